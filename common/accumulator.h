@@ -1,0 +1,27 @@
+/* What a batch learned, as a JSON object, and how many of them become one checkpoint.
+ *
+ *   watermark  {field: value}    the highest seen; merged by maximum
+ *   bound      {field: value}    what the checkpoint must not pass; merged by minimum
+ *   columns    [[name, kinds]]   JSON kinds seen, as bits; merged by union, in order of first sight
+ *   state      {field: any}      the connector's own; merged field by field, the later winning
+ *
+ * A checkpoint is the merged state, with the capped `watermark` as one more field. */
+#pragma once
+
+#include <jansson.h>
+
+/* Copies `value` if it is the highest, or the lowest, so far. */
+void accumulator_raise_watermark(json_t *accumulator, const char *field, const char *value);
+void accumulator_lower_bound(json_t *accumulator, const char *field, const char *value);
+
+/* The `state` section, made if need be. Borrowed. */
+json_t *accumulator_state(json_t *accumulator);
+
+/* A new accumulator that stands for a checkpoint, or for NULL an empty one. */
+json_t *accumulator_from_checkpoint(const json_t *checkpoint);
+
+/* Merges `later` into `merged`. */
+void accumulator_merge(json_t *merged, const json_t *later);
+
+/* A new checkpoint. Adds to the array `notices` a line for each watermark far past its bound. */
+json_t *accumulator_to_checkpoint(const json_t *merged, json_t *notices);

@@ -1,0 +1,13 @@
+/* Names the moments at which scenarios freeze or kill a process.
+ *
+ * Only the test build defines breakpoint_reached(). In the product the weak symbol is NULL, and no
+ * setting or variable can make a breakpoint do anything. */
+#pragma once
+
+void breakpoint_reached(const char *name) __attribute__((weak));
+
+static inline void breakpoint(const char *name)
+{
+    if (breakpoint_reached)
+        breakpoint_reached(name);
+}

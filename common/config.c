@@ -1,0 +1,253 @@
+#include "common/config.h"
+
+#include "common/json.h"
+#include "common/redact.h"
+#include "common/sql.h"
+
+enum { MAX_TIMEOUT_MS = 7 * 24 * 60 * 60 * 1000 };
+
+static const Setting FILE_SETTINGS[] = {
+    {"defaults", SETTING_OBJECT, .help = "Collection settings that apply where a collection does not set them."},
+    {"connections", SETTING_OBJECT, .help = "Outside systems, by name."},
+    {"collections", SETTING_OBJECT, .help = "Data sets to sync, by name."},
+    {},
+};
+
+const Setting CONNECTION_SETTINGS[] = {
+    {"type", SETTING_TEXT, .required = true, .help = "The connector."},
+    {"concurrency", SETTING_INTEGER, .fallback = "8", .min = 1, .max = 10000,
+     .help = "Batches read from this connection at once, across the cluster."},
+    {},
+};
+
+static const Setting INTO_SETTINGS[] = {
+    {"table", SETTING_TEXT, .identity = true,
+     .help = "The target table, or `schema.table`. By default, the collection's name."},
+    {"schema", SETTING_TEXT, .identity = true, .help = "The table's schema, made if missing. By default, `public`."},
+    {"mode", SETTING_TEXT, .choices = SETTING_CHOICES("replace", "merge", "append"),
+     .help = "How rows are applied. By default `replace` for a stateless collection that made the table and alone "
+             "writes it, else `merge` with a key and `append` without."},
+    {"key", SETTING_NAMES, .identity = true, .help = "The table's key, where it differs from the collection's."},
+    {"allow_shrink", SETTING_BOOLEAN, .help = "As the collection's `allow_shrink`, for this table."},
+    {},
+};
+
+const Setting COLLECTION_SETTINGS[] = {
+    {"source", SETTING_TEXT, .required = true, .identity = true, .help = "The connection to read, or `local`."},
+    {"target", SETTING_TEXT, .fallback = "local", .identity = true, .help = "The PostgreSQL connection to load."},
+    {"key", SETTING_NAMES, .identity = true,
+     .help = "The fields that identify a row. By default, the source's primary key."},
+    {"watermark", SETTING_NAMES, .identity = true,
+     .help = "The fields that grow when a row changes. Without any, every run reads everything."},
+    {"into", SETTING_GROUP, .members = INTO_SETTINGS},
+    {"allow_shrink", SETTING_BOOLEAN, .fallback = "false",
+     .help = "Let a run leave the table empty, or with under half of more than 100 rows."},
+    {"concurrency", SETTING_INTEGER, .fallback = "4", .min = 1, .max = 10000, .help = "Batches read at once."},
+    {"retries", SETTING_INTEGER, .fallback = "5", .max = 1000,
+     .help = "Further attempts at a batch or a step after a transient error."},
+    {"timeout", SETTING_DURATION, .fallback = "1h", .min = 100, .max = MAX_TIMEOUT_MS,
+     .help = "The deadline of one attempt at a batch or a step, and of a wait for any worker."},
+    {"stale_after", SETTING_DURATION, .help = "How far behind the target may fall before `status` calls it stale."},
+    {},
+};
+
+static const ConnectorSpec *find_spec(const GPtrArray *specs, const char *type, GError **error)
+{
+    json_auto_t *known = json_array();
+    for (unsigned i = 0; i < specs->len; i++) {
+        const ConnectorSpec *spec = specs->pdata[i];
+        if (g_strcmp0(spec->name, type) == 0)
+            return spec;
+        json_array_append_new(known, json_string(spec->name));
+    }
+    g_autofree char *hint = settings_suggest(type ?: "", known);
+    error_set_setting(error, "type", "%s. %s", type ? "names no connector" : "is missing", hint);
+    return NULL;
+}
+
+/* Takes over `settings` and `found`, the secrets found in them so far. */
+static json_t *make_entry(json_t *settings, json_t *found, const Setting *const *tables, const json_t *secrets)
+{
+    settings_collect_secrets(tables, settings, found);
+    g_autofree char *text = json_format(settings);
+    json_each (secret, secrets) {
+        g_autofree char *quoted = json_format(secret);
+        if (json_is_string(secret) && memmem(text, strlen(text), quoted + 1, strlen(quoted) - 2))
+            json_array_append(found, secret);
+    }
+    redact_add_all(found);
+    return json_pack("{so so}", "settings", settings, "secrets", found);
+}
+
+json_t *config_parse_connection(const json_t *given, const GPtrArray *specs, const json_t *secrets, GError **error)
+{
+    const ConnectorSpec *spec = find_spec(specs, json_text(given, "type"), error);
+    if (!spec)
+        return NULL;
+    const Setting *const *tables = SETTING_TABLES(CONNECTION_SETTINGS, spec->connection_settings);
+    json_auto_t *settings = settings_parse(tables, given, error);
+    json_auto_t *found = json_array();
+    if (!settings || (spec->check_connection && !spec->check_connection(settings, found, error)))
+        return NULL;
+    return make_entry(g_steal_pointer(&settings), g_steal_pointer(&found), tables, secrets);
+}
+
+/* The type of the connection that the setting `role` names. */
+static const char *connection_type(const json_t *collection, const char *role, const json_t *connections,
+                                   GError **error)
+{
+    const char *name = json_text(collection, role);
+    if (g_strcmp0(name, "local") == 0)
+        return "postgres";
+    if (name && json_get(connections, name))
+        return json_text(json_get(json_get(connections, name), "settings"), "type");
+    json_auto_t *known = json_pack("[s]", "local");
+    json_each_member (other, entry, connections)
+        json_array_append_new(known, json_string(other));
+    g_autofree char *hint = settings_suggest(name ?: "", known);
+    error_set_setting(error, role, "%s. %s", name ? "names no connection" : "must name the connection to read", hint);
+    return NULL;
+}
+
+static bool resolve_table(const char *collection, json_t *into, GError **error)
+{
+    g_autofree char *schema = NULL;
+    g_autofree char *table = NULL;
+    if (!json_get(into, "table"))
+        table = g_strdup(collection);
+    else if (!sql_split_table(json_text(into, "table"), &schema, &table))
+        return fail_setting(error, "into.table", "must be table or schema.table");
+    if (schema && json_get(into, "schema"))
+        return fail_setting(error, "into.schema", "is already part of into.table. Remove one of the two");
+    if (!schema)
+        schema = g_strdup(json_text(into, "schema") ?: "public");
+
+    if (strlen(schema) > SQL_MAX_NAME_BYTES || strlen(table) > SQL_MAX_NAME_BYTES)
+        return fail_setting(error, "into.table", "has a name longer than PostgreSQL's %d bytes", SQL_MAX_NAME_BYTES);
+    if (g_strv_contains(SETTING_CHOICES("tidemark", "tidemark_load"), schema) || g_str_has_prefix(schema, "pg_"))
+        return fail_setting(error, "into", "is in the schema %s, which is reserved. Choose another", schema);
+    json_object_set_new(into, "schema", json_string(schema));
+    json_object_set_new(into, "table", json_string(table));
+    return true;
+}
+
+static bool check_target(const char *name, json_t *settings, const json_t *connections, GError **error)
+{
+    const char *type = connection_type(settings, "target", connections, error);
+    if (!type)
+        return false;
+    if (strcmp(type, "postgres") != 0)
+        return fail_setting(error, "target", "is a %s connection, but a target must be PostgreSQL", type);
+    json_t *into = json_get(settings, "into");
+    if (json_text_is(into, "mode", "replace") && json_array_size(json_get(settings, "watermark")))
+        return fail_setting(error, "into.mode", "is replace, which needs a complete read. Remove it, or watermark");
+    return resolve_table(name, into, error);
+}
+
+static bool any_connector_takes(const GPtrArray *specs, const char *name)
+{
+    for (unsigned i = 0; i < specs->len; i++)
+        if (settings_find(SETTING_TABLES(((const ConnectorSpec *)specs->pdata[i])->collection_settings), name))
+            return true;
+    return false;
+}
+
+static json_t *parse_collection(const char *name, const json_t *given, const json_t *defaults,
+                                const json_t *connections, const GPtrArray *specs, const json_t *secrets,
+                                GError **error)
+{
+    json_auto_t *merged = defaults ? json_deep_copy(defaults) : json_object();
+    if (json_object_update_recursive(merged, (json_t *)given) != 0) {
+        error_set_setting(error, "", "must be a map of settings");
+        return NULL;
+    }
+    const char *type = connection_type(merged, "source", connections, error);
+    const ConnectorSpec *spec = type ? find_spec(specs, type, error) : NULL;
+    if (!spec)
+        return NULL;
+
+    const Setting *const *tables = SETTING_TABLES(COLLECTION_SETTINGS, spec->collection_settings);
+    json_each_member (key, value, defaults)
+        if (!settings_find(tables, key) && !json_get(given, key) && any_connector_takes(specs, key))
+            json_object_del(merged, key);
+    json_auto_t *settings = settings_parse(tables, merged, error);
+    if (!settings || !check_target(name, settings, connections, error) ||
+        (spec->check_collection && !spec->check_collection(settings, error)))
+        return NULL;
+
+    json_auto_t *identity = settings_identity(tables, settings);
+    g_autofree char *text = json_dumps(identity, JSON_COMPACT | JSON_SORT_KEYS);
+    g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
+    json_t *entry = make_entry(g_steal_pointer(&settings), json_array(), tables, secrets);
+    json_object_set_new(entry, "identity", json_string(hash));
+    return entry;
+}
+
+static bool check_name(const char *name, GError **error)
+{
+    if (strlen(name) > SQL_MAX_NAME_BYTES || !g_regex_match_simple("^\\w[\\w .-]*\\z", name, 0, 0))
+        return fail_setting(error, "", "must be a name of up to %d bytes, from letters, digits, spaces and _ . -",
+                            SQL_MAX_NAME_BYTES);
+    return true;
+}
+
+static json_t *fail_within(GError **error, const char *section, const char *name)
+{
+    error_nest_setting(error, name);
+    error_nest_setting(error, section);
+    return NULL;
+}
+
+json_t *config_parse(const json_t *file, const GPtrArray *specs, const json_t *secrets, GError **error)
+{
+    redact_add_all(secrets);
+    json_auto_t *sections = settings_parse(SETTING_TABLES(FILE_SETTINGS), file, error);
+    if (!sections)
+        return NULL;
+
+    json_auto_t *connections = json_object();
+    json_each_member (name, given, json_get(sections, "connections")) {
+        bool named = strcmp(name, "local") != 0
+                         ? check_name(name, error)
+                         : fail_setting(error, "", "is Tidemark's own database. Choose another name");
+        json_t *entry = named ? config_parse_connection(given, specs, secrets, error) : NULL;
+        if (!entry)
+            return fail_within(error, "connections", name);
+        json_object_set_new(connections, name, entry);
+    }
+
+    json_auto_t *collections = json_object();
+    const json_t *defaults = json_get(sections, "defaults");
+    json_each_member (name, given, json_get(sections, "collections")) {
+        json_t *entry = check_name(name, error)
+                            ? parse_collection(name, given, defaults, connections, specs, secrets, error)
+                            : NULL;
+        if (!entry)
+            return fail_within(error, "collections", name);
+        json_object_set_new(collections, name, entry);
+    }
+    return json_pack("{sO sO}", "connections", connections, "collections", collections);
+}
+
+json_t *config_select(const json_t *known, const json_t *patterns, GError **error)
+{
+    if (!json_array_size(patterns))
+        return json_deep_copy(known);
+    json_auto_t *selected = json_array();
+    json_each (pattern, patterns) {
+        bool matched = false;
+        json_each (name, known) {
+            if (!g_pattern_match_simple(json_string_value(pattern), json_string_value(name)))
+                continue;
+            matched = true;
+            if (!json_has_text(selected, json_string_value(name)))
+                json_array_append(selected, name);
+        }
+        if (!matched) {
+            g_autofree char *hint = settings_suggest(json_string_value(pattern), known);
+            error_set(error, ERROR_CONFIG, "no collection matches \"%s\". %s", json_string_value(pattern), hint);
+            return NULL;
+        }
+    }
+    return g_steal_pointer(&selected);
+}

@@ -1,0 +1,35 @@
+/* The meaning of tidemark.yaml: connections and collections, checked and with defaults filled in.
+ *
+ * The CLI runs this to point at a line, and the coordinator runs it again on whatever RPC brings. */
+#pragma once
+
+#include "common/setting.h"
+
+/* What can be said about a connector without running it. `check` functions judge what no single row
+ * can, and touch nothing outside their arguments. */
+typedef struct {
+    const char *name;
+    const char *help;
+    const Setting *connection_settings;
+    const Setting *collection_settings;
+    /* Also adds to the array `secrets` any that are only part of a value, such as a URL's password. */
+    bool (*check_connection)(const json_t *connection, json_t *secrets, GError **error);
+    bool (*check_collection)(const json_t *collection, GError **error);
+} ConnectorSpec;
+
+/* The settings that every connection and every collection has, beside its connector's. */
+extern const Setting CONNECTION_SETTINGS[];
+extern const Setting COLLECTION_SETTINGS[];
+
+/* Returns {connections: {NAME: entry}, collections: {NAME: entry}}, where an entry is
+ * {settings, secrets} and a collection's also has an `identity`. A collection's `into` always has
+ * both `schema` and `table`. `specs` holds ConnectorSpec pointers. `secrets`, which may be NULL, is
+ * an array of further values to treat as secret. All secrets are registered for redaction. */
+json_t *config_parse(const json_t *file, const GPtrArray *specs, const json_t *secrets, GError **error);
+
+/* One connection's entry. */
+json_t *config_parse_connection(const json_t *given, const GPtrArray *specs, const json_t *secrets, GError **error);
+
+/* The names among the array `known` that match the array `patterns`, which may be globs, or all of
+ * them if there is no pattern. A pattern that matches nothing is an error. */
+json_t *config_select(const json_t *known, const json_t *patterns, GError **error);

@@ -1,0 +1,103 @@
+#include "common/error.h"
+
+#include "common/json.h"
+#include "common/redact.h"
+
+/* A message may quote a value, and a value may be of any size. */
+enum { MAX_MESSAGE_BYTES = 4000 };
+
+static const char *const CLASS_NAMES[] = {
+    [ERROR_TRANSIENT] = "transient",   [ERROR_AUTH] = "auth",
+    [ERROR_CONFIG] = "config",         [ERROR_DATA] = "data",
+    [ERROR_PERMANENT] = "permanent",   [ERROR_STALE_PLAN] = "stale_plan",
+    [ERROR_LEASE_HELD] = "lease_held", [ERROR_LEASE_LOST] = "lease_lost",
+};
+
+typedef struct {
+    char *setting;
+} TidemarkErrorPrivate;
+
+static void tidemark_error_private_init(TidemarkErrorPrivate *details)
+{
+    details->setting = NULL;
+}
+
+static void tidemark_error_private_copy(const TidemarkErrorPrivate *from, TidemarkErrorPrivate *to)
+{
+    to->setting = g_strdup(from->setting);
+}
+
+static void tidemark_error_private_clear(TidemarkErrorPrivate *details)
+{
+    g_free(details->setting);
+}
+
+static GQuark tidemark_error_quark(void);
+G_DEFINE_EXTENDED_ERROR(TidemarkError, tidemark_error)
+
+void error_set(GError **error, ErrorClass class, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    g_propagate_error(error, g_error_new_valist(tidemark_error_quark(), (int)class, format, args));
+    va_end(args);
+}
+
+void error_set_setting(GError **error, const char *setting, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    GError *made = g_error_new_valist(tidemark_error_quark(), ERROR_CONFIG, format, args);
+    va_end(args);
+    tidemark_error_get_private(made)->setting = g_strdup(setting);
+    g_propagate_error(error, made);
+}
+
+void error_add_context(GError **error, const char *format, ...)
+{
+    if (!error || error_setting(*error))
+        return;
+    va_list args;
+    va_start(args, format);
+    g_autofree char *context = g_strdup_vprintf(format, args);
+    va_end(args);
+    g_prefix_error(error, "%s: ", context);
+}
+
+void error_nest_setting(GError **error, const char *parent)
+{
+    if (!error || !error_setting(*error))
+        return;
+    TidemarkErrorPrivate *details = tidemark_error_get_private(*error);
+    g_autofree char *child = details->setting;
+    details->setting = g_strconcat(parent, *child ? "." : "", child, NULL);
+}
+
+bool error_is(const GError *error, ErrorClass class)
+{
+    return g_error_matches(error, tidemark_error_quark(), (int)class);
+}
+
+const char *error_setting(const GError *error)
+{
+    return error && error->domain == tidemark_error_quark() ? tidemark_error_get_private(error)->setting : NULL;
+}
+
+json_t *error_to_json(const GError *error)
+{
+    int class = error->domain == tidemark_error_quark() ? error->code : ERROR_PERMANENT;
+    g_autofree char *redacted = redact(error->message);
+    g_autofree char *message = g_utf8_make_valid(redacted, (gssize)strnlen(redacted, MAX_MESSAGE_BYTES));
+    return json_pack("{ss ss ss*}", "class", CLASS_NAMES[class], "message", message, "setting", error_setting(error));
+}
+
+GError *error_from_json(const json_t *json)
+{
+    int class = ERROR_PERMANENT;
+    for (int i = 0; i < (int)G_N_ELEMENTS(CLASS_NAMES); i++)
+        if (json_text_is(json, "class", CLASS_NAMES[i]))
+            class = i;
+    GError *error = g_error_new_literal(tidemark_error_quark(), class, json_text(json, "message") ?: "unknown error");
+    tidemark_error_get_private(error)->setting = g_strdup(json_text(json, "setting"));
+    return error;
+}

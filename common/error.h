@@ -1,0 +1,45 @@
+/* Errors as values.
+ *
+ * A function that can fail returns false or NULL and sets the GError that it takes last. The error's
+ * code is its class, which alone decides what the runner does next. Classify where the failure
+ * happens, add context on the way up with fail_while(), and log once, at the top. */
+#pragma once
+
+#include <glib.h>
+#include <jansson.h>
+#include <stdbool.h>
+
+typedef enum {
+    ERROR_TRANSIENT,  /* may pass: try again, a bounded number of times */
+    ERROR_AUTH,       /* the credentials were refused */
+    ERROR_CONFIG,     /* a setting or an argument is wrong */
+    ERROR_DATA,       /* a row cannot be stored as it is */
+    ERROR_PERMANENT,  /* anything else that would only fail again */
+    ERROR_STALE_PLAN, /* what the plan rests on is gone, such as its snapshot: plan again */
+    ERROR_LEASE_HELD, /* the collection is running elsewhere */
+    ERROR_LEASE_LOST, /* the caller has been fenced off */
+} ErrorClass;
+
+void error_set(GError **error, ErrorClass class, const char *format, ...) G_GNUC_PRINTF(3, 4);
+
+/* A config error about one setting, given as a dotted path, which the CLI turns into a line number.
+ * The message is shown after the path, and reads on from it: "is missing", "must be ...". */
+void error_set_setting(GError **error, const char *setting, const char *format, ...) G_GNUC_PRINTF(3, 4);
+
+/* Puts what was being done in front of an error that is already set, unless that is about a setting. */
+void error_add_context(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* Puts `parent` in front of the path of the error's setting, if it has one. */
+void error_nest_setting(GError **error, const char *parent);
+
+/* The same three as expressions that are false, for `return fail(...)`. */
+#define fail(...) (error_set(__VA_ARGS__), false)
+#define fail_setting(...) (error_set_setting(__VA_ARGS__), false)
+#define fail_while(...) (error_add_context(__VA_ARGS__), false)
+
+bool error_is(const GError *error, ErrorClass class);
+const char *error_setting(const GError *error);
+
+/* {class, message, setting}, with secrets redacted: the form in which an error leaves a process. */
+json_t *error_to_json(const GError *error);
+GError *error_from_json(const json_t *json);

@@ -1,0 +1,18 @@
+/* Keeps secrets out of text, by value.
+ *
+ * A process registers each secret as it learns it. Log lines and outgoing errors then pass through
+ * redact(), so a secret is caught wherever it turns up, even when a server echoes it back. */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+
+/* Takes a copy. Values of under four bytes are ignored: they would match everywhere. */
+void redact_add(const char *secret);
+void redact_add_all(const json_t *secrets);
+
+/* A copy of `text` with each secret replaced by "***", however it is percent-encoded or JSON-escaped. */
+char *redact(const char *text);
+
+/* Whether a header, a parameter or a variable of this name is likely to hold a credential. */
+bool redact_name_is_sensitive(const char *name);

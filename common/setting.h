@@ -1,0 +1,52 @@
+/* Settings, each declared once, as a row of a table that ends with an empty row.
+ *
+ * The same rows describe tidemark.yaml, command-line options and RPC parameters, and drive their
+ * validation, defaults, redaction, help and reference pages. */
+#pragma once
+
+#include <stdint.h>
+
+#include "common/error.h"
+
+/* What a value is after parsing. Any scalar may be given as text, since YAML types nothing. */
+typedef enum {
+    SETTING_TEXT,
+    SETTING_INTEGER,
+    SETTING_BOOLEAN,
+    SETTING_DURATION, /* milliseconds */
+    SETTING_NAMES,    /* an array of text; given as one or as a list */
+    SETTING_PAIRS,    /* an object of text, with keys of the user's choice */
+    SETTING_GROUP,    /* an object of `members`; there even if it was not given */
+    SETTING_OBJECT,   /* any object, which its reader checks */
+} SettingType;
+
+typedef struct Setting {
+    const char *name;
+    SettingType type;
+    const char *help;
+    const char *fallback;          /* the default, as a user would write it */
+    int64_t min, max;              /* for integers and durations; a `max` of 0 is no bounds */
+    const char *const *choices;    /* for text; ends with NULL */
+    const struct Setting *members; /* for a group */
+    bool required;
+    bool secret;
+    bool identity; /* changing it makes a checkpoint wrong */
+} Setting;
+
+#define SETTING_CHOICES(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define SETTING_TABLES(...) ((const Setting *const[]){__VA_ARGS__, NULL})
+
+/* Checks `given`, which may be NULL, against the tables together. Returns a new object with typed
+ * values and defaults, or a config error that names the setting. */
+json_t *settings_parse(const Setting *const *tables, const json_t *given, GError **error);
+
+const Setting *settings_find(const Setting *const *tables, const char *name);
+
+/* Adds to the array `secrets` every value in `parsed` that is marked secret or named like one. */
+void settings_collect_secrets(const Setting *const *tables, const json_t *parsed, json_t *secrets);
+
+/* A new object with only those values of `parsed` that are marked as identity. */
+json_t *settings_identity(const Setting *const *tables, const json_t *parsed);
+
+/* "Did you mean …?" for the nearest of the array `known`, or else a list of them. Newly allocated. */
+char *settings_suggest(const char *unknown, const json_t *known);

@@ -1,0 +1,90 @@
+#include "common/sql.h"
+
+#include "common/json.h"
+
+static char *quote(const char *prefix, const char *text, char mark, const char *doubled)
+{
+    GString *quoted = g_string_new(prefix);
+    g_string_append_c(quoted, mark);
+    for (; *text; text++) {
+        if (strchr(doubled, *text))
+            g_string_append_c(quoted, *text);
+        g_string_append_c(quoted, *text);
+    }
+    return g_string_free(g_string_append_c(quoted, mark), false);
+}
+
+char *sql_name(const char *name)
+{
+    return quote("", name, '"', "\"");
+}
+
+char *sql_literal(const char *value)
+{
+    /* E'' reads the same whatever standard_conforming_strings is. */
+    return quote(strchr(value, '\\') ? " E" : "", value, '\'', "'\\");
+}
+
+char *sql_each(const json_t *names, const char *pattern, const char *separator)
+{
+    GString *list = g_string_new(NULL);
+    json_each (name, names) {
+        g_autofree char *quoted = sql_name(json_string_value(name));
+        g_autofree char *item = sql_fill(pattern, "name", quoted);
+        sql_append(list, separator, "%s", item);
+    }
+    return g_string_free(list, false);
+}
+
+char *sql_names(const json_t *names)
+{
+    return sql_each(names, "{{name}}", ", ");
+}
+
+char *sql_fill_pairs(const char *pattern, const char *const *pairs)
+{
+    GString *filled = g_string_new(NULL);
+    for (const char *open; (open = strstr(pattern, "{{"));) {
+        g_autofree char *key = g_strndup(open + 2, strcspn(open + 2, "}"));
+        const char *const *pair = pairs;
+        while (*pair && strcmp(*pair, key) != 0)
+            pair += 2;
+        g_assert(*pair);
+        g_string_append_len(filled, pattern, open - pattern);
+        g_string_append(filled, pair[1]);
+        pattern = open + strlen(key) + strlen("{{}}");
+    }
+    return g_string_free(g_string_append(filled, pattern), false);
+}
+
+void sql_append(GString *list, const char *separator, const char *format, ...)
+{
+    if (list->len)
+        g_string_append(list, separator);
+    va_list args;
+    va_start(args, format);
+    g_string_append_vprintf(list, format, args);
+    va_end(args);
+}
+
+static char *unquote(const char *part)
+{
+    if (part[0] != '"')
+        return g_strdup(part);
+    GString *name = g_string_new_len(part + 1, (gssize)strlen(part) - 2);
+    g_string_replace(name, "\"\"", "\"", 0);
+    return g_string_free(name, false);
+}
+
+bool sql_split_table(const char *text, char **schema, char **table)
+{
+#define PART "(\"(?:[^\"]|\"\")+\"|[^.\"][^.]*)"
+    g_autoptr(GRegex) shape = g_regex_new("^(?:" PART "\\.)?" PART "\\z", 0, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    if (!g_regex_match(shape, text, 0, &match))
+        return false;
+    g_auto(GStrv) parts = g_match_info_fetch_all(match);
+    *schema = *parts[1] ? unquote(parts[1]) : NULL;
+    *table = unquote(parts[2]);
+    return true;
+}

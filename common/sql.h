@@ -1,0 +1,33 @@
+/* Building SQL text, where a parameter cannot stand: names, and whole clauses.
+ *
+ * Every name and value from outside goes through one of the two quoting functions. All results are
+ * newly allocated. */
+#pragma once
+
+#include <glib.h>
+#include <jansson.h>
+#include <stdbool.h>
+
+/* PostgreSQL cuts longer names, with no more than a notice. */
+enum { SQL_MAX_NAME_BYTES = 63 };
+
+char *sql_name(const char *name);
+char *sql_literal(const char *value);
+
+/* `pattern` once for each of `names`, with {{name}} filled in, joined by `separator`. */
+char *sql_each(const json_t *names, const char *pattern, const char *separator);
+
+/* Quoted `names`, with commas between. */
+char *sql_names(const json_t *names);
+
+/* Replaces each {{key}} in `pattern`, given pairs of key and SQL text. What is put in is not
+ * searched again. */
+#define sql_fill(pattern, ...) sql_fill_pairs((pattern), (const char *const[]){__VA_ARGS__, NULL})
+char *sql_fill_pairs(const char *pattern, const char *const *pairs);
+
+/* Appends to a list, with `separator` first unless the list is empty. */
+void sql_append(GString *list, const char *separator, const char *format, ...) G_GNUC_PRINTF(3, 4);
+
+/* Splits `schema.table` or `table` as a user wrote it, keeping the letter case. A part that has a dot
+ * in it stands in double quotes. `*schema` is NULL where none is given. */
+bool sql_split_table(const char *text, char **schema, char **table);

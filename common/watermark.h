@@ -1,0 +1,28 @@
+/* Watermark values. They are kept as the source's own text, so that no digit is lost, and compared by
+ * what they mean: numbers as exact decimals, ISO 8601 times as instants, anything else by its bytes. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Where kinds differ, this is their order. */
+typedef enum { WATERMARK_NUMBER, WATERMARK_TIME, WATERMARK_TEXT } WatermarkKind;
+
+/* Judges by shape alone, which is quick enough for every row. */
+WatermarkKind watermark_kind(const char *value);
+
+/* Negative, zero or positive, as strcmp(). */
+int watermark_compare(const char *a, const char *b);
+
+/* A date or a time, to the microsecond; one with no zone is taken as UTC. NULL if it is neither. */
+GDateTime *watermark_parse_time(const char *value);
+
+/* How far before the checkpoint a read begins, where the source hides its transactions. */
+typedef struct {
+    int64_t duration_ms; /* for times */
+    int64_t count;       /* for plain numbers */
+} Lookback;
+
+/* The setting is a duration or a count, or NULL. It replaces that one of the two defaults. */
+bool lookback_parse(const char *setting, Lookback *lookback, GError **error);

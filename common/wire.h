@@ -1,0 +1,49 @@
+/* The link between coordinators and workers: ZeroMQ under CURVE, one JSON object to a message.
+ *
+ *   worker       heartbeat {worker, slots, connectors, tasks: {id: rows so far}}
+ *                report    {task, and result, or error, or busy: true}
+ *   coordinator  heartbeat {coordinator, timeout_ms, tasks: {id: true}, holds: {load: token}}
+ *                order     {coordinator, task, kind, ...}
+ *
+ * Sending never blocks and promises nothing. Heartbeats state everything that their sender believes
+ * to be in flight, and each side drops what the other no longer lists. That one rule covers lost
+ * messages, dead peers, cancellation and deadlines. */
+#pragma once
+
+#include <zmq.h>
+
+#include "common/error.h"
+
+enum {
+    WIRE_PROTOCOL = 1,
+    WIRE_MAX_MESSAGE_BYTES = 16 << 20,
+    WIRE_BEATS_PER_TIMEOUT = 10,
+};
+
+typedef struct Wire Wire;
+
+/* A coordinator's end, which admits only those who hold `cluster_key`. `address` is HOST:PORT, and
+ * port 0 takes a free one. */
+Wire *wire_listen(const char *address, const char *cluster_key, GError **error);
+
+/* A worker's end, to one coordinator. It connects, and reconnects, in the background. */
+Wire *wire_connect(const char *address, const char *cluster_key, GError **error);
+
+void wire_free(Wire *wire);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Wire, wire_free)
+
+/* HOST:PORT, with the port that was taken. */
+const char *wire_address(const Wire *wire);
+
+/* Appends to an array of zmq_pollitem_t whatever wire_receive() has work for. */
+void wire_watch(const Wire *wire, GArray *items);
+
+/* Sets the message's `type` and sends it. `peer` is NULL at a worker's end. */
+void wire_send(Wire *wire, GBytes *peer, const char *type, json_t *message);
+
+/* The next message, or NULL if none is waiting. At a coordinator's end, `*peer` is set to a new
+ * handle on the sender. Malformed messages, and those of another protocol, are logged and skipped. */
+json_t *wire_receive(Wire *wire, GBytes **peer);
+
+/* A name for this process that no other has, even on a host of the same name. Newly allocated. */
+char *wire_process_name(void);
