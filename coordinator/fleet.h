@@ -1,0 +1,51 @@
+/* The workers that a coordinator has heard from, and the tasks that it has out with them.
+ *
+ * Every task ends in exactly one report to its owner, unless it is recalled. Where the worker sends
+ * none, because it died, froze, or never got the order, or the deadline passes, the fleet makes up a
+ * transient error. None of this is stored: a new coordinator learns its workers from their heartbeats. */
+#pragma once
+
+#include "common/wire.h"
+
+typedef struct Fleet Fleet;
+typedef struct Worker Worker;
+
+/* Borrowed, for the length of the call. With neither a result nor an error, the worker was busy and
+ * did not begin. */
+typedef struct {
+    const json_t *order;
+    const json_t *result;
+    const GError *error;
+} Report;
+
+typedef void (*ReportHandler)(void *owner, const Report *report);
+
+/* Takes over `wire`. A worker that is silent for `timeout_ms` is given up. */
+Fleet *fleet_new(Wire *wire, const char *coordinator, int timeout_ms);
+void fleet_free(Fleet *fleet);
+
+/* Handles messages, silence and deadlines, and sends heartbeats. Handlers are called from here. */
+void fleet_serve(Fleet *fleet);
+
+/* Whether any worker, busy or not, has the connector. */
+bool fleet_has_connector(const Fleet *fleet, const char *connector);
+
+/* The worker with that connector and the most free slots, or NULL. Good until fleet_serve(). */
+Worker *fleet_find_room(const Fleet *fleet, const char *connector);
+const char *worker_name(const Worker *worker);
+
+/* Sends `order`, keeping a reference to it. */
+void fleet_assign(Fleet *fleet, Worker *worker, json_t *order, int64_t timeout_ms, ReportHandler handler, void *owner);
+
+/* Forgets an owner's tasks, and has the workers kill them. */
+void fleet_recall(Fleet *fleet, const void *owner);
+
+int fleet_count_tasks(const Fleet *fleet, const void *owner);
+
+/* The rows that an owner's unfinished tasks have read so far. */
+int64_t fleet_count_rows(const Fleet *fleet, const void *owner);
+
+/* Has whichever worker planned `load` keep that plan's snapshot open, until it is released. Of two
+ * coordinators, the worker heeds the one with the higher token. */
+void fleet_hold(Fleet *fleet, const char *load, int64_t token);
+void fleet_release(Fleet *fleet, const char *load);

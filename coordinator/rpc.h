@@ -1,0 +1,21 @@
+/* JSON-RPC 2.0: from a request's body to a method, and from its outcome to a response. */
+#pragma once
+
+#include "common/setting.h"
+#include "coordinator/http_server.h"
+
+typedef struct RpcCall RpcCall;
+
+typedef struct {
+    const char *name;
+    const char *help;
+    const Setting *params;
+    /* Returns the result; or NULL with an error; or, having kept `call` to finish later, just NULL. */
+    json_t *(*call)(void *context, const json_t *params, RpcCall *call, GError **error);
+} RpcMethod;
+
+/* `methods` ends with an empty row. */
+void rpc_dispatch(const RpcMethod *methods, void *context, HttpRequest *request, const GString *body);
+
+/* Answers with `result` or `error`, and frees the call. */
+void rpc_call_finish(RpcCall *call, const json_t *result, const GError *error);

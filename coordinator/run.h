@@ -1,0 +1,39 @@
+/* One run, driven from its lease to its end by handing tasks to workers.
+ *
+ * PostgreSQL holds everything that matters about a run, so this object may be dropped at any moment,
+ * and is whenever the database fails us. Whoever holds the lease next, which may be this process,
+ * adopts the run and begins by settling it. Starting, retrying, taking over and recovering are that
+ * one path. */
+#pragma once
+
+#include "coordinator/fleet.h"
+#include "coordinator/store.h"
+
+typedef struct Run Run;
+
+/* From a row of tidemark.run_adopt(). Borrows `store` and `fleet`. */
+Run *run_new(Store *store, Fleet *fleet, const json_t *adopted);
+void run_free(Run *run);
+
+/* Hands out at most one task, and says whether it is worth calling again at once. */
+bool run_advance(Run *run);
+
+/* Stops the run as soon as it is known not to have landed. One that has landed succeeds. */
+void run_cancel(Run *run);
+
+/* Cancels now, and leaves it to the next run to find out whether this one landed. */
+void run_abort(Run *run);
+
+/* Stops driving, and stores nothing. */
+void run_let_go(Run *run);
+
+int64_t run_id(const Run *run);
+
+/* False once the run has ended, though it may still be cleaning up. */
+bool run_holds_lease(const Run *run);
+
+/* Nothing is left to do but run_free(). */
+bool run_is_over(const Run *run);
+
+/* Adds to a description from the database what only the driver knows: `step`, and rows in flight. */
+void run_add_progress(const Run *run, json_t *description);

@@ -1,0 +1,164 @@
+-- The state of a cluster. Read these tables freely; only the functions in functions/ change them.
+
+-- Receipts in a target are keyed by this id, so that two clusters can share one target.
+CREATE TABLE tidemark.installation (
+    id  uuid    NOT NULL DEFAULT gen_random_uuid(),
+    one boolean PRIMARY KEY DEFAULT true CONSTRAINT installation_is_one_row CHECK (one)
+);
+INSERT INTO tidemark.installation DEFAULT VALUES;
+
+-- Settings, encrypted with TIDEMARK_SECRET_KEY. Any of them may hold a credential, so they are
+-- sealed whole, and kept apart so that the schema can be granted to readers.
+CREATE TABLE tidemark.sealed (
+    id    bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    value bytea NOT NULL
+);
+ALTER TABLE tidemark.sealed ENABLE ROW LEVEL SECURITY; -- with no policy: only its owner sees a row
+
+CREATE TABLE tidemark.connection (
+    name        text PRIMARY KEY,
+    type        text NOT NULL,
+    concurrency integer CONSTRAINT connection_concurrency_is_positive CHECK (concurrency > 0),
+    digest      text, -- keyed hash of the settings, which tells whether they changed
+    sealed_id   bigint REFERENCES tidemark.sealed,
+    CONSTRAINT only_local_has_no_settings CHECK ((name = 'local') = (sealed_id IS NULL))
+);
+INSERT INTO tidemark.connection (name, type) VALUES ('local', 'postgres');
+
+CREATE TABLE tidemark.collection (
+    name          text PRIMARY KEY,
+    source        text NOT NULL REFERENCES tidemark.connection,
+    target        text NOT NULL REFERENCES tidemark.connection,
+    target_tables text[] NOT NULL,
+    stale_after   interval,
+    digest        text NOT NULL,
+    identity      text NOT NULL, -- hash of the settings that give the checkpoint its meaning
+    sealed_id     bigint NOT NULL REFERENCES tidemark.sealed,
+    created_at    timestamptz NOT NULL DEFAULT clock_timestamp()
+);
+
+CREATE TABLE tidemark.run (
+    id               bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    collection       text NOT NULL REFERENCES tidemark.collection,
+    state            text NOT NULL DEFAULT 'queued',
+    error            text,
+    error_class      text,
+    error_setting    text, -- the setting at fault, with which `error` begins
+    notices          text[] NOT NULL DEFAULT '{}',
+    created_at       timestamptz NOT NULL DEFAULT clock_timestamp(),
+    started_at       timestamptz,
+    planned_at       timestamptz,
+    finished_at      timestamptz,
+    rows_read        bigint NOT NULL DEFAULT 0,
+    rows_written     bigint NOT NULL DEFAULT 0,
+    rows_unchanged   bigint NOT NULL DEFAULT 0,
+    rows_skipped     bigint NOT NULL DEFAULT 0,
+    rows_superseded  bigint NOT NULL DEFAULT 0,
+    rows_rejected    bigint NOT NULL DEFAULT 0,
+    rows_deleted     bigint NOT NULL DEFAULT 0,
+
+    full_read        boolean NOT NULL,
+    allow_shrink     boolean NOT NULL,
+    cancel_requested boolean NOT NULL DEFAULT false,
+
+    -- The collection as it was when the run started.
+    source           text NOT NULL REFERENCES tidemark.connection,
+    target           text NOT NULL REFERENCES tidemark.connection,
+    identity         text NOT NULL,
+    sealed_id        bigint NOT NULL REFERENCES tidemark.sealed,
+
+    base             jsonb, -- the checkpoint that the plan starts from
+    load             text,  -- names the plan's staging table, and its receipt; never reused
+    plan             jsonb,
+    pending          jsonb, -- the next checkpoint; while it is set, the run may have published
+
+    CONSTRAINT run_state_is_known
+        CHECK (state IN ('queued', 'running', 'succeeded', 'failed', 'cancelled')),
+    CONSTRAINT run_ends_with_a_time CHECK ((state IN ('queued', 'running')) = (finished_at IS NULL)),
+    CONSTRAINT run_fails_with_a_reason CHECK (state <> 'failed' OR error IS NOT NULL),
+    CONSTRAINT run_plans_before_it_publishes CHECK (pending IS NULL OR plan IS NOT NULL),
+    CONSTRAINT run_accounts_for_every_row CHECK (
+        state <> 'succeeded'
+        OR rows_read = rows_written + rows_unchanged + rows_skipped + rows_superseded + rows_rejected)
+);
+CREATE INDEX run_by_collection ON tidemark.run (collection, id);
+CREATE INDEX run_unresolved ON tidemark.run (collection) WHERE finished_at IS NULL OR pending IS NOT NULL;
+
+CREATE TABLE tidemark.lease (
+    collection text PRIMARY KEY REFERENCES tidemark.collection,
+    holder     text,
+    run_id     bigint UNIQUE REFERENCES tidemark.run,
+    token      bigint NOT NULL DEFAULT 0,
+    expires_at timestamptz,
+    CONSTRAINT lease_is_held_or_free CHECK (num_nulls(holder, run_id, expires_at) IN (0, 3))
+);
+
+CREATE TABLE tidemark.batch (
+    run_id     bigint NOT NULL REFERENCES tidemark.run ON DELETE CASCADE,
+    batch      integer NOT NULL,
+    place      integer[] NOT NULL, -- the plan's order: an added batch extends its parent's place
+    spec       jsonb NOT NULL,     -- only the connector understands it
+    state      text NOT NULL DEFAULT 'waiting',
+    attempt    integer NOT NULL DEFAULT 0,
+    failures   integer NOT NULL DEFAULT 0,
+    not_before timestamptz NOT NULL DEFAULT '-infinity',
+    worker     text,
+    error      text,
+    PRIMARY KEY (run_id, batch),
+    CONSTRAINT batch_state_is_known CHECK (state IN ('waiting', 'reading', 'done'))
+);
+CREATE INDEX batch_waiting ON tidemark.batch (run_id, batch) WHERE state = 'waiting';
+CREATE INDEX batch_reading ON tidemark.batch (run_id) WHERE state = 'reading';
+
+CREATE TABLE tidemark.read_batch_result (
+    run_id      bigint NOT NULL,
+    batch       integer NOT NULL,
+    attempt     integer NOT NULL,
+    accumulator jsonb NOT NULL,
+    rows_read   bigint NOT NULL,
+    worker      text NOT NULL,
+    finished_at timestamptz NOT NULL DEFAULT clock_timestamp(),
+    PRIMARY KEY (run_id, batch),
+    FOREIGN KEY (run_id, batch) REFERENCES tidemark.batch ON DELETE CASCADE
+);
+
+CREATE TABLE tidemark.checkpoint (
+    collection   text PRIMARY KEY REFERENCES tidemark.collection,
+    value        jsonb NOT NULL CONSTRAINT checkpoint_is_an_object CHECK (jsonb_typeof(value) = 'object'),
+    run_id       bigint, -- NULL when an operator set it
+    committed_at timestamptz NOT NULL,
+    load         text    -- what the target's receipt says for as long as the two are in step
+);
+
+CREATE TABLE tidemark.checkpoint_history (
+    id           bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    collection   text NOT NULL REFERENCES tidemark.collection,
+    value        jsonb, -- NULL for a reset
+    run_id       bigint,
+    committed_at timestamptz NOT NULL
+);
+CREATE INDEX checkpoint_history_by_collection ON tidemark.checkpoint_history (collection, id);
+
+CREATE VIEW tidemark.status AS
+SELECT c.name AS collection,
+       latest.id AS run_id,
+       latest.state,
+       success.finished_at AS last_success_at,
+       success.planned_at AS complete_to,
+       with_data.finished_at AS last_data_at,
+       coalesce(coalesce(success.planned_at, c.created_at) + c.stale_after < now(), false) AS stale,
+       CASE WHEN ended.state = 'failed' THEN ended.error END AS last_error,
+       c.target,
+       c.target_tables
+FROM tidemark.collection c
+LEFT JOIN LATERAL (SELECT id, state FROM tidemark.run
+                   WHERE collection = c.name ORDER BY id DESC LIMIT 1) latest ON true
+LEFT JOIN LATERAL (SELECT state, error FROM tidemark.run
+                   WHERE collection = c.name AND state IN ('succeeded', 'failed')
+                   ORDER BY id DESC LIMIT 1) ended ON true
+LEFT JOIN LATERAL (SELECT planned_at, finished_at FROM tidemark.run
+                   WHERE collection = c.name AND state = 'succeeded'
+                   ORDER BY id DESC LIMIT 1) success ON true
+LEFT JOIN LATERAL (SELECT finished_at FROM tidemark.run
+                   WHERE collection = c.name AND rows_written + rows_deleted > 0
+                   ORDER BY id DESC LIMIT 1) with_data ON true;

@@ -1,0 +1,257 @@
+-- The life of a run:
+--
+--   run_start, run_retry   queued, under a new lease
+--   run_adopt              a coordinator begins, or takes over, with a new token
+--   run_settle             running; or succeeded, if the receipt shows that it has landed
+--   run_plan               the batches are stored (see batch.sql)
+--   run_merge              the next checkpoint is pending
+--   run_commit             succeeded
+--   run_end                failed or cancelled
+
+CREATE FUNCTION tidemark.run_start(
+    _collection text, _holder text, _ttl_ms integer, _full boolean, _allow_shrink boolean) RETURNS bigint
+LANGUAGE plpgsql AS $$
+DECLARE
+    started bigint;
+BEGIN
+    PERFORM tidemark.lease_require_free(_collection);
+    INSERT INTO tidemark.run (collection, full_read, allow_shrink, source, target, identity, sealed_id)
+    SELECT name, _full, _allow_shrink, source, target, identity, sealed_id
+    FROM tidemark.collection WHERE name = _collection
+    RETURNING id INTO started;
+    PERFORM tidemark.lease_grant(_collection, started, _holder, _ttl_ms);
+    RETURN started;
+END $$;
+
+-- Locks a run's lease row, whoever holds it, and returns the run.
+CREATE FUNCTION tidemark.run_lock(_run bigint) RETURNS tidemark.run
+LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM FROM tidemark.lease
+    WHERE collection = (SELECT collection FROM tidemark.run WHERE id = _run) FOR UPDATE;
+    IF NOT FOUND THEN
+        RAISE 'there is no run %', _run USING ERRCODE = 'TM003', HINT = 'List them with tidemark runs.';
+    END IF;
+    RETURN (SELECT r FROM tidemark.run r WHERE id = _run);
+END $$;
+
+-- Queues a run again. It keeps its plan and its finished batches.
+CREATE FUNCTION tidemark.run_retry(_run bigint, _holder text, _ttl_ms integer, _allow_shrink boolean)
+RETURNS bigint
+LANGUAGE plpgsql AS $$
+DECLARE
+    this tidemark.run := tidemark.run_lock(_run);
+    obstacle text;
+BEGIN
+    PERFORM tidemark.lease_require_free(this.collection);
+    obstacle := CASE
+        WHEN this.state = 'succeeded' THEN 'it has succeeded'
+        WHEN EXISTS (SELECT FROM tidemark.run WHERE collection = this.collection AND id > _run)
+            THEN 'a later run has taken its place'
+        WHEN this.identity <> (SELECT identity FROM tidemark.collection WHERE name = this.collection)
+            THEN 'its collection has changed'
+    END;
+    IF obstacle IS NOT NULL THEN
+        RAISE 'run % cannot be retried: %', _run, obstacle
+            USING ERRCODE = 'TM003', HINT = format('Start a new one with: tidemark run %s', this.collection);
+    END IF;
+    UPDATE tidemark.run
+    SET state = 'queued', finished_at = NULL, error = NULL, error_class = NULL, error_setting = NULL,
+        cancel_requested = false, allow_shrink = allow_shrink OR _allow_shrink
+    WHERE id = _run;
+    UPDATE tidemark.batch SET failures = 0, not_before = DEFAULT WHERE run_id = _run AND state <> 'done';
+    PERFORM tidemark.lease_grant(this.collection, _run, _holder, _ttl_ms);
+    RETURN _run;
+END $$;
+
+-- Asks the holder to stop a run. If the holder is gone, the caller becomes the holder.
+CREATE FUNCTION tidemark.run_cancel(_run bigint, _holder text, _ttl_ms integer) RETURNS bigint
+LANGUAGE plpgsql AS $$
+DECLARE
+    this tidemark.run := tidemark.run_lock(_run);
+BEGIN
+    IF this.finished_at IS NULL THEN
+        UPDATE tidemark.run SET cancel_requested = true WHERE id = _run;
+        PERFORM tidemark.lease_grant(collection, _run, _holder, _ttl_ms)
+        FROM tidemark.lease WHERE run_id = _run AND expires_at <= clock_timestamp();
+    END IF;
+    RETURN _run;
+END $$;
+
+-- Hands a coordinator, each under a new token, the runs that it holds but is not driving and, with
+-- _orphans, those whose lease has expired. Attempts in flight are void from here on.
+CREATE FUNCTION tidemark.run_adopt(_holder text, _ttl_ms integer, _driving jsonb, _orphans boolean)
+RETURNS SETOF jsonb
+LANGUAGE plpgsql AS $$
+DECLARE
+    held tidemark.lease;
+BEGIN
+    FOR held IN
+        SELECT * FROM tidemark.lease
+        WHERE (holder = _holder OR (_orphans AND expires_at <= clock_timestamp()))
+          AND run_id NOT IN (SELECT value::bigint FROM jsonb_array_elements(_driving))
+        ORDER BY run_id FOR UPDATE SKIP LOCKED
+    LOOP
+        held.token := tidemark.lease_grant(held.collection, held.run_id, _holder, _ttl_ms);
+        UPDATE tidemark.batch SET state = 'waiting' WHERE run_id = held.run_id AND state = 'reading';
+        RETURN QUERY
+        SELECT jsonb_build_object(
+            'run', r.id, 'token', held.token, 'installation', i.id, 'load', r.load,
+            'collection', jsonb_build_object('name', r.collection, 'sealed', encode(s.value, 'base64')),
+            'source', tidemark.connection_describe(r.source),
+            'target', tidemark.connection_describe(r.target),
+            'allow_shrink', r.allow_shrink, 'cancel_requested', r.cancel_requested,
+            'in_doubt', r.pending IS NOT NULL)
+        FROM tidemark.run r JOIN tidemark.sealed s ON s.id = r.sealed_id, tidemark.installation i
+        WHERE r.id = held.run_id;
+    END LOOP;
+END $$;
+
+-- Fails the unfinished runs of a collection, other than _except. Their lease has gone to another.
+CREATE FUNCTION tidemark.run_abandon(_collection text, _except bigint) RETURNS void
+LANGUAGE sql AS $$
+    UPDATE tidemark.run
+    SET state = 'failed', finished_at = clock_timestamp(), error_class = 'transient',
+        error = 'its coordinator stopped, and its lease expired'
+    WHERE collection = _collection AND finished_at IS NULL AND id IS DISTINCT FROM _except
+$$;
+
+-- The batches stay until the next plan replaces them, so that attempts go on counting.
+CREATE FUNCTION tidemark.run_forget_plan(_run bigint) RETURNS void
+LANGUAGE sql AS $$
+    DELETE FROM tidemark.read_batch_result WHERE run_id = _run;
+    UPDATE tidemark.batch SET state = 'waiting' WHERE run_id = _run;
+    UPDATE tidemark.run SET base = NULL, load = NULL, plan = NULL, pending = NULL, rows_read = 0 WHERE id = _run;
+$$;
+
+CREATE FUNCTION tidemark.run_add_notices(_run bigint, _notices jsonb) RETURNS void
+LANGUAGE sql AS $$
+    UPDATE tidemark.run
+    SET notices = notices || ARRAY(SELECT n FROM jsonb_array_elements_text(_notices) n WHERE n <> ALL (notices))
+    WHERE id = _run AND jsonb_array_length(_notices) > 0
+$$;
+
+-- Records that a run's rows are in the target. The caller has locked the lease row.
+CREATE FUNCTION tidemark.run_land(_run bigint, _counts jsonb) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    this tidemark.run := (SELECT r FROM tidemark.run r WHERE id = _run);
+BEGIN
+    IF this.pending IS NULL THEN
+        RAISE 'run % has no pending checkpoint', _run;
+    END IF;
+    PERFORM tidemark.checkpoint_store(this.collection, nullif(this.pending, '{}'), _run, this.load);
+    UPDATE tidemark.run
+    SET state = 'succeeded', finished_at = clock_timestamp(), base = NULL, plan = NULL, pending = NULL,
+        error = NULL, error_class = NULL, error_setting = NULL,
+        (rows_written, rows_unchanged, rows_superseded, rows_deleted) = (
+            SELECT * FROM jsonb_to_record(_counts)
+                AS c (written bigint, unchanged bigint, superseded bigint, deleted bigint))
+    WHERE id = _run;
+END $$;
+
+CREATE FUNCTION tidemark.run_commit(_run bigint, _token bigint, _counts jsonb) RETURNS void
+LANGUAGE sql AS $$
+    SELECT tidemark.lease_require(_run, _token);
+    SELECT tidemark.run_land(_run, _counts);
+    SELECT tidemark.lease_release(collection) FROM tidemark.run WHERE id = _run;
+$$;
+
+-- Squares our state with the target's receipt, {load, counts, intact}, which a worker has read
+-- after fencing off every older token. Whichever run the receipt names has landed; no other can.
+--
+-- Returns {landed: true}, or else what the run goes on from: {base, base_load, load, plan}, where
+-- the plan is NULL if there is none that still holds.
+CREATE FUNCTION tidemark.run_settle(_run bigint, _token bigint, _receipt jsonb, _replan boolean)
+RETURNS jsonb
+LANGUAGE plpgsql AS $$
+DECLARE
+    this tidemark.run;
+    landed bigint;
+    point tidemark.checkpoint;
+BEGIN
+    PERFORM tidemark.lease_require(_run, _token);
+    SELECT * INTO this FROM tidemark.run WHERE id = _run;
+
+    SELECT id INTO landed FROM tidemark.run
+    WHERE collection = this.collection AND pending IS NOT NULL AND load = _receipt->>'load';
+    IF landed = _run THEN
+        PERFORM tidemark.run_commit(_run, _token, _receipt->'counts');
+        RETURN '{"landed": true}';
+    ELSIF landed IS NOT NULL THEN
+        PERFORM tidemark.run_land(landed, _receipt->'counts');
+    END IF;
+    PERFORM tidemark.run_abandon(this.collection, _run);
+    UPDATE tidemark.run SET pending = NULL WHERE collection = this.collection AND pending IS NOT NULL;
+
+    SELECT * INTO point FROM tidemark.checkpoint WHERE collection = this.collection AND NOT this.full_read;
+    IF point.load IS NOT NULL
+       AND (point.load = _receipt->>'load' AND (_receipt->>'intact')::boolean) IS NOT TRUE THEN
+        point := NULL;
+        PERFORM tidemark.run_add_notices(
+            _run, '["The target is missing, empty or out of step with the checkpoint, so all rows were read."]');
+    END IF;
+    IF _replan OR this.base IS DISTINCT FROM point.value THEN
+        PERFORM tidemark.run_forget_plan(_run);
+    END IF;
+
+    UPDATE tidemark.run
+    SET state = 'running', started_at = coalesce(started_at, clock_timestamp()), base = point.value,
+        planned_at = CASE WHEN plan IS NULL THEN clock_timestamp() ELSE planned_at END
+    WHERE id = _run
+    RETURNING * INTO this;
+    RETURN jsonb_build_object('base', this.base, 'base_load', point.load, 'load', this.load, 'plan', this.plan);
+END $$;
+
+CREATE FUNCTION tidemark.run_plan(_run bigint, _token bigint, _load text, _plan jsonb, _batches jsonb)
+RETURNS void
+LANGUAGE sql AS $$
+    SELECT tidemark.lease_require(_run, _token);
+    SELECT tidemark.run_add_notices(_run, _plan->'notices');
+    UPDATE tidemark.run SET load = _load, plan = _plan WHERE id = _run;
+    DELETE FROM tidemark.batch WHERE run_id = _run AND batch > jsonb_array_length(_batches);
+    INSERT INTO tidemark.batch (run_id, batch, place, spec)
+    SELECT _run, n, ARRAY[n], spec FROM jsonb_array_elements(_batches) WITH ORDINALITY AS b (spec, n)
+    ON CONFLICT (run_id, batch) DO UPDATE
+    SET place = excluded.place, spec = excluded.spec, state = 'waiting', not_before = DEFAULT;
+$$;
+
+CREATE FUNCTION tidemark.run_merge(_run bigint, _token bigint, _pending jsonb, _notices jsonb) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM tidemark.lease_require(_run, _token);
+    IF NOT tidemark.batch_all_done(_run) THEN
+        RAISE 'run % has unfinished batches', _run;
+    END IF;
+    PERFORM tidemark.run_add_notices(_run, _notices);
+    UPDATE tidemark.run SET pending = _pending WHERE id = _run;
+END $$;
+
+-- Fails a run with _error, {class, message, setting}, or with NULL cancels it. A pending
+-- checkpoint stays: if the run could not be settled, the next one learns whether it landed.
+CREATE FUNCTION tidemark.run_end(_run bigint, _token bigint, _error jsonb) RETURNS void
+LANGUAGE sql AS $$
+    SELECT tidemark.lease_require(_run, _token);
+    UPDATE tidemark.batch SET state = 'waiting' WHERE run_id = _run AND state = 'reading';
+    UPDATE tidemark.run
+    SET state = CASE WHEN _error IS NULL THEN 'cancelled' ELSE 'failed' END, finished_at = clock_timestamp(),
+        error = concat(_error->>'setting' || ' ') || (_error->>'message'),
+        error_class = _error->>'class', error_setting = _error->>'setting',
+        notices = notices || CASE WHEN pending IS NOT NULL THEN
+            ARRAY['The target could not be asked whether this run landed. The next run or retry finds out.'] END
+    WHERE id = _run;
+    SELECT tidemark.run_abandon(collection, _run), tidemark.lease_release(collection)
+    FROM tidemark.run WHERE id = _run;
+$$;
+
+-- A run as RPC clients see it.
+CREATE FUNCTION tidemark.run_describe(_run tidemark.run) RETURNS jsonb
+LANGUAGE sql STABLE AS $$
+    SELECT to_jsonb(_run) - '{id,identity,sealed_id,base,load,plan,pending}'::text[] || jsonb_build_object(
+        'run', _run.id,
+        'elapsed_ms', (extract(epoch FROM coalesce(_run.finished_at, now()) - _run.created_at) * 1000)::bigint,
+        'batches', count(*),
+        'batches_done', count(*) FILTER (WHERE state = 'done'),
+        'batches_retrying', count(*) FILTER (WHERE state <> 'done' AND failures > 0))
+    FROM tidemark.batch WHERE run_id = _run.id
+$$;
