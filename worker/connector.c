@@ -1,0 +1,63 @@
+#include "worker/connector.h"
+
+#include "common/accumulator.h"
+#include "worker/postgres/postgres.h"
+#include "worker/rest/rest.h"
+
+static const Connector *const BUILT_IN[] = {
+    &POSTGRES_CONNECTOR,
+    &REST_CONNECTOR,
+};
+
+static GPtrArray *registry(void)
+{
+    static GPtrArray *connectors;
+    if (!connectors) {
+        connectors = g_ptr_array_new();
+        for (size_t i = 0; i < G_N_ELEMENTS(BUILT_IN); i++)
+            g_ptr_array_add(connectors, (void *)BUILT_IN[i]);
+    }
+    return connectors;
+}
+
+const GPtrArray *connector_specs(void)
+{
+    return registry();
+}
+
+const Connector *connector_find(const char *name)
+{
+    for (unsigned i = 0; i < registry()->len; i++) {
+        const Connector *connector = registry()->pdata[i];
+        if (g_strcmp0(connector->spec.name, name) == 0)
+            return connector;
+    }
+    return NULL;
+}
+
+void connector_register(const Connector *connector)
+{
+    g_ptr_array_add(registry(), (void *)connector);
+}
+
+void connector_fold_watermarks(const Source *source, json_t *accumulator, const Row *row)
+{
+    if (!row->watermarks)
+        return;
+    const json_t *fields = json_get(source->settings, "watermark");
+    json_each (field, fields)
+        if (row->watermarks[field_index])
+            accumulator_raise_watermark(accumulator, json_string_value(field), row->watermarks[field_index]);
+}
+
+bool source_restart_if_changed(const Source *source, Plan *plan, const char *definition, const char *notice)
+{
+    enum { KEPT_LENGTH = 16 };
+    g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, definition, -1);
+    g_autofree char *kept = g_strndup(hash, KEPT_LENGTH);
+    json_object_set_new(accumulator_state(plan->accumulator), "source", json_string(kept));
+    plan->restarts = json_get(source->checkpoint, "source") && !json_text_is(source->checkpoint, "source", kept);
+    if (plan->restarts)
+        json_array_append_new(plan->notices, json_string(notice));
+    return plan->restarts;
+}

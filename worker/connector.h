@@ -1,0 +1,104 @@
+/* The one interface between Tidemark and the systems that it reads.
+ *
+ * A connector splits a read into batches, moves rows, and classifies its errors. The runner owns
+ * everything else: retries, deadlines, staging, counts and checkpoints. Hooks run in a slot, a process
+ * that is simply killed when its time is up, so they may block and need not watch for cancellation.
+ *
+ * To add a connector, define one Connector and list it in connector.c. */
+#pragma once
+
+#include "common/config.h"
+#include "common/json.h"
+#include "worker/fence.h"
+
+/* What a hook is told. The runner owns it, and it lasts for one task. */
+typedef struct {
+    const char *name;         /* the connection's */
+    const json_t *connection; /* its settings */
+    const json_t *settings;   /* the collection's; NULL for ping */
+    const json_t *checkpoint; /* where this run starts; NULL for a complete read */
+    Fence fence;              /* for tagging sessions */
+
+    /* The connector's, for what `hold` must keep open. */
+    void *state;
+    GDestroyNotify free_state;
+} Source;
+
+typedef enum {
+    ROWS_JSON,        /* a JSON object; the columns are inferred */
+    ROWS_COPY_TEXT,   /* a line of COPY's text format, with no newline */
+    ROWS_COPY_BINARY, /* the fields of a row of COPY's binary format, with no count in front */
+} RowFormat;
+
+/* Filled in by the `batches` hook. The JSON members start out empty, and belong to the runner. */
+typedef struct {
+    json_t *batches;     /* one JSON value for each batch, in source order */
+    json_t *context;     /* an object that every batch is given */
+    json_t *accumulator; /* merged before any batch's: the run's bound, and state known by now */
+    json_t *notices;     /* sentences for the user */
+    bool restarts;       /* the checkpoint no longer fits the source, so this is a complete read */
+    bool holds;          /* `hold` is to be called until the last batch has been read */
+
+    RowFormat format;
+    json_t *columns;    /* for COPY formats: [{name, types}], with types in order of preference */
+    json_t *key;        /* the source's own, for a collection that names none */
+    bool key_is_unique; /* `key` is never NULL, and never the same in two rows of this read */
+    bool overlaps;      /* two batches may both deliver one row */
+    char *origin;       /* for a PostgreSQL table, from fence_identify_table() */
+} Plan;
+
+/* Borrowed, for the length of batch_emit(). */
+typedef struct {
+    const char *data;
+    size_t size;
+    const char *const *watermarks; /* one for each watermark field; NULL where the row has none */
+} Row;
+
+/* One attempt at one batch. The runner owns it. */
+typedef struct Batch {
+    const json_t *spec;    /* from Plan.batches, or from `added` */
+    const json_t *context; /* Plan.context */
+    json_t *accumulator;   /* see accumulator.h */
+    json_t *added;         /* specs of further batches, which are stored with this one's result */
+    /* Stages a row and folds it into the accumulator. If it fails, so must the read. */
+    bool (*emit)(struct Batch *batch, const Row *row, GError **error);
+} Batch;
+
+/* How a checkpoint is made. Stateless, watermark and custom strategies are all these four hooks. */
+typedef struct {
+    /* Fixes the run's upper bound, and splits the read that follows the checkpoint. Reads no rows. */
+    bool (*batches)(Source *source, Plan *plan, GError **error);
+    /* Prepares a batch's empty accumulator. May be NULL. */
+    void (*seed)(const Source *source, json_t *accumulator);
+    /* Learns from one row. May be NULL. */
+    void (*fold)(const Source *source, json_t *accumulator, const Row *row);
+    /* Merges one batch's `state` into those before it. NULL lets the later value of each field win. */
+    bool (*merge)(const Source *source, json_t *state, const json_t *later, GError **error);
+} Strategy;
+
+typedef struct {
+    ConnectorSpec spec;
+    Strategy strategy;
+    /* Tries the connection, and returns a newly allocated line about what answered. */
+    char *(*ping)(Source *source, GError **error);
+    /* Emits a batch's rows. Returns true only on proof that they ended, never merely that they stopped. */
+    bool (*read)(Source *source, Batch *batch, GError **error);
+    /* Keeps alive what the plan rests on. Called about once a second, if Plan.holds is set. */
+    bool (*hold)(Source *source, GError **error);
+    /* Removes what a run, or an earlier one, has left at the source. Safe to repeat. May be NULL. */
+    bool (*clean_up)(Source *source, GError **error);
+} Connector;
+
+/* The `fold` of the watermark strategy: keeps the highest value of each watermark field. */
+void connector_fold_watermarks(const Source *source, json_t *accumulator, const Row *row);
+
+/* Keeps a hash of `definition`, whatever gives a position its meaning, in the checkpoint. If the last run's was
+ * another, makes this a complete read, tells the user with `notice`, and returns true. */
+bool source_restart_if_changed(const Source *source, Plan *plan, const char *definition, const char *notice);
+
+/* Every connector, as ConnectorSpec pointers, which are also Connector pointers. */
+const GPtrArray *connector_specs(void);
+const Connector *connector_find(const char *name);
+
+/* Adds one that is not built in. It must outlive the process. */
+void connector_register(const Connector *connector);

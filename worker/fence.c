@@ -1,0 +1,34 @@
+#include "worker/fence.h"
+
+#include "worker/fence.sql.h"
+
+Fence fence_from_order(const json_t *order)
+{
+    Fence fence = {.token = json_int(order, "token"),
+                   .task = g_ascii_strtoll(json_text(order, "task") ?: "", NULL, 10)};
+    g_autofree char *owner =
+        g_strconcat(json_text(order, "installation") ?: "", json_text(json_get(order, "collection"), "name"), NULL);
+    g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, owner, -1);
+    g_strlcpy(fence.scope, hash, sizeof fence.scope);
+    return fence;
+}
+
+Db *fence_connect(const Fence *fence, const char *side, const char *url, GError **error)
+{
+    g_autofree char *tag = g_strdup_printf("tidemark %s %s %" G_GINT64_FORMAT " %" G_GINT64_FORMAT, side, fence->scope,
+                                           fence->token, fence->task);
+    return db_open(url, tag, 0, error);
+}
+
+bool fence_end_older_sessions(const Fence *fence, const char *side, Db *db, GError **error)
+{
+    return db_exec(db, SQL_END_OLDER_SESSIONS, DB_ARGS(side, fence->scope, fence->token, fence->task), error) ||
+           fail_while(error, "ending stale sessions");
+}
+
+bool fence_identify_table(Db *db, const char *table, char **identity, GError **error)
+{
+    json_auto_t *found = db_get_json(db, SQL_IDENTIFY_TABLE, DB_ARGS(table), error);
+    *identity = g_strdup(json_string_value(found));
+    return found != NULL;
+}

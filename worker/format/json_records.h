@@ -1,0 +1,29 @@
+/* Turns the JSON records of one batch into rows, and learns their fields on the way.
+ *
+ * A parser tells it each top-level field of a record, and then hands over the record's own text, which
+ * is staged as it came: no number is ever converted. */
+#pragma once
+
+#include "worker/connector.h"
+#include "worker/format/json_kind.h"
+
+typedef struct JsonRecords JsonRecords;
+
+/* Borrows both. `watermark_fields` is an array of names, or NULL. */
+JsonRecords *json_records_new(Batch *batch, const json_t *watermark_fields);
+void json_records_free(JsonRecords *records);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(JsonRecords, json_records_free)
+
+/* For each field its name and then its value, and at last the end. No text needs a terminator. */
+bool json_records_name(JsonRecords *records, const char *name, size_t size, GError **error);
+void json_records_value(JsonRecords *records, JsonKind kind, const char *text, size_t size);
+bool json_records_end(JsonRecords *records, const char *text, size_t size, GError **error);
+
+/* How many records have ended. */
+int64_t json_records_count(const JsonRecords *records);
+
+/* The field last named, for messages; NULL at the start of a record. */
+const char *json_records_field(const JsonRecords *records);
+
+/* Puts the fields that were seen in the batch's accumulator. */
+void json_records_finish(const JsonRecords *records);

@@ -1,0 +1,343 @@
+#include "worker/format/json_stream.h"
+
+#include <yajl/yajl_parse.h>
+
+enum { MAX_DEPTH = 200, MAX_RECORD_BYTES = 64 << 20, SAFE_INTEGER_DIGITS = 18 };
+
+static const char BYTE_ORDER_MARK[] = "\xEF\xBB\xBF";
+
+typedef struct {
+    char *const *path;
+    char **value;
+} Watch;
+
+/* One open object or array on the way to the present value. Those inside the records have none. */
+typedef struct {
+    GString *step;
+    int64_t next_index; /* -1 in an object */
+} Level;
+
+struct JsonStream {
+    yajl_handle parser;
+    char *const *records_path;
+    JsonRecords *records;
+    GArray *watches;
+    GString *last;
+    GError *error; /* why a callback stopped the parser */
+
+    GArray *levels;
+    int depth;
+    int array_depth; /* `depth` directly inside the array of records, while that is open; else 0 */
+    bool found_array;
+    bool begun;
+
+    /* The text from the start of the open record, or else of the open token, and offsets into it. */
+    GString *text;
+    size_t parsed, token_start, record_start;
+};
+
+static bool in_record(const JsonStream *stream)
+{
+    return stream->array_depth && stream->depth > stream->array_depth;
+}
+
+/* Returns where the token that has just ended began, give or take the punctuation before it. */
+static size_t pass_token(JsonStream *stream)
+{
+    size_t start = stream->token_start;
+    stream->token_start = MIN(stream->parsed + yajl_get_bytes_consumed(stream->parser), stream->text->len);
+    return start;
+}
+
+static int hex_at(const char *digits)
+{
+    int value = 0;
+    for (int i = 0; i < 4; i++)
+        value = value * 16 + g_ascii_xdigit_value(digits[i]);
+    return value;
+}
+
+/* PostgreSQL's text holds neither NUL nor half a surrogate pair, and yajl turns the latter into "?"
+ * with no error. It has checked the syntax, so every \u has its four digits. */
+static const char *find_bad_escape(const char *text, const char *end)
+{
+    enum { ESCAPE = sizeof "\\u0000" - 1, HIGH = 0xD800, LOW = 0xDC00, HALF_MASK = 0xFC00 };
+    while ((text = memchr(text, '\\', (size_t)(end - text)))) {
+        int code = text[1] == 'u' ? hex_at(text + 2) : -1;
+        if (code == 0)
+            return "a NUL character";
+        bool paired = code >= 0 && (code & HALF_MASK) == HIGH && text[ESCAPE] == '\\' && text[ESCAPE + 1] == 'u' &&
+                      (hex_at(text + ESCAPE + 2) & HALF_MASK) == LOW;
+        if (!paired && code >= HIGH && code <= (LOW | 0x3FF))
+            return "half a surrogate pair";
+        text += paired ? 2 * ESCAPE : 2;
+    }
+    return NULL;
+}
+
+static bool check_string(JsonStream *stream, size_t start, bool is_field_name)
+{
+    const char *fault = find_bad_escape(stream->text->str + start, stream->text->str + stream->token_start);
+    if (!fault)
+        return true;
+    g_autofree char *place = is_field_name ? g_strdup("a field's name")
+                                           : g_strdup_printf("field \"%s\"", json_records_field(stream->records));
+    return fail(&stream->error, ERROR_DATA, "record %" G_GINT64_FORMAT " has %s in %s, which PostgreSQL cannot store",
+                json_records_count(stream->records) + 1, fault, place);
+}
+
+static bool is_at(const JsonStream *stream, char *const *path)
+{
+    for (unsigned i = 0; i < stream->levels->len; i++)
+        if (g_strcmp0(path[i], g_array_index(stream->levels, Level, i).step->str) != 0)
+            return false;
+    return !path[stream->levels->len];
+}
+
+static Level *innermost(const JsonStream *stream)
+{
+    return stream->levels->len ? &g_array_index(stream->levels, Level, stream->levels->len - 1) : NULL;
+}
+
+static void count_element(const JsonStream *stream)
+{
+    Level *level = innermost(stream);
+    if (level && level->next_index >= 0)
+        g_string_printf(level->step, "%" G_GINT64_FORMAT, level->next_index++);
+}
+
+/* Any value in the array of records, at any depth. */
+static bool record_value(JsonStream *stream, JsonKind kind, const char *text, size_t size)
+{
+    if (stream->depth == stream->array_depth)
+        return fail(&stream->error, ERROR_DATA, "record %" G_GINT64_FORMAT " is not an object",
+                    json_records_count(stream->records) + 1);
+    if (stream->depth == stream->array_depth + 1)
+        json_records_value(stream->records, kind, text, size);
+    return true;
+}
+
+static int on_scalar(JsonStream *stream, JsonKind kind, const char *text, size_t size)
+{
+    size_t start = pass_token(stream);
+    if (stream->array_depth)
+        return record_value(stream, kind, text, size) && (kind != KIND_STRING || check_string(stream, start, false));
+    count_element(stream);
+    for (unsigned i = 0; text && i < stream->watches->len; i++) {
+        const Watch *watch = &g_array_index(stream->watches, Watch, i);
+        if (is_at(stream, watch->path)) {
+            g_free(*watch->value);
+            *watch->value = g_strndup(text, size);
+        }
+    }
+    return true;
+}
+
+static int on_null(void *stream)
+{
+    return on_scalar(stream, KIND_NULL, NULL, 0);
+}
+
+static int on_boolean(void *stream, int value)
+{
+    const char *text = value ? "true" : "false";
+    return on_scalar(stream, KIND_BOOLEAN, text, strlen(text));
+}
+
+static bool fits_bigint(const char *text, size_t size)
+{
+    for (size_t i = *text == '-'; i < size; i++)
+        if (!g_ascii_isdigit(text[i]))
+            return false;
+    if (size <= SAFE_INTEGER_DIGITS)
+        return true;
+    g_autofree char *digits = g_strndup(text, size);
+    return g_ascii_string_to_signed(digits, 10, INT64_MIN, INT64_MAX, NULL, NULL);
+}
+
+static int on_number(void *stream, const char *text, size_t size)
+{
+    return on_scalar(stream, fits_bigint(text, size) ? KIND_INTEGER : KIND_DECIMAL, text, size);
+}
+
+static int on_string(void *stream, const unsigned char *text, size_t size)
+{
+    return on_scalar(stream, KIND_STRING, (const char *)text, size);
+}
+
+static int on_key(void *context, const unsigned char *key, size_t size)
+{
+    JsonStream *stream = context;
+    size_t start = pass_token(stream);
+    if (!stream->array_depth) {
+        g_string_append_len(g_string_truncate(innermost(stream)->step, 0), (const char *)key, (gssize)size);
+        return true;
+    }
+    bool is_field = stream->depth == stream->array_depth + 1;
+    return check_string(stream, start, is_field) &&
+           (!is_field || json_records_name(stream->records, (const char *)key, size, &stream->error));
+}
+
+static int on_open(JsonStream *stream, bool is_array)
+{
+    pass_token(stream);
+    if (stream->depth == MAX_DEPTH)
+        return fail(&stream->error, ERROR_DATA, "the JSON is nested more than %d deep", MAX_DEPTH);
+    if (stream->array_depth) {
+        if (stream->depth == stream->array_depth && !is_array)
+            stream->record_start = stream->token_start - 1;
+        else if (!record_value(stream, KIND_NESTED, NULL, 0))
+            return false;
+    } else {
+        count_element(stream);
+        if (is_array && stream->records && is_at(stream, stream->records_path)) {
+            stream->array_depth = stream->depth + 1;
+            stream->found_array = true;
+        } else {
+            g_array_append_vals(stream->levels, &(Level){g_string_new(NULL), is_array ? 0 : -1}, 1);
+        }
+    }
+    stream->depth++;
+    return true;
+}
+
+static int on_open_object(void *stream)
+{
+    return on_open(stream, false);
+}
+
+static int on_open_array(void *stream)
+{
+    return on_open(stream, true);
+}
+
+static int on_close(void *context)
+{
+    JsonStream *stream = context;
+    pass_token(stream);
+    stream->depth--;
+    if (!stream->array_depth) {
+        g_array_set_size(stream->levels, stream->levels->len - 1);
+    } else if (stream->depth < stream->array_depth) {
+        stream->array_depth = 0;
+    } else if (stream->depth == stream->array_depth) {
+        const char *record = stream->text->str + stream->record_start;
+        size_t size = stream->token_start - stream->record_start;
+        if (stream->last)
+            g_string_append_len(g_string_truncate(stream->last, 0), record, (gssize)size);
+        return json_records_end(stream->records, record, size, &stream->error);
+    }
+    return true;
+}
+
+static const yajl_callbacks CALLBACKS = {
+    .yajl_null = on_null,
+    .yajl_boolean = on_boolean,
+    .yajl_number = on_number,
+    .yajl_string = on_string,
+    .yajl_start_map = on_open_object,
+    .yajl_map_key = on_key,
+    .yajl_end_map = on_close,
+    .yajl_start_array = on_open_array,
+    .yajl_end_array = on_close,
+};
+
+static void level_clear(void *level)
+{
+    g_string_free(((Level *)level)->step, true);
+}
+
+JsonStream *json_stream_new(char *const *records_path, JsonRecords *records)
+{
+    JsonStream *stream = g_new(JsonStream, 1);
+    *stream = (JsonStream){
+        .parser = yajl_alloc(&CALLBACKS, NULL, stream),
+        .records_path = records_path,
+        .records = records,
+        .watches = g_array_new(false, false, sizeof(Watch)),
+        .levels = g_array_new(false, false, sizeof(Level)),
+        .text = g_string_new(NULL),
+    };
+    g_array_set_clear_func(stream->levels, level_clear);
+    return stream;
+}
+
+void json_stream_free(JsonStream *stream)
+{
+    yajl_free(stream->parser);
+    g_array_unref(stream->watches);
+    g_array_unref(stream->levels);
+    g_string_free(stream->text, true);
+    g_clear_error(&stream->error);
+    g_free(stream);
+}
+
+void json_stream_watch(JsonStream *stream, char *const *path, char **value)
+{
+    g_array_append_vals(stream->watches, &(Watch){path, value}, 1);
+}
+
+void json_stream_keep_last(JsonStream *stream, GString *last)
+{
+    stream->last = last;
+}
+
+static bool check_status(JsonStream *stream, yajl_status status, GError **error)
+{
+    if (stream->error) {
+        g_propagate_error(error, g_steal_pointer(&stream->error));
+        return false;
+    }
+    if (status == yajl_status_ok)
+        return true;
+    unsigned char *reason = yajl_get_error(stream->parser, false, NULL, 0);
+    error_set(error, ERROR_TRANSIENT, "the answer is not valid JSON (%s)", g_strchomp((char *)reason));
+    yajl_free_error(stream->parser, reason);
+    return false;
+}
+
+static bool parse_pending(JsonStream *stream, GError **error)
+{
+    GString *text = stream->text;
+    if (!stream->begun && g_str_has_prefix(text->str, BYTE_ORDER_MARK))
+        g_string_erase(text, 0, sizeof BYTE_ORDER_MARK - 1);
+    stream->begun = true;
+    yajl_status status =
+        yajl_parse(stream->parser, (const unsigned char *)text->str + stream->parsed, text->len - stream->parsed);
+    if (!check_status(stream, status, error))
+        return false;
+
+    size_t done = in_record(stream) ? stream->record_start : stream->token_start;
+    g_string_erase(text, 0, (gssize)done);
+    stream->parsed = text->len;
+    stream->token_start -= done;
+    stream->record_start = 0;
+    if (text->len > MAX_RECORD_BYTES)
+        return fail(error, ERROR_DATA, "a record or a value is over the limit of %d MiB", MAX_RECORD_BYTES >> 20);
+    return true;
+}
+
+bool json_stream_feed(JsonStream *stream, const char *data, size_t size, GError **error)
+{
+    g_string_append_len(stream->text, data, (gssize)size);
+    /* yajl reads an unfinished token again with every piece, so pieces must grow as the token does. */
+    size_t pending = stream->text->len - stream->parsed, unfinished = stream->parsed - stream->token_start;
+    if (pending < MAX(unfinished, strlen(BYTE_ORDER_MARK)) && stream->text->len <= MAX_RECORD_BYTES)
+        return true;
+    return parse_pending(stream, error);
+}
+
+bool json_stream_finish(JsonStream *stream, GError **error)
+{
+    if (!stream->begun && !stream->text->len)
+        return fail(error, ERROR_TRANSIENT, "the answer is empty, where JSON was expected");
+    if (!parse_pending(stream, error))
+        return false;
+    if (stream->depth)
+        return fail(error, ERROR_TRANSIENT, "the JSON is cut off before its end");
+    if (!check_status(stream, yajl_complete_parse(stream->parser), error))
+        return false;
+    if (stream->records && !stream->found_array)
+        return fail(error, ERROR_TRANSIENT, "the answer has no list where the setting records points");
+    return true;
+}

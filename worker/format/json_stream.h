@@ -1,0 +1,26 @@
+/* Reads one JSON document piece by piece (yajl), in memory that does not grow with it.
+ *
+ * It passes on each object of one array as a record, and picks out single values elsewhere, such as a
+ * page's next token. A path is an array of object keys or array indexes that ends with NULL. */
+#pragma once
+
+#include "worker/format/json_records.h"
+
+typedef struct JsonStream JsonStream;
+
+/* Borrows both. With a NULL `records` there is no array to look for. */
+JsonStream *json_stream_new(char *const *records_path, JsonRecords *records);
+void json_stream_free(JsonStream *stream);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(JsonStream, json_stream_free)
+
+/* Has `*value` set to a copy of the string, number or boolean at `path`, if the document has one. */
+void json_stream_watch(JsonStream *stream, char *const *path, char **value);
+
+/* Has each record's text copied over `last`. */
+void json_stream_keep_last(JsonStream *stream, GString *last);
+
+/* Text that is not JSON is a transient error; a record that PostgreSQL could not hold, a data error. */
+bool json_stream_feed(JsonStream *stream, const char *data, size_t size, GError **error);
+
+/* Fails unless the document was whole, and had its array of records. */
+bool json_stream_finish(JsonStream *stream, GError **error);

@@ -1,0 +1,48 @@
+-- In all of these, t is the table and s the run's rows.
+
+-- name: delete_by_key
+DELETE FROM {{table}} t WHERE NOT EXISTS (SELECT FROM {{rows}} s WHERE {{same_key}})
+
+-- name: update_by_key
+-- *<> compares stored bytes. Unlike IS DISTINCT FROM it works for json and point, and tells 1.0 from 1.00.
+WITH changed AS (
+    UPDATE {{table}} t SET {{assignments}} FROM {{rows}} s
+    WHERE {{same_key}} AND ROW({{old}})::record *<> ROW({{new}})::record
+    RETURNING s.ctid AS tid
+)
+SELECT count(DISTINCT tid) FROM changed
+
+-- name: insert_by_key
+INSERT INTO {{table}} ({{columns}}) OVERRIDING SYSTEM VALUE
+SELECT {{columns}} FROM {{rows}} s WHERE NOT EXISTS (SELECT FROM {{table}} t WHERE {{same_key}})
+
+-- name: insert_all
+INSERT INTO {{table}} ({{columns}}) OVERRIDING SYSTEM VALUE SELECT {{columns}} FROM {{rows}}
+
+-- name: pairs
+-- With no key, equal rows are numbered on each side, and the nth of the run's is the nth of the
+-- table's. NOT EXISTS would take a row's twin for the row itself, and lose it.
+WITH held AS (
+    SELECT part, tid, print, row_number() OVER (PARTITION BY print) AS copy
+    FROM (SELECT t.tableoid AS part, t.ctid AS tid, {{old_print}} AS print FROM {{table}} t WHERE {{window}}) prints
+), brought AS (
+    SELECT tid, print, row_number() OVER (PARTITION BY print) AS copy
+    FROM (SELECT s.ctid AS tid, {{new_print}} AS print FROM {{rows}} s) prints
+), pairs AS (
+    SELECT held.part, held.tid AS old, brought.tid AS new FROM held FULL JOIN brought USING (print, copy)
+)
+
+-- name: window
+-- Equal rows have equal watermarks, so nothing below the run's lowest can have a pair.
+t.{{name}} >= (SELECT s.{{name}} FROM {{rows}} s ORDER BY 1 LIMIT 1) OR t.{{name}} IS NULL
+
+-- name: delete_unpaired
+{{pairs}} DELETE FROM {{table}} t USING pairs p WHERE p.new IS NULL AND t.tableoid = p.part AND t.ctid = p.old
+
+-- name: update_paired
+{{pairs}} UPDATE {{table}} t SET {{assignments}} FROM pairs p JOIN {{rows}} s ON s.ctid = p.new
+WHERE t.tableoid = p.part AND t.ctid = p.old AND num_nonnulls({{new}}) > 0
+
+-- name: insert_unpaired
+{{pairs}} INSERT INTO {{table}} ({{columns}}) OVERRIDING SYSTEM VALUE
+SELECT {{columns}} FROM {{rows}} s WHERE s.ctid IN (SELECT new FROM pairs WHERE old IS NULL)

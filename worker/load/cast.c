@@ -1,0 +1,80 @@
+#include "worker/load/cast.h"
+
+#include "common/setting.h"
+#include "common/sql.h"
+
+static bool is_one_of(const Column *column, const char *const *types)
+{
+    return g_strv_contains(types, column->base_type);
+}
+
+static bool is_integer(const Column *column)
+{
+    return is_one_of(column, SETTING_CHOICES("smallint", "integer", "bigint"));
+}
+
+static bool takes_any_json(const Column *from, const Column *to)
+{
+    return from->field && is_one_of(to, SETTING_CHOICES("json", "jsonb"));
+}
+
+static char *as_text(const Column *column)
+{
+    g_autofree char *quoted = column->field ? sql_literal(column->field) : sql_name(column->name);
+    return g_strdup_printf(column->field ? "(record->>%s)" : "%s::text", quoted);
+}
+
+char *cast_expression(const Column *from, const Column *to)
+{
+    if (!from->field && strcmp(from->type, to->type) == 0)
+        return sql_name(from->name);
+    if (takes_any_json(from, to)) {
+        g_autofree char *field = sql_literal(from->field);
+        return g_strdup_printf("nullif(record->%s, 'null')::%s", field, to->type);
+    }
+    g_autofree char *text = as_text(from);
+    bool by_numeric = is_integer(to) && !is_integer(from); /* '12.0' is no integer, but 12.0 is */
+    return g_strdup_printf("%s%s::%s", text, by_numeric ? "::numeric" : "", to->type);
+}
+
+/* A condition that is true where {{cast}} no longer means what {{text}} did. */
+static const char *loss_condition(const Column *from, const Column *to)
+{
+    if (is_integer(to) || is_one_of(to, SETTING_CHOICES("numeric", "real", "double precision")))
+        return "{{cast}}::text::numeric <> {{text}}::numeric";
+    if (is_one_of(to, SETTING_CHOICES("date", "timestamp without time zone", "timestamp with time zone")))
+        return "{{cast}}::timestamptz <> {{text}}::timestamptz OR {{text}} ~ '\\.\\d{6}\\d*[1-9]'";
+    if (is_one_of(to, SETTING_CHOICES("bpchar")))
+        return "{{cast}}::text <> rtrim({{text}})";
+    if (to->is_string)
+        return "{{cast}}::text <> {{text}}";
+    /* Text has many spellings for one value, so there it is only the type's modifier that can lose. */
+    if (from->is_string || from->field)
+        return "{{cast}}::text <> {{text}}::{{to_base}}::text";
+    return "{{cast}}::text::{{from}}::text <> {{text}}";
+}
+
+static bool is_always_exact(const Column *from, const Column *to)
+{
+    if (strcmp(from->type, to->type) == 0 || strcmp(to->type, "text") == 0 || takes_any_json(from, to))
+        return true;
+    return from->field && (!from->kinds || strcmp(column_type_join(from->type, to->type), to->type) == 0);
+}
+
+bool cast_check(const Load *load, const char *relation, const Column *from, const Column *to, GError **error)
+{
+    if (is_always_exact(from, to))
+        return true;
+    g_autofree char *text = as_text(from);
+    g_autofree char *cast = cast_expression(from, to);
+    g_autofree char *lost =
+        sql_fill(loss_condition(from, to), "text", text, "cast", cast, "from", from->type, "to_base", to->base_type);
+    g_autofree char *sql = g_strdup_printf("SELECT left(%s, 1000) FROM %s WHERE %s LIMIT 1", text, relation, lost);
+    g_autoptr(PGresult) changed = db_query(load->db, sql, NULL, error);
+    if (!changed)
+        return fail_while(error, "column \"%s\" is %s", to->name, to->type);
+    if (PQntuples(changed))
+        return fail(error, ERROR_DATA, "column \"%s\" is %s, which cannot hold \"%s\" exactly", to->name, to->type,
+                    PQgetvalue(changed, 0, 0));
+    return true;
+}

@@ -1,0 +1,18 @@
+/* The receipt: one row for each collection in the target, which is both a fence and a proof.
+ *
+ * Its token only grows, and a publish with a lower one is refused. Its load changes in the same
+ * transaction as the rows, so it alone says whether a run has landed.
+ *
+ * A receipt reads as {load, counts, intact}. `intact` is false if the table has been dropped,
+ * replaced or emptied since. */
+#pragma once
+
+#include "worker/load/load.h"
+
+/* Ends older sessions and raises the token, after which no earlier task can publish, and returns
+ * the receipt. Creates schema tidemark_load if need be. */
+json_t *receipt_settle(const Load *load, GError **error);
+
+/* In the publishing transaction: checks the token, and keeps any settling waiting until the end. */
+json_t *receipt_lock(const Load *load, GError **error);
+bool receipt_write(const Load *load, const json_t *counts, GError **error);

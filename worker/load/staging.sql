@@ -1,0 +1,37 @@
+-- name: choose_types
+-- For each of [{name, types}], the first of its types that the target has.
+SELECT string_agg(format('%I %s', c->>'name',
+                         (SELECT type FROM json_array_elements_text(c->'types') WITH ORDINALITY AS t (type, n)
+                          WHERE CASE WHEN type ~ '^[^(]*\.' THEN (
+                                    SELECT has_schema_privilege(oid, 'USAGE') FROM pg_namespace
+                                    WHERE starts_with(type, quote_ident(nspname) || '.') LIMIT 1)
+                                ELSE true END
+                            AND to_regtype(type) IS NOT NULL
+                          ORDER BY n LIMIT 1)), ', ' ORDER BY position)
+FROM json_array_elements($1) WITH ORDINALITY AS given (c, position)
+
+-- name: create_staging
+CREATE TABLE {{staging}} ({{columns}}, _tidemark_batch integer, _tidemark_attempt integer, _tidemark_row bigint)
+
+-- name: list_older
+SELECT c.oid::regclass
+FROM pg_class c, regexp_match(relname, '^stage_(\w{12})_(\d{1,18})_(\d{1,18})$') part
+WHERE relnamespace = to_regnamespace('tidemark_load') AND relkind = 'r' AND relname::text IS DISTINCT FROM $4
+  AND part[1] = $1 AND (part[2]::bigint, part[3]::bigint) < ($2, $3)
+
+-- name: tally
+WITH staged AS (
+    SELECT _tidemark_batch AS batch, _tidemark_attempt AS attempt, count(*) AS rows FROM {{staging}} GROUP BY 1, 2
+), won AS (
+    SELECT (r->>0)::integer AS batch, (r->>1)::integer AS attempt, (r->>2)::bigint AS rows
+    FROM json_array_elements($1) r
+)
+SELECT json_build_object(
+    'rows', sum(won.rows),
+    'losers', json_agg(json_build_array(batch, attempt)) FILTER (WHERE won.rows IS NULL),
+    'miscounted', min(batch) FILTER (WHERE won.rows <> coalesce(staged.rows, 0)))
+FROM staged FULL JOIN won USING (batch, attempt)
+
+-- name: delete_losers
+DELETE FROM {{staging}}
+WHERE (_tidemark_batch, _tidemark_attempt) IN (SELECT (l->>0)::integer, (l->>1)::integer FROM json_array_elements($1) l)

@@ -1,0 +1,183 @@
+#include "worker/load/target.h"
+
+#include "common/sql.h"
+#include "worker/load/cast.h"
+#include "worker/load/target.sql.h"
+
+static const char *into(const Target *target, const char *setting)
+{
+    return json_text(json_get(target->load->settings, "into"), setting);
+}
+
+static bool describe_columns(Target *target, GError **error)
+{
+    g_clear_pointer(&target->columns, g_ptr_array_unref);
+    target->columns = columns_of_table(target->load, target->load->table, error);
+    return target->columns != NULL;
+}
+
+Target *target_open(const Load *load, GError **error)
+{
+    g_autoptr(Target) target = g_new(Target, 1);
+    *target = (Target){.load = load, .made = json_object(), .added = json_array()};
+    if (!db_exec(load->db, SQL_LOCK_TARGET, DB_ARGS(load->table), error))
+        return NULL;
+    json_auto_t *found = db_get_json(
+        load->db, SQL_DESCRIBE_TARGET,
+        DB_ARGS(load->installation, load->collection, into(target, "schema"), into(target, "table")), error);
+    if (!found || json_is_null(found))
+        return found ? g_steal_pointer(&target) : NULL;
+    if (!json_flag(found, "is_table")) {
+        error_set_setting(error, "into", "names %s, which exists and is not a table", load->label);
+        return NULL;
+    }
+    target->created = json_flag(found, "created");
+    target->other_writer = g_strdup(json_text(found, "other_writer"));
+    target->fields = json_incref(json_get(found, "fields"));
+    /* The lock keeps the columns as we find them. Readers and writers go on. */
+    if (!load_run(load, NULL, error, "LOCK {{table}} IN ROW EXCLUSIVE MODE") || !describe_columns(target, error))
+        return NULL;
+    return g_steal_pointer(&target);
+}
+
+void target_free(Target *target)
+{
+    g_clear_pointer(&target->columns, g_ptr_array_unref);
+    g_free(target->other_writer);
+    json_decref(target->fields);
+    json_decref(target->made);
+    json_decref(target->added);
+    g_free(target);
+}
+
+bool target_can_adopt(const Target *target, bool *can, GError **error)
+{
+    return db_get_flag(target->load->db, SQL_CAN_ADOPT, DB_ARGS(into(target, "schema")), can, error);
+}
+
+/* Two first loads may both find the schema missing, so the second looks again behind a lock. */
+static bool ensure_schema(const Target *target, const char *schema, GError **error)
+{
+    Db *db = target->load->db;
+    bool lacks;
+    if (!db_get_flag(db, SQL_LACKS_SCHEMA, DB_ARGS(into(target, "schema")), &lacks, error))
+        return false;
+    if (lacks && (!db_exec(db, SQL_LOCK_TARGET, DB_ARGS(schema), error) ||
+                  !db_get_flag(db, SQL_LACKS_SCHEMA, DB_ARGS(into(target, "schema")), &lacks, error)))
+        return false;
+    return !lacks || load_run(target->load, NULL, error, "CREATE SCHEMA {{schema}}", "schema", schema);
+}
+
+bool target_create(Target *target, const GPtrArray *incoming, const char *rows, const json_t *key, GError **error)
+{
+    const Load *load = target->load;
+    g_autoptr(GString) definitions = g_string_new(NULL);
+    for (unsigned i = 0; i < incoming->len; i++) {
+        const Column *column = incoming->pdata[i];
+        g_autofree char *name = sql_name(column->name);
+        sql_append(definitions, ", ", "%s %s", name, column->type);
+        json_object_set_new(target->made, column->name, json_string(column->type));
+    }
+    g_autofree char *schema = sql_name(into(target, "schema"));
+    g_autofree char *name = sql_name(into(target, "table"));
+    g_autofree char *interim = g_strconcat(load->name, "_moving", NULL);
+    g_autofree char *create =
+        rows ? sql_fill(SQL_ADOPT, "rows", rows, "interim", interim, "schema", schema, "name", name)
+             : sql_fill("CREATE TABLE {{table}} ({{columns}})", "table", load->table, "columns", definitions->str);
+    g_autofree char *key_list = sql_names(key);
+
+    target->created = true;
+    return ensure_schema(target, schema, error) && db_script(load->db, create, error) &&
+           (!*key_list ||
+            load_run(load, NULL, error, "ALTER TABLE {{table}} ADD PRIMARY KEY ({{key}})", "key", key_list)) &&
+           describe_columns(target, error);
+}
+
+static bool add_column(Target *target, const Column *incoming, GError **error)
+{
+    g_autofree char *name = sql_name(incoming->name);
+    json_object_set_new(target->made, incoming->name, json_string(incoming->type));
+    json_array_append_new(target->added, json_string(incoming->name));
+    return load_run(target->load, NULL, error, "ALTER TABLE {{table}} ADD {{name}} {{type}}", "name", name, "type",
+                    incoming->type) ||
+           fail_while(error, "adding column \"%s\"", incoming->name);
+}
+
+/* A typed source has the last word on a column's type. An inferred one only ever adds to it, except
+ * in a column of nothing but nulls, whose type was a guess. */
+static bool choose_type(const Target *target, const Column *column, const Column *incoming, const char **type,
+                        GError **error)
+{
+    *type = column->type;
+    if (!column->is_ours || strcmp(column->type, incoming->type) == 0 || (incoming->field && !incoming->kinds))
+        return true;
+    g_autofree char *name = sql_name(column->name);
+    int64_t has_values = 0;
+    if (incoming->field && !load_run(target->load, &has_values, error, SQL_HAS_VALUES, "column", name))
+        return false;
+    *type = has_values ? column_type_join(column->type, incoming->type) : incoming->type;
+    return true;
+}
+
+static bool alter_type(Target *target, const Column *column, const Column *incoming, const char *type, GError **error)
+{
+    const Load *load = target->load;
+    Column wider = *incoming;
+    if (incoming->field)
+        wider = (Column){.name = column->name, .type = (char *)type, .base_type = (char *)type};
+    g_autofree char *name = sql_name(column->name);
+    g_autofree char *value = incoming->field && strcmp(type, "jsonb") == 0 ? g_strdup_printf("to_jsonb(%s)", name)
+                                                                           : cast_expression(column, &wider);
+    if ((!incoming->field && !cast_check(load, load->table, column, &wider, error)) ||
+        !load_run(load, NULL, error, "ALTER TABLE {{table}} ALTER {{name}} TYPE {{type}} USING {{value}}", "name", name,
+                  "type", type, "value", value))
+        return false;
+    json_object_set_new(target->made, column->name, json_string(type));
+    return true;
+}
+
+/* A column that cannot be widened, as under a view, is no failure so long as the new values fit it. */
+static bool fit_column(Target *target, const Column *column, const Column *incoming, GError **error)
+{
+    const Load *load = target->load;
+    const char *type;
+    if (!choose_type(target, column, incoming, &type, error))
+        return false;
+    if (strcmp(type, column->type) == 0)
+        return cast_check(load, load->staging, incoming, column, error);
+
+    g_autoptr(GError) obstacle = NULL;
+    if (!db_exec(load->db, "SAVEPOINT widening", NULL, error))
+        return false;
+    if (alter_type(target, column, incoming, type, &obstacle))
+        return true;
+    if (error_is(obstacle, ERROR_TRANSIENT))
+        return fail(error, ERROR_TRANSIENT, "widening column \"%s\": %s", column->name, obstacle->message);
+    if (!db_exec(load->db, "ROLLBACK TO widening", NULL, error))
+        return false;
+    return cast_check(load, load->staging, incoming, column, error) ||
+           fail_while(error, "the column could not become %s (%s)", type, obstacle->message);
+}
+
+bool target_fit(Target *target, const GPtrArray *incoming, GError **error)
+{
+    for (unsigned i = 0; i < incoming->len; i++) {
+        const Column *wanted = incoming->pdata[i];
+        const Column *column = columns_find(target->columns, wanted->name);
+        if (!(column ? fit_column(target, column, wanted, error) : add_column(target, wanted, error)))
+            return false;
+    }
+    return !json_object_size(target->made) || describe_columns(target, error);
+}
+
+bool target_record(const Target *target, const GPtrArray *incoming, GError **error)
+{
+    const Load *load = target->load;
+    json_auto_t *fields = json_array();
+    for (unsigned i = 0; i < incoming->len; i++)
+        json_array_append_new(fields, json_string(((Column *)incoming->pdata[i])->field)); /* NULL adds none */
+    g_autofree char *sql = sql_fill(SQL_RECORD_WRITER, "table", load->table);
+    return db_exec(load->db, sql,
+                   DB_ARGS(load->installation, load->collection, load->table, target->created, target->made, fields),
+                   error);
+}

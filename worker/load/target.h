@@ -1,0 +1,36 @@
+/* The user's table, within a publishing transaction: making it, and fitting it to a run's columns.
+ *
+ * It is never dropped or renamed, and no column is removed. A column's type changes only if Tidemark
+ * chose it, and only to one that holds every value that is there. */
+#pragma once
+
+#include "worker/load/column.h"
+
+typedef struct {
+    const Load *load;
+    GPtrArray *columns; /* NULL while the table does not exist */
+    bool created;       /* by this collection */
+    char *other_writer; /* the name of another collection that has written it, or NULL */
+    json_t *fields;     /* the inferred fields that this collection has seen */
+    json_t *made;       /* {name: type} of the columns made or widened just now */
+    json_t *added;      /* the names of those that were added to a table that was there */
+} Target;
+
+/* Waits for any other publish to the same table. */
+Target *target_open(const Load *load, GError **error);
+void target_free(Target *target);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Target, target_free)
+
+/* Whether a table that is renamed into place would be as good as one created there. It would miss
+ * the schema's default privileges, and its rows would bypass logical replication. */
+bool target_can_adopt(const Target *target, bool *can, GError **error);
+
+/* Makes the table: out of `rows`, a staging relation, or empty if that is NULL. `key` is an array
+ * of column names for its primary key, and may be empty. */
+bool target_create(Target *target, const GPtrArray *incoming, const char *rows, const json_t *key, GError **error);
+
+/* Adds and widens columns, then checks that each of `incoming` can be stored exactly. */
+bool target_fit(Target *target, const GPtrArray *incoming, GError **error);
+
+/* Notes that this collection has written the table. */
+bool target_record(const Target *target, const GPtrArray *incoming, GError **error);

@@ -1,0 +1,41 @@
+-- name: lock_target
+SELECT pg_advisory_xact_lock(hashtextextended('tidemark target ' || $1, 0))
+
+-- name: describe_target
+SELECT json_build_object(
+    'is_table', relkind IN ('r', 'p'),
+    'created', own.created,
+    'fields', own.fields,
+    'other_writer', (SELECT min(collection) FROM tidemark_load.writer
+                     WHERE target = c.oid AND (installation, collection) <> ($1, $2)))
+FROM pg_class c
+LEFT JOIN tidemark_load.writer own ON target = c.oid AND installation = $1 AND collection = $2
+-- By the catalog and not by to_regclass(), whose cache may date from before the wait for the lock.
+WHERE relname = $4 AND relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = $3)
+
+-- name: can_adopt
+SELECT NOT EXISTS (SELECT FROM pg_publication)
+   AND NOT EXISTS (SELECT FROM pg_default_acl JOIN pg_namespace n ON n.oid = defaclnamespace
+                   WHERE nspname IN ($1, 'tidemark_load') AND defaclrole = quote_ident(current_user)::regrole)
+
+-- name: lacks_schema
+SELECT NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = $1)
+
+-- name: adopt
+ALTER TABLE {{rows}} DROP _tidemark_batch, DROP _tidemark_attempt, DROP _tidemark_row;
+ALTER TABLE {{rows}} RENAME TO {{interim}};
+ALTER TABLE tidemark_load.{{interim}} SET SCHEMA {{schema}};
+ALTER TABLE {{schema}}.{{interim}} RENAME TO {{name}};
+
+-- name: has_values
+SELECT EXISTS (SELECT FROM {{table}} WHERE {{column}} IS NOT NULL)::integer
+
+-- name: record_writer
+WITH forgotten AS (
+    DELETE FROM tidemark_load.writer
+    WHERE installation = $1 AND collection = $2 AND NOT EXISTS (SELECT FROM pg_class WHERE oid = target)
+)
+INSERT INTO tidemark_load.writer AS w (installation, collection, target, created, left_rows, columns, fields)
+VALUES ($1, $2, $3::regclass, $4, EXISTS (SELECT FROM {{table}}), $5, $6)
+ON CONFLICT (installation, collection, target) DO UPDATE
+SET left_rows = excluded.left_rows, columns = w.columns || excluded.columns, fields = excluded.fields

@@ -1,0 +1,31 @@
+/* A worker's slots: child processes that are started on demand, reused, and killed to cancel.
+ *
+ * A slot is idle, or runs one task, or holds a plan's snapshot open. A holder does not count against
+ * the limit, or a worker with one slot could never read what it had planned. */
+#pragma once
+
+#include "common/error.h"
+
+typedef struct Pool Pool;
+
+/* Gets {coordinator, task, and result or error}, and the `origin` that the order came with. */
+typedef void (*PoolReporter)(void *origin, json_t *report);
+
+Pool *pool_new(int slots, PoolReporter reporter);
+
+/* Kills every slot, and reports their tasks as failed. */
+void pool_free(Pool *pool);
+
+/* Begins an order, or reports at once that the pool is busy. */
+void pool_start(Pool *pool, const json_t *order, void *origin);
+
+/* Appends to an array of zmq_pollitem_t whatever pool_serve() has work for. */
+void pool_watch(Pool *pool, GArray *items);
+void pool_serve(Pool *pool);
+
+/* Kills whatever a coordinator's heartbeat shows that it no longer wants. With no heartbeat, because
+ * `origin` has fallen silent, kills its tasks but leaves its holders for a successor to claim. */
+void pool_reconcile(Pool *pool, const void *origin, const json_t *heartbeat);
+
+/* Sets `slots` and `tasks` in a heartbeat for `origin`. */
+void pool_describe(const Pool *pool, const void *origin, json_t *heartbeat);

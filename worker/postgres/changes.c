@@ -1,0 +1,307 @@
+/* `watermark > checkpoint` loses rows: a transaction stamps its rows when it writes them, and may
+ * commit long after a later stamp has been read. There are two ways round that.
+ *
+ * A table has xmin. The checkpoint keeps each run's snapshot, and the next run reads the rows written
+ * by any transaction that this snapshot could not see. Stamps do not come into it, so NULL, future
+ * and backdated ones are all found. The price is a scan of the table.
+ *
+ * A view has only its watermark. There we list the transactions that are open during a run. Each has
+ * a floor: the checkpoint from before it was first seen, which its stamps cannot be below. When it has
+ * ended, the next run starts from that floor. This cannot see stamps that an application made up, so
+ * the lookback applies on top. */
+#include "worker/postgres/changes.h"
+
+#include "common/accumulator.h"
+#include "common/clock.h"
+#include "common/sql.h"
+#include "common/watermark.h"
+#include "worker/postgres/changes.sql.h"
+
+enum { GRACE_MS = 250, GRACE_POLL_MS = 25 };
+
+/* For each type of time, what the source's clock says. A time with no zone may be in any: with xmin
+ * the bound only keeps the checkpoint sane, but a scan must not pass the earliest zone on Earth. */
+static const struct {
+    const char *type;
+    const char *latest, *earliest;
+} CLOCKS[] = {
+    {"timestamp with time zone", "clock_timestamp()", "clock_timestamp()"},
+    {"timestamp without time zone", "clock_timestamp() + '14h'", "clock_timestamp() - '12h'"},
+    {"date", "clock_timestamp() + '14h'", "clock_timestamp() - '12h'"},
+};
+
+typedef struct {
+    const Relation *relation;
+    Plan *plan;
+    const json_t *fields;
+    const json_t *checkpoint; /* NULL if there is none, or it no longer fits */
+    bool by_xmin;
+} Changes;
+
+static const char *clock_for(const char *type, bool by_xmin)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(CLOCKS); i++)
+        if (g_strcmp0(CLOCKS[i].type, type) == 0)
+            return by_xmin ? CLOCKS[i].latest : CLOCKS[i].earliest;
+    return NULL;
+}
+
+static json_t *find_extreme(const Relation *relation, const char *field, const char *filter, const char *direction,
+                            GError **error)
+{
+    g_autofree char *column = sql_name(field);
+    g_autofree char *sql =
+        sql_fill(SQL_LOWEST, "column", column, "from", relation->from, "filter", filter, "direction", direction);
+    return db_get_json(relation->db, sql, NULL, error);
+}
+
+/* Returns the bound as a string, or null if the field has none. */
+static json_t *find_bound(const Changes *changes, const char *field, GError **error)
+{
+    const char *type = json_text(changes->relation->columns, field);
+    const char *clock = clock_for(type, changes->by_xmin);
+    if (clock) {
+        g_autofree char *sql = g_strdup_printf("SELECT to_json((%s)::%s::text)", clock, type);
+        return db_get_json(changes->relation->db, sql, NULL, error);
+    }
+    if (changes->by_xmin)
+        return json_null();
+    if (type && g_strv_contains(SETTING_CHOICES("smallint", "integer", "bigint", "numeric"), type))
+        return find_extreme(changes->relation, field, "true", "DESC", error);
+    if (type)
+        error_set_setting(error, "watermark", "names \"%s\", which is %s. Cast it to a time or a number, in a query",
+                          field, type);
+    else
+        error_set_setting(error, "watermark", "is xmin, which needs a table that this role may read whole");
+    return NULL;
+}
+
+static bool fix_bounds(const Changes *changes, GError **error)
+{
+    json_t *expressions = json_array();
+    json_object_set_new(changes->plan->context, "watermarks", expressions);
+    json_each (item, changes->fields) {
+        const char *field = json_string_value(item);
+        json_auto_t *bound = find_bound(changes, field, error);
+        if (!bound)
+            return false;
+        accumulator_lower_bound(changes->plan->accumulator, field, json_string_value(bound));
+        /* A scan may not move a checkpoint that it has no bound for, as when the source was empty. */
+        bool folded = changes->by_xmin ? json_get(changes->relation->columns, field) != NULL : json_is_string(bound);
+        g_autofree char *column = sql_name(field);
+        json_array_append_new(expressions, json_sprintf("%s::text", folded ? column : "NULL"));
+    }
+    return true;
+}
+
+static json_t *take_snapshot(const Changes *changes, GError **error)
+{
+    json_t *snapshot = db_get_json(changes->relation->db, SQL_TAKE_SNAPSHOT, NULL, error);
+    if (json_get(snapshot, "id"))
+        json_object_set_new(
+            changes->plan->context, "snapshot",
+            json_pack("{sO sO}", "id", json_get(snapshot, "id"), "holder", json_get(snapshot, "holder")));
+    return snapshot;
+}
+
+/* Adds to `filter` the rows at or after each field's value in `positions`, less the lookback. With a
+ * field that has no position, that is all of them. */
+static void add_rows_from(const Changes *changes, GString *filter, const json_t *positions, Lookback lookback)
+{
+    json_each (item, changes->fields) {
+        const char *type = json_text(changes->relation->columns, json_string_value(item));
+        g_autofree char *position = json_scalar_text(json_get(positions, json_string_value(item)));
+        if (!position || !type) {
+            g_string_assign(filter, "true");
+            return;
+        }
+        g_autofree char *column = sql_name(json_string_value(item));
+        g_autofree char *literal = sql_literal(position);
+        g_autofree char *start =
+            clock_for(type, false) ? g_strdup_printf("(%s::%s - interval '%" G_GINT64_FORMAT " ms')::%s", literal, type,
+                                                     lookback.duration_ms, type)
+            : lookback.count ? g_strdup_printf("%s::%s - %" G_GINT64_FORMAT "::bigint", literal, type, lookback.count)
+                             : g_strdup(literal);
+        sql_append(filter, " OR ", "%s >= %s OR %s IS NULL", column, start, column);
+    }
+}
+
+static void add_rows_written_since(const Changes *changes, GString *filter, const json_t *floor)
+{
+    g_autofree char *lowest_id = json_format(floor);
+    g_autofree char *written = sql_fill(SQL_WRITTEN_SINCE, "floor", lowest_id);
+    g_string_assign(filter, written);
+
+    /* An attached partition brings rows that are new here, and old by their xmin. */
+    g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
+    json_each (id, json_get(changes->checkpoint, "partitions"))
+        g_hash_table_add(known, GUINT_TO_POINTER(json_integer_value(id)));
+    json_each (id, changes->relation->partitions)
+        if (!g_hash_table_contains(known, GUINT_TO_POINTER(json_integer_value(id))))
+            sql_append(filter, " OR ", "tableoid = '%lld'", json_integer_value(id));
+
+    /* So that a checkpoint whose watermark has been set back has its effect. */
+    json_each_member (field, value, json_get(changes->checkpoint, "watermark")) {
+        g_autofree char *column = sql_name(field);
+        g_autofree char *position = json_scalar_text(value);
+        g_autofree char *literal = sql_literal(position ?: "");
+        sql_append(filter, " OR ", "%s > %s", column, literal);
+    }
+}
+
+/* With no key, the target tells new rows from old by counting equal ones, and must be shown them all.
+ * Equal rows have equal watermarks, so the filter is widened to a whole range of watermarks. */
+static bool widen_to_range(const Changes *changes, GString *filter, GError **error)
+{
+    const char *field = json_string_value(json_array_get(changes->fields, 0));
+    if (!json_get(changes->relation->columns, field)) {
+        g_string_assign(filter, "true");
+        return true;
+    }
+    json_auto_t *lowest = find_extreme(changes->relation, field, filter->str, "ASC", error);
+    g_autofree char *column = sql_name(field);
+    g_string_printf(filter, "%s IS NULL", column);
+    if (json_is_string(lowest)) {
+        g_autofree char *literal = sql_literal(json_string_value(lowest));
+        sql_append(filter, " OR ", "%s >= %s", column, literal);
+    }
+    return lowest != NULL;
+}
+
+static bool filter_by_xmin(const Changes *changes, GString *filter, GError **error)
+{
+    const Relation *relation = changes->relation;
+    json_auto_t *snapshot = take_snapshot(changes, error);
+    if (!snapshot)
+        return false;
+    json_t *state = accumulator_state(changes->plan->accumulator);
+    json_object_set(state, "snapshot", json_get(snapshot, "text"));
+    if (json_array_size(relation->partitions) || json_get(changes->checkpoint, "partitions"))
+        json_object_set(state, "partitions", relation->partitions);
+
+    const char *previous = json_text(changes->checkpoint, "snapshot");
+    if (!previous) { /* a first run, or a checkpoint that an operator has set */
+        add_rows_from(changes, filter, json_get(changes->checkpoint, "watermark"), (Lookback){0});
+        return true;
+    }
+    json_auto_t *floor =
+        db_get_json(relation->db, SQL_FIND_FLOOR, DB_ARGS(previous, json_text(snapshot, "text")), error);
+    if (!json_is_integer(floor)) {
+        g_string_assign(filter, "true");
+        return floor != NULL;
+    }
+    add_rows_written_since(changes, filter, floor);
+    bool appends = json_text_is(json_get(relation->source->settings, "into"), "mode", "append") ||
+                   !json_array_size(relation_key(relation, changes->plan));
+    return !appends || changes->plan->key_is_unique || widen_to_range(changes, filter, error);
+}
+
+static json_t *list_open_transactions(Db *db, GError **error)
+{
+    return db_exec(db, "SELECT pg_stat_clear_snapshot()", NULL, error)
+               ? db_get_json(db, SQL_OPEN_TRANSACTIONS, NULL, error)
+               : NULL;
+}
+
+/* Most transactions are short, and each one that ends now saves the next run from reading back to its floor. */
+static json_t *outwait_short_transactions(Db *db, const json_t *floors, GError **error)
+{
+    json_auto_t *first = list_open_transactions(db, error);
+    json_auto_t *open = json_incref(first);
+    for (int64_t deadline_ms = clock_now_ms() + GRACE_MS; open && clock_now_ms() < deadline_ms;) {
+        bool waiting = false;
+        json_each_member (id, prepared, first)
+            waiting |= json_get(open, id) && !json_get(floors, id);
+        if (!waiting)
+            break;
+        g_usleep(GRACE_POLL_MS * G_TIME_SPAN_MILLISECOND);
+        json_decref(open);
+        open = list_open_transactions(db, error);
+    }
+    return g_steal_pointer(&open);
+}
+
+/* Lowers each of `positions` to its value in `floor`. A field with no value has no lower limit. */
+static void lower_positions(json_t *positions, const json_t *floor, const json_t *fields)
+{
+    json_each (item, fields) {
+        const char *field = json_string_value(item);
+        g_autofree char *position = json_scalar_text(json_get(positions, field));
+        g_autofree char *lower = json_scalar_text(json_get(floor, field));
+        if (!lower)
+            json_object_del(positions, field);
+        else if (position && watermark_compare(lower, position) < 0)
+            json_object_set(positions, field, json_get(floor, field));
+    }
+}
+
+static bool filter_by_watermark(const Changes *changes, GString *filter, GError **error)
+{
+    const Relation *relation = changes->relation;
+    const json_t *floors = json_get(changes->checkpoint, "open");
+    json_auto_t *before = outwait_short_transactions(relation->db, floors, error);
+    json_auto_t *snapshot = before ? take_snapshot(changes, error) : NULL;
+    json_auto_t *after = snapshot ? list_open_transactions(relation->db, error) : NULL;
+    if (!after)
+        return false;
+
+    json_auto_t *previous = json_deep_copy(json_get(changes->checkpoint, "watermark")) ?: json_object();
+    json_auto_t *start = json_deep_copy(previous);
+    json_each_member (id, floor, floors)
+        if (!json_get(after, id))
+            lower_positions(start, floor, changes->fields);
+
+    /* PREPARE gives a transaction a new name, so a prepared one may be any of those that seem to have ended. */
+    json_t *open = json_object();
+    json_each_member (id, prepared, before)
+        json_object_set(open, id, json_get(floors, id) ?: json_is_true(prepared) ? start : previous);
+    json_each_member (id, prepared, after)
+        if (json_is_true(prepared) && !json_get(open, id))
+            json_object_set(open, id, start);
+    json_object_set_new(accumulator_state(changes->plan->accumulator), "open", open);
+
+    const char *setting = json_text(json_get(relation->source->settings, "window"), "lookback");
+    Lookback lookback;
+    if (!lookback_parse(setting, &lookback, error))
+        return false;
+    if (!setting && !relation->is_on_standby)
+        lookback.count = 0; /* a primary hides no transaction from us */
+    add_rows_from(changes, filter, start, lookback);
+    return true;
+}
+
+/* A position means nothing on another server, in another table, or once there is a new column to fill. */
+static void check_definition(Changes *changes)
+{
+    g_autofree char *definition = g_strconcat(changes->relation->definition, changes->by_xmin ? " xmin" : "", NULL);
+    if (source_restart_if_changed(changes->relation->source, changes->plan, definition,
+                                  "The source's server, table or columns have changed, so all rows were read."))
+        changes->checkpoint = NULL;
+}
+
+static bool choose_filter(Changes *changes, GString *filter, GError **error)
+{
+    if (!json_array_size(changes->fields)) {
+        json_auto_t *snapshot = take_snapshot(changes, error);
+        g_string_assign(filter, "true");
+        return snapshot != NULL;
+    }
+    const json_t *settings = changes->relation->source->settings;
+    changes->by_xmin = changes->relation->has_tuple_ids && !json_text_is(settings, "scan", "watermark");
+    if (!changes->by_xmin && json_text_is(settings, "scan", "xmin"))
+        return fail_setting(error, "scan", "is xmin, which needs a table that this role may read whole");
+    check_definition(changes);
+    return fix_bounds(changes, error) &&
+           (changes->by_xmin ? filter_by_xmin : filter_by_watermark)(changes, filter, error);
+}
+
+bool changes_plan(const Relation *relation, Plan *plan, GError **error)
+{
+    const Source *source = relation->source;
+    Changes changes = {relation, plan, json_get(source->settings, "watermark"), source->checkpoint, false};
+    g_autoptr(GString) filter = g_string_new(NULL);
+    if (!choose_filter(&changes, filter, error))
+        return fail_while(error, "finding the changed rows in %s", source->name);
+    json_object_set_new(plan->context, "filter", json_string(filter->str));
+    return true;
+}

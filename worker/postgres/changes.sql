@@ -1,0 +1,33 @@
+-- name: take_snapshot
+-- A snapshot that is imported on a standby can return wrong rows with no error, so none is exported there.
+SELECT json_build_object(
+    'id', CASE WHEN NOT pg_is_in_recovery() THEN pg_export_snapshot() END,
+    'holder', (SELECT virtualtransaction FROM pg_locks WHERE pid = pg_backend_pid() LIMIT 1),
+    'text', pg_current_snapshot()::text)
+
+-- name: find_floor
+-- The lowest transaction id that can have committed between snapshots $1 and $2. A standby's
+-- snapshots list no transactions in progress. NULL if $2 is not the later of the two.
+SELECT to_json(CASE WHEN pg_is_in_recovery() THEN pg_snapshot_xmin($1)::text::bigint
+                    ELSE least(pg_snapshot_xmax($1)::text::bigint,
+                               (SELECT min(id::text::bigint) FROM pg_snapshot_xip($1) id
+                                WHERE id NOT IN (SELECT pg_snapshot_xip($2)))) END)
+WHERE pg_snapshot_xmax($1) <= pg_snapshot_xmax($2)
+
+-- name: written_since
+-- xmin has 32 bits and wraps around, so it is compared by its distance above the floor.
+((xmin::text::bigint - {{floor}}) & 4294967295)
+    < (SELECT pg_snapshot_xmax(pg_current_snapshot())::text::bigint - {{floor}})
+
+-- name: lowest
+SELECT to_json({{column}}::text) FROM {{from}} WHERE ({{filter}}) AND {{column}} IS NOT NULL
+ORDER BY {{column}} {{direction}} LIMIT 1
+
+-- name: open_transactions
+-- {id: whether it is prepared}. pg_stat_activity hides xact_start from most roles; pg_locks hides nothing.
+SELECT coalesce(json_object_agg(virtualtransaction, prepared), '{}')
+FROM (SELECT virtualtransaction, bool_and(l.pid IS NULL) AS prepared
+      FROM pg_locks l LEFT JOIN pg_stat_activity a USING (pid), pg_database d
+      WHERE d.datname = current_database() AND d.oid IN (l.database, a.datid) AND l.mode <> 'SIReadLock'
+        AND (l.pid IS NULL OR (a.usesysid IS NOT NULL AND a.application_name NOT LIKE 'tidemark read %'))
+      GROUP BY 1) open

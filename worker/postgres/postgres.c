@@ -1,0 +1,99 @@
+#include "worker/postgres/postgres.h"
+
+#include "common/watermark.h"
+#include "worker/postgres/changes.h"
+#include "worker/postgres/copy.h"
+#include "worker/postgres/split.h"
+
+static const Setting CONNECTION[] = {
+    {"url", SETTING_TEXT, .required = true, .help = "A libpq connection string, as postgres://user:password@host/db."},
+    {},
+};
+
+static const Setting WINDOW[] = {
+    {"lookback", SETTING_TEXT,
+     .help = "With `scan: watermark`, how far before the checkpoint to start: a duration for a time (default 10m), "
+             "a count for a number (default 0, on a standby 1000)."},
+    {},
+};
+
+static const Setting COLLECTION[] = {
+    {"table", SETTING_TEXT, .identity = true, .help = "The table or view to read, as `name` or `schema.name`."},
+    {"query", SETTING_TEXT, .identity = true, .help = "A SELECT to read instead. It runs read-only."},
+    {"exclude", SETTING_NAMES, .help = "Columns that are never read."},
+    {"batch_rows", SETTING_INTEGER, .fallback = "100000", .min = 1, .help = "About how many rows go in a batch."},
+    {"scan", SETTING_TEXT, .choices = SETTING_CHOICES("xmin", "watermark"),
+     .help = "How changed rows are found. `xmin`, the default for a table, misses nothing and scans the table. "
+             "`watermark`, the only way for a view or a query, can use an index."},
+    {"window", SETTING_GROUP, .members = WINDOW},
+    {},
+};
+
+static bool check_connection(const json_t *connection, json_t *secrets, GError **error)
+{
+    if (!db_url_secrets(json_text(connection, "url"), secrets))
+        return fail_setting(error, "url",
+                            "must be as postgres://user:password@host:port/database. "
+                            "In a password, write @ as %%40, / as %%2F and %% as %%25");
+    return true;
+}
+
+static bool check_collection(const json_t *collection, GError **error)
+{
+    if (json_get(collection, "table") && json_get(collection, "query"))
+        return fail_setting(error, "query", "cannot stand beside table. Remove one of the two");
+    if (!json_get(collection, "table") && !json_get(collection, "query"))
+        return fail_setting(error, "table", "is missing. Name a table or a view, or give a query");
+    Lookback lookback;
+    return lookback_parse(json_text(json_get(collection, "window"), "lookback"), &lookback, error);
+}
+
+static char *ping(Source *source, GError **error)
+{
+    g_autoptr(Db) db = relation_connect(source, error);
+    json_auto_t *detail = db ? db_get_json(db,
+                                           "SELECT to_json(format('PostgreSQL %s, database %s, as %s', "
+                                           "current_setting('server_version'), current_database(), current_user))",
+                                           NULL, error)
+                             : NULL;
+    return g_strdup(json_string_value(detail));
+}
+
+static bool batches(Source *source, Plan *plan, GError **error)
+{
+    g_autoptr(Relation) relation = relation_open(source, plan, error);
+    if (!relation || !changes_plan(relation, plan, error) || !split_plan(relation, plan, error))
+        return false;
+
+    /* One batch is one statement, and needs no snapshot but its own. */
+    plan->holds = json_array_size(plan->batches) > 1;
+    if (!plan->holds) {
+        json_object_del(plan->context, "snapshot");
+        return true;
+    }
+    source->state = g_steal_pointer(&relation->db);
+    source->free_state = (GDestroyNotify)db_free;
+    /* If this worker freezes, its pings stop, and the server frees the table by itself. */
+    return db_exec(source->state, "SET LOCAL idle_in_transaction_session_timeout = '30s'", NULL, error);
+}
+
+static bool hold(Source *source, GError **error)
+{
+    return db_exec(source->state, "SELECT", NULL, error);
+}
+
+static bool clean_up(Source *source, GError **error)
+{
+    g_autoptr(Db) db = relation_connect(source, error);
+    return db && fence_end_older_sessions(&source->fence, "read", db, error);
+}
+
+const Connector POSTGRES_CONNECTOR = {
+    .spec = {"postgres", "A PostgreSQL table, view or query. Also the type of every target.", CONNECTION, COLLECTION,
+             check_connection, check_collection},
+    .strategy = {.batches = batches, .fold = connector_fold_watermarks},
+    .ping = ping,
+    .read = copy_batch,
+    .hold = hold,
+    .clean_up = clean_up,
+};

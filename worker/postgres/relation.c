@@ -1,0 +1,203 @@
+#include "worker/postgres/relation.h"
+
+#include "common/sql.h"
+#include "worker/postgres/relation.sql.h"
+
+Db *relation_connect(const Source *source, GError **error)
+{
+    Db *db = fence_connect(&source->fence, "read", json_text(source->connection, "url"), error);
+    if (!db)
+        error_add_context(error, "connecting to %s", source->name);
+    return db;
+}
+
+void relation_free(Relation *relation)
+{
+    g_clear_pointer(&relation->db, db_free);
+    g_free(relation->from);
+    json_decref(relation->columns);
+    json_decref(relation->partitions);
+    g_free(relation->definition);
+    g_free(relation);
+}
+
+char *relation_from(const Source *source, const json_t *context)
+{
+    if (json_text(context, "table"))
+        return g_strdup(json_text(context, "table"));
+    g_autoptr(GRegex) ending = g_regex_new(";[;\\s]*(--[^\\n']*\\s*)?\\z", 0, 0, NULL);
+    g_autofree char *query = g_regex_replace_literal(ending, json_text(source->settings, "query"), -1, 0, "", 0, NULL);
+    return g_strdup_printf("(%s\n) AS query", query);
+}
+
+char *relation_lock(Db *db, const char *from, const json_t *columns, GError **error)
+{
+    /* Unlike LOCK, this reaches every table under a query, and works on a materialized view. */
+    g_autofree char *list = sql_names(columns);
+    g_autofree char *sql = g_strdup_printf("SELECT %s FROM %s LIMIT 0", list, from);
+    g_autoptr(PGresult) empty = db_query(db, sql, NULL, error);
+    if (!empty)
+        return NULL;
+    g_autoptr(GString) shape = g_string_new(list);
+    for (int i = 0; i < PQnfields(empty); i++)
+        g_string_append_printf(shape, " %u %d", PQftype(empty, i), PQfmod(empty, i));
+    return g_compute_checksum_for_string(G_CHECKSUM_SHA256, shape->str, -1);
+}
+
+const json_t *relation_key(const Relation *relation, const Plan *plan)
+{
+    const json_t *settings = relation->source->settings;
+    return json_get(json_get(settings, "into"), "key") ?: json_get(settings, "key") ?: plan->key;
+}
+
+static bool find_table(const Relation *relation, json_t *context, GError **error)
+{
+    const char *given = json_text(relation->source->settings, "table");
+    g_autofree char *schema = NULL;
+    g_autofree char *name = NULL;
+    if (!sql_split_table(given, &schema, &name))
+        return fail_setting(error, "table", "must be name or schema.name");
+    json_auto_t *found = db_get_json(relation->db, SQL_FIND_TABLE, DB_ARGS(schema, name), error);
+    if (!json_is_null(found))
+        return found && json_object_set(context, "table", found) == 0;
+
+    json_auto_t *known = db_get_json(relation->db, SQL_LIST_TABLES, DB_ARGS(schema), NULL);
+    g_autofree char *hint = settings_suggest(given, known);
+    return fail_setting(error, "table", "names \"%s\", which %s does not have. %s", given, relation->source->name,
+                        hint);
+}
+
+static bool check_names(const json_t *names, const char *setting, const json_t *known, const char *also, GError **error)
+{
+    json_each (item, names) {
+        const char *name = json_string_value(item);
+        if (json_has_text(known, name) || g_strcmp0(name, also) == 0)
+            continue;
+        g_autofree char *hint = settings_suggest(name, known);
+        return fail_setting(error, setting, "names \"%s\", which is not among the columns that are read. %s", name,
+                            hint);
+    }
+    return true;
+}
+
+/* Returns [{name, type, modifier}] of the columns to read, and appends their names to `names`. */
+static json_t *list_columns(const Relation *relation, json_t *names, GError **error)
+{
+    const json_t *settings = relation->source->settings;
+    const char *setting = json_get(settings, "query") ? "query" : "table";
+    g_autofree char *sql = g_strconcat("SELECT * FROM ", relation->from, NULL);
+    g_autoptr(GError) problem = NULL;
+    g_autoptr(PGresult) described = db_describe(relation->db, sql, &problem);
+    if (!described) {
+        if (error_is(problem, ERROR_PERMANENT) || error_is(problem, ERROR_DATA))
+            error_set_setting(error, setting, "cannot be read: %s", problem->message);
+        else
+            g_propagate_error(error, g_steal_pointer(&problem));
+        return NULL;
+    }
+
+    json_auto_t *all = json_array();
+    json_auto_t *columns = json_array();
+    for (int i = 0; i < PQnfields(described); i++) {
+        const char *name = PQfname(described, i);
+        if (json_has_text(all, name)) {
+            error_set_setting(error, setting, "has two columns named \"%s\". Rename one with AS", name);
+            return NULL;
+        }
+        json_array_append_new(all, json_string(name));
+        if (json_has_text(json_get(settings, "exclude"), name))
+            continue;
+        json_array_append_new(names, json_string(name));
+        json_array_append_new(columns, json_pack("{ss sI si}", "name", name, "type", (json_int_t)PQftype(described, i),
+                                                 "modifier", PQfmod(described, i)));
+    }
+    if (!json_array_size(names)) {
+        error_set_setting(error, setting, "has no column to read");
+        return NULL;
+    }
+    bool sound = check_names(json_get(settings, "exclude"), "exclude", all, NULL, error) &&
+                 check_names(json_get(settings, "key"), "key", names, NULL, error) &&
+                 check_names(json_get(json_get(settings, "into"), "key"), "into.key", names, NULL, error) &&
+                 check_names(json_get(settings, "watermark"), "watermark", names, "xmin", error);
+    return sound ? g_steal_pointer(&columns) : NULL;
+}
+
+static bool describe_types(Relation *relation, const json_t *columns, Plan *plan, GError **error)
+{
+    /* With an empty search path, format_type() names every type's schema. */
+    Db *db = relation->db;
+    if (!db_script(db, "SAVEPOINT naming; SET LOCAL search_path = ''", error))
+        return false;
+    const char *table = relation->has_tuple_ids ? json_text(plan->context, "table") : NULL;
+    json_auto_t *described = db_get_json(db, SQL_DESCRIBE_TYPES, DB_ARGS(columns, table), error);
+    if (!described || !db_script(db, "ROLLBACK TO naming; RELEASE naming", error))
+        return false;
+
+    plan->format = ROWS_COPY_BINARY;
+    json_each (column, described) {
+        json_array_append(plan->columns, column);
+        json_object_set(relation->columns, json_text(column, "name"), json_get(column, "base_type"));
+        if (!json_flag(column, "is_binary_safe"))
+            plan->format = ROWS_COPY_TEXT;
+    }
+    json_object_set_new(plan->context, "binary", json_boolean(plan->format == ROWS_COPY_BINARY));
+    return true;
+}
+
+static bool describe_relation(Relation *relation, const json_t *names, Plan *plan, GError **error)
+{
+    const char *table = json_text(plan->context, "table");
+    json_auto_t *facts = db_get_json(relation->db, SQL_DESCRIBE_RELATION, DB_ARGS(table), error);
+    if (!facts || !fence_identify_table(relation->db, table, &plan->origin, error))
+        return false;
+    relation->is_on_standby = json_flag(facts, "is_on_standby");
+    relation->has_tuple_ids = json_flag(facts, "has_tuple_ids");
+    relation->pages = json_int(facts, "pages");
+    relation->partitions = json_incref(json_get(facts, "partitions"));
+    relation->definition = g_strconcat(json_text(facts, "definition"), " ", json_text(plan->context, "shape"), NULL);
+
+    json_each (name, json_get(facts, "key"))
+        if (!json_has_text(names, json_string_value(name)))
+            return true; /* a key of which a part is excluded is no key */
+    json_array_extend(plan->key, json_get(facts, "key"));
+    plan->key_is_unique = json_array_size(plan->key) && json_flag(facts, "key_is_unique");
+    return true;
+}
+
+/* The columns must be known before they can be selected, so they are listed again under the lock. */
+static json_t *lock_columns(Relation *relation, json_t *context, GError **error)
+{
+    json_auto_t *names = json_array();
+    json_auto_t *names_again = json_array();
+    json_auto_t *columns = list_columns(relation, names, error);
+    if (!columns || !db_exec(relation->db, "BEGIN READ ONLY", NULL, error))
+        return NULL;
+    g_autofree char *shape = relation_lock(relation->db, relation->from, names, error);
+    json_auto_t *locked = shape ? list_columns(relation, names_again, error) : NULL;
+    if (!locked)
+        return NULL;
+    if (!json_equal(columns, locked)) {
+        error_set(error, ERROR_TRANSIENT, "its columns changed just now");
+        return NULL;
+    }
+    json_object_set(context, "columns", names);
+    json_object_set_new(context, "shape", json_string(shape));
+    return g_steal_pointer(&locked);
+}
+
+Relation *relation_open(const Source *source, Plan *plan, GError **error)
+{
+    g_autoptr(Relation) relation = g_new(Relation, 1);
+    *relation = (Relation){.source = source, .db = relation_connect(source, error), .columns = json_object()};
+    if (!relation->db || !fence_end_older_sessions(&source->fence, "read", relation->db, error) ||
+        (json_get(source->settings, "table") && !find_table(relation, plan->context, error)))
+        return NULL;
+    relation->from = relation_from(source, plan->context);
+
+    json_auto_t *columns = lock_columns(relation, plan->context, error);
+    if (columns && describe_relation(relation, json_get(plan->context, "columns"), plan, error) &&
+        describe_types(relation, columns, plan, error))
+        return g_steal_pointer(&relation);
+    error_add_context(error, "reading %s from %s", json_text(plan->context, "table") ?: "the query", source->name);
+    return NULL;
+}

@@ -1,0 +1,36 @@
+/* What a collection reads, as the planner finds it: its columns, its key, and how it is stored.
+ *
+ * Opening a relation begins a transaction and locks it against TRUNCATE and ALTER, either of which
+ * would give a snapshot's other readers no rows and no error. */
+#pragma once
+
+#include "worker/connector.h"
+
+typedef struct {
+    const Source *source;
+    Db *db;
+    char *from;         /* for a FROM clause */
+    json_t *columns;    /* {name: base type} of those that are read */
+    json_t *partitions; /* the ids of its partitions and children; an empty array if it has none */
+    char *definition;   /* differs when it is another relation, on another server, or of another shape */
+    int64_t pages;      /* of it and its partitions */
+    bool has_tuple_ids; /* it is stored, and we may read ctid and xmin */
+    bool is_on_standby;
+} Relation;
+
+Db *relation_connect(const Source *source, GError **error);
+
+/* Sets the plan's columns, format, key and origin. Sets in its context `table` (if it is no query),
+ * `columns`, `shape` and `binary`. */
+Relation *relation_open(const Source *source, Plan *plan, GError **error);
+void relation_free(Relation *relation);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Relation, relation_free)
+
+/* The FROM item for such a context. Newly allocated. */
+char *relation_from(const Source *source, const json_t *context);
+
+/* Locks the relation until the transaction ends, and returns a hash of its columns' types. */
+char *relation_lock(Db *db, const char *from, const json_t *columns, GError **error);
+
+/* The fields that identify a row in the target. Empty if there are none. */
+const json_t *relation_key(const Relation *relation, const Plan *plan);

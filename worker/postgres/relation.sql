@@ -1,0 +1,67 @@
+-- name: find_table
+-- As it is written, or else as SQL would fold it.
+SELECT to_json(format('%I.%I', nspname, relname))
+FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+WHERE c.oid = coalesce(to_regclass(concat_ws('.', quote_ident($1), quote_ident($2))),
+                       to_regclass(concat_ws('.', quote_ident(lower($1)), quote_ident(lower($2)))))
+
+-- name: list_tables
+SELECT coalesce(json_agg(CASE WHEN $1::text IS NULL AND pg_table_is_visible(c.oid) THEN relname::text
+                              ELSE nspname || '.' || relname END ORDER BY nspname, relname), '[]')
+FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND nspname !~ '^(pg_|information_schema$|tidemark$|tidemark_load$)'
+
+-- name: describe_relation
+-- $1 is NULL for a query.
+WITH RECURSIVE family AS (
+    SELECT $1::regclass::oid AS id
+    UNION
+    SELECT inhrelid FROM family JOIN pg_inherits ON inhparent = id
+), members AS (
+    SELECT oid, relkind FROM pg_class WHERE oid IN (SELECT id FROM family)
+)
+SELECT json_build_object(
+    'is_on_standby', pg_is_in_recovery(),
+    'has_tuple_ids', (SELECT bool_and(relkind IN ('r', 'p', 'm')) FROM members)
+                     AND has_table_privilege($1::regclass, 'SELECT'),
+    'pages', (SELECT sum(pg_relation_size(oid))::bigint / current_setting('block_size')::bigint FROM members),
+    'partitions', (SELECT coalesce(json_agg(oid::bigint ORDER BY oid), '[]') FROM members WHERE oid <> $1::regclass),
+    'key', (SELECT json_agg(attname ORDER BY n)
+            FROM pg_constraint, unnest(conkey) WITH ORDINALITY AS k (number, n), pg_attribute
+            WHERE conrelid = $1::regclass AND contype = 'p' AND attrelid = conrelid AND attnum = number),
+    -- Plain inheritance does not enforce a parent's key among its children.
+    'key_is_unique', (SELECT relkind = 'p' OR NOT relhassubclass FROM pg_class WHERE oid = $1::regclass),
+    -- A restore or a failover starts a new timeline, on which transaction ids are given out again.
+    'definition', concat_ws(' ',
+        (pg_control_system()).system_identifier,
+        CASE WHEN pg_is_in_recovery() THEN 'standby ' || (pg_control_checkpoint()).timeline_id
+             ELSE left(pg_walfile_name(pg_current_wal_lsn()), 8) END,
+        (SELECT oid FROM pg_database WHERE datname = current_database()),
+        $1::regclass::oid, pg_get_viewdef($1::regclass)))
+
+-- name: describe_types
+-- For each of [{name, type, modifier, number}], the types that could hold it in a target, best first:
+-- its own, a domain's base, and text. Some built-in types mean nothing outside their own database.
+WITH RECURSIVE given AS (
+    SELECT n, c->>'name' AS name, coalesce(atttypid, (c->>'type')::oid) AS type,
+           coalesce(atttypmod, (c->>'modifier')::integer) AS modifier
+    FROM json_array_elements($1) WITH ORDINALITY AS listed (c, n)
+    LEFT JOIN pg_attribute ON attrelid = $2::regclass AND attname = c->>'name'
+), chain AS (
+    SELECT n, name, 0 AS depth, type, modifier FROM given
+    UNION ALL
+    SELECT n, name, depth + 1, typbasetype, typtypmod FROM chain JOIN pg_type t ON t.oid = type WHERE typtype = 'd'
+), judged AS (
+    SELECT chain.*, typtype, typcategory = 'A' AND typdelim = ',' AND typname ^@ '_' AS is_array,
+           t.oid < 10000 AS is_built_in,
+           typtype <> 'p' AND (t.oid >= 10000 OR typname !~ '^_?(reg|pg_node_tree|aclitem|unknown)') AS is_portable
+    FROM chain JOIN pg_type t ON t.oid = type
+)
+SELECT json_agg(described ORDER BY n) FROM (
+    SELECT n, name,
+           coalesce(array_agg(format_type(type, modifier) ORDER BY depth) FILTER (WHERE is_portable), '{}')
+               || CASE WHEN bool_or(is_array) THEN 'text[]' ELSE 'text' END AS types,
+           min(format_type(type, NULL)) FILTER (WHERE typtype <> 'd') AS base_type,
+           -- Binary COPY checks no types, so it is for those that are the same on every server.
+           bool_and(is_built_in AND is_portable) AS is_binary_safe
+    FROM judged GROUP BY n, name) described

@@ -1,0 +1,63 @@
+#include "worker/slot.h"
+
+#include "common/breakpoint.h"
+#include "common/json.h"
+#include "common/log.h"
+#include "common/wire.h"
+#include "worker/channel.h"
+#include "worker/task.h"
+
+static void send_progress(void *context, int64_t rows)
+{
+    json_auto_t *progress = json_pack("{sI}", "rows", (json_int_t)rows);
+    channel_send(context, progress);
+}
+
+static json_t *carry_out(Task *task, GError **error)
+{
+    json_auto_t *result = task_run(task, error);
+    size_t size = result ? json_dumpb(result, NULL, 0, JSON_COMPACT) : 0;
+    if (size <= WIRE_MAX_MESSAGE_BYTES / 2)
+        return g_steal_pointer(&result);
+    error_set(error, ERROR_PERMANENT, "the task's result is %zu bytes, over the limit of %d. Use fewer batches", size,
+              WIRE_MAX_MESSAGE_BYTES / 2);
+    return NULL;
+}
+
+/* Ends when the supervisor kills us, or what we hold is lost; the readers then find that out. */
+static void hold(Task *task, Channel *channel)
+{
+    g_autoptr(GError) error = NULL;
+    for (json_t *ping; !error && (ping = channel_receive(channel)); json_decref(ping))
+        task_hold(task, &error);
+    if (error)
+        log_info("stopped holding a plan: %s", error->message);
+}
+
+static bool serve_order(Channel *channel, const char *local_url)
+{
+    json_auto_t *order = channel_receive(channel);
+    if (!order)
+        return false;
+    g_autoptr(Task) task = task_new(order, local_url, send_progress, channel);
+    g_autoptr(GError) error = NULL;
+    json_auto_t *result = carry_out(task, &error);
+    const char *held = result && json_flag(json_get(result, "plan"), "holds") ? json_text(result, "load") : NULL;
+
+    g_autofree char *moment = g_strconcat(json_text(order, "kind"), ".done", NULL);
+    breakpoint(moment);
+    json_auto_t *report =
+        json_pack("{sO* so* ss*}", "result", result, "error", error ? error_to_json(error) : NULL, "holds", held);
+    channel_send(channel, report);
+    if (held)
+        hold(task, channel);
+    return !held;
+}
+
+void slot_serve(int fd, const char *local_url)
+{
+    Channel *channel = channel_new(fd);
+    while (serve_order(channel, local_url))
+        continue;
+    channel_free(channel);
+}

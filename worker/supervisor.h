@@ -1,0 +1,14 @@
+/* A worker process: one thread that owns the sockets, and leaves all blocking work to its slots. */
+#pragma once
+
+#include "common/error.h"
+
+typedef struct {
+    char *const *coordinators; /* HOST:PORT each; ends with NULL */
+    const char *cluster_key;
+    int slots;
+} SupervisorOptions;
+
+/* Serves every coordinator until `stop_fd`, from process_catch_stop_signals(), is readable. Fails only
+ * for an address that cannot be one: a coordinator that is down is waited for. */
+bool supervisor_serve(const SupervisorOptions *options, int stop_fd, GError **error);
