@@ -1,0 +1,57 @@
+/* A command is one table row. That row gives its options, its --help and its entry in the reference. */
+#pragma once
+
+#include "cli/cluster.h"
+#include "cli/document.h"
+#include "cli/print.h"
+#include "common/json.h"
+#include "common/setting.h"
+
+enum { EXIT_FAILED = 1, EXIT_USAGE = 2, EXIT_LEASE_HELD = 3 };
+
+/* One use of a command. It owns all of this, and frees it after the command returns. */
+typedef struct {
+    json_t *options; /* parsed, with defaults */
+    json_t *args;
+    Home *home;
+    int stop_fd;        /* see process_catch_stop_signals() */
+    Document *document; /* once the command has loaded the file */
+    Cluster *cluster;   /* once the command has needed one */
+    int status;
+} Invocation;
+
+typedef struct {
+    const char *name;
+    const char *usage; /* its arguments, beside options */
+    const char *help;  /* NULL for a command that only Tidemark itself runs */
+    const Setting *options;
+    int min_args, max_args; /* -1 is no limit */
+    bool passes_options;    /* those that it does not know are arguments */
+    bool (*run)(Invocation *invocation, GError **error);
+} Command;
+
+/* clang-format off */
+#define OPTIONS(...) ((const Setting[]){__VA_ARGS__ __VA_OPT__(,) {}})
+#define OPTION_JSON {"json", SETTING_BOOLEAN, .help = "Print JSON."}
+#define OPTION_LIMIT {"limit", SETTING_INTEGER, .fallback = "20", .min = 1, .max = 10000, .help = "How many to list."}
+#define OPTION_FILE {"file", SETTING_TEXT, .fallback = "tidemark.yaml", \
+                     .help = "The configuration file, beside which local state is kept."}
+/* clang-format on */
+
+/* Runs a command on the arguments from its own name on, and returns the exit status. */
+int command_execute(const Command *command, char **argv);
+
+/* Prints an error, with its place in the file if it has one, and makes the exit status show it. */
+void invocation_report(Invocation *invocation, const char *subject, const GError *error);
+
+/* Prints rows as a table, or with --json as JSON. */
+void invocation_print(const Invocation *invocation, const PrintColumn *columns, const json_t *rows);
+
+/* Loads and checks the file, and returns what config_parse() made of it. */
+json_t *invocation_load_file(Invocation *invocation, GError **error);
+
+/* As client_call(), on a cluster with no workers of its own if there is none yet. */
+json_t *invocation_call(Invocation *invocation, const char *method, json_t *params, GError **error);
+
+/* The names of the stored collections that the array `patterns` selects. */
+json_t *invocation_select(Invocation *invocation, const json_t *patterns, GError **error);

@@ -1,0 +1,92 @@
+/* Writes the reference pages of docs/ from the tables that the program itself runs on. */
+#include "cli/commands/commands.h"
+#include "coordinator/methods.h"
+#include "worker/connector.h"
+
+static const char *const TYPE_NAMES[] = {
+    [SETTING_TEXT] = "text",         [SETTING_INTEGER] = "integer", [SETTING_BOOLEAN] = "boolean",
+    [SETTING_DURATION] = "duration", [SETTING_NAMES] = "names",     [SETTING_PAIRS] = "map",
+    [SETTING_OBJECT] = "object",
+};
+
+static void print_rows(const Setting *table, const char *prefix)
+{
+    for (const Setting *setting = table; setting->name; setting++) {
+        g_autofree char *name = g_strconcat(prefix, setting->name, setting->members ? "." : "", NULL);
+        if (setting->members)
+            print_rows(setting->members, name);
+        if (!setting->help)
+            continue;
+        g_autofree char *choices = setting->choices ? g_strjoinv("`, `", (char **)setting->choices) : NULL;
+        g_autofree char *type = choices ? g_strdup_printf("`%s`", choices) : g_strdup(TYPE_NAMES[setting->type]);
+        printf("| `%s`%s | %s | %s | %s |\n", name, setting->identity ? " †" : "", type,
+               setting->required ? "required" : setting->fallback ?: "", setting->help);
+    }
+}
+
+static void print_settings(const char *heading, const Setting *table, const char *prefix)
+{
+    if (!table->name)
+        return;
+    printf("\n| %s | Type | Default | Meaning |\n|---|---|---|---|\n", heading);
+    print_rows(table, prefix);
+}
+
+static void print_settings_page(void)
+{
+    puts("\n### Every connection");
+    print_settings("Setting", CONNECTION_SETTINGS, "");
+    puts("\n### Every collection");
+    print_settings("Setting", COLLECTION_SETTINGS, "");
+    for (unsigned i = 0; i < connector_specs()->len; i++) {
+        const ConnectorSpec *spec = connector_specs()->pdata[i];
+        if (!spec->help)
+            continue;
+        printf("\n### `type: %s`\n\n%s\n", spec->name, spec->help);
+        print_settings("Connection", spec->connection_settings, "");
+        print_settings("Collection", spec->collection_settings, "");
+    }
+}
+
+static void print_commands_page(void)
+{
+    for (const Command *const *entry = COMMANDS; *entry; entry++) {
+        const Command *command = *entry;
+        if (!command->help)
+            continue;
+        printf("\n### `%s%s%s`\n\n%s\n", command->name, command->usage ? " " : "", command->usage ?: "", command->help);
+        bool has_file = g_strcmp0(command->options->name, "file") == 0; /* which the page explains once */
+        print_settings("Option", command->options + has_file, "--");
+    }
+}
+
+static void print_rpc_page(void)
+{
+    for (const RpcMethod *method = METHODS; method->name; method++) {
+        printf("\n### `%s`\n\n%s\n", method->name, method->help);
+        print_settings("Parameter", method->params, "");
+    }
+}
+
+static bool reference(Invocation *invocation, GError **error)
+{
+    const char *page = json_string_value(json_array_get(invocation->args, 0));
+    if (strcmp(page, "settings") == 0)
+        print_settings_page();
+    else if (strcmp(page, "commands") == 0)
+        print_commands_page();
+    else if (strcmp(page, "rpc") == 0)
+        print_rpc_page();
+    else
+        return fail(error, ERROR_CONFIG, "usage: tidemark reference %s", REFERENCE_COMMAND.usage);
+    return true;
+}
+
+const Command REFERENCE_COMMAND = {
+    .name = "reference",
+    .usage = "settings|commands|rpc",
+    .options = OPTIONS(),
+    .min_args = 1,
+    .max_args = 1,
+    .run = reference,
+};

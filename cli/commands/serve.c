@@ -1,0 +1,119 @@
+/* The commands that are the processes of a cluster. */
+#include <unistd.h>
+
+#include "cli/commands/commands.h"
+#include "common/db.h"
+#include "common/process.h"
+#include "coordinator/coordinator.h"
+#include "worker/connector.h"
+#include "worker/slot.h"
+#include "worker/supervisor.h"
+
+/* Tells the command that started us where we listen, or why we do not. See await_ready(). */
+static void tell_parent(const Coordinator *coordinator, const GError *error)
+{
+    json_auto_t *ready = coordinator ? json_pack("{ss ss}", "rpc", coordinator_rpc_address(coordinator), "workers",
+                                                 coordinator_worker_address(coordinator))
+                                     : json_pack("{so}", "error", error_to_json(error));
+    g_autofree char *text = json_format(ready);
+    dprintf(PROCESS_PASSED_FD, "%s", text);
+    close(PROCESS_PASSED_FD);
+}
+
+static bool serve_in_public(const Invocation *invocation, Coordinator *coordinator, GError **error)
+{
+    /* Commands that share this home find us by the note. A home that was never made has none. */
+    g_autofree char *folder = home_path(invocation->home, NULL);
+    bool leaves_note = g_file_test(folder, G_FILE_TEST_IS_DIR);
+    if (leaves_note && !home_write(invocation->home, CLUSTER_ADDRESS_FILE, coordinator_rpc_address(coordinator), error))
+        return false;
+    coordinator_serve(coordinator, invocation->stop_fd);
+    g_autofree char *noted = home_read(invocation->home, CLUSTER_ADDRESS_FILE);
+    g_autofree char *note = home_path(invocation->home, CLUSTER_ADDRESS_FILE);
+    if (g_strcmp0(noted, coordinator_rpc_address(coordinator)) == 0)
+        unlink(note);
+    return true;
+}
+
+static bool coordinate(Invocation *invocation, GError **error)
+{
+    const Home *home = invocation->home;
+    g_autofree char *token = home_secret(home, "TIDEMARK_TOKEN", error);
+    g_autofree char *cluster_key = token ? home_secret(home, "TIDEMARK_CLUSTER_KEY", error) : NULL;
+    g_autofree char *secret_key = cluster_key ? home_secret(home, "TIDEMARK_SECRET_KEY", error) : NULL;
+    g_autoptr(Database) database = secret_key ? database_open(home, true, error) : NULL;
+    if (!database)
+        return false;
+    CoordinatorOptions options = {
+        .database_url = database->coordinator_url,
+        .token = token,
+        .cluster_key = cluster_key,
+        .secret_key = secret_key,
+        .listen = json_text(invocation->options, "listen"),
+        .worker_listen = json_text(invocation->options, "worker-listen"),
+        .connector_specs = connector_specs(),
+        .lease_ms = (int)json_int(invocation->options, "lease"),
+        .private_network = json_flag(invocation->options, "private-network"),
+        .transient = json_flag(invocation->options, "transient"),
+    };
+    g_autoptr(Coordinator) coordinator = coordinator_new(&options, error);
+    if (!options.transient)
+        return coordinator && serve_in_public(invocation, coordinator, error);
+
+    tell_parent(coordinator, *error);
+    g_clear_error(error);
+    if (coordinator)
+        coordinator_serve(coordinator, invocation->stop_fd);
+    return true;
+}
+
+const Command COORDINATOR_COMMAND = {
+    .name = "coordinator",
+    .help = "Runs a cluster's coordinator, migrating first.",
+    .options = OPTIONS(
+        OPTION_FILE, {"listen", SETTING_TEXT, .fallback = "127.0.0.1:7420", .help = "HOST:PORT for RPC."},
+        {"worker-listen", SETTING_TEXT, .fallback = "127.0.0.1:7421", .help = "HOST:PORT for workers."},
+        {"private-network", SETTING_BOOLEAN, .help = "Allow RPC, which is plain HTTP, on an address off loopback."},
+        {"lease", SETTING_DURATION, .fallback = "10s", .min = 1000, .max = 60 * 60 * 1000,
+         .help = "How long this coordinator, or one of its workers, may be silent before its work goes to another."},
+        {"transient", SETTING_BOOLEAN}),
+    .run = coordinate,
+};
+
+static bool work(Invocation *invocation, GError **error)
+{
+    /* A worker that was given its key belongs to a cluster elsewhere, and makes no database of its own. */
+    bool has_local = !variable("TIDEMARK_CLUSTER_KEY") || database_exists(invocation->home);
+    g_autofree char *cluster_key = home_secret(invocation->home, "TIDEMARK_CLUSTER_KEY", error);
+    g_autoptr(Database) database = cluster_key && has_local ? database_open(invocation->home, true, error) : NULL;
+    if (*error)
+        return false;
+    if (database)
+        g_setenv("TIDEMARK_DATABASE_URL", database->user_url, true); /* for our slots */
+
+    g_auto(GStrv) addresses = g_regex_split_simple("\\s*,\\s*", json_text(invocation->options, "coordinator"), 0, 0);
+    SupervisorOptions options = {addresses, cluster_key, (int)json_int(invocation->options, "slots")};
+    return supervisor_serve(&options, invocation->stop_fd, error);
+}
+
+const Command WORKER_COMMAND = {
+    .name = "worker",
+    .help = "Runs a cluster's worker.",
+    .options = OPTIONS(OPTION_FILE,
+                       {"coordinator", SETTING_TEXT, .fallback = "127.0.0.1:7421",
+                        .help = "HOST:PORT of every coordinator, with commas between."},
+                       {"slots", SETTING_INTEGER, .fallback = "4", .min = 1, .max = 256,
+                        .help = "How many tasks to run at once, each in a process of its own."}),
+    .run = work,
+};
+
+static bool be_slot(Invocation *invocation, GError **error)
+{
+    const char *local_url = variable("TIDEMARK_DATABASE_URL");
+    if (local_url)
+        db_url_redact(local_url);
+    slot_serve(PROCESS_PASSED_FD, local_url);
+    return true;
+}
+
+const Command SLOT_COMMAND = {.name = "slot", .options = OPTIONS(), .run = be_slot};

@@ -1,0 +1,21 @@
+/* tidemark.yaml as JSON, with the line of every key kept for messages.
+ *
+ * Every scalar is text, and ${env.NAME} in it is filled in. The settings tables type it later, so
+ * `no` and `007` mean what they say. Errors begin with FILE:LINE. */
+#pragma once
+
+#include "common/error.h"
+
+typedef struct {
+    char *path;
+    json_t *root;
+    json_t *lines;   /* by dotted path of keys */
+    json_t *secrets; /* values from the environment that may be credentials */
+} Document;
+
+Document *document_load(const char *path, GError **error);
+void document_free(Document *document);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Document, document_free)
+
+/* The line of a setting, or of the nearest thing around it that the file has; 0 if there is none. */
+int document_line(const Document *document, const char *setting);
