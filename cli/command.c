@@ -148,6 +148,11 @@ void invocation_report(Invocation *invocation, const char *subject, const GError
     invocation->status = MIN(invocation->status ?: status, status);
 }
 
+bool invocation_may_go_on(const Invocation *invocation, GError **error)
+{
+    return !process_stop_signalled(invocation->stop_fd, 0) || fail(error, ERROR_TRANSIENT, "interrupted");
+}
+
 void invocation_print(const Invocation *invocation, const PrintColumn *columns, const json_t *rows)
 {
     if (json_flag(invocation->options, "json"))

@@ -44,6 +44,9 @@ int command_execute(const Command *command, char **argv);
 /* Prints an error, with its place in the file if it has one, and makes the exit status show it. */
 void invocation_report(Invocation *invocation, const char *subject, const GError *error);
 
+/* Fails if Ctrl-C has come. Starting up takes long enough for that, and is not cut short by it. */
+bool invocation_may_go_on(const Invocation *invocation, GError **error);
+
 /* Prints rows as a table, or with --json as JSON. */
 void invocation_print(const Invocation *invocation, const PrintColumn *columns, const json_t *rows);
 

@@ -78,7 +78,8 @@ static char *url_for(const Database *database, const char *role, const char *pas
     g_autofree char *host =
         fits ? g_strdup(database->folder) : g_strdup_printf("/proc/%d/fd/%d", getpid(), database->folder_fd);
     g_autofree char *escaped = g_uri_escape_string(host, NULL, false);
-    return g_strdup_printf("postgres://%s:%s@%s:5432/postgres", role, password, escaped);
+    /* An empty hostaddr keeps a PGHOSTADDR in the environment from sending the password elsewhere. */
+    return g_strdup_printf("postgres://%s:%s@%s:5432/postgres?hostaddr=", role, password, escaped);
 }
 
 static bool ensure_running(const Database *database, GError **error)

@@ -63,7 +63,8 @@ static bool run_psql(Invocation *invocation, GError **error)
     g_autoptr(Database) database = database_open(invocation->home, true, error);
     g_autofree char *psql = database ? server_find_program("psql", NULL, error) : NULL;
     int applied;
-    if (!psql || (database->folder && !migrate_database(database, &applied, error)))
+    if (!psql || (database->folder && !migrate_database(database, &applied, error)) ||
+        !invocation_may_go_on(invocation, error))
         return false;
 
     g_auto(GStrv) environment = g_get_environ();

@@ -1,7 +1,6 @@
 /* The commands that start, resume and stop runs. */
 #include "cli/commands/commands.h"
 #include "cli/watch.h"
-#include "common/process.h"
 
 enum { DEFAULT_WORKERS = 2 };
 
@@ -15,9 +14,7 @@ enum { DEFAULT_WORKERS = 2 };
 static bool open_cluster(Invocation *invocation, ClusterNeeds needs, GError **error)
 {
     invocation->cluster = cluster_open(invocation->home, needs, error);
-    if (invocation->cluster && process_stop_signalled(invocation->stop_fd, 0))
-        return fail(error, ERROR_TRANSIENT, "interrupted");
-    return invocation->cluster != NULL;
+    return invocation->cluster && invocation_may_go_on(invocation, error);
 }
 
 /* A coordinator of our own ends with us, so its runs are always waited for. */

@@ -26,8 +26,8 @@ static const struct {
     const char *latest, *earliest;
 } CLOCKS[] = {
     {"timestamp with time zone", "clock_timestamp()", "clock_timestamp()"},
-    {"timestamp without time zone", "clock_timestamp() + '14h'", "clock_timestamp() - '12h'"},
-    {"date", "clock_timestamp() + '14h'", "clock_timestamp() - '12h'"},
+    {"timestamp without time zone", "clock_timestamp() + interval '14h'", "clock_timestamp() - interval '12h'"},
+    {"date", "clock_timestamp() + interval '14h'", "clock_timestamp() - interval '12h'"},
 };
 
 typedef struct {

@@ -8,6 +8,9 @@
 
 enum { MAX_WINDOWS = 50000, SECOND_MS = 1000, DAY_MS = 24 * 60 * 60 * SECOND_MS };
 
+/* The years 1 to 9999. */
+static const int64_t EARLIEST_MS = -62135596800000, LATEST_MS = 253402300799000;
+
 /* As seconds this is the year 2001. A counter and a time cannot be told apart above it. */
 static const char LEAST_EPOCH[] = "1000000000";
 
@@ -21,17 +24,20 @@ static int64_t epoch_unit_ms(const char *format)
     return strcmp(format, "epoch_seconds") == 0 ? SECOND_MS : strcmp(format, "epoch_millis") == 0;
 }
 
-static char *spell(int64_t time_ms, const char *pattern)
+/* GLib does not pad %Y, so the year is written as its century and the rest. */
+static char *spell(int64_t time_ms, const char *clock)
 {
     g_autoptr(GDateTime) epoch = g_date_time_new_from_unix_utc(0);
-    g_autoptr(GDateTime) time = g_date_time_add(epoch, time_ms * G_TIME_SPAN_MILLISECOND);
-    return time ? g_date_time_format(time, pattern) : NULL;
+    g_autoptr(GDateTime) time =
+        g_date_time_add(epoch, CLAMP(time_ms, EARLIEST_MS, LATEST_MS) * G_TIME_SPAN_MILLISECOND);
+    g_autofree char *pattern = g_strconcat("%C%y-%m-%d", clock, NULL);
+    return g_date_time_format(time, pattern);
 }
 
 /* A time in a checkpoint, to the millisecond. */
 static char *spell_position(int64_t time_ms)
 {
-    return spell(time_ms, time_ms % SECOND_MS ? "%4Y-%m-%dT%T.%fZ" : "%4Y-%m-%dT%TZ");
+    return spell(time_ms, time_ms % SECOND_MS ? "T%T.%fZ" : "T%TZ");
 }
 
 /* A window's end in a request. Takes whole ticks. */
@@ -40,17 +46,16 @@ static json_t *spell_edge(int64_t time_ms, const char *format)
     int64_t unit_ms = epoch_unit_ms(format);
     if (unit_ms)
         return json_sprintf("%" G_GINT64_FORMAT, MAX(time_ms, 0) / unit_ms);
-    g_autofree char *text = spell(time_ms, strcmp(format, "date") == 0 ? "%F" : "%4Y-%m-%dT%TZ");
-    return json_string(text ?: "0001-01-01T00:00:00Z");
+    g_autofree char *text = spell(time_ms, strcmp(format, "date") == 0 ? "" : "T%TZ");
+    return json_string(text);
 }
 
 /* Reads an ISO 8601 time, or an epoch number where the format is one. Rounds down. */
 static bool read_time(const char *text, const char *format, int64_t *time_ms)
 {
-    static const int64_t YEAR_10000_MS = 253402300800000;
     int64_t unit_ms = epoch_unit_ms(format);
     if (unit_ms && watermark_kind(text) == WATERMARK_NUMBER) {
-        *time_ms = CLAMP(g_ascii_strtoll(text, NULL, 10), 0, YEAR_10000_MS / unit_ms - 1) * unit_ms;
+        *time_ms = CLAMP(g_ascii_strtoll(text, NULL, 10), 0, LATEST_MS / unit_ms) * unit_ms;
         return true;
     }
     g_autoptr(GDateTime) time = watermark_parse_time(text);

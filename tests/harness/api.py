@@ -1,0 +1,69 @@
+"""A JSON API on loopback, which answers as a scenario tells it to."""
+import http.server
+import json
+import threading
+import types
+import urllib.parse
+
+
+def reply(body, status=200, headers=None):
+    """`body` is bytes to send as they are, an iterator of such to send in turn, or a value to encode."""
+    return types.SimpleNamespace(body=body, status=status, headers=headers or {})
+
+
+class Handler(http.server.BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_GET(self):
+        address = urllib.parse.urlsplit(self.path)
+        request = types.SimpleNamespace(target=self.path, path=address.path, headers=self.headers,
+                                        query=dict(urllib.parse.parse_qsl(address.query, keep_blank_values=True)))
+        self.server.requests.append(request)
+        answer = self.server.answer(request)
+        answer = answer if isinstance(answer, types.SimpleNamespace) else reply(answer)
+        body = answer.body
+        if isinstance(body, (dict, list)):
+            body = json.dumps(body).encode()
+        framing = {"Content-Length": len(body)} if isinstance(body, bytes) else {"Connection": "close"}
+
+        self.send_response_only(answer.status)
+        for name, value in {"Date": self.date_time_string(), **framing, **answer.headers}.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        for piece in [body] if isinstance(body, bytes) else body:
+            self.wfile.write(piece)
+
+
+class Api(http.server.ThreadingHTTPServer):
+    request_queue_size = 64
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.requests = []
+        self.closing = threading.Event()
+        self.answer = lambda request: []
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def serve(self, answer):
+        """Takes a function from request to reply, or one fixed reply."""
+        self.answer = answer if callable(answer) else lambda request: answer
+
+    def handle_error(self, request, address):
+        """Clients hang up in mid-reply all the time here."""
+
+    def __exit__(self, *_):
+        self.closing.set()
+        self.shutdown()
+        self.server_close()
+
+
+def page_of(records, request, size=10):
+    """The page that the parameter `after` asks for, as {items, next}."""
+    start = int(request.query.get("after", 0))
+    return {"items": records[start:start + size], "next": start + size if start + size < len(records) else None}
+
+
+PAGED = {"source": "api", "request": {"path": "/items", "query": {"after": "${page}"}}, "records": "body.items",
+         "page": {"next": "body.next"}}

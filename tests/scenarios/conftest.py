@@ -1,0 +1,61 @@
+import pytest
+
+from tests.harness.api import Api
+from tests.harness.job import Job
+from tests.harness.postgres import Server
+from tests.harness.site import Site
+
+
+@pytest.fixture(scope="session")
+def server():
+    with Server() as server:
+        yield server
+
+
+@pytest.fixture
+def new_database(server):
+    made = []
+    yield lambda: made.append(server.create_database()) or made[-1]
+    for database in made:
+        server.drop_database(database)
+
+
+@pytest.fixture
+def api():
+    with Api() as api:
+        yield api
+
+
+@pytest.fixture
+def site(tmp_path, new_database):
+    """An installation of the scenario's own, with nothing running."""
+    with Site(tmp_path, new_database()) as site:
+        yield site
+
+
+@pytest.fixture
+def bare(tmp_path):
+    """A folder, and no variable set."""
+    with Site(tmp_path) as site:
+        yield site
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory, server):
+    """A coordinator and two workers, for scenarios that do them no harm."""
+    with Site(tmp_path_factory.mktemp("cluster"), server.create_database()) as site:
+        site.start_coordinators()
+        site.start_workers(2)
+        yield site
+
+
+@pytest.fixture
+def job(cluster, new_database, api):
+    yield Job(cluster, new_database(), new_database(), api)
+    cluster.check_sanitizers()
+
+
+@pytest.fixture
+def own_job(site, new_database, api):
+    """A job on a site of its own."""
+    return Job(site, new_database(), new_database(), api)

@@ -1,0 +1,206 @@
+"""Incremental reads of PostgreSQL miss no row and double none."""
+import random
+import signal
+import threading
+
+import pytest
+
+from tests.harness.site import send
+
+TABLE = """CREATE TABLE t (id int PRIMARY KEY, note text, stamp timestamptz DEFAULT clock_timestamp());
+           CREATE VIEW v AS TABLE t;"""
+TEN = "'2024-01-01 10:00:00+00'"
+NO_LOOKBACK = {"lookback": "0"}
+WAYS = {"table": {"table": "t"},
+        "scan": {"table": "t", "scan": "watermark", "window": NO_LOOKBACK},
+        "view": {"table": "v", "key": "id", "window": NO_LOOKBACK}}
+
+
+@pytest.fixture(params=WAYS)
+def stamped(request, job):
+    """A job for each way of finding changes. With no lookback, that way alone is on trial."""
+    job.source.run(TABLE)
+    job.write(watermark="stamp", **WAYS[request.param])
+    return job
+
+
+def test_a_row_that_ties_with_the_checkpoint_arrives(stamped):
+    stamped.source.run(f"INSERT INTO t VALUES (7, '', {TEN})")
+    stamped.sync()
+    stamped.source.run(f"INSERT INTO t VALUES (3, '', {TEN})")
+    assert stamped.counts()["written"] == 1
+    stamped.assert_copied()
+
+
+def test_a_transaction_that_commits_runs_later_arrives(stamped):
+    stamped.source.run("INSERT INTO t VALUES (40)")
+    stamped.sync()
+    late = stamped.source.begin("SAVEPOINT s; INSERT INTO t VALUES (41); RELEASE s")
+    for id in 42, 43, 44:
+        stamped.source.run("INSERT INTO t VALUES (%s)", id)
+        assert stamped.counts()["written"] == 1
+    late.run("COMMIT")
+    assert stamped.counts()["written"] == 1
+    stamped.assert_copied()
+
+
+def test_a_transaction_that_began_before_the_first_run_and_writes_after_it_arrives(stamped):
+    late = stamped.source.begin()
+    stamped.source.run("INSERT INTO t VALUES (2)")
+    stamped.sync()
+    late.run("INSERT INTO t VALUES (1, '', now()); COMMIT")
+    stamped.sync()
+    stamped.assert_copied()
+
+
+def test_a_transaction_that_is_prepared_between_runs_arrives(stamped):
+    stamped.source.run("INSERT INTO t VALUES (1)")
+    stamped.sync()
+    late = stamped.source.begin("INSERT INTO t VALUES (2)")
+    stamped.source.run("INSERT INTO t VALUES (3)")
+    stamped.sync()
+    late.run("PREPARE TRANSACTION 'late'")
+    try:
+        stamped.source.run("INSERT INTO t VALUES (4)")
+        stamped.sync()
+    finally:
+        late.run("COMMIT PREPARED 'late'")
+    stamped.sync()
+    stamped.assert_copied()
+
+
+def test_null_and_future_stamps_load_and_do_not_hide_other_rows(stamped):
+    stamped.source.run(f"INSERT INTO t VALUES (1, '', {TEN}), (2, '', '2099-01-01')")
+    assert "has stamp in the future (2099-01-01" in stamped.sync()["notices"][0]
+    assert stamped.source.value("SELECT %s < clock_timestamp()", stamped.checkpoint()["watermark"]["stamp"])
+    stamped.source.run("INSERT INTO t VALUES (3, '', DEFAULT), (9, '', NULL), (10, '', 'infinity')")
+    assert stamped.counts()["written"] == 3
+    stamped.source.run("INSERT INTO t VALUES (4)")
+    assert stamped.counts()["written"] == 1
+    stamped.assert_copied()
+
+
+def test_a_row_that_changes_after_its_batch_was_read_arrives_next_time(stamped):
+    stamped.source.run("INSERT INTO t SELECT generate_series(1, 200)")
+    stamped.site.arm("read.done")
+    run = stamped.start(batch_rows=100, concurrency=1)
+    slot = stamped.site.await_hit("read.done")
+    for id in 1, 200:
+        stamped.source.run("UPDATE t SET note = 'new', stamp = DEFAULT WHERE id = %s", id)
+    send(slot, signal.SIGCONT)
+    stamped.site.await_run(run)
+    assert stamped.counts()["written"] == 2
+    stamped.assert_copied()
+
+
+def test_the_checkpoint_is_the_greatest_number_and_not_the_last(job):
+    job.source.run("CREATE TABLE t (n bigint PRIMARY KEY); INSERT INTO t VALUES (9), (100), (20)")
+    run = job.sync(table="t", watermark="n", batch_rows=1)
+    assert job.results(run["run"], "accumulator->'watermark'->>'n'") == [("9",), ("100",), ("20",)]
+    assert job.checkpoint()["watermark"] == {"n": 100}
+
+
+@pytest.mark.parametrize("watermark", ["stamp", "xmin", ["stamp", "id"]])
+def test_a_table_gives_only_its_changed_rows_whatever_their_stamps(job, watermark):
+    job.source.run(TABLE + "INSERT INTO t SELECT generate_series(1, 500)")
+    job.sync(table="t", watermark=watermark)
+    assert job.counts() == {}
+    job.source.run("UPDATE t SET note = 'unstamped' WHERE id = 5; INSERT INTO t VALUES (0, 'backdated', '1999-01-01')")
+    assert job.counts() == {"read": 2, "written": 2}
+    job.assert_copied()
+
+
+@pytest.mark.parametrize("relation, watermark", [("t", "stamp"), ("t", "xmin"), ("v", "stamp")])
+def test_with_no_key_equal_rows_are_neither_lost_nor_doubled(job, relation, watermark):
+    job.source.run(f"CREATE TABLE t AS SELECT n % 2 AS n, {TEN}::timestamptz AS stamp FROM generate_series(1, 500) n;"
+                   "INSERT INTO t VALUES (1, NULL); CREATE VIEW v AS TABLE t")
+    assert job.counts(table=relation, watermark=watermark, batch_rows=200)["written"] == 501
+    assert "written" not in job.counts()
+    job.source.run(f"INSERT INTO t VALUES (1, {TEN}), (1, {TEN}), (1, NULL)")
+    assert job.counts()["written"] == 3
+    assert "written" not in job.counts("--full")
+    job.assert_copied()
+
+
+def test_a_sequence_behind_a_view_misses_no_late_commit(job):
+    job.source.run("CREATE TABLE t (id serial); CREATE VIEW v AS TABLE t")
+    job.sync(table="v", watermark="id")
+    job.source.run("INSERT INTO t SELECT FROM generate_series(1, 40)")
+    job.sync()
+    late = job.source.begin("INSERT INTO t DEFAULT VALUES")
+    job.source.run("INSERT INTO t DEFAULT VALUES")
+    job.sync()
+    late.run("COMMIT")
+    assert job.counts() == {"read": 3, "written": 1, "unchanged": 2}
+    job.assert_copied()
+
+
+def test_the_default_lookback_finds_a_stamp_that_an_application_set_early(job):
+    job.source.run(TABLE + f"INSERT INTO t VALUES (1, '', {TEN}), (2, '', '2020-01-01')")
+    job.sync(table="v", key="id", watermark="stamp")
+    job.source.run("INSERT INTO t VALUES (3, '', '2024-01-01 09:55+00')")
+    assert job.counts() == {"read": 2, "written": 1, "unchanged": 1}
+
+
+def test_local_times_that_go_back_an_hour_are_not_missed(job):
+    job.source.run("CREATE TABLE t (id int, stamp timestamp); CREATE VIEW v AS TABLE t;"
+                   "INSERT INTO t VALUES (1, now() AT TIME ZONE 'America/New_York')")
+    job.sync(table="v", key="id", watermark="stamp")
+    job.source.run("INSERT INTO t SELECT 2, stamp - interval '1h' FROM t")
+    job.sync()
+    job.assert_copied()
+
+
+def test_a_scan_refuses_a_watermark_whose_order_is_in_doubt(job):
+    job.source.run(TABLE)
+    assert "which is text. Cast it" in job.fails(table="v", watermark="note", status=2)
+    assert "is xmin, which needs a table" in job.fails(watermark="xmin", status=2)
+
+
+def test_an_attached_partition_brings_its_old_rows(job):
+    job.source.run("CREATE TABLE t (id int PRIMARY KEY) PARTITION BY RANGE (id); CREATE TABLE old (id int NOT NULL);"
+                   "CREATE TABLE new PARTITION OF t FOR VALUES FROM (10) TO (20);"
+                   "INSERT INTO old VALUES (1); INSERT INTO t VALUES (10)")
+    job.sync(table="t", watermark="id")
+    job.source.run("ALTER TABLE t ATTACH PARTITION old FOR VALUES FROM (0) TO (10)")
+    assert job.counts() == {"read": 1, "written": 1}
+    job.assert_copied()
+
+
+@pytest.mark.parametrize("change", ["ALTER TABLE t ADD tier text DEFAULT 'basic'",
+                                    "ALTER TABLE t RENAME TO gone; ALTER TABLE spare RENAME TO t"])
+def test_a_change_that_leaves_no_trace_in_the_rows_is_read_in_full(job, change):
+    job.source.run("CREATE TABLE t (id int PRIMARY KEY, n int); CREATE TABLE spare (LIKE t INCLUDING ALL);"
+                   "INSERT INTO t VALUES (1, 1); INSERT INTO spare VALUES (1, 2)")
+    job.sync(table="t", watermark="id")
+    job.source.run(change)
+    assert job.sync()["notices"] == ["The source's server, table or columns have changed, so all rows were read."]
+    job.assert_copied()
+
+
+def write_at_random(source, seed, stop):
+    chance = random.Random(seed)
+    session = source.begin()
+    for id in range(seed * 10**6, (seed + 1) * 10**6):
+        session.run("INSERT INTO t VALUES (%s, '', now())", id)
+        session.run("UPDATE t SET note = %s, stamp = now() WHERE id = %s", str(id), id - chance.randrange(20))
+        if stop.wait(chance.choice([0.002] * 20 + [0.6])):
+            break
+        session.run("COMMIT; BEGIN")
+    session.run("COMMIT")
+
+
+def test_runs_beside_busy_writers_end_with_an_exact_copy(stamped):
+    stop = threading.Event()
+    writers = [threading.Thread(target=write_at_random, args=(stamped.source, seed, stop)) for seed in (1, 2, 3)]
+    for writer in writers:
+        writer.start()
+    try:
+        for _ in range(6):
+            stamped.sync(batch_rows=40)
+    finally:
+        stop.set()
+        for writer in writers:
+            writer.join()
+    stamped.sync()
+    stamped.assert_copied()

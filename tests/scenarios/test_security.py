@@ -1,0 +1,132 @@
+"""Secrets stay secret, and only those who hold them get in."""
+import hashlib
+import json
+import pathlib
+import socket
+import subprocess
+import threading
+import urllib.error
+import urllib.parse
+
+import pytest
+import zmq
+from zmq.utils import z85
+
+from tests.harness.api import reply
+from tests.harness.postgres import BIN
+from tests.harness.site import SECRETS, direct
+from tests.harness.waiting import wait_for
+
+
+def everything_visible(site):
+    """Logs, tables, replies and arguments. Every secret of these scenarios has CANARY in it."""
+    dump = subprocess.run([f"{BIN}/pg_dump", site.database.url], capture_output=True, text=True, check=True).stdout
+    arguments = [pathlib.Path(f"/proc/{pid}/cmdline").read_text() for process in site.processes
+                 for pid in process.family()]
+    replies = [site.run(*command).stdout for command in (["status"], ["runs", "--json"])]
+    return "".join([site.logs(), dump, *arguments, *replies])
+
+
+def assert_no_secret(text):
+    assert "CANARY" not in text and b"CANARY".hex() not in text
+
+
+@pytest.fixture
+def loud(own_job, site):
+    site.env["TIDEMARK_LOG"] = "debug"
+    site.start_coordinators()
+    site.start_workers()
+    return own_job
+
+
+def test_an_api_that_echoes_its_credentials_does_not_leak_them(loud, site):
+    site.env["ACCOUNT"] = "CANARY from/env"
+    loud.connections["api"].update(url=loud.api.url + "?sig=CANARY%2Burl",
+                                   auth={"bearer": "CANARY/bearer", "header": {"X-Id": "Key CANARY-header"}})
+    request = {"query": {"api_key": "CANARY+a/b", "account": "${env.ACCOUNT}"}}
+    for echo in (lambda r: r.target, lambda r: urllib.parse.unquote(r.target), lambda r: r.headers["X-Id"].split()[1],
+                 lambda r: json.dumps(r.headers["Authorization"]).replace("/", "\\/"),
+                 lambda r: "." * 145 + r.headers["Authorization"]):
+        loud.api.serve(lambda r: reply(echo(r).encode(), 400))
+        message = loud.fails(source="api", request=request)
+        assert "It began: " in message and "***" in message.partition("It began")[2]
+        assert_no_secret(message)
+    assert loud.api.requests[0].query == {"sig": "CANARY+url", "api_key": "CANARY+a/b", "account": "CANARY from/env"}
+    assert_no_secret(site.run("check", "api").stdout)
+    assert_no_secret(everything_visible(site))
+
+
+def test_a_password_in_a_connection_string_appears_nowhere(loud, site):
+    good = loud.source.url
+    loud.sync(query="SELECT 1 AS id")
+    loud.connections["db"]["url"] = good.replace("app-password-CANARY", "CANARY%402")
+    assert 'password authentication failed for user "app"' in (message := loud.fails())
+    loud.connections["db"]["url"] = good.replace("app-password-CANARY", "p@CANARY3")
+    assert_no_secret(message + loud.fails(status=2) + everything_visible(site))
+
+
+def test_stored_credentials_are_useless_under_another_key(own_job, site):
+    own_job.sync(query="SELECT 1 AS id")
+    site.env["TIDEMARK_SECRET_KEY"] = "another-key-0123456789"
+    assert "stored under another TIDEMARK_SECRET_KEY" in site.run("run", own_job.name, status=2).stderr
+    own_job.sync()
+
+
+def test_rpc_needs_the_token_and_health_does_not(cluster):
+    for token in None, "wrong", SECRETS["TIDEMARK_TOKEN"][:-1]:
+        with pytest.raises(urllib.error.HTTPError, match="401"):
+            cluster.post(b"{}", token)
+    assert json.load(direct.open(cluster.coordinators[0].url + "/healthz")) == {"ok": True}
+    assert "refused the token" in cluster.run("status", env={"TIDEMARK_TOKEN": "wrong"}, status=1).stderr
+
+
+def test_rpc_stays_on_loopback_unless_the_network_is_said_to_be_private(site):
+    assert "add --private-network" in site.run("coordinator", "--listen", "0.0.0.0:0", status=2).stderr
+
+
+def key_pair(purpose, cluster_key):
+    secret = z85.encode(hashlib.blake2b(f"tidemark {purpose}\n{cluster_key}".encode(), digest_size=32).digest())
+    return zmq.curve_public(secret), secret
+
+
+def pose_as_worker(context, coordinator, name, cluster_key):
+    """Knows the coordinator's public key, which is all that CURVE alone would ask for."""
+    link = context.socket(zmq.DEALER)
+    link.linger = 0
+    link.curve_serverkey = key_pair("coordinator", SECRETS["TIDEMARK_CLUSTER_KEY"])[0]
+    link.curve_publickey, link.curve_secretkey = key_pair("worker", cluster_key)
+    link.connect(f"tcp://{coordinator.worker_address}")
+    link.send_json({"type": "heartbeat", "protocol": 1, "worker": name})
+    return link
+
+
+def test_only_a_worker_with_the_cluster_key_is_admitted(site):
+    coordinator, = site.start_coordinators()
+    with zmq.Context() as context:
+        with pose_as_worker(context, coordinator, "stranger", "a guess"):
+            coordinator.await_output("refused a worker with an unknown key")
+        with pose_as_worker(context, coordinator, "member", SECRETS["TIDEMARK_CLUSTER_KEY"]) as member:
+            assert member.poll(30000) and member.recv_json()["type"] == "heartbeat"
+            for junk in b"", b"[1]", b'{"type": "report", "protocol": 1}', b'{"type": "heartbeat", "protocol": 99}':
+                member.send(junk)
+            coordinator.await_output("speaks protocol 99; this process speaks 1")
+    assert "stranger" not in coordinator.output()
+
+
+def test_the_worker_link_carries_nothing_readable(own_job, site):
+    coordinator, = site.start_coordinators()
+    seen = bytearray()
+
+    def relay(source, sink):
+        while data := source.recv(65536):
+            seen.extend(data)
+            sink.sendall(data)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        site.start("worker", "--coordinator", f"127.0.0.1:{listener.getsockname()[1]}")
+        near, far = listener.accept()[0], socket.create_connection(coordinator.worker_address.split(":"))
+    for ends in (near, far), (far, near):
+        threading.Thread(target=relay, args=ends, daemon=True).start()
+    own_job.sync(query="SELECT 1 AS id")
+    assert wait_for(lambda: len(seen) > 3000)
+    assert b"CANARY" not in seen and b"heartbeat" not in seen
