@@ -1,0 +1,25 @@
+# What `make demo` syncs. Each collection lands in a table of its own name, in Tidemark's database.
+
+connections:
+  iso:
+    type: rest
+    url: "${env.ISO_URL}"
+    auth: {bearer: "${env.ISO_TOKEN}"}
+
+collections:
+  vendors:
+    source: local                 # Tidemark's own database, which needs no connection
+    table: ieee.oui               # its primary key is the collection's key
+    watermark: updated_at
+    batch_rows: 5000
+
+  languages:
+    source: iso
+    request:
+      path: /languages
+      query: {since: "${window.from}", until: "${window.to}", after: "${page}"}
+    records: body.items
+    page: {next: body.next}
+    key: [alpha_3]
+    watermark: updated_at
+    window: {start: "2024-01-01T00:00:00Z", step: 90d}   # each window is a batch
