@@ -51,7 +51,7 @@ test-sql: build/test/tidemark ## pgTAP; one file with ONLY=name
 	tests/sql/run $(ONLY)
 
 test-scenarios: build/tidemark build/test/tidemark ## pytest; some with ONLY=words
-	$(PYTHON) -B -m pytest -q -p no:cacheprovider -n 3 tests/scenarios $(if $(ONLY),-k '$(ONLY)')
+	$(PYTHON) -B -m pytest -q -p no:cacheprovider -n 4 tests/scenarios $(if $(ONLY),-k '$(ONLY)')
 
 bench: ## Time a first load of 1,000,000 rows beside a bare COPY pipe
 	@.ci/install test

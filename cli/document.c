@@ -14,8 +14,9 @@ typedef struct {
     yaml_parser_t parser;
     yaml_event_t event;
     GString *text;
-    json_t *anchors; /* {name: [value, size]} */
+    json_t *anchors; /* {name: [value, size, height]} */
     size_t size;
+    int deepest; /* within the value being loaded */
 } Loader;
 
 G_GNUC_PRINTF(4, 5)
@@ -46,8 +47,11 @@ static bool advance(Loader *loader, GError **error)
 {
     yaml_event_delete(&loader->event);
     const yaml_parser_t *parser = &loader->parser;
+    const yaml_event_t *event = &loader->event;
     if (yaml_parser_parse(&loader->parser, &loader->event))
-        return true;
+        return event->type != YAML_SCALAR_EVENT ||
+               strlen((const char *)event->data.scalar.value) == event->data.scalar.length ||
+               refuse(loader, error, "a value has a NUL character in it");
     size_t line = parser->problem_mark.line;
     if (parser->error == YAML_READER_ERROR) {
         for (size_t i = 0; i < parser->problem_offset; i++)
@@ -93,8 +97,6 @@ static json_t *load_scalar(Loader *loader, const char *path, GError **error)
 {
     const char *text = (const char *)loader->event.data.scalar.value;
     bool is_plain = loader->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
-    if (strlen(text) != loader->event.data.scalar.length)
-        return refuse(loader, error, "a value has a NUL character in it");
     if (is_plain && (g_str_has_prefix(text, "\u201c") || g_str_has_prefix(text, "\u2018")))
         return refuse(loader, error, "a value is in typographic quotes. Type plain ones: \"");
     if (is_plain && g_strv_contains((const char *[]){"", "~", "null", "Null", "NULL", NULL}, text))
@@ -152,33 +154,43 @@ static json_t *load_mapping(Loader *loader, const char *path, int depth, GError 
     return NULL;
 }
 
-static json_t *load_alias(Loader *loader, GError **error)
+static json_t *refuse_depth(const Loader *loader, GError **error)
+{
+    return refuse(loader, error, "the file is nested more than %d deep", MAX_DEPTH);
+}
+
+static json_t *load_alias(Loader *loader, int depth, GError **error)
 {
     const char *name = (const char *)loader->event.data.alias.anchor;
     const json_t *anchored = json_get(loader->anchors, name);
     if (!anchored)
         return refuse(loader, error, "*%s refers to no finished &%s above it. Put a glob in quotes", name, name);
     loader->size += (size_t)json_integer_value(json_array_get(anchored, 1));
-    return json_incref(json_array_get(anchored, 0));
+    loader->deepest = depth + (int)json_integer_value(json_array_get(anchored, 2));
+    return loader->deepest > MAX_DEPTH ? refuse_depth(loader, error) : json_incref(json_array_get(anchored, 0));
 }
 
 static json_t *load_value(Loader *loader, const char *path, int depth, GError **error)
 {
     if (depth > MAX_DEPTH)
-        return refuse(loader, error, "the file is nested more than %d deep", MAX_DEPTH);
+        return refuse_depth(loader, error);
     yaml_event_type_t type = loader->event.type;
     /* The anchor is the first member of each kind of event that can have one. */
     g_autofree char *anchor = type == YAML_ALIAS_EVENT ? NULL : g_strdup((char *)loader->event.data.scalar.anchor);
     size_t size_before = loader->size++;
-    json_auto_t *value = type == YAML_ALIAS_EVENT            ? load_alias(loader, error)
+    int deepest_before = loader->deepest;
+    loader->deepest = depth;
+    json_auto_t *value = type == YAML_ALIAS_EVENT            ? load_alias(loader, depth, error)
                          : type == YAML_SCALAR_EVENT         ? load_scalar(loader, path, error)
                          : type == YAML_SEQUENCE_START_EVENT ? load_sequence(loader, path, depth, error)
                                                              : load_mapping(loader, path, depth, error);
     if (value && loader->size > MAX_EXPANDED_BYTES)
         return refuse(loader, error, "the file expands to more than %d MiB", MAX_EXPANDED_BYTES >> 20);
     if (value && anchor)
-        json_object_set_new(loader->anchors, anchor,
-                            json_pack("[OI]", value, (json_int_t)(loader->size - size_before)));
+        json_object_set_new(
+            loader->anchors, anchor,
+            json_pack("[OIi]", value, (json_int_t)(loader->size - size_before), loader->deepest - depth));
+    loader->deepest = MAX(loader->deepest, deepest_before);
     return g_steal_pointer(&value);
 }
 

@@ -38,7 +38,7 @@ static char *format_cell(const PrintColumn *column, const json_t *value)
 
 void print_table(const PrintColumn *columns, const json_t *rows)
 {
-    size_t width = 0;
+    size_t width = 1;
     while (columns[width].heading)
         width++;
     g_autoptr(GPtrArray) cells = g_ptr_array_new_with_free_func(g_free);

@@ -129,7 +129,7 @@ bool server_start(const char *folder, GError **error)
     g_autofree char *log = g_build_filename(folder, "server.log", NULL);
     unlink(log);
     prctl(PR_SET_CHILD_SUBREAPER, 1); /* a container's first process may never reap the server */
-    const char *const start[] = {"pg_ctl", "start", "-D", DATA, "--timeout=600", "--log=" DATA "/server.log", NULL};
+    const char *const start[] = {"pg_ctl", "start", "-D", DATA, "--timeout=600", ("--log=" DATA "/server.log"), NULL};
     g_autoptr(GError) problem = NULL;
     if (run_program(folder, start, "", &problem))
         return true;

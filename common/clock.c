@@ -2,13 +2,13 @@
 
 enum { FIRST_BACKOFF_MS = 500, MAX_BACKOFF_MS = 60 * 1000 };
 
-static const int64_t MAX_DURATION_MS = 1000LL * 365 * 24 * 60 * 60 * 1000;
+static const int64_t MAX_DURATION_MS = DAY_MS * 365 * 1000;
 
 /* Largest first, and "m" is tried only where "ms" does not follow. */
 static const struct {
     const char *suffix;
     int64_t ms;
-} UNITS[] = {{"d", 86400000}, {"h", 3600000}, {"m", 60000}, {"s", 1000}, {"ms", 1}};
+} UNITS[] = {{"d", DAY_MS}, {"h", HOUR_MS}, {"m", MINUTE_MS}, {"s", SECOND_MS}, {"ms", 1}};
 
 int64_t clock_now_ms(void)
 {

@@ -4,8 +4,6 @@
 #include "common/redact.h"
 #include "common/sql.h"
 
-enum { MAX_TIMEOUT_MS = 7 * 24 * 60 * 60 * 1000 };
-
 static const Setting FILE_SETTINGS[] = {
     {"defaults", SETTING_OBJECT, .help = "Collection settings that apply where a collection does not set them."},
     {"connections", SETTING_OBJECT, .help = "Outside systems, by name."},
@@ -45,7 +43,7 @@ const Setting COLLECTION_SETTINGS[] = {
     {"concurrency", SETTING_INTEGER, .fallback = "4", .min = 1, .max = 10000, .help = "Batches read at once."},
     {"retries", SETTING_INTEGER, .fallback = "5", .max = 1000,
      .help = "Further attempts at a batch or a step after a transient error."},
-    {"timeout", SETTING_DURATION, .fallback = "1h", .min = 100, .max = MAX_TIMEOUT_MS,
+    {"timeout", SETTING_DURATION, .fallback = "1h", .min = 100, .max = 7 * DAY_MS,
      .help = "The deadline of one attempt at a batch or a step, and of a wait for any worker."},
     {"stale_after", SETTING_DURATION, .help = "How far behind the target may fall before `status` calls it stale."},
     {},
@@ -109,7 +107,8 @@ static const char *connection_type(const json_t *collection, const char *role, c
     return NULL;
 }
 
-static bool resolve_table(const char *collection, json_t *into, GError **error)
+/* `given` is the collection's own `into`, without defaults. */
+static bool resolve_table(const char *collection, json_t *into, const json_t *given, GError **error)
 {
     g_autofree char *schema = NULL;
     g_autofree char *table = NULL;
@@ -117,7 +116,7 @@ static bool resolve_table(const char *collection, json_t *into, GError **error)
         table = g_strdup(collection);
     else if (!sql_split_table(json_text(into, "table"), &schema, &table))
         return fail_setting(error, "into.table", "must be table or schema.table");
-    if (schema && json_get(into, "schema"))
+    if (schema && json_get(given, "schema"))
         return fail_setting(error, "into.schema", "is already part of into.table. Remove one of the two");
     if (!schema)
         schema = g_strdup(json_text(into, "schema") ?: "public");
@@ -131,25 +130,30 @@ static bool resolve_table(const char *collection, json_t *into, GError **error)
     return true;
 }
 
-static bool check_target(const char *name, json_t *settings, const json_t *connections, GError **error)
+static bool check_target(const json_t *settings, const json_t *connections, GError **error)
 {
     const char *type = connection_type(settings, "target", connections, error);
     if (!type)
         return false;
     if (strcmp(type, "postgres") != 0)
         return fail_setting(error, "target", "is a %s connection, but a target must be PostgreSQL", type);
-    json_t *into = json_get(settings, "into");
-    if (json_text_is(into, "mode", "replace") && json_array_size(json_get(settings, "watermark")))
+    if (json_text_is(json_get(settings, "into"), "mode", "replace") && json_array_size(json_get(settings, "watermark")))
         return fail_setting(error, "into.mode", "is replace, which needs a complete read. Remove it, or watermark");
-    return resolve_table(name, into, error);
+    return true;
 }
 
-static bool any_connector_takes(const GPtrArray *specs, const char *name)
+/* Removes from `merged` what only `defaults` gave, and is for `other` connector and not for `tables`. */
+static void drop_foreign_defaults(json_t *merged, const json_t *given, const Setting *const *tables,
+                                  const Setting *other)
 {
-    for (unsigned i = 0; i < specs->len; i++)
-        if (settings_find(SETTING_TABLES(((const ConnectorSpec *)specs->pdata[i])->collection_settings), name))
-            return true;
-    return false;
+    for (; other->name; other++) {
+        const Setting *own = settings_find(tables, other->name);
+        if (!own && !json_get(given, other->name))
+            json_object_del(merged, other->name);
+        else if (own && own->members && other->members)
+            drop_foreign_defaults(json_get(merged, other->name), json_get(given, other->name),
+                                  SETTING_TABLES(own->members), other->members);
+    }
 }
 
 static json_t *parse_collection(const char *name, const json_t *given, const json_t *defaults,
@@ -167,11 +171,11 @@ static json_t *parse_collection(const char *name, const json_t *given, const jso
         return NULL;
 
     const Setting *const *tables = SETTING_TABLES(COLLECTION_SETTINGS, spec->collection_settings);
-    json_each_member (key, value, defaults)
-        if (!settings_find(tables, key) && !json_get(given, key) && any_connector_takes(specs, key))
-            json_object_del(merged, key);
+    for (unsigned i = 0; i < specs->len; i++)
+        drop_foreign_defaults(merged, given, tables, ((const ConnectorSpec *)specs->pdata[i])->collection_settings);
     json_auto_t *settings = settings_parse(tables, merged, error);
-    if (!settings || !check_target(name, settings, connections, error) ||
+    if (!settings || !check_target(settings, connections, error) ||
+        !resolve_table(name, json_get(settings, "into"), json_get(given, "into"), error) ||
         (spec->check_collection && !spec->check_collection(settings, error)))
         return NULL;
 

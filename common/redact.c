@@ -25,13 +25,26 @@ void redact_add_all(const json_t *values)
 /* How many bytes at `text` spell `byte`, or 0. */
 static size_t match_byte(const char *text, unsigned char byte)
 {
+    static const char ESCAPED[] = "/\"\\\b\f\n\r\t", LETTERS[] = "/\"\\bfnrt";
     if (text[0] == '%' && g_ascii_isxdigit(text[1]) && g_ascii_isxdigit(text[2]) &&
         g_ascii_xdigit_value(text[1]) * 16 + g_ascii_xdigit_value(text[2]) == byte)
         return 3;
-    if (text[0] == '\\' && (unsigned char)text[1] == byte && strchr("/\"\\", byte))
+    if (text[0] == '\\' && strchr(ESCAPED, byte) && text[1] == LETTERS[strchr(ESCAPED, byte) - ESCAPED])
         return 2;
     bool spaces = (text[0] == '+' && byte == ' ') || (text[0] == ' ' && byte == '+');
     return (unsigned char)text[0] == byte || spaces;
+}
+
+/* How many bytes at `text` spell the first character of `secret` in JSON's \u notation, or 0. */
+static size_t match_code_point(const char *text, const char *secret)
+{
+    if (text[0] != '\\' || text[1] != 'u')
+        return 0;
+    g_autofree gunichar2 *units = g_utf8_to_utf16(secret, g_utf8_next_char(secret) - secret, NULL, NULL, NULL);
+    g_autoptr(GString) spelled = g_string_new(NULL);
+    for (const gunichar2 *unit = units; unit && *unit; unit++)
+        g_string_append_printf(spelled, "\\u%04x", *unit);
+    return g_ascii_strncasecmp(text, spelled->str, spelled->len) == 0 ? spelled->len : 0;
 }
 
 static size_t match_secret(const char *text, const char *secret)
@@ -39,11 +52,13 @@ static size_t match_secret(const char *text, const char *secret)
     if (strncmp(text, secret, strlen(secret)) == 0)
         return strlen(secret);
     size_t matched = 0;
-    for (; *secret; secret++) {
-        size_t step = match_byte(text + matched, (unsigned char)*secret);
+    while (*secret) {
+        size_t escape = match_code_point(text + matched, secret);
+        size_t step = escape ?: match_byte(text + matched, (unsigned char)*secret);
         if (!step)
             return 0;
         matched += step;
+        secret = escape ? g_utf8_next_char(secret) : secret + 1;
     }
     return matched;
 }

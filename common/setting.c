@@ -31,7 +31,7 @@ char *settings_suggest(const char *unknown, const json_t *known)
 {
     g_autofree char *typed = g_strndup(unknown, MAX_SUGGESTED_BYTES);
     const char *nearest = NULL;
-    size_t least = MAX(strlen(typed) / 2, 2) + 1;
+    size_t least = *typed ? MAX(strlen(typed) / 2, 2) + 1 : 0;
     json_auto_t *listed = json_array();
     json_each (candidate, known) {
         size_t distance = edit_distance(typed, json_string_value(candidate));
@@ -205,7 +205,7 @@ json_t *settings_parse(const Setting *const *tables, const json_t *given, GError
 /* A server may echo "Bearer abcd" as just "abcd", so the last word counts by itself too. */
 static void add_secret(json_t *secrets, json_t *value)
 {
-    if (!json_is_string(value) || strstr(json_string_value(value), "${"))
+    if (!json_is_string(value))
         return;
     json_array_append(secrets, value);
     const char *last_word = strrchr(json_string_value(value), ' ');
@@ -221,7 +221,7 @@ void settings_collect_secrets(const Setting *const *tables, const json_t *parsed
             settings_collect_secrets(SETTING_TABLES(setting->members), value, secrets);
         } else if (setting->type == SETTING_PAIRS) {
             json_each_member (name, item, value)
-                if (setting->secret || redact_name_is_sensitive(name))
+                if (setting->secret || (redact_name_is_sensitive(name) && !strstr(json_string_value(item), "${")))
                     add_secret(secrets, item);
         } else if (setting->secret) {
             add_secret(secrets, value);

@@ -6,6 +6,7 @@
 
 #include <stdint.h>
 
+#include "common/clock.h"
 #include "common/error.h"
 
 /* What a value is after parsing. Any scalar may be given as text, since YAML types nothing. */
@@ -23,14 +24,14 @@ typedef enum {
 typedef struct Setting {
     const char *name;
     SettingType type;
+    bool required;
+    bool secret;
+    bool identity; /* changing it makes a checkpoint wrong */
     const char *help;
     const char *fallback;          /* the default, as a user would write it */
     int64_t min, max;              /* for integers and durations; a `max` of 0 is no bounds */
     const char *const *choices;    /* for text; ends with NULL */
     const struct Setting *members; /* for a group */
-    bool required;
-    bool secret;
-    bool identity; /* changing it makes a checkpoint wrong */
 } Setting;
 
 #define SETTING_CHOICES(...) ((const char *const[]){__VA_ARGS__, NULL})

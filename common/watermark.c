@@ -44,8 +44,15 @@ static int compare_fractions(const char *a, const char *b)
     return 0;
 }
 
+static const char *without_minus_zero(const char *number)
+{
+    return number + (*number == '-' && !number[strspn(number, "-0.")]);
+}
+
 static int compare_numbers(const char *a, const char *b)
 {
+    a = without_minus_zero(a);
+    b = without_minus_zero(b);
     if (*a == '-' && *b == '-')
         return compare_numbers(b + 1, a + 1);
     if (*a == '-' || *b == '-')
@@ -76,7 +83,7 @@ GDateTime *watermark_parse_time(const char *value)
     else if (!zone_of(value) && has_shape(value + DATE_LENGTH + 1, "99:99"))
         g_string_insert(whole, SECONDS_LENGTH - 3, ":00");
     g_autoptr(GTimeZone) utc = g_time_zone_new_utc();
-    return g_date_time_new_from_iso8601(whole->str, utc);
+    return g_date_time_new_from_iso8601(g_string_ascii_up(whole)->str, utc);
 }
 
 static int compare_times(const char *a, const char *b)

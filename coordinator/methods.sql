@@ -1,5 +1,5 @@
 -- name: apply_config
-SELECT coalesce(json_agg(change), '[]') FROM tidemark.config_apply($1, $2, $3) change
+SELECT coalesce(json_agg(applied), '[]') FROM tidemark.config_apply($1, $2, $3) applied
 
 -- name: list_collections
 SELECT coalesce(json_agg(s ORDER BY collection), '[]') FROM tidemark.status s

@@ -106,10 +106,9 @@ const Command RUN_COMMAND = {
     .run = run,
 };
 
-/* Calls a method on the run that the argument names, and returns its id in an array. Takes over `params`. */
+/* Calls a method on the run that the argument names, and returns its id in an array. */
 static json_t *act_on_run(Invocation *invocation, const char *method, json_t *params, GError **error)
 {
-    json_auto_t *owned = params;
     const char *text = json_string_value(json_array_get(invocation->args, 0));
     int64_t id;
     if (!g_ascii_string_to_signed(text, 10, 1, INT64_MAX, &id, NULL)) {
@@ -125,9 +124,8 @@ static json_t *act_on_run(Invocation *invocation, const char *method, json_t *pa
 
 static bool retry(Invocation *invocation, GError **error)
 {
-    json_auto_t *ids =
-        act_on_run(invocation, "run.retry",
-                   json_pack("{sb}", "allow_shrink", json_flag(invocation->options, "allow-shrink")), error);
+    json_auto_t *params = json_pack("{sb}", "allow_shrink", json_flag(invocation->options, "allow-shrink"));
+    json_auto_t *ids = act_on_run(invocation, "run.retry", params, error);
     return ids && see_through(invocation, ids, json_flag(invocation->options, "wait"), error);
 }
 
@@ -143,7 +141,8 @@ const Command RETRY_COMMAND = {
 
 static bool cancel(Invocation *invocation, GError **error)
 {
-    json_auto_t *ids = act_on_run(invocation, "run.cancel", json_object(), error);
+    json_auto_t *params = json_object();
+    json_auto_t *ids = act_on_run(invocation, "run.cancel", params, error);
     return ids && watch_runs(invocation, ids, "cancelled", error);
 }
 

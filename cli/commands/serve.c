@@ -74,7 +74,7 @@ const Command COORDINATOR_COMMAND = {
         OPTION_FILE, {"listen", SETTING_TEXT, .fallback = "127.0.0.1:7420", .help = "HOST:PORT for RPC."},
         {"worker-listen", SETTING_TEXT, .fallback = "127.0.0.1:7421", .help = "HOST:PORT for workers."},
         {"private-network", SETTING_BOOLEAN, .help = "Allow RPC, which is plain HTTP, on an address off loopback."},
-        {"lease", SETTING_DURATION, .fallback = "10s", .min = 1000, .max = 60 * 60 * 1000,
+        {"lease", SETTING_DURATION, .fallback = "10s", .min = 1000, .max = HOUR_MS,
          .help = "How long this coordinator, or one of its workers, may be silent before its work goes to another."},
         {"transient", SETTING_BOOLEAN}),
     .run = coordinate,

@@ -236,9 +236,7 @@ LANGUAGE sql AS $$
     UPDATE tidemark.run
     SET state = CASE WHEN _error IS NULL THEN 'cancelled' ELSE 'failed' END, finished_at = clock_timestamp(),
         error = concat(_error->>'setting' || ' ') || (_error->>'message'),
-        error_class = _error->>'class', error_setting = _error->>'setting',
-        notices = notices || CASE WHEN pending IS NOT NULL THEN
-            ARRAY['The target could not be asked whether this run landed. The next run or retry finds out.'] END
+        error_class = _error->>'class', error_setting = _error->>'setting'
     WHERE id = _run;
     SELECT tidemark.run_abandon(collection, _run), tidemark.lease_release(collection)
     FROM tidemark.run WHERE id = _run;
@@ -249,6 +247,8 @@ CREATE FUNCTION tidemark.run_describe(_run tidemark.run) RETURNS jsonb
 LANGUAGE sql STABLE AS $$
     SELECT to_jsonb(_run) - '{id,identity,sealed_id,base,load,plan,pending}'::text[] || jsonb_build_object(
         'run', _run.id,
+        'notices', _run.notices || CASE WHEN _run.pending IS NOT NULL AND _run.finished_at IS NOT NULL THEN
+            ARRAY['The target could not be asked whether this run landed. The next run or retry finds out.'] END,
         'elapsed_ms', (extract(epoch FROM coalesce(_run.finished_at, now()) - _run.created_at) * 1000)::bigint,
         'batches', count(*),
         'batches_done', count(*) FILTER (WHERE state = 'done'),

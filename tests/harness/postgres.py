@@ -64,9 +64,11 @@ class Server:
         if OWNER:
             shutil.chown(self.folder, OWNER)
         if primary:
-            self.program("pg_basebackup", "-D", self.folder, "-d", primary.url("postgres", "postgres"), "-R", "-c", "fast")
+            self.program("pg_basebackup", "-D", self.folder, "-d", primary.url("postgres", "postgres"), "-R", "-c",
+                         "fast")
         else:
-            self.program("initdb", "-D", self.folder, "-U", "postgres", "-E", "UTF8", "--locale=C.UTF-8", "-N")
+            self.program("initdb", "-D", self.folder, "-U", "postgres", "-E", "UTF8", "--locale=C.UTF-8", "-N",
+                         "--auth=reject")
         with open(f"{self.folder}/pg_hba.conf", "w") as rules:
             rules.write("host all,replication postgres 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 md5\n")
         with open(f"{self.folder}/postgresql.conf", "a") as conf:

@@ -27,13 +27,15 @@ collections:
     (GOOD + "    watermrk: at\n", '8: collections.tickets.watermrk is not a known setting. Did you mean "watermark"?'),
     (GOOD + "    into:\n      mode: upsert\n",
      '9: collections.tickets.into.mode is "upsert", but must be one of: replace, merge, append'),
-    (GOOD.replace("source: api", "source: apy"), '7: collections.tickets.source names no connection. Did you mean "api"?'),
+    (GOOD.replace("source: api", "source: apy"),
+     '7: collections.tickets.source names no connection. Did you mean "api"?'),
     (GOOD.replace("rest", "REST"), '3: connections.api.type names no connector. Did you mean "rest"?'),
     (GOOD + "    records: items\n",
      "8: collections.tickets.records must begin with body, header, link or last. Did you mean body.items?"),
     (GOOD + "    page: {next: body.next}\n", '8: collections.tickets.page.next needs "${page}" somewhere'),
     ("defaults:\n  retries: many\n" + GOOD, '2: collections.tickets.retries is "many", but must be a whole number'),
-    (GOOD + "    into: {schema: tidemark}\n", "8: collections.tickets.into is in the schema tidemark, which is reserved"),
+    (GOOD + "    into: {schema: tidemark}\n",
+     "8: collections.tickets.into is in the schema tidemark, which is reserved"),
     (GOOD + "    key: ${env.NOT_SET}\n", "8: the variable NOT_SET is not set"),
     (GOOD + "\tkey: id\n", "8: found a tab character"),
     (GOOD + "    source: api\n", "8: collections.tickets.source is already set on line 7"),
@@ -91,7 +93,8 @@ def test_migrate_is_safe_from_several_processes_at_once(site):
 
 def test_migrate_renews_functions_and_refuses_a_history_that_it_does_not_know(site):
     site.run("migrate")
-    site.database.run("DROP FUNCTION tidemark.run_start; UPDATE tidemark.migration SET checksum = '' WHERE name ~ 'run'")
+    site.database.run("DROP FUNCTION tidemark.run_start")
+    site.database.run("UPDATE tidemark.migration SET checksum = '' WHERE name ~ 'run'")
     site.run("migrate")
     assert site.database.value("SELECT to_regproc('tidemark.run_start') IS NOT NULL")
     site.database.run("INSERT INTO tidemark.migration VALUES ('9999_future.sql', '')")
@@ -150,7 +153,8 @@ def test_status_and_runs_need_no_coordinator_and_check_fails_on_trouble(own_job,
     assert (status["state"], status["stale"], status["target_tables"]) == ("succeeded", False, ["public.copy"])
     own_job.fails(query="SELECT 1 / n AS id FROM generate_series(0, 1) n")
     assert "division by zero" in site.run("status", "--check", status=1).stdout
-    assert [line.split()[2] for line in site.run("runs", "job*").stdout.splitlines()] == ["STATE", "failed", "succeeded"]
+    assert [line.split()[2] for line in site.run("runs", "job*").stdout.splitlines()] == ["STATE", "failed",
+                                                                                          "succeeded"]
 
 
 def test_check_tries_a_connection_with_or_without_a_cluster(job, bare):
@@ -175,7 +179,8 @@ def test_a_terminal_shows_progress_and_then_a_one_line_account(job):
         while not re.search(rb"3/3 batches, 3,000 rows, [\d,]+ rows/s", shown):
             shown += os.read(screen, 4096)
         send(job.site.await_hit("publish"), signal.SIGCONT)
-        assert re.fullmatch(rf"{job.name}: run \d+ succeeded in [\d.]+ s: 3,000 read, 3,000 written\n", sync.stdout.read())
+        assert re.fullmatch(rf"{job.name}: run \d+ succeeded in [\d.]+ s: 3,000 read, 3,000 written\n",
+                            sync.stdout.read())
 
 
 @pytest.mark.parametrize("body, code", [

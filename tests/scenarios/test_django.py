@@ -27,10 +27,12 @@ def save(url, method, days_ago, **fields):
 
 
 def test_tickets_are_synced_and_then_only_their_changes(job, tracker):
-    tickets = [save(f"{tracker}/tickets/", "POST", 40 - n, title=f"№ {n}", cost=f"{n}.10", labels=[n]) for n in range(30)]
+    tickets = [save(f"{tracker}/tickets/", "POST", 40 - n, title=f"№ {n}", cost=f"{n}.10",
+                    labels=[n]) for n in range(30)]
     job.connections["api"] = {"type": "rest", "url": tracker, "auth": {"header": {"Authorization": "Token wrong"}}}
     start = datetime.date.today() - datetime.timedelta(45)
-    job.write(source="api", request={"path": "/tickets/", "query": {"since": "${window.from}", "until": "${window.to}"}},
+    job.write(source="api",
+              request={"path": "/tickets/", "query": {"since": "${window.from}", "until": "${window.to}"}},
               records="body.results", page={"url": "body.next"}, key="id", watermark="updated_at",
               window={"start": str(start), "step": "10d"})
     assert job.fails().endswith('Check the connection\'s auth. It began: {"detail":"Invalid token."}')

@@ -59,7 +59,8 @@ def test_users_sql_can_read_the_state_but_neither_change_it_nor_see_credentials(
     assert sql(bare, "SELECT state FROM tidemark.status") == "succeeded"
     assert sql(bare, "SELECT current_setting('is_superuser'), current_setting('listen_addresses'), count(*) "
                      "FROM tidemark.sealed") == "off||0"
-    for attempt in "DELETE FROM tidemark.run", "SELECT tidemark.checkpoint_set('example', NULL)", "CREATE TABLE tidemark.t ()":
+    for attempt in ("DELETE FROM tidemark.run", "SELECT tidemark.checkpoint_set('example', NULL)",
+                    "CREATE TABLE tidemark.t ()"):
         assert "permission denied" in sql(bare, attempt, status=1)
     for role in "postgres", "tidemark_coordinator":
         assert "password authentication failed" in bare.run("sql", "-U", role, "-c", "", status=2).stderr

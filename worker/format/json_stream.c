@@ -88,9 +88,11 @@ static bool check_string(JsonStream *stream, size_t start, bool is_field_name)
 
 static bool is_at(const JsonStream *stream, char *const *path)
 {
-    for (unsigned i = 0; i < stream->levels->len; i++)
-        if (g_strcmp0(path[i], g_array_index(stream->levels, Level, i).step->str) != 0)
+    for (unsigned i = 0; i < stream->levels->len; i++) {
+        const GString *step = g_array_index(stream->levels, Level, i).step;
+        if (!path[i] || strlen(path[i]) != step->len || strcmp(path[i], step->str) != 0)
             return false;
+    }
     return !path[stream->levels->len];
 }
 
@@ -125,10 +127,13 @@ static int on_scalar(JsonStream *stream, JsonKind kind, const char *text, size_t
     count_element(stream);
     for (unsigned i = 0; text && i < stream->watches->len; i++) {
         const Watch *watch = &g_array_index(stream->watches, Watch, i);
-        if (is_at(stream, watch->path)) {
-            g_free(*watch->value);
-            *watch->value = g_strndup(text, size);
-        }
+        if (!is_at(stream, watch->path))
+            continue;
+        const char *fault = find_bad_escape(stream->text->str + start, stream->text->str + stream->token_start);
+        if (fault)
+            return fail(&stream->error, ERROR_PERMANENT, "a value that the settings point at has %s in it", fault);
+        g_free(*watch->value);
+        *watch->value = g_strndup(text, size);
     }
     return true;
 }

@@ -90,7 +90,8 @@ static void add_query(GString *url, const char *query)
 char *request_url(const json_t *connection, const json_t *collection, const json_t *variables)
 {
     const json_t *request = json_get(collection, "request");
-    g_auto(GStrv) base = g_strsplit(json_text(connection, "url"), "?", 2);
+    g_autofree char *sent = g_strndup(json_text(connection, "url"), strcspn(json_text(connection, "url"), "#"));
+    g_auto(GStrv) base = g_strsplit(sent, "?", 2);
     g_autofree char *path = fill(json_text(request, "path") ?: "", variables, true, NULL);
     if (!path)
         return NULL;

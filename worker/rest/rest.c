@@ -15,7 +15,7 @@ static const Setting CONNECTION[] = {
     {"url", SETTING_TEXT, .required = true, .help = "The API's base address. No request leaves its origin."},
     {"auth", SETTING_GROUP, .members = AUTH},
     {"headers", SETTING_PAIRS, .help = "Headers for every request."},
-    {"timeout", SETTING_DURATION, .fallback = "5m", .min = 100, .max = 24 * 60 * 60 * 1000,
+    {"timeout", SETTING_DURATION, .fallback = "5m", .min = 100, .max = DAY_MS,
      .help = "The deadline of one request. Connecting has 10 s at most, and silence 60 s."},
     {},
 };
@@ -41,7 +41,7 @@ static const Setting PAGE[] = {
 
 static const Setting WINDOW[] = {
     {"start", SETTING_TEXT, .identity = true, .help = "Where a first read begins: a date, a time or a number."},
-    {"step", SETTING_DURATION, .min = 1000, .max = 36500LL * 24 * 60 * 60 * 1000,
+    {"step", SETTING_DURATION, .min = 1000, .max = 36500 * DAY_MS,
      .help = "The length of one window. Each is a batch. Needs `start`, and `${window.to}` in the request."},
     {"format", SETTING_TEXT, .choices = SETTING_CHOICES("rfc3339", "date", "epoch_seconds", "epoch_millis", "number"),
      .help = "How `${window.from}` and `${window.to}` are written. By default `rfc3339` for times, and `number` "

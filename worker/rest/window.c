@@ -6,7 +6,7 @@
 #include "common/watermark.h"
 #include "worker/rest/request.h"
 
-enum { MAX_WINDOWS = 50000, SECOND_MS = 1000, DAY_MS = 24 * 60 * 60 * SECOND_MS };
+enum { MAX_WINDOWS = 50000 };
 
 /* The years 1 to 9999. */
 static const int64_t EARLIEST_MS = -62135596800000, LATEST_MS = 253402300799000;
@@ -122,12 +122,26 @@ static char *lowest_position(const json_t *checkpoint, const json_t *fields)
     return g_steal_pointer(&lowest);
 }
 
+/* In decimal digits, since an id may be too large for any integer type. Few APIs take a negative id, so
+ * a counter stops at 0 unless it is below that already. */
+static char *count_back(const char *position, int64_t count)
+{
+    if (*position == '-')
+        return g_strdup_printf("%" G_GINT64_FORMAT, MAX(g_ascii_strtoll(position, NULL, 10), INT64_MIN / 2) - count);
+    g_autofree char *digits = g_strndup(position, strcspn(position, "."));
+    for (size_t i = strlen(digits); i-- > 0;) {
+        int digit = digits[i] - '0' - (int)(count % 10);
+        digits[i] = (char)('0' + (digit + 10) % 10);
+        count = count / 10 + (digit < 0);
+    }
+    const char *significant = digits + strspn(digits, "0");
+    return g_strdup(count || !*significant ? "0" : significant);
+}
+
 static void plan_counter(const char *position, int64_t lookback, Plan *plan)
 {
-    int64_t from = g_ascii_strtoll(position, NULL, 10);
-    int64_t lowest = from > 0 ? 0 : MAX(from, INT64_MIN / 2); /* few APIs take a negative id */
-    from = from > lowest + lookback ? from - lookback - 1 : lowest;
-    json_array_append_new(plan->batches, json_pack("{so}", "window.from", json_sprintf("%" G_GINT64_FORMAT, from)));
+    g_autofree char *from = count_back(position, lookback + 1);
+    json_array_append_new(plan->batches, json_pack("{ss}", "window.from", from));
 }
 
 static int64_t round_down(int64_t value, int64_t unit)
