@@ -3,6 +3,8 @@ VERSION := 0.1.0
 # Debian's interpreter, which is the one that sees Debian's python3-* packages.
 PYTHON ?= /usr/bin/python3
 JOBS   ?= $(shell nproc)
+FUZZ_SECONDS ?= 60
+CAMPAIGN = $(if $(SEED),--seed $(SEED)) $(if $(FAULTS),--faults $(FAULTS))
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 
 LIBRARIES := glib-2.0 libpq libzmq libcurl jansson yajl yaml-0.1 libsodium libmicrohttpd
@@ -15,19 +17,23 @@ COMPILE = -std=gnu17 -D_GNU_SOURCE -DTIDEMARK_VERSION='"$(VERSION)"' -I. -Ibuild
           $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES)))
 LINK    = $(shell pkg-config --libs $(LIBRARIES))
 
-find = $(sort $(shell find $(1) -name '$(2)'))
+find = $(sort $(shell find $(1) -name '$(2)' 2>/dev/null))
 
 PRODUCT    := cli common coordinator worker
 SOURCES    := $(call find,$(PRODUCT),*.c)
 MIGRATIONS := $(call find,migrations,*.sql)
 EMBEDDED   := $(patsubst %,build/sql/%.h,$(call find,$(PRODUCT),*.sql)) build/sql/migrations/all.h
 FIXTURES   := $(call find,tests/fixtures,*.c)
+PARTS      := $(filter-out cli/main.c cli/commands/%,$(SOURCES))
+FUZZERS    := $(basename $(notdir $(call find,tests/fuzz,*.c)))
+SCRIPTS    := .ci/install .ci/run examples/demo/run tests/sql/run tests/chaos/unfenced \
+              deploy/up deploy/compose deploy/tidemark deploy/postgres
 UNITS      := $(call find,tests/unit,*.c)
 C_FILES    := $(call find,$(PRODUCT) tests,*.[ch])
-DOCS       := docs/settings.md docs/commands.md docs/rpc.md
+DOCS       := docs/settings.md docs/commands.md docs/rpc.md docs/monitoring.md
 
 .DELETE_ON_ERROR:
-.PHONY: all deps demo test test-unit test-sql test-scenarios bench lint format docs clean help
+.PHONY: all deps demo test test-unit test-sql test-scenarios test-cluster chaos chaos-unfenced fuzz bench lint format docs clean help
 
 all: build/tidemark ## Build build/tidemark
 
@@ -50,8 +56,31 @@ test-unit: build/test/unit ## Check; one suite with CK_RUN_SUITE=name
 test-sql: build/test/tidemark ## pgTAP; one file with ONLY=name
 	tests/sql/run $(ONLY)
 
-test-scenarios: build/tidemark build/test/tidemark ## pytest; some with ONLY=words
+test-scenarios: build/tidemark build/test/tidemark build/chaos/full_disk.so ## pytest; some with ONLY=words
 	$(PYTHON) -B -m pytest -q -p no:cacheprovider -n 4 tests/scenarios $(if $(ONLY),-k '$(ONLY)')
+
+test-cluster: ## Run deploy/ on Docker, and fail its parts in mid-run; needs root
+	@.ci/install cluster
+	@mkdir -p build
+	$(PYTHON) -B -m pytest -q -p no:cacheprovider -rP -x tests/cluster
+
+chaos: ## Over 1,000 random faults; others with SEED=n FAULTS=n
+	@.ci/install test
+	@$(MAKE) -s -j$(JOBS) build/chaos/tidemark build/chaos/full_disk.so
+	$(PYTHON) -B -m tests.chaos.campaign $(CAMPAIGN)
+
+chaos-unfenced: build/chaos/full_disk.so ## The same with the fence off, which must find a violation
+	@.ci/install test
+	PYTHON=$(PYTHON) tests/chaos/unfenced $(CAMPAIGN)
+
+fuzz: ## Fuzz each of our parsers for FUZZ_SECONDS
+	@.ci/install fuzz
+	@$(MAKE) -s -j$(JOBS) $(FUZZERS:%=build/fuzz/%.fuzzer)
+	@for name in $(FUZZERS); do \
+	    mkdir -p build/fuzz/corpus/$$name && G_SLICE=always-malloc G_DEBUG=fatal-warnings TIDEMARK_LOG=error \
+	    build/fuzz/$$name.fuzzer -max_total_time=$(FUZZ_SECONDS) -timeout=5 -verbosity=0 -print_final_stats=1 \
+	        -artifact_prefix=build/fuzz/ build/fuzz/corpus/$$name tests/fuzz/seeds/$$name || exit; \
+	done
 
 bench: ## Time a first load of 1,000,000 rows beside a bare COPY pipe
 	@.ci/install test
@@ -64,7 +93,7 @@ lint: ## clang-format, clang-tidy, flake8, mypy and shellcheck
 	@$(MAKE) -s -k -j$(JOBS) $(patsubst %,build/lint/%.ok,$(filter %.c,$(C_FILES)))
 	$(PYTHON) -m flake8 examples tests
 	$(PYTHON) -m mypy --strict --cache-dir build/mypy examples
-	shellcheck .ci/install .ci/run examples/demo/run tests/sql/run
+	shellcheck $(SCRIPTS)
 
 format: ## Lay out the C code
 	clang-format -i $(C_FILES)
@@ -87,8 +116,24 @@ build/tidemark: $(SOURCES:%.c=build/release/%.o)
 build/test/tidemark: $(patsubst %.c,build/test/%.o,$(SOURCES) $(FIXTURES))
 	$(CC) $(SANITIZE) $^ $(LINK) -o $@
 
-build/test/unit: $(patsubst %.c,build/test/%.o,$(filter-out cli/main.c cli/commands/%,$(SOURCES)) $(UNITS))
+build/test/unit: $(patsubst %.c,build/test/%.o,$(PARTS) $(UNITS))
 	$(CC) $(SANITIZE) $^ $(LINK) $(shell pkg-config --libs check) -o $@
+
+# The release build with live breakpoints, which gets through more runs than a sanitized one.
+build/chaos/tidemark: $(patsubst %.c,build/release/%.o,$(SOURCES) $(FIXTURES))
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LINK) -o $@
+
+build/chaos/full_disk.so: tests/chaos/full_disk.c
+	@mkdir -p $(@D)
+	$(CC) -D_GNU_SOURCE $(WARNINGS) -O2 -shared -fPIC $< -o $@
+
+build/fuzz/%.fuzzer: $(patsubst %.c,build/fuzz/%.o,$(PARTS) tests/fuzz/%.c)
+	clang $(SANITIZE) -fsanitize=fuzzer $^ $(LINK) -o $@
+
+build/fuzz/%.o: %.c Makefile | $(EMBEDDED)
+	@mkdir -p $(@D)
+	clang $(COMPILE) $(SANITIZE) -fsanitize=fuzzer-no-link -MMD -MP -c $< -o $@
 
 build/release/%.o: %.c Makefile | $(EMBEDDED)
 	@mkdir -p $(@D)
@@ -111,5 +156,5 @@ build/sql/migrations/all.h: $(MIGRATIONS) common/embed-sql.awk
 	@mkdir -p $(@D)
 	awk -v whole=1 -f common/embed-sql.awk $(MIGRATIONS) >$@
 
-.SECONDARY: $(EMBEDDED)
+.SECONDARY:
 -include $(shell find build -name '*.d' 2>/dev/null)

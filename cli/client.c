@@ -3,14 +3,22 @@
 #include <curl/curl.h>
 
 #include "common/json.h"
+#include "common/secret.h"
 
-enum { PROBE_TIMEOUT_MS = 3000, CALL_TIMEOUT_MS = 60 * 1000, MAX_ANSWER_BYTES = 64 << 20 };
+enum {
+    PROBE_TIMEOUT_MS = 3000,
+    QUICK_TIMEOUT_MS = 10 * 1000, /* short, so that a frozen coordinator is soon given up */
+    CALL_TIMEOUT_MS = 60 * 1000,
+    MAX_ANSWER_BYTES = 64 << 20,
+    RPC_UNAVAILABLE = -32001,
+};
 
 struct Client {
     CURL *curl;
     char **urls;
-    const char *chosen;
-    char *token;
+    size_t current; /* the one that is chosen, or else the first to try */
+    bool chosen;
+    char **tokens;
     GString *answer;
 };
 
@@ -19,10 +27,11 @@ static size_t receive_answer(const char *data, size_t one, size_t size, void *an
     return g_string_append_len(answer, data, (gssize)size)->len <= MAX_ANSWER_BYTES ? size : 0;
 }
 
-Client *client_new(const char *urls, const char *token)
+Client *client_new(const char *urls, const char *tokens)
 {
     Client *client = g_new(Client, 1);
-    *client = (Client){curl_easy_init(), g_strsplit(urls, ",", -1), NULL, g_strdup(token), g_string_new(NULL)};
+    *client = (Client){curl_easy_init(), g_strsplit(urls, ",", -1), .tokens = secret_split(tokens),
+                       .answer = g_string_new(NULL)};
     for (char **url = client->urls; *url; url++) {
         g_strstrip(*url);
         if (g_str_has_suffix(*url, "/rpc") || g_str_has_suffix(*url, "/"))
@@ -30,6 +39,8 @@ Client *client_new(const char *urls, const char *token)
     }
     curl_easy_setopt(client->curl, CURLOPT_PROTOCOLS_STR, "http,https");
     curl_easy_setopt(client->curl, CURLOPT_PROXY, ""); /* a proxy would be shown the token */
+    if (*(g_getenv("TIDEMARK_CA_FILE") ?: ""))
+        curl_easy_setopt(client->curl, CURLOPT_CAINFO, g_getenv("TIDEMARK_CA_FILE"));
     curl_easy_setopt(client->curl, CURLOPT_WRITEFUNCTION, receive_answer);
     curl_easy_setopt(client->curl, CURLOPT_WRITEDATA, client->answer);
     return client;
@@ -39,21 +50,22 @@ void client_free(Client *client)
 {
     curl_easy_cleanup(client->curl);
     g_strfreev(client->urls);
-    g_free(client->token);
+    g_strfreev(client->tokens);
     g_string_free(client->answer, true);
     g_free(client);
 }
 
-/* POSTs `body` with the token, or with NULL GETs without it. Succeeds only for a 200. */
-static bool exchange(Client *client, const char *base, const char *path, const char *body, GError **error)
+/* POSTs `body` with the token, or with NULL GETs without it. Returns the status, or 0. */
+static long exchange(Client *client, const char *path, const char *body, long timeout_ms, GError **error)
 {
+    const char *base = client->urls[client->current];
     g_autofree char *url = g_strconcat(base, path, NULL);
-    g_autofree char *authorization = g_strconcat("Authorization: Bearer ", client->token, NULL);
+    g_autofree char *authorization = g_strconcat("Authorization: Bearer ", client->tokens[0], NULL);
     struct curl_slist *headers =
         body ? curl_slist_append(curl_slist_append(NULL, authorization), "Content-Type: application/json") : NULL;
     curl_easy_setopt(client->curl, CURLOPT_URL, url);
     curl_easy_setopt(client->curl, CURLOPT_HTTPHEADER, headers);
-    curl_easy_setopt(client->curl, CURLOPT_TIMEOUT_MS, (long)(body ? CALL_TIMEOUT_MS : PROBE_TIMEOUT_MS));
+    curl_easy_setopt(client->curl, CURLOPT_TIMEOUT_MS, timeout_ms);
     if (body)
         curl_easy_setopt(client->curl, CURLOPT_POSTFIELDS, body);
     else
@@ -64,38 +76,64 @@ static bool exchange(Client *client, const char *base, const char *path, const c
 
     long status = 0;
     curl_easy_getinfo(client->curl, CURLINFO_RESPONSE_CODE, &status);
-    if (code != CURLE_OK)
-        return fail(error, ERROR_TRANSIENT, "no coordinator answers at %s (%s)", base, curl_easy_strerror(code));
-    if (status == 401)
-        return fail(error, ERROR_AUTH, "the coordinator at %s refused the token. Set TIDEMARK_TOKEN to its own", base);
-    if (status == 503)
-        return fail(error, ERROR_TRANSIENT, "the coordinator at %s cannot reach its database", base);
-    return status == 200 || fail(error, ERROR_PERMANENT, "%s answered HTTP %ld", url, status);
+    if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE)
+        error_set(error, ERROR_PERMANENT,
+                  "the certificate at %s is not trusted, or is for another name. Set TIDEMARK_CA_FILE to its issuer's",
+                  base);
+    else if (code != CURLE_OK)
+        error_set(error, ERROR_BUSY, "no coordinator answers at %s (%s)", base, curl_easy_strerror(code));
+    else if (status == 401)
+        error_set(error, ERROR_AUTH, "the coordinator at %s refused the token. Set TIDEMARK_TOKEN to its own", base);
+    else if (status != 200)
+        error_set(error, status >= 502 ? ERROR_BUSY : ERROR_PERMANENT, "%s answered HTTP %ld", url, status);
+    return code == CURLE_OK ? status : 0;
+}
+
+static void move_on(Client *client)
+{
+    client->chosen = false;
+    client->current = client->urls[client->current + 1] ? client->current + 1 : 0;
 }
 
 bool client_connect(Client *client, GError **error)
 {
     g_autoptr(GError) problem = NULL;
-    for (char **url = client->urls; *url && !client->chosen; url++) {
+    ssize_t unwell = -1;
+    for (size_t tried = 0; client->urls[tried] && !client->chosen; tried++) {
         g_clear_error(&problem);
-        if (exchange(client, *url, "/healthz", NULL, &problem))
-            client->chosen = *url;
+        long status = exchange(client, "/healthz", NULL, PROBE_TIMEOUT_MS, &problem);
+        unwell = status == 503 ? (ssize_t)client->current : unwell;
+        client->chosen = status == 200;
+        if (!client->chosen)
+            move_on(client);
+    }
+    if (!client->chosen && unwell >= 0) {
+        client->current = (size_t)unwell;
+        client->chosen = true;
     }
     if (!client->chosen)
         g_propagate_error(error, g_steal_pointer(&problem));
-    return client->chosen != NULL;
+    return client->chosen;
 }
 
 json_t *client_call(Client *client, const char *method, json_t *params, GError **error)
 {
-    json_auto_t *request = json_pack("{ss si ss so}", "jsonrpc", "2.0", "id", 1, "method", method, "params", params);
+    json_auto_t *request = json_pack("{ss si ss sO}", "jsonrpc", "2.0", "id", 1, "method", method, "params", params);
     g_autofree char *body = json_format(request);
-    if (!client_connect(client, error) || !exchange(client, client->chosen, "/rpc", body, error)) {
-        client->chosen = NULL;
+    bool is_quick = g_str_has_prefix(method, "run.") || g_str_has_suffix(method, ".list");
+    if (!client_connect(client, error))
+        return NULL;
+    if (exchange(client, "/rpc", body, is_quick ? QUICK_TIMEOUT_MS : CALL_TIMEOUT_MS, error) != 200) {
+        move_on(client);
         return NULL;
     }
     json_auto_t *response = json_parse(client->answer->str, client->answer->len, error);
-    if (response && !json_get(response, "result"))
-        g_propagate_error(error, error_from_json(json_get(json_get(response, "error"), "data")));
+    const json_t *failure = json_get(response, "error");
+    if (json_int(failure, "code") == RPC_UNAVAILABLE) {
+        error_set(error, ERROR_BUSY, "%s", json_text(failure, "message"));
+        move_on(client);
+    } else if (response && !json_get(response, "result")) {
+        g_propagate_error(error, error_from_json(json_get(failure, "data")));
+    }
     return json_incref(json_get(response, "result"));
 }

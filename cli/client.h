@@ -5,14 +5,16 @@
 
 typedef struct Client Client;
 
-/* `urls` are the coordinators' addresses, with commas between. Copies both strings. */
-Client *client_new(const char *urls, const char *token);
+/* `urls` are the coordinators' addresses, with commas between. Sends the first of `tokens`, which is as
+ * secret_split() takes it. Copies both strings. */
+Client *client_new(const char *urls, const char *tokens);
 void client_free(Client *client);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Client, client_free)
 
-/* Chooses the first coordinator that says it is well, unless one is chosen. Sends no token. */
+/* Chooses a coordinator that says it is well, or else any that answers, unless one is chosen. Sends no token. */
 bool client_connect(Client *client, GError **error);
 
-/* Takes over `params`. An error from the method keeps its class. No call is ever sent twice, but the
- * next one after a transient failure chooses a coordinator afresh. */
+/* Makes one try, and borrows `params`. An error from the method keeps its class. Where the call got no
+ * answer, or the coordinator's database gave none, the error is ERROR_BUSY: the call may or may not have
+ * taken effect, and the next one goes to another coordinator. */
 json_t *client_call(Client *client, const char *method, json_t *params, GError **error);

@@ -40,10 +40,13 @@ Cluster *cluster_find(const Home *home, GError **error)
 }
 
 /* Secrets go by the environment, which unlike arguments no other user can read. */
-static char **child_environment(const Home *home, const char *url, const char *const *secrets, GError **error)
+static char **child_environment(const Home *home, const char *url, const char *log_level, const char *const *secrets,
+                                GError **error)
 {
     g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), "TIDEMARK_DATABASE_URL", url, true);
-    environment = g_environ_setenv(environment, "TIDEMARK_LOG", "error", false); /* we tell the user ourselves */
+    environment = g_environ_setenv(environment, "TIDEMARK_LOG", log_level, false);
+    g_autofree char *folder = home_path(home, NULL);
+    environment = g_environ_setenv(environment, "TIDEMARK_HOME", folder, true);
     for (; *secrets; secrets++) {
         g_autofree char *secret = home_secret(home, *secrets, error);
         if (!secret)
@@ -53,7 +56,7 @@ static char **child_environment(const Home *home, const char *url, const char *c
     return g_steal_pointer(&environment);
 }
 
-/* A transient coordinator writes {rpc, workers} or {error} to its descriptor, in one piece. */
+/* A coordinator that we own writes {rpc, workers} or {error} to its descriptor, in one piece. */
 static json_t *await_ready(int fd, GError **error)
 {
     char text[2 * PIPE_BUF];
@@ -69,10 +72,12 @@ static json_t *await_ready(int fd, GError **error)
     return NULL;
 }
 
-static json_t *start_coordinator(Cluster *cluster, const Home *home, GError **error)
+static json_t *start_coordinator(Cluster *cluster, const Home *home, const char *listen, GError **error)
 {
     const char *const secrets[] = {"TIDEMARK_TOKEN", "TIDEMARK_CLUSTER_KEY", "TIDEMARK_SECRET_KEY", NULL};
-    g_auto(GStrv) environment = child_environment(home, cluster->database->coordinator_url, secrets, error);
+    /* A command that waits for its runs tells the user of them itself. */
+    g_auto(GStrv) environment =
+        child_environment(home, cluster->database->coordinator_url, listen ? "info" : "error", secrets, error);
     if (!environment)
         return NULL;
     int ends[2];
@@ -80,35 +85,47 @@ static json_t *start_coordinator(Cluster *cluster, const Home *home, GError **er
         error_set(error, ERROR_TRANSIENT, "starting a coordinator: %s", g_strerror(errno));
         return NULL;
     }
-    const char *const args[] = {"coordinator", "--transient", "--listen=127.0.0.1:0", "--worker-listen=127.0.0.1:0",
+    const char *const args[] = {"coordinator",
+                                "--owned",
+                                "--drain=5s",
+                                "--worker-listen=127.0.0.1:0",
+                                "--listen",
+                                listen ?: "127.0.0.1:0",
+                                listen ? NULL : "--transient",
                                 NULL};
     cluster->coordinator = process_start(args, environment, ends[1], SIGTERM, error);
     close(ends[1]);
     json_t *ready = cluster->coordinator ? await_ready(ends[0], error) : NULL;
     close(ends[0]);
+    cluster->rpc_address = g_strdup(json_text(ready, "rpc"));
     if (ready)
-        cluster->client = client_new(json_text(ready, "rpc"), g_environ_getenv(environment, "TIDEMARK_TOKEN"));
+        cluster->client = client_new(cluster->rpc_address, g_environ_getenv(environment, "TIDEMARK_TOKEN"));
     return ready;
 }
 
 static bool add_worker(Cluster *cluster, GError **error)
 {
-    const char *const args[] = {"worker", "--coordinator", cluster->worker_address, NULL};
+    const char *const args[] = {"worker", "--drain=0", "--coordinator", cluster->worker_address, NULL};
     pid_t pid = process_start(args, cluster->worker_environment, -1, SIGTERM, error);
     if (pid)
         g_array_append_val(cluster->workers, pid);
     return pid != 0;
 }
 
-static bool start_workers(Cluster *cluster, const Home *home, const char *address, int count, GError **error)
+bool cluster_add_workers(Cluster *cluster, int count, GError **error)
 {
-    cluster->worker_address = g_strdup(address);
-    cluster->worker_environment =
-        child_environment(home, cluster->database->user_url, (const char *[]){"TIDEMARK_CLUSTER_KEY", NULL}, error);
-    bool started = cluster->worker_environment != NULL;
+    bool started = true;
     for (int i = 0; started && i < count; i++)
         started = add_worker(cluster, error);
     return started;
+}
+
+static bool prepare_workers(Cluster *cluster, const Home *home, const char *address, GError **error)
+{
+    cluster->worker_address = g_strdup(address);
+    cluster->worker_environment = child_environment(home, cluster->database->user_url, "error",
+                                                    (const char *[]){"TIDEMARK_CLUSTER_KEY", NULL}, error);
+    return cluster->worker_environment != NULL;
 }
 
 bool cluster_has_died(Cluster *cluster)
@@ -141,8 +158,9 @@ Cluster *cluster_open(const Home *home, ClusterNeeds needs, GError **error)
     cluster = cluster_new();
     cluster->is_own = true;
     cluster->database = database_open(home, needs.may_create_database, error);
-    json_auto_t *ready = cluster->database ? start_coordinator(cluster, home, error) : NULL;
-    if (!ready || !start_workers(cluster, home, json_text(ready, "workers"), needs.workers, error))
+    json_auto_t *ready = cluster->database ? start_coordinator(cluster, home, needs.listen, error) : NULL;
+    if (!ready || !prepare_workers(cluster, home, json_text(ready, "workers"), error) ||
+        !cluster_add_workers(cluster, needs.workers, error))
         return NULL;
     return g_steal_pointer(&cluster);
 }
@@ -160,6 +178,7 @@ void cluster_close(Cluster *cluster)
     for (unsigned i = 0; i < cluster->workers->len; i++)
         process_reap(g_array_index(cluster->workers, pid_t, i), STOP_PATIENCE_MS);
     g_array_unref(cluster->workers);
+    g_free(cluster->rpc_address);
     g_free(cluster->worker_address);
     g_strfreev(cluster->worker_environment);
     g_clear_pointer(&cluster->database, database_close);

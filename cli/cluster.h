@@ -10,12 +10,14 @@
 typedef struct {
     bool prefers_own; /* over a local coordinator, though not over TIDEMARK_URL */
     bool may_create_database;
-    int workers; /* to start beside a coordinator of our own */
+    int workers;        /* to start beside a coordinator of our own */
+    const char *listen; /* where that is to serve RPC, if it is to stay up and keep schedules; else NULL */
 } ClusterNeeds;
 
 typedef struct {
     Client *client;
     bool is_own;
+    char *rpc_address; /* of our own */
 
     Database *database;
     pid_t coordinator;
@@ -28,6 +30,9 @@ typedef struct {
 Cluster *cluster_find(const Home *home, GError **error);
 
 Cluster *cluster_open(const Home *home, ClusterNeeds needs, GError **error);
+
+/* Starts further workers for a coordinator of our own. */
+bool cluster_add_workers(Cluster *cluster, int count, GError **error);
 
 /* Whether our own coordinator has exited. */
 bool cluster_has_died(Cluster *cluster);

@@ -8,6 +8,8 @@
 #include "common/redact.h"
 #include "worker/connector.h"
 
+enum { OUTAGE_PATIENCE_MS = 2 * 60 * 1000, OUTAGE_POLL_MS = 200 };
+
 /* What GOption fills in for one option. */
 typedef struct {
     gboolean flag;
@@ -128,9 +130,10 @@ int command_execute(const Command *command, char **argv)
 
 void invocation_report(Invocation *invocation, const char *subject, const GError *error)
 {
+    static const char PREFIX[] = "tidemark: ";
     const char *setting = error_setting(error);
     int line = setting && invocation->document ? document_line(invocation->document, setting) : 0;
-    g_autoptr(GString) text = g_string_new("tidemark: ");
+    g_autoptr(GString) text = g_string_new(PREFIX);
     if (subject)
         g_string_append_printf(text, "%s: ", subject);
     if (line)
@@ -139,7 +142,10 @@ void invocation_report(Invocation *invocation, const char *subject, const GError
         g_string_append_printf(text, "%s ", setting);
     g_autofree char *redacted = redact(g_string_append(text, error->message)->str);
     fflush(stdout);
-    fprintf(stderr, "%s\n", g_strdelimit(redacted, "\r\n\033", ' '));
+    if (log_is_json())
+        log_error("%s", redacted + strlen(PREFIX));
+    else
+        fprintf(stderr, "%s\n", g_strdelimit(redacted, "\r\n\033", ' '));
 
     /* Among several errors, a plain failure says the most, and a held lease the least. */
     int status = error_is(error, ERROR_CONFIG)       ? EXIT_USAGE
@@ -161,22 +167,38 @@ void invocation_print(const Invocation *invocation, const PrintColumn *columns, 
         print_table(columns, rows);
 }
 
-json_t *invocation_load_file(Invocation *invocation, GError **error)
+json_t *invocation_load_file(Invocation *invocation, const char *connection, GError **error)
 {
-    invocation->document = document_load(json_text(invocation->options, "file"), error);
+    invocation->document = document_load(json_text(invocation->options, "file"), connection, error);
     if (!invocation->document)
         return NULL;
-    return config_parse(invocation->document->root, connector_specs(), invocation->document->secrets, error);
+    return config_parse(invocation->document->root, &(ConfigContext){connector_specs(), invocation->document->secrets},
+                        error);
 }
 
+bool invocation_open_cluster(Invocation *invocation, ClusterNeeds needs, GError **error)
+{
+    invocation->cluster = invocation->cluster ?: cluster_open(invocation->home, needs, error);
+    return invocation->cluster != NULL;
+}
+
+/* Every method that the commands call is safe to repeat. */
 json_t *invocation_call(Invocation *invocation, const char *method, json_t *params, GError **error)
 {
-    if (!invocation->cluster)
-        invocation->cluster = cluster_open(invocation->home, (ClusterNeeds){0}, error);
-    if (invocation->cluster)
-        return client_call(invocation->cluster->client, method, params, error);
-    json_decref(params);
-    return NULL;
+    json_auto_t *owned = params;
+    if (!invocation_open_cluster(invocation, (ClusterNeeds){0}, error))
+        return NULL;
+    for (int64_t deadline_ms = clock_now_ms() + OUTAGE_PATIENCE_MS;;) {
+        g_autoptr(GError) problem = NULL;
+        json_t *result = client_call(invocation->cluster->client, method, owned, &problem);
+        if (result)
+            return result;
+        if (!error_is(problem, ERROR_BUSY) || clock_now_ms() > deadline_ms || cluster_has_died(invocation->cluster) ||
+            process_stop_signalled(invocation->stop_fd, OUTAGE_POLL_MS)) {
+            g_propagate_error(error, g_steal_pointer(&problem));
+            return NULL;
+        }
+    }
 }
 
 json_t *invocation_select(Invocation *invocation, const json_t *patterns, GError **error)

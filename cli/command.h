@@ -50,10 +50,14 @@ bool invocation_may_go_on(const Invocation *invocation, GError **error);
 /* Prints rows as a table, or with --json as JSON. */
 void invocation_print(const Invocation *invocation, const PrintColumn *columns, const json_t *rows);
 
-/* Loads and checks the file, and returns what config_parse() made of it. */
-json_t *invocation_load_file(Invocation *invocation, GError **error);
+/* Loads and checks the file, or just the one `connection` in it, and returns what config_parse() made of that. */
+json_t *invocation_load_file(Invocation *invocation, const char *connection, GError **error);
 
-/* As client_call(), on a cluster with no workers of its own if there is none yet. */
+/* Finds or starts a cluster, unless it has one. */
+bool invocation_open_cluster(Invocation *invocation, ClusterNeeds needs, GError **error);
+
+/* Calls a method, and takes over `params`. Opens a cluster with no workers of its own if there is none yet.
+ * Waits out a failover, or a restart of the database, for up to two minutes. */
 json_t *invocation_call(Invocation *invocation, const char *method, json_t *params, GError **error);
 
 /* The names of the stored collections that the array `patterns` selects. */

@@ -9,12 +9,16 @@
 /* libyaml sets no limits. Aliases count at their expanded size, or a few lines could fill memory. */
 enum { MAX_FILE_BYTES = 4 << 20, MAX_EXPANDED_BYTES = 6 << 20, MAX_DEPTH = 32 };
 
+static const char OPENING[] = "${env.";
+
 typedef struct {
     Document *document;
     yaml_parser_t parser;
     yaml_event_t event;
     GString *text;
-    json_t *anchors; /* {name: [value, size, height]} */
+    json_t *anchors;  /* {name: [value, size, height]} */
+    const char *only; /* the start of the paths that are wanted, or NULL for all */
+    GError *unset;    /* about a variable that has no value */
     size_t size;
     int deepest; /* within the value being loaded */
 } Loader;
@@ -32,12 +36,15 @@ static json_t *refuse_at(const Loader *loader, size_t line, GError **error, cons
 
 #define refuse(loader, ...) refuse_at((loader), (loader)->event.start_mark.line, __VA_ARGS__)
 
-static const char *syntax_hint(const char *line)
+/* libyaml may notice a mistake only on the line after it. */
+static const char *syntax_hint(const char *before, const char *line)
 {
+    if (g_str_has_prefix(line, "```"))
+        return "Remove the lines of Markdown's code fence";
     if (line[strspn(line, " ")] == '\t')
         return "Indent with spaces, not tabs";
-    if (strstr(line, "\u00a0"))
-        return "The line has a no-break space. Type a plain one";
+    if (strstr(line, "\u00a0") || strstr(before, "\u00a0"))
+        return "This line or the one before has a no-break space. Type a plain one";
     if (strstr(line, "${"))
         return "Put a value with ${...} in quotes";
     return "Check the indentation, and put a value with : # * { or [ in quotes";
@@ -61,8 +68,9 @@ static bool advance(Loader *loader, GError **error)
     g_auto(GStrv) lines = g_strsplit(loader->text->str, "\n", (int)line + 2);
     g_autofree char *context =
         parser->context ? g_strdup_printf(" %s from line %zu", parser->context, parser->context_mark.line + 1) : NULL;
-    return refuse_at(loader, line, error, "%s%s. %s", parser->problem, context ?: "",
-                     syntax_hint(line < g_strv_length(lines) ? lines[line] : ""));
+    const char *hint =
+        line < g_strv_length(lines) ? syntax_hint(line ? lines[line - 1] : "", lines[line]) : syntax_hint("", "");
+    return refuse_at(loader, line, error, "%s%s. %s", parser->problem, context ?: "", hint);
 }
 
 static void note_secret(const Loader *loader, const char *path, const char *name, const char *value)
@@ -72,9 +80,16 @@ static void note_secret(const Loader *loader, const char *path, const char *name
         json_array_append_new(loader->document->secrets, json_string(value));
 }
 
+static void note_unset(Loader *loader, const char *name, const char *value)
+{
+    g_clear_error(&loader->unset);
+    refuse(loader, &loader->unset, "the variable %s is %s. Export it where this command runs", name,
+           value ? "not UTF-8" : "not set");
+}
+
+/* One that has no value leaves its opening behind, and is an error only if that part of the file is wanted. */
 static json_t *fill_environment(Loader *loader, const char *text, const char *path, GError **error)
 {
-    static const char OPENING[] = "${env.";
     g_autoptr(GString) filled = g_string_new(NULL);
     for (const char *open; (open = strstr(text, OPENING));) {
         const char *start = open + strlen(OPENING);
@@ -82,11 +97,12 @@ static json_t *fill_environment(Loader *loader, const char *text, const char *pa
         if (!start[strlen(name)])
             return refuse(loader, error, "${env. has no closing brace");
         const char *value = g_getenv(name);
-        if (!value || !g_utf8_validate(value, -1, NULL))
-            return refuse(loader, error, "the variable %s is %s. Export it where this command runs", name,
-                          value ? "not UTF-8" : "not set");
-        note_secret(loader, path, name, value);
-        g_string_append(g_string_append_len(filled, text, open - text), value);
+        bool usable = value && g_utf8_validate(value, -1, NULL);
+        if (usable)
+            note_secret(loader, path, name, value);
+        else if (!loader->unset || (loader->only && g_str_has_prefix(path, loader->only)))
+            note_unset(loader, name, value);
+        g_string_append(g_string_append_len(filled, text, open - text), usable ? value : OPENING);
         text = start + strlen(name) + 1;
     }
     loader->size += g_string_append(filled, text)->len;
@@ -233,7 +249,23 @@ static GString *read_file(const char *path, GError **error)
     return NULL;
 }
 
-Document *document_load(const char *path, GError **error)
+static bool keep_wanted(Loader *loader, const char *connection, GError **error)
+{
+    Document *document = loader->document;
+    if (connection) {
+        json_t *wanted = json_get(json_get(document->root, "connections"), connection);
+        json_t *root = json_pack("{s{sO*}}", "connections", connection, wanted);
+        json_decref(document->root);
+        document->root = root;
+    }
+    g_autofree char *text = loader->unset ? json_format(document->root) : NULL;
+    if (!text || !strstr(text, OPENING))
+        return true;
+    g_propagate_error(error, g_steal_pointer(&loader->unset));
+    return false;
+}
+
+Document *document_load(const char *path, const char *connection, GError **error)
 {
     g_autoptr(GString) text = read_file(path, error);
     if (!text)
@@ -241,13 +273,16 @@ Document *document_load(const char *path, GError **error)
     g_autoptr(Document) document = g_new(Document, 1);
     *document = (Document){.path = g_strdup(path), .lines = json_object(), .secrets = json_array()};
     json_auto_t *anchors = json_object();
-    Loader loader = {.document = document, .text = text, .anchors = anchors};
+    g_autofree char *only = connection ? g_strconcat("connections.", connection, ".", NULL) : NULL;
+    Loader loader = {.document = document, .text = text, .anchors = anchors, .only = only};
     yaml_parser_initialize(&loader.parser);
     yaml_parser_set_input_string(&loader.parser, (const unsigned char *)text->str, text->len);
     document->root = load_stream(&loader, error);
+    bool loaded = document->root && keep_wanted(&loader, connection, error);
+    g_clear_error(&loader.unset);
     yaml_event_delete(&loader.event);
     yaml_parser_delete(&loader.parser);
-    return document->root ? g_steal_pointer(&document) : NULL;
+    return loaded ? g_steal_pointer(&document) : NULL;
 }
 
 void document_free(Document *document)

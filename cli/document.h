@@ -13,7 +13,8 @@ typedef struct {
     json_t *secrets; /* values from the environment that may be credentials */
 } Document;
 
-Document *document_load(const char *path, GError **error);
+/* With a `connection`, the rest of the file is left out, and its variables need not be set. */
+Document *document_load(const char *path, const char *connection, GError **error);
 void document_free(Document *document);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Document, document_free)
 

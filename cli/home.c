@@ -99,11 +99,14 @@ char *home_secret(const Home *home, const char *name, GError **error)
     const char *given = variable(name);
     if (!given)
         return home_keep_secret(home, name, error);
-    if (strlen(given) < SECRET_MIN_LENGTH) {
-        error_set(error, ERROR_CONFIG, "%s is shorter than %d characters. Make one with tidemark keygen", name,
-                  SECRET_MIN_LENGTH);
-        return NULL;
+    g_auto(GStrv) secrets = secret_split(given);
+    for (char **secret = secrets; *secret; secret++) {
+        if (strlen(*secret) < SECRET_MIN_LENGTH) {
+            error_set(error, ERROR_CONFIG, "%s has a secret shorter than %d characters. Make one with tidemark keygen",
+                      name, SECRET_MIN_LENGTH);
+            return NULL;
+        }
+        redact_add(*secret);
     }
-    redact_add(given);
     return g_strdup(given);
 }

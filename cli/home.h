@@ -22,7 +22,8 @@ bool home_write(const Home *home, const char *name, const char *content, GError 
 /* The secret kept in the file `name`, which is generated once, even if two commands race to. */
 char *home_keep_secret(const Home *home, const char *name, GError **error);
 
-/* The environment's value of `variable`, or else the one kept here. Either is registered for redaction. */
+/* The environment's value of `variable`, or else the one kept here. Either is registered for redaction.
+ * The former may be a list, as secret_split() takes it. */
 char *home_secret(const Home *home, const char *variable, GError **error);
 
 /* A variable's value, or NULL if it is unset or empty. */

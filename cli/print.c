@@ -31,7 +31,8 @@ static char *format_cell(const PrintColumn *column, const json_t *value)
         return format_elapsed(json_integer_value(value));
     if (column->kind == CELL_TIME) {
         g_autoptr(GDateTime) time = g_date_time_new_from_iso8601(json_string_value(value), NULL);
-        return g_date_time_format(time, "%F %TZ");
+        if (time)
+            return g_date_time_format(time, "%F %TZ");
     }
     return g_strdelimit(json_scalar_text(value) ?: json_format(value), "\t\r\n\033", ' ');
 }

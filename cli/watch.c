@@ -10,7 +10,6 @@
 enum {
     SHORTEST_POLL_MS = 10,
     LONGEST_POLL_MS = 200,
-    OUTAGE_PATIENCE_MS = 60 * 1000, /* long enough for a coordinator to restart */
     CANCEL_PATIENCE_MS = 10 * 1000,
     MAX_PROGRESS_LINES = 10,
 };
@@ -141,7 +140,7 @@ static void cancel_all(Watch *watch)
 
 static bool follow(Watch *watch, GError **error)
 {
-    int64_t began_ms = clock_now_ms(), answered_ms = began_ms, cancelled_ms = 0;
+    int64_t began_ms = clock_now_ms(), cancelled_ms = 0;
     while (json_array_size(watch->waiting)) {
         int pause_ms = (int)CLAMP((clock_now_ms() - began_ms) / 40, SHORTEST_POLL_MS, LONGEST_POLL_MS);
         bool signalled = process_stop_signalled(watch->invocation->stop_fd, pause_ms);
@@ -152,14 +151,8 @@ static bool follow(Watch *watch, GError **error)
             cancelled_ms = clock_now_ms();
         }
 
-        g_autoptr(GError) problem = NULL;
-        if (look(watch, &problem)) {
-            answered_ms = clock_now_ms();
-        } else if (!error_is(problem, ERROR_TRANSIENT) || cluster_has_died(watch->invocation->cluster) ||
-                   clock_now_ms() - answered_ms > OUTAGE_PATIENCE_MS) {
-            g_propagate_error(error, g_steal_pointer(&problem));
+        if (!look(watch, error))
             return fail_while(error, "waiting for the run");
-        }
         cluster_revive_workers(watch->invocation->cluster);
     }
     return true;

@@ -2,6 +2,7 @@
 
 #include "common/json.h"
 #include "common/redact.h"
+#include "common/schedule.h"
 #include "common/sql.h"
 
 static const Setting FILE_SETTINGS[] = {
@@ -46,6 +47,17 @@ const Setting COLLECTION_SETTINGS[] = {
     {"timeout", SETTING_DURATION, .fallback = "1h", .min = 100, .max = 7 * DAY_MS,
      .help = "The deadline of one attempt at a batch or a step, and of a wait for any worker."},
     {"stale_after", SETTING_DURATION, .help = "How far behind the target may fall before `status` calls it stale."},
+    {"schedule", SETTING_GROUP, .members = SCHEDULE_SETTINGS, .abridges = true,
+     .help = "When to run. One value stands for `cron`."},
+    {"full_schedule", SETTING_GROUP, .members = SCHEDULE_SETTINGS, .abridges = true,
+     .help = "When to read everything, whatever the checkpoint."},
+    {"priority", SETTING_INTEGER, .fallback = "0", .min = -100, .max = 100,
+     .help = "Runs with a higher one get free slots first. Equal ones share them."},
+    {"webhook", SETTING_TEXT, .secret = true,
+     .help = "An address to POST to when the collection begins to fail, goes stale, or recovers."},
+    {"keep_runs", SETTING_INTEGER, .fallback = "1000", .min = 1, .max = 100000,
+     .help = "How many runs, and how many checkpoints, to keep as history."},
+    {"renamed_from", SETTING_TEXT, .help = "The collection's former name. It keeps its checkpoint, history and table."},
     {},
 };
 
@@ -77,9 +89,9 @@ static json_t *make_entry(json_t *settings, json_t *found, const Setting *const 
     return json_pack("{so so}", "settings", settings, "secrets", found);
 }
 
-json_t *config_parse_connection(const json_t *given, const GPtrArray *specs, const json_t *secrets, GError **error)
+json_t *config_parse_connection(const json_t *given, const ConfigContext *context, GError **error)
 {
-    const ConnectorSpec *spec = find_spec(specs, json_text(given, "type"), error);
+    const ConnectorSpec *spec = find_spec(context->specs, json_text(given, "type"), error);
     if (!spec)
         return NULL;
     const Setting *const *tables = SETTING_TABLES(CONNECTION_SETTINGS, spec->connection_settings);
@@ -87,7 +99,7 @@ json_t *config_parse_connection(const json_t *given, const GPtrArray *specs, con
     json_auto_t *found = json_array();
     if (!settings || (spec->check_connection && !spec->check_connection(settings, found, error)))
         return NULL;
-    return make_entry(g_steal_pointer(&settings), g_steal_pointer(&found), tables, secrets);
+    return make_entry(g_steal_pointer(&settings), g_steal_pointer(&found), tables, context->secrets);
 }
 
 /* The type of the connection that the setting `role` names. */
@@ -156,10 +168,53 @@ static void drop_foreign_defaults(json_t *merged, const json_t *given, const Set
     }
 }
 
-static json_t *parse_collection(const char *name, const json_t *given, const json_t *defaults,
-                                const json_t *connections, const GPtrArray *specs, const json_t *secrets,
-                                GError **error)
+static bool check_schedule(const json_t *settings, const char *name, GError **error)
 {
+    const json_t *schedule = json_get(settings, name);
+    int64_t tick_s;
+    bool sound = json_get(schedule, "cron")
+                     ? schedule_next(schedule, time(NULL), &tick_s, error)
+                     : json_text_is(schedule, "zone", "UTC") || fail_setting(error, "cron", "is missing");
+    if (!sound)
+        error_nest_setting(error, name);
+    return sound;
+}
+
+static bool check_operation(const json_t *settings, GError **error)
+{
+    const char *webhook = json_text(settings, "webhook");
+    if (webhook && !g_regex_match_simple("^https?://[^\\s/]\\S*\\z", webhook, 0, 0))
+        return fail_setting(error, "webhook", "must begin with https:// or http:// and a host");
+    return check_schedule(settings, "schedule", error) && check_schedule(settings, "full_schedule", error);
+}
+
+static bool check_name(const char *name, const char *setting, GError **error)
+{
+    if (strlen(name) > SQL_MAX_NAME_BYTES || !g_regex_match_simple("^\\w[\\w .-]*\\z", name, 0, 0))
+        return fail_setting(error, setting, "must be a name of up to %d bytes, from letters, digits, spaces and _ . -",
+                            SQL_MAX_NAME_BYTES);
+    return true;
+}
+
+static const char *find_first_name(const char *name, const json_t *settings, const json_t *sections,
+                                   const json_t *first_names, GError **error)
+{
+    const char *former = json_text(settings, "renamed_from");
+    if (former && json_get(json_get(sections, "collections"), former)) {
+        error_set_setting(error, "renamed_from", "names a collection that is still in the file");
+        return NULL;
+    }
+    if (former && !check_name(former, "renamed_from", error))
+        return NULL;
+    return json_text(first_names, name) ?: former ? json_text(first_names, former) ?: former : name;
+}
+
+static json_t *parse_collection(const char *name, const json_t *sections, const json_t *connections,
+                                const ConfigContext *context, GError **error)
+{
+    const json_t *given = json_object_get(json_get(sections, "collections"), name);
+    const json_t *defaults = json_get(sections, "defaults");
+    const GPtrArray *specs = context->specs;
     json_auto_t *merged = defaults ? json_deep_copy(defaults) : json_object();
     if (json_object_update_recursive(merged, (json_t *)given) != 0) {
         error_set_setting(error, "", "must be a map of settings");
@@ -174,25 +229,18 @@ static json_t *parse_collection(const char *name, const json_t *given, const jso
     for (unsigned i = 0; i < specs->len; i++)
         drop_foreign_defaults(merged, given, tables, ((const ConnectorSpec *)specs->pdata[i])->collection_settings);
     json_auto_t *settings = settings_parse(tables, merged, error);
-    if (!settings || !check_target(settings, connections, error) ||
-        !resolve_table(name, json_get(settings, "into"), json_get(given, "into"), error) ||
+    const char *first_name = settings ? find_first_name(name, settings, sections, context->first_names, error) : NULL;
+    if (!first_name || !check_target(settings, connections, error) || !check_operation(settings, error) ||
+        !resolve_table(first_name, json_get(settings, "into"), json_get(given, "into"), error) ||
         (spec->check_collection && !spec->check_collection(settings, error)))
         return NULL;
 
     json_auto_t *identity = settings_identity(tables, settings);
     g_autofree char *text = json_dumps(identity, JSON_COMPACT | JSON_SORT_KEYS);
     g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
-    json_t *entry = make_entry(g_steal_pointer(&settings), json_array(), tables, secrets);
-    json_object_set_new(entry, "identity", json_string(hash));
+    json_t *entry = make_entry(g_steal_pointer(&settings), json_array(), tables, context->secrets);
+    json_object_update_new(entry, json_pack("{ss ss}", "identity", hash, "first_name", first_name));
     return entry;
-}
-
-static bool check_name(const char *name, GError **error)
-{
-    if (strlen(name) > SQL_MAX_NAME_BYTES || !g_regex_match_simple("^\\w[\\w .-]*\\z", name, 0, 0))
-        return fail_setting(error, "", "must be a name of up to %d bytes, from letters, digits, spaces and _ . -",
-                            SQL_MAX_NAME_BYTES);
-    return true;
 }
 
 static json_t *fail_within(GError **error, const char *section, const char *name)
@@ -202,9 +250,9 @@ static json_t *fail_within(GError **error, const char *section, const char *name
     return NULL;
 }
 
-json_t *config_parse(const json_t *file, const GPtrArray *specs, const json_t *secrets, GError **error)
+json_t *config_parse(const json_t *file, const ConfigContext *context, GError **error)
 {
-    redact_add_all(secrets);
+    redact_add_all(context->secrets);
     json_auto_t *sections = settings_parse(SETTING_TABLES(FILE_SETTINGS), file, error);
     if (!sections)
         return NULL;
@@ -212,20 +260,18 @@ json_t *config_parse(const json_t *file, const GPtrArray *specs, const json_t *s
     json_auto_t *connections = json_object();
     json_each_member (name, given, json_get(sections, "connections")) {
         bool named = strcmp(name, "local") != 0
-                         ? check_name(name, error)
+                         ? check_name(name, "", error)
                          : fail_setting(error, "", "is Tidemark's own database. Choose another name");
-        json_t *entry = named ? config_parse_connection(given, specs, secrets, error) : NULL;
+        json_t *entry = named ? config_parse_connection(given, context, error) : NULL;
         if (!entry)
             return fail_within(error, "connections", name);
         json_object_set_new(connections, name, entry);
     }
 
     json_auto_t *collections = json_object();
-    const json_t *defaults = json_get(sections, "defaults");
     json_each_member (name, given, json_get(sections, "collections")) {
-        json_t *entry = check_name(name, error)
-                            ? parse_collection(name, given, defaults, connections, specs, secrets, error)
-                            : NULL;
+        json_t *entry =
+            check_name(name, "", error) ? parse_collection(name, sections, connections, context, error) : NULL;
         if (!entry)
             return fail_within(error, "collections", name);
         json_object_set_new(collections, name, entry);

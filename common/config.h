@@ -21,14 +21,19 @@ typedef struct {
 extern const Setting CONNECTION_SETTINGS[];
 extern const Setting COLLECTION_SETTINGS[];
 
-/* Returns {connections: {NAME: entry}, collections: {NAME: entry}}, where an entry is
- * {settings, secrets} and a collection's also has an `identity`. A collection's `into` always has
- * both `schema` and `table`. `specs` holds ConnectorSpec pointers. `secrets`, which may be NULL, is
- * an array of further values to treat as secret. All secrets are registered for redaction. */
-json_t *config_parse(const json_t *file, const GPtrArray *specs, const json_t *secrets, GError **error);
+typedef struct {
+    const GPtrArray *specs;    /* of ConnectorSpec */
+    const json_t *secrets;     /* an array of further values to treat as secret, or NULL */
+    const json_t *first_names; /* what each stored collection was first called, by its name now; or NULL */
+} ConfigContext;
+
+/* Returns {connections: {NAME: entry}, collections: {NAME: entry}}, where an entry is {settings, secrets},
+ * and a collection's also has `identity` and `first_name`. A collection's `into` always has both `schema`
+ * and `table`. All secrets are registered for redaction. */
+json_t *config_parse(const json_t *file, const ConfigContext *context, GError **error);
 
 /* One connection's entry. */
-json_t *config_parse_connection(const json_t *given, const GPtrArray *specs, const json_t *secrets, GError **error);
+json_t *config_parse_connection(const json_t *given, const ConfigContext *context, GError **error);
 
 /* The names among the array `known` that match the array `patterns`, which may be globs, or all of
  * them if there is no pattern. A pattern that matches nothing is an error. */

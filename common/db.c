@@ -13,7 +13,7 @@ enum { OLDEST_SERVER = 140000 };
 struct Db {
     PGconn *connection;
     int timeout_ms;
-    bool timed_out;
+    bool unfit; /* it timed out, or its server has become read-only */
 };
 
 /* The first prefix that matches a SQLSTATE gives its class. */
@@ -49,26 +49,35 @@ DbArg db_arg_json(const json_t *json)
     return (DbArg){.type = DB_JSON, .json = json};
 }
 
+/* libpq gives no SQLSTATE for a refused login. In another language, it is merely retried. */
+static const struct {
+    const char *pattern;
+    ErrorClass class;
+} REFUSALS[] = {
+    {"too many (clients|connections)|connection slots are reserved|no more connections allowed", ERROR_BUSY},
+    {"the database system is", ERROR_BUSY}, /* starting up, shutting down, or in recovery */
+    {"authentication failed|no password supplied|pg_hba\\.conf|permission denied for database", ERROR_AUTH},
+    {"does not exist", ERROR_PERMANENT},
+};
+
 static bool fail_connection(const Db *db, GError **error)
 {
     const char *message = PQerrorMessage(db->connection);
-    /* libpq gives no SQLSTATE for a refused login. In another language, it is merely retried. */
     ErrorClass class = ERROR_TRANSIENT;
-    if (PQconnectionNeedsPassword(db->connection) || strstr(message, "authentication failed") ||
-        strstr(message, "pg_hba.conf") || strstr(message, "permission denied for database"))
-        class = ERROR_AUTH;
-    else if (strstr(message, "does not exist"))
-        class = ERROR_PERMANENT;
-    g_auto(GStrv) lines = g_regex_split_simple("\\s*\n\\s*", message, 0, 0);
+    for (size_t i = 0; i < G_N_ELEMENTS(REFUSALS) && class == ERROR_TRANSIENT; i++)
+        if (g_regex_match_simple(REFUSALS[i].pattern, message, G_REGEX_RAW, 0))
+            class = REFUSALS[i].class;
+    g_auto(GStrv) lines = g_regex_split_simple("\\s*\n\\s*", message, G_REGEX_RAW, 0);
     g_autofree char *line = g_strjoinv(" ", lines);
     return fail(error, class, "%s", g_strchomp(line));
 }
 
-static bool fail_result(const Db *db, const PGresult *result, GError **error)
+static bool fail_result(Db *db, const PGresult *result, GError **error)
 {
     const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
     if (!state)
         return fail_connection(db, error);
+    db->unfit |= strcmp(state, "25006") == 0;
     ErrorClass class = ERROR_PERMANENT;
     for (size_t i = 0; i < G_N_ELEMENTS(CLASSES) && class == ERROR_PERMANENT; i++)
         if (g_str_has_prefix(state, CLASSES[i].prefix))
@@ -92,7 +101,7 @@ static bool await_result(Db *db, int64_t deadline_ms, GError **error)
         struct pollfd socket = {.fd = PQsocket(db->connection), .events = unsent > 0 ? POLLIN | POLLOUT : POLLIN};
         int64_t left_ms = deadline_ms - clock_now_ms();
         if (poll(&socket, 1, (int)MAX(left_ms, 0)) == 0) {
-            db->timed_out = true;
+            db->unfit = true;
             return fail(error, ERROR_TRANSIENT, "PostgreSQL did not answer within %d ms", db->timeout_ms);
         }
         if (!PQconsumeInput(db->connection))
@@ -134,20 +143,15 @@ static void log_notice(void *context, const char *message)
     log_debug("PostgreSQL: %s", message);
 }
 
-Db *db_open(const char *url, const char *tag, int timeout_ms, GError **error)
+Db *db_open(const char *url, DbUse use, GError **error)
 {
     /* The URL may override what stands before it, and not what stands after. */
-    const char *const keys[] = {"connect_timeout",
-                                "keepalives_idle",
-                                "keepalives_interval",
-                                "dbname",
-                                "application_name",
-                                "client_encoding",
-                                NULL};
-    const char *const values[] = {"10", "30", "10", url, tag, "UTF8", NULL};
+    const char *const keys[] = {"connect_timeout", "keepalives_idle",  "keepalives_interval", "target_session_attrs",
+                                "dbname",          "application_name", "client_encoding",     NULL};
+    const char *const values[] = {"10", "30", "10", use.writes ? "read-write" : NULL, url, use.tag, "UTF8", NULL};
 
     g_autoptr(Db) db = g_new0(Db, 1);
-    db->timeout_ms = timeout_ms;
+    db->timeout_ms = use.timeout_ms;
     db->connection = PQconnectdbParams(keys, values, true);
     if (PQstatus(db->connection) != CONNECTION_OK) {
         fail_connection(db, error);
@@ -159,7 +163,7 @@ Db *db_open(const char *url, const char *tag, int timeout_ms, GError **error)
         return NULL;
     }
     PQsetNoticeProcessor(db->connection, log_notice, NULL);
-    PQsetnonblocking(db->connection, timeout_ms > 0);
+    PQsetnonblocking(db->connection, use.timeout_ms > 0);
     return db_script(db, SQL_PIN_SESSION, error) ? g_steal_pointer(&db) : NULL;
 }
 
@@ -171,7 +175,7 @@ void db_free(Db *db)
 
 bool db_is_lost(const Db *db)
 {
-    return db->timed_out || PQstatus(db->connection) != CONNECTION_OK;
+    return db->unfit || PQstatus(db->connection) != CONNECTION_OK;
 }
 
 static char *arg_format(const DbArg *arg)

@@ -41,10 +41,14 @@ DbArg db_arg_json(const json_t *json);
 #define DB_ARGS(...) ((const DbArg[]){DB_ARGS_7(__VA_ARGS__) {.type = DB_END}})
 /* clang-format on */
 
-/* Connects, with `tag` as the session's application_name. With a `timeout_ms`, a statement that
- * takes longer fails; with 0 the deadline is the caller's, as in a slot, which is killed at its own.
- * A session never reconnects: after db_is_lost(), open another. */
-Db *db_open(const char *url, const char *tag, int timeout_ms, GError **error);
+typedef struct {
+    const char *tag; /* the session's application_name */
+    int timeout_ms;  /* of a statement; with 0 the deadline is the caller's, as in a slot, which is killed at its own */
+    bool writes;     /* of a URL's several hosts, take the primary */
+} DbUse;
+
+/* A session never reconnects: after db_is_lost(), open another. */
+Db *db_open(const char *url, DbUse use, GError **error);
 void db_free(Db *db);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Db, db_free)
 

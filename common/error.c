@@ -7,10 +7,15 @@
 enum { MAX_MESSAGE_BYTES = 4000 };
 
 static const char *const CLASS_NAMES[] = {
-    [ERROR_TRANSIENT] = "transient",   [ERROR_AUTH] = "auth",
-    [ERROR_CONFIG] = "config",         [ERROR_DATA] = "data",
-    [ERROR_PERMANENT] = "permanent",   [ERROR_STALE_PLAN] = "stale_plan",
-    [ERROR_LEASE_HELD] = "lease_held", [ERROR_LEASE_LOST] = "lease_lost",
+    [ERROR_TRANSIENT] = "transient",
+    [ERROR_BUSY] = "busy",
+    [ERROR_AUTH] = "auth",
+    [ERROR_CONFIG] = "config",
+    [ERROR_DATA] = "data",
+    [ERROR_PERMANENT] = "permanent",
+    [ERROR_STALE_PLAN] = "stale_plan",
+    [ERROR_LEASE_HELD] = "lease_held",
+    [ERROR_LEASE_LOST] = "lease_lost",
 };
 
 typedef struct {
@@ -76,6 +81,11 @@ void error_nest_setting(GError **error, const char *parent)
 bool error_is(const GError *error, ErrorClass class)
 {
     return g_error_matches(error, tidemark_error_quark(), (int)class);
+}
+
+bool error_may_pass(const GError *error)
+{
+    return error_is(error, ERROR_TRANSIENT) || error_is(error, ERROR_BUSY);
 }
 
 const char *error_setting(const GError *error)

@@ -11,6 +11,7 @@
 
 typedef enum {
     ERROR_TRANSIENT,  /* may pass: try again, a bounded number of times */
+    ERROR_BUSY,       /* a server has no room for us just now: wait, and spend no retry */
     ERROR_AUTH,       /* the credentials were refused */
     ERROR_CONFIG,     /* a setting or an argument is wrong */
     ERROR_DATA,       /* a row cannot be stored as it is */
@@ -38,6 +39,8 @@ void error_nest_setting(GError **error, const char *parent);
 #define fail_while(...) (error_add_context(__VA_ARGS__), false)
 
 bool error_is(const GError *error, ErrorClass class);
+/* Transient or busy. */
+bool error_may_pass(const GError *error);
 const char *error_setting(const GError *error);
 
 /* {class, message, setting}, with secrets redacted: the form in which an error leaves a process. */

@@ -17,6 +17,14 @@ char *secret_generate(void)
     return g_strdup(sodium_bin2hex(text, sizeof text, bytes, sizeof bytes));
 }
 
+char **secret_split(const char *list)
+{
+    char **secrets = g_strsplit(list, ",", -1);
+    for (char **secret = secrets; *secret; secret++)
+        g_strstrip(*secret);
+    return secrets;
+}
+
 void secret_derive(const char *secret, const char *purpose, uint8_t key[SECRET_KEY_BYTES])
 {
     g_autofree char *input = g_strdup_printf("tidemark %s\n%s", purpose, secret);

@@ -12,6 +12,9 @@ enum { SECRET_KEY_BYTES = 32, SECRET_MIN_LENGTH = 16 };
 /* 256 random bits as text, newly allocated. */
 char *secret_generate(void);
 
+/* A variable holds several while one is being rotated, with commas between. The first is the one in use. */
+char **secret_split(const char *list);
+
 void secret_derive(const char *secret, const char *purpose, uint8_t key[SECRET_KEY_BYTES]);
 
 /* Compares in constant time. */

@@ -140,6 +140,13 @@ static json_t *parse_pairs(const json_t *given, GError **error)
     return g_steal_pointer(&pairs);
 }
 
+static json_t *parse_group(const Setting *setting, const json_t *given, GError **error)
+{
+    bool abridged = setting->abridges && given && !json_is_object(given);
+    json_auto_t *whole = abridged ? json_pack("{sO}", setting->members->name, given) : NULL;
+    return settings_parse(SETTING_TABLES(setting->members), whole ?: given, error);
+}
+
 static json_t *parse_value(const Setting *setting, const json_t *given, GError **error)
 {
     g_autofree char *text = json_scalar_text(given);
@@ -157,7 +164,7 @@ static json_t *parse_value(const Setting *setting, const json_t *given, GError *
     case SETTING_PAIRS:
         return parse_pairs(given, error);
     case SETTING_GROUP:
-        return settings_parse(SETTING_TABLES(setting->members), given, error);
+        return parse_group(setting, given, error);
     case SETTING_OBJECT:
         return json_is_object(given) ? json_incref((json_t *)given) : refuse(error, "a map of names to values");
     }

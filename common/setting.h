@@ -26,6 +26,7 @@ typedef struct Setting {
     SettingType type;
     bool required;
     bool secret;
+    bool abridges; /* for a group: one value may stand for its first member */
     bool identity; /* changing it makes a checkpoint wrong */
     const char *help;
     const char *fallback;          /* the default, as a user would write it */

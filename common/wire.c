@@ -1,8 +1,10 @@
 #include "common/wire.h"
 
+#include <errno.h>
 #include <sodium.h>
 #include <unistd.h>
 
+#include "common/clock.h"
 #include "common/json.h"
 #include "common/log.h"
 #include "common/secret.h"
@@ -14,6 +16,10 @@ enum { MAX_KEPT_FRAMES = ZAP_FRAMES + 1 };
 /* How long a stopping worker waits for its last reports to leave. */
 enum { LAST_WORDS_MS = 100 };
 
+enum { HANDSHAKE_TIMEOUT_MS = 5000 };
+
+static const char MONITOR[] = "inproc://monitor";
+
 typedef struct {
     uint8_t public[SECRET_KEY_BYTES];
     uint8_t secret[SECRET_KEY_BYTES];
@@ -22,9 +28,13 @@ typedef struct {
 struct Wire {
     void *context;
     void *socket;
-    void *gate; /* answers ZAP requests, at a coordinator's end */
+    void *gate;    /* answers ZAP requests, at a coordinator's end */
+    void *monitor; /* hears of failed handshakes */
     KeyPair coordinator, worker;
     char *address;
+    bool refused;
+    char *complaint; /* the last that was logged */
+    int64_t complained_ms;
 };
 
 static KeyPair derive_pair(const char *cluster_key, const char *purpose)
@@ -58,6 +68,13 @@ static Wire *wire_new(int type, const char *address, const char *cluster_key)
     set_option(wire->socket, ZMQ_TCP_KEEPALIVE, true);
     set_option(wire->socket, ZMQ_TCP_KEEPALIVE_IDLE, 30);
     set_option(wire->socket, ZMQ_IPV6, address[0] == '[');
+    set_option(wire->socket, ZMQ_HANDSHAKE_IVL, HANDSHAKE_TIMEOUT_MS);
+    zmq_socket_monitor(wire->socket, MONITOR,
+                       type == ZMQ_ROUTER ? ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL
+                                          : ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL | ZMQ_EVENT_HANDSHAKE_FAILED_AUTH);
+    wire->monitor = zmq_socket(wire->context, ZMQ_PAIR);
+    set_option(wire->monitor, ZMQ_RCVHWM, 0); /* a full queue would block ZeroMQ's own thread */
+    zmq_connect(wire->monitor, MONITOR);
     int64_t max_bytes = WIRE_MAX_MESSAGE_BYTES + 1024; /* CURVE's framing counts too */
     zmq_setsockopt(wire->socket, ZMQ_MAXMSGSIZE, &max_bytes, sizeof max_bytes);
     return wire;
@@ -100,11 +117,14 @@ Wire *wire_connect(const char *address, const char *cluster_key, GError **error)
 
 void wire_free(Wire *wire)
 {
+    zmq_socket_monitor(wire->socket, NULL, 0);
+    zmq_close(wire->monitor);
     zmq_close(wire->socket);
     if (wire->gate)
         zmq_close(wire->gate);
     zmq_ctx_term(wire->context);
     g_free(wire->address);
+    g_free(wire->complaint);
     g_free(wire);
 }
 
@@ -155,6 +175,38 @@ static GPtrArray *receive_frames(void *socket)
     return frames->len ? g_steal_pointer(&frames) : NULL;
 }
 
+/* A peer that is refused tries again and again. */
+static void complain(Wire *wire, const char *complaint)
+{
+    if (g_strcmp0(complaint, wire->complaint) == 0 && clock_now_ms() - wire->complained_ms < MINUTE_MS)
+        return;
+    g_free(wire->complaint);
+    wire->complaint = g_strdup(complaint);
+    wire->complained_ms = clock_now_ms();
+    log_warn("%s", complaint);
+}
+
+static bool hear_monitor(Wire *wire)
+{
+    g_autoptr(GPtrArray) event = receive_frames(wire->monitor);
+    if (!event)
+        return false;
+    uint16_t kind;
+    int32_t reason;
+    memcpy(&kind, g_bytes_get_data(event->pdata[0], NULL), sizeof kind);
+    memcpy(&reason, (const char *)g_bytes_get_data(event->pdata[0], NULL) + sizeof kind, sizeof reason);
+    if (wire->gate)
+        complain(wire, "refused a peer that is no worker, or has another TIDEMARK_CLUSTER_KEY");
+    else /* A coordinator that is merely frozen lets the handshake time out. */
+        wire->refused |= kind == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH || reason == EPIPE;
+    return true;
+}
+
+bool wire_is_refused(const Wire *wire)
+{
+    return wire->refused;
+}
+
 static bool answer_gate(Wire *wire)
 {
     g_autoptr(GPtrArray) request = receive_frames(wire->gate);
@@ -174,14 +226,15 @@ static bool answer_gate(Wire *wire)
     return true;
 }
 
-static json_t *parse_message(GBytes *body)
+json_t *wire_decode(GBytes *body, GError **error)
 {
     json_auto_t *message = json_parse(g_bytes_get_data(body, NULL), g_bytes_get_size(body), NULL);
     if (!json_text(message, "type"))
-        log_warn("ignored a malformed message");
+        error_set(error, ERROR_DATA, "refused a malformed message");
     else if (json_int(message, "protocol") != WIRE_PROTOCOL)
-        log_warn("ignored a peer that speaks protocol %" G_GINT64_FORMAT "; this process speaks %d",
-                 json_int(message, "protocol"), WIRE_PROTOCOL);
+        error_set(error, ERROR_CONFIG,
+                  "refused a peer that speaks protocol %" G_GINT64_FORMAT "; this process speaks %d. Upgrade the older",
+                  json_int(message, "protocol"), WIRE_PROTOCOL);
     else
         return g_steal_pointer(&message);
     return NULL;
@@ -189,18 +242,24 @@ static json_t *parse_message(GBytes *body)
 
 json_t *wire_receive(Wire *wire, GBytes **peer)
 {
-    while (wire->gate && answer_gate(wire))
+    while (hear_monitor(wire) || (wire->gate && answer_gate(wire)))
         continue;
     for (;;) {
         g_autoptr(GPtrArray) frames = receive_frames(wire->socket);
         if (!frames)
             return NULL;
-        json_t *message = parse_message(frames->pdata[frames->len - 1]);
-        if (!message)
-            continue;
-        if (peer)
-            *peer = g_bytes_ref(frames->pdata[0]);
-        return message;
+        g_autoptr(GError) error = NULL;
+        json_t *message = wire_decode(frames->pdata[frames->len - 1], &error);
+        if (message) {
+            if (peer)
+                *peer = g_bytes_ref(frames->pdata[0]);
+            return message;
+        }
+        complain(wire, error->message);
+        if (wire->gate && error_is(error, ERROR_CONFIG)) {
+            json_auto_t *refusal = json_object();
+            wire_send(wire, frames->pdata[0], "refusal", refusal);
+        }
     }
 }
 

@@ -1,9 +1,10 @@
 /* The link between coordinators and workers: ZeroMQ under CURVE, one JSON object to a message.
  *
- *   worker       heartbeat {worker, slots, connectors, tasks: {id: rows so far}}
+ *   worker       heartbeat {worker, version, connectors, state, limit, running, slots, tasks: {id: rows so far}}
  *                report    {task, and result, or error, or busy: true}
- *   coordinator  heartbeat {coordinator, timeout_ms, tasks: {id: true}, holds: {load: token}}
- *                order     {coordinator, task, kind, ...}
+ *   coordinator  heartbeat {coordinator, timeout_ms, tasks: {id: true}, holds: {load: token}, wants: rank}
+ *                order     {coordinator, task, kind, rank, ...}
+ *                refusal   {}, to a peer of another protocol, which learns ours from it
  *
  * Sending never blocks and promises nothing. Heartbeats state everything that their sender believes
  * to be in flight, and each side drops what the other no longer lists. That one rule covers lost
@@ -17,8 +18,15 @@
 enum {
     WIRE_PROTOCOL = 1,
     WIRE_MAX_MESSAGE_BYTES = 16 << 20,
-    WIRE_BEATS_PER_TIMEOUT = 10,
+    WIRE_NEWS_MS = 50,                 /* how soon a heartbeat follows a change that its peer is waiting for */
+    WIRE_HOLD_ORPHANED_MS = 60 * 1000, /* how long a snapshot outlasts its coordinator: longer than any takeover */
 };
+
+/* How often to say that we are alive, to whoever gives us up after `timeout_ms`. */
+static inline int64_t wire_beat_ms(int64_t timeout_ms)
+{
+    return MIN(timeout_ms / 10, 1000);
+}
 
 typedef struct Wire Wire;
 
@@ -42,8 +50,12 @@ void wire_watch(const Wire *wire, GArray *items);
 void wire_send(Wire *wire, GBytes *peer, const char *type, json_t *message);
 
 /* The next message, or NULL if none is waiting. At a coordinator's end, `*peer` is set to a new
- * handle on the sender. Malformed messages, and those of another protocol, are logged and skipped. */
+ * handle on the sender. Messages that wire_decode() refuses are logged, once a minute, and skipped. */
 json_t *wire_receive(Wire *wire, GBytes **peer);
+json_t *wire_decode(GBytes *body, GError **error);
+
+/* At a worker's end: whether the coordinator has broken a handshake off, as it does for a wrong key. */
+bool wire_is_refused(const Wire *wire);
 
 /* A name for this process that no other has, even on a host of the same name. Newly allocated. */
 char *wire_process_name(void);

@@ -4,10 +4,12 @@
 #include "common/json.h"
 #include "common/log.h"
 
+static const int64_t MAX_BELIEVED_ROWS = INT64_C(1) << 40;
+
 struct Worker {
     char *name;
     GBytes *peer;
-    json_t *connectors;
+    json_t *beat;  /* its last heartbeat */
     int64_t slots; /* those that other coordinators are not using */
     int tasks;
     int64_t heard_ms;
@@ -21,7 +23,7 @@ typedef struct {
     void *owner;
     int64_t rows;
     int64_t confirmed_ms; /* when its worker last listed it */
-    int64_t deadline_ms;
+    int64_t assigned_ms;
     int64_t timeout_ms;
 } Task;
 
@@ -31,7 +33,10 @@ struct Fleet {
     int timeout_ms;
     GPtrArray *workers;
     GPtrArray *tasks;
-    json_t *holds;
+    json_t *holds; /* {load: token}, where 0 is for one that has been left */
+    json_t *left;  /* {load: when} */
+    json_t *wants;
+    int64_t last_drain_ms;
     int64_t last_task;
     int64_t next_beat_ms;
 };
@@ -41,7 +46,7 @@ static void worker_free(void *data)
     Worker *worker = data;
     g_free(worker->name);
     g_bytes_unref(worker->peer);
-    json_decref(worker->connectors);
+    json_decref(worker->beat);
     g_free(worker);
 }
 
@@ -64,6 +69,7 @@ Fleet *fleet_new(Wire *wire, const char *coordinator, int timeout_ms)
         .workers = g_ptr_array_new_with_free_func(worker_free),
         .tasks = g_ptr_array_new_with_free_func(task_free),
         .holds = json_object(),
+        .left = json_object(),
     };
     return fleet;
 }
@@ -73,6 +79,8 @@ void fleet_free(Fleet *fleet)
     g_ptr_array_unref(fleet->tasks);
     g_ptr_array_unref(fleet->workers);
     json_decref(fleet->holds);
+    json_decref(fleet->left);
+    json_decref(fleet->wants);
     g_free(fleet->coordinator);
     wire_free(fleet->wire);
     g_free(fleet);
@@ -86,8 +94,8 @@ static void send_heartbeat(Fleet *fleet, const Worker *worker)
         if (task->worker == worker)
             json_object_set_new(tasks, task->id, json_true());
     }
-    json_auto_t *beat = json_pack("{ss si sO sO}", "coordinator", fleet->coordinator, "timeout_ms", fleet->timeout_ms,
-                                  "tasks", tasks, "holds", fleet->holds);
+    json_auto_t *beat = json_pack("{ss si sO sO sO*}", "coordinator", fleet->coordinator, "timeout_ms",
+                                  fleet->timeout_ms, "tasks", tasks, "holds", fleet->holds, "wants", fleet->wants);
     wire_send(fleet->wire, worker->peer, "heartbeat", beat);
 }
 
@@ -97,6 +105,16 @@ static Worker *find_worker(const Fleet *fleet, const char *name)
         if (g_strcmp0(((Worker *)fleet->workers->pdata[i])->name, name) == 0)
             return fleet->workers->pdata[i];
     return NULL;
+}
+
+static bool is_serving(const Worker *worker)
+{
+    return json_text_is(worker->beat, "state", "serving");
+}
+
+static bool serves(const Worker *worker, const char *connector)
+{
+    return is_serving(worker) && (!connector || json_has_text(json_get(worker->beat, "connectors"), connector));
 }
 
 static void hear_heartbeat(Fleet *fleet, GBytes *peer, const json_t *beat)
@@ -111,16 +129,18 @@ static void hear_heartbeat(Fleet *fleet, GBytes *peer, const json_t *beat)
     }
     g_bytes_unref(worker->peer);
     worker->peer = g_bytes_ref(peer);
-    json_decref(worker->connectors);
-    worker->connectors = json_incref(json_get(beat, "connectors"));
-    worker->slots = json_int(beat, "slots");
+    json_decref(worker->beat);
+    worker->beat = json_incref((json_t *)beat);
+    worker->slots = CLAMP(json_int(beat, "slots"), 0, INT_MAX);
     worker->heard_ms = clock_now_ms();
+    if (!is_serving(worker))
+        fleet->last_drain_ms = worker->heard_ms;
 
     for (unsigned i = 0; i < fleet->tasks->len; i++) {
         Task *task = fleet->tasks->pdata[i];
         const json_t *rows = json_get(json_get(beat, "tasks"), task->id);
         if (task->worker == worker && rows) {
-            task->rows = json_integer_value(rows);
+            task->rows = CLAMP(json_integer_value(rows), 0, MAX_BELIEVED_ROWS);
             task->confirmed_ms = worker->heard_ms;
         }
     }
@@ -133,8 +153,9 @@ static void end_task(Fleet *fleet, unsigned index, const json_t *result, const G
     ReportHandler handler = task->handler;
     void *owner = task->owner;
     json_auto_t *order = json_incref(task->order);
+    Report report = {order, result, error, clock_now_ms() - task->assigned_ms};
     g_ptr_array_remove_index(fleet->tasks, index);
-    handler(owner, &(Report){.order = order, .result = result, .error = error});
+    handler(owner, &report);
 }
 
 static void hear_report(Fleet *fleet, const json_t *report)
@@ -160,7 +181,7 @@ static bool end_overdue_task(Fleet *fleet, int64_t now_ms)
         g_autoptr(GError) error = NULL;
         if (now_ms - task->confirmed_ms > fleet->timeout_ms) {
             error_set(&error, ERROR_TRANSIENT, "worker %s stopped answering", task->worker->name);
-        } else if (now_ms > task->deadline_ms) {
+        } else if (now_ms - task->assigned_ms > task->timeout_ms) {
             g_autofree char *timeout = duration_format(task->timeout_ms);
             error_set(&error, ERROR_TRANSIENT, "the %s task passed its deadline of %s. If it needs more, raise timeout",
                       json_text(task->order, "kind"), timeout);
@@ -174,6 +195,25 @@ static bool end_overdue_task(Fleet *fleet, int64_t now_ms)
     return false;
 }
 
+void fleet_hear(Fleet *fleet, GBytes *peer, const json_t *message)
+{
+    if (json_text_is(message, "type", "heartbeat") && json_text(message, "worker"))
+        hear_heartbeat(fleet, peer, message);
+    else if (json_text_is(message, "type", "report"))
+        hear_report(fleet, message);
+}
+
+static void forget_left_holds(Fleet *fleet, int64_t now_ms)
+{
+    json_auto_t *left = json_copy(fleet->left);
+    json_each_member (load, when, left) {
+        if (now_ms - json_integer_value(when) > WIRE_HOLD_ORPHANED_MS) {
+            json_object_del(fleet->holds, load);
+            json_object_del(fleet->left, load);
+        }
+    }
+}
+
 void fleet_serve(Fleet *fleet)
 {
     /* Messages come first: after a stall of our own, the queue shows who is still alive. */
@@ -182,10 +222,7 @@ void fleet_serve(Fleet *fleet)
         json_auto_t *message = wire_receive(fleet->wire, &peer);
         if (!message)
             break;
-        if (json_text_is(message, "type", "heartbeat") && json_text(message, "worker"))
-            hear_heartbeat(fleet, peer, message);
-        else if (json_text_is(message, "type", "report"))
-            hear_report(fleet, message);
+        fleet_hear(fleet, peer, message);
     }
 
     int64_t now_ms = clock_now_ms();
@@ -193,10 +230,12 @@ void fleet_serve(Fleet *fleet)
         continue;
     if (now_ms < fleet->next_beat_ms)
         return;
-    fleet->next_beat_ms = now_ms + fleet->timeout_ms / WIRE_BEATS_PER_TIMEOUT;
+    fleet->next_beat_ms = now_ms + wire_beat_ms(fleet->timeout_ms);
+    forget_left_holds(fleet, now_ms);
     for (unsigned i = fleet->workers->len; i-- > 0;) {
         const Worker *worker = fleet->workers->pdata[i];
-        if (now_ms - worker->heard_ms <= fleet->timeout_ms || worker->tasks) {
+        bool gone = now_ms - worker->heard_ms > fleet->timeout_ms || json_text_is(worker->beat, "state", "stopped");
+        if (!gone || worker->tasks) {
             send_heartbeat(fleet, worker);
         } else {
             log_info("worker %s left", worker->name);
@@ -208,9 +247,37 @@ void fleet_serve(Fleet *fleet)
 bool fleet_has_connector(const Fleet *fleet, const char *connector)
 {
     for (unsigned i = 0; i < fleet->workers->len; i++)
-        if (json_has_text(((Worker *)fleet->workers->pdata[i])->connectors, connector))
+        if (serves(fleet->workers->pdata[i], connector))
             return true;
     return false;
+}
+
+int64_t fleet_last_drain_ms(const Fleet *fleet)
+{
+    return fleet->last_drain_ms;
+}
+
+json_t *fleet_describe(const Fleet *fleet)
+{
+    json_t *workers = json_array();
+    for (unsigned i = 0; i < fleet->workers->len; i++) {
+        const Worker *worker = fleet->workers->pdata[i];
+        const json_t *beat = worker->beat;
+        json_array_append_new(
+            workers, json_pack("{ss ss? ss? si si sO?}", "worker", worker->name, "version", json_text(beat, "version"),
+                               "state", json_text(beat, "state"), "slots", (int)json_int(beat, "limit"), "running",
+                               (int)json_int(beat, "running"), "connectors", json_get(beat, "connectors")));
+    }
+    return workers;
+}
+
+void fleet_want(Fleet *fleet, const Rank *rank)
+{
+    json_t *wants = rank ? rank_to_json(*rank) : NULL;
+    if ((wants || fleet->wants) && !json_equal(wants, fleet->wants))
+        fleet->next_beat_ms = MIN(fleet->next_beat_ms, clock_now_ms() + WIRE_NEWS_MS);
+    json_decref(fleet->wants);
+    fleet->wants = wants;
 }
 
 Worker *fleet_find_room(const Fleet *fleet, const char *connector)
@@ -221,8 +288,7 @@ Worker *fleet_find_room(const Fleet *fleet, const char *connector)
     int64_t most = 0;
     for (unsigned i = 0; i < fleet->workers->len; i++) {
         Worker *worker = fleet->workers->pdata[i];
-        if (worker->slots - worker->tasks > most && worker->heard_ms >= heard_since_ms &&
-            json_has_text(worker->connectors, connector)) {
+        if (worker->slots - worker->tasks > most && worker->heard_ms >= heard_since_ms && serves(worker, connector)) {
             best = worker;
             most = worker->slots - worker->tasks;
         }
@@ -245,7 +311,7 @@ void fleet_assign(Fleet *fleet, Worker *worker, json_t *order, int64_t timeout_m
         .handler = handler,
         .owner = owner,
         .confirmed_ms = clock_now_ms(),
-        .deadline_ms = clock_now_ms() + timeout_ms,
+        .assigned_ms = clock_now_ms(),
         .timeout_ms = timeout_ms,
     };
     worker->tasks++;
@@ -289,6 +355,15 @@ int64_t fleet_count_rows(const Fleet *fleet, const void *owner)
 void fleet_hold(Fleet *fleet, const char *load, int64_t token)
 {
     json_object_set_new(fleet->holds, load, json_integer(token));
+    json_object_del(fleet->left, load);
+}
+
+void fleet_leave(Fleet *fleet, const char *load)
+{
+    if (!json_get(fleet->holds, load))
+        return;
+    json_object_set_new(fleet->holds, load, json_integer(0));
+    json_object_set_new(fleet->left, load, json_integer(clock_now_ms()));
 }
 
 void fleet_release(Fleet *fleet, const char *load)

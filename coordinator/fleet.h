@@ -5,17 +5,19 @@
  * transient error. None of this is stored: a new coordinator learns its workers from their heartbeats. */
 #pragma once
 
+#include "common/rank.h"
 #include "common/wire.h"
 
 typedef struct Fleet Fleet;
 typedef struct Worker Worker;
 
-/* Borrowed, for the length of the call. With neither a result nor an error, the worker was busy and
- * did not begin. */
+/* Borrowed, for the length of the call. With neither a result nor an error, the worker was busy, or
+ * was stopped first, and the order may simply be given again. */
 typedef struct {
     const json_t *order;
     const json_t *result;
     const GError *error;
+    int64_t elapsed_ms;
 } Report;
 
 typedef void (*ReportHandler)(void *owner, const Report *report);
@@ -27,8 +29,21 @@ void fleet_free(Fleet *fleet);
 /* Handles messages, silence and deadlines, and sends heartbeats. Handlers are called from here. */
 void fleet_serve(Fleet *fleet);
 
-/* Whether any worker, busy or not, has the connector. */
+/* Handles one message of wire_decode(), as fleet_serve() does. */
+void fleet_hear(Fleet *fleet, GBytes *peer, const json_t *message);
+
+/* Whether any worker that is not draining has the connector; with NULL, whether there is any such worker. */
 bool fleet_has_connector(const Fleet *fleet, const char *connector);
+
+/* When a worker last said that it was draining, or 0. */
+int64_t fleet_last_drain_ms(const Fleet *fleet);
+
+/* [{worker, version, state, slots, running, connectors}]. */
+json_t *fleet_describe(const Fleet *fleet);
+
+/* Tells the workers of the best of our runs that found no free slot, or with NULL that there is none,
+ * so that they do not give every slot that comes free to another coordinator. */
+void fleet_want(Fleet *fleet, const Rank *rank);
 
 /* The worker with that connector and the most free slots, or NULL. Good until fleet_serve(). */
 Worker *fleet_find_room(const Fleet *fleet, const char *connector);
@@ -49,3 +64,6 @@ int64_t fleet_count_rows(const Fleet *fleet, const void *owner);
  * coordinators, the worker heeds the one with the higher token. */
 void fleet_hold(Fleet *fleet, const char *load, int64_t token);
 void fleet_release(Fleet *fleet, const char *load);
+
+/* Stops holding, but has the worker keep the snapshot for a while, for whoever takes the run over. */
+void fleet_leave(Fleet *fleet, const char *load);

@@ -2,34 +2,93 @@
 
 #include <microhttpd.h>
 
+#include "common/clock.h"
 #include "common/json.h"
 #include "common/secret.h"
 
-enum { MAX_BODY_BYTES = 8 << 20, IDLE_TIMEOUT_S = 30, MAX_CONNECTIONS = 512 };
+enum {
+    MAX_BODY_BYTES = 8 << 20,
+    HEADERS_TIMEOUT_MS = 5000, /* until a client has shown its token */
+    IDLE_TIMEOUT_S = 10,
+    BODY_TIMEOUT_MS = 60 * 1000,
+    MAX_WAITING = 256,
+    MAX_CONNECTIONS = 512,
+};
 
 struct HttpServer {
     struct MHD_Daemon *daemon;
-    const char *token;
     const HttpRoute *routes;
     void *context;
+    char **tokens;
+    char *certificate, *key;
+    GQueue waiting; /* of Peer: those that have yet to make a request, oldest first */
 };
+
+/* libmicrohttpd's own timeout starts again with every byte. */
+typedef struct {
+    int fd;
+    int64_t since_ms;
+} Peer;
 
 struct HttpRequest {
     struct MHD_Connection *connection;
     const HttpRoute *route;
     GString *body;
+    int64_t begun_ms;
     bool suspended;
     unsigned status; /* 0 until it is answered */
+    const char *type;
     char *answer;
 };
+
+void http_request_answer_text(HttpRequest *request, unsigned status, const char *type, const char *body)
+{
+    request->status = status;
+    request->type = type;
+    request->answer = g_strdup(body);
+    if (request->suspended)
+        MHD_resume_connection(request->connection);
+}
 
 void http_request_answer(HttpRequest *request, unsigned status, const json_t *body)
 {
     g_autofree char *text = body ? json_format(body) : NULL;
-    request->status = status;
-    request->answer = g_strconcat(text ?: "", text ? "\n" : "", NULL);
-    if (request->suspended)
-        MHD_resume_connection(request->connection);
+    g_autofree char *line = g_strconcat(text ?: "", text ? "\n" : "", NULL);
+    http_request_answer_text(request, status, "application/json", line);
+}
+
+static Peer *peer_of(struct MHD_Connection *connection)
+{
+    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+}
+
+static void await_request(HttpServer *server, Peer *peer)
+{
+    peer->since_ms = clock_now_ms();
+    g_queue_remove(&server->waiting, peer);
+    g_queue_push_tail(&server->waiting, peer);
+}
+
+static void track_peer(void *server, struct MHD_Connection *connection, void **peer,
+                       enum MHD_ConnectionNotificationCode event)
+{
+    if (event == MHD_CONNECTION_NOTIFY_STARTED) {
+        *peer = g_memdup2(&(Peer){MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd},
+                          sizeof(Peer));
+        await_request(server, *peer);
+    } else {
+        g_queue_remove(&((HttpServer *)server)->waiting, *peer);
+        g_free(*peer);
+    }
+}
+
+static void hang_up_on_stalled(HttpServer *server)
+{
+    for (const Peer *peer; (peer = g_queue_peek_head(&server->waiting)); g_queue_pop_head(&server->waiting)) {
+        if (clock_now_ms() - peer->since_ms < HEADERS_TIMEOUT_MS && server->waiting.length <= MAX_WAITING)
+            return;
+        shutdown(peer->fd, SHUT_RDWR);
+    }
 }
 
 static void refuse(HttpRequest *request, unsigned status, const char *message)
@@ -42,7 +101,7 @@ static enum MHD_Result send_answer(const HttpRequest *request)
 {
     struct MHD_Response *response =
         MHD_create_response_from_buffer(strlen(request->answer), request->answer, MHD_RESPMEM_MUST_COPY);
-    MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, "application/json");
+    MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, request->type);
     if (request->status == MHD_HTTP_UNAUTHORIZED)
         MHD_add_response_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
     enum MHD_Result queued = MHD_queue_response(request->connection, request->status, response);
@@ -59,8 +118,10 @@ static bool has_token(const HttpServer *server, const HttpRequest *request)
 {
     static const char SCHEME[] = "Bearer ";
     const char *given = header(request, MHD_HTTP_HEADER_AUTHORIZATION);
-    return g_ascii_strncasecmp(given, SCHEME, strlen(SCHEME)) == 0 &&
-           secret_equal(given + strlen(SCHEME), server->token);
+    bool matched = false;
+    for (char **token = server->tokens; *token && g_ascii_strncasecmp(given, SCHEME, strlen(SCHEME)) == 0; token++)
+        matched |= secret_equal(given + strlen(SCHEME), *token);
+    return matched;
 }
 
 static void admit(const HttpServer *server, HttpRequest *request, const char *method, const char *path)
@@ -83,18 +144,21 @@ static enum MHD_Result advance_request(void *context, struct MHD_Connection *con
                                        const char *method, const char *version, const char *piece, size_t *piece_size,
                                        void **state)
 {
-    const HttpServer *server = context;
+    HttpServer *server = context;
     HttpRequest *request = *state;
     if (!request) {
         *state = request = g_new(HttpRequest, 1);
-        *request = (HttpRequest){.connection = connection, .body = g_string_new(NULL)};
+        *request = (HttpRequest){.connection = connection, .body = g_string_new(NULL), .begun_ms = clock_now_ms()};
         admit(server, request, method, path);
+        if (!request->status && request->route->needs_token)
+            g_queue_remove(&server->waiting, peer_of(connection));
         return request->status ? send_answer(request) : MHD_YES;
     }
     if (*piece_size) {
         g_string_append_len(request->body, piece, (gssize)*piece_size);
         *piece_size = 0;
-        return request->body->len <= MAX_BODY_BYTES ? MHD_YES : MHD_NO; /* chunked, so no length was declared */
+        bool fits = request->body->len <= MAX_BODY_BYTES; /* a chunked body declares no length */
+        return fits && clock_now_ms() - request->begun_ms < BODY_TIMEOUT_MS ? MHD_YES : MHD_NO;
     }
     if (!request->status)
         request->route->handle(server->context, request, request->body);
@@ -111,29 +175,58 @@ static void end_request(void *context, struct MHD_Connection *connection, void *
     HttpRequest *request = *state;
     if (!request)
         return;
+    await_request(context, peer_of(connection));
     g_string_free(request->body, true);
     g_free(request->answer);
     g_free(request);
 }
 
-HttpServer *http_server_new(int fd, const char *token, const HttpRoute *routes, void *context, GError **error)
+static bool read_pem(const char *path, char **text, GError **error)
 {
-    g_autofree HttpServer *server = g_new(HttpServer, 1);
-    *server = (HttpServer){.token = token, .routes = routes, .context = context};
-    server->daemon = MHD_start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, advance_request, server,
-                                      MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_NOTIFY_COMPLETED, end_request, NULL,
-                                      MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_TIMEOUT_S,
-                                      MHD_OPTION_CONNECTION_LIMIT, (unsigned)MAX_CONNECTIONS, MHD_OPTION_END);
-    if (server->daemon)
-        return g_steal_pointer(&server);
-    error_set(error, ERROR_PERMANENT, "cannot start the HTTP server");
+    g_autoptr(GError) problem = NULL;
+    return !path || g_file_get_contents(path, text, NULL, &problem) ||
+           fail(error, ERROR_CONFIG, "%s", problem->message);
+}
+
+static bool start_daemon(HttpServer *server, int fd, GError **error)
+{
+    struct MHD_OptionItem tls[] = {{MHD_OPTION_HTTPS_MEM_CERT, 0, server->certificate},
+                                   {MHD_OPTION_HTTPS_MEM_KEY, 0, server->key},
+                                   {MHD_OPTION_HTTPS_PRIORITIES, 0, "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1"},
+                                   {MHD_OPTION_END}};
+    server->daemon = MHD_start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | (server->key ? MHD_USE_TLS : 0), 0,
+                                      NULL, NULL, advance_request, server, MHD_OPTION_LISTEN_SOCKET, fd,
+                                      MHD_OPTION_NOTIFY_COMPLETED, end_request, server, MHD_OPTION_NOTIFY_CONNECTION,
+                                      track_peer, server, MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_TIMEOUT_S,
+                                      MHD_OPTION_CONNECTION_LIMIT, (unsigned)MAX_CONNECTIONS, MHD_OPTION_ARRAY,
+                                      server->key ? tls : &tls[G_N_ELEMENTS(tls) - 1], MHD_OPTION_END);
+    if (!server->daemon && server->key)
+        return fail(error, ERROR_CONFIG,
+                    "the TLS certificate and key must be a matching pair, in PEM, with no passphrase");
+    return server->daemon || fail(error, ERROR_PERMANENT, "cannot start the HTTP server");
+}
+
+HttpServer *http_server_new(int fd, const HttpService *service, GError **error)
+{
+    HttpServer *server = g_new(HttpServer, 1);
+    *server =
+        (HttpServer){.routes = service->routes, .context = service->context, .tokens = secret_split(service->tokens)};
+    if (read_pem(service->certificate, &server->certificate, error) && read_pem(service->key, &server->key, error) &&
+        start_daemon(server, fd, error))
+        return server;
+    http_server_free(server);
     return NULL;
 }
 
 void http_server_free(HttpServer *server)
 {
-    http_server_serve(server);
-    MHD_stop_daemon(server->daemon);
+    if (server->daemon) {
+        http_server_serve(server);
+        MHD_stop_daemon(server->daemon);
+    }
+    g_strfreev(server->tokens);
+    g_free(server->certificate);
+    g_free(server->key);
     g_free(server);
 }
 
@@ -149,5 +242,6 @@ void http_server_serve(HttpServer *server)
     MHD_UNSIGNED_LONG_LONG timeout_ms = 0;
     for (int round = 0; round < MAX_ROUNDS && timeout_ms == 0; round++)
         if (MHD_run(server->daemon) != MHD_YES || MHD_get_timeout(server->daemon, &timeout_ms) != MHD_YES)
-            return;
+            break;
+    hang_up_on_stalled(server);
 }

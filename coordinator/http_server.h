@@ -1,7 +1,7 @@
 /* The coordinator's HTTP listener (libmicrohttpd), run from the caller's poll loop.
  *
  * It checks the token, the method and the size before it takes in a body, and hands each whole
- * request to its route. */
+ * request to its route. A client that is slow to make its request is hung up on. */
 #pragma once
 
 #include "common/error.h"
@@ -17,8 +17,15 @@ typedef struct {
     void (*handle)(void *context, HttpRequest *request, const GString *body);
 } HttpRoute;
 
-/* Takes over the listening `fd`, and borrows the rest. `routes` ends with an empty row. */
-HttpServer *http_server_new(int fd, const char *token, const HttpRoute *routes, void *context, GError **error);
+typedef struct {
+    const HttpRoute *routes; /* ends with an empty row */
+    void *context;
+    const char *tokens;            /* any of which admits a client; see secret_split() */
+    const char *certificate, *key; /* the paths of PEM files, or NULL for plain HTTP */
+} HttpService;
+
+/* Takes over the listening `fd`, and borrows the routes and their context. */
+HttpServer *http_server_new(int fd, const HttpService *service, GError **error);
 
 /* Every request must have been answered. */
 void http_server_free(HttpServer *server);
@@ -29,3 +36,4 @@ void http_server_serve(HttpServer *server);
 
 /* Copies `body`, which is JSON, or NULL for none. `request` must not be used afterwards. */
 void http_request_answer(HttpRequest *request, unsigned status, const json_t *body);
+void http_request_answer_text(HttpRequest *request, unsigned status, const char *type, const char *body);

@@ -36,22 +36,34 @@ static json_t *read_ledger(Db *db, GError **error)
     return db_get_json(db, SQL_READ_LEDGER, NULL, error);
 }
 
+static int64_t own_version(void)
+{
+    int64_t version = 0;
+    while (MIGRATIONS[version].name && !is_functions(MIGRATIONS[version].name))
+        version++;
+    return version;
+}
+
+bool migrate_check_version(Db *db, GError **error)
+{
+    int64_t version;
+    if (!db_get_integer(db, SQL_READ_VERSION, NULL, &version, error))
+        return false;
+    return version <= own_version() ||
+           fail(error, ERROR_PERMANENT,
+                "the database has schema version %" G_GINT64_FORMAT ", and Tidemark " TIDEMARK_VERSION
+                " has version %" G_GINT64_FORMAT ". Upgrade this program",
+                version, own_version());
+}
+
 static bool check_ledger(const json_t *ledger, const json_t *own, GError **error)
 {
-    json_each_member (name, checksum, ledger) {
-        if (is_functions(name))
-            continue;
-        if (!json_get(own, name))
-            return fail(error, ERROR_PERMANENT,
-                        "the database has the migration %s, which Tidemark " TIDEMARK_VERSION
-                        " does not know. Upgrade this program",
-                        name);
-        if (!json_equal(checksum, json_get(own, name)))
+    json_each_member (name, checksum, ledger)
+        if (!is_functions(name) && !json_equal(checksum, json_get(own, name)))
             return fail(error, ERROR_PERMANENT,
                         "the migration %s in the database has another checksum than this program's. "
                         "Use the build that made the database",
                         name);
-    }
     return true;
 }
 
@@ -59,7 +71,7 @@ static bool upgrade(Db *db, int *applied, GError **error)
 {
     json_auto_t *own = own_checksums();
     json_auto_t *ledger = read_ledger(db, error);
-    if (!ledger || !check_ledger(ledger, own, error))
+    if (!ledger || !migrate_check_version(db, error) || !check_ledger(ledger, own, error))
         return false;
     if (json_equal(ledger, own))
         return true;

@@ -24,6 +24,9 @@ CREATE TABLE tidemark.migration (
 -- name: read_ledger
 SELECT jsonb_object_agg(name, checksum) FROM tidemark.migration
 
+-- name: read_version
+SELECT max(substring(name FROM '^\d+')::integer) FROM tidemark.migration
+
 -- name: record_migration
 INSERT INTO tidemark.migration (name, checksum) VALUES ($1, $2)
 

@@ -5,16 +5,25 @@
 
 typedef struct Roster Roster;
 
-/* Borrows its arguments. `holder` is the name on our leases. With `adopts_orphans`, it also takes
- * over any run whose lease expires. */
-Roster *roster_new(Store *store, Fleet *fleet, const char *holder, int lease_ms, bool adopts_orphans);
+typedef enum {
+    ROSTER_OWN_RUNS,     /* only those that it is asked for */
+    ROSTER_STANDING,     /* also those whose tick comes or whose lease expires, so long as it has a worker */
+    ROSTER_HANDING_OVER, /* it begins no task, and gives each run up when its last task ends */
+} RosterDuty;
+
+/* Borrows its arguments. `holder` is the name on our leases. */
+Roster *roster_new(Store *store, Fleet *fleet, const char *holder, int lease_ms);
+void roster_set_duty(Roster *roster, RosterDuty duty);
+
+/* Gives up whatever leases are left, so that another coordinator need not wait for them. */
 void roster_free(Roster *roster);
 
-/* Renews leases and adopts runs when that is due, and hands out tasks, to each run in turn. */
-void roster_serve(Roster *roster);
+/* Tends leases and schedules when that is due, and hands out tasks, in order of rank. Fails only if the
+ * schema has become one that this program must not touch. */
+bool roster_serve(Roster *roster, GError **error);
 
-/* Each takes a lease if it needs one, and returns the run's id as JSON. */
-json_t *roster_start(Roster *roster, const char *collection, bool full, bool allow_shrink, GError **error);
+/* Each takes a lease if it needs one, and returns the run's id as JSON. `request` is tidemark.run_start()'s. */
+json_t *roster_start(Roster *roster, const char *collection, const json_t *request, GError **error);
 json_t *roster_retry(Roster *roster, int64_t run, bool allow_shrink, GError **error);
 json_t *roster_cancel(Roster *roster, int64_t run, GError **error);
 
@@ -26,8 +35,5 @@ void roster_each(Roster *roster, void (*action)(Run *run));
 
 bool roster_is_empty(const Roster *roster);
 
-/* Whether the last renewal reached the database. */
+/* Whether the last renewal reached the database, and it is not handing over. */
 bool roster_is_healthy(const Roster *roster);
-
-/* Lets our leases expire now, so that another coordinator can take the runs over without waiting. */
-void roster_surrender(Roster *roster);

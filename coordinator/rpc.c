@@ -8,6 +8,7 @@ enum {
     METHOD_NOT_FOUND = -32601,
     INVALID_PARAMS = -32602,
     METHOD_FAILED = -32000,
+    UNAVAILABLE = -32001, /* our database is; the call may be made again */
 };
 
 struct RpcCall {
@@ -33,13 +34,15 @@ void rpc_call_finish(RpcCall *call, const json_t *result, const GError *error)
     g_free(call);
 }
 
-static const RpcMethod *find_method(const RpcMethod *methods, const char *name, GError **error)
+static const RpcMethod *find_method(const RpcMethod *const *tables, const char *name, GError **error)
 {
     json_auto_t *known = json_array();
-    for (const RpcMethod *method = methods; method->name; method++) {
-        if (strcmp(method->name, name) == 0)
-            return method;
-        json_array_append_new(known, json_string(method->name));
+    for (; *tables; tables++) {
+        for (const RpcMethod *method = *tables; method->name; method++) {
+            if (strcmp(method->name, name) == 0)
+                return method;
+            json_array_append_new(known, json_string(method->name));
+        }
     }
     g_autofree char *hint = settings_suggest(name, known);
     error_set(error, ERROR_CONFIG, "there is no method \"%s\". %s", name, hint);
@@ -47,7 +50,8 @@ static const RpcMethod *find_method(const RpcMethod *methods, const char *name, 
 }
 
 /* Moves `call->error_code` on as each stage is passed. */
-static json_t *invoke(const RpcMethod *methods, void *context, RpcCall *call, const GString *body, GError **error)
+static json_t *invoke(const RpcMethod *const *tables, Services *services, RpcCall *call, const GString *body,
+                      GError **error)
 {
     json_auto_t *request = json_parse(body->str, body->len, NULL);
     if (!request) { /* jansson's own message would quote the body, which may hold a secret */
@@ -61,7 +65,7 @@ static json_t *invoke(const RpcMethod *methods, void *context, RpcCall *call, co
     }
     call->id = json_incref(json_object_get(request, "id"));
     call->error_code = METHOD_NOT_FOUND;
-    const RpcMethod *method = find_method(methods, json_text(request, "method"), error);
+    const RpcMethod *method = find_method(tables, json_text(request, "method"), error);
     if (!method)
         return NULL;
     call->error_code = INVALID_PARAMS;
@@ -71,15 +75,17 @@ static json_t *invoke(const RpcMethod *methods, void *context, RpcCall *call, co
         return NULL;
     }
     call->error_code = METHOD_FAILED;
-    return method->call(context, params, call, error);
+    return method->call(services, params, call, error);
 }
 
-void rpc_dispatch(const RpcMethod *methods, void *context, HttpRequest *request, const GString *body)
+void rpc_dispatch(const RpcMethod *const *tables, Services *services, HttpRequest *request, const GString *body)
 {
     RpcCall *call = g_new(RpcCall, 1);
     *call = (RpcCall){.request = request, .id = json_null(), .error_code = PARSE_ERROR};
     g_autoptr(GError) error = NULL;
-    json_auto_t *result = invoke(methods, context, call, body, &error);
+    json_auto_t *result = invoke(tables, services, call, body, &error);
+    if (error_may_pass(error))
+        call->error_code = UNAVAILABLE;
     if (result || error)
         rpc_call_finish(call, result, error);
 }

@@ -5,17 +5,19 @@
 #include "coordinator/http_server.h"
 
 typedef struct RpcCall RpcCall;
+typedef struct Services Services;
 
 typedef struct {
     const char *name;
     const char *help;
     const Setting *params;
+    const char *example; /* of its parameters, as JSON with ' for " */
     /* Returns the result; or NULL with an error; or, having kept `call` to finish later, just NULL. */
-    json_t *(*call)(void *context, const json_t *params, RpcCall *call, GError **error);
+    json_t *(*call)(Services *services, const json_t *params, RpcCall *call, GError **error);
 } RpcMethod;
 
-/* `methods` ends with an empty row. */
-void rpc_dispatch(const RpcMethod *methods, void *context, HttpRequest *request, const GString *body);
+/* `tables` ends with NULL, and each table with an empty row. */
+void rpc_dispatch(const RpcMethod *const *tables, Services *services, HttpRequest *request, const GString *body);
 
 /* Answers with `result` or `error`, and frees the call. */
 void rpc_call_finish(RpcCall *call, const json_t *result, const GError *error);

@@ -20,6 +20,9 @@ enum {
     CLAIM_POLL_MS = 200, /* while batches wait on a backoff, or on other runs of their connection */
     MIN_REPLANS = 3,     /* a lost snapshot is nobody's failure, so even `retries: 0` plans again */
     CLEAN_UP_TIMEOUT_MS = 60 * 1000,
+    TURN_MS = 1000, /* of slot time, after which a run goes behind its equals */
+    BUSY_BACKOFF_STEPS = 3,
+    BUSY_HOLD_MS = 5000, /* how long a snapshot's own session may keep every reader out */
 };
 
 typedef enum { SETTLE, PLAN, READ, MERGE, PUBLISH, CLEAN_UP, OVER } Step;
@@ -37,6 +40,11 @@ struct Run {
     int64_t staffed_ms; /* when a worker last had the connector */
     int failures[OVER];
     int replans;
+    int64_t holding_ms; /* since when it has wanted its snapshot */
+    bool has_read;      /* a batch of this plan */
+    int64_t busy_ms;    /* since when a server has had no room, or 0 */
+    int busy_answers;
+    int64_t queued_us, used_ms; /* see TURN_MS */
 
     bool in_doubt; /* may have published */
     bool replan;
@@ -44,19 +52,10 @@ struct Run {
     GError *cause; /* of stopping; NULL for a cancellation */
 };
 
-static const char *collection_name(const Run *run)
-{
-    return json_text(json_get(run->brief, "collection"), "name");
-}
-
 static int64_t setting(const Run *run, const char *name)
 {
     return json_int(json_get(json_get(run->brief, "collection"), "settings"), name);
 }
-
-#define run_log(level, run, format, ...)                                                                               \
-    log_write((level), "%s, run %" G_GINT64_FORMAT ": " format, collection_name(run),                                  \
-              (run)->id __VA_OPT__(, ) __VA_ARGS__)
 
 /* The plan's snapshot stays open for as long as a batch may still need it. */
 static void go_to(Run *run, Step step)
@@ -67,14 +66,17 @@ static void go_to(Run *run, Step step)
     const char *load = json_text(run->brief, "load");
     if (load && (step == READ || (step == SETTLE && !run->replan && !run->stopping)))
         fleet_hold(run->fleet, load, run->token);
+    else if (load && step == OVER)
+        fleet_leave(run->fleet, load);
     else if (load)
         fleet_release(run->fleet, load);
 }
 
-static bool succeed(Run *run)
+static bool succeed(Run *run, const json_t *counts)
 {
     breakpoint("committed");
-    run_log(LOG_INFO, run, "succeeded");
+    log_about(run->brief, LOG_INFO, "succeeded: %" G_GINT64_FORMAT " written, %" G_GINT64_FORMAT " deleted",
+              json_int(counts, "written"), json_int(counts, "deleted"));
     json_object_set_new(run->brief, "landed", json_true());
     go_to(run, CLEAN_UP);
     return true;
@@ -85,11 +87,11 @@ static void end(Run *run)
     json_auto_t *cause = run->cause ? error_to_json(run->cause) : NULL;
     g_autoptr(GError) error = NULL;
     if (!store_exec(run->store, "SELECT tidemark.run_end($1, $2, $3)", DB_ARGS(run->id, run->token, cause), &error))
-        run_log(LOG_WARN, run, "could not be ended: %s", error->message);
+        log_about(run->brief, LOG_WARN, "could not be ended: %s", error->message);
     else if (run->cause)
-        run_log(LOG_WARN, run, "failed: %s", run->cause->message);
+        log_about(run->brief, LOG_WARN, "failed: %s", run->cause->message);
     else
-        run_log(LOG_INFO, run, "cancelled");
+        log_about(run->brief, LOG_INFO, "cancelled");
     go_to(run, error || (run->step == SETTLE && !json_get(run->brief, "load")) ? OVER : CLEAN_UP);
 }
 
@@ -126,7 +128,7 @@ static bool accept_settle(Run *run, const Report *report, GError **error)
     if (!standing)
         return false;
     if (json_flag(standing, "landed"))
-        return succeed(run);
+        return succeed(run, json_get(report->result, "counts"));
     breakpoint("settled");
     run->in_doubt = run->replan = false;
     if (run->stopping) {
@@ -147,9 +149,11 @@ static bool accept_plan(Run *run, const Report *report, GError **error)
                     DB_ARGS(run->id, run->token, load, plan, batches), error))
         return false;
     breakpoint("planned");
-    run_log(LOG_INFO, run, "planned %zu batches", json_array_size(batches));
+    log_about(run->brief, LOG_INFO, "planned %zu batches", json_array_size(batches));
     json_object_set_new(run->brief, "load", json_string(load));
     json_object_set(run->brief, "plan", plan);
+    run->holding_ms = clock_now_ms() - report->elapsed_ms;
+    run->has_read = false;
     go_to(run, READ);
     return true;
 }
@@ -204,6 +208,7 @@ static bool accept_read(Run *run, const Report *report, GError **error)
                            json_int(result, "rows"), json_get(result, "accumulator"), json_get(result, "added")),
                    error);
     breakpoint("collected");
+    run->has_read = true;
     return stored;
 }
 
@@ -231,7 +236,7 @@ static bool accept_publish(Run *run, const Report *report, GError **error)
     breakpoint("committing");
     return store_exec(run->store, "SELECT tidemark.run_commit($1, $2, $3)",
                       DB_ARGS(run->id, run->token, report->result), error) &&
-           succeed(run);
+           succeed(run, report->result);
 }
 
 static bool accept_clean_up(Run *run, const Report *report, GError **error)
@@ -256,8 +261,8 @@ static const struct {
 
 static void handle_store_error(Run *run, const GError *error)
 {
-    if (error_is(error, ERROR_LEASE_LOST) || error_is(error, ERROR_TRANSIENT)) {
-        run_log(LOG_WARN, run, "let go: %s", error->message);
+    if (error_is(error, ERROR_LEASE_LOST) || error_may_pass(error)) {
+        log_about(run->brief, LOG_WARN, "let go: %s", error->message);
         run_let_go(run);
     } else {
         stop(run, error);
@@ -273,21 +278,47 @@ static bool release_batch(Run *run, const json_t *order, const GError *cause, in
                       error);
 }
 
-static bool handle_task_error(Run *run, const Report *report, GError **error)
+static bool plan_again(Run *run, const GError *cause)
+{
+    log_about(run->brief, LOG_WARN, "planning again: %s", cause->message);
+    run->replan = true;
+    go_to(run, SETTLE);
+    return true;
+}
+
+/* A worker that was asked to stop takes its snapshots along, and that must never be what fails a run. */
+static bool may_plan_again(Run *run)
+{
+    return fleet_last_drain_ms(run->fleet) >= run->holding_ms ||
+           run->replans++ < MAX(setting(run, "retries"), MIN_REPLANS);
+}
+
+static void repeat_step(Run *run, int delay_ms)
+{
+    if (run->step != READ)
+        go_to(run, STEPS[run->step].retry_from);
+    run->not_before_ms = clock_now_ms() + delay_ms;
+}
+
+/* The whole run waits, since its other batches would only be turned away too. Any result ends the wait. */
+static bool wait_for_room(Run *run, const Report *report, GError **error)
+{
+    if (run->step == READ && !release_batch(run, report->order, NULL, 0, error))
+        return false;
+    if (run->step == READ && json_flag(json_get(run->brief, "plan"), "holds") && !run->has_read &&
+        clock_now_ms() - run->busy_ms > BUSY_HOLD_MS) {
+        json_object_set_new(run->brief, "one_session", json_true());
+        return plan_again(run, report->error);
+    }
+    log_about(report->order, run->busy_answers++ ? LOG_DEBUG : LOG_WARN, "waiting for room: %s",
+              report->error->message);
+    repeat_step(run, clock_backoff_ms(MIN(run->busy_answers, BUSY_BACKOFF_STEPS)));
+    return true;
+}
+
+static bool retry_or_stop(Run *run, const Report *report, GError **error)
 {
     g_autoptr(GError) cause = g_error_copy(report->error);
-    if (run->step == CLEAN_UP) {
-        run_log(LOG_INFO, run, "left cleaning up to the next run: %s", cause->message);
-        go_to(run, OVER);
-        return true;
-    }
-    if (error_is(cause, ERROR_STALE_PLAN) && run->replans++ < MAX(setting(run, "retries"), MIN_REPLANS)) {
-        run_log(LOG_WARN, run, "planning again: %s", cause->message);
-        run->replan = true;
-        go_to(run, SETTLE);
-        return true;
-    }
-
     int64_t failures = run->step == READ ? json_int(report->order, "failures") + 1 : ++run->failures[run->step];
     int delay_ms = clock_backoff_ms(failures);
     if (run->step == READ && !release_batch(run, report->order, cause, delay_ms, error))
@@ -298,18 +329,44 @@ static bool handle_task_error(Run *run, const Report *report, GError **error)
         stop(run, cause);
         return true;
     }
-    run_log(LOG_WARN, run, "will %s again in %d ms: %s", STEPS[run->step].name, delay_ms, cause->message);
-    if (run->step != READ) {
-        go_to(run, STEPS[run->step].retry_from);
-        run->not_before_ms = clock_now_ms() + delay_ms;
-    }
+    log_about(report->order, LOG_WARN, "will %s again in %d ms: %s", STEPS[run->step].name, delay_ms, cause->message);
+    repeat_step(run, run->step == READ ? 0 : delay_ms); /* a batch keeps its own time */
     return true;
+}
+
+static bool handle_task_error(Run *run, const Report *report, GError **error)
+{
+    if (run->step == CLEAN_UP) {
+        log_about(run->brief, LOG_INFO, "left cleaning up for later: %s", report->error->message);
+        go_to(run, OVER);
+        return true;
+    }
+    if (error_is(report->error, ERROR_STALE_PLAN) && may_plan_again(run))
+        return plan_again(run, report->error);
+    if (error_is(report->error, ERROR_BUSY)) {
+        run->busy_ms = run->busy_ms ?: clock_now_ms();
+        if (clock_now_ms() - run->busy_ms <= setting(run, "timeout"))
+            return wait_for_room(run, report, error);
+    }
+    return retry_or_stop(run, report, error);
+}
+
+static void count_slot_time(Run *run, int64_t elapsed_ms)
+{
+    run->used_ms += elapsed_ms;
+    if (run->used_ms >= TURN_MS) {
+        run->used_ms = 0;
+        run->queued_us = g_get_real_time();
+    }
 }
 
 static void handle_report(void *owner, const Report *report)
 {
     Run *run = owner;
     run->not_before_ms = 0;
+    count_slot_time(run, report->elapsed_ms);
+    if (report->result && run->step != SETTLE)
+        run->busy_ms = 0;
     g_autoptr(GError) error = NULL;
     if (report->result)
         STEPS[run->step].accept(run, report, &error);
@@ -335,16 +392,21 @@ static void await_worker(Run *run, const char *connector)
     }
 }
 
-bool run_advance(Run *run)
+Rank run_rank(const Run *run)
+{
+    return (Rank){setting(run, "priority"), fleet_count_tasks(run->fleet, run), run->queued_us};
+}
+
+RunProgress run_advance(Run *run)
 {
     int64_t limit = run->step == READ ? setting(run, "concurrency") : 1;
     if (run->step == OVER || clock_now_ms() < run->not_before_ms || fleet_count_tasks(run->fleet, run) >= limit)
-        return false;
+        return RUN_WAITS;
     const char *connector = json_text(json_get(run->brief, "source"), "type");
     Worker *worker = fleet_find_room(run->fleet, connector);
     if (!worker) {
         await_worker(run, connector);
-        return false;
+        return fleet_has_connector(run->fleet, connector) ? RUN_WANTS_SLOT : RUN_WAITS;
     }
     run->staffed_ms = clock_now_ms();
 
@@ -353,15 +415,15 @@ bool run_advance(Run *run)
     g_autoptr(GError) error = NULL;
     if (STEPS[step].order && !STEPS[step].order(run, worker, &order, &error)) {
         handle_store_error(run, error);
-        return false;
+        return RUN_WAITS;
     }
     if (!order)
-        return run->step != step;
-    json_object_set_new(order, "kind", json_string(STEPS[step].name));
-    json_object_set_new(order, "token", json_integer(run->token));
+        return run->step != step ? RUN_MOVED : RUN_WAITS;
+    json_object_update_new(order, json_pack("{ss sI so}", "kind", STEPS[step].name, "token", (json_int_t)run->token,
+                                            "rank", rank_to_json(run_rank(run))));
     fleet_assign(run->fleet, worker, order, step == CLEAN_UP ? CLEAN_UP_TIMEOUT_MS : setting(run, "timeout"),
                  handle_report, run);
-    return true;
+    return RUN_MOVED;
 }
 
 Run *run_new(Store *store, Fleet *fleet, const json_t *adopted)
@@ -374,6 +436,8 @@ Run *run_new(Store *store, Fleet *fleet, const json_t *adopted)
         .token = json_int(adopted, "token"),
         .brief = json_deep_copy(adopted),
         .staffed_ms = clock_now_ms(),
+        .holding_ms = clock_now_ms() - WIRE_HOLD_ORPHANED_MS,
+        .queued_us = g_get_real_time(),
         .in_doubt = json_flag(adopted, "in_doubt"),
     };
     breakpoint("leased");
@@ -382,9 +446,9 @@ Run *run_new(Store *store, Fleet *fleet, const json_t *adopted)
     json_t *secrets = json_array();
     json_object_set_new(run->brief, "secrets", secrets);
     g_autoptr(GError) error = NULL;
-    if (!store_unseal(store, "collection", json_get(run->brief, "collection"), secrets, &error) ||
-        !store_unseal(store, "connection", json_get(run->brief, "source"), secrets, &error) ||
-        !store_unseal(store, "connection", json_get(run->brief, "target"), secrets, &error)) {
+    if (!store_unseal(store, json_get(run->brief, "collection"), secrets, &error) ||
+        !store_unseal(store, json_get(run->brief, "source"), secrets, &error) ||
+        !store_unseal(store, json_get(run->brief, "target"), secrets, &error)) {
         stop(run, error);
         run_let_go(run); /* with no settings, there is no cleaning up */
     } else if (json_flag(adopted, "cancel_requested")) {

@@ -15,8 +15,15 @@ typedef struct Run Run;
 Run *run_new(Store *store, Fleet *fleet, const json_t *adopted);
 void run_free(Run *run);
 
-/* Hands out at most one task, and says whether it is worth calling again at once. */
-bool run_advance(Run *run);
+typedef enum {
+    RUN_MOVED, /* it is worth calling again at once */
+    RUN_WAITS,
+    RUN_WANTS_SLOT,
+} RunProgress;
+
+/* Hands out at most one task. */
+RunProgress run_advance(Run *run);
+Rank run_rank(const Run *run);
 
 /* Stops the run as soon as it is known not to have landed. One that has landed succeeds. */
 void run_cancel(Run *run);
@@ -24,7 +31,7 @@ void run_cancel(Run *run);
 /* Cancels now, and leaves it to the next run to find out whether this one landed. */
 void run_abort(Run *run);
 
-/* Stops driving, and stores nothing. */
+/* Stops driving, and stores nothing. Its snapshot is left for whoever takes it over. */
 void run_let_go(Run *run);
 
 int64_t run_id(const Run *run);

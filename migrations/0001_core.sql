@@ -11,6 +11,7 @@ INSERT INTO tidemark.installation DEFAULT VALUES;
 -- sealed whole, and kept apart so that the schema can be granted to readers.
 CREATE TABLE tidemark.sealed (
     id    bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    label text NOT NULL, -- what it is the settings of; it opens under no other
     value bytea NOT NULL
 );
 ALTER TABLE tidemark.sealed ENABLE ROW LEVEL SECURITY; -- with no policy: only its owner sees a row
@@ -27,19 +28,42 @@ INSERT INTO tidemark.connection (name, type) VALUES ('local', 'postgres');
 
 CREATE TABLE tidemark.collection (
     name          text PRIMARY KEY,
+    first_name    text NOT NULL UNIQUE, -- outlasts renaming, and so names its receipt and its default table
     source        text NOT NULL REFERENCES tidemark.connection,
     target        text NOT NULL REFERENCES tidemark.connection,
     target_tables text[] NOT NULL,
     stale_after   interval,
+    priority      integer NOT NULL,
+    keep_runs     integer NOT NULL CONSTRAINT collection_keeps_a_run CHECK (keep_runs > 0),
+    has_webhook   boolean NOT NULL,
+    schedules     jsonb NOT NULL, -- as the file last had them; RPC may have set others since
     digest        text NOT NULL,
     identity      text NOT NULL, -- hash of the settings that give the checkpoint its meaning
     sealed_id     bigint NOT NULL REFERENCES tidemark.sealed,
+    paused        boolean NOT NULL DEFAULT false,
+    announced     text[] NOT NULL DEFAULT '{}', -- the troubles that its webhook has been told of
     created_at    timestamptz NOT NULL DEFAULT clock_timestamp()
+);
+
+CREATE TABLE tidemark.schedule (
+    collection text REFERENCES tidemark.collection ON UPDATE CASCADE ON DELETE CASCADE,
+    full_read  boolean,
+    cron       text NOT NULL, -- or an interval
+    zone       text NOT NULL,
+    due_at     timestamptz NOT NULL, -- stays in the past until its run can start, which coalesces ticks
+    PRIMARY KEY (collection, full_read)
+);
+CREATE INDEX schedule_by_due_time ON tidemark.schedule (due_at);
+
+-- The coordinators that have workers, and so will take over a run whose lease expires.
+CREATE TABLE tidemark.coordinator (
+    name       text PRIMARY KEY,
+    expires_at timestamptz NOT NULL
 );
 
 CREATE TABLE tidemark.run (
     id               bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
-    collection       text NOT NULL REFERENCES tidemark.collection,
+    collection       text NOT NULL REFERENCES tidemark.collection ON UPDATE CASCADE ON DELETE CASCADE,
     state            text NOT NULL DEFAULT 'queued',
     error            text,
     error_class      text,
@@ -56,14 +80,18 @@ CREATE TABLE tidemark.run (
     rows_superseded  bigint NOT NULL DEFAULT 0,
     rows_rejected    bigint NOT NULL DEFAULT 0,
     rows_deleted     bigint NOT NULL DEFAULT 0,
+    batches          integer NOT NULL DEFAULT 0,
 
+    request_id       text,        -- the caller's name for it
+    scheduled_for    timestamptz, -- the first of the ticks that it stands for
     full_read        boolean NOT NULL,
     allow_shrink     boolean NOT NULL,
     cancel_requested boolean NOT NULL DEFAULT false,
 
     -- The collection as it was when the run started.
-    source           text NOT NULL REFERENCES tidemark.connection,
-    target           text NOT NULL REFERENCES tidemark.connection,
+    source           text NOT NULL,
+    target           text NOT NULL,
+    priority         integer NOT NULL,
     identity         text NOT NULL,
     sealed_id        bigint NOT NULL REFERENCES tidemark.sealed,
 
@@ -71,6 +99,7 @@ CREATE TABLE tidemark.run (
     load             text,  -- names the plan's staging table, and its receipt; never reused
     plan             jsonb,
     pending          jsonb, -- the next checkpoint; while it is set, the run may have published
+    crowded_until    timestamptz, -- it was refused a batch by its connection's limit, and is still asking
 
     CONSTRAINT run_state_is_known
         CHECK (state IN ('queued', 'running', 'succeeded', 'failed', 'cancelled')),
@@ -82,10 +111,16 @@ CREATE TABLE tidemark.run (
         OR rows_read = rows_written + rows_unchanged + rows_skipped + rows_superseded + rows_rejected)
 );
 CREATE INDEX run_by_collection ON tidemark.run (collection, id);
+CREATE INDEX run_by_settings ON tidemark.run (sealed_id);
+CREATE UNIQUE INDEX run_once_per_request ON tidemark.run (collection, request_id) WHERE request_id IS NOT NULL;
+CREATE UNIQUE INDEX run_once_per_tick ON tidemark.run (collection, scheduled_for, full_read)
+    WHERE scheduled_for IS NOT NULL;
+CREATE INDEX run_succeeded ON tidemark.run (collection, id) WHERE state = 'succeeded';
+CREATE INDEX run_with_data ON tidemark.run (collection, id) WHERE rows_written + rows_deleted > 0;
 CREATE INDEX run_unresolved ON tidemark.run (collection) WHERE finished_at IS NULL OR pending IS NOT NULL;
 
 CREATE TABLE tidemark.lease (
-    collection text PRIMARY KEY REFERENCES tidemark.collection,
+    collection text PRIMARY KEY REFERENCES tidemark.collection ON UPDATE CASCADE ON DELETE CASCADE,
     holder     text,
     run_id     bigint UNIQUE REFERENCES tidemark.run,
     token      bigint NOT NULL DEFAULT 0,
@@ -123,7 +158,7 @@ CREATE TABLE tidemark.read_batch_result (
 );
 
 CREATE TABLE tidemark.checkpoint (
-    collection   text PRIMARY KEY REFERENCES tidemark.collection,
+    collection   text PRIMARY KEY REFERENCES tidemark.collection ON UPDATE CASCADE ON DELETE CASCADE,
     value        jsonb NOT NULL CONSTRAINT checkpoint_is_an_object CHECK (jsonb_typeof(value) = 'object'),
     run_id       bigint, -- NULL when an operator set it
     committed_at timestamptz NOT NULL,
@@ -132,12 +167,35 @@ CREATE TABLE tidemark.checkpoint (
 
 CREATE TABLE tidemark.checkpoint_history (
     id           bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
-    collection   text NOT NULL REFERENCES tidemark.collection,
+    collection   text NOT NULL REFERENCES tidemark.collection ON UPDATE CASCADE ON DELETE CASCADE,
     value        jsonb, -- NULL for a reset
     run_id       bigint,
     committed_at timestamptz NOT NULL
 );
 CREATE INDEX checkpoint_history_by_collection ON tidemark.checkpoint_history (collection, id);
+
+-- Counts that only grow, whatever history is removed.
+CREATE TABLE tidemark.tally (
+    collection     text PRIMARY KEY REFERENCES tidemark.collection ON UPDATE CASCADE ON DELETE CASCADE,
+    runs_succeeded bigint NOT NULL DEFAULT 0,
+    runs_failed    bigint NOT NULL DEFAULT 0,
+    runs_cancelled bigint NOT NULL DEFAULT 0,
+    rows_read      bigint NOT NULL DEFAULT 0,
+    rows_written   bigint NOT NULL DEFAULT 0,
+    rows_deleted   bigint NOT NULL DEFAULT 0
+);
+
+-- What a webhook has yet to accept.
+CREATE TABLE tidemark.alert (
+    id         bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    collection text NOT NULL REFERENCES tidemark.collection ON UPDATE CASCADE ON DELETE CASCADE,
+    event      text NOT NULL CONSTRAINT alert_event_is_known CHECK (event IN ('failed', 'stale', 'recovered')),
+    detail     jsonb NOT NULL,
+    raised_at  timestamptz NOT NULL DEFAULT clock_timestamp(),
+    attempts   integer NOT NULL DEFAULT 0,
+    not_before timestamptz NOT NULL DEFAULT '-infinity',
+    error      text -- of the last attempt
+);
 
 CREATE VIEW tidemark.status AS
 SELECT c.name AS collection,
@@ -148,6 +206,9 @@ SELECT c.name AS collection,
        with_data.finished_at AS last_data_at,
        coalesce(coalesce(success.planned_at, c.created_at) + c.stale_after < now(), false) AS stale,
        CASE WHEN ended.state = 'failed' THEN ended.error END AS last_error,
+       c.paused,
+       (SELECT cron FROM tidemark.schedule WHERE collection = c.name AND NOT full_read) AS schedule,
+       (SELECT min(due_at) FROM tidemark.schedule WHERE collection = c.name AND NOT c.paused) AS next_run_at,
        c.target,
        c.target_tables
 FROM tidemark.collection c

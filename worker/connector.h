@@ -18,6 +18,7 @@ typedef struct {
     const json_t *settings;   /* the collection's; NULL for ping */
     const json_t *checkpoint; /* where this run starts; NULL for a complete read */
     Fence fence;              /* for tagging sessions */
+    bool one_session;         /* the source has no room for a holder beside a reader, so a plan must not hold */
 
     /* The connector's, for what `hold` must keep open. */
     void *state;
@@ -41,6 +42,7 @@ typedef struct {
 
     RowFormat format;
     json_t *columns;    /* for COPY formats: [{name, types}], with types in order of preference */
+    json_t *signatures; /* from signature_find_all(), where any of those types is not built in; else NULL */
     json_t *key;        /* the source's own, for a collection that names none */
     bool key_is_unique; /* `key` is never NULL, and never the same in two rows of this read */
     bool overlaps;      /* two batches may both deliver one row */

@@ -2,14 +2,20 @@
 
 #include "worker/fence.sql.h"
 
-Fence fence_from_order(const json_t *order)
+Fence fence_for(const char *installation, const char *first_name, int64_t token)
 {
-    Fence fence = {.token = json_int(order, "token"),
-                   .task = g_ascii_strtoll(json_text(order, "task") ?: "", NULL, 10)};
-    g_autofree char *owner =
-        g_strconcat(json_text(order, "installation") ?: "", json_text(json_get(order, "collection"), "name"), NULL);
+    Fence fence = {.token = token};
+    g_autofree char *owner = g_strconcat(installation ?: "", first_name, NULL);
     g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, owner, -1);
     g_strlcpy(fence.scope, hash, sizeof fence.scope);
+    return fence;
+}
+
+Fence fence_from_order(const json_t *order)
+{
+    Fence fence = fence_for(json_text(order, "installation"), json_text(json_get(order, "collection"), "first_name"),
+                            json_int(order, "token"));
+    fence.task = g_ascii_strtoll(json_text(order, "task") ?: "", NULL, 10);
     return fence;
 }
 
@@ -17,7 +23,7 @@ Db *fence_connect(const Fence *fence, const char *side, const char *url, GError 
 {
     g_autofree char *tag = g_strdup_printf("tidemark %s %s %" G_GINT64_FORMAT " %" G_GINT64_FORMAT, side, fence->scope,
                                            fence->token, fence->task);
-    return db_open(url, tag, 0, error);
+    return db_open(url, (DbUse){tag, .writes = strcmp(side, "load") == 0}, error);
 }
 
 bool fence_end_older_sessions(const Fence *fence, const char *side, Db *db, GError **error)

@@ -17,6 +17,9 @@ typedef struct {
 
 Fence fence_from_order(const json_t *order);
 
+/* One that stands before every task of `token`. */
+Fence fence_for(const char *installation, const char *first_name, int64_t token);
+
 /* Opens a tagged session. `side` is "read" or "load": a source and a target may be one database. */
 Db *fence_connect(const Fence *fence, const char *side, const char *url, GError **error);
 bool fence_end_older_sessions(const Fence *fence, const char *side, Db *db, GError **error);

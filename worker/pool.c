@@ -4,23 +4,24 @@
 #include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
-#include <zmq.h>
 
 #include "common/clock.h"
 #include "common/json.h"
 #include "common/process.h"
+#include "common/wire.h"
 #include "worker/channel.h"
 
 enum {
     HOLD_PING_MS = 1000,
-    HOLD_ORPHANED_MS = 60 * 1000, /* longer than any takeover */
     EXIT_PATIENCE_MS = 2000,
 };
+
+typedef enum { IDLE, RUNNING, HOLDING } SlotState;
 
 typedef struct {
     pid_t pid;
     Channel *channel;
-    enum { IDLE, RUNNING, HOLDING } state;
+    SlotState state;
 
     /* Of its task, or of the plan that it holds. */
     void *origin;
@@ -98,6 +99,12 @@ static void report_error(const Pool *pool, void *origin, json_t *report, const c
     pool->reporter(origin, report);
 }
 
+static void report_busy(const Pool *pool, void *origin, json_t *report)
+{
+    json_object_set_new(report, "busy", json_true());
+    pool->reporter(origin, report);
+}
+
 void pool_free(Pool *pool)
 {
     for (unsigned i = 0; i < pool->slots->len; i++) /* all at once, so that they leave in parallel */
@@ -106,28 +113,41 @@ void pool_free(Pool *pool)
         Slot *slot = pool->slots->pdata[0];
         json_auto_t *report = report_on(slot);
         if (slot->state == RUNNING)
-            report_error(pool, slot->origin, report, "its worker was stopped");
+            report_busy(pool, slot->origin, report);
         remove_slot(pool, slot, slot->state == RUNNING ? 0 : EXIT_PATIENCE_MS);
     }
     g_ptr_array_unref(pool->slots);
     g_free(pool);
 }
 
-void pool_start(Pool *pool, const json_t *order, void *origin)
+static int count_slots(const Pool *pool, SlotState state)
+{
+    int count = 0;
+    for (unsigned i = 0; i < pool->slots->len; i++)
+        count += ((Slot *)pool->slots->pdata[i])->state == state;
+    return count;
+}
+
+int pool_count_running(const Pool *pool)
+{
+    return count_slots(pool, RUNNING);
+}
+
+bool pool_is_idle(const Pool *pool)
+{
+    return count_slots(pool, IDLE) == (int)pool->slots->len;
+}
+
+void pool_start(Pool *pool, const json_t *order, void *origin, int reserved)
 {
     Slot *idle = NULL;
-    int running = 0;
-    for (unsigned i = 0; i < pool->slots->len; i++) {
-        Slot *slot = pool->slots->pdata[i];
-        running += slot->state == RUNNING;
-        if (slot->state == IDLE)
-            idle = slot;
-    }
+    for (unsigned i = 0; i < pool->slots->len; i++)
+        if (((Slot *)pool->slots->pdata[i])->state == IDLE)
+            idle = pool->slots->pdata[i];
     json_auto_t *refusal =
         json_pack("{ss? ss?}", "coordinator", json_text(order, "coordinator"), "task", json_text(order, "task"));
-    if (running >= pool->limit) {
-        json_object_set_new(refusal, "busy", json_true());
-        pool->reporter(origin, refusal);
+    if (pool_count_running(pool) + reserved >= pool->limit) {
+        report_busy(pool, origin, refusal);
         return;
     }
     g_autoptr(GError) error = NULL;
@@ -193,7 +213,7 @@ void pool_serve(Pool *pool)
 
         if (channel_is_closed(slot->channel)) {
             bury(pool, slot);
-        } else if (slot->state == HOLDING && now_ms - slot->wanted_ms > HOLD_ORPHANED_MS) {
+        } else if (slot->state == HOLDING && now_ms - slot->wanted_ms > WIRE_HOLD_ORPHANED_MS) {
             remove_slot(pool, slot, 0);
         } else if (slot->state == HOLDING && now_ms - slot->pinged_ms > HOLD_PING_MS) {
             json_auto_t *ping = json_pack("{sb}", "hold", true);
@@ -212,7 +232,8 @@ static bool lists_task(const json_t *heartbeat, const Slot *slot)
 /* A hold belongs to the coordinator with the highest token, and only that one can end it. */
 static bool keeps_holding(Slot *slot, const json_t *heartbeat)
 {
-    int64_t token = json_int(json_get(heartbeat, "holds"), slot->load);
+    const json_t *claim = json_get(json_get(heartbeat, "holds"), slot->load);
+    int64_t token = json_integer_value(claim);
     if (token >= slot->token) {
         g_free(slot->coordinator);
         slot->coordinator = g_strdup(json_text(heartbeat, "coordinator"));
@@ -220,8 +241,9 @@ static bool keeps_holding(Slot *slot, const json_t *heartbeat)
         slot->wanted_ms = clock_now_ms();
         return true;
     }
-    /* While the plan's report is on its way, its coordinator still lists the task instead. */
-    return !json_text_is(heartbeat, "coordinator", slot->coordinator) || lists_task(heartbeat, slot);
+    /* One that has left it for a successor lists it with no token. While the plan's report is on its way,
+     * it still lists the task instead. */
+    return claim || !json_text_is(heartbeat, "coordinator", slot->coordinator) || lists_task(heartbeat, slot);
 }
 
 void pool_reconcile(Pool *pool, const void *origin, const json_t *heartbeat)
@@ -246,5 +268,6 @@ void pool_describe(const Pool *pool, const void *origin, json_t *heartbeat)
             available--;
     }
     json_object_set_new(heartbeat, "slots", json_integer(available));
+    json_object_set_new(heartbeat, "running", json_integer(pool_count_running(pool)));
     json_object_set_new(heartbeat, "tasks", tasks);
 }

@@ -13,11 +13,16 @@ typedef void (*PoolReporter)(void *origin, json_t *report);
 
 Pool *pool_new(int slots, PoolReporter reporter);
 
-/* Kills every slot, and reports their tasks as failed. */
+/* Kills every slot, and reports their tasks as not done, which costs them no attempt. */
 void pool_free(Pool *pool);
 
-/* Begins an order, or reports at once that the pool is busy. */
-void pool_start(Pool *pool, const json_t *order, void *origin);
+/* Begins an order, or reports at once that the pool is busy, as it is unless more than `reserved` slots are free. */
+void pool_start(Pool *pool, const json_t *order, void *origin, int reserved);
+
+int pool_count_running(const Pool *pool);
+
+/* Whether no slot runs a task or holds a plan. */
+bool pool_is_idle(const Pool *pool);
 
 /* Appends to an array of zmq_pollitem_t whatever pool_serve() has work for. */
 void pool_watch(Pool *pool, GArray *items);
@@ -27,5 +32,5 @@ void pool_serve(Pool *pool);
  * `origin` has fallen silent, kills its tasks but leaves its holders for a successor to claim. */
 void pool_reconcile(Pool *pool, const void *origin, const json_t *heartbeat);
 
-/* Sets `slots` and `tasks` in a heartbeat for `origin`. */
+/* Sets `slots`, `running` and `tasks` in a heartbeat for `origin`. */
 void pool_describe(const Pool *pool, const void *origin, json_t *heartbeat);

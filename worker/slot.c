@@ -1,6 +1,7 @@
 #include "worker/slot.h"
 
 #include "common/breakpoint.h"
+#include "common/clock.h"
 #include "common/json.h"
 #include "common/log.h"
 #include "common/wire.h"
@@ -41,7 +42,10 @@ static bool serve_order(Channel *channel, const char *local_url)
         return false;
     g_autoptr(Task) task = task_new(order, local_url, send_progress, channel);
     g_autoptr(GError) error = NULL;
+    int64_t began_ms = clock_now_ms();
     json_auto_t *result = carry_out(task, &error);
+    log_about(order, json_get(order, "batch") ? LOG_INFO : LOG_DEBUG, "%s %s in %" G_GINT64_FORMAT " ms",
+              json_text(order, "kind"), result ? "done" : "failed", clock_now_ms() - began_ms);
     const char *held = result && json_flag(json_get(result, "plan"), "holds") ? json_text(result, "load") : NULL;
 
     g_autofree char *moment = g_strconcat(json_text(order, "kind"), ".done", NULL);

@@ -3,140 +3,138 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/process.h"
-#include "common/wire.h"
+#include "common/rank.h"
+#include "common/secret.h"
 #include "worker/connector.h"
+#include "worker/link.h"
 #include "worker/pool.h"
 
-enum { TICK_MS = 50, FIRST_TIMEOUT_MS = 5000 };
-
-/* One coordinator. Each has its own socket: a shared one would deal every other message to a dead peer. */
-typedef struct {
-    const char *address;
-    Wire *wire;
-    char *coordinator; /* who last answered there; NULL after silence */
-    int64_t last_task;
-    int64_t timeout_ms;
-    int64_t heard_ms;
-    int64_t next_beat_ms;
-    bool warned;
-} Link;
+enum { TICK_MS = 50 };
 
 typedef struct {
     const SupervisorOptions *options;
+    int stop_fd;
     json_t *heartbeat;
     GPtrArray *links;
     Pool *pool;
+    bool draining;
+    int64_t touched_ms;
 } Supervisor;
-
-static void link_free(void *data)
-{
-    Link *link = data;
-    g_clear_pointer(&link->wire, wire_free);
-    g_free(link->coordinator);
-    g_free(link);
-}
 
 static void send_report(void *origin, json_t *report)
 {
     wire_send(((Link *)origin)->wire, NULL, "report", report);
+    if (json_flag(report, "busy"))
+        link_beat_soon(origin); /* it sends no more until it hears */
 }
 
-static void hear(Supervisor *supervisor, Link *link, const json_t *message)
+/* A coordinator hears first of a slot that its own task has freed, and would keep it for ever. */
+static int count_better_claims(const Supervisor *supervisor, const Link *origin, const json_t *order)
 {
-    link->heard_ms = clock_now_ms();
-    if (!json_text_is(message, "coordinator", link->coordinator)) {
-        g_free(link->coordinator);
-        link->coordinator = g_strdup(json_text(message, "coordinator"));
-        link->last_task = 0;
-        link->next_beat_ms = 0;
-        link->warned = false;
-        log_info("joined coordinator %s at %s", link->coordinator, link->address);
+    int count = 0;
+    for (unsigned i = 0; json_get(order, "rank") && i < supervisor->links->len; i++) {
+        const Link *link = supervisor->links->pdata[i];
+        count += link != origin && link->wants && link_is_live(link) &&
+                 rank_compare(rank_from_json(link->wants), rank_from_json(json_get(order, "rank"))) < 0;
     }
-    if (json_text_is(message, "type", "heartbeat")) {
-        link->timeout_ms = json_int(message, "timeout_ms");
-        pool_reconcile(supervisor->pool, link, message);
-        return;
-    }
-    /* Task numbers only grow, so a repeated order is not carried out twice. */
-    int64_t task = fence_from_order(message).task;
-    if (json_text_is(message, "type", "order") && task > link->last_task) {
-        link->last_task = task;
-        pool_start(supervisor->pool, message, link);
-    }
-}
-
-/* A socket that was refused once never tries again, so silence calls for a new one. */
-static void handle_silence(Supervisor *supervisor, Link *link)
-{
-    if (!link->warned)
-        log_warn("no answer from %s. Is a coordinator up there, with the same TIDEMARK_CLUSTER_KEY?", link->address);
-    link->warned = true;
-    g_clear_pointer(&link->coordinator, g_free);
-    pool_reconcile(supervisor->pool, link, NULL);
-    Wire *fresh = wire_connect(link->address, supervisor->options->cluster_key, NULL);
-    if (fresh) {
-        wire_free(link->wire);
-        link->wire = fresh;
-    }
-    link->heard_ms = clock_now_ms();
-    link->next_beat_ms = 0;
+    return count;
 }
 
 static void serve_link(Supervisor *supervisor, Link *link)
 {
-    for (json_t *message; (message = wire_receive(link->wire, NULL)); json_decref(message))
-        if (json_text(message, "coordinator"))
-            hear(supervisor, link, message);
-    if (clock_now_ms() - link->heard_ms > link->timeout_ms)
-        handle_silence(supervisor, link);
-    if (clock_now_ms() >= link->next_beat_ms) {
-        link->next_beat_ms = clock_now_ms() + link->timeout_ms / WIRE_BEATS_PER_TIMEOUT;
-        pool_describe(supervisor->pool, link, supervisor->heartbeat);
+    Pool *pool = supervisor->pool;
+    int slots = supervisor->options->slots;
+    for (json_t *message; (message = link_receive(link)); json_decref(message)) {
+        if (json_text_is(message, "type", "heartbeat"))
+            pool_reconcile(pool, link, message);
+        else
+            pool_start(pool, message, link,
+                       supervisor->draining ? slots : count_better_claims(supervisor, link, message));
+    }
+    if (link_reset_if_dead(link))
+        pool_reconcile(pool, link, NULL);
+    if (link->wants && link_is_live(link) && pool_count_running(pool) < slots)
+        link_beat_soon(link);
+    if (link_take_beat(link)) {
+        pool_describe(pool, link, supervisor->heartbeat);
         wire_send(link->wire, NULL, "heartbeat", supervisor->heartbeat);
     }
 }
 
-static void turn(Supervisor *supervisor, int stop_fd)
+static void touch_health_file(Supervisor *supervisor)
+{
+    if (!supervisor->options->health_file || clock_now_ms() - supervisor->touched_ms < SECOND_MS)
+        return;
+    supervisor->touched_ms = clock_now_ms();
+    g_file_set_contents_full(supervisor->options->health_file, "", 0, G_FILE_SET_CONTENTS_NONE, 0644, NULL);
+}
+
+static void turn(Supervisor *supervisor)
 {
     g_autoptr(GArray) items = g_array_new(false, false, sizeof(zmq_pollitem_t));
-    g_array_append_vals(items, &(zmq_pollitem_t){.fd = stop_fd, .events = ZMQ_POLLIN}, 1);
+    g_array_append_vals(items, &(zmq_pollitem_t){.fd = supervisor->stop_fd, .events = ZMQ_POLLIN}, 1);
     pool_serve(supervisor->pool);
     for (unsigned i = 0; i < supervisor->links->len; i++) {
         Link *link = supervisor->links->pdata[i];
         serve_link(supervisor, link);
         wire_watch(link->wire, items);
+        if (link_is_live(link))
+            touch_health_file(supervisor);
     }
     pool_watch(supervisor->pool, items);
     zmq_poll(&g_array_index(items, zmq_pollitem_t, 0), (int)items->len, TICK_MS);
 }
 
-static json_t *introduction(void)
+static void announce(const Supervisor *supervisor, const char *state)
+{
+    json_object_set_new(supervisor->heartbeat, "state", json_string(state));
+    log_info("%s", state);
+    for (unsigned i = 0; i < supervisor->links->len; i++) {
+        const Link *link = supervisor->links->pdata[i];
+        if (link->coordinator)
+            wire_send(link->wire, NULL, "heartbeat", supervisor->heartbeat);
+    }
+}
+
+/* A plan's snapshot is worth waiting for too, since its run starts again without it. A second signal ends the wait. */
+static void drain(Supervisor *supervisor)
+{
+    supervisor->draining = true;
+    announce(supervisor, "draining");
+    int64_t deadline_ms = clock_now_ms() + supervisor->options->drain_ms;
+    while (!pool_is_idle(supervisor->pool) && clock_now_ms() < deadline_ms &&
+           !process_stop_signalled(supervisor->stop_fd, 0))
+        turn(supervisor);
+    pool_free(supervisor->pool);
+    announce(supervisor, "stopped");
+}
+
+static json_t *introduction(int slots)
 {
     json_t *connectors = json_array();
     for (unsigned i = 0; i < connector_specs()->len; i++)
         json_array_append_new(connectors, json_string(((ConnectorSpec *)connector_specs()->pdata[i])->name));
     g_autofree char *name = wire_process_name();
-    return json_pack("{ss so}", "worker", name, "connectors", connectors);
+    return json_pack("{ss ss so si ss}", "worker", name, "version", TIDEMARK_VERSION, "connectors", connectors, "limit",
+                     slots, "state", "serving");
 }
 
 bool supervisor_serve(const SupervisorOptions *options, int stop_fd, GError **error)
 {
-    g_autoptr(GPtrArray) links = g_ptr_array_new_with_free_func(link_free);
+    g_auto(GStrv) keys = secret_split(options->cluster_key);
+    g_autoptr(GPtrArray) links = g_ptr_array_new_with_free_func((GDestroyNotify)link_free);
     for (char *const *address = options->coordinators; *address; address++) {
-        Link *link = g_new(Link, 1);
-        *link = (Link){.address = *address, .timeout_ms = FIRST_TIMEOUT_MS, .heard_ms = clock_now_ms()};
-        g_ptr_array_add(links, link);
-        link->wire = wire_connect(*address, options->cluster_key, error);
-        if (!link->wire)
+        Link *link = link_new(*address, keys, error);
+        if (!link)
             return false;
+        g_ptr_array_add(links, link);
     }
 
-    json_auto_t *heartbeat = introduction();
-    Supervisor supervisor = {options, heartbeat, links, pool_new(options->slots, send_report)};
+    json_auto_t *heartbeat = introduction(options->slots);
+    Supervisor supervisor = {options, stop_fd, heartbeat, links, pool_new(options->slots, send_report)};
     log_info("%s has %d slots", json_text(heartbeat, "worker"), options->slots);
     while (!process_stop_signalled(stop_fd, 0))
-        turn(&supervisor, stop_fd);
-    pool_free(supervisor.pool);
-    log_info("stopped");
+        turn(&supervisor);
+    drain(&supervisor);
     return true;
 }

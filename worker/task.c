@@ -45,6 +45,7 @@ Task *task_new(const json_t *order, const char *local_url, TaskProgress progress
         .settings = json_get(json_get(order, "collection"), "settings"),
         .checkpoint = json_flag(json_get(order, "plan"), "restarts") ? NULL : json_get(order, "base"),
         .fence = fence_from_order(order),
+        .one_session = json_flag(order, "one_session"),
     };
     return task;
 }
@@ -84,10 +85,20 @@ static void plan_clear(Plan *plan)
     json_decref(plan->accumulator);
     json_decref(plan->notices);
     json_decref(plan->columns);
+    json_decref(plan->signatures);
     json_decref(plan->key);
     g_free(plan->origin);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Plan, plan_clear)
+
+static void note_missing_key(const Task *task, const Load *load, const Plan *plan)
+{
+    if (json_get(load->settings, "watermark") && !task->source.checkpoint &&
+        !json_array_size(load_key(load) ?: plan->key) && !json_get(json_get(load->settings, "into"), "mode"))
+        json_array_append_new(plan->notices,
+                              json_string("There is no key, so a row that changes will be added beside its old "
+                                          "version. Set key or, if that is wanted, into.mode: append."));
+}
 
 static json_t *plan(Task *task, GError **error)
 {
@@ -107,6 +118,7 @@ static json_t *plan(Task *task, GError **error)
     g_autoptr(Load) load = open_target(task, error);
     if (!load || !staging_create(load, &plan, error))
         return NULL;
+    note_missing_key(task, load, &plan);
     json_t *stored =
         json_pack("{sO sO sO sO si si sb sb sb sb sb}", "context", plan.context, "accumulator", plan.accumulator,
                   "notices", plan.notices, "key", plan.key, "format", plan.format, "width",
@@ -180,12 +192,20 @@ static json_t *clean_up(Task *task, GError **error)
     return json_object();
 }
 
+static json_t *sweep(Task *task, GError **error)
+{
+    g_autoptr(Db) db =
+        db_open(json_text(task->source.connection, "url"), (DbUse){"tidemark sweep", .writes = true}, error);
+    int dropped;
+    return db && staging_sweep(db, task->order, &dropped, error) ? json_pack("{si}", "dropped", dropped) : NULL;
+}
+
 static const struct {
     const char *kind;
     json_t *(*run)(Task *task, GError **error);
 } KINDS[] = {
     {"check", check}, {"settle", settle},       {"plan", plan},         {"read", read_batch},
-    {"merge", merge}, {"publish", publish_run}, {"clean_up", clean_up},
+    {"merge", merge}, {"publish", publish_run}, {"clean_up", clean_up}, {"sweep", sweep},
 };
 
 static bool uses_local(const json_t *order)

@@ -7,7 +7,8 @@
  *   read      {rows, accumulator, added}
  *   merge     {state}
  *   publish   the counts: {written, unchanged, superseded, deleted}
- *   clean_up  {} */
+ *   clean_up  {}
+ *   sweep     {dropped} */
 #pragma once
 
 #include "common/error.h"

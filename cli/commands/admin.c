@@ -13,7 +13,8 @@ enum { MIGRATION_TIMEOUT_MS = 10 * 60 * 1000 };
 
 static bool migrate_database(const Database *database, int *applied, GError **error)
 {
-    g_autoptr(Db) db = db_open(database->coordinator_url, "tidemark migrate", MIGRATION_TIMEOUT_MS, error);
+    g_autoptr(Db) db =
+        db_open(database->coordinator_url, (DbUse){"tidemark migrate", MIGRATION_TIMEOUT_MS, .writes = true}, error);
     return db ? migrate(db, applied, error) : fail_while(error, "connecting to Tidemark's database");
 }
 
@@ -113,4 +114,20 @@ const Command KEYGEN_COMMAND = {
     .help = "Prints a cluster's three secrets, newly made, as NAME=value lines.",
     .options = OPTIONS(OPTION_JSON),
     .run = keygen,
+};
+
+static bool rekey(Invocation *invocation, GError **error)
+{
+    json_auto_t *result = invocation_call(invocation, "config.rekey", json_object(), error);
+    if (result)
+        fprintf(stderr, "All %" G_GINT64_FORMAT " stored entries are under the first key. The others can go.\n",
+                json_int(result, "entries"));
+    return result != NULL;
+}
+
+const Command REKEY_COMMAND = {
+    .name = "rekey",
+    .help = "Encrypts all stored settings under the first key in the coordinator's TIDEMARK_SECRET_KEY.",
+    .options = OPTIONS(OPTION_FILE),
+    .run = rekey,
 };

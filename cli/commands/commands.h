@@ -6,18 +6,22 @@
 /* Ends with NULL. */
 extern const Command *const COMMANDS[];
 
-extern const Command INIT_COMMAND, APPLY_COMMAND, CHECK_COMMAND;               /* file.c */
-extern const Command SYNC_COMMAND, RUN_COMMAND, RETRY_COMMAND, CANCEL_COMMAND; /* run.c */
-extern const Command STATUS_COMMAND, RUNS_COMMAND;                             /* status.c */
-extern const Command CHECKPOINT_COMMAND;                                       /* checkpoint.c */
-extern const Command COORDINATOR_COMMAND, WORKER_COMMAND, SLOT_COMMAND;        /* serve.c */
-extern const Command MIGRATE_COMMAND, SQL_COMMAND, KEYGEN_COMMAND;             /* admin.c */
-extern const Command REFERENCE_COMMAND;                                        /* reference.c */
+extern const Command INIT_COMMAND, APPLY_COMMAND, CHECK_COMMAND;                           /* file.c */
+extern const Command SYNC_COMMAND, UP_COMMAND, RUN_COMMAND, RETRY_COMMAND, CANCEL_COMMAND; /* run.c */
+extern const Command SCHEDULE_COMMAND, PAUSE_COMMAND, RESUME_COMMAND;                      /* schedule.c */
+extern const Command STATUS_COMMAND, RUNS_COMMAND, WORKERS_COMMAND;                        /* status.c */
+extern const Command CHECKPOINT_COMMAND;                                                   /* checkpoint.c */
+extern const Command COORDINATOR_COMMAND, WORKER_COMMAND, SLOT_COMMAND;                    /* serve.c */
+extern const Command MIGRATE_COMMAND, SQL_COMMAND, KEYGEN_COMMAND, REKEY_COMMAND;          /* admin.c */
+extern const Command REFERENCE_COMMAND;                                                    /* reference.c */
 
 /* clang-format off */
 #define OPTION_RELOAD {"reload", SETTING_NAMES, \
                        .help = "Let this collection lose a checkpoint that the file's changes make wrong."}
 /* clang-format on */
+
+/* The collections that the option --reload names. */
+json_t *select_reloads(const Invocation *invocation, const json_t *config, GError **error);
 
 /* Stores the loaded file, and returns {changes}. `reload` is an array of collections' names. */
 json_t *apply_file(Invocation *invocation, json_t *reload, GError **error);

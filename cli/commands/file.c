@@ -26,6 +26,7 @@ static const char STARTER[] = "# Run this with `tidemark sync`, then look with `
                               "  #   source: shop\n"
                               "  #   table: public.orders\n"
                               "  #   watermark: updated_at         # or xmin; without it, every run reads everything\n"
+                              "  #   schedule: \"*/5 * * * *\"       # kept by `tidemark up`\n"
                               "  # tickets:\n"
                               "  #   source: tracker\n"
                               "  #   request: {path: /tickets, query: {after: \"${page}\"}}\n"
@@ -61,35 +62,60 @@ json_t *select_in_file(const json_t *config, const json_t *patterns, GError **er
     return config_select(names, patterns, error);
 }
 
+json_t *select_reloads(const Invocation *invocation, const json_t *config, GError **error)
+{
+    const json_t *patterns = json_get(invocation->options, "reload");
+    return patterns ? select_in_file(config, patterns, error) : json_array();
+}
+
 json_t *apply_file(Invocation *invocation, json_t *reload, GError **error)
 {
     const Document *document = invocation->document;
-    return invocation_call(
-        invocation, "config.apply",
-        json_pack("{sO sO sO}", "config", document->root, "secrets", document->secrets, "reload", reload), error);
+    return invocation_call(invocation, "config.apply",
+                           json_pack("{sO sO sO sb sb}", "config", document->root, "secrets", document->secrets,
+                                     "reload", reload, "prune", json_flag(invocation->options, "prune"), "dry_run",
+                                     json_flag(invocation->options, "dry-run")),
+                           error);
+}
+
+static void print_changes(const json_t *changes)
+{
+    json_each (change, changes) {
+        g_autofree char *settings = json_join(json_get(change, "settings"), ", ");
+        printf("%s %s: %s%s%s\n", json_text(change, "kind"), json_text(change, "name"), json_text(change, "change"),
+               *settings ? " " : "", settings);
+    }
 }
 
 static bool apply(Invocation *invocation, GError **error)
 {
-    json_auto_t *config = invocation_load_file(invocation, error);
-    const json_t *patterns = json_get(invocation->options, "reload");
-    json_auto_t *reload = !config ? NULL : patterns ? select_in_file(config, patterns, error) : json_array();
-    json_auto_t *applied = reload ? apply_file(invocation, reload, error) : NULL;
-    if (!applied)
+    const json_t *options = invocation->options;
+    const char *connection = json_text(options, "connection");
+    if (connection && json_flag(options, "prune"))
+        return fail(error, ERROR_CONFIG, "--prune needs the whole file, and cannot go with --connection");
+    json_auto_t *config = invocation_load_file(invocation, connection, error);
+    if (config && connection && !json_get(json_get(config, "connections"), connection))
+        return fail(error, ERROR_CONFIG, "%s has no connection \"%s\"", invocation->document->path, connection);
+    json_auto_t *reload = config ? select_reloads(invocation, config, error) : NULL;
+    /* The worker is for dropping the staging of whatever is removed. */
+    if (!reload || !invocation_open_cluster(invocation, (ClusterNeeds){.workers = 1}, error))
         return false;
-    if (json_flag(invocation->options, "json")) {
-        print_json(json_get(applied, "changes"));
-        return true;
-    }
-    json_each (change, json_get(applied, "changes"))
-        printf("%s %s: %s\n", json_text(change, "kind"), json_text(change, "name"), json_text(change, "change"));
-    return true;
+    json_auto_t *applied = apply_file(invocation, reload, error);
+    if (applied)
+        (json_flag(options, "json") ? print_json : print_changes)(json_get(applied, "changes"));
+    if (applied && json_flag(options, "dry-run"))
+        fputs("This was a dry run. Nothing was stored.\n", stderr);
+    return applied != NULL;
 }
 
 const Command APPLY_COMMAND = {
     .name = "apply",
     .help = "Validates and stores the file, and shows what changed. Never drops a table.",
-    .options = OPTIONS(OPTION_FILE, OPTION_RELOAD, OPTION_JSON),
+    .options =
+        OPTIONS(OPTION_FILE, {"dry-run", SETTING_BOOLEAN, .help = "Show what would change, and store nothing."},
+                {"prune", SETTING_BOOLEAN, .help = "Remove what is not in the file, with its checkpoint and history."},
+                {"connection", SETTING_TEXT, .help = "Store only this connection. Only its variables need be set."},
+                OPTION_RELOAD, OPTION_JSON),
     .run = apply,
 };
 
@@ -107,7 +133,7 @@ static json_t *check_here(const char *name, const json_t *entry, GError **error)
 static json_t *try_connection(Invocation *invocation, const char *name, GError **error)
 {
     bool has_file = g_file_test(json_text(invocation->options, "file"), G_FILE_TEST_EXISTS);
-    json_auto_t *config = has_file ? invocation_load_file(invocation, error) : NULL;
+    json_auto_t *config = has_file ? invocation_load_file(invocation, name, error) : NULL;
     if (has_file && !config)
         return NULL;
     const json_t *entry = json_get(json_get(config, "connections"), name);
@@ -120,8 +146,7 @@ static json_t *try_connection(Invocation *invocation, const char *name, GError *
         error_set(error, ERROR_CONFIG, "%s has no connection \"%s\"", invocation->document->path, name);
         return NULL;
     }
-    if (!invocation->cluster &&
-        !(invocation->cluster = cluster_open(invocation->home, (ClusterNeeds){.workers = 1}, error)))
+    if (!invocation_open_cluster(invocation, (ClusterNeeds){.workers = 1}, error))
         return NULL;
     const Document *document = entry ? invocation->document : NULL;
     return invocation_call(invocation, "connection.check",

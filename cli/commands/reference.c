@@ -1,26 +1,27 @@
 /* Writes the reference pages of docs/ from the tables that the program itself runs on. */
 #include "cli/commands/commands.h"
-#include "coordinator/methods.h"
+#include "coordinator/methods/methods.h"
+#include "coordinator/metrics.h"
 #include "worker/connector.h"
 
 static const char *const TYPE_NAMES[] = {
     [SETTING_TEXT] = "text",         [SETTING_INTEGER] = "integer", [SETTING_BOOLEAN] = "boolean",
     [SETTING_DURATION] = "duration", [SETTING_NAMES] = "names",     [SETTING_PAIRS] = "map",
-    [SETTING_OBJECT] = "object",
+    [SETTING_GROUP] = "text or map", [SETTING_OBJECT] = "object",
 };
 
 static void print_rows(const Setting *table, const char *prefix)
 {
     for (const Setting *setting = table; setting->name; setting++) {
-        g_autofree char *name = g_strconcat(prefix, setting->name, setting->members ? "." : "", NULL);
-        if (setting->members)
-            print_rows(setting->members, name);
-        if (!setting->help)
-            continue;
+        g_autofree char *name = g_strconcat(prefix, setting->name, NULL);
         g_autofree char *choices = setting->choices ? g_strjoinv("`, `", (char **)setting->choices) : NULL;
         g_autofree char *type = choices ? g_strdup_printf("`%s`", choices) : g_strdup(TYPE_NAMES[setting->type]);
-        printf("| `%s`%s | %s | %s | %s |\n", name, setting->identity ? " †" : "", type,
-               setting->required ? "required" : setting->fallback ?: "", setting->help);
+        if (setting->help)
+            printf("| `%s`%s | %s | %s | %s |\n", name, setting->identity ? " †" : "", type,
+                   setting->required ? "required" : setting->fallback ?: "", setting->help);
+        g_autofree char *inner = g_strconcat(name, ".", NULL);
+        if (setting->members)
+            print_rows(setting->members, inner);
     }
 }
 
@@ -60,12 +61,28 @@ static void print_commands_page(void)
     }
 }
 
+static void print_method(const RpcMethod *method)
+{
+    printf("\n### `%s`\n\n%s\n", method->name, method->help);
+    print_settings("Parameter", method->params, "");
+    g_autofree char *params = g_strdelimit(g_strdup(method->example), "'", '"');
+    printf("\n```sh\ncurl -H \"Authorization: Bearer $TIDEMARK_TOKEN\" http://127.0.0.1:7420/rpc \\\n"
+           "    -d '{\"jsonrpc\": \"2.0\", \"id\": 1, \"method\": \"%s\", \"params\": %s}'\n```\n",
+           method->name, params);
+}
+
 static void print_rpc_page(void)
 {
-    for (const RpcMethod *method = METHODS; method->name; method++) {
-        printf("\n### `%s`\n\n%s\n", method->name, method->help);
-        print_settings("Parameter", method->params, "");
-    }
+    for (const RpcMethod *const *table = METHODS; *table; table++)
+        for (const RpcMethod *method = *table; method->name; method++)
+            print_method(method);
+}
+
+static void print_monitoring_page(void)
+{
+    puts("\n| Metric | Meaning |\n|---|---|");
+    for (const Metric *metric = METRICS; metric->name; metric++)
+        printf("| `tidemark_%s` | %s |\n", metric->name, metric->help);
 }
 
 static bool reference(Invocation *invocation, GError **error)
@@ -77,6 +94,8 @@ static bool reference(Invocation *invocation, GError **error)
         print_commands_page();
     else if (strcmp(page, "rpc") == 0)
         print_rpc_page();
+    else if (strcmp(page, "monitoring") == 0)
+        print_monitoring_page();
     else
         return fail(error, ERROR_CONFIG, "usage: tidemark reference %s", REFERENCE_COMMAND.usage);
     return true;
@@ -84,7 +103,7 @@ static bool reference(Invocation *invocation, GError **error)
 
 const Command REFERENCE_COMMAND = {
     .name = "reference",
-    .usage = "settings|commands|rpc",
+    .usage = "settings|commands|rpc|monitoring",
     .options = OPTIONS(),
     .min_args = 1,
     .max_args = 1,

@@ -1,11 +1,14 @@
 /* The commands that start, resume and stop runs. */
 #include "cli/commands/commands.h"
 #include "cli/watch.h"
+#include "common/process.h"
 
-enum { DEFAULT_WORKERS = 2 };
+enum { DEFAULT_WORKERS = 2, REVIVE_POLL_MS = 500 };
 
 /* clang-format off */
 #define OPTION_FULL {"full", SETTING_BOOLEAN, .help = "Read everything, whatever the checkpoint."}
+#define OPTION_WORKERS {"workers", SETTING_INTEGER, .fallback = "2", .min = 1, .max = 256, \
+                        .help = "How many workers to start."}
 #define OPTION_WAIT {"wait", SETTING_BOOLEAN, .help = "Wait for the outcome. Implied where no coordinator is up."}
 #define OPTION_ALLOW_SHRINK {"allow-shrink", SETTING_BOOLEAN, \
                              .help = "Let a table become empty, or lose more than half of its rows."}
@@ -13,8 +16,7 @@ enum { DEFAULT_WORKERS = 2 };
 
 static bool open_cluster(Invocation *invocation, ClusterNeeds needs, GError **error)
 {
-    invocation->cluster = cluster_open(invocation->home, needs, error);
-    return invocation->cluster && invocation_may_go_on(invocation, error);
+    return invocation_open_cluster(invocation, needs, error) && invocation_may_go_on(invocation, error);
 }
 
 /* A coordinator of our own ends with us, so its runs are always waited for. */
@@ -33,28 +35,38 @@ static bool see_through(Invocation *invocation, const json_t *ids, bool waits, G
     return true;
 }
 
+/* Always with an id, so that the call can be made again if its answer is lost. */
+static json_t *start_run(Invocation *invocation, json_t *collection, GError **error)
+{
+    const json_t *options = invocation->options;
+    g_autofree char *random = g_uuid_string_random();
+    return invocation_call(invocation, "run.start",
+                           json_pack("{sO ss sb sb}", "collection", collection, "id",
+                                     json_text(options, "id") ?: random, "full", json_flag(options, "full"),
+                                     "allow_shrink", json_flag(options, "allow-shrink")),
+                           error);
+}
+
 /* A collection that cannot start does not hold the others back. */
 static bool start_runs(Invocation *invocation, const json_t *collections, bool waits, GError **error)
 {
     json_auto_t *ids = json_array();
     json_each (name, collections) {
         g_autoptr(GError) problem = NULL;
-        json_auto_t *started =
-            invocation_call(invocation, "run.start",
-                            json_pack("{sO sb sb}", "collection", name, "full", json_flag(invocation->options, "full"),
-                                      "allow_shrink", json_flag(invocation->options, "allow-shrink")),
-                            &problem);
+        json_auto_t *started = start_run(invocation, name, &problem);
         if (started)
             json_array_append(ids, json_get(started, "run"));
         else
             invocation_report(invocation, NULL, problem);
+        if (error_is(problem, ERROR_BUSY))
+            break;
     }
     return see_through(invocation, ids, waits, error);
 }
 
 static bool sync_file(Invocation *invocation, GError **error)
 {
-    json_auto_t *config = invocation_load_file(invocation, error);
+    json_auto_t *config = invocation_load_file(invocation, NULL, error);
     json_auto_t *selected = config ? select_in_file(config, invocation->args, error) : NULL;
     if (!selected)
         return false;
@@ -62,8 +74,7 @@ static bool sync_file(Invocation *invocation, GError **error)
         return fail_setting(error, "collections", "is missing or empty, so there is nothing to sync");
 
     /* A complete read has no use for the old checkpoint, so it may as well lose it. */
-    const json_t *patterns = json_get(invocation->options, "reload");
-    json_auto_t *reload = patterns ? select_in_file(config, patterns, error) : json_array();
+    json_auto_t *reload = select_reloads(invocation, config, error);
     if (reload && json_flag(invocation->options, "full"))
         json_each (name, selected)
             if (!json_has_text(reload, json_string_value(name)))
@@ -80,12 +91,55 @@ const Command SYNC_COMMAND = {
     .name = "sync",
     .usage = "[COLLECTION…]",
     .help = "Does the whole job: starts a coordinator and workers, applies the file, runs it, and stops them.",
-    .options = OPTIONS(OPTION_FILE,
-                       {"workers", SETTING_INTEGER, .fallback = "2", .min = 1, .max = 256,
-                        .help = "How many workers to start. With TIDEMARK_URL, that cluster's are used."},
-                       OPTION_FULL, OPTION_RELOAD, OPTION_ALLOW_SHRINK, OPTION_JSON),
+    .options = OPTIONS(OPTION_FILE, OPTION_WORKERS, OPTION_FULL, OPTION_RELOAD, OPTION_ALLOW_SHRINK, OPTION_JSON),
     .max_args = -1,
     .run = sync_file,
+};
+
+static bool start_unless_paused(Invocation *invocation, const json_t *config, GError **error)
+{
+    json_auto_t *listed = invocation_call(invocation, "collection.list", json_object(), error);
+    json_each (status, json_get(listed, "collections"))
+        if (json_get(json_get(config, "collections"), json_text(status, "collection")) && !json_flag(status, "paused"))
+            json_decref(start_run(invocation, json_get(status, "collection"), NULL));
+    return listed != NULL;
+}
+
+static bool up(Invocation *invocation, GError **error)
+{
+    json_auto_t *config = invocation_load_file(invocation, NULL, error);
+    json_auto_t *reload = config ? select_reloads(invocation, config, error) : NULL;
+    if (!reload)
+        return false;
+    g_autoptr(Cluster) other = variable("TIDEMARK_URL") ? NULL : cluster_find(invocation->home, NULL);
+    if (other || variable("TIDEMARK_URL"))
+        return fail(error, ERROR_CONFIG, "%s. Send it the file with tidemark apply",
+                    other ? "a coordinator is already up" : "TIDEMARK_URL names a cluster");
+
+    /* No tick fires until there is a worker, so none can get in the way of the file. */
+    ClusterNeeds needs = {
+        .prefers_own = true, .may_create_database = true, .listen = json_text(invocation->options, "listen")};
+    json_auto_t *applied = open_cluster(invocation, needs, error) ? apply_file(invocation, reload, error) : NULL;
+    if (!applied || !start_unless_paused(invocation, config, error) ||
+        !cluster_add_workers(invocation->cluster, (int)json_int(invocation->options, "workers"), error))
+        return false;
+    fprintf(stderr, "Tidemark is up at %s. See tidemark status. Ctrl-C stops it.\n", invocation->cluster->rpc_address);
+    while (!process_stop_signalled(invocation->stop_fd, REVIVE_POLL_MS)) {
+        if (cluster_has_died(invocation->cluster))
+            return fail(error, ERROR_TRANSIENT, "the coordinator has stopped");
+        cluster_revive_workers(invocation->cluster);
+    }
+    return true;
+}
+
+const Command UP_COMMAND = {
+    .name = "up",
+    .help = "Does as sync does, and then stays up to keep the schedules.",
+    .options =
+        OPTIONS(OPTION_FILE, OPTION_WORKERS,
+                {"listen", SETTING_TEXT, .fallback = "127.0.0.1:7420", .help = "HOST:PORT for RPC, on loopback."},
+                OPTION_RELOAD),
+    .run = up,
 };
 
 static bool run(Invocation *invocation, GError **error)
@@ -100,7 +154,10 @@ const Command RUN_COMMAND = {
     .name = "run",
     .usage = "COLLECTION…",
     .help = "Starts runs of stored collections, and prints their ids.",
-    .options = OPTIONS(OPTION_FILE, OPTION_WAIT, OPTION_FULL, OPTION_ALLOW_SHRINK, OPTION_JSON),
+    .options =
+        OPTIONS(OPTION_FILE, OPTION_WAIT, OPTION_FULL,
+                {"id", SETTING_TEXT, .help = "Your own name for the run. The same one attaches to the same run."},
+                OPTION_ALLOW_SHRINK, OPTION_JSON),
     .min_args = 1,
     .max_args = -1,
     .run = run,

@@ -9,6 +9,11 @@
 #include "worker/slot.h"
 #include "worker/supervisor.h"
 
+/* clang-format off */
+#define OPTION_DRAIN {"drain", SETTING_DURATION, .fallback = "25s", .max = DAY_MS, \
+                      .help = "How long the tasks in hand may go on after SIGTERM."}
+/* clang-format on */
+
 /* Tells the command that started us where we listen, or why we do not. See await_ready(). */
 static void tell_parent(const Coordinator *coordinator, const GError *error)
 {
@@ -27,12 +32,12 @@ static bool serve_in_public(const Invocation *invocation, Coordinator *coordinat
     bool leaves_note = g_file_test(folder, G_FILE_TEST_IS_DIR);
     if (leaves_note && !home_write(invocation->home, CLUSTER_ADDRESS_FILE, coordinator_rpc_address(coordinator), error))
         return false;
-    coordinator_serve(coordinator, invocation->stop_fd);
+    bool served = coordinator_serve(coordinator, error);
     g_autofree char *noted = home_read(invocation->home, CLUSTER_ADDRESS_FILE);
     g_autofree char *note = home_path(invocation->home, CLUSTER_ADDRESS_FILE);
     if (g_strcmp0(noted, coordinator_rpc_address(coordinator)) == 0)
         unlink(note);
-    return true;
+    return served;
 }
 
 static bool coordinate(Invocation *invocation, GError **error)
@@ -51,20 +56,23 @@ static bool coordinate(Invocation *invocation, GError **error)
         .secret_key = secret_key,
         .listen = json_text(invocation->options, "listen"),
         .worker_listen = json_text(invocation->options, "worker-listen"),
+        .tls_certificate = json_text(invocation->options, "tls-cert"),
+        .tls_key = json_text(invocation->options, "tls-key"),
         .connector_specs = connector_specs(),
         .lease_ms = (int)json_int(invocation->options, "lease"),
+        .drain_ms = (int)json_int(invocation->options, "drain"),
         .private_network = json_flag(invocation->options, "private-network"),
-        .transient = json_flag(invocation->options, "transient"),
+        .standing = !json_flag(invocation->options, "transient"),
+        .owned = json_flag(invocation->options, "owned"),
     };
-    g_autoptr(Coordinator) coordinator = coordinator_new(&options, error);
-    if (!options.transient)
-        return coordinator && serve_in_public(invocation, coordinator, error);
-
-    tell_parent(coordinator, *error);
-    g_clear_error(error);
-    if (coordinator)
-        coordinator_serve(coordinator, invocation->stop_fd);
-    return true;
+    g_autoptr(Coordinator) coordinator = coordinator_new(&options, invocation->stop_fd, error);
+    if (options.owned) {
+        tell_parent(coordinator, *error);
+        g_clear_error(error);
+    }
+    if (!coordinator)
+        return options.owned;
+    return options.standing ? serve_in_public(invocation, coordinator, error) : coordinator_serve(coordinator, error);
 }
 
 const Command COORDINATOR_COMMAND = {
@@ -73,10 +81,12 @@ const Command COORDINATOR_COMMAND = {
     .options = OPTIONS(
         OPTION_FILE, {"listen", SETTING_TEXT, .fallback = "127.0.0.1:7420", .help = "HOST:PORT for RPC."},
         {"worker-listen", SETTING_TEXT, .fallback = "127.0.0.1:7421", .help = "HOST:PORT for workers."},
-        {"private-network", SETTING_BOOLEAN, .help = "Allow RPC, which is plain HTTP, on an address off loopback."},
+        {"tls-cert", SETTING_TEXT, .help = "A PEM file with the certificate, and its chain, for RPC over TLS."},
+        {"tls-key", SETTING_TEXT, .help = "A PEM file with its key."},
+        {"private-network", SETTING_BOOLEAN, .help = "Allow RPC with no TLS on an address off loopback."},
         {"lease", SETTING_DURATION, .fallback = "10s", .min = 1000, .max = HOUR_MS,
          .help = "How long this coordinator, or one of its workers, may be silent before its work goes to another."},
-        {"transient", SETTING_BOOLEAN}),
+        OPTION_DRAIN, {"owned", SETTING_BOOLEAN}, {"transient", SETTING_BOOLEAN}),
     .run = coordinate,
 };
 
@@ -92,18 +102,23 @@ static bool work(Invocation *invocation, GError **error)
         g_setenv("TIDEMARK_DATABASE_URL", database->user_url, true); /* for our slots */
 
     g_auto(GStrv) addresses = g_regex_split_simple("\\s*,\\s*", json_text(invocation->options, "coordinator"), 0, 0);
-    SupervisorOptions options = {addresses, cluster_key, (int)json_int(invocation->options, "slots")};
+    SupervisorOptions options = {addresses, cluster_key, (int)json_int(invocation->options, "slots"),
+                                 (int)json_int(invocation->options, "drain"),
+                                 json_text(invocation->options, "health-file")};
     return supervisor_serve(&options, invocation->stop_fd, error);
 }
 
 const Command WORKER_COMMAND = {
     .name = "worker",
     .help = "Runs a cluster's worker.",
-    .options = OPTIONS(OPTION_FILE,
-                       {"coordinator", SETTING_TEXT, .fallback = "127.0.0.1:7421",
-                        .help = "HOST:PORT of every coordinator, with commas between."},
-                       {"slots", SETTING_INTEGER, .fallback = "4", .min = 1, .max = 256,
-                        .help = "How many tasks to run at once, each in a process of its own."}),
+    .options =
+        OPTIONS(OPTION_FILE,
+                {"coordinator", SETTING_TEXT, .fallback = "127.0.0.1:7421",
+                 .help = "HOST:PORT of every coordinator, with commas between."},
+                {"slots", SETTING_INTEGER, .fallback = "4", .min = 1, .max = 256,
+                 .help = "How many tasks to run at once, each in a process of its own."},
+                OPTION_DRAIN,
+                {"health-file", SETTING_TEXT, .help = "A file to touch every second while a coordinator answers."}),
     .run = work,
 };
 

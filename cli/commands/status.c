@@ -8,6 +8,7 @@ static const PrintColumn STATUS_COLUMNS[] = {
     {"COMPLETE TO", "complete_to", CELL_TIME},
     {"LAST DATA", "last_data_at", CELL_TIME},
     {"STALE", "stale", CELL_TEXT},
+    {"NEXT RUN", "next_run_at", CELL_TIME},
     {"LAST ERROR", "last_error", CELL_TEXT},
     {},
 };
@@ -25,12 +26,20 @@ static const PrintColumn RUN_COLUMNS[] = {
     {},
 };
 
+static const PrintColumn WORKER_COLUMNS[] = {
+    {"WORKER", "worker", CELL_TEXT},    {"STATE", "state", CELL_TEXT},     {"SLOTS", "slots", CELL_COUNT},
+    {"RUNNING", "running", CELL_COUNT}, {"VERSION", "version", CELL_TEXT}, {},
+};
+
 static bool status(Invocation *invocation, GError **error)
 {
     json_auto_t *listed = invocation_call(invocation, "collection.list", json_object(), error);
     if (!listed)
         return false;
     const json_t *collections = json_get(listed, "collections");
+    json_each (collection, collections)
+        if (json_flag(collection, "paused") && !json_flag(invocation->options, "json"))
+            json_object_set_new(collection, "next_run_at", json_string("paused"));
     invocation_print(invocation, STATUS_COLUMNS, collections);
 
     json_auto_t *unwell = json_array();
@@ -71,4 +80,19 @@ const Command RUNS_COMMAND = {
     .options = OPTIONS(OPTION_FILE, OPTION_LIMIT, OPTION_JSON),
     .max_args = -1,
     .run = runs,
+};
+
+static bool workers(Invocation *invocation, GError **error)
+{
+    json_auto_t *listed = invocation_call(invocation, "worker.list", json_object(), error);
+    if (listed)
+        invocation_print(invocation, WORKER_COLUMNS, json_get(listed, "workers"));
+    return listed != NULL;
+}
+
+const Command WORKERS_COMMAND = {
+    .name = "workers",
+    .help = "Lists the workers, and how busy they are.",
+    .options = OPTIONS(OPTION_FILE, OPTION_JSON),
+    .run = workers,
 };

@@ -6,33 +6,55 @@ LANGUAGE sql STABLE AS $$
        AND NOT EXISTS (SELECT FROM tidemark.batch WHERE run_id = _run AND state = 'waiting')
 $$;
 
--- Starts an attempt at the first batch that is due, and returns {batch, attempt, failures, spec}.
--- Returns NULL if none is due, or if the source connection is at its limit across the cluster.
-CREATE FUNCTION tidemark.batch_claim(_run bigint, _token bigint, _worker text) RETURNS jsonb
+-- Whether a run may read one more batch within its connection's limit, across the cluster. A place
+-- that comes free is kept for a run that was refused one, if that has a higher priority, or the same
+-- and no more batches in hand. Otherwise whoever had just finished a batch would always be first.
+CREATE FUNCTION tidemark.batch_has_room(_run bigint) RETURNS boolean
 LANGUAGE plpgsql AS $$
 DECLARE
     link tidemark.connection;
+BEGIN
+    SELECT c.* INTO link FROM tidemark.connection c JOIN tidemark.run r ON r.source = c.name WHERE r.id = _run;
+    IF link.concurrency IS NULL THEN
+        RETURN true;
+    END IF;
+    -- Not a row lock, which would wait behind config_apply while holding a lease row.
+    PERFORM pg_advisory_xact_lock(hashtextextended('tidemark connection ' || link.name, 0));
+    RETURN link.concurrency > (
+        WITH rivals AS (
+            SELECT r.id, r.priority, coalesce(r.crowded_until > clock_timestamp(), false) AS crowded,
+                   (SELECT count(*) FROM tidemark.batch WHERE run_id = r.id AND state = 'reading') AS reading
+            FROM tidemark.lease l JOIN tidemark.run r ON r.id = l.run_id
+            WHERE r.source = link.name AND (l.expires_at > clock_timestamp() OR r.id = _run))
+        SELECT sum(other.reading) + count(*) FILTER (
+            WHERE other.crowded
+              AND (-other.priority, other.reading, false) < (-own.priority, own.reading, NOT own.crowded))
+        FROM rivals own, rivals other WHERE own.id = _run);
+END $$;
+
+-- Starts an attempt at the first batch that is due, and returns {batch, attempt, failures, spec}.
+-- Returns NULL if none is due, or if the source connection has no room.
+CREATE FUNCTION tidemark.batch_claim(_run bigint, _token bigint, _worker text) RETURNS jsonb
+LANGUAGE plpgsql AS $$
+DECLARE
+    due integer;
     claimed jsonb;
 BEGIN
     PERFORM tidemark.lease_require(_run, _token);
-    SELECT c.* INTO link FROM tidemark.connection c JOIN tidemark.run r ON r.source = c.name WHERE r.id = _run;
-    -- Not a row lock: config_apply takes those before it takes a lease row, and we would deadlock.
-    PERFORM pg_advisory_xact_lock(hashtextextended('tidemark connection ' || link.name, 0));
-    IF link.concurrency <= (
-        SELECT count(*)
-        FROM tidemark.batch b
-        JOIN tidemark.lease l ON l.run_id = b.run_id AND l.expires_at > clock_timestamp()
-        JOIN tidemark.run r ON r.id = b.run_id AND r.source = link.name
-        WHERE b.state = 'reading')
-    THEN
+    SELECT batch INTO due FROM tidemark.batch
+    WHERE run_id = _run AND state = 'waiting' AND not_before <= clock_timestamp()
+    ORDER BY batch LIMIT 1;
+    IF NOT FOUND THEN
+        RETURN NULL;
+    ELSIF NOT tidemark.batch_has_room(_run) THEN
+        UPDATE tidemark.run SET crowded_until = clock_timestamp() + interval '2 s'
+        WHERE id = _run AND coalesce(crowded_until < clock_timestamp() + interval '1 s', true);
         RETURN NULL;
     END IF;
 
+    UPDATE tidemark.run SET crowded_until = NULL WHERE id = _run AND crowded_until IS NOT NULL;
     UPDATE tidemark.batch SET state = 'reading', attempt = attempt + 1, worker = _worker
-    WHERE run_id = _run AND batch = (
-        SELECT batch FROM tidemark.batch
-        WHERE run_id = _run AND state = 'waiting' AND not_before <= clock_timestamp()
-        ORDER BY batch LIMIT 1)
+    WHERE run_id = _run AND batch = due
     RETURNING jsonb_build_object('batch', batch, 'attempt', attempt, 'failures', failures, 'spec', spec)
     INTO claimed;
     RETURN claimed;
@@ -56,8 +78,9 @@ BEGIN
     END IF;
 
     UPDATE tidemark.run
-    SET rows_read = rows_read + _rows - coalesce(
-        (SELECT rows_read FROM tidemark.read_batch_result WHERE run_id = _run AND batch = _batch), 0)
+    SET batches = batches + coalesce(jsonb_array_length(_added), 0),
+        rows_read = rows_read + _rows - coalesce(
+            (SELECT rows_read FROM tidemark.read_batch_result WHERE run_id = _run AND batch = _batch), 0)
     WHERE id = _run;
     INSERT INTO tidemark.read_batch_result (run_id, batch, attempt, accumulator, rows_read, worker)
     VALUES (_run, _batch, _attempt, _accumulator, _rows, done.worker)

@@ -1,11 +1,10 @@
 -- Leases. Every function that changes a run or a checkpoint first locks the collection's lease row,
 -- which puts all such changes in one order. Clients call each function as a single statement, so a
--- client that freezes holds no lock.
+-- client that freezes holds no lock. Whoever waits for several lease rows takes them in order of name.
 --
 -- SQLSTATEs: TM001 the lease is held; TM002 the caller's lease is lost; TM003 a wrong request.
 
--- Locks the lease row of a collection that nobody is running.
-CREATE FUNCTION tidemark.lease_require_free(_collection text) RETURNS void
+CREATE FUNCTION tidemark.lease_lock(_collection text) RETURNS tidemark.lease
 LANGUAGE plpgsql AS $$
 DECLARE
     held tidemark.lease;
@@ -15,7 +14,18 @@ BEGIN
         RAISE 'there is no collection "%"', _collection
             USING ERRCODE = 'TM003', HINT = 'Store it with tidemark apply.';
     END IF;
-    IF held.expires_at > clock_timestamp() THEN
+    RETURN held;
+END $$;
+
+-- Locks the lease row of a collection that nobody is running, or is about to take over.
+CREATE FUNCTION tidemark.lease_require_free(_collection text) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    held tidemark.lease := tidemark.lease_lock(_collection);
+BEGIN
+    IF held.expires_at > clock_timestamp()
+       OR held.run_id IS NOT NULL AND EXISTS (SELECT FROM tidemark.coordinator WHERE expires_at > clock_timestamp())
+    THEN
         RAISE 'the lease on "%" is held by % for run %', _collection, held.holder, held.run_id
             USING ERRCODE = 'TM001',
                   HINT = format('Wait for that run, or stop it with: tidemark cancel %s', held.run_id);
@@ -61,10 +71,31 @@ $$;
 CREATE FUNCTION tidemark.lease_renew(_holder text, _ttl_ms integer)
 RETURNS TABLE (run_id bigint, cancel_requested boolean)
 LANGUAGE sql AS $$
+    SELECT FROM tidemark.lease WHERE holder = _holder ORDER BY collection FOR UPDATE;
     UPDATE tidemark.lease l SET expires_at = clock_timestamp() + _ttl_ms * interval '1 ms'
     FROM tidemark.run r
     WHERE l.holder = _holder AND r.id = l.run_id
     RETURNING r.id, r.cancel_requested
+$$;
+
+-- Lets a holder's leases expire now, but for the runs in _driving, so that another need not wait for them.
+CREATE FUNCTION tidemark.lease_surrender(_holder text, _driving jsonb) RETURNS void
+LANGUAGE sql AS $$
+    SELECT FROM tidemark.lease WHERE holder = _holder ORDER BY collection FOR UPDATE;
+    UPDATE tidemark.lease SET holder = 'the next coordinator', expires_at = clock_timestamp()
+    WHERE holder = _holder AND NOT _driving @> to_jsonb(run_id);
+$$;
+
+-- Lists a coordinator, for _ttl_ms, as one that takes runs over. Says whether there is another.
+CREATE FUNCTION tidemark.coordinator_enlist(_name text, _ttl_ms integer) RETURNS boolean
+LANGUAGE sql AS $$
+    DELETE FROM tidemark.coordinator
+    WHERE name IN (SELECT name FROM tidemark.coordinator
+                   WHERE expires_at <= clock_timestamp() AND name <> _name FOR UPDATE SKIP LOCKED)
+       OR name = _name AND _ttl_ms = 0;
+    INSERT INTO tidemark.coordinator SELECT _name, clock_timestamp() + _ttl_ms * interval '1 ms' WHERE _ttl_ms > 0
+    ON CONFLICT (name) DO UPDATE SET expires_at = excluded.expires_at;
+    SELECT EXISTS (SELECT FROM tidemark.coordinator WHERE name <> _name AND expires_at > clock_timestamp());
 $$;
 
 CREATE FUNCTION tidemark.lease_release(_collection text) RETURNS void

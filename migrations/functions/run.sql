@@ -8,18 +8,26 @@
 --   run_commit             succeeded
 --   run_end                failed or cancelled
 
-CREATE FUNCTION tidemark.run_start(
-    _collection text, _holder text, _ttl_ms integer, _full boolean, _allow_shrink boolean) RETURNS bigint
+-- _request may have full, allow_shrink, scheduled_for, and id. An id that is known gives its run again.
+CREATE FUNCTION tidemark.run_start(_collection text, _holder text, _ttl_ms integer, _request jsonb) RETURNS bigint
 LANGUAGE plpgsql AS $$
 DECLARE
     started bigint;
 BEGIN
+    PERFORM tidemark.lease_lock(_collection);
+    SELECT id INTO started FROM tidemark.run WHERE collection = _collection AND request_id = _request->>'id';
+    IF FOUND THEN
+        RETURN started;
+    END IF;
     PERFORM tidemark.lease_require_free(_collection);
-    INSERT INTO tidemark.run (collection, full_read, allow_shrink, source, target, identity, sealed_id)
-    SELECT name, _full, _allow_shrink, source, target, identity, sealed_id
+    INSERT INTO tidemark.run (
+        collection, request_id, scheduled_for, full_read, allow_shrink, source, target, priority, identity, sealed_id)
+    SELECT name, _request->>'id', (_request->>'scheduled_for')::timestamptz, _request @> '{"full": true}',
+           _request @> '{"allow_shrink": true}', source, target, priority, identity, sealed_id
     FROM tidemark.collection WHERE name = _collection
     RETURNING id INTO started;
     PERFORM tidemark.lease_grant(_collection, started, _holder, _ttl_ms);
+    PERFORM tidemark.history_trim(_collection);
     RETURN started;
 END $$;
 
@@ -78,9 +86,9 @@ BEGIN
     RETURN _run;
 END $$;
 
--- Hands a coordinator, each under a new token, the runs that it holds but is not driving and, with
--- _orphans, those whose lease has expired. Attempts in flight are void from here on.
-CREATE FUNCTION tidemark.run_adopt(_holder text, _ttl_ms integer, _driving jsonb, _orphans boolean)
+-- Hands a coordinator, each under a new token, the runs that it holds but is not driving, and those
+-- of _orphans, or with NULL any, whose lease has expired. Attempts in flight are void from here on.
+CREATE FUNCTION tidemark.run_adopt(_holder text, _ttl_ms integer, _driving jsonb, _orphans jsonb)
 RETURNS SETOF jsonb
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -88,7 +96,7 @@ DECLARE
 BEGIN
     FOR held IN
         SELECT * FROM tidemark.lease
-        WHERE (holder = _holder OR (_orphans AND expires_at <= clock_timestamp()))
+        WHERE (holder = _holder OR expires_at <= clock_timestamp() AND coalesce(_orphans @> to_jsonb(run_id), true))
           AND run_id NOT IN (SELECT value::bigint FROM jsonb_array_elements(_driving))
         ORDER BY run_id FOR UPDATE SKIP LOCKED
     LOOP
@@ -97,23 +105,33 @@ BEGIN
         RETURN QUERY
         SELECT jsonb_build_object(
             'run', r.id, 'token', held.token, 'installation', i.id, 'load', r.load,
-            'collection', jsonb_build_object('name', r.collection, 'sealed', encode(s.value, 'base64')),
+            'collection', tidemark.collection_describe(r.collection) || tidemark.sealed_describe(r.sealed_id),
             'source', tidemark.connection_describe(r.source),
             'target', tidemark.connection_describe(r.target),
             'allow_shrink', r.allow_shrink, 'cancel_requested', r.cancel_requested,
             'in_doubt', r.pending IS NOT NULL)
-        FROM tidemark.run r JOIN tidemark.sealed s ON s.id = r.sealed_id, tidemark.installation i
+        FROM tidemark.run r, tidemark.installation i
         WHERE r.id = held.run_id;
     END LOOP;
 END $$;
 
+-- Every way in which a run ends comes through here. _error is {class, message, setting}, or NULL.
+CREATE FUNCTION tidemark.run_finish(_run bigint, _state text, _error jsonb) RETURNS void
+LANGUAGE sql AS $$
+    UPDATE tidemark.run
+    SET state = _state, finished_at = clock_timestamp(),
+        error = concat(_error->>'setting' || ' ') || (_error->>'message'),
+        error_class = _error->>'class', error_setting = _error->>'setting'
+    WHERE id = _run;
+    SELECT tidemark.history_tally(r), tidemark.alert_review(collection) FROM tidemark.run r WHERE id = _run;
+$$;
+
 -- Fails the unfinished runs of a collection, other than _except. Their lease has gone to another.
 CREATE FUNCTION tidemark.run_abandon(_collection text, _except bigint) RETURNS void
 LANGUAGE sql AS $$
-    UPDATE tidemark.run
-    SET state = 'failed', finished_at = clock_timestamp(), error_class = 'transient',
-        error = 'its coordinator stopped, and its lease expired'
-    WHERE collection = _collection AND finished_at IS NULL AND id IS DISTINCT FROM _except
+    SELECT tidemark.run_finish(
+        id, 'failed', '{"class": "transient", "message": "its coordinator stopped, and its lease expired"}')
+    FROM tidemark.run WHERE collection = _collection AND finished_at IS NULL AND id IS DISTINCT FROM _except
 $$;
 
 -- The batches stay until the next plan replaces them, so that attempts go on counting.
@@ -142,12 +160,13 @@ BEGIN
     END IF;
     PERFORM tidemark.checkpoint_store(this.collection, nullif(this.pending, '{}'), _run, this.load);
     UPDATE tidemark.run
-    SET state = 'succeeded', finished_at = clock_timestamp(), base = NULL, plan = NULL, pending = NULL,
-        error = NULL, error_class = NULL, error_setting = NULL,
+    SET base = NULL, plan = NULL, pending = NULL,
         (rows_written, rows_unchanged, rows_superseded, rows_deleted) = (
             SELECT * FROM jsonb_to_record(_counts)
                 AS c (written bigint, unchanged bigint, superseded bigint, deleted bigint))
     WHERE id = _run;
+    PERFORM tidemark.run_add_notices(_run, _counts->'notices');
+    PERFORM tidemark.run_finish(_run, 'succeeded', NULL);
 END $$;
 
 CREATE FUNCTION tidemark.run_commit(_run bigint, _token bigint, _counts jsonb) RETURNS void
@@ -208,7 +227,7 @@ RETURNS void
 LANGUAGE sql AS $$
     SELECT tidemark.lease_require(_run, _token);
     SELECT tidemark.run_add_notices(_run, _plan->'notices');
-    UPDATE tidemark.run SET load = _load, plan = _plan WHERE id = _run;
+    UPDATE tidemark.run SET load = _load, plan = _plan, batches = jsonb_array_length(_batches) WHERE id = _run;
     DELETE FROM tidemark.batch WHERE run_id = _run AND batch > jsonb_array_length(_batches);
     INSERT INTO tidemark.batch (run_id, batch, place, spec)
     SELECT _run, n, ARRAY[n], spec FROM jsonb_array_elements(_batches) WITH ORDINALITY AS b (spec, n)
@@ -227,31 +246,28 @@ BEGIN
     UPDATE tidemark.run SET pending = _pending WHERE id = _run;
 END $$;
 
--- Fails a run with _error, {class, message, setting}, or with NULL cancels it. A pending
--- checkpoint stays: if the run could not be settled, the next one learns whether it landed.
+-- Fails a run with _error, or with NULL cancels it. A pending checkpoint stays:
+-- if the run could not be settled, the next one learns whether it landed.
 CREATE FUNCTION tidemark.run_end(_run bigint, _token bigint, _error jsonb) RETURNS void
 LANGUAGE sql AS $$
     SELECT tidemark.lease_require(_run, _token);
     UPDATE tidemark.batch SET state = 'waiting' WHERE run_id = _run AND state = 'reading';
-    UPDATE tidemark.run
-    SET state = CASE WHEN _error IS NULL THEN 'cancelled' ELSE 'failed' END, finished_at = clock_timestamp(),
-        error = concat(_error->>'setting' || ' ') || (_error->>'message'),
-        error_class = _error->>'class', error_setting = _error->>'setting'
-    WHERE id = _run;
     SELECT tidemark.run_abandon(collection, _run), tidemark.lease_release(collection)
     FROM tidemark.run WHERE id = _run;
+    SELECT tidemark.run_finish(_run, CASE WHEN _error IS NULL THEN 'cancelled' ELSE 'failed' END, _error);
 $$;
 
 -- A run as RPC clients see it.
 CREATE FUNCTION tidemark.run_describe(_run tidemark.run) RETURNS jsonb
 LANGUAGE sql STABLE AS $$
-    SELECT to_jsonb(_run) - '{id,identity,sealed_id,base,load,plan,pending}'::text[] || jsonb_build_object(
+    SELECT to_jsonb(_run) - '{id,identity,sealed_id,base,load,plan,pending,crowded_until}'::text[]
+           || jsonb_build_object(
         'run', _run.id,
         'notices', _run.notices || CASE WHEN _run.pending IS NOT NULL AND _run.finished_at IS NOT NULL THEN
             ARRAY['The target could not be asked whether this run landed. The next run or retry finds out.'] END,
         'elapsed_ms', (extract(epoch FROM coalesce(_run.finished_at, now()) - _run.created_at) * 1000)::bigint,
-        'batches', count(*),
-        'batches_done', count(*) FILTER (WHERE state = 'done'),
+        'batches_done', CASE WHEN _run.state = 'succeeded' THEN _run.batches
+                             ELSE count(*) FILTER (WHERE state = 'done') END,
         'batches_retrying', count(*) FILTER (WHERE state <> 'done' AND failures > 0))
     FROM tidemark.batch WHERE run_id = _run.id
 $$;

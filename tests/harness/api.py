@@ -19,6 +19,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
         address = urllib.parse.urlsplit(self.path)
         request = types.SimpleNamespace(target=self.path, path=address.path, headers=self.headers,
                                         query=dict(urllib.parse.parse_qsl(address.query, keep_blank_values=True)))
+        request.method, request.body = self.command, self.rfile.read(int(self.headers.get("Content-Length", 0)))
         self.server.requests.append(request)
         answer = self.server.answer(request)
         answer = answer if isinstance(answer, types.SimpleNamespace) else reply(answer)
@@ -33,6 +34,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.end_headers()
         for piece in [body] if isinstance(body, bytes) else body:
             self.wfile.write(piece)
+
+    do_POST = do_GET
 
 
 class Api(http.server.ThreadingHTTPServer):

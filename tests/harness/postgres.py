@@ -57,10 +57,11 @@ class Database:
 
 
 class Server:
-    def __init__(self, settings=QUICK, primary=None):
+    def __init__(self, settings=QUICK, primary=None, preload=None):
         self.folder = tempfile.mkdtemp(prefix="tidemark-postgres-")
         self.port = free_port()
         self.numbers = itertools.count()
+        self.env, self.full_disk = None, f"{self.folder}/full"
         if OWNER:
             shutil.chown(self.folder, OWNER)
         if primary:
@@ -75,18 +76,27 @@ class Server:
             own = {"port": self.port, "listen_addresses": "127.0.0.1", "unix_socket_directories": "",
                    "password_encryption": "md5"}
             conf.writelines(f"{name} = '{value}'\n" for name, value in {**own, **settings}.items())
+        if preload:  # copied to where the server's user can read it
+            self.env = {"LD_PRELOAD": shutil.copy(preload, self.folder), "FULL_DISK": self.full_disk}
         self.start()
         if not primary:
             self.admin(f"CREATE ROLE app LOGIN PASSWORD '{PASSWORD}'")
 
-    def program(self, name, *args):
-        subprocess.run([f"{BIN}/{name}", *args], user=OWNER, cwd="/", check=True, stdout=subprocess.DEVNULL)
+    def program(self, name, *args, check=True):
+        return subprocess.run([f"{BIN}/{name}", *args], user=OWNER, cwd="/", env=self.env, check=check,
+                              stdout=subprocess.DEVNULL).returncode
+
+    def is_ready(self):
+        return self.program("pg_isready", "-h", "127.0.0.1", "-p", str(self.port), check=False) == 0
 
     def start(self):
         self.program("pg_ctl", "start", "-D", self.folder, "-l", f"{self.folder}/log")
 
-    def crash(self):
-        self.program("pg_ctl", "stop", "-D", self.folder, "-m", "immediate")
+    def crash(self, check=True):
+        self.program("pg_ctl", "stop", "-D", self.folder, "-m", "immediate", check=check)
+
+    def promote(self):
+        self.program("pg_ctl", "promote", "-D", self.folder)
 
     def url(self, database, role="app"):
         return f"postgres://{role}:{PASSWORD}@127.0.0.1:{self.port}/{database}"

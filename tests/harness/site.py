@@ -7,7 +7,7 @@ import signal
 import subprocess
 import urllib.request
 
-from .waiting import wait_for
+from .waiting import free_port, wait_for
 
 ROOT = pathlib.Path(__file__).parents[2]
 PROGRAM = ROOT / "build/test/tidemark"
@@ -60,7 +60,8 @@ class Process(subprocess.Popen):
 
 
 class Site:
-    def __init__(self, folder, database=None, program=PROGRAM):
+    def __init__(self, folder, database=None, program=PROGRAM, quiet=False):
+        self.quiet = quiet
         self.folder = pathlib.Path(folder)
         self.database = database
         self.program = program
@@ -93,19 +94,34 @@ class Site:
         self.processes.append(Process(self, [str(arg) for arg in args], env))
         return self.processes[-1]
 
-    def start_coordinators(self, count=1, lease="10s"):
+    def add_coordinator(self, *flags, listen=None, worker_listen=None, drain="0", env=None):
+        coordinator = self.start("coordinator", "--listen", listen or f"127.0.0.1:{free_port()}", "--worker-listen",
+                                 worker_listen or f"127.0.0.1:{free_port()}", "--drain", drain, *flags, env=env)
+        coordinator.url, coordinator.worker_address = coordinator.await_output(
+            r"RPC on (\S+) and workers on ([\d.:]+)").groups()
+        return coordinator
+
+    def start_coordinators(self, count=1, *flags, lease="10s", drain="0"):
         """From here on, commands and workers use these."""
-        self.coordinators = [self.start("coordinator", "--listen", "127.0.0.1:0", "--worker-listen", "127.0.0.1:0",
-                                        "--lease", lease) for _ in range(count)]
-        for coordinator in self.coordinators:
-            rpc, coordinator.worker_address = coordinator.await_output(r"RPC on (\S+) and workers on (\S+)").groups()
-            coordinator.url = f"http://{rpc}"
+        self.coordinators = [self.add_coordinator("--lease", lease, *flags, drain=drain) for _ in range(count)]
         self.env["TIDEMARK_URL"] = ",".join(coordinator.url for coordinator in self.coordinators)
         return self.coordinators
 
-    def start_workers(self, count=1, slots=4):
+    def restart_coordinator(self, index, *flags, **options):
+        """Stops it if it is still there, and starts another on its ports."""
+        old = self.coordinators[index]
+        old.terminate()
+        old.wait(60)
+        self.coordinators[index] = self.add_coordinator(*flags, listen=old.url.partition("//")[2],
+                                                        worker_listen=old.worker_address, **options)
+        return self.coordinators[index]
+
+    def add_worker(self, slots=4, drain="0", env=None):
         addresses = ",".join(coordinator.worker_address for coordinator in self.coordinators)
-        workers = [self.start("worker", "--coordinator", addresses, "--slots", slots) for _ in range(count)]
+        return self.start("worker", "--coordinator", addresses, "--slots", slots, "--drain", drain, env=env)
+
+    def start_workers(self, count=1, **options):
+        workers = [self.add_worker(**options) for _ in range(count)]
         for worker in workers:
             for coordinator in self.coordinators:
                 worker.await_output(f"joined coordinator .* at {coordinator.worker_address}")
@@ -162,5 +178,6 @@ class Site:
             process.terminate()
         for process in running:
             process.wait(60)
-        print(self.logs())
+        if not self.quiet:
+            print(self.logs())
         self.check_sanitizers()

@@ -1,4 +1,6 @@
 """Scenarios wait on conditions, never on sleeps."""
+import contextlib
+import random
 import socket
 import time
 
@@ -13,6 +15,8 @@ def wait_for(condition, timeout=60):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """One below those that the kernel gives to clients, so that none takes it while its server restarts."""
+    while True:
+        with socket.socket() as probe, contextlib.suppress(OSError):
+            probe.bind(("127.0.0.1", random.SystemRandom().randrange(10000, 32000)))
+            return probe.getsockname()[1]

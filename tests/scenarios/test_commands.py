@@ -73,7 +73,7 @@ def test_every_command_has_help(bare):
         assert f"tidemark {command} [OPTION…]" in bare.run(command, "--help").stdout
 
 
-@pytest.mark.parametrize("page", ["settings", "commands", "rpc"])
+@pytest.mark.parametrize("page", ["settings", "commands", "rpc", "monitoring"])
 def test_the_reference_pages_are_current(bare, page):
     assert (ROOT / f"docs/{page}.md").read_text().endswith("-->\n" + bare.run("reference", page).stdout), "make docs"
 
@@ -98,7 +98,7 @@ def test_migrate_renews_functions_and_refuses_a_history_that_it_does_not_know(si
     site.run("migrate")
     assert site.database.value("SELECT to_regproc('tidemark.run_start') IS NOT NULL")
     site.database.run("INSERT INTO tidemark.migration VALUES ('9999_future.sql', '')")
-    assert "has the migration 9999_future.sql" in site.run("migrate", status=1).stderr
+    assert "has schema version 9999, and Tidemark 0.1.0 has version 1" in site.run("migrate", status=1).stderr
     site.database.run("DELETE FROM tidemark.migration WHERE name ~ '9999'; UPDATE tidemark.migration SET checksum = ''")
     assert "0001_core.sql in the database has another checksum" in site.run("migrate", status=1).stderr
 

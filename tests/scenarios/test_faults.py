@@ -7,15 +7,14 @@ import signal
 
 import pytest
 
+from tests.chaos.campaign import campaign
 from tests.harness.job import Job
 from tests.harness.postgres import Database, Server
-from tests.harness.site import Site, process_state, send
+from tests.harness.site import PROGRAM, Site, process_state, send
+from tests.harness.steps import COORDINATOR_STEPS, WORKER_STEPS
 from tests.harness.waiting import wait_for
 
 LEASE = "2s"
-WORKER_STEPS = ["settle", "settle.done", "plan", "plan.done", "read", "read.begun", "read.done", "publish",
-                "publish.applied", "publish.done", "clean_up"]
-COORDINATOR_STEPS = ["leased", "settled", "planned", "collecting", "collected", "merged", "committing", "committed"]
 FILL = "INSERT INTO t SELECT n, 'first' FROM generate_series(1, 60) n"
 
 
@@ -79,6 +78,11 @@ class Trial:
             self.expected = sorted(self.expected + self.job.source.contents("t"))
         assert self.job.target.contents("copy") == self.expected
         self.settle_down(run)
+
+
+def test_a_short_campaign_of_random_faults(tmp_path):
+    outcome = campaign(tmp_path, PROGRAM, seed=1, faults=20)
+    assert sum(outcome["faults"].values()) == 20 and outcome["runs"]["succeeded"] >= 16 and outcome["checks"]
 
 
 def cases(steps, decisive):

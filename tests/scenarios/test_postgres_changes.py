@@ -204,3 +204,31 @@ def test_runs_beside_busy_writers_end_with_an_exact_copy(stamped):
             writer.join()
     stamped.sync()
     stamped.assert_copied()
+
+
+def test_a_column_that_is_dropped_and_added_again_is_read_in_full(job):
+    job.source.run("CREATE TABLE t (id int PRIMARY KEY, note text); INSERT INTO t VALUES (1, 'old')")
+    job.sync(table="t", watermark="xmin")
+    job.source.run("ALTER TABLE t DROP note, ADD note text DEFAULT 'new'")
+    job.sync()
+    job.assert_copied()
+
+
+def test_an_enum_label_that_is_renamed_is_read_in_full_and_one_that_is_added_is_not(job):
+    job.source.run("CREATE TYPE mood AS ENUM ('sad'); CREATE TABLE t (id int PRIMARY KEY, moods mood[]);"
+                   "INSERT INTO t VALUES (1, '{sad}')")
+    job.sync(table="t", watermark="xmin")
+    job.source.run("ALTER TYPE mood ADD VALUE 'glad'")
+    assert job.counts() == {}
+    job.source.run("ALTER TYPE mood RENAME VALUE 'sad' TO 'blue'")
+    job.sync()
+    job.assert_copied()
+
+
+@pytest.mark.parametrize("scale", [1, 1000])
+def test_a_unix_time_in_the_future_does_not_hide_other_rows(job, scale):
+    job.source.run(f"CREATE TABLE t (id int, at bigint); INSERT INTO t VALUES (1, 4102444800 * {scale})")
+    assert "looks like a Unix time" in job.sync(query="TABLE t", key="id", watermark="at")["notices"][0]
+    job.source.run(f"INSERT INTO t VALUES (2, (extract(epoch FROM now()) - 60) * {scale})")
+    job.sync()
+    job.assert_copied()

@@ -100,8 +100,8 @@ def test_a_large_bloated_table_splits_by_a_sample(job):
 
 
 def test_a_view_splits_by_its_key_with_the_nulls_in_a_batch_of_their_own(job):
-    job.source.run("CREATE VIEW t AS SELECT n % 7 AS a, 'it''s \\' || n AS b FROM generate_series(1, 100) n "
-                   "UNION ALL VALUES (NULL::int, 'x'), (3, NULL), (NULL, NULL)")
+    job.source.run("CREATE TABLE stored AS SELECT n % 7 AS a, 'it''s \\' || n AS b FROM generate_series(1, 100) n "
+                   "UNION ALL VALUES (NULL::int, 'x'), (3, NULL), (NULL, NULL); CREATE VIEW t AS TABLE stored")
     run = job.sync(table="t", key=["a", "b"], batch_rows=25, into={"mode": "append"})
     job.assert_copied()
     assert job.results(run["run"]) == [(25,), (25,), (25,), (25,), (3,)]
@@ -109,7 +109,7 @@ def test_a_view_splits_by_its_key_with_the_nulls_in_a_batch_of_their_own(job):
 
 @pytest.mark.parametrize("rows", ["VALUES (1), (5), (5), (5), (9)", "SELECT 1 WHERE false"])
 def test_ranges_that_meet_at_a_repeated_value_do_not_overlap(job, rows):
-    job.source.run(f"CREATE VIEW t (n) AS {rows}")
+    job.source.run(f"CREATE TABLE stored (n) AS {rows}; CREATE VIEW t AS TABLE stored")
     job.sync(table="t", key="n", batch_rows=1, into={"mode": "append"})
     job.assert_copied()
 
@@ -214,3 +214,12 @@ def test_a_standby_is_read_in_one_session_and_misses_no_late_commit(job):
             wait_for(lambda: replica.value("SELECT min(id) FROM t") == 1)
             assert job.counts()["written"] == 1
             assert job.target.contents("copy") == source.contents("t")
+
+
+@pytest.mark.parametrize("query", ["SELECT md5(id::text || now()) AS key, id FROM t",
+                                   "SELECT row_number() OVER (ORDER BY random()) AS key, id FROM t",
+                                   "SELECT id AS key, id FROM t ORDER BY random() LIMIT 1000"])
+def test_a_query_whose_batches_could_disagree_is_not_split(job, query):
+    job.source.run("CREATE TABLE t AS SELECT generate_series(1, 1000) AS id")
+    assert job.sync(query=query, key="key", batch_rows=100)["batches"] == 1
+    assert job.target.column("SELECT id FROM copy ORDER BY id") == list(range(1, 1001))

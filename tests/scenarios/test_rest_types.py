@@ -100,3 +100,10 @@ def test_a_byte_order_mark_and_a_large_value_are_no_trouble(job):
     job.api.serve(b'\xef\xbb\xbf[{"id": 1, "blob": "' + b"x" * 5_000_000 + b'"}]')
     job.sync(source="api")
     assert job.target.value("SELECT length(blob) FROM copy") == 5_000_000
+
+
+def test_a_view_that_prevents_widening_does_not_have_values_retyped(job):
+    sync(job, '{"id": 42, "ok": true}', into={"mode": "merge"})
+    job.target.run("CREATE VIEW v AS TABLE copy")
+    for record in '{"id": "42"}', '{"id": 1, "ok": "n"}':
+        assert "could not become jsonb (cannot alter type of a column used by a view" in fails(job, record)

@@ -1,19 +1,11 @@
 """The life of a run: the lease, limits, cancelling, retrying, and a connector's own strategy."""
-import datetime
 import signal
 import threading
 
 from tests.harness.api import reply
 from tests.harness.site import send
 from tests.harness.waiting import wait_for
-
-START = datetime.date.today() - datetime.timedelta(days=35)
-FOUR_WINDOWS = {"source": "api", "key": "id", "watermark": "at", "window": {"start": str(START), "step": "10d"},
-                "request": {"query": {"since": "${window.from}", "until": "${window.to}"}}}
-
-
-def one_row(request):
-    return [{"id": request.query["since"], "at": request.query["since"]}]
+from tests.harness.windows import FOUR_WINDOWS, one_row
 
 
 def test_a_second_run_is_rejected_while_the_lease_is_held(job):

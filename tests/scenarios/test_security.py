@@ -4,7 +4,6 @@ import json
 import pathlib
 import socket
 import subprocess
-import threading
 import urllib.error
 import urllib.parse
 
@@ -14,6 +13,7 @@ from zmq.utils import z85
 
 from tests.harness.api import reply
 from tests.harness.postgres import BIN
+from tests.harness.relay import Relay
 from tests.harness.site import SECRETS, direct
 from tests.harness.waiting import wait_for
 
@@ -115,18 +115,85 @@ def test_only_a_worker_with_the_cluster_key_is_admitted(site):
 
 def test_the_worker_link_carries_nothing_readable(own_job, site):
     coordinator, = site.start_coordinators()
-    seen = bytearray()
+    with Relay(coordinator.worker_address.split(":")[1], records=True) as relay:
+        site.start("worker", "--coordinator", f"127.0.0.1:{relay.port}")
+        own_job.sync(query="SELECT 1 AS id")
+    assert len(relay.seen) > 3000
+    assert b"CANARY" not in relay.seen and b"heartbeat" not in relay.seen
 
-    def relay(source, sink):
-        while data := source.recv(65536):
-            seen.extend(data)
-            sink.sendall(data)
 
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        site.start("worker", "--coordinator", f"127.0.0.1:{listener.getsockname()[1]}")
-        near, far = listener.accept()[0], socket.create_connection(coordinator.worker_address.split(":"))
-    for ends in (near, far), (far, near):
-        threading.Thread(target=relay, args=ends, daemon=True).start()
+def test_a_worker_with_the_wrong_key_is_told_so(own_job, site):
+    coordinator, = site.start_coordinators()
+    site.start_workers()
+    site.add_worker(env={"TIDEMARK_CLUSTER_KEY": "another-key-0123456789"}).await_output("refused this worker")
+    coordinator.await_output("has another TIDEMARK_CLUSTER_KEY")
     own_job.sync(query="SELECT 1 AS id")
-    assert wait_for(lambda: len(seen) > 3000)
-    assert b"CANARY" not in seen and b"heartbeat" not in seen
+    assert len(site.json("workers")) == 1
+
+
+def test_a_worker_is_told_of_another_protocol_and_an_oversized_message_harms_nobody(own_job, site):
+    coordinator, = site.start_coordinators()
+    site.start_workers()
+    with zmq.Context() as context, pose_as_worker(context, coordinator, "new", SECRETS["TIDEMARK_CLUSTER_KEY"]) as peer:
+        peer.send_json({"type": "heartbeat", "protocol": 2})
+        assert wait_for(lambda: peer.poll(100) and peer.recv_json() == {"type": "refusal", "protocol": 1})
+        with peer.get_monitor_socket(zmq.EVENT_DISCONNECTED) as monitor:
+            peer.send(b" " * (17 << 20))
+            assert monitor.poll(30000)
+            peer.disable_monitor()
+    assert own_job.counts(query="SELECT 1 AS id")["written"] == 1
+
+
+def is_closed(client, trickle):
+    try:
+        client.send(trickle)
+        return client.recv(4096, socket.MSG_DONTWAIT) == b""
+    except BlockingIOError:
+        return False
+    except ConnectionError:
+        return True
+
+
+def test_stalled_clients_are_hung_up_on_while_runs_go_on(own_job, site):
+    coordinator, = site.start_coordinators()
+    site.start_workers()
+    rpc = coordinator.url.partition("//")[2].split(":")
+    clients = [(socket.create_connection(rpc), b"") for _ in range(600)]
+    clients.append((socket.create_connection(coordinator.worker_address.split(":")), b""))
+    clients.append((socket.create_connection(rpc), b"x"))
+    clients[-1][0].send(b"POST /rpc HTTP/1.1\r\nX-Slow: ")
+    assert own_job.counts(query="SELECT 1 AS id")["written"] == 1
+    for client, trickle in reversed(clients):
+        with client:
+            wait_for(lambda: is_closed(client, trickle), timeout=20)
+
+
+def test_rpc_over_tls_needs_a_certificate_that_the_client_trusts(own_job, site):
+    subprocess.run("openssl req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1 "
+                   "-keyout key.pem -out cert.pem".split(), cwd=site.folder, check=True, capture_output=True)
+    coordinator, = site.start_coordinators(1, "--tls-cert", "cert.pem", "--tls-key", "key.pem")
+    site.start_workers()
+    assert "Set TIDEMARK_CA_FILE" in site.run("status", status=1).stderr
+    site.run("status", env={"TIDEMARK_URL": coordinator.url.replace("https", "http")}, status=1)
+    site.env["TIDEMARK_CA_FILE"] = "cert.pem"
+    assert own_job.counts(query="SELECT 1 AS id")["written"] == 1
+    assert "a matching pair" in site.run("coordinator", "--listen", "127.0.0.1:0", "--worker-listen", "127.0.0.1:0",
+                                         "--tls-cert", "key.pem", "--tls-key", "key.pem", status=2).stderr
+
+
+def test_all_three_secrets_rotate_with_no_run_failing(own_job, site):
+    site.start_coordinators(2)
+    worker, = site.start_workers()
+    own_job.sync(query="SELECT 1 AS id")
+    for stage in "{old},{new}", "{new},{old}", "{new}":
+        if stage == "{new}":
+            site.run("rekey")
+        site.env.update({name: stage.format(old=old, new=old[::-1]) for name, old in SECRETS.items()})
+        for index in 0, 1:
+            site.restart_coordinator(index)
+            site.run("run", own_job.name, "--wait")
+        worker.terminate()
+        worker, = site.start_workers()
+    assert {change["change"] for change in site.json("apply")} == {"unchanged"}
+    assert "refused the token" in site.run("status", env=SECRETS, status=1).stderr
+    site.add_worker(env=SECRETS).await_output("refused this worker")

@@ -142,6 +142,11 @@ def test_a_column_follows_its_source_to_a_wider_type_unless_a_view_prevents_it(j
     ("timestamp(0)", "'2024-01-01 10:00'::timestamp", "'2024-01-01 10:00:00.5'::timestamp"),
     ("timestamp", "'2024-01-01T10:00:00Z'::text", "'2024-01-01T10:00:00+02:00'::text"),
     ("timestamptz", "'2024-01-01T10:00:00.000001000Z'::text", "'2024-01-01T10:00:00.000001200Z'::text"),
+    ("integer", "'42'::text", "'0042'::text"),
+    ("money", "'1.230'::text", "'1.239'::text"),
+    ("time", "'10:00:00Z'::text", "'10:00:00+02:00'::text"),
+    ("time", "'10:00:00.123456'::text", "'10:00:00.123456789'::text"),
+    ("interval", "'0.000004 s'::text", "'0.0000004 s'::text"),
     ("numeric(3,1)[]", "'{1.5}'::numeric[]", "'{1.55}'::numeric[]"),
 ])
 def test_no_value_is_rounded_or_cut_to_fit_a_users_column(job, theirs, fits, does_not):
@@ -217,4 +222,62 @@ def test_a_target_that_loses_rows_in_mid_run_has_them_read_again(job, mishap):
     job.target.run(mishap.format(staging=job.staging()[0]))
     send(slot, signal.SIGCONT)
     assert job.site.await_run(run)["state"] == "succeeded"
+    job.assert_copied()
+
+
+def test_emptying_a_shared_table_has_each_of_its_collections_read_in_full(job):
+    job.source.run(KEYED)
+    job.others[f"{job.name}_other"] = {"source": "db", "target": "warehouse", "key": "id", "watermark": "id",
+                                       "into": {"table": "copy"}, "query": "SELECT id + 10 AS id, note FROM t"}
+    job.write(table="t", watermark="id")
+    job.site.run("sync")
+    job.target.run("TRUNCATE copy")
+    job.sync()
+    job.site.run("sync")
+    assert job.target.column("SELECT id FROM copy ORDER BY id") == list(range(1, 21))
+
+
+def test_a_stateless_collection_says_when_another_writer_stops_its_deletes(job):
+    job.source.run(KEYED)
+    job.sync(table="t")
+    job.name += "_new"
+    assert "so rows that have left the source stay" in job.sync()["notices"][0]
+
+
+def test_keyless_rows_are_not_doubled_by_a_column_that_the_user_added_first(job):
+    job.source.run(KEYLESS)
+    assert "There is no key" in job.sync(table="t", watermark="id")["notices"][0]
+    job.source.run("ALTER TABLE t ADD tier text DEFAULT 'basic'")
+    job.target.run("ALTER TABLE copy ADD tier text")
+    job.sync()
+    job.assert_copied()
+
+
+def test_keyless_rows_are_not_doubled_when_an_exclusion_ends(job):
+    job.source.run(KEYLESS)
+    job.sync(table="t", watermark="id")
+    job.source.run("INSERT INTO t VALUES (7, 'seven')")
+    job.sync(exclude="note")
+    job.sync(exclude=None)
+    job.assert_copied()
+
+
+def test_a_unique_index_with_no_nulls_serves_as_the_key(job):
+    job.source.run("CREATE TABLE t (loose int UNIQUE, id int NOT NULL UNIQUE, note text); INSERT INTO t VALUES (1, 1)")
+    job.sync(table="t", watermark="xmin")
+    job.source.run("UPDATE t SET note = 'new', loose = 2")
+    job.sync()
+    job.assert_copied()
+
+
+def test_an_identity_column_that_cannot_be_updated_is_not_passed_over(job):
+    job.target.run("CREATE TABLE copy (id int, n int GENERATED ALWAYS AS IDENTITY)")
+    job.sync(query="SELECT 1 AS id, 5 AS n", key="id")
+    assert "is GENERATED ALWAYS AS IDENTITY here" in job.fails(query="SELECT 1 AS id, 6 AS n")
+
+
+def test_a_domain_of_the_same_name_does_not_round(job):
+    job.source.run("CREATE DOMAIN price AS numeric(12,4); CREATE TABLE t AS SELECT 1.2345::price AS amount")
+    job.target.run("CREATE DOMAIN price AS numeric(12,2)")
+    job.sync(table="t")
     job.assert_copied()

@@ -103,7 +103,7 @@ BEGIN
     RETURN NEXT is(claim(1), NULL);
     RETURN NEXT is(claim(2), NULL);
     PERFORM collect(1, 1, 1);
-    RETURN NEXT is(claim(2)->'batch', '2', 'a result frees a place');
+    RETURN NEXT is(claim(1)->'batch', '2', 'a result frees a place');
 END $$;
 
 CREATE FUNCTION test_an_expired_run_does_not_use_up_its_connection() RETURNS SETOF text LANGUAGE plpgsql AS $$
@@ -121,6 +121,28 @@ BEGIN
     PERFORM claim(planned_run()), planned_run('copy');
     RETURN NEXT is(claim(2)->'batch', '1');
     RETURN NEXT is(claim(2)->'batch', '2', 'local has no limit');
+END $$;
+
+CREATE FUNCTION test_a_place_that_comes_free_goes_to_the_run_that_waited() RETURNS SETOF text LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE tidemark.connection SET concurrency = 1 WHERE name = 'shop';
+    PERFORM claim(planned_run());
+    RETURN NEXT is(claim(planned_run('refunds')), NULL);
+    PERFORM collect(1, 1, 1);
+    RETURN NEXT is(claim(1), NULL);
+    RETURN NEXT isnt(claim(2), NULL);
+    PERFORM collect(2, 1, 1);
+    RETURN NEXT is(claim(2), NULL, 'and back again');
+    UPDATE tidemark.run SET priority = 1 WHERE id = 2;
+    RETURN NEXT isnt(claim(2), NULL, 'unless it has a lower priority');
+END $$;
+
+CREATE FUNCTION test_no_place_is_kept_for_a_run_that_has_stopped_asking() RETURNS SETOF text LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE tidemark.connection SET concurrency = 1 WHERE name = 'shop';
+    PERFORM claim(planned_run()), claim(planned_run('refunds')), collect(1, 1, 1);
+    UPDATE tidemark.run SET crowded_until = now() - interval '1 s' WHERE id = 2;
+    RETURN NEXT isnt(claim(1), NULL);
 END $$;
 
 SELECT * FROM runtests('test'::name);

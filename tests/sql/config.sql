@@ -2,7 +2,8 @@
 \ir setup.psql
 
 CREATE FUNCTION store_orders(_changes jsonb, _reload jsonb = '[]') RETURNS text LANGUAGE sql AS $$
-    SELECT change FROM tidemark.config_apply('[]', jsonb_build_array(collection_entry('orders', _changes)), _reload)
+    SELECT change FROM tidemark.config_apply('[]', jsonb_build_array(collection_entry('orders', _changes)),
+                                             jsonb_build_object('reload', _reload))
 $$;
 
 CREATE FUNCTION all_sealed() RETURNS text[] LANGUAGE sql AS $$
@@ -36,7 +37,8 @@ CREATE FUNCTION test_a_changed_connection_leaves_no_old_credentials() RETURNS SE
 BEGIN
     PERFORM tidemark.connection_store(
         connection_entry('shop', '{"digest": "second", "type": "postgres", "concurrency": 2, "sealed": "CCCC"}'));
-    RETURN NEXT is(tidemark.connection_describe('shop'), '{"name": "shop", "type": "postgres", "sealed": "CCCC"}');
+    RETURN NEXT is(tidemark.connection_describe('shop'),
+                   '{"name": "shop", "type": "postgres", "label": "shop", "sealed": "CCCC"}');
     RETURN NEXT is((SELECT concurrency FROM tidemark.connection WHERE name = 'shop'), 2);
     RETURN NEXT is(all_sealed(), '{BBBB,BBBB,CCCC}');
 END $$;
@@ -52,7 +54,7 @@ BEGIN
     RETURN NEXT is(store_orders('{"digest": "second", "sealed": "CCCC"}'), 'changed');
     RETURN NEXT is(store_orders('{"digest": "third", "sealed": "DDDD"}'), 'changed');
     RETURN NEXT is(all_sealed(), '{AAAA,BBBB,BBBB,DDDD}');
-    RETURN NEXT is(tidemark.run_adopt('north', 600000, '[]', false)->'collection'->>'sealed', 'BBBB');
+    RETURN NEXT is(tidemark.run_adopt('north', 600000, '[]', '[]')->'collection'->>'sealed', 'BBBB');
 END $$;
 
 CREATE FUNCTION test_a_change_that_keeps_the_identity_keeps_the_checkpoint() RETURNS SETOF text LANGUAGE plpgsql AS $$
@@ -90,12 +92,71 @@ END $$;
 
 CREATE FUNCTION test_a_reader_of_the_schema_sees_no_sealed_row() RETURNS SETOF text LANGUAGE plpgsql AS $$
 BEGIN
-    PERFORM tidemark.sealed_store('CCCC');
+    PERFORM tidemark.sealed_store('{"label": "x", "sealed": "CCCC"}');
     RETURN NEXT is(all_sealed(), '{AAAA,BBBB,BBBB,CCCC}');
     CREATE ROLE reader IN ROLE pg_read_all_data;
     SET LOCAL ROLE reader;
     RETURN NEXT is(all_sealed(), '{}');
     RESET ROLE;
+END $$;
+
+CREATE FUNCTION apply_only(_collections jsonb, _options jsonb) RETURNS text[] LANGUAGE sql AS $$
+    SELECT ARRAY(SELECT concat_ws(' ', name, change) FROM tidemark.config_apply(
+        jsonb_build_array(connection_entry('bank')), _collections, _options))
+$$;
+
+CREATE FUNCTION test_pruning_removes_all_that_the_file_lacks_with_its_secrets() RETURNS SETOF text LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM committed_run(), store_orders('{"digest": "second", "sealed": "CCCC"}'), fail_run(planned_run());
+    RETURN NEXT is(apply_only('[]', '{"prune": true}'),
+                   '{orders removed,refunds removed,bank added,shop removed}');
+    RETURN NEXT is(all_sealed(), '{AAAA}');
+    RETURN NEXT is_empty('TABLE tidemark.run');
+END $$;
+
+CREATE FUNCTION test_a_running_collection_is_neither_pruned_nor_renamed() RETURNS SETOF text LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM queued_run();
+    RETURN NEXT alike(refusal($q$SELECT apply_only('[]', '{"prune": true}')$q$), 'TM001 %');
+    RETURN NEXT alike(refusal($q$SELECT tidemark.collection_rename('orders', 'sales')$q$), 'TM001 %');
+END $$;
+
+CREATE FUNCTION test_a_dry_run_tells_of_the_changes_and_makes_none() RETURNS SETOF text LANGUAGE plpgsql AS $$
+DECLARE
+    earlier text := everything();
+BEGIN
+    RETURN NEXT is(apply_only('[]', '{"prune": true, "dry_run": true}'),
+                   '{orders removed,refunds removed,bank added,shop removed}');
+    RETURN NEXT is(everything(), earlier);
+END $$;
+
+CREATE FUNCTION test_renaming_keeps_the_checkpoint_and_the_history() RETURNS SETOF text LANGUAGE plpgsql AS $$
+DECLARE
+    sales jsonb := '{"name": "sales", "renamed_from": "orders", "digest": "second"}';
+BEGIN
+    PERFORM committed_run();
+    RETURN NEXT is(store_orders(sales), 'renamed');
+    RETURN NEXT is(store_orders(sales), 'unchanged');
+    RETURN NEXT results_eq('SELECT collection, value FROM tidemark.checkpoint', $q$VALUES ('sales', '{"at": 1}'::jsonb)$q$);
+    RETURN NEXT is((run(1)).collection, 'sales');
+    RETURN NEXT alike(refusal($q$SELECT store_orders('{}')$q$), 'TM003 | "sales" was once called "orders"%');
+    RETURN NEXT alike(refusal($q$SELECT tidemark.collection_rename('sales', 'refunds')$q$), '%is already stored%');
+END $$;
+
+CREATE FUNCTION test_a_connection_changes_type_only_with_its_collections() RETURNS SETOF text LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN NEXT alike(refusal($q$SELECT tidemark.config_apply(
+        jsonb_build_array(connection_entry('shop', '{"type": "postgres"}')),
+        jsonb_build_array(collection_entry('orders')), '{}')$q$), '%while the stored collection "refunds" uses it%');
+END $$;
+
+CREATE FUNCTION test_settings_under_another_key_are_still_unchanged() RETURNS SETOF text LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM tidemark.sealed_replace(jsonb_agg(jsonb_build_object('id', id, 'sealed', 'DDDD', 'digest', 'rekeyed')))
+    FROM tidemark.sealed;
+    RETURN NEXT is(all_sealed(), '{DDDD,DDDD,DDDD}');
+    RETURN NEXT is(store_orders('{"digest": "rekeyed"}'), 'unchanged');
+    RETURN NEXT is(tidemark.connection_store(connection_entry('shop', '{"digest": "rekeyed"}')), 'unchanged');
 END $$;
 
 SELECT * FROM runtests('test'::name);

@@ -114,7 +114,7 @@ END $$;
 
 CREATE FUNCTION test_renewal_extends_only_the_holders_leases() RETURNS SETOF text LANGUAGE plpgsql AS $$
 BEGIN
-    PERFORM queued_run(), tidemark.run_start('refunds', 'south', 600000, false, false);
+    PERFORM queued_run(), tidemark.run_start('refunds', 'south', 600000, '{}');
     PERFORM tidemark.run_cancel(1, 'south', 600000);
     PERFORM expire_leases();
     RETURN NEXT results_eq($q$SELECT * FROM tidemark.lease_renew('north', 600000)$q$, 'VALUES (1::bigint, true)');
@@ -127,7 +127,7 @@ BEGIN
     PERFORM queued_run(), queued_run('refunds');
     RETURN NEXT is(adopt('south'), '{}', 'not while they are held');
     PERFORM expire_leases();
-    RETURN NEXT is(adopt('south', _orphans => false), '{}', 'not unless asked');
+    RETURN NEXT is(adopt('south', _orphans => '[]'), '{}', 'not unless asked');
     RETURN NEXT is(adopt('south'), '{1,2}');
     RETURN NEXT is((lease()).holder, 'south');
     RETURN NEXT is(adopt('west'), '{}', 'not twice');
@@ -136,7 +136,7 @@ END $$;
 CREATE FUNCTION test_a_holder_adopts_the_runs_that_it_is_not_driving() RETURNS SETOF text LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM queued_run(), queued_run('refunds');
-    RETURN NEXT is(adopt('north', '[1]', false), '{2}');
+    RETURN NEXT is(adopt('north', '[1]', '[]'), '{2}');
 END $$;
 
 CREATE FUNCTION test_adoption_voids_attempts_in_flight_and_keeps_results() RETURNS SETOF text LANGUAGE plpgsql AS $$
@@ -155,13 +155,33 @@ DECLARE
     adopted jsonb;
 BEGIN
     PERFORM merged_run();
-    adopted := tidemark.run_adopt('north', 600000, '[]', false);
+    adopted := tidemark.run_adopt('north', 600000, '[]', '[]');
     RETURN NEXT is(adopted, jsonb_build_object(
         'run', 1, 'token', token(1), 'installation', (SELECT id FROM tidemark.installation), 'load', 'load-1',
-        'collection', '{"name": "orders", "sealed": "BBBB"}'::jsonb,
-        'source', '{"name": "shop", "type": "rest", "sealed": "AAAA"}'::jsonb,
-        'target', '{"name": "local", "type": "postgres", "sealed": null}'::jsonb,
+        'collection', '{"name": "orders", "first_name": "orders", "label": "orders", "sealed": "BBBB"}'::jsonb,
+        'source', '{"name": "shop", "type": "rest", "label": "shop", "sealed": "AAAA"}'::jsonb,
+        'target', '{"name": "local", "type": "postgres"}'::jsonb,
         'allow_shrink', false, 'cancel_requested', false, 'in_doubt', true));
+END $$;
+
+CREATE FUNCTION test_a_run_that_is_handed_over_is_not_displaced() RETURNS SETOF text LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM queued_run(), queued_run('refunds'), tidemark.coordinator_enlist('south', 600000);
+    PERFORM tidemark.lease_surrender('north', '[2]');
+    RETURN NEXT alike(refusal('SELECT queued_run()'), 'TM001 %');
+    RETURN NEXT is(adopt('west', _orphans => '[2]'), '{}');
+    RETURN NEXT is(adopt('south', _orphans => '[1]'), '{1}');
+END $$;
+
+CREATE FUNCTION test_a_coordinator_is_listed_until_it_leaves_or_expires() RETURNS SETOF text LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN NEXT is(tidemark.coordinator_enlist('north', 600000), false);
+    RETURN NEXT is(tidemark.coordinator_enlist('south', 600000), true);
+    PERFORM tidemark.coordinator_enlist('north', 0);
+    RETURN NEXT is(tidemark.coordinator_enlist('south', 600000), false);
+    UPDATE tidemark.coordinator SET expires_at = now() - interval '1 s';
+    RETURN NEXT is(tidemark.coordinator_enlist('north', 0), false);
+    RETURN NEXT is_empty('TABLE tidemark.coordinator');
 END $$;
 
 SELECT * FROM runtests('test'::name);

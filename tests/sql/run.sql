@@ -3,7 +3,7 @@
 
 CREATE FUNCTION test_a_run_starts_queued_with_its_options() RETURNS SETOF text LANGUAGE plpgsql AS $$
 BEGIN
-    PERFORM tidemark.run_start('orders', 'north', 600000, true, true);
+    PERFORM tidemark.run_start('orders', 'north', 600000, '{"full": true, "allow_shrink": true}');
     RETURN NEXT results_eq('SELECT state, full_read, allow_shrink, source, target, identity FROM run(1)',
                            $q$VALUES ('queued', true, true, 'shop', 'local', 'first')$q$);
     RETURN NEXT results_eq('SELECT holder, run_id FROM lease()', $q$VALUES ('north', 1::bigint)$q$);
@@ -190,9 +190,19 @@ BEGIN
         "run": 1, "collection": "orders", "source": "shop", "target": "local", "state": "failed", "elapsed_ms": 1500,
         "error": "the source is down", "error_class": "transient", "error_setting": null, "notices": [],
         "full_read": false, "allow_shrink": false, "cancel_requested": false,
+        "priority": 0, "request_id": null, "scheduled_for": null,
         "batches": 2, "batches_done": 1, "batches_retrying": 1,
         "rows_read": 10, "rows_written": 0, "rows_unchanged": 0, "rows_skipped": 0, "rows_superseded": 0,
         "rows_rejected": 0, "rows_deleted": 0}');
+END $$;
+
+CREATE FUNCTION test_the_same_request_gives_the_same_run_ended_or_not() RETURNS SETOF text LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN NEXT is(tidemark.run_start('orders', 'north', 600000, '{"id": "a"}'), 1::bigint);
+    RETURN NEXT is(tidemark.run_start('orders', 'south', 600000, '{"id": "a"}'), 1::bigint);
+    PERFORM fail_run(1);
+    RETURN NEXT is(tidemark.run_start('orders', 'north', 600000, '{"id": "a"}'), 1::bigint);
+    RETURN NEXT is(tidemark.run_start('refunds', 'north', 600000, '{"id": "a"}'), 2::bigint);
 END $$;
 
 SELECT * FROM runtests('test'::name);

@@ -32,7 +32,7 @@ END $$;
 CREATE FUNCTION test_a_full_read_ignores_the_checkpoint() RETURNS SETOF text LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM committed_run();
-    PERFORM tidemark.run_start('orders', 'north', 600000, true, false);
+    PERFORM tidemark.run_start('orders', 'north', 600000, '{"full": true}');
     RETURN NEXT is(settle(2, receipt('load-1')), standing(NULL, NULL));
     RETURN NEXT is((run(2)).notices, '{}');
 END $$;

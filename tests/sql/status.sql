@@ -8,7 +8,8 @@ $$;
 CREATE FUNCTION test_a_collection_that_never_ran_is_listed() RETURNS SETOF text LANGUAGE plpgsql AS $$
 BEGIN
     RETURN NEXT is(jsonb_strip_nulls(to_jsonb(status())),
-                   '{"collection": "orders", "stale": false, "target": "local", "target_tables": ["public.orders"]}');
+                   '{"collection": "orders", "stale": false, "paused": false, "target": "local",
+                     "target_tables": ["public.orders"]}');
 END $$;
 
 CREATE FUNCTION test_the_last_success_outlasts_later_runs() RETURNS SETOF text LANGUAGE plpgsql AS $$

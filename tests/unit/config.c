@@ -9,7 +9,7 @@
 static json_t *parse_file(const char *text, const json_t *secrets, GError **error)
 {
     json_auto_t *file = json_of(text);
-    return config_parse(file, connector_specs(), secrets, error);
+    return config_parse(file, &(ConfigContext){connector_specs(), secrets}, error);
 }
 
 /* The entry of `orders`, in a file with the connections `api` and `db`. */
@@ -29,7 +29,8 @@ TEST(a_collection_needs_only_a_source_and_a_table)
     assert_json(json_get(entry, "settings"),
                 "{'source': 'db', 'table': 't', 'target': 'local', 'into': {'schema': 'public', 'table': 'orders'},"
                 " 'allow_shrink': false, 'concurrency': 4, 'retries': 5, 'timeout': 3600000, 'batch_rows': 100000,"
-                " 'window': {}}");
+                " 'window': {}, 'schedule': {'zone': 'UTC'}, 'full_schedule': {'zone': 'UTC'}, 'priority': 0,"
+                " 'keep_runs': 1000}");
 }
 
 static const struct {
@@ -43,7 +44,7 @@ static const struct {
     {"'into': {'schema': 'raw'}", "'source': 'api', 'into': {'table': 's.t'}", "into", "{'schema': 's', 'table': 't'}"},
     /* What only another connector takes is passed over. */
     {"'batch_rows': 10", "'source': 'api'", "batch_rows", NULL},
-    {"'window': {'format': 'date', 'lookback': '1h'}", "'source': 'db', 'table': 't'", "window", "{'lookback': '1h'}"},
+    {"'window': {'step': '1d', 'lookback': '1h'}", "'source': 'db', 'table': 't'", "window", "{'lookback': '1h'}"},
 };
 
 TEST_EACH(defaults_apply_where_a_collection_is_silent, INHERITED)
@@ -142,7 +143,7 @@ static const char *const WITH_SECRETS[] = {
 TEST_EACH(the_secret_of_a_connection_is_collected_and_redacted, WITH_SECRETS)
 {
     json_auto_t *given = json_of(*row);
-    json_auto_t *entry = config_parse_connection(given, connector_specs(), NULL, NULL);
+    json_auto_t *entry = config_parse_connection(given, &(ConfigContext){connector_specs()}, NULL);
     assert_json(json_get(entry, "secrets"), "['CANARY']");
     assert_made(redact("a CANARY"), "a ***");
 }

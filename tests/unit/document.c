@@ -14,7 +14,7 @@ static Document *load(const char *text, GError **error)
     g_autofree char *folder = g_dir_make_tmp("tidemark-unit-XXXXXX", NULL);
     ck_assert(folder && chdir(folder) == 0);
     ck_assert(!text || g_file_set_contents_full("t.yaml", text, -1, G_FILE_SET_CONTENTS_NONE, 0600, NULL));
-    Document *document = document_load("t.yaml", error);
+    Document *document = document_load("t.yaml", NULL, error);
     unlink("t.yaml");
     ck_assert(chdir(home) == 0 && rmdir(folder) == 0);
     return document;
@@ -63,6 +63,11 @@ static const struct {
                         "value with ${...} in quotes"},
     {"a: 1\nb: caf\xe9\nc: 1\n", "t.yaml:2: invalid trailing UTF-8 octet. Save the file as UTF-8"},
     {"a:\n\u00a0\u00a0b: 1", "t.yaml:2: the line has a no-break space. Type a plain one"},
+    {"x:\n  a:\u00a0b\n  c: 1",
+     "t.yaml:3: mapping values are not allowed in this context. This line or the one before has a "
+     "no-break space. Type a plain one"},
+    {"```yaml\na: 1\n```", "t.yaml:1: found character that cannot start any token while scanning for the next token "
+                           "from line 1. Remove the lines of Markdown's code fence"},
     {"a: \u201cb\u201d", "t.yaml:1: a value is in typographic quotes. Type plain ones: \""},
     {"a: \"b\\0c\"", "t.yaml:1: a value has a NUL character in it"},
     {"a: {{b}}", "t.yaml:1: a key must be a name. Put a value with braces in quotes"},

@@ -11,7 +11,7 @@ typedef struct {
     const Rows *rows;
     json_t *inserted;
     json_t *updated;
-    json_t *added, *standing; /* `inserted`, split by whether this run added the column */
+    json_t *added, *standing; /* `inserted`, split by whether the column is new to this collection */
 } Change;
 
 static void change_clear(Change *change)
@@ -38,6 +38,11 @@ bool apply_choose_mode(const Target *target, Mode *mode, GError **error)
         return fail_setting(error, "into.mode", "is merge, but the source has no primary key. Set key");
 
     bool owns_table = !target->columns || (target->created && !target->other_writer);
+    if (!*chosen && stateless && target->other_writer)
+        json_array_append_new(load->notices,
+                              json_sprintf("The collection %s has also written %s, so rows that have left the source "
+                                           "stay. If that is this collection's old name, see renamed_from.",
+                                           target->other_writer, load->label));
     if (strcmp(chosen, "replace") == 0 || (!*chosen && stateless && owns_table))
         *mode = MODE_REPLACE;
     else if (strcmp(chosen, "append") != 0 && keyed)
@@ -63,6 +68,27 @@ static bool guard_against_shrinking(const Load *load, int64_t after, GError **er
     return true;
 }
 
+/* PostgreSQL lets such a column be inserted, but never updated. */
+static bool check_identities(const Change *change, const char *same_key, GError **error)
+{
+    json_each (column, change->inserted) {
+        const char *name = json_string_value(column);
+        if (json_has_text(change->updated, name) || json_has_text(change->rows->key, name))
+            continue;
+        g_autofree char *quoted = sql_name(name);
+        int64_t differing;
+        if (!load_run(change->load, &differing, error, SQL_COUNT_DIFFERING, "rows", change->rows->relation, "same_key",
+                      same_key, "name", quoted))
+            return false;
+        if (differing)
+            return fail(
+                error, ERROR_DATA,
+                "column %s has changed at the source, but is GENERATED ALWAYS AS IDENTITY here. Make it BY DEFAULT",
+                quoted);
+    }
+    return true;
+}
+
 static bool apply_by_key(const Change *change, bool deletes, Applied *applied, GError **error)
 {
     const Load *load = change->load;
@@ -77,6 +103,7 @@ static bool apply_by_key(const Change *change, bool deletes, Applied *applied, G
     int64_t updated = 0, inserted = 0;
     bool done =
         load_run(load, NULL, error, "ANALYZE {{rows}} ({{key}})", "rows", rows, "key", key) &&
+        check_identities(change, same_key, error) &&
         (!deletes || load_run(load, &applied->deleted, error, SQL_DELETE_BY_KEY, "rows", rows, "same_key", same_key)) &&
         (!*assignments || load_run(load, &updated, error, SQL_UPDATE_BY_KEY, "rows", rows, "same_key", same_key,
                                    "assignments", assignments, "old", old, "new", new)) &&
@@ -105,9 +132,10 @@ static bool fill_added_columns(const Change *change, int64_t *updated, GError **
         return true;
     g_autofree char *pairs = pair_by(change, change->standing);
     g_autofree char *assignments = sql_each(change->added, "{{name}} = s.{{name}}", ", ");
-    g_autofree char *new = sql_each(change->added, "s.{{name}}::text", ", ");
+    g_autofree char *old = sql_each(change->added, "t.{{name}}", ", ");
+    g_autofree char *new = sql_each(change->added, "s.{{name}}", ", ");
     return load_run(change->load, updated, error, SQL_UPDATE_PAIRED, "pairs", pairs, "rows", change->rows->relation,
-                    "assignments", assignments, "new", new);
+                    "assignments", assignments, "old", old, "new", new);
 }
 
 static bool apply_by_pairing(const Change *change, bool deletes, Applied *applied, GError **error)

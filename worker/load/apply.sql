@@ -12,6 +12,9 @@ WITH changed AS (
 )
 SELECT count(DISTINCT tid) FROM changed
 
+-- name: count_differing
+SELECT count(*) FROM {{table}} t JOIN {{rows}} s ON {{same_key}} WHERE t.{{name}} IS DISTINCT FROM s.{{name}}
+
 -- name: insert_by_key
 INSERT INTO {{table}} ({{columns}}) OVERRIDING SYSTEM VALUE
 SELECT {{columns}} FROM {{rows}} s WHERE NOT EXISTS (SELECT FROM {{table}} t WHERE {{same_key}})
@@ -41,7 +44,7 @@ t.{{name}} >= (SELECT s.{{name}} FROM {{rows}} s ORDER BY 1 LIMIT 1) OR t.{{name
 
 -- name: update_paired
 {{pairs}} UPDATE {{table}} t SET {{assignments}} FROM pairs p JOIN {{rows}} s ON s.ctid = p.new
-WHERE t.tableoid = p.part AND t.ctid = p.old AND num_nonnulls({{new}}) > 0
+WHERE t.tableoid = p.part AND t.ctid = p.old AND ROW({{old}})::record *<> ROW({{new}})::record
 
 -- name: insert_unpaired
 {{pairs}} INSERT INTO {{table}} ({{columns}}) OVERRIDING SYSTEM VALUE

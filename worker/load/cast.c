@@ -37,20 +37,29 @@ char *cast_expression(const Column *from, const Column *to)
     return g_strdup_printf("%s%s::%s", text, by_numeric ? "::numeric" : "", to->type);
 }
 
+#define FINER_THAN(digits) "{{text}} ~ '\\.\\d{" #digits "}\\d*[1-9]'"
+#define MODIFIER_LOSES "{{cast}}::text <> {{text}}::{{to_base}}::text"
+
 /* A condition that is true where {{cast}} no longer means what {{text}} did. */
 static const char *loss_condition(const Column *from, const Column *to)
 {
     if (is_integer(to) || is_one_of(to, SETTING_CHOICES("numeric", "real", "double precision")))
-        return "{{cast}}::text::numeric <> {{text}}::numeric";
+        return "{{cast}}::text::numeric <> {{text}}::numeric OR {{text}} ~ '^\\s*[-+]?0\\d'";
     if (is_one_of(to, SETTING_CHOICES("date", "timestamp without time zone", "timestamp with time zone")))
-        return "{{cast}}::timestamptz <> {{text}}::timestamptz OR {{text}} ~ '\\.\\d{6}\\d*[1-9]'";
+        return "{{cast}}::timestamptz <> {{text}}::timestamptz OR " FINER_THAN(6);
+    if (is_one_of(to, SETTING_CHOICES("time without time zone", "time with time zone")))
+        return "{{cast}}::timetz <> {{text}}::timetz OR {{text}} ~ '\\d{4}-\\d\\d-' OR " FINER_THAN(6);
+    if (is_one_of(to, SETTING_CHOICES("interval")))
+        return MODIFIER_LOSES " OR " FINER_THAN(6);
+    if (is_one_of(to, SETTING_CHOICES("money")))
+        return FINER_THAN(2);
     if (is_one_of(to, SETTING_CHOICES("bpchar")))
         return "{{cast}}::text <> rtrim({{text}})";
     if (to->is_string)
         return "{{cast}}::text <> {{text}}";
     /* Text has many spellings for one value, so there it is only the type's modifier that can lose. */
     if (from->is_string || from->field)
-        return "{{cast}}::text <> {{text}}::{{to_base}}::text";
+        return MODIFIER_LOSES;
     return "{{cast}}::text::{{from}}::text <> {{text}}";
 }
 

@@ -13,10 +13,11 @@ Load *load_open(const json_t *order, const char *url, GError **error)
     *load = (Load){
         .fence = fence_from_order(order),
         .order = order,
+        .notices = json_array(),
         .settings = json_get(collection, "settings"),
         .plan = json_get(order, "plan"),
         .installation = json_text(order, "installation"),
-        .collection = json_text(collection, "name"),
+        .collection = json_text(collection, "first_name"),
         .table = g_strconcat(schema, ".", table, NULL),
         .label = g_strconcat(json_text(into, "schema"), ".", json_text(into, "table"), NULL),
     };
@@ -36,6 +37,7 @@ void load_free(Load *load)
     g_free(load->label);
     g_free(load->name);
     g_free(load->staging);
+    json_decref(load->notices);
     g_free(load);
 }
 

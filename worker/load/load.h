@@ -12,11 +12,12 @@ typedef struct {
     const json_t *settings; /* the collection's */
     const json_t *plan;     /* NULL before there is one */
     const char *installation;
-    const char *collection;
-    char *table;   /* the target table, quoted */
-    char *label;   /* the same, for messages */
-    char *name;    /* the load's; NULL before there is a plan */
-    char *staging; /* its staging table, quoted */
+    const char *collection; /* its first name, which renaming does not change */
+    char *table;            /* the target table, quoted */
+    char *label;            /* the same, for messages */
+    char *name;             /* the load's; NULL before there is a plan */
+    char *staging;          /* its staging table, quoted */
+    json_t *notices;        /* sentences for the user, from publishing */
 } Load;
 
 /* Borrows `order`. */

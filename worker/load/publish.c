@@ -5,6 +5,9 @@
 #include "worker/load/receipt.h"
 #include "worker/load/staging.h"
 
+/* A publisher that freezes with the table locked must not keep its readers waiting for the next run. */
+static const char BEGIN[] = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '20s'";
+
 typedef struct {
     Target *target;
     const GPtrArray *incoming;
@@ -33,12 +36,12 @@ static bool apply_rows(Publication *p, GError **error)
            apply(p->mode, p->target, p->rows, p->incoming, &p->applied, error) && rows_drop(p->rows, error);
 }
 
-static json_t *move_rows(const Load *load, int64_t count, GError **error)
+static json_t *move_rows(Target *target, int64_t count, GError **error)
 {
-    g_autoptr(Target) target = target_open(load, error);
+    const Load *load = target->load;
     Publication p = {.target = target};
     bool adopts = false;
-    if (!target || !apply_choose_mode(target, &p.mode, error) ||
+    if (!apply_choose_mode(target, &p.mode, error) ||
         (!target->columns && count && !target_can_adopt(target, &adopts, error)))
         return NULL;
 
@@ -56,15 +59,17 @@ static json_t *move_rows(const Load *load, int64_t count, GError **error)
     p.rows = rows;
     if (!rows || !(adopts ? adopt_rows : apply_rows)(&p, error) || !target_record(target, incoming, error))
         return NULL;
-    return json_pack("{sI sI sI sI}", "written", (json_int_t)p.applied.written, "unchanged",
+    return json_pack("{sI sI sI sI sO}", "written", (json_int_t)p.applied.written, "unchanged",
                      (json_int_t)(rows->count - p.applied.written), "superseded", (json_int_t)p.superseded, "deleted",
-                     (json_int_t)p.applied.deleted);
+                     (json_int_t)p.applied.deleted, "notices", load->notices);
 }
 
 /* An incremental read brings only what the table lacked when the run was settled. */
-static bool check_base(const Load *load, const json_t *receipt, GError **error)
+static bool check_base(const Load *load, json_t *receipt, GError **error)
 {
     const char *expected = json_text(load->order, "base_load");
+    if (expected && !receipt_add_intact(load, receipt, error))
+        return false;
     if (expected && !(json_text_is(receipt, "load", expected) && json_flag(receipt, "intact")))
         return fail(error, ERROR_STALE_PLAN, "the table was dropped or emptied during the run");
     return true;
@@ -79,16 +84,17 @@ static json_t *publish_in_transaction(const Load *load, GError **error)
         return json_incref(json_get(receipt, "counts"));
 
     int64_t count = 0;
-    if (!check_base(load, receipt, error) || !staging_verify(load, &count, error))
+    g_autoptr(Target) target = staging_verify(load, &count, error) ? target_open(load, error) : NULL;
+    if (!target || !check_base(load, receipt, error))
         return NULL;
-    json_auto_t *counts = move_rows(load, count, error);
+    json_auto_t *counts = move_rows(target, count, error);
     return counts && receipt_write(load, counts, error) ? g_steal_pointer(&counts) : NULL;
 }
 
 json_t *publish(const Load *load, GError **error)
 {
     /* Every batch has a result by now, so any session still copying belongs to a losing attempt. */
-    if (fence_end_older_sessions(&load->fence, "load", load->db, error) && db_exec(load->db, "BEGIN", NULL, error)) {
+    if (fence_end_older_sessions(&load->fence, "load", load->db, error) && db_script(load->db, BEGIN, error)) {
         json_auto_t *counts = publish_in_transaction(load, error);
         breakpoint("publish.applied");
         if (counts && db_commit(load->db, error))

@@ -2,7 +2,7 @@
 
 #include "worker/load/receipt.sql.h"
 
-static bool add_intact(const Load *load, json_t *receipt, GError **error)
+bool receipt_add_intact(const Load *load, json_t *receipt, GError **error)
 {
     json_auto_t *left_rows =
         db_get_json(load->db, SQL_LEFT_ROWS, DB_ARGS(load->installation, load->collection, load->table), error);
@@ -19,7 +19,7 @@ static json_t *pass_fence(const Load *load, const char *sql, GError **error)
         db_get_json(load->db, sql, DB_ARGS(load->installation, load->collection, load->fence.token), error);
     if (json_is_null(receipt))
         error_set(error, ERROR_LEASE_LOST, "the receipt in the target has a newer token than this run's");
-    else if (receipt && add_intact(load, receipt, error))
+    else
         return g_steal_pointer(&receipt);
     return NULL;
 }
@@ -35,7 +35,8 @@ json_t *receipt_settle(const Load *load, GError **error)
     /* A publish that is committing just now holds the receipt's row, so we wait for its outcome. */
     if (!fence_end_older_sessions(&load->fence, "load", load->db, error))
         return NULL;
-    return pass_fence(load, SQL_RAISE_TOKEN, error);
+    json_auto_t *receipt = pass_fence(load, SQL_RAISE_TOKEN, error);
+    return receipt && receipt_add_intact(load, receipt, error) ? g_steal_pointer(&receipt) : NULL;
 }
 
 json_t *receipt_lock(const Load *load, GError **error)

@@ -13,6 +13,8 @@
  * the receipt. Creates schema tidemark_load if need be. */
 json_t *receipt_settle(const Load *load, GError **error);
 
-/* In the publishing transaction: checks the token, and keeps any settling waiting until the end. */
+/* In the publishing transaction: checks the token, and keeps any settling waiting until the end.
+ * `intact` is added apart, once the table is locked. */
 json_t *receipt_lock(const Load *load, GError **error);
+bool receipt_add_intact(const Load *load, json_t *receipt, GError **error);
 bool receipt_write(const Load *load, const json_t *counts, GError **error);

@@ -25,10 +25,14 @@ DO $$ BEGIN
         target       regclass,
         created      boolean NOT NULL,
         left_rows    boolean NOT NULL,
+        -- another writer has since found the table empty
+        lost_rows    boolean NOT NULL DEFAULT false,
         -- {name: type} of the columns that it made, which it may widen while they keep that type
         columns      jsonb NOT NULL,
         -- the inferred fields that it has ever seen
         fields       jsonb NOT NULL,
+        -- the columns that its last run brought
+        loaded       jsonb NOT NULL,
         PRIMARY KEY (installation, collection, target)
     );
 END $$
@@ -45,7 +49,7 @@ RETURNING json_build_object('load', load, 'counts', counts)
 
 -- name: left_rows
 SELECT to_json(left_rows) FROM tidemark_load.writer
-WHERE installation = $1 AND collection = $2 AND target = to_regclass($3)
+WHERE installation = $1 AND collection = $2 AND target = to_regclass($3) AND NOT lost_rows
 
 -- name: has_rows
 SELECT EXISTS (SELECT FROM {{table}})::integer

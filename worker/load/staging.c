@@ -2,6 +2,7 @@
 
 #include "common/sql.h"
 #include "worker/load/staging.sql.h"
+#include "worker/signature.h"
 
 enum { FLUSH_BYTES = 64 * 1024, TAG_FIELDS = 3, JSONB_VERSION = 1 };
 
@@ -38,6 +39,27 @@ static bool check_names(const Plan *plan, GError **error)
     return true;
 }
 
+/* Each column gets the first of its types that is built in, or that the target defines as the source does. */
+static char *define_columns(const Load *load, const Plan *plan, GError **error)
+{
+    json_auto_t *ours = plan->signatures ? signature_find_all(load->db, plan->columns, error) : json_object();
+    if (!ours)
+        return NULL;
+    GString *definitions = g_string_new(NULL);
+    json_each (column, plan->columns) {
+        const char *chosen = NULL;
+        json_each (candidate, json_get(column, "types")) {
+            const char *type = json_string_value(candidate);
+            bool is_built_in = strcspn(type, ".") >= strcspn(type, "(");
+            if (!chosen && (is_built_in || json_equal(json_get(ours, type), json_get(plan->signatures, type))))
+                chosen = type;
+        }
+        g_autofree char *name = sql_name(json_text(column, "name"));
+        sql_append(definitions, ", ", "%s %s", name, chosen);
+    }
+    return g_string_free(definitions, false);
+}
+
 bool staging_create(Load *load, const Plan *plan, GError **error)
 {
     if (!check_not_source(load, plan, error) || !check_names(plan, error))
@@ -46,22 +68,44 @@ bool staging_create(Load *load, const Plan *plan, GError **error)
                                             load->fence.token, load->fence.task);
     load_set_name(load, name);
 
-    json_auto_t *record = json_pack("[{ss s[s]}]", "name", "record", "types", "jsonb");
-    g_autoptr(PGresult) columns =
-        db_query(load->db, SQL_CHOOSE_TYPES, DB_ARGS(plan->format == ROWS_JSON ? record : plan->columns), error);
-    if (!columns || !load_run(load, NULL, error, SQL_CREATE_STAGING, "columns", PQgetvalue(columns, 0, 0)))
+    g_autofree char *columns = plan->format == ROWS_JSON ? g_strdup("record jsonb") : define_columns(load, plan, error);
+    if (!columns || !load_run(load, NULL, error, SQL_CREATE_STAGING, "columns", columns))
         return fail_while(error, "creating a staging table");
     return true;
 }
 
+static bool drop_older(Db *db, const Fence *fence, const char *keep, int *dropped, GError **error)
+{
+    g_autoptr(PGresult) older =
+        db_query(db, SQL_LIST_OLDER, DB_ARGS(fence->scope, fence->token, fence->task, keep), error);
+    for (int i = 0; i < PQntuples(older); i++, ++*dropped) {
+        g_autofree char *drop = g_strconcat("DROP TABLE IF EXISTS ", PQgetvalue(older, i, 0), NULL);
+        if (!db_exec(db, drop, NULL, error))
+            return fail_while(error, "dropping an old staging table");
+    }
+    return older != NULL;
+}
+
 bool staging_drop_older(const Load *load, const char *keep, GError **error)
 {
-    g_autoptr(PGresult) older = db_query(load->db, SQL_LIST_OLDER,
-                                         DB_ARGS(load->fence.scope, load->fence.token, load->fence.task, keep), error);
-    for (int i = 0; i < PQntuples(older); i++)
-        if (!load_run(load, NULL, error, "DROP TABLE IF EXISTS {{older}}", "older", PQgetvalue(older, i, 0)))
-            return fail_while(error, "dropping an old staging table");
-    return older != NULL;
+    return drop_older(load->db, &load->fence, keep, &(int){0}, error);
+}
+
+bool staging_sweep(Db *db, const json_t *terms, int *dropped, GError **error)
+{
+    *dropped = 0;
+    json_auto_t *scopes = db_get_json(db, SQL_LIST_SCOPES, NULL, error);
+    if (!json_array_size(scopes))
+        return scopes != NULL;
+    const char *installation = json_text(terms, "installation");
+    json_auto_t *idle = db_get_json(db, SQL_LIST_IDLE, DB_ARGS(installation, json_get(terms, "keep")), error);
+    json_each (name, idle) {
+        Fence fence = fence_for(installation, json_string_value(name), json_int(terms, "token"));
+        if (json_has_text(scopes, fence.scope) &&
+            (!fence_end_older_sessions(&fence, "load", db, error) || !drop_older(db, &fence, NULL, dropped, error)))
+            return false;
+    }
+    return idle != NULL;
 }
 
 static bool require_staging(const Load *load, GError **error)

@@ -17,6 +17,9 @@ bool staging_create(Load *load, const Plan *plan, GError **error);
 /* Drops the tables of every earlier task of the collection, but the load `keep`, which may be NULL. */
 bool staging_drop_older(const Load *load, const char *keep, GError **error);
 
+/* Drops the orphaned tables of a whole installation. `terms` are from tidemark.history_sweep_terms(). */
+bool staging_sweep(Db *db, const json_t *terms, int *dropped, GError **error);
+
 /* In the publishing transaction: locks the table, removes the rows of losing attempts, and checks what
  * is left against the order's `results`. Sets `*rows` to their number. */
 bool staging_verify(const Load *load, int64_t *rows, GError **error);

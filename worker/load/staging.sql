@@ -1,15 +1,3 @@
--- name: choose_types
--- For each of [{name, types}], the first of its types that the target has.
-SELECT string_agg(format('%I %s', c->>'name',
-                         (SELECT type FROM json_array_elements_text(c->'types') WITH ORDINALITY AS t (type, n)
-                          WHERE CASE WHEN type ~ '^[^(]*\.' THEN (
-                                    SELECT has_schema_privilege(oid, 'USAGE') FROM pg_namespace
-                                    WHERE starts_with(type, quote_ident(nspname) || '.') LIMIT 1)
-                                ELSE true END
-                            AND to_regtype(type) IS NOT NULL
-                          ORDER BY n LIMIT 1)), ', ' ORDER BY position)
-FROM json_array_elements($1) WITH ORDINALITY AS given (c, position)
-
 -- name: create_staging
 CREATE TABLE {{staging}} ({{columns}}, _tidemark_batch integer, _tidemark_attempt integer, _tidemark_row bigint)
 
@@ -18,6 +6,14 @@ SELECT c.oid::regclass
 FROM pg_class c, regexp_match(relname, '^stage_(\w{12})_(\d{1,18})_(\d{1,18})$') part
 WHERE relnamespace = to_regnamespace('tidemark_load') AND relkind = 'r' AND relname::text IS DISTINCT FROM $4
   AND part[1] = $1 AND (part[2]::bigint, part[3]::bigint) < ($2, $3)
+
+-- name: list_scopes
+SELECT json_agg(DISTINCT split_part(relname, '_', 2)) FROM pg_class
+WHERE relnamespace = to_regnamespace('tidemark_load') AND relkind = 'r' AND starts_with(relname, 'stage_')
+
+-- name: list_idle
+-- A collection settles, and so has a receipt, before it stages anything.
+SELECT json_agg(collection) FROM tidemark_load.receipt WHERE installation = $1 AND NOT $2::jsonb ? collection
 
 -- name: tally
 WITH staged AS (

@@ -34,10 +34,12 @@ Target *target_open(const Load *load, GError **error)
     target->created = json_flag(found, "created");
     target->other_writer = g_strdup(json_text(found, "other_writer"));
     target->fields = json_incref(json_get(found, "fields"));
+    target->loaded = json_incref(json_get(found, "loaded"));
     /* The lock keeps the columns as we find them. Readers and writers go on. */
     if (!load_run(load, NULL, error, "LOCK {{table}} IN ROW EXCLUSIVE MODE") || !describe_columns(target, error))
         return NULL;
-    return g_steal_pointer(&target);
+    g_autofree char *mark = sql_fill(SQL_MARK_EMPTIED, "table", load->table);
+    return db_exec(load->db, mark, DB_ARGS(load->table), error) ? g_steal_pointer(&target) : NULL;
 }
 
 void target_free(Target *target)
@@ -45,6 +47,7 @@ void target_free(Target *target)
     g_clear_pointer(&target->columns, g_ptr_array_unref);
     g_free(target->other_writer);
     json_decref(target->fields);
+    json_decref(target->loaded);
     json_decref(target->made);
     json_decref(target->added);
     g_free(target);
@@ -97,7 +100,6 @@ static bool add_column(Target *target, const Column *incoming, GError **error)
 {
     g_autofree char *name = sql_name(incoming->name);
     json_object_set_new(target->made, incoming->name, json_string(incoming->type));
-    json_array_append_new(target->added, json_string(incoming->name));
     return load_run(target->load, NULL, error, "ALTER TABLE {{table}} ADD {{name}} {{type}}", "name", name, "type",
                     incoming->type) ||
            fail_while(error, "adding column \"%s\"", incoming->name);
@@ -133,6 +135,8 @@ static bool alter_type(Target *target, const Column *column, const Column *incom
                   "type", type, "value", value))
         return false;
     json_object_set_new(target->made, column->name, json_string(type));
+    json_array_append_new(load->notices,
+                          json_sprintf("Column \"%s\" was changed from %s to %s.", column->name, column->type, type));
     return true;
 }
 
@@ -155,7 +159,11 @@ static bool fit_column(Target *target, const Column *column, const Column *incom
         return fail(error, ERROR_TRANSIENT, "widening column \"%s\": %s", column->name, obstacle->message);
     if (!db_exec(load->db, "ROLLBACK TO widening", NULL, error))
         return false;
-    return cast_check(load, load->staging, incoming, column, error) ||
+    /* A cast would make the string "0042" and the number 42 one value. */
+    bool retypes = incoming->field && strcmp(type, "numeric") != 0;
+    return (retypes ? fail(error, ERROR_DATA, "column \"%s\" is %s, and the source now has other values", column->name,
+                           column->type)
+                    : cast_check(load, load->staging, incoming, column, error)) ||
            fail_while(error, "the column could not become %s (%s)", type, obstacle->message);
 }
 
@@ -164,6 +172,8 @@ bool target_fit(Target *target, const GPtrArray *incoming, GError **error)
     for (unsigned i = 0; i < incoming->len; i++) {
         const Column *wanted = incoming->pdata[i];
         const Column *column = columns_find(target->columns, wanted->name);
+        if (!column || (target->loaded && !json_has_text(target->loaded, wanted->name)))
+            json_array_append_new(target->added, json_string(wanted->name));
         if (!(column ? fit_column(target, column, wanted, error) : add_column(target, wanted, error)))
             return false;
     }
@@ -174,10 +184,15 @@ bool target_record(const Target *target, const GPtrArray *incoming, GError **err
 {
     const Load *load = target->load;
     json_auto_t *fields = json_array();
-    for (unsigned i = 0; i < incoming->len; i++)
-        json_array_append_new(fields, json_string(((Column *)incoming->pdata[i])->field)); /* NULL adds none */
+    json_auto_t *loaded = json_array();
+    for (unsigned i = 0; i < incoming->len; i++) {
+        const Column *column = incoming->pdata[i];
+        json_array_append_new(fields, json_string(column->field)); /* NULL adds none */
+        json_array_append_new(loaded, json_string(column->name));
+    }
     g_autofree char *sql = sql_fill(SQL_RECORD_WRITER, "table", load->table);
-    return db_exec(load->db, sql,
-                   DB_ARGS(load->installation, load->collection, load->table, target->created, target->made, fields),
-                   error);
+    return db_exec(
+        load->db, sql,
+        DB_ARGS(load->installation, load->collection, load->table, target->created, target->made, fields, loaded),
+        error);
 }

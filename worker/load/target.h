@@ -12,8 +12,9 @@ typedef struct {
     bool created;       /* by this collection */
     char *other_writer; /* the name of another collection that has written it, or NULL */
     json_t *fields;     /* the inferred fields that this collection has seen */
+    json_t *loaded;     /* the columns that its last run brought; NULL before its first */
     json_t *made;       /* {name: type} of the columns made or widened just now */
-    json_t *added;      /* the names of those that were added to a table that was there */
+    json_t *added;      /* the names of the run's columns that its earlier rows may have no value in */
 } Target;
 
 /* Waits for any other publish to the same table. */

@@ -6,12 +6,18 @@ SELECT json_build_object(
     'is_table', relkind IN ('r', 'p'),
     'created', own.created,
     'fields', own.fields,
+    'loaded', own.loaded,
     'other_writer', (SELECT min(collection) FROM tidemark_load.writer
                      WHERE target = c.oid AND (installation, collection) <> ($1, $2)))
 FROM pg_class c
 LEFT JOIN tidemark_load.writer own ON target = c.oid AND installation = $1 AND collection = $2
 -- By the catalog and not by to_regclass(), whose cache may date from before the wait for the lock.
 WHERE relname = $4 AND relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = $3)
+
+-- name: mark_emptied
+-- Once this run has filled the table again, its other writers could not tell that their rows are gone.
+UPDATE tidemark_load.writer SET lost_rows = true
+WHERE target = $1::regclass AND left_rows AND NOT EXISTS (SELECT FROM {{table}})
 
 -- name: can_adopt
 SELECT NOT EXISTS (SELECT FROM pg_publication)
@@ -35,7 +41,8 @@ WITH forgotten AS (
     DELETE FROM tidemark_load.writer
     WHERE installation = $1 AND collection = $2 AND NOT EXISTS (SELECT FROM pg_class WHERE oid = target)
 )
-INSERT INTO tidemark_load.writer AS w (installation, collection, target, created, left_rows, columns, fields)
-VALUES ($1, $2, $3::regclass, $4, EXISTS (SELECT FROM {{table}}), $5, $6)
+INSERT INTO tidemark_load.writer AS w (installation, collection, target, created, left_rows, columns, fields, loaded)
+VALUES ($1, $2, $3::regclass, $4, EXISTS (SELECT FROM {{table}}), $5, $6, $7)
 ON CONFLICT (installation, collection, target) DO UPDATE
-SET left_rows = excluded.left_rows, columns = w.columns || excluded.columns, fields = excluded.fields
+SET left_rows = excluded.left_rows, lost_rows = false, columns = w.columns || excluded.columns,
+    fields = excluded.fields, loaded = excluded.loaded

@@ -55,6 +55,37 @@ static json_t *find_extreme(const Relation *relation, const char *field, const c
     return db_get_json(relation->db, sql, NULL, error);
 }
 
+/* For a number that could be a Unix time, from the 1990s to the year 9999, its units in a second; else 0. */
+static int64_t guess_epoch_scale(const Changes *changes, const char *value)
+{
+    if (!value || json_text_is(json_get(changes->relation->source->settings, "window"), "format", "number"))
+        return 0;
+    double ratio = g_ascii_strtod(value, NULL) / (double)time(NULL);
+    for (int64_t scale = 1; scale <= 1000000000; scale *= 1000)
+        if (ratio > 0.4 * (double)scale && ratio < 200 * (double)scale)
+            return scale;
+    return 0;
+}
+
+/* One stamp in the future must not hide all that follow. If it is a counter after all, rows are only read again. */
+static json_t *find_highest_number(const Changes *changes, const char *field, GError **error)
+{
+    json_auto_t *highest = find_extreme(changes->relation, field, "true", "DESC", error);
+    int64_t scale = guess_epoch_scale(changes, json_string_value(highest));
+    if (!scale)
+        return g_steal_pointer(&highest);
+    json_t *now = db_get_json(changes->relation->db, SQL_EPOCH_NOW, DB_ARGS(scale), error);
+    if (!now || watermark_compare(json_string_value(highest), json_string_value(now)) > 0) {
+        json_array_append_new(changes->plan->notices,
+                              json_sprintf("The highest %s looks like a Unix time in the future, so the checkpoint was "
+                                           "kept at the present. If it is a counter, set window.format: number.",
+                                           field));
+        return now;
+    }
+    json_decref(now);
+    return g_steal_pointer(&highest);
+}
+
 /* Returns the bound as a string, or null if the field has none. */
 static json_t *find_bound(const Changes *changes, const char *field, GError **error)
 {
@@ -67,7 +98,7 @@ static json_t *find_bound(const Changes *changes, const char *field, GError **er
     if (changes->by_xmin)
         return json_null();
     if (type && g_strv_contains(SETTING_CHOICES("smallint", "integer", "bigint", "numeric"), type))
-        return find_extreme(changes->relation, field, "true", "DESC", error);
+        return find_highest_number(changes, field, error);
     if (type)
         error_set_setting(error, "watermark", "names \"%s\", which is %s. Cast it to a time or a number, in a query",
                           field, type);
@@ -117,11 +148,13 @@ static void add_rows_from(const Changes *changes, GString *filter, const json_t 
         }
         g_autofree char *column = sql_name(json_string_value(item));
         g_autofree char *literal = sql_literal(position);
+        int64_t count = MAX(lookback.count, MIN(lookback.duration_ms, DAY_MS * 36500) / SECOND_MS *
+                                                guess_epoch_scale(changes, position));
         g_autofree char *start =
             clock_for(type, false) ? g_strdup_printf("(%s::%s - interval '%" G_GINT64_FORMAT " ms')::%s", literal, type,
                                                      lookback.duration_ms, type)
-            : lookback.count ? g_strdup_printf("%s::%s - %" G_GINT64_FORMAT "::bigint", literal, type, lookback.count)
-                             : g_strdup(literal);
+            : count                ? g_strdup_printf("%s::%s - %" G_GINT64_FORMAT "::bigint", literal, type, count)
+                                   : g_strdup(literal);
         sql_append(filter, " OR ", "%s >= %s OR %s IS NULL", column, start, column);
     }
 }
@@ -279,6 +312,26 @@ static void check_definition(Changes *changes)
         changes->checkpoint = NULL;
 }
 
+/* Renaming an enum's label changes rows without writing them. Adding one changes none. */
+static bool check_labels(Changes *changes, GError **error)
+{
+    const json_t *known = json_get(changes->checkpoint, "labels");
+    if (!changes->relation->column_types)
+        return true;
+    json_auto_t *labels = db_get_json(changes->relation->db, SQL_HASH_LABELS,
+                                      DB_ARGS(changes->relation->column_types, json_int(known, "last")), error);
+    if (known && labels && !json_equal(json_get(known, "hash"), json_get(labels, "before"))) {
+        json_array_append_new(changes->plan->notices,
+                              json_string("An enum's labels have changed, so all rows were read."));
+        changes->plan->restarts = true;
+        changes->checkpoint = NULL;
+    }
+    json_object_del(labels, "before");
+    if (json_get(labels, "last"))
+        json_object_set(accumulator_state(changes->plan->accumulator), "labels", labels);
+    return labels != NULL;
+}
+
 static bool choose_filter(Changes *changes, GString *filter, GError **error)
 {
     if (!json_array_size(changes->fields)) {
@@ -291,7 +344,7 @@ static bool choose_filter(Changes *changes, GString *filter, GError **error)
     if (!changes->by_xmin && json_text_is(settings, "scan", "xmin"))
         return fail_setting(error, "scan", "is xmin, which needs a table that this role may read whole");
     check_definition(changes);
-    return fix_bounds(changes, error) &&
+    return check_labels(changes, error) && fix_bounds(changes, error) &&
            (changes->by_xmin ? filter_by_xmin : filter_by_watermark)(changes, filter, error);
 }
 

@@ -31,3 +31,20 @@ FROM (SELECT virtualtransaction, bool_and(l.pid IS NULL) AS prepared
       WHERE d.datname = current_database() AND d.oid IN (l.database, a.datid) AND l.mode <> 'SIReadLock'
         AND (l.pid IS NULL OR (a.usesysid IS NOT NULL AND a.application_name NOT LIKE 'tidemark read %'))
       GROUP BY 1) open
+
+-- name: hash_labels
+-- The enum labels under the types in $1: {last, hash} of them all, and as `before` the hash of those up to $2.
+WITH RECURSIVE used AS (
+    SELECT (c->>'type')::oid AS type FROM json_array_elements($1) c
+    UNION
+    SELECT part FROM used JOIN pg_type t ON t.oid = type,
+        unnest(ARRAY[typbasetype, typelem] || ARRAY(SELECT atttypid FROM pg_attribute WHERE attrelid = typrelid)) part
+)
+SELECT json_build_object(
+    'last', max(oid)::bigint,
+    'hash', left(md5(string_agg(enumlabel, ',' ORDER BY oid)), 16),
+    'before', left(md5(string_agg(enumlabel, ',' ORDER BY oid) FILTER (WHERE oid::bigint <= $2)), 16))
+FROM pg_enum WHERE enumtypid IN (SELECT type FROM used)
+
+-- name: epoch_now
+SELECT to_json(floor(extract(epoch FROM clock_timestamp()) * $1::bigint)::text)

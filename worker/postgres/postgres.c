@@ -14,6 +14,8 @@ static const Setting WINDOW[] = {
     {"lookback", SETTING_TEXT,
      .help = "With `scan: watermark`, how far before the checkpoint to start: a duration for a time (default 10m), "
              "a count for a number (default 0, on a standby 1000)."},
+    {"format", SETTING_TEXT, .choices = SETTING_CHOICES("number"),
+     .help = "Says that a numeric watermark is a counter, though it is large enough to be a Unix time."},
     {},
 };
 

@@ -2,6 +2,7 @@
 
 #include "common/sql.h"
 #include "worker/postgres/relation.sql.h"
+#include "worker/signature.h"
 
 Db *relation_connect(const Source *source, GError **error)
 {
@@ -17,6 +18,7 @@ void relation_free(Relation *relation)
     g_free(relation->from);
     json_decref(relation->columns);
     json_decref(relation->partitions);
+    json_decref(relation->column_types);
     g_free(relation->definition);
     g_free(relation);
 }
@@ -141,13 +143,17 @@ static bool describe_types(Relation *relation, const json_t *columns, Plan *plan
             plan->format = ROWS_COPY_TEXT;
     }
     json_object_set_new(plan->context, "binary", json_boolean(plan->format == ROWS_COPY_BINARY));
-    return true;
+    if (plan->format == ROWS_COPY_BINARY)
+        return true;
+    relation->column_types = json_incref((json_t *)columns);
+    plan->signatures = signature_find_all(db, plan->columns, error);
+    return plan->signatures != NULL;
 }
 
 static bool describe_relation(Relation *relation, const json_t *names, Plan *plan, GError **error)
 {
     const char *table = json_text(plan->context, "table");
-    json_auto_t *facts = db_get_json(relation->db, SQL_DESCRIBE_RELATION, DB_ARGS(table), error);
+    json_auto_t *facts = db_get_json(relation->db, SQL_DESCRIBE_RELATION, DB_ARGS(table, names), error);
     if (!facts || !fence_identify_table(relation->db, table, &plan->origin, error))
         return false;
     relation->is_on_standby = json_flag(facts, "is_on_standby");

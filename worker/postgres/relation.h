@@ -9,12 +9,13 @@
 typedef struct {
     const Source *source;
     Db *db;
-    char *from;         /* for a FROM clause */
-    json_t *columns;    /* {name: base type} of those that are read */
-    json_t *partitions; /* the ids of its partitions and children; an empty array if it has none */
-    char *definition;   /* differs when it is another relation, on another server, or of another shape */
-    int64_t pages;      /* of it and its partitions */
-    bool has_tuple_ids; /* it is stored, and we may read ctid and xmin */
+    char *from;           /* for a FROM clause */
+    json_t *columns;      /* {name: base type} of those that are read */
+    json_t *column_types; /* [{type: oid}] of the same, if any is not built in; else NULL */
+    json_t *partitions;   /* the ids of its partitions and children; an empty array if it has none */
+    char *definition;     /* differs when it is another relation, on another server, or of another shape */
+    int64_t pages;        /* of it and its partitions */
+    bool has_tuple_ids;   /* it is stored, and we may read ctid and xmin */
     bool is_on_standby;
 } Relation;
 

@@ -12,7 +12,7 @@ FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
 WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND nspname !~ '^(pg_|information_schema$|tidemark$|tidemark_load$)'
 
 -- name: describe_relation
--- $1 is NULL for a query.
+-- $1 is NULL for a query. $2 lists the columns that are read.
 WITH RECURSIVE family AS (
     SELECT $1::regclass::oid AS id
     UNION
@@ -26,9 +26,14 @@ SELECT json_build_object(
                      AND has_table_privilege($1::regclass, 'SELECT'),
     'pages', (SELECT sum(pg_relation_size(oid))::bigint / current_setting('block_size')::bigint FROM members),
     'partitions', (SELECT coalesce(json_agg(oid::bigint ORDER BY oid), '[]') FROM members WHERE oid <> $1::regclass),
-    'key', (SELECT json_agg(attname ORDER BY n)
-            FROM pg_constraint, unnest(conkey) WITH ORDINALITY AS k (number, n), pg_attribute
-            WHERE conrelid = $1::regclass AND contype = 'p' AND attrelid = conrelid AND attnum = number),
+    -- The primary key, or else a unique index that could be one.
+    'key', (SELECT names FROM pg_index, LATERAL (
+                SELECT json_agg(attname ORDER BY n) AS names, bool_and(attnotnull) AS is_whole
+                FROM unnest(indkey) WITH ORDINALITY AS k (number, n), pg_attribute
+                WHERE attrelid = indrelid AND attnum = number AND n <= indnkeyatts) key
+            WHERE indrelid = $1::regclass AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL
+              AND is_whole
+            ORDER BY indisprimary DESC, indexrelid LIMIT 1),
     -- Plain inheritance does not enforce a parent's key among its children.
     'key_is_unique', (SELECT relkind = 'p' OR NOT relhassubclass FROM pg_class WHERE oid = $1::regclass),
     -- A restore or a failover starts a new timeline, on which transaction ids are given out again.
@@ -37,7 +42,10 @@ SELECT json_build_object(
         CASE WHEN pg_is_in_recovery() THEN 'standby ' || (pg_control_checkpoint()).timeline_id
              ELSE left(pg_walfile_name(pg_current_wal_lsn()), 8) END,
         (SELECT oid FROM pg_database WHERE datname = current_database()),
-        $1::regclass::oid, pg_get_viewdef($1::regclass)))
+        $1::regclass::oid, pg_get_viewdef($1::regclass),
+        -- A column that is dropped and added again has new values in rows that nobody wrote.
+        (SELECT array_agg(attnum ORDER BY attnum) FROM pg_attribute
+         WHERE attrelid = $1::regclass AND $2::jsonb ? attname)))
 
 -- name: describe_types
 -- For each of [{name, type, modifier, number}], the types that could hold it in a target, best first:

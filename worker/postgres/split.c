@@ -50,19 +50,32 @@ static json_t *find_boundaries(const Relation *relation, const Plan *plan, const
 
 static bool is_worth_splitting(const Relation *relation, const Plan *plan)
 {
-    if (!json_get(plan->context, "snapshot"))
+    if (!json_get(plan->context, "snapshot") || relation->source->one_session)
         return false;
     if (relation->has_tuple_ids)
         return relation->pages * MAX_ROWS_PER_PAGE > json_int(relation->source->settings, "batch_rows");
     return json_array_size(relation_key(relation, plan)) > 0;
 }
 
+/* Each batch runs the query anew. Were its key computed, or its rows picked by a LIMIT, they could disagree
+ * on which of them a row belongs to. */
+static bool check_key_is_stable(const Relation *relation, const json_t *key, bool *stable, GError **error)
+{
+    g_autofree char *columns = sql_names(key);
+    g_autofree char *explain =
+        g_strdup_printf("EXPLAIN (VERBOSE, COSTS OFF, FORMAT JSON) SELECT %s FROM %s", columns, relation->from);
+    g_autoptr(PGresult) plan = db_query(relation->db, explain, NULL, error);
+    return plan && db_get_flag(relation->db, SQL_IS_PLAIN_PLAN, DB_ARGS(PQgetvalue(plan, 0, 0)), stable, error);
+}
+
 bool split_plan(const Relation *relation, Plan *plan, GError **error)
 {
     json_auto_t *place = json_pack("[s]", "ctid");
     const json_t *key = relation->has_tuple_ids ? place : relation_key(relation, plan);
-    json_auto_t *boundaries =
-        is_worth_splitting(relation, plan) ? find_boundaries(relation, plan, key, error) : json_null();
+    bool splits = is_worth_splitting(relation, plan);
+    if (splits && !relation->has_tuple_ids && !check_key_is_stable(relation, key, &splits, error))
+        return false;
+    json_auto_t *boundaries = splits ? find_boundaries(relation, plan, key, error) : json_null();
     if (!boundaries)
         return fail_while(error, "splitting the read of %s", relation->source->name);
     if (!json_array_size(boundaries)) {

@@ -6,3 +6,14 @@ FROM (SELECT *, least(ceil(total / {{rows_per_part}}::numeric), {{most_parts}}):
                    row_number() OVER (ORDER BY {{columns}}) - 1 AS n, count(*) OVER () AS total
             FROM {{from}} {{sample}} WHERE ({{filter}}) AND num_nulls({{columns}}) = 0) numbered) sized
 WHERE n > 0 AND n * parts / total > (n - 1) * parts / total
+
+-- name: is_plain_plan
+-- Whether a plan only scans, joins and groups, and passes on nothing but stored columns and constants.
+SELECT NOT EXISTS (
+    SELECT FROM jsonb_path_query($1, 'strict $.**."Node Type"', silent => true) node
+    WHERE node #>> '{}' !~ '^((Seq|Index|Index Only|Subquery) Scan|Bitmap.*|.*(Append|Join|Sort)|Gather.*|Nested Loop)$'
+      AND node #>> '{}' NOT IN ('Hash', 'Materialize', 'Memoize', 'Result', 'Aggregate', 'Group')
+) AND NOT EXISTS (
+    SELECT FROM jsonb_path_query($1, 'strict $.**.Output[*]', silent => true) output
+    WHERE output #>> '{}' ~ '\(|CURRENT_|LOCALTIME'
+)

@@ -1,0 +1,82 @@
+#include "common/schedule.h"
+
+#include "common/cron.h"
+#include "common/json.h"
+
+/* No zone changes its offset twice within this long. */
+enum { NEARBY_S = 24 * 60 * 60 };
+
+const Setting SCHEDULE_SETTINGS[] = {
+    {"cron", SETTING_TEXT, .help = "Five fields, as `*/5 * * * *`, or a nickname such as `@daily`, or an interval."},
+    {"zone", SETTING_TEXT, .fallback = "UTC", .help = "The time zone of `cron`, as `Europe/Berlin`."},
+    {},
+};
+
+static int offset_at(GTimeZone *zone, int64_t time_s)
+{
+    return g_time_zone_get_offset(zone, g_time_zone_find_interval(zone, G_TIME_TYPE_UNIVERSAL, time_s));
+}
+
+/* The moments at which the zone's clocks show `wall_s`: the same one twice, unless the time is repeated. */
+static void find_moments(GTimeZone *zone, int64_t wall_s, int64_t *first_s, int64_t *second_s)
+{
+    int before = offset_at(zone, wall_s - NEARBY_S), after = offset_at(zone, wall_s + NEARBY_S);
+    *first_s = wall_s - before;
+    *second_s = wall_s - after;
+    if (offset_at(zone, *first_s) != before) {
+        while (before < after && offset_at(zone, *second_s) == before) /* in a gap */
+            *second_s += 60;
+        *first_s = *second_s;
+    } else if (offset_at(zone, *second_s) != after) {
+        *second_s = *first_s;
+    }
+}
+
+static int64_t next_in_zone(const Cron *cron, GTimeZone *zone, int64_t after_s)
+{
+    /* Near a change of offset, a time that the clocks have passed may be yet to come again. */
+    int least = MIN(offset_at(zone, after_s - NEARBY_S), offset_at(zone, after_s + NEARBY_S));
+    int64_t repeat_s = INT64_MAX;
+    for (int64_t wall_s = after_s + least;; wall_s++) {
+        wall_s = cron_next(cron, wall_s);
+        int64_t first_s, second_s;
+        find_moments(zone, wall_s, &first_s, &second_s);
+        if (first_s > after_s)
+            return MIN(first_s, repeat_s);
+        if (second_s > after_s && !cron_names_times(cron))
+            repeat_s = MIN(second_s, repeat_s);
+    }
+}
+
+/* GLib would also take a path, or "UTC+2", which POSIX reads as two hours behind. */
+static GTimeZone *find_zone(const char *name)
+{
+    return g_regex_match_simple("^[A-Za-z_]+(/[A-Za-z0-9_+-]+)*\\z", name, 0, 0) ? g_time_zone_new_identifier(name)
+                                                                                 : NULL;
+}
+
+bool schedule_next(const json_t *schedule, int64_t after_s, int64_t *tick_s, GError **error)
+{
+    const char *text = json_text(schedule, "cron");
+    g_autoptr(GTimeZone) zone = find_zone(json_text(schedule, "zone"));
+    if (!zone)
+        return fail_setting(error, "zone", "is not in the time zone database. Write it as Europe/Berlin, or UTC");
+
+    int64_t interval_ms;
+    if (duration_parse(text, &interval_ms)) {
+        if (!interval_ms || interval_ms % SECOND_MS)
+            return fail_setting(error, "cron", "is an interval, and must be one or more whole seconds");
+        if (!json_text_is(schedule, "zone", "UTC"))
+            return fail_setting(error, "zone", "has no effect on an interval. Remove it, or use five fields");
+        int64_t interval_s = interval_ms / SECOND_MS;
+        *tick_s = (after_s / interval_s + 1) * interval_s;
+        return true;
+    }
+    Cron cron;
+    if (!cron_parse(text, &cron, error)) {
+        error_nest_setting(error, "cron");
+        return false;
+    }
+    *tick_s = next_in_zone(&cron, zone, after_s);
+    return true;
+}

@@ -1,0 +1,175 @@
+/* The methods that store, try out and re-encrypt settings. */
+#include "common/config.h"
+
+#include "common/schedule.h"
+#include "coordinator/methods/config.sql.h"
+#include "coordinator/methods/methods.h"
+#include "coordinator/sweep.h"
+
+enum { CHECK_TIMEOUT_MS = 25 * 1000 };
+
+static json_t *connection_row(const Store *store, const char *name, const json_t *entry)
+{
+    const json_t *settings = json_get(entry, "settings");
+    g_autofree char *label = g_strdup_printf("connection \"%s\"", name);
+    json_t *row = store_seal(store, label, entry);
+    json_object_update_new(row, json_pack("{ss sO sO}", "name", name, "type", json_get(settings, "type"), "concurrency",
+                                          json_get(settings, "concurrency")));
+    return row;
+}
+
+static void add_schedule(json_t *row, const json_t *settings, const char *name)
+{
+    json_t *schedule = json_get(settings, name);
+    int64_t tick_s;
+    if (json_get(schedule, "cron") && schedule_next(schedule, time(NULL), &tick_s, NULL)) {
+        json_object_set(json_get(row, "schedules"), name, schedule);
+        json_object_set_new(json_get(row, "first_ticks"), name, json_integer(tick_s));
+    }
+}
+
+static json_t *collection_row(const Store *store, const char *name, const json_t *entry)
+{
+    const json_t *settings = json_get(entry, "settings"), *into = json_get(settings, "into");
+    g_autofree char *label = g_strdup_printf("collection \"%s\"", json_text(entry, "first_name"));
+    json_t *row = store_seal(store, label, entry);
+    json_object_update_new(row, json_pack("{ss sO sO sb s[o] s{} s{}}", "name", name, "first_name",
+                                          json_get(entry, "first_name"), "identity", json_get(entry, "identity"),
+                                          "has_webhook", json_get(settings, "webhook") != NULL, "target_tables",
+                                          json_sprintf("%s.%s", json_text(into, "schema"), json_text(into, "table")),
+                                          "schedules", "first_ticks"));
+    for (const char *const *copied = SETTING_CHOICES("source", "target", "priority", "keep_runs", "renamed_from");
+         *copied; copied++)
+        json_object_set(row, *copied, json_get(settings, *copied));
+    if (json_get(settings, "stale_after"))
+        json_object_set_new(row, "stale_after",
+                            json_sprintf("%" G_GINT64_FORMAT " ms", json_int(settings, "stale_after")));
+    add_schedule(row, settings, "schedule");
+    add_schedule(row, settings, "full_schedule");
+    return row;
+}
+
+/* The names of the settings that differ. Their values may be secret. */
+static json_t *list_differences(const json_t *before, const json_t *after)
+{
+    json_t *names = json_array();
+    json_auto_t *both = json_copy((json_t *)after);
+    json_object_update_missing(both, (json_t *)before);
+    json_each_member (name, value, both)
+        if (!json_equal(json_get(before, name), json_get(after, name)))
+            json_array_append_new(names, json_string(name));
+    return names;
+}
+
+/* Adds `settings` to each change that has any, and says whether one may have left staging behind. */
+static bool explain_changes(const Store *store, json_t *changes, const json_t *stored, const json_t *config)
+{
+    bool orphans = false;
+    json_each (change, changes) {
+        const char *kind = json_text(change, "kind"), *name = json_text(change, "name");
+        g_autofree char *section = g_strconcat(kind, "s", NULL);
+        json_auto_t *before = json_text_is(change, "change", "changed")
+                                  ? store_open_entry(store, json_get(json_get(stored, kind), name), NULL)
+                                  : NULL;
+        const json_t *after = json_get(json_get(config, section), name);
+        if (before)
+            json_object_set_new(change, "settings",
+                                list_differences(json_get(before, "settings"), json_get(after, "settings")));
+        orphans |= json_text_is(change, "change", "removed") || json_has_text(json_get(change, "settings"), "target");
+    }
+    return orphans;
+}
+
+static json_t *config_apply(Services *services, const json_t *params, RpcCall *call, GError **error)
+{
+    Store *store = services->store;
+    json_auto_t *stored = store_get_json(store, SQL_READ_STORED, NULL, error);
+    ConfigContext context = {services->connector_specs, json_get(params, "secrets"), json_get(stored, "first_names")};
+    json_auto_t *config = stored ? config_parse(json_get(params, "config"), &context, error) : NULL;
+    /* Listed now, since a connection may be about to go. */
+    json_auto_t *targets = config ? sweep_list_targets(store, error) : NULL;
+    if (!targets)
+        return NULL;
+
+    json_auto_t *connections = json_array();
+    json_auto_t *collections = json_array();
+    json_each_member (name, entry, json_get(config, "connections"))
+        json_array_append_new(connections, connection_row(store, name, entry));
+    json_each_member (name, entry, json_get(config, "collections"))
+        json_array_append_new(collections, collection_row(store, name, entry));
+    json_auto_t *options = json_pack("{sO* sb sb}", "reload", json_get(params, "reload"), "prune",
+                                     json_flag(params, "prune"), "dry_run", json_flag(params, "dry_run"));
+    json_t *changes = store_get_json(store, SQL_APPLY_CONFIG, DB_ARGS(connections, collections, options), error);
+    if (explain_changes(store, changes, stored, config) && !json_flag(params, "dry_run"))
+        sweep_targets(store, services->errands, targets);
+    return method_wrap("changes", changes);
+}
+
+static json_t *config_rekey(Services *services, const json_t *params, RpcCall *call, GError **error)
+{
+    json_auto_t *rows = store_get_json(services->store, SQL_LIST_SEALED, NULL, error);
+    json_each (row, rows) {
+        json_auto_t *entry = store_open_entry(services->store, row, error);
+        if (!entry)
+            return NULL;
+        json_object_update_new(row, store_seal(services->store, json_text(row, "label"), entry));
+    }
+    if (!rows || !store_exec(services->store, "SELECT tidemark.sealed_replace($1)", DB_ARGS(rows), error))
+        return NULL;
+    return json_pack("{sI}", "entries", (json_int_t)json_array_size(rows));
+}
+
+/* The connection as an order's `source`: as it is given, or else as it is stored. */
+static json_t *find_connection(Services *services, const json_t *params, json_t *secrets, GError **error)
+{
+    const char *name = json_text(params, "connection");
+    if (!json_get(params, "settings")) {
+        json_auto_t *stored = method_get_one(services, "SELECT tidemark.connection_describe($1)", DB_ARGS(name), params,
+                                             "connection", error);
+        return stored && store_unseal(services->store, stored, secrets, error) ? g_steal_pointer(&stored) : NULL;
+    }
+    ConfigContext context = {services->connector_specs, json_get(params, "secrets")};
+    json_auto_t *entry = config_parse_connection(json_get(params, "settings"), &context, error);
+    json_t *settings = json_get(entry, "settings");
+    json_array_extend(secrets, json_get(entry, "secrets"));
+    return entry ? json_pack("{ss sO sO}", "name", name, "type", json_get(settings, "type"), "settings", settings)
+                 : NULL;
+}
+
+static void finish_check(void *call, const json_t *order, const json_t *result, const GError *error)
+{
+    rpc_call_finish(call, result, error);
+}
+
+static json_t *connection_check(Services *services, const json_t *params, RpcCall *call, GError **error)
+{
+    json_auto_t *secrets = json_array();
+    json_t *source = find_connection(services, params, secrets, error);
+    if (source)
+        errands_add(services->errands, json_pack("{ss so sO}", "kind", "check", "source", source, "secrets", secrets),
+                    CHECK_TIMEOUT_MS, finish_check, call);
+    return NULL;
+}
+
+/* clang-format off */
+#define SECRETS {"secrets", SETTING_NAMES, .help = "Further values in the settings to keep out of logs and errors."}
+
+const RpcMethod CONFIG_METHODS[] = {
+    {"config.apply", "Validates and stores connections and collections, all or none. Returns `changes`.",
+     PARAMS({"config", SETTING_OBJECT, .required = true, .help = "The content of `tidemark.yaml`, as JSON."},
+            {"reload", SETTING_NAMES, .help = "Collections that may lose a checkpoint which the change makes wrong."},
+            {"prune", SETTING_BOOLEAN, .help = "Remove what is stored and is not in `config`. Tables stay."},
+            {"dry_run", SETTING_BOOLEAN, .help = "Store nothing."},
+            SECRETS),
+     "{'config': {'collections': {'orders': {'source': 'local', 'query': 'SELECT 1 AS id', 'watermark': 'id'}}}}",
+     config_apply},
+    {"config.rekey", "Encrypts all stored settings under the first key in `TIDEMARK_SECRET_KEY`. Returns `entries`.",
+     PARAMS(), "{}", config_rekey},
+    {"connection.check", "Has a worker try a connection, and stores nothing. Returns `detail`.",
+     PARAMS({"connection", SETTING_TEXT, .required = true, .help = "The connection's name."},
+            {"settings", SETTING_OBJECT, .help = "Settings to try in place of the stored ones."},
+            SECRETS),
+     "{'connection': 'local'}", connection_check},
+    {},
+};
+/* clang-format on */

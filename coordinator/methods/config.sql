@@ -1,0 +1,11 @@
+-- name: read_stored
+SELECT jsonb_build_object(
+    'connection', (SELECT jsonb_object_agg(name, tidemark.connection_describe(name)) FROM tidemark.connection),
+    'collection', (SELECT jsonb_object_agg(name, tidemark.collection_describe(name)) FROM tidemark.collection),
+    'first_names', (SELECT jsonb_object_agg(name, first_name) FROM tidemark.collection))
+
+-- name: apply_config
+SELECT coalesce(json_agg(applied), '[]') FROM tidemark.config_apply($1, $2, $3) applied
+
+-- name: list_sealed
+SELECT coalesce(jsonb_agg(tidemark.sealed_describe(id) || jsonb_build_object('id', id)), '[]') FROM tidemark.sealed

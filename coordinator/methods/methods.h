@@ -1,0 +1,33 @@
+/* The RPC methods: everything that the CLI, or anyone else with the token, can ask of a coordinator. */
+#pragma once
+
+#include "coordinator/errands.h"
+#include "coordinator/roster.h"
+#include "coordinator/rpc.h"
+
+/* What each method is called with. */
+struct Services {
+    Store *store;
+    Fleet *fleet;
+    Roster *roster;
+    Errands *errands;
+    const GPtrArray *connector_specs;
+};
+
+/* One table from each file of this folder, and then NULL. */
+extern const RpcMethod *const METHODS[];
+extern const RpcMethod CONFIG_METHODS[], RUN_METHODS[], SCHEDULE_METHODS[], CHECKPOINT_METHODS[];
+
+/* clang-format off */
+#define PARAMS(...) ((const Setting[]){__VA_ARGS__ __VA_OPT__(,) {}})
+#define PARAM_COLLECTION {"collection", SETTING_TEXT, .required = true, .help = "The collection's name."}
+#define PARAM_LIMIT {"limit", SETTING_INTEGER, .fallback = "20", .min = 1, .max = 10000, \
+                     .help = "How many, newest first."}
+/* clang-format on */
+
+/* Runs a query for the thing that the parameter `kind` names, and fails if there is no such thing. */
+json_t *method_get_one(Services *services, const char *sql, const DbArg *args, const json_t *params, const char *kind,
+                       GError **error);
+
+/* {key: value}. Takes over `value`, and passes on a NULL. */
+json_t *method_wrap(const char *key, json_t *value);

@@ -1,0 +1,29 @@
+-- name: read_samples
+-- {metric: the lines of its samples, less its name}. A collection's name has nothing in it to escape.
+WITH samples AS (
+    SELECT metric, format('{collection="%s"%s} %s', collection, label, value) AS line
+    FROM tidemark.status s JOIN tidemark.tally t USING (collection)
+    LEFT JOIN LATERAL (SELECT finished_at - started_at AS took FROM tidemark.run
+                       WHERE collection = s.collection AND state = 'succeeded' ORDER BY id DESC LIMIT 1) last ON true,
+    LATERAL (VALUES
+        ('runs_total', ',state="succeeded"', runs_succeeded::numeric),
+        ('runs_total', ',state="failed"', runs_failed),
+        ('runs_total', ',state="cancelled"', runs_cancelled),
+        ('rows_read_total', '', rows_read),
+        ('rows_written_total', '', rows_written),
+        ('rows_deleted_total', '', rows_deleted),
+        ('complete_to_timestamp_seconds', '', extract(epoch FROM complete_to)),
+        ('last_success_timestamp_seconds', '', extract(epoch FROM last_success_at)),
+        ('last_success_duration_seconds', '', extract(epoch FROM took)),
+        ('next_run_timestamp_seconds', '', extract(epoch FROM next_run_at)),
+        ('running', '', coalesce(state IN ('queued', 'running'), false)::integer),
+        ('failing', '', (last_error IS NOT NULL)::integer),
+        ('stale', '', stale::integer),
+        ('paused', '', paused::integer)) v (metric, label, value)
+    WHERE value IS NOT NULL
+    UNION ALL
+    SELECT 'coordinators', ' ' || count(*) FROM tidemark.coordinator WHERE expires_at > now()
+    UNION ALL
+    SELECT 'alerts_pending', ' ' || count(*) FROM tidemark.alert
+)
+SELECT json_object_agg(metric, lines) FROM (SELECT metric, json_agg(line) AS lines FROM samples GROUP BY metric) grouped

@@ -1,0 +1,131 @@
+"""A seeded campaign of faults against a cluster whose sources are being written to.
+
+The seed fixes the writes and the draws of faults. Where each fault lands also depends on timing.
+"""
+import argparse
+import collections
+import contextlib
+import heapq
+import itertools
+import pathlib
+import random
+import shutil
+import signal
+import sys
+import tempfile
+import time
+
+from tests.chaos.checker import Checker, Violation, require
+from tests.chaos.faults import WEIGHTS
+from tests.chaos.workload import Writer
+from tests.chaos.world import World
+from tests.harness.site import ROOT, send
+from tests.harness.steps import COORDINATOR_STEPS, WORKER_STEPS
+
+FAULTS_PER_ROUND = 25
+MOST_AT_ONCE = 3
+RECOVERY_S = 90
+
+
+def strike(world, checker, count, struck):
+    """Deals out `count` faults, a few at a time, and sees each through to its healing."""
+    moves, order = [], itertools.count()
+    next_strike = 0
+    while count or moves:
+        if checker.violation:
+            raise checker.violation
+        fault = None
+        if moves and moves[0][0] <= time.monotonic():
+            fault = heapq.heappop(moves)[2]
+        elif count and len(moves) < MOST_AT_ONCE and next_strike <= time.monotonic():
+            fault = world.random.choices(list(WEIGHTS), list(WEIGHTS.values()))[0](world)
+        else:
+            time.sleep(0.01)
+            continue
+        is_new = not fault.gi_suspended
+        if (pause := next(fault, None)) is not None:
+            heapq.heappush(moves, (time.monotonic() + pause, next(order), fault))
+        if is_new and pause is not None:
+            count -= 1
+            struck[fault.__name__] += 1
+            next_strike = time.monotonic() + world.random.uniform(0.1, 0.9)
+
+
+def await_state(checker, condition, failure):
+    deadline = time.monotonic() + RECOVERY_S
+    with checker.sessions() as sessions:
+        while lagging := sessions["local"].column(f"SELECT collection FROM tidemark.status WHERE ({condition}) IS NOT TRUE"):
+            require(time.monotonic() < deadline, f"{failure}: {lagging}")
+            time.sleep(0.1)
+
+
+def catch_up_and_compare(checker):
+    """The schedules alone must bring every target up to its source."""
+    with checker.sessions() as sessions:
+        pause = "SELECT tidemark.schedule_pause(name, %s) FROM (SELECT name FROM tidemark.collection ORDER BY 1) c"
+        now = sessions["local"].value("SELECT now()::text")
+        await_state(checker, f"complete_to > '{now}'", "no run has succeeded since the faults ended")
+        sessions["local"].run(pause, True)
+        await_state(checker, "state NOT IN ('queued', 'running')", "a lease is stuck")
+        checker.compare()
+        sessions["local"].run(pause, False)
+
+
+def verify(world, checker, writers):
+    """With one process frozen throughout, which must block nothing, and again once it has woken."""
+    pid = world.catch(world.random.choice(WORKER_STEPS + COORDINATOR_STEPS), patience=10)
+    sleeper = pid and world.site.owner_of(pid)
+    if sleeper:
+        sleeper.signal_all(signal.SIGSTOP)
+    with contextlib.ExitStack() as still:
+        for writer in writers:
+            still.enter_context(writer.lock)
+        catch_up_and_compare(checker)
+        if sleeper:
+            send(pid, signal.SIGCONT)
+            catch_up_and_compare(checker)
+            sleeper.signal_all(signal.SIGCONT)
+    require(all(process.poll() is None for process in world.processes()), "a process died by itself")
+
+
+def campaign(folder, program, seed, faults):
+    """Raises Violation, or returns what happened."""
+    struck = collections.Counter()
+    with World() as world:
+        world.build(folder, program, random.Random(seed))
+        checker = Checker(world.urls)
+        checker.start()
+        writers = [Writer(world.urls["source"], f"{seed} {n}") for n in range(3)]
+        try:
+            while struck.total() < faults:
+                strike(world, checker, min(FAULTS_PER_ROUND, faults - struck.total()), struck)
+                verify(world, checker, writers)
+                require(not checker.violation, checker.violation)
+                print(f"{struck.total()} faults: every target equals its source", flush=True)
+        finally:
+            for thread in checker, *writers:
+                thread.wanted = False
+        with checker.sessions() as sessions:
+            runs = dict(sessions["local"].run("SELECT state, count(*) FROM tidemark.run GROUP BY 1"))
+            transactions = sessions["source"].value("SELECT count(*) FROM journal")
+        return {"faults": dict(struck), "runs": runs, "source transactions": transactions, "checks": checker.looks,
+                "errors for a full disk": world.site.logs().count("No space left")}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--faults", type=int, default=1050)
+    parser.add_argument("--program", type=pathlib.Path, default=ROOT / "build/chaos/tidemark")
+    options = parser.parse_args()
+    folder = tempfile.mkdtemp(prefix="tidemark-chaos-")
+    try:
+        for name, outcome in campaign(folder, options.program, options.seed, options.faults).items():
+            print(f"{name}: {outcome}")
+    except Violation as violation:
+        sys.exit(f"VIOLATION: {violation}. The logs are in {folder}")
+    shutil.rmtree(folder)
+
+
+if __name__ == "__main__":
+    main()

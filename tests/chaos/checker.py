@@ -1,0 +1,78 @@
+"""What must hold at every moment, and what must hold once the writers have stopped."""
+import contextlib
+import threading
+import time
+
+import psycopg2
+
+from tests.chaos.workload import COLLECTIONS, PROGRESS, STATIC_ROWS
+from tests.harness.postgres import Database
+
+
+class Violation(Exception):
+    pass
+
+
+def require(condition, message):
+    if not condition:
+        raise Violation(message)
+
+
+class Checker(threading.Thread):
+    """`urls` has the databases `source`, `local` and `remote`."""
+
+    def __init__(self, urls):
+        super().__init__(daemon=True)
+        self.urls, self.wanted, self.violation, self.looks, self.reached = urls, True, None, 0, {}
+
+    @contextlib.contextmanager
+    def sessions(self):
+        with contextlib.ExitStack() as stack:
+            yield {name: stack.enter_context(contextlib.closing(Database(url))) for name, url in self.urls.items()}
+
+    def look(self, sessions, name, settings):
+        table, source = settings["table"], sessions["source"]
+        # In this order: whatever the checkpoint covers is in the target by now, and that is in the journal by then.
+        snapshot = sessions["local"].value("SELECT value->>'snapshot' FROM tidemark.checkpoint WHERE collection = %s", name)
+        (total, rows, progress), = sessions[settings["target"]].run(
+            f"SELECT coalesce(sum(amount), 0), count(*), {PROGRESS.get(table, 0)} FROM {name}")
+        require(total == 0 or table == "balances", f"{name} shows half a run: its amounts add up to {total}")
+        require(table != "static" or rows % STATIC_ROWS == 0, f"{name} shows half a run: it has {rows} rows")
+        if table in PROGRESS:
+            (covered, written), = source.run("SELECT count(*) FILTER (WHERE pg_visible_in_snapshot(xid, %s)), count(*) "
+                                             "FROM journal WHERE written = %s", snapshot, table)
+            require(progress >= covered, f"{name} has {progress} transactions, and its checkpoint covers {covered}")
+            require(progress <= written, f"{name} has {progress} transactions, and the source only {written}")
+            require(progress >= self.reached.get(name, 0), f"{name} went back to an older state")
+            self.reached[name] = progress
+        self.looks += 1
+
+    def run(self):
+        while self.wanted and not self.violation:
+            try:
+                with self.sessions() as sessions:
+                    while self.wanted:
+                        for name, settings in COLLECTIONS.items():
+                            time.sleep(0.01)
+                            with contextlib.suppress(psycopg2.errors.UndefinedTable):
+                                self.look(sessions, name, settings)
+            except psycopg2.Error:
+                time.sleep(0.1)
+            except Violation as violation:
+                self.violation = violation
+
+    def compare(self):
+        """For when the writers are still, and every collection has run since."""
+        with self.sessions() as sessions:
+            state = sessions["local"]
+            for name, settings in COLLECTIONS.items():
+                (succeeded, counted), = state.run(
+                    "SELECT (SELECT count(*) FROM tidemark.run WHERE collection = t.collection AND state = 'succeeded'), "
+                    "runs_succeeded FROM tidemark.tally t WHERE collection = %s", name)
+                require(succeeded == counted, f"{name} has a run that succeeded and was changed afterwards")
+                expected = sessions["source"].contents(settings["table"]) * (succeeded if "into" in settings else 1)
+                found = sessions[settings["target"]].contents(name)
+                require(found == sorted(expected), f"{name} has {len(found)} rows that are not the source's {len(expected)}")
+            # A complete read would mend a loss, and so hide it.
+            require(not (odd := state.run("SELECT id, notices FROM tidemark.run WHERE notices::text ~ 'all rows'")), odd)
+            require(not (odd := state.run("SELECT id, error FROM tidemark.run WHERE error_class <> 'transient'")), odd)

@@ -1,0 +1,85 @@
+"""Three PostgreSQL servers, two coordinators and three workers, with relays on some of the links between."""
+import contextlib
+import pathlib
+import signal
+import subprocess
+import time
+
+from tests.chaos.faults import LEASE_S
+from tests.chaos.workload import COLLECTIONS, SCHEMA
+from tests.harness.postgres import QUICK, Server
+from tests.harness.relay import Relay
+from tests.harness.site import ROOT, Site, process_state, send
+from tests.harness.waiting import wait_for
+
+LEASE = f"{LEASE_S * 1000:.0f}ms"
+
+
+class World(contextlib.ExitStack):
+    def build(self, folder, program, random):
+        self.random, self.claimed, self.servers, databases = random, set(), {}, {}
+        for name in "source", "local", "remote":
+            self.servers[name] = server = self.enter_context(
+                Server({**QUICK, "autovacuum": "on"}, preload=ROOT / "build/chaos/full_disk.so"))
+            databases[name] = server.create_database()
+        databases["source"].run(SCHEMA)
+        self.urls = {name: database.url for name, database in databases.items()}
+
+        self.site = site = self.enter_context(Site(folder, databases["local"], program, quiet=True))
+        site.start_coordinators(2, lease=LEASE, drain="1s")
+        ports = [self.servers["remote"].port, *(c.worker_address.split(":")[1] for c in site.coordinators)]
+        self.relays = [self.enter_context(Relay(port)) for port in ports]
+        self.workers = [self.start_worker() for _ in range(3)]
+        remote = self.urls["remote"].replace(f":{ports[0]}/", f":{self.relays[0].port}/")
+        site.write({"defaults": {"source": "db", "schedule": "1s", "batch_rows": 20, "keep_runs": 100000},
+                    "connections": {"db": {"type": "postgres", "url": self.urls["source"]},
+                                    "remote": {"type": "postgres", "url": remote}},
+                    "collections": COLLECTIONS})
+        site.run("apply")
+
+    def start_worker(self):
+        return self.site.start("worker", "--slots=3", "--drain=1s", "--coordinator",
+                               ",".join(f"127.0.0.1:{relay.port}" for relay in self.relays[1:]))
+
+    def processes(self):
+        return self.site.coordinators + self.workers
+
+    def replace(self, process):
+        process.wait(60)
+        if process in self.workers:
+            self.workers[self.workers.index(process)] = self.start_worker()
+            return
+        # Not waited for, since its database may be down.
+        fresh = self.site.start("coordinator", "--listen", process.url.partition("//")[2], "--worker-listen",
+                                process.worker_address, "--lease", LEASE, "--drain=1s")
+        fresh.url, fresh.worker_address = process.url, process.worker_address
+        self.site.coordinators[self.site.coordinators.index(process)] = fresh
+
+    def pick(self, candidates):
+        """One that no other fault has in hand, or None."""
+        chosen = self.random.choice(list(candidates))
+        return None if chosen in self.claimed else chosen
+
+    @contextlib.contextmanager
+    def claim(self, victim):
+        self.claimed.add(victim)
+        yield
+        self.claimed.remove(victim)
+
+    def catch(self, step, patience=1.5):
+        """The id of a process that has stopped at a breakpoint, or None."""
+        self.site.arm(step)
+        armed, deadline = self.site.breakpoints / step, time.monotonic() + patience
+        while armed.exists() and time.monotonic() < deadline:
+            time.sleep(0.005)
+        with contextlib.suppress(FileNotFoundError):
+            return armed.unlink()
+        pid = int(pathlib.Path(*self.site.breakpoints.glob(f"{step}.hit.*")).suffix[1:])
+        wait_for(lambda: process_state(pid) in ("T", None))
+        if any(pid in process.family() for process in self.processes() if process not in self.claimed):
+            return pid
+        send(pid, signal.SIGCONT)
+
+    def cancel_runs(self):
+        subprocess.run(["psql", self.urls["local"], "-c", "SELECT tidemark.run_cancel(run_id, holder, 0) FROM "
+                        "tidemark.lease WHERE run_id IS NOT NULL ORDER BY collection"], capture_output=True)

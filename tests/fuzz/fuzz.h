@@ -1,0 +1,7 @@
+/* Each file of this folder is one libFuzzer target, for a parser of our own. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

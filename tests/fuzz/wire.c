@@ -1,0 +1,46 @@
+/* Each line is a message to a coordinator's fleet, which hands out a task whenever it finds room, and to a
+ * worker's pool. */
+#include "common/json.h"
+#include "coordinator/fleet.h"
+#include "tests/fuzz/fuzz.h"
+#include "worker/fence.h"
+#include "worker/pool.h"
+
+static void take_report(void *fleet, const Report *report)
+{
+    if (report->error)
+        json_decref(error_to_json(report->error));
+}
+
+static void hear(Fleet *fleet, Pool *pool, const json_t *message)
+{
+    g_autoptr(GBytes) peer = g_bytes_new_static("peer", 4);
+    fleet_hear(fleet, peer, message);
+    Worker *worker = fleet_find_room(fleet, "rest");
+    json_auto_t *order = json_pack("{ss}", "kind", "read");
+    if (worker)
+        fleet_assign(fleet, worker, order, 1000, take_report, fleet);
+    json_decref(fleet_describe(fleet));
+    g_assert(fleet_count_rows(fleet, fleet) >= 0);
+
+    pool_reconcile(pool, pool, message);
+    g_assert(strlen(fence_from_order(message).scope) == FENCE_SCOPE_LENGTH);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    g_autofree char *text = g_strndup((const char *)data, size);
+    g_auto(GStrv) lines = g_strsplit(text ?: "", "\n", -1);
+    Fleet *fleet = fleet_new(wire_listen("127.0.0.1:0", "key", NULL), "c", 1000);
+    Pool *pool = pool_new(1, NULL);
+    for (char **line = lines; *line; line++) {
+        g_autoptr(GBytes) body = g_bytes_new(*line, strlen(*line));
+        json_auto_t *message = wire_decode(body, NULL);
+        if (message)
+            hear(fleet, pool, message);
+    }
+    fleet_serve(fleet);
+    pool_free(pool);
+    fleet_free(fleet);
+    return 0;
+}
