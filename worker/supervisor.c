@@ -1,5 +1,7 @@
 #include "worker/supervisor.h"
 
+#include <stdio.h>
+
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/process.h"
@@ -66,7 +68,9 @@ static void touch_health_file(Supervisor *supervisor)
     if (!supervisor->options->health_file || clock_now_ms() - supervisor->touched_ms < SECOND_MS)
         return;
     supervisor->touched_ms = clock_now_ms();
-    g_file_set_contents_full(supervisor->options->health_file, "", 0, G_FILE_SET_CONTENTS_NONE, 0644, NULL);
+    FILE *file = fopen(supervisor->options->health_file, "we");
+    if (file)
+        fclose(file);
 }
 
 static void turn(Supervisor *supervisor)

@@ -33,7 +33,8 @@ class Checker(threading.Thread):
     def look(self, sessions, name, settings):
         table, source = settings["table"], sessions["source"]
         # In this order: whatever the checkpoint covers is in the target by now, and that is in the journal by then.
-        snapshot = sessions["local"].value("SELECT value->>'snapshot' FROM tidemark.checkpoint WHERE collection = %s", name)
+        snapshot = sessions["local"].value("SELECT value->>'snapshot' FROM tidemark.checkpoint WHERE collection = %s",
+                                           name)
         (total, rows, progress), = sessions[settings["target"]].run(
             f"SELECT coalesce(sum(amount), 0), count(*), {PROGRESS.get(table, 0)} FROM {name}")
         require(total == 0 or table == "balances", f"{name} shows half a run: its amounts add up to {total}")
@@ -72,7 +73,9 @@ class Checker(threading.Thread):
                 require(succeeded == counted, f"{name} has a run that succeeded and was changed afterwards")
                 expected = sessions["source"].contents(settings["table"]) * (succeeded if "into" in settings else 1)
                 found = sessions[settings["target"]].contents(name)
-                require(found == sorted(expected), f"{name} has {len(found)} rows that are not the source's {len(expected)}")
+                require(found == sorted(expected),
+                        f"{name} has {len(found)} rows that are not the source's {len(expected)}")
             # A complete read would mend a loss, and so hide it.
-            require(not (odd := state.run("SELECT id, notices FROM tidemark.run WHERE notices::text ~ 'all rows'")), odd)
+            require(not (odd := state.run("SELECT id, notices FROM tidemark.run WHERE notices::text ~ 'all rows'")),
+                    odd)
             require(not (odd := state.run("SELECT id, error FROM tidemark.run WHERE error_class <> 'transient'")), odd)

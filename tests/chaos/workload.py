@@ -38,7 +38,8 @@ KINDS = {
 COLLECTIONS = {
     **{f"{kind}_{target}": {**settings, "target": target}
        for kind, settings in KINDS.items() for target in ("local", "remote")},
-    "view_remote": {"table": "balances", "key": "id", "watermark": "at", "window": {"lookback": "0"}, "target": "remote"},
+    "view_remote": {"table": "balances", "key": "id", "watermark": "at", "window": {"lookback": "0"},
+                    "target": "remote"},
     "replaced_local": {"table": "pairs", "allow_shrink": True, "target": "local"},
 }
 

@@ -128,7 +128,8 @@ def test_one_command_brings_up_confined_containers_with_only_rpc_published(clust
 
 
 def test_the_workers_role_can_neither_change_the_state_nor_see_credentials(cluster):
-    assert cluster.deploy("tidemark", "sql", "-Atc", "SELECT rolsuper, has_table_privilege('tidemark.lease', 'UPDATE'), "
+    assert cluster.deploy("tidemark", "sql", "-Atc",
+                          "SELECT rolsuper, has_table_privilege('tidemark.lease', 'UPDATE'), "
                           "row_security_active('tidemark.sealed') FROM pg_roles WHERE rolname = user") == "f|f|t"
 
 
@@ -170,7 +171,6 @@ def test_the_volume_outlasts_the_containers(cluster):
     state = "SELECT id FROM tidemark.installation"
     before = cluster.sql(state)
     subprocess.run(["docker", "rm", "--force", cluster.shop], capture_output=True)
-    (ROOT / "build/cluster-before-down.log").write_text(cluster.deploy("compose", "logs", "--no-color"))
     cluster.deploy("compose", "down")
     cluster.deploy("up")
     cluster.postgres, = cluster.containers("postgres")

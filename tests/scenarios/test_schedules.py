@@ -104,7 +104,8 @@ def test_a_backfill_does_not_starve_a_small_collection(own_job, site, coordinato
 def test_a_higher_priority_goes_first(own_job, site):
     site.start_coordinators()
     own_job.api.serve(one_row)
-    own_job.others["urgent"] = {**FOUR_WINDOWS, "priority": 1, "request": {**FOUR_WINDOWS["request"], "path": "/urgent"}}
+    own_job.others["urgent"] = {**FOUR_WINDOWS, "priority": 1,
+                                "request": {**FOUR_WINDOWS["request"], "path": "/urgent"}}
     runs = own_job.start(**FOUR_WINDOWS), site.rpc("run.start", collection="urgent")["run"]
     site.start_workers(slots=1)
     assert [site.await_run(run)["state"] for run in runs] == ["succeeded"] * 2
