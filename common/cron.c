@@ -27,22 +27,24 @@ static const char *const NICKNAMES[][2] = {
     {"@monthly", "0 0 1 * *"}, {"@yearly", "0 0 1 1 *"}, {"@annually", "0 0 1 1 *"},
 };
 
-static bool parse_value(int field, const char *text, int64_t *value)
+static bool parse_value(int field, const char *text, uint64_t *value)
 {
     const char *words = FIELDS[field].words;
-    for (*value = FIELDS[field].min; *words; words += 3, ++*value)
+    for (*value = FIELDS[field].min; g_ascii_isalpha(*text) && *words; words += 3, ++*value)
         if (strlen(text) == 3 && g_ascii_strncasecmp(text, words, 3) == 0)
             return true;
-    return g_ascii_string_to_signed(text, 10, FIELDS[field].min, FIELDS[field].max, value, NULL);
+    return g_ascii_string_to_unsigned(text, 10, FIELDS[field].min, FIELDS[field].max, value, NULL);
 }
 
 /* One item of a list: a star, a value or a range, and then perhaps a step. */
 static bool parse_item(int field, const char *item, uint64_t *values)
 {
     g_auto(GStrv) stepped = g_strsplit(item, "/", 2);
-    g_auto(GStrv) range = g_strsplit(stepped[0] ?: "", "-", 2);
-    int64_t first = FIELDS[field].min, last = FIELDS[field].max, step = 1;
-    if (!range[0] || (stepped[1] && !g_ascii_string_to_signed(stepped[1], 10, 1, last, &step, NULL)))
+    if (!stepped[0])
+        return false;
+    g_auto(GStrv) range = g_strsplit(stepped[0], "-", 2);
+    uint64_t first = FIELDS[field].min, last = FIELDS[field].max, step = 1;
+    if (!range[0] || (stepped[1] && !g_ascii_string_to_unsigned(stepped[1], 10, 1, last, &step, NULL)))
         return false;
     if (strcmp(stepped[0], "*") != 0) {
         if (!parse_value(field, range[0], &first) || (range[1] && !parse_value(field, range[1], &last)))
@@ -52,7 +54,7 @@ static bool parse_item(int field, const char *item, uint64_t *values)
         if (field == CRON_WEEKDAY && last == 0 && first > 0)
             last = LAST_SUNDAY;
     }
-    for (int64_t value = first; value <= last; value += step)
+    for (uint64_t value = first; value <= last; value += step)
         *values |= UINT64_C(1) << (field == CRON_WEEKDAY ? value % LAST_SUNDAY : value);
     return first <= last;
 }

@@ -250,7 +250,7 @@ json_t *wire_receive(Wire *wire, GBytes **peer)
             return NULL;
         g_autoptr(GError) error = NULL;
         json_t *message = wire_decode(frames->pdata[frames->len - 1], &error);
-        if (message) {
+        if (!error) {
             if (peer)
                 *peer = g_bytes_ref(frames->pdata[0]);
             return message;

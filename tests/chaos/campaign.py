@@ -53,8 +53,9 @@ def strike(world, checker, count, struck):
 
 def await_state(checker, condition, failure):
     deadline = time.monotonic() + RECOVERY_S
+    query = f"SELECT collection FROM tidemark.status WHERE ({condition}) IS NOT TRUE"
     with checker.sessions() as sessions:
-        while lagging := sessions["local"].column(f"SELECT collection FROM tidemark.status WHERE ({condition}) IS NOT TRUE"):
+        while lagging := sessions["local"].column(query):
             require(time.monotonic() < deadline, f"{failure}: {lagging}")
             time.sleep(0.1)
 

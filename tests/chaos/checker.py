@@ -68,8 +68,8 @@ class Checker(threading.Thread):
             state = sessions["local"]
             for name, settings in COLLECTIONS.items():
                 (succeeded, counted), = state.run(
-                    "SELECT (SELECT count(*) FROM tidemark.run WHERE collection = t.collection AND state = 'succeeded'), "
-                    "runs_succeeded FROM tidemark.tally t WHERE collection = %s", name)
+                    "SELECT (SELECT count(*) FROM tidemark.run WHERE (collection, state) = (t.collection, 'succeeded'))"
+                    ", runs_succeeded FROM tidemark.tally t WHERE collection = %s", name)
                 require(succeeded == counted, f"{name} has a run that succeeded and was changed afterwards")
                 expected = sessions["source"].contents(settings["table"]) * (succeeded if "into" in settings else 1)
                 found = sessions[settings["target"]].contents(name)

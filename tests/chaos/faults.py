@@ -97,7 +97,8 @@ def fill_a_disk(world):
 def end_sessions(world):
     if server := world.pick(world.servers.values()):
         with contextlib.suppress(psycopg2.Error):
-            if server.admin("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name ^@ 'tidemark'"):
+            if server.admin("SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
+                            "WHERE application_name ^@ 'tidemark'"):
                 yield 0
 
 

@@ -24,7 +24,8 @@ INSERT INTO pairs SELECT n / 2, n % 2 * 2 - 1 FROM generate_series(0, 59) n;
 """
 WRITES = {
     "accounts": """INSERT INTO accounts AS t (id, amount, version) VALUES ({low}, {n}, 1), ({high}, -{n}, 1)
-                   ON CONFLICT (id) DO UPDATE SET amount = t.amount + excluded.amount, version = t.version + 1, at = now()""",
+                   ON CONFLICT (id) DO UPDATE
+                   SET amount = t.amount + excluded.amount, version = t.version + 1, at = now()""",
     "ledger": "INSERT INTO ledger (amount) VALUES ({n}), ({n}), (-2 * {n})",
     "pairs": "DELETE FROM pairs WHERE pair = {n}; INSERT INTO pairs VALUES ({low}, {n}), ({low}, -{n})",
 }

@@ -1,6 +1,7 @@
 """deploy/ as users get it, on the real Docker engine, with a base image that debootstrap makes."""
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -84,7 +85,7 @@ class Cluster:
     def await_progress(self):
         """Waits for batches that finish from now on, and shows that the run is far from over."""
         now = self.sql("SELECT now()")
-        wait_for(lambda: int(self.sql(f"SELECT count(*) FROM tidemark.read_batch_result WHERE finished_at > '{now}'")) > 9)
+        wait_for(lambda: self.sql(f"SELECT 1 FROM tidemark.read_batch_result WHERE finished_at > '{now}' OFFSET 9"))
         assert self.sql("SELECT state FROM tidemark.run WHERE id = 1") == "running"
 
     def lose_owner(self, *command):
@@ -167,11 +168,14 @@ def test_a_scheduled_run_outlasts_kills_a_partition_and_a_rolling_restart(cluste
     assert cluster.sql("SELECT sum(rows_written), count(error) FROM tidemark.run") == f"{ROWS + 2}|0"
 
 
-def test_the_volume_outlasts_the_containers(cluster):
-    state = "SELECT id FROM tidemark.installation"
-    before = cluster.sql(state)
-    subprocess.run(["docker", "rm", "--force", cluster.shop], capture_output=True)
-    cluster.deploy("compose", "down")
-    cluster.deploy("up")
-    cluster.postgres, = cluster.containers("postgres")
-    assert cluster.sql(state) == before
+def test_the_volume_outlasts_the_containers_and_the_manuals_backup_outlasts_the_volume(cluster):
+    state = "SELECT id, (SELECT count(*) FROM orders), (SELECT value->'watermark' FROM tidemark.checkpoint) " \
+            "FROM tidemark.installation"
+    before = cluster.deploy("tidemark", "sql", "-Atc", state)
+    backup, restore = re.findall("```sh\n(.*?)```", (ROOT / "docs/operations.md").read_text().split("## Backup")[1],
+                                 re.S)[:2]
+    shell("docker", "rm", "--force", cluster.shop)
+    for script in "deploy/compose down; deploy/up", f"{backup}deploy/compose down --volumes\n{restore}":
+        shell("sh", "-ec", script, cwd=cluster.folder, env=cluster.env)
+        assert cluster.deploy("tidemark", "sql", "-Atc", state) == before
+    assert "local: ok" in cluster.deploy("tidemark", "check", "local")
