@@ -117,10 +117,21 @@ static json_t *load_scalar(Loader *loader, const char *path, GError **error)
         return refuse(loader, error, "a value is in typographic quotes. Type plain ones: \"");
     if (is_plain && g_strv_contains((const char *[]){"", "~", "null", "Null", "NULL", NULL}, text))
         return json_null();
+    /* Only where the value gives the same text back, so that a setting which wants text loses nothing. */
+    json_auto_t *typed = is_plain && strchr("-0123456789tf", *text) ? json_parse(text, strlen(text), NULL) : NULL;
+    g_autofree char *spelled = json_scalar_text(typed);
+    if (g_strcmp0(spelled, text) == 0)
+        return g_steal_pointer(&typed);
     return fill_environment(loader, text, path, error);
 }
 
 static json_t *load_value(Loader *loader, const char *path, int depth, GError **error);
+
+static void note_line(Loader *loader, const char *path)
+{
+    json_object_set_new(loader->document->lines, path, json_integer((json_int_t)loader->event.start_mark.line + 1));
+    loader->size += strlen(path);
+}
 
 static json_t *load_sequence(Loader *loader, const char *path, int depth, GError **error)
 {
@@ -128,7 +139,10 @@ static json_t *load_sequence(Loader *loader, const char *path, int depth, GError
     while (advance(loader, error)) {
         if (loader->event.type == YAML_SEQUENCE_END_EVENT)
             return g_steal_pointer(&list);
-        if (json_array_append_new(list, load_value(loader, path, depth + 1, error)) != 0)
+        g_autofree char *inner = g_strdup_printf("%s.%zu", path, json_array_size(list) + 1);
+        if (loader->event.type == YAML_MAPPING_START_EVENT)
+            note_line(loader, inner);
+        if (json_array_append_new(list, load_value(loader, inner, depth + 1, error)) != 0)
             break;
     }
     return NULL;
@@ -161,9 +175,7 @@ static json_t *load_mapping(Loader *loader, const char *path, int depth, GError 
         if (json_object_get(map, key))
             return refuse(loader, error, "%s is already set on line %d. Remove one of the two", inner,
                           document_line(loader->document, inner));
-        json_object_set_new(loader->document->lines, inner,
-                            json_integer((json_int_t)loader->event.start_mark.line + 1));
-        loader->size += strlen(inner);
+        note_line(loader, inner);
         if (!advance(loader, error) || json_object_set_new(map, key, load_value(loader, inner, depth + 1, error)) != 0)
             break;
     }

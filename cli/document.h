@@ -1,7 +1,7 @@
 /* tidemark.yaml as JSON, with the line of every key kept for messages.
  *
- * Every scalar is text, and ${env.NAME} in it is filled in. The settings tables type it later, so
- * `no` and `007` mean what they say. Errors begin with FILE:LINE. */
+ * A scalar is text, with ${env.NAME} filled in, unless JSON would spell it just so. The settings tables type
+ * it later, so `no` and `007` mean what they say. Errors begin with FILE:LINE. */
 #pragma once
 
 #include "common/error.h"

@@ -11,6 +11,7 @@ enum {
     SHORTEST_POLL_MS = 10,
     LONGEST_POLL_MS = 200,
     CANCEL_PATIENCE_MS = 10 * 1000,
+    LONG_THROTTLE_S = 10,
     MAX_PROGRESS_LINES = 10,
 };
 
@@ -20,6 +21,7 @@ typedef struct {
     json_t *waiting; /* ids */
     json_t *ended;   /* descriptions */
     int lines_drawn;
+    int64_t told_until_s;
 } Watch;
 
 static void erase_progress(Watch *watch)
@@ -34,6 +36,11 @@ static char *describe_progress(const json_t *run)
     const char *name = json_text(run, "collection");
     if (json_text_is(run, "state", "queued"))
         return g_strdup_printf("%s: waiting for a worker and the target", name);
+    if (json_get(run, "throttled_until"))
+        return g_strdup_printf("%s: %s is throttled until %.19sZ", name, json_text(run, "source"),
+                               json_text(run, "throttled_until"));
+    if (json_get(run, "waits_for"))
+        return g_strdup_printf("%s: waiting for %s", name, json_text(run, "waits_for"));
     if (!json_int(run, "batches"))
         return g_strdup_printf("%s: planning", name);
     int64_t rows = json_int(run, "rows_read") + json_int(run, "rows_in_flight");
@@ -47,11 +54,27 @@ static char *describe_progress(const json_t *run)
                                                                : "");
 }
 
+/* With no terminal, a long silence would look like a hang. */
+static void tell_of_throttling(Watch *watch, const json_t *runs)
+{
+    json_each (run, runs) {
+        g_autoptr(GDateTime) until = g_date_time_new_from_iso8601(json_text(run, "throttled_until") ?: "", NULL);
+        int64_t until_s = until ? g_date_time_to_unix(until) : 0;
+        if (until_s > MAX(time(NULL), watch->told_until_s) + LONG_THROTTLE_S) {
+            g_autofree char *line = describe_progress(run);
+            fprintf(stderr, "%s\n", line);
+            watch->told_until_s = until_s;
+        }
+    }
+}
+
 static void draw_progress(Watch *watch, const json_t *runs)
 {
     struct winsize window;
-    if (ioctl(STDERR_FILENO, TIOCGWINSZ, &window) != 0 || g_strcmp0(g_getenv("TERM"), "dumb") == 0)
+    if (ioctl(STDERR_FILENO, TIOCGWINSZ, &window) != 0 || g_strcmp0(g_getenv("TERM"), "dumb") == 0) {
+        tell_of_throttling(watch, runs);
         return;
+    }
     erase_progress(watch);
     json_each (run, runs) {
         g_autofree char *line = describe_progress(run);
@@ -86,8 +109,10 @@ static void report_failure(const Watch *watch, const json_t *run)
     json_auto_t *cause =
         json_pack("{ss* ss ss*}", "class", json_text(run, "error_class"), "message", message, "setting", setting);
     g_autoptr(GError) error = error_from_json(cause);
-    error_nest_setting(&error, json_text(run, "collection"));
-    error_nest_setting(&error, "collections");
+    if (!g_str_has_prefix(setting ?: "", "--")) {
+        error_nest_setting(&error, json_text(run, "collection"));
+        error_nest_setting(&error, "collections");
+    }
     g_autofree char *subject =
         g_strdup_printf("%s: run %" G_GINT64_FORMAT " failed", json_text(run, "collection"), json_int(run, "run"));
     invocation_report(watch->invocation, subject, error);
@@ -120,6 +145,7 @@ static bool look(Watch *watch, GError **error)
             return false;
         if (json_get(run, "finished_at")) {
             json_array_remove(watch->waiting, i);
+            json_array_append(watch->waiting, json_get(run, "next_run"));
             report_end(watch, run);
         } else {
             json_array_append(going, run);

@@ -3,6 +3,8 @@
 #include "common/json.h"
 #include "common/watermark.h"
 
+enum { MAX_NOTICES = 5 };
+
 static json_t *section(json_t *accumulator, const char *name, json_t *(*make)(void))
 {
     if (!json_get(accumulator, name))
@@ -33,6 +35,23 @@ void accumulator_lower_bound(json_t *accumulator, const char *field, const char 
 json_t *accumulator_state(json_t *accumulator)
 {
     return section(accumulator, "state", json_object);
+}
+
+json_t *accumulator_item(json_t *accumulator, const char *item)
+{
+    return section(section(accumulator, "items", json_object), item, json_object);
+}
+
+void accumulator_raise_flag(json_t *accumulator, const char *flag)
+{
+    json_object_set_new(section(accumulator, "flags", json_object), flag, json_true());
+}
+
+void accumulator_add_notice(json_t *accumulator, const char *notice)
+{
+    json_t *notices = section(accumulator, "notices", json_array);
+    if (json_array_size(notices) < MAX_NOTICES && !json_has_text(notices, notice))
+        json_array_append_new(notices, json_string(notice));
 }
 
 json_t *accumulator_from_checkpoint(const json_t *checkpoint)
@@ -70,6 +89,12 @@ void accumulator_merge(json_t *merged, const json_t *later)
         accumulator_lower_bound(merged, field, json_string_value(value));
     json_each_member (field, value, json_get(later, "state"))
         json_object_set(accumulator_state(merged), field, value);
+    json_each_member (item, own, json_get(later, "items"))
+        accumulator_merge(accumulator_item(merged, item), own);
+    json_each_member (flag, raised, json_get(later, "flags"))
+        accumulator_raise_flag(merged, flag);
+    json_each (notice, json_get(later, "notices"))
+        accumulator_add_notice(merged, json_string_value(notice));
     if (json_get(later, "columns"))
         merge_columns(section(merged, "columns", json_array), json_get(later, "columns"));
 }
@@ -96,6 +121,7 @@ static bool is_far_ahead(const char *value)
 json_t *accumulator_to_checkpoint(const json_t *merged, json_t *notices)
 {
     json_t *checkpoint = json_copy(json_get(merged, "state")) ?: json_object();
+    json_array_extend(notices, json_get(merged, "notices"));
     json_each_member (field, highest, json_get(merged, "watermark")) {
         const char *value = json_string_value(highest);
         const char *bound = json_text(json_get(merged, "bound"), field);
@@ -110,4 +136,15 @@ json_t *accumulator_to_checkpoint(const json_t *merged, json_t *notices)
         json_object_set_new(section(checkpoint, "watermark", json_object), field, typed_value(value));
     }
     return checkpoint;
+}
+
+json_t *accumulator_to_positions(const json_t *merged)
+{
+    json_t *positions = json_object();
+    json_each_member (item, own, json_get(merged, "items")) {
+        json_auto_t *capped = json_pack("{so*}", "bound", json_deep_copy(json_get(merged, "bound")));
+        accumulator_merge(capped, own);
+        json_object_set_new(positions, item, accumulator_to_checkpoint(capped, NULL));
+    }
+    return positions;
 }

@@ -1,6 +1,8 @@
 #include "common/config.h"
 
+#include "common/config_link.h"
 #include "common/json.h"
+#include "common/match.h"
 #include "common/redact.h"
 #include "common/schedule.h"
 #include "common/sql.h"
@@ -23,10 +25,18 @@ static const Setting INTO_SETTINGS[] = {
     {"table", SETTING_TEXT, .identity = true,
      .help = "The target table, or `schema.table`. By default, the collection's name."},
     {"schema", SETTING_TEXT, .identity = true, .help = "The table's schema, made if missing. By default, `public`."},
-    {"mode", SETTING_TEXT, .choices = SETTING_CHOICES("replace", "merge", "append"),
+    {"mode", SETTING_TEXT, .choices = SETTING_CHOICES("replace", "merge", "append", "create_only", "patch"),
      .help = "How rows are applied. By default `replace` for a stateless collection that made the table and alone "
              "writes it, else `merge` with a key and `append` without."},
     {"key", SETTING_NAMES, .identity = true, .help = "The table's key, where it differs from the collection's."},
+    {"missing", SETTING_TEXT, .choices = SETTING_CHOICES("keep", "delete", "mark"),
+     .help =
+         "What a complete read does to the rows that it did not see. By default they are kept, except in `replace`."},
+    {"deleted", SETTING_OBJECT, .help = "A match that makes a row a tombstone, which removes the row with its key."},
+    {"scope", SETTING_PAIRS, .identity = true,
+     .help = "Columns to fill with fixed values. They become part of the key, and confine deleting."},
+    {"match", SETTING_OBJECT, .identity = true, .help = "A match that a row must meet. The others are skipped."},
+    {"row", SETTING_TEXT, .identity = true, .help = "A path to the row inside each JSON record, as `data.object`."},
     {"allow_shrink", SETTING_BOOLEAN, .help = "As the collection's `allow_shrink`, for this table."},
     {},
 };
@@ -38,6 +48,8 @@ const Setting COLLECTION_SETTINGS[] = {
      .help = "The fields that identify a row. By default, the source's primary key."},
     {"watermark", SETTING_NAMES, .identity = true,
      .help = "The fields that grow when a row changes. Without any, every run reads everything."},
+    {"etag", SETTING_TEXT,
+     .help = "A field that changes whenever the row does. A row whose etag is the same is not written."},
     {"into", SETTING_GROUP, .members = INTO_SETTINGS},
     {"allow_shrink", SETTING_BOOLEAN, .fallback = "false",
      .help = "Let a run leave the table empty, or with under half of more than 100 rows."},
@@ -89,7 +101,7 @@ static json_t *make_entry(json_t *settings, json_t *found, const Setting *const 
     return json_pack("{so so}", "settings", settings, "secrets", found);
 }
 
-json_t *config_parse_connection(const json_t *given, const ConfigContext *context, GError **error)
+static json_t *parse_connection(const json_t *given, const ConfigContext *context, GError **error)
 {
     const ConnectorSpec *spec = find_spec(context->specs, json_text(given, "type"), error);
     if (!spec)
@@ -142,6 +154,23 @@ static bool resolve_table(const char *collection, json_t *into, const json_t *gi
     return true;
 }
 
+static bool check_into(const json_t *settings, const json_t *into, GError **error)
+{
+    bool replaces = json_text_is(into, "mode", "replace");
+    if (replaces && json_array_size(json_get(settings, "watermark")))
+        return fail_setting(error, "into.mode", "is replace, which needs a complete read. Remove it, or watermark");
+    if (replaces && json_text_is(into, "missing", "keep"))
+        return fail_setting(error, "into.missing", "is keep, but replace removes such rows. Use mode: merge");
+    if (json_text_is(into, "mode", "append") && config_into_deletes(into))
+        return fail_setting(error, "into.mode", "is append, which removes no row. Remove it, or missing and deleted");
+    g_autoptr(GPtrArray) deleted = match_parse(json_get(into, "deleted"), PATH_BARE, "into.deleted", error);
+    g_autoptr(GPtrArray) match = deleted ? match_parse(json_get(into, "match"), PATH_BARE, "into.match", error) : NULL;
+    if (!match || !json_get(into, "row"))
+        return match != NULL;
+    g_autoptr(Path) row = path_parse(json_text(into, "row"), PATH_BARE, "into.row", error);
+    return row != NULL;
+}
+
 static bool check_target(const json_t *settings, const json_t *connections, GError **error)
 {
     const char *type = connection_type(settings, "target", connections, error);
@@ -149,9 +178,7 @@ static bool check_target(const json_t *settings, const json_t *connections, GErr
         return false;
     if (strcmp(type, "postgres") != 0)
         return fail_setting(error, "target", "is a %s connection, but a target must be PostgreSQL", type);
-    if (json_text_is(json_get(settings, "into"), "mode", "replace") && json_array_size(json_get(settings, "watermark")))
-        return fail_setting(error, "into.mode", "is replace, which needs a complete read. Remove it, or watermark");
-    return true;
+    return check_into(settings, json_get(settings, "into"), error);
 }
 
 /* Removes from `merged` what only `defaults` gave, and is for `other` connector and not for `tables`. */
@@ -230,15 +257,16 @@ static json_t *parse_collection(const char *name, const json_t *sections, const 
         drop_foreign_defaults(merged, given, tables, ((const ConnectorSpec *)specs->pdata[i])->collection_settings);
     json_auto_t *settings = settings_parse(tables, merged, error);
     const char *first_name = settings ? find_first_name(name, settings, sections, context->first_names, error) : NULL;
+    json_auto_t *found = json_array();
     if (!first_name || !check_target(settings, connections, error) || !check_operation(settings, error) ||
         !resolve_table(first_name, json_get(settings, "into"), json_get(given, "into"), error) ||
-        (spec->check_collection && !spec->check_collection(settings, error)))
+        (spec->check_collection && !spec->check_collection(settings, found, error)))
         return NULL;
 
     json_auto_t *identity = settings_identity(tables, settings);
     g_autofree char *text = json_dumps(identity, JSON_COMPACT | JSON_SORT_KEYS);
     g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
-    json_t *entry = make_entry(g_steal_pointer(&settings), json_array(), tables, context->secrets);
+    json_t *entry = make_entry(g_steal_pointer(&settings), g_steal_pointer(&found), tables, context->secrets);
     json_object_update_new(entry, json_pack("{ss ss}", "identity", hash, "first_name", first_name));
     return entry;
 }
@@ -262,7 +290,7 @@ json_t *config_parse(const json_t *file, const ConfigContext *context, GError **
         bool named = strcmp(name, "local") != 0
                          ? check_name(name, "", error)
                          : fail_setting(error, "", "is Tidemark's own database. Choose another name");
-        json_t *entry = named ? config_parse_connection(given, context, error) : NULL;
+        json_t *entry = named ? parse_connection(given, context, error) : NULL;
         if (!entry)
             return fail_within(error, "connections", name);
         json_object_set_new(connections, name, entry);
@@ -276,7 +304,35 @@ json_t *config_parse(const json_t *file, const ConfigContext *context, GError **
             return fail_within(error, "collections", name);
         json_object_set_new(collections, name, entry);
     }
-    return json_pack("{sO sO}", "connections", connections, "collections", collections);
+    json_t *linked = config_link(collections, error);
+    return linked ? json_pack("{sO so}", "connections", connections, "collections", linked) : NULL;
+}
+
+static json_t *describe_entry(const json_t *section, const char *name, json_t *secrets)
+{
+    const json_t *entry = json_get(section, name);
+    json_array_extend(secrets, json_get(entry, "secrets"));
+    return json_pack("{ss ss sO* sO*}", "name", name, "type",
+                     json_text(json_get(entry, "settings"), "type") ?: "postgres", "settings",
+                     json_get(entry, "settings"), "first_name", json_get(entry, "first_name"));
+}
+
+json_t *config_order_check(const json_t *config, const char *connection, const char *collection, GError **error)
+{
+    const json_t *connections = json_get(config, "connections"), *collections = json_get(config, "collections");
+    const json_t *settings = collection ? json_get(json_get(collections, collection), "settings") : NULL;
+    if ((!json_get(connections, connection) && strcmp(connection, "local") != 0) ||
+        (collection && !json_text_is(settings, "source", connection))) {
+        error_set(error, ERROR_CONFIG, "the settings have no connection \"%s\"%s", connection,
+                  collection ? " with that collection" : "");
+        return NULL;
+    }
+    json_t *secrets = json_array();
+    return json_pack("{ss so so* so* so}", "kind", "check", "source", describe_entry(connections, connection, secrets),
+                     "collection", settings ? describe_entry(collections, collection, secrets) : NULL, "target",
+                     json_get(settings, "parent") ? describe_entry(connections, json_text(settings, "target"), secrets)
+                                                  : NULL,
+                     "secrets", secrets);
 }
 
 json_t *config_select(const json_t *known, const json_t *patterns, GError **error)

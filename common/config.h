@@ -12,9 +12,11 @@ typedef struct {
     const char *help;
     const Setting *connection_settings;
     const Setting *collection_settings;
-    /* Also adds to the array `secrets` any that are only part of a value, such as a URL's password. */
+    /* Both also add to the array `secrets` any that are only part of a value, such as a URL's password. */
     bool (*check_connection)(const json_t *connection, json_t *secrets, GError **error);
-    bool (*check_collection)(const json_t *collection, GError **error);
+    bool (*check_collection)(const json_t *collection, json_t *secrets, GError **error);
+    /* Whether even trying the connection changes something that a coordinator must store. May be NULL. */
+    bool (*needs_coordinator)(const json_t *connection);
 } ConnectorSpec;
 
 /* The settings that every connection and every collection has, beside its connector's. */
@@ -29,11 +31,11 @@ typedef struct {
 
 /* Returns {connections: {NAME: entry}, collections: {NAME: entry}}, where an entry is {settings, secrets},
  * and a collection's also has `identity` and `first_name`. A collection's `into` always has both `schema`
- * and `table`. All secrets are registered for redaction. */
+ * and `table`. All secrets are registered for redaction. Then config_link() has its turn. */
 json_t *config_parse(const json_t *file, const ConfigContext *context, GError **error);
 
-/* One connection's entry. */
-json_t *config_parse_connection(const json_t *given, const ConfigContext *context, GError **error);
+/* The order for a worker to try `connection`, and the first request of `collection` unless that is NULL. */
+json_t *config_order_check(const json_t *config, const char *connection, const char *collection, GError **error);
 
 /* The names among the array `known` that match the array `patterns`, which may be globs, or all of
  * them if there is no pattern. A pattern that matches nothing is an error. */

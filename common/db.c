@@ -21,17 +21,16 @@ static const struct {
     const char *prefix;
     ErrorClass class;
 } CLASSES[] = {
-    {"TM001", ERROR_LEASE_HELD}, {"TM002", ERROR_LEASE_LOST},
-    {"TM003", ERROR_CONFIG},     {"08", ERROR_TRANSIENT}, /* connection */
-    {"25006", ERROR_TRANSIENT},                           /* read-only, as a server is between failover and promotion */
-    {"25P03", ERROR_TRANSIENT},                           /* idle for too long */
-    {"40", ERROR_TRANSIENT},                              /* deadlock, or conflict with recovery */
-    {"53", ERROR_TRANSIENT},                              /* out of disk, memory or connections */
-    {"55P03", ERROR_TRANSIENT},                           /* lock_timeout */
-    {"57", ERROR_TRANSIENT},                              /* cancelled, or shutting down */
-    {"58", ERROR_TRANSIENT},                              /* I/O */
-    {"22", ERROR_DATA},          {"23", ERROR_DATA},
-    {"28", ERROR_AUTH},          {"42501", ERROR_AUTH}, /* no privilege */
+    {"TM001", ERROR_LEASE_HELD}, {"TM002", ERROR_LEASE_LOST}, {"TM003", ERROR_CONFIG},
+    {"08", ERROR_TRANSIENT},    /* connection */
+    {"25006", ERROR_TRANSIENT}, /* read-only, as a server is between failover and promotion */
+    {"25P03", ERROR_TRANSIENT}, /* idle for too long */
+    {"40", ERROR_TRANSIENT},    /* deadlock, or conflict with recovery */
+    {"53", ERROR_TRANSIENT},    /* out of disk, memory or connections */
+    {"55P03", ERROR_TRANSIENT}, /* lock_timeout */
+    {"57", ERROR_TRANSIENT},    /* cancelled, or shutting down */
+    {"58", ERROR_TRANSIENT},    /* I/O */
+    {"22", ERROR_DATA},          {"23", ERROR_DATA},          {"28", ERROR_AUTH},
 };
 
 DbArg db_arg_text(const char *text)
@@ -56,8 +55,8 @@ static const struct {
 } REFUSALS[] = {
     {"too many (clients|connections)|connection slots are reserved|no more connections allowed", ERROR_BUSY},
     {"the database system is", ERROR_BUSY}, /* starting up, shutting down, or in recovery */
-    {"authentication failed|no password supplied|pg_hba\\.conf|permission denied for database", ERROR_AUTH},
-    {"does not exist", ERROR_PERMANENT},
+    {"authentication failed|no password supplied", ERROR_AUTH},
+    {"does not exist|pg_hba\\.conf|permission denied for database", ERROR_PERMANENT},
 };
 
 static bool fail_connection(const Db *db, GError **error)

@@ -38,7 +38,8 @@ DbArg db_arg_json(const json_t *json);
 #define DB_ARGS_5(first, ...) DB_ARG(first), __VA_OPT__(DB_ARGS_4(__VA_ARGS__))
 #define DB_ARGS_6(first, ...) DB_ARG(first), __VA_OPT__(DB_ARGS_5(__VA_ARGS__))
 #define DB_ARGS_7(first, ...) DB_ARG(first), __VA_OPT__(DB_ARGS_6(__VA_ARGS__))
-#define DB_ARGS(...) ((const DbArg[]){DB_ARGS_7(__VA_ARGS__) {.type = DB_END}})
+#define DB_ARGS_8(first, ...) DB_ARG(first), __VA_OPT__(DB_ARGS_7(__VA_ARGS__))
+#define DB_ARGS(...) ((const DbArg[]){DB_ARGS_8(__VA_ARGS__) {.type = DB_END}})
 /* clang-format on */
 
 typedef struct {

@@ -9,6 +9,8 @@ enum { MAX_MESSAGE_BYTES = 4000 };
 static const char *const CLASS_NAMES[] = {
     [ERROR_TRANSIENT] = "transient",
     [ERROR_BUSY] = "busy",
+    [ERROR_RATE_LIMITED] = "rate_limited",
+    [ERROR_EXPIRED] = "expired",
     [ERROR_AUTH] = "auth",
     [ERROR_CONFIG] = "config",
     [ERROR_DATA] = "data",
@@ -76,6 +78,12 @@ void error_nest_setting(GError **error, const char *parent)
     TidemarkErrorPrivate *details = tidemark_error_get_private(*error);
     g_autofree char *child = details->setting;
     details->setting = g_strconcat(parent, *child ? "." : "", child, NULL);
+}
+
+void error_nest_entry(GError **error, size_t index)
+{
+    g_autofree char *number = g_strdup_printf("%zu", index + 1);
+    error_nest_setting(error, number);
 }
 
 bool error_is(const GError *error, ErrorClass class)

@@ -10,15 +10,17 @@
 #include <stdbool.h>
 
 typedef enum {
-    ERROR_TRANSIENT,  /* may pass: try again, a bounded number of times */
-    ERROR_BUSY,       /* a server has no room for us just now: wait, and spend no retry */
-    ERROR_AUTH,       /* the credentials were refused */
-    ERROR_CONFIG,     /* a setting or an argument is wrong */
-    ERROR_DATA,       /* a row cannot be stored as it is */
-    ERROR_PERMANENT,  /* anything else that would only fail again */
-    ERROR_STALE_PLAN, /* what the plan rests on is gone, such as its snapshot: plan again */
-    ERROR_LEASE_HELD, /* the collection is running elsewhere */
-    ERROR_LEASE_LOST, /* the caller has been fenced off */
+    ERROR_TRANSIENT,    /* may pass: try again, a bounded number of times */
+    ERROR_BUSY,         /* a server has no room for us just now: wait, and spend no retry */
+    ERROR_RATE_LIMITED, /* the connection has been paused: wait, and spend no retry */
+    ERROR_AUTH,         /* the credentials were refused: stop the schedule until they change */
+    ERROR_CONFIG,       /* a setting or an argument is wrong */
+    ERROR_DATA,         /* a row cannot be stored as it is */
+    ERROR_PERMANENT,    /* anything else that would only fail again */
+    ERROR_STALE_PLAN,   /* what the plan rests on is gone, such as its snapshot: plan again */
+    ERROR_EXPIRED,      /* the source no longer knows the checkpoint's position: read everything */
+    ERROR_LEASE_HELD,   /* the collection is running elsewhere */
+    ERROR_LEASE_LOST,   /* the caller has been fenced off */
 } ErrorClass;
 
 void error_set(GError **error, ErrorClass class, const char *format, ...) G_GNUC_PRINTF(3, 4);
@@ -32,6 +34,9 @@ void error_add_context(GError **error, const char *format, ...) G_GNUC_PRINTF(2,
 
 /* Puts `parent` in front of the path of the error's setting, if it has one. */
 void error_nest_setting(GError **error, const char *parent);
+
+/* The same for an entry of a list, which a path counts from 1. */
+void error_nest_entry(GError **error, size_t index);
 
 /* The same three as expressions that are false, for `return fail(...)`. */
 #define fail(...) (error_set(__VA_ARGS__), false)

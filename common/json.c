@@ -1,5 +1,7 @@
 #include "common/json.h"
 
+#include <float.h>
+
 #include "common/error.h"
 
 json_t *json_get(const json_t *object, const char *key)
@@ -38,7 +40,7 @@ bool json_has_text(const json_t *array, const char *text)
 
 char *json_scalar_text(const json_t *value)
 {
-    if (json_is_integer(value) || json_is_boolean(value))
+    if (json_is_number(value) || json_is_boolean(value))
         return json_format(value);
     return g_strdup(json_string_value(value));
 }
@@ -53,7 +55,7 @@ char *json_join(const json_t *array, const char *separator)
 
 char *json_format(const json_t *value)
 {
-    return json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY);
+    return json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(DBL_DIG));
 }
 
 json_t *json_parse(const char *text, size_t size, GError **error)

@@ -28,7 +28,7 @@ bool json_flag(const json_t *object, const char *key);
 bool json_text_is(const json_t *object, const char *key, const char *expected);
 bool json_has_text(const json_t *array, const char *text);
 
-/* A string, an integer or a boolean as newly allocated text; NULL for anything else. */
+/* A string, a number or a boolean as newly allocated text; NULL for anything else. */
 char *json_scalar_text(const json_t *value);
 
 /* An array of strings, joined. */

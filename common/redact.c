@@ -16,6 +16,11 @@ void redact_add(const char *secret)
     g_hash_table_add(secrets, g_strdup(secret));
 }
 
+void redact_forget_all(void)
+{
+    g_clear_pointer(&secrets, g_hash_table_unref);
+}
+
 void redact_add_all(const json_t *values)
 {
     json_each (value, values)

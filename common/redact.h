@@ -11,6 +11,9 @@
 void redact_add(const char *secret);
 void redact_add_all(const json_t *secrets);
 
+/* For a slot between tasks, which would otherwise keep every token that it ever saw. */
+void redact_forget_all(void);
+
 /* A copy of `text` with each secret replaced by "***", however it is percent-encoded or JSON-escaped. */
 char *redact(const char *text);
 

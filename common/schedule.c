@@ -2,6 +2,7 @@
 
 #include "common/cron.h"
 #include "common/json.h"
+#include "common/zone.h"
 
 /* No zone changes its offset twice within this long. */
 enum { NEARBY_S = 24 * 60 * 60 };
@@ -12,22 +13,17 @@ const Setting SCHEDULE_SETTINGS[] = {
     {},
 };
 
-static int offset_at(GTimeZone *zone, int64_t time_s)
-{
-    return g_time_zone_get_offset(zone, g_time_zone_find_interval(zone, G_TIME_TYPE_UNIVERSAL, time_s));
-}
-
 /* The moments at which the zone's clocks show `wall_s`: the same one twice, unless the time is repeated. */
 static void find_moments(GTimeZone *zone, int64_t wall_s, int64_t *first_s, int64_t *second_s)
 {
-    int before = offset_at(zone, wall_s - NEARBY_S), after = offset_at(zone, wall_s + NEARBY_S);
+    int before = zone_offset_s(zone, wall_s - NEARBY_S), after = zone_offset_s(zone, wall_s + NEARBY_S);
     *first_s = wall_s - before;
     *second_s = wall_s - after;
-    if (offset_at(zone, *first_s) != before) {
-        while (before < after && offset_at(zone, *second_s) == before) /* in a gap */
+    if (zone_offset_s(zone, *first_s) != before) {
+        while (before < after && zone_offset_s(zone, *second_s) == before) /* in a gap */
             *second_s += 60;
         *first_s = *second_s;
-    } else if (offset_at(zone, *second_s) != after) {
+    } else if (zone_offset_s(zone, *second_s) != after) {
         *second_s = *first_s;
     }
 }
@@ -35,7 +31,7 @@ static void find_moments(GTimeZone *zone, int64_t wall_s, int64_t *first_s, int6
 static int64_t next_in_zone(const Cron *cron, GTimeZone *zone, int64_t after_s)
 {
     /* Near a change of offset, a time that the clocks have passed may be yet to come again. */
-    int least = MIN(offset_at(zone, after_s - NEARBY_S), offset_at(zone, after_s + NEARBY_S));
+    int least = MIN(zone_offset_s(zone, after_s - NEARBY_S), zone_offset_s(zone, after_s + NEARBY_S));
     int64_t repeat_s = INT64_MAX;
     for (int64_t wall_s = after_s + least;; wall_s++) {
         wall_s = cron_next(cron, wall_s);
@@ -48,19 +44,12 @@ static int64_t next_in_zone(const Cron *cron, GTimeZone *zone, int64_t after_s)
     }
 }
 
-/* GLib would also take a path, or "UTC+2", which POSIX reads as two hours behind. */
-static GTimeZone *find_zone(const char *name)
-{
-    return g_regex_match_simple("^[A-Za-z_]+(/[A-Za-z0-9_+-]+)*\\z", name, 0, 0) ? g_time_zone_new_identifier(name)
-                                                                                 : NULL;
-}
-
 bool schedule_next(const json_t *schedule, int64_t after_s, int64_t *tick_s, GError **error)
 {
     const char *text = json_text(schedule, "cron");
-    g_autoptr(GTimeZone) zone = find_zone(json_text(schedule, "zone"));
+    g_autoptr(GTimeZone) zone = zone_find(json_text(schedule, "zone"), "zone", error);
     if (!zone)
-        return fail_setting(error, "zone", "is not in the time zone database. Write it as Europe/Berlin, or UTC");
+        return false;
 
     int64_t interval_ms;
     if (duration_parse(text, &interval_ms)) {

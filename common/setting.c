@@ -147,6 +147,20 @@ static json_t *parse_group(const Setting *setting, const json_t *given, GError *
     return settings_parse(SETTING_TABLES(setting->members), whole ?: given, error);
 }
 
+static json_t *parse_list(const Setting *setting, const json_t *given, GError **error)
+{
+    json_auto_t *entries = json_is_array(given) ? json_incref((json_t *)given) : json_pack("[O]", given);
+    json_auto_t *parsed = json_array();
+    json_each (entry, entries) {
+        if (json_array_append_new(parsed, parse_group(setting, entry, error)) != 0) {
+            if (json_is_array(given))
+                error_nest_entry(error, entry_index);
+            return NULL;
+        }
+    }
+    return g_steal_pointer(&parsed);
+}
+
 static json_t *parse_value(const Setting *setting, const json_t *given, GError **error)
 {
     g_autofree char *text = json_scalar_text(given);
@@ -165,6 +179,10 @@ static json_t *parse_value(const Setting *setting, const json_t *given, GError *
         return parse_pairs(given, error);
     case SETTING_GROUP:
         return parse_group(setting, given, error);
+    case SETTING_LIST:
+        return parse_list(setting, given, error);
+    case SETTING_ANY:
+        return json_incref((json_t *)given);
     case SETTING_OBJECT:
         return json_is_object(given) ? json_incref((json_t *)given) : refuse(error, "a map of names to values");
     }
@@ -199,7 +217,7 @@ json_t *settings_parse(const Setting *const *tables, const json_t *given, GError
             error_set_setting(error, setting->name, "is missing. %s", setting->help);
             return NULL;
         }
-        if (!value && setting->type != SETTING_GROUP)
+        if (!value && (setting->type != SETTING_GROUP || setting->is_optional))
             continue;
         if (json_object_set_new(parsed, setting->name, parse_value(setting, value, error)) != 0) {
             error_nest_setting(error, setting->name);

@@ -18,6 +18,8 @@ typedef enum {
     SETTING_NAMES,    /* an array of text; given as one or as a list */
     SETTING_PAIRS,    /* an object of text, with keys of the user's choice */
     SETTING_GROUP,    /* an object of `members`; there even if it was not given */
+    SETTING_LIST,     /* an array of objects of `members` */
+    SETTING_ANY,      /* any value, which its reader checks */
     SETTING_OBJECT,   /* any object, which its reader checks */
 } SettingType;
 
@@ -26,13 +28,14 @@ typedef struct Setting {
     SettingType type;
     bool required;
     bool secret;
-    bool abridges; /* for a group: one value may stand for its first member */
-    bool identity; /* changing it makes a checkpoint wrong */
+    bool is_optional; /* for a group: it is there only if it was given */
+    bool abridges;    /* for a group: one value may stand for its first member */
+    bool identity;    /* changing it makes a checkpoint wrong */
     const char *help;
     const char *fallback;          /* the default, as a user would write it */
     int64_t min, max;              /* for integers and durations; a `max` of 0 is no bounds */
     const char *const *choices;    /* for text; ends with NULL */
-    const struct Setting *members; /* for a group */
+    const struct Setting *members; /* for a group or a list */
 } Setting;
 
 #define SETTING_CHOICES(...) ((const char *const[]){__VA_ARGS__, NULL})

@@ -73,7 +73,7 @@ static const char *zone_of(const char *time)
     return time + SECONDS_LENGTH + strspn(time + SECONDS_LENGTH, "." DIGITS);
 }
 
-GDateTime *watermark_parse_time(const char *value)
+GDateTime *watermark_parse_time_in(const char *value, GTimeZone *zone)
 {
     if (watermark_kind(value) != WATERMARK_TIME)
         return NULL;
@@ -82,8 +82,13 @@ GDateTime *watermark_parse_time(const char *value)
         g_string_append(whole, "T00:00:00");
     else if (!zone_of(value) && has_shape(value + DATE_LENGTH + 1, "99:99"))
         g_string_insert(whole, SECONDS_LENGTH - 3, ":00");
+    return g_date_time_new_from_iso8601(g_string_ascii_up(whole)->str, zone);
+}
+
+GDateTime *watermark_parse_time(const char *value)
+{
     g_autoptr(GTimeZone) utc = g_time_zone_new_utc();
-    return g_date_time_new_from_iso8601(g_string_ascii_up(whole)->str, utc);
+    return watermark_parse_time_in(value, utc);
 }
 
 static int compare_times(const char *a, const char *b)

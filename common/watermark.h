@@ -15,8 +15,9 @@ WatermarkKind watermark_kind(const char *value);
 /* Negative, zero or positive, as strcmp(). */
 int watermark_compare(const char *a, const char *b);
 
-/* A date or a time, to the microsecond; one with no zone is taken as UTC. NULL if it is neither. */
+/* A date or a time, to the microsecond; one with no zone is taken as UTC, or as in `zone`. NULL if it is neither. */
 GDateTime *watermark_parse_time(const char *value);
+GDateTime *watermark_parse_time_in(const char *value, GTimeZone *zone);
 
 /* How far before the checkpoint a read begins, where the source hides its transactions. */
 typedef struct {

@@ -2,8 +2,10 @@
  *
  *   worker       heartbeat {worker, version, connectors, state, limit, running, slots, tasks: {id: rows so far}}
  *                report    {task, and result, or error, or busy: true}
+ *                question  {slot, number, kind, ...}; see coordinator/broker.h
  *   coordinator  heartbeat {coordinator, timeout_ms, tasks: {id: true}, holds: {load: token}, wants: rank}
  *                order     {coordinator, task, kind, rank, ...}
+ *                answer    {coordinator, slot, number, and result or error}
  *                refusal   {}, to a peer of another protocol, which learns ours from it
  *
  * Sending never blocks and promises nothing. Heartbeats state everything that their sender believes
@@ -18,6 +20,7 @@
 enum {
     WIRE_PROTOCOL = 1,
     WIRE_MAX_MESSAGE_BYTES = 16 << 20,
+    WIRE_SHIELD_MS = 40 * 1000,        /* how long a slot that was told to renew a token is safe from being killed */
     WIRE_NEWS_MS = 50,                 /* how soon a heartbeat follows a change that its peer is waiting for */
     WIRE_HOLD_ORPHANED_MS = 60 * 1000, /* how long a snapshot outlasts its coordinator: longer than any takeover */
 };

@@ -5,6 +5,7 @@
 #include "common/process.h"
 #include "common/secret.h"
 #include "coordinator/address.h"
+#include "coordinator/broker.h"
 #include "coordinator/methods/methods.h"
 #include "coordinator/metrics.h"
 #include "coordinator/sweep.h"
@@ -20,6 +21,7 @@ struct Coordinator {
     Wire *wire; /* the fleet's */
     HttpServer *server;
     Webhooks *webhooks;
+    Broker *broker;
     Services services;
     int64_t next_sweep_ms;
 };
@@ -85,7 +87,8 @@ static bool listen_for_workers(Coordinator *coordinator, GError **error)
     g_auto(GStrv) keys = secret_split(options->cluster_key);
     coordinator->wire = wire_listen(numeric, keys[0], error);
     if (coordinator->wire)
-        coordinator->services.fleet = fleet_new(coordinator->wire, coordinator->name, options->lease_ms);
+        coordinator->services.fleet =
+            fleet_new(coordinator->wire, coordinator->name, options->lease_ms, broker_answer, coordinator->broker);
     return coordinator->wire || fail_while(error, "--worker-listen");
 }
 
@@ -118,6 +121,7 @@ Coordinator *coordinator_new(const CoordinatorOptions *options, int stop_fd, GEr
     if (!address_resolve(options->listen, &address, error) || !check_exposure(options, &address, error))
         return NULL;
     services->store = await_store(options, stop_fd, error);
+    coordinator->broker = broker_new(services->store);
     if (!services->store || !listen_for_workers(coordinator, error))
         return NULL;
     services->roster = roster_new(services->store, services->fleet, coordinator->name, options->lease_ms);
@@ -134,6 +138,7 @@ void coordinator_free(Coordinator *coordinator)
     g_clear_pointer(&coordinator->webhooks, webhooks_free);
     g_clear_pointer(&services->roster, roster_free);
     g_clear_pointer(&services->fleet, fleet_free);
+    g_clear_pointer(&coordinator->broker, broker_free);
     g_clear_pointer(&services->store, store_free);
     g_free(coordinator->rpc_address);
     g_free(coordinator->name);
@@ -185,7 +190,7 @@ static bool is_drained(Coordinator *coordinator)
     if (coordinator->options->owned)
         roster_each(services->roster, run_cancel);
     return roster_is_empty(services->roster) && errands_are_done(services->errands) &&
-           webhooks_are_done(coordinator->webhooks);
+           broker_is_idle(coordinator->broker) && webhooks_are_done(coordinator->webhooks);
 }
 
 /* A second signal cuts it short. */

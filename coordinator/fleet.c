@@ -31,6 +31,8 @@ struct Fleet {
     Wire *wire;
     char *coordinator;
     int timeout_ms;
+    QuestionHandler answer;
+    void *answer_context;
     GPtrArray *workers;
     GPtrArray *tasks;
     json_t *holds; /* {load: token}, where 0 is for one that has been left */
@@ -59,13 +61,15 @@ static void task_free(void *data)
     g_free(task);
 }
 
-Fleet *fleet_new(Wire *wire, const char *coordinator, int timeout_ms)
+Fleet *fleet_new(Wire *wire, const char *coordinator, int timeout_ms, QuestionHandler answer, void *context)
 {
     Fleet *fleet = g_new(Fleet, 1);
     *fleet = (Fleet){
         .wire = wire,
         .coordinator = g_strdup(coordinator),
         .timeout_ms = timeout_ms,
+        .answer = answer,
+        .answer_context = context,
         .workers = g_ptr_array_new_with_free_func(worker_free),
         .tasks = g_ptr_array_new_with_free_func(task_free),
         .holds = json_object(),
@@ -195,12 +199,25 @@ static bool end_overdue_task(Fleet *fleet, int64_t now_ms)
     return false;
 }
 
+static void hear_question(Fleet *fleet, GBytes *peer, const json_t *question)
+{
+    g_autoptr(GError) error = NULL;
+    json_t *result = fleet->answer(fleet->answer_context, question, &error);
+    json_auto_t *answer = json_pack("{ss sO* sO* so* so*}", "coordinator", fleet->coordinator, "slot",
+                                    json_get(question, "slot"), "number", json_get(question, "number"), "result",
+                                    result, "error", error ? error_to_json(error) : NULL);
+    if (!error_may_pass(error))
+        wire_send(fleet->wire, peer, "answer", answer);
+}
+
 void fleet_hear(Fleet *fleet, GBytes *peer, const json_t *message)
 {
     if (json_text_is(message, "type", "heartbeat") && json_text(message, "worker"))
         hear_heartbeat(fleet, peer, message);
     else if (json_text_is(message, "type", "report"))
         hear_report(fleet, message);
+    else if (json_text_is(message, "type", "question"))
+        hear_question(fleet, peer, message);
 }
 
 static void forget_left_holds(Fleet *fleet, int64_t now_ms)

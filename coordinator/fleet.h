@@ -22,8 +22,11 @@ typedef struct {
 
 typedef void (*ReportHandler)(void *owner, const Report *report);
 
+/* Returns the result, or NULL with an error. One that may pass is not sent, so the question comes again. */
+typedef json_t *(*QuestionHandler)(void *context, const json_t *question, GError **error);
+
 /* Takes over `wire`. A worker that is silent for `timeout_ms` is given up. */
-Fleet *fleet_new(Wire *wire, const char *coordinator, int timeout_ms);
+Fleet *fleet_new(Wire *wire, const char *coordinator, int timeout_ms, QuestionHandler answer, void *context);
 void fleet_free(Fleet *fleet);
 
 /* Handles messages, silence and deadlines, and sends heartbeats. Handlers are called from here. */

@@ -154,6 +154,8 @@ static void hand_out_tasks(Roster *roster)
     const Run *first_in_want = NULL;
     for (Run *run; (run = g_queue_pop_head(&pending));) {
         RunProgress progress = advance(roster, run);
+        if (run_take_news(run))
+            roster->next_renewal_ms = MIN(roster->next_renewal_ms, clock_now_ms());
         if (progress == RUN_MOVED) {
             g_queue_insert_sorted(&pending, run, compare_runs, NULL);
         } else if (run_is_over(run)) {

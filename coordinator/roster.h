@@ -1,7 +1,7 @@
 /* The runs that one coordinator drives, and the leases that entitle it to. */
 #pragma once
 
-#include "coordinator/run.h"
+#include "coordinator/run/run.h"
 
 typedef struct Roster Roster;
 

@@ -79,7 +79,9 @@ bool store_check_schema(Store *store, GError **error)
 json_t *store_seal(const Store *store, const char *label, const json_t *entry)
 {
     g_autofree char *sealed = secret_seal(store->secret_keys[0], label, entry);
-    g_autofree char *digest = secret_digest(store->secret_keys[0], entry);
+    json_auto_t *given = json_copy((json_t *)entry);
+    json_object_del(given, "state_key");
+    g_autofree char *digest = secret_digest(store->secret_keys[0], given);
     return json_pack("{ss ss ss}", "label", label, "digest", digest, "sealed", sealed);
 }
 
@@ -101,6 +103,7 @@ bool store_unseal(const Store *store, json_t *row, json_t *secrets, GError **err
         return false;
     json_array_extend(secrets, json_get(entry, "secrets"));
     json_object_set(row, "settings", json_get(entry, "settings"));
+    json_object_set(row, "state_key", json_get(entry, "state_key"));
     json_object_del(row, "sealed");
     return true;
 }

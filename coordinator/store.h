@@ -24,6 +24,6 @@ json_t *store_seal(const Store *store, const char *label, const json_t *entry);
 /* The entry in a row that has {label, sealed}, under whichever key opens it. Registers its secrets. */
 json_t *store_open_entry(const Store *store, const json_t *row, GError **error);
 
-/* Replaces `sealed` in such a row by the entry's `settings`, and appends the entry's secrets to the
+/* Replaces `sealed` in such a row by the entry's `settings` and `state_key`, and appends the entry's secrets to the
  * array `secrets`, which may be NULL. A row with nothing sealed is left as it is. */
 bool store_unseal(const Store *store, json_t *row, json_t *secrets, GError **error);

@@ -26,6 +26,26 @@ CREATE TABLE tidemark.connection (
 );
 INSERT INTO tidemark.connection (name, type) VALUES ('local', 'postgres');
 
+-- When a connection's next request may be made, by anyone. It need not be stored: `check` spends it too.
+CREATE TABLE tidemark.budget (
+    connection      text PRIMARY KEY,
+    next_at         timestamptz NOT NULL DEFAULT '-infinity', -- by its rate
+    throttled_until timestamptz NOT NULL DEFAULT '-infinity', -- by its own word
+    throttles       integer NOT NULL DEFAULT 0                -- in a row, with no wait named
+);
+
+-- OAuth2 tokens. They go by a hash of their grant and not by connection, since a refresh token that has been
+-- used once must never be sent again, whatever becomes of the settings that it came in.
+CREATE TABLE tidemark.token (
+    grant_id      text PRIMARY KEY,
+    version       bigint NOT NULL DEFAULT 0,
+    sealed_id     bigint REFERENCES tidemark.sealed,
+    expires_at    timestamptz NOT NULL DEFAULT '-infinity',
+    renewer       text,
+    renewer_until timestamptz NOT NULL DEFAULT '-infinity'
+);
+ALTER TABLE tidemark.token ENABLE ROW LEVEL SECURITY;
+
 CREATE TABLE tidemark.collection (
     name          text PRIMARY KEY,
     first_name    text NOT NULL UNIQUE, -- outlasts renaming, and so names its receipt and its default table
@@ -40,7 +60,7 @@ CREATE TABLE tidemark.collection (
     digest        text NOT NULL,
     identity      text NOT NULL, -- hash of the settings that give the checkpoint its meaning
     sealed_id     bigint NOT NULL REFERENCES tidemark.sealed,
-    paused        boolean NOT NULL DEFAULT false,
+    paused_for    text CONSTRAINT pause_has_a_known_reason CHECK (paused_for IN ('operator', 'credentials')),
     announced     text[] NOT NULL DEFAULT '{}', -- the troubles that its webhook has been told of
     created_at    timestamptz NOT NULL DEFAULT clock_timestamp()
 );
@@ -85,6 +105,10 @@ CREATE TABLE tidemark.run (
     request_id       text,        -- the caller's name for it
     scheduled_for    timestamptz, -- the first of the ticks that it stands for
     full_read        boolean NOT NULL,
+    after_expiry     boolean NOT NULL DEFAULT false, -- it became a full read when the source refused its position
+    range            jsonb,                          -- {from, to}, for a run that leaves the checkpoint alone
+    is_cut           boolean NOT NULL DEFAULT false, -- it read only a part of what was new
+    next_run         bigint,                         -- the one that goes on from there
     allow_shrink     boolean NOT NULL,
     cancel_requested boolean NOT NULL DEFAULT false,
 
@@ -131,8 +155,9 @@ CREATE TABLE tidemark.lease (
 CREATE TABLE tidemark.batch (
     run_id     bigint NOT NULL REFERENCES tidemark.run ON DELETE CASCADE,
     batch      integer NOT NULL,
-    place      integer[] NOT NULL, -- the plan's order: an added batch extends its parent's place
+    place      integer[] NOT NULL, -- the plan's order: an added batch extends its parent's, a remainder shares it
     spec       jsonb NOT NULL,     -- only the connector understands it
+    is_closing boolean NOT NULL DEFAULT false, -- it waits until all others are done
     state      text NOT NULL DEFAULT 'waiting',
     attempt    integer NOT NULL DEFAULT 0,
     failures   integer NOT NULL DEFAULT 0,
@@ -142,7 +167,7 @@ CREATE TABLE tidemark.batch (
     PRIMARY KEY (run_id, batch),
     CONSTRAINT batch_state_is_known CHECK (state IN ('waiting', 'reading', 'done'))
 );
-CREATE INDEX batch_waiting ON tidemark.batch (run_id, batch) WHERE state = 'waiting';
+CREATE INDEX batch_waiting ON tidemark.batch (run_id, is_closing, batch) WHERE state = 'waiting';
 CREATE INDEX batch_reading ON tidemark.batch (run_id) WHERE state = 'reading';
 
 CREATE TABLE tidemark.read_batch_result (
@@ -202,13 +227,16 @@ SELECT c.name AS collection,
        latest.id AS run_id,
        latest.state,
        success.finished_at AS last_success_at,
-       success.planned_at AS complete_to,
+       whole.planned_at AS complete_to,
        with_data.finished_at AS last_data_at,
-       coalesce(coalesce(success.planned_at, c.created_at) + c.stale_after < now(), false) AS stale,
+       coalesce(coalesce(whole.planned_at, c.created_at) + c.stale_after < now(), false) AS stale,
        CASE WHEN ended.state = 'failed' THEN ended.error END AS last_error,
-       c.paused,
+       c.paused_for IS NOT NULL AS paused,
+       c.paused_for,
+       (SELECT throttled_until FROM tidemark.budget
+        WHERE connection = c.source AND throttled_until > now()) AS throttled_until,
        (SELECT cron FROM tidemark.schedule WHERE collection = c.name AND NOT full_read) AS schedule,
-       (SELECT min(due_at) FROM tidemark.schedule WHERE collection = c.name AND NOT c.paused) AS next_run_at,
+       (SELECT min(due_at) FROM tidemark.schedule WHERE collection = c.name AND c.paused_for IS NULL) AS next_run_at,
        c.target,
        c.target_tables
 FROM tidemark.collection c
@@ -217,7 +245,10 @@ LEFT JOIN LATERAL (SELECT id, state FROM tidemark.run
 LEFT JOIN LATERAL (SELECT state, error FROM tidemark.run
                    WHERE collection = c.name AND state IN ('succeeded', 'failed')
                    ORDER BY id DESC LIMIT 1) ended ON true
-LEFT JOIN LATERAL (SELECT planned_at, finished_at FROM tidemark.run
+LEFT JOIN LATERAL (SELECT planned_at FROM tidemark.run
+                   WHERE collection = c.name AND state = 'succeeded' AND range IS NULL AND NOT is_cut
+                   ORDER BY id DESC LIMIT 1) whole ON true
+LEFT JOIN LATERAL (SELECT finished_at FROM tidemark.run
                    WHERE collection = c.name AND state = 'succeeded'
                    ORDER BY id DESC LIMIT 1) success ON true
 LEFT JOIN LATERAL (SELECT finished_at FROM tidemark.run

@@ -1,7 +1,7 @@
 /* The socket between a supervisor and one of its slots: a JSON object to a line.
  *
- *   to the slot     an order; {"hold": true} about once a second while it holds a plan
- *   from the slot   {"rows": N} now and then; at the end {"result", "holds"} or {"error"}
+ *   to the slot     an order; {"hold": true} about once a second while it holds a plan; answers
+ *   from the slot   {"rows": N} now and then; {"question"}; at the end {"result", "holds"} or {"error"}
  *
  * On a non-blocking socket, as the supervisor's is, nothing here waits. */
 #pragma once

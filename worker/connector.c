@@ -1,12 +1,16 @@
 #include "worker/connector.h"
 
 #include "common/accumulator.h"
+#include "common/redact.h"
+#include "common/secret.h"
 #include "worker/postgres/postgres.h"
 #include "worker/rest/rest.h"
+#include "worker/weld/weld.h"
 
 static const Connector *const BUILT_IN[] = {
     &POSTGRES_CONNECTOR,
     &REST_CONNECTOR,
+    &WELD_CONNECTOR,
 };
 
 static GPtrArray *registry(void)
@@ -50,6 +54,11 @@ void connector_fold_watermarks(const Source *source, json_t *accumulator, const 
             accumulator_raise_watermark(accumulator, json_string_value(field), row->watermarks[field_index]);
 }
 
+bool connector_drop_row(Batch *batch, const Row *row, GError **error)
+{
+    return true;
+}
+
 bool source_restart_if_changed(const Source *source, Plan *plan, const char *definition, const char *notice)
 {
     enum { KEPT_LENGTH = 16 };
@@ -60,4 +69,26 @@ bool source_restart_if_changed(const Source *source, Plan *plan, const char *def
     if (plan->restarts)
         json_array_append_new(plan->notices, json_string(notice));
     return plan->restarts;
+}
+
+json_t *source_seal(const Source *source, const char *text, bool is_secret)
+{
+    json_auto_t *plain = json_string(text);
+    g_autofree char *redacted = is_secret ? NULL : redact(text);
+    if (g_strcmp0(redacted, text) == 0)
+        return g_steal_pointer(&plain);
+    g_autofree char *sealed = secret_seal(source->state_key, "state", plain);
+    return json_pack("{ss}", "sealed", sealed);
+}
+
+char *source_unseal(const Source *source, const json_t *kept, GError **error)
+{
+    const char *sealed = json_text(kept, "sealed");
+    json_auto_t *opened = sealed ? secret_open(source->state_key, "state", sealed, NULL) : NULL;
+    char *text = json_scalar_text(sealed ? opened : kept);
+    if (!text)
+        error_set(error, ERROR_PERMANENT,
+                  "the checkpoint cannot be read, as when TIDEMARK_SECRET_KEY was lost. Start afresh with tidemark run "
+                  "--full");
+    return text;
 }

@@ -11,14 +11,23 @@
 #include "common/json.h"
 #include "worker/fence.h"
 
-/* What a hook is told. The runner owns it, and it lasts for one task. */
-typedef struct {
+/* What a hook is told, and what it may ask for. The runner owns it, and it lasts for one task. */
+typedef struct Source {
     const char *name;         /* the connection's */
     const json_t *connection; /* its settings */
     const json_t *settings;   /* the collection's; NULL for ping */
-    const json_t *checkpoint; /* where this run starts; NULL for a complete read */
+    const json_t *checkpoint; /* where this run starts; NULL for a complete read, or a range */
+    const json_t *range;      /* {from, to}, either of which may be absent, in place of a checkpoint; or NULL */
+    const char *state_key;    /* for source_seal() */
     Fence fence;              /* for tagging sessions */
     bool one_session;         /* the source has no room for a holder beside a reader, so a plan must not hold */
+
+    /* Takes over a question for the coordinator; see coordinator/broker.h. NULL where there is none to ask. */
+    json_t *(*ask)(const struct Source *source, json_t *question, GError **error);
+    /* {item: checkpoint}, as earlier runs left them through accumulator_item(). */
+    json_t *(*read_positions)(const struct Source *source, GError **error);
+    /* The different values that `columns` take in the parent's table, as [{column: JSON text}]. */
+    json_t *(*read_parents)(const struct Source *source, const json_t *columns, GError **error);
 
     /* The connector's, for what `hold` must keep open. */
     void *state;
@@ -37,15 +46,21 @@ typedef struct {
     json_t *context;     /* an object that every batch is given */
     json_t *accumulator; /* merged before any batch's: the run's bound, and state known by now */
     json_t *notices;     /* sentences for the user */
+    int closing;         /* how many of the last batches are to wait until all others are done */
+    bool incremental;    /* a later run will read only what is new. Set already where there is a watermark */
     bool restarts;       /* the checkpoint no longer fits the source, so this is a complete read */
     bool holds;          /* `hold` is to be called until the last batch has been read */
+    bool backfill;       /* there are no batches: the collection's `backfill` is to run in their place */
 
     RowFormat format;
     json_t *columns;    /* for COPY formats: [{name, types}], with types in order of preference */
+    json_t *declared;   /* for JSON: [{name, type, default, empty_is_null, epoch_millis}] of fields not to infer */
+    json_t *derived;    /* fields that the connector makes up, and that the source's etag knows nothing of */
     json_t *signatures; /* from signature_find_all(), where any of those types is not built in; else NULL */
     json_t *key;        /* the source's own, for a collection that names none */
     bool key_is_unique; /* `key` is never NULL, and never the same in two rows of this read */
-    bool overlaps;      /* two batches may both deliver one row */
+    bool overlaps;      /* two batches of one listing may both deliver a row */
+    bool newest_first;  /* within a batch, an earlier row is the newer */
     char *origin;       /* for a PostgreSQL table, from fence_identify_table() */
 } Plan;
 
@@ -62,6 +77,9 @@ typedef struct Batch {
     const json_t *context; /* Plan.context */
     json_t *accumulator;   /* see accumulator.h */
     json_t *added;         /* specs of further batches, which are stored with this one's result */
+    json_t *remainder;     /* the spec of a batch that is to go on where this one stopped, or NULL; taken over */
+    const char *listing;   /* what it is a part of, where batches overlap only within such; or NULL */
+    bool voids;            /* its rows, and those of the batches whose remainder it is, are to be left out */
     /* Stages a row and folds it into the accumulator. If it fails, so must the read. */
     bool (*emit)(struct Batch *batch, const Row *row, GError **error);
 } Batch;
@@ -83,6 +101,10 @@ typedef struct {
     Strategy strategy;
     /* Tries the connection, and returns a newly allocated line about what answered. */
     char *(*ping)(Source *source, GError **error);
+    /* Makes a collection's first request, and returns newly allocated lines about it. May be NULL. */
+    char *(*probe)(Source *source, GError **error);
+    /* Returns {name: settings} of the collections that the connection offers. May be NULL. */
+    json_t *(*discover)(Source *source, GError **error);
     /* Emits a batch's rows. Returns true only on proof that they ended, never merely that they stopped. */
     bool (*read)(Source *source, Batch *batch, GError **error);
     /* Keeps alive what the plan rests on. Called about once a second, if Plan.holds is set. */
@@ -94,9 +116,18 @@ typedef struct {
 /* The `fold` of the watermark strategy: keeps the highest value of each watermark field. */
 void connector_fold_watermarks(const Source *source, json_t *accumulator, const Row *row);
 
+/* The `emit` of a batch that is only looked at. */
+bool connector_drop_row(Batch *batch, const Row *row, GError **error);
+
 /* Keeps a hash of `definition`, whatever gives a position its meaning, in the checkpoint. If the last run's was
  * another, makes this a complete read, tells the user with `notice`, and returns true. */
 bool source_restart_if_changed(const Source *source, Plan *plan, const char *definition, const char *notice);
+
+/* `text` in a form fit for a checkpoint or a spec: encrypted if it `is_secret`, or has a known secret in it. */
+json_t *source_seal(const Source *source, const char *text, bool is_secret);
+
+/* The text again, newly allocated. */
+char *source_unseal(const Source *source, const json_t *kept, GError **error);
 
 /* Every connector, as ConnectorSpec pointers, which are also Connector pointers. */
 const GPtrArray *connector_specs(void);

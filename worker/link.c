@@ -43,6 +43,8 @@ static bool accept_message(Link *link, const json_t *message)
         link->wants = json_incref(json_get(message, "wants"));
         return true;
     }
+    if (json_text_is(message, "type", "answer"))
+        return true;
     /* Task numbers only grow, so a repeated order is not carried out twice. */
     int64_t task = fence_from_order(message).task;
     bool is_new = json_text_is(message, "type", "order") && task > link->last_task;

@@ -22,7 +22,7 @@ typedef struct {
 Link *link_new(const char *address, char *const *keys, GError **error);
 void link_free(Link *link);
 
-/* The next heartbeat, or order that has not been seen before; or NULL. */
+/* The next heartbeat, answer, or order that has not been seen before; or NULL. */
 json_t *link_receive(Link *link);
 
 /* Starts afresh, and returns true, if the coordinator has been silent for too long or has refused us. */

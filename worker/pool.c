@@ -29,6 +29,7 @@ typedef struct {
     char *task;
     int64_t token;
     int64_t rows;
+    int64_t shielded_until_ms;
 
     char *load;
     int64_t wanted_ms;
@@ -38,13 +39,13 @@ typedef struct {
 struct Pool {
     int limit;
     GPtrArray *slots;
-    PoolReporter reporter;
+    PoolOutlet outlet;
 };
 
-Pool *pool_new(int slots, PoolReporter reporter)
+Pool *pool_new(int slots, PoolOutlet outlet)
 {
     Pool *pool = g_new(Pool, 1);
-    *pool = (Pool){.limit = slots, .slots = g_ptr_array_new(), .reporter = reporter};
+    *pool = (Pool){.limit = slots, .slots = g_ptr_array_new(), .outlet = outlet};
     return pool;
 }
 
@@ -96,13 +97,13 @@ static void report_error(const Pool *pool, void *origin, json_t *report, const c
     g_autoptr(GError) error = NULL;
     error_set(&error, ERROR_TRANSIENT, "%s", reason);
     json_object_set_new(report, "error", error_to_json(error));
-    pool->reporter(origin, report);
+    pool->outlet.report(origin, report);
 }
 
 static void report_busy(const Pool *pool, void *origin, json_t *report)
 {
     json_object_set_new(report, "busy", json_true());
-    pool->reporter(origin, report);
+    pool->outlet.report(origin, report);
 }
 
 void pool_free(Pool *pool)
@@ -179,6 +180,11 @@ void pool_watch(Pool *pool, GArray *items)
 
 static void hear(const Pool *pool, Slot *slot, json_t *message)
 {
+    if (json_get(message, "question")) {
+        json_object_set_new(json_get(message, "question"), "slot", json_integer(slot->pid));
+        pool->outlet.ask(pool->outlet.context, slot->origin, json_get(message, "question"));
+        return;
+    }
     if (json_get(message, "rows")) {
         slot->rows = json_int(message, "rows");
         return;
@@ -187,7 +193,7 @@ static void hear(const Pool *pool, Slot *slot, json_t *message)
     slot->state = slot->load ? HOLDING : IDLE;
     slot->wanted_ms = slot->pinged_ms = clock_now_ms();
     json_object_update_new(message, report_on(slot));
-    pool->reporter(slot->origin, message);
+    pool->outlet.report(slot->origin, message);
 }
 
 static void bury(Pool *pool, Slot *slot)
@@ -223,6 +229,31 @@ void pool_serve(Pool *pool)
     }
 }
 
+void pool_answer(Pool *pool, const json_t *answer)
+{
+    for (unsigned i = 0; i < pool->slots->len; i++) {
+        Slot *slot = pool->slots->pdata[i];
+        if (slot->state == RUNNING && slot->pid == json_int(answer, "slot")) {
+            slot->shielded_until_ms =
+                json_flag(json_get(answer, "result"), "shields") ? clock_now_ms() + WIRE_SHIELD_MS : 0;
+            channel_send(slot->channel, answer);
+        }
+    }
+}
+
+static bool is_shielded(const Slot *slot)
+{
+    return slot->state == RUNNING && clock_now_ms() < slot->shielded_until_ms;
+}
+
+bool pool_has_shielded(const Pool *pool)
+{
+    for (unsigned i = 0; i < pool->slots->len; i++)
+        if (is_shielded(pool->slots->pdata[i]))
+            return true;
+    return false;
+}
+
 static bool lists_task(const json_t *heartbeat, const Slot *slot)
 {
     return json_text_is(heartbeat, "coordinator", slot->coordinator) &&
@@ -250,7 +281,7 @@ void pool_reconcile(Pool *pool, const void *origin, const json_t *heartbeat)
 {
     for (unsigned i = pool->slots->len; i-- > 0;) {
         Slot *slot = pool->slots->pdata[i];
-        if ((slot->state == RUNNING && slot->origin == origin && !lists_task(heartbeat, slot)) ||
+        if ((slot->state == RUNNING && slot->origin == origin && !lists_task(heartbeat, slot) && !is_shielded(slot)) ||
             (slot->state == HOLDING && !keeps_holding(slot, heartbeat)))
             remove_slot(pool, slot, 0);
     }

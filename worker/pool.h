@@ -8,10 +8,19 @@
 
 typedef struct Pool Pool;
 
-/* Gets {coordinator, task, and result or error}, and the `origin` that the order came with. */
-typedef void (*PoolReporter)(void *origin, json_t *report);
+/* Both get the `origin` that the order came with. A report is {coordinator, task, and result or error}. */
+typedef struct {
+    void (*report)(void *origin, json_t *report);
+    void (*ask)(void *context, void *origin, json_t *question);
+    void *context;
+} PoolOutlet;
 
-Pool *pool_new(int slots, PoolReporter reporter);
+Pool *pool_new(int slots, PoolOutlet outlet);
+
+/* Passes a coordinator's answer to the slot that asked. One that `shields` keeps the slot from being killed until
+ * its next answer, so that it can store the token that it renews. */
+void pool_answer(Pool *pool, const json_t *answer);
+bool pool_has_shielded(const Pool *pool);
 
 /* Kills every slot, and reports their tasks as not done, which costs them no attempt. */
 void pool_free(Pool *pool);

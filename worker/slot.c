@@ -1,17 +1,50 @@
 #include "worker/slot.h"
 
+#include <poll.h>
+
 #include "common/breakpoint.h"
 #include "common/clock.h"
-#include "common/json.h"
+#include "common/db.h"
 #include "common/log.h"
+#include "common/redact.h"
 #include "common/wire.h"
 #include "worker/channel.h"
 #include "worker/task.h"
+
+enum { ASK_AGAIN_MS = 1000, ASK_PATIENCE_MS = 40 * 1000 };
 
 static void send_progress(void *context, int64_t rows)
 {
     json_auto_t *progress = json_pack("{sI}", "rows", (json_int_t)rows);
     channel_send(context, progress);
+}
+
+static json_t *await_answer(Channel *channel, int64_t number)
+{
+    while (poll(&(struct pollfd){.fd = channel_fd(channel), .events = POLLIN}, 1, ASK_AGAIN_MS) > 0) {
+        json_auto_t *message = channel_receive(channel);
+        if (!message || json_int(message, "number") == number)
+            return g_steal_pointer(&message);
+    }
+    return NULL;
+}
+
+static json_t *ask(void *channel, json_t *question, GError **error)
+{
+    static int64_t number;
+    json_object_set_new(question, "number", json_integer(++number));
+    json_auto_t *message = json_pack("{sO}", "question", question);
+    for (int64_t deadline_ms = clock_now_ms() + ASK_PATIENCE_MS;
+         clock_now_ms() < deadline_ms && !channel_is_closed(channel);) {
+        channel_send(channel, message);
+        json_auto_t *answer = await_answer(channel, number);
+        if (json_get(answer, "error"))
+            g_propagate_error(error, error_from_json(json_get(answer, "error")));
+        if (answer)
+            return json_incref(json_get(answer, "result"));
+    }
+    error_set(error, ERROR_TRANSIENT, "no coordinator answered");
+    return NULL;
 }
 
 static json_t *carry_out(Task *task, GError **error)
@@ -40,7 +73,12 @@ static bool serve_order(Channel *channel, const char *local_url)
     json_auto_t *order = channel_receive(channel);
     if (!order)
         return false;
-    g_autoptr(Task) task = task_new(order, local_url, send_progress, channel);
+    if (!json_text_is(order, "type", "order")) /* an answer that came twice */
+        return true;
+    redact_forget_all();
+    if (local_url)
+        db_url_redact(local_url);
+    g_autoptr(Task) task = task_new(order, local_url, (TaskHost){send_progress, ask, channel});
     g_autoptr(GError) error = NULL;
     int64_t began_ms = clock_now_ms();
     json_auto_t *result = carry_out(task, &error);

@@ -30,6 +30,15 @@ static void send_report(void *origin, json_t *report)
         link_beat_soon(origin); /* it sends no more until it hears */
 }
 
+/* Any coordinator can answer, which matters most for a token that must not be lost with the one that asked for it. */
+static void send_question(void *links, void *origin, json_t *question)
+{
+    const Link *link = origin;
+    for (unsigned i = 0; !link_is_live(link) && i < ((GPtrArray *)links)->len; i++)
+        link = ((GPtrArray *)links)->pdata[i];
+    wire_send(link->wire, NULL, "question", question);
+}
+
 /* A coordinator hears first of a slot that its own task has freed, and would keep it for ever. */
 static int count_better_claims(const Supervisor *supervisor, const Link *origin, const json_t *order)
 {
@@ -49,6 +58,8 @@ static void serve_link(Supervisor *supervisor, Link *link)
     for (json_t *message; (message = link_receive(link)); json_decref(message)) {
         if (json_text_is(message, "type", "heartbeat"))
             pool_reconcile(pool, link, message);
+        else if (json_text_is(message, "type", "answer"))
+            pool_answer(pool, message);
         else
             pool_start(pool, message, link,
                        supervisor->draining ? slots : count_better_claims(supervisor, link, message));
@@ -106,7 +117,7 @@ static void drain(Supervisor *supervisor)
     supervisor->draining = true;
     announce(supervisor, "draining");
     int64_t deadline_ms = clock_now_ms() + supervisor->options->drain_ms;
-    while (!pool_is_idle(supervisor->pool) && clock_now_ms() < deadline_ms &&
+    while (!pool_is_idle(supervisor->pool) && (clock_now_ms() < deadline_ms || pool_has_shielded(supervisor->pool)) &&
            !process_stop_signalled(supervisor->stop_fd, 0))
         turn(supervisor);
     pool_free(supervisor->pool);
@@ -135,7 +146,8 @@ bool supervisor_serve(const SupervisorOptions *options, int stop_fd, GError **er
     }
 
     json_auto_t *heartbeat = introduction(options->slots);
-    Supervisor supervisor = {options, stop_fd, heartbeat, links, pool_new(options->slots, send_report)};
+    Supervisor supervisor = {options, stop_fd, heartbeat, links,
+                             pool_new(options->slots, (PoolOutlet){send_report, send_question, links})};
     log_info("%s has %d slots", json_text(heartbeat, "worker"), options->slots);
     while (!process_stop_signalled(stop_fd, 0))
         turn(&supervisor);

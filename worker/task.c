@@ -3,6 +3,7 @@
 #include "common/breakpoint.h"
 #include "common/clock.h"
 #include "common/redact.h"
+#include "worker/load/position.h"
 #include "worker/load/publish.h"
 #include "worker/load/receipt.h"
 #include "worker/load/staging.h"
@@ -10,12 +11,11 @@
 enum { MAX_BATCHES = 100000, PROGRESS_ROWS = 1024, PROGRESS_MS = 200 };
 
 struct Task {
+    Source source; /* first, so that its functions can find the rest */
     const json_t *order;
     const Connector *connector;
-    Source source;
     json_t *local; /* the settings of the connection `local` */
-    TaskProgress progress;
-    void *progress_context;
+    TaskHost host;
 };
 
 /* A Batch, and the runner's side of it. */
@@ -27,25 +27,54 @@ typedef struct {
     int64_t reported_ms;
 } Attempt;
 
-Task *task_new(const json_t *order, const char *local_url, TaskProgress progress, void *context)
+static Load *open_target(const Task *task, GError **error)
+{
+    const json_t *target = json_get(task->order, "target");
+    return load_open(task->order, json_text(json_get(target, "settings") ?: task->local, "url"), error);
+}
+
+static json_t *ask(const Source *source, json_t *question, GError **error)
+{
+    const TaskHost *host = &((const Task *)source)->host;
+    json_auto_t *owned = question;
+    return host->ask(host->context, owned, error);
+}
+
+static json_t *read_positions(const Source *source, GError **error)
+{
+    g_autoptr(Load) load = open_target((const Task *)source, error);
+    return load ? positions_read(load, error) : NULL;
+}
+
+static json_t *read_parents(const Source *source, const json_t *columns, GError **error)
+{
+    g_autoptr(Load) load = open_target((const Task *)source, error);
+    return load ? positions_read_parents(load, columns, error) : NULL;
+}
+
+Task *task_new(const json_t *order, const char *local_url, TaskHost host)
 {
     redact_add_all(json_get(order, "secrets"));
-    const json_t *source = json_get(order, "source");
+    const json_t *source = json_get(order, "source"), *collection = json_get(order, "collection");
     Task *task = g_new(Task, 1);
     *task = (Task){
         .order = order,
         .connector = connector_find(json_text(source, "type")),
         .local = local_url ? json_pack("{ss}", "url", local_url) : NULL,
-        .progress = progress,
-        .progress_context = context,
+        .host = host,
     };
     task->source = (Source){
         .name = json_text(source, "name"),
         .connection = json_get(source, "settings") ?: task->local,
-        .settings = json_get(json_get(order, "collection"), "settings"),
+        .settings = json_get(collection, "settings"),
         .checkpoint = json_flag(json_get(order, "plan"), "restarts") ? NULL : json_get(order, "base"),
+        .range = json_get(order, "range"),
+        .state_key = json_text(collection, "state_key") ?: "",
         .fence = fence_from_order(order),
         .one_session = json_flag(order, "one_session"),
+        .ask = host.ask ? ask : NULL,
+        .read_positions = read_positions,
+        .read_parents = read_parents,
     };
     return task;
 }
@@ -58,17 +87,19 @@ void task_free(Task *task)
     g_free(task);
 }
 
-static Load *open_target(const Task *task, GError **error)
-{
-    const json_t *target = json_get(task->order, "target");
-    return load_open(task->order, json_text(json_get(target, "settings") ?: task->local, "url"), error);
-}
-
 static json_t *check(Task *task, GError **error)
 {
-    g_autofree char *detail = task->connector->ping(&task->source, error);
+    bool probes = task->source.settings && task->connector->probe;
+    g_autofree char *detail = (probes ? task->connector->probe : task->connector->ping)(&task->source, error);
     g_autofree char *redacted = detail ? redact(detail) : NULL;
-    return detail ? json_pack("{ss}", "detail", redacted) : NULL;
+    g_autofree char *valid = detail ? g_utf8_make_valid(redacted, -1) : NULL;
+    return detail ? json_pack("{ss}", "detail", valid) : NULL;
+}
+
+static json_t *discover(Task *task, GError **error)
+{
+    json_t *collections = task->connector->discover(&task->source, error);
+    return collections ? json_pack("{so}", "collections", collections) : NULL;
 }
 
 static json_t *settle(Task *task, GError **error)
@@ -85,6 +116,8 @@ static void plan_clear(Plan *plan)
     json_decref(plan->accumulator);
     json_decref(plan->notices);
     json_decref(plan->columns);
+    json_decref(plan->declared);
+    json_decref(plan->derived);
     json_decref(plan->signatures);
     json_decref(plan->key);
     g_free(plan->origin);
@@ -93,11 +126,36 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Plan, plan_clear)
 
 static void note_missing_key(const Task *task, const Load *load, const Plan *plan)
 {
-    if (json_get(load->settings, "watermark") && !task->source.checkpoint &&
-        !json_array_size(load_key(load) ?: plan->key) && !json_get(json_get(load->settings, "into"), "mode"))
+    if (plan->incremental && !task->source.checkpoint && !json_array_size(load_key(load) ?: plan->key) &&
+        !json_get(load->into, "mode"))
         json_array_append_new(plan->notices,
                               json_string("There is no key, so a row that changes will be added beside its old "
                                           "version. Set key or, if that is wanted, into.mode: append."));
+}
+
+static json_t *describe_plan(const Task *task, const Plan *plan)
+{
+    json_t *described =
+        json_pack("{sO sO sO sO sO sO si si si}", "context", plan->context, "accumulator", plan->accumulator, "notices",
+                  plan->notices, "key", plan->key, "declared", plan->declared, "derived", plan->derived, "format",
+                  plan->format, "width", (int)json_array_size(plan->columns), "closing", plan->closing);
+    const struct {
+        const char *name;
+        bool is_set;
+    } flags[] = {
+        {"incremental", plan->incremental},
+        {"restarts", plan->restarts},
+        {"holds", plan->holds},
+        {"backfill", plan->backfill},
+        {"key_is_unique", plan->key_is_unique},
+        {"overlaps", plan->overlaps},
+        {"newest_first", plan->newest_first},
+        {"merges", task->connector->strategy.merge != NULL},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(flags); i++)
+        if (flags[i].is_set)
+            json_object_set_new(described, flags[i].name, json_true());
+    return described;
 }
 
 static json_t *plan(Task *task, GError **error)
@@ -106,8 +164,15 @@ static json_t *plan(Task *task, GError **error)
                          .context = json_object(),
                          .accumulator = json_object(),
                          .notices = json_array(),
+                         .incremental = json_array_size(json_get(task->source.settings, "watermark")) > 0,
                          .columns = json_array(),
+                         .declared = json_array(),
+                         .derived = json_array(),
                          .key = json_array()};
+    if (task->source.range && !plan.incremental) {
+        error_set(error, ERROR_CONFIG, "--from and --to need a collection with a watermark");
+        return NULL;
+    }
     if (!task->connector->strategy.batches(&task->source, &plan, error))
         return NULL;
     if (json_array_size(plan.batches) > MAX_BATCHES) {
@@ -119,12 +184,7 @@ static json_t *plan(Task *task, GError **error)
     if (!load || !staging_create(load, &plan, error))
         return NULL;
     note_missing_key(task, load, &plan);
-    json_t *stored =
-        json_pack("{sO sO sO sO si si sb sb sb sb sb}", "context", plan.context, "accumulator", plan.accumulator,
-                  "notices", plan.notices, "key", plan.key, "format", plan.format, "width",
-                  (int)json_array_size(plan.columns), "restarts", plan.restarts, "holds", plan.holds, "key_is_unique",
-                  plan.key_is_unique, "overlaps", plan.overlaps, "merges", task->connector->strategy.merge != NULL);
-    return json_pack("{ss so sO}", "load", load->name, "plan", stored, "batches", plan.batches);
+    return json_pack("{ss so sO}", "load", load->name, "plan", describe_plan(task, &plan), "batches", plan.batches);
 }
 
 static bool emit(Batch *batch, const Row *row, GError **error)
@@ -137,9 +197,10 @@ static bool emit(Batch *batch, const Row *row, GError **error)
         task->connector->strategy.fold(&task->source, batch->accumulator, row);
     if (++attempt->rows == 1)
         breakpoint("read.begun");
-    if (task->progress && attempt->rows % PROGRESS_ROWS == 0 && clock_now_ms() - attempt->reported_ms > PROGRESS_MS) {
+    if (task->host.progress && attempt->rows % PROGRESS_ROWS == 0 &&
+        clock_now_ms() - attempt->reported_ms > PROGRESS_MS) {
         attempt->reported_ms = clock_now_ms();
-        task->progress(task->progress_context, attempt->rows);
+        task->host.progress(task->host.context, attempt->rows);
     }
     return true;
 }
@@ -153,16 +214,21 @@ static json_t *read_batch(Task *task, GError **error)
     json_auto_t *accumulator = json_object();
     json_auto_t *added = json_array();
     Attempt attempt = {
-        .batch = {json_object_get(task->order, "spec"), json_get(load->plan, "context"), accumulator, added, emit},
+        .batch = {json_object_get(task->order, "spec"), json_get(load->plan, "context"), accumulator, added,
+                  .emit = emit},
         .task = task,
         .writer = writer,
     };
     if (task->connector->strategy.seed)
         task->connector->strategy.seed(&task->source, accumulator);
     /* The rows are committed before anyone hears of them. */
-    if (!task->connector->read(&task->source, &attempt.batch, error) || !staging_writer_commit(writer, error))
-        return NULL;
-    return json_pack("{sI sO sO}", "rows", (json_int_t)attempt.rows, "accumulator", accumulator, "added", added);
+    bool done = task->connector->read(&task->source, &attempt.batch, error) && staging_writer_commit(writer, error);
+    json_auto_t *remainder = attempt.batch.remainder;
+    json_object_update_new(accumulator, json_pack("{ss* so*}", "listing", attempt.batch.listing, "voids",
+                                                  attempt.batch.voids ? json_true() : NULL));
+    return done ? json_pack("{sI sO sO sO*}", "rows", (json_int_t)attempt.rows, "accumulator", accumulator, "added",
+                            added, "remainder", remainder)
+                : NULL;
 }
 
 static json_t *merge(Task *task, GError **error)
@@ -204,7 +270,7 @@ static const struct {
     const char *kind;
     json_t *(*run)(Task *task, GError **error);
 } KINDS[] = {
-    {"check", check}, {"settle", settle},       {"plan", plan},         {"read", read_batch},
+    {"check", check}, {"discover", discover},   {"settle", settle},     {"plan", plan},   {"read", read_batch},
     {"merge", merge}, {"publish", publish_run}, {"clean_up", clean_up}, {"sweep", sweep},
 };
 

@@ -2,11 +2,12 @@
  *
  *   kind      result
  *   check     {detail}
+ *   discover  {collections}
  *   settle    the receipt: {load, counts, intact}
  *   plan      {load, plan, batches}
- *   read      {rows, accumulator, added}
+ *   read      {rows, accumulator, added, remainder}
  *   merge     {state}
- *   publish   the counts: {written, unchanged, superseded, deleted}
+ *   publish   the counts; see publish.h
  *   clean_up  {}
  *   sweep     {dropped} */
 #pragma once
@@ -14,10 +15,16 @@
 #include "common/error.h"
 
 typedef struct Task Task;
-typedef void (*TaskProgress)(void *context, int64_t rows);
 
-/* Borrows its arguments, and registers the order's secrets. `progress` may be NULL. */
-Task *task_new(const json_t *order, const char *local_url, TaskProgress progress, void *context);
+/* A task's way to its coordinator. A command that runs a task by itself has neither function. */
+typedef struct {
+    void (*progress)(void *context, int64_t rows);
+    json_t *(*ask)(void *context, json_t *question, GError **error);
+    void *context;
+} TaskHost;
+
+/* Borrows its arguments, and registers the order's secrets. */
+Task *task_new(const json_t *order, const char *local_url, TaskHost host);
 void task_free(Task *task);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Task, task_free)
 

@@ -6,7 +6,9 @@
 /* Ends with NULL. */
 extern const Command *const COMMANDS[];
 
-extern const Command INIT_COMMAND, APPLY_COMMAND, CHECK_COMMAND;                           /* file.c */
+extern const Command INIT_COMMAND;                                                         /* init.c */
+extern const Command APPLY_COMMAND;                                                        /* apply.c */
+extern const Command CHECK_COMMAND;                                                        /* check.c */
 extern const Command SYNC_COMMAND, UP_COMMAND, RUN_COMMAND, RETRY_COMMAND, CANCEL_COMMAND; /* run.c */
 extern const Command SCHEDULE_COMMAND, PAUSE_COMMAND, RESUME_COMMAND;                      /* schedule.c */
 extern const Command STATUS_COMMAND, RUNS_COMMAND, WORKERS_COMMAND;                        /* status.c */
@@ -28,3 +30,6 @@ json_t *apply_file(Invocation *invocation, json_t *reload, GError **error);
 
 /* The collections of a parsed file that the array `patterns` selects. */
 json_t *select_in_file(const json_t *config, const json_t *patterns, GError **error);
+
+/* Carries out an order that needs neither a coordinator nor a database. */
+json_t *run_task_here(const json_t *order, GError **error);

@@ -5,9 +5,11 @@
 #include "worker/connector.h"
 
 static const char *const TYPE_NAMES[] = {
-    [SETTING_TEXT] = "text",         [SETTING_INTEGER] = "integer", [SETTING_BOOLEAN] = "boolean",
-    [SETTING_DURATION] = "duration", [SETTING_NAMES] = "names",     [SETTING_PAIRS] = "map",
+    [SETTING_TEXT] = "text",         [SETTING_INTEGER] = "integer",
+    [SETTING_BOOLEAN] = "boolean",   [SETTING_DURATION] = "duration",
+    [SETTING_NAMES] = "names",       [SETTING_PAIRS] = "map",
     [SETTING_GROUP] = "text or map", [SETTING_OBJECT] = "object",
+    [SETTING_LIST] = "list",         [SETTING_ANY] = "",
 };
 
 static void print_rows(const Setting *table, const char *prefix)

@@ -41,7 +41,8 @@ static json_t *start_run(Invocation *invocation, json_t *collection, GError **er
     const json_t *options = invocation->options;
     g_autofree char *random = g_uuid_string_random();
     return invocation_call(invocation, "run.start",
-                           json_pack("{sO ss sb sb}", "collection", collection, "id",
+                           json_pack("{sO sO* sO* ss sb sb}", "collection", collection, "from",
+                                     json_get(options, "from"), "to", json_get(options, "to"), "id",
                                      json_text(options, "id") ?: random, "full", json_flag(options, "full"),
                                      "allow_shrink", json_flag(options, "allow-shrink")),
                            error);
@@ -99,9 +100,14 @@ const Command SYNC_COMMAND = {
 static bool start_unless_paused(Invocation *invocation, const json_t *config, GError **error)
 {
     json_auto_t *listed = invocation_call(invocation, "collection.list", json_object(), error);
+    json_auto_t *paused = json_array();
     json_each (status, json_get(listed, "collections"))
-        if (json_get(json_get(config, "collections"), json_text(status, "collection")) && !json_flag(status, "paused"))
-            json_decref(start_run(invocation, json_get(status, "collection"), NULL));
+        if (json_flag(status, "paused"))
+            json_array_append(paused, json_get(status, "collection"));
+    json_auto_t *names = listed ? select_in_file(config, NULL, NULL) : NULL;
+    json_each (name, names)
+        if (!json_has_text(paused, json_string_value(name)))
+            json_decref(start_run(invocation, name, NULL));
     return listed != NULL;
 }
 
@@ -156,6 +162,8 @@ const Command RUN_COMMAND = {
     .help = "Starts runs of stored collections, and prints their ids.",
     .options =
         OPTIONS(OPTION_FILE, OPTION_WAIT, OPTION_FULL,
+                {"from", SETTING_TEXT, .help = "Read only from this watermark on, and leave the checkpoint alone."},
+                {"to", SETTING_TEXT, .help = "Likewise, only up to this one."},
                 {"id", SETTING_TEXT, .help = "Your own name for the run. The same one attaches to the same run."},
                 OPTION_ALLOW_SHRINK, OPTION_JSON),
     .min_args = 1,

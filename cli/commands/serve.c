@@ -2,7 +2,6 @@
 #include <unistd.h>
 
 #include "cli/commands/commands.h"
-#include "common/db.h"
 #include "common/process.h"
 #include "coordinator/coordinator.h"
 #include "worker/connector.h"
@@ -124,10 +123,7 @@ const Command WORKER_COMMAND = {
 
 static bool be_slot(Invocation *invocation, GError **error)
 {
-    const char *local_url = variable("TIDEMARK_DATABASE_URL");
-    if (local_url)
-        db_url_redact(local_url);
-    slot_serve(PROCESS_PASSED_FD, local_url);
+    slot_serve(PROCESS_PASSED_FD, variable("TIDEMARK_DATABASE_URL"));
     return true;
 }
 

@@ -37,9 +37,15 @@ static bool status(Invocation *invocation, GError **error)
     if (!listed)
         return false;
     const json_t *collections = json_get(listed, "collections");
-    json_each (collection, collections)
-        if (json_flag(collection, "paused") && !json_flag(invocation->options, "json"))
-            json_object_set_new(collection, "next_run_at", json_string("paused"));
+    json_each (collection, json_flag(invocation->options, "json") ? NULL : collections) {
+        if (json_flag(collection, "paused"))
+            json_object_set_new(
+                collection, "next_run_at",
+                json_string(json_text_is(collection, "paused_for", "operator") ? "paused" : "paused for credentials"));
+        if (json_get(collection, "throttled_until") && json_text_is(collection, "state", "running"))
+            json_object_set_new(collection, "state",
+                                json_sprintf("throttled until %.19sZ", json_text(collection, "throttled_until")));
+    }
     invocation_print(invocation, STATUS_COLUMNS, collections);
 
     json_auto_t *unwell = json_array();

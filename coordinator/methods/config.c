@@ -2,6 +2,7 @@
 #include "common/config.h"
 
 #include "common/schedule.h"
+#include "common/secret.h"
 #include "coordinator/methods/config.sql.h"
 #include "coordinator/methods/methods.h"
 #include "coordinator/sweep.h"
@@ -47,6 +48,17 @@ static json_t *collection_row(const Store *store, const char *name, const json_t
     add_schedule(row, settings, "schedule");
     add_schedule(row, settings, "full_schedule");
     return row;
+}
+
+/* Workers encrypt what is secret in a collection's checkpoint under a key of its own, so that rotating
+ * TIDEMARK_SECRET_KEY need not find every checkpoint and batch. */
+static void add_state_key(const Store *store, const json_t *stored, const char *name, json_t *entry)
+{
+    const json_t *row =
+        json_get(stored, name) ?: json_get(stored, json_text(json_get(entry, "settings"), "renamed_from") ?: name);
+    json_auto_t *before = row ? store_open_entry(store, row, NULL) : NULL;
+    g_autofree char *fresh = secret_generate();
+    json_object_set_new(entry, "state_key", json_string(json_text(before, "state_key") ?: fresh));
 }
 
 /* The names of the settings that differ. Their values may be secret. */
@@ -95,8 +107,10 @@ static json_t *config_apply(Services *services, const json_t *params, RpcCall *c
     json_auto_t *collections = json_array();
     json_each_member (name, entry, json_get(config, "connections"))
         json_array_append_new(connections, connection_row(store, name, entry));
-    json_each_member (name, entry, json_get(config, "collections"))
+    json_each_member (name, entry, json_get(config, "collections")) {
+        add_state_key(store, json_get(stored, "collection"), name, entry);
         json_array_append_new(collections, collection_row(store, name, entry));
+    }
     json_auto_t *options = json_pack("{sO* sb sb}", "reload", json_get(params, "reload"), "prune",
                                      json_flag(params, "prune"), "dry_run", json_flag(params, "dry_run"));
     json_t *changes = store_get_json(store, SQL_APPLY_CONFIG, DB_ARGS(connections, collections, options), error);
@@ -119,21 +133,22 @@ static json_t *config_rekey(Services *services, const json_t *params, RpcCall *c
     return json_pack("{sI}", "entries", (json_int_t)json_array_size(rows));
 }
 
-/* The connection as an order's `source`: as it is given, or else as it is stored. */
-static json_t *find_connection(Services *services, const json_t *params, json_t *secrets, GError **error)
+static json_t *order_stored_check(Services *services, const json_t *params, GError **error)
 {
-    const char *name = json_text(params, "connection");
-    if (!json_get(params, "settings")) {
-        json_auto_t *stored = method_get_one(services, "SELECT tidemark.connection_describe($1)", DB_ARGS(name), params,
-                                             "connection", error);
-        return stored && store_unseal(services->store, stored, secrets, error) ? g_steal_pointer(&stored) : NULL;
-    }
+    json_auto_t *secrets = json_array();
+    json_auto_t *source = method_get_one(services, "SELECT tidemark.connection_describe($1)",
+                                         DB_ARGS(json_text(params, "connection")), params, "connection", error);
+    if (!source || !store_unseal(services->store, source, secrets, error))
+        return NULL;
+    return json_pack("{ss sO sO}", "kind", "check", "source", source, "secrets", secrets);
+}
+
+static json_t *order_given_check(Services *services, const json_t *params, GError **error)
+{
     ConfigContext context = {services->connector_specs, json_get(params, "secrets")};
-    json_auto_t *entry = config_parse_connection(json_get(params, "settings"), &context, error);
-    json_t *settings = json_get(entry, "settings");
-    json_array_extend(secrets, json_get(entry, "secrets"));
-    return entry ? json_pack("{ss sO sO}", "name", name, "type", json_get(settings, "type"), "settings", settings)
-                 : NULL;
+    json_auto_t *config = config_parse(json_get(params, "config"), &context, error);
+    return config ? config_order_check(config, json_text(params, "connection"), json_text(params, "collection"), error)
+                  : NULL;
 }
 
 static void finish_check(void *call, const json_t *order, const json_t *result, const GError *error)
@@ -143,11 +158,9 @@ static void finish_check(void *call, const json_t *order, const json_t *result, 
 
 static json_t *connection_check(Services *services, const json_t *params, RpcCall *call, GError **error)
 {
-    json_auto_t *secrets = json_array();
-    json_t *source = find_connection(services, params, secrets, error);
-    if (source)
-        errands_add(services->errands, json_pack("{ss so sO}", "kind", "check", "source", source, "secrets", secrets),
-                    CHECK_TIMEOUT_MS, finish_check, call);
+    json_t *order = (json_get(params, "config") ? order_given_check : order_stored_check)(services, params, error);
+    if (order)
+        errands_add(services->errands, order, CHECK_TIMEOUT_MS, finish_check, call);
     return NULL;
 }
 
@@ -165,9 +178,10 @@ const RpcMethod CONFIG_METHODS[] = {
      config_apply},
     {"config.rekey", "Encrypts all stored settings under the first key in `TIDEMARK_SECRET_KEY`. Returns `entries`.",
      PARAMS(), "{}", config_rekey},
-    {"connection.check", "Has a worker try a connection, and stores nothing. Returns `detail`.",
+    {"connection.check", "Has a worker try a connection, and stores no row. Returns `detail`.",
      PARAMS({"connection", SETTING_TEXT, .required = true, .help = "The connection's name."},
-            {"settings", SETTING_OBJECT, .help = "Settings to try in place of the stored ones."},
+            {"config", SETTING_OBJECT, .help = "A whole `tidemark.yaml`, to take it from in place of what is stored."},
+            {"collection", SETTING_TEXT, .help = "A collection in `config`, whose first request is to be tried."},
             SECRETS),
      "{'connection': 'local'}", connection_check},
     {},

@@ -20,6 +20,10 @@ static json_t *run_start(Services *services, const json_t *params, RpcCall *call
         error_set(error, ERROR_CONFIG, "the id is longer than %d bytes", MAX_REQUEST_ID_BYTES);
         return NULL;
     }
+    if (json_flag(params, "full") && (json_get(params, "from") || json_get(params, "to"))) {
+        error_set(error, ERROR_CONFIG, "a run is either full or of a range");
+        return NULL;
+    }
     return method_wrap("run", roster_start(services->roster, json_text(params, "collection"), params, error));
 }
 
@@ -62,6 +66,8 @@ const RpcMethod RUN_METHODS[] = {
      PARAMS(PARAM_COLLECTION,
             {"id", SETTING_TEXT, .help = "Your own name for the run. The same one returns the same run, ended or not."},
             {"full", SETTING_BOOLEAN, .help = "Read everything, whatever the checkpoint."},
+            {"from", SETTING_TEXT, .help = "Read only from this watermark on, and leave the checkpoint alone."},
+            {"to", SETTING_TEXT, .help = "Likewise, only up to this one."},
             ALLOW_SHRINK),
      "{'collection': 'orders', 'id': 'nightly-2027-01-31'}", run_start},
     {"run.get", "Returns a run's `state`, `error`, row counts and progress.", PARAMS(RUN), "{'run': 1}", run_get},

@@ -33,7 +33,7 @@ BEGIN
 END $$;
 
 -- Starts an attempt at the first batch that is due, and returns {batch, attempt, failures, spec}.
--- Returns NULL if none is due, or if the source connection has no room.
+-- Returns NULL if none is due, or if the source connection has no room or no budget.
 CREATE FUNCTION tidemark.batch_claim(_run bigint, _token bigint, _worker text) RETURNS jsonb
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -42,9 +42,11 @@ DECLARE
 BEGIN
     PERFORM tidemark.lease_require(_run, _token);
     SELECT batch INTO due FROM tidemark.batch
-    WHERE run_id = _run AND state = 'waiting' AND not_before <= clock_timestamp()
+    WHERE run_id = _run AND state = 'waiting' AND not_before <= clock_timestamp() AND is_closing = (
+        NOT EXISTS (SELECT FROM tidemark.batch WHERE run_id = _run AND state = 'waiting' AND NOT is_closing)
+        AND NOT EXISTS (SELECT FROM tidemark.batch WHERE run_id = _run AND state = 'reading' AND NOT is_closing))
     ORDER BY batch LIMIT 1;
-    IF NOT FOUND THEN
+    IF NOT FOUND OR NOT tidemark.budget_is_open((SELECT source FROM tidemark.run WHERE id = _run)) THEN
         RETURN NULL;
     ELSIF NOT tidemark.batch_has_room(_run) THEN
         UPDATE tidemark.run SET crowded_until = clock_timestamp() + interval '2 s'
@@ -60,14 +62,16 @@ BEGIN
     RETURN claimed;
 END $$;
 
--- Stores an attempt's result, over any earlier one, with the batches that it added. Returns false,
--- and changes nothing, for an attempt that has been replaced or has reported before.
+-- Stores an attempt's result, over any earlier one, with the batches that it added and its own remainder,
+-- which may be NULL. Returns false, and changes nothing, for an attempt that has been replaced or has reported.
 CREATE FUNCTION tidemark.batch_collect(
-    _run bigint, _token bigint, _batch integer, _attempt integer, _rows bigint, _accumulator jsonb, _added jsonb)
+    _run bigint, _token bigint, _batch integer, _attempt integer, _rows bigint, _accumulator jsonb, _added jsonb,
+    _remainder jsonb)
 RETURNS boolean
 LANGUAGE plpgsql AS $$
 DECLARE
     done tidemark.batch;
+    total integer;
 BEGIN
     PERFORM tidemark.lease_require(_run, _token);
     UPDATE tidemark.batch SET state = 'done'
@@ -78,18 +82,25 @@ BEGIN
     END IF;
 
     UPDATE tidemark.run
-    SET batches = batches + coalesce(jsonb_array_length(_added), 0),
+    SET batches = batches + jsonb_array_length(_added) + (_remainder IS NOT NULL)::integer,
         rows_read = rows_read + _rows - coalesce(
             (SELECT rows_read FROM tidemark.read_batch_result WHERE run_id = _run AND batch = _batch), 0)
-    WHERE id = _run;
+    WHERE id = _run
+    RETURNING batches INTO total;
+    IF total > 500000 THEN
+        RAISE 'the read has grown past the limit of 500,000 batches';
+    END IF;
     INSERT INTO tidemark.read_batch_result (run_id, batch, attempt, accumulator, rows_read, worker)
     VALUES (_run, _batch, _attempt, _accumulator, _rows, done.worker)
     ON CONFLICT (run_id, batch) DO UPDATE
     SET (attempt, accumulator, rows_read, worker, finished_at) =
         (excluded.attempt, excluded.accumulator, excluded.rows_read, excluded.worker, excluded.finished_at);
     INSERT INTO tidemark.batch (run_id, batch, place, spec)
-    SELECT _run, n + (SELECT max(batch) FROM tidemark.batch WHERE run_id = _run), done.place || n::integer, spec
-    FROM jsonb_array_elements(_added) WITH ORDINALITY AS b (spec, n);
+    SELECT _run, batch, done.place || batch, spec
+    FROM jsonb_array_elements(_added) WITH ORDINALITY AS b (spec, n),
+         LATERAL (SELECT total - (_remainder IS NOT NULL)::integer - jsonb_array_length(_added) + n::integer) a (batch)
+    UNION ALL
+    SELECT _run, total, done.place, _remainder WHERE _remainder IS NOT NULL;
     RETURN true;
 END $$;
 
@@ -104,9 +115,12 @@ LANGUAGE sql AS $$
     WHERE run_id = _run AND batch = _batch AND attempt = _attempt AND state = 'reading';
 $$;
 
--- A run's results in the plan's order, never in the order that they finished.
-CREATE FUNCTION tidemark.batch_results(_run bigint) RETURNS SETOF tidemark.read_batch_result
+-- A run's results in the plan's order, never in the order that they finished. A batch and its remainders are
+-- one series.
+CREATE FUNCTION tidemark.batch_results(_run bigint)
+RETURNS TABLE (batch integer, attempt integer, rows_read bigint, series bigint, accumulator jsonb)
 LANGUAGE sql STABLE AS $$
-    SELECT r.* FROM tidemark.read_batch_result r JOIN tidemark.batch b USING (run_id, batch)
-    WHERE r.run_id = _run ORDER BY b.place
+    SELECT r.batch, r.attempt, r.rows_read, dense_rank() OVER (ORDER BY b.place), r.accumulator
+    FROM tidemark.read_batch_result r JOIN tidemark.batch b USING (run_id, batch)
+    WHERE r.run_id = _run ORDER BY b.place, b.batch
 $$;

@@ -24,6 +24,8 @@ BEGIN
     SET (type, concurrency, digest, sealed_id) =
         (excluded.type, excluded.concurrency, excluded.digest, excluded.sealed_id);
     PERFORM tidemark.sealed_discard(ARRAY[stored.sealed_id]);
+    DELETE FROM tidemark.budget WHERE connection = given.name;
+    UPDATE tidemark.collection SET paused_for = NULL WHERE paused_for = 'credentials' AND given.name IN (source, target);
     RETURN CASE WHEN stored.name IS NULL THEN 'added' ELSE 'changed' END;
 END $$;
 
@@ -75,7 +77,8 @@ BEGIN
          sealed_id) =
         (excluded.source, excluded.target, excluded.target_tables, excluded.stale_after, excluded.priority,
          excluded.keep_runs, excluded.has_webhook, excluded.schedules, excluded.digest, excluded.identity,
-         excluded.sealed_id);
+         excluded.sealed_id),
+        paused_for = nullif(collection.paused_for, 'credentials');
     INSERT INTO tidemark.lease (collection) VALUES (given.name) ON CONFLICT DO NOTHING;
     INSERT INTO tidemark.tally (collection) VALUES (given.name) ON CONFLICT DO NOTHING;
     PERFORM tidemark.sealed_discard(ARRAY[stored.sealed_id]);
@@ -108,6 +111,7 @@ DECLARE
     settings bigint;
 BEGIN
     DELETE FROM tidemark.connection WHERE name = _name RETURNING sealed_id INTO settings;
+    DELETE FROM tidemark.budget WHERE connection = _name;
     PERFORM tidemark.sealed_discard(ARRAY[settings]);
     RETURN 'removed';
 END $$;

@@ -32,6 +32,7 @@ BEGIN
         WHERE collection = _collection AND finished_at IS NOT NULL AND pending IS NULL
           AND id <= (SELECT id FROM own ORDER BY id DESC OFFSET kept LIMIT 1)
           AND id IS DISTINCT FROM (SELECT max(id) FROM own WHERE state = 'succeeded')
+          AND id IS DISTINCT FROM (SELECT max(id) FROM own WHERE state = 'succeeded' AND range IS NULL AND NOT is_cut)
           AND id IS DISTINCT FROM (SELECT max(id) FROM own WHERE state IN ('succeeded', 'failed'))
           AND id IS DISTINCT FROM (SELECT max(id) FROM own WHERE rows_written + rows_deleted > 0)
         RETURNING sealed_id

@@ -34,14 +34,22 @@ END $$;
 
 -- The fence: locks the lease row, and refuses any token but the newest. Expiry is not checked,
 -- since a late holder does no harm until someone else has taken the lease.
-CREATE FUNCTION tidemark.lease_require(_run bigint, _token bigint) RETURNS void
+CREATE FUNCTION tidemark.lease_require(_run bigint, _token bigint) RETURNS tidemark.lease
 LANGUAGE plpgsql AS $$
+DECLARE
+    held tidemark.lease;
 BEGIN
-    PERFORM FROM tidemark.lease WHERE run_id = _run AND token = _token FOR UPDATE;
+    SELECT * INTO held FROM tidemark.lease WHERE run_id = _run AND token = _token FOR UPDATE;
     IF NOT FOUND THEN
         RAISE 'the lease for run % has passed on', _run USING ERRCODE = 'TM002';
     END IF;
+    RETURN held;
 END $$;
+
+CREATE FUNCTION tidemark.lease_left_ms(_lease tidemark.lease) RETURNS integer
+LANGUAGE sql AS $$
+    SELECT greatest(extract(epoch FROM _lease.expires_at - clock_timestamp()) * 1000, 1000)::integer
+$$;
 
 -- Tokens start from the clock, so that they outrank the receipts in every target even after this
 -- database has been restored from an old backup.

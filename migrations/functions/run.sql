@@ -8,7 +8,7 @@
 --   run_commit             succeeded
 --   run_end                failed or cancelled
 
--- _request may have full, allow_shrink, scheduled_for, and id. An id that is known gives its run again.
+-- _request may have full, from, to, allow_shrink, scheduled_for and id. An id that is known gives its run again.
 CREATE FUNCTION tidemark.run_start(_collection text, _holder text, _ttl_ms integer, _request jsonb) RETURNS bigint
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -21,8 +21,10 @@ BEGIN
     END IF;
     PERFORM tidemark.lease_require_free(_collection);
     INSERT INTO tidemark.run (
-        collection, request_id, scheduled_for, full_read, allow_shrink, source, target, priority, identity, sealed_id)
+        collection, request_id, scheduled_for, full_read, range, allow_shrink, source, target, priority, identity,
+        sealed_id)
     SELECT name, _request->>'id', (_request->>'scheduled_for')::timestamptz, _request @> '{"full": true}',
+           nullif(jsonb_strip_nulls(jsonb_build_object('from', _request->'from', 'to', _request->'to')), '{}'),
            _request @> '{"allow_shrink": true}', source, target, priority, identity, sealed_id
     FROM tidemark.collection WHERE name = _collection
     RETURNING id INTO started;
@@ -108,7 +110,7 @@ BEGIN
             'collection', tidemark.collection_describe(r.collection) || tidemark.sealed_describe(r.sealed_id),
             'source', tidemark.connection_describe(r.source),
             'target', tidemark.connection_describe(r.target),
-            'allow_shrink', r.allow_shrink, 'cancel_requested', r.cancel_requested,
+            'allow_shrink', r.allow_shrink, 'range', r.range, 'cancel_requested', r.cancel_requested,
             'in_doubt', r.pending IS NOT NULL)
         FROM tidemark.run r, tidemark.installation i
         WHERE r.id = held.run_id;
@@ -123,6 +125,9 @@ LANGUAGE sql AS $$
         error = concat(_error->>'setting' || ' ') || (_error->>'message'),
         error_class = _error->>'class', error_setting = _error->>'setting'
     WHERE id = _run;
+    UPDATE tidemark.collection SET paused_for = CASE WHEN _state = 'failed' THEN 'credentials' END
+    WHERE name = (SELECT collection FROM tidemark.run WHERE id = _run)
+      AND (_state = 'succeeded' AND paused_for = 'credentials' OR _error->>'class' = 'auth' AND paused_for IS NULL);
     SELECT tidemark.history_tally(r), tidemark.alert_review(collection) FROM tidemark.run r WHERE id = _run;
 $$;
 
@@ -158,28 +163,42 @@ BEGIN
     IF this.pending IS NULL THEN
         RAISE 'run % has no pending checkpoint', _run;
     END IF;
-    PERFORM tidemark.checkpoint_store(this.collection, nullif(this.pending, '{}'), _run, this.load);
+    IF this.range IS NULL THEN
+        PERFORM tidemark.checkpoint_store(this.collection, nullif(this.pending, '{}'), _run, this.load);
+    ELSE
+        UPDATE tidemark.checkpoint SET load = this.load WHERE collection = this.collection;
+    END IF;
     UPDATE tidemark.run
     SET base = NULL, plan = NULL, pending = NULL,
-        (rows_written, rows_unchanged, rows_superseded, rows_deleted) = (
+        (rows_written, rows_unchanged, rows_skipped, rows_superseded, rows_deleted) = (
             SELECT * FROM jsonb_to_record(_counts)
-                AS c (written bigint, unchanged bigint, superseded bigint, deleted bigint))
+                AS c (written bigint, unchanged bigint, skipped bigint, superseded bigint, deleted bigint))
     WHERE id = _run;
     PERFORM tidemark.run_add_notices(_run, _counts->'notices');
     PERFORM tidemark.run_finish(_run, 'succeeded', NULL);
 END $$;
 
+-- A run that was cut passes its lease straight on to the next.
 CREATE FUNCTION tidemark.run_commit(_run bigint, _token bigint, _counts jsonb) RETURNS void
-LANGUAGE sql AS $$
-    SELECT tidemark.lease_require(_run, _token);
-    SELECT tidemark.run_land(_run, _counts);
-    SELECT tidemark.lease_release(collection) FROM tidemark.run WHERE id = _run;
-$$;
+LANGUAGE plpgsql AS $$
+DECLARE
+    held tidemark.lease := tidemark.lease_require(_run, _token);
+    this tidemark.run := (SELECT r FROM tidemark.run r WHERE id = _run);
+    successor bigint;
+BEGIN
+    PERFORM tidemark.run_land(_run, _counts);
+    PERFORM tidemark.lease_release(held.collection);
+    IF this.is_cut AND NOT this.cancel_requested THEN
+        successor := tidemark.run_start(held.collection, held.holder, tidemark.lease_left_ms(held),
+                                        jsonb_build_object('allow_shrink', this.allow_shrink));
+        UPDATE tidemark.run SET next_run = successor WHERE id = _run;
+    END IF;
+END $$;
 
 -- Squares our state with the target's receipt, {load, counts, intact}, which a worker has read
 -- after fencing off every older token. Whichever run the receipt names has landed; no other can.
 --
--- Returns {landed: true}, or else what the run goes on from: {base, base_load, load, plan}, where
+-- Returns {landed: true}, or else what the run goes on from: {base, base_load, load, plan, after_expiry}, where
 -- the plan is NULL if there is none that still holds.
 CREATE FUNCTION tidemark.run_settle(_run bigint, _token bigint, _receipt jsonb, _replan boolean)
 RETURNS jsonb
@@ -207,9 +226,14 @@ BEGIN
     IF point.load IS NOT NULL
        AND (point.load = _receipt->>'load' AND (_receipt->>'intact')::boolean) IS NOT TRUE THEN
         point := NULL;
-        PERFORM tidemark.run_add_notices(
-            _run, '["The target is missing, empty or out of step with the checkpoint, so all rows were read."]');
+        IF this.range IS NULL THEN
+            PERFORM tidemark.run_add_notices(
+                _run, '["The target is missing, empty or out of step with the checkpoint, so all rows were read."]');
+        ELSE -- its own rows would hide that from the next run
+            PERFORM tidemark.checkpoint_store(this.collection, NULL, _run, NULL);
+        END IF;
     END IF;
+    point.value := CASE WHEN this.range IS NULL THEN point.value END;
     IF _replan OR this.base IS DISTINCT FROM point.value THEN
         PERFORM tidemark.run_forget_plan(_run);
     END IF;
@@ -219,7 +243,8 @@ BEGIN
         planned_at = CASE WHEN plan IS NULL THEN clock_timestamp() ELSE planned_at END
     WHERE id = _run
     RETURNING * INTO this;
-    RETURN jsonb_build_object('base', this.base, 'base_load', point.load, 'load', this.load, 'plan', this.plan);
+    RETURN jsonb_build_object('base', this.base, 'base_load', point.load, 'load', this.load, 'plan', this.plan,
+                              'after_expiry', this.after_expiry);
 END $$;
 
 CREATE FUNCTION tidemark.run_plan(_run bigint, _token bigint, _load text, _plan jsonb, _batches jsonb)
@@ -229,13 +254,16 @@ LANGUAGE sql AS $$
     SELECT tidemark.run_add_notices(_run, _plan->'notices');
     UPDATE tidemark.run SET load = _load, plan = _plan, batches = jsonb_array_length(_batches) WHERE id = _run;
     DELETE FROM tidemark.batch WHERE run_id = _run AND batch > jsonb_array_length(_batches);
-    INSERT INTO tidemark.batch (run_id, batch, place, spec)
-    SELECT _run, n, ARRAY[n], spec FROM jsonb_array_elements(_batches) WITH ORDINALITY AS b (spec, n)
+    INSERT INTO tidemark.batch (run_id, batch, place, spec, is_closing)
+    SELECT _run, n, ARRAY[n], spec, n > jsonb_array_length(_batches) - coalesce((_plan->'closing')::integer, 0)
+    FROM jsonb_array_elements(_batches) WITH ORDINALITY AS b (spec, n)
     ON CONFLICT (run_id, batch) DO UPDATE
-    SET place = excluded.place, spec = excluded.spec, state = 'waiting', not_before = DEFAULT;
+    SET (place, spec, is_closing) = (excluded.place, excluded.spec, excluded.is_closing),
+        state = 'waiting', not_before = DEFAULT;
 $$;
 
-CREATE FUNCTION tidemark.run_merge(_run bigint, _token bigint, _pending jsonb, _notices jsonb) RETURNS void
+CREATE FUNCTION tidemark.run_merge(_run bigint, _token bigint, _pending jsonb, _notices jsonb, _is_cut boolean)
+RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM tidemark.lease_require(_run, _token);
@@ -243,7 +271,7 @@ BEGIN
         RAISE 'run % has unfinished batches', _run;
     END IF;
     PERFORM tidemark.run_add_notices(_run, _notices);
-    UPDATE tidemark.run SET pending = _pending WHERE id = _run;
+    UPDATE tidemark.run SET pending = _pending, is_cut = _is_cut WHERE id = _run;
 END $$;
 
 -- Fails a run with _error, or with NULL cancels it. A pending checkpoint stays:
@@ -252,6 +280,8 @@ CREATE FUNCTION tidemark.run_end(_run bigint, _token bigint, _error jsonb) RETUR
 LANGUAGE sql AS $$
     SELECT tidemark.lease_require(_run, _token);
     UPDATE tidemark.batch SET state = 'waiting' WHERE run_id = _run AND state = 'reading';
+    UPDATE tidemark.run SET cancel_requested = true
+    WHERE finished_at IS NULL AND request_id = (SELECT 'backfill ' || load FROM tidemark.run WHERE id = _run);
     SELECT tidemark.run_abandon(collection, _run), tidemark.lease_release(collection)
     FROM tidemark.run WHERE id = _run;
     SELECT tidemark.run_finish(_run, CASE WHEN _error IS NULL THEN 'cancelled' ELSE 'failed' END, _error);
@@ -263,6 +293,8 @@ LANGUAGE sql STABLE AS $$
     SELECT to_jsonb(_run) - '{id,identity,sealed_id,base,load,plan,pending,crowded_until}'::text[]
            || jsonb_build_object(
         'run', _run.id,
+        'throttled_until', (SELECT throttled_until FROM tidemark.budget
+                            WHERE connection = _run.source AND throttled_until > now() AND _run.finished_at IS NULL),
         'notices', _run.notices || CASE WHEN _run.pending IS NOT NULL AND _run.finished_at IS NOT NULL THEN
             ARRAY['The target could not be asked whether this run landed. The next run or retry finds out.'] END,
         'elapsed_ms', (extract(epoch FROM coalesce(_run.finished_at, now()) - _run.created_at) * 1000)::bigint,

@@ -15,7 +15,7 @@ $$;
 CREATE FUNCTION tidemark.schedule_pause(_collection text, _paused boolean) RETURNS void
 LANGUAGE sql AS $$
     SELECT tidemark.lease_lock(_collection);
-    UPDATE tidemark.collection SET paused = _paused WHERE name = _collection;
+    UPDATE tidemark.collection SET paused_for = CASE WHEN _paused THEN 'operator' END WHERE name = _collection;
 $$;
 
 -- The schedules whose tick has come and whose collection is free, each with the time `now`.
@@ -23,7 +23,7 @@ CREATE FUNCTION tidemark.schedule_due(_limit integer) RETURNS SETOF jsonb
 LANGUAGE sql AS $$
     SELECT to_jsonb(s) || jsonb_build_object('now', floor(extract(epoch FROM now())))
     FROM tidemark.schedule s
-    JOIN tidemark.collection c ON c.name = s.collection AND NOT c.paused
+    JOIN tidemark.collection c ON c.name = s.collection AND c.paused_for IS NULL
     JOIN tidemark.lease l ON l.collection = s.collection AND l.run_id IS NULL
     WHERE s.due_at <= now()
     ORDER BY c.priority DESC, s.due_at, s.full_read DESC
@@ -38,7 +38,7 @@ DECLARE
     due tidemark.schedule := jsonb_populate_record(NULL::tidemark.schedule, _due);
 BEGIN
     PERFORM FROM tidemark.lease WHERE collection = due.collection AND run_id IS NULL FOR UPDATE SKIP LOCKED;
-    IF NOT FOUND OR (SELECT paused FROM tidemark.collection WHERE name = due.collection) THEN
+    IF NOT FOUND OR (SELECT paused_for IS NOT NULL FROM tidemark.collection WHERE name = due.collection) THEN
         RETURN NULL;
     END IF;
     UPDATE tidemark.schedule s SET due_at = to_timestamp((_due->'next')::bigint)

@@ -12,6 +12,11 @@ static void take_report(void *fleet, const Report *report)
         json_decref(error_to_json(report->error));
 }
 
+static json_t *echo(void *unused, const json_t *question, GError **error)
+{
+    return json_deep_copy(question);
+}
+
 static void hear(Fleet *fleet, Pool *pool, const json_t *message)
 {
     g_autoptr(GBytes) peer = g_bytes_new_static("peer", 4);
@@ -23,6 +28,7 @@ static void hear(Fleet *fleet, Pool *pool, const json_t *message)
     json_decref(fleet_describe(fleet));
     g_assert(fleet_count_rows(fleet, fleet) >= 0);
 
+    pool_answer(pool, message);
     pool_reconcile(pool, pool, message);
     g_assert(strlen(fence_from_order(message).scope) == FENCE_SCOPE_LENGTH);
 }
@@ -31,8 +37,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     g_autofree char *text = g_strndup((const char *)data, size);
     g_auto(GStrv) lines = g_strsplit(text ?: "", "\n", -1);
-    Fleet *fleet = fleet_new(wire_listen("127.0.0.1:0", "key", NULL), "c", 1000);
-    Pool *pool = pool_new(1, NULL);
+    Fleet *fleet = fleet_new(wire_listen("127.0.0.1:0", "key", NULL), "c", 1000, echo, NULL);
+    Pool *pool = pool_new(1, (PoolOutlet){0});
     for (char **line = lines; *line; line++) {
         g_autoptr(GBytes) body = g_bytes_new(*line, strlen(*line));
         json_auto_t *message = wire_decode(body, NULL);

@@ -64,8 +64,9 @@ class Api(http.server.ThreadingHTTPServer):
 
 def page_of(records, request, size=10):
     """The page that the parameter `after` asks for, as {items, next}."""
-    start = int(request.query.get("after", 0))
-    return {"items": records[start:start + size], "next": start + size if start + size < len(records) else None}
+    start = int(request.query.get("after", "t0")[1:])
+    end = start + size
+    return {"items": records[start:end], "next": f"t{end}" if end < len(records) else None}
 
 
 PAGED = {"source": "api", "request": {"path": "/items", "query": {"after": "${page}"}}, "records": "body.items",

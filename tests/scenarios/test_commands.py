@@ -31,7 +31,7 @@ collections:
      '7: collections.tickets.source names no connection. Did you mean "api"?'),
     (GOOD.replace("rest", "REST"), '3: connections.api.type names no connector. Did you mean "rest"?'),
     (GOOD + "    records: items\n",
-     "8: collections.tickets.records must begin with body, header, link or last. Did you mean body.items?"),
+     "8: collections.tickets.records must begin with body. Did you mean body.items?"),
     (GOOD + "    page: {next: body.next}\n", '8: collections.tickets.page.next needs "${page}" somewhere'),
     ("defaults:\n  retries: many\n" + GOOD, '2: collections.tickets.retries is "many", but must be a whole number'),
     (GOOD + "    into: {schema: tidemark}\n",

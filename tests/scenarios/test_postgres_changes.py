@@ -3,6 +3,9 @@ import random
 import signal
 import threading
 
+import os
+import signal
+
 import pytest
 
 from tests.harness.site import send
@@ -231,4 +234,21 @@ def test_a_unix_time_in_the_future_does_not_hide_other_rows(job, scale):
     assert "looks like a Unix time" in job.sync(query="TABLE t", key="id", watermark="at")["notices"][0]
     job.source.run(f"INSERT INTO t VALUES (2, (extract(epoch FROM now()) - 60) * {scale})")
     job.sync()
+    job.assert_copied()
+
+
+def test_a_transaction_that_commits_between_plan_and_read_is_seen_whole(own_job):
+    job, site = own_job, own_job.site
+    job.source.run("CREATE TABLE t (id int PRIMARY KEY, amount int); INSERT INTO t VALUES (1, 0), (2, 0)")
+    site.start_coordinators()
+    site.start_workers()
+    late = job.source.begin("UPDATE t SET amount = 2 * id - 3")
+    job.source.run("INSERT INTO t VALUES (3, 0)")
+    job.sync(table="t", watermark="xmin")
+    site.arm("read")
+    run = job.start()
+    reader = site.await_hit("read")
+    late.run("COMMIT; UPDATE t SET amount = amount WHERE id = 1")
+    os.kill(reader, signal.SIGCONT)
+    site.await_run(run)
     job.assert_copied()

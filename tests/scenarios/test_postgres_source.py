@@ -151,7 +151,7 @@ def test_a_missing_table_is_a_mistake_in_the_file(job):
 
 def test_rows_hidden_by_row_security_are_an_error(job):
     job.source.run("CREATE TABLE t AS SELECT 1 AS n; ALTER TABLE t ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY")
-    assert "row-level security" in job.fails(table="t")
+    assert "row-level security" in job.fails(table="t", status=2)
 
 
 def test_a_table_cannot_be_its_own_target(job):

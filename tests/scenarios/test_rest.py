@@ -68,7 +68,7 @@ def test_tokens_that_go_round_in_a_circle_fail(job):
 def test_ending_short_of_a_declared_total_fails(job):
     def answer(request):
         if request.query.get("after") == "start":
-            request.query["after"] = 0
+            request.query["after"] = "t0"
         return {**(page_of(RECORDS, request) if request.query else {"items": RECORDS[:10]}), "total": 35}
     job.api.serve(answer)
     page = {"next": "body.next", "total": "body.total"}
@@ -78,7 +78,7 @@ def test_ending_short_of_a_declared_total_fails(job):
 
 def test_a_misspelt_or_missing_page_setting_does_not_load_page_one_alone(job):
     job.api.serve(lambda request: page_of(RECORDS, request))
-    assert 'the first has a value in "next"' in job.fails(**{**PAGED, "page": {"next": "body.nxt"}}, status=2)
+    assert "the first has a value at body.next" in job.fails(**{**PAGED, "page": {"next": "body.nxt"}}, status=2)
     job.api.serve(reply({"items": []}, headers={"Link": "</2>; rel=next"}))
     assert "the Link header has one" in job.fails(request={}, page=None, status=2)
 
@@ -130,7 +130,7 @@ def test_a_bad_page_fails_the_run_and_changes_nothing(job, second_page, cause):
     job.sync(**PAGED, key="id")
     job.api.serve(lambda request: second_page if request.query else page_of(RECORDS, request))
     message = job.fails()
-    assert f"GET {job.api.url}/items?after=10: " in message and cause in message
+    assert f"GET {job.api.url}/items?after=t10: " in message and cause in message
 
 
 def test_only_errors_that_may_pass_are_retried(job):
@@ -144,9 +144,9 @@ def test_only_errors_that_may_pass_are_retried(job):
 
 def test_a_429_is_waited_out_and_keeps_the_pages_read(job):
     throttles = iter([reply(b"", 429, {"Retry-After": "1"})])
-    job.api.serve(lambda r: (r.query.get("after") == "20" and next(throttles, None)) or page_of(RECORDS, r))
+    job.api.serve(lambda r: (r.query.get("after") == "t20" and next(throttles, None)) or page_of(RECORDS, r))
     assert job.counts(**PAGED)["written"] == 35
-    assert [request.query.get("after") for request in job.api.requests] == [None, "10", "20", "20", "30"]
+    assert [request.query.get("after") for request in job.api.requests] == [None, "t10", "t20", "t20", "t30"]
 
 
 def test_a_source_that_is_down_gives_one_message(job):

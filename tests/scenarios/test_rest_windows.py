@@ -122,5 +122,5 @@ def test_a_new_address_is_read_in_full(job):
     serve(job, [record(1, START)])
     job.sync(**SINCE_ONLY)
     job.connections["api"]["url"] += "/v2"
-    assert job.sync()["notices"] == ["The API's address has changed, so all rows were read."]
+    assert job.sync()["notices"] == ["The API's address, page or add has changed, so all rows were read."]
     assert job.api.requests[-1].query == {}

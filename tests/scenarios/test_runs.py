@@ -139,6 +139,7 @@ def test_a_connector_that_crashes_costs_one_attempt(job, tmp_path):
     job.connections["tree"] = {"type": "tree"}
     crash = tmp_path / "crash"
     crash.touch()
-    assert job.fails(source="tree", crash_file=str(crash), concurrency=1).endswith("its slot process died (Killed)")
+    assert job.fails(source="tree", crash_file=str(crash), concurrency=1, into={"mode": "append"}).endswith(
+        "its slot process died (Killed)")
     crash.touch()
     assert [attempt for attempt, in job.results(job.sync(retries=1)["run"], "attempt")] == [2, 1, 1, 1, 1, 1]

@@ -52,7 +52,7 @@ def test_an_api_that_echoes_its_credentials_does_not_leak_them(loud, site):
         assert "It began: " in message and "***" in message.partition("It began")[2]
         assert_no_secret(message)
     assert loud.api.requests[0].query == {"sig": "CANARY+url", "api_key": "CANARY+a/b", "account": "CANARY from/env"}
-    assert_no_secret(site.run("check", "api").stdout)
+    assert_no_secret(str(site.run("check", "api", status=1)))
     assert_no_secret(everything_visible(site))
 
 

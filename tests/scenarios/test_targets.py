@@ -87,7 +87,7 @@ def test_only_an_explicit_append_adds_a_complete_read_again(job):
 
 def test_merge_needs_a_key_and_every_row_needs_a_value_for_it(job):
     job.source.run(KEYLESS + "INSERT INTO t VALUES (NULL, 'x')")
-    assert "is merge, but the source has no primary key" in job.fails(table="t", into={"mode": "merge"}, status=2)
+    assert "needs a key, but the source has no primary key" in job.fails(table="t", into={"mode": "merge"}, status=2)
     assert 'row 11 of batch 1 has no value for its key ("id")' in job.fails(key="id")
 
 
@@ -195,7 +195,7 @@ def test_two_collections_share_a_table_and_neither_deletes_the_others_rows(job):
     job.site.await_run(run)
     job.site.run("sync")
     assert job.target.column("SELECT id FROM copy ORDER BY id") == list(range(1, 21))
-    assert f"the collection {other} has also written public.copy" in job.fails(into={"mode": "replace"}, status=2)
+    assert f"the collection {other} writes the same table" in job.fails(into={"mode": "replace"}, status=2)
 
 
 @pytest.mark.parametrize("mishap", ["DROP TABLE copy", "TRUNCATE copy", "UPDATE tidemark_load.receipt SET load = 'old'",

@@ -7,11 +7,13 @@ INSERT INTO fenced VALUES
     ('lease_require', ''),
     ('lease_advance', ''),
     ('batch_claim', $$, 'w1'$$),
-    ('batch_collect', $$, 1, 1, 10, '{}', '["c"]'$$),
+    ('batch_collect', $$, 1, 1, 10, '{}', '["c"]', NULL$$),
     ('batch_release', $$, 1, 1, 'lost', 0$$),
     ('run_settle', $$, '{}', true$$),
     ('run_plan', $$, 'other', '{}', '["c"]'$$),
-    ('run_merge', $$, '{}', '[]'$$),
+    ('run_merge', $$, '{}', '[]', false$$),
+    ('run_backfill', $$, 'refunds'$$),
+    ('run_expire', ''),
     ('run_commit', $$, counts(0)$$),
     ('run_end', ', NULL');
 
@@ -161,7 +163,7 @@ BEGIN
         'collection', '{"name": "orders", "first_name": "orders", "label": "orders", "sealed": "BBBB"}'::jsonb,
         'source', '{"name": "shop", "type": "rest", "label": "shop", "sealed": "AAAA"}'::jsonb,
         'target', '{"name": "local", "type": "postgres"}'::jsonb,
-        'allow_shrink', false, 'cancel_requested', false, 'in_doubt', true));
+        'allow_shrink', false, 'range', null, 'cancel_requested', false, 'in_doubt', true));
 END $$;
 
 CREATE FUNCTION test_a_run_that_is_handed_over_is_not_displaced() RETURNS SETOF text LANGUAGE plpgsql AS $$

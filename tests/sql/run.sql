@@ -11,7 +11,7 @@ END $$;
 
 CREATE FUNCTION test_merging_refuses_unfinished_batches() RETURNS SETOF text LANGUAGE plpgsql AS $$
 DECLARE
-    merging text := $q$SELECT tidemark.run_merge(1, token(1), '{"at": 1}', '["Merged."]')$q$;
+    merging text := $q$SELECT tidemark.run_merge(1, token(1), '{"at": 1}', '["Merged."]', false)$q$;
 BEGIN
     PERFORM read_one(planned_run());
     RETURN NEXT is(refusal(merging), 'P0001 | run 1 has unfinished batches', 'one waiting');
@@ -27,7 +27,8 @@ END $$;
 CREATE FUNCTION test_a_commit_moves_the_checkpoint_and_frees_the_lease() RETURNS SETOF text LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM merged_run();
-    PERFORM tidemark.run_commit(1, token(1), '{"written": 12, "unchanged": 5, "superseded": 3, "deleted": 4}');
+    PERFORM tidemark.run_commit(1, token(1),
+                                '{"written": 12, "unchanged": 5, "skipped": 0, "superseded": 3, "deleted": 4}');
     RETURN NEXT results_eq('SELECT state, rows_read, rows_written, rows_unchanged, rows_superseded, rows_deleted
                             FROM run(1)',
                            $q$VALUES ('succeeded', 20::int8, 12::int8, 5::int8, 3::int8, 4::int8)$q$);
@@ -54,7 +55,7 @@ CREATE FUNCTION test_a_plan_with_no_batches_can_succeed() RETURNS SETOF text LAN
 BEGIN
     PERFORM settle(queued_run(), '{}');
     PERFORM tidemark.run_plan(1, token(1), 'load-1', '{}', '[]');
-    PERFORM tidemark.run_merge(1, token(1), '{}', '[]');
+    PERFORM tidemark.run_merge(1, token(1), '{}', '[]', false);
     PERFORM tidemark.run_commit(1, token(1), counts(0));
     RETURN NEXT is((run(1)).state, 'succeeded');
 END $$;

@@ -3,7 +3,8 @@
 
 CREATE FUNCTION standing(_base jsonb, _base_load text, _load text = NULL, _plan jsonb = NULL) RETURNS jsonb
 LANGUAGE sql AS $$
-    SELECT jsonb_build_object('base', _base, 'base_load', _base_load, 'load', _load, 'plan', _plan)
+    SELECT jsonb_build_object('base', _base, 'base_load', _base_load, 'load', _load, 'plan', _plan,
+                              'after_expiry', false)
 $$;
 
 CREATE FUNCTION reads_in_full(_receipt jsonb) RETURNS SETOF text LANGUAGE plpgsql AS $$

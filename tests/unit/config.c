@@ -91,11 +91,11 @@ static const struct {
     {"{'collections': {'a*': {}}}",
      "collections.a* must be a name of up to 63 bytes, from letters, digits, spaces and _ . -"},
     {"{'connections': {'local': {}}}", "connections.local is Tidemark's own database. Choose another name"},
-    {"{'connections': {'a': {}}}", "connections.a.type is missing. Known here: postgres, rest"},
+    {"{'connections': {'a': {}}}", "connections.a.type is missing. Known here: postgres, rest, weld"},
     {"{'connections': {'a': {'type': 'postgresql'}}}",
      "connections.a.type names no connector. Did you mean \"postgres\"?"},
     {"{'connections': {'a': {'type': 'rest'}}}",
-     "connections.a.url is missing. The API's base address. No request leaves its origin."},
+     "connections.a.url is missing. The base address. No request leaves its origin."},
     {"{'connections': {'a': {'type': 'rest', 'url': 'http://me:CANARY@127.0.0.1'}}}",
      "connections.a.url must not hold a user or a password. Put credentials under auth"},
     {"{'connections': {'a': {'type': 'postgres', 'url': 'postgres://me:CAN@ARY@127.0.0.1/shop'}}}",
@@ -142,9 +142,9 @@ static const char *const WITH_SECRETS[] = {
 
 TEST_EACH(the_secret_of_a_connection_is_collected_and_redacted, WITH_SECRETS)
 {
-    json_auto_t *given = json_of(*row);
-    json_auto_t *entry = config_parse_connection(given, &(ConfigContext){connector_specs()}, NULL);
-    assert_json(json_get(entry, "secrets"), "['CANARY']");
+    g_autofree char *text = g_strdup_printf("{'connections': {'a': %s}}", *row);
+    json_auto_t *config = parse_file(text, NULL, NULL);
+    assert_json(json_get(json_get(json_get(config, "connections"), "a"), "secrets"), "['CANARY']");
     assert_made(redact("a CANARY"), "a ***");
 }
 

@@ -23,23 +23,25 @@ static Document *load(const char *text, GError **error)
 static const struct {
     const char *yaml, *json;
 } ACCEPTED[] = {
-    /* Scalars stay text. */
-    {"a: [no, 007, 1e3, 2024-01-01, 1:30]", "{'a': ['no', '007', '1e3', '2024-01-01', '1:30']}"},
+    /* Scalars stay text, unless JSON spells them just so. */
+    {"a: [no, 007, 1e3, 2024-01-01, 1:30, 1.50, -0, True, '1']",
+     "{'a': ['no', '007', '1e3', '2024-01-01', '1:30', '1.50', '-0', 'True', '1']}"},
+    {"a: [-12, 0.1, true, 18446744073709551617]", "{'a': [-12, 0.1, true, '18446744073709551617']}"},
     {"a:\nb: ~\nc: null\nd: 'null'\ne: ''", "{'a': null, 'b': null, 'c': null, 'd': 'null', 'e': ''}"},
     /* As editors save files. */
-    {"\ufeffa: 1\n", "{'a': '1'}"},
+    {"\ufeffa: 1\n", "{'a': 1}"},
     {"a:\r\n  b: |\r\n    x\r\n    y\r\n", "{'a': {'b': 'x\\ny\\n'}}"},
-    {"---\na:\t1\n---\n", "{'a': '1'}"},
+    {"---\na:\t1\n---\n", "{'a': 1}"},
     /* Anchors and merge keys. */
-    {"a: &x [1]\nb: *x", "{'a': ['1'], 'b': ['1']}"},
-    {"a: &x {p: 1, q: 1}\nb: {p: 2, <<: *x}", "{'a': {'p': '1', 'q': '1'}, 'b': {'p': '2', 'q': '1'}}"},
-    {"a: {<<: [{p: 1}, {p: 2, q: 2}]}", "{'a': {'p': '1', 'q': '2'}}"},
+    {"a: &x [1]\nb: *x", "{'a': [1], 'b': [1]}"},
+    {"a: &x {p: 1, q: 1}\nb: {p: 2, <<: *x}", "{'a': {'p': 1, 'q': 1}, 'b': {'p': 2, 'q': 1}}"},
+    {"a: {<<: [{p: 1}, {p: 2, q: 2}]}", "{'a': {'p': 1, 'q': 2}}"},
     /* A variable is neither read as YAML nor filled in again. */
     {"a: x${env.UNIT_TEXT}y${page}", "{'a': 'x[${env.UNIT_EMPTY}: #y${page}'}"},
     {"a: ${env.UNIT_EMPTY}", "{'a': ''}"},
 };
 
-TEST_EACH(yaml_becomes_json_of_text, ACCEPTED)
+TEST_EACH(yaml_becomes_json, ACCEPTED)
 {
     g_setenv("UNIT_TEXT", "[${env.UNIT_EMPTY}: #", true);
     g_setenv("UNIT_EMPTY", "", true);

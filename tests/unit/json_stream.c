@@ -8,7 +8,7 @@ typedef struct {
     GString *rows;       /* a line for each */
     GString *watermarks; /* a word for each row */
     GString *last;
-    char *next;
+    Found next;
     GError *error;
 } Reading;
 
@@ -18,7 +18,7 @@ static void reading_free(Reading *reading)
     g_string_free(reading->rows, true);
     g_string_free(reading->watermarks, true);
     g_string_free(reading->last, true);
-    g_free(reading->next);
+    found_clear(&reading->next);
     g_clear_error(&reading->error);
     g_free(reading);
 }
@@ -42,6 +42,7 @@ static Reading *read_in_pieces(const char *text, int most, GRand *random)
     json_auto_t *fields = json_pack("[s]", "at");
     g_autoptr(JsonRecords) records = json_records_new(&reading->batch, fields);
     g_autoptr(JsonStream) stream = json_stream_new(ITEMS, records);
+    reading->next.wants_json = true;
     json_stream_watch(stream, NEXT, &reading->next);
     json_stream_keep_last(stream, reading->last);
     for (size_t size; *text; text += size) {
@@ -112,7 +113,7 @@ TEST_SEEDS(records_arrive_byte_for_byte_however_the_input_is_cut)
             g_autoptr(Reading) cut = read_in_pieces(text, MOST_BYTES[i], random);
             assert_no_error(cut->error);
             assert_made(g_strdup(cut->rows->str), rows->str);
-            assert_made(g_strdup(cut->next), "12345678901234567890");
+            assert_made(g_strdup(cut->next.text), "12345678901234567890");
             assert_made(json_format(cut->batch.accumulator), columns);
         }
     }
@@ -182,7 +183,19 @@ TEST_EACH(a_watch_gets_the_scalar_at_its_path, WATCHED)
     g_autofree char *text = g_strdup_printf("{'pages': %s, 'items': []}", row->pages);
     g_autoptr(Reading) reading = read_document(text, 1);
     assert_no_error(reading->error);
-    assert_made(g_strdup(reading->next), row->next);
+    assert_made(g_strdup(reading->next.text), row->next);
+}
+
+static const char *const WHOLE_VALUES[] = {"{\"a\": [18446744073709551617.10, {}], \"b\" :\"]}\"}", "[]",
+                                           "\"a\\\"\\u00e9\"", "-1.50", "true"};
+
+TEST_EACH(a_watch_can_have_the_json_as_it_came, WHOLE_VALUES)
+{
+    g_autofree char *text = g_strdup_printf("{\"items\": [{}], \"pages\": [0, {\"next\" :\n %s , \"more\": 1}]}", *row);
+    for (int piece_bytes = 1; piece_bytes < 9; piece_bytes++) {
+        g_autoptr(Reading) reading = read_in_pieces(text, piece_bytes, NULL);
+        assert_made(g_strdup(reading->next.json), *row);
+    }
 }
 
 static const char *const UNHOLDABLE[] = {"left\\u0000right", "ok\\ud83c"};
@@ -191,7 +204,7 @@ TEST_EACH(a_watched_value_is_refused_rather_than_altered, UNHOLDABLE)
 {
     g_autofree char *text = g_strdup_printf("{'pages': [0, {'next': '%s'}], 'items': []}", *row);
     g_autoptr(Reading) reading = read_document(text, INT_MAX);
-    ck_assert_msg(reading->error, "%s was read as %s", *row, reading->next);
+    ck_assert_msg(reading->error, "%s was read as %s", *row, reading->next.text);
 }
 
 #define UNSTORABLE(what) "record 2 has " what ", which PostgreSQL cannot store"

@@ -1,4 +1,4 @@
-#include "worker/rest/path.h"
+#include "common/path.h"
 
 #include "tests/unit/unit.h"
 
@@ -17,7 +17,7 @@ static const struct {
 
 TEST_EACH(a_path_has_a_root_and_steps, PATHS)
 {
-    g_autoptr(Path) path = path_parse(row->text, "page.next", NULL);
+    g_autoptr(Path) path = path_parse(row->text, PATH_IN_RESPONSE, "page.next", NULL);
     ck_assert(path && path->root == row->root);
     assert_made(g_strjoinv("|", path->steps), row->steps);
 }
@@ -28,7 +28,7 @@ static const char *const MALFORMED[] = {"body.",     "body..a",    "body.a b", "
 TEST_EACH(a_malformed_path_is_refused, MALFORMED)
 {
     g_autoptr(GError) error = NULL;
-    ck_assert(!path_parse(*row, "page.next", &error));
+    ck_assert(!path_parse(*row, PATH_IN_RESPONSE, "page.next", &error));
     assert_error(error, ERROR_CONFIG,
                  "page.next is no path. Write it as body.a.b, body[\"a.b\"], header.NAME or link.next");
 }
@@ -36,7 +36,15 @@ TEST_EACH(a_malformed_path_is_refused, MALFORMED)
 TEST(a_path_with_no_root_is_offered_one)
 {
     g_autoptr(GError) error = NULL;
-    ck_assert(!path_parse("data.items", "records", &error));
+    ck_assert(!path_parse("data.items", PATH_IN_RESPONSE, "records", &error));
     assert_error(error, ERROR_CONFIG,
                  "records must begin with body, header, link or last. Did you mean body.data.items?");
+}
+
+TEST(a_path_into_a_record_has_no_root)
+{
+    g_autoptr(Path) plain = path_parse("body.id", PATH_BARE, "", NULL);
+    g_autoptr(Path) quoted = path_parse("[\"@removed\"].reason", PATH_BARE, "", NULL);
+    assert_made(g_strjoinv("|", plain->steps), "body|id");
+    assert_made(g_strjoinv("|", quoted->steps), "@removed|reason");
 }

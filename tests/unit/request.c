@@ -4,9 +4,13 @@
 
 #define HOST "http://127.0.0.1"
 
-static json_t *collection_with(const char *request)
+static Request build(const char *settings, const char *base, const char *variables, GError **error)
 {
-    return json_pack("{so}", "request", json_of(request));
+    json_auto_t *parsed = json_of(settings);
+    json_auto_t *values = json_of(variables);
+    Request request;
+    request_build(&request, parsed, base, NULL, values, error);
+    return request;
 }
 
 static const struct {
@@ -24,16 +28,34 @@ static const struct {
     /* window.from is unset. */
     {HOST, "{'query': {'a': '${window.from}..${window.to}', 'b': '1'}}", HOST "?b=1"},
     {HOST, "{'path': '/${window.from}'}", NULL},
+    {HOST, "{'path': '/a/${folder}'}", NULL},
     /* A fragment is not sent, so nothing may follow one. */
     {HOST "/v1#top", "{'path': '/a', 'query': {'b': '1'}}", HOST "/v1/a?b=1"},
 };
 
 TEST_EACH(an_address_is_joined_and_escaped, URLS)
 {
-    json_auto_t *connection = json_pack("{ss}", "url", row->base);
-    json_auto_t *collection = collection_with(row->request);
-    json_auto_t *variables = json_of("{'page': 'x/?&# +%${page}', 'window.to': '9:00'}");
-    assert_made(request_url(connection, collection, variables), row->expected);
+    g_auto(Request) request =
+        build(row->request, row->base, "{'page': 'x/?&# +%${page}', 'window.to': '9:00', 'folder': '..'}", NULL);
+    assert_made(g_strdup(request.url), row->expected);
+}
+
+static const struct {
+    const char *request, *body;
+} BODIES[] = {
+    {"{'body': {'q': 'is ${page}', 'n': '${folder}', 's': 'n${folder}', 'e': [], 'z': null}}",
+     "{\"q\":\"is a\\\"}\\n&\",\"n\":7,\"s\":\"n7\",\"e\":[],\"z\":null}"},
+    {"{'body': {'filter': {'at': {'gte': '${window.from}'}}, 'list': ['${window.from}', 1]}}", "{\"list\":[1]}"},
+    {"{'body': {'after': '${window.from}'}}", "{}"},
+    {"{'form': {'a': '${window.from}', 'b c': '${page}', 'd': '1'}}", "b%20c=a%22%7D%0A%26&d=1"},
+    {"{'graphql': {'query': 'query($a: ID)', 'variables': {'a': '${window.from}'}}}", "{\"query\":\"query($a: ID)\"}"},
+};
+
+TEST_EACH(a_body_is_escaped_and_leaves_out_what_is_unset, BODIES)
+{
+    g_auto(Request) request = build(row->request, HOST, "{'page': 'a\\'}\\n&', 'folder': 7}", NULL);
+    assert_made(g_strdup(request.body), row->body);
+    ck_assert_str_eq(request.call.method, "POST");
 }
 
 static const struct {
@@ -47,11 +69,10 @@ static const struct {
 
 TEST_EACH(a_header_takes_a_variable_as_it_is_but_no_line_break, HEADERS)
 {
-    json_auto_t *collection = collection_with("{'headers': {'Accept': '*/*', 'X-Page': 'at ${page}'}}");
-    json_auto_t *variables = json_of(row->variables);
     g_autoptr(GError) error = NULL;
-    json_auto_t *headers = request_headers(collection, variables, &error);
-    assert_json(headers, row->headers);
+    g_auto(Request) request =
+        build("{'headers': {'Accept': '*/*', 'X-Page': 'at ${page}'}}", HOST, row->variables, &error);
+    assert_json(request.call.headers, row->headers);
     assert_error(error, ERROR_PERMANENT, row->message);
 }
 
@@ -77,6 +98,6 @@ TEST_EACH(a_request_that_could_not_be_sent_is_refused, CHECKS)
 {
     json_auto_t *collection = json_of(row->collection);
     g_autoptr(GError) error = NULL;
-    ck_assert_int_eq(request_check(collection, &error), !row->message);
+    ck_assert_int_eq(request_check(collection, NULL, &error), !row->message);
     assert_error(error, ERROR_CONFIG, row->message);
 }

@@ -56,7 +56,7 @@ static const struct {
     {"{'mode': ['fast']}", "mode must be one value, not a list or a map"},
     {"{'size': '0'}", "size is \"0\", but must be a whole number from 1 to 5000"},
     {"{'size': '5001'}", "size is \"5001\", but must be a whole number from 1 to 5000"},
-    {"{'size': 1.5}", "size must be a whole number"},
+    {"{'size': [1]}", "size must be a whole number"},
     {"{'wait': 30}", "wait must be a duration with its unit, such as 500ms, 30s, 10m, 1h or 30d"},
     {"{'wait': '61m'}", "wait is 61m, but must be from 100ms to 1h"},
     {"{'strict': 'maybe'}", "strict must be true or false"},

@@ -1,16 +1,9 @@
-/* A plan ends at the real clock, so these tests fix where it starts, and bracket where it ends. */
 #include "worker/rest/window.h"
 
-#include "common/watermark.h"
 #include "tests/unit/unit.h"
 
-static void plan_clear(Plan *plan)
-{
-    json_decref(plan->batches);
-    json_decref(plan->accumulator);
-    json_decref(plan->notices);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Plan, plan_clear)
+/* 2024-10-27T00:30:00.5Z, half an hour before Berlin's clocks go back. */
+static const int64_t BOUND_MS = 1729989000500;
 
 static json_t *collection_with(const char *window)
 {
@@ -19,26 +12,37 @@ static json_t *collection_with(const char *window)
     return collection;
 }
 
-static Plan plan_collection(const json_t *collection, const char *checkpoint, GError **error)
+/* Each batch's request variables. */
+static json_t *to_variables(const json_t *collection, const json_t *specs)
 {
-    json_auto_t *connection = json_of("{'url': 'http://127.0.0.1'}");
-    json_auto_t *base = json_of(checkpoint);
-    Source source = {.connection = connection, .settings = collection, .checkpoint = base};
-    Plan plan = {.batches = json_array(), .accumulator = json_object(), .notices = json_array()};
-    ck_assert_int_eq(window_plan(&source, &plan, error), !error);
-    return plan;
+    json_t *all = json_array();
+    json_each (spec, specs) {
+        json_array_append_new(all, json_object());
+        window_set_variables(collection, spec, json_array_get(all, spec_index));
+    }
+    return all;
+}
+
+static json_t *plan_collection(const json_t *collection, const char *checkpoint, int64_t read_to_ms, GError **error)
+{
+    json_auto_t *position = json_of(checkpoint);
+    json_auto_t *base = json_object();
+    json_auto_t *batches = json_array();
+    ck_assert_int_eq(window_plan(collection, &(Span){position, read_to_ms, NULL, BOUND_MS}, base, batches, error),
+                     !error);
+    return to_variables(collection, batches);
 }
 
 /* Planning must succeed, or with an `error` must fail. */
-static Plan plan_window(const char *window, const char *checkpoint, GError **error)
+static json_t *plan_window(const char *window, const char *checkpoint, GError **error)
 {
     json_auto_t *collection = collection_with(window);
-    return plan_collection(collection, checkpoint, error);
+    return plan_collection(collection, checkpoint, 0, error);
 }
 
-static const char *edge(const Plan *plan, size_t batch, const char *variable)
+static char *edge(const json_t *plan, const char *variable)
 {
-    return json_text(json_array_get(plan->batches, batch), variable);
+    return json_scalar_text(json_get(json_array_get(plan, 0), variable));
 }
 
 #define AT(value) "{'watermark': {'at': " value "}}"
@@ -54,6 +58,11 @@ static const struct {
     {"{'format': 'date'}", NOON, "2024-03-09"},
     {"{'format': 'epoch_seconds', 'lookback': '1h'}", NOON, "1710068399"},
     {"{'format': 'epoch_millis', 'lookback': '1h'}", NOON, "1710068399000"},
+    {"{'format': 'epoch_micros', 'lookback': '1h'}", NOON, "1710068399000000"},
+    {"{'format': 'http'}", NOON, "Sun, 10 Mar 2024 11:49:59 GMT"},
+    {"{'format': '%Y/%m/%d %H:%M', 'zone': 'Asia/Kolkata'}", NOON, "2024/03/10 17:19"},
+    {"{'format': '%d.%m.%Y', 'start': '02.01.2024'}", NULL, "01.01.2024"},
+    {"{'zone': 'Asia/Kolkata', 'start': '2024-01-01'}", NULL, "2023-12-31T18:29:59Z"},
     /* The earliest that can be spelled. */
     {"{'format': 'epoch_seconds', 'start': '0'}", NULL, "0"},
     {"{'start': '0001-01-01'}", NULL, "0001-01-01T00:00:00Z"},
@@ -67,71 +76,79 @@ static const struct {
 
 TEST_EACH(a_read_starts_one_tick_before_its_lookback, STARTS)
 {
-    g_auto(Plan) plan = plan_window(row->window, row->checkpoint, NULL);
-    ck_assert_uint_eq(json_array_size(plan.batches), 1);
-    assert_made(g_strdup(edge(&plan, 0, "window.from")), row->from);
+    json_auto_t *plan = plan_window(row->window, row->checkpoint, NULL);
+    ck_assert_uint_eq(json_array_size(plan), 1);
+    assert_made(edge(plan, "window.from"), row->from);
 }
 
 TEST(several_fields_start_at_the_lowest_or_with_none)
 {
     json_auto_t *collection = json_of("{'watermark': ['a', 'b'], 'window': {'lookback': '0'}}");
-    g_auto(Plan) both = plan_collection(collection, "{'watermark': {'a': 100, 'b': 20}}", NULL);
-    g_auto(Plan) one = plan_collection(collection, "{'watermark': {'a': 100}}", NULL);
-    assert_json(both.batches, "[{'window.from': '19'}]");
-    ck_assert(!edge(&one, 0, "window.from"));
-}
-
-TEST(a_stateless_read_is_one_batch_and_leaves_no_state)
-{
-    json_auto_t *collection = json_object();
-    g_auto(Plan) plan = plan_collection(collection, NULL, NULL);
-    assert_json(plan.batches, "[{}]");
-    assert_json(plan.accumulator, "{}");
-}
-
-static int64_t edge_s(const Plan *plan, size_t batch, const char *variable)
-{
-    return g_ascii_strtoll(edge(plan, batch, variable), NULL, 10);
+    json_auto_t *both = plan_collection(collection, "{'watermark': {'a': 100, 'b': 20}}", 0, NULL);
+    json_auto_t *one = plan_collection(collection, "{'watermark': {'a': 100}}", 0, NULL);
+    assert_json(both, "[{'window.from': '19'}]");
+    assert_json(one, "[{'window.to': '2024-10-27T00:30:01Z'}]");
 }
 
 TEST(windows_overlap_by_a_tick_and_end_just_past_the_bound)
 {
-    int64_t before_s = g_get_real_time() / G_USEC_PER_SEC;
-    g_auto(Plan) plan =
-        plan_window("{'start': '2020-01-01', 'step': 2592000000, 'format': 'epoch_seconds'}", NULL, NULL);
-    g_autoptr(GDateTime) bound = watermark_parse_time(json_text(json_get(plan.accumulator, "bound"), "at") ?: "");
-    ck_assert_msg(bound, "the plan has no bound");
-    int64_t bound_s = g_date_time_to_unix(bound);
-    ck_assert(before_s <= bound_s && bound_s <= g_get_real_time() / G_USEC_PER_SEC);
+    json_auto_t *plan = plan_window("{'start': '2024-10-25', 'step': 86400000, 'format': 'epoch_seconds'}", NULL, NULL);
+    assert_json(
+        plan,
+        "[{'window.from': 1729814399, 'window.to': 1729900800}, {'window.from': 1729900799, 'window.to': 1729987200},"
+        " {'window.from': 1729987199, 'window.to': 1729989001}]");
+}
 
-    ck_assert(plan.overlaps);
-    assert_json(json_array_get(plan.batches, 0), "{'window.from': '1577836799', 'window.to': '1580428800'}");
-    size_t count = json_array_size(plan.batches);
-    for (size_t i = 1; i < count; i++)
-        ck_assert_int_eq(edge_s(&plan, i, "window.from"), edge_s(&plan, i - 1, "window.to") - 1);
-    ck_assert_int_eq(edge_s(&plan, count - 1, "window.to"), bound_s + 1);
+TEST(a_quiet_span_that_has_been_read_is_one_window)
+{
+    json_auto_t *collection = collection_with("{'step': 86400000}");
+    json_auto_t *plan = plan_collection(collection, NOON, BOUND_MS - MINUTE_MS, NULL);
+    assert_json(plan, "[{'window.from': '2024-03-10T11:49:59Z', 'window.to': '2024-10-27T00:30:01Z'}]");
+}
+
+TEST(a_local_time_that_comes_twice_is_kept_outside_the_window)
+{
+    json_auto_t *plan = plan_window("{'format': '%F %R', 'zone': 'Europe/Berlin'}", AT("'2024-10-27T00:25:00Z'"), NULL);
+    assert_json(plan, "[{'window.from': '2024-10-27 00:14', 'window.to': '2024-10-27 03:31'}]");
 }
 
 TEST(a_checkpoint_in_the_future_still_reads_the_present)
 {
-    g_auto(Plan) plan = plan_window("{'format': 'epoch_seconds'}", AT("'2999-01-01'"), NULL);
-    ck_assert_int_lt(edge_s(&plan, 0, "window.from"), g_get_real_time() / G_USEC_PER_SEC);
-}
-
-TEST(another_address_starts_over)
-{
-    g_auto(Plan) plan = plan_window("{'start': '100'}", "{'source': 'another', 'watermark': {'at': 5000}}", NULL);
-    ck_assert(plan.restarts);
-    assert_json(plan.batches, "[{'window.from': '99'}]");
-    assert_made(json_join(plan.notices, "|"), "The API's address has changed, so all rows were read.");
+    json_auto_t *plan = plan_window("{}", AT("'2999-01-01'"), NULL);
+    assert_made(edge(plan, "window.from"), "2024-10-27T00:29:59Z");
 }
 
 TEST(too_many_windows_are_refused)
 {
     g_autoptr(GError) error = NULL;
-    g_auto(Plan) plan = plan_window("{'start': '2020-01-01', 'step': 1000}", NULL, &error);
-    ck_assert_uint_eq(json_array_size(plan.batches), 0);
+    json_auto_t *plan = plan_window("{'start': '2020-01-01', 'step': 1000}", NULL, &error);
+    assert_json(plan, "[]");
     assert_error(error, ERROR_CONFIG, "window.step makes more than 50000 windows. Make it longer");
+}
+
+#define TIED                                                                                                           \
+    "more records share the time 1970-01-01T00:00:10Z than the API gives for one query. Narrow the request in "        \
+    "another way, as with for_each"
+
+static const struct {
+    const char *spec, *reached, *added, *message;
+} SPLITS[] = {
+    {"{'from': 10000, 'to': 15000}", NULL, "[{'from': 10000, 'to': 12000}, {'from': 12000, 'to': 15000}]"},
+    {"{'to': 8000}", NULL, "[{'to': 4000}, {'from': 4000, 'to': 8000}]"},
+    {"{'from': 10000, 'to': 15000}", "1970-01-01T00:00:11.5Z", "[{'from': 11000, 'to': 15000}]"},
+    {"{'from': 10000, 'to': 11000}", NULL, "[]", TIED},
+    {"{'from': 10000, 'to': 15000}", "1970-01-01T00:00:10.5Z", "[]", TIED},
+};
+
+TEST_EACH(a_window_is_split_until_it_is_one_tick, SPLITS)
+{
+    json_auto_t *collection = collection_with("{}");
+    json_auto_t *spec = json_of(row->spec);
+    json_auto_t *added = json_array();
+    g_autoptr(GError) error = NULL;
+    window_split(collection, spec, row->reached, added, &error);
+    assert_json(added, row->added);
+    assert_error(error, ERROR_PERMANENT, row->message);
 }
 
 static const struct {

@@ -2,6 +2,8 @@
  * so neither does the column type that publishing infers from it. */
 #pragma once
 
+#include <stdbool.h>
+
 typedef enum {
     KIND_NULL = 0,
     KIND_BOOLEAN = 1 << 0,
@@ -10,6 +12,14 @@ typedef enum {
     KIND_STRING = 1 << 3,
     KIND_NESTED = 1 << 4, /* an array or an object */
 } JsonKind;
+
+/* One value picked out of a document. It starts out zeroed, but for `wants_json`. */
+typedef struct {
+    bool wants_json;
+    JsonKind kind; /* KIND_NULL also where there is none */
+    char *text;    /* of a string, a number or a boolean */
+    char *json;    /* as the document has it, if that is wanted */
+} Found;
 
 /* PostgreSQL allows 1,600 columns, and counts those that were dropped. */
 enum { MAX_INFERRED_FIELDS = 1500 };

@@ -1,5 +1,7 @@
 #include "worker/format/json_records.h"
 
+#include <sodium.h>
+
 enum { MAX_NAME_BYTES = 1024 };
 
 typedef struct Field {
@@ -7,7 +9,8 @@ typedef struct Field {
     int kinds;
     int64_t seen_in; /* the number of the last record that had it */
     int watermark;   /* its place among the watermark fields, or -1 */
-    GString *value;  /* kept for a watermark field only */
+    int key;         /* likewise */
+    GString *value;  /* kept for those only */
     struct Field *follower;
 } Field;
 
@@ -15,6 +18,11 @@ struct JsonRecords {
     Batch *batch;
     const json_t *watermark_fields;
     const char **watermarks;
+    const json_t *key_fields;
+    const char **keys;
+    RecordHook hook;
+    void *hook_context;
+    GString *added;    /* the members that the hook has added, each after a comma */
     GPtrArray *fields; /* in order of first sight */
     GHashTable *by_name;
     GString *scratch;
@@ -40,6 +48,7 @@ JsonRecords *json_records_new(Batch *batch, const json_t *watermark_fields)
         .fields = g_ptr_array_new_with_free_func(field_free),
         .by_name = g_hash_table_new(g_str_hash, g_str_equal),
         .scratch = g_string_new(NULL),
+        .added = g_string_new(NULL),
     };
     return records;
 }
@@ -47,10 +56,28 @@ JsonRecords *json_records_new(Batch *batch, const json_t *watermark_fields)
 void json_records_free(JsonRecords *records)
 {
     g_free((void *)records->watermarks);
+    g_free((void *)records->keys);
+    g_string_free(records->added, true);
     g_hash_table_unref(records->by_name);
     g_ptr_array_unref(records->fields);
     g_string_free(records->scratch, true);
     g_free(records);
+}
+
+void json_records_intercept(JsonRecords *records, const json_t *key_fields, RecordHook hook, void *context)
+{
+    records->key_fields = key_fields;
+    records->keys = g_new0(const char *, json_array_size(key_fields));
+    records->hook = hook;
+    records->hook_context = context;
+}
+
+static int find_place(const json_t *names, const char *name)
+{
+    json_each (candidate, names)
+        if (strcmp(json_string_value(candidate), name) == 0)
+            return (int)candidate_index;
+    return -1;
 }
 
 static Field *find_field(JsonRecords *records, const char *name, size_t size, GError **error)
@@ -68,10 +95,10 @@ static Field *find_field(JsonRecords *records, const char *name, size_t size, GE
         return NULL;
     }
     field = g_new(Field, 1);
-    *field = (Field){.name = g_string_new(records->scratch->str), .watermark = -1, .value = g_string_new(NULL)};
-    json_each (watermark, records->watermark_fields)
-        if (strcmp(json_string_value(watermark), field->name->str) == 0)
-            field->watermark = (int)watermark_index;
+    *field = (Field){.name = g_string_new(records->scratch->str),
+                     .watermark = find_place(records->watermark_fields, records->scratch->str),
+                     .key = find_place(records->key_fields, records->scratch->str),
+                     .value = g_string_new(NULL)};
     g_ptr_array_add(records->fields, field);
     g_hash_table_insert(records->by_name, field->name->str, field);
     return field;
@@ -97,16 +124,80 @@ void json_records_value(JsonRecords *records, JsonKind kind, const char *text, s
 {
     Field *field = records->current;
     field->kinds |= (int)kind;
-    if (field->watermark >= 0 && size)
-        records->watermarks[field->watermark] =
-            g_string_append_len(g_string_truncate(field->value, 0), text, (gssize)size)->str;
+    if (!size || (field->watermark < 0 && field->key < 0))
+        return;
+    g_string_append_len(g_string_truncate(field->value, 0), text, (gssize)size);
+    if (field->watermark >= 0)
+        records->watermarks[field->watermark] = field->value->str;
+    if (field->key >= 0)
+        records->keys[field->key] = field->value->str;
+}
+
+bool json_records_has(const JsonRecords *records, const char *name)
+{
+    const Field *field = g_hash_table_lookup(records->by_name, name);
+    return field && field->seen_in > records->count;
+}
+
+bool json_records_add(JsonRecords *records, const char *name, const Found *value, GError **error)
+{
+    if (!json_records_name(records, name, strlen(name), error))
+        return false;
+    json_records_value(records, value->kind, value->text, value->text ? strlen(value->text) : 0);
+    json_auto_t *key = json_string(name);
+    g_autofree char *quoted = json_format(key);
+    g_string_append_printf(records->added, ",%s:%s", quoted, value->json ?: "null");
+    return true;
+}
+
+const char *json_records_watermark(const JsonRecords *records)
+{
+    return records->watermarks ? records->watermarks[0] : NULL;
+}
+
+static uint64_t digest_further(uint64_t digest, const char *text, size_t size)
+{
+    const uint64_t key[2] = {digest, 0};
+    crypto_shorthash((uint8_t *)&digest, (const uint8_t *)text, size, (const uint8_t *)key);
+    return digest;
+}
+
+uint64_t json_records_digest(const JsonRecords *records, const char *text, size_t size)
+{
+    uint64_t digest = 0;
+    for (size_t i = 0; i < json_array_size(records->key_fields); i++) {
+        if (!records->keys[i])
+            return digest_further(0, text, size);
+        digest = digest_further(digest, records->keys[i], strlen(records->keys[i]));
+    }
+    if (!digest)
+        return digest_further(0, text, size);
+    for (size_t i = 0; i < json_array_size(records->watermark_fields); i++)
+        if (records->watermarks[i])
+            digest = digest_further(digest, records->watermarks[i], strlen(records->watermarks[i]));
+    return digest;
+}
+
+static bool emit(JsonRecords *records, const char *text, size_t size, bool has_fields, GError **error)
+{
+    if (records->added->len) {
+        GString *whole = g_string_append_len(g_string_truncate(records->scratch, 0), text, (gssize)size - 1);
+        text = g_string_append_c(g_string_append(whole, records->added->str + !has_fields), '}')->str;
+        size = whole->len;
+    }
+    return records->batch->emit(records->batch, &(Row){text, size, records->watermarks}, error);
 }
 
 bool json_records_end(JsonRecords *records, const char *text, size_t size, GError **error)
 {
-    bool emitted = records->batch->emit(records->batch, &(Row){text, size, records->watermarks}, error);
+    bool has_fields = records->current != NULL, keeps = true;
+    bool emitted = (!records->hook || records->hook(records->hook_context, text, size, &keeps, error)) &&
+                   (!keeps || emit(records, text, size, has_fields, error));
     for (size_t i = 0; i < json_array_size(records->watermark_fields); i++)
         records->watermarks[i] = NULL;
+    for (size_t i = 0; i < json_array_size(records->key_fields); i++)
+        records->keys[i] = NULL;
+    g_string_truncate(records->added, 0);
     records->current = NULL;
     records->count++;
     return emitted;

@@ -14,6 +14,17 @@ JsonRecords *json_records_new(Batch *batch, const json_t *watermark_fields);
 void json_records_free(JsonRecords *records);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JsonRecords, json_records_free)
 
+/* Sees each record before it is staged, and clears `*keeps` to drop it. */
+typedef bool (*RecordHook)(void *context, const char *text, size_t size, bool *keeps, GError **error);
+void json_records_intercept(JsonRecords *records, const json_t *key_fields, RecordHook hook, void *context);
+
+/* These four are for the hook, about its record. The digest is of its key and watermarks, or with no key of all of it.
+ */
+bool json_records_has(const JsonRecords *records, const char *name);
+bool json_records_add(JsonRecords *records, const char *name, const Found *value, GError **error);
+const char *json_records_watermark(const JsonRecords *records);
+uint64_t json_records_digest(const JsonRecords *records, const char *text, size_t size);
+
 /* For each field its name and then its value, and at last the end. No text needs a terminator. */
 bool json_records_name(JsonRecords *records, const char *name, size_t size, GError **error);
 void json_records_value(JsonRecords *records, JsonKind kind, const char *text, size_t size);

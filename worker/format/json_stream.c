@@ -8,7 +8,9 @@ static const char BYTE_ORDER_MARK[] = "\xEF\xBB\xBF";
 
 typedef struct {
     char *const *path;
-    char **value;
+    Found *found;
+    int depth;    /* inside it, while it is an open array or object whose JSON is wanted; else 0 */
+    size_t start; /* of that */
 } Watch;
 
 /* One open object or array on the way to the present value. Those inside the records have none. */
@@ -119,6 +121,22 @@ static bool record_value(JsonStream *stream, JsonKind kind, const char *text, si
     return true;
 }
 
+static bool note_scalar(JsonStream *stream, Found *found, JsonKind kind, const char *text, size_t size, size_t start)
+{
+    const char *token = stream->text->str + start, *end = stream->text->str + stream->token_start;
+    const char *fault = kind == KIND_STRING ? find_bad_escape(token, end) : NULL;
+    if (fault)
+        return fail(&stream->error, ERROR_PERMANENT, "a value that the settings point at has %s in it", fault);
+    found_clear(found);
+    found->kind = kind;
+    found->text = g_strndup(text, size);
+    if (found->wants_json && kind == KIND_STRING)
+        found->json = g_strndup(strchr(token, '"'), (size_t)(end - strchr(token, '"')));
+    else if (found->wants_json)
+        found->json = g_strdup(found->text);
+    return true;
+}
+
 static int on_scalar(JsonStream *stream, JsonKind kind, const char *text, size_t size)
 {
     size_t start = pass_token(stream);
@@ -127,15 +145,34 @@ static int on_scalar(JsonStream *stream, JsonKind kind, const char *text, size_t
     count_element(stream);
     for (unsigned i = 0; text && i < stream->watches->len; i++) {
         const Watch *watch = &g_array_index(stream->watches, Watch, i);
-        if (!is_at(stream, watch->path))
-            continue;
-        const char *fault = find_bad_escape(stream->text->str + start, stream->text->str + stream->token_start);
-        if (fault)
-            return fail(&stream->error, ERROR_PERMANENT, "a value that the settings point at has %s in it", fault);
-        g_free(*watch->value);
-        *watch->value = g_strndup(text, size);
+        if (is_at(stream, watch->path) && !note_scalar(stream, watch->found, kind, text, size, start))
+            return false;
     }
     return true;
+}
+
+static void note_opening(JsonStream *stream)
+{
+    for (unsigned i = 0; i < stream->watches->len; i++) {
+        Watch *watch = &g_array_index(stream->watches, Watch, i);
+        if (!is_at(stream, watch->path))
+            continue;
+        found_clear(watch->found);
+        watch->found->kind = KIND_NESTED;
+        watch->depth = watch->found->wants_json ? stream->depth + 1 : 0;
+        watch->start = stream->token_start - 1;
+    }
+}
+
+static void note_closing(JsonStream *stream)
+{
+    for (unsigned i = 0; i < stream->watches->len; i++) {
+        Watch *watch = &g_array_index(stream->watches, Watch, i);
+        if (watch->depth > stream->depth) {
+            watch->found->json = g_strndup(stream->text->str + watch->start, stream->token_start - watch->start);
+            watch->depth = 0;
+        }
+    }
 }
 
 static int on_null(void *stream)
@@ -195,6 +232,7 @@ static int on_open(JsonStream *stream, bool is_array)
             return false;
     } else {
         count_element(stream);
+        note_opening(stream);
         if (is_array && stream->records && is_at(stream, stream->records_path)) {
             stream->array_depth = stream->depth + 1;
             stream->found_array = true;
@@ -223,6 +261,7 @@ static int on_close(void *context)
     stream->depth--;
     if (!stream->array_depth) {
         g_array_set_size(stream->levels, stream->levels->len - 1);
+        note_closing(stream);
     } else if (stream->depth < stream->array_depth) {
         stream->array_depth = 0;
     } else if (stream->depth == stream->array_depth) {
@@ -277,9 +316,30 @@ void json_stream_free(JsonStream *stream)
     g_free(stream);
 }
 
-void json_stream_watch(JsonStream *stream, char *const *path, char **value)
+void json_stream_watch(JsonStream *stream, char *const *path, Found *found)
 {
-    g_array_append_vals(stream->watches, &(Watch){path, value}, 1);
+    g_array_append_vals(stream->watches, &(Watch){path, found}, 1);
+}
+
+void found_clear(Found *found)
+{
+    g_free(found->text);
+    g_free(found->json);
+    *found = (Found){.wants_json = found->wants_json};
+}
+
+void found_pick(Found *found, const char *text, size_t size, char *const *path)
+{
+    g_autoptr(JsonStream) stream = json_stream_new(NULL, NULL);
+    json_stream_watch(stream, path, found);
+    if (json_stream_feed(stream, text, size, NULL))
+        json_stream_finish(stream, NULL);
+}
+
+json_t *found_to_variable(const Found *found)
+{
+    return found->kind == KIND_INTEGER ? json_integer(g_ascii_strtoll(found->text, NULL, 10))
+                                       : json_string(found->text);
 }
 
 void json_stream_keep_last(JsonStream *stream, GString *last)
@@ -313,10 +373,15 @@ static bool parse_pending(JsonStream *stream, GError **error)
         return false;
 
     size_t done = in_record(stream) ? stream->record_start : stream->token_start;
+    Watch *watches = (Watch *)stream->watches->data;
+    for (unsigned i = 0; i < stream->watches->len; i++)
+        done = watches[i].depth ? MIN(done, watches[i].start) : done;
+    for (unsigned i = 0; i < stream->watches->len; i++)
+        watches[i].start -= done;
     g_string_erase(text, 0, (gssize)done);
     stream->parsed = text->len;
     stream->token_start -= done;
-    stream->record_start = 0;
+    stream->record_start -= done;
     if (text->len > MAX_RECORD_BYTES)
         return fail(error, ERROR_DATA, "a record or a value is over the limit of %d MiB", MAX_RECORD_BYTES >> 20);
     return true;

@@ -13,8 +13,18 @@ JsonStream *json_stream_new(char *const *records_path, JsonRecords *records);
 void json_stream_free(JsonStream *stream);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JsonStream, json_stream_free)
 
-/* Has `*value` set to a copy of the string, number or boolean at `path`, if the document has one. */
-void json_stream_watch(JsonStream *stream, char *const *path, char **value);
+/* Has `found` filled in with the value at `path`. Borrows both. */
+void json_stream_watch(JsonStream *stream, char *const *path, Found *found);
+
+/* Forgets the value. */
+void found_clear(Found *found);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Found, found_clear)
+
+/* Picks one value out of a whole document that is known to be sound. */
+void found_pick(Found *found, const char *text, size_t size, char *const *path);
+
+/* As a variable of a request: an integer where it is one, else a string; NULL if it has no text. */
+json_t *found_to_variable(const Found *found);
 
 /* Has each record's text copied over `last`. */
 void json_stream_keep_last(JsonStream *stream, GString *last);

@@ -5,13 +5,21 @@
 
 enum { SHRINK_GUARD_ROWS = 100 };
 
-/* The run's columns, as arrays of names, by what may be done to them. */
 typedef struct {
     const Load *load;
+    const Policy *policy;
+    const Target *target;
     const Rows *rows;
-    json_t *inserted;
-    json_t *updated;
-    json_t *added, *standing; /* `inserted`, split by whether the column is new to this collection */
+    Applied *applied;
+
+    /* The run's columns, as arrays of names, by what may be done to them. */
+    json_t *inserted, *updated;
+    json_t *standing; /* those of `inserted` that are not new to this collection */
+
+    /* SQL. */
+    char *own;    /* the table's row is within the scope, and not marked */
+    char *remove; /* the head of a statement that removes rows */
+    char *same_key;
 } Change;
 
 static void change_clear(Change *change)
@@ -19,57 +27,38 @@ static void change_clear(Change *change)
     json_decref(change->inserted);
     json_decref(change->updated);
     json_decref(change->standing);
+    g_free(change->own);
+    g_free(change->remove);
+    g_free(change->same_key);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Change, change_clear)
 
-bool apply_choose_mode(const Target *target, Mode *mode, GError **error)
+#define change_run(change, count, error, pattern, ...)                                                                 \
+    load_run((change)->load, (count), (error), (pattern), "rows", (change)->rows->relation, "own", (change)->own,      \
+             "remove", (change)->remove, "same_key", (change)->same_key __VA_OPT__(, ) __VA_ARGS__)
+
+static bool guard_against_shrinking(const Change *change, GError **error)
 {
-    const Load *load = target->load;
-    const char *chosen = json_text(json_get(load->settings, "into"), "mode") ?: "";
-    bool stateless = !json_array_size(json_get(load->settings, "watermark"));
-    bool keyed = json_array_size(load_key(load)) > 0;
-
-    if (strcmp(chosen, "replace") == 0 && target->other_writer)
-        return fail_setting(error, "into.mode",
-                            "is replace, but the collection %s has also written %s. Use merge or, if that "
-                            "collection is gone, delete its row from tidemark_load.writer",
-                            target->other_writer, load->label);
-    if (strcmp(chosen, "merge") == 0 && !keyed)
-        return fail_setting(error, "into.mode", "is merge, but the source has no primary key. Set key");
-
-    bool owns_table = !target->columns || (target->created && !target->other_writer);
-    if (!*chosen && stateless && target->other_writer)
-        json_array_append_new(load->notices,
-                              json_sprintf("The collection %s has also written %s, so rows that have left the source "
-                                           "stay. If that is this collection's old name, see renamed_from.",
-                                           target->other_writer, load->label));
-    if (strcmp(chosen, "replace") == 0 || (!*chosen && stateless && owns_table))
-        *mode = MODE_REPLACE;
-    else if (strcmp(chosen, "append") != 0 && keyed)
-        *mode = MODE_MERGE;
-    else /* Only someone who asked for it wants a complete read added again on every run. */
-        *mode = *chosen && stateless ? MODE_APPEND : MODE_APPEND_NEW;
-    return true;
-}
-
-static bool guard_against_shrinking(const Load *load, int64_t after, GError **error)
-{
-    if (json_flag(load->order, "allow_shrink") || json_flag(load->settings, "allow_shrink") ||
-        json_flag(json_get(load->settings, "into"), "allow_shrink"))
+    const Load *load = change->load;
+    const Applied *applied = change->applied;
+    int64_t lost = applied->buried + applied->absent - applied->inserted, after;
+    if (lost <= 0 || json_flag(load->order, "allow_shrink") || json_flag(load->settings, "allow_shrink") ||
+        json_flag(load->into, "allow_shrink"))
         return true;
-    int64_t before;
-    if (!load_run(load, &before, error, "SELECT count(*) FROM {{table}}"))
+    /* Counting can stop once more rows are left than were lost. */
+    g_autofree char *enough = g_strdup_printf("%" G_GINT64_FORMAT, lost);
+    if (!change_run(change, &after, error, SQL_COUNT_OWN, "enough", enough))
         return false;
-    if ((before > 0 && after == 0) || (before > SHRINK_GUARD_ROWS && after * 2 < before))
+    if (after == 0 || (after + lost > SHRINK_GUARD_ROWS && after < lost))
         return fail(error, ERROR_PERMANENT,
                     "the table would shrink from %" G_GINT64_FORMAT " rows to %" G_GINT64_FORMAT
                     ". If that is right, pass --allow-shrink, or set allow_shrink: true",
-                    before, after);
+                    after + lost, after);
     return true;
 }
 
 /* PostgreSQL lets such a column be inserted, but never updated. */
-static bool check_identities(const Change *change, const char *same_key, GError **error)
+static bool check_identities(const Change *change, GError **error)
 {
     json_each (column, change->inserted) {
         const char *name = json_string_value(column);
@@ -77,8 +66,7 @@ static bool check_identities(const Change *change, const char *same_key, GError 
             continue;
         g_autofree char *quoted = sql_name(name);
         int64_t differing;
-        if (!load_run(change->load, &differing, error, SQL_COUNT_DIFFERING, "rows", change->rows->relation, "same_key",
-                      same_key, "name", quoted))
+        if (!change_run(change, &differing, error, SQL_COUNT_DIFFERING, "name", quoted))
             return false;
         if (differing)
             return fail(
@@ -89,27 +77,68 @@ static bool check_identities(const Change *change, const char *same_key, GError 
     return true;
 }
 
-static bool apply_by_key(const Change *change, bool deletes, Applied *applied, GError **error)
+/* SQL for what a column is to become. */
+static char *new_value(const Change *change, const char *name)
 {
-    const Load *load = change->load;
-    const char *rows = change->rows->relation;
-    g_autofree char *key = sql_names(change->rows->key);
-    g_autofree char *same_key = sql_each(change->rows->key, "t.{{name}} = s.{{name}}", " AND ");
-    g_autofree char *columns = sql_names(change->inserted);
-    g_autofree char *assignments = sql_each(change->updated, "{{name}} = s.{{name}}", ", ");
-    g_autofree char *old = sql_each(change->updated, "t.{{name}}", ", ");
-    g_autofree char *new = sql_each(change->updated, "s.{{name}}", ", ");
+    g_autofree char *quoted = sql_name(name);
+    const char *field = columns_find(change->rows->columns, name)->field;
+    if (!field || !json_get(change->rows->tags, ROWS_FIELDS))
+        return g_strconcat("s.", quoted, NULL);
+    g_autofree char *literal = sql_literal(field);
+    return sql_fill(SQL_PATCHED_VALUE, "name", quoted, "field", literal);
+}
 
-    int64_t updated = 0, inserted = 0;
-    bool done =
-        load_run(load, NULL, error, "ANALYZE {{rows}} ({{key}})", "rows", rows, "key", key) &&
-        check_identities(change, same_key, error) &&
-        (!deletes || load_run(load, &applied->deleted, error, SQL_DELETE_BY_KEY, "rows", rows, "same_key", same_key)) &&
-        (!*assignments || load_run(load, &updated, error, SQL_UPDATE_BY_KEY, "rows", rows, "same_key", same_key,
-                                   "assignments", assignments, "old", old, "new", new)) &&
-        load_run(load, &inserted, error, SQL_INSERT_BY_KEY, "rows", rows, "same_key", same_key, "columns", columns);
-    applied->written = updated + inserted;
-    return done;
+/* SQL that is true where the etag shows a row to be unchanged. It knows nothing of a column that is new. */
+static char *compare_etags(const Change *change, GError **error)
+{
+    const char *field = json_text(change->load->settings, "etag");
+    if (!field || json_array_size(change->target->added))
+        return g_strdup("false");
+    const Column *etag = columns_require_field(change->rows->columns, field, "etag", error);
+    if (!etag)
+        return NULL;
+    json_auto_t *names = json_pack("[s]", etag->name);
+    json_each (derived, json_get(change->load->plan, "derived"))
+        if (columns_find_field(change->rows->columns, json_string_value(derived)))
+            json_array_append_new(
+                names, json_string(columns_find_field(change->rows->columns, json_string_value(derived))->name));
+    g_autofree char *quoted = sql_name(etag->name);
+    g_autofree char *same = sql_each(names, "t.{{name}} IS NOT DISTINCT FROM s.{{name}}", " AND ");
+    return g_strdup_printf("s.%s IS NOT NULL AND %s", quoted, same);
+}
+
+static bool update_by_key(const Change *change, GError **error)
+{
+    g_autoptr(GString) assignments = g_string_new(change->policy->marks ? TARGET_MARK " = NULL" : NULL);
+    g_autoptr(GString) new = g_string_new(NULL);
+    json_each (column, change->updated) {
+        g_autofree char *name = sql_name(json_string_value(column));
+        g_autofree char *value = new_value(change, json_string_value(column));
+        sql_append(assignments, ", ", "%s = %s", name, value);
+        sql_append(new, ", ", "%s", value);
+    }
+    if (!assignments->len)
+        return true;
+    g_autofree char *old = sql_each(change->updated, "t.{{name}}", ", ");
+    g_autofree char *same_etag = change->policy->updates ? compare_etags(change, error) : g_strdup("true");
+    return same_etag && change_run(change, &change->applied->updated, error, SQL_UPDATE_BY_KEY, "assignments",
+                                   assignments->str, "old", old, "new", new->str, "same_etag", same_etag, "is_marked",
+                                   change->policy->marks ? "t." TARGET_MARK " IS NOT NULL" : "false");
+}
+
+static bool apply_by_key(const Change *change, GError **error)
+{
+    const Rows *rows = change->rows;
+    Applied *applied = change->applied;
+    g_autofree char *key = sql_names(rows->key);
+    g_autofree char *columns = sql_names(change->inserted);
+    return change_run(change, NULL, error, "ANALYZE {{rows}} ({{key}})", "key", key) &&
+           (!json_get(rows->tags, ROWS_TOMBSTONE) ||
+            change_run(change, &applied->buried, error, SQL_BURY, "key", key)) &&
+           rows_drop_tombstones(rows, error) &&
+           (!change->policy->removes_absent || change_run(change, &applied->absent, error, SQL_REMOVE_ABSENT)) &&
+           check_identities(change, error) && update_by_key(change, error) &&
+           change_run(change, &applied->inserted, error, SQL_INSERT_BY_KEY, "columns", columns);
 }
 
 /* The head of a statement that pairs the table's rows with the run's, by `columns`. */
@@ -117,54 +146,69 @@ static char *pair_by(const Change *change, const json_t *columns)
 {
     const char *rows = change->rows->relation;
     const char *watermark = json_string_value(json_array_get(change->rows->watermark, 0));
-    g_autofree char *name = watermark ? sql_name(watermark) : NULL;
+    g_autofree char *name = watermark && !change->policy->removes_absent ? sql_name(watermark) : NULL;
     g_autofree char *window = name ? sql_fill(SQL_WINDOW, "name", name, "rows", rows) : g_strdup("true");
     g_autofree char *old_print = rows_fingerprint("t", columns);
     g_autofree char *new_print = rows_fingerprint("s", columns);
-    return sql_fill(SQL_PAIRS, "table", change->load->table, "rows", rows, "window", window, "old_print", old_print,
-                    "new_print", new_print);
+    return sql_fill(SQL_PAIRS, "table", change->load->table, "rows", rows, "own", change->own, "window", window,
+                    "old_print", old_print, "new_print", new_print);
 }
 
 /* A row that has gained a column is still the same row, and must not be added beside its old self. */
-static bool fill_added_columns(const Change *change, int64_t *updated, GError **error)
+static bool fill_added_columns(const Change *change, GError **error)
 {
-    if (!json_array_size(change->added) || !json_array_size(change->standing))
+    const json_t *added = change->target->added;
+    if (!json_array_size(added) || !json_array_size(change->standing))
         return true;
     g_autofree char *pairs = pair_by(change, change->standing);
-    g_autofree char *assignments = sql_each(change->added, "{{name}} = s.{{name}}", ", ");
-    g_autofree char *old = sql_each(change->added, "t.{{name}}", ", ");
-    g_autofree char *new = sql_each(change->added, "s.{{name}}", ", ");
-    return load_run(change->load, updated, error, SQL_UPDATE_PAIRED, "pairs", pairs, "rows", change->rows->relation,
-                    "assignments", assignments, "old", old, "new", new);
+    g_autofree char *assignments = sql_each(added, "{{name}} = s.{{name}}", ", ");
+    g_autofree char *old = sql_each(added, "t.{{name}}", ", ");
+    g_autofree char *new = sql_each(added, "s.{{name}}", ", ");
+    return change_run(change, &change->applied->updated, error, SQL_UPDATE_PAIRED, "pairs", pairs, "assignments",
+                      assignments, "old", old, "new", new);
 }
 
-static bool apply_by_pairing(const Change *change, bool deletes, Applied *applied, GError **error)
+static bool apply_by_pairing(const Change *change, GError **error)
 {
-    const Load *load = change->load;
+    Applied *applied = change->applied;
     g_autofree char *pairs = pair_by(change, change->inserted);
     g_autofree char *columns = sql_names(change->inserted);
-    int64_t updated = 0, inserted = 0;
-    bool done = fill_added_columns(change, &updated, error) &&
-                (!deletes || load_run(load, &applied->deleted, error, SQL_DELETE_UNPAIRED, "pairs", pairs)) &&
-                load_run(load, &inserted, error, SQL_INSERT_UNPAIRED, "pairs", pairs, "rows", change->rows->relation,
-                         "columns", columns);
-    applied->written = updated + inserted;
-    return done;
+    return fill_added_columns(change, error) &&
+           (!change->policy->removes_absent ||
+            change_run(change, &applied->absent, error, SQL_DELETE_UNPAIRED, "pairs", pairs)) &&
+           change_run(change, &applied->inserted, error, SQL_INSERT_UNPAIRED, "pairs", pairs, "columns", columns);
 }
 
-bool apply(Mode mode, const Target *target, const Rows *rows, const GPtrArray *incoming, Applied *applied,
-           GError **error)
+static bool apply_rows(const Change *change, GError **error)
+{
+    if (!change->rows->count)
+        return !change->policy->removes_absent ||
+               change_run(change, &change->applied->absent, error, "{{remove}} WHERE {{own}}");
+    if (change->policy->matching != NEVER)
+        return (change->policy->matching == BY_KEY ? apply_by_key : apply_by_pairing)(change, error);
+    g_autofree char *columns = sql_names(change->inserted);
+    return change_run(change, &change->applied->inserted, error, SQL_INSERT_ALL, "columns", columns);
+}
+
+bool apply(const Policy *policy, const Target *target, const Rows *rows, Applied *applied, GError **error)
 {
     const Load *load = target->load;
-    *applied = (Applied){0};
-    if (mode == MODE_REPLACE && !guard_against_shrinking(load, rows->count, error))
-        return false;
-    if (!rows->count)
-        return mode != MODE_REPLACE || load_run(load, &applied->deleted, error, "DELETE FROM {{table}}");
-
-    g_auto(Change) change = {load, rows, json_array(), json_array(), target->added, json_array()};
-    for (unsigned i = 0; i < incoming->len; i++) {
-        const Column *column = columns_find(target->columns, ((Column *)incoming->pdata[i])->name);
+    g_auto(Change) change = {
+        load,
+        policy,
+        target,
+        rows,
+        applied,
+        json_array(),
+        json_array(),
+        json_array(),
+        .own = target_own_rows(json_get(load->into, "scope"), policy->marks),
+        .remove = sql_fill(policy->marks ? "UPDATE {{table}} t SET " TARGET_MARK " = now()" : "DELETE FROM {{table}} t",
+                           "table", load->table),
+        .same_key = sql_each(rows->key, "t.{{name}} = s.{{name}}", " AND "),
+    };
+    for (unsigned i = 0; i < rows->columns->len; i++) {
+        const Column *column = columns_find(target->columns, ((Column *)rows->columns->pdata[i])->name);
         if (column->is_generated)
             continue;
         json_array_append_new(change.inserted, json_string(column->name));
@@ -173,10 +217,5 @@ bool apply(Mode mode, const Target *target, const Rows *rows, const GPtrArray *i
         if (!json_has_text(target->added, column->name))
             json_array_append_new(change.standing, json_string(column->name));
     }
-    if (mode == MODE_APPEND) {
-        g_autofree char *columns = sql_names(change.inserted);
-        return load_run(load, &applied->written, error, SQL_INSERT_ALL, "rows", rows->relation, "columns", columns);
-    }
-    return (json_array_size(rows->key) ? apply_by_key : apply_by_pairing)(&change, mode == MODE_REPLACE, applied,
-                                                                          error);
+    return apply_rows(&change, error) && guard_against_shrinking(&change, error);
 }

@@ -1,23 +1,14 @@
-/* The modes: how a run's rows change a table that exists. None of them rewrites an unchanged row. */
+/* How a run's rows change a table that exists. No unchanged row is rewritten. */
 #pragma once
 
+#include "worker/load/policy.h"
 #include "worker/load/rows.h"
-#include "worker/load/target.h"
-
-typedef enum {
-    MODE_REPLACE,    /* the table ends up equal to the rows */
-    MODE_MERGE,      /* insert or update by key */
-    MODE_APPEND,     /* add every row */
-    MODE_APPEND_NEW, /* add the rows beyond those that the table already has, counting equal ones */
-} Mode;
 
 typedef struct {
-    int64_t written;
-    int64_t deleted;
+    int64_t inserted, updated;
+    int64_t buried; /* by tombstones */
+    int64_t absent; /* removed because the run did not bring them */
 } Applied;
 
-/* The collection's mode, or its default for this table. */
-bool apply_choose_mode(const Target *target, Mode *mode, GError **error);
-
-bool apply(Mode mode, const Target *target, const Rows *rows, const GPtrArray *incoming, Applied *applied,
-           GError **error);
+/* Fails if the table has shrunk by more than the collection allows. */
+bool apply(const Policy *policy, const Target *target, const Rows *rows, Applied *applied, GError **error);

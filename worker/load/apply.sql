@@ -1,13 +1,26 @@
 -- In all of these, t is the table and s the run's rows.
 
--- name: delete_by_key
-DELETE FROM {{table}} t WHERE NOT EXISTS (SELECT FROM {{rows}} s WHERE {{same_key}})
+-- name: count_own
+SELECT count(*) FROM (SELECT FROM {{table}} t WHERE {{own}} LIMIT {{enough}}) own
+
+-- name: bury
+WITH buried AS (
+    {{remove}} WHERE {{own}} AND EXISTS (SELECT FROM {{rows}} s WHERE {{same_key}} AND s._tidemark_deleted)
+    RETURNING {{key}}
+)
+SELECT count(DISTINCT buried.*) FROM buried
+
+-- name: remove_absent
+{{remove}} WHERE {{own}} AND NOT EXISTS (SELECT FROM {{rows}} s WHERE {{same_key}})
+
+-- name: patched_value
+CASE WHEN NOT s._tidemark_fields ? {{field}} THEN t.{{name}} ELSE s.{{name}} END
 
 -- name: update_by_key
 -- *<> compares stored bytes. Unlike IS DISTINCT FROM it works for json and point, and tells 1.0 from 1.00.
 WITH changed AS (
     UPDATE {{table}} t SET {{assignments}} FROM {{rows}} s
-    WHERE {{same_key}} AND ROW({{old}})::record *<> ROW({{new}})::record
+    WHERE {{same_key}} AND ({{is_marked}} OR NOT ({{same_etag}}) AND ROW({{old}})::record *<> ROW({{new}})::record)
     RETURNING s.ctid AS tid
 )
 SELECT count(DISTINCT tid) FROM changed
@@ -27,7 +40,8 @@ INSERT INTO {{table}} ({{columns}}) OVERRIDING SYSTEM VALUE SELECT {{columns}} F
 -- table's. NOT EXISTS would take a row's twin for the row itself, and lose it.
 WITH held AS (
     SELECT part, tid, print, row_number() OVER (PARTITION BY print) AS copy
-    FROM (SELECT t.tableoid AS part, t.ctid AS tid, {{old_print}} AS print FROM {{table}} t WHERE {{window}}) prints
+    FROM (SELECT t.tableoid AS part, t.ctid AS tid, {{old_print}} AS print FROM {{table}} t
+          WHERE {{own}} AND ({{window}})) prints
 ), brought AS (
     SELECT tid, print, row_number() OVER (PARTITION BY print) AS copy
     FROM (SELECT s.ctid AS tid, {{new_print}} AS print FROM {{rows}} s) prints

@@ -18,33 +18,26 @@ static bool takes_any_json(const Column *from, const Column *to)
     return from->field && is_one_of(to, SETTING_CHOICES("json", "jsonb"));
 }
 
-static char *as_text(const Column *column)
-{
-    g_autofree char *quoted = column->field ? sql_literal(column->field) : sql_name(column->name);
-    return g_strdup_printf(column->field ? "(record->>%s)" : "%s::text", quoted);
-}
-
 char *cast_expression(const Column *from, const Column *to)
 {
-    if (!from->field && strcmp(from->type, to->type) == 0)
-        return sql_name(from->name);
-    if (takes_any_json(from, to)) {
-        g_autofree char *field = sql_literal(from->field);
-        return g_strdup_printf("nullif(record->%s, 'null')::%s", field, to->type);
-    }
-    g_autofree char *text = as_text(from);
-    bool by_numeric = is_integer(to) && !is_integer(from); /* '12.0' is no integer, but 12.0 is */
-    return g_strdup_printf("%s%s::%s", text, by_numeric ? "::numeric" : "", to->type);
+    if (from->value && strcmp(from->type, to->type) == 0)
+        return g_strdup(from->value);
+    if (takes_any_json(from, to))
+        return g_strdup_printf("nullif(%s, 'null')::%s", from->json, to->type);
+    /* '12.0' is no integer, but 12.0 is. */
+    bool by_numeric = is_integer(to) && (!is_integer(from) || (from->field && !from->is_inferred));
+    return g_strdup_printf("%s%s::%s", from->text, by_numeric ? "::numeric" : "", to->type);
 }
 
 #define FINER_THAN(digits) "{{text}} ~ '\\.\\d{" #digits "}\\d*[1-9]'"
+#define NUMBER_LOSES "{{cast}}::text::numeric <> {{text}}::numeric"
 #define MODIFIER_LOSES "{{cast}}::text <> {{text}}::{{to_base}}::text"
 
 /* A condition that is true where {{cast}} no longer means what {{text}} did. */
 static const char *loss_condition(const Column *from, const Column *to)
 {
     if (is_integer(to) || is_one_of(to, SETTING_CHOICES("numeric", "real", "double precision")))
-        return "{{cast}}::text::numeric <> {{text}}::numeric OR {{text}} ~ '^\\s*[-+]?0\\d'";
+        return from->is_string || from->is_inferred ? NUMBER_LOSES " OR {{text}} ~ '^\\s*[-+]?0\\d'" : NUMBER_LOSES;
     if (is_one_of(to, SETTING_CHOICES("date", "timestamp without time zone", "timestamp with time zone")))
         return "{{cast}}::timestamptz <> {{text}}::timestamptz OR " FINER_THAN(6);
     if (is_one_of(to, SETTING_CHOICES("time without time zone", "time with time zone")))
@@ -65,20 +58,22 @@ static const char *loss_condition(const Column *from, const Column *to)
 
 static bool is_always_exact(const Column *from, const Column *to)
 {
-    if (strcmp(from->type, to->type) == 0 || strcmp(to->type, "text") == 0 || takes_any_json(from, to))
+    if (strcmp(to->type, "text") == 0 || takes_any_json(from, to))
         return true;
-    return from->field && (!from->kinds || strcmp(column_type_join(from->type, to->type), to->type) == 0);
+    if (from->is_inferred)
+        return !from->kinds || strcmp(column_type_join(from->type, to->type), to->type) == 0;
+    return from->value && strcmp(from->type, to->type) == 0;
 }
 
 bool cast_check(const Load *load, const char *relation, const Column *from, const Column *to, GError **error)
 {
     if (is_always_exact(from, to))
         return true;
-    g_autofree char *text = as_text(from);
+    const char *text = from->text;
     g_autofree char *cast = cast_expression(from, to);
     g_autofree char *lost =
         sql_fill(loss_condition(from, to), "text", text, "cast", cast, "from", from->type, "to_base", to->base_type);
-    g_autofree char *sql = g_strdup_printf("SELECT left(%s, 1000) FROM %s WHERE %s LIMIT 1", text, relation, lost);
+    g_autofree char *sql = g_strdup_printf("SELECT left(%s, 1000) FROM %s s WHERE %s LIMIT 1", text, relation, lost);
     g_autoptr(PGresult) changed = db_query(load->db, sql, NULL, error);
     if (!changed)
         return fail_while(error, "column \"%s\" is %s", to->name, to->type);

@@ -1,5 +1,6 @@
 #include "worker/load/column.h"
 
+#include "common/setting.h"
 #include "common/sql.h"
 #include "worker/format/json_kind.h"
 #include "worker/load/column.sql.h"
@@ -13,8 +14,31 @@ static void column_free(void *data)
     g_free(column->name);
     g_free(column->type);
     g_free(column->base_type);
+    g_free(column->value);
+    g_free(column->text);
+    g_free(column->json);
     g_free(column->field);
     g_free(column);
+}
+
+/* Takes over `value`. */
+static Column *add_column(GPtrArray *columns, const char *name, const char *type, const char *base_type, char *value)
+{
+    Column *column = g_new(Column, 1);
+    *column = (Column){g_strdup(name), g_strdup(type), g_strdup(base_type), .is_string = strcmp(type, "text") == 0,
+                       .value = value};
+    if (value) {
+        column->text = g_strdup_printf("%s::text", value);
+        column->json = g_strdup_printf("to_jsonb(%s)", value);
+    }
+    g_ptr_array_add(columns, column);
+    return column;
+}
+
+void columns_add_constant(GPtrArray *columns, const char *name, const char *value)
+{
+    g_autofree char *literal = sql_literal(value);
+    add_column(columns, name, "text", "text", g_strdup_printf("%s::text", literal));
 }
 
 GPtrArray *columns_of_table(const Load *load, const char *relation, GError **error)
@@ -24,17 +48,12 @@ GPtrArray *columns_of_table(const Load *load, const char *relation, GError **err
         return NULL;
     GPtrArray *columns = g_ptr_array_new_with_free_func(column_free);
     json_each (row, described) {
-        Column *column = g_new(Column, 1);
-        *column = (Column){
-            .name = g_strdup(json_text(row, "name")),
-            .type = g_strdup(json_text(row, "type")),
-            .base_type = g_strdup(json_text(row, "base_type")),
-            .is_string = json_flag(row, "is_string"),
-            .is_generated = json_flag(row, "is_generated"),
-            .is_identity = json_flag(row, "is_identity"),
-            .is_ours = json_flag(row, "is_ours"),
-        };
-        g_ptr_array_add(columns, column);
+        const char *name = json_text(row, "name");
+        Column *column = add_column(columns, name, json_text(row, "type"), json_text(row, "base_type"), sql_name(name));
+        column->is_string = json_flag(row, "is_string");
+        column->is_generated = json_flag(row, "is_generated");
+        column->is_identity = json_flag(row, "is_identity");
+        column->is_ours = json_flag(row, "is_ours");
     }
     return columns;
 }
@@ -79,7 +98,28 @@ char *column_name_for_field(const char *field)
     return g_strdup_printf("%.*s_%.*s", (int)(end - start), start, NAME_HASH_LENGTH, hash);
 }
 
-static bool add_inferred(GPtrArray *columns, const char *field, int kinds, GError **error)
+static void wrap(char **sql, const char *pattern)
+{
+    g_autofree char *inner = *sql;
+    *sql = sql_fill(pattern, "it", inner);
+}
+
+static void read_as_declared(Column *column, const json_t *declared)
+{
+    if (json_get(declared, "default")) {
+        g_autofree char *fallback = sql_literal(json_text(declared, "default"));
+        g_autofree char *given = column->json;
+        column->json = g_strdup_printf("coalesce(%s, %s)", given, fallback);
+        g_free(column->text);
+        column->text = g_strdup_printf("(%s #>> '{}')", column->json);
+    }
+    if (json_flag(declared, "empty_is_null"))
+        wrap(&column->text, "nullif({{it}}, '')");
+    if (json_flag(declared, "epoch_millis"))
+        wrap(&column->text, SQL_FROM_EPOCH_MILLIS);
+}
+
+static bool add_field(GPtrArray *columns, const char *field, int kinds, const json_t *declared, GError **error)
 {
     if (columns_find_field(columns, field))
         return true;
@@ -90,32 +130,37 @@ static bool add_inferred(GPtrArray *columns, const char *field, int kinds, GErro
                     field, name);
     if (columns->len == MAX_INFERRED_FIELDS)
         return fail(error, ERROR_DATA, "the records have more than %d different fields", MAX_INFERRED_FIELDS);
-    const char *type = type_for_kinds(kinds);
-    Column *column = g_new(Column, 1);
-    *column = (Column){.name = g_steal_pointer(&name),
-                       .type = g_strdup(type),
-                       .base_type = g_strdup(type),
-                       .is_string = strcmp(type, "text") == 0,
-                       .field = g_strdup(field),
-                       .kinds = kinds};
-    g_ptr_array_add(columns, column);
+    const char *type = json_text(declared, "type") ?: type_for_kinds(kinds);
+    g_autofree char *literal = sql_literal(field);
+    Column *column = add_column(columns, name, type, type, NULL);
+    column->text = g_strdup_printf("(record->>%s)", literal);
+    column->json = g_strdup_printf("(record->%s)", literal);
+    column->field = g_strdup(field);
+    column->is_inferred = !json_get(declared, "type");
+    column->kinds = kinds;
+    read_as_declared(column, declared);
     return true;
 }
 
-GPtrArray *columns_infer(const Load *load, const json_t *known, GError **error)
+GPtrArray *columns_infer(const Load *load, const json_t *seen, const json_t *known, GError **error)
 {
-    g_autoptr(GPtrArray) columns = g_ptr_array_new_with_free_func(column_free);
-    json_each (seen, json_get(load->order, "columns"))
-        if (!add_inferred(columns, json_string_value(json_array_get(seen, 0)),
-                          (int)json_integer_value(json_array_get(seen, 1)), error))
-            return NULL;
+    json_auto_t *kinds = json_object();
+    json_each (field, seen)
+        json_object_set(kinds, json_string_value(json_array_get(field, 0)), json_array_get(field, 1));
+    json_each (field, known)
+        if (!json_get(kinds, json_string_value(field)))
+            json_object_set_new(kinds, json_string_value(field), json_integer(KIND_NULL));
     /* Until there is a record, the key's fields are all that a table can be made of. */
-    json_auto_t *unseen = json_array();
-    json_array_extend(unseen, (json_t *)known);
-    if (!columns->len)
-        json_array_extend(unseen, (json_t *)load_key(load));
-    json_each (field, unseen)
-        if (!add_inferred(columns, json_string_value(field), KIND_NULL, error))
+    json_each (field, json_array_size(seen) ? NULL : load_key(load))
+        json_object_set_new(kinds, json_string_value(field), json_integer(KIND_NULL));
+
+    g_autoptr(GPtrArray) columns = g_ptr_array_new_with_free_func(column_free);
+    json_each (declared, json_get(load->plan, "declared"))
+        if (!add_field(columns, json_text(declared, "name"), (int)json_int(kinds, json_text(declared, "name")),
+                       declared, error))
+            return NULL;
+    json_each_member (field, bits, kinds)
+        if (!add_field(columns, field, (int)json_integer_value(bits), NULL, error))
             return NULL;
     return g_steal_pointer(&columns);
 }
@@ -135,5 +180,20 @@ Column *columns_find_field(const GPtrArray *columns, const char *field)
         if (strcmp(column->field ?: column->name, field) == 0)
             return column;
     }
+    return NULL;
+}
+
+Column *columns_require_field(const GPtrArray *columns, const char *field, const char *setting, GError **error)
+{
+    Column *found = columns_find_field(columns, field);
+    if (found)
+        return found;
+    json_auto_t *known = json_array();
+    for (unsigned i = 0; i < columns->len; i++) {
+        const Column *column = columns->pdata[i];
+        json_array_append_new(known, json_string(column->field ?: column->name));
+    }
+    g_autofree char *hint = settings_suggest(field, known);
+    error_set_setting(error, setting, "names \"%s\", which no row has. %s", field, hint);
     return NULL;
 }

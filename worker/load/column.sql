@@ -16,3 +16,8 @@ FROM pg_attribute, LATERAL (
         SELECT t.oid, t.typbasetype, t.typcategory FROM chain JOIN pg_type t ON t.oid = chain.typbasetype)
     SELECT * FROM chain WHERE typbasetype = 0) base
 WHERE attrelid = $1::regclass AND attnum > 0 AND NOT attisdropped AND NOT starts_with(attname, '_tidemark_')
+
+-- name: from_epoch_millis
+CASE WHEN {{it}} ~ '^-?\d+$'
+     THEN (to_timestamp(div({{it}}::numeric, 1000)::float8) + ({{it}}::numeric % 1000)::float8 * interval '1 ms')::text
+     ELSE {{it}} END

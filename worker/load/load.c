@@ -15,6 +15,7 @@ Load *load_open(const json_t *order, const char *url, GError **error)
         .order = order,
         .notices = json_array(),
         .settings = json_get(collection, "settings"),
+        .into = into,
         .plan = json_get(order, "plan"),
         .installation = json_text(order, "installation"),
         .collection = json_text(collection, "first_name"),
@@ -52,8 +53,12 @@ void load_set_name(Load *load, const char *name)
 
 const json_t *load_key(const Load *load)
 {
-    return json_get(json_get(load->settings, "into"), "key")
-               ?: json_get(load->settings, "key") ?: json_get(load->plan, "key");
+    return json_get(load->into, "key") ?: json_get(load->settings, "key") ?: json_get(load->plan, "key");
+}
+
+bool load_is_full(const Load *load)
+{
+    return !json_get(load->order, "range") && (!json_get(load->order, "base") || json_flag(load->plan, "restarts"));
 }
 
 bool load_run_pairs(const Load *load, int64_t *count, GError **error, const char *pattern, const char *const *pairs)

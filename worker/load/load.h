@@ -10,6 +10,7 @@ typedef struct {
     Fence fence;
     const json_t *order;
     const json_t *settings; /* the collection's */
+    const json_t *into;     /* those of its table */
     const json_t *plan;     /* NULL before there is one */
     const char *installation;
     const char *collection; /* its first name, which renaming does not change */
@@ -29,6 +30,9 @@ void load_set_name(Load *load, const char *name);
 
 /* The source fields that identify a row in the target. Empty or NULL if there are none. */
 const json_t *load_key(const Load *load);
+
+/* Whether the run began with no checkpoint, and so set out to read everything. */
+bool load_is_full(const Load *load);
 
 /* Fills in one statement as sql_fill() does, with {{table}} and {{staging}} as well, and runs it.
  * `count`, unless it is NULL, is set to the number that it selects, or else of the rows that it changed. */

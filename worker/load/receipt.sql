@@ -33,7 +33,16 @@ DO $$ BEGIN
         fields       jsonb NOT NULL,
         -- the columns that its last run brought
         loaded       jsonb NOT NULL,
+        scope        jsonb NOT NULL,
         PRIMARY KEY (installation, collection, target)
+    );
+    -- Where each item of a for_each stands.
+    CREATE TABLE IF NOT EXISTS tidemark_load.position (
+        installation uuid,
+        collection   text,
+        item         text,
+        value        jsonb NOT NULL,
+        PRIMARY KEY (installation, collection, item)
     );
 END $$
 

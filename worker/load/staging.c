@@ -116,7 +116,7 @@ static bool require_staging(const Load *load, GError **error)
     return exists || fail(error, ERROR_STALE_PLAN, "the staging table is gone from the target");
 }
 
-bool staging_verify(const Load *load, int64_t *rows, GError **error)
+bool staging_verify(const Load *load, int64_t *rows, int64_t *voided, GError **error)
 {
     /* The lock comes first, or a stale attempt's rows could slip in between counting and applying. */
     if (!require_staging(load, error) || !load_run(load, NULL, error, "LOCK {{staging}}"))
@@ -129,6 +129,7 @@ bool staging_verify(const Load *load, int64_t *rows, GError **error)
         return fail(error, ERROR_STALE_PLAN, "staging does not hold the rows that batch %" G_GINT64_FORMAT " reported",
                     json_int(tally, "miscounted"));
     *rows = json_int(tally, "rows");
+    *voided = json_int(tally, "voided");
     g_autofree char *delete = sql_fill(SQL_DELETE_LOSERS, "staging", load->staging);
     return !json_get(tally, "losers") || db_exec(load->db, delete, DB_ARGS(json_get(tally, "losers")), error);
 }

@@ -21,8 +21,8 @@ bool staging_drop_older(const Load *load, const char *keep, GError **error);
 bool staging_sweep(Db *db, const json_t *terms, int *dropped, GError **error);
 
 /* In the publishing transaction: locks the table, removes the rows of losing attempts, and checks what
- * is left against the order's `results`. Sets `*rows` to their number. */
-bool staging_verify(const Load *load, int64_t *rows, GError **error);
+ * is left against the order's `results`. Removes those of void batches too, and counts both. */
+bool staging_verify(const Load *load, int64_t *rows, int64_t *voided, GError **error);
 
 /* Copies in the attempt that the order names. Nothing is visible unless it is committed. */
 typedef struct StagingWriter StagingWriter;

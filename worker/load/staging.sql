@@ -19,12 +19,13 @@ SELECT json_agg(collection) FROM tidemark_load.receipt WHERE installation = $1 A
 WITH staged AS (
     SELECT _tidemark_batch AS batch, _tidemark_attempt AS attempt, count(*) AS rows FROM {{staging}} GROUP BY 1, 2
 ), won AS (
-    SELECT (r->>0)::integer AS batch, (r->>1)::integer AS attempt, (r->>2)::bigint AS rows
+    SELECT (r->>0)::integer AS batch, (r->>1)::integer AS attempt, (r->>2)::bigint AS rows, r->>4 = '0' AS is_void
     FROM json_array_elements($1) r
 )
 SELECT json_build_object(
-    'rows', sum(won.rows),
-    'losers', json_agg(json_build_array(batch, attempt)) FILTER (WHERE won.rows IS NULL),
+    'rows', sum(won.rows) FILTER (WHERE NOT is_void),
+    'voided', sum(won.rows) FILTER (WHERE is_void),
+    'losers', json_agg(json_build_array(batch, attempt)) FILTER (WHERE is_void IS NOT FALSE),
     'miscounted', min(batch) FILTER (WHERE won.rows <> coalesce(staged.rows, 0)))
 FROM staged FULL JOIN won USING (batch, attempt)
 

@@ -6,7 +6,7 @@
 
 static const char *into(const Target *target, const char *setting)
 {
-    return json_text(json_get(target->load->settings, "into"), setting);
+    return json_text(target->load->into, setting);
 }
 
 static bool describe_columns(Target *target, GError **error)
@@ -22,9 +22,11 @@ Target *target_open(const Load *load, GError **error)
     *target = (Target){.load = load, .made = json_object(), .added = json_array()};
     if (!db_exec(load->db, SQL_LOCK_TARGET, DB_ARGS(load->table), error))
         return NULL;
-    json_auto_t *found = db_get_json(
-        load->db, SQL_DESCRIBE_TARGET,
-        DB_ARGS(load->installation, load->collection, into(target, "schema"), into(target, "table")), error);
+    json_auto_t *found =
+        db_get_json(load->db, SQL_DESCRIBE_TARGET,
+                    DB_ARGS(load->installation, load->collection, into(target, "schema"), into(target, "table"),
+                            json_text(load->settings, "partner"), json_get(load->into, "scope")),
+                    error);
     if (!found || json_is_null(found))
         return found ? g_steal_pointer(&target) : NULL;
     if (!json_flag(found, "is_table")) {
@@ -32,6 +34,7 @@ Target *target_open(const Load *load, GError **error)
         return NULL;
     }
     target->created = json_flag(found, "created");
+    target->has_mark = json_flag(found, "has_mark");
     target->other_writer = g_strdup(json_text(found, "other_writer"));
     target->fields = json_incref(json_get(found, "fields"));
     target->loaded = json_incref(json_get(found, "loaded"));
@@ -71,8 +74,9 @@ static bool ensure_schema(const Target *target, const char *schema, GError **err
     return !lacks || load_run(target->load, NULL, error, "CREATE SCHEMA {{schema}}", "schema", schema);
 }
 
-bool target_create(Target *target, const GPtrArray *incoming, const char *rows, const json_t *key, GError **error)
+bool target_create(Target *target, const Rows *rows, bool adopts, GError **error)
 {
+    const GPtrArray *incoming = rows->columns;
     const Load *load = target->load;
     g_autoptr(GString) definitions = g_string_new(NULL);
     for (unsigned i = 0; i < incoming->len; i++) {
@@ -85,12 +89,13 @@ bool target_create(Target *target, const GPtrArray *incoming, const char *rows, 
     g_autofree char *name = sql_name(into(target, "table"));
     g_autofree char *interim = g_strconcat(load->name, "_moving", NULL);
     g_autofree char *create =
-        rows ? sql_fill(SQL_ADOPT, "rows", rows, "interim", interim, "schema", schema, "name", name)
-             : sql_fill("CREATE TABLE {{table}} ({{columns}})", "table", load->table, "columns", definitions->str);
-    g_autofree char *key_list = sql_names(key);
+        adopts ? sql_fill(SQL_ADOPT, "rows", rows->relation, "interim", interim, "schema", schema, "name", name)
+               : sql_fill("CREATE TABLE {{table}} ({{columns}})", "table", load->table, "columns", definitions->str);
+    g_autofree char *key_list = sql_names(rows->key);
 
     target->created = true;
-    return ensure_schema(target, schema, error) && db_script(load->db, create, error) &&
+    return ensure_schema(target, schema, error) && (!adopts || rows_drop_tags(rows, error)) &&
+           db_script(load->db, create, error) &&
            (!*key_list ||
             load_run(load, NULL, error, "ALTER TABLE {{table}} ADD PRIMARY KEY ({{key}})", "key", key_list)) &&
            describe_columns(target, error);
@@ -111,11 +116,11 @@ static bool choose_type(const Target *target, const Column *column, const Column
                         GError **error)
 {
     *type = column->type;
-    if (!column->is_ours || strcmp(column->type, incoming->type) == 0 || (incoming->field && !incoming->kinds))
+    if (!column->is_ours || strcmp(column->type, incoming->type) == 0 || (incoming->is_inferred && !incoming->kinds))
         return true;
     g_autofree char *name = sql_name(column->name);
     int64_t has_values = 0;
-    if (incoming->field && !load_run(target->load, &has_values, error, SQL_HAS_VALUES, "column", name))
+    if (incoming->is_inferred && !load_run(target->load, &has_values, error, SQL_HAS_VALUES, "column", name))
         return false;
     *type = has_values ? column_type_join(column->type, incoming->type) : incoming->type;
     return true;
@@ -125,12 +130,12 @@ static bool alter_type(Target *target, const Column *column, const Column *incom
 {
     const Load *load = target->load;
     Column wider = *incoming;
-    if (incoming->field)
+    if (incoming->is_inferred)
         wider = (Column){.name = column->name, .type = (char *)type, .base_type = (char *)type};
     g_autofree char *name = sql_name(column->name);
-    g_autofree char *value = incoming->field && strcmp(type, "jsonb") == 0 ? g_strdup_printf("to_jsonb(%s)", name)
-                                                                           : cast_expression(column, &wider);
-    if ((!incoming->field && !cast_check(load, load->table, column, &wider, error)) ||
+    g_autofree char *value = incoming->is_inferred && strcmp(type, "jsonb") == 0 ? g_strdup_printf("to_jsonb(%s)", name)
+                                                                                 : cast_expression(column, &wider);
+    if ((!incoming->is_inferred && !cast_check(load, load->table, column, &wider, error)) ||
         !load_run(load, NULL, error, "ALTER TABLE {{table}} ALTER {{name}} TYPE {{type}} USING {{value}}", "name", name,
                   "type", type, "value", value))
         return false;
@@ -141,14 +146,14 @@ static bool alter_type(Target *target, const Column *column, const Column *incom
 }
 
 /* A column that cannot be widened, as under a view, is no failure so long as the new values fit it. */
-static bool fit_column(Target *target, const Column *column, const Column *incoming, GError **error)
+static bool fit_column(Target *target, const Rows *rows, const Column *column, const Column *incoming, GError **error)
 {
     const Load *load = target->load;
     const char *type;
     if (!choose_type(target, column, incoming, &type, error))
         return false;
     if (strcmp(type, column->type) == 0)
-        return cast_check(load, load->staging, incoming, column, error);
+        return true;
 
     g_autoptr(GError) obstacle = NULL;
     if (!db_exec(load->db, "SAVEPOINT widening", NULL, error))
@@ -160,28 +165,47 @@ static bool fit_column(Target *target, const Column *column, const Column *incom
     if (!db_exec(load->db, "ROLLBACK TO widening", NULL, error))
         return false;
     /* A cast would make the string "0042" and the number 42 one value. */
-    bool retypes = incoming->field && strcmp(type, "numeric") != 0;
+    bool retypes = incoming->is_inferred && strcmp(type, "numeric") != 0;
     return (retypes ? fail(error, ERROR_DATA, "column \"%s\" is %s, and the source now has other values", column->name,
                            column->type)
-                    : cast_check(load, load->staging, incoming, column, error)) ||
+                    : cast_check(load, rows->relation, incoming, column, error)) ||
            fail_while(error, "the column could not become %s (%s)", type, obstacle->message);
 }
 
-bool target_fit(Target *target, const GPtrArray *incoming, GError **error)
+bool target_fit(Target *target, const Rows *rows, GError **error)
 {
+    const GPtrArray *incoming = rows->columns;
     for (unsigned i = 0; i < incoming->len; i++) {
         const Column *wanted = incoming->pdata[i];
         const Column *column = columns_find(target->columns, wanted->name);
         if (!column || (target->loaded && !json_has_text(target->loaded, wanted->name)))
             json_array_append_new(target->added, json_string(wanted->name));
-        if (!(column ? fit_column(target, column, wanted, error) : add_column(target, wanted, error)))
+        if (!(column ? fit_column(target, rows, column, wanted, error) : add_column(target, wanted, error)))
             return false;
     }
     return !json_object_size(target->made) || describe_columns(target, error);
 }
 
-bool target_record(const Target *target, const GPtrArray *incoming, GError **error)
+bool target_ensure_mark(const Target *target, GError **error)
 {
+    return target->has_mark ||
+           load_run(target->load, NULL, error, "ALTER TABLE {{table}} ADD " TARGET_MARK " timestamptz");
+}
+
+char *target_own_rows(const json_t *scope, bool marks)
+{
+    GString *own = g_string_new(marks ? "t." TARGET_MARK " IS NULL" : "true");
+    json_each_member (column, value, scope) {
+        g_autofree char *name = sql_name(column);
+        g_autofree char *literal = sql_literal(json_string_value(value));
+        sql_append(own, " AND ", "t.%s = %s", name, literal);
+    }
+    return g_string_free(own, false);
+}
+
+bool target_record(const Target *target, const Rows *rows, GError **error)
+{
+    const GPtrArray *incoming = rows->columns;
     const Load *load = target->load;
     json_auto_t *fields = json_array();
     json_auto_t *loaded = json_array();
@@ -191,8 +215,8 @@ bool target_record(const Target *target, const GPtrArray *incoming, GError **err
         json_array_append_new(loaded, json_string(column->name));
     }
     g_autofree char *sql = sql_fill(SQL_RECORD_WRITER, "table", load->table);
-    return db_exec(
-        load->db, sql,
-        DB_ARGS(load->installation, load->collection, load->table, target->created, target->made, fields, loaded),
-        error);
+    return db_exec(load->db, sql,
+                   DB_ARGS(load->installation, load->collection, load->table, target->created, target->made, fields,
+                           loaded, json_get(load->into, "scope")),
+                   error);
 }

@@ -4,13 +4,17 @@
  * chose it, and only to one that holds every value that is there. */
 #pragma once
 
-#include "worker/load/column.h"
+#include "worker/load/rows.h"
+
+/* The column in which `missing: mark` notes when a row left the source. */
+#define TARGET_MARK "_tidemark_deleted_at"
 
 typedef struct {
     const Load *load;
     GPtrArray *columns; /* NULL while the table does not exist */
-    bool created;       /* by this collection */
-    char *other_writer; /* the name of another collection that has written it, or NULL */
+    bool created;       /* by this collection, or its partner */
+    bool has_mark;
+    char *other_writer; /* the name of another collection that has written within this one's scope, or NULL */
     json_t *fields;     /* the inferred fields that this collection has seen */
     json_t *loaded;     /* the columns that its last run brought; NULL before its first */
     json_t *made;       /* {name: type} of the columns made or widened just now */
@@ -26,12 +30,15 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Target, target_free)
  * the schema's default privileges, and its rows would bypass logical replication. */
 bool target_can_adopt(const Target *target, bool *can, GError **error);
 
-/* Makes the table: out of `rows`, a staging relation, or empty if that is NULL. `key` is an array
- * of column names for its primary key, and may be empty. */
-bool target_create(Target *target, const GPtrArray *incoming, const char *rows, const json_t *key, GError **error);
+/* Makes the table, with the columns and the key of `rows`: empty, or if it `adopts` them, out of their own. */
+bool target_create(Target *target, const Rows *rows, bool adopts, GError **error);
 
-/* Adds and widens columns, then checks that each of `incoming` can be stored exactly. */
-bool target_fit(Target *target, const GPtrArray *incoming, GError **error);
+/* Adds and widens columns. */
+bool target_fit(Target *target, const Rows *rows, GError **error);
+bool target_ensure_mark(const Target *target, GError **error);
 
 /* Notes that this collection has written the table. */
-bool target_record(const Target *target, const GPtrArray *incoming, GError **error);
+bool target_record(const Target *target, const Rows *rows, GError **error);
+
+/* SQL that is true for the rows of `t` that are within `scope`, which may be NULL, and with `marks` not marked. */
+char *target_own_rows(const json_t *scope, bool marks);

@@ -4,11 +4,15 @@ SELECT pg_advisory_xact_lock(hashtextextended('tidemark target ' || $1, 0))
 -- name: describe_target
 SELECT json_build_object(
     'is_table', relkind IN ('r', 'p'),
-    'created', own.created,
+    'created', (SELECT bool_or(created) FROM tidemark_load.writer
+                WHERE target = c.oid AND installation = $1 AND collection IN ($2, $5)),
+    'has_mark', EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attname = '_tidemark_deleted_at'),
     'fields', own.fields,
     'loaded', own.loaded,
-    'other_writer', (SELECT min(collection) FROM tidemark_load.writer
-                     WHERE target = c.oid AND (installation, collection) <> ($1, $2)))
+    -- Two scopes are apart if they give one column different values.
+    'other_writer', (SELECT min(collection) FROM tidemark_load.writer w
+                     WHERE target = c.oid AND (installation = $1 AND collection IN ($2, $5)) IS NOT TRUE
+                       AND NOT EXISTS (SELECT FROM jsonb_each($6) WHERE w.scope->key <> value)))
 FROM pg_class c
 LEFT JOIN tidemark_load.writer own ON target = c.oid AND installation = $1 AND collection = $2
 -- By the catalog and not by to_regclass(), whose cache may date from before the wait for the lock.
@@ -28,7 +32,6 @@ SELECT NOT EXISTS (SELECT FROM pg_publication)
 SELECT NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = $1)
 
 -- name: adopt
-ALTER TABLE {{rows}} DROP _tidemark_batch, DROP _tidemark_attempt, DROP _tidemark_row;
 ALTER TABLE {{rows}} RENAME TO {{interim}};
 ALTER TABLE tidemark_load.{{interim}} SET SCHEMA {{schema}};
 ALTER TABLE {{schema}}.{{interim}} RENAME TO {{name}};
@@ -41,8 +44,9 @@ WITH forgotten AS (
     DELETE FROM tidemark_load.writer
     WHERE installation = $1 AND collection = $2 AND NOT EXISTS (SELECT FROM pg_class WHERE oid = target)
 )
-INSERT INTO tidemark_load.writer AS w (installation, collection, target, created, left_rows, columns, fields, loaded)
-VALUES ($1, $2, $3::regclass, $4, EXISTS (SELECT FROM {{table}}), $5, $6, $7)
+INSERT INTO tidemark_load.writer AS w (
+    installation, collection, target, created, left_rows, columns, fields, loaded, scope)
+VALUES ($1, $2, $3::regclass, $4, EXISTS (SELECT FROM {{table}}), $5, $6, $7, coalesce($8::jsonb, '{}'))
 ON CONFLICT (installation, collection, target) DO UPDATE
 SET left_rows = excluded.left_rows, lost_rows = false, columns = w.columns || excluded.columns,
-    fields = excluded.fields, loaded = excluded.loaded
+    fields = excluded.fields, loaded = excluded.loaded, scope = excluded.scope

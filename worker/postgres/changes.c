@@ -159,10 +159,11 @@ static void add_rows_from(const Changes *changes, GString *filter, const json_t 
     }
 }
 
-static void add_rows_written_since(const Changes *changes, GString *filter, const json_t *floor)
+static void add_rows_written_since(const Changes *changes, GString *filter, const char *previous)
 {
-    g_autofree char *lowest_id = json_format(floor);
-    g_autofree char *written = sql_fill(SQL_WRITTEN_SINCE, "floor", lowest_id);
+    g_autofree char *snapshot = sql_literal(previous);
+    g_autofree char *floor = sql_fill(SQL_FLOOR, "previous", snapshot);
+    g_autofree char *written = sql_fill(SQL_WRITTEN_SINCE, "floor", floor);
     g_string_assign(filter, written);
 
     /* An attached partition brings rows that are new here, and old by their xmin. */
@@ -217,13 +218,15 @@ static bool filter_by_xmin(const Changes *changes, GString *filter, GError **err
         add_rows_from(changes, filter, json_get(changes->checkpoint, "watermark"), (Lookback){0});
         return true;
     }
-    json_auto_t *floor =
-        db_get_json(relation->db, SQL_FIND_FLOOR, DB_ARGS(previous, json_text(snapshot, "text")), error);
-    if (!json_is_integer(floor)) {
+    bool is_later;
+    if (!db_get_flag(relation->db, "SELECT pg_snapshot_xmax($1) <= pg_snapshot_xmax($2)",
+                     DB_ARGS(previous, json_text(snapshot, "text")), &is_later, error))
+        return false;
+    if (!is_later) {
         g_string_assign(filter, "true");
-        return floor != NULL;
+        return true;
     }
-    add_rows_written_since(changes, filter, floor);
+    add_rows_written_since(changes, filter, previous);
     bool appends = json_text_is(json_get(relation->source->settings, "into"), "mode", "append") ||
                    !json_array_size(relation_key(relation, changes->plan));
     return !appends || changes->plan->key_is_unique || widen_to_range(changes, filter, error);
@@ -332,10 +335,31 @@ static bool check_labels(Changes *changes, GError **error)
     return labels != NULL;
 }
 
+static bool filter_by_range(const Changes *changes, GString *filter, GError **error)
+{
+    const json_t *range = changes->relation->source->range;
+    g_autofree char *from = sql_literal(json_text(range, "from") ?: "");
+    g_autofree char *to = sql_literal(json_text(range, "to") ?: "");
+    json_each (field, changes->fields) {
+        if (!json_get(changes->relation->columns, json_string_value(field)))
+            return fail(error, ERROR_CONFIG, "--from and --to need a watermark that is a column, and not xmin");
+        g_autofree char *column = sql_name(json_string_value(field));
+        g_autoptr(GString) within = g_string_new(NULL);
+        if (json_get(range, "from"))
+            sql_append(within, " AND ", "%s >= %s", column, from);
+        if (json_get(range, "to"))
+            sql_append(within, " AND ", "%s < %s", column, to);
+        sql_append(filter, " OR ", "%s", within->str);
+    }
+    return true;
+}
+
 static bool choose_filter(Changes *changes, GString *filter, GError **error)
 {
-    if (!json_array_size(changes->fields)) {
+    if (changes->relation->source->range || !json_array_size(changes->fields)) {
         json_auto_t *snapshot = take_snapshot(changes, error);
+        if (changes->relation->source->range)
+            return snapshot && filter_by_range(changes, filter, error);
         g_string_assign(filter, "true");
         return snapshot != NULL;
     }

@@ -5,14 +5,13 @@ SELECT json_build_object(
     'holder', (SELECT virtualtransaction FROM pg_locks WHERE pid = pg_backend_pid() LIMIT 1),
     'text', pg_current_snapshot()::text)
 
--- name: find_floor
--- The lowest transaction id that can have committed between snapshots $1 and $2. A standby's
--- snapshots list no transactions in progress. NULL if $2 is not the later of the two.
-SELECT to_json(CASE WHEN pg_is_in_recovery() THEN pg_snapshot_xmin($1)::text::bigint
-                    ELSE least(pg_snapshot_xmax($1)::text::bigint,
-                               (SELECT min(id::text::bigint) FROM pg_snapshot_xip($1) id
-                                WHERE id NOT IN (SELECT pg_snapshot_xip($2)))) END)
-WHERE pg_snapshot_xmax($1) <= pg_snapshot_xmax($2)
+-- name: floor
+-- The lowest transaction id that can have committed since the last run's snapshot. The reader works it out for
+-- itself, since a lone batch has a later snapshot than its plan. A standby's list no transactions in progress.
+(SELECT CASE WHEN pg_is_in_recovery() THEN pg_snapshot_xmin({{previous}})::text::bigint
+             ELSE least(pg_snapshot_xmax({{previous}})::text::bigint,
+                        (SELECT min(id::text::bigint) FROM pg_snapshot_xip({{previous}}) id
+                         WHERE id NOT IN (SELECT pg_snapshot_xip(pg_current_snapshot())))) END)
 
 -- name: written_since
 -- xmin has 32 bits and wraps around, so it is compared by its distance above the floor.

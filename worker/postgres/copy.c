@@ -23,7 +23,7 @@ static void set_watermark(const Reader *reader, size_t index, const char *text, 
 
 static bool emit(const Reader *reader, const char *start, const char *end, GError **error)
 {
-    Row row = {start, (size_t)(end - start), reader->watermarks};
+    Row row = {start, (size_t)(end - start), reader->watermark_count ? reader->watermarks : NULL};
     return reader->batch->emit(reader->batch, &row, error);
 }
 

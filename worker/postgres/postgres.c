@@ -3,6 +3,7 @@
 #include "common/watermark.h"
 #include "worker/postgres/changes.h"
 #include "worker/postgres/copy.h"
+#include "worker/postgres/postgres.sql.h"
 #include "worker/postgres/split.h"
 
 static const Setting CONNECTION[] = {
@@ -40,7 +41,7 @@ static bool check_connection(const json_t *connection, json_t *secrets, GError *
     return true;
 }
 
-static bool check_collection(const json_t *collection, GError **error)
+static bool check_collection(const json_t *collection, json_t *secrets, GError **error)
 {
     if (json_get(collection, "table") && json_get(collection, "query"))
         return fail_setting(error, "query", "cannot stand beside table. Remove one of the two");
@@ -59,6 +60,12 @@ static char *ping(Source *source, GError **error)
                                            NULL, error)
                              : NULL;
     return g_strdup(json_string_value(detail));
+}
+
+static json_t *discover(Source *source, GError **error)
+{
+    g_autoptr(Db) db = relation_connect(source, error);
+    return db ? db_get_json(db, SQL_DISCOVER, NULL, error) : NULL;
 }
 
 static bool batches(Source *source, Plan *plan, GError **error)
@@ -95,6 +102,7 @@ const Connector POSTGRES_CONNECTOR = {
              check_connection, check_collection},
     .strategy = {.batches = batches, .fold = connector_fold_watermarks},
     .ping = ping,
+    .discover = discover,
     .read = copy_batch,
     .hold = hold,
     .clean_up = clean_up,

@@ -1,246 +1,186 @@
 #include "worker/rest/pager.h"
 
-#include "worker/format/json_stream.h"
-#include "worker/rest/http.h"
-#include "worker/rest/path.h"
 #include "worker/rest/request.h"
-#include "worker/rest/window.h"
 
-/* What a page can say about the rest, by the setting under `page` that points at it. */
-typedef enum { NEXT, URL, MORE, DONE, TOTAL, CLUES } Clue;
-static const char *const CLUE_SETTINGS[CLUES] = {"next", "url", "more", "done", "total"};
+enum { MAX_EMPTY_PAGES = 1000, MAX_SAME_PAGES = 3 };
 
-/* Where APIs usually say that there is more. They are looked at only if the settings find no next page. */
-static const char *const USUAL_CLUES[] = {"next",          "next_page",       "next_cursor",
-                                          "nextPageToken", "@odata.nextLink", "has_more"};
-
-typedef struct {
-    const Source *source;
-    Path *records_path;
-    Path *paths[CLUES];
-    char *clues[CLUES]; /* of the last page */
-    char *usual[G_N_ELEMENTS(USUAL_CLUES)];
-    int64_t total; /* the least that any page declared, since a listing may shrink as we read it; or -1 */
-
-    /* Brent's method finds any cycle of pages, and remembers just one of them. */
-    char *landmark;
-    int64_t pages;
-} Pager;
-
-static void forget_page(Pager *pager)
-{
-    for (Clue clue = 0; clue < CLUES; clue++)
-        g_clear_pointer(&pager->clues[clue], g_free);
-    for (size_t i = 0; i < G_N_ELEMENTS(USUAL_CLUES); i++)
-        g_clear_pointer(&pager->usual[i], g_free);
-}
-
-static void pager_clear(Pager *pager)
-{
-    forget_page(pager);
-    g_clear_pointer(&pager->records_path, path_free);
-    for (Clue clue = 0; clue < CLUES; clue++)
-        g_clear_pointer(&pager->paths[clue], path_free);
-    g_free(pager->landmark);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Pager, pager_clear)
-
-static bool parse_paths(Pager *pager, const json_t *collection, GError **error)
-{
-    pager->records_path = path_parse(json_text(collection, "records"), "records", error);
-    if (!pager->records_path)
-        return false;
-    if (pager->records_path->root != PATH_BODY)
-        return fail_setting(error, "records", "must be a path into the body, as body.items");
-    for (Clue clue = 0; clue < CLUES; clue++) {
-        const char *text = json_text(json_get(collection, "page"), CLUE_SETTINGS[clue]);
-        g_autofree char *setting = g_strconcat("page.", CLUE_SETTINGS[clue], NULL);
-        pager->paths[clue] = text ? path_parse(text, setting, error) : NULL;
-        if (text && !pager->paths[clue])
-            return false;
-    }
-    return true;
-}
+const Setting PAGE_SETTINGS[] = {
+    {"next", SETTING_TEXT, .help = "A path to the next value of `${page}`; `last.id` reads the page's last record."},
+    {"url", SETTING_TEXT, .help = "A path to the next page's address; `link.next` reads the Link header."},
+    {"count", SETTING_TEXT, .choices = SETTING_CHOICES("pages", "records"),
+     .help = "`${page}` is a page's number, from 1, or an offset, from 0."},
+    {"first", SETTING_TEXT, .help = "The value of `${page}` in the first request. It may be `${resume}`."},
+    {"more", SETTING_TEXT, .help = "A path to a flag that is true while there are more pages."},
+    {"done", SETTING_TEXT, .help = "A path to a flag that is true on the last page."},
+    {"total", SETTING_TEXT, .help = "A path to the number of records in all pages. Ending short of it is an error."},
+    {"order", SETTING_TEXT, .choices = SETTING_CHOICES("newest_first", "oldest_first"),
+     .help = "How the records are sorted by their watermark, if they are."},
+    {"verify", SETTING_BOOLEAN, .fallback = "true",
+     .help = "Whether to make sure that counted pages have not shifted."},
+    {"max", SETTING_INTEGER, .fallback = "1000000", .min = 1, .help = "The most pages in one listing."},
+    {},
+};
 
 bool pager_check(const json_t *collection, GError **error)
 {
-    g_auto(Pager) pager = {0};
-    if (!parse_paths(&pager, collection, error))
-        return false;
+    const json_t *page = json_get(collection, "page");
     bool uses_page = request_uses(collection, "page");
-    if (pager.paths[NEXT] && pager.paths[URL])
-        return fail_setting(error, "page.url", "cannot stand beside page.next. Remove one of the two");
-    if (pager.paths[MORE] && pager.paths[DONE])
+    int ways = !!json_get(page, "next") + !!json_get(page, "url") + !!json_get(page, "count");
+    if (ways > 1)
+        return fail_setting(error, "page", "may have only one of next, url and count");
+    if (json_get(page, "more") && json_get(page, "done"))
         return fail_setting(error, "page.done", "cannot stand beside page.more. Remove one of the two");
-    if (pager.paths[NEXT] && !uses_page)
+    if (json_get(page, "next") && !uses_page)
         return fail_setting(error, "page.next",
                             "needs \"${page}\" somewhere in the request. If it points at an address, use page.url");
-    if (uses_page && !pager.paths[NEXT] && !pager.paths[URL])
+    if (json_get(page, "count") && !uses_page)
+        return fail_setting(error, "page.count", "needs \"${page}\" somewhere in the request");
+    if (uses_page && !ways)
         return fail_setting(error, "page.next", "is missing, though the request uses ${page}");
+    if (json_get(page, "count") &&
+        !g_ascii_string_to_signed(json_text(page, "first") ?: "0", 10, 0, INT32_MAX, NULL, NULL))
+        return fail_setting(error, "page.first", "must be a whole number, beside page.count");
     return true;
 }
 
-static bool feed(void *stream, const char *data, size_t size, GError **error)
+static int64_t count_up(json_t *state, const char *name, bool goes_on)
 {
-    return json_stream_feed(stream, data, size, error);
+    int64_t count = goes_on ? json_int(state, name) + 1 : 0;
+    json_object_set_new(state, name, json_integer(count));
+    return count;
 }
 
-static char *find_in_record(const GString *record, const Path *path)
+/* An API may mint a new token for every page and still never move. */
+static bool check_fresh(const json_t *settings, json_t *state, const Page *page, GError **error)
 {
-    char *value = NULL;
-    g_autoptr(JsonStream) stream = json_stream_new(NULL, NULL);
-    json_stream_watch(stream, path->steps, &value);
-    if (json_stream_feed(stream, record->str, record->len, NULL))
-        json_stream_finish(stream, NULL);
-    return value;
+    bool is_same = page->count && (page->count == 1 || page->first != page_last(page)) &&
+                   (uint64_t)json_int(state, "digest") == page->all;
+    json_object_set_new(state, "digest", json_integer((json_int_t)page->all));
+    if (count_up(state, "same", is_same) >= MAX_SAME_PAGES)
+        return fail(error, ERROR_PERMANENT,
+                    "the pages have the same records, and would never end. Check where the request has ${page}, or set "
+                    "page.total or page.more");
+    if (count_up(state, "empty", !page->count) > MAX_EMPTY_PAGES)
+        return fail(error, ERROR_PERMANENT, "%d pages in a row were empty, and they may never end", MAX_EMPTY_PAGES);
+    if (json_int(json_get(state, "at"), "number") >= json_int(settings, "max"))
+        return fail(error, ERROR_PERMANENT,
+                    "there are more than %" G_GINT64_FORMAT " pages. If they do end, raise page.max",
+                    json_int(settings, "max"));
+    return true;
 }
 
-static bool read_page(Pager *pager, Http *http, const char *url, const json_t *variables, JsonRecords *records,
-                      GError **error)
+/* Brent's method finds any cycle of positions, and remembers just one of them. */
+static bool check_advancing(json_t *state, const json_t *next, GError **error)
 {
-    forget_page(pager);
-    g_autoptr(GString) last = g_string_new(NULL);
-    g_autoptr(JsonStream) stream = json_stream_new(pager->records_path->steps, records);
-    for (Clue clue = 0; clue < CLUES; clue++) {
-        if (pager->paths[clue] && pager->paths[clue]->root == PATH_BODY)
-            json_stream_watch(stream, pager->paths[clue]->steps, &pager->clues[clue]);
-        if (pager->paths[clue] && pager->paths[clue]->root == PATH_LAST)
-            json_stream_keep_last(stream, last);
+    json_t *way = json_get(next, "page") ?: json_get(next, "url");
+    if (json_equal(way, json_get(state, "landmark")))
+        return fail(error, ERROR_PERMANENT,
+                    "the pages repeat, and would never end. If a flag marks the last one, set page.more or page.done");
+    int64_t number = json_int(next, "number");
+    if ((number & (number - 1)) == 0)
+        json_object_set(state, "landmark", way);
+    return true;
+}
+
+/* Sets `*total` to what this page declares, or -1. The state keeps the least, since a listing may shrink or grow. */
+static bool read_total(const json_t *settings, json_t *state, const Page *page, int64_t *total, GError **error)
+{
+    if (!g_ascii_string_to_signed(page->clues[CLUE_TOTAL].text ?: "", 10, 0, INT64_MAX, total, NULL))
+        *total = -1;
+    else if (!json_get(state, "total") || *total < json_int(state, "total"))
+        json_object_set_new(state, "total", json_integer(*total));
+    return !json_get(settings, "total") || json_get(state, "total") ||
+           fail(error, ERROR_TRANSIENT, "the answer has no number where page.total points");
+}
+
+/* Whether the way on is a page's number or an offset, though the API presents it as a token or an address. */
+static bool looks_counted(const json_t *settings, const json_t *next)
+{
+    int64_t number = json_int(next, "number"), before = json_int(next, "before"), value;
+    g_autofree char *token = json_scalar_text(json_get(next, "page"));
+    if (token)
+        return !g_str_has_prefix(json_text(settings, "next"), "last") &&
+               g_ascii_string_to_signed(token, 10, 0, INT64_MAX, &value, NULL) &&
+               (value == before || value == before + 1 || value == number || value == number + 1);
+    g_autoptr(GRegex) counter = g_regex_new("[?&](?:p|page(?:_?n\\w*|(?:\\[|%5B)\\w+(?:]|%5D))?|\\w*offset|(?:\\$|%24)?"
+                                            "skip|start(?:_?at|_?index)?|from)=(\\d{1,18})(?:&|$)",
+                                            G_REGEX_CASELESS, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    for (g_regex_match(counter, json_text(next, "url"), 0, &match); g_match_info_matches(match);
+         g_match_info_next(match, NULL)) {
+        g_autofree char *digits = g_match_info_fetch(match, 1);
+        if (g_ascii_strtoll(digits, NULL, 10) <= before + number + 1)
+            return true;
     }
-    char *usual_paths[G_N_ELEMENTS(USUAL_CLUES)][2] = {0};
-    for (size_t i = 0; i < G_N_ELEMENTS(USUAL_CLUES); i++) {
-        usual_paths[i][0] = (char *)USUAL_CLUES[i];
-        json_stream_watch(stream, usual_paths[i], &pager->usual[i]);
+    return false;
+}
+
+/* Adds to `next` the way to it, unless the page gives none. */
+static void find_way_on(const json_t *settings, const json_t *at, const Page *page, json_t *next)
+{
+    bool verifies = json_flag(settings, "verify");
+    const Found *token = &page->clues[json_get(settings, "url") ? CLUE_URL : CLUE_NEXT];
+    if (json_get(settings, "count")) {
+        bool by_records = json_text_is(settings, "count", "records");
+        bool overlaps = by_records && verifies && page->count > 1; /* of a page of one, nothing else would be left */
+        json_object_set_new(next, "page",
+                            json_integer(json_int(at, "page") + (by_records ? page->count - overlaps : 1)));
+        json_object_update_new(next, json_pack("{sb sb}", "counted", verifies, "overlaps", overlaps));
+    } else if (token->text && *token->text && strcmp(token->text, "false") != 0) {
+        json_object_set_new(next, json_get(settings, "url") ? "url" : "page",
+                            json_get(settings, "url") ? json_string(token->text) : found_to_variable(token));
+        json_object_set_new(next, "counted", json_boolean(verifies && looks_counted(settings, next)));
     }
-
-    json_auto_t *headers = request_headers(pager->source->settings, variables, error);
-    if (!headers || !http_get(http, url, headers, feed, stream, error) || !json_stream_finish(stream, error))
-        return false;
-
-    for (Clue clue = 0; clue < CLUES; clue++) {
-        const Path *path = pager->paths[clue];
-        if (path && path->root == PATH_HEADER)
-            pager->clues[clue] = http_header(http, path->steps[0]);
-        else if (path && path->root == PATH_LINK)
-            pager->clues[clue] = http_link(http, path->steps[0]);
-        else if (path && path->root == PATH_LAST)
-            pager->clues[clue] = find_in_record(last, path);
-        if (path && path->root == PATH_LAST && last->len && !pager->clues[clue])
-            return fail(error, ERROR_PERMANENT, "the last record has nothing where page.%s points",
-                        CLUE_SETTINGS[clue]);
-    }
-    return true;
 }
 
-static bool is_set(const char *value)
+/* A declared flag overrules the token, which some APIs go on sending. */
+static bool heed_flag(const json_t *settings, const Page *page, bool has_way, bool *is_last, GError **error)
 {
-    return value && *value && strcmp(value, "false") != 0;
-}
-
-/* A missing or misspelt `page` looks just like a last page, and would load page one and succeed. */
-static bool check_nothing_overlooked(const Pager *pager, const Http *http, GError **error)
-{
-    g_autofree char *link = http_link(http, "next");
-    if (link)
-        return fail_setting(error, "page", "finds no second page, but the Link header has one. Set {url: link.next}");
-    for (size_t i = 0; i < G_N_ELEMENTS(USUAL_CLUES); i++)
-        if (is_set(pager->usual[i]) && strcmp(pager->usual[i], "0") != 0)
-            return fail_setting(error, "page",
-                                "finds no second page, but the first has a value in \"%s\". "
-                                "Point page.next or page.url at the way on, or page.more at a flag",
-                                USUAL_CLUES[i]);
-    return true;
-}
-
-static bool read_total(Pager *pager, GError **error)
-{
-    int64_t total;
-    if (pager->clues[TOTAL] && g_ascii_string_to_signed(pager->clues[TOTAL], 10, 0, INT64_MAX, &total, NULL))
-        pager->total = pager->total < 0 ? total : MIN(total, pager->total);
-    if (pager->paths[TOTAL] && pager->total < 0)
-        return fail(error, ERROR_TRANSIENT, "the answer has no number where page.total points");
-    return true;
-}
-
-/* Sets `*onward` to the next token or address, or to NULL after the last page. A declared flag
- * overrules the token, which some APIs go on sending. */
-static bool find_way_on(Pager *pager, const Http *http, const char **onward, GError **error)
-{
-    const char *token = pager->clues[NEXT] ?: pager->clues[URL];
-    *onward = is_set(token) ? token : NULL;
-    Clue flag = pager->paths[MORE] ? MORE : DONE;
-    if (!pager->paths[flag])
-        return *onward || pager->pages > 1 || check_nothing_overlooked(pager, http, error);
-
-    g_autofree char *said = g_ascii_strdown(pager->clues[flag] ?: "", -1);
+    bool is_more = json_get(settings, "more") != NULL;
+    g_autofree char *said = g_ascii_strdown(page->clues[is_more ? CLUE_MORE : CLUE_DONE].text ?: "", -1);
     bool raised = g_strv_contains(SETTING_CHOICES("true", "1"), said);
     if (!raised && !g_strv_contains(SETTING_CHOICES("false", "0"), said))
         return fail(error, ERROR_TRANSIENT, "the answer has neither true nor false where page.%s points",
-                    CLUE_SETTINGS[flag]);
-    if (raised == (flag == DONE))
-        *onward = NULL;
-    else if (!*onward)
-        return fail(error, ERROR_TRANSIENT, "the answer says that there are more pages, but gives no way to the next");
-    return true;
+                    is_more ? "more" : "done");
+    *is_last = raised != is_more;
+    return *is_last || has_way ||
+           fail(error, ERROR_TRANSIENT, "the answer says that there are more pages, but gives no way to the next");
 }
 
-static bool check_advancing(Pager *pager, const char *onward, GError **error)
+bool pager_advance(const json_t *collection, json_t *state, const Page *page, GError **error)
 {
-    if (!g_utf8_validate(onward, -1, NULL))
-        return fail(error, ERROR_PERMANENT, "the way to the next page is not UTF-8");
-    if (g_strcmp0(onward, pager->landmark) == 0)
-        return fail(error, ERROR_PERMANENT,
-                    "the pages repeat, and would never end. If a flag marks the last one, set page.more or page.done");
-    if ((pager->pages & (pager->pages - 1)) == 0) {
-        g_free(pager->landmark);
-        pager->landmark = g_strdup(onward);
-    }
-    return true;
-}
-
-static bool read_pages(Pager *pager, Http *http, Batch *batch, JsonRecords *records, GError **error)
-{
-    const Source *source = pager->source;
-    json_auto_t *variables = json_deep_copy(batch->spec);
-    json_object_set(variables, "page", json_get(json_get(source->settings, "page"), "first"));
-    for (const char *onward = NULL;;) {
-        g_autofree char *url = onward && pager->paths[URL]
-                                   ? g_strdup(onward)
-                                   : request_url(source->connection, source->settings, variables);
-        if (!url)
-            return fail_setting(error, "request.path", "uses a variable that has no value");
-        pager->pages++;
-        if (!read_page(pager, http, url, variables, records, error) || !read_total(pager, error) ||
-            !find_way_on(pager, http, &onward, error))
-            return false;
-        if (pager->pages == 1) {
-            g_autofree char *date = http_header(http, "Date");
-            window_heed_clock(source->settings, batch->accumulator, date);
-        }
-        if (!onward)
-            return true;
-        if (!check_advancing(pager, onward, error))
-            return false;
-        json_object_set_new(variables, "page", json_string(onward));
-    }
-}
-
-bool pager_read(const Source *source, Batch *batch, GError **error)
-{
-    g_auto(Pager) pager = {.source = source, .total = -1};
-    g_autoptr(Http) http = http_new(source->connection);
-    g_autoptr(JsonRecords) records = json_records_new(batch, json_get(source->settings, "watermark"));
-    if (!parse_paths(&pager, source->settings, error))
+    const json_t *settings = json_get(collection, "page"), *at = json_get(state, "at");
+    int64_t fresh = MAX(page->count - json_flag(at, "overlaps"), 0), reached = json_int(at, "before") + fresh, total;
+    if (!check_fresh(settings, state, page, error) || !read_total(settings, state, page, &total, error))
         return false;
-    if (!read_pages(&pager, http, batch, records, error)) {
-        http_explain(http, error);
+    json_auto_t *next =
+        json_pack("{sI sI}", "number", (json_int_t)json_int(at, "number") + 1, "before", (json_int_t)reached);
+    find_way_on(settings, at, page, next);
+    bool has_way = json_get(next, "page") || json_get(next, "url");
+    /* A short page is not the last: an API may filter after it has cut the page. */
+    bool is_last = json_get(settings, "count") ? !fresh || (total >= 0 && reached >= total) : !has_way;
+    bool has_flag = json_get(settings, "more") || json_get(settings, "done");
+    if (has_flag && !heed_flag(settings, page, has_way, &is_last, error))
         return false;
-    }
-    if (json_records_count(records) < pager.total)
+    /* A missing or misspelt `page` looks just like a last page, and would load page one and succeed. */
+    if (!has_way && !has_flag && page->overlooked &&
+        (page->count || !g_str_has_prefix(json_text(settings, "next") ?: "", "last")))
+        return fail_setting(error, "page",
+                            "finds no second page, but the first has a value at %s. Point page.next or page.url at the "
+                            "way on, or page.more at a flag",
+                            page->overlooked);
+    if (is_last && reached < json_int(state, "total"))
         return fail(error, ERROR_TRANSIENT,
-                    "the pages of %s ended after %" G_GINT64_FORMAT " of the %" G_GINT64_FORMAT
-                    " records that it declared",
-                    source->name, json_records_count(records), pager.total);
-    json_records_finish(records);
-    return true;
+                    "the pages ended after %" G_GINT64_FORMAT " of the %" G_GINT64_FORMAT " records that were declared",
+                    reached, json_int(state, "total"));
+    if (!is_last && !check_advancing(state, next, error))
+        return false;
+    return (is_last ? json_object_del(state, "at") : json_object_set(state, "at", next)) == 0;
+}
+
+void pager_return(json_t *state, json_t *position)
+{
+    json_object_set(state, "at", position);
+    json_object_del(state, "landmark");
+    json_object_del(state, "digest");
 }

@@ -1,94 +1,69 @@
 #include "worker/rest/rest.h"
 
-#include "worker/rest/http.h"
+#include "worker/rest/additions.h"
+#include "worker/rest/listing.h"
 #include "worker/rest/pager.h"
+#include "worker/rest/plan.h"
 #include "worker/rest/request.h"
 #include "worker/rest/window.h"
 
-static const Setting AUTH[] = {
-    {"bearer", SETTING_TEXT, .secret = true, .help = "A token, sent as `Authorization: Bearer TOKEN`."},
-    {"header", SETTING_PAIRS, .secret = true, .help = "Headers that hold credentials, as `{X-Api-Key: KEY}`."},
-    {},
-};
-
-static const Setting CONNECTION[] = {
-    {"url", SETTING_TEXT, .required = true, .help = "The API's base address. No request leaves its origin."},
-    {"auth", SETTING_GROUP, .members = AUTH},
-    {"headers", SETTING_PAIRS, .help = "Headers for every request."},
-    {"timeout", SETTING_DURATION, .fallback = "5m", .min = 100, .max = DAY_MS,
-     .help = "The deadline of one request. Connecting has 10 s at most, and silence 60 s."},
-    {},
-};
-
-static const Setting REQUEST[] = {
-    {"path", SETTING_TEXT, .identity = true, .help = "Added to the connection's `url`."},
-    {"query", SETTING_PAIRS, .identity = true,
-     .help = "Parameters. Values may use `${page}`, `${window.from}` and `${window.to}`; one that is unset leaves "
-             "its parameter out."},
-    {"headers", SETTING_PAIRS, .help = "Headers, with the same variables."},
-    {},
-};
-
-static const Setting PAGE[] = {
-    {"next", SETTING_TEXT, .help = "A path to the next value of `${page}`; `last.id` reads the page's last record."},
-    {"url", SETTING_TEXT, .help = "A path to the next page's address; `link.next` reads the Link header."},
-    {"first", SETTING_TEXT, .help = "The value of `${page}` in the first request."},
-    {"more", SETTING_TEXT, .help = "A path to a flag that is true while there are more pages."},
-    {"done", SETTING_TEXT, .help = "A path to a flag that is true on the last page."},
-    {"total", SETTING_TEXT, .help = "A path to the number of records in all pages. Ending short of it is an error."},
-    {},
-};
-
-static const Setting WINDOW[] = {
-    {"start", SETTING_TEXT, .identity = true, .help = "Where a first read begins: a date, a time or a number."},
-    {"step", SETTING_DURATION, .min = 1000, .max = 36500 * DAY_MS,
-     .help = "The length of one window. Each is a batch. Needs `start`, and `${window.to}` in the request."},
-    {"format", SETTING_TEXT, .choices = SETTING_CHOICES("rfc3339", "date", "epoch_seconds", "epoch_millis", "number"),
-     .help = "How `${window.from}` and `${window.to}` are written. By default `rfc3339` for times, and `number` "
-             "for a counter."},
-    {"lookback", SETTING_TEXT,
-     .help = "How far before the checkpoint to start: a duration for a time (default 10m), a count for a counter "
-             "(default 1000)."},
-    {},
-};
+static const Setting CONNECTION[] = {API_SETTINGS("5m"), {"auth", SETTING_GROUP, .members = AUTH_SETTINGS}, {}};
 
 static const Setting COLLECTION[] = {
-    {"request", SETTING_GROUP, .members = REQUEST},
+    {"request", SETTING_GROUP, .members = REQUEST_SETTINGS},
     {"records", SETTING_TEXT, .fallback = "body", .identity = true, .help = "A path to the list of records."},
-    {"page", SETTING_GROUP, .members = PAGE},
-    {"window", SETTING_GROUP, .members = WINDOW},
+    {"page", SETTING_GROUP, .members = PAGE_SETTINGS},
+    {"window", SETTING_GROUP, .members = WINDOW_SETTINGS},
+    {"resume", SETTING_GROUP, .members = RESUME_SETTINGS, .is_optional = true},
+    {"for_each", SETTING_ANY,
+     .help = "A list of maps, or a collection's name. The request is made for each item or row, as `${parent.NAME}`."},
+    {"add", SETTING_PAIRS, .help = "Fields to add to each record, as `{team: parent.team, at: record.meta.updated}`."},
+    {"tree", SETTING_GROUP, .members = TREE_SETTINGS, .is_optional = true},
+    {"backfill", SETTING_TEXT, .help = "For a feed of events, the collection that lists what there was before them."},
+    RULES_SETTING,
     {},
 };
 
-static bool check_collection(const json_t *collection, GError **error)
+static bool check_collection(const json_t *collection, json_t *secrets, GError **error)
 {
-    return request_check(collection, error) && pager_check(collection, error) && window_check(collection, error);
+    g_autoptr(Rules) rules = rules_new(collection, NULL, error);
+    return rules && request_check(collection, secrets, error) && pages_check(collection, error) &&
+           pager_check(collection, error) && window_check(collection, error) &&
+           rest_plan_check(collection, secrets, error);
 }
 
 static char *ping(Source *source, GError **error)
 {
-    g_autoptr(Http) http = http_new(source->connection);
-    const char *url = json_text(source->connection, "url");
+    g_autoptr(Api) api = api_new(source, REST_SILENCE_S);
+    g_autofree char *base = api_base(api, error);
+    if (!base)
+        return NULL;
     g_autoptr(GError) problem = NULL;
     /* Many an API has nothing at its base address. That it says so shows that it is there. */
-    if (!http_get(http, url, NULL, NULL, NULL, &problem) &&
-        !(http_status(http) / 100 == 4 && error_is(problem, ERROR_PERMANENT))) {
-        http_explain(http, &problem);
+    if (!api_call(api, &(HttpCall){.url = base}, &(ApiReader){0}, &problem) &&
+        !(http_status(api_http(api)) / 100 == 4 && error_is(problem, ERROR_PERMANENT))) {
         g_propagate_error(error, g_steal_pointer(&problem));
         return NULL;
     }
-    return g_strdup_printf("GET %s answered %ld", url, http_status(http));
+    return g_strdup_printf("GET %s answered %ld", base, http_status(api_http(api)));
+}
+
+static char *probe(Source *source, GError **error)
+{
+    json_auto_t *spec = rest_plan_sample(source, error);
+    return !spec ? NULL : json_is_null(spec) ? g_strdup("for_each has no item") : listing_probe(source, spec, error);
 }
 
 static bool read_batch(Source *source, Batch *batch, GError **error)
 {
-    return pager_read(source, batch, error) && window_close(source->settings, batch->accumulator, error);
+    return rest_plan_check_address(source, batch, error) && listing_read(source, batch, error);
 }
 
 const Connector REST_CONNECTOR = {
-    .spec = {"rest", "An HTTP API that answers in JSON.", CONNECTION, COLLECTION, http_check_connection,
-             check_collection},
-    .strategy = {.batches = window_plan, .fold = connector_fold_watermarks},
+    .spec = {"rest", "An HTTP API that answers in JSON.", CONNECTION, COLLECTION, api_check_connection,
+             check_collection, api_needs_coordinator},
+    .strategy = {.batches = rest_plan, .fold = window_fold},
     .ping = ping,
+    .probe = probe,
     .read = read_batch,
 };

@@ -1,4 +1,4 @@
-/* The `rest` connector: pages of JSON over HTTP, with time windows as parallel batches. */
+/* The `rest` connector: pages of JSON over HTTP, with time windows, items and folders as parallel batches. */
 #pragma once
 
 #include "worker/connector.h"

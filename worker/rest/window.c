@@ -5,91 +5,65 @@
 #include "common/accumulator.h"
 #include "common/watermark.h"
 #include "worker/rest/request.h"
+#include "worker/rest/time_format.h"
 
 enum { MAX_WINDOWS = 50000 };
-
-/* The years 1 to 9999. */
-static const int64_t EARLIEST_MS = -62135596800000, LATEST_MS = 253402300799000;
 
 /* As seconds this is the year 2001. A counter and a time cannot be told apart above it. */
 static const char LEAST_EPOCH[] = "1000000000";
 
-static const char *format_of(const json_t *collection)
+const Setting WINDOW_SETTINGS[] = {
+    {"start", SETTING_TEXT, .identity = true, .help = "Where a first read begins: a date, a time or a number."},
+    {"step", SETTING_DURATION, .min = 1000, .max = 36500 * DAY_MS,
+     .help = "The length of one window. Each is a batch. Needs `start`, and `${window.to}` in the request."},
+    {"format", SETTING_TEXT,
+     .help = "How the API spells times: `rfc3339` (the default), `date`, `http`, `epoch_seconds`, `epoch_millis`, "
+             "`epoch_micros`, or a pattern such as `%Y-%m-%d %H:%M`. `number` is for a counter."},
+    {"zone", SETTING_TEXT, .help = "The time zone of dates, patterns, and times that name none. By default, UTC."},
+    {"lookback", SETTING_TEXT,
+     .help = "How far before the checkpoint to start: a duration for a time (default 10m), a count for a counter "
+             "(default 1000)."},
+    {"retention", SETTING_DURATION,
+     .help = "How long a feed keeps its events. After a longer gap, its `backfill` runs again."},
+    {},
+};
+
+/* For a collection that has been checked. */
+static TimeFormat format_of(const json_t *collection)
 {
-    return json_text(json_get(collection, "window"), "format") ?: "";
+    TimeFormat format;
+    time_format_init(&format, json_get(collection, "window"), NULL);
+    return format;
 }
 
-static int64_t epoch_unit_ms(const char *format)
-{
-    return strcmp(format, "epoch_seconds") == 0 ? SECOND_MS : strcmp(format, "epoch_millis") == 0;
-}
-
-/* GLib does not pad %Y, so the year is written as its century and the rest. */
-static char *spell(int64_t time_ms, const char *clock)
-{
-    g_autoptr(GDateTime) epoch = g_date_time_new_from_unix_utc(0);
-    g_autoptr(GDateTime) time =
-        g_date_time_add(epoch, CLAMP(time_ms, EARLIEST_MS, LATEST_MS) * G_TIME_SPAN_MILLISECOND);
-    g_autofree char *pattern = g_strconcat("%C%y-%m-%d", clock, NULL);
-    return g_date_time_format(time, pattern);
-}
-
-/* A time in a checkpoint, to the millisecond. */
-static char *spell_position(int64_t time_ms)
-{
-    return spell(time_ms, time_ms % SECOND_MS ? "T%T.%fZ" : "T%TZ");
-}
-
-/* A window's end in a request. Takes whole ticks. */
-static json_t *spell_edge(int64_t time_ms, const char *format)
-{
-    int64_t unit_ms = epoch_unit_ms(format);
-    if (unit_ms)
-        return json_sprintf("%" G_GINT64_FORMAT, MAX(time_ms, 0) / unit_ms);
-    g_autofree char *text = spell(time_ms, strcmp(format, "date") == 0 ? "" : "T%TZ");
-    return json_string(text);
-}
-
-/* Reads an ISO 8601 time, or an epoch number where the format is one. Rounds down. */
-static bool read_time(const char *text, const char *format, int64_t *time_ms)
-{
-    int64_t unit_ms = epoch_unit_ms(format);
-    if (unit_ms && watermark_kind(text) == WATERMARK_NUMBER) {
-        *time_ms = CLAMP(g_ascii_strtoll(text, NULL, 10), 0, LATEST_MS / unit_ms) * unit_ms;
-        return true;
-    }
-    g_autoptr(GDateTime) time = watermark_parse_time(text);
-    if (time)
-        *time_ms = g_date_time_to_unix(time) * SECOND_MS + g_date_time_get_microsecond(time) / 1000;
-    return time != NULL;
-}
-
-static bool is_counter(const char *text, const char *format)
+static bool is_counter(const char *text, const TimeFormat *format)
 {
     if (watermark_kind(text) != WATERMARK_NUMBER)
         return false;
-    return strcmp(format, "number") == 0 || (!*format && watermark_compare(text, LEAST_EPOCH) < 0);
+    return strcmp(format->name, "number") == 0 || (!*format->name && watermark_compare(text, LEAST_EPOCH) < 0);
 }
 
-static bool check_position(const char *text, const char *format, const char *setting, GError **error)
+static bool check_position(const char *text, const TimeFormat *format, const char *setting, GError **error)
 {
     int64_t time_ms;
-    if (is_counter(text, format) || (strcmp(format, "number") != 0 && read_time(text, format, &time_ms)))
+    bool counts = strcmp(format->name, "number") == 0;
+    if (is_counter(text, format) || (!counts && time_format_read(format, text, &time_ms)))
         return true;
     if (watermark_kind(text) == WATERMARK_NUMBER)
         return fail_setting(error, "window.format", "must say what %s %s is: epoch_seconds, epoch_millis or number",
                             setting, text);
     return fail_setting(error, setting, "has \"%.100s\", which is not %s", text,
-                        strcmp(format, "number") == 0 ? "a number" : "a number or a time as 2024-01-31T09:00:00Z");
+                        counts ? "a number" : "a number or a time as 2024-01-31T09:00:00Z");
 }
 
 bool window_check(const json_t *collection, GError **error)
 {
     const json_t *window = json_get(collection, "window");
     const char *start = json_text(window, "start");
+    g_auto(TimeFormat) format = {0};
     Lookback lookback;
-    if (!lookback_parse(json_text(window, "lookback"), &lookback, error) ||
-        (start && !check_position(start, format_of(collection), "window.start", error)))
+    if (!time_format_init(&format, window, error) || !lookback_parse(json_text(window, "lookback"), &lookback, error) ||
+        (start && !check_position(start, &format, "window.start", error)))
         return false;
     bool uses_from = request_uses(collection, "window.from"), uses_to = request_uses(collection, "window.to");
     if ((uses_from || uses_to) && !json_array_size(json_get(collection, "watermark")))
@@ -100,7 +74,7 @@ bool window_check(const json_t *collection, GError **error)
         return true;
     if (!uses_from || !uses_to)
         return fail_setting(error, "window.step", "needs both \"${window.from}\" and \"${window.to}\" in the request");
-    if (!start || is_counter(start, format_of(collection)))
+    if (!start || is_counter(start, &format))
         return fail_setting(error, "window.step", "needs a time in window.start, where the first window begins");
     return true;
 }
@@ -138,100 +112,175 @@ static char *count_back(const char *position, int64_t count)
     return g_strdup(count || !*significant ? "0" : significant);
 }
 
-static void plan_counter(const char *position, int64_t lookback, Plan *plan)
-{
-    g_autofree char *from = count_back(position, lookback + 1);
-    json_array_append_new(plan->batches, json_pack("{ss}", "window.from", from));
-}
-
 static int64_t round_down(int64_t value, int64_t unit)
 {
     return value - (value % unit + unit) % unit;
 }
 
-static bool plan_windows(const json_t *collection, int64_t from_ms, int64_t bound_ms, Plan *plan, GError **error)
+/* Takes over `from` and `to`, which may be NULL. */
+static void add_window(json_t *batches, const json_t *base, json_t *from, json_t *to)
 {
-    const char *format = format_of(collection);
-    int64_t tick_ms = strcmp(format, "date") == 0 ? DAY_MS : SECOND_MS;
-    int64_t end_ms = round_down(bound_ms, tick_ms) + tick_ms;
-    from_ms = MIN(round_down(from_ms, tick_ms), end_ms - tick_ms);
+    json_t *spec = json_copy((json_t *)base);
+    json_object_del(spec, "from");
+    json_object_del(spec, "to");
+    json_object_update_new(spec, json_pack("{so* so*}", "from", from, "to", to));
+    json_array_append_new(batches, spec);
+}
+
+/* What an earlier run has read holds few rows that are new, so it is one window, however long. */
+static bool add_windows(const json_t *collection, const Span *span, int64_t tick_ms, const int64_t edges_ms[2],
+                        const json_t *base, json_t *batches, GError **error)
+{
+    int64_t end_ms = round_down(edges_ms[1], tick_ms) + tick_ms;
+    int64_t from_ms = MIN(round_down(edges_ms[0], tick_ms), end_ms - tick_ms);
     int64_t step_ms = json_int(json_get(collection, "window"), "step") ?: end_ms - from_ms;
     step_ms = MAX(round_down(step_ms, tick_ms), tick_ms);
-    if ((end_ms - from_ms) / step_ms > MAX_WINDOWS)
+    int64_t to_ms = MAX(from_ms, span->read_to_ms ? round_down(span->read_to_ms, tick_ms) : from_ms) + step_ms;
+    if ((end_ms - to_ms) / step_ms >= MAX_WINDOWS)
         return fail_setting(error, "window.step", "makes more than %d windows. Make it longer", MAX_WINDOWS);
-    for (; from_ms < end_ms; from_ms += step_ms)
-        json_array_append_new(plan->batches,
-                              json_pack("{so so}", "window.from", spell_edge(from_ms - tick_ms, format), "window.to",
-                                        spell_edge(MIN(from_ms + step_ms, end_ms), format)));
-    plan->overlaps = true;
+    for (; from_ms < end_ms; from_ms = to_ms, to_ms += step_ms)
+        add_window(batches, base, json_integer(from_ms), json_integer(MIN(to_ms, end_ms)));
     return true;
 }
 
-static void lower_bounds(const json_t *collection, json_t *accumulator, int64_t time_ms)
+bool window_plan(const json_t *collection, const Span *span, const json_t *base, json_t *batches, GError **error)
 {
-    g_autofree char *bound = spell_position(time_ms);
-    json_each (field, json_get(collection, "watermark"))
-        accumulator_lower_bound(accumulator, json_string_value(field), bound);
-}
-
-bool window_plan(Source *source, Plan *plan, GError **error)
-{
-    const json_t *collection = source->settings, *window = json_get(collection, "window");
-    const json_t *fields = json_get(collection, "watermark");
-    const char *format = format_of(collection);
-    plan->format = ROWS_JSON;
-    if (!json_array_size(fields))
-        return json_array_append_new(plan->batches, json_object()) == 0;
-
-    int64_t bound_ms = g_get_real_time() / 1000;
-    lower_bounds(collection, plan->accumulator, bound_ms);
-    g_autofree char *address =
-        g_strndup(json_text(source->connection, "url"), strcspn(json_text(source->connection, "url"), "?"));
-    bool restarts =
-        source_restart_if_changed(source, plan, address, "The API's address has changed, so all rows were read.");
-
-    g_autofree char *position = restarts ? NULL : lowest_position(source->checkpoint, fields);
+    const json_t *window = json_get(collection, "window");
+    g_auto(TimeFormat) format = format_of(collection);
+    g_autofree char *position = lowest_position(span->position, json_get(collection, "watermark"));
+    const char *start = position ?: json_text(span->range, "from") ?: json_text(window, "start"), *end = json_text(span->range, "to");
     Lookback lookback = {0};
-    if (position && (!check_position(position, format, "watermark", error) ||
-                     !lookback_parse(json_text(window, "lookback"), &lookback, error)))
+    if ((start && !check_position(start, &format, span->range ? "--from" : "watermark", error)) ||
+        (end && !check_position(end, &format, "--to", error)) ||
+        (position && !lookback_parse(json_text(window, "lookback"), &lookback, error)))
         return false;
-    const char *start = position ?: json_text(window, "start");
-    int64_t start_ms;
-    if (start && read_time(start, format, &start_ms))
-        return plan_windows(collection, start_ms - lookback.duration_ms, bound_ms, plan, error);
-    if (start) {
-        plan_counter(start, lookback.count, plan);
+    if (strcmp(format.name, "number") == 0 || is_counter(start ?: end ?: "", &format)) {
+        g_autofree char *from = start ? count_back(start, lookback.count + 1) : NULL;
+        add_window(batches, base, json_string(from), json_string(end));
         return true;
     }
-    /* With no start, the first read is one window that has only an end. */
-    if (!plan_windows(collection, bound_ms, bound_ms, plan, error))
-        return false;
-    json_t *only = json_array_get(plan->batches, 0);
-    json_object_del(only, "window.from");
-    if (strcmp(format, "number") == 0)
-        json_object_del(only, "window.to");
+    int64_t edges_ms[2] = {0, span->bound_ms};
+    if (end)
+        time_format_read(&format, end, &edges_ms[1]);
+    if (start && time_format_read(&format, start, &edges_ms[0])) {
+        edges_ms[0] -= lookback.duration_ms;
+        return add_windows(collection, span, format.tick_ms, edges_ms, base, batches, error);
+    }
+    add_window(batches, base, NULL, json_integer(round_down(edges_ms[1], format.tick_ms) + format.tick_ms));
     return true;
+}
+
+json_t *window_closing(const json_t *collection, int64_t bound_ms, const json_t *base)
+{
+    g_auto(TimeFormat) format = format_of(collection);
+    Lookback lookback;
+    lookback_parse(json_text(json_get(collection, "window"), "lookback"), &lookback, NULL);
+    json_t *spec = json_copy((json_t *)base);
+    json_object_set_new(spec, "from", json_integer(round_down(bound_ms - lookback.duration_ms, format.tick_ms)));
+    return spec;
+}
+
+/* A window with no end reaches a little past the moment at which it is read. */
+static int64_t end_of(const json_t *spec, const TimeFormat *format)
+{
+    return json_get(spec, "to") ? json_int(spec, "to")
+                                : round_down(g_get_real_time() / 1000 + MINUTE_MS, format->tick_ms) + format->tick_ms;
+}
+
+void window_set_variables(const json_t *collection, const json_t *spec, json_t *variables)
+{
+    g_auto(TimeFormat) format = format_of(collection);
+    json_t *from = json_get(spec, "from"), *to = json_get(spec, "to");
+    if (json_is_integer(from))
+        json_object_set_new(variables, "window.from",
+                            time_format_spell(&format, json_integer_value(from) - format.tick_ms, -1));
+    else
+        json_object_set(variables, "window.from", from);
+    if (json_is_integer(to) || json_is_integer(from))
+        json_object_set_new(variables, "window.to", time_format_spell(&format, end_of(spec, &format), 1));
+    else
+        json_object_set(variables, "window.to", to);
+}
+
+bool window_split(const json_t *collection, const json_t *spec, const char *reached, json_t *added, GError **error)
+{
+    g_auto(TimeFormat) format = format_of(collection);
+    json_t *from = json_get(spec, "from"), *to = json_get(spec, "to");
+    if (!request_uses(collection, "window.from") || (!reached && !request_uses(collection, "window.to")) ||
+        (reached ? is_counter(reached, &format) : json_is_string(from) || (!from && !json_is_integer(to))))
+        return fail(error, ERROR_PERMANENT,
+                    "the listing cannot be split. That needs times in ${window.from}, and either ${window.to} or "
+                    "page.order: oldest_first");
+    int64_t middle_ms = json_integer_value(from) / 2 + end_of(spec, &format) / 2;
+    if (reached && !time_format_read(&format, reached, &middle_ms))
+        return check_position(reached, &format, "watermark", error);
+    middle_ms = round_down(middle_ms, format.tick_ms);
+    if (middle_ms <= json_integer_value(from)) {
+        g_autofree char *time = time_spell_position(middle_ms);
+        return fail(error, ERROR_PERMANENT,
+                    "more records share the time %s than the API gives for one query. Narrow the request in another "
+                    "way, as with for_each",
+                    time);
+    }
+    if (!reached)
+        add_window(added, spec, json_incref(from), json_integer(middle_ms));
+    add_window(added, spec, json_integer(middle_ms), json_incref(to));
+    return true;
+}
+
+bool window_is_past(const json_t *collection, const json_t *spec, const char *watermark)
+{
+    g_auto(TimeFormat) format = format_of(collection);
+    int64_t time_ms;
+    if (json_text(spec, "from"))
+        return watermark_compare(watermark, json_text(spec, "from")) < 0;
+    return json_get(spec, "from") && time_format_read(&format, watermark, &time_ms) &&
+           time_ms < json_int(spec, "from") - format.tick_ms;
+}
+
+void window_bound(const json_t *collection, json_t *accumulator, int64_t time_ms)
+{
+    g_autofree char *bound = time_spell_position(time_ms);
+    json_each (field, json_get(collection, "watermark"))
+        accumulator_lower_bound(accumulator, json_string_value(field), bound);
 }
 
 void window_heed_clock(const json_t *collection, json_t *accumulator, const char *date)
 {
     time_t now_s = date ? curl_getdate(date, NULL) : -1;
     if (now_s > 0)
-        lower_bounds(collection, accumulator, now_s * SECOND_MS);
+        window_bound(collection, accumulator, now_s * SECOND_MS);
+}
+
+/* `text` as a time in UTC, newly allocated; NULL if it is no time. */
+static char *respell(const json_t *collection, const char *text)
+{
+    g_auto(TimeFormat) format = format_of(collection);
+    int64_t time_ms;
+    return time_format_read(&format, text, &time_ms) ? time_spell_position(time_ms) : NULL;
+}
+
+void window_fold(const Source *source, json_t *accumulator, const Row *row)
+{
+    json_each (field, row->watermarks ? json_get(source->settings, "watermark") : NULL) {
+        const char *text = row->watermarks[field_index];
+        g_autofree char *time = text && watermark_kind(text) == WATERMARK_TEXT ? respell(source->settings, text) : NULL;
+        if (text)
+            accumulator_raise_watermark(accumulator, json_string_value(field), time ?: text);
+    }
 }
 
 bool window_close(const json_t *collection, json_t *accumulator, GError **error)
 {
-    const char *format = format_of(collection);
+    g_auto(TimeFormat) format = format_of(collection);
     json_each_member (field, highest, json_get(accumulator, "watermark")) {
         const char *text = json_string_value(highest);
-        int64_t time_ms;
-        if (!check_position(text, format, "watermark", error))
+        if (!check_position(text, &format, "watermark", error))
             return false;
-        if (watermark_kind(text) == WATERMARK_NUMBER && read_time(text, format, &time_ms)) {
-            g_autofree char *time = spell_position(time_ms);
+        g_autofree char *time =
+            watermark_kind(text) == WATERMARK_NUMBER || format.has_zone ? respell(collection, text) : NULL;
+        if (time)
             json_string_set(highest, time);
-        }
     }
     return true;
 }

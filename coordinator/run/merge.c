@@ -1,12 +1,11 @@
-#include "coordinator/merge.h"
+#include "coordinator/run/merge.h"
 
 #include "common/accumulator.h"
+#include "coordinator/run/merge.sql.h"
 
 json_t *merge_results(Store *store, int64_t run, const json_t *base, const json_t *plan, GError **error)
 {
-    g_autoptr(PGresult) rows = store_query(
-        store, "SELECT json_build_array(batch, attempt, rows_read), accumulator FROM tidemark.batch_results($1)",
-        DB_ARGS(run), error);
+    g_autoptr(PGresult) rows = store_query(store, SQL_LIST_RESULTS, DB_ARGS(run), error);
     if (!rows)
         return NULL;
 

@@ -39,8 +39,11 @@ int64_t run_id(const Run *run);
 /* False once the run has ended, though it may still be cleaning up. */
 bool run_holds_lease(const Run *run);
 
+/* Says, once, that it has started another run under our name, which is now waiting to be adopted. */
+bool run_take_news(Run *run);
+
 /* Nothing is left to do but run_free(). */
 bool run_is_over(const Run *run);
 
-/* Adds to a description from the database what only the driver knows: `step`, and rows in flight. */
+/* Adds to a description from the database what only the driver knows: `step`, `waits_for`, and rows in flight. */
 void run_add_progress(const Run *run, json_t *description);

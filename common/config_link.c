@@ -1,0 +1,137 @@
+#include "common/config_link.h"
+
+#include "common/json.h"
+#include "common/setting.h"
+
+bool config_into_deletes(const json_t *into)
+{
+    return json_text_is(into, "mode", "replace") || json_get(into, "deleted") ||
+           (json_get(into, "missing") && !json_text_is(into, "missing", "keep"));
+}
+
+static json_t *settings_of(const json_t *collections, const char *name)
+{
+    return json_get(json_get(collections, name), "settings");
+}
+
+static char *table_of(const json_t *settings)
+{
+    const json_t *into = json_get(settings, "into");
+    return g_strdup_printf("%s\n%s\n%s", json_text(settings, "target"), json_text(into, "schema"),
+                           json_text(into, "table"));
+}
+
+/* The settings of the other collection that `setting` names. */
+static json_t *follow(const json_t *collections, const char *name, const char *setting, GError **error)
+{
+    const json_t *own = settings_of(collections, name);
+    json_t *other = settings_of(collections, json_text(own, setting));
+    if (other && other != own && json_equal(json_get(own, "target"), json_get(other, "target")))
+        return other;
+    json_auto_t *known = json_array();
+    json_each_member (candidate, entry, collections)
+        if (strcmp(candidate, name) != 0 &&
+            json_text_is(json_get(entry, "settings"), "target", json_text(own, "target")))
+            json_array_append_new(known, json_string(candidate));
+    g_autofree char *hint = settings_suggest(json_text(own, setting), known);
+    error_set_setting(error, setting, "must name another collection of this file, with the same target. %s", hint);
+    return NULL;
+}
+
+static bool link_parent(const json_t *collections, const char *name, GError **error)
+{
+    json_t *settings = settings_of(collections, name);
+    if (!json_text(settings, "for_each"))
+        return true;
+    const json_t *into = json_get(follow(collections, name, "for_each", error), "into");
+    if (into)
+        json_object_set_new(settings, "parent",
+                            json_pack("{sO sO sO sO* sb}", "collection", json_get(settings, "for_each"), "schema",
+                                      json_get(into, "schema"), "table", json_get(into, "table"), "scope",
+                                      json_get(into, "scope"), "marks", json_text_is(into, "missing", "mark")));
+    return into != NULL;
+}
+
+static bool link_backfill(const json_t *collections, const char *name, GError **error)
+{
+    json_t *feed = settings_of(collections, name);
+    if (!json_text(feed, "backfill"))
+        return true;
+    json_t *backfill = follow(collections, name, "backfill", error);
+    if (!backfill)
+        return false;
+    g_autofree char *own_table = table_of(feed);
+    g_autofree char *other_table = table_of(backfill);
+    if (strcmp(own_table, other_table) != 0)
+        return fail_setting(error, "backfill", "must load the same table as this collection. Set into.table");
+    if (json_get(backfill, "backfill") || json_get(backfill, "partner"))
+        return fail_setting(error, "backfill", "names a collection that is a feed itself, or serves another");
+    json_object_set(feed, "partner", json_get(json_get(collections, json_text(feed, "backfill")), "first_name"));
+    json_object_update_new(
+        backfill,
+        json_pack("{sO sb}", "partner", json_get(json_get(collections, name), "first_name"), "is_backfill", true));
+    return true;
+}
+
+static bool are_apart(const json_t *a, const json_t *b)
+{
+    const json_t *b_scope = json_get(json_get(b, "into"), "scope");
+    json_each_member (column, value, json_get(json_get(a, "into"), "scope"))
+        if (json_get(b_scope, column) && !json_equal(value, json_get(b_scope, column)))
+            return true;
+    return false;
+}
+
+static bool check_sharing(const json_t *collections, const char *name, const json_t *writers, GError **error)
+{
+    const json_t *settings = settings_of(collections, name);
+    g_autofree char *table = table_of(settings);
+    json_each (writer, config_into_deletes(json_get(settings, "into")) ? json_get(writers, table) : NULL) {
+        const json_t *entry = json_get(collections, json_string_value(writer)), *other = json_get(entry, "settings");
+        if (other != settings && !json_equal(json_get(settings, "partner"), json_get(entry, "first_name")) &&
+            !are_apart(settings, other))
+            return fail_setting(error, "into",
+                                "deletes rows, but the collection %s writes the same table. "
+                                "Give each an into.scope with another value for one column",
+                                json_string_value(writer));
+    }
+    return true;
+}
+
+static bool add_after_parents(const json_t *collections, const char *name, json_t *ordered, GError **error)
+{
+    json_auto_t *line = json_array();
+    for (; name && !json_get(ordered, name); name = json_text(settings_of(collections, name), "for_each")) {
+        if (json_has_text(line, name))
+            return fail_setting(error, "for_each", "leads round in a circle, through %s", name);
+        json_array_insert_new(line, 0, json_string(name));
+    }
+    json_each (member, line)
+        json_object_set(ordered, json_string_value(member), json_get(collections, json_string_value(member)));
+    return true;
+}
+
+static json_t *fail_at(const char *name, GError **error)
+{
+    error_nest_setting(error, name);
+    error_nest_setting(error, "collections");
+    return NULL;
+}
+
+json_t *config_link(const json_t *collections, GError **error)
+{
+    json_auto_t *writers = json_object();
+    json_each_member (name, entry, collections) {
+        if (!link_parent(collections, name, error) || !link_backfill(collections, name, error))
+            return fail_at(name, error);
+        g_autofree char *table = table_of(json_get(entry, "settings"));
+        if (!json_get(writers, table))
+            json_object_set_new(writers, table, json_array());
+        json_array_append_new(json_get(writers, table), json_string(name));
+    }
+    json_auto_t *ordered = json_object();
+    json_each_member (name, entry, collections)
+        if (!check_sharing(collections, name, writers, error) || !add_after_parents(collections, name, ordered, error))
+            return fail_at(name, error);
+    return g_steal_pointer(&ordered);
+}

@@ -1,0 +1,15 @@
+/* What can only be settled among collections: which of them refer to others, and which share a table. */
+#pragma once
+
+#include "common/error.h"
+
+/* Takes config_parse()'s entries, and returns a new object of them with each parent before its children. Adds
+ * to their settings
+ *
+ *   parent       {collection, schema, table, scope, marks}, for a `for_each` that names a collection
+ *   partner      the first name of its `backfill`, or of the feed whose backfill it is; the two write as one
+ *   is_backfill  true for the latter */
+json_t *config_link(const json_t *collections, GError **error);
+
+/* Whether an `into` asks for rows to be removed. */
+bool config_into_deletes(const json_t *into);

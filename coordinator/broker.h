@@ -1,0 +1,24 @@
+/* Answers the questions of running tasks that only the database can: who may make a request, and who renews a token.
+ *
+ *   kind      question                                           result
+ *   spend     {connection, interval_us, burst, patience_ms}      {wait_ms, refused}
+ *   throttle  {connection, wait_ms, reason}                      {}
+ *   claim     {grant, renewer, refused}                          {state, version, lifetime_ms, token}
+ *   store     {grant, renewer, version, token, lifetime_ms}      {}
+ *
+ * A question is asked until it is answered, by any coordinator, so each is safe to repeat. */
+#pragma once
+
+#include "coordinator/store.h"
+
+typedef struct Broker Broker;
+
+/* Borrows `store`. */
+Broker *broker_new(Store *store);
+void broker_free(Broker *broker);
+
+/* As a QuestionHandler, with the broker as its context. */
+json_t *broker_answer(void *broker, const json_t *question, GError **error);
+
+/* False while a renewal that we allowed may be about to bring a token, which would be lost without us. */
+bool broker_is_idle(const Broker *broker);

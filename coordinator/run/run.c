@@ -1,0 +1,213 @@
+#include "common/breakpoint.h"
+#include "common/clock.h"
+#include "common/log.h"
+#include "coordinator/run/state.h"
+
+enum {
+    CLEAN_UP_TIMEOUT_MS = 60 * 1000,
+    TURN_MS = 1000, /* of slot time, after which a run goes behind its equals */
+};
+
+int64_t run_setting(const Run *run, const char *name)
+{
+    return json_int(json_get(json_get(run->brief, "collection"), "settings"), name);
+}
+
+/* The plan's snapshot stays open for as long as a batch may still need it. */
+void run_go_to(Run *run, Step step)
+{
+    fleet_recall(run->fleet, run);
+    run->step = step;
+    run->not_before_ms = 0;
+    const char *load = json_text(run->brief, "load");
+    if (load && (step == READ || (step == SETTLE && !run->replan && !run->stopping)))
+        fleet_hold(run->fleet, load, run->token);
+    else if (load && step == OVER)
+        fleet_leave(run->fleet, load);
+    else if (load)
+        fleet_release(run->fleet, load);
+}
+
+void run_end(Run *run)
+{
+    json_auto_t *cause = run->cause ? error_to_json(run->cause) : NULL;
+    g_autoptr(GError) error = NULL;
+    if (!store_exec(run->store, "SELECT tidemark.run_end($1, $2, $3)", DB_ARGS(run->id, run->token, cause), &error))
+        log_about(run->brief, LOG_WARN, "could not be ended: %s", error->message);
+    else if (run->cause)
+        log_about(run->brief, LOG_WARN, "failed: %s", run->cause->message);
+    else
+        log_about(run->brief, LOG_INFO, "cancelled");
+    run_go_to(run, error || (run->step == SETTLE && !json_get(run->brief, "load")) ? OVER : CLEAN_UP);
+}
+
+void run_stop(Run *run, const GError *cause)
+{
+    bool cannot_settle = run->step == SETTLE && cause;
+    if (!run->stopping && cause)
+        run->cause = g_error_copy(cause);
+    run->stopping = true;
+    if (run->in_doubt && !cannot_settle)
+        run_go_to(run, SETTLE);
+    else
+        run_end(run);
+}
+
+static void count_slot_time(Run *run, int64_t elapsed_ms)
+{
+    run->used_ms += elapsed_ms;
+    if (run->used_ms >= TURN_MS) {
+        run->used_ms = 0;
+        run->queued_us = g_get_real_time();
+    }
+}
+
+static void handle_report(void *owner, const Report *report)
+{
+    Run *run = owner;
+    run->not_before_ms = 0;
+    count_slot_time(run, report->elapsed_ms);
+    if (report->result && run->step != SETTLE)
+        run->busy_ms = run->throttles = 0;
+    g_autoptr(GError) error = NULL;
+    if (report->result)
+        STEPS[run->step].accept(run, report, &error);
+    else
+        run_handle_setback(run, report, &error);
+    if (error)
+        run_handle_store_error(run, error);
+}
+
+static void await_worker(Run *run, const char *connector)
+{
+    if (fleet_has_connector(run->fleet, connector)) {
+        run->staffed_ms = clock_now_ms();
+    } else if (run->step == CLEAN_UP) {
+        run_go_to(run, OVER);
+    } else if (clock_now_ms() - run->staffed_ms > run_setting(run, "timeout")) {
+        g_autoptr(GError) cause = NULL;
+        error_set(&cause, ERROR_TRANSIENT, "no worker with the %s connector came within the timeout. Start one",
+                  connector);
+        run_stop(run, cause);
+    }
+}
+
+Rank run_rank(const Run *run)
+{
+    return (Rank){run_setting(run, "priority"), fleet_count_tasks(run->fleet, run), run->queued_us};
+}
+
+RunProgress run_advance(Run *run)
+{
+    int64_t limit = run->step == READ ? run_setting(run, "concurrency") : 1;
+    if (run->step == OVER || clock_now_ms() < run->not_before_ms || fleet_count_tasks(run->fleet, run) >= limit)
+        return RUN_WAITS;
+    const char *connector = json_text(json_get(run->brief, "source"), "type");
+    Worker *worker = fleet_find_room(run->fleet, connector);
+    if (!worker) {
+        await_worker(run, connector);
+        return fleet_has_connector(run->fleet, connector) ? RUN_WANTS_SLOT : RUN_WAITS;
+    }
+    run->staffed_ms = clock_now_ms();
+
+    Step step = run->step;
+    json_auto_t *order = json_copy(run->brief);
+    g_autoptr(GError) error = NULL;
+    if (STEPS[step].order && !STEPS[step].order(run, worker, &order, &error)) {
+        run_handle_store_error(run, error);
+        return RUN_WAITS;
+    }
+    if (!order)
+        return run->step != step ? RUN_MOVED : RUN_WAITS;
+    json_object_update_new(order, json_pack("{ss sI so}", "kind", STEPS[step].name, "token", (json_int_t)run->token,
+                                            "rank", rank_to_json(run_rank(run))));
+    fleet_assign(run->fleet, worker, order, step == CLEAN_UP ? CLEAN_UP_TIMEOUT_MS : run_setting(run, "timeout"),
+                 handle_report, run);
+    return RUN_MOVED;
+}
+
+Run *run_new(Store *store, Fleet *fleet, const json_t *adopted)
+{
+    Run *run = g_new(Run, 1);
+    *run = (Run){
+        .store = store,
+        .fleet = fleet,
+        .id = json_int(adopted, "run"),
+        .token = json_int(adopted, "token"),
+        .brief = json_deep_copy(adopted),
+        .staffed_ms = clock_now_ms(),
+        .holding_ms = clock_now_ms() - WIRE_HOLD_ORPHANED_MS,
+        .queued_us = g_get_real_time(),
+        .in_doubt = json_flag(adopted, "in_doubt"),
+    };
+    breakpoint("leased");
+    run_go_to(run, SETTLE);
+
+    json_t *secrets = json_array();
+    json_object_set_new(run->brief, "secrets", secrets);
+    g_autoptr(GError) error = NULL;
+    if (!store_unseal(store, json_get(run->brief, "collection"), secrets, &error) ||
+        !store_unseal(store, json_get(run->brief, "source"), secrets, &error) ||
+        !store_unseal(store, json_get(run->brief, "target"), secrets, &error)) {
+        run_stop(run, error);
+        run_let_go(run); /* with no settings, there is no cleaning up */
+    } else if (json_flag(adopted, "cancel_requested")) {
+        run_cancel(run);
+    }
+    return run;
+}
+
+void run_free(Run *run)
+{
+    json_decref(run->brief);
+    json_decref(run->merged);
+    g_clear_error(&run->cause);
+    g_free(run);
+}
+
+void run_cancel(Run *run)
+{
+    if (run_holds_lease(run) && !run->stopping)
+        run_stop(run, NULL);
+}
+
+void run_abort(Run *run)
+{
+    if (run_holds_lease(run))
+        run_end(run);
+    run_let_go(run);
+}
+
+void run_let_go(Run *run)
+{
+    run_go_to(run, OVER);
+}
+
+int64_t run_id(const Run *run)
+{
+    return run->id;
+}
+
+bool run_holds_lease(const Run *run)
+{
+    return run->step < CLEAN_UP;
+}
+
+bool run_take_news(Run *run)
+{
+    bool has_news = run->has_started_another;
+    run->has_started_another = false;
+    return has_news;
+}
+
+bool run_is_over(const Run *run)
+{
+    return run->step == OVER;
+}
+
+void run_add_progress(const Run *run, json_t *description)
+{
+    json_object_set_new(description, "step", json_string(STEPS[run->step].name));
+    json_object_set_new(description, "waits_for", json_string(run->waits_for));
+    json_object_set_new(description, "rows_in_flight", json_integer(fleet_count_rows(run->fleet, run)));
+}

@@ -1,0 +1,121 @@
+"""Counted pages over data that changes, and listings that an API cuts short."""
+import datetime
+
+import pytest
+
+from tests.harness.api import reply
+
+STYLES = {
+    "offset": {"request": {"query": {"offset": "${page}"}}, "page": {"count": "records"}},
+    "number": {"request": {"query": {"page": "${page}"}}, "page": {"count": "pages"}},
+    "link": {"page": {"url": "body.next"}},
+    "token": {"request": {"query": {"page": "${page}"}}, "page": {"next": "body.next_page"}},
+}
+WINDOW = {"query": {"since": "${window.from}", "until": "${window.to}"}}
+
+
+class Listing:
+    """Four records to a page. `edits` has a function for the number of each request that one is to follow."""
+
+    def __init__(self, job, style, count=18, **settings):
+        self.records, self.edits, self.calls = [{"id": n} for n in range(count)], {}, 0
+        job.api.serve(self)
+        job.write(source="api", records="body.items", **STYLES[style], **settings)
+
+    def __call__(self, request):
+        page = int(request.query.get("page", 1))
+        start = int(request.query.get("offset", page * 4 - 4))
+        more = "offset" not in request.query and start + 4 < len(self.records)
+        answer = {"items": self.records[start:start + 4], "next": f"?page={page + 1}" if more else None,
+                  "next_page": page + 1 if more else None}
+        self.calls += 1
+        self.edits.get(self.calls, list)()
+        return answer
+
+
+def ids(job):
+    return job.target.column("SELECT id FROM copy ORDER BY id")
+
+
+@pytest.mark.parametrize("style", STYLES)
+@pytest.mark.parametrize("key", ["id", None])
+def test_a_row_that_leaves_the_pages_behind_makes_no_other_slip_by(job, style, key):
+    listing = Listing(job, style, key=key)
+    job.sync()
+    listing.edits[listing.calls + 2] = lambda: listing.records.pop(0)
+    assert job.counts()["deleted"] == 1
+    assert ids(job) == list(range(1, 18))
+
+
+@pytest.mark.parametrize("style", ["offset", "number"])
+def test_a_row_that_moves_to_the_end_or_is_new_at_the_front_doubles_none(job, style):
+    listing = Listing(job, style)
+    listing.edits = {1: lambda: listing.records.append(listing.records.pop(0)),
+                     5: lambda: listing.records.insert(0, {"id": 18})}
+    job.sync()
+    assert ids(job) == list(range(19))
+
+
+def test_a_listing_that_never_holds_still_loads_by_its_key_and_deletes_nothing(job):
+    listing = Listing(job, "offset", count=60, key="id")
+    job.sync()
+    listing.edits = {listing.calls + n: lambda: listing.records.pop(0) for n in range(1, 40, 2)}
+    run = job.sync()
+    assert (run["rows_deleted"], len(ids(job))) == (0, 60) and "kept changing" in run["notices"][0]
+
+
+def test_with_no_key_such_a_listing_fails(job):
+    listing = Listing(job, "offset", count=60)
+    listing.edits = {n: lambda: listing.records.pop(0) for n in range(40)}
+    assert "read 7 times, and its pages shifted, which a key would let it ride out each time" in job.fails()
+
+
+def test_a_short_page_is_not_the_last(job):
+    job.api.serve(lambda r: [{"id": n} for n in range(25)[int(r.query["page"]) * 10 - 10:][:10] if n != 3])
+    assert job.counts(source="api", **STYLES["number"])["written"] == 24
+
+
+def test_an_api_that_ignores_the_page_fails_soon(job):
+    job.api.serve([{"id": 1}, {"id": 2}])
+    assert "the pages have the same records, and would never end" in job.fails(source="api", **STYLES["number"])
+    assert len(job.api.requests) < 10
+
+
+def capped(job, stamps):
+    def answer(request):
+        found = [{"id": n, "at": at} for n, at in enumerate(stamps)
+                 if request.query["since"] <= at < request.query["until"]]
+        return reply(found[:100], headers={"X-Cut": len(found) > 100})
+    job.api.serve(answer)
+    job.write(source="api", request=WINDOW, key="id", watermark="at", window={"start": "2024-01-01"},
+              responses={"match": {"header.x-cut": "True"}, "do": "split"})
+
+
+def test_a_result_cap_splits_the_window(job):
+    capped(job, [f"{datetime.date(2024, 1, 1) + datetime.timedelta(n)}T00:00:00Z" for n in range(250)])
+    assert job.counts()["written"] == 250
+
+
+def test_more_ties_than_the_cap_fail_and_name_the_time(job):
+    capped(job, ["2024-03-01T10:00:00Z"] * 250)
+    assert "more records share the time 2024-03-01T10:00:0" in job.fails()
+
+
+def test_a_row_that_moves_out_of_a_complete_reads_way_is_not_deleted(job):
+    record = {"id": 1, "at": "2024-06-01T00:00:00Z"}
+    others = [{"id": 2, "at": "2024-02-01T00:00:00Z"}]
+
+    def answer(request):
+        return [r for r in [record, *others] if request.query["since"] <= r["at"] < request.query["until"]]
+
+    def answer_after_a_move(request):
+        if record["at"] < "2025":
+            later = datetime.datetime.utcnow() + datetime.timedelta(seconds=20)
+            record["at"] = f"{later:%Y-%m-%dT%H:%M:%SZ}"
+        return answer(request)
+    job.api.serve(answer)
+    job.sync(source="api", request=WINDOW, key="id", watermark="at", window={"start": "2024-01-01"},
+             into={"missing": "delete"})
+    job.api.serve(answer_after_a_move)
+    assert "deleted" not in job.counts("--full")
+    assert ids(job) == [1, 2]

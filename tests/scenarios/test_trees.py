@@ -1,0 +1,45 @@
+"""Listings that recurse into folders."""
+TREE = {"source": "api", "request": {"query": {"in": "${folder}"}}, "key": "id", "etag": "etag",
+        "tree": {"folder": {"kind": "folder"}}}
+
+
+def item(id, name=None, kind="file"):
+    return {"id": id, "name": name or id, "kind": kind, "etag": "1"}
+
+
+def serve(job, folders):
+    job.api.serve(lambda request: folders.get(request.query.get("in"), []))
+
+
+def test_a_second_sync_of_ten_thousand_items_writes_none(job):
+    folders = {None: [item(f"d{n}", kind="folder") for n in range(20)],
+               **{f"d{n}": [item(f"d{n}f{m}") for m in range(499)] for n in range(20)}}
+    serve(job, folders)
+    first = job.sync(**TREE)
+    assert (first["rows_written"], first["batches"]) == (10000, 21)
+    assert len(set(job.results(first["run"], "worker"))) == 2
+    for record in folders["d3"]:
+        record["link"] = None
+    job.sync()
+    folders["d3"][0]["link"] = "signed anew for every listing"
+    assert job.counts() == {"read": 10000, "unchanged": 10000}
+
+
+def test_rows_keep_their_id_and_follow_their_folder_when_it_is_renamed_or_moved(job):
+    folders = {None: [item("a", kind="folder"), item("b", kind="folder")], "a": [item("f", "x/y.txt")], "b": []}
+    serve(job, folders)
+    job.sync(**TREE)
+    folders["b"].append({**folders[None].pop(0), "name": "renamed", "etag": "2"})
+    assert job.counts() == {"read": 3, "written": 2, "unchanged": 1}
+    assert job.target.run("SELECT id, parent_id, path FROM copy ORDER BY id") == \
+        [("a", "b", "/b/renamed"), ("b", None, "/b"), ("f", "a", "/b/renamed/x\\/y.txt")]
+
+
+def test_a_source_that_ignores_the_folders_id_fails(job):
+    job.api.serve([item("a", kind="folder"), item("b", kind="folder")])
+    assert "the source ignores the folder's id" in job.fails(**TREE, concurrency=1)
+
+
+def test_a_cycle_fails(job):
+    serve(job, {None: [item("a", kind="folder")], "a": [item("b", kind="folder")], "b": [item("a", kind="folder")]})
+    assert "the folders have a cycle: a is inside itself, at /a/b/a" in job.fails(**TREE)

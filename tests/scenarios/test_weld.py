@@ -1,0 +1,92 @@
+"""Connectors that were written for Weld, with the habits of real ones."""
+import datetime
+import decimal
+import json
+
+import pytest
+
+from tests.harness.api import reply
+
+
+class Weld:
+    def __init__(self, job, table, pages, root="schema"):
+        """`pages` is a function from a state to the reply."""
+        self.schema, self.pages, self.states = {root: {"people": table}}, pages, []
+        job.api.serve(self)
+        job.connections["weld"] = {"type": "weld", "url": job.api.url, "token": "weld-CANARY"}
+        job.write(source="weld", table="people")
+
+    def __call__(self, request):
+        if request.headers["Authorization"] != "Bearer weld-CANARY":
+            return reply({}, 401)
+        if request.method == "GET":
+            return self.schema
+        self.states.append(json.loads(request.body)["state"])
+        return reply(self.pages(self.states[-1]), headers={"Content-Type": "text/html"})
+
+
+def chain(length):
+    return lambda state: {"insert": [{"id": n} for n in [state.get("n", 0)] if n % 2 == 0 and n < length],
+                          "state": {"n": min(state.get("n", 0) + 1, length)}, "hasMore": state.get("n", 0) + 1 < length}
+
+
+def test_state_starts_empty_is_replaced_whole_and_is_stored_encrypted(job):
+    states = iter([{"a": 1, "token": "state-CANARY"}, {"big": 2 ** 70}, None, {}])
+    weld = Weld(job, {"primary_key": "id"}, lambda state: {"insert": [{"id": 1}], "state": next(states)})
+    for _ in range(4):
+        job.sync()
+        assert "CANARY" not in str(job.checkpoint())
+    assert weld.states == [{}, {"a": 1, "token": "state-CANARY"}, {"big": 2 ** 70}, {}]
+
+
+def test_declared_types_and_defaults_hold_and_other_fields_are_inferred(job):
+    fields = {"n": "int", "at": ["null", {"type": "long", "logicalType": "timestamp-millis"}], "seen": "datetime",
+              "price": {"type": "string", "logicalType": "string-double"}, "tags": "array",
+              "note": {"type": "string", "logicalType": "null-empty-string"},
+              "any": {"type": "string", "logicalType": "stringify-string"}, "never": ["null", "boolean"]}
+    table = {"primary_key": ["n"], "fields": [{"name": name, "type": type} for name, type in fields.items()]
+             + [{"name": "tier", "type": "string", "default": "basic"}]}
+    Weld(job, table, lambda state: {"insert": [
+        {"n": 1, "at": 1700000000123, "seen": "2024-01-01T01:00:00+01:00", "price": "0.10", "tags": [1], "note": "",
+         "any": {"a": 1}, "extra": True}, {"n": 2, "price": "", "tier": None}]})
+    job.sync()
+    utc = datetime.timezone.utc
+    assert job.target.run("TABLE copy ORDER BY n") == [
+        (1, datetime.datetime(2023, 11, 14, 22, 13, 20, 123000, utc), datetime.datetime(2024, 1, 1, tzinfo=utc),
+         decimal.Decimal("0.10"), [1], None, '{"a": 1}', None, "basic", True), (2, *[None] * 9)]
+
+
+@pytest.mark.parametrize("table", [{"fields": {"id": "long"}}, {"primary_key": None, "fields": None}])
+def test_a_table_may_have_no_key_and_its_schema_another_shape(job, table):
+    Weld(job, table, chain(5), root="tables")
+    assert [job.counts().get("written"), job.counts().get("written")] == [3, None]
+    assert job.target.types("copy") == {"id": "bigint"}
+
+
+def test_a_long_chain_is_cut_into_runs_that_each_land(job):
+    weld = Weld(job, {"primary_key": "id"}, chain(5))
+    job.write(cut_after="0")
+    assert [run["rows_written"] for run in job.site.json("sync", job.name)] == [1, 0, 1, 0, 1]
+    assert len(weld.states) == 5
+    assert job.sync("--full", into={"missing": "delete"})["rows_read"] == 3, "a read that deletes is never cut"
+
+
+@pytest.mark.parametrize("answer, message", [
+    ({"insert": [{"id": 1}], "state": {}, "hasMore": True}, "its state does not change, so it would never end"),
+    ({"error": "quota", "token": "state-CANARY"}, "has no list"),
+    ({"insert": [], "hasMore": "perhaps"}, "hasMore is neither true nor false"),
+])
+def test_a_broken_reply_fails(job, answer, message):
+    Weld(job, {"primary_key": "id"}, lambda state: answer)
+    error = job.fails()
+    assert message in error and "CANARY" not in error
+
+
+def test_init_makes_a_collection_of_each_table(own_job):
+    weld, site = Weld(own_job, {"primary_key": "id"}, chain(3)), own_job.site
+    weld.schema["schema"]["Odd: name/#1"] = {"primary_key": "id"}
+    (site.folder / "tidemark.yaml").unlink()
+    site.env["WELD_TOKEN"] = "weld-CANARY"
+    site.run("init", "--from", own_job.api.url)
+    assert "CANARY" not in (site.folder / "tidemark.yaml").read_text()
+    assert {run["collection"]: run["rows_written"] for run in site.json("sync")} == {"people": 2, "Odd_ name__1": 2}

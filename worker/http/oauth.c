@@ -1,0 +1,193 @@
+#include "worker/http/oauth.h"
+
+#include "common/breakpoint.h"
+#include "common/redact.h"
+#include "common/wire.h"
+#include "worker/http/http.h"
+
+enum { TOKEN_TIMEOUT_MS = WIRE_SHIELD_MS * 3 / 4, WAIT_POLL_MS = 50, MAX_REPLY_BYTES = 1 << 20 };
+
+const Setting OAUTH_SETTINGS[] = {
+    {"token_url", SETTING_TEXT, .required = true, .help = "Where tokens are issued."},
+    {"client_id", SETTING_TEXT, .required = true, .help = "The client's id."},
+    {"client_secret", SETTING_TEXT, .secret = true, .help = "Its secret."},
+    {"refresh_token", SETTING_TEXT, .secret = true,
+     .help =
+         "The first refresh token. Those that replace it are stored. Without one, the grant is client credentials."},
+    {"scope", SETTING_TEXT, .help = "The scopes to ask for, with spaces between."},
+    {"params", SETTING_PAIRS, .help = "Further fields of the token request, as `{audience: ...}`."},
+    {"client_auth", SETTING_TEXT, .fallback = "body", .choices = SETTING_CHOICES("body", "basic"),
+     .help = "Where the client's id and secret go."},
+    {"origin_field", SETTING_TEXT, .help = "A field of the token's reply that replaces the scheme and host of `url`."},
+    {},
+};
+
+struct OAuth {
+    const Source *source;
+    const json_t *settings;
+    char *grant;
+    char *renewer;
+    json_t *token;
+    int64_t version, refused_version;
+    int64_t expires_ms;
+};
+
+/* A new client secret leaves a chain of refresh tokens as it is. */
+static char *hash_grant(const json_t *settings)
+{
+    json_auto_t *grant = json_copy((json_t *)settings);
+    if (json_get(settings, "refresh_token"))
+        json_each_member (name, value, settings)
+            if (!g_strv_contains(SETTING_CHOICES("token_url", "client_id", "refresh_token"), name))
+                json_object_del(grant, name);
+    g_autofree char *text = json_dumps(grant, JSON_COMPACT | JSON_SORT_KEYS);
+    return g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
+}
+
+OAuth *oauth_new(const Source *source, const json_t *settings)
+{
+    OAuth *oauth = g_new(OAuth, 1);
+    *oauth = (OAuth){source, settings, hash_grant(settings), wire_process_name(), .refused_version = -1};
+    return oauth;
+}
+
+void oauth_free(OAuth *oauth)
+{
+    g_free(oauth->grant);
+    g_free(oauth->renewer);
+    json_decref(oauth->token);
+    g_free(oauth);
+}
+
+char *basic_authorization(const char *user, const char *password)
+{
+    g_autofree char *pair = g_strconcat(user, ":", password, NULL);
+    g_autofree char *encoded = g_base64_encode((const uint8_t *)pair, strlen(pair));
+    redact_add(encoded);
+    return g_strconcat("Basic ", encoded, NULL);
+}
+
+static void keep_token(OAuth *oauth, json_t *token, int64_t lifetime_ms)
+{
+    json_decref(oauth->token);
+    oauth->token = json_incref(token);
+    oauth->expires_ms = clock_now_ms() + lifetime_ms;
+    redact_add(json_text(token, "access_token"));
+    redact_add(json_text(token, "refresh_token"));
+}
+
+static char *write_form(const json_t *settings, const char *refresh_token, json_t *headers)
+{
+    const char *id = json_text(settings, "client_id"), *secret = json_text(settings, "client_secret");
+    bool is_basic = json_text_is(settings, "client_auth", "basic");
+    json_auto_t *fields =
+        json_pack("{ss ss* ss* ss* ss*}", "grant_type", refresh_token ? "refresh_token" : "client_credentials",
+                  "refresh_token", refresh_token, "scope", json_text(settings, "scope"), "client_id",
+                  is_basic ? NULL : id, "client_secret", is_basic ? NULL : secret);
+    json_object_update(fields, json_get(settings, "params"));
+    if (is_basic) {
+        g_autofree char *user = g_uri_escape_string(id, NULL, false);
+        g_autofree char *password = g_uri_escape_string(secret ?: "", NULL, false);
+        g_autofree char *authorization = basic_authorization(user, password);
+        json_object_set_new(headers, "Authorization", json_string(authorization));
+    }
+    GString *form = g_string_new(NULL);
+    json_each_member (name, value, fields)
+        http_append_parameter(form, form->len ? '&' : 0, name, json_string_value(value));
+    return g_string_free(form, false);
+}
+
+static bool collect(void *body, const char *data, size_t size)
+{
+    return g_string_append_len(body, data, (gssize)size)->len <= MAX_REPLY_BYTES;
+}
+
+/* No reply is quoted whole, since it may hold a token that we have not learned to redact. */
+static json_t *request_token(const json_t *settings, const char *refresh_token, GError **error)
+{
+    const char *url = json_text(settings, "token_url");
+    json_auto_t *headers = json_object();
+    g_autofree char *form = write_form(settings, refresh_token, headers);
+    g_autoptr(Http) http = http_new(TOKEN_TIMEOUT_MS, 0);
+    g_autoptr(GString) body = g_string_new(NULL);
+    HttpCall call = {"POST", url, headers, .body = form, .content_type = "application/x-www-form-urlencoded"};
+    if (!http_send(http, url, &call, collect, body, error))
+        return NULL;
+    long status = http_status(http);
+    const GString *text = body->len ? body : http_beginning(http);
+    json_auto_t *reply = json_parse(text->str, text->len, NULL);
+    const char *access_token = json_text(reply, "access_token");
+    if (status / 100 == 2 && access_token && !strpbrk(access_token, "\r\n"))
+        return g_steal_pointer(&reply);
+    bool may_pass = status >= 500 || status == 429 || status == 408 || (status / 100 == 2 && !reply);
+    error_set(error, may_pass ? ERROR_TRANSIENT : ERROR_AUTH, "HTTP %ld with no access token (%.200s)%s", status,
+              json_text(reply, "error_description") ?: json_text(reply, "error") ?: "no reason given",
+              may_pass ? "" : ". Check the connection's auth.oauth2");
+    return NULL;
+}
+
+/* Somewhat short of what the server allows. Where it names no time, a 401 will tell. */
+static int64_t find_lifetime_ms(const json_t *reply)
+{
+    g_autofree char *seconds = json_scalar_text(json_get(reply, "expires_in"));
+    int64_t lifetime_ms = CLAMP(g_ascii_strtoll(seconds ?: "0", NULL, 10), 0, INT32_MAX) * SECOND_MS ?: DAY_MS;
+    return lifetime_ms - MIN(lifetime_ms / 10, MINUTE_MS);
+}
+
+static bool renew(OAuth *oauth, GError **error)
+{
+    const json_t *settings = oauth->settings;
+    const char *refresh_token = json_text(settings, "refresh_token");
+    refresh_token = refresh_token ? json_text(oauth->token, "refresh_token") ?: refresh_token : NULL;
+    json_auto_t *reply = request_token(settings, refresh_token, error);
+    json_auto_t *token = json_pack("{sO ss* sO*}", "access_token", json_get(reply, "access_token"), "refresh_token",
+                                   json_text(reply, "refresh_token") ?: refresh_token, "origin",
+                                   json_get(reply, json_text(settings, "origin_field") ?: ""));
+    int64_t lifetime_ms = find_lifetime_ms(reply);
+    breakpoint("renewed");
+    const Source *source = oauth->source;
+    json_auto_t *stored = !source->ask
+                              ? json_object()
+                              : source->ask(source,
+                                            json_pack("{ss ss ss sI sO* sI}", "kind", "store", "grant", oauth->grant,
+                                                      "renewer", oauth->renewer, "version", (json_int_t)oauth->version,
+                                                      "token", token, "lifetime_ms", (json_int_t)lifetime_ms),
+                                            reply ? error : NULL);
+    if (!reply || !stored)
+        return fail_while(error, "getting a token from %s", json_text(settings, "token_url"));
+    keep_token(oauth, token, lifetime_ms);
+    oauth->version++;
+    return true;
+}
+
+static bool obtain(OAuth *oauth, GError **error)
+{
+    for (const Source *source = oauth->source; source->ask; g_usleep(WAIT_POLL_MS * G_TIME_SPAN_MILLISECOND)) {
+        json_auto_t *claim = source->ask(source,
+                                         json_pack("{ss ss ss sI}", "kind", "claim", "grant", oauth->grant, "renewer",
+                                                   oauth->renewer, "refused", (json_int_t)oauth->refused_version),
+                                         error);
+        if (!claim)
+            return false;
+        keep_token(oauth, json_get(claim, "token"), json_int(claim, "lifetime_ms"));
+        oauth->version = json_int(claim, "version");
+        if (json_text_is(claim, "state", "renew"))
+            break;
+        if (json_text_is(claim, "state", "valid") && oauth->token)
+            return true;
+        if (json_text_is(claim, "state", "valid"))
+            oauth_refuse_token(oauth);
+    }
+    return renew(oauth, error);
+}
+
+const json_t *oauth_get_token(OAuth *oauth, GError **error)
+{
+    return clock_now_ms() < oauth->expires_ms || obtain(oauth, error) ? oauth->token : NULL;
+}
+
+void oauth_refuse_token(OAuth *oauth)
+{
+    oauth->refused_version = oauth->version;
+    oauth->expires_ms = 0;
+}

@@ -1,0 +1,67 @@
+#include "worker/load/policy.h"
+
+#include "common/config_link.h"
+
+/* The setting that cannot work without a key, or NULL. */
+static const char *find_need_for_key(const Load *load)
+{
+    const json_t *into = load->into;
+    if (json_get(into, "mode") && !json_text_is(into, "mode", "replace") && !json_text_is(into, "mode", "append"))
+        return "into.mode";
+    return json_get(into, "deleted")               ? "into.deleted"
+           : json_text_is(into, "missing", "mark") ? "into.missing"
+           : json_get(load->settings, "etag")      ? "etag"
+                                                   : NULL;
+}
+
+static bool wants_absent_removed(const Target *target)
+{
+    const Load *load = target->load;
+    const json_t *into = load->into;
+    if (json_get(into, "missing") || json_text_is(into, "mode", "replace"))
+        return !json_text_is(into, "missing", "keep");
+    bool owns_table = !target->columns || (target->created && !target->other_writer);
+    /* The tombstones of the time since the position expired will never come. */
+    if (json_get(into, "deleted") && json_flag(load->order, "after_expiry"))
+        return owns_table || json_get(into, "scope");
+    if (json_get(into, "mode") || json_get(into, "scope") || json_flag(load->plan, "incremental"))
+        return false;
+    if (target->other_writer)
+        json_array_append_new(
+            load->notices,
+            json_sprintf("The collection %s has also written %s, so rows that have left the source stay. "
+                         "If that is this collection's old name, see renamed_from.",
+                         target->other_writer, load->label));
+    return owns_table;
+}
+
+bool policy_choose(const Target *target, Policy *policy, GError **error)
+{
+    const Load *load = target->load;
+    const json_t *into = load->into, *flags = json_get(load->order, "flags");
+    bool keyed = json_array_size(load_key(load)) > 0;
+    if (!keyed && find_need_for_key(load))
+        return fail_setting(error, find_need_for_key(load), "needs a key, but the source has no primary key. Set key");
+    if (config_into_deletes(into) && target->other_writer)
+        return fail_setting(
+            error, "into",
+            "deletes rows, but the collection %s has also written %s. Give each an into.scope or, if that "
+            "collection is gone, delete its row from tidemark_load.writer",
+            target->other_writer, load->label);
+
+    /* Only someone who asked for it wants the same rows added again. A watermark's overlap is never wanted. */
+    bool appends = json_text_is(into, "mode", "append");
+    bool adds_all = appends && !json_get(load->settings, "watermark") &&
+                    !(json_flag(load->plan, "incremental") && load_is_full(load));
+    bool is_complete = load_is_full(load) && !json_flag(flags, "partial") && !json_flag(flags, "more");
+    *policy = (Policy){
+        .matching = adds_all            ? NEVER
+                    : keyed && !appends ? BY_KEY
+                                        : BY_PAIRING,
+        .updates = !json_text_is(into, "mode", "create_only"),
+        .patches = json_text_is(into, "mode", "patch"),
+        .removes_absent = wants_absent_removed(target) && is_complete,
+        .marks = json_text_is(into, "missing", "mark"),
+    };
+    return true;
+}

@@ -1,0 +1,51 @@
+#include "worker/load/position.h"
+
+#include "common/sql.h"
+#include "worker/load/position.sql.h"
+#include "worker/load/target.h"
+
+enum { MAX_PARENTS = 50000 };
+
+json_t *positions_read(const Load *load, GError **error)
+{
+    return db_get_json(load->db, SQL_READ_POSITIONS, DB_ARGS(load->installation, load->collection), error);
+}
+
+bool positions_write(const Load *load, GError **error)
+{
+    const json_t *positions = json_get(load->order, "range") ? NULL : json_get(load->order, "positions");
+    return (!load_is_full(load) ||
+            db_exec(load->db, SQL_FORGET_POSITIONS, DB_ARGS(load->installation, load->collection), error)) &&
+           (!json_object_size(positions) ||
+            db_exec(load->db, SQL_WRITE_POSITIONS, DB_ARGS(load->installation, load->collection, positions), error));
+}
+
+json_t *positions_read_parents(const Load *load, const json_t *columns, GError **error)
+{
+    const json_t *parent = json_get(load->settings, "parent");
+    g_autofree char *schema = sql_name(json_text(parent, "schema"));
+    g_autofree char *name = sql_name(json_text(parent, "table"));
+    g_autofree char *table = g_strconcat(schema, ".", name, NULL);
+    bool exists;
+    if (!db_get_flag(load->db, "SELECT to_regclass($1) IS NOT NULL", DB_ARGS(table), &exists, error))
+        return NULL;
+    if (!exists) {
+        error_set_setting(error, "for_each", "names %s, which has no table yet. Run that first",
+                          json_text(parent, "collection"));
+        return NULL;
+    }
+    g_autofree char *values = sql_each(columns, "to_jsonb(t.{{name}})::text AS {{name}}", ", ");
+    g_autofree char *order = sql_names(columns);
+    g_autofree char *live = target_own_rows(json_get(parent, "scope"), json_flag(parent, "marks"));
+    g_autofree char *most = g_strdup_printf("%d", MAX_PARENTS);
+    g_autofree char *sql =
+        sql_fill(SQL_READ_PARENTS, "table", table, "values", values, "columns", order, "live", live, "most", most);
+    json_auto_t *parents = db_get_json(load->db, sql, NULL, error);
+    if (!parents)
+        error_add_context(error, "reading the items of for_each");
+    else if (json_array_size(parents) > MAX_PARENTS)
+        error_set_setting(error, "for_each", "has more than the limit of %d items", MAX_PARENTS);
+    else
+        return g_steal_pointer(&parents);
+    return NULL;
+}
