@@ -33,7 +33,8 @@ C_FILES    := $(call find,$(PRODUCT) tests,*.[ch])
 DOCS       := docs/settings.md docs/commands.md docs/rpc.md docs/monitoring.md
 
 .DELETE_ON_ERROR:
-.PHONY: all deps demo test test-unit test-sql test-scenarios test-cluster chaos chaos-unfenced fuzz bench lint format docs clean help
+.PHONY: all deps demo test test-unit test-sql test-scenarios test-cluster test-interop \
+        chaos chaos-unfenced fuzz bench lint format docs clean help
 
 all: build/tidemark ## Build build/tidemark
 
@@ -63,6 +64,11 @@ test-cluster: ## Run deploy/ on Docker, and fail its parts in mid-run; needs roo
 	@.ci/install cluster
 	@mkdir -p build
 	$(PYTHON) -B -m pytest -q -p no:cacheprovider -rP -x tests/cluster
+
+test-interop: ## Sync Gitea, Datasette and Django REST framework; needs micromamba
+	@.ci/install test interop
+	@$(MAKE) -s -j$(JOBS) build/test/tidemark build/tools/gitea build/tools/datasette
+	$(PYTHON) -B -m pytest -q -p no:cacheprovider tests/interop
 
 chaos: ## Over 1,000 random faults; others with SEED=n FAULTS=n
 	@.ci/install test
@@ -127,6 +133,13 @@ build/chaos/tidemark: $(patsubst %.c,build/release/%.o,$(SOURCES) $(FIXTURES))
 build/chaos/full_disk.so: tests/chaos/full_disk.c
 	@mkdir -p $(@D)
 	$(CC) -D_GNU_SOURCE $(WARNINGS) -O2 -shared -fPIC $< -o $@
+
+# Other people's programs, each in an environment of its own.
+build/tools/gitea:
+	micromamba create --quiet --yes --prefix $(CURDIR)/$@ --channel conda-forge gitea
+
+build/tools/%:
+	$(PYTHON) -m venv $@ && $@/bin/pip install --quiet $(or $(PACKAGES),$*) || { rm -rf $@; false; }
 
 build/fuzz/%.fuzzer: $(patsubst %.c,build/fuzz/%.o,$(PARTS) tests/fuzz/%.c)
 	clang $(SANITIZE) -fsanitize=fuzzer $^ $(LINK) -o $@

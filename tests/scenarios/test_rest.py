@@ -80,7 +80,7 @@ def test_a_misspelt_or_missing_page_setting_does_not_load_page_one_alone(job):
     job.api.serve(lambda request: page_of(RECORDS, request))
     assert "the first has a value at body.next" in job.fails(**{**PAGED, "page": {"next": "body.nxt"}}, status=2)
     job.api.serve(reply({"items": []}, headers={"Link": "</2>; rel=next"}))
-    assert "the Link header has one" in job.fails(request={}, page=None, status=2)
+    assert "the first has a value at link.next" in job.fails(request={}, page=None, status=2)
 
 
 @pytest.mark.parametrize("auth, header, value", [

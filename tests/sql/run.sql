@@ -192,7 +192,8 @@ BEGIN
         "error": "the source is down", "error_class": "transient", "error_setting": null, "notices": [],
         "full_read": false, "allow_shrink": false, "cancel_requested": false,
         "priority": 0, "request_id": null, "scheduled_for": null,
-        "batches": 2, "batches_done": 1, "batches_retrying": 1,
+        "batches": 2, "batches_done": 1, "batches_retrying": 1, "range": null, "is_cut": false, "next_run": null,
+          "after_expiry": false, "throttled_until": null,
         "rows_read": 10, "rows_written": 0, "rows_unchanged": 0, "rows_skipped": 0, "rows_superseded": 0,
         "rows_rejected": 0, "rows_deleted": 0}');
 END $$;

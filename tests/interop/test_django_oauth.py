@@ -1,0 +1,34 @@
+"""Django REST framework's three styles of paging at once, while its tokens expire and it throttles."""
+import pathlib
+import sqlite3
+import sys
+
+import pytest
+
+from tests.harness.waiting import free_port
+from tests.interop.servers import call, serving
+
+STYLES = "numbers", "offsets", "cursors"
+
+
+@pytest.mark.parametrize("grant", [{"client_id": "machine", "client_auth": "basic"},
+                                   {"client_id": "person", "refresh_token": "first-CANARY"}], ids=["client", "refresh"])
+def test_every_style_ends_up_equal_to_the_source(site, grant):
+    port, file = free_port(), site.folder / "django.db"
+    url = f"http://127.0.0.1:{port}"
+    site.write({
+        "defaults": {"source": "django", "records": "body.results", "page": {"url": "body.next"}, "key": "id"},
+        "connections": {"django": {"type": "rest", "url": url, "auth": {
+            "oauth2": {"token_url": f"{url}/token/", "client_secret": "secret-CANARY", **grant}}}},
+        "collections": {style: {"request": {"path": style}} for style in STYLES}})
+    with serving([sys.executable, "-B", pathlib.Path(__file__).with_name("django_oauth.py"), file, str(port)],
+                 f"{url}/statuses"):
+        source = sqlite3.connect(file, isolation_level=None)
+        source.executemany("INSERT INTO auth_group (name) VALUES (?)", [(f"group {n}",) for n in range(95)])
+        for edit in "SELECT 1", "DELETE FROM auth_group WHERE id % 7 = 0":
+            source.execute(edit)
+            site.run("sync")
+            for style in STYLES:
+                assert sorted(site.database.run(f"TABLE {style}")) == sorted(source.execute("SELECT * FROM auth_group"))
+        statuses = call("GET", f"{url}/statuses")
+    assert statuses["GET 429"] and statuses["POST 200"] > 1 and "POST 400" not in statuses
