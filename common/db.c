@@ -7,6 +7,7 @@
 #include "common/db.sql.h"
 #include "common/log.h"
 #include "common/redact.h"
+#include "common/sql.h"
 
 enum { OLDEST_SERVER = 140000 };
 
@@ -142,12 +143,26 @@ static void log_notice(void *context, const char *message)
     log_debug("PostgreSQL: %s", message);
 }
 
+bool db_prepare_session(Db *db, const char *tag, GError **error)
+{
+    g_autofree char *literal = sql_literal(tag);
+    g_autofree char *sql = sql_fill(SQL_PIN_SESSION, "tag", literal);
+    return db_script(db, sql, error);
+}
+
+bool db_reset(Db *db)
+{
+    PGTransactionStatusType status = PQtransactionStatus(db->connection);
+    return !db_is_lost(db) && status != PQTRANS_ACTIVE && (status == PQTRANS_IDLE || db_script(db, "ROLLBACK", NULL)) &&
+           db_script(db, "DISCARD ALL", NULL);
+}
+
 Db *db_open(const char *url, DbUse use, GError **error)
 {
     /* The URL may override what stands before it, and not what stands after. */
     const char *const keys[] = {"connect_timeout", "keepalives_idle",  "keepalives_interval", "target_session_attrs",
                                 "dbname",          "application_name", "client_encoding",     NULL};
-    const char *const values[] = {"10", "30", "10", use.writes ? "read-write" : NULL, url, use.tag, "UTF8", NULL};
+    const char *const values[] = {"10", "30", "10", use.writes ? "read-write" : NULL, url, "tidemark", "UTF8", NULL};
 
     g_autoptr(Db) db = g_new0(Db, 1);
     db->timeout_ms = use.timeout_ms;
@@ -163,7 +178,7 @@ Db *db_open(const char *url, DbUse use, GError **error)
     }
     PQsetNoticeProcessor(db->connection, log_notice, NULL);
     PQsetnonblocking(db->connection, use.timeout_ms > 0);
-    return db_script(db, SQL_PIN_SESSION, error) ? g_steal_pointer(&db) : NULL;
+    return db_prepare_session(db, use.tag, error) ? g_steal_pointer(&db) : NULL;
 }
 
 void db_free(Db *db)

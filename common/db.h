@@ -55,6 +55,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Db, db_free)
 
 bool db_is_lost(const Db *db);
 
+/* Rolls back, and discards all that was set or made in the session. False if it is in no state for that. */
+bool db_reset(Db *db);
+/* After that, makes it as db_open() would have. */
+bool db_prepare_session(Db *db, const char *tag, GError **error);
+
 /* One statement. `args` may be NULL. */
 PGresult *db_query(Db *db, const char *sql, const DbArg *args, GError **error);
 bool db_exec(Db *db, const char *sql, const DbArg *args, GError **error);

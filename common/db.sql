@@ -1,6 +1,7 @@
 -- name: pin_session
 -- How values are written and read as text must not depend on a server's or a role's settings. Nor
 -- may those settings cut a read short, hide rows, or take back a commit that we have acted on.
+SET application_name = {{tag}};
 SET DateStyle = 'ISO, YMD';
 SET TimeZone = 'UTC';
 SET IntervalStyle = 'postgres';

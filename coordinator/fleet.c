@@ -303,7 +303,7 @@ Worker *fleet_find_room(const Fleet *fleet, const char *connector)
     int64_t heard_since_ms = clock_now_ms() - fleet->timeout_ms / 3;
     Worker *best = NULL;
     int64_t most = 0;
-    for (unsigned i = 0; i < fleet->workers->len; i++) {
+    for (unsigned i = fleet->workers->len; i-- > 0;) {
         Worker *worker = fleet->workers->pdata[i];
         if (worker->slots - worker->tasks > most && worker->heard_ms >= heard_since_ms && serves(worker, connector)) {
             best = worker;

@@ -48,7 +48,8 @@ json_t *fleet_describe(const Fleet *fleet);
  * so that they do not give every slot that comes free to another coordinator. */
 void fleet_want(Fleet *fleet, const Rank *rank);
 
-/* The worker with that connector and the most free slots, or NULL. Good until fleet_serve(). */
+/* The worker with that connector and the most free slots, the newest among equals; or NULL. Good until fleet_serve().
+ */
 Worker *fleet_find_room(const Fleet *fleet, const char *connector);
 const char *worker_name(const Worker *worker);
 

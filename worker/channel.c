@@ -70,6 +70,11 @@ json_t *channel_receive(Channel *channel)
     return message;
 }
 
+bool channel_has_message(const Channel *channel)
+{
+    return memchr(channel->in->str, '\n', channel->in->len) != NULL;
+}
+
 bool channel_is_closed(const Channel *channel)
 {
     return channel->closed;

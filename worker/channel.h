@@ -24,5 +24,7 @@ bool channel_flush(Channel *channel);
 /* The next message, or NULL if there is none for now or the other end has gone. */
 json_t *channel_receive(Channel *channel);
 
+/* Whether one has been read from the socket already, so that no poll would announce it. */
+bool channel_has_message(const Channel *channel);
 bool channel_is_closed(const Channel *channel);
 int channel_fd(const Channel *channel);

@@ -10,6 +10,7 @@
 #include "common/config.h"
 #include "common/json.h"
 #include "worker/fence.h"
+#include "worker/format/json_kind.h"
 
 /* What a hook is told, and what it may ask for. The runner owns it, and it lasts for one task. */
 typedef struct Source {
@@ -69,6 +70,8 @@ typedef struct {
     const char *data;
     size_t size;
     const char *const *watermarks; /* one for each watermark field; NULL where the row has none */
+    const GArray *cells;           /* of a JSON row, its fields as Cells; */
+    const GString *texts;          /* and their texts */
 } Row;
 
 /* One attempt at one batch. The runner owns it. */

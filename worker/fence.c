@@ -19,11 +19,11 @@ Fence fence_from_order(const json_t *order)
     return fence;
 }
 
-Db *fence_connect(const Fence *fence, const char *side, const char *url, GError **error)
+Session *fence_connect(const Fence *fence, const char *side, const char *url, GError **error)
 {
     g_autofree char *tag = g_strdup_printf("tidemark %s %s %" G_GINT64_FORMAT " %" G_GINT64_FORMAT, side, fence->scope,
                                            fence->token, fence->task);
-    return db_open(url, (DbUse){tag, .writes = strcmp(side, "load") == 0}, error);
+    return session_acquire(url, (DbUse){tag, .writes = strcmp(side, "load") == 0}, error);
 }
 
 bool fence_end_older_sessions(const Fence *fence, const char *side, Db *db, GError **error)

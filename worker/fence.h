@@ -5,7 +5,7 @@
  * itself. A stale task that wakes up can then end only those that are staler still. */
 #pragma once
 
-#include "common/db.h"
+#include "worker/session.h"
 
 enum { FENCE_SCOPE_LENGTH = 12 };
 
@@ -21,7 +21,7 @@ Fence fence_from_order(const json_t *order);
 Fence fence_for(const char *installation, const char *first_name, int64_t token);
 
 /* Opens a tagged session. `side` is "read" or "load": a source and a target may be one database. */
-Db *fence_connect(const Fence *fence, const char *side, const char *url, GError **error);
+Session *fence_connect(const Fence *fence, const char *side, const char *url, GError **error);
 bool fence_end_older_sessions(const Fence *fence, const char *side, Db *db, GError **error);
 
 /* Sets `*identity` to text that is the same only for the same table of the same running server,

@@ -9,6 +9,7 @@
 #include "common/redact.h"
 #include "common/wire.h"
 #include "worker/channel.h"
+#include "worker/session.h"
 #include "worker/task.h"
 
 enum { ASK_AGAIN_MS = 1000, ASK_PATIENCE_MS = 40 * 1000 };
@@ -21,7 +22,8 @@ static void send_progress(void *context, int64_t rows)
 
 static json_t *await_answer(Channel *channel, int64_t number)
 {
-    while (poll(&(struct pollfd){.fd = channel_fd(channel), .events = POLLIN}, 1, ASK_AGAIN_MS) > 0) {
+    while (channel_has_message(channel) ||
+           poll(&(struct pollfd){.fd = channel_fd(channel), .events = POLLIN}, 1, ASK_AGAIN_MS) > 0) {
         json_auto_t *message = channel_receive(channel);
         if (!message || json_int(message, "number") == number)
             return g_steal_pointer(&message);
@@ -68,9 +70,18 @@ static void hold(Task *task, Channel *channel)
         log_info("stopped holding a plan: %s", error->message);
 }
 
+static json_t *await_order(Channel *channel)
+{
+    struct pollfd watched = {.fd = channel_fd(channel), .events = POLLIN};
+    while (sessions_close_idle(SESSION_KEPT_MS) && !channel_has_message(channel) &&
+           poll(&watched, 1, SESSION_KEPT_MS) == 0)
+        continue;
+    return channel_receive(channel);
+}
+
 static bool serve_order(Channel *channel, const char *local_url)
 {
-    json_auto_t *order = channel_receive(channel);
+    json_auto_t *order = await_order(channel);
     if (!order)
         return false;
     if (!json_text_is(order, "type", "order")) /* an answer that came twice */
@@ -85,6 +96,8 @@ static bool serve_order(Channel *channel, const char *local_url)
     log_about(order, json_get(order, "batch") ? LOG_INFO : LOG_DEBUG, "%s %s in %" G_GINT64_FORMAT " ms",
               json_text(order, "kind"), result ? "done" : "failed", clock_now_ms() - began_ms);
     const char *held = result && json_flag(json_get(result, "plan"), "holds") ? json_text(result, "load") : NULL;
+    if (held)
+        sessions_close_idle(0);
 
     g_autofree char *moment = g_strconcat(json_text(order, "kind"), ".done", NULL);
     breakpoint(moment);
@@ -101,5 +114,6 @@ void slot_serve(int fd, const char *local_url)
     Channel *channel = channel_new(fd);
     while (serve_order(channel, local_url))
         continue;
+    sessions_close_idle(0);
     channel_free(channel);
 }

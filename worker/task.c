@@ -7,6 +7,7 @@
 #include "worker/load/publish.h"
 #include "worker/load/receipt.h"
 #include "worker/load/staging.h"
+#include "worker/load/writer.h"
 
 enum { MAX_BATCHES = 100000, PROGRESS_ROWS = 1024, PROGRESS_MS = 200 };
 
@@ -22,7 +23,7 @@ struct Task {
 typedef struct {
     Batch batch;
     const Task *task;
-    StagingWriter *writer;
+    Writer *writer;
     int64_t rows;
     int64_t reported_ms;
 } Attempt;
@@ -191,7 +192,7 @@ static bool emit(Batch *batch, const Row *row, GError **error)
 {
     Attempt *attempt = (Attempt *)batch;
     const Task *task = attempt->task;
-    if (!staging_writer_add(attempt->writer, row, error))
+    if (!writer_add(attempt->writer, row, error))
         return false;
     if (task->connector->strategy.fold)
         task->connector->strategy.fold(&task->source, batch->accumulator, row);
@@ -208,10 +209,10 @@ static bool emit(Batch *batch, const Row *row, GError **error)
 static json_t *read_batch(Task *task, GError **error)
 {
     g_autoptr(Load) load = open_target(task, error);
-    g_autoptr(StagingWriter) writer = load ? staging_writer_new(load) : NULL;
-    if (!writer)
+    if (!load)
         return NULL;
     json_auto_t *accumulator = json_object();
+    g_autoptr(Writer) writer = writer_new(load, accumulator);
     json_auto_t *added = json_array();
     Attempt attempt = {
         .batch = {json_object_get(task->order, "spec"), json_get(load->plan, "context"), accumulator, added,
@@ -222,7 +223,7 @@ static json_t *read_batch(Task *task, GError **error)
     if (task->connector->strategy.seed)
         task->connector->strategy.seed(&task->source, accumulator);
     /* The rows are committed before anyone hears of them. */
-    bool done = task->connector->read(&task->source, &attempt.batch, error) && staging_writer_commit(writer, error);
+    bool done = task->connector->read(&task->source, &attempt.batch, error) && writer_commit(writer, error);
     json_auto_t *remainder = attempt.batch.remainder;
     json_object_update_new(accumulator, json_pack("{ss* so*}", "listing", attempt.batch.listing, "voids",
                                                   attempt.batch.voids ? json_true() : NULL));

@@ -67,6 +67,11 @@ class Cluster:
             f"http://127.0.0.1:{self.ports[coordinator]}/rpc",
             "-d", json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})))["result"]
 
+    def slow_commits(self, microseconds):
+        for statement in (f"ALTER SYSTEM SET commit_delay = {microseconds}", "ALTER SYSTEM SET commit_siblings = 0",
+                          "SELECT pg_reload_conf()"):
+            self.sql(statement)
+
     def start_shop(self):
         shell("docker", "run", "--detach", "--name", self.shop, "--network", self.network, "--network-alias", "shop",
               "-e", "COORDINATOR_PASSWORD=unused", "-e", "USER_PASSWORD=shop-password", "tidemark-test-postgres")
@@ -136,6 +141,7 @@ def test_the_workers_role_can_neither_change_the_state_nor_see_credentials(clust
 
 def test_a_scheduled_run_outlasts_kills_a_partition_and_a_rolling_restart(cluster):
     cluster.start_shop()
+    cluster.slow_commits(20000)  # so that the run outlasts all that follows
     (cluster.folder / "tidemark.yaml").write_text(FILE)
     cluster.deploy("tidemark", "apply")
     cluster.curl("coordinator2", "schedule.set", collection="orders", cron="2s")
@@ -159,7 +165,7 @@ def test_a_scheduled_run_outlasts_kills_a_partition_and_a_rolling_restart(cluste
     for container in cluster.containers("coordinator1", "coordinator2"):
         shell("docker", "restart", container)
     cluster.await_progress()
-
+    cluster.slow_commits(0)
     wait_for(lambda: cluster.sql("SELECT state FROM tidemark.run WHERE id = 1") != "running", timeout=300)
     cluster.sql("UPDATE orders SET note = 'edited' WHERE id = 7; INSERT INTO orders VALUES (999999)", cluster.shop)
     wait_for(lambda: cluster.sql(CHECKSUM) == cluster.sql(CHECKSUM, cluster.shop))

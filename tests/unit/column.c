@@ -33,7 +33,7 @@ TEST_EACH(a_name_that_postgres_would_cut_or_refuse_ends_in_a_hash, RENAMED)
 static GPtrArray *infer(json_t *columns, GError **error)
 {
     json_auto_t *seen = columns;
-    return columns_infer(&(Load){0}, seen, NULL, error);
+    return columns_infer(&(Load){0}, NULL, seen, NULL, error);
 }
 
 TEST(two_fields_never_share_a_column)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 
 typedef enum {
     KIND_NULL = 0,
@@ -12,6 +13,14 @@ typedef enum {
     KIND_STRING = 1 << 3,
     KIND_NESTED = 1 << 4, /* an array or an object */
 } JsonKind;
+
+/* One field of a record. */
+typedef struct {
+    const char *name;
+    unsigned number; /* the same in every record of a batch, and small */
+    JsonKind kind;
+    size_t start; /* of its text, which ends with a NUL: a string's content, or else its JSON */
+} Cell;
 
 /* One value picked out of a document. It starts out zeroed, but for `wants_json`. */
 typedef struct {

@@ -6,6 +6,7 @@ enum { MAX_NAME_BYTES = 1024 };
 
 typedef struct Field {
     GString *name;
+    unsigned number;
     int kinds;
     int64_t seen_in; /* the number of the last record that had it */
     int watermark;   /* its place among the watermark fields, or -1 */
@@ -26,6 +27,8 @@ struct JsonRecords {
     GPtrArray *fields; /* in order of first sight */
     GHashTable *by_name;
     GString *scratch;
+    GArray *cells;
+    GString *texts;
     Field *first, *current;
     int64_t count;
 };
@@ -49,6 +52,8 @@ JsonRecords *json_records_new(Batch *batch, const json_t *watermark_fields)
         .by_name = g_hash_table_new(g_str_hash, g_str_equal),
         .scratch = g_string_new(NULL),
         .added = g_string_new(NULL),
+        .cells = g_array_new(false, false, sizeof(Cell)),
+        .texts = g_string_new(NULL),
     };
     return records;
 }
@@ -58,6 +63,8 @@ void json_records_free(JsonRecords *records)
     g_free((void *)records->watermarks);
     g_free((void *)records->keys);
     g_string_free(records->added, true);
+    g_array_unref(records->cells);
+    g_string_free(records->texts, true);
     g_hash_table_unref(records->by_name);
     g_ptr_array_unref(records->fields);
     g_string_free(records->scratch, true);
@@ -96,6 +103,7 @@ static Field *find_field(JsonRecords *records, const char *name, size_t size, GE
     }
     field = g_new(Field, 1);
     *field = (Field){.name = g_string_new(records->scratch->str),
+                     .number = records->fields->len,
                      .watermark = find_place(records->watermark_fields, records->scratch->str),
                      .key = find_place(records->key_fields, records->scratch->str),
                      .value = g_string_new(NULL)};
@@ -124,7 +132,9 @@ void json_records_value(JsonRecords *records, JsonKind kind, const char *text, s
 {
     Field *field = records->current;
     field->kinds |= (int)kind;
-    if (!size || (field->watermark < 0 && field->key < 0))
+    g_array_append_vals(records->cells, &(Cell){field->name->str, field->number, kind, records->texts->len}, 1);
+    g_string_append_c(g_string_append_len(records->texts, text, (gssize)size), '\0');
+    if (!size || kind == KIND_NESTED || (field->watermark < 0 && field->key < 0))
         return;
     g_string_append_len(g_string_truncate(field->value, 0), text, (gssize)size);
     if (field->watermark >= 0)
@@ -143,7 +153,8 @@ bool json_records_add(JsonRecords *records, const char *name, const Found *value
 {
     if (!json_records_name(records, name, strlen(name), error))
         return false;
-    json_records_value(records, value->kind, value->text, value->text ? strlen(value->text) : 0);
+    const char *text = value->text ?: value->json ?: "";
+    json_records_value(records, value->kind, text, strlen(text));
     json_auto_t *key = json_string(name);
     g_autofree char *quoted = json_format(key);
     g_string_append_printf(records->added, ",%s:%s", quoted, value->json ?: "null");
@@ -185,7 +196,8 @@ static bool emit(JsonRecords *records, const char *text, size_t size, bool has_f
         text = g_string_append_c(g_string_append(whole, records->added->str + !has_fields), '}')->str;
         size = whole->len;
     }
-    return records->batch->emit(records->batch, &(Row){text, size, records->watermarks}, error);
+    return records->batch->emit(records->batch, &(Row){text, size, records->watermarks, records->cells, records->texts},
+                                error);
 }
 
 bool json_records_end(JsonRecords *records, const char *text, size_t size, GError **error)
@@ -198,6 +210,8 @@ bool json_records_end(JsonRecords *records, const char *text, size_t size, GErro
     for (size_t i = 0; i < json_array_size(records->key_fields); i++)
         records->keys[i] = NULL;
     g_string_truncate(records->added, 0);
+    g_string_truncate(records->texts, 0);
+    g_array_set_size(records->cells, 0);
     records->current = NULL;
     records->count++;
     return emitted;

@@ -25,7 +25,8 @@ bool json_records_add(JsonRecords *records, const char *name, const Found *value
 const char *json_records_watermark(const JsonRecords *records);
 uint64_t json_records_digest(const JsonRecords *records, const char *text, size_t size);
 
-/* For each field its name and then its value, and at last the end. No text needs a terminator. */
+/* For each field its name and then its value, and at last the end. No text needs a terminator, and
+ * that of a nested value is its JSON. */
 bool json_records_name(JsonRecords *records, const char *name, size_t size, GError **error);
 void json_records_value(JsonRecords *records, JsonKind kind, const char *text, size_t size);
 bool json_records_end(JsonRecords *records, const char *text, size_t size, GError **error);

@@ -36,6 +36,7 @@ struct JsonStream {
     /* The text from the start of the open record, or else of the open token, and offsets into it. */
     GString *text;
     size_t parsed, token_start, record_start;
+    size_t nested_offset; /* of the open field's value, within its record */
 };
 
 static bool in_record(const JsonStream *stream)
@@ -228,8 +229,10 @@ static int on_open(JsonStream *stream, bool is_array)
     if (stream->array_depth) {
         if (stream->depth == stream->array_depth && !is_array)
             stream->record_start = stream->token_start - 1;
-        else if (!record_value(stream, KIND_NESTED, NULL, 0))
-            return false;
+        else if (stream->depth == stream->array_depth)
+            return record_value(stream, KIND_NESTED, NULL, 0);
+        else if (stream->depth == stream->array_depth + 1)
+            stream->nested_offset = stream->token_start - 1 - stream->record_start;
     } else {
         count_element(stream);
         note_opening(stream);
@@ -264,6 +267,9 @@ static int on_close(void *context)
         note_closing(stream);
     } else if (stream->depth < stream->array_depth) {
         stream->array_depth = 0;
+    } else if (stream->depth == stream->array_depth + 1) {
+        size_t start = stream->record_start + stream->nested_offset;
+        json_records_value(stream->records, KIND_NESTED, stream->text->str + start, stream->token_start - start);
     } else if (stream->depth == stream->array_depth) {
         const char *record = stream->text->str + stream->record_start;
         size_t size = stream->token_start - stream->record_start;

@@ -60,7 +60,7 @@ GPtrArray *columns_of_table(const Load *load, const char *relation, GError **err
 
 /* Strings stay text, whatever they look like. A mix of kinds is jsonb, the one type that tells 12
  * from "12". */
-static const char *type_for_kinds(int kinds)
+const char *column_type_of(int kinds)
 {
     switch (kinds) {
     case KIND_BOOLEAN:
@@ -119,8 +119,34 @@ static void read_as_declared(Column *column, const json_t *declared)
         wrap(&column->text, SQL_FROM_EPOCH_MILLIS);
 }
 
-static bool add_field(GPtrArray *columns, const char *field, int kinds, const json_t *declared, GError **error)
+/* `staged` is its typed column in staging, or NULL; see layout.h. */
+static void read_from_staging(Column *column, const Column *staged, bool is_untyped)
 {
+    g_autofree char *field = sql_literal(column->field);
+    g_autofree char *text = g_strdup_printf("(" STAGING_RECORD "->>%s)", field);
+    g_autofree char *json = g_strdup_printf("(" STAGING_RECORD "->%s)", field);
+    if (!staged) {
+        column->text = g_steal_pointer(&text);
+        column->json = g_steal_pointer(&json);
+    } else if (is_untyped) {
+        column->text = g_strdup_printf("coalesce(%s, %s)", staged->text, text);
+        column->json = g_strdup_printf("coalesce(%s, %s)", staged->json, json);
+    } else {
+        column->text = g_strdup(staged->text);
+        column->json = g_strdup(staged->json);
+        column->value = column->is_inferred && strcmp(staged->type, column->type) == 0 ? g_strdup(staged->value) : NULL;
+    }
+}
+
+typedef struct {
+    GPtrArray *columns;
+    const GPtrArray *staged;
+    bool is_untyped;
+} Inference;
+
+static bool add_field(const Inference *inference, const char *field, int kinds, const json_t *declared, GError **error)
+{
+    GPtrArray *columns = inference->columns;
     if (columns_find_field(columns, field))
         return true;
     g_autofree char *name = column_name_for_field(field);
@@ -130,19 +156,19 @@ static bool add_field(GPtrArray *columns, const char *field, int kinds, const js
                     field, name);
     if (columns->len == MAX_INFERRED_FIELDS)
         return fail(error, ERROR_DATA, "the records have more than %d different fields", MAX_INFERRED_FIELDS);
-    const char *type = json_text(declared, "type") ?: type_for_kinds(kinds);
-    g_autofree char *literal = sql_literal(field);
+
+    const char *type = json_text(declared, "type") ?: column_type_of(kinds);
     Column *column = add_column(columns, name, type, type, NULL);
-    column->text = g_strdup_printf("(record->>%s)", literal);
-    column->json = g_strdup_printf("(record->%s)", literal);
     column->field = g_strdup(field);
     column->is_inferred = !json_get(declared, "type");
     column->kinds = kinds;
+    read_from_staging(column, inference->staged ? columns_find(inference->staged, field) : NULL, inference->is_untyped);
     read_as_declared(column, declared);
     return true;
 }
 
-GPtrArray *columns_infer(const Load *load, const json_t *seen, const json_t *known, GError **error)
+GPtrArray *columns_infer(const Load *load, const GPtrArray *staged, const json_t *seen, const json_t *known,
+                         GError **error)
 {
     json_auto_t *kinds = json_object();
     json_each (field, seen)
@@ -155,12 +181,13 @@ GPtrArray *columns_infer(const Load *load, const json_t *seen, const json_t *kno
         json_object_set_new(kinds, json_string_value(field), json_integer(KIND_NULL));
 
     g_autoptr(GPtrArray) columns = g_ptr_array_new_with_free_func(column_free);
+    Inference inference = {columns, staged, json_flag(json_get(load->order, "flags"), "untyped")};
     json_each (declared, json_get(load->plan, "declared"))
-        if (!add_field(columns, json_text(declared, "name"), (int)json_int(kinds, json_text(declared, "name")),
+        if (!add_field(&inference, json_text(declared, "name"), (int)json_int(kinds, json_text(declared, "name")),
                        declared, error))
             return NULL;
     json_each_member (field, bits, kinds)
-        if (!add_field(columns, field, (int)json_integer_value(bits), NULL, error))
+        if (!add_field(&inference, field, (int)json_integer_value(bits), NULL, error))
             return NULL;
     return g_steal_pointer(&columns);
 }

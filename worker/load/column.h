@@ -10,7 +10,7 @@ typedef struct {
     bool is_string;
 
     /* SQL for its value, in a row of its relation. */
-    char *value; /* in its own type; NULL for a JSON field, which is read through the other two */
+    char *value; /* in its own type; NULL where a JSON field must be read through the other two */
     char *text;
     char *json;
 
@@ -30,10 +30,11 @@ typedef struct {
 /* The columns of `relation`, which is quoted, without Tidemark's own. */
 GPtrArray *columns_of_table(const Load *load, const char *relation, GError **error);
 
-/* The columns for the fields of `record`: those that the plan declares, those in `seen`, as [[name, kinds]], and
- * those in `known`, which earlier runs saw: a field that is absent clears its column, whether or not another row
- * of the same run has it. */
-GPtrArray *columns_infer(const Load *load, const json_t *seen, const json_t *known, GError **error);
+/* The columns for JSON rows, in staging's typed columns, `staged`, or whole: those that the plan declares, those in
+ * `seen`, as [[name, kinds]], and those in `known`, which earlier runs saw: a field that is absent clears its column,
+ * whether or not another row of the same run has it. */
+GPtrArray *columns_infer(const Load *load, const GPtrArray *staged, const json_t *seen, const json_t *known,
+                         GError **error);
 
 /* Adds a column of text that has one value in every row. */
 void columns_add_constant(GPtrArray *columns, const char *name, const char *value);
@@ -48,5 +49,7 @@ Column *columns_require_field(const GPtrArray *columns, const char *field, const
 /* The name that a field gets in a table. One that PostgreSQL would cut or refuse ends in a hash. */
 char *column_name_for_field(const char *field);
 
+/* The type that is inferred from JsonKind bits. */
+const char *column_type_of(int kinds);
 /* The narrowest inferred type that holds every value of two others. */
 const char *column_type_join(const char *a, const char *b);

@@ -33,7 +33,7 @@ Load *load_open(const json_t *order, const char *url, GError **error)
 
 void load_free(Load *load)
 {
-    g_clear_pointer(&load->db, db_free);
+    g_clear_pointer(&load->db, session_release);
     g_free(load->table);
     g_free(load->label);
     g_free(load->name);

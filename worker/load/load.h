@@ -6,7 +6,7 @@
 #include "worker/fence.h"
 
 typedef struct {
-    Db *db;
+    Session *db;
     Fence fence;
     const json_t *order;
     const json_t *settings; /* the collection's */

@@ -13,10 +13,16 @@ static const char BEGIN[] = "BEGIN; SET LOCAL idle_in_transaction_session_timeou
 /* A first load is fastest where the rows stay as they lie, and their table takes the target's name. */
 static bool adopt_rows(const Policy *policy, Target *target, Rows *rows, Applied *applied, GError **error)
 {
-    if (!rows_cast(rows, rows->columns, true, error) || !rows_deduplicate(rows, error))
+    Db *db = target->load->db;
+    if (!rows_cast(rows, rows->columns, true, error) || !db_exec(db, "SAVEPOINT adopting", NULL, error))
+        return false;
+    /* Building the primary key looks for a key that is missing or repeated at no cost, and mostly finds none. */
+    bool is_adopted = json_array_size(rows->key) && target_create(target, rows, true, NULL);
+    if (!is_adopted && (!db_exec(db, "ROLLBACK TO adopting", NULL, error) || !rows_deduplicate(rows, error) ||
+                        !target_create(target, rows, true, error)))
         return false;
     applied->inserted = rows->count;
-    return target_create(target, rows, true, error) && (!policy->marks || target_ensure_mark(target, error));
+    return !policy->marks || target_ensure_mark(target, error);
 }
 
 static bool apply_rows(const Policy *policy, Target *target, Rows *rows, Applied *applied, GError **error)

@@ -3,7 +3,9 @@
 #include "common/match.h"
 #include "common/sql.h"
 #include "worker/connector.h"
+#include "worker/load/layout.h"
 #include "worker/load/route.sql.h"
+#include "worker/load/staging.h"
 
 static bool is_json(const Rows *rows)
 {
@@ -27,7 +29,7 @@ static char *text_at(const Rows *rows, const Path *path, const char *setting, GE
     if (!column && !is_json(rows))
         return NULL;
     g_autofree char *steps = steps_to_sql(path->steps + (column != NULL));
-    return g_strdup_printf("(%s #>> %s)", column ? column->json : "record", steps);
+    return g_strdup_printf("(%s #>> %s)", column ? column->json : STAGING_RECORD, steps);
 }
 
 static char *condition_to_sql(const Condition *condition, const char *text)
@@ -76,7 +78,7 @@ static bool tag_versions(Rows *rows, GError **error)
         if (!column)
             continue;
         g_autofree char *tag = g_strdup_printf("_tidemark_version_%zu", field_index);
-        json_object_set_new(rows->tags, tag, json_string(column->value ?: column->text));
+        json_object_set_new(rows->tags, tag, json_string(is_json(rows) ? column->text : column->value));
         json_object_set_new(rows->versions, tag, json_boolean(is_json(rows)));
         if (!json_get(rows->load->into, "row"))
             json_array_append_new(rows->watermark, json_string(column->name));
@@ -102,11 +104,11 @@ static char *list_payload(const Rows *rows, const char *is_tombstone)
     if (row) {
         g_autoptr(Path) path = path_parse(row, PATH_BARE, "into.row", NULL);
         g_autofree char *steps = steps_to_sql(path->steps);
-        g_autofree char *inner = g_strdup_printf("(record #> %s)", steps);
-        g_autofree char *key = each_key_field(rows, "{{field}}, record->{{field}}");
+        g_autofree char *inner = g_strdup_printf("(" STAGING_RECORD " #> %s)", steps);
+        g_autofree char *key = each_key_field(rows, "{{field}}, " STAGING_RECORD "->{{field}}");
         return sql_fill(SQL_INNER_ROW, "row", inner, "is_tombstone", is_tombstone, "key", key);
     }
-    GString *list = g_string_new(is_json(rows) ? "record" : NULL);
+    GString *list = g_string_new(is_json(rows) ? STAGING_RECORD : NULL);
     for (unsigned i = 0; !is_json(rows) && i < rows->columns->len; i++)
         sql_append(list, ", ", "%s", ((Column *)rows->columns->pdata[i])->value);
     return g_string_free(list, false);
@@ -142,7 +144,7 @@ static bool infer_inner_columns(Rows *rows, const Target *target, GError **error
     if (seen && rows->count && !json_array_size(seen))
         return fail_setting(error, "into.row", "points at no object in any record");
     g_ptr_array_unref(rows->columns);
-    rows->columns = seen ? columns_infer(rows->load, seen, target->fields, error) : NULL;
+    rows->columns = seen ? columns_infer(rows->load, NULL, seen, target->fields, error) : NULL;
     return rows->columns != NULL;
 }
 
@@ -158,7 +160,7 @@ static void drop_tombstone_field(Rows *rows)
 
 static void fold_patches(Rows *rows)
 {
-    g_autofree char *key = each_key_field(rows, "record->{{field}}");
+    g_autofree char *key = each_key_field(rows, STAGING_RECORD "->{{field}}");
     g_autofree char *newest_first = rows_newest_first(rows);
     g_autofree char *before = rows->relation;
     rows->relation = sql_fill(SQL_FOLD_PATCHES, "rows", before, "key", key, "newest_first", newest_first,
@@ -194,9 +196,13 @@ bool route_rows(Rows *rows, const Target *target, const Policy *policy, GError *
 {
     const Load *load = rows->load;
     bool is_inner = json_get(load->into, "row") != NULL;
-    rows->columns = is_json(rows)
-                        ? columns_infer(load, json_get(load->order, "columns"), is_inner ? NULL : target->fields, error)
-                        : columns_of_table(load, load->staging, error);
+    g_autoptr(Layout) layout = is_json(rows) ? layout_settle(load, NULL, error) : NULL;
+    rows->staged = layout || !is_json(rows) ? columns_of_table(load, load->staging, error) : NULL;
+    if (!rows->staged)
+        return false;
+    rows->columns = is_json(rows) ? columns_infer(load, rows->staged, json_get(load->order, "columns"),
+                                                  is_inner ? NULL : target->fields, error)
+                                  : columns_of_table(load, load->staging, error);
     if (!rows->columns || !tag_versions(rows, error) || !select_rows(rows, error) ||
         (is_inner && !infer_inner_columns(rows, target, error)))
         return false;

@@ -3,6 +3,7 @@
 #include "common/sql.h"
 #include "worker/load/cast.h"
 #include "worker/load/rows.sql.h"
+#include "worker/load/staging.h"
 
 /* The members of each of an order's `results`. */
 enum { RESULT_BATCH = 0, RESULT_SERIES = 3, RESULT_LISTING = 4, RESULT_RANK = -1 };
@@ -21,6 +22,7 @@ void rows_free(Rows *rows)
 {
     g_free(rows->relation);
     g_clear_pointer(&rows->columns, g_ptr_array_unref);
+    g_clear_pointer(&rows->staged, g_ptr_array_unref);
     json_decref(rows->tags);
     json_decref(rows->versions);
     json_decref(rows->key);
@@ -76,7 +78,7 @@ static bool is_staging(const Rows *rows)
 bool rows_cast(Rows *rows, const GPtrArray *columns, bool to_keep, GError **error)
 {
     g_autoptr(GString) list = g_string_new(NULL);
-    bool differs = !is_staging(rows);
+    bool differs = !is_staging(rows) || rows->staged->len != rows->columns->len;
     for (unsigned i = 0; i < rows->columns->len; i++) {
         const Column *from = rows->columns->pdata[i], *to = columns_find(columns, from->name);
         if (!cast_check(rows->load, rows->relation, from, to, error))
@@ -84,7 +86,8 @@ bool rows_cast(Rows *rows, const GPtrArray *columns, bool to_keep, GError **erro
         g_autofree char *value = cast_expression(from, to);
         g_autofree char *name = sql_name(to->name);
         sql_append(list, ", ", "%s AS %s", value, name);
-        differs |= strcmp(value, name) != 0;
+        differs =
+            differs || strcmp(value, name) != 0 || strcmp(to->name, ((Column *)rows->staged->pdata[i])->name) != 0;
     }
     if (!differs)
         return true;
@@ -111,7 +114,7 @@ bool rows_drop_tombstones(const Rows *rows, GError **error)
 
 bool rows_drop_tags(const Rows *rows, GError **error)
 {
-    g_autoptr(GString) drops = g_string_new(NULL);
+    g_autoptr(GString) drops = g_string_new("DROP IF EXISTS " STAGING_RECORD);
     json_each_member (name, sql, rows->tags)
         if (json_text_is(rows->tags, name, name))
             sql_append(drops, ", ", "DROP %s", name);

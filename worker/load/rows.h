@@ -16,6 +16,7 @@ typedef struct {
     json_t *versions;   /* {tag: whether it is JSON text} of its watermarks */
     json_t *key;        /* column names; empty if rows are not matched by key */
     json_t *watermark;  /* column names */
+    GPtrArray *staged;  /* the columns of staging */
     int64_t count, skipped, superseded;
 } Rows;
 

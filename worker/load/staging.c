@@ -4,21 +4,6 @@
 #include "worker/load/staging.sql.h"
 #include "worker/signature.h"
 
-enum { FLUSH_BYTES = 64 * 1024, TAG_FIELDS = 3, JSONB_VERSION = 1 };
-
-static const char BINARY_HEADER[] = "PGCOPY\n\377\r\n\0"
-                                    "\0\0\0\0"  /* flags */
-                                    "\0\0\0\0"; /* length of the extension area */
-
-struct StagingWriter {
-    const Load *load;
-    RowFormat format;
-    int16_t fields;
-    int32_t batch, attempt;
-    int64_t rows;
-    GString *buffer;
-};
-
 /* A table that is its own source would be replaced by a part of itself, or grow without end. */
 static bool check_not_source(const Load *load, const Plan *plan, GError **error)
 {
@@ -55,9 +40,19 @@ static char *define_columns(const Load *load, const Plan *plan, GError **error)
                 chosen = type;
         }
         g_autofree char *name = sql_name(json_text(column, "name"));
-        sql_append(definitions, ", ", "%s %s", name, chosen);
+        g_string_append_printf(definitions, "%s %s, ", name, chosen);
     }
     return g_string_free(definitions, false);
+}
+
+/* Typed columns cannot tell an absent field from a null, and have no paths. */
+static bool needs_whole_records(const Load *load, const Plan *plan)
+{
+    json_each (declared, plan->declared)
+        if (json_get(declared, "default"))
+            return true;
+    return json_text_is(load->into, "mode", "patch") || json_get(load->into, "row") || json_get(load->into, "match") ||
+           json_get(load->into, "deleted");
 }
 
 bool staging_create(Load *load, const Plan *plan, GError **error)
@@ -68,8 +63,10 @@ bool staging_create(Load *load, const Plan *plan, GError **error)
                                             load->fence.token, load->fence.task);
     load_set_name(load, name);
 
-    g_autofree char *columns = plan->format == ROWS_JSON ? g_strdup("record jsonb") : define_columns(load, plan, error);
-    if (!columns || !load_run(load, NULL, error, SQL_CREATE_STAGING, "columns", columns))
+    g_autofree char *columns = define_columns(load, plan, error);
+    bool is_whole = plan->format == ROWS_JSON && needs_whole_records(load, plan);
+    if (!columns || !load_run(load, NULL, error, SQL_CREATE_STAGING, "columns", columns, "record",
+                              is_whole ? ", " STAGING_RECORD " jsonb" : ""))
         return fail_while(error, "creating a staging table");
     return true;
 }
@@ -108,7 +105,7 @@ bool staging_sweep(Db *db, const json_t *terms, int *dropped, GError **error)
     return idle != NULL;
 }
 
-static bool require_staging(const Load *load, GError **error)
+bool staging_require(const Load *load, GError **error)
 {
     bool exists;
     if (!db_get_flag(load->db, "SELECT to_regclass($1) IS NOT NULL", DB_ARGS(load->staging), &exists, error))
@@ -119,7 +116,7 @@ static bool require_staging(const Load *load, GError **error)
 bool staging_verify(const Load *load, int64_t *rows, int64_t *voided, GError **error)
 {
     /* The lock comes first, or a stale attempt's rows could slip in between counting and applying. */
-    if (!require_staging(load, error) || !load_run(load, NULL, error, "LOCK {{staging}}"))
+    if (!staging_require(load, error) || !load_run(load, NULL, error, "LOCK {{staging}}"))
         return false;
     g_autofree char *count = sql_fill(SQL_TALLY, "staging", load->staging);
     json_auto_t *tally = db_get_json(load->db, count, DB_ARGS(json_get(load->order, "results")), error);
@@ -132,94 +129,4 @@ bool staging_verify(const Load *load, int64_t *rows, int64_t *voided, GError **e
     *voided = json_int(tally, "voided");
     g_autofree char *delete = sql_fill(SQL_DELETE_LOSERS, "staging", load->staging);
     return !json_get(tally, "losers") || db_exec(load->db, delete, DB_ARGS(json_get(tally, "losers")), error);
-}
-
-StagingWriter *staging_writer_new(const Load *load)
-{
-    StagingWriter *writer = g_new(StagingWriter, 1);
-    RowFormat format = (RowFormat)json_int(load->plan, "format");
-    *writer = (StagingWriter){
-        .load = load,
-        .format = format,
-        .fields = (int16_t)((format == ROWS_JSON ? 1 : json_int(load->plan, "width")) + TAG_FIELDS),
-        .batch = (int32_t)json_int(load->order, "batch"),
-        .attempt = (int32_t)json_int(load->order, "attempt"),
-        .buffer = g_string_sized_new(2 * (size_t)FLUSH_BYTES),
-    };
-    return writer;
-}
-
-void staging_writer_free(StagingWriter *writer)
-{
-    g_string_free(writer->buffer, true);
-    g_free(writer);
-}
-
-static void append(GString *buffer, const void *bytes, size_t size)
-{
-    g_string_append_len(buffer, bytes, (gssize)size);
-}
-
-static void append_binary_row(const StagingWriter *writer, const Row *row)
-{
-    append(writer->buffer, &(int16_t){GINT16_TO_BE(writer->fields)}, sizeof(int16_t));
-    if (writer->format == ROWS_JSON) {
-        append(writer->buffer, &(int32_t){GINT32_TO_BE((int32_t)row->size + 1)}, sizeof(int32_t));
-        g_string_append_c(writer->buffer, JSONB_VERSION);
-    }
-    append(writer->buffer, row->data, row->size);
-
-    struct __attribute__((packed)) {
-        int32_t batch_size, batch, attempt_size, attempt, row_size;
-        int64_t row;
-    } tag = {GINT32_TO_BE(4), GINT32_TO_BE(writer->batch), GINT32_TO_BE(4), GINT32_TO_BE(writer->attempt),
-             GINT32_TO_BE(8), GINT64_TO_BE(writer->rows)};
-    append(writer->buffer, &tag, sizeof tag);
-}
-
-static void append_text_row(const StagingWriter *writer, const Row *row)
-{
-    char tag[sizeof "\t2147483647\t2147483647\t9223372036854775807\n"];
-    append(writer->buffer, row->data, row->size);
-    append(writer->buffer, tag,
-           (size_t)g_snprintf(tag, sizeof tag, "\t%d\t%d\t%" G_GINT64_FORMAT "\n", writer->batch, writer->attempt,
-                              writer->rows));
-}
-
-/* Not before the first row, so that an empty batch costs nothing and a slow source holds no lock. */
-static bool begin_copy(const StagingWriter *writer, GError **error)
-{
-    bool binary = writer->format != ROWS_COPY_TEXT;
-    if (binary)
-        append(writer->buffer, BINARY_HEADER, sizeof BINARY_HEADER - 1);
-    return require_staging(writer->load, error) &&
-           load_run(writer->load, NULL, error, "COPY {{staging}} FROM STDIN (FORMAT {{format}})", "format",
-                    binary ? "binary" : "text");
-}
-
-static bool flush(const StagingWriter *writer, GError **error)
-{
-    bool written = db_copy_write(writer->load->db, writer->buffer->str, writer->buffer->len, error);
-    g_string_truncate(writer->buffer, 0);
-    return written;
-}
-
-bool staging_writer_add(StagingWriter *writer, const Row *row, GError **error)
-{
-    if (++writer->rows == 1 && !begin_copy(writer, error))
-        return fail_while(error, "staging rows");
-    if (writer->format == ROWS_COPY_TEXT)
-        append_text_row(writer, row);
-    else
-        append_binary_row(writer, row);
-    return writer->buffer->len < FLUSH_BYTES || flush(writer, error) || fail_while(error, "staging rows");
-}
-
-bool staging_writer_commit(StagingWriter *writer, GError **error)
-{
-    if (!writer->rows)
-        return true;
-    if (writer->format != ROWS_COPY_TEXT)
-        append(writer->buffer, &(int16_t){-1}, sizeof(int16_t));
-    return (flush(writer, error) && db_copy_finish(writer->load->db, error)) || fail_while(error, "staging rows");
 }

@@ -1,6 +1,6 @@
 /* Staging: one table in the target for each plan, which every attempt at every batch copies into.
  *
- * It has the source's columns, or for JSON rows the one column `record`, and then each row's batch,
+ * It has the source's columns, or for JSON rows those of layout.h, and each row's batch,
  * attempt and number. It is logged: an unlogged table would come back empty after a crash, with the
  * batches' results intact. */
 #pragma once
@@ -10,6 +10,8 @@
 
 /* Unquoted, and reserved: no source field may begin with the prefix. */
 #define STAGING_PREFIX "_tidemark_"
+#define STAGING_TAGS "_tidemark_batch, _tidemark_attempt, _tidemark_row"
+#define STAGING_RECORD "_tidemark_record"
 
 /* Gives the load a name that has never been used, and makes its table. */
 bool staging_create(Load *load, const Plan *plan, GError **error);
@@ -24,11 +26,5 @@ bool staging_sweep(Db *db, const json_t *terms, int *dropped, GError **error);
  * is left against the order's `results`. Removes those of void batches too, and counts both. */
 bool staging_verify(const Load *load, int64_t *rows, int64_t *voided, GError **error);
 
-/* Copies in the attempt that the order names. Nothing is visible unless it is committed. */
-typedef struct StagingWriter StagingWriter;
-
-StagingWriter *staging_writer_new(const Load *load);
-bool staging_writer_add(StagingWriter *writer, const Row *row, GError **error);
-bool staging_writer_commit(StagingWriter *writer, GError **error);
-void staging_writer_free(StagingWriter *writer);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(StagingWriter, staging_writer_free)
+/* Fails as a stale plan if the table is gone. */
+bool staging_require(const Load *load, GError **error);

@@ -1,5 +1,6 @@
 -- name: create_staging
-CREATE TABLE {{staging}} ({{columns}}, _tidemark_batch integer, _tidemark_attempt integer, _tidemark_row bigint)
+CREATE TABLE {{staging}} (
+    {{columns}}_tidemark_batch integer, _tidemark_attempt integer, _tidemark_row bigint{{record}})
 
 -- name: list_older
 SELECT c.oid::regclass

@@ -115,7 +115,7 @@ static void free_buffer(void *buffer)
 
 bool copy_batch(Source *source, Batch *batch, GError **error)
 {
-    g_autoptr(Db) db = relation_connect(source, error);
+    g_autoptr(Session) db = relation_connect(source, error);
     if (!db)
         return false;
     g_autofree char *from = relation_from(source, batch->context);

@@ -53,7 +53,7 @@ static bool check_collection(const json_t *collection, json_t *secrets, GError *
 
 static char *ping(Source *source, GError **error)
 {
-    g_autoptr(Db) db = relation_connect(source, error);
+    g_autoptr(Session) db = relation_connect(source, error);
     json_auto_t *detail = db ? db_get_json(db,
                                            "SELECT to_json(format('PostgreSQL %s, database %s, as %s', "
                                            "current_setting('server_version'), current_database(), current_user))",
@@ -64,7 +64,7 @@ static char *ping(Source *source, GError **error)
 
 static json_t *discover(Source *source, GError **error)
 {
-    g_autoptr(Db) db = relation_connect(source, error);
+    g_autoptr(Session) db = relation_connect(source, error);
     return db ? db_get_json(db, SQL_DISCOVER, NULL, error) : NULL;
 }
 
@@ -81,7 +81,7 @@ static bool batches(Source *source, Plan *plan, GError **error)
         return true;
     }
     source->state = g_steal_pointer(&relation->db);
-    source->free_state = (GDestroyNotify)db_free;
+    source->free_state = (GDestroyNotify)session_release;
     /* If this worker freezes, its pings stop, and the server frees the table by itself. */
     return db_exec(source->state, "SET LOCAL idle_in_transaction_session_timeout = '30s'", NULL, error);
 }
@@ -93,7 +93,7 @@ static bool hold(Source *source, GError **error)
 
 static bool clean_up(Source *source, GError **error)
 {
-    g_autoptr(Db) db = relation_connect(source, error);
+    g_autoptr(Session) db = relation_connect(source, error);
     return db && fence_end_older_sessions(&source->fence, "read", db, error);
 }
 

@@ -4,9 +4,9 @@
 #include "worker/postgres/relation.sql.h"
 #include "worker/signature.h"
 
-Db *relation_connect(const Source *source, GError **error)
+Session *relation_connect(const Source *source, GError **error)
 {
-    Db *db = fence_connect(&source->fence, "read", json_text(source->connection, "url"), error);
+    Session *db = fence_connect(&source->fence, "read", json_text(source->connection, "url"), error);
     if (!db)
         error_add_context(error, "connecting to %s", source->name);
     return db;
@@ -14,7 +14,7 @@ Db *relation_connect(const Source *source, GError **error)
 
 void relation_free(Relation *relation)
 {
-    g_clear_pointer(&relation->db, db_free);
+    g_clear_pointer(&relation->db, session_release);
     g_free(relation->from);
     json_decref(relation->columns);
     json_decref(relation->partitions);

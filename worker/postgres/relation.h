@@ -8,7 +8,7 @@
 
 typedef struct {
     const Source *source;
-    Db *db;
+    Session *db;
     char *from;           /* for a FROM clause */
     json_t *columns;      /* {name: base type} of those that are read */
     json_t *column_types; /* [{type: oid}] of the same, if any is not built in; else NULL */
@@ -19,7 +19,7 @@ typedef struct {
     bool is_on_standby;
 } Relation;
 
-Db *relation_connect(const Source *source, GError **error);
+Session *relation_connect(const Source *source, GError **error);
 
 /* Sets the plan's columns, format, key and origin. Sets in its context `table` (if it is no query),
  * `columns`, `shape` and `binary`. */

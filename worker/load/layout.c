@@ -1,0 +1,155 @@
+#include "worker/load/layout.h"
+
+#include "common/sql.h"
+#include "worker/load/column.h"
+#include "worker/load/layout.sql.h"
+#include "worker/load/staging.h"
+
+/* More could make a row too wide for a page, though the table takes only a few of them. */
+enum { MAX_TYPED_FIELDS = 400 };
+enum { UNSEEN = 0, UNPLACED = -1 };
+
+struct Layout {
+    json_t *places; /* {name: its place, from 1} */
+    char *columns;
+    size_t width;
+    int *accepted;       /* the kinds that each column holds */
+    const char **values; /* of the row in hand */
+    GArray *by_number;   /* the place of each of the batch's fields */
+};
+
+static char *list_additions(const GArray *sample)
+{
+    json_auto_t *kinds = json_object();
+    for (unsigned r = 0; sample && r < sample->len; r++) {
+        const GArray *cells = g_array_index(sample, Row, r).cells;
+        for (unsigned c = 0; c < cells->len; c++) {
+            const Cell *cell = &g_array_index(cells, Cell, c);
+            if (!json_get(kinds, cell->name) || cell->kind & ~json_int(kinds, cell->name))
+                json_object_set_new(kinds, cell->name, json_integer(json_int(kinds, cell->name) | cell->kind));
+        }
+    }
+    GString *additions = g_string_new(NULL);
+    json_each_member (field, bits, json_object_size(kinds) <= MAX_TYPED_FIELDS ? kinds : NULL) {
+        g_autofree char *column = column_name_for_field(field);
+        g_autofree char *name = sql_name(field);
+        if (strcmp(column, field) == 0)
+            g_string_append_printf(additions, "ADD %s %s, ", name, column_type_of((int)json_integer_value(bits)));
+    }
+    return g_string_free(g_string_append(additions, "ADD " STAGING_RECORD " jsonb"), false);
+}
+
+static json_t *find_or_make(const Load *load, const GArray *sample, GError **error)
+{
+    json_t *types = db_get_json(load->db, SQL_DESCRIBE_LAYOUT, DB_ARGS(load->staging), error);
+    if (!json_is_null(types))
+        return types;
+    g_autofree char *name = sql_literal(load->staging);
+    g_autofree char *additions = list_additions(sample);
+    g_autofree char *body = sql_fill(SQL_SETTLE_LAYOUT, "name", name, "staging", load->staging, "additions", additions);
+    g_autofree char *literal = sql_literal(body);
+    return load_run(load, NULL, error, "DO {{body}}", "body", literal)
+               ? db_get_json(load->db, SQL_DESCRIBE_LAYOUT, DB_ARGS(load->staging), error)
+               : NULL;
+}
+
+static int accepted_kinds(const char *type)
+{
+    int accepted = 0;
+    for (int kind = KIND_BOOLEAN; kind <= KIND_NESTED; kind <<= 1)
+        accepted |= strcmp(column_type_of(kind), type) == 0 ? kind : 0;
+    return accepted & KIND_DECIMAL ? accepted | KIND_INTEGER : accepted;
+}
+
+Layout *layout_settle(const Load *load, const GArray *sample, GError **error)
+{
+    json_auto_t *types = find_or_make(load, sample, error);
+    if (!types)
+        return NULL;
+    size_t width = json_object_size(types) - 1;
+    Layout *layout = g_new(Layout, 1);
+    *layout = (Layout){json_object(),
+                       NULL,
+                       width,
+                       g_new0(int, width + 1),
+                       g_new0(const char *, width + 1),
+                       g_array_new(false, true, sizeof(int))};
+    json_auto_t *names = json_array();
+    json_each_member (name, type, types) {
+        layout->accepted[json_array_size(names)] = accepted_kinds(json_string_value(type));
+        json_array_append_new(names, json_string(name));
+        if (json_array_size(names) <= width)
+            json_object_set_new(layout->places, name, json_integer((json_int_t)json_array_size(names)));
+    }
+    layout->columns = sql_names(names);
+    return layout;
+}
+
+void layout_free(Layout *layout)
+{
+    json_decref(layout->places);
+    g_free(layout->columns);
+    g_free(layout->accepted);
+    g_free((void *)layout->values);
+    g_array_unref(layout->by_number);
+    g_free(layout);
+}
+
+const char *layout_columns(const Layout *layout)
+{
+    return layout->columns;
+}
+
+static int place_of(const Layout *layout, const Cell *cell)
+{
+    if (cell->number >= layout->by_number->len)
+        g_array_set_size(layout->by_number, cell->number + 1);
+    int *place = &g_array_index(layout->by_number, int, cell->number);
+    if (*place == UNSEEN)
+        *place = (int)json_int(layout->places, cell->name) ?: UNPLACED;
+    return *place;
+}
+
+static bool place_values(const Layout *layout, const Row *row)
+{
+    for (unsigned i = 0; i < row->cells->len; i++) {
+        const Cell *cell = &g_array_index(row->cells, Cell, i);
+        int place = place_of(layout, cell);
+        if (place == UNPLACED || cell->kind & ~layout->accepted[place - 1])
+            return false;
+        layout->values[place - 1] = cell->kind ? row->texts->str + cell->start : NULL;
+    }
+    return layout->width > 0;
+}
+
+/* Needs room for twice `size`, and returns the end. */
+static char *write_escaped(char *to, const char *text, size_t size)
+{
+    static const char ESCAPES[256] = {['\\'] = '\\', ['\t'] = 't', ['\n'] = 'n', ['\r'] = 'r'};
+    for (const char *end = text + size; text < end; text++) {
+        char escape = ESCAPES[(unsigned char)*text];
+        if (G_UNLIKELY(escape))
+            *to++ = '\\';
+        *to++ = (char)(escape ?: *text);
+    }
+    return to;
+}
+
+bool layout_append_row(Layout *layout, const Row *row, GString *line)
+{
+    static const char NULL_TEXT[] = "\\N";
+    memset((void *)layout->values, 0, layout->width * sizeof *layout->values);
+    bool fits = place_values(layout, row);
+    size_t start = line->len;
+    g_string_set_size(line, start + 2 * (fits ? row->texts->len : row->size) + (layout->width + 1) * sizeof NULL_TEXT);
+
+    char *to = line->str + start;
+    for (size_t i = 0; i < layout->width; i++) {
+        const char *value = fits ? layout->values[i] : NULL;
+        to = value ? write_escaped(to, value, strlen(value)) : stpcpy(to, NULL_TEXT);
+        *to++ = '\t';
+    }
+    to = fits ? stpcpy(to, NULL_TEXT) : write_escaped(to, row->data, row->size);
+    g_string_truncate(line, (size_t)(to - line->str));
+    return fits;
+}
