@@ -88,10 +88,10 @@ fuzz: ## Fuzz each of our parsers for FUZZ_SECONDS
 	        -artifact_prefix=build/fuzz/ build/fuzz/corpus/$$name tests/fuzz/seeds/$$name || exit; \
 	done
 
-bench: ## Time a first load of 1,000,000 rows beside a bare COPY pipe
-	@.ci/install test
-	@$(MAKE) -s -j$(JOBS) build/tidemark
-	$(PYTHON) -B -m tests.bench.first_load
+bench: ## Time Tidemark beside bare COPY and its peers; some parts with ONLY=names
+	@.ci/install test bench
+	@$(MAKE) -s -j$(JOBS) build/tidemark build/tools/dlt build/tools/sling build/tools/ingestr
+	$(PYTHON) -B -m tests.bench $(ONLY)
 
 lint: ## clang-format, clang-tidy, flake8, mypy and shellcheck
 	@.ci/install lint
@@ -138,6 +138,10 @@ build/chaos/full_disk.so: tests/chaos/full_disk.c
 build/tools/gitea:
 	micromamba create --quiet --yes --prefix $(CURDIR)/$@ --channel conda-forge gitea
 
+# Later releases of Sling and ingestr are not in their packages, and download themselves when they are first run.
+build/tools/sling: PACKAGES = sling-linux-amd64==1.4.11
+build/tools/ingestr: PACKAGES = ingestr==0.14.155
+build/tools/dlt: PACKAGES = 'dlt[postgres,parquet]==1.31.0' connectorx sqlalchemy pandas
 build/tools/%:
 	$(PYTHON) -m venv $@ && $@/bin/pip install --quiet $(or $(PACKAGES),$*) || { rm -rf $@; false; }
 

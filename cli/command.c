@@ -201,11 +201,23 @@ json_t *invocation_call(Invocation *invocation, const char *method, json_t *para
     }
 }
 
-json_t *invocation_select(Invocation *invocation, const json_t *patterns, GError **error)
+static json_t *select_stored(Invocation *invocation, const json_t *patterns, bool to_run, GError **error)
 {
     json_auto_t *listed = invocation_call(invocation, "collection.list", json_object(), error);
     json_auto_t *names = json_array();
     json_each (collection, json_get(listed, "collections"))
-        json_array_append(names, json_get(collection, "collection"));
+        if (!to_run || !json_get(collection, "backfill_of") ||
+            json_has_text(patterns, json_text(collection, "collection")))
+            json_array_append(names, json_get(collection, "collection"));
     return listed ? config_select(names, patterns, error) : NULL;
+}
+
+json_t *invocation_select(Invocation *invocation, const json_t *patterns, GError **error)
+{
+    return select_stored(invocation, patterns, false, error);
+}
+
+json_t *invocation_select_to_run(Invocation *invocation, const json_t *patterns, GError **error)
+{
+    return select_stored(invocation, patterns, true, error);
 }

@@ -62,3 +62,5 @@ json_t *invocation_call(Invocation *invocation, const char *method, json_t *para
 
 /* The names of the stored collections that the array `patterns` selects. */
 json_t *invocation_select(Invocation *invocation, const json_t *patterns, GError **error);
+/* The same, but a glob leaves out backfills, which their feeds run. */
+json_t *invocation_select_to_run(Invocation *invocation, const json_t *patterns, GError **error);

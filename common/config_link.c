@@ -69,7 +69,9 @@ static bool link_backfill(const json_t *collections, const char *name, GError **
     json_object_set(feed, "partner", json_get(json_get(collections, json_text(feed, "backfill")), "first_name"));
     json_object_update_new(
         backfill,
-        json_pack("{sO sb}", "partner", json_get(json_get(collections, name), "first_name"), "is_backfill", true));
+        json_pack("{sO ss}", "partner", json_get(json_get(collections, name), "first_name"), "backfill_of", name));
+    for (const char *const *timing = SETTING_CHOICES("schedule", "full_schedule", "stale_after"); *timing; timing++)
+        json_object_del(backfill, *timing); /* which `defaults` may have given it */
     return true;
 }
 

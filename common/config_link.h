@@ -8,7 +8,7 @@
  *
  *   parent       {collection, schema, table, scope, marks}, for a `for_each` that names a collection
  *   partner      the first name of its `backfill`, or of the feed whose backfill it is; the two write as one
- *   is_backfill  true for the latter */
+ *   backfill_of  the name of that feed */
 json_t *config_link(const json_t *collections, GError **error);
 
 /* Whether an `into` asks for rows to be removed. */

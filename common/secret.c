@@ -75,6 +75,6 @@ char *secret_digest(const char *secret, const json_t *value)
 {
     uint8_t key[SECRET_KEY_BYTES];
     secret_derive(secret, "digest", key);
-    g_autofree char *text = json_dumps(value, JSON_COMPACT | JSON_SORT_KEYS);
+    g_autofree char *text = json_dumps(value, JSON_COMPACT | JSON_SORT_KEYS | JSON_ENCODE_ANY);
     return g_compute_hmac_for_string(G_CHECKSUM_SHA256, key, sizeof key, text, -1);
 }

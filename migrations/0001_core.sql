@@ -55,6 +55,7 @@ CREATE TABLE tidemark.collection (
     stale_after   interval,
     priority      integer NOT NULL,
     keep_runs     integer NOT NULL CONSTRAINT collection_keeps_a_run CHECK (keep_runs > 0),
+    backfill_of   text, -- the feed that alone may run it, since its rows must not land after newer events
     has_webhook   boolean NOT NULL,
     schedules     jsonb NOT NULL, -- as the file last had them; RPC may have set others since
     digest        text NOT NULL,
@@ -237,6 +238,7 @@ SELECT c.name AS collection,
         WHERE connection = c.source AND throttled_until > now()) AS throttled_until,
        (SELECT cron FROM tidemark.schedule WHERE collection = c.name AND NOT full_read) AS schedule,
        (SELECT min(due_at) FROM tidemark.schedule WHERE collection = c.name AND c.paused_for IS NULL) AS next_run_at,
+       c.backfill_of,
        c.target,
        c.target_tables
 FROM tidemark.collection c

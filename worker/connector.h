@@ -61,6 +61,7 @@ typedef struct {
     json_t *key;        /* the source's own, for a collection that names none */
     bool key_is_unique; /* `key` is never NULL, and never the same in two rows of this read */
     bool overlaps;      /* two batches of one listing may both deliver a row */
+    bool misses_moves;  /* a row that moves during the read may go unseen, so one absence proves nothing */
     bool newest_first;  /* within a batch, an earlier row is the newer */
     char *origin;       /* for a PostgreSQL table, from fence_identify_table() */
 } Plan;

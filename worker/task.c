@@ -150,6 +150,7 @@ static json_t *describe_plan(const Task *task, const Plan *plan)
         {"backfill", plan->backfill},
         {"key_is_unique", plan->key_is_unique},
         {"overlaps", plan->overlaps},
+        {"misses_moves", plan->misses_moves},
         {"newest_first", plan->newest_first},
         {"merges", task->connector->strategy.merge != NULL},
     };

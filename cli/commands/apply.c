@@ -7,7 +7,7 @@ json_t *select_in_file(const json_t *config, const json_t *patterns, GError **er
     json_auto_t *names = json_array();
     /* A backfill is run by its feed, at the right moment. */
     json_each_member (name, entry, json_get(config, "collections"))
-        if (!json_flag(json_get(entry, "settings"), "is_backfill") || json_has_text(patterns, name))
+        if (!json_get(json_get(entry, "settings"), "backfill_of") || json_has_text(patterns, name))
             json_array_append_new(names, json_string(name));
     return config_select(names, patterns, error);
 }

@@ -152,7 +152,7 @@ static bool run(Invocation *invocation, GError **error)
 {
     if (!open_cluster(invocation, (ClusterNeeds){.workers = DEFAULT_WORKERS}, error))
         return false;
-    json_auto_t *selected = invocation_select(invocation, invocation->args, error);
+    json_auto_t *selected = invocation_select_to_run(invocation, invocation->args, error);
     return selected && start_runs(invocation, selected, json_flag(invocation->options, "wait"), error);
 }
 

@@ -39,7 +39,8 @@ static json_t *collection_row(const Store *store, const char *name, const json_t
                                           "has_webhook", json_get(settings, "webhook") != NULL, "target_tables",
                                           json_sprintf("%s.%s", json_text(into, "schema"), json_text(into, "table")),
                                           "schedules", "first_ticks"));
-    for (const char *const *copied = SETTING_CHOICES("source", "target", "priority", "keep_runs", "renamed_from");
+    for (const char *const *copied =
+             SETTING_CHOICES("source", "target", "priority", "keep_runs", "renamed_from", "backfill_of");
          *copied; copied++)
         json_object_set(row, *copied, json_get(settings, *copied));
     if (json_get(settings, "stale_after"))
@@ -122,15 +123,18 @@ static json_t *config_apply(Services *services, const json_t *params, RpcCall *c
 static json_t *config_rekey(Services *services, const json_t *params, RpcCall *call, GError **error)
 {
     json_auto_t *rows = store_get_json(services->store, SQL_LIST_SEALED, NULL, error);
+    json_auto_t *resealed = json_array();
     json_each (row, rows) {
-        json_auto_t *entry = store_open_entry(services->store, row, error);
-        if (!entry)
+        /* An old run's settings may be under a key that was lost, and nothing needs them. */
+        json_auto_t *entry = store_open_entry(services->store, row, json_flag(row, "is_current") ? error : NULL);
+        if (!entry && json_flag(row, "is_current"))
             return NULL;
-        json_object_update_new(row, store_seal(services->store, json_text(row, "label"), entry));
+        if (entry && json_object_update_new(row, store_seal(services->store, json_text(row, "label"), entry)) == 0)
+            json_array_append(resealed, row);
     }
-    if (!rows || !store_exec(services->store, "SELECT tidemark.sealed_replace($1)", DB_ARGS(rows), error))
+    if (!rows || !store_exec(services->store, "SELECT tidemark.sealed_replace($1)", DB_ARGS(resealed), error))
         return NULL;
-    return json_pack("{sI}", "entries", (json_int_t)json_array_size(rows));
+    return json_pack("{sI}", "entries", (json_int_t)json_array_size(resealed));
 }
 
 static json_t *order_stored_check(Services *services, const json_t *params, GError **error)

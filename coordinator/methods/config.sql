@@ -8,4 +8,6 @@ SELECT jsonb_build_object(
 SELECT coalesce(json_agg(applied), '[]') FROM tidemark.config_apply($1, $2, $3) applied
 
 -- name: list_sealed
-SELECT coalesce(jsonb_agg(tidemark.sealed_describe(id) || jsonb_build_object('id', id)), '[]') FROM tidemark.sealed
+SELECT coalesce(jsonb_agg(tidemark.sealed_describe(id) || jsonb_build_object('id', id, 'is_current', id IN (
+           SELECT sealed_id FROM tidemark.connection UNION SELECT sealed_id FROM tidemark.collection))), '[]')
+FROM tidemark.sealed

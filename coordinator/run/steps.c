@@ -15,7 +15,7 @@ static bool succeed(Run *run, const json_t *counts)
     log_about(run->brief, LOG_INFO, "succeeded: %" G_GINT64_FORMAT " written, %" G_GINT64_FORMAT " deleted",
               json_int(counts, "written"), json_int(counts, "deleted"));
     json_object_set_new(run->brief, "landed", json_true());
-    run->has_started_another = run->is_cut;
+    run->has_started_another = run->is_cut || json_flag(counts, "again");
     run_go_to(run, CLEAN_UP);
     return true;
 }
@@ -58,8 +58,8 @@ static bool accept_settle(Run *run, const Report *report, GError **error)
 
 static bool order_plan(Run *run, const Worker *worker, json_t **order, GError **error)
 {
-    const char *parent =
-        json_text(json_get(json_get(json_get(run->brief, "collection"), "settings"), "parent"), "collection");
+    const json_t *settings = json_get(json_get(run->brief, "collection"), "settings");
+    const char *parent = json_text(json_get(settings, "parent"), "collection") ?: json_text(settings, "backfill");
     json_auto_t *may =
         store_get_json(run->store, "SELECT to_json(tidemark.run_may_plan($1, $2))", DB_ARGS(run->id, parent), error);
     run->waits_for = json_is_true(may) ? NULL : parent;

@@ -23,7 +23,7 @@ collections:
           SELECT Id, Name, IsDeleted, SystemModstamp FROM Account
           WHERE SystemModstamp >= ${window.from} AND SystemModstamp < ${window.to}
     records: body.records
-    page: {url: body.nextRecordsUrl, done: body.done, total: body.totalSize}
+    page: {url: body.nextRecordsUrl, done: body.done, total: body.totalSize, verify: false}   # a result is frozen
     key: [Id]
     watermark: SystemModstamp
     window: {start: 2020-01-01, step: 365d, lookback: 30m}   # a row shows only when its transaction ends

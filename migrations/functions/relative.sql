@@ -10,6 +10,17 @@ LANGUAGE sql AS $$
     FROM tidemark.run this WHERE id = _run
 $$;
 
+CREATE FUNCTION tidemark.collection_refuse_backfill(_collection text) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    feed text := (SELECT backfill_of FROM tidemark.collection WHERE name = _collection);
+BEGIN
+    IF feed IS NOT NULL THEN
+        RAISE '"%" is a backfill, which only its feed may run', _collection
+            USING ERRCODE = 'TM003', HINT = format('Run it with: tidemark run --full %s', feed);
+    END IF;
+END $$;
+
 -- Starts, once for each plan, the complete read of _collection that a feed's run waits for. Returns that run
 -- as {run, state, error}, or NULL while the collection is busy with another.
 CREATE FUNCTION tidemark.run_backfill(_run bigint, _token bigint, _collection text) RETURNS jsonb
@@ -22,7 +33,8 @@ BEGIN
     PERFORM FROM tidemark.lease WHERE run_id = _run OR collection = _collection ORDER BY collection FOR UPDATE;
     held := tidemark.lease_require(_run, _token);
     SELECT tidemark.run_start(_collection, held.holder, tidemark.lease_left_ms(held),
-                              jsonb_build_object('id', 'backfill ' || load, 'full', true, 'allow_shrink', allow_shrink))
+                              jsonb_build_object('id', 'backfill ' || load, 'full', true, 'allow_shrink', allow_shrink,
+                                                 'by_feed', true))
     INTO started FROM tidemark.run WHERE id = _run;
     SELECT * INTO backfill FROM tidemark.run WHERE id = started;
     IF backfill.state IN ('failed', 'cancelled') THEN

@@ -8,7 +8,7 @@
 --   run_commit             succeeded
 --   run_end                failed or cancelled
 
--- _request may have full, from, to, allow_shrink, scheduled_for and id. An id that is known gives its run again.
+-- _request may have full, from, to, allow_shrink, scheduled_for, by_feed and id. A known id gives its run again.
 CREATE FUNCTION tidemark.run_start(_collection text, _holder text, _ttl_ms integer, _request jsonb) RETURNS bigint
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -19,6 +19,7 @@ BEGIN
     IF FOUND THEN
         RETURN started;
     END IF;
+    PERFORM tidemark.collection_refuse_backfill(_collection) WHERE NOT _request ? 'by_feed';
     PERFORM tidemark.lease_require_free(_collection);
     INSERT INTO tidemark.run (
         collection, request_id, scheduled_for, full_read, range, allow_shrink, source, target, priority, identity,
@@ -53,7 +54,7 @@ DECLARE
     this tidemark.run := tidemark.run_lock(_run);
     obstacle text;
 BEGIN
-    PERFORM tidemark.lease_require_free(this.collection);
+    PERFORM tidemark.collection_refuse_backfill(this.collection), tidemark.lease_require_free(this.collection);
     obstacle := CASE
         WHEN this.state = 'succeeded' THEN 'it has succeeded'
         WHEN EXISTS (SELECT FROM tidemark.run WHERE collection = this.collection AND id > _run)
@@ -178,7 +179,7 @@ BEGIN
     PERFORM tidemark.run_finish(_run, 'succeeded', NULL);
 END $$;
 
--- A run that was cut passes its lease straight on to the next.
+-- A run that was cut, or whose absent rows are to be looked for again, passes its lease straight on to the next.
 CREATE FUNCTION tidemark.run_commit(_run bigint, _token bigint, _counts jsonb) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -188,9 +189,9 @@ DECLARE
 BEGIN
     PERFORM tidemark.run_land(_run, _counts);
     PERFORM tidemark.lease_release(held.collection);
-    IF this.is_cut AND NOT this.cancel_requested THEN
+    IF (this.is_cut OR _counts @> '{"again": true}') AND NOT this.cancel_requested THEN
         successor := tidemark.run_start(held.collection, held.holder, tidemark.lease_left_ms(held),
-                                        jsonb_build_object('allow_shrink', this.allow_shrink));
+                                        jsonb_build_object('allow_shrink', this.allow_shrink, 'full', NOT this.is_cut));
         UPDATE tidemark.run SET next_run = successor WHERE id = _run;
     END IF;
 END $$;

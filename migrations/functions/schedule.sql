@@ -4,6 +4,7 @@
 CREATE FUNCTION tidemark.schedule_set(_collection text, _full boolean, _schedule jsonb, _tick bigint) RETURNS void
 LANGUAGE sql AS $$
     SELECT tidemark.lease_lock(_collection);
+    SELECT tidemark.collection_refuse_backfill(_collection) WHERE _schedule IS NOT NULL;
     DELETE FROM tidemark.schedule
     WHERE collection = _collection AND full_read = _full
       AND (cron, zone) IS DISTINCT FROM (_schedule->>'cron', _schedule->>'zone');
@@ -23,7 +24,7 @@ CREATE FUNCTION tidemark.schedule_due(_limit integer) RETURNS SETOF jsonb
 LANGUAGE sql AS $$
     SELECT to_jsonb(s) || jsonb_build_object('now', floor(extract(epoch FROM now())))
     FROM tidemark.schedule s
-    JOIN tidemark.collection c ON c.name = s.collection AND c.paused_for IS NULL
+    JOIN tidemark.collection c ON c.name = s.collection AND c.paused_for IS NULL AND c.backfill_of IS NULL
     JOIN tidemark.lease l ON l.collection = s.collection AND l.run_id IS NULL
     WHERE s.due_at <= now()
     ORDER BY c.priority DESC, s.due_at, s.full_read DESC

@@ -21,6 +21,29 @@ def test_an_expired_position_reloads_and_finds_the_deletes_in_the_gap(job):
     assert (rows(job), job.checkpoint()["resume"]) == ([(1,), (3,)], "two")
 
 
+def test_a_complete_read_finds_the_rows_whose_tombstones_it_skips(job):
+    job.api.serve({"items": [{"id": 1}, {"id": 2}], "token": "one"})
+    job.sync(**FEED, into={"deleted": {"gone": True}})
+    job.api.serve({"items": [{"id": 1}], "token": "two"})
+    assert job.counts("--full")["deleted"] == 1
+
+
+def test_a_gap_that_nothing_can_fill_fails_and_is_passed_only_on_request(job):
+    job.api.serve({"items": [{"id": 1}, {"id": 2}], "token": "one"})
+    job.sync(**{**FEED, "resume": {"value": "body.token", "initial": {"path": "/now", "value": "body.token"}}},
+             into={"deleted": {"gone": True}})
+    job.api.serve(lambda r: reply({}, 410) if r.query.get("from") == "one" else {"items": [{"id": 3}], "token": "two"})
+    assert "with no backfill the changes since are lost" in job.fails()
+    job.sync("--full")
+    assert rows(job) == [(1,), (2,), (3,)]
+
+
+def test_a_tombstone_with_no_watermark_wins_by_its_place(job):
+    job.api.serve({"items": [{"id": 1, "at": 5}, {"id": 2, "at": 5}, {"id": 1, "gone": True}], "token": "one"})
+    job.sync(**FEED, watermark="at", into={"deleted": {"gone": True}})
+    assert rows(job, "id") == [(2,)]
+
+
 def test_a_feed_that_gives_rows_and_no_position_fails(job):
     job.api.serve({"items": [{"id": 1}]})
     assert "resume finds no value on any page" in job.fails(**FEED, status=2)
@@ -72,6 +95,8 @@ def test_a_backfill_runs_after_the_position_is_fixed_and_again_when_retention_is
                              WHERE collection = %s""", job.name)
     assert "its backfill was run again" in job.sync()["notices"][0]
     assert rows(job) == [(2,), (3,)]
+    assert "is a backfill, which only its feed may run" in job.site.run("run", listing, status=2).stderr
+    assert "--to would put old events over newer ones" in run_range(job, "--to", "2024-01-01", status=2).stderr
 
 
 def run_range(job, *flags, status=0):

@@ -38,6 +38,7 @@ def test_credentials_in_a_query_go_with_links_and_never_to_another_origin(job):
 
 
 def test_a_secret_in_the_paths_query_is_redacted(job):
+    job.connections["api"]["url"] += "?code=url-CANARY"
     job.api.serve(lambda r: reply(r.target.encode(), 400))
     assert "CANARY" not in job.fails(source="api", request={"path": "/items?api_key=path-CANARY"})
 

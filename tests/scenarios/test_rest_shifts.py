@@ -1,4 +1,5 @@
 """Counted pages over data that changes, and listings that an API cuts short."""
+import base64
 import datetime
 
 import pytest
@@ -110,7 +111,7 @@ def test_a_row_that_moves_out_of_a_complete_reads_way_is_not_deleted(job):
 
     def answer_after_a_move(request):
         if record["at"] < "2025":
-            later = datetime.datetime.utcnow() + datetime.timedelta(seconds=20)
+            later = datetime.datetime.utcnow() + datetime.timedelta(minutes=3)
             record["at"] = f"{later:%Y-%m-%dT%H:%M:%SZ}"
         return answer(request)
     job.api.serve(answer)
@@ -119,3 +120,27 @@ def test_a_row_that_moves_out_of_a_complete_reads_way_is_not_deleted(job):
     job.api.serve(answer_after_a_move)
     assert "deleted" not in job.counts("--full")
     assert ids(job) == [1, 2]
+
+
+@pytest.mark.parametrize("spell, verify", [
+    (lambda n: "/items?after=" + base64.b64encode(b"arrayconnection:%d" % (n - 1)).decode(), None),
+    (lambda n: f"/items/page/{n // 4 + 1}", None), (lambda n: f"/items?cursor={n}", None),
+    (lambda n: f"/items?cursor=x{n * 7}", True)], ids=["relay", "path", "cursor", "hidden"])
+def test_a_count_that_hides_in_a_link_is_checked_too(job, spell, verify):
+    records = [{"id": n} for n in range(12)]
+
+    def answer(request):
+        start = {spell(n): n for n in (4, 8)}.get(request.target, 0)
+        page = {"items": records[start:start + 4], "next": spell(start + 4) if start + 4 < len(records) else None}
+        records[:] = [record for record in records if record["id"]]
+        return page
+    job.api.serve(answer)
+    job.sync(source="api", records="body.items", page={"url": "body.next", "verify": verify})
+    assert ids(job) == list(range(1, 12))
+
+
+def test_a_shift_that_another_undoes_is_noticed(job):
+    listing = Listing(job, "number", count=8, key="id")
+    listing.edits = {1: lambda: listing.records.pop(0), 2: lambda: listing.records.insert(0, {"id": 8})}
+    job.sync()
+    assert ids(job) == list(range(1, 9))

@@ -43,3 +43,19 @@ def test_a_source_that_ignores_the_folders_id_fails(job):
 def test_a_cycle_fails(job):
     serve(job, {None: [item("a", kind="folder")], "a": [item("b", kind="folder")], "b": [item("a", kind="folder")]})
     assert "the folders have a cycle: a is inside itself, at /a/b/a" in job.fails(**TREE)
+
+
+def test_a_folder_that_moves_during_the_read_is_kept_and_one_that_is_gone_is_deleted(job):
+    folders = {None: [item("a", kind="folder"), item("b", kind="folder")], "a": [item("gone")],
+               "b": [item("sub", kind="folder")], "sub": [item("f")]}
+
+    def move_before_b(request):
+        if request.query.get("in") == "b" and folders["b"]:
+            folders["a"].append(folders["b"].pop())
+        return folders[request.query.get("in")]
+    serve(job, folders)
+    job.sync(**TREE, concurrency=1)
+    folders["a"].clear()
+    job.api.serve(move_before_b)
+    assert [run["rows_deleted"] for run in job.site.json("sync", job.name)] == [0, 1]
+    assert sorted(job.target.column("SELECT path FROM copy")) == ["/a", "/a/sub", "/a/sub/f", "/b"]

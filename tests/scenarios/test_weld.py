@@ -82,6 +82,18 @@ def test_a_broken_reply_fails(job, answer, message):
     assert message in error and "CANARY" not in error
 
 
+def test_states_that_go_round_fail_though_the_chain_is_cut(job):
+    Weld(job, {"primary_key": "id"}, lambda state: {"insert": [], "state": {"on": not state.get("on")}, "hasMore": True})
+    job.write(cut_after="0")
+    assert "its states repeat" in job.site.run("sync", job.name, status=1).stderr
+
+
+def test_with_no_key_equal_rows_are_kept_and_a_complete_read_doubles_none(job):
+    Weld(job, {}, lambda state: {"insert": [{"event": "click"}], "state": {"n": state.get("n", 0) + 1}})
+    assert [job.counts(*flags).get("written") for flags in ([], [], ["--full"])] == [1, 1, None]
+    assert job.counts(into={"mode": "replace"})["deleted"] == 1
+
+
 def test_init_makes_a_collection_of_each_table(own_job):
     weld, site = Weld(own_job, {"primary_key": "id"}, chain(3)), own_job.site
     weld.schema["schema"]["Odd: name/#1"] = {"primary_key": "id"}

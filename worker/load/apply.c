@@ -126,6 +126,24 @@ static bool update_by_key(const Change *change, GError **error)
                                    change->policy->marks ? "t." TARGET_MARK " IS NOT NULL" : "false");
 }
 
+static bool remove_absent(const Change *change, GError **error)
+{
+    const Load *load = change->load;
+    Applied *applied = change->applied;
+    if (!json_flag(load->plan, "misses_moves"))
+        return change_run(change, &applied->absent, error, SQL_REMOVE_ABSENT);
+    g_autofree char *installation = sql_literal(load->installation);
+    g_autofree char *collection = sql_literal(load->collection);
+    g_autofree char *owner = g_strdup_printf("%s::uuid, %s", installation, collection);
+    g_autofree char *print = rows_fingerprint("t", change->rows->key);
+    int64_t before = 0, now = 0;
+    bool done = change_run(change, &applied->absent, error, SQL_REMOVE_ABSENT_TWICE, "owner", owner, "print", print) &&
+                change_run(change, &before, error, SQL_FORGET_ABSENT, "owner", owner) &&
+                change_run(change, &now, error, SQL_NOTE_ABSENT, "owner", owner, "print", print);
+    applied->wants_second_read = now && !before;
+    return done;
+}
+
 static bool apply_by_key(const Change *change, GError **error)
 {
     const Rows *rows = change->rows;
@@ -135,8 +153,7 @@ static bool apply_by_key(const Change *change, GError **error)
     return change_run(change, NULL, error, "ANALYZE {{rows}} ({{key}})", "key", key) &&
            (!json_get(rows->tags, ROWS_TOMBSTONE) ||
             change_run(change, &applied->buried, error, SQL_BURY, "key", key)) &&
-           rows_drop_tombstones(rows, error) &&
-           (!change->policy->removes_absent || change_run(change, &applied->absent, error, SQL_REMOVE_ABSENT)) &&
+           rows_drop_tombstones(rows, error) && (!change->policy->removes_absent || remove_absent(change, error)) &&
            check_identities(change, error) && update_by_key(change, error) &&
            change_run(change, &applied->inserted, error, SQL_INSERT_BY_KEY, "columns", columns);
 }

@@ -6,8 +6,9 @@
 
 typedef struct {
     int64_t inserted, updated;
-    int64_t buried; /* by tombstones */
-    int64_t absent; /* removed because the run did not bring them */
+    int64_t buried;         /* by tombstones */
+    int64_t absent;         /* removed because the run did not bring them */
+    bool wants_second_read; /* before it removes rows that may only have moved */
 } Applied;
 
 /* Fails if the table has shrunk by more than the collection allows. */

@@ -13,6 +13,18 @@ SELECT count(DISTINCT buried.*) FROM buried
 -- name: remove_absent
 {{remove}} WHERE {{own}} AND NOT EXISTS (SELECT FROM {{rows}} s WHERE {{same_key}})
 
+-- name: remove_absent_twice
+{{remove}} WHERE {{own}} AND NOT EXISTS (SELECT FROM {{rows}} s WHERE {{same_key}})
+AND EXISTS (SELECT FROM tidemark_load.absent a WHERE (a.installation, a.collection, a.key) = ({{owner}}, {{print}}))
+
+-- name: forget_absent
+DELETE FROM tidemark_load.absent WHERE (installation, collection) = ({{owner}})
+
+-- name: note_absent
+INSERT INTO tidemark_load.absent
+SELECT {{owner}}, {{print}} FROM {{table}} t WHERE {{own}} AND NOT EXISTS (SELECT FROM {{rows}} s WHERE {{same_key}})
+ON CONFLICT DO NOTHING
+
 -- name: patched_value
 CASE WHEN NOT s._tidemark_fields ? {{field}} THEN t.{{name}} ELSE s.{{name}} END
 

@@ -21,8 +21,8 @@ static bool wants_absent_removed(const Target *target)
     if (json_get(into, "missing") || json_text_is(into, "mode", "replace"))
         return !json_text_is(into, "missing", "keep");
     bool owns_table = !target->columns || (target->created && !target->other_writer);
-    /* The tombstones of the time since the position expired will never come. */
-    if (json_get(into, "deleted") && json_flag(load->order, "after_expiry"))
+    /* The tombstones of the time since the position that was given up will never come. */
+    if (json_get(into, "deleted") && (json_flag(load->order, "after_expiry") || json_get(load->settings, "resume")))
         return owns_table || json_get(into, "scope");
     if (json_get(into, "mode") || json_get(into, "scope") || json_flag(load->plan, "incremental"))
         return false;
@@ -49,10 +49,11 @@ bool policy_choose(const Target *target, Policy *policy, GError **error)
             "collection is gone, delete its row from tidemark_load.writer",
             target->other_writer, load->label);
 
-    /* Only someone who asked for it wants the same rows added again. A watermark's overlap is never wanted. */
+    /* What follows a source's own position is all new. Otherwise, only someone who asked for it wants the same rows
+     * added again, and a watermark's overlap is never wanted. */
     bool appends = json_text_is(into, "mode", "append");
-    bool adds_all = appends && !json_get(load->settings, "watermark") &&
-                    !(json_flag(load->plan, "incremental") && load_is_full(load));
+    bool adds_all = !json_get(load->settings, "watermark") &&
+                    (json_flag(load->plan, "incremental") ? (appends || !keyed) && !load_is_full(load) : appends);
     bool is_complete = load_is_full(load) && !json_flag(flags, "partial") && !json_flag(flags, "more");
     *policy = (Policy){
         .matching = adds_all            ? NEVER

@@ -45,9 +45,10 @@ static json_t *move_rows(Target *target, Rows *rows, GError **error)
         !target_record(target, rows, error))
         return NULL;
     json_int_t written = applied.inserted + applied.updated + applied.buried;
-    return json_pack("{sI sI sI sI sI sO}", "written", written, "unchanged", rows->count - written, "skipped",
-                     (json_int_t)rows->skipped, "superseded", (json_int_t)rows->superseded, "deleted",
-                     (json_int_t)(applied.buried + applied.absent), "notices", target->load->notices);
+    return json_pack("{sb sI sI sI sI sI sO}", "again", applied.wants_second_read, "written", written, "unchanged",
+                     rows->count - written, "skipped", (json_int_t)rows->skipped, "superseded",
+                     (json_int_t)rows->superseded, "deleted", (json_int_t)(applied.buried + applied.absent), "notices",
+                     target->load->notices);
 }
 
 /* An incremental read brings only what the table lacked when the run was settled. */

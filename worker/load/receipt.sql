@@ -36,6 +36,13 @@ DO $$ BEGIN
         scope        jsonb NOT NULL,
         PRIMARY KEY (installation, collection, target)
     );
+    -- The keys that the last complete read did not see, where it takes two to delete a row.
+    CREATE TABLE IF NOT EXISTS tidemark_load.absent (
+        installation uuid,
+        collection   text,
+        key          bytea,
+        PRIMARY KEY (installation, collection, key)
+    );
     -- Where each item of a for_each stands.
     CREATE TABLE IF NOT EXISTS tidemark_load.position (
         installation uuid,

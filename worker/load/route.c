@@ -137,6 +137,19 @@ static bool select_rows(Rows *rows, GError **error)
     return counted;
 }
 
+/* A source whose tombstones have no watermark can only mean its order to tell. */
+static bool heed_bare_tombstones(Rows *rows, GError **error)
+{
+    const char *version = json_object_iter_key(json_object_iter(rows->versions));
+    int64_t has_bare = 0;
+    if (version && json_get(rows->tags, ROWS_TOMBSTONE) &&
+        !load_run(rows->load, &has_bare, error, SQL_HAS_BARE_TOMBSTONE, "rows", rows->relation, "version", version))
+        return false;
+    if (has_bare)
+        json_object_clear(rows->versions);
+    return true;
+}
+
 static bool infer_inner_columns(Rows *rows, const Target *target, GError **error)
 {
     g_autofree char *sql = sql_fill(SQL_INFER_FIELDS, "rows", rows->relation);
@@ -165,8 +178,10 @@ static void fold_patches(Rows *rows)
     g_autofree char *before = rows->relation;
     rows->relation = sql_fill(SQL_FOLD_PATCHES, "rows", before, "key", key, "newest_first", newest_first,
                               "is_tombstone", json_text(rows->tags, ROWS_TOMBSTONE) ?: "false");
-    json_each_member (tag, is_text, rows->versions)
-        json_object_del(rows->tags, tag);
+    json_auto_t *tags = json_copy(rows->tags);
+    json_each_member (tag, sql, tags)
+        if (g_str_has_prefix(tag, "_tidemark_version_"))
+            json_object_del(rows->tags, tag);
     json_object_clear(rows->versions);
     json_object_set_new(rows->tags, ROWS_FIELDS, json_string(ROWS_FIELDS));
 }
@@ -204,7 +219,7 @@ bool route_rows(Rows *rows, const Target *target, const Policy *policy, GError *
                                                   is_inner ? NULL : target->fields, error)
                                   : columns_of_table(load, load->staging, error);
     if (!rows->columns || !tag_versions(rows, error) || !select_rows(rows, error) ||
-        (is_inner && !infer_inner_columns(rows, target, error)))
+        !heed_bare_tombstones(rows, error) || (is_inner && !infer_inner_columns(rows, target, error)))
         return false;
     if (rows->count && !rows->columns->len)
         return fail(error, ERROR_DATA, "the records have no fields");

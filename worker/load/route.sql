@@ -31,3 +31,6 @@ SELECT coalesce(json_agg(json_build_array(key, kinds) ORDER BY key), '[]') FROM 
       LATERAL (SELECT CASE WHEN cardinality(records) = 1 THEN records[1] ELSE (
                    SELECT coalesce(jsonb_object_agg(key, value ORDER BY n), '{}')
                    FROM unnest(records) WITH ORDINALITY AS r (patch, n), jsonb_each(patch)) END OFFSET 0) merged (_tidemark_record))
+
+-- name: has_bare_tombstone
+SELECT EXISTS (SELECT FROM {{rows}} s WHERE _tidemark_deleted AND {{version}} IS NULL)::integer

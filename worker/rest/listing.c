@@ -117,6 +117,12 @@ static bool handle_refusal(Listing *listing, const Page *page, GError *problem, 
         return skip(listing, problem);
     if (api_action(listing->api) == DO_SPLIT)
         return split(listing, error) || fail_while(error, "%s", problem->message);
+    if (error_is(problem, ERROR_EXPIRED) && json_get(json_get(listing->collection, "resume"), "initial") &&
+        !json_get(listing->collection, "backfill"))
+        return fail(error, ERROR_PERMANENT,
+                    "the position has expired, and with no backfill the changes since are lost. Add one or, to go on "
+                    "without them, run with --full (%s)",
+                    problem->message);
     if (error_is(problem, ERROR_EXPIRED) && !is_first && !listing->source->checkpoint)
         return start_over(listing, "its position expired", error);
     bool has_shrunk = api_action(listing->api) == DO_FAIL && error_is(problem, ERROR_PERMANENT) &&

@@ -48,6 +48,7 @@ void page_clear(Page *page)
 {
     for (Clue clue = 0; clue < CLUES; clue++)
         found_clear(&page->clues[clue]);
+    g_free(page->address);
     g_free(page->overlooked);
     g_clear_pointer(&page->digests, g_array_unref);
     g_free(page->first_watermark);
@@ -281,6 +282,7 @@ bool pages_fetch(Pages *pages, const json_t *position, Page *page, GError **erro
             return false;
         }
     }
+    page->address = g_steal_pointer(&request.url);
     page->overlooked = pages->is_first ? find_overlooked(pages) : NULL;
     return true;
 }

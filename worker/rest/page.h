@@ -14,7 +14,8 @@ typedef struct {
     int64_t staged; /* how many of its first records have been staged before */
 
     Found clues[CLUES]; /* addresses are made whole */
-    char *overlooked;   /* on a first page, where it seems to speak of a second; else NULL */
+    char *address;
+    char *overlooked; /* on a first page, where it seems to speak of a second; else NULL */
     int64_t count;
     GArray *digests;                        /* of its last few hundred records */
     uint64_t first;                         /* that of its first */

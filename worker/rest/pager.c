@@ -1,5 +1,6 @@
 #include "worker/rest/pager.h"
 
+#include "worker/rest/counting.h"
 #include "worker/rest/request.h"
 
 enum { MAX_EMPTY_PAGES = 1000, MAX_SAME_PAGES = 3 };
@@ -15,8 +16,8 @@ const Setting PAGE_SETTINGS[] = {
     {"total", SETTING_TEXT, .help = "A path to the number of records in all pages. Ending short of it is an error."},
     {"order", SETTING_TEXT, .choices = SETTING_CHOICES("newest_first", "oldest_first"),
      .help = "How the records are sorted by their watermark, if they are."},
-    {"verify", SETTING_BOOLEAN, .fallback = "true",
-     .help = "Whether to make sure that counted pages have not shifted."},
+    {"verify", SETTING_BOOLEAN,
+     .help = "Whether to make sure that the pages have not shifted. By default, where they seem to be counted."},
     {"max", SETTING_INTEGER, .fallback = "1000000", .min = 1, .help = "The most pages in one listing."},
     {},
 };
@@ -93,32 +94,10 @@ static bool read_total(const json_t *settings, json_t *state, const Page *page, 
            fail(error, ERROR_TRANSIENT, "the answer has no number where page.total points");
 }
 
-/* Whether the way on is a page's number or an offset, though the API presents it as a token or an address. */
-static bool looks_counted(const json_t *settings, const json_t *next)
-{
-    int64_t number = json_int(next, "number"), before = json_int(next, "before"), value;
-    g_autofree char *token = json_scalar_text(json_get(next, "page"));
-    if (token)
-        return !g_str_has_prefix(json_text(settings, "next"), "last") &&
-               g_ascii_string_to_signed(token, 10, 0, INT64_MAX, &value, NULL) &&
-               (value == before || value == before + 1 || value == number || value == number + 1);
-    g_autoptr(GRegex) counter = g_regex_new("[?&](?:p|page(?:_?n\\w*|(?:\\[|%5B)\\w+(?:]|%5D))?|\\w*offset|(?:\\$|%24)?"
-                                            "skip|start(?:_?at|_?index)?|from)=(\\d{1,18})(?:&|$)",
-                                            G_REGEX_CASELESS, 0, NULL);
-    g_autoptr(GMatchInfo) match = NULL;
-    for (g_regex_match(counter, json_text(next, "url"), 0, &match); g_match_info_matches(match);
-         g_match_info_next(match, NULL)) {
-        g_autofree char *digits = g_match_info_fetch(match, 1);
-        if (g_ascii_strtoll(digits, NULL, 10) <= before + number + 1)
-            return true;
-    }
-    return false;
-}
-
 /* Adds to `next` the way to it, unless the page gives none. */
 static void find_way_on(const json_t *settings, const json_t *at, const Page *page, json_t *next)
 {
-    bool verifies = json_flag(settings, "verify");
+    bool verifies = !json_is_false(json_get(settings, "verify"));
     const Found *token = &page->clues[json_get(settings, "url") ? CLUE_URL : CLUE_NEXT];
     if (json_get(settings, "count")) {
         bool by_records = json_text_is(settings, "count", "records");
@@ -129,7 +108,10 @@ static void find_way_on(const json_t *settings, const json_t *at, const Page *pa
     } else if (token->text && *token->text && strcmp(token->text, "false") != 0) {
         json_object_set_new(next, json_get(settings, "url") ? "url" : "page",
                             json_get(settings, "url") ? json_string(token->text) : found_to_variable(token));
-        json_object_set_new(next, "counted", json_boolean(verifies && looks_counted(settings, next)));
+        bool by_record = g_str_has_prefix(json_text(settings, "next") ?: "", "last");
+        bool is_counted = json_flag(settings, "verify") || json_flag(at, "counted") ||
+                          (verifies && !by_record && position_looks_counted(next, page->address));
+        json_object_set_new(next, "counted", json_boolean(is_counted));
     }
 }
 

@@ -250,6 +250,7 @@ static void add_closing_windows(const Source *source, const json_t *items, int64
 {
     const json_t *first = json_array_get(plan->batches, 0), *into = json_get(source->settings, "into");
     bool has_times = json_is_integer(json_get(first, "to"));
+    plan->misses_moves = !has_times && (json_get(source->settings, "tree") || json_get(source->settings, "watermark"));
     if (!has_times || !json_get(into, "missing") || !config_into_deletes(into))
         return;
     json_each (item, items)
@@ -276,6 +277,8 @@ static bool plan_listings(const Source *source, const Span *whole, Plan *plan, G
         if (!add_listing(source, &span, item, plan->batches, error))
             return false;
     }
+    if (json_get(json_get(source->settings, "resume"), "initial")) /* which leaves out all that came before */
+        accumulator_raise_flag(plan->accumulator, "partial");
     if (!whole->position && !whole->range)
         add_closing_windows(source, items, whole->bound_ms, plan);
     return true;
@@ -287,6 +290,9 @@ bool rest_plan(Source *source, Plan *plan, GError **error)
     if (source->range && json_get(collection, "resume"))
         return fail(error, ERROR_CONFIG,
                     "--from and --to need a window, and this collection resumes where the API says");
+    if (json_get(source->range, "to") &&
+        (json_get(collection, "backfill") || json_get(json_get(collection, "into"), "row")))
+        return fail(error, ERROR_CONFIG, "--to would put old events over newer ones. Give --from alone");
     g_autofree char *address = address_of(source);
     json_object_set_new(plan->context, "address", json_string(address));
     plan->format = ROWS_JSON;

@@ -30,6 +30,8 @@ bool trail_check(const json_t *trail, Pages *pages, const json_t *position, cons
     uint64_t seam = overlaps ? page->first : page_last(&again);
     if (seam != (uint64_t)json_int(before, "last"))
         *join = knows(trail, seam) || knows(trail, page->first) ? JOIN_OVERLAPS : JOIN_BROKEN;
+    else if (!overlaps && again.all != (uint64_t)json_int(before, "all")) /* a shift, and another that undid it */
+        *join = JOIN_BROKEN;
     return true;
 }
 
@@ -43,7 +45,8 @@ static json_t *list_of(json_t *trail, const char *name)
 void trail_extend(json_t *trail, json_t *position, const Page *page)
 {
     json_t *steps = list_of(trail, "steps");
-    json_array_append_new(steps, json_pack("{sO sI}", "position", position, "last", (json_int_t)page_last(page)));
+    json_array_append_new(steps, json_pack("{sO sI sI}", "position", position, "last", (json_int_t)page_last(page),
+                                           "all", (json_int_t)page->all));
     if (json_array_size(steps) > KEPT_PAGES)
         json_array_remove(steps, 0);
 

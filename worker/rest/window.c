@@ -180,11 +180,11 @@ json_t *window_closing(const json_t *collection, int64_t bound_ms, const json_t 
     return spec;
 }
 
-/* A window with no end reaches a little past the moment at which it is read. */
+/* A window with no end reaches past the moment at which it is read, by whatever clock. */
 static int64_t end_of(const json_t *spec, const TimeFormat *format)
 {
     return json_get(spec, "to") ? json_int(spec, "to")
-                                : round_down(g_get_real_time() / 1000 + MINUTE_MS, format->tick_ms) + format->tick_ms;
+                                : round_down(g_get_real_time() / 1000 + DAY_MS, format->tick_ms) + format->tick_ms;
 }
 
 void window_set_variables(const json_t *collection, const json_t *spec, json_t *variables)

@@ -1,10 +1,12 @@
 #include "worker/weld/weld.h"
 
 #include "common/accumulator.h"
+#include "common/config_link.h"
 #include "common/redact.h"
+#include "common/secret.h"
 #include "worker/weld/schema.h"
 
-enum { MAX_IDLE_CALLS = 6, MAX_STATE_BYTES = 1 << 20, SECRET_LENGTH = 20 };
+enum { MAX_IDLE_CALLS = 6, MAX_EMPTY_CALLS = 10000, MAX_STATE_BYTES = 1 << 20, SECRET_LENGTH = 20 };
 
 static const Setting CONNECTION[] = {
     API_SETTINGS("15m"),
@@ -54,17 +56,22 @@ static bool batches(Source *source, Plan *plan, GError **error)
     plan->incremental = true;
     weld_describe_table(json_get(tables, name), plan);
     g_autofree char *address = g_strndup(url, strcspn(url, "?"));
-    bool restarts =
-        source_restart_if_changed(source, plan, address, "The connector's address has changed, so all rows were read.");
-    bool deletes = (restarts || !source->checkpoint) && json_get(json_get(source->settings, "into"), "missing") &&
-                   !json_text_is(json_get(source->settings, "into"), "missing", "keep");
-    /* A read that deletes for absence is never cut. */
-    if (!deletes)
+    const json_t *into = json_get(source->settings, "into"), *kept = json_get(source->checkpoint, "state");
+    source_restart_if_changed(source, plan, address, "The connector's address has changed, so all rows were read.");
+    g_autofree char *state = kept && !plan->restarts ? source_unseal(source, kept, error) : g_strdup("{}");
+    if (!state)
+        return false;
+    plan->restarts |= strcmp(state, "{}") == 0 || json_text_is(into, "mode", "replace");
+
+    /* A complete read must land whole if it is to delete, or with no key to tell the rows that are there. */
+    bool is_keyed = json_array_size(json_get(into, "key") ?: json_get(source->settings, "key") ?: plan->key);
+    if (!plan->restarts || (is_keyed && !config_into_deletes(into) && !json_text_is(into, "mode", "append")))
         json_object_set_new(plan->context, "cut_at_ms",
                             json_integer(g_get_real_time() / 1000 + json_int(source->settings, "cut_after")));
-    return json_array_append_new(
-               plan->batches, json_pack("{sO*}", "state", restarts ? NULL : json_get(source->checkpoint, "state"))) ==
-           0;
+    json_t *spec = plan->restarts
+                       ? json_object()
+                       : json_pack("{sO sO*}", "state", kept, "chain", json_get(source->checkpoint, "chain"));
+    return json_array_append_new(plan->batches, spec) == 0;
 }
 
 /* One batch's calls. */
@@ -75,6 +82,7 @@ typedef struct {
     char *state; /* JSON text */
     Found next_state, has_more;
     int idle_calls;
+    json_t *history; /* {calls, empty, landmark} since the chain began, in whichever run */
 } Chain;
 
 static void chain_clear(Chain *chain)
@@ -82,6 +90,7 @@ static void chain_clear(Chain *chain)
     api_free(chain->api);
     json_records_free(chain->records);
     g_free(chain->state);
+    json_decref(chain->history);
     found_clear(&chain->next_state);
     found_clear(&chain->has_more);
 }
@@ -89,7 +98,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Chain, chain_clear)
 
 static Chain chain_new(const Source *source, Batch *batch)
 {
-    Chain chain = {source, api_new(source, 0), json_records_new(batch, NULL), .next_state.wants_json = true};
+    Chain chain = {source, api_new(source, 0), json_records_new(batch, NULL), .next_state.wants_json = true,
+                   .history = json_deep_copy(json_get(batch->spec, "chain")) ?: json_object()};
     api_hide_bodies(chain.api);
     return chain;
 }
@@ -123,6 +133,22 @@ static bool has_more(const Chain *chain)
     return g_strv_contains(SETTING_CHOICES("true", "1"), chain->has_more.text ?: "");
 }
 
+/* Brent's method finds any cycle of states, and remembers just one of them. */
+static bool check_advancing(const Chain *chain, const char *next, bool had_rows, GError **error)
+{
+    json_auto_t *state = json_string(next);
+    g_autofree char *digest = secret_digest(chain->source->state_key, state);
+    int64_t calls = json_int(chain->history, "calls") + 1, empty = had_rows ? 0 : json_int(chain->history, "empty") + 1;
+    if (json_text_is(chain->history, "landmark", digest))
+        return fail(error, ERROR_PERMANENT, "the connector says hasMore, but its states repeat, so it would never end");
+    if (empty > MAX_EMPTY_CALLS)
+        return fail(error, ERROR_PERMANENT, "the connector has said hasMore %d times with no rows, and may never end",
+                    MAX_EMPTY_CALLS);
+    return json_object_update_new(chain->history,
+                                  json_pack("{sI sI ss*}", "calls", (json_int_t)calls, "empty", (json_int_t)empty,
+                                            "landmark", calls & (calls - 1) ? NULL : digest)) == 0;
+}
+
 static bool call(Chain *chain, GError **error)
 {
     g_autofree char *name = json_format(json_get(chain->source->settings, "table"));
@@ -147,6 +173,10 @@ static bool call(Chain *chain, GError **error)
                     "the connector says hasMore, but its state does not change, so it would never end");
     if (stands)
         g_usleep((gulong)clock_backoff_ms(chain->idle_calls) * G_TIME_SPAN_MILLISECOND);
+    else if (!has_more(chain))
+        json_object_clear(chain->history);
+    else if (!check_advancing(chain, next, json_records_count(chain->records) > before, error))
+        return false;
     g_free(chain->state);
     chain->state = g_strdup(next);
     return true;
@@ -187,7 +217,8 @@ static bool read_batch(Source *source, Batch *batch, GError **error)
     json_records_finish(chain.records);
     json_t *sealed = source_seal(source, chain.state, true);
     json_object_set_new(accumulator_state(batch->accumulator), "state", sealed);
-    batch->remainder = is_open ? json_pack("{sO}", "state", sealed) : NULL;
+    json_object_set(accumulator_state(batch->accumulator), "chain", chain.history);
+    batch->remainder = is_open ? json_pack("{sO sO}", "state", sealed, "chain", chain.history) : NULL;
     return true;
 }
 

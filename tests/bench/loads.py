@@ -1,0 +1,62 @@
+"""Loads, beside their floors and the peers."""
+import contextlib
+import functools
+
+from tests.bench import tools
+from tests.bench.data import PLAIN, UNFRIENDLY
+from tests.bench.timing import compare
+from tests.bench.world import ROWS
+
+MERGERS = {"Tidemark": tools.tidemark, "dlt": tools.dlt, "Sling": tools.sling, "ingestr": tools.ingestr}
+
+
+def table(world):
+    loaders = {"Binary COPY pipe": tools.copy_pipe, **MERGERS, "pgcopydb": tools.pgcopydb, "pgloader": tools.pgloader}
+    return compare("Table to table", {name: world.first_load(tool, PLAIN, world.plain)
+                                      for name, tool in loaders.items()})
+
+
+def rest(world):
+    url = world.api_of(world.plain)
+    return compare("REST to table", {
+        "\\copy": world.first_load(tools.psql_copy, PLAIN, world.plain, "files", world.csv_of(world.plain)),
+        **{name: world.first_load(MERGERS[name], PLAIN, world.plain, "rest", url) for name in ("Tidemark", "dlt")}})
+
+
+def unfriendly(world):
+    with world.database() as source:
+        load = functools.partial(world.first_load, data=UNFRIENDLY, table=UNFRIENDLY.fill(source, ROWS // 2))
+        compare("Unfriendly, table to table", {"Binary COPY pipe": load(tools.copy_pipe),
+                                               "Tidemark": load(tools.tidemark), "pgcopydb": load(tools.pgcopydb)})
+        compare("Unfriendly, REST to table", {
+            "\\copy": load(tools.psql_copy, kind="files", source=world.csv_of(source)),
+            "Tidemark": load(tools.tidemark, kind="rest", source=world.api_of(source))})
+
+
+def changes(world):
+    with contextlib.ExitStack() as stack:
+        source = PLAIN.fill(stack.enter_context(world.database()), ROWS)
+        jobs = {}
+        for name, tool in MERGERS.items():
+            site, target = stack.enter_context(world.site()), stack.enter_context(world.database())
+            jobs[name] = tools.Job(site, target, "postgres", source.url, is_incremental=True)
+            tool(jobs[name])
+            target.run("VACUUM ANALYZE")
+        world.server.admin("CHECKPOINT")
+
+        def trial(name, change=None):
+            if change and name == "Tidemark":  # which begins each round
+                source.run(change)
+            sample = MERGERS[name](jobs[name])
+            assert PLAIN.checksum(jobs[name].target) == PLAIN.checksum(source), f"{name} loaded other values"
+            return sample
+
+        compare("Nothing new", {name: functools.partial(trial, name) for name in ("Tidemark", "dlt")})
+        change = "UPDATE t SET quantity = quantity + 1, updated_at = date_trunc('second', now()) WHERE id % 100 = 0"
+        compare("1% changed", {name: functools.partial(trial, name, change) for name in MERGERS})
+
+        job, versions = jobs["Tidemark"], "SELECT sum(hashtextextended(ctid || ' ' || xmin, 0)) FROM t"
+        before = job.target.value(versions)
+        compare("Full re-read, no row rewritten", {
+            "Tidemark": lambda: job.run(job.site.program, "sync", "--full", **job.site.env)})
+        assert job.target.value(versions) == before
