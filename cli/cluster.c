@@ -105,7 +105,8 @@ static json_t *start_coordinator(Cluster *cluster, const Home *home, const char 
 
 static bool add_worker(Cluster *cluster, GError **error)
 {
-    const char *const args[] = {"worker", "--drain=0", "--coordinator", cluster->worker_address, NULL};
+    const char *const args[] = {"worker",      "--drain=0", "--coordinator", cluster->worker_address, "--base",
+                                cluster->base, NULL};
     pid_t pid = process_start(args, cluster->worker_environment, -1, SIGTERM, error);
     if (pid)
         g_array_append_val(cluster->workers, pid);
@@ -123,6 +124,7 @@ bool cluster_add_workers(Cluster *cluster, int count, GError **error)
 static bool prepare_workers(Cluster *cluster, const Home *home, const char *address, GError **error)
 {
     cluster->worker_address = g_strdup(address);
+    cluster->base = g_strdup(home_base(home));
     cluster->worker_environment = child_environment(home, cluster->database->user_url, "error",
                                                     (const char *[]){"TIDEMARK_CLUSTER_KEY", NULL}, error);
     return cluster->worker_environment != NULL;
@@ -180,6 +182,7 @@ void cluster_close(Cluster *cluster)
     g_array_unref(cluster->workers);
     g_free(cluster->rpc_address);
     g_free(cluster->worker_address);
+    g_free(cluster->base);
     g_strfreev(cluster->worker_environment);
     g_clear_pointer(&cluster->database, database_close);
     g_free(cluster);

@@ -22,7 +22,7 @@ typedef struct {
     Database *database;
     pid_t coordinator;
     GArray *workers;
-    char *worker_address;
+    char *worker_address, *base;
     char **worker_environment;
 } Cluster;
 

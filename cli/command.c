@@ -154,6 +154,16 @@ void invocation_report(Invocation *invocation, const char *subject, const GError
     invocation->status = MIN(invocation->status ?: status, status);
 }
 
+bool fail_in_collection(GError **error, const char *collection)
+{
+    const char *setting = error_setting(*error) ?: "";
+    if (!g_regex_match_simple("^(--|(shapes|collections|connections|params)\\.)", setting, 0, 0)) {
+        error_nest_setting(error, collection);
+        error_nest_setting(error, "collections");
+    }
+    return false;
+}
+
 bool invocation_may_go_on(const Invocation *invocation, GError **error)
 {
     return !process_stop_signalled(invocation->stop_fd, 0) || fail(error, ERROR_TRANSIENT, "interrupted");

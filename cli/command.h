@@ -44,6 +44,8 @@ int command_execute(const Command *command, char **argv);
 /* Prints an error, with its place in the file if it has one, and makes the exit status show it. */
 void invocation_report(Invocation *invocation, const char *subject, const GError *error);
 
+/* Makes the setting of an error from a collection's task a path in the file. Always false. */
+bool fail_in_collection(GError **error, const char *collection);
 /* Fails if Ctrl-C has come. Starting up takes long enough for that, and is not cut short by it. */
 bool invocation_may_go_on(const Invocation *invocation, GError **error);
 

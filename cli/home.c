@@ -8,7 +8,7 @@
 #include "common/secret.h"
 
 struct Home {
-    char *path;
+    char *path, *base;
 };
 
 const char *variable(const char *name)
@@ -23,13 +23,20 @@ Home *home_new(const char *config_path)
     g_autofree char *beside = g_build_filename(folder, ".tidemark", NULL);
     Home *home = g_new(Home, 1);
     home->path = g_canonicalize_filename(variable("TIDEMARK_HOME") ?: beside, NULL);
+    home->base = g_canonicalize_filename(folder, NULL);
     return home;
 }
 
 void home_free(Home *home)
 {
     g_free(home->path);
+    g_free(home->base);
     g_free(home);
+}
+
+const char *home_base(const Home *home)
+{
+    return home->base;
 }
 
 char *home_path(const Home *home, const char *name)

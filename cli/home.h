@@ -9,6 +9,8 @@ typedef struct Home Home;
 Home *home_new(const char *config_path);
 void home_free(Home *home);
 
+/* The configuration file's folder, as an absolute path. */
+const char *home_base(const Home *home);
 /* The absolute path of `name` inside it, newly allocated. */
 char *home_path(const Home *home, const char *name);
 

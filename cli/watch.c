@@ -20,6 +20,8 @@ typedef struct {
     const char *hoped_for;
     json_t *waiting; /* ids */
     json_t *ended;   /* descriptions */
+    json_t *known;   /* every id, as a key */
+    bool is_cancelled;
     int lines_drawn;
     int64_t told_until_s;
 } Watch;
@@ -36,6 +38,8 @@ static char *describe_progress(const json_t *run)
     const char *name = json_text(run, "collection");
     if (json_text_is(run, "state", "queued"))
         return g_strdup_printf("%s: waiting for a worker and the target", name);
+    if (json_flag(run, "is_summoning"))
+        return g_strdup_printf("%s: waiting to start those that follow it", name);
     if (json_get(run, "throttled_until"))
         return g_strdup_printf("%s: %s is throttled until %.19sZ", name, json_text(run, "source"),
                                json_text(run, "throttled_until"));
@@ -86,17 +90,27 @@ static void draw_progress(Watch *watch, const json_t *runs)
     }
 }
 
-static void print_account(const json_t *run)
+static void print_counts(const json_t *counts)
 {
     static const char *const FATES[] = {"read", "written", "unchanged", "skipped", "superseded", "rejected", "deleted"};
+    for (size_t i = 0; i < G_N_ELEMENTS(FATES); i++) {
+        g_autofree char *key = g_strconcat("rows_", FATES[i], NULL);
+        g_autofree char *count = format_count(json_int(counts, key));
+        if (i < 2 || json_int(counts, key))
+            printf("%s %s %s", i ? "," : ":", count, FATES[i]);
+    }
+}
+
+static void print_account(const json_t *run)
+{
+    const json_t *tables = json_get(run, "tables");
     g_autofree char *elapsed = format_elapsed(json_int(run, "elapsed_ms"));
     printf("%s: run %" G_GINT64_FORMAT " %s in %s", json_text(run, "collection"), json_int(run, "run"),
            json_text(run, "state"), elapsed);
-    for (size_t i = 0; json_text_is(run, "state", "succeeded") && i < G_N_ELEMENTS(FATES); i++) {
-        g_autofree char *key = g_strconcat("rows_", FATES[i], NULL);
-        g_autofree char *count = format_count(json_int(run, key));
-        if (i < 2 || json_int(run, key))
-            printf("%s %s %s", i ? "," : ":", count, FATES[i]);
+    json_each (table, tables) {
+        if (json_array_size(tables) > 1)
+            printf("\n  %s", json_text(table, "target_table"));
+        print_counts(table);
     }
     putchar('\n');
     fflush(stdout);
@@ -109,10 +123,7 @@ static void report_failure(const Watch *watch, const json_t *run)
     json_auto_t *cause =
         json_pack("{ss* ss ss*}", "class", json_text(run, "error_class"), "message", message, "setting", setting);
     g_autoptr(GError) error = error_from_json(cause);
-    if (!g_str_has_prefix(setting ?: "", "--")) {
-        error_nest_setting(&error, json_text(run, "collection"));
-        error_nest_setting(&error, "collections");
-    }
+    fail_in_collection(&error, json_text(run, "collection"));
     g_autofree char *subject =
         g_strdup_printf("%s: run %" G_GINT64_FORMAT " failed", json_text(run, "collection"), json_int(run, "run"));
     invocation_report(watch->invocation, subject, error);
@@ -134,6 +145,14 @@ static void report_end(Watch *watch, json_t *run)
         watch->invocation->status = EXIT_FAILED;
 }
 
+/* Several runs may have summoned the same one. */
+static void await_run(const Watch *watch, json_t *id)
+{
+    g_autofree char *text = json_format(id);
+    if (!json_get(watch->known, text) && json_object_set(watch->known, text, id) == 0)
+        json_array_append(watch->waiting, id);
+}
+
 /* Runs are served in turn, so the oldest few are enough to show and to wait on. */
 static bool look(Watch *watch, GError **error)
 {
@@ -143,9 +162,10 @@ static bool look(Watch *watch, GError **error)
                                            json_pack("{sO}", "run", json_array_get(watch->waiting, i)), error);
         if (!run)
             return false;
-        if (json_get(run, "finished_at")) {
+        if (json_get(run, "finished_at") && (!json_flag(run, "is_summoning") || watch->is_cancelled)) {
             json_array_remove(watch->waiting, i);
-            json_array_append(watch->waiting, json_get(run, "next_run"));
+            json_each (id, json_get(run, "next_runs"))
+                await_run(watch, id);
             report_end(watch, run);
         } else {
             json_array_append(going, run);
@@ -159,6 +179,7 @@ static bool look(Watch *watch, GError **error)
 static void cancel_all(Watch *watch)
 {
     erase_progress(watch);
+    watch->is_cancelled = true;
     fputs("Cancelling.\n", stderr);
     json_each (id, watch->waiting)
         json_decref(invocation_call(watch->invocation, "run.cancel", json_pack("{sO}", "run", id), NULL));
@@ -186,9 +207,12 @@ static bool follow(Watch *watch, GError **error)
 
 bool watch_runs(Invocation *invocation, const json_t *ids, const char *hoped_for, GError **error)
 {
-    json_auto_t *waiting = json_deep_copy(ids);
+    json_auto_t *waiting = json_array();
+    json_auto_t *known = json_object();
     json_auto_t *ended = json_array();
-    Watch watch = {invocation, hoped_for, waiting, ended, 0};
+    Watch watch = {invocation, hoped_for, waiting, ended, known};
+    json_each (id, ids)
+        await_run(&watch, id);
     bool followed = follow(&watch, error);
     erase_progress(&watch);
     if (json_flag(invocation->options, "json"))

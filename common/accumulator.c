@@ -47,6 +47,12 @@ void accumulator_raise_flag(json_t *accumulator, const char *flag)
     json_object_set_new(section(accumulator, "flags", json_object), flag, json_true());
 }
 
+void accumulator_count_repairs(json_t *accumulator, int64_t count)
+{
+    if (count)
+        json_object_set_new(accumulator, "repairs", json_integer(json_int(accumulator, "repairs") + count));
+}
+
 void accumulator_add_notice(json_t *accumulator, const char *notice)
 {
     json_t *notices = section(accumulator, "notices", json_array);
@@ -93,6 +99,7 @@ void accumulator_merge(json_t *merged, const json_t *later)
         accumulator_merge(accumulator_item(merged, item), own);
     json_each_member (flag, raised, json_get(later, "flags"))
         accumulator_raise_flag(merged, flag);
+    accumulator_count_repairs(merged, json_int(later, "repairs"));
     json_each (notice, json_get(later, "notices"))
         accumulator_add_notice(merged, json_string_value(notice));
     if (json_get(later, "columns"))
@@ -122,6 +129,9 @@ json_t *accumulator_to_checkpoint(const json_t *merged, json_t *notices)
 {
     json_t *checkpoint = json_copy(json_get(merged, "state")) ?: json_object();
     json_array_extend(notices, json_get(merged, "notices"));
+    if (json_int(merged, "repairs"))
+        json_array_append_new(notices, json_sprintf("Bad characters replaced by U+FFFD: %" G_GINT64_FORMAT ".",
+                                                    json_int(merged, "repairs")));
     json_each_member (field, highest, json_get(merged, "watermark")) {
         const char *value = json_string_value(highest);
         const char *bound = json_text(json_get(merged, "bound"), field);

@@ -1,6 +1,7 @@
 #include "common/config.h"
 
 #include "common/config_link.h"
+#include "common/into.h"
 #include "common/json.h"
 #include "common/match.h"
 #include "common/redact.h"
@@ -11,6 +12,7 @@ static const Setting FILE_SETTINGS[] = {
     {"defaults", SETTING_OBJECT, .help = "Collection settings that apply where a collection does not set them."},
     {"connections", SETTING_OBJECT, .help = "Outside systems, by name."},
     {"collections", SETTING_OBJECT, .help = "Data sets to sync, by name."},
+    {"shapes", SETTING_OBJECT, .help = "Canonical types that collections map into, by name."},
     {},
 };
 
@@ -18,26 +20,6 @@ const Setting CONNECTION_SETTINGS[] = {
     {"type", SETTING_TEXT, .required = true, .help = "The connector."},
     {"concurrency", SETTING_INTEGER, .fallback = "8", .min = 1, .max = 10000,
      .help = "Batches read from this connection at once, across the cluster."},
-    {},
-};
-
-static const Setting INTO_SETTINGS[] = {
-    {"table", SETTING_TEXT, .identity = true,
-     .help = "The target table, or `schema.table`. By default, the collection's name."},
-    {"schema", SETTING_TEXT, .identity = true, .help = "The table's schema, made if missing. By default, `public`."},
-    {"mode", SETTING_TEXT, .choices = SETTING_CHOICES("replace", "merge", "append", "create_only", "patch"),
-     .help = "How rows are applied. By default `replace` for a stateless collection that made the table and alone "
-             "writes it, else `merge` with a key and `append` without."},
-    {"key", SETTING_NAMES, .identity = true, .help = "The table's key, where it differs from the collection's."},
-    {"missing", SETTING_TEXT, .choices = SETTING_CHOICES("keep", "delete", "mark"),
-     .help =
-         "What a complete read does to the rows that it did not see. By default they are kept, except in `replace`."},
-    {"deleted", SETTING_OBJECT, .help = "A match that makes a row a tombstone, which removes the row with its key."},
-    {"scope", SETTING_PAIRS, .identity = true,
-     .help = "Columns to fill with fixed values. They become part of the key, and confine deleting."},
-    {"match", SETTING_OBJECT, .identity = true, .help = "A match that a row must meet. The others are skipped."},
-    {"row", SETTING_TEXT, .identity = true, .help = "A path to the row inside each JSON record, as `data.object`."},
-    {"allow_shrink", SETTING_BOOLEAN, .help = "As the collection's `allow_shrink`, for this table."},
     {},
 };
 
@@ -50,7 +32,22 @@ const Setting COLLECTION_SETTINGS[] = {
      .help = "The fields that grow when a row changes. Without any, every run reads everything."},
     {"etag", SETTING_TEXT,
      .help = "A field that changes whenever the row does. A row whose etag is the same is not written."},
-    {"into", SETTING_GROUP, .members = INTO_SETTINGS},
+    {"tables", SETTING_NAMES,
+     .help = "Globs, as `sales.*`, in place of `table`. Each run lists the tables that match, and runs a collection "
+             "`NAME.TABLE` for each."},
+    {"columns", SETTING_OBJECT,
+     .help = "By source field: a PostgreSQL type, or a map of `type`, `default` and `name`. The others are inferred."},
+    {"names", SETTING_TEXT, .choices = SETTING_CHOICES("snake_case"), .identity = true,
+     .help = "How to spell the columns' names. By default, as the source does."},
+    {"freeze_schema", SETTING_BOOLEAN, .help = "Never add a column to a table that exists, nor change a type."},
+    {"max_rejected", SETTING_TEXT, .fallback = "0",
+     .help = "How many of a run's rows may become dead letters, as `10` or `1%`."},
+    {"bad_characters", SETTING_TEXT, .fallback = "reject", .choices = SETTING_CHOICES("reject", "replace"),
+     .help = "What becomes of a row with a NUL or half a surrogate pair. `replace` puts U+FFFD there."},
+    {"into", SETTING_ANY, .members = INTO_SETTINGS, .help = "Where the rows go: one entry, or a list."},
+    {"before", SETTING_WORDS, .help = "SQL to run in the publishing transaction, before the rows are applied."},
+    {"after", SETTING_WORDS, .help = "Likewise, after them."},
+    {"then", SETTING_NAMES, .help = "Collections to run after each success."},
     {"allow_shrink", SETTING_BOOLEAN, .fallback = "false",
      .help = "Let a run leave the table empty, or with under half of more than 100 rows."},
     {"concurrency", SETTING_INTEGER, .fallback = "4", .min = 1, .max = 10000, .help = "Batches read at once."},
@@ -131,46 +128,6 @@ static const char *connection_type(const json_t *collection, const char *role, c
     return NULL;
 }
 
-/* `given` is the collection's own `into`, without defaults. */
-static bool resolve_table(const char *collection, json_t *into, const json_t *given, GError **error)
-{
-    g_autofree char *schema = NULL;
-    g_autofree char *table = NULL;
-    if (!json_get(into, "table"))
-        table = g_strdup(collection);
-    else if (!sql_split_table(json_text(into, "table"), &schema, &table))
-        return fail_setting(error, "into.table", "must be table or schema.table");
-    if (schema && json_get(given, "schema"))
-        return fail_setting(error, "into.schema", "is already part of into.table. Remove one of the two");
-    if (!schema)
-        schema = g_strdup(json_text(into, "schema") ?: "public");
-
-    if (strlen(schema) > SQL_MAX_NAME_BYTES || strlen(table) > SQL_MAX_NAME_BYTES)
-        return fail_setting(error, "into.table", "has a name longer than PostgreSQL's %d bytes", SQL_MAX_NAME_BYTES);
-    if (g_strv_contains(SETTING_CHOICES("tidemark", "tidemark_load"), schema) || g_str_has_prefix(schema, "pg_"))
-        return fail_setting(error, "into", "is in the schema %s, which is reserved. Choose another", schema);
-    json_object_set_new(into, "schema", json_string(schema));
-    json_object_set_new(into, "table", json_string(table));
-    return true;
-}
-
-static bool check_into(const json_t *settings, const json_t *into, GError **error)
-{
-    bool replaces = json_text_is(into, "mode", "replace");
-    if (replaces && json_array_size(json_get(settings, "watermark")))
-        return fail_setting(error, "into.mode", "is replace, which needs a complete read. Remove it, or watermark");
-    if (replaces && json_text_is(into, "missing", "keep"))
-        return fail_setting(error, "into.missing", "is keep, but replace removes such rows. Use mode: merge");
-    if (json_text_is(into, "mode", "append") && config_into_deletes(into))
-        return fail_setting(error, "into.mode", "is append, which removes no row. Remove it, or missing and deleted");
-    g_autoptr(GPtrArray) deleted = match_parse(json_get(into, "deleted"), PATH_BARE, "into.deleted", error);
-    g_autoptr(GPtrArray) match = deleted ? match_parse(json_get(into, "match"), PATH_BARE, "into.match", error) : NULL;
-    if (!match || !json_get(into, "row"))
-        return match != NULL;
-    g_autoptr(Path) row = path_parse(json_text(into, "row"), PATH_BARE, "into.row", error);
-    return row != NULL;
-}
-
 static bool check_target(const json_t *settings, const json_t *connections, GError **error)
 {
     const char *type = connection_type(settings, "target", connections, error);
@@ -178,7 +135,12 @@ static bool check_target(const json_t *settings, const json_t *connections, GErr
         return false;
     if (strcmp(type, "postgres") != 0)
         return fail_setting(error, "target", "is a %s connection, but a target must be PostgreSQL", type);
-    return check_into(settings, json_get(settings, "into"), error);
+    if (into_any(settings, "mode", "replace") && json_array_size(json_get(settings, "watermark")))
+        return fail_setting(error, "into.mode", "is replace, which needs a complete read. Remove it, or watermark");
+    if (!g_regex_match_simple("^(\\d{1,15}|(\\d{1,2}(\\.\\d{1,9})?|100) ?%)\\z", json_text(settings, "max_rejected"), 0,
+                              0))
+        return fail_setting(error, "max_rejected", "must be a count, or a share such as 0.5%%");
+    return true;
 }
 
 /* Removes from `merged` what only `defaults` gave, and is for `other` connector and not for `tables`. */
@@ -236,36 +198,73 @@ static const char *find_first_name(const char *name, const json_t *settings, con
     return json_text(first_names, name) ?: former ? json_text(first_names, former) ?: former : name;
 }
 
-static json_t *parse_collection(const char *name, const json_t *sections, const json_t *connections,
-                                const ConfigContext *context, GError **error)
+/* The sections that a collection refers to, parsed. */
+typedef struct {
+    const json_t *raw, *connections, *shapes;
+} Sections;
+
+/* A collection with `tables` stands for others, and its connector checks it as it would one of them. */
+static bool stand_in_for_table(json_t *merged, const Setting *const *tables, GError **error)
 {
-    const json_t *given = json_object_get(json_get(sections, "collections"), name);
-    const json_t *defaults = json_get(sections, "defaults");
+    if (!json_get(merged, "tables"))
+        return true;
+    if (!settings_find(tables, "table"))
+        return fail_setting(error, "tables", "needs a source that has tables");
+    const json_t *into = json_get(merged, "into");
+    if (json_get(merged, "table") || json_is_array(into) || json_get(into, "table") || json_get(into, "shape"))
+        return fail_setting(error, "tables", "gives each table one of its own name, so no other can be named");
+    return json_object_set_new(merged, "table", json_string("*")) == 0;
+}
+
+static bool resolve_rows(json_t *settings, const char *first_name, const json_t *given, const Sections *sections,
+                         GError **error)
+{
+    json_t *routes = into_resolve(first_name, json_get(given, "into"),
+                                  json_get(json_get(sections->raw, "defaults"), "into"), sections->shapes, error);
+    return json_object_set_new(settings, "into", routes) == 0 &&
+           (!json_get(settings, "columns") ||
+            json_object_set_new(settings, "columns", columns_parse(json_get(settings, "columns"), error)) == 0);
+}
+
+static char *hash_identity(const Setting *const *tables, const json_t *settings)
+{
+    json_auto_t *identity = settings_identity(tables, settings);
+    json_object_set_new(identity, "into", into_identity(json_get(settings, "into")));
+    json_each_member (field, column, json_get(settings, "columns")) {
+        g_autofree char *setting = g_strconcat("columns.", field, NULL);
+        json_object_set(identity, setting, json_get(column, "name"));
+    }
+    g_autofree char *text = json_dumps(identity, JSON_COMPACT | JSON_SORT_KEYS);
+    return g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
+}
+
+static json_t *parse_collection(const char *name, const Sections *sections, const ConfigContext *context,
+                                GError **error)
+{
+    const json_t *given = json_object_get(json_get(sections->raw, "collections"), name);
     const GPtrArray *specs = context->specs;
-    json_auto_t *merged = defaults ? json_deep_copy(defaults) : json_object();
+    json_auto_t *merged = json_deep_copy(json_get(sections->raw, "defaults")) ?: json_object();
     if (json_object_update_recursive(merged, (json_t *)given) != 0) {
         error_set_setting(error, "", "must be a map of settings");
         return NULL;
     }
-    const char *type = connection_type(merged, "source", connections, error);
+    const char *type = connection_type(merged, "source", sections->connections, error);
     const ConnectorSpec *spec = type ? find_spec(specs, type, error) : NULL;
     if (!spec)
         return NULL;
-
     const Setting *const *tables = SETTING_TABLES(COLLECTION_SETTINGS, spec->collection_settings);
     for (unsigned i = 0; i < specs->len; i++)
         drop_foreign_defaults(merged, given, tables, ((const ConnectorSpec *)specs->pdata[i])->collection_settings);
-    json_auto_t *settings = settings_parse(tables, merged, error);
-    const char *first_name = settings ? find_first_name(name, settings, sections, context->first_names, error) : NULL;
+
+    json_auto_t *settings = stand_in_for_table(merged, tables, error) ? settings_parse(tables, merged, error) : NULL;
+    const char *first_name =
+        settings ? find_first_name(name, settings, sections->raw, context->first_names, error) : NULL;
     json_auto_t *found = json_array();
-    if (!first_name || !check_target(settings, connections, error) || !check_operation(settings, error) ||
-        !resolve_table(first_name, json_get(settings, "into"), json_get(given, "into"), error) ||
+    if (!first_name || !resolve_rows(settings, first_name, given, sections, error) ||
+        !check_target(settings, sections->connections, error) || !check_operation(settings, error) ||
         (spec->check_collection && !spec->check_collection(settings, found, error)))
         return NULL;
-
-    json_auto_t *identity = settings_identity(tables, settings);
-    g_autofree char *text = json_dumps(identity, JSON_COMPACT | JSON_SORT_KEYS);
-    g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
+    g_autofree char *hash = hash_identity(tables, settings);
     json_t *entry = make_entry(g_steal_pointer(&settings), g_steal_pointer(&found), tables, context->secrets);
     json_object_update_new(entry, json_pack("{ss ss}", "identity", hash, "first_name", first_name));
     return entry;
@@ -273,6 +272,8 @@ static json_t *parse_collection(const char *name, const json_t *sections, const 
 
 static json_t *fail_within(GError **error, const char *section, const char *name)
 {
+    if (error && g_str_has_prefix(error_setting(*error) ?: "", "shapes."))
+        return NULL;
     error_nest_setting(error, name);
     error_nest_setting(error, section);
     return NULL;
@@ -296,10 +297,14 @@ json_t *config_parse(const json_t *file, const ConfigContext *context, GError **
         json_object_set_new(connections, name, entry);
     }
 
+    json_auto_t *shapes = shapes_parse(json_get(sections, "shapes"), error);
+    if (!shapes)
+        return NULL;
     json_auto_t *collections = json_object();
     json_each_member (name, given, json_get(sections, "collections")) {
-        json_t *entry =
-            check_name(name, "", error) ? parse_collection(name, sections, connections, context, error) : NULL;
+        json_t *entry = check_name(name, "", error)
+                            ? parse_collection(name, &(Sections){sections, connections, shapes}, context, error)
+                            : NULL;
         if (!entry)
             return fail_within(error, "collections", name);
         json_object_set_new(collections, name, entry);
@@ -317,7 +322,8 @@ static json_t *describe_entry(const json_t *section, const char *name, json_t *s
                      json_get(entry, "settings"), "first_name", json_get(entry, "first_name"));
 }
 
-json_t *config_order_check(const json_t *config, const char *connection, const char *collection, GError **error)
+json_t *config_order(const json_t *config, const char *kind, const char *connection, const char *collection,
+                     GError **error)
 {
     const json_t *connections = json_get(config, "connections"), *collections = json_get(config, "collections");
     const json_t *settings = collection ? json_get(json_get(collections, collection), "settings") : NULL;
@@ -328,10 +334,11 @@ json_t *config_order_check(const json_t *config, const char *connection, const c
         return NULL;
     }
     json_t *secrets = json_array();
-    return json_pack("{ss so so* so* so}", "kind", "check", "source", describe_entry(connections, connection, secrets),
+    return json_pack("{ss so so* so* so}", "kind", kind, "source", describe_entry(connections, connection, secrets),
                      "collection", settings ? describe_entry(collections, collection, secrets) : NULL, "target",
-                     json_get(settings, "parent") ? describe_entry(connections, json_text(settings, "target"), secrets)
-                                                  : NULL,
+                     json_get(settings, "parent") || (settings && strcmp(kind, "preview") == 0)
+                         ? describe_entry(connections, json_text(settings, "target"), secrets)
+                         : NULL,
                      "secrets", secrets);
 }
 

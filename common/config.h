@@ -30,12 +30,13 @@ typedef struct {
 } ConfigContext;
 
 /* Returns {connections: {NAME: entry}, collections: {NAME: entry}}, where an entry is {settings, secrets},
- * and a collection's also has `identity` and `first_name`. A collection's `into` always has both `schema`
- * and `table`. All secrets are registered for redaction. Then config_link() has its turn. */
+ * and a collection's also has `identity` and `first_name`. A collection's `into` is an array of routes; see into.h. All
+ * secrets are registered for redaction. Then config_link() has its turn. */
 json_t *config_parse(const json_t *file, const ConfigContext *context, GError **error);
 
-/* The order for a worker to try `connection`, and the first request of `collection` unless that is NULL. */
-json_t *config_order_check(const json_t *config, const char *connection, const char *collection, GError **error);
+/* An order that belongs to no run, about `connection`, and `collection` unless that is NULL. */
+json_t *config_order(const json_t *config, const char *kind, const char *connection, const char *collection,
+                     GError **error);
 
 /* The names among the array `known` that match the array `patterns`, which may be globs, or all of
  * them if there is no pattern. A pattern that matches nothing is an error. */

@@ -1,24 +1,23 @@
 #include "common/config_link.h"
 
+#include "common/into.h"
 #include "common/json.h"
 #include "common/setting.h"
-
-bool config_into_deletes(const json_t *into)
-{
-    return json_text_is(into, "mode", "replace") || json_get(into, "deleted") ||
-           (json_get(into, "missing") && !json_text_is(into, "missing", "keep"));
-}
 
 static json_t *settings_of(const json_t *collections, const char *name)
 {
     return json_get(json_get(collections, name), "settings");
 }
 
-static char *table_of(const json_t *settings)
+static char *table_of(const json_t *settings, const json_t *route)
 {
-    const json_t *into = json_get(settings, "into");
-    return g_strdup_printf("%s\n%s\n%s", json_text(settings, "target"), json_text(into, "schema"),
-                           json_text(into, "table"));
+    return g_strdup_printf("%s\n%s\n%s", json_text(settings, "target"), json_text(route, "schema"),
+                           json_text(route, "table"));
+}
+
+static const json_t *first_route(const json_t *settings)
+{
+    return json_array_get(json_get(settings, "into"), 0);
 }
 
 /* The settings of the other collection that `setting` names. */
@@ -43,7 +42,7 @@ static bool link_parent(const json_t *collections, const char *name, GError **er
     json_t *settings = settings_of(collections, name);
     if (!json_text(settings, "for_each"))
         return true;
-    const json_t *into = json_get(follow(collections, name, "for_each", error), "into");
+    const json_t *into = first_route(follow(collections, name, "for_each", error));
     if (into)
         json_object_set_new(settings, "parent",
                             json_pack("{sO sO sO sO* sb}", "collection", json_get(settings, "for_each"), "schema",
@@ -60,8 +59,8 @@ static bool link_backfill(const json_t *collections, const char *name, GError **
     json_t *backfill = follow(collections, name, "backfill", error);
     if (!backfill)
         return false;
-    g_autofree char *own_table = table_of(feed);
-    g_autofree char *other_table = table_of(backfill);
+    g_autofree char *own_table = table_of(feed, first_route(feed));
+    g_autofree char *other_table = table_of(backfill, first_route(backfill));
     if (strcmp(own_table, other_table) != 0)
         return fail_setting(error, "backfill", "must load the same table as this collection. Set into.table");
     if (json_get(backfill, "backfill") || json_get(backfill, "partner"))
@@ -77,27 +76,49 @@ static bool link_backfill(const json_t *collections, const char *name, GError **
 
 static bool are_apart(const json_t *a, const json_t *b)
 {
-    const json_t *b_scope = json_get(json_get(b, "into"), "scope");
-    json_each_member (column, value, json_get(json_get(a, "into"), "scope"))
-        if (json_get(b_scope, column) && !json_equal(value, json_get(b_scope, column)))
+    json_each_member (column, value, json_get(a, "scope"))
+        if (json_get(json_get(b, "scope"), column) && !json_equal(value, json_get(json_get(b, "scope"), column)))
             return true;
     return false;
 }
 
+/* `writers` is {table: {collection: route}}. */
 static bool check_sharing(const json_t *collections, const char *name, const json_t *writers, GError **error)
 {
     const json_t *settings = settings_of(collections, name);
-    g_autofree char *table = table_of(settings);
-    json_each (writer, config_into_deletes(json_get(settings, "into")) ? json_get(writers, table) : NULL) {
-        const json_t *entry = json_get(collections, json_string_value(writer)), *other = json_get(entry, "settings");
-        if (other != settings && !json_equal(json_get(settings, "partner"), json_get(entry, "first_name")) &&
-            !are_apart(settings, other))
-            return fail_setting(error, "into",
-                                "deletes rows, but the collection %s writes the same table. "
-                                "Give each an into.scope with another value for one column",
-                                json_string_value(writer));
+    json_each (route, json_get(settings, "into")) {
+        g_autofree char *table = table_of(settings, route);
+        json_each_member (writer, other, json_get(writers, table)) {
+            if (other == route || are_apart(route, other) ||
+                json_equal(json_get(settings, "partner"), json_get(json_get(collections, writer), "first_name")))
+                continue;
+            if (route_deletes(route))
+                return fail_setting(error, json_text(route, "setting"),
+                                    "deletes rows, but the collection %s writes the same table. "
+                                    "Give each an into.scope with another value for one column",
+                                    writer);
+            json_object_set_new(route, "is_shared", json_true());
+            break;
+        }
     }
     return true;
+}
+
+/* `marks` has false for the collections on the way here, and true for those that are known to be sound. */
+static bool check_followers(const json_t *collections, const char *name, json_t *marks, GError **error)
+{
+    if (json_get(marks, name))
+        return json_flag(marks, name) || fail_setting(error, "then", "leads round in a circle, through %s", name);
+    json_object_set_new(marks, name, json_false());
+    json_each (follower, json_get(settings_of(collections, name), "then")) {
+        const json_t *settings = settings_of(collections, json_string_value(follower));
+        if (!settings || json_get(settings, "backfill_of"))
+            return fail_setting(error, "then", "leads to \"%s\", which is no collection of this file, or is a backfill",
+                                json_string_value(follower));
+        if (!check_followers(collections, json_string_value(follower), marks, error))
+            return false;
+    }
+    return json_object_set_new(marks, name, json_true()) == 0;
 }
 
 static bool add_after_parents(const json_t *collections, const char *name, json_t *ordered, GError **error)
@@ -126,14 +147,19 @@ json_t *config_link(const json_t *collections, GError **error)
     json_each_member (name, entry, collections) {
         if (!link_parent(collections, name, error) || !link_backfill(collections, name, error))
             return fail_at(name, error);
-        g_autofree char *table = table_of(json_get(entry, "settings"));
-        if (!json_get(writers, table))
-            json_object_set_new(writers, table, json_array());
-        json_array_append_new(json_get(writers, table), json_string(name));
+        const json_t *settings = json_get(entry, "settings");
+        json_each (route, json_get(settings, "tables") ? NULL : json_get(settings, "into")) {
+            g_autofree char *table = table_of(settings, route);
+            if (!json_get(writers, table))
+                json_object_set_new(writers, table, json_object());
+            json_object_set(json_get(writers, table), name, route);
+        }
     }
     json_auto_t *ordered = json_object();
+    json_auto_t *marks = json_object();
     json_each_member (name, entry, collections)
-        if (!check_sharing(collections, name, writers, error) || !add_after_parents(collections, name, ordered, error))
+        if (!check_sharing(collections, name, writers, error) || !check_followers(collections, name, marks, error) ||
+            !add_after_parents(collections, name, ordered, error))
             return fail_at(name, error);
     return g_steal_pointer(&ordered);
 }

@@ -8,8 +8,7 @@
  *
  *   parent       {collection, schema, table, scope, marks}, for a `for_each` that names a collection
  *   partner      the first name of its `backfill`, or of the feed whose backfill it is; the two write as one
- *   backfill_of  the name of that feed */
+ *   backfill_of  the name of that feed
+ *
+ * and to each route `is_shared`, if another collection writes its table too. */
 json_t *config_link(const json_t *collections, GError **error);
-
-/* Whether an `into` asks for rows to be removed. */
-bool config_into_deletes(const json_t *into);

@@ -23,15 +23,17 @@ static const struct {
     ErrorClass class;
 } CLASSES[] = {
     {"TM001", ERROR_LEASE_HELD}, {"TM002", ERROR_LEASE_LOST}, {"TM003", ERROR_CONFIG},
-    {"08", ERROR_TRANSIENT},    /* connection */
-    {"25006", ERROR_TRANSIENT}, /* read-only, as a server is between failover and promotion */
-    {"25P03", ERROR_TRANSIENT}, /* idle for too long */
-    {"40", ERROR_TRANSIENT},    /* deadlock, or conflict with recovery */
-    {"53", ERROR_TRANSIENT},    /* out of disk, memory or connections */
-    {"55P03", ERROR_TRANSIENT}, /* lock_timeout */
-    {"57", ERROR_TRANSIENT},    /* cancelled, or shutting down */
-    {"58", ERROR_TRANSIENT},    /* I/O */
-    {"22", ERROR_DATA},          {"23", ERROR_DATA},          {"28", ERROR_AUTH},
+    {"08", ERROR_TRANSIENT},                            /* connection */
+    {"25006", ERROR_TRANSIENT},                         /* read-only, as a server is between failover and promotion */
+    {"25P03", ERROR_TRANSIENT},                         /* idle for too long */
+    {"40", ERROR_TRANSIENT},                            /* deadlock, or conflict with recovery */
+    {"53", ERROR_TRANSIENT},                            /* out of disk, memory or connections */
+    {"55P03", ERROR_TRANSIENT},                         /* lock_timeout */
+    {"57", ERROR_TRANSIENT},                            /* cancelled, or shutting down */
+    {"58", ERROR_TRANSIENT},                            /* I/O */
+    {"TM005", ERROR_DATA},       {"P0001", ERROR_DATA}, /* raised by our own functions, or by a trigger */
+    {"21", ERROR_DATA},          {"54000", ERROR_DATA},       {"22", ERROR_DATA},
+    {"23", ERROR_DATA},          {"28", ERROR_AUTH},
 };
 
 DbArg db_arg_text(const char *text)
@@ -87,7 +89,7 @@ static bool fail_result(Db *db, const PGresult *result, GError **error)
     const char *context = PQresultErrorField(result, PG_DIAG_CONTEXT);
     const char *detail = PQresultErrorField(result, PG_DIAG_MESSAGE_DETAIL);
     const char *hint = PQresultErrorField(result, PG_DIAG_MESSAGE_HINT);
-    if (context && class == ERROR_DATA)
+    if (context && class == ERROR_DATA && strstr(context, "COPY "))
         g_string_append_printf(message, " (%s)", context);
     if (detail || hint)
         g_string_append_printf(message, ". %s%s%s", detail ?: "", detail && hint ? " " : "", hint ?: "");
@@ -255,6 +257,17 @@ PGresult *db_describe(Db *db, const char *sql, GError **error)
 {
     g_autoptr(PGresult) prepared = finish(db, PQsendPrepare(db->connection, "", sql, 0, NULL), error);
     return prepared ? finish(db, PQsendDescribePrepared(db->connection, ""), error) : NULL;
+}
+
+PGresult *db_try_describe(Db *db, const char *sql, GError **error)
+{
+    bool is_inside = PQtransactionStatus(db->connection) == PQTRANS_INTRANS;
+    if (is_inside && !db_script(db, "SAVEPOINT describing", error))
+        return NULL;
+    PGresult *result = db_describe(db, sql, error);
+    if (is_inside)
+        db_script(db, "ROLLBACK TO describing; RELEASE describing", NULL);
+    return result;
 }
 
 bool db_commit(Db *db, GError **error)

@@ -75,6 +75,8 @@ bool db_script(Db *db, const char *sql, GError **error);
 /* The columns that a statement would return. It is neither run nor checked for privileges. */
 PGresult *db_describe(Db *db, const char *sql, GError **error);
 
+/* The same, but a failure does not spoil a transaction that is open. */
+PGresult *db_try_describe(Db *db, const char *sql, GError **error);
 /* Fails unless the transaction really was committed. */
 bool db_commit(Db *db, GError **error);
 

@@ -60,6 +60,14 @@ void error_set_setting(GError **error, const char *setting, const char *format, 
     g_propagate_error(error, made);
 }
 
+void error_blame_setting(GError **error, const GError *cause, const char *setting, const char *verdict)
+{
+    if (error_may_pass(cause))
+        g_propagate_error(error, g_error_copy(cause));
+    else
+        error_set_setting(error, setting, "%s: %s", verdict, cause->message);
+}
+
 void error_add_context(GError **error, const char *format, ...)
 {
     if (!error || error_setting(*error))
@@ -78,6 +86,17 @@ void error_nest_setting(GError **error, const char *parent)
     TidemarkErrorPrivate *details = tidemark_error_get_private(*error);
     g_autofree char *child = details->setting;
     details->setting = g_strconcat(parent, *child ? "." : "", child, NULL);
+}
+
+void error_move_setting(GError **error, const char *old, const char *new)
+{
+    const char *setting = error ? error_setting(*error) : NULL;
+    const char *rest = setting && g_str_has_prefix(setting, old) ? setting + strlen(old) : "none";
+    if (*rest && (*rest != '.' || g_ascii_isdigit(rest[1])))
+        return;
+    TidemarkErrorPrivate *details = tidemark_error_get_private(*error);
+    g_autofree char *before = details->setting;
+    details->setting = g_strconcat(new, rest, NULL);
 }
 
 void error_nest_entry(GError **error, size_t index)

@@ -29,13 +29,17 @@ void error_set(GError **error, ErrorClass class, const char *format, ...) G_GNUC
  * The message is shown after the path, and reads on from it: "is missing", "must be ...". */
 void error_set_setting(GError **error, const char *setting, const char *format, ...) G_GNUC_PRINTF(3, 4);
 
+/* Makes `cause` a config error about `setting`, after `verdict`, unless it may pass. */
+void error_blame_setting(GError **error, const GError *cause, const char *setting, const char *verdict);
 /* Puts what was being done in front of an error that is already set, unless that is about a setting. */
 void error_add_context(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* Puts `parent` in front of the path of the error's setting, if it has one. */
 void error_nest_setting(GError **error, const char *parent);
 
-/* The same for an entry of a list, which a path counts from 1. */
+/* Puts `new` in place of `old`, where the path of the error's setting is that or goes on from it with a name. */
+void error_move_setting(GError **error, const char *old, const char *new);
+/* Nests it in an entry of a list, which a path counts from 1. */
 void error_nest_entry(GError **error, size_t index);
 
 /* The same three as expressions that are false, for `return fail(...)`. */

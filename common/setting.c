@@ -124,6 +124,19 @@ static json_t *parse_names(const json_t *given, GError **error)
     return g_steal_pointer(&names);
 }
 
+static json_t *parse_words(const json_t *given, GError **error)
+{
+    json_auto_t *list = json_is_array(given) ? json_copy((json_t *)given) : json_pack("[O]", given);
+    json_auto_t *words = json_array();
+    json_each (item, list) {
+        g_autofree char *word = json_scalar_text(item);
+        json_array_append_new(words, json_string(word));
+    }
+    return json_array_size(words) && json_array_size(words) == json_array_size(list)
+               ? g_steal_pointer(&words)
+               : refuse(error, "a value, or a list of values");
+}
+
 static json_t *parse_pairs(const json_t *given, GError **error)
 {
     if (!json_is_object(given))
@@ -175,6 +188,8 @@ static json_t *parse_value(const Setting *setting, const json_t *given, GError *
         return parse_duration(setting, text ?: "", error);
     case SETTING_NAMES:
         return parse_names(given, error);
+    case SETTING_WORDS:
+        return parse_words(given, error);
     case SETTING_PAIRS:
         return parse_pairs(given, error);
     case SETTING_GROUP:

@@ -16,6 +16,7 @@ typedef enum {
     SETTING_BOOLEAN,
     SETTING_DURATION, /* milliseconds */
     SETTING_NAMES,    /* an array of text; given as one or as a list */
+    SETTING_WORDS,    /* likewise, but a word may repeat */
     SETTING_PAIRS,    /* an object of text, with keys of the user's choice */
     SETTING_GROUP,    /* an object of `members`; there even if it was not given */
     SETTING_LIST,     /* an array of objects of `members` */

@@ -14,6 +14,13 @@ static char *quote(const char *prefix, const char *text, char mark, const char *
     return g_string_free(g_string_append_c(quoted, mark), false);
 }
 
+bool sql_is_column_name(const char *name)
+{
+    const char *const reserved[] = {"", "tableoid", "xmin", "cmin", "xmax", "cmax", "ctid", NULL};
+    return strlen(name) <= SQL_MAX_NAME_BYTES && !g_strv_contains(reserved, name) &&
+           !g_str_has_prefix(name, SQL_OWN_PREFIX);
+}
+
 char *sql_name(const char *name)
 {
     return quote("", name, '"', "\"");

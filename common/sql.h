@@ -11,6 +11,12 @@
 /* PostgreSQL cuts longer names, with no more than a notice. */
 enum { SQL_MAX_NAME_BYTES = 63 };
 
+/* Reserved: no column of a user's may begin with it. */
+#define SQL_OWN_PREFIX "_tidemark_"
+
+/* Whether a table could have a user's column of exactly this name. */
+bool sql_is_column_name(const char *name);
+
 char *sql_name(const char *name);
 char *sql_literal(const char *value);
 

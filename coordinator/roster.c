@@ -90,6 +90,9 @@ static bool take_on_runs(Roster *roster, GError **error)
         return false;
     if (more)
         roster->next_renewal_ms = 0;
+    if (!store_exec(roster->store, "SELECT tidemark.summons_fire($1, $2, $3)",
+                    DB_ARGS(roster->holder, roster->lease_ms, takes_any_run(roster)), error))
+        return false;
     json_auto_t *driven = list_driven(roster);
     const json_t *orphans = takes_any_run(roster) ? NULL : roster->awaited;
     json_auto_t *adopted =

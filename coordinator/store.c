@@ -107,3 +107,12 @@ bool store_unseal(const Store *store, json_t *row, json_t *secrets, GError **err
     json_object_del(row, "sealed");
     return true;
 }
+
+bool store_unseal_brief(const Store *store, json_t *brief, GError **error)
+{
+    json_t *secrets = json_array();
+    json_object_set_new(brief, "secrets", secrets);
+    return store_unseal(store, json_get(brief, "collection"), secrets, error) &&
+           store_unseal(store, json_get(brief, "source"), secrets, error) &&
+           store_unseal(store, json_get(brief, "target"), secrets, error);
+}

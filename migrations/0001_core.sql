@@ -56,6 +56,8 @@ CREATE TABLE tidemark.collection (
     priority      integer NOT NULL,
     keep_runs     integer NOT NULL CONSTRAINT collection_keeps_a_run CHECK (keep_runs > 0),
     backfill_of   text, -- the feed that alone may run it, since its rows must not land after newer events
+    family        text, -- the first name of the collection whose `tables` it is one of
+    followers     text[] NOT NULL, -- its `then`
     has_webhook   boolean NOT NULL,
     schedules     jsonb NOT NULL, -- as the file last had them; RPC may have set others since
     digest        text NOT NULL,
@@ -107,9 +109,9 @@ CREATE TABLE tidemark.run (
     scheduled_for    timestamptz, -- the first of the ticks that it stands for
     full_read        boolean NOT NULL,
     after_expiry     boolean NOT NULL DEFAULT false, -- it became a full read when the source refused its position
-    range            jsonb,                          -- {from, to}, for a run that leaves the checkpoint alone
+    range            jsonb,                          -- {from, to} or {replay}, for a run that leaves the checkpoint alone
     is_cut           boolean NOT NULL DEFAULT false, -- it read only a part of what was new
-    next_run         bigint,                         -- the one that goes on from there
+    next_runs        bigint[] NOT NULL DEFAULT '{}', -- the one that goes on from there, or those that it summoned
     allow_shrink     boolean NOT NULL,
     cancel_requested boolean NOT NULL DEFAULT false,
 
@@ -130,10 +132,7 @@ CREATE TABLE tidemark.run (
         CHECK (state IN ('queued', 'running', 'succeeded', 'failed', 'cancelled')),
     CONSTRAINT run_ends_with_a_time CHECK ((state IN ('queued', 'running')) = (finished_at IS NULL)),
     CONSTRAINT run_fails_with_a_reason CHECK (state <> 'failed' OR error IS NOT NULL),
-    CONSTRAINT run_plans_before_it_publishes CHECK (pending IS NULL OR plan IS NOT NULL),
-    CONSTRAINT run_accounts_for_every_row CHECK (
-        state <> 'succeeded'
-        OR rows_read = rows_written + rows_unchanged + rows_skipped + rows_superseded + rows_rejected)
+    CONSTRAINT run_plans_before_it_publishes CHECK (pending IS NULL OR plan IS NOT NULL)
 );
 CREATE INDEX run_by_collection ON tidemark.run (collection, id);
 CREATE INDEX run_by_settings ON tidemark.run (sealed_id);
@@ -143,6 +142,32 @@ CREATE UNIQUE INDEX run_once_per_tick ON tidemark.run (collection, scheduled_for
 CREATE INDEX run_succeeded ON tidemark.run (collection, id) WHERE state = 'succeeded';
 CREATE INDEX run_with_data ON tidemark.run (collection, id) WHERE rows_written + rows_deleted > 0;
 CREATE INDEX run_unresolved ON tidemark.run (collection) WHERE finished_at IS NULL OR pending IS NOT NULL;
+
+-- A successful run's counts for each of its tables. Those in tidemark.run are their sums, but for rows_read.
+CREATE TABLE tidemark.run_table (
+    run_id          bigint REFERENCES tidemark.run ON DELETE CASCADE,
+    target_table    text,
+    rows_read       bigint NOT NULL, -- with the further rows that transformers made of them
+    rows_written    bigint NOT NULL,
+    rows_unchanged  bigint NOT NULL,
+    rows_skipped    bigint NOT NULL,
+    rows_superseded bigint NOT NULL,
+    rows_rejected   bigint NOT NULL,
+    rows_deleted    bigint NOT NULL,
+    PRIMARY KEY (run_id, target_table),
+    CONSTRAINT run_accounts_for_every_row
+        CHECK (rows_read = rows_written + rows_unchanged + rows_skipped + rows_superseded + rows_rejected)
+);
+
+-- A collection that is to run because another has, as soon as its lease is free.
+CREATE TABLE tidemark.summons (
+    collection   text REFERENCES tidemark.collection ON UPDATE CASCADE ON DELETE CASCADE,
+    run_id       bigint,
+    holder       text, -- of that run
+    full_read    boolean NOT NULL,
+    allow_shrink boolean NOT NULL,
+    PRIMARY KEY (collection, run_id)
+);
 
 CREATE TABLE tidemark.lease (
     collection text PRIMARY KEY REFERENCES tidemark.collection ON UPDATE CASCADE ON DELETE CASCADE,

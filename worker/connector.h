@@ -73,6 +73,7 @@ typedef struct {
     const char *const *watermarks; /* one for each watermark field; NULL where the row has none */
     const GArray *cells;           /* of a JSON row, its fields as Cells; */
     const GString *texts;          /* and their texts */
+    const char *fault; /* why it cannot be a row, or NULL. `data` is then [that, its text], and it has no cells */
 } Row;
 
 /* One attempt at one batch. The runner owns it. */
@@ -84,6 +85,7 @@ typedef struct Batch {
     json_t *remainder;     /* the spec of a batch that is to go on where this one stopped, or NULL; taken over */
     const char *listing;   /* what it is a part of, where batches overlap only within such; or NULL */
     bool voids;            /* its rows, and those of the batches whose remainder it is, are to be left out */
+    bool repairs;          /* the collection's `bad_characters` is replace */
     /* Stages a row and folds it into the accumulator. If it fails, so must the read. */
     bool (*emit)(struct Batch *batch, const Row *row, GError **error);
 } Batch;
@@ -107,7 +109,9 @@ typedef struct {
     char *(*ping)(Source *source, GError **error);
     /* Makes a collection's first request, and returns newly allocated lines about it. May be NULL. */
     char *(*probe)(Source *source, GError **error);
-    /* Returns {name: settings} of the collections that the connection offers. May be NULL. */
+    /* Returns the tables that the connection offers, as [{name, label, settings}]: a table's own name, one that tells
+     * it from the others, and the settings of a collection for it. Where they are known, `path` is its full name, and
+     * `fields` its columns. May be NULL. */
     json_t *(*discover)(Source *source, GError **error);
     /* Emits a batch's rows. Returns true only on proof that they ended, never merely that they stopped. */
     bool (*read)(Source *source, Batch *batch, GError **error);

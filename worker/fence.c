@@ -19,11 +19,22 @@ Fence fence_from_order(const json_t *order)
     return fence;
 }
 
+static char *tag_of(const Fence *fence, const char *side)
+{
+    return g_strdup_printf("tidemark %s %s %" G_GINT64_FORMAT " %" G_GINT64_FORMAT, side, fence->scope, fence->token,
+                           fence->task);
+}
+
 Session *fence_connect(const Fence *fence, const char *side, const char *url, GError **error)
 {
-    g_autofree char *tag = g_strdup_printf("tidemark %s %s %" G_GINT64_FORMAT " %" G_GINT64_FORMAT, side, fence->scope,
-                                           fence->token, fence->task);
+    g_autofree char *tag = tag_of(fence, side);
     return session_acquire(url, (DbUse){tag, .writes = strcmp(side, "load") == 0}, error);
+}
+
+bool fence_retag(const Fence *fence, const char *side, Db *db, GError **error)
+{
+    g_autofree char *tag = tag_of(fence, side);
+    return db_prepare_session(db, tag, error);
 }
 
 bool fence_end_older_sessions(const Fence *fence, const char *side, Db *db, GError **error)

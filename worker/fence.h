@@ -22,6 +22,8 @@ Fence fence_for(const char *installation, const char *first_name, int64_t token)
 
 /* Opens a tagged session. `side` is "read" or "load": a source and a target may be one database. */
 Session *fence_connect(const Fence *fence, const char *side, const char *url, GError **error);
+/* Puts back its tag and its pinned settings. */
+bool fence_retag(const Fence *fence, const char *side, Db *db, GError **error);
 bool fence_end_older_sessions(const Fence *fence, const char *side, Db *db, GError **error);
 
 /* Sets `*identity` to text that is the same only for the same table of the same running server,

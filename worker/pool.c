@@ -80,6 +80,7 @@ static int remove_slot(Pool *pool, Slot *slot, int patience_ms)
     g_ptr_array_remove(pool->slots, slot);
     channel_free(slot->channel);
     int status = process_reap(slot->pid, patience_ms);
+    kill(-slot->pid, SIGKILL); /* whatever its programs have started */
     g_free(slot->coordinator);
     g_free(slot->task);
     g_free(slot->load);

@@ -10,7 +10,7 @@
 #include "common/wire.h"
 #include "worker/channel.h"
 #include "worker/session.h"
-#include "worker/task.h"
+#include "worker/task/task.h"
 
 enum { ASK_AGAIN_MS = 1000, ASK_PATIENCE_MS = 40 * 1000 };
 

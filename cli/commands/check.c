@@ -4,7 +4,7 @@
 #include "cli/commands/commands.h"
 #include "common/process.h"
 #include "worker/connector.h"
-#include "worker/task.h"
+#include "worker/task/task.h"
 
 json_t *run_task_here(const json_t *order, GError **error)
 {
@@ -28,7 +28,7 @@ static bool can_check_here(const json_t *order)
 static json_t *try(Invocation *invocation, const json_t *config, const char *connection, const char *collection,
                    GError **error)
 {
-    json_auto_t *order = config ? config_order_check(config, connection, collection, error) : NULL;
+    json_auto_t *order = config ? config_order(config, "check", connection, collection, error) : NULL;
     if (config && !order)
         return NULL;
     if (order && !invocation->cluster && can_check_here(order))

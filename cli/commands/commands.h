@@ -9,6 +9,7 @@ extern const Command *const COMMANDS[];
 extern const Command INIT_COMMAND;                                                         /* init.c */
 extern const Command APPLY_COMMAND;                                                        /* apply.c */
 extern const Command CHECK_COMMAND;                                                        /* check.c */
+extern const Command PREVIEW_COMMAND, DEAD_LETTERS_COMMAND;                                /* rows.c */
 extern const Command SYNC_COMMAND, UP_COMMAND, RUN_COMMAND, RETRY_COMMAND, CANCEL_COMMAND; /* run.c */
 extern const Command SCHEDULE_COMMAND, PAUSE_COMMAND, RESUME_COMMAND;                      /* schedule.c */
 extern const Command STATUS_COMMAND, RUNS_COMMAND, WORKERS_COMMAND;                        /* status.c */

@@ -84,8 +84,7 @@ static char *describe_source(const char *url, GError **error)
     json_auto_t *written = NULL;
     json_auto_t *file = json_pack("{s{so}}", "connections", CONNECTION, describe_connection(url, &written));
     json_auto_t *config = config_parse(file, &(ConfigContext){connector_specs()}, error);
-    json_auto_t *order = config ? config_order_check(config, CONNECTION, NULL, error) : NULL;
-    json_object_set_new(order, "kind", json_string("discover"));
+    json_auto_t *order = config ? config_order(config, "discover", CONNECTION, NULL, error) : NULL;
     json_auto_t *found = order ? run_task_here(order, error) : NULL;
     if (!found)
         return NULL;
@@ -99,10 +98,10 @@ static char *describe_source(const char *url, GError **error)
     append_entry(text, CONNECTION, written, true, NULL);
     g_string_append(text, "\ncollections:\n");
     json_auto_t *taken = json_object();
-    json_each_member (table, settings, json_get(found, "collections")) {
-        g_autofree char *name = name_collection(table, taken);
+    json_each (table, json_get(found, "tables")) {
+        g_autofree char *name = name_collection(json_text(table, "label"), taken);
         json_object_set_new(taken, name, json_pack("{ss}", "source", CONNECTION));
-        json_object_update(json_get(taken, name), settings);
+        json_object_update(json_get(taken, name), json_get(table, "settings"));
         if (!append_entry(text, name, json_get(taken, name), false, error))
             return NULL;
     }

@@ -1,15 +1,22 @@
 /* Writes the reference pages of docs/ from the tables that the program itself runs on. */
 #include "cli/commands/commands.h"
+#include "common/into.h"
 #include "coordinator/methods/methods.h"
 #include "coordinator/metrics.h"
 #include "worker/connector.h"
 
 static const char *const TYPE_NAMES[] = {
-    [SETTING_TEXT] = "text",         [SETTING_INTEGER] = "integer",
-    [SETTING_BOOLEAN] = "boolean",   [SETTING_DURATION] = "duration",
-    [SETTING_NAMES] = "names",       [SETTING_PAIRS] = "map",
-    [SETTING_GROUP] = "text or map", [SETTING_OBJECT] = "object",
-    [SETTING_LIST] = "list",         [SETTING_ANY] = "",
+    [SETTING_TEXT] = "text",
+    [SETTING_INTEGER] = "integer",
+    [SETTING_BOOLEAN] = "boolean",
+    [SETTING_DURATION] = "duration",
+    [SETTING_NAMES] = "names",
+    [SETTING_PAIRS] = "map",
+    [SETTING_GROUP] = "text or map",
+    [SETTING_OBJECT] = "object",
+    [SETTING_LIST] = "list",
+    [SETTING_WORDS] = "text or list",
+    [SETTING_ANY] = "",
 };
 
 static void print_rows(const Setting *table, const char *prefix)
@@ -41,6 +48,8 @@ static void print_settings_page(void)
     print_settings("Setting", CONNECTION_SETTINGS, "");
     puts("\n### Every collection");
     print_settings("Setting", COLLECTION_SETTINGS, "");
+    puts("\n### Every shape");
+    print_settings("Setting", SHAPE_SETTINGS, "");
     for (unsigned i = 0; i < connector_specs()->len; i++) {
         const ConnectorSpec *spec = connector_specs()->pdata[i];
         if (!spec->help)

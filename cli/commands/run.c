@@ -65,6 +65,22 @@ static bool start_runs(Invocation *invocation, const json_t *collections, bool w
     return see_through(invocation, ids, waits, error);
 }
 
+/* A collection that follows another of `names` is left to be started by that one. Takes over `names`. */
+static json_t *without_followers(json_t *names, const json_t *config)
+{
+    json_auto_t *all = names;
+    json_auto_t *followers = json_array();
+    json_each (name, all)
+        json_array_extend(
+            followers,
+            json_get(json_get(json_get(json_get(config, "collections"), json_string_value(name)), "settings"), "then"));
+    json_t *leaders = json_array();
+    json_each (name, all)
+        if (!json_has_text(followers, json_string_value(name)))
+            json_array_append(leaders, name);
+    return leaders;
+}
+
 static bool sync_file(Invocation *invocation, GError **error)
 {
     json_auto_t *config = invocation_load_file(invocation, NULL, error);
@@ -85,6 +101,8 @@ static bool sync_file(Invocation *invocation, GError **error)
         .prefers_own = true, .may_create_database = true, .workers = (int)json_int(invocation->options, "workers")};
     json_auto_t *applied =
         reload && open_cluster(invocation, needs, error) ? apply_file(invocation, reload, error) : NULL;
+    if (!json_flag(invocation->options, "full"))
+        selected = without_followers(selected, config);
     return applied && start_runs(invocation, selected, true, error);
 }
 
@@ -104,7 +122,7 @@ static bool start_unless_paused(Invocation *invocation, const json_t *config, GE
     json_each (status, json_get(listed, "collections"))
         if (json_flag(status, "paused"))
             json_array_append(paused, json_get(status, "collection"));
-    json_auto_t *names = listed ? select_in_file(config, NULL, NULL) : NULL;
+    json_auto_t *names = listed ? without_followers(select_in_file(config, NULL, NULL), config) : NULL;
     json_each (name, names)
         if (!json_has_text(paused, json_string_value(name)))
             json_decref(start_run(invocation, name, NULL));

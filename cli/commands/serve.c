@@ -1,10 +1,12 @@
 /* The commands that are the processes of a cluster. */
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "cli/commands/commands.h"
 #include "common/process.h"
 #include "coordinator/coordinator.h"
 #include "worker/connector.h"
+#include "worker/premises.h"
 #include "worker/slot.h"
 #include "worker/supervisor.h"
 
@@ -89,14 +91,36 @@ const Command COORDINATOR_COMMAND = {
     .run = coordinate,
 };
 
+/* Passes an option's folders to the slots, as real paths. */
+static bool export_folders(const Invocation *invocation, const char *option, const char *name, GError **error)
+{
+    const json_t *given = json_get(invocation->options, option);
+    g_autofree char *joined =
+        json_is_array(given) ? json_join(given, ":") : g_strdup(json_string_value(given) ?: variable(name));
+    g_auto(GStrv) folders = g_strsplit(joined ?: "", ":", -1);
+    for (char **folder = folders; *folder; folder++) {
+        char *real = realpath(*folder, NULL);
+        if (!real)
+            return fail(error, ERROR_CONFIG, "--%s names %s, which does not exist", option, *folder);
+        g_free(*folder);
+        *folder = real;
+    }
+    g_autofree char *value = g_strjoinv(":", folders);
+    return !joined || g_setenv(name, value, true);
+}
+
 static bool work(Invocation *invocation, GError **error)
 {
     /* A worker that was given its key belongs to a cluster elsewhere, and makes no database of its own. */
     bool has_local = !variable("TIDEMARK_CLUSTER_KEY") || database_exists(invocation->home);
     g_autofree char *cluster_key = home_secret(invocation->home, "TIDEMARK_CLUSTER_KEY", error);
     g_autoptr(Database) database = cluster_key && has_local ? database_open(invocation->home, true, error) : NULL;
-    if (*error)
+    if (*error || !export_folders(invocation, "connectors", PREMISES_CONNECTORS, error) ||
+        !export_folders(invocation, "files", PREMISES_FILES, error))
         return false;
+    g_unsetenv(PREMISES_BASE);
+    if (json_get(invocation->options, "base"))
+        g_setenv(PREMISES_BASE, json_text(invocation->options, "base"), true);
     if (database)
         g_setenv("TIDEMARK_DATABASE_URL", database->user_url, true); /* for our slots */
 
@@ -110,14 +134,17 @@ static bool work(Invocation *invocation, GError **error)
 const Command WORKER_COMMAND = {
     .name = "worker",
     .help = "Runs a cluster's worker.",
-    .options =
-        OPTIONS(OPTION_FILE,
-                {"coordinator", SETTING_TEXT, .fallback = "127.0.0.1:7421",
-                 .help = "HOST:PORT of every coordinator, with commas between."},
-                {"slots", SETTING_INTEGER, .fallback = "4", .min = 1, .max = 256,
-                 .help = "How many tasks to run at once, each in a process of its own."},
-                OPTION_DRAIN,
-                {"health-file", SETTING_TEXT, .help = "A file to touch every second while a coordinator answers."}),
+    .options = OPTIONS(
+        OPTION_FILE,
+        {"coordinator", SETTING_TEXT, .fallback = "127.0.0.1:7421",
+         .help = "HOST:PORT of every coordinator, with commas between."},
+        {"slots", SETTING_INTEGER, .fallback = "4", .min = 1, .max = 256,
+         .help = "How many tasks to run at once, each in a process of its own."},
+        OPTION_DRAIN,
+        {"connectors", SETTING_TEXT, .help = "The folder of the connectors and transformers that it may run."},
+        {"files", SETTING_NAMES, .help = "A folder that it may read files under. Relative paths begin at the first."},
+        {"base", SETTING_TEXT},
+        {"health-file", SETTING_TEXT, .help = "A file to touch every second while a coordinator answers."}),
     .run = work,
 };
 

@@ -3,53 +3,10 @@
 
 #include "common/schedule.h"
 #include "common/secret.h"
+#include "coordinator/entry.h"
 #include "coordinator/methods/config.sql.h"
 #include "coordinator/methods/methods.h"
 #include "coordinator/sweep.h"
-
-enum { CHECK_TIMEOUT_MS = 25 * 1000 };
-
-static json_t *connection_row(const Store *store, const char *name, const json_t *entry)
-{
-    const json_t *settings = json_get(entry, "settings");
-    g_autofree char *label = g_strdup_printf("connection \"%s\"", name);
-    json_t *row = store_seal(store, label, entry);
-    json_object_update_new(row, json_pack("{ss sO sO}", "name", name, "type", json_get(settings, "type"), "concurrency",
-                                          json_get(settings, "concurrency")));
-    return row;
-}
-
-static void add_schedule(json_t *row, const json_t *settings, const char *name)
-{
-    json_t *schedule = json_get(settings, name);
-    int64_t tick_s;
-    if (json_get(schedule, "cron") && schedule_next(schedule, time(NULL), &tick_s, NULL)) {
-        json_object_set(json_get(row, "schedules"), name, schedule);
-        json_object_set_new(json_get(row, "first_ticks"), name, json_integer(tick_s));
-    }
-}
-
-static json_t *collection_row(const Store *store, const char *name, const json_t *entry)
-{
-    const json_t *settings = json_get(entry, "settings"), *into = json_get(settings, "into");
-    g_autofree char *label = g_strdup_printf("collection \"%s\"", json_text(entry, "first_name"));
-    json_t *row = store_seal(store, label, entry);
-    json_object_update_new(row, json_pack("{ss sO sO sb s[o] s{} s{}}", "name", name, "first_name",
-                                          json_get(entry, "first_name"), "identity", json_get(entry, "identity"),
-                                          "has_webhook", json_get(settings, "webhook") != NULL, "target_tables",
-                                          json_sprintf("%s.%s", json_text(into, "schema"), json_text(into, "table")),
-                                          "schedules", "first_ticks"));
-    for (const char *const *copied =
-             SETTING_CHOICES("source", "target", "priority", "keep_runs", "renamed_from", "backfill_of");
-         *copied; copied++)
-        json_object_set(row, *copied, json_get(settings, *copied));
-    if (json_get(settings, "stale_after"))
-        json_object_set_new(row, "stale_after",
-                            json_sprintf("%" G_GINT64_FORMAT " ms", json_int(settings, "stale_after")));
-    add_schedule(row, settings, "schedule");
-    add_schedule(row, settings, "full_schedule");
-    return row;
-}
 
 /* Workers encrypt what is secret in a collection's checkpoint under a key of its own, so that rotating
  * TIDEMARK_SECRET_KEY need not find every checkpoint and batch. */
@@ -107,10 +64,10 @@ static json_t *config_apply(Services *services, const json_t *params, RpcCall *c
     json_auto_t *connections = json_array();
     json_auto_t *collections = json_array();
     json_each_member (name, entry, json_get(config, "connections"))
-        json_array_append_new(connections, connection_row(store, name, entry));
+        json_array_append_new(connections, entry_for_connection(store, name, entry));
     json_each_member (name, entry, json_get(config, "collections")) {
         add_state_key(store, json_get(stored, "collection"), name, entry);
-        json_array_append_new(collections, collection_row(store, name, entry));
+        json_array_append_new(collections, entry_for_collection(store, name, entry));
     }
     json_auto_t *options = json_pack("{sO* sb sb}", "reload", json_get(params, "reload"), "prune",
                                      json_flag(params, "prune"), "dry_run", json_flag(params, "dry_run"));
@@ -147,25 +104,29 @@ static json_t *order_stored_check(Services *services, const json_t *params, GErr
     return json_pack("{ss sO sO}", "kind", "check", "source", source, "secrets", secrets);
 }
 
-static json_t *order_given_check(Services *services, const json_t *params, GError **error)
+static json_t *order_from_file(Services *services, const json_t *params, const char *kind, GError **error)
 {
     ConfigContext context = {services->connector_specs, json_get(params, "secrets")};
     json_auto_t *config = config_parse(json_get(params, "config"), &context, error);
-    return config ? config_order_check(config, json_text(params, "connection"), json_text(params, "collection"), error)
-                  : NULL;
-}
-
-static void finish_check(void *call, const json_t *order, const json_t *result, const GError *error)
-{
-    rpc_call_finish(call, result, error);
+    const char *collection = json_text(params, "collection");
+    const char *source =
+        json_text(json_get(json_get(json_get(config, "collections"), collection ?: ""), "settings"), "source");
+    return config ? config_order(config, kind, json_text(params, "connection") ?: source ?: "local", collection, error) : NULL;
 }
 
 static json_t *connection_check(Services *services, const json_t *params, RpcCall *call, GError **error)
 {
-    json_t *order = (json_get(params, "config") ? order_given_check : order_stored_check)(services, params, error);
-    if (order)
-        errands_add(services->errands, order, CHECK_TIMEOUT_MS, finish_check, call);
-    return NULL;
+    json_t *order = json_get(params, "config") ? order_from_file(services, params, "check", error)
+                                               : order_stored_check(services, params, error);
+    return method_run_errand(services, order, params, call);
+}
+
+static json_t *collection_preview(Services *services, const json_t *params, RpcCall *call, GError **error)
+{
+    json_t *order = json_get(params, "config") ? order_from_file(services, params, "preview", error)
+                                               : method_order_for(services, params, "preview", error);
+    json_object_del(order, "installation"); /* so that it is taken for no run, and sees no position */
+    return method_run_errand(services, order, params, call);
 }
 
 /* clang-format off */
@@ -188,6 +149,12 @@ const RpcMethod CONFIG_METHODS[] = {
             {"collection", SETTING_TEXT, .help = "A collection in `config`, whose first request is to be tried."},
             SECRETS),
      "{'connection': 'local'}", connection_check},
+    {"collection.preview", "Reads a few rows, and returns what they would become in each of `tables`. Stores nothing.",
+     PARAMS(PARAM_COLLECTION,
+            {"limit", SETTING_INTEGER, .fallback = "20", .min = 1, .max = 10000, .help = "How many rows to read."},
+            {"config", SETTING_OBJECT, .help = "A whole `tidemark.yaml`, to take it from in place of what is stored."},
+            SECRETS),
+     "{'collection': 'orders', 'limit': 3}", collection_preview},
     {},
 };
 /* clang-format on */

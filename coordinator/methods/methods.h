@@ -31,3 +31,9 @@ json_t *method_get_one(Services *services, const char *sql, const DbArg *args, c
 
 /* {key: value}. Takes over `value`, and passes on a NULL. */
 json_t *method_wrap(const char *key, json_t *value);
+
+/* An order of that kind about the stored collection that the parameters name. */
+json_t *method_order_for(Services *services, const json_t *params, const char *kind, GError **error);
+/* Has a worker carry out `order`, with the parameters' `limit`, and answers the call with its result. Takes it over,
+ * and does nothing for NULL. Always returns NULL. */
+json_t *method_run_errand(Services *services, json_t *order, const json_t *params, RpcCall *call);

@@ -14,7 +14,7 @@ static json_t *worker_list(Services *services, const json_t *params, RpcCall *ca
     return method_wrap("workers", fleet_describe(services->fleet));
 }
 
-static json_t *run_start(Services *services, const json_t *params, RpcCall *call, GError **error)
+static json_t *run_start_as(Services *services, const char *collection, const json_t *params, GError **error)
 {
     if (json_string_length(json_get(params, "id")) > MAX_REQUEST_ID_BYTES) {
         error_set(error, ERROR_CONFIG, "the id is longer than %d bytes", MAX_REQUEST_ID_BYTES);
@@ -24,7 +24,23 @@ static json_t *run_start(Services *services, const json_t *params, RpcCall *call
         error_set(error, ERROR_CONFIG, "a run is either full or of a range");
         return NULL;
     }
-    return method_wrap("run", roster_start(services->roster, json_text(params, "collection"), params, error));
+    return method_wrap("run", roster_start(services->roster, collection, params, error));
+}
+
+static json_t *run_start(Services *services, const json_t *params, RpcCall *call, GError **error)
+{
+    return run_start_as(services, json_text(params, "collection"), params, error);
+}
+
+static json_t *letters_replay(Services *services, const json_t *params, RpcCall *call, GError **error)
+{
+    json_auto_t *request = json_pack("{sb sO*}", "replay", true, "id", json_get(params, "id"));
+    return run_start_as(services, json_text(params, "collection"), request, error);
+}
+
+static json_t *letters_list(Services *services, const json_t *params, RpcCall *call, GError **error)
+{
+    return method_run_errand(services, method_order_for(services, params, "letters", error), params, call);
 }
 
 static json_t *run_retry(Services *services, const json_t *params, RpcCall *call, GError **error)
@@ -78,6 +94,11 @@ const RpcMethod RUN_METHODS[] = {
      PARAMS(RUN), "{'run': 1}", run_request_cancel},
     {"run.retry", "Queues a failed or cancelled run again, keeping its finished batches.",
      PARAMS(RUN, ALLOW_SHRINK), "{'run': 1}", run_retry},
+    {"dead_letter.list", "Returns `letters`, each with its `record` as JSON text.",
+     PARAMS(PARAM_COLLECTION, PARAM_LIMIT), "{'collection': 'orders'}", letters_list},
+    {"dead_letter.replay", "Queues a run that loads the collection's dead letters. Returns its id, `run`.",
+     PARAMS(PARAM_COLLECTION, {"id", SETTING_TEXT, .help = "As for `run.start`."}),
+     "{'collection': 'orders'}", letters_replay},
     {},
 };
 /* clang-format on */

@@ -143,12 +143,8 @@ Run *run_new(Store *store, Fleet *fleet, const json_t *adopted)
     breakpoint("leased");
     run_go_to(run, SETTLE);
 
-    json_t *secrets = json_array();
-    json_object_set_new(run->brief, "secrets", secrets);
     g_autoptr(GError) error = NULL;
-    if (!store_unseal(store, json_get(run->brief, "collection"), secrets, &error) ||
-        !store_unseal(store, json_get(run->brief, "source"), secrets, &error) ||
-        !store_unseal(store, json_get(run->brief, "target"), secrets, &error)) {
+    if (!store_unseal_brief(store, run->brief, &error)) {
         run_stop(run, error);
         run_let_go(run); /* with no settings, there is no cleaning up */
     } else if (json_flag(adopted, "cancel_requested")) {

@@ -3,6 +3,7 @@
 #include "common/breakpoint.h"
 #include "common/clock.h"
 #include "common/log.h"
+#include "coordinator/entry.h"
 #include "coordinator/run/merge.h"
 #include "coordinator/run/state.h"
 
@@ -12,10 +13,17 @@ enum { POLL_MS = 200 };
 static bool succeed(Run *run, const json_t *counts)
 {
     breakpoint("committed");
-    log_about(run->brief, LOG_INFO, "succeeded: %" G_GINT64_FORMAT " written, %" G_GINT64_FORMAT " deleted",
-              json_int(counts, "written"), json_int(counts, "deleted"));
+    int64_t written = 0, deleted = 0;
+    json_each (table, json_get(counts, "tables")) {
+        written += json_int(table, "written");
+        deleted += json_int(table, "deleted");
+    }
+    log_about(run->brief, LOG_INFO, "succeeded: %" G_GINT64_FORMAT " written, %" G_GINT64_FORMAT " deleted", written,
+              deleted);
+    const json_t *settings = json_get(json_get(run->brief, "collection"), "settings");
     json_object_set_new(run->brief, "landed", json_true());
-    run->has_started_another = run->is_cut || json_flag(counts, "again");
+    run->has_started_another =
+        run->is_cut || json_flag(counts, "again") || json_get(settings, "then") || json_get(settings, "tables");
     run_go_to(run, CLEAN_UP);
     return true;
 }
@@ -66,12 +74,23 @@ static bool order_plan(Run *run, const Worker *worker, json_t **order, GError **
     return may && (json_is_true(may) || order_nothing(run, order));
 }
 
+static bool store_members(const Run *run, const json_t *members, GError **error)
+{
+    json_auto_t *entries = json_array();
+    json_each (member, members)
+        json_array_append_new(entries, entry_for_member(run->store, run->brief, member));
+    return store_exec(run->store, "SELECT tidemark.family_store($1, $2, $3)", DB_ARGS(run->id, run->token, entries),
+                      error);
+}
+
 static bool accept_plan(Run *run, const Report *report, GError **error)
 {
     const char *load = json_text(report->result, "load");
     json_t *plan = json_get(report->result, "plan");
     const json_t *batches = json_get(report->result, "batches");
-    if (!store_exec(run->store, "SELECT tidemark.run_plan($1, $2, $3, $4, $5)",
+    const json_t *members = json_get(report->result, "members");
+    if ((members && !store_members(run, members, error)) ||
+        !store_exec(run->store, "SELECT tidemark.run_plan($1, $2, $3, $4, $5)",
                     DB_ARGS(run->id, run->token, load, plan, batches), error))
         return false;
     breakpoint("planned");

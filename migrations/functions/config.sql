@@ -68,16 +68,17 @@ BEGIN
     END IF;
 
     INSERT INTO tidemark.collection (name, first_name, source, target, target_tables, stale_after, priority,
-                                     keep_runs, has_webhook, schedules, digest, identity, backfill_of, sealed_id)
+                                     keep_runs, has_webhook, schedules, digest, identity, backfill_of, family,
+                                     followers, sealed_id)
     VALUES (given.name, given.first_name, given.source, given.target, given.target_tables, given.stale_after,
             given.priority, given.keep_runs, given.has_webhook, given.schedules, given.digest, given.identity,
-            given.backfill_of, tidemark.sealed_store(_entry))
+            given.backfill_of, given.family, coalesce(given.followers, '{}'), tidemark.sealed_store(_entry))
     ON CONFLICT (first_name) DO UPDATE
     SET (source, target, target_tables, stale_after, priority, keep_runs, has_webhook, schedules, digest, identity,
-         backfill_of, sealed_id) =
+         backfill_of, family, followers, sealed_id) =
         (excluded.source, excluded.target, excluded.target_tables, excluded.stale_after, excluded.priority,
          excluded.keep_runs, excluded.has_webhook, excluded.schedules, excluded.digest, excluded.identity,
-         excluded.backfill_of, excluded.sealed_id),
+         excluded.backfill_of, excluded.family, excluded.followers, excluded.sealed_id),
         paused_for = nullif(collection.paused_for, 'credentials');
     INSERT INTO tidemark.lease (collection) VALUES (given.name) ON CONFLICT DO NOTHING;
     INSERT INTO tidemark.tally (collection) VALUES (given.name) ON CONFLICT DO NOTHING;
@@ -126,7 +127,7 @@ BEGIN
     FROM jsonb_array_elements(_connections) given
     JOIN tidemark.connection link ON link.name = given->>'name' AND link.type <> given->>'type'
     JOIN tidemark.collection c ON link.name IN (c.source, c.target)
-    WHERE NOT _collections @> jsonb_build_array(jsonb_build_object('first_name', c.first_name));
+    WHERE NOT _collections @> jsonb_build_array(jsonb_build_object('first_name', coalesce(c.family, c.first_name)));
     IF FOUND THEN
         RAISE 'the type of "%" cannot change while the stored collection "%" uses it',
               clash.connection, clash.collection
@@ -147,6 +148,8 @@ BEGIN
                  WHERE prunes AND c.name NOT IN (
                      SELECT e->>key FROM jsonb_array_elements(_collections) e, unnest('{name,renamed_from}'::text[]) key
                      WHERE e ? key)
+                   AND NOT _collections @> jsonb_build_array(
+                       jsonb_build_object('first_name', c.family, 'is_family', true))
                  ORDER BY c.name;
     PERFORM tidemark.config_require_types(_connections, _collections);
     RETURN QUERY SELECT 'connection', e->>'name', tidemark.connection_store(e)
@@ -176,4 +179,13 @@ CREATE FUNCTION tidemark.collection_describe(_name text) RETURNS jsonb
 LANGUAGE sql STABLE AS $$
     SELECT jsonb_build_object('name', name, 'first_name', first_name) || tidemark.sealed_describe(sealed_id)
     FROM tidemark.collection WHERE name = _name
+$$;
+
+-- What a task outside any run needs, to find a collection's rows in its target.
+CREATE FUNCTION tidemark.collection_brief(_name text) RETURNS jsonb
+LANGUAGE sql STABLE AS $$
+    SELECT jsonb_build_object('installation', i.id, 'collection', tidemark.collection_describe(name),
+                              'source', tidemark.connection_describe(source),
+                              'target', tidemark.connection_describe(target))
+    FROM tidemark.collection, tidemark.installation i WHERE name = _name
 $$;

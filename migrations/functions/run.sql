@@ -8,7 +8,8 @@
 --   run_commit             succeeded
 --   run_end                failed or cancelled
 
--- _request may have full, from, to, allow_shrink, scheduled_for, by_feed and id. A known id gives its run again.
+-- _request may have full, from, to, replay, allow_shrink, scheduled_for, by_feed and id.
+-- An id that is known gives its run again.
 CREATE FUNCTION tidemark.run_start(_collection text, _holder text, _ttl_ms integer, _request jsonb) RETURNS bigint
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -19,18 +20,19 @@ BEGIN
     IF FOUND THEN
         RETURN started;
     END IF;
-    PERFORM tidemark.collection_refuse_backfill(_collection) WHERE NOT _request ? 'by_feed';
+    PERFORM tidemark.collection_refuse_backfill(_collection) WHERE NOT _request ?| '{by_feed,replay}';
     PERFORM tidemark.lease_require_free(_collection);
     INSERT INTO tidemark.run (
         collection, request_id, scheduled_for, full_read, range, allow_shrink, source, target, priority, identity,
         sealed_id)
     SELECT name, _request->>'id', (_request->>'scheduled_for')::timestamptz, _request @> '{"full": true}',
-           nullif(jsonb_strip_nulls(jsonb_build_object('from', _request->'from', 'to', _request->'to')), '{}'),
+           nullif(jsonb_strip_nulls(jsonb_build_object(
+               'from', _request->'from', 'to', _request->'to', 'replay', _request->'replay')), '{}'),
            _request @> '{"allow_shrink": true}', source, target, priority, identity, sealed_id
     FROM tidemark.collection WHERE name = _collection
     RETURNING id INTO started;
     PERFORM tidemark.lease_grant(_collection, started, _holder, _ttl_ms);
-    PERFORM tidemark.history_trim(_collection);
+    PERFORM tidemark.summons_answer(started), tidemark.history_trim(_collection);
     RETURN started;
 END $$;
 
@@ -108,6 +110,7 @@ BEGIN
         RETURN QUERY
         SELECT jsonb_build_object(
             'run', r.id, 'token', held.token, 'installation', i.id, 'load', r.load,
+            'identity', r.identity,
             'collection', tidemark.collection_describe(r.collection) || tidemark.sealed_describe(r.sealed_id),
             'source', tidemark.connection_describe(r.source),
             'target', tidemark.connection_describe(r.target),
@@ -169,12 +172,19 @@ BEGIN
     ELSE
         UPDATE tidemark.checkpoint SET load = this.load WHERE collection = this.collection;
     END IF;
+    INSERT INTO tidemark.run_table
+    SELECT _run, "table", this.rows_read + added, written, unchanged, skipped, superseded, rejected, deleted
+    FROM jsonb_to_recordset(_counts->'tables') AS c (
+        "table" text, added bigint, written bigint, unchanged bigint, skipped bigint, superseded bigint,
+        rejected bigint, deleted bigint);
     UPDATE tidemark.run
     SET base = NULL, plan = NULL, pending = NULL,
-        (rows_written, rows_unchanged, rows_skipped, rows_superseded, rows_deleted) = (
-            SELECT * FROM jsonb_to_record(_counts)
-                AS c (written bigint, unchanged bigint, skipped bigint, superseded bigint, deleted bigint))
+        (rows_written, rows_unchanged, rows_skipped, rows_superseded, rows_rejected, rows_deleted) = (
+            SELECT coalesce(sum(rows_written), 0), coalesce(sum(rows_unchanged), 0), coalesce(sum(rows_skipped), 0),
+                   coalesce(sum(rows_superseded), 0), coalesce(sum(rows_rejected), 0), coalesce(sum(rows_deleted), 0)
+            FROM tidemark.run_table WHERE run_id = _run)
     WHERE id = _run;
+    PERFORM tidemark.summons_issue(this) WHERE NOT this.is_cut AND NOT _counts @> '{"again": true}';
     PERFORM tidemark.run_add_notices(_run, _counts->'notices');
     PERFORM tidemark.run_finish(_run, 'succeeded', NULL);
 END $$;
@@ -192,7 +202,7 @@ BEGIN
     IF (this.is_cut OR _counts @> '{"again": true}') AND NOT this.cancel_requested THEN
         successor := tidemark.run_start(held.collection, held.holder, tidemark.lease_left_ms(held),
                                         jsonb_build_object('allow_shrink', this.allow_shrink, 'full', NOT this.is_cut));
-        UPDATE tidemark.run SET next_run = successor WHERE id = _run;
+        UPDATE tidemark.run SET next_runs = ARRAY[successor] WHERE id = _run;
     END IF;
 END $$;
 
@@ -294,6 +304,9 @@ LANGUAGE sql STABLE AS $$
     SELECT to_jsonb(_run) - '{id,identity,sealed_id,base,load,plan,pending,crowded_until}'::text[]
            || jsonb_build_object(
         'run', _run.id,
+        'tables', (SELECT coalesce(jsonb_agg(to_jsonb(t) - 'run_id' ORDER BY target_table), '[]')
+                   FROM tidemark.run_table t WHERE run_id = _run.id),
+        'is_summoning', EXISTS (SELECT FROM tidemark.summons WHERE run_id = _run.id),
         'throttled_until', (SELECT throttled_until FROM tidemark.budget
                             WHERE connection = _run.source AND throttled_until > now() AND _run.finished_at IS NULL),
         'notices', _run.notices || CASE WHEN _run.pending IS NOT NULL AND _run.finished_at IS NOT NULL THEN

@@ -19,7 +19,8 @@ class Job:
     def write(self, **settings):
         """Settings add up from call to call, and None removes one."""
         self.settings = {name: value for name, value in {**self.settings, **settings}.items() if value is not None}
-        into = {"table": "copy", **self.settings.get("into", {})}
+        into = self.settings.get("into", {})
+        into = into if isinstance(into, list) or "tables" in self.settings else {"table": "copy", **into}
         self.site.write({"connections": self.connections,
                          "collections": {self.name: {**self.settings, "into": into}, **self.others}})
 

@@ -68,6 +68,9 @@ class Site:
         self.processes = []
         self.breakpoints = self.folder / "breakpoints"
         self.breakpoints.mkdir()
+        self.connectors, self.files = self.folder / "connectors", self.folder / "files"
+        self.connectors.mkdir()
+        self.files.mkdir()
         reports = f"log_path={self.folder}/sanitizer"
         self.env = {"PATH": os.environ["PATH"], "G_SLICE": "always-malloc", "G_DEBUG": "fatal-warnings",
                     "ASAN_OPTIONS": reports, "UBSAN_OPTIONS": reports, "TIDEMARK_BREAKPOINTS": str(self.breakpoints)}
@@ -80,6 +83,13 @@ class Site:
     def write(self, config):
         text = config if isinstance(config, str) else json.dumps(config, indent=1)
         (self.folder / "tidemark.yaml").write_text(text)
+
+    def install(self, script, name=None):
+        """Puts a program in the workers' connector folder, and returns its name."""
+        path = self.connectors / (name or f"program{len(list(self.connectors.iterdir()))}")
+        path.write_text(script)
+        path.chmod(0o755)
+        return path.name
 
     def run(self, *args, status=0, env=None):
         done = subprocess.run([self.program, *map(str, args)], cwd=self.folder, env=self.environment(env), text=True,
@@ -118,7 +128,8 @@ class Site:
 
     def add_worker(self, slots=4, drain="0", env=None):
         addresses = ",".join(coordinator.worker_address for coordinator in self.coordinators)
-        return self.start("worker", "--coordinator", addresses, "--slots", slots, "--drain", drain, env=env)
+        return self.start("worker", "--coordinator", addresses, "--slots", slots, "--drain", drain, "--connectors",
+                          self.connectors, "--files", self.files, env=env)
 
     def start_workers(self, count=1, **options):
         workers = [self.add_worker(**options) for _ in range(count)]

@@ -14,6 +14,7 @@ INSERT INTO fenced VALUES
     ('run_merge', $$, '{}', '[]', false$$),
     ('run_backfill', $$, 'refunds'$$),
     ('run_expire', ''),
+    ('family_store', $$, '[]'$$),
     ('run_commit', $$, counts(0)$$),
     ('run_end', ', NULL');
 
@@ -163,7 +164,8 @@ BEGIN
         'collection', '{"name": "orders", "first_name": "orders", "label": "orders", "sealed": "BBBB"}'::jsonb,
         'source', '{"name": "shop", "type": "rest", "label": "shop", "sealed": "AAAA"}'::jsonb,
         'target', '{"name": "local", "type": "postgres"}'::jsonb,
-        'allow_shrink', false, 'range', null, 'cancel_requested', false, 'in_doubt', true));
+        'allow_shrink', false, 'range', null, 'identity', 'first',
+        'cancel_requested', false, 'in_doubt', true));
 END $$;
 
 CREATE FUNCTION test_a_run_that_is_handed_over_is_not_displaced() RETURNS SETOF text LANGUAGE plpgsql AS $$

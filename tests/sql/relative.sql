@@ -33,7 +33,7 @@ END $$;
 CREATE FUNCTION test_a_run_that_was_cut_passes_its_lease_on() RETURNS SETOF text LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM tidemark.run_commit(id, token(id), counts(20)) FROM merged_run(_is_cut => true) id;
-    RETURN NEXT is(ARRAY[(run(1)).next_run, (lease()).run_id], '{2,2}');
+    RETURN NEXT is(ARRAY[(run(1)).next_runs[1], (lease()).run_id], '{2,2}');
     RETURN NEXT is((SELECT complete_to FROM tidemark.status WHERE collection = 'orders'), NULL);
 END $$;
 

@@ -28,7 +28,8 @@ CREATE FUNCTION test_a_commit_moves_the_checkpoint_and_frees_the_lease() RETURNS
 BEGIN
     PERFORM merged_run();
     PERFORM tidemark.run_commit(1, token(1),
-                                '{"written": 12, "unchanged": 5, "skipped": 0, "superseded": 3, "deleted": 4}');
+                                '{"tables": [{"table": "t", "added": 0, "written": 12, "unchanged": 5, "skipped": 0,
+                                              "superseded": 3, "rejected": 0, "deleted": 4}]}');
     RETURN NEXT results_eq('SELECT state, rows_read, rows_written, rows_unchanged, rows_superseded, rows_deleted
                             FROM run(1)',
                            $q$VALUES ('succeeded', 20::int8, 12::int8, 5::int8, 3::int8, 4::int8)$q$);
@@ -48,7 +49,7 @@ CREATE FUNCTION test_a_commit_that_loses_a_row_is_refused() RETURNS SETOF text L
 BEGIN
     PERFORM merged_run();
     RETURN NEXT is(refusal('SELECT tidemark.run_commit(1, token(1), counts(19))'),
-                   '23514 | new row for relation "run" violates check constraint "run_accounts_for_every_row"');
+                   '23514 | new row for relation "run_table" violates check constraint "run_accounts_for_every_row"');
 END $$;
 
 CREATE FUNCTION test_a_plan_with_no_batches_can_succeed() RETURNS SETOF text LANGUAGE plpgsql AS $$
@@ -192,7 +193,8 @@ BEGIN
         "error": "the source is down", "error_class": "transient", "error_setting": null, "notices": [],
         "full_read": false, "allow_shrink": false, "cancel_requested": false,
         "priority": 0, "request_id": null, "scheduled_for": null,
-        "batches": 2, "batches_done": 1, "batches_retrying": 1, "range": null, "is_cut": false, "next_run": null,
+        "batches": 2, "batches_done": 1, "batches_retrying": 1, "range": null, "is_cut": false, "next_runs": [],
+          "tables": [], "is_summoning": false,
           "after_expiry": false, "throttled_until": null,
         "rows_read": 10, "rows_written": 0, "rows_unchanged": 0, "rows_skipped": 0, "rows_superseded": 0,
         "rows_rejected": 0, "rows_deleted": 0}');

@@ -32,10 +32,10 @@ END $$;
 CREATE FUNCTION test_only_a_run_that_changes_rows_brings_data() RETURNS SETOF text LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM committed_run(), merged_run();
-    PERFORM tidemark.run_commit(2, token(2), counts(0) || '{"unchanged": 20}');
+    PERFORM tidemark.run_commit(2, token(2), counts(0, '{"unchanged": 20}'));
     RETURN NEXT is((status()).last_data_at, (run(1)).finished_at);
     PERFORM merged_run();
-    PERFORM tidemark.run_commit(3, token(3), counts(0) || '{"unchanged": 20, "deleted": 1}');
+    PERFORM tidemark.run_commit(3, token(3), counts(0, '{"unchanged": 20, "deleted": 1}'));
     RETURN NEXT is((status()).last_data_at, (run(3)).finished_at);
 END $$;
 

@@ -27,7 +27,8 @@ TEST(a_collection_needs_only_a_source_and_a_table)
 {
     json_auto_t *entry = parse_orders("", "'source': 'db', 'table': 't'", NULL);
     assert_json(json_get(entry, "settings"),
-                "{'source': 'db', 'table': 't', 'target': 'local', 'into': {'schema': 'public', 'table': 'orders'},"
+                "{'source': 'db', 'table': 't', 'target': 'local', 'max_rejected': '0', 'bad_characters': 'reject',"
+                "'into': [{'stages': [], 'setting': 'into', 'schema': 'public', 'table': 'orders'}],"
                 " 'allow_shrink': false, 'concurrency': 4, 'retries': 5, 'timeout': 3600000, 'batch_rows': 100000,"
                 " 'window': {}, 'schedule': {'zone': 'UTC'}, 'full_schedule': {'zone': 'UTC'}, 'priority': 0,"
                 " 'keep_runs': 1000}");
@@ -40,8 +41,10 @@ static const struct {
     {"'source': 'api', 'retries': 1", "'retries': 2", "retries", "2"},
     {"'watermark': ['a', 'b']", "'source': 'api', 'watermark': 'c'", "watermark", "['c']"},
     {"'watermark': 'a'", "'source': 'api', 'watermark': null", "watermark", NULL},
-    {"'into': {'schema': 'raw'}", "'source': 'api', 'into': {'table': 'T'}", "into", "{'schema': 'raw', 'table': 'T'}"},
-    {"'into': {'schema': 'raw'}", "'source': 'api', 'into': {'table': 's.t'}", "into", "{'schema': 's', 'table': 't'}"},
+    {"'into': {'schema': 'raw'}", "'source': 'api', 'into': {'table': 'T'}", "into",
+     "[{'stages': [], 'setting': 'into', 'schema': 'raw', 'table': 'T'}]"},
+    {"'into': {'schema': 'raw'}", "'source': 'api', 'into': {'table': 's.t'}", "into",
+     "[{'stages': [], 'setting': 'into', 'schema': 's', 'table': 't'}]"},
     /* What only another connector takes is passed over. */
     {"'batch_rows': 10", "'source': 'api'", "batch_rows", NULL},
     {"'window': {'step': '1d', 'lookback': '1h'}", "'source': 'db', 'table': 't'", "window", "{'lookback': '1h'}"},

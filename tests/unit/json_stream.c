@@ -27,6 +27,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Reading, reading_free)
 static bool keep_row(Batch *batch, const Row *row, GError **error)
 {
     Reading *reading = (Reading *)batch;
+    if (row->fault) {
+        error_set(error, ERROR_DATA, "%s", row->fault);
+        return false;
+    }
     g_string_append_c(g_string_append_len(reading->rows, row->data, (gssize)row->size), '\n');
     g_string_append_printf(reading->watermarks, "%s ", row->watermarks[0] ?: "-");
     return true;

@@ -8,6 +8,7 @@ typedef struct Field {
     GString *name;
     unsigned number;
     int kinds;
+    bool is_used;    /* by a row that was staged */
     int64_t seen_in; /* the number of the last record that had it */
     int watermark;   /* its place among the watermark fields, or -1 */
     int key;         /* likewise */
@@ -29,6 +30,7 @@ struct JsonRecords {
     GString *scratch;
     GArray *cells;
     GString *texts;
+    char *fault; /* of the open record */
     Field *first, *current;
     int64_t count;
 };
@@ -63,6 +65,7 @@ void json_records_free(JsonRecords *records)
     g_free((void *)records->watermarks);
     g_free((void *)records->keys);
     g_string_free(records->added, true);
+    g_free(records->fault);
     g_array_unref(records->cells);
     g_string_free(records->texts, true);
     g_hash_table_unref(records->by_name);
@@ -87,18 +90,24 @@ static int find_place(const json_t *names, const char *name)
     return -1;
 }
 
+void json_records_fault(JsonRecords *records, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    g_autofree char *fault = g_strdup_vprintf(format, args);
+    va_end(args);
+    records->fault = records->fault ?: g_strdup_printf("record %" G_GINT64_FORMAT " %s", records->count + 1, fault);
+}
+
 static Field *find_field(JsonRecords *records, const char *name, size_t size, GError **error)
 {
     g_string_append_len(g_string_truncate(records->scratch, 0), name, (gssize)size);
     Field *field = g_hash_table_lookup(records->by_name, records->scratch->str);
     if (field)
         return field;
-    const char *fault = records->fields->len == MAX_INFERRED_FIELDS ? "brings the different fields to more than 1500"
-                        : size > MAX_NAME_BYTES                     ? "has a field name of more than 1024 bytes"
-                        : !g_utf8_validate_len(name, size, NULL)    ? "has a field name that is not UTF-8"
-                                                                    : NULL;
-    if (fault) {
-        error_set(error, ERROR_DATA, "record %" G_GINT64_FORMAT " %s", records->count + 1, fault);
+    if (records->fields->len == MAX_INFERRED_FIELDS) {
+        error_set(error, ERROR_DATA, "record %" G_GINT64_FORMAT " brings the different fields to more than %d",
+                  records->count + 1, MAX_INFERRED_FIELDS);
         return NULL;
     }
     field = g_new(Field, 1);
@@ -116,14 +125,17 @@ bool json_records_name(JsonRecords *records, const char *name, size_t size, GErr
 {
     /* Records mostly list their fields in one order, so the last record's is tried before the table. */
     Field **expected = records->current ? &records->current->follower : &records->first;
-    if (!*expected || (*expected)->name->len != size || memcmp((*expected)->name->str, name, size) != 0)
-        *expected = find_field(records, name, size, error);
-    Field *field = records->current = *expected;
+    bool is_expected = *expected && (*expected)->name->len == size && memcmp((*expected)->name->str, name, size) == 0;
+    if (!is_expected && (size > MAX_NAME_BYTES || !g_utf8_validate_len(name, size, NULL)))
+        json_records_fault(records, "has a field name %s",
+                           size > MAX_NAME_BYTES ? "of more than 1024 bytes" : "that is not UTF-8");
+    if (records->fault)
+        return true;
+    Field *field = records->current = *expected = is_expected ? *expected : find_field(records, name, size, error);
     if (!field)
         return false;
     if (field->seen_in > records->count)
-        return fail(error, ERROR_DATA, "record %" G_GINT64_FORMAT " has the field \"%s\" twice", records->count + 1,
-                    field->name->str);
+        json_records_fault(records, "has the field \"%s\" twice", field->name->str);
     field->seen_in = records->count + 1;
     return true;
 }
@@ -131,7 +143,8 @@ bool json_records_name(JsonRecords *records, const char *name, size_t size, GErr
 void json_records_value(JsonRecords *records, JsonKind kind, const char *text, size_t size)
 {
     Field *field = records->current;
-    field->kinds |= (int)kind;
+    if (records->fault)
+        return;
     g_array_append_vals(records->cells, &(Cell){field->name->str, field->number, kind, records->texts->len}, 1);
     g_string_append_c(g_string_append_len(records->texts, text, (gssize)size), '\0');
     if (!size || kind == KIND_NESTED || (field->watermark < 0 && field->key < 0))
@@ -189,8 +202,44 @@ uint64_t json_records_digest(const JsonRecords *records, const char *text, size_
     return digest;
 }
 
+/* Most text is ASCII, and that shows at a fraction of the cost. */
+static bool text_is_utf8(const char *text, size_t size)
+{
+    uint64_t bits = 0, word;
+    size_t i = 0;
+    for (; i + sizeof word <= size; i += sizeof word)
+        bits |= *(uint64_t *)memcpy(&word, text + i, sizeof word);
+    for (; i < size; i++)
+        bits |= (unsigned char)text[i];
+    return !(bits & 0x8080808080808080) || g_utf8_validate_len(text, size, NULL);
+}
+
+/* Bytes that are not UTF-8 are spelled as \xNN, since JSON cannot hold them. */
+static bool emit_fault(JsonRecords *records, const char *text, size_t size, GError **error)
+{
+    GString *kept = g_string_truncate(records->scratch, 0);
+    for (const char *end = text + size, *bad; text < end; text = bad + 1) {
+        g_utf8_validate_len(text, (size_t)(end - text), &bad);
+        g_string_append_len(kept, text, bad - text);
+        if (bad < end)
+            g_string_append_printf(kept, "\\x%02x", (unsigned char)*bad);
+    }
+    json_auto_t *pair = json_pack("[ss]", records->fault, kept->str);
+    g_autofree char *data = json_format(pair);
+    Row row = {data, strlen(data), NULL, g_array_set_size(records->cells, 0), records->texts, records->fault};
+    return records->batch->emit(records->batch, &row, error);
+}
+
 static bool emit(JsonRecords *records, const char *text, size_t size, bool has_fields, GError **error)
 {
+    if (records->fault)
+        return emit_fault(records, text, size, error);
+    for (unsigned i = 0; i < records->cells->len; i++) {
+        const Cell *cell = &g_array_index(records->cells, Cell, i);
+        Field *field = records->fields->pdata[cell->number];
+        field->kinds |= (int)cell->kind;
+        field->is_used = true;
+    }
     if (records->added->len) {
         GString *whole = g_string_append_len(g_string_truncate(records->scratch, 0), text, (gssize)size - 1);
         text = g_string_append_c(g_string_append(whole, records->added->str + !has_fields), '}')->str;
@@ -202,9 +251,12 @@ static bool emit(JsonRecords *records, const char *text, size_t size, bool has_f
 
 bool json_records_end(JsonRecords *records, const char *text, size_t size, GError **error)
 {
+    if (!records->fault && !text_is_utf8(text, size))
+        json_records_fault(records, "is not UTF-8");
     bool has_fields = records->current != NULL, keeps = true;
     bool emitted = (!records->hook || records->hook(records->hook_context, text, size, &keeps, error)) &&
                    (!keeps || emit(records, text, size, has_fields, error));
+    g_clear_pointer(&records->fault, g_free);
     for (size_t i = 0; i < json_array_size(records->watermark_fields); i++)
         records->watermarks[i] = NULL;
     for (size_t i = 0; i < json_array_size(records->key_fields); i++)
@@ -232,7 +284,18 @@ void json_records_finish(const JsonRecords *records)
     json_t *columns = json_array();
     for (unsigned i = 0; i < records->fields->len; i++) {
         const Field *field = records->fields->pdata[i];
-        json_array_append_new(columns, json_pack("[si]", field->name->str, field->kinds));
+        if (field->is_used)
+            json_array_append_new(columns, json_pack("[si]", field->name->str, field->kinds));
     }
     json_object_set_new(records->batch->accumulator, "columns", columns);
+}
+
+bool json_records_is_faulty(const JsonRecords *records)
+{
+    return records->fault != NULL;
+}
+
+Batch *json_records_batch(const JsonRecords *records)
+{
+    return records->batch;
 }

@@ -31,6 +31,11 @@ bool json_records_name(JsonRecords *records, const char *name, size_t size, GErr
 void json_records_value(JsonRecords *records, JsonKind kind, const char *text, size_t size);
 bool json_records_end(JsonRecords *records, const char *text, size_t size, GError **error);
 
+/* Says what the open record "has" or "is" that keeps it from being a row. The batch's `emit` decides what follows. */
+void json_records_fault(JsonRecords *records, const char *format, ...) G_GNUC_PRINTF(2, 3);
+bool json_records_is_faulty(const JsonRecords *records);
+
+Batch *json_records_batch(const JsonRecords *records);
 /* How many records have ended. */
 int64_t json_records_count(const JsonRecords *records);
 

@@ -1,4 +1,6 @@
 #include "worker/format/json_stream.h"
+#include "common/accumulator.h"
+#include "worker/format/json_escape.h"
 
 #include <yajl/yajl_parse.h>
 
@@ -25,7 +27,8 @@ struct JsonStream {
     JsonRecords *records;
     GArray *watches;
     GString *last;
-    GError *error; /* why a callback stopped the parser */
+    GString *unrepaired; /* NULL unless bad escapes are to be replaced */
+    GError *error;       /* why a callback stopped the parser */
 
     GArray *levels;
     int depth;
@@ -52,41 +55,14 @@ static size_t pass_token(JsonStream *stream)
     return start;
 }
 
-static int hex_at(const char *digits)
+static void check_string(JsonStream *stream, size_t start, bool is_field_name)
 {
-    int value = 0;
-    for (int i = 0; i < 4; i++)
-        value = value * 16 + g_ascii_xdigit_value(digits[i]);
-    return value;
-}
-
-/* PostgreSQL's text holds neither NUL nor half a surrogate pair, and yajl turns the latter into "?"
- * with no error. It has checked the syntax, so every \u has its four digits. */
-static const char *find_bad_escape(const char *text, const char *end)
-{
-    enum { ESCAPE = sizeof "\\u0000" - 1, HIGH = 0xD800, LOW = 0xDC00, HALF_MASK = 0xFC00 };
-    while ((text = memchr(text, '\\', (size_t)(end - text)))) {
-        int code = text[1] == 'u' ? hex_at(text + 2) : -1;
-        if (code == 0)
-            return "a NUL character";
-        bool paired = code >= 0 && (code & HALF_MASK) == HIGH && text[ESCAPE] == '\\' && text[ESCAPE + 1] == 'u' &&
-                      (hex_at(text + ESCAPE + 2) & HALF_MASK) == LOW;
-        if (!paired && code >= HIGH && code <= (LOW | 0x3FF))
-            return "half a surrogate pair";
-        text += paired ? 2 * ESCAPE : 2;
-    }
-    return NULL;
-}
-
-static bool check_string(JsonStream *stream, size_t start, bool is_field_name)
-{
-    const char *fault = find_bad_escape(stream->text->str + start, stream->text->str + stream->token_start);
+    const char *fault = json_escape_find_bad(stream->text->str + start, stream->text->str + stream->token_start);
     if (!fault)
-        return true;
+        return;
     g_autofree char *place = is_field_name ? g_strdup("a field's name")
-                                           : g_strdup_printf("field \"%s\"", json_records_field(stream->records));
-    return fail(&stream->error, ERROR_DATA, "record %" G_GINT64_FORMAT " has %s in %s, which PostgreSQL cannot store",
-                json_records_count(stream->records) + 1, fault, place);
+                                           : g_strdup_printf("field \"%s\"", json_records_field(stream->records) ?: "");
+    json_records_fault(stream->records, "has %s in %s, which PostgreSQL cannot store", fault, place);
 }
 
 static bool is_at(const JsonStream *stream, char *const *path)
@@ -125,7 +101,7 @@ static bool record_value(JsonStream *stream, JsonKind kind, const char *text, si
 static bool note_scalar(JsonStream *stream, Found *found, JsonKind kind, const char *text, size_t size, size_t start)
 {
     const char *token = stream->text->str + start, *end = stream->text->str + stream->token_start;
-    const char *fault = kind == KIND_STRING ? find_bad_escape(token, end) : NULL;
+    const char *fault = kind == KIND_STRING ? json_escape_find_bad(token, end) : NULL;
     if (fault)
         return fail(&stream->error, ERROR_PERMANENT, "a value that the settings point at has %s in it", fault);
     found_clear(found);
@@ -141,8 +117,10 @@ static bool note_scalar(JsonStream *stream, Found *found, JsonKind kind, const c
 static int on_scalar(JsonStream *stream, JsonKind kind, const char *text, size_t size)
 {
     size_t start = pass_token(stream);
+    if (in_record(stream) && kind == KIND_STRING)
+        check_string(stream, start, false);
     if (stream->array_depth)
-        return record_value(stream, kind, text, size) && (kind != KIND_STRING || check_string(stream, start, false));
+        return record_value(stream, kind, text, size);
     count_element(stream);
     for (unsigned i = 0; text && i < stream->watches->len; i++) {
         const Watch *watch = &g_array_index(stream->watches, Watch, i);
@@ -198,9 +176,21 @@ static bool fits_bigint(const char *text, size_t size)
     return g_ascii_string_to_signed(digits, 10, INT64_MIN, INT64_MAX, NULL, NULL);
 }
 
+/* A numeric has at most 16,383 digits after its point. */
+static bool fits_numeric(const char *text, size_t size)
+{
+    enum { MOST_DIGITS = 16000 };
+    const char *mark = memchr(text, 'e', size) ?: memchr(text, 'E', size);
+    g_autofree char *exponent = mark ? g_strndup(mark + 1, size - (size_t)(mark + 1 - text)) : NULL;
+    return size < MOST_DIGITS && (!mark || ABS(g_ascii_strtod(exponent, NULL)) < (double)(MOST_DIGITS - size));
+}
+
 static int on_number(void *stream, const char *text, size_t size)
 {
-    return on_scalar(stream, fits_bigint(text, size) ? KIND_INTEGER : KIND_DECIMAL, text, size);
+    bool is_integer = fits_bigint(text, size);
+    if (!is_integer && in_record(stream) && !fits_numeric(text, size))
+        json_records_fault(((JsonStream *)stream)->records, "has a number of more than 16,000 digits");
+    return on_scalar(stream, is_integer ? KIND_INTEGER : KIND_DECIMAL, text, size);
 }
 
 static int on_string(void *stream, const unsigned char *text, size_t size)
@@ -217,8 +207,8 @@ static int on_key(void *context, const unsigned char *key, size_t size)
         return true;
     }
     bool is_field = stream->depth == stream->array_depth + 1;
-    return check_string(stream, start, is_field) &&
-           (!is_field || json_records_name(stream->records, (const char *)key, size, &stream->error));
+    check_string(stream, start, is_field);
+    return !is_field || json_records_name(stream->records, (const char *)key, size, &stream->error);
 }
 
 static int on_open(JsonStream *stream, bool is_array)
@@ -307,6 +297,7 @@ JsonStream *json_stream_new(char *const *records_path, JsonRecords *records)
         .watches = g_array_new(false, false, sizeof(Watch)),
         .levels = g_array_new(false, false, sizeof(Level)),
         .text = g_string_new(NULL),
+        .unrepaired = records && json_records_batch(records)->repairs ? g_string_new(NULL) : NULL,
     };
     g_array_set_clear_func(stream->levels, level_clear);
     return stream;
@@ -318,6 +309,8 @@ void json_stream_free(JsonStream *stream)
     g_array_unref(stream->watches);
     g_array_unref(stream->levels);
     g_string_free(stream->text, true);
+    if (stream->unrepaired)
+        g_string_free(stream->unrepaired, true);
     g_clear_error(&stream->error);
     g_free(stream);
 }
@@ -393,9 +386,20 @@ static bool parse_pending(JsonStream *stream, GError **error)
     return true;
 }
 
+static void take_repaired(JsonStream *stream, bool is_whole)
+{
+    int64_t count = 0;
+    size_t done = json_escape_repair(stream->unrepaired, is_whole, &count);
+    g_string_append_len(stream->text, stream->unrepaired->str, (gssize)done);
+    g_string_erase(stream->unrepaired, 0, (gssize)done);
+    accumulator_count_repairs(json_records_batch(stream->records)->accumulator, count);
+}
+
 bool json_stream_feed(JsonStream *stream, const char *data, size_t size, GError **error)
 {
-    g_string_append_len(stream->text, data, (gssize)size);
+    g_string_append_len(stream->unrepaired ?: stream->text, data, (gssize)size);
+    if (stream->unrepaired)
+        take_repaired(stream, false);
     /* yajl reads an unfinished token again with every piece, so pieces must grow as the token does. */
     size_t pending = stream->text->len - stream->parsed, unfinished = stream->parsed - stream->token_start;
     if (pending < MAX(unfinished, strlen(BYTE_ORDER_MARK)) && stream->text->len <= MAX_RECORD_BYTES)
@@ -405,6 +409,8 @@ bool json_stream_feed(JsonStream *stream, const char *data, size_t size, GError 
 
 bool json_stream_finish(JsonStream *stream, GError **error)
 {
+    if (stream->unrepaired)
+        take_repaired(stream, true);
     if (!stream->begun && !stream->text->len)
         return fail(error, ERROR_TRANSIENT, "the answer is empty, where JSON was expected");
     if (!parse_pending(stream, error))

@@ -29,7 +29,7 @@ json_t *found_to_variable(const Found *found);
 /* Has each record's text copied over `last`. */
 void json_stream_keep_last(JsonStream *stream, GString *last);
 
-/* Text that is not JSON is a transient error; a record that PostgreSQL could not hold, a data error. */
+/* Text that is not JSON is a transient error. A record that PostgreSQL could not hold is emitted as a fault. */
 bool json_stream_feed(JsonStream *stream, const char *data, size_t size, GError **error);
 
 /* Fails unless the document was whole, and had its array of records. */

@@ -1,4 +1,6 @@
 #include "worker/load/apply.h"
+#include "worker/load/letters.h"
+#include "worker/load/sift.h"
 
 #include "common/sql.h"
 #include "worker/load/apply.sql.h"
@@ -9,8 +11,9 @@ typedef struct {
     const Load *load;
     const Policy *policy;
     const Target *target;
-    const Rows *rows;
+    Rows *rows;
     Applied *applied;
+    bool removes_absent, may_reject;
 
     /* The run's columns, as arrays of names, by what may be done to them. */
     json_t *inserted, *updated;
@@ -36,6 +39,85 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Change, change_clear)
 #define change_run(change, count, error, pattern, ...)                                                                 \
     load_run((change)->load, (count), (error), (pattern), "rows", (change)->rows->relation, "own", (change)->own,      \
              "remove", (change)->remove, "same_key", (change)->same_key __VA_OPT__(, ) __VA_ARGS__)
+
+/* A statement on the rows of {{part}}, any of which the table may refuse. */
+typedef struct {
+    const Change *change;
+    const char *before, *after; /* its text, around that */
+    const char *pending;
+    int64_t *count;
+} Write;
+
+static bool write_part(const Write *write, const char *part, GError **error)
+{
+    int64_t count = 0;
+    bool written = load_run(write->change->load, &count, error, "{{before}}{{part}}{{after}}", "before", write->before,
+                            "part", part, "after", write->after);
+    *write->count += count;
+    return written;
+}
+
+static bool write_range(void *write, const char *range, GError **error)
+{
+    g_autofree char *part = g_strdup_printf("(SELECT *, ctid FROM %s WHERE %s)", ((Write *)write)->pending, range);
+    return write_part(write, part, error);
+}
+
+static bool reject_row(void *context, const char *range, const GError *cause, GError **error)
+{
+    const Write *write = context;
+    Rows *rows = write->change->rows;
+    rows->count--;
+    return letters_reject(rows, write->pending, range, cause->message, true, error) &&
+           letters_check_limit(rows, 0, error);
+}
+
+/* Where rows may be rejected, those that `select` finds are set aside first, so that no try repeats the search. */
+static bool write_sifted(Write *write, const char *select, GError **error)
+{
+    const Load *load = write->change->load;
+    write->pending = load_name_scratch(load);
+    Sieve sieve = {write_range, reject_row, write};
+    return db_get_flag(load->db, SQL_REFERS_TO_ITSELF, DB_ARGS(load->table), &sieve.is_whole_first, error) &&
+           load_run(load, NULL, error, "CREATE UNLOGGED TABLE {{pending}} AS {{select}}", "pending", write->pending,
+                    "select", select) &&
+           sift(load, write->pending, &sieve, error);
+}
+
+static bool insert(const Change *change, const char *select, GError **error)
+{
+    g_autofree char *columns = sql_names(change->inserted);
+    g_autofree char *head = sql_fill(SQL_INSERT, "table", change->load->table, "columns", columns);
+    g_autofree char *part = g_strdup_printf("(%s)", select);
+    Write write = {change, head, " s", .count = &change->applied->inserted};
+    return change->may_reject ? write_sifted(&write, select, error) : write_part(&write, part, error);
+}
+
+/* A replay leaves the letters that might be older than the table's row. */
+static bool spare_newer_rows(const Change *change, const char *changes, GError **error)
+{
+    Rows *rows = change->rows;
+    g_autofree char *key = letters_key(rows);
+    g_autofree char *doubt =
+        sql_fill(SQL_MAY_BE_OUTDATED, "table", change->load->table, "changes", changes, "key", key);
+    int64_t spared = 0;
+    bool done = letters_reject(rows, rows->relation, doubt, "the table has a row with its key, which may be newer",
+                               false, error) &&
+                change_run(change, &spared, error, "DELETE FROM {{rows}} s WHERE {{doubt}}", "doubt", doubt);
+    rows->count -= spared;
+    return done;
+}
+
+static bool update(const Change *change, const char *assignments, const char *changes, GError **error)
+{
+    const char *table = change->load->table, *rows = change->rows->relation;
+    g_autofree char *head = sql_fill(SQL_UPDATE_HEAD, "table", table, "assignments", assignments);
+    g_autofree char *tail = sql_fill(SQL_UPDATE_TAIL, "changes", changes);
+    g_autofree char *select = sql_fill(SQL_SELECT_CHANGED, "rows", rows, "table", table, "changes", changes);
+    Write write = {change, head, tail, .count = &change->applied->updated};
+    return (!load_is_replay(change->load) || spare_newer_rows(change, changes, error)) &&
+           (change->may_reject ? write_sifted(&write, select, error) : write_part(&write, rows, error));
+}
 
 static bool guard_against_shrinking(const Change *change, GError **error)
 {
@@ -94,7 +176,7 @@ static char *compare_etags(const Change *change, GError **error)
     const char *field = json_text(change->load->settings, "etag");
     if (!field || json_array_size(change->target->added))
         return g_strdup("false");
-    const Column *etag = columns_require_field(change->rows->columns, field, "etag", error);
+    const Column *etag = columns_require(change->rows->columns, field, "etag", error);
     if (!etag)
         return NULL;
     json_auto_t *names = json_pack("[s]", etag->name);
@@ -121,9 +203,11 @@ static bool update_by_key(const Change *change, GError **error)
         return true;
     g_autofree char *old = sql_each(change->updated, "t.{{name}}", ", ");
     g_autofree char *same_etag = change->policy->updates ? compare_etags(change, error) : g_strdup("true");
-    return same_etag && change_run(change, &change->applied->updated, error, SQL_UPDATE_BY_KEY, "assignments",
-                                   assignments->str, "old", old, "new", new->str, "same_etag", same_etag, "is_marked",
-                                   change->policy->marks ? "t." TARGET_MARK " IS NOT NULL" : "false");
+    g_autofree char *changes =
+        same_etag ? sql_fill(SQL_CHANGES, "same_key", change->same_key, "old", old, "new", new->str, "same_etag",
+                             same_etag, "is_marked", change->policy->marks ? "t." TARGET_MARK " IS NOT NULL" : "false")
+                  : NULL;
+    return changes && update(change, assignments->str, changes, error);
 }
 
 static bool remove_absent(const Change *change, GError **error)
@@ -132,14 +216,11 @@ static bool remove_absent(const Change *change, GError **error)
     Applied *applied = change->applied;
     if (!json_flag(load->plan, "misses_moves"))
         return change_run(change, &applied->absent, error, SQL_REMOVE_ABSENT);
-    g_autofree char *installation = sql_literal(load->installation);
-    g_autofree char *collection = sql_literal(load->collection);
-    g_autofree char *owner = g_strdup_printf("%s::uuid, %s", installation, collection);
     g_autofree char *print = rows_fingerprint("t", change->rows->key);
     int64_t before = 0, now = 0;
-    bool done = change_run(change, &applied->absent, error, SQL_REMOVE_ABSENT_TWICE, "owner", owner, "print", print) &&
-                change_run(change, &before, error, SQL_FORGET_ABSENT, "owner", owner) &&
-                change_run(change, &now, error, SQL_NOTE_ABSENT, "owner", owner, "print", print);
+    bool done = change_run(change, &applied->absent, error, SQL_REMOVE_ABSENT_TWICE, "print", print) &&
+                change_run(change, &before, error, SQL_FORGET_ABSENT) &&
+                change_run(change, &now, error, SQL_NOTE_ABSENT, "print", print);
     applied->wants_second_read = now && !before;
     return done;
 }
@@ -149,13 +230,13 @@ static bool apply_by_key(const Change *change, GError **error)
     const Rows *rows = change->rows;
     Applied *applied = change->applied;
     g_autofree char *key = sql_names(rows->key);
-    g_autofree char *columns = sql_names(change->inserted);
+    g_autofree char *select =
+        sql_fill(SQL_SELECT_NEW, "rows", rows->relation, "table", change->load->table, "same_key", change->same_key);
     return change_run(change, NULL, error, "ANALYZE {{rows}} ({{key}})", "key", key) &&
            (!json_get(rows->tags, ROWS_TOMBSTONE) ||
             change_run(change, &applied->buried, error, SQL_BURY, "key", key)) &&
-           rows_drop_tombstones(rows, error) && (!change->policy->removes_absent || remove_absent(change, error)) &&
-           check_identities(change, error) && update_by_key(change, error) &&
-           change_run(change, &applied->inserted, error, SQL_INSERT_BY_KEY, "columns", columns);
+           rows_drop_tombstones(rows, error) && (!change->removes_absent || remove_absent(change, error)) &&
+           check_identities(change, error) && update_by_key(change, error) && insert(change, select, error);
 }
 
 /* The head of a statement that pairs the table's rows with the run's, by `columns`. */
@@ -163,7 +244,7 @@ static char *pair_by(const Change *change, const json_t *columns)
 {
     const char *rows = change->rows->relation;
     const char *watermark = json_string_value(json_array_get(change->rows->watermark, 0));
-    g_autofree char *name = watermark && !change->policy->removes_absent ? sql_name(watermark) : NULL;
+    g_autofree char *name = watermark && !change->removes_absent ? sql_name(watermark) : NULL;
     g_autofree char *window = name ? sql_fill(SQL_WINDOW, "name", name, "rows", rows) : g_strdup("true");
     g_autofree char *old_print = rows_fingerprint("t", columns);
     g_autofree char *new_print = rows_fingerprint("s", columns);
@@ -189,25 +270,41 @@ static bool apply_by_pairing(const Change *change, GError **error)
 {
     Applied *applied = change->applied;
     g_autofree char *pairs = pair_by(change, change->inserted);
-    g_autofree char *columns = sql_names(change->inserted);
+    g_autofree char *select = sql_fill(SQL_SELECT_UNPAIRED, "pairs", pairs, "rows", change->rows->relation);
     return fill_added_columns(change, error) &&
-           (!change->policy->removes_absent ||
+           (!change->removes_absent ||
             change_run(change, &applied->absent, error, SQL_DELETE_UNPAIRED, "pairs", pairs)) &&
-           change_run(change, &applied->inserted, error, SQL_INSERT_UNPAIRED, "pairs", pairs, "columns", columns);
+           insert(change, select, error);
 }
 
 static bool apply_rows(const Change *change, GError **error)
 {
     if (!change->rows->count)
-        return !change->policy->removes_absent ||
+        return !change->removes_absent ||
                change_run(change, &change->applied->absent, error, "{{remove}} WHERE {{own}}");
     if (change->policy->matching != NEVER)
         return (change->policy->matching == BY_KEY ? apply_by_key : apply_by_pairing)(change, error);
-    g_autofree char *columns = sql_names(change->inserted);
-    return change_run(change, &change->applied->inserted, error, SQL_INSERT_ALL, "columns", columns);
+    g_autofree char *select = g_strconcat("TABLE ", change->rows->relation, NULL);
+    return insert(change, select, error);
 }
 
-bool apply(const Policy *policy, const Target *target, const Rows *rows, Applied *applied, GError **error)
+/* A read that rejects a row deletes none for absence, but that may show only after the deleting. */
+static bool apply_with_rejections(Change *change, GError **error)
+{
+    Rows *rows = change->rows;
+    const Rows before = *rows;
+    Db *db = change->load->db;
+    if (!db_script(db, "SET CONSTRAINTS ALL IMMEDIATE; SAVEPOINT deleting", error) || !apply_rows(change, error))
+        return false;
+    if (!rows->rejected || !change->applied->absent)
+        return true;
+    *rows = before;
+    *change->applied = (Applied){0};
+    change->removes_absent = false;
+    return db_script(db, "ROLLBACK TO deleting", error) && apply_rows(change, error);
+}
+
+bool apply(const Policy *policy, const Target *target, Rows *rows, Applied *applied, GError **error)
 {
     const Load *load = target->load;
     g_auto(Change) change = {
@@ -216,6 +313,8 @@ bool apply(const Policy *policy, const Target *target, const Rows *rows, Applied
         target,
         rows,
         applied,
+        policy->removes_absent && !rows->rejected,
+        load_is_replay(load) || letters_allowed(load->settings, -1),
         json_array(),
         json_array(),
         json_array(),
@@ -224,8 +323,9 @@ bool apply(const Policy *policy, const Target *target, const Rows *rows, Applied
                            "table", load->table),
         .same_key = sql_each(rows->key, "t.{{name}} = s.{{name}}", " AND "),
     };
-    for (unsigned i = 0; i < rows->columns->len; i++) {
-        const Column *column = columns_find(target->columns, ((Column *)rows->columns->pdata[i])->name);
+    g_autoptr(GPtrArray) brought = rows->columns ? g_ptr_array_ref(rows->columns) : columns_new();
+    columns_each (incoming, brought) {
+        const Column *column = columns_find(target->columns, incoming->name);
         if (column->is_generated)
             continue;
         json_array_append_new(change.inserted, json_string(column->name));
@@ -234,5 +334,6 @@ bool apply(const Policy *policy, const Target *target, const Rows *rows, Applied
         if (!json_has_text(target->added, column->name))
             json_array_append_new(change.standing, json_string(column->name));
     }
-    return apply_rows(&change, error) && guard_against_shrinking(&change, error);
+    return (change.may_reject ? apply_with_rejections(&change, error) : apply_rows(&change, error)) &&
+           guard_against_shrinking(&change, error);
 }

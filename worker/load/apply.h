@@ -12,4 +12,4 @@ typedef struct {
 } Applied;
 
 /* Fails if the table has shrunk by more than the collection allows. */
-bool apply(const Policy *policy, const Target *target, const Rows *rows, Applied *applied, GError **error);
+bool apply(const Policy *policy, const Target *target, Rows *rows, Applied *applied, GError **error);

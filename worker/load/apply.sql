@@ -15,10 +15,10 @@ SELECT count(DISTINCT buried.*) FROM buried
 
 -- name: remove_absent_twice
 {{remove}} WHERE {{own}} AND NOT EXISTS (SELECT FROM {{rows}} s WHERE {{same_key}})
-AND EXISTS (SELECT FROM tidemark_load.absent a WHERE (a.installation, a.collection, a.key) = ({{owner}}, {{print}}))
+AND EXISTS (SELECT FROM tidemark_load.absent a WHERE (a.installation, a.collection, a.target_table, a.key) = ({{owner}}, {{print}}))
 
 -- name: forget_absent
-DELETE FROM tidemark_load.absent WHERE (installation, collection) = ({{owner}})
+DELETE FROM tidemark_load.absent WHERE (installation, collection, target_table) = ({{owner}})
 
 -- name: note_absent
 INSERT INTO tidemark_load.absent
@@ -28,24 +28,39 @@ ON CONFLICT DO NOTHING
 -- name: patched_value
 CASE WHEN NOT s._tidemark_fields ? {{field}} THEN t.{{name}} ELSE s.{{name}} END
 
--- name: update_by_key
--- *<> compares stored bytes. Unlike IS DISTINCT FROM it works for json and point, and tells 1.0 from 1.00.
-WITH changed AS (
-    UPDATE {{table}} t SET {{assignments}} FROM {{rows}} s
-    WHERE {{same_key}} AND ({{is_marked}} OR NOT ({{same_etag}}) AND ROW({{old}})::record *<> ROW({{new}})::record)
-    RETURNING s.ctid AS tid
-)
+-- name: update_head
+WITH changed AS (UPDATE {{table}} t SET {{assignments}} FROM
+
+-- name: update_tail
+    s WHERE {{changes}} RETURNING s.ctid AS tid)
 SELECT count(DISTINCT tid) FROM changed
+
+-- name: changes
+-- *<> compares stored bytes. Unlike IS DISTINCT FROM it works for json and point, and tells 1.0 from 1.00.
+{{same_key}} AND ({{is_marked}} OR NOT ({{same_etag}}) AND ROW({{old}})::record *<> ROW({{new}})::record)
+
+-- name: select_changed
+SELECT * FROM {{rows}} s WHERE EXISTS (SELECT FROM {{table}} t WHERE {{changes}})
+
+-- name: may_be_outdated
+-- A letter that has its key would have been removed by a newer row. Of any other, there is no telling.
+EXISTS (SELECT FROM {{table}} t WHERE {{changes}})
+AND NOT EXISTS (SELECT FROM tidemark_load.dead_letter d WHERE d.id = s._tidemark_row AND d.key = {{key}})
 
 -- name: count_differing
 SELECT count(*) FROM {{table}} t JOIN {{rows}} s ON {{same_key}} WHERE t.{{name}} IS DISTINCT FROM s.{{name}}
 
--- name: insert_by_key
-INSERT INTO {{table}} ({{columns}}) OVERRIDING SYSTEM VALUE
-SELECT {{columns}} FROM {{rows}} s WHERE NOT EXISTS (SELECT FROM {{table}} t WHERE {{same_key}})
+-- name: insert
+INSERT INTO {{table}} ({{columns}}) OVERRIDING SYSTEM VALUE SELECT {{columns}} FROM
 
--- name: insert_all
-INSERT INTO {{table}} ({{columns}}) OVERRIDING SYSTEM VALUE SELECT {{columns}} FROM {{rows}}
+-- name: select_new
+SELECT * FROM {{rows}} s WHERE NOT EXISTS (SELECT FROM {{table}} t WHERE {{same_key}})
+
+-- name: select_unpaired
+{{pairs}} SELECT * FROM {{rows}} s WHERE s.ctid IN (SELECT new FROM pairs WHERE old IS NULL)
+
+-- name: refers_to_itself
+SELECT EXISTS (SELECT FROM pg_constraint WHERE conrelid = $1::regclass AND confrelid = conrelid)
 
 -- name: pairs
 -- With no key, equal rows are numbered on each side, and the nth of the run's is the nth of the
@@ -71,7 +86,3 @@ t.{{name}} >= (SELECT s.{{name}} FROM {{rows}} s ORDER BY 1 LIMIT 1) OR t.{{name
 -- name: update_paired
 {{pairs}} UPDATE {{table}} t SET {{assignments}} FROM pairs p JOIN {{rows}} s ON s.ctid = p.new
 WHERE t.tableoid = p.part AND t.ctid = p.old AND ROW({{old}})::record *<> ROW({{new}})::record
-
--- name: insert_unpaired
-{{pairs}} INSERT INTO {{table}} ({{columns}}) OVERRIDING SYSTEM VALUE
-SELECT {{columns}} FROM {{rows}} s WHERE s.ctid IN (SELECT new FROM pairs WHERE old IS NULL)

@@ -2,6 +2,7 @@
 
 #include "common/setting.h"
 #include "common/sql.h"
+#include "worker/load/fields.h"
 
 static bool is_one_of(const Column *column, const char *const *types)
 {
@@ -15,7 +16,7 @@ static bool is_integer(const Column *column)
 
 static bool takes_any_json(const Column *from, const Column *to)
 {
-    return from->field && is_one_of(to, SETTING_CHOICES("json", "jsonb"));
+    return from->is_json && is_one_of(to, SETTING_CHOICES("json", "jsonb"));
 }
 
 char *cast_expression(const Column *from, const Column *to)
@@ -25,7 +26,7 @@ char *cast_expression(const Column *from, const Column *to)
     if (takes_any_json(from, to))
         return g_strdup_printf("nullif(%s, 'null')::%s", from->json, to->type);
     /* '12.0' is no integer, but 12.0 is. */
-    bool by_numeric = is_integer(to) && (!is_integer(from) || (from->field && !from->is_inferred));
+    bool by_numeric = is_integer(to) && (!is_integer(from) || from->is_declared);
     return g_strdup_printf("%s%s::%s", from->text, by_numeric ? "::numeric" : "", to->type);
 }
 
@@ -51,7 +52,7 @@ static const char *loss_condition(const Column *from, const Column *to)
     if (to->is_string)
         return "{{cast}}::text <> {{text}}";
     /* Text has many spellings for one value, so there it is only the type's modifier that can lose. */
-    if (from->is_string || from->field)
+    if (from->is_string || from->is_json || from->is_declared)
         return MODIFIER_LOSES;
     return "{{cast}}::text::{{from}}::text <> {{text}}";
 }
@@ -61,24 +62,20 @@ static bool is_always_exact(const Column *from, const Column *to)
     if (strcmp(to->type, "text") == 0 || takes_any_json(from, to))
         return true;
     if (from->is_inferred)
-        return !from->kinds || strcmp(column_type_join(from->type, to->type), to->type) == 0;
+        return !from->kinds || strcmp(field_type_join(from->type, to->type), to->type) == 0;
     return from->value && strcmp(from->type, to->type) == 0;
 }
 
-bool cast_check(const Load *load, const char *relation, const Column *from, const Column *to, GError **error)
+char *cast_checked(const Column *from, const Column *to)
 {
-    if (is_always_exact(from, to))
-        return true;
-    const char *text = from->text;
     g_autofree char *cast = cast_expression(from, to);
-    g_autofree char *lost =
-        sql_fill(loss_condition(from, to), "text", text, "cast", cast, "from", from->type, "to_base", to->base_type);
-    g_autofree char *sql = g_strdup_printf("SELECT left(%s, 1000) FROM %s s WHERE %s LIMIT 1", text, relation, lost);
-    g_autoptr(PGresult) changed = db_query(load->db, sql, NULL, error);
-    if (!changed)
-        return fail_while(error, "column \"%s\" is %s", to->name, to->type);
-    if (PQntuples(changed))
-        return fail(error, ERROR_DATA, "column \"%s\" is %s, which cannot hold \"%s\" exactly", to->name, to->type,
-                    PQgetvalue(changed, 0, 0));
-    return true;
+    if (is_always_exact(from, to))
+        return g_steal_pointer(&cast);
+    g_autofree char *lost = sql_fill(loss_condition(from, to), "text", from->text, "cast", cast, "from", from->type,
+                                     "to_base", to->base_type);
+    g_autofree char *opening = g_strdup_printf("column \"%s\" is %s, which cannot hold \"", to->name, to->type);
+    g_autofree char *literal = sql_literal(opening);
+    return g_strdup_printf(
+        "CASE WHEN %s THEN tidemark_load.refuse(%s || left(%s, 1000) || '\" exactly')::%s ELSE %s END", lost, literal,
+        from->text, to->type, cast);
 }

@@ -10,5 +10,5 @@
 /* SQL for the value of `from`, in a row of its relation, as the type of `to`. Newly allocated. */
 char *cast_expression(const Column *from, const Column *to);
 
-/* Fails with a data error that quotes a value, if that cast would change any in `relation`. */
-bool cast_check(const Load *load, const char *relation, const Column *from, const Column *to, GError **error);
+/* The same, but it raises a data error that quotes the value, if that would change. */
+char *cast_checked(const Column *from, const Column *to);

@@ -1,7 +1,7 @@
 #include "worker/load/layout.h"
 
 #include "common/sql.h"
-#include "worker/load/column.h"
+#include "worker/load/fields.h"
 #include "worker/load/layout.sql.h"
 #include "worker/load/staging.h"
 
@@ -31,10 +31,9 @@ static char *list_additions(const GArray *sample)
     }
     GString *additions = g_string_new(NULL);
     json_each_member (field, bits, json_object_size(kinds) <= MAX_TYPED_FIELDS ? kinds : NULL) {
-        g_autofree char *column = column_name_for_field(field);
         g_autofree char *name = sql_name(field);
-        if (strcmp(column, field) == 0)
-            g_string_append_printf(additions, "ADD %s %s, ", name, column_type_of((int)json_integer_value(bits)));
+        if (sql_is_column_name(field))
+            g_string_append_printf(additions, "ADD %s %s, ", name, field_type_of((int)json_integer_value(bits)));
     }
     return g_string_free(g_string_append(additions, "ADD " STAGING_RECORD " jsonb"), false);
 }
@@ -57,7 +56,7 @@ static int accepted_kinds(const char *type)
 {
     int accepted = 0;
     for (int kind = KIND_BOOLEAN; kind <= KIND_NESTED; kind <<= 1)
-        accepted |= strcmp(column_type_of(kind), type) == 0 ? kind : 0;
+        accepted |= strcmp(field_type_of(kind), type) == 0 ? kind : 0;
     return accepted & KIND_DECIMAL ? accepted | KIND_INTEGER : accepted;
 }
 
@@ -139,7 +138,7 @@ bool layout_append_row(Layout *layout, const Row *row, GString *line)
 {
     static const char NULL_TEXT[] = "\\N";
     memset((void *)layout->values, 0, layout->width * sizeof *layout->values);
-    bool fits = place_values(layout, row);
+    bool fits = !row->fault && place_values(layout, row);
     size_t start = line->len;
     g_string_set_size(line, start + 2 * (fits ? row->texts->len : row->size) + (layout->width + 1) * sizeof NULL_TEXT);
 

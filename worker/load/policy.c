@@ -1,6 +1,6 @@
 #include "worker/load/policy.h"
-
-#include "common/config_link.h"
+#include "common/into.h"
+#include "worker/load/transform.h"
 
 /* The setting that cannot work without a key, or NULL. */
 static const char *find_need_for_key(const Load *load)
@@ -24,7 +24,8 @@ static bool wants_absent_removed(const Target *target)
     /* The tombstones of the time since the position that was given up will never come. */
     if (json_get(into, "deleted") && (json_flag(load->order, "after_expiry") || json_get(load->settings, "resume")))
         return owns_table || json_get(into, "scope");
-    if (json_get(into, "mode") || json_get(into, "scope") || json_flag(load->plan, "incremental"))
+    if (json_get(into, "mode") || json_get(into, "scope") || json_flag(into, "is_shared") ||
+        json_flag(load->plan, "incremental"))
         return false;
     if (target->other_writer)
         json_array_append_new(
@@ -39,10 +40,13 @@ bool policy_choose(const Target *target, Policy *policy, GError **error)
 {
     const Load *load = target->load;
     const json_t *into = load->into, *flags = json_get(load->order, "flags");
-    bool keyed = json_array_size(load_key(load)) > 0;
+    json_auto_t *key = transform_find_key(load);
+    bool keyed = json_array_size(key) > 0;
     if (!keyed && find_need_for_key(load))
-        return fail_setting(error, find_need_for_key(load), "needs a key, but the source has no primary key. Set key");
-    if (config_into_deletes(into) && target->other_writer)
+        return fail_setting(error, find_need_for_key(load), "needs a key, but %s",
+                            route_reshapes(into) ? "none is known to outlast the transform. Set into.key"
+                                                 : "the source has no primary key. Set key");
+    if (route_deletes(into) && target->other_writer)
         return fail_setting(
             error, "into",
             "deletes rows, but the collection %s has also written %s. Give each an into.scope or, if that "
@@ -55,10 +59,15 @@ bool policy_choose(const Target *target, Policy *policy, GError **error)
     bool adds_all = !json_get(load->settings, "watermark") &&
                     (json_flag(load->plan, "incremental") ? (appends || !keyed) && !load_is_full(load) : appends);
     bool is_complete = load_is_full(load) && !json_flag(flags, "partial") && !json_flag(flags, "more");
+    bool by_key = keyed && !appends;
+    bool remembers = !by_key && route_reshapes(into) && json_get(load->settings, "watermark") && !load_is_replay(load);
+    bool adds_letters = !by_key && load_is_replay(load) && !transform_has_program(load);
     *policy = (Policy){
-        .matching = adds_all            ? NEVER
-                    : keyed && !appends ? BY_KEY
-                                        : BY_PAIRING,
+        .matching = adds_all || adds_letters || (remembers && !load_is_full(load)) ? NEVER
+                    : by_key                                                       ? BY_KEY
+                                                                                   : BY_PAIRING,
+        .is_all_new = adds_all,
+        .remembers = remembers,
         .updates = !json_text_is(into, "mode", "create_only"),
         .patches = json_text_is(into, "mode", "patch"),
         .removes_absent = wants_absent_removed(target) && is_complete,

@@ -9,6 +9,8 @@ typedef struct {
         BY_PAIRING, /* equal rows are counted on both sides, and only the surplus is added */
         NEVER,      /* every row is added */
     } matching;
+    bool is_all_new; /* no row of this run can have come before */
+    bool remembers;  /* the source's rows; see seen.h */
     bool updates;
     bool patches;        /* a field that is absent keeps its value */
     bool removes_absent; /* the rows that this run did not bring */

@@ -1,25 +1,48 @@
 #include "worker/load/publish.h"
 
 #include "common/breakpoint.h"
+#include "common/into.h"
 #include "worker/load/apply.h"
+#include "worker/load/convert.h"
+#include "worker/load/letters.h"
 #include "worker/load/position.h"
 #include "worker/load/receipt.h"
+#include "worker/load/replay.h"
 #include "worker/load/route.h"
+#include "worker/load/seen.h"
 #include "worker/load/staging.h"
 
 /* A publisher that freezes with the table locked must not keep its readers waiting for the next run. */
 static const char BEGIN[] = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '20s'";
 
+/* What staging holds for every route. */
+typedef struct {
+    int64_t count, voided;
+    const char *faults;
+} Staged;
+
+/* Building the primary key looks for a key that is missing or repeated at no cost, and mostly finds none. */
+static bool try_adopting_staging(Target *target, const Rows *rows, bool *is_adopted, GError **error)
+{
+    Db *db = target->load->db;
+    if (!convert_is_needless(rows, rows->columns, is_adopted, error))
+        return false;
+    *is_adopted &= json_array_size(rows->key) > 0;
+    if (!*is_adopted)
+        return true;
+    if (!db_exec(db, "SAVEPOINT adopting", NULL, error))
+        return false;
+    *is_adopted = letters_write(rows, NULL) && target_create(target, rows, true, NULL);
+    return *is_adopted || db_exec(db, "ROLLBACK TO adopting", NULL, error);
+}
+
 /* A first load is fastest where the rows stay as they lie, and their table takes the target's name. */
 static bool adopt_rows(const Policy *policy, Target *target, Rows *rows, Applied *applied, GError **error)
 {
-    Db *db = target->load->db;
-    if (!rows_cast(rows, rows->columns, true, error) || !db_exec(db, "SAVEPOINT adopting", NULL, error))
-        return false;
-    /* Building the primary key looks for a key that is missing or repeated at no cost, and mostly finds none. */
-    bool is_adopted = json_array_size(rows->key) && target_create(target, rows, true, NULL);
-    if (!is_adopted && (!db_exec(db, "ROLLBACK TO adopting", NULL, error) || !rows_deduplicate(rows, error) ||
-                        !target_create(target, rows, true, error)))
+    bool is_adopted;
+    if (!letters_forget(rows, error) || !try_adopting_staging(target, rows, &is_adopted, error) ||
+        (!is_adopted && (!convert_rows(rows, rows->columns, true, error) || !letters_write(rows, error) ||
+                         !target_create(target, rows, true, error))))
         return false;
     applied->inserted = rows->count;
     return !policy->marks || target_ensure_mark(target, error);
@@ -27,32 +50,52 @@ static bool adopt_rows(const Policy *policy, Target *target, Rows *rows, Applied
 
 static bool apply_rows(const Policy *policy, Target *target, Rows *rows, Applied *applied, GError **error)
 {
-    bool ready = target->columns ? target_fit(target, rows, error) : target_create(target, rows, false, error);
-    return ready && (!policy->marks || target_ensure_mark(target, error)) &&
-           rows_cast(rows, target->columns, false, error) && rows_deduplicate(rows, error) &&
-           apply(policy, target, rows, applied, error) && rows_drop(rows, error);
+    if (rows->columns &&
+        !((target->columns ? target_fit(target, rows, error) : target_create(target, rows, false, error)) &&
+          convert_rows(rows, target->columns, false, error)))
+        return false;
+    return letters_outdate(rows, policy, error) &&
+           (!target->columns ||
+            ((!policy->marks || target_ensure_mark(target, error)) && apply(policy, target, rows, applied, error))) &&
+           letters_write(rows, error);
 }
 
-static json_t *move_rows(Target *target, Rows *rows, GError **error)
+static bool move_rows(Target *target, Rows *rows, Applied *applied, GError **error)
 {
     Policy policy;
-    if (!policy_choose(target, &policy, error) || !route_rows(rows, target, &policy, error))
-        return NULL;
-    bool adopts = !target->columns && rows->count && !json_get(rows->tags, ROWS_TOMBSTONE);
-    Applied applied = {0};
-    if ((adopts && !target_can_adopt(target, &adopts, error)) ||
-        !(adopts ? adopt_rows : apply_rows)(&policy, target, rows, &applied, error) ||
-        !target_record(target, rows, error))
-        return NULL;
-    json_int_t written = applied.inserted + applied.updated + applied.buried;
-    return json_pack("{sb sI sI sI sI sI sO}", "again", applied.wants_second_read, "written", written, "unchanged",
-                     rows->count - written, "skipped", (json_int_t)rows->skipped, "superseded",
-                     (json_int_t)rows->superseded, "deleted", (json_int_t)(applied.buried + applied.absent), "notices",
-                     target->load->notices);
+    if (!policy_choose(target, &policy, error) || !seen_drop_rows(rows, &policy, error) ||
+        !route_rows(rows, &policy, error))
+        return false;
+    bool adopts = !target->columns && rows->count && rows->columns->len && !json_get(rows->tags, ROWS_TOMBSTONE) &&
+                  load_is_full(target->load);
+    return (!adopts || target_can_adopt(target, &adopts, error)) &&
+           (adopts ? adopt_rows : apply_rows)(&policy, target, rows, applied, error) &&
+           (!target->columns || target_record(target, rows, error));
 }
 
-/* An incremental read brings only what the table lacked when the run was settled. */
-static bool check_base(const Load *load, json_t *receipt, GError **error)
+static bool publish_route(const Load *load, const Staged *staged, json_t *counts, GError **error)
+{
+    g_autoptr(Target) target = target_open(load, error);
+    if (!target)
+        return false;
+    g_autoptr(Rows) rows = rows_new(load, staged->count, target->fields);
+    Applied applied = {0};
+    if (!letters_take_faults(rows, staged->faults, error) || !move_rows(target, rows, &applied, error))
+        return false;
+    if (applied.wants_second_read)
+        json_object_set_new(counts, "again", json_true());
+    json_int_t written = applied.inserted + applied.updated + applied.buried;
+    return json_array_append_new(
+               json_get(counts, "tables"),
+               json_pack("{ss sb sI sI sI sI sI sI sI}", "table", load->label, "is_unmade", !target->columns, "added",
+                         (json_int_t)rows->added, "written", written, "unchanged",
+                         rows->unchanged + rows->count - written, "skipped", (json_int_t)rows->skipped, "superseded",
+                         (json_int_t)(rows->superseded + staged->voided), "rejected", (json_int_t)rows->rejected,
+                         "deleted", (json_int_t)(applied.buried + applied.absent))) == 0;
+}
+
+/* An incremental read brings only what the tables lacked when the run was settled. */
+static bool check_base(Load *load, json_t *receipt, GError **error)
 {
     const char *expected = json_text(load->order, "base_load");
     if (expected && !receipt_add_intact(load, receipt, error))
@@ -62,7 +105,27 @@ static bool check_base(const Load *load, json_t *receipt, GError **error)
     return true;
 }
 
-static json_t *publish_in_transaction(const Load *load, GError **error)
+/* What the user's SQL sets must not change how values are read. */
+static bool run_users_sql(const Load *load, const char *setting, GError **error)
+{
+    json_each (sql, json_get(load->settings, setting))
+        if (!db_exec(load->db, "SELECT tidemark_load.execute($1)", DB_ARGS(json_string_value(sql)), error))
+            return fail_while(error, "running %s", setting);
+    return !json_get(load->settings, setting) || fence_retag(&load->fence, "load", load->db, error);
+}
+
+static bool publish_routes(Load *load, const Staged *staged, json_t *counts, GError **error)
+{
+    load_each_route (load) {
+        if (!publish_route(load, staged, counts, error)) {
+            error_move_setting(error, "into", json_text(load->into, "setting"));
+            return false;
+        }
+    }
+    return true;
+}
+
+static json_t *publish_in_transaction(Load *load, GError **error)
 {
     json_auto_t *receipt = receipt_lock(load, error);
     if (!receipt)
@@ -70,18 +133,26 @@ static json_t *publish_in_transaction(const Load *load, GError **error)
     if (json_text_is(receipt, "load", load->name))
         return json_incref(json_get(receipt, "counts"));
 
-    g_autoptr(Rows) rows = rows_new(load);
-    g_autoptr(Target) target =
-        staging_verify(load, &rows->count, &rows->superseded, error) ? target_open(load, error) : NULL;
-    if (!target || !check_base(load, receipt, error))
+    json_auto_t *counts = json_pack("{s[] sO}", "tables", "notices", load->notices);
+    if (json_get(load->settings, "tables"))
+        return receipt_write(load, counts, NULL, error) ? g_steal_pointer(&counts) : NULL;
+    Staged staged;
+    int64_t faulty;
+    json_auto_t *source =
+        staging_verify(load, &staged.count, &staged.voided, error) ? replay_describe_source(load, error) : NULL;
+    if (!source || !staging_take_faults(load, &staged.faults, &faulty, error))
         return NULL;
-    json_auto_t *counts = move_rows(target, rows, error);
-    return counts && positions_write(load, error) && receipt_write(load, counts, error) ? g_steal_pointer(&counts)
-                                                                                        : NULL;
+    staged.count -= faulty;
+    bool done = targets_lock(load, error) && check_base(load, receipt, error) && run_users_sql(load, "before", error) &&
+                publish_routes(load, &staged, counts, error) && run_users_sql(load, "after", error) &&
+                load_drop_scratch(load, error) && positions_write(load, error) &&
+                receipt_write(load, counts, source, error);
+    return done ? g_steal_pointer(&counts) : NULL;
 }
 
-json_t *publish(const Load *load, GError **error)
+json_t *publish(Load *load, GError **error)
 {
+    load_take_route(load, 0);
     /* Every batch has a result by now, so any session still copying belongs to a losing attempt. */
     if (fence_end_older_sessions(&load->fence, "load", load->db, error) && db_script(load->db, BEGIN, error)) {
         json_auto_t *counts = publish_in_transaction(load, error);
@@ -89,6 +160,6 @@ json_t *publish(const Load *load, GError **error)
         if (counts && db_commit(load->db, error))
             return g_steal_pointer(&counts);
     }
-    error_add_context(error, "publishing to %s", load->label);
+    error_add_context(error, "publishing to %s", load->label ?: "the target");
     return NULL;
 }

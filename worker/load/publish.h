@@ -1,9 +1,9 @@
-/* Step six of a run: its staged rows and its receipt land in one transaction, or neither does. */
+/* Step six of a run: its staged rows, its dead letters and its receipt land in one transaction, or none does. */
 #pragma once
 
 #include "worker/load/load.h"
 
-/* Returns the counts, {written, unchanged, skipped, superseded, deleted, notices}, and `again` if another complete read
- * is to follow. After an error the outcome is unknown, since the reply to COMMIT may be what was lost: only settling
- * can tell. */
-json_t *publish(const Load *load, GError **error);
+/* Returns the counts: {tables, notices, again}, where the first is [{table, added, written, unchanged, skipped,
+ * superseded, rejected, deleted}], and the last says that another complete read is to follow. After an error the
+ * outcome is unknown, since the reply to COMMIT may be what was lost: only settling can tell. */
+json_t *publish(Load *load, GError **error);

@@ -1,16 +1,29 @@
 #include "worker/load/receipt.h"
+#include "worker/load/schema.h"
 
 #include "worker/load/receipt.sql.h"
 
-bool receipt_add_intact(const Load *load, json_t *receipt, GError **error)
+/* A table whose columns only rows can tell is not made until there are some. */
+static bool is_unmade(const Load *load, const json_t *receipt)
 {
-    json_auto_t *left_rows =
-        db_get_json(load->db, SQL_LEFT_ROWS, DB_ARGS(load->installation, load->collection, load->table), error);
-    int64_t has_rows = 0;
-    if (!left_rows || (json_is_true(left_rows) && !load_run(load, &has_rows, error, SQL_HAS_ROWS)))
-        return false;
-    json_object_set_new(receipt, "intact", json_boolean(json_is_false(left_rows) || has_rows));
-    return true;
+    json_each (counts, json_get(json_get(receipt, "counts"), "tables"))
+        if (json_text_is(counts, "table", load->label))
+            return json_flag(counts, "is_unmade");
+    return false;
+}
+
+bool receipt_add_intact(Load *load, json_t *receipt, GError **error)
+{
+    bool is_intact = true;
+    load_each_route (load) {
+        json_auto_t *left_rows =
+            db_get_json(load->db, SQL_LEFT_ROWS, DB_ARGS(load->installation, load->collection, load->table), error);
+        int64_t has_rows = 0;
+        if (!left_rows || (json_is_true(left_rows) && !load_run(load, &has_rows, error, SQL_HAS_ROWS)))
+            return false;
+        is_intact &= json_is_false(left_rows) || has_rows || is_unmade(load, receipt);
+    }
+    return json_object_set_new(receipt, "intact", json_boolean(is_intact)) == 0;
 }
 
 static json_t *pass_fence(const Load *load, const char *sql, GError **error)
@@ -24,16 +37,10 @@ static json_t *pass_fence(const Load *load, const char *sql, GError **error)
     return NULL;
 }
 
-json_t *receipt_settle(const Load *load, GError **error)
+json_t *receipt_settle(Load *load, GError **error)
 {
-    bool has_schema;
-    if (!db_get_flag(load->db, SQL_HAS_SCHEMA, NULL, &has_schema, error) ||
-        (!has_schema && !db_exec(load->db, SQL_CREATE_SCHEMA, NULL, error))) {
-        error_add_context(error, "creating schema tidemark_load in the target");
-        return NULL;
-    }
     /* A publish that is committing just now holds the receipt's row, so we wait for its outcome. */
-    if (!fence_end_older_sessions(&load->fence, "load", load->db, error))
+    if (!schema_ensure(load->db, error) || !fence_end_older_sessions(&load->fence, "load", load->db, error))
         return NULL;
     json_auto_t *receipt = pass_fence(load, SQL_RAISE_TOKEN, error);
     return receipt && receipt_add_intact(load, receipt, error) ? g_steal_pointer(&receipt) : NULL;
@@ -44,9 +51,9 @@ json_t *receipt_lock(const Load *load, GError **error)
     return pass_fence(load, SQL_LOCK_RECEIPT, error);
 }
 
-bool receipt_write(const Load *load, const json_t *counts, GError **error)
+bool receipt_write(const Load *load, const json_t *counts, const json_t *source, GError **error)
 {
-    return db_exec(load->db, SQL_WRITE_RECEIPT,
-                   DB_ARGS(load->installation, load->collection, load->name, json_int(load->order, "run"), counts),
-                   error);
+    return db_exec(
+        load->db, SQL_WRITE_RECEIPT,
+        DB_ARGS(load->installation, load->collection, load->name, json_int(load->order, "run"), counts, source), error);
 }

@@ -3,7 +3,7 @@
  * Its token only grows, and a publish with a lower one is refused. Its load changes in the same
  * transaction as the rows, so it alone says whether a run has landed.
  *
- * A receipt reads as {load, counts, intact}. `intact` is false if the table has been dropped,
+ * A receipt reads as {load, counts, intact}. `intact` is false if a table has been dropped,
  * replaced or emptied since. */
 #pragma once
 
@@ -11,10 +11,11 @@
 
 /* Ends older sessions and raises the token, after which no earlier task can publish, and returns
  * the receipt. Creates schema tidemark_load if need be. */
-json_t *receipt_settle(const Load *load, GError **error);
+json_t *receipt_settle(Load *load, GError **error);
 
 /* In the publishing transaction: checks the token, and keeps any settling waiting until the end.
  * `intact` is added apart, once the table is locked. */
 json_t *receipt_lock(const Load *load, GError **error);
-bool receipt_add_intact(const Load *load, json_t *receipt, GError **error);
-bool receipt_write(const Load *load, const json_t *counts, GError **error);
+bool receipt_add_intact(Load *load, json_t *receipt, GError **error);
+/* `source` is from replay_describe_source(), or NULL. */
+bool receipt_write(const Load *load, const json_t *counts, const json_t *source, GError **error);

@@ -1,16 +1,14 @@
 #include "worker/load/route.h"
 
+#include "common/into.h"
 #include "common/match.h"
 #include "common/sql.h"
 #include "worker/connector.h"
+#include "worker/load/fields.h"
 #include "worker/load/layout.h"
 #include "worker/load/route.sql.h"
 #include "worker/load/staging.h"
-
-static bool is_json(const Rows *rows)
-{
-    return json_int(rows->load->plan, "format") == ROWS_JSON;
-}
+#include "worker/load/transform.h"
 
 static char *steps_to_sql(char *const *steps)
 {
@@ -25,8 +23,9 @@ static char *steps_to_sql(char *const *steps)
 /* SQL for the text at a path into a source's row. A field that no JSON record has is merely absent. */
 static char *text_at(const Rows *rows, const Path *path, const char *setting, GError **error)
 {
-    const Column *column = is_json(rows) ? NULL : columns_require_field(rows->columns, path->steps[0], setting, error);
-    if (!column && !is_json(rows))
+    const Column *column =
+        load_is_json(rows->load) ? NULL : columns_require(rows->columns, path->steps[0], setting, error);
+    if (!column && !load_is_json(rows->load))
         return NULL;
     g_autofree char *steps = steps_to_sql(path->steps + (column != NULL));
     return g_strdup_printf("(%s #>> %s)", column ? column->json : STAGING_RECORD, steps);
@@ -70,17 +69,18 @@ static char *match_to_sql(const Rows *rows, const char *name, const char *otherw
 static bool tag_versions(Rows *rows, GError **error)
 {
     json_each (field, json_get(rows->load->settings, "watermark")) {
-        bool must_exist = is_json(rows) && rows->count;
+        bool must_exist = load_is_json(rows->load) && rows->count;
         const Column *column =
-            columns_require_field(rows->columns, json_string_value(field), "watermark", must_exist ? error : NULL);
+            columns_require(rows->columns, json_string_value(field), "watermark", must_exist ? error : NULL);
         if (!column && must_exist)
             return false;
         if (!column)
             continue;
+        g_autofree char *quoted = sql_name(column->field);
         g_autofree char *tag = g_strdup_printf("_tidemark_version_%zu", field_index);
-        json_object_set_new(rows->tags, tag, json_string(is_json(rows) ? column->text : column->value));
-        json_object_set_new(rows->versions, tag, json_boolean(is_json(rows)));
-        if (!json_get(rows->load->into, "row"))
+        json_object_set_new(rows->tags, tag, json_string(load_is_json(rows->load) ? column->text : quoted));
+        json_object_set_new(rows->versions, tag, json_boolean(load_is_json(rows->load)));
+        if (!json_get(rows->load->into, "row") && !route_reshapes(rows->load->into))
             json_array_append_new(rows->watermark, json_string(column->name));
     }
     return true;
@@ -98,43 +98,36 @@ static char *each_key_field(const Rows *rows, const char *pattern)
     return g_string_free(list, false);
 }
 
-static char *list_payload(const Rows *rows, const char *is_tombstone)
+static void select_inner_rows(Rows *rows, const char *is_tombstone)
 {
-    const char *row = json_text(rows->load->into, "row");
-    if (row) {
-        g_autoptr(Path) path = path_parse(row, PATH_BARE, "into.row", NULL);
-        g_autofree char *steps = steps_to_sql(path->steps);
-        g_autofree char *inner = g_strdup_printf("(" STAGING_RECORD " #> %s)", steps);
-        g_autofree char *key = each_key_field(rows, "{{field}}, " STAGING_RECORD "->{{field}}");
-        return sql_fill(SQL_INNER_ROW, "row", inner, "is_tombstone", is_tombstone, "key", key);
-    }
-    GString *list = g_string_new(is_json(rows) ? STAGING_RECORD : NULL);
-    for (unsigned i = 0; !is_json(rows) && i < rows->columns->len; i++)
-        sql_append(list, ", ", "%s", ((Column *)rows->columns->pdata[i])->value);
-    return g_string_free(list, false);
+    g_autoptr(Path) path = path_parse(json_text(rows->load->into, "row"), PATH_BARE, "into.row", NULL);
+    g_autofree char *steps = steps_to_sql(path->steps);
+    g_autofree char *inner = g_strdup_printf("(" STAGING_RECORD " #> %s)", steps);
+    g_autofree char *key = each_key_field(rows, "{{field}}, " STAGING_RECORD "->{{field}}");
+    g_autofree char *record = sql_fill(SQL_INNER_ROW, "row", inner, "is_tombstone", is_tombstone, "key", key);
+    rows_select(rows, record);
 }
 
 static bool select_rows(Rows *rows, GError **error)
 {
-    const json_t *into = rows->load->into;
-    if (json_get(into, "row") && !is_json(rows))
+    const Load *load = rows->load;
+    if (json_get(load->into, "row") && !load_is_json(load))
         return fail_setting(error, "into.row", "needs a source of JSON records");
-    if (!json_get(into, "row") && !json_get(into, "match") && !json_get(into, "deleted"))
-        return true;
     g_autofree char *is_taken = match_to_sql(rows, "match", "true", error);
     g_autofree char *is_tombstone = is_taken ? match_to_sql(rows, "deleted", "false", error) : NULL;
     if (!is_tombstone)
         return false;
-    if (json_get(into, "deleted"))
+    if (load_is_replay(load)) {
+        g_autofree char *is_own = sql_fill(SQL_IS_OWN_LETTER, "owner", load->owner);
+        rows_filter(rows, is_own);
+    }
+    if (json_get(load->into, "match"))
+        rows_filter(rows, is_taken);
+    if (json_get(load->into, "deleted"))
         json_object_set_new(rows->tags, ROWS_TOMBSTONE, json_string(is_tombstone));
-    g_autofree char *payload = list_payload(rows, is_tombstone);
-    rows_select(rows, payload, is_taken);
-
-    int64_t before = rows->count;
-    bool counted = !json_get(into, "match") ||
-                   load_run(rows->load, &rows->count, error, "SELECT count(*) FROM {{rows}} s", "rows", rows->relation);
-    rows->skipped = before - rows->count;
-    return counted;
+    if (json_get(load->into, "row"))
+        select_inner_rows(rows, is_tombstone);
+    return true;
 }
 
 /* A source whose tombstones have no watermark can only mean its order to tell. */
@@ -143,22 +136,26 @@ static bool heed_bare_tombstones(Rows *rows, GError **error)
     const char *version = json_object_iter_key(json_object_iter(rows->versions));
     int64_t has_bare = 0;
     if (version && json_get(rows->tags, ROWS_TOMBSTONE) &&
-        !load_run(rows->load, &has_bare, error, SQL_HAS_BARE_TOMBSTONE, "rows", rows->relation, "version", version))
+        !load_run(rows->load, &has_bare, error, SQL_HAS_BARE_TOMBSTONE, "rows", rows->relation, "version",
+                  json_text(rows->tags, version), "is_tombstone", json_text(rows->tags, ROWS_TOMBSTONE)))
         return false;
     if (has_bare)
         json_object_clear(rows->versions);
     return true;
 }
 
-static bool infer_inner_columns(Rows *rows, const Target *target, GError **error)
+static bool infer_inner_columns(Rows *rows, GError **error)
 {
-    g_autofree char *sql = sql_fill(SQL_INFER_FIELDS, "rows", rows->relation);
-    json_auto_t *seen = db_get_json(rows->load->db, sql, NULL, error);
-    if (seen && rows->count && !json_array_size(seen))
+    const Load *load = rows->load;
+    json_auto_t *seen = fields_seen_in(load, rows->relation, error);
+    int64_t has_rows = 0;
+    if (!seen || (!json_array_size(seen) && !load_run(load, &has_rows, error, SQL_HAS_ROWS, "rows", rows->relation)))
+        return false;
+    if (has_rows)
         return fail_setting(error, "into.row", "points at no object in any record");
-    g_ptr_array_unref(rows->columns);
-    rows->columns = seen ? columns_infer(rows->load, NULL, seen, target->fields, error) : NULL;
-    return rows->columns != NULL;
+    Records records = {NULL, seen, rows_next_fields(rows), .is_sources = true,
+                       .keeps_types = transform_is_wanted(load)};
+    return rows_set_columns(rows, fields_of_records(load, &records, error));
 }
 
 /* A field such as @removed, which only tombstones have, would be a column of nothing but nulls. */
@@ -166,39 +163,55 @@ static void drop_tombstone_field(Rows *rows)
 {
     g_autoptr(GPtrArray) conditions = match_parse(json_get(rows->load->into, "deleted"), PATH_BARE, "", NULL);
     const Condition *only = conditions->len == 1 ? conditions->pdata[0] : NULL;
-    if (only && only->test == MATCH_PRESENT && !only->path->steps[1] && is_json(rows) &&
+    if (only && only->test == MATCH_PRESENT && !only->path->steps[1] && load_is_json(rows->load) &&
         !json_get(rows->load->into, "row"))
         g_ptr_array_remove(rows->columns, columns_find_field(rows->columns, only->path->steps[0]));
 }
 
-static void fold_patches(Rows *rows)
+static bool fold_patches(Rows *rows, GError **error)
 {
+    const Load *load = rows->load;
     g_autofree char *key = each_key_field(rows, STAGING_RECORD "->{{field}}");
     g_autofree char *newest_first = rows_newest_first(rows);
-    g_autofree char *before = rows->relation;
-    rows->relation = sql_fill(SQL_FOLD_PATCHES, "rows", before, "key", key, "newest_first", newest_first,
-                              "is_tombstone", json_text(rows->tags, ROWS_TOMBSTONE) ?: "false");
+    g_autofree char *query = sql_fill(SQL_FOLD_PATCHES, "rows", rows->relation, "key", key, "newest_first",
+                                      newest_first, "is_tombstone", json_text(rows->tags, ROWS_TOMBSTONE) ?: "false");
+    const char *folded = load_name_scratch(load);
+    int64_t taken, left;
+    if (!load_run(load, &taken, error, "SELECT count(*) FROM {{rows}} s", "rows", rows->relation) ||
+        !load_run(load, &left, error, "CREATE UNLOGGED TABLE {{folded}} AS {{query}}", "folded", folded, "query",
+                  query))
+        return false;
+    rows->skipped += rows->count - taken;
+    rows->superseded += taken - left;
+    rows->count = left;
+    rows_rebase(rows, folded);
+    rows->origin = json_get(load->into, "row") ? rows->origin : folded;
+
     json_auto_t *tags = json_copy(rows->tags);
     json_each_member (tag, sql, tags)
         if (g_str_has_prefix(tag, "_tidemark_version_"))
             json_object_del(rows->tags, tag);
+        else
+            json_object_set_new(rows->tags, tag, json_string(tag));
     json_object_clear(rows->versions);
-    json_object_set_new(rows->tags, ROWS_FIELDS, json_string(ROWS_FIELDS));
+    return json_object_set_new(rows->tags, ROWS_FIELDS, json_string(ROWS_FIELDS)) == 0;
 }
 
 static bool add_scope_and_key(Rows *rows, const Policy *policy, GError **error)
 {
     json_each_member (name, value, json_get(rows->load->into, "scope")) {
-        g_autofree char *usable = column_name_for_field(name);
-        if (columns_find(rows->columns, name) || strcmp(usable, name) != 0)
+        if (columns_find(rows->columns, name) || !sql_is_column_name(name))
             return fail_setting(error, "into.scope", "names \"%s\", which is the source's or reserved. Choose another",
                                 name);
-        columns_add_constant(rows->columns, name, json_string_value(value));
+        g_autofree char *literal = sql_literal(json_string_value(value));
+        columns_add(rows->columns, name, NULL, g_strdup_printf("%s::text", literal));
         if (policy->matching == BY_KEY)
             json_array_append_new(rows->key, json_string(name));
     }
-    json_each (field, policy->matching == BY_KEY ? load_key(rows->load) : NULL) {
-        const Column *column = columns_require_field(rows->columns, json_string_value(field), "key", error);
+    json_auto_t *key = policy->matching == BY_KEY ? transform_find_key(rows->load) : NULL;
+    json_each (name, key) {
+        const Column *column = columns_require(rows->columns, json_string_value(name),
+                                               json_get(rows->load->into, "key") ? "into.key" : "key", error);
         if (!column)
             return false;
         if (!json_has_text(rows->key, column->name))
@@ -207,24 +220,30 @@ static bool add_scope_and_key(Rows *rows, const Policy *policy, GError **error)
     return true;
 }
 
-bool route_rows(Rows *rows, const Target *target, const Policy *policy, GError **error)
+static GPtrArray *list_source_columns(Rows *rows, GError **error)
 {
     const Load *load = rows->load;
+    if (!load_is_json(load))
+        return fields_of_staging(load, error);
+    g_autoptr(Layout) layout = layout_settle(load, NULL, error);
+    g_autoptr(GPtrArray) staged = layout ? columns_of_table(load, load->staging, error) : NULL;
     bool is_inner = json_get(load->into, "row") != NULL;
-    g_autoptr(Layout) layout = is_json(rows) ? layout_settle(load, NULL, error) : NULL;
-    rows->staged = layout || !is_json(rows) ? columns_of_table(load, load->staging, error) : NULL;
-    if (!rows->staged)
+    Records records = {staged, json_get(load->order, "columns"), rows_next_fields(rows), .is_sources = !is_inner,
+                       .keeps_types = transform_is_wanted(load)};
+    return staged ? fields_of_records(load, &records, error) : NULL;
+}
+
+bool route_rows(Rows *rows, const Policy *policy, GError **error)
+{
+    const Load *load = rows->load;
+    if (!rows_set_columns(rows, list_source_columns(rows, error)) || !tag_versions(rows, error) ||
+        !select_rows(rows, error) || !heed_bare_tombstones(rows, error) ||
+        (json_get(load->into, "row") && !infer_inner_columns(rows, error)))
         return false;
-    rows->columns = is_json(rows) ? columns_infer(load, rows->staged, json_get(load->order, "columns"),
-                                                  is_inner ? NULL : target->fields, error)
-                                  : columns_of_table(load, load->staging, error);
-    if (!rows->columns || !tag_versions(rows, error) || !select_rows(rows, error) ||
-        !heed_bare_tombstones(rows, error) || (is_inner && !infer_inner_columns(rows, target, error)))
-        return false;
-    if (rows->count && !rows->columns->len)
+    if (rows->count && !rows->columns->len && !rows->steps)
         return fail(error, ERROR_DATA, "the records have no fields");
     drop_tombstone_field(rows);
-    if (policy->patches && is_json(rows))
-        fold_patches(rows);
-    return add_scope_and_key(rows, policy, error);
+    if ((policy->patches && load_is_json(load) && !fold_patches(rows, error)) || !transform_rows(rows, error))
+        return false;
+    return !rows->columns || add_scope_and_key(rows, policy, error);
 }

@@ -1,17 +1,24 @@
 #include "worker/load/rows.h"
 
 #include "common/sql.h"
-#include "worker/load/cast.h"
 #include "worker/load/rows.sql.h"
 #include "worker/load/staging.h"
 
 /* The members of each of an order's `results`. */
 enum { RESULT_BATCH = 0, RESULT_SERIES = 3, RESULT_LISTING = 4, RESULT_RANK = -1 };
 
-Rows *rows_new(const Load *load)
+Rows *rows_new(const Load *load, int64_t count, const json_t *fields)
 {
     Rows *rows = g_new(Rows, 1);
-    *rows = (Rows){load, g_strdup(load->staging), NULL, json_object(), json_object(), json_array(), json_array()};
+    *rows = (Rows){load,
+                   load->staging,
+                   .tags = json_object(),
+                   .versions = json_object(),
+                   .key = json_array(),
+                   .watermark = json_array(),
+                   .fields = json_deep_copy(fields) ?: json_array(),
+                   .count = count};
+    rows_rebase(rows, load->staging);
     const char *const tags[] = {"_tidemark_batch", "_tidemark_attempt", "_tidemark_row"};
     for (size_t i = 0; i < G_N_ELEMENTS(tags); i++)
         json_object_set_new(rows->tags, tags[i], json_string(tags[i]));
@@ -20,25 +27,74 @@ Rows *rows_new(const Load *load)
 
 void rows_free(Rows *rows)
 {
+    g_free(rows->steps);
     g_free(rows->relation);
     g_clear_pointer(&rows->columns, g_ptr_array_unref);
-    g_clear_pointer(&rows->staged, g_ptr_array_unref);
     json_decref(rows->tags);
     json_decref(rows->versions);
     json_decref(rows->key);
     json_decref(rows->watermark);
+    json_decref(rows->fields);
     g_free(rows);
 }
 
-void rows_select(Rows *rows, const char *list, const char *where)
+bool rows_set_columns(Rows *rows, GPtrArray *columns)
 {
-    g_autoptr(GString) all = g_string_new(list);
-    json_each_member (name, sql, rows->tags) {
-        sql_append(all, ", ", "%s AS %s", json_string_value(sql), name);
+    g_clear_pointer(&rows->columns, g_ptr_array_unref);
+    rows->columns = columns;
+    return columns != NULL;
+}
+
+json_t *rows_next_fields(Rows *rows)
+{
+    if (rows->inferences == json_array_size(rows->fields))
+        json_array_append_new(rows->fields, json_object());
+    return json_array_get(rows->fields, rows->inferences++);
+}
+
+char *rows_within(const Rows *rows, const char *range)
+{
+    return sql_fill(SQL_WITHIN, "base", rows->base, "range", range, "steps", rows->steps ?: "_tidemark_base");
+}
+
+/* OFFSET keeps a later step's expressions from being tried on rows that this one leaves out. */
+static void add_step(Rows *rows, const char *list, const char *condition)
+{
+    g_autofree char *before = rows->steps;
+    rows->steps =
+        g_strdup_printf("(SELECT %s FROM %s source WHERE %s OFFSET 0)", list, before ?: "_tidemark_base", condition);
+    g_free(rows->relation);
+    rows->relation = rows_within(rows, "true");
+}
+
+char *rows_list_tags(const Rows *rows)
+{
+    GString *list = g_string_new(NULL);
+    json_each_member (name, sql, rows->tags)
+        sql_append(list, ", ", "%s AS %s", json_string_value(sql), name);
+    return g_string_free(list, false);
+}
+
+void rows_select(Rows *rows, const char *list)
+{
+    g_autofree char *tags = rows_list_tags(rows);
+    g_autofree char *all = g_strconcat(list, *list ? ", " : "", tags, NULL);
+    json_each_member (name, sql, rows->tags)
         json_string_set(sql, name);
-    }
-    g_autofree char *before = rows->relation;
-    rows->relation = g_strdup_printf("(SELECT %s FROM %s s WHERE %s)", all->str, before, where);
+    add_step(rows, all, "true");
+}
+
+void rows_filter(Rows *rows, const char *condition)
+{
+    add_step(rows, "*", condition);
+}
+
+void rows_rebase(Rows *rows, const char *table)
+{
+    rows->base = table;
+    g_clear_pointer(&rows->steps, g_free);
+    g_free(rows->relation);
+    rows->relation = g_strdup(table);
 }
 
 /* SQL for one member of the result of a row's batch. */
@@ -67,43 +123,14 @@ char *rows_newest_first(const Rows *rows)
     g_autofree char *place = of_batch(rows, reversed ? RESULT_SERIES : RESULT_RANK);
     g_string_append_printf(order, "%s DESC, %s", place,
                            reversed ? "_tidemark_batch, _tidemark_row" : "_tidemark_row DESC");
+    if (json_get(rows->tags, ROWS_OUTPUT))
+        g_string_append(order, ", " ROWS_OUTPUT " DESC");
     return g_string_free(order, false);
 }
 
-static bool is_staging(const Rows *rows)
+char *rows_series(const Rows *rows)
 {
-    return strcmp(rows->relation, rows->load->staging) == 0;
-}
-
-bool rows_cast(Rows *rows, const GPtrArray *columns, bool to_keep, GError **error)
-{
-    g_autoptr(GString) list = g_string_new(NULL);
-    bool differs = !is_staging(rows) || rows->staged->len != rows->columns->len;
-    for (unsigned i = 0; i < rows->columns->len; i++) {
-        const Column *from = rows->columns->pdata[i], *to = columns_find(columns, from->name);
-        if (!cast_check(rows->load, rows->relation, from, to, error))
-            return false;
-        g_autofree char *value = cast_expression(from, to);
-        g_autofree char *name = sql_name(to->name);
-        sql_append(list, ", ", "%s AS %s", value, name);
-        differs =
-            differs || strcmp(value, name) != 0 || strcmp(to->name, ((Column *)rows->staged->pdata[i])->name) != 0;
-    }
-    if (!differs)
-        return true;
-    rows_select(rows, list->str, "true");
-    g_autofree char *query = rows->relation;
-    rows->relation = g_strdup_printf("tidemark_load.%s_typed", rows->load->name);
-    int64_t before = rows->count;
-    bool copied = load_run(rows->load, &rows->count, error, "CREATE {{persistence}} TABLE {{copy}} AS {{query}}",
-                           "persistence", to_keep ? "" : "UNLOGGED", "copy", rows->relation, "query", query);
-    rows->superseded += before - rows->count; /* as patches that were folded into one */
-    return copied;
-}
-
-bool rows_drop(const Rows *rows, GError **error)
-{
-    return is_staging(rows) || load_run(rows->load, NULL, error, "DROP TABLE {{rows}}", "rows", rows->relation);
+    return json_flag(rows->load->plan, "overlaps") ? of_batch(rows, RESULT_SERIES) : g_strdup("0::integer");
 }
 
 bool rows_drop_tombstones(const Rows *rows, GError **error)
@@ -114,7 +141,7 @@ bool rows_drop_tombstones(const Rows *rows, GError **error)
 
 bool rows_drop_tags(const Rows *rows, GError **error)
 {
-    g_autoptr(GString) drops = g_string_new("DROP IF EXISTS " STAGING_RECORD);
+    g_autoptr(GString) drops = g_string_new("DROP IF EXISTS " STAGING_RECORD ", DROP IF EXISTS " ROWS_REASON);
     json_each_member (name, sql, rows->tags)
         if (json_text_is(rows->tags, name, name))
             sql_append(drops, ", ", "DROP %s", name);
@@ -129,49 +156,31 @@ char *rows_fingerprint(const char *alias, const json_t *columns)
     return g_strdup_printf("sha256(textsend(ROW(%s)::text))", values);
 }
 
-static bool check_key_is_whole(const Rows *rows, const char *key, GError **error)
+static bool count_superseded(Rows *rows, int64_t deleted)
 {
-    g_autofree char *sql = sql_fill(SQL_FIND_NULL_KEY, "rows", rows->relation, "key", key);
-    g_autoptr(PGresult) found = db_query(rows->load->db, sql, NULL, error);
-    if (PQntuples(found))
-        return fail(error, ERROR_DATA, "%s has no value for its key (%s). Choose a key that every row has",
-                    PQgetvalue(found, 0, 0), key);
-    return found != NULL;
-}
-
-static bool delete_older_versions(const Rows *rows, int64_t *deleted, GError **error)
-{
-    g_autofree char *newest_first = rows_newest_first(rows);
-    g_autofree char *names = sql_names(rows->key);
-    g_autofree char *key = sql_each(rows->key, "s.{{name}}", ", ");
-    return check_key_is_whole(rows, names, error) &&
-           load_run(rows->load, deleted, error, SQL_DELETE_OLDER_VERSIONS, "rows", rows->relation, "key", key,
-                    "newest_first", newest_first);
-}
-
-static bool delete_overlap(const Rows *rows, int64_t *deleted, GError **error)
-{
-    json_auto_t *names = json_array();
-    for (unsigned i = 0; i < rows->columns->len; i++)
-        json_array_append_new(names, json_string(((Column *)rows->columns->pdata[i])->name));
-    g_autofree char *print = rows_fingerprint("s", names);
-    g_autofree char *series = of_batch(rows, RESULT_SERIES);
-    g_autofree char *listing = of_batch(rows, RESULT_LISTING);
-    return load_run(rows->load, deleted, error, SQL_DELETE_OVERLAP, "rows", rows->relation, "print", print, "series",
-                    series, "listing", listing);
-}
-
-bool rows_deduplicate(Rows *rows, GError **error)
-{
-    const Load *load = rows->load;
-    /* A cast can make equal what was not, as text "1.0" and "1" are as integers. */
-    bool vouched_for = json_flag(load->plan, "key_is_unique") &&
-                       json_equal(load_key(load), json_get(load->plan, "key")) && is_staging(rows);
-    bool overlaps = json_flag(load->plan, "overlaps") && json_array_size(json_get(load->order, "results")) > 1;
-    int64_t deleted = 0;
-    bool done = json_array_size(rows->key) ? vouched_for || delete_older_versions(rows, &deleted, error)
-                                           : !overlaps || delete_overlap(rows, &deleted, error);
     rows->count -= deleted;
     rows->superseded += deleted;
-    return done;
+    return true;
+}
+
+bool rows_drop_older(Rows *rows, GError **error)
+{
+    g_autofree char *newest_first = rows_newest_first(rows);
+    g_autofree char *key = sql_each(rows->key, "s.{{name}}", ", ");
+    int64_t deleted;
+    return load_run(rows->load, &deleted, error, SQL_DELETE_OLDER_VERSIONS, "rows", rows->relation, "key", key,
+                    "newest_first", newest_first) &&
+           count_superseded(rows, deleted);
+}
+
+bool rows_drop_overlap(Rows *rows, const char *print, GError **error)
+{
+    if (!json_flag(rows->load->plan, "overlaps") || json_array_size(json_get(rows->load->order, "results")) < 2)
+        return true;
+    g_autofree char *series = rows_series(rows);
+    g_autofree char *listing = of_batch(rows, RESULT_LISTING);
+    int64_t deleted;
+    return load_run(rows->load, &deleted, error, SQL_DELETE_OVERLAP, "rows", rows->relation, "print", print, "series",
+                    series, "listing", listing) &&
+           count_superseded(rows, deleted);
 }

@@ -1,7 +1,3 @@
--- name: find_null_key
-SELECT format('row %s of batch %s', _tidemark_row, _tidemark_batch) FROM {{rows}}
-WHERE num_nulls({{key}}) > 0 LIMIT 1
-
 -- name: watermark_of_text
 -- Inferred times are text, and may differ in zone or be finer than a timestamptz.
 CASE WHEN {{text}} ~ '^\d{4}-\d\d-\d\d'
@@ -29,3 +25,6 @@ DELETE FROM {{rows}} WHERE ctid = ANY (ARRAY(
                     FROM {{rows}} s) prints) copies
     ) sightings
     WHERE sighting > 1))
+
+-- name: within
+(WITH _tidemark_base AS NOT MATERIALIZED (SELECT * FROM {{base}} WHERE {{range}}) SELECT * FROM {{steps}} s)

@@ -1,26 +1,30 @@
 #include "worker/load/staging.h"
 
+#include "common/into.h"
 #include "common/sql.h"
 #include "worker/load/staging.sql.h"
 #include "worker/signature.h"
 
 /* A table that is its own source would be replaced by a part of itself, or grow without end. */
-static bool check_not_source(const Load *load, const Plan *plan, GError **error)
+static bool check_not_source(Load *load, const Plan *plan, GError **error)
 {
-    g_autofree char *identity = NULL;
-    if (plan->origin && !fence_identify_table(load->db, load->table, &identity, error))
-        return false;
-    if (identity && strcmp(identity, plan->origin) == 0)
-        return fail_setting(error, "into", "must name a table other than the source: both are %s", load->label);
+    load_each_route (load) {
+        g_autofree char *identity = NULL;
+        if (plan->origin && !fence_identify_table(load->db, load->table, &identity, error))
+            return false;
+        if (identity && strcmp(identity, plan->origin) == 0)
+            return fail_setting(error, json_text(load->into, "setting"),
+                                "must name a table other than the source: both are %s", load->label);
+    }
     return true;
 }
 
 static bool check_names(const Plan *plan, GError **error)
 {
     json_each (column, plan->columns)
-        if (g_str_has_prefix(json_text(column, "name"), STAGING_PREFIX))
+        if (g_str_has_prefix(json_text(column, "name"), SQL_OWN_PREFIX))
             return fail_setting(error, "exclude", "must list %s, since names that begin with %s are reserved",
-                                json_text(column, "name"), STAGING_PREFIX);
+                                json_text(column, "name"), SQL_OWN_PREFIX);
     return true;
 }
 
@@ -36,7 +40,9 @@ static char *define_columns(const Load *load, const Plan *plan, GError **error)
         json_each (candidate, json_get(column, "types")) {
             const char *type = json_string_value(candidate);
             bool is_built_in = strcspn(type, ".") >= strcspn(type, "(");
-            if (!chosen && (is_built_in || json_equal(json_get(ours, type), json_get(plan->signatures, type))))
+            bool is_last = candidate_index + 1 == json_array_size(json_get(column, "types"));
+            if (!chosen &&
+                (is_built_in || is_last || json_equal(json_get(ours, type), json_get(plan->signatures, type))))
                 chosen = type;
         }
         g_autofree char *name = sql_name(json_text(column, "name"));
@@ -51,8 +57,12 @@ static bool needs_whole_records(const Load *load, const Plan *plan)
     json_each (declared, plan->declared)
         if (json_get(declared, "default"))
             return true;
-    return json_text_is(load->into, "mode", "patch") || json_get(load->into, "row") || json_get(load->into, "match") ||
-           json_get(load->into, "deleted");
+    json_each_member (field, declared, json_get(load->settings, "columns"))
+        if (json_get(declared, "default"))
+            return true;
+    return load_is_replay(load) || json_text_is(load->order, "kind", "preview") ||
+           into_any(load->settings, "mode", "patch") || into_any(load->settings, "row", NULL) ||
+           into_any(load->settings, "match", NULL) || into_any(load->settings, "deleted", NULL);
 }
 
 bool staging_create(Load *load, const Plan *plan, GError **error)
@@ -129,4 +139,11 @@ bool staging_verify(const Load *load, int64_t *rows, int64_t *voided, GError **e
     *voided = json_int(tally, "voided");
     g_autofree char *delete = sql_fill(SQL_DELETE_LOSERS, "staging", load->staging);
     return !json_get(tally, "losers") || db_exec(load->db, delete, DB_ARGS(json_get(tally, "losers")), error);
+}
+
+bool staging_take_faults(const Load *load, const char **faults, int64_t *count, GError **error)
+{
+    *count = 0;
+    *faults = json_flag(json_get(load->order, "flags"), "faults") ? load_name_scratch(load) : NULL;
+    return !*faults || load_run(load, count, error, SQL_TAKE_FAULTS, "faults", *faults);
 }

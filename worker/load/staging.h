@@ -8,8 +8,6 @@
 #include "worker/connector.h"
 #include "worker/load/load.h"
 
-/* Unquoted, and reserved: no source field may begin with the prefix. */
-#define STAGING_PREFIX "_tidemark_"
 #define STAGING_TAGS "_tidemark_batch, _tidemark_attempt, _tidemark_row"
 #define STAGING_RECORD "_tidemark_record"
 
@@ -28,3 +26,7 @@ bool staging_verify(const Load *load, int64_t *rows, int64_t *voided, GError **e
 
 /* Fails as a stale plan if the table is gone. */
 bool staging_require(const Load *load, GError **error);
+
+/* Moves the rows that could not be parsed, which are staged as [reason, text], to a scratch table. Sets `*faults` to
+ * that, or to NULL if there are none. */
+bool staging_take_faults(const Load *load, const char **faults, int64_t *count, GError **error);

@@ -33,3 +33,8 @@ FROM staged FULL JOIN won USING (batch, attempt)
 -- name: delete_losers
 DELETE FROM {{staging}}
 WHERE (_tidemark_batch, _tidemark_attempt) IN (SELECT (l->>0)::integer, (l->>1)::integer FROM json_array_elements($1) l)
+
+-- name: take_faults
+CREATE UNLOGGED TABLE {{faults}} AS
+WITH taken AS (DELETE FROM {{staging}} WHERE jsonb_typeof(_tidemark_record) = 'array' RETURNING *)
+SELECT _tidemark_batch, _tidemark_row, _tidemark_record->>0 AS reason, _tidemark_record->1 AS record FROM taken

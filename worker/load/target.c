@@ -2,6 +2,7 @@
 
 #include "common/sql.h"
 #include "worker/load/cast.h"
+#include "worker/load/fields.h"
 #include "worker/load/target.sql.h"
 
 static const char *into(const Target *target, const char *setting)
@@ -16,12 +17,27 @@ static bool describe_columns(Target *target, GError **error)
     return target->columns != NULL;
 }
 
+static int compare_texts(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+bool targets_lock(Load *load, GError **error)
+{
+    g_autoptr(GPtrArray) tables = g_ptr_array_new_with_free_func(g_free);
+    load_each_route (load)
+        g_ptr_array_add(tables, g_strdup(load->table));
+    g_ptr_array_sort(tables, compare_texts);
+    for (unsigned i = 0; i < tables->len; i++)
+        if (!db_exec(load->db, SQL_LOCK_TARGET, DB_ARGS((char *)tables->pdata[i]), error))
+            return false;
+    return true;
+}
+
 Target *target_open(const Load *load, GError **error)
 {
     g_autoptr(Target) target = g_new(Target, 1);
     *target = (Target){.load = load, .made = json_object(), .added = json_array()};
-    if (!db_exec(load->db, SQL_LOCK_TARGET, DB_ARGS(load->table), error))
-        return NULL;
     json_auto_t *found =
         db_get_json(load->db, SQL_DESCRIBE_TARGET,
                     DB_ARGS(load->installation, load->collection, into(target, "schema"), into(target, "table"),
@@ -34,6 +50,7 @@ Target *target_open(const Load *load, GError **error)
         return NULL;
     }
     target->created = json_flag(found, "created");
+    target->is_shared = json_flag(found, "is_shared");
     target->has_mark = json_flag(found, "has_mark");
     target->other_writer = g_strdup(json_text(found, "other_writer"));
     target->fields = json_incref(json_get(found, "fields"));
@@ -116,13 +133,16 @@ static bool choose_type(const Target *target, const Column *column, const Column
                         GError **error)
 {
     *type = column->type;
-    if (!column->is_ours || strcmp(column->type, incoming->type) == 0 || (incoming->is_inferred && !incoming->kinds))
+    if (!column->is_ours || strcmp(column->type, incoming->type) == 0 || (incoming->is_inferred && !incoming->kinds) ||
+        json_flag(target->load->settings, "freeze_schema"))
+        return true;
+    if (target->is_shared && !incoming->is_inferred) /* or each writer would change it back */
         return true;
     g_autofree char *name = sql_name(column->name);
     int64_t has_values = 0;
     if (incoming->is_inferred && !load_run(target->load, &has_values, error, SQL_HAS_VALUES, "column", name))
         return false;
-    *type = has_values ? column_type_join(column->type, incoming->type) : incoming->type;
+    *type = has_values ? field_type_join(column->type, incoming->type) : incoming->type;
     return true;
 }
 
@@ -133,10 +153,12 @@ static bool alter_type(Target *target, const Column *column, const Column *incom
     if (incoming->is_inferred)
         wider = (Column){.name = column->name, .type = (char *)type, .base_type = (char *)type};
     g_autofree char *name = sql_name(column->name);
-    g_autofree char *value = incoming->is_inferred && strcmp(type, "jsonb") == 0 ? g_strdup_printf("to_jsonb(%s)", name)
-                                                                                 : cast_expression(column, &wider);
-    if ((!incoming->is_inferred && !cast_check(load, load->table, column, &wider, error)) ||
-        !load_run(load, NULL, error, "ALTER TABLE {{table}} ALTER {{name}} TYPE {{type}} USING {{value}}", "name", name,
+    bool wraps =
+        (incoming->is_inferred || (load_is_json(load) && !incoming->is_declared)) && strcmp(type, "jsonb") == 0;
+    g_autofree char *value = wraps                   ? g_strdup_printf("to_jsonb(%s)", name)
+                             : incoming->is_inferred ? cast_expression(column, &wider)
+                                                     : cast_checked(column, &wider);
+    if (!load_run(load, NULL, error, "ALTER TABLE {{table}} ALTER {{name}} TYPE {{type}} USING {{value}}", "name", name,
                   "type", type, "value", value))
         return false;
     json_object_set_new(target->made, column->name, json_string(type));
@@ -146,7 +168,7 @@ static bool alter_type(Target *target, const Column *column, const Column *incom
 }
 
 /* A column that cannot be widened, as under a view, is no failure so long as the new values fit it. */
-static bool fit_column(Target *target, const Rows *rows, const Column *column, const Column *incoming, GError **error)
+static bool fit_column(Target *target, json_t *obstacles, const Column *column, const Column *incoming, GError **error)
 {
     const Load *load = target->load;
     const char *type;
@@ -166,24 +188,32 @@ static bool fit_column(Target *target, const Rows *rows, const Column *column, c
         return false;
     /* A cast would make the string "0042" and the number 42 one value. */
     bool retypes = incoming->is_inferred && strcmp(type, "numeric") != 0;
-    return (retypes ? fail(error, ERROR_DATA, "column \"%s\" is %s, and the source now has other values", column->name,
-                           column->type)
-                    : cast_check(load, rows->relation, incoming, column, error)) ||
-           fail_while(error, "the column could not become %s (%s)", type, obstacle->message);
+    json_t *why = json_sprintf("the column could not become %s (%s)", type, obstacle->message);
+    json_object_set_new(obstacles, column->name, why);
+    return !retypes || fail(error, ERROR_DATA, "%s: column \"%s\" is %s, and the source now has other values",
+                            json_string_value(why), column->name, column->type);
 }
 
 bool target_fit(Target *target, const Rows *rows, GError **error)
 {
-    const GPtrArray *incoming = rows->columns;
-    for (unsigned i = 0; i < incoming->len; i++) {
-        const Column *wanted = incoming->pdata[i];
+    json_auto_t *obstacles = json_object();
+    columns_each (wanted, rows->columns) {
         const Column *column = columns_find(target->columns, wanted->name);
+        if (!column && json_flag(target->load->settings, "freeze_schema"))
+            return fail(error, ERROR_PERMANENT,
+                        "the rows have the new column \"%s\", and freeze_schema is set. Add it to "
+                        "the table, or leave it out",
+                        wanted->name);
         if (!column || (target->loaded && !json_has_text(target->loaded, wanted->name)))
             json_array_append_new(target->added, json_string(wanted->name));
-        if (!(column ? fit_column(target, rows, column, wanted, error) : add_column(target, wanted, error)))
+        if (!(column ? fit_column(target, obstacles, column, wanted, error) : add_column(target, wanted, error)))
             return false;
     }
-    return !json_object_size(target->made) || describe_columns(target, error);
+    if (json_object_size(target->made) && !describe_columns(target, error))
+        return false;
+    columns_each (column, target->columns)
+        column->obstacle = g_strdup(json_text(obstacles, column->name));
+    return true;
 }
 
 bool target_ensure_mark(const Target *target, GError **error)
@@ -205,18 +235,11 @@ char *target_own_rows(const json_t *scope, bool marks)
 
 bool target_record(const Target *target, const Rows *rows, GError **error)
 {
-    const GPtrArray *incoming = rows->columns;
     const Load *load = target->load;
-    json_auto_t *fields = json_array();
-    json_auto_t *loaded = json_array();
-    for (unsigned i = 0; i < incoming->len; i++) {
-        const Column *column = incoming->pdata[i];
-        json_array_append_new(fields, json_string(column->field)); /* NULL adds none */
-        json_array_append_new(loaded, json_string(column->name));
-    }
+    json_auto_t *loaded = rows->columns ? columns_list_names(rows->columns) : json_incref(target->loaded) ?: json_array();
     g_autofree char *sql = sql_fill(SQL_RECORD_WRITER, "table", load->table);
     return db_exec(load->db, sql,
-                   DB_ARGS(load->installation, load->collection, load->table, target->created, target->made, fields,
-                           loaded, json_get(load->into, "scope")),
+                   DB_ARGS(load->installation, load->collection, load->table, target->created, target->made,
+                           rows->fields, loaded, json_get(load->into, "scope")),
                    error);
 }

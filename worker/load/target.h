@@ -13,15 +13,18 @@ typedef struct {
     const Load *load;
     GPtrArray *columns; /* NULL while the table does not exist */
     bool created;       /* by this collection, or its partner */
-    bool has_mark;
+    bool has_mark, is_shared;
     char *other_writer; /* the name of another collection that has written within this one's scope, or NULL */
-    json_t *fields;     /* the inferred fields that this collection has seen */
+    json_t *fields;     /* as Rows.fields */
     json_t *loaded;     /* the columns that its last run brought; NULL before its first */
     json_t *made;       /* {name: type} of the columns made or widened just now */
     json_t *added;      /* the names of the run's columns that its earlier rows may have no value in */
 } Target;
 
-/* Waits for any other publish to the same table. */
+/* Waits for any other publish to the run's tables, and in one order, so that no two can deadlock. */
+bool targets_lock(Load *load, GError **error);
+
+/* The table of the route in hand. */
 Target *target_open(const Load *load, GError **error);
 void target_free(Target *target);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Target, target_free)

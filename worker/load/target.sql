@@ -7,6 +7,7 @@ SELECT json_build_object(
     'created', (SELECT bool_or(created) FROM tidemark_load.writer
                 WHERE target = c.oid AND installation = $1 AND collection IN ($2, $5)),
     'has_mark', EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attname = '_tidemark_deleted_at'),
+    'is_shared', EXISTS (SELECT FROM tidemark_load.writer WHERE target = c.oid AND (installation, collection) <> ($1, $2)),
     'fields', own.fields,
     'loaded', own.loaded,
     -- Two scopes are apart if they give one column different values.

@@ -84,7 +84,7 @@ static void append_binary_row(const Writer *writer, const Row *row)
 static void append_text_row(Writer *writer, const Row *row)
 {
     if (writer->layout)
-        writer->is_untyped |= !layout_append_row(writer->layout, row, writer->buffer);
+        writer->is_untyped |= !layout_append_row(writer->layout, row, writer->buffer) && !row->fault;
     else
         append(writer->buffer, row->data, row->size);
     char digits[sizeof "9223372036854775807\n"], *end = digits + sizeof digits, *first = end;
@@ -137,8 +137,12 @@ static bool take_as_sample(Writer *writer, const Row *row)
     if (writer->format != ROWS_JSON || (writer->sample->len && writer->sample_bytes > SAMPLE_BYTES) ||
         writer->sample->len == SAMPLE_ROWS)
         return false;
-    Row copy = {g_memdup2(row->data, row->size), row->size, NULL, g_array_copy((GArray *)row->cells),
-                g_string_new_len(row->texts->str, (gssize)row->texts->len)};
+    Row copy = {g_memdup2(row->data, row->size),
+                row->size,
+                NULL,
+                g_array_copy((GArray *)row->cells),
+                g_string_new_len(row->texts->str, (gssize)row->texts->len),
+                row->fault ? "" : NULL};
     for (unsigned i = 0; i < copy.cells->len; i++) { /* the sample may outlast whoever owns them */
         Cell *cell = &g_array_index(copy.cells, Cell, i);
         cell->name = g_string_chunk_insert_const(writer->names, cell->name);

@@ -13,6 +13,7 @@
 
 #include "common/accumulator.h"
 #include "common/clock.h"
+#include "common/into.h"
 #include "common/sql.h"
 #include "common/watermark.h"
 #include "worker/postgres/changes.sql.h"
@@ -227,9 +228,8 @@ static bool filter_by_xmin(const Changes *changes, GString *filter, GError **err
         return true;
     }
     add_rows_written_since(changes, filter, previous);
-    bool appends = json_text_is(json_get(relation->source->settings, "into"), "mode", "append") ||
-                   !json_array_size(relation_key(relation, changes->plan));
-    return !appends || changes->plan->key_is_unique || widen_to_range(changes, filter, error);
+    return into_is_keyed(relation->source->settings, json_array_size(changes->plan->key)) ||
+           changes->plan->key_is_unique || widen_to_range(changes, filter, error);
 }
 
 static json_t *list_open_transactions(Db *db, GError **error)

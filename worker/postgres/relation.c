@@ -1,5 +1,6 @@
 #include "worker/postgres/relation.h"
 
+#include "common/into.h"
 #include "common/sql.h"
 #include "worker/postgres/relation.sql.h"
 #include "worker/signature.h"
@@ -48,8 +49,7 @@ char *relation_lock(Db *db, const char *from, const json_t *columns, GError **er
 
 const json_t *relation_key(const Relation *relation, const Plan *plan)
 {
-    const json_t *settings = relation->source->settings;
-    return json_get(json_get(settings, "into"), "key") ?: json_get(settings, "key") ?: plan->key;
+    return into_source_key(relation->source->settings) ?: plan->key;
 }
 
 static bool find_table(const Relation *relation, json_t *context, GError **error)
@@ -91,10 +91,7 @@ static json_t *list_columns(const Relation *relation, json_t *names, GError **er
     g_autoptr(GError) problem = NULL;
     g_autoptr(PGresult) described = db_describe(relation->db, sql, &problem);
     if (!described) {
-        if (error_is(problem, ERROR_PERMANENT) || error_is(problem, ERROR_DATA))
-            error_set_setting(error, setting, "cannot be read: %s", problem->message);
-        else
-            g_propagate_error(error, g_steal_pointer(&problem));
+        error_blame_setting(error, problem, setting, "cannot be read");
         return NULL;
     }
 
@@ -119,7 +116,7 @@ static json_t *list_columns(const Relation *relation, json_t *names, GError **er
     }
     bool sound = check_names(json_get(settings, "exclude"), "exclude", all, NULL, error) &&
                  check_names(json_get(settings, "key"), "key", names, NULL, error) &&
-                 check_names(json_get(json_get(settings, "into"), "key"), "into.key", names, NULL, error) &&
+                 check_names(into_source_key(settings), "into.key", names, NULL, error) &&
                  check_names(json_get(settings, "watermark"), "watermark", names, "xmin", error);
     return sound ? g_steal_pointer(&columns) : NULL;
 }

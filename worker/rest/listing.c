@@ -1,6 +1,7 @@
 #include "worker/rest/listing.h"
 
 #include "common/accumulator.h"
+#include "common/into.h"
 #include "common/watermark.h"
 #include "worker/rest/pager.h"
 #include "worker/rest/request.h"
@@ -36,10 +37,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Listing, listing_clear)
 
 static bool listing_open(Listing *listing, const Source *source, Batch *batch, GError **error)
 {
-    const json_t *collection = source->settings, *into = json_get(collection, "into");
+    const json_t *collection = source->settings;
     *listing = (Listing){source, collection, batch, api_new(source, REST_SILENCE_S),
-                         .is_keyed = (json_get(collection, "key") || json_get(into, "key")) &&
-                                     !json_text_is(into, "mode", "append")};
+                         .is_keyed = into_is_keyed(collection, false)};
     listing->pages = pages_new(source, listing->api, batch);
     json_auto_t *first = pages_first(listing->pages, error);
     const json_t *paging = json_get(batch->spec, "paging");

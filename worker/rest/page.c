@@ -102,7 +102,8 @@ static bool inspect_record(void *context, const char *text, size_t size, bool *k
     Pages *pages = context;
     Page *page = pages->page;
     *keeps = !page->is_probe && page->count >= page->staged;
-    if (!additions_apply(pages->additions, pages->records, text, size, *keeps ? pages->batch->added : NULL, error))
+    if (!json_records_is_faulty(pages->records) &&
+        !additions_apply(pages->additions, pages->records, text, size, *keeps ? pages->batch->added : NULL, error))
         return false;
     uint64_t digest = json_records_digest(pages->records, text, size);
     if (page->digests->len == 2 * KEPT_DIGESTS)

@@ -1,7 +1,7 @@
 #include "worker/rest/plan.h"
 
 #include "common/accumulator.h"
-#include "common/config_link.h"
+#include "common/into.h"
 #include "common/watermark.h"
 #include "worker/http/api.h"
 #include "worker/rest/additions.h"
@@ -248,10 +248,10 @@ static bool restarts(const Source *source, Plan *plan)
  * being absent, a last window looks where it would have gone. */
 static void add_closing_windows(const Source *source, const json_t *items, int64_t bound_ms, Plan *plan)
 {
-    const json_t *first = json_array_get(plan->batches, 0), *into = json_get(source->settings, "into");
+    const json_t *first = json_array_get(plan->batches, 0);
     bool has_times = json_is_integer(json_get(first, "to"));
     plan->misses_moves = !has_times && (json_get(source->settings, "tree") || json_get(source->settings, "watermark"));
-    if (!has_times || !json_get(into, "missing") || !config_into_deletes(into))
+    if (!has_times || !into_removes_absent(source->settings))
         return;
     json_each (item, items)
         json_array_append_new(plan->batches, window_closing(source->settings, bound_ms, item));
@@ -290,8 +290,7 @@ bool rest_plan(Source *source, Plan *plan, GError **error)
     if (source->range && json_get(collection, "resume"))
         return fail(error, ERROR_CONFIG,
                     "--from and --to need a window, and this collection resumes where the API says");
-    if (json_get(source->range, "to") &&
-        (json_get(collection, "backfill") || json_get(json_get(collection, "into"), "row")))
+    if (json_get(source->range, "to") && (json_get(collection, "backfill") || into_any(collection, "row", NULL)))
         return fail(error, ERROR_CONFIG, "--to would put old events over newer ones. Give --from alone");
     g_autofree char *address = address_of(source);
     json_object_set_new(plan->context, "address", json_string(address));

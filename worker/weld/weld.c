@@ -1,7 +1,7 @@
 #include "worker/weld/weld.h"
 
 #include "common/accumulator.h"
-#include "common/config_link.h"
+#include "common/into.h"
 #include "common/redact.h"
 #include "common/secret.h"
 #include "worker/weld/schema.h"
@@ -32,10 +32,11 @@ static json_t *discover(Source *source, GError **error)
 {
     g_autoptr(Api) api = api_new(source, 0);
     json_auto_t *tables = weld_fetch_tables(api, error);
-    json_t *collections = tables ? json_object() : NULL;
+    json_t *found = tables ? json_array() : NULL;
     json_each_member (name, table, tables)
-        json_object_set_new(collections, name, json_pack("{ss}", "table", name));
-    return collections;
+        json_array_append_new(found,
+                              json_pack("{ss ss s{ss}}", "label", name, "name", name, "settings", "table", name));
+    return found;
 }
 
 static bool batches(Source *source, Plan *plan, GError **error)
@@ -56,16 +57,16 @@ static bool batches(Source *source, Plan *plan, GError **error)
     plan->incremental = true;
     weld_describe_table(json_get(tables, name), plan);
     g_autofree char *address = g_strndup(url, strcspn(url, "?"));
-    const json_t *into = json_get(source->settings, "into"), *kept = json_get(source->checkpoint, "state");
+    const json_t *kept = json_get(source->checkpoint, "state");
     source_restart_if_changed(source, plan, address, "The connector's address has changed, so all rows were read.");
     g_autofree char *state = kept && !plan->restarts ? source_unseal(source, kept, error) : g_strdup("{}");
     if (!state)
         return false;
-    plan->restarts |= strcmp(state, "{}") == 0 || json_text_is(into, "mode", "replace");
+    plan->restarts |= strcmp(state, "{}") == 0 || into_any(source->settings, "mode", "replace");
 
     /* A complete read must land whole if it is to delete, or with no key to tell the rows that are there. */
-    bool is_keyed = json_array_size(json_get(into, "key") ?: json_get(source->settings, "key") ?: plan->key);
-    if (!plan->restarts || (is_keyed && !config_into_deletes(into) && !json_text_is(into, "mode", "append")))
+    if (!plan->restarts ||
+        (into_is_keyed(source->settings, json_array_size(plan->key)) && !into_removes_absent(source->settings)))
         json_object_set_new(plan->context, "cut_at_ms",
                             json_integer(g_get_real_time() / 1000 + json_int(source->settings, "cut_after")));
     json_t *spec = plan->restarts

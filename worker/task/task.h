@@ -2,9 +2,11 @@
  *
  *   kind      result
  *   check     {detail}
- *   discover  {collections}
+ *   discover  {tables}
+ *   preview   {read, tables: [{table, columns, rows, lines, rejected, skipped}]}
+ *   letters   {letters}
  *   settle    the receipt: {load, counts, intact}
- *   plan      {load, plan, batches}
+ *   plan      {load, plan, batches}, and for a collection with `tables` its `members`
  *   read      {rows, accumulator, added, remainder}
  *   merge     {state}
  *   publish   the counts; see publish.h

@@ -1,4 +1,4 @@
-#include "worker/load/column.h"
+#include "worker/load/fields.h"
 
 #include "tests/unit/unit.h"
 #include "worker/format/json_kind.h"
@@ -10,7 +10,7 @@ static const char *const PLAIN[] = {"id", "Code", "net$", "a \"b\".c", "gr\u00f6
 
 TEST_EACH(a_name_that_postgres_takes_is_kept, PLAIN)
 {
-    assert_made(column_name_for_field(*row), *row);
+    assert_made(field_column_name(NULL, *row), *row);
 }
 
 /* Users' tables have these names, so the hashes must never change. They are from sha256sum. */
@@ -27,13 +27,14 @@ static const struct {
 
 TEST_EACH(a_name_that_postgres_would_cut_or_refuse_ends_in_a_hash, RENAMED)
 {
-    assert_made(column_name_for_field(row->field), row->name);
+    assert_made(field_column_name(NULL, row->field), row->name);
 }
 
 static GPtrArray *infer(json_t *columns, GError **error)
 {
     json_auto_t *seen = columns;
-    return columns_infer(&(Load){0}, NULL, seen, NULL, error);
+    json_auto_t *known = json_object();
+    return fields_of_records(&(Load){0}, &(Records){NULL, seen, known}, error);
 }
 
 TEST(two_fields_never_share_a_column)
@@ -53,8 +54,8 @@ static const struct {
 
 TEST_EACH(types_widen_without_loss_in_either_order, JOINS)
 {
-    ck_assert_str_eq(column_type_join(row->a, row->b), row->joined);
-    ck_assert_str_eq(column_type_join(row->b, row->a), row->joined);
+    ck_assert_str_eq(field_type_join(row->a, row->b), row->joined);
+    ck_assert_str_eq(field_type_join(row->b, row->a), row->joined);
 }
 
 TEST(a_type_is_the_same_whether_its_kinds_come_in_one_run_or_two)
@@ -62,8 +63,23 @@ TEST(a_type_is_the_same_whether_its_kinds_come_in_one_run_or_two)
     for (int a = 1; a < 2 * KIND_NESTED; a++) {
         for (int b = 1; b < 2 * KIND_NESTED; b++) {
             g_autoptr(GPtrArray) columns = infer(json_pack("[[si][si][si]]", "a", a, "b", b, "both", a | b), NULL);
-            const char *joined = column_type_join(columns_find(columns, "a")->type, columns_find(columns, "b")->type);
+            const char *joined = field_type_join(columns_find(columns, "a")->type, columns_find(columns, "b")->type);
             assert_made(g_strdup(joined), columns_find(columns, "both")->type);
         }
     }
+}
+
+static const struct {
+    const char *field, *name;
+} SNAKES[] = {{"First Name", "first_name"},
+              {"userID", "user_id"},
+              {"HTTPStatus", "http_status"},
+              {"URLs", "urls"},
+              {"Gr\u00f6\u00dfe (cm)", "gr\u00f6\u00dfe_cm"},
+              {"$$", "$$"}};
+
+TEST_EACH(a_name_can_be_spelled_in_snake_case, SNAKES)
+{
+    json_auto_t *settings = json_of("{'names': 'snake_case'}");
+    assert_made(field_column_name(settings, row->field), row->name);
 }

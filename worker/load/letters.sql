@@ -1,0 +1,75 @@
+-- name: create_rejects
+CREATE UNLOGGED TABLE {{rejects}} (_tidemark_batch integer, _tidemark_row bigint, reason text, key text[], record jsonb)
+
+-- name: reject
+INSERT INTO {{rejects}} SELECT _tidemark_batch, _tidemark_row, {{reason}}, {{key}} FROM {{rows}} s WHERE {{condition}}
+
+-- name: take_placeholders
+WITH taken AS (DELETE FROM {{rows}} WHERE _tidemark_reason IS NOT NULL RETURNING *)
+INSERT INTO {{rejects}} SELECT _tidemark_batch, _tidemark_row, _tidemark_reason, {{key}} FROM taken s
+
+-- name: take_faults
+INSERT INTO {{rejects}} SELECT _tidemark_batch, _tidemark_row, reason, NULL, record FROM {{faults}}
+
+-- name: place
+format('row %s of batch %s', _tidemark_row, _tidemark_batch)
+
+-- name: describe_first
+SELECT to_json({{place}} || ': ' || reason) FROM {{rejects}} ORDER BY _tidemark_batch, _tidemark_row LIMIT 1
+
+-- name: owned
+(installation, collection, target_table) = ({{owner}})
+
+-- name: has_letters
+SELECT EXISTS (SELECT FROM tidemark_load.dead_letter WHERE {{owned}})::integer
+
+-- name: outdate_all
+DELETE FROM tidemark_load.dead_letter WHERE {{owned}}
+
+-- name: outdate_by_key
+{{outdate}} WHERE {{owned}} AND key IN (SELECT {{key}} FROM {{rows}} s {{more}})
+
+-- name: outdate_by_print
+-- The inner test saves working out every row's print where all letters have keys.
+DELETE FROM tidemark_load.dead_letter WHERE {{owned}} AND key IS NULL AND print IN (
+    SELECT tidemark_load.print(record) FROM (SELECT {{record}} AS record FROM {{origin}} s {{more}}) brought
+    WHERE EXISTS (SELECT FROM tidemark_load.dead_letter WHERE {{owned}} AND key IS NULL))
+
+-- name: whole_rejects
+-- One for each row of the source, however many a transformer made of it.
+(SELECT DISTINCT ON (_tidemark_batch, _tidemark_row)
+        _tidemark_batch, _tidemark_row, r.reason, r.key, coalesce(r.record, whole) AS record, {{place}} AS place
+ FROM {{rejects}} r
+ LEFT JOIN (SELECT _tidemark_batch, _tidemark_row, {{record}} AS whole FROM {{origin}} s) s
+ USING (_tidemark_batch, _tidemark_row)
+ ORDER BY _tidemark_batch, _tidemark_row)
+
+-- name: write_letters
+-- Where series overlap, the true number of copies is what one of them saw.
+INSERT INTO tidemark_load.dead_letter (installation, collection, target_table, run_id, record, reason, place, key, print)
+SELECT {{owner}}, {{run}}, record, reason, place, key, print FROM (
+    SELECT DISTINCT ON (print, copy) *
+    FROM (SELECT *, row_number() OVER (PARTITION BY print, {{series}}) AS copy
+          FROM {{whole}} whole, tidemark_load.print(record) print) copies
+    ORDER BY print, copy, _tidemark_batch, _tidemark_row) once
+ORDER BY _tidemark_batch, _tidemark_row
+
+-- name: remove_replayed
+DELETE FROM tidemark_load.dead_letter WHERE {{owned}} AND id IN (SELECT _tidemark_row FROM {{staging}} {{less}})
+
+-- name: update_replayed
+UPDATE tidemark_load.dead_letter SET reason = r.reason FROM {{rejects}} r WHERE id = _tidemark_row
+
+-- name: has_table
+SELECT to_regclass('tidemark_load.dead_letter') IS NOT NULL
+
+-- name: list_letters
+SELECT coalesce(json_agg(letter), '[]') FROM (
+    SELECT id, target_table AS "table", run_id, reason, place, record::text FROM tidemark_load.dead_letter
+    WHERE installation = $1 AND collection = $2 ORDER BY id DESC LIMIT $3) letter
+
+-- name: describe_rejects
+SELECT json_agg(json_build_object('reason', reason, 'place', place, 'record', record::text)) FROM {{whole}} whole
+
+-- name: take_refusals
+INSERT INTO {{rejects}} SELECT _tidemark_batch, _tidemark_row, reason FROM {{refusals}} s

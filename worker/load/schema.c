@@ -1,0 +1,11 @@
+#include "worker/load/schema.h"
+
+#include "worker/load/schema.sql.h"
+
+bool schema_ensure(Db *db, GError **error)
+{
+    bool exists;
+    return (db_get_flag(db, SQL_HAS_SCHEMA, NULL, &exists, error) &&
+            (exists || db_exec(db, SQL_CREATE_SCHEMA, NULL, error))) ||
+           fail_while(error, "creating schema tidemark_load in the target");
+}

@@ -1,0 +1,94 @@
+-- name: has_schema
+SELECT to_regclass('tidemark_load.receipt') IS NOT NULL
+
+-- name: create_schema
+DO $$ BEGIN
+    PERFORM pg_advisory_xact_lock(hashtextextended('tidemark_load', 0));
+    -- IF NOT EXISTS would need the right to create schemas even where this one is there.
+    IF NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = 'tidemark_load') THEN
+        CREATE SCHEMA tidemark_load;
+    END IF;
+    CREATE TABLE IF NOT EXISTS tidemark_load.receipt (
+        installation uuid,
+        collection   text,
+        token        bigint NOT NULL,
+        load         text,
+        run_id       bigint,
+        counts       jsonb,
+        source       jsonb, -- what a replay must know of the rows: {format, columns, key, declared, derived}
+        published_at timestamptz,
+        PRIMARY KEY (installation, collection)
+    );
+    -- Who has written to which table. A table that is dropped and made again is another table.
+    CREATE TABLE IF NOT EXISTS tidemark_load.writer (
+        installation uuid,
+        collection   text,
+        target       regclass,
+        created      boolean NOT NULL,
+        left_rows    boolean NOT NULL,
+        -- another writer has since found the table empty
+        lost_rows    boolean NOT NULL DEFAULT false,
+        -- {name: type} of the columns that it made, which it may widen while they keep that type
+        columns      jsonb NOT NULL,
+        -- {name: kinds} of the fields that it has ever seen, for each place where they are inferred
+        fields       jsonb NOT NULL,
+        -- the columns that its last run brought
+        loaded       jsonb NOT NULL,
+        scope        jsonb NOT NULL,
+        PRIMARY KEY (installation, collection, target)
+    );
+    -- The keys that the last complete read did not see, where it takes two to delete a row.
+    CREATE TABLE IF NOT EXISTS tidemark_load.absent (
+        installation uuid,
+        collection   text,
+        target_table text,
+        key          bytea,
+        PRIMARY KEY (installation, collection, target_table, key)
+    );
+    -- The source's rows that a table with no key has had, where a transform hides them.
+    CREATE TABLE IF NOT EXISTS tidemark_load.seen (
+        installation uuid,
+        collection   text,
+        target_table text,
+        print        bytea,
+        copies       bigint NOT NULL,
+        PRIMARY KEY (installation, collection, target_table, print)
+    );
+    CREATE TABLE IF NOT EXISTS tidemark_load.dead_letter (
+        id           bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+        installation uuid NOT NULL,
+        collection   text NOT NULL,
+        target_table text NOT NULL,
+        run_id       bigint NOT NULL,
+        record       jsonb NOT NULL, -- a string, for text that could not be parsed
+        reason       text NOT NULL,
+        place        text NOT NULL,
+        key          text[],         -- in the table, if that could be told
+        print        bytea NOT NULL, -- of the record as it came
+        rejected_at  timestamptz NOT NULL DEFAULT now()
+    );
+    CREATE INDEX IF NOT EXISTS dead_letter_by_owner ON tidemark_load.dead_letter (installation, collection, target_table);
+    -- Where each item of a for_each stands.
+    CREATE TABLE IF NOT EXISTS tidemark_load.position (
+        installation uuid,
+        collection   text,
+        item         text,
+        value        jsonb NOT NULL,
+        PRIMARY KEY (installation, collection, item)
+    );
+
+    CREATE OR REPLACE FUNCTION tidemark_load.refuse(_reason text) RETURNS text LANGUAGE plpgsql STABLE AS $body$
+    BEGIN
+        RAISE '%', _reason USING ERRCODE = 'TM005';
+    END $body$;
+    -- Any number of statements, but none that ends the transaction.
+    CREATE OR REPLACE FUNCTION tidemark_load.execute(_sql text) RETURNS void LANGUAGE plpgsql AS $body$
+    BEGIN
+        EXECUTE _sql;
+    END $body$;
+    -- Staging may not tell a null from an absent field, so this does not either.
+    CREATE OR REPLACE FUNCTION tidemark_load.print(_record jsonb) RETURNS bytea LANGUAGE sql IMMUTABLE AS $body$
+        SELECT sha256(textsend((CASE WHEN jsonb_typeof(_record) = 'object'
+            THEN _record - ARRAY(SELECT key FROM jsonb_each(_record) WHERE value = 'null') ELSE _record END)::text))
+    $body$;
+END $$

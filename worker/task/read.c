@@ -1,0 +1,86 @@
+/* Step three of a run: one attempt at one batch, from the connector into staging. */
+#include "common/accumulator.h"
+#include "common/breakpoint.h"
+#include "common/clock.h"
+#include "worker/load/letters.h"
+#include "worker/load/replay.h"
+#include "worker/load/writer.h"
+#include "worker/task/state.h"
+
+enum { PROGRESS_ROWS = 1024, PROGRESS_MS = 200 };
+
+/* A Batch, and the runner's side of it. */
+typedef struct {
+    Batch batch;
+    const Task *task;
+    Writer *writer;
+    int64_t rows, limit, faults;
+    int64_t reported_ms;
+} Attempt;
+
+/* A share of the run's rows can be checked only when all are read. */
+static bool admit_fault(Attempt *attempt, const char *fault, GError **error)
+{
+    int64_t allowed = attempt->limit ?: letters_allowed(attempt->task->source.settings, -1);
+    accumulator_raise_flag(attempt->batch.accumulator, "faults");
+    if (++attempt->faults <= allowed)
+        return true;
+    return allowed ? fail(error, ERROR_DATA,
+                          "more rows are rejected than the %" G_GINT64_FORMAT " that max_rejected allows, as %s",
+                          allowed, fault)
+                   : fail(error, ERROR_DATA, "%s", fault);
+}
+
+static bool emit(Batch *batch, const Row *row, GError **error)
+{
+    Attempt *attempt = (Attempt *)batch;
+    const Task *task = attempt->task;
+    if ((row->fault && !admit_fault(attempt, row->fault, error)) || !writer_add(attempt->writer, row, error))
+        return false;
+    if (task->connector->strategy.fold && !row->fault)
+        task->connector->strategy.fold(&task->source, batch->accumulator, row);
+
+    if (++attempt->rows == 1)
+        breakpoint("read.begun");
+    if (task->host.progress && attempt->rows % PROGRESS_ROWS == 0 &&
+        clock_now_ms() - attempt->reported_ms > PROGRESS_MS) {
+        attempt->reported_ms = clock_now_ms();
+        task->host.progress(task->host.context, attempt->rows);
+    }
+    return attempt->rows != attempt->limit || fail(error, ERROR_DATA, "that is enough");
+}
+
+json_t *task_read_in(Task *task, const Load *load, int64_t limit, GError **error)
+{
+    json_auto_t *accumulator = json_object();
+    json_auto_t *added = json_array();
+    g_autoptr(Writer) writer = writer_new(load, accumulator);
+    Attempt attempt = {
+        .batch = {json_object_get(load->order, "spec"), json_get(load->plan, "context"), accumulator, added,
+                  .repairs = json_text_is(load->settings, "bad_characters", "replace"), .emit = emit},
+        .task = task,
+        .writer = writer,
+        .limit = limit,
+    };
+    if (task->connector->strategy.seed)
+        task->connector->strategy.seed(&task->source, accumulator);
+
+    bool is_read = task->connector->read(&task->source, &attempt.batch, error);
+    json_auto_t *remainder = attempt.batch.remainder;
+    if (limit && attempt.rows == limit)
+        g_clear_error(error);
+    else if (!is_read)
+        return NULL;
+    json_object_update_new(accumulator, json_pack("{ss* so*}", "listing", attempt.batch.listing, "voids",
+                                                  attempt.batch.voids ? json_true() : NULL));
+    /* The rows are committed before anyone hears of them. */
+    return writer_commit(writer, error) ? json_pack("{sI sO sO sO*}", "rows", (json_int_t)attempt.rows, "accumulator",
+                                                    accumulator, "added", added, "remainder", remainder)
+                                        : NULL;
+}
+
+json_t *task_read(Task *task, GError **error)
+{
+    g_autoptr(Load) load = task_open_target(task, error);
+    return !load ? NULL : load_is_replay(load) ? replay_read(load, error) : task_read_in(task, load, 0, error);
+}

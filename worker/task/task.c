@@ -1,0 +1,168 @@
+#include "worker/task/task.h"
+
+#include "common/breakpoint.h"
+#include "common/redact.h"
+#include "worker/load/letters.h"
+#include "worker/load/position.h"
+#include "worker/load/publish.h"
+#include "worker/load/receipt.h"
+#include "worker/load/staging.h"
+#include "worker/task/state.h"
+
+Load *task_open_target(const Task *task, GError **error)
+{
+    const json_t *target = json_get(task->order, "target");
+    return load_open(task->order, json_text(json_get(target, "settings") ?: task->local, "url"), error);
+}
+
+static json_t *ask(const Source *source, json_t *question, GError **error)
+{
+    const TaskHost *host = &((const Task *)source)->host;
+    json_auto_t *owned = question;
+    return host->ask(host->context, owned, error);
+}
+
+static json_t *read_positions(const Source *source, GError **error)
+{
+    g_autoptr(Load) load = task_open_target((const Task *)source, error);
+    return load ? positions_read(load, error) : NULL;
+}
+
+static json_t *read_parents(const Source *source, const json_t *columns, GError **error)
+{
+    g_autoptr(Load) load = task_open_target((const Task *)source, error);
+    return load ? positions_read_parents(load, columns, error) : NULL;
+}
+
+Task *task_new(const json_t *order, const char *local_url, TaskHost host)
+{
+    redact_add_all(json_get(order, "secrets"));
+    const json_t *source = json_get(order, "source"), *collection = json_get(order, "collection");
+    Task *task = g_new(Task, 1);
+    *task = (Task){
+        .order = order,
+        .connector = connector_find(json_text(source, "type")),
+        .local = local_url ? json_pack("{ss}", "url", local_url) : NULL,
+        .host = host,
+    };
+    task->source = (Source){
+        .name = json_text(source, "name"),
+        .connection = json_get(source, "settings") ?: task->local,
+        .settings = json_get(collection, "settings"),
+        .checkpoint = json_flag(json_get(order, "plan"), "restarts") ? NULL : json_get(order, "base"),
+        .range = json_get(order, "range"),
+        .state_key = json_text(collection, "state_key") ?: "",
+        .fence = fence_from_order(order),
+        .one_session = json_flag(order, "one_session"),
+        .ask = host.ask ? ask : NULL,
+        .read_positions = read_positions,
+        .read_parents = read_parents,
+    };
+    return task;
+}
+
+void task_free(Task *task)
+{
+    if (task->source.state)
+        task->source.free_state(task->source.state);
+    json_decref(task->local);
+    g_free(task);
+}
+
+static json_t *check(Task *task, GError **error)
+{
+    bool probes = task->source.settings && task->connector->probe;
+    g_autofree char *detail = (probes ? task->connector->probe : task->connector->ping)(&task->source, error);
+    g_autofree char *redacted = detail ? redact(detail) : NULL;
+    g_autofree char *valid = detail ? g_utf8_make_valid(redacted, -1) : NULL;
+    return detail ? json_pack("{ss}", "detail", valid) : NULL;
+}
+
+static json_t *discover(Task *task, GError **error)
+{
+    json_t *tables = task->connector->discover(&task->source, error);
+    return tables ? json_pack("{so}", "tables", tables) : NULL;
+}
+
+static json_t *list_letters(Task *task, GError **error)
+{
+    g_autoptr(Load) load = task_open_target(task, error);
+    json_t *letters = load ? letters_list(load, json_int(task->order, "limit"), error) : NULL;
+    return letters ? json_pack("{so}", "letters", letters) : NULL;
+}
+
+static json_t *settle(Task *task, GError **error)
+{
+    g_autoptr(Load) load = task_open_target(task, error);
+    json_auto_t *receipt = load ? receipt_settle(load, error) : NULL;
+    return receipt && staging_drop_older(load, load->name, error) ? g_steal_pointer(&receipt) : NULL;
+}
+
+static json_t *merge(Task *task, GError **error)
+{
+    const json_t *states = json_get(task->order, "states");
+    json_auto_t *merged = json_deep_copy(json_array_get(states, 0));
+    json_each (later, states)
+        if (later_index && !task->connector->strategy.merge(&task->source, merged, later, error))
+            return NULL;
+    return json_pack("{sO}", "state", merged);
+}
+
+static json_t *publish_run(Task *task, GError **error)
+{
+    g_autoptr(Load) load = task_open_target(task, error);
+    return load ? publish(load, error) : NULL;
+}
+
+/* A run that did not land keeps its staging, for a retry, until the next run settles. */
+static json_t *clean_up(Task *task, GError **error)
+{
+    g_autoptr(Load) load = task_open_target(task, error);
+    if (!load || !fence_end_older_sessions(&load->fence, "load", load->db, error) ||
+        !staging_drop_older(load, json_flag(task->order, "landed") ? NULL : load->name, error) ||
+        (task->connector->clean_up && !task->connector->clean_up(&task->source, error)))
+        return NULL;
+    return json_object();
+}
+
+static json_t *sweep(Task *task, GError **error)
+{
+    g_autoptr(Db) db =
+        db_open(json_text(task->source.connection, "url"), (DbUse){"tidemark sweep", .writes = true}, error);
+    int dropped;
+    return db && staging_sweep(db, task->order, &dropped, error) ? json_pack("{si}", "dropped", dropped) : NULL;
+}
+
+static const struct {
+    const char *kind;
+    json_t *(*run)(Task *task, GError **error);
+} KINDS[] = {
+    {"check", check},          {"discover", discover},    {"settle", settle},  {"plan", task_plan},
+    {"preview", task_preview}, {"letters", list_letters}, {"read", task_read}, {"merge", merge},
+    {"publish", publish_run},  {"clean_up", clean_up},    {"sweep", sweep},
+};
+
+static bool uses_local(const json_t *order)
+{
+    return json_text_is(json_get(order, "source"), "name", "local") ||
+           json_text_is(json_get(order, "target"), "name", "local");
+}
+
+json_t *task_run(Task *task, GError **error)
+{
+    if (!task->local && uses_local(task->order)) {
+        error_set(error, ERROR_CONFIG, "this worker has no connection local. Set TIDEMARK_DATABASE_URL for it");
+        return NULL;
+    }
+    breakpoint(json_text(task->order, "kind"));
+    for (size_t i = 0; task->connector && i < G_N_ELEMENTS(KINDS); i++)
+        if (json_text_is(task->order, "kind", KINDS[i].kind))
+            return KINDS[i].run(task, error);
+    error_set(error, ERROR_PERMANENT, "this worker does not know the order's kind or connector");
+    return NULL;
+}
+
+bool task_hold(Task *task, GError **error)
+{
+    return task->connector->hold(&task->source, error);
+}
