@@ -60,3 +60,26 @@ def changes(world):
         compare("Full re-read, no row rewritten", {
             "Tidemark": lambda: job.run(job.site.program, "sync", "--full", **job.site.env)})
         assert job.target.value(versions) == before
+
+
+def rejects(world):
+    """Five of the rows cannot be cast, or break a constraint."""
+    def load(settings, constraint=None):
+        def trial():
+            with world.site() as site, world.database() as target:
+                if constraint:
+                    target.run(f"{PLAIN.create()}; ALTER TABLE t ADD CHECK ({constraint})")
+                world.server.admin("CHECKPOINT")
+                sample = tools.tidemark(tools.Job(site, target, "postgres", world.plain.url, settings=settings))
+                kept, = target.run("SELECT (SELECT count(*) FROM t), count(*) FROM tidemark_load.dead_letter")
+                assert kept == ((ROWS - 5, 5) if "max_rejected" in settings else (ROWS, 0))
+                return sample
+        return trial
+
+    def casting(every):
+        columns = {**{name: name for name in PLAIN.columns}, "quantity": f"quantity / sign(id % {every})::int"}
+        return {"into": {"projection": columns}}
+    compare("A projection", {"Clean": load(casting(2 * ROWS)),
+                             "5 bad rows": load({**casting(ROWS // 5), "max_rejected": 10})})
+    compare("A constraint", {"Clean": load({}, "id > 0"),
+                             "5 bad rows": load({"max_rejected": 10}, f"id % {ROWS // 5} > 0")})

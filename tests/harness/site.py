@@ -48,7 +48,9 @@ class Process(subprocess.Popen):
         return self.log.read_text(errors="replace")
 
     def await_output(self, pattern):
-        return wait_for(lambda: re.search(pattern, self.output()))
+        wait_for(lambda: self.poll() is not None or re.search(pattern, self.output()))
+        assert (found := re.search(pattern, self.output())), self.output()
+        return found
 
     def family(self):
         return [self.pid, *children(self.pid)]

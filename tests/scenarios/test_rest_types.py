@@ -46,7 +46,7 @@ def test_one_decimal_after_many_integers_keeps_every_digit(job):
     (r'{"id": 2, "left\u0000right": 1}', "record 2 has a NUL character in a field's name"),
     (r'{"id": 2, "v": "ok\ud83c"}', 'record 2 has half a surrogate pair in field "v"'),
     ('{"id": 2, "v": 1, "v": 2}', 'record 2 has the field "v" twice'),
-    ('{"v": 1}', 'row 2 of batch 1 has no value for its key ("id")'),
+    ('{"v": 1}', 'row 2 of batch 1: it has no value for its key ("id")'),
 ])
 def test_a_record_that_cannot_be_stored_as_it_is_is_named(job, record, fault):
     assert fault in fails(job, '{"id": 1}', record)

@@ -88,7 +88,7 @@ def test_only_an_explicit_append_adds_a_complete_read_again(job):
 def test_merge_needs_a_key_and_every_row_needs_a_value_for_it(job):
     job.source.run(KEYLESS + "INSERT INTO t VALUES (NULL, 'x')")
     assert "needs a key, but the source has no primary key" in job.fails(table="t", into={"mode": "merge"}, status=2)
-    assert 'row 11 of batch 1 has no value for its key ("id")' in job.fails(key="id")
+    assert 'row 11 of batch 1: it has no value for its key ("id")' in job.fails(key="id")
 
 
 def test_of_two_rows_with_one_key_the_newer_wins_and_then_the_later(job):

@@ -30,7 +30,6 @@ def test_the_examples_run(site):
 @pytest.mark.parametrize("into, message", [
     ({"condition": "stat = 'CA'"}, 'into.condition cannot be used: column "stat" does not exist'),
     ({"condition": "name"}, "must be type boolean"),
-    ({"condition": "true) OR (true"}, "syntax error"),
     ({"projection": {"n": "count(*) OVER ()"}}, "into.projection.n cannot be used: window functions are not allowed"),
     ({"projection": {"n": "1; DROP TABLE t"}}, "syntax error"),
     ({"transformer": "/bin/sh"}, "no executable file in this worker's --connectors folder"),

@@ -1,7 +1,7 @@
 -- Runs that follow from others.
 \ir setup.psql
 
-CREATE FUNCTION test_a_follower_waits_for_its_lease_and_runs_once_for_several_summonses() RETURNS SETOF text LANGUAGE plpgsql AS $$
+CREATE FUNCTION test_a_follower_waits_for_its_lease_and_runs_once() RETURNS SETOF text LANGUAGE plpgsql AS $$
 BEGIN
     UPDATE tidemark.collection SET followers = '{refunds}' WHERE name = 'orders';
     PERFORM queued_run('refunds'), committed_run(), committed_run(), tidemark.summons_fire('north', 600000, true);
@@ -19,7 +19,7 @@ BEGIN
     RETURN NEXT is_empty('TABLE tidemark.summons');
 END $$;
 
-CREATE FUNCTION test_members_come_and_go_and_never_displace_a_collection_of_the_file() RETURNS SETOF text LANGUAGE plpgsql AS $$
+CREATE FUNCTION test_members_come_and_go_and_displace_no_other() RETURNS SETOF text LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM queued_run();
     PERFORM tidemark.family_store(1, token(1), jsonb_build_array(collection_entry('a'), collection_entry('b')));

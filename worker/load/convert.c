@@ -19,7 +19,8 @@ typedef struct {
 bool convert_is_needless(const Rows *rows, const GPtrArray *wanted, bool *needless, GError **error)
 {
     const Load *load = rows->load;
-    *needless = !rows->steps && rows->base == load->staging && json_array_size(json_get(load->settings, "into")) == 1;
+    *needless = !rows->steps && !json_get(rows->tags, ROWS_TOMBSTONE) && rows->base == load->staging &&
+                json_array_size(json_get(load->settings, "into")) == 1;
     if (!*needless)
         return true;
     g_autoptr(GPtrArray) staged = columns_of_table(load, load->staging, error);

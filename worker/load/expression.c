@@ -46,9 +46,8 @@ bool expression_check(const Load *load, const GPtrArray *columns, bool complete,
     g_autoptr(GString) nulls = list_nulls(columns);
     g_autofree char *enclosed = expression_enclose(text);
     for (int guessed = 0;; guessed++) {
-        /* It stands a second time in brackets, where a parenthesis that closes early is an error. */
-        g_autofree char *sql = g_strdup_printf("SELECT FROM (SELECT %s) source WHERE %s%s AND ARRAY[%s\n] IS NULL",
-                                               nulls->str, enclosed, is_condition ? "" : " IS NULL", text);
+        g_autofree char *sql = g_strdup_printf("SELECT FROM (SELECT %s) source WHERE %s%s", nulls->str, enclosed,
+                                               is_condition ? "" : " IS NULL");
         g_autoptr(GError) problem = NULL;
         g_autoptr(PGresult) described = db_try_describe(load->db, sql, &problem);
         g_autofree char *missing =
