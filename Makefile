@@ -7,7 +7,7 @@ FUZZ_SECONDS ?= 60
 CAMPAIGN = $(if $(SEED),--seed $(SEED)) $(if $(FAULTS),--faults $(FAULTS))
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 
-LIBRARIES := glib-2.0 libpq libzmq libcurl jansson yajl yaml-0.1 libsodium libmicrohttpd
+LIBRARIES := glib-2.0 libpq libzmq libcurl jansson yajl yaml-0.1 libsodium libmicrohttpd zlib libzstd odbc odbcinst rdkafka
 WARNINGS  := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
              -Wno-unused-parameter -Wno-missing-field-initializers
 SANITIZE  := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -Werror
@@ -15,7 +15,7 @@ SANITIZE  := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-
 # Asked for only when a recipe needs them, since `make demo` starts before the libraries are installed.
 COMPILE = -std=gnu17 -D_GNU_SOURCE -DTIDEMARK_VERSION='"$(VERSION)"' -I. -Ibuild/sql $(WARNINGS) \
           $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES)))
-LINK    = $(shell pkg-config --libs $(LIBRARIES))
+LINK    = $(shell pkg-config --libs $(LIBRARIES)) -lcsv
 
 find = $(sort $(shell find $(1) -name '$(2)' 2>/dev/null))
 
@@ -65,9 +65,9 @@ test-cluster: ## Run deploy/ on Docker, and fail its parts in mid-run; needs roo
 	@mkdir -p build
 	$(PYTHON) -B -m pytest -q -p no:cacheprovider -rP -x tests/cluster
 
-test-interop: ## Sync Gitea, Datasette and Django REST framework; needs micromamba
+test-interop: ## Sync other people's real servers and programs; needs micromamba
 	@.ci/install test interop
-	@$(MAKE) -s -j$(JOBS) build/test/tidemark build/tools/gitea build/tools/datasette
+	@$(MAKE) -s -j$(JOBS) build/test/tidemark $(addprefix build/tools/,gitea datasette seaweedfs)
 	$(PYTHON) -B -m pytest -q -p no:cacheprovider tests/interop
 
 chaos: ## Over 1,000 random faults; others with SEED=n FAULTS=n
@@ -135,13 +135,13 @@ build/chaos/full_disk.so: tests/chaos/full_disk.c
 	$(CC) -D_GNU_SOURCE $(WARNINGS) -O2 -shared -fPIC $< -o $@
 
 # Other people's programs, each in an environment of its own.
-build/tools/gitea:
-	micromamba create --quiet --yes --prefix $(CURDIR)/$@ --channel conda-forge gitea
+build/tools/gitea build/tools/seaweedfs:
+	micromamba create --quiet --yes --prefix $(CURDIR)/$@ --channel conda-forge $(@F)
 
 # Later releases of Sling and ingestr are not in their packages, and download themselves when they are first run.
 build/tools/sling: PACKAGES = sling-linux-amd64==1.4.11
 build/tools/ingestr: PACKAGES = ingestr==0.14.155
-build/tools/dlt: PACKAGES = 'dlt[postgres,parquet]==1.31.0' connectorx sqlalchemy pandas
+build/tools/dlt: PACKAGES = 'dlt[postgres,parquet]==1.31.0' connectorx sqlalchemy 'psycopg[binary]' pandas
 build/tools/%:
 	$(PYTHON) -m venv $@ && $@/bin/pip install --quiet $(or $(PACKAGES),$*) || { rm -rf $@; false; }
 

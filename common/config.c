@@ -6,6 +6,7 @@
 #include "common/match.h"
 #include "common/redact.h"
 #include "common/schedule.h"
+#include "common/secret.h"
 #include "common/sql.h"
 
 static const Setting FILE_SETTINGS[] = {
@@ -64,6 +65,8 @@ const Setting COLLECTION_SETTINGS[] = {
      .help = "Runs with a higher one get free slots first. Equal ones share them."},
     {"webhook", SETTING_TEXT, .secret = true,
      .help = "An address to POST to when the collection begins to fail, goes stale, or recovers."},
+    {"arrival_secret", SETTING_TEXT, .secret = true,
+     .help = "With `schedule: on_arrival`, what signs a POST to `/hooks/NAME`, which starts a run."},
     {"keep_runs", SETTING_INTEGER, .fallback = "1000", .min = 1, .max = 100000,
      .help = "How many runs, and how many checkpoints, to keep as history."},
     {"renamed_from", SETTING_TEXT, .help = "The collection's former name. It keeps its checkpoint, history and table."},
@@ -174,6 +177,11 @@ static bool check_operation(const json_t *settings, GError **error)
     const char *webhook = json_text(settings, "webhook");
     if (webhook && !g_regex_match_simple("^https?://[^\\s/]\\S*\\z", webhook, 0, 0))
         return fail_setting(error, "webhook", "must begin with https:// or http:// and a host");
+    if (json_get(settings, "arrival_secret") &&
+        json_string_length(json_get(settings, "arrival_secret")) < SECRET_MIN_LENGTH)
+        return fail_setting(error, "arrival_secret", "must have at least %d characters", SECRET_MIN_LENGTH);
+    if (json_text_is(json_get(settings, "full_schedule"), "cron", "on_arrival"))
+        return fail_setting(error, "full_schedule", "must be a time or an interval");
     return check_schedule(settings, "schedule", error) && check_schedule(settings, "full_schedule", error);
 }
 

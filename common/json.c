@@ -58,6 +58,12 @@ char *json_format(const json_t *value)
     return json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(DBL_DIG));
 }
 
+char *json_quote(const char *text)
+{
+    json_auto_t *string = json_string(text);
+    return json_format(string);
+}
+
 json_t *json_parse(const char *text, size_t size, GError **error)
 {
     json_error_t problem;

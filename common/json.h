@@ -36,4 +36,6 @@ char *json_join(const json_t *array, const char *separator);
 
 /* Compact JSON, newly allocated. */
 char *json_format(const json_t *value);
+/* `text`, which is UTF-8, as a JSON string. */
+char *json_quote(const char *text);
 json_t *json_parse(const char *text, size_t size, GError **error);

@@ -7,8 +7,11 @@
 /* No zone changes its offset twice within this long. */
 enum { NEARBY_S = 24 * 60 * 60 };
 
+static const int64_t NEVER_S = 253402300799; /* the end of the year 9999 */
+
 const Setting SCHEDULE_SETTINGS[] = {
-    {"cron", SETTING_TEXT, .help = "Five fields, as `*/5 * * * *`, or a nickname such as `@daily`, or an interval."},
+    {"cron", SETTING_TEXT,
+     .help = "Five fields, as `*/5 * * * *`, or a nickname such as `@daily`, an interval, or `on_arrival`."},
     {"zone", SETTING_TEXT, .fallback = "UTC", .help = "The time zone of `cron`, as `Europe/Berlin`."},
     {},
 };
@@ -51,6 +54,10 @@ bool schedule_next(const json_t *schedule, int64_t after_s, int64_t *tick_s, GEr
     if (!zone)
         return false;
 
+    if (strcmp(text, "on_arrival") == 0) {
+        *tick_s = NEVER_S;
+        return true;
+    }
     int64_t interval_ms;
     if (duration_parse(text, &interval_ms)) {
         if (!interval_ms || interval_ms % SECOND_MS)

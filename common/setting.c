@@ -283,3 +283,17 @@ json_t *settings_identity(const Setting *const *tables, const json_t *parsed)
     }
     return identity;
 }
+
+bool settings_check_names(const json_t *names, const char *setting, const json_t *known, const char *also,
+                          GError **error)
+{
+    json_each (item, names) {
+        const char *name = json_string_value(item);
+        if (json_has_text(known, name) || g_strcmp0(name, also) == 0)
+            continue;
+        g_autofree char *hint = settings_suggest(name, known);
+        return fail_setting(error, setting, "names \"%s\", which is not among the columns that are read. %s", name,
+                            hint);
+    }
+    return true;
+}

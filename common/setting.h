@@ -56,3 +56,6 @@ json_t *settings_identity(const Setting *const *tables, const json_t *parsed);
 
 /* "Did you mean …?" for the nearest of the array `known`, or else a list of them. Newly allocated. */
 char *settings_suggest(const char *unknown, const json_t *known);
+/* Fails, about `setting`, for any of `names` that is neither in the array of columns `known`, nor is `also`. */
+bool settings_check_names(const json_t *names, const char *setting, const json_t *known, const char *also,
+                          GError **error);

@@ -117,6 +117,15 @@ int watermark_compare(const char *a, const char *b)
     return a_kind == WATERMARK_TIME ? compare_times(a, b) : compare_numbers(a, b);
 }
 
+int64_t watermark_guess_epoch_scale(const char *value)
+{
+    double ratio = g_ascii_strtod(value, NULL) / (double)time(NULL);
+    for (int64_t scale = 1; scale <= 1000000000; scale *= 1000)
+        if (ratio > 0.4 * (double)scale && ratio < 200 * (double)scale)
+            return scale;
+    return 0;
+}
+
 bool lookback_parse(const char *setting, Lookback *lookback, GError **error)
 {
     *lookback = (Lookback){DEFAULT_LOOKBACK_MS, DEFAULT_LOOKBACK_COUNT};

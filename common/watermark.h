@@ -19,6 +19,9 @@ int watermark_compare(const char *a, const char *b);
 GDateTime *watermark_parse_time(const char *value);
 GDateTime *watermark_parse_time_in(const char *value, GTimeZone *zone);
 
+/* For a number that could be a Unix time, from the 1990s to the year 9999, its units in a second; else 0. */
+int64_t watermark_guess_epoch_scale(const char *value);
+
 /* How far before the checkpoint a read begins, where the source hides its transactions. */
 typedef struct {
     int64_t duration_ms; /* for times */

@@ -5,6 +5,7 @@
 #include "common/process.h"
 #include "common/secret.h"
 #include "coordinator/address.h"
+#include "coordinator/arrivals.h"
 #include "coordinator/broker.h"
 #include "coordinator/methods/methods.h"
 #include "coordinator/metrics.h"
@@ -49,6 +50,7 @@ static void serve_metrics(void *context, HttpRequest *request, const GString *bo
 static const HttpRoute ROUTES[] = {
     {"POST", "/rpc", .needs_token = true, .handle = serve_rpc},
     {"GET", "/metrics", .needs_token = true, .handle = serve_metrics},
+    {"POST", "/hooks/", .is_prefix = true, .handle = arrivals_take_hook},
     {"GET", "/healthz", .handle = serve_health},
     {},
 };
@@ -216,8 +218,10 @@ bool coordinator_serve(Coordinator *coordinator, GError **error)
     bool standing = coordinator->options->standing;
     roster_set_duty(coordinator->services.roster, standing ? ROSTER_STANDING : ROSTER_OWN_RUNS);
     while (!process_stop_signalled(coordinator->stop_fd, 0)) {
-        if (standing)
+        if (standing) {
             sweep_hourly(coordinator);
+            arrivals_serve(&coordinator->services);
+        }
         if (!turn(coordinator, error))
             return false;
     }

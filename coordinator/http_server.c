@@ -8,7 +8,8 @@
 
 enum {
     MAX_BODY_BYTES = 8 << 20,
-    HEADERS_TIMEOUT_MS = 5000, /* until a client has shown its token */
+    MAX_OPEN_BODY_BYTES = 1 << 20, /* where no token is asked for */
+    HEADERS_TIMEOUT_MS = 5000,     /* until a client has shown its token */
     IDLE_TIMEOUT_S = 10,
     BODY_TIMEOUT_MS = 60 * 1000,
     MAX_WAITING = 256,
@@ -33,6 +34,7 @@ typedef struct {
 struct HttpRequest {
     struct MHD_Connection *connection;
     const HttpRoute *route;
+    const char *path;
     GString *body;
     int64_t begun_ms;
     bool suspended;
@@ -109,15 +111,25 @@ static enum MHD_Result send_answer(const HttpRequest *request)
     return queued;
 }
 
-static const char *header(const HttpRequest *request, const char *name)
+const char *http_request_header(const HttpRequest *request, const char *name)
 {
     return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name) ?: "";
+}
+
+const char *http_request_rest_of_path(const HttpRequest *request)
+{
+    return request->path + strlen(request->route->path);
+}
+
+static size_t most_bytes(const HttpRequest *request)
+{
+    return request->route->needs_token ? MAX_BODY_BYTES : MAX_OPEN_BODY_BYTES;
 }
 
 static bool has_token(const HttpServer *server, const HttpRequest *request)
 {
     static const char SCHEME[] = "Bearer ";
-    const char *given = header(request, MHD_HTTP_HEADER_AUTHORIZATION);
+    const char *given = http_request_header(request, MHD_HTTP_HEADER_AUTHORIZATION);
     bool matched = false;
     for (char **token = server->tokens; *token && g_ascii_strncasecmp(given, SCHEME, strlen(SCHEME)) == 0; token++)
         matched |= secret_equal(given + strlen(SCHEME), *token);
@@ -127,7 +139,9 @@ static bool has_token(const HttpServer *server, const HttpRequest *request)
 static void admit(const HttpServer *server, HttpRequest *request, const char *method, const char *path)
 {
     request->route = server->routes;
-    while (request->route->path && strcmp(request->route->path, path) != 0)
+    request->path = path;
+    while (request->route->path && !(request->route->is_prefix ? g_str_has_prefix(path, request->route->path)
+                                                               : strcmp(request->route->path, path) == 0))
         request->route++;
     if (!request->route->path)
         refuse(request, MHD_HTTP_NOT_FOUND, "nothing is served at this path; RPC is POST /rpc");
@@ -135,8 +149,11 @@ static void admit(const HttpServer *server, HttpRequest *request, const char *me
         refuse(request, MHD_HTTP_UNAUTHORIZED, "the token is missing or wrong; send Authorization: Bearer TOKEN");
     else if (strcmp(request->route->method, method) != 0)
         refuse(request, MHD_HTTP_METHOD_NOT_ALLOWED, "this path does not take that method");
-    else if (g_ascii_strtoull(header(request, MHD_HTTP_HEADER_CONTENT_LENGTH), NULL, 10) > MAX_BODY_BYTES)
-        refuse(request, MHD_HTTP_CONTENT_TOO_LARGE, "the request is over the limit of 8 MiB");
+    else if (g_ascii_strtoull(http_request_header(request, MHD_HTTP_HEADER_CONTENT_LENGTH), NULL, 10) >
+             most_bytes(request))
+        refuse(request, MHD_HTTP_CONTENT_TOO_LARGE,
+               request->route->needs_token ? "the request is over the limit of 8 MiB"
+                                           : "the request is over the limit of 1 MiB");
 }
 
 /* Called for the headers, for each piece of the body, at its end, and again after a resume. */
@@ -157,7 +174,7 @@ static enum MHD_Result advance_request(void *context, struct MHD_Connection *con
     if (*piece_size) {
         g_string_append_len(request->body, piece, (gssize)*piece_size);
         *piece_size = 0;
-        bool fits = request->body->len <= MAX_BODY_BYTES; /* a chunked body declares no length */
+        bool fits = request->body->len <= most_bytes(request); /* a chunked body declares no length */
         return fits && clock_now_ms() - request->begun_ms < BODY_TIMEOUT_MS ? MHD_YES : MHD_NO;
     }
     if (!request->status)

@@ -13,6 +13,7 @@ typedef struct {
     const char *method;
     const char *path;
     bool needs_token;
+    bool is_prefix; /* it takes every path that begins so */
     /* Must see to it that the request is answered, now or later. */
     void (*handle)(void *context, HttpRequest *request, const GString *body);
 } HttpRoute;
@@ -37,3 +38,8 @@ void http_server_serve(HttpServer *server);
 /* Copies `body`, which is JSON, or NULL for none. `request` must not be used afterwards. */
 void http_request_answer(HttpRequest *request, unsigned status, const json_t *body);
 void http_request_answer_text(HttpRequest *request, unsigned status, const char *type, const char *body);
+
+/* Empty if it has none. */
+const char *http_request_header(const HttpRequest *request, const char *name);
+/* What follows its route's path. */
+const char *http_request_rest_of_path(const HttpRequest *request);

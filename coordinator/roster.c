@@ -31,6 +31,11 @@ void roster_set_duty(Roster *roster, RosterDuty duty)
     roster->next_renewal_ms = 0;
 }
 
+void roster_wake(Roster *roster)
+{
+    roster->next_renewal_ms = 0;
+}
+
 void roster_free(Roster *roster)
 {
     g_autoptr(GError) error = NULL;

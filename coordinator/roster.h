@@ -22,6 +22,9 @@ void roster_free(Roster *roster);
  * schema has become one that this program must not touch. */
 bool roster_serve(Roster *roster, GError **error);
 
+/* Has the next roster_serve() look for ticks that have come. */
+void roster_wake(Roster *roster);
+
 /* Each takes a lease if it needs one, and returns the run's id as JSON. `request` is tidemark.run_start()'s. */
 json_t *roster_start(Roster *roster, const char *collection, const json_t *request, GError **error);
 json_t *roster_retry(Roster *roster, int64_t run, bool allow_shrink, GError **error);

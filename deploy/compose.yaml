@@ -61,7 +61,8 @@ services:
   worker:
     <<: *tidemark
     command: [worker, "--coordinator=coordinator1:7421,coordinator2:7421", "--slots=${TIDEMARK_SLOTS:-4}",
-              --health-file=/tmp/joined]
+              --health-file=/tmp/joined, --connectors=/connectors, --files=/files]
+    volumes: ["${TIDEMARK_CONNECTORS:-connectors}:/connectors:ro", "${TIDEMARK_FILES:-files}:/files"]
     environment:
       TIDEMARK_DATABASE_URL: *user-url
       TIDEMARK_CLUSTER_KEY: ${TIDEMARK_CLUSTER_KEY:?}
@@ -82,3 +83,5 @@ services:
 
 volumes:
   data:
+  connectors: # empty, unless the variables above name folders in their place
+  files:

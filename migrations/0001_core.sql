@@ -74,6 +74,8 @@ CREATE TABLE tidemark.schedule (
     cron       text NOT NULL, -- or an interval
     zone       text NOT NULL,
     due_at     timestamptz NOT NULL, -- stays in the past until its run can start, which coalesces ticks
+    peek_at    timestamptz NOT NULL DEFAULT '-infinity', -- on arrival: when to look at the source next,
+    mark       text,                                     -- and what the last look saw
     PRIMARY KEY (collection, full_read)
 );
 CREATE INDEX schedule_by_due_time ON tidemark.schedule (due_at);
@@ -262,7 +264,8 @@ SELECT c.name AS collection,
        (SELECT throttled_until FROM tidemark.budget
         WHERE connection = c.source AND throttled_until > now()) AS throttled_until,
        (SELECT cron FROM tidemark.schedule WHERE collection = c.name AND NOT full_read) AS schedule,
-       (SELECT min(due_at) FROM tidemark.schedule WHERE collection = c.name AND c.paused_for IS NULL) AS next_run_at,
+       (SELECT min(due_at) FROM tidemark.schedule
+        WHERE collection = c.name AND c.paused_for IS NULL AND due_at < '9999-01-01') AS next_run_at,
        c.backfill_of,
        c.target,
        c.target_tables

@@ -2,6 +2,8 @@ import pytest
 
 from tests.harness.api import Api
 from tests.harness.job import Job
+from tests.harness.kafka import Kafka
+from tests.harness.mariadb import MariaDb
 from tests.harness.postgres import Server
 from tests.harness.site import Site
 
@@ -59,3 +61,25 @@ def job(cluster, new_database, api):
 def own_job(site, new_database, api):
     """A job on a site of its own."""
     return Job(site, new_database(), new_database(), api)
+
+
+@pytest.fixture
+def inbox(job):
+    """A folder that the job reads its CSV files from."""
+    folder = job.site.files / job.name
+    folder.mkdir()
+    job.connections["inbox"] = {"type": "files", "url": str(folder)}
+    job.settings.update(source="inbox", files="*.csv", settle="0s")
+    return folder
+
+
+@pytest.fixture
+def kafka():
+    with Kafka(events=2) as kafka:
+        yield kafka
+
+
+@pytest.fixture(scope="session")
+def mariadb():
+    with MariaDb() as mariadb:
+        yield mariadb

@@ -3,14 +3,15 @@
 #include "common/accumulator.h"
 #include "common/redact.h"
 #include "common/secret.h"
+#include "worker/files/files.h"
+#include "worker/kafka/kafka.h"
+#include "worker/odbc/odbc.h"
 #include "worker/postgres/postgres.h"
 #include "worker/rest/rest.h"
 #include "worker/weld/weld.h"
 
 static const Connector *const BUILT_IN[] = {
-    &POSTGRES_CONNECTOR,
-    &REST_CONNECTOR,
-    &WELD_CONNECTOR,
+    &POSTGRES_CONNECTOR, &REST_CONNECTOR, &WELD_CONNECTOR, &FILES_CONNECTOR, &ODBC_CONNECTOR, &KAFKA_CONNECTOR,
 };
 
 static GPtrArray *registry(void)

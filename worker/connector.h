@@ -30,6 +30,9 @@ typedef struct Source {
     /* The different values that `columns` take in the parent's table, as [{column: JSON text}]. */
     json_t *(*read_parents)(const struct Source *source, const json_t *columns, GError **error);
 
+    /* The names that the collection's fields and columns have had in its target, as an array. */
+    json_t *(*read_names)(const struct Source *source, GError **error);
+
     /* The connector's, for what `hold` must keep open. */
     void *state;
     GDestroyNotify free_state;
@@ -62,11 +65,18 @@ typedef struct {
     bool key_is_unique; /* `key` is never NULL, and never the same in two rows of this read */
     bool overlaps;      /* two batches of one listing may both deliver a row */
     bool misses_moves;  /* a row that moves during the read may go unseen, so one absence proves nothing */
-    bool newest_first;  /* within a batch, an earlier row is the newer */
-    char *origin;       /* for a PostgreSQL table, from fence_identify_table() */
+    bool has_parts;     /* see ROW_NUMBER() */
+    json_t
+        *tombstones;   /* a match that stands for `into.deleted`, where the source has tombstones of its own; or NULL */
+    bool newest_first; /* within a batch, an earlier row is the newer */
+    char *origin;      /* for a PostgreSQL table, from fence_identify_table() */
 } Plan;
 
-/* Borrowed, for the length of batch_emit(). */
+/* A part, such as a file, is an item whose state has its number as `part`, from 1. Its rows replace those that it gave
+ * before under the same `ledger`, which by default is its name. An item whose state is `gone` is forgotten. */
+#define ROW_NUMBER(part, line) ((int64_t)(part) << 40 | (line))
+
+/* Borrowed, for the length of batch_emit(). A JSON row may have cells and no data. */
 typedef struct {
     const char *data;
     size_t size;
@@ -74,6 +84,7 @@ typedef struct {
     const GArray *cells;           /* of a JSON row, its fields as Cells; */
     const GString *texts;          /* and their texts */
     const char *fault; /* why it cannot be a row, or NULL. `data` is then [that, its text], and it has no cells */
+    int64_t number;    /* from ROW_NUMBER(), where the plan `has_parts`; else 0 */
 } Row;
 
 /* One attempt at one batch. The runner owns it. */
@@ -117,6 +128,9 @@ typedef struct {
     bool (*read)(Source *source, Batch *batch, GError **error);
     /* Keeps alive what the plan rests on. Called about once a second, if Plan.holds is set. */
     bool (*hold)(Source *source, GError **error);
+    /* For `on_arrival`: returns a newly allocated mark that changes when there is something new, or is empty if there
+     * is surely nothing. May lengthen `*wait_ms`, the time until the next look. May be NULL. */
+    char *(*peek)(Source *source, int64_t *wait_ms, GError **error);
     /* Removes what a run, or an earlier one, has left at the source. Safe to repeat. May be NULL. */
     bool (*clean_up)(Source *source, GError **error);
 } Connector;

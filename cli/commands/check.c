@@ -4,10 +4,12 @@
 #include "cli/commands/commands.h"
 #include "common/process.h"
 #include "worker/connector.h"
+#include "worker/premises.h"
 #include "worker/task/task.h"
 
-json_t *run_task_here(const json_t *order, GError **error)
+json_t *run_task_here(const Invocation *invocation, const json_t *order, GError **error)
 {
+    g_setenv(PREMISES_BASE, home_base(invocation->home), true);
     g_autoptr(Task) task = task_new(order, NULL, (TaskHost){0});
     process_release_stop_signals(); /* there is nothing to tidy up, so Ctrl-C may simply end us */
     json_t *result = task_run(task, error);
@@ -32,7 +34,7 @@ static json_t *try(Invocation *invocation, const json_t *config, const char *con
     if (config && !order)
         return NULL;
     if (order && !invocation->cluster && can_check_here(order))
-        return run_task_here(order, error);
+        return run_task_here(invocation, order, error);
     if (!invocation_open_cluster(invocation, (ClusterNeeds){.may_create_database = order != NULL, .workers = 1}, error))
         return NULL;
     const Document *document = config ? invocation->document : NULL;

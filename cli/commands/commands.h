@@ -33,4 +33,4 @@ json_t *apply_file(Invocation *invocation, json_t *reload, GError **error);
 json_t *select_in_file(const json_t *config, const json_t *patterns, GError **error);
 
 /* Carries out an order that needs neither a coordinator nor a database. */
-json_t *run_task_here(const json_t *order, GError **error);
+json_t *run_task_here(const Invocation *invocation, const json_t *order, GError **error);

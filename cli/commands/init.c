@@ -79,13 +79,13 @@ static bool append_entry(GString *text, const char *name, const json_t *settings
     return true;
 }
 
-static char *describe_source(const char *url, GError **error)
+static char *describe_source(const Invocation *invocation, const char *url, GError **error)
 {
     json_auto_t *written = NULL;
     json_auto_t *file = json_pack("{s{so}}", "connections", CONNECTION, describe_connection(url, &written));
     json_auto_t *config = config_parse(file, &(ConfigContext){connector_specs()}, error);
     json_auto_t *order = config ? config_order(config, "discover", CONNECTION, NULL, error) : NULL;
-    json_auto_t *found = order ? run_task_here(order, error) : NULL;
+    json_auto_t *found = order ? run_task_here(invocation, order, error) : NULL;
     if (!found)
         return NULL;
     json_each (secret, json_get(order, "secrets"))
@@ -113,7 +113,7 @@ static bool init(Invocation *invocation, GError **error)
     const char *path = json_text(invocation->options, "file"), *url = json_text(invocation->options, "from");
     if (g_file_test(path, G_FILE_TEST_EXISTS))
         return fail(error, ERROR_CONFIG, "%s already exists. Edit it, or name another with -f", path);
-    g_autofree char *text = url ? describe_source(url, error) : g_strdup(STARTER);
+    g_autofree char *text = url ? describe_source(invocation, url, error) : g_strdup(STARTER);
     if (!text)
         return false;
     FILE *file = fopen(path, "wxe");

@@ -43,7 +43,7 @@ BEGIN
         RETURN NULL;
     END IF;
     UPDATE tidemark.schedule s SET due_at = to_timestamp((_due->'next')::bigint)
-    WHERE collection = due.collection AND s = due;
+    WHERE (collection, full_read, cron, zone, due_at) = (due.collection, due.full_read, due.cron, due.zone, due.due_at);
     -- A tick comes round again if a clock is set back.
     IF NOT FOUND OR EXISTS (SELECT FROM tidemark.run
                             WHERE (collection, scheduled_for, full_read) = (due.collection, due.due_at, due.full_read))

@@ -5,9 +5,10 @@ from tests.bench import chart, loads, scale
 from tests.bench.world import World
 from tests.harness.site import ROOT
 
-PARTS = {part.__name__: part for part in (loads.table, loads.rest, loads.changes, loads.unfriendly, loads.rejects,
-                                          scale.slots, scale.batches, scale.rows, scale.idle, scale.schedules)}
-CHARTED = {"table": "Table to table", "rest": "REST to table"}
+PARTS = {part.__name__: part for part in (
+    loads.table, loads.rest, loads.csv, loads.changes, loads.unfriendly, loads.rejects,
+    scale.slots, scale.batches, scale.rows, scale.idle, scale.schedules)}
+CHARTED = {"table": "Table to table", "rest": "REST to table", "csv": "CSV to table"}
 
 if unknown := set(sys.argv[1:]) - set(PARTS):
     sys.exit(f"There is no part {unknown.pop()}. Choose from: {' '.join(PARTS)}")

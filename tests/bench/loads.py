@@ -23,6 +23,13 @@ def rest(world):
         **{name: world.first_load(MERGERS[name], PLAIN, world.plain, "rest", url) for name in ("Tidemark", "dlt")}})
 
 
+def csv(world):
+    loaders = {"\\copy": tools.psql_copy, **MERGERS, "pgloader": tools.pgloader}
+    path = world.csv_of(world.plain)
+    return compare("CSV to table", {name: world.first_load(tool, PLAIN, world.plain, "files", path)
+                                    for name, tool in loaders.items()})
+
+
 def unfriendly(world):
     with world.database() as source:
         load = functools.partial(world.first_load, data=UNFRIENDLY, table=UNFRIENDLY.fill(source, ROWS // 2))

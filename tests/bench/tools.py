@@ -61,8 +61,11 @@ def pgcopydb(job):
 
 
 def pgloader(job):
-    (job.site.folder / "t.load").write_text(f"LOAD DATABASE FROM {job.source} INTO {job.target.url} "
-                                            "WITH prefetch rows = 10000, workers = 4, concurrency = 1;")
+    source, target, options = f"DATABASE FROM {job.source}", job.target.url, ""
+    if job.kind == "files":
+        source, target, options = f"CSV FROM '{job.source}'", f"{target} TARGET TABLE t", "skip header = 1, "
+    (job.site.folder / "t.load").write_text(
+        f"LOAD {source} INTO {target} WITH {options}prefetch rows = 10000, workers = 4, concurrency = 1;")
     return job.run("pgloader", "--root-dir", job.site.folder, "t.load")
 
 
@@ -86,6 +89,7 @@ def sling(job):
 
 def ingestr(job):
     merge = ["--incremental-strategy", "merge", "--incremental-key", "updated_at", "--primary-key", "id"]
-    return job.run(TOOLS / "ingestr/bin/ingestr", "ingest", "--yes", "--progress", "log", "--source-uri",
-                   long_form(job.source), "--source-table", "public.t", "--dest-uri", long_form(job.target.url),
-                   "--dest-table", "loaded.t", "--pipelines-dir", job.site.folder, *merge * job.is_incremental)
+    source = f"csv://{job.source}" if job.kind == "files" else long_form(job.source)
+    return job.run(TOOLS / "ingestr/bin/ingestr", "ingest", "--yes", "--progress", "log", "--source-uri", source,
+                   "--source-table", "public.t", "--dest-uri", long_form(job.target.url), "--dest-table", "loaded.t",
+                   "--pipelines-dir", job.site.folder, *merge * job.is_incremental)

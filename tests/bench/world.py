@@ -60,7 +60,7 @@ class World(contextlib.ExitStack):
 
         def trial():
             with self.site() as site, self.database() as target:
-                if tool in (tools.copy_pipe, tools.psql_copy):
+                if tool in (tools.copy_pipe, tools.psql_copy) or (tool, kind) == (tools.pgloader, "files"):
                     target.run(data.create())
                 self.server.admin("CHECKPOINT")
                 sample = tool(tools.Job(site, target, kind, source or table.url, settings=settings))

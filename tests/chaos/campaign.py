@@ -79,7 +79,7 @@ def verify(world, checker, writers):
     if sleeper:
         sleeper.signal_all(signal.SIGSTOP)
     with contextlib.ExitStack() as still:
-        for writer in writers:
+        for writer in world.outside, *writers:
             still.enter_context(writer.lock)
         catch_up_and_compare(checker)
         if sleeper:
@@ -94,7 +94,7 @@ def campaign(folder, program, seed, faults):
     struck = collections.Counter()
     with World() as world:
         world.build(folder, program, random.Random(seed))
-        checker = Checker(world.urls)
+        checker = Checker(world.urls, world.outside)
         checker.start()
         writers = [Writer(world.urls["source"], f"{seed} {n}") for n in range(3)]
         try:

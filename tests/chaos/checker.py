@@ -5,6 +5,7 @@ import time
 
 import psycopg2
 
+from tests.chaos import outside
 from tests.chaos.workload import COLLECTIONS, PROGRESS, STATIC_ROWS
 from tests.harness.postgres import Database
 
@@ -19,10 +20,11 @@ def require(condition, message):
 
 
 class Checker(threading.Thread):
-    """`urls` has the databases `source`, `local` and `remote`."""
+    """`urls` has the databases `source`, `local` and `remote`. `others` is an Outside."""
 
-    def __init__(self, urls):
+    def __init__(self, urls, others):
         super().__init__(daemon=True)
+        self.others = others
         self.urls, self.wanted, self.violation, self.looks, self.reached = urls, True, None, 0, {}
 
     @contextlib.contextmanager
@@ -48,15 +50,24 @@ class Checker(threading.Thread):
             self.reached[name] = progress
         self.looks += 1
 
+    def look_outside(self, sessions, name, settings):
+        covered = sessions["local"].value("SELECT (value->'p0')::int + (value->'p1')::int FROM tidemark.checkpoint "
+                                          "WHERE collection = %s", name)
+        (total, rows, versions), = sessions[settings["target"]].run(
+            f"SELECT sum(amount), count(*), count(DISTINCT version) FROM {name}")
+        require(total == 0 and rows == versions * (3 if "files" in settings else 1), f"{name} has half or twice a part")
+        require(rows >= (covered or 0), f"{name} has {rows} messages, and its checkpoint covers {covered}")
+        self.looks += 1
+
     def run(self):
         while self.wanted and not self.violation:
             try:
                 with self.sessions() as sessions:
                     while self.wanted:
-                        for name, settings in COLLECTIONS.items():
+                        for name, settings in {**COLLECTIONS, **outside.COLLECTIONS}.items():
                             time.sleep(0.01)
                             with contextlib.suppress(psycopg2.errors.UndefinedTable):
-                                self.look(sessions, name, settings)
+                                (self.look if name in COLLECTIONS else self.look_outside)(sessions, name, settings)
             except psycopg2.Error:
                 time.sleep(0.1)
             except Violation as violation:
@@ -74,6 +85,10 @@ class Checker(threading.Thread):
                 expected = sessions["source"].contents(settings["table"]) * (succeeded if "into" in settings else 1)
                 found = sessions[settings["target"]].contents(name)
                 require(found == sorted(expected),
+                        f"{name} has {len(found)} rows that are not the source's {len(expected)}")
+            for name, expected in self.others.expected().items():
+                found = sessions[outside.COLLECTIONS[name]["target"]].run(f"TABLE {name}")
+                require(sorted(found) == sorted(expected),
                         f"{name} has {len(found)} rows that are not the source's {len(expected)}")
             # A complete read would mend a loss, and so hide it.
             require(not (odd := state.run("SELECT id, notices FROM tidemark.run WHERE notices::text ~ 'all rows'")),

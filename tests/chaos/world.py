@@ -5,8 +5,10 @@ import signal
 import subprocess
 import time
 
+from tests.chaos import outside
 from tests.chaos.faults import LEASE_S
 from tests.chaos.workload import COLLECTIONS, SCHEMA
+from tests.harness.kafka import Kafka
 from tests.harness.postgres import QUICK, Server
 from tests.harness.relay import Relay
 from tests.harness.site import ROOT, Site, process_state, send
@@ -26,6 +28,8 @@ class World(contextlib.ExitStack):
         self.urls = {name: database.url for name, database in databases.items()}
 
         self.site = site = self.enter_context(Site(folder, databases["local"], program, quiet=True))
+        self.outside = outside.Outside(site.files, self.enter_context(Kafka(events=2)), random.random())
+        self.callback(self.outside.stop)
         site.start_coordinators(2, lease=LEASE, drain="1s")
         ports = [self.servers["remote"].port, *(c.worker_address.split(":")[1] for c in site.coordinators)]
         self.relays = [self.enter_context(Relay(port)) for port in ports]
@@ -33,12 +37,12 @@ class World(contextlib.ExitStack):
         remote = self.urls["remote"].replace(f":{ports[0]}/", f":{self.relays[0].port}/")
         site.write({"defaults": {"source": "db", "schedule": "1s", "batch_rows": 20, "keep_runs": 100000},
                     "connections": {"db": {"type": "postgres", "url": self.urls["source"]},
-                                    "remote": {"type": "postgres", "url": remote}},
-                    "collections": COLLECTIONS})
+                                    "remote": {"type": "postgres", "url": remote}, **self.outside.connections},
+                    "collections": {**COLLECTIONS, **outside.COLLECTIONS}})
         site.run("apply")
 
     def start_worker(self):
-        return self.site.start("worker", "--slots=3", "--drain=1s", "--coordinator",
+        return self.site.start("worker", "--slots=3", "--drain=1s", "--files", self.site.files, "--coordinator",
                                ",".join(f"127.0.0.1:{relay.port}" for relay in self.relays[1:]))
 
     def processes(self):

@@ -95,7 +95,8 @@ def test_every_curl_example_in_the_manual_works(site):
     coordinator, = site.start_coordinators()
     examples = dict(re.findall(r"### `(\S+)`.*?```sh\n(.*?)```", (ROOT / "docs/rpc.md").read_text(), re.S))
     assert len(examples) >= 18
-    last = ["connection.check", *(method for method in examples if method.startswith("checkpoint."))]
+    last = ["connection.check", "collection.preview", "dead_letter.list",
+            *(method for method in examples if method.startswith("checkpoint.")), "dead_letter.replay"]
     for method in [method for method in examples if method not in last] + last:
         if method == last[0]:  # with no worker until now, the run could be cancelled and retried
             site.start_workers()

@@ -54,8 +54,8 @@ static const struct {
 
 TEST_EACH(types_widen_without_loss_in_either_order, JOINS)
 {
-    ck_assert_str_eq(field_type_join(row->a, row->b), row->joined);
-    ck_assert_str_eq(field_type_join(row->b, row->a), row->joined);
+    ck_assert_str_eq(field_type_join(row->a, row->b, false), row->joined);
+    ck_assert_str_eq(field_type_join(row->b, row->a, false), row->joined);
 }
 
 TEST(a_type_is_the_same_whether_its_kinds_come_in_one_run_or_two)
@@ -63,7 +63,8 @@ TEST(a_type_is_the_same_whether_its_kinds_come_in_one_run_or_two)
     for (int a = 1; a < 2 * KIND_NESTED; a++) {
         for (int b = 1; b < 2 * KIND_NESTED; b++) {
             g_autoptr(GPtrArray) columns = infer(json_pack("[[si][si][si]]", "a", a, "b", b, "both", a | b), NULL);
-            const char *joined = field_type_join(columns_find(columns, "a")->type, columns_find(columns, "b")->type);
+            const char *joined =
+                field_type_join(columns_find(columns, "a")->type, columns_find(columns, "b")->type, false);
             assert_made(g_strdup(joined), columns_find(columns, "both")->type);
         }
     }

@@ -30,7 +30,9 @@ struct JsonRecords {
     GString *scratch;
     GArray *cells;
     GString *texts;
-    char *fault; /* of the open record */
+    char *fault;      /* of the open record */
+    const char *part; /* and where it is, if its reader has said */
+    int64_t number;
     Field *first, *current;
     int64_t count;
 };
@@ -62,6 +64,7 @@ JsonRecords *json_records_new(Batch *batch, const json_t *watermark_fields)
 
 void json_records_free(JsonRecords *records)
 {
+    json_records_finish(records);
     g_free((void *)records->watermarks);
     g_free((void *)records->keys);
     g_string_free(records->added, true);
@@ -96,7 +99,13 @@ void json_records_fault(JsonRecords *records, const char *format, ...)
     va_start(args, format);
     g_autofree char *fault = g_strdup_vprintf(format, args);
     va_end(args);
-    records->fault = records->fault ?: g_strdup_printf("record %" G_GINT64_FORMAT " %s", records->count + 1, fault);
+    if (!records->fault && records->part && !records->number)
+        records->fault = g_strdup_printf("%s %s", records->part, fault);
+    else if (!records->fault && records->part)
+        records->fault =
+            g_strdup_printf("%s:%" G_GINT64_FORMAT " %s", records->part, records->number % ROW_NUMBER(1, 0), fault);
+    else if (!records->fault)
+        records->fault = g_strdup_printf("record %" G_GINT64_FORMAT " %s", records->count + 1, fault);
 }
 
 static Field *find_field(JsonRecords *records, const char *name, size_t size, GError **error)
@@ -168,8 +177,7 @@ bool json_records_add(JsonRecords *records, const char *name, const Found *value
         return false;
     const char *text = value->text ?: value->json ?: "";
     json_records_value(records, value->kind, text, strlen(text));
-    json_auto_t *key = json_string(name);
-    g_autofree char *quoted = json_format(key);
+    g_autofree char *quoted = json_quote(name);
     g_string_append_printf(records->added, ",%s:%s", quoted, value->json ?: "null");
     return true;
 }
@@ -203,7 +211,7 @@ uint64_t json_records_digest(const JsonRecords *records, const char *text, size_
 }
 
 /* Most text is ASCII, and that shows at a fraction of the cost. */
-static bool text_is_utf8(const char *text, size_t size)
+bool text_is_utf8(const char *text, size_t size)
 {
     uint64_t bits = 0, word;
     size_t i = 0;
@@ -226,7 +234,8 @@ static bool emit_fault(JsonRecords *records, const char *text, size_t size, GErr
     }
     json_auto_t *pair = json_pack("[ss]", records->fault, kept->str);
     g_autofree char *data = json_format(pair);
-    Row row = {data, strlen(data), NULL, g_array_set_size(records->cells, 0), records->texts, records->fault};
+    Row row = {data,           strlen(data),   NULL,           g_array_set_size(records->cells, 0),
+               records->texts, records->fault, records->number};
     return records->batch->emit(records->batch, &row, error);
 }
 
@@ -240,13 +249,14 @@ static bool emit(JsonRecords *records, const char *text, size_t size, bool has_f
         field->kinds |= (int)cell->kind;
         field->is_used = true;
     }
-    if (records->added->len) {
+    if (text && records->added->len) {
         GString *whole = g_string_append_len(g_string_truncate(records->scratch, 0), text, (gssize)size - 1);
         text = g_string_append_c(g_string_append(whole, records->added->str + !has_fields), '}')->str;
         size = whole->len;
     }
-    return records->batch->emit(records->batch, &(Row){text, size, records->watermarks, records->cells, records->texts},
-                                error);
+    return records->batch->emit(
+        records->batch,
+        &(Row){text, size, records->watermarks, records->cells, records->texts, .number = records->number}, error);
 }
 
 bool json_records_end(JsonRecords *records, const char *text, size_t size, GError **error)
@@ -257,6 +267,7 @@ bool json_records_end(JsonRecords *records, const char *text, size_t size, GErro
     bool emitted = (!records->hook || records->hook(records->hook_context, text, size, &keeps, error)) &&
                    (!keeps || emit(records, text, size, has_fields, error));
     g_clear_pointer(&records->fault, g_free);
+    records->number += records->number != 0;
     for (size_t i = 0; i < json_array_size(records->watermark_fields); i++)
         records->watermarks[i] = NULL;
     for (size_t i = 0; i < json_array_size(records->key_fields); i++)
@@ -298,4 +309,10 @@ bool json_records_is_faulty(const JsonRecords *records)
 Batch *json_records_batch(const JsonRecords *records)
 {
     return records->batch;
+}
+
+void json_records_place(JsonRecords *records, const char *part, int64_t number)
+{
+    records->part = part;
+    records->number = number;
 }

@@ -31,6 +31,9 @@ bool json_records_name(JsonRecords *records, const char *name, size_t size, GErr
 void json_records_value(JsonRecords *records, JsonKind kind, const char *text, size_t size);
 bool json_records_end(JsonRecords *records, const char *text, size_t size, GError **error);
 
+/* Says where the next record is: in what, for messages, and its ROW_NUMBER() or 0. Those after it count on. Borrows
+ * `part`. */
+void json_records_place(JsonRecords *records, const char *part, int64_t number);
 /* Says what the open record "has" or "is" that keeps it from being a row. The batch's `emit` decides what follows. */
 void json_records_fault(JsonRecords *records, const char *format, ...) G_GNUC_PRINTF(2, 3);
 bool json_records_is_faulty(const JsonRecords *records);
@@ -42,5 +45,8 @@ int64_t json_records_count(const JsonRecords *records);
 /* The field last named, for messages; NULL at the start of a record. */
 const char *json_records_field(const JsonRecords *records);
 
-/* Puts the fields that were seen in the batch's accumulator. */
+/* Puts the fields that were seen in the batch's accumulator, as freeing also does. */
 void json_records_finish(const JsonRecords *records);
+
+/* As g_utf8_validate_len(), but quicker, and it may let a NUL pass. */
+bool text_is_utf8(const char *text, size_t size);

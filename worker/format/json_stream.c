@@ -35,6 +35,7 @@ struct JsonStream {
     int array_depth; /* `depth` directly inside the array of records, while that is open; else 0 */
     bool found_array;
     bool begun;
+    bool is_lone; /* the document is one record, which is ended only once all of it is known to be sound */
 
     /* The text from the start of the open record, or else of the open token, and offsets into it. */
     GString *text;
@@ -260,7 +261,7 @@ static int on_close(void *context)
     } else if (stream->depth == stream->array_depth + 1) {
         size_t start = stream->record_start + stream->nested_offset;
         json_records_value(stream->records, KIND_NESTED, stream->text->str + start, stream->token_start - start);
-    } else if (stream->depth == stream->array_depth) {
+    } else if (stream->depth == stream->array_depth && !stream->is_lone) {
         const char *record = stream->text->str + stream->record_start;
         size_t size = stream->token_start - stream->record_start;
         if (stream->last)
@@ -422,4 +423,27 @@ bool json_stream_finish(JsonStream *stream, GError **error)
     if (stream->records && !stream->found_array)
         return fail(error, ERROR_TRANSIENT, "the answer has no list where the setting records points");
     return true;
+}
+
+bool json_stream_read_record(JsonRecords *records, const char *text, size_t size, GError **error)
+{
+    g_autoptr(JsonStream) stream = json_stream_new(NULL, records);
+    stream->is_lone = stream->begun = true;
+    stream->depth = stream->array_depth = 1;
+    g_string_append_len(stream->unrepaired ?: stream->text, text, (gssize)size);
+    if (stream->unrepaired)
+        take_repaired(stream, true);
+    const GString *whole = stream->text;
+    size_t start = strspn(whole->str, " \t\r\n");
+    g_autoptr(GError) problem = NULL;
+    if (whole->str[start] != '{')
+        json_records_fault(records, "is not a JSON object");
+    else if (!check_status(stream, yajl_parse(stream->parser, (const unsigned char *)whole->str, whole->len),
+                           &problem) ||
+             !check_status(stream, yajl_complete_parse(stream->parser), &problem))
+        json_records_fault(records, "%s",
+                           problem->message +
+                               (g_str_has_prefix(problem->message, "the answer ") ? strlen("the answer ") : 0));
+    bool is_sound = whole->str[start] == '{' && !problem;
+    return json_records_end(records, whole->str + start, (is_sound ? stream->token_start : whole->len) - start, error);
 }

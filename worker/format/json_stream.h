@@ -34,3 +34,6 @@ bool json_stream_feed(JsonStream *stream, const char *data, size_t size, GError 
 
 /* Fails unless the document was whole, and had its array of records. */
 bool json_stream_finish(JsonStream *stream, GError **error);
+
+/* Reads a text that is to be one record, as a line of JSON lines is. One that is not is emitted as a fault. */
+bool json_stream_read_record(JsonRecords *records, const char *text, size_t size, GError **error);

@@ -1,4 +1,5 @@
 #include "worker/load/apply.h"
+#include "worker/load/ledger.h"
 #include "worker/load/letters.h"
 #include "worker/load/sift.h"
 
@@ -23,6 +24,8 @@ typedef struct {
     char *own;    /* the table's row is within the scope, and not marked */
     char *remove; /* the head of a statement that removes rows */
     char *same_key;
+
+    bool spares_all; /* a row is known to be rejected further on */
 } Change;
 
 static void change_clear(Change *change)
@@ -277,8 +280,20 @@ static bool apply_by_pairing(const Change *change, GError **error)
            insert(change, select, error);
 }
 
+static bool withdraw(const Change *change, GError **error)
+{
+    if (change->rows->rejected || change->spares_all || change->removes_absent)
+        return true;
+    g_autofree char *is_withdrawn = ledger_find_withdrawn(change->rows, change->target, change->own, error);
+    return is_withdrawn && (!*is_withdrawn || change_run(change, &change->applied->absent, error,
+                                                         "{{remove}} WHERE {{it}}", "it", is_withdrawn));
+}
+
 static bool apply_rows(const Change *change, GError **error)
 {
+    if (!withdraw(change, error) ||
+        (change->policy->matching == NEVER && !ledger_drop_known(change->rows, change->target, error)))
+        return false;
     if (!change->rows->count)
         return !change->removes_absent ||
                change_run(change, &change->applied->absent, error, "{{remove}} WHERE {{own}}");
@@ -301,6 +316,7 @@ static bool apply_with_rejections(Change *change, GError **error)
     *rows = before;
     *change->applied = (Applied){0};
     change->removes_absent = false;
+    change->spares_all = true;
     return db_script(db, "ROLLBACK TO deleting", error) && apply_rows(change, error);
 }
 

@@ -2,6 +2,7 @@
 
 #include "common/setting.h"
 #include "common/sql.h"
+#include "worker/format/json_kind.h"
 #include "worker/load/fields.h"
 
 static bool is_one_of(const Column *column, const char *const *types)
@@ -40,7 +41,7 @@ static const char *loss_condition(const Column *from, const Column *to)
     if (is_integer(to) || is_one_of(to, SETTING_CHOICES("numeric", "real", "double precision")))
         return from->is_string || from->is_inferred ? NUMBER_LOSES " OR {{text}} ~ '^\\s*[-+]?0\\d'" : NUMBER_LOSES;
     if (is_one_of(to, SETTING_CHOICES("date", "timestamp without time zone", "timestamp with time zone")))
-        return "{{cast}}::timestamptz <> {{text}}::timestamptz OR " FINER_THAN(6);
+        return "{{cast}}::timestamptz <> {{text}}::timestamptz OR {{text}} ~ '^\\s*\\d\\d?[-/.]\\d' OR " FINER_THAN(6);
     if (is_one_of(to, SETTING_CHOICES("time without time zone", "time with time zone")))
         return "{{cast}}::timetz <> {{text}}::timetz OR {{text}} ~ '\\d{4}-\\d\\d-' OR " FINER_THAN(6);
     if (is_one_of(to, SETTING_CHOICES("interval")))
@@ -62,7 +63,7 @@ static bool is_always_exact(const Column *from, const Column *to)
     if (strcmp(to->type, "text") == 0 || takes_any_json(from, to))
         return true;
     if (from->is_inferred)
-        return !from->kinds || strcmp(field_type_join(from->type, to->type), to->type) == 0;
+        return !from->kinds || strcmp(field_type_join(from->type, to->type, from->kinds & KIND_SPELLED), to->type) == 0;
     return from->value && strcmp(from->type, to->type) == 0;
 }
 

@@ -4,6 +4,7 @@
 #include "common/sql.h"
 #include "worker/load/cast.h"
 #include "worker/load/convert.sql.h"
+#include "worker/load/ledger.h"
 #include "worker/load/letters.h"
 #include "worker/load/sift.h"
 
@@ -173,8 +174,9 @@ bool convert_in_passing(Rows *rows, GError **error)
     return copy(rows, rows->columns, false, &(bool){0}, error);
 }
 
-bool convert_rows(Rows *rows, const GPtrArray *wanted, bool to_keep, GError **error)
+bool convert_rows(Rows *rows, const Target *target, bool to_keep, GError **error)
 {
+    const GPtrArray *wanted = target->columns ?: rows->columns;
     const Load *load = rows->load;
     bool is_keyed = json_array_size(rows->key), needless, has_placeholders = false;
     if (!convert_is_needless(rows, wanted, &needless, error))
@@ -188,6 +190,8 @@ bool convert_rows(Rows *rows, const GPtrArray *wanted, bool to_keep, GError **er
         !load_run(load, &lacks_key, error, SQL_HAS_NULL_KEY, "rows", rows->relation, "key", key))
         return false;
     if ((!needless || lacks_key) && !copy(rows, wanted, to_keep, &has_placeholders, error))
+        return false;
+    if (!ledger_note(rows, target, error))
         return false;
     if (is_keyed)
         return (is_vouched_for || rows_drop_older(rows, error)) &&

@@ -10,7 +10,14 @@ enum { NAME_HASH_LENGTH = 8 };
  * from "12". */
 const char *field_type_of(int kinds)
 {
-    switch (kinds) {
+    switch (kinds & ~KIND_SPELLED) {
+    case KIND_DATE:
+        return "date";
+    case KIND_TIME:
+    case KIND_TIME | KIND_DATE:
+        return "timestamp without time zone";
+    case KIND_INSTANT:
+        return "timestamp with time zone";
     case KIND_BOOLEAN:
         return "boolean";
     case KIND_INTEGER:
@@ -22,16 +29,19 @@ const char *field_type_of(int kinds)
     case KIND_STRING:
         return "text";
     default:
-        return "jsonb";
+        return kinds & KIND_SPELLED && !(kinds & KIND_NESTED) ? "text" : "jsonb";
     }
 }
 
-const char *field_type_join(const char *a, const char *b)
+const char *field_type_join(const char *a, const char *b, bool is_spelled)
 {
-    const char *const numbers[] = {"bigint", "numeric", NULL};
+    static const char *const LADDERS[][3] = {{"bigint", "numeric"}, {"date", "timestamp without time zone"}};
     if (strcmp(a, b) == 0)
         return a;
-    return g_strv_contains(numbers, a) && g_strv_contains(numbers, b) ? "numeric" : "jsonb";
+    for (size_t i = 0; i < G_N_ELEMENTS(LADDERS); i++)
+        if (g_strv_contains(LADDERS[i], a) && g_strv_contains(LADDERS[i], b))
+            return LADDERS[i][1];
+    return is_spelled && strcmp(a, "jsonb") != 0 ? "text" : "jsonb";
 }
 
 static char *to_snake_case(const char *field)
@@ -173,6 +183,12 @@ static json_t *gather_kinds(const Load *load, const Records *records)
     json_each (declared, records->is_sources ? json_get(load->plan, "declared") : NULL)
         add_kinds(kinds, json_text(declared, "name"), KIND_NULL);
     json_each (field, records->seen) {
+        /* A letter's JSON has lost the kinds that its file showed. */
+        int64_t known = json_int(records->known, json_string_value(json_array_get(field, 0)));
+        if (load_is_replay(load) && known & KIND_SPELLED) {
+            add_kinds(kinds, json_string_value(json_array_get(field, 0)), known);
+            continue;
+        }
         add_kinds(kinds, json_string_value(json_array_get(field, 0)), json_integer_value(json_array_get(field, 1)));
         add_kinds(records->known, json_string_value(json_array_get(field, 0)),
                   json_integer_value(json_array_get(field, 1)));

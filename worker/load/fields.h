@@ -24,6 +24,6 @@ char *field_column_name(const json_t *settings, const char *field);
 /* The type that is inferred from JsonKind bits. */
 const char *field_type_of(int kinds);
 /* The narrowest inferred type that holds every value of two others. */
-const char *field_type_join(const char *a, const char *b);
+const char *field_type_join(const char *a, const char *b, bool is_spelled);
 /* SQL for a declared default, as text. */
 char *field_default_sql(const json_t *declared);

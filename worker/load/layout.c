@@ -54,8 +54,8 @@ static json_t *find_or_make(const Load *load, const GArray *sample, GError **err
 
 static int accepted_kinds(const char *type)
 {
-    int accepted = 0;
-    for (int kind = KIND_BOOLEAN; kind <= KIND_NESTED; kind <<= 1)
+    int accepted = KIND_SPELLED;
+    for (int kind = KIND_BOOLEAN; kind < KIND_SPELLED; kind <<= 1)
         accepted |= strcmp(field_type_of(kind), type) == 0 ? kind : 0;
     return accepted & KIND_DECIMAL ? accepted | KIND_INTEGER : accepted;
 }
@@ -114,7 +114,8 @@ static bool place_values(const Layout *layout, const Row *row)
     for (unsigned i = 0; i < row->cells->len; i++) {
         const Cell *cell = &g_array_index(row->cells, Cell, i);
         int place = place_of(layout, cell);
-        if (place == UNPLACED || cell->kind & ~layout->accepted[place - 1])
+        int accepted = place == UNPLACED ? 0 : layout->accepted[place - 1];
+        if (!accepted || (cell->kind & ~accepted && !(cell->kind & KIND_SPELLED && accepted & KIND_STRING)))
             return false;
         layout->values[place - 1] = cell->kind ? row->texts->str + cell->start : NULL;
     }
@@ -134,13 +135,30 @@ static char *write_escaped(char *to, const char *text, size_t size)
     return to;
 }
 
+/* For a row that came as cells alone. */
+static GString *spell_record(const Row *row)
+{
+    GString *record = g_string_new("{");
+    for (unsigned i = 0; i < row->cells->len; i++) {
+        const Cell *cell = &g_array_index(row->cells, Cell, i);
+        const char *text = row->texts->str + cell->start;
+        bool is_bare = cell->kind & (KIND_BOOLEAN | KIND_INTEGER | KIND_DECIMAL | KIND_NESTED);
+        g_autofree char *name = json_quote(cell->name);
+        g_autofree char *quoted = cell->kind && !is_bare ? json_quote(text) : NULL;
+        g_string_append_printf(record, "%s%s:%s", i ? "," : "", name, is_bare ? text : quoted ?: "null");
+    }
+    return g_string_append_c(record, '}');
+}
+
 bool layout_append_row(Layout *layout, const Row *row, GString *line)
 {
     static const char NULL_TEXT[] = "\\N";
     memset((void *)layout->values, 0, layout->width * sizeof *layout->values);
     bool fits = !row->fault && place_values(layout, row);
-    size_t start = line->len;
-    g_string_set_size(line, start + 2 * (fits ? row->texts->len : row->size) + (layout->width + 1) * sizeof NULL_TEXT);
+    g_autoptr(GString) spelled = fits || row->data ? NULL : spell_record(row);
+    const char *record = spelled ? spelled->str : row->data;
+    size_t start = line->len, size = spelled ? spelled->len : row->size;
+    g_string_set_size(line, start + 2 * (fits ? row->texts->len : size) + (layout->width + 1) * sizeof NULL_TEXT);
 
     char *to = line->str + start;
     for (size_t i = 0; i < layout->width; i++) {
@@ -148,7 +166,7 @@ bool layout_append_row(Layout *layout, const Row *row, GString *line)
         to = value ? write_escaped(to, value, strlen(value)) : stpcpy(to, NULL_TEXT);
         *to++ = '\t';
     }
-    to = fits ? stpcpy(to, NULL_TEXT) : write_escaped(to, row->data, row->size);
+    to = fits ? stpcpy(to, NULL_TEXT) : write_escaped(to, record, size);
     g_string_truncate(line, (size_t)(to - line->str));
     return fits;
 }

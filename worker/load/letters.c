@@ -29,11 +29,23 @@ bool letters_have_room(const Rows *rows, int64_t more)
     return rows->rejected + more <= allowed(rows);
 }
 
+/* SQL for something of a row's part; NULL if it has none. */
+static char *of_part(const Load *load, const char *what)
+{
+    return load->parts && !load_is_replay(load) ? sql_fill(SQL_OF_PART, "what", what, "parts", load->parts) : NULL;
+}
+
+static char *place_of(const Load *load)
+{
+    return of_part(load, "name || ':' || _tidemark_row % (1::bigint << 40)") ?: g_strdup(SQL_PLACE);
+}
+
 bool letters_check_limit(const Rows *rows, int64_t more, GError **error)
 {
     if (letters_have_room(rows, more))
         return true;
-    g_autofree char *sql = sql_fill(SQL_DESCRIBE_FIRST, "place", SQL_PLACE, "rejects", rows->rejects);
+    g_autofree char *place = place_of(rows->load);
+    g_autofree char *sql = sql_fill(SQL_DESCRIBE_FIRST, "place", place, "rejects", rows->rejects);
     json_auto_t *first = db_get_json(rows->load->db, sql, NULL, error);
     if (first && !letters_allowed(rows->load->settings, -1))
         return fail(error, ERROR_DATA, "%s", json_string_value(first));
@@ -123,7 +135,10 @@ bool letters_outdate(const Rows *rows, const Policy *policy, GError **error)
     int64_t has_letters = 0;
     if (!load_is_replay(load) && !load_run(load, &has_letters, error, SQL_HAS_LETTERS, "owned", owned))
         return false;
-    if (!has_letters || policy->is_all_new)
+    if (has_letters && load->parts &&
+        !load_run(load, NULL, error, SQL_OUTDATE_BY_PART, "owned", owned, "parts", load->parts))
+        return false;
+    if (!has_letters || (policy->is_all_new && policy->matching != BY_KEY))
         return true;
     if (policy->removes_absent)
         return letters_forget(rows, error);
@@ -137,7 +152,8 @@ bool letters_outdate(const Rows *rows, const Policy *policy, GError **error)
 static char *whole_rejects(const Rows *rows)
 {
     g_autofree char *record = letters_record(rows->load);
-    return sql_fill(SQL_WHOLE_REJECTS, "place", SQL_PLACE, "rejects", rows->rejects, "record", record, "origin",
+    g_autofree char *place = place_of(rows->load);
+    return sql_fill(SQL_WHOLE_REJECTS, "place", place, "rejects", rows->rejects, "record", record, "origin",
                     rows->origin);
 }
 
@@ -158,8 +174,10 @@ bool letters_write(const Rows *rows, GError **error)
     g_autofree char *whole = whole_rejects(rows);
     g_autofree char *series = rows_series(rows);
     g_autofree char *run = json_format(json_get(rows->load->order, "run"));
+    g_autofree char *part = of_part(rows->load, "part");
     return letters_check_limit(rows, 0, error) &&
-           load_run(rows->load, NULL, error, SQL_WRITE_LETTERS, "run", run, "series", series, "whole", whole);
+           load_run(rows->load, NULL, error, SQL_WRITE_LETTERS, "part", part ?: "NULL", "run", run, "series", series,
+                    "whole", whole);
 }
 
 json_t *letters_list(const Load *load, int64_t limit, GError **error)

@@ -14,6 +14,12 @@ INSERT INTO {{rejects}} SELECT _tidemark_batch, _tidemark_row, reason, NULL, rec
 -- name: place
 format('row %s of batch %s', _tidemark_row, _tidemark_batch)
 
+-- name: of_part
+(SELECT {{what}} FROM {{parts}} WHERE number = _tidemark_row >> 40)
+
+-- name: outdate_by_part
+DELETE FROM tidemark_load.dead_letter WHERE {{owned}} AND part IN (SELECT part FROM {{parts}})
+
 -- name: describe_first
 SELECT to_json({{place}} || ': ' || reason) FROM {{rejects}} ORDER BY _tidemark_batch, _tidemark_row LIMIT 1
 
@@ -46,8 +52,9 @@ DELETE FROM tidemark_load.dead_letter WHERE {{owned}} AND key IS NULL AND print 
 
 -- name: write_letters
 -- Where series overlap, the true number of copies is what one of them saw.
-INSERT INTO tidemark_load.dead_letter (installation, collection, target_table, run_id, record, reason, place, key, print)
-SELECT {{owner}}, {{run}}, record, reason, place, key, print FROM (
+INSERT INTO tidemark_load.dead_letter (installation, collection, target_table, run_id, record, reason, place, part, key,
+                                       print)
+SELECT {{owner}}, {{run}}, record, reason, place, {{part}}, key, print FROM (
     SELECT DISTINCT ON (print, copy) *
     FROM (SELECT *, row_number() OVER (PARTITION BY print, {{series}}) AS copy
           FROM {{whole}} whole, tidemark_load.print(record) print) copies

@@ -96,6 +96,11 @@ bool load_is_replay(const Load *load)
     return json_flag(json_get(load->order, "range"), "replay");
 }
 
+const json_t *load_tombstones(const Load *load)
+{
+    return json_get(load->into, "deleted") ?: json_get(load->plan, "tombstones");
+}
+
 const json_t *load_key(const Load *load)
 {
     return (route_reshapes(load->into) ? NULL : json_get(load->into, "key"))

@@ -16,6 +16,7 @@ typedef struct {
     char *name;             /* the load's; NULL before there is a plan */
     char *staging;          /* its staging table, quoted */
     json_t *notices;        /* sentences for the user, from publishing */
+    const char *parts;      /* see ledger.h; NULL if the source has none */
     json_t *scratch;        /* the tables of load_name_scratch() */
 
     /* Of the route in hand. */
@@ -43,6 +44,8 @@ bool load_drop_scratch(const Load *load, GError **error);
 /* Whether its rows are JSON records; whether they are dead letters that are being replayed. */
 bool load_is_json(const Load *load);
 bool load_is_replay(const Load *load);
+/* The match for the route's tombstones, or NULL. */
+const json_t *load_tombstones(const Load *load);
 /* The source fields that identify a row in the target. Empty or NULL if there are none. */
 const json_t *load_key(const Load *load);
 

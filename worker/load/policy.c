@@ -58,9 +58,14 @@ bool policy_choose(const Target *target, Policy *policy, GError **error)
     bool appends = json_text_is(into, "mode", "append");
     bool adds_all = !json_get(load->settings, "watermark") &&
                     (json_flag(load->plan, "incremental") ? (appends || !keyed) && !load_is_full(load) : appends);
+    bool has_parts = json_flag(load->plan, "has_parts");
     bool is_complete = load_is_full(load) && !json_flag(flags, "partial") && !json_flag(flags, "more");
     bool by_key = keyed && !appends;
-    bool remembers = !by_key && route_reshapes(into) && json_get(load->settings, "watermark") && !load_is_replay(load);
+    bool remembers =
+        !by_key && route_reshapes(into) && json_get(load->settings, "watermark") && !load_is_replay(load) && !has_parts;
+    bool removes_absent = wants_absent_removed(target) && is_complete;
+    if (has_parts) /* where the ledger tells old rows from new */
+        adds_all = !by_key && !removes_absent;
     bool adds_letters = !by_key && load_is_replay(load) && !transform_has_program(load);
     *policy = (Policy){
         .matching = adds_all || adds_letters || (remembers && !load_is_full(load)) ? NEVER
@@ -70,7 +75,7 @@ bool policy_choose(const Target *target, Policy *policy, GError **error)
         .remembers = remembers,
         .updates = !json_text_is(into, "mode", "create_only"),
         .patches = json_text_is(into, "mode", "patch"),
-        .removes_absent = wants_absent_removed(target) && is_complete,
+        .removes_absent = removes_absent,
         .marks = json_text_is(into, "missing", "mark"),
     };
     return true;

@@ -1,5 +1,6 @@
 #include "worker/load/position.h"
 
+#include "common/into.h"
 #include "common/sql.h"
 #include "worker/load/position.sql.h"
 #include "worker/load/target.h"
@@ -48,4 +49,17 @@ json_t *positions_read_parents(const Load *load, const json_t *columns, GError *
     else
         return g_steal_pointer(&parents);
     return NULL;
+}
+
+json_t *positions_read_names(Load *load, GError **error)
+{
+    json_auto_t *names = json_array();
+    load_each_route (load) {
+        json_auto_t *own =
+            db_get_json(load->db, SQL_READ_NAMES,
+                        DB_ARGS(load->installation, load->collection, load->table, !route_reshapes(load->into)), error);
+        if (json_array_extend(names, own) != 0)
+            return NULL;
+    }
+    return g_steal_pointer(&names);
 }

@@ -10,3 +10,6 @@ json_t *positions_read_parents(const Load *load, const json_t *columns, GError *
 
 /* Stores the order's `positions`. A full read leaves no others, and a range changes none. */
 bool positions_write(const Load *load, GError **error);
+
+/* As Source.read_names. */
+json_t *positions_read_names(Load *load, GError **error);

@@ -6,8 +6,19 @@ WHERE installation = $1 AND collection = $2
 DELETE FROM tidemark_load.position WHERE installation = $1 AND collection = $2
 
 -- name: write_positions
-INSERT INTO tidemark_load.position AS p SELECT $1, $2, key, value FROM jsonb_each($3)
+WITH gone AS (
+    DELETE FROM tidemark_load.position
+    WHERE installation = $1 AND collection = $2 AND item IN (SELECT key FROM jsonb_each($3) WHERE value ? 'gone')
+)
+INSERT INTO tidemark_load.position AS p SELECT $1, $2, key, value FROM jsonb_each($3) WHERE NOT value ? 'gone'
 ON CONFLICT (installation, collection, item) DO UPDATE SET value = excluded.value WHERE p.value <> excluded.value
+
+-- name: read_names
+SELECT coalesce(json_agg(name ORDER BY is_column), '[]') FROM (
+    SELECT jsonb_object_keys(fields->0), false FROM tidemark_load.writer
+    WHERE installation = $1 AND collection = $2 AND target = to_regclass($3)
+    UNION ALL
+    SELECT attname, true FROM pg_attribute WHERE attrelid = to_regclass($3) AND attnum > 0 AND $4) names (name, is_column)
 
 -- name: read_parents
 SELECT coalesce(json_agg(parent), '[]')

@@ -4,6 +4,7 @@
 #include "common/into.h"
 #include "worker/load/apply.h"
 #include "worker/load/convert.h"
+#include "worker/load/ledger.h"
 #include "worker/load/letters.h"
 #include "worker/load/position.h"
 #include "worker/load/receipt.h"
@@ -22,7 +23,7 @@ typedef struct {
 } Staged;
 
 /* Building the primary key looks for a key that is missing or repeated at no cost, and mostly finds none. */
-static bool try_adopting_staging(Target *target, const Rows *rows, bool *is_adopted, GError **error)
+static bool try_adopting_staging(Target *target, Rows *rows, bool *is_adopted, GError **error)
 {
     Db *db = target->load->db;
     if (!convert_is_needless(rows, rows->columns, is_adopted, error))
@@ -32,7 +33,8 @@ static bool try_adopting_staging(Target *target, const Rows *rows, bool *is_adop
         return true;
     if (!db_exec(db, "SAVEPOINT adopting", NULL, error))
         return false;
-    *is_adopted = letters_write(rows, NULL) && target_create(target, rows, true, NULL);
+    *is_adopted =
+        ledger_note(rows, target, NULL) && letters_write(rows, NULL) && target_create(target, rows, true, NULL);
     return *is_adopted || db_exec(db, "ROLLBACK TO adopting", NULL, error);
 }
 
@@ -41,7 +43,7 @@ static bool adopt_rows(const Policy *policy, Target *target, Rows *rows, Applied
 {
     bool is_adopted;
     if (!letters_forget(rows, error) || !try_adopting_staging(target, rows, &is_adopted, error) ||
-        (!is_adopted && (!convert_rows(rows, rows->columns, true, error) || !letters_write(rows, error) ||
+        (!is_adopted && (!convert_rows(rows, target, true, error) || !letters_write(rows, error) ||
                          !target_create(target, rows, true, error))))
         return false;
     applied->inserted = rows->count;
@@ -52,7 +54,7 @@ static bool apply_rows(const Policy *policy, Target *target, Rows *rows, Applied
 {
     if (rows->columns &&
         !((target->columns ? target_fit(target, rows, error) : target_create(target, rows, false, error)) &&
-          convert_rows(rows, target->columns, false, error)))
+          convert_rows(rows, target, false, error)))
         return false;
     return letters_outdate(rows, policy, error) &&
            (!target->columns ||
@@ -70,7 +72,7 @@ static bool move_rows(Target *target, Rows *rows, Applied *applied, GError **err
                   load_is_full(target->load);
     return (!adopts || target_can_adopt(target, &adopts, error)) &&
            (adopts ? adopt_rows : apply_rows)(&policy, target, rows, applied, error) &&
-           (!target->columns || target_record(target, rows, error));
+           ledger_write(rows, !rows->rejected, error) && (!target->columns || target_record(target, rows, error));
 }
 
 static bool publish_route(const Load *load, const Staged *staged, json_t *counts, GError **error)
@@ -143,9 +145,9 @@ static json_t *publish_in_transaction(Load *load, GError **error)
     if (!source || !staging_take_faults(load, &staged.faults, &faulty, error))
         return NULL;
     staged.count -= faulty;
-    bool done = targets_lock(load, error) && check_base(load, receipt, error) && run_users_sql(load, "before", error) &&
-                publish_routes(load, &staged, counts, error) && run_users_sql(load, "after", error) &&
-                load_drop_scratch(load, error) && positions_write(load, error) &&
+    bool done = targets_lock(load, error) && ledger_list_parts(load, error) && check_base(load, receipt, error) &&
+                run_users_sql(load, "before", error) && publish_routes(load, &staged, counts, error) &&
+                run_users_sql(load, "after", error) && load_drop_scratch(load, error) && positions_write(load, error) &&
                 receipt_write(load, counts, source, error);
     return done ? g_steal_pointer(&counts) : NULL;
 }

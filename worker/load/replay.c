@@ -14,7 +14,8 @@ json_t *replay_describe_source(const Load *load, GError **error)
     columns_each (column, staged)
         json_array_append_new(columns, json_pack("{ss s[s]}", "name", column->name, "types", column->type));
     const json_t *plan = load->plan;
-    return json_pack("{sO so sO sO sO}", "format", json_get(plan, "format"), "columns", columns, "key",
+    return json_pack("{sO* sO* sO so sO sO sO}", "has_parts", json_get(plan, "has_parts"), "tombstones",
+                     json_get(plan, "tombstones"), "format", json_get(plan, "format"), "columns", columns, "key",
                      json_get(plan, "key"), "declared", json_get(plan, "declared"), "derived",
                      json_get(plan, "derived"));
 }
@@ -26,6 +27,8 @@ bool replay_plan(const Load *load, Plan *plan, GError **error)
         return fail(error, ERROR_PERMANENT, "no run has loaded a table yet, so there is nothing to replay");
     plan->format = (RowFormat)json_int(source, "format");
     plan->incremental = true;
+    plan->has_parts = json_flag(source, "has_parts");
+    plan->tombstones = json_incref(json_get(source, "tombstones"));
     json_array_extend(plan->columns, json_get(source, "columns"));
     json_array_extend(plan->key, json_get(source, "key"));
     json_array_extend(plan->declared, json_get(source, "declared"));

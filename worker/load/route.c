@@ -49,10 +49,11 @@ static char *condition_to_sql(const Condition *condition, const char *text)
 }
 
 /* SQL that is true or false, for the match in into.NAME; `otherwise` if there is none. */
-static char *match_to_sql(const Rows *rows, const char *name, const char *otherwise, GError **error)
+static char *match_to_sql(const Rows *rows, const json_t *match, const char *name, const char *otherwise,
+                          GError **error)
 {
     g_autofree char *setting = g_strconcat("into.", name, NULL);
-    g_autoptr(GPtrArray) conditions = match_parse(json_get(rows->load->into, name), PATH_BARE, setting, error);
+    g_autoptr(GPtrArray) conditions = match_parse(match, PATH_BARE, setting, error);
     g_autoptr(GString) all = g_string_new(NULL);
     for (unsigned i = 0; conditions && i < conditions->len; i++) {
         const Condition *condition = conditions->pdata[i];
@@ -113,8 +114,9 @@ static bool select_rows(Rows *rows, GError **error)
     const Load *load = rows->load;
     if (json_get(load->into, "row") && !load_is_json(load))
         return fail_setting(error, "into.row", "needs a source of JSON records");
-    g_autofree char *is_taken = match_to_sql(rows, "match", "true", error);
-    g_autofree char *is_tombstone = is_taken ? match_to_sql(rows, "deleted", "false", error) : NULL;
+    g_autofree char *is_taken = match_to_sql(rows, json_get(load->into, "match"), "match", "true", error);
+    g_autofree char *is_tombstone =
+        is_taken ? match_to_sql(rows, load_tombstones(load), "deleted", "false", error) : NULL;
     if (!is_tombstone)
         return false;
     if (load_is_replay(load)) {
@@ -123,7 +125,7 @@ static bool select_rows(Rows *rows, GError **error)
     }
     if (json_get(load->into, "match"))
         rows_filter(rows, is_taken);
-    if (json_get(load->into, "deleted"))
+    if (load_tombstones(load))
         json_object_set_new(rows->tags, ROWS_TOMBSTONE, json_string(is_tombstone));
     if (json_get(load->into, "row"))
         select_inner_rows(rows, is_tombstone);
@@ -161,7 +163,7 @@ static bool infer_inner_columns(Rows *rows, GError **error)
 /* A field such as @removed, which only tombstones have, would be a column of nothing but nulls. */
 static void drop_tombstone_field(Rows *rows)
 {
-    g_autoptr(GPtrArray) conditions = match_parse(json_get(rows->load->into, "deleted"), PATH_BARE, "", NULL);
+    g_autoptr(GPtrArray) conditions = match_parse(load_tombstones(rows->load), PATH_BARE, "", NULL);
     const Condition *only = conditions->len == 1 ? conditions->pdata[0] : NULL;
     if (only && only->test == MATCH_PRESENT && !only->path->steps[1] && load_is_json(rows->load) &&
         !json_get(rows->load->into, "row"))

@@ -23,6 +23,7 @@ typedef struct {
     json_t *watermark;  /* column names */
     json_t *fields;     /* {name: kinds} for each place where fields are inferred, with those of earlier runs */
     size_t inferences;
+    const char *given;   /* a table of what each part gives; see ledger.h */
     const char *rejects; /* a table of rejected rows, once there are any; see letters.h */
     int64_t count, skipped, superseded, unchanged, rejected;
     int64_t added; /* by transformers, beyond one for one */

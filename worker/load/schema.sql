@@ -54,6 +54,16 @@ DO $$ BEGIN
         copies       bigint NOT NULL,
         PRIMARY KEY (installation, collection, target_table, print)
     );
+    -- Which rows each file gave, as hashes of their keys or else of their values, in pieces.
+    CREATE TABLE IF NOT EXISTS tidemark_load.ledger (
+        installation uuid NOT NULL,
+        collection   text NOT NULL,
+        target_table text NOT NULL,
+        part         text NOT NULL,
+        prints       bigint[] NOT NULL
+    );
+    ALTER TABLE tidemark_load.ledger ALTER prints SET STORAGE EXTERNAL;
+    CREATE INDEX IF NOT EXISTS ledger_by_part ON tidemark_load.ledger (installation, collection, target_table, md5(part));
     CREATE TABLE IF NOT EXISTS tidemark_load.dead_letter (
         id           bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
         installation uuid NOT NULL,
@@ -63,6 +73,7 @@ DO $$ BEGIN
         record       jsonb NOT NULL, -- a string, for text that could not be parsed
         reason       text NOT NULL,
         place        text NOT NULL,
+        part         text,           -- the file that it is from, as the ledger has it
         key          text[],         -- in the table, if that could be told
         print        bytea NOT NULL, -- of the record as it came
         rejected_at  timestamptz NOT NULL DEFAULT now()

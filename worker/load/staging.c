@@ -60,7 +60,7 @@ static bool needs_whole_records(const Load *load, const Plan *plan)
     json_each_member (field, declared, json_get(load->settings, "columns"))
         if (json_get(declared, "default"))
             return true;
-    return load_is_replay(load) || json_text_is(load->order, "kind", "preview") ||
+    return plan->tombstones || load_is_replay(load) || json_text_is(load->order, "kind", "preview") ||
            into_any(load->settings, "mode", "patch") || into_any(load->settings, "row", NULL) ||
            into_any(load->settings, "match", NULL) || into_any(load->settings, "deleted", NULL);
 }

@@ -1,6 +1,7 @@
 #include "worker/load/target.h"
 
 #include "common/sql.h"
+#include "worker/format/json_kind.h"
 #include "worker/load/cast.h"
 #include "worker/load/fields.h"
 #include "worker/load/target.sql.h"
@@ -142,7 +143,7 @@ static bool choose_type(const Target *target, const Column *column, const Column
     int64_t has_values = 0;
     if (incoming->is_inferred && !load_run(target->load, &has_values, error, SQL_HAS_VALUES, "column", name))
         return false;
-    *type = has_values ? field_type_join(column->type, incoming->type) : incoming->type;
+    *type = has_values ? field_type_join(column->type, incoming->type, incoming->kinds & KIND_SPELLED) : incoming->type;
     return true;
 }
 
@@ -187,7 +188,7 @@ static bool fit_column(Target *target, json_t *obstacles, const Column *column, 
     if (!db_exec(load->db, "ROLLBACK TO widening", NULL, error))
         return false;
     /* A cast would make the string "0042" and the number 42 one value. */
-    bool retypes = incoming->is_inferred && strcmp(type, "numeric") != 0;
+    bool retypes = incoming->is_inferred && strcmp(type, "jsonb") == 0;
     json_t *why = json_sprintf("the column could not become %s (%s)", type, obstacle->message);
     json_object_set_new(obstacles, column->name, why);
     return !retypes || fail(error, ERROR_DATA, "%s: column \"%s\" is %s, and the source now has other values",
@@ -233,10 +234,23 @@ char *target_own_rows(const json_t *scope, bool marks)
     return g_string_free(own, false);
 }
 
+json_t *target_list_loaded(const Target *target, const Rows *rows)
+{
+    json_t *names = json_array();
+    json_each (name, target->loaded)
+        if (!rows->columns || columns_find(rows->columns, json_string_value(name)))
+            json_array_append(names, name);
+    json_auto_t *brought = rows->columns ? columns_list_names(rows->columns) : NULL;
+    json_each (name, brought)
+        if (!json_has_text(target->loaded, json_string_value(name)))
+            json_array_append(names, name);
+    return names;
+}
+
 bool target_record(const Target *target, const Rows *rows, GError **error)
 {
     const Load *load = target->load;
-    json_auto_t *loaded = rows->columns ? columns_list_names(rows->columns) : json_incref(target->loaded) ?: json_array();
+    json_auto_t *loaded = target_list_loaded(target, rows);
     g_autofree char *sql = sql_fill(SQL_RECORD_WRITER, "table", load->table);
     return db_exec(load->db, sql,
                    DB_ARGS(load->installation, load->collection, load->table, target->created, target->made,

@@ -40,6 +40,8 @@ bool target_create(Target *target, const Rows *rows, bool adopts, GError **error
 bool target_fit(Target *target, const Rows *rows, GError **error);
 bool target_ensure_mark(const Target *target, GError **error);
 
+/* The names of the rows' columns, in the order in which runs first brought them. Newly made. */
+json_t *target_list_loaded(const Target *target, const Rows *rows);
 /* Notes that this collection has written the table. */
 bool target_record(const Target *target, const Rows *rows, GError **error);
 

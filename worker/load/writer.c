@@ -89,7 +89,7 @@ static void append_text_row(Writer *writer, const Row *row)
         append(writer->buffer, row->data, row->size);
     char digits[sizeof "9223372036854775807\n"], *end = digits + sizeof digits, *first = end;
     *--first = '\n';
-    for (int64_t rest = writer->rows; rest; rest /= 10)
+    for (int64_t rest = row->number ?: writer->rows; rest; rest /= 10)
         *--first = (char)('0' + rest % 10);
     append(g_string_append(writer->buffer, writer->tag), first, (size_t)(end - first));
 }
@@ -133,16 +133,18 @@ static bool begin_copy(Writer *writer, GError **error)
 
 static bool take_as_sample(Writer *writer, const Row *row)
 {
-    writer->sample_bytes += row->size;
-    if (writer->format != ROWS_JSON || (writer->sample->len && writer->sample_bytes > SAMPLE_BYTES) ||
-        writer->sample->len == SAMPLE_ROWS)
+    if (writer->format != ROWS_JSON)
+        return false;
+    writer->sample_bytes += row->size + row->texts->len;
+    if ((writer->sample->len && writer->sample_bytes > SAMPLE_BYTES) || writer->sample->len == SAMPLE_ROWS)
         return false;
     Row copy = {g_memdup2(row->data, row->size),
                 row->size,
                 NULL,
                 g_array_copy((GArray *)row->cells),
                 g_string_new_len(row->texts->str, (gssize)row->texts->len),
-                row->fault ? "" : NULL};
+                row->fault ? "" : NULL,
+                row->number};
     for (unsigned i = 0; i < copy.cells->len; i++) { /* the sample may outlast whoever owns them */
         Cell *cell = &g_array_index(copy.cells, Cell, i);
         cell->name = g_string_chunk_insert_const(writer->names, cell->name);

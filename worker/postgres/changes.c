@@ -56,16 +56,10 @@ static json_t *find_extreme(const Relation *relation, const char *field, const c
     return db_get_json(relation->db, sql, NULL, error);
 }
 
-/* For a number that could be a Unix time, from the 1990s to the year 9999, its units in a second; else 0. */
 static int64_t guess_epoch_scale(const Changes *changes, const char *value)
 {
-    if (!value || json_text_is(json_get(changes->relation->source->settings, "window"), "format", "number"))
-        return 0;
-    double ratio = g_ascii_strtod(value, NULL) / (double)time(NULL);
-    for (int64_t scale = 1; scale <= 1000000000; scale *= 1000)
-        if (ratio > 0.4 * (double)scale && ratio < 200 * (double)scale)
-            return scale;
-    return 0;
+    bool counts = json_text_is(json_get(changes->relation->source->settings, "window"), "format", "number");
+    return value && !counts ? watermark_guess_epoch_scale(value) : 0;
 }
 
 /* One stamp in the future must not hide all that follow. If it is a counter after all, rows are only read again. */

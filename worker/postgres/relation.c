@@ -69,19 +69,6 @@ static bool find_table(const Relation *relation, json_t *context, GError **error
                         hint);
 }
 
-static bool check_names(const json_t *names, const char *setting, const json_t *known, const char *also, GError **error)
-{
-    json_each (item, names) {
-        const char *name = json_string_value(item);
-        if (json_has_text(known, name) || g_strcmp0(name, also) == 0)
-            continue;
-        g_autofree char *hint = settings_suggest(name, known);
-        return fail_setting(error, setting, "names \"%s\", which is not among the columns that are read. %s", name,
-                            hint);
-    }
-    return true;
-}
-
 /* Returns [{name, type, modifier}] of the columns to read, and appends their names to `names`. */
 static json_t *list_columns(const Relation *relation, json_t *names, GError **error)
 {
@@ -114,10 +101,10 @@ static json_t *list_columns(const Relation *relation, json_t *names, GError **er
         error_set_setting(error, setting, "has no column to read");
         return NULL;
     }
-    bool sound = check_names(json_get(settings, "exclude"), "exclude", all, NULL, error) &&
-                 check_names(json_get(settings, "key"), "key", names, NULL, error) &&
-                 check_names(into_source_key(settings), "into.key", names, NULL, error) &&
-                 check_names(json_get(settings, "watermark"), "watermark", names, "xmin", error);
+    bool sound = settings_check_names(json_get(settings, "exclude"), "exclude", all, NULL, error) &&
+                 settings_check_names(json_get(settings, "key"), "key", names, NULL, error) &&
+                 settings_check_names(into_source_key(settings), "into.key", names, NULL, error) &&
+                 settings_check_names(json_get(settings, "watermark"), "watermark", names, "xmin", error);
     return sound ? g_steal_pointer(&columns) : NULL;
 }
 

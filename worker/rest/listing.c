@@ -273,7 +273,6 @@ bool listing_read(Source *source, Batch *batch, GError **error)
     }
     if (!read_pages(&listing, error) || !window_close(source->settings, batch->accumulator, error))
         return false;
-    pages_finish(listing.pages);
     json_each_member (field, highest, has_position ? json_get(batch->accumulator, "watermark") : NULL)
         accumulator_raise_watermark(own_accumulator(&listing), field, json_string_value(highest));
     return true;

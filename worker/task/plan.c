@@ -18,6 +18,7 @@ static void plan_clear(Plan *plan)
     json_decref(plan->derived);
     json_decref(plan->signatures);
     json_decref(plan->key);
+    json_decref(plan->tombstones);
     g_free(plan->origin);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Plan, plan_clear)
@@ -39,12 +40,14 @@ static json_t *describe_plan(const Task *task, const Plan *plan)
         {"key_is_unique", plan->key_is_unique},
         {"overlaps", plan->overlaps},
         {"misses_moves", plan->misses_moves},
+        {"has_parts", plan->has_parts},
         {"newest_first", plan->newest_first},
         {"merges", task->connector->strategy.merge != NULL},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(flags); i++)
         if (flags[i].is_set)
             json_object_set_new(described, flags[i].name, json_true());
+    json_object_set(described, "tombstones", plan->tombstones);
     return described;
 }
 
@@ -77,8 +80,8 @@ static bool check_routes(Load *load, const Plan *plan, GError **error)
         if (!transform_check(load, error))
             return false;
         json_auto_t *key = transform_find_key(load);
-        if (plan->incremental && load_is_full(load) && !json_array_size(key) && !json_get(load->into, "mode") &&
-            route_index == 0)
+        if (json_get(load->settings, "watermark") && load_is_full(load) && !json_array_size(key) &&
+            !json_get(load->into, "mode") && route_index == 0)
             json_array_append_new(plan->notices,
                                   json_string("There is no key, so a row that changes will be added beside its old "
                                               "version. Set key or, if that is wanted, into.mode: append."));

@@ -2,7 +2,6 @@
 #include "common/accumulator.h"
 #include "common/sql.h"
 #include "worker/load/convert.h"
-#include "worker/load/fields.h"
 #include "worker/load/letters.h"
 #include "worker/load/route.h"
 #include "worker/load/schema.h"
@@ -31,8 +30,9 @@ static bool read_sample(Task *task, const Load *load, json_t *order, json_t *bat
         json_array_extend(batches, json_get(result, "added"));
         json_array_append(batches, json_get(result, "remainder"));
     }
-    return json_object_update_new(order,
-                                  json_pack("{sO sO*}", "results", results, "flags", json_get(merged, "flags"))) == 0;
+    return json_object_update_new(order, json_pack("{sO sO* sO*}", "results", results, "columns",
+                                                   json_get(merged, "columns"), "flags", json_get(merged, "flags"))) ==
+           0;
 }
 
 static json_t *select_rows(const Rows *rows, GError **error)
@@ -57,7 +57,7 @@ static json_t *preview_route(const Load *load, int64_t count, const char *faults
     Policy policy;
     if (!policy_choose(&(Target){load}, &policy, error) || !letters_take_faults(rows, faults, error) ||
         !route_rows(rows, &policy, error) ||
-        (rows->columns && (!convert_rows(rows, rows->columns, false, error) || !rows_drop_tombstones(rows, error))))
+        (rows->columns && (!convert_rows(rows, &(Target){load}, false, error) || !rows_drop_tombstones(rows, error))))
         return NULL;
     json_auto_t *table = select_rows(rows, error);
     json_t *rejected = table ? letters_describe_rejects(rows, error) : NULL;
@@ -79,13 +79,13 @@ json_t *task_preview(Task *task, GError **error)
     if (!load)
         return NULL;
     load->order = order;
+    task->preview = load;
     json_auto_t *planned =
         db_script(load->db, "BEGIN", error) && schema_ensure(load->db, error) ? task_plan_in(task, load, error) : NULL;
     int64_t count = 0, faulty;
     const char *faults;
     if (!planned || !read_sample(task, load, order, json_get(planned, "batches"), &count, error) ||
-        !staging_take_faults(load, &faults, &faulty, error) ||
-        (load_is_json(load) && json_object_set_new(order, "columns", fields_seen_in(load, load->staging, error)) != 0))
+        !staging_take_faults(load, &faults, &faulty, error))
         return NULL;
     json_auto_t *tables = json_array();
     load_each_route (load) {

@@ -11,6 +11,7 @@ struct Task {
     const Connector *connector;
     json_t *local; /* the settings of the connection `local` */
     TaskHost host;
+    Load *preview; /* the session of a preview, which alone may have schema tidemark_load */
 };
 
 Load *task_open_target(const Task *task, GError **error);

@@ -1,6 +1,7 @@
 #include "worker/task/task.h"
 
 #include "common/breakpoint.h"
+#include "common/clock.h"
 #include "common/redact.h"
 #include "worker/load/letters.h"
 #include "worker/load/position.h"
@@ -34,6 +35,13 @@ static json_t *read_parents(const Source *source, const json_t *columns, GError 
     return load ? positions_read_parents(load, columns, error) : NULL;
 }
 
+static json_t *read_names(const Source *source, GError **error)
+{
+    const Task *task = (const Task *)source;
+    g_autoptr(Load) load = task->preview ? NULL : task_open_target(task, error);
+    return task->preview || load ? positions_read_names(task->preview ?: load, error) : NULL;
+}
+
 Task *task_new(const json_t *order, const char *local_url, TaskHost host)
 {
     redact_add_all(json_get(order, "secrets"));
@@ -57,6 +65,7 @@ Task *task_new(const json_t *order, const char *local_url, TaskHost host)
         .ask = host.ask ? ask : NULL,
         .read_positions = read_positions,
         .read_parents = read_parents,
+        .read_names = read_names,
     };
     return task;
 }
@@ -89,6 +98,19 @@ static json_t *list_letters(Task *task, GError **error)
     g_autoptr(Load) load = task_open_target(task, error);
     json_t *letters = load ? letters_list(load, json_int(task->order, "limit"), error) : NULL;
     return letters ? json_pack("{so}", "letters", letters) : NULL;
+}
+
+/* A source that cannot be looked at is run every hour, in case a webhook was lost. */
+static json_t *peek(Task *task, GError **error)
+{
+    enum { PEEK_MS = 500, REST_FACTOR = 10 };
+    int64_t wait_ms = task->connector->peek ? PEEK_MS : MINUTE_MS, began_ms = clock_now_ms();
+    g_autofree char *mark = task->connector->peek
+                                ? task->connector->peek(&task->source, &wait_ms, error)
+                                : g_strdup_printf("%" G_GINT64_FORMAT, g_get_real_time() / G_TIME_SPAN_HOUR);
+    return mark ? json_pack("{ss sI}", "mark", mark, "wait_ms",
+                            (json_int_t)MAX(wait_ms, MIN((clock_now_ms() - began_ms) * REST_FACTOR, MINUTE_MS)))
+                : NULL;
 }
 
 static json_t *settle(Task *task, GError **error)
@@ -137,9 +159,10 @@ static const struct {
     const char *kind;
     json_t *(*run)(Task *task, GError **error);
 } KINDS[] = {
-    {"check", check},          {"discover", discover},    {"settle", settle},  {"plan", task_plan},
-    {"preview", task_preview}, {"letters", list_letters}, {"read", task_read}, {"merge", merge},
-    {"publish", publish_run},  {"clean_up", clean_up},    {"sweep", sweep},
+    {"check", check},          {"discover", discover}, {"peek", peek},
+    {"settle", settle},        {"plan", task_plan},    {"preview", task_preview},
+    {"letters", list_letters}, {"read", task_read},    {"merge", merge},
+    {"publish", publish_run},  {"clean_up", clean_up}, {"sweep", sweep},
 };
 
 static bool uses_local(const json_t *order)

@@ -4,6 +4,7 @@
  *   check     {detail}
  *   discover  {tables}
  *   preview   {read, tables: [{table, columns, rows, lines, rejected, skipped}]}
+ *   peek      {mark, wait_ms}
  *   letters   {letters}
  *   settle    the receipt: {load, counts, intact}
  *   plan      {load, plan, batches}, and for a collection with `tables` its `members`

@@ -215,7 +215,6 @@ static bool read_batch(Source *source, Batch *batch, GError **error)
     bool is_open = false;
     if (!chain.state || !follow(&chain, batch, &is_open, error))
         return false;
-    json_records_finish(chain.records);
     json_t *sealed = source_seal(source, chain.state, true);
     json_object_set_new(accumulator_state(batch->accumulator), "state", sealed);
     json_object_set(accumulator_state(batch->accumulator), "chain", chain.history);
@@ -225,7 +224,8 @@ static bool read_batch(Source *source, Batch *batch, GError **error)
 
 static char *probe(Source *source, GError **error)
 {
-    g_auto(Chain) chain = chain_new(source, &(Batch){.emit = connector_drop_row});
+    Batch batch = {.emit = connector_drop_row};
+    g_auto(Chain) chain = chain_new(source, &batch);
     chain.state = g_strdup("{}");
     if (!call(&chain, error))
         return NULL;

@@ -1,0 +1,104 @@
+"""CSV as people save it."""
+import csv
+import io
+import pathlib
+import random
+import shutil
+
+import pytest
+
+CLEAN = 'id,name,zip,amount,born\n1,"Marsh, Eli",00731,1234.5,2024-01-31\n2,Zoë,10115,-0.25,2024-02-01\n'
+GERMAN = 'id;name;zip;amount;born\n1;Marsh, Eli;00731;1.234,5;31.01.2024\n2;Zoë;10115;-0,25;01.02.2024\n'
+SAVED = {
+    "semicolons and decimal commas": GERMAN,
+    "tabs": GERMAN.replace(";", "\t"),
+    "a byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "CR alone, and none at the end": CLEAN.replace("\n", "\r")[:-1],
+    "a title": "People\nExported:,2024-03-01,,,\n\n" + CLEAN,
+    "blank rows": CLEAN.replace("\n", "\n\n,,,,\n"),
+    "an untidy header": CLEAN.replace("id,name,zip", " ID, Name\u00a0,ZIP "),
+    "a space after each comma": CLEAN.replace(",", ", ").replace(",  Eli", ", Eli"),
+    "padding": CLEAN.replace("\n", ",,\n"),
+    "Excel's hint": "sep=;\n" + GERMAN,
+    "American dates": CLEAN.replace("2024-01-31", "1/31/2024").replace("2024-02-01", "2/1/2024"),
+    "named months": CLEAN.replace("2024-01-31", "31 Jan 2024").replace("2024-02-01", '"Feb 1, 2024"'),
+    "thousands": CLEAN.replace("1234.5", '"1,234.5"'),
+}
+
+
+def test_a_file_as_people_save_it_loads_like_a_clean_one(job, inbox):
+    (inbox / "a.csv").write_text(CLEAN)
+    for name, text in SAVED.items():
+        (inbox / f"{name}.csv").write_bytes(text.encode())
+    job.sync(file_column="file")
+    assert job.target.types("copy") == \
+        {"id": "bigint", "name": "text", "zip": "text", "amount": "numeric", "born": "date", "file": "text"}
+    loaded = dict(job.target.run("SELECT file, array_agg((id, name, zip, amount, born)::text ORDER BY id) "
+                                 "FROM copy GROUP BY 1"))
+    clean = ['(1,"Marsh, Eli",00731,1234.5,2024-01-31)', "(2,Zoë,10115,-0.25,2024-02-01)"]
+    assert loaded == {f"{name}.csv": clean for name in ["a", *SAVED]}
+
+
+@pytest.mark.parametrize("text, message, remedy, row", [
+    (b"id,born\n1,01/02/2024\n", 'dates is needed, as day_first or month_first: line 2 has "01/02/2024" for born',
+     {"dates": "day_first"}, "(1,2024-02-01)"),
+    (b'id,n\n1,"1,234"\n', 'line 2 has "1,234" for n', {"decimal": "."}, "(1,1234)"),
+    (b"id;n\n1;1.234\n", 'line 2 has "1.234" for n', {"decimal": ","}, "(1,1234)"),
+    (b"\xef\xbb\xbf8,2\n", 'header is needed, since line 1 has "8" for a name', {"header": ["id", "qty"]}, "(8,2)"),
+    (b"id,name\n1,Zo\xeb\n", "set encoding", {"encoding": "windows-1252"}, "(1,Zoë)"),
+    ("id,name\n1,Zoë\n".encode("utf-16"), "encoding is needed", {"encoding": "utf-16"}, "(1,Zoë)"),
+    (b"id,n\n1,5\nTotal:,5\n", 'totals is needed, as skip or keep, since line 3', {"totals": "skip"}, "(1,5)"),
+    (b"a,b;c\nx,y;z\n", "delimiter is needed", {"delimiter": ";"}, '("x,y",z)'),
+])
+def test_a_doubt_is_an_error_that_names_the_setting(job, inbox, text, message, remedy, row):
+    (inbox / "a.csv").write_bytes(text)
+    error = job.fails(status=1 if message == "set encoding" else 2)
+    assert message in error and "a.csv" in error
+    job.sync(**remedy)
+    assert job.target.contents("copy") == [row]
+
+
+def test_text_is_not_taken_for_a_number_or_a_null(job, inbox):
+    (inbox / "a.csv").write_text('id,code\n1,00731\n2,4E2\n3,NA\n4,""\n5,\n6,5" pipe\n')
+    job.sync()
+    assert job.target.column("SELECT code FROM copy ORDER BY id") == ["00731", "4E2", "NA", "", None, '5" pipe']
+
+
+def test_ragged_rows_and_doubled_names_are_refused_with_file_and_line(job, inbox):
+    (inbox / "a.csv").write_text("id,item,qty\n1,nut,large,5\n2,bolt\n3,pin,1\n")
+    assert "a.csv" in (error := job.fails()) and "2 has 4 fields, where its header has 3" in error
+    assert job.counts(max_rejected=2) == {"read": 3, "written": 1, "rejected": 2}
+    assert job.target.run("SELECT place, record FROM tidemark_load.dead_letter ORDER BY 1") == \
+        [("a.csv:2", "1,nut,large,5"), ("a.csv:3", "2,bolt")]
+    (inbox / "b.csv").write_text("id,qty,qty\n1,2,3\n")
+    assert 'b.csv: the header on line 1 has "qty" twice' in job.fails()
+    (inbox / "b.csv").write_text('id,item,qty\n4,"open,1\n5,x,1\n')
+    assert "line 2 has a quote that is never closed" in job.fails()
+
+
+def test_the_ieee_registries_load_as_python_reads_them(job, inbox):
+    expected = []
+    for path in pathlib.Path("/usr/share/ieee-data").glob("*.csv"):
+        shutil.copy(path, inbox)
+        expected += map(tuple, list(csv.reader(path.open(newline="")))[1:])
+    job.sync(batch_kb=512)
+    assert len(expected) > 40000
+    assert sorted(tuple(value or "" for value in row) for row in job.target.run("TABLE copy")) == sorted(expected)
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_a_large_file_is_split_between_records_whatever_they_hold(job, inbox, seed):
+    draw, text = random.Random(seed), io.StringIO()
+    rows = [(n, "x" + "".join(draw.choices('ab,"\n\r\\é\t', k=draw.randrange(30)))) for n in range(2000)]
+    csv.writer(text).writerows([("id", "note"), *rows])
+    (inbox / "a.csv").write_bytes(b"\xef\xbb\xbf" + text.getvalue().encode())
+    assert len(job.results(job.sync(batch_kb=2)["run"])) > 15
+    assert sorted(job.target.run("TABLE copy")) == rows
+
+
+def test_a_column_of_numbers_that_later_has_a_code_becomes_text_and_loses_nothing(job, inbox):
+    (inbox / "a.csv").write_text("id,ref\n1,12.50\n")
+    job.sync()
+    (inbox / "b.csv").write_text("id,ref\n2,0042\n")
+    job.sync()
+    assert job.target.run("SELECT ref FROM copy ORDER BY id") == [("12.50",), ("0042",)]

@@ -1,0 +1,19 @@
+/* From Kafka's messages to rows. */
+#pragma once
+
+#include "worker/format/json_records.h"
+#include "worker/kafka/client.h"
+
+/* The field that marks the row of a message with no value. */
+#define KAFKA_TOMBSTONE "@tombstone"
+
+typedef struct {
+    const json_t *settings;
+    const json_t *key; /* the collection's fields, if a tombstone is to remove a row; else NULL */
+    JsonRecords *records;
+    const rd_kafka_message_t *message;
+} MessageReader;
+
+/* Has the reader's records take the fields of `add`. */
+void message_reader_prepare(MessageReader *reader);
+bool message_read(MessageReader *reader, const rd_kafka_message_t *message, GError **error);

@@ -1,0 +1,99 @@
+#include "worker/load/ledger.h"
+
+#include "common/sql.h"
+#include "worker/load/ledger.sql.h"
+
+bool ledger_list_parts(Load *load, GError **error)
+{
+    if (!json_flag(load->plan, "has_parts"))
+        return true;
+    g_autofree char *text = json_format(json_get(load->order, "positions"));
+    g_autofree char *positions = sql_literal(text);
+    load->parts = load_name_scratch(load);
+    return load_run(load, NULL, error, SQL_CREATE_PARTS, "parts", load->parts, "positions", positions);
+}
+
+static char *print_of(const Rows *rows, const Target *target, const char *alias)
+{
+    json_auto_t *names = json_array_size(rows->key) ? json_incref(rows->key) : target_list_loaded(target, rows);
+    g_autofree char *pattern = g_strconcat(alias, ".{{name}}", NULL);
+    g_autofree char *values = sql_each(names, pattern, ", ");
+    return json_array_size(rows->key) == 1 ? g_strdup_printf("hashtextextended(%s::text, 0)", values)
+                                           : sql_fill(SQL_PRINT, "values", values);
+}
+
+static char *own_entries(const Load *load)
+{
+    return sql_fill(SQL_OWN, "owner", load->owner);
+}
+
+bool ledger_note(Rows *rows, const Target *target, GError **error)
+{
+    const Load *load = rows->load;
+    if (!load->parts)
+        return true;
+    g_autofree char *own = own_entries(load);
+    g_autofree char *is_empty =
+        target->columns ? g_strdup_printf("NOT EXISTS (SELECT FROM %s)", load->table) : g_strdup("true");
+    g_autofree char *print = print_of(rows, target, "s");
+    rows->given = load_name_scratch(load);
+    return load_run(load, NULL, error, SQL_FORGET_IF_EMPTY, "own", own, "is_empty", is_empty) &&
+           load_run(load, NULL, error, load_is_replay(load) ? SQL_NOTE_REPLAYED : SQL_NOTE_GIVEN, "given", rows->given,
+                    "print", print, "rows", rows->relation, "parts", load->parts, "is_live",
+                    json_get(rows->tags, ROWS_TOMBSTONE) ? "NOT " ROWS_TOMBSTONE : "true");
+}
+
+/* Sets `*before` to a relation of prints, or to NULL if these parts gave none. */
+static bool find_before(const Rows *rows, char **before, GError **error)
+{
+    const Load *load = rows->load;
+    g_autofree char *own = own_entries(load);
+    g_autofree char *relation = rows->given ? sql_fill(SQL_BEFORE, "own", own, "parts", load->parts) : NULL;
+    int64_t has_before = 0;
+    bool is_known = !relation || load_run(load, &has_before, error, SQL_HAS_BEFORE, "before", relation);
+    *before = has_before ? g_steal_pointer(&relation) : NULL;
+    return is_known;
+}
+
+bool ledger_drop_known(Rows *rows, const Target *target, GError **error)
+{
+    g_autofree char *before = NULL;
+    if (!find_before(rows, &before, error))
+        return false;
+    g_autofree char *print = before ? print_of(rows, target, "s") : NULL;
+    int64_t dropped = 0;
+    bool done = !before || load_run(rows->load, &dropped, error, SQL_DROP_KNOWN, "rows", rows->relation, "print", print,
+                                    "before", before);
+    rows->count -= dropped;
+    rows->unchanged += dropped;
+    return done;
+}
+
+char *ledger_find_withdrawn(const Rows *rows, const Target *target, const char *own, GError **error)
+{
+    const Load *load = rows->load;
+    g_autofree char *before = NULL;
+    if (!find_before(rows, &before, error))
+        return NULL;
+    if (!before)
+        return g_strdup("");
+    bool is_keyed = json_array_size(rows->key);
+    const char *withdrawn = load_name_scratch(load);
+    g_autofree char *entries = own_entries(load);
+    g_autofree char *print = print_of(rows, target, "t");
+    int64_t count;
+    if (!load_run(load, &count, error, SQL_LIST_WITHDRAWN, "withdrawn", withdrawn, "before", before, "all",
+                  is_keyed ? "" : "ALL", "given", rows->given) ||
+        (count && is_keyed &&
+         !load_run(load, NULL, error, SQL_SPARE_OTHERS, "withdrawn", withdrawn, "own", entries, "parts", load->parts)))
+        return NULL;
+    return count ? sql_fill(SQL_IS_WITHDRAWN, "table", load->table, "withdrawn", withdrawn, "print", print, "own", own)
+                 : g_strdup("");
+}
+
+bool ledger_write(const Rows *rows, bool withdrawn, GError **error)
+{
+    g_autofree char *own = own_entries(rows->load);
+    return !rows->given || load_run(rows->load, NULL, error, SQL_WRITE_LEDGER, "own", own, "parts", rows->load->parts,
+                                    "given", rows->given, "keeps", withdrawn ? "false" : "true");
+}
