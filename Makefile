@@ -2,6 +2,7 @@ VERSION := 0.1.0
 
 # Debian's interpreter, which is the one that sees Debian's python3-* packages.
 PYTHON ?= /usr/bin/python3
+PREFIX ?= /usr/local
 JOBS   ?= $(shell nproc)
 FUZZ_SECONDS ?= 60
 CAMPAIGN = $(if $(SEED),--seed $(SEED)) $(if $(FAULTS),--faults $(FAULTS))
@@ -22,24 +23,32 @@ find = $(sort $(shell find $(1) -name '$(2)' 2>/dev/null))
 PRODUCT    := cli common coordinator worker
 SOURCES    := $(call find,$(PRODUCT),*.c)
 MIGRATIONS := $(call find,migrations,*.sql)
-EMBEDDED   := $(patsubst %,build/sql/%.h,$(call find,$(PRODUCT),*.sql)) build/sql/migrations/all.h
-FIXTURES   := $(call find,tests/fixtures,*.c)
+HEADER     := worker/kit/tidemark/connector.h
+EMBEDDED   := $(patsubst %,build/sql/%.h,$(call find,$(PRODUCT),*.sql)) build/sql/migrations/all.h build/sql/starter.h
+FIXTURES   := $(wildcard tests/fixtures/*.c)
 PARTS      := $(filter-out cli/main.c cli/commands/%,$(SOURCES))
 FUZZERS    := $(basename $(notdir $(call find,tests/fuzz,*.c)))
 SCRIPTS    := .ci/install .ci/run examples/demo/run tests/sql/run tests/chaos/unfenced \
               deploy/up deploy/compose deploy/tidemark deploy/postgres
+TAPS       := tap-jsonl tap-rest-api-msdk meltanolabs-tap-postgres airbyte-source-faker
 UNITS      := $(call find,tests/unit,*.c)
-C_FILES    := $(call find,$(PRODUCT) tests,*.[ch])
+C_FILES    := $(call find,$(PRODUCT) tests examples,*.[ch])
 DOCS       := docs/settings.md docs/commands.md docs/rpc.md docs/monitoring.md
 
 .DELETE_ON_ERROR:
-.PHONY: all deps demo test test-unit test-sql test-scenarios test-cluster test-interop \
+.PHONY: all deps install demo test test-unit test-sql test-scenarios test-cluster test-interop \
         chaos chaos-unfenced fuzz bench lint format docs clean help
 
 all: build/tidemark ## Build build/tidemark
 
 deps: ## Install the Debian packages that building and running need
 	@.ci/install build
+
+install: build/tidemark ## Install the program and the connectors' header, under DESTDIR and PREFIX
+	install -D build/tidemark $(DESTDIR)$(PREFIX)/bin/tidemark
+	install -D -m 644 $(HEADER) $(DESTDIR)$(PREFIX)/include/tidemark/connector.h
+	install -d $(DESTDIR)$(PREFIX)/share/pkgconfig
+	sed 's|@PREFIX@|$(PREFIX)|; s|@VERSION@|$(VERSION)|' deploy/tidemark.pc >$(DESTDIR)$(PREFIX)/share/pkgconfig/tidemark.pc
 
 demo: ## Install what is missing, build, and sync real data
 	@.ci/install demo
@@ -67,7 +76,7 @@ test-cluster: ## Run deploy/ on Docker, and fail its parts in mid-run; needs roo
 
 test-interop: ## Sync other people's real servers and programs; needs micromamba
 	@.ci/install test interop
-	@$(MAKE) -s -j$(JOBS) build/test/tidemark $(addprefix build/tools/,gitea datasette seaweedfs)
+	@$(MAKE) -s -j$(JOBS) build/test/tidemark $(addprefix build/tools/,gitea datasette seaweedfs $(TAPS))
 	$(PYTHON) -B -m pytest -q -p no:cacheprovider tests/interop
 
 chaos: ## Over 1,000 random faults; others with SEED=n FAULTS=n
@@ -98,7 +107,7 @@ lint: ## clang-format, clang-tidy, flake8, mypy and shellcheck
 	clang-format --dry-run --Werror $(C_FILES)
 	@$(MAKE) -s -k -j$(JOBS) $(patsubst %,build/lint/%.ok,$(filter %.c,$(C_FILES)))
 	$(PYTHON) -m flake8 examples tests
-	$(PYTHON) -m mypy --strict --cache-dir build/mypy examples
+	$(PYTHON) -m mypy --strict --cache-dir build/mypy $(call find,examples,*.py)
 	shellcheck $(SCRIPTS)
 
 format: ## Lay out the C code
@@ -162,7 +171,7 @@ build/test/%.o: %.c Makefile | $(EMBEDDED)
 
 build/lint/%.c.ok: %.c .clang-tidy $(filter %.h,$(C_FILES)) | $(EMBEDDED)
 	@mkdir -p $(@D)
-	clang-tidy --quiet $< -- $(COMPILE) -Werror 2>$@.log || { cat $@.log >&2; false; }
+	clang-tidy --quiet $< -- $(COMPILE) -Iworker/kit -Werror 2>$@.log || { cat $@.log >&2; false; }
 	@touch $@
 
 build/sql/%.sql.h: %.sql common/embed-sql.awk
@@ -172,6 +181,10 @@ build/sql/%.sql.h: %.sql common/embed-sql.awk
 build/sql/migrations/all.h: $(MIGRATIONS) common/embed-sql.awk
 	@mkdir -p $(@D)
 	awk -v whole=1 -f common/embed-sql.awk $(MIGRATIONS) >$@
+
+build/sql/starter.h: $(call find,examples/starter,*.*) examples/starter/Makefile $(HEADER) common/embed-sql.awk
+	@mkdir -p $(@D)
+	awk -v whole=1 -f common/embed-sql.awk $(filter-out %.awk,$^) >$@
 
 .SECONDARY:
 -include $(shell find build -name '*.d' 2>/dev/null)

@@ -3,10 +3,13 @@
 #include <unistd.h>
 
 #include "common/config.h"
+#include "common/description.h"
 #include "common/log.h"
 #include "common/process.h"
 #include "common/redact.h"
 #include "worker/connector.h"
+#include "worker/kit/catalog.h"
+#include "worker/premises.h"
 
 enum { OUTAGE_PATIENCE_MS = 2 * 60 * 1000, OUTAGE_POLL_MS = 200 };
 
@@ -177,13 +180,45 @@ void invocation_print(const Invocation *invocation, const PrintColumn *columns, 
         print_table(columns, rows);
 }
 
+void invocation_enter_premises(const Invocation *invocation)
+{
+    g_setenv(PREMISES_BASE, home_base(invocation->home), true);
+}
+
+json_t *invocation_ask_for_connectors(const Invocation *invocation, GError **error)
+{
+    g_autoptr(Cluster) cluster = cluster_find(invocation->home, error);
+    json_auto_t *params = json_object();
+    return cluster ? client_call(cluster->client, "connector.list", params, error) : NULL;
+}
+
+/* From the folder beside the file, or else from the workers that are up. */
+static bool find_connector(const Invocation *invocation, const char *type, json_t *descriptions, GError **error)
+{
+    const Connector *connector = catalog_has(type) ? catalog_find(type, error) : NULL;
+    json_auto_t *catalog = connector || *error ? NULL : invocation_ask_for_connectors(invocation, error);
+    json_array_append(descriptions, connector ? connector->spec.description : NULL);
+    json_each (description, json_get(catalog, "descriptions"))
+        if (json_text_is(description, "name", type))
+            return json_array_append(descriptions, description) == 0;
+    const char *fault = json_text(json_get(catalog, "faults"), type);
+    return !*error && (!fault || fail(error, ERROR_CONFIG, "the workers cannot use the connector %s: %s", type, fault));
+}
+
 json_t *invocation_load_file(Invocation *invocation, const char *connection, GError **error)
 {
-    invocation->document = document_load(json_text(invocation->options, "file"), connection, error);
-    if (!invocation->document)
+    const Document *document = invocation->document =
+        document_load(json_text(invocation->options, "file"), connection, error);
+    if (!document)
         return NULL;
-    return config_parse(invocation->document->root, &(ConfigContext){connector_specs(), invocation->document->secrets},
-                        error);
+    invocation_enter_premises(invocation);
+    json_each_member (name, given, json_get(document->root, "connections")) {
+        const char *type = json_text(given, "type");
+        if (type && !connector_find(type) && !find_connector(invocation, type, document->connectors, error))
+            return NULL;
+    }
+    g_autoptr(GPtrArray) specs = description_gather(connector_specs(), document->connectors);
+    return config_parse(document->root, &(ConfigContext){specs, document->secrets}, error);
 }
 
 bool invocation_open_cluster(Invocation *invocation, ClusterNeeds needs, GError **error)

@@ -52,6 +52,12 @@ bool invocation_may_go_on(const Invocation *invocation, GError **error);
 /* Prints rows as a table, or with --json as JSON. */
 void invocation_print(const Invocation *invocation, const PrintColumn *columns, const json_t *rows);
 
+/* Lets this process run and read what the file's own workers could. */
+void invocation_enter_premises(const Invocation *invocation);
+
+/* The result of connector.list. NULL, with no error, if no coordinator is up. */
+json_t *invocation_ask_for_connectors(const Invocation *invocation, GError **error);
+
 /* Loads and checks the file, or just the one `connection` in it, and returns what config_parse() made of that. */
 json_t *invocation_load_file(Invocation *invocation, const char *connection, GError **error);
 

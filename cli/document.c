@@ -283,7 +283,8 @@ Document *document_load(const char *path, const char *connection, GError **error
     if (!text)
         return NULL;
     g_autoptr(Document) document = g_new(Document, 1);
-    *document = (Document){.path = g_strdup(path), .lines = json_object(), .secrets = json_array()};
+    *document =
+        (Document){.path = g_strdup(path), .lines = json_object(), .secrets = json_array(), .connectors = json_array()};
     json_auto_t *anchors = json_object();
     g_autofree char *only = connection ? g_strconcat("connections.", connection, ".", NULL) : NULL;
     Loader loader = {.document = document, .text = text, .anchors = anchors, .only = only};
@@ -303,6 +304,7 @@ void document_free(Document *document)
     json_decref(document->root);
     json_decref(document->lines);
     json_decref(document->secrets);
+    json_decref(document->connectors);
     g_free(document);
 }
 
@@ -329,4 +331,12 @@ int document_line(const Document *document, const char *setting)
         line = (int)json_int(document->lines, path);
     }
     return line;
+}
+
+json_t *document_attach(const Document *document, json_t *params)
+{
+    if (document)
+        json_object_update_new(params, json_pack("{sO sO sO}", "config", document->root, "secrets", document->secrets,
+                                                 "connectors", document->connectors));
+    return params;
 }

@@ -9,8 +9,9 @@
 typedef struct {
     char *path;
     json_t *root;
-    json_t *lines;   /* by dotted path of keys */
-    json_t *secrets; /* values from the environment that may be credentials */
+    json_t *lines;      /* by dotted path of keys */
+    json_t *secrets;    /* values from the environment that may be credentials */
+    json_t *connectors; /* descriptions of the installed ones that it names */
 } Document;
 
 /* With a `connection`, the rest of the file is left out, and its variables need not be set. */
@@ -20,3 +21,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Document, document_free)
 
 /* The line of a setting, or of the nearest thing around it that the file has; 0 if there is none. */
 int document_line(const Document *document, const char *setting);
+
+/* Adds to the parameters of a method those that carry the file: config, secrets and connectors. Does nothing for a NULL
+ * document. Returns `params`. */
+json_t *document_attach(const Document *document, json_t *params);

@@ -6,24 +6,18 @@
 #include "cli/commands/commands.h"
 
 const Command *const COMMANDS[] = {
-    &INIT_COMMAND,        &SYNC_COMMAND,
-    &UP_COMMAND,          &APPLY_COMMAND,
-    &RUN_COMMAND,         &RETRY_COMMAND,
-    &CANCEL_COMMAND,      &SCHEDULE_COMMAND,
-    &PAUSE_COMMAND,       &RESUME_COMMAND,
-    &STATUS_COMMAND,      &RUNS_COMMAND,
-    &WORKERS_COMMAND,     &CHECKPOINT_COMMAND,
-    &SQL_COMMAND,         &CHECK_COMMAND,
-    &PREVIEW_COMMAND,     &DEAD_LETTERS_COMMAND,
-    &COORDINATOR_COMMAND, &WORKER_COMMAND,
-    &MIGRATE_COMMAND,     &KEYGEN_COMMAND,
-    &REKEY_COMMAND,       &SLOT_COMMAND,
-    &REFERENCE_COMMAND,   NULL,
+    &INIT_COMMAND,        &SYNC_COMMAND,         &UP_COMMAND,        &APPLY_COMMAND,
+    &RUN_COMMAND,         &RETRY_COMMAND,        &CANCEL_COMMAND,    &SCHEDULE_COMMAND,
+    &PAUSE_COMMAND,       &RESUME_COMMAND,       &STATUS_COMMAND,    &RUNS_COMMAND,
+    &WORKERS_COMMAND,     &CHECKPOINT_COMMAND,   &SQL_COMMAND,       &CHECK_COMMAND,
+    &PREVIEW_COMMAND,     &DEAD_LETTERS_COMMAND, &CONNECTOR_COMMAND, &PLUGIN_COMMAND,
+    &COORDINATOR_COMMAND, &WORKER_COMMAND,       &MIGRATE_COMMAND,   &KEYGEN_COMMAND,
+    &REKEY_COMMAND,       &SLOT_COMMAND,         &REFERENCE_COMMAND, NULL,
 };
 
 static void print_help(FILE *stream)
 {
-    fputs("Tidemark keeps PostgreSQL tables in step with databases and APIs.\n\n"
+    fputs("Tidemark keeps PostgreSQL tables in step with databases, APIs, files and streams.\n\n"
           "Usage: tidemark COMMAND [OPTION…]\n\n",
           stream);
     for (const Command *const *command = COMMANDS; *command; command++)

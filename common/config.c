@@ -67,11 +67,28 @@ const Setting COLLECTION_SETTINGS[] = {
      .help = "An address to POST to when the collection begins to fail, goes stale, or recovers."},
     {"arrival_secret", SETTING_TEXT, .secret = true,
      .help = "With `schedule: on_arrival`, what signs a POST to `/hooks/NAME`, which starts a run."},
+    {"arrival_url", SETTING_TEXT,
+     .help = "That path's whole address, for a connector that can subscribe it to its source."},
     {"keep_runs", SETTING_INTEGER, .fallback = "1000", .min = 1, .max = 100000,
      .help = "How many runs, and how many checkpoints, to keep as history."},
     {"renamed_from", SETTING_TEXT, .help = "The collection's former name. It keeps its checkpoint, history and table."},
     {},
 };
+
+bool spec_can(const ConnectorSpec *spec, const char *capability)
+{
+    g_auto(GStrv) all = g_strsplit(spec->capabilities, " ", -1);
+    return g_strv_contains((const char *const *)all, capability);
+}
+
+bool spec_require(const ConnectorSpec *spec, const char *capability, const char *setting, GError **error)
+{
+    if (spec_can(spec, capability))
+        return true;
+    return setting ? fail_setting(error, setting, "needs the capability %s, which the connector %s does not have",
+                                  capability, spec->name)
+                   : fail(error, ERROR_CONFIG, "unsupported: the connector %s has no %s", spec->name, capability);
+}
 
 static const ConnectorSpec *find_spec(const GPtrArray *specs, const char *type, GError **error)
 {
@@ -83,7 +100,9 @@ static const ConnectorSpec *find_spec(const GPtrArray *specs, const char *type, 
         json_array_append_new(known, json_string(spec->name));
     }
     g_autofree char *hint = settings_suggest(type ?: "", known);
-    error_set_setting(error, "type", "%s. %s", type ? "names no connector" : "is missing", hint);
+    error_set_setting(error, "type", "%s. %s",
+                      type ? "names no connector that is built in, or in a worker's connector folder" : "is missing",
+                      hint);
     return NULL;
 }
 
@@ -185,6 +204,19 @@ static bool check_operation(const json_t *settings, GError **error)
     return check_schedule(settings, "schedule", error) && check_schedule(settings, "full_schedule", error);
 }
 
+static bool check_capabilities(const ConnectorSpec *spec, const json_t *settings, GError **error)
+{
+    static const char *const NEEDS[][2] = {{"source", "read"}, {"tables", "discover"}, {"arrival_url", "subscribe"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(NEEDS); i++)
+        if (json_get(settings, NEEDS[i][0]) && !spec_require(spec, NEEDS[i][1], NEEDS[i][0], error))
+            return false;
+    if (json_get(settings, "arrival_url") &&
+        !(json_get(settings, "arrival_secret") && json_text_is(json_get(settings, "schedule"), "cron", "on_arrival")))
+        return fail_setting(error, "arrival_url", "needs arrival_secret, and schedule: on_arrival");
+    return !spec->description || !json_get(settings, "watermark") ||
+           spec_require(spec, "watermark", "watermark", error);
+}
+
 static bool check_name(const char *name, const char *setting, GError **error)
 {
     if (strlen(name) > SQL_MAX_NAME_BYTES || !g_regex_match_simple("^\\w[\\w .-]*\\z", name, 0, 0))
@@ -270,6 +302,7 @@ static json_t *parse_collection(const char *name, const Sections *sections, cons
     json_auto_t *found = json_array();
     if (!first_name || !resolve_rows(settings, first_name, given, sections, error) ||
         !check_target(settings, sections->connections, error) || !check_operation(settings, error) ||
+        !check_capabilities(spec, settings, error) ||
         (spec->check_collection && !spec->check_collection(settings, found, error)))
         return NULL;
     g_autofree char *hash = hash_identity(tables, settings);

@@ -17,7 +17,15 @@ typedef struct {
     bool (*check_collection)(const json_t *collection, json_t *secrets, GError **error);
     /* Whether even trying the connection changes something that a coordinator must store. May be NULL. */
     bool (*needs_coordinator)(const json_t *connection);
+    const char *capabilities;       /* with spaces between; see CAPABILITIES in description.h */
+    const Setting *target_settings; /* of an `into` that writes to it; may be NULL */
+    json_t *description;            /* what it said of itself, if it is not built in */
 } ConnectorSpec;
+
+bool spec_can(const ConnectorSpec *spec, const char *capability);
+
+/* Fails, naming the capability, and about `setting` unless that is NULL. */
+bool spec_require(const ConnectorSpec *spec, const char *capability, const char *setting, GError **error);
 
 /* The settings that every connection and every collection has, beside its connector's. */
 extern const Setting CONNECTION_SETTINGS[];

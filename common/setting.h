@@ -33,6 +33,7 @@ typedef struct Setting {
     bool abridges;    /* for a group: one value may stand for its first member */
     bool identity;    /* changing it makes a checkpoint wrong */
     const char *help;
+    const char *importance;        /* high, medium or low; NULL to go by whether it is required or has a default */
     const char *fallback;          /* the default, as a user would write it */
     int64_t min, max;              /* for integers and durations; a `max` of 0 is no bounds */
     const char *const *choices;    /* for text; ends with NULL */

@@ -139,3 +139,19 @@ bool lookback_parse(const char *setting, Lookback *lookback, GError **error)
         return true;
     return fail_setting(error, "window.lookback", "must be a duration such as 10m, or for a plain number a count");
 }
+
+char *lookback_apply(Lookback lookback, const char *position)
+{
+    int64_t number, span_s = MIN(lookback.duration_ms / SECOND_MS, INT32_MAX);
+    if (g_ascii_string_to_signed(position, 10, INT64_MIN / 2, INT64_MAX, &number, NULL))
+        return g_strdup_printf("%" G_GINT64_FORMAT,
+                               number - (span_s * watermark_guess_epoch_scale(position) ?: lookback.count));
+    g_autoptr(GDateTime) time = watermark_parse_time(position);
+    g_autoptr(GDateTime) earlier = time ? g_date_time_add(time, -span_s * G_TIME_SPAN_SECOND) : NULL;
+    if (!earlier)
+        return g_strdup(position);
+    g_autofree char *start = g_date_time_format(earlier, position[DATE_LENGTH] == ' ' ? "%F %T"
+                                                         : position[DATE_LENGTH]      ? "%FT%T"
+                                                                                      : "%F");
+    return g_strconcat(start, zone_of(position), NULL);
+}

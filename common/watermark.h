@@ -30,3 +30,6 @@ typedef struct {
 
 /* The setting is a duration or a count, or NULL. It replaces that one of the two defaults. */
 bool lookback_parse(const char *setting, Lookback *lookback, GError **error);
+
+/* Where such a read begins, spelled like `position`, or as it is if nothing can be taken from it. Newly allocated. */
+char *lookback_apply(Lookback lookback, const char *position);

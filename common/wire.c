@@ -29,7 +29,7 @@ struct Wire {
     void *context;
     void *socket;
     void *gate;    /* answers ZAP requests, at a coordinator's end */
-    void *monitor; /* hears of failed handshakes */
+    void *monitor; /* hears of connections, and of failed handshakes */
     KeyPair coordinator, worker;
     char *address;
     bool refused;
@@ -71,7 +71,8 @@ static Wire *wire_new(int type, const char *address, const char *cluster_key)
     set_option(wire->socket, ZMQ_HANDSHAKE_IVL, HANDSHAKE_TIMEOUT_MS);
     zmq_socket_monitor(wire->socket, MONITOR,
                        type == ZMQ_ROUTER ? ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL
-                                          : ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL | ZMQ_EVENT_HANDSHAKE_FAILED_AUTH);
+                                          : ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL | ZMQ_EVENT_HANDSHAKE_FAILED_AUTH |
+                                                ZMQ_EVENT_CONNECTED | ZMQ_EVENT_DISCONNECTED);
     wire->monitor = zmq_socket(wire->context, ZMQ_PAIR);
     set_option(wire->monitor, ZMQ_RCVHWM, 0); /* a full queue would block ZeroMQ's own thread */
     zmq_connect(wire->monitor, MONITOR);
@@ -104,7 +105,6 @@ Wire *wire_connect(const char *address, const char *cluster_key, GError **error)
 {
     g_autoptr(Wire) wire = wire_new(ZMQ_DEALER, address, cluster_key);
     g_autofree char *endpoint = g_strconcat("tcp://", address, NULL);
-    set_option(wire->socket, ZMQ_LINGER, LAST_WORDS_MS);
     if (!set_key(wire, ZMQ_CURVE_SERVERKEY, wire->coordinator.public) ||
         !set_key(wire, ZMQ_CURVE_PUBLICKEY, wire->worker.public) ||
         !set_key(wire, ZMQ_CURVE_SECRETKEY, wire->worker.secret) || zmq_connect(wire->socket, endpoint) != 0) {
@@ -197,6 +197,8 @@ static bool hear_monitor(Wire *wire)
     memcpy(&reason, (const char *)g_bytes_get_data(event->pdata[0], NULL) + sizeof kind, sizeof reason);
     if (wire->gate)
         complain(wire, "refused a peer that is no worker, or has another TIDEMARK_CLUSTER_KEY");
+    else if (kind & (ZMQ_EVENT_CONNECTED | ZMQ_EVENT_DISCONNECTED)) /* last words need somebody to hear them */
+        set_option(wire->socket, ZMQ_LINGER, kind == ZMQ_EVENT_CONNECTED ? LAST_WORDS_MS : 0);
     else /* A coordinator that is merely frozen lets the handshake time out. */
         wire->refused |= kind == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH || reason == EPIPE;
     return true;

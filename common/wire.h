@@ -1,6 +1,7 @@
 /* The link between coordinators and workers: ZeroMQ under CURVE, one JSON object to a message.
  *
- *   worker       heartbeat {worker, version, connectors, state, limit, running, slots, tasks: {id: rows so far}}
+ *   worker       heartbeat {worker, version, state, limit, running, slots, tasks: {id: rows so far},
+ *                           connectors, descriptions, faults, programs}
  *                report    {task, and result, or error, or busy: true}
  *                question  {slot, number, kind, ...}; see coordinator/broker.h
  *   coordinator  heartbeat {coordinator, timeout_ms, tasks: {id: true}, holds: {load: token}, wants: rank}

@@ -9,6 +9,7 @@
 #include "coordinator/broker.h"
 #include "coordinator/methods/methods.h"
 #include "coordinator/metrics.h"
+#include "coordinator/subscriptions.h"
 #include "coordinator/sweep.h"
 #include "coordinator/webhook.h"
 
@@ -157,8 +158,8 @@ const char *coordinator_worker_address(const Coordinator *coordinator)
     return wire_address(coordinator->wire);
 }
 
-/* Does all that can be done now, then waits for more, or for a tick to pass. */
-static bool turn(Coordinator *coordinator, GError **error)
+/* Does all that can be done now. */
+static bool serve(Coordinator *coordinator, GError **error)
 {
     fleet_serve(coordinator->services.fleet);
     http_server_serve(coordinator->server);
@@ -166,6 +167,12 @@ static bool turn(Coordinator *coordinator, GError **error)
     if (!roster_serve(coordinator->services.roster, error))
         return false;
     webhooks_serve(coordinator->webhooks);
+    return true;
+}
+
+/* Waits for more, or for a tick to pass. */
+static void await_work(const Coordinator *coordinator)
+{
 
     g_autoptr(GArray) items = g_array_new(false, false, sizeof(zmq_pollitem_t));
     zmq_pollitem_t files[] = {{.fd = http_server_fd(coordinator->server), .events = ZMQ_POLLIN},
@@ -173,7 +180,6 @@ static bool turn(Coordinator *coordinator, GError **error)
     g_array_append_vals(items, files, G_N_ELEMENTS(files));
     wire_watch(coordinator->wire, items);
     zmq_poll(&g_array_index(items, zmq_pollitem_t, 0), (int)items->len, TICK_MS);
-    return true;
 }
 
 static void sweep_hourly(Coordinator *coordinator)
@@ -202,9 +208,12 @@ static bool drain(Coordinator *coordinator, GError **error)
     log_info("draining");
     roster_set_duty(coordinator->services.roster, options->owned ? ROSTER_OWN_RUNS : ROSTER_HANDING_OVER);
     int64_t deadline_ms = clock_now_ms() + options->drain_ms;
-    while (!is_drained(coordinator) && clock_now_ms() < deadline_ms && !process_stop_signalled(coordinator->stop_fd, 0))
-        if (!turn(coordinator, error))
+    while (!is_drained(coordinator) && clock_now_ms() < deadline_ms &&
+           !process_stop_signalled(coordinator->stop_fd, 0)) {
+        await_work(coordinator);
+        if (!serve(coordinator, error))
             return false;
+    }
     if (options->owned)
         roster_each(coordinator->services.roster, run_abort);
     log_info("stopped");
@@ -221,9 +230,11 @@ bool coordinator_serve(Coordinator *coordinator, GError **error)
         if (standing) {
             sweep_hourly(coordinator);
             arrivals_serve(&coordinator->services);
+            subscriptions_serve(&coordinator->services);
         }
-        if (!turn(coordinator, error))
+        if (!serve(coordinator, error))
             return false;
+        await_work(coordinator);
     }
     return drain(coordinator, error);
 }

@@ -43,6 +43,7 @@ json_t *entry_for_collection(const Store *store, const char *name, const json_t 
              SETTING_CHOICES("source", "target", "priority", "keep_runs", "renamed_from", "backfill_of");
          *copied; copied++)
         json_object_set(row, *copied, json_get(settings, *copied));
+    json_object_set_new(row, "subscribes", json_boolean(json_get(settings, "arrival_url")));
     if (json_get(settings, "stale_after"))
         json_object_set_new(row, "stale_after",
                             json_sprintf("%" G_GINT64_FORMAT " ms", json_int(settings, "stale_after")));
@@ -69,7 +70,8 @@ json_t *entry_for_member(const Store *store, const json_t *brief, const json_t *
 {
     const json_t *family = json_get(brief, "collection");
     json_t *settings = json_deep_copy(json_get(family, "settings"));
-    for (const char *const *own = SETTING_CHOICES("tables", "schedule", "full_schedule", "renamed_from"); *own; own++)
+    for (const char *const *own = SETTING_CHOICES("tables", "schedule", "full_schedule", "renamed_from", "arrival_url");
+         *own; own++)
         json_object_del(settings, *own);
     json_object_update(settings, json_get(member, "settings"));
     json_object_set(json_array_get(json_get(settings, "into"), 0), "table", json_get(member, "name"));

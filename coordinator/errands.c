@@ -63,7 +63,7 @@ void errands_serve(Errands *errands)
         if (fleet_count_tasks(errands->fleet, errand))
             continue;
         const char *connector = json_text(json_get(errand->order, "source"), "type");
-        Worker *worker = fleet_find_room(errands->fleet, connector);
+        Worker *worker = fleet_find_room(errands->fleet, errand->order);
         if (worker) {
             fleet_assign(errands->fleet, worker, errand->order, errand->timeout_ms, handle_report, errand);
         } else if (clock_now_ms() - errand->added_ms > errand->timeout_ms) {

@@ -116,9 +116,27 @@ static bool is_serving(const Worker *worker)
     return json_text_is(worker->beat, "state", "serving");
 }
 
-static bool serves(const Worker *worker, const char *connector)
+static bool any_has_program(const Fleet *fleet, const char *program)
 {
-    return is_serving(worker) && (!connector || json_has_text(json_get(worker->beat, "connectors"), connector));
+    for (unsigned i = 0; i < fleet->workers->len; i++)
+        if (json_has_text(json_get(((Worker *)fleet->workers->pdata[i])->beat, "programs"), program))
+            return true;
+    return false;
+}
+
+/* Where no worker has a connection's program, any may say so. */
+static bool can_reach(const Fleet *fleet, const Worker *worker, const json_t *connection)
+{
+    const char *program = json_string_value(json_array_get(json_get(json_get(connection, "settings"), "command"), 0));
+    return !connection || (json_has_text(json_get(worker->beat, "connectors"), json_text(connection, "type")) &&
+                           (!program || json_has_text(json_get(worker->beat, "programs"), program) ||
+                            !any_has_program(fleet, program)));
+}
+
+static bool serves(const Fleet *fleet, const Worker *worker, const json_t *order)
+{
+    return is_serving(worker) && can_reach(fleet, worker, json_get(order, "source")) &&
+           can_reach(fleet, worker, json_get(order, "sink"));
 }
 
 static void hear_heartbeat(Fleet *fleet, GBytes *peer, const json_t *beat)
@@ -261,10 +279,10 @@ void fleet_serve(Fleet *fleet)
     }
 }
 
-bool fleet_has_connector(const Fleet *fleet, const char *connector)
+bool fleet_has_connector(const Fleet *fleet, const json_t *order)
 {
     for (unsigned i = 0; i < fleet->workers->len; i++)
-        if (serves(fleet->workers->pdata[i], connector))
+        if (serves(fleet, fleet->workers->pdata[i], order))
             return true;
     return false;
 }
@@ -288,6 +306,17 @@ json_t *fleet_describe(const Fleet *fleet)
     return workers;
 }
 
+json_t *fleet_describe_connectors(const Fleet *fleet)
+{
+    json_t *catalog = json_pack("{s[] s{}}", "descriptions", "faults");
+    for (unsigned i = fleet->workers->len; i-- > 0;) {
+        const json_t *beat = ((Worker *)fleet->workers->pdata[i])->beat;
+        json_array_extend(json_get(catalog, "descriptions"), json_get(beat, "descriptions"));
+        json_object_update(json_get(catalog, "faults"), json_get(beat, "faults"));
+    }
+    return catalog;
+}
+
 void fleet_want(Fleet *fleet, const Rank *rank)
 {
     json_t *wants = rank ? rank_to_json(*rank) : NULL;
@@ -297,7 +326,7 @@ void fleet_want(Fleet *fleet, const Rank *rank)
     fleet->wants = wants;
 }
 
-Worker *fleet_find_room(const Fleet *fleet, const char *connector)
+Worker *fleet_find_room(const Fleet *fleet, const json_t *order)
 {
     /* A worker that has gone quiet keeps its tasks for now, but gets no more to lose. */
     int64_t heard_since_ms = clock_now_ms() - fleet->timeout_ms / 3;
@@ -305,7 +334,8 @@ Worker *fleet_find_room(const Fleet *fleet, const char *connector)
     int64_t most = 0;
     for (unsigned i = fleet->workers->len; i-- > 0;) {
         Worker *worker = fleet->workers->pdata[i];
-        if (worker->slots - worker->tasks > most && worker->heard_ms >= heard_since_ms && serves(worker, connector)) {
+        if (worker->slots - worker->tasks > most && worker->heard_ms >= heard_since_ms &&
+            serves(fleet, worker, order)) {
             best = worker;
             most = worker->slots - worker->tasks;
         }

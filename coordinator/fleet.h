@@ -35,8 +35,9 @@ void fleet_serve(Fleet *fleet);
 /* Handles one message of wire_decode(), as fleet_serve() does. */
 void fleet_hear(Fleet *fleet, GBytes *peer, const json_t *message);
 
-/* Whether any worker that is not draining has the connector; with NULL, whether there is any such worker. */
-bool fleet_has_connector(const Fleet *fleet, const char *connector);
+/* Whether any worker that is not draining has the connectors for an order; with NULL, whether there is any such worker.
+ */
+bool fleet_has_connector(const Fleet *fleet, const json_t *order);
 
 /* When a worker last said that it was draining, or 0. */
 int64_t fleet_last_drain_ms(const Fleet *fleet);
@@ -44,13 +45,16 @@ int64_t fleet_last_drain_ms(const Fleet *fleet);
 /* [{worker, version, state, slots, running, connectors}]. */
 json_t *fleet_describe(const Fleet *fleet);
 
+/* {descriptions, faults} of the connectors that workers have installed, the newest worker's first. */
+json_t *fleet_describe_connectors(const Fleet *fleet);
+
 /* Tells the workers of the best of our runs that found no free slot, or with NULL that there is none,
  * so that they do not give every slot that comes free to another coordinator. */
 void fleet_want(Fleet *fleet, const Rank *rank);
 
-/* The worker with that connector and the most free slots, the newest among equals; or NULL. Good until fleet_serve().
+/* The worker with those connectors and the most free slots, the newest among equals; or NULL. Good until fleet_serve().
  */
-Worker *fleet_find_room(const Fleet *fleet, const char *connector);
+Worker *fleet_find_room(const Fleet *fleet, const json_t *order);
 const char *worker_name(const Worker *worker);
 
 /* Sends `order`, keeping a reference to it. */

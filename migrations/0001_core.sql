@@ -59,6 +59,7 @@ CREATE TABLE tidemark.collection (
     family        text, -- the first name of the collection whose `tables` it is one of
     followers     text[] NOT NULL, -- its `then`
     has_webhook   boolean NOT NULL,
+    subscribes    boolean NOT NULL DEFAULT false, -- it has an arrival_url
     schedules     jsonb NOT NULL, -- as the file last had them; RPC may have set others since
     digest        text NOT NULL,
     identity      text NOT NULL, -- hash of the settings that give the checkpoint its meaning
@@ -79,6 +80,16 @@ CREATE TABLE tidemark.schedule (
     PRIMARY KEY (collection, full_read)
 );
 CREATE INDEX schedule_by_due_time ON tidemark.schedule (due_at);
+
+-- A webhook that a connector has set up at a source. It outlasts its collection, until it has been undone.
+CREATE TABLE tidemark.subscription (
+    collection    text PRIMARY KEY,
+    digest        text NOT NULL,                     -- of the settings that it was made with
+    sealed_id     bigint REFERENCES tidemark.sealed, -- those settings, and the connector's own note
+    renew_at      timestamptz NOT NULL DEFAULT '-infinity',
+    claimed_until timestamptz NOT NULL DEFAULT '-infinity',
+    failures      integer NOT NULL DEFAULT 0
+);
 
 -- The coordinators that have workers, and so will take over a run whose lease expires.
 CREATE TABLE tidemark.coordinator (

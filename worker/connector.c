@@ -1,6 +1,7 @@
 #include "worker/connector.h"
 
 #include "common/accumulator.h"
+#include "common/into.h"
 #include "common/redact.h"
 #include "common/secret.h"
 #include "worker/files/files.h"
@@ -8,10 +9,13 @@
 #include "worker/odbc/odbc.h"
 #include "worker/postgres/postgres.h"
 #include "worker/rest/rest.h"
+#include "worker/tap/airbyte.h"
+#include "worker/tap/singer.h"
 #include "worker/weld/weld.h"
 
 static const Connector *const BUILT_IN[] = {
-    &POSTGRES_CONNECTOR, &REST_CONNECTOR, &WELD_CONNECTOR, &FILES_CONNECTOR, &ODBC_CONNECTOR, &KAFKA_CONNECTOR,
+    &POSTGRES_CONNECTOR, &REST_CONNECTOR,  &WELD_CONNECTOR,   &FILES_CONNECTOR,
+    &ODBC_CONNECTOR,     &KAFKA_CONNECTOR, &SINGER_CONNECTOR, &AIRBYTE_CONNECTOR,
 };
 
 static GPtrArray *registry(void)
@@ -45,6 +49,41 @@ void connector_register(const Connector *connector)
     g_ptr_array_add(registry(), (void *)connector);
 }
 
+Plan plan_new(const Source *source)
+{
+    return (Plan){.batches = json_array(),
+                  .context = json_object(),
+                  .accumulator = json_object(),
+                  .notices = json_array(),
+                  .incremental = json_array_size(json_get(source->settings, "watermark")) > 0,
+                  .columns = json_array(),
+                  .declared = json_array(),
+                  .derived = json_array(),
+                  .key = json_array()};
+}
+
+void plan_clear(Plan *plan)
+{
+    json_decref(plan->batches);
+    json_decref(plan->context);
+    json_decref(plan->accumulator);
+    json_decref(plan->notices);
+    json_decref(plan->columns);
+    json_decref(plan->declared);
+    json_decref(plan->derived);
+    json_decref(plan->signatures);
+    json_decref(plan->key);
+    json_decref(plan->tombstones);
+    g_free(plan->origin);
+}
+
+void plan_expect_tombstones(Plan *plan, const Source *source, const char *field)
+{
+    g_autofree char *path = g_strdup_printf("[\"%s\"]", field ?: ROW_TOMBSTONE);
+    if (into_is_keyed(source->settings, json_array_size(plan->key)))
+        plan->tombstones = json_pack("{s{sb}}", path, "present", true);
+}
+
 void connector_fold_watermarks(const Source *source, json_t *accumulator, const Row *row)
 {
     if (!row->watermarks)
@@ -70,6 +109,11 @@ bool source_restart_if_changed(const Source *source, Plan *plan, const char *def
     if (plan->restarts)
         json_array_append_new(plan->notices, json_string(notice));
     return plan->restarts;
+}
+
+int64_t source_silence_ms(const Source *source)
+{
+    return MIN(json_int(source->connection, "silence"), json_int(source->settings, "timeout") * 3 / 4 ?: INT64_MAX);
 }
 
 json_t *source_seal(const Source *source, const char *text, bool is_secret)

@@ -4,7 +4,7 @@
  * everything else: retries, deadlines, staging, counts and checkpoints. Hooks run in a slot, a process
  * that is simply killed when its time is up, so they may block and need not watch for cancellation.
  *
- * To add a connector, define one Connector and list it in connector.c. */
+ * To add a connector, define one Connector and list it in connector.c. Those that users write are in kit/. */
 #pragma once
 
 #include "common/config.h"
@@ -14,6 +14,7 @@
 
 /* What a hook is told, and what it may ask for. The runner owns it, and it lasts for one task. */
 typedef struct Source {
+    const struct Connector *connector;
     const char *name;         /* the connection's */
     const json_t *connection; /* its settings */
     const json_t *settings;   /* the collection's; NULL for ping */
@@ -65,12 +66,22 @@ typedef struct {
     bool key_is_unique; /* `key` is never NULL, and never the same in two rows of this read */
     bool overlaps;      /* two batches of one listing may both deliver a row */
     bool misses_moves;  /* a row that moves during the read may go unseen, so one absence proves nothing */
+    bool repeats;       /* an incremental read may bring again what the one before brought */
     bool has_parts;     /* see ROW_NUMBER() */
     json_t
         *tombstones;   /* a match that stands for `into.deleted`, where the source has tombstones of its own; or NULL */
     bool newest_first; /* within a batch, an earlier row is the newer */
     char *origin;      /* for a PostgreSQL table, from fence_identify_table() */
 } Plan;
+
+Plan plan_new(const Source *source);
+void plan_clear(Plan *plan);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Plan, plan_clear)
+
+/* Has the rows that have this field, or with NULL ROW_TOMBSTONE, remove their keys, if there is a key. */
+void plan_expect_tombstones(Plan *plan, const Source *source, const char *field);
+
+#define ROW_TOMBSTONE "@tombstone"
 
 /* A part, such as a file, is an item whose state has its number as `part`, from 1. Its rows replace those that it gave
  * before under the same `ledger`, which by default is its name. An item whose state is `gone` is forgotten. */
@@ -109,11 +120,12 @@ typedef struct {
     void (*seed)(const Source *source, json_t *accumulator);
     /* Learns from one row. May be NULL. */
     void (*fold)(const Source *source, json_t *accumulator, const Row *row);
-    /* Merges one batch's `state` into those before it. NULL lets the later value of each field win. */
-    bool (*merge)(const Source *source, json_t *state, const json_t *later, GError **error);
+    /* Returns one new state for the array of the plan's and then each batch's. NULL lets each field's last value win.
+     */
+    json_t *(*merge)(const Source *source, const json_t *states, GError **error);
 } Strategy;
 
-typedef struct {
+typedef struct Connector {
     ConnectorSpec spec;
     Strategy strategy;
     /* Tries the connection, and returns a newly allocated line about what answered. */
@@ -131,6 +143,10 @@ typedef struct {
     /* For `on_arrival`: returns a newly allocated mark that changes when there is something new, or is empty if there
      * is surely nothing. May lengthen `*wait_ms`, the time until the next look. May be NULL. */
     char *(*peek)(Source *source, int64_t *wait_ms, GError **error);
+    /* For `arrival_url`: carries out `verb`, which is subscribe, renew or unsubscribe, given what the last one
+     * returned. That is {subscription, renew_ms}. May be NULL. */
+    json_t *(*subscribe)(Source *source, const char *verb, const json_t *last, GError **error);
+
     /* Removes what a run, or an earlier one, has left at the source. Safe to repeat. May be NULL. */
     bool (*clean_up)(Source *source, GError **error);
 } Connector;
@@ -145,15 +161,18 @@ bool connector_drop_row(Batch *batch, const Row *row, GError **error);
  * another, makes this a complete read, tells the user with `notice`, and returns true. */
 bool source_restart_if_changed(const Source *source, Plan *plan, const char *definition, const char *notice);
 
+/* How long a program may be silent: short of the task's deadline, so that the error can quote it. */
+int64_t source_silence_ms(const Source *source);
+
 /* `text` in a form fit for a checkpoint or a spec: encrypted if it `is_secret`, or has a known secret in it. */
 json_t *source_seal(const Source *source, const char *text, bool is_secret);
 
 /* The text again, newly allocated. */
 char *source_unseal(const Source *source, const json_t *kept, GError **error);
 
-/* Every connector, as ConnectorSpec pointers, which are also Connector pointers. */
+/* Those that are built in, as ConnectorSpec pointers, which are also Connector pointers. */
 const GPtrArray *connector_specs(void);
 const Connector *connector_find(const char *name);
 
-/* Adds one that is not built in. It must outlive the process. */
+/* Adds one. It must outlive the process. */
 void connector_register(const Connector *connector);

@@ -98,13 +98,13 @@ static void report_error(const Pool *pool, void *origin, json_t *report, const c
     g_autoptr(GError) error = NULL;
     error_set(&error, ERROR_TRANSIENT, "%s", reason);
     json_object_set_new(report, "error", error_to_json(error));
-    pool->outlet.report(origin, report);
+    pool->outlet.report(pool->outlet.context, origin, report);
 }
 
 static void report_busy(const Pool *pool, void *origin, json_t *report)
 {
     json_object_set_new(report, "busy", json_true());
-    pool->outlet.report(origin, report);
+    pool->outlet.report(pool->outlet.context, origin, report);
 }
 
 void pool_free(Pool *pool)
@@ -194,7 +194,7 @@ static void hear(const Pool *pool, Slot *slot, json_t *message)
     slot->state = slot->load ? HOLDING : IDLE;
     slot->wanted_ms = slot->pinged_ms = clock_now_ms();
     json_object_update_new(message, report_on(slot));
-    pool->outlet.report(slot->origin, message);
+    pool->outlet.report(pool->outlet.context, slot->origin, message);
 }
 
 static void bury(Pool *pool, Slot *slot)

@@ -10,7 +10,7 @@ typedef struct Pool Pool;
 
 /* Both get the `origin` that the order came with. A report is {coordinator, task, and result or error}. */
 typedef struct {
-    void (*report)(void *origin, json_t *report);
+    void (*report)(void *context, void *origin, json_t *report);
     void (*ask)(void *context, void *origin, json_t *question);
     void *context;
 } PoolOutlet;

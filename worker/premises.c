@@ -10,6 +10,14 @@ const char *premises_folder(void)
     return g_getenv(PREMISES_BASE) ?: g_getenv(PREMISES_CONNECTORS);
 }
 
+char *premises_connector_folder(void)
+{
+    const char *base = g_getenv(PREMISES_BASE), *named = g_getenv(PREMISES_CONNECTORS);
+    return named && *named ? g_canonicalize_filename(named, NULL)
+           : base          ? g_build_filename(base, "connectors", NULL)
+                           : NULL;
+}
+
 static char *find_in(const char *folder, const char *name)
 {
     g_autofree char *path = folder ? g_canonicalize_filename(name, folder) : NULL;
@@ -21,7 +29,8 @@ char *premises_find_program(const char *name, const char *setting, GError **erro
 {
     const char *base = g_getenv(PREMISES_BASE);
     bool is_plain = !strchr(name, '/');
-    char *path = find_in(is_plain ? g_getenv(PREMISES_CONNECTORS) : NULL, name) ?: find_in(base, name);
+    g_autofree char *folder = premises_connector_folder();
+    char *path = find_in(is_plain ? folder : NULL, name) ?: find_in(base, name);
     if (!path && base && is_plain)
         path = g_find_program_in_path(name);
     if (!path)

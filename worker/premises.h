@@ -18,3 +18,6 @@ char *premises_find_path(const char *path, const char *setting, GError **error);
 
 /* Where programs run. */
 const char *premises_folder(void);
+
+/* By default, `connectors` beside a command's file. Newly allocated; NULL if there is none. */
+char *premises_connector_folder(void);

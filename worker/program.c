@@ -54,8 +54,12 @@ Program *program_start(const json_t *words, const char *setting, GError **error)
 {
     const char *name = json_string_value(json_array_get(words, 0));
     g_autofree char *path = premises_find_program(name, setting, error);
-    if (!path)
-        return NULL;
+    return path ? program_start_file(path, words, setting, error) : NULL;
+}
+
+Program *program_start_file(const char *path, const json_t *words, const char *setting, GError **error)
+{
+    const char *name = json_string_value(json_array_get(words, 0));
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     json_each (word, words)
         g_strv_builder_add(builder, word_index ? json_string_value(word) : path);
@@ -170,6 +174,17 @@ static bool take_line(Program *program)
     return false;
 }
 
+/* Programs built on Meltano's SDK exit with 0 on SIGTERM. A service manager sends that to us as well. */
+static bool was_told_to_stop(const Program *program)
+{
+    sigset_t stop;
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTERM);
+    const GString *said = program->complaints;
+    return sigtimedwait(&stop, NULL, &(struct timespec){0}) > 0 ||
+           memmem(said->str, said->len, "Gracefully shutting down", strlen("Gracefully shutting down"));
+}
+
 static ProgramStep await_exit(Program *program, GError **error)
 {
     close_stream(&program->in);
@@ -179,7 +194,9 @@ static ProgramStep await_exit(Program *program, GError **error)
         program->status = process_reap(program->pid, EXIT_PATIENCE_MS);
     program->pid = 0;
     if (program->status == 0)
-        return PROGRAM_ENDED;
+        return !was_told_to_stop(program)
+                   ? PROGRAM_ENDED
+                   : fail(error, ERROR_TRANSIENT, "it was told to stop") || program_blame(program, error);
     if (WIFSIGNALED(program->status))
         error_set(error, ERROR_TRANSIENT, "it died (%s)", g_strsignal(WTERMSIG(program->status)));
     else
@@ -209,6 +226,22 @@ ProgramStep program_step(Program *program, int timeout_ms, GString **line, GErro
         }
     }
     return PROGRAM_LINE;
+}
+
+ProgramStep program_await(Program *program, int64_t silence_ms, GString **line, GError **error)
+{
+    bool had_unsent = program_has_unsent(program);
+    ProgramStep step = program_step(program, (int)silence_ms, line, error);
+    if (step != PROGRAM_WAITING || had_unsent != program_has_unsent(program))
+        return step;
+    return program_fail_silent(program, silence_ms, error);
+}
+
+bool program_fail_silent(const Program *program, int64_t silence_ms, GError **error)
+{
+    g_autofree char *silence = duration_format(silence_ms);
+    return fail(error, ERROR_TRANSIENT, "it wrote nothing for %s. If it needs longer, raise silence", silence) ||
+           program_blame(program, error);
 }
 
 bool program_blame(const Program *program, GError **error)

@@ -8,10 +8,11 @@
 #include "common/rank.h"
 #include "common/secret.h"
 #include "worker/connector.h"
+#include "worker/kit/catalog.h"
 #include "worker/link.h"
 #include "worker/pool.h"
 
-enum { TICK_MS = 50 };
+enum { TICK_MS = 50, LOOK_MS = 1000, LOOK_AGAIN_MS = 60 * 1000 };
 
 typedef struct {
     const SupervisorOptions *options;
@@ -21,21 +22,67 @@ typedef struct {
     Pool *pool;
     bool draining;
     int64_t touched_ms;
+    json_t *stamps; /* of the connector folder, when it was last described */
+    int64_t next_look_ms, next_try_ms;
+    bool is_describing;
 } Supervisor;
 
-static void send_report(void *origin, json_t *report)
+static void take_catalog(Supervisor *supervisor, const json_t *catalog)
 {
+    json_t *names = json_array();
+    for (unsigned i = 0; i < connector_specs()->len; i++)
+        json_array_append_new(names, json_string(((ConnectorSpec *)connector_specs()->pdata[i])->name));
+    json_each (description, json_get(catalog, "descriptions"))
+        json_array_append(names, json_get(description, "name"));
+    json_each_member (name, fault, json_get(catalog, "faults"))
+        log_warn("the connector %s cannot be used: %s", name, json_string_value(fault));
+    json_t *programs = json_array();
+    json_each_member (file, stamp, supervisor->stamps)
+        json_array_append_new(programs, json_string(file));
+    json_object_update_new(supervisor->heartbeat, json_pack("{so so}", "connectors", names, "programs", programs));
+    json_object_update(supervisor->heartbeat, (json_t *)catalog);
+    supervisor->next_try_ms =
+        json_object_size(json_get(catalog, "faults")) ? clock_now_ms() + LOOK_AGAIN_MS : INT64_MAX;
+}
+
+/* Describing runs other people's code, so it is a task for a slot, with no origin. */
+static void watch_connectors(Supervisor *supervisor)
+{
+    if (supervisor->is_describing || clock_now_ms() < supervisor->next_look_ms)
+        return;
+    supervisor->next_look_ms = clock_now_ms() + LOOK_MS;
+    json_auto_t *stamps = catalog_stamp();
+    if (json_equal(stamps, supervisor->stamps) && clock_now_ms() < supervisor->next_try_ms)
+        return;
+    json_decref(supervisor->stamps);
+    supervisor->stamps = g_steal_pointer(&stamps);
+    supervisor->is_describing = true;
+    json_auto_t *order = json_pack("{ss ss}", "type", "order", "kind", "describe");
+    pool_start(supervisor->pool, order, NULL, -1);
+}
+
+static void send_report(void *context, void *origin, json_t *report)
+{
+    Supervisor *supervisor = context;
+    if (!origin) {
+        supervisor->is_describing = false;
+        supervisor->next_try_ms = 0;
+        if (json_get(report, "result"))
+            take_catalog(supervisor, json_get(report, "result"));
+        return;
+    }
     wire_send(((Link *)origin)->wire, NULL, "report", report);
     if (json_flag(report, "busy"))
         link_beat_soon(origin); /* it sends no more until it hears */
 }
 
 /* Any coordinator can answer, which matters most for a token that must not be lost with the one that asked for it. */
-static void send_question(void *links, void *origin, json_t *question)
+static void send_question(void *supervisor, void *origin, json_t *question)
 {
+    const GPtrArray *links = ((Supervisor *)supervisor)->links;
     const Link *link = origin;
-    for (unsigned i = 0; !link_is_live(link) && i < ((GPtrArray *)links)->len; i++)
-        link = ((GPtrArray *)links)->pdata[i];
+    for (unsigned i = 0; !link_is_live(link) && i < links->len; i++)
+        link = links->pdata[i];
     wire_send(link->wire, NULL, "question", question);
 }
 
@@ -88,6 +135,7 @@ static void turn(Supervisor *supervisor)
 {
     g_autoptr(GArray) items = g_array_new(false, false, sizeof(zmq_pollitem_t));
     g_array_append_vals(items, &(zmq_pollitem_t){.fd = supervisor->stop_fd, .events = ZMQ_POLLIN}, 1);
+    watch_connectors(supervisor);
     pool_serve(supervisor->pool);
     for (unsigned i = 0; i < supervisor->links->len; i++) {
         Link *link = supervisor->links->pdata[i];
@@ -124,16 +172,6 @@ static void drain(Supervisor *supervisor)
     announce(supervisor, "stopped");
 }
 
-static json_t *introduction(int slots)
-{
-    json_t *connectors = json_array();
-    for (unsigned i = 0; i < connector_specs()->len; i++)
-        json_array_append_new(connectors, json_string(((ConnectorSpec *)connector_specs()->pdata[i])->name));
-    g_autofree char *name = wire_process_name();
-    return json_pack("{ss ss so si ss}", "worker", name, "version", TIDEMARK_VERSION, "connectors", connectors, "limit",
-                     slots, "state", "serving");
-}
-
 bool supervisor_serve(const SupervisorOptions *options, int stop_fd, GError **error)
 {
     g_auto(GStrv) keys = secret_split(options->cluster_key);
@@ -145,12 +183,17 @@ bool supervisor_serve(const SupervisorOptions *options, int stop_fd, GError **er
         g_ptr_array_add(links, link);
     }
 
-    json_auto_t *heartbeat = introduction(options->slots);
-    Supervisor supervisor = {options, stop_fd, heartbeat, links,
-                             pool_new(options->slots, (PoolOutlet){send_report, send_question, links})};
+    g_autofree char *name = wire_process_name();
+    json_auto_t *heartbeat = json_pack("{ss ss si ss}", "worker", name, "version", TIDEMARK_VERSION, "limit",
+                                       options->slots, "state", "serving");
+    Supervisor supervisor = {options, stop_fd, heartbeat, links, .stamps = catalog_stamp()};
+    supervisor.pool = pool_new(options->slots, (PoolOutlet){send_report, send_question, &supervisor});
+    json_auto_t *catalog = catalog_describe();
+    take_catalog(&supervisor, catalog);
     log_info("%s has %d slots", json_text(heartbeat, "worker"), options->slots);
     while (!process_stop_signalled(stop_fd, 0))
         turn(&supervisor);
     drain(&supervisor);
+    json_decref(supervisor.stamps);
     return true;
 }

@@ -20,12 +20,9 @@ json_t *select_reloads(const Invocation *invocation, const json_t *config, GErro
 
 json_t *apply_file(Invocation *invocation, json_t *reload, GError **error)
 {
-    const Document *document = invocation->document;
-    return invocation_call(invocation, "config.apply",
-                           json_pack("{sO sO sO sb sb}", "config", document->root, "secrets", document->secrets,
-                                     "reload", reload, "prune", json_flag(invocation->options, "prune"), "dry_run",
-                                     json_flag(invocation->options, "dry-run")),
-                           error);
+    json_t *params = json_pack("{sO sb sb}", "reload", reload, "prune", json_flag(invocation->options, "prune"),
+                               "dry_run", json_flag(invocation->options, "dry-run"));
+    return invocation_call(invocation, "config.apply", document_attach(invocation->document, params), error);
 }
 
 static void print_changes(const json_t *changes)

@@ -4,12 +4,11 @@
 #include "cli/commands/commands.h"
 #include "common/process.h"
 #include "worker/connector.h"
-#include "worker/premises.h"
 #include "worker/task/task.h"
 
 json_t *run_task_here(const Invocation *invocation, const json_t *order, GError **error)
 {
-    g_setenv(PREMISES_BASE, home_base(invocation->home), true);
+    invocation_enter_premises(invocation);
     g_autoptr(Task) task = task_new(order, NULL, (TaskHost){0});
     process_release_stop_signals(); /* there is nothing to tidy up, so Ctrl-C may simply end us */
     json_t *result = task_run(task, error);
@@ -21,9 +20,10 @@ json_t *run_task_here(const Invocation *invocation, const json_t *order, GError 
 static bool can_check_here(const json_t *order)
 {
     const json_t *source = json_get(order, "source");
-    const ConnectorSpec *spec = &connector_find(json_text(source, "type"))->spec;
+    const Connector *connector = connector_find(json_text(source, "type"));
     return json_get(source, "settings") && !json_get(order, "target") &&
-           !(spec->needs_coordinator && spec->needs_coordinator(json_get(source, "settings")));
+           !(connector && connector->spec.needs_coordinator &&
+             connector->spec.needs_coordinator(json_get(source, "settings")));
 }
 
 /* `config` is NULL for a connection that is only stored. */
@@ -37,11 +37,9 @@ static json_t *try(Invocation *invocation, const json_t *config, const char *con
         return run_task_here(invocation, order, error);
     if (!invocation_open_cluster(invocation, (ClusterNeeds){.may_create_database = order != NULL, .workers = 1}, error))
         return NULL;
-    const Document *document = config ? invocation->document : NULL;
+    json_t *params = json_pack("{ss ss*}", "connection", connection, "collection", collection);
     return invocation_call(invocation, "connection.check",
-                           json_pack("{ss ss* sO* sO*}", "connection", connection, "collection", collection, "config",
-                                     document ? document->root : NULL, "secrets", document ? document->secrets : NULL),
-                           error);
+                           document_attach(config ? invocation->document : NULL, params), error);
 }
 
 static void check_one(Invocation *invocation, const json_t *config, const char *connection, const char *collection,

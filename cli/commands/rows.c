@@ -75,11 +75,10 @@ static bool preview(Invocation *invocation, GError **error)
     if (*error || !invocation_open_cluster(
                       invocation, (ClusterNeeds){.may_create_database = document != NULL, .workers = 1}, error))
         return false;
-    json_auto_t *result = invocation_call(
-        invocation, "collection.preview",
-        json_pack("{sO sO sO* sO*}", "collection", name, "limit", json_get(invocation->options, "limit"), "config",
-                  document ? document->root : NULL, "secrets", document ? document->secrets : NULL),
-        error);
+    json_auto_t *result = invocation_call(invocation, "collection.preview",
+                                          document_attach(document, json_pack("{sO sO}", "collection", name, "limit",
+                                                                              json_get(invocation->options, "limit"))),
+                                          error);
     if (!result)
         return fail_in_collection(error, json_string_value(name));
     if (json_flag(invocation->options, "json"))

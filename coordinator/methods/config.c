@@ -1,6 +1,7 @@
 /* The methods that store, try out and re-encrypt settings. */
 #include "common/config.h"
 
+#include "common/description.h"
 #include "common/schedule.h"
 #include "common/secret.h"
 #include "coordinator/entry.h"
@@ -50,12 +51,26 @@ static bool explain_changes(const Store *store, json_t *changes, const json_t *s
     return orphans;
 }
 
+/* A command that has started its own workers knows their connectors before they have joined. */
+static json_t *parse_config(const Services *services, const json_t *params, const json_t *first_names, GError **error)
+{
+    json_auto_t *catalog = fleet_describe_connectors(services->fleet);
+    json_array_extend(json_get(catalog, "descriptions"), json_get(params, "connectors"));
+    g_autoptr(GPtrArray) specs = description_gather(services->connector_specs, json_get(catalog, "descriptions"));
+    return config_parse(json_get(params, "config"), &(ConfigContext){specs, json_get(params, "secrets"), first_names},
+                        error);
+}
+
+static json_t *connector_list(Services *services, const json_t *params, RpcCall *call, GError **error)
+{
+    return fleet_describe_connectors(services->fleet);
+}
+
 static json_t *config_apply(Services *services, const json_t *params, RpcCall *call, GError **error)
 {
     Store *store = services->store;
     json_auto_t *stored = store_get_json(store, SQL_READ_STORED, NULL, error);
-    ConfigContext context = {services->connector_specs, json_get(params, "secrets"), json_get(stored, "first_names")};
-    json_auto_t *config = stored ? config_parse(json_get(params, "config"), &context, error) : NULL;
+    json_auto_t *config = stored ? parse_config(services, params, json_get(stored, "first_names"), error) : NULL;
     /* Listed now, since a connection may be about to go. */
     json_auto_t *targets = config ? sweep_list_targets(store, error) : NULL;
     if (!targets)
@@ -106,8 +121,7 @@ static json_t *order_stored_check(Services *services, const json_t *params, GErr
 
 static json_t *order_from_file(Services *services, const json_t *params, const char *kind, GError **error)
 {
-    ConfigContext context = {services->connector_specs, json_get(params, "secrets")};
-    json_auto_t *config = config_parse(json_get(params, "config"), &context, error);
+    json_auto_t *config = parse_config(services, params, NULL, error);
     const char *collection = json_text(params, "collection");
     const char *source =
         json_text(json_get(json_get(json_get(config, "collections"), collection ?: ""), "settings"), "source");
@@ -130,7 +144,8 @@ static json_t *collection_preview(Services *services, const json_t *params, RpcC
 }
 
 /* clang-format off */
-#define SECRETS {"secrets", SETTING_NAMES, .help = "Further values in the settings to keep out of logs and errors."}
+#define SECRETS {"secrets", SETTING_NAMES, .help = "Further values in the settings to keep out of logs and errors."}, \
+                {"connectors", SETTING_ANY, .help = "Descriptions of connectors that no worker has yet told of."}
 
 const RpcMethod CONFIG_METHODS[] = {
     {"config.apply", "Validates and stores connections and collections, all or none. Returns `changes`.",
@@ -143,6 +158,8 @@ const RpcMethod CONFIG_METHODS[] = {
      config_apply},
     {"config.rekey", "Encrypts all stored settings under the first key in `TIDEMARK_SECRET_KEY`. Returns `entries`.",
      PARAMS(), "{}", config_rekey},
+    {"connector.list", "Returns the `descriptions` of the connectors in workers' folders, and the `faults` of others.",
+     PARAMS(), "{}", connector_list},
     {"connection.check", "Has a worker try a connection, and stores no row. Returns `detail`.",
      PARAMS({"connection", SETTING_TEXT, .required = true, .help = "The connection's name."},
             {"config", SETTING_OBJECT, .help = "A whole `tidemark.yaml`, to take it from in place of what is stored."},

@@ -12,7 +12,7 @@ struct Services {
     Roster *roster;
     Errands *errands;
     const GPtrArray *connector_specs;
-    int64_t next_look_ms; /* see arrivals.h */
+    int64_t next_look_ms, next_subscription_ms; /* see arrivals.h and subscriptions.h */
 };
 
 /* One table from each file of this folder, and then NULL. */

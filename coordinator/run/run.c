@@ -78,16 +78,16 @@ static void handle_report(void *owner, const Report *report)
         run_handle_store_error(run, error);
 }
 
-static void await_worker(Run *run, const char *connector)
+static void await_worker(Run *run)
 {
-    if (fleet_has_connector(run->fleet, connector)) {
+    if (fleet_has_connector(run->fleet, run->brief)) {
         run->staffed_ms = clock_now_ms();
     } else if (run->step == CLEAN_UP) {
         run_go_to(run, OVER);
     } else if (clock_now_ms() - run->staffed_ms > run_setting(run, "timeout")) {
         g_autoptr(GError) cause = NULL;
         error_set(&cause, ERROR_TRANSIENT, "no worker with the %s connector came within the timeout. Start one",
-                  connector);
+                  json_text(json_get(run->brief, "source"), "type"));
         run_stop(run, cause);
     }
 }
@@ -102,11 +102,10 @@ RunProgress run_advance(Run *run)
     int64_t limit = run->step == READ ? run_setting(run, "concurrency") : 1;
     if (run->step == OVER || clock_now_ms() < run->not_before_ms || fleet_count_tasks(run->fleet, run) >= limit)
         return RUN_WAITS;
-    const char *connector = json_text(json_get(run->brief, "source"), "type");
-    Worker *worker = fleet_find_room(run->fleet, connector);
+    Worker *worker = fleet_find_room(run->fleet, run->brief);
     if (!worker) {
-        await_worker(run, connector);
-        return fleet_has_connector(run->fleet, connector) ? RUN_WANTS_SLOT : RUN_WAITS;
+        await_worker(run);
+        return fleet_has_connector(run->fleet, run->brief) ? RUN_WANTS_SLOT : RUN_WAITS;
     }
     run->staffed_ms = clock_now_ms();
 

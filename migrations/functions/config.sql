@@ -69,16 +69,17 @@ BEGIN
 
     INSERT INTO tidemark.collection (name, first_name, source, target, target_tables, stale_after, priority,
                                      keep_runs, has_webhook, schedules, digest, identity, backfill_of, family,
-                                     followers, sealed_id)
+                                     followers, subscribes, sealed_id)
     VALUES (given.name, given.first_name, given.source, given.target, given.target_tables, given.stale_after,
             given.priority, given.keep_runs, given.has_webhook, given.schedules, given.digest, given.identity,
-            given.backfill_of, given.family, coalesce(given.followers, '{}'), tidemark.sealed_store(_entry))
+            given.backfill_of, given.family, coalesce(given.followers, '{}'), given.subscribes IS TRUE,
+            tidemark.sealed_store(_entry))
     ON CONFLICT (first_name) DO UPDATE
     SET (source, target, target_tables, stale_after, priority, keep_runs, has_webhook, schedules, digest, identity,
-         backfill_of, family, followers, sealed_id) =
+         backfill_of, family, followers, subscribes, sealed_id) =
         (excluded.source, excluded.target, excluded.target_tables, excluded.stale_after, excluded.priority,
          excluded.keep_runs, excluded.has_webhook, excluded.schedules, excluded.digest, excluded.identity,
-         excluded.backfill_of, excluded.family, excluded.followers, excluded.sealed_id),
+         excluded.backfill_of, excluded.family, excluded.followers, excluded.subscribes, excluded.sealed_id),
         paused_for = nullif(collection.paused_for, 'credentials');
     INSERT INTO tidemark.lease (collection) VALUES (given.name) ON CONFLICT DO NOTHING;
     INSERT INTO tidemark.tally (collection) VALUES (given.name) ON CONFLICT DO NOTHING;

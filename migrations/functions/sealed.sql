@@ -19,6 +19,7 @@ LANGUAGE sql AS $$
       AND NOT EXISTS (SELECT FROM tidemark.run WHERE sealed_id = s.id)
       AND NOT EXISTS (SELECT FROM tidemark.collection WHERE sealed_id = s.id)
       AND NOT EXISTS (SELECT FROM tidemark.connection WHERE sealed_id = s.id)
+      AND NOT EXISTS (SELECT FROM tidemark.subscription WHERE sealed_id = s.id)
       AND NOT EXISTS (SELECT FROM tidemark.token WHERE sealed_id = s.id)
 $$;
 

@@ -7,9 +7,11 @@ import time
 
 from tests.bench import tools
 from tests.bench.data import PLAIN
-from tests.bench.timing import compare, measure
+from tests.bench.timing import ENOUGH_S, compare, measure
 from tests.bench.world import ROWS
 from tests.harness.api import Api
+from tests.harness.kafka import Kafka
+from tests.harness.waiting import wait_for
 
 PAGES = 50
 
@@ -54,13 +56,35 @@ def batches(world):
 def rows(world):
     with world.database() as large:
         compare("Rows", {f"{ROWS:,}": world.first_load(tools.tidemark, PLAIN, world.plain),
-                         f"{10 * ROWS:,}": world.first_load(tools.tidemark, PLAIN, PLAIN.fill(large, 10 * ROWS))})
+                         f"{10 * ROWS:,}": world.first_load(tools.tidemark, PLAIN, PLAIN.fill(large, 10 * ROWS))},
+                enough_s=2 * ENOUGH_S)
 
 
 def idle(world):
     with world.site() as site:
         processes = site.start_coordinators() + site.start_workers()
         print(f"\nAn idle coordinator and worker: {sum(memory_mib(process.pid) for process in processes):.0f} MiB")
+
+
+def arrivals(world, count=10):
+    with world.site() as site, Kafka(events=1) as kafka:
+        site.start_coordinators()
+        site.start_workers()
+        site.write({"defaults": {"schedule": "on_arrival"},
+                    "connections": {"inbox": {"type": "files", "url": "."}, "bus": {"type": "kafka", "url": kafka.url}},
+                    "collections": {"file": {"source": "inbox", "files": "*"},
+                                    "message": {"source": "bus", "topic": "events"}}})
+        site.run("apply")
+        for name, send in {"file": lambda n: (site.files / f"{n}.csv").write_text(f"id\n{n}\n"),
+                           "message": lambda n: kafka.send({"id": n})}.items():
+            delays = []
+            for n in range(count):
+                time.sleep(0.13 * n)
+                began = time.monotonic()
+                send(n)
+                wait_for(lambda: site.database.has(name) and len(site.database.contents(name)) > n)
+                delays.append(time.monotonic() - began)
+            print(f"\nFrom a {name} to its row: {statistics.median(delays):.1f} s, at most {max(delays):.1f} s")
 
 
 def schedules(world, count=1000, minutes=10):

@@ -24,12 +24,12 @@ def measure(command, **options):
     return Sample(seconds, user + system, kib / 1024)
 
 
-def compare(title, trials):
+def compare(title, trials, enough_s=ENOUGH_S):
     """`trials` maps each name to a function that returns a Sample. Ratios are to the first."""
     samples = {name: [] for name in trials}
     for _ in range(ROUNDS):
         for name, trial in trials.items():
-            if sum(sample.seconds for sample in samples[name]) < ENOUGH_S:
+            if sum(sample.seconds for sample in samples[name]) < enough_s:
                 samples[name].append(trial())
     medians = {name: statistics.median(sample.seconds for sample in taken) for name, taken in samples.items()}
     print(f"\n| {title} | Seconds | Ratio | CPU seconds | Peak MiB | Runs |\n|---|---|---|---|---|---|")

@@ -21,7 +21,7 @@ static void hear(Fleet *fleet, Pool *pool, const json_t *message)
 {
     g_autoptr(GBytes) peer = g_bytes_new_static("peer", 4);
     fleet_hear(fleet, peer, message);
-    Worker *worker = fleet_find_room(fleet, "rest");
+    Worker *worker = fleet_find_room(fleet, NULL);
     json_auto_t *order = json_pack("{ss}", "kind", "read");
     if (worker)
         fleet_assign(fleet, worker, order, 1000, take_report, fleet);

@@ -1,4 +1,5 @@
 #include "worker/format/json_records.h"
+#include "worker/format/spelling.h"
 
 #include <sodium.h>
 
@@ -8,6 +9,7 @@ typedef struct Field {
     GString *name;
     unsigned number;
     int kinds;
+    bool is_time;
     bool is_used;    /* by a row that was staged */
     int64_t seen_in; /* the number of the last record that had it */
     int watermark;   /* its place among the watermark fields, or -1 */
@@ -27,6 +29,7 @@ struct JsonRecords {
     GString *added;    /* the members that the hook has added, each after a comma */
     GPtrArray *fields; /* in order of first sight */
     GHashTable *by_name;
+    json_t *times; /* {name: true} */
     GString *scratch;
     GArray *cells;
     GString *texts;
@@ -54,6 +57,7 @@ JsonRecords *json_records_new(Batch *batch, const json_t *watermark_fields)
         .watermarks = g_new0(const char *, json_array_size(watermark_fields)),
         .fields = g_ptr_array_new_with_free_func(field_free),
         .by_name = g_hash_table_new(g_str_hash, g_str_equal),
+        .times = json_object(),
         .scratch = g_string_new(NULL),
         .added = g_string_new(NULL),
         .cells = g_array_new(false, false, sizeof(Cell)),
@@ -68,6 +72,7 @@ void json_records_free(JsonRecords *records)
     g_free((void *)records->watermarks);
     g_free((void *)records->keys);
     g_string_free(records->added, true);
+    json_decref(records->times);
     g_free(records->fault);
     g_array_unref(records->cells);
     g_string_free(records->texts, true);
@@ -122,6 +127,7 @@ static Field *find_field(JsonRecords *records, const char *name, size_t size, GE
     field = g_new(Field, 1);
     *field = (Field){.name = g_string_new(records->scratch->str),
                      .number = records->fields->len,
+                     .is_time = json_flag(records->times, records->scratch->str),
                      .watermark = find_place(records->watermark_fields, records->scratch->str),
                      .key = find_place(records->key_fields, records->scratch->str),
                      .value = g_string_new(NULL)};
@@ -154,6 +160,12 @@ void json_records_value(JsonRecords *records, JsonKind kind, const char *text, s
     Field *field = records->current;
     if (records->fault)
         return;
+    if (G_UNLIKELY(field->is_time) && kind == KIND_STRING) {
+        const char *whole = g_string_append_len(g_string_truncate(records->scratch, 0), text, (gssize)size)->str;
+        kind =
+            (spelling_read(READ_PLAIN, &whole, &size, NULL) & (KIND_DATE | KIND_TIME | KIND_INSTANT) ?: KIND_STRING) |
+            KIND_SPELLED;
+    }
     g_array_append_vals(records->cells, &(Cell){field->name->str, field->number, kind, records->texts->len}, 1);
     g_string_append_c(g_string_append_len(records->texts, text, (gssize)size), '\0');
     if (!size || kind == KIND_NESTED || (field->watermark < 0 && field->key < 0))
@@ -163,6 +175,11 @@ void json_records_value(JsonRecords *records, JsonKind kind, const char *text, s
         records->watermarks[field->watermark] = field->value->str;
     if (field->key >= 0)
         records->keys[field->key] = field->value->str;
+}
+
+void json_records_expect_times(JsonRecords *records, const char *name)
+{
+    json_object_set_new(records->times, name, json_true());
 }
 
 bool json_records_has(const JsonRecords *records, const char *name)

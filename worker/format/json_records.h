@@ -14,6 +14,10 @@ JsonRecords *json_records_new(Batch *batch, const json_t *watermark_fields);
 void json_records_free(JsonRecords *records);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JsonRecords, json_records_free)
 
+/* Before its first value, has a field's strings taken for dates and times, where they are spelled as PostgreSQL spells
+ * those. */
+void json_records_expect_times(JsonRecords *records, const char *name);
+
 /* Sees each record before it is staged, and clears `*keeps` to drop it. */
 typedef bool (*RecordHook)(void *context, const char *text, size_t size, bool *keeps, GError **error);
 void json_records_intercept(JsonRecords *records, const json_t *key_fields, RecordHook hook, void *context);

@@ -64,7 +64,7 @@ bool api_check_connection(const json_t *connection, json_t *secrets, GError **er
     return rules && http_check_url(json_text(connection, "url"), "url", secrets, error) &&
            (!oauth || http_check_url(json_text(oauth, "token_url"), "auth.oauth2.token_url", secrets, error)) &&
            http_check_headers(json_get(connection, "headers"), "headers", error) &&
-           http_check_headers(headers, "auth", error) && budget_check(connection, error);
+           http_check_headers(headers, "auth", error) && pace_check(connection, error);
 }
 
 bool api_needs_coordinator(const json_t *connection)

@@ -1,6 +1,7 @@
 /* One task's requests to a JSON API: each with its turn in the budget, the credentials of the moment, and a verdict. */
 #pragma once
 
+#include "common/pace.h"
 #include "worker/http/budget.h"
 #include "worker/http/rules.h"
 
@@ -12,7 +13,7 @@
      .help = "The deadline of one request. Connecting has 10 s at most."}, \
     {"max_page_mb", SETTING_INTEGER, .fallback = "1024", .min = 1, .max = 1 << 20, \
      .help = "The most MiB in one response."}, \
-    BUDGET_SETTINGS, RULES_SETTING
+    PACE_SETTINGS, RULES_SETTING
 /* clang-format on */
 extern const Setting AUTH_SETTINGS[];
 

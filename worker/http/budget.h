@@ -3,15 +3,6 @@
 
 #include "worker/connector.h"
 
-/* clang-format off */
-#define BUDGET_SETTINGS \
-    {"rate", SETTING_TEXT, .help = "The most requests that the whole cluster makes, as `20/s`, `100/10s` or `5000/h`."}, \
-    {"burst", SETTING_INTEGER, .fallback = "1", .min = 1, .max = 1000000, \
-     .help = "How many of those may be saved up, and made at once."}
-/* clang-format on */
-
-bool budget_check(const json_t *connection, GError **error);
-
 /* Waits for the turn of one request. Fails as rate limited, so that the slot can be freed, if the connection is
  * throttled or, unless it `is_patient`, the wait would be long. `*asked_ms` is the caller's to keep, from 0. */
 bool budget_spend(const Source *source, bool is_patient, int64_t *asked_ms, GError **error);

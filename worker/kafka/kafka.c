@@ -92,9 +92,8 @@ static bool batches(Source *source, Plan *plan, GError **error)
     plan->format = ROWS_JSON;
     plan->incremental = true;
     plan->restarts = into_any(source->settings, "mode", "replace");
-    plan->tombstones = key_for_tombstones(source->settings)
-                           ? json_pack("{s{sb}}", "[\"" KAFKA_TOMBSTONE "\"]", "present", true)
-                           : NULL;
+    if (key_for_tombstones(source->settings))
+        plan_expect_tombstones(plan, source, NULL);
     json_each (ends, partitions)
         if (!plan_partition(source, plan->restarts ? NULL : source->checkpoint, (int)ends_index,
                             json_integer_value(json_array_get(ends, 0)), json_integer_value(json_array_get(ends, 1)),
@@ -144,7 +143,8 @@ static bool read_batch(Source *source, Batch *batch, GError **error)
 }
 
 const Connector KAFKA_CONNECTOR = {
-    .spec = {"kafka", "A topic of JSON messages.", KAFKA_CONNECTION_SETTINGS, COLLECTION, NULL, check_collection},
+    .spec = {"kafka", "A topic of JSON messages.", KAFKA_CONNECTION_SETTINGS, COLLECTION, NULL, check_collection,
+             .capabilities = "read batches checkpoint deletes peek"},
     .strategy = {.batches = batches},
     .ping = ping,
     .read = read_batch,

@@ -70,7 +70,7 @@ void message_reader_prepare(MessageReader *reader)
 static bool emit_tombstone(const MessageReader *reader, GError **error)
 {
     const rd_kafka_message_t *message = reader->message;
-    g_autoptr(GString) record = g_string_new("{\"" KAFKA_TOMBSTONE "\":true");
+    g_autoptr(GString) record = g_string_new("{\"" ROW_TOMBSTONE "\":true");
     json_auto_t *whole = take_part(message, "key");
     json_each (field, reader->key) {
         const char *name = json_string_value(field), *part = json_text(json_get(reader->settings, "add"), name);

@@ -4,9 +4,6 @@
 #include "worker/format/json_records.h"
 #include "worker/kafka/client.h"
 
-/* The field that marks the row of a message with no value. */
-#define KAFKA_TOMBSTONE "@tombstone"
-
 typedef struct {
     const json_t *settings;
     const json_t *key; /* the collection's fields, if a tombstone is to remove a row; else NULL */

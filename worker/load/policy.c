@@ -22,7 +22,7 @@ static bool wants_absent_removed(const Target *target)
         return !json_text_is(into, "missing", "keep");
     bool owns_table = !target->columns || (target->created && !target->other_writer);
     /* The tombstones of the time since the position that was given up will never come. */
-    if (json_get(into, "deleted") && (json_flag(load->order, "after_expiry") || json_get(load->settings, "resume")))
+    if (load_tombstones(load) && (json_flag(load->order, "after_expiry") || json_get(load->settings, "resume")))
         return owns_table || json_get(into, "scope");
     if (json_get(into, "mode") || json_get(into, "scope") || json_flag(into, "is_shared") ||
         json_flag(load->plan, "incremental"))
@@ -56,13 +56,14 @@ bool policy_choose(const Target *target, Policy *policy, GError **error)
     /* What follows a source's own position is all new. Otherwise, only someone who asked for it wants the same rows
      * added again, and a watermark's overlap is never wanted. */
     bool appends = json_text_is(into, "mode", "append");
-    bool adds_all = !json_get(load->settings, "watermark") &&
+    bool adds_all = !json_get(load->settings, "watermark") && !json_flag(load->plan, "repeats") &&
                     (json_flag(load->plan, "incremental") ? (appends || !keyed) && !load_is_full(load) : appends);
     bool has_parts = json_flag(load->plan, "has_parts");
     bool is_complete = load_is_full(load) && !json_flag(flags, "partial") && !json_flag(flags, "more");
     bool by_key = keyed && !appends;
-    bool remembers =
-        !by_key && route_reshapes(into) && json_get(load->settings, "watermark") && !load_is_replay(load) && !has_parts;
+    bool remembers = !by_key && route_reshapes(into) &&
+                     (json_get(load->settings, "watermark") || json_flag(load->plan, "repeats")) &&
+                     !load_is_replay(load) && !has_parts;
     bool removes_absent = wants_absent_removed(target) && is_complete;
     if (has_parts) /* where the ledger tells old rows from new */
         adds_all = !by_key && !removes_absent;

@@ -13,8 +13,11 @@
 #include "worker/load/seen.h"
 #include "worker/load/staging.h"
 
-/* A publisher that freezes with the table locked must not keep its readers waiting for the next run. */
-static const char BEGIN[] = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '20s'";
+/* A publisher that freezes with the table locked must not keep its readers waiting for the next run. And with the cost
+ * that PostgreSQL assumes of spinning disks, it would scan a whole table to update one row in a hundred. */
+static const char BEGIN[] =
+    "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '20s';"
+    "SELECT set_config('random_page_cost', '1.1', true) WHERE current_setting('random_page_cost') = '4'";
 
 /* What staging holds for every route. */
 typedef struct {

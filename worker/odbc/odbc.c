@@ -113,7 +113,7 @@ static bool read_batch(Source *source, Batch *batch, GError **error)
 
 const Connector ODBC_CONNECTOR = {
     .spec = {"odbc", "A table or a query in any database that has an ODBC driver.", CONNECTION, COLLECTION,
-             check_connection, check_collection},
+             check_connection, check_collection, .capabilities = "read batches watermark"},
     .strategy = {.batches = odbc_plan, .fold = connector_fold_watermarks},
     .ping = ping,
     .read = read_batch,

@@ -99,7 +99,7 @@ static bool clean_up(Source *source, GError **error)
 
 const Connector POSTGRES_CONNECTOR = {
     .spec = {"postgres", "A PostgreSQL table, view or query. Also the type of every target.", CONNECTION, COLLECTION,
-             check_connection, check_collection},
+             check_connection, check_collection, .capabilities = "discover read batches watermark"},
     .strategy = {.batches = batches, .fold = connector_fold_watermarks},
     .ping = ping,
     .discover = discover,

@@ -61,7 +61,7 @@ static bool read_batch(Source *source, Batch *batch, GError **error)
 
 const Connector REST_CONNECTOR = {
     .spec = {"rest", "An HTTP API that answers in JSON.", CONNECTION, COLLECTION, api_check_connection,
-             check_collection, api_needs_coordinator},
+             check_collection, api_needs_coordinator, .capabilities = "read batches watermark checkpoint"},
     .strategy = {.batches = rest_plan, .fold = window_fold},
     .ping = ping,
     .probe = probe,

@@ -7,22 +7,6 @@
 
 enum { MAX_BATCHES = 100000 };
 
-static void plan_clear(Plan *plan)
-{
-    json_decref(plan->batches);
-    json_decref(plan->context);
-    json_decref(plan->accumulator);
-    json_decref(plan->notices);
-    json_decref(plan->columns);
-    json_decref(plan->declared);
-    json_decref(plan->derived);
-    json_decref(plan->signatures);
-    json_decref(plan->key);
-    json_decref(plan->tombstones);
-    g_free(plan->origin);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Plan, plan_clear)
-
 static json_t *describe_plan(const Task *task, const Plan *plan)
 {
     json_t *described =
@@ -40,28 +24,16 @@ static json_t *describe_plan(const Task *task, const Plan *plan)
         {"key_is_unique", plan->key_is_unique},
         {"overlaps", plan->overlaps},
         {"misses_moves", plan->misses_moves},
+        {"repeats", plan->repeats},
         {"has_parts", plan->has_parts},
         {"newest_first", plan->newest_first},
-        {"merges", task->connector->strategy.merge != NULL},
+        {"merges", spec_can(&task->connector->spec, "merge")},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(flags); i++)
         if (flags[i].is_set)
             json_object_set_new(described, flags[i].name, json_true());
     json_object_set(described, "tombstones", plan->tombstones);
     return described;
-}
-
-static Plan plan_new(const Task *task)
-{
-    return (Plan){.batches = json_array(),
-                  .context = json_object(),
-                  .accumulator = json_object(),
-                  .notices = json_array(),
-                  .incremental = json_array_size(json_get(task->source.settings, "watermark")) > 0,
-                  .columns = json_array(),
-                  .declared = json_array(),
-                  .derived = json_array(),
-                  .key = json_array()};
 }
 
 static bool split_read(Task *task, Plan *plan, GError **error)
@@ -100,13 +72,13 @@ static json_t *prepare_target(const Task *task, Load *load, const Plan *plan, GE
 
 json_t *task_plan_in(Task *task, Load *load, GError **error)
 {
-    g_auto(Plan) plan = plan_new(task);
+    g_auto(Plan) plan = plan_new(&task->source);
     return split_read(task, &plan, error) ? prepare_target(task, load, &plan, error) : NULL;
 }
 
 json_t *task_plan(Task *task, GError **error)
 {
-    g_auto(Plan) plan = plan_new(task);
+    g_auto(Plan) plan = plan_new(&task->source);
     bool replays = json_flag(task->source.range, "replay"),
          is_family = json_get(task->source.settings, "tables") != NULL;
     json_auto_t *members = is_family ? task_list_members(task, error) : NULL;

@@ -3,6 +3,7 @@
 #include "common/breakpoint.h"
 #include "common/clock.h"
 #include "common/redact.h"
+#include "worker/kit/catalog.h"
 #include "worker/load/letters.h"
 #include "worker/load/position.h"
 #include "worker/load/publish.h"
@@ -49,7 +50,7 @@ Task *task_new(const json_t *order, const char *local_url, TaskHost host)
     Task *task = g_new(Task, 1);
     *task = (Task){
         .order = order,
-        .connector = connector_find(json_text(source, "type")),
+
         .local = local_url ? json_pack("{ss}", "url", local_url) : NULL,
         .host = host,
     };
@@ -104,10 +105,10 @@ static json_t *list_letters(Task *task, GError **error)
 static json_t *peek(Task *task, GError **error)
 {
     enum { PEEK_MS = 500, REST_FACTOR = 10 };
-    int64_t wait_ms = task->connector->peek ? PEEK_MS : MINUTE_MS, began_ms = clock_now_ms();
-    g_autofree char *mark = task->connector->peek
-                                ? task->connector->peek(&task->source, &wait_ms, error)
-                                : g_strdup_printf("%" G_GINT64_FORMAT, g_get_real_time() / G_TIME_SPAN_HOUR);
+    bool can_peek = spec_can(&task->connector->spec, "peek");
+    int64_t wait_ms = can_peek ? PEEK_MS : MINUTE_MS, began_ms = clock_now_ms();
+    g_autofree char *mark = can_peek ? task->connector->peek(&task->source, &wait_ms, error)
+                                     : g_strdup_printf("%" G_GINT64_FORMAT, g_get_real_time() / G_TIME_SPAN_HOUR);
     return mark ? json_pack("{ss sI}", "mark", mark, "wait_ms",
                             (json_int_t)MAX(wait_ms, MIN((clock_now_ms() - began_ms) * REST_FACTOR, MINUTE_MS)))
                 : NULL;
@@ -122,12 +123,19 @@ static json_t *settle(Task *task, GError **error)
 
 static json_t *merge(Task *task, GError **error)
 {
-    const json_t *states = json_get(task->order, "states");
-    json_auto_t *merged = json_deep_copy(json_array_get(states, 0));
-    json_each (later, states)
-        if (later_index && !task->connector->strategy.merge(&task->source, merged, later, error))
-            return NULL;
-    return json_pack("{sO}", "state", merged);
+    json_t *merged = task->connector->strategy.merge(&task->source, json_get(task->order, "states"), error);
+    return merged ? json_pack("{so}", "state", merged) : NULL;
+}
+
+static json_t *subscribe(Task *task, GError **error)
+{
+    return task->connector->subscribe(&task->source, json_text(task->order, "verb"), json_get(task->order, "last"),
+                                      error);
+}
+
+static json_t *describe(Task *task, GError **error)
+{
+    return catalog_describe();
 }
 
 static json_t *publish_run(Task *task, GError **error)
@@ -163,12 +171,19 @@ static const struct {
     {"settle", settle},        {"plan", task_plan},    {"preview", task_preview},
     {"letters", list_letters}, {"read", task_read},    {"merge", merge},
     {"publish", publish_run},  {"clean_up", clean_up}, {"sweep", sweep},
+    {"subscribe", subscribe},  {"describe", describe},
 };
 
 static bool uses_local(const json_t *order)
 {
     return json_text_is(json_get(order, "source"), "name", "local") ||
            json_text_is(json_get(order, "target"), "name", "local");
+}
+
+Source *task_find_source(Task *task, GError **error)
+{
+    task->source.connector = task->connector = catalog_find(json_text(json_get(task->order, "source"), "type"), error);
+    return task->connector ? &task->source : NULL;
 }
 
 json_t *task_run(Task *task, GError **error)
@@ -178,10 +193,12 @@ json_t *task_run(Task *task, GError **error)
         return NULL;
     }
     breakpoint(json_text(task->order, "kind"));
-    for (size_t i = 0; task->connector && i < G_N_ELEMENTS(KINDS); i++)
+    if (json_get(task->order, "source") && !task_find_source(task, error))
+        return NULL;
+    for (size_t i = 0; i < G_N_ELEMENTS(KINDS); i++)
         if (json_text_is(task->order, "kind", KINDS[i].kind))
             return KINDS[i].run(task, error);
-    error_set(error, ERROR_PERMANENT, "this worker does not know the order's kind or connector");
+    error_set(error, ERROR_PERMANENT, "this worker does not know the order's kind");
     return NULL;
 }
 

@@ -2,6 +2,8 @@
  *
  *   kind      result
  *   check     {detail}
+ *   describe  as catalog_describe(); it has no source
+ *   subscribe as Connector.subscribe, given the order's `verb` and `last`
  *   discover  {tables}
  *   preview   {read, tables: [{table, columns, rows, lines, rejected, skipped}]}
  *   peek      {mark, wait_ms}
@@ -16,6 +18,7 @@
 #pragma once
 
 #include "common/error.h"
+#include "worker/connector.h"
 
 typedef struct Task Task;
 
@@ -32,6 +35,9 @@ void task_free(Task *task);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Task, task_free)
 
 json_t *task_run(Task *task, GError **error);
+
+/* For a caller that runs the hooks itself. Borrowed. */
+Source *task_find_source(Task *task, GError **error);
 
 /* After a plan that holds, keeps what it rests on alive for a while longer. */
 bool task_hold(Task *task, GError **error);

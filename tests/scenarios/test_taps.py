@@ -1,0 +1,143 @@
+"""Singer taps and Airbyte sources, by their habits. Real ones are in tests/interop."""
+import gzip
+import json
+
+import pytest
+
+from tests.harness.connectors import FIXTURES
+
+SCHEMA = {"properties": {"id": {"type": "integer", "maximum": 2 ** 70}, "at": {"format": "date-time"}}}
+NAMED = {"type": "SCHEMA", "stream": "t"}
+
+
+class Program:
+    def __init__(self, job, folder, kind, catalog, usage="--catalog"):
+        self.script, self.log, self.lines = folder / "script.json", folder / "log", {"discover": [catalog]}
+        command = job.site.install(f"#!/bin/sh\nHELP={usage} exec /usr/bin/python3 -BS {FIXTURES}/replay.py \"$@\"")
+        job.connections[job.name] = {"type": kind, "command": command, "config": {
+            "script": str(self.script), "log": str(self.log), "refresh_token": "first-CANARY"}}
+        job.settings.update(source=job.name, table="t")
+
+    def prints(self, *lines, command="read"):
+        self.lines[command] = lines
+        self.script.write_text(json.dumps(self.lines))
+
+    def given(self, name):
+        return json.loads(json.loads(self.log.read_text().splitlines()[-1]).get(name, "null"))
+
+
+def singer(job, folder, usage="--catalog", **entry):
+    return Program(job, folder, "singer", {"streams": [{"tap_stream_id": "other", "schema": {}}, {
+        "tap_stream_id": "t", "schema": SCHEMA, "key_properties": ["id"], **entry}]}, usage)
+
+
+def airbyte(job, folder, *modes):
+    return Program(job, folder, "airbyte", {"type": "CATALOG", "catalog": {"streams": [{
+        "name": "t", "json_schema": SCHEMA, "supported_sync_modes": modes, "default_cursor_field": ["at"],
+        "source_defined_primary_key": [["id"]]}]}})
+
+
+def record(id, stream="t", **fields):
+    return {"type": "RECORD", "stream": stream, "record": {"id": id, **fields}}
+
+
+def envelope(id, **fields):
+    return {"type": "RECORD", "record": {"stream": "t", "data": {"id": id, **fields}}}
+
+
+def state(value, count=0):
+    return {"type": "STATE", "state": {"type": "STREAM", "sourceStats": {"recordCount": float(count)},
+                                       "stream": {"stream_descriptor": {"name": "t"}, "stream_state": value}}}
+
+
+def status(name):
+    return {"type": "TRACE", "trace": {"stream_status": {"stream_descriptor": {"name": "t"}, "status": name}}}
+
+
+def ids(job):
+    return job.target.column("SELECT id FROM copy ORDER BY id")
+
+
+@pytest.mark.parametrize("usage", ["--catalog", "--properties"])
+def test_a_tap_gets_its_selection_and_its_last_state_and_can_delete(job, tmp_path, usage):
+    tap = singer(job, tmp_path, usage, replication_key="at")
+    tap.prints(NAMED, record(1, at="2024-01-31T09:00:00+01:00"), record(2), record(9, "other"),
+               {"type": "STATE", "value": {}}, {"type": "STATE", "value": {"n": 2 ** 70, "token": "CANARY"}})
+    job.sync()
+    other, own = tap.given(usage[2:])["streams"]
+    assert (other["metadata"][0]["metadata"], own["schema"]["properties"]) == ({"selected": False}, SCHEMA["properties"])
+    assert own["metadata"][0]["metadata"] == {"selected": True, "replication-method": "INCREMENTAL", "replication-key": "at"}
+    tap.prints(NAMED, record(2, _sdc_deleted_at="2024-02-01T00:00:00Z"))
+    job.sync()
+    assert tap.given("state") == {"n": 2 ** 70, "token": "CANARY"} and "CANARY" not in str(job.checkpoint())
+    assert job.target.contents("copy") == ['(1,"2024-01-31 08:00:00+00")']
+
+
+def test_boundary_rows_with_no_key_are_not_added_again(job, tmp_path):
+    tap = singer(job, tmp_path, key_properties=[])
+    for numbers in [1, 2, 2], [2, 2, 3]:
+        tap.prints(*map(record, numbers), {"type": "STATE", "value": {"n": 2}})
+        job.sync()
+    assert ids(job) == [1, 2, 2, 3]
+
+
+def test_a_new_version_takes_the_place_of_all_rows_and_a_batch_carries_some(job, tmp_path):
+    tap = singer(job, tmp_path)
+    (tmp_path / "rows.gz").write_bytes(gzip.compress(b'{"id": 2}\n{"id": 3}'))
+    tap.prints(record(1), {"type": "ACTIVATE_VERSION", "stream": "t", "version": 1})
+    job.sync()
+    tap.prints({"type": "BATCH", "stream": "t", "encoding": {"format": "jsonl"}, "manifest": [f"file://{tmp_path}/rows.gz"]},
+               {"type": "ACTIVATE_VERSION", "stream": "t", "version": 2})
+    job.sync()
+    assert ids(job) == [2, 3]
+
+
+@pytest.mark.parametrize("lines, message", [
+    ([], "no word of the stream"),
+    ([record(1), '{"type": "RECORD", "str'], "no Singer message"),
+    ([record(1), "!print('Gracefully shutting down...', file=sys.stderr)"], "it was told to stop"),
+    ([record(1), "!os.kill(os.getppid(), 15)"], "it was told to stop"),
+    ([record(1), "!sys.exit(config['refresh_token'])"], "status 1. Its standard error ended: ***"),
+], ids=str)
+def test_a_tap_that_stops_short_fails(job, tmp_path, lines, message):
+    singer(job, tmp_path).prints(*lines)
+    assert message in job.fails()
+
+
+@pytest.mark.parametrize("kind", ["singer", "airbyte"])
+def test_a_rotated_token_outlasts_a_failed_run(job, tmp_path, kind):
+    program = singer(job, tmp_path) if kind == "singer" else airbyte(job, tmp_path)
+    program.prints("!json.dump({**config, 'refresh_token': 'second-CANARY'}, open(paths['config'], 'w'))"
+                   if kind == "singer" else
+                   {"type": "CONTROL", "control": {"connectorConfig": {"config": {"refresh_token": "second-CANARY"}}}},
+                   "!sys.exit('second-CANARY')")
+    assert "CANARY" not in job.fails()
+    program.prints(NAMED)
+    job.sync()
+    assert program.given("config")["refresh_token"] == "second-CANARY"
+
+
+@pytest.mark.parametrize("mode, given, left", [("incremental", [state({"n": 2}, 2)["state"]], [1, 3]),
+                                               ("full_refresh", None, [3])])
+def test_only_an_incremental_source_gets_its_state_back(job, tmp_path, mode, given, left):
+    source = airbyte(job, tmp_path, mode)
+    source.prints("a log line", status("STARTED"), envelope(1), envelope(2), state({"n": 2}, 2), status("COMPLETE"))
+    job.sync()
+    source.prints(envelope(2, _ab_cdc_deleted_at="2024-01-01T00:00:00Z"), envelope(3))
+    job.sync()
+    assert (source.given("state"), ids(job)) == (given, left)
+    assert source.given("catalog")["streams"][0]["sync_mode"] == mode
+
+
+@pytest.mark.parametrize("lines, message", [
+    ([{"type": "TRACE", "trace": {"error": {"message": "quota"}}}], "quota"),
+    ([status("INCOMPLETE")], "did not say that the stream was complete"),
+    ([state({}, 2)], "counts 2 records, but 1 came"),
+    (['{"type": "RECORD", "rec'], "not valid JSON"),
+], ids=str)
+def test_a_source_that_exits_with_0_may_still_have_failed(job, tmp_path, lines, message):
+    source = airbyte(job, tmp_path, "incremental")
+    source.prints(envelope(1), *lines)
+    assert message in job.fails()
+    source.prints({"type": "CONNECTION_STATUS", "connectionStatus": {"status": "FAILED", "message": "no"}}, command="check")
+    assert "check failed: no" in job.site.run("check", job.name, status=1).stderr

@@ -1,0 +1,221 @@
+#include "worker/tap/tap.h"
+
+#include "common/error.h"
+#include "common/redact.h"
+#include "common/wire.h"
+#include "worker/format/json_text.h"
+#include "worker/program.h"
+
+#include <glib/gstdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { LOOK_MS = 200, WAIT_POLL_MS = 100, TURN_MS = WIRE_SHIELD_MS * 3 / 4 };
+
+const Setting TAP_COLLECTION_SETTINGS[] = {
+    {"table", SETTING_TEXT, .required = true, .identity = true, .help = "The stream."},
+    {"method", SETTING_TEXT, .choices = SETTING_CHOICES("full", "incremental", "log"), .identity = true,
+     .help = "How the program reads it. By default, incrementally where it can."},
+    {"cursor", SETTING_TEXT, .identity = true, .help = "The field that it goes by, where it offers a choice."},
+    {},
+};
+
+struct Tap {
+    const Source *source;
+    char *folder, *grant, *name;
+    json_t *files;  /* {name: [path, descriptor]} */
+    json_t *config; /* of JSON text, as it was last stored */
+    char *written;  /* the file's content when we last looked */
+    int64_t version;
+    int64_t claimed_ms; /* since when it has been our turn to change the settings, or 0 */
+};
+
+static void collect_secrets(const json_t *value, bool is_sensitive, json_t *secrets)
+{
+    if (json_is_string(value) && is_sensitive)
+        json_array_append(secrets, (json_t *)value);
+    g_auto(GStrv) parts = g_regex_split_simple("://[^/:@]*:([^/@]+)@", json_string_value(value) ?: "", 0, 0);
+    if (parts[0] && parts[1])
+        json_array_append_new(secrets, json_string(parts[1]));
+    json_each (entry, value)
+        collect_secrets(entry, is_sensitive, secrets);
+    json_each_member (name, member, value)
+        collect_secrets(member, redact_name_is_sensitive(name), secrets);
+}
+
+bool tap_check_connection(const json_t *connection, json_t *secrets, GError **error)
+{
+    collect_secrets(json_get(connection, "config"), false, secrets);
+    return true;
+}
+
+bool tap_check_collection(const json_t *collection, json_t *secrets, GError **error)
+{
+    return !json_get(collection, "watermark") ||
+           fail_setting(error, "watermark", "has no use here: the program keeps its own state. See cursor");
+}
+
+bool tap_needs_coordinator(const json_t *connection)
+{
+    g_autofree char *text = json_get(connection, "config") ? json_format(json_get(connection, "config")) : NULL;
+    return g_regex_match_simple("refresh.?token\"", text ?: "", G_REGEX_CASELESS, 0);
+}
+
+Tap *tap_new(const Source *source, GError **error)
+{
+    g_autoptr(GError) problem = NULL;
+    char *folder = g_dir_make_tmp("tidemark-XXXXXX", &problem);
+    if (!folder) {
+        error_set(error, ERROR_TRANSIENT, "%s", problem->message);
+        return NULL;
+    }
+    const json_t *config = json_get(source->connection, "config");
+    /* With 15 digits, a decimal is spelled as it was typed. */
+    g_autofree char *text = config ? json_dumps(config, JSON_SORT_KEYS | JSON_REAL_PRECISION(15)) : g_strdup("{}");
+    g_autofree char *whole = g_strconcat(source->name, "\n", text, NULL);
+    return g_memdup2(&(Tap){source, folder, g_compute_checksum_for_string(G_CHECKSUM_SHA256, whole, -1),
+                            wire_process_name(), json_object(), json_text_split(text)},
+                     sizeof(Tap));
+}
+
+void tap_free(Tap *tap)
+{
+    json_each_member (name, file, tap->files) {
+        g_unlink(json_string_value(json_array_get(file, 0)));
+        close((int)json_integer_value(json_array_get(file, 1)));
+    }
+    g_rmdir(tap->folder);
+    g_free(tap->folder);
+    g_free(tap->grant);
+    g_free(tap->name);
+    g_free(tap->written);
+    json_decref(tap->files);
+    json_decref(tap->config);
+    g_free(tap);
+}
+
+const char *tap_add_file(Tap *tap, const char *name, const char *content)
+{
+    if (!json_get(tap->files, name))
+        json_object_set_new(
+            tap->files, name,
+            json_pack("[oi]", json_sprintf("%s/%s", tap->folder, name), memfd_create(name, MFD_CLOEXEC)));
+    const char *path = json_string_value(json_array_get(json_get(tap->files, name), 0));
+    int fd = (int)json_integer_value(json_array_get(json_get(tap->files, name), 1));
+    g_autofree char *real = g_strdup_printf("/proc/%d/fd/%d", getpid(), fd);
+    g_unlink(path);
+    /* If this fails, the program will say that it has no such file. */
+    return ftruncate(fd, 0) == 0 && pwrite(fd, content, strlen(content), 0) == (ssize_t)strlen(content) &&
+                   symlink(real, path) == 0
+               ? path
+               : "/nonexistent";
+}
+
+const char *tap_config_path(Tap *tap)
+{
+    g_free(tap->written);
+    tap->written = json_text_join(tap->config);
+    json_auto_t *config = json_loads(tap->written, JSON_DECODE_INT_AS_REAL, NULL);
+    json_auto_t *secrets = json_array();
+    collect_secrets(config, false, secrets);
+    redact_add_all(secrets);
+    return tap_add_file(tap, "config.json", tap->written);
+}
+
+/* As for an OAuth2 token that has always expired; see coordinator/broker.h. */
+static bool take_turn(Tap *tap, GError **error)
+{
+    const Source *source = tap->source;
+    while (source->ask && !tap->claimed_ms) {
+        json_auto_t *claim = source->ask(
+            source,
+            json_pack("{ss ss ss si}", "kind", "claim", "grant", tap->grant, "renewer", tap->name, "refused", -1),
+            error);
+        if (!claim)
+            return false;
+        if (json_text_is(claim, "state", "renew"))
+            tap->claimed_ms = clock_now_ms();
+        else
+            g_usleep(WAIT_POLL_MS * G_TIME_SPAN_MILLISECOND);
+        tap->version = json_int(claim, "version");
+        json_object_update(tap->config, json_get(claim, "token"));
+    }
+    return true;
+}
+
+static bool end_turn(Tap *tap, bool stores, GError **error)
+{
+    const Source *source = tap->source;
+    json_auto_t *stored =
+        !tap->claimed_ms
+            ? json_object()
+            : source->ask(source,
+                          json_pack("{ss ss ss sI sO*}", "kind", "store", "grant", tap->grant, "renewer", tap->name,
+                                    "version", (json_int_t)tap->version, "token", stores ? tap->config : NULL),
+                          error);
+    tap->claimed_ms = 0;
+    return stored != NULL;
+}
+
+bool tap_change_config(Tap *tap, const char *text, GError **error)
+{
+    json_auto_t *changes = json_text_split(text);
+    json_auto_t *values = json_loads(text ?: "", JSON_DECODE_INT_AS_REAL, NULL);
+    json_auto_t *secrets = json_array();
+    collect_secrets(values, false, secrets);
+    redact_add_all(secrets);
+    return !json_is_object(values) ||
+           (take_turn(tap, error) && json_object_update(tap->config, changes) == 0 && end_turn(tap, true, error));
+}
+
+/* A file that is half written is no JSON, and is looked at again. */
+static bool look_at_config(Tap *tap, GError **error)
+{
+    g_autofree char *content = NULL;
+    const char *path = json_string_value(json_array_get(json_get(tap->files, "config.json"), 0));
+    if (!g_file_get_contents(path, &content, NULL, NULL) || strcmp(content, tap->written) == 0)
+        return !tap->claimed_ms || clock_now_ms() - tap->claimed_ms < TURN_MS || end_turn(tap, false, error);
+    g_free(tap->written);
+    tap->written = g_strdup(content);
+    return tap_change_config(tap, content, error);
+}
+
+bool tap_note_progress(Tap *tap, GError **error)
+{
+    return !tap->claimed_ms || (look_at_config(tap, error) && end_turn(tap, false, error));
+}
+
+static bool follow(Tap *tap, Program *program, LineReader reader, void *context, GError **error)
+{
+    for (int64_t heard_ms = clock_now_ms(), looked_ms = 0;;) {
+        GString *line;
+        int64_t silence_ms = source_silence_ms(tap->source);
+        ProgramStep step = program_step(program, LOOK_MS, &line, error);
+        if (step == PROGRAM_FAILED || step == PROGRAM_ENDED)
+            return step == PROGRAM_ENDED;
+        heard_ms = step == PROGRAM_LINE ? clock_now_ms() : heard_ms;
+        if (clock_now_ms() - heard_ms > silence_ms)
+            return program_fail_silent(program, silence_ms, error);
+        if (step == PROGRAM_LINE && !reader(context, line->str, error))
+            return program_blame(program, error);
+        if (clock_now_ms() - looked_ms >= LOOK_MS && (looked_ms = clock_now_ms()) && !look_at_config(tap, error))
+            return false;
+    }
+}
+
+/* Programs renew a token as they start, so with one that may be good only once, they start in turn. */
+bool tap_run(Tap *tap, const char *const *arguments, LineReader reader, void *context, GError **error)
+{
+    if (!take_turn(tap, error) || (!tap_needs_coordinator(tap->source->connection) && !end_turn(tap, false, error)))
+        return false;
+    tap_config_path(tap);
+    json_auto_t *words = json_deep_copy(json_get(tap->source->connection, "command"));
+    for (; *arguments; arguments++)
+        json_array_append_new(words, json_string(*arguments));
+    g_autoptr(Program) program = program_start(words, "source", error);
+    if (program)
+        program_end_input(program);
+    bool has_ended = program && follow(tap, program, reader, context, error);
+    return look_at_config(tap, has_ended ? error : NULL) && end_turn(tap, false, has_ended ? error : NULL) && has_ended;
+}
