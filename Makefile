@@ -24,7 +24,8 @@ PRODUCT    := cli common coordinator worker
 SOURCES    := $(call find,$(PRODUCT),*.c)
 MIGRATIONS := $(call find,migrations,*.sql)
 HEADER     := worker/kit/tidemark/connector.h
-EMBEDDED   := $(patsubst %,build/sql/%.h,$(call find,$(PRODUCT),*.sql)) build/sql/migrations/all.h build/sql/starter.h
+EMBEDDED   := $(patsubst %,build/sql/%.h,$(call find,$(PRODUCT),*.sql)) build/sql/migrations/all.h \
+              build/sql/starter.h build/sql/console.h
 FIXTURES   := $(wildcard tests/fixtures/*.c)
 PARTS      := $(filter-out cli/main.c cli/commands/%,$(SOURCES))
 FUZZERS    := $(basename $(notdir $(call find,tests/fuzz,*.c)))
@@ -36,7 +37,7 @@ C_FILES    := $(call find,$(PRODUCT) tests examples,*.[ch])
 DOCS       := docs/settings.md docs/commands.md docs/rpc.md docs/monitoring.md
 
 .DELETE_ON_ERROR:
-.PHONY: all deps install demo test test-unit test-sql test-scenarios test-cluster test-interop \
+.PHONY: all deps install demo test test-unit test-sql test-scenarios test-browser test-cluster test-interop \
         chaos chaos-unfenced fuzz bench lint format docs clean help
 
 all: build/tidemark ## Build build/tidemark
@@ -69,6 +70,11 @@ test-sql: build/test/tidemark ## pgTAP; one file with ONLY=name
 test-scenarios: build/tidemark build/test/tidemark build/chaos/full_disk.so ## pytest; some with ONLY=words
 	$(PYTHON) -B -m pytest -q -p no:cacheprovider -n 4 tests/scenarios $(if $(ONLY),-k '$(ONLY)')
 
+test-browser: ## Drive the console in Chromium; some tests with ONLY=words
+	@.ci/install test browser
+	@$(MAKE) -s -j$(JOBS) build/test/tidemark
+	$(PYTHON) -B -m pytest -q -p no:cacheprovider tests/browser $(if $(ONLY),-k '$(ONLY)')
+
 test-cluster: ## Run deploy/ on Docker, and fail its parts in mid-run; needs root
 	@.ci/install cluster
 	@mkdir -p build
@@ -76,7 +82,7 @@ test-cluster: ## Run deploy/ on Docker, and fail its parts in mid-run; needs roo
 
 test-interop: ## Sync other people's real servers and programs; needs micromamba
 	@.ci/install test interop
-	@$(MAKE) -s -j$(JOBS) build/test/tidemark $(addprefix build/tools/,gitea datasette seaweedfs $(TAPS))
+	@$(MAKE) -s -j$(JOBS) build/test/tidemark $(addprefix build/tools/,gitea datasette seaweedfs pyspark $(TAPS))
 	$(PYTHON) -B -m pytest -q -p no:cacheprovider tests/interop
 
 chaos: ## Over 1,000 random faults; others with SEED=n FAULTS=n
@@ -150,6 +156,7 @@ build/tools/gitea build/tools/seaweedfs:
 # Later releases of Sling and ingestr are not in their packages, and download themselves when they are first run.
 build/tools/sling: PACKAGES = sling-linux-amd64==1.4.11
 build/tools/ingestr: PACKAGES = ingestr==0.14.155
+build/tools/pyspark: PACKAGES = 'pyspark[sql]>=4,<5'
 build/tools/dlt: PACKAGES = 'dlt[postgres,parquet]==1.31.0' connectorx sqlalchemy 'psycopg[binary]' pandas
 build/tools/%:
 	$(PYTHON) -m venv $@ && $@/bin/pip install --quiet $(or $(PACKAGES),$*) || { rm -rf $@; false; }
@@ -185,6 +192,10 @@ build/sql/migrations/all.h: $(MIGRATIONS) common/embed-sql.awk
 build/sql/starter.h: $(call find,examples/starter,*.*) examples/starter/Makefile $(HEADER) common/embed-sql.awk
 	@mkdir -p $(@D)
 	awk -v whole=1 -f common/embed-sql.awk $(filter-out %.awk,$^) >$@
+
+build/sql/console.h: $(wildcard $(addprefix coordinator/console/*.,html css js svg)) common/embed-sql.awk
+	@mkdir -p $(@D)
+	awk -v whole=1 -f common/embed-sql.awk $(filter-out %.awk,$^) </dev/null >$@
 
 .SECONDARY:
 -include $(shell find build -name '*.d' 2>/dev/null)

@@ -2,7 +2,9 @@
 
 #include <curl/curl.h>
 
+#include "common/clock.h"
 #include "common/json.h"
+#include "common/process.h"
 #include "common/secret.h"
 
 enum {
@@ -11,6 +13,7 @@ enum {
     CALL_TIMEOUT_MS = 60 * 1000,
     MAX_ANSWER_BYTES = 64 << 20,
     RPC_UNAVAILABLE = -32001,
+    SILENCE_MS = 30 * 1000, /* a stream has a line at least every second */
 };
 
 struct Client {
@@ -20,11 +23,45 @@ struct Client {
     bool chosen;
     char **tokens;
     GString *answer;
+    const ClientStream *stream; /* of the call in hand, or NULL */
+    int64_t heard_ms;
+    GError *problem;
 };
 
-static size_t receive_answer(const char *data, size_t one, size_t size, void *answer)
+/* Leaves only the response, which is a stream's last line. */
+static bool pass_lines(Client *client)
 {
-    return g_string_append_len(answer, data, (gssize)size)->len <= MAX_ANSWER_BYTES ? size : 0;
+    GString *answer = client->answer;
+    char *line = answer->str;
+    for (char *end; !client->problem && !g_str_has_prefix(line, "{\"jsonrpc\"") && (end = strchr(line, '\n'));
+         line = end + 1) {
+        *end = '\0';
+        if (*line)
+            client->stream->take(client->stream->context, line, &client->problem);
+    }
+    g_string_erase(answer, 0, line - answer->str);
+    fflush(stdout); /* so that what has come is seen before we wait for more */
+    client->heard_ms = clock_now_ms();
+    return !client->problem;
+}
+
+static size_t receive_answer(const char *data, size_t one, size_t size, void *context)
+{
+    Client *client = context;
+    long status = 0;
+    curl_easy_getinfo(client->curl, CURLINFO_RESPONSE_CODE, &status);
+    return g_string_append_len(client->answer, data, (gssize)size)->len <= MAX_ANSWER_BYTES &&
+                   (!client->stream || status != 200 || pass_lines(client))
+               ? size
+               : 0;
+}
+
+static int watch_stream(void *context, curl_off_t a, curl_off_t b, curl_off_t c, curl_off_t d)
+{
+    Client *client = context;
+    if (!client->problem && process_stop_signalled(client->stream->stop_fd, 0))
+        error_set(&client->problem, ERROR_TRANSIENT, "interrupted");
+    return client->problem || clock_now_ms() - client->heard_ms > SILENCE_MS;
 }
 
 Client *client_new(const char *urls, const char *tokens)
@@ -42,7 +79,9 @@ Client *client_new(const char *urls, const char *tokens)
     if (*(g_getenv("TIDEMARK_CA_FILE") ?: ""))
         curl_easy_setopt(client->curl, CURLOPT_CAINFO, g_getenv("TIDEMARK_CA_FILE"));
     curl_easy_setopt(client->curl, CURLOPT_WRITEFUNCTION, receive_answer);
-    curl_easy_setopt(client->curl, CURLOPT_WRITEDATA, client->answer);
+    curl_easy_setopt(client->curl, CURLOPT_WRITEDATA, client);
+    curl_easy_setopt(client->curl, CURLOPT_XFERINFOFUNCTION, watch_stream);
+    curl_easy_setopt(client->curl, CURLOPT_XFERINFODATA, client);
     return client;
 }
 
@@ -70,6 +109,7 @@ static long exchange(Client *client, const char *path, const char *body, long ti
         curl_easy_setopt(client->curl, CURLOPT_POSTFIELDS, body);
     else
         curl_easy_setopt(client->curl, CURLOPT_HTTPGET, 1L);
+    curl_easy_setopt(client->curl, CURLOPT_NOPROGRESS, (long)!client->stream);
     g_string_truncate(client->answer, 0);
     CURLcode code = curl_easy_perform(client->curl);
     curl_slist_free_all(headers);
@@ -123,7 +163,11 @@ json_t *client_call(Client *client, const char *method, json_t *params, GError *
     bool is_quick = g_str_has_prefix(method, "run.") || g_str_has_suffix(method, ".list");
     if (!client_connect(client, error))
         return NULL;
-    if (exchange(client, "/rpc", body, is_quick ? QUICK_TIMEOUT_MS : CALL_TIMEOUT_MS, error) != 200) {
+    if (exchange(client, "/rpc", body,
+                 client->stream ? 0
+                 : is_quick     ? QUICK_TIMEOUT_MS
+                                : CALL_TIMEOUT_MS,
+                 error) != 200) {
         move_on(client);
         return NULL;
     }
@@ -136,4 +180,20 @@ json_t *client_call(Client *client, const char *method, json_t *params, GError *
         g_propagate_error(error, error_from_json(json_get(failure, "data")));
     }
     return json_incref(json_get(response, "result"));
+}
+
+json_t *client_stream(Client *client, const char *method, json_t *params, const ClientStream *stream, GError **error)
+{
+    if (!client_connect(client, error))
+        return NULL;
+    client->stream = stream;
+    client->heard_ms = clock_now_ms();
+    g_autoptr(GError) problem = NULL;
+    json_t *result = client_call(client, method, params, &problem);
+    client->stream = NULL;
+    if (!client->problem && g_str_has_prefix(problem ? problem->message : "", "no coordinator answers"))
+        error_add_context(&problem, "the answer was cut off");
+    if (!result)
+        g_propagate_error(error, g_steal_pointer(&client->problem) ?: g_steal_pointer(&problem));
+    return result;
 }

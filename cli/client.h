@@ -18,3 +18,12 @@ bool client_connect(Client *client, GError **error);
  * answer, or the coordinator's database gave none, the error is ERROR_BUSY: the call may or may not have
  * taken effect, and the next one goes to another coordinator. */
 json_t *client_call(Client *client, const char *method, json_t *params, GError **error);
+
+typedef struct {
+    bool (*take)(void *context, const char *line, GError **error);
+    void *context;
+    int stop_fd; /* see process_catch_stop_signals() */
+} ClientStream;
+
+/* The same for a method whose answer is a stream, of any length. Succeeds only if it has ended with its result. */
+json_t *client_stream(Client *client, const char *method, json_t *params, const ClientStream *stream, GError **error);

@@ -20,8 +20,11 @@ typedef struct {
     char *help;
 } Given;
 
-static const char *const PLACEHOLDERS[] = {
-    [SETTING_TEXT] = "VALUE", [SETTING_INTEGER] = "N", [SETTING_DURATION] = "DURATION", [SETTING_NAMES] = "NAME"};
+static const char *const PLACEHOLDERS[] = {[SETTING_TEXT] = "VALUE",
+                                           [SETTING_INTEGER] = "N",
+                                           [SETTING_DURATION] = "DURATION",
+                                           [SETTING_NAMES] = "NAME",
+                                           [SETTING_WORDS] = "VALUE"};
 
 static void given_clear(void *data)
 {
@@ -82,9 +85,10 @@ static bool parse_options(const Command *command, char ***argv, Invocation *invo
         json_t *last = json_array_get(values, json_array_size(values) - 1);
         if (given->flag || last)
             json_object_set(raw, command->options[i].name,
-                            given->flag                                 ? json_true()
-                            : command->options[i].type == SETTING_NAMES ? values
-                                                                        : last);
+                            given->flag ? json_true()
+                            : command->options[i].type == SETTING_NAMES || command->options[i].type == SETTING_WORDS
+                                ? values
+                                : last);
     }
     invocation->options = settings_parse(SETTING_TABLES(command->options), raw, &problem);
     return invocation->options || fail(error, ERROR_CONFIG, "--%s %s", error_setting(problem), problem->message);
@@ -244,6 +248,17 @@ json_t *invocation_call(Invocation *invocation, const char *method, json_t *para
             return NULL;
         }
     }
+}
+
+json_t *invocation_address(Invocation *invocation, const char *name, GError **error)
+{
+    bool has_file = g_file_test(json_text(invocation->options, "file"), G_FILE_TEST_EXISTS);
+    json_auto_t *config = has_file ? invocation_load_file(invocation, NULL, error) : NULL;
+    const Document *document = json_get(json_get(config, "collections"), name) ? invocation->document : NULL;
+    if (*error || !invocation_open_cluster(
+                      invocation, (ClusterNeeds){.may_create_database = document != NULL, .workers = 1}, error))
+        return NULL;
+    return document_attach(document, json_pack("{ss}", "collection", name));
 }
 
 static json_t *select_stored(Invocation *invocation, const json_t *patterns, bool to_run, GError **error)

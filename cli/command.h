@@ -68,6 +68,10 @@ bool invocation_open_cluster(Invocation *invocation, ClusterNeeds needs, GError 
  * Waits out a failover, or a restart of the database, for up to two minutes. */
 json_t *invocation_call(Invocation *invocation, const char *method, json_t *params, GError **error);
 
+/* Opens a cluster with a worker, for the collection `name` as the file has it, or else as it is stored. Returns the
+ * parameters that say so. */
+json_t *invocation_address(Invocation *invocation, const char *name, GError **error);
+
 /* The names of the stored collections that the array `patterns` selects. */
 json_t *invocation_select(Invocation *invocation, const json_t *patterns, GError **error);
 /* The same, but a glob leaves out backfills, which their feeds run. */

@@ -3,7 +3,9 @@
 #include "common/config_link.h"
 #include "common/into.h"
 #include "common/json.h"
+#include "common/live_schema.h"
 #include "common/match.h"
+#include "common/outlet.h"
 #include "common/redact.h"
 #include "common/schedule.h"
 #include "common/secret.h"
@@ -26,7 +28,10 @@ const Setting CONNECTION_SETTINGS[] = {
 
 const Setting COLLECTION_SETTINGS[] = {
     {"source", SETTING_TEXT, .required = true, .identity = true, .help = "The connection to read, or `local`."},
-    {"target", SETTING_TEXT, .fallback = "local", .identity = true, .help = "The PostgreSQL connection to load."},
+    {"target", SETTING_TEXT, .fallback = "local", .identity = true,
+     .help = "The connection to load, or to write back to."},
+    {"staging", SETTING_TEXT, .fallback = "local",
+     .help = "For a target that is no PostgreSQL, the PostgreSQL connection that keeps what was sent."},
     {"key", SETTING_NAMES, .identity = true,
      .help = "The fields that identify a row. By default, the source's primary key."},
     {"watermark", SETTING_NAMES, .identity = true,
@@ -46,6 +51,8 @@ const Setting COLLECTION_SETTINGS[] = {
     {"bad_characters", SETTING_TEXT, .fallback = "reject", .choices = SETTING_CHOICES("reject", "replace"),
      .help = "What becomes of a row with a NUL or half a surrogate pair. `replace` puts U+FFFD there."},
     {"into", SETTING_ANY, .members = INTO_SETTINGS, .help = "Where the rows go: one entry, or a list."},
+    {"live", SETTING_OBJECT, .members = LIVE_SETTINGS,
+     .help = "For `query` and `write`: these, and any of the connector's settings that differ, as `table`."},
     {"before", SETTING_WORDS, .help = "SQL to run in the publishing transaction, before the rows are applied."},
     {"after", SETTING_WORDS, .help = "Likewise, after them."},
     {"then", SETTING_NAMES, .help = "Collections to run after each success."},
@@ -152,11 +159,12 @@ static const char *connection_type(const json_t *collection, const char *role, c
 
 static bool check_target(const json_t *settings, const json_t *connections, GError **error)
 {
-    const char *type = connection_type(settings, "target", connections, error);
+    const char *role = json_get(settings, "sink") ? "staging" : "target",
+               *type = connection_type(settings, role, connections, error);
     if (!type)
         return false;
     if (strcmp(type, "postgres") != 0)
-        return fail_setting(error, "target", "is a %s connection, but a target must be PostgreSQL", type);
+        return fail_setting(error, role, "is a %s connection, but must be PostgreSQL", type);
     if (into_any(settings, "mode", "replace") && json_array_size(json_get(settings, "watermark")))
         return fail_setting(error, "into.mode", "is replace, which needs a complete read. Remove it, or watermark");
     if (!g_regex_match_simple("^(\\d{1,15}|(\\d{1,2}(\\.\\d{1,9})?|100) ?%)\\z", json_text(settings, "max_rejected"), 0,
@@ -207,7 +215,9 @@ static bool check_operation(const json_t *settings, GError **error)
 static bool check_capabilities(const ConnectorSpec *spec, const json_t *settings, GError **error)
 {
     static const char *const NEEDS[][2] = {{"source", "read"}, {"tables", "discover"}, {"arrival_url", "subscribe"}};
-    for (size_t i = 0; i < G_N_ELEMENTS(NEEDS); i++)
+    bool only_writes =
+        !json_get(json_get(settings, "schedule"), "cron") && outlet_require_writing(spec, NULL, NULL); /* live */
+    for (size_t i = only_writes; i < G_N_ELEMENTS(NEEDS); i++)
         if (json_get(settings, NEEDS[i][0]) && !spec_require(spec, NEEDS[i][1], NEEDS[i][0], error))
             return false;
     if (json_get(settings, "arrival_url") &&
@@ -241,6 +251,7 @@ static const char *find_first_name(const char *name, const json_t *settings, con
 /* The sections that a collection refers to, parsed. */
 typedef struct {
     const json_t *raw, *connections, *shapes;
+    const GPtrArray *specs;
 } Sections;
 
 /* A collection with `tables` stands for others, and its connector checks it as it would one of them. */
@@ -257,11 +268,19 @@ static bool stand_in_for_table(json_t *merged, const Setting *const *tables, GEr
 }
 
 static bool resolve_rows(json_t *settings, const char *first_name, const json_t *given, const Sections *sections,
-                         GError **error)
+                         json_t *secrets, GError **error)
 {
-    json_t *routes = into_resolve(first_name, json_get(given, "into"),
-                                  json_get(json_get(sections->raw, "defaults"), "into"), sections->shapes, error);
+    const char *type = connection_type(settings, "target", sections->connections, error);
+    const ConnectorSpec *sink = type && strcmp(type, "postgres") != 0 ? find_spec(sections->specs, type, error) : NULL;
+    json_auto_t *into = json_deep_copy(json_get(given, "into"));
+    json_auto_t *outlet =
+        sink && outlet_require_writing(sink, "target", error) ? outlet_take(sink, into, secrets, error) : NULL;
+    if (!type || (sink && !outlet))
+        return false;
+    json_t *routes = into_resolve(first_name, into, sink ? NULL : json_get(json_get(sections->raw, "defaults"), "into"),
+                                  sections->shapes, error);
     return json_object_set_new(settings, "into", routes) == 0 &&
+           (!sink || outlet_attach(sink, settings, outlet, error)) &&
            (!json_get(settings, "columns") ||
             json_object_set_new(settings, "columns", columns_parse(json_get(settings, "columns"), error)) == 0);
 }
@@ -270,6 +289,7 @@ static char *hash_identity(const Setting *const *tables, const json_t *settings)
 {
     json_auto_t *identity = settings_identity(tables, settings);
     json_object_set_new(identity, "into", into_identity(json_get(settings, "into")));
+    json_object_set(identity, "destination", json_get(settings, "destination"));
     json_each_member (field, column, json_get(settings, "columns")) {
         g_autofree char *setting = g_strconcat("columns.", field, NULL);
         json_object_set(identity, setting, json_get(column, "name"));
@@ -300,10 +320,11 @@ static json_t *parse_collection(const char *name, const Sections *sections, cons
     const char *first_name =
         settings ? find_first_name(name, settings, sections->raw, context->first_names, error) : NULL;
     json_auto_t *found = json_array();
-    if (!first_name || !resolve_rows(settings, first_name, given, sections, error) ||
+    if (!first_name || !resolve_rows(settings, first_name, given, sections, found, error) ||
         !check_target(settings, sections->connections, error) || !check_operation(settings, error) ||
         !check_capabilities(spec, settings, error) ||
-        (spec->check_collection && !spec->check_collection(settings, found, error)))
+        (spec->check_collection && !spec->check_collection(settings, found, error)) ||
+        json_object_set_new(settings, "live", live_schema_parse(spec, merged, settings, found, error)) != 0)
         return NULL;
     g_autofree char *hash = hash_identity(tables, settings);
     json_t *entry = make_entry(g_steal_pointer(&settings), g_steal_pointer(&found), tables, context->secrets);
@@ -343,9 +364,10 @@ json_t *config_parse(const json_t *file, const ConfigContext *context, GError **
         return NULL;
     json_auto_t *collections = json_object();
     json_each_member (name, given, json_get(sections, "collections")) {
-        json_t *entry = check_name(name, "", error)
-                            ? parse_collection(name, &(Sections){sections, connections, shapes}, context, error)
-                            : NULL;
+        json_t *entry =
+            check_name(name, "", error)
+                ? parse_collection(name, &(Sections){sections, connections, shapes, context->specs}, context, error)
+                : NULL;
         if (!entry)
             return fail_within(error, "collections", name);
         json_object_set_new(collections, name, entry);
@@ -377,7 +399,8 @@ json_t *config_order(const json_t *config, const char *kind, const char *connect
     json_t *secrets = json_array();
     return json_pack("{ss so so* so* so}", "kind", kind, "source", describe_entry(connections, connection, secrets),
                      "collection", settings ? describe_entry(collections, collection, secrets) : NULL, "target",
-                     json_get(settings, "parent") || (settings && strcmp(kind, "preview") == 0)
+                     json_get(settings, "parent") ||
+                             (settings && g_strv_contains(SETTING_CHOICES("preview", "query"), kind))
                          ? describe_entry(connections, json_text(settings, "target"), secrets)
                          : NULL,
                      "secrets", secrets);

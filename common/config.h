@@ -19,7 +19,8 @@ typedef struct {
     bool (*needs_coordinator)(const json_t *connection);
     const char *capabilities;       /* with spaces between; see CAPABILITIES in description.h */
     const Setting *target_settings; /* of an `into` that writes to it; may be NULL */
-    json_t *description;            /* what it said of itself, if it is not built in */
+    bool (*check_target)(const json_t *outlet, json_t *secrets, GError **error);
+    json_t *description; /* what it said of itself, if it is not built in */
 } ConnectorSpec;
 
 bool spec_can(const ConnectorSpec *spec, const char *capability);

@@ -3,6 +3,7 @@
 #include "common/into.h"
 #include "common/json.h"
 #include "common/setting.h"
+#include "common/sql.h"
 
 static json_t *settings_of(const json_t *collections, const char *name)
 {
@@ -72,6 +73,33 @@ static bool link_backfill(const json_t *collections, const char *name, GError **
     for (const char *const *timing = SETTING_CHOICES("schedule", "full_schedule", "stale_after"); *timing; timing++)
         json_object_del(backfill, *timing); /* which `defaults` may have given it */
     return true;
+}
+
+static bool reads_route(const json_t *push, const json_t *route)
+{
+    g_autofree char *schema = NULL;
+    g_autofree char *table = NULL;
+    return json_text(push, "table") && sql_split_table(json_text(push, "table"), &schema, &table) &&
+           json_text_is(route, "table", table) && json_text_is(route, "schema", schema ?: "public");
+}
+
+/* What the two know of the other side is kept beside their table, so that it changes with the rows. */
+static void link_twin(const json_t *collections, json_t *push)
+{
+    json_each_member (name, entry, json_get(push, "sink") ? collections : NULL) {
+        const json_t *pull = json_get(entry, "settings");
+        bool is_opposite = json_equal(json_get(pull, "source"), json_get(push, "sink")) &&
+                           json_equal(json_get(pull, "target"), json_get(push, "source")) && !json_get(pull, "sink");
+        json_each (route, is_opposite ? json_get(pull, "into") : NULL) {
+            if (!reads_route(push, route) || json_get(push, "twin"))
+                continue;
+            json_object_set_new(route, "twin", json_pack("{sO}", "removes", json_get(push, "removes")));
+            json_object_update_new(
+                push, json_pack("{sO s{sO so}}", "target", json_get(push, "source"), "twin", "collection",
+                                json_get(entry, "first_name"), "table",
+                                json_sprintf("%s.%s", json_text(route, "schema"), json_text(route, "table"))));
+        }
+    }
 }
 
 static bool are_apart(const json_t *a, const json_t *b)
@@ -147,7 +175,8 @@ json_t *config_link(const json_t *collections, GError **error)
     json_each_member (name, entry, collections) {
         if (!link_parent(collections, name, error) || !link_backfill(collections, name, error))
             return fail_at(name, error);
-        const json_t *settings = json_get(entry, "settings");
+        json_t *settings = json_get(entry, "settings");
+        link_twin(collections, settings);
         json_each (route, json_get(settings, "tables") ? NULL : json_get(settings, "into")) {
             g_autofree char *table = table_of(settings, route);
             if (!json_get(writers, table))

@@ -6,13 +6,14 @@
 
 struct Broker {
     Store *store;
+    Streams *streams;
     json_t *renewals; /* {grant: when it was allowed} */
 };
 
-Broker *broker_new(Store *store)
+Broker *broker_new(Store *store, Streams *streams)
 {
     Broker *broker = g_new(Broker, 1);
-    *broker = (Broker){store, json_object()};
+    *broker = (Broker){store, streams, json_object()};
     return broker;
 }
 
@@ -73,10 +74,15 @@ static json_t *store_token(Broker *broker, const json_t *question, GError **erro
     return json_object();
 }
 
+static json_t *deliver(Broker *broker, const json_t *question, GError **error)
+{
+    return streams_deliver(broker->streams, question, error);
+}
+
 static const struct {
     const char *kind;
     json_t *(*answer)(Broker *broker, const json_t *question, GError **error);
-} KINDS[] = {{"spend", spend}, {"throttle", throttle}, {"claim", claim}, {"store", store_token}};
+} KINDS[] = {{"spend", spend}, {"throttle", throttle}, {"claim", claim}, {"store", store_token}, {"deliver", deliver}};
 
 json_t *broker_answer(void *broker, const json_t *question, GError **error)
 {

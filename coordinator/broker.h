@@ -1,20 +1,22 @@
-/* Answers the questions of running tasks that only the database can: who may make a request, and who renews a token.
+/* Answers the questions of running tasks: who may make a request, who renews a token, and whether a client takes more.
  *
  *   kind      question                                           result
  *   spend     {connection, interval_us, burst, patience_ms}      {wait_ms, refused}
  *   throttle  {connection, wait_ms, reason}                      {}
  *   claim     {grant, renewer, refused}                          {state, version, lifetime_ms, token}
  *   store     {grant, renewer, version, token, lifetime_ms}      {}
+ *   deliver   {stream, task, piece, text}                        {is_full}
  *
  * A question is asked until it is answered, by any coordinator, so each is safe to repeat. */
 #pragma once
 
 #include "coordinator/store.h"
+#include "coordinator/streams.h"
 
 typedef struct Broker Broker;
 
-/* Borrows `store`. */
-Broker *broker_new(Store *store);
+/* Borrows both. */
+Broker *broker_new(Store *store, Streams *streams);
 void broker_free(Broker *broker);
 
 /* As a QuestionHandler, with the broker as its context. */

@@ -124,7 +124,8 @@ Coordinator *coordinator_new(const CoordinatorOptions *options, int stop_fd, GEr
     if (!address_resolve(options->listen, &address, error) || !check_exposure(options, &address, error))
         return NULL;
     services->store = await_store(options, stop_fd, error);
-    coordinator->broker = broker_new(services->store);
+    services->streams = streams_new();
+    coordinator->broker = broker_new(services->store, services->streams);
     if (!services->store || !listen_for_workers(coordinator, error))
         return NULL;
     services->roster = roster_new(services->store, services->fleet, coordinator->name, options->lease_ms);
@@ -142,6 +143,7 @@ void coordinator_free(Coordinator *coordinator)
     g_clear_pointer(&services->roster, roster_free);
     g_clear_pointer(&services->fleet, fleet_free);
     g_clear_pointer(&coordinator->broker, broker_free);
+    g_clear_pointer(&services->streams, streams_free);
     g_clear_pointer(&services->store, store_free);
     g_free(coordinator->rpc_address);
     g_free(coordinator->name);
@@ -162,6 +164,7 @@ const char *coordinator_worker_address(const Coordinator *coordinator)
 static bool serve(Coordinator *coordinator, GError **error)
 {
     fleet_serve(coordinator->services.fleet);
+    streams_serve(coordinator->services.streams);
     http_server_serve(coordinator->server);
     errands_serve(coordinator->services.errands);
     if (!roster_serve(coordinator->services.roster, error))

@@ -40,7 +40,7 @@ json_t *entry_for_collection(const Store *store, const char *name, const json_t 
         json_array_append_new(json_get(row, "target_tables"),
                               json_sprintf("%s.%s", json_text(route, "schema"), json_text(route, "table")));
     for (const char *const *copied =
-             SETTING_CHOICES("source", "target", "priority", "keep_runs", "renamed_from", "backfill_of");
+             SETTING_CHOICES("source", "target", "sink", "priority", "keep_runs", "renamed_from", "backfill_of");
          *copied; copied++)
         json_object_set(row, *copied, json_get(settings, *copied));
     json_object_set_new(row, "subscribes", json_boolean(json_get(settings, "arrival_url")));
@@ -74,6 +74,7 @@ json_t *entry_for_member(const Store *store, const json_t *brief, const json_t *
          *own; own++)
         json_object_del(settings, *own);
     json_object_update(settings, json_get(member, "settings"));
+    json_object_set(json_get(json_get(settings, "live"), "outlet"), "table", json_get(settings, "table"));
     json_object_set(json_array_get(json_get(settings, "into"), 0), "table", json_get(member, "name"));
 
     g_autofree char *name = name_member(json_text(family, "name"), json_text(member, "name"));

@@ -3,6 +3,8 @@
 #include "common/clock.h"
 #include "common/json.h"
 
+enum { MAX_WAIT_MS = 60 * 1000 };
+
 struct Errands {
     Fleet *fleet;
     GQueue open;
@@ -49,6 +51,16 @@ void errands_add(Errands *errands, json_t *order, int timeout_ms, ErrandHandler 
     g_queue_push_tail(&errands->open, errand);
 }
 
+void errands_cancel(Errands *errands, const void *context)
+{
+    for (GList *link = errands->open.head; link; link = link->next) {
+        if (((Errand *)link->data)->context == context) {
+            finish(link->data, NULL, NULL);
+            return;
+        }
+    }
+}
+
 static void handle_report(void *errand, const Report *report)
 {
     if (report->result || report->error)
@@ -66,7 +78,7 @@ void errands_serve(Errands *errands)
         Worker *worker = fleet_find_room(errands->fleet, errand->order);
         if (worker) {
             fleet_assign(errands->fleet, worker, errand->order, errand->timeout_ms, handle_report, errand);
-        } else if (clock_now_ms() - errand->added_ms > errand->timeout_ms) {
+        } else if (clock_now_ms() - errand->added_ms > MIN(errand->timeout_ms, MAX_WAIT_MS)) {
             g_autoptr(GError) error = NULL;
             error_set(&error, ERROR_TRANSIENT, "no worker with the %s connector has a free slot", connector);
             finish(errand, NULL, error);

@@ -14,9 +14,12 @@ Errands *errands_new(Fleet *fleet);
 /* Fails those that are left. */
 void errands_free(Errands *errands);
 
-/* Takes over `order`, whose `source` names the connector that it needs. Both the wait for a slot and the task
- * itself may take `timeout_ms`. */
+/* Takes over `order`, whose `source` names the connector that it needs. The task may take `timeout_ms`, and
+ * the wait for a slot as long, up to a minute. */
 void errands_add(Errands *errands, json_t *order, int timeout_ms, ErrandHandler handler, void *context);
+
+/* Ends the one with that context, whose handler gets neither a result nor an error. */
+void errands_cancel(Errands *errands, const void *context);
 
 void errands_serve(Errands *errands);
 bool errands_are_done(const Errands *errands);

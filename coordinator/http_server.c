@@ -11,6 +11,8 @@ enum {
     MAX_OPEN_BODY_BYTES = 1 << 20, /* where no token is asked for */
     HEADERS_TIMEOUT_MS = 5000,     /* until a client has shown its token */
     IDLE_TIMEOUT_S = 10,
+    STREAM_TIMEOUT_S = 600, /* for a client that has stopped reading */
+    STREAM_BLOCK_BYTES = 64 * 1024,
     BODY_TIMEOUT_MS = 60 * 1000,
     MAX_WAITING = 256,
     MAX_CONNECTIONS = 512,
@@ -41,15 +43,59 @@ struct HttpRequest {
     unsigned status; /* 0 until it is answered */
     const char *type;
     char *answer;
+    GString *unsent; /* of an answer that streams */
+    size_t sent;
+    bool is_ended;
+    void (*on_leave)(void *context);
+    void *context;
 };
+
+static void resume(HttpRequest *request)
+{
+    if (request->suspended)
+        MHD_resume_connection(request->connection);
+    request->suspended = false;
+}
 
 void http_request_answer_text(HttpRequest *request, unsigned status, const char *type, const char *body)
 {
     request->status = status;
     request->type = type;
     request->answer = g_strdup(body);
-    if (request->suspended)
-        MHD_resume_connection(request->connection);
+    resume(request);
+}
+
+void http_request_begin_stream(HttpRequest *request, void (*on_leave)(void *context), void *context)
+{
+    request->unsent = g_string_new(NULL);
+    request->on_leave = on_leave;
+    request->context = context;
+    MHD_set_connection_option(request->connection, MHD_CONNECTION_OPTION_TIMEOUT, (unsigned)STREAM_TIMEOUT_S);
+    http_request_answer_text(request, MHD_HTTP_OK, "application/jsonl", NULL);
+}
+
+size_t http_request_write(HttpRequest *request, const char *text, bool is_last)
+{
+    g_string_append(g_string_erase(request->unsent, 0, (gssize)request->sent), text);
+    request->sent = 0;
+    request->is_ended = is_last;
+    resume(request);
+    return request->unsent->len;
+}
+
+static ssize_t read_stream(void *context, uint64_t position, char *buffer, size_t room)
+{
+    HttpRequest *request = context;
+    size_t size = MIN(room, request->unsent->len - request->sent);
+    memcpy(buffer, request->unsent->str + request->sent, size);
+    request->sent += size;
+    if (!size && request->is_ended)
+        return MHD_CONTENT_READER_END_OF_STREAM;
+    if (!size && !request->suspended) {
+        request->suspended = true;
+        MHD_suspend_connection(request->connection);
+    }
+    return (ssize_t)size;
 }
 
 void http_request_answer(HttpRequest *request, unsigned status, const json_t *body)
@@ -99,10 +145,12 @@ static void refuse(HttpRequest *request, unsigned status, const char *message)
     http_request_answer(request, status, body);
 }
 
-static enum MHD_Result send_answer(const HttpRequest *request)
+static enum MHD_Result send_answer(HttpRequest *request)
 {
     struct MHD_Response *response =
-        MHD_create_response_from_buffer(strlen(request->answer), request->answer, MHD_RESPMEM_MUST_COPY);
+        request->unsent
+            ? MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK_BYTES, read_stream, request, NULL)
+            : MHD_create_response_from_buffer(strlen(request->answer), request->answer, MHD_RESPMEM_MUST_COPY);
     MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, request->type);
     if (request->status == MHD_HTTP_UNAUTHORIZED)
         MHD_add_response_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
@@ -193,6 +241,10 @@ static void end_request(void *context, struct MHD_Connection *connection, void *
     if (!request)
         return;
     await_request(context, peer_of(connection));
+    if (request->unsent && !request->is_ended)
+        request->on_leave(request->context);
+    if (request->unsent)
+        g_string_free(request->unsent, true);
     g_string_free(request->body, true);
     g_free(request->answer);
     g_free(request);

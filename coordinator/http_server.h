@@ -39,6 +39,13 @@ void http_server_serve(HttpServer *server);
 void http_request_answer(HttpRequest *request, unsigned status, const json_t *body);
 void http_request_answer_text(HttpRequest *request, unsigned status, const char *type, const char *body);
 
+/* Answers with lines that are yet to come. If the client leaves before the last, `on_leave` is called, and the request
+ * must not be used afterwards. That shows only when something is written. */
+void http_request_begin_stream(HttpRequest *request, void (*on_leave)(void *context), void *context);
+
+/* Returns how many bytes the client has yet to take. */
+size_t http_request_write(HttpRequest *request, const char *text, bool is_last);
+
 /* Empty if it has none. */
 const char *http_request_header(const HttpRequest *request, const char *name);
 /* What follows its route's path. */

@@ -15,6 +15,7 @@ struct RpcCall {
     HttpRequest *request;
     json_t *id; /* NULL for a notification, which gets no response */
     int error_code;
+    bool streams;
 };
 
 static json_t *describe_error(int code, const GError *error)
@@ -29,9 +30,21 @@ void rpc_call_finish(RpcCall *call, const json_t *result, const GError *error)
 {
     json_auto_t *response = json_pack("{ss sO? sO* so*}", "jsonrpc", "2.0", "id", call->id, "result", result, "error",
                                       error ? describe_error(call->error_code, error) : NULL);
-    http_request_answer(call->request, call->id ? 200 : 204, call->id ? response : NULL);
+    g_autofree char *text = call->streams ? json_format(response) : NULL;
+    g_autofree char *line = g_strconcat(text, "\n", NULL);
+    if (!call->streams)
+        http_request_answer(call->request, call->id ? 200 : 204, call->id ? response : NULL);
+    else if (result || error)
+        http_request_write(call->request, line, true);
     json_decref(call->id);
     g_free(call);
+}
+
+HttpRequest *rpc_call_begin_stream(RpcCall *call, void (*on_leave)(void *context), void *context)
+{
+    call->streams = true;
+    http_request_begin_stream(call->request, on_leave, context);
+    return call->request;
 }
 
 static const RpcMethod *find_method(const RpcMethod *const *tables, const char *name, GError **error)

@@ -21,3 +21,7 @@ void rpc_dispatch(const RpcMethod *const *tables, Services *services, HttpReques
 
 /* Answers with `result` or `error`, and frees the call. */
 void rpc_call_finish(RpcCall *call, const json_t *result, const GError *error);
+
+/* Has the response be the last line of a stream; see http_request_begin_stream(). Once its client has left, finish the
+ * call with neither a result nor an error. */
+HttpRequest *rpc_call_begin_stream(RpcCall *call, void (*on_leave)(void *context), void *context);

@@ -114,5 +114,6 @@ bool store_unseal_brief(const Store *store, json_t *brief, GError **error)
     json_object_set_new(brief, "secrets", secrets);
     return store_unseal(store, json_get(brief, "collection"), secrets, error) &&
            store_unseal(store, json_get(brief, "source"), secrets, error) &&
-           store_unseal(store, json_get(brief, "target"), secrets, error);
+           store_unseal(store, json_get(brief, "target"), secrets, error) &&
+           store_unseal(store, json_get(brief, "sink"), secrets, error);
 }

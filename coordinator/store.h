@@ -27,5 +27,5 @@ json_t *store_open_entry(const Store *store, const json_t *row, GError **error);
 /* Replaces `sealed` in such a row by the entry's `settings` and `state_key`, and appends the entry's secrets to the
  * array `secrets`, which may be NULL. A row with nothing sealed is left as it is. */
 bool store_unseal(const Store *store, json_t *row, json_t *secrets, GError **error);
-/* Does so for the `collection`, `source` and `target` of a brief, and gives it their `secrets`. */
+/* Does so for the `collection`, `source`, `target` and `sink` of a brief, and gives it their `secrets`. */
 bool store_unseal_brief(const Store *store, json_t *brief, GError **error);

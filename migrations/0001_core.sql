@@ -51,6 +51,7 @@ CREATE TABLE tidemark.collection (
     first_name    text NOT NULL UNIQUE, -- outlasts renaming, and so names its receipt and its default table
     source        text NOT NULL REFERENCES tidemark.connection,
     target        text NOT NULL REFERENCES tidemark.connection,
+    sink          text REFERENCES tidemark.connection, -- where it writes back to; `target` then only stages
     target_tables text[] NOT NULL,
     stale_after   interval,
     priority      integer NOT NULL,
@@ -131,6 +132,7 @@ CREATE TABLE tidemark.run (
     -- The collection as it was when the run started.
     source           text NOT NULL,
     target           text NOT NULL,
+    sink             text,
     priority         integer NOT NULL,
     identity         text NOT NULL,
     sealed_id        bigint NOT NULL REFERENCES tidemark.sealed,
@@ -278,7 +280,8 @@ SELECT c.name AS collection,
        (SELECT min(due_at) FROM tidemark.schedule
         WHERE collection = c.name AND c.paused_for IS NULL AND due_at < '9999-01-01') AS next_run_at,
        c.backfill_of,
-       c.target,
+       c.source,
+       coalesce(c.sink, c.target) AS target,
        c.target_tables
 FROM tidemark.collection c
 LEFT JOIN LATERAL (SELECT id, state FROM tidemark.run

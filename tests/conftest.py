@@ -1,3 +1,6 @@
+import contextlib
+import sqlite3
+
 import pytest
 
 from tests.harness.api import Api
@@ -83,3 +86,20 @@ def kafka():
 def mariadb():
     with MariaDb() as mariadb:
         yield mariadb
+
+
+@pytest.fixture
+def erp(job, mariadb):
+    mariadb.run("DROP TABLE IF EXISTS t")
+    job.connections["erp"] = {"type": "odbc", "url": mariadb.url}
+    job.settings.update(source="erp", table="t")
+    return mariadb
+
+
+@pytest.fixture
+def lite(job):
+    path = job.site.files / f"{job.name}.db"
+    job.connections["lite"] = {"type": "odbc", "url": f"Driver=SQLite3;Database={path}"}
+    job.settings.update(source="lite", table="t")
+    with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as database:
+        yield database

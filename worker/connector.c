@@ -59,6 +59,7 @@ Plan plan_new(const Source *source)
                   .columns = json_array(),
                   .declared = json_array(),
                   .derived = json_array(),
+                  .pushed = json_array(),
                   .key = json_array()};
 }
 
@@ -73,6 +74,7 @@ void plan_clear(Plan *plan)
     json_decref(plan->derived);
     json_decref(plan->signatures);
     json_decref(plan->key);
+    json_decref(plan->pushed);
     json_decref(plan->tombstones);
     g_free(plan->origin);
 }

@@ -20,6 +20,7 @@ typedef struct Source {
     const json_t *settings;   /* the collection's; NULL for ping */
     const json_t *checkpoint; /* where this run starts; NULL for a complete read, or a range */
     const json_t *range;      /* {from, to}, either of which may be absent, in place of a checkpoint; or NULL */
+    const json_t *query;      /* of a live read, which may be narrowed by it; else NULL. See live/query.h */
     const char *state_key;    /* for source_seal() */
     Fence fence;              /* for tagging sessions */
     bool one_session;         /* the source has no room for a holder beside a reader, so a plan must not hold */
@@ -71,6 +72,7 @@ typedef struct {
     json_t
         *tombstones;   /* a match that stands for `into.deleted`, where the source has tombstones of its own; or NULL */
     bool newest_first; /* within a batch, an earlier row is the newer */
+    json_t *pushed;    /* for a live read, phrases that say what of the query the source is given */
     char *origin;      /* for a PostgreSQL table, from fence_identify_table() */
 } Plan;
 
@@ -112,6 +114,26 @@ typedef struct Batch {
     bool (*emit)(struct Batch *batch, const Row *row, GError **error);
 } Batch;
 
+/* One row to write, or to remove. */
+typedef struct {
+    const char *token;  /* its idempotency key */
+    const char *record; /* a JSON object, as text */
+    char *refusal;      /* set, newly allocated, if the other side will not take it */
+} Parcel;
+
+/* At most `batch_rows` of them. The runner owns it. */
+typedef struct {
+    const json_t *outlet; /* the connector's target settings, and `delivery` */
+    const json_t *key;    /* the fields that identify a row; empty or NULL if none is known */
+    const json_t *types;  /* {field: PostgreSQL type}; NULL for a live write */
+    bool removes;
+    Parcel *parcels;
+    size_t count;
+    bool is_untouched; /* set with an error, if surely none has arrived */
+} Delivery;
+
+typedef struct Reply Reply; /* see live/reply.h */
+
 /* How a checkpoint is made. Stateless, watermark and custom strategies are all these four hooks. */
 typedef struct {
     /* Fixes the run's upper bound, and splits the read that follows the checkpoint. Reads no rows. */
@@ -143,6 +165,18 @@ typedef struct Connector {
     /* For `on_arrival`: returns a newly allocated mark that changes when there is something new, or is empty if there
      * is surely nothing. May lengthen `*wait_ms`, the time until the next look. May be NULL. */
     char *(*peek)(Source *source, int64_t *wait_ms, GError **error);
+    /* Changes the settings of a live read so that the source gives fewer rows that the query does not want, and adds to
+     * Plan.pushed. May be NULL. */
+    void (*narrow)(json_t *settings, const json_t *query, json_t *pushed);
+
+    /* Answers all of Source.query, within the batch `spec` unless that is NULL, or else leaves `*is_answered` false.
+     * May be NULL. */
+    bool (*answer)(Source *source, const json_t *spec, Reply *reply, bool *is_answered, GError **error);
+
+    /* Returns true only when the other side has taken, or refused, every parcel. May be NULL, as may the next. */
+    bool (*write)(Source *source, Delivery *delivery, GError **error);
+    bool (*remove_all)(Source *source, const json_t *outlet, GError **error);
+
     /* For `arrival_url`: carries out `verb`, which is subscribe, renew or unsubscribe, given what the last one
      * returned. That is {subscription, renew_ms}. May be NULL. */
     json_t *(*subscribe)(Source *source, const char *verb, const json_t *last, GError **error);

@@ -71,15 +71,10 @@ static bool walk_from(Walk *walk, const json_t *first, int64_t parent, GError **
     return true;
 }
 
-bool walk_batch(Walk *walk, const json_t *spec, GError **error)
-{
-    return walk_from(walk, spec, 0, error);
-}
-
 bool walk_plan(Walk *walk, GError **error)
 {
     json_each (spec, walk->plan->batches)
-        if (!walk_batch(walk, spec, error))
+        if (!walk_from(walk, spec, 0, error))
             return false;
     return true;
 }

@@ -17,8 +17,5 @@ struct Walk {
     int64_t count;  /* of series so far */
 };
 
-/* Reads a batch and all that it leads to, in the plan's order, waiting out rate limits. */
-bool walk_batch(Walk *walk, const json_t *spec, GError **error);
-
-/* Does so for all of the plan's. */
+/* Reads each batch and all that it leads to, in the plan's order, waiting out rate limits. */
 bool walk_plan(Walk *walk, GError **error);

@@ -1,6 +1,7 @@
 /* Writes the reference pages of docs/ from the tables that the program itself runs on. */
 #include "cli/commands/commands.h"
 #include "common/into.h"
+#include "common/outlet.h"
 #include "coordinator/methods/methods.h"
 #include "coordinator/metrics.h"
 #include "worker/connector.h"
@@ -48,6 +49,8 @@ static void print_settings_page(void)
     print_settings("Setting", CONNECTION_SETTINGS, "");
     puts("\n### Every collection");
     print_settings("Setting", COLLECTION_SETTINGS, "");
+    puts("\n### Every target that is no PostgreSQL");
+    print_settings("Setting", OUTLET_SETTINGS, "into.");
     puts("\n### Every shape");
     print_settings("Setting", SHAPE_SETTINGS, "");
     for (unsigned i = 0; i < connector_specs()->len; i++) {
@@ -57,6 +60,8 @@ static void print_settings_page(void)
         printf("\n### `type: %s`\n\n%s\n", spec->name, spec->help);
         print_settings("Connection", spec->connection_settings, "");
         print_settings("Collection", spec->collection_settings, "");
+        if (spec->target_settings)
+            print_settings("Writing", spec->target_settings, "into.");
     }
 }
 

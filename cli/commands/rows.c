@@ -68,17 +68,11 @@ static void print_preview(const json_t *table, int64_t read)
 static bool preview(Invocation *invocation, GError **error)
 {
     json_t *name = json_array_get(invocation->args, 0);
-    bool has_file = g_file_test(json_text(invocation->options, "file"), G_FILE_TEST_EXISTS);
-    json_auto_t *config = has_file ? invocation_load_file(invocation, NULL, error) : NULL;
-    const Document *document =
-        json_get(json_get(config, "collections"), json_string_value(name)) ? invocation->document : NULL;
-    if (*error || !invocation_open_cluster(
-                      invocation, (ClusterNeeds){.may_create_database = document != NULL, .workers = 1}, error))
+    json_t *params = invocation_address(invocation, json_string_value(name), error);
+    if (!params)
         return false;
-    json_auto_t *result = invocation_call(invocation, "collection.preview",
-                                          document_attach(document, json_pack("{sO sO}", "collection", name, "limit",
-                                                                              json_get(invocation->options, "limit"))),
-                                          error);
+    json_object_set(params, "limit", json_get(invocation->options, "limit"));
+    json_auto_t *result = invocation_call(invocation, "collection.preview", params, error);
     if (!result)
         return fail_in_collection(error, json_string_value(name));
     if (json_flag(invocation->options, "json"))

@@ -1,7 +1,6 @@
 /* The methods that store, try out and re-encrypt settings. */
 #include "common/config.h"
 
-#include "common/description.h"
 #include "common/schedule.h"
 #include "common/secret.h"
 #include "coordinator/entry.h"
@@ -51,16 +50,6 @@ static bool explain_changes(const Store *store, json_t *changes, const json_t *s
     return orphans;
 }
 
-/* A command that has started its own workers knows their connectors before they have joined. */
-static json_t *parse_config(const Services *services, const json_t *params, const json_t *first_names, GError **error)
-{
-    json_auto_t *catalog = fleet_describe_connectors(services->fleet);
-    json_array_extend(json_get(catalog, "descriptions"), json_get(params, "connectors"));
-    g_autoptr(GPtrArray) specs = description_gather(services->connector_specs, json_get(catalog, "descriptions"));
-    return config_parse(json_get(params, "config"), &(ConfigContext){specs, json_get(params, "secrets"), first_names},
-                        error);
-}
-
 static json_t *connector_list(Services *services, const json_t *params, RpcCall *call, GError **error)
 {
     return fleet_describe_connectors(services->fleet);
@@ -70,7 +59,7 @@ static json_t *config_apply(Services *services, const json_t *params, RpcCall *c
 {
     Store *store = services->store;
     json_auto_t *stored = store_get_json(store, SQL_READ_STORED, NULL, error);
-    json_auto_t *config = stored ? parse_config(services, params, json_get(stored, "first_names"), error) : NULL;
+    json_auto_t *config = stored ? method_parse_config(services, params, json_get(stored, "first_names"), error) : NULL;
     /* Listed now, since a connection may be about to go. */
     json_auto_t *targets = config ? sweep_list_targets(store, error) : NULL;
     if (!targets)
@@ -119,41 +108,28 @@ static json_t *order_stored_check(Services *services, const json_t *params, GErr
     return json_pack("{ss sO sO}", "kind", "check", "source", source, "secrets", secrets);
 }
 
-static json_t *order_from_file(Services *services, const json_t *params, const char *kind, GError **error)
-{
-    json_auto_t *config = parse_config(services, params, NULL, error);
-    const char *collection = json_text(params, "collection");
-    const char *source =
-        json_text(json_get(json_get(json_get(config, "collections"), collection ?: ""), "settings"), "source");
-    return config ? config_order(config, kind, json_text(params, "connection") ?: source ?: "local", collection, error) : NULL;
-}
-
 static json_t *connection_check(Services *services, const json_t *params, RpcCall *call, GError **error)
 {
-    json_t *order = json_get(params, "config") ? order_from_file(services, params, "check", error)
+    json_t *order = json_get(params, "config") ? method_order_for(services, params, "check", error)
                                                : order_stored_check(services, params, error);
     return method_run_errand(services, order, params, call);
 }
 
 static json_t *collection_preview(Services *services, const json_t *params, RpcCall *call, GError **error)
 {
-    json_t *order = json_get(params, "config") ? order_from_file(services, params, "preview", error)
-                                               : method_order_for(services, params, "preview", error);
+    json_t *order = method_order_for(services, params, "preview", error);
     json_object_del(order, "installation"); /* so that it is taken for no run, and sees no position */
     return method_run_errand(services, order, params, call);
 }
 
 /* clang-format off */
-#define SECRETS {"secrets", SETTING_NAMES, .help = "Further values in the settings to keep out of logs and errors."}, \
-                {"connectors", SETTING_ANY, .help = "Descriptions of connectors that no worker has yet told of."}
-
 const RpcMethod CONFIG_METHODS[] = {
     {"config.apply", "Validates and stores connections and collections, all or none. Returns `changes`.",
      PARAMS({"config", SETTING_OBJECT, .required = true, .help = "The content of `tidemark.yaml`, as JSON."},
             {"reload", SETTING_NAMES, .help = "Collections that may lose a checkpoint which the change makes wrong."},
             {"prune", SETTING_BOOLEAN, .help = "Remove what is stored and is not in `config`. Tables stay."},
             {"dry_run", SETTING_BOOLEAN, .help = "Store nothing."},
-            SECRETS),
+            PARAM_SECRETS),
      "{'config': {'collections': {'orders': {'source': 'local', 'query': 'SELECT 1 AS id', 'watermark': 'id'}}}}",
      config_apply},
     {"config.rekey", "Encrypts all stored settings under the first key in `TIDEMARK_SECRET_KEY`. Returns `entries`.",
@@ -162,15 +138,13 @@ const RpcMethod CONFIG_METHODS[] = {
      PARAMS(), "{}", connector_list},
     {"connection.check", "Has a worker try a connection, and stores no row. Returns `detail`.",
      PARAMS({"connection", SETTING_TEXT, .required = true, .help = "The connection's name."},
-            {"config", SETTING_OBJECT, .help = "A whole `tidemark.yaml`, to take it from in place of what is stored."},
             {"collection", SETTING_TEXT, .help = "A collection in `config`, whose first request is to be tried."},
-            SECRETS),
+            PARAM_CONFIG),
      "{'connection': 'local'}", connection_check},
     {"collection.preview", "Reads a few rows, and returns what they would become in each of `tables`. Stores nothing.",
      PARAMS(PARAM_COLLECTION,
             {"limit", SETTING_INTEGER, .fallback = "20", .min = 1, .max = 10000, .help = "How many rows to read."},
-            {"config", SETTING_OBJECT, .help = "A whole `tidemark.yaml`, to take it from in place of what is stored."},
-            SECRETS),
+            PARAM_CONFIG),
      "{'collection': 'orders', 'limit': 3}", collection_preview},
     {},
 };

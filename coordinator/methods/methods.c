@@ -1,8 +1,10 @@
 #include "coordinator/methods/methods.h"
+#include "common/description.h"
 
 enum { ERRAND_TIMEOUT_MS = 25 * 1000 };
 
-const RpcMethod *const METHODS[] = {CONFIG_METHODS, RUN_METHODS, SCHEDULE_METHODS, CHECKPOINT_METHODS, NULL};
+const RpcMethod *const METHODS[] = {CONFIG_METHODS,     RUN_METHODS,  SCHEDULE_METHODS,
+                                    CHECKPOINT_METHODS, LIVE_METHODS, NULL};
 
 json_t *method_get_one(Services *services, const char *sql, const DbArg *args, const json_t *params, const char *kind,
                        GError **error)
@@ -20,8 +22,29 @@ json_t *method_wrap(const char *key, json_t *value)
     return value ? json_pack("{so}", key, value) : NULL;
 }
 
+/* A command that has started its own workers knows their connectors before they have joined. */
+json_t *method_parse_config(const Services *services, const json_t *params, const json_t *first_names, GError **error)
+{
+    json_auto_t *catalog = fleet_describe_connectors(services->fleet);
+    json_array_extend(json_get(catalog, "descriptions"), json_get(params, "connectors"));
+    g_autoptr(GPtrArray) specs = description_gather(services->connector_specs, json_get(catalog, "descriptions"));
+    return config_parse(json_get(params, "config"), &(ConfigContext){specs, json_get(params, "secrets"), first_names},
+                        error);
+}
+
+static json_t *order_from_file(Services *services, const json_t *params, const char *kind, GError **error)
+{
+    json_auto_t *config = method_parse_config(services, params, NULL, error);
+    const char *collection = json_text(params, "collection");
+    const char *source =
+        json_text(json_get(json_get(json_get(config, "collections"), collection ?: ""), "settings"), "source");
+    return config ? config_order(config, kind, json_text(params, "connection") ?: source ?: "local", collection, error) : NULL;
+}
+
 json_t *method_order_for(Services *services, const json_t *params, const char *kind, GError **error)
 {
+    if (json_get(params, "config"))
+        return order_from_file(services, params, kind, error);
     json_auto_t *order = method_get_one(services, "SELECT tidemark.collection_brief($1)",
                                         DB_ARGS(json_text(params, "collection")), params, "collection", error);
     if (!order || !store_unseal_brief(services->store, order, error))

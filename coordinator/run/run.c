@@ -99,7 +99,9 @@ Rank run_rank(const Run *run)
 
 RunProgress run_advance(Run *run)
 {
-    int64_t limit = run->step == READ ? run_setting(run, "concurrency") : 1;
+    int64_t limit = run->step == READ || run->step == WRITE ? run_setting(run, "concurrency") : 1;
+    if (run->step == WRITE)
+        limit = MIN(limit, json_int(json_get(json_get(run->brief, "sink"), "settings"), "concurrency"));
     if (run->step == OVER || clock_now_ms() < run->not_before_ms || fleet_count_tasks(run->fleet, run) >= limit)
         return RUN_WAITS;
     Worker *worker = fleet_find_room(run->fleet, run->brief);
@@ -156,6 +158,7 @@ void run_free(Run *run)
 {
     json_decref(run->brief);
     json_decref(run->merged);
+    json_decref(run->unwritten);
     g_clear_error(&run->cause);
     g_free(run);
 }

@@ -6,6 +6,7 @@
 enum {
     MIN_REPLANS = 3, /* a lost snapshot is nobody's failure, so even `retries: 0` plans again */
     BUSY_BACKOFF_STEPS = 3,
+    WRITE_POLL_MS = 500, /* a write is turned back at once while its connection is paused */
     BUSY_HOLD_MS = 5000, /* how long a snapshot's own session may keep every reader out */
     MIN_THROTTLES = 10,  /* a single one may be longer than any timeout */
 };
@@ -20,8 +21,17 @@ void run_handle_store_error(Run *run, const GError *error)
     }
 }
 
+static bool has_batches(const Run *run)
+{
+    return run->step == READ || run->step == WRITE;
+}
+
 static bool release_batch(Run *run, const json_t *order, const GError *cause, int delay_ms, GError **error)
 {
+    if (run->step == WRITE)
+        return json_array_insert_new(run->unwritten, 0,
+                                     json_pack("{sO sI}", "batch", json_get(order, "batch"), "failures",
+                                               (json_int_t)json_int(order, "failures") + (cause != NULL))) == 0;
     json_auto_t *redacted = cause ? error_to_json(cause) : NULL;
     return store_exec(run->store, "SELECT tidemark.batch_release($1, $2, $3, $4, $5, $6)",
                       DB_ARGS(run->id, run->token, json_int(order, "batch"), json_int(order, "attempt"),
@@ -46,7 +56,7 @@ static bool may_plan_again(Run *run)
 
 static void repeat_step(Run *run, int delay_ms)
 {
-    if (run->step != READ)
+    if (!has_batches(run))
         run_go_to(run, STEPS[run->step].retry_from);
     run->not_before_ms = clock_now_ms() + delay_ms;
 }
@@ -54,7 +64,7 @@ static void repeat_step(Run *run, int delay_ms)
 /* The whole run waits, since its other batches would only be turned away too. Any result ends the wait. */
 static bool wait_for_room(Run *run, const Report *report, GError **error)
 {
-    if (run->step == READ && !release_batch(run, report->order, NULL, 0, error))
+    if (has_batches(run) && !release_batch(run, report->order, NULL, 0, error))
         return false;
     if (run->step == READ && json_flag(json_get(run->brief, "plan"), "holds") && !run->has_read &&
         clock_now_ms() - run->busy_ms > BUSY_HOLD_MS) {
@@ -70,9 +80,9 @@ static bool wait_for_room(Run *run, const Report *report, GError **error)
 static bool retry_or_stop(Run *run, const Report *report, GError **error)
 {
     g_autoptr(GError) cause = g_error_copy(report->error);
-    int64_t failures = run->step == READ ? json_int(report->order, "failures") + 1 : ++run->failures[run->step];
+    int64_t failures = has_batches(run) ? json_int(report->order, "failures") + 1 : ++run->failures[run->step];
     int delay_ms = clock_backoff_ms(failures);
-    if (run->step == READ && !release_batch(run, report->order, cause, delay_ms, error))
+    if (has_batches(run) && !release_batch(run, report->order, cause, delay_ms, error))
         return false;
     if (!error_is(cause, ERROR_TRANSIENT) || failures > run_setting(run, "retries")) {
         if (failures > 1)
@@ -90,10 +100,8 @@ static bool wait_for_budget(Run *run, const Report *report, GError **error)
 {
     log_about(report->order, LOG_DEBUG, "%s", report->error->message);
     run->throttles++;
-    if (run->step == READ)
-        return release_batch(run, report->order, NULL, 0, error);
-    repeat_step(run, 0);
-    return true;
+    repeat_step(run, run->step == WRITE ? WRITE_POLL_MS : 0);
+    return !has_batches(run) || release_batch(run, report->order, NULL, 0, error);
 }
 
 static bool read_everything(Run *run, const GError *cause, GError **error)
@@ -105,7 +113,7 @@ static bool read_everything(Run *run, const GError *cause, GError **error)
 bool run_handle_setback(Run *run, const Report *report, GError **error)
 {
     if (!report->error) /* the worker was busy */
-        return run->step != READ || release_batch(run, report->order, NULL, 0, error);
+        return !has_batches(run) || release_batch(run, report->order, NULL, 0, error);
     if (run->step == CLEAN_UP) {
         log_about(run->brief, LOG_INFO, "left cleaning up for later: %s", report->error->message);
         run_go_to(run, OVER);

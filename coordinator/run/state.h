@@ -1,8 +1,10 @@
 /* The steps, and the ways back:
  *
- *     SETTLE -> PLAN -> READ -> MERGE -> PUBLISH -> CLEAN_UP
- *       ^                |                  |
- *       +--- stale plan -+---- any error ---+
+ *     SETTLE -> PLAN -> READ -> MERGE -> [PREPARE -> WRITE] -> PUBLISH -> CLEAN_UP
+ *       ^                |                                        |
+ *       +--- stale plan -+--------------- any error --------------+
+ *
+ * The two in brackets are for a run that writes back. Its outbox knows which batches are left, so we store nothing.
  *
  * Settling fences off every earlier task and asks the target what has landed. It comes first in
  * every run, because the run before may have died between publishing and committing, and it follows
@@ -12,7 +14,7 @@
 
 #include "coordinator/run/run.h"
 
-typedef enum { SETTLE, PLAN, READ, MERGE, PUBLISH, CLEAN_UP, OVER } Step;
+typedef enum { SETTLE, PLAN, READ, MERGE, PREPARE, WRITE, PUBLISH, CLEAN_UP, OVER } Step;
 
 struct Run {
     Store *store;
@@ -22,6 +24,7 @@ struct Run {
     json_t *brief;  /* what every order carries: settings, connections, checkpoint, plan */
     json_t *merged; /* from merge_results() */
 
+    json_t *unwritten; /* [{batch, failures}] that no worker has in hand */
     Step step;
     int64_t not_before_ms;
     int64_t staffed_ms; /* when a worker last had the connector */

@@ -113,7 +113,7 @@ static bool store_pending(Run *run, GError **error)
         return false;
     breakpoint("merged");
     run->in_doubt = true;
-    run_go_to(run, PUBLISH);
+    run_go_to(run, json_get(run->brief, "sink") ? PREPARE : PUBLISH);
     return true;
 }
 
@@ -198,6 +198,33 @@ static bool order_publish(Run *run, const Worker *worker, json_t **order, GError
     return true;
 }
 
+static bool accept_prepare(Run *run, const Report *report, GError **error)
+{
+    json_decref(run->unwritten);
+    run->unwritten = json_array();
+    json_each (batch, json_get(report->result, "batches"))
+        json_array_append_new(run->unwritten, json_pack("{sO}", "batch", batch));
+    run_go_to(run, WRITE);
+    return true;
+}
+
+static bool order_write(Run *run, const Worker *worker, json_t **order, GError **error)
+{
+    if (json_object_update(*order, json_array_get(run->unwritten, 0)) == 0)
+        return json_array_remove(run->unwritten, 0) == 0;
+    order_nothing(run, order);
+    if (!fleet_count_tasks(run->fleet, run))
+        run_go_to(run, PUBLISH);
+    return true;
+}
+
+static bool accept_write(Run *run, const Report *report, GError **error)
+{
+    if (json_flag(report->result, "more"))
+        json_array_insert_new(run->unwritten, 0, json_pack("{sO}", "batch", json_get(report->order, "batch")));
+    return true;
+}
+
 static bool accept_publish(Run *run, const Report *report, GError **error)
 {
     breakpoint("committing");
@@ -217,6 +244,8 @@ const StepActions STEPS[] = {
     [PLAN] = {"plan", order_plan, accept_plan, PLAN},
     [READ] = {"read", order_read, accept_read, READ},
     [MERGE] = {"merge", order_merge, accept_merge, MERGE},
+    [PREPARE] = {"prepare", order_publish, accept_prepare, SETTLE},
+    [WRITE] = {"write", order_write, accept_write, WRITE},
     [PUBLISH] = {"publish", order_publish, accept_publish, SETTLE},
     [CLEAN_UP] = {"clean_up", NULL, accept_clean_up, CLEAN_UP},
 };

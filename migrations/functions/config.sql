@@ -25,7 +25,8 @@ BEGIN
         (excluded.type, excluded.concurrency, excluded.digest, excluded.sealed_id);
     PERFORM tidemark.sealed_discard(ARRAY[stored.sealed_id]);
     DELETE FROM tidemark.budget WHERE connection = given.name;
-    UPDATE tidemark.collection SET paused_for = NULL WHERE paused_for = 'credentials' AND given.name IN (source, target);
+    UPDATE tidemark.collection SET paused_for = NULL WHERE paused_for = 'credentials' 
+      AND given.name IN (source, target, sink);
     RETURN CASE WHEN stored.name IS NULL THEN 'added' ELSE 'changed' END;
 END $$;
 
@@ -69,17 +70,18 @@ BEGIN
 
     INSERT INTO tidemark.collection (name, first_name, source, target, target_tables, stale_after, priority,
                                      keep_runs, has_webhook, schedules, digest, identity, backfill_of, family,
-                                     followers, subscribes, sealed_id)
+                                     followers, subscribes, sink, sealed_id)
     VALUES (given.name, given.first_name, given.source, given.target, given.target_tables, given.stale_after,
             given.priority, given.keep_runs, given.has_webhook, given.schedules, given.digest, given.identity,
-            given.backfill_of, given.family, coalesce(given.followers, '{}'), given.subscribes IS TRUE,
+            given.backfill_of, given.family, coalesce(given.followers, '{}'), given.subscribes IS TRUE, given.sink,
             tidemark.sealed_store(_entry))
     ON CONFLICT (first_name) DO UPDATE
     SET (source, target, target_tables, stale_after, priority, keep_runs, has_webhook, schedules, digest, identity,
-         backfill_of, family, followers, subscribes, sealed_id) =
+         backfill_of, family, followers, subscribes, sink, sealed_id) =
         (excluded.source, excluded.target, excluded.target_tables, excluded.stale_after, excluded.priority,
          excluded.keep_runs, excluded.has_webhook, excluded.schedules, excluded.digest, excluded.identity,
-         excluded.backfill_of, excluded.family, excluded.followers, excluded.subscribes, excluded.sealed_id),
+         excluded.backfill_of, excluded.family, excluded.followers, excluded.subscribes, excluded.sink,
+         excluded.sealed_id),
         paused_for = nullif(collection.paused_for, 'credentials');
     INSERT INTO tidemark.lease (collection) VALUES (given.name) ON CONFLICT DO NOTHING;
     INSERT INTO tidemark.tally (collection) VALUES (given.name) ON CONFLICT DO NOTHING;
@@ -127,7 +129,7 @@ BEGIN
     SELECT link.name AS connection, c.name AS collection INTO clash
     FROM jsonb_array_elements(_connections) given
     JOIN tidemark.connection link ON link.name = given->>'name' AND link.type <> given->>'type'
-    JOIN tidemark.collection c ON link.name IN (c.source, c.target)
+    JOIN tidemark.collection c ON link.name IN (c.source, c.target, c.sink)
     WHERE NOT _collections @> jsonb_build_array(jsonb_build_object('first_name', coalesce(c.family, c.first_name)));
     IF FOUND THEN
         RAISE 'the type of "%" cannot change while the stored collection "%" uses it',

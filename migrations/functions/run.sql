@@ -23,12 +23,12 @@ BEGIN
     PERFORM tidemark.collection_refuse_backfill(_collection) WHERE NOT _request ?| '{by_feed,replay}';
     PERFORM tidemark.lease_require_free(_collection);
     INSERT INTO tidemark.run (
-        collection, request_id, scheduled_for, full_read, range, allow_shrink, source, target, priority, identity,
-        sealed_id)
+        collection, request_id, scheduled_for, full_read, range, allow_shrink, source, target, sink, priority,
+        identity, sealed_id)
     SELECT name, _request->>'id', (_request->>'scheduled_for')::timestamptz, _request @> '{"full": true}',
            nullif(jsonb_strip_nulls(jsonb_build_object(
                'from', _request->'from', 'to', _request->'to', 'replay', _request->'replay')), '{}'),
-           _request @> '{"allow_shrink": true}', source, target, priority, identity, sealed_id
+           _request @> '{"allow_shrink": true}', source, target, sink, priority, identity, sealed_id
     FROM tidemark.collection WHERE name = _collection
     RETURNING id INTO started;
     PERFORM tidemark.lease_grant(_collection, started, _holder, _ttl_ms);
@@ -114,6 +114,7 @@ BEGIN
             'collection', tidemark.collection_describe(r.collection) || tidemark.sealed_describe(r.sealed_id),
             'source', tidemark.connection_describe(r.source),
             'target', tidemark.connection_describe(r.target),
+            'sink', tidemark.connection_describe(r.sink),
             'allow_shrink', r.allow_shrink, 'range', r.range, 'cancel_requested', r.cancel_requested,
             'in_doubt', r.pending IS NOT NULL)
         FROM tidemark.run r, tidemark.installation i
@@ -310,7 +311,8 @@ LANGUAGE sql STABLE AS $$
                    FROM tidemark.run_table t WHERE run_id = _run.id),
         'is_summoning', EXISTS (SELECT FROM tidemark.summons WHERE run_id = _run.id),
         'throttled_until', (SELECT throttled_until FROM tidemark.budget
-                            WHERE connection = _run.source AND throttled_until > now() AND _run.finished_at IS NULL),
+                            WHERE connection IN (_run.source, _run.sink) AND throttled_until > now()
+                              AND _run.finished_at IS NULL ORDER BY 1 DESC LIMIT 1),
         'notices', _run.notices || CASE WHEN _run.pending IS NOT NULL AND _run.finished_at IS NOT NULL THEN
             ARRAY['The target could not be asked whether this run landed. The next run or retry finds out.'] END,
         'elapsed_ms', (extract(epoch FROM coalesce(_run.finished_at, now()) - _run.created_at) * 1000)::bigint,

@@ -3,6 +3,7 @@ import datetime
 import pathlib
 import re
 import statistics
+import subprocess
 import time
 
 from tests.bench import tools
@@ -58,6 +59,26 @@ def rows(world):
         compare("Rows", {f"{ROWS:,}": world.first_load(tools.tidemark, PLAIN, world.plain),
                          f"{10 * ROWS:,}": world.first_load(tools.tidemark, PLAIN, PLAIN.fill(large, 10 * ROWS))},
                 enough_s=2 * ENOUGH_S)
+
+
+def live(world):
+    with world.site() as site, world.database() as large:
+        PLAIN.fill(large, 10 * ROWS)
+        processes = site.start_coordinators() + site.start_workers()
+        site.write({"connections": {"db": {"type": "postgres", "url": large.url}},
+                    "collections": {"t": {"source": "db", "table": "t"}}})
+        began = time.monotonic()
+        with subprocess.Popen([site.program, "query", "t", "--json"], cwd=site.folder, env=site.env,
+                              stdout=subprocess.PIPE) as query:
+            query.stdout.readline()
+            first, peak = time.monotonic() - began, 0
+            for count, _ in enumerate(query.stdout, 2):
+                if count % ROWS == ROWS // 2:
+                    pids = [query.pid, *(pid for process in processes for pid in process.family())]
+                    peak = max(memory_mib(pid, "VmHWM") for pid in pids)
+        assert (query.returncode, count) == (0, 10 * ROWS)
+        print(f"\nA live query of {count:,} rows: the first after {first:.2f} s, the last after "
+              f"{time.monotonic() - began:.0f} s, with no process above {peak:.0f} MiB")
 
 
 def idle(world):

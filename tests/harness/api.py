@@ -35,7 +35,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
         for piece in [body] if isinstance(body, bytes) else body:
             self.wfile.write(piece)
 
-    do_POST = do_GET
+    do_POST = do_PUT = do_PATCH = do_DELETE = do_GET
 
 
 class Api(http.server.ThreadingHTTPServer):

@@ -1,5 +1,6 @@
 """One collection, between a source and a target of its own, as most scenarios need."""
 import itertools
+import json
 
 numbers = itertools.count()
 
@@ -20,7 +21,7 @@ class Job:
         """Settings add up from call to call, and None removes one."""
         self.settings = {name: value for name, value in {**self.settings, **settings}.items() if value is not None}
         into = self.settings.get("into", {})
-        into = into if isinstance(into, list) or "tables" in self.settings else {"table": "copy", **into}
+        into = into if isinstance(into, list) or "tables" in self.settings or "staging" in self.settings else {"table": "copy", **into}
         self.site.write({"connections": self.connections,
                          "collections": {self.name: {**self.settings, "into": into}, **self.others}})
 
@@ -51,6 +52,12 @@ class Job:
         self.write(**settings)
         self.site.run("apply")
         return self.site.rpc("run.start", coordinator, collection=self.name)["run"]
+
+    def query(self, *flags, **options):
+        return self.site.run("query", self.name, *flags, **options)
+
+    def rows(self, *flags):
+        return [json.loads(line, parse_float=str) for line in self.query(*flags, "--json").stdout.splitlines()]
 
     def checkpoint(self):
         return self.site.database.value("SELECT value FROM tidemark.checkpoint WHERE collection = %s", self.name)

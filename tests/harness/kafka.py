@@ -52,6 +52,20 @@ class Kafka:
                                   **options)
         assert self.producer.flush(30) == 0
 
+    def read(self, topic="events"):
+        """Every message, in each partition's order."""
+        consumer = confluent_kafka.Consumer({"bootstrap.servers": self.url, "group.id": "test",
+                                             "enable.partition.eof": True})
+        partitions = consumer.list_topics(topic).topics[topic].partitions
+        consumer.assign([confluent_kafka.TopicPartition(topic, number, 0) for number in partitions])
+        messages, ends = [], 0
+        while ends < len(partitions):
+            message = consumer.poll(30)
+            ends += bool(message.error())
+            messages += [] if message.error() else [message]
+        consumer.close()
+        return messages
+
     def send_marker(self, topic="events"):
         """What a broker writes when a transaction commits, and the mock does not."""
         record = bytes([32, 0, 0, 0, 8, 0, 0, 0, 1, 12, 0, 0, 0, 0, 0, 0, 0])

@@ -1,4 +1,5 @@
 """One installation of Tidemark: a folder, an environment, and the real processes started in them."""
+import decimal
 import json
 import os
 import pathlib
@@ -93,9 +94,9 @@ class Site:
         path.chmod(0o755)
         return path.name
 
-    def run(self, *args, status=0, env=None):
-        done = subprocess.run([self.program, *map(str, args)], cwd=self.folder, env=self.environment(env), text=True,
-                              capture_output=True, stdin=subprocess.DEVNULL, timeout=120)
+    def run(self, *args, status=0, env=None, stdin="", text=True):
+        done = subprocess.run([self.program, *map(str, args)], cwd=self.folder, env=self.environment(env), text=text,
+                              capture_output=True, input=stdin if text else b"", timeout=120)
         assert done.returncode == status, done.stdout + done.stderr
         return done
 
@@ -151,6 +152,18 @@ class Site:
         response = self.post(json.dumps(request).encode(), coordinator=coordinator)
         assert "result" in response, response
         return response["result"]
+
+    def open_stream(self, method, **params):
+        """The response, to be read by lines."""
+        body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).encode()
+        headers = {"Authorization": f"Bearer {SECRETS['TIDEMARK_TOKEN']}"}
+        return direct.open(urllib.request.Request(f"{self.coordinators[0].url}/rpc", body, headers), timeout=60)
+
+    def stream(self, method, **params):
+        """Returns the rows, with exact decimals, and the response."""
+        with self.open_stream(method, **params) as lines:
+            *messages, response = [json.loads(line, parse_float=decimal.Decimal) for line in lines if line.strip()]
+        return [message["row"] for message in messages if "row" in message], response
 
     def await_run(self, run):
         """Waits for a run to end, and returns its row."""

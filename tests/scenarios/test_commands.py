@@ -29,7 +29,8 @@ collections:
      '9: collections.tickets.into.mode is "upsert", but must be one of: replace, merge, append'),
     (GOOD.replace("source: api", "source: apy"),
      '7: collections.tickets.source names no connection. Did you mean "api"?'),
-    (GOOD.replace("rest", "REST"), '3: connections.api.type names no connector. Did you mean "rest"?'),
+    (GOOD.replace("rest", "REST"), "3: connections.api.type names no connector that is built in, or in a worker's "
+                                   'connector folder. Did you mean "rest"?'),
     (GOOD + "    records: items\n",
      "8: collections.tickets.records must begin with body. Did you mean body.items?"),
     (GOOD + "    page: {next: body.next}\n", '8: collections.tickets.page.next needs "${page}" somewhere'),

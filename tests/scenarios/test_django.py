@@ -1,4 +1,4 @@
-"""Reading a server that we did not imitate: Django REST framework, with its own paging, auth and times."""
+"""Reading and writing a server that we did not imitate: Django REST framework, with its own paging, auth and times."""
 import datetime
 import json
 import subprocess
@@ -45,3 +45,35 @@ def test_tickets_are_synced_and_then_only_their_changes(job, tracker):
     tickets.append(save(f"{tracker}/tickets/", "POST", 0, title="new"))
     assert job.counts() == {"read": 3, "written": 2, "unchanged": 1}
     assert job.target.column("SELECT to_json(copy) FROM copy ORDER BY id") == tickets
+
+
+def test_a_two_way_sync_settles_at_zero_writes(job, tracker):
+    def ticket(number):
+        request = urllib.request.Request(f"{tracker}/tickets/{number}/", headers={"Authorization": f"Token {TOKEN}"})
+        return json.load(direct.open(request))
+
+    def exchange():
+        """How many rows were changed here, and how many there."""
+        runs = [job.site.json("sync", name)[0] for name in (job.name, "push")]
+        return [run["rows_written"] + run["rows_deleted"] for run in runs]
+
+    for n in range(6):
+        save(f"{tracker}/tickets/", "POST", 1, title=f"№ {n}", cost="1.10")
+    job.connections["api"] = {"type": "rest", "url": tracker, "auth": {"header": {"Authorization": f"Token {TOKEN}"}}}
+    address = {"path": "/tickets/${row.id}/"}
+    job.others["push"] = {"source": "warehouse", "table": "copy", "target": "api", "into": {
+        "request": {"method": "PATCH", **address}, "remove": address, "missing": "delete",
+        "projection": {"id": "id", "title": "title", "cost": "cost"}}}
+    job.write(source="api", request={"path": "/tickets/"}, records="body.results", page={"url": "body.next"}, key="id",
+              into={"missing": "delete"})
+    assert [exchange(), exchange()] == [[6, 0], [0, 0]]
+
+    job.target.run("UPDATE copy SET title = 'ours' WHERE id IN (1, 2); DELETE FROM copy WHERE id = 6")
+    save(f"{tracker}/tickets/2/", "PATCH", 0, cost="2.20")
+    save(f"{tracker}/tickets/3/", "PATCH", 0, title="theirs")
+    assert [exchange(), exchange(), exchange()] == [[2, 3], [0, 0], [0, 0]]
+    expected = [("ours", "1.10"), ("ours", "2.20"), ("theirs", "1.10"), ("№ 3", "1.10"), ("№ 4", "1.10")]
+    assert job.target.run("SELECT title, cost FROM copy ORDER BY id") == expected
+    assert [(found["title"], found["cost"]) for found in map(ticket, range(1, 6))] == expected
+    with pytest.raises(OSError, match="404"):
+        ticket(6)

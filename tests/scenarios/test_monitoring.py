@@ -95,12 +95,15 @@ def test_every_curl_example_in_the_manual_works(site):
     coordinator, = site.start_coordinators()
     examples = dict(re.findall(r"### `(\S+)`.*?```sh\n(.*?)```", (ROOT / "docs/rpc.md").read_text(), re.S))
     assert len(examples) >= 18
+    site.database.run("CREATE TABLE notes (id int PRIMARY KEY)")
+    site.rpc("config.apply", config={"collections": {"notes": {"source": "local", "table": "notes"}}})
     last = ["connection.check", "collection.preview", "dead_letter.list",
-            *(method for method in examples if method.startswith("checkpoint.")), "dead_letter.replay"]
+            *(method for method in examples if method.startswith(("query.", "row.", "checkpoint."))),
+            "dead_letter.replay"]
     for method in [method for method in examples if method not in last] + last:
         if method == last[0]:  # with no worker until now, the run could be cancelled and retried
             site.start_workers()
             site.await_run(1)
         command = examples[method].replace("http://127.0.0.1:7420", coordinator.url)
         answer = subprocess.run(["sh", "-c", command], env=site.env, capture_output=True, check=True).stdout
-        assert "result" in json.loads(answer), (method, answer)
+        assert "result" in json.loads(answer.splitlines()[-1]), (method, answer)

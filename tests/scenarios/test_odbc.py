@@ -1,27 +1,8 @@
 """MariaDB and SQLite, through unixODBC."""
-import contextlib
 import datetime
 import decimal
-import sqlite3
 
 import pytest
-
-
-@pytest.fixture
-def erp(job, mariadb):
-    mariadb.run("DROP TABLE IF EXISTS t")
-    job.connections["erp"] = {"type": "odbc", "url": mariadb.url}
-    job.settings.update(source="erp", table="t")
-    return mariadb
-
-
-@pytest.fixture
-def lite(job):
-    path = job.site.files / f"{job.name}.db"
-    job.connections["lite"] = {"type": "odbc", "url": f"Driver=SQLite3;Database={path}"}
-    job.settings.update(source="lite", table="t")
-    with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as database:
-        yield database
 
 
 def test_mariadbs_values_arrive_exactly(job, erp):

@@ -8,7 +8,7 @@ $$;
 CREATE FUNCTION test_a_collection_that_never_ran_is_listed() RETURNS SETOF text LANGUAGE plpgsql AS $$
 BEGIN
     RETURN NEXT is(jsonb_strip_nulls(to_jsonb(status())),
-                   '{"collection": "orders", "stale": false, "paused": false, "target": "local",
+                   '{"collection": "orders", "stale": false, "paused": false, "source": "shop", "target": "local",
                      "target_tables": ["public.orders"]}');
 END $$;
 

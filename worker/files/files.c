@@ -140,7 +140,7 @@ static bool put_away(Source *source, GError **error)
 
 const Connector FILES_CONNECTOR = {
     .spec = {"files", "CSV, JSON lines and JSON files, in a folder or in S3.", CONNECTION, COLLECTION, check_connection,
-             check_collection, .capabilities = "read batches checkpoint peek"},
+             check_collection, .capabilities = "read batches checkpoint peek count evaluate"},
     .strategy = {.batches = files_plan},
     .ping = ping,
     .read = reader_read,

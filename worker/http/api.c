@@ -24,6 +24,7 @@ struct Api {
     OAuth *oauth; /* NULL for other credentials */
     int64_t asked_ms;
     bool hides_bodies;
+    bool was_sent, was_answered; /* the last call */
     Verdict verdict;
 
     /* Of the response that is arriving. */
@@ -154,7 +155,9 @@ static bool exchange(Api *api, const char *base, const HttpCall *call, const Api
     if (stream)
         rules_watch(api->rules, stream);
     api->bytes_left = json_int(connection, "max_page_mb") << 20;
-    if (!http_send(api->http, base, &whole, stream ? feed : NULL, api, error)) {
+    api->was_answered = http_send(api->http, base, &whole, stream ? feed : NULL, api, error);
+    api->was_sent = http_was_sent(api->http);
+    if (!api->was_answered) {
         http_explain(api->http, false, error);
         return false;
     }
@@ -186,6 +189,7 @@ bool api_call(Api *api, const HttpCall *call, const ApiReader *reader, GError **
 {
     for (bool is_renewed = false;; is_renewed = true) {
         api->verdict = (Verdict){DO_FAIL};
+        api->was_sent = api->was_answered = false;
         g_autofree char *base = api_base(api, error);
         bool answered = base && budget_spend(api->source, reader->is_patient || is_renewed, &api->asked_ms, error) &&
                         exchange(api, base, call, reader, error);
@@ -211,6 +215,16 @@ bool api_call(Api *api, const HttpCall *call, const ApiReader *reader, GError **
 Action api_action(const Api *api)
 {
     return api->verdict.action;
+}
+
+bool api_was_sent(const Api *api)
+{
+    return api->was_sent;
+}
+
+bool api_was_answered(const Api *api)
+{
+    return api->was_answered;
 }
 
 const Http *api_http(const Api *api)

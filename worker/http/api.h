@@ -44,6 +44,10 @@ bool api_call(Api *api, const HttpCall *call, const ApiReader *reader, GError **
 
 /* What the rules made of the last call. A caller that can skip or split looks here. */
 Action api_action(const Api *api);
+/* Whether any of its request left this machine, and whether a whole response came. */
+bool api_was_sent(const Api *api);
+bool api_was_answered(const Api *api);
+
 const Http *api_http(const Api *api);
 
 /* Keeps the bodies of 2xx responses out of errors. */

@@ -23,6 +23,7 @@ struct Http {
 
     HttpSink sink;
     void *context;
+    bool is_redirected;
     bool declined; /* the rest of the body */
 };
 
@@ -192,6 +193,7 @@ bool http_send(Http *http, const char *origin, const HttpCall *call, HttpSink si
     http->method = g_intern_string(call->method ?: "GET");
     g_autofree char *url = g_strdup(call->url);
     for (int redirects = 0; url; redirects++) {
+        http->is_redirected = redirects > 0;
         if (redirects > MAX_REDIRECTS)
             return fail(error, ERROR_PERMANENT, "more than %d redirects", MAX_REDIRECTS);
         if (!move_to(http, origin, url, call->query, error) || !perform(http, call, error))
@@ -207,6 +209,13 @@ bool http_send(Http *http, const char *origin, const HttpCall *call, HttpSink si
 const GString *http_beginning(const Http *http)
 {
     return http->beginning;
+}
+
+bool http_was_sent(const Http *http)
+{
+    long bytes = 0;
+    curl_easy_getinfo(http->curl, CURLINFO_REQUEST_SIZE, &bytes);
+    return bytes > 0 || http->is_redirected;
 }
 
 long http_status(const Http *http)

@@ -43,6 +43,9 @@ bool http_send(Http *http, const char *origin, const HttpCall *call, HttpSink si
 long http_status(const Http *http);
 char *http_header(const Http *http, const char *name);
 
+/* Whether any of its request was sent. */
+bool http_was_sent(const Http *http);
+
 /* Its first few kilobytes. */
 const GString *http_beginning(const Http *http);
 

@@ -38,6 +38,11 @@ static void on_error(rd_kafka_t *client, int code, const char *reason, void *unu
     error_set(&kept.complaint, code == RD_KAFKA_RESP_ERR__AUTHENTICATION ? ERROR_AUTH : ERROR_TRANSIENT, "%s", reason);
 }
 
+static void on_delivery(rd_kafka_t *client, const rd_kafka_message_t *message, void *unused)
+{
+    *(rd_kafka_resp_err_t *)message->_private = message->err;
+}
+
 bool kafka_fail(rd_kafka_resp_err_t code, GError **error)
 {
     rd_kafka_poll(kept.client, 0);
@@ -64,7 +69,8 @@ static json_t *list_properties(const json_t *connection, rd_kafka_type_t type)
         json_get(sasl, "password"), "client.id", "tidemark", "log_level", "0");
     json_object_update_new(properties,
                            type == RD_KAFKA_PRODUCER
-                               ? json_pack("{ss ss}", "enable.idempotence", "true", "message.timeout.ms", "30000")
+                               ? json_pack("{ss ss ss}", "partitioner", "murmur2_random", "enable.idempotence", "true",
+                                           "message.timeout.ms", "30000")
                                : json_pack("{ss ss ss ss ss ss ss}", "auto.offset.reset", "error",
                                            "enable.partition.eof", "true", "enable.auto.commit", "false",
                                            "enable.auto.offset.store", "false", "queued.max.messages.kbytes", "8192",
@@ -84,13 +90,15 @@ static void forget_client(void)
 
 rd_kafka_t *kafka_connect(const json_t *connection, rd_kafka_type_t type, GError **error)
 {
-    if (kept.client && rd_kafka_type(kept.client) == type && json_equal(kept.connection, connection))
+    if (kept.client && rd_kafka_type(kept.client) == type && json_equal(kept.connection, connection) &&
+        !rd_kafka_fatal_error(kept.client, (char[1]){0}, 1))
         return kept.client;
     forget_client();
     char reason[512] = "";
     bool is_taken = true;
     rd_kafka_conf_t *conf = rd_kafka_conf_new();
     rd_kafka_conf_set_error_cb(conf, on_error);
+    rd_kafka_conf_set_dr_msg_cb(conf, on_delivery);
     json_auto_t *properties = list_properties(connection, type);
     json_each_member (name, value, properties)
         is_taken = is_taken &&

@@ -10,7 +10,8 @@ enum { KAFKA_TIMEOUT_MS = 10 * 1000 };
 
 extern const Setting KAFKA_CONNECTION_SETTINGS[];
 
-/* Borrowed: the last one is kept for the slot's next task, since connecting takes longer than a look. */
+/* Borrowed: the last one is kept for the slot's next task, since connecting takes longer than a look. A
+ * message's opaque pointer is where a producer puts its outcome. */
 rd_kafka_t *kafka_connect(const json_t *connection, rd_kafka_type_t type, GError **error);
 
 /* Fails with `code`, and with whatever the client has said of its brokers. */

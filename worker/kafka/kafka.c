@@ -3,6 +3,7 @@
 #include "common/accumulator.h"
 #include "common/into.h"
 #include "worker/kafka/message.h"
+#include "worker/kafka/write.h"
 
 enum { MAX_BATCHES_IN_PARTITION = 200, SILENCE_MS = 30 * 1000 };
 
@@ -144,9 +145,11 @@ static bool read_batch(Source *source, Batch *batch, GError **error)
 
 const Connector KAFKA_CONNECTOR = {
     .spec = {"kafka", "A topic of JSON messages.", KAFKA_CONNECTION_SETTINGS, COLLECTION, NULL, check_collection,
-             .capabilities = "read batches checkpoint deletes peek"},
+             .capabilities = "read batches checkpoint deletes peek count evaluate write remove",
+             .target_settings = KAFKA_TARGET_SETTINGS},
     .strategy = {.batches = batches},
     .ping = ping,
     .read = read_batch,
     .peek = peek,
+    .write = kafka_write,
 };

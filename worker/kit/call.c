@@ -110,6 +110,8 @@ json_t *call_hook(const Source *source, const Call *call, GError **error)
     bool is_local = g_strv_contains(SETTING_CHOICES("describe", "merge"), call->hook);
     g_autoptr(Program) program =
         is_local || budget_spend(source, false, &(int64_t){0}, error) ? start(source, call, error) : NULL;
+    if (!program)
+        json_text_put(call->remains, "untouched", "true");
     Hearing hearing = {source, call};
     ProgramStep step = program ? PROGRAM_WAITING : PROGRAM_FAILED;
     for (GString *line; step != PROGRAM_FAILED && step != PROGRAM_ENDED;) {

@@ -36,7 +36,7 @@ static bool check_ping(Suite *suite, GError **error)
 static json_t *try_hook(const Suite *suite, const char *hook, GError **error)
 {
     json_auto_t *members =
-        json_pack("{ss ss ss ss}", "query",
+        json_pack("{ss ss ss ss ss}", "key_fields", "[]", "query",
                   "{\"where\":[],\"group\":[],\"measures\":[{\"name\":\"count\",\"function\":\"count\"}]}", "rows",
                   "[]", "states", "[{}]", "target", "{}");
     json_t *done = call_hook(suite->source, &(Call){hook, members, NULL, SETTING_CHOICES("row"), call_ignore}, error);

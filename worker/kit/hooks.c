@@ -5,6 +5,9 @@
 #include "worker/format/json_text.h"
 #include "worker/kit/call.h"
 #include "worker/kit/reading.h"
+#include "worker/live/query.h"
+#include "worker/live/reply.h"
+#include <string.h>
 
 static char *ask_for_text(Source *source, const char *hook, const char *member, const char *otherwise, GError **error)
 {
@@ -50,11 +53,95 @@ static json_t *subscribe(Source *source, const char *verb, const json_t *last, G
                             (json_int_t)(lasts_ms ? CLAMP(json_number_value(lasts_ms) / 2, 0, DAY_MS) : DAY_MS)) : NULL;
 }
 
+static bool pass_row(void *reply, const char *kind, const char *text, GError **error)
+{
+    return (*text == '{' && g_utf8_validate(text, -1, NULL)
+                ? reply_add_row(reply, text, strlen(text), error)
+                : fail(error, ERROR_PERMANENT, "a row is no object in UTF-8"));
+}
+
+/* Rows are fetched by `read`. */
+static bool answer(Source *source, const json_t *spec, Reply *reply, bool *is_answered, GError **error)
+{
+    const char *hook = query_find_hook(source->query);
+    if (!(*is_answered = hook && !spec))
+        return true;
+    json_auto_t *members = json_object();
+    json_text_put_value(members, "query", query_describe(source->query, true));
+    json_auto_t *done =
+        reply_is_wanted(reply)
+            ? call_hook(source, &(Call){hook, members, NULL, SETTING_CHOICES("row"), pass_row, reply}, error)
+            : json_object();
+    if (!done || strcmp(hook, "count") != 0 || !reply_is_wanted(reply))
+        return done != NULL;
+    json_auto_t *count = json_text_parse(done, "count");
+    g_autofree char *row = g_strdup_printf("{\"count\":%lld}", json_integer_value(count));
+    if (!json_is_integer(count))
+        return fail(error, ERROR_PERMANENT, "the connector's count gave no count");
+    return (json_flag(source->query, "exists") && !json_integer_value(count)) ||
+           reply_add_row(reply, row, strlen(row), error);
+}
+
+static bool note_refusal(void *context, const char *kind, const char *text, GError **error)
+{
+    const Delivery *delivery = context;
+    json_auto_t *members = json_text_split(text);
+    g_autofree char *token = json_text_unquote(json_text(members, "key"));
+    for (Parcel *parcel = delivery->parcels; parcel < delivery->parcels + delivery->count; parcel++)
+        if (g_strcmp0(parcel->token, token) == 0 && !parcel->refusal)
+            return (parcel->refusal = json_text_unquote(json_text(members, "reason")) ?: g_strdup("no reason given")) !=
+                   NULL;
+    return fail(error, ERROR_PERMANENT, "it refused a key that it was not given, or did so twice");
+}
+
+static json_t *describe_target(const json_t *outlet, const json_t *key)
+{
+    json_t *members = json_object();
+    json_text_put_value(members, "target", json_incref((json_t *)outlet));
+    json_text_put_value(members, "key_fields", json_copy((json_t *)key) ?: json_array());
+    return members;
+}
+
+/* A run prefers the stream hook, and a live write the one that is given all its rows at once. */
+static bool write_parcels(Source *source, Delivery *delivery, GError **error)
+{
+    const char *whole = delivery->removes ? "remove" : "write",
+               *streamed = delivery->removes ? "remove_stream" : "write_stream";
+    const ConnectorSpec *spec = &source->connector->spec;
+    bool streams = delivery->types ? spec_can(spec, streamed) : !spec_can(spec, whole);
+    json_auto_t *lines = json_array();
+    for (size_t i = 0; i < delivery->count; i++) {
+        g_autofree char *token = json_quote(delivery->parcels[i].token);
+        g_autofree char *line = g_strdup_printf("{\"key\":%s,\"row\":%s}", token, delivery->parcels[i].record);
+        json_array_append_new(lines, json_string(g_strdelimit(line, "\r\n", ' ')));
+    }
+    json_auto_t *members = describe_target(delivery->outlet, delivery->key);
+    g_autofree char *rows = streams ? NULL : json_text_join(lines);
+    json_text_put(members, "rows", rows);
+    json_auto_t *remains = json_object();
+    json_auto_t *done = call_hook(source,
+                                  &(Call){streams ? streamed : whole, members, streams ? lines : NULL,
+                                          SETTING_CHOICES("refuse"), note_refusal, delivery, .remains = remains},
+                                  error);
+    delivery->is_untouched = json_text_is(remains, "untouched", "true");
+    return done != NULL;
+}
+
+static bool remove_all(Source *source, const json_t *outlet, GError **error)
+{
+    json_auto_t *members = describe_target(outlet, NULL);
+    json_auto_t *done = call_hook(source, &(Call){"remove_all", members}, error);
+    return done != NULL;
+}
+
 const Connector KIT_HOOKS = {
     .strategy = {.batches = reading_plan, .fold = connector_fold_watermarks, .merge = reading_merge},
     .ping = ping,
     .discover = discover,
     .read = reading_read,
     .peek = peek,
+    .answer = answer,
+    .write = write_parcels,
+    .remove_all = remove_all,
     .subscribe = subscribe,
 };

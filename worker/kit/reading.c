@@ -8,6 +8,7 @@
 #include "worker/format/json_text.h"
 #include "worker/kit/call.h"
 #include "worker/kit/state.h"
+#include "worker/live/query.h"
 
 #include <string.h>
 #include <time.h>
@@ -100,6 +101,10 @@ static json_t *describe_start(const Source *source, const json_t *checkpoint, GE
     }
     json_t *members = state ? json_object() : NULL;
     json_text_put(members, "checkpoint", state);
+    if (json_flag(source->query, "pushdown") && can(source, "filter"))
+        json_text_put_value(
+            members, "query",
+            query_describe(source->query, can(source, "order") && !json_get(source->query, "measures")));
     json_text_put_value(members, "since", json_incref(since));
     json_text_put_value(members, "until", json_incref(until));
     return members;
@@ -135,6 +140,8 @@ static void take_plan(const Source *source, const json_t *done, Plan *plan)
 
 bool reading_plan(Source *source, Plan *plan, GError **error)
 {
+    if (!spec_require(&source->connector->spec, "read", NULL, error))
+        return false;
     plan->format = ROWS_JSON;
     plan->incremental |= can(source, "checkpoint");
     plan->restarts = into_any(source->settings, "mode", "replace");
@@ -147,6 +154,10 @@ bool reading_plan(Source *source, Plan *plan, GError **error)
     if (!splits)
         json_array_append_new(plan->batches, json_object());
     take_plan(source, done, plan);
+    json_each (condition, json_get(members, "query") ? json_get(source->query, "where") : NULL)
+        json_array_append(plan->pushed, json_get(condition, "phrase"));
+    if (json_get(members, "query") && can(source, "order") && !json_get(source->query, "measures"))
+        json_array_append_new(plan->pushed, json_string("order and limit, in each batch"));
     return done && state_keep(source, json_text(done, "state"), accumulator_state(plan->accumulator), error);
 }
 

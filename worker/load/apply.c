@@ -2,6 +2,7 @@
 #include "worker/load/ledger.h"
 #include "worker/load/letters.h"
 #include "worker/load/sift.h"
+#include "worker/load/twin.h"
 
 #include "common/sql.h"
 #include "worker/load/apply.sql.h"
@@ -21,8 +22,9 @@ typedef struct {
     json_t *standing; /* those of `inserted` that are not new to this collection */
 
     /* SQL. */
-    char *own;    /* the table's row is within the scope, and not marked */
-    char *remove; /* the head of a statement that removes rows */
+    char *own;      /* the table's row is within the scope, and not marked */
+    char *expected; /* it is that, and a complete read would have brought it */
+    char *remove;   /* the head of a statement that removes rows */
     char *same_key;
 
     bool spares_all; /* a row is known to be rejected further on */
@@ -34,6 +36,7 @@ static void change_clear(Change *change)
     json_decref(change->updated);
     json_decref(change->standing);
     g_free(change->own);
+    g_free(change->expected);
     g_free(change->remove);
     g_free(change->same_key);
 }
@@ -41,7 +44,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Change, change_clear)
 
 #define change_run(change, count, error, pattern, ...)                                                                 \
     load_run((change)->load, (count), (error), (pattern), "rows", (change)->rows->relation, "own", (change)->own,      \
-             "remove", (change)->remove, "same_key", (change)->same_key __VA_OPT__(, ) __VA_ARGS__)
+             "expected", (change)->expected, "remove", (change)->remove, "same_key",                                   \
+             (change)->same_key __VA_OPT__(, ) __VA_ARGS__)
 
 /* A statement on the rows of {{part}}, any of which the table may refuse. */
 typedef struct {
@@ -122,24 +126,26 @@ static bool update(const Change *change, const char *assignments, const char *ch
            (change->may_reject ? write_sifted(&write, select, error) : write_part(&write, rows, error));
 }
 
-static bool guard_against_shrinking(const Change *change, GError **error)
+bool apply_check_shrinking(const Load *load, int64_t lost, int64_t left, GError **error)
 {
-    const Load *load = change->load;
-    const Applied *applied = change->applied;
-    int64_t lost = applied->buried + applied->absent - applied->inserted, after;
-    if (lost <= 0 || json_flag(load->order, "allow_shrink") || json_flag(load->settings, "allow_shrink") ||
-        json_flag(load->into, "allow_shrink"))
-        return true;
-    /* Counting can stop once more rows are left than were lost. */
-    g_autofree char *enough = g_strdup_printf("%" G_GINT64_FORMAT, lost);
-    if (!change_run(change, &after, error, SQL_COUNT_OWN, "enough", enough))
-        return false;
-    if (after == 0 || (after + lost > SHRINK_GUARD_ROWS && after < lost))
+    bool is_allowed = json_flag(load->order, "allow_shrink") || json_flag(load->settings, "allow_shrink") ||
+                      json_flag(load->into, "allow_shrink");
+    if (lost > 0 && !is_allowed && (left == 0 || (left + lost > SHRINK_GUARD_ROWS && left < lost)))
         return fail(error, ERROR_PERMANENT,
                     "the table would shrink from %" G_GINT64_FORMAT " rows to %" G_GINT64_FORMAT
                     ". If that is right, pass --allow-shrink, or set allow_shrink: true",
-                    after + lost, after);
+                    left + lost, left);
     return true;
+}
+
+/* Counting can stop once more rows are left than were lost. */
+static bool guard_against_shrinking(const Change *change, GError **error)
+{
+    const Applied *applied = change->applied;
+    int64_t lost = applied->buried + applied->absent - applied->inserted, left;
+    g_autofree char *enough = g_strdup_printf("%" G_GINT64_FORMAT, lost);
+    return lost <= 0 || (change_run(change, &left, error, SQL_COUNT_OWN, "enough", enough) &&
+                         apply_check_shrinking(change->load, lost, left, error));
 }
 
 /* PostgreSQL lets such a column be inserted, but never updated. */
@@ -296,7 +302,7 @@ static bool apply_rows(const Change *change, GError **error)
         return false;
     if (!change->rows->count)
         return !change->removes_absent ||
-               change_run(change, &change->applied->absent, error, "{{remove}} WHERE {{own}}");
+               change_run(change, &change->applied->absent, error, "{{remove}} WHERE {{expected}}");
     if (change->policy->matching != NEVER)
         return (change->policy->matching == BY_KEY ? apply_by_key : apply_by_pairing)(change, error);
     g_autofree char *select = g_strconcat("TABLE ", change->rows->relation, NULL);
@@ -339,6 +345,8 @@ bool apply(const Policy *policy, const Target *target, Rows *rows, Applied *appl
                            "table", load->table),
         .same_key = sql_each(rows->key, "t.{{name}} = s.{{name}}", " AND "),
     };
+    g_autofree char *known = twin_find_known(rows);
+    change.expected = g_strdup_printf("%s AND %s", change.own, known);
     g_autoptr(GPtrArray) brought = rows->columns ? g_ptr_array_ref(rows->columns) : columns_new();
     columns_each (incoming, brought) {
         const Column *column = columns_find(target->columns, incoming->name);

@@ -13,3 +13,6 @@ typedef struct {
 
 /* Fails if the table has shrunk by more than the collection allows. */
 bool apply(const Policy *policy, const Target *target, Rows *rows, Applied *applied, GError **error);
+
+/* That check, for a run that removes `lost` rows and leaves `left`. */
+bool apply_check_shrinking(const Load *load, int64_t lost, int64_t left, GError **error);

@@ -11,10 +11,10 @@ WITH buried AS (
 SELECT count(DISTINCT buried.*) FROM buried
 
 -- name: remove_absent
-{{remove}} WHERE {{own}} AND NOT EXISTS (SELECT FROM {{rows}} s WHERE {{same_key}})
+{{remove}} WHERE {{expected}} AND NOT EXISTS (SELECT FROM {{rows}} s WHERE {{same_key}})
 
 -- name: remove_absent_twice
-{{remove}} WHERE {{own}} AND NOT EXISTS (SELECT FROM {{rows}} s WHERE {{same_key}})
+{{remove}} WHERE {{expected}} AND NOT EXISTS (SELECT FROM {{rows}} s WHERE {{same_key}})
 AND EXISTS (SELECT FROM tidemark_load.absent a WHERE (a.installation, a.collection, a.target_table, a.key) = ({{owner}}, {{print}}))
 
 -- name: forget_absent

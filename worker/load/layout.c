@@ -1,6 +1,7 @@
 #include "worker/load/layout.h"
 
 #include "common/sql.h"
+#include "worker/format/copy_line.h"
 #include "worker/load/fields.h"
 #include "worker/load/layout.sql.h"
 #include "worker/load/staging.h"
@@ -122,40 +123,12 @@ static bool place_values(const Layout *layout, const Row *row)
     return layout->width > 0;
 }
 
-/* Needs room for twice `size`, and returns the end. */
-static char *write_escaped(char *to, const char *text, size_t size)
-{
-    static const char ESCAPES[256] = {['\\'] = '\\', ['\t'] = 't', ['\n'] = 'n', ['\r'] = 'r'};
-    for (const char *end = text + size; text < end; text++) {
-        char escape = ESCAPES[(unsigned char)*text];
-        if (G_UNLIKELY(escape))
-            *to++ = '\\';
-        *to++ = (char)(escape ?: *text);
-    }
-    return to;
-}
-
-/* For a row that came as cells alone. */
-static GString *spell_record(const Row *row)
-{
-    GString *record = g_string_new("{");
-    for (unsigned i = 0; i < row->cells->len; i++) {
-        const Cell *cell = &g_array_index(row->cells, Cell, i);
-        const char *text = row->texts->str + cell->start;
-        bool is_bare = cell->kind & (KIND_BOOLEAN | KIND_INTEGER | KIND_DECIMAL | KIND_NESTED);
-        g_autofree char *name = json_quote(cell->name);
-        g_autofree char *quoted = cell->kind && !is_bare ? json_quote(text) : NULL;
-        g_string_append_printf(record, "%s%s:%s", i ? "," : "", name, is_bare ? text : quoted ?: "null");
-    }
-    return g_string_append_c(record, '}');
-}
-
 bool layout_append_row(Layout *layout, const Row *row, GString *line)
 {
     static const char NULL_TEXT[] = "\\N";
     memset((void *)layout->values, 0, layout->width * sizeof *layout->values);
     bool fits = !row->fault && place_values(layout, row);
-    g_autoptr(GString) spelled = fits || row->data ? NULL : spell_record(row);
+    g_autoptr(GString) spelled = fits || row->data ? NULL : copy_line_spell_record(row);
     const char *record = spelled ? spelled->str : row->data;
     size_t start = line->len, size = spelled ? spelled->len : row->size;
     g_string_set_size(line, start + 2 * (fits ? row->texts->len : size) + (layout->width + 1) * sizeof NULL_TEXT);
@@ -163,10 +136,10 @@ bool layout_append_row(Layout *layout, const Row *row, GString *line)
     char *to = line->str + start;
     for (size_t i = 0; i < layout->width; i++) {
         const char *value = fits ? layout->values[i] : NULL;
-        to = value ? write_escaped(to, value, strlen(value)) : stpcpy(to, NULL_TEXT);
+        to = value ? copy_line_escape(to, value, strlen(value)) : stpcpy(to, NULL_TEXT);
         *to++ = '\t';
     }
-    to = fits ? stpcpy(to, NULL_TEXT) : write_escaped(to, record, size);
+    to = fits ? stpcpy(to, NULL_TEXT) : copy_line_escape(to, record, size);
     g_string_truncate(line, (size_t)(to - line->str));
     return fits;
 }

@@ -96,6 +96,11 @@ bool load_is_replay(const Load *load)
     return json_flag(json_get(load->order, "range"), "replay");
 }
 
+bool load_writes_back(const Load *load)
+{
+    return json_get(load->settings, "sink") != NULL;
+}
+
 const json_t *load_tombstones(const Load *load)
 {
     return json_get(load->into, "deleted") ?: json_get(load->plan, "tombstones");

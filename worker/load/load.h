@@ -44,6 +44,9 @@ bool load_drop_scratch(const Load *load, GError **error);
 /* Whether its rows are JSON records; whether they are dead letters that are being replayed. */
 bool load_is_json(const Load *load);
 bool load_is_replay(const Load *load);
+/* Whether its rows go on to a target that is no PostgreSQL; see outbox.h. */
+bool load_writes_back(const Load *load);
+
 /* The match for the route's tombstones, or NULL. */
 const json_t *load_tombstones(const Load *load);
 /* The source fields that identify a row in the target. Empty or NULL if there are none. */

@@ -3,6 +3,7 @@
 #include "common/into.h"
 #include "common/sql.h"
 #include "worker/load/position.sql.h"
+#include "worker/load/schema.h"
 #include "worker/load/target.h"
 
 enum { MAX_PARENTS = 50000 };
@@ -54,6 +55,9 @@ json_t *positions_read_parents(const Load *load, const json_t *columns, GError *
 json_t *positions_read_names(Load *load, GError **error)
 {
     json_auto_t *names = json_array();
+    bool has_schema;
+    if (!schema_exists(load->db, &has_schema, error) || !has_schema)
+        return *error ? NULL : g_steal_pointer(&names);
     load_each_route (load) {
         json_auto_t *own =
             db_get_json(load->db, SQL_READ_NAMES,

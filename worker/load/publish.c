@@ -6,12 +6,14 @@
 #include "worker/load/convert.h"
 #include "worker/load/ledger.h"
 #include "worker/load/letters.h"
+#include "worker/load/outbox.h"
 #include "worker/load/position.h"
 #include "worker/load/receipt.h"
 #include "worker/load/replay.h"
 #include "worker/load/route.h"
 #include "worker/load/seen.h"
 #include "worker/load/staging.h"
+#include "worker/load/twin.h"
 
 /* A publisher that freezes with the table locked must not keep its readers waiting for the next run. And with the cost
  * that PostgreSQL assumes of spinning disks, it would scan a whole table to update one row in a hundred. */
@@ -60,8 +62,8 @@ static bool apply_rows(const Policy *policy, Target *target, Rows *rows, Applied
           convert_rows(rows, target, false, error)))
         return false;
     return letters_outdate(rows, policy, error) &&
-           (!target->columns ||
-            ((!policy->marks || target_ensure_mark(target, error)) && apply(policy, target, rows, applied, error))) &&
+           (!target->columns || ((!policy->marks || target_ensure_mark(target, error)) &&
+                                 twin_apply(policy, target, rows, applied, error))) &&
            letters_write(rows, error);
 }
 
@@ -72,7 +74,7 @@ static bool move_rows(Target *target, Rows *rows, Applied *applied, GError **err
         !route_rows(rows, &policy, error))
         return false;
     bool adopts = !target->columns && rows->count && rows->columns->len && !json_get(rows->tags, ROWS_TOMBSTONE) &&
-                  load_is_full(target->load);
+                  load_is_full(target->load) && !json_get(target->load->into, "twin");
     return (!adopts || target_can_adopt(target, &adopts, error)) &&
            (adopts ? adopt_rows : apply_rows)(&policy, target, rows, applied, error) &&
            ledger_write(rows, !rows->rejected, error) && (!target->columns || target_record(target, rows, error));
@@ -130,6 +132,35 @@ static bool publish_routes(Load *load, const Staged *staged, json_t *counts, GEr
     return true;
 }
 
+/* Returns what a replay must know of it. */
+static json_t *take_staging(const Load *load, Staged *staged, GError **error)
+{
+    int64_t faulty;
+    json_auto_t *source =
+        staging_verify(load, &staged->count, &staged->voided, error) ? replay_describe_source(load, error) : NULL;
+    if (!source || !staging_take_faults(load, &staged->faults, &faulty, error))
+        return NULL;
+    staged->count -= faulty;
+    return g_steal_pointer(&source);
+}
+
+static json_t *prepare_in_transaction(Load *load, GError **error)
+{
+    json_auto_t *receipt = receipt_lock(load, error);
+    if (!receipt || json_text_is(json_get(receipt, "prepared"), "load", load->name))
+        return receipt ? outbox_deal(load, error) : NULL;
+    Staged staged;
+    json_auto_t *source = take_staging(load, &staged, error);
+    json_auto_t *prepared = source && ledger_list_parts(load, error)
+                                ? outbox_fill(load, staged.count, staged.faults, json_get(receipt, "prepared"), error)
+                                : NULL;
+    if (!prepared)
+        return NULL;
+    json_object_update_new(prepared, json_pack("{ss sO sI}", "load", load->name, "source", source, "superseded",
+                                               (json_int_t)(json_int(prepared, "superseded") + staged.voided)));
+    return load_drop_scratch(load, error) && receipt_prepare(load, prepared, error) ? outbox_deal(load, error) : NULL;
+}
+
 static json_t *publish_in_transaction(Load *load, GError **error)
 {
     json_auto_t *receipt = receipt_lock(load, error);
@@ -141,13 +172,16 @@ static json_t *publish_in_transaction(Load *load, GError **error)
     json_auto_t *counts = json_pack("{s[] sO}", "tables", "notices", load->notices);
     if (json_get(load->settings, "tables"))
         return receipt_write(load, counts, NULL, error) ? g_steal_pointer(&counts) : NULL;
+    const json_t *prepared = json_get(receipt, "prepared");
+    if (load_writes_back(load))
+        return json_array_append_new(json_get(counts, "tables"), outbox_close(load, prepared, error)) == 0 &&
+                       positions_write(load, error) && receipt_write(load, counts, json_get(prepared, "source"), error)
+                   ? g_steal_pointer(&counts)
+                   : NULL;
     Staged staged;
-    int64_t faulty;
-    json_auto_t *source =
-        staging_verify(load, &staged.count, &staged.voided, error) ? replay_describe_source(load, error) : NULL;
-    if (!source || !staging_take_faults(load, &staged.faults, &faulty, error))
+    json_auto_t *source = take_staging(load, &staged, error);
+    if (!source)
         return NULL;
-    staged.count -= faulty;
     bool done = targets_lock(load, error) && ledger_list_parts(load, error) && check_base(load, receipt, error) &&
                 run_users_sql(load, "before", error) && publish_routes(load, &staged, counts, error) &&
                 run_users_sql(load, "after", error) && load_drop_scratch(load, error) && positions_write(load, error) &&
@@ -155,16 +189,26 @@ static json_t *publish_in_transaction(Load *load, GError **error)
     return done ? g_steal_pointer(&counts) : NULL;
 }
 
-json_t *publish(Load *load, GError **error)
+static json_t *transact(Load *load, json_t *(*work)(Load *load, GError **error), GError **error)
 {
     load_take_route(load, 0);
     /* Every batch has a result by now, so any session still copying belongs to a losing attempt. */
     if (fence_end_older_sessions(&load->fence, "load", load->db, error) && db_script(load->db, BEGIN, error)) {
-        json_auto_t *counts = publish_in_transaction(load, error);
+        json_auto_t *counts = work(load, error);
         breakpoint("publish.applied");
         if (counts && db_commit(load->db, error))
             return g_steal_pointer(&counts);
     }
     error_add_context(error, "publishing to %s", load->label ?: "the target");
     return NULL;
+}
+
+json_t *publish(Load *load, GError **error)
+{
+    return transact(load, publish_in_transaction, error);
+}
+
+json_t *publish_prepare(Load *load, GError **error)
+{
+    return transact(load, prepare_in_transaction, error);
 }

@@ -15,7 +15,7 @@ static bool is_unmade(const Load *load, const json_t *receipt)
 bool receipt_add_intact(Load *load, json_t *receipt, GError **error)
 {
     bool is_intact = true;
-    load_each_route (load) {
+    for (size_t i = 0; !load_writes_back(load) && load_take_route(load, i); i++) {
         json_auto_t *left_rows =
             db_get_json(load->db, SQL_LEFT_ROWS, DB_ARGS(load->installation, load->collection, load->table), error);
         int64_t has_rows = 0;
@@ -56,4 +56,9 @@ bool receipt_write(const Load *load, const json_t *counts, const json_t *source,
     return db_exec(
         load->db, SQL_WRITE_RECEIPT,
         DB_ARGS(load->installation, load->collection, load->name, json_int(load->order, "run"), counts, source), error);
+}
+
+bool receipt_prepare(const Load *load, const json_t *prepared, GError **error)
+{
+    return db_exec(load->db, SQL_PREPARE_RECEIPT, DB_ARGS(load->installation, load->collection, prepared), error);
 }

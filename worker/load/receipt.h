@@ -19,3 +19,6 @@ json_t *receipt_lock(const Load *load, GError **error);
 bool receipt_add_intact(Load *load, json_t *receipt, GError **error);
 /* `source` is from replay_describe_source(), or NULL. */
 bool receipt_write(const Load *load, const json_t *counts, const json_t *source, GError **error);
+
+/* Stores what receipt_lock() then returns as `prepared`. */
+bool receipt_prepare(const Load *load, const json_t *prepared, GError **error);

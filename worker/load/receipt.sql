@@ -6,7 +6,7 @@ RETURNING json_build_object('load', load, 'counts', counts)
 -- name: lock_receipt
 -- Unlike ON CONFLICT, this takes no lock when the token is stale.
 UPDATE tidemark_load.receipt SET token = $3 WHERE installation = $1 AND collection = $2 AND token <= $3
-RETURNING json_build_object('load', load, 'counts', counts)
+RETURNING json_build_object('load', load, 'counts', counts, 'prepared', prepared)
 
 -- name: left_rows
 SELECT to_json(left_rows) FROM tidemark_load.writer
@@ -19,3 +19,6 @@ SELECT EXISTS (SELECT FROM {{table}})::integer
 UPDATE tidemark_load.receipt
 SET load = $3, run_id = $4, counts = $5, source = coalesce($6, source), published_at = clock_timestamp()
 WHERE installation = $1 AND collection = $2
+
+-- name: prepare_receipt
+UPDATE tidemark_load.receipt SET prepared = $3 WHERE installation = $1 AND collection = $2

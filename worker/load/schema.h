@@ -5,3 +5,4 @@
 
 /* Creates it, if need be. */
 bool schema_ensure(Db *db, GError **error);
+bool schema_exists(Db *db, bool *exists, GError **error);

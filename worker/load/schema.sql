@@ -16,6 +16,7 @@ DO $$ BEGIN
         run_id       bigint,
         counts       jsonb,
         source       jsonb, -- what a replay must know of the rows: {format, columns, key, declared, derived}
+        prepared     jsonb, -- the counts of the load whose rows are in the outbox, and its name
         published_at timestamptz,
         PRIMARY KEY (installation, collection)
     );
@@ -79,6 +80,38 @@ DO $$ BEGIN
         rejected_at  timestamptz NOT NULL DEFAULT now()
     );
     CREATE INDEX IF NOT EXISTS dead_letter_by_owner ON tidemark_load.dead_letter (installation, collection, target_table);
+    -- The last that was sent, or is to be sent, of each row that is written back.
+    CREATE TABLE IF NOT EXISTS tidemark_load.outbox (
+        installation uuid,
+        collection   text,
+        id           bytea,   -- a hash of its key, or with none of its values
+        copy         bigint,  -- tells equal rows with no key apart
+        key          jsonb,
+        print        bytea,   -- of its destination and its record; NULL for a removal
+        token        uuid NOT NULL,
+        state        text NOT NULL CHECK (state IN ('waiting', 'sent', 'refused', 'unknown')),
+        load         text,    -- that brought it, until that or a later one has landed
+        is_read      boolean NOT NULL, -- and not a removal for absence
+        batch        integer,
+        place        bigint,
+        -- Until it is sent:
+        record       text,
+        reason       text,
+        letter       jsonb,   -- {record, key} for a dead letter
+        heard        jsonb,   -- {key, image} for the table below
+        PRIMARY KEY (installation, collection, id, copy)
+    );
+    CREATE INDEX IF NOT EXISTS outbox_open ON tidemark_load.outbox (installation, collection, batch, place)
+        WHERE load IS NOT NULL OR state = 'waiting';
+    -- What the other side of a two-way sync is known to hold, in the table's own columns.
+    CREATE TABLE IF NOT EXISTS tidemark_load.heard (
+        installation uuid,
+        collection   text,
+        target_table text,
+        key          jsonb,
+        image        jsonb NOT NULL,
+        PRIMARY KEY (installation, collection, target_table, key)
+    );
     -- Where each item of a for_each stands.
     CREATE TABLE IF NOT EXISTS tidemark_load.position (
         installation uuid,

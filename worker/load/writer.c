@@ -1,14 +1,11 @@
 #include "worker/load/writer.h"
 
 #include "common/accumulator.h"
+#include "worker/format/copy_line.h"
 #include "worker/load/layout.h"
 #include "worker/load/staging.h"
 
 enum { FLUSH_BYTES = 64 * 1024, TAG_FIELDS = 3, SAMPLE_ROWS = 1000, SAMPLE_BYTES = 1 << 20 };
-
-static const char BINARY_HEADER[] = "PGCOPY\n\377\r\n\0"
-                                    "\0\0\0\0"  /* flags */
-                                    "\0\0\0\0"; /* length of the extension area */
 
 struct Writer {
     const Load *load;
@@ -122,7 +119,7 @@ static bool begin_copy(Writer *writer, GError **error)
         writer->layout ? g_strdup_printf("(%s, " STAGING_TAGS ")", layout_columns(writer->layout)) : NULL;
     bool is_binary = writer->format == ROWS_COPY_BINARY;
     if (is_binary)
-        append(writer->buffer, BINARY_HEADER, sizeof BINARY_HEADER - 1);
+        copy_line_append_binary_header(writer->buffer);
     writer->is_copying = load_run(load, NULL, error, "COPY {{staging}} {{columns}} FROM STDIN (FORMAT {{format}})",
                                   "columns", columns ?: "", "format", is_binary ? "binary" : "text");
     for (unsigned i = 0; writer->is_copying && i < writer->sample->len; i++)

@@ -5,6 +5,7 @@
 #include "common/zone.h"
 #include "worker/odbc/plan.h"
 #include "worker/odbc/session.h"
+#include "worker/odbc/write.h"
 
 static const Setting CONNECTION[] = {
     {"url", SETTING_TEXT, .required = true,
@@ -113,8 +114,12 @@ static bool read_batch(Source *source, Batch *batch, GError **error)
 
 const Connector ODBC_CONNECTOR = {
     .spec = {"odbc", "A table or a query in any database that has an ODBC driver.", CONNECTION, COLLECTION,
-             check_connection, check_collection, .capabilities = "read batches watermark"},
+             check_connection, check_collection,
+             .capabilities = "read batches watermark filter count evaluate write remove remove_all",
+             .target_settings = ODBC_TARGET_SETTINGS},
     .strategy = {.batches = odbc_plan, .fold = connector_fold_watermarks},
     .ping = ping,
     .read = read_batch,
+    .write = odbc_write,
+    .remove_all = odbc_remove_all,
 };

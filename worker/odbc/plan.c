@@ -8,7 +8,7 @@
 #include "common/zone.h"
 #include "worker/odbc/session.h"
 
-enum { PRIMARY_KEY_COLUMN = 3, EARLIEST_ZONE_H = -12 };
+enum { EARLIEST_ZONE_H = -12 };
 
 /* Where a driver would spell a float with too few digits to give it back. */
 static const struct {
@@ -24,7 +24,8 @@ typedef struct {
     Odbc *odbc;
     Plan *plan;
     char *from;
-    json_t *types; /* {name: type} of the columns that are read */
+    json_t *types;   /* {name: type} of the columns that are read */
+    json_t *strings; /* those that are surely compared as text */
     GString *filter;
     json_t *texts; /* of its question marks */
 } Planner;
@@ -37,16 +38,9 @@ static bool find_table(Planner *planner, GError **error)
         planner->from = g_strdup_printf("(%.*s\n) q", (int)(strlen(query) - g_str_has_suffix(query, ";")), query);
         return true;
     }
-    g_autofree char *schema = NULL;
-    g_autofree char *name = NULL;
-    if (!sql_split_table(json_text(settings, "table"), &schema, &name))
-        return fail_setting(error, "table", "must be name or schema.name");
-    g_autofree char *quoted_schema = schema ? odbc_quote_name(planner->odbc, schema) : NULL;
-    g_autofree char *quoted = odbc_quote_name(planner->odbc, name);
-    planner->from = schema ? g_strconcat(quoted_schema, ".", quoted, NULL) : g_strdup(quoted);
-    json_auto_t *key = odbc_list_primary_key(planner->odbc, schema, name, NULL)
-                           ? odbc_collect(planner->odbc, PRIMARY_KEY_COLUMN, NULL)
-                           : NULL;
+    json_auto_t *key = json_array();
+    if (!(planner->from = odbc_find_table(planner->odbc, json_text(settings, "table"), key, error)))
+        return false;
     json_each (column, key)
         if (json_has_text(json_get(settings, "exclude"), json_string_value(column)))
             return true; /* a key of which a part is excluded is no key */
@@ -62,6 +56,13 @@ static char *select_exactly(const Planner *planner, const char *name, const char
             strcmp(type, EXACT_FLOATS[i].type) == 0)
             return sql_fill(EXACT_FLOATS[i].pattern, "it", quoted);
     return g_steal_pointer(&quoted);
+}
+
+static bool is_wanted(const Planner *planner, const char *name)
+{
+    const json_t *query = planner->source->query;
+    return !json_flag(query, "pushdown") || !json_get(query, "fields") ||
+           json_has_text(json_get(query, "fields"), name);
 }
 
 static bool list_columns(const Planner *planner, GError **error)
@@ -87,7 +88,9 @@ static bool list_columns(const Planner *planner, GError **error)
         json_array_append_new(all, json_string(name));
         if (json_has_text(json_get(settings, "exclude"), name))
             continue;
-        g_autofree char *value = select_exactly(planner, name, type);
+        if (json_flag(column, "is_varchar") && strcmp(odbc_product(planner->odbc), "SQLite") != 0)
+            json_array_append_new(planner->strings, json_string(name));
+        g_autofree char *value = is_wanted(planner, name) ? select_exactly(planner, name, type) : g_strdup("NULL");
         sql_append(list, ", ", "%s", value);
         json_array_append_new(planner->plan->columns, json_pack("{ss s[s]}", "name", name, "types", type));
         json_array_append_new(names, json_string(name));
@@ -196,6 +199,30 @@ static bool choose_filter(const Planner *planner, GError **error)
     return true;
 }
 
+/* Only what every database judges alike, or for text more generously than we do afterwards. */
+static bool push_query(const Planner *planner)
+{
+    const json_t *query = json_flag(planner->source->query, "pushdown") ? planner->source->query : NULL;
+    g_string_append_c(g_string_prepend_c(planner->filter, '('), ')');
+    if (json_get(query, "fields"))
+        json_array_append_new(planner->plan->pushed, json_string("select"));
+    json_each (condition, json_get(query, "where")) {
+        const char *field = json_text(condition, "field"), *value = json_text(condition, "value") ?: "",
+                   *type = json_text(planner->types, field);
+        bool is_integer =
+            g_strcmp0(type, "bigint") == 0 && g_ascii_string_to_signed(value, 10, INT64_MIN, INT64_MAX, NULL, NULL);
+        if (json_get(json_get(query, "types"), field) ||
+            !(is_integer ||
+              (json_has_text(planner->strings, field) && json_text_is(condition, "op", "=") && g_str_is_ascii(value))))
+            continue;
+        g_autofree char *column = odbc_quote_name(planner->odbc, field);
+        add_comparison(g_string_append(planner->filter, " AND "), planner->texts, column,
+                       json_text_is(condition, "op", "!=") ? "<>" : json_text(condition, "op"), value, type);
+        json_array_append(planner->plan->pushed, json_get(condition, "phrase"));
+    }
+    return true;
+}
+
 static void add_range(const Planner *planner, const char *column, const char *type, const char *from, const char *to)
 {
     g_autoptr(GString) where = g_string_new(NULL);
@@ -250,10 +277,11 @@ bool odbc_plan(Source *source, Plan *plan, GError **error)
     json_auto_t *types = json_object();
     json_auto_t *texts = json_array();
     g_autoptr(GString) filter = g_string_new(NULL);
-    Planner planner = {source, odbc, plan, NULL, types, filter, texts};
+    json_auto_t *strings = json_array();
+    Planner planner = {source, odbc, plan, NULL, types, strings, filter, texts};
     plan->format = ROWS_COPY_TEXT;
     bool is_planned = odbc && find_table(&planner, error) && list_columns(&planner, error) &&
-                      choose_filter(&planner, error) && split(&planner, error);
+                      choose_filter(&planner, error) && push_query(&planner) && split(&planner, error);
     g_free(planner.from);
     return is_planned || fail_while(error, "reading from %s", source->name);
 }

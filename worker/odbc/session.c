@@ -2,10 +2,12 @@
 
 #include <limits.h>
 #include <odbcinst.h>
+#include <sodium.h>
 #include <sql.h>
 #include <sqlext.h>
 
 #include "common/error.h"
+#include "common/sql.h"
 #include "worker/premises.h"
 
 enum { LOGIN_TIMEOUT_S = 15, PIECE_BYTES = 32 * 1024, MAX_VALUE_BYTES = 256 << 20, MAX_TIME_DIGITS = 6 };
@@ -15,6 +17,7 @@ static const char MYSQL_PRELUDE[] = "SET character_set_client = utf8mb4, charact
 
 struct Odbc {
     SQLHANDLE environment, connection, statement;
+    GPtrArray *bound; /* what the statement's parameters point at */
     char product[64], quote[8];
 };
 
@@ -28,6 +31,10 @@ static bool check(SQLRETURN outcome, SQLSMALLINT type, SQLHANDLE handle, GError 
     /* Drivers say HY000 for much that passes, such as a lock or a lost connection. */
     ErrorClass class =
         g_str_has_prefix(state, "28") ? ERROR_AUTH
+        : g_regex_match_simple("^(2[23]|01000)", state, 0, 0) ||
+                g_regex_match_simple("constraint.* failed|datatype mismatch", message, G_REGEX_CASELESS | G_REGEX_RAW,
+                                     0)
+            ? ERROR_DATA
         : g_regex_match_simple("^(08|40|70|HYT)", state, 0, 0) ||
                 g_regex_match_simple("lock|busy|connect|gone away", message, G_REGEX_CASELESS | G_REGEX_RAW, 0)
             ? ERROR_TRANSIENT
@@ -103,6 +110,8 @@ void odbc_free(Odbc *odbc)
 {
     if (odbc->statement)
         SQLFreeHandle(SQL_HANDLE_STMT, odbc->statement);
+    g_clear_pointer(&odbc->bound, g_ptr_array_unref);
+    SQLEndTran(SQL_HANDLE_DBC, odbc->connection, SQL_ROLLBACK);
     SQLDisconnect(odbc->connection);
     SQLFreeHandle(SQL_HANDLE_DBC, odbc->connection);
     SQLFreeHandle(SQL_HANDLE_ENV, odbc->environment);
@@ -125,26 +134,59 @@ char *odbc_quote_name(const Odbc *odbc, const char *name)
 
 bool odbc_run(Odbc *odbc, const char *sql, const json_t *texts, GError **error)
 {
-    static SQLLEN is_null = SQL_NULL_DATA;
     SQLFreeStmt(odbc->statement, SQL_CLOSE);
     SQLFreeStmt(odbc->statement, SQL_RESET_PARAMS);
-    json_each (text, texts)
-        SQLBindParameter(odbc->statement, (SQLUSMALLINT)(text_index + 1), SQL_PARAM_INPUT, SQL_C_CHAR, SQL_VARCHAR,
-                         MAX(json_string_length(text), 1), 0, (SQLPOINTER)json_string_value(text),
-                         (SQLLEN)json_string_length(text), json_is_null(text) ? &is_null : NULL);
+    g_autofree SQLLEN *sizes = g_new(SQLLEN, json_array_size(texts) + 1);
+    g_autoptr(GPtrArray) buffers = g_ptr_array_new_with_free_func(g_free);
+    json_each (text, texts) {
+        const json_t *hex = json_array_get(text, 0);
+        size_t size = json_string_length(hex) / 2 ?: json_string_length(text);
+        g_ptr_array_add(buffers, hex ? g_malloc(size + 1) : g_strdup(json_string_value(text) ?: ""));
+        if (hex)
+            sodium_hex2bin(buffers->pdata[text_index], size, json_string_value(hex), 2 * size, NULL, NULL, NULL);
+        sizes[text_index] = json_is_null(text) ? SQL_NULL_DATA : (SQLLEN)size;
+        SQLBindParameter(odbc->statement, (SQLUSMALLINT)(text_index + 1), SQL_PARAM_INPUT,
+                         hex ? SQL_C_BINARY : SQL_C_CHAR, hex ? SQL_VARBINARY : SQL_VARCHAR, MAX(size, 1), 0,
+                         buffers->pdata[text_index], (SQLLEN)size, &sizes[text_index]);
+    }
+    g_ptr_array_add(buffers, g_steal_pointer(&sizes));
+    g_clear_pointer(&odbc->bound, g_ptr_array_unref);
+    odbc->bound = g_steal_pointer(&buffers);
     return check_statement(odbc, SQLExecDirect(odbc->statement, (SQLCHAR *)sql, SQL_NTS), error);
 }
 
-bool odbc_list_primary_key(Odbc *odbc, const char *schema, const char *table, GError **error)
+void odbc_begin(Odbc *odbc)
 {
+    SQLSetConnectAttr(odbc->connection, SQL_ATTR_AUTOCOMMIT, (SQLPOINTER)SQL_AUTOCOMMIT_OFF, 0);
+}
+
+bool odbc_commit(Odbc *odbc, GError **error)
+{
+    SQLFreeStmt(odbc->statement, SQL_CLOSE);
+    return check(SQLEndTran(SQL_HANDLE_DBC, odbc->connection, SQL_COMMIT), SQL_HANDLE_DBC, odbc->connection, error);
+}
+
+char *odbc_find_table(Odbc *odbc, const char *given, json_t *key, GError **error)
+{
+    enum { COLUMN_NAME = 3 };
+    g_autofree char *schema = NULL;
+    g_autofree char *table = NULL;
+    if (!sql_split_table(given, &schema, &table)) {
+        error_set_setting(error, "table", "must be name or schema.name");
+        return NULL;
+    }
     SQLUINTEGER schema_usage = 0;
     SQLGetInfo(odbc->connection, SQL_SCHEMA_USAGE, &schema_usage, sizeof schema_usage, NULL);
     SQLFreeStmt(odbc->statement, SQL_CLOSE);
     SQLCHAR *catalog = (SQLCHAR *)(schema_usage ? NULL : schema), *owner = (SQLCHAR *)(schema_usage ? schema : NULL);
-    return check_statement(odbc,
-                           SQLPrimaryKeys(odbc->statement, catalog, catalog ? SQL_NTS : 0, owner, owner ? SQL_NTS : 0,
-                                          (SQLCHAR *)table, SQL_NTS),
-                           error);
+    if (SQL_SUCCEEDED(SQLPrimaryKeys(odbc->statement, catalog, catalog ? SQL_NTS : 0, owner, owner ? SQL_NTS : 0,
+                                     (SQLCHAR *)table, SQL_NTS))) {
+        json_auto_t *columns = odbc_collect(odbc, COLUMN_NAME, NULL);
+        json_array_extend(key, columns);
+    }
+    g_autofree char *quoted_schema = schema ? odbc_quote_name(odbc, schema) : NULL;
+    g_autofree char *quoted = odbc_quote_name(odbc, table);
+    return g_strconcat(quoted_schema ?: "", schema ? "." : "", quoted, NULL);
 }
 
 static const struct {
@@ -178,7 +220,8 @@ json_t *odbc_describe(Odbc *odbc, GError **error)
         if ((code == SQL_BIGINT && is_unsigned) || (code == SQL_TYPE_TIMESTAMP && digits > MAX_TIME_DIGITS))
             type = code == SQL_BIGINT ? "numeric" : "text";
         g_autofree char *valid = g_utf8_make_valid(name, -1);
-        json_array_append_new(columns, json_pack("{ss ss}", "name", valid, "type", type));
+        json_array_append_new(columns, json_pack("{ss ss sb si}", "name", valid, "type", type, "is_varchar",
+                                                 code == SQL_VARCHAR || code == SQL_WVARCHAR, "scale", digits));
     }
     return columns;
 }

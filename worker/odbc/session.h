@@ -17,11 +17,18 @@ const char *odbc_product(const Odbc *odbc);
 /* Newly allocated. */
 char *odbc_quote_name(const Odbc *odbc, const char *name);
 
-/* Each begins a result, in place of the last. `texts`, which may be NULL, are the values of the question marks. */
-bool odbc_run(Odbc *odbc, const char *sql, const json_t *texts, GError **error);
-bool odbc_list_primary_key(Odbc *odbc, const char *schema, const char *table, GError **error);
+/* The same for `name` or `schema.name`. Appends its primary key's columns to `key`, which may be NULL. */
+char *odbc_find_table(Odbc *odbc, const char *given, json_t *key, GError **error);
 
-/* [{name, type}] of the result, with the PostgreSQL type that holds each column's values. */
+/* Begins a result, in place of the last. `texts`, which may be NULL, are the values of the question marks: each a
+ * string, null, or bytes as [hex]. A value that the database will not take is a data error. */
+bool odbc_run(Odbc *odbc, const char *sql, const json_t *texts, GError **error);
+
+/* A transaction that is not committed is rolled back. */
+void odbc_begin(Odbc *odbc);
+bool odbc_commit(Odbc *odbc, GError **error);
+
+/* [{name, type, is_varchar, scale}] of the result, with the PostgreSQL type that holds each column's values. */
 json_t *odbc_describe(Odbc *odbc, GError **error);
 /* Moves to the next row, or sets `*has_row` to false. */
 bool odbc_fetch(Odbc *odbc, bool *has_row, GError **error);

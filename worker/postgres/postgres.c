@@ -1,10 +1,12 @@
 #include "worker/postgres/postgres.h"
 
 #include "common/watermark.h"
+#include "worker/live/select.h"
 #include "worker/postgres/changes.h"
 #include "worker/postgres/copy.h"
 #include "worker/postgres/postgres.sql.h"
 #include "worker/postgres/split.h"
+#include "worker/postgres/write.h"
 
 static const Setting CONNECTION[] = {
     {"url", SETTING_TEXT, .required = true, .help = "A libpq connection string, as postgres://user:password@host/db."},
@@ -71,11 +73,14 @@ static json_t *discover(Source *source, GError **error)
 static bool batches(Source *source, Plan *plan, GError **error)
 {
     g_autoptr(Relation) relation = relation_open(source, plan, error);
-    if (!relation || !changes_plan(relation, plan, error) || !split_plan(relation, plan, error))
+    if (!relation || !changes_plan(relation, plan, error))
         return false;
-
+    /* Nobody holds a live read's snapshot, and without one only a key keeps a row in its batch. */
+    relation->has_tuple_ids &= !source->query;
+    if (!split_plan(relation, plan, error))
+        return false;
     /* One batch is one statement, and needs no snapshot but its own. */
-    plan->holds = json_array_size(plan->batches) > 1;
+    plan->holds = json_array_size(plan->batches) > 1 && !source->query;
     if (!plan->holds) {
         json_object_del(plan->context, "snapshot");
         return true;
@@ -84,6 +89,21 @@ static bool batches(Source *source, Plan *plan, GError **error)
     source->free_state = (GDestroyNotify)session_release;
     /* If this worker freezes, its pings stop, and the server frees the table by itself. */
     return db_exec(source->state, "SET LOCAL idle_in_transaction_session_timeout = '30s'", NULL, error);
+}
+
+static bool answer(Source *source, const json_t *spec, Reply *reply, bool *is_answered, GError **error)
+{
+    *is_answered = true;
+    g_auto(Plan) plan = plan_new(source);
+    g_autoptr(Relation) relation = relation_open(source, &plan, error);
+    json_auto_t *columns = relation ? select_describe_typed(source->query, plan.columns) : NULL;
+    g_autofree char *from = relation ? g_strdup_printf("(SELECT * FROM %s WHERE %s) live", relation->from,
+                                                       json_text(spec, "where") ?: "true")
+                                     : NULL;
+    Selection selection = {source->query, columns, from, .filters = true};
+    return relation && select_check(relation->db, &selection, error) &&
+           select_send_columns(relation->db, &selection, reply, error) &&
+           select_send_rows(relation->db, &selection, reply, error);
 }
 
 static bool hold(Source *source, GError **error)
@@ -99,11 +119,16 @@ static bool clean_up(Source *source, GError **error)
 
 const Connector POSTGRES_CONNECTOR = {
     .spec = {"postgres", "A PostgreSQL table, view or query. Also the type of every target.", CONNECTION, COLLECTION,
-             check_connection, check_collection, .capabilities = "discover read batches watermark"},
+             check_connection, check_collection,
+             .capabilities = "discover read batches watermark filter order count evaluate write remove remove_all",
+             .target_settings = POSTGRES_TARGET_SETTINGS},
     .strategy = {.batches = batches, .fold = connector_fold_watermarks},
     .ping = ping,
     .discover = discover,
     .read = copy_batch,
+    .answer = answer,
+    .write = postgres_write,
+    .remove_all = postgres_remove_all,
     .hold = hold,
     .clean_up = clean_up,
 };

@@ -6,6 +6,8 @@
 #include "worker/rest/plan.h"
 #include "worker/rest/request.h"
 #include "worker/rest/window.h"
+#include "worker/rest/write.h"
+#include <string.h>
 
 static const Setting CONNECTION[] = {API_SETTINGS("5m"), {"auth", SETTING_GROUP, .members = AUTH_SETTINGS}, {}};
 
@@ -20,6 +22,8 @@ static const Setting COLLECTION[] = {
     {"add", SETTING_PAIRS, .help = "Fields to add to each record, as `{team: parent.team, at: record.meta.updated}`."},
     {"tree", SETTING_GROUP, .members = TREE_SETTINGS, .is_optional = true},
     {"backfill", SETTING_TEXT, .help = "For a feed of events, the collection that lists what there was before them."},
+    {"filters", SETTING_PAIRS,
+     .help = "For live queries: by field, the parameter that asks for the rows where it has one value."},
     RULES_SETTING,
     {},
 };
@@ -59,11 +63,30 @@ static bool read_batch(Source *source, Batch *batch, GError **error)
     return rest_plan_check_address(source, batch, error) && listing_read(source, batch, error);
 }
 
+static void narrow(json_t *settings, const json_t *query, json_t *pushed)
+{
+    json_t *request = json_get(settings, "request");
+    json_each (condition, json_get(query, "where")) {
+        const char *parameter = json_text(json_get(settings, "filters"), json_text(condition, "field"));
+        if (!parameter || !json_text_is(condition, "op", "=") || strstr(json_text(condition, "value"), "${") ||
+            json_get(json_get(request, "query"), parameter))
+            continue;
+        json_object_update_missing_new(request, json_pack("{s{}}", "query"));
+        json_object_set(json_get(request, "query"), parameter, json_get(condition, "value"));
+        json_array_append(pushed, json_get(condition, "phrase"));
+    }
+}
+
 const Connector REST_CONNECTOR = {
     .spec = {"rest", "An HTTP API that answers in JSON.", CONNECTION, COLLECTION, api_check_connection,
-             check_collection, api_needs_coordinator, .capabilities = "read batches watermark checkpoint"},
+             check_collection, api_needs_coordinator,
+             .capabilities = "read batches watermark checkpoint filter count evaluate write remove remove_all",
+             .target_settings = REST_TARGET_SETTINGS, .check_target = rest_check_target},
     .strategy = {.batches = rest_plan, .fold = window_fold},
     .ping = ping,
     .probe = probe,
     .read = read_batch,
+    .narrow = narrow,
+    .write = rest_write,
+    .remove_all = rest_remove_all,
 };

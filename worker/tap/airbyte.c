@@ -210,7 +210,7 @@ static bool read_batch(Source *source, Batch *batch, GError **error)
 const Connector AIRBYTE_CONNECTOR = {
     .spec = {"airbyte", "A stream of an Airbyte source that is installed as a program.", CONNECTION,
              TAP_COLLECTION_SETTINGS, tap_check_connection, tap_check_collection, tap_needs_coordinator,
-             .capabilities = "discover read checkpoint deletes"},
+             .capabilities = "discover read checkpoint deletes count evaluate"},
     .strategy = {.batches = batches},
     .ping = ping,
     .discover = discover,

@@ -250,7 +250,8 @@ static bool read_batch(Source *source, Batch *batch, GError **error)
 
 const Connector SINGER_CONNECTOR = {
     .spec = {"singer", "A stream of a Singer tap.", CONNECTION, TAP_COLLECTION_SETTINGS, tap_check_connection,
-             tap_check_collection, tap_needs_coordinator, .capabilities = "discover read checkpoint deletes"},
+             tap_check_collection, tap_needs_coordinator,
+             .capabilities = "discover read checkpoint deletes count evaluate"},
     .strategy = {.batches = batches},
     .ping = ping,
     .discover = discover,

@@ -14,10 +14,14 @@ struct Task {
     Load *preview; /* the session of a preview, which alone may have schema tidemark_load */
 };
 
+const char *task_target_url(const Task *task);
 Load *task_open_target(const Task *task, GError **error);
 
 json_t *task_plan(Task *task, GError **error);
 json_t *task_read(Task *task, GError **error);
+json_t *task_write(Task *task, GError **error);
+json_t *task_query(Task *task, GError **error);
+json_t *task_write_live(Task *task, GError **error);
 json_t *task_preview(Task *task, GError **error);
 /* [{name, settings}] of the tables that a collection's `tables` matches. The settings are those that differ. */
 json_t *task_list_members(Task *task, GError **error);

@@ -11,10 +11,14 @@
 #include "worker/load/staging.h"
 #include "worker/task/state.h"
 
+const char *task_target_url(const Task *task)
+{
+    return json_text(json_get(json_get(task->order, "target"), "settings") ?: task->local, "url");
+}
+
 Load *task_open_target(const Task *task, GError **error)
 {
-    const json_t *target = json_get(task->order, "target");
-    return load_open(task->order, json_text(json_get(target, "settings") ?: task->local, "url"), error);
+    return load_open(task->order, task_target_url(task), error);
 }
 
 static json_t *ask(const Source *source, json_t *question, GError **error)
@@ -144,6 +148,12 @@ static json_t *publish_run(Task *task, GError **error)
     return load ? publish(load, error) : NULL;
 }
 
+static json_t *prepare(Task *task, GError **error)
+{
+    g_autoptr(Load) load = task_open_target(task, error);
+    return load ? publish_prepare(load, error) : NULL;
+}
+
 /* A run that did not land keeps its staging, for a retry, until the next run settles. */
 static json_t *clean_up(Task *task, GError **error)
 {
@@ -167,11 +177,24 @@ static const struct {
     const char *kind;
     json_t *(*run)(Task *task, GError **error);
 } KINDS[] = {
-    {"check", check},          {"discover", discover}, {"peek", peek},
-    {"settle", settle},        {"plan", task_plan},    {"preview", task_preview},
-    {"letters", list_letters}, {"read", task_read},    {"merge", merge},
-    {"publish", publish_run},  {"clean_up", clean_up}, {"sweep", sweep},
-    {"subscribe", subscribe},  {"describe", describe},
+    {"check", check},
+    {"discover", discover},
+    {"peek", peek},
+    {"settle", settle},
+    {"plan", task_plan},
+    {"preview", task_preview},
+    {"letters", list_letters},
+    {"read", task_read},
+    {"merge", merge},
+    {"publish", publish_run},
+    {"clean_up", clean_up},
+    {"sweep", sweep},
+    {"subscribe", subscribe},
+    {"prepare", prepare},
+    {"write", task_write},
+    {"query", task_query},
+    {"write_live", task_write_live},
+    {"describe", describe},
 };
 
 static bool uses_local(const json_t *order)

@@ -12,6 +12,10 @@
  *   plan      {load, plan, batches}, and for a collection with `tables` its `members`
  *   read      {rows, accumulator, added, remainder}
  *   merge     {state}
+ *   prepare   {batches}; see publish.h
+ *   write     {more}, if the batch is to go on
+ *   query     see live/query.h
+ *   write_live {written, refused: [{row, reason}]}, for the order's `verb` and `rows`
  *   publish   the counts; see publish.h
  *   clean_up  {}
  *   sweep     {dropped} */

@@ -243,7 +243,7 @@ static bool check_collection(const json_t *collection, json_t *secrets, GError *
 
 const Connector WELD_CONNECTOR = {
     .spec = {"weld", "A service that was written as a custom connector for Weld.", CONNECTION, COLLECTION,
-             api_check_connection, check_collection, .capabilities = "discover read checkpoint"},
+             api_check_connection, check_collection, .capabilities = "discover read checkpoint count evaluate"},
     .strategy = {.batches = batches},
     .ping = ping,
     .probe = probe,

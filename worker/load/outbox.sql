@@ -1,0 +1,131 @@
+-- In all of these, o is the outbox, n what a run offers it, and h what the other side is known to hold.
+
+-- name: offer
+-- With no key, a row goes by its source's record too, since two different ones may be sent alike.
+CREATE UNLOGGED TABLE {{offered}} AS
+WITH spelled AS (
+    SELECT _tidemark_batch, _tidemark_row, {{is_tombstone}} AS is_tombstone, {{letter_key}}::text[] AS letter_key,
+           (SELECT to_json(r.*)::text FROM (SELECT {{columns}}) r) AS record,
+           (SELECT nullif(to_jsonb(k.*), '{}') FROM (SELECT {{key}}) k) AS key
+    FROM {{rows}} s WHERE {{has_rows}}
+), named AS (
+    SELECT *, sha256(coalesce(textsend(key::text), tidemark_load.print(origin) || tidemark_load.print(record::jsonb))) AS id
+    FROM spelled
+    LEFT JOIN (SELECT _tidemark_batch, _tidemark_row, {{origin_of}} AS origin FROM {{origins}} s) origins
+    USING (_tidemark_batch, _tidemark_row)
+)
+SELECT id, key, row_number() OVER (ORDER BY _tidemark_batch, _tidemark_row) AS place,
+       row_number() OVER (PARTITION BY id) + coalesce((
+           SELECT max(copy) FROM tidemark_load.outbox o
+           WHERE (o.installation, o.collection, o.id) = ({{own}}, named.id) AND {{counted}}), 0) AS copy,
+       CASE WHEN NOT is_tombstone THEN sha256(textsend({{destination}}) || tidemark_load.print(record::jsonb)) END AS print,
+       CASE WHEN is_tombstone THEN key::text ELSE record END AS record,
+       jsonb_build_object('record', origin, 'key', letter_key) AS letter, {{heard}} AS heard
+FROM named
+
+-- name: enter
+-- A row that still waits may have arrived, so its successor is sent whatever the other side was heard to hold.
+WITH judged AS (
+    SELECT n.*, o.print IS NOT DISTINCT FROM n.print AND o.id IS NOT NULL AS is_same, o.token AS old_token, CASE
+        WHEN o.state IN ('waiting', 'refused') OR o.state = 'unknown' AND {{is_replay}} THEN 'waiting'
+        WHEN o.state = 'unknown' THEN CASE WHEN o.print IS NOT DISTINCT FROM n.print THEN 'unknown' ELSE 'waiting' END
+        WHEN NOT {{updates}} AND o.print IS NOT NULL AND n.print IS NOT NULL THEN NULL
+        WHEN n.print IS NOT NULL AND h.image || (n.heard->'image') = h.image
+            THEN CASE WHEN o.print IS DISTINCT FROM n.print THEN 'sent' END
+        WHEN h.key IS NOT NULL OR o.id IS NULL OR o.print IS DISTINCT FROM n.print THEN 'waiting' END AS state,
+        o.state IN ('waiting', 'unknown') AS was_open
+    FROM {{offered}} n
+    LEFT JOIN tidemark_load.outbox o ON (o.installation, o.collection, o.id, o.copy) = ({{own}}, n.id, n.copy)
+    LEFT JOIN tidemark_load.heard h ON (h.installation, h.collection, h.target_table, h.key) = ({{twin}}, n.heard->'key')
+)
+INSERT INTO tidemark_load.outbox AS o (
+    installation, collection, id, copy, key, print, token, state, load, is_read, place, record, letter, heard)
+SELECT {{own}}, id, copy, key, print, CASE WHEN is_same AND was_open THEN old_token ELSE gen_random_uuid() END, state,
+       CASE WHEN state <> 'sent' THEN {{load}} END, true, place, CASE WHEN state <> 'sent' THEN record END,
+       CASE WHEN state <> 'sent' THEN letter END, CASE WHEN state <> 'sent' THEN heard ELSE heard - 'image' END
+FROM judged WHERE state IS NOT NULL
+ON CONFLICT (installation, collection, id, copy) DO UPDATE
+SET (print, token, state, load, is_read, record, letter, heard) = (
+        excluded.print, excluded.token, excluded.state, excluded.load, true, excluded.record, excluded.letter, excluded.heard),
+    place = CASE WHEN o.token = excluded.token AND o.batch IS NOT NULL THEN o.place ELSE excluded.place END,
+    batch = CASE WHEN o.token = excluded.token THEN o.batch END
+
+-- name: enter_absent
+-- One that the twin has removed is gone from the other side already.
+WITH absent AS (
+    SELECT id, copy, heard IS NOT NULL AND state = 'sent' AND NOT EXISTS (
+        SELECT FROM tidemark_load.heard h
+        WHERE (h.installation, h.collection, h.target_table, h.key) = ({{twin}}, o.heard->'key')) AS is_echo
+    FROM tidemark_load.outbox o
+    WHERE (installation, collection) = ({{own}}) AND key IS NOT NULL AND (print IS NOT NULL OR state = 'refused')
+      AND NOT EXISTS (SELECT FROM {{offered}} n WHERE n.id = o.id)
+), forgotten AS (
+    DELETE FROM tidemark_load.outbox
+    WHERE (installation, collection) = ({{own}}) AND (id, copy) IN (SELECT id, copy FROM absent WHERE is_echo)
+)
+UPDATE tidemark_load.outbox
+SET print = NULL, token = gen_random_uuid(), state = 'waiting', load = {{load}}, is_read = false, place = 0, batch = NULL,
+    record = key::text, letter = jsonb_build_object('record', 'the removal of ' || key::text)
+WHERE (installation, collection) = ({{own}}) AND (id, copy) IN (SELECT id, copy FROM absent WHERE NOT is_echo)
+
+-- name: forget_absent
+DELETE FROM tidemark_load.outbox o
+WHERE (installation, collection) = ({{own}}) AND key IS NULL AND state <> 'waiting'
+  AND NOT EXISTS (SELECT FROM {{offered}} n WHERE (n.id, n.copy) = (o.id, o.copy))
+
+-- name: count_live
+SELECT count(*) FROM tidemark_load.outbox WHERE (installation, collection) = ({{own}}) AND print IS NOT NULL
+
+-- name: forget_unlanded_letters
+DELETE FROM tidemark_load.dead_letter
+WHERE (installation, collection) = ({{own}})
+  AND run_id > coalesce((SELECT run_id FROM tidemark_load.receipt WHERE (installation, collection) = ({{own}})), 0)
+
+-- name: deal
+-- A row that already has its batch keeps it, so that a request in bulk is the same on every retry. Removals have
+-- batches of their own. What this load's own earlier try had refused is offered again.
+WITH open AS (
+    SELECT id, copy, batch, place, print IS NULL AS removes, state FROM tidemark_load.outbox
+    WHERE (installation, collection) = ($1, $2) AND (state = 'waiting' OR state = 'refused' AND load = $3)
+), numbered AS (
+    SELECT id, copy, coalesce(batch, (SELECT coalesce(max(batch), 0) FROM open) + dense_rank() OVER (
+        ORDER BY batch IS NOT NULL, removes, part)) AS batch
+    FROM (SELECT *, (row_number() OVER (PARTITION BY batch, removes ORDER BY place, id) - 1) / $4 AS part FROM open) parts
+), dealt AS (
+    UPDATE tidemark_load.outbox o
+    SET batch = n.batch, state = 'waiting', token = CASE WHEN state = 'refused' THEN gen_random_uuid() ELSE token END
+    FROM numbered n
+    WHERE (o.installation, o.collection, o.id, o.copy) = ($1, $2, n.id, n.copy) AND (o.batch IS NULL OR state = 'refused')
+)
+SELECT json_build_object('batches', coalesce(json_agg(DISTINCT batch ORDER BY batch), '[]')) FROM numbered
+
+-- name: describe_refusals
+SELECT json_build_object('count', count(*), 'first', min(left(coalesce(key::text, record), 200) || ': ' || reason))
+FROM tidemark_load.outbox WHERE (installation, collection, load, state) = ($1, $2, $3, 'refused')
+
+-- name: close
+WITH open AS (
+    SELECT *, load = $3 AND is_read AS counts FROM tidemark_load.outbox
+    WHERE (installation, collection) = ($1, $2) AND (load IS NOT NULL OR state = 'waiting')
+), letters AS (
+    INSERT INTO tidemark_load.dead_letter (installation, collection, target_table, run_id, record, reason, place, key, print)
+    SELECT $1, $2, $4, $5, letter->'record',
+           CASE WHEN state = 'unknown' THEN 'its fate is unknown: it was sent, and no answer was heard' ELSE reason END,
+           'idempotency key ' || token,
+           CASE WHEN jsonb_typeof(letter->'key') = 'array' THEN ARRAY(SELECT jsonb_array_elements_text(letter->'key')) END,
+           tidemark_load.print(letter->'record')
+    FROM open WHERE state IN ('refused', 'unknown') ORDER BY place
+), forgotten AS (
+    DELETE FROM tidemark_load.outbox o USING open
+    WHERE (o.installation, o.collection, o.id, o.copy) = ($1, $2, open.id, open.copy) AND o.print IS NULL AND o.state = 'sent'
+), landed AS (
+    UPDATE tidemark_load.outbox o SET load = NULL, batch = NULL, letter = NULL FROM open
+    WHERE (o.installation, o.collection, o.id, o.copy) = ($1, $2, open.id, open.copy)
+      AND NOT (o.print IS NULL AND o.state = 'sent')
+)
+SELECT json_build_object('written', count(*) FILTER (WHERE counts AND state = 'sent'),
+                         'rejected', count(*) FILTER (WHERE counts AND state <> 'sent'),
+                         'deleted', count(*) FILTER (WHERE print IS NULL AND state = 'sent'),
+                         'unknown', count(*) FILTER (WHERE state = 'unknown'),
+                         'waiting', count(*) FILTER (WHERE state = 'waiting'))
+FROM open

@@ -1,0 +1,113 @@
+/* One attempt at one batch of a run that writes back: from the outbox to the connector, a group at a time. */
+#include "common/breakpoint.h"
+#include "common/clock.h"
+#include "common/error.h"
+#include "common/json.h"
+#include "common/redact.h"
+#include "common/sql.h"
+#include "worker/kit/catalog.h"
+#include "worker/load/outbox.h"
+#include "worker/load/twin.h"
+#include "worker/task/state.h"
+#include "worker/task/write.sql.h"
+
+#include <string.h>
+
+enum { COLUMN_TOKEN, COLUMN_RECORD, COLUMN_REMOVES, COLUMN_ID, COLUMN_COPY };
+
+typedef struct {
+    const Load *load;
+    Source *sink;
+    const json_t *outlet, *prepared;
+    bool is_at_most_once;
+} Writing;
+
+static bool note_outcomes(const Writing *writing, const PGresult *group, const Parcel *parcels, const char *state,
+                          GError **error)
+{
+    json_auto_t *outcomes = json_array();
+    for (int i = 0; i < PQntuples(group); i++) {
+        g_autofree char *redacted = parcels[i].refusal ? redact(parcels[i].refusal) : NULL;
+        g_autofree char *reason = redacted ? g_utf8_make_valid(redacted, -1) : NULL;
+        json_array_append_new(outcomes,
+                              json_pack("{ss ss ss ss ss*}", "token", parcels[i].token, "id",
+                                        PQgetvalue(group, i, COLUMN_ID), "copy", PQgetvalue(group, i, COLUMN_COPY),
+                                        "state", reason ? "refused" : state, "reason", reason));
+    }
+    const Load *load = writing->load;
+    g_autofree char *twin = twin_find_owner(load);
+    g_autofree char *sql = sql_fill(SQL_NOTE_OUTCOMES, "twin", twin);
+    return db_exec(load->db, sql, DB_ARGS(load->installation, load->collection, outcomes), error);
+}
+
+/* Sets `*count` to 0 once the batch has no row left. */
+static bool send_group(const Writing *writing, int *count, GError **error)
+{
+    const Load *load = writing->load;
+    g_autoptr(PGresult) group = db_query(load->db, SQL_TAKE_GROUP,
+                                         DB_ARGS(load->installation, load->collection, json_int(load->order, "batch"),
+                                                 json_int(writing->outlet, "batch_rows"), writing->is_at_most_once),
+                                         error);
+    if (!(*count = PQntuples(group)))
+        return group != NULL;
+    g_autofree Parcel *parcels = g_new0(Parcel, *count);
+    for (int i = 0; i < *count; i++)
+        parcels[i] = (Parcel){PQgetvalue(group, i, COLUMN_TOKEN), PQgetvalue(group, i, COLUMN_RECORD)};
+    Delivery delivery = {writing->outlet,
+                         json_get(writing->prepared, "key"),
+                         json_get(writing->prepared, "types"),
+                         *PQgetvalue(group, 0, COLUMN_REMOVES) == 't',
+                         parcels,
+                         (size_t)*count};
+    bool is_sent = writing->sink->connector->write(writing->sink, &delivery, error), has_refusals = false;
+    breakpoint("write.sent");
+    if (is_sent || (writing->is_at_most_once && delivery.is_untouched))
+        is_sent &= note_outcomes(writing, group, parcels, is_sent ? "sent" : "waiting", is_sent ? error : NULL);
+    for (int i = 0; i < *count; i++) {
+        has_refusals |= parcels[i].refusal != NULL;
+        g_free(parcels[i].refusal);
+    }
+    return is_sent && (!has_refusals || outbox_check_refusals(load, writing->prepared, error));
+}
+
+/* A setback after some progress costs no attempt. The next one meets it at once, if it lasts. */
+static json_t *send_batch(const Writing *writing, GError **error)
+{
+    int64_t deadline_ms = clock_now_ms() + MIN(json_int(writing->load->settings, "timeout") / 4, MINUTE_MS);
+    for (bool has_progress = false;; has_progress = true) {
+        g_autoptr(GError) problem = NULL;
+        int count = 0;
+        bool is_sent = send_group(writing, &count, &problem);
+        bool may_go_on = has_progress && (error_is(problem, ERROR_RATE_LIMITED) || error_may_pass(problem));
+        if (may_go_on || (is_sent && (!count || clock_now_ms() > deadline_ms)))
+            return json_pack("{sb}", "more", may_go_on || count);
+        if (problem) {
+            g_propagate_error(error, g_steal_pointer(&problem));
+            error_add_context(error, "writing to %s", writing->sink->name);
+            return NULL;
+        }
+    }
+}
+
+json_t *task_write(Task *task, GError **error)
+{
+    const json_t *described = json_get(task->order, "sink"), *outlet = json_get(task->source.settings, "outlet");
+    const Connector *connector = catalog_find(json_text(described, "type"), error);
+    g_autoptr(Load) load = connector ? task_open_target(task, error) : NULL;
+    json_auto_t *prepared = load ? db_get_json(load->db, SQL_READ_PREPARED,
+                                               DB_ARGS(load->installation, load->collection, load->fence.token), error)
+                                 : NULL;
+    if (json_is_null(prepared))
+        error_set(error, ERROR_LEASE_LOST, "the receipt in the target has a newer token than this run's");
+    if (!json_is_object(prepared))
+        return NULL;
+    /* The task is about the sink from here on, of which the collection's settings say nothing. */
+    Source *sink = &task->source;
+    *sink = (Source){connector, json_text(described, "name"), json_get(described, "settings"), .fence = sink->fence,
+                     .ask = sink->ask};
+    Writing writing = {load, sink, outlet, prepared, json_text_is(outlet, "delivery", "at_most_once")};
+    /* An acknowledgement that a crash takes back only has the row sent again, under the same key. */
+    return writing.is_at_most_once || db_script(load->db, "SET synchronous_commit = off", error)
+               ? send_batch(&writing, error)
+               : NULL;
+}
