@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "cli/print.h"
+#include "cli/verdict.h"
 #include "common/clock.h"
 #include "common/process.h"
 
@@ -53,7 +54,7 @@ static char *describe_progress(const json_t *run)
     bool all_read = json_int(run, "batches_done") == json_int(run, "batches");
     return g_strdup_printf("%s: %" G_GINT64_FORMAT "/%" G_GINT64_FORMAT " batches, %s rows, %s rows/s%s", name,
                            json_int(run, "batches_done"), json_int(run, "batches"), count, rate,
-                           all_read                            ? ", publishing"
+                           all_read ? (json_get(run, "verification") ? ", comparing" : ", publishing")
                            : json_int(run, "batches_retrying") ? ", retrying"
                                                                : "");
 }
@@ -140,8 +141,8 @@ static void report_end(Watch *watch, json_t *run)
         return;
     }
     if (!json_flag(watch->invocation->options, "json"))
-        print_account(run);
-    if (!json_text_is(run, "state", watch->hoped_for))
+        (json_get(json_get(run, "verification"), "tables") ? verdict_print : print_account)(run);
+    if (!json_text_is(run, "state", watch->hoped_for) || !verdict_is_good(run))
         watch->invocation->status = EXIT_FAILED;
 }
 

@@ -4,7 +4,8 @@ WITH samples AS (
     SELECT metric, format('{collection="%s"%s} %s', collection, label, value) AS line
     FROM tidemark.status s JOIN tidemark.tally t USING (collection)
     LEFT JOIN LATERAL (SELECT finished_at - started_at AS took FROM tidemark.run
-                       WHERE collection = s.collection AND state = 'succeeded' ORDER BY id DESC LIMIT 1) last ON true,
+                       WHERE collection = s.collection AND state = 'succeeded' AND verification IS NULL
+                       ORDER BY id DESC LIMIT 1) last ON true,
     LATERAL (VALUES
         ('runs_total', ',state="succeeded"', runs_succeeded::numeric),
         ('runs_total', ',state="failed"', runs_failed),

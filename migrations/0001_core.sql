@@ -124,6 +124,7 @@ CREATE TABLE tidemark.run (
     full_read        boolean NOT NULL,
     after_expiry     boolean NOT NULL DEFAULT false, -- it became a full read when the source refused its position
     range            jsonb,                          -- {from, to} or {replay}, for a run that leaves the checkpoint alone
+    verification     jsonb,                          -- how far it has got, for a run that only compares; then its outcome
     is_cut           boolean NOT NULL DEFAULT false, -- it read only a part of what was new
     next_runs        bigint[] NOT NULL DEFAULT '{}', -- the one that goes on from there, or those that it summoned
     allow_shrink     boolean NOT NULL,
@@ -285,15 +286,15 @@ SELECT c.name AS collection,
        c.target_tables
 FROM tidemark.collection c
 LEFT JOIN LATERAL (SELECT id, state FROM tidemark.run
-                   WHERE collection = c.name ORDER BY id DESC LIMIT 1) latest ON true
+                   WHERE collection = c.name AND verification IS NULL ORDER BY id DESC LIMIT 1) latest ON true
 LEFT JOIN LATERAL (SELECT state, error FROM tidemark.run
-                   WHERE collection = c.name AND state IN ('succeeded', 'failed')
+                   WHERE collection = c.name AND state IN ('succeeded', 'failed') AND verification IS NULL
                    ORDER BY id DESC LIMIT 1) ended ON true
 LEFT JOIN LATERAL (SELECT planned_at FROM tidemark.run
                    WHERE collection = c.name AND state = 'succeeded' AND range IS NULL AND NOT is_cut
-                   ORDER BY id DESC LIMIT 1) whole ON true
+                     AND verification IS NULL ORDER BY id DESC LIMIT 1) whole ON true
 LEFT JOIN LATERAL (SELECT finished_at FROM tidemark.run
-                   WHERE collection = c.name AND state = 'succeeded'
+                   WHERE collection = c.name AND state = 'succeeded' AND verification IS NULL
                    ORDER BY id DESC LIMIT 1) success ON true
 LEFT JOIN LATERAL (SELECT finished_at FROM tidemark.run
                    WHERE collection = c.name AND rows_written + rows_deleted > 0

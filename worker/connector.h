@@ -23,6 +23,7 @@ typedef struct Source {
     const json_t *query;      /* of a live read, which may be narrowed by it; else NULL. See live/query.h */
     const char *state_key;    /* for source_seal() */
     Fence fence;              /* for tagging sessions */
+    bool must_be_whole;       /* its read may not be cut into several runs, nor miss a row that moves */
     bool one_session;         /* the source has no room for a holder beside a reader, so a plan must not hold */
 
     /* Takes over a question for the coordinator; see coordinator/broker.h. NULL where there is none to ask. */
@@ -32,7 +33,7 @@ typedef struct Source {
     /* The different values that `columns` take in the parent's table, as [{column: JSON text}]. */
     json_t *(*read_parents)(const struct Source *source, const json_t *columns, GError **error);
 
-    /* The names that the collection's fields and columns have had in its target, as an array. */
+    /* [{name, is_text}] that the collection's fields and columns have had in its target. */
     json_t *(*read_names)(const struct Source *source, GError **error);
 
     /* The connector's, for what `hold` must keep open. */
@@ -172,6 +173,10 @@ typedef struct Connector {
     /* Answers all of Source.query, within the batch `spec` unless that is NULL, or else leaves `*is_answered` false.
      * May be NULL. */
     bool (*answer)(Source *source, const json_t *spec, Reply *reply, bool *is_answered, GError **error);
+
+    /* For a source that speaks PostgreSQL's SQL, so that `verify` need not read what is equal: has a plan's batches
+     * give only the rows that meet `filter` or, in their place, `checksums`; see load/checksum.h. May be NULL. */
+    void (*reduce)(Plan *plan, const char *filter, const char *checksums);
 
     /* Returns true only when the other side has taken, or refused, every parcel. May be NULL, as may the next. */
     bool (*write)(Source *source, Delivery *delivery, GError **error);

@@ -11,6 +11,7 @@ extern const Command APPLY_COMMAND;                                             
 extern const Command CONNECTOR_COMMAND, PLUGIN_COMMAND;                                    /* connector.c */
 extern const Command QUERY_COMMAND;                                                        /* query.c */
 extern const Command WRITE_COMMAND, REMOVE_ALL_COMMAND;                                    /* write.c */
+extern const Command VERIFY_COMMAND;                                                       /* verify.c */
 extern const Command CHECK_COMMAND;                                                        /* check.c */
 extern const Command PREVIEW_COMMAND, DEAD_LETTERS_COMMAND;                                /* rows.c */
 extern const Command SYNC_COMMAND, UP_COMMAND, RUN_COMMAND, RETRY_COMMAND, CANCEL_COMMAND; /* run.c */

@@ -74,6 +74,9 @@ static bool runs(Invocation *invocation, GError **error)
     json_auto_t *listed = invocation_call(
         invocation, "run.list",
         json_pack("{sO* sO}", "collection", names, "limit", json_get(invocation->options, "limit")), error);
+    json_each (run, json_flag(invocation->options, "json") ? NULL : json_get(listed, "runs"))
+        if (json_get(run, "verification"))
+            json_object_set_new(run, "state", json_sprintf("%s (verify)", json_text(run, "state")));
     if (listed)
         invocation_print(invocation, RUN_COLUMNS, json_get(listed, "runs"));
     return listed != NULL;

@@ -38,6 +38,13 @@ static json_t *letters_replay(Services *services, const json_t *params, RpcCall 
     return run_start_as(services, json_text(params, "collection"), request, error);
 }
 
+static json_t *collection_verify(Services *services, const json_t *params, RpcCall *call, GError **error)
+{
+    json_auto_t *request = json_pack("{s{sO} sb sO*}", "verification", "limit", json_get(params, "limit"), "full", true,
+                                     "id", json_get(params, "id"));
+    return run_start_as(services, json_text(params, "collection"), request, error);
+}
+
 static json_t *letters_list(Services *services, const json_t *params, RpcCall *call, GError **error)
 {
     return method_run_errand(services, method_order_for(services, params, "letters", error), params, call);
@@ -99,6 +106,10 @@ const RpcMethod RUN_METHODS[] = {
     {"dead_letter.replay", "Queues a run that loads the collection's dead letters. Returns its id, `run`.",
      PARAMS(PARAM_COLLECTION, {"id", SETTING_TEXT, .help = "As for `run.start`."}),
      "{'collection': 'orders'}", letters_replay},
+    {"collection.verify", "Queues a run that compares the tables with the source. Its `verification` has the outcome.",
+     PARAMS(PARAM_COLLECTION, {"id", SETTING_TEXT, .help = "As for `run.start`."},
+            {"limit", SETTING_INTEGER, .fallback = "100", .max = 10000, .help = "The most keys to list for a table."}),
+     "{'collection': 'notes'}", collection_verify},
     {},
 };
 /* clang-format on */

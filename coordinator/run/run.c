@@ -35,7 +35,8 @@ void run_end(Run *run)
     if (!store_exec(run->store, "SELECT tidemark.run_end($1, $2, $3)", DB_ARGS(run->id, run->token, cause), &error))
         log_about(run->brief, LOG_WARN, "could not be ended: %s", error->message);
     else if (run->cause)
-        log_about(run->brief, LOG_WARN, "failed: %s", run->cause->message);
+        log_about(run->brief, LOG_WARN, "failed: %s%s%s", error_setting(run->cause) ?: "",
+                  error_setting(run->cause) ? " " : "", run->cause->message);
     else
         log_about(run->brief, LOG_INFO, "cancelled");
     run_go_to(run, error || (run->step == SETTLE && !json_get(run->brief, "load")) ? OVER : CLEAN_UP);

@@ -4,6 +4,7 @@
  *       ^                |                                        |
  *       +--- stale plan -+--------------- any error --------------+
  *
+ * A verification has COMPARE in place of all that follows MERGE, and may go round again; see worker/task/verify.c.
  * The two in brackets are for a run that writes back. Its outbox knows which batches are left, so we store nothing.
  *
  * Settling fences off every earlier task and asks the target what has landed. It comes first in
@@ -14,7 +15,7 @@
 
 #include "coordinator/run/run.h"
 
-typedef enum { SETTLE, PLAN, READ, MERGE, PREPARE, WRITE, PUBLISH, CLEAN_UP, OVER } Step;
+typedef enum { SETTLE, PLAN, READ, MERGE, COMPARE, PREPARE, WRITE, PUBLISH, CLEAN_UP, OVER } Step;
 
 struct Run {
     Store *store;

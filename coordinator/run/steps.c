@@ -127,9 +127,10 @@ static bool merge_if_all_read(Run *run, GError **error)
     run->merged = merge_results(run->store, run->id, json_get(run->brief, "base"), json_get(run->brief, "plan"), error);
     if (!run->merged)
         return false;
-    if (!json_get(run->merged, "states"))
+    bool verifies = json_get(run->brief, "verification") != NULL;
+    if (!verifies && !json_get(run->merged, "states"))
         return store_pending(run, error);
-    run_go_to(run, MERGE);
+    run_go_to(run, verifies ? COMPARE : MERGE);
     return true;
 }
 
@@ -198,6 +199,16 @@ static bool order_publish(Run *run, const Worker *worker, json_t **order, GError
     return true;
 }
 
+static bool accept_compare(Run *run, const Report *report, GError **error)
+{
+    if (!store_exec(run->store, "SELECT tidemark.run_verify($1, $2, $3)", DB_ARGS(run->id, run->token, report->result),
+                    error))
+        return false;
+    run->replan = json_get(report->result, "pass") != NULL;
+    run_go_to(run, run->replan ? SETTLE : CLEAN_UP);
+    return true;
+}
+
 static bool accept_prepare(Run *run, const Report *report, GError **error)
 {
     json_decref(run->unwritten);
@@ -244,6 +255,7 @@ const StepActions STEPS[] = {
     [PLAN] = {"plan", order_plan, accept_plan, PLAN},
     [READ] = {"read", order_read, accept_read, READ},
     [MERGE] = {"merge", order_merge, accept_merge, MERGE},
+    [COMPARE] = {"compare", order_publish, accept_compare, SETTLE},
     [PREPARE] = {"prepare", order_publish, accept_prepare, SETTLE},
     [WRITE] = {"write", order_write, accept_write, WRITE},
     [PUBLISH] = {"publish", order_publish, accept_publish, SETTLE},

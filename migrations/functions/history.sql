@@ -26,7 +26,7 @@ BEGIN
     WHERE collection = _collection AND id <= (SELECT id FROM tidemark.checkpoint_history
                                               WHERE collection = _collection ORDER BY id DESC OFFSET kept LIMIT 1);
     WITH own AS NOT MATERIALIZED (
-        SELECT * FROM tidemark.run WHERE collection = _collection
+        SELECT * FROM tidemark.run WHERE collection = _collection AND verification IS NULL
     ), trimmed AS (
         DELETE FROM tidemark.run
         WHERE collection = _collection AND finished_at IS NOT NULL AND pending IS NULL

@@ -6,9 +6,10 @@
 --   run_plan               the batches are stored (see batch.sql)
 --   run_merge              the next checkpoint is pending
 --   run_commit             succeeded
+--   run_verify             in place of those two, for a verification
 --   run_end                failed or cancelled
 
--- _request may have full, from, to, replay, allow_shrink, scheduled_for, by_feed and id.
+-- _request may have full, from, to, replay, verification, allow_shrink, scheduled_for, by_feed and id.
 -- An id that is known gives its run again.
 CREATE FUNCTION tidemark.run_start(_collection text, _holder text, _ttl_ms integer, _request jsonb) RETURNS bigint
 LANGUAGE plpgsql AS $$
@@ -20,19 +21,21 @@ BEGIN
     IF FOUND THEN
         RETURN started;
     END IF;
-    PERFORM tidemark.collection_refuse_backfill(_collection) WHERE NOT _request ?| '{by_feed,replay}';
+    PERFORM tidemark.collection_refuse_backfill(_collection) WHERE NOT _request ?| '{by_feed,replay,verification}';
     PERFORM tidemark.lease_require_free(_collection);
     INSERT INTO tidemark.run (
         collection, request_id, scheduled_for, full_read, range, allow_shrink, source, target, sink, priority,
-        identity, sealed_id)
+        identity, sealed_id, verification)
     SELECT name, _request->>'id', (_request->>'scheduled_for')::timestamptz, _request @> '{"full": true}',
            nullif(jsonb_strip_nulls(jsonb_build_object(
                'from', _request->'from', 'to', _request->'to', 'replay', _request->'replay')), '{}'),
-           _request @> '{"allow_shrink": true}', source, target, sink, priority, identity, sealed_id
+           _request @> '{"allow_shrink": true}', source, target, sink, priority, identity, sealed_id,
+           _request->'verification'
     FROM tidemark.collection WHERE name = _collection
     RETURNING id INTO started;
     PERFORM tidemark.lease_grant(_collection, started, _holder, _ttl_ms);
-    PERFORM tidemark.summons_answer(started), tidemark.history_trim(_collection);
+    PERFORM tidemark.summons_answer(started) WHERE NOT _request ? 'verification';
+    PERFORM tidemark.history_trim(_collection);
     RETURN started;
 END $$;
 
@@ -131,11 +134,12 @@ LANGUAGE sql AS $$
         error_class = _error->>'class', error_setting = _error->>'setting'
     WHERE id = _run;
     UPDATE tidemark.collection SET paused_for = CASE WHEN _state = 'failed' THEN 'credentials' END
-    WHERE name = (SELECT collection FROM tidemark.run WHERE id = _run)
+    WHERE name = (SELECT collection FROM tidemark.run WHERE id = _run AND verification IS NULL)
       AND (_state = 'succeeded' AND paused_for = 'credentials' OR _error->>'class' = 'auth' AND paused_for IS NULL);
     -- What arrived is still there, and no look will tell of it again.
     SELECT tidemark.arrival_announce(collection, 60000) FROM tidemark.run WHERE id = _run AND _state <> 'succeeded';
-    SELECT tidemark.history_tally(r), tidemark.alert_review(collection) FROM tidemark.run r WHERE id = _run;
+    SELECT tidemark.history_tally(r), tidemark.alert_review(collection) FROM tidemark.run r
+    WHERE id = _run AND verification IS NULL;
 $$;
 
 -- Fails the unfinished runs of a collection, other than _except. Their lease has gone to another.
@@ -258,7 +262,8 @@ BEGIN
     WHERE id = _run
     RETURNING * INTO this;
     RETURN jsonb_build_object('base', this.base, 'base_load', point.load, 'load', this.load, 'plan', this.plan,
-                              'after_expiry', this.after_expiry);
+                              'after_expiry', this.after_expiry)
+           || CASE WHEN this.verification IS NULL THEN '{}' ELSE jsonb_build_object('verification', this.verification) END;
 END $$;
 
 CREATE FUNCTION tidemark.run_plan(_run bigint, _token bigint, _load text, _plan jsonb, _batches jsonb)
@@ -286,6 +291,24 @@ BEGIN
     END IF;
     PERFORM tidemark.run_add_notices(_run, _notices);
     UPDATE tidemark.run SET pending = _pending, is_cut = _is_cut WHERE id = _run;
+END $$;
+
+-- Stores the outcome of a verification's pass. One that names another `pass` goes on to plan it.
+CREATE FUNCTION tidemark.run_verify(_run bigint, _token bigint, _outcome jsonb) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    held tidemark.lease := tidemark.lease_require(_run, _token);
+BEGIN
+    PERFORM tidemark.run_add_notices(_run, _outcome->'notices');
+    UPDATE tidemark.run
+    SET verification = jsonb_build_object('limit', verification->'limit') || jsonb_strip_nulls(_outcome - 'notices'),
+        full_read = NOT _outcome @> '{"pass": "recent"}', base = NULL, plan = NULL
+    WHERE id = _run;
+    IF _outcome ? 'pass' THEN
+        PERFORM tidemark.run_forget_plan(_run);
+    ELSE
+        PERFORM tidemark.lease_release(held.collection), tidemark.run_finish(_run, 'succeeded', NULL);
+    END IF;
 END $$;
 
 -- Fails a run with _error, or with NULL cancels it. A pending checkpoint stays:

@@ -48,6 +48,11 @@ def test_a_file_as_people_save_it_loads_like_a_clean_one(job, inbox):
     (b"id,name\n1,Zo\xeb\n", "set encoding", {"encoding": "windows-1252"}, "(1,Zoë)"),
     ("id,name\n1,Zoë\n".encode("utf-16"), "encoding is needed", {"encoding": "utf-16"}, "(1,Zoë)"),
     (b"id,n\n1,5\nTotal:,5\n", 'totals is needed, as skip or keep, since line 3', {"totals": "skip"}, "(1,5)"),
+    (b"Stock, March\n\nid,qty\n1,5\n", "skip_lines is needed, as 0 or 2", {"skip_lines": 2}, "(1,5)"),
+    (b"name\nMarsh, Eli\n", "only one column", {"delimiter": ";"}, '("Marsh, Eli")'),
+    (b'tags,n\n"1,2,3","5,000"\n', 'line 2 has "5,000" for n', {"decimal": "."}, '("1,2,3",5000)'),
+    (b"id\tn\n1\t1.234\n", 'line 2 has "1.234" for n', {"decimal": ","}, "(1,1234)"),
+    (b"id,name,n\n1,a,5\n,Total ,5\n", "totals is needed", {"totals": "skip"}, "(1,a,5)"),
     (b"a,b;c\nx,y;z\n", "delimiter is needed", {"delimiter": ";"}, '("x,y",z)'),
 ])
 def test_a_doubt_is_an_error_that_names_the_setting(job, inbox, text, message, remedy, row):
@@ -56,6 +61,35 @@ def test_a_doubt_is_an_error_that_names_the_setting(job, inbox, text, message, r
     assert message in error and "a.csv" in error
     job.sync(**remedy)
     assert job.target.contents("copy") == [row]
+
+
+@pytest.mark.parametrize("text, rows", [
+    ("name,city,,\nAda,Rome,,\nBo,Oslo,,\n", ["(Ada,Rome)", "(Bo,Oslo)"]),
+    (",Stock list,\n,,\n,id,qty\n,1,5\n", ["(1,5)"]),
+    ('sizes,weight\n"8,10",1.250\n', ["(8.10,1.250)"]),
+    ("ip;cost\n192.168.100.200;1,5\n", ["(192.168.100.200,1.5)"]),
+    ("id,born\n1,1/31/65\n", ["(1,1/31/65)"]),
+])
+def test_nothing_is_taken_for_what_it_only_resembles(job, inbox, text, rows):
+    (inbox / "a.csv").write_text(text)
+    job.sync()
+    assert job.target.contents("copy") == rows
+
+
+@pytest.mark.parametrize("is_users", [True, False])
+def test_a_column_that_is_text_takes_values_as_they_are_spelled(job, inbox, is_users):
+    texts = ["n/a", "TRUE", "1,50", "1/13/24", "2024-01-01T10:00:00+02:00"]
+    job.target.run("CREATE TABLE copy (id int, note text)" if is_users else "SELECT")
+    for n, text in list(enumerate(texts))[is_users:]:
+        (inbox / f"{n}.csv").write_text(f'id,note\n{n},"{text}"\n')
+        job.sync()
+    assert job.target.column("SELECT note FROM copy ORDER BY id") == texts[is_users:]
+
+
+def test_a_large_file_is_read_as_a_small_one_would_be(job, inbox):
+    (inbox / "a.csv").write_text("id,closed,pad\n" + f"1,,{'x' * 1000}\n" * 8500 + "2,1/31/2024,y\n")
+    job.sync()
+    assert job.target.types("copy")["closed"] == "date"
 
 
 def test_text_is_not_taken_for_a_number_or_a_null(job, inbox):

@@ -112,3 +112,25 @@ def test_a_clusters_worker_reads_only_under_the_folders_that_it_was_given(job, i
     assert "not under this worker's --files" in job.fails(status=2)
     job.connections["inbox"]["url"] = str(tmp_path)
     assert "not under this worker's --files" in job.fails(status=2)
+
+
+def sync_files(job, inbox, **files):
+    for name, text in files.items():
+        (inbox / f"{name}.csv").write_text(text)
+    job.sync()
+    return job.target.contents("copy")
+
+
+@pytest.mark.parametrize("old, new", [("true", "maybe"), ("2024-01-31", "2024-02-01 10:00")])
+def test_a_correction_replaces_its_rows_though_a_column_widens(job, inbox, old, new):
+    sync_files(job, inbox, a=f"id,d\n1,{old}\n2,{old}\n")
+    sync_files(job, inbox, a=f"id,d\n1,{old}\n2,{new}\n")
+    assert job.target.column("SELECT id FROM copy ORDER BY id") == [1, 2]
+
+
+def test_a_key_has_the_value_of_the_last_file_that_gives_it(job, inbox):
+    job.settings["key"] = "id"
+    sync_files(job, inbox, z="id,v\n1,old\n2,old\n")
+    sync_files(job, inbox, a="id,v\n1,new\n3,x\n")
+    assert sync_files(job, inbox, z="id,v\n1,old\n2,fixed\n") == ["(1,new)", "(2,fixed)", "(3,x)"]
+    assert sync_files(job, inbox, a="id,v\n3,x\n") == ["(1,old)", "(2,fixed)", "(3,x)"]

@@ -49,7 +49,7 @@ def test_a_batch_ends_though_its_last_offset_is_a_transactions_marker(job, kafka
     assert job.counts() == {"read": 3, "written": 3} and job.checkpoint()["p0"] == 4
 
 
-def test_an_offset_that_is_gone_fails_until_a_complete_read(job, kafka):
+def test_an_offset_that_is_gone_fails_until_it_is_passed_over(job, kafka):
     read_from(job, kafka.url)
     kafka.send({"n": 0}, {"n": 1})
     job.sync()
@@ -61,7 +61,8 @@ def test_an_offset_that_is_gone_fails_until_a_complete_read(job, kafka):
     for n in range(2, 9):
         kafka.send({"n": n, "filler": "x" * 900000})
     assert "partition 0 no longer has the offsets 2 to 3" in job.fails()
-    job.sync("--full")
+    job.site.run("checkpoint", "set", job.name, '{"p0": 4, "p1": 0}')
+    job.sync()
     assert numbers(job) == [0, 1, 4, 5, 6, 7, 8]
 
 
@@ -109,3 +110,13 @@ def test_tls_and_sasl(job, kafka, tmp_path):
         assert "certificate verify failed" in job.fails()
         read_from(job, guard.url, tls=tls, sasl={"user": "app", "password": "wrong-CANARY"})
         assert "bad login" in (error := job.fails()) and "CANARY" not in error
+
+
+def test_a_tombstones_key_may_be_a_json_string(job, kafka):
+    read_from(job, kafka.url)
+    kafka.send({"id": "a"}, key='"a"')
+    kafka.send({"id": "b"}, key='"b"')
+    job.sync(key="id")
+    kafka.send(None, key='"a"')
+    job.sync()
+    assert job.target.contents("copy") == ["(b)"]

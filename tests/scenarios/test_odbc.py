@@ -67,3 +67,25 @@ def test_a_clusters_worker_loads_no_library_and_opens_no_file_that_a_url_names(j
     job.connections["erp"] = {"type": "odbc", "url": url}
     error = job.fails(source="erp", table="t", status=2)
     assert message in error and "CANARY" not in error
+
+
+def test_mariadbs_bits_load_and_ranges_of_an_enum_do_not_overlap(job, erp):
+    erp.run("CREATE TABLE t (size enum('s', 'm', 'l', 'xl'), n int, flag bit(1), PRIMARY KEY (size, n));"
+            "INSERT INTO t SELECT seq DIV 2 + 1, seq % 2, seq % 2 FROM seq_0_to_7")
+    assert job.counts(batch_rows=2) == {"read": 8, "written": 8}
+    assert job.target.run("SELECT DISTINCT n, flag FROM copy ORDER BY n") == [(0, False), (1, True)]
+
+
+def test_sqlites_decimals_keep_every_digit(job, lite):
+    lite.executescript("CREATE TABLE t (a decimal(20,2), b numeric, at datetime);"
+                       "INSERT INTO t VALUES (12345678901234.56, 9007199254740993, '2024-01-31T10:00:00.5Z')")
+    job.sync()
+    assert job.target.contents("copy") == ['(12345678901234.56,9007199254740993,"2024-01-31 10:00:00.5")']
+
+
+@pytest.mark.parametrize("kind, value, message", [
+    ("datetime", "'2024-01-31 10:00:00+02:00'", "cannot hold"), ("date", "'2024-01-31 10:11:12'", "cannot hold"),
+    ("text", "'a' || char(0) || 'b'", "NUL character")])
+def test_no_value_of_sqlites_is_cut(job, lite, kind, value, message):
+    lite.executescript(f"CREATE TABLE t (a {kind}); INSERT INTO t VALUES ({value})")
+    assert message in job.fails()

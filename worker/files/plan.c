@@ -74,8 +74,8 @@ static void list_words(const char *sql, json_t *names)
 }
 
 /* A header's names are spelled as the settings have them, or else as the target does, or else as the first file does.
- */
-static json_t *gather_spellings(const Source *source, Shelf *shelf, const json_t *files, GError **error)
+ * A column that is text already takes each value as it is spelled. */
+static bool gather_names(const Source *source, Shelf *shelf, const json_t *files, json_t *context, GError **error)
 {
     const json_t *settings = source->settings;
     json_auto_t *names = json_array();
@@ -84,30 +84,35 @@ static json_t *gather_spellings(const Source *source, Shelf *shelf, const json_t
     json_array_extend(names, (json_t *)into_source_key(settings));
     json_array_extend(names, json_get(settings, "watermark"));
     json_auto_t *known = source->read_names(source, error);
-    if (json_array_extend(names, known) != 0)
-        return NULL;
+    json_t *texts = json_object(), *spellings = json_object();
+    json_object_update_new(context, json_pack("{so so}", "texts", texts, "spellings", spellings));
+    json_each (field, known) {
+        json_array_append(names, json_get(field, "name"));
+        if (json_flag(field, "is_text"))
+            json_object_set(texts, json_text(field, "name"), json_true());
+    }
     json_each (route, json_get(settings, "names") ? NULL : json_get(settings, "into")) {
         const json_t *stage = json_array_get(json_get(route, "stages"), 0);
         list_words(json_text(stage, "condition"), names);
         json_each_member (column, text, json_get(stage, "projection"))
             list_words(json_string_value(text), names);
     }
-    json_t *spellings = json_object();
     add_spellings(spellings, names);
     for (size_t i = 0; i < MIN(json_array_size(files), PEEKED_HEADERS); i++) {
         json_auto_t *header = reader_peek_names(shelf, settings, json_array_get(files, i));
         add_spellings(spellings, header);
     }
-    return spellings;
+    return known != NULL;
 }
 
 /* A name that comes again after its file was put away is another file's, and replaces nothing. */
-static void add_batches(const json_t *settings, const json_t *files, Plan *plan)
+static void add_batches(const Source *source, const json_t *files, Plan *plan)
 {
+    const json_t *settings = source->settings;
     bool is_put_away = json_get(settings, "archive") || json_flag(settings, "remove");
     int64_t room = 0;
     json_each (file, files) {
-        if (file_index == MAX_FILES_IN_RUN && !into_removes_absent(settings)) {
+        if (file_index == MAX_FILES_IN_RUN && !source->must_be_whole) {
             accumulator_raise_flag(plan->accumulator, "more");
             return;
         }
@@ -153,13 +158,11 @@ bool files_plan(Source *source, Plan *plan, GError **error)
                              : source->checkpoint && !plan->restarts ? source->read_positions(source, error)
                                                                      : json_object();
     json_auto_t *selected = positions ? select_new(shelf, settings, files, positions, plan, error) : NULL;
-    if (!selected ||
-        (json_array_size(selected) &&
-         json_object_set_new(plan->context, "spellings", gather_spellings(source, shelf, selected, error)) != 0))
+    if (!selected || (json_array_size(selected) && !gather_names(source, shelf, selected, plan->context, error)))
         return false;
     if (!json_array_size(files) && !source->checkpoint)
         json_array_append_new(plan->notices, json_sprintf("No file matches %s.", json_text(settings, "files")));
-    add_batches(settings, selected, plan);
+    add_batches(source, selected, plan);
     forget_gone(files, positions, plan);
     return true;
 }

@@ -50,13 +50,15 @@ static bool parse_csv(const Reader *reader, const json_t *dialect, CsvHandler ha
 
 static bool survey_csv(const Reader *reader, json_t *dialect, GError **error)
 {
-    if (json_int(reader->file, "size") > ALWAYS_SURVEYED_BYTES) {
-        g_autoptr(CsvSurvey) sample = csv_survey_new(reader->settings, dialect);
+    const json_t *texts = json_get(reader->batch->context, "texts");
+    if (json_int(reader->file, "size") > ALWAYS_SURVEYED_BYTES && !json_get(reader->settings, "dates") &&
+        !json_get(reader->settings, "decimal")) {
+        g_autoptr(CsvSurvey) sample = csv_survey_new(reader->settings, texts, dialect);
         g_autoptr(CsvParser) parser = csv_dialect_parse(dialect, 1, csv_survey_add, sample);
         if (csv_parser_feed(parser, reader->text->str, reader->text->len, NULL) && csv_survey_is_plain(sample))
             return csv_survey_conclude(sample, true, error);
     }
-    g_autoptr(CsvSurvey) survey = csv_survey_new(reader->settings, dialect);
+    g_autoptr(CsvSurvey) survey = csv_survey_new(reader->settings, texts, dialect);
     return parse_csv(reader, dialect, csv_survey_add, survey, error) && csv_survey_conclude(survey, false, error);
 }
 

@@ -79,14 +79,6 @@ static bool choose_delimiter(const char *candidates, int64_t skipped_lines, cons
                                   *chosen, rival);
 }
 
-/* A title, or a line such as "Exported:,2024-01-31", fills little of the table's width, and begins at its left. */
-static bool is_title(const json_t *record, int64_t width)
-{
-    int64_t filled = json_int(record, "filled");
-    return width > 1 && json_string_length(json_array_get(json_get(record, "cells"), 0)) &&
-           (filled == 1 || filled * 2 <= width);
-}
-
 static bool looks_like_data(const char *cell)
 {
     g_autoptr(GString) scratch = g_string_new(NULL);
@@ -94,6 +86,51 @@ static bool looks_like_data(const char *cell)
         if (!(spelling_read(reading, &(const char *){cell}, &(size_t){0}, scratch) & KIND_STRING))
             return true;
     return false;
+}
+
+static bool has_data(const json_t *record)
+{
+    json_each (cell, json_get(record, "cells"))
+        if (looks_like_data(json_string_value(cell)))
+            return true;
+    return false;
+}
+
+static bool stands_apart(const json_t *records, size_t index)
+{
+    return json_int(json_array_get(records, index + 1), "line") > json_int(json_array_get(records, index), "line") + 1;
+}
+
+/* A title, or a line such as "Exported:,2024-01-31", fills little of the table's width. Unless a blank row follows, it
+ * begins at the left, since a header may have no name for its first column. */
+static size_t count_titles(const Trial *trial)
+{
+    int64_t width = 0;
+    json_each (record, trial->width > 1 ? trial->records : NULL)
+        width = MAX(width, json_int(record, "filled"));
+    json_each (record, trial->records)
+        if (json_int(record, "filled") * 2 > width ||
+            !(json_string_length(json_array_get(json_get(record, "cells"), 0)) ||
+              stands_apart(trial->records, record_index)))
+            return record_index;
+    return 0;
+}
+
+/* A title that has the delimiter in it looks like a header, and so does the header of one column whose values have. */
+static bool check_header_is_sure(const json_t *records, size_t header, GError **error)
+{
+    const json_t *record = json_array_get(records, header), *next = json_array_get(records, header + 1);
+    if (header == 1 && width_of(json_array_get(records, 0)) == 1 && !stands_apart(records, 0) &&
+        json_flag(record, "padded") && !has_data(next))
+        return fail_setting(error, "skip_lines",
+                            "is needed, as 1 if the first line is a title. If there is only one column, set a "
+                            "delimiter that is not in it");
+    bool may_be_title =
+        stands_apart(records, header) && !has_data(next) && has_data(json_array_get(records, header + 2));
+    return !may_be_title || fail_setting(error, "skip_lines",
+                                         "is needed, as %" G_GINT64_FORMAT " or %" G_GINT64_FORMAT
+                                         ", since either of the lines after those may be the header",
+                                         json_int(record, "line") - 1, json_int(next, "line") - 1);
 }
 
 char *csv_fold_name(const char *name)
@@ -132,10 +169,9 @@ static json_t *read_header(const json_t *record, const json_t *spellings, bool i
 static json_t *describe_header(const json_t *settings, const json_t *spellings, const char *delimiter,
                                const Trial *trial, const GString *head, bool is_whole, GError **error)
 {
-    int title = 0;
-    while (!json_get(settings, "skip_lines") && title + 1 < (int)json_array_size(trial->records) &&
-           is_title(json_array_get(trial->records, title), trial->width))
-        title++;
+    int title = json_get(settings, "skip_lines") ? 0 : (int)count_titles(trial);
+    if (!json_get(settings, "skip_lines") && !check_header_is_sure(trial->records, title, error))
+        return NULL;
     const json_t *record = json_array_get(trial->records, title);
     bool is_padded = json_flag(record, "padded");
     json_auto_t *unpadded =

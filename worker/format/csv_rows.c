@@ -80,18 +80,27 @@ static bool is_ragged(const Shape *shape, const CsvRecord *record)
     return false;
 }
 
+/* Of its first cell that has any. */
+static const char *first_text(const CsvRecord *record)
+{
+    size_t index = 0;
+    while (index + 1 < record->fields->len && is_empty(record, index))
+        index++;
+    return csv_text(record, index) + strspn(csv_text(record, index), " ");
+}
+
 static bool may_be_total(const Shape *shape, const CsvRecord *record)
 {
     static const char *const WORDS[] = {"total", "totals", "grand total", "subtotal", "sum", "summe", "gesamt"};
-    const char *first = csv_text(record, 0);
-    size_t size = g_ascii_isalpha(*first) ? strcspn(first, ":") : 0;
-    for (size_t i = 0; size && size + 1 >= csv_field(record, 0)->size && i < G_N_ELEMENTS(WORDS); i++)
-        if (size == strlen(WORDS[i]) && g_ascii_strncasecmp(first, WORDS[i], size) == 0)
+    const char *first = first_text(record);
+    for (size_t i = 0; g_ascii_isalpha(*first) && i < G_N_ELEMENTS(WORDS); i++)
+        if (g_ascii_strncasecmp(first, WORDS[i], strlen(WORDS[i])) == 0 &&
+            !first[strlen(WORDS[i]) + strspn(first + strlen(WORDS[i]), ": ")])
             return shape->width > 1 && strcmp(shape->totals, "keep") != 0;
     return false;
 }
 
-CsvSurvey *csv_survey_new(const json_t *settings, json_t *dialect)
+CsvSurvey *csv_survey_new(const json_t *settings, const json_t *texts, json_t *dialect)
 {
     CsvSurvey *survey = g_new(CsvSurvey, 1);
     *survey = (CsvSurvey){shape_of(settings, dialect), settings, dialect};
@@ -99,7 +108,7 @@ CsvSurvey *csv_survey_new(const json_t *settings, json_t *dialect)
     for (size_t i = 0; i < survey->shape.width; i++) {
         const char *type = json_text(json_get(json_get(settings, "columns"), survey->shape.names[i]), "type");
         survey->columns[i].declared =
-            !type                                                                        ? DECLARED_NOT
+            !type ? (json_get(texts, survey->shape.names[i]) ? DECLARED_TEXT : DECLARED_NOT)
             : g_regex_match_simple("^(date|timestamp)[^[]*$", type, G_REGEX_CASELESS, 0) ? DECLARED_DATE
             : g_regex_match_simple(
                   "^((small|big)?int(eger|\\d)?|numeric|decimal|real|float\\d?|double precision)\\b[^[]*$", type,
@@ -139,20 +148,23 @@ static Conventions find_conventions(const CsvSurvey *survey)
         !json_get(settings, "dates")                   ? READ_PLAIN
         : json_text_is(settings, "dates", "day_first") ? READ_DAY_FIRST
                                                        : READ_MONTH_FIRST,
-        .points_are_usual = !json_text_is(survey->dialect, "delimiter", ";"),
+        .points_are_usual = json_text_is(survey->dialect, "delimiter", ","),
     };
     for (size_t i = 0; i < survey->shape.width; i++)
         conventions.proven |= survey->columns[i].proven & ~survey->columns[i].refuted;
+    if (conventions.points_are_usual) /* where "8,10" is as likely a list */
+        conventions.proven &= ~(1U << READ_COMMA);
     return conventions;
 }
 
 bool csv_survey_is_plain(const CsvSurvey *survey)
 {
     Conventions conventions = find_conventions(survey);
-    bool is_plain = conventions.points_are_usual && conventions.numbers != READ_COMMA;
+    bool is_plain = conventions.points_are_usual || conventions.proven & 1U << READ_POINT;
     for (size_t i = 0; i < survey->shape.width; i++) {
         Reading reading;
-        is_plain &= survey_conclude(&survey->columns[i], &conventions, &reading, NULL) &&
+        is_plain &= (survey->columns[i].has_values || survey->columns[i].declared == DECLARED_TEXT) &&
+                    survey_conclude(&survey->columns[i], &conventions, &reading, NULL) &&
                     (reading == READ_TEXT || !survey->columns[i].is_unplain);
     }
     return is_plain;
@@ -226,7 +238,7 @@ bool csv_rows_add(void *context, const CsvRecord *record, GError **error)
         return *shape->totals ||
                fail_setting(error, "totals",
                             "is needed, as skip or keep, since line %" G_GINT64_FORMAT " begins with \"%s\"",
-                            record->line, csv_text(record, 0));
+                            record->line, first_text(record));
     json_records_place(rows->records, rows->file, ROW_NUMBER(rows->part, record->line));
     if (is_ragged(shape, record))
         json_records_fault(rows->records, "has %u fields, where its header has %zu", record->fields->len, shape->width);

@@ -7,7 +7,8 @@
 /* Learns how each column is to be read; see spelling.h. Borrows its arguments. */
 typedef struct CsvSurvey CsvSurvey;
 
-CsvSurvey *csv_survey_new(const json_t *settings, json_t *dialect);
+/* The keys of `texts` are columns to read as text, unless the settings give them a type. */
+CsvSurvey *csv_survey_new(const json_t *settings, const json_t *texts, json_t *dialect);
 void csv_survey_free(CsvSurvey *survey);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CsvSurvey, csv_survey_free)
 

@@ -1,5 +1,6 @@
 #include "worker/format/spelling.h"
 
+#include <arpa/inet.h>
 #include <stdint.h>
 #include <time.h>
 
@@ -7,6 +8,8 @@
 #define BIT(reading) (1U << (reading))
 
 enum { SAFE_INTEGER_DIGITS = 18, MAX_LENGTH = 200, DATE_LENGTH = 10, TIME_LENGTH = 19, MAX_FRACTION = 6 };
+
+enum { YEAR_S = 366 * 24 * 3600 };
 
 static const unsigned NUMBERS = BIT(READ_POINT) | BIT(READ_COMMA), DATES = BIT(READ_DAY_FIRST) | BIT(READ_MONTH_FIRST);
 
@@ -130,7 +133,7 @@ static const struct {
 };
 static const char *const TIME_PATTERNS[] = {"%I:%M:%S %p", "%I:%M %p", "%H:%M:%S", "%H:%M"};
 
-/* What follows the date, or NULL. */
+/* What follows the date, or NULL. Two digits that would give a year well in the future may as well mean the past. */
 static const char *read_day(const char *text, Reading order, struct tm *parts)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(DATE_PATTERNS); i++) {
@@ -139,7 +142,9 @@ static const char *read_day(const char *text, Reading order, struct tm *parts)
                                ? strptime(text, DATE_PATTERNS[i].pattern, parts)
                                : NULL;
         int year = parts->tm_year + 1900;
-        if (rest && strchr(" T", *rest) && year >= 1000 &&
+        bool has_century =
+            !rest || strchr(DATE_PATTERNS[i].pattern, 'Y') || timegm((struct tm[]){*parts}) < time(NULL) + YEAR_S;
+        if (rest && has_century && strchr(" T", *rest) && year >= 1000 &&
             g_date_valid_dmy((GDateDay)parts->tm_mday, parts->tm_mon + 1, (GDateYear)year))
             return rest;
     }
@@ -231,6 +236,7 @@ void survey_add(Survey *survey, const char *text, int64_t line, GString *scratch
         allowed |= try_pair(survey, READ_DAY_FIRST, text, line, scratch);
     if (allowed & NUMBERS) {
         g_autofree char *trimmed = g_strstrip(g_strdup(text));
+        survey->has_other_than_addresses |= inet_pton(AF_INET, trimmed, &(struct in_addr){0}) != 1;
         survey->has_comma |= strchr(text, ',') != NULL;
         survey->has_odd_groups |=
             trimmed[strspn(trimmed, DIGITS "-+,.eE")] || (allowed == BIT(READ_COMMA) && !strchr(text, ','));
@@ -252,6 +258,7 @@ static bool conclude_number(const Survey *survey, const Conventions *conventions
     *reading = own ?: usual ?: !survey->doubt || (!survey->has_comma && conventions->points_are_usual) ? READ_POINT : READ_PLAIN;
     /* A telephone number or an address may look grouped, and a list like a decimal. */
     bool is_something_else =
+        !survey->has_other_than_addresses ||
         (survey->has_odd_groups && !survey->proven && !(conventions->numbers || usual == READ_COMMA)) ||
         (own && conventions->numbers && own != conventions->numbers);
     if (is_something_else && !survey->declared)

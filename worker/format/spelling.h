@@ -20,7 +20,7 @@ typedef struct {
     enum { DECLARED_NOT, DECLARED_TEXT, DECLARED_NUMBER, DECLARED_DATE } declared;
     unsigned refuted, proven; /* Readings, as bits */
     bool has_values, is_unplain;
-    bool has_odd_groups, has_comma;
+    bool has_odd_groups, has_comma, has_other_than_addresses;
     char *doubt; /* the first value that has two readings, and its line */
     int64_t doubt_line;
 } Survey;

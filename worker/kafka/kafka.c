@@ -55,8 +55,9 @@ static bool fail_gap(int partition, int64_t from, int64_t to, GError **error)
 {
     return fail(error, ERROR_PERMANENT,
                 "partition %d no longer has the offsets %" G_GINT64_FORMAT " to %" G_GINT64_FORMAT
-                ", which were never read. To go on without them, run with --full",
-                partition, from, to - 1);
+                ", which were never read. To go on without them, set p%d to %" G_GINT64_FORMAT
+                " with tidemark checkpoint set",
+                partition, from, to - 1, partition, to);
 }
 
 static bool plan_partition(const Source *source, const json_t *checkpoint, int partition, int64_t low, int64_t high,
@@ -69,8 +70,9 @@ static bool plan_partition(const Source *source, const json_t *checkpoint, int p
     if (from > high)
         return fail(error, ERROR_PERMANENT,
                     "partition %d ends at offset %" G_GINT64_FORMAT ", before the checkpoint's %" G_GINT64_FORMAT
-                    ", as when a topic is made anew. To start over, run with --full",
-                    partition, high, from);
+                    ", as when a topic is made anew. To start over, set p%d to %" G_GINT64_FORMAT
+                    " with tidemark checkpoint set",
+                    partition, high, from, partition, low);
     /* A complete read is never cut, since it must land whole to tell the rows that are there already. */
     if (checkpoint && (high - from) / step >= MAX_BATCHES_IN_PARTITION) {
         high = from + step * MAX_BATCHES_IN_PARTITION;

@@ -77,6 +77,9 @@ static bool emit_tombstone(const MessageReader *reader, GError **error)
         g_auto(Found) inner = {.wants_json = true};
         if (!part && message->key)
             found_pick(&inner, message->key, message->key_len, (char *[]){(char *)name, NULL});
+        if (!part && message->key && !inner.json && json_array_size(reader->key) == 1 && message->key_len &&
+            *(char *)message->key == '"')
+            found_pick(&inner, message->key, message->key_len, (char *[]){NULL}); /* as a JSON serializer writes it */
         json_auto_t *value = part                                ? take_part(message, part)
                              : json_array_size(reader->key) == 1 ? json_incref(whole)
                                                                  : json_null();

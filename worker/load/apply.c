@@ -168,17 +168,6 @@ static bool check_identities(const Change *change, GError **error)
     return true;
 }
 
-/* SQL for what a column is to become. */
-static char *new_value(const Change *change, const char *name)
-{
-    g_autofree char *quoted = sql_name(name);
-    const char *field = columns_find(change->rows->columns, name)->field;
-    if (!field || !json_get(change->rows->tags, ROWS_FIELDS))
-        return g_strconcat("s.", quoted, NULL);
-    g_autofree char *literal = sql_literal(field);
-    return sql_fill(SQL_PATCHED_VALUE, "name", quoted, "field", literal);
-}
-
 /* SQL that is true where the etag shows a row to be unchanged. It knows nothing of a column that is new. */
 static char *compare_etags(const Change *change, GError **error)
 {
@@ -204,7 +193,7 @@ static bool update_by_key(const Change *change, GError **error)
     g_autoptr(GString) new = g_string_new(NULL);
     json_each (column, change->updated) {
         g_autofree char *name = sql_name(json_string_value(column));
-        g_autofree char *value = new_value(change, json_string_value(column));
+        g_autofree char *value = rows_new_value(change->rows, json_string_value(column));
         sql_append(assignments, ", ", "%s = %s", name, value);
         sql_append(new, ", ", "%s", value);
     }
@@ -290,7 +279,8 @@ static bool withdraw(const Change *change, GError **error)
 {
     if (change->rows->rejected || change->spares_all || change->removes_absent)
         return true;
-    g_autofree char *is_withdrawn = ledger_find_withdrawn(change->rows, change->target, change->own, error);
+    g_autofree char *is_withdrawn =
+        ledger_find_withdrawn(change->rows, change->target, change->own, &change->applied->wants_second_read, error);
     return is_withdrawn && (!*is_withdrawn || change_run(change, &change->applied->absent, error,
                                                          "{{remove}} WHERE {{it}}", "it", is_withdrawn));
 }

@@ -25,9 +25,6 @@ INSERT INTO tidemark_load.absent
 SELECT {{owner}}, {{print}} FROM {{table}} t WHERE {{own}} AND NOT EXISTS (SELECT FROM {{rows}} s WHERE {{same_key}})
 ON CONFLICT DO NOTHING
 
--- name: patched_value
-CASE WHEN NOT s._tidemark_fields ? {{field}} THEN t.{{name}} ELSE s.{{name}} END
-
 -- name: update_head
 WITH changed AS (UPDATE {{table}} t SET {{assignments}} FROM
 

@@ -194,7 +194,7 @@ bool convert_rows(Rows *rows, const Target *target, bool to_keep, GError **error
     if (!ledger_note(rows, target, error))
         return false;
     if (is_keyed)
-        return (is_vouched_for || rows_drop_older(rows, error)) &&
+        return ledger_drop_outranked(rows, target, error) && (is_vouched_for || rows_drop_older(rows, error)) &&
                (!has_placeholders || letters_take_placeholders(rows, error));
     json_auto_t *names = columns_list_names(rows->columns);
     g_autofree char *print = rows_fingerprint("s", names);

@@ -13,13 +13,23 @@ bool ledger_list_parts(Load *load, GError **error)
     return load_run(load, NULL, error, SQL_CREATE_PARTS, "parts", load->parts, "positions", positions);
 }
 
-static char *print_of(const Rows *rows, const Target *target, const char *alias)
+static json_t *list_printed(const Rows *rows, const Target *target)
 {
-    json_auto_t *names = json_array_size(rows->key) ? json_incref(rows->key) : target_list_loaded(target, rows);
+    return json_array_size(rows->key) ? json_incref(rows->key) : target_list_loaded(target, rows);
+}
+
+static char *print_names(const Rows *rows, const json_t *names, const char *alias)
+{
     g_autofree char *pattern = g_strconcat(alias, ".{{name}}", NULL);
     g_autofree char *values = sql_each(names, pattern, ", ");
     return json_array_size(rows->key) == 1 ? g_strdup_printf("hashtextextended(%s::text, 0)", values)
                                            : sql_fill(SQL_PRINT, "values", values);
+}
+
+static char *print_of(const Rows *rows, const Target *target, const char *alias)
+{
+    json_auto_t *names = list_printed(rows, target);
+    return print_names(rows, names, alias);
 }
 
 static char *own_entries(const Load *load)
@@ -55,6 +65,44 @@ static bool find_before(const Rows *rows, char **before, GError **error)
     return is_known;
 }
 
+bool ledger_drop_outranked(Rows *rows, const Target *target, GError **error)
+{
+    const Load *load = rows->load;
+    g_autofree char *before = NULL;
+    if (!target->columns || load_is_replay(load) || !find_before(rows, &before, error) || !before)
+        return !*error;
+    g_autofree char *own = own_entries(load);
+    g_autofree char *print = print_of(rows, target, "s");
+    g_autofree char *same_key = sql_each(rows->key, "t.{{name}} = s.{{name}}", " AND ");
+    g_autofree char *stamps = sql_each(rows->watermark, "s.{{name}} > t.{{name}}", " OR ");
+    g_autofree char *is_newer = g_strdup_printf("EXISTS (SELECT FROM %s t WHERE %s AND (%s))", load->table, same_key,
+                                                *stamps ? stamps : "false");
+    int64_t dropped = 0;
+    bool done = load_run(load, &dropped, error, SQL_DROP_OUTRANKED, "rows", rows->relation, "parts", load->parts, "own",
+                         own, "print", print, "is_newer", is_newer);
+    rows->count -= dropped;
+    rows->superseded += dropped;
+    return done;
+}
+
+bool ledger_respell(const Rows *rows, const Target *target, const char *column, const char *value, GError **error)
+{
+    json_auto_t *printed = list_printed(rows, target);
+    if (!rows->load->parts || !json_has_text(printed, column))
+        return true;
+    json_auto_t *names = json_array();
+    g_autoptr(GString) values = g_string_new(NULL);
+    json_each (item, printed) {
+        g_autofree char *name = sql_name(json_string_value(item));
+        if (columns_find(target->columns, json_string_value(item)) && json_array_append(names, item) == 0)
+            sql_append(values, ", ", "%s AS %s", strcmp(json_string_value(item), column) == 0 ? value : name, name);
+    }
+    g_autofree char *own = own_entries(rows->load);
+    g_autofree char *old = print_names(rows, names, "t");
+    g_autofree char *new = print_names(rows, names, "s");
+    return load_run(rows->load, NULL, error, SQL_RESPELL, "own", own, "old", old, "new", new, "values", values->str);
+}
+
 bool ledger_drop_known(Rows *rows, const Target *target, GError **error)
 {
     g_autofree char *before = NULL;
@@ -69,7 +117,7 @@ bool ledger_drop_known(Rows *rows, const Target *target, GError **error)
     return done;
 }
 
-char *ledger_find_withdrawn(const Rows *rows, const Target *target, const char *own, GError **error)
+char *ledger_find_withdrawn(const Rows *rows, const Target *target, const char *own, bool *uncovers, GError **error)
 {
     const Load *load = rows->load;
     g_autofree char *before = NULL;
@@ -81,12 +129,14 @@ char *ledger_find_withdrawn(const Rows *rows, const Target *target, const char *
     const char *withdrawn = load_name_scratch(load);
     g_autofree char *entries = own_entries(load);
     g_autofree char *print = print_of(rows, target, "t");
-    int64_t count;
+    int64_t count, spared = 0;
     if (!load_run(load, &count, error, SQL_LIST_WITHDRAWN, "withdrawn", withdrawn, "before", before, "all",
                   is_keyed ? "" : "ALL", "given", rows->given) ||
         (count && is_keyed &&
-         !load_run(load, NULL, error, SQL_SPARE_OTHERS, "withdrawn", withdrawn, "own", entries, "parts", load->parts)))
+         !load_run(load, &spared, error, SQL_SPARE_OTHERS, "withdrawn", withdrawn, "own", entries, "parts",
+                   load->parts)))
         return NULL;
+    *uncovers = spared > 0;
     return count ? sql_fill(SQL_IS_WITHDRAWN, "table", load->table, "withdrawn", withdrawn, "print", print, "own", own)
                  : g_strdup("");
 }
@@ -94,6 +144,7 @@ char *ledger_find_withdrawn(const Rows *rows, const Target *target, const char *
 bool ledger_write(const Rows *rows, bool withdrawn, GError **error)
 {
     g_autofree char *own = own_entries(rows->load);
+    g_autofree char *run = g_strdup_printf("%" G_GINT64_FORMAT, json_int(rows->load->order, "run"));
     return !rows->given || load_run(rows->load, NULL, error, SQL_WRITE_LEDGER, "own", own, "parts", rows->load->parts,
-                                    "given", rows->given, "keeps", withdrawn ? "false" : "true");
+                                    "run", run, "given", rows->given, "keeps", withdrawn ? "false" : "true");
 }

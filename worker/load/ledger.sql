@@ -57,10 +57,33 @@ DELETE FROM {{withdrawn}} WHERE print IN (
 
 -- name: write_ledger
 WITH replaced AS (
-    DELETE FROM tidemark_load.ledger l WHERE {{own}} AND md5(part) IN (SELECT md5(part) FROM {{parts}}) RETURNING part, prints
+    DELETE FROM tidemark_load.ledger l WHERE {{own}} AND md5(part) IN (SELECT md5(part) FROM {{parts}})
+    RETURNING part, prints, first_run
 ), kept AS (
     SELECT part, unnest(prints) AS print FROM replaced WHERE {{keeps}}
     EXCEPT ALL SELECT part, unnest(prints) FROM {{given}} WHERE {{keeps}}
 )
 INSERT INTO tidemark_load.ledger
-SELECT {{owner}}, * FROM (TABLE {{given}} UNION ALL SELECT part, array_agg(print) FROM kept GROUP BY part) pieces
+SELECT {{owner}}, part, prints, coalesce(first_run, {{run}})
+FROM (TABLE {{given}} UNION ALL SELECT part, array_agg(print) FROM kept GROUP BY part) pieces
+LEFT JOIN (SELECT DISTINCT part, first_run FROM replaced) known USING (part)
+
+-- name: drop_outranked
+WITH reread AS (
+    SELECT DISTINCT number, part, first_run FROM {{parts}} JOIN tidemark_load.ledger l USING (part) WHERE {{own}}
+), later AS (
+    SELECT unnest(prints) AS print, first_run, part FROM tidemark_load.ledger l
+    WHERE {{own}} AND part NOT IN (SELECT part FROM {{parts}}) AND first_run >= (SELECT min(first_run) FROM reread)
+)
+DELETE FROM {{rows}} s USING reread, later
+WHERE reread.number = s._tidemark_row >> 40 AND later.print = {{print}} AND NOT {{is_newer}}
+  AND (later.first_run, later.part COLLATE "C") > (reread.first_run, reread.part)
+
+-- name: respell
+WITH spellings AS (
+    SELECT DISTINCT {{old}} AS old, {{new}} AS new FROM {{table}} t, LATERAL (SELECT {{values}}) s WHERE {{old}} <> {{new}}
+), pieces AS (
+    SELECT l.ctid AS tid, array_agg(coalesce(new, old)) AS prints
+    FROM tidemark_load.ledger l CROSS JOIN unnest(prints) old LEFT JOIN spellings USING (old) WHERE {{own}} GROUP BY 1
+)
+UPDATE tidemark_load.ledger l SET prints = pieces.prints FROM pieces WHERE l.ctid = tid

@@ -16,7 +16,7 @@ int64_t letters_allowed(const json_t *settings, int64_t count)
 static int64_t allowed(const Rows *rows)
 {
     const Load *load = rows->load;
-    if (load_is_replay(load) || json_text_is(load->order, "kind", "preview"))
+    if (load_is_replay(load) || json_text_is(load->order, "kind", "preview") || json_get(load->order, "verification"))
         return INT64_MAX;
     int64_t read = rows->added;
     json_each (result, json_get(load->order, "results"))

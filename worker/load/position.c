@@ -2,6 +2,7 @@
 
 #include "common/into.h"
 #include "common/sql.h"
+#include "worker/format/json_kind.h"
 #include "worker/load/position.sql.h"
 #include "worker/load/schema.h"
 #include "worker/load/target.h"
@@ -59,9 +60,10 @@ json_t *positions_read_names(Load *load, GError **error)
     if (!schema_exists(load->db, &has_schema, error) || !has_schema)
         return *error ? NULL : g_steal_pointer(&names);
     load_each_route (load) {
-        json_auto_t *own =
-            db_get_json(load->db, SQL_READ_NAMES,
-                        DB_ARGS(load->installation, load->collection, load->table, !route_reshapes(load->into)), error);
+        json_auto_t *own = db_get_json(
+            load->db, SQL_READ_NAMES,
+            DB_ARGS(load->installation, load->collection, load->table, !route_reshapes(load->into), KIND_STRING),
+            error);
         if (json_array_extend(names, own) != 0)
             return NULL;
     }

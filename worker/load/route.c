@@ -78,7 +78,7 @@ static bool tag_versions(Rows *rows, GError **error)
         if (!column)
             continue;
         g_autofree char *quoted = sql_name(column->field);
-        g_autofree char *tag = g_strdup_printf("_tidemark_version_%zu", field_index);
+        g_autofree char *tag = g_strdup_printf(ROWS_VERSION "%zu", field_index);
         json_object_set_new(rows->tags, tag, json_string(load_is_json(rows->load) ? column->text : quoted));
         json_object_set_new(rows->versions, tag, json_boolean(load_is_json(rows->load)));
         if (!json_get(rows->load->into, "row") && !route_reshapes(rows->load->into))
@@ -191,7 +191,7 @@ static bool fold_patches(Rows *rows, GError **error)
 
     json_auto_t *tags = json_copy(rows->tags);
     json_each_member (tag, sql, tags)
-        if (g_str_has_prefix(tag, "_tidemark_version_"))
+        if (g_str_has_prefix(tag, ROWS_VERSION))
             json_object_del(rows->tags, tag);
         else
             json_object_set_new(rows->tags, tag, json_string(tag));

@@ -128,6 +128,34 @@ char *rows_newest_first(const Rows *rows)
     return g_string_free(order, false);
 }
 
+char *rows_are_newer(const Rows *rows, const json_t *positions)
+{
+    g_autoptr(GString) any = g_string_new(NULL);
+    json_each (field, json_get(rows->load->settings, "watermark")) {
+        g_autofree char *tag = g_strdup_printf(ROWS_VERSION "%zu", field_index);
+        g_autofree char *position = json_scalar_text(json_get(positions, json_string_value(field)));
+        if (!position || !json_get(rows->versions, tag))
+            continue;
+        g_autofree char *literal = sql_literal(position);
+        g_autofree char *text = g_strconcat(literal, "::text", NULL);
+        const char *form = json_flag(rows->versions, tag) ? SQL_WATERMARK_OF_TEXT : "{{text}}";
+        g_autofree char *own = sql_fill(form, "text", json_text(rows->tags, tag));
+        g_autofree char *last = sql_fill(form, "text", json_flag(rows->versions, tag) ? text : literal);
+        sql_append(any, " OR ", "(%s) > (%s)", own, last);
+    }
+    return g_strdup(any->len ? any->str : "true");
+}
+
+char *rows_new_value(const Rows *rows, const char *name)
+{
+    g_autofree char *quoted = sql_name(name);
+    const char *field = columns_find(rows->columns, name)->field;
+    if (!field || !json_get(rows->tags, ROWS_FIELDS))
+        return g_strconcat("s.", quoted, NULL);
+    g_autofree char *literal = sql_literal(field);
+    return sql_fill(SQL_PATCHED_VALUE, "name", quoted, "field", literal);
+}
+
 char *rows_series(const Rows *rows)
 {
     return json_flag(rows->load->plan, "overlaps") ? of_batch(rows, RESULT_SERIES) : g_strdup("0::integer");

@@ -8,6 +8,7 @@
 #define ROWS_TOMBSTONE "_tidemark_deleted" /* boolean */
 #define ROWS_FIELDS "_tidemark_fields"     /* the fields that a patch has, as a jsonb array; NULL for all */
 #define ROWS_OUTPUT "_tidemark_output"     /* the order of what a transformer gave */
+#define ROWS_VERSION "_tidemark_version_"  /* with a number: the value of that watermark field */
 #define ROWS_REASON "_tidemark_reason"     /* why it is rejected; such a row has only its key */
 
 typedef struct {
@@ -51,6 +52,10 @@ char *rows_list_tags(const Rows *rows);
 
 /* An ORDER BY list that puts the newest version of a key first. Newly allocated. */
 char *rows_newest_first(const Rows *rows);
+/* SQL that is true for a row with a watermark above that in `positions`, or with NULL for any. Newly allocated. */
+char *rows_are_newer(const Rows *rows, const json_t *positions);
+/* SQL for what a column of the table's row `t` is to become, given the row `s`. Newly allocated. */
+char *rows_new_value(const Rows *rows, const char *name);
 /* SQL for the series of a row's batch, in which no row comes twice. */
 char *rows_series(const Rows *rows);
 

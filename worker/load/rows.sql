@@ -28,3 +28,6 @@ DELETE FROM {{rows}} WHERE ctid = ANY (ARRAY(
 
 -- name: within
 (WITH _tidemark_base AS NOT MATERIALIZED (SELECT * FROM {{base}} WHERE {{range}}) SELECT * FROM {{steps}} s)
+
+-- name: patched_value
+CASE WHEN NOT s._tidemark_fields ? {{field}} THEN t.{{name}} ELSE s.{{name}} END

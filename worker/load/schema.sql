@@ -61,7 +61,8 @@ DO $$ BEGIN
         collection   text NOT NULL,
         target_table text NOT NULL,
         part         text NOT NULL,
-        prints       bigint[] NOT NULL
+        prints       bigint[] NOT NULL,
+        first_run    bigint NOT NULL -- that the part came in
     );
     ALTER TABLE tidemark_load.ledger ALTER prints SET STORAGE EXTERNAL;
     CREATE INDEX IF NOT EXISTS ledger_by_part ON tidemark_load.ledger (installation, collection, target_table, md5(part));
@@ -111,6 +112,16 @@ DO $$ BEGIN
         key          jsonb,
         image        jsonb NOT NULL,
         PRIMARY KEY (installation, collection, target_table, key)
+    );
+    -- What a verification has found so far.
+    CREATE TABLE IF NOT EXISTS tidemark_load.difference (
+        installation uuid NOT NULL,
+        collection   text NOT NULL,
+        target_table text NOT NULL,
+        key          jsonb, -- NULL for a rejected row whose key cannot be told
+        kind         text NOT NULL CHECK (kind IN ('missing', 'extra', 'different', 'rejected')),
+        detail       text,
+        is_changed   boolean NOT NULL DEFAULT false -- at the source, since the last run
     );
     -- Where each item of a for_each stands.
     CREATE TABLE IF NOT EXISTS tidemark_load.position (

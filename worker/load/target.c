@@ -4,6 +4,7 @@
 #include "worker/format/json_kind.h"
 #include "worker/load/cast.h"
 #include "worker/load/fields.h"
+#include "worker/load/ledger.h"
 #include "worker/load/target.sql.h"
 
 static const char *into(const Target *target, const char *setting)
@@ -147,7 +148,8 @@ static bool choose_type(const Target *target, const Column *column, const Column
     return true;
 }
 
-static bool alter_type(Target *target, const Column *column, const Column *incoming, const char *type, GError **error)
+static bool alter_type(Target *target, const Rows *rows, const Column *column, const Column *incoming, const char *type,
+                       GError **error)
 {
     const Load *load = target->load;
     Column wider = *incoming;
@@ -159,7 +161,9 @@ static bool alter_type(Target *target, const Column *column, const Column *incom
     g_autofree char *value = wraps                   ? g_strdup_printf("to_jsonb(%s)", name)
                              : incoming->is_inferred ? cast_expression(column, &wider)
                                                      : cast_checked(column, &wider);
-    if (!load_run(load, NULL, error, "ALTER TABLE {{table}} ALTER {{name}} TYPE {{type}} USING {{value}}", "name", name,
+    g_autofree char *typed = g_strdup_printf("(%s)::%s", value, type);
+    if (!ledger_respell(rows, target, column->name, typed, error) ||
+        !load_run(load, NULL, error, "ALTER TABLE {{table}} ALTER {{name}} TYPE {{type}} USING {{value}}", "name", name,
                   "type", type, "value", value))
         return false;
     json_object_set_new(target->made, column->name, json_string(type));
@@ -169,7 +173,8 @@ static bool alter_type(Target *target, const Column *column, const Column *incom
 }
 
 /* A column that cannot be widened, as under a view, is no failure so long as the new values fit it. */
-static bool fit_column(Target *target, json_t *obstacles, const Column *column, const Column *incoming, GError **error)
+static bool fit_column(Target *target, const Rows *rows, json_t *obstacles, const Column *column,
+                       const Column *incoming, GError **error)
 {
     const Load *load = target->load;
     const char *type;
@@ -181,7 +186,7 @@ static bool fit_column(Target *target, json_t *obstacles, const Column *column, 
     g_autoptr(GError) obstacle = NULL;
     if (!db_exec(load->db, "SAVEPOINT widening", NULL, error))
         return false;
-    if (alter_type(target, column, incoming, type, &obstacle))
+    if (alter_type(target, rows, column, incoming, type, &obstacle))
         return true;
     if (error_is(obstacle, ERROR_TRANSIENT))
         return fail(error, ERROR_TRANSIENT, "widening column \"%s\": %s", column->name, obstacle->message);
@@ -207,7 +212,7 @@ bool target_fit(Target *target, const Rows *rows, GError **error)
                         wanted->name);
         if (!column || (target->loaded && !json_has_text(target->loaded, wanted->name)))
             json_array_append_new(target->added, json_string(wanted->name));
-        if (!(column ? fit_column(target, obstacles, column, wanted, error) : add_column(target, wanted, error)))
+        if (!(column ? fit_column(target, rows, obstacles, column, wanted, error) : add_column(target, wanted, error)))
             return false;
     }
     if (json_object_size(target->made) && !describe_columns(target, error))

@@ -59,12 +59,30 @@ static char *ping(Source *source, GError **error)
     return odbc ? g_strdup(odbc_product(odbc)) : NULL;
 }
 
-static bool append_field(GString *line, const GString *value, bool is_bytes, const char *name, GError **error)
+/* PostgreSQL would drop the rest with no complaint. */
+static bool has_excess(const char *kind, const GString *value)
+{
+    bool is_date = strcmp(kind, "date") == 0;
+    size_t size = strlen(is_date ? "2000-01-01" : "2000-01-01 00:00");
+    if (value->len <= size || (!is_date && strcmp(kind, "timestamp") != 0))
+        return false;
+    size_t digits = is_date ? 0 : MIN(strspn(value->str + size, ":.0123456789"), strlen(":00.000000"));
+    return value->str[size + digits + strspn(value->str + size + digits, " TZ+:.0")];
+}
+
+static bool append_field(GString *line, GString *value, const char *kind, const char *name, GError **error)
 {
     static const char HEX[] = "0123456789abcdef", SPECIAL[] = "\\\t\n\r", LETTERS[] = "\\tnr";
-    if (!is_bytes && strlen(value->str) != value->len)
+    bool is_bytes = strcmp(kind, "bytea") == 0;
+    if (value->len == 1 && (unsigned char)*value->str <= 1 && strcmp(kind, "boolean") == 0) /* as MariaDB gives a bit */
+        *value->str += '0';
+    if (!is_bytes && (strlen(value->str) != value->len || strcmp(value->str, ODBC_NUL_MARK) == 0))
         return fail(error, ERROR_DATA,
                     "column \"%s\" has a NUL character, which PostgreSQL cannot store. Replace it, in a query", name);
+    if (has_excess(kind, value))
+        return fail(error, ERROR_DATA,
+                    "column \"%s\" is a %s, which cannot hold \"%.60s\". Cast it to text, in a query", name, kind,
+                    value->str);
     g_string_append(line, is_bytes ? "\\\\x" : "");
     for (const unsigned char *at = (unsigned char *)value->str, *end = at + value->len; at < end; at++) {
         const char *special = is_bytes || (*at >= ' ' && *at != '\\') ? NULL : strchr(SPECIAL, *at);
@@ -89,7 +107,7 @@ static bool emit_row(Odbc *odbc, Batch *batch, GString *line, GString *value, GE
             return false;
         g_string_append(g_string_append(line, kind_index ? "\t" : ""), is_null ? "\\N" : "");
         if (!is_null &&
-            !append_field(line, value, is_bytes,
+            !append_field(line, value, json_string_value(kind),
                           json_string_value(json_array_get(json_get(batch->context, "names"), kind_index)), error))
             return false;
         json_each (place, is_null ? NULL : places)

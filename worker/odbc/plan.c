@@ -10,13 +10,18 @@
 
 enum { EARLIEST_ZONE_H = -12 };
 
-/* Where a driver would spell a float with too few digits to give it back. */
+/* Where a driver would spell a float with too few digits to give it back, or end a text at a NUL. */
 static const struct {
-    const char *product, *type, *pattern;
-} EXACT_FLOATS[] = {
-    {"SQLite", "double precision", "CASE typeof({{it}}) WHEN 'real' THEN printf('%!.17g', {{it}}) ELSE {{it}} END"},
-    {"MariaDB", "real", "{{it}} + 0e0"},
-    {"MySQL", "real", "{{it}} + 0e0"},
+    const char *product, *types, *pattern;
+} EXACT_VALUES[] = {
+    {"SQLite", "^(?!bytea)",
+     "CASE WHEN typeof({{it}}) = 'text' AND instr(CAST({{it}} AS BLOB), x'00') THEN '" ODBC_NUL_MARK "' "
+     "WHEN typeof({{it}}) <> 'real' THEN {{it}} WHEN {{it}} = CAST(printf('%!.15g', {{it}}) AS REAL) THEN "
+     "printf('%!.15g', {{it}}) "
+     "WHEN {{it}} = CAST(printf('%!.16g', {{it}}) AS REAL) THEN printf('%!.16g', {{it}}) ELSE printf('%!.17g', {{it}}) "
+     "END"},
+    {"MariaDB", "^real", "{{it}} + 0e0"},
+    {"MySQL", "^real", "{{it}} + 0e0"},
 };
 
 typedef struct {
@@ -51,10 +56,10 @@ static bool find_table(Planner *planner, GError **error)
 static char *select_exactly(const Planner *planner, const char *name, const char *type)
 {
     g_autofree char *quoted = odbc_quote_name(planner->odbc, name);
-    for (size_t i = 0; i < G_N_ELEMENTS(EXACT_FLOATS); i++)
-        if (g_str_has_prefix(odbc_product(planner->odbc), EXACT_FLOATS[i].product) &&
-            strcmp(type, EXACT_FLOATS[i].type) == 0)
-            return sql_fill(EXACT_FLOATS[i].pattern, "it", quoted);
+    for (size_t i = 0; i < G_N_ELEMENTS(EXACT_VALUES); i++)
+        if (g_str_has_prefix(odbc_product(planner->odbc), EXACT_VALUES[i].product) &&
+            g_regex_match_simple(EXACT_VALUES[i].types, type, 0, 0))
+            return sql_fill(EXACT_VALUES[i].pattern, "it", quoted);
     return g_steal_pointer(&quoted);
 }
 
@@ -246,6 +251,10 @@ static bool split(const Planner *planner, GError **error)
     const char *type = field ? json_text(planner->types, field) : NULL;
     bool splits = type && strcmp(type, "bytea") != 0;
     g_autofree char *column = splits ? odbc_quote_name(planner->odbc, field) : NULL;
+    /* An ENUM is sorted by its place, and compared as text. */
+    bool may_be_enum = splits && g_regex_match_simple("^(MariaDB|MySQL)", odbc_product(planner->odbc), 0, 0) &&
+                       strcmp(type, "text") == 0 && !json_has_text(planner->strings, field);
+    g_autofree char *order = may_be_enum ? g_strdup_printf("CONCAT(%s, '')", column) : g_strdup(column);
     g_autofree char *sql =
         !splits
             ? NULL
@@ -254,7 +263,7 @@ static bool split(const Planner *planner, GError **error)
                   "ROW_NUMBER() OVER (ORDER BY %s) AS tidemark_place FROM %s WHERE (%s) AND %s IS NOT NULL) numbered "
                   "WHERE tidemark_place > 1 AND (tidemark_place - 1) %% %" G_GINT64_FORMAT
                   " = 0 ORDER BY tidemark_place",
-                  column, column, planner->from, planner->filter->str, column, json_int(settings, "batch_rows"));
+                  column, order, planner->from, planner->filter->str, column, json_int(settings, "batch_rows"));
     json_auto_t *boundaries = !splits ? json_array()
                               : odbc_run(planner->odbc, sql, planner->texts, error)
                                   ? odbc_collect(planner->odbc, 0, error)

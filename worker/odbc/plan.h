@@ -6,5 +6,8 @@
 
 #include "worker/connector.h"
 
+/* Selected in place of a text that has a NUL, where the driver would cut it there. */
+#define ODBC_NUL_MARK "\x01NUL\x01"
+
 /* As Strategy.batches. */
 bool odbc_plan(Source *source, Plan *plan, GError **error);

@@ -219,6 +219,11 @@ json_t *odbc_describe(Odbc *odbc, GError **error)
             type = TYPES[i].code == code ? TYPES[i].type : type;
         if ((code == SQL_BIGINT && is_unsigned) || (code == SQL_TYPE_TIMESTAMP && digits > MAX_TIME_DIGITS))
             type = code == SQL_BIGINT ? "numeric" : "text";
+        char declared[32] = ""; /* which SQLite's driver takes for a float, or for text */
+        SQLColAttribute(odbc->statement, (SQLUSMALLINT)number, SQL_DESC_TYPE_NAME, declared, sizeof declared, NULL,
+                        NULL);
+        type = g_regex_match_simple("^(numeric|decimal)\\b", declared, G_REGEX_CASELESS | G_REGEX_RAW, 0) ? "numeric"
+                                                                                                          : type;
         g_autofree char *valid = g_utf8_make_valid(name, -1);
         json_array_append_new(columns, json_pack("{ss ss sb si}", "name", valid, "type", type, "is_varchar",
                                                  code == SQL_VARCHAR || code == SQL_WVARCHAR, "scale", digits));

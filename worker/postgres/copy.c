@@ -101,11 +101,13 @@ static bool join_plan(Db *db, const char *from, const json_t *context, GError **
 
 static char *copy_statement(const char *from, const Batch *batch)
 {
+    const char *checksums = json_text(batch->context, "checksums");
     g_autofree char *watermarks = json_join(json_get(batch->context, "watermarks"), ", ");
     g_autofree char *columns = sql_names(json_get(batch->context, "columns"));
-    return g_strdup_printf("COPY (SELECT %s%s%s FROM %s WHERE (%s) AND (%s)) TO STDOUT (FORMAT %s)", watermarks,
-                           *watermarks ? ", " : "", columns, from, json_text(batch->context, "filter"),
-                           json_text(batch->spec, "where"), json_flag(batch->context, "binary") ? "binary" : "text");
+    return g_strdup_printf("COPY (SELECT %s%s%s FROM %s WHERE (%s) AND (%s)%s) TO STDOUT (FORMAT %s)", watermarks,
+                           *watermarks ? ", " : "", checksums ?: columns, from, json_text(batch->context, "filter"),
+                           json_text(batch->spec, "where"), checksums ? " GROUP BY 1" : "",
+                           json_flag(batch->context, "binary") ? "binary" : "text");
 }
 
 static void free_buffer(void *buffer)

@@ -106,6 +106,18 @@ static bool answer(Source *source, const json_t *spec, Reply *reply, bool *is_an
            select_send_rows(relation->db, &selection, reply, error);
 }
 
+static void reduce(Plan *plan, const char *filter, const char *checksums)
+{
+    json_object_set_new(plan->context, "filter",
+                        json_sprintf("(%s) AND %s", json_text(plan->context, "filter"), filter));
+    if (!checksums)
+        return;
+    json_object_update_new(plan->context,
+                           json_pack("{ss s[] sb}", "checksums", checksums, "watermarks", "binary", true));
+    plan->format = ROWS_COPY_BINARY;
+    g_clear_pointer(&plan->signatures, json_decref);
+}
+
 static bool hold(Source *source, GError **error)
 {
     return db_exec(source->state, "SELECT", NULL, error);
@@ -127,6 +139,7 @@ const Connector POSTGRES_CONNECTOR = {
     .discover = discover,
     .read = copy_batch,
     .answer = answer,
+    .reduce = reduce,
     .write = postgres_write,
     .remove_all = postgres_remove_all,
     .hold = hold,

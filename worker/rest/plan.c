@@ -251,7 +251,7 @@ static void add_closing_windows(const Source *source, const json_t *items, int64
     const json_t *first = json_array_get(plan->batches, 0);
     bool has_times = json_is_integer(json_get(first, "to"));
     plan->misses_moves = !has_times && (json_get(source->settings, "tree") || json_get(source->settings, "watermark"));
-    if (!has_times || !into_removes_absent(source->settings))
+    if (!has_times || !source->must_be_whole)
         return;
     json_each (item, items)
         json_array_append_new(plan->batches, window_closing(source->settings, bound_ms, item));

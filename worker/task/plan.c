@@ -81,6 +81,7 @@ json_t *task_plan(Task *task, GError **error)
     g_auto(Plan) plan = plan_new(&task->source);
     bool replays = json_flag(task->source.range, "replay"),
          is_family = json_get(task->source.settings, "tables") != NULL;
+    bool verifies = json_get(task->order, "verification") != NULL;
     json_auto_t *members = is_family ? task_list_members(task, error) : NULL;
     if (is_family ? !members : !replays && !split_read(task, &plan, error))
         return NULL;
@@ -88,8 +89,10 @@ json_t *task_plan(Task *task, GError **error)
         json_object_set_new(accumulator_state(plan.accumulator), "tables",
                             json_integer((json_int_t)json_array_size(members)));
     g_autoptr(Load) load = task_open_target(task, error);
-    json_t *result =
-        load && (!replays || replay_plan(load, &plan, error)) ? prepare_target(task, load, &plan, error) : NULL;
+    json_t *result = load && (!replays || replay_plan(load, &plan, error)) &&
+                             (!verifies || task_fit_to_pass(task, load, &plan, error))
+                         ? prepare_target(task, load, &plan, error)
+                         : NULL;
     json_object_set(result, "members", members);
     return result;
 }

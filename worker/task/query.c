@@ -102,6 +102,7 @@ json_t *task_query(Task *task, GError **error)
         return NULL;
     source->settings = settings;
     source->query = query;
+    source->must_be_whole = true;
     g_auto(Plan) plan = plan_new(source);
     if (task->connector->narrow && json_flag(query, "pushdown"))
         task->connector->narrow(settings, query, plan.pushed);

@@ -19,6 +19,7 @@ Load *task_open_target(const Task *task, GError **error);
 
 json_t *task_plan(Task *task, GError **error);
 json_t *task_read(Task *task, GError **error);
+json_t *task_compare(Task *task, GError **error);
 json_t *task_write(Task *task, GError **error);
 json_t *task_query(Task *task, GError **error);
 json_t *task_write_live(Task *task, GError **error);
@@ -29,3 +30,6 @@ json_t *task_list_members(Task *task, GError **error);
 /* The same, in a session that is given. The latter stops after `limit` rows, unless that is 0. */
 json_t *task_plan_in(Task *task, Load *load, GError **error);
 json_t *task_read_in(Task *task, const Load *load, int64_t limit, GError **error);
+
+/* For a verification: fails if there is nothing to compare, and cuts the plan down to what its pass needs. */
+bool task_fit_to_pass(const Task *task, Load *load, Plan *plan, GError **error);

@@ -2,6 +2,7 @@
 
 #include "common/breakpoint.h"
 #include "common/clock.h"
+#include "common/into.h"
 #include "common/redact.h"
 #include "worker/kit/catalog.h"
 #include "worker/load/letters.h"
@@ -66,6 +67,7 @@ Task *task_new(const json_t *order, const char *local_url, TaskHost host)
         .range = json_get(order, "range"),
         .state_key = json_text(collection, "state_key") ?: "",
         .fence = fence_from_order(order),
+        .must_be_whole = json_get(order, "verification") || into_removes_absent(json_get(collection, "settings")),
         .one_session = json_flag(order, "one_session"),
         .ask = host.ask ? ask : NULL,
         .read_positions = read_positions,
@@ -177,23 +179,12 @@ static const struct {
     const char *kind;
     json_t *(*run)(Task *task, GError **error);
 } KINDS[] = {
-    {"check", check},
-    {"discover", discover},
-    {"peek", peek},
-    {"settle", settle},
-    {"plan", task_plan},
-    {"preview", task_preview},
-    {"letters", list_letters},
-    {"read", task_read},
-    {"merge", merge},
-    {"publish", publish_run},
-    {"clean_up", clean_up},
-    {"sweep", sweep},
-    {"subscribe", subscribe},
-    {"prepare", prepare},
-    {"write", task_write},
-    {"query", task_query},
-    {"write_live", task_write_live},
+    {"check", check},          {"discover", discover}, {"peek", peek},
+    {"settle", settle},        {"plan", task_plan},    {"preview", task_preview},
+    {"letters", list_letters}, {"read", task_read},    {"merge", merge},
+    {"publish", publish_run},  {"clean_up", clean_up}, {"sweep", sweep},
+    {"subscribe", subscribe},  {"prepare", prepare},   {"compare", task_compare},
+    {"write", task_write},     {"query", task_query},  {"write_live", task_write_live},
     {"describe", describe},
 };
 

@@ -13,6 +13,7 @@
  *   read      {rows, accumulator, added, remainder}
  *   merge     {state}
  *   prepare   {batches}; see publish.h
+ *   compare   the next state of a verification; see verify.c
  *   write     {more}, if the batch is to go on
  *   query     see live/query.h
  *   write_live {written, refused: [{row, reason}]}, for the order's `verb` and `rows`

@@ -65,8 +65,7 @@ static bool batches(Source *source, Plan *plan, GError **error)
     plan->restarts |= strcmp(state, "{}") == 0 || into_any(source->settings, "mode", "replace");
 
     /* A complete read must land whole if it is to delete, or with no key to tell the rows that are there. */
-    if (!plan->restarts ||
-        (into_is_keyed(source->settings, json_array_size(plan->key)) && !into_removes_absent(source->settings)))
+    if (!plan->restarts || (into_is_keyed(source->settings, json_array_size(plan->key)) && !source->must_be_whole))
         json_object_set_new(plan->context, "cut_at_ms",
                             json_integer(g_get_real_time() / 1000 + json_int(source->settings, "cut_after")));
     json_t *spec = plan->restarts

@@ -1,0 +1,150 @@
+#include "worker/load/compare.h"
+
+#include "common/sql.h"
+#include "worker/load/compare.sql.h"
+#include "worker/load/convert.h"
+#include "worker/load/fields.h"
+#include "worker/load/letters.h"
+#include "worker/load/route.h"
+#include "worker/load/transform.h"
+
+static const char NO_REJECTS[] = "(SELECT NULL::text[] AS key WHERE false)";
+
+bool compare_has_key(const Load *load)
+{
+    json_auto_t *key = transform_find_key(load);
+    return json_array_size(key) && !json_text_is(load->into, "mode", "append");
+}
+
+/* Gives the rows the table's types, or where it lacks a column their own. */
+static bool shape_rows(Rows *rows, const Target *target, Policy *policy, GError **error)
+{
+    if (!policy_choose(target, policy, error) || !route_rows(rows, policy, error))
+        return false;
+    if (!rows->columns)
+        return true;
+    g_autoptr(GPtrArray) wanted = columns_new();
+    columns_each (column, rows->columns)
+        columns_add(wanted, column->name,
+                    (target->columns ? columns_find(target->columns, column->name) : NULL) ?: column, NULL);
+    return convert_rows(rows, &(Target){rows->load, wanted}, false, error);
+}
+
+static char *list_key_names(const json_t *key)
+{
+    g_autofree char *text = json_format(key);
+    g_autofree char *literal = sql_literal(text);
+    return g_strdup_printf("ARRAY(SELECT jsonb_array_elements_text(%s))", literal);
+}
+
+/* A list with each column's name where the two differ in it, and otherwise NULL. */
+static char *list_differing(const Rows *rows, const Target *target, const Policy *policy)
+{
+    GString *list = g_string_new("NULL::text");
+    columns_each (column, rows->columns) {
+        const Column *own = columns_find(target->columns, column->name);
+        if (!policy->updates || (own && own->is_generated))
+            continue;
+        g_autofree char *quoted = sql_name(column->name);
+        g_autofree char *old = own ? g_strconcat("t.", quoted, NULL) : g_strconcat("NULL::", column->type, NULL);
+        g_autofree char *new = own ? rows_new_value(rows, column->name) : g_strconcat("s.", quoted, NULL);
+        g_autofree char *name = sql_literal(column->name);
+        g_autofree char *test = sql_fill(SQL_DIFFERS, "old", old, "new", new, "name", name);
+        sql_append(list, ", ", "%s", test);
+    }
+    return g_string_free(list, false);
+}
+
+/* With no rows the run has no columns, so the key is taken to have the names that it would get. */
+static void stand_in_for_rows(Rows *rows, const Target *target)
+{
+    json_auto_t *key = transform_find_key(rows->load);
+    json_each (field, key) {
+        g_autofree char *name = field_column_name(rows->load->settings, json_string_value(field));
+        json_array_append_new(rows->key,
+                              json_string(columns_find(target->columns, name) ? name : json_string_value(field)));
+    }
+    rows_set_columns(rows, columns_new());
+    g_free(rows->relation);
+    rows->relation = g_strdup_printf("(TABLE %s LIMIT 0)", rows->load->table);
+}
+
+static bool note_differences(const Rows *rows, const Target *target, const Policy *policy, const char *filter,
+                             int64_t *found, GError **error)
+{
+    const Load *load = rows->load;
+    g_autofree char *own = target_own_rows(json_get(load->into, "scope"), policy->marks && target->has_mark);
+    g_autofree char *ours = g_strdup_printf("(SELECT * FROM %s t WHERE %s AND %s)", load->table, own, filter ?: "true");
+    g_autofree char *same_key = sql_each(rows->key, "t.{{name}} = s.{{name}}", " AND ");
+    g_autofree char *key = letters_key(rows);
+    g_autofree char *names = list_key_names(rows->key);
+    g_autofree char *differing = list_differing(rows, target, policy);
+    if (target->other_writer)
+        json_array_append_new(load->notices,
+                              json_sprintf("The collection %s also writes %s, so extra rows were not looked for.",
+                                           target->other_writer, load->label));
+    const char *const searches[] = {SQL_MISSING, SQL_DIFFERENT, SQL_REPEATED, target->other_writer ? NULL : SQL_EXTRA,
+                                    rows->rejects ? SQL_REJECTED : NULL};
+    for (size_t i = 0; i < G_N_ELEMENTS(searches); i++) {
+        g_autofree char *search =
+            sql_fill(searches[i] ?: "", "rows", rows->relation, "ours", ours, "same_key", same_key, "key", key,
+                     "differing", differing, "rejects", rows->rejects ?: NO_REJECTS);
+        int64_t count = 0;
+        if (searches[i] && !load_run(load, &count, error, SQL_NOTE, "names", names, "found", search))
+            return false;
+        *found += count;
+    }
+    return true;
+}
+
+bool compare_find(const Load *load, int64_t count, const char *faults, const char *filter, int64_t *found,
+                  GError **error)
+{
+    g_autoptr(Target) target = load_run(load, NULL, error, SQL_FORGET) ? target_open(load, error) : NULL;
+    if (!target)
+        return false;
+    g_autoptr(Rows) rows = rows_new(load, count, target->fields);
+    Policy policy;
+    if (!letters_take_faults(rows, faults, error) || !shape_rows(rows, target, &policy, error) ||
+        (rows->columns && !rows_drop_tombstones(rows, error)))
+        return false;
+    if (!target->columns)
+        return !rows->count ||
+               fail(error, ERROR_PERMANENT, "there is no table %s. Run the collection first", load->label);
+    if (!rows->columns)
+        stand_in_for_rows(rows, target);
+    return note_differences(rows, target, &policy, filter, found, error);
+}
+
+bool compare_excuse(const Load *load, int64_t count, GError **error)
+{
+    g_autoptr(Target) target = count ? target_open(load, error) : NULL;
+    if (!target)
+        return !count;
+    g_autoptr(Rows) rows = rows_new(load, count, target->fields);
+    Policy policy;
+    if (!shape_rows(rows, target, &policy, error) || !rows->columns)
+        return !*error;
+    /* A read by watermark brings its lookback too. One by snapshot brings only what has changed. */
+    const json_t *checkpoint = json_get(load->order, "base");
+    g_autofree char *is_newer =
+        rows_are_newer(rows, json_get(checkpoint, "snapshot") ? NULL : json_get(checkpoint, "watermark"));
+    g_autofree char *key = letters_key(rows);
+    g_autofree char *names = list_key_names(rows->key);
+    return load_run(load, NULL, error, SQL_EXCUSE, "names", names, "key", key, "rows", rows->relation, "is_newer",
+                    is_newer);
+}
+
+json_t *compare_take_findings(const Load *load, int64_t limit, GError **error)
+{
+    g_autofree char *sql = sql_fill(SQL_TAKE_FINDINGS, "owner", load->owner);
+    json_t *findings = db_get_json(load->db, sql, DB_ARGS(limit), error);
+    json_object_set_new(findings, "table", json_string(load->label));
+    return findings;
+}
+
+json_t *compare_describe_equal(const Load *load)
+{
+    return json_pack("{ss si si si si si s[]}", "table", load->label, "missing", 0, "extra", 0, "different", 0,
+                     "rejected", 0, "changed", 0, "keys");
+}

@@ -1,0 +1,20 @@
+/* Comparing staged rows with the table of the route in hand, by key, after the steps that a publish would take.
+ *
+ * What is found waits in tidemark_load.difference, from one pass of a verification to the next. */
+#pragma once
+
+#include "worker/load/load.h"
+
+bool compare_has_key(const Load *load);
+
+/* For a complete read of the rows that meet `filter`, which may be NULL. Adds to `*found`. */
+bool compare_find(const Load *load, int64_t count, const char *faults, const char *filter, int64_t *found,
+                  GError **error);
+
+/* For a read from the checkpoint: takes the keys that it brings to have changed since the last run. */
+bool compare_excuse(const Load *load, int64_t count, GError **error);
+
+/* Each returns {table, missing, extra, different, rejected, changed, keys: [{key, kind, detail, changed}]}. The first
+ * four count only real differences, which come first among the `limit` keys. */
+json_t *compare_take_findings(const Load *load, int64_t limit, GError **error);
+json_t *compare_describe_equal(const Load *load);

@@ -1,0 +1,114 @@
+/* A verification is a run that compares where another would publish. It holds the lease, so the table keeps still, and
+ * reads in up to three passes, each with a plan and batches of its own:
+ *
+ *   (first)  Checksums of ranges of the key, where the source can make them. Otherwise this is the next pass.
+ *   rows     A complete read, of only the ranges that differ. It notes each key that does.
+ *   recent   What the next run would read. A key that comes there has merely changed since the last.
+ *
+ * Its state is {limit, pass, filter, rows}, and in the end {rows, tables}. */
+#include "common/error.h"
+#include "common/json.h"
+#include "worker/load/checksum.h"
+#include "worker/load/compare.h"
+#include "worker/load/staging.h"
+#include "worker/task/state.h"
+
+static bool check_comparable(Load *load, const Plan *plan, GError **error)
+{
+    if (load_writes_back(load) || json_get(load->settings, "tables") || plan->backfill)
+        return fail(error, ERROR_CONFIG, "it has no table of its own to verify%s",
+                    plan->backfill ? ". Verify its backfill" : "");
+    bool has_key = false;
+    load_each_route (load)
+        has_key |= compare_has_key(load);
+    return has_key || fail_setting(error, "key", "is needed to verify, and into.mode may not be append");
+}
+
+static bool fit(const Task *task, Load *load, Plan *plan, GError **error)
+{
+    const json_t *state = json_get(task->order, "verification");
+    if (!check_comparable(load, plan, error))
+        return false;
+    if (json_text_is(state, "pass", "recent") && (!task->source.checkpoint || plan->restarts)) {
+        json_array_clear(plan->batches);
+        plan->closing = 0;
+    }
+    if (json_get(state, "filter"))
+        task->connector->reduce(plan, json_text(state, "filter"), NULL);
+    if (json_get(state, "pass") || !task->connector->reduce)
+        return true;
+    json_auto_t *checksums = checksum_plan(load, plan->columns, error);
+    if (json_is_object(checksums)) {
+        task->connector->reduce(plan, "true", json_text(checksums, "list"));
+        json_object_set(plan->context, "ranges", json_get(checksums, "range"));
+        json_array_clear(plan->columns);
+        json_array_extend(plan->columns, json_get(checksums, "columns"));
+    }
+    return checksums != NULL;
+}
+
+bool task_fit_to_pass(const Task *task, Load *load, Plan *plan, GError **error)
+{
+    json_auto_t *known = json_pack("{sO}", "key", plan->key);
+    load->plan = known;
+    bool fits = fit(task, load, plan, error);
+    load->plan = NULL;
+    return fits;
+}
+
+static json_t *compare_checksums(Load *load, GError **error)
+{
+    const json_t *context = json_get(load->plan, "context");
+    load_take_route(load, 0);
+    json_t *state = checksum_compare(load, json_text(context, "ranges"), json_text(context, "checksums"), error);
+    if (json_get(state, "filter"))
+        json_object_set_new(state, "pass", json_string("rows"));
+    else
+        json_object_set_new(state, "tables", json_pack("[o]", compare_describe_equal(load)));
+    return state;
+}
+
+static json_t *compare_rows(Load *load, int64_t count, GError **error)
+{
+    const json_t *state = json_get(load->order, "verification"), *flags = json_get(load->order, "flags");
+    bool is_recent = json_text_is(state, "pass", "recent");
+    if (!is_recent && (json_flag(flags, "more") || json_flag(flags, "partial"))) {
+        error_set(error, ERROR_PERMANENT, "the source could not be read whole in one run");
+        return NULL;
+    }
+    int64_t faulty, found = 0;
+    const char *faults;
+    if (!staging_take_faults(load, &faults, &faulty, error))
+        return NULL;
+    load_each_route (load)
+        if (compare_has_key(load) &&
+            !(is_recent ? compare_excuse(load, count - faulty, error)
+                        : compare_find(load, count - faulty, faults, json_text(state, "filter"), &found, error)))
+            return NULL;
+    json_int_t rows = json_int(state, "rows") + (is_recent ? 0 : count);
+    if (found && json_flag(load->plan, "incremental"))
+        return json_pack("{ss sO* sI}", "pass", "recent", "filter", json_get(state, "filter"), "rows", rows);
+    json_auto_t *tables = json_array();
+    load_each_route (load)
+        if (compare_has_key(load) &&
+            json_array_append_new(tables, compare_take_findings(load, json_int(state, "limit"), error)) != 0)
+            return NULL;
+    return json_pack("{sI sO}", "rows", rows, "tables", tables);
+}
+
+json_t *task_compare(Task *task, GError **error)
+{
+    g_autoptr(Load) load = task_open_target(task, error);
+    int64_t count, voided;
+    if (!load || !fence_end_older_sessions(&load->fence, "load", load->db, error) ||
+        !db_script(load->db, "BEGIN", error) || !staging_verify(load, &count, &voided, error))
+        return NULL;
+    json_auto_t *state = json_get(json_get(load->plan, "context"), "ranges") ? compare_checksums(load, error)
+                                                                             : compare_rows(load, count, error);
+    json_object_set(state, "notices", load->notices);
+    /* With staging gone, a pass whose answer is lost begins anew. */
+    return state && load_drop_scratch(load, error) && load_run(load, NULL, error, "DROP TABLE {{staging}}") &&
+                   db_commit(load->db, error)
+               ? g_steal_pointer(&state)
+               : NULL;
+}
