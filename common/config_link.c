@@ -83,17 +83,39 @@ static bool reads_route(const json_t *push, const json_t *route)
            json_text_is(route, "table", table) && json_text_is(route, "schema", schema ?: "public");
 }
 
+/* A request's path up to its first variable, between slashes. */
+static char *find_resource(const json_t *settings)
+{
+    const char *path = json_text(json_get(settings, "request"), "path") ?: "";
+    g_autofree char *fixed = g_strndup(path, strcspn(path, "$?"));
+    return g_build_path("/", "/", fixed, "/", NULL);
+}
+
+static bool is_same_resource(const json_t *pull, const json_t *outlet)
+{
+    if (json_get(outlet, "two_way"))
+        return json_flag(outlet, "two_way");
+    g_autofree char *read = find_resource(pull);
+    g_autofree char *written = find_resource(outlet);
+    if (json_get(outlet, "request"))
+        return strcmp(read, written) == 0;
+    const char *setting = json_get(outlet, "topic") ? "topic" : "table";
+    return json_equal(json_get(pull, setting), json_get(outlet, setting));
+}
+
 /* What the two know of the other side is kept beside their table, so that it changes with the rows. */
-static void link_twin(const json_t *collections, json_t *push)
+static void link_twin(const json_t *collections, json_t *push, json_t *first_name)
 {
     json_each_member (name, entry, json_get(push, "sink") ? collections : NULL) {
         const json_t *pull = json_get(entry, "settings");
         bool is_opposite = json_equal(json_get(pull, "source"), json_get(push, "sink")) &&
-                           json_equal(json_get(pull, "target"), json_get(push, "source")) && !json_get(pull, "sink");
+                           json_equal(json_get(pull, "target"), json_get(push, "source")) && !json_get(pull, "sink") &&
+                           is_same_resource(pull, json_get(push, "outlet"));
         json_each (route, is_opposite ? json_get(pull, "into") : NULL) {
             if (!reads_route(push, route) || json_get(push, "twin"))
                 continue;
-            json_object_set_new(route, "twin", json_pack("{sO}", "removes", json_get(push, "removes")));
+            json_object_set_new(route, "twin",
+                                json_pack("{sO sO}", "removes", json_get(push, "removes"), "collection", first_name));
             json_object_update_new(
                 push, json_pack("{sO s{sO so}}", "target", json_get(push, "source"), "twin", "collection",
                                 json_get(entry, "first_name"), "table",
@@ -176,7 +198,7 @@ json_t *config_link(const json_t *collections, GError **error)
         if (!link_parent(collections, name, error) || !link_backfill(collections, name, error))
             return fail_at(name, error);
         json_t *settings = json_get(entry, "settings");
-        link_twin(collections, settings);
+        link_twin(collections, settings, json_get(entry, "first_name"));
         json_each (route, json_get(settings, "tables") ? NULL : json_get(settings, "into")) {
             g_autofree char *table = table_of(settings, route);
             if (!json_get(writers, table))

@@ -252,8 +252,9 @@ static bool check_route(const json_t *route, const json_t *routes, GError **erro
         return fail_entry(error, route, "missing", "is keep, but replace removes such rows. Use mode: merge");
     if (json_text_is(route, "mode", "append") && route_deletes(route))
         return fail_entry(error, route, "mode", "is append, which removes no row. Remove it, or missing and deleted");
-    if (json_text_is(route, "mode", "patch") && route_reshapes(route))
-        return fail_entry(error, route, "mode", "is patch, which needs the source's own fields, and no projection");
+    if (json_text_is(route, "mode", "patch") && json_array_size(json_get(route, "stages")))
+        return fail_entry(error, route, "mode",
+                          "is patch, whose records are too partial for a condition or a projection");
     for (size_t i = 0; json_array_get(routes, i) != route; i++)
         if (json_equal(json_get(json_array_get(routes, i), "schema"), json_get(route, "schema")) &&
             json_equal(json_get(json_array_get(routes, i), "table"), json_get(route, "table")))

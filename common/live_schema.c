@@ -39,6 +39,10 @@ static bool parse_read(const ConnectorSpec *spec, const json_t *given, const jso
     json_object_del(own, "into");
     if (!json_object_size(own))
         return true;
+    bool is_elsewhere = json_get(own, "table") || json_get(own, "query");
+    if (is_elsewhere && json_get(given, "exclude") && !json_get(own, "exclude") && !json_get(live, "fields"))
+        return fail_setting(error, "exclude",
+                            "is needed, since the collection's own is about another table. It may be []");
     const Setting *const *tables = SETTING_TABLES(LIVE_SETTINGS, spec->collection_settings);
     json_auto_t *merged = json_object();
     json_t *whole = json_copy((json_t *)settings);
@@ -46,7 +50,7 @@ static bool parse_read(const ConnectorSpec *spec, const json_t *given, const jso
     for (const Setting *setting = spec->collection_settings; setting->name; setting++)
         json_object_set(merged, setting->name, json_get(given, setting->name));
     for (const char *const *name = SETTING_CHOICES("table", "query", "exclude", "key", "watermark", "columns");
-         *name && (json_get(own, "table") || json_get(own, "query")); name++) {
+         *name && is_elsewhere; name++) {
         json_object_del(merged, *name);
         json_object_del(whole, *name);
     }

@@ -9,6 +9,11 @@
 const Setting OUTLET_SETTINGS[] = {
     {"delivery", SETTING_TEXT, .fallback = "at_least_once", .choices = SETTING_CHOICES("at_least_once", "at_most_once"),
      .help = "Whether a row whose fate is unknown is sent again."},
+    {"generation", SETTING_INTEGER, .identity = true,
+     .help = "Change it to send every row again, as to a system that was emptied or replaced."},
+    {"two_way", SETTING_BOOLEAN,
+     .help = "Whether the collection that loads this one's table reads what this one writes. By default, where both "
+             "name one table, topic or path."},
     {},
 };
 
@@ -54,16 +59,17 @@ bool outlet_attach(const ConnectorSpec *spec, json_t *settings, json_t *outlet, 
         json_text_is(route, "missing", "mark") || json_text_is(route, "mode", "patch"))
         return fail_setting(error, "target",
                             "is no PostgreSQL, so before, after, scope, missing: mark and mode: patch cannot be used");
-    if (route_deletes(route) &&
+    bool removes = route_deletes(route);
+    if (removes &&
         !outlet_require(spec, outlet, "remove", json_get(route, "deleted") ? "into.deleted" : "into.missing", error))
         return false;
-    json_auto_t *identity = json_pack("[Oo]", json_get(settings, "target"),
-                                      settings_identity(SETTING_TABLES(spec->target_settings), outlet));
+    json_auto_t *identity =
+        json_pack("[Oo]", json_get(settings, "target"),
+                  settings_identity(SETTING_TABLES(OUTLET_SETTINGS, spec->target_settings), outlet));
     g_autofree char *text = json_dumps(identity, JSON_COMPACT | JSON_SORT_KEYS);
     g_autofree char *destination = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
     json_object_set(route, "schema", json_get(settings, "target"));
-    return json_object_update_new(settings,
-                                  json_pack("{sO sO sO ss sb}", "sink", json_get(settings, "target"), "target",
-                                            json_get(settings, "staging"), "outlet", outlet, "destination", destination,
-                                            "removes", outlet_require(spec, outlet, "remove", NULL, NULL))) == 0;
+    return json_object_update_new(settings, json_pack("{sO sO sO ss sb}", "sink", json_get(settings, "target"),
+                                                      "target", json_get(settings, "staging"), "outlet", outlet,
+                                                      "destination", destination, "removes", removes)) == 0;
 }

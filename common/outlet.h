@@ -16,5 +16,5 @@ bool outlet_require(const ConnectorSpec *spec, const json_t *outlet, const char 
                     GError **error);
 
 /* Makes a collection whose `target` is no PostgreSQL one that loads its `staging`, with a `sink`, an `outlet`, the
- * latter's `destination` hash, and `removes` if it can. Its routes are resolved by now. */
+ * latter's `destination` hash, and `removes` if it is asked to. Its routes are resolved by now. */
 bool outlet_attach(const ConnectorSpec *spec, json_t *settings, json_t *outlet, GError **error);

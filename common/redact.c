@@ -91,5 +91,6 @@ char *redact(const char *text)
 
 bool redact_name_is_sensitive(const char *name)
 {
-    return g_regex_match_simple("key|token|secret|pass|auth|sig|credential|cookie|^code$", name, G_REGEX_CASELESS, 0);
+    return g_regex_match_simple("key|token|secret|pass|pwd|auth|sig|credential|cookie|^code$", name, G_REGEX_CASELESS,
+                                0);
 }

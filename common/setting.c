@@ -245,6 +245,8 @@ json_t *settings_parse(const Setting *const *tables, const json_t *given, GError
 /* A server may echo "Bearer abcd" as just "abcd", so the last word counts by itself too. */
 static void add_secret(json_t *secrets, json_t *value)
 {
+    if (json_is_integer(value))
+        json_array_append_new(secrets, json_sprintf("%lld", json_integer_value(value)));
     if (!json_is_string(value))
         return;
     json_array_append(secrets, value);

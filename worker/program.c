@@ -93,13 +93,27 @@ static void close_stream(int *fd)
     *fd = -1;
 }
 
+/* It has no process group of its own, since killing the slot's must reach it. */
+static void kill_descendants(pid_t pid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/children", pid, pid);
+    g_autofree char *children = NULL;
+    kill(pid, SIGSTOP);
+    g_file_get_contents(path, &children, NULL, NULL);
+    char *rest = children ?: "";
+    for (pid_t child; (child = (pid_t)strtol(rest, &rest, 10)) > 0; kill(child, SIGKILL))
+        kill_descendants(child);
+}
+
 void program_free(Program *program)
 {
     close_stream(&program->in);
     close_stream(&program->out);
     close_stream(&program->err);
-    if (program->pid)
+    if (program->pid) {
+        kill_descendants(program->pid);
         process_reap(program->pid, 0);
+    }
     g_free(program->name);
     g_string_free(program->unsent, true);
     g_string_free(program->received, true);
@@ -174,15 +188,18 @@ static bool take_line(Program *program)
     return false;
 }
 
-/* Programs built on Meltano's SDK exit with 0 on SIGTERM. A service manager sends that to us as well. */
-static bool was_told_to_stop(const Program *program)
+bool program_has_said(const Program *program, const char *text)
+{
+    return memmem(program->complaints->str, program->complaints->len, text, strlen(text)) != NULL;
+}
+
+/* A service manager sends SIGTERM to the program and to us, and some programs then exit with 0. */
+static bool was_told_to_stop(void)
 {
     sigset_t stop;
     sigemptyset(&stop);
     sigaddset(&stop, SIGTERM);
-    const GString *said = program->complaints;
-    return sigtimedwait(&stop, NULL, &(struct timespec){0}) > 0 ||
-           memmem(said->str, said->len, "Gracefully shutting down", strlen("Gracefully shutting down"));
+    return sigtimedwait(&stop, NULL, &(struct timespec){0}) > 0;
 }
 
 static ProgramStep await_exit(Program *program, GError **error)
@@ -194,7 +211,7 @@ static ProgramStep await_exit(Program *program, GError **error)
         program->status = process_reap(program->pid, EXIT_PATIENCE_MS);
     program->pid = 0;
     if (program->status == 0)
-        return !was_told_to_stop(program)
+        return !was_told_to_stop()
                    ? PROGRAM_ENDED
                    : fail(error, ERROR_TRANSIENT, "it was told to stop") || program_blame(program, error);
     if (WIFSIGNALED(program->status))

@@ -13,7 +13,7 @@ Program *program_start(const json_t *words, const char *setting, GError **error)
 /* The same, for one that is known to be at `path`. */
 Program *program_start_file(const char *path, const json_t *words, const char *setting, GError **error);
 
-/* Kills it, if it is still there. */
+/* Kills it and what it has started, if it is still there. */
 void program_free(Program *program);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Program, program_free)
 
@@ -32,6 +32,9 @@ ProgramStep program_step(Program *program, int timeout_ms, GString **line, GErro
 /* The same, but a program that is silent for so long has failed. */
 ProgramStep program_await(Program *program, int64_t silence_ms, GString **line, GError **error);
 bool program_fail_silent(const Program *program, int64_t silence_ms, GError **error);
+
+/* Whether that is in the end of its standard error. */
+bool program_has_said(const Program *program, const char *text);
 
 /* Puts its name before an error, and the end of its standard error after. Always false. */
 bool program_blame(const Program *program, GError **error);

@@ -131,6 +131,10 @@ static bool test_order(const Invocation *invocation, const json_t *order, json_t
     Source *source = task_find_source(task, error);
     if (source && !source->connection)
         return fail(error, ERROR_CONFIG, "to test the connection local, set TIDEMARK_DATABASE_URL");
+    if (source && source->connector->spec.needs_coordinator &&
+        source->connector->spec.needs_coordinator(source->connection))
+        return fail(error, ERROR_CONFIG,
+                    "%s has a refresh token, which a test might use up. Try it with tidemark check", source->name);
     json_auto_t *own = source ? conformance_run(source, change ? run_change : NULL, (void *)change) : NULL;
     json_each (result, own)
         json_object_set(result, "collection", json_get(json_get(order, "collection"), "name"));

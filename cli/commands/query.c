@@ -10,10 +10,12 @@
 static json_t *parse_condition(const char *text, GError **error)
 {
     g_auto(GStrv) parts = g_regex_split_simple(
-        "^\\s*([^=!<>]+?)\\s*(?:(!=|<=|>=|=|<|>) ?(.*)| (is null|is not null)\\s*)\\z", text, G_REGEX_DOTALL, 0);
+        "^\\s*([^=!<>]+?)\\s*(?:(!=|<>|<=|>=|==|=|<|>) ?(.*)| (is null|is not null)\\s*)\\z", text, G_REGEX_DOTALL, 0);
     guint count = g_strv_length(parts);
     if (count >= 5)
-        return *parts[2] ? json_pack("{ss ss ss}", "field", parts[1], "op", parts[2], "value", parts[3])
+        return *parts[2] ? json_pack("{ss ss ss}", "field", parts[1], "op",
+                                     strcmp(parts[2], "<>") == 0 ? "!=" : parts[2] + (strcmp(parts[2], "==") == 0),
+                                     "value", parts[3])
                          : json_pack("{ss ss}", "field", parts[1], "op", parts[4]);
     error_set(error, ERROR_CONFIG,
               "--where is \"%s\", but must be FIELD=VALUE, with any of = != < <= > >=, or FIELD is null", text);

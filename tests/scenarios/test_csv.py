@@ -136,3 +136,10 @@ def test_a_column_of_numbers_that_later_has_a_code_becomes_text_and_loses_nothin
     (inbox / "b.csv").write_text("id,ref\n2,0042\n")
     job.sync()
     assert job.target.run("SELECT ref FROM copy ORDER BY id") == [("12.50",), ("0042",)]
+
+
+def test_a_cell_that_goes_into_jsonb_is_parsed(job, inbox):
+    (inbox / "a.csv").write_text('declared,made\n"{""a"": 1}",[2]\n')
+    job.target.run("CREATE TABLE copy (made jsonb)")
+    job.sync(columns={"declared": "jsonb"})
+    assert job.target.run("TABLE copy") == [([2], {"a": 1})]

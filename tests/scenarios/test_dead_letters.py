@@ -131,3 +131,36 @@ def test_random_rows_that_drift_arrive_exactly_in_any_order_and_are_all_accounte
         loaded = {int(row["id"]): row for row in map(exact, job.target.column("SELECT to_json(t)::text FROM copy t"))}
         assert {id: {name: value for name, value in row.items() if value is not None} for id, row in loaded.items()} == \
             {id: {name: value for name, value in row.items() if value is not None} for id, row in expected.items()}
+
+
+def test_a_replay_never_undoes_another_collections_row(job):
+    job.source.run("CREATE TABLE t (id int PRIMARY KEY, n text); INSERT INTO t VALUES (1, 'old'), (2, 'x')")
+    job.target.run("CREATE TABLE copy (id int PRIMARY KEY, n text CONSTRAINT fresh CHECK (n <> 'old'))")
+    job.others[f"{job.name}b"] = {"source": "db", "target": "warehouse", "query": "SELECT 1 AS id, 'new' AS n",
+                                  "key": "id", "into": {"table": "copy"}}
+    job.sync(table="t", max_rejected=1)
+    job.site.run("sync", f"{job.name}b")
+    job.target.run("ALTER TABLE copy DROP CONSTRAINT fresh")
+    assert replay(job) == {"read": 1, "rejected": 1} and job.target.contents("copy") == ["(1,new)", "(2,x)"]
+
+
+@pytest.mark.parametrize("into", [{"condition": "n::int > 5"}, {"key": "k", "projection": {"k": "n::int"}}])
+def test_a_letter_goes_when_its_row_changes_whatever_a_transform_makes_of_that(job, into):
+    job.source.run(SOURCE + "INSERT INTO t VALUES (1, '7'), (2, 'x')")
+    job.sync(table="t", watermark="xmin", max_rejected=1, into=into)
+    job.source.run("UPDATE t SET n = '2' WHERE id = 2")
+    assert letters(job) and job.sync() and not letters(job)
+
+
+def test_a_transformers_letter_is_added_though_an_equal_row_is_there(job):
+    name = job.site.install("#!/bin/sh\n" + r"""sed -e '1c {"x": "a"}' -e '2c {"x": "\\u0000"}'""")
+    job.source.run(SOURCE + "INSERT INTO t VALUES (1), (2)")
+    assert job.counts(table="t", max_rejected=1, into={"transformer": name})["rejected"] == 1
+    job.site.install("""#!/bin/sh\nsed 's/.*/{"x": "a"}/'""", name)
+    replay(job)
+    assert job.target.contents("copy") == ["(a)", "(a)"]
+
+
+def test_a_word_is_no_date(job):
+    job.api.serve([{"day": word} for word in ("today", "now", "epoch", "2024-01-31")])
+    assert job.counts(source="api", columns={"day": "date"}, max_rejected=3) == {"read": 4, "written": 1, "rejected": 3}

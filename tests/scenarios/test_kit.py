@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from tests.harness.connectors import FIXTURES, await_connector, install, shelf, shell
-from tests.harness.site import ROOT
+from tests.harness.site import ROOT, process_state
 from tests.harness.waiting import free_port, wait_for
 
 ROW, DONE = """echo '{"row": {"id": 1}}'""", """echo '{"done": {}}'"""
@@ -87,6 +87,9 @@ def test_an_arrow_stream_arrives_exactly_or_not_at_all(job):
     ("""yes '{"notice": "x"}'""", "limit of 10000 notices"),
     (ROW, "it exited before it said that read was done"),
     (f"{ROW}; {DONE}; exit 1", "exited with status 1"),
+    ("""echo '{"done": {"rows": [{"id": 1}]}}'""", 'its done has "rows"'),
+    ("""printf '{"error": {"class": "data", "message": "caf\\351"}}'""", "caf"),
+    ("""printf '{"reject": {"row": 1, "reason": "caf\\351"}}'""", "caf"),
     (f"{DONE}; {ROW}", "it wrote more after done"),
     ("""echo '{"error": {"class": "auth", "message": "bad pin-CANARY"}}'""", "bad ***"),
 ])
@@ -94,6 +97,13 @@ def test_a_connector_that_misbehaves_never_passes_for_a_complete_read(job, body,
     install(job, shell(body, connection=[{"name": "pin", "secret": True}]), pin="pin-CANARY",
             silence="2s" if "nothing" in message else "1m")
     assert message in job.fails()
+
+
+def test_what_a_hung_connector_has_started_ends_with_it(job):
+    note = job.site.files / f"{job.name}.pid"
+    install(job, shell(f"sleep 100 & echo $! >{note}; wait"), silence="1s")
+    job.fails()
+    wait_for(lambda: not process_state(int(note.read_text())), 10)
 
 
 def test_it_gets_its_own_settings_on_its_input_and_nothing_of_tidemarks(job):

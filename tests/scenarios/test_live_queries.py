@@ -103,6 +103,14 @@ def test_an_excluded_or_misspelt_field_is_refused(people):
     assert people.rows("--where", "team=a' OR true --") == []
 
 
+def test_no_value_is_rounded_and_no_excluded_field_comes_back_by_another_table(people):
+    assert [people.query("--count", "--where", test).stdout for test in ("team<>a", "team==a")] == ["1\n", "2\n"]
+    people.write(columns={"pay": "numeric(30, 0)"})
+    assert "cannot hold 0.1" in people.query(status=1).stderr
+    people.write(live={"table": "t"})
+    assert "live.exclude is needed" in people.query(status=2).stderr
+
+
 def test_explain_says_who_does_what(job):
     job.write(**PAGED, filters={"name": "q"})
     assert job.query("--where", "name=x", "--where", "n>1", "--limit", 2, "--explain").stdout == \

@@ -141,3 +141,33 @@ def test_a_source_that_exits_with_0_may_still_have_failed(job, tmp_path, lines, 
     assert message in job.fails()
     source.prints({"type": "CONNECTION_STATUS", "connectionStatus": {"status": "FAILED", "message": "no"}}, command="check")
     assert "check failed: no" in job.site.run("check", job.name, status=1).stderr
+
+
+def test_a_batch_is_read_to_its_last_byte_or_fails(job, tmp_path):
+    tap, path = singer(job, tmp_path), tmp_path / "rows.gz"
+    tap.prints({"type": "BATCH", "stream": "t", "encoding": {"format": "jsonl"}, "manifest": [f"file://{path}"]})
+    path.write_bytes(packed := gzip.compress(b'{"id": 1}\n' + b'{"id": 2}'.ljust(4095)))
+    assert job.sync()["rows_read"] == 2
+    path.write_bytes(packed[:-6] + bytes([packed[-6] ^ 1]) + packed[-5:])
+    assert "damaged" in job.fails()
+
+
+def test_a_key_that_only_the_schema_names_must_be_given(job, tmp_path):
+    singer(job, tmp_path, key_properties=[]).prints({**NAMED, "key_properties": ["id"]}, record(1, _sdc_deleted_at=""))
+    assert "key is needed" in job.fails(status=2)
+    job.sync(key="id")
+    assert ids(job) == [1]
+
+
+@pytest.mark.parametrize("setting", [{"credentials": {"value": "CANARY"}}, {"pwd": "CANARY"},
+                                     {"dsn": "host=a password=CANARY"}, {"url": "https://a/?x=1&api_key=CANARY"}])
+def test_a_secret_is_found_wherever_a_config_has_it(job, tmp_path, setting):
+    singer(job, tmp_path).prints("!sys.exit('with CANARY')")
+    job.connections[job.name]["config"].update(setting)
+    assert job.fails().endswith("with ***")
+
+
+@pytest.mark.parametrize("lines", [["Usage: source"], [status("INCOMPLETE"), status("COMPLETE")]])
+def test_a_source_that_says_nothing_or_takes_back_a_failure_has_not_completed(job, tmp_path, lines):
+    airbyte(job, tmp_path, "incremental").prints(*lines)
+    assert "complete" in job.fails()

@@ -135,3 +135,44 @@ def test_preview_shows_rows_and_rejections_and_stores_nothing(job):
         "public.copy: of 2 rows read, 0 skipped, 0 rejected\nn\nbigint\n6\n3\n"
     assert not job.target.value("SELECT count(*) FROM pg_namespace WHERE nspname = 'tidemark_load'")
     assert job.name not in job.site.run("status").stdout
+
+
+def test_one_odd_value_never_changes_what_an_expression_makes_of_other_rows(job):
+    job.api.serve([{"id": 1, "zip": "94110"}, {"id": 2, "zip": "10001"}])
+    job.sync(source="api", key="id", into={"condition": "zip = '94110'"})
+    job.api.serve([{"id": 1, "zip": "94110"}, {"id": 3, "zip": 94110}])
+    assert 'must give a type to "zip"' in job.fails(status=2)
+    job.sync("--full", columns={"zip": "text"})
+    assert rows(job) == [(1, "94110"), (3, "94110")]
+
+
+def test_a_condition_is_put_to_the_newest_version_of_a_row(job):
+    job.api.serve([{"id": 1, "state": "CA"}, {"id": 1, "state": "NY"}, {"id": 2, "state": "CA"}])
+    assert job.counts(source="api", key="id", into={"condition": "state = 'CA'"}) == \
+        {"read": 3, "written": 1, "skipped": 1, "superseded": 1}
+    assert rows(job) == [(2, "CA")]
+    assert "too partial" in job.fails(into={"condition": "state = 'CA'", "mode": "patch"}, status=2)
+
+
+def test_a_shapes_default_fills_each_record_that_lacks_the_field(site, api):
+    api.serve([{"id": 1, "tier": "gold"}, {"id": 2}, {"id": 3, "tier": None}])
+    shape = {"columns": {"id": "int", "tier": {"type": "text", "default": "basic"}}, "into": {"table": "copy"}}
+    site.write({"connections": {"api": {"type": "rest", "url": api.url}}, "shapes": {"s": shape},
+                "collections": {"a": {"source": "api", "into": {"shape": "s"}}}})
+    site.run("sync")
+    assert site.database.contents("copy") == ["(1,gold)", "(2,basic)", "(3,)"]
+
+
+def test_a_reference_may_be_to_a_table_that_the_same_run_makes(job):
+    job.source.run(PEOPLE)
+    job.sync(table="t", into=[
+        {"table": "states", "key": "code", "condition": "state = 'NY'", "projection": {"code": "state", "id": "7"}},
+        {"table": "copy", "projection": {"id": "id", "state": "SELECT id FROM states WHERE code = source.state"}}])
+    assert job.target.run("SELECT * FROM copy WHERE state IS NOT NULL") == [(2, 7)]
+
+
+def test_a_preview_has_the_types_of_the_users_table(job):
+    job.source.run(PEOPLE)
+    job.target.run("CREATE TABLE copy (id int, name varchar(3), state text)")
+    job.write(table="t")
+    assert "2 rejected" in job.site.run("preview", job.name).stdout

@@ -151,3 +151,65 @@ def test_live_writes_reach_an_api(job):
     assert json.loads(job.site.run("write", job.name, "--remove", "--json", stdin='{"id": 1}').stdout)["written"] == 1
     assert not receiver.rows
     assert "remove_all" in job.site.run("remove-all", job.name, "--yes", status=2).stderr
+
+
+def test_nothing_is_removed_unless_that_is_asked_for(job, receiver):
+    job.sync()
+    job.source.run("DELETE FROM t WHERE id = 3")
+    assert job.counts() == {"read": 2, "unchanged": 2} and len(receiver.rows) == 3
+
+
+def test_a_key_of_another_type_or_other_fields_removes_nothing(job, receiver):
+    job.sync(into={**BY_ROW, "missing": "delete"})
+    job.source.run("ALTER TABLE t ALTER id TYPE text")
+    assert job.counts() == {"read": 3, "written": 3}
+    assert job.counts("--full", key=["id", "name"]) == {"read": 3, "written": 3}
+
+
+def test_a_new_generation_is_sent_whole_and_a_partial_success_is_not_taken_for_one(job, receiver):
+    job.sync()
+    assert job.counts(into={**BY_ROW, "generation": 2}) == {"read": 3, "written": 3}
+    job.api.serve(reply({}, 207))
+    assert "into.results is needed" in job.fails(into={**BULK, "results": None}, status=2)
+
+
+@pytest.fixture
+def exchange(job):
+    """A table that is loaded from /items, and a function that writes it back with those settings."""
+    items = {n: {"id": n, "a": "a", "b": "b"} for n in (1, 2, 3)}
+
+    def answer(request):
+        if request.method == "GET":
+            return list(items.values())
+        number = int(request.path.rpartition("/")[2])
+        return items[number].update(json.loads(request.body)) or {} if request.body else items.pop(number)
+
+    def push(path="/items/${row.id}", **into):
+        job.others[f"{job.name}push"] = {"source": "warehouse", "table": "copy", "target": "api", "into": {
+            "request": {"method": "PATCH", "path": path}, "remove": {"path": path}, "missing": "delete", **into}}
+        job.write()
+        return job.site.json("sync", f"{job.name}push")[0]["rows_written"]
+
+    job.api.serve(answer)
+    job.sync(source="api", request={"path": "/items"}, key="id")
+    push.items = items
+    return push
+
+
+def test_another_resource_of_the_same_system_gets_every_row(job, exchange):
+    exchange("/letters/${row.id}")
+    job.sync()
+    exchange.items[4] = {"id": 4}
+    job.sync()
+    assert exchange("/letters/${row.id}") == 1
+
+
+def test_a_two_way_sync_keeps_both_edits_and_removes_no_row_that_was_only_skipped(job, exchange):
+    exchange(condition="b <> 'out'")
+    job.sync()
+    job.target.run("UPDATE copy SET a = 'ours' WHERE id = 1")
+    exchange.items[1]["b"], exchange.items[2]["b"] = "theirs", "out"
+    assert exchange(condition="b <> 'out'") == 1
+    job.sync()
+    assert exchange(condition="b <> 'out'") == 0
+    assert [(item["a"], item["b"]) for item in exchange.items.values()] == [("ours", "theirs"), ("a", "out"), ("a", "b")]

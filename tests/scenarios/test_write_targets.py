@@ -60,11 +60,31 @@ def test_mariadb_takes_exact_values_and_refuses_single_rows(job, erp, table):
     assert erp.run("SELECT id, name FROM t ORDER BY id") == [["1", "ok"], ["2", "ok"]]
 
 
-def test_a_number_that_the_other_database_would_round_is_refused(job, erp, table):
-    erp.run("CREATE TABLE t (id int PRIMARY KEY, name text, cost decimal(5, 2))")
-    job.source.run("ALTER TABLE t ADD cost numeric DEFAULT 1.500; UPDATE t SET cost = 1.005 WHERE id = 2")
+@pytest.mark.parametrize("kind, own, kept, rounded", [
+    ("decimal(5, 2)", "numeric", "1.500", "1.005"), ("decimal(5, 2)", "float8", "1e2", "0.00001"),
+    ("float", "float8", "0.1", "0.123456789012"), ("time", "time", "10:00", "10:00:00.5"),
+    ("date", "timestamp", "2024-01-31", "2024-01-31 10:00")])
+def test_a_value_that_the_other_database_would_round_is_refused(job, erp, table, kind, own, kept, rounded):
+    erp.run(f"CREATE TABLE t (id int PRIMARY KEY, name text, v {kind})")
+    job.source.run(f"ALTER TABLE t ADD v {own} DEFAULT %s; UPDATE t SET v = %s WHERE id = 2", kept, rounded)
     assert job.counts(**table, target="erp", into={"table": "t"}, max_rejected=1)["rejected"] == 1
-    assert erp.run("SELECT id, cost FROM t ORDER BY id") == [["1", "1.50"], ["3", "1.50"]]
+    assert erp.run("SELECT id FROM t ORDER BY id") == [["1"], ["3"]]
+
+
+def test_two_keys_that_a_collation_takes_for_one_do_not_collapse(job, erp):
+    erp.run("CREATE TABLE t (k varchar(2) PRIMARY KEY)")
+    assert job.counts(source="db", table=None, query="SELECT unnest('{ab,AB}'::text[]) AS k", key="k", target="erp",
+                      into={"table": "t"}, max_rejected=1) == {"read": 2, "written": 1, "rejected": 1}
+
+
+def test_a_live_write_changes_no_value_and_takes_an_identity_for_a_key(job):
+    job.source.run("CREATE TABLE t (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, n numeric(5, 2), at timestamp)")
+    job.write(table="t")
+    rows = [{"id": 1}, {"id": 1, "n": "1.5", "at": "2024-01-31 10:00"}, {"id": 1}, {"id": 1, "n": "1.005"},
+            {"id": 1, "at": "2024-01-31T10:00+05:00"}]
+    assert job.site.run("write", job.name, stdin="\n".join(map(json.dumps, rows)), status=1).stdout == \
+        "3 written, 2 refused\n"
+    assert job.source.contents("t") == ['(1,1.50,"2024-01-31 10:00:00")']
 
 
 def test_a_run_prefers_the_stream_hook_and_a_live_write_the_batch_hook(job, table):

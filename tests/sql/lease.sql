@@ -14,6 +14,7 @@ INSERT INTO fenced VALUES
     ('run_merge', $$, '{}', '[]', false$$),
     ('run_backfill', $$, 'refunds'$$),
     ('run_expire', ''),
+    ('run_verify', $$, '{}'$$),
     ('family_store', $$, '[]'$$),
     ('run_commit', $$, counts(0)$$),
     ('run_end', ', NULL');

@@ -35,10 +35,5 @@ BEGIN
     RETURN NEXT results_eq(standing, ARRAY[before]);
 END $$;
 
-CREATE FUNCTION test_a_stale_token_stores_nothing() RETURNS SETOF text LANGUAGE plpgsql AS $$
-BEGIN
-    RETURN NEXT throws_ok(format('SELECT tidemark.run_verify(%s, 1, ''{}'')', verifying_run()), 'TM002');
-END $$;
-
 SELECT * FROM runtests('test'::name);
 ROLLBACK;

@@ -102,8 +102,9 @@ void json_records_fault(JsonRecords *records, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    g_autofree char *fault = g_strdup_vprintf(format, args);
+    g_autofree char *text = g_strdup_vprintf(format, args);
     va_end(args);
+    g_autofree char *fault = g_utf8_make_valid(text, -1);
     if (!records->fault && records->part && !records->number)
         records->fault = g_strdup_printf("%s %s", records->part, fault);
     else if (!records->fault && records->part)

@@ -46,8 +46,22 @@ static Program *start(const Source *source, const Call *call, GError **error)
     return program;
 }
 
-static bool take_error(const Source *source, const Call *call, const char *text, GError **error)
+/* A member that is misplaced would otherwise be passed over, and with it a key, rows or an error. */
+static bool check_done(const char *hook, const json_t *done, GError **error)
 {
+    const char *const *known = strcmp(hook, "batches") == 0
+                                   ? SETTING_CHOICES("key", "columns", "state", "bound", "repeats")
+                               : strcmp(hook, "read") == 0 ? SETTING_CHOICES("state")
+                                                           : NULL;
+    json_each_member (name, text, done)
+        if ((known && !g_strv_contains(known, name)) || strcmp(name, "error") == 0)
+            return fail(error, ERROR_PERMANENT, "its done has \"%.50s\", which that of %s does not take", name, hook);
+    return true;
+}
+
+static bool take_error(const Source *source, const Call *call, const char *given, GError **error)
+{
+    g_autofree char *text = g_utf8_make_valid(given, -1);
     json_auto_t *members = json_text_split(text);
     json_object_update(call->remains, members);
     g_autofree char *class = json_text_unquote(json_text(members, "class")) ?: g_strdup("transient");
@@ -86,7 +100,7 @@ static bool hear(Hearing *hearing, const char *line, GError **error)
     if (strcmp(kind, "error") == 0)
         return take_error(hearing->source, call, text, error);
     if (strcmp(kind, "done") == 0 && *text == '{')
-        return (hearing->done = json_text_split(text)) != NULL;
+        return check_done(call->hook, hearing->done = json_text_split(text), error);
     g_autofree char *said = strcmp(kind, "notice") == 0 ? json_text_unquote(text) : NULL;
     g_autofree char *redacted = redact(said ?: line);
     if (!said)
@@ -98,11 +112,6 @@ static bool hear(Hearing *hearing, const char *line, GError **error)
         accumulator_add_notice(call->accumulator, notice);
     return ++hearing->notices <= MAX_NOTICES ||
            fail(error, ERROR_PERMANENT, "it gave more than the limit of %d notices", MAX_NOTICES);
-}
-
-bool call_ignore(void *context, const char *kind, const char *text, GError **error)
-{
-    return true;
 }
 
 json_t *call_hook(const Source *source, const Call *call, GError **error)

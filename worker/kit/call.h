@@ -18,8 +18,5 @@ typedef struct {
     json_t *remains;     /* gains the members of its error; may be NULL */
 } Call;
 
-/* A `hear` for messages that are allowed, and not wanted. */
-bool call_ignore(void *context, const char *kind, const char *text, GError **error);
-
 /* Returns the members of `done`, if that was its last line and it has exited with 0. */
 json_t *call_hook(const Source *source, const Call *call, GError **error);

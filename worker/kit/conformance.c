@@ -32,6 +32,11 @@ static bool check_ping(Suite *suite, GError **error)
     return detail != NULL;
 }
 
+static bool note_row(void *has_row, const char *kind, const char *text, GError **error)
+{
+    return *(bool *)has_row = true;
+}
+
 /* With a request that changes nothing. */
 static json_t *try_hook(const Suite *suite, const char *hook, GError **error)
 {
@@ -39,10 +44,18 @@ static json_t *try_hook(const Suite *suite, const char *hook, GError **error)
         json_pack("{ss ss ss ss ss}", "key_fields", "[]", "query",
                   "{\"where\":[],\"group\":[],\"measures\":[{\"name\":\"count\",\"function\":\"count\"}]}", "rows",
                   "[]", "states", "[{}]", "target", "{}");
-    json_t *done = call_hook(suite->source, &(Call){hook, members, NULL, SETTING_CHOICES("row"), call_ignore}, error);
-    if (!done)
-        error_add_context(error, "it declares %s", hook);
-    return done;
+    bool has_row = false;
+    json_auto_t *done =
+        call_hook(suite->source, &(Call){hook, members, NULL, SETTING_CHOICES("row"), note_row, &has_row}, error);
+    bool is_hollow = strcmp(hook, "evaluate") == 0 ? !has_row
+                     : strcmp(hook, "peek") == 0   ? !json_get(done, "mark")
+                                                   : strcmp(hook, "count") == 0 && !json_get(done, "count");
+    if (done && !is_hollow)
+        return g_steal_pointer(&done);
+    if (done)
+        error_set(error, ERROR_DATA, "it gave no answer");
+    error_add_context(error, "it declares %s", hook);
+    return NULL;
 }
 
 static bool check_subscription(Source *source, GError **error)
@@ -63,7 +76,7 @@ static bool check_capabilities(Suite *suite, GError **error)
     if (*error)
         return fail_while(error, "it declares %s", tables ? "peek" : "discover");
     for (const char *const *hook =
-             SETTING_CHOICES("merge", "count", "evaluate", "write", "write_stream", "remove", "remove_stream");
+             SETTING_CHOICES("peek", "merge", "count", "evaluate", "write", "write_stream", "remove", "remove_stream");
          *hook; hook++) {
         json_auto_t *done =
             suite->spec->description && spec_can(suite->spec, *hook) ? try_hook(suite, *hook, error) : json_object();
@@ -73,9 +86,10 @@ static bool check_capabilities(Suite *suite, GError **error)
     if (json_get(source->settings, "arrival_url") && !check_subscription(source, error))
         return false;
     if (suite->spec->description &&
-        (spec_can(suite->spec, "remove_all") ||
+        (spec_can(suite->spec, "remove_all") || spec_can(suite->spec, "order") ||
          (spec_can(suite->spec, "subscribe") && !json_get(source->settings, "arrival_url"))))
-        return skip(suite, "remove_all is never tried, and subscribe only with arrival_url. The others passed");
+        return skip(suite,
+                    "remove_all and order are never tried, and subscribe only with arrival_url. The others passed");
     return true;
 }
 
@@ -116,7 +130,9 @@ static bool check_batches(Suite *suite, GError **error)
         return false;
     if (!(is_own ? json_get(suite->source->settings, "batch_rows") != NULL : spec_can(suite->spec, "single_batch")))
         return counts || !spec_can(suite->spec, "batches") ||
-               skip(suite, "no row came twice, but only count or single_batch could show a gap");
+               skip(suite, suite->first->is_keyed
+                               ? "no key came twice, but only count or single_batch could show a gap"
+                               : "with no key, only count or single_batch could show an overlap or a gap");
     Source single = *suite->source;
     json_auto_t *settings = json_copy((json_t *)single.settings);
     if (is_own)

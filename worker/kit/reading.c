@@ -35,9 +35,11 @@ static json_t *make_spec(const Source *source, const char *text, const json_t *l
             error, ERROR_PERMANENT,
             "the batch %.100s leads to itself: the folders have a cycle, or the connector ignores the folder's id",
             text);
-    else if (json_array_size(line) == MAX_DEPTH || strlen(text) > MAX_SPEC_BYTES || !g_utf8_validate(text, -1, NULL))
-        error_set(error, ERROR_PERMANENT, "a batch is nested more than %d deep, is over 64 KiB, or is not UTF-8",
-                  MAX_DEPTH);
+    else if (json_array_size(line) == MAX_DEPTH)
+        error_set(error, ERROR_PERMANENT,
+                  "the batches are nested over %d deep, as when the connector ignores the folder's id", MAX_DEPTH);
+    else if (strlen(text) > MAX_SPEC_BYTES || !g_utf8_validate(text, -1, NULL))
+        error_set(error, ERROR_PERMANENT, "a batch is over 64 KiB, or is not UTF-8");
     else {
         json_t *longer = json_deep_copy(line) ?: json_array();
         json_array_append_new(longer, json_string(hash));
@@ -110,23 +112,39 @@ static json_t *describe_start(const Source *source, const json_t *checkpoint, GE
     return members;
 }
 
-static void take_plan(const Source *source, const json_t *done, Plan *plan)
+static bool take_columns(const json_t *done, Plan *plan, GError **error)
+{
+    static const char *const TYPES[][2] = {{"timestamptz", "timestamp with time zone"},
+                                           {"timestamp", "timestamp without time zone"},
+                                           {"text"},
+                                           {"bigint"},
+                                           {"integer"},
+                                           {"numeric"},
+                                           {"double precision"},
+                                           {"boolean"},
+                                           {"date"},
+                                           {"uuid"},
+                                           {"jsonb"},
+                                           {"bytea"}};
+    json_auto_t *columns = json_text_parse(done, "columns");
+    json_each_member (name, given, columns) {
+        const char *type = NULL;
+        for (size_t i = 0; i < G_N_ELEMENTS(TYPES); i++)
+            if (json_text_is(columns, name, TYPES[i][0]) || (TYPES[i][1] && json_text_is(columns, name, TYPES[i][1])))
+                type = TYPES[i][1] ?: TYPES[i][0];
+        if (json_array_append_new(plan->declared, json_pack("{ss ss}", "name", name, "type", type)) != 0)
+            return fail(error, ERROR_PERMANENT, "its columns give %s a type that a connector cannot declare", name);
+    }
+    return true;
+}
+
+static bool take_plan(const Source *source, const json_t *done, Plan *plan, GError **error)
 {
     json_auto_t *key = json_text_parse(done, "key");
-    json_each (field, key)
-        if (json_is_string(field))
-            json_array_append(plan->key, field);
-    json_auto_t *columns = json_text_parse(done, "columns");
-    json_each_member (name, type, columns)
-        if (g_regex_match_simple("^(text|bigint|integer|numeric|double "
-                                 "precision|boolean|date|timestamp|timestamptz|uuid|jsonb|bytea)\\z",
-                                 json_string_value(type) ?: "", 0, 0))
-            json_array_append_new(plan->declared, json_pack("{ss ss}", "name", name, "type",
-                                                            strcmp(json_string_value(type), "timestamptz") == 0
-                                                                ? "timestamp with time zone"
-                                                            : strcmp(json_string_value(type), "timestamp") == 0
-                                                                ? "timestamp without time zone"
-                                                                : json_string_value(type)));
+    json_auto_t *fields = json_is_string(key) ? json_pack("[O]", key) : json_incref(key);
+    json_each (field, fields)
+        if (!json_is_string(field) || json_array_append(plan->key, field) != 0)
+            return fail(error, ERROR_PERMANENT, "its key must be a list of fields");
     json_auto_t *bounds = json_text_split(json_text(done, "bound"));
     json_each_member (field, text, bounds) {
         g_autofree char *bound = json_text_unquote(json_string_value(text));
@@ -136,6 +154,7 @@ static void take_plan(const Source *source, const json_t *done, Plan *plan)
     if (can(source, "deletes"))
         plan_expect_tombstones(plan, source, NULL);
     json_object_set_new(plan->context, "deletes", json_boolean(plan->tombstones));
+    return take_columns(done, plan, error);
 }
 
 bool reading_plan(Source *source, Plan *plan, GError **error)
@@ -153,12 +172,13 @@ bool reading_plan(Source *source, Plan *plan, GError **error)
     json_auto_t *done = !members ? NULL : splits ? call_hook(source, &call, error) : json_object();
     if (!splits)
         json_array_append_new(plan->batches, json_object());
-    take_plan(source, done, plan);
+    if (!done || !take_plan(source, done, plan, error))
+        return false;
     json_each (condition, json_get(members, "query") ? json_get(source->query, "where") : NULL)
         json_array_append(plan->pushed, json_get(condition, "phrase"));
     if (json_get(members, "query") && can(source, "order") && !json_get(source->query, "measures"))
         json_array_append_new(plan->pushed, json_string("order and limit, in each batch"));
-    return done && state_keep(source, json_text(done, "state"), accumulator_state(plan->accumulator), error);
+    return state_keep(source, json_text(done, "state"), accumulator_state(plan->accumulator), error);
 }
 
 /* Only its values show whether a watermark is a time, and so must not pass the moment of planning. */

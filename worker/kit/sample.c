@@ -62,7 +62,9 @@ static bool take(Walk *walk, const Row *row, GError **error)
         sql_append(id, ", ", "%s=%s", json_string_value(field), find_text(row, json_string_value(field)));
     const json_t *earlier = json_get(sample->rows, id->str);
     bool is_from_parent = json_int(earlier, "series") == walk->parent;
-    if (json_text_is(earlier, "print", print) && json_int(earlier, "series") != walk->series && !sample->repeat &&
+    /* A topic or a feed, which are built in, may have several versions of one key. */
+    bool is_same = json_text_is(earlier, "print", print) || (earlier && walk->source->connector->spec.description);
+    if (is_same && json_int(earlier, "series") != walk->series && !sample->repeat &&
         (sample->is_keyed || is_from_parent) && !walk->plan->overlaps && !walk->plan->has_parts) {
         sample->repeat = g_strdup_printf("batches %" G_GINT64_FORMAT " and %" G_GINT64_FORMAT " both gave the row %s",
                                          json_int(earlier, "series"), walk->series, id->str);

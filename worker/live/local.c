@@ -46,10 +46,12 @@ static json_t *describe_records(const json_t *query, const Plan *plan, const jso
         const char *field = json_string_value(name), *declared = find_declared(query, plan, field);
         const char *type = declared ?: kinds ? field_type_of((int)json_int(kinds, field)) : NULL;
         g_autofree char *literal = sql_literal(field);
-        g_autofree char *sql = sql_fill(!type || strcmp(type, "jsonb") == 0 ? "nullif(record->{{field}}, 'null')"
-                                        : strcmp(type, "text") == 0         ? "(record->>{{field}})"
-                                                                    : "nullif(record->>{{field}}, '')::{{type}}",
-                                        "field", literal, "type", type ?: "");
+        bool is_json = !type || strcmp(type, "jsonb") == 0, is_text = g_strcmp0(type, "text") == 0;
+        g_autofree char *value = sql_fill(is_json   ? "nullif(record->{{field}}, 'null')"
+                                          : is_text ? "(record->>{{field}})"
+                                                    : "nullif(record->>{{field}}, '')",
+                                          "field", literal);
+        g_autofree char *sql = is_json || is_text ? g_strdup(value) : select_cast(value, type);
         json_object_set_new(columns, field, json_pack("{ss ss*}", "sql", sql, "type", type));
     }
     return columns;

@@ -8,6 +8,14 @@
 
 #include <string.h>
 
+char *select_cast(const char *text, const char *type)
+{
+    g_autoptr(GRegex) modifier = g_regex_new("(^char(acter)?\\s*)?\\(.*\\)", G_REGEX_CASELESS, 0, NULL);
+    g_autofree char *base = g_regex_replace_literal(modifier, type, -1, 0, "", 0, NULL);
+    return sql_fill(strcmp(base, type) != 0 ? SQL_CAST_EXACTLY : "{{text}}::{{type}}", "text", text, "type", type,
+                    "base", *base ? base : "bpchar");
+}
+
 json_t *select_describe_typed(const json_t *query, const json_t *planned)
 {
     json_t *columns = json_object();
@@ -17,11 +25,10 @@ json_t *select_describe_typed(const json_t *query, const json_t *planned)
             if (!type && strcspn(json_string_value(candidate), ".") >= strcspn(json_string_value(candidate), "("))
                 type = json_string_value(candidate);
         g_autofree char *name = sql_name(json_text(column, "name"));
-        json_object_set_new(
-            columns, json_text(column, "name"),
-            json_pack("{so ss ss}", "sql",
-                      declared ? json_sprintf("%s::text::%s", name, declared) : json_sprintf("%s::%s", name, type),
-                      "type", declared ?: type, "stored", type));
+        g_autofree char *own = g_strconcat(name, "::", declared ? "text" : type, NULL);
+        g_autofree char *cast = declared ? select_cast(own, declared) : NULL;
+        json_object_set_new(columns, json_text(column, "name"),
+                            json_pack("{ss ss ss}", "sql", cast ?: own, "type", declared ?: type, "stored", type));
     }
     return columns;
 }

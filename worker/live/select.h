@@ -12,6 +12,9 @@ typedef struct {
     const char *whole; /* SQL for a row's own text, to give where all its fields are wanted; or NULL */
 } Selection;
 
+/* SQL for `text` as `type`, which fails where that would round or cut it. Newly allocated. */
+char *select_cast(const char *text, const char *type);
+
 /* Those columns, from a plan's. A type that only the source knows is text. */
 json_t *select_describe_typed(const json_t *query, const json_t *planned);
 

@@ -13,3 +13,8 @@ FROM json_to_recordset($1) AS c (name text, type oid, modifier integer)
 -- No JSON has these two characters, so each row comes out as it is.
 COPY (SELECT replace(replace(array_to_string(ARRAY[{{members}}], ''), E'\n', ' '), E'\r', ' ') FROM ({{statement}}) chosen)
 TO STDOUT (FORMAT csv, QUOTE E'\x01', DELIMITER E'\x02')
+
+-- name: cast_exactly
+-- A source has no function of ours to raise an error with, so a cast that cannot succeed carries the message.
+(CASE WHEN {{text}}::{{type}} <> {{text}}::{{base}}
+      THEN ('its declared type cannot hold ' || {{text}})::integer::text ELSE {{text}} END)::{{type}}

@@ -40,9 +40,9 @@ SELECT count(DISTINCT tid) FROM changed
 SELECT * FROM {{rows}} s WHERE EXISTS (SELECT FROM {{table}} t WHERE {{changes}})
 
 -- name: may_be_outdated
--- A letter that has its key would have been removed by a newer row. Of any other, there is no telling.
+-- A letter that has its key would have been removed by its own collection's newer row. Of any other, there is no telling.
 EXISTS (SELECT FROM {{table}} t WHERE {{changes}})
-AND NOT EXISTS (SELECT FROM tidemark_load.dead_letter d WHERE d.id = s._tidemark_row AND d.key = {{key}})
+AND NOT EXISTS (SELECT FROM tidemark_load.dead_letter d WHERE d.id = s._tidemark_row AND d.key = {{key}} AND {{is_alone}})
 
 -- name: count_differing
 SELECT count(*) FROM {{table}} t JOIN {{rows}} s ON {{same_key}} WHERE t.{{name}} IS DISTINCT FROM s.{{name}}

@@ -17,7 +17,9 @@ static bool is_integer(const Column *column)
 
 static bool takes_any_json(const Column *from, const Column *to)
 {
-    return from->is_json && is_one_of(to, SETTING_CHOICES("json", "jsonb"));
+    bool is_cell = from->kinds & KIND_SPELLED && !(from->kinds & KIND_NESTED); /* whose text is then the JSON */
+    return from->is_json && !(is_cell && (from->is_declared || !to->is_ours)) &&
+           is_one_of(to, SETTING_CHOICES("json", "jsonb"));
 }
 
 char *cast_expression(const Column *from, const Column *to)
@@ -41,7 +43,8 @@ static const char *loss_condition(const Column *from, const Column *to)
     if (is_integer(to) || is_one_of(to, SETTING_CHOICES("numeric", "real", "double precision")))
         return from->is_string || from->is_inferred ? NUMBER_LOSES " OR {{text}} ~ '^\\s*[-+]?0\\d'" : NUMBER_LOSES;
     if (is_one_of(to, SETTING_CHOICES("date", "timestamp without time zone", "timestamp with time zone")))
-        return "{{cast}}::timestamptz <> {{text}}::timestamptz OR {{text}} ~ '^\\s*\\d\\d?[-/.]\\d' OR " FINER_THAN(6);
+        return "{{cast}}::timestamptz <> {{text}}::timestamptz OR {{text}} ~* "
+               "'^\\s*(\\d\\d?[-/.]\\d|now|to|yesterday|epoch)' OR " FINER_THAN(6);
     if (is_one_of(to, SETTING_CHOICES("time without time zone", "time with time zone")))
         return "{{cast}}::timetz <> {{text}}::timetz OR {{text}} ~ '\\d{4}-\\d\\d-' OR " FINER_THAN(6);
     if (is_one_of(to, SETTING_CHOICES("interval")))

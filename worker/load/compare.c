@@ -16,18 +16,10 @@ bool compare_has_key(const Load *load)
     return json_array_size(key) && !json_text_is(load->into, "mode", "append");
 }
 
-/* Gives the rows the table's types, or where it lacks a column their own. */
 static bool shape_rows(Rows *rows, const Target *target, Policy *policy, GError **error)
 {
-    if (!policy_choose(target, policy, error) || !route_rows(rows, policy, error))
-        return false;
-    if (!rows->columns)
-        return true;
-    g_autoptr(GPtrArray) wanted = columns_new();
-    columns_each (column, rows->columns)
-        columns_add(wanted, column->name,
-                    (target->columns ? columns_find(target->columns, column->name) : NULL) ?: column, NULL);
-    return convert_rows(rows, &(Target){rows->load, wanted}, false, error);
+    return policy_choose(target, policy, error) && route_rows(rows, policy, error) &&
+           (!rows->columns || convert_as_if(rows, target, false, error));
 }
 
 static char *list_key_names(const json_t *key)

@@ -200,3 +200,14 @@ bool convert_rows(Rows *rows, const Target *target, bool to_keep, GError **error
     g_autofree char *print = rows_fingerprint("s", names);
     return route_reshapes(load->into) || rows_drop_overlap(rows, print, error); /* else see seen.h */
 }
+
+bool convert_as_if(Rows *rows, const Target *target, bool may_widen, GError **error)
+{
+    g_autoptr(GPtrArray) wanted = columns_new();
+    columns_each (column, rows->columns) {
+        const Column *own = target->columns ? columns_find(target->columns, column->name) : NULL;
+        columns_add(wanted, column->name, own && !(may_widen && own->is_ours) ? own : column, NULL)->is_ours =
+            !own || own->is_ours;
+    }
+    return convert_rows(rows, &(Target){rows->load, wanted}, false, error);
+}

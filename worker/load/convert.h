@@ -10,5 +10,8 @@ bool convert_is_needless(const Rows *rows, const GPtrArray *wanted, bool *needle
  * key or row is there once. Copies only if it must. A copy that is `to_keep` is logged, and fit to become the user's
  * table. */
 bool convert_rows(Rows *rows, const Target *target, bool to_keep, GError **error);
+/* The same for a table that is not to be changed. A column that it lacks keeps its own type, as with `may_widen` does
+ * one that Tidemark made. */
+bool convert_as_if(Rows *rows, const Target *target, bool may_widen, GError **error);
 /* Makes it a new table of their own types, and drops no row for another. */
 bool convert_in_passing(Rows *rows, GError **error);

@@ -82,3 +82,16 @@ GPtrArray *expression_describe(const Load *load, const GPtrArray *columns, const
     g_autofree char *sql = g_strdup_printf("SELECT %s FROM (SELECT %s) source", list, nulls->str);
     return columns_of_query(load, sql, error);
 }
+
+bool expression_mentions(const char *text, const char *name)
+{
+    g_autofree char *escaped = g_regex_escape_string(name, -1);
+    g_autofree char *pattern = g_strdup_printf("(?<!\\w)%s(?!\\w)", escaped);
+    return strchr(name, '"') || g_regex_match_simple(pattern, text, G_REGEX_CASELESS, 0);
+}
+
+bool expression_is_column(const char *text, const char *name)
+{
+    g_autofree char *quoted = sql_name(name);
+    return strcmp(text, name) == 0 || strcmp(text, quoted) == 0;
+}

@@ -14,3 +14,8 @@ bool expression_check(const Load *load, const GPtrArray *columns, bool complete,
 /* A projection as a list to select, and the columns that it gives. */
 char *expression_list(const json_t *projection);
 GPtrArray *expression_describe(const Load *load, const GPtrArray *columns, const json_t *projection, GError **error);
+
+/* Whether `text` may use the column `name`. A word in a string or a comment counts too. */
+bool expression_mentions(const char *text, const char *name);
+/* Whether it is that column, and no more. */
+bool expression_is_column(const char *text, const char *name);

@@ -161,6 +161,15 @@ static void read_as_declared(Column *column, const char *fallback, const json_t 
         g_clear_pointer(&column->value, g_free);
 }
 
+void field_fill_absent(Column *column, const json_t *fallback)
+{
+    g_autofree char *text = json_format(fallback);
+    read_as_declared(column, text, NULL);
+    g_clear_pointer(&column->value, g_free);
+    column->is_inferred = false;
+    column->is_declared = true;
+}
+
 static int kind_of(const json_t *value)
 {
     return json_is_integer(value)   ? KIND_INTEGER

@@ -27,3 +27,5 @@ const char *field_type_of(int kinds);
 const char *field_type_join(const char *a, const char *b, bool is_spelled);
 /* SQL for a declared default, as text. */
 char *field_default_sql(const json_t *declared);
+/* Has a JSON field take `fallback` in the records that lack it. */
+void field_fill_absent(Column *column, const json_t *fallback);

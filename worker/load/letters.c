@@ -122,6 +122,22 @@ static bool outdate_by_key(const Rows *rows, const Policy *policy, const char *o
                     "owned", owned, "key", key, "rows", rows->relation, "more", more);
 }
 
+/* A transform may have kept the newer version from the table, or the letter from having the table's key. */
+static bool outdate_by_source_key(const Rows *rows, const char *owned, const char *record, GError **error)
+{
+    const Load *load = rows->load;
+    if (!json_array_size(json_get(load->into, "stages")) || !json_array_size(load_key(load)) ||
+        json_get(load->into, "match") || json_get(load->into, "row") || json_text_is(load->into, "mode", "append"))
+        return true;
+    g_autoptr(GString) key = g_string_new(NULL);
+    json_each (field, load_key(load)) {
+        g_autofree char *literal = sql_literal(json_string_value(field));
+        sql_append(key, ", ", "record->>%s", literal);
+    }
+    return load_run(load, NULL, error, SQL_OUTDATE_BY_SOURCE_KEY, "owned", owned, "key", key->str, "record", record,
+                    "origin", rows->origin);
+}
+
 bool letters_forget(const Rows *rows, GError **error)
 {
     g_autofree char *owned = sql_fill(SQL_OWNED, "owner", rows->load->owner);
@@ -145,6 +161,7 @@ bool letters_outdate(const Rows *rows, const Policy *policy, GError **error)
     g_autofree char *record = letters_record(load);
     g_autofree char *more = g_strconcat(rows->rejects ? "UNION ALL SELECT record FROM " : "", rows->rejects, NULL);
     return (!json_array_size(rows->key) || outdate_by_key(rows, policy, owned, error)) &&
+           outdate_by_source_key(rows, owned, record, error) &&
            load_run(load, NULL, error, SQL_OUTDATE_BY_PRINT, "owned", owned, "record", record, "origin", rows->origin,
                     "more", more);
 }

@@ -80,3 +80,7 @@ SELECT json_agg(json_build_object('reason', reason, 'place', place, 'record', re
 
 -- name: take_refusals
 INSERT INTO {{rejects}} SELECT _tidemark_batch, _tidemark_row, reason FROM {{refusals}} s
+
+-- name: outdate_by_source_key
+DELETE FROM tidemark_load.dead_letter
+WHERE {{owned}} AND ({{key}}) IN (SELECT {{key}} FROM (SELECT {{record}} AS record FROM {{origin}} s) brought)

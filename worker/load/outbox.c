@@ -1,6 +1,7 @@
 #include "worker/load/outbox.h"
 
 #include "common/error.h"
+#include "common/into.h"
 #include "common/json.h"
 #include "common/sql.h"
 #include "worker/load/apply.h"
@@ -34,18 +35,16 @@ static bool offer(const Rows *rows, const Policy *policy, const char *offered, G
     g_autofree char *key = sql_each(rows->key, "s.{{name}}", ", ");
     g_autofree char *letter_key = letters_key(rows);
     g_autofree char *origin = letters_record(load);
-    g_autofree char *destination = sql_literal(json_text(load->settings, "destination"));
     g_autofree char *own = find_own(load);
     bool is_reread = json_flag(load->plan, "has_parts") && load_is_full(load);
-    return heard &&
-           load_run(load, NULL, error, SQL_OFFER, "offered", offered, "rows", rows->relation, "columns", columns, "key",
-                    key, "letter_key", letter_key, "origin_of", origin, "origins", rows->origin, "heard", heard,
-                    "destination", destination, "own", own, "has_rows", flag(rows->count), "is_tombstone",
-                    json_get(rows->tags, ROWS_TOMBSTONE) ? "s." ROWS_TOMBSTONE : "false", "counted",
-                    *key                               ? "false"
-                    : load_is_replay(load)             ? "o.state = 'sent'"
-                    : policy->is_all_new && !is_reread ? "o.load IS NULL"
-                                                       : "false");
+    return heard && load_run(load, NULL, error, SQL_OFFER, "offered", offered, "rows", rows->relation, "columns",
+                             columns, "key", key, "letter_key", letter_key, "origin_of", origin, "origins",
+                             rows->origin, "heard", heard, "own", own, "has_rows", flag(rows->count), "is_tombstone",
+                             json_get(rows->tags, ROWS_TOMBSTONE) ? "s." ROWS_TOMBSTONE : "false", "counted",
+                             *key                               ? "false"
+                             : load_is_replay(load)             ? "o.state = 'sent'"
+                             : policy->is_all_new && !is_reread ? "o.load IS NULL"
+                                                                : "false");
 }
 
 static bool remove_absent(const Rows *rows, const char *offered, GError **error)
@@ -55,11 +54,14 @@ static bool remove_absent(const Rows *rows, const char *offered, GError **error)
     g_autofree char *twin = twin_find_owner(load);
     g_autofree char *name = sql_literal(load->name);
     int64_t absent, left;
-    if (!json_flag(load->settings, "removes") || (rows->count && !json_array_size(rows->key)))
+    if (!into_removes_absent(load->settings) || (rows->count && !json_array_size(rows->key)))
         return json_array_size(rows->key) ||
                load_run(load, NULL, error, SQL_FORGET_ABSENT, "own", own, "offered", offered);
-    return load_run(load, &absent, error, SQL_ENTER_ABSENT, "own", own, "offered", offered, "twin", twin, "load",
-                    name) &&
+    g_autofree char *origin = letters_record(load);
+    g_autofree char *heard = twin_describe_origin(load, error);
+    return heard &&
+           load_run(load, &absent, error, SQL_ENTER_ABSENT, "origin_of", origin, "origins", rows->origin, "heard",
+                    heard, "own", own, "offered", offered, "twin", twin, "load", name) &&
            load_run(load, &left, error, SQL_COUNT_LIVE, "own", own) && apply_check_shrinking(load, absent, left, error);
 }
 
@@ -70,13 +72,14 @@ static bool enter(const Rows *rows, const Policy *policy, GError **error)
     g_autofree char *own = find_own(load);
     g_autofree char *twin = twin_find_owner(load);
     g_autofree char *name = sql_literal(load->name);
+    g_autofree char *optional = twin_list_optional(rows);
     return offer(rows, policy, offered, error) &&
-           load_run(load, NULL, error, SQL_ENTER, "offered", offered, "own", own, "twin", twin, "load", name, "updates",
-                    flag(policy->updates), "is_replay", flag(load_is_replay(load))) &&
+           load_run(load, NULL, error, SQL_ENTER, "optional", optional, "offered", offered, "own", own, "twin", twin,
+                    "load", name, "updates", flag(policy->updates), "is_replay", flag(load_is_replay(load))) &&
            (!policy->removes_absent || rows->rejected || remove_absent(rows, offered, error));
 }
 
-/* A tombstone that cannot be passed on is skipped. */
+/* A source's own tombstone is skipped, unless the collection asks for removals. */
 static bool shape_rows(Rows *rows, Policy *policy, const char *faults, GError **error)
 {
     const Load *load = rows->load;
@@ -95,12 +98,20 @@ static bool shape_rows(Rows *rows, Policy *policy, const char *faults, GError **
     return done;
 }
 
+/* What was sent to another place, or under another key, says nothing of what is to be sent or removed here. */
+static bool forget_if_moved(const Rows *rows, const json_t *before, const char *own, GError **error)
+{
+    bool is_same = json_equal(json_get(before, "destination"), json_get(rows->load->settings, "destination")) &&
+                   (!rows->columns || json_equal(json_get(before, "key"), rows->key));
+    return is_same || load_run(rows->load, NULL, error, SQL_FORGET_ALL, "own", own);
+}
+
 json_t *outbox_fill(const Load *load, int64_t count, const char *faults, const json_t *before, GError **error)
 {
     g_autoptr(Rows) rows = rows_new(load, count, json_get(before, "fields"));
     g_autofree char *own = find_own(load);
     Policy policy;
-    if (!shape_rows(rows, &policy, faults, error) ||
+    if (!shape_rows(rows, &policy, faults, error) || !forget_if_moved(rows, before, own, error) ||
         (!load_is_replay(load) && !load_run(load, NULL, error, SQL_FORGET_UNLANDED_LETTERS, "own", own)) ||
         !letters_outdate(rows, &policy, error) || !enter(rows, &policy, error) || !letters_write(rows, error))
         return NULL;
@@ -108,7 +119,7 @@ json_t *outbox_fill(const Load *load, int64_t count, const char *faults, const j
     for (unsigned i = 0; rows->count && i < rows->columns->len; i++)
         json_object_set_new(types, ((Column *)rows->columns->pdata[i])->name,
                             json_string(((Column *)rows->columns->pdata[i])->base_type));
-    return json_pack("{sI sI sI sI sI sI sO so sO}", "read", (json_int_t)count + rows->added, "count", (json_int_t)rows->count, "added", (json_int_t)rows->added, "skipped", (json_int_t)rows->skipped,
+    return json_pack("{sO sI sI sI sI sI sI sO so sO}", "destination", json_get(load->settings, "destination"), "read", (json_int_t)count + rows->added, "count", (json_int_t)rows->count, "added", (json_int_t)rows->added, "skipped", (json_int_t)rows->skipped,
         "superseded", (json_int_t)rows->superseded, "rejected", (json_int_t)rows->rejected, "key", rows->columns ? rows->key : json_get(before, "key") ?: rows->key, "types", types, "fields", rows->fields);
 }
 

@@ -9,7 +9,7 @@ WITH spelled AS (
            (SELECT nullif(to_jsonb(k.*), '{}') FROM (SELECT {{key}}) k) AS key
     FROM {{rows}} s WHERE {{has_rows}}
 ), named AS (
-    SELECT *, sha256(coalesce(textsend(key::text), tidemark_load.print(origin) || tidemark_load.print(record::jsonb))) AS id
+    SELECT *, sha256(coalesce(textsend(letter_key::text), tidemark_load.print(origin) || tidemark_load.print(record::jsonb))) AS id
     FROM spelled
     LEFT JOIN (SELECT _tidemark_batch, _tidemark_row, {{origin_of}} AS origin FROM {{origins}} s) origins
     USING (_tidemark_batch, _tidemark_row)
@@ -18,7 +18,7 @@ SELECT id, key, row_number() OVER (ORDER BY _tidemark_batch, _tidemark_row) AS p
        row_number() OVER (PARTITION BY id) + coalesce((
            SELECT max(copy) FROM tidemark_load.outbox o
            WHERE (o.installation, o.collection, o.id) = ({{own}}, named.id) AND {{counted}}), 0) AS copy,
-       CASE WHEN NOT is_tombstone THEN sha256(textsend({{destination}}) || tidemark_load.print(record::jsonb)) END AS print,
+       CASE WHEN NOT is_tombstone THEN tidemark_load.print(record::jsonb) END AS print,
        CASE WHEN is_tombstone THEN key::text ELSE record END AS record,
        jsonb_build_object('record', origin, 'key', letter_key) AS letter, {{heard}} AS heard
 FROM named
@@ -33,7 +33,9 @@ WITH judged AS (
         WHEN n.print IS NOT NULL AND h.image || (n.heard->'image') = h.image
             THEN CASE WHEN o.print IS DISTINCT FROM n.print THEN 'sent' END
         WHEN h.key IS NOT NULL OR o.id IS NULL OR o.print IS DISTINCT FROM n.print THEN 'waiting' END AS state,
-        o.state IN ('waiting', 'unknown') AS was_open
+        o.state IN ('waiting', 'unknown') AS was_open, o.record AS old_record,
+        ARRAY(SELECT field FROM jsonb_each_text({{optional}}) optional (field, name)
+              WHERE h.image->name = n.heard->'image'->name) AS unchanged
     FROM {{offered}} n
     LEFT JOIN tidemark_load.outbox o ON (o.installation, o.collection, o.id, o.copy) = ({{own}}, n.id, n.copy)
     LEFT JOIN tidemark_load.heard h ON (h.installation, h.collection, h.target_table, h.key) = ({{twin}}, n.heard->'key')
@@ -41,7 +43,9 @@ WITH judged AS (
 INSERT INTO tidemark_load.outbox AS o (
     installation, collection, id, copy, key, print, token, state, load, is_read, place, record, letter, heard)
 SELECT {{own}}, id, copy, key, print, CASE WHEN is_same AND was_open THEN old_token ELSE gen_random_uuid() END, state,
-       CASE WHEN state <> 'sent' THEN {{load}} END, true, place, CASE WHEN state <> 'sent' THEN record END,
+       CASE WHEN state <> 'sent' THEN {{load}} END, true, place,
+       CASE WHEN state = 'sent' THEN NULL WHEN is_same AND was_open THEN old_record
+            WHEN was_open OR unchanged = '{}' THEN record ELSE (record::jsonb - unchanged)::text END,
        CASE WHEN state <> 'sent' THEN letter END, CASE WHEN state <> 'sent' THEN heard ELSE heard - 'image' END
 FROM judged WHERE state IS NOT NULL
 ON CONFLICT (installation, collection, id, copy) DO UPDATE
@@ -51,7 +55,7 @@ SET (print, token, state, load, is_read, record, letter, heard) = (
     batch = CASE WHEN o.token = excluded.token THEN o.batch END
 
 -- name: enter_absent
--- One that the twin has removed is gone from the other side already.
+-- One that the twin has removed is gone from the other side already. One that is still in its table was only skipped.
 WITH absent AS (
     SELECT id, copy, heard IS NOT NULL AND state = 'sent' AND NOT EXISTS (
         SELECT FROM tidemark_load.heard h
@@ -59,6 +63,8 @@ WITH absent AS (
     FROM tidemark_load.outbox o
     WHERE (installation, collection) = ({{own}}) AND key IS NOT NULL AND (print IS NOT NULL OR state = 'refused')
       AND NOT EXISTS (SELECT FROM {{offered}} n WHERE n.id = o.id)
+      AND NOT EXISTS (SELECT FROM (SELECT {{origin_of}} AS origin FROM {{origins}} s) origins
+                      WHERE {{heard}}->'key' = o.heard->'key')
 ), forgotten AS (
     DELETE FROM tidemark_load.outbox
     WHERE (installation, collection) = ({{own}}) AND (id, copy) IN (SELECT id, copy FROM absent WHERE is_echo)
@@ -129,3 +135,6 @@ SELECT json_build_object('written', count(*) FILTER (WHERE counts AND state = 's
                          'unknown', count(*) FILTER (WHERE state = 'unknown'),
                          'waiting', count(*) FILTER (WHERE state = 'waiting'))
 FROM open
+
+-- name: forget_all
+DELETE FROM tidemark_load.outbox WHERE (installation, collection) = ({{own}})

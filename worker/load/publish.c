@@ -73,6 +73,9 @@ static bool move_rows(Target *target, Rows *rows, Applied *applied, GError **err
     if (!policy_choose(target, &policy, error) || !seen_drop_rows(rows, &policy, error) ||
         !route_rows(rows, &policy, error))
         return false;
+    /* Only a letter that becomes several rows can have landed in part. */
+    if (load_is_replay(target->load) && policy.matching == BY_PAIRING && !rows->added)
+        policy.matching = NEVER;
     bool adopts = !target->columns && rows->count && rows->columns->len && !json_get(rows->tags, ROWS_TOMBSTONE) &&
                   load_is_full(target->load) && !json_get(target->load->into, "twin");
     return (!adopts || target_can_adopt(target, &adopts, error)) &&

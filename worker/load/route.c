@@ -60,7 +60,10 @@ static char *match_to_sql(const Rows *rows, const json_t *match, const char *nam
         g_autofree char *text = text_at(rows, condition->path, setting, error);
         if (!text)
             return NULL;
-        g_autofree char *test = condition_to_sql(condition, text);
+        /* A source's own mark of a tombstone is a time, which may be empty in place of null. */
+        g_autofree char *value =
+            sql_fill(match == json_get(rows->load->plan, "tombstones") ? "nullif({{it}}, '')" : "{{it}}", "it", text);
+        g_autofree char *test = condition_to_sql(condition, value);
         sql_append(all, " AND ", "%s", test);
     }
     return !conditions ? NULL : all->len ? g_strdup_printf("((%s) IS TRUE)", all->str) : g_strdup(otherwise);
@@ -199,6 +202,34 @@ static bool fold_patches(Rows *rows, GError **error)
     return json_object_set_new(rows->tags, ROWS_FIELDS, json_string(ROWS_FIELDS)) == 0;
 }
 
+/* A transform that leaves out the newest version of a row must not let an older one through in its place. */
+static bool pass_over_older(Rows *rows, const Policy *policy, GError **error)
+{
+    const Load *load = rows->load;
+    bool has_source_key = !route_reshapes(load->into) || !json_get(load->into, "key");
+    if (policy->matching != BY_KEY || !transform_may_skip(load) || !has_source_key || !rows->count ||
+        load_is_replay(load) ||
+        (json_flag(load->plan, "key_is_unique") && json_equal(load_key(load), json_get(load->plan, "key"))))
+        return true;
+    g_autoptr(GString) key = g_string_new(NULL);
+    json_each (field, load_key(load)) {
+        const Column *column = columns_require(rows->columns, json_string_value(field), "key", NULL);
+        sql_append(key, ", ", "%s", column ? column->text : "NULL::text");
+    }
+    const char *older = load_name_scratch(load);
+    g_autofree char *newest_first = rows_newest_first(rows);
+    g_autofree char *is_newest = sql_fill(SQL_IS_NOT_OLDER, "older", older);
+    int64_t count;
+    if (!load_run(load, &count, error, SQL_LIST_OLDER, "older", older, "rows", rows->relation, "key", key->str,
+                  "newest_first", newest_first))
+        return false;
+    if (count)
+        rows_filter(rows, is_newest);
+    rows->count -= count;
+    rows->superseded += count;
+    return true;
+}
+
 static bool add_scope_and_key(Rows *rows, const Policy *policy, GError **error)
 {
     json_each_member (name, value, json_get(rows->load->into, "scope")) {
@@ -245,7 +276,8 @@ bool route_rows(Rows *rows, const Policy *policy, GError **error)
     if (rows->count && !rows->columns->len && !rows->steps)
         return fail(error, ERROR_DATA, "the records have no fields");
     drop_tombstone_field(rows);
-    if ((policy->patches && load_is_json(load) && !fold_patches(rows, error)) || !transform_rows(rows, error))
+    if ((policy->patches && load_is_json(load) && !fold_patches(rows, error)) ||
+        !pass_over_older(rows, policy, error) || !transform_rows(rows, error))
         return false;
     return !rows->columns || add_scope_and_key(rows, policy, error);
 }

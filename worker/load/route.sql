@@ -30,3 +30,13 @@ _tidemark_row IN (SELECT id FROM tidemark_load.dead_letter WHERE (installation, 
 
 -- name: has_rows
 SELECT EXISTS (SELECT FROM {{rows}} s)::integer
+
+-- name: list_older
+CREATE UNLOGGED TABLE {{older}} AS
+SELECT _tidemark_batch AS batch, _tidemark_row AS row FROM (
+    SELECT _tidemark_batch, _tidemark_row, row_number() OVER (PARTITION BY {{key}} ORDER BY {{newest_first}}) AS version
+    FROM {{rows}} s WHERE num_nulls({{key}}) = 0) versions
+WHERE version > 1
+
+-- name: is_not_older
+NOT EXISTS (SELECT FROM {{older}} older WHERE (older.batch, older.row) = (_tidemark_batch, _tidemark_row))

@@ -88,7 +88,7 @@ DO $$ BEGIN
         id           bytea,   -- a hash of its key, or with none of its values
         copy         bigint,  -- tells equal rows with no key apart
         key          jsonb,
-        print        bytea,   -- of its destination and its record; NULL for a removal
+        print        bytea,   -- of its record; NULL for a removal
         token        uuid NOT NULL,
         state        text NOT NULL CHECK (state IN ('waiting', 'sent', 'refused', 'unknown')),
         load         text,    -- that brought it, until that or a later one has landed

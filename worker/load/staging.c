@@ -51,18 +51,28 @@ static char *define_columns(const Load *load, const Plan *plan, GError **error)
     return g_string_free(definitions, false);
 }
 
+static bool has_default(const json_t *columns)
+{
+    json_each_member (field, declared, columns)
+        if (json_get(declared, "default"))
+            return true;
+    return false;
+}
+
 /* Typed columns cannot tell an absent field from a null, and have no paths. */
 static bool needs_whole_records(const Load *load, const Plan *plan)
 {
     json_each (declared, plan->declared)
         if (json_get(declared, "default"))
             return true;
-    json_each_member (field, declared, json_get(load->settings, "columns"))
-        if (json_get(declared, "default"))
-            return true;
-    return plan->tombstones || load_is_replay(load) || json_text_is(load->order, "kind", "preview") ||
-           into_any(load->settings, "mode", "patch") || into_any(load->settings, "row", NULL) ||
-           into_any(load->settings, "match", NULL) || into_any(load->settings, "deleted", NULL);
+    json_each (route, json_get(load->settings, "into"))
+        json_each (stage, json_get(route, "stages"))
+            if (has_default(json_get(stage, "columns")))
+                return true;
+    return has_default(json_get(load->settings, "columns")) || plan->tombstones || load_is_replay(load) ||
+           json_text_is(load->order, "kind", "preview") || into_any(load->settings, "mode", "patch") ||
+           into_any(load->settings, "row", NULL) || into_any(load->settings, "match", NULL) ||
+           into_any(load->settings, "deleted", NULL);
 }
 
 bool staging_create(Load *load, const Plan *plan, GError **error)

@@ -2,6 +2,7 @@
 
 #include "common/into.h"
 #include "common/sql.h"
+#include "worker/format/json_kind.h"
 #include "worker/load/cast.h"
 #include "worker/load/expression.h"
 #include "worker/load/fields.h"
@@ -18,20 +19,29 @@ bool transform_is_wanted(const Load *load)
     return json_array_size(stages_of(load)) > 0;
 }
 
-bool transform_has_program(const Load *load)
+static bool any_stage_has(const Load *load, const char *member)
 {
     json_each (stage, stages_of(load))
-        if (json_get(stage, "transformer"))
+        if (json_get(stage, member))
             return true;
     return false;
+}
+
+bool transform_has_program(const Load *load)
+{
+    return any_stage_has(load, "transformer");
+}
+
+bool transform_may_skip(const Load *load)
+{
+    return any_stage_has(load, "condition") || transform_has_program(load);
 }
 
 /* The column that is `name` unchanged after a stage, or NULL. Any other expression might make two keys one. */
 static const char *follow_column(const json_t *stage, const char *name)
 {
-    g_autofree char *quoted = sql_name(name);
     json_each_member (column, text, json_get(stage, "projection"))
-        if (strcmp(json_string_value(text), name) == 0 || strcmp(json_string_value(text), quoted) == 0)
+        if (expression_is_column(json_string_value(text), name))
             return column;
     bool is_dropped = json_get(stage, "columns") && !json_get(json_get(stage, "columns"), name);
     return json_get(stage, "projection") || json_get(stage, "transformer") || is_dropped ? NULL : name;
@@ -156,8 +166,11 @@ static bool apply_shape(Rows *rows, const json_t *stage, GError **error)
         return false;
     g_autoptr(GString) list = g_string_new(NULL);
     columns_each (to, shape) {
-        const Column *from = columns_find(rows->columns, to->name) ?: columns_find_field(rows->columns, to->name)
-            ?: columns_add(rows->columns, to->name, NULL, field_default_sql(json_get(json_get(stage, "columns"), to->name)));
+        const json_t *declared = json_get(json_get(stage, "columns"), to->name);
+        Column *from = columns_find(rows->columns, to->name) ?: columns_find_field(rows->columns, to->name);
+        if (from && from->is_json && json_get(declared, "default"))
+            field_fill_absent(from, json_get(declared, "default"));
+        from = from ?: columns_add(rows->columns, to->name, NULL, field_default_sql(declared));
         g_autofree char *value = cast_checked(from, to);
         sql_append(list, ", ", "%s AS %s", value, to->value);
     }
@@ -178,9 +191,30 @@ static bool has_nothing_to_go_by(Rows *rows, bool *has_nothing, GError **error)
     return true;
 }
 
+static bool is_computed_with(const json_t *stage, const char *name)
+{
+    json_each_member (column, text, json_get(stage, "projection"))
+        if (!expression_is_column(json_string_value(text), name) && expression_mentions(json_string_value(text), name))
+            return true;
+    return expression_mentions(json_text(stage, "condition") ?: "", name);
+}
+
+/* A field of several kinds is jsonb, in which even its strings would mean something else to an expression. */
+static bool check_kinds(const json_t *stage, const GPtrArray *columns, GError **error)
+{
+    columns_each (column, columns)
+        if (column->is_inferred && column->kinds & ~KIND_NESTED && strcmp(column->type, "jsonb") == 0 &&
+            is_computed_with(stage, column->name))
+            return fail_setting(
+                error, "columns",
+                "must give a type to \"%s\", which an expression uses, since it has values of several kinds",
+                column->field);
+    return true;
+}
+
 static bool apply_stage(Rows *rows, const json_t *stage, GError **error)
 {
-    if (!check_expressions(rows->load, stage, rows->columns, true, error))
+    if (!check_kinds(stage, rows->columns, error) || !check_expressions(rows->load, stage, rows->columns, true, error))
         return false;
     if (json_get(stage, "condition"))
         apply_condition(rows, json_text(stage, "condition"));

@@ -5,6 +5,7 @@
 
 bool transform_is_wanted(const Load *load);
 bool transform_has_program(const Load *load);
+bool transform_may_skip(const Load *load);
 /* The key of the route in hand, as a new array of its table's columns or of the source's fields. */
 json_t *transform_find_key(const Load *load);
 

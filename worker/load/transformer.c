@@ -47,6 +47,11 @@ static bool store_answers(Dialogue *dialogue, GError **error)
     return true;
 }
 
+static bool has_nul(const char *json)
+{
+    return strstr(json, "\\u0000") && g_regex_match_simple("(?<!\\\\)(\\\\\\\\)*\\\\u0000", json, G_REGEX_RAW, 0);
+}
+
 static bool converse(Dialogue *dialogue, GError **error)
 {
     for (ProgramStep step = PROGRAM_WAITING; step != PROGRAM_ENDED;) {
@@ -57,7 +62,8 @@ static bool converse(Dialogue *dialogue, GError **error)
         if (step == PROGRAM_LINE && ++dialogue->answered > dialogue->asked)
             break;
         if (step == PROGRAM_LINE)
-            sql_append(dialogue->lines, "\n", "%s", line->str);
+            sql_append(dialogue->lines, "\n", "%s",
+                       has_nul(line->str) ? "\"its transformer's answer has a NUL character\"" : line->str);
         if ((dialogue->lines->len > STORE_BYTES || clock_now_ms() - dialogue->stored_ms > STORE_MS) &&
             !store_answers(dialogue, error))
             return false;

@@ -2,6 +2,8 @@
 
 #include "common/json.h"
 #include "common/sql.h"
+#include "worker/load/expression.h"
+#include "worker/load/transform.h"
 #include "worker/load/twin.sql.h"
 
 #include <string.h>
@@ -37,10 +39,11 @@ static bool spare_local_changes(Rows *rows, const Target *target, const char *fr
     }
     g_autofree char *key = pick("s", rows->key);
     g_autofree char *same_key = sql_each(rows->key, "t.{{name}} = s.{{name}}", " AND ");
+    g_autofree char *writer = sql_literal(json_text(json_get(load->into, "twin"), "collection"));
     int64_t dropped = 0;
     bool done = (!json_flag(json_get(load->into, "twin"), "removes") ||
                  load_run(load, &dropped, error, SQL_SPARE_REMOVALS, "rows", rows->relation, "fresh", fresh, "key", key,
-                          "same_key", same_key)) &&
+                          "same_key", same_key, "writer", writer)) &&
                 load_run(load, NULL, error, SQL_SPARE_EDITS, "rows", rows->relation, "assignments", assignments->str,
                          "key", key, "same_key", same_key);
     rows->count -= dropped;
@@ -75,13 +78,6 @@ char *twin_find_owner(const Load *load)
     return g_strdup_printf("%s::uuid, %s::text, %s::text", installation, collection, table);
 }
 
-static bool mentions(const char *expressions, const char *name)
-{
-    g_autofree char *escaped = g_regex_escape_string(name, -1);
-    g_autofree char *pattern = g_strdup_printf("(?<!\\w)%s(?!\\w)", escaped);
-    return g_regex_match_simple(pattern, expressions, G_REGEX_CASELESS, 0);
-}
-
 /* A name that only looks like a column's makes for a needless write at worst. */
 static json_t *list_used(const Load *load, const GPtrArray *staged)
 {
@@ -94,7 +90,7 @@ static json_t *list_used(const Load *load, const GPtrArray *staged)
                     g_regex_match_simple("\\bsource\\b(?!\\.[\\w\"])", expressions->str, G_REGEX_CASELESS, 0);
     json_t *used = json_array();
     columns_each (column, staged)
-        if (uses_all || strchr(column->name, '"') || mentions(expressions->str, column->name))
+        if (uses_all || expression_mentions(expressions->str, column->name))
             json_array_append_new(used, json_string(column->name));
     return used;
 }
@@ -115,4 +111,27 @@ char *twin_describe_origin(const Load *load, GError **error)
     g_autofree char *key_names = sql_literal(key_text);
     g_autofree char *used_names = sql_literal(used_text);
     return sql_fill(SQL_DESCRIBE_ORIGIN, "key", key_names, "used", used_names);
+}
+
+/* A PUT is of a whole row. */
+char *twin_list_optional(const Rows *rows)
+{
+    const Load *load = rows->load;
+    const json_t *outlet = json_get(load->settings, "outlet"), *stages = json_get(load->into, "stages"),
+                 *projection = json_get(json_array_get(stages, 0), "projection");
+    bool takes_part = json_text_is(json_get(outlet, "request"), "method", "PATCH") ||
+                      json_text_is(json_get(load->order, "sink"), "type", "odbc");
+    g_autofree char *requests = json_format(outlet);
+    json_auto_t *optional = json_object();
+    for (unsigned i = 0; takes_part && rows->columns && json_array_size(stages) <= 1 && !transform_has_program(load) &&
+                         i < rows->columns->len;
+         i++) {
+        const char *name = ((Column *)rows->columns->pdata[i])->name;
+        g_autofree char *variable = g_strdup_printf("${row.%s}", name);
+        g_autofree char *column = g_strstrip(g_strdelimit(g_strdup(json_text(projection, name) ?: name), "\"", ' '));
+        if (!json_has_text(rows->key, name) && !strstr(requests, variable))
+            json_object_set_new(optional, name, json_string(column));
+    }
+    g_autofree char *text = json_format(optional);
+    return sql_literal(text);
 }

@@ -17,3 +17,6 @@ char *twin_find_known(const Rows *rows);
  * source's record `origin`. The image has the columns that the route reads. */
 char *twin_find_owner(const Load *load);
 char *twin_describe_origin(const Load *load, GError **error);
+
+/* SQL for {field: column} of the fields that may be left out of a row where their column has not changed. */
+char *twin_list_optional(const Rows *rows);

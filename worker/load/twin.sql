@@ -21,10 +21,12 @@ UPDATE {{rows}} s SET {{assignments}} FROM {{table}} t, tidemark_load.heard h
 WHERE {{same_key}} AND (h.installation, h.collection, h.target_table, h.key) = ({{owner}}, {{key}})
 
 -- name: spare_removals
--- A row that was removed here, and has not changed there, is waiting to be removed there too.
+-- A row that was removed here, and has not changed there, is waiting to be removed there too, if the twin knew of it.
 DELETE FROM {{rows}} s USING tidemark_load.heard h JOIN {{fresh}} f USING (key)
 WHERE (h.installation, h.collection, h.target_table, h.key) = ({{owner}}, {{key}}) AND h.image || f.image = h.image
   AND NOT EXISTS (SELECT FROM {{table}} t WHERE {{same_key}})
+  AND EXISTS (SELECT FROM tidemark_load.outbox o
+              WHERE (o.installation, o.collection, o.heard->'key') = (h.installation, {{writer}}, h.key))
 
 -- name: keep_images
 WITH forgotten AS (

@@ -7,6 +7,7 @@
 #include <sqlext.h>
 
 #include "common/error.h"
+#include "common/setting.h"
 #include "common/sql.h"
 #include "worker/premises.h"
 
@@ -226,7 +227,11 @@ json_t *odbc_describe(Odbc *odbc, GError **error)
                                                                                                           : type;
         g_autofree char *valid = g_utf8_make_valid(name, -1);
         json_array_append_new(columns, json_pack("{ss ss sb si}", "name", valid, "type", type, "is_varchar",
-                                                 code == SQL_VARCHAR || code == SQL_WVARCHAR, "scale", digits));
+                                                 code == SQL_VARCHAR || code == SQL_WVARCHAR, "scale",
+                                                 code == SQL_TYPE_TIME || code == SQL_TYPE_TIMESTAMP ||
+                                                         g_strv_contains(SETTING_CHOICES("bigint", "numeric"), type)
+                                                     ? digits
+                                                     : -1));
     }
     return columns;
 }

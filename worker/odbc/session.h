@@ -28,7 +28,8 @@ bool odbc_run(Odbc *odbc, const char *sql, const json_t *texts, GError **error);
 void odbc_begin(Odbc *odbc);
 bool odbc_commit(Odbc *odbc, GError **error);
 
-/* [{name, type, is_varchar, scale}] of the result, with the PostgreSQL type that holds each column's values. */
+/* [{name, type, is_varchar, scale}] of the result, with the PostgreSQL type that holds each column's values, and the
+ * digits that it keeps after a point, or -1. */
 json_t *odbc_describe(Odbc *odbc, GError **error);
 /* Moves to the next row, or sets `*has_row` to false. */
 bool odbc_fetch(Odbc *odbc, bool *has_row, GError **error);

@@ -2,9 +2,12 @@
 
 #include "common/error.h"
 #include "common/sql.h"
+#include "common/watermark.h"
 #include "worker/format/json_text.h"
 #include "worker/odbc/session.h"
 
+#include <float.h>
+#include <stdlib.h>
 #include <string.h>
 
 const Setting ODBC_TARGET_SETTINGS[] = {
@@ -46,33 +49,67 @@ static void list_fields(GString *sql, const Odbc *odbc, const Delivery *delivery
     }
 }
 
-/* {column, in lower case: the digits that it keeps after the point}. SQLite keeps whatever it is given. */
-static json_t *list_scales(Odbc *odbc, const char *table, GError **error)
+/* {name, in lower case: column}. Empty for SQLite, which keeps whatever it is given. */
+static json_t *index_columns(Odbc *odbc, const char *table, GError **error)
 {
     g_autofree char *sql = g_strdup_printf("SELECT * FROM %s WHERE 1 = 0", table);
     json_auto_t *columns = odbc_run(odbc, sql, NULL, error) ? odbc_describe(odbc, error) : NULL;
-    json_t *scales = columns ? json_object() : NULL;
+    json_t *index = columns ? json_object() : NULL;
     json_each (column, strcmp(odbc_product(odbc), "SQLite") != 0 ? columns : NULL) {
         g_autofree char *name = g_utf8_casefold(json_text(column, "name"), -1);
-        if (g_strv_contains(SETTING_CHOICES("bigint", "numeric", "timestamp"), json_text(column, "type")))
-            json_object_set(scales, name, json_get(column, "scale"));
+        json_object_set(index, name, column);
     }
-    return scales;
+    return index;
+}
+
+static bool would_round(const json_t *column, const char *value)
+{
+    if (json_text_is(column, "type", "date"))
+        return g_regex_match_simple("^.{10}.*[1-9]", value, 0, 0);
+    if (json_text_is(column, "type", "real")) {
+        for (int digits = FLT_DIG; digits <= FLT_DECIMAL_DIG; digits++) {
+            g_autofree char *kept = g_strdup_printf("%.*g", digits, strtof(value, NULL));
+            if (strtod(kept, NULL) == strtod(value, NULL))
+                return false;
+        }
+        return true;
+    }
+    const char *point = strchr(value, '.'),
+               *exponent = watermark_kind(value) == WATERMARK_TIME ? NULL : strpbrk(value, "eE");
+    int64_t digits = point ? (int64_t)strspn(point + 1, "0123456789") : 0;
+    while (digits && point[digits] == '0')
+        digits--;
+    return json_int(column, "scale") >= 0 &&
+           digits - (exponent ? strtol(exponent + 1, NULL, 10) : 0) > json_int(column, "scale");
 }
 
 /* Databases round such a value with no complaint. */
-static bool check_scales(const json_t *scales, const json_t *members, GError **error)
+static bool check_values(const json_t *columns, const json_t *members, GError **error)
 {
     json_each_member (name, text, members) {
         g_autofree char *folded = g_utf8_casefold(name, -1);
-        const char *point = json_get(scales, folded) ? strchr(json_string_value(text), '.') : NULL;
-        int64_t digits = point ? (int64_t)strspn(point + 1, "0123456789") : 0;
-        while (digits && point[digits] == '0')
-            digits--;
-        if (digits > json_int(scales, folded))
-            return fail(error, ERROR_DATA, "the column %s would round %s", name, json_string_value(text));
+        g_autofree char *value = json_text_unquote(json_string_value(text));
+        if (value && json_get(columns, folded) && would_round(json_get(columns, folded), value))
+            return fail(error, ERROR_DATA, "the column %s would round %s", name, value);
     }
     return true;
+}
+
+/* A collation may find the row of another key, as AB for ab. */
+static bool check_found_key(Odbc *odbc, const json_t *values, GError **error)
+{
+    json_auto_t *described = odbc_describe(odbc, error);
+    g_autoptr(GString) found = g_string_new(NULL);
+    json_each (value, described ? values : NULL) {
+        if (!json_flag(json_array_get(described, value_index), "is_varchar") || !json_is_string(value))
+            continue;
+        if (!odbc_get(odbc, value_index, false, found, &(bool){0}, error))
+            return false;
+        if (strcmp(found->str, json_string_value(value)) != 0)
+            return fail(error, ERROR_DATA, "the table takes its key \"%s\" for \"%s\"", json_string_value(value),
+                        found->str);
+    }
+    return described != NULL;
 }
 
 /* The count of an UPDATE would not do: some databases leave out the rows that it did not change. */
@@ -86,12 +123,16 @@ static bool write_row(Odbc *odbc, const char *table, const Delivery *delivery, c
     json_auto_t *values = json_array();
     g_autoptr(GString) where = g_string_new(" WHERE ");
     list_fields(where, odbc, delivery, members, key, true, "{{name}} = ?", " AND ", key_values);
-    g_autoptr(GString) sql = g_string_new(NULL);
-    g_string_printf(sql, "%s FROM %s%s", delivery->removes ? "DELETE" : "SELECT 1", table, where->str);
+    g_autoptr(GString) sql = g_string_new("SELECT ");
+    list_fields(sql, odbc, delivery, members, key, true, "{{name}}", ", ", NULL);
+    g_string_append_printf(sql, " FROM %s%s", table, where->str);
     bool exists = false;
-    if (json_array_size(key) &&
-        (!odbc_run(odbc, sql->str, key_values, error) || delivery->removes || !odbc_fetch(odbc, &exists, error)))
-        return !*error;
+    if (json_array_size(key) && (!odbc_run(odbc, sql->str, key_values, error) || !odbc_fetch(odbc, &exists, error) ||
+                                 (exists && !check_found_key(odbc, key_values, error))))
+        return false;
+    g_string_printf(sql, "DELETE FROM %s%s", table, where->str);
+    if (delivery->removes)
+        return odbc_run(odbc, sql->str, key_values, error);
     if (exists) {
         g_string_printf(sql, "UPDATE %s SET ", table);
         list_fields(sql, odbc, delivery, members, key, false, "{{name}} = ?", ", ", values);
@@ -111,15 +152,15 @@ bool odbc_write(Source *source, Delivery *delivery, GError **error)
     json_auto_t *own_key = json_array();
     g_autofree char *table = odbc ? odbc_find_table(odbc, json_text(delivery->outlet, "table"), own_key, error) : NULL;
     const json_t *key = delivery->key ?: own_key;
-    json_auto_t *scales = table ? list_scales(odbc, table, error) : NULL;
-    if (!scales ||
+    json_auto_t *columns = table ? index_columns(odbc, table, error) : NULL;
+    if (!columns ||
         (delivery->removes && !json_array_size(key) && !fail_setting(error, "key", "is needed, to remove a row")))
         return false;
     odbc_begin(odbc);
     for (size_t i = 0; i < delivery->count; i++) {
         json_auto_t *members = json_text_split(delivery->parcels[i].record);
         g_autoptr(GError) problem = NULL;
-        if (check_scales(scales, members, &problem) && write_row(odbc, table, delivery, key, members, &problem))
+        if (check_values(columns, members, &problem) && write_row(odbc, table, delivery, key, members, &problem))
             continue;
         if (!error_is(problem, ERROR_DATA)) {
             g_propagate_error(error, g_steal_pointer(&problem));

@@ -40,13 +40,20 @@ static bool write_row(Db *db, const char *table, const json_t *key, const json_t
         if (!json_has_text(names, json_string_value(field)))
             return fail(error, ERROR_DATA, "it has no value for its key, %s", json_string_value(field));
     g_autofree char *same_key = sql_each(key, "t.{{name}} = s.{{name}}", " AND ");
-    g_autofree char *assignments = sql_each(names, "{{name}} = s.{{name}}", ", ");
+    json_auto_t *others = json_array();
+    json_each (name, names)
+        if (!json_has_text(key, json_string_value(name)))
+            json_array_append(others, name);
+    g_autofree char *assignments = sql_each(others, "{{name}} = s.{{name}}", ", ");
     g_autofree char *list = sql_names(names);
+    g_autofree char *update =
+        sql_fill(*assignments ? SQL_UPDATE_ROW : "SELECT FROM {{table}} t, given s WHERE {{same_key}}", "table", table,
+                 "assignments", assignments, "same_key", *same_key ? same_key : "false");
     g_autofree char *sql = sql_fill(removes ? SQL_REMOVE_ROW : SQL_WRITE_ROW, "table", table, "same_key",
-                                    *same_key ? same_key : "false", "assignments", assignments, "columns", list);
+                                    *same_key ? same_key : "false", "update", update, "columns", list);
     bool is_exact;
     return db_get_flag(db, sql, DB_ARGS(record), &is_exact, error) &&
-           (is_exact || fail(error, ERROR_DATA, "a column cannot hold its number exactly"));
+           (is_exact || fail(error, ERROR_DATA, "a column cannot hold its value exactly"));
 }
 
 bool postgres_write(Source *source, Delivery *delivery, GError **error)

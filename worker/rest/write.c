@@ -190,7 +190,10 @@ static bool send_parcels(Sender *sender, Parcel *parcels, size_t count, GError *
     delivery->is_untouched = false;
     if (api_call(sender->api, &request.call, &(ApiReader){has_results ? open_reply : NULL, sender, !is_first},
                  &problem))
-        return !has_results || read_results(sender, parcels, count, error);
+        return has_results ? read_results(sender, parcels, count, error)
+                           : http_status(api_http(sender->api)) != 207 ||
+                                 fail_setting(error, "into.results",
+                                              "is needed, since the answer 207 says that only some rows were taken");
     const Http *http = api_http(sender->api);
     long status = api_action(sender->api) == DO_FAIL && api_was_answered(sender->api) ? http_status(http) : 0;
     if (delivery->removes && (status == 404 || status == 410))

@@ -17,7 +17,7 @@ typedef struct {
     const json_t *stream;
     JsonRecords *records;
     int64_t claimed; /* records, by its states */
-    bool is_open;
+    bool is_open, has_failed, has_spoken;
 } Hearing;
 
 static bool is_own(const Hearing *hearing, const char *name, const char *namespace)
@@ -64,8 +64,10 @@ static bool hear_trace(Hearing *hearing, const char *text, GError **error)
         return fail(error, json_text_is(failure, "failure_type", "config_error") ? ERROR_CONFIG : ERROR_TRANSIENT,
                     "%s (%s)", json_text(failure, "message") ?: "it failed",
                     json_text(failure, "internal_message") ?: "no detail");
-    if (status && is_about_own(hearing, status))
-        hearing->is_open = !json_text_is(status, "status", "COMPLETE");
+    if (!status || !is_about_own(hearing, status))
+        return true;
+    hearing->is_open = !json_text_is(status, "status", "COMPLETE");
+    hearing->has_failed |= json_text_is(status, "status", "INCOMPLETE");
     return true;
 }
 
@@ -77,6 +79,7 @@ static bool hear(void *context, const char *line, GError **error)
     if (!message)
         return !g_regex_match_simple("\\{\\s*\"(type|record)\"", line, G_REGEX_RAW, 0) ||
                fail(error, ERROR_TRANSIENT, "it wrote a message that is not valid JSON");
+    hearing->has_spoken = true;
     if (json_text_is(message, "type", "\"RECORD\""))
         return hear_record(hearing, json_text(message, "record"), error);
     if (json_text_is(message, "type", "\"TRACE\""))
@@ -177,7 +180,7 @@ static bool batches(Source *source, Plan *plan, GError **error)
                                   "destination_sync_mode", is_incremental ? "append" : "overwrite", "cursor_field",
                                   is_incremental ? cursor : NULL, "primary_key", key));
     stream_plan(source, json_text(entry, "json_schema"), "_ab_cdc_deleted_at", is_incremental, plan);
-    return true;
+    return !json_array_size(key) || stream_require_key(source, plan->context, "has a nested key", error);
 }
 
 static bool read_batch(Source *source, Batch *batch, GError **error)
@@ -198,7 +201,7 @@ static bool read_batch(Source *source, Batch *batch, GError **error)
                                  tap_add_file(tap, "state.json", state)),
                  hear, &hearing, error))
         return false;
-    if (hearing.is_open)
+    if (hearing.is_open || hearing.has_failed || !hearing.has_spoken)
         return fail(error, ERROR_TRANSIENT, "the source ended, but did not say that the stream was complete");
     if (hearing.claimed > json_records_count(records))
         return fail(error, ERROR_TRANSIENT,

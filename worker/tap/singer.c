@@ -151,14 +151,20 @@ static bool read_manifest_file(const Reading *reading, const char *address, GErr
         return fail(error, ERROR_PERMANENT, "its BATCH names %s, which is no file that can be read here", address);
     g_autoptr(GString) line = g_string_new(NULL);
     bool is_sound = true;
-    for (char piece[4096]; is_sound && gzgets(file, piece, sizeof piece);) {
-        bool is_whole =
-            g_string_append(line, piece)->len > MAX_LINE_BYTES || g_str_has_suffix(piece, "\n") || gzeof(file);
-        is_sound = !is_whole || strspn(line->str, "\r\n") == line->len ||
-                   json_stream_read_record(reading->records, line->str, line->len, error);
+    for (bool has_more = true; is_sound && has_more;) {
+        char piece[4096] = "";
+        has_more = gzgets(file, piece, sizeof piece) != NULL;
+        int code = Z_OK;
+        const char *problem = has_more ? NULL : gzerror(file, &code);
+        bool is_whole = g_string_append(line, has_more ? piece : "")->len > MAX_LINE_BYTES ||
+                        g_str_has_suffix(piece, "\n") || !has_more;
+        is_sound = code != Z_OK ? fail(error, ERROR_TRANSIENT, "its BATCH is cut off or damaged: %s", problem)
+                                : !is_whole || strspn(line->str, "\r\n") == line->len ||
+                                      json_stream_read_record(reading->records, line->str, line->len, error);
         g_string_truncate(line, is_whole ? 0 : line->len);
     }
-    return gzclose(file) == Z_OK ? is_sound : is_sound && fail(error, ERROR_TRANSIENT, "%s is cut off", address);
+    gzclose(file);
+    return is_sound;
 }
 
 static bool read_manifest(const Reading *reading, const json_t *message, GError **error)
@@ -177,7 +183,7 @@ static bool read_manifest(const Reading *reading, const json_t *message, GError 
 static bool activate_version(const Reading *reading, const char *version, GError **error)
 {
     const json_t *checkpoint = reading->source->checkpoint;
-    if (json_get(checkpoint, "version") && !json_text_is(checkpoint, "version", version))
+    if (checkpoint && !json_text_is(checkpoint, "version", version))
         return fail(error, ERROR_EXPIRED, "it has begun a new version of the table");
     Batch *batch = json_records_batch(reading->records);
     if (json_flag(batch->context, "is_incremental"))
@@ -204,6 +210,10 @@ static bool read_message(void *context, const char *line, GError **error)
     if (g_ascii_strcasecmp(type, "RECORD") == 0)
         return tap_note_progress(reading->tap, error) &&
                json_stream_read_record(reading->records, record, strlen(record), error);
+    json_auto_t *key = json_text_parse(message, "key_properties");
+    if (json_array_size(key))
+        return stream_require_key(reading->source, json_records_batch(reading->records)->context,
+                                  "names its key only as it reads", error);
     if (g_ascii_strcasecmp(type, "BATCH") == 0)
         return read_manifest(reading, message, error);
     return g_ascii_strcasecmp(type, "ACTIVATE_VERSION") != 0 ||

@@ -4,6 +4,7 @@
 #include "common/error.h"
 #include "common/into.h"
 #include "worker/format/json_text.h"
+#include "worker/tap/tap.h"
 
 #include <string.h>
 
@@ -58,17 +59,34 @@ void stream_plan(const Source *source, const char *schema, const char *deleted_a
     plan->restarts = !is_incremental || into_any(source->settings, "mode", "replace");
     plan_expect_tombstones(plan, source, deleted_at);
     json_object_set_new(plan->context, "is_incremental", json_boolean(is_incremental));
+    json_object_set_new(plan->context, "is_keyed",
+                        json_boolean(into_is_keyed(source->settings, json_array_size(plan->key))));
     json_array_append_new(plan->batches, json_object());
+}
+
+bool stream_require_key(const Source *source, const json_t *context, const char *has, GError **error)
+{
+    return json_flag(context, "is_keyed") || !json_flag(context, "is_incremental") ||
+           into_any(source->settings, "mode", NULL) ||
+           fail_setting(error, "key", "is needed, since the stream %s. Or set into.mode: append, to keep every version",
+                        has);
 }
 
 char *stream_recall_state(const Source *source, const Batch *batch, GError **error)
 {
     const json_t *kept = json_get(source->checkpoint, "state");
-    return kept && json_flag(batch->context, "is_incremental") ? source_unseal(source, kept, error) : g_strdup("");
+    char *state =
+        kept && json_flag(batch->context, "is_incremental") ? source_unseal(source, kept, error) : g_strdup("");
+    tap_redact(state);
+    return state;
 }
 
 bool stream_keep_state(const Source *source, Batch *batch, const char *state, GError **error)
 {
+    if (!state && !json_get(source->checkpoint, "state") && json_flag(batch->context, "is_incremental") &&
+        !json_flag(batch->context, "is_keyed"))
+        accumulator_add_notice(batch->accumulator, "The stream has no key and gave no state, so changed and deleted "
+                                                   "rows stay. If it is always read whole, set method: full.");
     if (!state || !json_flag(batch->context, "is_incremental"))
         return true;
     if (strlen(state) > MAX_STATE_BYTES || !g_utf8_validate(state, -1, NULL))

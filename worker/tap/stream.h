@@ -19,3 +19,7 @@ void stream_plan(const Source *source, const char *schema, const char *deleted_a
 /* The state that a read is to start from, newly allocated; empty if there is none. */
 char *stream_recall_state(const Source *source, const Batch *batch, GError **error);
 bool stream_keep_state(const Source *source, Batch *batch, const char *state, GError **error);
+
+/* For a stream whose own key cannot be used, because it `has` some trait: fails if its rows would be doubled for that.
+ */
+bool stream_require_key(const Source *source, const json_t *context, const char *has, GError **error);

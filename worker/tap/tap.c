@@ -35,13 +35,25 @@ static void collect_secrets(const json_t *value, bool is_sensitive, json_t *secr
 {
     if (json_is_string(value) && is_sensitive)
         json_array_append(secrets, (json_t *)value);
-    g_auto(GStrv) parts = g_regex_split_simple("://[^/:@]*:([^/@]+)@", json_string_value(value) ?: "", 0, 0);
-    if (parts[0] && parts[1])
-        json_array_append_new(secrets, json_string(parts[1]));
+    /* A password in a URL, or a pair in a query or a connection string. */
+    g_auto(GStrv) parts =
+        g_regex_split_simple("(?|(://)[^/:@]*:([^/@]+)@|(\\w+)=([^\\s;&]+))", json_string_value(value) ?: "", 0, 0);
+    for (char **part = parts; part[0] && part[1]; part += 3)
+        if (*part[1] == ':' || redact_name_is_sensitive(part[1]))
+            json_array_append_new(secrets, json_string(part[2]));
     json_each (entry, value)
         collect_secrets(entry, is_sensitive, secrets);
     json_each_member (name, member, value)
-        collect_secrets(member, redact_name_is_sensitive(name), secrets);
+        collect_secrets(member, redact_name_is_sensitive(name) || (is_sensitive && !g_str_has_suffix(name, "type")),
+                        secrets);
+}
+
+void tap_redact(const char *text)
+{
+    json_auto_t *values = json_loads(text ?: "", JSON_DECODE_INT_AS_REAL, NULL);
+    json_auto_t *secrets = json_array();
+    collect_secrets(values, false, secrets);
+    redact_add_all(secrets);
 }
 
 bool tap_check_connection(const json_t *connection, json_t *secrets, GError **error)
@@ -116,10 +128,7 @@ const char *tap_config_path(Tap *tap)
 {
     g_free(tap->written);
     tap->written = json_text_join(tap->config);
-    json_auto_t *config = json_loads(tap->written, JSON_DECODE_INT_AS_REAL, NULL);
-    json_auto_t *secrets = json_array();
-    collect_secrets(config, false, secrets);
-    redact_add_all(secrets);
+    tap_redact(tap->written);
     return tap_add_file(tap, "config.json", tap->written);
 }
 
@@ -161,11 +170,8 @@ static bool end_turn(Tap *tap, bool stores, GError **error)
 bool tap_change_config(Tap *tap, const char *text, GError **error)
 {
     json_auto_t *changes = json_text_split(text);
-    json_auto_t *values = json_loads(text ?: "", JSON_DECODE_INT_AS_REAL, NULL);
-    json_auto_t *secrets = json_array();
-    collect_secrets(values, false, secrets);
-    redact_add_all(secrets);
-    return !json_is_object(values) ||
+    tap_redact(text);
+    return !json_is_object(changes) ||
            (take_turn(tap, error) && json_object_update(tap->config, changes) == 0 && end_turn(tap, true, error));
 }
 
@@ -186,6 +192,13 @@ bool tap_note_progress(Tap *tap, GError **error)
     return !tap->claimed_ms || (look_at_config(tap, error) && end_turn(tap, false, error));
 }
 
+/* Programs built on Meltano's SDK exit with 0 on SIGTERM. */
+static bool has_stopped_early(const Program *program, GError **error)
+{
+    return program_has_said(program, "Gracefully shutting down") &&
+           !(fail(error, ERROR_TRANSIENT, "it was told to stop") || program_blame(program, error));
+}
+
 static bool follow(Tap *tap, Program *program, LineReader reader, void *context, GError **error)
 {
     for (int64_t heard_ms = clock_now_ms(), looked_ms = 0;;) {
@@ -193,7 +206,7 @@ static bool follow(Tap *tap, Program *program, LineReader reader, void *context,
         int64_t silence_ms = source_silence_ms(tap->source);
         ProgramStep step = program_step(program, LOOK_MS, &line, error);
         if (step == PROGRAM_FAILED || step == PROGRAM_ENDED)
-            return step == PROGRAM_ENDED;
+            return step == PROGRAM_ENDED && !has_stopped_early(program, error);
         heard_ms = step == PROGRAM_LINE ? clock_now_ms() : heard_ms;
         if (clock_now_ms() - heard_ms > silence_ms)
             return program_fail_silent(program, silence_ms, error);

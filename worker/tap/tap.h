@@ -40,3 +40,6 @@ bool tap_run(Tap *tap, const char *const *arguments, LineReader reader, void *co
 /* For a reader. The first stores some of the settings, given as JSON; the second says that a record has come. */
 bool tap_change_config(Tap *tap, const char *text, GError **error);
 bool tap_note_progress(Tap *tap, GError **error);
+
+/* Keeps the values in a config or a state that look like credentials out of logs and errors. */
+void tap_redact(const char *text);

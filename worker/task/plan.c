@@ -46,11 +46,23 @@ static bool split_read(Task *task, Plan *plan, GError **error)
                  json_array_size(plan->batches), MAX_BATCHES));
 }
 
+/* An expression may read the table of an earlier route, which a first run has yet to make. */
+static bool lacks_earlier_table(const Load *load, size_t index, const GError *problem)
+{
+    json_each (route, json_get(load->settings, "into")) {
+        g_autofree char *ending = g_strconcat(json_text(route, "table"), "\" does not exist", NULL);
+        if (route_index < index && strstr(problem->message, ending))
+            return true;
+    }
+    return false;
+}
+
 static bool check_routes(Load *load, const Plan *plan, GError **error)
 {
     load_each_route (load) {
-        if (!transform_check(load, error))
+        if (!transform_check(load, error) && !lacks_earlier_table(load, route_index, *error))
             return false;
+        g_clear_error(error);
         json_auto_t *key = transform_find_key(load);
         if (json_get(load->settings, "watermark") && load_is_full(load) && !json_array_size(key) &&
             !json_get(load->into, "mode") && route_index == 0)

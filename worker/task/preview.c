@@ -55,9 +55,11 @@ static json_t *preview_route(const Load *load, int64_t count, const char *faults
 {
     g_autoptr(Rows) rows = rows_new(load, count, NULL);
     Policy policy;
-    if (!policy_choose(&(Target){load}, &policy, error) || !letters_take_faults(rows, faults, error) ||
+    g_autoptr(Target) target = load_writes_back(load) ? NULL : target_open(load, error);
+    if (*error || !policy_choose(&(Target){load}, &policy, error) || !letters_take_faults(rows, faults, error) ||
         !route_rows(rows, &policy, error) ||
-        (rows->columns && (!convert_rows(rows, &(Target){load}, false, error) || !rows_drop_tombstones(rows, error))))
+        (rows->columns &&
+         (!convert_as_if(rows, target ?: &(Target){load}, true, error) || !rows_drop_tombstones(rows, error))))
         return NULL;
     json_auto_t *table = select_rows(rows, error);
     json_t *rejected = table ? letters_describe_rejects(rows, error) : NULL;
