@@ -39,6 +39,8 @@ bool fence_retag(const Fence *fence, const char *side, Db *db, GError **error)
 
 bool fence_end_older_sessions(const Fence *fence, const char *side, Db *db, GError **error)
 {
+    if (!fence->token) /* tasks of no run, such as live queries, go on side by side */
+        return true;
     return db_exec(db, SQL_END_OLDER_SESSIONS, DB_ARGS(side, fence->scope, fence->token, fence->task), error) ||
            fail_while(error, "ending stale sessions");
 }

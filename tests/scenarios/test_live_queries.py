@@ -190,6 +190,7 @@ def endless(job):
 def test_the_source_waits_for_a_slow_client_and_stops_when_it_leaves(job, endless):
     with job.site.open_stream("query.fetch", collection=job.name) as lines:
         assert next(json.loads(line) for line in lines if line.startswith(b'{"row"'))["row"]["id"] == 1
+        assert job.rows("--limit", 1, "--select", "id") == [{"id": 1}]  # a second query does not end the first
         wait_for(lambda: all(endless() == ["ClientWrite"] for _ in range(200)))
     wait_for(lambda: not endless())
 
