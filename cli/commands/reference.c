@@ -1,125 +1,36 @@
-/* Writes the reference pages of docs/ from the tables that the program itself runs on. */
+/* tidemark reference, which `make docs` and `make install` run. */
+#include "cli/reference/reference.h"
+
 #include "cli/commands/commands.h"
-#include "common/into.h"
-#include "common/outlet.h"
-#include "coordinator/methods/methods.h"
-#include "coordinator/metrics.h"
-#include "worker/connector.h"
 
-static const char *const TYPE_NAMES[] = {
-    [SETTING_TEXT] = "text",
-    [SETTING_INTEGER] = "integer",
-    [SETTING_BOOLEAN] = "boolean",
-    [SETTING_DURATION] = "duration",
-    [SETTING_NAMES] = "names",
-    [SETTING_PAIRS] = "map",
-    [SETTING_GROUP] = "text or map",
-    [SETTING_OBJECT] = "object",
-    [SETTING_LIST] = "list",
-    [SETTING_WORDS] = "text or list",
-    [SETTING_ANY] = "",
+static const struct {
+    const char *name;
+    void (*print)(void);
+} PAGES[] = {
+    {"settings", markdown_print_settings},
+    {"commands", markdown_print_commands},
+    {"rpc", markdown_print_rpc},
+    {"monitoring", markdown_print_monitoring},
+    {"man", man_print},
+    {"bash", completion_print_bash},
+    {"zsh", completion_print_zsh},
 };
-
-static void print_rows(const Setting *table, const char *prefix)
-{
-    for (const Setting *setting = table; setting->name; setting++) {
-        g_autofree char *name = g_strconcat(prefix, setting->name, NULL);
-        g_autofree char *choices = setting->choices ? g_strjoinv("`, `", (char **)setting->choices) : NULL;
-        g_autofree char *type = choices ? g_strdup_printf("`%s`", choices) : g_strdup(TYPE_NAMES[setting->type]);
-        if (setting->help)
-            printf("| `%s`%s | %s | %s | %s |\n", name, setting->identity ? " †" : "", type,
-                   setting->required ? "required" : setting->fallback ?: "", setting->help);
-        g_autofree char *inner = g_strconcat(name, ".", NULL);
-        if (setting->members)
-            print_rows(setting->members, inner);
-    }
-}
-
-static void print_settings(const char *heading, const Setting *table, const char *prefix)
-{
-    if (!table->name)
-        return;
-    printf("\n| %s | Type | Default | Meaning |\n|---|---|---|---|\n", heading);
-    print_rows(table, prefix);
-}
-
-static void print_settings_page(void)
-{
-    puts("\n### Every connection");
-    print_settings("Setting", CONNECTION_SETTINGS, "");
-    puts("\n### Every collection");
-    print_settings("Setting", COLLECTION_SETTINGS, "");
-    puts("\n### Every target that is no PostgreSQL");
-    print_settings("Setting", OUTLET_SETTINGS, "into.");
-    puts("\n### Every shape");
-    print_settings("Setting", SHAPE_SETTINGS, "");
-    for (unsigned i = 0; i < connector_specs()->len; i++) {
-        const ConnectorSpec *spec = connector_specs()->pdata[i];
-        if (!spec->help)
-            continue;
-        printf("\n### `type: %s`\n\n%s\n", spec->name, spec->help);
-        print_settings("Connection", spec->connection_settings, "");
-        print_settings("Collection", spec->collection_settings, "");
-        if (spec->target_settings)
-            print_settings("Writing", spec->target_settings, "into.");
-    }
-}
-
-static void print_commands_page(void)
-{
-    for (const Command *const *entry = COMMANDS; *entry; entry++) {
-        const Command *command = *entry;
-        if (!command->help)
-            continue;
-        printf("\n### `%s%s%s`\n\n%s\n", command->name, command->usage ? " " : "", command->usage ?: "", command->help);
-        bool has_file = g_strcmp0(command->options->name, "file") == 0; /* which the page explains once */
-        print_settings("Option", command->options + has_file, "--");
-    }
-}
-
-static void print_method(const RpcMethod *method)
-{
-    printf("\n### `%s`\n\n%s\n", method->name, method->help);
-    print_settings("Parameter", method->params, "");
-    g_autofree char *params = g_strdelimit(g_strdup(method->example), "'", '"');
-    printf("\n```sh\ncurl -H \"Authorization: Bearer $TIDEMARK_TOKEN\" http://127.0.0.1:7420/rpc \\\n"
-           "    -d '{\"jsonrpc\": \"2.0\", \"id\": 1, \"method\": \"%s\", \"params\": %s}'\n```\n",
-           method->name, params);
-}
-
-static void print_rpc_page(void)
-{
-    for (const RpcMethod *const *table = METHODS; *table; table++)
-        for (const RpcMethod *method = *table; method->name; method++)
-            print_method(method);
-}
-
-static void print_monitoring_page(void)
-{
-    puts("\n| Metric | Meaning |\n|---|---|");
-    for (const Metric *metric = METRICS; metric->name; metric++)
-        printf("| `tidemark_%s` | %s |\n", metric->name, metric->help);
-}
 
 static bool reference(Invocation *invocation, GError **error)
 {
-    const char *page = json_string_value(json_array_get(invocation->args, 0));
-    if (strcmp(page, "settings") == 0)
-        print_settings_page();
-    else if (strcmp(page, "commands") == 0)
-        print_commands_page();
-    else if (strcmp(page, "rpc") == 0)
-        print_rpc_page();
-    else if (strcmp(page, "monitoring") == 0)
-        print_monitoring_page();
-    else
-        return fail(error, ERROR_CONFIG, "usage: tidemark reference %s", REFERENCE_COMMAND.usage);
-    return true;
+    const char *name = json_string_value(json_array_get(invocation->args, 0));
+    for (size_t i = 0; i < G_N_ELEMENTS(PAGES); i++) {
+        if (strcmp(PAGES[i].name, name) == 0) {
+            PAGES[i].print();
+            return true;
+        }
+    }
+    return fail(error, ERROR_CONFIG, "usage: tidemark reference %s", REFERENCE_COMMAND.usage);
 }
 
 const Command REFERENCE_COMMAND = {
     .name = "reference",
-    .usage = "settings|commands|rpc|monitoring",
+    .usage = "settings|commands|rpc|monitoring|man|bash|zsh",
     .options = OPTIONS(),
     .min_args = 1,
     .max_args = 1,
