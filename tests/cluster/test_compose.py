@@ -5,15 +5,14 @@ import re
 import shutil
 import signal
 import subprocess
-import tempfile
 import time
 
 import pytest
 
+from tests.harness.docker import BASE, inspect, make_base, shell
 from tests.harness.site import ROOT
 from tests.harness.waiting import free_port, wait_for
 
-BASE = "tidemark-test-base"
 ROWS = 300_000
 CHECKSUM = "SELECT count(*), sum(hashtextextended(t::text, 0)) FROM orders t"
 FILE = """
@@ -22,22 +21,6 @@ connections:
 collections:
   orders: {source: shop, table: orders, watermark: id, batch_rows: 100, concurrency: 3}
 """
-
-
-def shell(*command, **options):
-    return subprocess.run(command, check=True, text=True, stdout=subprocess.PIPE, stdin=subprocess.DEVNULL,
-                          **options).stdout.strip()
-
-
-def inspect(container):
-    return json.loads(shell("docker", "inspect", container))[0]
-
-
-def make_base():
-    if not shell("docker", "images", "--quiet", BASE):
-        with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
-            shell("sh", "-ec", f"debootstrap --variant=minbase bookworm {folder}/root; rm {folder}/root/var/cache/apt/"
-                               f"archives/*.deb; tar -C {folder}/root -c . | docker import - {BASE}")
 
 
 class Cluster:
