@@ -7,6 +7,7 @@ JOBS   ?= $(shell nproc)
 FUZZ_SECONDS ?= 60
 CAMPAIGN = $(if $(SEED),--seed $(SEED)) $(if $(FAULTS),--faults $(FAULTS))
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
+LDFLAGS ?= -Wl,-z,relro,-z,now
 
 LIBRARIES := glib-2.0 libpq libzmq libcurl jansson yajl yaml-0.1 libsodium libmicrohttpd zlib libzstd odbc odbcinst rdkafka
 WARNINGS  := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
@@ -20,6 +21,17 @@ LINK    = $(shell pkg-config --libs $(LIBRARIES)) -lcsv
 
 find = $(sort $(shell find $(1) -name '$(2)' 2>/dev/null))
 
+# What install writes under PREFIX.
+PKG_CONFIG_FILE := share/pkgconfig/tidemark.pc
+MAN_PAGE        := share/man/man1/tidemark.1
+BASH_COMPLETION := share/bash-completion/completions/tidemark
+ZSH_COMPLETION  := share/zsh/site-functions/_tidemark
+INSTALLED       := bin/tidemark include/tidemark/connector.h $(PKG_CONFIG_FILE) $(MAN_PAGE) $(BASH_COMPLETION) \
+                   $(ZSH_COMPLETION)
+
+# Installs what a command prints, with no copy in build/, where `sudo make install` would leave root's files.
+install_output = install -D -m 644 /dev/null "$(DESTDIR)$(PREFIX)/$(2)" && $(1) >"$(DESTDIR)$(PREFIX)/$(2)"
+
 PRODUCT    := cli common coordinator worker
 SOURCES    := $(call find,$(PRODUCT),*.c)
 MIGRATIONS := $(call find,migrations,*.sql)
@@ -27,29 +39,42 @@ HEADER     := worker/kit/tidemark/connector.h
 EMBEDDED   := $(patsubst %,build/sql/%.h,$(call find,$(PRODUCT),*.sql)) build/sql/migrations/all.h \
               build/sql/starter.h build/sql/console.h
 FIXTURES   := $(wildcard tests/fixtures/*.c)
-PARTS      := $(filter-out cli/main.c cli/commands/%,$(SOURCES))
+PARTS      := $(filter-out cli/main.c cli/commands/% cli/reference/%,$(SOURCES))
 FUZZERS    := $(basename $(notdir $(call find,tests/fuzz,*.c)))
 SCRIPTS    := .ci/install .ci/run examples/demo/run tests/sql/run tests/chaos/unfenced \
-              deploy/up deploy/compose deploy/tidemark deploy/postgres
+              deploy/up deploy/compose deploy/tidemark deploy/postgres deploy/deb \
+              deploy/debian/postinst deploy/debian/prerm deploy/debian/postrm
 TAPS       := tap-jsonl tap-rest-api-msdk meltanolabs-tap-postgres airbyte-source-faker
 UNITS      := $(call find,tests/unit,*.c)
 C_FILES    := $(call find,$(PRODUCT) tests examples,*.[ch])
 DOCS       := docs/settings.md docs/commands.md docs/rpc.md docs/monitoring.md
 
 .DELETE_ON_ERROR:
-.PHONY: all deps install demo test test-unit test-sql test-scenarios test-browser test-cluster test-interop \
-        chaos chaos-unfenced fuzz bench lint format docs clean help
+.PHONY: all deps install uninstall deb demo test test-unit test-sql test-scenarios test-browser test-cluster \
+        test-install test-interop chaos chaos-unfenced fuzz bench lint format docs clean help
 
 all: build/tidemark ## Build build/tidemark
 
 deps: ## Install the Debian packages that building and running need
 	@.ci/install build
 
-install: build/tidemark ## Install the program and the connectors' header, under DESTDIR and PREFIX
-	install -D build/tidemark $(DESTDIR)$(PREFIX)/bin/tidemark
-	install -D -m 644 $(HEADER) $(DESTDIR)$(PREFIX)/include/tidemark/connector.h
-	install -d $(DESTDIR)$(PREFIX)/share/pkgconfig
-	sed 's|@PREFIX@|$(PREFIX)|; s|@VERSION@|$(VERSION)|' deploy/tidemark.pc >$(DESTDIR)$(PREFIX)/share/pkgconfig/tidemark.pc
+install: build/tidemark ## Install the program, header, man page and completion, under DESTDIR and PREFIX
+	install -D build/tidemark "$(DESTDIR)$(PREFIX)/bin/tidemark"
+	install -D -m 644 $(HEADER) "$(DESTDIR)$(PREFIX)/include/tidemark/connector.h"
+	$(call install_output,sed 's|@PREFIX@|$(PREFIX)|; s|@VERSION@|$(VERSION)|' deploy/tidemark.pc,$(PKG_CONFIG_FILE))
+	$(call install_output,build/tidemark reference man,$(MAN_PAGE))
+	$(call install_output,build/tidemark reference bash,$(BASH_COMPLETION))
+	$(call install_output,build/tidemark reference zsh,$(ZSH_COMPLETION))
+
+uninstall: ## Remove what install put under DESTDIR and PREFIX
+	rm -f $(foreach file,$(INSTALLED),"$(DESTDIR)$(PREFIX)/$(file)")
+	[ ! -d "$(DESTDIR)$(PREFIX)/include/tidemark" ] || \
+	    rmdir --ignore-fail-on-non-empty "$(DESTDIR)$(PREFIX)/include/tidemark"
+
+deb: ## Install what is missing, and build a Debian package in build/
+	@.ci/install deb
+	@$(MAKE) -s -j$(JOBS) build/tidemark
+	@deploy/deb $(VERSION)
 
 demo: ## Install what is missing, build, and sync real data
 	@.ci/install demo
@@ -79,6 +104,11 @@ test-cluster: ## Run deploy/ on Docker, and fail its parts in mid-run; needs roo
 	@.ci/install cluster
 	@mkdir -p build
 	$(PYTHON) -B -m pytest -q -p no:cacheprovider -rP -x tests/cluster
+
+test-install: ## Install in clean Debian containers; with ONLY=fresh_clone, run demo and test in one; needs root
+	@.ci/install cluster install
+	@$(MAKE) -s -j$(JOBS) build/tidemark
+	$(PYTHON) -B -m pytest -q -p no:cacheprovider tests/install -k '$(or $(ONLY),not fresh_clone)'
 
 test-interop: ## Sync other people's real servers and programs; needs micromamba
 	@.ci/install test interop
