@@ -125,7 +125,7 @@ static void print_zsh_case(const Command *command)
     g_autofree char *verbs = list_verbs(command);
     if (*verbs)
         printf("        '1:verb:(%s)' \\\n", verbs);
-    printf("        '--help[Show the options.]'%s ;;\n", command->max_args ? " '*:argument: '" : "");
+    printf("        '--help[Show the options.]'%s ;;\n", command->max_args ? " '*:argument:()'" : "");
 }
 
 void completion_print_zsh(void)
