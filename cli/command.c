@@ -20,11 +20,12 @@ typedef struct {
     char *help;
 } Given;
 
-static const char *const PLACEHOLDERS[] = {[SETTING_TEXT] = "VALUE",
-                                           [SETTING_INTEGER] = "N",
-                                           [SETTING_DURATION] = "DURATION",
-                                           [SETTING_NAMES] = "NAME",
-                                           [SETTING_WORDS] = "VALUE"};
+const char *option_placeholder(const Setting *option)
+{
+    static const char *const NAMES[SETTING_OBJECT + 1] = {
+        [SETTING_INTEGER] = "N", [SETTING_DURATION] = "DURATION", [SETTING_NAMES] = "NAME"};
+    return option->type == SETTING_BOOLEAN ? NULL : NAMES[option->type] ?: "VALUE";
+}
 
 static void given_clear(void *data)
 {
@@ -45,7 +46,7 @@ static void add_entry(GOptionContext *context, const Setting *option, Given *giv
             .arg = is_flag ? G_OPTION_ARG_NONE : G_OPTION_ARG_FILENAME_ARRAY, /* bytes, whatever the locale */
             .arg_data = is_flag ? (void *)&given->flag : (void *)&given->values,
             .description = given->help,
-            .arg_description = PLACEHOLDERS[option->type],
+            .arg_description = option_placeholder(option),
         },
         {},
     };

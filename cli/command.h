@@ -76,3 +76,6 @@ json_t *invocation_address(Invocation *invocation, const char *name, GError **er
 json_t *invocation_select(Invocation *invocation, const json_t *patterns, GError **error);
 /* The same, but a glob leaves out backfills, which their feeds run. */
 json_t *invocation_select_to_run(Invocation *invocation, const json_t *patterns, GError **error);
+
+/* What stands for an option's value, as in --help. NULL for a flag. */
+const char *option_placeholder(const Setting *option);

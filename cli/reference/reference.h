@@ -21,20 +21,3 @@ static inline bool option_is_file(const Setting *option)
 {
     return g_strcmp0(option->name, "file") == 0;
 }
-
-/* What stands for its value, as in --help. NULL for a flag. */
-static inline const char *option_placeholder(const Setting *option)
-{
-    switch (option->type) {
-    case SETTING_BOOLEAN:
-        return NULL;
-    case SETTING_INTEGER:
-        return "N";
-    case SETTING_DURATION:
-        return "DURATION";
-    case SETTING_NAMES:
-        return "NAME";
-    default:
-        return "VALUE";
-    }
-}

@@ -130,4 +130,5 @@ def schedules(world, count=1000, minutes=10):
             "WHERE state = 'succeeded' AND scheduled_for >= %s AND scheduled_for < %s", first, end)
         print(f"\n{count:,} collections for {minutes} minutes: {count * minutes - kept} ticks missed; each run ended "
               f"within {slowest.total_seconds():.0f} s of its tick; status took {statistics.median(answers):.2f} s, "
-              f"at most {max(answers):.2f} s; the coordinator's peak was {memory_mib(coordinator.pid, 'VmHWM'):.0f} MiB")
+              f"at most {max(answers):.2f} s; "
+              f"the coordinator's peak was {memory_mib(coordinator.pid, 'VmHWM'):.0f} MiB")

@@ -21,7 +21,8 @@ class Job:
         """Settings add up from call to call, and None removes one."""
         self.settings = {name: value for name, value in {**self.settings, **settings}.items() if value is not None}
         into = self.settings.get("into", {})
-        into = into if isinstance(into, list) or "tables" in self.settings or "staging" in self.settings else {"table": "copy", **into}
+        if not isinstance(into, list) and not {"tables", "staging"} & set(self.settings):
+            into = {"table": "copy", **into}
         self.site.write({"connections": self.connections,
                          "collections": {self.name: {**self.settings, "into": into}, **self.others}})
 

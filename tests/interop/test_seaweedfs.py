@@ -17,9 +17,11 @@ AWKWARD = ["a b", "a+b", "50%25", "q?x=1&y#z", "größe 東京", "<it's \"x\">",
 @pytest.fixture(scope="module")
 def s3(tmp_path_factory):
     folder = tmp_path_factory.mktemp("seaweedfs")
-    (folder / "s3.json").write_text(json.dumps({"identities": [{"name": "tidemark", "actions": ["Admin"], "credentials": [
-        {"accessKey": KEYS["access_key"], "secretKey": KEYS["secret_key"]}]}]}))
-    ports = {f"{part}.port{kind}": free_port() for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")}
+    (folder / "s3.json").write_text(json.dumps({"identities": [{
+        "name": "tidemark", "actions": ["Admin"], "credentials": [
+            {"accessKey": KEYS["access_key"], "secretKey": KEYS["secret_key"]}]}]}))
+    ports = {f"{part}.port{kind}": free_port()
+             for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")}
     client = boto3.client("s3", "us-east-1", endpoint_url=f"http://127.0.0.1:{ports['s3.port']}",
                           aws_access_key_id=KEYS["access_key"], aws_secret_access_key=KEYS["secret_key"],
                           config=botocore.config.Config(proxies={}))
@@ -29,7 +31,8 @@ def s3(tmp_path_factory):
             return client.create_bucket(Bucket="lake")
 
     with serving([TOOLS / "seaweedfs/bin/weed", "server", "-s3", f"-dir={folder}", f"-s3.config={folder}/s3.json",
-                  "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-s3.port.iceberg=0", "-master.volumeSizeLimitMB=64",
+                  "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-s3.port.iceberg=0",
+                  "-master.volumeSizeLimitMB=64",
                   *(f"-{name}={port}" for name, port in ports.items())],
                  f"http://127.0.0.1:{ports['master.port']}/cluster/status"):
         wait_for(makes_bucket)

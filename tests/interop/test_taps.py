@@ -16,7 +16,8 @@ def test_tap_jsonl(site):
         (site.files / name).write_text("".join(json.dumps({"id": n}) + "\n" for n in numbers))
         os.utime(site.files / name, (time, time))
 
-    job = "singer", "tap-jsonl/bin/tap-jsonl", {"path": f"{site.files}/*.jsonl", "stream_name": "t", "primary_keys": ["id"]}
+    job = "singer", "tap-jsonl/bin/tap-jsonl", {"path": f"{site.files}/*.jsonl", "stream_name": "t",
+                                                "primary_keys": ["id"]}
     add("a.jsonl", range(100), 1.5e9)
     add("b.jsonl", range(100, 110), 1.6e9)
     assert sync(site, *job, table="t") == [(110, 110)]
@@ -40,7 +41,8 @@ def test_tap_rest_api(site, api):
 def test_tap_postgres(site, new_database):
     source = new_database()
     source.run("CREATE TABLE t (id int PRIMARY KEY, exact numeric, at timestamptz); INSERT INTO t SELECT n, "
-               "n + 0.000000000000000001, timestamptz '2024-01-01' + n * interval '1.5 s' FROM generate_series(1, 500) n")
+               "n + 0.000000000000000001, timestamptz '2024-01-01' + n * interval '1.5 s' "
+               "FROM generate_series(1, 500) n")
     job = "singer", "meltanolabs-tap-postgres/bin/tap-postgres", {
         "sqlalchemy_url": source.url.replace("postgres:", "postgresql+psycopg2:"), "filter_schemas": ["public"]}
     assert sync(site, *job, table="public-t", cursor="at") == [(500, 500)]

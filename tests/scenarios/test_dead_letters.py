@@ -97,7 +97,8 @@ def test_a_transformer_can_reject_a_row_and_a_replay_runs_it_again(job):
     assert replay(job) == {"read": 1, "written": 1} and not letters(job)
 
 
-VALUES = ["0", "-7", "9007199254740993", "18446744073709551617", "1.50", "7310000000.123456789012", "1e3", "true", "null",
+VALUES = ["0", "-7", "9007199254740993", "18446744073709551617", "1.50", "7310000000.123456789012", "1e3", "true",
+          "null",
           '"0042"', '""', r'"tab\t \\ \"é\" \n"', '{"a":[1.10,null]}', "[]"]
 
 
@@ -129,8 +130,10 @@ def test_random_rows_that_drift_arrive_exactly_in_any_order_and_are_all_accounte
             into={"match": {"keep": True}} if seed % 2 else {})
         assert counts.pop("read") == sum(counts.values()) == 80
         loaded = {int(row["id"]): row for row in map(exact, job.target.column("SELECT to_json(t)::text FROM copy t"))}
-        assert {id: {name: value for name, value in row.items() if value is not None} for id, row in loaded.items()} == \
-            {id: {name: value for name, value in row.items() if value is not None} for id, row in expected.items()}
+        assert {id: {name: value for name, value in row.items() if value is not None}
+                for id, row in loaded.items()} == \
+            {id: {name: value for name, value in row.items() if value is not None}
+                for id, row in expected.items()}
 
 
 def test_a_replay_never_undoes_another_collections_row(job):

@@ -79,7 +79,8 @@ def test_an_arrow_stream_arrives_exactly_or_not_at_all(job):
 
 
 @pytest.mark.parametrize("body, message", [
-    (f"{ROW}; echo last words >&2; kill -SEGV $$", "it died (Segmentation fault). Its standard error ended: last words"),
+    (f"{ROW}; echo last words >&2; kill -SEGV $$",
+     "it died (Segmentation fault). Its standard error ended: last words"),
     (f"{ROW}; echo stuck >&2; sleep 60", "it wrote nothing for 2s. If it needs longer, raise silence. Its standard"),
     (f"{ROW}; yes noise >&2", "it wrote nothing for 2s"),
     ("yes debugging", "no message of read: debugging"),
@@ -150,17 +151,20 @@ def test_a_checkpoint_is_encrypted_and_deletes_and_declared_types_apply(job, tmp
     install(job, shelf("read batches checkpoint deletes discover"), path=str(path))
     job.sync()
     path.write_text(json.dumps([*items[1:], {**items[0], "at": 9, "gone": True}]))
-    assert job.counts() == {"read": 1, "written": 1, "deleted": 1} and list(job.checkpoint()["state.next"]) == ["sealed"]
+    assert job.counts() == {"read": 1, "written": 1, "deleted": 1}
+    assert list(job.checkpoint()["state.next"]) == ["sealed"]
     assert job.target.types("copy")["day"] == "date"
     assert "ignores the folder's id" in job.fails(flaw="ignores folder")
 
 
 def test_a_watermark_has_a_lookback_and_never_passes_the_start_of_its_run(job):
-    install(job, shell(f"""echo "{{\\"row\\": {{\\"id\\": 1, \\"at\\": \\"2099-01-01T00:00:00Z\\", \\"asked\\": $request}}}}"
+    install(job, shell(f"""
+        echo "{{\\"row\\": {{\\"id\\": 1, \\"at\\": \\"2099-01-01T00:00:00Z\\", \\"asked\\": $request}}}}"
                            {DONE}""", ["read", "watermark"]))
     job.sync(watermark="at", key="id")
     job.sync()
-    assert job.target.value("SELECT now() - (asked->'since'->>'at')::timestamptz BETWEEN '10 min' AND '12 min' FROM copy")
+    assert job.target.value("SELECT now() - (asked->'since'->>'at')::timestamptz BETWEEN '10 min' AND '12 min' "
+                            "FROM copy")
 
 
 def test_a_subscription_is_made_renewed_and_undone(job, tmp_path):

@@ -37,13 +37,15 @@ def test_the_readme_syncs_a_table(bare, new_database):
     assert "2 read, 2 written" in said and re.search(r"orders +\| \{", said)
 
 
-@pytest.mark.parametrize("page, proof", [("live.md", "At the source: where status = open"), ("schedules.md", "succeeded"),
-                                         ("pipelines.md", "1 read, 0 written"), ("verify.md", "equals")])
+@pytest.mark.parametrize("page, proof", [
+    ("live.md", "At the source: where status = open"), ("schedules.md", "succeeded"),
+    ("pipelines.md", "1 read, 0 written"), ("verify.md", "equals")])
 def test_a_guides_commands_run(site, new_database, page, proof):
     source = new_database()
     source.run(ORDERS)
     (site.folder / "people.csv").write_text("id\n1\nx\n")
-    site.write({"connections": {"shop": {"type": "postgres", "url": source.url}, "inbox": {"type": "files", "url": "."}},
+    site.write({"connections": {"shop": {"type": "postgres", "url": source.url},
+                                "inbox": {"type": "files", "url": "."}},
                 "collections": {"orders": {"source": "shop", "table": "orders"},
                                 "people": {"source": "inbox", "files": "*.csv", "settle": "0s", "max_rejected": 1,
                                            "columns": {"id": "integer"}}}})
@@ -84,7 +86,8 @@ def test_every_command_option_and_link_that_is_named_exists(bare):
     for page, text in PAGES.items():
         for command, rest in re.findall(r"(?m)(?:^|`|/|\| )tidemark ([a-z][a-z-]+)([^`#\n]*)", text):
             helps[command] = helps.get(command) or bare.run(command, "--help").stdout
-            assert command == "sql" or set(re.findall(r"--[a-z-]+", rest)) <= set(helps[command].replace("=", " ").split())
+            known = set(helps[command].replace("=", " ").split())
+            assert command == "sql" or set(re.findall(r"--[a-z-]+", rest)) <= known, (page, command, rest)
         for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
             target = ROOT / ("." if page == "README.md" else "docs") / (path or page)
             assert target.exists(), (page, path)

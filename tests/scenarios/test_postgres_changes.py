@@ -1,10 +1,8 @@
 """Incremental reads of PostgreSQL miss no row and double none."""
+import os
 import random
 import signal
 import threading
-
-import os
-import signal
 
 import pytest
 

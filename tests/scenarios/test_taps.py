@@ -65,8 +65,10 @@ def test_a_tap_gets_its_selection_and_its_last_state_and_can_delete(job, tmp_pat
                {"type": "STATE", "value": {}}, {"type": "STATE", "value": {"n": 2 ** 70, "token": "CANARY"}})
     job.sync()
     other, own = tap.given(usage[2:])["streams"]
-    assert (other["metadata"][0]["metadata"], own["schema"]["properties"]) == ({"selected": False}, SCHEMA["properties"])
-    assert own["metadata"][0]["metadata"] == {"selected": True, "replication-method": "INCREMENTAL", "replication-key": "at"}
+    assert (other["metadata"][0]["metadata"], own["schema"]["properties"]) == \
+        ({"selected": False}, SCHEMA["properties"])
+    assert own["metadata"][0]["metadata"] == \
+        {"selected": True, "replication-method": "INCREMENTAL", "replication-key": "at"}
     tap.prints(NAMED, record(2, _sdc_deleted_at="2024-02-01T00:00:00Z"))
     job.sync()
     assert tap.given("state") == {"n": 2 ** 70, "token": "CANARY"} and "CANARY" not in str(job.checkpoint())
@@ -86,7 +88,8 @@ def test_a_new_version_takes_the_place_of_all_rows_and_a_batch_carries_some(job,
     (tmp_path / "rows.gz").write_bytes(gzip.compress(b'{"id": 2}\n{"id": 3}'))
     tap.prints(record(1), {"type": "ACTIVATE_VERSION", "stream": "t", "version": 1})
     job.sync()
-    tap.prints({"type": "BATCH", "stream": "t", "encoding": {"format": "jsonl"}, "manifest": [f"file://{tmp_path}/rows.gz"]},
+    tap.prints({"type": "BATCH", "stream": "t", "encoding": {"format": "jsonl"},
+                "manifest": [f"file://{tmp_path}/rows.gz"]},
                {"type": "ACTIVATE_VERSION", "stream": "t", "version": 2})
     job.sync()
     assert ids(job) == [2, 3]
@@ -139,7 +142,8 @@ def test_a_source_that_exits_with_0_may_still_have_failed(job, tmp_path, lines, 
     source = airbyte(job, tmp_path, "incremental")
     source.prints(envelope(1), *lines)
     assert message in job.fails()
-    source.prints({"type": "CONNECTION_STATUS", "connectionStatus": {"status": "FAILED", "message": "no"}}, command="check")
+    source.prints({"type": "CONNECTION_STATUS", "connectionStatus": {"status": "FAILED", "message": "no"}},
+                  command="check")
     assert "check failed: no" in job.site.run("check", job.name, status=1).stderr
 
 

@@ -47,7 +47,8 @@ def test_an_api_is_not_asked_for_rows_that_no_expression_could_take(job, conditi
 
 
 def test_expressions_over_json_keep_their_types_from_run_to_run(job):
-    into = {"key": "id", "mode": "merge", "condition": "n > 0 OR n IS NULL", "projection": {"id": "id", "twice": "n * 2"}}
+    into = {"key": "id", "mode": "merge", "condition": "n > 0 OR n IS NULL",
+            "projection": {"id": "id", "twice": "n * 2"}}
     assert job.counts(source="api", into=into) == {} and not job.target.has("copy")
     for records in [{"id": 1, "n": 2}, {"id": 9, "n": 0}], [{"id": 2}], [], [{"id": 3, "n": 0.25}]:
         job.api.serve(records)
@@ -93,7 +94,8 @@ def test_with_no_key_a_row_that_projects_like_an_old_one_is_added_once(job):
 @pytest.mark.parametrize("shapes, projection, message", [
     ({"a": {"columns": {"x": "int"}, "into": {"shape": "b"}}, "b": {"columns": {"x": "int"}, "into": {"shape": "a"}}},
      {"x": "1"}, "leads round in a circle"),
-    ({"a": {"columns": {"mail": "text"}, "into": {}}}, {"mial": "1"}, 'which the shape a does not. Did you mean "mail"?'),
+    ({"a": {"columns": {"mail": "text"}, "into": {}}}, {"mial": "1"},
+     'which the shape a does not. Did you mean "mail"?'),
     ({"a": {"columns": {"x": "int", "y": "int"}, "into": {}}}, {"x": "1"}, 'must fill "y" of the shape a'),
     ({"a": {"columns": {"x": "int"}, "into": {"key": "y"}}}, {"x": "1"}, 'shapes.a.into.key names "y", which is not'),
 ])
@@ -116,7 +118,8 @@ def test_a_transformer_that_misbehaves_never_passes_for_a_whole_one(job, script,
 
 
 def test_a_transformer_keeps_digits_buffers_as_it_likes_and_sees_no_secret(job):
-    job.source.run("CREATE TABLE t AS SELECT n AS id, n + 0.000000000000000000001 AS exact FROM generate_series(1, 9000) n")
+    job.source.run("CREATE TABLE t AS SELECT n AS id, n + 0.000000000000000000001 AS exact "
+                   "FROM generate_series(1, 9000) n")
     slurp = job.site.install("#!/bin/sh\nenv | grep -q CANARY || tac | tac")
     job.sync(table="t", into={"transformer": slurp, "key": "id"})
     assert sorted(job.target.run("SELECT id, exact FROM copy")) == sorted(job.source.run("TABLE t"))

@@ -99,7 +99,8 @@ def test_scopes_marks_and_added_columns_are_respected(job):
     job.sync(table="t", into={"scope": {"shop": "one"}, "missing": "mark"})
     job.source.run("DELETE FROM t WHERE b = 3")
     job.sync()
-    job.target.run("ALTER TABLE copy ADD note text DEFAULT 'ours'; INSERT INTO copy (shop, a, b) VALUES ('two', 'y', 9)")
+    job.target.run("ALTER TABLE copy ADD note text DEFAULT 'ours';"
+                   "INSERT INTO copy (shop, a, b) VALUES ('two', 'y', 9)")
     assert verify(job, 0) == {}
     job.target.run("UPDATE copy SET name = '' WHERE b = 1")
     assert verify(job) == {'é," 1 one': "different"}

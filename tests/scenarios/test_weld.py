@@ -83,7 +83,8 @@ def test_a_broken_reply_fails(job, answer, message):
 
 
 def test_states_that_go_round_fail_though_the_chain_is_cut(job):
-    Weld(job, {"primary_key": "id"}, lambda state: {"insert": [], "state": {"on": not state.get("on")}, "hasMore": True})
+    Weld(job, {"primary_key": "id"},
+         lambda state: {"insert": [], "state": {"on": not state.get("on")}, "hasMore": True})
     job.write(cut_after="0")
     assert "its states repeat" in job.site.run("sync", job.name, status=1).stderr
 

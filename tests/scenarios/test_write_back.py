@@ -212,4 +212,5 @@ def test_a_two_way_sync_keeps_both_edits_and_removes_no_row_that_was_only_skippe
     assert exchange(condition="b <> 'out'") == 1
     job.sync()
     assert exchange(condition="b <> 'out'") == 0
-    assert [(item["a"], item["b"]) for item in exchange.items.values()] == [("ours", "theirs"), ("a", "out"), ("a", "b")]
+    assert [(item["a"], item["b"]) for item in exchange.items.values()] == \
+        [("ours", "theirs"), ("a", "out"), ("a", "b")]
