@@ -205,6 +205,13 @@ CREATE TABLE tidemark.batch (
     not_before timestamptz NOT NULL DEFAULT '-infinity',
     worker     text,
     error      text,
+
+    -- For the timeline alone. An attempt that is void, as after a takeover, has no end and no outcome.
+    started_at timestamptz,
+    ended_at   timestamptz,
+    outcome    text,
+    earlier    jsonb[] NOT NULL DEFAULT '{}', -- up to 20 attempts before this one, newest first
+
     PRIMARY KEY (run_id, batch),
     CONSTRAINT batch_state_is_known CHECK (state IN ('waiting', 'reading', 'done'))
 );

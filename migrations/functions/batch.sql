@@ -6,6 +6,31 @@ LANGUAGE sql STABLE AS $$
        AND NOT EXISTS (SELECT FROM tidemark.batch WHERE run_id = _run AND state = 'waiting')
 $$;
 
+-- A batch's latest attempt, as RPC clients see it. The outcome is one of:
+--
+--   reading       it is under way
+--   done          it has a result
+--   throttled     it met a rate limit, and what it had not read was left for later
+--   failed        with `error`
+--   busy          the worker or the source had no room for it
+--   interrupted   its run ended, or was taken over
+CREATE FUNCTION tidemark.batch_describe_attempt(_batch tidemark.batch) RETURNS jsonb
+LANGUAGE sql STABLE AS $$
+    SELECT jsonb_build_object(
+        'attempt', _batch.attempt, 'worker', _batch.worker, 'started_at', _batch.started_at,
+        'ended_at', _batch.ended_at, 'error', CASE WHEN _batch.outcome = 'failed' THEN _batch.error END,
+        'outcome', coalesce(_batch.outcome, CASE WHEN _batch.state = 'reading' THEN 'reading' ELSE 'interrupted' END))
+$$;
+
+-- Whether a batch's source has asked for a pause since its latest attempt began, or has no budget now.
+CREATE FUNCTION tidemark.batch_was_throttled(_batch tidemark.batch) RETURNS boolean
+LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN EXISTS (SELECT FROM tidemark.budget JOIN tidemark.run r ON r.source = connection
+                   WHERE r.id = _batch.run_id
+                     AND (throttled_until > _batch.started_at OR NOT tidemark.budget_is_open(connection)));
+END $$;
+
 -- Whether a run may read one more batch within its connection's limit, across the cluster. A place
 -- that comes free is kept for a run that was refused one, if that has a higher priority, or the same
 -- and no more batches in hand. Otherwise whoever had just finished a batch would always be first.
@@ -55,7 +80,10 @@ BEGIN
     END IF;
 
     UPDATE tidemark.run SET crowded_until = NULL WHERE id = _run AND crowded_until IS NOT NULL;
-    UPDATE tidemark.batch SET state = 'reading', attempt = attempt + 1, worker = _worker
+    UPDATE tidemark.batch b
+    SET state = 'reading', attempt = attempt + 1, worker = _worker,
+        started_at = clock_timestamp(), ended_at = NULL, outcome = NULL,
+        earlier = CASE WHEN attempt = 0 THEN earlier ELSE tidemark.batch_describe_attempt(b) || earlier[:19] END
     WHERE run_id = _run AND batch = due
     RETURNING jsonb_build_object('batch', batch, 'attempt', attempt, 'failures', failures, 'spec', spec)
     INTO claimed;
@@ -74,7 +102,9 @@ DECLARE
     total integer;
 BEGIN
     PERFORM tidemark.lease_require(_run, _token);
-    UPDATE tidemark.batch SET state = 'done'
+    UPDATE tidemark.batch b
+    SET state = 'done', ended_at = clock_timestamp(),
+        outcome = CASE WHEN _remainder IS NOT NULL AND tidemark.batch_was_throttled(b) THEN 'throttled' ELSE 'done' END
     WHERE run_id = _run AND batch = _batch AND attempt = _attempt AND state = 'reading'
     RETURNING * INTO done;
     IF NOT FOUND THEN
@@ -109,9 +139,12 @@ CREATE FUNCTION tidemark.batch_release(
     _run bigint, _token bigint, _batch integer, _attempt integer, _error text, _delay_ms integer) RETURNS void
 LANGUAGE sql AS $$
     SELECT tidemark.lease_require(_run, _token);
-    UPDATE tidemark.batch
+    UPDATE tidemark.batch b
     SET state = 'waiting', not_before = clock_timestamp() + _delay_ms * interval '1 ms',
-        failures = failures + (_error IS NOT NULL)::integer, error = coalesce(_error, error)
+        failures = failures + (_error IS NOT NULL)::integer, error = coalesce(_error, error),
+        ended_at = clock_timestamp(),
+        outcome = CASE WHEN _error IS NOT NULL THEN 'failed'
+                       WHEN tidemark.batch_was_throttled(b) THEN 'throttled' ELSE 'busy' END
     WHERE run_id = _run AND batch = _batch AND attempt = _attempt AND state = 'reading';
 $$;
 

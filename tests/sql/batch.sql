@@ -95,6 +95,45 @@ BEGIN
     RETURN NEXT is(claim(1), '{"batch": 1, "attempt": 3, "failures": 1, "spec": "a"}');
 END $$;
 
+CREATE FUNCTION attempts(_batch integer) RETURNS text[] LANGUAGE sql AS $$
+    SELECT ARRAY(SELECT concat_ws(' ', a->>'attempt', a->>'worker', a->>'outcome', a->>'error')
+                 FROM batch(1, _batch) b, unnest(tidemark.batch_describe_attempt(b) || b.earlier) a)
+$$;
+
+CREATE FUNCTION test_each_attempt_is_kept_with_its_worker_and_outcome() RETURNS SETOF text LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM planned_run();
+    PERFORM claim(1), put_back(1, 1, 'timed out'), claim(1, 'w2'), put_back(1, 2, NULL), claim(1);
+    PERFORM expire_leases(), adopt('south'), claim(1, 'w3');
+    RETURN NEXT is(attempts(1), '{4 w3 reading, 3 w1 interrupted, 2 w2 busy, 1 w1 failed timed out}');
+    RETURN NEXT is((batch(1, 1)).ended_at, NULL);
+    PERFORM collect(1, 1, 4);
+    RETURN NEXT is((attempts(1))[1], '4 w3 done');
+    RETURN NEXT ok((batch(1, 1)).started_at < (batch(1, 1)).ended_at);
+END $$;
+
+CREATE FUNCTION test_an_attempt_that_meets_a_rate_limit_is_throttled() RETURNS SETOF text LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM planned_run();
+    PERFORM claim(1), claim(1), tidemark.budget_throttle('shop', 600000);
+    PERFORM put_back(1, 1, NULL), collect(1, 2, 1, _remainder => '"rest"');
+    RETURN NEXT is(attempts(1), '{1 w1 throttled}', 'with nothing read');
+    RETURN NEXT is(attempts(2), '{1 w1 throttled}', 'with a remainder');
+END $$;
+
+CREATE FUNCTION test_a_remainder_alone_is_no_sign_of_throttling() RETURNS SETOF text LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM claim(planned_run()), collect(1, 1, 1, _remainder => '"rest"');
+    RETURN NEXT is(attempts(1), '{1 w1 done}');
+END $$;
+
+CREATE FUNCTION test_only_the_latest_attempts_are_kept() RETURNS SETOF text LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM planned_run();
+    PERFORM claim(1), put_back(1, n, NULL) FROM generate_series(1, 30) n;
+    RETURN NEXT is(attempts(1), ARRAY(SELECT n || ' w1 busy' FROM generate_series(30, 10, -1) n));
+END $$;
+
 CREATE FUNCTION test_the_limit_of_a_connection_spans_its_collections() RETURNS SETOF text LANGUAGE plpgsql AS $$
 BEGIN
     UPDATE tidemark.connection SET concurrency = 2 WHERE name = 'shop';
