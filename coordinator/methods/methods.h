@@ -19,7 +19,8 @@ struct Services {
 
 /* One table from each file of this folder, and then NULL. */
 extern const RpcMethod *const METHODS[];
-extern const RpcMethod CONFIG_METHODS[], RUN_METHODS[], SCHEDULE_METHODS[], CHECKPOINT_METHODS[], LIVE_METHODS[];
+extern const RpcMethod CONFIG_METHODS[], RUN_METHODS[], DETAIL_METHODS[], SCHEDULE_METHODS[], CHECKPOINT_METHODS[],
+    LIVE_METHODS[];
 
 /* clang-format off */
 #define PARAMS(...) ((const Setting[]){__VA_ARGS__ __VA_OPT__(,) {}})
