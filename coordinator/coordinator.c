@@ -7,6 +7,7 @@
 #include "coordinator/address.h"
 #include "coordinator/arrivals.h"
 #include "coordinator/broker.h"
+#include "coordinator/console.h"
 #include "coordinator/methods/methods.h"
 #include "coordinator/metrics.h"
 #include "coordinator/subscriptions.h"
@@ -53,6 +54,8 @@ static const HttpRoute ROUTES[] = {
     {"GET", "/metrics", .needs_token = true, .handle = serve_metrics},
     {"POST", "/hooks/", .is_prefix = true, .handle = arrivals_take_hook},
     {"GET", "/healthz", .handle = serve_health},
+    {"GET", "/", .handle = console_serve, .headers = CONSOLE_HEADERS},
+    {"GET", "/console/", .is_prefix = true, .handle = console_serve, .headers = CONSOLE_HEADERS},
     {},
 };
 

@@ -152,6 +152,8 @@ static enum MHD_Result send_answer(HttpRequest *request)
             ? MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK_BYTES, read_stream, request, NULL)
             : MHD_create_response_from_buffer(strlen(request->answer), request->answer, MHD_RESPMEM_MUST_COPY);
     MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, request->type);
+    for (const HttpHeader *header = request->route->headers; header && header->name; header++)
+        MHD_add_response_header(response, header->name, header->value);
     if (request->status == MHD_HTTP_UNAUTHORIZED)
         MHD_add_response_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
     enum MHD_Result queued = MHD_queue_response(request->connection, request->status, response);

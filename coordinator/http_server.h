@@ -10,12 +10,17 @@ typedef struct HttpServer HttpServer;
 typedef struct HttpRequest HttpRequest;
 
 typedef struct {
+    const char *name, *value;
+} HttpHeader;
+
+typedef struct {
     const char *method;
     const char *path;
     bool needs_token;
     bool is_prefix; /* it takes every path that begins so */
     /* Must see to it that the request is answered, now or later. */
     void (*handle)(void *context, HttpRequest *request, const GString *body);
+    const HttpHeader *headers; /* for each of its answers; NULL, or ends with an empty row */
 } HttpRoute;
 
 typedef struct {
