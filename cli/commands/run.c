@@ -1,7 +1,10 @@
 /* The commands that start, resume and stop runs. */
+#include <unistd.h>
+
 #include "cli/commands/commands.h"
 #include "cli/watch.h"
 #include "common/process.h"
+#include "common/secret.h"
 
 enum { DEFAULT_WORKERS = 2, REVIVE_POLL_MS = 500 };
 
@@ -129,6 +132,22 @@ static bool start_unless_paused(Invocation *invocation, const json_t *config, GE
     return listed != NULL;
 }
 
+/* The token is shown only on a terminal. A file, a pipe or a journal is a log, and others may read it. */
+static void print_console_link(const Invocation *invocation)
+{
+    const char *address = invocation->cluster->rpc_address;
+    g_autofree char *secret = isatty(STDERR_FILENO) ? home_secret(invocation->home, "TIDEMARK_TOKEN", NULL) : NULL;
+    if (secret) {
+        g_auto(GStrv) tokens = secret_split(secret);
+        g_autofree char *escaped = g_uri_escape_string(tokens[0], NULL, false);
+        fprintf(stderr, "Open the console: %s/#token=%s\n", address, escaped);
+    } else {
+        g_autofree char *file = home_path(invocation->home, "TIDEMARK_TOKEN");
+        fprintf(stderr, "Open the console: %s/ and sign in with the token in %s\n", address,
+                variable("TIDEMARK_TOKEN") ? "TIDEMARK_TOKEN" : file);
+    }
+}
+
 static bool up(Invocation *invocation, GError **error)
 {
     json_auto_t *config = invocation_load_file(invocation, NULL, error);
@@ -148,6 +167,7 @@ static bool up(Invocation *invocation, GError **error)
         !cluster_add_workers(invocation->cluster, (int)json_int(invocation->options, "workers"), error))
         return false;
     fprintf(stderr, "Tidemark is up at %s. See tidemark status. Ctrl-C stops it.\n", invocation->cluster->rpc_address);
+    print_console_link(invocation);
     while (!process_stop_signalled(invocation->stop_fd, REVIVE_POLL_MS)) {
         if (cluster_has_died(invocation->cluster))
             return fail(error, ERROR_TRANSIENT, "the coordinator has stopped");
