@@ -11,6 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.harness.api import Api, reply
 from tests.harness.site import ROOT, SECRETS, direct
 from tests.harness.waiting import wait_for
+from tests.harness.windows import FOUR_WINDOWS
 
 
 @pytest.fixture
@@ -89,6 +90,26 @@ def test_json_logs_carry_collection_run_batch_and_attempt(own_job, site):
             for line in lines if "batch" in line] == [
         ("coordinator", "warn", own_job.name, 1, 1, 1), ("slot", "info", own_job.name, 1, 1, 1),
         ("slot", "info", own_job.name, 1, 1, 2)]
+
+
+def test_batches_are_listed_by_pages_and_by_what_has_changed(job):
+    run = job.sync(**FOUR_WINDOWS)["run"]
+
+    def listed(**params):
+        return [batch["batch"] for batch in job.site.rpc("batch.list", run=run, **params)["batches"]]
+    assert (listed(limit=3), listed(after=3)) == ([1, 2, 3], [4])
+    as_of = job.site.rpc("batch.list", run=run)["as_of"]
+    job.site.database.run(
+        "UPDATE tidemark.batch SET ended_at = now() - (batch <> 2)::int * interval '1 h' WHERE run_id = %s", run)
+    assert listed(since=as_of) == [2]
+
+
+def test_a_collection_is_described_without_the_text_of_its_settings(job):
+    job.write(query="SELECT 'CANARY' AS id", into={"condition": "id <> 'CANARY'", "projection": {"id": "'CANARY'"}})
+    job.site.run("apply")
+    described = job.site.rpc("collection.get", collection=job.name)
+    assert described["into"] == [{"table": "public.copy", "steps": ["condition", "projection"]}]
+    assert "CANARY" not in json.dumps(described)
 
 
 def test_every_curl_example_in_the_manual_works(site):
