@@ -14,6 +14,7 @@ const TRACK_PX = 22, MAX_LANE_PX = 176, REACH_PX = 3;
 const CROWDED = 150; // attempts in a track, beyond which there is no room for gaps between them
 
 const kindOf = ({outcome, attempt}) => outcome === "done" && attempt > 1 ? "retried" : outcome;
+const isCrowded = track => track.length > CROWDED;
 const classOf = kind => `${tone(kind)} ${kind}`;
 
 /** Works out the geometry, once for each answer. `attempts` are in order of starting. */
@@ -31,16 +32,23 @@ export function layOut(attempts, elapsedMs) {
   return {span, lanes, pauses: findPauses(attempts, span)};
 }
 
+/** Returns [kind, SVG path] for each kind that the lane has. */
 function trace(tracks, span) {
-  const shapes = new Map(KINDS.map(kind => [kind, []]));
-  const x = ms => (ms / span * WIDTH).toFixed(2);
-  tracks.forEach((track, row) => {
-    for (const attempt of track) {
-      const [left, right] = [x(attempt.start), x(Math.max(attempt.end, attempt.start + MIN_BAR * span / WIDTH))];
-      shapes.get(kindOf(attempt)).push(`M${left} ${row + 0.1}H${right}v0.8H${left}z`);
-    }
-  });
-  return [...shapes].filter(([, bars]) => bars.length).map(([kind, bars]) => [kind, bars.join("")]);
+  const outline = (track, row, kind) => barsOf(track, kind, WIDTH / span)
+    .map(({left, right}) => `M${left.toFixed(2)} ${row + 0.1}H${right.toFixed(2)}v0.8H${left.toFixed(2)}z`).join("");
+  return KINDS.map(kind => [kind, tracks.map((track, row) => outline(track, row, kind)).join("")])
+    .filter(([, path]) => path);
+}
+
+/** In a crowded track, bars that touch become one, which looks the same and is far quicker to paint. */
+function barsOf(track, kind, scale) {
+  const bars = [];
+  for (const {start, end} of track.filter(attempt => kindOf(attempt) === kind)) {
+    const left = start * scale, right = Math.max(end * scale, left + MIN_BAR);
+    if (isCrowded(track) && left <= bars.at(-1)?.right) bars.at(-1).right = right;
+    else bars.push({left, right});
+  }
+  return bars;
 }
 
 /** No batch goes out while its connection is throttled, so a pause lasts until the next attempt starts. */
@@ -83,7 +91,7 @@ function drawLane({worker, tracks, shapes}, span, onPoint) {
   return h("div.lane", {key: worker},
     h("div.small", h("code", {title: worker}, worker), h("span.muted", attempts)),
     h("svg", {
-      class: tracks[0].length > CROWDED ? "crowded" : null, role: "img", "aria-label": `${attempts} on ${worker}`,
+      class: tracks.some(isCrowded) ? "crowded" : null, role: "img", "aria-label": `${attempts} on ${worker}`,
       viewBox: `0 0 ${WIDTH} ${tracks.length}`, preserveAspectRatio: "none",
       height: Math.min(tracks.length * TRACK_PX, MAX_LANE_PX), onpointermove: point, onpointerdown: point,
     }, shapes.map(([kind, d]) => h("path", {key: kind, class: classOf(kind), d}))));

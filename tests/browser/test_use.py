@@ -105,9 +105,10 @@ def test_a_thousand_collections_are_counted_paged_and_searched(console, site):
 def test_ten_thousand_batches_are_all_on_the_timeline(console, site, job):
     job.source.run("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t SELECT generate_series(1, 10000); ANALYZE t")
     console.open(run=job.start(table="t", batch_rows=1))
-    wait_for(lambda: "Succeeded" in console.text(".title"), timeout=900)
+    console.find(".lane")
+    wait_for(lambda: site.database.value("SELECT finished_at FROM tidemark.run"), timeout=900)
     for _ in "as it was followed", "and from scratch":
-        console.sees("Batches 10,000 of 10,000", "Done 10,000")
-        assert console.find("path.good").get_attribute("d").count("M") == 10000
+        console.sees("Batches 10,000 of 10,000", "Done 10,000", "10,000 attempts", "1–10 of 10,000")
+        assert console.find("path.done").size["width"] > console.find(".lane svg").size["width"] / 2
         assert console.script("return document.querySelectorAll('*').length") < 500
         console.browser.refresh()
