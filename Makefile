@@ -37,7 +37,7 @@ SOURCES    := $(call find,$(PRODUCT),*.c)
 MIGRATIONS := $(call find,migrations,*.sql)
 HEADER     := worker/kit/tidemark/connector.h
 EMBEDDED   := $(patsubst %,build/sql/%.h,$(call find,$(PRODUCT),*.sql)) build/sql/migrations/all.h \
-              build/sql/starter.h build/sql/console.h
+              build/sql/starter.h build/sql/pages.h
 FIXTURES   := $(wildcard tests/fixtures/*.c)
 PARTS      := $(filter-out cli/main.c cli/commands/% cli/reference/%,$(SOURCES))
 FUZZERS    := $(basename $(notdir $(call find,tests/fuzz,*.c)))
@@ -223,7 +223,7 @@ build/sql/starter.h: $(call find,examples/starter,*.*) examples/starter/Makefile
 	@mkdir -p $(@D)
 	awk -v whole=1 -f common/embed-sql.awk $(filter-out %.awk,$^) >$@
 
-build/sql/console.h: $(wildcard $(addprefix coordinator/console/*.,html css js svg)) common/embed-sql.awk
+build/sql/pages.h: $(wildcard $(addprefix coordinator/console/*.,html css js svg)) common/embed-sql.awk
 	@mkdir -p $(@D)
 	awk -v whole=1 -f common/embed-sql.awk $(filter-out %.awk,$^) </dev/null >$@
 

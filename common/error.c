@@ -95,8 +95,9 @@ void error_move_setting(GError **error, const char *old, const char *new)
     if (*rest && (*rest != '.' || g_ascii_isdigit(rest[1])))
         return;
     TidemarkErrorPrivate *details = tidemark_error_get_private(*error);
-    g_autofree char *before = details->setting;
-    details->setting = g_strconcat(new, rest, NULL);
+    char *moved = g_strconcat(new, rest, NULL);
+    g_free(details->setting);
+    details->setting = moved;
 }
 
 void error_nest_entry(GError **error, size_t index)

@@ -3,7 +3,7 @@
 static const struct {
     const char *path, *text;
 } FILES[] = {
-#include <console.h> /* the one that the build makes; quotes would find our own header */
+#include "pages.h"
 };
 
 static const struct {

@@ -34,7 +34,7 @@ void subscriptions_serve(Services *services)
     services->next_subscription_ms = clock_now_ms() + POLL_MS;
     Store *store = services->store;
     json_auto_t *due = store_get_json(store, "SELECT jsonb_agg(due) FROM tidemark.subscription_claim($1) due",
-                                      DB_ARGS(2 * ERRAND_TIMEOUT_MS), NULL);
+                                      DB_ARGS(2L * ERRAND_TIMEOUT_MS), NULL);
     json_each (claim, due) {
         json_t *brief = json_get(claim, "brief");
         json_t *order = !brief                                   ? store_open_entry(store, claim, NULL)

@@ -13,6 +13,7 @@ import {redraw} from "./screen.js";
 import {layOut, legend, timeline} from "./timeline.js";
 
 const ROW_COUNTS = ["read", "written", "unchanged", "superseded", "skipped", "rejected", "deleted"];
+const DIFFERENCES = ["missing", "extra", "different", "rejected"];
 
 const isSetback = ({outcome}) => outcome !== "done" && outcome !== "reading";
 
@@ -62,19 +63,27 @@ export function runView(id) {
   return {title: `Run ${id}`, load, draw};
 }
 
+function verdict(findings) {
+  const found = DIFFERENCES.filter(kind => findings[kind]).map(kind => `${count(findings[kind])} ${kind}`).join(", ");
+  return found ? callout("bad", `${findings.table} differs from its source.`, found)
+    : callout("good", `${findings.table} equals its source.`);
+}
+
 function callouts(run) {
   return [
     run.error && callout("bad", "It failed.", run.error),
     isUnderWay(run) && run.cancel_requested && callout("idle", "It is stopping.", "If it has published, it succeeds."),
     run.throttled_until && callout("warn", "It is throttled.", ["It goes on ", time(run.throttled_until), "."]),
     run.waits_for && callout("active", "It waits for", collectionLink(run.waits_for)),
+    run.verification?.tables?.map(verdict),
     run.notices.map(notice => callout("idle", "Notice.", notice)),
     run.next_runs.map(next => callout("idle", "It was followed by", runLink(next))),
   ];
 }
 
 function progress(run) {
-  const kind = run.range?.replay ? "Replay" : run.range ? "Range" : run.full_read ? "Full" : "Regular";
+  const kind = run.verification ? "Verify"
+    : run.range?.replay ? "Replay" : run.range ? "Range" : run.full_read ? "Full" : "Regular";
   return facts({
     "Batches": [`${count(run.batches_done)} of ${count(run.batches)}`,
       meter("Batches done", run.batches_done, run.batches, tone(run.state))],

@@ -126,7 +126,9 @@ static bool put_away(Source *source, GError **error)
     if (!archive && !json_flag(source->settings, "remove"))
         return true;
     g_autoptr(Shelf) shelf = inventory_open_shelf(source->connection, error);
-    json_auto_t *files = shelf ? inventory_list(shelf, source->settings, error) : NULL;
+    if (!shelf)
+        return false;
+    json_auto_t *files = inventory_list(shelf, source->settings, error);
     json_auto_t *positions = files ? source->read_positions(source, error) : NULL;
     json_each (file, positions ? files : NULL) {
         g_autofree char *place = archive ? g_build_path("/", archive, json_text(file, "name"), NULL) : NULL;

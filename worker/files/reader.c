@@ -187,12 +187,14 @@ static bool read_file(Reader *reader, GError **error)
 bool reader_read(Source *source, Batch *batch, GError **error)
 {
     g_autoptr(Shelf) shelf = inventory_open_shelf(source->connection, error);
+    if (!shelf)
+        return false;
     g_autoptr(JsonRecords) records = json_records_new(batch, NULL);
     g_autoptr(GString) text = g_string_new(NULL);
     Reader reader;
     if (json_get(source->settings, "file_column"))
         json_records_intercept(records, NULL, add_file_name, &reader);
-    json_each (file, shelf ? batch->spec : NULL) {
+    json_each (file, batch->spec) {
         reader = (Reader){shelf,
                           source->settings,
                           file,
@@ -204,7 +206,7 @@ bool reader_read(Source *source, Batch *batch, GError **error)
         if (!read_file(&reader, error))
             return false;
     }
-    return shelf != NULL;
+    return true;
 }
 
 json_t *reader_peek_names(Shelf *shelf, const json_t *settings, const json_t *file)

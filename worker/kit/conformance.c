@@ -71,8 +71,8 @@ static bool check_capabilities(Suite *suite, GError **error)
 {
     Source *source = suite->source;
     json_auto_t *tables = spec_can(suite->spec, "discover") ? source->connector->discover(source, error) : json_array();
-    g_autofree char *mark =
-        tables && spec_can(suite->spec, "peek") ? source->connector->peek(source, &(int64_t){0}, error) : NULL;
+    if (tables && spec_can(suite->spec, "peek"))
+        g_free(source->connector->peek(source, &(int64_t){0}, error));
     if (*error)
         return fail_while(error, "it declares %s", tables ? "peek" : "discover");
     for (const char *const *hook =

@@ -100,8 +100,8 @@ static bool publish_route(const Load *load, const Staged *staged, json_t *counts
                json_pack("{ss sb sI sI sI sI sI sI sI}", "table", load->label, "is_unmade", !target->columns, "added",
                          (json_int_t)rows->added, "written", written, "unchanged",
                          rows->unchanged + rows->count - written, "skipped", (json_int_t)rows->skipped, "superseded",
-                         (json_int_t)(rows->superseded + staged->voided), "rejected", (json_int_t)rows->rejected,
-                         "deleted", (json_int_t)(applied.buried + applied.absent))) == 0;
+                         (json_int_t)rows->superseded + staged->voided, "rejected", (json_int_t)rows->rejected,
+                         "deleted", (json_int_t)applied.buried + applied.absent)) == 0;
 }
 
 /* An incremental read brings only what the tables lacked when the run was settled. */
@@ -160,7 +160,7 @@ static json_t *prepare_in_transaction(Load *load, GError **error)
     if (!prepared)
         return NULL;
     json_object_update_new(prepared, json_pack("{ss sO sI}", "load", load->name, "source", source, "superseded",
-                                               (json_int_t)(json_int(prepared, "superseded") + staged.voided)));
+                                               (json_int_t)json_int(prepared, "superseded") + staged.voided));
     return load_drop_scratch(load, error) && receipt_prepare(load, prepared, error) ? outbox_deal(load, error) : NULL;
 }
 

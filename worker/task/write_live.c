@@ -54,12 +54,12 @@ static bool write_group(Task *task, const json_t *live, Delivery delivery, size_
     const json_t *rows = json_get(task->order, "rows");
     size_t most = MIN((size_t)json_int(delivery.outlet, "batch_rows"), json_array_size(rows));
     g_autofree Parcel *parcels = delivery.parcels = g_new0(Parcel, most);
-    g_autofree size_t *places = g_new(size_t, most);
+    g_autofree size_t *places = g_new0(size_t, most);
     g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
     for (; *next < json_array_size(rows) && delivery.count < most; ++*next) {
         g_autoptr(GError) fault = NULL;
         char *record = rename_fields(json_string_value(json_array_get(rows, *next)), json_get(live, "fields"), &fault);
-        if (!record) {
+        if (fault) {
             note_refusal(result, *next, fault->message);
             continue;
         }
