@@ -9,7 +9,6 @@ typedef struct Client Client;
  * secret_split() takes it. Copies both strings. */
 Client *client_new(const char *urls, const char *tokens);
 void client_free(Client *client);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Client, client_free)
 
 /* Chooses a coordinator that says it is well, or else any that answers, unless one is chosen. Sends no token. */
 bool client_connect(Client *client, GError **error);

@@ -4,7 +4,6 @@
 #include "common/into.h"
 #include "common/json.h"
 #include "common/live_schema.h"
-#include "common/match.h"
 #include "common/outlet.h"
 #include "common/redact.h"
 #include "common/schedule.h"

@@ -1,6 +1,5 @@
 #include "common/description.h"
 
-#include "common/clock.h"
 #include "common/error.h"
 #include "common/into.h"
 #include "common/json.h"

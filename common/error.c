@@ -139,3 +139,10 @@ GError *error_from_json(const json_t *json)
     tidemark_error_get_private(error)->setting = g_strdup(json_text(json, "setting"));
     return error;
 }
+
+char *error_describe(const GError *error)
+{
+    const char *setting = error_setting(error) ?: "";
+    g_autofree char *whole = g_strconcat(setting, *setting ? " " : "", error->message, NULL);
+    return redact_to_utf8(whole);
+}

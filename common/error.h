@@ -52,6 +52,9 @@ bool error_is(const GError *error, ErrorClass class);
 bool error_may_pass(const GError *error);
 const char *error_setting(const GError *error);
 
+/* Its setting and its message as one sentence, with secrets redacted. Newly allocated. */
+char *error_describe(const GError *error);
+
 /* {class, message, setting}, with secrets redacted: the form in which an error leaves a process. */
 json_t *error_to_json(const GError *error);
 GError *error_from_json(const json_t *json);

@@ -59,8 +59,7 @@ void log_about(const json_t *subject, LogLevel level, const char *format, ...)
     g_autofree char *raw = g_strdup_vprintf(format, args);
     va_end(args);
 
-    g_autofree char *redacted = redact(raw);
-    g_autofree char *message = g_utf8_make_valid(redacted, -1);
+    g_autofree char *message = redact_to_utf8(raw);
     g_autoptr(GDateTime) now = g_date_time_new_now_utc();
     g_autofree char *stamp = g_date_time_format(now, "%FT%T.%fZ");
     json_auto_t *fields = describe(subject);

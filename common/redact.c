@@ -89,6 +89,12 @@ char *redact(const char *text)
     return g_string_free(redacted, false);
 }
 
+char *redact_to_utf8(const char *text)
+{
+    g_autofree char *redacted = text ? redact(text) : NULL;
+    return text ? g_utf8_make_valid(redacted, -1) : NULL;
+}
+
 bool redact_name_is_sensitive(const char *name)
 {
     return g_regex_match_simple("key|token|secret|pass|pwd|auth|sig|credential|cookie|^code$", name, G_REGEX_CASELESS,

@@ -16,6 +16,8 @@ void redact_forget_all(void);
 
 /* A copy of `text` with each secret replaced by "***", however it is percent-encoded or JSON-escaped. */
 char *redact(const char *text);
+/* The same, with what is not UTF-8 replaced too. Passes on a NULL. */
+char *redact_to_utf8(const char *text);
 
 /* Whether a header, a parameter or a variable of this name is likely to hold a credential. */
 bool redact_name_is_sensitive(const char *name);

@@ -95,3 +95,12 @@ bool sql_split_table(const char *text, char **schema, char **table)
     *table = unquote(parts[2]);
     return true;
 }
+
+char *sql_name_with_hash(const char *name, const char *whole)
+{
+    enum { HASH_LENGTH = 8 };
+    g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, whole, -1);
+    const char *end;
+    g_utf8_validate_len(name, strnlen(name, SQL_MAX_NAME_BYTES - HASH_LENGTH - 1), &end);
+    return g_strdup_printf("%.*s_%.*s", (int)(end - name), name, HASH_LENGTH, hash);
+}

@@ -37,3 +37,11 @@ void sql_append(GString *list, const char *separator, const char *format, ...) G
 /* Splits `schema.table` or `table` as a user wrote it, keeping the letter case. A part that has a dot
  * in it stands in double quotes. `*schema` is NULL where none is given. */
 bool sql_split_table(const char *text, char **schema, char **table);
+
+/* As much of `name` as leaves room for a short hash of `whole`, and that. */
+char *sql_name_with_hash(const char *name, const char *whole);
+
+static inline const char *sql_boolean(bool value)
+{
+    return value ? "true" : "false";
+}

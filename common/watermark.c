@@ -12,17 +12,9 @@ enum {
     DEFAULT_LOOKBACK_COUNT = 1000,
 };
 
-static bool has_shape(const char *text, const char *shape)
-{
-    for (; *shape; shape++, text++)
-        if (*shape == '9' ? !g_ascii_isdigit(*text) : *text != *shape)
-            return false;
-    return true;
-}
-
 WatermarkKind watermark_kind(const char *value)
 {
-    if (has_shape(value, "9999-99-99"))
+    if (text_has_shape(value, "9999-99-99"))
         return WATERMARK_TIME;
     const char *digits = value + (*value == '-');
     const char *rest = digits + strspn(digits, DIGITS);
@@ -68,7 +60,7 @@ static int compare_numbers(const char *a, const char *b)
 /* What follows the seconds and their fraction, or NULL for a time that stops short of seconds. */
 static const char *zone_of(const char *time)
 {
-    if (!time[DATE_LENGTH] || !has_shape(time + DATE_LENGTH + 1, "99:99:99"))
+    if (!time[DATE_LENGTH] || !text_has_shape(time + DATE_LENGTH + 1, "99:99:99"))
         return NULL;
     return time + SECONDS_LENGTH + strspn(time + SECONDS_LENGTH, "." DIGITS);
 }
@@ -80,7 +72,7 @@ GDateTime *watermark_parse_time_in(const char *value, GTimeZone *zone)
     g_autoptr(GString) whole = g_string_new(value);
     if (whole->len == DATE_LENGTH)
         g_string_append(whole, "T00:00:00");
-    else if (!zone_of(value) && has_shape(value + DATE_LENGTH + 1, "99:99"))
+    else if (!zone_of(value) && text_has_shape(value + DATE_LENGTH + 1, "99:99"))
         g_string_insert(whole, SECONDS_LENGTH - 3, ":00");
     return g_date_time_new_from_iso8601(g_string_ascii_up(whole)->str, zone);
 }
@@ -138,6 +130,11 @@ bool lookback_parse(const char *setting, Lookback *lookback, GError **error)
     if (g_ascii_string_to_signed(setting, 10, 0, INT64_MAX / 2, &lookback->count, NULL) || is_duration)
         return true;
     return fail_setting(error, "window.lookback", "must be a duration such as 10m, or for a plain number a count");
+}
+
+int64_t lookback_count(Lookback lookback, int64_t scale)
+{
+    return MAX(lookback.count, MIN(lookback.duration_ms / SECOND_MS, INT32_MAX) * scale);
 }
 
 char *lookback_apply(Lookback lookback, const char *position)

@@ -33,3 +33,15 @@ bool lookback_parse(const char *setting, Lookback *lookback, GError **error);
 
 /* Where such a read begins, spelled like `position`, or as it is if nothing can be taken from it. Newly allocated. */
 char *lookback_apply(Lookback lookback, const char *position);
+
+/* How far that is for a number, which has `scale` units in a second if it is a Unix time, and otherwise 0. */
+int64_t lookback_count(Lookback lookback, int64_t scale);
+
+/* Whether `text` begins as `shape` does, in which 9 stands for any digit. Inline, since every value may be asked. */
+static inline bool text_has_shape(const char *text, const char *shape)
+{
+    for (; *shape; shape++, text++)
+        if (*shape == '9' ? !g_ascii_isdigit(*text) : *text != *shape)
+            return false;
+    return true;
+}

@@ -3,8 +3,6 @@
 #include "common/schedule.h"
 #include "common/sql.h"
 
-enum { NAME_HASH_LENGTH = 8 };
-
 json_t *entry_for_connection(const Store *store, const char *name, const json_t *entry)
 {
     const json_t *settings = json_get(entry, "settings");
@@ -60,10 +58,7 @@ static char *name_member(const char *family, const char *table)
     g_autofree char *name = g_regex_replace_literal(unfit, whole, -1, 0, "_", 0, NULL);
     if (strcmp(name, whole) == 0 && strlen(name) <= SQL_MAX_NAME_BYTES)
         return g_steal_pointer(&name);
-    g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, whole, -1);
-    const char *end;
-    g_utf8_validate_len(name, strnlen(name, SQL_MAX_NAME_BYTES - NAME_HASH_LENGTH - 1), &end);
-    return g_strdup_printf("%.*s_%.*s", (int)(end - name), name, NAME_HASH_LENGTH, hash);
+    return sql_name_with_hash(name, whole);
 }
 
 json_t *entry_for_member(const Store *store, const json_t *brief, const json_t *member)

@@ -20,10 +20,8 @@ struct RpcCall {
 
 static json_t *describe_error(int code, const GError *error)
 {
-    json_auto_t *data = error_to_json(error);
-    const char *setting = json_text(data, "setting");
-    json_t *message = json_sprintf("%s%s%s", setting ?: "", setting && *setting ? " " : "", json_text(data, "message"));
-    return json_pack("{si so sO}", "code", code, "message", message, "data", data);
+    g_autofree char *message = error_describe(error);
+    return json_pack("{si ss so}", "code", code, "message", message, "data", error_to_json(error));
 }
 
 void rpc_call_finish(RpcCall *call, const json_t *result, const GError *error)

@@ -4,50 +4,6 @@
 #include "common/into.h"
 #include "common/redact.h"
 #include "common/secret.h"
-#include "worker/files/files.h"
-#include "worker/kafka/kafka.h"
-#include "worker/odbc/odbc.h"
-#include "worker/postgres/postgres.h"
-#include "worker/rest/rest.h"
-#include "worker/tap/airbyte.h"
-#include "worker/tap/singer.h"
-#include "worker/weld/weld.h"
-
-static const Connector *const BUILT_IN[] = {
-    &POSTGRES_CONNECTOR, &REST_CONNECTOR,  &WELD_CONNECTOR,   &FILES_CONNECTOR,
-    &ODBC_CONNECTOR,     &KAFKA_CONNECTOR, &SINGER_CONNECTOR, &AIRBYTE_CONNECTOR,
-};
-
-static GPtrArray *registry(void)
-{
-    static GPtrArray *connectors;
-    if (!connectors) {
-        connectors = g_ptr_array_new();
-        for (size_t i = 0; i < G_N_ELEMENTS(BUILT_IN); i++)
-            g_ptr_array_add(connectors, (void *)BUILT_IN[i]);
-    }
-    return connectors;
-}
-
-const GPtrArray *connector_specs(void)
-{
-    return registry();
-}
-
-const Connector *connector_find(const char *name)
-{
-    for (unsigned i = 0; i < registry()->len; i++) {
-        const Connector *connector = registry()->pdata[i];
-        if (g_strcmp0(connector->spec.name, name) == 0)
-            return connector;
-    }
-    return NULL;
-}
-
-void connector_register(const Connector *connector)
-{
-    g_ptr_array_add(registry(), (void *)connector);
-}
 
 Plan plan_new(const Source *source)
 {
@@ -96,6 +52,15 @@ void connector_fold_watermarks(const Source *source, json_t *accumulator, const 
             accumulator_raise_watermark(accumulator, json_string_value(field), row->watermarks[field_index]);
 }
 
+json_t *connector_list_tables(const json_t *tables)
+{
+    json_t *found = tables ? json_array() : NULL;
+    json_each_member (name, entry, tables)
+        json_array_append_new(found,
+                              json_pack("{ss ss s{ss}}", "label", name, "name", name, "settings", "table", name));
+    return found;
+}
+
 bool connector_drop_row(Batch *batch, const Row *row, GError **error)
 {
     return true;
@@ -138,4 +103,16 @@ char *source_unseal(const Source *source, const json_t *kept, GError **error)
                   "the checkpoint cannot be read, as when TIDEMARK_SECRET_KEY was lost. Start afresh with tidemark run "
                   "--full");
     return text;
+}
+
+bool source_check_columns(const Source *source, const json_t *all, const json_t *kept, const char *pseudo,
+                          GError **error)
+{
+    const json_t *settings = source->settings;
+    if (!json_array_size(kept))
+        return fail_setting(error, json_get(settings, "query") ? "query" : "table", "has no column to read");
+    return settings_check_names(json_get(settings, "exclude"), "exclude", all, NULL, error) &&
+           settings_check_names(json_get(settings, "key"), "key", kept, NULL, error) &&
+           settings_check_names(into_source_key(settings), "into.key", kept, NULL, error) &&
+           settings_check_names(json_get(settings, "watermark"), "watermark", kept, pseudo, error);
 }

@@ -90,7 +90,7 @@ void plan_expect_tombstones(Plan *plan, const Source *source, const char *field)
  * before under the same `ledger`, which by default is its name. An item whose state is `gone` is forgotten. */
 #define ROW_NUMBER(part, line) ((int64_t)(part) << 40 | (line))
 
-/* Borrowed, for the length of batch_emit(). A JSON row may have cells and no data. */
+/* Borrowed, for the length of Batch.emit. A JSON row may have cells and no data. */
 typedef struct {
     const char *data;
     size_t size;
@@ -193,12 +193,21 @@ typedef struct Connector {
 /* The `fold` of the watermark strategy: keeps the highest value of each watermark field. */
 void connector_fold_watermarks(const Source *source, json_t *accumulator, const Row *row);
 
+/* What `discover` returns, for the keys of `tables`, each of which is a value for a setting `table`. Passes on a NULL.
+ */
+json_t *connector_list_tables(const json_t *tables);
+
 /* The `emit` of a batch that is only looked at. */
 bool connector_drop_row(Batch *batch, const Row *row, GError **error);
 
 /* Keeps a hash of `definition`, whatever gives a position its meaning, in the checkpoint. If the last run's was
  * another, makes this a complete read, tells the user with `notice`, and returns true. */
 bool source_restart_if_changed(const Source *source, Plan *plan, const char *definition, const char *notice);
+
+/* For a table or a query: fails unless what the settings name is among `all` its columns, or those that are `kept`.
+ * `pseudo` is one more that may be a watermark, or NULL. */
+bool source_check_columns(const Source *source, const json_t *all, const json_t *kept, const char *pseudo,
+                          GError **error);
 
 /* How long a program may be silent: short of the task's deadline, so that the error can quote it. */
 int64_t source_silence_ms(const Source *source);
@@ -208,10 +217,3 @@ json_t *source_seal(const Source *source, const char *text, bool is_secret);
 
 /* The text again, newly allocated. */
 char *source_unseal(const Source *source, const json_t *kept, GError **error);
-
-/* Those that are built in, as ConnectorSpec pointers, which are also Connector pointers. */
-const GPtrArray *connector_specs(void);
-const Connector *connector_find(const char *name);
-
-/* Adds one. It must outlive the process. */
-void connector_register(const Connector *connector);

@@ -7,10 +7,10 @@
 #include "common/process.h"
 #include "common/rank.h"
 #include "common/secret.h"
-#include "worker/connector.h"
 #include "worker/kit/catalog.h"
 #include "worker/link.h"
 #include "worker/pool.h"
+#include "worker/registry.h"
 
 enum { TICK_MS = 50, LOOK_MS = 1000, LOOK_AGAIN_MS = 60 * 1000 };
 

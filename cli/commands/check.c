@@ -3,7 +3,7 @@
 
 #include "cli/commands/commands.h"
 #include "common/process.h"
-#include "worker/connector.h"
+#include "worker/registry.h"
 #include "worker/task/task.h"
 
 json_t *run_task_here(const Invocation *invocation, const json_t *order, GError **error)

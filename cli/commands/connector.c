@@ -9,6 +9,7 @@
 #include "worker/kit/conformance.h"
 #include "worker/kit/plugin.h"
 #include "worker/premises.h"
+#include "worker/registry.h"
 #include "worker/task/task.h"
 
 #include <stdio.h>

@@ -4,7 +4,7 @@
 #include "cli/commands/commands.h"
 #include "common/db.h"
 #include "common/sql.h"
-#include "worker/connector.h"
+#include "worker/registry.h"
 
 static const char STARTER[] = "# Run this with `tidemark sync`, then look with `tidemark sql -c 'TABLE example'`.\n"
                               "\n"

@@ -5,8 +5,8 @@
 #include "cli/commands/commands.h"
 #include "common/process.h"
 #include "coordinator/coordinator.h"
-#include "worker/connector.h"
 #include "worker/premises.h"
+#include "worker/registry.h"
 #include "worker/slot.h"
 #include "worker/supervisor.h"
 

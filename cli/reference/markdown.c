@@ -5,7 +5,7 @@
 #include "common/outlet.h"
 #include "coordinator/methods/methods.h"
 #include "coordinator/metrics.h"
-#include "worker/connector.h"
+#include "worker/registry.h"
 
 static const char *const TYPE_NAMES[] = {
     [SETTING_TEXT] = "text",

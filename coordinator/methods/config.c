@@ -1,7 +1,6 @@
 /* The methods that store, try out and re-encrypt settings. */
 #include "common/config.h"
 
-#include "common/schedule.h"
 #include "common/secret.h"
 #include "coordinator/entry.h"
 #include "coordinator/methods/config.sql.h"

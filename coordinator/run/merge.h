@@ -1,4 +1,4 @@
-/* Step five of a run: the results of all batches become one accumulator. */
+/* Merging: the results of all batches become one accumulator. */
 #pragma once
 
 #include "coordinator/store.h"

@@ -31,12 +31,12 @@ void run_go_to(Run *run, Step step)
 void run_end(Run *run)
 {
     json_auto_t *cause = run->cause ? error_to_json(run->cause) : NULL;
+    g_autofree char *reason = run->cause ? error_describe(run->cause) : NULL;
     g_autoptr(GError) error = NULL;
     if (!store_exec(run->store, "SELECT tidemark.run_end($1, $2, $3)", DB_ARGS(run->id, run->token, cause), &error))
         log_about(run->brief, LOG_WARN, "could not be ended: %s", error->message);
     else if (run->cause)
-        log_about(run->brief, LOG_WARN, "failed: %s%s%s", error_setting(run->cause) ?: "",
-                  error_setting(run->cause) ? " " : "", run->cause->message);
+        log_about(run->brief, LOG_WARN, "failed: %s", reason);
     else
         log_about(run->brief, LOG_INFO, "cancelled");
     run_go_to(run, error || (run->step == SETTLE && !json_get(run->brief, "load")) ? OVER : CLEAN_UP);

@@ -137,7 +137,8 @@ LANGUAGE sql AS $$
     WHERE name = (SELECT collection FROM tidemark.run WHERE id = _run AND verification IS NULL)
       AND (_state = 'succeeded' AND paused_for = 'credentials' OR _error->>'class' = 'auth' AND paused_for IS NULL);
     -- What arrived is still there, and no look will tell of it again.
-    SELECT tidemark.arrival_announce(collection, 60000) FROM tidemark.run WHERE id = _run AND _state <> 'succeeded';
+    SELECT tidemark.arrival_announce(collection, 60000) FROM tidemark.run
+    WHERE id = _run AND _state <> 'succeeded' AND verification IS NULL;
     SELECT tidemark.history_tally(r), tidemark.alert_review(collection) FROM tidemark.run r
     WHERE id = _run AND verification IS NULL;
 $$;

@@ -151,3 +151,10 @@ def test_what_is_not_there_is_said_so(console):
     console.sees('There is no collection "a b".')
     console.press("Go to the overview")
     wait_for(lambda: console.browser.title == "Overview · Tidemark")
+
+
+def test_a_verification_shows_its_outcome(console, site, job):
+    job.sync(query="SELECT 1 AS id", key="id")
+    job.target.run("UPDATE copy SET id = 2")
+    console.open(run=site.json("verify", job.name, status=1)[0]["run"])
+    console.sees("public.copy differs from its source. 1 missing, 1 extra", "Verify")

@@ -32,7 +32,7 @@ def test_the_readme_syncs_a_table(bare, new_database):
     source = new_database()
     source.run(ORDERS)
     (bare.folder / "build").symlink_to(bare.program.parent)
-    _, *lines = blocks("README.md", "sh")[0].splitlines()  # the first builds the program
+    _, *lines = blocks("README.md", "sh")[1].splitlines()  # the first line builds the program
     said = shell(bare, "\n".join(lines).replace("postgres://user:password@host/shop", source.url))
     assert "2 read, 2 written" in said and re.search(r"orders +\| \{", said)
 
@@ -91,6 +91,6 @@ def test_every_command_option_and_link_that_is_named_exists(bare):
         for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
             target = ROOT / ("." if page == "README.md" else "docs") / (path or page)
             assert target.exists(), (page, path)
-            assert not anchor or re.search(rf"(?mi)^#+ {anchor.replace('-', '.')}$", target.read_text()), (page, anchor)
+            assert not anchor or re.search(rf"(?mi)^#+ `?{anchor.replace('-', '.')}`?$", target.read_text()), (page, anchor)
     assert len(helps) > 15
     assert {name for name in PAGES if name != "README.md"} <= set(re.findall(r"docs/([\w-]+\.md)", PAGES["README.md"]))

@@ -111,7 +111,7 @@ def test_a_refusal_after_one_refresh_fails_and_pauses_until_the_credentials_chan
     paused = "SELECT paused_for FROM tidemark.status WHERE collection = %s"
     assert "HTTP 401, so the credentials were refused" in job.fails(**PAGED, retries=5)
     assert (len(job.api.requests), job.site.database.value(paused, job.name)) == (2, "credentials")
-    job.connections["api"]["auth"] = {"bearer": "another"}
+    job.connections["api"]["auth"] = {"bearer": "another-token"}
     job.write()
     job.site.run("apply")
     assert job.site.database.value(paused, job.name) is None

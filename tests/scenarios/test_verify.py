@@ -121,3 +121,36 @@ def test_a_worker_that_is_killed_costs_only_an_attempt(job):
     os.kill(job.site.await_hit("compare"), signal.SIGKILL)
     assert len(job.site.await_run(run)["verification"]["tables"][0]["keys"]) == 3
     assert job.counts() == {}
+
+
+def test_a_checkpoint_that_is_held_back_excuses_no_damage(job):
+    job.source.run("CREATE TABLE t AS SELECT n AS id, 'a' AS name, localtimestamp AS at FROM generate_series(1, 9) n")
+    job.sync(table="t", key="id", watermark="at", scan="watermark")
+    job.source.run("UPDATE t SET at = localtimestamp WHERE id < 3")
+    job.target.run("ALTER TABLE copy DROP CONSTRAINT copy_pkey;"
+                   "INSERT INTO copy SELECT * FROM copy WHERE id = 2")
+    tamper(job)
+    run, = job.site.json("verify", job.name, status=1)
+    table, = run["verification"]["tables"]
+    assert [table[kind] for kind in ("missing", "extra", "different")] == [1, 2, 1]
+
+
+def test_what_a_transform_writes_is_rolled_back_and_a_table_that_is_left_out_is_named(job):
+    fill(job, 1)
+    job.target.run("CREATE TABLE calls (n int);"
+                   "CREATE FUNCTION noted(int) RETURNS int AS 'INSERT INTO calls VALUES ($1) RETURNING n' LANGUAGE sql")
+    job.sync(into=[{"table": "copy", "projection": {"id": "id", "n": "noted(id)"}}, {"table": "log", "mode": "append"}])
+    calls = job.target.contents("calls")
+    assert "public.log has no key or is appended to" in job.site.run("verify", job.name).stderr
+    assert job.target.contents("calls") == calls
+
+
+def test_files_count_in_the_order_in_which_they_came(job, inbox):
+    for name, value in ("b", "1"), ("a", "2"):
+        (inbox / f"{name}.csv").write_text(f"id,n\n1,{value}\n")
+        job.sync(key="id")
+    (inbox / "empty.csv").touch()
+    (inbox / "c.csv").write_text("id,n\n2,1.5\n")
+    assert verify(job, 0) == {"2": "rejected since"}
+    job.sync("--full")
+    assert job.target.contents("copy") == ["(1,2)", "(2,1.5)"]

@@ -2,7 +2,7 @@
 
 #include "common/redact.h"
 #include "tests/unit/unit.h"
-#include "worker/connector.h"
+#include "worker/registry.h"
 
 #define TEN "0123456789"
 
@@ -31,7 +31,8 @@ TEST(a_collection_needs_only_a_source_and_a_table)
                 "'into': [{'stages': [], 'setting': 'into', 'schema': 'public', 'table': 'orders'}],"
                 " 'allow_shrink': false, 'concurrency': 4, 'retries': 5, 'timeout': 3600000, 'batch_rows': 100000,"
                 " 'window': {}, 'schedule': {'zone': 'UTC'}, 'full_schedule': {'zone': 'UTC'}, 'priority': 0,"
-                " 'keep_runs': 1000}");
+                " 'keep_runs': 1000, 'staging': 'local',"
+                " 'live': {'outlet': {'table': 't', 'batch_rows': 1000, 'delivery': 'at_least_once'}}}");
 }
 
 static const struct {
@@ -66,7 +67,9 @@ static const struct {
     {"'source': 'db'", "table is missing. Name a table or a view, or give a query"},
     {"'source': 'db', 'table': 't', 'query': 'q'", "query cannot stand beside table. Remove one of the two"},
     {"'source': 'api', 'watermrak': 'a'", "watermrak is not a known setting. Did you mean \"watermark\"?"},
-    {"'source': 'api', 'target': 'api'", "target is a rest connection, but a target must be PostgreSQL"},
+    {"'source': 'api', 'target': 'api'", "into.request is missing. The request that writes a row, which is its body."},
+    {"'source': 'api', 'target': 'api', 'staging': 'api', 'into': {'request': {}}",
+     "staging is a rest connection, but must be PostgreSQL"},
     {"'source': 'api', 'watermark': 'a', 'into': {'mode': 'replace'}",
      "into.mode is replace, which needs a complete read. Remove it, or watermark"},
     {"'source': 'api', 'into': {'table': 'a.b.c'}", "into.table must be table or schema.table"},
@@ -95,9 +98,9 @@ static const struct {
      "collections.a* must be a name of up to 63 bytes, from letters, digits, spaces and _ . -"},
     {"{'connections': {'local': {}}}", "connections.local is Tidemark's own database. Choose another name"},
     {"{'connections': {'a': {}}}",
-     "connections.a.type is missing. Known here: postgres, rest, weld, files, odbc, kafka"},
-    {"{'connections': {'a': {'type': 'postgresql'}}}",
-     "connections.a.type names no connector. Did you mean \"postgres\"?"},
+     "connections.a.type is missing. Known here: postgres, rest, weld, files, odbc, kafka, singer, airbyte"},
+    {"{'connections': {'a': {'type': 'postgresql'}}}", "connections.a.type names no connector that is built in, or in "
+                                                       "a worker's connector folder. Did you mean \"postgres\"?"},
     {"{'connections': {'a': {'type': 'rest'}}}",
      "connections.a.url is missing. The base address. No request leaves its origin."},
     {"{'connections': {'a': {'type': 'rest', 'url': 'http://me:CANARY@127.0.0.1'}}}",

@@ -6,7 +6,7 @@
 #include "worker/files/inventory.h"
 #include "worker/files/plan.h"
 #include "worker/files/reader.h"
-#include "worker/http/http.h"
+#include "worker/http/url.h"
 
 static const Setting CONNECTION[] = {
     {"url", SETTING_TEXT, .required = true, .help = "A folder, or `s3://bucket/prefix`."},

@@ -53,6 +53,29 @@ static json_t *select_new(Shelf *shelf, const json_t *settings, const json_t *fi
     return selected;
 }
 
+static int compare_arrivals(const void *a, const void *b)
+{
+    int64_t first = json_int(*(json_t *const *)a, "arrived"), second = json_int(*(json_t *const *)b, "arrived");
+    return (first > second) - (first < second);
+}
+
+/* So that a complete read gives each key the value that the runs before it did. Files of one run stay in name order. */
+static json_t *sort_by_arrival(const json_t *files, const json_t *known)
+{
+    int64_t now_ms = g_get_real_time() / 1000;
+    g_autoptr(GPtrArray) all = g_ptr_array_new();
+    json_each (file, files) {
+        json_object_set_new(file, "arrived",
+                            json_integer(json_int(json_get(known, json_text(file, "name")), "arrived") ?: now_ms));
+        g_ptr_array_add(all, file);
+    }
+    g_ptr_array_sort(all, compare_arrivals);
+    json_t *sorted = json_array();
+    for (unsigned i = 0; i < all->len; i++)
+        json_array_append(sorted, all->pdata[i]);
+    return sorted;
+}
+
 static void add_spellings(json_t *spellings, const json_t *names)
 {
     json_each (name, names) {
@@ -121,7 +144,8 @@ static void add_batches(const Source *source, const json_t *files, Plan *plan)
         json_object_set_new(file, "part", json_integer((json_int_t)file_index + 1));
         json_object_update_new(
             accumulator_state(accumulator_item(plan->accumulator, name)),
-            json_pack("{sO sO so*}", "identity", json_get(file, "identity"), "part", json_get(file, "part"), "ledger",
+            json_pack("{sO sO sO so*}", "arrived", json_get(file, "arrived"), "identity", json_get(file, "identity"),
+                      "part", json_get(file, "part"), "ledger",
                       is_put_away ? json_sprintf("%s %s", name, json_text(file, "identity")) : NULL));
         json_t *batch = json_array_get(plan->batches, json_array_size(plan->batches) - 1);
         if (json_int(file, "size") > room || json_array_size(batch) == MAX_FILES_IN_BATCH) {
@@ -154,10 +178,11 @@ bool files_plan(Source *source, Plan *plan, GError **error)
     plan->restarts |= into_any(settings, "mode", "replace");
     g_autoptr(Shelf) shelf = inventory_open_shelf(source->connection, error);
     json_auto_t *files = shelf ? inventory_list(shelf, settings, error) : NULL;
-    json_auto_t *positions = !files                                  ? NULL
-                             : source->checkpoint && !plan->restarts ? source->read_positions(source, error)
-                                                                     : json_object();
-    json_auto_t *selected = positions ? select_new(shelf, settings, files, positions, plan, error) : NULL;
+    bool goes_on = source->checkpoint && !plan->restarts, is_run = source->fence.token != 0;
+    json_auto_t *known = files && (goes_on || is_run) ? source->read_positions(source, error) : json_object();
+    json_auto_t *positions = goes_on ? json_incref(known) : json_object();
+    json_auto_t *fresh = files && known ? select_new(shelf, settings, files, positions, plan, error) : NULL;
+    json_auto_t *selected = fresh ? sort_by_arrival(fresh, known) : NULL;
     if (!selected || (json_array_size(selected) && !gather_names(source, shelf, selected, plan->context, error)))
         return false;
     if (!json_array_size(files) && !source->checkpoint)

@@ -1,11 +1,10 @@
 /* A bucket of S3, or of any service like it. libcurl signs the path and the query as they are given, so both are
  * encoded and sorted here. */
-#include <curl/curl.h>
-
 #include "common/error.h"
 #include "worker/files/shelf.h"
+#include "worker/http/transfer.h"
 
-enum { CONNECT_TIMEOUT_S = 10, SILENCE_S = 60, MAX_XML_BYTES = 16 << 20 };
+enum { SILENCE_S = 60, MAX_XML_BYTES = 16 << 20 };
 
 static const char EMPTY_HASH[] =
     "x-amz-content-sha256: e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855";
@@ -23,6 +22,7 @@ typedef struct {
     int64_t received;
     bool is_stopped;
     GError *problem;
+    char failure[CURL_ERROR_SIZE];
 } Bucket;
 
 static long status_of(const Bucket *bucket)
@@ -49,6 +49,15 @@ static char *find_element(const Bucket *bucket, const char *name)
     return parts[0] && parts[1] ? g_strdup(parts[1]) : NULL;
 }
 
+static ErrorClass classify(long status, const char *code)
+{
+    if (status == 412 || strcmp(code, "NoSuchKey") == 0)
+        return ERROR_STALE_PLAN;
+    if (status == 401 || g_regex_match_simple("InvalidAccessKey|Signature|Token", code, 0, 0))
+        return ERROR_AUTH;
+    return status / 100 == 2 || transfer_status_may_pass(status) ? ERROR_TRANSIENT : ERROR_PERMANENT;
+}
+
 /* A copy can fail after its 200. */
 static bool judge(const Bucket *bucket, GError **error)
 {
@@ -57,12 +66,8 @@ static bool judge(const Bucket *bucket, GError **error)
     if (status / 100 == 2 && !code)
         return true;
     g_autofree char *message = find_element(bucket, "Message");
-    ErrorClass class = status == 412 || g_strcmp0(code, "NoSuchKey") == 0 ? ERROR_STALE_PLAN
-                       : status == 401 || g_regex_match_simple("InvalidAccessKey|Signature|Token", code ?: "", 0, 0)
-                           ? ERROR_AUTH
-                       : status / 100 == 3 || (status / 100 == 4 && status != 408 && status != 429) ? ERROR_PERMANENT
-                                                                                                    : ERROR_TRANSIENT;
-    return fail(error, class, "HTTP %ld, %s: %s", status, code ?: "with no code", message ?: "no reason given");
+    return fail(error, classify(status, code ?: ""), "HTTP %ld, %s: %s", status, code ?: "with no code",
+                message ?: "no reason given");
 }
 
 /* Takes over `headers`. */
@@ -84,10 +89,8 @@ static bool request(Bucket *bucket, const char *method, const char *path, struct
         g_propagate_error(error, g_steal_pointer(&bucket->problem));
         return false;
     }
-    bool is_sound = code == CURLE_OK || bucket->is_stopped
-                        ? judge(bucket, error)
-                        : fail(error, code == CURLE_PEER_FAILED_VERIFICATION ? ERROR_PERMANENT : ERROR_TRANSIENT, "%s",
-                               curl_easy_strerror(code));
+    bool is_sound =
+        code == CURLE_OK || bucket->is_stopped ? judge(bucket, error) : transfer_fail(code, bucket->failure, error);
     return is_sound || fail_while(error, "%s %s", method, url);
 }
 
@@ -135,11 +138,11 @@ static json_t *fetch_page(Bucket *bucket, const char *prefix, const char *token,
     Listing listing = {json_get(page, "objects"), fields, page};
     g_autoptr(GMarkupParseContext) parser =
         g_markup_parse_context_new(&(GMarkupParser){.end_element = on_end, .text = on_text}, 0, &listing, NULL);
-    const char *next;
-    if (g_markup_parse_context_parse(parser, bucket->xml->str, (gssize)bucket->xml->len, NULL) &&
-        g_markup_parse_context_end_parse(parser, NULL) &&
-        (json_text_is(page, "IsTruncated", "false") ||
-         ((next = json_text(page, "NextContinuationToken")) && *next && g_strcmp0(next, token) != 0)))
+    bool is_xml = g_markup_parse_context_parse(parser, bucket->xml->str, (gssize)bucket->xml->len, NULL) &&
+                  g_markup_parse_context_end_parse(parser, NULL);
+    const char *next = json_text(page, "NextContinuationToken");
+    bool advances = next && *next && g_strcmp0(next, token) != 0;
+    if (is_xml && (advances || json_text_is(page, "IsTruncated", "false")))
         return g_steal_pointer(&page);
     error_set(error, ERROR_TRANSIENT, "the listing of %s is no XML that says where it ends", bucket->bucket);
     return NULL;
@@ -238,26 +241,21 @@ Shelf *s3_open(const json_t *connection)
     Bucket *bucket = g_new(Bucket, 1);
     *bucket = (Bucket){{list, fetch, move, NULL, bucket_free},
                        connection,
-                       curl_easy_init(),
+                       NULL,
                        g_strdup(parts[0]),
                        g_strconcat(prefix, !*prefix || g_str_has_suffix(prefix, "/") ? "" : "/", NULL),
                        endpoint                ? g_build_path("/", endpoint, parts[0], NULL)
                        : strchr(parts[0], '.') ? g_strdup_printf("https://s3.%s.amazonaws.com/%s", region, parts[0])
                                                : g_strdup_printf("https://%s.s3.%s.amazonaws.com", parts[0], region),
                        g_string_new(NULL)};
-    CURL *curl = bucket->curl;
+    CURL *curl = bucket->curl = transfer_open(SILENCE_S, bucket->failure);
     g_autofree char *scope = g_strdup_printf("aws:amz:%s:s3", region);
     if (json_get(connection, "access_key")) {
         curl_easy_setopt(curl, CURLOPT_AWS_SIGV4, scope);
         curl_easy_setopt(curl, CURLOPT_USERNAME, json_text(connection, "access_key"));
         curl_easy_setopt(curl, CURLOPT_PASSWORD, json_text(connection, "secret_key"));
     }
-    curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
-    curl_easy_setopt(curl, CURLOPT_USERAGENT, "tidemark/" TIDEMARK_VERSION);
     curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L);
-    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_TIMEOUT_S);
-    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
-    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, (long)SILENCE_S);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, bucket);
     return &bucket->shelf;

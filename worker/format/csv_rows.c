@@ -100,6 +100,15 @@ static bool may_be_total(const Shape *shape, const CsvRecord *record)
     return false;
 }
 
+static Declared judge_type(const char *type)
+{
+    static const char NUMBERS[] =
+        "^((small|big)?int(eger|\\d)?|numeric|decimal|real|float\\d?|double precision)\\b[^[]*$";
+    if (g_regex_match_simple("^(date|timestamp)[^[]*$", type, G_REGEX_CASELESS, 0))
+        return DECLARED_DATE;
+    return g_regex_match_simple(NUMBERS, type, G_REGEX_CASELESS, 0) ? DECLARED_NUMBER : DECLARED_TEXT;
+}
+
 CsvSurvey *csv_survey_new(const json_t *settings, const json_t *texts, json_t *dialect)
 {
     CsvSurvey *survey = g_new(CsvSurvey, 1);
@@ -107,14 +116,9 @@ CsvSurvey *csv_survey_new(const json_t *settings, const json_t *texts, json_t *d
     survey->columns = g_new0(Survey, survey->shape.width);
     for (size_t i = 0; i < survey->shape.width; i++) {
         const char *type = json_text(json_get(json_get(settings, "columns"), survey->shape.names[i]), "type");
-        survey->columns[i].declared =
-            !type ? (json_get(texts, survey->shape.names[i]) ? DECLARED_TEXT : DECLARED_NOT)
-            : g_regex_match_simple("^(date|timestamp)[^[]*$", type, G_REGEX_CASELESS, 0) ? DECLARED_DATE
-            : g_regex_match_simple(
-                  "^((small|big)?int(eger|\\d)?|numeric|decimal|real|float\\d?|double precision)\\b[^[]*$", type,
-                  G_REGEX_CASELESS, 0)
-                ? DECLARED_NUMBER
-                : DECLARED_TEXT;
+        survey->columns[i].declared = type                                      ? judge_type(type)
+                                      : json_get(texts, survey->shape.names[i]) ? DECLARED_TEXT
+                                                                                : DECLARED_NOT;
     }
     return survey;
 }

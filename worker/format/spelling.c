@@ -4,6 +4,8 @@
 #include <stdint.h>
 #include <time.h>
 
+#include "common/watermark.h"
+
 #define DIGITS "0123456789"
 #define BIT(reading) (1U << (reading))
 
@@ -39,14 +41,6 @@ static JsonKind read_plain_number(const char *text)
     return *rest ? KIND_STRING : KIND_DECIMAL;
 }
 
-static bool has_shape(const char *text, const char *shape)
-{
-    for (; *shape; shape++, text++)
-        if (*shape == '9' ? !g_ascii_isdigit(*text) : *text != *shape)
-            return false;
-    return true;
-}
-
 static int two_digits(const char *text)
 {
     return (text[0] - '0') * 10 + text[1] - '0';
@@ -54,12 +48,13 @@ static int two_digits(const char *text)
 
 static JsonKind read_plain_time(const char *text)
 {
-    if (!has_shape(text, "9999-99-99") || !g_date_valid_dmy((GDateDay)two_digits(text + 8), two_digits(text + 5),
-                                                            (GDateYear)(two_digits(text) * 100 + two_digits(text + 2))))
+    if (!text_has_shape(text, "9999-99-99") ||
+        !g_date_valid_dmy((GDateDay)two_digits(text + 8), two_digits(text + 5),
+                          (GDateYear)(two_digits(text) * 100 + two_digits(text + 2))))
         return KIND_STRING;
     if (!text[DATE_LENGTH])
         return KIND_DATE;
-    if (!has_shape(text + DATE_LENGTH, " 99:99:99") || two_digits(text + 11) > 23 || two_digits(text + 14) > 59 ||
+    if (!text_has_shape(text + DATE_LENGTH, " 99:99:99") || two_digits(text + 11) > 23 || two_digits(text + 14) > 59 ||
         two_digits(text + 17) > 59)
         return KIND_STRING;
     const char *rest = text + TIME_LENGTH;
@@ -255,13 +250,14 @@ static bool conclude_number(const Survey *survey, const Conventions *conventions
 {
     Reading own = only_one(~survey->refuted, NUMBERS),
             usual = conventions->numbers ?: only_one(conventions->proven, NUMBERS);
-    *reading = own ?: usual ?: !survey->doubt || (!survey->has_comma && conventions->points_are_usual) ? READ_POINT : READ_PLAIN;
+    bool assumes_point = !survey->doubt || (!survey->has_comma && conventions->points_are_usual);
+    *reading = own ?: usual;
+    if (!*reading && assumes_point)
+        *reading = READ_POINT;
     /* A telephone number or an address may look grouped, and a list like a decimal. */
-    bool is_something_else =
-        !survey->has_other_than_addresses ||
-        (survey->has_odd_groups && !survey->proven && !(conventions->numbers || usual == READ_COMMA)) ||
-        (own && conventions->numbers && own != conventions->numbers);
-    if (is_something_else && !survey->declared)
+    bool has_stray_groups = survey->has_odd_groups && !survey->proven && !conventions->numbers && usual != READ_COMMA;
+    bool contradicts_setting = own && conventions->numbers && own != conventions->numbers;
+    if (!survey->declared && (has_stray_groups || contradicts_setting || !survey->has_other_than_addresses))
         *reading = READ_TEXT;
     return *reading || fail_setting(error, "decimal", "is needed, to say whether \".\" or \",\" begins a fraction");
 }

@@ -15,9 +15,11 @@ typedef enum { READ_PLAIN, READ_TEXT, READ_BOOLEAN, READ_POINT, READ_COMMA, READ
  * that, in `scratch`. */
 JsonKind spelling_read(Reading reading, const char **text, size_t *size, GString *scratch);
 
+typedef enum { DECLARED_NOT, DECLARED_TEXT, DECLARED_NUMBER, DECLARED_DATE } Declared;
+
 /* Starts out zeroed, but for `declared`. */
 typedef struct {
-    enum { DECLARED_NOT, DECLARED_TEXT, DECLARED_NUMBER, DECLARED_DATE } declared;
+    Declared declared;
     unsigned refuted, proven; /* Readings, as bits */
     bool has_values, is_unplain;
     bool has_odd_groups, has_comma, has_other_than_addresses;

@@ -1,18 +1,14 @@
 #include "worker/http/http.h"
 
-#include <curl/curl.h>
-
 #include "common/json.h"
 #include "common/redact.h"
+#include "worker/http/transfer.h"
 
 enum {
-    CONNECT_TIMEOUT_MS = 10 * 1000,
     MAX_REDIRECTS = 5,
     KEPT_BYTES = 32 * 1024, /* enough that a secret in the quoted part is whole, and so is redacted */
     QUOTED_CHARACTERS = 160,
 };
-
-static const GUriFlags URI_FLAGS = G_URI_FLAGS_ENCODED | G_URI_FLAGS_PARSE_RELAXED | G_URI_FLAGS_SCHEME_NORMALIZE;
 
 struct Http {
     CURL *curl;
@@ -26,53 +22,6 @@ struct Http {
     bool is_redirected;
     bool declined; /* the rest of the body */
 };
-
-bool http_check_headers(const json_t *headers, const char *setting, GError **error)
-{
-    json_each_member (name, value, headers)
-        if (!g_regex_match_simple("^[-!#$%&'*+.^_`|~0-9A-Za-z]+\\z", name, 0, 0) ||
-            strpbrk(json_string_value(value), "\r\n"))
-            return fail_setting(error, setting, "has a line break or a bad name, which a header cannot hold");
-    return true;
-}
-
-static json_t *parse_query(const char *address)
-{
-    const char *query = address + strcspn(address, "?");
-    json_t *parameters = json_object();
-    GUriParamsIter params;
-    g_uri_params_iter_init(&params, query + (*query == '?'), -1, "&", G_URI_PARAMS_PARSE_RELAXED);
-    for (char *name, *value; g_uri_params_iter_next(&params, &name, &value, NULL); g_free(name), g_free(value))
-        json_object_set_new(parameters, name, json_string(value));
-    return parameters;
-}
-
-void http_collect_secrets(const char *address, json_t *secrets)
-{
-    json_auto_t *parameters = parse_query(address);
-    json_each_member (name, value, parameters)
-        if (redact_name_is_sensitive(name) && !strstr(json_string_value(value), "${"))
-            json_array_append(secrets, value);
-}
-
-bool http_check_url(const char *url, const char *setting, json_t *secrets, GError **error)
-{
-    g_autoptr(GUri) uri = g_uri_parse(url, URI_FLAGS, NULL);
-    if (!uri || !g_regex_match_simple("^https?$", g_uri_get_scheme(uri), 0, 0) || !*(g_uri_get_host(uri) ?: ""))
-        return fail_setting(error, setting, "must begin with https:// or http:// and a host");
-    if (g_uri_get_userinfo(uri))
-        return fail_setting(error, setting, "must not hold a user or a password. Put credentials under auth");
-    http_collect_secrets(url, secrets);
-    return true;
-}
-
-void http_append_parameter(GString *text, char separator, const char *name, const char *value)
-{
-    if (separator)
-        g_string_append_c(text, separator);
-    g_string_append_c(g_string_append_uri_escaped(text, name, NULL, false), '=');
-    g_string_append_uri_escaped(text, value, NULL, false);
-}
 
 static size_t receive_body(const char *data, size_t one, size_t size, void *context)
 {
@@ -88,17 +37,10 @@ static size_t receive_body(const char *data, size_t one, size_t size, void *cont
 Http *http_new(int64_t timeout_ms, int silence_s)
 {
     Http *http = g_new(Http, 1);
-    *http = (Http){.curl = curl_easy_init(), .beginning = g_string_new(NULL)};
-    CURL *curl = http->curl;
-    curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
-    curl_easy_setopt(curl, CURLOPT_USERAGENT, "tidemark/" TIDEMARK_VERSION);
+    *http = (Http){.beginning = g_string_new(NULL)};
+    CURL *curl = http->curl = transfer_open(silence_s, http->problem);
     curl_easy_setopt(curl, CURLOPT_ACCEPT_ENCODING, "");
-    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)CONNECT_TIMEOUT_MS);
     curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)timeout_ms);
-    curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
-    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
-    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, (long)silence_s);
-    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, http->problem);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive_body);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, http);
     return http;
@@ -126,7 +68,7 @@ static bool move_to(Http *http, const char *origin_url, const char *url, const j
     if (!resolved)
         return fail(error, ERROR_PERMANENT, "it leads on to an address that is malformed");
     g_autoptr(GString) whole = g_string_new(resolved);
-    json_auto_t *present = json_object_size(query) ? parse_query(resolved) : NULL;
+    json_auto_t *present = json_object_size(query) ? http_parse_query(resolved) : NULL;
     json_each_member (name, value, query)
         if (!json_get(present, name))
             http_append_parameter(whole, strchr(whole->str, '?') ? '&' : '?', name, json_string_value(value));
@@ -179,11 +121,7 @@ static bool perform(Http *http, const HttpCall *call, GError **error)
     http->declined = false;
     CURLcode code = curl_easy_perform(http->curl);
     curl_slist_free_all(headers);
-    if (code == CURLE_OK || http->declined)
-        return true;
-    bool lasting = code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_URL_MALFORMAT;
-    return fail(error, lasting ? ERROR_PERMANENT : ERROR_TRANSIENT, "%s",
-                *http->problem ? http->problem : curl_easy_strerror(code));
+    return code == CURLE_OK || http->declined || transfer_fail(code, http->problem, error);
 }
 
 bool http_send(Http *http, const char *origin, const HttpCall *call, HttpSink sink, void *context, GError **error)
@@ -261,8 +199,7 @@ void http_explain(const Http *http, bool quotes, GError **error)
     error_add_context(error, "%s", request);
     if (!quotes || !http->beginning->len || error_is(*error, ERROR_DATA) || error_setting(*error))
         return;
-    g_autofree char *redacted = redact(http->beginning->str);
-    g_autofree char *valid = g_utf8_make_valid(redacted, -1);
+    g_autofree char *valid = redact_to_utf8(http->beginning->str);
     g_auto(GStrv) words = g_regex_split_simple("[[:space:][:cntrl:]]+", valid, 0, 0);
     g_autofree char *line = g_strjoinv(" ", words);
     g_autofree char *quoted = g_utf8_substring(line, 0, MIN(g_utf8_strlen(line, -1), QUOTED_CHARACTERS));

@@ -4,7 +4,7 @@
  * another origin. No address outside the origin that the caller names is ever requested. */
 #pragma once
 
-#include "common/error.h"
+#include "worker/http/url.h"
 
 typedef struct Http Http;
 
@@ -18,17 +18,6 @@ typedef struct {
 
 /* Gets the body of a 2xx response, piece by piece, and returns false to have no more. */
 typedef bool (*HttpSink)(void *context, const char *data, size_t size);
-
-/* Each fails, naming `setting`, unless its subject could be sent as it is. The first adds to the array
- * `secrets` any that the address has in its query. */
-bool http_check_url(const char *url, const char *setting, json_t *secrets, GError **error);
-bool http_check_headers(const json_t *headers, const char *setting, GError **error);
-
-/* Adds to `secrets` the values of those parameters after the ? in `address` that are named like one. */
-void http_collect_secrets(const char *address, json_t *secrets);
-
-/* Appends name=value to a query or a form, escaped, with `separator` before it unless that is 0. */
-void http_append_parameter(GString *text, char separator, const char *name, const char *value);
 
 /* With a `silence_s` of 0, only `timeout_ms` limits a request. */
 Http *http_new(int64_t timeout_ms, int silence_s);

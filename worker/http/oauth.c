@@ -4,6 +4,7 @@
 #include "common/redact.h"
 #include "common/wire.h"
 #include "worker/http/http.h"
+#include "worker/http/transfer.h"
 
 enum { TOKEN_TIMEOUT_MS = WIRE_SHIELD_MS * 3 / 4, WAIT_POLL_MS = 50, MAX_REPLY_BYTES = 1 << 20 };
 
@@ -119,7 +120,7 @@ static json_t *request_token(const json_t *settings, const char *refresh_token, 
     const char *access_token = json_text(reply, "access_token");
     if (status / 100 == 2 && access_token && !strpbrk(access_token, "\r\n"))
         return g_steal_pointer(&reply);
-    bool may_pass = status >= 500 || status == 429 || status == 408 || (status / 100 == 2 && !reply);
+    bool may_pass = transfer_status_may_pass(status) || (status / 100 == 2 && !reply);
     error_set(error, may_pass ? ERROR_TRANSIENT : ERROR_AUTH, "HTTP %ld with no access token (%.200s)%s", status,
               json_text(reply, "error_description") ?: json_text(reply, "error") ?: "no reason given",
               may_pass ? "" : ". Check the connection's auth.oauth2");

@@ -7,6 +7,7 @@
 #include "worker/kit/call.h"
 #include "worker/kit/hooks.h"
 #include "worker/premises.h"
+#include "worker/registry.h"
 
 #include <string.h>
 #include <sys/stat.h>

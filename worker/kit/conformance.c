@@ -272,10 +272,8 @@ json_t *conformance_run(Source *source, SourceChanger change, void *context)
         suite.excuse = CHECKS[i].needs_rows && !(suite.first && suite.first->count) ? "there are no rows" : NULL;
         if (!suite.excuse)
             CHECKS[i].run(&suite, &error);
-        json_auto_t *fault = error ? error_to_json(error) : NULL;
-        json_t *detail = fault ? json_sprintf("%s%s%s", json_text(fault, "setting") ?: "",
-                                              json_get(fault, "setting") ? " " : "", json_text(fault, "message"))
-                               : json_string(suite.excuse ?: "");
+        g_autofree char *fault = error ? error_describe(error) : NULL;
+        json_t *detail = json_string(fault ?: suite.excuse ?: "");
         json_array_append_new(results, json_pack("{ss ss so}", "check", CHECKS[i].name, "outcome",
                                                  error          ? "failed"
                                                  : suite.excuse ? "skipped"

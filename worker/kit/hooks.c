@@ -88,9 +88,10 @@ static bool note_refusal(void *context, const char *kind, const char *text, GErr
     json_auto_t *members = json_text_split(text);
     g_autofree char *token = json_text_unquote(json_text(members, "key"));
     for (Parcel *parcel = delivery->parcels; parcel < delivery->parcels + delivery->count; parcel++)
-        if (g_strcmp0(parcel->token, token) == 0 && !parcel->refusal)
-            return (parcel->refusal = json_text_unquote(json_text(members, "reason")) ?: g_strdup("no reason given")) !=
-                   NULL;
+        if (g_strcmp0(parcel->token, token) == 0 && !parcel->refusal) {
+            parcel->refusal = json_text_unquote(json_text(members, "reason")) ?: g_strdup("no reason given");
+            return true;
+        }
     return fail(error, ERROR_PERMANENT, "it refused a key that it was not given, or did so twice");
 }
 

@@ -1,6 +1,5 @@
 #include "worker/live/local.h"
 
-#include "common/accumulator.h"
 #include "common/clock.h"
 #include "common/error.h"
 #include "common/sql.h"

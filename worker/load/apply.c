@@ -106,7 +106,7 @@ static bool spare_newer_rows(const Change *change, const char *changes, GError *
     Rows *rows = change->rows;
     g_autofree char *key = letters_key(rows);
     g_autofree char *doubt = sql_fill(SQL_MAY_BE_OUTDATED, "table", change->load->table, "changes", changes, "key", key,
-                                      "is_alone", change->target->other_writer ? "false" : "true");
+                                      "is_alone", sql_boolean(!change->target->other_writer));
     int64_t spared = 0;
     bool done = letters_reject(rows, rows->relation, doubt, "the table has a row with its key, which may be newer",
                                false, error) &&

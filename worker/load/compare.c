@@ -16,10 +16,10 @@ bool compare_has_key(const Load *load)
     return json_array_size(key) && !json_text_is(load->into, "mode", "append");
 }
 
-static bool shape_rows(Rows *rows, const Target *target, Policy *policy, GError **error)
+static bool shape_rows(Rows *rows, const Target *target, bool may_widen, Policy *policy, GError **error)
 {
     return policy_choose(target, policy, error) && route_rows(rows, policy, error) &&
-           (!rows->columns || convert_as_if(rows, target, false, error));
+           (!rows->columns || convert_as_if(rows, target, may_widen, error));
 }
 
 static char *list_key_names(const json_t *key)
@@ -75,7 +75,13 @@ static bool note_differences(const Rows *rows, const Target *target, const Polic
         json_array_append_new(load->notices,
                               json_sprintf("The collection %s also writes %s, so extra rows were not looked for.",
                                            target->other_writer, load->label));
-    const char *const searches[] = {SQL_MISSING, SQL_DIFFERENT, SQL_REPEATED, target->other_writer ? NULL : SQL_EXTRA,
+    const json_t *flags = json_get(load->order, "flags");
+    bool is_partial = json_flag(flags, "partial") || json_flag(flags, "more");
+    if (is_partial)
+        json_array_append_new(load->notices,
+                              json_string("Not all of the source could be read, so extra rows were not looked for."));
+    const char *const searches[] = {SQL_MISSING, SQL_DIFFERENT, SQL_REPEATED,
+                                    target->other_writer || is_partial ? NULL : SQL_EXTRA,
                                     rows->rejects ? SQL_REJECTED : NULL};
     for (size_t i = 0; i < G_N_ELEMENTS(searches); i++) {
         g_autofree char *search =
@@ -97,7 +103,7 @@ bool compare_find(const Load *load, int64_t count, const char *faults, const cha
         return false;
     g_autoptr(Rows) rows = rows_new(load, count, target->fields);
     Policy policy;
-    if (!letters_take_faults(rows, faults, error) || !shape_rows(rows, target, &policy, error) ||
+    if (!letters_take_faults(rows, faults, error) || !shape_rows(rows, target, false, &policy, error) ||
         (rows->columns && !rows_drop_tombstones(rows, error)))
         return false;
     if (!target->columns)
@@ -108,6 +114,23 @@ bool compare_find(const Load *load, int64_t count, const char *faults, const cha
     return note_differences(rows, target, &policy, filter, found, error);
 }
 
+/* SQL that is true unless the table's own watermarks show that a run has been past the row. */
+static char *find_unseen(const Rows *rows, const Target *target)
+{
+    g_autofree char *same_key = sql_each(rows->key, "t.{{name}} = s.{{name}}", " AND ");
+    g_autoptr(GString) any = g_string_new(NULL);
+    json_each (item, rows->watermark) {
+        const Column *own = columns_find(target->columns, json_string_value(item));
+        if (!own || strcmp(own->type, columns_find(rows->columns, own->name)->type) != 0 ||
+            strcmp(own->type, "jsonb") == 0)
+            return g_strdup("true");
+        g_autofree char *name = sql_name(own->name);
+        g_autofree char *test = sql_fill(SQL_IS_UNSEEN, "name", name, "table", rows->load->table, "same_key", same_key);
+        sql_append(any, " OR ", "%s", test);
+    }
+    return g_strdup(any->len ? any->str : "true");
+}
+
 bool compare_excuse(const Load *load, int64_t count, GError **error)
 {
     g_autoptr(Target) target = count ? target_open(load, error) : NULL;
@@ -115,16 +138,18 @@ bool compare_excuse(const Load *load, int64_t count, GError **error)
         return !count;
     g_autoptr(Rows) rows = rows_new(load, count, target->fields);
     Policy policy;
-    if (!shape_rows(rows, target, &policy, error) || !rows->columns)
+    if (!shape_rows(rows, target, true, &policy, error) || !rows->columns)
         return !*error;
     /* A read by watermark brings its lookback too. One by snapshot brings only what has changed. */
     const json_t *checkpoint = json_get(load->order, "base");
-    g_autofree char *is_newer =
-        rows_are_newer(rows, json_get(checkpoint, "snapshot") ? NULL : json_get(checkpoint, "watermark"));
+    const json_t *positions = json_get(checkpoint, "snapshot") ? NULL : json_get(checkpoint, "watermark");
+    g_autofree char *is_newer = positions ? rows_are_newer(rows, positions) : g_strdup("true");
+    g_autofree char *is_unseen = positions ? find_unseen(rows, target) : g_strdup("true");
     g_autofree char *key = letters_key(rows);
     g_autofree char *names = list_key_names(rows->key);
     return load_run(load, NULL, error, SQL_EXCUSE, "names", names, "key", key, "rows", rows->relation, "is_newer",
-                    is_newer);
+                    is_newer, "is_unseen", is_unseen, "is_tombstone",
+                    json_get(rows->tags, ROWS_TOMBSTONE) ? ROWS_TOMBSTONE : "false");
 }
 
 json_t *compare_take_findings(const Load *load, int64_t limit, GError **error)
@@ -139,4 +164,28 @@ json_t *compare_describe_equal(const Load *load)
 {
     return json_pack("{ss si si si si si s[]}", "table", load->label, "missing", 0, "extra", 0, "different", 0,
                      "rejected", 0, "changed", 0, "keys");
+}
+
+static bool write_line(void *file, const char *data, size_t size, GError **error)
+{
+    return fwrite(data, 1, size, file) == size || fail(error, ERROR_TRANSIENT, "cannot write a temporary file");
+}
+
+bool compare_save(const Load *load, FILE *file, GError **error)
+{
+    g_autofree char *sql = sql_fill(SQL_SAVE, "owner", load->owner);
+    return db_copy_read(load->db, sql, write_line, file, error) &&
+           (fflush(file) == 0 || fail(error, ERROR_TRANSIENT, "cannot write a temporary file"));
+}
+
+bool compare_restore(const Load *load, FILE *file, GError **error)
+{
+    bool is_sound = load_run(load, NULL, error, SQL_FORGET_ALL) &&
+                    load_run(load, NULL, error, "COPY tidemark_load.difference FROM STDIN");
+    char piece[BUFSIZ];
+    rewind(file);
+    for (size_t size; is_sound && (size = fread(piece, 1, sizeof piece, file)) > 0;)
+        is_sound = db_copy_write(load->db, piece, size, error);
+    return is_sound && (!ferror(file) || fail(error, ERROR_TRANSIENT, "cannot read a temporary file")) &&
+           db_copy_finish(load->db, error);
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "worker/load/load.h"
+#include <stdio.h>
 
 bool compare_has_key(const Load *load);
 
@@ -18,3 +19,7 @@ bool compare_excuse(const Load *load, int64_t count, GError **error);
  * four count only real differences, which come first among the `limit` keys. */
 json_t *compare_take_findings(const Load *load, int64_t limit, GError **error);
 json_t *compare_describe_equal(const Load *load);
+
+/* Carry the collection's differences over a rollback. */
+bool compare_save(const Load *load, FILE *file, GError **error);
+bool compare_restore(const Load *load, FILE *file, GError **error);

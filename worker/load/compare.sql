@@ -28,9 +28,10 @@ SELECT {{key}}, 'extra', 'the table has this key ' || count(*) || ' times' FROM 
 CASE WHEN ROW({{old}})::record *<> ROW({{new}})::record THEN {{name}} END
 
 -- name: excuse
+-- No run removes the second row of a key.
 UPDATE tidemark_load.difference d SET is_changed = true
-WHERE (installation, collection, target_table) = ({{owner}}) AND key IN (
-    SELECT jsonb_object({{names}}, {{key}}) FROM {{rows}} s WHERE {{is_newer}})
+WHERE (installation, collection, target_table) = ({{owner}}) AND (kind <> 'extra' OR detail IS NULL) AND key IN (
+    SELECT jsonb_object({{names}}, {{key}}) FROM {{rows}} s WHERE {{is_tombstone}} OR ({{is_newer}}) AND ({{is_unseen}}))
 
 -- name: take_findings
 WITH taken AS (
@@ -48,3 +49,16 @@ SELECT json_build_object(
     'changed', count(*) FILTER (WHERE changed),
     'keys', (SELECT coalesce(jsonb_agg(to_jsonb(listed) - 'n' ORDER BY changed, kind, n), '[]') FROM listed))
 FROM taken
+
+-- name: save
+COPY (SELECT d.* FROM tidemark_load.difference d, (VALUES ({{owner}})) own (installation, collection)
+      WHERE (d.installation, d.collection) = (own.installation, own.collection)) TO STDOUT
+
+-- name: forget_all
+DELETE FROM tidemark_load.difference d USING (VALUES ({{owner}})) own (installation, collection)
+WHERE (d.installation, d.collection) = (own.installation, own.collection)
+
+-- name: is_unseen
+-- A checkpoint may be held back, but the table shows how far the last run really came.
+(s.{{name}} > coalesce((SELECT max(t.{{name}}) FROM {{table}} t WHERE {{same_key}}), (SELECT max({{name}}) FROM {{table}})))
+IS NOT FALSE

@@ -4,8 +4,6 @@
 #include "worker/load/fields.sql.h"
 #include "worker/load/staging.h"
 
-enum { NAME_HASH_LENGTH = 8 };
-
 /* Strings stay text, whatever they look like. A mix of kinds is jsonb, the one type that tells 12
  * from "12". */
 const char *field_type_of(int kinds)
@@ -59,10 +57,7 @@ char *field_column_name(const json_t *settings, const char *field)
                                                                : g_strdup(field);
     if (sql_is_column_name(name))
         return g_steal_pointer(&name);
-    g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, field, -1);
-    const char *start = name + g_str_has_prefix(name, SQL_OWN_PREFIX), *end;
-    g_utf8_validate_len(start, strnlen(start, SQL_MAX_NAME_BYTES - NAME_HASH_LENGTH - 1), &end);
-    return g_strdup_printf("%.*s_%.*s", (int)(end - start), start, NAME_HASH_LENGTH, hash);
+    return sql_name_with_hash(name + g_str_has_prefix(name, SQL_OWN_PREFIX), field);
 }
 
 char *field_default_sql(const json_t *declared)

@@ -146,5 +146,5 @@ bool ledger_write(const Rows *rows, bool withdrawn, GError **error)
     g_autofree char *own = own_entries(rows->load);
     g_autofree char *run = g_strdup_printf("%" G_GINT64_FORMAT, json_int(rows->load->order, "run"));
     return !rows->given || load_run(rows->load, NULL, error, SQL_WRITE_LEDGER, "own", own, "parts", rows->load->parts,
-                                    "run", run, "given", rows->given, "keeps", withdrawn ? "false" : "true");
+                                    "run", run, "given", rows->given, "keeps", sql_boolean(!withdrawn));
 }

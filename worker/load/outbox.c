@@ -16,13 +16,23 @@
 
 enum { GROUPS_IN_BATCH = 200, MOST_ROWS_IN_BATCH = 20000 };
 
-#define flag(value) ((value) ? "true" : "false")
-
 static char *find_own(const Load *load)
 {
     g_autofree char *installation = sql_literal(load->installation);
     g_autofree char *collection = sql_literal(load->collection);
     return g_strdup_printf("%s::uuid, %s::text", installation, collection);
+}
+
+/* SQL for the entries of equal rows that a keyless row is one more copy beside, and not one of. */
+static const char *find_counted(const Rows *rows, const Policy *policy)
+{
+    const Load *load = rows->load;
+    if (json_array_size(rows->key))
+        return "false";
+    if (load_is_replay(load))
+        return "o.state = 'sent'";
+    bool is_reread = json_flag(load->plan, "has_parts") && load_is_full(load);
+    return policy->is_all_new && !is_reread ? "o.load IS NULL" : "false";
 }
 
 /* Makes the table `offered`: the rows as the outbox would have them. */
@@ -36,15 +46,11 @@ static bool offer(const Rows *rows, const Policy *policy, const char *offered, G
     g_autofree char *letter_key = letters_key(rows);
     g_autofree char *origin = letters_record(load);
     g_autofree char *own = find_own(load);
-    bool is_reread = json_flag(load->plan, "has_parts") && load_is_full(load);
     return heard && load_run(load, NULL, error, SQL_OFFER, "offered", offered, "rows", rows->relation, "columns",
                              columns, "key", key, "letter_key", letter_key, "origin_of", origin, "origins",
-                             rows->origin, "heard", heard, "own", own, "has_rows", flag(rows->count), "is_tombstone",
-                             json_get(rows->tags, ROWS_TOMBSTONE) ? "s." ROWS_TOMBSTONE : "false", "counted",
-                             *key                               ? "false"
-                             : load_is_replay(load)             ? "o.state = 'sent'"
-                             : policy->is_all_new && !is_reread ? "o.load IS NULL"
-                                                                : "false");
+                             rows->origin, "heard", heard, "own", own, "has_rows", sql_boolean(rows->count),
+                             "is_tombstone", json_get(rows->tags, ROWS_TOMBSTONE) ? "s." ROWS_TOMBSTONE : "false",
+                             "counted", find_counted(rows, policy));
 }
 
 static bool remove_absent(const Rows *rows, const char *offered, GError **error)
@@ -75,7 +81,8 @@ static bool enter(const Rows *rows, const Policy *policy, GError **error)
     g_autofree char *optional = twin_list_optional(rows);
     return offer(rows, policy, offered, error) &&
            load_run(load, NULL, error, SQL_ENTER, "optional", optional, "offered", offered, "own", own, "twin", twin,
-                    "load", name, "updates", flag(policy->updates), "is_replay", flag(load_is_replay(load))) &&
+                    "load", name, "updates", sql_boolean(policy->updates), "is_replay",
+                    sql_boolean(load_is_replay(load))) &&
            (!policy->removes_absent || rows->rejected || remove_absent(rows, offered, error));
 }
 

@@ -1,7 +1,6 @@
 #include "worker/load/publish.h"
 
 #include "common/breakpoint.h"
-#include "common/into.h"
 #include "worker/load/apply.h"
 #include "worker/load/convert.h"
 #include "worker/load/ledger.h"
@@ -78,9 +77,12 @@ static bool move_rows(Target *target, Rows *rows, Applied *applied, GError **err
         policy.matching = NEVER;
     bool adopts = !target->columns && rows->count && rows->columns->len && !json_get(rows->tags, ROWS_TOMBSTONE) &&
                   load_is_full(target->load) && !json_get(target->load->into, "twin");
-    return (!adopts || target_can_adopt(target, &adopts, error)) &&
-           (adopts ? adopt_rows : apply_rows)(&policy, target, rows, applied, error) &&
-           ledger_write(rows, !rows->rejected, error) && (!target->columns || target_record(target, rows, error));
+    if (adopts && !target_can_adopt(target, &adopts, error))
+        return false;
+    bool moved =
+        adopts ? adopt_rows(&policy, target, rows, applied, error) : apply_rows(&policy, target, rows, applied, error);
+    return moved && ledger_write(rows, !rows->rejected, error) &&
+           (!target->columns || target_record(target, rows, error));
 }
 
 static bool publish_route(const Load *load, const Staged *staged, json_t *counts, GError **error)
@@ -164,6 +166,15 @@ static json_t *prepare_in_transaction(Load *load, GError **error)
     return load_drop_scratch(load, error) && receipt_prepare(load, prepared, error) ? outbox_deal(load, error) : NULL;
 }
 
+static bool close_write_back(const Load *load, const json_t *prepared, json_t *counts, GError **error)
+{
+    json_t *table = outbox_close(load, prepared, error);
+    if (!table)
+        return false;
+    json_array_append_new(json_get(counts, "tables"), table);
+    return positions_write(load, error) && receipt_write(load, counts, json_get(prepared, "source"), error);
+}
+
 static json_t *publish_in_transaction(Load *load, GError **error)
 {
     json_auto_t *receipt = receipt_lock(load, error);
@@ -175,12 +186,8 @@ static json_t *publish_in_transaction(Load *load, GError **error)
     json_auto_t *counts = json_pack("{s[] sO}", "tables", "notices", load->notices);
     if (json_get(load->settings, "tables"))
         return receipt_write(load, counts, NULL, error) ? g_steal_pointer(&counts) : NULL;
-    const json_t *prepared = json_get(receipt, "prepared");
     if (load_writes_back(load))
-        return json_array_append_new(json_get(counts, "tables"), outbox_close(load, prepared, error)) == 0 &&
-                       positions_write(load, error) && receipt_write(load, counts, json_get(prepared, "source"), error)
-                   ? g_steal_pointer(&counts)
-                   : NULL;
+        return close_write_back(load, json_get(receipt, "prepared"), counts, error) ? g_steal_pointer(&counts) : NULL;
     Staged staged;
     json_auto_t *source = take_staging(load, &staged, error);
     if (!source)

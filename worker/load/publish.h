@@ -1,4 +1,4 @@
-/* Step six of a run: its staged rows, its dead letters and its receipt land in one transaction, or none does. */
+/* Publishing: a run's staged rows, its dead letters and its receipt land in one transaction, or none does. */
 #pragma once
 
 #include "worker/load/load.h"

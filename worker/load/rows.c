@@ -131,17 +131,21 @@ char *rows_newest_first(const Rows *rows)
 char *rows_are_newer(const Rows *rows, const json_t *positions)
 {
     g_autoptr(GString) any = g_string_new(NULL);
+    bool is_json = load_is_json(rows->load);
     json_each (field, json_get(rows->load->settings, "watermark")) {
         g_autofree char *tag = g_strdup_printf(ROWS_VERSION "%zu", field_index);
         g_autofree char *position = json_scalar_text(json_get(positions, json_string_value(field)));
-        if (!position || !json_get(rows->versions, tag))
+        if (!json_get(rows->tags, tag))
             continue;
-        g_autofree char *literal = sql_literal(position);
-        g_autofree char *text = g_strconcat(literal, "::text", NULL);
-        const char *form = json_flag(rows->versions, tag) ? SQL_WATERMARK_OF_TEXT : "{{text}}";
-        g_autofree char *own = sql_fill(form, "text", json_text(rows->tags, tag));
-        g_autofree char *last = sql_fill(form, "text", json_flag(rows->versions, tag) ? text : literal);
-        sql_append(any, " OR ", "(%s) > (%s)", own, last);
+        g_autofree char *literal = sql_literal(position ?: "");
+        g_autofree char *text = g_strconcat(literal, is_json ? "::text" : "", NULL);
+        g_autofree char *own =
+            sql_fill(is_json ? SQL_WATERMARK_OF_TEXT : "{{text}}", "text", json_text(rows->tags, tag));
+        g_autofree char *last = sql_fill(is_json ? SQL_WATERMARK_OF_TEXT : "{{text}}", "text", text);
+        if (position)
+            sql_append(any, " OR ", "(%s) > (%s)", own, last);
+        else
+            sql_append(any, " OR ", "(%s) IS NOT NULL", own);
     }
     return g_strdup(any->len ? any->str : "true");
 }

@@ -52,7 +52,7 @@ char *rows_list_tags(const Rows *rows);
 
 /* An ORDER BY list that puts the newest version of a key first. Newly allocated. */
 char *rows_newest_first(const Rows *rows);
-/* SQL that is true for a row with a watermark above that in `positions`, or with NULL for any. Newly allocated. */
+/* SQL that is true for a row with a watermark above that in `positions`. Newly allocated. */
 char *rows_are_newer(const Rows *rows, const json_t *positions);
 /* SQL for what a column of the table's row `t` is to become, given the row `s`. Newly allocated. */
 char *rows_new_value(const Rows *rows, const char *name);

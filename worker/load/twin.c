@@ -60,13 +60,14 @@ bool twin_apply(const Policy *policy, const Target *target, Rows *rows, Applied 
     g_autofree char *key = pick("s", rows->key);
     g_autofree char *image = pick("s", names);
     const char *fresh = load_name_scratch(load);
-    return load_run(load, NULL, error, SQL_FORGET_IF_EMPTY, "is_full", load_is_full(load) ? "true" : "false") &&
-           load_run(load, NULL, error, SQL_LIST_FRESH, "fresh", fresh, "key", key, "image", image, "rows",
-                    rows->relation, "is_patch", policy->patches ? "true" : "false", "is_tombstone",
-                    json_get(rows->tags, ROWS_TOMBSTONE) ? ROWS_TOMBSTONE : "false") &&
-           spare_local_changes(rows, target, fresh, error) && apply(policy, target, rows, applied, error) &&
-           load_run(load, NULL, error, SQL_KEEP_IMAGES, "fresh", fresh, "is_complete",
-                    policy->removes_absent && !rows->rejected && !applied->wants_second_read ? "true" : "false");
+    if (!load_run(load, NULL, error, SQL_FORGET_IF_EMPTY, "is_full", sql_boolean(load_is_full(load))) ||
+        !load_run(load, NULL, error, SQL_LIST_FRESH, "fresh", fresh, "key", key, "image", image, "rows", rows->relation,
+                  "is_patch", sql_boolean(policy->patches), "is_tombstone",
+                  json_get(rows->tags, ROWS_TOMBSTONE) ? ROWS_TOMBSTONE : "false") ||
+        !spare_local_changes(rows, target, fresh, error) || !apply(policy, target, rows, applied, error))
+        return false;
+    bool is_complete = policy->removes_absent && !rows->rejected && !applied->wants_second_read;
+    return load_run(load, NULL, error, SQL_KEEP_IMAGES, "fresh", fresh, "is_complete", sql_boolean(is_complete));
 }
 
 char *twin_find_owner(const Load *load)

@@ -106,9 +106,7 @@ static bool list_columns(const Planner *planner, GError **error)
                            json_pack("{so sO sO}", "select",
                                      json_sprintf("SELECT %s FROM %s", list->str, planner->from), "names", names,
                                      "kinds", kinds));
-    return settings_check_names(json_get(settings, "exclude"), "exclude", all, NULL, error) &&
-           settings_check_names(into_source_key(settings), "key", names, NULL, error) &&
-           settings_check_names(json_get(settings, "watermark"), "watermark", names, NULL, error);
+    return source_check_columns(planner->source, all, names, NULL, error);
 }
 
 /* A number goes in as it is, since a database may compare a text with one as floats, or never find them equal. */
@@ -165,8 +163,7 @@ static void add_rows_from(const Planner *planner, const char *column, const char
     } else {
         add_comparison(planner->filter, planner->texts, column, ">=", position, type);
         g_string_append_printf(planner->filter, " - %" G_GINT64_FORMAT,
-                               MAX(lookback.count, MIN(lookback.duration_ms, DAY_MS * 36500) / SECOND_MS *
-                                                       watermark_guess_epoch_scale(position)));
+                               lookback_count(lookback, watermark_guess_epoch_scale(position)));
     }
     g_string_append_printf(planner->filter, " OR %s IS NULL", column);
 }

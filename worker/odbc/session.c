@@ -22,6 +22,21 @@ struct Odbc {
     char product[64], quote[8];
 };
 
+/* Drivers say HY000 for much that is a row's fault, or that passes, such as a lock or a lost connection. */
+static ErrorClass classify(const char *state, const char *message)
+{
+    const GRegexCompileFlags flags = G_REGEX_CASELESS | G_REGEX_RAW;
+    if (g_str_has_prefix(state, "28"))
+        return ERROR_AUTH;
+    if (g_regex_match_simple("^(2[23]|01000)", state, 0, 0) ||
+        g_regex_match_simple("constraint.* failed|datatype mismatch", message, flags, 0))
+        return ERROR_DATA;
+    if (g_regex_match_simple("^(08|40|70|HYT)", state, 0, 0) ||
+        g_regex_match_simple("lock|busy|connect|gone away", message, flags, 0))
+        return ERROR_TRANSIENT;
+    return ERROR_PERMANENT;
+}
+
 static bool check(SQLRETURN outcome, SQLSMALLINT type, SQLHANDLE handle, GError **error)
 {
     if (SQL_SUCCEEDED(outcome) || outcome == SQL_NO_DATA)
@@ -29,18 +44,7 @@ static bool check(SQLRETURN outcome, SQLSMALLINT type, SQLHANDLE handle, GError 
     char state[SQL_SQLSTATE_SIZE + 1] = "", message[SQL_MAX_MESSAGE_LENGTH] = "the driver gave no reason";
     SQLGetDiagRec(type, handle, 1, (SQLCHAR *)state, &(SQLINTEGER){0}, (SQLCHAR *)message, sizeof message,
                   &(SQLSMALLINT){0});
-    /* Drivers say HY000 for much that passes, such as a lock or a lost connection. */
-    ErrorClass class =
-        g_str_has_prefix(state, "28") ? ERROR_AUTH
-        : g_regex_match_simple("^(2[23]|01000)", state, 0, 0) ||
-                g_regex_match_simple("constraint.* failed|datatype mismatch", message, G_REGEX_CASELESS | G_REGEX_RAW,
-                                     0)
-            ? ERROR_DATA
-        : g_regex_match_simple("^(08|40|70|HYT)", state, 0, 0) ||
-                g_regex_match_simple("lock|busy|connect|gone away", message, G_REGEX_CASELESS | G_REGEX_RAW, 0)
-            ? ERROR_TRANSIENT
-            : ERROR_PERMANENT;
-    return fail(error, class, "%s (%s)", message, state);
+    return fail(error, classify(state, message), "%s (%s)", message, state);
 }
 
 static bool check_statement(const Odbc *odbc, SQLRETURN outcome, GError **error)

@@ -153,9 +153,10 @@ bool odbc_write(Source *source, Delivery *delivery, GError **error)
     g_autofree char *table = odbc ? odbc_find_table(odbc, json_text(delivery->outlet, "table"), own_key, error) : NULL;
     const json_t *key = delivery->key ?: own_key;
     json_auto_t *columns = table ? index_columns(odbc, table, error) : NULL;
-    if (!columns ||
-        (delivery->removes && !json_array_size(key) && !fail_setting(error, "key", "is needed, to remove a row")))
+    if (!columns)
         return false;
+    if (delivery->removes && !json_array_size(key))
+        return fail_setting(error, "key", "is needed, to remove a row");
     odbc_begin(odbc);
     for (size_t i = 0; i < delivery->count; i++) {
         json_auto_t *members = json_text_split(delivery->parcels[i].record);

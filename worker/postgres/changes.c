@@ -143,8 +143,7 @@ static void add_rows_from(const Changes *changes, GString *filter, const json_t 
         }
         g_autofree char *column = sql_name(json_string_value(item));
         g_autofree char *literal = sql_literal(position);
-        int64_t count = MAX(lookback.count, MIN(lookback.duration_ms, DAY_MS * 36500) / SECOND_MS *
-                                                guess_epoch_scale(changes, position));
+        int64_t count = lookback_count(lookback, guess_epoch_scale(changes, position));
         g_autofree char *start =
             clock_for(type, false) ? g_strdup_printf("(%s::%s - interval '%" G_GINT64_FORMAT " ms')::%s", literal, type,
                                                      lookback.duration_ms, type)

@@ -97,15 +97,7 @@ static json_t *list_columns(const Relation *relation, json_t *names, GError **er
         json_array_append_new(columns, json_pack("{ss sI si}", "name", name, "type", (json_int_t)PQftype(described, i),
                                                  "modifier", PQfmod(described, i)));
     }
-    if (!json_array_size(names)) {
-        error_set_setting(error, setting, "has no column to read");
-        return NULL;
-    }
-    bool sound = settings_check_names(json_get(settings, "exclude"), "exclude", all, NULL, error) &&
-                 settings_check_names(json_get(settings, "key"), "key", names, NULL, error) &&
-                 settings_check_names(into_source_key(settings), "into.key", names, NULL, error) &&
-                 settings_check_names(json_get(settings, "watermark"), "watermark", names, "xmin", error);
-    return sound ? g_steal_pointer(&columns) : NULL;
+    return source_check_columns(relation->source, all, names, "xmin", error) ? g_steal_pointer(&columns) : NULL;
 }
 
 static bool describe_types(Relation *relation, const json_t *columns, Plan *plan, GError **error)

@@ -62,9 +62,10 @@ bool postgres_write(Source *source, Delivery *delivery, GError **error)
     json_auto_t *columns = json_array();
     g_autofree char *table = find_table(source, delivery->outlet, own_key, columns, error);
     const json_t *key = delivery->key ?: own_key;
-    if (!table ||
-        (delivery->removes && !json_array_size(key) && !fail_setting(error, "key", "is needed, to remove a row")))
+    if (!table)
         return false;
+    if (delivery->removes && !json_array_size(key))
+        return fail_setting(error, "key", "is needed, to remove a row");
     g_autoptr(Session) db = fence_connect(&source->fence, "load", json_text(source->connection, "url"), error);
     bool is_sound = db && db_script(db, "BEGIN; SET CONSTRAINTS ALL IMMEDIATE", error);
     for (size_t i = 0; is_sound && i < delivery->count; i++) {

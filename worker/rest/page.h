@@ -38,7 +38,6 @@ typedef struct Pages Pages;
 /* Borrows its arguments. */
 Pages *pages_new(const Source *source, Api *api, Batch *batch);
 void pages_free(Pages *pages);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pages, pages_free)
 
 /* `page` is filled in as far as it got, even if this fails. */
 bool pages_fetch(Pages *pages, const json_t *position, Page *page, GError **error);

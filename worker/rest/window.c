@@ -206,8 +206,9 @@ bool window_split(const json_t *collection, const json_t *spec, const char *reac
 {
     g_auto(TimeFormat) format = format_of(collection);
     json_t *from = json_get(spec, "from"), *to = json_get(spec, "to");
-    if (!request_uses(collection, "window.from") || (!reached && !request_uses(collection, "window.to")) ||
-        (reached ? is_counter(reached, &format) : json_is_string(from) || (!from && !json_is_integer(to))))
+    bool has_variables = request_uses(collection, "window.from") && (reached || request_uses(collection, "window.to"));
+    bool has_times = reached ? !is_counter(reached, &format) : !json_is_string(from) && (from || json_is_integer(to));
+    if (!has_variables || !has_times)
         return fail(error, ERROR_PERMANENT,
                     "the listing cannot be split. That needs times in ${window.from}, and either ${window.to} or "
                     "page.order: oldest_first");

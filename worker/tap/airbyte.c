@@ -144,7 +144,7 @@ static json_t *fetch_streams(Source *source, GError **error)
 static json_t *discover(Source *source, GError **error)
 {
     json_auto_t *streams = fetch_streams(source, error);
-    return streams_list_tables(streams);
+    return connector_list_tables(streams);
 }
 
 /* A key with a nested part is none. */

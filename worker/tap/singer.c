@@ -42,7 +42,7 @@ static json_t *discover(Source *source, GError **error)
 {
     g_autoptr(Tap) tap = tap_new(source, error);
     json_auto_t *streams = fetch_streams(tap, error);
-    return streams_list_tables(streams);
+    return connector_list_tables(streams);
 }
 
 static char *ping(Source *source, GError **error)
@@ -68,18 +68,35 @@ static json_t *parse_metadata(const json_t *entry)
     return json_is_array(metadata) ? g_steal_pointer(&metadata) : json_array();
 }
 
+static const char *first_given(const char *a, const char *b, const char *c, const char *d)
+{
+    const char *const all[] = {a, b, c, d};
+    for (size_t i = 0; i < G_N_ELEMENTS(all); i++)
+        if (all[i] && *all[i])
+            return all[i];
+    return NULL;
+}
+
+static const char *find_asked_method(const json_t *settings)
+{
+    if (json_text_is(settings, "method", "full"))
+        return "FULL_TABLE";
+    if (json_text_is(settings, "method", "log"))
+        return "LOG_BASED";
+    return json_get(settings, "method") || json_get(settings, "cursor") ? "INCREMENTAL" : NULL;
+}
+
 /* {replication-method, replication-key}. Where neither the tap nor the user says, they are left out. */
 static json_t *choose_replication(const Source *source, const json_t *entry, const json_t *root)
 {
-    const char *method = json_text(source->settings, "method"), *cursor = json_text(source->settings, "cursor");
     g_autofree char *own_key = json_text_unquote(json_text(entry, "replication_key"));
     g_autofree char *own_method = json_text_unquote(json_text(entry, "replication_method"));
-    const char *key = cursor ?: own_key ?: json_text(root, "replication-key") ?: json_string_value(json_array_get(json_get(root, "valid-replication-keys"), 0));
-    const char *asked = !method          ? cursor ? "INCREMENTAL" : NULL
-                        : *method == 'f' ? "FULL_TABLE"
-                        : *method == 'i' ? "INCREMENTAL"
-                                         : "LOG_BASED";
-    const char *chosen = asked ?: json_text(root, "forced-replication-method") ?: json_text(root, "replication-method") ?: own_method && *own_method ? own_method : key ? "INCREMENTAL" : NULL;
+    const char *key = first_given(json_text(source->settings, "cursor"), own_key, json_text(root, "replication-key"),
+                                  json_string_value(json_array_get(json_get(root, "valid-replication-keys"), 0)));
+    const char *chosen = first_given(find_asked_method(source->settings), json_text(root, "forced-replication-method"),
+                                     json_text(root, "replication-method"), own_method);
+    if (!chosen && key)
+        chosen = "INCREMENTAL";
     return json_pack("{ss* ss*}", "replication-method", chosen, "replication-key",
                      g_strcmp0(chosen, "FULL_TABLE") == 0 ? NULL : key);
 }

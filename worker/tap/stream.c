@@ -10,15 +10,6 @@
 
 enum { MAX_STATE_BYTES = 4 << 20 };
 
-json_t *streams_list_tables(const json_t *streams)
-{
-    json_t *tables = streams ? json_array() : NULL;
-    json_each_member (name, entry, streams)
-        json_array_append_new(tables,
-                              json_pack("{ss ss s{ss}}", "label", name, "name", name, "settings", "table", name));
-    return tables;
-}
-
 json_t *streams_find_own(const Source *source, const json_t *streams, GError **error)
 {
     const char *table = json_text(source->settings, "table");

@@ -3,9 +3,6 @@
 
 #include "worker/connector.h"
 
-/* As Connector.discover. */
-json_t *streams_list_tables(const json_t *streams);
-
 /* The collection's entry, as json_text_split() gives it. */
 json_t *streams_find_own(const Source *source, const json_t *streams, GError **error);
 

@@ -1,4 +1,4 @@
-/* Step two of a run: the connector splits the read, and the target gets ready for it. */
+/* Planning: the connector splits the read, and the target gets ready for it. */
 #include "common/accumulator.h"
 #include "worker/load/replay.h"
 #include "worker/load/staging.h"

@@ -1,4 +1,4 @@
-/* Step three of a run: one attempt at one batch, from the connector into staging. */
+/* Reading: one attempt at one batch, from the connector into staging. */
 #include "common/accumulator.h"
 #include "common/breakpoint.h"
 #include "common/clock.h"

@@ -89,8 +89,7 @@ static json_t *check(Task *task, GError **error)
 {
     bool probes = task->source.settings && task->connector->probe;
     g_autofree char *detail = (probes ? task->connector->probe : task->connector->ping)(&task->source, error);
-    g_autofree char *redacted = detail ? redact(detail) : NULL;
-    g_autofree char *valid = detail ? g_utf8_make_valid(redacted, -1) : NULL;
+    g_autofree char *valid = redact_to_utf8(detail);
     return detail ? json_pack("{ss}", "detail", valid) : NULL;
 }
 

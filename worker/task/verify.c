@@ -12,6 +12,7 @@
 #include "worker/load/compare.h"
 #include "worker/load/staging.h"
 #include "worker/task/state.h"
+#include <errno.h>
 
 static bool check_comparable(Load *load, const Plan *plan, GError **error)
 {
@@ -70,12 +71,8 @@ static json_t *compare_checksums(Load *load, GError **error)
 
 static json_t *compare_rows(Load *load, int64_t count, GError **error)
 {
-    const json_t *state = json_get(load->order, "verification"), *flags = json_get(load->order, "flags");
+    const json_t *state = json_get(load->order, "verification");
     bool is_recent = json_text_is(state, "pass", "recent");
-    if (!is_recent && (json_flag(flags, "more") || json_flag(flags, "partial"))) {
-        error_set(error, ERROR_PERMANENT, "the source could not be read whole in one run");
-        return NULL;
-    }
     int64_t faulty, found = 0;
     const char *faults;
     if (!staging_take_faults(load, &faults, &faulty, error))
@@ -96,19 +93,47 @@ static json_t *compare_rows(Load *load, int64_t count, GError **error)
     return json_pack("{sI sO}", "rows", rows, "tables", tables);
 }
 
-json_t *task_compare(Task *task, GError **error)
+static void note_limits(Load *load)
 {
-    g_autoptr(Load) load = task_open_target(task, error);
+    if (json_get(load->settings, "before") || json_get(load->settings, "after"))
+        json_array_append_new(
+            load->notices,
+            json_string("The SQL of before and after was not run, so what it changes may show as a difference."));
+    load_each_route (load)
+        if (!compare_has_key(load))
+            json_array_append_new(load->notices,
+                                  json_sprintf("%s has no key or is appended to, and was not compared.", load->label));
+}
+
+/* A transform may write, so all of this is rolled back. */
+static json_t *compare_in_passing(Load *load, FILE *differences, GError **error)
+{
     int64_t count, voided;
-    if (!load || !fence_end_older_sessions(&load->fence, "load", load->db, error) ||
-        !db_script(load->db, "BEGIN", error) || !staging_verify(load, &count, &voided, error))
+    if (!db_script(load->db, "BEGIN", error) || !staging_verify(load, &count, &voided, error))
         return NULL;
     json_auto_t *state = json_get(json_get(load->plan, "context"), "ranges") ? compare_checksums(load, error)
                                                                              : compare_rows(load, count, error);
     json_object_set(state, "notices", load->notices);
-    /* With staging gone, a pass whose answer is lost begins anew. */
-    return state && load_drop_scratch(load, error) && load_run(load, NULL, error, "DROP TABLE {{staging}}") &&
-                   db_commit(load->db, error)
+    return state && compare_save(load, differences, error) && db_script(load->db, "ROLLBACK", error)
                ? g_steal_pointer(&state)
                : NULL;
+}
+
+json_t *task_compare(Task *task, GError **error)
+{
+    g_autoptr(Load) load = task_open_target(task, error);
+    if (!load || !fence_end_older_sessions(&load->fence, "load", load->db, error))
+        return NULL;
+    FILE *differences = tmpfile();
+    if (!differences) {
+        error_set(error, ERROR_TRANSIENT, "cannot make a temporary file: %s", g_strerror(errno));
+        return NULL;
+    }
+    note_limits(load);
+    json_auto_t *state = compare_in_passing(load, differences, error);
+    /* With staging gone, a pass whose answer is lost begins anew. */
+    bool is_kept = state && db_script(load->db, "BEGIN", error) && compare_restore(load, differences, error) &&
+                   load_run(load, NULL, error, "DROP TABLE {{staging}}") && db_commit(load->db, error);
+    fclose(differences);
+    return is_kept ? g_steal_pointer(&state) : NULL;
 }

@@ -27,8 +27,7 @@ static bool note_outcomes(const Writing *writing, const PGresult *group, const P
 {
     json_auto_t *outcomes = json_array();
     for (int i = 0; i < PQntuples(group); i++) {
-        g_autofree char *redacted = parcels[i].refusal ? redact(parcels[i].refusal) : NULL;
-        g_autofree char *reason = redacted ? g_utf8_make_valid(redacted, -1) : NULL;
+        g_autofree char *reason = redact_to_utf8(parcels[i].refusal);
         json_array_append_new(outcomes,
                               json_pack("{ss ss ss ss ss*}", "token", parcels[i].token, "id",
                                         PQgetvalue(group, i, COLUMN_ID), "copy", PQgetvalue(group, i, COLUMN_COPY),
@@ -61,8 +60,10 @@ static bool send_group(const Writing *writing, int *count, GError **error)
                          (size_t)*count};
     bool is_sent = writing->sink->connector->write(writing->sink, &delivery, error), has_refusals = false;
     breakpoint("write.sent");
-    if (is_sent || (writing->is_at_most_once && delivery.is_untouched))
-        is_sent &= note_outcomes(writing, group, parcels, is_sent ? "sent" : "waiting", is_sent ? error : NULL);
+    if (is_sent)
+        is_sent = note_outcomes(writing, group, parcels, "sent", error);
+    else if (writing->is_at_most_once && delivery.is_untouched)
+        note_outcomes(writing, group, parcels, "waiting", NULL);
     for (int i = 0; i < *count; i++) {
         has_refusals |= parcels[i].refusal != NULL;
         g_free(parcels[i].refusal);

@@ -1,5 +1,4 @@
 /* `write` and `remove-all`: straight to a collection's source, with no run and no outbox. */
-#include "common/clock.h"
 #include "common/error.h"
 #include "common/outlet.h"
 #include "common/redact.h"
@@ -28,8 +27,7 @@ static char *rename_fields(const char *text, const json_t *fields, GError **erro
 
 static void note_refusal(json_t *result, size_t index, const char *reason)
 {
-    g_autofree char *redacted = redact(reason);
-    g_autofree char *valid = g_utf8_make_valid(redacted, -1);
+    g_autofree char *valid = redact_to_utf8(reason);
     json_array_append_new(json_get(result, "refused"),
                           json_pack("{sI ss}", "row", (json_int_t)index + 1, "reason", valid));
 }

@@ -32,11 +32,7 @@ static json_t *discover(Source *source, GError **error)
 {
     g_autoptr(Api) api = api_new(source, 0);
     json_auto_t *tables = weld_fetch_tables(api, error);
-    json_t *found = tables ? json_array() : NULL;
-    json_each_member (name, table, tables)
-        json_array_append_new(found,
-                              json_pack("{ss ss s{ss}}", "label", name, "name", name, "settings", "table", name));
-    return found;
+    return connector_list_tables(tables);
 }
 
 static bool batches(Source *source, Plan *plan, GError **error)
