@@ -91,6 +91,7 @@ def test_every_command_option_and_link_that_is_named_exists(bare):
         for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
             target = ROOT / ("." if page == "README.md" else "docs") / (path or page)
             assert target.exists(), (page, path)
-            assert not anchor or re.search(rf"(?mi)^#+ `?{anchor.replace('-', '.')}`?$", target.read_text()), (page, anchor)
+            heading = rf"(?mi)^#+ `?{anchor.replace('-', '.')}`?$"
+            assert not anchor or re.search(heading, target.read_text()), (page, anchor)
     assert len(helps) > 15
     assert {name for name in PAGES if name != "README.md"} <= set(re.findall(r"docs/([\w-]+\.md)", PAGES["README.md"]))
