@@ -118,6 +118,11 @@ def test_a_rotated_token_outlasts_a_failed_run(job, tmp_path, kind):
     program.prints(NAMED)
     job.sync()
     assert program.given("config")["refresh_token"] == "second-CANARY"
+    for change, token in ({"log": f"{program.log}2"}, "second-CANARY"), ({"refresh_token": "new-CANARY"}, "new-CANARY"):
+        job.connections[job.name]["config"].update(change)
+        job.sync()
+        program.log = tmp_path / "log2"
+        assert program.given("config")["refresh_token"] == token
 
 
 @pytest.mark.parametrize("mode, given, left", [("incremental", [state({"n": 2}, 2)["state"]], [1, 3]),

@@ -3,10 +3,11 @@
 #include "common/breakpoint.h"
 #include "common/redact.h"
 #include "common/wire.h"
+#include "worker/grant.h"
 #include "worker/http/http.h"
 #include "worker/http/transfer.h"
 
-enum { TOKEN_TIMEOUT_MS = WIRE_SHIELD_MS * 3 / 4, WAIT_POLL_MS = 50, MAX_REPLY_BYTES = 1 << 20 };
+enum { TOKEN_TIMEOUT_MS = WIRE_SHIELD_MS * 3 / 4, MAX_REPLY_BYTES = 1 << 20 };
 
 const Setting OAUTH_SETTINGS[] = {
     {"token_url", SETTING_TEXT, .required = true, .help = "Where tokens are issued."},
@@ -24,38 +25,35 @@ const Setting OAUTH_SETTINGS[] = {
 };
 
 struct OAuth {
-    const Source *source;
     const json_t *settings;
-    char *grant;
-    char *renewer;
+    Grant *grant;
     json_t *token;
-    int64_t version, refused_version;
+    bool is_refused;
     int64_t expires_ms;
 };
 
 /* A new client secret leaves a chain of refresh tokens as it is. */
-static char *hash_grant(const json_t *settings)
+static json_t *list_terms(const json_t *settings)
 {
-    json_auto_t *grant = json_copy((json_t *)settings);
+    json_t *terms = json_copy((json_t *)settings);
     if (json_get(settings, "refresh_token"))
         json_each_member (name, value, settings)
             if (!g_strv_contains(SETTING_CHOICES("token_url", "client_id", "refresh_token"), name))
-                json_object_del(grant, name);
-    g_autofree char *text = json_dumps(grant, JSON_COMPACT | JSON_SORT_KEYS);
-    return g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
+                json_object_del(terms, name);
+    return terms;
 }
 
 OAuth *oauth_new(const Source *source, const json_t *settings)
 {
+    json_auto_t *terms = list_terms(settings);
     OAuth *oauth = g_new(OAuth, 1);
-    *oauth = (OAuth){source, settings, hash_grant(settings), wire_process_name(), .refused_version = -1};
+    *oauth = (OAuth){settings, grant_new(source, terms)};
     return oauth;
 }
 
 void oauth_free(OAuth *oauth)
 {
-    g_free(oauth->grant);
-    g_free(oauth->renewer);
+    grant_free(oauth->grant);
     json_decref(oauth->token);
     g_free(oauth);
 }
@@ -72,6 +70,7 @@ static void keep_token(OAuth *oauth, json_t *token, int64_t lifetime_ms)
 {
     json_decref(oauth->token);
     oauth->token = json_incref(token);
+    oauth->is_refused = false;
     oauth->expires_ms = clock_now_ms() + lifetime_ms;
     redact_add(json_text(token, "access_token"));
     redact_add(json_text(token, "refresh_token"));
@@ -146,40 +145,26 @@ static bool renew(OAuth *oauth, GError **error)
                                    json_get(reply, json_text(settings, "origin_field") ?: ""));
     int64_t lifetime_ms = find_lifetime_ms(reply);
     breakpoint("renewed");
-    const Source *source = oauth->source;
-    json_auto_t *stored = !source->ask
-                              ? json_object()
-                              : source->ask(source,
-                                            json_pack("{ss ss ss sI sO* sI}", "kind", "store", "grant", oauth->grant,
-                                                      "renewer", oauth->renewer, "version", (json_int_t)oauth->version,
-                                                      "token", token, "lifetime_ms", (json_int_t)lifetime_ms),
-                                            reply ? error : NULL);
-    if (!reply || !stored)
+    if (!grant_store(oauth->grant, token, lifetime_ms, reply ? error : NULL) || !reply)
         return fail_while(error, "getting a token from %s", json_text(settings, "token_url"));
     keep_token(oauth, token, lifetime_ms);
-    oauth->version++;
     return true;
 }
 
+/* A stored token that cannot be read counts as refused. */
 static bool obtain(OAuth *oauth, GError **error)
 {
-    for (const Source *source = oauth->source; source->ask; g_usleep(WAIT_POLL_MS * G_TIME_SPAN_MILLISECOND)) {
-        json_auto_t *claim = source->ask(source,
-                                         json_pack("{ss ss ss sI}", "kind", "claim", "grant", oauth->grant, "renewer",
-                                                   oauth->renewer, "refused", (json_int_t)oauth->refused_version),
-                                         error);
+    for (;; oauth_refuse_token(oauth)) {
+        json_auto_t *claim = grant_claim(oauth->grant, oauth->is_refused, error);
         if (!claim)
             return false;
-        keep_token(oauth, json_get(claim, "token"), json_int(claim, "lifetime_ms"));
-        oauth->version = json_int(claim, "version");
-        if (json_text_is(claim, "state", "renew"))
-            break;
-        if (json_text_is(claim, "state", "valid") && oauth->token)
+        if (json_get(claim, "token"))
+            keep_token(oauth, json_get(claim, "token"), json_int(claim, "lifetime_ms"));
+        if (json_flag(claim, "renews"))
+            return renew(oauth, error);
+        if (json_get(claim, "token"))
             return true;
-        if (json_text_is(claim, "state", "valid"))
-            oauth_refuse_token(oauth);
     }
-    return renew(oauth, error);
 }
 
 const json_t *oauth_get_token(OAuth *oauth, GError **error)
@@ -189,6 +174,6 @@ const json_t *oauth_get_token(OAuth *oauth, GError **error)
 
 void oauth_refuse_token(OAuth *oauth)
 {
-    oauth->refused_version = oauth->version;
+    oauth->is_refused = true;
     oauth->expires_ms = 0;
 }

@@ -4,6 +4,7 @@
 #include "common/redact.h"
 #include "common/wire.h"
 #include "worker/format/json_text.h"
+#include "worker/grant.h"
 #include "worker/program.h"
 
 #include <glib/gstdio.h>
@@ -11,7 +12,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { LOOK_MS = 200, WAIT_POLL_MS = 100, TURN_MS = WIRE_SHIELD_MS * 3 / 4 };
+enum { LOOK_MS = 200, TURN_MS = WIRE_SHIELD_MS * 3 / 4 };
 
 const Setting TAP_COLLECTION_SETTINGS[] = {
     {"table", SETTING_TEXT, .required = true, .identity = true, .help = "The stream."},
@@ -23,11 +24,12 @@ const Setting TAP_COLLECTION_SETTINGS[] = {
 
 struct Tap {
     const Source *source;
-    char *folder, *grant, *name;
-    json_t *files;  /* {name: [path, descriptor]} */
-    json_t *config; /* of JSON text, as it was last stored */
-    char *written;  /* the file's content when we last looked */
-    int64_t version;
+    char *folder;
+    Grant *grant;
+    json_t *files;      /* {name: [path, descriptor]} */
+    json_t *given;      /* the user's config, of JSON text */
+    json_t *config;     /* the same, with what the program has changed */
+    char *written;      /* the file's content when we last looked */
     int64_t claimed_ms; /* since when it has been our turn to change the settings, or 0 */
 };
 
@@ -68,10 +70,27 @@ bool tap_check_collection(const json_t *collection, json_t *secrets, GError **er
            fail_setting(error, "watermark", "has no use here: the program keeps its own state. See cursor");
 }
 
+static bool has_refresh_token(const char *json)
+{
+    return g_regex_match_simple("refresh.?token\"", json ?: "", G_REGEX_CASELESS, 0);
+}
+
 bool tap_needs_coordinator(const json_t *connection)
 {
     g_autofree char *text = json_get(connection, "config") ? json_format(json_get(connection, "config")) : NULL;
-    return g_regex_match_simple("refresh.?token\"", text ?: "", G_REGEX_CASELESS, 0);
+    return has_refresh_token(text);
+}
+
+/* A chain of refresh tokens outlasts a change to the rest of the config, since its first link is good no longer. */
+static json_t *list_terms(const Source *source, const json_t *given)
+{
+    json_auto_t *tokens = json_object();
+    json_each_member (name, text, given) {
+        g_autofree char *member = g_strconcat(name, "\"", json_string_value(text), NULL);
+        if (has_refresh_token(member))
+            json_object_set(tokens, name, text);
+    }
+    return json_pack("[sO]", source->name, json_object_size(tokens) ? tokens : given);
 }
 
 Tap *tap_new(const Source *source, GError **error)
@@ -85,9 +104,9 @@ Tap *tap_new(const Source *source, GError **error)
     const json_t *config = json_get(source->connection, "config");
     /* With 15 digits, a decimal is spelled as it was typed. */
     g_autofree char *text = config ? json_dumps(config, JSON_SORT_KEYS | JSON_REAL_PRECISION(15)) : g_strdup("{}");
-    g_autofree char *whole = g_strconcat(source->name, "\n", text, NULL);
-    return g_memdup2(&(Tap){source, folder, g_compute_checksum_for_string(G_CHECKSUM_SHA256, whole, -1),
-                            wire_process_name(), json_object(), json_text_split(text)},
+    json_t *given = json_text_split(text);
+    json_auto_t *terms = list_terms(source, given);
+    return g_memdup2(&(Tap){source, folder, grant_new(source, terms), json_object(), given, json_copy(given)},
                      sizeof(Tap));
 }
 
@@ -99,10 +118,10 @@ void tap_free(Tap *tap)
     }
     g_rmdir(tap->folder);
     g_free(tap->folder);
-    g_free(tap->grant);
-    g_free(tap->name);
+    grant_free(tap->grant);
     g_free(tap->written);
     json_decref(tap->files);
+    json_decref(tap->given);
     json_decref(tap->config);
     g_free(tap);
 }
@@ -132,39 +151,38 @@ const char *tap_config_path(Tap *tap)
     return tap_add_file(tap, "config.json", tap->written);
 }
 
-/* As for an OAuth2 token that has always expired; see coordinator/broker.h. */
+/* What is stored has always expired, so each claim is a turn. */
 static bool take_turn(Tap *tap, GError **error)
 {
-    const Source *source = tap->source;
-    while (source->ask && !tap->claimed_ms) {
-        json_auto_t *claim = source->ask(
-            source,
-            json_pack("{ss ss ss si}", "kind", "claim", "grant", tap->grant, "renewer", tap->name, "refused", -1),
-            error);
-        if (!claim)
-            return false;
-        if (json_text_is(claim, "state", "renew"))
-            tap->claimed_ms = clock_now_ms();
-        else
-            g_usleep(WAIT_POLL_MS * G_TIME_SPAN_MILLISECOND);
-        tap->version = json_int(claim, "version");
-        json_object_update(tap->config, json_get(claim, "token"));
-    }
+    if (tap->claimed_ms)
+        return true;
+    json_auto_t *claim = grant_claim(tap->grant, false, error);
+    if (!claim)
+        return false;
+    tap->claimed_ms = clock_now_ms();
+    json_object_update(tap->config, json_get(claim, "token"));
     return true;
+}
+
+/* By value, since a program writes its whole config back in a layout of its own. */
+static json_t *list_changes(const Tap *tap)
+{
+    json_t *changes = json_object();
+    json_each_member (name, text, tap->config) {
+        json_auto_t *given = json_text_parse(tap->given, name);
+        json_auto_t *now = json_text_parse(tap->config, name);
+        if (!json_equal(text, json_get(tap->given, name)) && !json_equal(given, now))
+            json_object_set(changes, name, text);
+    }
+    return changes;
 }
 
 static bool end_turn(Tap *tap, bool stores, GError **error)
 {
-    const Source *source = tap->source;
-    json_auto_t *stored =
-        !tap->claimed_ms
-            ? json_object()
-            : source->ask(source,
-                          json_pack("{ss ss ss sI sO*}", "kind", "store", "grant", tap->grant, "renewer", tap->name,
-                                    "version", (json_int_t)tap->version, "token", stores ? tap->config : NULL),
-                          error);
+    json_auto_t *changes = stores ? list_changes(tap) : NULL;
+    bool has_ended = !tap->claimed_ms || grant_store(tap->grant, changes, 0, error);
     tap->claimed_ms = 0;
-    return stored != NULL;
+    return has_ended;
 }
 
 bool tap_change_config(Tap *tap, const char *text, GError **error)
