@@ -45,7 +45,8 @@ char *settings_suggest(const char *unknown, const json_t *known)
     if (nearest)
         return g_strdup_printf("Did you mean \"%s\"?", nearest);
     g_autofree char *list = json_join(listed, ", ");
-    return g_strdup_printf("Known here: %s%s", *list ? list : "none", json_array_size(known) > MAX_LISTED ? ", …" : "");
+    bool is_cut = json_array_size(known) > MAX_LISTED;
+    return g_strdup_printf("Known here: %s%s", *list ? list : "none", is_cut ? ", …" : "");
 }
 
 const Setting *settings_find(const Setting *const *tables, const char *name)

@@ -38,7 +38,8 @@ static json_t *order_from_file(Services *services, const json_t *params, const c
     const char *collection = json_text(params, "collection");
     const char *source =
         json_text(json_get(json_get(json_get(config, "collections"), collection ?: ""), "settings"), "source");
-    return config ? config_order(config, kind, json_text(params, "connection") ?: source ?: "local", collection, error) : NULL;
+    const char *connection = json_text(params, "connection") ?: source ?: "local";
+    return config ? config_order(config, kind, connection, collection, error) : NULL;
 }
 
 json_t *method_order_for(Services *services, const json_t *params, const char *kind, GError **error)

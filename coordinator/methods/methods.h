@@ -27,9 +27,11 @@ extern const RpcMethod CONFIG_METHODS[], RUN_METHODS[], DETAIL_METHODS[], SCHEDU
 #define PARAM_COLLECTION {"collection", SETTING_TEXT, .required = true, .help = "The collection's name."}
 #define PARAM_LIMIT {"limit", SETTING_INTEGER, .fallback = "20", .min = 1, .max = 10000, \
                      .help = "How many, newest first."}
-#define PARAM_SECRETS {"secrets", SETTING_NAMES, .help = "Further values in `config` to keep out of logs and errors."}, \
+#define PARAM_SECRETS {"secrets", SETTING_NAMES, \
+                       .help = "Further values in `config` to keep out of logs and errors."}, \
                       {"connectors", SETTING_ANY, .help = "Descriptions of connectors that no worker has yet told of."}
-#define PARAM_CONFIG {"config", SETTING_OBJECT, .help = "A whole `tidemark.yaml`, to use in place of what is stored."}, \
+#define PARAM_CONFIG {"config", SETTING_OBJECT, \
+                      .help = "A whole `tidemark.yaml`, to use in place of what is stored."}, \
                      PARAM_SECRETS
 /* clang-format on */
 

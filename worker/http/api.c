@@ -37,8 +37,9 @@ struct Api {
 static json_t *auth_pairs(const json_t *connection, const char *kind)
 {
     json_t *given = json_get(json_get(connection, "auth"), kind);
-    bool is_one = json_object_size(given) == 2 && json_get(given, "name") && json_get(given, "value");
-    return is_one ? json_pack("{sO}", json_text(given, "name"), json_get(given, "value")) : json_copy(given) ?: json_object();
+    if (json_object_size(given) == 2 && json_get(given, "name") && json_get(given, "value"))
+        return json_pack("{sO}", json_text(given, "name"), json_get(given, "value"));
+    return json_copy(given) ?: json_object();
 }
 
 static json_t *connection_headers(const json_t *connection, const char *access_token)

@@ -49,8 +49,9 @@ static json_t *subscribe(Source *source, const char *verb, const json_t *last, G
     json_text_put(members, "subscription", json_text(last, "subscription"));
     json_auto_t *done = call_hook(source, &(Call){verb, members}, error);
     json_auto_t *lasts_ms = json_text_parse(done, "expires_in_ms");
-    return done ? json_pack("{ss sI}", "subscription", json_text(done, "subscription") ?: json_text(last, "subscription") ?: "null", "renew_ms",
-                            (json_int_t)(lasts_ms ? CLAMP(json_number_value(lasts_ms) / 2, 0, DAY_MS) : DAY_MS)) : NULL;
+    const char *subscription = json_text(done, "subscription") ?: json_text(last, "subscription") ?: "null";
+    json_int_t renew_ms = lasts_ms ? (json_int_t)CLAMP(json_number_value(lasts_ms) / 2, 0, DAY_MS) : DAY_MS;
+    return done ? json_pack("{ss sI}", "subscription", subscription, "renew_ms", renew_ms) : NULL;
 }
 
 static bool pass_row(void *reply, const char *kind, const char *text, GError **error)

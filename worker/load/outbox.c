@@ -126,8 +126,12 @@ json_t *outbox_fill(const Load *load, int64_t count, const char *faults, const j
     for (unsigned i = 0; rows->count && i < rows->columns->len; i++)
         json_object_set_new(types, ((Column *)rows->columns->pdata[i])->name,
                             json_string(((Column *)rows->columns->pdata[i])->base_type));
-    return json_pack("{sO sI sI sI sI sI sI sO so sO}", "destination", json_get(load->settings, "destination"), "read", (json_int_t)count + rows->added, "count", (json_int_t)rows->count, "added", (json_int_t)rows->added, "skipped", (json_int_t)rows->skipped,
-        "superseded", (json_int_t)rows->superseded, "rejected", (json_int_t)rows->rejected, "key", rows->columns ? rows->key : json_get(before, "key") ?: rows->key, "types", types, "fields", rows->fields);
+    const json_t *key = rows->columns || !json_get(before, "key") ? rows->key : json_get(before, "key");
+    return json_pack("{sO sI sI sI sI sI sI sO so sO}", "destination", json_get(load->settings, "destination"), "read",
+                     (json_int_t)count + rows->added, "count", (json_int_t)rows->count, "added",
+                     (json_int_t)rows->added, "skipped", (json_int_t)rows->skipped, "superseded",
+                     (json_int_t)rows->superseded, "rejected", (json_int_t)rows->rejected, "key", key, "types", types,
+                     "fields", rows->fields);
 }
 
 json_t *outbox_deal(const Load *load, GError **error)

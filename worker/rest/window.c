@@ -148,7 +148,8 @@ bool window_plan(const json_t *collection, const Span *span, const json_t *base,
     const json_t *window = json_get(collection, "window");
     g_auto(TimeFormat) format = format_of(collection);
     g_autofree char *position = lowest_position(span->position, json_get(collection, "watermark"));
-    const char *start = position ?: json_text(span->range, "from") ?: json_text(window, "start"), *end = json_text(span->range, "to");
+    const char *start = position ?: json_text(span->range, "from") ?: json_text(window, "start");
+    const char *end = json_text(span->range, "to");
     Lookback lookback = {0};
     if ((start && !check_position(start, &format, span->range ? "--from" : "watermark", error)) ||
         (end && !check_position(end, &format, "--to", error)) ||
