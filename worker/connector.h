@@ -4,7 +4,7 @@
  * everything else: retries, deadlines, staging, counts and checkpoints. Hooks run in a slot, a process
  * that is simply killed when its time is up, so they may block and need not watch for cancellation.
  *
- * To add a connector, define one Connector and list it in connector.c. Those that users write are in kit/. */
+ * To add a connector, define one Connector and list it in registry.c. Those that users write are in kit/. */
 #pragma once
 
 #include "common/config.h"
@@ -33,7 +33,7 @@ typedef struct Source {
     /* The different values that `columns` take in the parent's table, as [{column: JSON text}]. */
     json_t *(*read_parents)(const struct Source *source, const json_t *columns, GError **error);
 
-    /* [{name, is_text}] that the collection's fields and columns have had in its target. */
+    /* [{name, type}] that the collection's fields and columns have had in its target. Only a settled type is given. */
     json_t *(*read_names)(const struct Source *source, GError **error);
 
     /* The connector's, for what `hold` must keep open. */
@@ -70,11 +70,12 @@ typedef struct {
     bool misses_moves;  /* a row that moves during the read may go unseen, so one absence proves nothing */
     bool repeats;       /* an incremental read may bring again what the one before brought */
     bool has_parts;     /* see ROW_NUMBER() */
-    json_t
-        *tombstones;   /* a match that stands for `into.deleted`, where the source has tombstones of its own; or NULL */
-    bool newest_first; /* within a batch, an earlier row is the newer */
-    json_t *pushed;    /* for a live read, phrases that say what of the query the source is given */
-    char *origin;      /* for a PostgreSQL table, from fence_identify_table() */
+    bool consumes;      /* what it reads cannot be read again */
+    const char *place;  /* words for a ROW_NUMBER(), with a %s for the part less one and a %s for the line; or NULL */
+    json_t *tombstones; /* a match that stands for `into.deleted`, for a source with tombstones of its own; or NULL */
+    bool newest_first;  /* within a batch, an earlier row is the newer */
+    json_t *pushed;     /* for a live read, phrases that say what of the query the source is given */
+    char *origin;       /* for a PostgreSQL table, from fence_identify_table() */
 } Plan;
 
 Plan plan_new(const Source *source);
@@ -98,7 +99,7 @@ typedef struct {
     const GArray *cells;           /* of a JSON row, its fields as Cells; */
     const GString *texts;          /* and their texts */
     const char *fault; /* why it cannot be a row, or NULL. `data` is then [that, its text], and it has no cells */
-    int64_t number;    /* from ROW_NUMBER(), where the plan `has_parts`; else 0 */
+    int64_t number;    /* from ROW_NUMBER(), where the plan `has_parts` or a `place`; else 0 */
 } Row;
 
 /* One attempt at one batch. The runner owns it. */

@@ -51,6 +51,8 @@ def test_a_file_as_people_save_it_loads_like_a_clean_one(job, inbox):
     (b"Stock, March\n\nid,qty\n1,5\n", "skip_lines is needed, as 0 or 2", {"skip_lines": 2}, "(1,5)"),
     (b"name\nMarsh, Eli\n", "only one column", {"delimiter": ";"}, '("Marsh, Eli")'),
     (b'tags,n\n"1,2,3","5,000"\n', 'line 2 has "5,000" for n', {"decimal": "."}, '("1,2,3",5000)'),
+    (b'sizes,kg\n"8,10",1.5\n', 'line 2 has "8,10" for sizes', {"decimal": "."}, '("8,10",1.5)'),
+    (b'price,n\n"8,10",1.250\n', 'line 2 has "1.250" for n', {"decimal": ","}, "(8.10,1250)"),
     (b"id\tn\n1\t1.234\n", 'line 2 has "1.234" for n', {"decimal": ","}, "(1,1234)"),
     (b"id,name,n\n1,a,5\n,Total ,5\n", "totals is needed", {"totals": "skip"}, "(1,a,5)"),
     (b"a,b;c\nx,y;z\n", "delimiter is needed", {"delimiter": ";"}, '("x,y",z)'),
@@ -66,7 +68,7 @@ def test_a_doubt_is_an_error_that_names_the_setting(job, inbox, text, message, r
 @pytest.mark.parametrize("text, rows", [
     ("name,city,,\nAda,Rome,,\nBo,Oslo,,\n", ["(Ada,Rome)", "(Bo,Oslo)"]),
     (",Stock list,\n,,\n,id,qty\n,1,5\n", ["(1,5)"]),
-    ('sizes,weight\n"8,10",1.250\n', ["(8.10,1.250)"]),
+    ('price,count\n"8,10",250\n', ["(8.10,250)"]),
     ("ip;cost\n192.168.100.200;1,5\n", ["(192.168.100.200,1.5)"]),
     ("id,born\n1,1/31/65\n", ["(1,1/31/65)"]),
 ])
@@ -143,3 +145,25 @@ def test_a_cell_that_goes_into_jsonb_is_parsed(job, inbox):
     job.target.run("CREATE TABLE copy (made jsonb)")
     job.sync(columns={"declared": "jsonb"})
     assert job.target.run("TABLE copy") == [([2], {"a": 1})]
+
+
+@pytest.mark.parametrize("key", ["id", None])
+@pytest.mark.parametrize("runs", ["ab", "a b", "b a"])
+def test_a_column_that_turns_to_text_has_each_value_as_its_file_spelled_it(job, inbox, runs, key):
+    files = {"a": "1;1.234,50;31.01.2024;TRUE", "b": "2;n/a;soon;maybe"}
+    for names in runs.split():
+        for name in names:
+            (inbox / f"{name}.csv").write_text(f"id;price;due;paid\n{files[name]}\n")
+        job.sync(key=key)
+    assert job.target.run("SELECT concat_ws(';', id, price, due, paid) FROM copy ORDER BY id") == \
+        [(line,) for line in files.values()]
+    assert job.counts() == {}
+
+
+def test_one_bad_cell_for_a_users_column_of_numbers_costs_only_its_row(job, inbox):
+    job.target.run("CREATE TABLE copy (id int, price numeric)")
+    (inbox / "a.csv").write_text("id;price\n1;1,50\n2;n/a\n")
+    assert job.counts(max_rejected=1) == {"read": 2, "written": 1, "rejected": 1}
+    (inbox / "b.csv").write_text("id;price\n3;2,50\n")
+    job.sync()
+    assert job.target.contents("copy") == ["(1,1.50)", "(3,2.50)"]

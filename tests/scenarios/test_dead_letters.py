@@ -167,3 +167,15 @@ def test_a_transformers_letter_is_added_though_an_equal_row_is_there(job):
 def test_a_word_is_no_date(job):
     job.api.serve([{"day": word} for word in ("today", "now", "epoch", "2024-01-31")])
     assert job.counts(source="api", columns={"day": "date"}, max_rejected=3) == {"read": 4, "written": 1, "rejected": 3}
+
+
+def test_a_replay_gives_back_what_jsonb_cannot_hold_beside_the_fields_that_were_fixed(job):
+    columns = "id int, n int, doc json, nothing jsonb, shifted int[], zero float8, code char(4), texts jsonb, at date"
+    job.source.run(f"""CREATE TABLE t ({columns}); INSERT INTO t VALUES
+        (1, -1, '{{"b":1,  "a":2, "a":3}}', 'null', '[0:1]={{7,8}}', '-0', 'ab', '"x"', '2024-01-31')""")
+    job.target.run(f"CREATE TABLE copy ({columns}, CHECK (n > 0))")
+    assert job.counts(table="t", max_rejected=1) == {"read": 1, "rejected": 1}
+    job.target.run("""UPDATE tidemark_load.dead_letter SET record = record || '{"n": 1, "texts": ["y"]}'""")
+    job.source.run("""UPDATE t SET n = 1, texts = '["y"]'""")
+    assert replay(job) == {"read": 1, "written": 1}
+    job.assert_copied()

@@ -97,7 +97,7 @@ static void list_words(const char *sql, json_t *names)
 }
 
 /* A header's names are spelled as the settings have them, or else as the target does, or else as the first file does.
- * A column that is text already takes each value as it is spelled. */
+ * A column whose type is settled there is read as if it were declared. */
 static bool gather_names(const Source *source, Shelf *shelf, const json_t *files, json_t *context, GError **error)
 {
     const json_t *settings = source->settings;
@@ -107,12 +107,12 @@ static bool gather_names(const Source *source, Shelf *shelf, const json_t *files
     json_array_extend(names, (json_t *)into_source_key(settings));
     json_array_extend(names, json_get(settings, "watermark"));
     json_auto_t *known = source->read_names(source, error);
-    json_t *texts = json_object(), *spellings = json_object();
-    json_object_update_new(context, json_pack("{so so}", "texts", texts, "spellings", spellings));
+    json_t *types = json_object(), *spellings = json_object();
+    json_object_update_new(context, json_pack("{so so}", "types", types, "spellings", spellings));
     json_each (field, known) {
         json_array_append(names, json_get(field, "name"));
-        if (json_flag(field, "is_text"))
-            json_object_set(texts, json_text(field, "name"), json_true());
+        if (json_text(field, "type") && !json_text_is(types, json_text(field, "name"), "text"))
+            json_object_set(types, json_text(field, "name"), json_get(field, "type"));
     }
     json_each (route, json_get(settings, "names") ? NULL : json_get(settings, "into")) {
         const json_t *stage = json_array_get(json_get(route, "stages"), 0);
@@ -132,7 +132,6 @@ static bool gather_names(const Source *source, Shelf *shelf, const json_t *files
 static void add_batches(const Source *source, const json_t *files, Plan *plan)
 {
     const json_t *settings = source->settings;
-    bool is_put_away = json_get(settings, "archive") || json_flag(settings, "remove");
     int64_t room = 0;
     json_each (file, files) {
         if (file_index == MAX_FILES_IN_RUN && !source->must_be_whole) {
@@ -146,7 +145,7 @@ static void add_batches(const Source *source, const json_t *files, Plan *plan)
             accumulator_state(accumulator_item(plan->accumulator, name)),
             json_pack("{sO sO sO so*}", "arrived", json_get(file, "arrived"), "identity", json_get(file, "identity"),
                       "part", json_get(file, "part"), "ledger",
-                      is_put_away ? json_sprintf("%s %s", name, json_text(file, "identity")) : NULL));
+                      plan->consumes ? json_sprintf("%s %s", name, json_text(file, "identity")) : NULL));
         json_t *batch = json_array_get(plan->batches, json_array_size(plan->batches) - 1);
         if (json_int(file, "size") > room || json_array_size(batch) == MAX_FILES_IN_BATCH) {
             json_array_append_new(plan->batches, batch = json_array());
@@ -173,6 +172,7 @@ bool files_plan(Source *source, Plan *plan, GError **error)
         return fail(error, ERROR_CONFIG, "files have no range. Use --full");
     plan->format = ROWS_JSON;
     plan->incremental = plan->has_parts = true;
+    plan->consumes = json_get(settings, "archive") || json_flag(settings, "remove");
     source_restart_if_changed(source, plan, json_text(source->connection, "url"),
                               "The files' address has changed, so all of them were read.");
     plan->restarts |= into_any(settings, "mode", "replace");

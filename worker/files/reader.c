@@ -15,6 +15,7 @@ typedef struct {
     Shelf *shelf;
     const json_t *settings, *file;
     const char *name;
+    const char *label; /* see json_records_place() */
     Batch *batch;
     JsonRecords *records;
     GString *text; /* its beginning, or the line that is not yet whole */
@@ -50,15 +51,15 @@ static bool parse_csv(const Reader *reader, const json_t *dialect, CsvHandler ha
 
 static bool survey_csv(const Reader *reader, json_t *dialect, GError **error)
 {
-    const json_t *texts = json_get(reader->batch->context, "texts");
+    const json_t *types = json_get(reader->batch->context, "types");
     if (json_int(reader->file, "size") > ALWAYS_SURVEYED_BYTES && !json_get(reader->settings, "dates") &&
         !json_get(reader->settings, "decimal")) {
-        g_autoptr(CsvSurvey) sample = csv_survey_new(reader->settings, texts, dialect);
+        g_autoptr(CsvSurvey) sample = csv_survey_new(reader->settings, types, dialect);
         g_autoptr(CsvParser) parser = csv_dialect_parse(dialect, 1, csv_survey_add, sample);
         if (csv_parser_feed(parser, reader->text->str, reader->text->len, NULL) && csv_survey_is_plain(sample))
             return csv_survey_conclude(sample, true, error);
     }
-    g_autoptr(CsvSurvey) survey = csv_survey_new(reader->settings, texts, dialect);
+    g_autoptr(CsvSurvey) survey = csv_survey_new(reader->settings, types, dialect);
     return parse_csv(reader, dialect, csv_survey_add, survey, error) && csv_survey_conclude(survey, false, error);
 }
 
@@ -102,14 +103,14 @@ static bool read_csv(Reader *reader, GError **error)
     if (is_worth_cutting(reader) && !json_flag(dialect, "padded"))
         return cut(reader, dialect, error);
     g_autoptr(CsvRows) rows =
-        csv_rows_new(reader->settings, dialect, reader->records, reader->name, json_int(reader->file, "part"));
+        csv_rows_new(reader->settings, dialect, reader->records, reader->label, json_int(reader->file, "part"));
     return parse_csv(reader, dialect, csv_rows_add, rows, error);
 }
 
 static bool read_line(Reader *reader, GError **error)
 {
     const GString *line = reader->text;
-    json_records_place(reader->records, reader->name, ROW_NUMBER(json_int(reader->file, "part"), reader->line++));
+    json_records_place(reader->records, reader->label, ROW_NUMBER(json_int(reader->file, "part"), reader->line++));
     bool is_read = strspn(line->str, " \t\r") == line->len ||
                    json_stream_read_record(reader->records, line->str, line->len, error);
     g_string_truncate(reader->text, 0);
@@ -145,7 +146,7 @@ static bool read_json(Reader *reader, GError **error)
     g_autoptr(Path) path = path_parse(json_text(reader->settings, "records"), PATH_BODY, "records", NULL);
     g_autoptr(JsonStream) stream = json_stream_new(path->steps, reader->records);
     g_autoptr(GError) problem = NULL;
-    json_records_place(reader->records, reader->name, ROW_NUMBER(json_int(reader->file, "part"), 1));
+    json_records_place(reader->records, reader->label, ROW_NUMBER(json_int(reader->file, "part"), 1));
     if (read_content(reader, feed_json, stream, &problem) && json_stream_finish(stream, &problem))
         return true;
     if (g_str_has_prefix(problem->message, "the answer ") || g_str_has_prefix(problem->message, "the JSON is cut"))
@@ -195,10 +196,12 @@ bool reader_read(Source *source, Batch *batch, GError **error)
     if (json_get(source->settings, "file_column"))
         json_records_intercept(records, NULL, add_file_name, &reader);
     json_each (file, batch->spec) {
+        g_autofree char *label = g_strconcat(json_text(file, "name"), ":", NULL);
         reader = (Reader){shelf,
                           source->settings,
                           file,
                           json_text(file, "name"),
+                          label,
                           batch,
                           records,
                           g_string_truncate(text, 0),

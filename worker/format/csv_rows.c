@@ -26,7 +26,7 @@ struct CsvRows {
     char delimiter;
     Reading *readings;
     JsonRecords *records;
-    const char *file;
+    const char *label;
     int64_t part;
 };
 
@@ -109,16 +109,15 @@ static Declared judge_type(const char *type)
     return g_regex_match_simple(NUMBERS, type, G_REGEX_CASELESS, 0) ? DECLARED_NUMBER : DECLARED_TEXT;
 }
 
-CsvSurvey *csv_survey_new(const json_t *settings, const json_t *texts, json_t *dialect)
+CsvSurvey *csv_survey_new(const json_t *settings, const json_t *types, json_t *dialect)
 {
     CsvSurvey *survey = g_new(CsvSurvey, 1);
     *survey = (CsvSurvey){shape_of(settings, dialect), settings, dialect};
     survey->columns = g_new0(Survey, survey->shape.width);
     for (size_t i = 0; i < survey->shape.width; i++) {
-        const char *type = json_text(json_get(json_get(settings, "columns"), survey->shape.names[i]), "type");
-        survey->columns[i].declared = type                                      ? judge_type(type)
-                                      : json_get(texts, survey->shape.names[i]) ? DECLARED_TEXT
-                                                                                : DECLARED_NOT;
+        const char *name = survey->shape.names[i];
+        const char *type = json_text(json_get(json_get(settings, "columns"), name), "type") ?: json_text(types, name);
+        survey->columns[i].declared = type ? judge_type(type) : DECLARED_NOT;
     }
     return survey;
 }
@@ -126,7 +125,7 @@ CsvSurvey *csv_survey_new(const json_t *settings, const json_t *texts, json_t *d
 void csv_survey_free(CsvSurvey *survey)
 {
     for (size_t i = 0; i < survey->shape.width; i++)
-        g_free(survey->columns[i].doubt);
+        g_free(survey->columns[i].example);
     g_free(survey->columns);
     shape_clear(&survey->shape);
     g_free(survey);
@@ -156,8 +155,6 @@ static Conventions find_conventions(const CsvSurvey *survey)
     };
     for (size_t i = 0; i < survey->shape.width; i++)
         conventions.proven |= survey->columns[i].proven & ~survey->columns[i].refuted;
-    if (conventions.points_are_usual) /* where "8,10" is as likely a list */
-        conventions.proven &= ~(1U << READ_COMMA);
     return conventions;
 }
 
@@ -185,17 +182,17 @@ bool csv_survey_conclude(const CsvSurvey *survey, bool is_partial, GError **erro
         if (!survey_conclude(column, &conventions, &reading, &doubt))
             return fail_setting(error, error_setting(doubt),
                                 "%s: line %" G_GINT64_FORMAT " has \"%s\" for %s. Or declare that column as text",
-                                doubt->message, column->doubt_line, column->doubt, survey->shape.names[i]);
+                                doubt->message, column->example_line, column->example, survey->shape.names[i]);
         json_array_append_new(readings, json_integer(is_partial && reading != READ_TEXT ? READ_PLAIN : reading));
     }
     return json_object_set(survey->dialect, "readings", readings) == 0;
 }
 
-CsvRows *csv_rows_new(const json_t *settings, const json_t *dialect, JsonRecords *records, const char *file,
+CsvRows *csv_rows_new(const json_t *settings, const json_t *dialect, JsonRecords *records, const char *label,
                       int64_t part)
 {
     CsvRows *rows = g_new(CsvRows, 1);
-    *rows = (CsvRows){shape_of(settings, dialect), *json_text(dialect, "delimiter"), NULL, records, file, part};
+    *rows = (CsvRows){shape_of(settings, dialect), *json_text(dialect, "delimiter"), NULL, records, label, part};
     rows->readings = g_new0(Reading, rows->shape.width);
     json_each (reading, json_get(dialect, "readings"))
         rows->readings[reading_index] = (Reading)json_integer_value(reading);
@@ -243,7 +240,7 @@ bool csv_rows_add(void *context, const CsvRecord *record, GError **error)
                fail_setting(error, "totals",
                             "is needed, as skip or keep, since line %" G_GINT64_FORMAT " begins with \"%s\"",
                             record->line, first_text(record));
-    json_records_place(rows->records, rows->file, ROW_NUMBER(rows->part, record->line));
+    json_records_place(rows->records, rows->label, ROW_NUMBER(rows->part, record->line));
     if (is_ragged(shape, record))
         json_records_fault(rows->records, "has %u fields, where its header has %zu", record->fields->len, shape->width);
     for (size_t i = 0; i < MIN(shape->width, record->fields->len); i++) {

@@ -7,8 +7,8 @@
 /* Learns how each column is to be read; see spelling.h. Borrows its arguments. */
 typedef struct CsvSurvey CsvSurvey;
 
-/* The keys of `texts` are columns to read as text, unless the settings give them a type. */
-CsvSurvey *csv_survey_new(const json_t *settings, const json_t *texts, json_t *dialect);
+/* `types` is {column: type}, for those to which the settings give none. */
+CsvSurvey *csv_survey_new(const json_t *settings, const json_t *types, json_t *dialect);
 void csv_survey_free(CsvSurvey *survey);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CsvSurvey, csv_survey_free)
 
@@ -23,8 +23,8 @@ bool csv_survey_conclude(const CsvSurvey *survey, bool is_partial, GError **erro
 
 typedef struct CsvRows CsvRows;
 
-/* Borrows its arguments. `part` is the file's number; see ROW_NUMBER(). */
-CsvRows *csv_rows_new(const json_t *settings, const json_t *dialect, JsonRecords *records, const char *file,
+/* Borrows its arguments. `label` and `part` say which file it is; see json_records_place(). */
+CsvRows *csv_rows_new(const json_t *settings, const json_t *dialect, JsonRecords *records, const char *label,
                       int64_t part);
 void csv_rows_free(CsvRows *rows);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CsvRows, csv_rows_free)

@@ -33,8 +33,8 @@ struct JsonRecords {
     GString *scratch;
     GArray *cells;
     GString *texts;
-    char *fault;      /* of the open record */
-    const char *part; /* and where it is, if its reader has said */
+    char *fault;       /* of the open record */
+    const char *label; /* and where it is, if its reader has said */
     int64_t number;
     Field *first, *current;
     int64_t count;
@@ -105,11 +105,9 @@ void json_records_fault(JsonRecords *records, const char *format, ...)
     g_autofree char *text = g_strdup_vprintf(format, args);
     va_end(args);
     g_autofree char *fault = g_utf8_make_valid(text, -1);
-    if (!records->fault && records->part && !records->number)
-        records->fault = g_strdup_printf("%s %s", records->part, fault);
-    else if (!records->fault && records->part)
+    if (!records->fault && records->label)
         records->fault =
-            g_strdup_printf("%s:%" G_GINT64_FORMAT " %s", records->part, records->number % ROW_NUMBER(1, 0), fault);
+            g_strdup_printf("%s%" G_GINT64_FORMAT " %s", records->label, records->number % ROW_NUMBER(1, 0), fault);
     else if (!records->fault)
         records->fault = g_strdup_printf("record %" G_GINT64_FORMAT " %s", records->count + 1, fault);
 }
@@ -329,8 +327,8 @@ Batch *json_records_batch(const JsonRecords *records)
     return records->batch;
 }
 
-void json_records_place(JsonRecords *records, const char *part, int64_t number)
+void json_records_place(JsonRecords *records, const char *label, int64_t number)
 {
-    records->part = part;
+    records->label = label;
     records->number = number;
 }

@@ -35,9 +35,9 @@ bool json_records_name(JsonRecords *records, const char *name, size_t size, GErr
 void json_records_value(JsonRecords *records, JsonKind kind, const char *text, size_t size);
 bool json_records_end(JsonRecords *records, const char *text, size_t size, GError **error);
 
-/* Says where the next record is: in what, for messages, and its ROW_NUMBER() or 0. Those after it count on. Borrows
- * `part`. */
-void json_records_place(JsonRecords *records, const char *part, int64_t number);
+/* Says where the next record is: its ROW_NUMBER(), and what messages put before its line. Those after it count on.
+ * Borrows `label`. */
+void json_records_place(JsonRecords *records, const char *label, int64_t number);
 /* Says what the open record "has" or "is" that keeps it from being a row. The batch's `emit` decides what follows. */
 void json_records_fault(JsonRecords *records, const char *format, ...) G_GNUC_PRINTF(2, 3);
 bool json_records_is_faulty(const JsonRecords *records);

@@ -191,6 +191,7 @@ JsonKind spelling_read(Reading reading, const char **text, size_t *size, GString
                     : reading == READ_TEXT ? KIND_STRING
                                            : read_as(reading, *text, scratch);
     if (reading != READ_PLAIN && kind != KIND_STRING) {
+        kind |= kind && strcmp(*text, scratch->str) != 0 ? KIND_RESPELLED : 0;
         *text = scratch->str;
         *size = scratch->len;
     }
@@ -205,13 +206,16 @@ static unsigned try_pair(Survey *survey, Reading first, const char *text, int64_
     bool has_fraction = one && strchr(one, '.');
     bool other = read_as(first + 1, text, scratch) != KIND_STRING;
     unsigned allowed = (one ? BIT(first) : 0) | (other ? BIT(first + 1) : 0);
-    if (one && other && strcmp(one, scratch->str) != 0 && !survey->doubt) {
-        survey->doubt = g_strdup(text);
-        survey->doubt_line = line;
-    }
     has_fraction |= other && strchr(scratch->str, '.');
-    if (!one != !other && (first == READ_DAY_FIRST || has_fraction))
-        survey->proven |= allowed;
+    bool is_doubt = one && other && strcmp(one, scratch->str) != 0;
+    bool is_proof = !one != !other && (first == READ_DAY_FIRST || has_fraction);
+    if (is_doubt ? !survey->has_doubt : is_proof && !survey->example) {
+        g_free(survey->example);
+        survey->example = g_strdup(text);
+        survey->example_line = line;
+    }
+    survey->has_doubt |= is_doubt;
+    survey->proven |= is_proof ? allowed : 0;
     return allowed;
 }
 
@@ -246,14 +250,25 @@ static Reading only_one(unsigned bits, unsigned pair)
     return bits & pair && (bits & pair) != pair ? (Reading)g_bit_nth_lsf(bits & pair, -1) : READ_PLAIN;
 }
 
+/* Between commas, "8,10" is as likely a list as a number. Alone it is taken for a number, but it settles nothing for
+ * another column, and beside a decimal point one of the two is not what it seems. */
+static Reading choose_between_commas(const Survey *survey, Reading own, unsigned proven)
+{
+    if (own)
+        return survey->proven & BIT(READ_COMMA) && proven & BIT(READ_POINT) && !survey->declared ? READ_PLAIN : own;
+    bool has_only_points = !(proven & BIT(READ_COMMA)) && (proven & BIT(READ_POINT) || !survey->has_comma);
+    return !survey->has_doubt || has_only_points ? READ_POINT : READ_PLAIN;
+}
+
 static bool conclude_number(const Survey *survey, const Conventions *conventions, Reading *reading, GError **error)
 {
-    Reading own = only_one(~survey->refuted, NUMBERS),
-            usual = conventions->numbers ?: only_one(conventions->proven, NUMBERS);
-    bool assumes_point = !survey->doubt || (!survey->has_comma && conventions->points_are_usual);
-    *reading = own ?: usual;
-    if (!*reading && assumes_point)
-        *reading = READ_POINT;
+    Reading own = only_one(~survey->refuted, NUMBERS), usual = conventions->numbers;
+    if (!usual && conventions->points_are_usual) {
+        *reading = choose_between_commas(survey, own, conventions->proven);
+    } else {
+        usual = usual ?: only_one(conventions->proven, NUMBERS);
+        *reading = own ?: usual ?: survey->has_doubt ? READ_PLAIN : READ_POINT;
+    }
     /* A telephone number or an address may look grouped, and a list like a decimal. */
     bool has_stray_groups = survey->has_odd_groups && !survey->proven && !conventions->numbers && usual != READ_COMMA;
     bool contradicts_setting = own && conventions->numbers && own != conventions->numbers;
@@ -271,7 +286,8 @@ bool survey_conclude(const Survey *survey, const Conventions *conventions, Readi
     if (~survey->refuted & NUMBERS && survey->declared != DECLARED_DATE)
         return conclude_number(survey, conventions, reading, error);
     if (~survey->refuted & DATES && survey->declared != DECLARED_NUMBER) {
-        *reading = only_one(~survey->refuted, DATES) ?: conventions->dates ?: survey->doubt ? only_one(conventions->proven, DATES) : READ_DAY_FIRST;
+        Reading shown = survey->has_doubt ? only_one(conventions->proven, DATES) : READ_DAY_FIRST;
+        *reading = only_one(~survey->refuted, DATES) ?: conventions->dates ?: shown;
         return *reading || fail_setting(error, "dates", "is needed, as day_first or month_first");
     }
     *reading = survey->refuted & BIT(READ_BOOLEAN) ? READ_TEXT : READ_BOOLEAN;

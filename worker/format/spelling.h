@@ -12,7 +12,7 @@
 typedef enum { READ_PLAIN, READ_TEXT, READ_BOOLEAN, READ_POINT, READ_COMMA, READ_DAY_FIRST, READ_MONTH_FIRST } Reading;
 
 /* The kind of `*text`, with KIND_SPELLED; or KIND_NULL. Where it has another spelling in PostgreSQL, points `*text` at
- * that, in `scratch`. */
+ * that, in `scratch`, and adds KIND_RESPELLED. */
 JsonKind spelling_read(Reading reading, const char **text, size_t *size, GString *scratch);
 
 typedef enum { DECLARED_NOT, DECLARED_TEXT, DECLARED_NUMBER, DECLARED_DATE } Declared;
@@ -23,8 +23,9 @@ typedef struct {
     unsigned refuted, proven; /* Readings, as bits */
     bool has_values, is_unplain;
     bool has_odd_groups, has_comma, has_other_than_addresses;
-    char *doubt; /* the first value that has two readings, and its line */
-    int64_t doubt_line;
+    bool has_doubt; /* a value has two readings */
+    char *example;  /* the first such, or else the first that shows how the column is written */
+    int64_t example_line;
 } Survey;
 
 void survey_add(Survey *survey, const char *text, int64_t line, GString *scratch);

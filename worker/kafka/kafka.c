@@ -94,6 +94,7 @@ static bool batches(Source *source, Plan *plan, GError **error)
     json_auto_t *partitions = list_partitions(source, error);
     plan->format = ROWS_JSON;
     plan->incremental = true;
+    plan->place = MESSAGE_PLACE;
     plan->restarts = into_any(source->settings, "mode", "replace");
     if (key_for_tombstones(source->settings))
         plan_expect_tombstones(plan, source, NULL);
@@ -133,10 +134,11 @@ static bool read_batch(Source *source, Batch *batch, GError **error)
     if (!client)
         return false;
     g_autoptr(JsonRecords) records = json_records_new(batch, NULL);
-    MessageReader reader = {source->settings, key_for_tombstones(source->settings), records};
+    int partition = (int)json_int(batch->spec, "partition");
+    g_autofree char *label = g_strdup_printf("the message at partition %d, offset ", partition);
+    MessageReader reader = {source->settings, key_for_tombstones(source->settings), records, label};
     message_reader_prepare(&reader);
     rd_kafka_topic_t *topic = rd_kafka_topic_new(client, json_text(source->settings, "topic"), NULL);
-    int partition = (int)json_int(batch->spec, "partition");
     bool is_read = rd_kafka_consume_start(topic, partition, json_int(batch->spec, "from")) == 0
                        ? consume(topic, batch->spec, &reader, error)
                        : kafka_fail(rd_kafka_last_error(), error);

@@ -66,6 +66,12 @@ void message_reader_prepare(MessageReader *reader)
     json_records_intercept(reader->records, NULL, add_parts, reader);
 }
 
+/* As MESSAGE_PLACE reads it. Past an offset of 2^40 it names the wrong place, but still keeps a batch's order. */
+static int64_t number_of(const rd_kafka_message_t *message)
+{
+    return ROW_NUMBER(message->partition + 1, 0) + message->offset;
+}
+
 /* A key's field is in the message's key, or is that key. It has no cell, since its kind says nothing of its column. */
 static bool emit_tombstone(const MessageReader *reader, GError **error)
 {
@@ -90,7 +96,8 @@ static bool emit_tombstone(const MessageReader *reader, GError **error)
     g_string_append_c(record, '}');
     g_autoptr(GArray) cells = g_array_new(false, false, sizeof(Cell));
     Batch *batch = json_records_batch(reader->records);
-    return batch->emit(batch, &(Row){record->str, record->len, NULL, cells, record}, error);
+    return batch->emit(batch, &(Row){record->str, record->len, NULL, cells, record, .number = number_of(message)},
+                       error);
 }
 
 bool message_read(MessageReader *reader, const rd_kafka_message_t *message, GError **error)
@@ -98,8 +105,6 @@ bool message_read(MessageReader *reader, const rd_kafka_message_t *message, GErr
     reader->message = message;
     if (!message->payload)
         return !reader->key || emit_tombstone(reader, error);
-    g_autofree char *place =
-        g_strdup_printf("the message at partition %d, offset %" G_GINT64_FORMAT, message->partition, message->offset);
-    json_records_place(reader->records, place, 0);
+    json_records_place(reader->records, reader->label, number_of(message));
     return json_stream_read_record(reader->records, message->payload, message->len, error);
 }

@@ -4,10 +4,13 @@
 #include "worker/format/json_records.h"
 #include "worker/kafka/client.h"
 
+#define MESSAGE_PLACE "partition %s, offset %s"
+
 typedef struct {
     const json_t *settings;
     const json_t *key; /* the collection's fields, if a tombstone is to remove a row; else NULL */
     JsonRecords *records;
+    const char *label; /* see json_records_place() */
     const rd_kafka_message_t *message;
 } MessageReader;
 

@@ -8,7 +8,7 @@
  * from "12". */
 const char *field_type_of(int kinds)
 {
-    switch (kinds & ~KIND_SPELLED) {
+    switch (kinds & ~(KIND_SPELLED | KIND_RESPELLED)) {
     case KIND_DATE:
         return "date";
     case KIND_TIME:
@@ -29,6 +29,17 @@ const char *field_type_of(int kinds)
     default:
         return kinds & KIND_SPELLED && !(kinds & KIND_NESTED) ? "text" : "jsonb";
     }
+}
+
+static bool is_text(int kinds)
+{
+    return kinds && strcmp(field_type_of(kinds), "text") == 0;
+}
+
+/* PostgreSQL has its own way with an exponent, a fraction of a second and an offset. */
+bool field_lost_spellings(int before, int after)
+{
+    return !is_text(before) && is_text(after) && after & (KIND_RESPELLED | KIND_DECIMAL | KIND_TIME | KIND_INSTANT);
 }
 
 const char *field_type_join(const char *a, const char *b, bool is_spelled)

@@ -23,6 +23,8 @@ json_t *fields_seen_in(const Load *load, const char *relation, GError **error);
 char *field_column_name(const json_t *settings, const char *field);
 /* The type that is inferred from JsonKind bits. */
 const char *field_type_of(int kinds);
+/* Whether a field, in going from those kinds to these, has become text with values that were read as something else. */
+bool field_lost_spellings(int before, int after);
 /* The narrowest inferred type that holds every value of two others. */
 const char *field_type_join(const char *a, const char *b, bool is_spelled);
 /* SQL for a declared default, as text. */

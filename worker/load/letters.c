@@ -37,6 +37,10 @@ static char *of_part(const Load *load, const char *what)
 
 static char *place_of(const Load *load)
 {
+    if (json_get(load->plan, "place")) {
+        g_autofree char *words = sql_literal(json_text(load->plan, "place"));
+        return sql_fill(SQL_PLACE_IN_WORDS, "words", words);
+    }
     return of_part(load, "name || ':' || _tidemark_row % (1::bigint << 40)") ?: g_strdup(SQL_PLACE);
 }
 
@@ -166,12 +170,23 @@ bool letters_outdate(const Rows *rows, const Policy *policy, GError **error)
                     "more", more);
 }
 
-static char *whole_rejects(const Rows *rows)
+/* SQL for {column: its text} of a row `s` in Rows.origin, where the source has types of its own. */
+static char *list_texts(const Rows *rows, GError **error)
+{
+    if (load_is_json(rows->load))
+        return g_strdup("NULL::jsonb");
+    g_autoptr(GPtrArray) columns = columns_of_table(rows->load, rows->origin, error);
+    json_auto_t *names = columns ? columns_list_names(columns) : NULL;
+    g_autofree char *values = sql_each(names, "s.{{name}}::text", ", ");
+    return columns ? sql_fill(SQL_TEXTS, "values", values) : NULL;
+}
+
+static char *whole_rejects(const Rows *rows, const char *texts)
 {
     g_autofree char *record = letters_record(rows->load);
     g_autofree char *place = place_of(rows->load);
-    return sql_fill(SQL_WHOLE_REJECTS, "place", place, "rejects", rows->rejects, "record", record, "origin",
-                    rows->origin);
+    return sql_fill(SQL_WHOLE_REJECTS, "place", place, "rejects", rows->rejects, "record", record, "texts", texts,
+                    "origin", rows->origin);
 }
 
 static bool write_replayed(const Rows *rows, GError **error)
@@ -188,12 +203,14 @@ bool letters_write(const Rows *rows, GError **error)
         return write_replayed(rows, error);
     if (!rows->rejected)
         return true;
-    g_autofree char *whole = whole_rejects(rows);
+    g_autofree char *texts = letters_check_limit(rows, 0, error) ? list_texts(rows, error) : NULL;
+    if (!texts)
+        return false;
+    g_autofree char *whole = whole_rejects(rows, texts);
     g_autofree char *series = rows_series(rows);
     g_autofree char *run = json_format(json_get(rows->load->order, "run"));
     g_autofree char *part = of_part(rows->load, "part");
-    return letters_check_limit(rows, 0, error) &&
-           load_run(rows->load, NULL, error, SQL_WRITE_LETTERS, "part", part ?: "NULL", "run", run, "series", series,
+    return load_run(rows->load, NULL, error, SQL_WRITE_LETTERS, "part", part ?: "NULL", "run", run, "series", series,
                     "whole", whole);
 }
 
@@ -210,7 +227,7 @@ json_t *letters_describe_rejects(const Rows *rows, GError **error)
 {
     if (!rows->rejected)
         return json_array();
-    g_autofree char *whole = whole_rejects(rows);
+    g_autofree char *whole = whole_rejects(rows, "NULL");
     g_autofree char *sql = sql_fill(SQL_DESCRIBE_REJECTS, "whole", whole);
     return db_get_json(rows->load->db, sql, NULL, error);
 }

@@ -14,6 +14,9 @@ INSERT INTO {{rejects}} SELECT _tidemark_batch, _tidemark_row, reason, NULL, rec
 -- name: place
 format('row %s of batch %s', _tidemark_row, _tidemark_batch)
 
+-- name: place_in_words
+format({{words}}, (_tidemark_row >> 40) - 1, _tidemark_row % (1::bigint << 40))
+
 -- name: of_part
 (SELECT {{what}} FROM {{parts}} WHERE number = _tidemark_row >> 40)
 
@@ -41,20 +44,29 @@ DELETE FROM tidemark_load.dead_letter WHERE {{owned}} AND key IS NULL AND print 
     SELECT tidemark_load.print(record) FROM (SELECT {{record}} AS record FROM {{origin}} s {{more}}) brought
     WHERE EXISTS (SELECT FROM tidemark_load.dead_letter WHERE {{owned}} AND key IS NULL))
 
+-- name: texts
+(SELECT to_jsonb(texts.*) FROM (SELECT {{values}}) texts)
+
 -- name: whole_rejects
 -- One for each row of the source, however many a transformer made of it.
 (SELECT DISTINCT ON (_tidemark_batch, _tidemark_row)
-        _tidemark_batch, _tidemark_row, r.reason, r.key, coalesce(r.record, whole) AS record, {{place}} AS place
+        _tidemark_batch, _tidemark_row, r.reason, r.key, coalesce(r.record, whole) AS record, texts, {{place}} AS place
  FROM {{rejects}} r
- LEFT JOIN (SELECT _tidemark_batch, _tidemark_row, {{record}} AS whole FROM {{origin}} s) s
+ LEFT JOIN (SELECT _tidemark_batch, _tidemark_row, {{record}} AS whole, {{texts}} AS texts FROM {{origin}} s
+            WHERE (_tidemark_batch, _tidemark_row) IN (SELECT _tidemark_batch, _tidemark_row FROM {{rejects}})) s
  USING (_tidemark_batch, _tidemark_row)
  ORDER BY _tidemark_batch, _tidemark_row)
 
 -- name: write_letters
 -- Where series overlap, the true number of copies is what one of them saw.
-INSERT INTO tidemark_load.dead_letter (installation, collection, target_table, run_id, record, reason, place, part, key,
-                                       print)
-SELECT {{owner}}, {{run}}, record, reason, place, {{part}}, key, print FROM (
+-- jsonb has no place for the layout of a json, the bounds of an array, the sign of a zero, or two kinds of null.
+INSERT INTO tidemark_load.dead_letter (installation, collection, target_table, run_id, record, spellings, reason, place,
+                                       part, key, print)
+SELECT {{owner}}, {{run}}, record,
+       (SELECT jsonb_object_agg(field, jsonb_build_array(record->field, spelling))
+        FROM jsonb_each_text(texts) texts (field, spelling) WHERE spelling IS DISTINCT FROM record->>field),
+       reason, place, {{part}}, key, print
+FROM (
     SELECT DISTINCT ON (print, copy) *
     FROM (SELECT *, row_number() OVER (PARTITION BY print, {{series}}) AS copy
           FROM {{whole}} whole, tidemark_load.print(record) print) copies

@@ -14,14 +14,23 @@ INSERT INTO tidemark_load.position AS p SELECT $1, $2, key, value FROM jsonb_eac
 ON CONFLICT (installation, collection, item) DO UPDATE SET value = excluded.value WHERE p.value <> excluded.value
 
 -- name: read_names
-SELECT coalesce(json_agg(json_build_object('name', name, 'is_text', is_text) ORDER BY is_column), '[]') FROM (
-    SELECT key, false, value::integer & $5 > 0 FROM tidemark_load.writer, jsonb_each_text(fields->0)
+-- A type that Tidemark inferred from numbers, dates or nothing but nulls may yet change, and so binds no reading.
+WITH columns AS (
+    SELECT attname::text AS name, CASE
+        WHEN typcategory = 'S' AND NOT is_blank THEN 'text'
+        WHEN typname ~ '^(int[248]|float[48]|numeric|date|timestamp(tz)?)$' AND NOT is_ours THEN typname::text END AS type
+    FROM pg_attribute JOIN pg_type t ON t.oid = atttypid, LATERAL (
+        SELECT bool_or(fields->0->>attname = '0') IS TRUE AS is_blank,
+               bool_or(w.columns->>attname = format_type(atttypid, atttypmod)) IS TRUE AS is_ours
+        FROM tidemark_load.writer w WHERE target = attrelid) history
+    WHERE attrelid = to_regclass($3) AND attnum > 0 AND $4
+)
+SELECT coalesce(json_agg(json_build_object('name', name, 'type', type) ORDER BY is_column), '[]') FROM (
+    SELECT key, false, coalesce(type, CASE WHEN value::integer & $5 > 0 THEN 'text' END)
+    FROM tidemark_load.writer CROSS JOIN jsonb_each_text(fields->0) LEFT JOIN columns ON name = key
     WHERE installation = $1 AND collection = $2 AND target = to_regclass($3)
     UNION ALL
-    SELECT attname, true, typcategory = 'S' AND NOT EXISTS (
-        SELECT FROM tidemark_load.writer WHERE target = attrelid AND fields->0->>attname = '0')
-    FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
-    WHERE attrelid = to_regclass($3) AND attnum > 0 AND $4) names (name, is_column, is_text)
+    SELECT name, true, type FROM columns) names (name, is_column, type)
 
 -- name: read_parents
 SELECT coalesce(json_agg(parent), '[]')

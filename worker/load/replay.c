@@ -36,6 +36,19 @@ bool replay_plan(const Load *load, Plan *plan, GError **error)
     return source && json_array_append_new(plan->batches, json_object()) == 0;
 }
 
+/* A cast to the base type cuts nothing, and leaves the length to be checked by the column. */
+static char *list_exact_values(const GPtrArray *staged)
+{
+    GString *values = g_string_new(NULL);
+    columns_each (column, staged) {
+        g_autofree char *field = sql_literal(column->name);
+        g_autofree char *value =
+            sql_fill(SQL_EXACT_VALUE, "field", field, "type", column->base_type, "name", column->value);
+        sql_append(values, ", ", "%s", value);
+    }
+    return g_string_free(values, false);
+}
+
 json_t *replay_read(const Load *load, GError **error)
 {
     g_autoptr(GPtrArray) staged = staging_require(load, error) ? columns_of_table(load, load->staging, error) : NULL;
@@ -44,7 +57,7 @@ json_t *replay_read(const Load *load, GError **error)
     json_auto_t *names = columns_list_names(staged);
     bool is_json = load_is_json(load);
     g_autofree char *columns = is_json ? g_strdup(STAGING_RECORD) : sql_names(names);
-    g_autofree char *values = is_json ? g_strdup("letter.record") : sql_each(names, "typed.{{name}}", ", ");
+    g_autofree char *values = is_json ? g_strdup("letter.record") : list_exact_values(staged);
     g_autofree char *sql = sql_fill(SQL_STAGE_LETTERS, "staging", load->staging, "columns", columns, "values", values);
     g_autoptr(PGresult) result =
         db_query(load->db, sql, DB_ARGS(load->installation, load->collection, json_int(load->order, "attempt")), error);

@@ -73,6 +73,7 @@ DO $$ BEGIN
         target_table text NOT NULL,
         run_id       bigint NOT NULL,
         record       jsonb NOT NULL, -- a string, for text that could not be parsed
+        spellings    jsonb,          -- {field: [its value in record, its text]}, where that value says less
         reason       text NOT NULL,
         place        text NOT NULL,
         part         text,           -- the file that it is from, as the ledger has it

@@ -26,6 +26,7 @@ static json_t *describe_plan(const Task *task, const Plan *plan)
         {"misses_moves", plan->misses_moves},
         {"repeats", plan->repeats},
         {"has_parts", plan->has_parts},
+        {"consumes", plan->consumes},
         {"newest_first", plan->newest_first},
         {"merges", spec_can(&task->connector->spec, "merge")},
     };
@@ -33,6 +34,7 @@ static json_t *describe_plan(const Task *task, const Plan *plan)
         if (flags[i].is_set)
             json_object_set_new(described, flags[i].name, json_true());
     json_object_set(described, "tombstones", plan->tombstones);
+    json_object_set_new(described, "place", json_string(plan->place));
     return described;
 }
 
