@@ -125,6 +125,20 @@ def test_a_rotated_token_outlasts_a_failed_run(job, tmp_path, kind):
         assert program.given("config")["refresh_token"] == token
 
 
+def test_a_users_edit_wins_over_the_programs_and_keeps_the_token_beside_it(job, tmp_path):
+    program, config = singer(job, tmp_path), job.connections[job.name]["config"]
+    config.update(credentials={"refresh_token": config.pop("refresh_token"), "secret": "old-CANARY"}, region="eu")
+    program.prints("!config['credentials']['refresh_token'] = 'second-CANARY'",
+                   "!json.dump({**config, 'start': '2020', 'size': 5}, open(paths['config'], 'w'))", NAMED)
+    job.sync()
+    program.prints(NAMED)
+    del config["region"]
+    config["start"], config["credentials"]["secret"] = "2010", "new-CANARY"
+    job.sync()
+    assert program.given("config") == \
+        {**config, "size": 5, "credentials": {"refresh_token": "second-CANARY", "secret": "new-CANARY"}}
+
+
 @pytest.mark.parametrize("mode, given, left", [("incremental", [state({"n": 2}, 2)["state"]], [1, 3]),
                                                ("full_refresh", None, [3])])
 def test_only_an_incremental_source_gets_its_state_back(job, tmp_path, mode, given, left):

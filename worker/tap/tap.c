@@ -12,6 +12,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#define REFRESH_TOKEN "refresh.?token"
+
 enum { LOOK_MS = 200, TURN_MS = WIRE_SHIELD_MS * 3 / 4 };
 
 const Setting TAP_COLLECTION_SETTINGS[] = {
@@ -27,8 +29,8 @@ struct Tap {
     char *folder;
     Grant *grant;
     json_t *files;      /* {name: [path, descriptor]} */
-    json_t *given;      /* the user's config, of JSON text */
-    json_t *config;     /* the same, with what the program has changed */
+    char *given;        /* the user's config */
+    json_t *config;     /* its members as JSON text, with what the program has changed */
     char *written;      /* the file's content when we last looked */
     int64_t claimed_ms; /* since when it has been our turn to change the settings, or 0 */
 };
@@ -70,27 +72,29 @@ bool tap_check_collection(const json_t *collection, json_t *secrets, GError **er
            fail_setting(error, "watermark", "has no use here: the program keeps its own state. See cursor");
 }
 
-static bool has_refresh_token(const char *json)
-{
-    return g_regex_match_simple("refresh.?token\"", json ?: "", G_REGEX_CASELESS, 0);
-}
-
 bool tap_needs_coordinator(const json_t *connection)
 {
     g_autofree char *text = json_get(connection, "config") ? json_format(json_get(connection, "config")) : NULL;
-    return has_refresh_token(text);
+    return g_regex_match_simple(REFRESH_TOKEN "\"", text ?: "", G_REGEX_CASELESS, 0);
+}
+
+static void collect_refresh_tokens(const json_t *value, json_t *tokens)
+{
+    json_each (entry, value)
+        collect_refresh_tokens(entry, tokens);
+    json_each_member (name, member, value) {
+        if (json_string_length(member) && g_regex_match_simple(REFRESH_TOKEN "$", name, G_REGEX_CASELESS, 0))
+            json_object_set(tokens, json_string_value(member), json_true());
+        collect_refresh_tokens(member, tokens);
+    }
 }
 
 /* A chain of refresh tokens outlasts a change to the rest of the config, since its first link is good no longer. */
-static json_t *list_terms(const Source *source, const json_t *given)
+static json_t *list_terms(const Source *source, const char *given)
 {
     json_auto_t *tokens = json_object();
-    json_each_member (name, text, given) {
-        g_autofree char *member = g_strconcat(name, "\"", json_string_value(text), NULL);
-        if (has_refresh_token(member))
-            json_object_set(tokens, name, text);
-    }
-    return json_pack("[sO]", source->name, json_object_size(tokens) ? tokens : given);
+    collect_refresh_tokens(json_get(source->connection, "config"), tokens);
+    return json_pack("[so]", source->name, json_object_size(tokens) ? json_incref(tokens) : json_string(given));
 }
 
 Tap *tap_new(const Source *source, GError **error)
@@ -103,11 +107,11 @@ Tap *tap_new(const Source *source, GError **error)
     }
     const json_t *config = json_get(source->connection, "config");
     /* With 15 digits, a decimal is spelled as it was typed. */
-    g_autofree char *text = config ? json_dumps(config, JSON_SORT_KEYS | JSON_REAL_PRECISION(15)) : g_strdup("{}");
-    json_t *given = json_text_split(text);
+    char *given = config ? json_dumps(config, JSON_SORT_KEYS | JSON_REAL_PRECISION(15)) : g_strdup("{}");
     json_auto_t *terms = list_terms(source, given);
-    return g_memdup2(&(Tap){source, folder, grant_new(source, terms), json_object(), given, json_copy(given)},
-                     sizeof(Tap));
+    Tap *tap = g_new(Tap, 1);
+    *tap = (Tap){source, folder, grant_new(source, terms), json_object(), given, json_text_split(given)};
+    return tap;
 }
 
 void tap_free(Tap *tap)
@@ -121,7 +125,7 @@ void tap_free(Tap *tap)
     grant_free(tap->grant);
     g_free(tap->written);
     json_decref(tap->files);
-    json_decref(tap->given);
+    g_free(tap->given);
     json_decref(tap->config);
     g_free(tap);
 }
@@ -151,6 +155,24 @@ const char *tap_config_path(Tap *tap)
     return tap_add_file(tap, "config.json", tap->written);
 }
 
+/* The user had `before`, which the program `changed`, and now has `given`. Where both made a change, the user's wins.
+ * Each is JSON text, or NULL where there is no such member. */
+static char *merge(const char *before, const char *changed, const char *given)
+{
+    if (g_strcmp0(before, given) == 0)
+        return g_strdup(changed);
+    json_auto_t *old = json_text_split(before);
+    json_auto_t *programs = json_text_split(changed);
+    json_auto_t *users = json_text_split(given);
+    if (!json_is_object(programs) || !json_is_object(users))
+        return g_strdup(given);
+    json_each_member (name, text, programs) {
+        g_autofree char *member = merge(json_text(old, name), json_string_value(text), json_text(users, name));
+        json_text_put(users, name, member);
+    }
+    return json_text_join(users);
+}
+
 /* What is stored has always expired, so each claim is a turn. */
 static bool take_turn(Tap *tap, GError **error)
 {
@@ -160,27 +182,20 @@ static bool take_turn(Tap *tap, GError **error)
     if (!claim)
         return false;
     tap->claimed_ms = clock_now_ms();
-    json_object_update(tap->config, json_get(claim, "token"));
-    return true;
-}
-
-/* By value, since a program writes its whole config back in a layout of its own. */
-static json_t *list_changes(const Tap *tap)
-{
-    json_t *changes = json_object();
-    json_each_member (name, text, tap->config) {
-        json_auto_t *given = json_text_parse(tap->given, name);
-        json_auto_t *now = json_text_parse(tap->config, name);
-        if (!json_equal(text, json_get(tap->given, name)) && !json_equal(given, now))
-            json_object_set(changes, name, text);
+    const json_t *stored = json_get(claim, "token");
+    if (stored) {
+        g_autofree char *merged = merge(json_text(stored, "given"), json_text(stored, "changed"), tap->given);
+        json_auto_t *members = json_text_split(merged);
+        json_object_update(tap->config, members);
     }
-    return changes;
+    return true;
 }
 
 static bool end_turn(Tap *tap, bool stores, GError **error)
 {
-    json_auto_t *changes = stores ? list_changes(tap) : NULL;
-    bool has_ended = !tap->claimed_ms || grant_store(tap->grant, changes, 0, error);
+    g_autofree char *changed = json_text_join(tap->config);
+    json_auto_t *token = stores ? json_pack("{ss ss}", "given", tap->given, "changed", changed) : NULL;
+    bool has_ended = !tap->claimed_ms || grant_store(tap->grant, token, 0, error);
     tap->claimed_ms = 0;
     return has_ended;
 }
