@@ -346,3 +346,21 @@ bool into_is_keyed(const json_t *collection, bool source_has_key)
             return false;
     return true;
 }
+
+static char *to_snake_case(const char *field)
+{
+    g_autoptr(GRegex) gaps = g_regex_new(
+        "[^\\p{L}\\p{M}\\p{N}]+|(?<=[\\p{Ll}\\p{N}])(?=\\p{Lu})|(?<=\\p{Lu})(?=\\p{Lu}\\p{Ll}{2})", 0, 0, NULL);
+    g_autofree char *spaced = g_strstrip(g_regex_replace_literal(gaps, field, -1, 0, " ", 0, NULL));
+    return *spaced ? g_strdelimit(g_utf8_strdown(spaced, -1), " ", '_') : g_strdup(field);
+}
+
+char *field_column_name(const json_t *settings, const char *field)
+{
+    g_autofree char *name = g_strdup(json_text(json_get(json_get(settings, "columns"), field), "name"))
+                                ?: json_get(settings, "names") ? to_snake_case(field)
+                                                               : g_strdup(field);
+    if (sql_is_column_name(name))
+        return g_steal_pointer(&name);
+    return sql_name_with_hash(name + g_str_has_prefix(name, SQL_OWN_PREFIX), field);
+}

@@ -21,6 +21,9 @@ json_t *into_identity(const json_t *routes);
 
 /* {field: {type, default, name}} from a `columns`. */
 json_t *columns_parse(const json_t *given, GError **error);
+/* The name that a field gets in a table, by a collection's `settings`, which may be NULL. One that PostgreSQL would cut
+ * or refuse ends in a hash. */
+char *field_column_name(const json_t *settings, const char *field);
 
 /* Whether a route asks for rows to be removed. */
 bool route_deletes(const json_t *route);

@@ -70,7 +70,6 @@ typedef struct {
     bool misses_moves;  /* a row that moves during the read may go unseen, so one absence proves nothing */
     bool repeats;       /* an incremental read may bring again what the one before brought */
     bool has_parts;     /* see ROW_NUMBER() */
-    bool consumes;      /* what it reads cannot be read again */
     const char *place;  /* words for a ROW_NUMBER(), with a %s for the part less one and a %s for the line; or NULL */
     json_t *tombstones; /* a match that stands for `into.deleted`, for a source with tombstones of its own; or NULL */
     bool newest_first;  /* within a batch, an earlier row is the newer */

@@ -148,16 +148,24 @@ def test_a_cell_that_goes_into_jsonb_is_parsed(job, inbox):
 
 
 @pytest.mark.parametrize("key", ["id", None])
-@pytest.mark.parametrize("runs", ["ab", "a b", "b a"])
-def test_a_column_that_turns_to_text_has_each_value_as_its_file_spelled_it(job, inbox, runs, key):
-    files = {"a": "1;1.234,50;31.01.2024;TRUE", "b": "2;n/a;soon;maybe"}
-    for names in runs.split():
-        for name in names:
-            (inbox / f"{name}.csv").write_text(f"id;price;due;paid\n{files[name]}\n")
-        job.sync(key=key)
-    assert job.target.run("SELECT concat_ws(';', id, price, due, paid) FROM copy ORDER BY id") == \
-        [(line,) for line in files.values()]
-    assert job.counts() == {}
+def test_a_column_that_turns_to_text_keeps_its_rows_and_what_the_user_did_to_them(job, inbox, key):
+    (inbox / "a.csv").write_text("id;price;due\n1;1.234,50;31.01.2024\n2;2,50;\n3;ragged;;row\n")
+    job.sync(key=key, max_rejected=1, delimiter=";")
+    job.target.run("DELETE FROM copy WHERE id = 2; ALTER TABLE copy ADD mine text; UPDATE copy SET mine = 'kept'")
+    (inbox / "b.csv").write_text("id;price;due\n4;n/a;soon\n")
+    assert job.counts() == {"read": 1, "written": 1}
+    assert job.target.contents("copy") == ["(1,1234.50,2024-01-31,kept)", "(4,n/a,soon,)"]
+
+
+@pytest.mark.parametrize("header, names", [("due_on", None), ("Due On", "snake_case")])
+@pytest.mark.parametrize("is_users, due", [(True, "31.01.2024"), (False, "2024-01-31")])
+def test_a_column_that_was_blank_at_first_is_text_only_if_the_user_made_it(job, inbox, header, names, is_users, due):
+    if is_users:
+        job.target.run("CREATE TABLE copy (id int, due_on text)")
+    for name, line in {"a": "1;", "b": "2;31.01.2024"}.items():
+        (inbox / f"{name}.csv").write_text(f"id;{header}\n{line}\n")
+        job.sync(names=names)
+    assert job.target.contents("copy") == ["(1,)", f"(2,{due})"]
 
 
 def test_one_bad_cell_for_a_users_column_of_numbers_costs_only_its_row(job, inbox):

@@ -1,5 +1,6 @@
 #include "worker/load/fields.h"
 
+#include "common/into.h"
 #include "tests/unit/unit.h"
 #include "worker/format/json_kind.h"
 

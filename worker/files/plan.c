@@ -132,6 +132,7 @@ static bool gather_names(const Source *source, Shelf *shelf, const json_t *files
 static void add_batches(const Source *source, const json_t *files, Plan *plan)
 {
     const json_t *settings = source->settings;
+    bool is_put_away = json_get(settings, "archive") || json_flag(settings, "remove");
     int64_t room = 0;
     json_each (file, files) {
         if (file_index == MAX_FILES_IN_RUN && !source->must_be_whole) {
@@ -145,7 +146,7 @@ static void add_batches(const Source *source, const json_t *files, Plan *plan)
             accumulator_state(accumulator_item(plan->accumulator, name)),
             json_pack("{sO sO sO so*}", "arrived", json_get(file, "arrived"), "identity", json_get(file, "identity"),
                       "part", json_get(file, "part"), "ledger",
-                      plan->consumes ? json_sprintf("%s %s", name, json_text(file, "identity")) : NULL));
+                      is_put_away ? json_sprintf("%s %s", name, json_text(file, "identity")) : NULL));
         json_t *batch = json_array_get(plan->batches, json_array_size(plan->batches) - 1);
         if (json_int(file, "size") > room || json_array_size(batch) == MAX_FILES_IN_BATCH) {
             json_array_append_new(plan->batches, batch = json_array());
@@ -172,7 +173,6 @@ bool files_plan(Source *source, Plan *plan, GError **error)
         return fail(error, ERROR_CONFIG, "files have no range. Use --full");
     plan->format = ROWS_JSON;
     plan->incremental = plan->has_parts = true;
-    plan->consumes = json_get(settings, "archive") || json_flag(settings, "remove");
     source_restart_if_changed(source, plan, json_text(source->connection, "url"),
                               "The files' address has changed, so all of them were read.");
     plan->restarts |= into_any(settings, "mode", "replace");

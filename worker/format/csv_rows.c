@@ -2,6 +2,7 @@
 
 #include <csv.h>
 
+#include "common/into.h"
 #include "worker/format/spelling.h"
 
 /* What both passes over a file go by. */
@@ -116,7 +117,9 @@ CsvSurvey *csv_survey_new(const json_t *settings, const json_t *types, json_t *d
     survey->columns = g_new0(Survey, survey->shape.width);
     for (size_t i = 0; i < survey->shape.width; i++) {
         const char *name = survey->shape.names[i];
-        const char *type = json_text(json_get(json_get(settings, "columns"), name), "type") ?: json_text(types, name);
+        g_autofree char *column = field_column_name(settings, name);
+        const char *settled = json_text(types, name) ?: json_text(types, column);
+        const char *type = json_text(json_get(json_get(settings, "columns"), name), "type") ?: settled;
         survey->columns[i].declared = type ? judge_type(type) : DECLARED_NOT;
     }
     return survey;

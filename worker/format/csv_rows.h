@@ -7,7 +7,7 @@
 /* Learns how each column is to be read; see spelling.h. Borrows its arguments. */
 typedef struct CsvSurvey CsvSurvey;
 
-/* `types` is {column: type}, for those to which the settings give none. */
+/* `types` is {field or column: type}, for those to which the settings give none. */
 CsvSurvey *csv_survey_new(const json_t *settings, const json_t *types, json_t *dialect);
 void csv_survey_free(CsvSurvey *survey);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CsvSurvey, csv_survey_free)

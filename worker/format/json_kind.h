@@ -13,10 +13,9 @@ typedef enum {
     KIND_STRING = 1 << 3,
     KIND_NESTED = 1 << 4, /* an array or an object */
     KIND_DATE = 1 << 5,
-    KIND_TIME = 1 << 6,      /* a date with a time of day */
-    KIND_INSTANT = 1 << 7,   /* and with an offset */
-    KIND_SPELLED = 1 << 8,   /* beside another: it came as text, so text can hold it without loss */
-    KIND_RESPELLED = 1 << 9, /* beside that: the text is no longer as it came */
+    KIND_TIME = 1 << 6,    /* a date with a time of day */
+    KIND_INSTANT = 1 << 7, /* and with an offset */
+    KIND_SPELLED = 1 << 8, /* beside another: it came as text, so text can hold it without loss */
 } JsonKind;
 
 /* One field of a record. */

@@ -191,7 +191,6 @@ JsonKind spelling_read(Reading reading, const char **text, size_t *size, GString
                     : reading == READ_TEXT ? KIND_STRING
                                            : read_as(reading, *text, scratch);
     if (reading != READ_PLAIN && kind != KIND_STRING) {
-        kind |= kind && strcmp(*text, scratch->str) != 0 ? KIND_RESPELLED : 0;
         *text = scratch->str;
         *size = scratch->len;
     }

@@ -12,7 +12,7 @@
 typedef enum { READ_PLAIN, READ_TEXT, READ_BOOLEAN, READ_POINT, READ_COMMA, READ_DAY_FIRST, READ_MONTH_FIRST } Reading;
 
 /* The kind of `*text`, with KIND_SPELLED; or KIND_NULL. Where it has another spelling in PostgreSQL, points `*text` at
- * that, in `scratch`, and adds KIND_RESPELLED. */
+ * that, in `scratch`. */
 JsonKind spelling_read(Reading reading, const char **text, size_t *size, GString *scratch);
 
 typedef enum { DECLARED_NOT, DECLARED_TEXT, DECLARED_NUMBER, DECLARED_DATE } Declared;

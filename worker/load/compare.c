@@ -1,5 +1,6 @@
 #include "worker/load/compare.h"
 
+#include "common/into.h"
 #include "common/sql.h"
 #include "worker/load/compare.sql.h"
 #include "worker/load/convert.h"

@@ -1,5 +1,6 @@
 #include "worker/load/fields.h"
 
+#include "common/into.h"
 #include "common/sql.h"
 #include "worker/load/fields.sql.h"
 #include "worker/load/staging.h"
@@ -8,7 +9,7 @@
  * from "12". */
 const char *field_type_of(int kinds)
 {
-    switch (kinds & ~(KIND_SPELLED | KIND_RESPELLED)) {
+    switch (kinds & ~KIND_SPELLED) {
     case KIND_DATE:
         return "date";
     case KIND_TIME:
@@ -31,17 +32,6 @@ const char *field_type_of(int kinds)
     }
 }
 
-static bool is_text(int kinds)
-{
-    return kinds && strcmp(field_type_of(kinds), "text") == 0;
-}
-
-/* PostgreSQL has its own way with an exponent, a fraction of a second and an offset. */
-bool field_lost_spellings(int before, int after)
-{
-    return !is_text(before) && is_text(after) && after & (KIND_RESPELLED | KIND_DECIMAL | KIND_TIME | KIND_INSTANT);
-}
-
 const char *field_type_join(const char *a, const char *b, bool is_spelled)
 {
     static const char *const LADDERS[][3] = {{"bigint", "numeric"}, {"date", "timestamp without time zone"}};
@@ -51,24 +41,6 @@ const char *field_type_join(const char *a, const char *b, bool is_spelled)
         if (g_strv_contains(LADDERS[i], a) && g_strv_contains(LADDERS[i], b))
             return LADDERS[i][1];
     return is_spelled && strcmp(a, "jsonb") != 0 ? "text" : "jsonb";
-}
-
-static char *to_snake_case(const char *field)
-{
-    g_autoptr(GRegex) gaps = g_regex_new(
-        "[^\\p{L}\\p{M}\\p{N}]+|(?<=[\\p{Ll}\\p{N}])(?=\\p{Lu})|(?<=\\p{Lu})(?=\\p{Lu}\\p{Ll}{2})", 0, 0, NULL);
-    g_autofree char *spaced = g_strstrip(g_regex_replace_literal(gaps, field, -1, 0, " ", 0, NULL));
-    return *spaced ? g_strdelimit(g_utf8_strdown(spaced, -1), " ", '_') : g_strdup(field);
-}
-
-char *field_column_name(const json_t *settings, const char *field)
-{
-    g_autofree char *name = g_strdup(json_text(json_get(json_get(settings, "columns"), field), "name"))
-                                ?: json_get(settings, "names") ? to_snake_case(field)
-                                                               : g_strdup(field);
-    if (sql_is_column_name(name))
-        return g_steal_pointer(&name);
-    return sql_name_with_hash(name + g_str_has_prefix(name, SQL_OWN_PREFIX), field);
 }
 
 char *field_default_sql(const json_t *declared)

@@ -18,13 +18,8 @@ GPtrArray *fields_of_staging(const Load *load, GError **error);
 /* [[name, kinds]] of the records in a relation. */
 json_t *fields_seen_in(const Load *load, const char *relation, GError **error);
 
-/* The name that a field gets in a table, by a collection's `settings`, which may be NULL. One that PostgreSQL would cut
- * or refuse ends in a hash. */
-char *field_column_name(const json_t *settings, const char *field);
 /* The type that is inferred from JsonKind bits. */
 const char *field_type_of(int kinds);
-/* Whether a field, in going from those kinds to these, has become text with values that were read as something else. */
-bool field_lost_spellings(int before, int after);
 /* The narrowest inferred type that holds every value of two others. */
 const char *field_type_join(const char *a, const char *b, bool is_spelled);
 /* SQL for a declared default, as text. */

@@ -55,7 +55,7 @@ static json_t *find_or_make(const Load *load, const GArray *sample, GError **err
 
 static int accepted_kinds(const char *type)
 {
-    int accepted = KIND_SPELLED | KIND_RESPELLED;
+    int accepted = KIND_SPELLED;
     for (int kind = KIND_BOOLEAN; kind < KIND_SPELLED; kind <<= 1)
         accepted |= strcmp(field_type_of(kind), type) == 0 ? kind : 0;
     return accepted & KIND_DECIMAL ? accepted | KIND_INTEGER : accepted;

@@ -15,13 +15,15 @@ ON CONFLICT (installation, collection, item) DO UPDATE SET value = excluded.valu
 
 -- name: read_names
 -- A type that Tidemark inferred from numbers, dates or nothing but nulls may yet change, and so binds no reading.
+-- For a column that this collection made, its field tells, since it may go by another name.
 WITH columns AS (
-    SELECT attname::text AS name, CASE
-        WHEN typcategory = 'S' AND NOT is_blank THEN 'text'
+    SELECT attname::text AS name, is_mine, CASE
+        WHEN typcategory = 'S' AND NOT (is_ours AND is_blank) THEN 'text'
         WHEN typname ~ '^(int[248]|float[48]|numeric|date|timestamp(tz)?)$' AND NOT is_ours THEN typname::text END AS type
     FROM pg_attribute JOIN pg_type t ON t.oid = atttypid, LATERAL (
         SELECT bool_or(fields->0->>attname = '0') IS TRUE AS is_blank,
-               bool_or(w.columns->>attname = format_type(atttypid, atttypmod)) IS TRUE AS is_ours
+               bool_or(w.columns->>attname = format_type(atttypid, atttypmod)) IS TRUE AS is_ours,
+               bool_or(w.columns ? attname AND (installation, collection) = ($1, $2)) IS TRUE AS is_mine
         FROM tidemark_load.writer w WHERE target = attrelid) history
     WHERE attrelid = to_regclass($3) AND attnum > 0 AND $4
 )
@@ -30,7 +32,7 @@ SELECT coalesce(json_agg(json_build_object('name', name, 'type', type) ORDER BY 
     FROM tidemark_load.writer CROSS JOIN jsonb_each_text(fields->0) LEFT JOIN columns ON name = key
     WHERE installation = $1 AND collection = $2 AND target = to_regclass($3)
     UNION ALL
-    SELECT name, true, type FROM columns) names (name, is_column, type)
+    SELECT name, true, CASE WHEN NOT is_mine THEN type END FROM columns) names (name, is_column, type)
 
 -- name: read_parents
 SELECT coalesce(json_agg(parent), '[]')

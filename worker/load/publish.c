@@ -1,10 +1,8 @@
 #include "worker/load/publish.h"
 
 #include "common/breakpoint.h"
-#include "common/into.h"
 #include "worker/load/apply.h"
 #include "worker/load/convert.h"
-#include "worker/load/fields.h"
 #include "worker/load/ledger.h"
 #include "worker/load/letters.h"
 #include "worker/load/outbox.h"
@@ -87,22 +85,6 @@ static bool move_rows(Target *target, Rows *rows, Applied *applied, GError **err
            (!target->columns || target_record(target, rows, error));
 }
 
-/* A second read takes such a column as text from the start, and the ledger lets its rows replace these. */
-static bool has_lost_spellings(const Target *target, const Rows *rows)
-{
-    const Load *load = target->load;
-    if (!load->parts || json_flag(load->plan, "consumes") || route_reshapes(load->into) || !target->columns)
-        return false;
-    json_each_member (field, kinds, json_array_get(rows->fields, 0)) {
-        g_autofree char *name = field_column_name(load->settings, field);
-        const Column *column = columns_find(target->columns, name);
-        int before = (int)json_int(json_array_get(target->fields, 0), field);
-        if (column && column->is_string && field_lost_spellings(before, (int)json_integer_value(kinds)))
-            return true;
-    }
-    return false;
-}
-
 static bool publish_route(const Load *load, const Staged *staged, json_t *counts, GError **error)
 {
     g_autoptr(Target) target = target_open(load, error);
@@ -112,7 +94,7 @@ static bool publish_route(const Load *load, const Staged *staged, json_t *counts
     Applied applied = {0};
     if (!letters_take_faults(rows, staged->faults, error) || !move_rows(target, rows, &applied, error))
         return false;
-    if (applied.wants_second_read || has_lost_spellings(target, rows))
+    if (applied.wants_second_read)
         json_object_set_new(counts, "again", json_true());
     json_int_t written = applied.inserted + applied.updated + applied.buried;
     return json_array_append_new(

@@ -26,7 +26,6 @@ static json_t *describe_plan(const Task *task, const Plan *plan)
         {"misses_moves", plan->misses_moves},
         {"repeats", plan->repeats},
         {"has_parts", plan->has_parts},
-        {"consumes", plan->consumes},
         {"newest_first", plan->newest_first},
         {"merges", spec_can(&task->connector->spec, "merge")},
     };
