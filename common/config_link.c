@@ -95,10 +95,11 @@ static bool is_same_resource(const json_t *pull, const json_t *outlet)
 {
     if (json_get(outlet, "two_way"))
         return json_flag(outlet, "two_way");
-    g_autofree char *read = find_resource(pull);
-    g_autofree char *written = find_resource(outlet);
-    if (json_get(outlet, "request"))
+    if (json_get(outlet, "request")) {
+        g_autofree char *read = find_resource(pull);
+        g_autofree char *written = find_resource(outlet);
         return strcmp(read, written) == 0;
+    }
     const char *setting = json_get(outlet, "topic") ? "topic" : "table";
     return json_equal(json_get(pull, setting), json_get(outlet, setting));
 }

@@ -8,8 +8,9 @@
  *
  *   parent       {collection, schema, table, scope, marks}, for a `for_each` that names a collection
  *   partner      the first name of its `backfill`, or of the feed whose backfill it is; the two write as one
- *   twin         {collection, table}: the one that loads the table which it writes back. That route gets {collection,
- * removes} backfill_of  the name of that feed
+ *   backfill_of  the name of that feed
+ *   twin         {collection, table}: the one that loads the table which it writes back. That route gets
+ *                {collection, removes}
  *
  * and to each route `is_shared`, if another collection writes its table too. */
 json_t *config_link(const json_t *collections, GError **error);

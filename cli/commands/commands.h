@@ -24,6 +24,8 @@ extern const Command MIGRATE_COMMAND, SQL_COMMAND;                      /* datab
 extern const Command KEYGEN_COMMAND, REKEY_COMMAND;                     /* secrets.c */
 extern const Command REFERENCE_COMMAND;                                 /* reference.c */
 
+enum { DEFAULT_WORKERS = 2 }; /* for a run, where no coordinator is up */
+
 /* clang-format off */
 #define OPTION_FULL {"full", SETTING_BOOLEAN, .help = "Read everything, whatever the checkpoint."}
 #define OPTION_ALLOW_SHRINK {"allow-shrink", SETTING_BOOLEAN, \

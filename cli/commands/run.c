@@ -3,8 +3,6 @@
 #include "cli/commands/commands.h"
 #include "cli/watch.h"
 
-enum { DEFAULT_WORKERS = 2 };
-
 /* clang-format off */
 #define OPTION_WAIT {"wait", SETTING_BOOLEAN, .help = "Wait for the outcome. Implied where no coordinator is up."}
 /* clang-format on */

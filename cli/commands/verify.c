@@ -4,7 +4,7 @@
 
 static bool verify(Invocation *invocation, GError **error)
 {
-    json_auto_t *names = invocation_open_cluster(invocation, (ClusterNeeds){.workers = 2}, error)
+    json_auto_t *names = invocation_open_cluster(invocation, (ClusterNeeds){.workers = DEFAULT_WORKERS}, error)
                              ? invocation_select(invocation, invocation->args, error)
                              : NULL;
     json_auto_t *ids = json_array();

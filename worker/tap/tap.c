@@ -193,7 +193,7 @@ static bool take_turn(Tap *tap, GError **error)
 
 static bool end_turn(Tap *tap, bool stores, GError **error)
 {
-    g_autofree char *changed = json_text_join(tap->config);
+    g_autofree char *changed = stores ? json_text_join(tap->config) : NULL;
     json_auto_t *token = stores ? json_pack("{ss ss}", "given", tap->given, "changed", changed) : NULL;
     bool has_ended = !tap->claimed_ms || grant_store(tap->grant, token, 0, error);
     tap->claimed_ms = 0;
