@@ -32,6 +32,7 @@ void plan_clear(Plan *plan)
     json_decref(plan->key);
     json_decref(plan->pushed);
     json_decref(plan->tombstones);
+    json_decref(plan->column_ids);
     g_free(plan->origin);
 }
 

@@ -26,6 +26,10 @@ typedef struct Source {
     bool must_be_whole;       /* its read may not be cut into several runs, nor miss a row that moves */
     bool one_session;         /* the source has no room for a holder beside a reader, so a plan must not hold */
 
+    /* If the source is a table, every table of the collection follows its deletes. Rows with no key then need not be
+     * read in whole ranges of the watermark, because UnreadRows tells the new ones from the old. */
+    bool mirrors;
+
     /* Takes over a question for the coordinator; see coordinator/broker.h. NULL where there is none to ask. */
     json_t *(*ask)(const struct Source *source, json_t *question, GError **error);
     /* {item: checkpoint}, as earlier runs left them through accumulator_item(). */
@@ -75,6 +79,22 @@ typedef struct {
     bool newest_first;  /* within a batch, an earlier row is the newer */
     json_t *pushed;     /* for a live read, phrases that say what of the query the source is given */
     char *origin;       /* for a PostgreSQL table, from fence_identify_table() */
+
+    /* The rows are those of a database at one moment, so two rows with one key are not two versions of one row. */
+    bool is_snapshot;
+    /* The source is a table or a materialized view, so a row that it lacks has been deleted. The `read` hook of such a
+     * plan must serve Batch.unread. */
+    bool is_table;
+    /* A new or changed row may be left unread, as when it is committed after its watermark's lookback has passed. The
+     * runner then asks for the keys and watermarks of the unread rows, and reads everything if one is unknown to it. */
+    bool may_miss_late_rows;
+    /* The read brings the changed rows alone, and not every row from some watermark on. */
+    bool reads_only_changes;
+    /* The `read` hook can serve UNREAD_HASHED. */
+    bool can_hash_rows;
+    /* {column: id}, where the source can tell that a renamed column is still the same one; else NULL. An id is a string
+     * that no other column of any table or server has. */
+    json_t *column_ids;
 } Plan;
 
 Plan plan_new(const Source *source);
@@ -101,6 +121,27 @@ typedef struct {
     int64_t number;    /* from ROW_NUMBER(), where the plan `has_parts` or a `place`; else 0 */
 } Row;
 
+typedef enum {
+    UNREAD_IGNORED,
+    UNREAD_COUNTED, /* set `count` */
+    UNREAD_LISTED,  /* emit each row's `columns` */
+    UNREAD_HASHED,  /* emit each row as one bigint: PostgreSQL's hashtextextended(ROW(columns)::text, 0) */
+} UnreadDetail;
+
+/* What a batch reports about the rows that lie in its part of a table, but that it does not read because they have not
+ * changed. This is how a mirror learns of deleted rows without copying the table.
+ *
+ * Over all batches, every row of the table must be either read or unread, as of one moment. A connector that has no
+ * snapshot reports the unread rows first: a row that changes in between is then in both sets, and never in neither. */
+typedef struct UnreadRows {
+    UnreadDetail detail;
+    const json_t *columns; /* names from Plan.columns */
+    int64_t count;         /* the runner counts the rows that are emitted */
+    /* Takes one row in the plan's format, without watermarks. Calls must not alternate with those of Batch.emit. */
+    bool (*emit)(struct UnreadRows *unread, const Row *row, GError **error);
+    void *context; /* the runner's */
+} UnreadRows;
+
 /* One attempt at one batch. The runner owns it. */
 typedef struct Batch {
     const json_t *spec;    /* from Plan.batches, or from `added` */
@@ -113,6 +154,7 @@ typedef struct Batch {
     bool repairs;          /* the collection's `bad_characters` is replace */
     /* Stages a row and folds it into the accumulator. If it fails, so must the read. */
     bool (*emit)(struct Batch *batch, const Row *row, GError **error);
+    UnreadRows unread;
 } Batch;
 
 /* One row to write, or to remove. */
