@@ -93,7 +93,9 @@ static bool fail_result(Db *db, const PGresult *result, GError **error)
         g_string_append_printf(message, " (%s)", context);
     if (detail || hint)
         g_string_append_printf(message, ". %s%s%s", detail ?: "", detail && hint ? " " : "", hint ?: "");
-    return fail(error, class, "%s", message->str);
+    error_set(error, class, "%s", message->str);
+    error_set_sqlstate(error, state);
+    return false;
 }
 
 /* Keepalives do not notice a frozen server, so the wait has a deadline of its own. */

@@ -22,21 +22,24 @@ static const char *const CLASS_NAMES[] = {
 
 typedef struct {
     char *setting;
+    char *sqlstate;
 } TidemarkErrorPrivate;
 
 static void tidemark_error_private_init(TidemarkErrorPrivate *details)
 {
-    details->setting = NULL;
+    *details = (TidemarkErrorPrivate){0};
 }
 
 static void tidemark_error_private_copy(const TidemarkErrorPrivate *from, TidemarkErrorPrivate *to)
 {
     to->setting = g_strdup(from->setting);
+    to->sqlstate = g_strdup(from->sqlstate);
 }
 
 static void tidemark_error_private_clear(TidemarkErrorPrivate *details)
 {
     g_free(details->setting);
+    g_free(details->sqlstate);
 }
 
 static GQuark tidemark_error_quark(void);
@@ -58,6 +61,16 @@ void error_set_setting(GError **error, const char *setting, const char *format, 
     va_end(args);
     tidemark_error_get_private(made)->setting = g_strdup(setting);
     g_propagate_error(error, made);
+}
+
+void error_set_sqlstate(GError **error, const char *sqlstate)
+{
+    if (!error)
+        return;
+
+    TidemarkErrorPrivate *details = tidemark_error_get_private(*error);
+    g_free(details->sqlstate);
+    details->sqlstate = g_strdup(sqlstate);
 }
 
 void error_blame_setting(GError **error, const GError *cause, const char *setting, const char *verdict)
@@ -119,6 +132,13 @@ bool error_may_pass(const GError *error)
 const char *error_setting(const GError *error)
 {
     return error && error->domain == tidemark_error_quark() ? tidemark_error_get_private(error)->setting : NULL;
+}
+
+const char *error_sqlstate(const GError *error)
+{
+    if (!error || error->domain != tidemark_error_quark())
+        return NULL;
+    return tidemark_error_get_private(error)->sqlstate;
 }
 
 json_t *error_to_json(const GError *error)

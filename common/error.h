@@ -29,6 +29,9 @@ void error_set(GError **error, ErrorClass class, const char *format, ...) G_GNUC
  * The message is shown after the path, and reads on from it: "is missing", "must be ...". */
 void error_set_setting(GError **error, const char *setting, const char *format, ...) G_GNUC_PRINTF(3, 4);
 
+/* Records the SQLSTATE of an error that is already set. */
+void error_set_sqlstate(GError **error, const char *sqlstate);
+
 /* Makes `cause` a config error about `setting`, after `verdict`, unless it may pass. */
 void error_blame_setting(GError **error, const GError *cause, const char *setting, const char *verdict);
 /* Puts what was being done in front of an error that is already set, unless that is about a setting. */
@@ -51,6 +54,8 @@ bool error_is(const GError *error, ErrorClass class);
 /* Transient or busy. */
 bool error_may_pass(const GError *error);
 const char *error_setting(const GError *error);
+/* The five-character code that PostgreSQL gave the error, or NULL. It is not kept in the error's JSON. */
+const char *error_sqlstate(const GError *error);
 
 /* Its setting and its message as one sentence, with secrets redacted. Newly allocated. */
 char *error_describe(const GError *error);
