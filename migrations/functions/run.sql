@@ -177,6 +177,8 @@ BEGIN
     END IF;
     IF this.range IS NULL THEN
         PERFORM tidemark.checkpoint_store(this.collection, nullif(this.pending, '{}'), _run, this.load);
+        UPDATE tidemark.collection SET deletes = _counts->>'deletes'
+        WHERE name = this.collection AND deletes IS DISTINCT FROM _counts->>'deletes';
     ELSE
         UPDATE tidemark.checkpoint SET load = this.load WHERE collection = this.collection;
     END IF;
