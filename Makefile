@@ -34,10 +34,10 @@ install_output = install -D -m 644 /dev/null "$(DESTDIR)$(PREFIX)/$(2)" && $(1) 
 
 PRODUCT    := cli common coordinator worker
 SOURCES    := $(call find,$(PRODUCT),*.c)
-MIGRATIONS := $(call find,migrations,*.sql)
+MIGRATIONS := $(filter-out migrations/target/%,$(call find,migrations,*.sql))
 HEADER     := worker/kit/tidemark/connector.h
 EMBEDDED   := $(patsubst %,build/sql/%.h,$(call find,$(PRODUCT),*.sql)) build/sql/migrations/all.h \
-              build/sql/starter.h build/sql/pages.h
+              build/sql/migrations/target.h build/sql/starter.h build/sql/pages.h
 FIXTURES   := $(wildcard tests/fixtures/*.c)
 PARTS      := $(filter-out cli/main.c cli/commands/% cli/reference/%,$(SOURCES))
 FUZZERS    := $(basename $(notdir $(call find,tests/fuzz,*.c)))
@@ -218,6 +218,10 @@ build/sql/%.sql.h: %.sql common/embed-sql.awk
 build/sql/migrations/all.h: $(MIGRATIONS) common/embed-sql.awk
 	@mkdir -p $(@D)
 	awk -v whole=1 -f common/embed-sql.awk $(MIGRATIONS) >$@
+
+build/sql/migrations/target.h: $(call find,migrations/target,*.sql) common/embed-sql.awk
+	@mkdir -p $(@D)
+	awk -v whole=1 -f common/embed-sql.awk $(filter-out %.awk,$^) >$@
 
 build/sql/starter.h: $(call find,examples/starter,*.*) examples/starter/Makefile $(HEADER) common/embed-sql.awk
 	@mkdir -p $(@D)

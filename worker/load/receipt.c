@@ -39,9 +39,13 @@ static json_t *pass_fence(const Load *load, const char *sql, GError **error)
 
 json_t *receipt_settle(Load *load, GError **error)
 {
-    /* A publish that is committing just now holds the receipt's row, so we wait for its outcome. */
-    if (!schema_ensure(load->db, error) || !fence_end_older_sessions(&load->fence, "load", load->db, error))
+    /* Older sessions go first, because a frozen one may hold a lock that a migration needs. */
+    if (!fence_end_older_sessions(&load->fence, "load", load->db, error))
         return NULL;
+    if (!schema_migrate(load->db, error))
+        return NULL;
+
+    /* A publish that is committing just now holds the receipt's row, so we wait for its outcome. */
     json_auto_t *receipt = pass_fence(load, SQL_RAISE_TOKEN, error);
     return receipt && receipt_add_intact(load, receipt, error) ? g_steal_pointer(&receipt) : NULL;
 }

@@ -1,150 +1,26 @@
--- name: has_schema
-SELECT to_regclass('tidemark_load.receipt') IS NOT NULL
+-- name: count_landmarks
+-- 0 for no schema, 1 for version 1, which has no table of its version, and 2 for any later one.
+-- This reads the catalog because the cache of to_regclass() may date from before the wait for the migration's lock.
+SELECT count(*) FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+WHERE nspname = 'tidemark_load' AND relname IN ('receipt', 'version')
+
+-- name: read_version
+SELECT version FROM tidemark_load.version
+
+-- name: write_version
+UPDATE tidemark_load.version SET version = $1
+
+-- name: begin_migration
+-- A migrator that freezes must not hold the others up for long.
+BEGIN; SET LOCAL idle_in_transaction_session_timeout = '10s'
+
+-- name: lock_schema
+SELECT pg_advisory_xact_lock(hashtextextended('tidemark_load', 0))
 
 -- name: create_schema
 DO $$ BEGIN
-    PERFORM pg_advisory_xact_lock(hashtextextended('tidemark_load', 0));
     -- IF NOT EXISTS would need the right to create schemas even where this one is there.
     IF NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = 'tidemark_load') THEN
         CREATE SCHEMA tidemark_load;
     END IF;
-    CREATE TABLE IF NOT EXISTS tidemark_load.receipt (
-        installation uuid,
-        collection   text,
-        token        bigint NOT NULL,
-        load         text,
-        run_id       bigint,
-        counts       jsonb,
-        source       jsonb, -- what a replay must know of the rows: {format, columns, key, declared, derived}
-        prepared     jsonb, -- the counts of the load whose rows are in the outbox, and its name
-        published_at timestamptz,
-        PRIMARY KEY (installation, collection)
-    );
-    -- Who has written to which table. A table that is dropped and made again is another table.
-    CREATE TABLE IF NOT EXISTS tidemark_load.writer (
-        installation uuid,
-        collection   text,
-        target       regclass,
-        created      boolean NOT NULL,
-        left_rows    boolean NOT NULL,
-        -- another writer has since found the table empty
-        lost_rows    boolean NOT NULL DEFAULT false,
-        -- {name: type} of the columns that it made, which it may widen while they keep that type
-        columns      jsonb NOT NULL,
-        -- {name: kinds} of the fields that it has ever seen, for each place where they are inferred
-        fields       jsonb NOT NULL,
-        -- the columns that its last run brought
-        loaded       jsonb NOT NULL,
-        scope        jsonb NOT NULL,
-        PRIMARY KEY (installation, collection, target)
-    );
-    -- The keys that the last complete read did not see, where it takes two to delete a row.
-    CREATE TABLE IF NOT EXISTS tidemark_load.absent (
-        installation uuid,
-        collection   text,
-        target_table text,
-        key          bytea,
-        PRIMARY KEY (installation, collection, target_table, key)
-    );
-    -- The source's rows that a table with no key has had, where a transform hides them.
-    CREATE TABLE IF NOT EXISTS tidemark_load.seen (
-        installation uuid,
-        collection   text,
-        target_table text,
-        print        bytea,
-        copies       bigint NOT NULL,
-        PRIMARY KEY (installation, collection, target_table, print)
-    );
-    -- Which rows each file gave, as hashes of their keys or else of their values, in pieces.
-    CREATE TABLE IF NOT EXISTS tidemark_load.ledger (
-        installation uuid NOT NULL,
-        collection   text NOT NULL,
-        target_table text NOT NULL,
-        part         text NOT NULL,
-        prints       bigint[] NOT NULL,
-        first_run    bigint NOT NULL -- that the part came in
-    );
-    ALTER TABLE tidemark_load.ledger ALTER prints SET STORAGE EXTERNAL;
-    CREATE INDEX IF NOT EXISTS ledger_by_part ON tidemark_load.ledger (installation, collection, target_table, md5(part));
-    CREATE TABLE IF NOT EXISTS tidemark_load.dead_letter (
-        id           bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
-        installation uuid NOT NULL,
-        collection   text NOT NULL,
-        target_table text NOT NULL,
-        run_id       bigint NOT NULL,
-        record       jsonb NOT NULL, -- a string, for text that could not be parsed
-        spellings    jsonb,          -- {field: [its value in record, its text]}, where that value says less
-        reason       text NOT NULL,
-        place        text NOT NULL,
-        part         text,           -- the file that it is from, as the ledger has it
-        key          text[],         -- in the table, if that could be told
-        print        bytea NOT NULL, -- of the record as it came
-        rejected_at  timestamptz NOT NULL DEFAULT now()
-    );
-    CREATE INDEX IF NOT EXISTS dead_letter_by_owner ON tidemark_load.dead_letter (installation, collection, target_table);
-    -- The last that was sent, or is to be sent, of each row that is written back.
-    CREATE TABLE IF NOT EXISTS tidemark_load.outbox (
-        installation uuid,
-        collection   text,
-        id           bytea,   -- a hash of its key, or with none of its values
-        copy         bigint,  -- tells equal rows with no key apart
-        key          jsonb,
-        print        bytea,   -- of its record; NULL for a removal
-        token        uuid NOT NULL,
-        state        text NOT NULL CHECK (state IN ('waiting', 'sent', 'refused', 'unknown')),
-        load         text,    -- that brought it, until that or a later one has landed
-        is_read      boolean NOT NULL, -- and not a removal for absence
-        batch        integer,
-        place        bigint,
-        -- Until it is sent:
-        record       text,
-        reason       text,
-        letter       jsonb,   -- {record, key} for a dead letter
-        heard        jsonb,   -- {key, image} for the table below
-        PRIMARY KEY (installation, collection, id, copy)
-    );
-    CREATE INDEX IF NOT EXISTS outbox_open ON tidemark_load.outbox (installation, collection, batch, place)
-        WHERE load IS NOT NULL OR state = 'waiting';
-    -- What the other side of a two-way sync is known to hold, in the table's own columns.
-    CREATE TABLE IF NOT EXISTS tidemark_load.heard (
-        installation uuid,
-        collection   text,
-        target_table text,
-        key          jsonb,
-        image        jsonb NOT NULL,
-        PRIMARY KEY (installation, collection, target_table, key)
-    );
-    -- What a verification has found so far.
-    CREATE TABLE IF NOT EXISTS tidemark_load.difference (
-        installation uuid NOT NULL,
-        collection   text NOT NULL,
-        target_table text NOT NULL,
-        key          jsonb, -- NULL for a rejected row whose key cannot be told
-        kind         text NOT NULL CHECK (kind IN ('missing', 'extra', 'different', 'rejected')),
-        detail       text,
-        is_changed   boolean NOT NULL DEFAULT false -- at the source, since the last run
-    );
-    -- Where each item of a for_each stands.
-    CREATE TABLE IF NOT EXISTS tidemark_load.position (
-        installation uuid,
-        collection   text,
-        item         text,
-        value        jsonb NOT NULL,
-        PRIMARY KEY (installation, collection, item)
-    );
-
-    CREATE OR REPLACE FUNCTION tidemark_load.refuse(_reason text) RETURNS text LANGUAGE plpgsql STABLE AS $body$
-    BEGIN
-        RAISE '%', _reason USING ERRCODE = 'TM005';
-    END $body$;
-    -- Any number of statements, but none that ends the transaction.
-    CREATE OR REPLACE FUNCTION tidemark_load.execute(_sql text) RETURNS void LANGUAGE plpgsql AS $body$
-    BEGIN
-        EXECUTE _sql;
-    END $body$;
-    -- Staging may not tell a null from an absent field, so this does not either.
-    CREATE OR REPLACE FUNCTION tidemark_load.print(_record jsonb) RETURNS bytea LANGUAGE sql IMMUTABLE AS $body$
-        SELECT sha256(textsend((CASE WHEN jsonb_typeof(_record) = 'object'
-            THEN _record - ARRAY(SELECT key FROM jsonb_each(_record) WHERE value = 'null') ELSE _record END)::text))
-    $body$;
 END $$

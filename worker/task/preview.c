@@ -82,8 +82,12 @@ json_t *task_preview(Task *task, GError **error)
         return NULL;
     load->order = order;
     task->preview = load;
-    json_auto_t *planned =
-        db_script(load->db, "BEGIN", error) && schema_ensure(load->db, error) ? task_plan_in(task, load, error) : NULL;
+    if (!db_script(load->db, "BEGIN", error))
+        return NULL;
+    if (!schema_migrate_in_transaction(load->db, error))
+        return NULL;
+
+    json_auto_t *planned = task_plan_in(task, load, error);
     int64_t count = 0, faulty;
     const char *faults;
     if (!planned || !read_sample(task, load, order, json_get(planned, "batches"), &count, error) ||
