@@ -223,3 +223,55 @@ def test_a_query_whose_batches_could_disagree_is_not_split(job, query):
     job.source.run("CREATE TABLE t AS SELECT generate_series(1, 1000) AS id")
     assert job.sync(query=query, key="key", batch_rows=100)["batches"] == 1
     assert job.target.column("SELECT id FROM copy ORDER BY id") == list(range(1, 1001))
+
+
+PARTITIONS = """CREATE TABLE t (id int PRIMARY KEY) PARTITION BY RANGE (id); CREATE VIEW v AS TABLE t;
+                CREATE TABLE low PARTITION OF t FOR VALUES FROM (0) TO (1000); CREATE TABLE high (LIKE t INCLUDING ALL);
+                INSERT INTO low SELECT generate_series(0, 599); INSERT INTO high SELECT generate_series(1000, 1599);"""
+ATTACH = "ALTER TABLE t ATTACH PARTITION high FOR VALUES FROM (1000) TO (2000)"
+
+
+@pytest.mark.parametrize("relation", ["t", "v"])
+def test_a_partition_attached_in_mid_run_lands_whole_or_not_at_all(job, relation):
+    job.source.run(PARTITIONS + "INSERT INTO high SELECT generate_series(-600, -1); DELETE FROM high WHERE id >= 1500")
+    job.site.arm("read.done")
+    run = job.start(table=relation, key="id", batch_rows=200, concurrency=1)
+    slot = job.site.await_hit("read.done")
+    job.source.run("ALTER TABLE t ATTACH PARTITION high DEFAULT")
+    send(slot, signal.SIGCONT)
+    assert job.site.await_run(run)["state"] == "succeeded"
+    assert job.target.contents("copy") in (job.source.contents("low"), job.source.contents("t"))
+
+
+@pytest.mark.parametrize("before, change", [
+    (PARTITIONS, "TRUNCATE low; INSERT INTO t VALUES (7)"),
+    (PARTITIONS + ATTACH, "ALTER TABLE t DETACH PARTITION high; INSERT INTO t VALUES (700)"),
+    ("CREATE TABLE t AS SELECT 1 AS n", "ALTER TABLE t ALTER n TYPE int USING n + 1"),
+    ("CREATE TABLE t AS SELECT 1 AS n", "DROP TABLE t; CREATE TABLE t AS SELECT 2 AS n"),
+    ("CREATE MATERIALIZED VIEW t AS SELECT random()", "REFRESH MATERIALIZED VIEW t"),
+], ids=["truncate", "detach", "rewrite", "swap", "refresh"])
+def test_a_change_between_a_lone_batchs_snapshot_and_its_lock_hides_no_row(job, before, change):
+    job.source.run(before)
+    job.site.arm("read")
+    run = job.start(table="t")
+    slot = job.site.await_hit("read")
+    changer = job.source.begin(change)
+    send(slot, signal.SIGCONT)
+    wait_for(lambda: job.source.value("SELECT count(*) FROM pg_locks WHERE NOT granted"))
+    changer.run("COMMIT")
+    assert job.site.await_run(run)["state"] == "succeeded"
+    job.assert_copied()
+
+
+def test_a_materialized_views_unique_index_is_its_key_while_it_holds_no_null(job):
+    job.source.run("CREATE TABLE stored (id, n) AS VALUES (1, 1), (2, 2); CREATE MATERIALIZED VIEW t AS TABLE stored;"
+                   "CREATE UNIQUE INDEX ON t (id)")
+    assert plan_of(job, lambda: job.start(table="t"))["key"] == ["id"]
+
+    job.site.arm("read")
+    run = job.start(into={"table": "other"})
+    slot = job.site.await_hit("read")
+    job.source.run("INSERT INTO stored VALUES (NULL, 3), (NULL, 4); REFRESH MATERIALIZED VIEW t")
+    send(slot, signal.SIGCONT)
+    assert job.site.await_run(run)["state"] == "succeeded"
+    assert job.target.contents("other") == job.source.contents("t")

@@ -212,17 +212,24 @@ static bool filter_by_xmin(const Changes *changes, GString *filter, GError **err
         add_rows_from(changes, filter, json_get(changes->checkpoint, "watermark"), (Lookback){0});
         return true;
     }
-    bool is_later;
-    if (!db_get_flag(relation->db, "SELECT pg_snapshot_xmax($1) <= pg_snapshot_xmax($2)",
-                     DB_ARGS(previous, json_text(snapshot, "text")), &is_later, error))
+
+    bool is_comparable;
+    if (!db_get_flag(relation->db, SQL_IS_COMPARABLE, DB_ARGS(previous, json_text(snapshot, "text")), &is_comparable,
+                     error))
         return false;
-    if (!is_later) {
+    if (!is_comparable) {
         g_string_assign(filter, "true");
         return true;
     }
+
     add_rows_written_since(changes, filter, previous);
-    return into_is_keyed(relation->source->settings, json_array_size(changes->plan->key)) ||
-           changes->plan->key_is_unique || widen_to_range(changes, filter, error);
+    const Source *source = relation->source;
+    bool is_keyed =
+        changes->plan->key_is_unique || into_is_keyed(source->settings, json_array_size(changes->plan->key));
+    if (!is_keyed && !source->mirrors)
+        return widen_to_range(changes, filter, error);
+    changes->plan->reads_only_changes = true;
+    return true;
 }
 
 static json_t *list_open_transactions(Db *db, GError **error)

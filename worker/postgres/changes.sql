@@ -14,9 +14,15 @@ SELECT json_build_object(
                          WHERE id NOT IN (SELECT pg_snapshot_xip(pg_current_snapshot())))) END)
 
 -- name: written_since
--- xmin has 32 bits and wraps around, so it is compared by its distance above the floor.
-((xmin::text::bigint - {{floor}}) & 4294967295)
-    < (SELECT pg_snapshot_xmax(pg_current_snapshot())::text::bigint - {{floor}})
+-- xmin has 32 bits and wraps around, so it is compared by its age. The server keeps the point from which ages are
+-- counted for the whole transaction, and never hands age() to a parallel worker. A row of an earlier cycle has either
+-- a negative age or one that means nothing, and in the worst case is read needlessly.
+age(xmin) <= (SELECT age(xid({{floor}}::text::xid8))) AND age(xmin) >= 0
+
+-- name: is_comparable
+-- Whether snapshot $2 comes after $1, and by so few transactions that age() cannot overflow.
+SELECT pg_snapshot_xmax($1) <= pg_snapshot_xmax($2)
+   AND pg_snapshot_xmax($2)::text::bigint - pg_snapshot_xmin($1)::text::bigint < 2000000000
 
 -- name: lowest
 SELECT to_json({{column}}::text) FROM {{from}} WHERE ({{filter}}) AND {{column}} IS NOT NULL

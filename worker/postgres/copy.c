@@ -3,12 +3,14 @@
 #include "worker/postgres/copy.h"
 
 #include "common/sql.h"
-#include "worker/postgres/relation.h"
+#include "worker/postgres/snapshot.h"
 
 enum { BINARY_HEADER_BYTES = 19 };
 
 typedef struct {
     Batch *batch;
+    bool lists_unread; /* the rows go to Batch.unread */
+    int64_t row_count;
     bool past_header;
     size_t watermark_count;
     GPtrArray *buffers; /* a GString for each watermark */
@@ -21,10 +23,14 @@ static void set_watermark(const Reader *reader, size_t index, const char *text, 
     reader->watermarks[index] = text ? g_string_append_len(buffer, text, (gssize)size)->str : NULL;
 }
 
-static bool emit(const Reader *reader, const char *start, const char *end, GError **error)
+static bool emit(Reader *reader, const char *start, const char *end, GError **error)
 {
+    Batch *batch = reader->batch;
     Row row = {start, (size_t)(end - start), reader->watermark_count ? reader->watermarks : NULL};
-    return reader->batch->emit(reader->batch, &row, error);
+    reader->row_count++;
+    if (reader->lists_unread)
+        return batch->unread.emit(&batch->unread, &row, error);
+    return batch->emit(batch, &row, error);
 }
 
 static bool fail_malformed(GError **error)
@@ -60,7 +66,7 @@ static bool read_binary_row(void *context, const char *data, size_t size, GError
 
 static bool read_text_row(void *context, const char *data, size_t size, GError **error)
 {
-    const Reader *reader = context;
+    Reader *reader = context;
     const char *end = data + size - 1;
     for (size_t i = 0; i < reader->watermark_count; i++) {
         const char *tab = memchr(data, '\t', (size_t)(end - data));
@@ -74,40 +80,29 @@ static bool read_text_row(void *context, const char *data, size_t size, GError *
     return emit(reader, data, end, error);
 }
 
-/* The wait for the lock is short, because it may be behind DDL that is itself waiting for our
- * snapshot's holder, with the source's own users queued behind that. Planning again lets it through. */
-static bool join_plan(Db *db, const char *from, const json_t *context, GError **error)
+/* Passes the rows of `select` to the reader, in the plan's format. */
+static bool copy_rows(Db *db, const char *select, Reader *reader, GError **error)
 {
-    const json_t *snapshot = json_get(context, "snapshot");
-    g_autofree char *id = sql_literal(json_text(snapshot, "id") ?: "");
-    g_autofree char *begin = snapshot ? g_strdup_printf("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; "
-                                                        "SET TRANSACTION SNAPSHOT %s; SET LOCAL lock_timeout = '2s'",
-                                                        id)
-                                      : g_strdup("BEGIN READ ONLY");
-    g_autofree char *shape =
-        db_script(db, begin, error) ? relation_lock(db, from, json_get(context, "columns"), error) : NULL;
-    if (!shape)
-        return false;
-    if (!json_text_is(context, "shape", shape))
-        return fail(error, ERROR_STALE_PLAN, "its columns have changed");
-
-    /* Only if the holder outlasted our wait for the lock can no TRUNCATE have come between. */
-    bool held = true;
-    if (snapshot && !db_get_flag(db, "SELECT EXISTS (SELECT FROM pg_locks WHERE virtualtransaction = $1)",
-                                 DB_ARGS(json_text(snapshot, "holder")), &held, error))
-        return false;
-    return held || fail(error, ERROR_STALE_PLAN, "its holder is gone");
+    bool is_binary = json_flag(reader->batch->context, "binary");
+    g_autofree char *sql = g_strdup_printf("COPY (%s) TO STDOUT (FORMAT %s)", select, is_binary ? "binary" : "text");
+    return db_copy_read(db, sql, is_binary ? read_binary_row : read_text_row, reader, error);
 }
 
-static char *copy_statement(const char *from, const Batch *batch)
+/* The FROM and WHERE clauses for all rows of the batch's part of the relation, changed or not. */
+static char *describe_part(const char *from, const Batch *batch)
 {
-    const char *checksums = json_text(batch->context, "checksums");
-    g_autofree char *watermarks = json_join(json_get(batch->context, "watermarks"), ", ");
-    g_autofree char *columns = sql_names(json_get(batch->context, "columns"));
-    return g_strdup_printf("COPY (SELECT %s%s%s FROM %s WHERE (%s) AND (%s)%s) TO STDOUT (FORMAT %s)", watermarks,
-                           *watermarks ? ", " : "", checksums ?: columns, from, json_text(batch->context, "filter"),
-                           json_text(batch->spec, "where"), checksums ? " GROUP BY 1" : "",
-                           json_flag(batch->context, "binary") ? "binary" : "text");
+    GString *part = g_string_new(NULL);
+    g_string_printf(part, "FROM %s WHERE (%s)", from, json_text(batch->spec, "where"));
+
+    /* A partition that is attached after the snapshot was taken is left for the next run. */
+    const json_t *storage = json_get(batch->context, "storage");
+    if (storage && !json_flag(batch->context, "may_gain_partitions") && json_flag(storage, "may_have_children")) {
+        g_string_append_printf(part, " AND tableoid = ANY ('{%lld", (long long)json_int(storage, "id"));
+        json_each (id, json_get(storage, "partitions"))
+            g_string_append_printf(part, ",%lld", json_integer_value(id));
+        g_string_append(part, "}'::oid[])");
+    }
+    return g_string_free(part, false);
 }
 
 static void free_buffer(void *buffer)
@@ -115,26 +110,85 @@ static void free_buffer(void *buffer)
     g_string_free(buffer, true);
 }
 
-bool copy_batch(Source *source, Batch *batch, GError **error)
+static bool read_changed_rows(Db *db, const char *part, Batch *batch, int64_t *row_count, GError **error)
 {
-    g_autoptr(Session) db = relation_connect(source, error);
-    if (!db)
-        return false;
-    g_autofree char *from = relation_from(source, batch->context);
-    g_autoptr(GError) problem = NULL;
-    if (!join_plan(db, from, batch->context, &problem))
-        return fail(error, db_is_lost(db) ? ERROR_TRANSIENT : ERROR_STALE_PLAN, "joining the read of %s: %s",
-                    source->name, problem->message);
-
-    size_t count = json_array_size(json_get(batch->context, "watermarks"));
+    const json_t *expressions = json_get(batch->context, "watermarks");
+    size_t count = json_array_size(expressions);
     g_autoptr(GPtrArray) buffers = g_ptr_array_new_with_free_func(free_buffer);
     for (size_t i = 0; i < count; i++)
         g_ptr_array_add(buffers, g_string_new(NULL));
     g_autofree const char **watermarks = g_new0(const char *, count);
     Reader reader = {.batch = batch, .watermark_count = count, .buffers = buffers, .watermarks = watermarks};
 
-    g_autofree char *sql = copy_statement(from, batch);
-    return db_copy_read(db, sql, json_flag(batch->context, "binary") ? read_binary_row : read_text_row, &reader,
-                        error) ||
-           fail_while(error, "reading from %s", source->name);
+    const char *checksums = json_text(batch->context, "checksums");
+    g_autofree char *columns = sql_names(json_get(batch->context, "columns"));
+    g_autoptr(GString) select = g_string_new("SELECT ");
+    json_each (expression, expressions)
+        g_string_append_printf(select, "%s, ", json_string_value(expression));
+    g_string_append_printf(select, "%s %s AND (%s)", checksums ?: columns, part, json_text(batch->context, "filter"));
+    if (checksums)
+        g_string_append(select, " GROUP BY 1");
+
+    if (!copy_rows(db, select->str, &reader, error))
+        return false;
+    *row_count = reader.row_count;
+    return true;
+}
+
+/* Counting all rows and subtracting is cheaper than testing the filter on each row a second time. */
+static bool count_unread_rows(Db *db, const char *part, Batch *batch, int64_t read_count, GError **error)
+{
+    g_autofree char *sql = g_strconcat("SELECT count(*) ", part, NULL);
+    int64_t total;
+    if (!db_get_integer(db, sql, NULL, &total, error))
+        return false;
+    batch->unread.count = total - read_count;
+    return true;
+}
+
+static bool list_unread_rows(Db *db, const char *part, Batch *batch, GError **error)
+{
+    g_autofree char *columns = sql_names(batch->unread.columns);
+    g_autofree char *hash = g_strdup_printf("hashtextextended(ROW(%s)::text, 0)", columns);
+    const char *output = batch->unread.detail == UNREAD_HASHED ? hash : columns;
+    g_autofree char *select =
+        g_strdup_printf("SELECT %s %s AND (%s) IS NOT TRUE", output, part, json_text(batch->context, "filter"));
+
+    Reader reader = {.batch = batch, .lists_unread = true};
+    return copy_rows(db, select, &reader, error);
+}
+
+static bool read_part(Db *db, const char *from, Batch *batch, GError **error)
+{
+    g_autofree char *part = describe_part(from, batch);
+    int64_t read_count;
+    if (!read_changed_rows(db, part, batch, &read_count, error))
+        return false;
+
+    bool has_read_all = json_text_is(batch->context, "filter", "true");
+    if (has_read_all || batch->unread.detail == UNREAD_IGNORED)
+        return true;
+    if (batch->unread.detail == UNREAD_COUNTED)
+        return count_unread_rows(db, part, batch, read_count, error);
+    return list_unread_rows(db, part, batch, error);
+}
+
+bool copy_batch(Source *source, Batch *batch, GError **error)
+{
+    g_autoptr(Session) db = relation_connect(source, error);
+    if (!db)
+        return false;
+
+    /* Whatever stops a live session from joining, such as a dropped table, is for a new plan to judge. */
+    g_autofree char *from = relation_from(source, batch->context);
+    g_autoptr(GError) problem = NULL;
+    if (!snapshot_join(db, from, batch, &problem))
+        return fail(error, db_is_lost(db) ? ERROR_TRANSIENT : ERROR_STALE_PLAN, "joining the read of %s: %s",
+                    source->name, problem->message);
+
+    if (!read_part(db, from, batch, error))
+        return fail_while(error, "reading from %s", source->name);
+    if (!snapshot_confirm(db, batch, error))
+        return fail_while(error, "reading from %s", source->name);
+    return true;
 }

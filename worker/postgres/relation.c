@@ -33,18 +33,37 @@ char *relation_from(const Source *source, const json_t *context)
     return g_strdup_printf("(%s\n) AS query", query);
 }
 
-char *relation_lock(Db *db, const char *from, const json_t *columns, GError **error)
+PGresult *relation_lock(Db *db, const char *from, const json_t *columns, GError **error)
 {
     /* Unlike LOCK, this reaches every table under a query, and works on a materialized view. */
     g_autofree char *list = sql_names(columns);
     g_autofree char *sql = g_strdup_printf("SELECT %s FROM %s LIMIT 0", list, from);
-    g_autoptr(PGresult) empty = db_query(db, sql, NULL, error);
-    if (!empty)
-        return NULL;
+    return db_query(db, sql, NULL, error);
+}
+
+char *relation_hash_shape(const PGresult *locked, const json_t *columns)
+{
+    g_autofree char *list = sql_names(columns);
     g_autoptr(GString) shape = g_string_new(list);
-    for (int i = 0; i < PQnfields(empty); i++)
-        g_string_append_printf(shape, " %u %d", PQftype(empty, i), PQfmod(empty, i));
+    for (int i = 0; i < PQnfields(locked); i++)
+        g_string_append_printf(shape, " %u %d", PQftype(locked, i), PQfmod(locked, i));
     return g_compute_checksum_for_string(G_CHECKSUM_SHA256, shape->str, -1);
+}
+
+json_t *relation_number_columns(const PGresult *locked)
+{
+    json_t *numbers = json_array();
+    for (int i = 0; i < PQnfields(locked); i++)
+        json_array_append_new(numbers, json_integer(PQftablecol(locked, i)));
+    return numbers;
+}
+
+bool relation_find_null(Db *db, const char *from, const json_t *columns, const char *where, bool *has_null,
+                        GError **error)
+{
+    g_autofree char *any_null = sql_each(columns, "{{name}} IS NULL", " OR ");
+    g_autofree char *sql = g_strdup_printf("SELECT EXISTS (SELECT FROM %s WHERE (%s) AND (%s))", from, where, any_null);
+    return db_get_flag(db, sql, NULL, has_null, error);
 }
 
 const json_t *relation_key(const Relation *relation, const Plan *plan)
@@ -126,60 +145,110 @@ static bool describe_types(Relation *relation, const json_t *columns, Plan *plan
     return plan->signatures != NULL;
 }
 
-static bool describe_relation(Relation *relation, const json_t *names, Plan *plan, GError **error)
+static bool choose_key(const Relation *relation, const json_t *facts, Plan *plan, GError **error)
+{
+    json_t *key = json_get(facts, "key");
+    if (!json_array_size(key))
+        return true;
+    json_each (name, key)
+        if (!json_has_text(json_get(plan->context, "columns"), json_string_value(name)))
+            return true; /* a key of which a part is excluded is no key */
+
+    /* A materialized view has no NOT NULL. While its index holds a NULL, it is read as a table with no key. */
+    if (json_flag(facts, "is_materialized")) {
+        bool has_null;
+        if (!relation_find_null(relation->db, relation->from, key, "true", &has_null, error))
+            return false;
+        if (has_null)
+            return true;
+        json_object_set(plan->context, "nullable_key", key);
+    }
+
+    json_array_extend(plan->key, key);
+    plan->key_is_unique = json_flag(facts, "key_is_unique");
+    return true;
+}
+
+static void describe_storage(const json_t *facts, const PGresult *locked, Plan *plan)
+{
+    json_object_set_new(plan->context, "storage",
+                        json_pack("{sO sb sO so}", "id", json_get(facts, "id"), "may_have_children",
+                                  json_flag(facts, "may_have_children"), "partitions", json_get(facts, "partitions"),
+                                  "column_numbers", relation_number_columns(locked)));
+
+    plan->column_ids = json_object();
+    for (int i = 0; i < PQnfields(locked); i++)
+        json_object_set_new(
+            plan->column_ids, PQfname(locked, i),
+            json_sprintf("%s/%u/%d", json_text(facts, "database"), PQftable(locked, i), PQftablecol(locked, i)));
+}
+
+static bool describe_relation(Relation *relation, const PGresult *locked, Plan *plan, GError **error)
 {
     const char *table = json_text(plan->context, "table");
+    const json_t *names = json_get(plan->context, "columns");
     json_auto_t *facts = db_get_json(relation->db, SQL_DESCRIBE_RELATION, DB_ARGS(table, names), error);
-    if (!facts || !fence_identify_table(relation->db, table, &plan->origin, error))
+    if (!facts)
         return false;
+    if (!fence_identify_table(relation->db, table, &plan->origin, error))
+        return false;
+
     relation->is_on_standby = json_flag(facts, "is_on_standby");
-    relation->has_tuple_ids = json_flag(facts, "has_tuple_ids");
+    relation->has_tuple_ids = json_flag(facts, "is_stored") && json_flag(facts, "may_read_whole");
     relation->pages = json_int(facts, "pages");
     relation->partitions = json_incref(json_get(facts, "partitions"));
     relation->definition = g_strconcat(json_text(facts, "definition"), " ", json_text(plan->context, "shape"), NULL);
 
-    json_each (name, json_get(facts, "key"))
-        if (!json_has_text(names, json_string_value(name)))
-            return true; /* a key of which a part is excluded is no key */
-    json_array_extend(plan->key, json_get(facts, "key"));
-    plan->key_is_unique = json_array_size(plan->key) && json_flag(facts, "key_is_unique");
-    return true;
+    plan->is_snapshot = true;
+    plan->can_hash_rows = true;
+    plan->is_table = json_flag(facts, "is_table");
+    if (plan->is_table)
+        describe_storage(facts, locked, plan);
+
+    /* Partitions are told apart by tableoid, which a view lacks and a grant on columns does not cover. */
+    bool may_read_tableoid = plan->is_table && json_flag(facts, "may_read_whole");
+    json_object_set_new(plan->context, "may_gain_partitions", json_boolean(!may_read_tableoid));
+    return choose_key(relation, facts, plan, error);
 }
 
-/* The columns must be known before they can be selected, so they are listed again under the lock. */
-static json_t *lock_columns(Relation *relation, json_t *context, GError **error)
+static bool describe(Relation *relation, Plan *plan, GError **error)
 {
+    /* Listing the columns locks the relation itself, so they cannot change before its partitions are locked too. */
     json_auto_t *names = json_array();
-    json_auto_t *names_again = json_array();
     json_auto_t *columns = list_columns(relation, names, error);
-    if (!columns || !db_exec(relation->db, "BEGIN READ ONLY", NULL, error))
-        return NULL;
-    g_autofree char *shape = relation_lock(relation->db, relation->from, names, error);
-    json_auto_t *locked = shape ? list_columns(relation, names_again, error) : NULL;
+    if (!columns)
+        return false;
+    g_autoptr(PGresult) locked = relation_lock(relation->db, relation->from, names, error);
     if (!locked)
-        return NULL;
-    if (!json_equal(columns, locked)) {
-        error_set(error, ERROR_TRANSIENT, "its columns changed just now");
-        return NULL;
-    }
-    json_object_set(context, "columns", names);
-    json_object_set_new(context, "shape", json_string(shape));
-    return g_steal_pointer(&locked);
+        return false;
+
+    g_autofree char *shape = relation_hash_shape(locked, names);
+    json_object_set(plan->context, "columns", names);
+    json_object_set_new(plan->context, "shape", json_string(shape));
+
+    if (!describe_relation(relation, locked, plan, error))
+        return false;
+    return describe_types(relation, columns, plan, error);
 }
 
 Relation *relation_open(const Source *source, Plan *plan, GError **error)
 {
     g_autoptr(Relation) relation = g_new(Relation, 1);
     *relation = (Relation){.source = source, .db = relation_connect(source, error), .columns = json_object()};
-    if (!relation->db || !fence_end_older_sessions(&source->fence, "read", relation->db, error) ||
-        (json_get(source->settings, "table") && !find_table(relation, plan->context, error)))
+    if (!relation->db)
+        return NULL;
+    if (!fence_end_older_sessions(&source->fence, "read", relation->db, error))
+        return NULL;
+    if (!db_script(relation->db, "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY", error))
+        return NULL;
+
+    if (json_get(source->settings, "table") && !find_table(relation, plan->context, error))
         return NULL;
     relation->from = relation_from(source, plan->context);
 
-    json_auto_t *columns = lock_columns(relation, plan->context, error);
-    if (columns && describe_relation(relation, json_get(plan->context, "columns"), plan, error) &&
-        describe_types(relation, columns, plan, error))
-        return g_steal_pointer(&relation);
-    error_add_context(error, "reading %s from %s", json_text(plan->context, "table") ?: "the query", source->name);
-    return NULL;
+    if (!describe(relation, plan, error)) {
+        error_add_context(error, "reading %s from %s", json_text(plan->context, "table") ?: "the query", source->name);
+        return NULL;
+    }
+    return g_steal_pointer(&relation);
 }

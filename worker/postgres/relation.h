@@ -21,8 +21,14 @@ typedef struct {
 
 Session *relation_connect(const Source *source, GError **error);
 
-/* Sets the plan's columns, format, key and origin. Sets in its context `table` (if it is no query),
- * `columns`, `shape` and `binary`. */
+/* Sets the plan's columns, format, key and origin, and what it says of a table. Sets in its context
+ *
+ *   table                the quoted name; absent for a query
+ *   columns, shape       the names of the columns to read, and a hash of their types
+ *   binary               whether COPY's binary format is used
+ *   storage              of a table: {id, may_have_children, partitions, column_numbers}, which a batch must find
+ * unchanged may_gain_partitions  a batch cannot leave out the partitions that are attached later, so it must look for
+ * them nullable_key         the key, where nothing but a look at the rows says that it holds no NULL */
 Relation *relation_open(const Source *source, Plan *plan, GError **error);
 void relation_free(Relation *relation);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Relation, relation_free)
@@ -30,8 +36,15 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Relation, relation_free)
 /* The FROM item for such a context. Newly allocated. */
 char *relation_from(const Source *source, const json_t *context);
 
-/* Locks the relation until the transaction ends, and returns a hash of its columns' types. */
-char *relation_lock(Db *db, const char *from, const json_t *columns, GError **error);
+/* Locks the relation until the transaction ends, and returns a result that has its `columns` and no rows. */
+PGresult *relation_lock(Db *db, const char *from, const json_t *columns, GError **error);
+/* For such a result: a newly allocated hash of the columns' names and types, and an array of their numbers. */
+char *relation_hash_shape(const PGresult *locked, const json_t *columns);
+json_t *relation_number_columns(const PGresult *locked);
+
+/* Finds out whether a row that meets `where` has a NULL in one of `columns`. */
+bool relation_find_null(Db *db, const char *from, const json_t *columns, const char *where, bool *has_null,
+                        GError **error);
 
 /* The fields that identify a row in the target. Empty if there are none. */
 const json_t *relation_key(const Relation *relation, const Plan *plan);

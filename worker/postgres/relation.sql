@@ -16,14 +16,20 @@ WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND nspname !~ '^(pg_|information_sch
 WITH RECURSIVE family AS (
     SELECT $1::regclass::oid AS id
     UNION
-    SELECT inhrelid FROM family JOIN pg_inherits ON inhparent = id
+    SELECT inhrelid FROM family JOIN pg_inherits ON inhparent = id WHERE NOT inhdetachpending
 ), members AS (
     SELECT oid, relkind FROM pg_class WHERE oid IN (SELECT id FROM family)
 )
 SELECT json_build_object(
     'is_on_standby', pg_is_in_recovery(),
-    'has_tuple_ids', (SELECT bool_and(relkind IN ('r', 'p', 'm')) FROM members)
-                     AND has_table_privilege($1::regclass, 'SELECT'),
+    'id', $1::regclass::oid::bigint,
+    'database', (SELECT (pg_control_system()).system_identifier || '/' || oid
+                 FROM pg_database WHERE datname = current_database()),
+    'is_table', relkind IN ('r', 'p', 'f', 'm'),
+    'is_materialized', relkind = 'm',
+    'may_have_children', relkind IN ('r', 'p') OR relhassubclass,
+    'is_stored', (SELECT bool_and(relkind IN ('r', 'p', 'm')) FROM members),
+    'may_read_whole', has_table_privilege($1::regclass, 'SELECT'),
     'pages', (SELECT sum(pg_relation_size(oid))::bigint / current_setting('block_size')::bigint FROM members),
     'partitions', (SELECT coalesce(json_agg(oid::bigint ORDER BY oid), '[]') FROM members WHERE oid <> $1::regclass),
     -- The primary key, or else a unique index that could be one.
@@ -32,10 +38,10 @@ SELECT json_build_object(
                 FROM unnest(indkey) WITH ORDINALITY AS k (number, n), pg_attribute
                 WHERE attrelid = indrelid AND attnum = number AND n <= indnkeyatts) key
             WHERE indrelid = $1::regclass AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL
-              AND is_whole
+              AND (is_whole OR relkind = 'm')
             ORDER BY indisprimary DESC, indexrelid LIMIT 1),
     -- Plain inheritance does not enforce a parent's key among its children.
-    'key_is_unique', (SELECT relkind = 'p' OR NOT relhassubclass FROM pg_class WHERE oid = $1::regclass),
+    'key_is_unique', relkind = 'p' OR NOT relhassubclass,
     -- A restore or a failover starts a new timeline, on which transaction ids are given out again.
     'definition', concat_ws(' ',
         (pg_control_system()).system_identifier,
@@ -46,6 +52,7 @@ SELECT json_build_object(
         -- A column that is dropped and added again has new values in rows that nobody wrote.
         (SELECT array_agg(attnum ORDER BY attnum) FROM pg_attribute
          WHERE attrelid = $1::regclass AND $2::jsonb ? attname)))
+FROM (SELECT) one_row LEFT JOIN pg_class ON oid = $1::regclass
 
 -- name: describe_types
 -- For each of [{name, type, modifier, number}], the types that could hold it in a target, best first:
