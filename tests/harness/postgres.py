@@ -95,6 +95,23 @@ class Server:
     def crash(self, check=True):
         self.program("pg_ctl", "stop", "-D", self.folder, "-m", "immediate", check=check)
 
+    def stop(self):
+        self.program("pg_ctl", "stop", "-D", self.folder, "-m", "fast")
+
+    def save_cold_copy(self, folder):
+        """Stops the server, copies its files to `folder` as a snapshot of its volume would, and starts it again."""
+        self.stop()
+        shutil.rmtree(folder, ignore_errors=True)
+        subprocess.run(["cp", "-a", self.folder, folder], check=True)
+        self.start()
+
+    def restore_cold_copy(self, folder):
+        """Takes the server back to a cold copy. It stays on its timeline, and gives out transaction ids again."""
+        self.crash()
+        shutil.rmtree(self.folder)
+        subprocess.run(["cp", "-a", folder, self.folder], check=True)
+        self.start()
+
     def promote(self):
         self.program("pg_ctl", "promote", "-D", self.folder)
 
