@@ -5,7 +5,7 @@ PYTHON ?= /usr/bin/python3
 PREFIX ?= /usr/local
 JOBS   ?= $(shell nproc)
 FUZZ_SECONDS ?= 60
-CAMPAIGN = $(if $(SEED),--seed $(SEED)) $(if $(FAULTS),--faults $(FAULTS))
+CAMPAIGN = $(if $(SEED),--seed $(SEED)) $(if $(FAULTS),--faults $(FAULTS)) $(if $(CHANGES),--changes $(CHANGES))
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 LDFLAGS ?= -Wl,-z,relro,-z,now
 
@@ -42,6 +42,7 @@ FIXTURES   := $(wildcard tests/fixtures/*.c)
 PARTS      := $(filter-out cli/main.c cli/commands/% cli/reference/%,$(SOURCES))
 FUZZERS    := $(basename $(notdir $(call find,tests/fuzz,*.c)))
 SCRIPTS    := .ci/install .ci/run examples/demo/run tests/sql/run tests/chaos/unfenced \
+              tests/drift/unchecked \
               deploy/up deploy/compose deploy/tidemark deploy/postgres deploy/deb \
               deploy/debian/postinst deploy/debian/prerm deploy/debian/postrm
 TAPS       := tap-jsonl tap-rest-api-msdk meltanolabs-tap-postgres airbyte-source-faker
@@ -51,7 +52,8 @@ DOCS       := docs/settings.md docs/commands.md docs/rpc.md docs/monitoring.md
 
 .DELETE_ON_ERROR:
 .PHONY: all deps install uninstall deb demo test test-unit test-sql test-scenarios test-browser test-cluster \
-        test-install test-interop chaos chaos-unfenced fuzz bench lint format docs clean help
+        test-install test-interop chaos chaos-unfenced drift drift-unchecked \
+        fuzz bench lint format docs clean help
 
 all: build/tidemark ## Build build/tidemark
 
@@ -123,6 +125,15 @@ chaos: ## Over 1,000 random faults; others with SEED=n FAULTS=n
 chaos-unfenced: build/chaos/full_disk.so ## The same with the fence off, which must find a violation
 	@.ci/install test
 	PYTHON=$(PYTHON) tests/chaos/unfenced $(CAMPAIGN)
+
+drift: ## 10,000 random changes to sources, targets and settings; others with SEED=n CHANGES=n
+	@.ci/install test
+	@$(MAKE) -s -j$(JOBS) build/chaos/tidemark
+	$(PYTHON) -B -m tests.drift.campaign $(CAMPAIGN)
+
+drift-unchecked: ## The same with the delete check off, which must find a violation
+	@.ci/install test
+	PYTHON=$(PYTHON) tests/drift/unchecked $(CAMPAIGN)
 
 fuzz: ## Fuzz each of our parsers for FUZZ_SECONDS
 	@.ci/install fuzz
