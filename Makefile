@@ -42,7 +42,7 @@ FIXTURES   := $(wildcard tests/fixtures/*.c)
 PARTS      := $(filter-out cli/main.c cli/commands/% cli/reference/%,$(SOURCES))
 FUZZERS    := $(basename $(notdir $(call find,tests/fuzz,*.c)))
 SCRIPTS    := .ci/install .ci/run examples/demo/run tests/sql/run tests/chaos/unfenced \
-              tests/drift/unchecked \
+              tests/drift/unchecked tests/upgrade/build-release \
               deploy/up deploy/compose deploy/tidemark deploy/postgres deploy/deb \
               deploy/debian/postinst deploy/debian/prerm deploy/debian/postrm
 TAPS       := tap-jsonl tap-rest-api-msdk meltanolabs-tap-postgres airbyte-source-faker
@@ -52,7 +52,7 @@ DOCS       := docs/settings.md docs/commands.md docs/rpc.md docs/monitoring.md
 
 .DELETE_ON_ERROR:
 .PHONY: all deps install uninstall deb demo test test-unit test-sql test-scenarios test-browser test-cluster \
-        test-install test-interop chaos chaos-unfenced drift drift-unchecked \
+        test-install test-interop test-upgrade chaos chaos-unfenced drift drift-unchecked \
         fuzz bench lint format docs clean help
 
 all: build/tidemark ## Build build/tidemark
@@ -116,6 +116,12 @@ test-interop: ## Sync other people's real servers and programs; needs micromamba
 	@.ci/install test interop
 	@$(MAKE) -s -j$(JOBS) build/test/tidemark $(addprefix build/tools/,gitea datasette seaweedfs pyspark $(TAPS))
 	$(PYTHON) -B -m pytest -q -p no:cacheprovider tests/interop
+
+test-upgrade: ## Load state with the last release, built from git, and go on with this program; some with ONLY=words
+	@.ci/install test
+	@$(MAKE) -s -j$(JOBS) build/test/tidemark
+	@JOBS=$(JOBS) tests/upgrade/build-release
+	$(PYTHON) -B -m pytest -q -p no:cacheprovider -rs -n 2 tests/upgrade $(if $(ONLY),-k '$(ONLY)')
 
 chaos: ## Over 1,000 random faults; others with SEED=n FAULTS=n
 	@.ci/install test
