@@ -40,6 +40,9 @@ typedef struct Source {
     /* [{name, type}] that the collection's fields and columns have had in its target. Only a settled type is given. */
     json_t *(*read_names)(const struct Source *source, GError **error);
 
+    /* The version of the PostgreSQL that the rows go to, as in server_version_num; 0 if they go to no target. */
+    bool (*read_target_version)(const struct Source *source, int64_t *version, GError **error);
+
     /* The connector's, for what `hold` must keep open. */
     void *state;
     GDestroyNotify free_state;

@@ -48,6 +48,19 @@ static json_t *read_names(const Source *source, GError **error)
     return task->preview || load ? positions_read_names(task->preview ?: load, error) : NULL;
 }
 
+static bool read_target_version(const Source *source, int64_t *version, GError **error)
+{
+    const Task *task = (const Task *)source;
+    *version = 0;
+    if (!json_text_is(task->order, "kind", "plan"))
+        return true;
+
+    g_autoptr(Load) load = task_open_target(task, error);
+    if (!load)
+        return false;
+    return db_get_integer(load->db, "SHOW server_version_num", NULL, version, error);
+}
+
 Task *task_new(const json_t *order, const char *local_url, TaskHost host)
 {
     redact_add_all(json_get(order, "secrets"));
@@ -73,6 +86,7 @@ Task *task_new(const json_t *order, const char *local_url, TaskHost host)
         .read_positions = read_positions,
         .read_parents = read_parents,
         .read_names = read_names,
+        .read_target_version = read_target_version,
     };
     return task;
 }
