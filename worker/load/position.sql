@@ -6,9 +6,16 @@ WHERE installation = $1 AND collection = $2
 DELETE FROM tidemark_load.position WHERE installation = $1 AND collection = $2
 
 -- name: write_positions
+-- See outbox.sql for why the items that are gone are found by FULL JOIN and ctid.
 WITH gone AS (
-    DELETE FROM tidemark_load.position
-    WHERE installation = $1 AND collection = $2 AND item IN (SELECT key FROM jsonb_each($3) WHERE value ? 'gone')
+    SELECT key AS item FROM jsonb_each($3) WHERE value ? 'gone'
+), stored AS (
+    SELECT ctid AS tid, item FROM tidemark_load.position
+    WHERE installation = $1 AND collection = $2 AND EXISTS (SELECT FROM gone)
+), compared AS (
+    SELECT tid, gone.item IS NOT NULL AS is_gone FROM stored FULL JOIN gone USING (item) OFFSET 0
+), forgotten AS (
+    DELETE FROM tidemark_load.position WHERE ctid IN (SELECT tid FROM compared WHERE is_gone)
 )
 INSERT INTO tidemark_load.position AS p SELECT $1, $2, key, value FROM jsonb_each($3) WHERE NOT value ? 'gone'
 ON CONFLICT (installation, collection, item) DO UPDATE SET value = excluded.value WHERE p.value <> excluded.value
@@ -28,8 +35,8 @@ WITH columns AS (
     WHERE attrelid = to_regclass($3) AND attnum > 0 AND $4
 )
 SELECT coalesce(json_agg(json_build_object('name', name, 'type', type) ORDER BY is_column), '[]') FROM (
-    SELECT key, false, coalesce(type, CASE WHEN value::integer & $5 > 0 THEN 'text' END)
-    FROM tidemark_load.writer CROSS JOIN jsonb_each_text(fields->0) LEFT JOIN columns ON name = key
+    SELECT field, false, coalesce(type, CASE WHEN kinds::integer & $5 > 0 THEN 'text' END)
+    FROM tidemark_load.writer CROSS JOIN jsonb_each_text(fields->0) seen (field, kinds) LEFT JOIN columns ON name = field
     WHERE installation = $1 AND collection = $2 AND target = to_regclass($3)
     UNION ALL
     SELECT name, true, CASE WHEN NOT is_mine THEN type END FROM columns) names (name, is_column, type)
