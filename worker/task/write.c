@@ -25,14 +25,15 @@ typedef struct {
 static bool note_outcomes(const Writing *writing, const PGresult *group, const Parcel *parcels, const char *state,
                           GError **error)
 {
-    json_auto_t *outcomes = json_array();
+    json_auto_t *outcomes = json_object();
     for (int i = 0; i < PQntuples(group); i++) {
         g_autofree char *reason = redact_to_utf8(parcels[i].refusal);
-        json_array_append_new(outcomes,
-                              json_pack("{ss ss ss ss ss*}", "token", parcels[i].token, "id",
-                                        PQgetvalue(group, i, COLUMN_ID), "copy", PQgetvalue(group, i, COLUMN_COPY),
-                                        "state", reason ? "refused" : state, "reason", reason));
+        json_t *outcome =
+            json_pack("{ss ss ss ss*}", "id", PQgetvalue(group, i, COLUMN_ID), "copy",
+                      PQgetvalue(group, i, COLUMN_COPY), "state", reason ? "refused" : state, "reason", reason);
+        json_object_set_new(outcomes, parcels[i].token, outcome);
     }
+
     const Load *load = writing->load;
     g_autofree char *twin = twin_find_owner(load);
     g_autofree char *sql = sql_fill(SQL_NOTE_OUTCOMES, "twin", twin);
