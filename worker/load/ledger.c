@@ -10,7 +10,11 @@ bool ledger_list_parts(Load *load, GError **error)
     g_autofree char *text = json_format(json_get(load->order, "positions"));
     g_autofree char *positions = sql_literal(text);
     load->parts = load_name_scratch(load);
-    return load_run(load, NULL, error, SQL_CREATE_PARTS, "parts", load->parts, "positions", positions);
+    if (!load_run(load, NULL, error, SQL_CREATE_PARTS, "parts", load->parts, "positions", positions))
+        return false;
+
+    /* Each piece of the ledger, and each dead letter, looks its part up by number. */
+    return load_run(load, NULL, error, SQL_INDEX_PARTS, "parts", load->parts);
 }
 
 static json_t *list_printed(const Rows *rows, const Target *target)
@@ -37,6 +41,13 @@ static char *own_entries(const Load *load)
     return sql_fill(SQL_OWN, "owner", load->owner);
 }
 
+/* SQL for a relation of the route's entries: (tid, part, prints, first_run, is_reread). */
+static char *list_entries(const Load *load)
+{
+    g_autofree char *own = own_entries(load);
+    return sql_fill(SQL_ENTRIES, "own", own, "parts", load->parts);
+}
+
 bool ledger_note(Rows *rows, const Target *target, GError **error)
 {
     const Load *load = rows->load;
@@ -56,33 +67,47 @@ bool ledger_note(Rows *rows, const Target *target, GError **error)
 /* Sets `*before` to a relation of prints, or to NULL if these parts gave none. */
 static bool find_before(const Rows *rows, char **before, GError **error)
 {
-    const Load *load = rows->load;
-    g_autofree char *own = own_entries(load);
-    g_autofree char *relation = rows->given ? sql_fill(SQL_BEFORE, "own", own, "parts", load->parts) : NULL;
-    int64_t has_before = 0;
-    bool is_known = !relation || load_run(load, &has_before, error, SQL_HAS_BEFORE, "before", relation);
-    *before = has_before ? g_steal_pointer(&relation) : NULL;
-    return is_known;
+    *before = NULL;
+    if (!rows->given)
+        return true;
+
+    g_autofree char *entries = list_entries(rows->load);
+    g_autofree char *relation = sql_fill(SQL_BEFORE, "entries", entries);
+    int64_t has_before;
+    if (!load_run(rows->load, &has_before, error, SQL_HAS_BEFORE, "before", relation))
+        return false;
+
+    if (has_before)
+        *before = g_steal_pointer(&relation);
+    return true;
 }
 
 bool ledger_drop_outranked(Rows *rows, const Target *target, GError **error)
 {
     const Load *load = rows->load;
+    if (!target->columns || load_is_replay(load))
+        return true;
+
     g_autofree char *before = NULL;
-    if (!target->columns || load_is_replay(load) || !find_before(rows, &before, error) || !before)
-        return !*error;
-    g_autofree char *own = own_entries(load);
+    if (!find_before(rows, &before, error))
+        return false;
+    if (!before)
+        return true;
+
+    g_autofree char *entries = list_entries(load);
     g_autofree char *print = print_of(rows, target, "s");
     g_autofree char *same_key = sql_each(rows->key, "t.{{name}} = s.{{name}}", " AND ");
     g_autofree char *stamps = sql_each(rows->watermark, "s.{{name}} > t.{{name}}", " OR ");
     g_autofree char *is_newer = g_strdup_printf("EXISTS (SELECT FROM %s t WHERE %s AND (%s))", load->table, same_key,
                                                 *stamps ? stamps : "false");
-    int64_t dropped = 0;
-    bool done = load_run(load, &dropped, error, SQL_DROP_OUTRANKED, "rows", rows->relation, "parts", load->parts, "own",
-                         own, "print", print, "is_newer", is_newer);
+    int64_t dropped;
+    if (!load_run(load, &dropped, error, SQL_DROP_OUTRANKED, "rows", rows->relation, "parts", load->parts, "entries",
+                  entries, "print", print, "is_newer", is_newer))
+        return false;
+
     rows->count -= dropped;
     rows->superseded += dropped;
-    return done;
+    return true;
 }
 
 bool ledger_respell(const Rows *rows, const Target *target, const char *column, const char *value, GError **error)
@@ -125,26 +150,35 @@ char *ledger_find_withdrawn(const Rows *rows, const Target *target, const char *
         return NULL;
     if (!before)
         return g_strdup("");
+
     bool is_keyed = json_array_size(rows->key);
     const char *withdrawn = load_name_scratch(load);
-    g_autofree char *entries = own_entries(load);
-    g_autofree char *print = print_of(rows, target, "t");
-    int64_t count, spared = 0;
+    int64_t count;
     if (!load_run(load, &count, error, SQL_LIST_WITHDRAWN, "withdrawn", withdrawn, "before", before, "all",
-                  is_keyed ? "" : "ALL", "given", rows->given) ||
-        (count && is_keyed &&
-         !load_run(load, &spared, error, SQL_SPARE_OTHERS, "withdrawn", withdrawn, "own", entries, "parts",
-                   load->parts)))
+                  is_keyed ? "" : "ALL", "given", rows->given))
         return NULL;
+
+    int64_t spared = 0;
+    if (count && is_keyed) {
+        g_autofree char *entries = list_entries(load);
+        if (!load_run(load, &spared, error, SQL_SPARE_OTHERS, "withdrawn", withdrawn, "entries", entries))
+            return NULL;
+    }
     *uncovers = spared > 0;
-    return count ? sql_fill(SQL_IS_WITHDRAWN, "table", load->table, "withdrawn", withdrawn, "print", print, "own", own)
-                 : g_strdup("");
+    if (!count)
+        return g_strdup("");
+
+    g_autofree char *print = print_of(rows, target, "t");
+    return sql_fill(SQL_IS_WITHDRAWN, "table", load->table, "withdrawn", withdrawn, "print", print, "own", own);
 }
 
 bool ledger_write(const Rows *rows, bool withdrawn, GError **error)
 {
-    g_autofree char *own = own_entries(rows->load);
+    if (!rows->given)
+        return true;
+
+    g_autofree char *entries = list_entries(rows->load);
     g_autofree char *run = g_strdup_printf("%" G_GINT64_FORMAT, json_int(rows->load->order, "run"));
-    return !rows->given || load_run(rows->load, NULL, error, SQL_WRITE_LEDGER, "own", own, "parts", rows->load->parts,
-                                    "run", run, "given", rows->given, "keeps", sql_boolean(!withdrawn));
+    return load_run(rows->load, NULL, error, SQL_WRITE_LEDGER, "entries", entries, "run", run, "given", rows->given,
+                    "keeps", sql_boolean(!withdrawn));
 }

@@ -21,34 +21,82 @@ static bool has_twin(const Rows *rows)
     return json_get(rows->load->into, "twin") && json_array_size(rows->key);
 }
 
-char *twin_find_known(const Rows *rows)
+/* SQL for what was heard of the row of `alias`, which is NULL if nothing was. */
+static char *find_heard_image(const Rows *rows, const char *alias)
 {
-    g_autofree char *key = pick("t", rows->key);
-    return has_twin(rows) ? sql_fill(SQL_IS_KNOWN, "owner", rows->load->owner, "key", key) : g_strdup("true");
+    g_autofree char *key = pick(alias, rows->key);
+    return sql_fill(SQL_IMAGE_OF, "owner", rows->load->owner, "key", key);
 }
 
-static bool spare_local_changes(Rows *rows, const Target *target, const char *fresh, GError **error)
+char *twin_find_known(const Rows *rows)
+{
+    if (!has_twin(rows))
+        return g_strdup("true");
+
+    g_autofree char *image = find_heard_image(rows, "t");
+    return g_strconcat(image, " IS NOT NULL", NULL);
+}
+
+/* Makes the scratch table `fresh`: the key and the image of each of the run's rows. A tombstone has no image. */
+static bool list_fresh(const Policy *policy, const Rows *rows, const char *fresh, GError **error)
+{
+    json_auto_t *names = columns_list_names(rows->columns);
+    g_autofree char *key = pick("s", rows->key);
+    g_autofree char *image = pick("s", names);
+    const char *is_tombstone = json_get(rows->tags, ROWS_TOMBSTONE) ? ROWS_TOMBSTONE : "false";
+    return load_run(rows->load, NULL, error, SQL_LIST_FRESH, "fresh", fresh, "key", key, "image", image, "rows",
+                    rows->relation, "is_patch", sql_boolean(policy->patches), "is_tombstone", is_tombstone);
+}
+
+/* Drops those of the run's rows that would bring back a row whose removal the twin has yet to send. */
+static bool spare_removals(Rows *rows, const char *fresh, GError **error)
 {
     const Load *load = rows->load;
-    g_autoptr(GString) assignments = g_string_new(NULL);
+    const json_t *twin = json_get(load->into, "twin");
+    if (!json_flag(twin, "removes"))
+        return true;
+
+    g_autofree char *heard_image = sql_fill(SQL_IMAGE_OF, "owner", load->owner, "key", "f.key");
+    g_autofree char *same_key = sql_each(rows->key, "t.{{name}} = s.{{name}}", " AND ");
+    g_autofree char *installation = sql_literal(load->installation);
+    g_autofree char *writer = sql_literal(json_text(twin, "collection"));
+    int64_t dropped;
+    if (!load_run(load, &dropped, error, SQL_SPARE_REMOVALS, "rows", rows->relation, "fresh", fresh, "heard_image",
+                  heard_image, "same_key", same_key, "installation", installation, "writer", writer))
+        return false;
+
+    rows->count -= dropped;
+    rows->unchanged += dropped;
+    return true;
+}
+
+/* Gives the run's rows the table's own value in each column that the other side has not changed. */
+static bool spare_edits(const Rows *rows, GError **error)
+{
+    g_autoptr(GString) values = g_string_new(NULL);
     columns_each (column, rows->columns) {
         g_autofree char *name = sql_name(column->name);
         g_autofree char *literal = sql_literal(column->name);
-        g_autofree char *assignment = sql_fill(SQL_SPARE_COLUMN, "name", name, "literal", literal);
-        sql_append(assignments, ", ", "%s", assignment);
+        g_autofree char *value = sql_fill(SQL_SPARE_COLUMN, "name", name, "literal", literal);
+        sql_append(values, ", ", "%s", value);
     }
-    g_autofree char *key = pick("s", rows->key);
+
+    json_auto_t *names = columns_list_names(rows->columns);
+    g_autofree char *columns = sql_names(names);
+    g_autofree char *heard_image = find_heard_image(rows, "s");
     g_autofree char *same_key = sql_each(rows->key, "t.{{name}} = s.{{name}}", " AND ");
-    g_autofree char *writer = sql_literal(json_text(json_get(load->into, "twin"), "collection"));
-    int64_t dropped = 0;
-    bool done = (!json_flag(json_get(load->into, "twin"), "removes") ||
-                 load_run(load, &dropped, error, SQL_SPARE_REMOVALS, "rows", rows->relation, "fresh", fresh, "key", key,
-                          "same_key", same_key, "writer", writer)) &&
-                load_run(load, NULL, error, SQL_SPARE_EDITS, "rows", rows->relation, "assignments", assignments->str,
-                         "key", key, "same_key", same_key);
-    rows->count -= dropped;
-    rows->unchanged += dropped;
-    return done;
+    return load_run(rows->load, NULL, error, SQL_SPARE_EDITS, "rows", rows->relation, "columns", columns, "values",
+                    values->str, "heard_image", heard_image, "same_key", same_key);
+}
+
+/* After a complete read, the images of the rows that it did not bring are forgotten too. */
+static bool update_images(const Load *load, const char *fresh, bool is_complete, GError **error)
+{
+    if (!load_run(load, NULL, error, SQL_FORGET_BURIED, "fresh", fresh))
+        return false;
+    if (is_complete && !load_run(load, NULL, error, SQL_FORGET_ABSENT, "fresh", fresh))
+        return false;
+    return load_run(load, NULL, error, SQL_KEEP_IMAGES, "fresh", fresh);
 }
 
 bool twin_apply(const Policy *policy, const Target *target, Rows *rows, Applied *applied, GError **error)
@@ -56,18 +104,23 @@ bool twin_apply(const Policy *policy, const Target *target, Rows *rows, Applied 
     const Load *load = rows->load;
     if (!has_twin(rows))
         return apply(policy, target, rows, applied, error);
-    json_auto_t *names = columns_list_names(rows->columns);
-    g_autofree char *key = pick("s", rows->key);
-    g_autofree char *image = pick("s", names);
+
     const char *fresh = load_name_scratch(load);
-    if (!load_run(load, NULL, error, SQL_FORGET_IF_EMPTY, "is_full", sql_boolean(load_is_full(load))) ||
-        !load_run(load, NULL, error, SQL_LIST_FRESH, "fresh", fresh, "key", key, "image", image, "rows", rows->relation,
-                  "is_patch", sql_boolean(policy->patches), "is_tombstone",
-                  json_get(rows->tags, ROWS_TOMBSTONE) ? ROWS_TOMBSTONE : "false") ||
-        !spare_local_changes(rows, target, fresh, error) || !apply(policy, target, rows, applied, error))
+    if (!load_run(load, NULL, error, SQL_FORGET_IF_EMPTY, "is_full", sql_boolean(load_is_full(load))))
         return false;
+    if (!list_fresh(policy, rows, fresh, error))
+        return false;
+
+    /* Removals go first, since `fresh` knows the rows by ctid, and sparing edits moves them. */
+    if (!spare_removals(rows, fresh, error))
+        return false;
+    if (!spare_edits(rows, error))
+        return false;
+    if (!apply(policy, target, rows, applied, error))
+        return false;
+
     bool is_complete = policy->removes_absent && !rows->rejected && !applied->wants_second_read;
-    return load_run(load, NULL, error, SQL_KEEP_IMAGES, "fresh", fresh, "is_complete", sql_boolean(is_complete));
+    return update_images(load, fresh, is_complete, error);
 }
 
 char *twin_find_owner(const Load *load)
