@@ -98,6 +98,8 @@ typedef struct {
     /* {column: id}, where the source can tell that a renamed column is still the same one; else NULL. An id is a string
      * that no other column of any table or server has. */
     json_t *column_ids;
+    /* The format is COPY's text, and a row may have Row.misfits. */
+    bool may_have_misfits;
 } Plan;
 
 Plan plan_new(const Source *source);
@@ -122,7 +124,13 @@ typedef struct {
     const GString *texts;          /* and their texts */
     const char *fault; /* why it cannot be a row, or NULL. `data` is then [that, its text], and it has no cells */
     int64_t number;    /* from ROW_NUMBER(), where the plan `has_parts` or a `place`; else 0 */
+    /* {column: value} for the values that may not be of their column's type, and are NULL in `data`; or NULL. They are
+     * judged at publishing, by the type that they are to have. A value is its text or, where PostgreSQL can store no
+     * such text, {MISFIT_BYTES: hex}. */
+    const json_t *misfits;
 } Row;
+
+#define MISFIT_BYTES "bytes"
 
 typedef enum {
     UNREAD_IGNORED,
@@ -158,6 +166,7 @@ typedef struct Batch {
     /* Stages a row and folds it into the accumulator. If it fails, so must the read. */
     bool (*emit)(struct Batch *batch, const Row *row, GError **error);
     UnreadRows unread;
+    bool takes_misfits; /* the runner heeds Row.misfits */
 } Batch;
 
 /* One row to write, or to remove. */

@@ -24,7 +24,7 @@ def test_ranges_of_a_key_leave_no_row_out_and_take_none_twice(job, erp):
     erp.run("CREATE TABLE t (id varchar(9) PRIMARY KEY, n int);"
             "INSERT INTO t SELECT concat(elt(seq % 3 + 1, 'a', 'B', 'é''x'), seq), nullif(seq % 5, 0) "
             "FROM seq_1_to_100")
-    assert [rows for rows, in job.results(job.sync(batch_rows=25)["run"])] == [25, 25, 25, 25, 0]
+    assert [rows for rows, in job.results(job.sync(batch_rows=25)["run"])] == [100]
     job.sync("--reload", job.name, table=None, query="SELECT * FROM t;", key="n",
              into={"table": "again", "mode": "append"})
     assert job.target.contents("again") == job.target.contents("copy")

@@ -1,66 +1,50 @@
 #include "worker/odbc/plan.h"
 
 #include "common/accumulator.h"
-#include "common/clock.h"
 #include "common/into.h"
 #include "common/sql.h"
-#include "common/watermark.h"
-#include "common/zone.h"
-#include "worker/odbc/session.h"
-
-enum { EARLIEST_ZONE_H = -12 };
-
-/* Where a driver would spell a float with too few digits to give it back, or end a text at a NUL. */
-static const struct {
-    const char *product, *types, *pattern;
-} EXACT_VALUES[] = {
-    {"SQLite", "^(?!bytea)",
-     "CASE WHEN typeof({{it}}) = 'text' AND instr(CAST({{it}} AS BLOB), x'00') THEN '" ODBC_NUL_MARK "' "
-     "WHEN typeof({{it}}) <> 'real' THEN {{it}} WHEN {{it}} = CAST(printf('%!.15g', {{it}}) AS REAL) THEN "
-     "printf('%!.15g', {{it}}) "
-     "WHEN {{it}} = CAST(printf('%!.16g', {{it}}) AS REAL) THEN printf('%!.16g', {{it}}) ELSE printf('%!.17g', {{it}}) "
-     "END"},
-    {"MariaDB", "^real", "{{it}} + 0e0"},
-    {"MySQL", "^real", "{{it}} + 0e0"},
-};
+#include "worker/odbc/digest.h"
+#include "worker/odbc/pages.h"
+#include "worker/odbc/value.h"
+#include "worker/odbc/window.h"
 
 typedef struct {
     const Source *source;
     Odbc *odbc;
+    const OdbcRelation *relation;
     Plan *plan;
-    char *from;
-    json_t *types;   /* {name: type} of the columns that are read */
-    json_t *strings; /* those that are surely compared as text */
-    GString *filter;
-    json_t *texts; /* of its question marks */
 } Planner;
 
-static bool find_table(Planner *planner, GError **error)
+static const char *name_relation_setting(const Source *source)
 {
-    const json_t *settings = planner->source->settings;
-    if (json_get(settings, "query")) {
-        g_autofree char *query = g_strchomp(g_strdup(json_text(settings, "query")));
-        planner->from = g_strdup_printf("(%.*s\n) q", (int)(strlen(query) - g_str_has_suffix(query, ";")), query);
-        return true;
-    }
-    json_auto_t *key = json_array();
-    if (!(planner->from = odbc_find_table(planner->odbc, json_text(settings, "table"), key, error)))
-        return false;
-    json_each (column, key)
-        if (json_has_text(json_get(settings, "exclude"), json_string_value(column)))
-            return true; /* a key of which a part is excluded is no key */
-    json_array_extend(planner->plan->key, key);
-    return true;
+    return json_get(source->settings, "query") ? "query" : "table";
 }
 
-static char *select_exactly(const Planner *planner, const char *name, const char *type)
+static OdbcRelation *describe_relation(const Source *source, Odbc *odbc, GError **error)
 {
-    g_autofree char *quoted = odbc_quote_name(planner->odbc, name);
-    for (size_t i = 0; i < G_N_ELEMENTS(EXACT_VALUES); i++)
-        if (g_str_has_prefix(odbc_product(planner->odbc), EXACT_VALUES[i].product) &&
-            g_regex_match_simple(EXACT_VALUES[i].types, type, 0, 0))
-            return sql_fill(EXACT_VALUES[i].pattern, "it", quoted);
-    return g_steal_pointer(&quoted);
+    const char *query = json_text(source->settings, "query");
+    g_autoptr(GError) problem = NULL;
+    OdbcRelation *relation = query ? catalog_describe_query(odbc, query, &problem)
+                                   : catalog_describe_table(odbc, json_text(source->settings, "table"), &problem);
+    if (relation)
+        return relation;
+
+    if (error_setting(problem))
+        g_propagate_error(error, g_steal_pointer(&problem));
+    else
+        error_blame_setting(error, problem, name_relation_setting(source), "cannot be read");
+    return NULL;
+}
+
+static bool is_excluded(const Planner *planner, const char *name)
+{
+    return json_has_text(json_get(planner->source->settings, "exclude"), name);
+}
+
+/* A column that is read; or NULL. */
+static const json_t *find_column(const Planner *planner, const char *name)
+{
+    return name && !is_excluded(planner, name) ? catalog_find_column(planner->relation->columns, name) : NULL;
 }
 
 static bool is_wanted(const Planner *planner, const char *name)
@@ -72,222 +56,195 @@ static bool is_wanted(const Planner *planner, const char *name)
 
 static bool list_columns(const Planner *planner, GError **error)
 {
-    const json_t *settings = planner->source->settings;
-    g_autofree char *sql = g_strdup_printf("SELECT * FROM %s WHERE 1 = 0", planner->from);
-    g_autoptr(GError) problem = NULL;
-    json_auto_t *columns = odbc_run(planner->odbc, sql, NULL, &problem) ? odbc_describe(planner->odbc, &problem) : NULL;
-    if (!columns) {
-        error_blame_setting(error, problem, json_get(settings, "query") ? "query" : "table", "cannot be read");
-        return false;
-    }
+    json_t *selected = json_array();
+    json_object_set_new(planner->plan->context, "columns", selected);
+
     json_auto_t *all = json_array();
-    json_auto_t *names = json_array();
-    json_auto_t *kinds = json_array();
-    g_autoptr(GString) list = g_string_new(NULL);
-    json_each (column, columns) {
-        const char *name = json_text(column, "name"), *type = json_text(column, "type");
-        if (json_has_text(all, name) ||
-            (!sql_is_column_name(name) && !json_has_text(json_get(settings, "exclude"), name)))
-            return fail_setting(error, json_get(settings, "query") ? "query" : "table",
+    json_auto_t *kept = json_array();
+    json_each (column, planner->relation->columns) {
+        const char *name = json_text(column, "name");
+        const char *type = json_text(column, "type");
+        if (json_has_text(all, name) || (!sql_is_column_name(name) && !is_excluded(planner, name)))
+            return fail_setting(error, name_relation_setting(planner->source),
                                 "has a column \"%s\" whose name is taken or too long. Rename it in a query", name);
         json_array_append_new(all, json_string(name));
-        if (json_has_text(json_get(settings, "exclude"), name))
+        if (is_excluded(planner, name))
             continue;
-        if (json_flag(column, "is_varchar") && strcmp(odbc_product(planner->odbc), "SQLite") != 0)
-            json_array_append_new(planner->strings, json_string(name));
-        g_autofree char *value = is_wanted(planner, name) ? select_exactly(planner, name, type) : g_strdup("NULL");
-        sql_append(list, ", ", "%s", value);
+
+        g_autofree char *sql = is_wanted(planner, name) ? value_select_exactly(planner->odbc, column) : NULL;
+        json_array_append_new(kept, json_string(name));
+        json_array_append_new(selected, json_pack("{ss ss ss}", "name", name, "type", type, "sql", sql ?: "NULL"));
         json_array_append_new(planner->plan->columns, json_pack("{ss s[s]}", "name", name, "types", type));
-        json_array_append_new(names, json_string(name));
-        json_array_append_new(kinds, json_string(type));
-        json_object_set_new(planner->types, name, json_string(type));
     }
-    json_object_update_new(planner->plan->context,
-                           json_pack("{so sO sO}", "select",
-                                     json_sprintf("SELECT %s FROM %s", list->str, planner->from), "names", names,
-                                     "kinds", kinds));
-    return source_check_columns(planner->source, all, names, NULL, error);
+    return source_check_columns(planner->source, all, kept, NULL, error);
 }
 
-/* A number goes in as it is, since a database may compare a text with one as floats, or never find them equal. */
-static void add_comparison(GString *sql, json_t *texts, const char *column, const char *operator, const char * value,
-                           const char *type)
+/* A key of which a part is excluded is no key. */
+static void choose_key(const Planner *planner)
 {
-    bool is_number = watermark_kind(value) == WATERMARK_NUMBER && strcmp(type, "text") != 0;
-    g_string_append_printf(sql, "%s %s %s", column, operator, is_number ? value : "?");
-    if (!is_number)
-        json_array_append_new(texts, json_string(value));
+    json_each (name, planner->relation->unique_key)
+        if (!find_column(planner, json_string_value(name)))
+            return;
+    json_array_extend(planner->plan->key, planner->relation->unique_key);
 }
 
-/* A time with no zone may be in any, so unless the settings say which, the earliest on Earth is the present. */
-static char *find_present(const json_t *window, const char *highest)
+static void restart_if_columns_changed(const Planner *planner)
 {
-    int64_t scale = json_text_is(window, "format", "number") ? 0 : watermark_guess_epoch_scale(highest);
-    if (watermark_kind(highest) == WATERMARK_NUMBER)
-        return scale ? g_strdup_printf("%" G_GINT64_FORMAT, time(NULL) * scale) : g_strdup(highest);
-    g_autoptr(GTimeZone) zone = json_get(window, "zone") ? zone_find(json_text(window, "zone"), "", NULL)
-                                                         : g_time_zone_new_offset(EARLIEST_ZONE_H * 3600);
-    g_autoptr(GDateTime) now = g_date_time_new_now(zone);
-    return g_date_time_format(now, "%F %T");
+    json_auto_t *types = json_object();
+    json_each (column, json_get(planner->plan->context, "columns"))
+        json_object_set(types, json_text(column, "name"), json_get(column, "type"));
+
+    g_autofree char *definition = json_format(types);
+    source_restart_if_changed(planner->source, planner->plan, definition,
+                              "The source's columns have changed, so all rows were read.");
 }
 
-static bool fix_bound(const Planner *planner, const char *field, const char *column, GError **error)
+/* Another table of the same name may have other values under the same keys and watermarks. */
+static void restart_if_replaced(const Planner *planner)
 {
-    g_autofree char *sql = g_strdup_printf("SELECT MAX(%s) FROM %s", column, planner->from);
-    json_auto_t *found = odbc_run(planner->odbc, sql, NULL, error) ? odbc_collect(planner->odbc, 0, error) : NULL;
-    const char *highest = json_string_value(json_array_get(found, 0));
-    if (highest && (watermark_kind(highest) == WATERMARK_TEXT ||
-                    (watermark_kind(highest) == WATERMARK_NUMBER && json_text_is(planner->types, field, "text"))))
-        return fail_setting(error, "watermark",
-                            "names \"%s\", whose value \"%.100s\" is no number or time. Cast it, in a query", field,
-                            highest);
-    g_autofree char *present = highest ? find_present(json_get(planner->source->settings, "window"), highest) : NULL;
-    accumulator_lower_bound(planner->plan->accumulator, field, present);
-    accumulator_lower_bound(planner->plan->accumulator, field, highest);
-    json_each (name, json_get(planner->plan->context, "names"))
-        if (strcmp(json_string_value(name), field) == 0) /* one with no bound must not move */
-            json_array_append_new(json_get(planner->plan->context, "watermarks"),
-                                  json_integer(highest ? (json_int_t)name_index : -1));
-    return found != NULL;
+    enum { KEPT_LENGTH = 16 };
+    Plan *plan = planner->plan;
+    g_autofree char *key = json_format(plan->key);
+    g_autofree char *identity = g_strconcat(key, planner->relation->identity, NULL);
+    g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, identity, -1);
+    hash[KEPT_LENGTH] = '\0';
+    json_object_set_new(accumulator_state(plan->accumulator), "table", json_string(hash));
+
+    const char *last = json_text(planner->source->checkpoint, "table");
+    if (plan->restarts || !last || strcmp(last, hash) == 0)
+        return;
+    plan->restarts = true;
+    json_array_append_new(plan->notices,
+                          json_string("The source's table has been replaced or altered, so all rows were read."));
 }
 
-static void add_rows_from(const Planner *planner, const char *column, const char *type, const char *position,
-                          Lookback lookback)
-{
-    g_autoptr(GDateTime) time = watermark_parse_time(position);
-    if (time) {
-        g_autoptr(GDateTime) earlier = g_date_time_add(time, -lookback.duration_ms * G_TIME_SPAN_MILLISECOND);
-        g_autofree char *start =
-            g_date_time_format(earlier ?: time, strlen(position) == strlen("2000-01-01") ? "%F" : "%F %T");
-        add_comparison(planner->filter, planner->texts, column, ">=", start, type);
-    } else {
-        add_comparison(planner->filter, planner->texts, column, ">=", position, type);
-        g_string_append_printf(planner->filter, " - %" G_GINT64_FORMAT,
-                               lookback_count(lookback, watermark_guess_epoch_scale(position)));
-    }
-    g_string_append_printf(planner->filter, " OR %s IS NULL", column);
-}
-
-static bool choose_filter(const Planner *planner, GError **error)
+/* Sets `*filter` to the condition of the rows that are new, or leaves it NULL if all are to be read. */
+static bool follow_watermarks(const Planner *planner, Clause **filter, GError **error)
 {
     const Source *source = planner->source;
-    g_autofree char *definition = json_format(planner->types);
-    const json_t *positions =
-        json_get(source->settings, "watermark") &&
-                source_restart_if_changed(source, planner->plan, definition,
-                                          "The source's columns have changed, so all rows were read.")
-            ? NULL
-            : json_get(source->checkpoint, "watermark");
-    Lookback lookback;
-    lookback_parse(json_text(json_get(source->settings, "window"), "lookback"), &lookback, NULL);
-    json_object_set_new(planner->plan->context, "watermarks", json_array());
-    json_each (item, json_get(source->settings, "watermark")) {
-        const char *field = json_string_value(item), *type = json_text(planner->types, field);
-        g_autofree char *column = odbc_quote_name(planner->odbc, field);
-        g_autofree char *position = json_scalar_text(json_get(positions, field));
-        if (!fix_bound(planner, field, column, error))
-            return false;
-        g_string_append(planner->filter, item_index ? " OR " : "");
-        if (position)
-            add_rows_from(planner, column, type, position, lookback);
-        else
-            g_string_append(planner->filter, "1 = 1");
-        for (const char *const *end = SETTING_CHOICES("from", "to"); *end; end++)
-            if (json_get(source->range, *end))
-                add_comparison(g_string_append(planner->filter, " AND "), planner->texts, column,
-                               **end == 'f' ? ">=" : "<", json_text(source->range, *end), type);
-    }
-    g_string_append(planner->filter, planner->filter->len ? "" : "1 = 1");
-    return true;
+    Plan *plan = planner->plan;
+    restart_if_columns_changed(planner);
+    restart_if_replaced(planner);
+    if (!window_fix_bounds(source, planner->odbc, planner->relation, plan, error))
+        return false;
+
+    const json_t *bounds = json_get(plan->accumulator, "bound");
+    json_t *moving = json_array();
+    json_each (field, json_get(source->settings, "watermark"))
+        json_array_append(moving, json_get(bounds, json_string_value(field)) ? field : json_null());
+    json_object_set_new(plan->context, "watermarks", moving);
+
+    const json_t *positions = plan->restarts ? NULL : json_get(source->checkpoint, "watermark");
+    *filter = window_build_filter(source, planner->odbc, planner->relation, positions);
+
+    /* The checkpoint will be at the bounds, unless the highest row is gone by the time of the read. */
+    g_autoptr(Clause) next_filter = window_build_filter(source, planner->odbc, planner->relation, bounds);
+    return digest_plan(source, planner->odbc, planner->relation, *filter, next_filter, plan, error);
 }
 
 /* Only what every database judges alike, or for text more generously than we do afterwards. */
-static bool push_query(const Planner *planner)
+static bool can_push(const Planner *planner, const json_t *column, const json_t *condition)
 {
-    const json_t *query = json_flag(planner->source->query, "pushdown") ? planner->source->query : NULL;
-    g_string_append_c(g_string_prepend_c(planner->filter, '('), ')');
+    const char *value = json_text(condition, "value") ?: "";
+    if (!column || json_get(json_get(planner->source->query, "types"), json_text(column, "name")))
+        return false;
+    if (json_text_is(column, "type", "bigint"))
+        return g_ascii_string_to_signed(value, 10, INT64_MIN, INT64_MAX, NULL, NULL);
+    return json_flag(column, "is_varchar") && odbc_dialect(planner->odbc) != DIALECT_SQLITE &&
+           json_text_is(condition, "op", "=") && g_str_is_ascii(value);
+}
+
+/* Adds to `wanted` what the source can judge of a live read's query. */
+static void push_query(const Planner *planner, Clause *wanted)
+{
+    const json_t *query = planner->source->query;
     if (json_get(query, "fields"))
         json_array_append_new(planner->plan->pushed, json_string("select"));
+
     json_each (condition, json_get(query, "where")) {
-        const char *field = json_text(condition, "field"), *value = json_text(condition, "value") ?: "",
-                   *type = json_text(planner->types, field);
-        bool is_integer =
-            g_strcmp0(type, "bigint") == 0 && g_ascii_string_to_signed(value, 10, INT64_MIN, INT64_MAX, NULL, NULL);
-        if (json_get(json_get(query, "types"), field) ||
-            !(is_integer ||
-              (json_has_text(planner->strings, field) && json_text_is(condition, "op", "=") && g_str_is_ascii(value))))
+        const json_t *column = find_column(planner, json_text(condition, "field"));
+        if (!can_push(planner, column, condition))
             continue;
-        g_autofree char *column = odbc_quote_name(planner->odbc, field);
-        add_comparison(g_string_append(planner->filter, " AND "), planner->texts, column,
-                       json_text_is(condition, "op", "!=") ? "<>" : json_text(condition, "op"), value, type);
+        g_autofree char *name = odbc_quote_name(planner->odbc, json_text(column, "name"));
+        const char *comparison = json_text_is(condition, "op", "!=") ? "<>" : json_text(condition, "op");
+        clause_add_sql(wanted, " AND %s %s ", name, comparison);
+        clause_add_value(wanted, odbc_dialect(planner->odbc), column, json_text(condition, "value") ?: "");
         json_array_append(planner->plan->pushed, json_get(condition, "phrase"));
     }
+}
+
+/* The key's first column, or else the watermark; NULL if there is none that can have ranges. */
+static const json_t *choose_range_column(const Planner *planner)
+{
+    const json_t *settings = planner->source->settings;
+    const json_t *key = into_source_key(settings) ?: planner->plan->key;
+    const json_t *name = json_array_get(key, 0) ?: json_array_get(json_get(settings, "watermark"), 0);
+    const json_t *column = find_column(planner, json_string_value(name));
+    return json_text_is(column, "type", "bytea") ? NULL : column;
+}
+
+static bool list_batches(const Planner *planner, const Clause *wanted, GError **error)
+{
+    const Source *source = planner->source;
+    Plan *plan = planner->plan;
+    json_t *paging = pages_choose(planner->odbc, planner->relation, choose_range_column(planner),
+                                  json_int(source->settings, "batch_rows"));
+    json_object_set_new(plan->context, "paging", paging);
+
+    /* No other session can join a snapshot. */
+    if (plan->is_snapshot) {
+        g_autoptr(Clause) everything = clause_new("1 = 1");
+        json_array_append_new(plan->batches, clause_to_json(everything));
+        json_object_set_new(plan->context, "is_snapshot", json_true());
+        return true;
+    }
+
+    json_auto_t *ranges = pages_list_ranges(planner->odbc, paging, wanted, error);
+    if (!ranges)
+        return false;
+    json_array_extend(plan->batches, ranges);
+    json_object_set_new(plan->context, "is_split", json_boolean(json_get(paging, "column")));
     return true;
 }
 
-static void add_range(const Planner *planner, const char *column, const char *type, const char *from, const char *to)
+static bool plan_read(const Source *source, Plan *plan, GError **error)
 {
-    g_autoptr(GString) where = g_string_new(NULL);
-    json_t *texts = json_copy(planner->texts);
-    g_string_printf(where, "(%s)", planner->filter->str);
-    if (from)
-        add_comparison(g_string_append(where, " AND "), texts, column, ">=", from, type);
-    if (to)
-        add_comparison(g_string_append(where, " AND "), texts, column, "<", to, type);
-    if (column && !from && !to)
-        g_string_append_printf(where, " AND %s IS NULL", column);
-    json_array_append_new(planner->plan->batches, json_pack("{ss so}", "where", where->str, "texts", texts));
-}
+    g_autoptr(Odbc) odbc = odbc_open(json_text(source->connection, "url"), error);
+    if (!odbc)
+        return false;
+    g_autoptr(OdbcRelation) relation = describe_relation(source, odbc, error);
+    if (!relation)
+        return false;
 
-/* The ranges are half-open and the outer two unbounded, so each row is in one, wherever the boundaries fall. */
-static bool split(const Planner *planner, GError **error)
-{
-    const json_t *settings = planner->source->settings;
-    const char *field = json_string_value(json_array_get(into_source_key(settings) ?: planner->plan->key, 0)
-                                              ?: json_array_get(json_get(settings, "watermark"), 0));
-    const char *type = field ? json_text(planner->types, field) : NULL;
-    bool splits = type && strcmp(type, "bytea") != 0;
-    g_autofree char *column = splits ? odbc_quote_name(planner->odbc, field) : NULL;
-    /* An ENUM is sorted by its place, and compared as text. */
-    bool may_be_enum = splits && g_regex_match_simple("^(MariaDB|MySQL)", odbc_product(planner->odbc), 0, 0) &&
-                       strcmp(type, "text") == 0 && !json_has_text(planner->strings, field);
-    g_autofree char *order = may_be_enum ? g_strdup_printf("CONCAT(%s, '')", column) : g_strdup(column);
-    g_autofree char *sql =
-        !splits
-            ? NULL
-            : g_strdup_printf(
-                  "SELECT tidemark_key FROM (SELECT %s AS tidemark_key, "
-                  "ROW_NUMBER() OVER (ORDER BY %s) AS tidemark_place FROM %s WHERE (%s) AND %s IS NOT NULL) numbered "
-                  "WHERE tidemark_place > 1 AND (tidemark_place - 1) %% %" G_GINT64_FORMAT
-                  " = 0 ORDER BY tidemark_place",
-                  column, order, planner->from, planner->filter->str, column, json_int(settings, "batch_rows"));
-    json_auto_t *boundaries = !splits ? json_array()
-                              : odbc_run(planner->odbc, sql, planner->texts, error)
-                                  ? odbc_collect(planner->odbc, 0, error)
-                                  : NULL;
-    const char *from = NULL;
-    json_each (boundary, boundaries) {
-        if (g_strcmp0(json_string_value(boundary), from) != 0)
-            add_range(planner, column, type, from, json_string_value(boundary));
-        from = json_string_value(boundary);
-    }
-    if (from)
-        add_range(planner, column, type, from, NULL);
-    add_range(planner, from ? column : NULL, type, NULL, NULL);
-    return boundaries != NULL;
+    /* A live read is cut into batches, so that its client can read them side by side. */
+    plan->format = ROWS_COPY_TEXT;
+    plan->is_table = relation->is_table;
+    plan->is_snapshot = relation->has_snapshots && !source->query;
+    plan->may_have_misfits = true;
+
+    Planner planner = {.source = source, .odbc = odbc, .relation = relation, .plan = plan};
+    if (!list_columns(&planner, error))
+        return false;
+    choose_key(&planner);
+
+    g_autoptr(Clause) filter = NULL;
+    if (json_get(source->settings, "watermark") && !follow_watermarks(&planner, &filter, error))
+        return false;
+
+    g_autoptr(Clause) wanted = clause_new("1 = 1");
+    if (filter)
+        clause_add(wanted, " AND ", filter);
+    if (json_flag(source->query, "pushdown"))
+        push_query(&planner, wanted);
+    if (filter || source->query)
+        json_object_set_new(plan->context, "filter", clause_to_json(source->query ? wanted : filter));
+
+    return list_batches(&planner, wanted, error);
 }
 
 bool odbc_plan(Source *source, Plan *plan, GError **error)
 {
-    g_autoptr(Odbc) odbc = odbc_open(json_text(source->connection, "url"), error);
-    json_auto_t *types = json_object();
-    json_auto_t *texts = json_array();
-    g_autoptr(GString) filter = g_string_new(NULL);
-    json_auto_t *strings = json_array();
-    Planner planner = {source, odbc, plan, NULL, types, strings, filter, texts};
-    plan->format = ROWS_COPY_TEXT;
-    bool is_planned = odbc && find_table(&planner, error) && list_columns(&planner, error) &&
-                      choose_filter(&planner, error) && push_query(&planner) && split(&planner, error);
-    g_free(planner.from);
-    return is_planned || fail_while(error, "reading from %s", source->name);
+    if (!plan_read(source, plan, error))
+        return fail_while(error, "reading from %s", source->name);
+    return true;
 }

@@ -1,13 +1,18 @@
-/* Planning a read through ODBC: its columns, which rows are new, and ranges of its key.
+/* Planning a read through ODBC: its columns, which rows are new, and its batches.
  *
- * The context has `select`, the statement up to its WHERE; `kinds`, each column's type; and `watermarks`, their places.
- * A spec is {where, texts}. There is no common snapshot, so a watermark's lookback is what covers late commits. */
+ * A batch's spec is a condition, as from clause_to_json(), and every row of the source meets exactly one of them. The
+ * context has:
+ *
+ *   columns       [{name, type, sql}]
+ *   watermarks    for each watermark field, its name, or null if it must not move
+ *   filter        the condition of the rows that are read; absent if that is all
+ *   paging        see pages.h
+ *   is_snapshot   there is one batch, which is read in one transaction
+ *   is_split      each batch is small enough for one statement
+ *   unread        see digest.h */
 #pragma once
 
 #include "worker/connector.h"
-
-/* Selected in place of a text that has a NUL, where the driver would cut it there. */
-#define ODBC_NUL_MARK "\x01NUL\x01"
 
 /* As Strategy.batches. */
 bool odbc_plan(Source *source, Plan *plan, GError **error);

@@ -6,20 +6,20 @@
 #include <sql.h>
 #include <sqlext.h>
 
+#include "common/clock.h"
 #include "common/error.h"
 #include "common/setting.h"
-#include "common/sql.h"
+#include "common/watermark.h"
+#include "worker/odbc/session.sql.h"
 #include "worker/premises.h"
 
 enum { LOGIN_TIMEOUT_S = 15, PIECE_BYTES = 32 * 1024, MAX_VALUE_BYTES = 256 << 20, MAX_TIME_DIGITS = 6 };
-
-static const char MYSQL_PRELUDE[] = "SET character_set_client = utf8mb4, character_set_connection = utf8mb4, "
-                                    "character_set_results = utf8mb4, time_zone = '+00:00'";
 
 struct Odbc {
     SQLHANDLE environment, connection, statement;
     GPtrArray *bound; /* what the statement's parameters point at */
     char product[64], quote[8];
+    Dialect dialect;
 };
 
 /* Drivers say HY000 for much that is a row's fault, or that passes, such as a lock or a lost connection. */
@@ -107,8 +107,15 @@ Odbc *odbc_open(const char *url, GError **error)
     SQLGetInfo(odbc->connection, SQL_DBMS_NAME, odbc->product, sizeof odbc->product, NULL);
     SQLGetInfo(odbc->connection, SQL_IDENTIFIER_QUOTE_CHAR, odbc->quote, sizeof odbc->quote, NULL);
     SQLAllocHandle(SQL_HANDLE_STMT, odbc->connection, &odbc->statement);
-    bool is_mysql = g_regex_match_simple("^(MariaDB|MySQL)", odbc->product, 0, 0);
-    return !is_mysql || odbc_run(odbc, MYSQL_PRELUDE, NULL, error) ? g_steal_pointer(&odbc) : NULL;
+
+    if (g_str_has_prefix(odbc->product, "MariaDB") || g_str_has_prefix(odbc->product, "MySQL"))
+        odbc->dialect = DIALECT_MYSQL;
+    else if (g_str_has_prefix(odbc->product, "SQLite"))
+        odbc->dialect = DIALECT_SQLITE;
+
+    if (odbc->dialect == DIALECT_MYSQL && !odbc_run(odbc, SQL_MYSQL_PRELUDE, NULL, error))
+        return NULL;
+    return g_steal_pointer(&odbc);
 }
 
 void odbc_free(Odbc *odbc)
@@ -128,6 +135,11 @@ const char *odbc_product(const Odbc *odbc)
     return odbc->product;
 }
 
+Dialect odbc_dialect(const Odbc *odbc)
+{
+    return odbc->dialect;
+}
+
 char *odbc_quote_name(const Odbc *odbc, const char *name)
 {
     const char *quote = *odbc->quote > ' ' ? odbc->quote : "\"";
@@ -137,27 +149,116 @@ char *odbc_quote_name(const Odbc *odbc, const char *name)
     return g_strconcat(quote, inner, quote, NULL);
 }
 
-bool odbc_run(Odbc *odbc, const char *sql, const json_t *texts, GError **error)
+json_t *odbc_time_parameter(const char *text)
+{
+    static const char SHAPE[] = "^\\d{4}-\\d\\d-\\d\\d([ T]\\d\\d:\\d\\d(:[0-5]\\d(\\.\\d{1,9})?)?)?\\z";
+    if (!g_regex_match_simple(SHAPE, text, G_REGEX_RAW, 0))
+        return NULL;
+    g_autoptr(GDateTime) time = watermark_parse_time(text);
+    return time ? json_pack("{ss}", "time", text) : NULL;
+}
+
+/* Zeroed memory that lasts until the next statement. */
+static void *allocate_bound(Odbc *odbc, size_t size)
+{
+    void *memory = g_malloc0(size);
+    g_ptr_array_add(odbc->bound, memory);
+    return memory;
+}
+
+static SQLRETURN bind_time(Odbc *odbc, SQLUSMALLINT number, const char *text)
+{
+    enum { DATE_LENGTH = 10, SECONDS_LENGTH = 19, FRACTION_DIGITS = 9 };
+    g_autofree char *seconds = g_strndup(text, SECONDS_LENGTH);
+    g_autoptr(GDateTime) time = watermark_parse_time(seconds);
+    SQL_DATE_STRUCT day = {.year = (SQLSMALLINT)g_date_time_get_year(time),
+                           .month = (SQLUSMALLINT)g_date_time_get_month(time),
+                           .day = (SQLUSMALLINT)g_date_time_get_day_of_month(time)};
+    if (strlen(text) == DATE_LENGTH) {
+        SQL_DATE_STRUCT *date = allocate_bound(odbc, sizeof *date);
+        *date = day;
+        return SQLBindParameter(odbc->statement, number, SQL_PARAM_INPUT, SQL_C_TYPE_DATE, SQL_TYPE_DATE, DATE_LENGTH,
+                                0, date, sizeof *date, NULL);
+    }
+
+    const char *point = strchr(text, '.');
+    const char *fraction = point ? point + 1 : "";
+    size_t digits = strlen(fraction);
+    SQLUINTEGER nanoseconds = 0;
+    for (size_t i = 0; i < FRACTION_DIGITS; i++)
+        nanoseconds = 10 * nanoseconds + (SQLUINTEGER)(i < digits ? fraction[i] - '0' : 0);
+
+    SQL_TIMESTAMP_STRUCT *stamp = allocate_bound(odbc, sizeof *stamp);
+    *stamp = (SQL_TIMESTAMP_STRUCT){.year = day.year,
+                                    .month = day.month,
+                                    .day = day.day,
+                                    .hour = (SQLUSMALLINT)g_date_time_get_hour(time),
+                                    .minute = (SQLUSMALLINT)g_date_time_get_minute(time),
+                                    .second = (SQLUSMALLINT)g_date_time_get_second(time),
+                                    .fraction = nanoseconds};
+    return SQLBindParameter(odbc->statement, number, SQL_PARAM_INPUT, SQL_C_TYPE_TIMESTAMP, SQL_TYPE_TIMESTAMP,
+                            MAX(strlen(text), SECONDS_LENGTH), (SQLSMALLINT)digits, stamp, sizeof *stamp, NULL);
+}
+
+static SQLRETURN bind_value(Odbc *odbc, SQLUSMALLINT number, const json_t *value)
+{
+    if (json_get(value, "time"))
+        return bind_time(odbc, number, json_text(value, "time"));
+
+    const json_t *hex = json_array_get(value, 0);
+    size_t size = hex ? json_string_length(hex) / 2 : json_string_length(value);
+    unsigned char *bytes = allocate_bound(odbc, size + 1);
+    if (hex)
+        sodium_hex2bin(bytes, size, json_string_value(hex), 2 * size, NULL, NULL, NULL);
+    else if (size)
+        memcpy(bytes, json_string_value(value), size);
+
+    SQLLEN *length = allocate_bound(odbc, sizeof *length);
+    *length = json_is_null(value) ? SQL_NULL_DATA : (SQLLEN)size;
+    return SQLBindParameter(odbc->statement, number, SQL_PARAM_INPUT, hex ? SQL_C_BINARY : SQL_C_CHAR,
+                            hex ? SQL_VARBINARY : SQL_VARCHAR, MAX(size, 1), 0, bytes, (SQLLEN)size, length);
+}
+
+static void reset_statement(Odbc *odbc)
 {
     SQLFreeStmt(odbc->statement, SQL_CLOSE);
     SQLFreeStmt(odbc->statement, SQL_RESET_PARAMS);
-    g_autofree SQLLEN *sizes = g_new(SQLLEN, json_array_size(texts) + 1);
-    g_autoptr(GPtrArray) buffers = g_ptr_array_new_with_free_func(g_free);
-    json_each (text, texts) {
-        const json_t *hex = json_array_get(text, 0);
-        size_t size = json_string_length(hex) / 2 ?: json_string_length(text);
-        g_ptr_array_add(buffers, hex ? g_malloc(size + 1) : g_strdup(json_string_value(text) ?: ""));
-        if (hex)
-            sodium_hex2bin(buffers->pdata[text_index], size, json_string_value(hex), 2 * size, NULL, NULL, NULL);
-        sizes[text_index] = json_is_null(text) ? SQL_NULL_DATA : (SQLLEN)size;
-        SQLBindParameter(odbc->statement, (SQLUSMALLINT)(text_index + 1), SQL_PARAM_INPUT,
-                         hex ? SQL_C_BINARY : SQL_C_CHAR, hex ? SQL_VARBINARY : SQL_VARCHAR, MAX(size, 1), 0,
-                         buffers->pdata[text_index], (SQLLEN)size, &sizes[text_index]);
-    }
-    g_ptr_array_add(buffers, g_steal_pointer(&sizes));
     g_clear_pointer(&odbc->bound, g_ptr_array_unref);
-    odbc->bound = g_steal_pointer(&buffers);
+    odbc->bound = g_ptr_array_new_with_free_func(g_free);
+}
+
+bool odbc_run(Odbc *odbc, const char *sql, const json_t *values, GError **error)
+{
+    reset_statement(odbc);
+    json_each (value, values) {
+        SQLRETURN outcome = bind_value(odbc, (SQLUSMALLINT)(value_index + 1), value);
+        if (!check_statement(odbc, outcome, error))
+            return false;
+    }
     return check_statement(odbc, SQLExecDirect(odbc->statement, (SQLCHAR *)sql, SQL_NTS), error);
+}
+
+bool odbc_list(Odbc *odbc, CatalogListing listing, const char *schema, const char *table, GError **error)
+{
+    /* A database that has no schemas, such as MySQL, qualifies a table by its catalog. */
+    SQLUINTEGER schema_usage = 0;
+    SQLGetInfo(odbc->connection, SQL_SCHEMA_USAGE, &schema_usage, sizeof schema_usage, NULL);
+    SQLCHAR *catalog = (SQLCHAR *)(schema_usage ? NULL : schema);
+    SQLCHAR *owner = (SQLCHAR *)(schema_usage ? schema : NULL);
+    SQLSMALLINT catalog_size = catalog ? SQL_NTS : 0;
+    SQLSMALLINT owner_size = owner ? SQL_NTS : 0;
+    SQLCHAR *name = (SQLCHAR *)table;
+
+    reset_statement(odbc);
+    SQLRETURN outcome;
+    if (listing == LISTING_TABLES)
+        outcome = SQLTables(odbc->statement, catalog, catalog_size, owner, owner_size, name, SQL_NTS, NULL, 0);
+    else if (listing == LISTING_PRIMARY_KEY)
+        outcome = SQLPrimaryKeys(odbc->statement, catalog, catalog_size, owner, owner_size, name, SQL_NTS);
+    else
+        outcome = SQLStatistics(odbc->statement, catalog, catalog_size, owner, owner_size, name, SQL_NTS,
+                                SQL_INDEX_UNIQUE, SQL_QUICK);
+    return check_statement(odbc, outcome, error);
 }
 
 void odbc_begin(Odbc *odbc)
@@ -171,27 +272,32 @@ bool odbc_commit(Odbc *odbc, GError **error)
     return check(SQLEndTran(SQL_HANDLE_DBC, odbc->connection, SQL_COMMIT), SQL_HANDLE_DBC, odbc->connection, error);
 }
 
-char *odbc_find_table(Odbc *odbc, const char *given, json_t *key, GError **error)
+/* This is SQL and not odbc_begin(), because SQLite's driver holds whole results in a transaction that it knows of.
+ * Either database takes its snapshot at the first read, once it has locked the table against DDL. */
+bool odbc_begin_snapshot(Odbc *odbc, int64_t patience_ms, GError **error)
 {
-    enum { COLUMN_NAME = 3 };
-    g_autofree char *schema = NULL;
-    g_autofree char *table = NULL;
-    if (!sql_split_table(given, &schema, &table)) {
-        error_set_setting(error, "table", "must be name or schema.name");
-        return NULL;
+    if (odbc->dialect == DIALECT_MYSQL) {
+        if (!odbc_run(odbc, "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ", NULL, error))
+            return false;
+        g_autofree char *mark = g_strdup_printf("SET @tidemark_snapshot = 1, wait_timeout = %" G_GINT64_FORMAT,
+                                                patience_ms / SECOND_MS + 1);
+        if (!odbc_run(odbc, mark, NULL, error))
+            return false;
     }
-    SQLUINTEGER schema_usage = 0;
-    SQLGetInfo(odbc->connection, SQL_SCHEMA_USAGE, &schema_usage, sizeof schema_usage, NULL);
-    SQLFreeStmt(odbc->statement, SQL_CLOSE);
-    SQLCHAR *catalog = (SQLCHAR *)(schema_usage ? NULL : schema), *owner = (SQLCHAR *)(schema_usage ? schema : NULL);
-    if (SQL_SUCCEEDED(SQLPrimaryKeys(odbc->statement, catalog, catalog ? SQL_NTS : 0, owner, owner ? SQL_NTS : 0,
-                                     (SQLCHAR *)table, SQL_NTS))) {
-        json_auto_t *columns = odbc_collect(odbc, COLUMN_NAME, NULL);
-        json_array_extend(key, columns);
+    return odbc_run(odbc, odbc->dialect == DIALECT_MYSQL ? "START TRANSACTION" : "BEGIN", NULL, error);
+}
+
+bool odbc_end_snapshot(Odbc *odbc, GError **error)
+{
+    if (odbc->dialect == DIALECT_MYSQL) {
+        /* A driver that is told to reconnect does so with no word, and the new session has no such variable. */
+        json_auto_t *rows = odbc_query(odbc, "SELECT @tidemark_snapshot", NULL, error);
+        if (!rows)
+            return false;
+        if (!odbc_cell(json_array_get(rows, 0), 0))
+            return fail(error, ERROR_TRANSIENT, "the connection was lost during the read, and its snapshot with it");
     }
-    g_autofree char *quoted_schema = schema ? odbc_quote_name(odbc, schema) : NULL;
-    g_autofree char *quoted = odbc_quote_name(odbc, table);
-    return g_strconcat(quoted_schema ?: "", schema ? "." : "", quoted, NULL);
+    return odbc_run(odbc, "COMMIT", NULL, error);
 }
 
 static const struct {
@@ -206,37 +312,54 @@ static const struct {
     {SQL_LONGVARBINARY, "bytea"},
 };
 
+static const char *choose_type(const Odbc *odbc, SQLUSMALLINT number, SQLSMALLINT code, SQLSMALLINT digits)
+{
+    /* SQLite's driver takes a decimal for a float, or for text. */
+    char declared[32] = "";
+    SQLColAttribute(odbc->statement, number, SQL_DESC_TYPE_NAME, declared, sizeof declared, NULL, NULL);
+    if (g_regex_match_simple("^(numeric|decimal)\\b", declared, G_REGEX_CASELESS | G_REGEX_RAW, 0))
+        return "numeric";
+
+    SQLLEN is_unsigned = 0;
+    SQLColAttribute(odbc->statement, number, SQL_DESC_UNSIGNED, NULL, 0, NULL, &is_unsigned);
+    if (code == SQL_BIGINT && is_unsigned)
+        return "numeric";
+    if (code == SQL_TYPE_TIMESTAMP && digits > MAX_TIME_DIGITS)
+        return "text";
+
+    for (size_t i = 0; i < G_N_ELEMENTS(TYPES); i++)
+        if (TYPES[i].code == code)
+            return TYPES[i].type;
+    return "text";
+}
+
+static json_t *describe_column(const Odbc *odbc, SQLUSMALLINT number)
+{
+    char name[1024] = "";
+    SQLSMALLINT code = 0, digits = 0, nullable = SQL_NULLABLE_UNKNOWN;
+    SQLULEN size = 0;
+    SQLDescribeCol(odbc->statement, number, (SQLCHAR *)name, sizeof name, NULL, &code, &size, &digits, &nullable);
+
+    g_autofree char *valid_name = g_utf8_make_valid(name, -1);
+    const char *type = choose_type(odbc, number, code, digits);
+    bool is_varchar = code == SQL_VARCHAR || code == SQL_WVARCHAR;
+    bool is_time = code == SQL_TYPE_DATE || code == SQL_TYPE_TIMESTAMP;
+    bool has_scale = code == SQL_TYPE_TIME || code == SQL_TYPE_TIMESTAMP ||
+                     g_strv_contains(SETTING_CHOICES("bigint", "numeric"), type);
+    return json_pack("{ss ss sb sb sb si sI}", "name", valid_name, "type", type, "is_varchar", is_varchar, "is_time",
+                     is_time, "is_required", nullable == SQL_NO_NULLS, "scale", has_scale ? digits : -1, "length",
+                     (json_int_t)(is_varchar ? size : 0));
+}
+
 json_t *odbc_describe(Odbc *odbc, GError **error)
 {
     SQLSMALLINT count = 0;
     if (!check_statement(odbc, SQLNumResultCols(odbc->statement, &count), error))
         return NULL;
+
     json_t *columns = json_array();
-    for (int number = 1; number <= count; number++) {
-        char name[1024] = "";
-        SQLSMALLINT code = 0, digits = 0;
-        SQLLEN is_unsigned = 0;
-        SQLDescribeCol(odbc->statement, (SQLUSMALLINT)number, (SQLCHAR *)name, sizeof name, NULL, &code, NULL, &digits,
-                       NULL);
-        SQLColAttribute(odbc->statement, (SQLUSMALLINT)number, SQL_DESC_UNSIGNED, NULL, 0, NULL, &is_unsigned);
-        const char *type = "text";
-        for (size_t i = 0; i < G_N_ELEMENTS(TYPES); i++)
-            type = TYPES[i].code == code ? TYPES[i].type : type;
-        if ((code == SQL_BIGINT && is_unsigned) || (code == SQL_TYPE_TIMESTAMP && digits > MAX_TIME_DIGITS))
-            type = code == SQL_BIGINT ? "numeric" : "text";
-        char declared[32] = ""; /* which SQLite's driver takes for a float, or for text */
-        SQLColAttribute(odbc->statement, (SQLUSMALLINT)number, SQL_DESC_TYPE_NAME, declared, sizeof declared, NULL,
-                        NULL);
-        type = g_regex_match_simple("^(numeric|decimal)\\b", declared, G_REGEX_CASELESS | G_REGEX_RAW, 0) ? "numeric"
-                                                                                                          : type;
-        g_autofree char *valid = g_utf8_make_valid(name, -1);
-        json_array_append_new(columns, json_pack("{ss ss sb si}", "name", valid, "type", type, "is_varchar",
-                                                 code == SQL_VARCHAR || code == SQL_WVARCHAR, "scale",
-                                                 code == SQL_TYPE_TIME || code == SQL_TYPE_TIMESTAMP ||
-                                                         g_strv_contains(SETTING_CHOICES("bigint", "numeric"), type)
-                                                     ? digits
-                                                     : -1));
-    }
+    for (int number = 1; number <= count; number++)
+        json_array_append_new(columns, describe_column(odbc, (SQLUSMALLINT)number));
     return columns;
 }
 
@@ -269,15 +392,36 @@ bool odbc_get(Odbc *odbc, size_t column, bool as_bytes, GString *value, bool *is
     return true;
 }
 
-json_t *odbc_collect(Odbc *odbc, size_t column, GError **error)
+json_t *odbc_collect(Odbc *odbc, GError **error)
 {
-    json_auto_t *values = json_array();
+    SQLSMALLINT width = 0;
+    if (!check_statement(odbc, SQLNumResultCols(odbc->statement, &width), error))
+        return NULL;
+
+    json_auto_t *rows = json_array();
     g_autoptr(GString) value = g_string_new(NULL);
-    for (bool has_row, is_null;
-         odbc_fetch(odbc, &has_row, error) && (!has_row || odbc_get(odbc, column, false, value, &is_null, error));) {
+    for (;;) {
+        bool has_row;
+        if (!odbc_fetch(odbc, &has_row, error))
+            return NULL;
         if (!has_row)
-            return g_steal_pointer(&values);
-        json_array_append_new(values, is_null ? json_null() : json_string(value->str));
+            return g_steal_pointer(&rows);
+
+        json_t *row = json_array();
+        json_array_append_new(rows, row);
+        for (size_t column = 0; column < (size_t)width; column++) {
+            bool is_null;
+            if (!odbc_get(odbc, column, false, value, &is_null, error))
+                return NULL;
+            bool is_text = !is_null && g_utf8_validate_len(value->str, value->len, NULL);
+            json_array_append_new(row, is_text ? json_string(value->str) : json_null());
+        }
     }
-    return NULL;
+}
+
+json_t *odbc_query(Odbc *odbc, const char *sql, const json_t *values, GError **error)
+{
+    if (!odbc_run(odbc, sql, values, error))
+        return NULL;
+    return odbc_collect(odbc, error);
 }
