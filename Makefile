@@ -114,7 +114,7 @@ test-install: ## Install in clean Debian containers; with ONLY=fresh_clone, run 
 
 test-interop: ## Sync other people's real servers and programs; needs micromamba
 	@.ci/install test interop
-	@$(MAKE) -s -j$(JOBS) build/test/tidemark $(addprefix build/tools/,gitea datasette seaweedfs pyspark $(TAPS))
+	@$(MAKE) -s -j$(JOBS) build/test/tidemark $(addprefix build/tools/,gitea datasette seaweedfs postgresql pyspark $(TAPS))
 	$(PYTHON) -B -m pytest -q -p no:cacheprovider tests/interop
 
 test-upgrade: ## Load state with the last release, built from git, and go on with this program; some with ONLY=words
@@ -197,6 +197,9 @@ build/chaos/full_disk.so: tests/chaos/full_disk.c
 	$(CC) -D_GNU_SOURCE $(WARNINGS) -O2 -shared -fPIC $< -o $@
 
 # Other people's programs, each in an environment of its own.
+build/tools/postgresql:
+	micromamba create --quiet --yes --prefix $(CURDIR)/$@ --channel conda-forge postgresql=18
+
 build/tools/gitea build/tools/seaweedfs:
 	micromamba create --quiet --yes --prefix $(CURDIR)/$@ --channel conda-forge $(@F)
 
@@ -249,4 +252,4 @@ build/sql/pages.h: $(wildcard $(addprefix coordinator/console/*.,html css js svg
 	awk -v whole=1 -f common/embed-sql.awk $(filter-out %.awk,$^) </dev/null >$@
 
 .SECONDARY:
--include $(shell find build -name '*.d' 2>/dev/null)
+-include $(shell find build -name '*.d' -not -path 'build/tools/*' 2>/dev/null)

@@ -158,13 +158,15 @@ def test_a_scan_refuses_a_watermark_whose_order_is_in_doubt(job):
     assert "is xmin, which needs a table" in job.fails(watermark="xmin", status=2)
 
 
-def test_an_attached_partition_brings_its_old_rows(job):
+@pytest.mark.parametrize("scan", ["xmin", "watermark"])
+def test_an_attached_partition_brings_its_old_rows(job, scan):
     job.source.run("CREATE TABLE t (id int PRIMARY KEY) PARTITION BY RANGE (id); CREATE TABLE old (id int NOT NULL);"
                    "CREATE TABLE new PARTITION OF t FOR VALUES FROM (10) TO (20);"
                    "INSERT INTO old VALUES (1); INSERT INTO t VALUES (10)")
-    job.sync(table="t", watermark="id")
+    job.sync(table="t", watermark="id", scan=scan)
     job.source.run("ALTER TABLE t ATTACH PARTITION old FOR VALUES FROM (0) TO (10)")
-    assert job.counts() == {"read": 1, "written": 1}
+    ties = {"xmin": {}, "watermark": {"read": 2, "unchanged": 1}}
+    assert job.counts() == {"read": 1, "written": 1, **ties[scan]}
     job.assert_copied()
 
 
@@ -249,4 +251,59 @@ def test_a_transaction_that_commits_between_plan_and_read_is_seen_whole(own_job)
     late.run("COMMIT; UPDATE t SET amount = amount WHERE id = 1")
     os.kill(reader, signal.SIGCONT)
     site.await_run(run)
+    job.assert_copied()
+
+
+def define_label(text):
+    return f"CREATE OR REPLACE FUNCTION label(n int) RETURNS text LANGUAGE plpgsql AS $$BEGIN RETURN '{text}'; END$$;"
+
+
+def test_a_change_at_any_depth_under_a_view_is_read_in_full(job):
+    job.source.run(define_label("old") + """
+        CREATE FUNCTION outer_label(n int) RETURNS text LANGUAGE plpgsql AS 'BEGIN RETURN label(n); END';
+        CREATE TABLE t (id int, n int) PARTITION BY LIST (id); CREATE TABLE one PARTITION OF t FOR VALUES IN (1, 9);
+        CREATE TABLE two (LIKE t); INSERT INTO t VALUES (1, 1), (9, 9); INSERT INTO two VALUES (2, 2);
+        CREATE VIEW low AS SELECT id, n, outer_label(n) FROM t; CREATE VIEW v AS TABLE low""")
+    job.sync(table="v", key="id", watermark="id")
+    for change in ("CREATE OR REPLACE VIEW low AS SELECT id, -n AS n, outer_label(n) FROM t",
+                   define_label("new"),
+                   "ALTER TABLE t ATTACH PARTITION two FOR VALUES IN (2)"):
+        job.source.run(change)
+        assert job.sync()["notices"][0].endswith("so all rows were read.")
+        job.assert_copied("v")
+
+    job.source.run("CREATE TABLE three PARTITION OF t FOR VALUES IN (3)")
+    job.source.run("VACUUM FULL t")
+    assert job.counts() == {"read": 1, "unchanged": 1}
+
+
+@pytest.mark.parametrize("settings", [{"table": "t"}, {"query": "TABLE t", "key": "id"}], ids=["xmin", "watermark"])
+def test_values_that_change_without_an_update_arrive(job, settings):
+    job.source.run("""CREATE TYPE pair AS (a int, b int); CREATE TABLE t (id int PRIMARY KEY, n int, p pair);
+                      INSERT INTO t VALUES (1, 1, '(1,1)'), (2, 2, '(2,2)')""")
+    job.sync(watermark="id", **settings)
+    for change in ("ALTER TABLE t ALTER n TYPE int USING n * 100",
+                   "ALTER TYPE pair DROP ATTRIBUTE b, ADD ATTRIBUTE b int"):
+        job.source.run(change)
+        job.sync()
+        job.assert_copied()
+
+
+def test_a_column_of_object_names_follows_a_rename(job):
+    job.source.run("CREATE TABLE named (); CREATE TABLE t (id int PRIMARY KEY, name regclass);"
+                   "INSERT INTO t VALUES (1, 'named')")
+    job.sync(table="t", watermark="xmin")
+    job.source.run("ALTER TABLE named RENAME TO renamed")
+    job.sync()
+    job.assert_copied()
+
+
+def test_a_partition_that_is_altered_while_detached_is_read_again(job):
+    job.source.run("CREATE TABLE t (id int PRIMARY KEY, n int) PARTITION BY LIST (id);"
+                   "CREATE TABLE one PARTITION OF t FOR VALUES IN (1); CREATE TABLE rest PARTITION OF t DEFAULT;"
+                   "INSERT INTO t VALUES (1, 1), (2, 2)")
+    job.sync(table="t", watermark="xmin")
+    job.source.run("ALTER TABLE t DETACH PARTITION one; ALTER TABLE one DROP n, ADD n int DEFAULT 7;"
+                   "ALTER TABLE t ATTACH PARTITION one FOR VALUES IN (1)")
+    assert job.counts() == {"read": 1, "written": 1}
     job.assert_copied()

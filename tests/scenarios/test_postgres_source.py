@@ -233,7 +233,7 @@ ATTACH = "ALTER TABLE t ATTACH PARTITION high FOR VALUES FROM (1000) TO (2000)"
 
 @pytest.mark.parametrize("relation", ["t", "v"])
 def test_a_partition_attached_in_mid_run_lands_whole_or_not_at_all(job, relation):
-    job.source.run(PARTITIONS + "INSERT INTO high SELECT generate_series(-600, -1); DELETE FROM high WHERE id >= 1500")
+    job.source.run(PARTITIONS + "INSERT INTO high SELECT generate_series(-600, -1)")
     job.site.arm("read.done")
     run = job.start(table=relation, key="id", batch_rows=200, concurrency=1)
     slot = job.site.await_hit("read.done")
@@ -275,3 +275,16 @@ def test_a_materialized_views_unique_index_is_its_key_while_it_holds_no_null(job
     send(slot, signal.SIGCONT)
     assert job.site.await_run(run)["state"] == "succeeded"
     assert job.target.contents("other") == job.source.contents("t")
+
+
+def test_visible_rows_follow_a_policy_that_changes_its_mind_without_a_write(job):
+    job.source.run("""CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t SELECT generate_series(1, 9);
+                      CREATE TABLE allowed (id) AS VALUES (1), (2); CREATE POLICY p ON t USING (id IN (TABLE allowed));
+                      ALTER TABLE t ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY""")
+    assert job.fails(table="t", watermark="xmin", status=2).endswith("set visible_rows: true")
+    assert job.counts(visible_rows=True, into={"missing": "delete"}) == {"read": 2, "written": 2}
+    for change in "UPDATE allowed SET id = 3 WHERE id = 2", "ALTER TABLE t DISABLE ROW LEVEL SECURITY":
+        job.source.run(change)
+        job.sync()
+        job.assert_copied()
+    assert job.counts() == {}

@@ -17,6 +17,8 @@
 #include "common/sql.h"
 #include "common/watermark.h"
 #include "worker/postgres/changes.sql.h"
+#include "worker/postgres/definition.h"
+#include "worker/postgres/history.h"
 
 enum { GRACE_MS = 250, GRACE_POLL_MS = 25 };
 
@@ -37,6 +39,7 @@ typedef struct {
     const json_t *fields;
     const json_t *checkpoint; /* NULL if there is none, or it no longer fits */
     bool by_xmin;
+    json_t *attached; /* from definition_check() */
 } Changes;
 
 static const char *clock_for(const char *type, bool by_xmin)
@@ -153,20 +156,24 @@ static void add_rows_from(const Changes *changes, GString *filter, const json_t 
     }
 }
 
-static void add_rows_written_since(const Changes *changes, GString *filter, const char *previous)
+static bool add_rows_written_since(const Changes *changes, GString *filter, const char *previous, GError **error)
 {
+    const Relation *relation = changes->relation;
     g_autofree char *snapshot = sql_literal(previous);
     g_autofree char *floor = sql_fill(SQL_FLOOR, "previous", snapshot);
     g_autofree char *written = sql_fill(SQL_WRITTEN_SINCE, "floor", floor);
     g_string_assign(filter, written);
 
     /* An attached partition brings rows that are new here, and old by their xmin. */
-    g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
-    json_each (id, json_get(changes->checkpoint, "partitions"))
-        g_hash_table_add(known, GUINT_TO_POINTER(json_integer_value(id)));
-    json_each (id, changes->relation->partitions)
-        if (!g_hash_table_contains(known, GUINT_TO_POINTER(json_integer_value(id))))
-            sql_append(filter, " OR ", "tableoid = '%lld'", json_integer_value(id));
+    if (json_array_size(relation->partitions)) {
+        g_autofree char *sql = sql_fill(SQL_FIND_NEW_PARTITIONS, "written_since", written);
+        const json_t *known = json_get(changes->checkpoint, "partitions");
+        json_auto_t *ids = db_get_json(relation->db, sql, DB_ARGS(relation->partitions, known), error);
+        if (!ids)
+            return false;
+        if (json_is_string(ids))
+            sql_append(filter, " OR ", "tableoid = ANY ('%s'::oid[])", json_string_value(ids));
+    }
 
     /* So that a checkpoint whose watermark has been set back has its effect. */
     json_each_member (field, value, json_get(changes->checkpoint, "watermark")) {
@@ -175,6 +182,7 @@ static void add_rows_written_since(const Changes *changes, GString *filter, cons
         g_autofree char *literal = sql_literal(position ?: "");
         sql_append(filter, " OR ", "%s > %s", column, literal);
     }
+    return true;
 }
 
 /* With no key, the target tells new rows from old by counting equal ones, and must be shown them all.
@@ -213,16 +221,9 @@ static bool filter_by_xmin(const Changes *changes, GString *filter, GError **err
         return true;
     }
 
-    bool is_comparable;
-    if (!db_get_flag(relation->db, SQL_IS_COMPARABLE, DB_ARGS(previous, json_text(snapshot, "text")), &is_comparable,
-                     error))
+    if (!add_rows_written_since(changes, filter, previous, error))
         return false;
-    if (!is_comparable) {
-        g_string_assign(filter, "true");
-        return true;
-    }
 
-    add_rows_written_since(changes, filter, previous);
     const Source *source = relation->source;
     bool is_keyed =
         changes->plan->key_is_unique || into_is_keyed(source->settings, json_array_size(changes->plan->key));
@@ -300,39 +301,46 @@ static bool filter_by_watermark(const Changes *changes, GString *filter, GError 
     Lookback lookback;
     if (!lookback_parse(setting, &lookback, error))
         return false;
-    if (!setting && !relation->is_on_standby)
+    if (!setting && !relation->server->is_standby)
         lookback.count = 0; /* a primary hides no transaction from us */
     add_rows_from(changes, filter, start, lookback);
+
+    if (changes->checkpoint && json_array_size(changes->attached)) {
+        g_autofree char *ids = json_join(changes->attached, ",");
+        sql_append(filter, " OR ", "tableoid = ANY ('{%s}'::oid[])", ids);
+    }
     return true;
 }
 
-/* A position means nothing on another server, in another table, or once there is a new column to fill. */
-static void check_definition(Changes *changes)
+/* Forgets the checkpoint if rows may have changed in a way that no filter would find. */
+static bool check_checkpoint(Changes *changes, GError **error)
 {
-    g_autofree char *definition = g_strconcat(changes->relation->definition, changes->by_xmin ? " xmin" : "", NULL);
-    if (source_restart_if_changed(changes->relation->source, changes->plan, definition,
-                                  "The source's server, table or columns have changed, so all rows were read."))
-        changes->checkpoint = NULL;
-}
+    const Relation *relation = changes->relation;
+    Plan *plan = changes->plan;
+    if (!definition_check(relation, changes->by_xmin, plan, changes->attached, error))
+        return false;
+    if (json_array_size(changes->attached) && !relation->has_tuple_ids)
+        relation_restart(relation, plan, "A partition has been attached to the source, so all rows were read.");
 
-/* Renaming an enum's label changes rows without writing them. Adding one changes none. */
-static bool check_labels(Changes *changes, GError **error)
-{
-    const json_t *known = json_get(changes->checkpoint, "labels");
-    if (!changes->relation->column_types)
-        return true;
-    json_auto_t *labels = db_get_json(changes->relation->db, SQL_HASH_LABELS,
-                                      DB_ARGS(changes->relation->column_types, json_int(known, "last")), error);
-    if (known && labels && !json_equal(json_get(known, "hash"), json_get(labels, "before"))) {
-        json_array_append_new(changes->plan->notices,
-                              json_string("An enum's labels have changed, so all rows were read."));
-        changes->plan->restarts = true;
+    const char *doubt;
+    if (!history_check(relation, plan, &doubt, error))
+        return false;
+    if (doubt)
+        relation_restart(relation, plan, doubt);
+
+    const char *previous = json_text(changes->checkpoint, "snapshot");
+    bool is_comparable = true;
+    if (previous && !db_get_flag(relation->db, SQL_IS_COMPARABLE, DB_ARGS(previous), &is_comparable, error))
+        return false;
+    if (!is_comparable)
+        relation_restart(relation, plan,
+                         "The source's transaction ids are behind the last run's, or too far ahead, so all rows were "
+                         "read.");
+
+    if (plan->restarts)
         changes->checkpoint = NULL;
-    }
-    json_object_del(labels, "before");
-    if (json_get(labels, "last"))
-        json_object_set(accumulator_state(changes->plan->accumulator), "labels", labels);
-    return labels != NULL;
+    json_object_set_new(plan->context, "needs_mark", json_boolean(history_needs_mark(relation, plan)));
+    return true;
 }
 
 static bool filter_by_range(const Changes *changes, GString *filter, GError **error)
@@ -367,15 +375,27 @@ static bool choose_filter(Changes *changes, GString *filter, GError **error)
     changes->by_xmin = changes->relation->has_tuple_ids && !json_text_is(settings, "scan", "watermark");
     if (!changes->by_xmin && json_text_is(settings, "scan", "xmin"))
         return fail_setting(error, "scan", "is xmin, which needs a table that this role may read whole");
-    check_definition(changes);
-    return check_labels(changes, error) && fix_bounds(changes, error) &&
-           (changes->by_xmin ? filter_by_xmin : filter_by_watermark)(changes, filter, error);
+
+    if (!check_checkpoint(changes, error))
+        return false;
+    if (!fix_bounds(changes, error))
+        return false;
+    if (changes->by_xmin)
+        return filter_by_xmin(changes, filter, error);
+    return filter_by_watermark(changes, filter, error);
 }
 
 bool changes_plan(const Relation *relation, Plan *plan, GError **error)
 {
     const Source *source = relation->source;
-    Changes changes = {relation, plan, json_get(source->settings, "watermark"), source->checkpoint, false};
+    json_auto_t *attached = json_array();
+    Changes changes = {
+        .relation = relation,
+        .plan = plan,
+        .fields = json_get(source->settings, "watermark"),
+        .checkpoint = source->checkpoint,
+        .attached = attached,
+    };
     g_autoptr(GString) filter = g_string_new(NULL);
     if (!choose_filter(&changes, filter, error))
         return fail_while(error, "finding the changed rows in %s", source->name);

@@ -8,6 +8,8 @@
  *   snapshot     {id, holder}, for batches to import; absent on a standby
  *   filter       a SQL condition
  *   watermarks   a SQL expression for each watermark field
+ *   life         of the server, where the read is incremental; see server.h
+ *   needs_mark   whether a batch is to leave a mark; see history.h
  *
  * Puts the run's bound, and what the next run needs to know, in the plan's accumulator. */
 bool changes_plan(const Relation *relation, Plan *plan, GError **error);

@@ -20,9 +20,21 @@ SELECT json_build_object(
 age(xmin) <= (SELECT age(xid({{floor}}::text::xid8))) AND age(xmin) >= 0
 
 -- name: is_comparable
--- Whether snapshot $2 comes after $1, and by so few transactions that age() cannot overflow.
-SELECT pg_snapshot_xmax($1) <= pg_snapshot_xmax($2)
-   AND pg_snapshot_xmax($2)::text::bigint - pg_snapshot_xmin($1)::text::bigint < 2000000000
+-- Whether the present comes after snapshot $1, and by so few transactions that age() cannot overflow.
+SELECT pg_snapshot_xmax($1) <= pg_snapshot_xmax(pg_current_snapshot())
+   AND pg_snapshot_xmax(pg_current_snapshot())::text::bigint - pg_snapshot_xmin($1)::text::bigint < 2000000000
+
+-- name: find_new_partitions
+-- Of the partitions $1, those that are not among the last run's $2, and those that have been attached again since, as
+-- an array's text. While it was detached, a table's columns may have been replaced.
+WITH RECURSIVE new AS (
+    SELECT inhrelid AS id FROM pg_inherits
+    WHERE inhrelid IN (SELECT value::oid FROM json_array_elements_text($1))
+      AND (inhrelid NOT IN (SELECT value::oid FROM json_array_elements_text($2)) OR ({{written_since}}))
+    UNION
+    SELECT inhrelid FROM new JOIN pg_inherits ON inhparent = id
+)
+SELECT to_json(array_agg(id)::text) FROM new
 
 -- name: lowest
 SELECT to_json({{column}}::text) FROM {{from}} WHERE ({{filter}}) AND {{column}} IS NOT NULL
@@ -36,20 +48,6 @@ FROM (SELECT virtualtransaction, bool_and(l.pid IS NULL) AS prepared
       WHERE d.datname = current_database() AND d.oid IN (l.database, a.datid) AND l.mode <> 'SIReadLock'
         AND (l.pid IS NULL OR (a.usesysid IS NOT NULL AND a.application_name NOT LIKE 'tidemark read %'))
       GROUP BY 1) open
-
--- name: hash_labels
--- The enum labels under the types in $1: {last, hash} of them all, and as `before` the hash of those up to $2.
-WITH RECURSIVE used AS (
-    SELECT (c->>'type')::oid AS type FROM json_array_elements($1) c
-    UNION
-    SELECT part FROM used JOIN pg_type t ON t.oid = type,
-        unnest(ARRAY[typbasetype, typelem] || ARRAY(SELECT atttypid FROM pg_attribute WHERE attrelid = typrelid)) part
-)
-SELECT json_build_object(
-    'last', max(oid)::bigint,
-    'hash', left(md5(string_agg(enumlabel, ',' ORDER BY oid)), 16),
-    'before', left(md5(string_agg(enumlabel, ',' ORDER BY oid) FILTER (WHERE oid::bigint <= $2)), 16))
-FROM pg_enum WHERE enumtypid IN (SELECT type FROM used)
 
 -- name: epoch_now
 SELECT to_json(floor(extract(epoch FROM clock_timestamp()) * $1::bigint)::text)

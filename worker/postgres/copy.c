@@ -3,6 +3,7 @@
 #include "worker/postgres/copy.h"
 
 #include "common/sql.h"
+#include "worker/postgres/history.h"
 #include "worker/postgres/snapshot.h"
 
 enum { BINARY_HEADER_BYTES = 19 };
@@ -173,22 +174,41 @@ static bool read_part(Db *db, const char *from, Batch *batch, GError **error)
     return list_unread_rows(db, part, batch, error);
 }
 
+/* Whatever stops a live session from joining, such as a dropped table, is for a new plan to judge. */
+static bool join_plan(Db *db, const char *from, const Batch *batch, GError **error)
+{
+    g_autoptr(GError) problem = NULL;
+    if (snapshot_join(db, from, batch, &problem))
+        return true;
+
+    error_set(error, db_is_lost(db) ? ERROR_TRANSIENT : ERROR_STALE_PLAN, "%s", problem->message);
+    if (error_sqlstate(problem))
+        error_set_sqlstate(error, error_sqlstate(problem));
+    return false;
+}
+
+static bool leave_mark(Db *db, Batch *batch, GError **error)
+{
+    if (!db_commit(db, error))
+        return false;
+    return history_leave_mark(db, batch->accumulator, error);
+}
+
 bool copy_batch(Source *source, Batch *batch, GError **error)
 {
     g_autoptr(Session) db = relation_connect(source, error);
     if (!db)
         return false;
-
-    /* Whatever stops a live session from joining, such as a dropped table, is for a new plan to judge. */
     g_autofree char *from = relation_from(source, batch->context);
-    g_autoptr(GError) problem = NULL;
-    if (!snapshot_join(db, from, batch, &problem))
-        return fail(error, db_is_lost(db) ? ERROR_TRANSIENT : ERROR_STALE_PLAN, "joining the read of %s: %s",
-                    source->name, problem->message);
+    if (!join_plan(db, from, batch, error))
+        return fail_while(error, "joining the read of %s", source->name);
 
     if (!read_part(db, from, batch, error))
         return fail_while(error, "reading from %s", source->name);
     if (!snapshot_confirm(db, batch, error))
         return fail_while(error, "reading from %s", source->name);
+
+    if (json_flag(batch->spec, "leaves_mark") && !leave_mark(db, batch, error))
+        return fail_while(error, "marking the history of %s", source->name);
     return true;
 }

@@ -30,6 +30,9 @@ static const Setting COLLECTION[] = {
     {"scan", SETTING_TEXT, .choices = SETTING_CHOICES("xmin", "watermark"),
      .help = "How changed rows are found. `xmin`, the default for a table, misses nothing and scans the table. "
              "`watermark`, the only way for a view or a query, can use an index."},
+    {"visible_rows", SETTING_BOOLEAN,
+     .help = "Says that the rows which row security lets the role see are all that is wanted. While a policy applies, "
+             "every run reads all of them."},
     {"window", SETTING_GROUP, .members = WINDOW},
     {},
 };
@@ -70,16 +73,43 @@ static json_t *discover(Source *source, GError **error)
     return db ? db_get_json(db, SQL_DISCOVER, NULL, error) : NULL;
 }
 
+/* Our transactions only read, so a serialization failure is a standby's way of ending one that holds up its replay. */
+static bool fail_with_advice(GError **error)
+{
+    static const char SERIALIZATION_FAILURE[] = "40001";
+    if (!error || g_strcmp0(error_sqlstate(*error), SERIALIZATION_FAILURE) != 0)
+        return false;
+
+    g_autoptr(GError) conflict = g_steal_pointer(error);
+    return fail(error, ERROR_TRANSIENT,
+                "%s Set hot_standby_feedback = on at the standby, raise its max_standby_streaming_delay, or read "
+                "the primary",
+                conflict->message);
+}
+
+static bool read_batch(Source *source, Batch *batch, GError **error)
+{
+    if (!copy_batch(source, batch, error))
+        return fail_with_advice(error);
+    return true;
+}
+
 static bool batches(Source *source, Plan *plan, GError **error)
 {
     g_autoptr(Relation) relation = relation_open(source, plan, error);
-    if (!relation || !changes_plan(relation, plan, error))
-        return false;
+    if (!relation)
+        return fail_with_advice(error);
+    if (!changes_plan(relation, plan, error))
+        return fail_with_advice(error);
+
     /* Nobody holds a live read's snapshot, and without one only a key keeps a row in its batch. */
     relation->has_tuple_ids &= !source->query;
     if (!split_plan(relation, plan, error))
         return false;
-    /* One batch is one statement, and needs no snapshot but its own. */
+    if (json_flag(plan->context, "needs_mark"))
+        json_object_set_new(json_array_get(plan->batches, 0), "leaves_mark", json_true());
+
+    /* A lone batch needs no snapshot but its own. */
     plan->holds = json_array_size(plan->batches) > 1 && !source->query;
     if (!plan->holds) {
         json_object_del(plan->context, "snapshot");
@@ -96,14 +126,20 @@ static bool answer(Source *source, const json_t *spec, Reply *reply, bool *is_an
     *is_answered = true;
     g_auto(Plan) plan = plan_new(source);
     g_autoptr(Relation) relation = relation_open(source, &plan, error);
-    json_auto_t *columns = relation ? select_describe_typed(source->query, plan.columns) : NULL;
-    g_autofree char *from = relation ? g_strdup_printf("(SELECT * FROM %s WHERE %s) live", relation->from,
-                                                       json_text(spec, "where") ?: "true")
-                                     : NULL;
+    if (!relation)
+        return fail_with_advice(error);
+
+    json_auto_t *columns = select_describe_typed(source->query, plan.columns);
+    const char *where = json_text(spec, "where") ?: "true";
+    g_autofree char *from = g_strdup_printf("(SELECT * FROM %s WHERE %s) live", relation->from, where);
     Selection selection = {source->query, columns, from, .filters = true};
-    return relation && select_check(relation->db, &selection, error) &&
-           select_send_columns(relation->db, &selection, reply, error) &&
-           select_send_rows(relation->db, &selection, reply, error);
+    if (!select_check(relation->db, &selection, error))
+        return false;
+    if (!select_send_columns(relation->db, &selection, reply, error))
+        return false;
+    if (!select_send_rows(relation->db, &selection, reply, error))
+        return fail_with_advice(error);
+    return true;
 }
 
 static void reduce(Plan *plan, const char *filter, const char *checksums)
@@ -137,7 +173,7 @@ const Connector POSTGRES_CONNECTOR = {
     .strategy = {.batches = batches, .fold = connector_fold_watermarks},
     .ping = ping,
     .discover = discover,
-    .read = copy_batch,
+    .read = read_batch,
     .answer = answer,
     .reduce = reduce,
     .write = postgres_write,

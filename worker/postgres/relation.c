@@ -5,6 +5,14 @@
 #include "worker/postgres/relation.sql.h"
 #include "worker/signature.h"
 
+enum {
+    VERSIONS_PER_MAJOR = 10000,
+    /* The last version whose binary formats have been compared with those of the earlier ones. */
+    NEWEST_KNOWN_MAJOR = 18,
+};
+
+static const char INSUFFICIENT_PRIVILEGE[] = "42501";
+
 Session *relation_connect(const Source *source, GError **error)
 {
     Session *db = fence_connect(&source->fence, "read", json_text(source->connection, "url"), error);
@@ -16,7 +24,9 @@ Session *relation_connect(const Source *source, GError **error)
 void relation_free(Relation *relation)
 {
     g_clear_pointer(&relation->db, session_release);
+    g_clear_pointer(&relation->server, server_free);
     g_free(relation->from);
+    json_decref(relation->column_numbers);
     json_decref(relation->columns);
     json_decref(relation->partitions);
     json_decref(relation->column_types);
@@ -66,6 +76,15 @@ bool relation_find_null(Db *db, const char *from, const json_t *columns, const c
     return db_get_flag(db, sql, NULL, has_null, error);
 }
 
+void relation_restart(const Relation *relation, Plan *plan, const char *notice)
+{
+    if (plan->restarts || !relation->source->checkpoint)
+        return;
+    plan->restarts = true;
+    if (notice)
+        json_array_append_new(plan->notices, json_string(notice));
+}
+
 const json_t *relation_key(const Relation *relation, const Plan *plan)
 {
     return into_source_key(relation->source->settings) ?: plan->key;
@@ -88,6 +107,21 @@ static bool find_table(const Relation *relation, json_t *context, GError **error
                         hint);
 }
 
+/* Row security and a missing privilege share a SQLSTATE, so the statement is tried again with the policies applied.
+ * This ends the failed transaction. */
+static bool is_stopped_by_row_security(Db *db, const char *sql, const GError *problem)
+{
+    if (g_strcmp0(error_sqlstate(problem), INSUFFICIENT_PRIVILEGE) != 0)
+        return false;
+    if (!db_script(db, "ROLLBACK", NULL))
+        return false;
+    if (!db_script(db, "BEGIN READ ONLY; SET LOCAL row_security = on", NULL))
+        return false;
+
+    g_autoptr(PGresult) described = db_describe(db, sql, NULL);
+    return described != NULL;
+}
+
 /* Returns [{name, type, modifier}] of the columns to read, and appends their names to `names`. */
 static json_t *list_columns(const Relation *relation, json_t *names, GError **error)
 {
@@ -96,6 +130,12 @@ static json_t *list_columns(const Relation *relation, json_t *names, GError **er
     g_autofree char *sql = g_strconcat("SELECT * FROM ", relation->from, NULL);
     g_autoptr(GError) problem = NULL;
     g_autoptr(PGresult) described = db_describe(relation->db, sql, &problem);
+    if (!described && is_stopped_by_row_security(relation->db, sql, problem)) {
+        error_set_setting(error, setting,
+                          "is under row-level security, which may hide rows from this role. Use a role that has "
+                          "BYPASSRLS or, if the rows that it sees are all that you want, set visible_rows: true");
+        return NULL;
+    }
     if (!described) {
         error_blame_setting(error, problem, setting, "cannot be read");
         return NULL;
@@ -119,7 +159,31 @@ static json_t *list_columns(const Relation *relation, json_t *names, GError **er
     return source_check_columns(relation->source, all, names, "xmin", error) ? g_steal_pointer(&columns) : NULL;
 }
 
-static bool describe_types(Relation *relation, const json_t *columns, Plan *plan, GError **error)
+/* Binary COPY checks nothing, so the same bytes must mean the same value on both servers. */
+static bool choose_format(const Relation *relation, const json_t *described, RowFormat *format, GError **error)
+{
+    *format = ROWS_COPY_TEXT;
+    int64_t major = relation->server->version / VERSIONS_PER_MAJOR;
+    bool needs_same_major = major > NEWEST_KNOWN_MAJOR;
+    json_each (column, described) {
+        if (!json_flag(column, "is_binary_safe"))
+            return true;
+        needs_same_major |= json_flag(column, "varies_by_version");
+    }
+
+    if (needs_same_major) {
+        const Source *source = relation->source;
+        int64_t target_version = 0;
+        if (source->read_target_version && !source->read_target_version(source, &target_version, error))
+            return false;
+        if (target_version / VERSIONS_PER_MAJOR != major)
+            return true;
+    }
+    *format = ROWS_COPY_BINARY;
+    return true;
+}
+
+static bool describe_types(Relation *relation, json_t *columns, Plan *plan, GError **error)
 {
     /* With an empty search path, format_type() names every type's schema. */
     Db *db = relation->db;
@@ -127,20 +191,23 @@ static bool describe_types(Relation *relation, const json_t *columns, Plan *plan
         return false;
     const char *table = relation->has_tuple_ids ? json_text(plan->context, "table") : NULL;
     json_auto_t *described = db_get_json(db, SQL_DESCRIBE_TYPES, DB_ARGS(columns, table), error);
-    if (!described || !db_script(db, "ROLLBACK TO naming; RELEASE naming", error))
+    if (!described)
+        return false;
+    if (!db_script(db, "ROLLBACK TO naming; RELEASE naming", error))
         return false;
 
-    plan->format = ROWS_COPY_BINARY;
     json_each (column, described) {
         json_array_append(plan->columns, column);
         json_object_set(relation->columns, json_text(column, "name"), json_get(column, "base_type"));
-        if (!json_flag(column, "is_binary_safe"))
-            plan->format = ROWS_COPY_TEXT;
     }
+
+    if (!choose_format(relation, described, &plan->format, error))
+        return false;
     json_object_set_new(plan->context, "binary", json_boolean(plan->format == ROWS_COPY_BINARY));
     if (plan->format == ROWS_COPY_BINARY)
         return true;
-    relation->column_types = json_incref((json_t *)columns);
+
+    relation->column_types = json_incref(columns);
     plan->signatures = signature_find_all(db, plan->columns, error);
     return plan->signatures != NULL;
 }
@@ -169,18 +236,41 @@ static bool choose_key(const Relation *relation, const json_t *facts, Plan *plan
     return true;
 }
 
-static void describe_storage(const json_t *facts, const PGresult *locked, Plan *plan)
+static void describe_storage(const Relation *relation, const json_t *facts, Plan *plan)
 {
-    json_object_set_new(plan->context, "storage",
-                        json_pack("{sO sb sO so}", "id", json_get(facts, "id"), "may_have_children",
-                                  json_flag(facts, "may_have_children"), "partitions", json_get(facts, "partitions"),
-                                  "column_numbers", relation_number_columns(locked)));
+    json_t *storage = json_object();
+    json_object_set(storage, "id", json_get(facts, "id"));
+    json_object_set(storage, "may_have_children", json_get(facts, "may_have_children"));
+    json_object_set(storage, "partitions", relation->partitions);
+    json_object_set(storage, "column_numbers", relation->column_numbers);
+    json_object_set_new(plan->context, "storage", storage);
+}
 
-    plan->column_ids = json_object();
-    for (int i = 0; i < PQnfields(locked); i++)
-        json_object_set_new(
-            plan->column_ids, PQfname(locked, i),
-            json_sprintf("%s/%u/%d", json_text(facts, "database"), PQftable(locked, i), PQftablecol(locked, i)));
+/* Returns NULL if the server does not say which it is, since another's tables may have the same numbers. */
+static json_t *identify_columns(const Relation *relation, const json_t *facts, const PGresult *locked)
+{
+    if (!relation->server->system_id)
+        return NULL;
+
+    json_t *ids = json_object();
+    for (int i = 0; i < PQnfields(locked); i++) {
+        json_t *id = json_sprintf("%s/%s/%u/%d", relation->server->system_id, json_text(facts, "database"),
+                                  PQftable(locked, i), PQftablecol(locked, i));
+        json_object_set_new(ids, PQfname(locked, i), id);
+    }
+    return ids;
+}
+
+/* Batches apply policies only if the plan has found some. One that comes in between fails them, and hides nothing. */
+static bool find_row_security(Relation *relation, Plan *plan, GError **error)
+{
+    if (!json_flag(relation->source->settings, "visible_rows"))
+        return true;
+    if (!db_get_flag(relation->db, SQL_HAS_ROW_SECURITY, NULL, &relation->has_row_security, error))
+        return false;
+
+    json_object_set_new(plan->context, "row_security", json_boolean(relation->has_row_security));
+    return true;
 }
 
 static bool describe_relation(Relation *relation, const PGresult *locked, Plan *plan, GError **error)
@@ -193,7 +283,7 @@ static bool describe_relation(Relation *relation, const PGresult *locked, Plan *
     if (!fence_identify_table(relation->db, table, &plan->origin, error))
         return false;
 
-    relation->is_on_standby = json_flag(facts, "is_on_standby");
+    relation->column_numbers = relation_number_columns(locked);
     relation->has_tuple_ids = json_flag(facts, "is_stored") && json_flag(facts, "may_read_whole");
     relation->pages = json_int(facts, "pages");
     relation->partitions = json_incref(json_get(facts, "partitions"));
@@ -202,8 +292,10 @@ static bool describe_relation(Relation *relation, const PGresult *locked, Plan *
     plan->is_snapshot = true;
     plan->can_hash_rows = true;
     plan->is_table = json_flag(facts, "is_table");
-    if (plan->is_table)
-        describe_storage(facts, locked, plan);
+    if (plan->is_table) {
+        describe_storage(relation, facts, plan);
+        plan->column_ids = identify_columns(relation, facts, locked);
+    }
 
     /* Partitions are told apart by tableoid, which a view lacks and a grant on columns does not cover. */
     bool may_read_tableoid = plan->is_table && json_flag(facts, "may_read_whole");
@@ -226,6 +318,8 @@ static bool describe(Relation *relation, Plan *plan, GError **error)
     json_object_set(plan->context, "columns", names);
     json_object_set_new(plan->context, "shape", json_string(shape));
 
+    if (!find_row_security(relation, plan, error))
+        return false;
     if (!describe_relation(relation, locked, plan, error))
         return false;
     return describe_types(relation, columns, plan, error);
@@ -239,7 +333,15 @@ Relation *relation_open(const Source *source, Plan *plan, GError **error)
         return NULL;
     if (!fence_end_older_sessions(&source->fence, "read", relation->db, error))
         return NULL;
+    relation->server = server_describe(relation->db, error);
+    if (!relation->server) {
+        error_add_context(error, "identifying the server of %s", source->name);
+        return NULL;
+    }
+
     if (!db_script(relation->db, "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY", error))
+        return NULL;
+    if (json_flag(source->settings, "visible_rows") && !db_script(relation->db, "SET LOCAL row_security = on", error))
         return NULL;
 
     if (json_get(source->settings, "table") && !find_table(relation, plan->context, error))

@@ -5,18 +5,21 @@
 #pragma once
 
 #include "worker/connector.h"
+#include "worker/postgres/server.h"
 
 typedef struct {
     const Source *source;
     Session *db;
-    char *from;           /* for a FROM clause */
-    json_t *columns;      /* {name: base type} of those that are read */
-    json_t *column_types; /* [{type: oid}] of the same, if any is not built in; else NULL */
-    json_t *partitions;   /* the ids of its partitions and children; an empty array if it has none */
-    char *definition;     /* differs when it is another relation, on another server, or of another shape */
-    int64_t pages;        /* of it and its partitions */
-    bool has_tuple_ids;   /* it is stored, and we may read ctid and xmin */
-    bool is_on_standby;
+    Server *server;
+    char *from;             /* for a FROM clause */
+    json_t *columns;        /* {name: base type} of those that are read */
+    json_t *column_types;   /* [{type: oid}] of the same, if they travel as text; else NULL */
+    json_t *column_numbers; /* of the same, in the table or view that each comes from */
+    json_t *partitions;     /* the ids of its partitions and children; an empty array if it has none */
+    char *definition;       /* differs when it is another relation, or of another shape */
+    int64_t pages;          /* of it and its partitions */
+    bool has_tuple_ids;     /* it is stored, and we may read ctid and xmin */
+    bool has_row_security;  /* policies may hide rows from us, and the collection accepts that */
 } Relation;
 
 Session *relation_connect(const Source *source, GError **error);
@@ -26,9 +29,10 @@ Session *relation_connect(const Source *source, GError **error);
  *   table                the quoted name; absent for a query
  *   columns, shape       the names of the columns to read, and a hash of their types
  *   binary               whether COPY's binary format is used
- *   storage              of a table: {id, may_have_children, partitions, column_numbers}, which a batch must find
- * unchanged may_gain_partitions  a batch cannot leave out the partitions that are attached later, so it must look for
- * them nullable_key         the key, where nothing but a look at the rows says that it holds no NULL */
+ *   storage              of a table: its id, partitions and column numbers, which a batch must find unchanged
+ *   may_gain_partitions  a batch cannot leave out partitions that are attached later, so it must look for them
+ *   row_security         whether policies are to apply
+ *   nullable_key         the key, where nothing but a look at the rows says that it holds no NULL */
 Relation *relation_open(const Source *source, Plan *plan, GError **error);
 void relation_free(Relation *relation);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Relation, relation_free)
@@ -45,6 +49,9 @@ json_t *relation_number_columns(const PGresult *locked);
 /* Finds out whether a row that meets `where` has a NULL in one of `columns`. */
 bool relation_find_null(Db *db, const char *from, const json_t *columns, const char *where, bool *has_null,
                         GError **error);
+
+/* Makes the run a complete read. If it was not one already, gives the user `notice`, which may be NULL. */
+void relation_restart(const Relation *relation, Plan *plan, const char *notice);
 
 /* The fields that identify a row in the target. Empty if there are none. */
 const json_t *relation_key(const Relation *relation, const Plan *plan);

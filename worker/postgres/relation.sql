@@ -21,10 +21,8 @@ WITH RECURSIVE family AS (
     SELECT oid, relkind FROM pg_class WHERE oid IN (SELECT id FROM family)
 )
 SELECT json_build_object(
-    'is_on_standby', pg_is_in_recovery(),
     'id', $1::regclass::oid::bigint,
-    'database', (SELECT (pg_control_system()).system_identifier || '/' || oid
-                 FROM pg_database WHERE datname = current_database()),
+    'database', (SELECT oid FROM pg_database WHERE datname = current_database()),
     'is_table', relkind IN ('r', 'p', 'f', 'm'),
     'is_materialized', relkind = 'm',
     'may_have_children', relkind IN ('r', 'p') OR relhassubclass,
@@ -42,17 +40,17 @@ SELECT json_build_object(
             ORDER BY indisprimary DESC, indexrelid LIMIT 1),
     -- Plain inheritance does not enforce a parent's key among its children.
     'key_is_unique', relkind = 'p' OR NOT relhassubclass,
-    -- A restore or a failover starts a new timeline, on which transaction ids are given out again.
     'definition', concat_ws(' ',
-        (pg_control_system()).system_identifier,
-        CASE WHEN pg_is_in_recovery() THEN 'standby ' || (pg_control_checkpoint()).timeline_id
-             ELSE left(pg_walfile_name(pg_current_wal_lsn()), 8) END,
         (SELECT oid FROM pg_database WHERE datname = current_database()),
         $1::regclass::oid, pg_get_viewdef($1::regclass),
         -- A column that is dropped and added again has new values in rows that nobody wrote.
         (SELECT array_agg(attnum ORDER BY attnum) FROM pg_attribute
          WHERE attrelid = $1::regclass AND $2::jsonb ? attname)))
 FROM (SELECT) one_row LEFT JOIN pg_class ON oid = $1::regclass
+
+-- name: has_row_security
+-- Our locks tell which tables lie under a view or a query.
+SELECT EXISTS (SELECT FROM pg_locks JOIN pg_class c ON c.oid = relation WHERE pid = pg_backend_pid() AND relrowsecurity)
 
 -- name: describe_types
 -- For each of [{name, type, modifier, number}], the types that could hold it in a target, best first:
@@ -78,5 +76,7 @@ SELECT json_agg(described ORDER BY n) FROM (
                || CASE WHEN bool_or(is_array) THEN 'text[]' ELSE 'text' END AS types,
            min(format_type(type, NULL)) FILTER (WHERE typtype <> 'd') AS base_type,
            -- Binary COPY checks no types, so it is for those that are the same on every server.
-           bool_and(is_built_in AND is_portable) AS is_binary_safe
+           bool_and(is_built_in AND is_portable) AS is_binary_safe,
+           -- From version 17 on, the bytes of the longest intervals mean infinity.
+           bool_or(type IN ('interval'::regtype, 'interval[]'::regtype)) AS varies_by_version
     FROM judged GROUP BY n, name) described

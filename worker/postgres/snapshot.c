@@ -11,10 +11,11 @@ static bool begin(Db *db, const json_t *context, GError **error)
         g_autofree char *sql = sql_fill(SQL_IMPORT_SNAPSHOT, "id", id);
         return db_script(db, sql, error);
     }
-    if (json_get(context, "storage"))
+    if (json_get(context, "storage") && !json_flag(context, "row_security"))
         return db_script(db, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", error);
 
-    /* A view or a query is read by one statement, which takes its snapshot once all its tables are locked. */
+    /* A view, a query or a policy may rest on tables that we do not check. These are read by one statement, which
+     * takes its snapshot once all its tables are locked. */
     return db_script(db, "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY", error);
 }
 
@@ -47,6 +48,21 @@ static bool check_holder(Db *db, const json_t *context, GError **error)
         return false;
     if (!is_held)
         return fail(error, ERROR_STALE_PLAN, "its holder is gone");
+    return true;
+}
+
+/* The plan's filter is sound only for the history that the plan has checked. */
+static bool check_server(Db *db, const json_t *context, GError **error)
+{
+    const json_t *life = json_get(context, "life");
+    if (!life)
+        return true;
+
+    bool is_same;
+    if (!server_is_in_life(db, life, &is_same, error))
+        return false;
+    if (!is_same)
+        return fail(error, ERROR_STALE_PLAN, "its server has restarted, or is not the one that was planned for");
     return true;
 }
 
@@ -100,9 +116,13 @@ bool snapshot_join(Db *db, const char *from, const Batch *batch, GError **error)
 {
     if (!begin(db, batch->context, error))
         return false;
+    if (json_flag(batch->context, "row_security") && !db_script(db, "SET LOCAL row_security = on", error))
+        return false;
     if (!lock_same_columns(db, from, batch->context, error))
         return false;
 
+    if (!check_server(db, batch->context, error))
+        return false;
     if (!check_holder(db, batch->context, error))
         return false;
     if (!check_storage(db, batch->context, error))
