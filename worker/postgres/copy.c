@@ -89,21 +89,30 @@ static bool copy_rows(Db *db, const char *select, Reader *reader, GError **error
     return db_copy_read(db, sql, is_binary ? read_binary_row : read_text_row, reader, error);
 }
 
+/* A condition that leaves for the next run any partition that is attached after the snapshot was taken. */
+static char *limit_to_planned_tables(const json_t *context)
+{
+    const json_t *storage = json_get(context, "storage");
+    if (!json_flag(storage, "may_have_children") || json_flag(context, "may_gain_partitions"))
+        return g_strdup("true");
+
+    g_autoptr(GString) ids = g_string_new(NULL);
+    g_string_printf(ids, "%" G_GINT64_FORMAT, json_int(storage, "id"));
+    const json_t *partitions = json_get(storage, "partitions");
+    if (!json_array_size(partitions))
+        return g_strdup_printf("tableoid = '%s'", ids->str);
+
+    /* A join is planned once. A plain list would be planned and hashed anew for each partition. */
+    json_each (id, partitions)
+        g_string_append_printf(ids, ",%lld", json_integer_value(id));
+    return g_strdup_printf("tableoid IN (SELECT unnest('{%s}'::oid[]))", ids->str);
+}
+
 /* The FROM and WHERE clauses for all rows of the batch's part of the relation, changed or not. */
 static char *describe_part(const char *from, const Batch *batch)
 {
-    GString *part = g_string_new(NULL);
-    g_string_printf(part, "FROM %s WHERE (%s)", from, json_text(batch->spec, "where"));
-
-    /* A partition that is attached after the snapshot was taken is left for the next run. */
-    const json_t *storage = json_get(batch->context, "storage");
-    if (storage && !json_flag(batch->context, "may_gain_partitions") && json_flag(storage, "may_have_children")) {
-        g_string_append_printf(part, " AND tableoid = ANY ('{%lld", (long long)json_int(storage, "id"));
-        json_each (id, json_get(storage, "partitions"))
-            g_string_append_printf(part, ",%lld", json_integer_value(id));
-        g_string_append(part, "}'::oid[])");
-    }
-    return g_string_free(part, false);
+    g_autofree char *planned = limit_to_planned_tables(batch->context);
+    return g_strdup_printf("FROM %s WHERE (%s) AND %s", from, json_text(batch->spec, "where"), planned);
 }
 
 static void free_buffer(void *buffer)
