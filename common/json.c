@@ -38,6 +38,36 @@ bool json_has_text(const json_t *array, const char *text)
     return false;
 }
 
+bool json_has_all_texts(const json_t *array, const json_t *texts)
+{
+    json_each (text, texts)
+        if (!json_has_text(array, json_string_value(text)))
+            return false;
+    return true;
+}
+
+void json_add_text(json_t *array, const char *text)
+{
+    if (!json_has_text(array, text))
+        json_array_append_new(array, json_string(text));
+}
+
+void json_remove_text(json_t *array, const char *text)
+{
+    json_each (item, array) {
+        if (g_strcmp0(json_string_value(item), text) == 0) {
+            json_array_remove(array, item_index);
+            return;
+        }
+    }
+}
+
+void json_replace(json_t **holder, json_t *value)
+{
+    json_decref(*holder);
+    *holder = value;
+}
+
 char *json_scalar_text(const json_t *value)
 {
     if (json_is_number(value) || json_is_boolean(value))

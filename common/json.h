@@ -26,7 +26,15 @@ const char *json_text(const json_t *object, const char *key);
 int64_t json_int(const json_t *object, const char *key);
 bool json_flag(const json_t *object, const char *key);
 bool json_text_is(const json_t *object, const char *key, const char *expected);
+
+/* An array of strings, as a set. */
 bool json_has_text(const json_t *array, const char *text);
+bool json_has_all_texts(const json_t *array, const json_t *texts);
+void json_add_text(json_t *array, const char *text);
+void json_remove_text(json_t *array, const char *text);
+
+/* Releases what `*holder` has, and gives it `value`, which is taken over. */
+void json_replace(json_t **holder, json_t *value);
 
 /* A string, a number or a boolean as newly allocated text; NULL for anything else. */
 char *json_scalar_text(const json_t *value);
