@@ -47,10 +47,20 @@ void accumulator_raise_flag(json_t *accumulator, const char *flag)
     json_object_set_new(section(accumulator, "flags", json_object), flag, json_true());
 }
 
-void accumulator_count_repairs(json_t *accumulator, int64_t count)
+static void add_to_sum(json_t *accumulator, const char *name, int64_t count)
 {
     if (count)
-        json_object_set_new(accumulator, "repairs", json_integer(json_int(accumulator, "repairs") + count));
+        json_object_set_new(accumulator, name, json_integer(json_int(accumulator, name) + count));
+}
+
+void accumulator_count_repairs(json_t *accumulator, int64_t count)
+{
+    add_to_sum(accumulator, "repairs", count);
+}
+
+void accumulator_count_unread(json_t *accumulator, int64_t count)
+{
+    add_to_sum(accumulator, "unread", count);
 }
 
 void accumulator_add_notice(json_t *accumulator, const char *notice)
@@ -100,6 +110,7 @@ void accumulator_merge(json_t *merged, const json_t *later)
     json_each_member (flag, raised, json_get(later, "flags"))
         accumulator_raise_flag(merged, flag);
     accumulator_count_repairs(merged, json_int(later, "repairs"));
+    accumulator_count_unread(merged, json_int(later, "unread"));
     json_each (notice, json_get(later, "notices"))
         accumulator_add_notice(merged, json_string_value(notice));
     if (json_get(later, "columns"))

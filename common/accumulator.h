@@ -8,6 +8,7 @@
  *   flags      {name: true}      merged by union. `partial`: rows were left out, so none is to be deleted for
  *                                absence. `more`: the read was cut, and another run is to follow at once
  *   repairs    N                 how many bad characters were replaced; summed
+ *   unread     N                 how many of a table's rows were not read, since they have not changed; summed
  *   notices    [sentence]        for the user; the first few different ones are kept
  *
  * A checkpoint is the merged state, with the capped `watermark` as one more field. */
@@ -27,6 +28,7 @@ json_t *accumulator_item(json_t *accumulator, const char *item);
 
 void accumulator_raise_flag(json_t *accumulator, const char *flag);
 void accumulator_count_repairs(json_t *accumulator, int64_t count);
+void accumulator_count_unread(json_t *accumulator, int64_t count);
 void accumulator_add_notice(json_t *accumulator, const char *notice);
 
 /* A new accumulator that stands for a checkpoint, or for NULL an empty one. */

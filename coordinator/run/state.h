@@ -2,7 +2,7 @@
  *
  *     SETTLE -> PLAN -> READ -> MERGE -> [PREPARE -> WRITE] -> PUBLISH -> CLEAN_UP
  *       ^                |                                        |
- *       +--- stale plan -+--------------- any error --------------+
+ *       +--- stale plan -+------ any error, or too little read ---+
  *
  * A verification has COMPARE in place of all that follows MERGE, and may go round again; see worker/task/verify.c.
  * The two in brackets are for a run that writes back. Its outbox knows which batches are left, so we store nothing.

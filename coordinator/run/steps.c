@@ -61,6 +61,7 @@ static bool accept_settle(Run *run, const Report *report, GError **error)
     }
     run_go_to(run, json_get(standing, "plan") ? READ : PLAN);
     json_object_update(run->brief, standing);
+    json_object_set(run->brief, "tables", json_get(report->result, "tables"));
     return true;
 }
 
@@ -196,6 +197,7 @@ static bool order_publish(Run *run, const Worker *worker, json_t **order, GError
     json_object_update_new(*order, json_pack("{sO sO* sO* so}", "results", json_get(run->merged, "results"), "columns",
                                              json_get(merged, "columns"), "flags", json_get(merged, "flags"),
                                              "positions", accumulator_to_positions(merged)));
+    json_object_set(*order, "unread", json_get(merged, "unread"));
     return true;
 }
 
@@ -238,6 +240,14 @@ static bool accept_write(Run *run, const Report *report, GError **error)
 
 static bool accept_publish(Run *run, const Report *report, GError **error)
 {
+    /* The publish has changed no row, and has noted in the target how closely the next plan must look. */
+    if (json_flag(report->result, "replan")) {
+        log_about(run->brief, LOG_INFO, "planning again, to look more closely");
+        run->replan = true;
+        run_go_to(run, SETTLE);
+        return true;
+    }
+
     breakpoint("committing");
     return store_exec(run->store, "SELECT tidemark.run_commit($1, $2, $3)",
                       DB_ARGS(run->id, run->token, report->result), error) &&

@@ -1,34 +1,13 @@
-#include "worker/load/apply.h"
+#include "worker/load/apply_internal.h"
+
+#include "common/sql.h"
+#include "worker/load/apply.sql.h"
 #include "worker/load/ledger.h"
 #include "worker/load/letters.h"
 #include "worker/load/sift.h"
 #include "worker/load/twin.h"
 
-#include "common/sql.h"
-#include "worker/load/apply.sql.h"
-
 enum { SHRINK_GUARD_ROWS = 100 };
-
-typedef struct {
-    const Load *load;
-    const Policy *policy;
-    const Target *target;
-    Rows *rows;
-    Applied *applied;
-    bool removes_absent, may_reject;
-
-    /* The run's columns, as arrays of names, by what may be done to them. */
-    json_t *inserted, *updated;
-    json_t *standing; /* those of `inserted` that are not new to this collection */
-
-    /* SQL. */
-    char *own;      /* the table's row is within the scope, and not marked */
-    char *expected; /* it is that, and a complete read would have brought it */
-    char *remove;   /* the head of a statement that removes rows */
-    char *same_key;
-
-    bool spares_all; /* a row is known to be rejected further on */
-} Change;
 
 static void change_clear(Change *change)
 {
@@ -42,16 +21,63 @@ static void change_clear(Change *change)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Change, change_clear)
 
-#define change_run(change, count, error, pattern, ...)                                                                 \
-    load_run((change)->load, (count), (error), (pattern), "rows", (change)->rows->relation, "own", (change)->own,      \
-             "expected", (change)->expected, "remove", (change)->remove, "same_key",                                   \
-             (change)->same_key __VA_OPT__(, ) __VA_ARGS__)
+/* Finds out about a table whose rows are to be matched with `row_count` others. */
+static bool find_traits(const Load *load, const json_t *key, int64_t row_count, TableTraits *traits, GError **error)
+{
+    json_auto_t *found = db_get_json(load->db, SQL_FIND_TRAITS, DB_ARGS(load->table, key), error);
+    if (!found)
+        return false;
 
-/* A statement on the rows of {{part}}, any of which the table may refuse. */
+    /* Hashing a page of the table costs about as much as three looks into its index. So where the rows are more than
+     * that, a hash join is no loss, and the planner need not be trusted. */
+    enum { PROBES_PER_PAGE = 3, FEW_ROWS = 50 };
+    bool can_probe = json_flag(found, "has_key_index") && json_flag(found, "has_sound_statistics");
+    bool is_worth_probing = can_probe && row_count <= PROBES_PER_PAGE * json_int(found, "pages");
+
+    *traits = (TableTraits){
+        .has_key_index = json_flag(found, "has_key_index"),
+        .has_other_unique = json_flag(found, "has_other_unique"),
+        .refers_to_itself = json_flag(found, "refers_to_itself"),
+        .has_delete_actions = json_flag(found, "has_delete_actions"),
+        .has_triggers = json_flag(found, "has_triggers"),
+        .avoids_loops = row_count > FEW_ROWS && !is_worth_probing,
+    };
+    return true;
+}
+
+/* Keeps the planner from nested loops, if the table's traits ask for that, or lets it use them again.
+ *
+ * A table that was analyzed while it was empty or small looks cheap to scan once for each of the run's rows. But it is
+ * the table that those rows are filling. */
+static bool forbid_loops(const Load *load, const TableTraits *traits, bool forbids, GError **error)
+{
+    if (!traits->avoids_loops)
+        return true;
+    return db_script(load->db, forbids ? "SET LOCAL enable_nestloop = off" : "SET LOCAL enable_nestloop TO DEFAULT",
+                     error);
+}
+
+bool apply_count_known(const Target *target, const Rows *rows, const char *condition, int64_t *count, GError **error)
+{
+    const Load *load = target->load;
+    TableTraits traits;
+    if (!find_traits(load, rows->key, rows->count, &traits, error))
+        return false;
+
+    g_autofree char *same_key = sql_each(rows->key, "t.{{name}} = s.{{name}}", " AND ");
+    if (!forbid_loops(load, &traits, true, error))
+        return false;
+    if (!load_run(load, count, error, SQL_COUNT_KNOWN, "rows", rows->relation, "same_key", same_key, "condition",
+                  condition))
+        return false;
+    return forbid_loops(load, &traits, false, error);
+}
+
+/* A statement on some of the run's rows, any of which the table may refuse. */
 typedef struct {
     const Change *change;
-    const char *before, *after; /* its text, around that */
-    const char *pending;
+    const char *before, *after; /* its text, around the relation of those rows */
+    const char *pending;        /* a table of all the rows that it is for */
     int64_t *count;
 } Write;
 
@@ -75,62 +101,67 @@ static bool reject_row(void *context, const char *range, const GError *cause, GE
     const Write *write = context;
     Rows *rows = write->change->rows;
     rows->count--;
-    return letters_reject(rows, write->pending, range, cause->message, true, error) &&
-           letters_check_limit(rows, 0, error);
+    if (!letters_reject(rows, write->pending, range, cause->message, true, error))
+        return false;
+    return letters_check_limit(rows, 0, error);
 }
 
-/* Where rows may be rejected, those that `select` finds are set aside first, so that no try repeats the search. */
-static bool write_sifted(Write *write, const char *select, GError **error)
+/* Sets aside the rows that `select` finds, and then writes them. No try at a part of them repeats the search, and the
+ * table's triggers are planned as they would be in any other session. */
+static bool write_in_two_steps(Write *write, const char *select, GError **error)
 {
-    const Load *load = write->change->load;
+    const Change *change = write->change;
+    const Load *load = change->load;
     write->pending = load_name_scratch(load);
-    Sieve sieve = {write_range, reject_row, write};
-    return db_get_flag(load->db, SQL_REFERS_TO_ITSELF, DB_ARGS(load->table), &sieve.is_whole_first, error) &&
-           load_run(load, NULL, error, "CREATE UNLOGGED TABLE {{pending}} AS {{select}}", "pending", write->pending,
-                    "select", select) &&
-           sift(load, write->pending, &sieve, error);
+    if (!forbid_loops(load, &change->traits, true, error))
+        return false;
+    if (!load_run(load, NULL, error, "CREATE UNLOGGED TABLE {{pending}} AS {{select}}", "pending", write->pending,
+                  "select", select))
+        return false;
+    if (!forbid_loops(load, &change->traits, false, error))
+        return false;
+
+    if (!change->may_reject)
+        return write_range(write, "true", error);
+    Sieve sieve = {write_range, reject_row, write, .is_whole_first = change->traits.refers_to_itself};
+    return sift(load, write->pending, &sieve, error);
 }
 
-static bool insert(const Change *change, const char *select, GError **error)
+bool change_insert(const Change *change, const char *select, GError **error)
 {
     g_autofree char *columns = sql_names(change->inserted);
     g_autofree char *head = sql_fill(SQL_INSERT, "table", change->load->table, "columns", columns);
-    g_autofree char *part = g_strdup_printf("(%s)", select);
     Write write = {change, head, " s", .count = &change->applied->inserted};
-    return change->may_reject ? write_sifted(&write, select, error) : write_part(&write, part, error);
+    if (change->may_reject || (change->traits.has_triggers && change->traits.avoids_loops))
+        return write_in_two_steps(&write, select, error);
+
+    g_autofree char *part = g_strdup_printf("(%s)", select);
+    return write_part(&write, part, error);
 }
 
-/* A replay leaves the letters that might be older than the table's row. */
-static bool spare_newer_rows(const Change *change, const char *changes, GError **error)
+bool change_update(const Change *change, const char *assignments, const char *changes, GError **error)
 {
-    Rows *rows = change->rows;
-    g_autofree char *key = letters_key(rows);
-    g_autofree char *doubt = sql_fill(SQL_MAY_BE_OUTDATED, "table", change->load->table, "changes", changes, "key", key,
-                                      "is_alone", sql_boolean(!change->target->other_writer));
-    int64_t spared = 0;
-    bool done = letters_reject(rows, rows->relation, doubt, "the table has a row with its key, which may be newer",
-                               false, error) &&
-                change_run(change, &spared, error, "DELETE FROM {{rows}} s WHERE {{doubt}}", "doubt", doubt);
-    rows->count -= spared;
-    return done;
-}
-
-static bool update(const Change *change, const char *assignments, const char *changes, GError **error)
-{
-    const char *table = change->load->table, *rows = change->rows->relation;
+    const char *table = change->load->table;
+    const char *rows = change->rows->relation;
     g_autofree char *head = sql_fill(SQL_UPDATE_HEAD, "table", table, "assignments", assignments);
     g_autofree char *tail = sql_fill(SQL_UPDATE_TAIL, "changes", changes);
-    g_autofree char *select = sql_fill(SQL_SELECT_CHANGED, "rows", rows, "table", table, "changes", changes);
     Write write = {change, head, tail, .count = &change->applied->updated};
-    return (!load_is_replay(change->load) || spare_newer_rows(change, changes, error)) &&
-           (change->may_reject ? write_sifted(&write, select, error) : write_part(&write, rows, error));
+    if (!change->may_reject)
+        return write_part(&write, rows, error);
+
+    g_autofree char *select = sql_fill(SQL_SELECT_CHANGED, "rows", rows, "table", table, "changes", changes);
+    return write_in_two_steps(&write, select, error);
 }
 
 bool apply_check_shrinking(const Load *load, int64_t lost, int64_t left, GError **error)
 {
     bool is_allowed = json_flag(load->order, "allow_shrink") || json_flag(load->settings, "allow_shrink") ||
                       json_flag(load->into, "allow_shrink");
-    if (lost > 0 && !is_allowed && (left == 0 || (left + lost > SHRINK_GUARD_ROWS && left < lost)))
+    bool loses_most = left + lost > SHRINK_GUARD_ROWS && left < lost;
+
+    /* A small table may well be emptied. Any other source that gives nothing has more likely gone wrong. */
+    bool is_emptied = left == 0 && !json_flag(load->plan, "is_table");
+    if (lost > 0 && !is_allowed && (loses_most || is_emptied))
         return fail(error, ERROR_PERMANENT,
                     "the table would shrink from %" G_GINT64_FORMAT " rows to %" G_GINT64_FORMAT
                     ". If that is right, pass --allow-shrink, or set allow_shrink: true",
@@ -138,216 +169,167 @@ bool apply_check_shrinking(const Load *load, int64_t lost, int64_t left, GError 
     return true;
 }
 
-/* Counting can stop once more rows are left than were lost. */
 static bool guard_against_shrinking(const Change *change, GError **error)
 {
     const Applied *applied = change->applied;
-    int64_t lost = applied->buried + applied->absent - applied->inserted, left;
+    int64_t lost = applied->buried + applied->absent - applied->inserted;
+    if (lost <= 0)
+        return true;
+
+    /* Counting can stop once as many rows are left as were lost. */
     g_autofree char *enough = g_strdup_printf("%" G_GINT64_FORMAT, lost);
-    return lost <= 0 || (change_run(change, &left, error, SQL_COUNT_OWN, "enough", enough) &&
-                         apply_check_shrinking(change->load, lost, left, error));
+    int64_t left;
+    if (!change_run(change, &left, error, SQL_COUNT_OWN, "enough", enough))
+        return false;
+    return apply_check_shrinking(change->load, lost, left, error);
 }
 
-/* PostgreSQL lets such a column be inserted, but never updated. */
-static bool check_identities(const Change *change, GError **error)
+static bool guard_unproven_table(const Change *change, GError **error)
 {
-    json_each (column, change->inserted) {
-        const char *name = json_string_value(column);
-        if (json_has_text(change->updated, name) || json_has_text(change->rows->key, name))
-            continue;
-        g_autofree char *quoted = sql_name(name);
-        int64_t differing;
-        if (!change_run(change, &differing, error, SQL_COUNT_DIFFERING, "name", quoted))
-            return false;
-        if (differing)
-            return fail(
-                error, ERROR_DATA,
-                "column %s has changed at the source, but is GENERATED ALWAYS AS IDENTITY here. Make it BY DEFAULT",
-                quoted);
-    }
-    return true;
-}
-
-/* SQL that is true where the etag shows a row to be unchanged. It knows nothing of a column that is new. */
-static char *compare_etags(const Change *change, GError **error)
-{
-    const char *field = json_text(change->load->settings, "etag");
-    if (!field || json_array_size(change->target->added))
-        return g_strdup("false");
-    const Column *etag = columns_require(change->rows->columns, field, "etag", error);
-    if (!etag)
-        return NULL;
-    json_auto_t *names = json_pack("[s]", etag->name);
-    json_each (derived, json_get(change->load->plan, "derived"))
-        if (columns_find_field(change->rows->columns, json_string_value(derived)))
-            json_array_append_new(
-                names, json_string(columns_find_field(change->rows->columns, json_string_value(derived))->name));
-    g_autofree char *quoted = sql_name(etag->name);
-    g_autofree char *same = sql_each(names, "t.{{name}} IS NOT DISTINCT FROM s.{{name}}", " AND ");
-    return g_strdup_printf("s.%s IS NOT NULL AND %s", quoted, same);
-}
-
-static bool update_by_key(const Change *change, GError **error)
-{
-    g_autoptr(GString) assignments = g_string_new(change->policy->marks ? TARGET_MARK " = NULL" : NULL);
-    g_autoptr(GString) new = g_string_new(NULL);
-    json_each (column, change->updated) {
-        g_autofree char *name = sql_name(json_string_value(column));
-        g_autofree char *value = rows_new_value(change->rows, json_string_value(column));
-        sql_append(assignments, ", ", "%s = %s", name, value);
-        sql_append(new, ", ", "%s", value);
-    }
-    if (!assignments->len)
+    int64_t absent = change->applied->absent;
+    if (!change->policy->asks_before_deleting || !absent)
         return true;
-    g_autofree char *old = sql_each(change->updated, "t.{{name}}", ", ");
-    g_autofree char *same_etag = change->policy->updates ? compare_etags(change, error) : g_strdup("true");
-    g_autofree char *changes =
-        same_etag ? sql_fill(SQL_CHANGES, "same_key", change->same_key, "old", old, "new", new->str, "same_etag",
-                             same_etag, "is_marked", change->policy->marks ? "t." TARGET_MARK " IS NOT NULL" : "false")
-                  : NULL;
-    return changes && update(change, assignments->str, changes, error);
+
+    if (change->target->other_writer)
+        return fail_setting(error, "into.missing",
+                            "is needed, because %s has %" G_GINT64_FORMAT " rows that the source lacks, and another "
+                            "installation has written it under this collection's name. Set it to keep or, if that "
+                            "installation is gone, delete its row from tidemark_load.writer",
+                            change->load->label, absent);
+    return fail_setting(error, "into.missing",
+                        "is needed, because %s has %" G_GINT64_FORMAT " rows that the source lacks, and they may be "
+                        "wanted. Set it to delete, mark or keep",
+                        change->load->label, absent);
 }
 
-static bool remove_absent(const Change *change, GError **error)
-{
-    const Load *load = change->load;
-    Applied *applied = change->applied;
-    if (!json_flag(load->plan, "misses_moves"))
-        return change_run(change, &applied->absent, error, SQL_REMOVE_ABSENT);
-    g_autofree char *print = rows_fingerprint("t", change->rows->key);
-    int64_t before = 0, now = 0;
-    bool done = change_run(change, &applied->absent, error, SQL_REMOVE_ABSENT_TWICE, "print", print) &&
-                change_run(change, &before, error, SQL_FORGET_ABSENT) &&
-                change_run(change, &now, error, SQL_NOTE_ABSENT, "print", print);
-    applied->wants_second_read = now && !before;
-    return done;
-}
-
-static bool apply_by_key(const Change *change, GError **error)
-{
-    const Rows *rows = change->rows;
-    Applied *applied = change->applied;
-    g_autofree char *key = sql_names(rows->key);
-    g_autofree char *select =
-        sql_fill(SQL_SELECT_NEW, "rows", rows->relation, "table", change->load->table, "same_key", change->same_key);
-    return change_run(change, NULL, error, "ANALYZE {{rows}} ({{key}})", "key", key) &&
-           (!json_get(rows->tags, ROWS_TOMBSTONE) ||
-            change_run(change, &applied->buried, error, SQL_BURY, "key", key)) &&
-           rows_drop_tombstones(rows, error) && (!change->removes_absent || remove_absent(change, error)) &&
-           check_identities(change, error) && update_by_key(change, error) && insert(change, select, error);
-}
-
-/* The head of a statement that pairs the table's rows with the run's, by `columns`. */
-static char *pair_by(const Change *change, const json_t *columns)
-{
-    const char *rows = change->rows->relation;
-    const char *watermark = json_string_value(json_array_get(change->rows->watermark, 0));
-    g_autofree char *name = watermark && !change->removes_absent ? sql_name(watermark) : NULL;
-    g_autofree char *window = name ? sql_fill(SQL_WINDOW, "name", name, "rows", rows) : g_strdup("true");
-    g_autofree char *old_print = rows_fingerprint("t", columns);
-    g_autofree char *new_print = rows_fingerprint("s", columns);
-    return sql_fill(SQL_PAIRS, "table", change->load->table, "rows", rows, "own", change->own, "window", window,
-                    "old_print", old_print, "new_print", new_print);
-}
-
-/* A row that has gained a column is still the same row, and must not be added beside its old self. */
-static bool fill_added_columns(const Change *change, GError **error)
-{
-    const json_t *added = change->target->added;
-    if (!json_array_size(added) || !json_array_size(change->standing))
-        return true;
-    g_autofree char *pairs = pair_by(change, change->standing);
-    g_autofree char *assignments = sql_each(added, "{{name}} = s.{{name}}", ", ");
-    g_autofree char *old = sql_each(added, "t.{{name}}", ", ");
-    g_autofree char *new = sql_each(added, "s.{{name}}", ", ");
-    return change_run(change, &change->applied->updated, error, SQL_UPDATE_PAIRED, "pairs", pairs, "assignments",
-                      assignments, "old", old, "new", new);
-}
-
-static bool apply_by_pairing(const Change *change, GError **error)
-{
-    Applied *applied = change->applied;
-    g_autofree char *pairs = pair_by(change, change->inserted);
-    g_autofree char *select = sql_fill(SQL_SELECT_UNPAIRED, "pairs", pairs, "rows", change->rows->relation);
-    return fill_added_columns(change, error) &&
-           (!change->removes_absent ||
-            change_run(change, &applied->absent, error, SQL_DELETE_UNPAIRED, "pairs", pairs)) &&
-           insert(change, select, error);
-}
-
+/* Removes the rows that a corrected file no longer gives. */
 static bool withdraw(const Change *change, GError **error)
 {
     if (change->rows->rejected || change->spares_all || change->removes_absent)
         return true;
+
     g_autofree char *is_withdrawn =
         ledger_find_withdrawn(change->rows, change->target, change->own, &change->applied->wants_second_read, error);
-    return is_withdrawn && (!*is_withdrawn || change_run(change, &change->applied->absent, error,
-                                                         "{{remove}} WHERE {{it}}", "it", is_withdrawn));
+    if (!is_withdrawn)
+        return false;
+    if (!*is_withdrawn)
+        return true;
+    return change_run(change, &change->applied->absent, error, "{{remove}} WHERE {{it}}", "it", is_withdrawn);
 }
 
 static bool apply_rows(const Change *change, GError **error)
 {
-    if (!withdraw(change, error) ||
-        (change->policy->matching == NEVER && !ledger_drop_known(change->rows, change->target, error)))
+    Rows *rows = change->rows;
+    if (!withdraw(change, error))
         return false;
-    if (!change->rows->count)
-        return !change->removes_absent ||
-               change_run(change, &change->applied->absent, error, "{{remove}} WHERE {{expected}}");
-    if (change->policy->matching != NEVER)
-        return (change->policy->matching == BY_KEY ? apply_by_key : apply_by_pairing)(change, error);
-    g_autofree char *select = g_strconcat("TABLE ", change->rows->relation, NULL);
-    return insert(change, select, error);
+    if (change->policy->matching == NEVER && !ledger_drop_known(rows, change->target, error))
+        return false;
+
+    if (!rows->count) {
+        if (!change->removes_absent)
+            return true;
+        return change_run(change, &change->applied->absent, error, "{{remove}} WHERE {{expected}}");
+    }
+    if (change->policy->matching == BY_KEY)
+        return apply_by_key(change, error);
+    if (change->policy->matching == BY_PAIRING)
+        return apply_by_count(change, error);
+
+    g_autofree char *select = g_strconcat("TABLE ", rows->relation, NULL);
+    return change_insert(change, select, error);
 }
 
-/* A read that rejects a row deletes none for absence, but that may show only after the deleting. */
+/* Unless the source is a table, a read that rejects a row deletes none for absence. But the rejection may come only
+ * after the deleting, which is then undone. */
 static bool apply_with_rejections(Change *change, GError **error)
 {
     Rows *rows = change->rows;
     const Rows before = *rows;
     Db *db = change->load->db;
-    if (!db_script(db, "SET CONSTRAINTS ALL IMMEDIATE; SAVEPOINT deleting", error) || !apply_rows(change, error))
+    if (!db_script(db, "SET CONSTRAINTS ALL IMMEDIATE; SAVEPOINT deleting", error))
         return false;
-    if (!rows->rejected || !change->applied->absent)
+    if (!apply_rows(change, error))
+        return false;
+    if (!rows->rejected || !change->applied->absent || change->policy->follows_deletes)
         return true;
+
     *rows = before;
     *change->applied = (Applied){0};
     change->removes_absent = false;
     change->spares_all = true;
-    return db_script(db, "ROLLBACK TO deleting", error) && apply_rows(change, error);
+    if (!db_script(db, "ROLLBACK TO deleting", error))
+        return false;
+    return apply_rows(change, error);
+}
+
+/* SQL for Change.expected. A row whose new version was rejected is still in the source, and keeps its old one. */
+static char *find_expected(const Change *change)
+{
+    const Rows *rows = change->rows;
+    g_autofree char *known = twin_find_known(rows);
+    GString *expected = g_string_new(change->own);
+    sql_append(expected, " AND ", "%s AND (%s)", known, change->policy->suspects ?: "true");
+
+    if (rows->rejects && json_array_size(rows->key)) {
+        g_autofree char *key = sql_each(rows->key, "t.{{name}}::text", ", ");
+        g_autofree char *is_not_rejected = sql_fill(SQL_IS_NOT_REJECTED, "rejects", rows->rejects, "key", key);
+        sql_append(expected, " AND ", "%s", is_not_rejected);
+    }
+    return g_string_free(expected, false);
+}
+
+static void sort_columns(Change *change)
+{
+    if (!change->rows->columns)
+        return;
+
+    columns_each (incoming, change->rows->columns) {
+        const Column *column = columns_find(change->target->columns, incoming->name);
+        if (column->is_generated)
+            continue;
+        json_array_append_new(change->inserted, json_string(column->name));
+        if (!column->is_identity)
+            json_array_append_new(change->updated, json_string(column->name));
+        if (!json_has_text(change->target->added, column->name))
+            json_array_append_new(change->standing, json_string(column->name));
+    }
 }
 
 bool apply(const Policy *policy, const Target *target, Rows *rows, Applied *applied, GError **error)
 {
     const Load *load = target->load;
+    bool has_seen_every_row = !rows->rejected || policy->follows_deletes;
     g_auto(Change) change = {
-        load,
-        policy,
-        target,
-        rows,
-        applied,
-        policy->removes_absent && !rows->rejected,
-        load_is_replay(load) || letters_allowed(load->settings, -1),
-        json_array(),
-        json_array(),
-        json_array(),
+        .load = load,
+        .policy = policy,
+        .target = target,
+        .rows = rows,
+        .applied = applied,
+        .removes_absent = (policy->removes_absent && has_seen_every_row) || policy->suspects,
+        .may_reject = load_is_replay(load) || letters_allowed(load->settings, -1),
+        .inserted = json_array(),
+        .updated = json_array(),
+        .standing = json_array(),
         .own = target_own_rows(json_get(load->into, "scope"), policy->marks),
-        .remove = sql_fill(policy->marks ? "UPDATE {{table}} t SET " TARGET_MARK " = now()" : "DELETE FROM {{table}} t",
-                           "table", load->table),
+        .remove = sql_fill(policy->marks ? SQL_MARK_HEAD : SQL_DELETE_HEAD, "table", load->table),
         .same_key = sql_each(rows->key, "t.{{name}} = s.{{name}}", " AND "),
     };
-    g_autofree char *known = twin_find_known(rows);
-    change.expected = g_strdup_printf("%s AND %s", change.own, known);
-    g_autoptr(GPtrArray) brought = rows->columns ? g_ptr_array_ref(rows->columns) : columns_new();
-    columns_each (incoming, brought) {
-        const Column *column = columns_find(target->columns, incoming->name);
-        if (column->is_generated)
-            continue;
-        json_array_append_new(change.inserted, json_string(column->name));
-        if (!column->is_identity)
-            json_array_append_new(change.updated, json_string(column->name));
-        if (!json_has_text(target->added, column->name))
-            json_array_append_new(change.standing, json_string(column->name));
-    }
-    return (change.may_reject ? apply_with_rejections(&change, error) : apply_rows(&change, error)) &&
-           guard_against_shrinking(&change, error);
+    change.expected = find_expected(&change);
+    sort_columns(&change);
+
+    int64_t row_count = rows->count + policy->suspect_count;
+    if (row_count && !find_traits(load, rows->key, row_count, &change.traits, error))
+        return false;
+
+    /* The statements of the user's triggers may need nested loops. */
+    if (!change.traits.has_triggers && !forbid_loops(load, &change.traits, true, error))
+        return false;
+    if (!(change.may_reject ? apply_with_rejections(&change, error) : apply_rows(&change, error)))
+        return false;
+    if (!forbid_loops(load, &change.traits, false, error))
+        return false;
+
+    if (!guard_unproven_table(&change, error))
+        return false;
+    return guard_against_shrinking(&change, error);
 }

@@ -45,8 +45,7 @@ json_t *checksum_compare(const Load *load, const char *range, const char *list, 
     g_autoptr(Target) target = target_open(load, error);
     if (!target)
         return NULL;
-    g_autofree char *own =
-        target_own_rows(json_get(load->into, "scope"), json_text_is(load->into, "missing", "mark") && target->has_mark);
+    g_autofree char *own = target_live_rows(target);
     g_autofree char *sql =
         sql_fill(SQL_COMPARE, "list", list, "table", load->table, "own", own, "staging", load->staging);
     return db_get_json(load->db, sql, DB_ARGS(range), error);

@@ -66,7 +66,7 @@ static bool note_differences(const Rows *rows, const Target *target, const Polic
                              int64_t *found, GError **error)
 {
     const Load *load = rows->load;
-    g_autofree char *own = target_own_rows(json_get(load->into, "scope"), policy->marks && target->has_mark);
+    g_autofree char *own = target_live_rows(target);
     g_autofree char *ours = g_strdup_printf("(SELECT * FROM %s t WHERE %s AND %s)", load->table, own, filter ?: "true");
     g_autofree char *same_key = sql_each(rows->key, "t.{{name}} = s.{{name}}", " AND ");
     g_autofree char *key = letters_key(rows);
@@ -102,7 +102,7 @@ bool compare_find(const Load *load, int64_t count, const char *faults, const cha
     g_autoptr(Target) target = load_run(load, NULL, error, SQL_FORGET) ? target_open(load, error) : NULL;
     if (!target)
         return false;
-    g_autoptr(Rows) rows = rows_new(load, count, target->fields);
+    g_autoptr(Rows) rows = rows_new(load, count, target->record.fields);
     Policy policy;
     if (!letters_take_faults(rows, faults, error) || !shape_rows(rows, target, false, &policy, error) ||
         (rows->columns && !rows_drop_tombstones(rows, error)))
@@ -137,7 +137,7 @@ bool compare_excuse(const Load *load, int64_t count, GError **error)
     g_autoptr(Target) target = count ? target_open(load, error) : NULL;
     if (!target)
         return !count;
-    g_autoptr(Rows) rows = rows_new(load, count, target->fields);
+    g_autoptr(Rows) rows = rows_new(load, count, target->record.fields);
     Policy policy;
     if (!shape_rows(rows, target, true, &policy, error) || !rows->columns)
         return !*error;
@@ -167,26 +167,15 @@ json_t *compare_describe_equal(const Load *load)
                      "rejected", 0, "changed", 0, "keys");
 }
 
-static bool write_line(void *file, const char *data, size_t size, GError **error)
-{
-    return fwrite(data, 1, size, file) == size || fail(error, ERROR_TRANSIENT, "cannot write a temporary file");
-}
-
-bool compare_save(const Load *load, FILE *file, GError **error)
+Spool *compare_save(const Load *load, GError **error)
 {
     g_autofree char *sql = sql_fill(SQL_SAVE, "owner", load->owner);
-    return db_copy_read(load->db, sql, write_line, file, error) &&
-           (fflush(file) == 0 || fail(error, ERROR_TRANSIENT, "cannot write a temporary file"));
+    return spool_fill(load->db, sql, error);
 }
 
-bool compare_restore(const Load *load, FILE *file, GError **error)
+bool compare_restore(const Load *load, Spool *differences, GError **error)
 {
-    bool is_sound = load_run(load, NULL, error, SQL_FORGET_ALL) &&
-                    load_run(load, NULL, error, "COPY tidemark_load.difference FROM STDIN");
-    char piece[BUFSIZ];
-    rewind(file);
-    for (size_t size; is_sound && (size = fread(piece, 1, sizeof piece, file)) > 0;)
-        is_sound = db_copy_write(load->db, piece, size, error);
-    return is_sound && (!ferror(file) || fail(error, ERROR_TRANSIENT, "cannot read a temporary file")) &&
-           db_copy_finish(load->db, error);
+    if (!load_run(load, NULL, error, SQL_FORGET_ALL))
+        return false;
+    return spool_drain(differences, load->db, "COPY tidemark_load.difference FROM STDIN", error);
 }

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "worker/load/load.h"
-#include <stdio.h>
+#include "worker/load/spool.h"
 
 bool compare_has_key(const Load *load);
 
@@ -21,5 +21,5 @@ json_t *compare_take_findings(const Load *load, int64_t limit, GError **error);
 json_t *compare_describe_equal(const Load *load);
 
 /* Carry the collection's differences over a rollback. */
-bool compare_save(const Load *load, FILE *file, GError **error);
-bool compare_restore(const Load *load, FILE *file, GError **error);
+Spool *compare_save(const Load *load, GError **error);
+bool compare_restore(const Load *load, Spool *differences, GError **error);

@@ -6,6 +6,7 @@
 #include "worker/load/convert.sql.h"
 #include "worker/load/ledger.h"
 #include "worker/load/letters.h"
+#include "worker/load/policy.h"
 #include "worker/load/sift.h"
 
 typedef struct {
@@ -174,6 +175,18 @@ bool convert_in_passing(Rows *rows, GError **error)
     return copy(rows, rows->columns, false, &(bool){0}, error);
 }
 
+static bool keep_one_row_for_each_key(Rows *rows, GError **error)
+{
+    if (!policy_wants_unique_keys(rows->load))
+        return rows_drop_older(rows, error);
+
+    /* A projection may well give one row many times, as a customer for each of their orders. */
+    bool may_be_equal = route_reshapes(rows->load->into);
+    if (!rows_check_unique_keys(rows, may_be_equal, error))
+        return false;
+    return may_be_equal ? rows_drop_older(rows, error) : true;
+}
+
 bool convert_rows(Rows *rows, const Target *target, bool to_keep, GError **error)
 {
     const GPtrArray *wanted = target->columns ?: rows->columns;
@@ -193,9 +206,13 @@ bool convert_rows(Rows *rows, const Target *target, bool to_keep, GError **error
         return false;
     if (!ledger_note(rows, target, error))
         return false;
-    if (is_keyed)
-        return ledger_drop_outranked(rows, target, error) && (is_vouched_for || rows_drop_older(rows, error)) &&
-               (!has_placeholders || letters_take_placeholders(rows, error));
+    if (is_keyed) {
+        if (!ledger_drop_outranked(rows, target, error))
+            return false;
+        if (!is_vouched_for && !keep_one_row_for_each_key(rows, error))
+            return false;
+        return has_placeholders ? letters_take_placeholders(rows, error) : true;
+    }
     json_auto_t *names = columns_list_names(rows->columns);
     g_autofree char *print = rows_fingerprint("s", names);
     return route_reshapes(load->into) || rows_drop_overlap(rows, print, error); /* else see seen.h */

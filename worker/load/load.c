@@ -117,6 +117,15 @@ bool load_is_full(const Load *load)
     return !json_get(load->order, "range") && (!json_get(load->order, "base") || json_flag(load->plan, "restarts"));
 }
 
+int64_t load_count_read(const Load *load)
+{
+    enum { RESULT_ROWS = 2 };
+    int64_t count = 0;
+    json_each (result, json_get(load->order, "results"))
+        count += json_integer_value(json_array_get(result, RESULT_ROWS));
+    return count;
+}
+
 bool load_run_pairs(const Load *load, int64_t *count, GError **error, const char *pattern, const char *const *pairs)
 {
     g_autofree char *sql = sql_fill_pairs(pattern, pairs);

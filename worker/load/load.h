@@ -55,6 +55,9 @@ const json_t *load_key(const Load *load);
 /* Whether the run began with no checkpoint, and so set out to read everything. */
 bool load_is_full(const Load *load);
 
+/* How many rows the batches of the run have read. */
+int64_t load_count_read(const Load *load);
+
 /* Fills in one statement as sql_fill() does, with {{table}}, {{owner}} and {{staging}} as well, and runs it.
  * `count`, unless it is NULL, is set to the number that it selects, or else of the rows that it changed. */
 #define load_run(load, count, error, pattern, ...)                                                                     \

@@ -1,169 +1,174 @@
 #include "worker/load/publish.h"
 
 #include "common/breakpoint.h"
-#include "worker/load/apply.h"
-#include "worker/load/convert.h"
+#include "common/into.h"
+#include "common/log.h"
+#include "worker/load/alter.h"
 #include "worker/load/ledger.h"
-#include "worker/load/letters.h"
 #include "worker/load/outbox.h"
 #include "worker/load/position.h"
+#include "worker/load/publish.sql.h"
+#include "worker/load/publish_table.h"
 #include "worker/load/receipt.h"
 #include "worker/load/replay.h"
-#include "worker/load/route.h"
-#include "worker/load/seen.h"
 #include "worker/load/staging.h"
-#include "worker/load/twin.h"
 
-/* A publisher that freezes with the table locked must not keep its readers waiting for the next run. And with the cost
- * that PostgreSQL assumes of spinning disks, it would scan a whole table to update one row in a hundred. */
-static const char BEGIN[] =
-    "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '20s';"
-    "SELECT set_config('random_page_cost', '1.1', true) WHERE current_setting('random_page_cost') = '4'";
+enum { LARGE_LOAD_ROWS = 1000 };
 
-/* What staging holds for every route. */
+/* What lasts from one try at a publishing transaction to the next. A try that takes a detour is rolled back. */
 typedef struct {
-    int64_t count, voided;
-    const char *faults;
-} Staged;
+    Load *load;
+    Detour detour;
+    size_t detour_route;
+    json_t *altered_tables; /* those that have had their DETOUR_ALTER */
+    json_t *changed_rows;   /* {table: how many} */
+} Publish;
 
-/* Building the primary key looks for a key that is missing or repeated at no cost, and mostly finds none. */
-static bool try_adopting_staging(Target *target, Rows *rows, bool *is_adopted, GError **error)
+static void publish_clear(Publish *publish)
 {
-    Db *db = target->load->db;
-    if (!convert_is_needless(rows, rows->columns, is_adopted, error))
-        return false;
-    *is_adopted &= json_array_size(rows->key) > 0;
-    if (!*is_adopted)
-        return true;
-    if (!db_exec(db, "SAVEPOINT adopting", NULL, error))
-        return false;
-    *is_adopted =
-        ledger_note(rows, target, NULL) && letters_write(rows, NULL) && target_create(target, rows, true, NULL);
-    return *is_adopted || db_exec(db, "ROLLBACK TO adopting", NULL, error);
+    json_decref(publish->altered_tables);
+    json_decref(publish->changed_rows);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Publish, publish_clear)
+
+/* Passes on the failure of the route with that number, and the detour that it may have taken. */
+static bool fail_route(Publish *publish, const Target *target, size_t route, GError **error)
+{
+    if (target) {
+        publish->detour = target->detour;
+        publish->detour_route = route;
+    }
+    error_move_setting(error, "into", json_text(publish->load->into, "setting"));
+    return false;
 }
 
-/* A first load is fastest where the rows stay as they lie, and their table takes the target's name. */
-static bool adopt_rows(const Policy *policy, Target *target, Rows *rows, Applied *applied, GError **error)
+/* Adds each route's table to `checked`. An incremental read brings only what the tables lacked when the run was
+ * settled, so they must not have changed since. */
+static bool check_tables(Publish *publish, const json_t *receipt, GPtrArray *checked, GError **error)
 {
-    bool is_adopted;
-    if (!letters_forget(rows, error) || !try_adopting_staging(target, rows, &is_adopted, error) ||
-        (!is_adopted && (!convert_rows(rows, target, true, error) || !letters_write(rows, error) ||
-                         !target_create(target, rows, true, error))))
-        return false;
-    applied->inserted = rows->count;
-    return !policy->marks || target_ensure_mark(target, error);
-}
+    Load *load = publish->load;
+    const char *base_load = json_text(load->order, "base_load");
+    load_each_route (load) {
+        Target *target = target_describe(load, error);
+        if (!target)
+            return fail_route(publish, NULL, route_index, error);
+        g_ptr_array_add(checked, target);
 
-static bool apply_rows(const Policy *policy, Target *target, Rows *rows, Applied *applied, GError **error)
-{
-    if (rows->columns &&
-        !((target->columns ? target_fit(target, rows, error) : target_create(target, rows, false, error)) &&
-          convert_rows(rows, target, false, error)))
-        return false;
-    return letters_outdate(rows, policy, error) &&
-           (!target->columns || ((!policy->marks || target_ensure_mark(target, error)) &&
-                                 twin_apply(policy, target, rows, applied, error))) &&
-           letters_write(rows, error);
-}
-
-static bool move_rows(Target *target, Rows *rows, Applied *applied, GError **error)
-{
-    Policy policy;
-    if (!policy_choose(target, &policy, error) || !seen_drop_rows(rows, &policy, error) ||
-        !route_rows(rows, &policy, error))
-        return false;
-    /* Only a letter that becomes several rows can have landed in part. */
-    if (load_is_replay(target->load) && policy.matching == BY_PAIRING && !rows->added)
-        policy.matching = NEVER;
-    bool adopts = !target->columns && rows->count && rows->columns->len && !json_get(rows->tags, ROWS_TOMBSTONE) &&
-                  load_is_full(target->load) && !json_get(target->load->into, "twin");
-    if (adopts && !target_can_adopt(target, &adopts, error))
-        return false;
-    bool moved =
-        adopts ? adopt_rows(&policy, target, rows, applied, error) : apply_rows(&policy, target, rows, applied, error);
-    return moved && ledger_write(rows, !rows->rejected, error) &&
-           (!target->columns || target_record(target, rows, error));
-}
-
-static bool publish_route(const Load *load, const Staged *staged, json_t *counts, GError **error)
-{
-    g_autoptr(Target) target = target_open(load, error);
-    if (!target)
-        return false;
-    g_autoptr(Rows) rows = rows_new(load, staged->count, target->fields);
-    Applied applied = {0};
-    if (!letters_take_faults(rows, staged->faults, error) || !move_rows(target, rows, &applied, error))
-        return false;
-    if (applied.wants_second_read)
-        json_object_set_new(counts, "again", json_true());
-    json_int_t written = applied.inserted + applied.updated + applied.buried;
-    return json_array_append_new(
-               json_get(counts, "tables"),
-               json_pack("{ss sb sI sI sI sI sI sI sI}", "table", load->label, "is_unmade", !target->columns, "added",
-                         (json_int_t)rows->added, "written", written, "unchanged",
-                         rows->unchanged + rows->count - written, "skipped", (json_int_t)rows->skipped, "superseded",
-                         (json_int_t)rows->superseded + staged->voided, "rejected", (json_int_t)rows->rejected,
-                         "deleted", (json_int_t)applied.buried + applied.absent)) == 0;
-}
-
-/* An incremental read brings only what the tables lacked when the run was settled. */
-static bool check_base(Load *load, json_t *receipt, GError **error)
-{
-    const char *expected = json_text(load->order, "base_load");
-    if (expected && !receipt_add_intact(load, receipt, error))
-        return false;
-    if (expected && !(json_text_is(receipt, "load", expected) && json_flag(receipt, "intact")))
-        return fail(error, ERROR_STALE_PLAN, "the table was dropped or emptied during the run");
+        if (base_load && !(json_text_is(receipt, "load", base_load) && receipt_finds_intact(receipt, target)))
+            return fail(error, ERROR_STALE_PLAN, "the table was dropped or emptied during the run");
+        if (!publish_table_check(target, error))
+            return fail_route(publish, target, route_index, error);
+    }
     return true;
 }
 
 /* What the user's SQL sets must not change how values are read. */
 static bool run_users_sql(const Load *load, const char *setting, GError **error)
 {
+    if (!json_get(load->settings, setting))
+        return true;
+
     json_each (sql, json_get(load->settings, setting))
         if (!db_exec(load->db, "SELECT tidemark_load.execute($1)", DB_ARGS(json_string_value(sql)), error))
             return fail_while(error, "running %s", setting);
-    return !json_get(load->settings, setting) || fence_retag(&load->fence, "load", load->db, error);
+    return fence_retag(&load->fence, "load", load->db, error);
 }
 
-static bool publish_routes(Load *load, const Staged *staged, json_t *counts, GError **error)
+static bool publish_routes(Publish *publish, const GPtrArray *checked, const Staged *staged, json_t *counts,
+                           GError **error)
 {
+    Load *load = publish->load;
+    Deletes least = DELETES_EVERY_RUN;
     load_each_route (load) {
-        if (!publish_route(load, staged, counts, error)) {
-            error_move_setting(error, "into", json_text(load->into, "setting"));
-            return false;
-        }
+        g_autoptr(Target) target = target_open(load, error);
+        if (!target)
+            return fail_route(publish, NULL, route_index, error);
+        target->may_alter_apart = !json_has_text(publish->altered_tables, load->table);
+
+        TableOutcome outcome;
+        if (!publish_table(target, checked->pdata[route_index], staged, &outcome, error))
+            return fail_route(publish, target, route_index, error);
+
+        json_array_append_new(json_get(counts, "tables"), outcome.counts);
+        json_object_set_new(publish->changed_rows, load->table, json_integer(outcome.changed));
+        if (outcome.wants_second_read)
+            json_object_set_new(counts, "again", json_true());
+        least = MIN(least, outcome.deletes);
     }
+    json_object_set_new(counts, "deletes", json_string(deletes_name(least)));
     return true;
+}
+
+static bool publish_tables(Publish *publish, const json_t *receipt, const Staged *staged, json_t *counts,
+                           GError **error)
+{
+    Load *load = publish->load;
+    g_autoptr(GPtrArray) checked = g_ptr_array_new_with_free_func((GDestroyNotify)target_free);
+    if (!targets_lock(load, error))
+        return false;
+    if (!ledger_list_parts(load, error))
+        return false;
+    if (!check_tables(publish, receipt, checked, error))
+        return false;
+
+    if (!run_users_sql(load, "before", error))
+        return false;
+    if (!publish_routes(publish, checked, staged, counts, error))
+        return false;
+    if (!run_users_sql(load, "after", error))
+        return false;
+
+    if (json_get(load->settings, "after"))
+        load_each_route (load)
+            if (!publish_table_note_users_sql(load, error))
+                return false;
+    return load_drop_scratch(load, error);
 }
 
 /* Returns what a replay must know of it. */
 static json_t *take_staging(const Load *load, Staged *staged, GError **error)
 {
+    if (!staging_verify(load, &staged->count, &staged->voided, error))
+        return NULL;
+    json_auto_t *source = replay_describe_source(load, error);
+    if (!source)
+        return NULL;
+
     int64_t faulty;
-    json_auto_t *source =
-        staging_verify(load, &staged->count, &staged->voided, error) ? replay_describe_source(load, error) : NULL;
-    if (!source || !staging_take_faults(load, &staged->faults, &faulty, error))
+    if (!staging_take_faults(load, &staged->faults, &faulty, error))
         return NULL;
     staged->count -= faulty;
     return g_steal_pointer(&source);
 }
 
-static json_t *prepare_in_transaction(Load *load, GError **error)
+static bool fill_outbox(Load *load, const json_t *prepared_before, GError **error)
 {
-    json_auto_t *receipt = receipt_lock(load, error);
-    if (!receipt || json_text_is(json_get(receipt, "prepared"), "load", load->name))
-        return receipt ? outbox_deal(load, error) : NULL;
     Staged staged;
     json_auto_t *source = take_staging(load, &staged, error);
-    json_auto_t *prepared = source && ledger_list_parts(load, error)
-                                ? outbox_fill(load, staged.count, staged.faults, json_get(receipt, "prepared"), error)
-                                : NULL;
+    if (!source || !ledger_list_parts(load, error))
+        return false;
+    json_auto_t *prepared = outbox_fill(load, staged.count, staged.faults, prepared_before, error);
     if (!prepared)
-        return NULL;
+        return false;
+
     json_object_update_new(prepared, json_pack("{ss sO sI}", "load", load->name, "source", source, "superseded",
                                                (json_int_t)json_int(prepared, "superseded") + staged.voided));
-    return load_drop_scratch(load, error) && receipt_prepare(load, prepared, error) ? outbox_deal(load, error) : NULL;
+    if (!load_drop_scratch(load, error))
+        return false;
+    return receipt_prepare(load, prepared, error);
+}
+
+static json_t *prepare_in_transaction(Publish *publish, GError **error)
+{
+    Load *load = publish->load;
+    json_auto_t *receipt = receipt_lock(load, error);
+    if (!receipt)
+        return NULL;
+
+    const json_t *prepared = json_get(receipt, "prepared");
+    if (!json_text_is(prepared, "load", load->name) && !fill_outbox(load, prepared, error))
+        return NULL;
+    return outbox_deal(load, error);
 }
 
 static bool close_write_back(const Load *load, const json_t *prepared, json_t *counts, GError **error)
@@ -171,12 +176,37 @@ static bool close_write_back(const Load *load, const json_t *prepared, json_t *c
     json_t *table = outbox_close(load, prepared, error);
     if (!table)
         return false;
+
     json_array_append_new(json_get(counts, "tables"), table);
-    return positions_write(load, error) && receipt_write(load, counts, json_get(prepared, "source"), error);
+    Deletes deletes = policy_find_deletes(load, into_removes_absent(load->settings));
+    json_object_set_new(counts, "deletes", json_string(deletes_name(deletes)));
+    if (!positions_write(load, error))
+        return false;
+    return receipt_write(load, counts, json_get(prepared, "source"), error);
 }
 
-static json_t *publish_in_transaction(Load *load, GError **error)
+static bool land_rows(Publish *publish, const json_t *receipt, json_t *counts, GError **error)
 {
+    Load *load = publish->load;
+    if (json_get(load->settings, "tables"))
+        return receipt_write(load, counts, NULL, error);
+    if (load_writes_back(load))
+        return close_write_back(load, json_get(receipt, "prepared"), counts, error);
+
+    Staged staged;
+    json_auto_t *source = take_staging(load, &staged, error);
+    if (!source)
+        return false;
+    if (!publish_tables(publish, receipt, &staged, counts, error))
+        return false;
+    if (!positions_write(load, error))
+        return false;
+    return receipt_write(load, counts, source, error);
+}
+
+static json_t *publish_in_transaction(Publish *publish, GError **error)
+{
+    Load *load = publish->load;
     json_auto_t *receipt = receipt_lock(load, error);
     if (!receipt)
         return NULL;
@@ -184,33 +214,112 @@ static json_t *publish_in_transaction(Load *load, GError **error)
         return json_incref(json_get(receipt, "counts"));
 
     json_auto_t *counts = json_pack("{s[] sO}", "tables", "notices", load->notices);
-    if (json_get(load->settings, "tables"))
-        return receipt_write(load, counts, NULL, error) ? g_steal_pointer(&counts) : NULL;
-    if (load_writes_back(load))
-        return close_write_back(load, json_get(receipt, "prepared"), counts, error) ? g_steal_pointer(&counts) : NULL;
-    Staged staged;
-    json_auto_t *source = take_staging(load, &staged, error);
-    if (!source)
-        return NULL;
-    bool done = targets_lock(load, error) && ledger_list_parts(load, error) && check_base(load, receipt, error) &&
-                run_users_sql(load, "before", error) && publish_routes(load, &staged, counts, error) &&
-                run_users_sql(load, "after", error) && load_drop_scratch(load, error) && positions_write(load, error) &&
-                receipt_write(load, counts, source, error);
-    return done ? g_steal_pointer(&counts) : NULL;
+    return land_rows(publish, receipt, counts, error) ? g_steal_pointer(&counts) : NULL;
 }
 
-static json_t *transact(Load *load, json_t *(*work)(Load *load, GError **error), GError **error)
+/* Carries out DETOUR_ALTER. A table that only the user's `before` makes is not there, and is altered by the next try.
+ */
+static bool alter_in_transaction(Load *load, size_t route, GPtrArray *columns, GError **error)
 {
-    load_take_route(load, 0);
-    /* Every batch has a result by now, so any session still copying belongs to a losing attempt. */
-    if (fence_end_older_sessions(&load->fence, "load", load->db, error) && db_script(load->db, BEGIN, error)) {
-        json_auto_t *counts = work(load, error);
-        breakpoint("publish.applied");
-        if (counts && db_commit(load->db, error))
-            return g_steal_pointer(&counts);
+    json_auto_t *receipt = receipt_lock(load, error);
+    if (!receipt || !targets_lock(load, error))
+        return false;
+
+    load_take_route(load, route);
+    g_autoptr(Target) target = target_open(load, error);
+    if (!target)
+        return false;
+    if (!target->existed)
+        return true;
+
+    if (!alter_fit_columns(target, columns, error))
+        return false;
+    if (!target->record.exists)
+        target->record.standing = policy_find_standing(target);
+    return table_record_write(load, &target->record, error);
+}
+
+/* Rolls back the try that took the detour, and does what it asked for. */
+static bool follow_detour(Publish *publish, const Detour *detour, GError **error)
+{
+    Load *load = publish->load;
+    g_autoptr(GPtrArray) columns = detour->columns;
+    if (!db_script(load->db, "ROLLBACK", error))
+        return false;
+
+    load_take_route(load, publish->detour_route);
+    if (detour->kind == DETOUR_READ)
+        return table_record_ask_for_read(load, detour->depth, detour->notice, detour->is_damaged, error);
+
+    json_array_append_new(publish->altered_tables, json_string(load->table));
+    if (!db_script(load->db, SQL_BEGIN, error))
+        return false;
+    if (!alter_in_transaction(load, publish->detour_route, columns, error))
+        return false;
+    return db_commit(load->db, error);
+}
+
+typedef json_t *(*Work)(Publish *publish, GError **error);
+
+/* Does the work in one transaction, and begins again after each DETOUR_ALTER. */
+static json_t *try_until_done(Publish *publish, Work work, GError **error)
+{
+    Load *load = publish->load;
+    for (;;) {
+        size_t lasting_notices = json_array_size(load->notices);
+        publish->detour = (Detour){DETOUR_NONE};
+        if (!db_script(load->db, SQL_BEGIN, error))
+            return NULL;
+
+        json_auto_t *result = work(publish, error);
+        if (publish->detour.kind == DETOUR_NONE) {
+            breakpoint("publish.applied");
+            return result && db_commit(load->db, error) ? g_steal_pointer(&result) : NULL;
+        }
+
+        g_clear_error(error);
+        while (json_array_size(load->notices) > lasting_notices)
+            json_array_remove(load->notices, lasting_notices);
+        if (!follow_detour(publish, &publish->detour, error))
+            return NULL;
+        if (publish->detour.kind == DETOUR_READ)
+            return json_pack("{sb}", "replan", true);
     }
-    error_add_context(error, "publishing to %s", load->label ?: "the target");
-    return NULL;
+}
+
+/* The rows have landed, so a failure here is no failure of the run. */
+static void analyze_changed_tables(const Publish *publish)
+{
+    const Load *load = publish->load;
+    json_each_member (table, changed, publish->changed_rows) {
+        if (json_integer_value(changed) < LARGE_LOAD_ROWS)
+            continue;
+
+        g_autoptr(GError) problem = NULL;
+        bool is_needed = false;
+        db_get_flag(load->db, SQL_NEEDS_STATISTICS, DB_ARGS(table, changed), &is_needed, &problem);
+        if (is_needed)
+            load_run(load, NULL, &problem, "ANALYZE (SKIP_LOCKED) {{name}}", "name", table);
+        if (problem)
+            log_debug("%s was not analyzed: %s", table, problem->message);
+    }
+}
+
+static json_t *transact(Load *load, Work work, GError **error)
+{
+    g_auto(Publish) publish = {load, .altered_tables = json_array(), .changed_rows = json_object()};
+    load_take_route(load, 0);
+
+    /* Every batch has a result by now, so any session still copying belongs to a losing attempt. */
+    json_t *result = NULL;
+    if (fence_end_older_sessions(&load->fence, "load", load->db, error))
+        result = try_until_done(&publish, work, error);
+
+    if (!result)
+        error_add_context(error, "publishing to %s", load->label ?: "the target");
+    else if (!json_flag(result, "replan"))
+        analyze_changed_tables(&publish);
+    return result;
 }
 
 json_t *publish(Load *load, GError **error)

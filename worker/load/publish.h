@@ -3,9 +3,13 @@
 
 #include "worker/load/load.h"
 
-/* Returns the counts: {tables, notices, again}, where the first is [{table, added, written, unchanged, skipped,
- * superseded, rejected, deleted}], and the last says that another complete read is to follow. After an error the
- * outcome is unknown, since the reply to COMMIT may be what was lost: only settling can tell. */
+/* Returns the counts: {tables, notices, deletes, again}. `tables` is [{table, added, written, unchanged, skipped,
+ * superseded, rejected, deleted}], and `again` says that another complete read is to follow.
+ *
+ * Returns {replan: true}, with no row changed, if the read was not enough to make a right copy. The table's record then
+ * tells the next plan how closely to look; see mirror.h.
+ *
+ * After an error the outcome is unknown, since the reply to COMMIT may be what was lost: only settling can tell. */
 json_t *publish(Load *load, GError **error);
 
 /* Before that, for a run that writes back: fills its outbox, unless it has, and returns {batches} that are to be sent.

@@ -1,7 +1,8 @@
 #include "worker/load/receipt.h"
-#include "worker/load/schema.h"
 
+#include "worker/load/mirror_plan.h"
 #include "worker/load/receipt.sql.h"
+#include "worker/load/schema.h"
 
 /* A table whose columns only rows can tell is not made until there are some. */
 static bool is_unmade(const Load *load, const json_t *receipt)
@@ -12,18 +13,32 @@ static bool is_unmade(const Load *load, const json_t *receipt)
     return false;
 }
 
-bool receipt_add_intact(Load *load, json_t *receipt, GError **error)
+bool receipt_finds_intact(const json_t *receipt, const Target *target)
 {
+    /* Damage that a publish has found already has a complete read asked for, with a notice of its own. */
+    const TableRecord *record = &target->record;
+    bool is_whole = record->exists && (!record->lost_rows || record->next_notice);
+    return is_whole || is_unmade(target->load, receipt);
+}
+
+static bool describe_tables(Load *load, json_t *receipt, GError **error)
+{
+    json_auto_t *tables = json_array();
     bool is_intact = true;
-    for (size_t i = 0; !load_writes_back(load) && load_take_route(load, i); i++) {
-        json_auto_t *left_rows =
-            db_get_json(load->db, SQL_LEFT_ROWS, DB_ARGS(load->installation, load->collection, load->table), error);
-        int64_t has_rows = 0;
-        if (!left_rows || (json_is_true(left_rows) && !load_run(load, &has_rows, error, SQL_HAS_ROWS)))
+    for (size_t route = 0; !load_writes_back(load) && load_take_route(load, route); route++) {
+        g_autoptr(Target) target = target_describe(load, error);
+        json_t *table = target ? mirror_describe_table(target, error) : NULL;
+        if (!table) {
+            error_move_setting(error, "into", json_text(load->into, "setting"));
             return false;
-        is_intact &= json_is_false(left_rows) || has_rows || is_unmade(load, receipt);
+        }
+        json_array_append_new(tables, table);
+        is_intact &= receipt_finds_intact(receipt, target);
     }
-    return json_object_set_new(receipt, "intact", json_boolean(is_intact)) == 0;
+
+    json_object_set_new(receipt, "intact", json_boolean(is_intact));
+    json_object_set(receipt, "tables", tables);
+    return true;
 }
 
 static json_t *pass_fence(const Load *load, const char *sql, GError **error)
@@ -47,7 +62,7 @@ json_t *receipt_settle(Load *load, GError **error)
 
     /* A publish that is committing just now holds the receipt's row, so we wait for its outcome. */
     json_auto_t *receipt = pass_fence(load, SQL_RAISE_TOKEN, error);
-    return receipt && receipt_add_intact(load, receipt, error) ? g_steal_pointer(&receipt) : NULL;
+    return receipt && describe_tables(load, receipt, error) ? g_steal_pointer(&receipt) : NULL;
 }
 
 json_t *receipt_lock(const Load *load, GError **error)

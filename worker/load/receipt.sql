@@ -8,13 +8,6 @@ RETURNING json_build_object('load', load, 'counts', counts)
 UPDATE tidemark_load.receipt SET token = $3 WHERE installation = $1 AND collection = $2 AND token <= $3
 RETURNING json_build_object('load', load, 'counts', counts, 'prepared', prepared)
 
--- name: left_rows
-SELECT to_json(left_rows) FROM tidemark_load.writer
-WHERE installation = $1 AND collection = $2 AND target = to_regclass($3) AND NOT lost_rows
-
--- name: has_rows
-SELECT EXISTS (SELECT FROM {{table}})::integer
-
 -- name: write_receipt
 UPDATE tidemark_load.receipt
 SET load = $3, run_id = $4, counts = $5, source = coalesce($6, source), published_at = clock_timestamp()

@@ -208,7 +208,7 @@ static bool pass_over_older(Rows *rows, const Policy *policy, GError **error)
     const Load *load = rows->load;
     bool has_source_key = !route_reshapes(load->into) || !json_get(load->into, "key");
     if (policy->matching != BY_KEY || !transform_may_skip(load) || !has_source_key || !rows->count ||
-        load_is_replay(load) ||
+        load_is_replay(load) || policy_wants_unique_keys(load) ||
         (json_flag(load->plan, "key_is_unique") && json_equal(load_key(load), json_get(load->plan, "key"))))
         return true;
     g_autoptr(GString) key = g_string_new(NULL);

@@ -165,10 +165,12 @@ char *rows_series(const Rows *rows)
     return json_flag(rows->load->plan, "overlaps") ? of_batch(rows, RESULT_SERIES) : g_strdup("0::integer");
 }
 
-bool rows_drop_tombstones(const Rows *rows, GError **error)
+bool rows_drop_tombstones(Rows *rows, GError **error)
 {
-    return !json_get(rows->tags, ROWS_TOMBSTONE) ||
-           load_run(rows->load, NULL, error, "DELETE FROM {{rows}} WHERE " ROWS_TOMBSTONE, "rows", rows->relation);
+    if (!json_get(rows->tags, ROWS_TOMBSTONE))
+        return true;
+    return load_run(rows->load, &rows->tombstones, error, "DELETE FROM {{rows}} WHERE " ROWS_TOMBSTONE, "rows",
+                    rows->relation);
 }
 
 bool rows_drop_tags(const Rows *rows, GError **error)
@@ -193,6 +195,23 @@ static bool count_superseded(Rows *rows, int64_t deleted)
     rows->count -= deleted;
     rows->superseded += deleted;
     return true;
+}
+
+bool rows_check_unique_keys(const Rows *rows, bool may_be_equal, GError **error)
+{
+    json_auto_t *names = columns_list_names(rows->columns);
+    g_autofree char *print = rows_fingerprint("s", names);
+    g_autofree char *key = sql_names(rows->key);
+    g_autofree char *sql = sql_fill(may_be_equal ? SQL_FIND_CONFLICTING_KEY : SQL_FIND_REPEATED_KEY, "rows",
+                                    rows->relation, "key", key, "print", print);
+    json_auto_t *repeated = db_get_json(rows->load->db, sql, NULL, error);
+    if (!json_is_string(repeated))
+        return repeated != NULL;
+
+    return fail(error, ERROR_DATA,
+                "two rows of the source have the key (%s) = %s, and one would be lost. Set a key that tells them apart "
+                "or, if they are versions of one row, set into.mode: merge",
+                key, json_string_value(repeated));
 }
 
 bool rows_drop_older(Rows *rows, GError **error)

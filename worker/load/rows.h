@@ -27,7 +27,8 @@ typedef struct {
     const char *given;   /* a table of what each part gives; see ledger.h */
     const char *rejects; /* a table of rejected rows, once there are any; see letters.h */
     int64_t count, skipped, superseded, unchanged, rejected;
-    int64_t added; /* by transformers, beyond one for one */
+    int64_t tombstones; /* of `count`, once rows_drop_tombstones() has removed them */
+    int64_t added;      /* by transformers, beyond one for one */
 } Rows;
 
 /* The rows of staging, with no columns yet. `fields` is what the last run left, or NULL. */
@@ -63,8 +64,12 @@ char *rows_series(const Rows *rows);
  * those with the same `print`, which is SQL on `s`. */
 bool rows_drop_older(Rows *rows, GError **error);
 bool rows_drop_overlap(Rows *rows, const char *print, GError **error);
-bool rows_drop_tombstones(const Rows *rows, GError **error);
+bool rows_drop_tombstones(Rows *rows, GError **error);
 bool rows_drop_tags(const Rows *rows, GError **error);
+
+/* Fails, naming a key, if two rows have it. With `may_be_equal`, that is allowed of rows that are equal. The relation
+ * must be a table. */
+bool rows_check_unique_keys(const Rows *rows, bool may_be_equal, GError **error);
 
 /* SQL for a short value that is equal only for rows of `alias` that agree in all of `columns`. */
 char *rows_fingerprint(const char *alias, const json_t *columns);

@@ -5,6 +5,14 @@ CASE WHEN {{text}} ~ '^\d{4}-\d\d-\d\d'
           + coalesce(substring({{text}} FROM '\.\d+')::numeric, 0)
      WHEN {{text}} ~ '^-?\d+(\.\d+)?$' THEN {{text}}::numeric END
 
+-- name: find_repeated_key
+SELECT to_json(left(ROW({{key}})::text, 200)) FROM {{rows}} GROUP BY {{key}} HAVING count(*) > 1 LIMIT 1
+
+-- name: find_conflicting_key
+SELECT to_json(left(ROW({{key}})::text, 200))
+FROM (SELECT *, count(*) OVER (PARTITION BY {{key}}) AS _tidemark_copies FROM {{rows}}) s
+WHERE _tidemark_copies > 1 GROUP BY {{key}} HAVING count(DISTINCT {{print}}) > 1 LIMIT 1
+
 -- name: delete_older_versions
 DELETE FROM {{rows}} WHERE ctid = ANY (ARRAY(
     SELECT tid FROM (

@@ -2,22 +2,26 @@
 
 enum { PAGE_PLACES = 2048, LEAST_PART_PAGES = 32, MOST_PARTS = 64 };
 
-/* Ends the savepoint around a statement that has set `*problem`, or has not. */
-static bool conclude(const Load *load, GError **problem, GError **error)
+bool sift_begin_try(const Load *load, GError **error)
 {
-    if (*problem && !error_is(*problem, ERROR_DATA)) {
-        g_propagate_error(error, g_steal_pointer(problem));
+    return db_script(load->db, "SAVEPOINT sift", error);
+}
+
+bool sift_end_try(const Load *load, GError **refusal, GError **error)
+{
+    if (*refusal && !error_is(*refusal, ERROR_DATA)) {
+        g_propagate_error(error, g_steal_pointer(refusal));
         return false;
     }
-    return db_script(load->db, *problem ? "ROLLBACK TO sift; RELEASE sift" : "RELEASE sift", error);
+    return db_script(load->db, *refusal ? "ROLLBACK TO sift; RELEASE sift" : "RELEASE sift", error);
 }
 
 bool sift_try(const Load *load, const char *sql, GError **refusal, GError **error)
 {
-    if (!db_script(load->db, "SAVEPOINT sift", error))
+    if (!sift_begin_try(load, error))
         return false;
     db_exec(load->db, sql, NULL, refusal);
-    return conclude(load, refusal, error);
+    return sift_end_try(load, refusal, error);
 }
 
 static char *spell_range(int64_t from, int64_t to)
@@ -31,10 +35,10 @@ static bool sift_range(const Load *load, const Sieve *sieve, int64_t from, int64
 {
     g_autofree char *range = spell_range(from, to);
     g_autoptr(GError) problem = NULL;
-    if (!db_script(load->db, "SAVEPOINT sift", error))
+    if (!sift_begin_try(load, error))
         return false;
     sieve->attempt(sieve->context, range, &problem);
-    if (!conclude(load, &problem, error))
+    if (!sift_end_try(load, &problem, error))
         return false;
     if (!problem)
         return true;

@@ -20,3 +20,7 @@ bool sift(const Load *load, const char *table, const Sieve *sieve, GError **erro
 
 /* Runs a statement. If it fails with a data error, undoes it and sets `*refusal` in place of failing. */
 bool sift_try(const Load *load, const char *sql, GError **refusal, GError **error);
+
+/* As sift_try(), for any statements between the two calls. They leave their error, if any, in `*refusal`. */
+bool sift_begin_try(const Load *load, GError **error);
+bool sift_end_try(const Load *load, GError **refusal, GError **error);

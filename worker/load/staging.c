@@ -84,9 +84,13 @@ bool staging_create(Load *load, const Plan *plan, GError **error)
     load_set_name(load, name);
 
     g_autofree char *columns = define_columns(load, plan, error);
+    bool would_be_published;
+    if (!columns || !db_get_flag(load->db, SQL_PUBLISHES_ALL_TABLES, NULL, &would_be_published, error))
+        return fail_while(error, "creating a staging table");
+
     bool is_whole = plan->format == ROWS_JSON && needs_whole_records(load, plan);
-    if (!columns || !load_run(load, NULL, error, SQL_CREATE_STAGING, "columns", columns, "record",
-                              is_whole ? ", " STAGING_RECORD " jsonb" : ""))
+    if (!load_run(load, NULL, error, SQL_CREATE_STAGING, "persistence", would_be_published ? "UNLOGGED" : "", "columns",
+                  columns, "record", is_whole ? ", " STAGING_RECORD " jsonb" : ""))
         return fail_while(error, "creating a staging table");
     return true;
 }

@@ -1,8 +1,8 @@
 /* Staging: one table in the target for each plan, which every attempt at every batch copies into.
  *
  * It has the source's columns, or for JSON rows those of layout.h, and each row's batch,
- * attempt and number. It is logged: an unlogged table would come back empty after a crash, with the
- * batches' results intact. */
+ * attempt and number. It is logged: an unlogged table would come back empty after a crash, and all batches would have
+ * to be read again. Only under a publication for all tables is it unlogged, since it would break the subscribers. */
 #pragma once
 
 #include "worker/connector.h"

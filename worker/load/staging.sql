@@ -1,12 +1,15 @@
+-- name: publishes_all_tables
+SELECT EXISTS (SELECT FROM pg_publication WHERE puballtables)
+
 -- name: create_staging
-CREATE TABLE {{staging}} (
+CREATE {{persistence}} TABLE {{staging}} (
     {{columns}}_tidemark_batch integer, _tidemark_attempt integer, _tidemark_row bigint{{record}})
 
 -- name: list_older
 SELECT c.oid::regclass
-FROM pg_class c, regexp_match(relname, '^stage_(\w{12})_(\d{1,18})_(\d{1,18})$') part
-WHERE relnamespace = to_regnamespace('tidemark_load') AND relkind = 'r' AND relname::text IS DISTINCT FROM $4
-  AND part[1] = $1 AND (part[2]::bigint, part[3]::bigint) < ($2, $3)
+FROM pg_class c, regexp_match(relname, '^(stage_(\w{12})_(\d{1,18})_(\d{1,18}))(?:_unread)?$') part
+WHERE relnamespace = to_regnamespace('tidemark_load') AND relkind = 'r' AND part[1] IS DISTINCT FROM $4
+  AND part[2] = $1 AND (part[3]::bigint, part[4]::bigint) < ($2, $3)
 
 -- name: list_scopes
 SELECT json_agg(DISTINCT split_part(relname, '_', 2)) FROM pg_class

@@ -2,27 +2,53 @@
 SELECT pg_advisory_xact_lock(hashtextextended('tidemark target ' || $1, 0))
 
 -- name: describe_target
+-- $1 and $2 are the installation and the collection, $3 and $4 the schema and the table, $5 the collection's partner,
+-- $6 its scope, and $7 the comment that it gives a table.
 SELECT json_build_object(
     'is_table', relkind IN ('r', 'p'),
-    'created', (SELECT bool_or(created) FROM tidemark_load.writer
+    'is_ours', (SELECT bool_or(created) FROM tidemark_load.writer
                 WHERE target = c.oid AND installation = $1 AND collection IN ($2, $5)),
+    'has_comment', obj_description(c.oid, 'pg_class') = $7,
     'has_mark', EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attname = '_tidemark_deleted_at'),
-    'is_shared', EXISTS (SELECT FROM tidemark_load.writer WHERE target = c.oid AND (installation, collection) <> ($1, $2)),
-    'fields', own.fields,
-    'loaded', own.loaded,
-    -- Two scopes are apart if they give one column different values.
-    'other_writer', (SELECT min(collection) FROM tidemark_load.writer w
-                     WHERE target = c.oid AND (installation = $1 AND collection IN ($2, $5)) IS NOT TRUE
-                       AND NOT EXISTS (SELECT FROM jsonb_each($6) WHERE w.scope->key <> value)))
+    'is_shared', others.count > 0,
+    'other_writer', others.first_in_scope,
+    'has_only_namesakes', others.are_namesakes,
+    'others_columns', jsonb_path_query_array(others.columns, '$[*][*]'),
+    'deleted_tuples', pg_stat_get_tuples_deleted(c.oid),
+    'record', to_json(own.*),
+    'may_reclaim', own.target IS NULL AND relkind IN ('r', 'p')
+                   AND EXISTS (SELECT FROM tidemark_load.writer WHERE target_table = $3 || '.' || $4),
+    'has_new_file', own.filenode <> pg_relation_filenode(c.oid),
+    'lost_columns', ARRAY(
+        SELECT name FROM jsonb_array_elements_text(own.loaded) name
+        WHERE NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attname = name::name
+                                                     AND attnum = coalesce((own.column_numbers->name)::smallint, attnum))))
 FROM pg_class c
 LEFT JOIN tidemark_load.writer own ON target = c.oid AND installation = $1 AND collection = $2
+CROSS JOIN LATERAL (
+    SELECT count(*), jsonb_agg(ever_loaded) AS columns, min(collection) FILTER (WHERE is_in_scope) AS first_in_scope,
+           bool_and(collection = $2) FILTER (WHERE is_in_scope) AS are_namesakes
+    FROM tidemark_load.writer w,
+         -- Two scopes are apart if they give one column different values.
+         LATERAL (SELECT (installation = $1 AND collection = $5) IS NOT TRUE
+                         AND NOT EXISTS (SELECT FROM jsonb_each($6) WHERE w.scope->key <> value)) judged (is_in_scope)
+    WHERE target = c.oid AND (installation, collection) <> ($1, $2)) others
 -- By the catalog and not by to_regclass(), whose cache may date from before the wait for the lock.
-WHERE relname = $4 AND relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = $3)
+WHERE relname = $4::text::name AND relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = $3::text::name)
+
+-- name: has_rows
+SELECT EXISTS (SELECT FROM {{table}})::integer
+
+-- name: has_old_rows
+-- Whether any row was written no later than the collection's record was.
+SELECT EXISTS (
+    SELECT FROM {{table}} t
+    WHERE age(t.xmin) >= (SELECT min(age(w.xmin)) FROM tidemark_load.writer w
+                          WHERE (installation, collection, target_table) = ({{owner}})))::integer
 
 -- name: mark_emptied
 -- Once this run has filled the table again, its other writers could not tell that their rows are gone.
-UPDATE tidemark_load.writer SET lost_rows = true
-WHERE target = $1::regclass AND left_rows AND NOT EXISTS (SELECT FROM {{table}})
+UPDATE tidemark_load.writer SET lost_rows = true WHERE target = $1::regclass AND left_rows
 
 -- name: can_adopt
 SELECT NOT EXISTS (SELECT FROM pg_publication)
@@ -37,17 +63,9 @@ ALTER TABLE {{rows}} RENAME TO {{interim}};
 ALTER TABLE tidemark_load.{{interim}} SET SCHEMA {{schema}};
 ALTER TABLE {{schema}}.{{interim}} RENAME TO {{name}};
 
--- name: has_values
-SELECT EXISTS (SELECT FROM {{table}} WHERE {{column}} IS NOT NULL)::integer
+-- name: add_primary_key
+ALTER TABLE {{table}} ADD PRIMARY KEY ({{key}})
 
--- name: record_writer
-WITH forgotten AS (
-    DELETE FROM tidemark_load.writer
-    WHERE installation = $1 AND collection = $2 AND NOT EXISTS (SELECT FROM pg_class WHERE oid = target)
-)
-INSERT INTO tidemark_load.writer AS w (
-    installation, collection, target, created, left_rows, columns, fields, loaded, scope)
-VALUES ($1, $2, $3::regclass, $4, EXISTS (SELECT FROM {{table}}), $5, $6, $7, coalesce($8::jsonb, '{}'))
-ON CONFLICT (installation, collection, target) DO UPDATE
-SET left_rows = excluded.left_rows, lost_rows = false, columns = w.columns || excluded.columns,
-    fields = excluded.fields, loaded = excluded.loaded, scope = excluded.scope
+-- name: identify_by_all_columns
+-- Without this, PostgreSQL refuses to delete from a table with no key once a publication covers it.
+ALTER TABLE {{table}} REPLICA IDENTITY FULL

@@ -47,18 +47,29 @@ static const char *follow_column(const json_t *stage, const char *name)
     return json_get(stage, "projection") || json_get(stage, "transformer") || is_dropped ? NULL : name;
 }
 
+char *transform_follow_field(const Load *load, const char *field)
+{
+    g_autofree char *first = field_column_name(load->settings, field);
+    const char *name = first;
+    json_each (stage, stages_of(load)) {
+        name = follow_column(stage, name);
+        if (!name)
+            return NULL;
+    }
+    return g_strdup(name);
+}
+
 json_t *transform_find_key(const Load *load)
 {
     if (json_get(load->into, "key") || !route_reshapes(load->into))
         return json_deep_copy(json_get(load->into, "key") ?: load_key(load)) ?: json_array();
+
     json_auto_t *key = json_array();
     json_each (field, load_key(load)) {
-        g_autofree char *first = field_column_name(load->settings, json_string_value(field));
-        const char *name = first;
-        json_each (stage, stages_of(load))
-            name = name ? follow_column(stage, name) : NULL;
-        if (json_array_append_new(key, json_string(name)) != 0)
+        g_autofree char *name = transform_follow_field(load, json_string_value(field));
+        if (!name)
             return json_array();
+        json_array_append_new(key, json_string(name));
     }
     return g_steal_pointer(&key);
 }

@@ -1,8 +1,10 @@
 /* Planning: the connector splits the read, and the target gets ready for it. */
 #include "common/accumulator.h"
+#include "worker/load/mirror_plan.h"
 #include "worker/load/replay.h"
 #include "worker/load/staging.h"
 #include "worker/load/transform.h"
+#include "worker/load/unread.h"
 #include "worker/task/state.h"
 
 enum { MAX_BATCHES = 100000 };
@@ -27,6 +29,11 @@ static json_t *describe_plan(const Task *task, const Plan *plan)
         {"repeats", plan->repeats},
         {"has_parts", plan->has_parts},
         {"newest_first", plan->newest_first},
+        {"is_snapshot", plan->is_snapshot},
+        {"is_table", plan->is_table},
+        {"may_miss_late_rows", plan->may_miss_late_rows},
+        {"reads_only_changes", plan->reads_only_changes},
+        {"can_hash_rows", plan->can_hash_rows},
         {"merges", spec_can(&task->connector->spec, "merge")},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(flags); i++)
@@ -34,6 +41,13 @@ static json_t *describe_plan(const Task *task, const Plan *plan)
             json_object_set_new(described, flags[i].name, json_true());
     json_object_set(described, "tombstones", plan->tombstones);
     json_object_set_new(described, "place", json_string(plan->place));
+    json_object_set(described, "column_ids", plan->column_ids);
+
+    json_auto_t *fields = json_array();
+    json_each (column, plan->columns)
+        json_array_append(fields, json_get(column, "name"));
+    if (plan->is_table)
+        json_object_set(described, "fields", fields);
     return described;
 }
 
@@ -65,7 +79,8 @@ static bool check_routes(Load *load, const Plan *plan, GError **error)
             return false;
         g_clear_error(error);
         json_auto_t *key = transform_find_key(load);
-        if (json_get(load->settings, "watermark") && load_is_full(load) && !json_array_size(key) &&
+        bool is_mirrored = plan->is_table && mirror_is_every_route(load->order);
+        if (json_get(load->settings, "watermark") && load_is_full(load) && !json_array_size(key) && !is_mirrored &&
             !json_get(load->into, "mode") && route_index == 0)
             json_array_append_new(plan->notices,
                                   json_string("There is no key, so a row that changes will be added beside its old "
@@ -74,38 +89,119 @@ static bool check_routes(Load *load, const Plan *plan, GError **error)
     return true;
 }
 
-static json_t *prepare_target(const Task *task, Load *load, const Plan *plan, GError **error)
+/* Makes the tables that the batches fill. `described` is the plan as the coordinator is to store it. */
+static json_t *prepare_target(Load *load, const Plan *plan, json_t *described, GError **error)
+{
+    load->plan = described;
+    if (!staging_create(load, plan, error))
+        return NULL;
+    if (!unread_create(load, error))
+        return NULL;
+    if (!check_routes(load, plan, error))
+        return NULL;
+    return json_pack("{ss sO sO}", "load", load->name, "plan", described, "batches", plan->batches);
+}
+
+/* Finishes a plan that asks nothing about unread rows. */
+static json_t *finish_plan(const Task *task, Load *load, const Plan *plan, GError **error)
 {
     json_auto_t *described = describe_plan(task, plan);
-    load->plan = described;
-    return staging_create(load, plan, error) && check_routes(load, plan, error)
-               ? json_pack("{ss sO sO}", "load", load->name, "plan", described, "batches", plan->batches)
-               : NULL;
+    return prepare_target(load, plan, described, error);
 }
 
 json_t *task_plan_in(Task *task, Load *load, GError **error)
 {
     g_auto(Plan) plan = plan_new(&task->source);
-    return split_read(task, &plan, error) ? prepare_target(task, load, &plan, error) : NULL;
+    return split_read(task, &plan, error) ? finish_plan(task, load, &plan, error) : NULL;
+}
+
+/* A collection with `tables` reads nothing itself, and has its plan list its members. */
+static json_t *plan_members(Task *task, GError **error)
+{
+    json_auto_t *members = task_list_members(task, error);
+    if (!members)
+        return NULL;
+
+    /* It has a checkpoint, so that a change which spoils its members' needs --reload. */
+    g_auto(Plan) plan = plan_new(&task->source);
+    json_object_set_new(accumulator_state(plan.accumulator), "tables",
+                        json_integer((json_int_t)json_array_size(members)));
+
+    g_autoptr(Load) load = task_open_target(task, error);
+    if (!load)
+        return NULL;
+    if (json_get(task->order, "verification") && !task_fit_to_pass(task, load, &plan, error))
+        return NULL;
+    json_t *result = finish_plan(task, load, &plan, error);
+    json_object_set(result, "members", members);
+    return result;
+}
+
+static json_t *plan_replay(Task *task, GError **error)
+{
+    g_auto(Plan) plan = plan_new(&task->source);
+    g_autoptr(Load) load = task_open_target(task, error);
+    if (!load || !replay_plan(load, &plan, error))
+        return NULL;
+    return finish_plan(task, load, &plan, error);
+}
+
+static json_t *plan_verification(Task *task, GError **error)
+{
+    g_auto(Plan) plan = plan_new(&task->source);
+    if (!split_read(task, &plan, error))
+        return NULL;
+
+    g_autoptr(Load) load = task_open_target(task, error);
+    if (!load || !task_fit_to_pass(task, load, &plan, error))
+        return NULL;
+    return finish_plan(task, load, &plan, error);
+}
+
+/* Plans to read everything in spite of the checkpoint, and tells the user why. */
+static json_t *plan_complete_read(Task *task, const char *notice, GError **error)
+{
+    task_release_source(task);
+    task->source.checkpoint = NULL;
+    g_auto(Plan) plan = plan_new(&task->source);
+    if (!split_read(task, &plan, error))
+        return NULL;
+    plan.restarts = true;
+    json_array_append_new(plan.notices, json_string(notice));
+
+    g_autoptr(Load) load = task_open_target(task, error);
+    return load ? finish_plan(task, load, &plan, error) : NULL;
+}
+
+static json_t *plan_sync(Task *task, GError **error)
+{
+    const char *notice = mirror_find_call_for_complete_read(task->order);
+    if (notice && task->source.checkpoint)
+        return plan_complete_read(task, notice, error);
+
+    g_auto(Plan) plan = plan_new(&task->source);
+    if (!split_read(task, &plan, error))
+        return NULL;
+    g_autoptr(Load) load = task_open_target(task, error);
+    if (!load)
+        return NULL;
+
+    json_auto_t *described = describe_plan(task, &plan);
+    load->plan = described;
+    if (mirror_plan_unread(load, described))
+        return prepare_target(load, &plan, described, error);
+
+    g_clear_pointer(&load, load_free);
+    return plan_complete_read(task, MIRROR_COMPLETE_READ_NOTICE, error);
 }
 
 json_t *task_plan(Task *task, GError **error)
 {
-    g_auto(Plan) plan = plan_new(&task->source);
-    bool replays = json_flag(task->source.range, "replay"),
-         is_family = json_get(task->source.settings, "tables") != NULL;
-    bool verifies = json_get(task->order, "verification") != NULL;
-    json_auto_t *members = is_family ? task_list_members(task, error) : NULL;
-    if (is_family ? !members : !replays && !split_read(task, &plan, error))
-        return NULL;
-    if (is_family) /* a checkpoint, so that a change which spoils its members' needs --reload */
-        json_object_set_new(accumulator_state(plan.accumulator), "tables",
-                            json_integer((json_int_t)json_array_size(members)));
-    g_autoptr(Load) load = task_open_target(task, error);
-    json_t *result = load && (!replays || replay_plan(load, &plan, error)) &&
-                             (!verifies || task_fit_to_pass(task, load, &plan, error))
-                         ? prepare_target(task, load, &plan, error)
-                         : NULL;
-    json_object_set(result, "members", members);
-    return result;
+    if (json_get(task->source.settings, "tables"))
+        return plan_members(task, error);
+    if (json_flag(task->source.range, "replay"))
+        return plan_replay(task, error);
+    if (json_get(task->order, "verification"))
+        return plan_verification(task, error);
+    return plan_sync(task, error);
 }

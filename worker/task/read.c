@@ -4,6 +4,7 @@
 #include "common/clock.h"
 #include "worker/load/letters.h"
 #include "worker/load/replay.h"
+#include "worker/load/unread.h"
 #include "worker/load/writer.h"
 #include "worker/task/state.h"
 
@@ -14,6 +15,8 @@ typedef struct {
     Batch batch;
     const Task *task;
     Writer *writer;
+    UnreadWriter *unread_writer;
+    bool is_committed; /* its rows are, though it may still be listing the unread ones */
     int64_t rows, limit, faults;
     int64_t reported_ms;
 } Attempt;
@@ -35,6 +38,8 @@ static bool emit(Batch *batch, const Row *row, GError **error)
 {
     Attempt *attempt = (Attempt *)batch;
     const Task *task = attempt->task;
+    if (!attempt->rows && !unread_writer_commit(attempt->unread_writer, error))
+        return false;
     if ((row->fault && !admit_fault(attempt, row->fault, error)) || !writer_add(attempt->writer, row, error))
         return false;
     if (task->connector->strategy.fold && !row->fault)
@@ -50,17 +55,43 @@ static bool emit(Batch *batch, const Row *row, GError **error)
     return attempt->rows != attempt->limit || fail(error, ERROR_DATA, "that is enough");
 }
 
+static bool commit_rows(Attempt *attempt, GError **error)
+{
+    if (attempt->is_committed || !attempt->rows)
+        return true;
+    attempt->is_committed = true;
+    return writer_commit(attempt->writer, error);
+}
+
+/* The rows and the list share a session, which has room for one COPY at a time. */
+static bool emit_unread(UnreadRows *unread, const Row *row, GError **error)
+{
+    Attempt *attempt = unread->context;
+    if (!commit_rows(attempt, error))
+        return false;
+    unread->count++;
+    return unread_writer_add(attempt->unread_writer, row, error);
+}
+
 json_t *task_read_in(Task *task, const Load *load, int64_t limit, GError **error)
 {
     json_auto_t *accumulator = json_object();
     json_auto_t *added = json_array();
     g_autoptr(Writer) writer = writer_new(load, accumulator);
+    g_autoptr(UnreadWriter) unread_writer = unread_writer_new(load);
     Attempt attempt = {
         .batch = {json_object_get(load->order, "spec"), json_get(load->plan, "context"), accumulator, added,
                   .repairs = json_text_is(load->settings, "bad_characters", "replace"), .emit = emit},
         .task = task,
         .writer = writer,
+        .unread_writer = unread_writer,
         .limit = limit,
+    };
+    attempt.batch.unread = (UnreadRows){
+        .detail = unread_detail(load),
+        .columns = json_get(load->plan, "unread_columns"),
+        .emit = emit_unread,
+        .context = &attempt,
     };
     if (task->connector->strategy.seed)
         task->connector->strategy.seed(&task->source, accumulator);
@@ -73,10 +104,13 @@ json_t *task_read_in(Task *task, const Load *load, int64_t limit, GError **error
         return NULL;
     json_object_update_new(accumulator, json_pack("{ss* so*}", "listing", attempt.batch.listing, "voids",
                                                   attempt.batch.voids ? json_true() : NULL));
+    accumulator_count_unread(accumulator, attempt.batch.unread.count);
+
     /* The rows are committed before anyone hears of them. */
-    return writer_commit(writer, error) ? json_pack("{sI sO sO sO*}", "rows", (json_int_t)attempt.rows, "accumulator",
-                                                    accumulator, "added", added, "remainder", remainder)
-                                        : NULL;
+    if (!commit_rows(&attempt, error) || !unread_writer_commit(unread_writer, error))
+        return NULL;
+    return json_pack("{sI sO sO sO*}", "rows", (json_int_t)attempt.rows, "accumulator", accumulator, "added", added,
+                     "remainder", remainder);
 }
 
 json_t *task_read(Task *task, GError **error)

@@ -16,6 +16,8 @@ struct Task {
 
 const char *task_target_url(const Task *task);
 Load *task_open_target(const Task *task, GError **error);
+/* Frees what the connector holds open for a plan. */
+void task_release_source(Task *task);
 
 json_t *task_plan(Task *task, GError **error);
 json_t *task_read(Task *task, GError **error);

@@ -6,6 +6,7 @@
 #include "common/redact.h"
 #include "worker/kit/catalog.h"
 #include "worker/load/letters.h"
+#include "worker/load/mirror_plan.h"
 #include "worker/load/position.h"
 #include "worker/load/publish.h"
 #include "worker/load/receipt.h"
@@ -82,6 +83,7 @@ Task *task_new(const json_t *order, const char *local_url, TaskHost host)
         .fence = fence_from_order(order),
         .must_be_whole = json_get(order, "verification") || into_removes_absent(json_get(collection, "settings")),
         .one_session = json_flag(order, "one_session"),
+        .mirrors = mirror_is_every_route(order),
         .ask = host.ask ? ask : NULL,
         .read_positions = read_positions,
         .read_parents = read_parents,
@@ -91,10 +93,15 @@ Task *task_new(const json_t *order, const char *local_url, TaskHost host)
     return task;
 }
 
-void task_free(Task *task)
+void task_release_source(Task *task)
 {
     if (task->source.state)
-        task->source.free_state(task->source.state);
+        task->source.free_state(g_steal_pointer(&task->source.state));
+}
+
+void task_free(Task *task)
+{
+    task_release_source(task);
     json_decref(task->local);
     g_free(task);
 }

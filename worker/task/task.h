@@ -8,7 +8,7 @@
  *   preview   {read, tables: [{table, columns, rows, lines, rejected, skipped}]}
  *   peek      {mark, wait_ms}
  *   letters   {letters}
- *   settle    the receipt: {load, counts, intact}
+ *   settle    the receipt: {load, counts, intact, tables}
  *   plan      {load, plan, batches}, and for a collection with `tables` its `members`
  *   read      {rows, accumulator, added, remainder}
  *   merge     {state}

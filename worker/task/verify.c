@@ -12,7 +12,6 @@
 #include "worker/load/compare.h"
 #include "worker/load/staging.h"
 #include "worker/task/state.h"
-#include <errno.h>
 
 static bool check_comparable(Load *load, const Plan *plan, GError **error)
 {
@@ -105,18 +104,28 @@ static void note_limits(Load *load)
                                   json_sprintf("%s has no key or is appended to, and was not compared.", load->label));
 }
 
-/* A transform may write, so all of this is rolled back. */
-static json_t *compare_in_passing(Load *load, FILE *differences, GError **error)
+static json_t *compare_staged(Load *load, GError **error)
 {
     int64_t count, voided;
-    if (!db_script(load->db, "BEGIN", error) || !staging_verify(load, &count, &voided, error))
+    if (!staging_verify(load, &count, &voided, error))
         return NULL;
-    json_auto_t *state = json_get(json_get(load->plan, "context"), "ranges") ? compare_checksums(load, error)
-                                                                             : compare_rows(load, count, error);
+
+    bool has_checksums = json_get(json_get(load->plan, "context"), "ranges") != NULL;
+    json_t *state = has_checksums ? compare_checksums(load, error) : compare_rows(load, count, error);
     json_object_set(state, "notices", load->notices);
-    return state && compare_save(load, differences, error) && db_script(load->db, "ROLLBACK", error)
-               ? g_steal_pointer(&state)
-               : NULL;
+    return state;
+}
+
+/* With staging gone, a pass whose answer is lost begins anew. */
+static bool keep_differences(const Load *load, Spool *differences, GError **error)
+{
+    if (!db_script(load->db, "BEGIN", error))
+        return false;
+    if (!compare_restore(load, differences, error))
+        return false;
+    if (!load_run(load, NULL, error, "DROP TABLE {{staging}}"))
+        return false;
+    return db_commit(load->db, error);
 }
 
 json_t *task_compare(Task *task, GError **error)
@@ -124,16 +133,17 @@ json_t *task_compare(Task *task, GError **error)
     g_autoptr(Load) load = task_open_target(task, error);
     if (!load || !fence_end_older_sessions(&load->fence, "load", load->db, error))
         return NULL;
-    FILE *differences = tmpfile();
-    if (!differences) {
-        error_set(error, ERROR_TRANSIENT, "cannot make a temporary file: %s", g_strerror(errno));
-        return NULL;
-    }
     note_limits(load);
-    json_auto_t *state = compare_in_passing(load, differences, error);
-    /* With staging gone, a pass whose answer is lost begins anew. */
-    bool is_kept = state && db_script(load->db, "BEGIN", error) && compare_restore(load, differences, error) &&
-                   load_run(load, NULL, error, "DROP TABLE {{staging}}") && db_commit(load->db, error);
-    fclose(differences);
-    return is_kept ? g_steal_pointer(&state) : NULL;
+
+    /* A transform may write, so the comparing is rolled back, and only the differences are carried over. */
+    if (!db_script(load->db, "BEGIN", error))
+        return NULL;
+    json_auto_t *state = compare_staged(load, error);
+    if (!state)
+        return NULL;
+    g_autoptr(Spool) differences = compare_save(load, error);
+    if (!differences || !db_script(load->db, "ROLLBACK", error))
+        return NULL;
+
+    return keep_differences(load, differences, error) ? g_steal_pointer(&state) : NULL;
 }

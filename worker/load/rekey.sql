@@ -1,0 +1,15 @@
+-- name: find_primary_key
+SELECT json_build_object('name', conname,
+                         'columns', ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = conrelid AND attnum = ANY (conkey)))
+FROM pg_constraint WHERE conrelid = $1::regclass AND contype = 'p'
+
+-- name: drop_primary_key
+-- Under a publication, rows can be changed only while they have some replica identity.
+ALTER TABLE {{table}} DROP CONSTRAINT {{name}}, {{loosen}}, REPLICA IDENTITY FULL
+
+-- name: add_primary_key
+ALTER TABLE {{table}} ADD PRIMARY KEY ({{key}}), REPLICA IDENTITY DEFAULT
+
+-- name: forget_file_rows
+-- The ledger knows each file's rows by hashes of the old key.
+DELETE FROM tidemark_load.ledger WHERE (installation, collection, target_table) = ({{owner}})

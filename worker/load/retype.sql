@@ -1,0 +1,36 @@
+-- name: has_values
+SELECT EXISTS (SELECT FROM {{table}} WHERE {{column}} IS NOT NULL)::integer
+
+-- name: try_values
+SELECT count({{value}}) FROM {{table}}
+
+-- name: find_obstacle
+-- Why column $2 of table $1 must keep its type, or NULL. With $3, the rows must afterwards be truncated and copied in.
+SELECT to_json(coalesce(
+    (SELECT 'cannot alter type of a column used by a view: ' || min(ev_class::regclass::text)
+     FROM pg_depend JOIN pg_rewrite r ON classid = 'pg_rewrite'::regclass AND r.oid = objid
+     WHERE refobjid = $1::regclass
+       AND refobjsubid = (SELECT attnum FROM pg_attribute WHERE attrelid = $1::regclass AND attname = $2)),
+    (SELECT 'the table ' || reason || ', so older transactions would see it as empty after the change. '
+            || 'Change the type with ALTER TABLE, when none is open'
+     FROM (SELECT 'has a foreign key from ' || conrelid::regclass FROM pg_constraint
+           WHERE confrelid = $1::regclass AND conrelid <> confrelid
+           UNION ALL
+           SELECT 'has the trigger ' || tgname FROM pg_trigger
+           WHERE tgrelid = $1::regclass AND NOT tgisinternal AND tgenabled <> 'D' AND tgtype & (4 | 32) <> 0
+           UNION ALL
+           SELECT 'has partitions' FROM pg_class WHERE oid = $1::regclass AND (relkind = 'p' OR relhassubclass)
+           UNION ALL
+           SELECT 'is published without TRUNCATE' FROM pg_publication JOIN pg_publication_tables USING (pubname)
+           WHERE NOT pubtruncate AND format('%I.%I', schemaname, tablename)::regclass = $1::regclass) reasons (reason)
+     WHERE $3 LIMIT 1)))
+
+-- name: relabel_column
+ALTER TABLE {{table}} ALTER {{name}} TYPE {{type}}
+
+-- name: convert_column
+ALTER TABLE {{table}} ALTER {{name}} TYPE {{type}} USING {{value}}
+
+-- name: truncate
+-- A table cannot be truncated while checks of its deferred constraints are pending.
+SET CONSTRAINTS ALL IMMEDIATE; TRUNCATE {{table}}

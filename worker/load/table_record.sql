@@ -1,0 +1,28 @@
+-- name: write_record
+-- The collection's records of tables that have been dropped, or that once had this name, go.
+WITH forgotten AS (
+    DELETE FROM tidemark_load.writer
+    WHERE installation = $1 AND collection = $2 AND target <> $3::regclass
+      AND (target_table = $4::jsonb->>'target_table' OR NOT EXISTS (SELECT FROM pg_class WHERE oid = target))
+)
+INSERT INTO tidemark_load.writer
+SELECT * FROM jsonb_populate_record(NULL::tidemark_load.writer, $4::jsonb || jsonb_build_object(
+    'installation', $1::uuid,
+    'collection', $2::text,
+    'target', $3::regclass::oid,
+    'left_rows', EXISTS (SELECT FROM {{table}}),
+    'filenode', pg_relation_filenode($3::regclass),
+    'column_numbers', (SELECT jsonb_object_agg(attname, attnum) FROM pg_attribute
+                       WHERE attrelid = $3::regclass AND $4::jsonb->'loaded' ? attname)))
+ON CONFLICT (installation, collection, target) DO UPDATE
+SET (created, left_rows, lost_rows, columns, fields, loaded, scope, target_table, source_hash, identity, standing, key,
+     ever_loaded, column_ids, source_rows, next_read, next_notice, filenode, column_numbers, table_rows, deleted_tuples,
+     known_writes) = (
+    excluded.created, excluded.left_rows, excluded.lost_rows, excluded.columns, excluded.fields, excluded.loaded,
+    excluded.scope, excluded.target_table, excluded.source_hash, excluded.identity, excluded.standing, excluded.key,
+    excluded.ever_loaded, excluded.column_ids, excluded.source_rows, excluded.next_read, excluded.next_notice,
+    excluded.filenode, excluded.column_numbers, excluded.table_rows, excluded.deleted_tuples, excluded.known_writes)
+
+-- name: ask_for_read
+UPDATE tidemark_load.writer SET next_read = $4, next_notice = $5, lost_rows = lost_rows OR $6
+WHERE installation = $1 AND collection = $2 AND target = to_regclass($3)
