@@ -106,9 +106,26 @@ def test_scopes_marks_and_added_columns_are_respected(job):
     assert verify(job) == {'é," 1 one': "different"}
 
 
-def test_a_collection_with_no_key_is_refused_and_is_not_failing_for_that(job):
-    job.sync(query="SELECT 1 AS n")
-    assert "key is needed to verify" in job.site.run("verify", job.name, status=2).stderr
+@pytest.mark.parametrize("into", [{}, {"condition": "n > 0"}], ids=["by checksums", "by rows"])
+def test_rows_with_no_key_are_verified_by_counting(job, into):
+    job.source.run("CREATE TABLE t (n int, doc json); INSERT INTO t VALUES (1, '{}'), (1, '{}'), (2, '[]')")
+    job.sync(table="t", watermark="xmin", into=into)
+    assert verify(job, 0) == {}
+    job.target.run("DELETE FROM copy WHERE ctid = '(0,1)'; INSERT INTO copy VALUES (2, '[]')")
+    job.source.run("INSERT INTO t VALUES (3, '3')")
+    assert verify(job) == {"1 {}": "missing", "2 []": "extra", "3 3": "missing since"}
+
+
+def test_two_source_rows_with_one_key_fail_a_verification(job):
+    job.source.run("CREATE TABLE t (id int, name text); INSERT INTO t VALUES (1, 'a')")
+    job.sync(table="t", key="id")
+    job.source.run("INSERT INTO t VALUES (1, 'a')")
+    assert 'two rows of the source have the key ("id") = (1)' in job.site.run("verify", job.name, status=1).stderr
+
+
+def test_a_table_that_is_appended_to_is_refused_and_is_not_failing_for_that(job):
+    job.sync(query="SELECT 1 AS n", into={"mode": "append"})
+    assert "into.mode is append, so the table is not meant" in job.site.run("verify", job.name, status=2).stderr
     assert not job.site.database.value("SELECT last_error FROM tidemark.status WHERE collection = %s", job.name)
 
 
@@ -141,7 +158,7 @@ def test_what_a_transform_writes_is_rolled_back_and_a_table_that_is_left_out_is_
                    "CREATE FUNCTION noted(int) RETURNS int AS 'INSERT INTO calls VALUES ($1) RETURNING n' LANGUAGE sql")
     job.sync(into=[{"table": "copy", "projection": {"id": "id", "n": "noted(id)"}}, {"table": "log", "mode": "append"}])
     calls = job.target.contents("calls")
-    assert "public.log has no key or is appended to" in job.site.run("verify", job.name).stderr
+    assert "public.log is appended to" in job.site.run("verify", job.name).stderr
     assert job.target.contents("calls") == calls
 
 

@@ -26,7 +26,7 @@ json_t *checksum_plan(Load *load, const json_t *columns, GError **error)
     if (!own || json_array_size(names) < json_array_size(columns))
         return exists && !own ? NULL : json_null();
 
-    g_autofree char *key_names = sql_names(load_key(load));
+    g_autofree char *key_names = sql_names(json_array_size(load_key(load)) ? load_key(load) : names);
     g_autofree char *key = sql_fill(SQL_KEY, "names", key_names);
     g_autofree char *sql = sql_fill(SQL_FIND_BOUNDS, "key", key, "table", load->table);
     json_auto_t *bounds = db_get_json(load->db, sql, NULL, error);

@@ -7,20 +7,36 @@
 #include "worker/load/fields.h"
 #include "worker/load/letters.h"
 #include "worker/load/route.h"
+#include "worker/load/seen.h"
 #include "worker/load/transform.h"
 
 static const char NO_REJECTS[] = "(SELECT NULL::text[] AS key WHERE false)";
 
-bool compare_has_key(const Load *load)
+bool compare_is_possible(const Load *load)
 {
-    json_auto_t *key = transform_find_key(load);
-    return json_array_size(key) && !json_text_is(load->into, "mode", "append");
+    return !json_text_is(load->into, "mode", "append");
 }
 
 static bool shape_rows(Rows *rows, const Target *target, bool may_widen, Policy *policy, GError **error)
 {
-    return policy_choose(target, policy, error) && route_rows(rows, policy, error) &&
-           (!rows->columns || convert_as_if(rows, target, may_widen, error));
+    if (!policy_choose(target, policy, error))
+        return false;
+
+    /* Every row is compared, also those that earlier runs have brought. */
+    policy->remembers = false;
+    if (!seen_drop_rows(rows, policy, error))
+        return false;
+    if (!route_rows(rows, policy, error))
+        return false;
+    if (!rows->columns)
+        return true;
+    if (!convert_as_if(rows, target, may_widen, error))
+        return false;
+
+    /* A row with no key is reported by all of its values. */
+    if (policy->matching != BY_KEY)
+        json_replace(&rows->key, columns_list_names(rows->columns));
+    return true;
 }
 
 static char *list_key_names(const json_t *key)
@@ -57,39 +73,70 @@ static void stand_in_for_rows(Rows *rows, const Target *target)
         json_array_append_new(rows->key,
                               json_string(columns_find(target->columns, name) ? name : json_string_value(field)));
     }
+    if (!json_array_size(key))
+        json_replace(&rows->key, columns_list_names(target->columns));
     rows_set_columns(rows, columns_new());
     g_free(rows->relation);
     rows->relation = g_strdup_printf("(TABLE %s LIMIT 0)", rows->load->table);
 }
 
-static bool note_differences(const Rows *rows, const Target *target, const Policy *policy, const char *filter,
-                             int64_t *found, GError **error)
+/* A relation of the table's rows that are compared. It has a NULL for each of the run's columns that the table lacks.
+ */
+static char *find_ours(const Rows *rows, const Target *target, const char *filter)
 {
-    const Load *load = rows->load;
-    g_autofree char *own = target_live_rows(target);
-    g_autofree char *ours = g_strdup_printf("(SELECT * FROM %s t WHERE %s AND %s)", load->table, own, filter ?: "true");
-    g_autofree char *same_key = sql_each(rows->key, "t.{{name}} = s.{{name}}", " AND ");
-    g_autofree char *key = letters_key(rows);
-    g_autofree char *names = list_key_names(rows->key);
-    g_autofree char *differing = list_differing(rows, target, policy);
+    g_autoptr(GString) list = g_string_new("*");
+    columns_each (column, rows->columns)
+        if (!columns_find(target->columns, column->name))
+            sql_append(list, ", ", "NULL::%s AS %s", column->type, column->value);
+
+    g_autofree char *live = target_live_rows(target);
+    return g_strdup_printf("(SELECT %s FROM %s t WHERE %s AND %s)", list->str, rows->load->table, live,
+                           filter ?: "true");
+}
+
+/* Whether a row that only the table has is a difference. Tells the user if it is not. */
+static bool looks_for_extra_rows(const Target *target)
+{
+    const Load *load = target->load;
     if (target->other_writer)
         json_array_append_new(load->notices,
                               json_sprintf("The collection %s also writes %s, so extra rows were not looked for.",
                                            target->other_writer, load->label));
+
     const json_t *flags = json_get(load->order, "flags");
     bool is_partial = json_flag(flags, "partial") || json_flag(flags, "more");
     if (is_partial)
         json_array_append_new(load->notices,
                               json_string("Not all of the source could be read, so extra rows were not looked for."));
-    const char *const searches[] = {SQL_MISSING, SQL_DIFFERENT, SQL_REPEATED,
-                                    target->other_writer || is_partial ? NULL : SQL_EXTRA,
-                                    rows->rejects ? SQL_REJECTED : NULL};
-    for (size_t i = 0; i < G_N_ELEMENTS(searches); i++) {
+    return !target->other_writer && !is_partial;
+}
+
+static bool note_differences(const Rows *rows, const Target *target, const Policy *policy, const char *filter,
+                             int64_t *found, GError **error)
+{
+    bool by_key = policy->matching == BY_KEY;
+    g_autoptr(GPtrArray) searches = g_ptr_array_new();
+    g_ptr_array_add(searches, (void *)(by_key ? SQL_MISSING : SQL_MISSING_COPIES));
+    if (by_key) {
+        g_ptr_array_add(searches, (void *)SQL_DIFFERENT);
+        g_ptr_array_add(searches, (void *)SQL_REPEATED);
+    }
+    if (looks_for_extra_rows(target))
+        g_ptr_array_add(searches, (void *)(by_key ? SQL_EXTRA : SQL_EXTRA_COPIES));
+    if (rows->rejects)
+        g_ptr_array_add(searches, (void *)SQL_REJECTED);
+
+    g_autofree char *ours = find_ours(rows, target, filter);
+    g_autofree char *same_key = sql_each(rows->key, "t.{{name}} = s.{{name}}", " AND ");
+    g_autofree char *key = letters_key(rows);
+    g_autofree char *names = list_key_names(rows->key);
+    g_autofree char *differing = list_differing(rows, target, policy);
+    for (unsigned i = 0; i < searches->len; i++) {
         g_autofree char *search =
-            sql_fill(searches[i] ?: "", "rows", rows->relation, "ours", ours, "same_key", same_key, "key", key,
+            sql_fill(searches->pdata[i], "rows", rows->relation, "ours", ours, "same_key", same_key, "key", key,
                      "differing", differing, "rejects", rows->rejects ?: NO_REJECTS);
-        int64_t count = 0;
-        if (searches[i] && !load_run(load, &count, error, SQL_NOTE, "names", names, "found", search))
+        int64_t count;
+        if (!load_run(rows->load, &count, error, SQL_NOTE, "names", names, "found", search))
             return false;
         *found += count;
     }
@@ -145,7 +192,7 @@ bool compare_excuse(const Load *load, int64_t count, GError **error)
     const json_t *checkpoint = json_get(load->order, "base");
     const json_t *positions = json_get(checkpoint, "snapshot") ? NULL : json_get(checkpoint, "watermark");
     g_autofree char *is_newer = positions ? rows_are_newer(rows, positions) : g_strdup("true");
-    g_autofree char *is_unseen = positions ? find_unseen(rows, target) : g_strdup("true");
+    g_autofree char *is_unseen = positions && policy.matching == BY_KEY ? find_unseen(rows, target) : g_strdup("true");
     g_autofree char *key = letters_key(rows);
     g_autofree char *names = list_key_names(rows->key);
     return load_run(load, NULL, error, SQL_EXCUSE, "names", names, "key", key, "rows", rows->relation, "is_newer",

@@ -1,4 +1,5 @@
-/* Comparing staged rows with the table of the route in hand, by key, after the steps that a publish would take.
+/* Comparing staged rows with the table of the route in hand, after the steps that a publish would take. Rows are
+ * compared by key or, with none, by counting equal ones.
  *
  * What is found waits in tidemark_load.difference, from one pass of a verification to the next. */
 #pragma once
@@ -6,7 +7,8 @@
 #include "worker/load/load.h"
 #include "worker/load/spool.h"
 
-bool compare_has_key(const Load *load);
+/* A table that is appended to is not meant to equal its source. */
+bool compare_is_possible(const Load *load);
 
 /* For a complete read of the rows that meet `filter`, which may be NULL. Adds to `*found`. */
 bool compare_find(const Load *load, int64_t count, const char *faults, const char *filter, int64_t *found,

@@ -21,6 +21,12 @@ FROM {{rows}} s JOIN {{ours}} t ON {{same_key}} WHERE num_nonnulls({{differing}}
 SELECT {{key}}, 'extra', NULL FROM (SELECT * FROM {{ours}} t WHERE NOT EXISTS (SELECT FROM {{rows}} s WHERE {{same_key}})) s
 WHERE NOT EXISTS (SELECT FROM {{rejects}} r WHERE r.key = {{key}})
 
+-- name: missing_copies
+SELECT *, 'missing', NULL FROM (SELECT {{key}} FROM {{rows}} s EXCEPT ALL SELECT {{key}} FROM {{ours}} s) copies
+
+-- name: extra_copies
+SELECT *, 'extra', NULL FROM (SELECT {{key}} FROM {{ours}} s EXCEPT ALL SELECT {{key}} FROM {{rows}} s) copies
+
 -- name: repeated
 SELECT {{key}}, 'extra', 'the table has this key ' || count(*) || ' times' FROM {{ours}} s GROUP BY 1 HAVING count(*) > 1
 

@@ -18,10 +18,11 @@ static bool check_comparable(Load *load, const Plan *plan, GError **error)
     if (load_writes_back(load) || json_get(load->settings, "tables") || plan->backfill)
         return fail(error, ERROR_CONFIG, "it has no table of its own to verify%s",
                     plan->backfill ? ". Verify its backfill" : "");
-    bool has_key = false;
+
     load_each_route (load)
-        has_key |= compare_has_key(load);
-    return has_key || fail_setting(error, "key", "is needed to verify, and into.mode may not be append");
+        if (compare_is_possible(load))
+            return true;
+    return fail_setting(error, "into.mode", "is append, so the table is not meant to equal the source");
 }
 
 static bool fit(const Task *task, Load *load, Plan *plan, GError **error)
@@ -77,7 +78,7 @@ static json_t *compare_rows(Load *load, int64_t count, GError **error)
     if (!staging_take_faults(load, &faults, &faulty, error))
         return NULL;
     load_each_route (load)
-        if (compare_has_key(load) &&
+        if (compare_is_possible(load) &&
             !(is_recent ? compare_excuse(load, count - faulty, error)
                         : compare_find(load, count - faulty, faults, json_text(state, "filter"), &found, error)))
             return NULL;
@@ -86,7 +87,7 @@ static json_t *compare_rows(Load *load, int64_t count, GError **error)
         return json_pack("{ss sO* sI}", "pass", "recent", "filter", json_get(state, "filter"), "rows", rows);
     json_auto_t *tables = json_array();
     load_each_route (load)
-        if (compare_has_key(load) &&
+        if (compare_is_possible(load) &&
             json_array_append_new(tables, compare_take_findings(load, json_int(state, "limit"), error)) != 0)
             return NULL;
     return json_pack("{sI sO}", "rows", rows, "tables", tables);
@@ -99,9 +100,8 @@ static void note_limits(Load *load)
             load->notices,
             json_string("The SQL of before and after was not run, so what it changes may show as a difference."));
     load_each_route (load)
-        if (!compare_has_key(load))
-            json_array_append_new(load->notices,
-                                  json_sprintf("%s has no key or is appended to, and was not compared.", load->label));
+        if (!compare_is_possible(load))
+            json_array_append_new(load->notices, json_sprintf("%s is appended to, and was not compared.", load->label));
 }
 
 static json_t *compare_staged(Load *load, GError **error)
