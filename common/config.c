@@ -56,7 +56,8 @@ const Setting COLLECTION_SETTINGS[] = {
     {"after", SETTING_WORDS, .help = "Likewise, after them."},
     {"then", SETTING_NAMES, .help = "Collections to run after each success."},
     {"allow_shrink", SETTING_BOOLEAN, .fallback = "false",
-     .help = "Let a run leave the table empty, or with under half of more than 100 rows."},
+     .help =
+         "Let a run leave the table with under half of more than 100 rows, or empty it when the source is no table."},
     {"concurrency", SETTING_INTEGER, .fallback = "4", .min = 1, .max = 10000, .help = "Batches read at once."},
     {"retries", SETTING_INTEGER, .fallback = "5", .max = 1000,
      .help = "Further attempts at a batch or a step after a transient error."},

@@ -17,12 +17,12 @@ const Setting INTO_SETTINGS[] = {
     {"transformer", SETTING_WORDS, .identity = true,
      .help = "Or a program, with its arguments, that turns each row into any number."},
     {"mode", SETTING_TEXT, .choices = SETTING_CHOICES("replace", "merge", "append", "create_only", "patch"),
-     .help = "How rows are applied. By default `replace` for a stateless collection that made the table and alone "
-             "writes it, else `merge` with a key and `append` without."},
+     .help = "How rows are applied. By default a source table's copy is a mirror, and so is the table of a stateless "
+             "collection that made it. Other rows are merged with a key, and appended without."},
     {"key", SETTING_NAMES, .identity = true, .help = "The table's key, where it differs from the collection's."},
     {"missing", SETTING_TEXT, .choices = SETTING_CHOICES("keep", "delete", "mark"),
-     .help =
-         "What a complete read does to the rows that it did not see. By default they are kept, except in `replace`."},
+     .help = "What becomes of the rows that the source no longer has. A source table shows them on every run, and any "
+             "other source on a complete read. By default a mirror deletes them, and other tables keep them."},
     {"deleted", SETTING_OBJECT, .help = "A match that makes a row a tombstone, which removes the row with its key."},
     {"scope", SETTING_PAIRS, .identity = true,
      .help = "Columns to fill with fixed values. They become part of the key, and confine deleting."},

@@ -6,33 +6,40 @@
 #include "common/sql.h"
 #include "worker/registry.h"
 
-static const char STARTER[] = "# Run this with `tidemark sync`, then look with `tidemark sql -c 'TABLE example'`.\n"
-                              "\n"
-                              "connections:\n"
-                              "  # shop:\n"
-                              "  #   type: postgres\n"
-                              "  #   url: \"${env.SHOP_URL}\"        # postgres://user:password@host/database\n"
-                              "  # tracker:\n"
-                              "  #   type: rest\n"
-                              "  #   url: https://tracker.example.com/api\n"
-                              "  #   auth: {bearer: \"${env.TRACKER_TOKEN}\"}\n"
-                              "\n"
-                              "collections:\n"
-                              "  example:\n"
-                              "    source: local                   # Tidemark's own database\n"
-                              "    query: SELECT n AS id, n * n AS square FROM generate_series(1, 10) n\n"
-                              "    key: [id]\n"
-                              "  # orders:\n"
-                              "  #   source: shop\n"
-                              "  #   table: public.orders\n"
-                              "  #   watermark: updated_at         # or xmin; without it, every run reads everything\n"
-                              "  #   schedule: \"*/5 * * * *\"       # kept by `tidemark up`\n"
-                              "  # tickets:\n"
-                              "  #   source: tracker\n"
-                              "  #   request: {path: /tickets, query: {after: \"${page}\"}}\n"
-                              "  #   records: body.items\n"
-                              "  #   page: {next: body.next}\n"
-                              "  #   key: [id]\n";
+static const char STARTER[] =
+    "# Run this with `tidemark sync`, then look with `tidemark sql -c 'TABLE example'`.\n"
+    "\n"
+    "connections:\n"
+    "  # shop:\n"
+    "  #   type: postgres\n"
+    "  #   url: \"${env.SHOP_URL}\"        # postgres://user:password@host/database\n"
+    "  # tracker:\n"
+    "  #   type: rest\n"
+    "  #   url: https://tracker.example.com/api\n"
+    "  #   auth: {bearer: \"${env.TRACKER_TOKEN}\"}\n"
+    "\n"
+    "collections:\n"
+    "  example:\n"
+    "    source: local                   # Tidemark's own database\n"
+    "    query: SELECT n AS id, n * n AS square FROM generate_series(1, 10) n\n"
+    "    key: [id]\n"
+    "  # orders:\n"
+    "  #   source: shop\n"
+    "  #   table: public.orders\n"
+    "  #   watermark: updated_at         # or xmin; without it, every run reads everything\n"
+    "  #   into: {missing: keep}         # keeps deleted rows; without it, the copy is a mirror\n"
+    "  #   schedule: \"*/5 * * * *\"       # kept by `tidemark up`\n"
+    "  # tickets:\n"
+    "  #   source: tracker\n"
+    "  #   request: {path: /tickets, query: {after: \"${page}\"}}\n"
+    "  #   records: body.items\n"
+    "  #   page: {next: body.next}\n"
+    "  #   key: [id]\n";
+
+static const char ABOUT_DELETES[] =
+    "# Each copy is a mirror: a row that is deleted at the source leaves it on the next run.\n"
+    "# To keep such rows, give a collection `into: {missing: keep}`. With `missing: mark`, they\n"
+    "# stay with the time in the column _tidemark_deleted_at.\n";
 
 static const char CONNECTION[] = "source", URL_VARIABLE[] = "SOURCE_URL", TOKEN_VARIABLE[] = "WELD_TOKEN";
 
@@ -96,7 +103,10 @@ static char *describe_source(const Invocation *invocation, const char *url, GErr
 
     g_autoptr(GString) text = g_string_new("connections:\n");
     append_entry(text, CONNECTION, written, true, NULL);
-    g_string_append(text, "\ncollections:\n");
+    g_string_append_c(text, '\n');
+    if (json_text_is(written, "type", "postgres"))
+        g_string_append(text, ABOUT_DELETES);
+    g_string_append(text, "collections:\n");
     json_auto_t *taken = json_object();
     json_each (table, json_get(found, "tables")) {
         g_autofree char *name = name_collection(json_text(table, "label"), taken);

@@ -8,6 +8,7 @@ static const PrintColumn STATUS_COLUMNS[] = {
     {"COMPLETE TO", "complete_to", CELL_TIME},
     {"LAST DATA", "last_data_at", CELL_TIME},
     {"STALE", "stale", CELL_TEXT},
+    {"DELETES", "deletes", CELL_TEXT},
     {"NEXT RUN", "next_run_at", CELL_TIME},
     {"LAST ERROR", "last_error", CELL_TEXT},
     {},
