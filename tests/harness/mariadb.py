@@ -2,6 +2,7 @@
 import contextlib
 import subprocess
 import tempfile
+import uuid
 
 from .waiting import free_port, wait_for
 
@@ -31,3 +32,22 @@ class MariaDb(contextlib.ExitStack):
         done = self.client(f"USE erp; SET time_zone = '+00:00'; {sql}")
         assert done.returncode == 0, done.stderr
         return [line.split("\t") for line in done.stdout.splitlines()]
+
+    @contextlib.contextmanager
+    def defaults(self, **settings):
+        """Changes what new sessions start with."""
+        self.run("SET " + ", ".join(f"GLOBAL {name} = {value!r}" for name, value in settings.items()))
+        try:
+            yield
+        finally:
+            self.run("SET " + ", ".join(f"GLOBAL {name} = DEFAULT" for name in settings))
+
+    @contextlib.contextmanager
+    def transaction(self, sql):
+        """Runs the statements at once, and commits them at the end of the block."""
+        name = uuid.uuid4().hex
+        self.run(f"XA START '{name}'; {sql}; XA END '{name}'; XA PREPARE '{name}'")
+        try:
+            yield
+        finally:
+            self.run(f"XA COMMIT '{name}'")

@@ -1,8 +1,46 @@
-"""MariaDB and SQLite, through unixODBC."""
+"""MariaDB and SQLite through unixODBC, and PostgreSQL's driver as one that Tidemark knows nothing of."""
 import datetime
 import decimal
+import os
+import signal
+import sqlite3
+import urllib.parse
 
 import pytest
+
+LAX = "SET sql_mode = 'ALLOW_INVALID_DATES';"
+
+
+@pytest.fixture
+def other(job):
+    url = urllib.parse.urlsplit(job.source.url)
+    job.connections["other"] = {"type": "odbc", "url": f"Driver=PostgreSQL Unicode;Server={url.hostname};"
+                                f"Port={url.port};Database={url.path[1:]};UID={url.username};PWD={url.password}"}
+    job.settings.update(source="other", table="t")
+    return job.source
+
+
+def letters(job):
+    return job.target.run("SELECT key, record FROM tidemark_load.dead_letter ORDER BY key")
+
+
+def key_of_copy(job):
+    return job.target.value("SELECT max(pg_get_constraintdef(oid)) FROM pg_constraint "
+                            "WHERE conrelid = 'copy'::regclass AND contype = 'p'")
+
+
+def sync_around(job, step, change, **settings):
+    """Makes `change` while a run is stopped at a breakpoint, and returns the run."""
+    job.site.arm(step)
+    run = job.start(**settings)
+    slot = job.site.await_hit(step)
+    try:
+        change()
+    finally:
+        os.kill(slot, signal.SIGCONT)
+    done = job.site.await_run(run)
+    assert done["state"] == "succeeded", done["error"]
+    return done
 
 
 def test_mariadbs_values_arrive_exactly(job, erp):
@@ -24,7 +62,7 @@ def test_ranges_of_a_key_leave_no_row_out_and_take_none_twice(job, erp):
     erp.run("CREATE TABLE t (id varchar(9) PRIMARY KEY, n int);"
             "INSERT INTO t SELECT concat(elt(seq % 3 + 1, 'a', 'B', 'é''x'), seq), nullif(seq % 5, 0) "
             "FROM seq_1_to_100")
-    assert [rows for rows, in job.results(job.sync(batch_rows=25)["run"])] == [100]
+    assert job.counts(batch_rows=25) == {"read": 100, "written": 100}
     job.sync("--reload", job.name, table=None, query="SELECT * FROM t;", key="n",
              into={"table": "again", "mode": "append"})
     assert job.target.contents("again") == job.target.contents("copy")
@@ -90,3 +128,129 @@ def test_sqlites_decimals_keep_every_digit(job, lite):
 def test_no_value_of_sqlites_is_cut(job, lite, kind, value, message):
     lite.executescript(f"CREATE TABLE t (a {kind}); INSERT INTO t VALUES ({value})")
     assert message in job.fails()
+
+
+@pytest.mark.parametrize("definition", [
+    "(id int PRIMARY KEY, n int)", "(id int, n int)", "(id int, n int, KEY (id))"])
+def test_mariadb_is_read_as_of_one_moment(job, erp, definition):
+    erp.run(f"CREATE TABLE t {definition}; INSERT INTO t SELECT seq, 0 FROM seq_1_to_100")
+    change = "UPDATE t SET n = 1; UPDATE t SET id = -id WHERE id > 90; DELETE FROM t WHERE id BETWEEN 2 AND 5"
+    with erp.defaults(tx_isolation="READ-COMMITTED"):
+        sync_around(job, "read.begun", lambda: erp.run(change), batch_rows=3, watermark="id")
+    assert job.target.run("SELECT * FROM copy ORDER BY id") == [(id, 0) for id in range(1, 101)]
+
+
+def test_pages_follow_a_key_of_any_type(job, erp):
+    erp.run(LAX + """CREATE TABLE t (a bit(3), b varchar(2) CHARACTER SET latin1, c date, d float, e varbinary(2),
+                                     f decimal(30, 25), PRIMARY KEY (a, b, c, d, e, f));
+        INSERT INTO t SELECT seq & 1, if(seq & 2, 'é', 'Z'), if(seq & 4, '2024-02-31', '0000-00-00'),
+                             if(seq & 8, 0.1, 0.1000001), if(seq & 16, x'ff', x'00'), 1 + (seq >> 5) * 0.00000000000000000001
+        FROM seq_0_to_63""")
+    assert job.counts(batch_rows=1, columns={"c": "text"}) == {"read": 64, "written": 64}
+
+
+def test_no_default_of_mariadbs_cuts_a_read(job, erp):
+    erp.run("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t SELECT seq FROM seq_1_to_500")
+    with erp.defaults(sql_select_limit=7, max_join_size=10, group_concat_max_len=4, sql_mode="ORACLE"):
+        assert job.counts(batch_rows=100) == {"read": 500, "written": 500}
+        job.sync("--reload", job.name, table=None, query="SELECT group_concat(id) AS ids FROM t", into={"table": "one"})
+    assert job.target.value("SELECT cardinality(string_to_array(ids, ',')) FROM one") == 500
+
+
+def test_invisible_columns_are_read(job, erp):
+    erp.run("CREATE TABLE t (id int PRIMARY KEY AUTO_INCREMENT INVISIBLE, name text, n int INVISIBLE DEFAULT 7);"
+            "INSERT INTO t VALUES ('a'), ('a')")
+    job.sync()
+    assert job.target.contents("copy") == ["(1,a,7)", "(2,a,7)"]
+
+
+@pytest.mark.parametrize("database", ["erp", "lite", "other"])
+def test_a_unique_index_is_the_key_only_if_it_covers_every_row(job, request, database):
+    source = request.getfixturevalue(database)
+    run = source.executescript if database == "lite" else source.run
+    run("CREATE TABLE t (a int, b int NOT NULL, c int NOT NULL, d int NOT NULL);"
+        "INSERT INTO t VALUES (1, 0, 1, 1), (2, 0, 2, 1);"
+        "CREATE UNIQUE INDEX i1 ON t (a); CREATE INDEX i2 ON t (b); CREATE UNIQUE INDEX i5 ON t (d, c)")
+    if database != "erp":
+        run("CREATE UNIQUE INDEX i3 ON t (b) WHERE b > 0; CREATE UNIQUE INDEX i4 ON t (b, (c + 1))")
+    job.sync()
+    assert key_of_copy(job) == "PRIMARY KEY (d, c)"
+
+
+def test_sqlites_times_are_compared_as_times(job, lite):
+    lite.executescript("CREATE TABLE t (id integer PRIMARY KEY, at text); CREATE VIEW v AS SELECT * FROM t;"
+                       "INSERT INTO t VALUES (0, '2024-11-03T09:00:00+09:00'), (1, '2024-11-03 01:50:00-04:00')")
+    job.sync(table="v", key="id", watermark="at")
+    lite.execute("INSERT INTO t VALUES (2, '2024-11-03 01:05:00-05:00'), (3, '2024-11-02T20:00-10:00'), "
+                 "(4, '2024-11-03T05:45:00Z'), (5, 'unknown')")
+    assert job.counts() == {"read": 5, "written": 4, "unchanged": 1}
+    assert job.checkpoint()["watermark"] == {"at": "2024-11-03 01:05:00-05:00"}
+
+
+def test_times_are_sent_as_typed_parameters(job, other):
+    other.run("CREATE TABLE t (id int, at timestamp);"
+              "INSERT INTO t VALUES (1, '2024-01-02 10:00:00.000001'), (2, '2024-01-02 10:00:00.000002')")
+    job.connections["other"]["url"] += ";UseServerSidePrepare=0"  # so that the driver spells out its parameters
+    job.write(table=None, query="SELECT *, current_query() AS sql FROM t", key="id", watermark="at")
+    job.site.run("apply")
+    job.site.run("run", job.name, "--wait", "--from", "2024-01-02T12:00:00.000002+02:00")
+    (id, _, sql), = job.target.run("TABLE copy")
+    assert id == 2 and "'2024-01-02 10:00:00.000002'::timestamp" in sql
+
+
+def test_a_value_that_does_not_fit_costs_at_most_its_row(job, erp):
+    erp.run(LAX + "CREATE TABLE t (id int PRIMARY KEY, day date, at datetime);"
+            "INSERT INTO t VALUES (4711, '0000-00-00', NULL), (4712, NULL, '2024-02-31 10:00'), (5, '2024-01-01', NULL)")
+    error = job.fails()
+    assert '(id = 4711): column "day" is date' in error and "0000-00-00" in error
+    assert "than the 1 that max_rejected allows" in job.fails(max_rejected=1)
+    assert job.counts(max_rejected=2) == {"read": 3, "written": 1, "rejected": 2}
+    assert letters(job) == [(["4711"], {"id": 4711, "day": "0000-00-00", "at": None}),
+                            (["4712"], {"id": 4712, "day": None, "at": "2024-02-31 10:00:00"})]
+
+    job.target.run("""UPDATE tidemark_load.dead_letter SET record = record || '{"day": "1999-01-01"}' """)
+    run, = job.site.json("dead-letters", "replay", job.name)
+    assert (run["rows_written"], run["rows_rejected"]) == (1, 1)
+    assert job.target.contents("copy") == ["(4711,1999-01-01,)", "(5,2024-01-01,)"]
+
+
+def test_a_value_that_does_not_fit_lands_in_a_column_that_can_hold_it(job, lite):
+    lite.executescript("CREATE TABLE t (id integer PRIMARY KEY, n integer, at datetime, day date, done boolean);"
+                       "INSERT INTO t VALUES (1, '12 pieces', '2024-01-31 10:00+02:00', '2024-01-31 00:00:00', 'true'),"
+                       "(2, 7, '2024-01-31 10:00', '2024-02-01', 0)")
+    assert job.counts(columns={"n": "text", "at": "timestamptz"}) == {"read": 2, "written": 2}
+    assert job.target.run("SELECT n, (at AT TIME ZONE 'UTC')::text, day::text, done FROM copy ORDER BY id") == [
+        ("12 pieces", "2024-01-31 08:00:00", "2024-01-31", True), ("7", "2024-01-31 10:00:00", "2024-02-01", False)]
+
+
+def test_bad_characters_are_rejected_or_replaced(job, lite):
+    lite.executescript("CREATE TABLE t (id integer PRIMARY KEY, name text); INSERT INTO t VALUES (0, x'c3a9'),"
+                       "(1, 'a' || char(0) || 'b'), (2, CAST(x'63e9' AS text)), (3, CAST(x'eda080' AS text))")
+    assert '(id = 1): column "name" has a NUL' in job.fails()
+    assert job.counts(max_rejected=3) == {"read": 4, "written": 1, "rejected": 3}
+    assert letters(job)[0] == (["1"], {"id": 1, "name": {"bytes": "610062"}})
+    assert job.site.json("dead-letters", "replay", job.name)[0]["rows_rejected"] == 3
+    assert "NUL character" in job.query(status=1).stderr
+
+    assert job.sync(bad_characters="replace")["notices"] == ["Bad characters replaced by U+FFFD: 3."]
+    assert job.target.column("SELECT name FROM copy ORDER BY id") == ["é", "a\ufffdb", "c\ufffd", "\ufffd"]
+    assert not letters(job)
+
+
+def test_a_replaced_table_or_file_is_read_afresh(job, erp, lite):
+    def make(name):
+        return f"CREATE TABLE t (id int PRIMARY KEY, name text); INSERT INTO t VALUES (1, '{name}'), (9000, 'z')"
+
+    lite.executescript(make("old"))
+    job.sync(source="lite", watermark="id")
+    with sqlite3.connect(job.site.files / "next.db") as replacement:
+        replacement.executescript(make("new"))
+    (job.site.files / "next.db").rename(job.site.files / f"{job.name}.db")
+    assert job.sync()["notices"] == ["The source's table has been replaced or altered, so all rows were read."]
+    assert job.target.contents("copy") == ["(1,new)", "(9000,z)"]
+
+    erp.run(make("old"))
+    job.sync("--reload", job.name, source="erp")
+    erp.run("DROP TABLE t;" + make("new"))
+    job.sync()
+    assert job.target.contents("copy") == ["(1,new)", "(9000,z)"]

@@ -71,6 +71,17 @@ def test_a_value_that_the_other_database_would_round_is_refused(job, erp, table,
     assert erp.run("SELECT id FROM t ORDER BY id") == [["1"], ["3"]]
 
 
+def test_a_lax_mariadb_changes_no_value(job, erp, table):
+    erp.run("CREATE TABLE t (id int PRIMARY KEY AUTO_INCREMENT, name varchar(2), n smallint, "
+            "exact decimal(3, 1) INVISIBLE) ENGINE = MyISAM")
+    job.source.run("ALTER TABLE t ADD n int, ADD exact numeric; TRUNCATE t; INSERT INTO t VALUES (0, '', 1, 1),"
+                   "(1, 'abc', 1, 1), (2, 'ab ', 1, 1), (3, 'a', 100000, 1), (4, 'a', 1, 1.25)")
+    with erp.defaults(sql_mode="EMPTY_STRING_IS_NULL"):
+        assert job.counts(**table, target="erp", into={"table": "t"}, max_rejected=4) == \
+            {"read": 5, "written": 1, "rejected": 4}
+    assert erp.run("SELECT id, name, n, exact FROM t") == [["0", "", "1", "1.0"]]
+
+
 def test_two_keys_that_a_collation_takes_for_one_do_not_collapse(job, erp):
     erp.run("CREATE TABLE t (k varchar(2) PRIMARY KEY)")
     assert job.counts(source="db", table=None, query="SELECT unnest('{ab,AB}'::text[]) AS k", key="k", target="erp",

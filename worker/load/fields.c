@@ -3,6 +3,7 @@
 #include "common/into.h"
 #include "common/sql.h"
 #include "worker/load/fields.sql.h"
+#include "worker/load/misfit.h"
 #include "worker/load/staging.h"
 
 /* Strings stay text, whatever they look like. A mix of kinds is jsonb, the one type that tells 12
@@ -77,15 +78,24 @@ GPtrArray *fields_of_staging(const Load *load, GError **error)
 {
     const json_t *declared = json_get(load->settings, "columns");
     g_autoptr(GPtrArray) staged = columns_of_table(load, load->staging, error);
-    g_autoptr(GPtrArray) types = staged ? columns_of_declaration(load, declared, "columns", error) : NULL;
-    g_autoptr(GPtrArray) columns = columns_new();
+    if (!staged)
+        return NULL;
+    g_autoptr(GPtrArray) types = columns_of_declaration(load, declared, "columns", error);
     if (!types)
         return NULL;
-    columns_each (column, staged)
-        if (!add_field(columns, load->settings, column->name, column, g_strdup(column->value), error))
+
+    g_autoptr(GPtrArray) columns = columns_new();
+    columns_each (typed, staged) {
+        Column *column = add_field(columns, load->settings, typed->name, typed, g_strdup(typed->value), error);
+        if (!column)
             return NULL;
+        if (misfits_are_flagged(load, typed->name))
+            misfits_heed(column, typed->name);
+    }
+
     json_each_member (field, declaration, declared) {
-        Column *column = json_get(declaration, "default") && !columns_find(staged, field)
+        bool is_constant = json_get(declaration, "default") && !columns_find(staged, field);
+        Column *column = is_constant
                              ? add_field(columns, load->settings, field, NULL, field_default_sql(declaration), error)
                              : columns_require(columns, field, "columns", error);
         if (!column)

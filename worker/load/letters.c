@@ -2,6 +2,7 @@
 
 #include "common/sql.h"
 #include "worker/load/letters.sql.h"
+#include "worker/load/misfit.h"
 #include "worker/load/staging.h"
 
 int64_t letters_allowed(const json_t *settings, int64_t count)
@@ -44,24 +45,50 @@ static char *place_of(const Load *load)
     return of_part(load, "name || ':' || _tidemark_row % (1::bigint << 40)") ?: g_strdup(SQL_PLACE);
 }
 
+/* SQL for words that give the source's key of the reject `r`. A row's number means little in a table. */
+static char *describe_key(const Rows *rows)
+{
+    const Load *load = rows->load;
+    if (!misfits_are_possible(load) || !json_array_size(load_key(load)))
+        return g_strdup("''");
+
+    g_autoptr(GString) parts = g_string_new(NULL);
+    json_each (field, load_key(load)) {
+        g_autofree char *literal = sql_literal(json_string_value(field));
+        g_autofree char *part = sql_fill(SQL_DESCRIBE_KEY_PART, "field", literal);
+        sql_append(parts, ", ", "%s", part);
+    }
+    g_autofree char *record = letters_record(load);
+    return sql_fill(SQL_DESCRIBE_KEY, "parts", parts->str, "record", record, "origin", rows->origin);
+}
+
 bool letters_check_limit(const Rows *rows, int64_t more, GError **error)
 {
     if (letters_have_room(rows, more))
         return true;
+
     g_autofree char *place = place_of(rows->load);
-    g_autofree char *sql = sql_fill(SQL_DESCRIBE_FIRST, "place", place, "rejects", rows->rejects);
+    g_autofree char *key = describe_key(rows);
+    g_autofree char *sql = sql_fill(SQL_DESCRIBE_FIRST, "place", place, "key", key, "rejects", rows->rejects);
     json_auto_t *first = db_get_json(rows->load->db, sql, NULL, error);
-    if (first && !letters_allowed(rows->load->settings, -1))
+    if (!first)
+        return false;
+
+    if (!letters_allowed(rows->load->settings, -1))
         return fail(error, ERROR_DATA, "%s", json_string_value(first));
-    return first && fail(error, ERROR_DATA,
-                         "more rows are rejected than the %" G_GINT64_FORMAT " that max_rejected allows, as %s",
-                         allowed(rows), json_string_value(first));
+    return fail(error, ERROR_DATA,
+                "more rows are rejected than the %" G_GINT64_FORMAT " that max_rejected allows, as %s", allowed(rows),
+                json_string_value(first));
 }
 
 char *letters_record(const Load *load)
 {
     static const char TYPED[] = "to_jsonb(s.*) - '{" STAGING_TAGS ", " STAGING_RECORD "}'::text[]";
-    return load_is_json(load) ? g_strdup_printf("coalesce(s." STAGING_RECORD ", %s)", TYPED) : g_strdup(TYPED);
+    if (load_is_json(load))
+        return g_strdup_printf("coalesce(s." STAGING_RECORD ", %s)", TYPED);
+    if (misfits_are_possible(load))
+        return g_strdup_printf("(%s || coalesce(s." STAGING_RECORD ", '{}'))", TYPED);
+    return g_strdup(TYPED);
 }
 
 char *letters_key(const Rows *rows)

@@ -24,7 +24,16 @@ format({{words}}, (_tidemark_row >> 40) - 1, _tidemark_row % (1::bigint << 40))
 DELETE FROM tidemark_load.dead_letter WHERE {{owned}} AND part IN (SELECT part FROM {{parts}})
 
 -- name: describe_first
-SELECT to_json({{place}} || ': ' || reason) FROM {{rejects}} ORDER BY _tidemark_batch, _tidemark_row LIMIT 1
+SELECT to_json({{place}} || {{key}} || ': ' || reason)
+FROM (SELECT * FROM {{rejects}} ORDER BY _tidemark_batch, _tidemark_row LIMIT 1) r
+
+-- name: describe_key
+coalesce((SELECT ' (' || concat_ws(', ', {{parts}}) || ')'
+          FROM (SELECT {{record}} AS record FROM {{origin}} s
+                WHERE s._tidemark_batch = r._tidemark_batch AND s._tidemark_row = r._tidemark_row LIMIT 1) found), '')
+
+-- name: describe_key_part
+{{field}} || ' = ' || coalesce(left(record->>{{field}}, 200), 'NULL')
 
 -- name: owned
 (installation, collection, target_table) = ({{owner}})
@@ -60,6 +69,7 @@ DELETE FROM tidemark_load.dead_letter WHERE {{owned}} AND key IS NULL AND print 
 -- name: write_letters
 -- Where series overlap, the true number of copies is what one of them saw.
 -- jsonb has no place for the layout of a json, the bounds of an array, the sign of a zero, or two kinds of null.
+-- A misfit, whose typed column is NULL, gets a null for its spelling, which is how a replay knows it.
 INSERT INTO tidemark_load.dead_letter (installation, collection, target_table, run_id, record, spellings, reason, place,
                                        part, key, print)
 SELECT {{owner}}, {{run}}, record,

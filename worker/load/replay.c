@@ -2,6 +2,7 @@
 
 #include "common/sql.h"
 #include "worker/load/fields.h"
+#include "worker/load/misfit.h"
 #include "worker/load/replay.sql.h"
 #include "worker/load/staging.h"
 
@@ -27,6 +28,7 @@ bool replay_plan(const Load *load, Plan *plan, GError **error)
         return fail(error, ERROR_PERMANENT, "no run has loaded a table yet, so there is nothing to replay");
     plan->format = (RowFormat)json_int(source, "format");
     plan->incremental = true;
+    plan->may_have_misfits = plan->format != ROWS_JSON;
     plan->has_parts = json_flag(source, "has_parts");
     plan->tombstones = json_incref(json_get(source, "tombstones"));
     json_array_extend(plan->columns, json_get(source, "columns"));
@@ -49,20 +51,61 @@ static char *list_exact_values(const GPtrArray *staged)
     return g_string_free(values, false);
 }
 
-json_t *replay_read(const Load *load, GError **error)
+static bool stage_letters(const Load *load, int64_t *count, GError **error)
 {
-    g_autoptr(GPtrArray) staged = staging_require(load, error) ? columns_of_table(load, load->staging, error) : NULL;
+    g_autoptr(GPtrArray) staged = columns_of_table(load, load->staging, error);
     if (!staged)
-        return NULL;
-    json_auto_t *names = columns_list_names(staged);
-    bool is_json = load_is_json(load);
-    g_autofree char *columns = is_json ? g_strdup(STAGING_RECORD) : sql_names(names);
-    g_autofree char *values = is_json ? g_strdup("letter.record") : list_exact_values(staged);
+        return false;
+
+    g_autofree char *columns = NULL;
+    g_autofree char *values = NULL;
+    if (load_is_json(load)) {
+        columns = g_strdup(STAGING_RECORD);
+        values = g_strdup("letter.record");
+    } else {
+        json_auto_t *names = columns_list_names(staged);
+        g_autofree char *typed_columns = sql_names(names);
+        g_autofree char *typed_values = list_exact_values(staged);
+        columns = g_strconcat(typed_columns, ", " STAGING_RECORD, NULL);
+        values = g_strconcat(typed_values, ", spelled.misfits", NULL);
+    }
+
     g_autofree char *sql = sql_fill(SQL_STAGE_LETTERS, "staging", load->staging, "columns", columns, "values", values);
     g_autoptr(PGresult) result =
         db_query(load->db, sql, DB_ARGS(load->installation, load->collection, json_int(load->order, "attempt")), error);
-    json_t *seen = !result ? NULL : is_json ? fields_seen_in(load, load->staging, error) : json_array();
-    return seen ? json_pack("{sI s{so} s[]}", "rows", (json_int_t)g_ascii_strtoll(PQcmdTuples(result), NULL, 10),
-                            "accumulator", "columns", seen, "added")
-                : NULL;
+    if (!result)
+        return false;
+    *count = g_ascii_strtoll(PQcmdTuples(result), NULL, 10);
+    return true;
+}
+
+/* The accumulator that a connector's read of the staged rows would have left. */
+static json_t *accumulate(const Load *load, GError **error)
+{
+    if (load_is_json(load)) {
+        json_t *seen = fields_seen_in(load, load->staging, error);
+        return seen ? json_pack("{so}", "columns", seen) : NULL;
+    }
+
+    g_autofree char *sql = sql_fill(SQL_LIST_MISFITS, "staging", load->staging);
+    json_auto_t *misfits = db_get_json(load->db, sql, NULL, error);
+    if (!misfits)
+        return NULL;
+    json_t *accumulator = json_pack("{s[]}", "columns");
+    misfits_raise_flags(accumulator, misfits);
+    return accumulator;
+}
+
+json_t *replay_read(const Load *load, GError **error)
+{
+    if (!staging_require(load, error))
+        return NULL;
+    int64_t count;
+    if (!stage_letters(load, &count, error))
+        return NULL;
+
+    json_t *accumulator = accumulate(load, error);
+    if (!accumulator)
+        return NULL;
+    return json_pack("{sI so s[]}", "rows", (json_int_t)count, "accumulator", accumulator, "added");
 }

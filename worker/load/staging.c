@@ -88,7 +88,7 @@ bool staging_create(Load *load, const Plan *plan, GError **error)
     if (!columns || !db_get_flag(load->db, SQL_PUBLISHES_ALL_TABLES, NULL, &would_be_published, error))
         return fail_while(error, "creating a staging table");
 
-    bool is_whole = plan->format == ROWS_JSON && needs_whole_records(load, plan);
+    bool is_whole = plan->format == ROWS_JSON ? needs_whole_records(load, plan) : plan->may_have_misfits;
     if (!load_run(load, NULL, error, SQL_CREATE_STAGING, "persistence", would_be_published ? "UNLOGGED" : "", "columns",
                   columns, "record", is_whole ? ", " STAGING_RECORD " jsonb" : ""))
         return fail_while(error, "creating a staging table");

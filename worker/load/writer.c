@@ -3,6 +3,7 @@
 #include "common/accumulator.h"
 #include "worker/format/copy_line.h"
 #include "worker/load/layout.h"
+#include "worker/load/misfit.h"
 #include "worker/load/staging.h"
 
 enum { FLUSH_BYTES = 64 * 1024, TAG_FIELDS = 3, SAMPLE_ROWS = 1000, SAMPLE_BYTES = 1 << 20 };
@@ -15,7 +16,7 @@ struct Writer {
     int32_t batch, attempt;
     char *tag; /* those two, for the text format */
     int64_t rows;
-    bool is_copying, is_untyped;
+    bool is_copying, is_untyped, takes_misfits;
     GString *buffer;
 
     GArray *sample; /* copies of the JSON rows that came before the COPY began */
@@ -42,6 +43,7 @@ Writer *writer_new(const Load *load, json_t *accumulator)
         .fields = (int16_t)(json_int(load->plan, "width") + TAG_FIELDS),
         .batch = (int32_t)json_int(load->order, "batch"),
         .attempt = (int32_t)json_int(load->order, "attempt"),
+        .takes_misfits = misfits_are_possible(load),
         .buffer = g_string_sized_new(2 * (size_t)FLUSH_BYTES),
         .sample = g_array_new(false, false, sizeof(Row)),
         .names = g_string_chunk_new(1024),
@@ -84,11 +86,16 @@ static void append_text_row(Writer *writer, const Row *row)
         writer->is_untyped |= !layout_append_row(writer->layout, row, writer->buffer) && !row->fault;
     else
         append(writer->buffer, row->data, row->size);
-    char digits[sizeof "9223372036854775807\n"], *end = digits + sizeof digits, *first = end;
-    *--first = '\n';
+    char digits[sizeof "9223372036854775807"], *end = digits + sizeof digits, *first = end;
     for (int64_t rest = row->number ?: writer->rows; rest; rest /= 10)
         *--first = (char)('0' + rest % 10);
     append(g_string_append(writer->buffer, writer->tag), first, (size_t)(end - first));
+
+    if (writer->takes_misfits) {
+        misfits_append(writer->buffer, row->misfits);
+        misfits_raise_flags(writer->accumulator, row->misfits);
+    }
+    g_string_append_c(writer->buffer, '\n');
 }
 
 static bool flush(const Writer *writer, GError **error)

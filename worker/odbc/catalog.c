@@ -155,6 +155,7 @@ static bool describe_mysql_indexes(Odbc *odbc, const json_t *names, OdbcRelation
         previous = odbc_cell(row, INDEX_NAME);
     }
     choose_unique_key(relation, indexes);
+    relation->key_is_exact = json_array_size(relation->unique_key) > 0;
     return true;
 }
 
@@ -183,7 +184,7 @@ static bool describe_mysql_table(Odbc *odbc, const TableName *name, OdbcRelation
 
 static bool describe_sqlite_table(Odbc *odbc, const TableName *name, OdbcRelation *relation, GError **error)
 {
-    enum { IS_TABLE, PATH, DEFINITION };
+    enum { IS_TABLE, PATH, DEFINITION, INDEXES_KEY };
     json_auto_t *names = json_pack("[s]", name->table);
     json_auto_t *tables = odbc_query(odbc, SQL_SQLITE_DESCRIBE_TABLE, names, error);
     if (!tables)
@@ -198,13 +199,31 @@ static bool describe_sqlite_table(Odbc *odbc, const TableName *name, OdbcRelatio
     relation->identity = g_strdup_printf("%llu %lld.%u %s", file.stx_ino, file.stx_btime.tv_sec, file.stx_btime.tv_nsec,
                                          odbc_cell(table, DEFINITION) ?: "");
 
-    if (json_array_size(relation->primary_key))
+    /* A primary key that has no index is the rowid. Any other may be NULL, or have both 1 and '1'. */
+    if (json_array_size(relation->primary_key)) {
+        relation->key_is_exact = !is_true(table, INDEXES_KEY);
         return true;
+    }
     json_auto_t *indexes = odbc_query(odbc, SQL_SQLITE_LIST_INDEXES, names, error);
     if (!indexes)
         return false;
     choose_unique_key(relation, indexes);
     return true;
+}
+
+/* Not every driver says that an index is partial, so only the rows can show that its columns are a key. */
+static bool has_duplicates(Odbc *odbc, const OdbcRelation *relation, bool *found, GError **error)
+{
+    g_autoptr(GString) key = g_string_new(NULL);
+    json_each (name, relation->unique_key) {
+        g_autofree char *quoted = odbc_quote_name(odbc, json_string_value(name));
+        sql_append(key, ", ", "%s", quoted);
+    }
+
+    g_autofree char *sql = sql_fill(SQL_COUNT_DUPLICATES, "from", relation->from, "key", key->str);
+    json_auto_t *counts = odbc_query(odbc, sql, NULL, error);
+    *found = g_strcmp0(odbc_cell(json_array_get(counts, 0), 0), "0") != 0;
+    return counts != NULL;
 }
 
 static bool find_other_unique_key(Odbc *odbc, const TableName *name, OdbcRelation *relation, GError **error)
@@ -214,17 +233,32 @@ static bool find_other_unique_key(Odbc *odbc, const TableName *name, OdbcRelatio
     if (!rows)
         return false;
 
-    json_auto_t *indexes = json_array();
+    json_auto_t *indexes = json_object();
     json_each (row, rows) {
-        if (!odbc_cell(row, NAME)) /* the table's own statistics */
+        const char *index = odbc_cell(row, NAME);
+        if (!index) /* the table's own statistics */
             continue;
         const char *column = odbc_cell(row, COLUMN_NAME) ?: "";
         const char *condition = odbc_cell(row, FILTER_CONDITION) ?: "";
         bool is_required = json_flag(catalog_find_column(relation->columns, column), "is_required");
         bool fits = is_required && !is_true(row, NON_UNIQUE) && !*condition;
-        json_array_append_new(indexes, json_pack("[sss]", odbc_cell(row, NAME), column, fits ? "1" : "0"));
+
+        if (!json_get(indexes, index))
+            json_object_set_new(indexes, index, json_array());
+        json_array_append_new(json_get(indexes, index), json_pack("[sss]", index, column, fits ? "1" : "0"));
     }
-    choose_unique_key(relation, indexes);
+
+    json_each_member (index, columns, indexes) {
+        choose_unique_key(relation, columns);
+        if (!json_array_size(relation->unique_key))
+            continue;
+        bool is_partial;
+        if (!has_duplicates(odbc, relation, &is_partial, error))
+            return false;
+        if (!is_partial)
+            return true;
+        json_array_clear(relation->unique_key);
+    }
     return true;
 }
 

@@ -8,6 +8,7 @@ typedef struct {
     json_t *columns;     /* as from odbc_describe(), with the invisible ones too */
     json_t *primary_key; /* column names; empty if there is none */
     json_t *unique_key;  /* the primary key, or else a unique index whose columns are all NOT NULL */
+    bool key_is_exact;   /* it is never NULL, and its values stay apart when they are spelled as text */
     bool is_table;       /* and not a view or a query */
     bool has_snapshots;  /* odbc_begin_snapshot() holds it still */
     char *identity;      /* changes when it is replaced or redefined, as far as the database shows that */

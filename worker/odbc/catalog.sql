@@ -26,11 +26,15 @@ ORDER BY index_name <> 'PRIMARY', index_name, seq_in_index
 
 -- name: sqlite_describe_table
 SELECT type = 'table', (SELECT file FROM pragma_database_list WHERE name = 'main'),
-       (SELECT schema_version FROM pragma_schema_version) || ' ' || sql
-FROM sqlite_master WHERE type IN ('table', 'view') AND name = ? COLLATE NOCASE
+       (SELECT schema_version FROM pragma_schema_version) || ' ' || sql,
+       EXISTS (SELECT 1 FROM pragma_index_list(m.name) WHERE origin = 'pk')
+FROM sqlite_master m WHERE type IN ('table', 'view') AND name = ? COLLATE NOCASE
 
 -- name: sqlite_list_indexes
 SELECT i.name, c.name, i."unique" AND NOT i.partial AND coalesce(c."notnull", 0)
 FROM (SELECT ? AS name) t, pragma_index_list(t.name) i, pragma_index_info(i.name) part
 LEFT JOIN pragma_table_xinfo(t.name) c ON c.cid = part.cid
 ORDER BY i.name, part.seqno
+
+-- name: count_duplicates
+SELECT COUNT(*) FROM (SELECT {{key}} FROM {{from}} GROUP BY {{key}} HAVING COUNT(*) > 1) duplicates

@@ -79,13 +79,22 @@ static bool list_columns(const Planner *planner, GError **error)
     return source_check_columns(planner->source, all, kept, NULL, error);
 }
 
-/* A key of which a part is excluded is no key. */
 static void choose_key(const Planner *planner)
 {
-    json_each (name, planner->relation->unique_key)
-        if (!find_column(planner, json_string_value(name)))
+    const OdbcRelation *relation = planner->relation;
+    bool has_text = false;
+    json_each (name, relation->unique_key) {
+        const json_t *column = find_column(planner, json_string_value(name));
+        if (!column) /* a key of which a part is excluded is no key */
             return;
-    json_array_extend(planner->plan->key, planner->relation->unique_key);
+        has_text |= json_text_is(column, "type", "text");
+    }
+    json_array_extend(planner->plan->key, relation->unique_key);
+    json_object_set(planner->plan->context, "key", planner->plan->key);
+
+    /* Two texts may differ in their bad characters alone. */
+    bool may_collapse = has_text && json_text_is(planner->source->settings, "bad_characters", "replace");
+    planner->plan->key_is_unique = relation->key_is_exact && planner->plan->is_snapshot && !may_collapse;
 }
 
 static void restart_if_columns_changed(const Planner *planner)

@@ -4,6 +4,7 @@
  * context has:
  *
  *   columns       [{name, type, sql}]
+ *   key           the names of the source's own key, if it has one
  *   watermarks    for each watermark field, its name, or null if it must not move
  *   filter        the condition of the rows that are read; absent if that is all
  *   paging        see pages.h

@@ -2,6 +2,7 @@
 
 #include "common/accumulator.h"
 #include "common/breakpoint.h"
+#include "common/into.h"
 #include "common/sql.h"
 #include "common/watermark.h"
 #include "worker/format/copy_line.h"
@@ -16,6 +17,7 @@ typedef struct {
     GString *value; /* in the current row */
     bool is_null;
     bool fits;
+    bool must_fit; /* or else the listing is of no use */
 } Field;
 
 /* Turns the rows of a result into lines of COPY's text format. */
@@ -138,6 +140,8 @@ static bool append_field(Reader *reader, Field *field, GError **error)
         append_value(reader->line, field);
         return true;
     }
+    if (field->must_fit)
+        return fail(error, ERROR_EXPIRED, "a row's key does not fit the type of \"%s\"", field->name);
     if (!reader->batch->takes_misfits)
         return append_live_misfit(reader, field, fit, error);
 
@@ -206,7 +210,13 @@ static bool scan_rows(Reader *reader, const Clause *filter, bool is_small, GErro
     return pages_scan(&scan, error);
 }
 
-static bool list_unread(Odbc *odbc, Batch *batch, const Clause *unread, GError **error)
+static bool is_only_watermark(const Source *source, const json_t *context, const char *name)
+{
+    return json_has_text(json_get(source->settings, "watermark"), name) &&
+           !json_has_text(json_get(context, "key"), name) && !json_has_text(into_source_key(source->settings), name);
+}
+
+static bool list_unread(const Source *source, Odbc *odbc, Batch *batch, const Clause *unread, GError **error)
 {
     json_auto_t *columns = json_array();
     json_each (name, batch->unread.columns) {
@@ -218,10 +228,16 @@ static bool list_unread(Odbc *odbc, Batch *batch, const Clause *unread, GError *
 
     g_auto(Reader) reader = reader_new(odbc, batch, columns);
     reader.lists_unread = true;
+
+    /* A misfit is listed as NULL. If the target has such a key, its row would seem to be deleted. */
+    for (unsigned i = 0; i < reader.fields->len; i++) {
+        Field *field = &g_array_index(reader.fields, Field, i);
+        field->must_fit = !is_only_watermark(source, batch->context, field->name);
+    }
     return scan_rows(&reader, unread, false, error);
 }
 
-static bool report_unread(Odbc *odbc, Batch *batch, const Tally *tally, GError **error)
+static bool report_unread(const Source *source, Odbc *odbc, Batch *batch, const Tally *tally, GError **error)
 {
     if (batch->unread.detail == UNREAD_IGNORED || !json_get(batch->context, "filter"))
         return true;
@@ -231,7 +247,7 @@ static bool report_unread(Odbc *odbc, Batch *batch, const Tally *tally, GError *
     g_autoptr(Clause) unread = clause_negate(filter);
     clause_add(unread, " AND ", range);
     if (batch->unread.detail == UNREAD_LISTED)
-        return list_unread(odbc, batch, unread, error);
+        return list_unread(source, odbc, batch, unread, error);
 
     if (tally->is_known) {
         batch->unread.count = tally->unread;
@@ -275,7 +291,7 @@ static bool read_batch(const Source *source, Batch *batch, GError **error)
     Tally tally = {0};
     if (!digest_take(odbc, batch, &tally, error))
         return false;
-    if (!report_unread(odbc, batch, &tally, error))
+    if (!report_unread(source, odbc, batch, &tally, error))
         return false;
     if (!read_rows(odbc, batch, &tally, error))
         return false;

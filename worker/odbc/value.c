@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "common/setting.h"
 #include "common/sql.h"
 #include "common/watermark.h"
 #include "worker/odbc/value.sql.h"
@@ -74,6 +75,9 @@ static bool is_integer(const char *text)
 static bool is_number(const char *text)
 {
     const char *rest = text + (*text == '-');
+    if (strcmp(rest, "Inf") == 0)
+        return true;
+
     size_t whole = strspn(rest, DIGITS);
     rest += whole;
     size_t fraction = *rest == '.' ? strspn(rest + 1, DIGITS) : 0;
@@ -85,7 +89,16 @@ static bool is_number(const char *text)
 
     char *end;
     double number = g_ascii_strtod(text, &end);
-    return g_ascii_tolower(*rest) == 'e' && !*end && isnormal(number);
+    return g_ascii_tolower(*rest) == 'e' && !*end && isfinite(number) && number != 0;
+}
+
+static bool is_boolean(const char *text)
+{
+    static const char *const SPELLINGS[] = {"0", "1", "f", "t", "false", "true", "n", "y", "no", "yes", "off", "on"};
+    for (size_t i = 0; i < G_N_ELEMENTS(SPELLINGS); i++)
+        if (g_ascii_strcasecmp(text, SPELLINGS[i]) == 0)
+            return true;
+    return false;
 }
 
 static int two_digits(const char *text)
@@ -101,34 +114,40 @@ static bool begins_with_date(const char *text)
     return g_date_valid_dmy((GDateDay)two_digits(text + 8), (GDateMonth)two_digits(text + 5), (GDateYear)year);
 }
 
-/* `rest` is what follows the part of a time that its type keeps. */
-static ValueFit check_rest_of_time(const char *rest)
+/* Skips a valid time of day, as far as PostgreSQL keeps its digits. */
+static const char *skip_time_of_day(const char *text)
 {
-    if (!*rest)
-        return VALUE_FITS;
-    return rest[strspn(rest, " TZ+:.0")] ? VALUE_EXCEEDS : VALUE_DOUBTFUL;
+    enum { MAX_FRACTION_DIGITS = 6 };
+    bool has_minutes = text_has_shape(text, " 99:99") || text_has_shape(text, "T99:99");
+    if (!has_minutes || two_digits(text + 1) > 23 || two_digits(text + 4) > 59)
+        return text;
+    text += strlen(" 00:00");
+
+    if (!text_has_shape(text, ":99") || two_digits(text + 1) > 59)
+        return text;
+    text += strlen(":00");
+
+    if (!text_has_shape(text, ".9"))
+        return text;
+    text += 1 + MIN(strspn(text + 1, DIGITS), MAX_FRACTION_DIGITS);
+    return text + MIN(strspn(text, "0"), MAX_FRACTION_DIGITS);
 }
 
 static ValueFit check_time(const char *text, ValueKind kind)
 {
-    enum { MAX_FRACTION_DIGITS = 6 };
     if (!begins_with_date(text))
         return VALUE_DOUBTFUL;
-    const char *rest = text + strlen("2000-01-01");
-    if (kind == VALUE_DATE || !(text_has_shape(rest, " 99:99") || text_has_shape(rest, "T99:99")))
-        return check_rest_of_time(rest);
 
-    if (two_digits(rest + 1) > 23 || two_digits(rest + 4) > 59)
-        return VALUE_DOUBTFUL;
-    rest += strlen(" 00:00");
-    if (text_has_shape(rest, ":99") && two_digits(rest + 1) <= 59) {
-        rest += strlen(":00");
-        if (text_has_shape(rest, ".9"))
-            rest += 1 + MIN(strspn(rest + 1, DIGITS), MAX_FRACTION_DIGITS);
-    }
-    if (strcmp(rest, "Z") == 0 || strcmp(rest, "+00:00") == 0)
+    const char *time = text + strlen("2000-01-01");
+    const char *rest = skip_time_of_day(time);
+    const char *dropped = kind == VALUE_DATE ? time : rest;
+    if (!*dropped)
         return VALUE_FITS;
-    return check_rest_of_time(rest);
+    if (dropped[strspn(dropped, " TZ+:.0")])
+        return VALUE_EXCEEDS;
+
+    bool is_utc = g_strv_contains(SETTING_CHOICES("", "Z", "+00", "+00:00"), rest);
+    return rest > time && is_utc ? VALUE_FITS : VALUE_DOUBTFUL;
 }
 
 static bool is_plainly_valid(const char *text, ValueKind kind)
@@ -139,7 +158,7 @@ static bool is_plainly_valid(const char *text, ValueKind kind)
     case VALUE_NUMBER:
         return is_number(text);
     case VALUE_BOOLEAN:
-        return strcmp(text, "0") == 0 || strcmp(text, "1") == 0;
+        return is_boolean(text);
     case VALUE_UUID:
         return g_uuid_string_is_valid(text);
     default:

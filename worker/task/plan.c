@@ -28,6 +28,7 @@ static json_t *describe_plan(const Task *task, const Plan *plan)
         {"misses_moves", plan->misses_moves},
         {"repeats", plan->repeats},
         {"has_parts", plan->has_parts},
+        {"may_have_misfits", plan->may_have_misfits},
         {"newest_first", plan->newest_first},
         {"is_snapshot", plan->is_snapshot},
         {"is_table", plan->is_table},

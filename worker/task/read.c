@@ -81,7 +81,8 @@ json_t *task_read_in(Task *task, const Load *load, int64_t limit, GError **error
     g_autoptr(UnreadWriter) unread_writer = unread_writer_new(load);
     Attempt attempt = {
         .batch = {json_object_get(load->order, "spec"), json_get(load->plan, "context"), accumulator, added,
-                  .repairs = json_text_is(load->settings, "bad_characters", "replace"), .emit = emit},
+                  .repairs = json_text_is(load->settings, "bad_characters", "replace"), .emit = emit,
+                  .takes_misfits = true},
         .task = task,
         .writer = writer,
         .unread_writer = unread_writer,
