@@ -288,3 +288,19 @@ def test_visible_rows_follow_a_policy_that_changes_its_mind_without_a_write(job)
         job.sync()
         job.assert_copied()
     assert job.counts() == {}
+
+
+def test_a_partition_detached_concurrently_in_mid_run_lands_whole_or_not_at_all(job):
+    job.source.run(PARTITIONS + ATTACH)
+    before = job.source.contents("t")
+    job.site.arm("read.done")
+    run = job.start(table="t", batch_rows=200, concurrency=1)
+    slot = job.site.await_hit("read.done")
+    changer = Database(job.source.url)
+    thread = threading.Thread(target=changer.run, args=("ALTER TABLE t DETACH PARTITION high CONCURRENTLY",))
+    thread.start()
+    wait_for(lambda: job.source.value("SELECT bool_or(inhdetachpending) FROM pg_inherits"))
+    send(slot, signal.SIGCONT)
+    assert job.site.await_run(run)["state"] == "succeeded"
+    thread.join()
+    assert job.target.contents("copy") in (before, job.source.contents("t"))
