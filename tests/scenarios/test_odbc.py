@@ -20,6 +20,23 @@ def other(job):
     return job.source
 
 
+@pytest.fixture(params=["erp", "lite", "other"])
+def execute(request):
+    """Runs a script in each of the three databases."""
+    source = request.getfixturevalue(request.param)
+    return source.executescript if request.param == "lite" else source.run
+
+
+def insert_rows(count):
+    """Each row's `at` is a day after the last one's, so only the last is within the lookback."""
+    days = (datetime.date(2020, 1, 1) + datetime.timedelta(id) for id in range(count))
+    return "INSERT INTO t VALUES " + ", ".join(f"({id}, '{day} 10:00:00')" for id, day in enumerate(days, 1))
+
+
+def ids(job):
+    return job.target.column("SELECT id FROM copy ORDER BY id")
+
+
 def letters(job):
     return job.target.run("SELECT key, record FROM tidemark_load.dead_letter ORDER BY key")
 
@@ -164,15 +181,12 @@ def test_invisible_columns_are_read(job, erp):
     assert job.target.contents("copy") == ["(1,a,7)", "(2,a,7)"]
 
 
-@pytest.mark.parametrize("database", ["erp", "lite", "other"])
-def test_a_unique_index_is_the_key_only_if_it_covers_every_row(job, request, database):
-    source = request.getfixturevalue(database)
-    run = source.executescript if database == "lite" else source.run
-    run("CREATE TABLE t (a int, b int NOT NULL, c int NOT NULL, d int NOT NULL);"
-        "INSERT INTO t VALUES (1, 0, 1, 1), (2, 0, 2, 1);"
-        "CREATE UNIQUE INDEX i1 ON t (a); CREATE INDEX i2 ON t (b); CREATE UNIQUE INDEX i5 ON t (d, c)")
-    if database != "erp":
-        run("CREATE UNIQUE INDEX i3 ON t (b) WHERE b > 0; CREATE UNIQUE INDEX i4 ON t (b, (c + 1))")
+def test_a_unique_index_is_the_key_only_if_it_covers_every_row(job, execute):
+    execute("CREATE TABLE t (a int, b int NOT NULL, c int NOT NULL, d int NOT NULL);"
+            "INSERT INTO t VALUES (1, 0, 1, 1), (2, 0, 2, 1);"
+            "CREATE UNIQUE INDEX i1 ON t (a); CREATE INDEX i2 ON t (b); CREATE UNIQUE INDEX i5 ON t (d, c)")
+    if job.settings["source"] != "erp":
+        execute("CREATE UNIQUE INDEX i3 ON t (b) WHERE b > 0; CREATE UNIQUE INDEX i4 ON t (b, (c + 1))")
     job.sync()
     assert key_of_copy(job) == "PRIMARY KEY (d, c)"
 
@@ -254,3 +268,82 @@ def test_a_replaced_table_or_file_is_read_afresh(job, erp, lite):
     erp.run("DROP TABLE t;" + make("new"))
     job.sync()
     assert job.target.contents("copy") == ["(1,new)", "(9000,z)"]
+
+
+def test_deletes_changed_keys_and_late_rows_are_followed(job, execute):
+    execute("CREATE TABLE t (id int PRIMARY KEY, at timestamp NULL);" + insert_rows(9))
+    job.sync(watermark="at", batch_rows=2)
+    execute("DELETE FROM t WHERE id = 2; UPDATE t SET id = 13, at = '2020-02-01 10:00:00' WHERE id = 3")
+    assert job.counts() == {"read": 2, "written": 1, "unchanged": 1, "deleted": 2}
+    execute("UPDATE t SET id = 14 WHERE id = 4")
+    job.sync()
+    assert ids(job) == [1, 5, 6, 7, 8, 9, 13, 14]
+    execute("UPDATE t SET at = '2020-01-20 10:00:00' WHERE id = 1")
+    assert job.counts()["written"] == 1
+    execute("TRUNCATE t" if job.settings["source"] == "erp" else "DELETE FROM t")
+    job.sync()
+    assert ids(job) == []
+
+
+def test_a_table_with_no_key_is_mirrored_as_a_multiset(job, execute):
+    execute(f"CREATE TABLE t (id int, at timestamp NULL); {insert_rows(3)}; {insert_rows(3)}")
+    job.sync(watermark="at", batch_rows=1)
+    execute("INSERT INTO t VALUES (4, NULL), (4, NULL), (3, '2020-01-03 10:00:00')")
+    assert job.counts() == {"read": 5, "written": 3, "unchanged": 2}
+    execute("DELETE FROM t WHERE id IN (1, 4); INSERT INTO t VALUES (1, '2020-01-01 10:00:00')")
+    job.sync()
+    assert ids(job) == [1, 2, 2, 3, 3, 3]
+
+
+def test_no_commit_is_missed_however_late(job, erp):
+    erp.run("CREATE TABLE t (id int PRIMARY KEY, at datetime);" + insert_rows(9))
+    with erp.transaction("INSERT INTO t VALUES (10, '2019-01-01'); DELETE FROM t WHERE id = 1"):
+        job.sync(watermark="at")
+    job.sync()
+    assert ids(job) == list(range(2, 11))
+
+    sync_around(job, "odbc.planned", lambda: erp.run("INSERT INTO t VALUES (11, '2019-01-01')"))
+    assert ids(job) == list(range(2, 12))
+
+
+def test_mariadb_lists_no_keys_while_its_old_rows_keep_still(job, erp):
+    def count_rows_sent():
+        before = int(erp.run("SHOW GLOBAL STATUS LIKE 'Rows_sent'")[0][1])
+        assert job.counts()["written"] == 1
+        return int(erp.run("SHOW GLOBAL STATUS LIKE 'Rows_sent'")[0][1]) - before
+
+    erp.run("CREATE TABLE t (id int PRIMARY KEY, at datetime);" + insert_rows(500))
+    job.sync(watermark="at")
+    for id, change, is_listed in [(2022, "", False), (2023, "DELETE FROM t WHERE id = 1", True), (2024, "", None),
+                                  (2025, "", False)]:
+        erp.run(f"INSERT INTO t VALUES ({id}, '{id}-01-01'); {change}")
+        sent = count_rows_sent()
+        assert is_listed is None or (sent >= 499) == is_listed
+
+
+def test_a_mirror_spares_the_old_version_of_a_rejected_row(job, erp):
+    erp.run(LAX + "CREATE TABLE t (id int PRIMARY KEY, at datetime);" + insert_rows(5) + ", (6, '0000-00-00');"
+            "ALTER TABLE t ADD day date")
+    job.sync(watermark="at", max_rejected=2)
+    erp.run(LAX + "UPDATE t SET day = '0000-00-00', at = '2021-01-01' WHERE id = 1; DELETE FROM t WHERE id = 2")
+    assert job.counts() == {"read": 2, "unchanged": 1, "rejected": 1, "deleted": 1}
+    assert ids(job) == [1, 3, 4, 5] and [key for key, _ in letters(job)] == [["1"], ["6"]]
+    erp.run("DELETE FROM t WHERE id IN (3, 6)")
+    job.sync("--full")
+    assert ids(job) == [1, 4, 5] and [key for key, _ in letters(job)] == [["1"]]
+
+
+def test_a_mirror_keeps_a_row_whose_key_fits_only_its_declared_type(job, lite):
+    lite.executescript("CREATE TABLE t (id int PRIMARY KEY, at datetime);" + insert_rows(3) + ", ('x', '2019-01-01')")
+    job.sync(watermark="at", columns={"id": "text"})
+    lite.execute("DELETE FROM t WHERE id = 1")
+    job.sync()
+    assert ids(job) == ["2", "3", "x"]
+
+
+def test_sqlites_offsets_in_a_timestamptz_cost_no_complete_read(job, lite):
+    lite.executescript("CREATE TABLE t (id integer PRIMARY KEY, at datetime); INSERT INTO t VALUES "
+                       "(1, '2020-01-01T10:00:00+02:00'), (2, '2020-01-02 10:00-05:00'), (3, '2020-01-03T10:00:00Z')")
+    job.sync(watermark="at", columns={"at": "timestamptz"})
+    lite.execute("DELETE FROM t WHERE id = 1")
+    assert job.counts() == {"read": 1, "unchanged": 1, "deleted": 1}

@@ -54,6 +54,16 @@ static bool is_wanted(const Planner *planner, const char *name)
            json_has_text(json_get(query, "fields"), name);
 }
 
+/* SQLite's timestamps may all have offsets. If `columns` keeps those, they need not take the slow way of misfits. */
+static const char *choose_staged_type(const Planner *planner, const json_t *column)
+{
+    const json_t *declared = json_get(json_get(planner->source->settings, "columns"), json_text(column, "name"));
+    bool keeps_offsets =
+        json_text_is(declared, "type", "timestamptz") || json_text_is(declared, "type", "timestamp with time zone");
+    bool may_have_offsets = odbc_dialect(planner->odbc) == DIALECT_SQLITE && json_text_is(column, "type", "timestamp");
+    return keeps_offsets && may_have_offsets ? "timestamptz" : json_text(column, "type");
+}
+
 static bool list_columns(const Planner *planner, GError **error)
 {
     json_t *selected = json_array();
@@ -63,7 +73,7 @@ static bool list_columns(const Planner *planner, GError **error)
     json_auto_t *kept = json_array();
     json_each (column, planner->relation->columns) {
         const char *name = json_text(column, "name");
-        const char *type = json_text(column, "type");
+        const char *type = choose_staged_type(planner, column);
         if (json_has_text(all, name) || (!sql_is_column_name(name) && !is_excluded(planner, name)))
             return fail_setting(error, name_relation_setting(planner->source),
                                 "has a column \"%s\" whose name is taken or too long. Rename it in a query", name);
@@ -100,8 +110,9 @@ static void choose_key(const Planner *planner)
 static void restart_if_columns_changed(const Planner *planner)
 {
     json_auto_t *types = json_object();
-    json_each (column, json_get(planner->plan->context, "columns"))
-        json_object_set(types, json_text(column, "name"), json_get(column, "type"));
+    json_each (column, planner->relation->columns)
+        if (!is_excluded(planner, json_text(column, "name")))
+            json_object_set(types, json_text(column, "name"), json_get(column, "type"));
 
     g_autofree char *definition = json_format(types);
     source_restart_if_changed(planner->source, planner->plan, definition,

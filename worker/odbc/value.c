@@ -18,9 +18,10 @@ ValueKind value_kind_of(const char *type)
         const char *type;
         ValueKind kind;
     } KINDS[] = {
-        {"bytea", VALUE_BYTES}, {"bigint", VALUE_INTEGER},          {"numeric", VALUE_NUMBER},
-        {"real", VALUE_NUMBER}, {"double precision", VALUE_NUMBER}, {"boolean", VALUE_BOOLEAN},
-        {"date", VALUE_DATE},   {"timestamp", VALUE_TIMESTAMP},     {"uuid", VALUE_UUID},
+        {"bytea", VALUE_BYTES},         {"bigint", VALUE_INTEGER},          {"numeric", VALUE_NUMBER},
+        {"real", VALUE_NUMBER},         {"double precision", VALUE_NUMBER}, {"boolean", VALUE_BOOLEAN},
+        {"date", VALUE_DATE},           {"timestamp", VALUE_TIMESTAMP},     {"uuid", VALUE_UUID},
+        {"timestamptz", VALUE_INSTANT},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(KINDS); i++)
         if (strcmp(KINDS[i].type, type) == 0)
@@ -133,6 +134,14 @@ static const char *skip_time_of_day(const char *text)
     return text + MIN(strspn(text, "0"), MAX_FRACTION_DIGITS);
 }
 
+static bool is_offset(const char *text)
+{
+    enum { MAX_OFFSET_H = 15 };
+    if ((*text != '+' && *text != '-') || !text_has_shape(text + 1, "99:99"))
+        return false;
+    return two_digits(text + 1) <= MAX_OFFSET_H && two_digits(text + 4) <= 59 && !text[strlen("+00:00")];
+}
+
 static ValueFit check_time(const char *text, ValueKind kind)
 {
     if (!begins_with_date(text))
@@ -141,7 +150,7 @@ static ValueFit check_time(const char *text, ValueKind kind)
     const char *time = text + strlen("2000-01-01");
     const char *rest = skip_time_of_day(time);
     const char *dropped = kind == VALUE_DATE ? time : rest;
-    if (!*dropped)
+    if (!*dropped || (kind == VALUE_INSTANT && rest > time && is_offset(rest)))
         return VALUE_FITS;
     if (dropped[strspn(dropped, " TZ+:.0")])
         return VALUE_EXCEEDS;
@@ -172,7 +181,7 @@ ValueFit value_check(const GString *value, ValueKind kind)
         return VALUE_FITS;
     if (!g_utf8_validate_len(value->str, value->len, NULL))
         return VALUE_BAD_CHARACTERS;
-    if (kind == VALUE_DATE || kind == VALUE_TIMESTAMP)
+    if (kind == VALUE_DATE || kind == VALUE_TIMESTAMP || kind == VALUE_INSTANT)
         return check_time(value->str, kind);
     return is_plainly_valid(value->str, kind) ? VALUE_FITS : VALUE_DOUBTFUL;
 }

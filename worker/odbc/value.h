@@ -12,6 +12,7 @@ typedef enum {
     VALUE_BOOLEAN,
     VALUE_DATE,
     VALUE_TIMESTAMP,
+    VALUE_INSTANT,
     VALUE_UUID,
 } ValueKind;
 
