@@ -39,14 +39,14 @@ class Job:
     def state(self):
         return self.checkpoint(), self.target.has("copy") and self.target.contents("copy")
 
-    def fails(self, *flags, status=1, **settings):
-        """Returns the one line of the error, having checked that nothing changed."""
+    def fails(self, *flags, status=1, notices=0, **settings):
+        """Returns the one line of the error, which follows that many notices, having checked that nothing changed."""
         self.write(**settings)
         before = self.state()
         lines = self.site.run("sync", self.name, *flags, status=status).stderr.splitlines()
         assert self.state() == before
-        assert len(lines) == 1, lines
-        return lines[0]
+        assert len(lines) == notices + 1, lines
+        return lines[-1]
 
     def start(self, coordinator=0, **settings):
         """Starts a run, and returns its id."""

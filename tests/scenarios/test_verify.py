@@ -137,7 +137,7 @@ def test_a_worker_that_is_killed_costs_only_an_attempt(job):
     run = job.site.rpc("collection.verify", collection=job.name)["run"]
     os.kill(job.site.await_hit("compare"), signal.SIGKILL)
     assert len(job.site.await_run(run)["verification"]["tables"][0]["keys"]) == 3
-    assert job.counts() == {}
+    assert job.counts() == {"read": 50, "written": 2, "unchanged": 48, "deleted": 1}
 
 
 def test_a_checkpoint_that_is_held_back_excuses_no_damage(job):

@@ -190,16 +190,13 @@ static bool guard_unproven_table(const Change *change, GError **error)
     if (!change->policy->asks_before_deleting || !absent)
         return true;
 
+    const char *remedy = "They may be wanted. Set it to delete, mark or keep";
     if (change->target->other_writer)
-        return fail_setting(error, "into.missing",
-                            "is needed, because %s has %" G_GINT64_FORMAT " rows that the source lacks, and another "
-                            "installation has written it under this collection's name. Set it to keep or, if that "
-                            "installation is gone, delete its row from tidemark_load.writer",
-                            change->load->label, absent);
+        remedy = "Another installation has written the table under this collection's name. Set it to keep or, if that "
+                 "installation is gone, delete its row from tidemark_load.writer";
     return fail_setting(error, "into.missing",
-                        "is needed, because %s has %" G_GINT64_FORMAT " rows that the source lacks, and they may be "
-                        "wanted. Set it to delete, mark or keep",
-                        change->load->label, absent);
+                        "is needed, because %s has rows that the source lacks, %" G_GINT64_FORMAT " in all. %s",
+                        change->load->label, absent, remedy);
 }
 
 /* Removes the rows that a corrected file no longer gives. */

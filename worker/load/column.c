@@ -57,6 +57,7 @@ static GPtrArray *describe(const Load *load, const char *pattern, const DbArg *a
         Column *column = columns_add(columns, json_text(row, "name"), &like, sql_name(json_text(row, "name")));
         column->is_generated = json_flag(row, "is_generated");
         column->is_identity = json_flag(row, "is_identity");
+        column->has_loose_collation = json_flag(row, "has_loose_collation");
         column->is_ours = json_flag(row, "is_ours");
     }
     return columns;

@@ -17,8 +17,9 @@ typedef struct {
     /* Of a table's column. */
     bool is_generated;
     bool is_identity;
-    bool is_ours;   /* Tidemark made it, and nobody has changed its type since */
-    char *obstacle; /* why it could not be given the type that the source has now */
+    bool has_loose_collation; /* by which different strings may be equal */
+    bool is_ours;             /* Tidemark made it, and nobody has changed its type since */
+    char *obstacle;           /* why it could not be given the type that the source has now */
 
     /* Of a source's. */
     char *field;

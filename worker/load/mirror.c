@@ -19,10 +19,11 @@ typedef struct {
     const Rows *rows;
     Policy *policy;
     Search search;
-    int64_t unread;    /* the rows that the batches did not read */
-    char *live;        /* SQL: the table's row `t` is within the scope, and not marked */
-    char *list;        /* the table that lists the unread rows */
-    GPtrArray *listed; /* its columns */
+    int64_t unread;     /* the rows that the batches did not read */
+    int64_t read_again; /* the rows of the table that the run has brought again */
+    char *live;         /* SQL: the table's row `t` is within the scope, and not marked */
+    char *list;         /* the table that lists the unread rows */
+    GPtrArray *listed;  /* its columns */
 } Mirror;
 
 static void mirror_clear(Mirror *mirror)
@@ -54,52 +55,59 @@ static char *find_range_that_was_read(const Mirror *mirror)
     return reads_one_range ? apply_find_window(mirror->rows, "false") : g_strdup("false");
 }
 
-/* Whether two rows of the source can never be one row of the table. A cast may make equal what was not. */
-static bool check_key_is_unique(const Mirror *mirror, bool *is_unique, GError **error)
+/* Clears Search.key_is_unique if the table may take two of the source's keys for one, by a cast or a collation. */
+static bool check_key_stays_unique(Mirror *mirror, GError **error)
 {
-    *is_unique = mirror->search.key_is_unique;
-    if (!*is_unique)
+    if (!mirror->search.key_is_unique)
         return true;
 
     g_autoptr(GPtrArray) staged = columns_of_table(mirror->load, mirror->load->staging, error);
     if (!staged)
         return false;
     json_each_member (name, field, mirror->search.key) {
-        const char *type = columns_find(staged, json_string_value(field))->type;
-        *is_unique &= strcmp(columns_find(mirror->target->columns, name)->type, type) == 0;
+        const Column *column = columns_find(mirror->target->columns, name);
+        const char *source_type = columns_find(staged, json_string_value(field))->type;
+        if (strcmp(column->type, source_type) != 0 || column->has_loose_collation)
+            mirror->search.key_is_unique = false;
     }
     return true;
 }
 
-/* Sets `*is_proven` if the counts alone show that no row is gone. */
-static bool check_counts(const Mirror *mirror, bool *is_proven, GError **error)
+static bool count_read_again(Mirror *mirror, GError **error)
 {
     const Rows *rows = mirror->rows;
-    const TableRecord *record = &mirror->target->record;
-    *is_proven = false;
-    if (record->source_rows == ROWS_UNKNOWN || mirror->policy->asks_before_deleting)
+    if (!rows->columns)
         return true;
 
-    bool by_key = mirror->policy->matching == BY_KEY;
-    int64_t read_again = 0;
-    if (rows->count && by_key && !apply_count_known(mirror->target, rows, mirror->live, &read_again, error))
-        return false;
-    if (rows->columns && !by_key) {
+    if (mirror->policy->matching != BY_KEY) {
         g_autofree char *range = find_range_that_was_read(mirror);
-        if (!load_run(mirror->load, &read_again, error, SQL_COUNT_WHERE, "live", mirror->live, "condition", range))
-            return false;
+        return load_run(mirror->load, &mirror->read_again, error, SQL_COUNT_WHERE, "live", mirror->live, "condition",
+                        range);
     }
-    if (record->source_rows - mirror->unread != read_again)
+    if (!rows->count)
+        return true;
+    if (!apply_count_known(mirror->target, rows, mirror->live, &mirror->read_again, error))
+        return false;
+    return check_key_stays_unique(mirror, error);
+}
+
+/* Whether the counts alone show that no row is gone. */
+static bool do_counts_prove_no_delete(const Mirror *mirror)
+{
+    const TableRecord *record = &mirror->target->record;
+    if (record->source_rows == ROWS_UNKNOWN || mirror->policy->asks_before_deleting)
+        return false;
+    if (record->source_rows - mirror->unread != mirror->read_again)
+        return false;
+    if (mirror->policy->matching != BY_KEY || !mirror->read_again)
         return true;
 
     /* A new row that has an unread row's key looks like that row read again, and could hide a delete. */
-    if (by_key && read_again && mirror->search.key)
-        return check_key_is_unique(mirror, is_proven, error);
+    if (mirror->search.key)
+        return mirror->search.key_is_unique;
 
     /* Where a transform computes the key, rows can be counted only while each of the source's makes one. */
-    bool is_one_for_one = record->source_rows == record->table_rows && !rows->added;
-    *is_proven = !by_key || !read_again || is_one_for_one;
-    return true;
+    return record->source_rows == record->table_rows && !mirror->rows->added;
 }
 
 /* SQL for a column of the table, in a row of the list. */
@@ -173,6 +181,20 @@ static bool forget_deleted_letters(const Mirror *mirror, GError **error)
                     "letter_key", letter_key);
 }
 
+/* A key that is both read and listed belongs to two rows of the source. The complete read then says which it is. */
+static bool check_no_key_is_read_and_listed(const Mirror *mirror, const char *differences, GError **error)
+{
+    if (mirror->search.key_is_unique || !mirror->read_again)
+        return true;
+
+    g_autofree char *key = sql_names(mirror->rows->key);
+    int64_t unlisted;
+    if (!load_run(mirror->load, &unlisted, error, SQL_COUNT_READ_AND_UNLISTED, "key", key, "rows",
+                  mirror->rows->relation, "differences", differences))
+        return false;
+    return unlisted == mirror->read_again ? true : read_everything(mirror->target, MIRROR_COMPLETE_READ_NOTICE, error);
+}
+
 static bool search_by_key(const Mirror *mirror, GError **error)
 {
     const Load *load = mirror->load;
@@ -206,6 +228,8 @@ static bool search_by_key(const Mirror *mirror, GError **error)
     g_autofree char *same_key = sql_each(mirror->rows->key, "t.{{name}} = d.{{name}}", " AND ");
     mirror->policy->suspects = sql_fill(SQL_IS_UNLISTED, "differences", differences, "same_key", same_key);
     mirror->policy->suspect_count = only_held;
+    if (!check_no_key_is_read_and_listed(mirror, differences, error))
+        return false;
     return forget_deleted_letters(mirror, error);
 }
 
@@ -321,10 +345,10 @@ bool mirror_find_deleted(Target *target, const Rows *rows, Policy *policy, GErro
         .unread = json_int(load->order, "unread"),
         .live = target_live_rows(target),
     };
-    bool is_proven;
-    if (!check_counts(&mirror, &is_proven, error))
+    if (!count_read_again(&mirror, error))
         return false;
 
+    bool is_proven = do_counts_prove_no_delete(&mirror);
     record->next_read = is_proven || record->source_rows == ROWS_UNKNOWN ? READ_COUNT : READ_LIST;
     if (!is_proven || json_flag(load->plan, "may_miss_late_rows"))
         return search_list(&mirror, error);

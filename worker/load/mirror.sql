@@ -22,6 +22,9 @@ SELECT json_build_object(
         SELECT key FROM tidemark_load.dead_letter WHERE (installation, collection, target_table) = ({{owner}})) keys))
 FROM {{differences}}
 
+-- name: count_read_and_unlisted
+SELECT count(*) FROM (SELECT {{key}} FROM {{rows}} INTERSECT SELECT {{key}} FROM {{differences}} WHERE NOT _tidemark_listed) keys
+
 -- name: is_unlisted
 EXISTS (SELECT FROM {{differences}} d WHERE NOT d._tidemark_listed AND {{same_key}})
 

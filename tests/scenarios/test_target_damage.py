@@ -1,0 +1,208 @@
+"""A target that others touch: its damage is repaired, its constraints are met, and its readers do not wait."""
+import signal
+import subprocess
+
+import pytest
+
+from tests.harness.job import Job
+from tests.harness.postgres import BIN, Database
+from tests.harness.site import Site, send
+from tests.harness.waiting import wait_for
+
+KEYED = "CREATE TABLE t (id int PRIMARY KEY, note text); INSERT INTO t SELECT n, n FROM generate_series(1, 10) n;"
+KEYLESS = KEYED.replace(" PRIMARY KEY", "")
+
+
+def mirror(job, sql=KEYED, **settings):
+    job.source.run(sql)
+    return job.sync(table="t", watermark="xmin", **settings)
+
+
+def dump(job):
+    return subprocess.run([f"{BIN}/pg_dump", "--clean", "--inserts", "-t", "copy", job.target.url], check=True,
+                          capture_output=True, text=True).stdout
+
+
+def restore(job, text):
+    subprocess.run([f"{BIN}/psql", "-v", "ON_ERROR_STOP=1", job.target.url], input=text, check=True, capture_output=True,
+                   text=True)
+
+
+def run_and_leave(database, sql):
+    """In a session that then ends, which is when PostgreSQL's statistics are sure to hear of it."""
+    session = Database(database.url)
+    pid = session.value("SELECT pg_backend_pid()")
+    session.run(sql)
+    session.close()
+    wait_for(lambda: not database.value("SELECT count(*) FROM pg_stat_activity WHERE pid = %s", pid))
+
+
+@pytest.mark.parametrize("sql", [KEYED, KEYLESS], ids=["keyed", "keyless"])
+def test_each_kind_of_damage_to_a_mirror_is_repaired(job, sql):
+    mirror(job, sql)
+    for damage in ("DELETE FROM copy WHERE id = 1",
+                   "UPDATE copy SET note = 'edited' WHERE id = 2",
+                   "DELETE FROM copy WHERE id = 3; INSERT INTO copy VALUES (99, 'theirs')",
+                   "TRUNCATE copy; INSERT INTO copy VALUES (1, '1')",
+                   "ALTER TABLE copy DROP note",
+                   "ALTER TABLE copy DROP note, ADD note text"):
+        job.target.run(damage)
+        assert "so all rows were read" in job.sync()["notices"][0], damage
+        job.assert_copied()
+    job.target.run("VACUUM FULL copy")
+    assert job.counts() == {}
+
+
+def test_an_edit_is_noticed_though_its_transaction_was_open_during_the_last_run(job):
+    mirror(job)
+    editor = job.target.begin("SAVEPOINT inner_one; UPDATE copy SET note = 'edited' WHERE id = 1")
+    job.source.run("INSERT INTO t VALUES (11)")
+    assert [job.counts(), job.counts()] == [{"read": 1, "written": 1}, {}]
+    editor.run("COMMIT")
+    job.sync()
+    job.assert_copied()
+
+
+def test_what_the_collections_own_sql_does_is_no_damage(job):
+    mirror(job, after="ALTER TABLE copy ADD IF NOT EXISTS mine int; UPDATE copy SET mine = id")
+    assert [job.counts(), job.counts()] == [{}, {}]
+
+
+@pytest.mark.parametrize("key", ["id", None])
+def test_rows_that_the_copy_of_a_file_has_lost_come_back(job, inbox, key):
+    (inbox / "a.csv").write_text("id\n1\n2\n3\n")
+    job.sync(key=key)
+    for damage in "DELETE FROM copy WHERE id = 2", "TRUNCATE copy; INSERT INTO copy VALUES (1)":
+        run_and_leave(job.target, damage)
+        job.sync()
+        assert job.target.contents("copy") == ["(1)", "(2)", "(3)"]
+    job.target.run("VACUUM FULL copy")
+    assert job.counts() == {}
+
+
+def test_an_older_dump_that_is_put_back_is_brought_up_to_date(job):
+    mirror(job)
+    old = dump(job)
+    job.source.run("DELETE FROM t WHERE id < 3; UPDATE t SET note = 'new' WHERE id = 3")
+    job.sync()
+    restore(job, old)
+    job.source.run("ALTER TABLE t ALTER id TYPE bigint")
+    job.sync()
+    job.assert_copied()
+    assert job.target.types("copy") == job.source.types("t")
+
+
+def test_another_table_under_the_mirrors_name_loses_no_row_unasked(job):
+    mirror(job)
+    job.target.run("DROP TABLE copy; CREATE TABLE copy AS SELECT 77 AS id, 'theirs' AS note")
+    assert "into.missing is needed" in job.fails(status=2, notices=1)
+
+
+@pytest.mark.parametrize("watermark", ["xmin", None])
+def test_a_new_installation_goes_on_with_the_mirror(job, tmp_path, new_database, watermark):
+    job.source.run(KEYED)
+    job.sync(table="t", watermark=watermark)
+    job.source.run("DELETE FROM t WHERE id = 1")
+    with Site(tmp_path, new_database()) as site:
+        successor = Job(site, job.source, job.target, job.api)
+        successor.name = job.name
+        assert successor.counts(table="t", watermark=watermark) == {"read": 9, "unchanged": 9, "deleted": 1}
+
+
+def test_an_installation_with_another_source_does_not_take_the_table(job, tmp_path, new_database):
+    mirror(job)
+    with Site(tmp_path, new_database()) as site:
+        rival = Job(site, new_database(), job.target, job.api)
+        rival.name = job.name
+        rival.source.run("CREATE TABLE t AS SELECT 77 AS id, 'theirs' AS note")
+        site.run("migrate")
+        assert "Another installation has written the table" in rival.fails(table="t", key="id", status=2)
+
+
+def test_a_new_field_does_not_overwrite_the_users_column_unless_it_is_declared(job):
+    mirror(job)
+    job.target.run("ALTER TABLE copy ADD tier text DEFAULT 'mine'")
+    job.source.run("ALTER TABLE t ADD tier text DEFAULT 'theirs'")
+    assert 'the new field "tier", which would overwrite your own column' in job.fails(notices=1)
+    job.sync(columns={"tier": "text"})
+    job.assert_copied()
+
+
+@pytest.mark.parametrize("rule", ["NO ACTION", "CASCADE"])
+def test_unique_values_pass_between_rows_that_others_refer_to(job, rule):
+    job.target.run("CREATE TABLE copy (id int PRIMARY KEY, note text NOT NULL, mine int); "
+                   "CREATE UNIQUE INDEX ON copy (lower(note));"
+                   f"CREATE TABLE child (id int REFERENCES copy ON DELETE {rule})")
+    mirror(job)
+    job.target.run("INSERT INTO child VALUES (1), (2); UPDATE copy SET mine = id")
+    job.source.run("UPDATE t SET note = 3 - id WHERE id < 3; UPDATE t SET id = 40 WHERE id = 4")
+    assert {name: count for name, count in job.counts().items() if name in ("written", "deleted")} == \
+        {"written": 3, "deleted": 1}
+    assert job.target.contents("(SELECT id, note FROM copy)") == job.source.contents("t")
+    assert job.target.run("SELECT id, mine FROM child JOIN copy USING (id) ORDER BY id") == [(1, 1), (2, 2)]
+
+
+def test_rows_may_refer_to_new_rows_and_stop_referring_to_deleted_ones(job):
+    table = "CREATE TABLE {0} (id int PRIMARY KEY, boss int REFERENCES {0} ON DELETE CASCADE);"
+    job.target.run(table.format("copy"))
+    mirror(job, table.format("t") + "INSERT INTO t VALUES (1, NULL), (2, 1)")
+    job.source.run("INSERT INTO t VALUES (3, NULL); UPDATE t SET boss = 3 WHERE id = 2; DELETE FROM t WHERE id = 1")
+    assert job.counts() == {"read": 2, "written": 2, "deleted": 1}
+    job.assert_copied()
+
+
+def test_a_new_column_holds_readers_up_neither_behind_a_transaction_nor_for_the_merge(job):
+    mirror(job)
+    analyst = job.target.begin("TABLE copy")
+    job.source.run("ALTER TABLE t ADD tier text DEFAULT 'basic'")
+    job.site.arm("publish.applied")
+    run = job.start()
+    wait_for(lambda: job.target.value("SELECT count(*) FROM pg_locks WHERE relation = 'copy'::regclass AND NOT granted"))
+    job.target.run("SET lock_timeout = '10s'")
+    assert job.target.value("SELECT count(*) FROM copy") == 10
+
+    analyst.close()
+    publisher = job.site.await_hit("publish.applied")
+    assert job.target.run("SELECT count(*), count(tier) FROM copy") == [(10, 0)]
+    send(publisher, signal.SIGCONT)
+    assert job.site.await_run(run)["state"] == "succeeded"
+    job.assert_copied()
+
+
+def test_an_older_snapshot_does_not_see_the_table_as_empty_after_a_change_of_type(job):
+    mirror(job)
+    reader = job.target.begin("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+    job.source.run("ALTER TABLE t ALTER id TYPE bigint")
+    job.sync()
+    assert job.target.types("copy")["id"] == "bigint" and reader.contents("copy") == job.source.contents("t")
+    assert job.counts() == {}
+
+
+def test_a_table_that_cannot_be_frozen_changes_only_types_that_need_no_rewrite(job):
+    mirror(job, KEYED + "ALTER TABLE t ALTER note TYPE varchar(5)")
+    job.target.run("CREATE TABLE child (id int REFERENCES copy)")
+    job.source.run("ALTER TABLE t ALTER id TYPE bigint, ALTER note TYPE varchar(9)")
+    job.sync()
+    assert job.target.types("copy") == {"id": "integer", "note": "character varying(9)"}
+    job.source.run("INSERT INTO t VALUES (5000000000)")
+    assert "could not become bigint (the table has a foreign key from child" in job.fails()
+
+
+def test_a_large_load_into_a_table_that_was_analyzed_while_small_is_linear_and_analyzed(job):
+    job.target.run("CREATE TABLE copy (id int PRIMARY KEY, note text)")
+    mirror(job, KEYED + "DELETE FROM t WHERE id > 1")
+    job.target.run("ANALYZE copy")
+    job.source.run("INSERT INTO t SELECT generate_series(2, 3000)")
+    job.sync(after="CREATE TABLE work AS SELECT pg_stat_get_xact_tuples_returned('copy'::regclass) AS rows")
+    assert job.target.value("TABLE work") < 10 * 3000
+    assert job.target.value("SELECT reltuples FROM pg_class WHERE oid = 'copy'::regclass") == 3000
+
+
+def test_a_publication_for_all_tables_breaks_nothing_and_is_sent_no_staging(job, server):
+    server.admin("CREATE PUBLICATION everything FOR ALL TABLES", job.target.name)
+    mirror(job, KEYLESS, after="CREATE TABLE IF NOT EXISTS published AS SELECT tablename FROM pg_publication_tables")
+    job.source.run("DELETE FROM t WHERE id = 1; ALTER TABLE t ADD PRIMARY KEY (id)")
+    job.sync()
+    job.assert_copied()
+    job.site.run("verify", job.name)
+    assert not [name for name in job.target.column("TABLE published") if name.startswith("stage_")]
