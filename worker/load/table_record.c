@@ -139,9 +139,8 @@ bool table_record_reclaim(const Load *load, GError **error)
 {
     g_autofree char *source_hash = hash_source(load);
     g_autofree char *comment = table_record_comment(load);
-    return db_exec(load->db, "SELECT tidemark_load.reclaim($1, $2, $3, $4, $5, $6, $7)",
-                   DB_ARGS(load->installation, load->collection, load->table, load->label, source_hash,
-                           json_text(load->order, "identity"), comment),
+    return db_exec(load->db, "SELECT tidemark_load.reclaim($1, $2, $3, $4, $5, $6)",
+                   DB_ARGS(load->installation, load->collection, load->table, load->label, source_hash, comment),
                    error);
 }
 

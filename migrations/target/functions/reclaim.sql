@@ -1,14 +1,14 @@
 -- Attaches a collection's row of tidemark_load.writer to its table again, where the two have come apart.
 --
--- A new installation, as in a CI job with a fresh database, takes over from the one before it. It must have the same
--- collection on the same source, and must not have published anything yet. So of two installations that both keep
--- running, neither takes the table from the other a second time.
+-- A new installation, as in a CI job with a fresh database, takes over from the one before it. It must have a collection
+-- of the same name on the same source, and must not have published anything yet. So of two installations that both
+-- keep running, neither takes the table from the other a second time.
 --
 -- A table that has been replaced under its name is the same table if it has the comment that Tidemark gave it, or
 -- exactly the rows' count and the columns that it had. Any other table of that name may be the user's own, so no row
 -- is deleted from it unasked. Either way its rows may be old ones, and every collection that writes it reads everything.
 CREATE OR REPLACE FUNCTION tidemark_load.reclaim(
-    _installation uuid, _collection text, _table regclass, _label text, _source_hash text, _identity text, _comment text)
+    _installation uuid, _collection text, _table regclass, _label text, _source_hash text, _comment text)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     predecessor uuid;
@@ -25,9 +25,7 @@ BEGIN
                       WHERE installation = _installation AND collection = _collection AND load IS NOT NULL)
     ORDER BY r.published_at DESC NULLS LAST LIMIT 1;
     IF FOUND THEN
-        UPDATE tidemark_load.writer
-        SET installation = _installation,
-            standing = CASE WHEN standing = 'mirror' AND identity <> _identity THEN 'unproven' ELSE standing END
+        UPDATE tidemark_load.writer SET installation = _installation
         WHERE (installation, collection, target_table) = (predecessor, _collection, _label);
         UPDATE tidemark_load.ledger SET installation = _installation
         WHERE (installation, collection, target_table) = (predecessor, _collection, _label);
