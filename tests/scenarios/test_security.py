@@ -56,6 +56,51 @@ def test_an_api_that_echoes_its_credentials_does_not_leak_them(loud, site):
     assert_no_secret(everything_visible(site))
 
 
+def test_a_token_in_a_path_appears_nowhere_however_it_is_encoded(loud, site):
+    def echo(request):
+        plain = urllib.parse.unquote(request.path)
+        twice = urllib.parse.quote(urllib.parse.quote(plain, safe=""), safe="")
+        return reply(f"{plain.partition(':')[2]} {twice}".encode(), 404)
+
+    loud.api.serve(echo)
+    token = "123456:CANARY-x7Qp2Lw9Zk4"
+    for url, path in (f"/bot{token}", "/getUpdates"), ("", f"/bot{token}/getUpdates"), \
+                     ("/bot123456%3a%43ANARY%2Dx7Qp2Lw9Zk4/", "getUpdates"):
+        loud.connections["api"]["url"] = loud.api.url + url
+        message = loud.fails("--reload", loud.name, source="api", request={"path": path})
+        assert f"GET {loud.api.url}/***/getUpdates: HTTP 404" in message and "x7Qp2" not in message
+    assert "x7Qp2" not in str(site.run("check", "api", status=1)) + everything_visible(site)
+
+
+def test_the_path_of_a_webhook_is_secret_by_itself(job):
+    job.api.serve(reply(b"Cannot POST /hooks/CANARY", 400))
+    job.write(source="api", request={"path": "/items"}, webhook=job.api.url + "/hooks/CANARY")
+    assert job.site.run("check", job.name, status=1).stderr.endswith("It began: Cannot POST ***\n")
+
+
+def test_a_refusal_that_is_cut_short_shows_no_part_of_a_secret(job):
+    job.connections["api"]["auth"] = {"bearer": "CANARY-and-the-rest"}
+    job.api.serve(lambda request: reply(b"." * 490 + b"CANARY-and-the-rest", 422))
+    job.sync(query="SELECT 1 AS id", target="api", staging="warehouse", max_rejected=1,
+             into={"request": {"path": "/items"}})
+    assert job.target.value("SELECT reason FROM tidemark_load.dead_letter").endswith("...***")
+
+
+def test_a_position_that_was_stored_with_a_token_in_clear_is_used_and_then_encrypted(job):
+    base = job.connections["api"]["url"] = job.api.url + "/CANARY-x7Qp2Lw9Zk4"
+    job.api.serve({"items": [{"id": 1}], "link": base + "/changes?after=1"})
+    job.sync(source="api", request={"path": "/changes"}, records="body.items", resume={"url": "body.link"}, key="id")
+    assert_no_secret(str(job.checkpoint()))
+
+    job.site.database.run("UPDATE tidemark.checkpoint SET value = value || jsonb_build_object('resume', %s) "
+                          "WHERE collection = %s", base + "/changes?after=2", job.name)
+    job.api.serve({"items": []})
+    run = job.sync()["run"]
+    assert job.api.requests[-1].query == {"after": "2"}
+    spec = job.site.database.value("SELECT spec FROM tidemark.batch WHERE run_id = %s", run)
+    assert list(spec["resume"]) == list(job.checkpoint()["resume"]) == ["sealed"]
+
+
 def test_a_password_in_a_connection_string_appears_nowhere(loud, site):
     good = loud.source.url
     loud.sync(query="SELECT 1 AS id")

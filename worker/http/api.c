@@ -1,5 +1,6 @@
 #include "worker/http/api.h"
 
+#include "common/redact.h"
 #include "worker/http/oauth.h"
 
 static const Setting BASIC[] = {
@@ -77,6 +78,11 @@ bool api_needs_coordinator(const json_t *connection)
 Api *api_new(const Source *source, int silence_s)
 {
     const json_t *oauth = json_get(json_get(source->connection, "auth"), "oauth2");
+
+    /* Settings that an older release stored do not list these among their secrets. */
+    redact_add_path_tokens(json_text(source->connection, "url"));
+    redact_add_path_tokens(json_text(oauth, "token_url"));
+
     Api *api = g_new(Api, 1);
     *api = (Api){source, http_new(json_int(source->connection, "timeout"), silence_s),
                  rules_new(source->settings, source->connection, NULL), oauth ? oauth_new(source, oauth) : NULL};

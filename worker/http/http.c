@@ -77,11 +77,13 @@ static bool move_to(Http *http, const char *origin_url, const char *url, const j
     g_autoptr(GUri) origin = g_uri_parse(origin_url, URI_FLAGS, NULL);
     if (strcmp(g_uri_get_scheme(next), g_uri_get_scheme(origin)) != 0 ||
         g_ascii_strcasecmp(g_uri_get_host(next) ?: "", g_uri_get_host(origin)) != 0 ||
-        g_uri_get_port(next) != g_uri_get_port(origin))
+        g_uri_get_port(next) != g_uri_get_port(origin)) {
+        redact_add_path_tokens(resolved);
         return fail(error, ERROR_PERMANENT,
                     "it leads on to %.*s, another origin, where the credentials must not go. "
                     "If that is the API's true address, make it the connection's url",
                     (int)strcspn(resolved, "?"), resolved);
+    }
     g_clear_pointer(&http->address, g_uri_unref);
     http->address = g_steal_pointer(&next);
     return true;

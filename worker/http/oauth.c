@@ -120,9 +120,10 @@ static json_t *request_token(const json_t *settings, const char *refresh_token, 
     if (status / 100 == 2 && access_token && !strpbrk(access_token, "\r\n"))
         return g_steal_pointer(&reply);
     bool may_pass = transfer_status_may_pass(status) || (status / 100 == 2 && !reply);
+    const char *said = json_text(reply, "error_description") ?: json_text(reply, "error");
+    g_autofree char *reason = redact(said ?: "no reason given"); /* before it is cut */
     error_set(error, may_pass ? ERROR_TRANSIENT : ERROR_AUTH, "HTTP %ld with no access token (%.200s)%s", status,
-              json_text(reply, "error_description") ?: json_text(reply, "error") ?: "no reason given",
-              may_pass ? "" : ". Check the connection's auth.oauth2");
+              reason, may_pass ? "" : ". Check the connection's auth.oauth2");
     return NULL;
 }
 

@@ -29,6 +29,8 @@ void http_collect_secrets(const char *address, json_t *secrets)
     json_each_member (name, value, parameters)
         if (redact_name_is_sensitive(name) && !strstr(json_string_value(value), "${"))
             json_array_append(secrets, value);
+
+    redact_list_path_tokens(address, secrets);
 }
 
 bool http_check_url(const char *url, const char *setting, json_t *secrets, GError **error)

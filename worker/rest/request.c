@@ -197,6 +197,9 @@ static void append_parameters(GString *text, char first_separator, const json_t 
 
 static char *build_url(const json_t *settings, const char *base_url, const json_t *variables, GError **error)
 {
+    /* Settings that an older release stored do not list these among their secrets. */
+    redact_add_path_tokens(json_text(settings, "path"));
+
     g_autofree char *sent = g_strndup(base_url, strcspn(base_url, "#"));
     g_auto(GStrv) base = g_strsplit(sent, "?", 2);
     g_autofree char *path = fill_text(json_text(settings, "path") ?: "", variables, true);

@@ -2,6 +2,7 @@
 
 #include "common/error.h"
 #include "common/path.h"
+#include "common/redact.h"
 #include "worker/format/json_text.h"
 #include "worker/http/api.h"
 #include "worker/rest/request.h"
@@ -126,6 +127,13 @@ static void pick(Found *found, const char *entry, const char *text)
     found_pick(found, entry, strlen(entry), path->steps);
 }
 
+/* The beginning of a server's words, newly allocated. They are redacted first, since half a secret would not be. */
+static char *quote(const char *text)
+{
+    g_autofree char *redacted = redact(text);
+    return g_strndup(redacted, QUOTED_BYTES);
+}
+
 static bool read_results(const Sender *sender, Parcel *parcels, size_t count, GError **error)
 {
     const json_t *outlet = sender->delivery->outlet;
@@ -143,7 +151,7 @@ static bool read_results(const Sender *sender, Parcel *parcels, size_t count, GE
             return fail(error, ERROR_PERMANENT, "an entry of the reply has no row's place where into.index points");
         if (failure.json && !g_strv_contains(SETTING_CHOICES("false", "\"\"", "[]", "{}"), failure.json) &&
             !parcels[place].refusal)
-            parcels[place].refusal = g_strndup(failure.text ?: failure.json, QUOTED_BYTES);
+            parcels[place].refusal = quote(failure.text ?: failure.json);
     }
     return true;
 }
@@ -203,9 +211,11 @@ static bool send_parcels(Sender *sender, Parcel *parcels, size_t count, GError *
     if (is_about_rows && count > 1)
         return send_parcels(sender, parcels, count / 2, error) &&
                send_parcels(sender, parcels + count / 2, count - count / 2, error);
-    if (is_about_rows)
-        return (parcels->refusal =
-                    g_strdup_printf("HTTP %ld: %.*s", status, QUOTED_BYTES, http_beginning(http)->str)) != NULL;
+    if (is_about_rows) {
+        g_autofree char *answer = quote(http_beginning(http)->str);
+        parcels->refusal = g_strdup_printf("HTTP %ld: %s", status, answer);
+        return true;
+    }
     delivery->is_untouched =
         is_first && (!api_was_sent(sender->api) || (api_was_answered(sender->api) && http_status(http) / 100 == 4));
     g_propagate_error(error, g_steal_pointer(&problem));
