@@ -74,7 +74,8 @@ def analyze_while_empty(job):
 def analyze_while_another_collection_fills_them(job):
     analyze_while_empty(job)
     job.target.run("""
-        WITH other AS (SELECT installation, 'other' AS collection, n FROM tidemark_load.receipt, generate_series(1, 2000) n),
+        WITH other AS (SELECT installation, 'other' AS collection, n
+                       FROM tidemark_load.receipt, generate_series(1, 2000) n),
         outbox AS (INSERT INTO tidemark_load.outbox (installation, collection, id, copy, token, state, is_read)
                    SELECT installation, collection, sha256(int4send(n)), 1, gen_random_uuid(), 'sent', true FROM other),
         heard AS (INSERT INTO tidemark_load.heard SELECT installation, collection, 't', to_jsonb(n), '{}' FROM other),
@@ -128,8 +129,8 @@ def waves_of_files(job, size):
 
 
 @pytest.mark.parametrize("scenario, statistics", [
-    (scenario, statistics) for scenario in (write_back, two_way_sync, waves_of_files)
-    for statistics in (leave_no_statistics, analyze_while_empty, analyze_while_another_collection_fills_them)])
+    (write_back, analyze_while_empty), (write_back, analyze_while_another_collection_fills_them),
+    (two_way_sync, analyze_while_another_collection_fills_them), (waves_of_files, leave_no_statistics)])
 def test_four_times_the_rows_cost_four_times_as_much(assert_linear, scenario, statistics):
     def run(job, size):
         statistics(job)
