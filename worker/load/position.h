@@ -8,7 +8,8 @@
 json_t *positions_read(const Load *load, GError **error);
 json_t *positions_read_parents(const Load *load, const json_t *columns, GError **error);
 
-/* Stores the order's `positions`. A full read leaves no others, and a range changes none. */
+/* Stores the order's `positions`. A full read leaves no others, and a range changes none. A position that
+ * has `replaces` takes the place of the item whose name has that SHA-256. */
 bool positions_write(const Load *load, GError **error);
 
 /* As Source.read_names. */

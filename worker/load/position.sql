@@ -6,18 +6,21 @@ WHERE installation = $1 AND collection = $2
 DELETE FROM tidemark_load.position WHERE installation = $1 AND collection = $2
 
 -- name: write_positions
--- See outbox.sql for why the items that are gone are found by FULL JOIN and ctid.
-WITH gone AS (
-    SELECT key AS item FROM jsonb_each($3) WHERE value ? 'gone'
+-- An item is forgotten if it is gone, or if another has the hash of its name as `replaces`. A former name is never
+-- passed in clear, since it may hold a secret. See outbox.sql for why the rows are found by FULL JOIN and ctid.
+WITH outdated AS (
+    SELECT coalesce(decode(value->>'replaces', 'hex'), sha256(convert_to(key, 'UTF8'))) AS hash
+    FROM jsonb_each($3) WHERE value ?| '{gone,replaces}'
 ), stored AS (
-    SELECT ctid AS tid, item FROM tidemark_load.position
-    WHERE installation = $1 AND collection = $2 AND EXISTS (SELECT FROM gone)
+    SELECT ctid AS tid, sha256(convert_to(item, 'UTF8')) AS hash FROM tidemark_load.position
+    WHERE installation = $1 AND collection = $2 AND EXISTS (SELECT FROM outdated)
 ), compared AS (
-    SELECT tid, gone.item IS NOT NULL AS is_gone FROM stored FULL JOIN gone USING (item) OFFSET 0
+    SELECT tid, outdated.hash IS NOT NULL AS is_outdated FROM stored FULL JOIN outdated USING (hash) OFFSET 0
 ), forgotten AS (
-    DELETE FROM tidemark_load.position WHERE ctid IN (SELECT tid FROM compared WHERE is_gone)
+    DELETE FROM tidemark_load.position WHERE ctid IN (SELECT tid FROM compared WHERE is_outdated)
 )
-INSERT INTO tidemark_load.position AS p SELECT $1, $2, key, value FROM jsonb_each($3) WHERE NOT value ? 'gone'
+INSERT INTO tidemark_load.position AS p
+SELECT $1, $2, key, value - 'replaces' FROM jsonb_each($3) WHERE NOT value ? 'gone'
 ON CONFLICT (installation, collection, item) DO UPDATE SET value = excluded.value WHERE p.value <> excluded.value
 
 -- name: read_names

@@ -61,7 +61,7 @@ static void pick_whole(Found *found, const char *json)
         found_pick(found, json, strlen(json), (char *[]){NULL});
 }
 
-static bool parse_add(Additions *additions, const json_t *collection, GError **error)
+static bool parse_add(Additions *additions, const json_t *collection, const json_t *parent, GError **error)
 {
     json_each_member (name, text, json_get(collection, "add")) {
         g_autofree char *setting = g_strconcat("add.", name, NULL);
@@ -70,7 +70,7 @@ static bool parse_add(Additions *additions, const json_t *collection, GError **e
             return false;
         Addition addition = {{g_strdup(name)}, {path, {.wants_json = true}}, {.wants_json = true}};
         if (path->root == PATH_PARENT)
-            pick_whole(&addition.value.found, json_text(json_get(additions->spec, "parent"), path->steps[0]));
+            pick_whole(&addition.value.found, json_text(parent, path->steps[0]));
         g_array_append_val(additions->fields, addition);
         if (path->root == PATH_PARENT && !json_get(collection, "for_each"))
             return fail_setting(error, setting, "reads a parent, which needs the setting for_each");
@@ -97,14 +97,17 @@ static bool parse_tree(Additions *additions, const json_t *collection, GError **
     return true;
 }
 
-Additions *additions_new(const json_t *collection, const json_t *spec, GError **error)
+Additions *additions_new(const json_t *collection, const json_t *spec, const json_t *parent, GError **error)
 {
     g_autoptr(Additions) additions = g_new(Additions, 1);
     *additions = (Additions){json_get(collection, "tree"), spec, g_array_new(false, false, sizeof(Addition))};
     g_array_set_clear_func(additions->fields, addition_clear);
-    bool sound =
-        parse_add(additions, collection, error) && (!additions->tree || parse_tree(additions, collection, error));
-    return sound ? g_steal_pointer(&additions) : NULL;
+
+    if (!parse_add(additions, collection, parent, error))
+        return NULL;
+    if (additions->tree && !parse_tree(additions, collection, error))
+        return NULL;
+    return g_steal_pointer(&additions);
 }
 
 void additions_free(Additions *additions)
@@ -164,22 +167,26 @@ static bool is_folder(const Additions *additions)
 
 static bool add_folder(const Additions *additions, const char *path, json_t *added, GError **error)
 {
+    const json_t *spec = additions->spec;
     const char *id = additions->id.found.text;
-    json_auto_t *line = json_deep_copy(json_get(json_get(additions->spec, "folder"), "line"))
-                            ?: json_pack("[s*]", json_text(additions->tree, "root"));
+    json_auto_t *line = json_deep_copy(json_get(json_get(spec, "folder"), "line")) ?: json_array();
+
     if (g_strcmp0(id, additions->parent_id.text) == 0)
         return fail(
             error, ERROR_PERMANENT,
             "the folder %s lists itself, so the source ignores the folder's id. Check where the request has ${folder}",
             id);
-    if (json_has_text(line, id))
+    /* The root is no part of the line, which is stored, since it may have come from the environment. */
+    if (json_has_text(line, id) || json_text_is(additions->tree, "root", id))
         return fail(error, ERROR_PERMANENT, "the folders have a cycle: %s is inside itself, at %s", id, path);
-    if (json_array_size(line) == MAX_TREE_DEPTH)
+    if (json_array_size(line) >= MAX_TREE_DEPTH)
         return fail(error, ERROR_PERMANENT, "the folders are nested more than %d deep", MAX_TREE_DEPTH);
+
     json_array_append_new(line, json_string(id));
-    json_array_append_new(added, json_pack("{sO* sO* s{ss ss sO}}", "item", json_get(additions->spec, "item"), "parent",
-                                           json_get(additions->spec, "parent"), "folder", "id",
-                                           additions->id.found.json, "path", path, "line", line));
+    json_t *folder = json_pack("{ss ss sO}", "id", additions->id.found.json, "path", path, "line", line);
+    json_array_append_new(added, json_pack("{sO* sO* sO* so}", "item", json_get(spec, "item"), "parent",
+                                           json_get(spec, "parent"), "sealed_fields", json_get(spec, "sealed_fields"),
+                                           "folder", folder));
     return true;
 }
 

@@ -8,8 +8,9 @@ extern const Setting TREE_SETTINGS[];
 
 typedef struct Additions Additions;
 
-/* Borrows both. `spec` is a batch's, or NULL just to check the settings. */
-Additions *additions_new(const json_t *collection, const json_t *spec, GError **error);
+/* `spec` is a batch's, and `parent` is from items_open(). Both are NULL just to check the settings. Borrows
+ * `collection` and `spec`. */
+Additions *additions_new(const json_t *collection, const json_t *spec, const json_t *parent, GError **error);
 void additions_free(Additions *additions);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Additions, additions_free)
 

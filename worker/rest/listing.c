@@ -3,6 +3,7 @@
 #include "common/accumulator.h"
 #include "common/into.h"
 #include "common/watermark.h"
+#include "worker/rest/items.h"
 #include "worker/rest/pager.h"
 #include "worker/rest/request.h"
 #include "worker/rest/trail.h"
@@ -38,16 +39,30 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Listing, listing_clear)
 static bool listing_open(Listing *listing, const Source *source, Batch *batch, GError **error)
 {
     const json_t *collection = source->settings;
-    *listing = (Listing){source, collection, batch, api_new(source, REST_SILENCE_S),
+    *listing = (Listing){.source = source,
+                         .collection = collection,
+                         .batch = batch,
+                         .api = api_new(source, REST_SILENCE_S),
                          .is_keyed = into_is_keyed(collection, false)};
-    listing->pages = pages_new(source, listing->api, batch);
+    json_auto_t *parent = items_open(source, batch->spec, error);
+    if (!parent)
+        return false;
+
+    listing->pages = pages_new(source, listing->api, batch, parent);
     json_auto_t *first = pages_first(listing->pages, error);
+    if (!first)
+        return false;
+
     const json_t *paging = json_get(batch->spec, "paging");
-    g_autofree char *saved = first && paging ? source_unseal(source, paging, error) : NULL;
-    if (saved)
-        listing->state = json_parse(saved, strlen(saved), error);
-    else if (first && !paging)
+    if (!paging) {
         listing->state = json_pack("{sO s{}}", "at", first, "trail");
+        return true;
+    }
+
+    g_autofree char *saved = source_unseal(source, paging, error);
+    if (!saved)
+        return false;
+    listing->state = json_parse(saved, strlen(saved), error);
     return listing->state != NULL;
 }
 

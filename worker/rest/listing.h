@@ -2,10 +2,12 @@
  *
  * Beside a window, a spec may have
  *
- *   item, parent  the name of an item of `for_each`, and {field: JSON text} of it
+ *   item          the name of an item of `for_each`
+ *   parent        {field: JSON text} of that item, without the fields that may be secret
+ *   sealed_fields those fields, encrypted; see items.h
  *   position      that item's checkpoint
  *   resume        what the last run left to go on from
- *   folder        {id, path, line} in a tree, where the line is the ids from the root down
+ *   folder        {id, path, line} in a tree, where the line is the ids below the root
  *   restarts      how often this listing has been begun again
  *   paging        for a remainder, the pager's state */
 #pragma once

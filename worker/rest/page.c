@@ -124,13 +124,13 @@ static void set_from_json(json_t *variables, const char *name, const char *json)
     json_object_set_new(variables, name, found_to_variable(&found));
 }
 
-static json_t *make_variables(const json_t *collection, const json_t *spec)
+static json_t *make_variables(const json_t *collection, const json_t *spec, const json_t *parent)
 {
     json_t *variables = json_pack("{sO*}", "folder", json_get(json_get(collection, "tree"), "root"));
     window_set_variables(collection, spec, variables);
     if (json_get(spec, "folder"))
         set_from_json(variables, "folder", json_text(json_get(spec, "folder"), "id"));
-    json_each_member (field, json, json_get(spec, "parent")) {
+    json_each_member (field, json, parent) {
         g_autofree char *name = g_strconcat("parent.", field, NULL);
         if (json_is_string(json))
             set_from_json(variables, name, json_string_value(json));
@@ -138,16 +138,16 @@ static json_t *make_variables(const json_t *collection, const json_t *spec)
     return variables;
 }
 
-Pages *pages_new(const Source *source, Api *api, Batch *batch)
+Pages *pages_new(const Source *source, Api *api, Batch *batch, const json_t *parent)
 {
     const json_t *collection = source->settings;
     Pages *pages = g_new(Pages, 1);
     *pages = (Pages){source,
                      api,
                      batch,
-                     .variables = make_variables(collection, batch->spec),
+                     .variables = make_variables(collection, batch->spec, parent),
                      .records = json_records_new(batch, json_get(collection, "watermark")),
-                     .additions = additions_new(collection, batch->spec, NULL),
+                     .additions = additions_new(collection, batch->spec, parent, NULL),
                      .is_ordered = json_get(json_get(collection, "page"), "order"),
                      .last = g_string_new(NULL)};
     parse_paths(&pages->paths, collection, NULL);

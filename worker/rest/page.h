@@ -35,8 +35,8 @@ bool pages_check(const json_t *collection, GError **error);
 
 typedef struct Pages Pages;
 
-/* Borrows its arguments. */
-Pages *pages_new(const Source *source, Api *api, Batch *batch);
+/* `parent` is from items_open(). Borrows the other arguments. */
+Pages *pages_new(const Source *source, Api *api, Batch *batch, const json_t *parent);
 void pages_free(Pages *pages);
 
 /* `page` is filled in as far as it got, even if this fails. */

@@ -2,15 +2,14 @@
 
 #include "common/accumulator.h"
 #include "common/into.h"
+#include "common/redact.h"
 #include "common/watermark.h"
 #include "worker/http/api.h"
-#include "worker/rest/additions.h"
+#include "worker/rest/items.h"
 #include "worker/rest/listing.h"
 #include "worker/rest/request.h"
 #include "worker/rest/time_format.h"
 #include "worker/rest/window.h"
-
-enum { MAX_ITEM_NAME_BYTES = 200 };
 
 static const Setting INITIAL[] = {
     {"path", SETTING_TEXT, .required = true, .help = "A request that gives the first position, where the API has one."},
@@ -27,39 +26,6 @@ const Setting RESUME_SETTINGS[] = {
     {"initial", SETTING_GROUP, .members = INITIAL, .is_optional = true},
     {},
 };
-
-/* The fields of a parent that the request uses, and with `additions` those that they do too. */
-static json_t *list_parent_fields(const json_t *collection, const Additions *additions)
-{
-    json_auto_t *variables = request_list_variables(collection);
-    json_t *fields = json_array();
-    json_each (name, variables)
-        if (g_str_has_prefix(json_string_value(name), "parent."))
-            json_array_append_new(fields, json_string(json_string_value(name) + strlen("parent.")));
-    if (additions)
-        additions_list_parent_fields(additions, fields);
-    return fields;
-}
-
-static bool check_for_each(const json_t *collection, GError **error)
-{
-    const json_t *items = json_get(collection, "for_each");
-    g_autoptr(Additions) additions = additions_new(collection, NULL, error);
-    if (!additions || !items)
-        return additions != NULL;
-    json_auto_t *used = list_parent_fields(collection, NULL);
-    json_auto_t *needed = list_parent_fields(collection, additions);
-    if (!json_is_string(items) && !json_array_size(items))
-        return fail_setting(error, "for_each", "must be a collection's name, or a list of maps");
-    if (!json_array_size(used))
-        return fail_setting(error, "for_each", "needs \"${parent.NAME}\" somewhere in the request");
-    json_each (item, items)
-        json_each (field, needed)
-            if (!json_get(item, json_string_value(field)))
-                return fail_setting(error, "for_each", "has no \"%s\" in its item %zu", json_string_value(field),
-                                    item_index + 1);
-    return true;
-}
 
 static bool check_resume(const json_t *collection, json_t *secrets, GError **error)
 {
@@ -80,8 +46,11 @@ static bool check_resume(const json_t *collection, json_t *secrets, GError **err
 bool rest_plan_check(const json_t *collection, json_t *secrets, GError **error)
 {
     const json_t *resume = json_get(collection, "resume");
-    if (!check_for_each(collection, error) || (resume && !check_resume(collection, secrets, error)))
+    if (!items_check(collection, error))
         return false;
+    if (resume && !check_resume(collection, secrets, error))
+        return false;
+
     if (json_get(collection, "backfill") &&
         (resume ? !json_get(resume, "initial") : !json_get(collection, "watermark")))
         return fail_setting(error, "backfill",
@@ -91,57 +60,6 @@ bool rest_plan_check(const json_t *collection, json_t *secrets, GError **error)
     if (json_get(json_get(collection, "window"), "retention") && !json_get(collection, "backfill"))
         return fail_setting(error, "window.retention", "needs a backfill, to run when it has been overrun");
     return true;
-}
-
-/* [{field: JSON text}], with the fields that are needed. */
-static json_t *list_parents(const Source *source, GError **error)
-{
-    const json_t *given = json_get(source->settings, "for_each");
-    g_autoptr(Additions) additions = additions_new(source->settings, NULL, NULL);
-    json_auto_t *fields = list_parent_fields(source->settings, additions);
-    if (json_is_string(given))
-        return source->read_parents(source, fields, error);
-    json_t *parents = json_array();
-    json_each (item, given) {
-        json_t *parent = json_object();
-        json_each (field, fields) {
-            g_autofree char *json = json_format(json_get(item, json_string_value(field)));
-            json_object_set_new(parent, json_string_value(field), json_string(json));
-        }
-        json_array_append_new(parents, parent);
-    }
-    return parents;
-}
-
-/* An item is known by all of its values, so that one that changes is read afresh. NULL if it lacks one that
- * the request uses, which would otherwise be left out and so ask for everything. */
-static char *name_item(const json_t *parent, const json_t *used)
-{
-    json_each (field, used)
-        if (g_strcmp0(json_text(parent, json_string_value(field)) ?: "null", "null") == 0)
-            return NULL;
-    g_autoptr(GString) name = g_string_new(NULL);
-    json_each_member (field, json, parent)
-        g_string_append_printf(name, "%s%s=%s", name->len ? " " : "", field, json_string_value(json) ?: "null");
-    return name->len > MAX_ITEM_NAME_BYTES ? g_compute_checksum_for_string(G_CHECKSUM_SHA256, name->str, -1)
-                                           : g_strdup(name->str);
-}
-
-/* The start of a spec for each listing. */
-static json_t *list_items(const Source *source, GError **error)
-{
-    if (!json_get(source->settings, "for_each"))
-        return json_pack("[{}]");
-    json_auto_t *parents = list_parents(source, error);
-    json_auto_t *used = list_parent_fields(source->settings, NULL);
-    json_auto_t *seen = json_object();
-    json_t *items = parents ? json_array() : NULL;
-    json_each (parent, parents) {
-        g_autofree char *name = name_item(parent, used);
-        if (name && !json_get(seen, name) && json_object_set_new(seen, name, json_true()) == 0)
-            json_array_append_new(items, json_pack("{ss sO}", "item", name, "parent", parent));
-    }
-    return items;
 }
 
 typedef struct {
@@ -258,25 +176,52 @@ static void add_closing_windows(const Source *source, const json_t *items, int64
     plan->closing = (int)json_array_size(items);
 }
 
+/* An older release did not take a token in a path for a secret, and so stored an address with one in clear. Returns a
+ * copy of `checkpoint` in which such a position is encrypted, and has the next checkpoint keep it so. */
+static json_t *seal_resume(const Source *source, const json_t *checkpoint, Plan *plan)
+{
+    json_t *copy = json_copy((json_t *)checkpoint);
+    const char *resume = json_text(checkpoint, "resume");
+    if (!resume)
+        return copy;
+
+    redact_add_path_tokens(json_text(source->connection, "url"));
+    redact_add_path_tokens(json_text(json_get(source->settings, "request"), "path"));
+    json_auto_t *kept = source_seal(source, resume, false);
+    if (!json_is_string(kept)) {
+        json_object_set(copy, "resume", kept);
+        json_object_set(accumulator_state(plan->accumulator), "resume", kept);
+    }
+    return copy;
+}
+
 static bool plan_listings(const Source *source, const Span *whole, Plan *plan, GError **error)
 {
-    json_auto_t *items = list_items(source, error);
     /* A checkpoint that an operator has set has no `source`, and stands for every item. */
-    bool has_own = json_get(source->settings, "for_each") && json_get(whole->position, "source");
-    json_auto_t *positions = items && has_own ? source->read_positions(source, error) : NULL;
-    if (!items || (has_own && !positions))
+    bool has_items = json_get(source->settings, "for_each") != NULL;
+    bool items_have_positions = has_items && json_get(whole->position, "source");
+    json_auto_t *positions = NULL;
+    if (items_have_positions) {
+        positions = source->read_positions(source, error);
+        if (!positions)
+            return false;
+    }
+    json_auto_t *items = items_list(source, positions, plan->notices, error);
+    if (!items)
         return false;
+
+    json_auto_t *checkpoint = seal_resume(source, whole->position, plan);
     json_each (item, items) {
         Span span = *whole;
-        if (has_own) {
-            span.position = json_get(positions, json_text(item, "item"));
-            span.read_to_ms = span.position ? span.read_to_ms : 0;
-        }
-        if (json_get(item, "item"))
-            json_object_set(item, "position", (json_t *)span.position);
+        span.position = items_have_positions ? json_get(item, "position") : checkpoint;
+        if (!span.position)
+            span.read_to_ms = 0;
+        if (has_items && !items_have_positions && checkpoint)
+            json_object_set(item, "position", checkpoint);
         if (!add_listing(source, &span, item, plan->batches, error))
             return false;
     }
+
     if (json_get(json_get(source->settings, "resume"), "initial")) /* which leaves out all that came before */
         accumulator_raise_flag(plan->accumulator, "partial");
     if (!whole->position && !whole->range)
@@ -318,7 +263,7 @@ bool rest_plan(Source *source, Plan *plan, GError **error)
 
 json_t *rest_plan_sample(const Source *source, GError **error)
 {
-    json_auto_t *items = list_items(source, error);
+    json_auto_t *items = items_list(source, NULL, NULL, error);
     json_auto_t *batches = json_array();
     int64_t now_ms = g_get_real_time() / 1000;
     if (json_array_size(items) && !add_listing(source, &(Span){.read_to_ms = now_ms, .bound_ms = now_ms},

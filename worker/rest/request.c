@@ -78,27 +78,36 @@ static void collect_texts(json_t *value, const char *setting, json_t *texts)
     }
 }
 
-/* {variable: the first setting that uses it} */
+/* {variable: [each setting that uses it]} */
 static json_t *find_uses(const json_t *collection)
 {
     json_auto_t *texts = json_object();
     collect_texts(json_get(collection, "request"), "request", texts);
     collect_texts(json_get(json_get(collection, "page"), "first"), "page.first", texts);
+
     json_t *uses = json_object();
     json_each_member (setting, text, texts) {
         char *name;
-        for (const char *rest = json_string_value(text); find_variable(rest, &name, &rest); g_free(name))
+        for (const char *rest = json_string_value(text); find_variable(rest, &name, &rest); g_free(name)) {
             if (!json_get(uses, name))
-                json_object_set_new(uses, name, json_string(setting));
+                json_object_set_new(uses, name, json_array());
+            json_array_append_new(json_get(uses, name), json_string(setting));
+        }
     }
     return uses;
+}
+
+json_t *request_list_uses(const json_t *collection, const char *variable)
+{
+    json_auto_t *uses = find_uses(collection);
+    return json_incref(json_get(uses, variable)) ?: json_array();
 }
 
 json_t *request_list_variables(const json_t *collection)
 {
     json_auto_t *uses = find_uses(collection);
     json_t *names = json_array();
-    json_each_member (name, setting, uses)
+    json_each_member (name, settings, uses)
         json_array_append_new(names, json_string(name));
     return names;
 }
@@ -119,7 +128,8 @@ static bool check_variables(const json_t *collection, GError **error)
                                            {"folder", "tree"},
                                            {"parent.NAME", "for_each"}};
     json_auto_t *uses = find_uses(collection);
-    json_each_member (name, setting, uses) {
+    json_each_member (name, settings, uses) {
+        const json_t *setting = json_array_get(settings, 0);
         json_auto_t *known = json_array();
         const char *const *found = NULL;
         for (size_t i = 0; i < G_N_ELEMENTS(NEEDS); i++) {

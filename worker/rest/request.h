@@ -16,6 +16,8 @@ bool request_check(const json_t *collection, json_t *secrets, GError **error);
 /* The names of the variables that the request and `page.first` use, as a new array. */
 json_t *request_list_variables(const json_t *collection);
 bool request_uses(const json_t *collection, const char *variable);
+/* The settings that use a variable, as "request.headers.Authorization", in a new array. */
+json_t *request_list_uses(const json_t *collection, const char *variable);
 
 /* A text with variables in it, as a new value, or NULL if one is unset. One variable alone keeps its type. */
 json_t *request_fill(const char *text, const json_t *variables);
