@@ -23,6 +23,7 @@ static const char *const CLASS_NAMES[] = {
 typedef struct {
     char *setting;
     char *sqlstate;
+    char *summary;
 } TidemarkErrorPrivate;
 
 static void tidemark_error_private_init(TidemarkErrorPrivate *details)
@@ -34,12 +35,14 @@ static void tidemark_error_private_copy(const TidemarkErrorPrivate *from, Tidema
 {
     to->setting = g_strdup(from->setting);
     to->sqlstate = g_strdup(from->sqlstate);
+    to->summary = g_strdup(from->summary);
 }
 
 static void tidemark_error_private_clear(TidemarkErrorPrivate *details)
 {
     g_free(details->setting);
     g_free(details->sqlstate);
+    g_free(details->summary);
 }
 
 static GQuark tidemark_error_quark(void);
@@ -73,12 +76,25 @@ void error_set_sqlstate(GError **error, const char *sqlstate)
     details->sqlstate = g_strdup(sqlstate);
 }
 
+void error_set_summary(GError **error, const char *summary)
+{
+    if (!error)
+        return;
+
+    TidemarkErrorPrivate *details = tidemark_error_get_private(*error);
+    g_free(details->summary);
+    details->summary = g_strdup(summary);
+}
+
 void error_blame_setting(GError **error, const GError *cause, const char *setting, const char *verdict)
 {
-    if (error_may_pass(cause))
+    if (error_may_pass(cause)) {
         g_propagate_error(error, g_error_copy(cause));
-    else
-        error_set_setting(error, setting, "%s: %s", verdict, cause->message);
+        return;
+    }
+
+    error_set_setting(error, setting, "%s: %s", verdict, cause->message);
+    error_set_summary(error, error_summary(cause));
 }
 
 void error_add_context(GError **error, const char *format, ...)
@@ -141,12 +157,34 @@ const char *error_sqlstate(const GError *error)
     return tidemark_error_get_private(error)->sqlstate;
 }
 
+const char *error_summary(const GError *error)
+{
+    if (!error || error->domain != tidemark_error_quark())
+        return NULL;
+
+    const char *summary = tidemark_error_get_private(error)->summary;
+    if (!summary && error_is(error, ERROR_DATA))
+        return "the data cannot be stored as it is";
+    return summary;
+}
+
+/* Redacts `text`, cuts it to length, and makes it valid UTF-8. */
+static char *prepare_to_leave(const char *text)
+{
+    if (!text)
+        return NULL;
+
+    g_autofree char *redacted = redact(text);
+    return g_utf8_make_valid(redacted, (gssize)strnlen(redacted, MAX_MESSAGE_BYTES));
+}
+
 json_t *error_to_json(const GError *error)
 {
     int class = error->domain == tidemark_error_quark() ? error->code : ERROR_PERMANENT;
-    g_autofree char *redacted = redact(error->message);
-    g_autofree char *message = g_utf8_make_valid(redacted, (gssize)strnlen(redacted, MAX_MESSAGE_BYTES));
-    return json_pack("{ss ss ss*}", "class", CLASS_NAMES[class], "message", message, "setting", error_setting(error));
+    g_autofree char *message = prepare_to_leave(error->message);
+    g_autofree char *summary = prepare_to_leave(error_summary(error));
+    return json_pack("{ss ss ss* ss*}", "class", CLASS_NAMES[class], "message", message, "setting",
+                     error_setting(error), "summary", summary);
 }
 
 GError *error_from_json(const json_t *json)
@@ -155,8 +193,11 @@ GError *error_from_json(const json_t *json)
     for (int i = 0; i < (int)G_N_ELEMENTS(CLASS_NAMES); i++)
         if (json_text_is(json, "class", CLASS_NAMES[i]))
             class = i;
+
     GError *error = g_error_new_literal(tidemark_error_quark(), class, json_text(json, "message") ?: "unknown error");
-    tidemark_error_get_private(error)->setting = g_strdup(json_text(json, "setting"));
+    TidemarkErrorPrivate *details = tidemark_error_get_private(error);
+    details->setting = g_strdup(json_text(json, "setting"));
+    details->summary = g_strdup(json_text(json, "summary"));
     return error;
 }
 

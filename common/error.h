@@ -32,6 +32,10 @@ void error_set_setting(GError **error, const char *setting, const char *format, 
 /* Records the SQLSTATE of an error that is already set. */
 void error_set_sqlstate(GError **error, const char *sqlstate);
 
+/* Marks an error that is already set as one whose message may quote rows' values. `summary` says what went wrong
+ * without any, and is what a webhook gets in place of the message. */
+void error_set_summary(GError **error, const char *summary);
+
 /* Makes `cause` a config error about `setting`, after `verdict`, unless it may pass. */
 void error_blame_setting(GError **error, const GError *cause, const char *setting, const char *verdict);
 /* Puts what was being done in front of an error that is already set, unless that is about a setting. */
@@ -56,10 +60,13 @@ bool error_may_pass(const GError *error);
 const char *error_setting(const GError *error);
 /* The five-character code that PostgreSQL gave the error, or NULL. It is not kept in the error's JSON. */
 const char *error_sqlstate(const GError *error);
+/* What to tell outsiders in place of a message that may quote rows' values, or NULL if the message is fit for them.
+ * Every ERROR_DATA has a summary. */
+const char *error_summary(const GError *error);
 
 /* Its setting and its message as one sentence, with secrets redacted. Newly allocated. */
 char *error_describe(const GError *error);
 
-/* {class, message, setting}, with secrets redacted: the form in which an error leaves a process. */
+/* {class, message, setting, summary}, with secrets redacted: the form in which an error leaves a process. */
 json_t *error_to_json(const GError *error);
 GError *error_from_json(const json_t *json);
