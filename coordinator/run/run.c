@@ -5,8 +5,16 @@
 
 enum {
     CLEAN_UP_TIMEOUT_MS = 60 * 1000,
-    TURN_MS = 1000, /* of slot time, after which a run goes behind its equals */
+    TURN_MS = 1000,  /* of slot time, after which a run goes behind its equals */
+    WIDEN_MS = 5000, /* after a server had no room, a run may have one more task each time that this passes */
 };
+
+/* A Run, and what only this file needs to know of it. */
+typedef struct {
+    Run run;
+    int64_t refused_ms; /* when a server last had no room for one of its tasks, or 0 */
+    int64_t room;       /* how many of its tasks were still in flight then */
+} Dispatch;
 
 int64_t run_setting(const Run *run, const char *name)
 {
@@ -65,11 +73,20 @@ static void count_slot_time(Run *run, int64_t elapsed_ms)
 
 static void handle_report(void *owner, const Report *report)
 {
-    Run *run = owner;
+    Dispatch *dispatch = owner;
+    Run *run = &dispatch->run;
     run->not_before_ms = 0;
     count_slot_time(run, report->elapsed_ms);
-    if (report->result && run->step != SETTLE)
-        run->busy_ms = run->throttles = 0;
+
+    if (report->result && run->step != SETTLE) {
+        run->busy_ms = 0;
+        run->throttles = 0;
+    }
+    if (error_is(report->error, ERROR_BUSY)) {
+        dispatch->refused_ms = clock_now_ms();
+        dispatch->room = fleet_count_tasks(run->fleet, run);
+    }
+
     g_autoptr(GError) error = NULL;
     if (report->result)
         STEPS[run->step].accept(run, report, &error);
@@ -98,13 +115,34 @@ Rank run_rank(const Run *run)
     return (Rank){run_setting(run, "priority"), fleet_count_tasks(run->fleet, run), run->queued_us};
 }
 
+/* How many tasks the run may have in flight. */
+static int64_t task_limit(const Run *run)
+{
+    if (run->step != READ && run->step != WRITE)
+        return 1;
+
+    int64_t limit = run_setting(run, "concurrency");
+    if (run->step == WRITE) {
+        const json_t *sink = json_get(json_get(run->brief, "sink"), "settings");
+        limit = MIN(limit, json_int(sink, "concurrency"));
+    }
+
+    /* Batches that each need two sessions of a small pool would otherwise take one each again, and all wait. */
+    const Dispatch *dispatch = (const Dispatch *)run;
+    if (dispatch->refused_ms) {
+        int64_t regained = (clock_now_ms() - dispatch->refused_ms) / WIDEN_MS;
+        limit = MIN(limit, MAX(dispatch->room, 1) + regained);
+    }
+    return limit;
+}
+
 RunProgress run_advance(Run *run)
 {
-    int64_t limit = run->step == READ || run->step == WRITE ? run_setting(run, "concurrency") : 1;
-    if (run->step == WRITE)
-        limit = MIN(limit, json_int(json_get(json_get(run->brief, "sink"), "settings"), "concurrency"));
-    if (run->step == OVER || clock_now_ms() < run->not_before_ms || fleet_count_tasks(run->fleet, run) >= limit)
+    if (run->step == OVER || clock_now_ms() < run->not_before_ms)
         return RUN_WAITS;
+    if (fleet_count_tasks(run->fleet, run) >= task_limit(run))
+        return RUN_WAITS;
+
     Worker *worker = fleet_find_room(run->fleet, run->brief);
     if (!worker) {
         await_worker(run);
@@ -130,7 +168,8 @@ RunProgress run_advance(Run *run)
 
 Run *run_new(Store *store, Fleet *fleet, const json_t *adopted)
 {
-    Run *run = g_new(Run, 1);
+    Dispatch *dispatch = g_new0(Dispatch, 1);
+    Run *run = &dispatch->run;
     *run = (Run){
         .store = store,
         .fleet = fleet,
