@@ -1,7 +1,15 @@
 /* A PostgreSQL session: libpq with pinned text formats, deadlines, and errors put into classes.
  *
  * Arguments travel as parameters. DB_ARGS() takes strings (NULL is NULL), integers, bools and
- * json_t pointers (NULL is NULL), and borrows them all. */
+ * json_t pointers (NULL is NULL), and borrows them all.
+ *
+ * The session may be behind a pooler in transaction mode. It works the same there for a caller that keeps to this:
+ *
+ *   - BEGIN is the first statement of its call, and COMMIT or ROLLBACK the last.
+ *   - Inside a transaction, settings are changed with SET LOCAL. Outside, a SET is a call of its own, with no
+ * semicolon.
+ *   - Temporary tables, cursors and advisory locks end with their transaction.
+ *   - No statement is of the kind that cannot run in a transaction, such as VACUUM. */
 #pragma once
 
 #include <libpq-fe.h>
@@ -10,6 +18,9 @@
 #include "common/json.h"
 
 typedef struct Db Db;
+
+/* Follows the tag in application_name when the server session is only on loan from a pooler. */
+#define DB_POOLED_TAG_SUFFIX " pooled"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PGresult, PQclear)
 
@@ -54,10 +65,15 @@ void db_free(Db *db);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Db, db_free)
 
 bool db_is_lost(const Db *db);
+bool db_is_pooled(const Db *db);
+
+/* Says whether this process is using another pooled session too. If so, this one may be waiting for the very server
+ * session that the other one has, and its statements fail with ERROR_BUSY after a short wait rather than a long one. */
+void db_set_may_wait_for_self(Db *db, bool may_wait_for_self);
 
 /* Rolls back, and discards all that was set or made in the session. False if it is in no state for that. */
 bool db_reset(Db *db);
-/* After that, makes it as db_open() would have. */
+/* Sets the tag and pins the settings again, after db_reset() or after SQL that may have changed them. */
 bool db_prepare_session(Db *db, const char *tag, GError **error);
 
 /* One statement. `args` may be NULL. */

@@ -2,6 +2,8 @@
 
 #include "worker/fence.sql.h"
 
+enum { POOLED_GRACE_MS = 1000 };
+
 Fence fence_for(const char *installation, const char *first_name, int64_t token)
 {
     Fence fence = {.token = token};
@@ -37,12 +39,34 @@ bool fence_retag(const Fence *fence, const char *side, Db *db, GError **error)
     return db_prepare_session(db, tag, error);
 }
 
+static bool end_stuck_sessions(const Fence *fence, const char *side, Db *db, int64_t *spared, GError **error)
+{
+    if (!db_get_integer(db, SQL_END_OLDER_SESSIONS,
+                        DB_ARGS(side, fence->scope, fence->token, fence->task, POOLED_GRACE_MS), spared, error))
+        return fail_while(error, "ending stale sessions");
+    return true;
+}
+
+/* A pooled server session has our tag only during one of our transactions, and passes to another client as soon as
+ * that ends. PostgreSQL cannot check a tag and end its session in one step. So a pooled transaction that has only just
+ * begun is given time to end by itself, and is ended only if it turns out to be stuck. */
 bool fence_end_older_sessions(const Fence *fence, const char *side, Db *db, GError **error)
 {
     if (!fence->token) /* tasks of no run, such as live queries, go on side by side */
         return true;
-    return db_exec(db, SQL_END_OLDER_SESSIONS, DB_ARGS(side, fence->scope, fence->token, fence->task), error) ||
-           fail_while(error, "ending stale sessions");
+
+    int64_t spared;
+    if (!end_stuck_sessions(fence, side, db, &spared, error))
+        return false;
+    if (!spared)
+        return true;
+
+    g_usleep(POOLED_GRACE_MS * G_TIME_SPAN_MILLISECOND);
+
+    /* Inside a transaction, pg_stat_activity would otherwise show what it showed the first time. */
+    if (!db_exec(db, "SELECT pg_stat_clear_snapshot()", NULL, error))
+        return false;
+    return end_stuck_sessions(fence, side, db, &spared, error);
 }
 
 bool fence_identify_table(Db *db, const char *table, char **identity, GError **error)

@@ -46,16 +46,44 @@ static Db *reuse(const char *url, DbUse use)
     return NULL;
 }
 
+/* A task with two pooled sessions may need both from one pool, and must not wait long for the second. */
+static void review_pooled_sessions(void)
+{
+    int in_use = 0;
+    for (GList *link = entries; link; link = link->next) {
+        const Entry *entry = link->data;
+        if (!entry->released_ms && db_is_pooled(entry->db))
+            in_use++;
+    }
+
+    for (GList *link = entries; link; link = link->next) {
+        const Entry *entry = link->data;
+        db_set_may_wait_for_self(entry->db, in_use > 1);
+    }
+}
+
+static Db *open_entry(const char *url, DbUse use, GError **error)
+{
+    Db *db = db_open(url, use, error);
+    if (!db) {
+        /* Our own idle sessions may be what leaves the server no room. */
+        sessions_close_idle(0);
+        return NULL;
+    }
+
+    Entry *entry = g_new(Entry, 1);
+    *entry = (Entry){.db = db, .url = g_strdup(url), .writes = use.writes};
+    entries = g_list_prepend(entries, entry);
+    return db;
+}
+
 Session *session_acquire(const char *url, DbUse use, GError **error)
 {
     Db *db = reuse(url, use);
-    if (db)
-        return db;
-    db = db_open(url, use, error);
-    if (db)
-        entries = g_list_prepend(entries, g_memdup2(&(Entry){db, g_strdup(url), use.writes}, sizeof(Entry)));
-    else /* ours may be what the server has no room for */
-        sessions_close_idle(0);
+    if (!db)
+        db = open_entry(url, use, error);
+
+    review_pooled_sessions();
     return db;
 }
 
@@ -64,8 +92,11 @@ void session_release(Session *session)
     GList *link = entries;
     while (((Entry *)link->data)->db != session)
         link = link->next;
+
     if (db_reset(session))
         ((Entry *)link->data)->released_ms = clock_now_ms();
     else
         close_entry(link);
+
+    review_pooled_sessions();
 }
