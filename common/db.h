@@ -5,7 +5,7 @@
  *
  * The session may be behind a pooler in transaction mode. It works the same there for a caller that keeps to this:
  *
- *   - BEGIN is the first statement of its call, and COMMIT or ROLLBACK the last.
+ *   - BEGIN is the first statement of its call. What follows a COMMIT or a ROLLBACK in one call has no pinned settings.
  *   - Inside a transaction, settings are changed with SET LOCAL. Outside, a SET is a call of its own, with no
  * semicolon.
  *   - Temporary tables, cursors and advisory locks end with their transaction.
