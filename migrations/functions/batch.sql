@@ -31,9 +31,20 @@ BEGIN
                      AND (throttled_until > _batch.started_at OR NOT tidemark.budget_is_open(connection)));
 END $$;
 
--- Whether a run may read one more batch within its connection's limit, across the cluster. A place
--- that comes free is kept for a run that was refused one, if that has a higher priority, or the same
--- and no more batches in hand. Otherwise whoever had just finished a batch would always be first.
+-- Whether a run may read one more batch within its connection's limit, across the cluster.
+--
+-- The run that has just finished a batch is always the first to ask for its place, since other runs only poll.
+-- So a place is kept for each run that was refused one ("crowded") and goes first. The first of these that differs
+-- decides which of two runs goes first:
+--
+--   1. the higher priority
+--   2. the fewer batches in hand
+--   3. being crowded
+--   4. the longer wait, once that has lasted a second
+--
+-- Rule 4 is needed because a run with many batches is crowded too: it asks for another as soon as it gets one.
+-- Its wait starts again with each batch that it gets. The second's delay is its turn, without which the place would
+-- stand empty until the other run's next poll after every single batch.
 CREATE FUNCTION tidemark.batch_has_room(_run bigint) RETURNS boolean
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -47,15 +58,31 @@ BEGIN
     PERFORM pg_advisory_xact_lock(hashtextextended('tidemark connection ' || link.name, 0));
     RETURN link.concurrency > (
         WITH rivals AS (
-            SELECT r.id, r.priority, coalesce(r.crowded_until > clock_timestamp(), false) AS crowded,
-                   (SELECT count(*) FROM tidemark.batch WHERE run_id = r.id AND state = 'reading') AS reading
-            FROM tidemark.lease l JOIN tidemark.run r ON r.id = l.run_id
+            SELECT r.id, r.priority, crowded,
+                   (SELECT count(*) FROM tidemark.batch WHERE run_id = r.id AND state = 'reading') AS reading,
+                   CASE WHEN crowded AND l.crowded_since < statement_timestamp() - interval '1 s'
+                        THEN l.crowded_since ELSE 'infinity' END AS overdue_since
+            FROM tidemark.lease l JOIN tidemark.run r ON r.id = l.run_id,
+                 coalesce(r.crowded_until > clock_timestamp(), false) crowded
             WHERE r.source = link.name AND (l.expires_at > clock_timestamp() OR r.id = _run))
         SELECT sum(other.reading) + count(*) FILTER (
             WHERE other.crowded
-              AND (-other.priority, other.reading, false) < (-own.priority, own.reading, NOT own.crowded))
+              AND (-other.priority, other.reading, false, other.overdue_since)
+                < (-own.priority, own.reading, NOT own.crowded, own.overdue_since))
         FROM rivals own, rivals other WHERE own.id = _run);
 END $$;
+
+-- Notes that a run was refused a place, and is still asking. The caller has locked the lease row.
+CREATE FUNCTION tidemark.batch_note_crowded(_run bigint) RETURNS void
+LANGUAGE sql AS $$
+    UPDATE tidemark.lease l SET crowded_since = clock_timestamp()
+    FROM tidemark.run r
+    WHERE l.run_id = _run AND r.id = _run AND (r.crowded_until IS NULL OR l.crowded_since IS NULL);
+
+    -- A run asks several times a second, and one write a second is enough.
+    UPDATE tidemark.run SET crowded_until = clock_timestamp() + interval '2 s'
+    WHERE id = _run AND coalesce(crowded_until < clock_timestamp() + interval '1 s', true);
+$$;
 
 -- Starts an attempt at the first batch that is due, and returns {batch, attempt, failures, spec}.
 -- Returns NULL if none is due, or if the source connection has no room or no budget.
@@ -74,8 +101,7 @@ BEGIN
     IF NOT FOUND OR NOT tidemark.budget_is_open((SELECT source FROM tidemark.run WHERE id = _run)) THEN
         RETURN NULL;
     ELSIF NOT tidemark.batch_has_room(_run) THEN
-        UPDATE tidemark.run SET crowded_until = clock_timestamp() + interval '2 s'
-        WHERE id = _run AND coalesce(crowded_until < clock_timestamp() + interval '1 s', true);
+        PERFORM tidemark.batch_note_crowded(_run);
         RETURN NULL;
     END IF;
 

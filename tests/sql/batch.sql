@@ -176,6 +176,31 @@ BEGIN
     RETURN NEXT isnt(claim(2), NULL, 'unless it has a lower priority');
 END $$;
 
+CREATE FUNCTION test_a_run_that_always_asks_for_more_gets_only_its_turn() RETURNS SETOF text LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE tidemark.connection SET concurrency = 1 WHERE name = 'shop';
+    PERFORM claim(planned_run());
+    RETURN NEXT is(claim(1), NULL, 'the run that has the place is refused a second one');
+    RETURN NEXT is(claim(planned_run('refunds')), NULL);
+    UPDATE tidemark.run SET crowded_until = now() + interval '1 h';
+
+    PERFORM collect(1, 1, 1);
+    RETURN NEXT is(claim(1)->'batch', '2', 'it goes on while its turn lasts');
+
+    UPDATE tidemark.lease SET crowded_since = crowded_since - interval '1 min' WHERE run_id = 2;
+    RETURN NEXT is(claim(2), NULL, 'asking again does not restart the wait');
+    RETURN NEXT is(claim(1), NULL);
+    PERFORM tidemark.batch_release(1, token(1), 2, 1, NULL, 0);
+    RETURN NEXT is(claim(1), NULL, 'the free place is kept, though the first run asks first');
+    RETURN NEXT is(claim(2)->'batch', '1');
+
+    RETURN NEXT is(claim(2), NULL);
+    UPDATE tidemark.lease SET crowded_since = crowded_since - interval '30 s' WHERE run_id = 1;
+    PERFORM collect(2, 1, 1);
+    RETURN NEXT is(claim(2), NULL, 'getting a place restarts the wait');
+    RETURN NEXT is(claim(1)->'batch', '2');
+END $$;
+
 CREATE FUNCTION test_no_place_is_kept_for_a_run_that_has_stopped_asking() RETURNS SETOF text LANGUAGE plpgsql AS $$
 BEGIN
     UPDATE tidemark.connection SET concurrency = 1 WHERE name = 'shop';
