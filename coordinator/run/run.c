@@ -36,26 +36,56 @@ void run_go_to(Run *run, Step step)
         fleet_release(run->fleet, load);
 }
 
-void run_end(Run *run)
+static bool store_outcome(const Run *run, GError **error)
 {
     json_auto_t *cause = run->cause ? error_to_json(run->cause) : NULL;
-    g_autofree char *reason = run->cause ? error_describe(run->cause) : NULL;
+
+    /* The summary goes first, because ending the run raises its alert. */
+    return store_exec(run->store,
+                      "SELECT tidemark.lease_require($1, $2), tidemark.alert_set_summary($1, $3), "
+                      "tidemark.run_end($1, $2, $4)",
+                      DB_ARGS(run->id, run->token, json_text(cause, "summary"), cause), error);
+}
+
+void run_end(Run *run)
+{
     g_autoptr(GError) error = NULL;
-    if (!store_exec(run->store, "SELECT tidemark.run_end($1, $2, $3)", DB_ARGS(run->id, run->token, cause), &error))
+    if (!store_outcome(run, &error)) {
         log_about(run->brief, LOG_WARN, "could not be ended: %s", error->message);
-    else if (run->cause)
+        run_go_to(run, OVER);
+        return;
+    }
+
+    if (run->cause) {
+        g_autofree char *reason = error_describe(run->cause);
         log_about(run->brief, LOG_WARN, "failed: %s", reason);
-    else
+    } else {
         log_about(run->brief, LOG_INFO, "cancelled");
-    run_go_to(run, error || (run->step == SETTLE && !json_get(run->brief, "load")) ? OVER : CLEAN_UP);
+    }
+
+    bool has_no_staging = run->step == SETTLE && !json_get(run->brief, "load");
+    run_go_to(run, has_no_staging ? OVER : CLEAN_UP);
+}
+
+static void keep_cause(Run *run, const GError *cause)
+{
+    run->cause = g_error_copy(cause);
+
+    /* Whatever the class of the error, a request to a sink is made of rows, and the answer may repeat them. */
+    if (run->step == WRITE && !error_summary(cause)) {
+        g_autofree char *summary =
+            g_strdup_printf("writing to %s did not succeed", json_text(json_get(run->brief, "sink"), "name"));
+        error_set_summary(&run->cause, summary);
+    }
 }
 
 void run_stop(Run *run, const GError *cause)
 {
-    bool cannot_settle = run->step == SETTLE && cause;
     if (!run->stopping && cause)
-        run->cause = g_error_copy(cause);
+        keep_cause(run, cause);
     run->stopping = true;
+
+    bool cannot_settle = run->step == SETTLE && cause;
     if (run->in_doubt && !cannot_settle)
         run_go_to(run, SETTLE);
     else

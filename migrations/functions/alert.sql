@@ -1,5 +1,22 @@
 -- Alerts for webhooks. Each is stored in the transaction that causes it, and removed once it is accepted.
 
+-- Stores what alerts are to say of a run that is about to fail, in place of an error that may quote rows' values.
+-- With a NULL _summary they give the error itself. The caller has locked the lease row.
+CREATE FUNCTION tidemark.alert_set_summary(_run bigint, _summary text) RETURNS void
+LANGUAGE sql AS $$
+    DELETE FROM tidemark.error_summary WHERE run_id = _run;
+    INSERT INTO tidemark.error_summary SELECT _run, _summary WHERE _summary IS NOT NULL;
+$$;
+
+-- The error of a collection's last failed run, as a webhook may see it.
+CREATE FUNCTION tidemark.alert_describe_failure(_collection text) RETURNS text
+LANGUAGE sql STABLE AS $$
+    SELECT coalesce(s.summary || '. For the full error, which may quote rows, run: tidemark status', r.error)
+    FROM tidemark.run r LEFT JOIN tidemark.error_summary s ON s.run_id = r.id
+    WHERE r.collection = _collection AND r.state = 'failed' AND r.verification IS NULL
+    ORDER BY r.id DESC LIMIT 1
+$$;
+
 -- Raises an alert for each trouble that is new, or for the end of them all. The caller has locked the lease row.
 CREATE FUNCTION tidemark.alert_review(_collection text) RETURNS void
 LANGUAGE plpgsql AS $$
@@ -7,6 +24,7 @@ DECLARE
     told text[];
     present tidemark.status;
     troubles text[];
+    failure text;
 BEGIN
     SELECT announced INTO told FROM tidemark.collection WHERE name = _collection AND has_webhook;
     IF NOT FOUND THEN
@@ -17,8 +35,11 @@ BEGIN
                                    CASE WHEN present.stale THEN 'stale' END], NULL);
     IF troubles <> told THEN
         UPDATE tidemark.collection SET announced = troubles WHERE name = _collection;
+        IF present.last_error IS NOT NULL THEN
+            failure := tidemark.alert_describe_failure(_collection);
+        END IF;
         INSERT INTO tidemark.alert (collection, event, detail)
-        SELECT _collection, event, jsonb_build_object('run', present.run_id, 'error', present.last_error,
+        SELECT _collection, event, jsonb_build_object('run', present.run_id, 'error', failure,
                                                       'complete_to', present.complete_to)
         FROM unnest(coalesce(nullif(troubles, '{}'), '{recovered}')) event WHERE event <> ALL (told);
     END IF;

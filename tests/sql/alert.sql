@@ -22,6 +22,21 @@ BEGIN
                    '{"run": 2, "error": "the source is down"}');
 END $$;
 
+CREATE FUNCTION test_every_alert_gives_a_summary_in_place_of_its_error() RETURNS SETOF text LANGUAGE plpgsql AS $$
+DECLARE
+    failing bigint := queued_run();
+BEGIN
+    PERFORM watch_orders(), tidemark.alert_set_summary(failing, 'a value is not valid');
+    PERFORM fail_run(failing);
+    UPDATE tidemark.collection SET stale_after = '1 h', created_at = now() - interval '2 h';
+    PERFORM claimed();
+
+    RETURN NEXT is(events(), '{failed,stale}');
+    RETURN NEXT is(ARRAY(SELECT DISTINCT detail->>'error' FROM tidemark.alert),
+                   ARRAY['a value is not valid. For the full error, which may quote rows, run: tidemark status']);
+    RETURN NEXT is((SELECT error FROM tidemark.run WHERE id = failing), 'the source is down');
+END $$;
+
 CREATE FUNCTION test_staleness_is_found_by_whoever_looks() RETURNS SETOF text LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM watch_orders();
