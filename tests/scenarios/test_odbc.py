@@ -306,6 +306,18 @@ def test_no_commit_is_missed_however_late(job, erp):
     assert ids(job) == list(range(2, 12))
 
 
+def test_a_late_row_in_place_of_a_deleted_one_changes_sqlites_digest(job, lite):
+    lite.executescript("CREATE TABLE t (id integer PRIMARY KEY, at datetime);" + insert_rows(9))
+    job.sync(watermark="at")
+    lite.execute("INSERT INTO t VALUES (10, '2021-01-01')")
+    assert job.counts() == {"read": 2, "written": 1, "unchanged": 1}
+    assert job.counts() == {"read": 1, "unchanged": 1}
+    assert job.checkpoint()["unread"]["count"] == 9
+    lite.execute("UPDATE t SET id = 11 WHERE id = 1")
+    job.sync()
+    assert ids(job) == list(range(2, 12))
+
+
 def test_mariadb_lists_no_keys_while_its_old_rows_keep_still(job, erp):
     def count_rows_sent():
         before = int(erp.run("SHOW GLOBAL STATUS LIKE 'Rows_sent'")[0][1])

@@ -11,7 +11,7 @@
  *   the count differs    the table has changed since the plan, so the run plans again, this time with a listing
  *   the digest differs   a row is there that was not before, so the run reads everything
  *
- * Only MySQL has both snapshots and a hash function. */
+ * This needs a snapshot, so it is for MySQL and SQLite. */
 #pragma once
 
 #include "worker/connector.h"
@@ -23,10 +23,9 @@
 bool digest_plan(const Source *source, Odbc *odbc, const OdbcRelation *relation, const Clause *filter,
                  const Clause *next_filter, Plan *plan, GError **error);
 
-/* What digest_take() has counted on its way. */
+/* What digest_take() has counted on its way. Each is -1 if it has not. */
 typedef struct {
-    bool is_known;
-    int64_t rows;
+    int64_t read;
     int64_t unread;
 } Tally;
 

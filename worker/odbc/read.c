@@ -249,7 +249,7 @@ static bool report_unread(const Source *source, Odbc *odbc, Batch *batch, const 
     if (batch->unread.detail == UNREAD_LISTED)
         return list_unread(source, odbc, batch, unread, error);
 
-    if (tally->is_known) {
+    if (tally->unread >= 0) {
         batch->unread.count = tally->unread;
         return true;
     }
@@ -270,7 +270,7 @@ static bool read_rows(Odbc *odbc, Batch *batch, const Tally *tally, GError **err
 
     g_auto(Reader) reader = reader_new(odbc, batch, json_get(context, "columns"));
     reader_follow_watermarks(&reader, json_get(context, "watermarks"));
-    bool are_few = tally->is_known && tally->rows - tally->unread <= json_int(json_get(context, "paging"), "rows");
+    bool are_few = tally->read >= 0 && tally->read <= json_int(json_get(context, "paging"), "rows");
     return scan_rows(&reader, wanted, are_few || json_flag(context, "is_split"), error);
 }
 
@@ -288,7 +288,7 @@ static bool read_batch(const Source *source, Batch *batch, GError **error)
         return false;
 
     /* With no snapshot, a row that changes between these two steps is reported twice, and never left out. */
-    Tally tally = {0};
+    Tally tally;
     if (!digest_take(odbc, batch, &tally, error))
         return false;
     if (!report_unread(source, odbc, batch, &tally, error))

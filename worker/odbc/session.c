@@ -13,7 +13,13 @@
 #include "worker/odbc/session.sql.h"
 #include "worker/premises.h"
 
-enum { LOGIN_TIMEOUT_S = 15, PIECE_BYTES = 32 * 1024, MAX_VALUE_BYTES = 256 << 20, MAX_TIME_DIGITS = 6 };
+enum {
+    LOGIN_TIMEOUT_S = 15,
+    SMALL_PIECE_BYTES = 256,
+    PIECE_BYTES = 32 * 1024,
+    MAX_VALUE_BYTES = 256 << 20,
+    MAX_TIME_DIGITS = 6
+};
 
 struct Odbc {
     SQLHANDLE environment, connection, statement;
@@ -370,26 +376,33 @@ bool odbc_fetch(Odbc *odbc, bool *has_row, GError **error)
     return check_statement(odbc, outcome, error);
 }
 
-/* A value that does not fit comes as a success, with a length that may be unknown. */
+/* A value that does not fit the buffer comes as a success, with a length that may be unknown. */
 bool odbc_get(Odbc *odbc, size_t column, bool as_bytes, GString *value, bool *is_null, GError **error)
 {
+    /* SQLite's driver pads the whole buffer with zeros, which for a short value is most of the work. */
+    size_t room = odbc->dialect == DIALECT_SQLITE ? SMALL_PIECE_BYTES : PIECE_BYTES;
     g_string_truncate(value, 0);
-    *is_null = false;
-    for (bool has_more = true; has_more;) {
-        size_t before = value->len, room = MAX(before, PIECE_BYTES);
+    for (;;) {
+        size_t before = value->len;
+        char *piece = g_string_set_size(value, before + room)->str + before;
         SQLLEN length = 0;
         SQLRETURN outcome =
-            SQLGetData(odbc->statement, (SQLUSMALLINT)(column + 1), as_bytes ? SQL_C_BINARY : SQL_C_CHAR,
-                       g_string_set_size(value, before + room)->str + before, (SQLLEN)(room + !as_bytes), &length);
+            SQLGetData(odbc->statement, (SQLUSMALLINT)(column + 1), as_bytes ? SQL_C_BINARY : SQL_C_CHAR, piece,
+                       (SQLLEN)(room + !as_bytes), &length);
         if (!check_statement(odbc, outcome, error))
             return false;
+
         *is_null = length == SQL_NULL_DATA;
-        has_more = outcome != SQL_NO_DATA && (length == SQL_NO_TOTAL || length > (SQLLEN)room);
-        g_string_truncate(value, before + (has_more ? room : outcome == SQL_NO_DATA ? 0 : (size_t)MAX(length, 0)));
+        if (outcome == SQL_NO_DATA || *is_null)
+            length = 0;
+        bool has_more = length == SQL_NO_TOTAL || length > (SQLLEN)room;
+        g_string_truncate(value, before + (has_more ? room : (size_t)length));
         if (value->len > MAX_VALUE_BYTES)
             return fail(error, ERROR_DATA, "a value is over the limit of %d MiB", MAX_VALUE_BYTES >> 20);
+        if (!has_more)
+            return true;
+        room = MAX(value->len, PIECE_BYTES);
     }
-    return true;
 }
 
 json_t *odbc_collect(Odbc *odbc, GError **error)

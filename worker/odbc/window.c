@@ -1,8 +1,10 @@
 #include "worker/odbc/window.h"
 
 #include "common/accumulator.h"
+#include "common/sql.h"
 #include "common/watermark.h"
 #include "common/zone.h"
+#include "worker/odbc/window.sql.h"
 
 enum { EARLIEST_ZONE_H = -12, FIRST_FOUR_DIGIT_YEAR = 1000, DATE_LENGTH = sizeof "2000-01-01" - 1 };
 
@@ -53,10 +55,7 @@ static bool select_value(Odbc *odbc, const char *sql, char **value, GError **err
 /* A column of SQLite's may hold anything, and its times are text whose order is not that of the clock. */
 static bool find_highest_in_sqlite(Odbc *odbc, const char *from, const char *name, char **highest, GError **error)
 {
-    /* Every number sorts before the empty text. Beside max(), a bare column is taken from the row that has it. */
-    g_autofree char *times = g_strdup_printf(
-        "SELECT %1$s || '', max(julianday(%1$s)) FROM %2$s WHERE %1$s >= '' AND %1$s GLOB '[0-9][0-9][0-9][0-9]-*'",
-        name, from);
+    g_autofree char *times = sql_fill(SQL_SQLITE_LATEST_TIME, "it", name, "from", from);
     if (!select_value(odbc, times, highest, error))
         return false;
     g_autoptr(GDateTime) time = *highest ? watermark_parse_time(*highest) : NULL;
@@ -64,8 +63,7 @@ static bool find_highest_in_sqlite(Odbc *odbc, const char *from, const char *nam
         return true;
 
     g_clear_pointer(highest, g_free);
-    g_autofree char *numbers = g_strdup_printf(
-        "SELECT coalesce((SELECT max(%1$s) FROM %2$s WHERE %1$s < ''), (SELECT max(%1$s) FROM %2$s))", name, from);
+    g_autofree char *numbers = sql_fill(SQL_SQLITE_HIGHEST_NUMBER, "it", name, "from", from);
     return select_value(odbc, numbers, highest, error);
 }
 
