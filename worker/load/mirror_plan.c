@@ -60,7 +60,7 @@ static Search choose_keyless_search(const Load *load)
 {
     if (transform_is_wanted(load) || may_leave_rows_out(load))
         return (Search){SEARCH_NONE};
-    if (json_flag(load->plan, "can_hash_rows") && !json_get(load->settings, "columns"))
+    if (json_flag(load->plan, "can_hash_rows") && !json_object_size(json_get(load->settings, "columns")))
         return (Search){SEARCH_BY_HASH};
 
     bool reads_one_range =
