@@ -92,6 +92,17 @@ def test_an_older_dump_that_is_put_back_is_brought_up_to_date(job):
     assert job.target.types("copy") == job.source.types("t")
 
 
+def test_an_older_dump_brings_back_neither_its_key_nor_an_excluded_value(job):
+    mirror(job, KEYED + "ALTER TABLE t ADD secret text DEFAULT 'hush'")
+    old = dump(job)
+    job.source.run("ALTER TABLE t DROP id, ADD PRIMARY KEY (note)")
+    job.sync(exclude="secret")
+    restore(job, old)
+    job.source.run("INSERT INTO t VALUES ('new')")
+    job.sync()
+    assert job.target.run("SELECT count(*), count(secret) FROM copy") == [(11, 0)]
+
+
 def test_another_table_under_the_mirrors_name_loses_no_row_unasked(job):
     mirror(job)
     job.target.run("DROP TABLE copy; CREATE TABLE copy AS SELECT 77 AS id, 'theirs' AS note")

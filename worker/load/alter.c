@@ -202,10 +202,20 @@ bool alter_fit_columns(Target *target, GPtrArray *incoming, GError **error)
 static bool clear_column(Target *target, const char *name, GError **error)
 {
     const Load *load = target->load;
+    if (target->other_writer && json_has_text(target->others_columns, name)) {
+        json_array_append_new(load->notices, json_sprintf("Column \"%s\" is now left out, but keeps its values, "
+                                                          "because the collection %s also loads it.",
+                                                          name, target->other_writer));
+        return true;
+    }
+
     g_autofree char *quoted = sql_name(name);
     g_autofree char *in_scope = target_own_rows(json_get(load->into, "scope"), false);
-    if (!load_run(load, NULL, error, SQL_CLEAR_COLUMN, "column", quoted, "in_scope", in_scope))
+    int64_t cleared;
+    if (!load_run(load, &cleared, error, SQL_CLEAR_COLUMN, "column", quoted, "in_scope", in_scope))
         return fail_while(error, "emptying column %s, which the settings now leave out", quoted);
+    if (!cleared)
+        return true;
 
     target->is_altered = true;
     json_array_append_new(load->notices,
@@ -241,20 +251,16 @@ bool alter_clear_abandoned(Target *target, const Rows *rows, const Policy *polic
      * have rows that the source no longer gives, whose values would be lost. */
     bool clears_all = policy->removes_absent && policy->has_new_settings;
 
-    json_auto_t *names = json_copy(target->record.ever_loaded);
-    json_each (item, names) {
-        const char *name = json_string_value(item);
-        if (columns_find(rows->columns, name) || !(clears_all || is_excluded(load, name)))
-            continue;
+    /* A new exclusion leads to a complete read, and so does a restored dump. Version 1 left the excluded values. */
+    const TableRecord *record = &target->record;
+    if (!load_is_full(load) && record->standing != STANDING_UNKNOWN)
+        return true;
 
-        if (target->other_writer && json_has_text(target->others_columns, name)) {
-            json_array_append_new(load->notices, json_sprintf("Column \"%s\" is now left out, but keeps its values, "
-                                                              "because the collection %s also loads it.",
-                                                              name, target->other_writer));
-        } else if (columns_find(target->columns, name) && !clear_column(target, name, error)) {
+    json_each (item, record->ever_loaded) {
+        const char *name = json_string_value(item);
+        bool is_abandoned = columns_find(target->columns, name) && !columns_find(rows->columns, name);
+        if (is_abandoned && (clears_all || is_excluded(load, name)) && !clear_column(target, name, error))
             return false;
-        }
-        json_remove_text(target->record.ever_loaded, name);
     }
     return clear_dead_letters(load, error);
 }

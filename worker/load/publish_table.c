@@ -36,6 +36,13 @@ bool publish_table_check(Target *target, GError **error)
     return must_repair(target) ? mirror_repair(target, error) : true;
 }
 
+static bool create_table(Target *target, const Rows *rows, bool adopts, GError **error)
+{
+    if (!target_create(target, rows, adopts, error))
+        return false;
+    return rekey_add_primary_key(target, rows, error);
+}
+
 /* Building the primary key looks for a key that is missing or repeated at no cost, and mostly finds none. */
 static bool try_adopting_staging(Target *target, Rows *rows, bool *is_adopted, GError **error)
 {
@@ -50,8 +57,12 @@ static bool try_adopting_staging(Target *target, Rows *rows, bool *is_adopted, G
     if (!db_exec(db, "SAVEPOINT adopting", NULL, error))
         return false;
     *is_adopted =
-        ledger_note(rows, target, NULL) && letters_write(rows, NULL) && target_create(target, rows, true, NULL);
-    return *is_adopted ? true : db_exec(db, "ROLLBACK TO adopting", NULL, error);
+        ledger_note(rows, target, NULL) && letters_write(rows, NULL) && create_table(target, rows, true, NULL);
+    if (*is_adopted)
+        return true;
+
+    g_clear_pointer(&target->columns, g_ptr_array_unref);
+    return db_exec(db, "ROLLBACK TO adopting", NULL, error);
 }
 
 /* A first load is fastest where the rows stay as they lie, and their table takes the target's name. */
@@ -68,7 +79,7 @@ static bool adopt_rows(Target *target, Rows *rows, Applied *applied, GError **er
             return false;
         if (!letters_write(rows, error))
             return false;
-        if (!target_create(target, rows, true, error))
+        if (!create_table(target, rows, true, error))
             return false;
     }
     applied->inserted = rows->count;
@@ -78,7 +89,7 @@ static bool adopt_rows(Target *target, Rows *rows, Applied *applied, GError **er
 static bool fit_table(const Policy *policy, Target *target, const Rows *rows, GError **error)
 {
     if (!target->existed)
-        return target_create(target, rows, false, error);
+        return create_table(target, rows, false, error);
 
     if (!alter_fit_columns(target, rows->columns, error))
         return false;

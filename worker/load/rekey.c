@@ -3,12 +3,15 @@
 #include "common/sql.h"
 #include "worker/load/rekey.sql.h"
 
+/* Tells a primary key that Tidemark made from one of the user's, also in a dump of the table. */
+static const char KEY_COMMENT[] = "Made by Tidemark, and replaced when the key changes.";
+
 static bool may_change_constraint(const Target *target)
 {
     return target->is_ours && !target->is_shared && !json_flag(target->load->settings, "freeze_schema");
 }
 
-/* Returns {name, columns}, or JSON null if the table has no primary key. */
+/* Returns {name, columns, comment}, or JSON null if the table has no primary key. */
 static json_t *find_primary_key(const Target *target, GError **error)
 {
     return db_get_json(target->load->db, SQL_FIND_PRIMARY_KEY, DB_ARGS(target->load->table), error);
@@ -41,25 +44,24 @@ bool rekey_drop_primary_key(Target *target, GError **error)
     return true;
 }
 
-/* Version 1 of the record has no key. In a table that Tidemark made, it was the primary key, if there is one. */
+/* The record does not know the table's key if it is of version 1, or if an older copy of the table has been put back.
+ * The key is then the primary key that Tidemark made. In version 1 that had no comment. */
 static bool recall_key(Target *target, const Rows *rows, GError **error)
 {
-    if (target->record.key || !target->record.exists || !target->is_ours || !json_array_size(rows->key))
+    TableRecord *record = &target->record;
+    bool is_of_version_1 = record->exists && !record->key && json_array_size(rows->key);
+    if (!target->is_ours || !(is_of_version_1 || record->lost_rows))
         return true;
 
     json_auto_t *found = find_primary_key(target, error);
     if (!found)
         return false;
-    target->record.key = json_incref(json_get(found, "columns")) ?: json_array();
-    return true;
-}
+    if (is_of_version_1 || json_text_is(found, "comment", KEY_COMMENT))
+        json_replace(&record->key, json_incref(json_get(found, "columns")) ?: json_array());
 
-static bool lacks_key_column(const Target *target, const Rows *rows)
-{
-    json_each (name, rows->key)
-        if (json_has_text(target->added, json_string_value(name)))
-            return true;
-    return false;
+    /* A column that was dropped from the table has taken the constraint with it. */
+    target->wants_primary_key |= record->lost_rows && json_is_null(found) && may_change_constraint(target);
+    return true;
 }
 
 bool rekey_begin(Target *target, const Rows *rows, GError **error)
@@ -70,9 +72,6 @@ bool rekey_begin(Target *target, const Rows *rows, GError **error)
     if (!recall_key(target, rows, error))
         return false;
 
-    /* A column that was dropped from the table has taken the constraint with it. */
-    if (lacks_key_column(target, rows) && may_change_constraint(target))
-        target->wants_primary_key = true;
     if (!target->record.key || are_same_names(target->record.key, rows->key))
         return true;
 
@@ -83,6 +82,24 @@ bool rekey_begin(Target *target, const Rows *rows, GError **error)
     if (!load_run(load, NULL, error, SQL_FORGET_FILE_ROWS))
         return false;
     return rekey_drop_primary_key(target, error);
+}
+
+bool rekey_add_primary_key(const Target *target, const Rows *rows, GError **error)
+{
+    const Load *load = target->load;
+    g_autofree char *key = sql_names(rows->key);
+    if (!load_run(load, NULL, error, *key ? SQL_ADD_PRIMARY_KEY : SQL_IDENTIFY_BY_ALL_COLUMNS, "key", key))
+        return false;
+    if (!*key)
+        return true;
+
+    json_auto_t *made = find_primary_key(target, error);
+    if (!made)
+        return false;
+    g_autofree char *name = sql_name(json_text(made, "name"));
+    g_autofree char *comment = sql_literal(KEY_COMMENT);
+    return load_run(load, NULL, error, "COMMENT ON CONSTRAINT {{name}} ON {{table}} IS {{comment}}", "name", name,
+                    "comment", comment);
 }
 
 bool rekey_finish(Target *target, const Rows *rows, GError **error)
@@ -99,7 +116,7 @@ bool rekey_finish(Target *target, const Rows *rows, GError **error)
         return false;
     g_autofree char *key = sql_names(rows->key);
     g_autoptr(GError) problem = NULL;
-    if (load_run(load, NULL, &problem, SQL_ADD_PRIMARY_KEY, "key", key)) {
+    if (rekey_add_primary_key(target, rows, &problem)) {
         json_array_append_new(load->notices, json_sprintf("The primary key of %s is now (%s).", load->label, key));
         return true;
     }

@@ -6,6 +6,9 @@
 
 #include "worker/load/target.h"
 
+/* Gives a table the primary key for the rows' key or, if they have none, what it needs in place of one. */
+bool rekey_add_primary_key(const Target *target, const Rows *rows, GError **error);
+
 /* Drops the old primary key if the rows have another key than the last run's. An incremental run takes a detour to a
  * complete read, since the table's other rows may not fit the new key. */
 bool rekey_begin(Target *target, const Rows *rows, GError **error);

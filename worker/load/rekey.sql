@@ -1,5 +1,5 @@
 -- name: find_primary_key
-SELECT json_build_object('name', conname,
+SELECT json_build_object('name', conname, 'comment', obj_description(oid, 'pg_constraint'),
                          'columns', ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = conrelid AND attnum = ANY (conkey)))
 FROM pg_constraint WHERE conrelid = $1::regclass AND contype = 'p'
 
@@ -9,6 +9,10 @@ ALTER TABLE {{table}} DROP CONSTRAINT {{name}}, {{loosen}}, REPLICA IDENTITY FUL
 
 -- name: add_primary_key
 ALTER TABLE {{table}} ADD PRIMARY KEY ({{key}}), REPLICA IDENTITY DEFAULT
+
+-- name: identify_by_all_columns
+-- Without this, PostgreSQL refuses to delete from a table with no key once a publication covers it.
+ALTER TABLE {{table}} REPLICA IDENTITY FULL
 
 -- name: forget_file_rows
 -- The ledger knows each file's rows by hashes of the old key.

@@ -220,10 +220,6 @@ bool target_create(Target *target, const Rows *rows, bool adopts, GError **error
     if (!(adopts ? create_from_rows(target, rows, schema, error) : create_empty(target, rows, error)))
         return false;
 
-    g_autofree char *key = sql_names(rows->key);
-    if (!load_run(load, NULL, error, *key ? SQL_ADD_PRIMARY_KEY : SQL_IDENTIFY_BY_ALL_COLUMNS, "key", key))
-        return false;
-
     g_autofree char *comment = table_record_comment(load);
     g_autofree char *literal = sql_literal(comment);
     if (!load_run(load, NULL, error, "COMMENT ON TABLE {{table}} IS {{comment}}", "comment", literal))

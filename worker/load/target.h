@@ -76,7 +76,7 @@ bool target_take_detour(Target *target, Detour detour, GError **error);
  * the schema's default privileges, and its rows would bypass logical replication. */
 bool target_can_adopt(const Target *target, bool *can, GError **error);
 
-/* Makes the table, with the columns and the key of `rows`: empty, or if it `adopts` them, out of their own. */
+/* Makes the table, with the columns of `rows` and no key yet: empty, or if it `adopts` them, out of their own. */
 bool target_create(Target *target, const Rows *rows, bool adopts, GError **error);
 
 /* The names of the rows' columns, in the order in which runs first brought them. Newly made. */

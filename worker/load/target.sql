@@ -62,10 +62,3 @@ SELECT NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = $1)
 ALTER TABLE {{rows}} RENAME TO {{interim}};
 ALTER TABLE tidemark_load.{{interim}} SET SCHEMA {{schema}};
 ALTER TABLE {{schema}}.{{interim}} RENAME TO {{name}};
-
--- name: add_primary_key
-ALTER TABLE {{table}} ADD PRIMARY KEY ({{key}})
-
--- name: identify_by_all_columns
--- Without this, PostgreSQL refuses to delete from a table with no key once a publication covers it.
-ALTER TABLE {{table}} REPLICA IDENTITY FULL
