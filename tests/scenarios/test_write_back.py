@@ -47,10 +47,16 @@ def test_a_value_that_comes_back_is_sent_under_a_new_key(job, receiver):
 
 
 def test_an_emptied_source_removes_nothing_unless_that_is_allowed(job, receiver):
-    job.sync(into={**BY_ROW, "missing": "delete"})
+    job.sync(table=None, query="TABLE t", key="id", into={**BY_ROW, "missing": "delete"})
     job.source.run("DELETE FROM t")
     assert "--allow-shrink" in job.fails() and len(receiver.rows) == 3
     assert job.counts("--allow-shrink") == {"deleted": 3} and not receiver.rows
+
+
+def test_a_small_table_may_be_emptied(job, receiver):
+    job.sync(into={**BY_ROW, "missing": "delete"})
+    job.source.run("DELETE FROM t")
+    assert job.counts() == {"deleted": 3} and not receiver.rows
 
 
 def test_the_checkpoint_waits_for_every_row_and_a_later_run_sends_only_the_rest(job, receiver):
