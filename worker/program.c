@@ -268,6 +268,13 @@ bool program_blame(const Program *program, GError **error)
     g_autofree char *redacted = g_strstrip(redact(valid));
     if (!error || !*redacted)
         return false;
+
+    /* A program may well print the row that it failed on. */
+    if (!error_summary(*error)) {
+        g_autofree char *summary = g_strdup_printf("the program %s failed", program->name);
+        error_set_summary(error, summary);
+    }
+
     g_autofree char *message = (*error)->message;
     size_t skipped = strlen(redacted) - MIN(strlen(redacted), QUOTED_BYTES);
     g_auto(GStrv) words =

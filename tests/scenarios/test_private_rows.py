@@ -81,3 +81,31 @@ def test_a_sinks_answer_that_repeats_the_row_stays_out_of_the_alert(job):
 
     assert alert["error"].startswith("writing to api did not succeed.")
     assert "VALUE" not in json.dumps(alert)
+
+
+@pytest.mark.parametrize("refusal", ["check", "not null"])
+def test_the_error_gives_the_key_of_a_row_that_it_does_not_quote(job, refusal):
+    job.source.run(PEOPLE)
+    job.target.run(REFUSALS[refusal][0])
+
+    error, alert = fail_with_alert(job, table="t", key="id")
+
+    assert "4711" in error
+    assert 'table "copy"' in alert["error"]
+
+
+def test_an_answer_that_cannot_be_read_stays_out_of_the_alert(job):
+    job.api.serve(reply(b'[{"email": "VALUE-x"}, {', 200))
+
+    error, alert = fail_with_alert(job, source="api")
+
+    assert "VALUE-x" in error and "VALUE" not in json.dumps(alert)
+
+
+def test_a_programs_output_stays_out_of_the_alert(job):
+    job.source.run(PEOPLE)
+    program = job.site.install("#!/bin/sh\ncat >&2; exit 1\n")
+
+    error, alert = fail_with_alert(job, table="t", into={"transformer": [program]})
+
+    assert "VALUE-x" in error and "VALUE" not in json.dumps(alert)

@@ -158,7 +158,8 @@ def test_no_value_is_rounded_or_cut_to_fit_a_users_column(job, theirs, fits, doe
 def test_a_row_that_breaks_a_constraint_fails_the_whole_run(job):
     job.source.run(KEYED)
     job.target.run("CREATE TABLE copy (id int CHECK (id <> 9), note text)")
-    assert "violates check constraint \"copy_id_check\". Failing row contains (9, 9)" in job.fails(table="t")
+    error = job.fails(table="t")
+    assert "id = 9" in error and error.endswith('violates check constraint "copy_id_check"')
 
 
 @pytest.mark.parametrize("before, after", [(3, 0), (101, 50)])

@@ -201,6 +201,11 @@ void http_explain(const Http *http, bool quotes, GError **error)
     error_add_context(error, "%s", request);
     if (!quotes || !http->beginning->len || error_is(*error, ERROR_DATA) || error_setting(*error))
         return;
+
+    /* The body of a successful answer is made of rows. */
+    if (http_status(http) / 100 == 2)
+        error_set_summary(error, "an API's answer could not be read");
+
     g_autofree char *valid = redact_to_utf8(http->beginning->str);
     g_auto(GStrv) words = g_regex_split_simple("[[:space:][:cntrl:]]+", valid, 0, 0);
     g_autofree char *line = g_strjoinv(" ", words);

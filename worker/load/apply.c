@@ -259,6 +259,38 @@ static bool apply_with_rejections(Change *change, GError **error)
     return apply_rows(change, error);
 }
 
+/* Applies the rows where none may be rejected. The error for a check or not-null violation does not say which row is
+ * at fault, so the rows are then tried again in parts, to fail with that row's key. */
+static bool apply_all_or_none(Change *change, GError **error)
+{
+    Db *db = change->load->db;
+    const Rows before = *change->rows;
+    if (!db_script(db, "SAVEPOINT applying", error))
+        return false;
+
+    g_autoptr(GError) refusal = NULL;
+    if (apply_rows(change, &refusal))
+        return db_script(db, "RELEASE applying", error);
+
+    const char *sqlstate = error_sqlstate(refusal);
+    bool lacks_key = g_strcmp0(sqlstate, "23502") == 0 || g_strcmp0(sqlstate, "23514") == 0;
+    if (lacks_key && db_script(db, "ROLLBACK TO applying", NULL)) {
+        *change->rows = before;
+        *change->applied = (Applied){0};
+        change->may_reject = true;
+
+        g_autoptr(GError) with_key = NULL;
+        if (!apply_rows(change, &with_key) && error_is(with_key, ERROR_DATA)) {
+            error_set_summary(&with_key, error_summary(refusal));
+            g_propagate_error(error, g_steal_pointer(&with_key));
+            return false;
+        }
+    }
+
+    g_propagate_error(error, g_steal_pointer(&refusal));
+    return false;
+}
+
 /* SQL for Change.expected. A row whose new version was rejected is still in the source, and keeps its old one. */
 static char *find_expected(const Change *change)
 {
@@ -321,7 +353,7 @@ bool apply(const Policy *policy, const Target *target, Rows *rows, Applied *appl
     /* The statements of the user's triggers may need nested loops. */
     if (!change.traits.has_triggers && !forbid_loops(load, &change.traits, true, error))
         return false;
-    if (!(change.may_reject ? apply_with_rejections(&change, error) : apply_rows(&change, error)))
+    if (!(change.may_reject ? apply_with_rejections(&change, error) : apply_all_or_none(&change, error)))
         return false;
     if (!forbid_loops(load, &change.traits, false, error))
         return false;

@@ -49,7 +49,7 @@ static char *place_of(const Load *load)
 static char *describe_key(const Rows *rows)
 {
     const Load *load = rows->load;
-    if (!misfits_are_possible(load) || !json_array_size(load_key(load)))
+    if (!json_array_size(load_key(load)))
         return g_strdup("''");
 
     g_autoptr(GString) parts = g_string_new(NULL);

@@ -28,12 +28,12 @@ SELECT to_json({{place}} || {{key}} || ': ' || reason)
 FROM (SELECT * FROM {{rejects}} ORDER BY _tidemark_batch, _tidemark_row LIMIT 1) r
 
 -- name: describe_key
-coalesce((SELECT ' (' || concat_ws(', ', {{parts}}) || ')'
+coalesce((SELECT ' (' || nullif(concat_ws(', ', {{parts}}), '') || ')'
           FROM (SELECT {{record}} AS record FROM {{origin}} s
                 WHERE s._tidemark_batch = r._tidemark_batch AND s._tidemark_row = r._tidemark_row LIMIT 1) found), '')
 
 -- name: describe_key_part
-{{field}} || ' = ' || coalesce(left(record->>{{field}}, 200), 'NULL')
+{{field}} || ' = ' || left(record->>{{field}}, 200)
 
 -- name: owned
 (installation, collection, target_table) = ({{owner}})
