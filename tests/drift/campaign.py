@@ -20,7 +20,7 @@ from tests.drift import checker, setting_changes, source_changes, target_changes
 from tests.drift.checker import Copy
 from tests.drift.collection import Effect
 from tests.drift.deck import deal
-from tests.drift.tables import MariaDbTable, MaterializedView
+from tests.drift.tables import MaterializedView
 from tests.drift.world import World
 from tests.harness.site import ROOT, send
 from tests.harness.waiting import wait_for
@@ -102,26 +102,27 @@ class Campaign:
             self.see_through(attempt)
 
     def run_with_a_change(self, collection):
-        """Stops the run at one of its steps, and changes the source's rows meanwhile."""
+        """Stops the run at one of its steps, and meanwhile changes the rows of the source or of the copy."""
         world, site = self.world, self.world.site
         step = self.random.choice(MID_RUN_STEPS)
-        make = self.random.choice(source_changes.DURING_A_RUN)
+        make = self.random.choice(source_changes.DURING_A_RUN + target_changes.DURING_A_RUN)
 
         site.arm(step)
         attempt = Attempt(world, collection)
         armed = site.breakpoints / step
         wait_for(lambda: not armed.exists() or site.rpc("run.get", run=attempt.run_id)["finished_at"])
-        # A run may end without coming to the step. The change is made all the same, so that the seed still holds.
-        stopped = None if armed.exists() else site.await_hit(step)
-        armed.unlink(missing_ok=True)
+        if armed.exists():
+            armed.unlink()
+            self.see_through(attempt)
+            return
 
+        stopped = site.await_hit(step)
         world.note(collection.name, f"{make.__name__}, while the run is at the step {step}")
         make(world, collection)
-        collection.effects.add(Effect.ROWS)
-        attempt.moments.append(collection.table.visible_rows())
         self.changes["in mid-run"] += 1
-        if stopped:
-            send(stopped, signal.SIGCONT)
+        attempt.before = Copy.read(world.target, collection.name)
+        attempt.moments.append(collection.table.visible_rows())
+        send(stopped, signal.SIGCONT)
 
         self.see_through(attempt)
         collection.effects.add(Effect.ROWS)
@@ -135,6 +136,9 @@ class Campaign:
             world.note(collection.name, f"remedy for: {cause.name}")
             if cause.name == "repeated key":
                 collection.key = None
+                world.apply_settings()
+            elif cause.name == "rows of unknown origin":
+                collection.missing = "delete"
                 world.apply_settings()
             elif cause.name == "own unique index":
                 target_changes.alter(world, collection, f"DROP INDEX {checker.UNIQUE_INDEX.format(collection.name)}")
@@ -164,10 +168,9 @@ class Campaign:
         if len(attempt.moments) == 1 and checker.check_reading(collection, attempt.moments[0], run):
             self.outcomes["had to be incremental"] += 1
         collection.record_success(attempt.moments[0])
-        if collection.table.late:
-            # A watermark cannot say which rows an open transaction holds, so the next run may have to read far back.
-            is_by_watermark = isinstance(collection.table, MariaDbTable)
-            collection.effects.add(Effect.REREAD if is_by_watermark else Effect.ROWS)
+        # The next run may read back to where any transaction that is open on the same server began.
+        if any(each.table.late and each.table.connection == collection.table.connection for each in world.collections):
+            collection.effects.add(Effect.REREAD)
         return None
 
     def recent_steps(self):
@@ -197,6 +200,7 @@ def campaign(folder, program, seed, changes, without=()):
             # Some collections have changes that no run has seen yet.
             for collection in world.collections:
                 collection.table.commit_late()
+            world.apply_settings()
             game.run_together(world.collections)
         except Violation as violation:
             subject = game.suspect.name if game.suspect else "the settings"

@@ -19,7 +19,7 @@ ENOUGH_UNCHANGED_ROWS = 10
 @dataclasses.dataclass
 class Copy:
     """A target table at one moment. Each row maps the columns' names, and `xmin`, to text."""
-    columns: list
+    columns: dict  # from name to number, which a rename does not change
     rows: list
     indexes: dict  # the user's own, from name to column
     file: typing.Optional[int]
@@ -27,8 +27,9 @@ class Copy:
     @classmethod
     def read(cls, target, name):
         if not target.has(name):
-            return cls([], [], {}, None)
-        columns = list(target.types(name))
+            return cls({}, [], {}, None)
+        columns = dict(target.run("SELECT attname, attnum FROM pg_attribute WHERE attrelid = %s::regclass "
+                                  "AND attnum > 0 AND NOT attisdropped ORDER BY attnum", name))
         fields = [*columns, "xmin"]
         found = target.run(f"SELECT {', '.join(f'{field}::text' for field in fields)} FROM {name}")
         indexes = target.run("SELECT indexrelid::regclass::text, pg_get_indexdef(indexrelid, 1, false) FROM pg_index "
@@ -57,11 +58,14 @@ def causes_of_failure(collection, source_rows, before, allow_shrink):
     key = collection.source_key()
     if key and not is_unique(source_rows, key):
         lands_twice = bool(collection.copy_key()) and not is_unique(expected, key)
-        causes.append(Cause("repeated key", r"same key|key .*(twice|more than once|not unique)", lands_twice))
+        causes.append(Cause("repeated key", "two rows of the source have the key", lands_twice))
 
     if len(before.rows) > SHRINK_GUARD_ROWS and len(expected) < len(before.rows) / 2 and not allow_shrink:
         # Whoever asks for a reload may be taken to know that the table will change.
         causes.append(Cause("shrink guard", "--allow-shrink", not collection.reloaded))
+
+    if collection.is_stranger():
+        causes.append(Cause("rows of unknown origin", "into.missing", False))
 
     index = UNIQUE_INDEX.format(collection.name)
     if index in before.indexes and "code" in collection.columns() and not is_unique(expected, ["code"]):
@@ -74,8 +78,13 @@ def check_failure(run, causes, before, after):
     matching = [cause for cause in causes if re.search(cause.message, run["error"] or "")]
     allowed = ", ".join(cause.name for cause in causes) or "none"
     require(matching, f"the run failed for a wrong cause (the right ones: {allowed}): {run['error']}")
-    require(before.columns == after.columns and tally(before.rows, before.columns) == tally(after.rows, after.columns),
-            "a run that failed has changed the copy")
+
+    # Columns are added and renamed ahead of the rows, so that readers need not wait for those. That may have landed.
+    old_numbers = set(before.columns.values())
+    old_columns = [name for name, number in after.columns.items() if number in old_numbers]
+    require(tally(before.rows, before.columns) == tally(after.rows, old_columns), "a run that failed has changed rows")
+    for name in after.columns.keys() - old_columns:
+        require(all(row[name] is None for row in after.rows), f"a run that failed has filled the column {name}")
     return matching[0]
 
 
@@ -100,8 +109,9 @@ def difference(collection, source_rows, copy):
 
 def renames_are_evident(collection):
     """Whether the source shows that a column with a new name is the one that the last run loaded."""
-    return collection.table.connection == "postgres" and not collection.projection and \
-        not collection.reloaded and Effect.IDENTITY not in collection.effects
+    if collection.table.connection != "postgres" or collection.reloaded or Effect.IDENTITY in collection.effects:
+        return False
+    return not collection.projection and "projection" not in collection.loaded_settings["into"]
 
 
 def check_columns(collection, before, after):
@@ -177,6 +187,12 @@ def check_reading(collection, source_rows, run):
         return False
     # With no key, a transform leaves nothing by which to find a source's row in the copy.
     if not collection.copy_key() and (collection.condition or collection.projection):
+        return False
+    # Over ODBC, a row that was committed late shows only by a watermark that the copy lacks.
+    if collection.table.connection != "postgres" and "stamp" not in collection.columns():
+        return False
+    # A row that a condition left out looks like one that was missed, or like another with its key.
+    if collection.condition and (collection.table.connection != "postgres" or collection.key):
         return False
 
     roles = list(collection.table.layout.names)

@@ -49,10 +49,13 @@ class Collection:
         self.projection = None
         self.key = None
         self.excluded = set()
+        self.missing = None
         self.applied = None  # the settings that Tidemark has
 
         self.effects = {Effect.IDENTITY}
         self.reloaded = False
+        self.has_new_database = False  # Tidemark's own database is younger than the last successful run
+        self.loaded_settings = None
         self.loaded_columns = {}  # `columns()` at the last successful run
         self.loaded_rows = []  # the source's rows at that run
         self.lost_columns = set()  # the names in the copy of columns that the source has dropped
@@ -70,6 +73,8 @@ class Collection:
         if self.excluded_names():
             settings["exclude"] = self.excluded_names()
 
+        if self.missing:
+            settings["into"]["missing"] = self.missing
         if self.condition:
             settings["into"]["condition"] = CONDITIONS[self.condition][0].format(**names)
         if self.projection:
@@ -79,6 +84,10 @@ class Collection:
                 projection[names.get(role, role)] = expression.format(**names)
             settings["into"]["projection"] = projection
         return settings
+
+    def is_stranger(self):
+        """With a new database and other settings, nothing tells Tidemark that this collection loaded the copy."""
+        return self.has_new_database and self.settings() != self.loaded_settings and not self.missing
 
     def excluded_names(self):
         return [name for role, name in self.table.layout.names.items() if role in self.excluded]
@@ -109,6 +118,10 @@ class Collection:
                 continue
             values = {**row, **{role: compute(row) for role, (_, compute) in computed.items()}}
             rows.append({role: values[role] for role in columns})
+
+        # Under a key, equal rows that a projection gives are one row, as a customer is for each of their orders.
+        if self.projection and self.copy_key():
+            return list({tuple(row.values()): row for row in rows}.values())
         return rows
 
     def dropped_columns(self):
@@ -123,3 +136,6 @@ class Collection:
         self.loaded_rows = source_rows
         self.effects = set()
         self.reloaded = False
+        self.has_new_database = False
+        self.missing = None
+        self.loaded_settings = self.settings()

@@ -157,3 +157,7 @@ def add_an_own_unique_index(world, collection):
 def start_a_new_control_database(world, _):
     world.note(None, "Tidemark starts again, with an empty database of its own")
     world.start_tidemark()
+
+
+# These need no lock that a run holds before it publishes.
+DURING_A_RUN = [lose_rows, edit_a_row, truncate_the_copy]

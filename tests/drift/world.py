@@ -92,6 +92,7 @@ class World(contextlib.ExitStack):
         self.processes = site.start_coordinators(lease="60s") + site.start_workers()
         for collection in self.collections:
             collection.applied = None
+            collection.has_new_database = True
             collection.effects.add(Effect.IDENTITY)
 
     def apply_settings(self):

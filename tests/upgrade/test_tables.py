@@ -14,7 +14,7 @@ UPDATE = "UPDATE t SET name = 'changed', stamp = 101 WHERE id = 1;"
 
 def assert_incremental(run):
     """The run read the few rows that had changed, and perhaps the one at the checkpoint."""
-    assert run["rows_read"] <= 4, run
+    assert run["rows_read"] <= 4, run["notices"]
 
 
 @pytest.mark.parametrize("table, settings", [
@@ -66,15 +66,18 @@ def test_a_partitioned_table_with_an_enum_goes_on_from_its_checkpoint(job):
     job.assert_copied()
 
 
-def test_a_materialized_view_goes_on_and_gains_its_key(job):
+def test_a_materialized_view_gains_its_key_and_then_reads_only_changes(job):
+    """The release saw no key here, and a new key takes one complete read."""
     job.source.run(KEYED + "CREATE MATERIALIZED VIEW m AS TABLE t; CREATE UNIQUE INDEX ON m (id)")
     job.sync(table="m", watermark="xmin")
     upgrade(job.site)
 
     job.source.run(INSERT + "REFRESH MATERIALIZED VIEW CONCURRENTLY m")
-    assert_incremental(job.sync())
-    job.source.run(UPDATE + "REFRESH MATERIALIZED VIEW CONCURRENTLY m")
     job.sync()
+    job.assert_copied("m")
+
+    job.source.run(UPDATE + "REFRESH MATERIALIZED VIEW CONCURRENTLY m")
+    assert_incremental(job.sync())
     job.assert_copied("m")
 
 
@@ -146,7 +149,7 @@ def test_a_table_set_goes_on_and_picks_up_a_new_table(job):
     def rows_read():
         return {run["collection"].removeprefix(job.name): run["rows_read"] for run in job.site.json("sync")}
 
-    job.source.run(KEYED + "CREATE TABLE u AS TABLE t")
+    job.source.run(KEYED + "CREATE TABLE u AS TABLE t; ALTER TABLE u ADD PRIMARY KEY (id)")
     job.write(tables=["public.*"], watermark="xmin", into={"schema": "shop"})
     assert rows_read() == {"": 0, ".t": ROWS, ".u": ROWS}
     upgrade(job.site)
@@ -190,12 +193,9 @@ def test_an_odbc_table_goes_on_from_its_checkpoint_and_becomes_a_mirror(job, odb
 
 def assert_asks_about_missing_rows(job):
     """The run fails, changes nothing, and names the three answers."""
-    error = job.fails(status=ASKING_STATUS)
+    error = job.fails(status=2)
     for word in "missing", "delete", "mark", "keep":
         assert word in error
-
-
-ASKING_STATUS = 1
 
 
 def load_an_archive(job, table):
@@ -237,7 +237,7 @@ def test_the_answer_keep_keeps_them(job):
 
 def test_a_complete_read_asks_too(job):
     load_an_archive(job, KEYED)
-    assert "missing" in job.fails("--full", status=ASKING_STATUS)
+    assert "missing" in job.fails("--full", status=2)
 
 
 def test_an_archive_of_an_odbc_table_asks_too(job, odbc):

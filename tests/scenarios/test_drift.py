@@ -1,0 +1,10 @@
+"""A short run of the campaign that `make drift` runs at length."""
+from tests.drift.campaign import campaign
+from tests.harness.site import PROGRAM
+
+
+def test_a_short_campaign_of_random_changes(tmp_path):
+    outcome = campaign(tmp_path, PROGRAM, seed=1, changes=200)
+    assert sum(outcome["changes"].values()) >= 200
+    assert outcome["runs"]["succeeded"] >= 40
+    assert outcome["runs"]["had to be incremental"] >= 5
