@@ -359,3 +359,13 @@ def test_sqlites_offsets_in_a_timestamptz_cost_no_complete_read(job, lite):
     job.sync(watermark="at", columns={"at": "timestamptz"})
     lite.execute("DELETE FROM t WHERE id = 1")
     assert job.counts() == {"read": 1, "unchanged": 1, "deleted": 1}
+
+
+def test_a_secret_in_a_query_is_not_stored_with_the_plan(job, lite, monkeypatch):
+    monkeypatch.setitem(job.site.env, "TENANT_TOKEN", "s3cret-tenant")
+    lite.executescript("CREATE TABLE t (id int, tenant text); INSERT INTO t VALUES (1, 's3cret-tenant'), (2, 'other')")
+    del job.settings["table"]
+    job.sync(query="SELECT id FROM t WHERE tenant = '${env.TENANT_TOKEN}'")
+
+    assert ids(job) == [1]
+    assert job.site.database.value("SELECT count(*) FROM tidemark.run r WHERE r::text LIKE '%%s3cret%%'") == 0

@@ -338,14 +338,19 @@ OdbcRelation *catalog_describe_table(Odbc *odbc, const char *given, GError **err
     return g_steal_pointer(&relation);
 }
 
-OdbcRelation *catalog_describe_query(Odbc *odbc, const char *query, GError **error)
+char *catalog_query_as_relation(const char *query)
 {
     g_autofree char *bare = g_strchomp(g_strdup(query));
     if (g_str_has_suffix(bare, ";"))
         bare[strlen(bare) - 1] = '\0';
 
     /* The new line ends a comment at the end of the query. */
-    g_autoptr(OdbcRelation) relation = relation_new(g_strdup_printf("(%s\n) q", bare));
+    return g_strdup_printf("(%s\n) q", bare);
+}
+
+OdbcRelation *catalog_describe_query(Odbc *odbc, const char *query, GError **error)
+{
+    g_autoptr(OdbcRelation) relation = relation_new(catalog_query_as_relation(query));
     relation->has_snapshots = odbc_dialect(odbc) != DIALECT_OTHER;
     if (!describe_columns(odbc, relation, "*", error))
         return NULL;

@@ -19,6 +19,9 @@ typedef struct {
     json_t *sort_by_code; /* the columns that are sorted by a number that is not their text, as an ENUM is */
 } OdbcRelation;
 
+/* SQL that stands for a user's query after FROM. Newly allocated. */
+char *catalog_query_as_relation(const char *query);
+
 /* `given` is `name` or `schema.name`. */
 OdbcRelation *catalog_describe_table(Odbc *odbc, const char *given, GError **error);
 OdbcRelation *catalog_describe_query(Odbc *odbc, const char *query, GError **error);

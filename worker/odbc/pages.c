@@ -30,12 +30,11 @@ static PagingMethod choose_method(Dialect dialect, const OdbcRelation *relation,
 json_t *pages_choose(const Odbc *odbc, const OdbcRelation *relation, const json_t *column, int64_t rows)
 {
     PagingMethod method = choose_method(odbc_dialect(odbc), relation, column);
-    return json_pack("{si ss sI sO* ss* sO sO}", "method", method, "from", relation->from, "rows", (json_int_t)rows,
-                     "column", column, "index", relation->key_index, "key", relation->unique_key, "sort_by_code",
-                     relation->sort_by_code);
+    return json_pack("{si sI sO* ss* sO sO}", "method", method, "rows", (json_int_t)rows, "column", column, "index",
+                     relation->key_index, "key", relation->unique_key, "sort_by_code", relation->sort_by_code);
 }
 
-static json_t *find_boundaries(Odbc *odbc, const json_t *paging, const Clause *filter, GError **error)
+static json_t *find_boundaries(Odbc *odbc, const char *from, const json_t *paging, const Clause *filter, GError **error)
 {
     const json_t *column = json_get(paging, "column");
     g_autofree char *name = odbc_quote_name(odbc, json_text(column, "name"));
@@ -47,7 +46,7 @@ static json_t *find_boundaries(Odbc *odbc, const json_t *paging, const Clause *f
 
     g_autoptr(Clause) statement = clause_new("SELECT tidemark_key FROM (SELECT %s AS tidemark_key, ROW_NUMBER() OVER "
                                              "(ORDER BY %s) AS tidemark_place FROM %s WHERE %s IS NOT NULL",
-                                             name, order, json_text(paging, "from"), name);
+                                             name, order, from, name);
     clause_add(statement, " AND ", filter);
     clause_add_sql(statement,
                    ") numbered WHERE tidemark_place > 1 AND (tidemark_place - 1) %% %" G_GINT64_FORMAT
@@ -84,25 +83,25 @@ static bool can_be_boundary(const json_t *column, const char *text)
 }
 
 /* The ranges are half-open and the outer two unbounded, so each row is in one, wherever the boundaries fall. */
-json_t *pages_list_ranges(Odbc *odbc, const json_t *paging, const Clause *filter, GError **error)
+json_t *pages_list_ranges(Odbc *odbc, const char *from, const json_t *paging, const Clause *filter, GError **error)
 {
     const json_t *column = json_get(paging, "column");
-    json_auto_t *boundaries = column ? find_boundaries(odbc, paging, filter, error) : json_array();
+    json_auto_t *boundaries = column ? find_boundaries(odbc, from, paging, filter, error) : json_array();
     if (!boundaries)
         return NULL;
 
     json_t *ranges = json_array();
-    const char *from = NULL;
+    const char *lower = NULL;
     json_each (row, boundaries) {
         const char *to = odbc_cell(row, 0);
-        if (!can_be_boundary(column, to) || g_strcmp0(to, from) == 0)
+        if (!can_be_boundary(column, to) || g_strcmp0(to, lower) == 0)
             continue;
-        json_array_append_new(ranges, describe_range(odbc, column, from, to));
-        from = to;
+        json_array_append_new(ranges, describe_range(odbc, column, lower, to));
+        lower = to;
     }
 
-    if (from) {
-        json_array_append_new(ranges, describe_range(odbc, column, from, NULL));
+    if (lower) {
+        json_array_append_new(ranges, describe_range(odbc, column, lower, NULL));
         json_array_append_new(ranges, describe_range(odbc, column, NULL, NULL));
     } else {
         g_autoptr(Clause) everything = clause_new("1 = 1");
@@ -114,7 +113,7 @@ json_t *pages_list_ranges(Odbc *odbc, const json_t *paging, const Clause *filter
 /* `hint` follows the table's name. */
 static Clause *begin_select(const Scan *scan, const char *list, const char *hint)
 {
-    Clause *statement = clause_new("SELECT %s FROM %s %s", list, json_text(scan->paging, "from"), hint);
+    Clause *statement = clause_new("SELECT %s FROM %s %s", list, scan->from, hint);
     clause_add(statement, " WHERE ", scan->filter);
     return statement;
 }
@@ -144,7 +143,7 @@ static bool scan_whole(const Scan *scan, GError **error)
 
 static bool scan_by_ranges(const Scan *scan, GError **error)
 {
-    json_auto_t *ranges = pages_list_ranges(scan->odbc, scan->paging, scan->filter, error);
+    json_auto_t *ranges = pages_list_ranges(scan->odbc, scan->from, scan->paging, scan->filter, error);
     if (!ranges)
         return false;
 

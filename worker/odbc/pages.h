@@ -13,10 +13,11 @@ json_t *pages_choose(const Odbc *odbc, const OdbcRelation *relation, const json_
 
 /* Conditions, as from clause_to_json(), of which every row of the relation meets exactly one. They part the rows that
  * meet `filter` evenly. */
-json_t *pages_list_ranges(Odbc *odbc, const json_t *paging, const Clause *filter, GError **error);
+json_t *pages_list_ranges(Odbc *odbc, const char *from, const json_t *paging, const Clause *filter, GError **error);
 
 typedef struct {
     Odbc *odbc;
+    const char *from;     /* SQL for the relation, after FROM */
     const json_t *paging; /* from pages_choose() */
     const char *list;     /* what to select */
     const Clause *filter;

@@ -211,6 +211,10 @@ static bool list_batches(const Planner *planner, const Clause *wanted, GError **
                                   json_int(source->settings, "batch_rows"));
     json_object_set_new(plan->context, "paging", paging);
 
+    /* A plan is stored, and a query may hold a secret. So its batches take the query from the settings. */
+    if (!json_text(source->settings, "query"))
+        json_object_set_new(plan->context, "table", json_string(planner->relation->from));
+
     /* No other session can join a snapshot. */
     if (plan->is_snapshot) {
         g_autoptr(Clause) everything = clause_new("1 = 1");
@@ -219,7 +223,7 @@ static bool list_batches(const Planner *planner, const Clause *wanted, GError **
         return true;
     }
 
-    json_auto_t *ranges = pages_list_ranges(planner->odbc, paging, wanted, error);
+    json_auto_t *ranges = pages_list_ranges(planner->odbc, planner->relation->from, paging, wanted, error);
     if (!ranges)
         return false;
     json_array_extend(plan->batches, ranges);

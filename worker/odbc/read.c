@@ -196,10 +196,21 @@ static bool emit_row(void *context, GError **error)
     return batch->emit(batch, &row, error);
 }
 
-static bool scan_rows(Reader *reader, const Clause *filter, bool is_small, GError **error)
+/* SQL for the table or the query, after FROM. Newly allocated. */
+static char *spell_relation(const Source *source, const Batch *batch)
+{
+    const char *query = json_text(source->settings, "query");
+    if (query)
+        return catalog_query_as_relation(query);
+    return g_strdup(json_text(batch->context, "table"));
+}
+
+static bool scan_rows(const Source *source, Reader *reader, const Clause *filter, bool is_small, GError **error)
 {
     const json_t *context = reader->batch->context;
+    g_autofree char *from = spell_relation(source, reader->batch);
     Scan scan = {.odbc = reader->odbc,
+                 .from = from,
                  .paging = json_get(context, "paging"),
                  .list = reader->list->str,
                  .filter = filter,
@@ -234,7 +245,7 @@ static bool list_unread(const Source *source, Odbc *odbc, Batch *batch, const Cl
         Field *field = &g_array_index(reader.fields, Field, i);
         field->must_fit = !is_only_watermark(source, batch->context, field->name);
     }
-    return scan_rows(&reader, unread, false, error);
+    return scan_rows(source, &reader, unread, false, error);
 }
 
 static bool report_unread(const Source *source, Odbc *odbc, Batch *batch, const Tally *tally, GError **error)
@@ -253,11 +264,11 @@ static bool report_unread(const Source *source, Odbc *odbc, Batch *batch, const 
         batch->unread.count = tally->unread;
         return true;
     }
-    const char *from = json_text(json_get(batch->context, "paging"), "from");
+    g_autofree char *from = spell_relation(source, batch);
     return clause_count(unread, odbc, from, &batch->unread.count, error);
 }
 
-static bool read_rows(Odbc *odbc, Batch *batch, const Tally *tally, GError **error)
+static bool read_rows(const Source *source, Odbc *odbc, Batch *batch, const Tally *tally, GError **error)
 {
     const json_t *context = batch->context;
     g_autoptr(Clause) range = clause_from_json(batch->spec);
@@ -271,7 +282,7 @@ static bool read_rows(Odbc *odbc, Batch *batch, const Tally *tally, GError **err
     g_auto(Reader) reader = reader_new(odbc, batch, json_get(context, "columns"));
     reader_follow_watermarks(&reader, json_get(context, "watermarks"));
     bool are_few = tally->read >= 0 && tally->read <= json_int(json_get(context, "paging"), "rows");
-    return scan_rows(&reader, wanted, are_few || json_flag(context, "is_split"), error);
+    return scan_rows(source, &reader, wanted, are_few || json_flag(context, "is_split"), error);
 }
 
 static bool read_batch(const Source *source, Batch *batch, GError **error)
@@ -293,7 +304,7 @@ static bool read_batch(const Source *source, Batch *batch, GError **error)
         return false;
     if (!report_unread(source, odbc, batch, &tally, error))
         return false;
-    if (!read_rows(odbc, batch, &tally, error))
+    if (!read_rows(source, odbc, batch, &tally, error))
         return false;
 
     return !is_snapshot || odbc_end_snapshot(odbc, error);
