@@ -75,7 +75,7 @@ static bool advance(Loader *loader, GError **error)
 
 static void note_secret(const Loader *loader, const char *path, const char *name, const char *value)
 {
-    bool is_sent = strstr(path, ".request.") || strstr(path, ".headers.");
+    bool is_sent = strstr(path, ".request.") || strstr(path, ".headers.") || strstr(path, ".for_each.");
     if (*value && (is_sent || redact_name_is_sensitive(name)) && !json_has_text(loader->document->secrets, value))
         json_array_append_new(loader->document->secrets, json_string(value));
 }

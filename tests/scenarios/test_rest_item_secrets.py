@@ -41,9 +41,9 @@ def items(*pairs):
 
 
 def test_a_secret_of_an_item_is_neither_stored_nor_shown(job, monkeypatch):
-    monkeypatch.setitem(job.site.env, "SHOP_SECRET", "TOKEN-env")
+    monkeypatch.setitem(job.site.env, "SHOP", "TOKEN-env")
     job.api.serve(one_row)
-    job.sync(**SHOPS, for_each=items(("${env.SHOP_SECRET}", "TOKEN-a"), ("b", "TOKEN-b")))
+    job.sync(**SHOPS, for_each=items(("${env.SHOP}", "TOKEN-a"), ("b", "TOKEN-b")))
     assert sorted((request.path, request.headers["Authorization"]) for request in job.api.requests) == \
         [("/TOKEN-env", "Bearer TOKEN-a"), ("/b", "Bearer TOKEN-b")]
     assert job.target.value("SELECT count(*) FROM tidemark_load.position WHERE item LIKE 'shop=\"b\" pass=\"#%'") == 1
