@@ -19,7 +19,7 @@
 #include "common/error.h"
 
 enum {
-    WIRE_PROTOCOL = 1,
+    WIRE_PROTOCOL = 2,
     WIRE_MAX_MESSAGE_BYTES = 16 << 20,
     WIRE_SHIELD_MS = 40 * 1000,        /* how long a slot that was told to renew a token is safe from being killed */
     WIRE_NEWS_MS = 50,                 /* how soon a heartbeat follows a change that its peer is waiting for */

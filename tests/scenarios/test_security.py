@@ -141,7 +141,7 @@ def pose_as_worker(context, coordinator, name, cluster_key):
     link.curve_serverkey = key_pair("coordinator", SECRETS["TIDEMARK_CLUSTER_KEY"])[0]
     link.curve_publickey, link.curve_secretkey = key_pair("worker", cluster_key)
     link.connect(f"tcp://{coordinator.worker_address}")
-    link.send_json({"type": "heartbeat", "protocol": 1, "worker": name})
+    link.send_json({"type": "heartbeat", "protocol": 2, "worker": name})
     return link
 
 
@@ -152,9 +152,9 @@ def test_only_a_worker_with_the_cluster_key_is_admitted(site):
             coordinator.await_output("refused a worker with an unknown key")
         with pose_as_worker(context, coordinator, "member", SECRETS["TIDEMARK_CLUSTER_KEY"]) as member:
             assert member.poll(30000) and member.recv_json()["type"] == "heartbeat"
-            for junk in b"", b"[1]", b'{"type": "report", "protocol": 1}', b'{"type": "heartbeat", "protocol": 99}':
+            for junk in b"", b"[1]", b'{"type": "report", "protocol": 2}', b'{"type": "heartbeat", "protocol": 99}':
                 member.send(junk)
-            coordinator.await_output("speaks protocol 99; this process speaks 1")
+            coordinator.await_output("speaks protocol 99; this process speaks 2")
     assert "stranger" not in coordinator.output()
 
 
@@ -180,8 +180,8 @@ def test_a_worker_is_told_of_another_protocol_and_an_oversized_message_harms_nob
     coordinator, = site.start_coordinators()
     site.start_workers()
     with zmq.Context() as context, pose_as_worker(context, coordinator, "new", SECRETS["TIDEMARK_CLUSTER_KEY"]) as peer:
-        peer.send_json({"type": "heartbeat", "protocol": 2})
-        assert wait_for(lambda: peer.poll(100) and peer.recv_json() == {"type": "refusal", "protocol": 1})
+        peer.send_json({"type": "heartbeat", "protocol": 3})
+        assert wait_for(lambda: peer.poll(100) and peer.recv_json() == {"type": "refusal", "protocol": 2})
         with peer.get_monitor_socket(zmq.EVENT_DISCONNECTED) as monitor:
             peer.send(b" " * (17 << 20))
             assert monitor.poll(30000)
