@@ -1,5 +1,6 @@
 #include "worker/load/letters.h"
 
+#include "common/redact.h"
 #include "common/sql.h"
 #include "worker/load/letters.sql.h"
 #include "worker/load/misfit.h"
@@ -117,7 +118,8 @@ static bool ensure_rejects(Rows *rows, GError **error)
 bool letters_reject(Rows *rows, const char *table, const char *condition, const char *reason, bool has_key,
                     GError **error)
 {
-    g_autofree char *literal = sql_literal(reason);
+    g_autofree char *safe_reason = redact(reason);
+    g_autofree char *literal = sql_literal(safe_reason);
     g_autofree char *key = has_key ? letters_key(rows) : g_strdup("NULL");
     return add_rejects(rows, error, SQL_REJECT, "reason", literal, "key", key, "rows", table, "condition", condition);
 }
