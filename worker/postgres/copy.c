@@ -190,7 +190,13 @@ static bool join_plan(Db *db, const char *from, const Batch *batch, GError **err
     if (snapshot_join(db, from, batch, &problem))
         return true;
 
-    error_set(error, db_is_lost(db) ? ERROR_TRANSIENT : ERROR_STALE_PLAN, "%s", problem->message);
+    ErrorClass class = ERROR_STALE_PLAN;
+    if (error_is(problem, ERROR_BUSY))
+        class = ERROR_BUSY;
+    else if (db_is_lost(db))
+        class = ERROR_TRANSIENT;
+
+    error_set(error, class, "%s", problem->message);
     if (error_sqlstate(problem))
         error_set_sqlstate(error, error_sqlstate(problem));
     return false;
