@@ -172,4 +172,4 @@ def test_a_coordinator_stops_when_a_newer_release_migrates_the_schema(site):
     coordinator, = site.start_coordinators()
     site.database.run("INSERT INTO tidemark.migration VALUES ('0099_future.sql', '')")
     assert coordinator.wait(60) == 1
-    assert "has schema version 99, and Tidemark 0.1.0 has version 1" in coordinator.output()
+    assert "has schema version 99, and Tidemark 0.1.0 has version 4" in coordinator.output()

@@ -8,6 +8,7 @@ INSERT INTO breach VALUES
     ('only_local_has_no_settings', 'UPDATE tidemark.connection SET sealed_id = NULL'),
     ('collection_keeps_a_run', 'UPDATE tidemark.collection SET keep_runs = 0'),
     ('pause_has_a_known_reason', $$UPDATE tidemark.collection SET paused_for = 'lunch'$$),
+    ('deletes_is_known', $$UPDATE tidemark.collection SET deletes = 'sometimes'$$),
     ('alert_event_is_known', $$INSERT INTO tidemark.alert (collection, event, detail) VALUES ('orders', 'x', '{}')$$),
     ('run_state_is_known', $$UPDATE tidemark.run SET state = 'paused', finished_at = now()$$),
     ('run_ends_with_a_time', $$UPDATE tidemark.run SET state = 'cancelled'$$),
