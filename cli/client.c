@@ -26,6 +26,7 @@ struct Client {
     const ClientStream *stream; /* of the call in hand, or NULL */
     int64_t heard_ms;
     GError *problem;
+    bool lost_connection; /* the last request ended with no whole HTTP response */
 };
 
 /* Leaves only the response, which is a stream's last line. */
@@ -113,6 +114,7 @@ static long exchange(Client *client, const char *path, const char *body, long ti
     g_string_truncate(client->answer, 0);
     CURLcode code = curl_easy_perform(client->curl);
     curl_slist_free_all(headers);
+    client->lost_connection = code != CURLE_OK;
 
     long status = 0;
     curl_easy_getinfo(client->curl, CURLINFO_RESPONSE_CODE, &status);
@@ -191,7 +193,7 @@ json_t *client_stream(Client *client, const char *method, json_t *params, const 
     g_autoptr(GError) problem = NULL;
     json_t *result = client_call(client, method, params, &problem);
     client->stream = NULL;
-    if (!client->problem && g_str_has_prefix(problem ? problem->message : "", "no coordinator answers"))
+    if (!client->problem && client->lost_connection && error_is(problem, ERROR_BUSY))
         error_add_context(&problem, "the answer was cut off");
     if (!result)
         g_propagate_error(error, g_steal_pointer(&client->problem) ?: g_steal_pointer(&problem));

@@ -25,6 +25,7 @@
 #include "common/log.h"
 #include "common/redact.h"
 #include "common/sql.h"
+#include "common/sqlstate.h"
 
 enum {
     OLDEST_SERVER = 140000,
@@ -39,6 +40,9 @@ struct Db {
     int timeout_ms;
     bool writes;
     bool unfit; /* it timed out, or its server has become read-only */
+
+    /* The statement that db_describe() is parsing, so that an error's position can be turned into a name. */
+    const char *described;
 
     /* Used only behind a pooler. */
     GString *preamble;      /* the statements that go ahead of each BEGIN */
@@ -76,9 +80,15 @@ static void fail_result(Db *db, const PGresult *result, GError **error)
         return;
     }
 
-    if (strcmp(sqlstate, "25006") == 0) /* read_only_sql_transaction */
+    if (strcmp(sqlstate, SQLSTATE_READ_ONLY_SQL_TRANSACTION) == 0)
         db->unfit = true;
     db_error_from_result(result, error);
+
+    const char *position = PQresultErrorField(result, PG_DIAG_STATEMENT_POSITION);
+    if (db->described && position) {
+        g_autofree char *name = sql_name_at(db->described, g_ascii_strtoll(position, NULL, 10));
+        error_set_object_name(error, name);
+    }
 }
 
 /* Whether there is a transaction that the caller knows of. */
@@ -188,7 +198,7 @@ static bool begin_pooled(Db *db, const char *begin, GError **error)
         return true;
 
     /* A standby answers READ WRITE with feature_not_supported. The pooler may be in the middle of a failover. */
-    if (g_strcmp0(error_sqlstate(problem), "0A000") == 0) {
+    if (error_has_sqlstate(problem, SQLSTATE_FEATURE_NOT_SUPPORTED)) {
         db->unfit = true;
         problem->code = ERROR_TRANSIENT;
     }
@@ -493,8 +503,11 @@ PGresult *db_describe(Db *db, const char *sql, GError **error)
     if (!enter_transaction(db, "", error))
         return NULL;
 
-    PGresult *described = NULL;
+    db->described = sql;
     g_autoptr(PGresult) prepared = collect_results(db, PQsendPrepare(db->connection, "", sql, 0, NULL), error);
+    db->described = NULL;
+
+    PGresult *described = NULL;
     if (prepared)
         described = collect_results(db, PQsendDescribePrepared(db->connection, ""), error);
 

@@ -18,11 +18,13 @@ static const char *const CLASS_NAMES[] = {
     [ERROR_STALE_PLAN] = "stale_plan",
     [ERROR_LEASE_HELD] = "lease_held",
     [ERROR_LEASE_LOST] = "lease_lost",
+    [ERROR_STOPPED] = "stopped",
 };
 
 typedef struct {
     char *setting;
     char *sqlstate;
+    char *object_name;
     char *summary;
 } TidemarkErrorPrivate;
 
@@ -35,6 +37,7 @@ static void tidemark_error_private_copy(const TidemarkErrorPrivate *from, Tidema
 {
     to->setting = g_strdup(from->setting);
     to->sqlstate = g_strdup(from->sqlstate);
+    to->object_name = g_strdup(from->object_name);
     to->summary = g_strdup(from->summary);
 }
 
@@ -42,6 +45,7 @@ static void tidemark_error_private_clear(TidemarkErrorPrivate *details)
 {
     g_free(details->setting);
     g_free(details->sqlstate);
+    g_free(details->object_name);
     g_free(details->summary);
 }
 
@@ -76,6 +80,16 @@ void error_set_sqlstate(GError **error, const char *sqlstate)
     details->sqlstate = g_strdup(sqlstate);
 }
 
+void error_set_object_name(GError **error, const char *name)
+{
+    if (!error)
+        return;
+
+    TidemarkErrorPrivate *details = tidemark_error_get_private(*error);
+    g_free(details->object_name);
+    details->object_name = g_strdup(name);
+}
+
 void error_set_summary(GError **error, const char *summary)
 {
     if (!error)
@@ -94,6 +108,8 @@ void error_blame_setting(GError **error, const GError *cause, const char *settin
     }
 
     error_set_setting(error, setting, "%s: %s", verdict, cause->message);
+    error_set_sqlstate(error, error_sqlstate(cause));
+    error_set_object_name(error, error_object_name(cause));
     error_set_summary(error, error_summary(cause));
 }
 
@@ -157,6 +173,19 @@ const char *error_sqlstate(const GError *error)
     return tidemark_error_get_private(error)->sqlstate;
 }
 
+bool error_has_sqlstate(const GError *error, const char *code)
+{
+    const char *sqlstate = error_sqlstate(error);
+    return sqlstate && g_str_has_prefix(sqlstate, code);
+}
+
+const char *error_object_name(const GError *error)
+{
+    if (!error || error->domain != tidemark_error_quark())
+        return NULL;
+    return tidemark_error_get_private(error)->object_name;
+}
+
 const char *error_summary(const GError *error)
 {
     if (!error || error->domain != tidemark_error_quark())
@@ -183,8 +212,8 @@ json_t *error_to_json(const GError *error)
     int class = error->domain == tidemark_error_quark() ? error->code : ERROR_PERMANENT;
     g_autofree char *message = prepare_to_leave(error->message);
     g_autofree char *summary = prepare_to_leave(error_summary(error));
-    return json_pack("{ss ss ss* ss*}", "class", CLASS_NAMES[class], "message", message, "setting",
-                     error_setting(error), "summary", summary);
+    return json_pack("{ss ss ss* ss* ss*}", "class", CLASS_NAMES[class], "message", message, "setting",
+                     error_setting(error), "sqlstate", error_sqlstate(error), "summary", summary);
 }
 
 GError *error_from_json(const json_t *json)
@@ -197,6 +226,7 @@ GError *error_from_json(const json_t *json)
     GError *error = g_error_new_literal(tidemark_error_quark(), class, json_text(json, "message") ?: "unknown error");
     TidemarkErrorPrivate *details = tidemark_error_get_private(error);
     details->setting = g_strdup(json_text(json, "setting"));
+    details->sqlstate = g_strdup(json_text(json, "sqlstate"));
     details->summary = g_strdup(json_text(json, "summary"));
     return error;
 }

@@ -21,6 +21,7 @@ typedef enum {
     ERROR_EXPIRED,      /* the source no longer knows the checkpoint's position: read everything */
     ERROR_LEASE_HELD,   /* the collection is running elsewhere */
     ERROR_LEASE_LOST,   /* the caller has been fenced off */
+    ERROR_STOPPED,      /* the consumer of a read has all the rows that it wants, so the read is to end early */
 } ErrorClass;
 
 void error_set(GError **error, ErrorClass class, const char *format, ...) G_GNUC_PRINTF(3, 4);
@@ -31,6 +32,9 @@ void error_set_setting(GError **error, const char *setting, const char *format, 
 
 /* Records the SQLSTATE of an error that is already set. */
 void error_set_sqlstate(GError **error, const char *sqlstate);
+
+/* Records the name in a statement that PostgreSQL's error points at, such as that of a missing column. */
+void error_set_object_name(GError **error, const char *name);
 
 /* Marks an error that is already set as one whose message may quote rows' values. `summary` says what went wrong
  * without any, and is what a webhook gets in place of the message. */
@@ -58,8 +62,13 @@ bool error_is(const GError *error, ErrorClass class);
 /* Transient or busy. */
 bool error_may_pass(const GError *error);
 const char *error_setting(const GError *error);
-/* The five-character code that PostgreSQL gave the error, or NULL. It is not kept in the error's JSON. */
+/* The five-character code that PostgreSQL gave the error, or NULL. Decide by this and never by the message, which
+ * follows the server's language. common/sqlstate.h names the codes. */
 const char *error_sqlstate(const GError *error);
+/* Whether the error's SQLSTATE is `code`, or is in the class of two characters that `code` gives. */
+bool error_has_sqlstate(const GError *error, const char *code);
+/* The name from error_set_object_name(), or NULL. Only db_describe() sets one. */
+const char *error_object_name(const GError *error);
 /* What to tell outsiders in place of a message that may quote rows' values, or NULL if the message is fit for them.
  * Every ERROR_DATA has a summary. */
 const char *error_summary(const GError *error);
@@ -67,6 +76,6 @@ const char *error_summary(const GError *error);
 /* Its setting and its message as one sentence, with secrets redacted. Newly allocated. */
 char *error_describe(const GError *error);
 
-/* {class, message, setting, summary}, with secrets redacted: the form in which an error leaves a process. */
+/* {class, message, setting, sqlstate, summary}, with secrets redacted: the form in which an error leaves a process. */
 json_t *error_to_json(const GError *error);
 GError *error_from_json(const json_t *json);

@@ -96,6 +96,23 @@ bool sql_split_table(const char *text, char **schema, char **table)
     return true;
 }
 
+char *sql_name_at(const char *statement, int64_t position)
+{
+    if (position < 1 || position > g_utf8_strlen(statement, -1))
+        return NULL;
+
+#define IDENTIFIER "(\"(?:[^\"]|\"\")++\"|[A-Za-z_[:^ascii:]][A-Za-z0-9_$[:^ascii:]]*+)"
+    g_autoptr(GRegex) qualified = g_regex_new("^(?:" IDENTIFIER "\\s*\\.\\s*)*" IDENTIFIER, 0, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    if (!g_regex_match(qualified, g_utf8_offset_to_pointer(statement, position - 1), 0, &match))
+        return NULL;
+
+    g_autofree char *last_part = g_match_info_fetch(match, 2);
+    if (last_part[0] == '"')
+        return unquote(last_part);
+    return g_ascii_strdown(last_part, -1);
+}
+
 char *sql_name_with_hash(const char *name, const char *whole)
 {
     enum { HASH_LENGTH = 8 };

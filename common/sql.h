@@ -7,6 +7,7 @@
 #include <glib.h>
 #include <jansson.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 /* PostgreSQL cuts longer names, with no more than a notice. */
 enum { SQL_MAX_NAME_BYTES = 63 };
@@ -37,6 +38,10 @@ void sql_append(GString *list, const char *separator, const char *format, ...) G
 /* Splits `schema.table` or `table` as a user wrote it, keeping the letter case. A part that has a dot
  * in it stands in double quotes. `*schema` is NULL where none is given. */
 bool sql_split_table(const char *text, char **schema, char **table);
+
+/* The last part of the name, which may be qualified, that begins at a `position` in `statement`. It is unquoted, or
+ * else in lower case. Positions count characters from 1, as in PostgreSQL's errors. NULL if no name begins there. */
+char *sql_name_at(const char *statement, int64_t position);
 
 /* As much of `name` as leaves room for a short hash of `whole`, and that. */
 char *sql_name_with_hash(const char *name, const char *whole);

@@ -57,7 +57,7 @@ class Database:
 
 
 class Server:
-    def __init__(self, settings=QUICK, primary=None, preload=None):
+    def __init__(self, settings=QUICK, primary=None, preload=None, language=None):
         self.folder = tempfile.mkdtemp(prefix="tidemark-postgres-")
         self.port = free_port()
         self.numbers = itertools.count()
@@ -78,6 +78,8 @@ class Server:
             conf.writelines(f"{name} = '{value}'\n" for name, value in {**own, **settings}.items())
         if preload:  # copied to where the server's user can read it
             self.env = {"LD_PRELOAD": shutil.copy(preload, self.folder), "FULL_DISK": self.full_disk}
+        if language:  # of its messages. gettext heeds this variable, so no locale need be installed.
+            self.env = {"LANGUAGE": language}
         self.start()
         if not primary:
             self.admin(f"CREATE ROLE app LOGIN PASSWORD '{PASSWORD}'")

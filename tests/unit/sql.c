@@ -53,3 +53,22 @@ TEST_EACH(a_table_splits_at_its_one_unquoted_dot_or_is_refused, TABLES)
     assert_made(schema, row->schema);
     assert_made(table, row->table);
 }
+
+static const struct {
+    const char *statement;
+    int position;
+    const char *name;
+} NAMES_AT[] = {
+    {"SELECT Price + 1", 8, "price"},
+    {"SELECT source.\"Net \"\"price\"\"\" + 1", 8, "Net \"price\""},
+    {"SELECT sales . orders.total(1)", 8, "total"},
+    {"SELECT '\u00e4\u00f6', Gr\u00d6\u00dfe", 14, "gr\u00d6\u00dfe"},
+    {"SELECT a + b", 10, NULL},
+    {"SELECT a", 9, NULL},
+    {"SELECT a", 0, NULL},
+};
+
+TEST_EACH(the_name_at_a_position_is_read_as_postgresql_reads_it, NAMES_AT)
+{
+    assert_made(sql_name_at(row->statement, row->position), row->name);
+}

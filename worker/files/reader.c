@@ -145,14 +145,13 @@ static bool read_json(Reader *reader, GError **error)
 {
     g_autoptr(Path) path = path_parse(json_text(reader->settings, "records"), PATH_BODY, "records", NULL);
     g_autoptr(JsonStream) stream = json_stream_new(path->steps, reader->records);
+    json_stream_set_subject(stream, "it");
     g_autoptr(GError) problem = NULL;
     json_records_place(reader->records, reader->label, ROW_NUMBER(json_int(reader->file, "part"), 1));
     if (read_content(reader, feed_json, stream, &problem) && json_stream_finish(stream, &problem))
         return true;
-    if (g_str_has_prefix(problem->message, "the answer ") || g_str_has_prefix(problem->message, "the JSON is cut"))
-        return fail(error, ERROR_DATA, "%s%s. For an object to a line, set format: jsonl",
-                    problem->message[4] == 'a' ? "it " : "",
-                    problem->message + (problem->message[4] == 'a' ? strlen("the answer ") : 0));
+    if (json_stream_is_malformed(stream))
+        return fail(error, ERROR_DATA, "%s. For an object to a line, set format: jsonl", problem->message);
     g_propagate_error(error, g_steal_pointer(&problem));
     return false;
 }

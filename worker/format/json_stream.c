@@ -29,6 +29,8 @@ struct JsonStream {
     GString *last;
     GString *unrepaired; /* NULL unless bad escapes are to be replaced */
     GError *error;       /* why a callback stopped the parser */
+    const char *subject; /* see json_stream_set_subject() */
+    bool is_malformed;
 
     GArray *levels;
     int depth;
@@ -294,6 +296,7 @@ JsonStream *json_stream_new(char *const *records_path, JsonRecords *records)
     *stream = (JsonStream){
         .parser = yajl_alloc(&CALLBACKS, NULL, stream),
         .records_path = records_path,
+        .subject = "the answer",
         .records = records,
         .watches = g_array_new(false, false, sizeof(Watch)),
         .levels = g_array_new(false, false, sizeof(Level)),
@@ -314,6 +317,16 @@ void json_stream_free(JsonStream *stream)
         g_string_free(stream->unrepaired, true);
     g_clear_error(&stream->error);
     g_free(stream);
+}
+
+void json_stream_set_subject(JsonStream *stream, const char *subject)
+{
+    stream->subject = subject;
+}
+
+bool json_stream_is_malformed(const JsonStream *stream)
+{
+    return stream->is_malformed;
 }
 
 void json_stream_watch(JsonStream *stream, char *const *path, Found *found)
@@ -347,6 +360,15 @@ void json_stream_keep_last(JsonStream *stream, GString *last)
     stream->last = last;
 }
 
+/* Fails because of the document itself. The message is `flaw`, after `subject` unless that is NULL. */
+static bool fail_malformed(JsonStream *stream, const char *subject, const char *flaw, GError **error)
+{
+    stream->is_malformed = true;
+    if (!subject)
+        return fail(error, ERROR_TRANSIENT, "%s", flaw);
+    return fail(error, ERROR_TRANSIENT, "%s %s", subject, flaw);
+}
+
 static bool check_status(JsonStream *stream, yajl_status status, GError **error)
 {
     if (stream->error) {
@@ -356,9 +378,9 @@ static bool check_status(JsonStream *stream, yajl_status status, GError **error)
     if (status == yajl_status_ok)
         return true;
     unsigned char *reason = yajl_get_error(stream->parser, false, NULL, 0);
-    error_set(error, ERROR_TRANSIENT, "the answer is not valid JSON (%s)", g_strchomp((char *)reason));
+    g_autofree char *flaw = g_strdup_printf("is not valid JSON (%s)", g_strchomp((char *)reason));
     yajl_free_error(stream->parser, reason);
-    return false;
+    return fail_malformed(stream, stream->subject, flaw, error);
 }
 
 static bool parse_pending(JsonStream *stream, GError **error)
@@ -413,21 +435,22 @@ bool json_stream_finish(JsonStream *stream, GError **error)
     if (stream->unrepaired)
         take_repaired(stream, true);
     if (!stream->begun && !stream->text->len)
-        return fail(error, ERROR_TRANSIENT, "the answer is empty, where JSON was expected");
+        return fail_malformed(stream, stream->subject, "is empty, where JSON was expected", error);
     if (!parse_pending(stream, error))
         return false;
     if (stream->depth)
-        return fail(error, ERROR_TRANSIENT, "the JSON is cut off before its end");
+        return fail_malformed(stream, "the JSON", "is cut off before its end", error);
     if (!check_status(stream, yajl_complete_parse(stream->parser), error))
         return false;
     if (stream->records && !stream->found_array)
-        return fail(error, ERROR_TRANSIENT, "the answer has no list where the setting records points");
+        return fail_malformed(stream, stream->subject, "has no list where the setting records points", error);
     return true;
 }
 
 bool json_stream_read_record(JsonRecords *records, const char *text, size_t size, GError **error)
 {
     g_autoptr(JsonStream) stream = json_stream_new(NULL, records);
+    stream->subject = NULL;
     stream->is_lone = stream->begun = true;
     stream->depth = stream->array_depth = 1;
     g_string_append_len(stream->unrepaired ?: stream->text, text, (gssize)size);
@@ -441,9 +464,7 @@ bool json_stream_read_record(JsonRecords *records, const char *text, size_t size
     else if (!check_status(stream, yajl_parse(stream->parser, (const unsigned char *)whole->str, whole->len),
                            &problem) ||
              !check_status(stream, yajl_complete_parse(stream->parser), &problem))
-        json_records_fault(records, "%s",
-                           problem->message +
-                               (g_str_has_prefix(problem->message, "the answer ") ? strlen("the answer ") : 0));
+        json_records_fault(records, "%s", problem->message);
     bool is_sound = whole->str[start] == '{' && !problem;
     return json_records_end(records, whole->str + start, (is_sound ? stream->token_start : whole->len) - start, error);
 }

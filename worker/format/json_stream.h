@@ -13,6 +13,12 @@ JsonStream *json_stream_new(char *const *records_path, JsonRecords *records);
 void json_stream_free(JsonStream *stream);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JsonStream, json_stream_free)
 
+/* Sets what error messages call the document. By default that is "the answer". Borrows `subject`. */
+void json_stream_set_subject(JsonStream *stream, const char *subject);
+
+/* Whether the stream has failed because of its text, and not because a record could not be passed on. */
+bool json_stream_is_malformed(const JsonStream *stream);
+
 /* Has `found` filled in with the value at `path`. Borrows both. */
 void json_stream_watch(JsonStream *stream, char *const *path, Found *found);
 

@@ -92,7 +92,7 @@ static bool flush(Local *local, GError **error)
     local->flushed_ms = clock_now_ms();
     local->is_satisfied = json_get(query, "limit") && !json_get(query, "order") && !json_get(query, "measures") &&
                           MAX(local->passed, reply_count(local->reply)) >= json_int(query, "limit");
-    return !local->is_satisfied || fail(error, ERROR_PERMANENT, "that is enough");
+    return !local->is_satisfied || fail(error, ERROR_STOPPED, "the query has all the rows that it needs");
 }
 
 static void note_kinds(const Local *local, const Row *row)

@@ -1,6 +1,7 @@
 #include "worker/load/apply_internal.h"
 
 #include "common/sql.h"
+#include "common/sqlstate.h"
 #include "worker/load/apply.sql.h"
 #include "worker/load/ledger.h"
 #include "worker/load/letters.h"
@@ -272,8 +273,8 @@ static bool apply_all_or_none(Change *change, GError **error)
     if (apply_rows(change, &refusal))
         return db_script(db, "RELEASE applying", error);
 
-    const char *sqlstate = error_sqlstate(refusal);
-    bool lacks_key = g_strcmp0(sqlstate, "23502") == 0 || g_strcmp0(sqlstate, "23514") == 0;
+    bool lacks_key = error_has_sqlstate(refusal, SQLSTATE_NOT_NULL_VIOLATION) ||
+                     error_has_sqlstate(refusal, SQLSTATE_CHECK_VIOLATION);
     if (lacks_key && db_script(db, "ROLLBACK TO applying", NULL)) {
         *change->rows = before;
         *change->applied = (Applied){0};

@@ -2,6 +2,7 @@
 
 #include "common/into.h"
 #include "common/sql.h"
+#include "common/sqlstate.h"
 #include "worker/load/cast.h"
 #include "worker/load/convert.sql.h"
 #include "worker/load/ledger.h"
@@ -97,8 +98,7 @@ static char *explain(Conversion *conversion, const char *part, const GError *cau
             break;
     }
     const Column *to = conversion->suspect ? columns_find(conversion->wanted, conversion->suspect) : NULL;
-    bool is_named =
-        !to || g_str_has_prefix(cause->message, "column \"") || g_str_has_prefix(cause->message, "it has no");
+    bool is_named = !to || error_has_sqlstate(cause, SQLSTATE_ROW_REFUSED);
     GString *reason = g_string_new(NULL);
     if (to && to->obstacle)
         g_string_append_printf(reason, "%s: ", to->obstacle);

@@ -1,5 +1,6 @@
 #include "worker/postgres/postgres.h"
 
+#include "common/sqlstate.h"
 #include "common/watermark.h"
 #include "worker/live/select.h"
 #include "worker/postgres/changes.h"
@@ -76,8 +77,7 @@ static json_t *discover(Source *source, GError **error)
 /* Our transactions only read, so a serialization failure is a standby's way of ending one that holds up its replay. */
 static bool fail_with_advice(GError **error)
 {
-    static const char SERIALIZATION_FAILURE[] = "40001";
-    if (!error || g_strcmp0(error_sqlstate(*error), SERIALIZATION_FAILURE) != 0)
+    if (!error || !error_has_sqlstate(*error, SQLSTATE_SERIALIZATION_FAILURE))
         return false;
 
     g_autoptr(GError) conflict = g_steal_pointer(error);

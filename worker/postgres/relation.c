@@ -2,6 +2,7 @@
 
 #include "common/into.h"
 #include "common/sql.h"
+#include "common/sqlstate.h"
 #include "worker/postgres/relation.sql.h"
 #include "worker/signature.h"
 
@@ -10,8 +11,6 @@ enum {
     /* The last version whose binary formats have been compared with those of the earlier ones. */
     NEWEST_KNOWN_MAJOR = 18,
 };
-
-static const char INSUFFICIENT_PRIVILEGE[] = "42501";
 
 Session *relation_connect(const Source *source, GError **error)
 {
@@ -111,7 +110,7 @@ static bool find_table(const Relation *relation, json_t *context, GError **error
  * This ends the failed transaction. */
 static bool is_stopped_by_row_security(Db *db, const char *sql, const GError *problem)
 {
-    if (g_strcmp0(error_sqlstate(problem), INSUFFICIENT_PRIVILEGE) != 0)
+    if (!error_has_sqlstate(problem, SQLSTATE_INSUFFICIENT_PRIVILEGE))
         return false;
     if (!db_script(db, "ROLLBACK", NULL))
         return false;

@@ -1,5 +1,6 @@
 /* Planning: the connector splits the read, and the target gets ready for it. */
 #include "common/accumulator.h"
+#include "common/sqlstate.h"
 #include "worker/load/mirror_plan.h"
 #include "worker/load/replay.h"
 #include "worker/load/staging.h"
@@ -65,11 +66,12 @@ static bool split_read(Task *task, Plan *plan, GError **error)
 /* An expression may read the table of an earlier route, which a first run has yet to make. */
 static bool lacks_earlier_table(const Load *load, size_t index, const GError *problem)
 {
-    json_each (route, json_get(load->settings, "into")) {
-        g_autofree char *ending = g_strconcat(json_text(route, "table"), "\" does not exist", NULL);
-        if (route_index < index && strstr(problem->message, ending))
+    if (!error_has_sqlstate(problem, SQLSTATE_UNDEFINED_TABLE) || !error_object_name(problem))
+        return false;
+
+    json_each (route, json_get(load->settings, "into"))
+        if (route_index < index && json_text_is(route, "table", error_object_name(problem)))
             return true;
-    }
     return false;
 }
 

@@ -52,7 +52,9 @@ static bool emit(Batch *batch, const Row *row, GError **error)
         attempt->reported_ms = clock_now_ms();
         task->host.progress(task->host.context, attempt->rows);
     }
-    return attempt->rows != attempt->limit || fail(error, ERROR_DATA, "that is enough");
+    if (attempt->rows == attempt->limit)
+        return fail(error, ERROR_STOPPED, "the read has reached its limit of rows");
+    return true;
 }
 
 static bool commit_rows(Attempt *attempt, GError **error)
