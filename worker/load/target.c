@@ -297,5 +297,12 @@ bool target_save(Target *target, const Rows *rows, GError **error)
         g_free(record->identity);
         record->identity = g_strdup(json_text(load->order, "identity"));
     }
-    return table_record_write(load, record, error);
+
+    /* SQL_HAS_OLD_ROWS needs the record's xmin to be no older than any row's. The rows may have been written under
+     * savepoints, each of which has a later id than the transaction, so the record gets a savepoint too. */
+    if (!db_script(load->db, "SAVEPOINT saving_record", error))
+        return false;
+    if (!table_record_write(load, record, error))
+        return false;
+    return db_script(load->db, "RELEASE saving_record", error);
 }
