@@ -30,9 +30,9 @@ def test_one_connection_is_applied_with_only_its_own_variables(own_job, site):
 
 def test_pruning_keeps_the_table_and_drops_the_staging(own_job, site):
     own_job.source.run(TABLE)
-    own_job.sync(table="t")
+    own_job.sync(query="TABLE t")
     own_job.source.run("DELETE FROM t")
-    own_job.fails()
+    assert "would shrink" in own_job.fails()
     assert own_job.staging()
     site.write({"connections": {}})
     assert {change["change"] for change in site.json("apply", "--prune")} == {"removed"}

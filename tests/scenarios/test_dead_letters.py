@@ -59,14 +59,23 @@ def test_in_one_run_only_the_newest_version_of_a_key_decides(job):
     assert letters(job, "reason")[1] == ("the table has a row with its key, which may be newer",)
 
 
-def test_a_read_that_rejects_a_row_deletes_none(job):
+def test_a_read_of_no_table_that_rejects_a_row_deletes_none(job):
     job.source.run(SOURCE + "INSERT INTO t VALUES (1, 'a'), (2, 'b'), (3, 'c')")
-    job.sync(table="t", max_rejected=1)
+    job.sync(query="TABLE t", key="id", max_rejected=1)
     job.target.run("ALTER TABLE copy ADD CHECK (n <> 'bad')")
     job.source.run("DELETE FROM t WHERE id = 1; UPDATE t SET n = 'bad' WHERE id = 2; INSERT INTO t VALUES (4)")
     assert job.counts() == {"read": 3, "written": 1, "unchanged": 1, "rejected": 1}
     job.source.run("DELETE FROM t WHERE id = 2")
     assert job.counts()["deleted"] == 2 and not letters(job)
+
+
+def test_a_mirror_keeps_the_old_version_of_a_rejected_row_and_deletes_the_others(job):
+    job.source.run(SOURCE + "INSERT INTO t VALUES (1, 'a'), (2, 'b'), (3, 'c')")
+    job.sync(table="t", max_rejected=1)
+    job.target.run("ALTER TABLE copy ADD CHECK (n <> 'bad')")
+    job.source.run("DELETE FROM t WHERE id = 1; UPDATE t SET n = 'bad' WHERE id = 2")
+    assert job.counts() == {"read": 2, "unchanged": 1, "rejected": 1, "deleted": 1}
+    assert job.target.run("SELECT id, n FROM copy ORDER BY id") == [(2, "b"), (3, "c")]
 
 
 BAD = [rb'{"id":1,"s":"left\u0000right"}', rb'{"id":2,"a":[{"\u0000":1}]}', rb'{"id":3,"s":"ok\ud83c"}']

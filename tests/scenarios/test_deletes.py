@@ -17,11 +17,12 @@ def feed(job, records, size=10, **settings):
     return job.counts(**FEED, **settings)
 
 
-def test_only_a_complete_read_deletes_for_absence(job):
+def test_only_a_complete_read_of_a_view_deletes_for_absence(job):
     job.source.run(TABLE)
-    job.sync(table="t", watermark="xmin", into={"missing": "delete"})
+    job.source.run("CREATE VIEW v AS TABLE t")
+    job.sync(table="v", key="id", watermark="id", into={"missing": "delete"})
     job.source.run("DELETE FROM t WHERE id = 2")
-    assert job.counts() == {}
+    assert "deleted" not in job.counts()
     assert job.counts("--full") == {"read": 3, "unchanged": 3, "deleted": 1}
     job.assert_copied()
 
@@ -76,6 +77,6 @@ def test_a_scope_confines_deleting_and_lets_two_collections_have_one_key(job):
 def test_the_shrink_guard_counts_only_the_scopes_rows(job):
     job.source.run(TABLE)
     job.target.run("CREATE TABLE copy (id int, state text, crm text); INSERT INTO copy VALUES (1, 'theirs', 'b')")
-    job.sync(table="t", into={"missing": "delete", "scope": {"crm": "a"}})
+    job.sync(query="TABLE t", key="id", into={"missing": "delete", "scope": {"crm": "a"}})
     job.source.run("DELETE FROM t")
     assert "would shrink from 4 rows to 0" in job.fails()

@@ -95,7 +95,7 @@ def test_of_two_rows_with_one_key_the_newer_wins_and_then_the_later(job):
     job.source.run("CREATE TABLE t (id int, version int, note text);"
                    "INSERT INTO t VALUES (4, 10, 'newer'), (5, 1, 'earlier'), (4, 9, 'older'), (5, 1, 'later')")
     job.site.arm("read.done")
-    run = job.start(table="t", key="id", watermark="version", batch_rows=2, concurrency=2)
+    run = job.start(table="t", key="id", watermark="version", batch_rows=2, concurrency=2, into={"mode": "merge"})
     first = job.site.await_hit("read.done")
     wait_for(lambda: job.results(run))
     send(first, signal.SIGCONT)
@@ -162,10 +162,10 @@ def test_a_row_that_breaks_a_constraint_fails_the_whole_run(job):
     assert "id = 9" in error and error.endswith('violates check constraint "copy_id_check"')
 
 
-@pytest.mark.parametrize("before, after", [(3, 0), (101, 50)])
-def test_the_shrink_guard_names_what_lifts_it(job, before, after):
+@pytest.mark.parametrize("source, before, after", [({"query": "TABLE t"}, 3, 0), ({"table": "t"}, 101, 50)])
+def test_the_shrink_guard_names_what_lifts_it(job, source, before, after):
     job.source.run(f"CREATE TABLE t AS SELECT generate_series(1, {before}) AS id")
-    job.sync(table="t")
+    job.sync(**source)
     job.source.run(f"DELETE FROM t WHERE id > {after}")
     assert job.fails().endswith(f"the table would shrink from {before} rows to {after}. "
                                 "If that is right, pass --allow-shrink, or set allow_shrink: true")
@@ -245,9 +245,11 @@ def test_a_stateless_collection_says_when_another_writer_stops_its_deletes(job):
     assert "so rows that have left the source stay" in job.sync()["notices"][0]
 
 
-def test_keyless_rows_are_not_doubled_by_a_column_that_the_user_added_first(job):
+@pytest.mark.parametrize("missing", [None, "keep"])
+def test_keyless_rows_are_not_doubled_by_a_column_that_the_user_added_first(job, missing):
     job.source.run(KEYLESS)
-    assert "There is no key" in job.sync(table="t", watermark="id")["notices"][0]
+    notices = job.sync(table="t", watermark="id", into={"missing": missing})["notices"]
+    assert ("There is no key" in str(notices)) == (missing == "keep")
     job.source.run("ALTER TABLE t ADD tier text DEFAULT 'basic'")
     job.target.run("ALTER TABLE copy ADD tier text")
     job.sync()

@@ -83,11 +83,13 @@ def test_collections_that_share_tables_in_opposite_orders_publish_at_once(job):
     assert len(rows(job, "a")) == len(rows(job, "b")) == 16
 
 
-def test_with_no_key_a_row_that_projects_like_an_old_one_is_added_once(job):
+@pytest.mark.parametrize("missing, counts", [(None, {"read": 2, "written": 2}),
+                                             ("keep", {"read": 4, "written": 2, "unchanged": 2})])
+def test_with_no_key_a_row_that_projects_like_an_old_one_is_added_once(job, missing, counts):
     job.source.run("CREATE TABLE t (at int, state text); INSERT INTO t VALUES (1, 'CA'), (1, 'CA')")
-    job.sync(table="t", watermark="at", into={"projection": {"state": "state"}})
+    job.sync(table="t", watermark="at", into={"projection": {"state": "state"}, "missing": missing})
     job.source.run("INSERT INTO t VALUES (1, 'CA'), (2, 'CA')")
-    assert job.counts() == {"read": 4, "written": 2, "unchanged": 2}
+    assert job.counts() == counts
     assert job.counts("--full") == {"read": 4, "unchanged": 4}
 
 
