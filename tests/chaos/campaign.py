@@ -60,7 +60,7 @@ def await_state(checker, condition, failure):
             time.sleep(0.1)
 
 
-def catch_up_and_compare(checker):
+def catch_up_and_compare(world, checker):
     """The schedules alone must bring every target up to its source."""
     with checker.sessions() as sessions:
         pause = "SELECT tidemark.schedule_pause(name, %s) FROM (SELECT name FROM tidemark.collection ORDER BY 1) c"
@@ -68,7 +68,7 @@ def catch_up_and_compare(checker):
         await_state(checker, f"complete_to > '{now}'", "no run has succeeded since the faults ended")
         sessions["local"].run(pause, True)
         await_state(checker, "state NOT IN ('queued', 'running')", "a lease is stuck")
-        checker.compare()
+        checker.compare(world.servers["source"].crashes)
         sessions["local"].run(pause, False)
 
 
@@ -81,10 +81,10 @@ def verify(world, checker, writers):
     with contextlib.ExitStack() as still:
         for writer in world.outside, *writers:
             still.enter_context(writer.lock)
-        catch_up_and_compare(checker)
+        catch_up_and_compare(world, checker)
         if sleeper:
             send(pid, signal.SIGCONT)
-            catch_up_and_compare(checker)
+            catch_up_and_compare(world, checker)
             sleeper.signal_all(signal.SIGCONT)
     require(all(process.poll() is None for process in world.processes()), "a process died by itself")
 

@@ -1,4 +1,5 @@
 """What must hold at every moment, and what must hold once the writers have stopped."""
+import collections
 import contextlib
 import threading
 import time
@@ -73,7 +74,7 @@ class Checker(threading.Thread):
             except Violation as violation:
                 self.violation = violation
 
-    def compare(self):
+    def compare(self, source_crashes):
         """For when the writers are still, and every collection has run since."""
         with self.sessions() as sessions:
             state = sessions["local"]
@@ -90,7 +91,10 @@ class Checker(threading.Thread):
                 found = sessions[outside.COLLECTIONS[name]["target"]].run(f"TABLE {name}")
                 require(sorted(found) == sorted(expected),
                         f"{name} has {len(found)} rows that are not the source's {len(expected)}")
-            # A complete read would mend a loss, and so hide it.
-            require(not (odd := state.run("SELECT id, notices FROM tidemark.run WHERE notices::text ~ 'all rows'")),
-                    odd)
+            # A complete read would mend a loss, and so hide it. Only a crash of the source excuses one.
+            complete_reads = state.run("SELECT collection, notices::text, id FROM tidemark.run "
+                                       "WHERE state = 'succeeded' AND notices::text ~ 'all rows'")
+            require(all("recovered from a crash" in notices for _, notices, _ in complete_reads), complete_reads)
+            by_collection = collections.Counter(name for name, _, _ in complete_reads)
+            require(max(by_collection.values(), default=0) <= source_crashes, complete_reads)
             require(not (odd := state.run("SELECT id, error FROM tidemark.run WHERE error_class <> 'transient'")), odd)

@@ -61,6 +61,7 @@ class Server:
         self.folder = tempfile.mkdtemp(prefix="tidemark-postgres-")
         self.port = free_port()
         self.numbers = itertools.count()
+        self.crashes = 0
         self.env, self.full_disk = None, f"{self.folder}/full"
         if OWNER:
             shutil.chown(self.folder, OWNER)
@@ -95,6 +96,7 @@ class Server:
         self.program("pg_ctl", "start", "-D", self.folder, "-l", f"{self.folder}/log")
 
     def crash(self, check=True):
+        self.crashes += 1
         self.program("pg_ctl", "stop", "-D", self.folder, "-m", "immediate", check=check)
 
     def stop(self):
