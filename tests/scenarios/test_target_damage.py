@@ -217,3 +217,14 @@ def test_a_publication_for_all_tables_breaks_nothing_and_is_sent_no_staging(job,
     job.assert_copied()
     job.site.run("verify", job.name)
     assert not [name for name in job.target.column("TABLE published") if name.startswith("stage_")]
+
+
+def test_the_users_rows_follow_unique_values_that_are_swapped(job):
+    mirror(job)
+    job.target.run("""ALTER TABLE copy ADD UNIQUE (note);
+                      CREATE TABLE mine (n int, note text REFERENCES copy (note) ON UPDATE CASCADE ON DELETE CASCADE);
+                      INSERT INTO mine VALUES (1, '1'), (2, '2')""")
+    job.source.run("UPDATE t SET note = 3 - id WHERE id < 3")
+    job.sync()
+    job.assert_copied()
+    assert job.target.run("TABLE mine ORDER BY n") == [(1, "2"), (2, "1")]

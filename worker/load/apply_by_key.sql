@@ -84,9 +84,11 @@ taken AS (
 
 -- name: find_placeholders
 -- {column: SQL} for those of the columns $2, less the key $3, that a unique index of the table $1 depends on.
--- Different values get different placeholders, which no real row is likely to have.
+-- Different values get different placeholders, which no real row is likely to have. NULL will not do where a foreign key
+-- passes updates on, because the referring rows would not follow the second update.
 SELECT jsonb_strip_nulls(coalesce(jsonb_object_agg(attname, CASE
-    WHEN NOT attnotnull THEN 'NULL'
+    WHEN NOT attnotnull AND NOT EXISTS (SELECT FROM pg_constraint
+                                        WHERE confrelid = attrelid AND attnum = ANY (confkey) AND confupdtype = 'c') THEN 'NULL'
     WHEN typcategory = 'N' THEN format('-1 - t.%I', attname)
     WHEN typcategory = 'S' OR typname = 'uuid' THEN format('md5(t.%I::text)::%s', attname, format_type(atttypid, atttypmod))
     END), '{}'))
