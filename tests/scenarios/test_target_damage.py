@@ -228,3 +228,21 @@ def test_the_users_rows_follow_unique_values_that_are_swapped(job):
     job.sync()
     job.assert_copied()
     assert job.target.run("TABLE mine ORDER BY n") == [(1, "2"), (2, "1")]
+
+
+def test_rows_that_the_tables_own_foreign_key_changes_get_the_sources_values_again(job):
+    mirror(job, """CREATE TABLE t (id int PRIMARY KEY, code text, boss text);
+                   INSERT INTO t VALUES (1, 'a', NULL), (2, 'b', NULL), (3, 'c', 'a')""")
+    job.target.run("ALTER TABLE copy ADD UNIQUE (code), "
+                   "ADD FOREIGN KEY (boss) REFERENCES copy (code) ON UPDATE CASCADE ON DELETE SET NULL")
+    job.source.run("UPDATE t SET code = CASE id WHEN 1 THEN 'b' ELSE 'a' END WHERE id < 3")
+    job.sync()
+    job.assert_copied()
+
+
+def test_a_foreign_key_that_would_blank_a_mirrored_value_fails_the_run(job):
+    mirror(job, """CREATE TABLE t (id int PRIMARY KEY, boss int, active bool);
+                   INSERT INTO t VALUES (1, NULL, true), (2, 1, true)""", into={"condition": "active"})
+    job.target.run("ALTER TABLE copy ADD FOREIGN KEY (boss) REFERENCES copy ON DELETE SET NULL")
+    job.source.run("UPDATE t SET active = false WHERE id = 1")
+    assert "copy_boss_fkey" in job.fails(notices=1)

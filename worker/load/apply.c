@@ -40,6 +40,8 @@ static bool find_traits(const Load *load, const json_t *key, int64_t row_count, 
         .has_other_unique = json_flag(found, "has_other_unique"),
         .refers_to_itself = json_flag(found, "refers_to_itself"),
         .has_delete_actions = json_flag(found, "has_delete_actions"),
+        .updates_itself_on_delete = json_flag(found, "updates_itself_on_delete"),
+        .updates_itself_on_update = json_flag(found, "updates_itself_on_update"),
         .has_triggers = json_flag(found, "has_triggers"),
         .avoids_loops = row_count > FEW_ROWS && !is_worth_probing,
     };
@@ -126,6 +128,14 @@ static bool write_in_two_steps(Write *write, const char *select, GError **error)
         return write_range(write, "true", error);
     Sieve sieve = {write_range, reject_row, write, .is_whole_first = change->traits.refers_to_itself};
     return sift(load, write->pending, &sieve, error);
+}
+
+bool change_may_have_cascaded(const Change *change)
+{
+    const Applied *applied = change->applied;
+    bool has_deleted = !change->policy->marks && applied->buried + applied->absent > 0;
+    return (has_deleted && change->traits.updates_itself_on_delete) ||
+           (applied->updated > 0 && change->traits.updates_itself_on_update);
 }
 
 bool change_insert(const Change *change, const char *select, GError **error)
@@ -359,6 +369,7 @@ bool apply(const Policy *policy, const Target *target, Rows *rows, Applied *appl
     if (!forbid_loops(load, &change.traits, false, error))
         return false;
 
+    applied->may_have_changed_others = change_may_have_cascaded(&change);
     if (!guard_unproven_table(&change, error))
         return false;
     return guard_against_shrinking(&change, error);

@@ -6,9 +6,10 @@
 
 typedef struct {
     int64_t inserted, updated;
-    int64_t buried;         /* by tombstones */
-    int64_t absent;         /* removed because the run did not bring them */
-    bool wants_second_read; /* before it removes rows that may only have moved */
+    int64_t buried;               /* by tombstones */
+    int64_t absent;               /* removed because the run did not bring them */
+    bool may_have_changed_others; /* a foreign key may have changed rows that the run did not bring */
+    bool wants_second_read;       /* before it removes rows that may only have moved */
 } Applied;
 
 /* Fails if the table has shrunk by more than the collection allows, or if the policy asks before deleting and there

@@ -19,6 +19,11 @@ SELECT json_build_object(
     'has_other_unique', EXISTS (SELECT FROM unique_indexes WHERE (is_plain AND columns @> $2::jsonb) IS NOT TRUE),
     'refers_to_itself', EXISTS (SELECT FROM pg_constraint WHERE conrelid = $1::regclass AND confrelid = conrelid),
     'has_delete_actions', EXISTS (SELECT FROM pg_constraint WHERE confrelid = $1::regclass AND confdeltype <> 'a'),
+    'updates_itself_on_delete', EXISTS (SELECT FROM pg_constraint
+                                        WHERE conrelid = $1::regclass AND confrelid = conrelid AND confdeltype IN ('n', 'd')),
+    'updates_itself_on_update', EXISTS (SELECT FROM pg_constraint JOIN pg_attribute ON attrelid = confrelid AND attnum = ANY (confkey)
+                                        WHERE conrelid = $1::regclass AND confrelid = conrelid AND confupdtype IN ('c', 'n', 'd')
+                                          AND NOT $2::jsonb ? attname),
     'has_triggers', EXISTS (SELECT FROM pg_trigger WHERE tgrelid IN (SELECT oid FROM parts) AND NOT tgisinternal))
 
 -- name: count_known

@@ -291,6 +291,21 @@ static bool apply_changes(const Change *change, const Update *update, GError **e
     return is_applied ? true : apply_in_steps(change, update, error);
 }
 
+/* A foreign key's action may have changed rows after the run gave them their values. Updates them once more, which
+ * fails if the source's values do not meet the constraint. */
+static bool undo_cascades(const Change *change, const Update *update, GError **error)
+{
+    if (!change->policy->follows_deletes || !*update->assignments || !change_may_have_cascaded(change))
+        return true;
+
+    /* These rows stay counted as they were the first time. */
+    int64_t updated = change->applied->updated;
+    if (!change_update(change, update->assignments, update->changes, error))
+        return false;
+    change->applied->updated = updated;
+    return true;
+}
+
 bool apply_by_key(const Change *change, GError **error)
 {
     g_autofree char *key = sql_names(change->rows->key);
@@ -311,5 +326,5 @@ bool apply_by_key(const Change *change, GError **error)
     if (!apply_changes(change, &update, error))
         return false;
     change->applied->absent += repeated;
-    return true;
+    return undo_cascades(change, &update, error);
 }

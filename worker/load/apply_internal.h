@@ -9,6 +9,10 @@ typedef struct {
     bool has_other_unique; /* a unique or exclusion constraint on other columns */
     bool refers_to_itself;
     bool has_delete_actions; /* a foreign key to it does something when a row is deleted */
+
+    /* A foreign key from the table to itself changes the referring rows, when a row is deleted or is updated. */
+    bool updates_itself_on_delete, updates_itself_on_update;
+
     bool has_triggers;
     bool avoids_loops; /* a nested loop over it could take quadratic time */
 } TableTraits;
@@ -46,6 +50,9 @@ bool apply_by_count(const Change *change, GError **error);
 /* Gives the table's rows their values in the columns `added`, from the run's rows that equal them in `paired_by`. */
 bool apply_fill_columns(const Change *change, const json_t *added, const json_t *paired_by, int64_t *count,
                         GError **error);
+
+/* Whether what has been applied so far may have set off a foreign key that changes other rows of the same table. */
+bool change_may_have_cascaded(const Change *change);
 
 /* Inserts the rows of the query `select`. Those that the table refuses are rejected, if rows may be. */
 bool change_insert(const Change *change, const char *select, GError **error);

@@ -12,6 +12,8 @@
 #include "worker/load/seen.h"
 #include "worker/load/twin.h"
 
+static const char CASCADE_NOTICE[] = "A foreign key of the table may change other rows of it, so all rows were read.";
+
 /* Whether the table is watched for others' writes. A stateless collection repairs it on every run anyway. */
 static bool is_watched(const Target *target, bool follows_deletes)
 {
@@ -106,6 +108,11 @@ static bool change_table(Policy *policy, Target *target, Rows *rows, Applied *ap
         return false;
     if (!twin_apply(policy, target, rows, applied, error))
         return false;
+
+    if (applied->may_have_changed_others && policy->follows_deletes && !load_is_full(target->load)) {
+        Detour detour = {DETOUR_READ, .depth = READ_ALL, .notice = CASCADE_NOTICE};
+        return target_take_detour(target, detour, error);
+    }
 
     if (rows->columns && !alter_clear_abandoned(target, rows, policy, error))
         return false;
