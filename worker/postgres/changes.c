@@ -305,6 +305,9 @@ static bool filter_by_watermark(const Changes *changes, GString *filter, GError 
         lookback.count = 0; /* a primary hides no transaction from us */
     add_rows_from(changes, filter, start, lookback);
 
+    /* A row that is backdated, or whose key alone changes, does not pass this filter. */
+    changes->plan->may_miss_late_rows = true;
+
     if (changes->checkpoint && json_array_size(changes->attached)) {
         g_autofree char *ids = json_join(changes->attached, ",");
         sql_append(filter, " OR ", "tableoid = ANY ('{%s}'::oid[])", ids);
