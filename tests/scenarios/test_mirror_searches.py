@@ -18,3 +18,26 @@ def test_a_scan_by_watermark_follows_a_changed_key_and_a_backdated_row(job, chan
     job.source.run(change)
     job.sync()
     job.assert_copied()
+
+
+def test_a_computed_key_that_no_row_has_any_more_goes(job):
+    mirror(job, "CREATE TABLE t (id int PRIMARY KEY, city text); INSERT INTO t VALUES (1, 'Oslo'), (2, 'Rome')",
+           into={"key": ["city"], "projection": {"city": "lower(city)"}})
+    job.source.run("UPDATE t SET city = 'Oslo' WHERE id = 2")
+    job.sync()
+    assert job.target.column("TABLE copy") == ["oslo"]
+
+
+def test_two_rows_with_one_computed_key_do_not_hide_a_delete(job):
+    mirror(job, "CREATE TABLE t (id int PRIMARY KEY, mail text); INSERT INTO t VALUES (1, 'a@x'), (2, 'b@x')",
+           into={"key": ["mail"], "projection": {"mail": "lower(mail)", "id": "id"}})
+    job.source.run("DELETE FROM t WHERE id = 2; INSERT INTO t VALUES (3, 'A@x')")
+    assert "a@x" in job.fails(notices=1, status=2)
+
+
+def test_an_older_version_returns_when_the_newest_is_deleted(job):
+    mirror(job, "CREATE TABLE t (id int, v int, PRIMARY KEY (id, v)); INSERT INTO t VALUES (1, 1), (1, 2), (2, 1)",
+           watermark="v", key=["id"], into={"mode": "merge", "missing": "delete"})
+    job.source.run("DELETE FROM t WHERE v = 2")
+    job.sync()
+    job.assert_copied()

@@ -102,12 +102,9 @@ static bool do_counts_prove_no_delete(const Mirror *mirror)
     if (mirror->policy->matching != BY_KEY || !mirror->read_again)
         return true;
 
-    /* A new row that has an unread row's key looks like that row read again, and could hide a delete. */
-    if (mirror->search.key)
-        return mirror->search.key_is_unique;
-
-    /* Where a transform computes the key, rows can be counted only while each of the source's makes one. */
-    return record->source_rows == record->table_rows && !mirror->rows->added;
+    /* A new row that has an unread row's key looks like that row read again, and could hide a delete. Only a key that
+     * the source enforces rules that out, so one that a transform computes never does. */
+    return mirror->search.key_is_unique;
 }
 
 /* SQL for a column of the table, in a row of the list. */

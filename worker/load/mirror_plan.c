@@ -85,6 +85,10 @@ Search search_choose(const Load *load)
     if (may_leave_rows_out(load) && !search.key_is_unique)
         return search;
 
+    /* Nor must an older version of a row, once the newest has been deleted. */
+    if (!policy_wants_unique_keys(load) && !search.key_is_unique)
+        return search;
+
     /* A late row shows as a key or a watermark that the table lacks, and so does one that was left out. */
     if (json_flag(load->plan, "may_miss_late_rows")) {
         search.watermarks = trace_watermarks(load);
