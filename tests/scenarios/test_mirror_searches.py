@@ -41,3 +41,20 @@ def test_an_older_version_returns_when_the_newest_is_deleted(job):
     job.source.run("DELETE FROM t WHERE v = 2")
     job.sync()
     job.assert_copied()
+
+
+@pytest.mark.parametrize("missing", [None, "delete", "keep"])
+def test_a_row_that_comes_back_loses_its_mark_under_any_setting(job, missing):
+    mirror(job, into={"missing": "mark"})
+    job.source.run("DELETE FROM t WHERE id = 1")
+    job.sync()
+    job.source.run("INSERT INTO t VALUES (1, 'back')")
+    job.sync(into={"missing": missing})
+    assert job.target.run("SELECT note, _tidemark_deleted_at FROM copy WHERE id = 1") == [("back", None)]
+
+
+def test_marked_rows_are_not_deleted_unasked(job):
+    mirror(job, into={"missing": "mark"})
+    job.source.run("DELETE FROM t WHERE id < 3")
+    job.sync()
+    assert "into.missing is needed" in job.fails(into={}, notices=1, status=2)

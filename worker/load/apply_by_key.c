@@ -53,7 +53,10 @@ static char *compare_etags(const Change *change, GError **error)
 static bool plan_update(const Change *change, Update *update, GError **error)
 {
     const Policy *policy = change->policy;
-    GString *assignments = g_string_new(policy->marks ? TARGET_MARK " = NULL" : NULL);
+
+    /* A row that comes back loses its mark, also after `missing: mark` has been removed. */
+    bool has_mark = change->target->has_mark;
+    GString *assignments = g_string_new(has_mark ? TARGET_MARK " = NULL" : NULL);
     g_autoptr(GString) new = g_string_new(NULL);
     json_each (column, change->updated) {
         g_autofree char *name = sql_name(json_string_value(column));
@@ -68,7 +71,7 @@ static bool plan_update(const Change *change, Update *update, GError **error)
         return false;
     g_autofree char *old = sql_each(change->updated, "t.{{name}}", ", ");
     update->changes = sql_fill(SQL_CHANGES, "same_key", change->same_key, "old", old, "new", new->str, "same_etag",
-                               same_etag, "is_marked", policy->marks ? "t." TARGET_MARK " IS NOT NULL" : "false");
+                               same_etag, "is_marked", has_mark ? "t." TARGET_MARK " IS NOT NULL" : "false");
     return true;
 }
 

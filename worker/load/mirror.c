@@ -423,7 +423,9 @@ bool mirror_conclude(Target *target, const Rows *rows, Policy *policy, GError **
     }
 
     record->source_rows = json_int(load->order, "unread") + load_count_read(load);
-    record->standing = STANDING_MIRROR;
+
+    /* Marked rows are an archive, which must not go unasked if the setting is removed. */
+    record->standing = policy->marks ? STANDING_UNPROVEN : STANDING_MIRROR;
     if (!target->other_writer)
         return true;
 
