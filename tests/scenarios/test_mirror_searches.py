@@ -58,3 +58,11 @@ def test_marked_rows_are_not_deleted_unasked(job):
     job.source.run("DELETE FROM t WHERE id < 3")
     job.sync()
     assert "into.missing is needed" in job.fails(into={}, notices=1, status=2)
+
+
+def test_a_table_that_begins_to_follow_deletes_loses_earlier_edits(job):
+    mirror(job, into={"missing": "keep"})
+    job.target.run("UPDATE copy SET note = 'edited' WHERE id = 1")
+    job.sync()
+    job.sync(into={"missing": "delete"})
+    job.assert_copied()

@@ -125,7 +125,10 @@ json_t *mirror_describe_table(const Target *target, GError **error)
     ReadDepth depth = READ_COUNT;
     if (record->exists && record->source_rows == ROWS_UNKNOWN)
         depth = may_leave_rows_out(load) ? READ_ALL : READ_LIST;
-    if (conditions_may_change)
+
+    /* Nobody has looked for edits to a table that was not watched. One from version 1 is taken on trust. */
+    bool was_unwatched = record->exists && !record->known_writes && record->standing != STANDING_UNKNOWN;
+    if (conditions_may_change || was_unwatched)
         depth = READ_ALL;
 
     return json_pack("{sb ss ss*}", "follows_deletes", follows_deletes, "depth",
