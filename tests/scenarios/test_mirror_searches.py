@@ -66,3 +66,13 @@ def test_a_table_that_begins_to_follow_deletes_loses_earlier_edits(job):
     job.sync()
     job.sync(into={"missing": "delete"})
     job.assert_copied()
+
+
+def test_with_no_key_the_dead_letter_of_a_deleted_row_goes(job):
+    mirror(job, KEYED.replace(" PRIMARY KEY", ""), max_rejected=5)
+    job.target.run("ALTER TABLE copy ADD CHECK (note <> 'bad')")
+    job.source.run("INSERT INTO t VALUES (11, 'bad')")
+    assert job.counts()["rejected"] == 1
+    job.source.run("DELETE FROM t WHERE id = 11")
+    job.sync()
+    assert not job.target.run("TABLE tidemark_load.dead_letter")

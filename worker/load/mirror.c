@@ -254,6 +254,14 @@ static bool compare_hashes(const Mirror *mirror, const char *held_hash, const ch
 static bool search_by_hash(const Mirror *mirror, GError **error)
 {
     const Load *load = mirror->load;
+
+    /* A dead letter has no hash, so no list can show whether the source still has its row. */
+    int64_t has_letters;
+    if (!load_run(load, &has_letters, error, SQL_HAS_LETTERS))
+        return false;
+    if (has_letters)
+        return read_everything(mirror->target, MIRROR_COMPLETE_READ_NOTICE, error);
+
     g_autoptr(GString) columns = g_string_new(NULL);
     json_each (field, json_get(load->plan, "unread_columns")) {
         const Column *column = columns_find_field(mirror->rows->columns, json_string_value(field));
