@@ -246,3 +246,15 @@ def test_a_foreign_key_that_would_blank_a_mirrored_value_fails_the_run(job):
     job.target.run("ALTER TABLE copy ADD FOREIGN KEY (boss) REFERENCES copy ON DELETE SET NULL")
     job.source.run("UPDATE t SET active = false WHERE id = 1")
     assert "copy_boss_fkey" in job.fails(notices=1)
+
+
+@pytest.mark.parametrize("old, first, value", [("bool", "t", "yes"), ("jsonb", "{}", '{"a":1, "a":2}'),
+                                               ("char(5)", "a", "a  ")])
+def test_a_column_that_a_view_keeps_from_becoming_text_takes_no_respelled_value(job, old, first, value):
+    mirror(job, f"CREATE TABLE t (id int PRIMARY KEY, v {old}); INSERT INTO t VALUES (1, '{first}')")
+    job.target.run("CREATE VIEW report AS TABLE copy")
+    job.source.run(f"ALTER TABLE t ALTER v TYPE text; INSERT INTO t VALUES (2, '{value}')")
+    assert "could not become text" in job.fails(notices=1)
+    job.target.run("DROP VIEW report")
+    job.sync()
+    job.assert_copied()

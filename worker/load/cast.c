@@ -40,6 +40,9 @@ char *cast_expression(const Column *from, const Column *to)
 /* A condition that is true where {{cast}} no longer means what {{text}} did. */
 static const char *loss_condition(const Column *from, const Column *to)
 {
+    /* The column is to become a string once its obstacle is gone, and must then have the source's own spelling. */
+    if (to->obstacle && from->is_string && !from->is_inferred)
+        return "{{cast}}::text <> {{text}}";
     if (is_integer(to) || is_one_of(to, SETTING_CHOICES("numeric", "real", "double precision")))
         return from->is_string || from->is_inferred ? NUMBER_LOSES " OR {{text}} ~ '^\\s*[-+]?0\\d'" : NUMBER_LOSES;
     if (is_one_of(to, SETTING_CHOICES("date", "timestamp without time zone", "timestamp with time zone")))
