@@ -258,3 +258,12 @@ def test_a_column_that_a_view_keeps_from_becoming_text_takes_no_respelled_value(
     job.target.run("DROP VIEW report")
     job.sync()
     job.assert_copied()
+
+
+def test_a_new_field_is_not_lost_behind_the_users_generated_column(job):
+    mirror(job)
+    job.target.run("ALTER TABLE copy ADD total int GENERATED ALWAYS AS (id * 2) STORED")
+    job.source.run("ALTER TABLE t ADD total int DEFAULT 7")
+    assert 'your column "total" is generated' in job.fails(notices=1)
+    job.sync(columns={"total": "int"})
+    assert job.target.value("SELECT total FROM copy WHERE id = 1") == 2

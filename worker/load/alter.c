@@ -116,10 +116,16 @@ static bool check_not_users_own(const Target *target, const Column *incoming, GE
                     json_get(json_get(load->settings, "columns"), incoming->field);
     bool was_loaded = json_has_text(target->record.ever_loaded, incoming->name) ||
                       json_has_text(target->others_columns, incoming->name);
-    if (!target->record.exists || is_named || was_loaded || columns_find(target->columns, incoming->name)->is_generated)
+    if (!target->record.exists || is_named || was_loaded)
         return true;
 
     g_autofree char *name = sql_name(incoming->name);
+    if (columns_find(target->columns, incoming->name)->is_generated)
+        return fail(error, ERROR_PERMANENT,
+                    "the source has the new field \"%s\", but your column %s is generated. Rename your column, or give "
+                    "the field another name in columns. To keep the generated values, list the field there as it is",
+                    incoming->field, name);
+
     int64_t has_values;
     if (!load_run(load, &has_values, error, SQL_HAS_VALUES, "column", name))
         return false;
