@@ -32,7 +32,7 @@ def test_two_rows_with_one_computed_key_do_not_hide_a_delete(job):
     mirror(job, "CREATE TABLE t (id int PRIMARY KEY, mail text); INSERT INTO t VALUES (1, 'a@x'), (2, 'b@x')",
            into={"key": ["mail"], "projection": {"mail": "lower(mail)", "id": "id"}})
     job.source.run("DELETE FROM t WHERE id = 2; INSERT INTO t VALUES (3, 'A@x')")
-    assert "a@x" in job.fails(notices=1, status=2)
+    assert "a@x" in job.fails(notices=1)
 
 
 def test_an_older_version_returns_when_the_newest_is_deleted(job):

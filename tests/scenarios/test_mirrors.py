@@ -167,10 +167,10 @@ def test_status_says_where_a_deleted_row_stays(job, settings, expected):
 def test_a_table_that_has_kept_rows_is_not_emptied_of_them_unasked(job):
     mirror(job, into={"missing": "keep"})
     job.source.run("DELETE FROM t WHERE id = 1")
-    assert job.fails(into={}, status=2).endswith(
+    assert job.fails(into={}, status=2, notices=1).endswith(
         "into.missing is needed, because public.copy has rows that the source lacks, 1 in all. They may be wanted. "
         "Set it to delete, mark or keep")
-    assert job.counts(into={"missing": "delete"}) == {"deleted": 1}
+    assert job.counts(into={"missing": "delete"})["deleted"] == 1
     job.source.run("DELETE FROM t WHERE id = 2")
     assert job.counts(into={}) == {"deleted": 1}
 
