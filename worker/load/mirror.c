@@ -140,6 +140,18 @@ static bool run_on_list(const Mirror *mirror, const char *sql, GError **error)
     return refusal ? read_everything(mirror->target, MIRROR_COMPLETE_READ_NOTICE, error) : true;
 }
 
+/* For a list that disagrees with the table in a way that deletes do not explain. The list itself may be at fault, if a
+ * batch was retried or the target has crashed, and then a new plan makes a sound one. */
+static bool distrust_list(const Mirror *mirror, const char *notice, GError **error)
+{
+    int64_t listed;
+    if (!load_run(mirror->load, &listed, error, "SELECT count(*) FROM {{list}}", "list", mirror->list))
+        return false;
+    if (listed != mirror->unread)
+        return fail(error, ERROR_STALE_PLAN, "the list of unchanged rows does not hold what the batches reported");
+    return read_everything(mirror->target, notice, error);
+}
+
 /* Makes `differences`, a table of the keys that are not in both the table and the list with the same watermarks. */
 static bool compare_keys(const Mirror *mirror, const char *differences, GError **error)
 {
@@ -218,9 +230,9 @@ static bool search_by_key(const Mirror *mirror, GError **error)
     bool lacks_rows =
         must_explain_each ? json_int(tally, "unexplained") > 0 : only_listed > record->source_rows - record->table_rows;
     if (!adds_up)
-        return read_everything(mirror->target, MIRROR_COMPLETE_READ_NOTICE, error);
+        return distrust_list(mirror, MIRROR_COMPLETE_READ_NOTICE, error);
     if (lacks_rows)
-        return read_everything(mirror->target, MISMATCH_NOTICE, error);
+        return distrust_list(mirror, MISMATCH_NOTICE, error);
 
     g_autofree char *same_key = sql_each(mirror->rows->key, "t.{{name}} = d.{{name}}", " AND ");
     mirror->policy->suspects = sql_fill(SQL_IS_UNLISTED, "differences", differences, "same_key", same_key);
@@ -246,7 +258,7 @@ static bool compare_hashes(const Mirror *mirror, const char *held_hash, const ch
     if (!tally)
         return false;
     if (json_flag(tally, "lacks_rows") || json_int(tally, "listed") != mirror->unread)
-        return read_everything(mirror->target, MIRROR_COMPLETE_READ_NOTICE, error);
+        return distrust_list(mirror, MIRROR_COMPLETE_READ_NOTICE, error);
     *surplus = json_int(tally, "surplus");
     return true;
 }

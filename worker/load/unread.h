@@ -2,7 +2,7 @@
  *
  * It is a table beside staging, with only the columns that identify a row. Unlike staging it is unlogged, and does not
  * tell a losing attempt's rows from a winner's. Whoever uses it checks it against the count that the batches reported,
- * and a list that is short or long costs a complete read. */
+ * and the run is planned again if the list is short or long. */
 #pragma once
 
 #include "worker/connector.h"
