@@ -86,7 +86,7 @@ Search search_choose(const Load *load)
         return search;
 
     /* Nor must an older version of a row, once the newest has been deleted. */
-    if (!policy_wants_unique_keys(load) && !search.key_is_unique)
+    if (policy_merges_versions(load) && !search.key_is_unique)
         return search;
 
     /* A late row shows as a key or a watermark that the table lacks, and so does one that was left out. */

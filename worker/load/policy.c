@@ -110,10 +110,14 @@ Deletes policy_find_deletes(const Load *load, bool removes_absent)
     return load_tombstones(load) && heeds_tombstones ? DELETES_TOMBSTONES : DELETES_NEVER;
 }
 
+bool policy_merges_versions(const Load *load)
+{
+    return json_get(load->into, "mode") && !json_text_is(load->into, "mode", "replace");
+}
+
 bool policy_wants_unique_keys(const Load *load)
 {
-    bool merges_versions = json_get(load->into, "mode") && !json_text_is(load->into, "mode", "replace");
-    return json_flag(load->plan, "is_snapshot") && !merges_versions;
+    return json_flag(load->plan, "is_snapshot") && !policy_merges_versions(load);
 }
 
 bool policy_refuse_sharing(const Target *target, GError **error)

@@ -41,6 +41,9 @@ bool policy_would_follow_deletes(const Target *target);
 /* The table's standing as this run finds it, which is never STANDING_UNKNOWN. */
 Standing policy_find_standing(const Target *target);
 
+/* Whether the route has a `mode` by which rows with one key are versions of one row. */
+bool policy_merges_versions(const Load *load);
+
 /* Whether two rows of the read that have one key are a mistake, and not two versions of a row. */
 bool policy_wants_unique_keys(const Load *load);
 
