@@ -84,9 +84,7 @@ static bool count_read_again(Mirror *mirror, GError **error)
         return load_run(mirror->load, &mirror->read_again, error, SQL_COUNT_WHERE, "live", mirror->live, "condition",
                         range);
     }
-    if (!rows->count)
-        return true;
-    if (!apply_count_known(mirror->target, rows, mirror->live, &mirror->read_again, error))
+    if (rows->count && !apply_count_known(mirror->target, rows, mirror->live, &mirror->read_again, error))
         return false;
     return check_key_stays_unique(mirror, error);
 }
@@ -140,16 +138,15 @@ static bool run_on_list(const Mirror *mirror, const char *sql, GError **error)
     return refusal ? read_everything(mirror->target, MIRROR_COMPLETE_READ_NOTICE, error) : true;
 }
 
-/* For a list that disagrees with the table in a way that deletes do not explain. The list itself may be at fault, if a
- * batch was retried or the target has crashed, and then a new plan makes a sound one. */
-static bool distrust_list(const Mirror *mirror, const char *notice, GError **error)
+/* A retried batch lists its rows twice, and a crash of the target empties the list. A new plan makes a sound one. */
+static bool check_list_length(const Mirror *mirror, GError **error)
 {
     int64_t listed;
     if (!load_run(mirror->load, &listed, error, "SELECT count(*) FROM {{list}}", "list", mirror->list))
         return false;
     if (listed != mirror->unread)
         return fail(error, ERROR_STALE_PLAN, "the list of unchanged rows does not hold what the batches reported");
-    return read_everything(mirror->target, notice, error);
+    return true;
 }
 
 /* Makes `differences`, a table of the keys that are not in both the table and the list with the same watermarks. */
@@ -204,11 +201,17 @@ static bool check_no_key_is_read_and_listed(const Mirror *mirror, const char *di
     return unlisted == mirror->read_again ? true : read_everything(mirror->target, MIRROR_COMPLETE_READ_NOTICE, error);
 }
 
-static bool search_by_key(const Mirror *mirror, GError **error)
+/* Whether the number of rows that earlier runs left out cannot vouch for the listed keys that the table lacks. */
+static bool must_explain_each_key(const Mirror *mirror)
+{
+    return mirror->target->record.source_rows == ROWS_UNKNOWN || mirror->search.watermarks;
+}
+
+/* Looks at the keys on both sides, and sets Policy.suspect_count to the number of those that only the table has. */
+static bool compare_both_ways(const Mirror *mirror, const char *differences, GError **error)
 {
     const Load *load = mirror->load;
     const TableRecord *record = &mirror->target->record;
-    const char *differences = load_name_scratch(load);
     if (!compare_keys(mirror, differences, error))
         return false;
 
@@ -220,23 +223,60 @@ static bool search_by_key(const Mirror *mirror, GError **error)
     if (!tally)
         return false;
 
-    /* The rows that are on both sides must be as many on each, or else the list is damaged or has a key twice. */
+    /* The rows that are on both sides must be as many on each, or else the list has a key twice. */
     int64_t only_held = json_int(tally, "only_held");
     int64_t only_listed = json_int(tally, "only_listed");
-    bool adds_up = record->table_rows - only_held == mirror->unread - only_listed;
+    if (record->table_rows - only_held != mirror->unread - only_listed)
+        return read_everything(mirror->target, MIRROR_COMPLETE_READ_NOTICE, error);
 
     /* The table may lack only rows that an earlier run has read and left out. */
-    bool must_explain_each = record->source_rows == ROWS_UNKNOWN || mirror->search.watermarks;
-    bool lacks_rows =
-        must_explain_each ? json_int(tally, "unexplained") > 0 : only_listed > record->source_rows - record->table_rows;
-    if (!adds_up)
-        return distrust_list(mirror, MIRROR_COMPLETE_READ_NOTICE, error);
+    bool lacks_rows = must_explain_each_key(mirror) ? json_int(tally, "unexplained") > 0
+                                                    : only_listed > record->source_rows - record->table_rows;
     if (lacks_rows)
-        return distrust_list(mirror, MISMATCH_NOTICE, error);
+        return read_everything(mirror->target, MISMATCH_NOTICE, error);
+
+    mirror->policy->suspect_count = only_held;
+    return true;
+}
+
+/* As compare_both_ways(), in half the time, for a list in which no key comes twice. The number of keys that only the
+ * list has then follows from the counts. */
+static bool compare_one_way(const Mirror *mirror, const char *differences, GError **error)
+{
+    const Load *load = mirror->load;
+    const TableRecord *record = &mirror->target->record;
+    g_autofree char *key = sql_names(mirror->rows->key);
+    g_autofree char *values = list_values(mirror, mirror->rows->key);
+    g_autofree char *same_key = sql_each(mirror->rows->key, "t.{{name}} = l.{{name}}", " AND ");
+    g_autofree char *sql =
+        sql_fill(SQL_FIND_UNLISTED_KEYS, "differences", differences, "key", key, "table", load->table, "live",
+                 mirror->live, "values", values, "list", mirror->list, "same_key", same_key);
+    if (!db_script(load->db, sql, error))
+        return false;
+
+    int64_t only_held;
+    if (!load_run(load, &only_held, error, "SELECT count(*) FROM {{differences}}", "differences", differences))
+        return false;
+    int64_t only_listed = mirror->unread - (record->table_rows - only_held);
+    if (only_listed < 0 || only_listed > record->source_rows - record->table_rows)
+        return read_everything(mirror->target, MISMATCH_NOTICE, error);
+
+    mirror->policy->suspect_count = only_held;
+    return true;
+}
+
+static bool search_by_key(const Mirror *mirror, GError **error)
+{
+    const char *differences = load_name_scratch(mirror->load);
+    if (mirror->search.key_is_unique && !must_explain_each_key(mirror)) {
+        if (!compare_one_way(mirror, differences, error))
+            return false;
+    } else if (!compare_both_ways(mirror, differences, error)) {
+        return false;
+    }
 
     g_autofree char *same_key = sql_each(mirror->rows->key, "t.{{name}} = d.{{name}}", " AND ");
     mirror->policy->suspects = sql_fill(SQL_IS_UNLISTED, "differences", differences, "same_key", same_key);
-    mirror->policy->suspect_count = only_held;
     if (!check_no_key_is_read_and_listed(mirror, differences, error))
         return false;
     return forget_deleted_letters(mirror, error);
@@ -253,12 +293,12 @@ static bool compare_hashes(const Mirror *mirror, const char *held_hash, const ch
     if (!run_on_list(mirror, sql, error))
         return false;
 
-    g_autofree char *tally_sql = sql_fill(SQL_TALLY_HASHES, "differences", differences, "list", mirror->list);
+    g_autofree char *tally_sql = sql_fill(SQL_TALLY_HASHES, "differences", differences);
     json_auto_t *tally = db_get_json(mirror->load->db, tally_sql, NULL, error);
     if (!tally)
         return false;
-    if (json_flag(tally, "lacks_rows") || json_int(tally, "listed") != mirror->unread)
-        return distrust_list(mirror, MIRROR_COMPLETE_READ_NOTICE, error);
+    if (json_flag(tally, "lacks_rows"))
+        return read_everything(mirror->target, MIRROR_COMPLETE_READ_NOTICE, error);
     *surplus = json_int(tally, "surplus");
     return true;
 }
@@ -329,6 +369,8 @@ static bool search_list(Mirror *mirror, GError **error)
         return target_take_detour(mirror->target, (Detour){DETOUR_READ, .depth = READ_LIST}, error);
 
     mirror->list = unread_table(load);
+    if (!check_list_length(mirror, error))
+        return false;
     if (mirror->search.kind == SEARCH_BY_HASH)
         return search_by_hash(mirror, error);
 

@@ -11,6 +11,15 @@ FROM (SELECT {{columns}}, true AS _tidemark_held FROM {{table}} t WHERE {{live}}
 FULL JOIN (SELECT {{values}}, true AS _tidemark_listed FROM {{list}}) l USING ({{key}})
 WHERE _tidemark_held IS NULL OR _tidemark_listed IS NULL OR {{is_late}}
 
+-- name: find_unlisted_keys
+-- Makes the same table as compare_keys, with only the keys that the list lacks.
+SET LOCAL enable_nestloop = off;
+CREATE UNLOGGED TABLE {{differences}} AS
+SELECT {{key}}, true AS _tidemark_held, false AS _tidemark_listed FROM {{table}} t
+WHERE {{live}} AND NOT EXISTS (SELECT FROM (SELECT {{values}} FROM {{list}}) l WHERE {{same_key}});
+SET LOCAL enable_nestloop TO DEFAULT;
+ANALYZE {{differences}} (_tidemark_listed)
+
 -- name: tally_keys
 -- A listed row that the table lacks, or has with another watermark, is explained if it is a dead letter or has no key.
 SELECT json_build_object(
@@ -52,8 +61,7 @@ SELECT hash AS _tidemark_hash, sum(copies) AS _tidemark_surplus FROM (
 GROUP BY hash HAVING sum(copies) <> 0
 
 -- name: tally_hashes
-SELECT json_build_object('surplus', sum(_tidemark_surplus)::bigint, 'lacks_rows', bool_or(_tidemark_surplus < 0),
-                         'listed', (SELECT count(*) FROM {{list}}))
+SELECT json_build_object('surplus', sum(_tidemark_surplus)::bigint, 'lacks_rows', bool_or(_tidemark_surplus < 0))
 FROM {{differences}}
 
 -- name: pick_surplus
