@@ -6,7 +6,7 @@ from tests.bench.world import World
 from tests.harness.site import ROOT
 
 PARTS = {part.__name__: part for part in (
-    loads.table, loads.rest, loads.csv, loads.changes, loads.unfriendly, loads.rejects,
+    loads.table, loads.rest, loads.csv, loads.changes, loads.deletes, loads.unfriendly, loads.rejects,
     scale.slots, scale.batches, scale.rows, scale.live, scale.idle, scale.arrivals, scale.schedules)}
 CHARTED = {"table": "Table to table", "rest": "REST to table", "csv": "CSV to table"}
 

@@ -1,6 +1,7 @@
 """Loads, beside their floors and the peers."""
 import contextlib
 import functools
+import itertools
 
 from tests.bench import tools
 from tests.bench.data import PLAIN, UNFRIENDLY
@@ -67,6 +68,38 @@ def changes(world):
         compare("Full re-read, no row rewritten", {
             "Tidemark": lambda: job.run(job.site.program, "sync", "--full", **job.site.env)})
         assert job.target.value(versions) == before
+
+
+def deletes(world):
+    """The floor copies the source's keys, and deletes the rows that have none of them."""
+    with world.database() as source, world.database() as target, world.database() as by_hand, world.site() as site:
+        PLAIN.fill(source, ROWS)
+        PLAIN.fill(by_hand, ROWS)
+        job = tools.Job(site, target, "postgres", source.url, is_incremental=True)
+        floor = tools.Job(site, by_hand, "postgres", source.url)
+        tools.tidemark(job)
+        target.run("VACUUM ANALYZE")
+        world.server.admin("CHECKPOINT")
+        remainders = itertools.count(1)
+
+        def by_keys():
+            source.run(f"DELETE FROM t WHERE id % 100 = {next(remainders)}")
+            source.run("VACUUM t")
+            return tools.delete_by_keys(floor)
+
+        def by_tidemark():
+            sample = tools.tidemark(job)
+            assert PLAIN.checksum(target) == PLAIN.checksum(source) == PLAIN.checksum(by_hand)
+            return sample
+
+        def after_a_quiet_run():
+            """A run that follows one with no deletes counts first, and is then planned again to list the keys."""
+            tools.tidemark(job)
+            by_keys()
+            return by_tidemark()
+
+        compare("1% deleted, as before the last run", {"Keys only": by_keys, "Tidemark": by_tidemark})
+        compare("1% deleted, and none before the last run", {"Tidemark": after_a_quiet_run})
 
 
 def rejects(world):
