@@ -76,3 +76,11 @@ def test_with_no_key_the_dead_letter_of_a_deleted_row_goes(job):
     job.source.run("DELETE FROM t WHERE id = 11")
     job.sync()
     assert not job.target.run("TABLE tidemark_load.dead_letter")
+
+
+def test_a_column_that_the_source_dropped_keeps_its_values_through_a_reload(job):
+    mirror(job)
+    job.source.run("ALTER TABLE t DROP note")
+    job.sync()
+    job.sync("--reload", into={"condition": "id < 10"})
+    assert job.target.value("SELECT count(note) FROM copy") == 9

@@ -265,7 +265,10 @@ bool alter_clear_abandoned(Target *target, const Rows *rows, const Policy *polic
     json_each (item, record->ever_loaded) {
         const char *name = json_string_value(item);
         bool is_abandoned = columns_find(target->columns, name) && !columns_find(rows->columns, name);
-        if (is_abandoned && (clears_all || is_excluded(load, name)) && !clear_column(target, name, error))
+
+        /* A column that the last run did not bring either was dropped by the source, and not by the new settings. */
+        bool is_of_old_settings = clears_all && json_has_text(record->loaded, name);
+        if (is_abandoned && (is_of_old_settings || is_excluded(load, name)) && !clear_column(target, name, error))
             return false;
     }
     return clear_dead_letters(load, error);

@@ -341,7 +341,7 @@ static bool search_by_watermark(const Mirror *mirror, GError **error)
 
     mirror->policy->suspects = find_range_that_was_read(mirror);
     g_autofree char *is_unread = g_strdup_printf("(%s) IS NOT TRUE", mirror->policy->suspects);
-    int64_t surplus;
+    int64_t surplus = 0;
     if (!compare_hashes(mirror, held_hash, listed_hash, is_unread, load_name_scratch(mirror->load), &surplus, error))
         return false;
     return surplus ? read_everything(mirror->target, MIRROR_COMPLETE_READ_NOTICE, error) : true;
