@@ -126,8 +126,9 @@ json_t *mirror_describe_table(const Target *target, GError **error)
     if (record->exists && record->source_rows == ROWS_UNKNOWN)
         depth = may_leave_rows_out(load) ? READ_ALL : READ_LIST;
 
-    /* Nobody has looked for edits to a table that was not watched. One from version 1 is taken on trust. */
-    bool was_unwatched = record->exists && !record->known_writes && record->standing != STANDING_UNKNOWN;
+    /* A table that was neither watched nor counted was the user's to edit. One from version 1 is taken on trust. */
+    bool was_unwatched = record->exists && !record->known_writes && record->table_rows == ROWS_UNKNOWN &&
+                         record->standing != STANDING_UNKNOWN;
     if (conditions_may_change || was_unwatched)
         depth = READ_ALL;
 
