@@ -40,8 +40,9 @@ def copy_pipe(job):
 
 
 def delete_by_keys(job):
-    steps = ["SET work_mem = '64MB'; SET jit = off; CREATE TEMP TABLE k (id bigint)", "COPY k FROM STDIN (FORMAT binary)",
-             "ANALYZE k", "DELETE FROM t WHERE NOT EXISTS (SELECT FROM k WHERE k.id = t.id)"]
+    steps = ["SET work_mem = '64MB'; SET jit = off; CREATE TEMP TABLE k (id bigint)",
+             "COPY k FROM STDIN (FORMAT binary)", "ANALYZE k",
+             "DELETE FROM t WHERE NOT EXISTS (SELECT FROM k WHERE k.id = t.id)"]
     options = " ".join(f"-c {shlex.quote(step)}" for step in steps)
     return job.run("sh", "-c", f"psql {job.source} -c 'COPY (SELECT id FROM t) TO STDOUT (FORMAT binary)' | "
                                f"psql -v ON_ERROR_STOP=1 {job.target.url} {options}")

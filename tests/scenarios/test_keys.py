@@ -61,15 +61,17 @@ def test_columns_that_swap_their_names_keep_their_views_and_rows(job):
     job.source.run(KEYED)
     job.sync(table="t", watermark="xmin")
     job.target.run("CREATE VIEW notes AS SELECT note FROM copy")
-    job.source.run("ALTER TABLE t RENAME note TO x; ALTER TABLE t RENAME tenant TO note; ALTER TABLE t RENAME x TO tenant")
+    job.source.run("ALTER TABLE t RENAME note TO x; ALTER TABLE t RENAME tenant TO note;"
+                   "ALTER TABLE t RENAME x TO tenant")
     assert job.counts() == {"read": 3, "unchanged": 3}
     assert job.target.types("copy") == job.source.types("t") and sorted(job.target.column("TABLE notes")) == list("123")
 
 
 def test_inherited_rows_with_one_key_fail_the_run(job):
     job.source.run(KEYED + "CREATE TABLE child () INHERITS (t); INSERT INTO child VALUES (1, 1, 'other')")
-    assert job.fails(table="t").endswith('two rows of the source have the key ("id") = (1), and one would be lost. Set a '
-                                         "key that tells them apart or, if they are versions of one row, set into.mode: merge")
+    assert job.fails(table="t").endswith(
+        'two rows of the source have the key ("id") = (1), and one would be lost. '
+        "Set a key that tells them apart or, if they are versions of one row, set into.mode: merge")
 
 
 def test_a_second_row_with_an_old_key_fails_the_run_though_a_delete_keeps_the_count(job):

@@ -42,7 +42,8 @@ def test_keys_are_listed_only_while_rows_are_being_deleted(job):
         return job.target.value("SELECT next_read FROM tidemark_load.writer")
 
     mirror(job)
-    for change, depth in ("UPDATE t SET note = 'x'", "count"), ("DELETE FROM t WHERE id = 1", "list"), ("SELECT", "count"):
+    for change, depth in [("UPDATE t SET note = 'x'", "count"), ("DELETE FROM t WHERE id = 1", "list"),
+                          ("SELECT", "count")]:
         job.source.run(change)
         job.sync()
         assert next_read() == depth
@@ -71,7 +72,8 @@ def test_partitions_that_come_and_go_are_followed(job):
 
 def test_a_row_that_stops_meeting_the_condition_goes_from_that_table_alone(job):
     mirror(job, into=[{"table": "copy"},
-                      {"table": "some", "condition": "note <> '1'", "projection": {"number": "id", "n": "upper(note)"}}])
+                      {"table": "some", "condition": "note <> '1'",
+                       "projection": {"number": "id", "n": "upper(note)"}}])
     job.source.run("UPDATE t SET note = '1' WHERE id = 2; DELETE FROM t WHERE id IN (1, 3)")
     assert job.sync()["rows_read"] == 1
     job.assert_copied()
@@ -108,7 +110,8 @@ def test_marks_follow_on_every_run_too(job):
 
 def test_a_rejected_row_keeps_its_old_version_and_holds_up_no_delete(job):
     mirror(job, columns={"note": "integer"}, max_rejected=5)
-    job.source.run("UPDATE t SET note = 'bad' WHERE id = 1; INSERT INTO t VALUES (11, 'bad'); DELETE FROM t WHERE id = 2")
+    job.source.run("UPDATE t SET note = 'bad' WHERE id = 1; INSERT INTO t VALUES (11, 'bad');"
+                   "DELETE FROM t WHERE id = 2")
     assert job.counts() == {"read": 2, "rejected": 2, "deleted": 1}
     assert ids(job) == [1, *range(3, 11)]
 

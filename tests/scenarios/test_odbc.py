@@ -161,7 +161,8 @@ def test_pages_follow_a_key_of_any_type(job, erp):
     erp.run(LAX + """CREATE TABLE t (a bit(3), b varchar(2) CHARACTER SET latin1, c date, d float, e varbinary(2),
                                      f decimal(30, 25), PRIMARY KEY (a, b, c, d, e, f));
         INSERT INTO t SELECT seq & 1, if(seq & 2, 'é', 'Z'), if(seq & 4, '2024-02-31', '0000-00-00'),
-                             if(seq & 8, 0.1, 0.1000001), if(seq & 16, x'ff', x'00'), 1 + (seq >> 5) * 0.00000000000000000001
+                             if(seq & 8, 0.1, 0.1000001), if(seq & 16, x'ff', x'00'),
+                             1 + (seq >> 5) * 0.00000000000000000001
         FROM seq_0_to_63""")
     assert job.counts(batch_rows=1, columns={"c": "text"}) == {"read": 64, "written": 64}
 
@@ -214,7 +215,8 @@ def test_times_are_sent_as_typed_parameters(job, other):
 
 def test_a_value_that_does_not_fit_costs_at_most_its_row(job, erp):
     erp.run(LAX + "CREATE TABLE t (id int PRIMARY KEY, day date, at datetime);"
-            "INSERT INTO t VALUES (4711, '0000-00-00', NULL), (4712, NULL, '2024-02-31 10:00'), (5, '2024-01-01', NULL)")
+            "INSERT INTO t VALUES (4711, '0000-00-00', NULL), (4712, NULL, '2024-02-31 10:00'),"
+            "(5, '2024-01-01', NULL)")
     error = job.fails()
     assert '(id = 4711): column "day" is date' in error and "0000-00-00" in error
     assert "than the 1 that max_rejected allows" in job.fails(max_rejected=1)

@@ -24,8 +24,8 @@ def dump(job):
 
 
 def restore(job, text):
-    subprocess.run([f"{BIN}/psql", "-v", "ON_ERROR_STOP=1", job.target.url], input=text, check=True, capture_output=True,
-                   text=True)
+    subprocess.run([f"{BIN}/psql", "-v", "ON_ERROR_STOP=1", job.target.url], input=text, check=True,
+                   capture_output=True, text=True)
 
 
 def run_and_leave(database, sql):
@@ -168,7 +168,8 @@ def test_a_new_column_holds_readers_up_neither_behind_a_transaction_nor_for_the_
     job.source.run("ALTER TABLE t ADD tier text DEFAULT 'basic'")
     job.site.arm("publish.applied")
     run = job.start()
-    wait_for(lambda: job.target.value("SELECT count(*) FROM pg_locks WHERE relation = 'copy'::regclass AND NOT granted"))
+    waiting = "SELECT count(*) FROM pg_locks WHERE relation = 'copy'::regclass AND NOT granted"
+    wait_for(lambda: job.target.value(waiting))
     job.target.run("SET lock_timeout = '10s'")
     assert job.target.value("SELECT count(*) FROM copy") == 10
 
