@@ -35,7 +35,7 @@ install_output = install -D -m 644 /dev/null "$(DESTDIR)$(PREFIX)/$(2)" && $(1) 
 PRODUCT    := cli common coordinator worker
 SOURCES    := $(call find,$(PRODUCT),*.c)
 MIGRATIONS := $(filter-out migrations/target/%,$(call find,migrations,*.sql))
-HEADER     := worker/kit/tidemark/connector.h
+HEADER     := worker/connectors/external/tidemark/connector.h
 EMBEDDED   := $(patsubst %,build/sql/%.h,$(call find,$(PRODUCT),*.sql)) build/sql/migrations/all.h \
               build/sql/migrations/target.h build/sql/starter.h build/sql/pages.h
 FIXTURES   := $(wildcard tests/fixtures/*.c)
@@ -228,28 +228,28 @@ build/test/%.o: %.c Makefile | $(EMBEDDED)
 
 build/lint/%.c.ok: %.c .clang-tidy $(filter %.h,$(C_FILES)) | $(EMBEDDED)
 	@mkdir -p $(@D)
-	clang-tidy --quiet $< -- $(COMPILE) -Iworker/kit -Werror 2>$@.log || { cat $@.log >&2; false; }
+	clang-tidy --quiet $< -- $(COMPILE) -Iworker/connectors/external -Werror 2>$@.log || { cat $@.log >&2; false; }
 	@touch $@
 
-build/sql/%.sql.h: %.sql common/embed-sql.awk
+build/sql/%.sql.h: %.sql common/base/embed-sql.awk
 	@mkdir -p $(@D)
-	awk -f common/embed-sql.awk $< >$@
+	awk -f common/base/embed-sql.awk $< >$@
 
-build/sql/migrations/all.h: $(MIGRATIONS) common/embed-sql.awk
+build/sql/migrations/all.h: $(MIGRATIONS) common/base/embed-sql.awk
 	@mkdir -p $(@D)
-	awk -v whole=1 -f common/embed-sql.awk $(MIGRATIONS) >$@
+	awk -v whole=1 -f common/base/embed-sql.awk $(MIGRATIONS) >$@
 
-build/sql/migrations/target.h: $(call find,migrations/target,*.sql) common/embed-sql.awk
+build/sql/migrations/target.h: $(call find,migrations/target,*.sql) common/base/embed-sql.awk
 	@mkdir -p $(@D)
-	awk -v whole=1 -f common/embed-sql.awk $(filter-out %.awk,$^) >$@
+	awk -v whole=1 -f common/base/embed-sql.awk $(filter-out %.awk,$^) >$@
 
-build/sql/starter.h: $(call find,examples/starter,*.*) examples/starter/Makefile $(HEADER) common/embed-sql.awk
+build/sql/starter.h: $(call find,examples/starter,*.*) examples/starter/Makefile $(HEADER) common/base/embed-sql.awk
 	@mkdir -p $(@D)
-	awk -v whole=1 -f common/embed-sql.awk $(filter-out %.awk,$^) >$@
+	awk -v whole=1 -f common/base/embed-sql.awk $(filter-out %.awk,$^) >$@
 
-build/sql/pages.h: $(wildcard $(addprefix coordinator/console/*.,html css js svg)) common/embed-sql.awk
+build/sql/pages.h: $(wildcard $(addprefix coordinator/console/*.,html css js svg)) common/base/embed-sql.awk
 	@mkdir -p $(@D)
-	awk -v whole=1 -f common/embed-sql.awk $(filter-out %.awk,$^) </dev/null >$@
+	awk -v whole=1 -f common/base/embed-sql.awk $(filter-out %.awk,$^) </dev/null >$@
 
 .SECONDARY:
 -include $(shell find build -name '*.d' -not -path 'build/tools/*' 2>/dev/null)

@@ -2,10 +2,10 @@
 
 #include <curl/curl.h>
 
-#include "common/clock.h"
-#include "common/json.h"
-#include "common/process.h"
-#include "common/secret.h"
+#include "common/base/clock.h"
+#include "common/base/json.h"
+#include "common/base/process.h"
+#include "common/base/secret.h"
 
 enum {
     PROBE_TIMEOUT_MS = 3000,

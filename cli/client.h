@@ -1,7 +1,7 @@
 /* The CLI's end of JSON-RPC. */
 #pragma once
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 typedef struct Client Client;
 

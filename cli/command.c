@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
-#include "common/log.h"
-#include "common/process.h"
+#include "common/base/log.h"
+#include "common/base/process.h"
 
 /* What GOption fills in for one option. */
 typedef struct {

@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <yaml.h>
 
-#include "common/json.h"
-#include "common/redact.h"
+#include "common/base/json.h"
+#include "common/base/redact.h"
 
 /* libyaml sets no limits. Aliases count at their expanded size, or a few lines could fill memory. */
 enum { MAX_FILE_BYTES = 4 << 20, MAX_EXPANDED_BYTES = 6 << 20, MAX_DEPTH = 32 };

@@ -4,7 +4,7 @@
  * it later, so `no` and `007` mean what they say. Errors begin with FILE:LINE. */
 #pragma once
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 typedef struct {
     char *path;

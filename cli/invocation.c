@@ -1,13 +1,13 @@
 #include "cli/invocation.h"
 
-#include "common/config.h"
-#include "common/description.h"
-#include "common/log.h"
-#include "common/process.h"
-#include "common/redact.h"
-#include "worker/kit/catalog.h"
-#include "worker/premises.h"
-#include "worker/registry.h"
+#include "common/base/log.h"
+#include "common/base/process.h"
+#include "common/base/redact.h"
+#include "common/config/config.h"
+#include "common/config/description.h"
+#include "worker/connectors/external/catalog.h"
+#include "worker/connectors/registry.h"
+#include "worker/host/allowed_paths.h"
 
 enum { OUTAGE_PATIENCE_MS = 2 * 60 * 1000, OUTAGE_POLL_MS = 200 };
 

@@ -1,11 +1,11 @@
 /* What a command works with: its options, the file, the cluster, and the way it reports. */
 #pragma once
 
-#include "cli/cluster.h"
 #include "cli/document.h"
-#include "cli/print.h"
-#include "common/json.h"
-#include "common/setting.h"
+#include "cli/local/cluster.h"
+#include "cli/output/print.h"
+#include "common/base/json.h"
+#include "common/config/setting.h"
 
 enum { EXIT_FAILED = 1, EXIT_USAGE = 2, EXIT_LEASE_HELD = 3 };
 

@@ -1,6 +1,6 @@
 #include "cli/scaffold.h"
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 #include <errno.h>
 #include <stdio.h>

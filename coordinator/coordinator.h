@@ -1,7 +1,7 @@
 /* A coordinator process: one thread and one poll loop, over workers, RPC clients and signals. */
 #pragma once
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 typedef struct {
     const char *database_url;

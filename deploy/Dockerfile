@@ -18,7 +18,7 @@ RUN useradd --uid 10002 --user-group --home-dir /var/lib/postgresql postgres \
  && apt-get update -qq \
  && apt-get install -y -qq --no-install-recommends postgresql-15 \
  && rm -rf /var/lib/apt/lists/*
-COPY cli/database.sql deploy/postgres /opt/tidemark/
+COPY cli/local/database.sql deploy/postgres /opt/tidemark/
 ENV PATH=/usr/lib/postgresql/15/bin:$PATH PGDATA=/var/lib/postgresql/data PGHOST=/tmp
 USER postgres
 STOPSIGNAL SIGINT

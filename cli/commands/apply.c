@@ -1,6 +1,6 @@
 /* tidemark apply. */
 #include "cli/commands/commands.h"
-#include "common/config.h"
+#include "common/config/config.h"
 
 json_t *select_in_file(const json_t *config, const json_t *patterns, GError **error)
 {

@@ -2,8 +2,8 @@
 #include <unistd.h>
 
 #include "cli/commands/commands.h"
-#include "common/process.h"
-#include "worker/registry.h"
+#include "common/base/process.h"
+#include "worker/connectors/registry.h"
 #include "worker/task/task.h"
 
 json_t *run_task_here(const Invocation *invocation, const json_t *order, GError **error)

@@ -4,9 +4,9 @@
 #include <sys/wait.h>
 
 #include "cli/commands/commands.h"
-#include "cli/server.h"
-#include "common/process.h"
-#include "coordinator/migrate.h"
+#include "cli/local/postgres_server.h"
+#include "common/base/process.h"
+#include "coordinator/store/migrate.h"
 
 enum { MIGRATION_TIMEOUT_MS = 10 * 60 * 1000 };
 

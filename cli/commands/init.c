@@ -2,9 +2,9 @@
 #include <errno.h>
 
 #include "cli/commands/commands.h"
-#include "common/db.h"
-#include "common/sql.h"
-#include "worker/registry.h"
+#include "common/db/db.h"
+#include "common/db/sql.h"
+#include "worker/connectors/registry.h"
 
 static const char STARTER[] =
     "# Run this with `tidemark sync`, then look with `tidemark sql -c 'TABLE example'`.\n"

@@ -1,8 +1,8 @@
 /* tidemark query. */
 #include "cli/commands/commands.h"
-#include "cli/output.h"
-#include "common/error.h"
-#include "common/json.h"
+#include "cli/output/query_output.h"
+#include "common/base/error.h"
+#include "common/base/json.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "cli/commands/commands.h"
-#include "cli/watch.h"
+#include "cli/output/progress.h"
 
 static const PrintColumn LETTER_COLUMNS[] = {
     {"ID", "id", CELL_TEXT},

@@ -1,7 +1,7 @@
 /* The commands that start, resume and stop runs. */
 
 #include "cli/commands/commands.h"
-#include "cli/watch.h"
+#include "cli/output/progress.h"
 
 /* clang-format off */
 #define OPTION_WAIT {"wait", SETTING_BOOLEAN, .help = "Wait for the outcome. Implied where no coordinator is up."}

@@ -1,6 +1,6 @@
 /* The commands that look after a cluster's secrets. */
 #include "cli/commands/commands.h"
-#include "common/secret.h"
+#include "common/base/secret.h"
 
 static bool keygen(Invocation *invocation, GError **error)
 {

@@ -3,12 +3,12 @@
 #include <unistd.h>
 
 #include "cli/commands/commands.h"
-#include "common/process.h"
+#include "common/base/process.h"
 #include "coordinator/coordinator.h"
-#include "worker/premises.h"
-#include "worker/registry.h"
-#include "worker/slot.h"
-#include "worker/supervisor.h"
+#include "worker/connectors/registry.h"
+#include "worker/host/allowed_paths.h"
+#include "worker/runtime/slot.h"
+#include "worker/runtime/supervisor.h"
 
 /* clang-format off */
 #define OPTION_DRAIN {"drain", SETTING_DURATION, .fallback = "25s", .max = DAY_MS, \

@@ -2,8 +2,8 @@
 #include <unistd.h>
 
 #include "cli/commands/commands.h"
-#include "common/process.h"
-#include "common/secret.h"
+#include "common/base/process.h"
+#include "common/base/secret.h"
 
 enum { REVIVE_POLL_MS = 500 };
 

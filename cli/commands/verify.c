@@ -1,6 +1,6 @@
 /* tidemark verify. */
 #include "cli/commands/commands.h"
-#include "cli/watch.h"
+#include "cli/output/progress.h"
 
 static bool verify(Invocation *invocation, GError **error)
 {

@@ -1,8 +1,8 @@
 /* The commands that write to a source live. */
 #include "cli/commands/commands.h"
-#include "common/error.h"
-#include "common/json.h"
-#include "common/process.h"
+#include "common/base/error.h"
+#include "common/base/json.h"
+#include "common/base/process.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,11 +1,11 @@
 /* The reference sections of docs/. */
 #include "cli/commands/commands.h"
 #include "cli/reference/reference.h"
-#include "common/into.h"
-#include "common/outlet.h"
+#include "common/config/route_settings.h"
+#include "common/config/write_settings.h"
+#include "coordinator/background/metrics.h"
 #include "coordinator/methods/methods.h"
-#include "coordinator/metrics.h"
-#include "worker/registry.h"
+#include "worker/connectors/registry.h"
 
 static const char *const TYPE_NAMES[] = {
     [SETTING_TEXT] = "text",

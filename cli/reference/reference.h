@@ -2,7 +2,7 @@
  * A command or an option with no help is left out. */
 #pragma once
 
-#include "common/setting.h"
+#include "common/config/setting.h"
 
 /* The generated part of each page of docs/. */
 void markdown_print_settings(void);

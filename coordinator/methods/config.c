@@ -1,11 +1,11 @@
 /* The methods that store, try out and re-encrypt settings. */
-#include "common/config.h"
+#include "common/config/config.h"
 
-#include "common/secret.h"
-#include "coordinator/entry.h"
+#include "common/base/secret.h"
+#include "coordinator/background/sweep.h"
 #include "coordinator/methods/config.sql.h"
 #include "coordinator/methods/methods.h"
-#include "coordinator/sweep.h"
+#include "coordinator/store/config_row.h"
 
 /* Workers encrypt what is secret in a collection's checkpoint under a key of its own, so that rotating
  * TIDEMARK_SECRET_KEY need not find every checkpoint and batch. */

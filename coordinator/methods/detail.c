@@ -1,5 +1,5 @@
 /* The methods that look closely at collections and runs, as the console does. */
-#include "common/redact.h"
+#include "common/base/redact.h"
 #include "coordinator/methods/detail.sql.h"
 #include "coordinator/methods/methods.h"
 

@@ -1,6 +1,6 @@
 /* The methods that read and write a source live. Their answers are streams. */
-#include "common/error.h"
-#include "common/json.h"
+#include "common/base/error.h"
+#include "common/base/json.h"
 #include "coordinator/methods/methods.h"
 
 #include <string.h>

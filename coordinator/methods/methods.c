@@ -1,5 +1,5 @@
 #include "coordinator/methods/methods.h"
-#include "common/description.h"
+#include "common/config/description.h"
 
 enum { ERRAND_TIMEOUT_MS = 25 * 1000 };
 

@@ -1,10 +1,10 @@
 /* The RPC methods: everything that the CLI, or anyone else with the token, can ask of a coordinator. */
 #pragma once
 
-#include "coordinator/errands.h"
-#include "coordinator/roster.h"
-#include "coordinator/rpc.h"
-#include "coordinator/streams.h"
+#include "coordinator/dispatch/one_off.h"
+#include "coordinator/dispatch/streams.h"
+#include "coordinator/http/rpc.h"
+#include "coordinator/run/active_runs.h"
 
 /* What each method is called with. */
 struct Services {

@@ -1,5 +1,5 @@
 /* The methods that set and hold schedules. Each returns the collection's row of tidemark.status. */
-#include "common/schedule.h"
+#include "common/config/schedule.h"
 
 #include "coordinator/methods/methods.h"
 

@@ -1,6 +1,6 @@
 #include "coordinator/run/merge.h"
 
-#include "common/accumulator.h"
+#include "common/protocol/accumulator.h"
 #include "coordinator/run/merge.sql.h"
 
 json_t *merge_results(Store *store, int64_t run, const json_t *base, const json_t *plan, GError **error)

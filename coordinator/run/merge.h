@@ -1,7 +1,7 @@
 /* Merging: the results of all batches become one accumulator. */
 #pragma once
 
-#include "coordinator/store.h"
+#include "coordinator/store/store.h"
 
 /* Merges the plan's accumulator, then each batch's in the plan's order, over `base`, the checkpoint
  * that the run began from. Returns

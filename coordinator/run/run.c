@@ -1,7 +1,7 @@
-#include "common/breakpoint.h"
-#include "common/clock.h"
-#include "common/log.h"
-#include "coordinator/run/state.h"
+#include "common/base/breakpoint.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "coordinator/run/run_internal.h"
 
 enum {
     CLEAN_UP_TIMEOUT_MS = 60 * 1000,

@@ -6,8 +6,8 @@
  * one path. */
 #pragma once
 
-#include "coordinator/fleet.h"
-#include "coordinator/store.h"
+#include "coordinator/dispatch/fleet.h"
+#include "coordinator/store/store.h"
 
 typedef struct Run Run;
 

@@ -1,11 +1,11 @@
 /* A run's steps, when all goes well. */
-#include "common/accumulator.h"
-#include "common/breakpoint.h"
-#include "common/clock.h"
-#include "common/log.h"
-#include "coordinator/entry.h"
+#include "common/base/breakpoint.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/protocol/accumulator.h"
 #include "coordinator/run/merge.h"
-#include "coordinator/run/state.h"
+#include "coordinator/run/run_internal.h"
+#include "coordinator/store/config_row.h"
 
 /* While batches wait on a backoff, a budget, or other runs. */
 enum { POLL_MS = 200 };

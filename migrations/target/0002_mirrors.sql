@@ -18,19 +18,19 @@ ALTER TABLE tidemark_load.writer
     ADD source_hash    text, -- of the source's address, without its password
     ADD identity       text, -- of the settings that need --reload when they change
 
-    -- Whether rows that the source lacks may be deleted: see Standing in worker/load/table_record.h.
+    -- Whether rows that the source lacks may be deleted: see Standing in worker/load/table/table_record.h.
     ADD standing       text CONSTRAINT standing_is_known CHECK (standing IN ('mirror', 'unproven', 'foreign')),
 
     ADD key            jsonb, -- the columns that rows were last matched by
     ADD ever_loaded    jsonb, -- the columns that hold values from the source, whether or not it still has them
     ADD column_ids     jsonb, -- {id at the source: column}
 
-    -- What the next run compares the source with, and how closely it must look: see worker/load/mirror.h.
+    -- What the next run compares the source with, and how closely it must look: see worker/load/mirror/mirror.h.
     ADD source_rows    bigint,
     ADD next_read      text CONSTRAINT next_read_is_known CHECK (next_read IN ('count', 'list', 'all')),
     ADD next_notice    text,
 
-    -- What the next run compares the table with: see worker/load/damage.h.
+    -- What the next run compares the table with: see worker/load/table/damage.h.
     ADD filenode       oid,
     ADD column_numbers jsonb, -- {column: attnum}
     ADD table_rows     bigint,

@@ -9,7 +9,7 @@ WHERE state <> 'sent';
 
 -- An item of for_each was named by its values in clear, and any of them may be a credential. There is no telling here
 -- which, so every string in such a name is replaced by a hash. The collection's next run finds its positions by these
--- hashes, and names them anew; see worker/rest/item_names.h. A file's position has other members than these two.
+-- hashes, and names them anew; see worker/connectors/rest/item_names.h. A file's position has other members than these two.
 UPDATE tidemark_load.position
 SET item = (
     SELECT string_agg(CASE WHEN piece[1] LIKE '"%' AND piece[1] !~ '^"#[0-9a-f]{16}"$'

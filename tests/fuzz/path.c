@@ -1,6 +1,6 @@
-#include "common/path.h"
+#include "common/config/path.h"
 
-#include "common/sql.h"
+#include "common/db/sql.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,6 +1,6 @@
-#include "common/schedule.h"
+#include "common/config/schedule.h"
 
-#include "common/json.h"
+#include "common/base/json.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

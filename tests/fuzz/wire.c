@@ -1,10 +1,10 @@
 /* Each line is a message to a coordinator's fleet, which hands out a task whenever it finds room, and to a
  * worker's pool. */
-#include "common/json.h"
-#include "coordinator/fleet.h"
+#include "common/base/json.h"
+#include "coordinator/dispatch/fleet.h"
 #include "tests/fuzz/fuzz.h"
-#include "worker/fence.h"
-#include "worker/pool.h"
+#include "worker/db/fence.h"
+#include "worker/runtime/pool.h"
 
 static void take_report(void *fleet, const Report *report)
 {

@@ -5,7 +5,7 @@ import pytest
 
 from tests.harness.postgres import OWNER, Server
 from tests.interop.servers import TOOLS
-from tests.scenarios.test_postgres_source import BUILT_IN, create_one_of_each, plan_of
+from tests.scenarios.connectors.postgres.test_postgres_source import BUILT_IN, create_one_of_each, plan_of
 
 
 class Server18(Server):

@@ -5,10 +5,10 @@
 #pragma once
 
 #include <check.h>
-#undef fail /* common/error.h has its own */
+#undef fail /* common/base/error.h has its own */
 
-#include "common/error.h"
-#include "common/json.h"
+#include "common/base/error.h"
+#include "common/base/json.h"
 
 void unit_register(const TTest *test, int rounds);
 

@@ -1,6 +1,6 @@
 #include "worker/http/api.h"
 
-#include "common/redact.h"
+#include "common/base/redact.h"
 #include "worker/http/oauth.h"
 
 static const Setting BASIC[] = {

@@ -1,9 +1,9 @@
 /* One task's requests to a JSON API: each with its turn in the budget, the credentials of the moment, and a verdict. */
 #pragma once
 
-#include "common/pace.h"
-#include "worker/http/budget.h"
+#include "common/config/rate_settings.h"
 #include "worker/http/rules.h"
+#include "worker/interface/rate_limit.h"
 
 /* clang-format off */
 #define API_SETTINGS(default_timeout) \

@@ -1,7 +1,7 @@
 #include "worker/http/http.h"
 
-#include "common/json.h"
-#include "common/redact.h"
+#include "common/base/json.h"
+#include "common/base/redact.h"
 #include "worker/http/transfer.h"
 
 enum {

@@ -1,11 +1,11 @@
 #include "worker/http/oauth.h"
 
-#include "common/breakpoint.h"
-#include "common/redact.h"
-#include "common/wire.h"
-#include "worker/grant.h"
+#include "common/base/breakpoint.h"
+#include "common/base/redact.h"
+#include "common/protocol/wire.h"
 #include "worker/http/http.h"
 #include "worker/http/transfer.h"
+#include "worker/interface/shared_token.h"
 
 enum { TOKEN_TIMEOUT_MS = WIRE_SHIELD_MS * 3 / 4, MAX_REPLY_BYTES = 1 << 20 };
 

@@ -4,7 +4,7 @@
  * token may be good for one use only. */
 #pragma once
 
-#include "worker/connector.h"
+#include "worker/interface/connector.h"
 
 typedef struct OAuth OAuth;
 

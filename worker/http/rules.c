@@ -2,8 +2,8 @@
 
 #include <curl/curl.h>
 
-#include "common/match.h"
-#include "common/watermark.h"
+#include "common/base/watermark.h"
+#include "common/config/match.h"
 
 static const char *const ACTIONS[] = {
     [DO_FAIL] = "fail", "retry", "throttle", "reauth", "skip", "split", "reset", NULL};

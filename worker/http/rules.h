@@ -2,8 +2,8 @@
  * connection's, then those that hold for any API. */
 #pragma once
 
-#include "common/path.h"
-#include "worker/format/json_stream.h"
+#include "common/config/path.h"
+#include "worker/format/json/json_stream.h"
 #include "worker/http/http.h"
 
 /* clang-format off */

@@ -3,7 +3,7 @@
 
 #include <curl/curl.h>
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 /* A handle for HTTP alone, with deadlines. It explains failures in `problem`, of CURL_ERROR_SIZE bytes. */
 CURL *transfer_open(int silence_s, char *problem);

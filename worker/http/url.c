@@ -1,7 +1,7 @@
 #include "worker/http/url.h"
 
-#include "common/json.h"
-#include "common/redact.h"
+#include "common/base/json.h"
+#include "common/base/redact.h"
 
 bool http_check_headers(const json_t *headers, const char *setting, GError **error)
 {

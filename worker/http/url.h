@@ -1,7 +1,7 @@
 /* Addresses and headers as text: checking them, and adding to them. */
 #pragma once
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 #define URI_FLAGS (G_URI_FLAGS_ENCODED | G_URI_FLAGS_PARSE_RELAXED | G_URI_FLAGS_SCHEME_NORMALIZE)
 

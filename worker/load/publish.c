@@ -1,17 +1,17 @@
 #include "worker/load/publish.h"
 
-#include "common/breakpoint.h"
-#include "common/into.h"
-#include "common/log.h"
-#include "worker/load/alter.h"
-#include "worker/load/ledger.h"
-#include "worker/load/outbox.h"
-#include "worker/load/position.h"
+#include "common/base/breakpoint.h"
+#include "common/base/log.h"
+#include "common/config/route_settings.h"
+#include "worker/load/alter/alter.h"
+#include "worker/load/core/receipt.h"
 #include "worker/load/publish.sql.h"
 #include "worker/load/publish_table.h"
-#include "worker/load/receipt.h"
-#include "worker/load/replay.h"
-#include "worker/load/staging.h"
+#include "worker/load/staging/replay.h"
+#include "worker/load/staging/staging.h"
+#include "worker/load/table/file_rows.h"
+#include "worker/load/table/position.h"
+#include "worker/load/write_back/outbox.h"
 
 enum { LARGE_LOAD_ROWS = 1000 };
 

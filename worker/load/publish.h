@@ -1,7 +1,7 @@
 /* Publishing: a run's staged rows, its dead letters and its receipt land in one transaction, or none does. */
 #pragma once
 
-#include "worker/load/load.h"
+#include "worker/load/core/target_session.h"
 
 /* Returns the counts: {tables, notices, deletes, again}. `tables` is [{table, added, written, unchanged, skipped,
  * superseded, rejected, deleted}], and `again` says that another complete read is to follow.

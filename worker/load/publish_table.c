@@ -1,16 +1,16 @@
 #include "worker/load/publish_table.h"
 
-#include "worker/load/alter.h"
-#include "worker/load/convert.h"
-#include "worker/load/damage.h"
-#include "worker/load/ledger.h"
-#include "worker/load/letters.h"
-#include "worker/load/mirror.h"
-#include "worker/load/rekey.h"
-#include "worker/load/retype.h"
-#include "worker/load/route.h"
-#include "worker/load/seen.h"
-#include "worker/load/twin.h"
+#include "worker/load/alter/alter.h"
+#include "worker/load/alter/rekey.h"
+#include "worker/load/alter/retype.h"
+#include "worker/load/mirror/mirror.h"
+#include "worker/load/table/damage.h"
+#include "worker/load/table/dead_letter.h"
+#include "worker/load/table/file_rows.h"
+#include "worker/load/transform/convert.h"
+#include "worker/load/transform/seen_rows.h"
+#include "worker/load/transform/select_rows.h"
+#include "worker/load/write_back/two_way.h"
 
 static const char CASCADE_NOTICE[] = "A foreign key of the table may change other rows of it, so all rows were read.";
 

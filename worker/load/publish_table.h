@@ -1,7 +1,7 @@
 /* Publishing a run's staged rows into the table of one route, within the publishing transaction. */
 #pragma once
 
-#include "worker/load/policy.h"
+#include "worker/load/transform/policy.h"
 
 /* What staging holds for every route. */
 typedef struct {

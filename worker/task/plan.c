@@ -1,12 +1,12 @@
 /* Planning: the connector splits the read, and the target gets ready for it. */
-#include "common/accumulator.h"
-#include "common/sqlstate.h"
-#include "worker/load/mirror_plan.h"
-#include "worker/load/replay.h"
-#include "worker/load/staging.h"
-#include "worker/load/transform.h"
-#include "worker/load/unread.h"
-#include "worker/task/state.h"
+#include "common/db/sqlstate.h"
+#include "common/protocol/accumulator.h"
+#include "worker/load/mirror/mirror_plan.h"
+#include "worker/load/staging/replay.h"
+#include "worker/load/staging/staging.h"
+#include "worker/load/staging/unread.h"
+#include "worker/load/transform/transform.h"
+#include "worker/task/task_internal.h"
 
 enum { MAX_BATCHES = 100000 };
 

@@ -1,13 +1,13 @@
 /* A preview: the first steps of a run, on its first few rows, in one transaction that is never committed. */
-#include "common/accumulator.h"
-#include "common/sql.h"
-#include "worker/load/convert.h"
-#include "worker/load/letters.h"
-#include "worker/load/route.h"
-#include "worker/load/schema.h"
-#include "worker/load/staging.h"
+#include "common/db/sql.h"
+#include "common/protocol/accumulator.h"
+#include "worker/load/core/schema.h"
+#include "worker/load/staging/staging.h"
+#include "worker/load/table/dead_letter.h"
+#include "worker/load/transform/convert.h"
+#include "worker/load/transform/select_rows.h"
 #include "worker/task/preview.sql.h"
-#include "worker/task/state.h"
+#include "worker/task/task_internal.h"
 
 enum { MAX_BATCHES = 50 };
 

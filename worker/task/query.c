@@ -1,9 +1,9 @@
 /* A live query: straight from the source to a client, with no lease, no checkpoint and nothing stored. */
-#include "worker/live/query.h"
-#include "common/error.h"
-#include "worker/format/json_text.h"
-#include "worker/live/local.h"
-#include "worker/task/state.h"
+#include "worker/query/query.h"
+#include "common/base/error.h"
+#include "worker/format/json/raw_json.h"
+#include "worker/task/query_local.h"
+#include "worker/task/task_internal.h"
 
 #include <string.h>
 

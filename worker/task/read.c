@@ -1,12 +1,12 @@
 /* Reading: one attempt at one batch, from the connector into staging. */
-#include "common/accumulator.h"
-#include "common/breakpoint.h"
-#include "common/clock.h"
-#include "worker/load/letters.h"
-#include "worker/load/replay.h"
-#include "worker/load/unread.h"
-#include "worker/load/writer.h"
-#include "worker/task/state.h"
+#include "common/base/breakpoint.h"
+#include "common/base/clock.h"
+#include "common/protocol/accumulator.h"
+#include "worker/load/staging/replay.h"
+#include "worker/load/staging/unread.h"
+#include "worker/load/staging/writer.h"
+#include "worker/load/table/dead_letter.h"
+#include "worker/task/task_internal.h"
 
 enum { PROGRESS_ROWS = 1024, PROGRESS_MS = 200 };
 

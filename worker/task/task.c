@@ -1,17 +1,17 @@
 #include "worker/task/task.h"
 
-#include "common/breakpoint.h"
-#include "common/clock.h"
-#include "common/into.h"
-#include "common/redact.h"
-#include "worker/kit/catalog.h"
-#include "worker/load/letters.h"
-#include "worker/load/mirror_plan.h"
-#include "worker/load/position.h"
+#include "common/base/breakpoint.h"
+#include "common/base/clock.h"
+#include "common/base/redact.h"
+#include "common/config/route_settings.h"
+#include "worker/connectors/external/catalog.h"
+#include "worker/load/core/receipt.h"
+#include "worker/load/mirror/mirror_plan.h"
 #include "worker/load/publish.h"
-#include "worker/load/receipt.h"
-#include "worker/load/staging.h"
-#include "worker/task/state.h"
+#include "worker/load/staging/staging.h"
+#include "worker/load/table/dead_letter.h"
+#include "worker/load/table/position.h"
+#include "worker/task/task_internal.h"
 
 const char *task_target_url(const Task *task)
 {

@@ -22,8 +22,8 @@
  *   sweep     {dropped} */
 #pragma once
 
-#include "common/error.h"
-#include "worker/connector.h"
+#include "common/base/error.h"
+#include "worker/interface/connector.h"
 
 typedef struct Task Task;
 

@@ -6,12 +6,12 @@
  *   recent   What the next run would read. A key that comes there has merely changed since the last.
  *
  * Its state is {limit, pass, filter, rows}, and in the end {rows, tables}. */
-#include "common/error.h"
-#include "common/json.h"
-#include "worker/load/checksum.h"
-#include "worker/load/compare.h"
-#include "worker/load/staging.h"
-#include "worker/task/state.h"
+#include "common/base/error.h"
+#include "common/base/json.h"
+#include "worker/load/staging/staging.h"
+#include "worker/load/verify/checksum.h"
+#include "worker/load/verify/compare.h"
+#include "worker/task/task_internal.h"
 
 static bool check_comparable(Load *load, const Plan *plan, GError **error)
 {

@@ -1,4 +1,4 @@
--- These run once for each request, so none may scan the outbox. See worker/load/outbox.sql for why they have no joins.
+-- These run once for each request, so none may scan the outbox. See worker/load/write_back/outbox.sql for why they have no joins.
 
 -- name: read_prepared
 SELECT prepared - 'source' FROM tidemark_load.receipt WHERE installation = $1 AND collection = $2 AND token = $3

@@ -1,9 +1,9 @@
 /* `write` and `remove-all`: straight to a collection's source, with no run and no outbox. */
-#include "common/error.h"
-#include "common/outlet.h"
-#include "common/redact.h"
-#include "worker/format/json_text.h"
-#include "worker/task/state.h"
+#include "common/base/error.h"
+#include "common/base/redact.h"
+#include "common/config/write_settings.h"
+#include "worker/format/json/raw_json.h"
+#include "worker/task/task_internal.h"
 
 enum { THROTTLED_POLL_MS = 500 };
 

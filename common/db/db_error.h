@@ -1,0 +1,15 @@
+/* Turns what libpq reports into errors: gives each its class, and keeps rows out of its message.
+ *
+ * Only common/db/db.c uses this. */
+#pragma once
+
+#include <libpq-fe.h>
+
+#include "common/base/error.h"
+
+/* Sets an error from the connection's own last message, for a failure that has no SQLSTATE. */
+void db_error_from_connection(const PGconn *connection, GError **error);
+
+/* Sets an error from a failed result that has a SQLSTATE. The message may quote a key or the one value that is at
+ * fault, and then the error has a summary without it. The message never quotes a whole row. */
+void db_error_from_result(const PGresult *result, GError **error);

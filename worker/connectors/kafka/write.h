@@ -1,0 +1,9 @@
+/* Writing rows to a topic. */
+#pragma once
+
+#include "worker/interface/connector.h"
+
+extern const Setting KAFKA_TARGET_SETTINGS[];
+
+/* As Connector's. */
+bool kafka_write(Source *source, Delivery *delivery, GError **error);

@@ -1,9 +1,0 @@
-/* Writing rows to a topic. */
-#pragma once
-
-#include "worker/connector.h"
-
-extern const Setting KAFKA_TARGET_SETTINGS[];
-
-/* As Connector's. */
-bool kafka_write(Source *source, Delivery *delivery, GError **error);

@@ -1,0 +1,275 @@
+#include "worker/load/alter/alter.h"
+
+#include "common/config/route_settings.h"
+#include "common/db/sql.h"
+#include "worker/load/alter/alter.sql.h"
+
+static bool is_frozen(const Target *target)
+{
+    return json_flag(target->load->settings, "freeze_schema");
+}
+
+/* Returns {old name: new name} of the table's columns that the source has renamed. */
+static json_t *list_renames(const Target *target, const GPtrArray *incoming)
+{
+    const Load *load = target->load;
+    json_t *renames = json_object();
+    if (route_reshapes(load->into) || target->is_shared || is_frozen(target))
+        return renames;
+
+    json_each_member (field, id, json_get(load->plan, "column_ids")) {
+        const char *old = json_text(target->record.column_ids, json_string_value(id));
+        const Column *column = columns_find_field(incoming, field);
+        if (old && column && strcmp(old, column->name) != 0 && columns_find(target->columns, old))
+            json_object_set_new(renames, old, json_string(column->name));
+    }
+
+    /* A name that stays taken is loaded as it is. Leaving one rename out may keep another name taken. */
+    for (size_t size = 0; size != json_object_size(renames);) {
+        size = json_object_size(renames);
+        json_auto_t *candidates = json_copy(renames);
+        json_each_member (old, new, candidates)
+            if (columns_find(target->columns, json_string_value(new)) && !json_get(renames, json_string_value(new)))
+                json_object_del(renames, old);
+    }
+    return renames;
+}
+
+static void rename_in_list(json_t *names, const char *old, const char *new)
+{
+    json_each (name, names)
+        if (strcmp(json_string_value(name), old) == 0)
+            json_array_set_new(names, name_index, json_string(new));
+}
+
+static bool rename_column(Target *target, const char *old, const char *new, GError **error)
+{
+    g_autofree char *quoted_old = sql_name(old);
+    g_autofree char *quoted_new = sql_name(new);
+    if (!load_run(target->load, NULL, error, "ALTER TABLE {{table}} RENAME {{old}} TO {{new}}", "old", quoted_old,
+                  "new", quoted_new))
+        return fail_while(error, "renaming a column");
+
+    TableRecord *record = &target->record;
+    rename_in_list(record->loaded, old, new);
+    rename_in_list(record->ever_loaded, old, new);
+    rename_in_list(record->key, old, new);
+    json_object_set(record->made, new, json_get(record->made, old));
+    json_object_del(record->made, old);
+    json_each_member (id, name, record->column_ids)
+        if (strcmp(json_string_value(name), old) == 0)
+            json_string_set(name, new);
+    return true;
+}
+
+/* Each column goes by way of a name that no other has, because two may have swapped theirs. */
+static bool rename_columns(Target *target, const json_t *renames, GError **error)
+{
+    json_auto_t *second_steps = json_object();
+    json_each_member (old, new, renames) {
+        g_autofree char *interim = g_strdup_printf(SQL_OWN_PREFIX "renaming_%zu", json_object_size(second_steps));
+        if (!rename_column(target, old, interim, error))
+            return false;
+        json_object_set(second_steps, interim, new);
+        json_array_append_new(target->load->notices,
+                              json_sprintf("Column \"%s\" was renamed to \"%s\".", old, json_string_value(new)));
+    }
+
+    json_each_member (interim, new, second_steps)
+        if (!rename_column(target, interim, json_string_value(new), error))
+            return false;
+    return target_read_columns(target, error);
+}
+
+static bool add_column(Target *target, const Column *incoming, GError **error)
+{
+    g_autofree char *name = sql_name(incoming->name);
+    if (!load_run(target->load, NULL, error, "ALTER TABLE {{table}} ADD {{name}} {{type}}", "name", name, "type",
+                  incoming->type))
+        return fail_while(error, "adding column \"%s\"", incoming->name);
+
+    json_object_set_new(target->record.made, incoming->name, json_string(incoming->type));
+    return true;
+}
+
+static bool lacks_mark(const Target *target)
+{
+    return json_text_is(target->load->into, "missing", "mark") && !target->has_mark;
+}
+
+bool alter_ensure_mark(Target *target, GError **error)
+{
+    if (!lacks_mark(target))
+        return true;
+    if (!target_lock_out_readers(target, error))
+        return false;
+    target->has_mark = load_run(target->load, NULL, error, "ALTER TABLE {{table}} ADD " TARGET_MARK " timestamptz");
+    return target->has_mark;
+}
+
+/* A column is the user's own if it has values that no collection put there. The first run into a user's table loads
+ * every column that has a field's name, and so does a projection or an entry of `columns`, which name theirs. */
+static bool check_not_users_own(const Target *target, const Column *incoming, GError **error)
+{
+    const Load *load = target->load;
+    bool is_named = route_reshapes(load->into) || !incoming->field ||
+                    json_get(json_get(load->settings, "columns"), incoming->field);
+    bool was_loaded = json_has_text(target->record.ever_loaded, incoming->name) ||
+                      json_has_text(target->others_columns, incoming->name);
+    if (!target->record.exists || is_named || was_loaded)
+        return true;
+
+    g_autofree char *name = sql_name(incoming->name);
+    if (columns_find(target->columns, incoming->name)->is_generated)
+        return fail(error, ERROR_PERMANENT,
+                    "the source has the new field \"%s\", but your column %s is generated. Rename your column, or give "
+                    "the field another name in columns. To keep the generated values, list the field there as it is",
+                    incoming->field, name);
+
+    int64_t has_values;
+    if (!load_run(load, &has_values, error, SQL_HAS_VALUES, "column", name))
+        return false;
+    if (has_values)
+        return fail(
+            error, ERROR_PERMANENT,
+            "the source has the new field \"%s\", which would overwrite your own column %s. Rename your column, "
+            "or give the field another name in columns. To overwrite the column, list the field there as it is",
+            incoming->field, name);
+    return true;
+}
+
+static bool change_columns(Target *target, const GPtrArray *incoming, const json_t *renames, GError **error)
+{
+    if (!target_lock_out_readers(target, error))
+        return false;
+    if (!rename_columns(target, renames, error))
+        return false;
+
+    columns_each (column, incoming)
+        if (!columns_find(target->columns, column->name) && !add_column(target, column, error))
+            return false;
+    if (!alter_ensure_mark(target, error))
+        return false;
+    return target_read_columns(target, error);
+}
+
+static bool is_renamed_to(const json_t *renames, const char *name)
+{
+    json_each_member (old, new, renames)
+        if (strcmp(json_string_value(new), name) == 0)
+            return true;
+    return false;
+}
+
+/* A first run into the user's table takes the columns that are already there as loaded. */
+static void take_over_columns(Target *target, const GPtrArray *incoming)
+{
+    target->record.loaded = json_array();
+    columns_each (column, incoming) {
+        if (columns_find(target->columns, column->name)) {
+            json_add_text(target->record.loaded, column->name);
+            json_add_text(target->record.ever_loaded, column->name);
+        }
+    }
+}
+
+bool alter_fit_columns(Target *target, GPtrArray *incoming, GError **error)
+{
+    json_auto_t *renames = list_renames(target, incoming);
+    bool needs_change = json_object_size(renames) > 0 || lacks_mark(target);
+    columns_each (column, incoming) {
+        if (is_renamed_to(renames, column->name))
+            continue;
+        bool exists = columns_find(target->columns, column->name) && !json_get(renames, column->name);
+        if (exists && !check_not_users_own(target, column, error))
+            return false;
+        if (!exists && is_frozen(target))
+            return fail(error, ERROR_PERMANENT,
+                        "the rows have the new column \"%s\", and freeze_schema is set. Add it to "
+                        "the table, or leave it out",
+                        column->name);
+        needs_change |= !exists;
+    }
+
+    if (needs_change && target->may_alter_apart)
+        return target_take_detour(target, (Detour){DETOUR_ALTER, .columns = g_ptr_array_ref(incoming)}, error);
+
+    if (!target->record.loaded)
+        take_over_columns(target, incoming);
+    if (needs_change && !change_columns(target, incoming, renames, error))
+        return false;
+
+    columns_each (column, incoming)
+        if (!json_has_text(target->record.loaded, column->name))
+            json_array_append_new(target->added, json_string(column->name));
+    return true;
+}
+
+static bool clear_column(Target *target, const char *name, GError **error)
+{
+    const Load *load = target->load;
+    if (target->other_writer && json_has_text(target->others_columns, name)) {
+        json_array_append_new(load->notices, json_sprintf("Column \"%s\" is now left out, but keeps its values, "
+                                                          "because the collection %s also loads it.",
+                                                          name, target->other_writer));
+        return true;
+    }
+
+    g_autofree char *quoted = sql_name(name);
+    g_autofree char *in_scope = target_own_rows(json_get(load->into, "scope"), false);
+    int64_t cleared;
+    if (!load_run(load, &cleared, error, SQL_CLEAR_COLUMN, "column", quoted, "in_scope", in_scope))
+        return fail_while(error, "emptying column %s, which the settings now leave out", quoted);
+    if (!cleared)
+        return true;
+
+    target->is_altered = true;
+    json_array_append_new(load->notices,
+                          json_sprintf("Column %s was emptied, because the settings now leave it out.", quoted));
+    return true;
+}
+
+static bool is_excluded(const Load *load, const char *name)
+{
+    json_each (field, json_get(load->settings, "exclude")) {
+        g_autofree char *column = field_column_name(load->settings, json_string_value(field));
+        if (strcmp(column, name) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool clear_dead_letters(const Load *load, GError **error)
+{
+    const json_t *excluded = json_get(load->settings, "exclude");
+    if (!json_array_size(excluded))
+        return true;
+    return db_exec(load->db, SQL_CLEAR_DEAD_LETTERS, DB_ARGS(load->installation, load->collection, excluded), error);
+}
+
+bool alter_clear_abandoned(Target *target, const Rows *rows, const Policy *policy, GError **error)
+{
+    const Load *load = target->load;
+    if (json_get(load->order, "range"))
+        return true;
+
+    /* After --reload, a table that is made equal to its source keeps nothing of the old settings. Any other table may
+     * have rows that the source no longer gives, whose values would be lost. */
+    bool clears_all = policy->removes_absent && policy->has_new_settings;
+
+    /* A new exclusion leads to a complete read, and so does a restored dump. Version 1 left the excluded values. */
+    const TableRecord *record = &target->record;
+    if (!load_is_full(load) && record->standing != STANDING_UNKNOWN)
+        return true;
+
+    json_each (item, record->ever_loaded) {
+        const char *name = json_string_value(item);
+        bool is_abandoned = columns_find(target->columns, name) && !columns_find(rows->columns, name);
+
+        /* A column that the last run did not bring either was dropped by the source, and not by the new settings. */
+        bool is_of_old_settings = clears_all && json_has_text(record->loaded, name);
+        if (is_abandoned && (is_of_old_settings || is_excluded(load, name)) && !clear_column(target, name, error))
+            return false;
+    }
+    return clear_dead_letters(load, error);
+}

@@ -1,0 +1,17 @@
+/* Adds, renames and empties the columns of the user's table, so that it fits a run's rows. No column is dropped.
+ *
+ * ALTER TABLE locks readers out until its transaction ends. Adding or renaming a column takes no time, so it is done
+ * in a short transaction of its own, by a detour, and readers do not wait for the rows. retype.h changes types. */
+#pragma once
+
+#include "worker/load/transform/policy.h"
+
+/* Adds and renames columns, and sets Target.added. Takes DETOUR_ALTER instead, if the target allows that. Fails if a
+ * new field would overwrite a column of the user's own. */
+bool alter_fit_columns(Target *target, GPtrArray *incoming, GError **error);
+
+/* Sets to NULL the columns that hold the source's values, but that the settings now leave out. */
+bool alter_clear_abandoned(Target *target, const Rows *rows, const Policy *policy, GError **error);
+
+/* Adds the column TARGET_MARK, if the route marks rows and the table lacks it. */
+bool alter_ensure_mark(Target *target, GError **error);

@@ -1,0 +1,132 @@
+#include "worker/load/alter/rekey.h"
+
+#include "common/db/sql.h"
+#include "worker/load/alter/rekey.sql.h"
+
+/* Tells a primary key that Tidemark made from one of the user's, also in a dump of the table. */
+static const char KEY_COMMENT[] = "Made by Tidemark, and replaced when the key changes.";
+
+static bool may_change_constraint(const Target *target)
+{
+    return target->is_ours && !target->is_shared && !json_flag(target->load->settings, "freeze_schema");
+}
+
+/* Returns {name, columns, comment}, or JSON null if the table has no primary key. */
+static json_t *find_primary_key(const Target *target, GError **error)
+{
+    return db_get_json(target->load->db, SQL_FIND_PRIMARY_KEY, DB_ARGS(target->load->table), error);
+}
+
+static bool are_same_names(const json_t *some, const json_t *others)
+{
+    return json_has_all_texts(some, others) && json_has_all_texts(others, some);
+}
+
+bool rekey_drop_primary_key(Target *target, GError **error)
+{
+    if (!may_change_constraint(target))
+        return true;
+    target->wants_primary_key = true;
+
+    json_auto_t *found = find_primary_key(target, error);
+    if (!found)
+        return false;
+    const json_t *columns = json_get(found, "columns");
+    if (!columns || !are_same_names(columns, target->record.key))
+        return true;
+
+    if (!target_lock_out_readers(target, error))
+        return false;
+    g_autofree char *name = sql_name(json_text(found, "name"));
+    g_autofree char *loosen = sql_each(columns, "ALTER {{name}} DROP NOT NULL", ", ");
+    if (!load_run(target->load, NULL, error, SQL_DROP_PRIMARY_KEY, "name", name, "loosen", loosen))
+        return fail_while(error, "dropping its old primary key");
+    return true;
+}
+
+/* The record does not know the table's key if it is of version 1, or if an older copy of the table has been put back.
+ * The key is then the primary key that Tidemark made. In version 1 that had no comment. */
+static bool recall_key(Target *target, const Rows *rows, GError **error)
+{
+    TableRecord *record = &target->record;
+    bool is_of_version_1 = record->exists && !record->key && json_array_size(rows->key);
+    if (!target->is_ours || !(is_of_version_1 || record->lost_rows))
+        return true;
+
+    json_auto_t *found = find_primary_key(target, error);
+    if (!found)
+        return false;
+    if (is_of_version_1 || json_text_is(found, "comment", KEY_COMMENT))
+        json_replace(&record->key, json_incref(json_get(found, "columns")) ?: json_array());
+
+    /* A column that was dropped from the table has taken the constraint with it. */
+    target->wants_primary_key |= record->lost_rows && json_is_null(found) && may_change_constraint(target);
+    return true;
+}
+
+bool rekey_begin(Target *target, const Rows *rows, GError **error)
+{
+    const Load *load = target->load;
+    if (json_get(load->order, "range"))
+        return true;
+    if (!recall_key(target, rows, error))
+        return false;
+
+    if (!target->record.key || are_same_names(target->record.key, rows->key))
+        return true;
+
+    if (!load_is_full(load)) {
+        Detour detour = {DETOUR_READ, .depth = READ_ALL, .notice = "The key has changed, so all rows were read."};
+        return target_take_detour(target, detour, error);
+    }
+    if (!load_run(load, NULL, error, SQL_FORGET_FILE_ROWS))
+        return false;
+    return rekey_drop_primary_key(target, error);
+}
+
+bool rekey_add_primary_key(const Target *target, const Rows *rows, GError **error)
+{
+    const Load *load = target->load;
+    g_autofree char *key = sql_names(rows->key);
+    if (!load_run(load, NULL, error, *key ? SQL_ADD_PRIMARY_KEY : SQL_IDENTIFY_BY_ALL_COLUMNS, "key", key))
+        return false;
+    if (!*key)
+        return true;
+
+    json_auto_t *made = find_primary_key(target, error);
+    if (!made)
+        return false;
+    g_autofree char *name = sql_name(json_text(made, "name"));
+    g_autofree char *comment = sql_literal(KEY_COMMENT);
+    return load_run(load, NULL, error, "COMMENT ON CONSTRAINT {{name}} ON {{table}} IS {{comment}}", "name", name,
+                    "comment", comment);
+}
+
+bool rekey_finish(Target *target, const Rows *rows, GError **error)
+{
+    if (!target->wants_primary_key || !json_array_size(rows->key))
+        return true;
+
+    const Load *load = target->load;
+    json_auto_t *found = find_primary_key(target, error);
+    if (!json_is_null(found))
+        return found != NULL;
+
+    if (!target_lock_out_readers(target, error))
+        return false;
+    g_autofree char *key = sql_names(rows->key);
+    g_autoptr(GError) problem = NULL;
+    if (rekey_add_primary_key(target, rows, &problem)) {
+        json_array_append_new(load->notices, json_sprintf("The primary key of %s is now (%s).", load->label, key));
+        return true;
+    }
+
+    if (!error_is(problem, ERROR_DATA)) {
+        g_propagate_error(error, g_steal_pointer(&problem));
+        return false;
+    }
+    return fail(error, ERROR_DATA,
+                "its key is now (%s), which does not fit the rows that it has kept from earlier runs: %s. "
+                "Correct or delete those rows, or set into.missing: delete",
+                key, problem->message);
+}

@@ -1,0 +1,212 @@
+#include "worker/load/alter/retype.h"
+
+#include "common/db/sql.h"
+#include "worker/interface/json_kind.h"
+#include "worker/load/alter/rekey.h"
+#include "worker/load/alter/retype.sql.h"
+#include "worker/load/core/bisect.h"
+#include "worker/load/core/spool.h"
+#include "worker/load/staging/fields.h"
+#include "worker/load/table/cast.h"
+#include "worker/load/table/file_rows.h"
+
+/* The change of one column. */
+typedef struct {
+    const Column *column;   /* as the table has it */
+    const Column *incoming; /* as the run brings it */
+    const char *type;       /* that it is to have */
+    bool rewrites;
+    char *value;    /* SQL for its new value */
+    bool refills;   /* its old values are given up, because the run brings new ones for every row */
+    char *obstacle; /* why it cannot be made, or NULL */
+} TypeChange;
+
+static void type_change_clear(TypeChange *change)
+{
+    g_free(change->value);
+    g_free(change->obstacle);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(TypeChange, type_change_clear)
+
+/* A typed source has the last word on a column's type. An inferred one only ever adds to it, except
+ * in a column of nothing but nulls, whose type was a guess. */
+static bool choose_type(const Target *target, TypeChange *change, GError **error)
+{
+    const Column *column = change->column;
+    const Column *incoming = change->incoming;
+    change->type = column->type;
+    if (!column->is_ours || json_flag(target->load->settings, "freeze_schema"))
+        return true;
+    if (strcmp(column->type, incoming->type) == 0 || (incoming->is_inferred && !incoming->kinds))
+        return true;
+
+    if (!incoming->is_inferred) {
+        /* In a shared table, each writer would change the type back. */
+        if (!target->is_shared)
+            change->type = incoming->type;
+        return true;
+    }
+
+    g_autofree char *name = sql_name(column->name);
+    int64_t has_values;
+    if (!load_run(target->load, &has_values, error, SQL_HAS_VALUES, "column", name))
+        return false;
+    bool is_spelled = incoming->kinds & KIND_SPELLED;
+    change->type = has_values ? field_type_join(column->type, incoming->type, is_spelled) : incoming->type;
+    return true;
+}
+
+static char *converted_value(const Load *load, const TypeChange *change)
+{
+    const Column *incoming = change->incoming;
+    bool is_untyped = incoming->is_inferred || (load_is_json(load) && !incoming->is_declared);
+    if (is_untyped && strcmp(change->type, "jsonb") == 0)
+        return g_strdup(change->column->json);
+    if (!incoming->is_inferred)
+        return cast_checked(change->column, incoming);
+
+    Column wider = {.name = incoming->name, .type = (char *)change->type, .base_type = (char *)change->type};
+    return cast_expression(change->column, &wider);
+}
+
+/* Finds out what can be known without locking the table, so that a change which is stuck costs its readers nothing. */
+static bool plan_change(const Target *target, const Policy *policy, TypeChange *change, GError **error)
+{
+    const Load *load = target->load;
+    if (!db_get_flag(load->db, "SELECT tidemark_load.needs_rewrite($1, $2, $3)",
+                     DB_ARGS(load_name_scratch(load), change->column->type, change->type), &change->rewrites, error))
+        return false;
+
+    bool must_freeze = change->rewrites && !target->was_empty;
+    json_auto_t *obstacle =
+        db_get_json(load->db, SQL_FIND_OBSTACLE, DB_ARGS(load->table, change->column->name, must_freeze), error);
+    if (!obstacle)
+        return false;
+    change->obstacle = g_strdup(json_string_value(obstacle));
+    change->value = converted_value(load, change);
+    if (change->obstacle || !change->rewrites)
+        return true;
+
+    g_autofree char *trial = sql_fill(SQL_TRY_VALUES, "value", change->value, "table", load->table);
+    g_autoptr(GError) refusal = NULL;
+    if (!sift_try(load, trial, &refusal, error))
+        return false;
+
+    bool replaces_every_row = policy->removes_absent && policy->updates && !policy->marks && !policy->patches &&
+                              !policy->asks_before_deleting;
+    change->refills = refusal && replaces_every_row && !change->incoming->is_inferred;
+    if (refusal && !change->refills)
+        change->obstacle = g_strdup(refusal->message);
+    return true;
+}
+
+static bool make_change(Target *target, const Rows *rows, const TypeChange *change, GError **error)
+{
+    const char *column = change->column->name;
+    if (change->refills && json_has_text(target->record.key, column) && !rekey_drop_primary_key(target, error))
+        return false;
+
+    const char *value = change->refills ? "NULL" : change->value;
+    g_autofree char *typed = g_strdup_printf("(%s)::%s", value, change->type);
+    if (!ledger_respell(rows, target, column, typed, error))
+        return false;
+
+    g_autofree char *name = sql_name(column);
+    return load_run(target->load, NULL, error, change->rewrites ? SQL_CONVERT_COLUMN : SQL_RELABEL_COLUMN, "name", name,
+                    "type", change->type, "value", value);
+}
+
+/* Sets the change's obstacle if PostgreSQL refuses it. */
+static bool try_change(Target *target, const Rows *rows, TypeChange *change, GError **error)
+{
+    Db *db = target->load->db;
+    if (!target_lock_out_readers(target, error))
+        return false;
+    if (!db_exec(db, "SAVEPOINT retyping", NULL, error))
+        return false;
+
+    g_autoptr(GError) problem = NULL;
+    if (make_change(target, rows, change, &problem))
+        return true;
+    if (error_is(problem, ERROR_TRANSIENT))
+        return fail(error, ERROR_TRANSIENT, "changing the type of column \"%s\": %s", change->column->name,
+                    problem->message);
+
+    change->obstacle = g_strdup(problem->message);
+    return db_exec(db, "ROLLBACK TO retyping", NULL, error);
+}
+
+static void note_change(Target *target, const TypeChange *change)
+{
+    const Column *column = change->column;
+    target->is_altered = true;
+    target->is_rewritten |= change->rewrites && !target->was_empty;
+    json_object_set_new(target->record.made, column->name, json_string(change->type));
+    if (change->refills)
+        json_add_text(target->added, column->name);
+    json_array_append_new(target->load->notices, json_sprintf("Column \"%s\" was changed from %s to %s.", column->name,
+                                                              column->type, change->type));
+}
+
+/* Adds to `obstacles` why the column keeps its type, if it does. */
+static bool retype_column(Target *target, const Rows *rows, const Policy *policy, const Column *incoming,
+                          json_t *obstacles, GError **error)
+{
+    const Column *column = columns_find(target->columns, incoming->name);
+    g_auto(TypeChange) change = {.column = column, .incoming = incoming};
+    if (!choose_type(target, &change, error))
+        return false;
+    if (strcmp(change.type, column->type) == 0)
+        return true;
+
+    if (!plan_change(target, policy, &change, error))
+        return false;
+    if (!change.obstacle && !try_change(target, rows, &change, error))
+        return false;
+    if (!change.obstacle) {
+        note_change(target, &change);
+        return true;
+    }
+
+    json_t *why = json_sprintf("the column could not become %s (%s)", change.type, change.obstacle);
+    json_object_set_new(obstacles, column->name, why);
+
+    /* A cast into the old type would make the string "0042" and the number 42 one value. */
+    if (incoming->is_inferred && strcmp(change.type, "jsonb") == 0)
+        return fail(error, ERROR_DATA, "%s: column \"%s\" is %s, and the source now has other values",
+                    json_string_value(why), column->name, column->type);
+    return true;
+}
+
+bool retype_columns(Target *target, const Rows *rows, const Policy *policy, GError **error)
+{
+    json_auto_t *obstacles = json_object();
+    columns_each (incoming, rows->columns)
+        if (!retype_column(target, rows, policy, incoming, obstacles, error))
+            return false;
+
+    if (target->is_altered && !target_read_columns(target, error))
+        return false;
+    columns_each (column, target->columns)
+        column->obstacle = g_strdup(json_text(obstacles, column->name));
+    return true;
+}
+
+bool retype_finish(Target *target, GError **error)
+{
+    if (!target->is_rewritten)
+        return true;
+
+    const Load *load = target->load;
+    g_autofree char *copy_out = sql_fill("COPY {{table}} TO STDOUT", "table", load->table);
+    g_autoptr(Spool) spool = spool_fill(load->db, copy_out, error);
+    if (!spool)
+        return false;
+
+    g_autofree char *truncate = sql_fill(SQL_TRUNCATE, "table", load->table);
+    if (!db_script(load->db, truncate, error))
+        return false;
+
+    g_autofree char *copy_in = sql_fill("COPY {{table}} FROM STDIN (FREEZE)", "table", load->table);
+    return spool_drain(spool, load->db, copy_in, error);
+}

@@ -1,0 +1,333 @@
+/* Applies rows by their key: removes, updates and inserts.
+ *
+ * Most tables take those as three statements. But the source may have got from one valid state to another by steps
+ * that the run does not see, and a table with constraints among its own rows may refuse every order of the three:
+ *
+ *   - A row refers to a new row, or no longer refers to a deleted one. PostgreSQL checks foreign keys at the end of a
+ *     statement, so all changes are made in one.
+ *   - A unique value has passed from one row to another. PostgreSQL checks that for each row as it is written, so the
+ *     changed rows are first taken out of the table, and then put back with their new values. Where that would set off
+ *     another table's ON DELETE, they are given placeholder values in between instead. */
+#include "common/db/sql.h"
+#include "worker/load/apply/apply_internal.h"
+#include "worker/load/apply/by_key.sql.h"
+#include "worker/load/core/bisect.h"
+#include "worker/load/table/dead_letter.h"
+
+/* How the table's rows are updated. Both are SQL on the table's row `t` and the run's row `s`. */
+typedef struct {
+    char *assignments; /* empty if there is no column to update */
+    char *changes;     /* true if the row must be updated */
+} Update;
+
+static void update_clear(Update *update)
+{
+    g_free(update->assignments);
+    g_free(update->changes);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Update, update_clear)
+
+/* SQL that is true where the etag shows a row to be unchanged. It knows nothing of a column that is new, nor of a value
+ * that someone has changed in the table. */
+static char *compare_etags(const Change *change, GError **error)
+{
+    const GPtrArray *columns = change->rows->columns;
+    const char *field = json_text(change->load->settings, "etag");
+    if (!field || json_array_size(change->target->added) || change->target->record.lost_rows)
+        return g_strdup("false");
+    const Column *etag = columns_require(columns, field, "etag", error);
+    if (!etag)
+        return NULL;
+
+    json_auto_t *names = json_pack("[s]", etag->name);
+    json_each (derived, json_get(change->load->plan, "derived")) {
+        const Column *column = columns_find_field(columns, json_string_value(derived));
+        if (column)
+            json_array_append_new(names, json_string(column->name));
+    }
+    g_autofree char *quoted = sql_name(etag->name);
+    g_autofree char *same = sql_each(names, "t.{{name}} IS NOT DISTINCT FROM s.{{name}}", " AND ");
+    return g_strdup_printf("s.%s IS NOT NULL AND %s", quoted, same);
+}
+
+static bool plan_update(const Change *change, Update *update, GError **error)
+{
+    const Policy *policy = change->policy;
+
+    /* A row that comes back loses its mark, also after `missing: mark` has been removed. */
+    bool has_mark = change->target->has_mark;
+    GString *assignments = g_string_new(has_mark ? TARGET_MARK " = NULL" : NULL);
+    g_autoptr(GString) new = g_string_new(NULL);
+    json_each (column, change->updated) {
+        g_autofree char *name = sql_name(json_string_value(column));
+        g_autofree char *value = rows_new_value(change->rows, json_string_value(column));
+        sql_append(assignments, ", ", "%s = %s", name, value);
+        sql_append(new, ", ", "%s", value);
+    }
+    update->assignments = g_string_free(assignments, false);
+
+    g_autofree char *same_etag = policy->updates ? compare_etags(change, error) : g_strdup("true");
+    if (!same_etag)
+        return false;
+    g_autofree char *old = sql_each(change->updated, "t.{{name}}", ", ");
+    update->changes = sql_fill(SQL_CHANGES, "same_key", change->same_key, "old", old, "new", new->str, "same_etag",
+                               same_etag, "is_marked", has_mark ? "t." TARGET_MARK " IS NOT NULL" : "false");
+    return true;
+}
+
+static const char *find_tombstone(const Rows *rows)
+{
+    return json_get(rows->tags, ROWS_TOMBSTONE) ? "s." ROWS_TOMBSTONE : "false";
+}
+
+/* PostgreSQL lets a column that is GENERATED ALWAYS AS IDENTITY be inserted, but never updated. */
+static bool check_identities(const Change *change, GError **error)
+{
+    json_each (column, change->inserted) {
+        const char *name = json_string_value(column);
+        if (json_has_text(change->updated, name) || json_has_text(change->rows->key, name))
+            continue;
+
+        g_autofree char *quoted = sql_name(name);
+        int64_t differing;
+        if (!change_run(change, &differing, error, SQL_COUNT_DIFFERING, "name", quoted, "is_tombstone",
+                        find_tombstone(change->rows)))
+            return false;
+        if (differing)
+            return fail(
+                error, ERROR_DATA,
+                "column %s has changed at the source, but is GENERATED ALWAYS AS IDENTITY here. Make it BY DEFAULT",
+                quoted);
+    }
+    return true;
+}
+
+/* Gives the table's rows their values in the columns that are new to the key, so that they stay the rows they are,
+ * with whatever the user has added to them. They are told by their old key or, failing that, by their other values. */
+static bool fill_new_key(const Change *change, GError **error)
+{
+    json_auto_t *empty_columns = json_array();
+    json_each (name, change->rows->key)
+        if (json_has_text(change->target->added, json_string_value(name)))
+            json_array_append(empty_columns, name);
+
+    const json_t *old_key = change->target->record.key;
+    bool has_old_key = json_array_size(old_key) && json_has_all_texts(change->standing, old_key);
+    return apply_fill_columns(change, empty_columns, has_old_key ? old_key : change->standing, NULL, error);
+}
+
+/* A table with no unique index on the key may hold a key twice, as after a change of key. */
+static bool remove_repeated_keys(const Change *change, int64_t *count, GError **error)
+{
+    *count = 0;
+    if (!change->removes_absent || !change->policy->removes_absent || change->traits.has_key_index)
+        return true;
+
+    g_autofree char *key = sql_each(change->rows->key, "t.{{name}}", ", ");
+    return change_run(change, count, error, SQL_REMOVE_REPEATED, "key", key);
+}
+
+/* Where a row that moves during the read may go unseen, it takes two reads in a row that miss it. */
+static bool remove_absent_twice(const Change *change, GError **error)
+{
+    Applied *applied = change->applied;
+    g_autofree char *print = rows_fingerprint("t", change->rows->key);
+    if (!change_run(change, &applied->absent, error, SQL_REMOVE_ABSENT_TWICE, "print", print))
+        return false;
+
+    int64_t missed_before, missed_now;
+    if (!change_run(change, &missed_before, error, SQL_FORGET_ABSENT))
+        return false;
+    if (!change_run(change, &missed_now, error, SQL_NOTE_ABSENT, "print", print))
+        return false;
+    applied->wants_second_read = missed_now && !missed_before;
+    return true;
+}
+
+/* A replay leaves the letters that might be older than the table's row. */
+static bool spare_newer_rows(const Change *change, const Update *update, GError **error)
+{
+    Rows *rows = change->rows;
+    g_autofree char *key = letters_key(rows);
+    g_autofree char *doubt = sql_fill(SQL_MAY_BE_OUTDATED, "table", change->load->table, "changes", update->changes,
+                                      "key", key, "is_alone", sql_boolean(!change->target->other_writer));
+    if (!letters_reject(rows, rows->relation, doubt, "the table has a row with its key, which may be newer", false,
+                        error))
+        return false;
+
+    int64_t spared;
+    if (!change_run(change, &spared, error, "DELETE FROM {{rows}} s WHERE {{doubt}}", "doubt", doubt))
+        return false;
+    rows->count -= spared;
+    return true;
+}
+
+static bool remove_rows(const Change *change, GError **error)
+{
+    Applied *applied = change->applied;
+    g_autofree char *key = sql_names(change->rows->key);
+    if (json_get(change->rows->tags, ROWS_TOMBSTONE) &&
+        !change_run(change, &applied->buried, error, SQL_BURY, "key", key))
+        return false;
+    if (!rows_drop_tombstones(change->rows, error))
+        return false;
+
+    if (!change->removes_absent)
+        return true;
+    if (json_flag(change->load->plan, "misses_moves"))
+        return remove_absent_twice(change, error);
+    return change_run(change, &applied->absent, error, SQL_REMOVE_ABSENT);
+}
+
+static bool apply_in_steps(const Change *change, const Update *update, GError **error)
+{
+    if (!remove_rows(change, error))
+        return false;
+
+    if (*update->assignments) {
+        if (load_is_replay(change->load) && !spare_newer_rows(change, update, error))
+            return false;
+        if (!change_update(change, update->assignments, update->changes, error))
+            return false;
+    }
+
+    if (change->target->was_empty && !change->traits.has_triggers) {
+        g_autofree char *all = g_strconcat("TABLE ", change->rows->relation, NULL);
+        return change_insert(change, all, error);
+    }
+    g_autofree char *new = sql_fill(SQL_SELECT_NEW, "rows", change->rows->relation, "table", change->load->table,
+                                    "same_key", change->same_key);
+    return change_insert(change, new, error);
+}
+
+/* The step of SQL_APPLY_AT_ONCE that takes the changed rows out and puts them back, with all of their columns. */
+static char *spell_reinsertion(const Change *change, const Update *update)
+{
+    g_autoptr(GString) names = g_string_new(NULL);
+    g_autoptr(GString) values = g_string_new(NULL);
+    columns_each (column, change->target->columns) {
+        if (column->is_generated)
+            continue;
+        bool is_updated = json_has_text(change->updated, column->name);
+        g_autofree char *value =
+            is_updated ? rows_new_value(change->rows, column->name) : g_strconcat("t.", column->value, NULL);
+        sql_append(names, ", ", "%s", column->value);
+        sql_append(values, ", ", "%s AS %s", value, column->value);
+    }
+    return sql_fill(SQL_REINSERT_STEP, "table", change->load->table, "changes", update->changes, "names", names->str,
+                    "values", values->str);
+}
+
+static char *spell_update(const Change *change, const Update *update)
+{
+    if (!*update->assignments)
+        return g_strdup("changed AS (SELECT WHERE false)");
+    return sql_fill(SQL_UPDATE_STEP, "table", change->load->table, "assignments", update->assignments, "changes",
+                    update->changes);
+}
+
+/* Gives placeholders to the unique values that are about to change. */
+static bool park_unique_values(const Change *change, const Update *update, GError **error)
+{
+    json_auto_t *placeholders = db_get_json(change->load->db, SQL_FIND_PLACEHOLDERS,
+                                            DB_ARGS(change->load->table, change->updated, change->rows->key), error);
+    json_each_member (column, placeholder, placeholders) {
+        g_autofree char *name = sql_name(column);
+        g_autofree char *value = rows_new_value(change->rows, column);
+        if (!change_run(change, NULL, error, SQL_PARK, "name", name, "placeholder", json_string_value(placeholder),
+                        "changes", update->changes, "value", value, "is_tombstone", find_tombstone(change->rows)))
+            return false;
+    }
+    return placeholders != NULL;
+}
+
+/* With `frees_values`, no changed row keeps an old unique value while another takes it. */
+static bool apply_at_once(const Change *change, const Update *update, bool frees_values, GError **error)
+{
+    bool reinserts = frees_values && !change->traits.has_delete_actions;
+    if (frees_values && !reinserts && !park_unique_values(change, update, error))
+        return false;
+
+    g_autofree char *step = reinserts ? spell_reinsertion(change, update) : spell_update(change, update);
+    g_autofree char *key = sql_names(change->rows->key);
+    g_autofree char *columns = sql_names(change->inserted);
+    g_autofree char *sql =
+        sql_fill(SQL_APPLY_AT_ONCE, "table", change->load->table, "rows", change->rows->relation, "remove",
+                 change->remove, "own", change->own, "expected", change->removes_absent ? change->expected : "false",
+                 "same_key", change->same_key, "is_tombstone", find_tombstone(change->rows), "key", key, "columns",
+                 columns, "update_step", step);
+    json_auto_t *counts = db_get_json(change->load->db, sql, NULL, error);
+    if (!counts)
+        return false;
+
+    change->applied->buried = json_int(counts, "buried");
+    change->applied->absent += json_int(counts, "absent");
+    change->applied->updated = json_int(counts, "updated");
+    change->applied->inserted = json_int(counts, "inserted");
+    return rows_drop_tombstones(change->rows, error);
+}
+
+/* Sets `*is_applied` unless the table refuses the rows, in which case nothing has changed. */
+static bool try_at_once(const Change *change, const Update *update, bool frees_values, bool *is_applied, GError **error)
+{
+    if (!sift_begin_try(change->load, error))
+        return false;
+    g_autoptr(GError) refusal = NULL;
+    *is_applied = apply_at_once(change, update, frees_values, &refusal);
+    return sift_end_try(change->load, &refusal, error);
+}
+
+static bool apply_changes(const Change *change, const Update *update, GError **error)
+{
+    const TableTraits *traits = &change->traits;
+    bool may_be_entangled = (traits->refers_to_itself || traits->has_other_unique) && !change->target->was_empty &&
+                            !load_is_replay(change->load) && !json_flag(change->load->plan, "misses_moves");
+
+    bool is_applied = false;
+    if (may_be_entangled && !try_at_once(change, update, false, &is_applied, error))
+        return false;
+    bool may_free_values = may_be_entangled && traits->has_other_unique && *update->assignments;
+    if (!is_applied && may_free_values && !try_at_once(change, update, true, &is_applied, error))
+        return false;
+
+    /* Only the separate steps can tell which rows the table refuses. */
+    return is_applied ? true : apply_in_steps(change, update, error);
+}
+
+/* A foreign key's action may have changed rows after the run gave them their values. Updates them once more, which
+ * fails if the source's values do not meet the constraint. */
+static bool undo_cascades(const Change *change, const Update *update, GError **error)
+{
+    if (!change->policy->follows_deletes || !*update->assignments || !change_may_have_cascaded(change))
+        return true;
+
+    /* These rows stay counted as they were the first time. */
+    int64_t updated = change->applied->updated;
+    if (!change_update(change, update->assignments, update->changes, error))
+        return false;
+    change->applied->updated = updated;
+    return true;
+}
+
+bool apply_by_key(const Change *change, GError **error)
+{
+    g_autofree char *key = sql_names(change->rows->key);
+    if (!change_run(change, NULL, error, "ANALYZE {{rows}} ({{key}})", "key", key))
+        return false;
+
+    int64_t repeated;
+    if (!fill_new_key(change, error))
+        return false;
+    if (!remove_repeated_keys(change, &repeated, error))
+        return false;
+    if (!check_identities(change, error))
+        return false;
+
+    g_auto(Update) update = {0};
+    if (!plan_update(change, &update, error))
+        return false;
+    if (!apply_changes(change, &update, error))
+        return false;
+    change->applied->absent += repeated;
+    return undo_cascades(change, &update, error);
+}

@@ -1,0 +1,496 @@
+#include "worker/load/mirror/mirror.h"
+
+#include "common/config/route_settings.h"
+#include "common/db/sql.h"
+#include "worker/load/core/bisect.h"
+#include "worker/load/mirror/mirror.sql.h"
+#include "worker/load/mirror/mirror_plan.h"
+#include "worker/load/staging/unread.h"
+#include "worker/load/table/cast.h"
+#include "worker/load/table/dead_letter.h"
+
+static const char DAMAGE_NOTICE[] = "The table has been changed by someone else, so all rows were read.";
+static const char MISMATCH_NOTICE[] = "The source has rows that no run had brought, so all rows were read.";
+
+/* The search for one table's deleted rows. */
+typedef struct {
+    const Load *load;
+    Target *target;
+    const Rows *rows;
+    Policy *policy;
+    Search search;
+    int64_t unread;     /* the rows that the batches did not read */
+    int64_t read_again; /* the rows of the table that the run has brought again */
+    char *live;         /* SQL: the table's row `t` is within the scope, and not marked */
+    char *list;         /* the table that lists the unread rows */
+    GPtrArray *listed;  /* its columns */
+} Mirror;
+
+static void mirror_clear(Mirror *mirror)
+{
+    search_clear(&mirror->search);
+    g_free(mirror->live);
+    g_free(mirror->list);
+    g_clear_pointer(&mirror->listed, g_ptr_array_unref);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Mirror, mirror_clear)
+
+static bool read_everything(Target *target, const char *notice, GError **error)
+{
+    return target_take_detour(target, (Detour){DETOUR_READ, .depth = READ_ALL, .notice = notice}, error);
+}
+
+bool mirror_repair(Target *target, GError **error)
+{
+    Detour detour = {DETOUR_READ, .depth = READ_ALL, .notice = DAMAGE_NOTICE, .is_damaged = true};
+    return target_take_detour(target, detour, error);
+}
+
+/* SQL for the rows of a table with no key that the read must have brought again, if they are still in the source. */
+static char *find_range_that_was_read(const Mirror *mirror)
+{
+    const Load *load = mirror->load;
+    bool reads_one_range =
+        !json_flag(load->plan, "reads_only_changes") && json_array_size(json_get(load->settings, "watermark")) == 1;
+    return reads_one_range ? apply_find_window(mirror->rows, "false") : g_strdup("false");
+}
+
+/* Clears Search.key_is_unique if the table may take two of the source's keys for one, by a cast or a collation. */
+static bool check_key_stays_unique(Mirror *mirror, GError **error)
+{
+    if (!mirror->search.key_is_unique)
+        return true;
+
+    g_autoptr(GPtrArray) staged = columns_of_table(mirror->load, mirror->load->staging, error);
+    if (!staged)
+        return false;
+    json_each_member (name, field, mirror->search.key) {
+        const Column *column = columns_find(mirror->target->columns, name);
+        const char *source_type = columns_find(staged, json_string_value(field))->type;
+        if (strcmp(column->type, source_type) != 0 || column->has_loose_collation)
+            mirror->search.key_is_unique = false;
+    }
+    return true;
+}
+
+static bool count_read_again(Mirror *mirror, GError **error)
+{
+    const Rows *rows = mirror->rows;
+    if (!rows->columns)
+        return true;
+
+    if (mirror->policy->matching != BY_KEY) {
+        g_autofree char *range = find_range_that_was_read(mirror);
+        return load_run(mirror->load, &mirror->read_again, error, SQL_COUNT_WHERE, "live", mirror->live, "condition",
+                        range);
+    }
+    if (rows->count && !apply_count_known(mirror->target, rows, mirror->live, &mirror->read_again, error))
+        return false;
+    return check_key_stays_unique(mirror, error);
+}
+
+/* Whether the counts alone show that no row is gone. */
+static bool do_counts_prove_no_delete(const Mirror *mirror)
+{
+    const TableRecord *record = &mirror->target->record;
+    if (record->source_rows == ROWS_UNKNOWN || mirror->policy->asks_before_deleting)
+        return false;
+    if (record->source_rows - mirror->unread != mirror->read_again)
+        return false;
+    if (mirror->policy->matching != BY_KEY || !mirror->read_again)
+        return true;
+
+    /* A new row that has an unread row's key looks like that row read again, and could hide a delete. Only a key that
+     * the source enforces rules that out, so one that a transform computes never does. */
+    return mirror->search.key_is_unique;
+}
+
+/* SQL for a column of the table, in a row of the list. */
+static char *find_listed_value(const Mirror *mirror, const char *name)
+{
+    const Column *column = columns_find(mirror->target->columns, name);
+    const char *field = json_text(mirror->search.key, name) ?: json_text(mirror->search.watermarks, name);
+    if (field)
+        return cast_checked(columns_find(mirror->listed, field), column);
+
+    g_autofree char *scope = sql_literal(json_text(json_get(mirror->load->into, "scope"), name));
+    return g_strdup_printf("%s::%s", scope, column->type);
+}
+
+/* A list to select the table's columns `names` from the list of unread rows. */
+static char *list_values(const Mirror *mirror, const json_t *names)
+{
+    GString *values = g_string_new(NULL);
+    json_each (name, names) {
+        g_autofree char *value = find_listed_value(mirror, json_string_value(name));
+        g_autofree char *quoted = sql_name(json_string_value(name));
+        sql_append(values, ", ", "%s AS %s", value, quoted);
+    }
+    return g_string_free(values, false);
+}
+
+/* Runs a statement that casts the listed values. One that does not fit its column leaves nothing to go by. */
+static bool run_on_list(const Mirror *mirror, const char *sql, GError **error)
+{
+    g_autoptr(GError) refusal = NULL;
+    if (!sift_try(mirror->load, sql, &refusal, error))
+        return false;
+    return refusal ? read_everything(mirror->target, MIRROR_COMPLETE_READ_NOTICE, error) : true;
+}
+
+/* A retried batch lists its rows twice, and a crash of the target empties the list. A new plan makes a sound one. */
+static bool check_list_length(const Mirror *mirror, GError **error)
+{
+    int64_t listed;
+    if (!load_run(mirror->load, &listed, error, "SELECT count(*) FROM {{list}}", "list", mirror->list))
+        return false;
+    if (listed != mirror->unread)
+        return fail(error, ERROR_STALE_PLAN, "the list of unchanged rows does not hold what the batches reported");
+    return true;
+}
+
+/* Makes `differences`, a table of the keys that are not in both the table and the list with the same watermarks. */
+static bool compare_keys(const Mirror *mirror, const char *differences, GError **error)
+{
+    json_auto_t *watermarks = json_array();
+    json_auto_t *names = json_copy(mirror->rows->key);
+    json_each_member (name, field, mirror->search.watermarks) {
+        json_array_append_new(watermarks, json_string(name));
+        json_add_text(names, name);
+    }
+
+    g_autofree char *values = list_values(mirror, names);
+    g_autofree char *key = sql_names(mirror->rows->key);
+    g_autofree char *columns = sql_names(names);
+    g_autofree char *is_late = sql_each(watermarks, "t.{{name}} IS DISTINCT FROM l.{{name}}", " OR ");
+    g_autofree char *sql = sql_fill(SQL_COMPARE_KEYS, "differences", differences, "key", key, "columns", columns,
+                                    "table", mirror->load->table, "live", mirror->live, "values", values, "list",
+                                    mirror->list, "is_late", *is_late ? is_late : "false");
+    if (!run_on_list(mirror, sql, error))
+        return false;
+    return load_run(mirror->load, NULL, error, "ANALYZE {{differences}} (_tidemark_held, _tidemark_listed)",
+                    "differences", differences);
+}
+
+/* A replay must not bring back a row that the source has deleted. */
+static bool forget_deleted_letters(const Mirror *mirror, GError **error)
+{
+    int64_t has_letters;
+    if (!load_run(mirror->load, &has_letters, error, SQL_HAS_LETTERS))
+        return false;
+    if (!has_letters)
+        return true;
+
+    g_autofree char *values = list_values(mirror, mirror->rows->key);
+    g_autofree char *letter_key = letters_key(mirror->rows);
+    return load_run(mirror->load, NULL, error, SQL_FORGET_UNLISTED_LETTERS, "values", values, "list", mirror->list,
+                    "letter_key", letter_key);
+}
+
+/* A key that is both read and listed belongs to two rows of the source. The complete read then says which it is. */
+static bool check_no_key_is_read_and_listed(const Mirror *mirror, const char *differences, GError **error)
+{
+    if (mirror->search.key_is_unique || !mirror->read_again)
+        return true;
+
+    g_autofree char *key = sql_names(mirror->rows->key);
+    int64_t unlisted;
+    if (!load_run(mirror->load, &unlisted, error, SQL_COUNT_READ_AND_UNLISTED, "key", key, "rows",
+                  mirror->rows->relation, "differences", differences))
+        return false;
+    return unlisted == mirror->read_again ? true : read_everything(mirror->target, MIRROR_COMPLETE_READ_NOTICE, error);
+}
+
+/* Whether the number of rows that earlier runs left out cannot vouch for the listed keys that the table lacks. */
+static bool must_explain_each_key(const Mirror *mirror)
+{
+    return mirror->target->record.source_rows == ROWS_UNKNOWN || mirror->search.watermarks;
+}
+
+/* Looks at the keys on both sides, and sets Policy.suspect_count to the number of those that only the table has. */
+static bool compare_both_ways(const Mirror *mirror, const char *differences, GError **error)
+{
+    const Load *load = mirror->load;
+    const TableRecord *record = &mirror->target->record;
+    if (!compare_keys(mirror, differences, error))
+        return false;
+
+    g_autofree char *key = sql_names(mirror->rows->key);
+    g_autofree char *letter_key = letters_key(mirror->rows);
+    g_autofree char *sql = sql_fill(SQL_TALLY_KEYS, "differences", differences, "owner", load->owner, "key", key,
+                                    "letter_key", letter_key);
+    json_auto_t *tally = db_get_json(load->db, sql, NULL, error);
+    if (!tally)
+        return false;
+
+    /* The rows that are on both sides must be as many on each, or else the list has a key twice. */
+    int64_t only_held = json_int(tally, "only_held");
+    int64_t only_listed = json_int(tally, "only_listed");
+    if (record->table_rows - only_held != mirror->unread - only_listed)
+        return read_everything(mirror->target, MIRROR_COMPLETE_READ_NOTICE, error);
+
+    /* The table may lack only rows that an earlier run has read and left out. */
+    bool lacks_rows = must_explain_each_key(mirror) ? json_int(tally, "unexplained") > 0
+                                                    : only_listed > record->source_rows - record->table_rows;
+    if (lacks_rows)
+        return read_everything(mirror->target, MISMATCH_NOTICE, error);
+
+    mirror->policy->suspect_count = only_held;
+    return true;
+}
+
+/* As compare_both_ways(), in half the time, for a list in which no key comes twice. The number of keys that only the
+ * list has then follows from the counts. */
+static bool compare_one_way(const Mirror *mirror, const char *differences, GError **error)
+{
+    const Load *load = mirror->load;
+    const TableRecord *record = &mirror->target->record;
+    g_autofree char *key = sql_names(mirror->rows->key);
+    g_autofree char *values = list_values(mirror, mirror->rows->key);
+    g_autofree char *same_key = sql_each(mirror->rows->key, "t.{{name}} = l.{{name}}", " AND ");
+    g_autofree char *sql =
+        sql_fill(SQL_FIND_UNLISTED_KEYS, "differences", differences, "key", key, "table", load->table, "live",
+                 mirror->live, "values", values, "list", mirror->list, "same_key", same_key);
+    if (!db_script(load->db, sql, error))
+        return false;
+
+    int64_t only_held;
+    if (!load_run(load, &only_held, error, "SELECT count(*) FROM {{differences}}", "differences", differences))
+        return false;
+    int64_t only_listed = mirror->unread - (record->table_rows - only_held);
+    if (only_listed < 0 || only_listed > record->source_rows - record->table_rows)
+        return read_everything(mirror->target, MISMATCH_NOTICE, error);
+
+    mirror->policy->suspect_count = only_held;
+    return true;
+}
+
+static bool search_by_key(const Mirror *mirror, GError **error)
+{
+    const char *differences = load_name_scratch(mirror->load);
+    if (mirror->search.key_is_unique && !must_explain_each_key(mirror)) {
+        if (!compare_one_way(mirror, differences, error))
+            return false;
+    } else if (!compare_both_ways(mirror, differences, error)) {
+        return false;
+    }
+
+    g_autofree char *same_key = sql_each(mirror->rows->key, "t.{{name}} = d.{{name}}", " AND ");
+    mirror->policy->suspects = sql_fill(SQL_IS_UNLISTED, "differences", differences, "same_key", same_key);
+    if (!check_no_key_is_read_and_listed(mirror, differences, error))
+        return false;
+    return forget_deleted_letters(mirror, error);
+}
+
+/* Makes `differences`, a table of the hashes that the table's rows within `range` and the list do not have equally
+ * often. Sets `*surplus` to how many more rows the table has. */
+static bool compare_hashes(const Mirror *mirror, const char *held_hash, const char *listed_hash, const char *range,
+                           const char *differences, int64_t *surplus, GError **error)
+{
+    g_autofree char *sql =
+        sql_fill(SQL_COMPARE_HASHES, "differences", differences, "held_hash", held_hash, "table", mirror->load->table,
+                 "live", mirror->live, "range", range, "listed_hash", listed_hash, "list", mirror->list);
+    if (!run_on_list(mirror, sql, error))
+        return false;
+
+    g_autofree char *tally_sql = sql_fill(SQL_TALLY_HASHES, "differences", differences);
+    json_auto_t *tally = db_get_json(mirror->load->db, tally_sql, NULL, error);
+    if (!tally)
+        return false;
+    if (json_flag(tally, "lacks_rows"))
+        return read_everything(mirror->target, MIRROR_COMPLETE_READ_NOTICE, error);
+    *surplus = json_int(tally, "surplus");
+    return true;
+}
+
+static bool search_by_hash(const Mirror *mirror, GError **error)
+{
+    const Load *load = mirror->load;
+
+    /* A dead letter has no hash, so no list can show whether the source still has its row. */
+    int64_t has_letters;
+    if (!load_run(load, &has_letters, error, SQL_HAS_LETTERS))
+        return false;
+    if (has_letters)
+        return read_everything(mirror->target, MIRROR_COMPLETE_READ_NOTICE, error);
+
+    g_autoptr(GString) columns = g_string_new(NULL);
+    json_each (field, json_get(load->plan, "unread_columns")) {
+        const Column *column = columns_find_field(mirror->rows->columns, json_string_value(field));
+        sql_append(columns, ", ", "t.%s", column->value);
+    }
+
+    g_autofree char *hash = sql_fill(SQL_HASH, "values", columns->str);
+    const char *differences = load_name_scratch(load);
+    if (!compare_hashes(mirror, hash, UNREAD_HASH, "true", differences, &mirror->policy->suspect_count, error))
+        return false;
+
+    const char *surplus = load_name_scratch(load);
+    mirror->policy->suspects = sql_fill(SQL_IS_SURPLUS, "surplus", surplus);
+    return load_run(load, NULL, error, SQL_PICK_SURPLUS, "surplus", surplus, "differences", differences, "hash", hash,
+                    "live", mirror->live);
+}
+
+static bool search_by_watermark(const Mirror *mirror, GError **error)
+{
+    const char *name = json_object_iter_key(json_object_iter(mirror->search.watermarks));
+    g_autofree char *held_value = sql_name(name);
+    g_autofree char *listed_value = find_listed_value(mirror, name);
+    g_autofree char *held_hash = sql_fill(SQL_HASH, "values", held_value);
+    g_autofree char *listed_hash = sql_fill(SQL_HASH, "values", listed_value);
+
+    mirror->policy->suspects = find_range_that_was_read(mirror);
+    g_autofree char *is_unread = g_strdup_printf("(%s) IS NOT TRUE", mirror->policy->suspects);
+    int64_t surplus = 0;
+    if (!compare_hashes(mirror, held_hash, listed_hash, is_unread, load_name_scratch(mirror->load), &surplus, error))
+        return false;
+    return surplus ? read_everything(mirror->target, MIRROR_COMPLETE_READ_NOTICE, error) : true;
+}
+
+/* Whether the plan's list is one that this route can use. It may have been made for another. */
+static bool has_usable_list(const Mirror *mirror)
+{
+    if (mirror->search.kind == SEARCH_BY_HASH)
+        return unread_detail(mirror->load) == UNREAD_HASHED;
+
+    const json_t *listed = json_get(mirror->load->plan, "unread_columns");
+    json_each_member (column, field, mirror->search.key)
+        if (!json_has_text(listed, json_string_value(field)))
+            return false;
+    return unread_detail(mirror->load) == UNREAD_LISTED;
+}
+
+static bool search_list(Mirror *mirror, GError **error)
+{
+    const Load *load = mirror->load;
+    if (mirror->search.kind == SEARCH_NONE)
+        return read_everything(mirror->target, MIRROR_COMPLETE_READ_NOTICE, error);
+    if (!has_usable_list(mirror))
+        return target_take_detour(mirror->target, (Detour){DETOUR_READ, .depth = READ_LIST}, error);
+
+    mirror->list = unread_table(load);
+    if (!check_list_length(mirror, error))
+        return false;
+    if (mirror->search.kind == SEARCH_BY_HASH)
+        return search_by_hash(mirror, error);
+
+    mirror->listed = columns_of_table(load, mirror->list, error);
+    if (!mirror->listed)
+        return false;
+    return mirror->search.kind == SEARCH_BY_KEY ? search_by_key(mirror, error) : search_by_watermark(mirror, error);
+}
+
+bool mirror_find_deleted(Target *target, const Rows *rows, Policy *policy, GError **error)
+{
+    const Load *load = target->load;
+    TableRecord *record = &target->record;
+    if (load_is_full(load) || !record->exists)
+        return true;
+
+    /* While the table followed deletes, nothing noted which of the source's rows it has had. */
+    if (policy->remembers && record->source_rows != ROWS_UNKNOWN && !json_get(load->order, "range"))
+        return read_everything(target, "The table no longer follows deletes, so all rows were read once.", error);
+    if (!policy->follows_deletes)
+        return true;
+    if (unread_detail(load) == UNREAD_IGNORED)
+        return read_everything(target, MIRROR_COMPLETE_READ_NOTICE, error);
+
+    g_auto(Mirror) mirror = {
+        .load = load,
+        .target = target,
+        .rows = rows,
+        .policy = policy,
+        .search = search_choose(load),
+        .unread = json_int(load->order, "unread"),
+        .live = target_live_rows(target),
+    };
+    if (!count_read_again(&mirror, error))
+        return false;
+
+    bool is_proven = do_counts_prove_no_delete(&mirror);
+    record->next_read = is_proven || record->source_rows == ROWS_UNKNOWN ? READ_COUNT : READ_LIST;
+    if (!is_proven || json_flag(load->plan, "may_miss_late_rows"))
+        return search_list(&mirror, error);
+
+    /* With no key, the range that was read again must still be paired, since a row in it may have changed. */
+    if (policy->matching != BY_KEY && rows->columns)
+        policy->suspects = find_range_that_was_read(&mirror);
+    return true;
+}
+
+/* Sets `*surplus` to how many more rows the table has than a complete read brought. */
+static bool count_surplus(const Target *target, const Rows *rows, int64_t *surplus, GError **error)
+{
+    g_autofree char *live = target_live_rows(target);
+    if (!load_run(target->load, surplus, error, SQL_COUNT_WHERE, "live", live, "condition", "true"))
+        return false;
+    *surplus -= rows->count - rows->tombstones;
+    return true;
+}
+
+static bool check_complete_read(Target *target, const Rows *rows, Policy *policy, GError **error)
+{
+    /* A rejected row may have left its old version in the table. */
+    bool has_all_rows = !rows->rejected;
+    int64_t surplus = 0;
+    if (target->existed && !count_surplus(target, rows, &surplus, error))
+        return false;
+
+    if (policy->follows_deletes && surplus < 0)
+        return fail(error, ERROR_DATA,
+                    "the table has ended up with %" G_GINT64_FORMAT " rows fewer than the source gave. It may take two "
+                    "keys for one, as by their collation, or a trigger or a cascade may remove rows",
+                    -surplus);
+    if (!policy->may_become_mirror)
+        return true;
+
+    if (surplus == 0 && has_all_rows) {
+        policy->follows_deletes = true;
+        policy->deletes = DELETES_EVERY_RUN;
+    } else if (!target->record.exists) {
+        json_array_append_new(target->load->notices,
+                              json_sprintf("%s had other rows first, so rows that leave the source will stay in it. "
+                                           "Set into.missing to delete, mark or keep.",
+                                           target->load->label));
+    }
+    return true;
+}
+
+bool mirror_conclude(Target *target, const Rows *rows, Policy *policy, GError **error)
+{
+    const Load *load = target->load;
+    TableRecord *record = &target->record;
+
+    /* A range brings rows that the last count did not have. A replay brings only rows that it had. */
+    if (json_get(load->order, "range")) {
+        if (!record->exists)
+            record->standing = policy_find_standing(target);
+        if (!load_is_replay(load))
+            record->source_rows = ROWS_UNKNOWN;
+        return true;
+    }
+
+    bool is_checked = load_is_full(load) && (policy->follows_deletes || policy->may_become_mirror);
+    if (is_checked && !check_complete_read(target, rows, policy, error))
+        return false;
+
+    if (load_is_full(load) || !policy->follows_deletes)
+        record->next_read = READ_COUNT;
+    g_clear_pointer(&record->next_notice, g_free);
+
+    if (!policy->follows_deletes) {
+        record->source_rows = ROWS_UNKNOWN;
+        record->standing = policy_find_standing(target) == STANDING_FOREIGN ? STANDING_FOREIGN : STANDING_UNPROVEN;
+        return true;
+    }
+
+    record->source_rows = json_int(load->order, "unread") + load_count_read(load);
+
+    /* Marked rows are an archive, which must not go unasked if the setting is removed. */
+    record->standing = policy->marks ? STANDING_UNPROVEN : STANDING_MIRROR;
+    if (!target->other_writer)
+        return true;
+
+    /* The table holds none of the other installation's rows that are not this one's too. */
+    return db_exec(load->db, SQL_FORGET_NAMESAKES, DB_ARGS(load->installation, load->collection, load->table), error);
+}

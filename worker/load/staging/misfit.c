@@ -1,0 +1,55 @@
+#include "worker/load/staging/misfit.h"
+
+#include "common/db/sql.h"
+#include "common/protocol/accumulator.h"
+#include "worker/format/copy/copy_line.h"
+#include "worker/load/staging/misfit.sql.h"
+
+static char *name_flag(const char *field)
+{
+    return g_strconcat("misfit ", field, NULL);
+}
+
+bool misfits_are_possible(const Load *load)
+{
+    return json_flag(load->plan, "may_have_misfits");
+}
+
+void misfits_append(GString *line, const json_t *misfits)
+{
+    if (!misfits) {
+        g_string_append(line, "\t\\N");
+        return;
+    }
+    g_autofree char *json = json_format(misfits);
+    copy_line_append(g_string_append_c(line, '\t'), json, strlen(json));
+}
+
+void misfits_raise_flags(json_t *accumulator, const json_t *misfits)
+{
+    json_each_member (field, value, misfits) {
+        g_autofree char *flag = name_flag(field);
+        accumulator_raise_flag(accumulator, flag);
+    }
+}
+
+bool misfits_are_flagged(const Load *load, const char *field)
+{
+    g_autofree char *flag = name_flag(field);
+    return json_flag(json_get(load->order, "flags"), flag);
+}
+
+void misfits_heed(Column *column, const char *field)
+{
+    g_autofree char *reason = g_strdup_printf("column \"%s\" has a NUL character or bytes that are not UTF-8, which "
+                                              "PostgreSQL cannot store. To load it, set bad_characters: replace",
+                                              field);
+    g_autofree char *reason_literal = sql_literal(reason);
+    g_autofree char *field_literal = sql_literal(field);
+
+    g_autofree char *typed_text = column->text;
+    g_autofree char *typed_json = column->json;
+    column->text = sql_fill(SQL_MISFIT_TEXT, "field", field_literal, "reason", reason_literal, "text", typed_text);
+    column->json = sql_fill(SQL_MISFIT_JSON, "field", field_literal, "json", typed_json);
+    g_clear_pointer(&column->value, g_free);
+}

@@ -1,0 +1,35 @@
+/* Notices that someone else has changed a table's rows, so that the run reads everything and repairs it.
+ *
+ * An incremental read brings only what changed at the source, and would leave such damage in place for ever.
+ * target_describe() sees what the catalog shows: a TRUNCATE, a replaced table, a dropped column. This file looks at
+ * the rows, in one of two ways.
+ *
+ * A table that follows its source's deletes is *watched*. Each run scans it, counts its rows, and groups them by the
+ * transaction that wrote them, their xmin. The record keeps the count, the oldest transaction that was still running
+ * (the horizon), and every xmin from the horizon on that the scan saw. For example:
+ *
+ *     run 1 sees xmins 700 and 905, while 903 is running     it keeps {horizon: 903, xids: [905]}
+ *     someone updates a row in transaction 903, and commits
+ *     run 2 sees xmins 700, 903 and 905                      903 is not below the horizon, and not known: damage
+ *
+ * A delete shows in the count, and an insert or an update as an unknown xmin. Which column an update wrote cannot be
+ * told, so a write to the user's own column costs a complete read too.
+ *
+ * Any other table that one collection made and alone writes, with no `mode` or `missing`, is only *counted*, and only
+ * when PostgreSQL's statistics say that rows have been deleted from it. */
+#pragma once
+
+#include "worker/load/table/table.h"
+
+/* Before any change to the table: compares it with the record, sets `lost_rows` if it has been damaged, and notes in
+ * the record how it is now. `is_watched` says whether this run follows deletes. */
+bool damage_check(Target *target, bool is_watched, GError **error);
+
+/* After this transaction has changed the table: notes in the record how it is now. `growth` is the number of rows that
+ * the run added less those that it removed, or NULL if the user's SQL or a mark makes that unknown. Sets `lost_rows`
+ * if the table has changed by more than that, as by a cascade, or by someone's write in the meantime. */
+bool damage_note_changes(Target *target, bool is_watched, const int64_t *growth, GError **error);
+
+/* Gives `target` what damage_check() has found of the same table as `checked`. What the user's `before` has done to
+ * the table in between is no damage. */
+void damage_carry_over(Target *target, const Target *checked);

@@ -1,0 +1,71 @@
+#include "worker/load/table/position.h"
+
+#include "common/config/route_settings.h"
+#include "common/db/sql.h"
+#include "worker/interface/json_kind.h"
+#include "worker/load/core/schema.h"
+#include "worker/load/table/position.sql.h"
+#include "worker/load/table/table.h"
+
+enum { MAX_PARENTS = 50000 };
+
+json_t *positions_read(const Load *load, GError **error)
+{
+    return db_get_json(load->db, SQL_READ_POSITIONS, DB_ARGS(load->installation, load->collection), error);
+}
+
+bool positions_write(const Load *load, GError **error)
+{
+    const json_t *positions = json_get(load->order, "range") ? NULL : json_get(load->order, "positions");
+    return (!load_is_full(load) ||
+            db_exec(load->db, SQL_FORGET_POSITIONS, DB_ARGS(load->installation, load->collection), error)) &&
+           (!json_object_size(positions) ||
+            db_exec(load->db, SQL_WRITE_POSITIONS, DB_ARGS(load->installation, load->collection, positions), error));
+}
+
+json_t *positions_read_parents(const Load *load, const json_t *columns, GError **error)
+{
+    const json_t *parent = json_get(load->settings, "parent");
+    g_autofree char *schema = sql_name(json_text(parent, "schema"));
+    g_autofree char *name = sql_name(json_text(parent, "table"));
+    g_autofree char *table = g_strconcat(schema, ".", name, NULL);
+    bool exists;
+    if (!db_get_flag(load->db, "SELECT to_regclass($1) IS NOT NULL", DB_ARGS(table), &exists, error))
+        return NULL;
+    if (!exists) {
+        error_set_setting(error, "for_each", "names %s, which has no table yet. Run that first",
+                          json_text(parent, "collection"));
+        return NULL;
+    }
+    g_autofree char *values = sql_each(columns, "to_jsonb(t.{{name}})::text AS {{name}}", ", ");
+    g_autofree char *order = sql_names(columns);
+    g_autofree char *live = target_own_rows(json_get(parent, "scope"), json_flag(parent, "marks"));
+    g_autofree char *most = g_strdup_printf("%d", MAX_PARENTS);
+    g_autofree char *sql =
+        sql_fill(SQL_READ_PARENTS, "table", table, "values", values, "columns", order, "live", live, "most", most);
+    json_auto_t *parents = db_get_json(load->db, sql, NULL, error);
+    if (!parents)
+        error_add_context(error, "reading the items of for_each");
+    else if (json_array_size(parents) > MAX_PARENTS)
+        error_set_setting(error, "for_each", "has more than the limit of %d items", MAX_PARENTS);
+    else
+        return g_steal_pointer(&parents);
+    return NULL;
+}
+
+json_t *positions_read_names(Load *load, GError **error)
+{
+    json_auto_t *names = json_array();
+    bool has_schema;
+    if (!schema_exists(load->db, &has_schema, error) || !has_schema)
+        return *error ? NULL : g_steal_pointer(&names);
+    load_each_route (load) {
+        json_auto_t *own = db_get_json(
+            load->db, SQL_READ_NAMES,
+            DB_ARGS(load->installation, load->collection, load->table, !route_reshapes(load->into), KIND_STRING),
+            error);
+        if (json_array_extend(names, own) != 0)
+            return NULL;
+    }
+    return g_steal_pointer(&names);
+}

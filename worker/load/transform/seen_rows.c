@@ -1,0 +1,26 @@
+#include "worker/load/transform/seen_rows.h"
+
+#include "common/config/route_settings.h"
+#include "worker/load/table/dead_letter.h"
+#include "worker/load/transform/seen_rows.sql.h"
+
+bool seen_drop_rows(Rows *rows, const Policy *policy, GError **error)
+{
+    const Load *load = rows->load;
+    if (policy->matching == BY_KEY || !route_reshapes(load->into) || !rows->count ||
+        !(policy->remembers || json_flag(load->plan, "overlaps")))
+        return true;
+    rows_rebase(rows, rows->origin = load_name_scratch(load));
+    g_autofree char *record = letters_record(load);
+    g_autofree char *print = g_strdup_printf("tidemark_load.print(%s)", record);
+    if (!load_run(load, NULL, error, "CREATE UNLOGGED TABLE {{copy}} AS TABLE {{staging}}", "copy", rows->base) ||
+        !rows_drop_overlap(rows, print, error))
+        return false;
+    int64_t dropped = 0;
+    if (policy->remembers && ((load_is_full(load) && !load_run(load, NULL, error, SQL_FORGET_SEEN)) ||
+                              !load_run(load, &dropped, error, SQL_DROP_SEEN, "print", print, "rows", rows->base)))
+        return false;
+    rows->count -= dropped;
+    rows->unchanged += dropped;
+    return true;
+}

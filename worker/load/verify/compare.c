@@ -1,0 +1,228 @@
+#include "worker/load/verify/compare.h"
+
+#include "common/config/route_settings.h"
+#include "common/db/sql.h"
+#include "worker/load/staging/fields.h"
+#include "worker/load/table/dead_letter.h"
+#include "worker/load/transform/convert.h"
+#include "worker/load/transform/seen_rows.h"
+#include "worker/load/transform/select_rows.h"
+#include "worker/load/transform/transform.h"
+#include "worker/load/verify/compare.sql.h"
+
+static const char NO_REJECTS[] = "(SELECT NULL::text[] AS key WHERE false)";
+
+bool compare_is_possible(const Load *load)
+{
+    return !json_text_is(load->into, "mode", "append");
+}
+
+static bool shape_rows(Rows *rows, const Target *target, bool may_widen, Policy *policy, GError **error)
+{
+    if (!policy_choose(target, policy, error))
+        return false;
+
+    /* Every row is compared, also those that earlier runs have brought. */
+    policy->remembers = false;
+    if (!seen_drop_rows(rows, policy, error))
+        return false;
+    if (!route_rows(rows, policy, error))
+        return false;
+    if (!rows->columns)
+        return true;
+    if (!convert_as_if(rows, target, may_widen, error))
+        return false;
+
+    /* A row with no key is reported by all of its values. */
+    if (policy->matching != BY_KEY)
+        json_replace(&rows->key, columns_list_names(rows->columns));
+    return true;
+}
+
+static char *list_key_names(const json_t *key)
+{
+    g_autofree char *text = json_format(key);
+    g_autofree char *literal = sql_literal(text);
+    return g_strdup_printf("ARRAY(SELECT jsonb_array_elements_text(%s))", literal);
+}
+
+/* A list with each column's name where the two differ in it, and otherwise NULL. */
+static char *list_differing(const Rows *rows, const Target *target, const Policy *policy)
+{
+    GString *list = g_string_new("NULL::text");
+    columns_each (column, rows->columns) {
+        const Column *own = columns_find(target->columns, column->name);
+        if (!policy->updates || (own && own->is_generated))
+            continue;
+        g_autofree char *quoted = sql_name(column->name);
+        g_autofree char *old = own ? g_strconcat("t.", quoted, NULL) : g_strconcat("NULL::", column->type, NULL);
+        g_autofree char *new = own ? rows_new_value(rows, column->name) : g_strconcat("s.", quoted, NULL);
+        g_autofree char *name = sql_literal(column->name);
+        g_autofree char *test = sql_fill(SQL_DIFFERS, "old", old, "new", new, "name", name);
+        sql_append(list, ", ", "%s", test);
+    }
+    return g_string_free(list, false);
+}
+
+/* With no rows the run has no columns, so the key is taken to have the names that it would get. */
+static void stand_in_for_rows(Rows *rows, const Target *target)
+{
+    json_auto_t *key = transform_find_key(rows->load);
+    json_each (field, key) {
+        g_autofree char *name = field_column_name(rows->load->settings, json_string_value(field));
+        json_array_append_new(rows->key,
+                              json_string(columns_find(target->columns, name) ? name : json_string_value(field)));
+    }
+    if (!json_array_size(key))
+        json_replace(&rows->key, columns_list_names(target->columns));
+    rows_set_columns(rows, columns_new());
+    g_free(rows->relation);
+    rows->relation = g_strdup_printf("(TABLE %s LIMIT 0)", rows->load->table);
+}
+
+/* A relation of the table's rows that are compared. It has a NULL for each of the run's columns that the table lacks.
+ */
+static char *find_ours(const Rows *rows, const Target *target, const char *filter)
+{
+    g_autoptr(GString) list = g_string_new("*");
+    columns_each (column, rows->columns)
+        if (!columns_find(target->columns, column->name))
+            sql_append(list, ", ", "NULL::%s AS %s", column->type, column->value);
+
+    g_autofree char *live = target_live_rows(target);
+    return g_strdup_printf("(SELECT %s FROM %s t WHERE %s AND %s)", list->str, rows->load->table, live,
+                           filter ?: "true");
+}
+
+/* Whether a row that only the table has is a difference. Tells the user if it is not. */
+static bool looks_for_extra_rows(const Target *target)
+{
+    const Load *load = target->load;
+    if (target->other_writer)
+        json_array_append_new(load->notices,
+                              json_sprintf("The collection %s also writes %s, so extra rows were not looked for.",
+                                           target->other_writer, load->label));
+
+    const json_t *flags = json_get(load->order, "flags");
+    bool is_partial = json_flag(flags, "partial") || json_flag(flags, "more");
+    if (is_partial)
+        json_array_append_new(load->notices,
+                              json_string("Not all of the source could be read, so extra rows were not looked for."));
+    return !target->other_writer && !is_partial;
+}
+
+static bool note_differences(const Rows *rows, const Target *target, const Policy *policy, const char *filter,
+                             int64_t *found, GError **error)
+{
+    bool by_key = policy->matching == BY_KEY;
+    g_autoptr(GPtrArray) searches = g_ptr_array_new();
+    g_ptr_array_add(searches, (void *)(by_key ? SQL_MISSING : SQL_MISSING_COPIES));
+    if (by_key) {
+        g_ptr_array_add(searches, (void *)SQL_DIFFERENT);
+        g_ptr_array_add(searches, (void *)SQL_REPEATED);
+    }
+    if (looks_for_extra_rows(target))
+        g_ptr_array_add(searches, (void *)(by_key ? SQL_EXTRA : SQL_EXTRA_COPIES));
+    if (rows->rejects)
+        g_ptr_array_add(searches, (void *)SQL_REJECTED);
+
+    g_autofree char *ours = find_ours(rows, target, filter);
+    g_autofree char *same_key = sql_each(rows->key, "t.{{name}} = s.{{name}}", " AND ");
+    g_autofree char *key = letters_key(rows);
+    g_autofree char *names = list_key_names(rows->key);
+    g_autofree char *differing = list_differing(rows, target, policy);
+    for (unsigned i = 0; i < searches->len; i++) {
+        g_autofree char *search =
+            sql_fill(searches->pdata[i], "rows", rows->relation, "ours", ours, "same_key", same_key, "key", key,
+                     "differing", differing, "rejects", rows->rejects ?: NO_REJECTS);
+        int64_t count;
+        if (!load_run(rows->load, &count, error, SQL_NOTE, "names", names, "found", search))
+            return false;
+        *found += count;
+    }
+    return true;
+}
+
+bool compare_find(const Load *load, int64_t count, const char *faults, const char *filter, int64_t *found,
+                  GError **error)
+{
+    g_autoptr(Target) target = load_run(load, NULL, error, SQL_FORGET) ? target_open(load, error) : NULL;
+    if (!target)
+        return false;
+    g_autoptr(Rows) rows = rows_new(load, count, target->record.fields);
+    Policy policy;
+    if (!letters_take_faults(rows, faults, error) || !shape_rows(rows, target, false, &policy, error) ||
+        (rows->columns && !rows_drop_tombstones(rows, error)))
+        return false;
+    if (!target->columns)
+        return !rows->count ||
+               fail(error, ERROR_PERMANENT, "there is no table %s. Run the collection first", load->label);
+    if (!rows->columns)
+        stand_in_for_rows(rows, target);
+    return note_differences(rows, target, &policy, filter, found, error);
+}
+
+/* SQL that is true unless the table's own watermarks show that a run has been past the row. */
+static char *find_unseen(const Rows *rows, const Target *target)
+{
+    g_autofree char *same_key = sql_each(rows->key, "t.{{name}} = s.{{name}}", " AND ");
+    g_autoptr(GString) any = g_string_new(NULL);
+    json_each (item, rows->watermark) {
+        const Column *own = columns_find(target->columns, json_string_value(item));
+        if (!own || strcmp(own->type, columns_find(rows->columns, own->name)->type) != 0 ||
+            strcmp(own->type, "jsonb") == 0)
+            return g_strdup("true");
+        g_autofree char *name = sql_name(own->name);
+        g_autofree char *test = sql_fill(SQL_IS_UNSEEN, "name", name, "table", rows->load->table, "same_key", same_key);
+        sql_append(any, " OR ", "%s", test);
+    }
+    return g_strdup(any->len ? any->str : "true");
+}
+
+bool compare_excuse(const Load *load, int64_t count, GError **error)
+{
+    g_autoptr(Target) target = count ? target_open(load, error) : NULL;
+    if (!target)
+        return !count;
+    g_autoptr(Rows) rows = rows_new(load, count, target->record.fields);
+    Policy policy;
+    if (!shape_rows(rows, target, true, &policy, error) || !rows->columns)
+        return !*error;
+    /* A read by watermark brings its lookback too. One by snapshot brings only what has changed. */
+    const json_t *checkpoint = json_get(load->order, "base");
+    const json_t *positions = json_get(checkpoint, "snapshot") ? NULL : json_get(checkpoint, "watermark");
+    g_autofree char *is_newer = positions ? rows_are_newer(rows, positions) : g_strdup("true");
+    g_autofree char *is_unseen = positions && policy.matching == BY_KEY ? find_unseen(rows, target) : g_strdup("true");
+    g_autofree char *key = letters_key(rows);
+    g_autofree char *names = list_key_names(rows->key);
+    return load_run(load, NULL, error, SQL_EXCUSE, "names", names, "key", key, "rows", rows->relation, "is_newer",
+                    is_newer, "is_unseen", is_unseen, "is_tombstone",
+                    json_get(rows->tags, ROWS_TOMBSTONE) ? ROWS_TOMBSTONE : "false");
+}
+
+json_t *compare_take_findings(const Load *load, int64_t limit, GError **error)
+{
+    g_autofree char *sql = sql_fill(SQL_TAKE_FINDINGS, "owner", load->owner);
+    json_t *findings = db_get_json(load->db, sql, DB_ARGS(limit), error);
+    json_object_set_new(findings, "table", json_string(load->label));
+    return findings;
+}
+
+json_t *compare_describe_equal(const Load *load)
+{
+    return json_pack("{ss si si si si si s[]}", "table", load->label, "missing", 0, "extra", 0, "different", 0,
+                     "rejected", 0, "changed", 0, "keys");
+}
+
+Spool *compare_save(const Load *load, GError **error)
+{
+    g_autofree char *sql = sql_fill(SQL_SAVE, "owner", load->owner);
+    return spool_fill(load->db, sql, error);
+}
+
+bool compare_restore(const Load *load, Spool *differences, GError **error)
+{
+    if (!load_run(load, NULL, error, SQL_FORGET_ALL))
+        return false;
+    return spool_drain(differences, load->db, "COPY tidemark_load.difference FROM STDIN", error);
+}

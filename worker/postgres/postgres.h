@@ -1,6 +1,0 @@
-/* The `postgres` connector: a table, a view or a query, read by COPY under one snapshot. */
-#pragma once
-
-#include "worker/connector.h"
-
-extern const Connector POSTGRES_CONNECTOR;

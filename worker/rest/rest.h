@@ -1,6 +1,0 @@
-/* The `rest` connector: pages of JSON over HTTP, with time windows, items and folders as parallel batches. */
-#pragma once
-
-#include "worker/connector.h"
-
-extern const Connector REST_CONNECTOR;

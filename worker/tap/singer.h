@@ -1,6 +1,0 @@
-/* The `singer` connector: runs a Singer tap unchanged, for one stream at a time. */
-#pragma once
-
-#include "worker/connector.h"
-
-extern const Connector SINGER_CONNECTOR;
