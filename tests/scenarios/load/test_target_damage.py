@@ -120,6 +120,19 @@ def test_a_new_installation_goes_on_with_the_mirror(job, tmp_path, new_database,
         assert successor.counts(table="t", watermark=watermark) == {"read": 9, "unchanged": 9, "deleted": 1}
 
 
+def test_a_table_that_was_dropped_between_two_installations_is_a_mirror_for_a_third(job, tmp_path, new_database):
+    mirror(job)
+    job.target.run("DROP TABLE copy")
+    for row in 1, 2:
+        job.source.run(f"DELETE FROM t WHERE id = {row}")
+        (tmp_path / str(row)).mkdir()
+        with Site(tmp_path / str(row), new_database()) as site:
+            successor = Job(site, job.source, job.target, job.api)
+            successor.name = job.name
+            successor.sync(table="t", watermark="xmin")
+        job.assert_copied()
+
+
 def test_an_installation_with_another_source_does_not_take_the_table(job, tmp_path, new_database):
     mirror(job)
     with Site(tmp_path, new_database()) as site:

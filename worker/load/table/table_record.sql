@@ -1,9 +1,14 @@
 -- name: write_record
--- The collection's records of tables that have been dropped, or that once had this name, go.
+-- The collection's records of tables that have been dropped, or that once had this name, go. So does what an earlier
+-- installation knew of a dropped table of this name, which a later one would otherwise take for another writer.
 WITH forgotten AS (
     DELETE FROM tidemark_load.writer
     WHERE installation = $1 AND collection = $2 AND target <> $3::regclass
       AND (target_table = $4::jsonb->>'target_table' OR NOT EXISTS (SELECT FROM pg_class WHERE oid = target))
+), forgotten_predecessors AS (
+    DELETE FROM tidemark_load.writer
+    WHERE installation <> $1 AND collection = $2 AND NOT EXISTS (SELECT FROM pg_class WHERE oid = target)
+      AND target_table = $4::jsonb->>'target_table' AND source_hash = $4::jsonb->>'source_hash'
 )
 INSERT INTO tidemark_load.writer
 SELECT * FROM jsonb_populate_record(NULL::tidemark_load.writer, $4::jsonb || jsonb_build_object(
