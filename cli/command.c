@@ -28,8 +28,8 @@ static void given_clear(void *data)
 static void add_entry(GOptionContext *context, const Setting *option, Given *given)
 {
     bool is_flag = option->type == SETTING_BOOLEAN;
-    given->help =
-        option->fallback ? g_strdup_printf("%s Default: %s", option->help, option->fallback) : g_strdup(option->help);
+    given->help = option->default_value ? g_strdup_printf("%s Default: %s", option->help, option->default_value)
+                                        : g_strdup(option->help);
     GOptionEntry entries[] = {
         {
             .long_name = option->name,

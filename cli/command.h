@@ -16,8 +16,8 @@ typedef struct {
 /* clang-format off */
 #define OPTIONS(...) ((const Setting[]){__VA_ARGS__ __VA_OPT__(,) {}})
 #define OPTION_JSON {"json", SETTING_BOOLEAN, .help = "Print JSON."}
-#define OPTION_LIMIT {"limit", SETTING_INTEGER, .fallback = "20", .min = 1, .max = 10000, .help = "How many to list."}
-#define OPTION_FILE {"file", SETTING_TEXT, .fallback = "tidemark.yaml", \
+#define OPTION_LIMIT {"limit", SETTING_INTEGER, .default_value = "20", .min = 1, .max = 10000, .help = "How many to list."}
+#define OPTION_FILE {"file", SETTING_TEXT, .default_value = "tidemark.yaml", \
                      .help = "The configuration file, beside which local state is kept."}
 /* clang-format on */
 

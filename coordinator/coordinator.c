@@ -24,7 +24,7 @@ struct Coordinator {
     Wire *wire; /* the fleet's */
     HttpServer *server;
     Webhooks *webhooks;
-    Broker *broker;
+    WorkerRequests *broker;
     Services services;
     int64_t next_sweep_ms;
 };
@@ -106,8 +106,8 @@ static Store *await_store(const CoordinatorOptions *options, int stop_fd, GError
         Store *store = store_open(options->database_url, options->secret_key, &problem);
         if (store)
             return store;
-        bool waits =
-            options->owned ? error_is(problem, ERROR_BUSY) && clock_now_ms() < deadline_ms : error_may_pass(problem);
+        bool waits = options->owned ? error_is(problem, ERROR_BUSY) && clock_now_ms() < deadline_ms
+                                    : error_is_retryable(problem);
         if (waits && first)
             log_warn("waiting: %s", problem->message);
         if (!waits || process_stop_signalled(stop_fd, OPEN_PAUSE_MS)) {
@@ -132,7 +132,7 @@ Coordinator *coordinator_new(const CoordinatorOptions *options, int stop_fd, GEr
     if (!services->store || !listen_for_workers(coordinator, error))
         return NULL;
     services->roster = roster_new(services->store, services->fleet, coordinator->name, options->lease_ms);
-    services->errands = errands_new(services->fleet);
+    services->errands = one_off_tasks_new(services->fleet);
     coordinator->webhooks = webhooks_new(services->store);
     return listen_for_clients(coordinator, &address, error) ? g_steal_pointer(&coordinator) : NULL;
 }
@@ -140,7 +140,7 @@ Coordinator *coordinator_new(const CoordinatorOptions *options, int stop_fd, GEr
 void coordinator_free(Coordinator *coordinator)
 {
     Services *services = &coordinator->services;
-    g_clear_pointer(&services->errands, errands_free); /* which answers the calls that are still open */
+    g_clear_pointer(&services->errands, one_off_tasks_free); /* which answers the calls that are still open */
     g_clear_pointer(&coordinator->server, http_server_free);
     g_clear_pointer(&coordinator->webhooks, webhooks_free);
     g_clear_pointer(&services->roster, roster_free);
@@ -169,7 +169,7 @@ static bool serve(Coordinator *coordinator, GError **error)
     fleet_serve(coordinator->services.fleet);
     streams_serve(coordinator->services.streams);
     http_server_serve(coordinator->server);
-    errands_serve(coordinator->services.errands);
+    one_off_tasks_serve(coordinator->services.errands);
     if (!roster_serve(coordinator->services.roster, error))
         return false;
     webhooks_serve(coordinator->webhooks);
@@ -203,7 +203,7 @@ static bool is_drained(Coordinator *coordinator)
     const Services *services = &coordinator->services;
     if (coordinator->options->owned)
         roster_each(services->roster, run_cancel);
-    return roster_is_empty(services->roster) && errands_are_done(services->errands) &&
+    return roster_is_empty(services->roster) && one_off_tasks_are_done(services->errands) &&
            broker_is_idle(coordinator->broker) && webhooks_are_done(coordinator->webhooks);
 }
 

@@ -129,7 +129,7 @@ static bool test_order(const Invocation *invocation, const json_t *order, json_t
 {
     const char *change = json_text(invocation->options, "change");
     g_autoptr(Task) task = task_new(order, variable("TIDEMARK_DATABASE_URL"), (TaskHost){0});
-    Source *source = task_find_source(task, error);
+    ConnectorContext *source = task_find_source(task, error);
     if (source && !source->connection)
         return fail(error, ERROR_CONFIG, "to test the connection local, set TIDEMARK_DATABASE_URL");
     if (source && source->connector->spec.needs_coordinator &&
@@ -155,7 +155,8 @@ static json_t *list_orders(const json_t *config, const char *name)
     }
     const Connector *connector = catalog_find(name, NULL);
     json_each_member (connection, entry,
-                      connector && !spec_can(&connector->spec, "read") ? json_get(config, "connections") : NULL)
+                      connector && !connector_has_capability(&connector->spec, "read") ? json_get(config, "connections")
+                                                                                       : NULL)
         if (json_text_is(json_get(entry, "settings"), "type", name))
             json_array_append_new(orders, config_order(config, "test", connection, NULL, NULL));
     return orders;
@@ -201,7 +202,7 @@ const Command CONNECTOR_COMMAND = {
     .help = "Shows connectors and their settings, writes a new one, or tests one on the file's collections.",
     .options = OPTIONS(
         OPTION_FILE,
-        {"lang", SETTING_TEXT, .fallback = "python", .choices = SETTING_CHOICES("c", "python", "js"),
+        {"lang", SETTING_TEXT, .default_value = "python", .choices = SETTING_CHOICES("c", "python", "js"),
          .help = "For `new`, its language."},
         {"change", SETTING_TEXT, .help = "For `test`, a shell command that adds or changes rows at the source."},
         OPTION_JSON),

@@ -104,7 +104,7 @@ const Command QUERY_COMMAND = {
         {"group", SETTING_WORDS, .help = "Fields to group by."}, {"sum", SETTING_WORDS, .help = "Fields to add up."},
         {"min", SETTING_WORDS, .help = "Fields whose lowest value is wanted."},
         {"max", SETTING_WORDS, .help = "Fields whose highest value is."},
-        {"format", SETTING_TEXT, .fallback = "table", .choices = SETTING_CHOICES("table", "csv", "jsonl", "arrow"),
+        {"format", SETTING_TEXT, .default_value = "table", .choices = SETTING_CHOICES("table", "csv", "jsonl", "arrow"),
          .help = "How to print the rows."},
         {"explain", SETTING_BOOLEAN, .help = "Show which steps the source would take, and read nothing."},
         {"no-pushdown", SETTING_BOOLEAN, .help = "Let it take none."}, OPTION_JSON),

@@ -88,10 +88,10 @@ const Command PREVIEW_COMMAND = {
     .name = "preview",
     .usage = "COLLECTION",
     .help = "Reads a few rows, and shows what they would become. Stores nothing.",
-    .options =
-        OPTIONS(OPTION_FILE,
-                {"limit", SETTING_INTEGER, .fallback = "20", .min = 1, .max = 10000, .help = "How many rows to read."},
-                OPTION_JSON),
+    .options = OPTIONS(
+        OPTION_FILE,
+        {"limit", SETTING_INTEGER, .default_value = "20", .min = 1, .max = 10000, .help = "How many rows to read."},
+        OPTION_JSON),
     .min_args = 1,
     .max_args = 1,
     .run = preview,

@@ -41,7 +41,7 @@ const Command SCHEDULE_COMMAND = {
     .name = "schedule",
     .usage = "COLLECTION 'CRON'|INTERVAL|off",
     .help = "Sets or removes a schedule. That stands until the file's own schedule changes.",
-    .options = OPTIONS(OPTION_FILE, {"zone", SETTING_TEXT, .fallback = "UTC", .help = "The time zone of CRON."},
+    .options = OPTIONS(OPTION_FILE, {"zone", SETTING_TEXT, .default_value = "UTC", .help = "The time zone of CRON."},
                        {"full", SETTING_BOOLEAN, .help = "It is the schedule of complete reads."}, OPTION_JSON),
     .min_args = 2,
     .max_args = 2,

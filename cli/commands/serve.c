@@ -11,7 +11,7 @@
 #include "worker/runtime/supervisor.h"
 
 /* clang-format off */
-#define OPTION_DRAIN {"drain", SETTING_DURATION, .fallback = "25s", .max = DAY_MS, \
+#define OPTION_DRAIN {"drain", SETTING_DURATION, .default_value = "25s", .max = DAY_MS, \
                       .help = "How long the tasks in hand may go on after SIGTERM."}
 /* clang-format on */
 
@@ -80,12 +80,12 @@ const Command COORDINATOR_COMMAND = {
     .name = "coordinator",
     .help = "Runs a cluster's coordinator, migrating first.",
     .options = OPTIONS(
-        OPTION_FILE, {"listen", SETTING_TEXT, .fallback = "127.0.0.1:7420", .help = "HOST:PORT for RPC."},
-        {"worker-listen", SETTING_TEXT, .fallback = "127.0.0.1:7421", .help = "HOST:PORT for workers."},
+        OPTION_FILE, {"listen", SETTING_TEXT, .default_value = "127.0.0.1:7420", .help = "HOST:PORT for RPC."},
+        {"worker-listen", SETTING_TEXT, .default_value = "127.0.0.1:7421", .help = "HOST:PORT for workers."},
         {"tls-cert", SETTING_TEXT, .help = "A PEM file with the certificate, and its chain, for RPC over TLS."},
         {"tls-key", SETTING_TEXT, .help = "A PEM file with its key."},
         {"private-network", SETTING_BOOLEAN, .help = "Allow RPC with no TLS on an address off loopback."},
-        {"lease", SETTING_DURATION, .fallback = "10s", .min = 1000, .max = HOUR_MS,
+        {"lease", SETTING_DURATION, .default_value = "10s", .min = 1000, .max = HOUR_MS,
          .help = "How long this coordinator, or one of its workers, may be silent before its work goes to another."},
         OPTION_DRAIN, {"owned", SETTING_BOOLEAN}, {"transient", SETTING_BOOLEAN}),
     .run = coordinate,
@@ -136,9 +136,9 @@ const Command WORKER_COMMAND = {
     .help = "Runs a cluster's worker.",
     .options = OPTIONS(
         OPTION_FILE,
-        {"coordinator", SETTING_TEXT, .fallback = "127.0.0.1:7421",
+        {"coordinator", SETTING_TEXT, .default_value = "127.0.0.1:7421",
          .help = "HOST:PORT of every coordinator, with commas between."},
-        {"slots", SETTING_INTEGER, .fallback = "4", .min = 1, .max = 256,
+        {"slots", SETTING_INTEGER, .default_value = "4", .min = 1, .max = 256,
          .help = "How many tasks to run at once, each in a process of its own."},
         OPTION_DRAIN,
         {"connectors", SETTING_TEXT, .help = "The folder of the connectors and transformers that it may run."},

@@ -8,7 +8,7 @@
 enum { REVIVE_POLL_MS = 500 };
 
 /* clang-format off */
-#define OPTION_WORKERS {"workers", SETTING_INTEGER, .fallback = "2", .min = 1, .max = 256, \
+#define OPTION_WORKERS {"workers", SETTING_INTEGER, .default_value = "2", .min = 1, .max = 256, \
                         .help = "How many workers to start."}
 /* clang-format on */
 
@@ -126,7 +126,7 @@ const Command UP_COMMAND = {
     .help = "Does as sync does, and then stays up to keep the schedules.",
     .options =
         OPTIONS(OPTION_FILE, OPTION_WORKERS,
-                {"listen", SETTING_TEXT, .fallback = "127.0.0.1:7420", .help = "HOST:PORT for RPC, on loopback."},
+                {"listen", SETTING_TEXT, .default_value = "127.0.0.1:7420", .help = "HOST:PORT for RPC, on loopback."},
                 OPTION_RELOAD),
     .run = up,
 };

@@ -27,7 +27,7 @@ const Command VERIFY_COMMAND = {
     .help = "Compares the tables with the source, lists the keys that differ, and fails on a real difference.",
     .options = OPTIONS(
         OPTION_FILE,
-        {"limit", SETTING_INTEGER, .fallback = "100", .max = 10000, .help = "The most keys to list for a table."},
+        {"limit", SETTING_INTEGER, .default_value = "100", .max = 10000, .help = "The most keys to list for a table."},
         OPTION_JSON),
     .min_args = 1,
     .max_args = -1,

@@ -55,9 +55,9 @@ static bool create(const Database *database, const char *coordinator_password, c
                    GError **error)
 {
     g_autofree char *draft = g_strconcat(database->folder, ".new", NULL);
-    g_autofree char *first = sql_literal(coordinator_password);
-    g_autofree char *second = sql_literal(user_password);
-    g_autofree char *setup = sql_fill(SQL_SET_UP, "coordinator_password", first, "user_password", second);
+    g_autofree char *first = sql_quote_literal(coordinator_password);
+    g_autofree char *second = sql_quote_literal(user_password);
+    g_autofree char *setup = sql_template(SQL_SET_UP, "coordinator_password", first, "user_password", second);
     nftw(draft, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
     if (mkdir(draft, S_IRWXU) != 0)
         return fail(error, ERROR_PERMANENT, "%s", g_strerror(errno));

@@ -75,7 +75,7 @@ static bool add_row(Output *output, const char *text, GError **error)
 {
     if (output->format == 'j')
         return puts(text) >= 0;
-    json_auto_t *members = json_text_split(text);
+    json_auto_t *members = raw_json_split(text);
     if (!output->columns)
         begin(output, guess_columns(members));
     if (output->format == 'a')
@@ -98,9 +98,9 @@ static bool add_row(Output *output, const char *text, GError **error)
 bool output_take(void *context, const char *line, GError **error)
 {
     Output *output = context;
-    json_auto_t *message = json_text_split(line);
+    json_auto_t *message = raw_json_split(line);
     if (json_get(message, "columns"))
-        begin(output, json_text_parse(message, "columns"));
+        begin(output, raw_json_parse(message, "columns"));
     if (json_get(message, "row") && !add_row(output, json_text(message, "row"), error) && *error)
         return false;
     return !ferror(stdout) || fail(error, ERROR_PERMANENT, "cannot write to standard output");

@@ -86,8 +86,9 @@ static void print_option(const Setting *option)
     const char *value = choices ?: option_placeholder(option);
     g_autofree char *term = g_strdup_printf("%s`--%s`%s%s", option_is_file(option) ? "`-f`, " : "", option->name,
                                             value ? "=" : "", value ?: "");
-    g_autofree char *meaning =
-        option->fallback ? g_strdup_printf("%s Default: %s", option->help, option->fallback) : g_strdup(option->help);
+    g_autofree char *meaning = option->default_value
+                                   ? g_strdup_printf("%s Default: %s", option->help, option->default_value)
+                                   : g_strdup(option->help);
     print_entry(term, meaning);
 }
 

@@ -29,7 +29,7 @@ static void print_rows(const Setting *table, const char *prefix)
         g_autofree char *type = choices ? g_strdup_printf("`%s`", choices) : g_strdup(TYPE_NAMES[setting->type]);
         if (setting->help)
             printf("| `%s`%s | %s | %s | %s |\n", name, setting->identity ? " †" : "", type,
-                   setting->required ? "required" : setting->fallback ?: "", setting->help);
+                   setting->required ? "required" : setting->default_value ?: "", setting->help);
         g_autofree char *inner = g_strconcat(name, ".", NULL);
         if (setting->members)
             print_rows(setting->members, inner);
@@ -51,7 +51,7 @@ void markdown_print_settings(void)
     puts("\n### Every collection");
     print_settings("Setting", COLLECTION_SETTINGS, "");
     puts("\n### Every target that is no PostgreSQL");
-    print_settings("Setting", OUTLET_SETTINGS, "into.");
+    print_settings("Setting", WRITE_SETTINGS, "into.");
     puts("\n### Every shape");
     print_settings("Setting", SHAPE_SETTINGS, "");
     for (unsigned i = 0; i < connector_specs()->len; i++) {

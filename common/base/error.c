@@ -102,7 +102,7 @@ void error_set_summary(GError **error, const char *summary)
 
 void error_blame_setting(GError **error, const GError *cause, const char *setting, const char *verdict)
 {
-    if (error_may_pass(cause)) {
+    if (error_is_retryable(cause)) {
         g_propagate_error(error, g_error_copy(cause));
         return;
     }
@@ -156,7 +156,7 @@ bool error_is(const GError *error, ErrorClass class)
     return g_error_matches(error, tidemark_error_quark(), (int)class);
 }
 
-bool error_may_pass(const GError *error)
+bool error_is_retryable(const GError *error)
 {
     return error_is(error, ERROR_TRANSIENT) || error_is(error, ERROR_BUSY);
 }

@@ -60,7 +60,7 @@ void error_nest_entry(GError **error, size_t index);
 
 bool error_is(const GError *error, ErrorClass class);
 /* Transient or busy. */
-bool error_may_pass(const GError *error);
+bool error_is_retryable(const GError *error);
 const char *error_setting(const GError *error);
 /* The five-character code that PostgreSQL gave the error, or NULL. Decide by this and never by the message, which
  * follows the server's language. common/db/sqlstate.h names the codes. */

@@ -20,16 +20,16 @@ static const Setting FILE_SETTINGS[] = {
 
 const Setting CONNECTION_SETTINGS[] = {
     {"type", SETTING_TEXT, .required = true, .help = "The connector."},
-    {"concurrency", SETTING_INTEGER, .fallback = "8", .min = 1, .max = 10000,
+    {"concurrency", SETTING_INTEGER, .default_value = "8", .min = 1, .max = 10000,
      .help = "Batches read from this connection at once, across the cluster."},
     {},
 };
 
 const Setting COLLECTION_SETTINGS[] = {
     {"source", SETTING_TEXT, .required = true, .identity = true, .help = "The connection to read, or `local`."},
-    {"target", SETTING_TEXT, .fallback = "local", .identity = true,
+    {"target", SETTING_TEXT, .default_value = "local", .identity = true,
      .help = "The connection to load, or to write back to."},
-    {"staging", SETTING_TEXT, .fallback = "local",
+    {"staging", SETTING_TEXT, .default_value = "local",
      .help = "For a target that is no PostgreSQL, the PostgreSQL connection that keeps what was sent."},
     {"key", SETTING_NAMES, .identity = true,
      .help = "The fields that identify a row. By default, the source's primary key."},
@@ -45,9 +45,9 @@ const Setting COLLECTION_SETTINGS[] = {
     {"names", SETTING_TEXT, .choices = SETTING_CHOICES("snake_case"), .identity = true,
      .help = "How to spell the columns' names. By default, as the source does."},
     {"freeze_schema", SETTING_BOOLEAN, .help = "Never add a column to a table that exists, nor change a type."},
-    {"max_rejected", SETTING_TEXT, .fallback = "0",
+    {"max_rejected", SETTING_TEXT, .default_value = "0",
      .help = "How many of a run's rows may become dead letters, as `10` or `1%`."},
-    {"bad_characters", SETTING_TEXT, .fallback = "reject", .choices = SETTING_CHOICES("reject", "replace"),
+    {"bad_characters", SETTING_TEXT, .default_value = "reject", .choices = SETTING_CHOICES("reject", "replace"),
      .help = "What becomes of a row with a NUL or half a surrogate pair. `replace` puts U+FFFD there."},
     {"into", SETTING_ANY, .members = INTO_SETTINGS, .help = "Where the rows go: one entry, or a list."},
     {"live", SETTING_OBJECT, .members = LIVE_SETTINGS,
@@ -55,20 +55,20 @@ const Setting COLLECTION_SETTINGS[] = {
     {"before", SETTING_WORDS, .help = "SQL to run in the publishing transaction, before the rows are applied."},
     {"after", SETTING_WORDS, .help = "Likewise, after them."},
     {"then", SETTING_NAMES, .help = "Collections to run after each success."},
-    {"allow_shrink", SETTING_BOOLEAN, .fallback = "false",
+    {"allow_shrink", SETTING_BOOLEAN, .default_value = "false",
      .help =
          "Let a run leave the table with under half of more than 100 rows, or empty it when the source is no table."},
-    {"concurrency", SETTING_INTEGER, .fallback = "4", .min = 1, .max = 10000, .help = "Batches read at once."},
-    {"retries", SETTING_INTEGER, .fallback = "5", .max = 1000,
+    {"concurrency", SETTING_INTEGER, .default_value = "4", .min = 1, .max = 10000, .help = "Batches read at once."},
+    {"retries", SETTING_INTEGER, .default_value = "5", .max = 1000,
      .help = "Further attempts at a batch or a step after a transient error."},
-    {"timeout", SETTING_DURATION, .fallback = "1h", .min = 100, .max = 7 * DAY_MS,
+    {"timeout", SETTING_DURATION, .default_value = "1h", .min = 100, .max = 7 * DAY_MS,
      .help = "The deadline of one attempt at a batch or a step, and of a wait for any worker."},
     {"stale_after", SETTING_DURATION, .help = "How far behind the target may fall before `status` calls it stale."},
-    {"schedule", SETTING_GROUP, .members = SCHEDULE_SETTINGS, .abridges = true,
+    {"schedule", SETTING_GROUP, .members = SCHEDULE_SETTINGS, .has_shorthand = true,
      .help = "When to run. One value stands for `cron`."},
-    {"full_schedule", SETTING_GROUP, .members = SCHEDULE_SETTINGS, .abridges = true,
+    {"full_schedule", SETTING_GROUP, .members = SCHEDULE_SETTINGS, .has_shorthand = true,
      .help = "When to read everything, whatever the checkpoint."},
-    {"priority", SETTING_INTEGER, .fallback = "0", .min = -100, .max = 100,
+    {"priority", SETTING_INTEGER, .default_value = "0", .min = -100, .max = 100,
      .help = "Runs with a higher one get free slots first. Equal ones share them."},
     {"webhook", SETTING_TEXT, .secret = true,
      .help = "An address to POST to when the collection begins to fail, goes stale, or recovers."},
@@ -76,21 +76,22 @@ const Setting COLLECTION_SETTINGS[] = {
      .help = "With `schedule: on_arrival`, what signs a POST to `/hooks/NAME`, which starts a run."},
     {"arrival_url", SETTING_TEXT,
      .help = "That path's whole address, for a connector that can subscribe it to its source."},
-    {"keep_runs", SETTING_INTEGER, .fallback = "1000", .min = 1, .max = 100000,
+    {"keep_runs", SETTING_INTEGER, .default_value = "1000", .min = 1, .max = 100000,
      .help = "How many runs, and how many checkpoints, to keep as history."},
     {"renamed_from", SETTING_TEXT, .help = "The collection's former name. It keeps its checkpoint, history and table."},
     {},
 };
 
-bool spec_can(const ConnectorSpec *spec, const char *capability)
+bool connector_has_capability(const ConnectorSpec *spec, const char *capability)
 {
     g_auto(GStrv) all = g_strsplit(spec->capabilities, " ", -1);
     return g_strv_contains((const char *const *)all, capability);
 }
 
-bool spec_require(const ConnectorSpec *spec, const char *capability, const char *setting, GError **error)
+bool connector_require_capability(const ConnectorSpec *spec, const char *capability, const char *setting,
+                                  GError **error)
 {
-    if (spec_can(spec, capability))
+    if (connector_has_capability(spec, capability))
         return true;
     return setting ? fail_setting(error, setting, "needs the capability %s, which the connector %s does not have",
                                   capability, spec->name)
@@ -216,15 +217,15 @@ static bool check_capabilities(const ConnectorSpec *spec, const json_t *settings
 {
     static const char *const NEEDS[][2] = {{"source", "read"}, {"tables", "discover"}, {"arrival_url", "subscribe"}};
     bool only_writes =
-        !json_get(json_get(settings, "schedule"), "cron") && outlet_require_writing(spec, NULL, NULL); /* live */
+        !json_get(json_get(settings, "schedule"), "cron") && connector_require_writing(spec, NULL, NULL); /* live */
     for (size_t i = only_writes; i < G_N_ELEMENTS(NEEDS); i++)
-        if (json_get(settings, NEEDS[i][0]) && !spec_require(spec, NEEDS[i][1], NEEDS[i][0], error))
+        if (json_get(settings, NEEDS[i][0]) && !connector_require_capability(spec, NEEDS[i][1], NEEDS[i][0], error))
             return false;
     if (json_get(settings, "arrival_url") &&
         !(json_get(settings, "arrival_secret") && json_text_is(json_get(settings, "schedule"), "cron", "on_arrival")))
         return fail_setting(error, "arrival_url", "needs arrival_secret, and schedule: on_arrival");
     return !spec->description || !json_get(settings, "watermark") ||
-           spec_require(spec, "watermark", "watermark", error);
+           connector_require_capability(spec, "watermark", "watermark", error);
 }
 
 static bool check_name(const char *name, const char *setting, GError **error)
@@ -273,14 +274,15 @@ static bool resolve_rows(json_t *settings, const char *first_name, const json_t 
     const char *type = connection_type(settings, "target", sections->connections, error);
     const ConnectorSpec *sink = type && strcmp(type, "postgres") != 0 ? find_spec(sections->specs, type, error) : NULL;
     json_auto_t *into = json_deep_copy(json_get(given, "into"));
-    json_auto_t *outlet =
-        sink && outlet_require_writing(sink, "target", error) ? outlet_take(sink, into, secrets, error) : NULL;
+    json_auto_t *outlet = sink && connector_require_writing(sink, "target", error)
+                              ? write_settings_take(sink, into, secrets, error)
+                              : NULL;
     if (!type || (sink && !outlet))
         return false;
     json_t *routes = into_resolve(first_name, into, sink ? NULL : json_get(json_get(sections->raw, "defaults"), "into"),
                                   sections->shapes, error);
     return json_object_set_new(settings, "into", routes) == 0 &&
-           (!sink || outlet_attach(sink, settings, outlet, error)) &&
+           (!sink || write_settings_attach(sink, settings, outlet, error)) &&
            (!json_get(settings, "columns") ||
             json_object_set_new(settings, "columns", columns_parse(json_get(settings, "columns"), error)) == 0);
 }
@@ -372,7 +374,7 @@ json_t *config_parse(const json_t *file, const ConfigContext *context, GError **
             return fail_within(error, "collections", name);
         json_object_set_new(collections, name, entry);
     }
-    json_t *linked = config_link(collections, error);
+    json_t *linked = config_resolve_references(collections, error);
     return linked ? json_pack("{sO so}", "connections", connections, "collections", linked) : NULL;
 }
 

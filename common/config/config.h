@@ -23,10 +23,11 @@ typedef struct {
     json_t *description; /* what it said of itself, if it is not built in */
 } ConnectorSpec;
 
-bool spec_can(const ConnectorSpec *spec, const char *capability);
+bool connector_has_capability(const ConnectorSpec *spec, const char *capability);
 
 /* Fails, naming the capability, and about `setting` unless that is NULL. */
-bool spec_require(const ConnectorSpec *spec, const char *capability, const char *setting, GError **error);
+bool connector_require_capability(const ConnectorSpec *spec, const char *capability, const char *setting,
+                                  GError **error);
 
 /* The settings that every connection and every collection has, beside its connector's. */
 extern const Setting CONNECTION_SETTINGS[];
@@ -40,7 +41,7 @@ typedef struct {
 
 /* Returns {connections: {NAME: entry}, collections: {NAME: entry}}, where an entry is {settings, secrets},
  * and a collection's also has `identity` and `first_name`. A collection's `into` is an array of routes; see into.h. All
- * secrets are registered for redaction. Then config_link() has its turn. */
+ * secrets are registered for redaction. Then config_resolve_references() has its turn. */
 json_t *config_parse(const json_t *file, const ConfigContext *context, GError **error);
 
 /* An order that belongs to no run, about `connection`, and `collection` unless that is NULL. */

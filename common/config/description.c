@@ -19,7 +19,7 @@ G_STATIC_ASSERT(G_N_ELEMENTS(TYPES) == SETTING_OBJECT + 2);
 
 static const Setting SETTING[] = {
     {"name", SETTING_TEXT, .required = true, .help = "The setting's name."},
-    {"type", SETTING_TEXT, .fallback = "text",
+    {"type", SETTING_TEXT, .default_value = "text",
      .choices = SETTING_CHOICES("text", "integer", "boolean", "duration", "names", "list", "map", "any")},
     {"required", SETTING_BOOLEAN},
     {"default", SETTING_TEXT},
@@ -54,7 +54,8 @@ static const Setting WINDOW[] = {
 static const Setting SHARED_CONNECTION[] = {PACE_SETTINGS, SILENCE_SETTING, {}};
 static const Setting SHARED_COLLECTION[] = {{"window", SETTING_GROUP, .members = WINDOW}, {}};
 static const Setting SHARED_TARGET[] = {
-    {"batch_rows", SETTING_INTEGER, .fallback = "1000", .min = 1, .max = 100000, .help = "The most rows in one call."},
+    {"batch_rows", SETTING_INTEGER, .default_value = "1000", .min = 1, .max = 100000,
+     .help = "The most rows in one call."},
     {},
 };
 
@@ -81,7 +82,7 @@ static Setting parse_setting(const json_t *given)
                      .identity = json_flag(given, "identity"),
                      .help = json_text(given, "help") ?: "",
                      .importance = json_text(given, "importance"),
-                     .fallback = json_text(given, "default"),
+                     .default_value = json_text(given, "default"),
                      .min = INT64_MIN,
                      .choices = texts};
 }
@@ -188,9 +189,9 @@ static json_t *describe_table(const Setting *table, const char *prefix, json_t *
         json_t *choices = setting->choices ? json_array() : NULL;
         for (const char *const *choice = setting->choices; choice && *choice; choice++)
             json_array_append_new(choices, json_string(*choice));
-        const char *usual = setting->required && !*prefix ? "high" : setting->fallback ? "low" : "medium";
+        const char *usual = setting->required && !*prefix ? "high" : setting->default_value ? "low" : "medium";
         json_auto_t *row = json_pack("{ss ss sb ss* sb ss sb so* ss}", "name", name, "type", TYPES[setting->type],
-                                     "required", setting->required, "default", setting->fallback, "secret",
+                                     "required", setting->required, "default", setting->default_value, "secret",
                                      setting->secret, "importance", setting->importance ?: usual, "identity",
                                      setting->identity, "choices", choices, "help", setting->help);
         json_array_append(list, row);
@@ -203,9 +204,9 @@ json_t *description_of(const ConnectorSpec *spec)
 {
     json_t *capabilities = json_array();
     for (const char *const *name = CAPABILITIES; *name; name++)
-        if (spec_can(spec, *name))
+        if (connector_has_capability(spec, *name))
             json_array_append_new(capabilities, json_string(*name));
-    bool writes = spec_can(spec, "write") || spec_can(spec, "write_stream");
+    bool writes = connector_has_capability(spec, "write") || connector_has_capability(spec, "write_stream");
     return json_pack("{ss ss ss so so so so}", "name", spec->name, "version",
                      json_text(spec->description, "version") ?: TIDEMARK_VERSION, "help", spec->help ?: "",
                      "capabilities", capabilities, "connection",

@@ -67,15 +67,15 @@ static bool parse_read(const ConnectorSpec *spec, const json_t *given, const jso
 static bool parse_outlet(const ConnectorSpec *spec, const json_t *given, const json_t *settings, json_t *live,
                          json_t *secrets, GError **error)
 {
-    if (!outlet_require_writing(spec, "into", given ? error : NULL) && !spec_can(spec, "remove") &&
-        !spec_can(spec, "remove_all"))
+    if (!connector_require_writing(spec, "into", given ? error : NULL) && !connector_has_capability(spec, "remove") &&
+        !connector_has_capability(spec, "remove_all"))
         return !given;
     g_clear_error(error);
     json_auto_t *into = json_copy((json_t *)given) ?: json_object();
     for (const Setting *setting = spec->target_settings; setting->name; setting++)
         if (setting->type == SETTING_TEXT && !json_get(into, setting->name))
             json_object_set(into, setting->name, json_get(settings, setting->name));
-    if (json_object_set_new(live, "outlet", outlet_take(spec, into, secrets, given ? error : NULL)) != 0)
+    if (json_object_set_new(live, "outlet", write_settings_take(spec, into, secrets, given ? error : NULL)) != 0)
         return !given;
     return !json_object_size(into) ||
            fail_setting(error, "into", "has %s, which only a run's can", json_object_iter_key(json_object_iter(into)));

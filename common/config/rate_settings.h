@@ -8,9 +8,9 @@
 #define PACE_SETTINGS \
     {"rate", SETTING_TEXT, \
      .help = "The most requests that the whole cluster makes, as `20/s`, `100/10s` or `5000/h`."}, \
-    {"burst", SETTING_INTEGER, .fallback = "1", .min = 1, .max = 1000000, \
+    {"burst", SETTING_INTEGER, .default_value = "1", .min = 1, .max = 1000000, \
      .help = "How many of those may be saved up, and made at once."}
-#define SILENCE_SETTING {"silence", SETTING_DURATION, .fallback = "15m", .min = 100, .max = DAY_MS, \
+#define SILENCE_SETTING {"silence", SETTING_DURATION, .default_value = "15m", .min = 100, .max = DAY_MS, \
                          .help = "How long the program may write nothing before it is taken to hang."}
 /* clang-format on */
 

@@ -192,7 +192,7 @@ static json_t *fail_at(const char *name, GError **error)
     return NULL;
 }
 
-json_t *config_link(const json_t *collections, GError **error)
+json_t *config_resolve_references(const json_t *collections, GError **error)
 {
     json_auto_t *writers = json_object();
     json_each_member (name, entry, collections) {

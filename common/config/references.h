@@ -13,4 +13,4 @@
  *                {collection, removes}
  *
  * and to each route `is_shared`, if another collection writes its table too. */
-json_t *config_link(const json_t *collections, GError **error);
+json_t *config_resolve_references(const json_t *collections, GError **error);

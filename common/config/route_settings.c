@@ -157,7 +157,7 @@ typedef struct {
     const json_t *shapes;
     json_t *routes;
     json_t *visited; /* the shapes on the way here */
-} Walk;
+} RouteSearch;
 
 /* A copy of the route so far, gone on through one more entry. What an earlier entry has said stands. */
 static json_t *extend(const json_t *route, const json_t *entry, const json_t *shape)
@@ -178,7 +178,8 @@ static json_t *extend(const json_t *route, const json_t *entry, const json_t *sh
 }
 
 /* `columns` has the names that come to the entry, or is NULL where only reading will tell. */
-static bool follow(const Walk *walk, const json_t *route, const json_t *entry, const json_t *columns, GError **error)
+static bool follow(const RouteSearch *walk, const json_t *route, const json_t *entry, const json_t *columns,
+                   GError **error)
 {
     const char *name = json_text(entry, "shape");
     const json_t *shape = name ? json_get(walk->shapes, name) : NULL;
@@ -220,7 +221,7 @@ json_t *shapes_parse(const json_t *given, GError **error)
         json_auto_t *entry = json_pack("{ss ss}", "shape", name, "setting", "shapes");
         json_auto_t *routes = json_array();
         json_auto_t *visited = json_object();
-        if (!follow(&(Walk){shapes, routes, visited}, NULL, entry, NULL, error))
+        if (!follow(&(RouteSearch){shapes, routes, visited}, NULL, entry, NULL, error))
             return NULL;
     }
     return g_steal_pointer(&shapes);
@@ -275,7 +276,7 @@ json_t *into_resolve(const char *default_table, const json_t *given, const json_
     json_each (entry, filler ? entries : NULL) {
         for (const char *const *name = SETTING_CHOICES("condition", "projection", "transformer"); *name; name++)
             json_object_set(entry, *name, json_get(entry, *name) ?: json_get(filler, *name));
-        if (!follow(&(Walk){shapes, routes, visited}, NULL, entry, NULL, error))
+        if (!follow(&(RouteSearch){shapes, routes, visited}, NULL, entry, NULL, error))
             return NULL;
     }
     json_each (route, routes)
@@ -307,7 +308,7 @@ bool route_deletes(const json_t *route)
     return removes_absent(route) || json_get(route, "deleted");
 }
 
-bool route_reshapes(const json_t *route)
+bool route_changes_columns(const json_t *route)
 {
     json_each (stage, json_get(route, "stages"))
         if (json_get(stage, "projection") || json_get(stage, "transformer") || json_get(stage, "columns"))
@@ -334,7 +335,8 @@ bool into_removes_absent(const json_t *collection)
 const json_t *into_source_key(const json_t *collection)
 {
     const json_t *first = json_array_get(json_get(collection, "into"), 0);
-    bool is_sources = !route_reshapes(first) && !json_get(collection, "columns") && !json_get(collection, "names");
+    bool is_sources =
+        !route_changes_columns(first) && !json_get(collection, "columns") && !json_get(collection, "names");
     return json_get(collection, "key") ?: is_sources ? json_get(first, "key") : NULL;
 }
 
@@ -342,7 +344,8 @@ bool into_is_keyed(const json_t *collection, bool source_has_key)
 {
     json_each (route, json_get(collection, "into"))
         if (json_text_is(route, "mode", "append") ||
-            !(json_get(route, "key") || ((source_has_key || json_get(collection, "key")) && !route_reshapes(route))))
+            !(json_get(route, "key") ||
+              ((source_has_key || json_get(collection, "key")) && !route_changes_columns(route))))
             return false;
     return true;
 }

@@ -12,7 +12,7 @@ static const int64_t NEVER_S = 253402300799; /* the end of the year 9999 */
 const Setting SCHEDULE_SETTINGS[] = {
     {"cron", SETTING_TEXT,
      .help = "Five fields, as `*/5 * * * *`, or a nickname such as `@daily`, an interval, or `on_arrival`."},
-    {"zone", SETTING_TEXT, .fallback = "UTC", .help = "The time zone of `cron`, as `Europe/Berlin`."},
+    {"zone", SETTING_TEXT, .default_value = "UTC", .help = "The time zone of `cron`, as `Europe/Berlin`."},
     {},
 };
 

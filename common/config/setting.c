@@ -156,7 +156,7 @@ static json_t *parse_pairs(const json_t *given, GError **error)
 
 static json_t *parse_group(const Setting *setting, const json_t *given, GError **error)
 {
-    bool abridged = setting->abridges && given && !json_is_object(given);
+    bool abridged = setting->has_shorthand && given && !json_is_object(given);
     json_auto_t *whole = abridged ? json_pack("{sO}", setting->members->name, given) : NULL;
     return settings_parse(SETTING_TABLES(setting->members), whole ?: given, error);
 }
@@ -227,7 +227,7 @@ json_t *settings_parse(const Setting *const *tables, const json_t *given, GError
         return NULL;
     json_auto_t *parsed = json_object();
     each_setting (setting, tables) {
-        json_auto_t *fallback = json_string(setting->fallback);
+        json_auto_t *fallback = json_string(setting->default_value);
         const json_t *value = json_get(given, setting->name) ?: fallback;
         if (!value && setting->required) {
             error_set_setting(error, setting->name, "is missing. %s", setting->help);

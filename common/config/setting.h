@@ -29,12 +29,12 @@ typedef struct Setting {
     SettingType type;
     bool required;
     bool secret;
-    bool is_optional; /* for a group: it is there only if it was given */
-    bool abridges;    /* for a group: one value may stand for its first member */
-    bool identity;    /* changing it makes a checkpoint wrong */
+    bool is_optional;   /* for a group: it is there only if it was given */
+    bool has_shorthand; /* for a group: one value may stand for its first member */
+    bool identity;      /* changing it makes a checkpoint wrong */
     const char *help;
     const char *importance;        /* high, medium or low; NULL to go by whether it is required or has a default */
-    const char *fallback;          /* the default, as a user would write it */
+    const char *default_value;     /* the default, as a user would write it */
     int64_t min, max;              /* for integers and durations; a `max` of 0 is no bounds */
     const char *const *choices;    /* for text; ends with NULL */
     const struct Setting *members; /* for a group or a list */

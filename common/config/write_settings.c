@@ -6,8 +6,9 @@
 
 #include <string.h>
 
-const Setting OUTLET_SETTINGS[] = {
-    {"delivery", SETTING_TEXT, .fallback = "at_least_once", .choices = SETTING_CHOICES("at_least_once", "at_most_once"),
+const Setting WRITE_SETTINGS[] = {
+    {"delivery", SETTING_TEXT, .default_value = "at_least_once",
+     .choices = SETTING_CHOICES("at_least_once", "at_most_once"),
      .help = "Whether a row whose fate is unknown is sent again."},
     {"generation", SETTING_INTEGER, .identity = true,
      .help = "Change it to send every row again, as to a system that was emptied or replaced."},
@@ -17,9 +18,9 @@ const Setting OUTLET_SETTINGS[] = {
     {},
 };
 
-json_t *outlet_take(const ConnectorSpec *spec, json_t *into, json_t *secrets, GError **error)
+json_t *write_settings_take(const ConnectorSpec *spec, json_t *into, json_t *secrets, GError **error)
 {
-    const Setting *const *tables = SETTING_TABLES(OUTLET_SETTINGS, spec->target_settings);
+    const Setting *const *tables = SETTING_TABLES(WRITE_SETTINGS, spec->target_settings);
     json_auto_t *given = json_object();
     json_each_member (name, value, into)
         if (settings_find(tables, name) || !settings_find(SETTING_TABLES(INTO_SETTINGS), name))
@@ -34,23 +35,24 @@ json_t *outlet_take(const ConnectorSpec *spec, json_t *into, json_t *secrets, GE
     return NULL;
 }
 
-bool outlet_require_writing(const ConnectorSpec *spec, const char *setting, GError **error)
+bool connector_require_writing(const ConnectorSpec *spec, const char *setting, GError **error)
 {
-    return spec_can(spec, "write_stream") || spec_require(spec, "write", setting, error);
+    return connector_has_capability(spec, "write_stream") ||
+           connector_require_capability(spec, "write", setting, error);
 }
 
-bool outlet_require(const ConnectorSpec *spec, const json_t *outlet, const char *capability, const char *setting,
-                    GError **error)
+bool write_settings_require(const ConnectorSpec *spec, const json_t *outlet, const char *capability,
+                            const char *setting, GError **error)
 {
     g_autofree char *streamed = g_strconcat(capability, "_stream", NULL);
-    if (!spec_can(spec, streamed) && !spec_require(spec, capability, setting, error))
+    if (!connector_has_capability(spec, streamed) && !connector_require_capability(spec, capability, setting, error))
         return false;
     return json_get(outlet, capability) || !settings_find(SETTING_TABLES(spec->target_settings), capability) ||
            (setting ? fail_setting(error, setting, "needs into.%s, which says how", capability)
                     : fail(error, ERROR_CONFIG, "unsupported: the collection has no live.into.%s", capability));
 }
 
-bool outlet_attach(const ConnectorSpec *spec, json_t *settings, json_t *outlet, GError **error)
+bool write_settings_attach(const ConnectorSpec *spec, json_t *settings, json_t *outlet, GError **error)
 {
     json_t *route = json_array_get(json_get(settings, "into"), 0);
     if (json_array_size(json_get(settings, "into")) > 1 || json_get(settings, "tables"))
@@ -60,12 +62,11 @@ bool outlet_attach(const ConnectorSpec *spec, json_t *settings, json_t *outlet, 
         return fail_setting(error, "target",
                             "is no PostgreSQL, so before, after, scope, missing: mark and mode: patch cannot be used");
     bool removes = route_deletes(route);
-    if (removes &&
-        !outlet_require(spec, outlet, "remove", json_get(route, "deleted") ? "into.deleted" : "into.missing", error))
+    if (removes && !write_settings_require(spec, outlet, "remove",
+                                           json_get(route, "deleted") ? "into.deleted" : "into.missing", error))
         return false;
-    json_auto_t *identity =
-        json_pack("[Oo]", json_get(settings, "target"),
-                  settings_identity(SETTING_TABLES(OUTLET_SETTINGS, spec->target_settings), outlet));
+    json_auto_t *identity = json_pack("[Oo]", json_get(settings, "target"),
+                                      settings_identity(SETTING_TABLES(WRITE_SETTINGS, spec->target_settings), outlet));
     g_autofree char *text = json_dumps(identity, JSON_COMPACT | JSON_SORT_KEYS);
     g_autofree char *destination = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
     json_object_set(route, "schema", json_get(settings, "target"));

@@ -65,7 +65,7 @@ static bool pin_applies(const Pin *pin, const DbServer *server, bool is_in_trans
 static char *quote_tag(const DbServer *server, const char *tag)
 {
     g_autofree char *name = g_strconcat(tag, server->is_pooled ? DB_POOLED_TAG_SUFFIX : "", NULL);
-    return sql_literal(name);
+    return sql_quote_literal(name);
 }
 
 char *db_pins_for_session(const DbServer *server, const char *tag, bool is_in_transaction)

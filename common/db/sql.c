@@ -21,34 +21,34 @@ bool sql_is_column_name(const char *name)
            !g_str_has_prefix(name, SQL_OWN_PREFIX);
 }
 
-char *sql_name(const char *name)
+char *sql_quote_ident(const char *name)
 {
     return quote("", name, '"', "\"");
 }
 
-char *sql_literal(const char *value)
+char *sql_quote_literal(const char *value)
 {
     /* E'' reads the same whatever standard_conforming_strings is. */
     return quote(strchr(value, '\\') ? " E" : "", value, '\'', "'\\");
 }
 
-char *sql_each(const json_t *names, const char *pattern, const char *separator)
+char *sql_join_template(const json_t *names, const char *pattern, const char *separator)
 {
     GString *list = g_string_new(NULL);
     json_each (name, names) {
-        g_autofree char *quoted = sql_name(json_string_value(name));
-        g_autofree char *item = sql_fill(pattern, "name", quoted);
+        g_autofree char *quoted = sql_quote_ident(json_string_value(name));
+        g_autofree char *item = sql_template(pattern, "name", quoted);
         sql_append(list, separator, "%s", item);
     }
     return g_string_free(list, false);
 }
 
-char *sql_names(const json_t *names)
+char *sql_quote_idents(const json_t *names)
 {
-    return sql_each(names, "{{name}}", ", ");
+    return sql_join_template(names, "{{name}}", ", ");
 }
 
-char *sql_fill_pairs(const char *pattern, const char *const *pairs)
+char *sql_template_pairs(const char *pattern, const char *const *pairs)
 {
     GString *filled = g_string_new(NULL);
     for (const char *open; (open = strstr(pattern, "{{"));) {

@@ -18,19 +18,19 @@ enum { SQL_MAX_NAME_BYTES = 63 };
 /* Whether a table could have a user's column of exactly this name. */
 bool sql_is_column_name(const char *name);
 
-char *sql_name(const char *name);
-char *sql_literal(const char *value);
+char *sql_quote_ident(const char *name);
+char *sql_quote_literal(const char *value);
 
 /* `pattern` once for each of `names`, with {{name}} filled in, joined by `separator`. */
-char *sql_each(const json_t *names, const char *pattern, const char *separator);
+char *sql_join_template(const json_t *names, const char *pattern, const char *separator);
 
 /* Quoted `names`, with commas between. */
-char *sql_names(const json_t *names);
+char *sql_quote_idents(const json_t *names);
 
 /* Replaces each {{key}} in `pattern`, given pairs of key and SQL text. What is put in is not
  * searched again. */
-#define sql_fill(pattern, ...) sql_fill_pairs((pattern), (const char *const[]){__VA_ARGS__, NULL})
-char *sql_fill_pairs(const char *pattern, const char *const *pairs);
+#define sql_template(pattern, ...) sql_template_pairs((pattern), (const char *const[]){__VA_ARGS__, NULL})
+char *sql_template_pairs(const char *pattern, const char *const *pairs);
 
 /* Appends to a list, with `separator` first unless the list is empty. */
 void sql_append(GString *list, const char *separator, const char *format, ...) G_GNUC_PRINTF(3, 4);

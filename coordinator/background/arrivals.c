@@ -23,7 +23,7 @@ static void note_look(void *context, const json_t *order, const json_t *result, 
 
 void arrivals_serve(Services *services)
 {
-    if (clock_now_ms() < services->next_look_ms || !fleet_find_room(services->fleet, NULL))
+    if (clock_now_ms() < services->next_look_ms || !fleet_find_free_worker(services->fleet, NULL))
         return;
     services->next_look_ms = clock_now_ms() + POLL_MS;
     json_auto_t *due = store_get_json(services->store, "SELECT jsonb_agg(due) FROM tidemark.arrival_claim($1, $2) due",
@@ -31,7 +31,7 @@ void arrivals_serve(Services *services)
     json_each (order, due) {
         json_object_set_new(order, "kind", json_string("peek"));
         if (store_unseal_brief(services->store, order, NULL))
-            errands_add(services->errands, json_incref(order), PEEK_TIMEOUT_MS, note_look, services);
+            one_off_tasks_add(services->errands, json_incref(order), PEEK_TIMEOUT_MS, note_look, services);
     }
 }
 

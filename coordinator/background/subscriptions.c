@@ -29,7 +29,7 @@ static void note_outcome(void *context, const json_t *order, const json_t *resul
 
 void subscriptions_serve(Services *services)
 {
-    if (clock_now_ms() < services->next_subscription_ms || !fleet_find_room(services->fleet, NULL))
+    if (clock_now_ms() < services->next_subscription_ms || !fleet_find_free_worker(services->fleet, NULL))
         return;
     services->next_subscription_ms = clock_now_ms() + POLL_MS;
     Store *store = services->store;
@@ -42,7 +42,7 @@ void subscriptions_serve(Services *services)
                                                                  : NULL;
         if (json_object_update_new(order, json_pack("{ss sO}", "kind", "subscribe", "verb", json_get(claim, "verb"))) ==
             0)
-            errands_add(services->errands, order, ERRAND_TIMEOUT_MS, note_outcome, services);
+            one_off_tasks_add(services->errands, order, ERRAND_TIMEOUT_MS, note_outcome, services);
         else
             store_exec(store, "SELECT tidemark.subscription_fail($1)", DB_ARGS(json_text(claim, "collection")), NULL);
     }

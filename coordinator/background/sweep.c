@@ -19,7 +19,7 @@ static void log_outcome(void *unused, const json_t *order, const json_t *result,
         log_info("dropped %" G_GINT64_FORMAT " orphaned staging tables in %s", json_int(result, "dropped"), target);
 }
 
-void sweep_targets(Store *store, Errands *errands, const json_t *targets)
+void sweep_targets(Store *store, OneOffTasks *errands, const json_t *targets)
 {
     json_each (target, targets) {
         json_auto_t *order = json_pack("{ss so s[]}", "kind", "sweep", "source", json_copy(target), "secrets");
@@ -27,7 +27,7 @@ void sweep_targets(Store *store, Errands *errands, const json_t *targets)
         json_auto_t *terms = store_get_json(store, "SELECT tidemark.history_sweep_terms()", NULL, &error);
         if (terms && store_unseal(store, json_get(order, "source"), json_get(order, "secrets"), &error)) {
             json_object_update(order, terms);
-            errands_add(errands, g_steal_pointer(&order), SWEEP_TIMEOUT_MS, log_outcome, NULL);
+            one_off_tasks_add(errands, g_steal_pointer(&order), SWEEP_TIMEOUT_MS, log_outcome, NULL);
         } else {
             log_outcome(NULL, order, NULL, error);
         }

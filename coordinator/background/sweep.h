@@ -9,4 +9,4 @@
 json_t *sweep_list_targets(Store *store, GError **error);
 
 /* Adds an errand for each of those. Failures are only logged: the next sweep comes to the same tables. */
-void sweep_targets(Store *store, Errands *errands, const json_t *targets);
+void sweep_targets(Store *store, OneOffTasks *errands, const json_t *targets);

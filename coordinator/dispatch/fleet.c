@@ -224,11 +224,11 @@ static void hear_question(Fleet *fleet, GBytes *peer, const json_t *question)
     json_auto_t *answer = json_pack("{ss sO* sO* so* so*}", "coordinator", fleet->coordinator, "slot",
                                     json_get(question, "slot"), "number", json_get(question, "number"), "result",
                                     result, "error", error ? error_to_json(error) : NULL);
-    if (!error_may_pass(error))
+    if (!error_is_retryable(error))
         wire_send(fleet->wire, peer, "answer", answer);
 }
 
-void fleet_hear(Fleet *fleet, GBytes *peer, const json_t *message)
+void fleet_handle_message(Fleet *fleet, GBytes *peer, const json_t *message)
 {
     if (json_text_is(message, "type", "heartbeat") && json_text(message, "worker"))
         hear_heartbeat(fleet, peer, message);
@@ -257,7 +257,7 @@ void fleet_serve(Fleet *fleet)
         json_auto_t *message = wire_receive(fleet->wire, &peer);
         if (!message)
             break;
-        fleet_hear(fleet, peer, message);
+        fleet_handle_message(fleet, peer, message);
     }
 
     int64_t now_ms = clock_now_ms();
@@ -326,7 +326,7 @@ void fleet_want(Fleet *fleet, const Rank *rank)
     fleet->wants = wants;
 }
 
-Worker *fleet_find_room(const Fleet *fleet, const json_t *order)
+Worker *fleet_find_free_worker(const Fleet *fleet, const json_t *order)
 {
     /* A worker that has gone quiet keeps its tasks for now, but gets no more to lose. */
     int64_t heard_since_ms = clock_now_ms() - fleet->timeout_ms / 3;
@@ -368,7 +368,7 @@ void fleet_assign(Fleet *fleet, Worker *worker, json_t *order, int64_t timeout_m
     wire_send(fleet->wire, worker->peer, "order", order);
 }
 
-void fleet_recall(Fleet *fleet, const void *owner)
+void fleet_cancel_tasks(Fleet *fleet, const void *owner)
 {
     for (unsigned i = fleet->tasks->len; i-- > 0;) {
         const Task *task = fleet->tasks->pdata[i];

@@ -33,7 +33,7 @@ void fleet_free(Fleet *fleet);
 void fleet_serve(Fleet *fleet);
 
 /* Handles one message of wire_decode(), as fleet_serve() does. */
-void fleet_hear(Fleet *fleet, GBytes *peer, const json_t *message);
+void fleet_handle_message(Fleet *fleet, GBytes *peer, const json_t *message);
 
 /* Whether any worker that is not draining has the connectors for an order; with NULL, whether there is any such worker.
  */
@@ -54,14 +54,14 @@ void fleet_want(Fleet *fleet, const Rank *rank);
 
 /* The worker with those connectors and the most free slots, the newest among equals; or NULL. Good until fleet_serve().
  */
-Worker *fleet_find_room(const Fleet *fleet, const json_t *order);
+Worker *fleet_find_free_worker(const Fleet *fleet, const json_t *order);
 const char *worker_name(const Worker *worker);
 
 /* Sends `order`, keeping a reference to it. */
 void fleet_assign(Fleet *fleet, Worker *worker, json_t *order, int64_t timeout_ms, ReportHandler handler, void *owner);
 
 /* Forgets an owner's tasks, and has the workers kill them. */
-void fleet_recall(Fleet *fleet, const void *owner);
+void fleet_cancel_tasks(Fleet *fleet, const void *owner);
 
 int fleet_count_tasks(const Fleet *fleet, const void *owner);
 

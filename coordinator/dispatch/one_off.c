@@ -5,37 +5,37 @@
 
 enum { MAX_WAIT_MS = 60 * 1000 };
 
-struct Errands {
+struct OneOffTasks {
     Fleet *fleet;
     GQueue open;
 };
 
 typedef struct {
-    Errands *errands;
+    OneOffTasks *errands;
     json_t *order;
     int timeout_ms;
-    ErrandHandler handler;
+    OneOffHandler handler;
     void *context;
     int64_t added_ms;
-} Errand;
+} OneOffTask;
 
-Errands *errands_new(Fleet *fleet)
+OneOffTasks *one_off_tasks_new(Fleet *fleet)
 {
-    Errands *errands = g_new(Errands, 1);
-    *errands = (Errands){fleet, G_QUEUE_INIT};
+    OneOffTasks *errands = g_new(OneOffTasks, 1);
+    *errands = (OneOffTasks){fleet, G_QUEUE_INIT};
     return errands;
 }
 
-static void finish(Errand *errand, const json_t *result, const GError *error)
+static void finish(OneOffTask *errand, const json_t *result, const GError *error)
 {
-    fleet_recall(errand->errands->fleet, errand);
+    fleet_cancel_tasks(errand->errands->fleet, errand);
     g_queue_remove(&errand->errands->open, errand);
     errand->handler(errand->context, errand->order, result, error);
     json_decref(errand->order);
     g_free(errand);
 }
 
-void errands_free(Errands *errands)
+void one_off_tasks_free(OneOffTasks *errands)
 {
     g_autoptr(GError) error = NULL;
     error_set(&error, ERROR_TRANSIENT, "the coordinator is stopping");
@@ -44,17 +44,17 @@ void errands_free(Errands *errands)
     g_free(errands);
 }
 
-void errands_add(Errands *errands, json_t *order, int timeout_ms, ErrandHandler handler, void *context)
+void one_off_tasks_add(OneOffTasks *errands, json_t *order, int timeout_ms, OneOffHandler handler, void *context)
 {
-    Errand *errand = g_new(Errand, 1);
-    *errand = (Errand){errands, order, timeout_ms, handler, context, clock_now_ms()};
+    OneOffTask *errand = g_new(OneOffTask, 1);
+    *errand = (OneOffTask){errands, order, timeout_ms, handler, context, clock_now_ms()};
     g_queue_push_tail(&errands->open, errand);
 }
 
-void errands_cancel(Errands *errands, const void *context)
+void one_off_tasks_cancel(OneOffTasks *errands, const void *context)
 {
     for (GList *link = errands->open.head; link; link = link->next) {
-        if (((Errand *)link->data)->context == context) {
+        if (((OneOffTask *)link->data)->context == context) {
             finish(link->data, NULL, NULL);
             return;
         }
@@ -67,15 +67,15 @@ static void handle_report(void *errand, const Report *report)
         finish(errand, report->result, report->error);
 }
 
-void errands_serve(Errands *errands)
+void one_off_tasks_serve(OneOffTasks *errands)
 {
     for (GList *link = errands->open.head, *next; link; link = next) {
         next = link->next;
-        Errand *errand = link->data;
+        OneOffTask *errand = link->data;
         if (fleet_count_tasks(errands->fleet, errand))
             continue;
         const char *connector = json_text(json_get(errand->order, "source"), "type");
-        Worker *worker = fleet_find_room(errands->fleet, errand->order);
+        Worker *worker = fleet_find_free_worker(errands->fleet, errand->order);
         if (worker) {
             fleet_assign(errands->fleet, worker, errand->order, errand->timeout_ms, handle_report, errand);
         } else if (clock_now_ms() - errand->added_ms > MIN(errand->timeout_ms, MAX_WAIT_MS)) {
@@ -86,7 +86,7 @@ void errands_serve(Errands *errands)
     }
 }
 
-bool errands_are_done(const Errands *errands)
+bool one_off_tasks_are_done(const OneOffTasks *errands)
 {
     return errands->open.length == 0;
 }

@@ -12,12 +12,12 @@ struct Streams {
 
 typedef struct {
     Streams *streams;
-    Errands *errands;
+    OneOffTasks *errands;
     RpcCall *call;
     HttpRequest *request;
     char *id, *task;
     int64_t pieces, written_ms;
-} Stream;
+} LiveStream;
 
 Streams *streams_new(void)
 {
@@ -32,7 +32,7 @@ void streams_free(Streams *streams)
 
 static void finish(void *context, const json_t *order, const json_t *result, const GError *error)
 {
-    Stream *stream = context;
+    LiveStream *stream = context;
     g_hash_table_remove(stream->streams->open, stream->id);
     rpc_call_finish(stream->call, result, error);
     g_free(stream->id);
@@ -42,22 +42,23 @@ static void finish(void *context, const json_t *order, const json_t *result, con
 
 static void on_leave(void *stream)
 {
-    errands_cancel(((Stream *)stream)->errands, stream);
+    one_off_tasks_cancel(((LiveStream *)stream)->errands, stream);
 }
 
-void streams_open(Streams *streams, Errands *errands, json_t *order, int timeout_ms, RpcCall *call)
+void streams_open(Streams *streams, OneOffTasks *errands, json_t *order, int timeout_ms, RpcCall *call)
 {
-    Stream *stream = g_memdup2(
-        &(Stream){streams, errands, call, .id = g_uuid_string_random(), .written_ms = clock_now_ms()}, sizeof(Stream));
+    LiveStream *stream =
+        g_memdup2(&(LiveStream){streams, errands, call, .id = g_uuid_string_random(), .written_ms = clock_now_ms()},
+                  sizeof(LiveStream));
     stream->request = rpc_call_begin_stream(call, on_leave, stream);
     g_hash_table_insert(streams->open, stream->id, stream);
     json_object_set_new(order, "stream", json_string(stream->id));
-    errands_add(errands, order, timeout_ms, finish, stream);
+    one_off_tasks_add(errands, order, timeout_ms, finish, stream);
 }
 
 json_t *streams_deliver(Streams *streams, const json_t *question, GError **error)
 {
-    Stream *stream = g_hash_table_lookup(streams->open, json_text(question, "stream") ?: "");
+    LiveStream *stream = g_hash_table_lookup(streams->open, json_text(question, "stream") ?: "");
     if (!stream || (stream->task && !json_text_is(question, "task", stream->task))) {
         error_set(error, ERROR_PERMANENT,
                   "the answer was broken off, as when its worker or its coordinator is stopped");
@@ -76,7 +77,7 @@ void streams_serve(Streams *streams)
 {
     GHashTableIter all;
     g_hash_table_iter_init(&all, streams->open);
-    for (Stream *stream; g_hash_table_iter_next(&all, NULL, (void **)&stream);) {
+    for (LiveStream *stream; g_hash_table_iter_next(&all, NULL, (void **)&stream);) {
         if (clock_now_ms() - stream->written_ms > BLANK_MS) {
             stream->written_ms = clock_now_ms();
             http_request_write(stream->request, "\n", false);

@@ -14,8 +14,8 @@ Streams *streams_new(void);
 /* Their errands must have ended. */
 void streams_free(Streams *streams);
 
-/* As errands_add(), and finishes `call`. */
-void streams_open(Streams *streams, Errands *errands, json_t *order, int timeout_ms, RpcCall *call);
+/* As one_off_tasks_add(), and finishes `call`. */
+void streams_open(Streams *streams, OneOffTasks *errands, json_t *order, int timeout_ms, RpcCall *call);
 
 /* Answers the question `deliver`; see broker.h. */
 json_t *streams_deliver(Streams *streams, const json_t *question, GError **error);

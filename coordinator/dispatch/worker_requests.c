@@ -4,26 +4,26 @@
 #include "common/base/log.h"
 #include "common/protocol/wire.h"
 
-struct Broker {
+struct WorkerRequests {
     Store *store;
     Streams *streams;
     json_t *renewals; /* {grant: when it was allowed} */
 };
 
-Broker *broker_new(Store *store, Streams *streams)
+WorkerRequests *broker_new(Store *store, Streams *streams)
 {
-    Broker *broker = g_new(Broker, 1);
-    *broker = (Broker){store, streams, json_object()};
+    WorkerRequests *broker = g_new(WorkerRequests, 1);
+    *broker = (WorkerRequests){store, streams, json_object()};
     return broker;
 }
 
-void broker_free(Broker *broker)
+void broker_free(WorkerRequests *broker)
 {
     json_decref(broker->renewals);
     g_free(broker);
 }
 
-static json_t *spend(Broker *broker, const json_t *question, GError **error)
+static json_t *spend(WorkerRequests *broker, const json_t *question, GError **error)
 {
     return store_get_json(broker->store, "SELECT tidemark.budget_spend($1, $2, $3, $4)",
                           DB_ARGS(json_text(question, "connection"), json_int(question, "interval_us"),
@@ -31,7 +31,7 @@ static json_t *spend(Broker *broker, const json_t *question, GError **error)
                           error);
 }
 
-static json_t *throttle(Broker *broker, const json_t *question, GError **error)
+static json_t *throttle(WorkerRequests *broker, const json_t *question, GError **error)
 {
     const char *connection = json_text(question, "connection");
     if (!store_exec(broker->store, "SELECT tidemark.budget_throttle($1, $2)",
@@ -41,7 +41,7 @@ static json_t *throttle(Broker *broker, const json_t *question, GError **error)
     return json_object();
 }
 
-static json_t *claim(Broker *broker, const json_t *question, GError **error)
+static json_t *claim(WorkerRequests *broker, const json_t *question, GError **error)
 {
     const char *grant = json_text(question, "grant");
     json_t *answer = store_get_json(
@@ -58,7 +58,7 @@ static json_t *claim(Broker *broker, const json_t *question, GError **error)
     return answer;
 }
 
-static json_t *store_token(Broker *broker, const json_t *question, GError **error)
+static json_t *store_token(WorkerRequests *broker, const json_t *question, GError **error)
 {
     const char *grant = json_text(question, "grant");
     json_auto_t *entry =
@@ -74,14 +74,14 @@ static json_t *store_token(Broker *broker, const json_t *question, GError **erro
     return json_object();
 }
 
-static json_t *deliver(Broker *broker, const json_t *question, GError **error)
+static json_t *deliver(WorkerRequests *broker, const json_t *question, GError **error)
 {
     return streams_deliver(broker->streams, question, error);
 }
 
 static const struct {
     const char *kind;
-    json_t *(*answer)(Broker *broker, const json_t *question, GError **error);
+    json_t *(*answer)(WorkerRequests *broker, const json_t *question, GError **error);
 } KINDS[] = {{"spend", spend}, {"throttle", throttle}, {"claim", claim}, {"store", store_token}, {"deliver", deliver}};
 
 json_t *broker_answer(void *broker, const json_t *question, GError **error)
@@ -93,7 +93,7 @@ json_t *broker_answer(void *broker, const json_t *question, GError **error)
     return NULL;
 }
 
-bool broker_is_idle(const Broker *broker)
+bool broker_is_idle(const WorkerRequests *broker)
 {
     json_each_member (grant, allowed_ms, broker->renewals)
         if (clock_now_ms() - json_integer_value(allowed_ms) < WIRE_SHIELD_MS)

@@ -13,14 +13,14 @@
 #include "coordinator/dispatch/streams.h"
 #include "coordinator/store/store.h"
 
-typedef struct Broker Broker;
+typedef struct WorkerRequests WorkerRequests;
 
 /* Borrows both. */
-Broker *broker_new(Store *store, Streams *streams);
-void broker_free(Broker *broker);
+WorkerRequests *broker_new(Store *store, Streams *streams);
+void broker_free(WorkerRequests *broker);
 
 /* As a QuestionHandler, with the broker as its context. */
 json_t *broker_answer(void *broker, const json_t *question, GError **error);
 
 /* False while a renewal that we allowed may be about to bring a token, which would be lost without us. */
-bool broker_is_idle(const Broker *broker);
+bool broker_is_idle(const WorkerRequests *broker);

@@ -95,7 +95,7 @@ void rpc_dispatch(const RpcMethod *const *tables, Services *services, HttpReques
     *call = (RpcCall){.request = request, .id = json_null(), .error_code = PARSE_ERROR};
     g_autoptr(GError) error = NULL;
     json_auto_t *result = invoke(tables, services, call, body, &error);
-    if (error_may_pass(error))
+    if (error_is_retryable(error))
         call->error_code = UNAVAILABLE;
     if (result || error)
         rpc_call_finish(call, result, error);

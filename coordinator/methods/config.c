@@ -142,7 +142,7 @@ const RpcMethod CONFIG_METHODS[] = {
      "{'connection': 'local'}", connection_check},
     {"collection.preview", "Reads a few rows, and returns what they would become in each of `tables`. Stores nothing.",
      PARAMS(PARAM_COLLECTION,
-            {"limit", SETTING_INTEGER, .fallback = "20", .min = 1, .max = 10000, .help = "How many rows to read."},
+            {"limit", SETTING_INTEGER, .default_value = "20", .min = 1, .max = 10000, .help = "How many rows to read."},
             PARAM_CONFIG),
      "{'collection': 'orders', 'limit': 3}", collection_preview},
     {},

@@ -75,7 +75,7 @@ static json_t *row_remove_all(Services *services, const json_t *params, RpcCall 
 /* clang-format off */
 static const Setting CONDITION[] = {
     {"field", SETTING_TEXT, .required = true, .help = "A field."},
-    {"op", SETTING_TEXT, .fallback = "=", .help = "How it is compared.",
+    {"op", SETTING_TEXT, .default_value = "=", .help = "How it is compared.",
      .choices = SETTING_CHOICES("=", "!=", "<", "<=", ">", ">=", "is null", "is not null")},
     {"value", SETTING_ANY, .help = "With what. Give a decimal as a string."},
     {},
@@ -84,7 +84,7 @@ static const Setting CONDITION[] = {
 #define ASKED PARAM_COLLECTION, \
     {"where", SETTING_LIST, .members = CONDITION, .help = "Conditions, all of which must hold."}, \
     {"explain", SETTING_BOOLEAN, .help = "Read nothing, and return which steps the `source` and `tidemark` take."}, \
-    {"pushdown", SETTING_BOOLEAN, .fallback = "true", .help = "Let the source take those that it can."}
+    {"pushdown", SETTING_BOOLEAN, .default_value = "true", .help = "Let the source take those that it can."}
 #define ORDERED {"order", SETTING_NAMES, .help = "Fields to sort by, with a minus in front for descending."}, \
     {"limit", SETTING_INTEGER, .min = 1, .help = "The most rows."}
 

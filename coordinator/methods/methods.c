@@ -63,6 +63,6 @@ json_t *method_run_errand(Services *services, json_t *order, const json_t *param
 {
     json_object_set(order, "limit", json_get(params, "limit"));
     if (order)
-        errands_add(services->errands, order, ERRAND_TIMEOUT_MS, finish_errand, call);
+        one_off_tasks_add(services->errands, order, ERRAND_TIMEOUT_MS, finish_errand, call);
     return NULL;
 }

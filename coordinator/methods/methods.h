@@ -10,8 +10,8 @@
 struct Services {
     Store *store;
     Fleet *fleet;
-    Roster *roster;
-    Errands *errands;
+    ActiveRuns *roster;
+    OneOffTasks *errands;
     Streams *streams;
     const GPtrArray *connector_specs;
     int64_t next_look_ms, next_subscription_ms; /* see arrivals.h and subscriptions.h */
@@ -25,7 +25,7 @@ extern const RpcMethod CONFIG_METHODS[], RUN_METHODS[], DETAIL_METHODS[], SCHEDU
 /* clang-format off */
 #define PARAMS(...) ((const Setting[]){__VA_ARGS__ __VA_OPT__(,) {}})
 #define PARAM_COLLECTION {"collection", SETTING_TEXT, .required = true, .help = "The collection's name."}
-#define PARAM_LIMIT {"limit", SETTING_INTEGER, .fallback = "20", .min = 1, .max = 10000, \
+#define PARAM_LIMIT {"limit", SETTING_INTEGER, .default_value = "20", .min = 1, .max = 10000, \
                      .help = "How many, newest first."}
 #define PARAM_SECRETS {"secrets", SETTING_NAMES, \
                        .help = "Further values in `config` to keep out of logs and errors."}, \

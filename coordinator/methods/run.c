@@ -108,7 +108,7 @@ const RpcMethod RUN_METHODS[] = {
      "{'collection': 'orders'}", letters_replay},
     {"collection.verify", "Queues a run that compares the tables with the source. Its `verification` has the outcome.",
      PARAMS(PARAM_COLLECTION, {"id", SETTING_TEXT, .help = "As for `run.start`."},
-            {"limit", SETTING_INTEGER, .fallback = "100", .max = 10000, .help = "The most keys to list for a table."}),
+            {"limit", SETTING_INTEGER, .default_value = "100", .max = 10000, .help = "The most keys to list for a table."}),
      "{'collection': 'notes'}", collection_verify},
     {},
 };

@@ -40,7 +40,7 @@ const RpcMethod SCHEDULE_METHODS[] = {
     {"schedule.set", "Sets a schedule, which stands until the file's own changes. Returns the collection's status.",
      PARAMS(PARAM_COLLECTION,
             {"cron", SETTING_TEXT, .required = true, .help = "Five fields, or an interval such as `30s`."},
-            {"zone", SETTING_TEXT, .fallback = "UTC", .help = "The time zone of `cron`."},
+            {"zone", SETTING_TEXT, .default_value = "UTC", .help = "The time zone of `cron`."},
             FULL),
      "{'collection': 'orders', 'cron': '15 2 * * *', 'zone': 'Europe/Berlin'}", schedule_set},
     {"schedule.clear", "Removes a schedule, in the same way.",

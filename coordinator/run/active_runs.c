@@ -4,7 +4,7 @@
 #include "common/base/log.h"
 #include "coordinator/run/scheduler.h"
 
-struct Roster {
+struct ActiveRuns {
     Store *store;
     Fleet *fleet;
     const char *holder;
@@ -18,25 +18,25 @@ struct Roster {
     bool healthy;
 };
 
-Roster *roster_new(Store *store, Fleet *fleet, const char *holder, int lease_ms)
+ActiveRuns *roster_new(Store *store, Fleet *fleet, const char *holder, int lease_ms)
 {
-    Roster *roster = g_new(Roster, 1);
-    *roster = (Roster){store, fleet, holder, lease_ms, .awaited = json_array(), .healthy = true};
+    ActiveRuns *roster = g_new(ActiveRuns, 1);
+    *roster = (ActiveRuns){store, fleet, holder, lease_ms, .awaited = json_array(), .healthy = true};
     return roster;
 }
 
-void roster_set_duty(Roster *roster, RosterDuty duty)
+void roster_set_duty(ActiveRuns *roster, RosterDuty duty)
 {
     roster->duty = duty;
     roster->next_renewal_ms = 0;
 }
 
-void roster_wake(Roster *roster)
+void roster_wake(ActiveRuns *roster)
 {
     roster->next_renewal_ms = 0;
 }
 
-void roster_free(Roster *roster)
+void roster_free(ActiveRuns *roster)
 {
     g_autoptr(GError) error = NULL;
     if (!store_exec(roster->store, "SELECT tidemark.coordinator_enlist($1, 0), tidemark.lease_surrender($1, '[]')",
@@ -47,7 +47,7 @@ void roster_free(Roster *roster)
     g_free(roster);
 }
 
-static bool renew(Roster *roster, GError **error)
+static bool renew(ActiveRuns *roster, GError **error)
 {
     json_auto_t *held = store_get_json(
         roster->store, "SELECT jsonb_object_agg(run_id, cancel_requested) FROM tidemark.lease_renew($1, $2)",
@@ -59,13 +59,13 @@ static bool renew(Roster *roster, GError **error)
             run_cancel(run);
         } else if (run_holds_lease(run) && !json_get(held, id)) {
             log_warn("the lease for run %s has passed on", id);
-            run_let_go(run);
+            run_detach(run);
         }
     }
     return held != NULL;
 }
 
-static json_t *list_driven(const Roster *roster)
+static json_t *list_driven(const ActiveRuns *roster)
 {
     json_t *driven = json_array();
     for (GList *link = roster->runs.head; link; link = link->next)
@@ -74,12 +74,12 @@ static json_t *list_driven(const Roster *roster)
     return driven;
 }
 
-static bool takes_any_run(const Roster *roster)
+static bool takes_any_run(const ActiveRuns *roster)
 {
     return roster->duty == ROSTER_STANDING && roster->staffed;
 }
 
-static bool enlist(Roster *roster, GError **error)
+static bool enlist(ActiveRuns *roster, GError **error)
 {
     json_auto_t *has_peer =
         store_get_json(roster->store, "SELECT to_json(tidemark.coordinator_enlist($1, $2))",
@@ -88,7 +88,7 @@ static bool enlist(Roster *roster, GError **error)
     return has_peer != NULL;
 }
 
-static bool take_on_runs(Roster *roster, GError **error)
+static bool take_on_runs(ActiveRuns *roster, GError **error)
 {
     bool more = false;
     if (takes_any_run(roster) && !scheduler_fire(roster->store, roster->holder, roster->lease_ms, &more, error))
@@ -108,18 +108,18 @@ static bool take_on_runs(Roster *roster, GError **error)
     return adopted != NULL;
 }
 
-static bool surrender_undriven(Roster *roster, GError **error)
+static bool surrender_undriven(ActiveRuns *roster, GError **error)
 {
     json_auto_t *driven = list_driven(roster);
     return store_exec(roster->store, "SELECT tidemark.lease_surrender($1, $2)", DB_ARGS(roster->holder, driven), error);
 }
 
-static bool hands_over(const Roster *roster)
+static bool hands_over(const ActiveRuns *roster)
 {
     return roster->duty == ROSTER_HANDING_OVER || roster->yields;
 }
 
-static bool tend_leases(Roster *roster, GError **error)
+static bool tend_leases(ActiveRuns *roster, GError **error)
 {
     roster->next_renewal_ms = clock_now_ms() + wire_beat_ms(roster->lease_ms);
     g_autoptr(GError) problem = NULL;
@@ -142,19 +142,19 @@ static int compare_runs(const void *a, const void *b, void *unused)
     return rank_compare(run_rank(a), run_rank(b));
 }
 
-static RunProgress advance(Roster *roster, Run *run)
+static RunProgress advance(ActiveRuns *roster, Run *run)
 {
     if (!hands_over(roster) || !run_holds_lease(run))
         return run_advance(run);
     if (!run_rank(run).tasks) {
         log_info("handing run %" G_GINT64_FORMAT " over", run_id(run));
-        run_let_go(run);
+        run_detach(run);
         roster->next_renewal_ms = 0;
     }
     return RUN_WAITS;
 }
 
-static void hand_out_tasks(Roster *roster)
+static void hand_out_tasks(ActiveRuns *roster)
 {
     GQueue pending = roster->runs;
     g_queue_init(&roster->runs);
@@ -162,7 +162,7 @@ static void hand_out_tasks(Roster *roster)
     const Run *first_in_want = NULL;
     for (Run *run; (run = g_queue_pop_head(&pending));) {
         RunProgress progress = advance(roster, run);
-        if (run_take_news(run))
+        if (run_started_another(run))
             roster->next_renewal_ms = MIN(roster->next_renewal_ms, clock_now_ms());
         if (progress == RUN_MOVED) {
             g_queue_insert_sorted(&pending, run, compare_runs, NULL);
@@ -177,7 +177,7 @@ static void hand_out_tasks(Roster *roster)
     fleet_want(roster->fleet, first_in_want ? &wanted : NULL);
 }
 
-bool roster_serve(Roster *roster, GError **error)
+bool roster_serve(ActiveRuns *roster, GError **error)
 {
     bool was_staffed = roster->staffed;
     roster->staffed = fleet_has_connector(roster->fleet, NULL);
@@ -188,7 +188,7 @@ bool roster_serve(Roster *roster, GError **error)
 }
 
 /* Runs a statement that may grant us a lease, which the next roster_serve() then acts on. */
-static json_t *request_lease(Roster *roster, const char *sql, const DbArg *args, GError **error)
+static json_t *request_lease(ActiveRuns *roster, const char *sql, const DbArg *args, GError **error)
 {
     roster->next_renewal_ms = 0;
     json_t *run = store_get_json(roster->store, sql, args, error);
@@ -197,25 +197,25 @@ static json_t *request_lease(Roster *roster, const char *sql, const DbArg *args,
     return run;
 }
 
-json_t *roster_start(Roster *roster, const char *collection, const json_t *request, GError **error)
+json_t *roster_start(ActiveRuns *roster, const char *collection, const json_t *request, GError **error)
 {
     return request_lease(roster, "SELECT tidemark.run_start($1, $2, $3, $4)",
                          DB_ARGS(collection, roster->holder, roster->lease_ms, request), error);
 }
 
-json_t *roster_retry(Roster *roster, int64_t run, bool allow_shrink, GError **error)
+json_t *roster_retry(ActiveRuns *roster, int64_t run, bool allow_shrink, GError **error)
 {
     return request_lease(roster, "SELECT tidemark.run_retry($1, $2, $3, $4)",
                          DB_ARGS(run, roster->holder, roster->lease_ms, allow_shrink), error);
 }
 
-json_t *roster_cancel(Roster *roster, int64_t run, GError **error)
+json_t *roster_cancel(ActiveRuns *roster, int64_t run, GError **error)
 {
     return request_lease(roster, "SELECT tidemark.run_cancel($1, $2, $3)",
                          DB_ARGS(run, roster->holder, roster->lease_ms), error);
 }
 
-Run *roster_find(const Roster *roster, int64_t run)
+Run *roster_find(const ActiveRuns *roster, int64_t run)
 {
     for (GList *link = roster->runs.head; link; link = link->next)
         if (run_id(link->data) == run && run_holds_lease(link->data))
@@ -223,18 +223,18 @@ Run *roster_find(const Roster *roster, int64_t run)
     return NULL;
 }
 
-void roster_each(Roster *roster, void (*action)(Run *run))
+void roster_each(ActiveRuns *roster, void (*action)(Run *run))
 {
     for (GList *link = roster->runs.head; link; link = link->next)
         action(link->data);
 }
 
-bool roster_is_empty(const Roster *roster)
+bool roster_is_empty(const ActiveRuns *roster)
 {
     return roster->runs.length == 0;
 }
 
-bool roster_is_healthy(const Roster *roster)
+bool roster_is_healthy(const ActiveRuns *roster)
 {
     return roster->healthy && roster->duty != ROSTER_HANDING_OVER;
 }

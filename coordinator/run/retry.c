@@ -13,9 +13,9 @@ enum {
 
 void run_handle_store_error(Run *run, const GError *error)
 {
-    if (error_is(error, ERROR_LEASE_LOST) || error_may_pass(error)) {
+    if (error_is(error, ERROR_LEASE_LOST) || error_is_retryable(error)) {
         log_about(run->brief, LOG_WARN, "let go: %s", error->message);
-        run_let_go(run);
+        run_detach(run);
     } else {
         run_stop(run, error);
     }
@@ -23,12 +23,12 @@ void run_handle_store_error(Run *run, const GError *error)
 
 static bool has_batches(const Run *run)
 {
-    return run->step == READ || run->step == WRITE;
+    return run->step == STEP_READ || run->step == STEP_WRITE;
 }
 
 static bool release_batch(Run *run, const json_t *order, const GError *cause, int delay_ms, GError **error)
 {
-    if (run->step == WRITE)
+    if (run->step == STEP_WRITE)
         return json_array_insert_new(run->unwritten, 0,
                                      json_pack("{sO sI}", "batch", json_get(order, "batch"), "failures",
                                                (json_int_t)json_int(order, "failures") + (cause != NULL))) == 0;
@@ -43,7 +43,7 @@ static bool plan_again(Run *run, const GError *cause)
 {
     log_about(run->brief, LOG_WARN, "planning again: %s", cause->message);
     run->replan = true;
-    run_go_to(run, SETTLE);
+    run_go_to(run, STEP_SETTLE);
     return true;
 }
 
@@ -66,7 +66,7 @@ static bool wait_for_room(Run *run, const Report *report, GError **error)
 {
     if (has_batches(run) && !release_batch(run, report->order, NULL, 0, error))
         return false;
-    if (run->step == READ && json_flag(json_get(run->brief, "plan"), "holds") && !run->has_read &&
+    if (run->step == STEP_READ && json_flag(json_get(run->brief, "plan"), "holds") && !run->has_read &&
         clock_now_ms() - run->busy_ms > BUSY_HOLD_MS) {
         json_object_set_new(run->brief, "one_session", json_true());
         return plan_again(run, report->error);
@@ -91,7 +91,7 @@ static bool retry_or_stop(Run *run, const Report *report, GError **error)
         return true;
     }
     log_about(report->order, LOG_WARN, "will %s again in %d ms: %s", STEPS[run->step].name, delay_ms, cause->message);
-    repeat_step(run, run->step == READ ? 0 : delay_ms); /* a batch keeps its own time */
+    repeat_step(run, run->step == STEP_READ ? 0 : delay_ms); /* a batch keeps its own time */
     return true;
 }
 
@@ -100,7 +100,7 @@ static bool wait_for_budget(Run *run, const Report *report, GError **error)
 {
     log_about(report->order, LOG_DEBUG, "%s", report->error->message);
     run->throttles++;
-    repeat_step(run, run->step == WRITE ? WRITE_POLL_MS : 0);
+    repeat_step(run, run->step == STEP_WRITE ? WRITE_POLL_MS : 0);
     return !has_batches(run) || release_batch(run, report->order, NULL, 0, error);
 }
 
@@ -110,13 +110,13 @@ static bool read_everything(Run *run, const GError *cause, GError **error)
            plan_again(run, cause);
 }
 
-bool run_handle_setback(Run *run, const Report *report, GError **error)
+bool run_handle_task_failure(Run *run, const Report *report, GError **error)
 {
     if (!report->error) /* the worker was busy */
         return !has_batches(run) || release_batch(run, report->order, NULL, 0, error);
-    if (run->step == CLEAN_UP) {
+    if (run->step == STEP_CLEAN_UP) {
         log_about(run->brief, LOG_INFO, "left cleaning up for later: %s", report->error->message);
-        run_go_to(run, OVER);
+        run_go_to(run, STEP_DONE);
         return true;
     }
     if (error_is(report->error, ERROR_STALE_PLAN) && may_plan_again(run))

@@ -24,13 +24,13 @@ int64_t run_setting(const Run *run, const char *name)
 /* The plan's snapshot stays open for as long as a batch may still need it. */
 void run_go_to(Run *run, Step step)
 {
-    fleet_recall(run->fleet, run);
+    fleet_cancel_tasks(run->fleet, run);
     run->step = step;
     run->not_before_ms = 0;
     const char *load = json_text(run->brief, "load");
-    if (load && (step == READ || (step == SETTLE && !run->replan && !run->stopping)))
+    if (load && (step == STEP_READ || (step == STEP_SETTLE && !run->replan && !run->stopping)))
         fleet_hold(run->fleet, load, run->token);
-    else if (load && step == OVER)
+    else if (load && step == STEP_DONE)
         fleet_leave(run->fleet, load);
     else if (load)
         fleet_release(run->fleet, load);
@@ -52,7 +52,7 @@ void run_end(Run *run)
     g_autoptr(GError) error = NULL;
     if (!store_outcome(run, &error)) {
         log_about(run->brief, LOG_WARN, "could not be ended: %s", error->message);
-        run_go_to(run, OVER);
+        run_go_to(run, STEP_DONE);
         return;
     }
 
@@ -63,8 +63,8 @@ void run_end(Run *run)
         log_about(run->brief, LOG_INFO, "cancelled");
     }
 
-    bool has_no_staging = run->step == SETTLE && !json_get(run->brief, "load");
-    run_go_to(run, has_no_staging ? OVER : CLEAN_UP);
+    bool has_no_staging = run->step == STEP_SETTLE && !json_get(run->brief, "load");
+    run_go_to(run, has_no_staging ? STEP_DONE : STEP_CLEAN_UP);
 }
 
 static void keep_cause(Run *run, const GError *cause)
@@ -72,7 +72,7 @@ static void keep_cause(Run *run, const GError *cause)
     run->cause = g_error_copy(cause);
 
     /* Whatever the class of the error, a request to a sink is made of rows, and the answer may repeat them. */
-    if (run->step == WRITE && !error_summary(cause)) {
+    if (run->step == STEP_WRITE && !error_summary(cause)) {
         g_autofree char *summary =
             g_strdup_printf("writing to %s did not succeed", json_text(json_get(run->brief, "sink"), "name"));
         error_set_summary(&run->cause, summary);
@@ -85,9 +85,9 @@ void run_stop(Run *run, const GError *cause)
         keep_cause(run, cause);
     run->stopping = true;
 
-    bool cannot_settle = run->step == SETTLE && cause;
+    bool cannot_settle = run->step == STEP_SETTLE && cause;
     if (run->in_doubt && !cannot_settle)
-        run_go_to(run, SETTLE);
+        run_go_to(run, STEP_SETTLE);
     else
         run_end(run);
 }
@@ -108,7 +108,7 @@ static void handle_report(void *owner, const Report *report)
     run->not_before_ms = 0;
     count_slot_time(run, report->elapsed_ms);
 
-    if (report->result && run->step != SETTLE) {
+    if (report->result && run->step != STEP_SETTLE) {
         run->busy_ms = 0;
         run->throttles = 0;
     }
@@ -121,7 +121,7 @@ static void handle_report(void *owner, const Report *report)
     if (report->result)
         STEPS[run->step].accept(run, report, &error);
     else
-        run_handle_setback(run, report, &error);
+        run_handle_task_failure(run, report, &error);
     if (error)
         run_handle_store_error(run, error);
 }
@@ -130,8 +130,8 @@ static void await_worker(Run *run)
 {
     if (fleet_has_connector(run->fleet, run->brief)) {
         run->staffed_ms = clock_now_ms();
-    } else if (run->step == CLEAN_UP) {
-        run_go_to(run, OVER);
+    } else if (run->step == STEP_CLEAN_UP) {
+        run_go_to(run, STEP_DONE);
     } else if (clock_now_ms() - run->staffed_ms > run_setting(run, "timeout")) {
         g_autoptr(GError) cause = NULL;
         error_set(&cause, ERROR_TRANSIENT, "no worker with the %s connector came within the timeout. Start one",
@@ -148,11 +148,11 @@ Rank run_rank(const Run *run)
 /* How many tasks the run may have in flight. */
 static int64_t task_limit(const Run *run)
 {
-    if (run->step != READ && run->step != WRITE)
+    if (run->step != STEP_READ && run->step != STEP_WRITE)
         return 1;
 
     int64_t limit = run_setting(run, "concurrency");
-    if (run->step == WRITE) {
+    if (run->step == STEP_WRITE) {
         const json_t *sink = json_get(json_get(run->brief, "sink"), "settings");
         limit = MIN(limit, json_int(sink, "concurrency"));
     }
@@ -168,12 +168,12 @@ static int64_t task_limit(const Run *run)
 
 RunProgress run_advance(Run *run)
 {
-    if (run->step == OVER || clock_now_ms() < run->not_before_ms)
+    if (run->step == STEP_DONE || clock_now_ms() < run->not_before_ms)
         return RUN_WAITS;
     if (fleet_count_tasks(run->fleet, run) >= task_limit(run))
         return RUN_WAITS;
 
-    Worker *worker = fleet_find_room(run->fleet, run->brief);
+    Worker *worker = fleet_find_free_worker(run->fleet, run->brief);
     if (!worker) {
         await_worker(run);
         return fleet_has_connector(run->fleet, run->brief) ? RUN_WANTS_SLOT : RUN_WAITS;
@@ -191,7 +191,7 @@ RunProgress run_advance(Run *run)
         return run->step != step ? RUN_MOVED : RUN_WAITS;
     json_object_update_new(order, json_pack("{ss sI so}", "kind", STEPS[step].name, "token", (json_int_t)run->token,
                                             "rank", rank_to_json(run_rank(run))));
-    fleet_assign(run->fleet, worker, order, step == CLEAN_UP ? CLEAN_UP_TIMEOUT_MS : run_setting(run, "timeout"),
+    fleet_assign(run->fleet, worker, order, step == STEP_CLEAN_UP ? CLEAN_UP_TIMEOUT_MS : run_setting(run, "timeout"),
                  handle_report, run);
     return RUN_MOVED;
 }
@@ -212,12 +212,12 @@ Run *run_new(Store *store, Fleet *fleet, const json_t *adopted)
         .in_doubt = json_flag(adopted, "in_doubt"),
     };
     breakpoint("leased");
-    run_go_to(run, SETTLE);
+    run_go_to(run, STEP_SETTLE);
 
     g_autoptr(GError) error = NULL;
     if (!store_unseal_brief(store, run->brief, &error)) {
         run_stop(run, error);
-        run_let_go(run); /* with no settings, there is no cleaning up */
+        run_detach(run); /* with no settings, there is no cleaning up */
     } else if (json_flag(adopted, "cancel_requested")) {
         run_cancel(run);
     }
@@ -243,12 +243,12 @@ void run_abort(Run *run)
 {
     if (run_holds_lease(run))
         run_end(run);
-    run_let_go(run);
+    run_detach(run);
 }
 
-void run_let_go(Run *run)
+void run_detach(Run *run)
 {
-    run_go_to(run, OVER);
+    run_go_to(run, STEP_DONE);
 }
 
 int64_t run_id(const Run *run)
@@ -258,10 +258,10 @@ int64_t run_id(const Run *run)
 
 bool run_holds_lease(const Run *run)
 {
-    return run->step < CLEAN_UP;
+    return run->step < STEP_CLEAN_UP;
 }
 
-bool run_take_news(Run *run)
+bool run_started_another(Run *run)
 {
     bool has_news = run->has_started_another;
     run->has_started_another = false;
@@ -270,7 +270,7 @@ bool run_take_news(Run *run)
 
 bool run_is_over(const Run *run)
 {
-    return run->step == OVER;
+    return run->step == STEP_DONE;
 }
 
 void run_add_progress(const Run *run, json_t *description)

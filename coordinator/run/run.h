@@ -32,7 +32,7 @@ void run_cancel(Run *run);
 void run_abort(Run *run);
 
 /* Stops driving, and stores nothing. Its snapshot is left for whoever takes it over. */
-void run_let_go(Run *run);
+void run_detach(Run *run);
 
 int64_t run_id(const Run *run);
 
@@ -40,7 +40,7 @@ int64_t run_id(const Run *run);
 bool run_holds_lease(const Run *run);
 
 /* Says, once, that it has started another run under our name, which is now waiting to be adopted. */
-bool run_take_news(Run *run);
+bool run_started_another(Run *run);
 
 /* Nothing is left to do but run_free(). */
 bool run_is_over(const Run *run);

@@ -1,6 +1,6 @@
 /* The steps, and the ways back:
  *
- *     SETTLE -> PLAN -> READ -> MERGE -> [PREPARE -> WRITE] -> PUBLISH -> CLEAN_UP
+ *     SETTLE -> PLAN -> READ -> MERGE -> [PREPARE -> WRITE] -> PUBLISH -> STEP_CLEAN_UP
  *       ^                |                                        |
  *       +--- stale plan -+------ any error, or too little read ---+
  *
@@ -15,7 +15,18 @@
 
 #include "coordinator/run/run.h"
 
-typedef enum { SETTLE, PLAN, READ, MERGE, COMPARE, PREPARE, WRITE, PUBLISH, CLEAN_UP, OVER } Step;
+typedef enum {
+    STEP_SETTLE,
+    STEP_PLAN,
+    STEP_READ,
+    STEP_MERGE,
+    STEP_COMPARE,
+    STEP_PREPARE,
+    STEP_WRITE,
+    STEP_PUBLISH,
+    STEP_CLEAN_UP,
+    STEP_DONE
+} Step;
 
 struct Run {
     Store *store;
@@ -29,7 +40,7 @@ struct Run {
     Step step;
     int64_t not_before_ms;
     int64_t staffed_ms; /* when a worker last had the connector */
-    int failures[OVER];
+    int failures[STEP_DONE];
     int replans;
     int64_t holding_ms; /* since when it has wanted its snapshot */
     bool has_read;      /* a batch of this plan */
@@ -67,5 +78,5 @@ typedef struct {
 extern const StepActions STEPS[];
 
 /* What becomes of a task that ended with no result, and of a run whose statement failed. See setbacks.c. */
-bool run_handle_setback(Run *run, const Report *report, GError **error);
+bool run_handle_task_failure(Run *run, const Report *report, GError **error);
 void run_handle_store_error(Run *run, const GError *error);

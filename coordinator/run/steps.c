@@ -24,7 +24,7 @@ static bool succeed(Run *run, const json_t *counts)
     json_object_set_new(run->brief, "landed", json_true());
     run->has_started_another =
         run->is_cut || json_flag(counts, "again") || json_get(settings, "then") || json_get(settings, "tables");
-    run_go_to(run, CLEAN_UP);
+    run_go_to(run, STEP_CLEAN_UP);
     return true;
 }
 
@@ -59,7 +59,7 @@ static bool accept_settle(Run *run, const Report *report, GError **error)
         run_end(run);
         return true;
     }
-    run_go_to(run, json_get(standing, "plan") ? READ : PLAN);
+    run_go_to(run, json_get(standing, "plan") ? STEP_READ : STEP_PLAN);
     json_object_update(run->brief, standing);
     json_object_set(run->brief, "tables", json_get(report->result, "tables"));
     return true;
@@ -100,7 +100,7 @@ static bool accept_plan(Run *run, const Report *report, GError **error)
     json_object_set(run->brief, "plan", plan);
     run->holding_ms = clock_now_ms() - report->elapsed_ms;
     run->has_read = false;
-    run_go_to(run, READ);
+    run_go_to(run, STEP_READ);
     return true;
 }
 
@@ -114,7 +114,7 @@ static bool store_pending(Run *run, GError **error)
         return false;
     breakpoint("merged");
     run->in_doubt = true;
-    run_go_to(run, json_get(run->brief, "sink") ? PREPARE : PUBLISH);
+    run_go_to(run, json_get(run->brief, "sink") ? STEP_PREPARE : STEP_PUBLISH);
     return true;
 }
 
@@ -131,7 +131,7 @@ static bool merge_if_all_read(Run *run, GError **error)
     bool verifies = json_get(run->brief, "verification") != NULL;
     if (!verifies && !json_get(run->merged, "states"))
         return store_pending(run, error);
-    run_go_to(run, verifies ? COMPARE : MERGE);
+    run_go_to(run, verifies ? STEP_COMPARE : STEP_MERGE);
     return true;
 }
 
@@ -207,7 +207,7 @@ static bool accept_compare(Run *run, const Report *report, GError **error)
                     error))
         return false;
     run->replan = json_get(report->result, "pass") != NULL;
-    run_go_to(run, run->replan ? SETTLE : CLEAN_UP);
+    run_go_to(run, run->replan ? STEP_SETTLE : STEP_CLEAN_UP);
     return true;
 }
 
@@ -217,7 +217,7 @@ static bool accept_prepare(Run *run, const Report *report, GError **error)
     run->unwritten = json_array();
     json_each (batch, json_get(report->result, "batches"))
         json_array_append_new(run->unwritten, json_pack("{sO}", "batch", batch));
-    run_go_to(run, WRITE);
+    run_go_to(run, STEP_WRITE);
     return true;
 }
 
@@ -227,7 +227,7 @@ static bool order_write(Run *run, const Worker *worker, json_t **order, GError *
         return json_array_remove(run->unwritten, 0) == 0;
     order_nothing(run, order);
     if (!fleet_count_tasks(run->fleet, run))
-        run_go_to(run, PUBLISH);
+        run_go_to(run, STEP_PUBLISH);
     return true;
 }
 
@@ -244,7 +244,7 @@ static bool accept_publish(Run *run, const Report *report, GError **error)
     if (json_flag(report->result, "replan")) {
         log_about(run->brief, LOG_INFO, "planning again, to look more closely");
         run->replan = true;
-        run_go_to(run, SETTLE);
+        run_go_to(run, STEP_SETTLE);
         return true;
     }
 
@@ -256,18 +256,18 @@ static bool accept_publish(Run *run, const Report *report, GError **error)
 
 static bool accept_clean_up(Run *run, const Report *report, GError **error)
 {
-    run_go_to(run, OVER);
+    run_go_to(run, STEP_DONE);
     return true;
 }
 
 const StepActions STEPS[] = {
-    [SETTLE] = {"settle", order_settle, accept_settle, SETTLE},
-    [PLAN] = {"plan", order_plan, accept_plan, PLAN},
-    [READ] = {"read", order_read, accept_read, READ},
-    [MERGE] = {"merge", order_merge, accept_merge, MERGE},
-    [COMPARE] = {"compare", order_publish, accept_compare, SETTLE},
-    [PREPARE] = {"prepare", order_publish, accept_prepare, SETTLE},
-    [WRITE] = {"write", order_write, accept_write, WRITE},
-    [PUBLISH] = {"publish", order_publish, accept_publish, SETTLE},
-    [CLEAN_UP] = {"clean_up", NULL, accept_clean_up, CLEAN_UP},
+    [STEP_SETTLE] = {"settle", order_settle, accept_settle, STEP_SETTLE},
+    [STEP_PLAN] = {"plan", order_plan, accept_plan, STEP_PLAN},
+    [STEP_READ] = {"read", order_read, accept_read, STEP_READ},
+    [STEP_MERGE] = {"merge", order_merge, accept_merge, STEP_MERGE},
+    [STEP_COMPARE] = {"compare", order_publish, accept_compare, STEP_SETTLE},
+    [STEP_PREPARE] = {"prepare", order_publish, accept_prepare, STEP_SETTLE},
+    [STEP_WRITE] = {"write", order_write, accept_write, STEP_WRITE},
+    [STEP_PUBLISH] = {"publish", order_publish, accept_publish, STEP_SETTLE},
+    [STEP_CLEAN_UP] = {"clean_up", NULL, accept_clean_up, STEP_CLEAN_UP},
 };

@@ -20,8 +20,8 @@ static json_t *echo(void *unused, const json_t *question, GError **error)
 static void hear(Fleet *fleet, Pool *pool, const json_t *message)
 {
     g_autoptr(GBytes) peer = g_bytes_new_static("peer", 4);
-    fleet_hear(fleet, peer, message);
-    Worker *worker = fleet_find_room(fleet, NULL);
+    fleet_handle_message(fleet, peer, message);
+    Worker *worker = fleet_find_free_worker(fleet, NULL);
     json_auto_t *order = json_pack("{ss}", "kind", "read");
     if (worker)
         fleet_assign(fleet, worker, order, 1000, take_report, fleet);
@@ -38,7 +38,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_autofree char *text = g_strndup((const char *)data, size);
     g_auto(GStrv) lines = g_strsplit(text ?: "", "\n", -1);
     Fleet *fleet = fleet_new(wire_listen("127.0.0.1:0", "key", NULL), "c", 1000, echo, NULL);
-    Pool *pool = pool_new(1, (PoolOutlet){0});
+    Pool *pool = pool_new(1, (PoolCallbacks){0});
     for (char **line = lines; *line; line++) {
         g_autoptr(GBytes) body = g_bytes_new(*line, strlen(*line));
         json_auto_t *message = wire_decode(body, NULL);

@@ -25,7 +25,7 @@ static char *find_in(const char *folder, const char *name)
     return runs ? g_steal_pointer(&path) : NULL;
 }
 
-char *premises_find_program(const char *name, const char *setting, GError **error)
+char *allowed_program_resolve(const char *name, const char *setting, GError **error)
 {
     const char *base = g_getenv(PREMISES_BASE);
     bool is_plain = !strchr(name, '/');
@@ -39,7 +39,7 @@ char *premises_find_program(const char *name, const char *setting, GError **erro
     return path;
 }
 
-char *premises_find_path(const char *path, const char *setting, GError **error)
+char *allowed_path_resolve(const char *path, const char *setting, GError **error)
 {
     const char *base = g_getenv(PREMISES_BASE);
     g_auto(GStrv) roots = g_strsplit(g_getenv(PREMISES_FILES) ?: "", ":", -1);

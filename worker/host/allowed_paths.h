@@ -12,9 +12,9 @@
 #define PREMISES_BASE "TIDEMARK_BASE"             /* the folder of the command's file */
 
 /* Each returns an absolute path, newly allocated, or fails with a config error about `setting`. */
-char *premises_find_program(const char *name, const char *setting, GError **error);
+char *allowed_program_resolve(const char *name, const char *setting, GError **error);
 /* With no symbolic link left in it. */
-char *premises_find_path(const char *path, const char *setting, GError **error);
+char *allowed_path_resolve(const char *path, const char *setting, GError **error);
 
 /* Where programs run. */
 const char *premises_folder(void);

@@ -53,7 +53,7 @@ static char **make_environment(void)
 Program *program_start(const json_t *words, const char *setting, GError **error)
 {
     const char *name = json_string_value(json_array_get(words, 0));
-    g_autofree char *path = premises_find_program(name, setting, error);
+    g_autofree char *path = allowed_program_resolve(name, setting, error);
     return path ? program_start_file(path, words, setting, error) : NULL;
 }
 
@@ -213,12 +213,12 @@ static ProgramStep await_exit(Program *program, GError **error)
     if (program->status == 0)
         return !was_told_to_stop()
                    ? PROGRAM_ENDED
-                   : fail(error, ERROR_TRANSIENT, "it was told to stop") || program_blame(program, error);
+                   : fail(error, ERROR_TRANSIENT, "it was told to stop") || program_add_error_context(program, error);
     if (WIFSIGNALED(program->status))
         error_set(error, ERROR_TRANSIENT, "it died (%s)", g_strsignal(WTERMSIG(program->status)));
     else
         error_set(error, ERROR_TRANSIENT, "it exited with status %d", WEXITSTATUS(program->status));
-    return program_blame(program, error);
+    return program_add_error_context(program, error);
 }
 
 ProgramStep program_step(Program *program, int timeout_ms, GString **line, GError **error)
@@ -230,7 +230,7 @@ ProgramStep program_step(Program *program, int timeout_ms, GString **line, GErro
             return await_exit(program, error);
         if (program->received->len - program->taken > MAX_LINE_BYTES)
             return fail(error, ERROR_PERMANENT, "it wrote a line over the limit of %d MiB", MAX_LINE_BYTES >> 20) ||
-                   program_blame(program, error);
+                   program_add_error_context(program, error);
         int64_t left_ms = deadline_ms - clock_now_ms();
         if (left_ms < 0 || (had_unsent && !program_has_unsent(program)))
             return PROGRAM_WAITING;
@@ -258,10 +258,10 @@ bool program_fail_silent(const Program *program, int64_t silence_ms, GError **er
 {
     g_autofree char *silence = duration_format(silence_ms);
     return fail(error, ERROR_TRANSIENT, "it wrote nothing for %s. If it needs longer, raise silence", silence) ||
-           program_blame(program, error);
+           program_add_error_context(program, error);
 }
 
-bool program_blame(const Program *program, GError **error)
+bool program_add_error_context(const Program *program, GError **error)
 {
     error_add_context(error, "%s", program->name);
     g_autofree char *valid = g_utf8_make_valid(program->complaints->str, (gssize)program->complaints->len);

@@ -8,7 +8,7 @@
 
 typedef struct Program Program;
 
-/* `words` is an array: a name for premises_find_program(), and arguments. */
+/* `words` is an array: a name for allowed_program_resolve(), and arguments. */
 Program *program_start(const json_t *words, const char *setting, GError **error);
 /* The same, for one that is known to be at `path`. */
 Program *program_start_file(const char *path, const json_t *words, const char *setting, GError **error);
@@ -37,4 +37,4 @@ bool program_fail_silent(const Program *program, int64_t silence_ms, GError **er
 bool program_has_said(const Program *program, const char *text);
 
 /* Puts its name before an error, and the end of its standard error after. Always false. */
-bool program_blame(const Program *program, GError **error);
+bool program_add_error_context(const Program *program, GError **error);

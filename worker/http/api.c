@@ -19,7 +19,7 @@ const Setting AUTH_SETTINGS[] = {
 };
 
 struct Api {
-    const Source *source;
+    const ConnectorContext *source;
     Http *http;
     Rules *rules;
     OAuth *oauth; /* NULL for other credentials */
@@ -75,7 +75,7 @@ bool api_needs_coordinator(const json_t *connection)
     return json_get(json_get(json_get(connection, "auth"), "oauth2"), "refresh_token") != NULL;
 }
 
-Api *api_new(const Source *source, int silence_s)
+Api *api_new(const ConnectorContext *source, int silence_s)
 {
     const json_t *oauth = json_get(json_get(source->connection, "auth"), "oauth2");
 

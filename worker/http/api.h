@@ -9,9 +9,9 @@
 #define API_SETTINGS(default_timeout) \
     {"url", SETTING_TEXT, .required = true, .help = "The base address. No request leaves its origin."}, \
     {"headers", SETTING_PAIRS, .help = "Headers for every request."}, \
-    {"timeout", SETTING_DURATION, .fallback = (default_timeout), .min = 100, .max = DAY_MS, \
+    {"timeout", SETTING_DURATION, .default_value = (default_timeout), .min = 100, .max = DAY_MS, \
      .help = "The deadline of one request. Connecting has 10 s at most."}, \
-    {"max_page_mb", SETTING_INTEGER, .fallback = "1024", .min = 1, .max = 1 << 20, \
+    {"max_page_mb", SETTING_INTEGER, .default_value = "1024", .min = 1, .max = 1 << 20, \
      .help = "The most MiB in one response."}, \
     PACE_SETTINGS, RULES_SETTING
 /* clang-format on */
@@ -24,7 +24,7 @@ bool api_needs_coordinator(const json_t *connection);
 typedef struct Api Api;
 
 /* Borrows `source`. With a `silence_s` of 0, the server may think for as long as `timeout`. */
-Api *api_new(const Source *source, int silence_s);
+Api *api_new(const ConnectorContext *source, int silence_s);
 void api_free(Api *api);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Api, api_free)
 

@@ -18,7 +18,7 @@ const Setting OAUTH_SETTINGS[] = {
          "The first refresh token. Those that replace it are stored. Without one, the grant is client credentials."},
     {"scope", SETTING_TEXT, .help = "The scopes to ask for, with spaces between."},
     {"params", SETTING_PAIRS, .help = "Further fields of the token request, as `{audience: ...}`."},
-    {"client_auth", SETTING_TEXT, .fallback = "body", .choices = SETTING_CHOICES("body", "basic"),
+    {"client_auth", SETTING_TEXT, .default_value = "body", .choices = SETTING_CHOICES("body", "basic"),
      .help = "Where the client's id and secret go."},
     {"origin_field", SETTING_TEXT, .help = "A field of the token's reply that replaces the scheme and host of `url`."},
     {},
@@ -26,7 +26,7 @@ const Setting OAUTH_SETTINGS[] = {
 
 struct OAuth {
     const json_t *settings;
-    Grant *grant;
+    SharedToken *grant;
     json_t *token;
     bool is_refused;
     int64_t expires_ms;
@@ -43,17 +43,17 @@ static json_t *list_terms(const json_t *settings)
     return terms;
 }
 
-OAuth *oauth_new(const Source *source, const json_t *settings)
+OAuth *oauth_new(const ConnectorContext *source, const json_t *settings)
 {
     json_auto_t *terms = list_terms(settings);
     OAuth *oauth = g_new(OAuth, 1);
-    *oauth = (OAuth){settings, grant_new(source, terms)};
+    *oauth = (OAuth){settings, shared_token_new(source, terms)};
     return oauth;
 }
 
 void oauth_free(OAuth *oauth)
 {
-    grant_free(oauth->grant);
+    shared_token_free(oauth->grant);
     json_decref(oauth->token);
     g_free(oauth);
 }
@@ -146,7 +146,7 @@ static bool renew(OAuth *oauth, GError **error)
                                    json_get(reply, json_text(settings, "origin_field") ?: ""));
     int64_t lifetime_ms = find_lifetime_ms(reply);
     breakpoint("renewed");
-    if (!grant_store(oauth->grant, token, lifetime_ms, reply ? error : NULL) || !reply)
+    if (!shared_token_store(oauth->grant, token, lifetime_ms, reply ? error : NULL) || !reply)
         return fail_while(error, "getting a token from %s", json_text(settings, "token_url"));
     keep_token(oauth, token, lifetime_ms);
     return true;
@@ -156,7 +156,7 @@ static bool renew(OAuth *oauth, GError **error)
 static bool obtain(OAuth *oauth, GError **error)
 {
     for (;; oauth_refuse_token(oauth)) {
-        json_auto_t *claim = grant_claim(oauth->grant, oauth->is_refused, error);
+        json_auto_t *claim = shared_token_claim(oauth->grant, oauth->is_refused, error);
         if (!claim)
             return false;
         if (json_get(claim, "token"))

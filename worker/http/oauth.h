@@ -11,7 +11,7 @@ typedef struct OAuth OAuth;
 extern const Setting OAUTH_SETTINGS[];
 
 /* Borrows both. */
-OAuth *oauth_new(const Source *source, const json_t *settings);
+OAuth *oauth_new(const ConnectorContext *source, const json_t *settings);
 void oauth_free(OAuth *oauth);
 
 /* {access_token, origin}, where the latter is from `origin_field`. Borrowed, until the next call. */

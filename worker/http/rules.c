@@ -35,7 +35,7 @@ typedef struct {
     bool is_users;
     GPtrArray *conditions;
     Path *until;
-    Found *found; /* one for each condition, and then for `until` */
+    JsonValue *found; /* one for each condition, and then for `until` */
 } Rule;
 
 struct Rules {
@@ -46,7 +46,7 @@ static void rule_clear(void *data)
 {
     Rule *rule = data;
     for (unsigned i = 0; i <= rule->conditions->len; i++)
-        found_clear(&rule->found[i]);
+        json_value_clear(&rule->found[i]);
     g_free(rule->found);
     g_ptr_array_unref(rule->conditions);
     g_clear_pointer(&rule->until, path_free);
@@ -68,7 +68,7 @@ static bool add_rule(Rules *rules, json_t *settings, bool is_users, GError **err
     if (conditions)
         g_array_append_vals(rules->rules,
                             &(Rule){json_incref(settings), is_users, conditions, g_steal_pointer(&until),
-                                    g_new0(Found, conditions->len + 1)},
+                                    g_new0(JsonValue, conditions->len + 1)},
                             1);
     return conditions != NULL;
 }
@@ -118,18 +118,18 @@ void rules_watch(Rules *rules, JsonStream *stream)
     for (unsigned r = 0; r < rules->rules->len; r++) {
         const Rule *rule = &g_array_index(rules->rules, Rule, r);
         for (unsigned i = 0; i <= rule->conditions->len; i++) {
-            found_clear(&rule->found[i]);
+            json_value_clear(&rule->found[i]);
             if (path_of(rule, i) && path_of(rule, i)->root == PATH_BODY)
                 json_stream_watch(stream, path_of(rule, i)->steps, &rule->found[i]);
         }
     }
 }
 
-void rules_pick_from_headers(const Http *http, const Path *path, Found *found)
+void rules_pick_from_headers(const Http *http, const Path *path, JsonValue *found)
 {
     if (!path || (path->root != PATH_HEADER && path->root != PATH_LINK))
         return;
-    found_clear(found);
+    json_value_clear(found);
     found->text = (path->root == PATH_HEADER ? http_header : http_link)(http, path->steps[0]);
     found->kind = found->text ? KIND_STRING : KIND_NULL;
 }
@@ -142,7 +142,7 @@ static bool matches(const Rule *rule, const Http *http)
     if (statuses && !json_has_text(statuses, status) && !json_has_text(statuses, class))
         return false;
     for (unsigned i = 0; i <= rule->conditions->len; i++) {
-        Found *found = &rule->found[i];
+        JsonValue *found = &rule->found[i];
         rules_pick_from_headers(http, path_of(rule, i), found);
         if (i < rule->conditions->len &&
             !condition_holds(rule->conditions->pdata[i], found->kind != KIND_NULL, found->text))

@@ -34,4 +34,4 @@ void rules_watch(Rules *rules, JsonStream *stream);
 Verdict rules_judge(Rules *rules, const Http *http);
 
 /* Fills in `found` for a path to a header or a link. */
-void rules_pick_from_headers(const Http *http, const Path *path, Found *found);
+void rules_pick_from_headers(const Http *http, const Path *path, JsonValue *found);

@@ -5,7 +5,7 @@
 #include "common/config/route_settings.h"
 #include "common/protocol/accumulator.h"
 
-Plan plan_new(const Source *source)
+Plan plan_new(const ConnectorContext *source)
 {
     return (Plan){.batches = json_array(),
                   .context = json_object(),
@@ -36,14 +36,14 @@ void plan_clear(Plan *plan)
     g_free(plan->origin);
 }
 
-void plan_expect_tombstones(Plan *plan, const Source *source, const char *field)
+void plan_expect_tombstones(Plan *plan, const ConnectorContext *source, const char *field)
 {
     g_autofree char *path = g_strdup_printf("[\"%s\"]", field ?: ROW_TOMBSTONE);
     if (into_is_keyed(source->settings, json_array_size(plan->key)))
         plan->tombstones = json_pack("{s{sb}}", path, "present", true);
 }
 
-void connector_fold_watermarks(const Source *source, json_t *accumulator, const Row *row)
+void connector_fold_watermarks(const ConnectorContext *source, json_t *accumulator, const Row *row)
 {
     if (!row->watermarks)
         return;
@@ -67,7 +67,7 @@ bool connector_drop_row(Batch *batch, const Row *row, GError **error)
     return true;
 }
 
-bool source_restart_if_changed(const Source *source, Plan *plan, const char *definition, const char *notice)
+bool source_restart_if_changed(const ConnectorContext *source, Plan *plan, const char *definition, const char *notice)
 {
     enum { KEPT_LENGTH = 16 };
     g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, definition, -1);
@@ -79,12 +79,12 @@ bool source_restart_if_changed(const Source *source, Plan *plan, const char *def
     return plan->restarts;
 }
 
-int64_t source_silence_ms(const Source *source)
+int64_t source_silence_ms(const ConnectorContext *source)
 {
     return MIN(json_int(source->connection, "silence"), json_int(source->settings, "timeout") * 3 / 4 ?: INT64_MAX);
 }
 
-json_t *source_seal(const Source *source, const char *text, bool is_secret)
+json_t *source_seal(const ConnectorContext *source, const char *text, bool is_secret)
 {
     json_auto_t *plain = json_string(text);
     g_autofree char *redacted = is_secret ? NULL : redact(text);
@@ -94,7 +94,7 @@ json_t *source_seal(const Source *source, const char *text, bool is_secret)
     return json_pack("{ss}", "sealed", sealed);
 }
 
-char *source_unseal(const Source *source, const json_t *kept, GError **error)
+char *source_unseal(const ConnectorContext *source, const json_t *kept, GError **error)
 {
     const char *sealed = json_text(kept, "sealed");
     json_auto_t *opened = sealed ? secret_open(source->state_key, "state", sealed, NULL) : NULL;
@@ -106,7 +106,7 @@ char *source_unseal(const Source *source, const json_t *kept, GError **error)
     return text;
 }
 
-bool source_check_columns(const Source *source, const json_t *all, const json_t *kept, const char *pseudo,
+bool source_check_columns(const ConnectorContext *source, const json_t *all, const json_t *kept, const char *pseudo,
                           GError **error)
 {
     const json_t *settings = source->settings;

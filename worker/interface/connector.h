@@ -13,7 +13,7 @@
 #include "worker/interface/json_kind.h"
 
 /* What a hook is told, and what it may ask for. The runner owns it, and it lasts for one task. */
-typedef struct Source {
+typedef struct ConnectorContext {
     const struct Connector *connector;
     const char *name;         /* the connection's */
     const json_t *connection; /* its settings */
@@ -32,22 +32,22 @@ typedef struct Source {
 
     /* Takes over a question for the coordinator; see coordinator/dispatch/worker_requests.h. NULL where there is none
      * to ask. */
-    json_t *(*ask)(const struct Source *source, json_t *question, GError **error);
+    json_t *(*ask)(const struct ConnectorContext *source, json_t *question, GError **error);
     /* {item: checkpoint}, as earlier runs left them through accumulator_item(). */
-    json_t *(*read_positions)(const struct Source *source, GError **error);
+    json_t *(*read_positions)(const struct ConnectorContext *source, GError **error);
     /* The different values that `columns` take in the parent's table, as [{column: JSON text}]. */
-    json_t *(*read_parents)(const struct Source *source, const json_t *columns, GError **error);
+    json_t *(*read_parents)(const struct ConnectorContext *source, const json_t *columns, GError **error);
 
     /* [{name, type}] that the collection's fields and columns have had in its target. Only a settled type is given. */
-    json_t *(*read_names)(const struct Source *source, GError **error);
+    json_t *(*read_names)(const struct ConnectorContext *source, GError **error);
 
     /* The version of the PostgreSQL that the rows go to, as in server_version_num; 0 if they go to no target. */
-    bool (*read_target_version)(const struct Source *source, int64_t *version, GError **error);
+    bool (*read_target_version)(const struct ConnectorContext *source, int64_t *version, GError **error);
 
     /* The connector's, for what `hold` must keep open. */
     void *state;
     GDestroyNotify free_state;
-} Source;
+} ConnectorContext;
 
 typedef enum {
     ROWS_JSON,        /* a JSON object; the columns are inferred */
@@ -103,12 +103,12 @@ typedef struct {
     bool may_have_misfits;
 } Plan;
 
-Plan plan_new(const Source *source);
+Plan plan_new(const ConnectorContext *source);
 void plan_clear(Plan *plan);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Plan, plan_clear)
 
 /* Has the rows that have this field, or with NULL ROW_TOMBSTONE, remove their keys, if there is a key. */
-void plan_expect_tombstones(Plan *plan, const Source *source, const char *field);
+void plan_expect_tombstones(Plan *plan, const ConnectorContext *source, const char *field);
 
 #define ROW_TOMBSTONE "@tombstone"
 
@@ -175,7 +175,7 @@ typedef struct {
     const char *token;  /* its idempotency key */
     const char *record; /* a JSON object, as text */
     char *refusal;      /* set, newly allocated, if the other side will not take it */
-} Parcel;
+} OutgoingRow;
 
 /* At most `batch_rows` of them. The runner owns it. */
 typedef struct {
@@ -183,70 +183,70 @@ typedef struct {
     const json_t *key;    /* the fields that identify a row; empty or NULL if none is known */
     const json_t *types;  /* {field: PostgreSQL type}; NULL for a live write */
     bool removes;
-    Parcel *parcels;
+    OutgoingRow *parcels;
     size_t count;
     bool is_untouched; /* set with an error, if surely none has arrived */
-} Delivery;
+} WriteRequest;
 
 typedef struct Reply Reply; /* see live/reply.h */
 
 /* How a checkpoint is made. Stateless, watermark and custom strategies are all these four hooks. */
 typedef struct {
     /* Fixes the run's upper bound, and splits the read that follows the checkpoint. Reads no rows. */
-    bool (*batches)(Source *source, Plan *plan, GError **error);
+    bool (*batches)(ConnectorContext *source, Plan *plan, GError **error);
     /* Prepares a batch's empty accumulator. May be NULL. */
-    void (*seed)(const Source *source, json_t *accumulator);
+    void (*seed)(const ConnectorContext *source, json_t *accumulator);
     /* Learns from one row. May be NULL. */
-    void (*fold)(const Source *source, json_t *accumulator, const Row *row);
+    void (*fold)(const ConnectorContext *source, json_t *accumulator, const Row *row);
     /* Returns one new state for the array of the plan's and then each batch's. NULL lets each field's last value win.
      */
-    json_t *(*merge)(const Source *source, const json_t *states, GError **error);
+    json_t *(*merge)(const ConnectorContext *source, const json_t *states, GError **error);
 } Strategy;
 
 typedef struct Connector {
     ConnectorSpec spec;
     Strategy strategy;
     /* Tries the connection, and returns a newly allocated line about what answered. */
-    char *(*ping)(Source *source, GError **error);
+    char *(*ping)(ConnectorContext *source, GError **error);
     /* Makes a collection's first request, and returns newly allocated lines about it. May be NULL. */
-    char *(*probe)(Source *source, GError **error);
+    char *(*probe)(ConnectorContext *source, GError **error);
     /* Returns the tables that the connection offers, as [{name, label, settings}]: a table's own name, one that tells
      * it from the others, and the settings of a collection for it. Where they are known, `path` is its full name, and
      * `fields` its columns. May be NULL. */
-    json_t *(*discover)(Source *source, GError **error);
+    json_t *(*discover)(ConnectorContext *source, GError **error);
     /* Emits a batch's rows. Returns true only on proof that they ended, never merely that they stopped. */
-    bool (*read)(Source *source, Batch *batch, GError **error);
+    bool (*read)(ConnectorContext *source, Batch *batch, GError **error);
     /* Keeps alive what the plan rests on. Called about once a second, if Plan.holds is set. */
-    bool (*hold)(Source *source, GError **error);
+    bool (*hold)(ConnectorContext *source, GError **error);
     /* For `on_arrival`: returns a newly allocated mark that changes when there is something new, or is empty if there
      * is surely nothing. May lengthen `*wait_ms`, the time until the next look. May be NULL. */
-    char *(*peek)(Source *source, int64_t *wait_ms, GError **error);
+    char *(*peek)(ConnectorContext *source, int64_t *wait_ms, GError **error);
     /* Changes the settings of a live read so that the source gives fewer rows that the query does not want, and adds to
      * Plan.pushed. May be NULL. */
     void (*narrow)(json_t *settings, const json_t *query, json_t *pushed);
 
-    /* Answers all of Source.query, within the batch `spec` unless that is NULL, or else leaves `*is_answered` false.
-     * May be NULL. */
-    bool (*answer)(Source *source, const json_t *spec, Reply *reply, bool *is_answered, GError **error);
+    /* Answers all of ConnectorContext.query, within the batch `spec` unless that is NULL, or else leaves `*is_answered`
+     * false. May be NULL. */
+    bool (*answer)(ConnectorContext *source, const json_t *spec, Reply *reply, bool *is_answered, GError **error);
 
     /* For a source that speaks PostgreSQL's SQL, so that `verify` need not read what is equal: has a plan's batches
      * give only the rows that meet `filter` or, in their place, `checksums`; see load/checksum.h. May be NULL. */
     void (*reduce)(Plan *plan, const char *filter, const char *checksums);
 
     /* Returns true only when the other side has taken, or refused, every parcel. May be NULL, as may the next. */
-    bool (*write)(Source *source, Delivery *delivery, GError **error);
-    bool (*remove_all)(Source *source, const json_t *outlet, GError **error);
+    bool (*write)(ConnectorContext *source, WriteRequest *delivery, GError **error);
+    bool (*remove_all)(ConnectorContext *source, const json_t *outlet, GError **error);
 
     /* For `arrival_url`: carries out `verb`, which is subscribe, renew or unsubscribe, given what the last one
      * returned. That is {subscription, renew_ms}. May be NULL. */
-    json_t *(*subscribe)(Source *source, const char *verb, const json_t *last, GError **error);
+    json_t *(*subscribe)(ConnectorContext *source, const char *verb, const json_t *last, GError **error);
 
     /* Removes what a run, or an earlier one, has left at the source. Safe to repeat. May be NULL. */
-    bool (*clean_up)(Source *source, GError **error);
+    bool (*clean_up)(ConnectorContext *source, GError **error);
 } Connector;
 
 /* The `fold` of the watermark strategy: keeps the highest value of each watermark field. */
-void connector_fold_watermarks(const Source *source, json_t *accumulator, const Row *row);
+void connector_fold_watermarks(const ConnectorContext *source, json_t *accumulator, const Row *row);
 
 /* What `discover` returns, for the keys of `tables`, each of which is a value for a setting `table`. Passes on a NULL.
  */
@@ -257,18 +257,18 @@ bool connector_drop_row(Batch *batch, const Row *row, GError **error);
 
 /* Keeps a hash of `definition`, whatever gives a position its meaning, in the checkpoint. If the last run's was
  * another, makes this a complete read, tells the user with `notice`, and returns true. */
-bool source_restart_if_changed(const Source *source, Plan *plan, const char *definition, const char *notice);
+bool source_restart_if_changed(const ConnectorContext *source, Plan *plan, const char *definition, const char *notice);
 
 /* For a table or a query: fails unless what the settings name is among `all` its columns, or those that are `kept`.
  * `pseudo` is one more that may be a watermark, or NULL. */
-bool source_check_columns(const Source *source, const json_t *all, const json_t *kept, const char *pseudo,
+bool source_check_columns(const ConnectorContext *source, const json_t *all, const json_t *kept, const char *pseudo,
                           GError **error);
 
 /* How long a program may be silent: short of the task's deadline, so that the error can quote it. */
-int64_t source_silence_ms(const Source *source);
+int64_t source_silence_ms(const ConnectorContext *source);
 
 /* `text` in a form fit for a checkpoint or a spec: encrypted if it `is_secret`, or has a known secret in it. */
-json_t *source_seal(const Source *source, const char *text, bool is_secret);
+json_t *source_seal(const ConnectorContext *source, const char *text, bool is_secret);
 
 /* The text again, newly allocated. */
-char *source_unseal(const Source *source, const json_t *kept, GError **error);
+char *source_unseal(const ConnectorContext *source, const json_t *kept, GError **error);

@@ -32,7 +32,7 @@ typedef struct {
     JsonKind kind; /* KIND_NULL also where there is none */
     char *text;    /* of a string, a number or a boolean */
     char *json;    /* as the document has it, if that is wanted */
-} Found;
+} JsonValue;
 
 /* PostgreSQL allows 1,600 columns, and counts those that were dropped. */
 enum { MAX_INFERRED_FIELDS = 1500 };

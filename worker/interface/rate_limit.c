@@ -7,7 +7,7 @@ enum {
     SHORTEST_PAUSE_MS = 100,
 };
 
-bool budget_spend(const Source *source, bool is_patient, int64_t *asked_ms, GError **error)
+bool budget_spend(const ConnectorContext *source, bool is_patient, int64_t *asked_ms, GError **error)
 {
     int64_t interval_us = pace_interval_us(source->connection);
     if (!source->ask || (!interval_us && clock_now_ms() - *asked_ms < UNRATED_ASK_MS))
@@ -27,7 +27,7 @@ bool budget_spend(const Source *source, bool is_patient, int64_t *asked_ms, GErr
     return turn != NULL;
 }
 
-bool budget_throttle(const Source *source, int64_t wait_ms, const char *reason, GError **error)
+bool budget_throttle(const ConnectorContext *source, int64_t wait_ms, const char *reason, GError **error)
 {
     wait_ms = wait_ms < 0 ? wait_ms : CLAMP(wait_ms, SHORTEST_PAUSE_MS, 2 * DAY_MS);
     g_autofree char *told =

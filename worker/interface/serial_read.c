@@ -8,14 +8,14 @@ enum { MAX_FAILURES = 3, THROTTLED_POLL_MS = 500 };
 
 typedef struct {
     Batch batch;
-    Walk *walk;
+    SerialRead *walk;
     bool has_rows;
 } Step;
 
 static bool emit(Batch *batch, const Row *row, GError **error)
 {
     Step *step = (Step *)batch;
-    const Source *source = step->walk->source;
+    const ConnectorContext *source = step->walk->source;
     step->has_rows = true;
     if (source->connector->strategy.fold && !row->fault)
         source->connector->strategy.fold(source, batch->accumulator, row);
@@ -23,9 +23,9 @@ static bool emit(Batch *batch, const Row *row, GError **error)
 }
 
 /* Rows cannot be taken back, so only an attempt that gave none is made again. */
-static bool read_once(Walk *walk, const json_t *spec, json_t *added, json_t **remainder, GError **error)
+static bool read_once(SerialRead *walk, const json_t *spec, json_t *added, json_t **remainder, GError **error)
 {
-    Source *source = walk->source;
+    ConnectorContext *source = walk->source;
     int64_t deadline_ms = clock_now_ms() + json_int(source->settings, "timeout");
     for (int failures = 0;;) {
         json_auto_t *accumulator = json_object();
@@ -44,8 +44,8 @@ static bool read_once(Walk *walk, const json_t *spec, json_t *added, json_t **re
         g_clear_pointer(remainder, json_decref);
         bool is_throttled = error_is(problem, ERROR_RATE_LIMITED) && clock_now_ms() < deadline_ms;
         if (step.has_rows ||
-            !(is_throttled ||
-              (error_may_pass(problem) && ++failures <= MIN(json_int(source->settings, "retries"), MAX_FAILURES)))) {
+            !(is_throttled || (error_is_retryable(problem) &&
+                               ++failures <= MIN(json_int(source->settings, "retries"), MAX_FAILURES)))) {
             g_propagate_error(error, g_steal_pointer(&problem));
             return false;
         }
@@ -53,7 +53,7 @@ static bool read_once(Walk *walk, const json_t *spec, json_t *added, json_t **re
     }
 }
 
-static bool walk_from(Walk *walk, const json_t *first, int64_t parent, GError **error)
+static bool walk_from(SerialRead *walk, const json_t *first, int64_t parent, GError **error)
 {
     int64_t series = walk->series = ++walk->count;
     walk->parent = parent;
@@ -71,7 +71,7 @@ static bool walk_from(Walk *walk, const json_t *first, int64_t parent, GError **
     return true;
 }
 
-bool walk_plan(Walk *walk, GError **error)
+bool serial_read_plan(SerialRead *walk, GError **error)
 {
     json_each (spec, walk->plan->batches)
         if (!walk_from(walk, spec, 0, error))

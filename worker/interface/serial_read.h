@@ -3,14 +3,14 @@
 
 #include "worker/interface/connector.h"
 
-typedef struct Walk Walk;
+typedef struct SerialRead SerialRead;
 
 /* The caller fills in the first four, and may have more behind it. */
-struct Walk {
-    Source *source;
+struct SerialRead {
+    ConnectorContext *source;
     const Plan *plan;
-    bool (*take)(Walk *walk, const Row *row, GError **error);
-    bool (*end_batch)(Walk *walk, const Batch *batch, GError **error); /* may be NULL */
+    bool (*take)(SerialRead *walk, const Row *row, GError **error);
+    bool (*end_batch)(SerialRead *walk, const Batch *batch, GError **error); /* may be NULL */
 
     int64_t series; /* numbers the batch in hand, which its remainders share */
     int64_t parent; /* the series that added it, or 0 */
@@ -18,4 +18,4 @@ struct Walk {
 };
 
 /* Reads each batch and all that it leads to, in the plan's order, waiting out rate limits. */
-bool walk_plan(Walk *walk, GError **error);
+bool serial_read_plan(SerialRead *walk, GError **error);

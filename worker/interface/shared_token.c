@@ -4,21 +4,21 @@
 
 enum { WAIT_POLL_MS = 50 };
 
-struct Grant {
-    const Source *source;
+struct SharedToken {
+    const ConnectorContext *source;
     char *id, *renewer;
     int64_t version;
 };
 
-Grant *grant_new(const Source *source, const json_t *terms)
+SharedToken *shared_token_new(const ConnectorContext *source, const json_t *terms)
 {
     g_autofree char *text = json_dumps(terms, JSON_COMPACT | JSON_SORT_KEYS);
-    Grant *grant = g_new(Grant, 1);
-    *grant = (Grant){source, g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1), wire_process_name()};
+    SharedToken *grant = g_new(SharedToken, 1);
+    *grant = (SharedToken){source, g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1), wire_process_name()};
     return grant;
 }
 
-void grant_free(Grant *grant)
+void shared_token_free(SharedToken *grant)
 {
     g_free(grant->id);
     g_free(grant->renewer);
@@ -26,13 +26,13 @@ void grant_free(Grant *grant)
 }
 
 /* Takes over `terms`. */
-static json_t *ask(const Grant *grant, const char *kind, json_t *terms, GError **error)
+static json_t *ask(const SharedToken *grant, const char *kind, json_t *terms, GError **error)
 {
     json_object_update_new(terms, json_pack("{ss ss ss}", "kind", kind, "grant", grant->id, "renewer", grant->renewer));
     return grant->source->ask(grant->source, terms, error);
 }
 
-json_t *grant_claim(Grant *grant, bool is_refused, GError **error)
+json_t *shared_token_claim(SharedToken *grant, bool is_refused, GError **error)
 {
     if (!grant->source->ask)
         return json_pack("{sb}", "renews", true);
@@ -48,7 +48,7 @@ json_t *grant_claim(Grant *grant, bool is_refused, GError **error)
     }
 }
 
-bool grant_store(Grant *grant, const json_t *token, int64_t lifetime_ms, GError **error)
+bool shared_token_store(SharedToken *grant, const json_t *token, int64_t lifetime_ms, GError **error)
 {
     if (!grant->source->ask)
         return true;

@@ -6,14 +6,14 @@
 
 #include "worker/interface/connector.h"
 
-typedef struct Grant Grant;
+typedef struct SharedToken SharedToken;
 
 /* `terms` are what it was granted on. With others it is another grant, of which nothing is stored. Borrows `source`. */
-Grant *grant_new(const Source *source, const json_t *terms);
-void grant_free(Grant *grant);
+SharedToken *shared_token_new(const ConnectorContext *source, const json_t *terms);
+void shared_token_free(SharedToken *grant);
 
 /* Waits until a valid token is stored, or it is our turn to renew. Returns {token, lifetime_ms, renews}. With
  * `is_refused`, the token that we last had is not valid. */
-json_t *grant_claim(Grant *grant, bool is_refused, GError **error);
+json_t *shared_token_claim(SharedToken *grant, bool is_refused, GError **error);
 /* Ends our turn, with a new token or with NULL. */
-bool grant_store(Grant *grant, const json_t *token, int64_t lifetime_ms, GError **error);
+bool shared_token_store(SharedToken *grant, const json_t *token, int64_t lifetime_ms, GError **error);

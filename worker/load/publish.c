@@ -17,7 +17,7 @@ enum { LARGE_LOAD_ROWS = 1000 };
 
 /* What lasts from one try at a publishing transaction to the next. A try that takes a detour is rolled back. */
 typedef struct {
-    Load *load;
+    TargetSession *load;
     Detour detour;
     size_t detour_route;
     json_t *altered_tables; /* those that have had their DETOUR_ALTER */
@@ -32,7 +32,7 @@ static void publish_clear(Publish *publish)
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Publish, publish_clear)
 
 /* Passes on the failure of the route with that number, and the detour that it may have taken. */
-static bool fail_route(Publish *publish, const Target *target, size_t route, GError **error)
+static bool fail_route(Publish *publish, const Table *target, size_t route, GError **error)
 {
     if (target) {
         publish->detour = target->detour;
@@ -46,10 +46,10 @@ static bool fail_route(Publish *publish, const Target *target, size_t route, GEr
  * settled, so they must not have changed since. */
 static bool check_tables(Publish *publish, const json_t *receipt, GPtrArray *checked, GError **error)
 {
-    Load *load = publish->load;
+    TargetSession *load = publish->load;
     const char *base_load = json_text(load->order, "base_load");
     load_each_route (load) {
-        Target *target = target_describe(load, error);
+        Table *target = target_describe(load, error);
         if (!target)
             return fail_route(publish, NULL, route_index, error);
         g_ptr_array_add(checked, target);
@@ -63,7 +63,7 @@ static bool check_tables(Publish *publish, const json_t *receipt, GPtrArray *che
 }
 
 /* What the user's SQL sets must not change how values are read. */
-static bool run_users_sql(const Load *load, const char *setting, GError **error)
+static bool run_users_sql(const TargetSession *load, const char *setting, GError **error)
 {
     if (!json_get(load->settings, setting))
         return true;
@@ -77,10 +77,10 @@ static bool run_users_sql(const Load *load, const char *setting, GError **error)
 static bool publish_routes(Publish *publish, const GPtrArray *checked, const Staged *staged, json_t *counts,
                            GError **error)
 {
-    Load *load = publish->load;
+    TargetSession *load = publish->load;
     Deletes least = DELETES_EVERY_RUN;
     load_each_route (load) {
-        g_autoptr(Target) target = target_open(load, error);
+        g_autoptr(Table) target = target_open(load, error);
         if (!target)
             return fail_route(publish, NULL, route_index, error);
         target->may_alter_apart = !json_has_text(publish->altered_tables, load->table);
@@ -102,7 +102,7 @@ static bool publish_routes(Publish *publish, const GPtrArray *checked, const Sta
 static bool publish_tables(Publish *publish, const json_t *receipt, const Staged *staged, json_t *counts,
                            GError **error)
 {
-    Load *load = publish->load;
+    TargetSession *load = publish->load;
     g_autoptr(GPtrArray) checked = g_ptr_array_new_with_free_func((GDestroyNotify)target_free);
     if (!targets_lock(load, error))
         return false;
@@ -126,7 +126,7 @@ static bool publish_tables(Publish *publish, const json_t *receipt, const Staged
 }
 
 /* Returns what a replay must know of it. */
-static json_t *take_staging(const Load *load, Staged *staged, GError **error)
+static json_t *take_staging(const TargetSession *load, Staged *staged, GError **error)
 {
     if (!staging_verify(load, &staged->count, &staged->voided, error))
         return NULL;
@@ -141,7 +141,7 @@ static json_t *take_staging(const Load *load, Staged *staged, GError **error)
     return g_steal_pointer(&source);
 }
 
-static bool fill_outbox(Load *load, const json_t *prepared_before, GError **error)
+static bool fill_outbox(TargetSession *load, const json_t *prepared_before, GError **error)
 {
     Staged staged;
     json_auto_t *source = take_staging(load, &staged, error);
@@ -160,7 +160,7 @@ static bool fill_outbox(Load *load, const json_t *prepared_before, GError **erro
 
 static json_t *prepare_in_transaction(Publish *publish, GError **error)
 {
-    Load *load = publish->load;
+    TargetSession *load = publish->load;
     json_auto_t *receipt = receipt_lock(load, error);
     if (!receipt)
         return NULL;
@@ -168,10 +168,10 @@ static json_t *prepare_in_transaction(Publish *publish, GError **error)
     const json_t *prepared = json_get(receipt, "prepared");
     if (!json_text_is(prepared, "load", load->name) && !fill_outbox(load, prepared, error))
         return NULL;
-    return outbox_deal(load, error);
+    return outbox_assign_batches(load, error);
 }
 
-static bool close_write_back(const Load *load, const json_t *prepared, json_t *counts, GError **error)
+static bool close_write_back(const TargetSession *load, const json_t *prepared, json_t *counts, GError **error)
 {
     json_t *table = outbox_close(load, prepared, error);
     if (!table)
@@ -187,7 +187,7 @@ static bool close_write_back(const Load *load, const json_t *prepared, json_t *c
 
 static bool land_rows(Publish *publish, const json_t *receipt, json_t *counts, GError **error)
 {
-    Load *load = publish->load;
+    TargetSession *load = publish->load;
     if (json_get(load->settings, "tables"))
         return receipt_write(load, counts, NULL, error);
     if (load_writes_back(load))
@@ -206,7 +206,7 @@ static bool land_rows(Publish *publish, const json_t *receipt, json_t *counts, G
 
 static json_t *publish_in_transaction(Publish *publish, GError **error)
 {
-    Load *load = publish->load;
+    TargetSession *load = publish->load;
     json_auto_t *receipt = receipt_lock(load, error);
     if (!receipt)
         return NULL;
@@ -219,14 +219,14 @@ static json_t *publish_in_transaction(Publish *publish, GError **error)
 
 /* Carries out DETOUR_ALTER. A table that only the user's `before` makes is not there, and is altered by the next try.
  */
-static bool alter_in_transaction(Load *load, size_t route, GPtrArray *columns, GError **error)
+static bool alter_in_transaction(TargetSession *load, size_t route, GPtrArray *columns, GError **error)
 {
     json_auto_t *receipt = receipt_lock(load, error);
     if (!receipt || !targets_lock(load, error))
         return false;
 
     load_take_route(load, route);
-    g_autoptr(Target) target = target_open(load, error);
+    g_autoptr(Table) target = target_open(load, error);
     if (!target)
         return false;
     if (!target->existed)
@@ -242,7 +242,7 @@ static bool alter_in_transaction(Load *load, size_t route, GPtrArray *columns, G
 /* Rolls back the try that took the detour, and does what it asked for. */
 static bool follow_detour(Publish *publish, const Detour *detour, GError **error)
 {
-    Load *load = publish->load;
+    TargetSession *load = publish->load;
     g_autoptr(GPtrArray) columns = detour->columns;
     if (!db_script(load->db, "ROLLBACK", error))
         return false;
@@ -264,7 +264,7 @@ typedef json_t *(*Work)(Publish *publish, GError **error);
 /* Does the work in one transaction, and begins again after each DETOUR_ALTER. */
 static json_t *try_until_done(Publish *publish, Work work, GError **error)
 {
-    Load *load = publish->load;
+    TargetSession *load = publish->load;
     for (;;) {
         size_t lasting_notices = json_array_size(load->notices);
         publish->detour = (Detour){DETOUR_NONE};
@@ -290,7 +290,7 @@ static json_t *try_until_done(Publish *publish, Work work, GError **error)
 /* The rows have landed, so a failure here is no failure of the run. */
 static void analyze_changed_tables(const Publish *publish)
 {
-    const Load *load = publish->load;
+    const TargetSession *load = publish->load;
     json_each_member (table, changed, publish->changed_rows) {
         if (json_integer_value(changed) < LARGE_LOAD_ROWS)
             continue;
@@ -299,13 +299,13 @@ static void analyze_changed_tables(const Publish *publish)
         bool is_needed = false;
         db_get_flag(load->db, SQL_NEEDS_STATISTICS, DB_ARGS(table, changed), &is_needed, &problem);
         if (is_needed)
-            load_run(load, NULL, &problem, "ANALYZE (SKIP_LOCKED) {{name}}", "name", table);
+            target_exec(load, NULL, &problem, "ANALYZE (SKIP_LOCKED) {{name}}", "name", table);
         if (problem)
             log_debug("%s was not analyzed: %s", table, problem->message);
     }
 }
 
-static json_t *transact(Load *load, Work work, GError **error)
+static json_t *transact(TargetSession *load, Work work, GError **error)
 {
     g_auto(Publish) publish = {load, .altered_tables = json_array(), .changed_rows = json_object()};
     load_take_route(load, 0);
@@ -322,12 +322,12 @@ static json_t *transact(Load *load, Work work, GError **error)
     return result;
 }
 
-json_t *publish(Load *load, GError **error)
+json_t *publish(TargetSession *load, GError **error)
 {
     return transact(load, publish_in_transaction, error);
 }
 
-json_t *publish_prepare(Load *load, GError **error)
+json_t *publish_prepare(TargetSession *load, GError **error)
 {
     return transact(load, prepare_in_transaction, error);
 }

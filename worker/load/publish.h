@@ -10,8 +10,8 @@
  * tells the next plan how closely to look; see mirror.h.
  *
  * After an error the outcome is unknown, since the reply to COMMIT may be what was lost: only settling can tell. */
-json_t *publish(Load *load, GError **error);
+json_t *publish(TargetSession *load, GError **error);
 
 /* Before that, for a run that writes back: fills its outbox, unless it has, and returns {batches} that are to be sent.
  */
-json_t *publish_prepare(Load *load, GError **error);
+json_t *publish_prepare(TargetSession *load, GError **error);

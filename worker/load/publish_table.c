@@ -15,22 +15,22 @@
 static const char CASCADE_NOTICE[] = "A foreign key of the table may change other rows of it, so all rows were read.";
 
 /* Whether the table is watched for others' writes. A stateless collection repairs it on every run anyway. */
-static bool is_watched(const Target *target, bool follows_deletes)
+static bool is_watched(const Table *target, bool follows_deletes)
 {
-    const Load *load = target->load;
+    const TargetSession *load = target->load;
     if (json_get(load->order, "range"))
         return target->record.known_writes != NULL;
     return follows_deletes && json_flag(load->plan, "incremental");
 }
 
 /* A range or a replay cannot repair the table, and leaves that to the next run. */
-static bool must_repair(const Target *target)
+static bool must_repair(const Table *target)
 {
-    const Load *load = target->load;
-    return target->record.lost_rows && !load_is_full(load) && !json_get(load->order, "range");
+    const TargetSession *load = target->load;
+    return target->record.lost_rows && !run_is_complete_read(load) && !json_get(load->order, "range");
 }
 
-bool publish_table_check(Target *target, GError **error)
+bool publish_table_check(Table *target, GError **error)
 {
     bool follows_deletes = json_flag(target->load->plan, "is_table") && policy_would_follow_deletes(target);
     if (!damage_check(target, is_watched(target, follows_deletes), error))
@@ -38,7 +38,7 @@ bool publish_table_check(Target *target, GError **error)
     return must_repair(target) ? mirror_repair(target, error) : true;
 }
 
-static bool create_table(Target *target, const Rows *rows, bool adopts, GError **error)
+static bool create_table(Table *target, const Rows *rows, bool adopts, GError **error)
 {
     if (!target_create(target, rows, adopts, error))
         return false;
@@ -46,12 +46,12 @@ static bool create_table(Target *target, const Rows *rows, bool adopts, GError *
 }
 
 /* Building the primary key looks for a key that is missing or repeated at no cost, and mostly finds none. */
-static bool try_adopting_staging(Target *target, Rows *rows, bool *is_adopted, GError **error)
+static bool try_adopting_staging(Table *target, Rows *rows, bool *is_adopted, GError **error)
 {
     Db *db = target->load->db;
     bool is_fit;
     *is_adopted = false;
-    if (!convert_is_needless(rows, rows->columns, &is_fit, error))
+    if (!staging_matches_table(rows, rows->columns, &is_fit, error))
         return false;
     if (!is_fit || !json_array_size(rows->key))
         return true;
@@ -59,7 +59,7 @@ static bool try_adopting_staging(Target *target, Rows *rows, bool *is_adopted, G
     if (!db_exec(db, "SAVEPOINT adopting", NULL, error))
         return false;
     *is_adopted =
-        ledger_note(rows, target, NULL) && letters_write(rows, NULL) && create_table(target, rows, true, NULL);
+        ledger_note(rows, target, NULL) && dead_letters_store(rows, NULL) && create_table(target, rows, true, NULL);
     if (*is_adopted)
         return true;
 
@@ -68,7 +68,7 @@ static bool try_adopting_staging(Target *target, Rows *rows, bool *is_adopted, G
 }
 
 /* A first load is fastest where the rows stay as they lie, and their table takes the target's name. */
-static bool adopt_rows(Target *target, Rows *rows, Applied *applied, GError **error)
+static bool adopt_rows(Table *target, Rows *rows, ApplyCounts *applied, GError **error)
 {
     bool is_adopted;
     if (!letters_forget(rows, error))
@@ -79,7 +79,7 @@ static bool adopt_rows(Target *target, Rows *rows, Applied *applied, GError **er
     if (!is_adopted) {
         if (!convert_rows(rows, target, true, error))
             return false;
-        if (!letters_write(rows, error))
+        if (!dead_letters_store(rows, error))
             return false;
         if (!create_table(target, rows, true, error))
             return false;
@@ -88,7 +88,7 @@ static bool adopt_rows(Target *target, Rows *rows, Applied *applied, GError **er
     return alter_ensure_mark(target, error);
 }
 
-static bool fit_table(const Policy *policy, Target *target, const Rows *rows, GError **error)
+static bool fit_table(const Policy *policy, Table *target, const Rows *rows, GError **error)
 {
     if (!target->existed)
         return create_table(target, rows, false, error);
@@ -100,7 +100,7 @@ static bool fit_table(const Policy *policy, Target *target, const Rows *rows, GE
     return retype_columns(target, rows, policy, error);
 }
 
-static bool change_table(Policy *policy, Target *target, Rows *rows, Applied *applied, GError **error)
+static bool change_table(Policy *policy, Table *target, Rows *rows, ApplyCounts *applied, GError **error)
 {
     if (!alter_ensure_mark(target, error))
         return false;
@@ -109,7 +109,7 @@ static bool change_table(Policy *policy, Target *target, Rows *rows, Applied *ap
     if (!twin_apply(policy, target, rows, applied, error))
         return false;
 
-    if (applied->may_have_changed_others && policy->follows_deletes && !load_is_full(target->load)) {
+    if (applied->may_have_changed_others && policy->follows_deletes && !run_is_complete_read(target->load)) {
         Detour detour = {DETOUR_READ, .depth = READ_ALL, .notice = CASCADE_NOTICE};
         return target_take_detour(target, detour, error);
     }
@@ -121,7 +121,7 @@ static bool change_table(Policy *policy, Target *target, Rows *rows, Applied *ap
     return rekey_finish(target, rows, error);
 }
 
-static bool merge_rows(Policy *policy, Target *target, Rows *rows, Applied *applied, GError **error)
+static bool merge_rows(Policy *policy, Table *target, Rows *rows, ApplyCounts *applied, GError **error)
 {
     /* A JSON source that gave no rows has no columns yet, so there is nothing to create or convert. */
     if (rows->columns) {
@@ -132,24 +132,24 @@ static bool merge_rows(Policy *policy, Target *target, Rows *rows, Applied *appl
     }
 
     /* Old dead letters go first, so that a row that is rejected again is stored only once. */
-    if (!letters_outdate(rows, policy, error))
+    if (!dead_letters_remove_outdated(rows, policy, error))
         return false;
     if (target->columns && !change_table(policy, target, rows, applied, error))
         return false;
-    return letters_write(rows, error);
+    return dead_letters_store(rows, error);
 }
 
-static bool check_adoption(const Target *target, const Rows *rows, bool *adopts, GError **error)
+static bool check_adoption(const Table *target, const Rows *rows, bool *adopts, GError **error)
 {
-    const Load *load = target->load;
+    const TargetSession *load = target->load;
     *adopts = false;
     bool has_plain_rows = rows->count && rows->columns->len && !json_get(rows->tags, ROWS_TOMBSTONE);
-    if (target->existed || !has_plain_rows || !load_is_full(load) || json_get(load->into, "twin"))
+    if (target->existed || !has_plain_rows || !run_is_complete_read(load) || json_get(load->into, "twin"))
         return true;
-    return target_can_adopt(target, adopts, error);
+    return table_can_rename_from_staging(target, adopts, error);
 }
 
-static bool move_rows(Policy *policy, Target *target, Rows *rows, Applied *applied, GError **error)
+static bool move_rows(Policy *policy, Table *target, Rows *rows, ApplyCounts *applied, GError **error)
 {
     if (!seen_drop_rows(rows, policy, error))
         return false;
@@ -157,8 +157,8 @@ static bool move_rows(Policy *policy, Target *target, Rows *rows, Applied *appli
         return false;
 
     /* Only a letter that becomes several rows can have landed in part. */
-    if (load_is_replay(target->load) && policy->matching == BY_PAIRING && !rows->added)
-        policy->matching = NEVER;
+    if (load_is_replay(target->load) && policy->matching == MATCH_BY_COUNT && !rows->added)
+        policy->matching = MATCH_NONE;
 
     bool adopts;
     if (!check_adoption(target, rows, &adopts, error))
@@ -168,21 +168,21 @@ static bool move_rows(Policy *policy, Target *target, Rows *rows, Applied *appli
     return ledger_write(rows, !rows->rejected, error);
 }
 
-static int64_t count_changed(const Applied *applied)
+static int64_t count_changed(const ApplyCounts *applied)
 {
     return applied->inserted + applied->updated + applied->buried + applied->absent;
 }
 
-static bool update_record(Policy *policy, Target *target, const Rows *rows, const Applied *applied, GError **error)
+static bool update_record(Policy *policy, Table *target, const Rows *rows, const ApplyCounts *applied, GError **error)
 {
-    const Load *load = target->load;
+    const TargetSession *load = target->load;
     if (!mirror_conclude(target, rows, policy, error))
         return false;
-    if (load_is_full(load))
+    if (run_is_complete_read(load))
         target->record.lost_rows = false;
 
     bool has_users_sql = json_get(load->settings, "before") != NULL;
-    bool is_untouched = !count_changed(applied) && !target->is_altered && !has_users_sql && !load_is_full(load);
+    bool is_untouched = !count_changed(applied) && !target->is_altered && !has_users_sql && !run_is_complete_read(load);
     bool watches = is_watched(target, policy->follows_deletes);
     bool is_noted = watches && is_untouched && target->record.known_writes;
 
@@ -195,7 +195,7 @@ static bool update_record(Policy *policy, Target *target, const Rows *rows, cons
     return target_save(target, rows, error);
 }
 
-static json_t *describe_counts(const Target *target, const Staged *staged, const Rows *rows, const Applied *applied)
+static json_t *describe_counts(const Table *target, const Staged *staged, const Rows *rows, const ApplyCounts *applied)
 {
     json_int_t written = applied->inserted + applied->updated + applied->buried;
     json_t *counts = json_pack("{ss sb}", "table", target->load->label, "is_unmade", !target->columns);
@@ -209,7 +209,7 @@ static json_t *describe_counts(const Target *target, const Staged *staged, const
     return counts;
 }
 
-bool publish_table(Target *target, const Target *checked, const Staged *staged, TableOutcome *outcome, GError **error)
+bool publish_table(Table *target, const Table *checked, const Staged *staged, TableOutcome *outcome, GError **error)
 {
     damage_carry_over(target, checked);
     g_autoptr(Rows) rows = rows_new(target->load, staged->count, target->record.fields);
@@ -217,7 +217,7 @@ bool publish_table(Target *target, const Target *checked, const Staged *staged, 
         return false;
 
     g_auto(Policy) policy = {0};
-    Applied applied = {0};
+    ApplyCounts applied = {0};
     if (!policy_choose(target, &policy, error))
         return false;
     if (!move_rows(&policy, target, rows, &applied, error))
@@ -234,9 +234,9 @@ bool publish_table(Target *target, const Target *checked, const Staged *staged, 
     return true;
 }
 
-bool publish_table_note_users_sql(const Load *load, GError **error)
+bool publish_table_note_users_sql(const TargetSession *load, GError **error)
 {
-    g_autoptr(Target) target = target_describe(load, error);
+    g_autoptr(Table) target = target_describe(load, error);
     if (!target)
         return false;
     if (!target->record.known_writes)

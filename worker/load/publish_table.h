@@ -18,11 +18,11 @@ typedef struct {
 
 /* Before the user's SQL and before any table is changed: looks for damage to a described table. Takes a detour to
  * repair it, unless the read is complete. */
-bool publish_table_check(Target *target, GError **error);
+bool publish_table_check(Table *target, GError **error);
 
 /* Applies the rows to an open table, and stores its record. `checked` is the same table as publish_table_check() left
  * it. May take a detour. */
-bool publish_table(Target *target, const Target *checked, const Staged *staged, TableOutcome *outcome, GError **error);
+bool publish_table(Table *target, const Table *checked, const Staged *staged, TableOutcome *outcome, GError **error);
 
 /* After the user's SQL has run: notes what it has done to the table, so that the next run does not see damage. */
-bool publish_table_note_users_sql(const Load *load, GError **error);
+bool publish_table_note_users_sql(const TargetSession *load, GError **error);

@@ -7,14 +7,14 @@
 enum { FLUSH_BYTES = 256 * 1024, FLUSH_MS = 100, FULL_POLL_MS = 20, MAX_ROW_BYTES = 4 << 20 };
 
 struct Reply {
-    const Source *source;
+    const ConnectorContext *source;
     const json_t *order;
     ReplyMode mode;
     GString *lines;
     int64_t count, pieces, flushed_ms;
 };
 
-Reply *reply_new(const Source *source, const json_t *order, ReplyMode mode)
+Reply *reply_new(const ConnectorContext *source, const json_t *order, ReplyMode mode)
 {
     return g_memdup2(&(Reply){source, order, mode, g_string_new(NULL)}, sizeof(Reply));
 }

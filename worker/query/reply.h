@@ -12,7 +12,7 @@ typedef enum {
 } ReplyMode;
 
 /* `stream` and `task` are the order's. */
-Reply *reply_new(const Source *source, const json_t *order, ReplyMode mode);
+Reply *reply_new(const ConnectorContext *source, const json_t *order, ReplyMode mode);
 void reply_free(Reply *reply);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Reply, reply_free)
 

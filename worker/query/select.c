@@ -12,8 +12,8 @@ char *select_cast(const char *text, const char *type)
 {
     g_autoptr(GRegex) modifier = g_regex_new("(^char(acter)?\\s*)?\\(.*\\)", G_REGEX_CASELESS, 0, NULL);
     g_autofree char *base = g_regex_replace_literal(modifier, type, -1, 0, "", 0, NULL);
-    return sql_fill(strcmp(base, type) != 0 ? SQL_CAST_EXACTLY : "{{text}}::{{type}}", "text", text, "type", type,
-                    "base", *base ? base : "bpchar");
+    return sql_template(strcmp(base, type) != 0 ? SQL_CAST_EXACTLY : "{{text}}::{{type}}", "text", text, "type", type,
+                        "base", *base ? base : "bpchar");
 }
 
 json_t *select_describe_typed(const json_t *query, const json_t *planned)
@@ -24,7 +24,7 @@ json_t *select_describe_typed(const json_t *query, const json_t *planned)
         json_each (candidate, json_get(column, "types"))
             if (!type && strcspn(json_string_value(candidate), ".") >= strcspn(json_string_value(candidate), "("))
                 type = json_string_value(candidate);
-        g_autofree char *name = sql_name(json_text(column, "name"));
+        g_autofree char *name = sql_quote_ident(json_text(column, "name"));
         g_autofree char *own = g_strconcat(name, "::", declared ? "text" : type, NULL);
         g_autofree char *cast = declared ? select_cast(own, declared) : NULL;
         json_object_set_new(columns, json_text(column, "name"),
@@ -72,11 +72,11 @@ static char *write_condition(const json_t *column, const json_t *condition)
 {
     const char *op = json_text(condition, "op"), *value = json_text(condition, "value"),
                *sql = json_text(column, "sql");
-    g_autofree char *literal = value ? sql_literal(value) : g_strdup("");
+    g_autofree char *literal = value ? sql_quote_literal(value) : g_strdup("");
     g_autofree char *own = comparable(column);
     if (!json_get(column, "type"))
-        return sql_fill(value && watermark_kind(value) == WATERMARK_NUMBER ? SQL_COMPARE_NUMBER : SQL_COMPARE_TEXT,
-                        "it", sql, "op", op, "literal", literal);
+        return sql_template(value && watermark_kind(value) == WATERMARK_NUMBER ? SQL_COMPARE_NUMBER : SQL_COMPARE_TEXT,
+                            "it", sql, "op", op, "literal", literal);
     /* The first half can use an index. */
     return strcmp(op, "=") == 0 ? g_strdup_printf("%s = %s AND %s = %s", sql, literal, own, literal)
                                 : g_strdup_printf("%s %s %s", own, op, literal);
@@ -176,11 +176,11 @@ bool select_send_rows(Db *db, const Selection *selection, Reply *reply, GError *
     json_each (output, is_whole ? NULL : outputs) {
         g_autofree char *name = json_quote(json_text(output, "name"));
         g_autofree char *head = g_strdup_printf("%s%s:", output_index ? "," : "", name);
-        g_autofree char *literal = sql_literal(head);
+        g_autofree char *literal = sql_quote_literal(head);
         g_string_append_printf(members, ", %s || coalesce(to_json(c%zu)::text, 'null')", literal, output_index);
     }
     g_autofree char *statement = write_statement(selection, outputs, reply_count(reply));
-    g_autofree char *sql = sql_fill(SQL_COPY_ROWS, "members", g_string_append(members, is_whole ? "" : ", '}'")->str,
-                                    "statement", statement);
+    g_autofree char *sql = sql_template(SQL_COPY_ROWS, "members",
+                                        g_string_append(members, is_whole ? "" : ", '}'")->str, "statement", statement);
     return !reply_is_wanted(reply) || db_copy_read(db, sql, pass_row, reply, error);
 }

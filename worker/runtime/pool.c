@@ -39,10 +39,10 @@ typedef struct {
 struct Pool {
     int limit;
     GPtrArray *slots;
-    PoolOutlet outlet;
+    PoolCallbacks outlet;
 };
 
-Pool *pool_new(int slots, PoolOutlet outlet)
+Pool *pool_new(int slots, PoolCallbacks outlet)
 {
     Pool *pool = g_new(Pool, 1);
     *pool = (Pool){.limit = slots, .slots = g_ptr_array_new(), .outlet = outlet};

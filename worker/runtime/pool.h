@@ -13,9 +13,9 @@ typedef struct {
     void (*report)(void *context, void *origin, json_t *report);
     void (*ask)(void *context, void *origin, json_t *question);
     void *context;
-} PoolOutlet;
+} PoolCallbacks;
 
-Pool *pool_new(int slots, PoolOutlet outlet);
+Pool *pool_new(int slots, PoolCallbacks outlet);
 
 /* Passes a coordinator's answer to the slot that asked. One that `shields` keeps the slot from being killed until
  * its next answer, so that it can store the token that it renews. */

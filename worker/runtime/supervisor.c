@@ -187,7 +187,7 @@ bool supervisor_serve(const SupervisorOptions *options, int stop_fd, GError **er
     json_auto_t *heartbeat = json_pack("{ss ss si ss}", "worker", name, "version", TIDEMARK_VERSION, "limit",
                                        options->slots, "state", "serving");
     Supervisor supervisor = {options, stop_fd, heartbeat, links, .stamps = catalog_stamp()};
-    supervisor.pool = pool_new(options->slots, (PoolOutlet){send_report, send_question, &supervisor});
+    supervisor.pool = pool_new(options->slots, (PoolCallbacks){send_report, send_question, &supervisor});
     json_auto_t *catalog = catalog_describe();
     take_catalog(&supervisor, catalog);
     log_info("%s has %d slots", json_text(heartbeat, "worker"), options->slots);

@@ -36,7 +36,7 @@ static json_t *describe_plan(const Task *task, const Plan *plan)
         {"may_miss_late_rows", plan->may_miss_late_rows},
         {"reads_only_changes", plan->reads_only_changes},
         {"can_hash_rows", plan->can_hash_rows},
-        {"merges", spec_can(&task->connector->spec, "merge")},
+        {"merges", connector_has_capability(&task->connector->spec, "merge")},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(flags); i++)
         if (flags[i].is_set)
@@ -64,7 +64,7 @@ static bool split_read(Task *task, Plan *plan, GError **error)
 }
 
 /* An expression may read the table of an earlier route, which a first run has yet to make. */
-static bool lacks_earlier_table(const Load *load, size_t index, const GError *problem)
+static bool lacks_earlier_table(const TargetSession *load, size_t index, const GError *problem)
 {
     if (!error_has_sqlstate(problem, SQLSTATE_UNDEFINED_TABLE) || !error_object_name(problem))
         return false;
@@ -75,7 +75,7 @@ static bool lacks_earlier_table(const Load *load, size_t index, const GError *pr
     return false;
 }
 
-static bool check_routes(Load *load, const Plan *plan, GError **error)
+static bool check_routes(TargetSession *load, const Plan *plan, GError **error)
 {
     load_each_route (load) {
         if (!transform_check(load, error) && !lacks_earlier_table(load, route_index, *error))
@@ -83,8 +83,8 @@ static bool check_routes(Load *load, const Plan *plan, GError **error)
         g_clear_error(error);
         json_auto_t *key = transform_find_key(load);
         bool is_mirrored = plan->is_table && mirror_is_every_route(load->order);
-        if (json_get(load->settings, "watermark") && load_is_full(load) && !json_array_size(key) && !is_mirrored &&
-            !json_get(load->into, "mode") && route_index == 0)
+        if (json_get(load->settings, "watermark") && run_is_complete_read(load) && !json_array_size(key) &&
+            !is_mirrored && !json_get(load->into, "mode") && route_index == 0)
             json_array_append_new(plan->notices,
                                   json_string("There is no key, so a row that changes will be added beside its old "
                                               "version. Set key or, if that is wanted, into.mode: append."));
@@ -93,7 +93,7 @@ static bool check_routes(Load *load, const Plan *plan, GError **error)
 }
 
 /* Makes the tables that the batches fill. `described` is the plan as the coordinator is to store it. */
-static json_t *prepare_target(Load *load, const Plan *plan, json_t *described, GError **error)
+static json_t *prepare_target(TargetSession *load, const Plan *plan, json_t *described, GError **error)
 {
     load->plan = described;
     if (!staging_create(load, plan, error))
@@ -106,13 +106,13 @@ static json_t *prepare_target(Load *load, const Plan *plan, json_t *described, G
 }
 
 /* Finishes a plan that asks nothing about unread rows. */
-static json_t *finish_plan(const Task *task, Load *load, const Plan *plan, GError **error)
+static json_t *finish_plan(const Task *task, TargetSession *load, const Plan *plan, GError **error)
 {
     json_auto_t *described = describe_plan(task, plan);
     return prepare_target(load, plan, described, error);
 }
 
-json_t *task_plan_in(Task *task, Load *load, GError **error)
+json_t *task_plan_in(Task *task, TargetSession *load, GError **error)
 {
     g_auto(Plan) plan = plan_new(&task->source);
     return split_read(task, &plan, error) ? finish_plan(task, load, &plan, error) : NULL;
@@ -130,7 +130,7 @@ static json_t *plan_members(Task *task, GError **error)
     json_object_set_new(accumulator_state(plan.accumulator), "tables",
                         json_integer((json_int_t)json_array_size(members)));
 
-    g_autoptr(Load) load = task_open_target(task, error);
+    g_autoptr(TargetSession) load = task_open_target(task, error);
     if (!load)
         return NULL;
     if (json_get(task->order, "verification") && !task_fit_to_pass(task, load, &plan, error))
@@ -143,7 +143,7 @@ static json_t *plan_members(Task *task, GError **error)
 static json_t *plan_replay(Task *task, GError **error)
 {
     g_auto(Plan) plan = plan_new(&task->source);
-    g_autoptr(Load) load = task_open_target(task, error);
+    g_autoptr(TargetSession) load = task_open_target(task, error);
     if (!load || !replay_plan(load, &plan, error))
         return NULL;
     return finish_plan(task, load, &plan, error);
@@ -155,7 +155,7 @@ static json_t *plan_verification(Task *task, GError **error)
     if (!split_read(task, &plan, error))
         return NULL;
 
-    g_autoptr(Load) load = task_open_target(task, error);
+    g_autoptr(TargetSession) load = task_open_target(task, error);
     if (!load || !task_fit_to_pass(task, load, &plan, error))
         return NULL;
     return finish_plan(task, load, &plan, error);
@@ -172,7 +172,7 @@ static json_t *plan_complete_read(Task *task, const char *notice, GError **error
     plan.restarts = true;
     json_array_append_new(plan.notices, json_string(notice));
 
-    g_autoptr(Load) load = task_open_target(task, error);
+    g_autoptr(TargetSession) load = task_open_target(task, error);
     return load ? finish_plan(task, load, &plan, error) : NULL;
 }
 
@@ -185,7 +185,7 @@ static json_t *plan_sync(Task *task, GError **error)
     g_auto(Plan) plan = plan_new(&task->source);
     if (!split_read(task, &plan, error))
         return NULL;
-    g_autoptr(Load) load = task_open_target(task, error);
+    g_autoptr(TargetSession) load = task_open_target(task, error);
     if (!load)
         return NULL;
 

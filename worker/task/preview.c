@@ -12,7 +12,8 @@
 enum { MAX_BATCHES = 50 };
 
 /* Adds to `order` what merging would have. */
-static bool read_sample(Task *task, const Load *load, json_t *order, json_t *batches, int64_t *count, GError **error)
+static bool read_sample(Task *task, const TargetSession *load, json_t *order, json_t *batches, int64_t *count,
+                        GError **error)
 {
     json_auto_t *merged = json_object();
     json_auto_t *results = json_array();
@@ -40,9 +41,9 @@ static json_t *select_rows(const Rows *rows, GError **error)
     if (!rows->columns)
         return json_pack("{s[] s[] s[]}", "columns", "rows", "lines");
     json_auto_t *names = columns_list_names(rows->columns);
-    g_autofree char *columns = sql_names(names);
-    g_autofree char *texts = sql_each(names, "{{name}}::text", ", ");
-    g_autofree char *sql = sql_fill(SQL_SELECT_PREVIEW, "texts", texts, "columns", columns, "rows", rows->relation);
+    g_autofree char *columns = sql_quote_idents(names);
+    g_autofree char *texts = sql_join_template(names, "{{name}}::text", ", ");
+    g_autofree char *sql = sql_template(SQL_SELECT_PREVIEW, "texts", texts, "columns", columns, "rows", rows->relation);
     json_t *table = db_get_json(rows->load->db, sql, NULL, error);
     json_t *described = json_array();
     columns_each (column, rows->columns)
@@ -51,15 +52,15 @@ static json_t *select_rows(const Rows *rows, GError **error)
     return table;
 }
 
-static json_t *preview_route(const Load *load, int64_t count, const char *faults, GError **error)
+static json_t *preview_route(const TargetSession *load, int64_t count, const char *faults, GError **error)
 {
     g_autoptr(Rows) rows = rows_new(load, count, NULL);
     Policy policy;
-    g_autoptr(Target) target = load_writes_back(load) ? NULL : target_open(load, error);
-    if (*error || !policy_choose(&(Target){load}, &policy, error) || !letters_take_faults(rows, faults, error) ||
+    g_autoptr(Table) target = load_writes_back(load) ? NULL : target_open(load, error);
+    if (*error || !policy_choose(&(Table){load}, &policy, error) || !letters_take_faults(rows, faults, error) ||
         !route_rows(rows, &policy, error) ||
         (rows->columns &&
-         (!convert_as_if(rows, target ?: &(Target){load}, true, error) || !rows_drop_tombstones(rows, error))))
+         (!convert_for_comparison(rows, target ?: &(Table){load}, true, error) || !rows_drop_tombstones(rows, error))))
         return NULL;
     json_auto_t *table = select_rows(rows, error);
     json_t *rejected = table ? letters_describe_rejects(rows, error) : NULL;
@@ -77,7 +78,7 @@ json_t *task_preview(Task *task, GError **error)
         return NULL;
     }
     json_auto_t *order = json_copy((json_t *)task->order);
-    g_autoptr(Load) load = task_open_target(task, error);
+    g_autoptr(TargetSession) load = task_open_target(task, error);
     if (!load)
         return NULL;
     load->order = order;

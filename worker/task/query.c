@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* What reading some of a plan's batches needs of it. */
-static json_t *seal_part(const Source *source, const Plan *plan, json_t *specs)
+static json_t *seal_part(const ConnectorContext *source, const Plan *plan, json_t *specs)
 {
     json_auto_t *part =
         json_pack("{so sO sO sO si sb}", "specs", specs, "context", plan->context, "columns", plan->columns, "declared",
@@ -18,7 +18,7 @@ static json_t *seal_part(const Source *source, const Plan *plan, json_t *specs)
     return json_incref(json_get(sealed, "sealed"));
 }
 
-static bool open_part(const Source *source, const char *token, Plan *plan, GError **error)
+static bool open_part(const ConnectorContext *source, const char *token, Plan *plan, GError **error)
 {
     json_auto_t *sealed = json_pack("{ss}", "sealed", token);
     g_autofree char *text = source_unseal(source, sealed, NULL);
@@ -32,7 +32,7 @@ static bool open_part(const Source *source, const char *token, Plan *plan, GErro
     return part || fail(error, ERROR_CONFIG, "the batch is none that query.plan gave for this collection");
 }
 
-static bool make_plan(Source *source, Plan *plan, GError **error)
+static bool make_plan(ConnectorContext *source, Plan *plan, GError **error)
 {
     return source->connector->strategy.batches(source, plan, error) &&
            (!plan->backfill ||
@@ -40,7 +40,7 @@ static bool make_plan(Source *source, Plan *plan, GError **error)
 }
 
 /* Batches that overlap are one part, since only one reader can tell their copies. */
-static json_t *list_parts(Source *source, Plan *plan, GError **error)
+static json_t *list_parts(ConnectorContext *source, Plan *plan, GError **error)
 {
     if (!make_plan(source, plan, error) || !local_check_whole(plan->accumulator, error))
         return NULL;
@@ -56,19 +56,19 @@ static json_t *describe_outcome(const json_t *params, const json_t *query, const
                                 const Reply *reply)
 {
     json_auto_t *steps = query_list_steps(query);
-    json_auto_t *last = json_text_split(reply_last_row(reply));
+    json_auto_t *last = raw_json_split(reply_last_row(reply));
     if (json_flag(params, "explain"))
         return json_pack("{sO so}", "source", is_answered ? steps : plan->pushed, "tidemark",
                          is_answered ? json_array() : json_incref(steps));
     if (json_flag(params, "exists"))
         return json_pack("{sb}", "exists", reply_count(reply) > 0);
-    return json_flag(params, "is_count") ? json_pack("{so}", "count", json_text_parse(last, "count"))
+    return json_flag(params, "is_count") ? json_pack("{so}", "count", raw_json_parse(last, "count"))
                                          : json_pack("{sI}", "rows", (json_int_t)reply_count(reply));
 }
 
 static json_t *answer(Task *task, const json_t *params, Plan *plan, GError **error)
 {
-    Source *source = &task->source;
+    ConnectorContext *source = &task->source;
     const Connector *connector = task->connector;
     bool is_one_value = json_flag(params, "exists") || json_flag(params, "is_count"),
          is_part = json_get(params, "batch") != NULL, is_answered = false;
@@ -90,7 +90,7 @@ static json_t *answer(Task *task, const json_t *params, Plan *plan, GError **err
 
 json_t *task_query(Task *task, GError **error)
 {
-    Source *source = &task->source;
+    ConnectorContext *source = &task->source;
     const json_t *params = json_get(task->order, "params"), *live = json_get(source->settings, "live");
     json_auto_t *settings = json_deep_copy(json_get(live, "settings") ?: source->settings);
     json_auto_t *query = query_parse(params, settings, json_get(live, "fields"), error);
@@ -98,7 +98,7 @@ json_t *task_query(Task *task, GError **error)
         (json_get(settings, "tables") &&
          !fail_setting(error, "tables", "stands for several collections. Query one that has a table")) ||
         (query_find_hook(query) && json_flag(query, "pushdown") &&
-         !spec_require(&task->connector->spec, query_find_hook(query), NULL, error)))
+         !connector_require_capability(&task->connector->spec, query_find_hook(query), NULL, error)))
         return NULL;
     source->settings = settings;
     source->query = query;

@@ -13,7 +13,7 @@
 enum { CHUNK_BYTES = 512 * 1024, CHUNK_MS = 200 };
 
 typedef struct {
-    Walk walk;
+    SerialRead walk;
     Db *db;
     Reply *reply;
     Selection selection; /* of the chunk */
@@ -44,12 +44,12 @@ static json_t *describe_records(const json_t *query, const Plan *plan, const jso
     json_each (name, fields) {
         const char *field = json_string_value(name), *declared = find_declared(query, plan, field);
         const char *type = declared ?: kinds ? field_type_of((int)json_int(kinds, field)) : NULL;
-        g_autofree char *literal = sql_literal(field);
+        g_autofree char *literal = sql_quote_literal(field);
         bool is_json = !type || strcmp(type, "jsonb") == 0, is_text = g_strcmp0(type, "text") == 0;
-        g_autofree char *value = sql_fill(is_json   ? "nullif(record->{{field}}, 'null')"
-                                          : is_text ? "(record->>{{field}})"
-                                                    : "nullif(record->>{{field}}, '')",
-                                          "field", literal);
+        g_autofree char *value = sql_template(is_json   ? "nullif(record->{{field}}, 'null')"
+                                              : is_text ? "(record->>{{field}})"
+                                                        : "nullif(record->>{{field}}, '')",
+                                              "field", literal);
         g_autofree char *sql = is_json || is_text ? g_strdup(value) : select_cast(value, type);
         json_object_set_new(columns, field, json_pack("{ss ss*}", "sql", sql, "type", type));
     }
@@ -108,7 +108,7 @@ static void note_kinds(const Local *local, const Row *row)
     }
 }
 
-static bool take(Walk *walk, const Row *row, GError **error)
+static bool take(SerialRead *walk, const Row *row, GError **error)
 {
     Local *local = (Local *)walk;
     if (row->fault)
@@ -138,7 +138,7 @@ bool local_check_whole(const json_t *accumulator, GError **error)
                 json_string_value(json_array_get(json_get(accumulator, "notices"), 0)) ?: "It takes more than one run");
 }
 
-static bool end_batch(Walk *walk, const Batch *batch, GError **error)
+static bool end_batch(SerialRead *walk, const Batch *batch, GError **error)
 {
     g_array_set_size(((Local *)walk)->by_number, 0);
     if (batch->voids)
@@ -151,17 +151,17 @@ static bool create_tables(Db *db, const Plan *plan, const json_t *columns, GErro
 {
     g_autoptr(GString) list = g_string_new(plan->format == ROWS_JSON ? "text text, record jsonb" : NULL);
     json_each_member (field, column, plan->format == ROWS_JSON ? NULL : columns) {
-        g_autofree char *name = sql_name(field);
+        g_autofree char *name = sql_quote_ident(field);
         sql_append(list, ", ", "%s %s", name, json_text(column, "stored"));
     }
-    g_autofree char *sql = sql_fill(SQL_CREATE_TABLES, "columns", list->str);
+    g_autofree char *sql = sql_template(SQL_CREATE_TABLES, "columns", list->str);
     return db_script(db, sql, error);
 }
 
 static bool read_all(Local *local, GError **error)
 {
     g_autoptr(GError) problem = NULL;
-    walk_plan(&local->walk, &problem);
+    serial_read_plan(&local->walk, &problem);
     if (problem && !local->is_satisfied) {
         g_propagate_error(error, g_steal_pointer(&problem));
         return false;
@@ -185,7 +185,8 @@ static bool are_all_typed(const json_t *query, const json_t *columns)
     return are_typed;
 }
 
-bool local_answer(Source *source, const Plan *plan, const char *url, bool is_typed, Reply *reply, GError **error)
+bool local_answer(ConnectorContext *source, const Plan *plan, const char *url, bool is_typed, Reply *reply,
+                  GError **error)
 {
     const json_t *query = source->query;
     bool is_json = plan->format == ROWS_JSON;

@@ -8,7 +8,8 @@
 #include "worker/query/reply.h"
 
 /* Reads the plan's batches. `url` is of any PostgreSQL. With `is_typed`, the columns are sent first. */
-bool local_answer(Source *source, const Plan *plan, const char *url, bool is_typed, Reply *reply, GError **error);
+bool local_answer(ConnectorContext *source, const Plan *plan, const char *url, bool is_typed, Reply *reply,
+                  GError **error);
 
 /* Fails if a plan's or a batch's accumulator says that rows were left out. */
 bool local_check_whole(const json_t *accumulator, GError **error);

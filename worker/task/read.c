@@ -75,7 +75,7 @@ static bool emit_unread(UnreadRows *unread, const Row *row, GError **error)
     return unread_writer_add(attempt->unread_writer, row, error);
 }
 
-json_t *task_read_in(Task *task, const Load *load, int64_t limit, GError **error)
+json_t *task_read_in(Task *task, const TargetSession *load, int64_t limit, GError **error)
 {
     json_auto_t *accumulator = json_object();
     json_auto_t *added = json_array();
@@ -118,6 +118,6 @@ json_t *task_read_in(Task *task, const Load *load, int64_t limit, GError **error
 
 json_t *task_read(Task *task, GError **error)
 {
-    g_autoptr(Load) load = task_open_target(task, error);
+    g_autoptr(TargetSession) load = task_open_target(task, error);
     return !load ? NULL : load_is_replay(load) ? replay_read(load, error) : task_read_in(task, load, 0, error);
 }

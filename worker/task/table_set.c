@@ -42,7 +42,7 @@ static bool check_used(const json_t *settings, const char *setting, const json_t
 json_t *task_list_members(Task *task, GError **error)
 {
     const json_t *settings = task->source.settings;
-    if (task->source.range || !spec_can(&task->connector->spec, "discover")) {
+    if (task->source.range || !connector_has_capability(&task->connector->spec, "discover")) {
         error_set_setting(error, "tables",
                           task->source.range ? "is set, so name one of its collections for this"
                                              : "needs a connector that can list them");

@@ -18,45 +18,45 @@ const char *task_target_url(const Task *task)
     return json_text(json_get(json_get(task->order, "target"), "settings") ?: task->local, "url");
 }
 
-Load *task_open_target(const Task *task, GError **error)
+TargetSession *task_open_target(const Task *task, GError **error)
 {
     return load_open(task->order, task_target_url(task), error);
 }
 
-static json_t *ask(const Source *source, json_t *question, GError **error)
+static json_t *ask(const ConnectorContext *source, json_t *question, GError **error)
 {
     const TaskHost *host = &((const Task *)source)->host;
     json_auto_t *owned = question;
     return host->ask(host->context, owned, error);
 }
 
-static json_t *read_positions(const Source *source, GError **error)
+static json_t *read_positions(const ConnectorContext *source, GError **error)
 {
-    g_autoptr(Load) load = task_open_target((const Task *)source, error);
+    g_autoptr(TargetSession) load = task_open_target((const Task *)source, error);
     return load ? positions_read(load, error) : NULL;
 }
 
-static json_t *read_parents(const Source *source, const json_t *columns, GError **error)
+static json_t *read_parents(const ConnectorContext *source, const json_t *columns, GError **error)
 {
-    g_autoptr(Load) load = task_open_target((const Task *)source, error);
+    g_autoptr(TargetSession) load = task_open_target((const Task *)source, error);
     return load ? positions_read_parents(load, columns, error) : NULL;
 }
 
-static json_t *read_names(const Source *source, GError **error)
+static json_t *read_names(const ConnectorContext *source, GError **error)
 {
     const Task *task = (const Task *)source;
-    g_autoptr(Load) load = task->preview ? NULL : task_open_target(task, error);
+    g_autoptr(TargetSession) load = task->preview ? NULL : task_open_target(task, error);
     return task->preview || load ? positions_read_names(task->preview ?: load, error) : NULL;
 }
 
-static bool read_target_version(const Source *source, int64_t *version, GError **error)
+static bool read_target_version(const ConnectorContext *source, int64_t *version, GError **error)
 {
     const Task *task = (const Task *)source;
     *version = 0;
     if (!json_text_is(task->order, "kind", "plan"))
         return true;
 
-    g_autoptr(Load) load = task_open_target(task, error);
+    g_autoptr(TargetSession) load = task_open_target(task, error);
     if (!load)
         return false;
     return db_get_integer(load->db, "SHOW server_version_num", NULL, version, error);
@@ -73,7 +73,7 @@ Task *task_new(const json_t *order, const char *local_url, TaskHost host)
         .local = local_url ? json_pack("{ss}", "url", local_url) : NULL,
         .host = host,
     };
-    task->source = (Source){
+    task->source = (ConnectorContext){
         .name = json_text(source, "name"),
         .connection = json_get(source, "settings") ?: task->local,
         .settings = json_get(collection, "settings"),
@@ -122,7 +122,7 @@ static json_t *discover(Task *task, GError **error)
 
 static json_t *list_letters(Task *task, GError **error)
 {
-    g_autoptr(Load) load = task_open_target(task, error);
+    g_autoptr(TargetSession) load = task_open_target(task, error);
     json_t *letters = load ? letters_list(load, json_int(task->order, "limit"), error) : NULL;
     return letters ? json_pack("{so}", "letters", letters) : NULL;
 }
@@ -131,7 +131,7 @@ static json_t *list_letters(Task *task, GError **error)
 static json_t *peek(Task *task, GError **error)
 {
     enum { PEEK_MS = 500, REST_FACTOR = 10 };
-    bool can_peek = spec_can(&task->connector->spec, "peek");
+    bool can_peek = connector_has_capability(&task->connector->spec, "peek");
     int64_t wait_ms = can_peek ? PEEK_MS : MINUTE_MS, began_ms = clock_now_ms();
     g_autofree char *mark = can_peek ? task->connector->peek(&task->source, &wait_ms, error)
                                      : g_strdup_printf("%" G_GINT64_FORMAT, g_get_real_time() / G_TIME_SPAN_HOUR);
@@ -142,7 +142,7 @@ static json_t *peek(Task *task, GError **error)
 
 static json_t *settle(Task *task, GError **error)
 {
-    g_autoptr(Load) load = task_open_target(task, error);
+    g_autoptr(TargetSession) load = task_open_target(task, error);
     json_auto_t *receipt = load ? receipt_settle(load, error) : NULL;
     return receipt && staging_drop_older(load, load->name, error) ? g_steal_pointer(&receipt) : NULL;
 }
@@ -166,20 +166,20 @@ static json_t *describe(Task *task, GError **error)
 
 static json_t *publish_run(Task *task, GError **error)
 {
-    g_autoptr(Load) load = task_open_target(task, error);
+    g_autoptr(TargetSession) load = task_open_target(task, error);
     return load ? publish(load, error) : NULL;
 }
 
 static json_t *prepare(Task *task, GError **error)
 {
-    g_autoptr(Load) load = task_open_target(task, error);
+    g_autoptr(TargetSession) load = task_open_target(task, error);
     return load ? publish_prepare(load, error) : NULL;
 }
 
 /* A run that did not land keeps its staging, for a retry, until the next run settles. */
 static json_t *clean_up(Task *task, GError **error)
 {
-    g_autoptr(Load) load = task_open_target(task, error);
+    g_autoptr(TargetSession) load = task_open_target(task, error);
     if (!load || !fence_end_older_sessions(&load->fence, "load", load->db, error) ||
         !staging_drop_older(load, json_flag(task->order, "landed") ? NULL : load->name, error) ||
         (task->connector->clean_up && !task->connector->clean_up(&task->source, error)))
@@ -214,7 +214,7 @@ static bool uses_local(const json_t *order)
            json_text_is(json_get(order, "target"), "name", "local");
 }
 
-Source *task_find_source(Task *task, GError **error)
+ConnectorContext *task_find_source(Task *task, GError **error)
 {
     task->source.connector = task->connector = catalog_find(json_text(json_get(task->order, "source"), "type"), error);
     return task->connector ? &task->source : NULL;

@@ -42,7 +42,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Task, task_free)
 json_t *task_run(Task *task, GError **error);
 
 /* For a caller that runs the hooks itself. Borrowed. */
-Source *task_find_source(Task *task, GError **error);
+ConnectorContext *task_find_source(Task *task, GError **error);
 
 /* After a plan that holds, keeps what it rests on alive for a while longer. */
 bool task_hold(Task *task, GError **error);

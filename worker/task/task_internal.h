@@ -6,16 +6,16 @@
 #include "worker/task/task.h"
 
 struct Task {
-    Source source; /* first, so that its functions can find the rest */
+    ConnectorContext source; /* first, so that its functions can find the rest */
     const json_t *order;
     const Connector *connector;
     json_t *local; /* the settings of the connection `local` */
     TaskHost host;
-    Load *preview; /* the session of a preview, which alone may have schema tidemark_load */
+    TargetSession *preview; /* the session of a preview, which alone may have schema tidemark_load */
 };
 
 const char *task_target_url(const Task *task);
-Load *task_open_target(const Task *task, GError **error);
+TargetSession *task_open_target(const Task *task, GError **error);
 /* Frees what the connector holds open for a plan. */
 void task_release_source(Task *task);
 
@@ -30,8 +30,8 @@ json_t *task_preview(Task *task, GError **error);
 json_t *task_list_members(Task *task, GError **error);
 
 /* The same, in a session that is given. The latter stops after `limit` rows, unless that is 0. */
-json_t *task_plan_in(Task *task, Load *load, GError **error);
-json_t *task_read_in(Task *task, const Load *load, int64_t limit, GError **error);
+json_t *task_plan_in(Task *task, TargetSession *load, GError **error);
+json_t *task_read_in(Task *task, const TargetSession *load, int64_t limit, GError **error);
 
 /* For a verification: fails if there is nothing to compare, and cuts the plan down to what its pass needs. */
-bool task_fit_to_pass(const Task *task, Load *load, Plan *plan, GError **error);
+bool task_fit_to_pass(const Task *task, TargetSession *load, Plan *plan, GError **error);

@@ -13,7 +13,7 @@
 #include "worker/load/verify/compare.h"
 #include "worker/task/task_internal.h"
 
-static bool check_comparable(Load *load, const Plan *plan, GError **error)
+static bool check_comparable(TargetSession *load, const Plan *plan, GError **error)
 {
     if (load_writes_back(load) || json_get(load->settings, "tables") || plan->backfill)
         return fail(error, ERROR_CONFIG, "it has no table of its own to verify%s",
@@ -25,7 +25,7 @@ static bool check_comparable(Load *load, const Plan *plan, GError **error)
     return fail_setting(error, "into.mode", "is append, so the table is not meant to equal the source");
 }
 
-static bool fit(const Task *task, Load *load, Plan *plan, GError **error)
+static bool fit(const Task *task, TargetSession *load, Plan *plan, GError **error)
 {
     const json_t *state = json_get(task->order, "verification");
     if (!check_comparable(load, plan, error))
@@ -48,7 +48,7 @@ static bool fit(const Task *task, Load *load, Plan *plan, GError **error)
     return checksums != NULL;
 }
 
-bool task_fit_to_pass(const Task *task, Load *load, Plan *plan, GError **error)
+bool task_fit_to_pass(const Task *task, TargetSession *load, Plan *plan, GError **error)
 {
     json_auto_t *known = json_pack("{sO}", "key", plan->key);
     load->plan = known;
@@ -57,7 +57,7 @@ bool task_fit_to_pass(const Task *task, Load *load, Plan *plan, GError **error)
     return fits;
 }
 
-static json_t *compare_checksums(Load *load, GError **error)
+static json_t *compare_checksums(TargetSession *load, GError **error)
 {
     const json_t *context = json_get(load->plan, "context");
     load_take_route(load, 0);
@@ -69,7 +69,7 @@ static json_t *compare_checksums(Load *load, GError **error)
     return state;
 }
 
-static json_t *compare_rows(Load *load, int64_t count, GError **error)
+static json_t *compare_rows(TargetSession *load, int64_t count, GError **error)
 {
     const json_t *state = json_get(load->order, "verification");
     bool is_recent = json_text_is(state, "pass", "recent");
@@ -93,7 +93,7 @@ static json_t *compare_rows(Load *load, int64_t count, GError **error)
     return json_pack("{sI sO}", "rows", rows, "tables", tables);
 }
 
-static void note_limits(Load *load)
+static void note_limits(TargetSession *load)
 {
     if (json_get(load->settings, "before") || json_get(load->settings, "after"))
         json_array_append_new(
@@ -104,7 +104,7 @@ static void note_limits(Load *load)
             json_array_append_new(load->notices, json_sprintf("%s is appended to, and was not compared.", load->label));
 }
 
-static json_t *compare_staged(Load *load, GError **error)
+static json_t *compare_staged(TargetSession *load, GError **error)
 {
     int64_t count, voided;
     if (!staging_verify(load, &count, &voided, error))
@@ -117,20 +117,20 @@ static json_t *compare_staged(Load *load, GError **error)
 }
 
 /* With staging gone, a pass whose answer is lost begins anew. */
-static bool keep_differences(const Load *load, Spool *differences, GError **error)
+static bool keep_differences(const TargetSession *load, Spool *differences, GError **error)
 {
     if (!db_script(load->db, "BEGIN", error))
         return false;
     if (!compare_restore(load, differences, error))
         return false;
-    if (!load_run(load, NULL, error, "DROP TABLE {{staging}}"))
+    if (!target_exec(load, NULL, error, "DROP TABLE {{staging}}"))
         return false;
     return db_commit(load->db, error);
 }
 
 json_t *task_compare(Task *task, GError **error)
 {
-    g_autoptr(Load) load = task_open_target(task, error);
+    g_autoptr(TargetSession) load = task_open_target(task, error);
     if (!load || !fence_end_older_sessions(&load->fence, "load", load->db, error))
         return NULL;
     note_limits(load);

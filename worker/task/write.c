@@ -16,13 +16,13 @@
 enum { COLUMN_TOKEN, COLUMN_RECORD, COLUMN_REMOVES, COLUMN_ID, COLUMN_COPY };
 
 typedef struct {
-    const Load *load;
-    Source *sink;
+    const TargetSession *load;
+    ConnectorContext *sink;
     const json_t *outlet, *prepared;
     bool is_at_most_once;
 } Writing;
 
-static bool note_outcomes(const Writing *writing, const PGresult *group, const Parcel *parcels, const char *state,
+static bool note_outcomes(const Writing *writing, const PGresult *group, const OutgoingRow *parcels, const char *state,
                           GError **error)
 {
     json_auto_t *outcomes = json_object();
@@ -34,31 +34,31 @@ static bool note_outcomes(const Writing *writing, const PGresult *group, const P
         json_object_set_new(outcomes, parcels[i].token, outcome);
     }
 
-    const Load *load = writing->load;
+    const TargetSession *load = writing->load;
     g_autofree char *twin = twin_find_owner(load);
-    g_autofree char *sql = sql_fill(SQL_NOTE_OUTCOMES, "twin", twin);
+    g_autofree char *sql = sql_template(SQL_NOTE_OUTCOMES, "twin", twin);
     return db_exec(load->db, sql, DB_ARGS(load->installation, load->collection, outcomes), error);
 }
 
 /* Sets `*count` to 0 once the batch has no row left. */
 static bool send_group(const Writing *writing, int *count, GError **error)
 {
-    const Load *load = writing->load;
+    const TargetSession *load = writing->load;
     g_autoptr(PGresult) group = db_query(load->db, SQL_TAKE_GROUP,
                                          DB_ARGS(load->installation, load->collection, json_int(load->order, "batch"),
                                                  json_int(writing->outlet, "batch_rows"), writing->is_at_most_once),
                                          error);
     if (!(*count = PQntuples(group)))
         return group != NULL;
-    g_autofree Parcel *parcels = g_new0(Parcel, *count);
+    g_autofree OutgoingRow *parcels = g_new0(OutgoingRow, *count);
     for (int i = 0; i < *count; i++)
-        parcels[i] = (Parcel){PQgetvalue(group, i, COLUMN_TOKEN), PQgetvalue(group, i, COLUMN_RECORD)};
-    Delivery delivery = {writing->outlet,
-                         json_get(writing->prepared, "key"),
-                         json_get(writing->prepared, "types"),
-                         *PQgetvalue(group, 0, COLUMN_REMOVES) == 't',
-                         parcels,
-                         (size_t)*count};
+        parcels[i] = (OutgoingRow){PQgetvalue(group, i, COLUMN_TOKEN), PQgetvalue(group, i, COLUMN_RECORD)};
+    WriteRequest delivery = {writing->outlet,
+                             json_get(writing->prepared, "key"),
+                             json_get(writing->prepared, "types"),
+                             *PQgetvalue(group, 0, COLUMN_REMOVES) == 't',
+                             parcels,
+                             (size_t)*count};
     bool is_sent = writing->sink->connector->write(writing->sink, &delivery, error), has_refusals = false;
     breakpoint("write.sent");
     if (is_sent)
@@ -80,7 +80,7 @@ static json_t *send_batch(const Writing *writing, GError **error)
         g_autoptr(GError) problem = NULL;
         int count = 0;
         bool is_sent = send_group(writing, &count, &problem);
-        bool may_go_on = has_progress && (error_is(problem, ERROR_RATE_LIMITED) || error_may_pass(problem));
+        bool may_go_on = has_progress && (error_is(problem, ERROR_RATE_LIMITED) || error_is_retryable(problem));
         if (may_go_on || (is_sent && (!count || clock_now_ms() > deadline_ms)))
             return json_pack("{sb}", "more", may_go_on || count);
         if (problem) {
@@ -95,7 +95,7 @@ json_t *task_write(Task *task, GError **error)
 {
     const json_t *described = json_get(task->order, "sink"), *outlet = json_get(task->source.settings, "outlet");
     const Connector *connector = catalog_find(json_text(described, "type"), error);
-    g_autoptr(Load) load = connector ? task_open_target(task, error) : NULL;
+    g_autoptr(TargetSession) load = connector ? task_open_target(task, error) : NULL;
     json_auto_t *prepared = load ? db_get_json(load->db, SQL_READ_PREPARED,
                                                DB_ARGS(load->installation, load->collection, load->fence.token), error)
                                  : NULL;
@@ -104,9 +104,9 @@ json_t *task_write(Task *task, GError **error)
     if (!json_is_object(prepared))
         return NULL;
     /* The task is about the sink from here on, of which the collection's settings say nothing. */
-    Source *sink = &task->source;
-    *sink = (Source){connector, json_text(described, "name"), json_get(described, "settings"), .fence = sink->fence,
-                     .ask = sink->ask};
+    ConnectorContext *sink = &task->source;
+    *sink = (ConnectorContext){connector, json_text(described, "name"), json_get(described, "settings"),
+                               .fence = sink->fence, .ask = sink->ask};
     Writing writing = {load, sink, outlet, prepared, json_text_is(outlet, "delivery", "at_most_once")};
     /* An acknowledgement that a crash takes back only has the row sent again, under the same key. */
     return writing.is_at_most_once || db_script(load->db, "SET synchronous_commit = off", error)

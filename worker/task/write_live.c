@@ -10,7 +10,7 @@ enum { THROTTLED_POLL_MS = 500 };
 /* With the source's names for its fields. */
 static char *rename_fields(const char *text, const json_t *fields, GError **error)
 {
-    json_auto_t *members = json_text_split(text);
+    json_auto_t *members = raw_json_split(text);
     json_auto_t *renamed = json_object();
     json_each_member (name, value, members) {
         if (fields && !json_get(fields, name)) {
@@ -20,7 +20,7 @@ static char *rename_fields(const char *text, const json_t *fields, GError **erro
         json_object_set(renamed, json_text(json_get(fields, name), "field") ?: name, value);
     }
     if (json_object_size(members))
-        return json_text_join(renamed);
+        return raw_json_join(renamed);
     error_set(error, ERROR_DATA, "it is no JSON object with fields");
     return NULL;
 }
@@ -32,7 +32,7 @@ static void note_refusal(json_t *result, size_t index, const char *reason)
                           json_pack("{sI ss}", "row", (json_int_t)index + 1, "reason", valid));
 }
 
-static bool deliver(Source *source, Delivery *delivery, GError **error)
+static bool deliver(ConnectorContext *source, WriteRequest *delivery, GError **error)
 {
     for (;; g_usleep(THROTTLED_POLL_MS * G_TIME_SPAN_MILLISECOND)) {
         g_autoptr(GError) problem = NULL;
@@ -47,11 +47,12 @@ static bool deliver(Source *source, Delivery *delivery, GError **error)
 }
 
 /* Sends the next group, from `*next` on, and moves that past it. */
-static bool write_group(Task *task, const json_t *live, Delivery delivery, size_t *next, json_t *result, GError **error)
+static bool write_group(Task *task, const json_t *live, WriteRequest delivery, size_t *next, json_t *result,
+                        GError **error)
 {
     const json_t *rows = json_get(task->order, "rows");
     size_t most = MIN((size_t)json_int(delivery.outlet, "batch_rows"), json_array_size(rows));
-    g_autofree Parcel *parcels = delivery.parcels = g_new0(Parcel, most);
+    g_autofree OutgoingRow *parcels = delivery.parcels = g_new0(OutgoingRow, most);
     g_autofree size_t *places = g_new0(size_t, most);
     g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
     for (; *next < json_array_size(rows) && delivery.count < most; ++*next) {
@@ -64,7 +65,7 @@ static bool write_group(Task *task, const json_t *live, Delivery delivery, size_
         g_ptr_array_add(texts, record);
         g_ptr_array_add(texts, g_strdup_printf("%s-%zu", json_text(task->order, "id"), *next + 1));
         places[delivery.count] = *next;
-        parcels[delivery.count++] = (Parcel){texts->pdata[texts->len - 1], record};
+        parcels[delivery.count++] = (OutgoingRow){texts->pdata[texts->len - 1], record};
     }
     bool is_sent = !delivery.count || deliver(&task->source, &delivery, error);
     json_t *written = json_get(result, "written");
@@ -79,19 +80,19 @@ static bool write_group(Task *task, const json_t *live, Delivery delivery, size_
 
 json_t *task_write_live(Task *task, GError **error)
 {
-    Source *source = &task->source;
+    ConnectorContext *source = &task->source;
     const ConnectorSpec *spec = &task->connector->spec;
     const json_t *live = json_get(source->settings, "live"), *outlet = json_get(live, "outlet");
     const char *verb = json_text(task->order, "verb");
     source->settings = json_get(live, "settings") ?: source->settings;
-    if (!outlet_require(spec, outlet, verb, NULL, error) ||
+    if (!write_settings_require(spec, outlet, verb, NULL, error) ||
         (!outlet && !fail_setting(error, "live.into", "is needed, to say where rows are written")))
         return NULL;
     if (json_text_is(task->order, "verb", "remove_all"))
         return task->connector->remove_all(source, outlet, error) ? json_object() : NULL;
     json_auto_t *result = json_pack("{si s[]}", "written", 0, "refused");
-    Delivery delivery = {outlet, json_get(source->settings, "key"),
-                         .removes = json_text_is(task->order, "verb", "remove")};
+    WriteRequest delivery = {outlet, json_get(source->settings, "key"),
+                             .removes = json_text_is(task->order, "verb", "remove")};
     for (size_t next = 0; next < json_array_size(json_get(task->order, "rows"));)
         if (!write_group(task, live, delivery, &next, result, error))
             return NULL;

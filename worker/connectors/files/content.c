@@ -112,7 +112,8 @@ static bool take(void *context, const char *data, size_t size, GError **error)
     return (content->gzip ? inflate_gzip : content->zstd ? inflate_zstd : decode)(content, data, size, error);
 }
 
-bool content_read(Shelf *shelf, const json_t *file, const char *encoding, ByteSink sink, void *context, GError **error)
+bool content_read(FileStore *shelf, const json_t *file, const char *encoding, ByteSink sink, void *context,
+                  GError **error)
 {
     const char *name = json_text(file, "name");
     g_autofree char *piece = g_malloc(PIECE_BYTES);

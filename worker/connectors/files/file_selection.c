@@ -3,7 +3,7 @@
 
 enum { MAX_FILES = 200000, ANY_DEPTH = 100 };
 
-Shelf *inventory_open_shelf(const json_t *connection, GError **error)
+FileStore *inventory_open_shelf(const json_t *connection, GError **error)
 {
     return g_str_has_prefix(json_text(connection, "url"), "s3://") ? s3_open(connection)
                                                                    : folder_open(connection, error);
@@ -29,7 +29,7 @@ typedef struct {
     GError *problem;
 } Inventory;
 
-static void consider(void *context, const ShelfFile *file)
+static void consider(void *context, const FileInfo *file)
 {
     Inventory *inventory = context;
     g_autofree char *name = g_utf8_make_valid(file->name, -1);
@@ -52,7 +52,7 @@ static int compare_names(const void *a, const void *b)
     return strcmp(json_text(*(json_t *const *)a, "name"), json_text(*(json_t *const *)b, "name"));
 }
 
-json_t *inventory_list(Shelf *shelf, const json_t *settings, GError **error)
+json_t *inventory_list(FileStore *shelf, const json_t *settings, GError **error)
 {
     const char *glob = json_text(settings, "files");
     glob += g_str_has_prefix(glob, "./") ? 2 : 0;

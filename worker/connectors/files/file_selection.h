@@ -3,8 +3,8 @@
 
 #include "worker/connectors/files/file_store.h"
 
-Shelf *inventory_open_shelf(const json_t *connection, GError **error);
+FileStore *inventory_open_shelf(const json_t *connection, GError **error);
 
 /* [{name, size, identity, age_ms}] of the files that `files` matches, in order of name. Those that are hidden, named as
  * unfinished, or in the collection's `archive` are left out. */
-json_t *inventory_list(Shelf *shelf, const json_t *settings, GError **error);
+json_t *inventory_list(FileStore *shelf, const json_t *settings, GError **error);

@@ -11,7 +11,7 @@
 static const Setting CONNECTION[] = {
     {"url", SETTING_TEXT, .required = true, .help = "A folder, or `s3://bucket/prefix`."},
     {"endpoint", SETTING_TEXT, .help = "The address of a service like S3. By default, Amazon's."},
-    {"region", SETTING_TEXT, .fallback = "us-east-1", .help = "The bucket's region."},
+    {"region", SETTING_TEXT, .default_value = "us-east-1", .help = "The bucket's region."},
     {"access_key", SETTING_TEXT, .secret = true, .help = "Without one, requests are not signed."},
     {"secret_key", SETTING_TEXT, .secret = true, .help = "Its secret."},
     {"session_token", SETTING_TEXT, .secret = true, .help = "For temporary credentials."},
@@ -34,12 +34,12 @@ static const Setting COLLECTION[] = {
      .help = "Likewise, for `01/02/2024`."},
     {"totals", SETTING_TEXT, .choices = SETTING_CHOICES("skip", "keep"),
      .help = "What becomes of a row whose first field is `Total`, `Sum` or the like."},
-    {"records", SETTING_TEXT, .fallback = "body", .identity = true,
+    {"records", SETTING_TEXT, .default_value = "body", .identity = true,
      .help = "In a JSON file, a path to the list of records."},
     {"file_column", SETTING_TEXT, .identity = true, .help = "A field to add, with the file's name."},
-    {"settle", SETTING_DURATION, .fallback = "1s", .max = 10 * MINUTE_MS,
+    {"settle", SETTING_DURATION, .default_value = "1s", .max = 10 * MINUTE_MS,
      .help = "How long a local file must be unchanged to count as whole."},
-    {"batch_kb", SETTING_INTEGER, .fallback = "16384", .min = 1, .max = 1 << 30,
+    {"batch_kb", SETTING_INTEGER, .default_value = "16384", .min = 1, .max = 1 << 30,
      .help = "About how many KiB go in a batch."},
     {"archive", SETTING_TEXT, .help = "A folder under `url`, to move each file to once it has landed."},
     {"remove", SETTING_BOOLEAN, .help = "Or remove it then."},
@@ -89,14 +89,14 @@ static bool check_collection(const json_t *collection, json_t *secrets, GError *
     return records && check_text_settings(collection, error);
 }
 
-static void count_file(void *count, const ShelfFile *file)
+static void count_file(void *count, const FileInfo *file)
 {
     ++*(int64_t *)count;
 }
 
-static char *ping(Source *source, GError **error)
+static char *ping(ConnectorContext *source, GError **error)
 {
-    g_autoptr(Shelf) shelf = inventory_open_shelf(source->connection, error);
+    g_autoptr(FileStore) shelf = inventory_open_shelf(source->connection, error);
     int64_t count = 0;
     return shelf && shelf->list(shelf, "", 0, count_file, &count, error)
                ? g_strdup_printf("%s has %" G_GINT64_FORMAT " files", json_text(source->connection, "url"), count)
@@ -104,9 +104,9 @@ static char *ping(Source *source, GError **error)
 }
 
 /* Each listing of a bucket is paid for, so there a webhook is the quick way. */
-static char *peek(Source *source, int64_t *wait_ms, GError **error)
+static char *peek(ConnectorContext *source, int64_t *wait_ms, GError **error)
 {
-    g_autoptr(Shelf) shelf = inventory_open_shelf(source->connection, error);
+    g_autoptr(FileStore) shelf = inventory_open_shelf(source->connection, error);
     json_auto_t *files = shelf ? inventory_list(shelf, source->settings, error) : NULL;
     if (!files)
         return NULL;
@@ -120,12 +120,12 @@ static char *peek(Source *source, int64_t *wait_ms, GError **error)
 
 /* A file's position changes in the transaction that lands its rows, so one that it names is done, whichever run read
  * it. */
-static bool put_away(Source *source, GError **error)
+static bool put_away(ConnectorContext *source, GError **error)
 {
     const char *archive = json_text(source->settings, "archive");
     if (!archive && !json_flag(source->settings, "remove"))
         return true;
-    g_autoptr(Shelf) shelf = inventory_open_shelf(source->connection, error);
+    g_autoptr(FileStore) shelf = inventory_open_shelf(source->connection, error);
     if (!shelf)
         return false;
     json_auto_t *files = inventory_list(shelf, source->settings, error);

@@ -13,7 +13,7 @@
 enum { PIECE_BYTES = 128 * 1024 };
 
 typedef struct {
-    Shelf shelf;
+    FileStore shelf;
     char *root;
 } Folder;
 
@@ -26,12 +26,12 @@ static char *identify(const struct stat *status)
 
 typedef struct {
     const char *root, *prefix;
-    void (*visit)(void *context, const ShelfFile *file);
+    void (*visit)(void *context, const FileInfo *file);
     void *context;
-} Walk;
+} SerialRead;
 
 /* `folder` is empty, or ends with a slash. */
-static bool walk_folder(const Walk *walk, const char *folder, int depth, GError **error)
+static bool walk_folder(const SerialRead *walk, const char *folder, int depth, GError **error)
 {
     g_autofree char *path = g_build_filename(walk->root, folder, NULL);
     g_autoptr(GError) problem = NULL;
@@ -56,15 +56,15 @@ static bool walk_folder(const Walk *walk, const char *folder, int depth, GError 
         g_autofree char *identity = S_ISREG(status.st_mode) && is_wanted ? identify(&status) : NULL;
         int64_t age_ms = g_get_real_time() / 1000 - status.st_mtim.tv_sec * 1000 - status.st_mtim.tv_nsec / 1000000;
         if (identity)
-            walk->visit(walk->context, &(ShelfFile){name, status.st_size, identity, age_ms});
+            walk->visit(walk->context, &(FileInfo){name, status.st_size, identity, age_ms});
     }
     return true;
 }
 
-static bool list(Shelf *shelf, const char *prefix, int depth, void (*visit)(void *, const ShelfFile *), void *context,
-                 GError **error)
+static bool list(FileStore *shelf, const char *prefix, int depth, void (*visit)(void *, const FileInfo *),
+                 void *context, GError **error)
 {
-    return walk_folder(&(Walk){((Folder *)shelf)->root, prefix, visit, context}, "", depth, error);
+    return walk_folder(&(SerialRead){((Folder *)shelf)->root, prefix, visit, context}, "", depth, error);
 }
 
 static bool fail_changed(const json_t *file, GError **error)
@@ -96,11 +96,11 @@ static bool pass_on(int fd, int64_t from, int64_t to, ByteSink sink, void *conte
     return false;
 }
 
-static bool fetch(Shelf *shelf, const json_t *file, int64_t from, int64_t to, ByteSink sink, void *context,
+static bool fetch(FileStore *shelf, const json_t *file, int64_t from, int64_t to, ByteSink sink, void *context,
                   GError **error)
 {
     g_autofree char *path = g_build_filename(((Folder *)shelf)->root, json_text(file, "name"), NULL);
-    g_autofree char *real = check_unchanged(path, file, error) ? premises_find_path(path, "files", error) : NULL;
+    g_autofree char *real = check_unchanged(path, file, error) ? allowed_path_resolve(path, "files", error) : NULL;
     if (!real)
         return false;
     int fd = open(real, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
@@ -117,15 +117,15 @@ static bool fetch(Shelf *shelf, const json_t *file, int64_t from, int64_t to, By
     return !problem;
 }
 
-static bool move(Shelf *shelf, const json_t *file, const char *name, GError **error)
+static bool move(FileStore *shelf, const json_t *file, const char *name, GError **error)
 {
     g_autofree char *path = g_build_filename(((Folder *)shelf)->root, json_text(file, "name"), NULL);
     g_autofree char *place = name ? g_build_filename(((Folder *)shelf)->root, name, NULL) : NULL;
     g_autofree char *from_folder = g_path_get_dirname(path);
     g_autofree char *to_folder = g_path_get_dirname(place ?: path);
     g_mkdir_with_parents(to_folder, 0777);
-    g_autofree char *real_from = premises_find_path(from_folder, "files", error);
-    g_autofree char *real_to = real_from ? premises_find_path(to_folder, "archive", error) : NULL;
+    g_autofree char *real_from = allowed_path_resolve(from_folder, "files", error);
+    g_autofree char *real_to = real_from ? allowed_path_resolve(to_folder, "archive", error) : NULL;
     if (!real_to || !check_unchanged(path, file, error))
         return false;
     g_autofree char *other = place && g_file_test(place, G_FILE_TEST_EXISTS)
@@ -136,7 +136,7 @@ static bool move(Shelf *shelf, const json_t *file, const char *name, GError **er
 }
 
 /* The kernel grants a read lease only on a file that nobody has open for writing, and tells only the file's owner. */
-static bool is_open(Shelf *shelf, const char *name)
+static bool is_open(FileStore *shelf, const char *name)
 {
     g_autofree char *path = g_build_filename(((Folder *)shelf)->root, name, NULL);
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -146,15 +146,16 @@ static bool is_open(Shelf *shelf, const char *name)
     return is_written;
 }
 
-static void folder_free(Shelf *shelf)
+static void folder_free(FileStore *shelf)
 {
     g_free(((Folder *)shelf)->root);
     g_free(shelf);
 }
 
-Shelf *folder_open(const json_t *connection, GError **error)
+FileStore *folder_open(const json_t *connection, GError **error)
 {
     const char *url = json_text(connection, "url");
-    char *root = premises_find_path(url + (g_str_has_prefix(url, "file://") ? strlen("file://") : 0), "source", error);
+    char *root =
+        allowed_path_resolve(url + (g_str_has_prefix(url, "file://") ? strlen("file://") : 0), "source", error);
     return root ? g_memdup2(&(Folder){{list, fetch, move, is_open, folder_free}, root}, sizeof(Folder)) : NULL;
 }

@@ -30,7 +30,7 @@ static void leave_waiting(const json_t *file, Plan *plan)
 }
 
 /* A file that was written just now is watched for the rest of `settle`, so that the run after a copy finds it. */
-static json_t *select_new(Shelf *shelf, const json_t *settings, const json_t *files, const json_t *positions,
+static json_t *select_new(FileStore *shelf, const json_t *settings, const json_t *files, const json_t *positions,
                           Plan *plan, GError **error)
 {
     int64_t settle_ms = json_int(settings, "settle"), wait_ms = 0;
@@ -98,7 +98,8 @@ static void list_words(const char *sql, json_t *names)
 
 /* A header's names are spelled as the settings have them, or else as the target does, or else as the first file does.
  * A column whose type is settled there is read as if it were declared. */
-static bool gather_names(const Source *source, Shelf *shelf, const json_t *files, json_t *context, GError **error)
+static bool gather_names(const ConnectorContext *source, FileStore *shelf, const json_t *files, json_t *context,
+                         GError **error)
 {
     const json_t *settings = source->settings;
     json_auto_t *names = json_array();
@@ -129,7 +130,7 @@ static bool gather_names(const Source *source, Shelf *shelf, const json_t *files
 }
 
 /* A name that comes again after its file was put away is another file's, and replaces nothing. */
-static void add_batches(const Source *source, const json_t *files, Plan *plan)
+static void add_batches(const ConnectorContext *source, const json_t *files, Plan *plan)
 {
     const json_t *settings = source->settings;
     bool is_put_away = json_get(settings, "archive") || json_flag(settings, "remove");
@@ -166,7 +167,7 @@ static void forget_gone(const json_t *files, const json_t *positions, Plan *plan
             json_object_set_new(accumulator_state(accumulator_item(plan->accumulator, name)), "gone", json_true());
 }
 
-bool files_plan(Source *source, Plan *plan, GError **error)
+bool files_plan(ConnectorContext *source, Plan *plan, GError **error)
 {
     const json_t *settings = source->settings;
     if (source->range)
@@ -176,7 +177,7 @@ bool files_plan(Source *source, Plan *plan, GError **error)
     source_restart_if_changed(source, plan, json_text(source->connection, "url"),
                               "The files' address has changed, so all of them were read.");
     plan->restarts |= into_any(settings, "mode", "replace");
-    g_autoptr(Shelf) shelf = inventory_open_shelf(source->connection, error);
+    g_autoptr(FileStore) shelf = inventory_open_shelf(source->connection, error);
     json_auto_t *files = shelf ? inventory_list(shelf, settings, error) : NULL;
     bool goes_on = source->checkpoint && !plan->restarts, is_run = source->fence.token != 0;
     json_auto_t *known = files && (goes_on || is_run) ? source->read_positions(source, error) : json_object();

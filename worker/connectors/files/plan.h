@@ -4,4 +4,4 @@
 #include "worker/interface/connector.h"
 
 /* As Strategy.batches. See reader.h for the specs. */
-bool files_plan(Source *source, Plan *plan, GError **error);
+bool files_plan(ConnectorContext *source, Plan *plan, GError **error);

@@ -12,7 +12,7 @@ enum { HEAD_BYTES = 256 * 1024, ALWAYS_SURVEYED_BYTES = 8 << 20, MAX_LINE_BYTES 
 
 /* Of one file. */
 typedef struct {
-    Shelf *shelf;
+    FileStore *shelf;
     const json_t *settings, *file;
     const char *name;
     const char *label; /* see json_records_place() */
@@ -164,7 +164,7 @@ static const char *format_of(const json_t *settings, const json_t *file)
 static bool add_file_name(void *context, const char *text, size_t size, bool *keeps, GError **error)
 {
     const Reader *reader = context;
-    g_auto(Found) name = {.kind = KIND_STRING, .text = g_strdup(reader->name), .json = json_quote(reader->name)};
+    g_auto(JsonValue) name = {.kind = KIND_STRING, .text = g_strdup(reader->name), .json = json_quote(reader->name)};
     return json_records_add(reader->records, json_text(reader->settings, "file_column"), &name, error);
 }
 
@@ -184,9 +184,9 @@ static bool read_file(Reader *reader, GError **error)
     return false;
 }
 
-bool reader_read(Source *source, Batch *batch, GError **error)
+bool reader_read(ConnectorContext *source, Batch *batch, GError **error)
 {
-    g_autoptr(Shelf) shelf = inventory_open_shelf(source->connection, error);
+    g_autoptr(FileStore) shelf = inventory_open_shelf(source->connection, error);
     if (!shelf)
         return false;
     g_autoptr(JsonRecords) records = json_records_new(batch, NULL);
@@ -211,7 +211,7 @@ bool reader_read(Source *source, Batch *batch, GError **error)
     return true;
 }
 
-json_t *reader_peek_names(Shelf *shelf, const json_t *settings, const json_t *file)
+json_t *reader_peek_names(FileStore *shelf, const json_t *settings, const json_t *file)
 {
     g_autoptr(GString) text = g_string_new(NULL);
     json_auto_t *dialect = strcmp(format_of(settings, file), "csv") == 0

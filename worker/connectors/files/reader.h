@@ -8,6 +8,6 @@
 #include "worker/interface/connector.h"
 
 /* As Connector.read. */
-bool reader_read(Source *source, Batch *batch, GError **error);
+bool reader_read(ConnectorContext *source, Batch *batch, GError **error);
 /* The names in a file's header, as a new array; none if it is no CSV, or cannot be read. */
-json_t *reader_peek_names(Shelf *shelf, const json_t *settings, const json_t *file);
+json_t *reader_peek_names(FileStore *shelf, const json_t *settings, const json_t *file);

@@ -10,7 +10,7 @@ static const char EMPTY_HASH[] =
     "x-amz-content-sha256: e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855";
 
 typedef struct {
-    Shelf shelf;
+    FileStore shelf;
     const json_t *connection;
     CURL *curl;
     char *bucket, *prefix, *base;
@@ -148,8 +148,8 @@ static json_t *fetch_page(Bucket *bucket, const char *prefix, const char *token,
     return NULL;
 }
 
-static bool list(Shelf *shelf, const char *prefix, int depth, void (*visit)(void *, const ShelfFile *), void *context,
-                 GError **error)
+static bool list(FileStore *shelf, const char *prefix, int depth, void (*visit)(void *, const FileInfo *),
+                 void *context, GError **error)
 {
     Bucket *bucket = (Bucket *)shelf;
     for (g_autofree char *token = NULL;;) {
@@ -160,9 +160,9 @@ static bool list(Shelf *shelf, const char *prefix, int depth, void (*visit)(void
                                        ? g_uri_unescape_string(g_strdelimit(given, "+", ' '), NULL)
                                        : g_strdup(given);
             if (key && g_str_has_prefix(key, bucket->prefix) && !g_str_has_suffix(key, "/"))
-                visit(context, &(ShelfFile){key + strlen(bucket->prefix),
-                                            g_ascii_strtoll(json_text(object, "Size") ?: "", NULL, 10),
-                                            json_text(object, "ETag") ?: "", INT64_MAX});
+                visit(context, &(FileInfo){key + strlen(bucket->prefix),
+                                           g_ascii_strtoll(json_text(object, "Size") ?: "", NULL, 10),
+                                           json_text(object, "ETag") ?: "", INT64_MAX});
         }
         if (!page || json_text_is(page, "IsTruncated", "false"))
             return page != NULL;
@@ -177,7 +177,7 @@ static struct curl_slist *add_header(struct curl_slist *headers, const char *nam
     return curl_slist_append(headers, line);
 }
 
-static bool fetch(Shelf *shelf, const json_t *file, int64_t from, int64_t to, ByteSink sink, void *context,
+static bool fetch(FileStore *shelf, const json_t *file, int64_t from, int64_t to, ByteSink sink, void *context,
                   GError **error)
 {
     Bucket *bucket = (Bucket *)shelf;
@@ -214,7 +214,7 @@ static bool ignore(void *context, const char *data, size_t size, GError **error)
 
 /* The object is looked at once more, since not every service heeds a condition on DELETE, and libcurl 7.88 cannot sign
  * one on a copy: it sorts a header after another whose name begins with its own. */
-static bool move(Shelf *shelf, const json_t *file, const char *name, GError **error)
+static bool move(FileStore *shelf, const json_t *file, const char *name, GError **error)
 {
     Bucket *bucket = (Bucket *)shelf;
     g_autofree char *path = path_of(bucket, json_text(file, "name"));
@@ -222,7 +222,7 @@ static bool move(Shelf *shelf, const json_t *file, const char *name, GError **er
            request(bucket, "DELETE", path, add_header(NULL, "If-Match", json_text(file, "identity")), error);
 }
 
-static void bucket_free(Shelf *shelf)
+static void bucket_free(FileStore *shelf)
 {
     Bucket *bucket = (Bucket *)shelf;
     curl_easy_cleanup(bucket->curl);
@@ -233,7 +233,7 @@ static void bucket_free(Shelf *shelf)
     g_free(bucket);
 }
 
-Shelf *s3_open(const json_t *connection)
+FileStore *s3_open(const json_t *connection)
 {
     g_auto(GStrv) parts = g_strsplit(json_text(connection, "url") + strlen("s3://"), "/", 2);
     const char *endpoint = json_text(connection, "endpoint"), *region = json_text(connection, "region"),

@@ -8,7 +8,7 @@ static const Setting TLS[] = {
 };
 
 static const Setting SASL[] = {
-    {"mechanism", SETTING_TEXT, .fallback = "PLAIN",
+    {"mechanism", SETTING_TEXT, .default_value = "PLAIN",
      .choices = SETTING_CHOICES("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"), .help = "How to log in."},
     {"user", SETTING_TEXT, .required = true, .help = "The user, or an API key."},
     {"password", SETTING_TEXT, .required = true, .secret = true, .help = "The password."},

@@ -13,7 +13,7 @@ static const Setting COLLECTION[] = {
     {"topic", SETTING_TEXT, .required = true, .identity = true, .help = "The topic."},
     {"add", SETTING_PAIRS, .identity = true,
      .help = "Fields to add, each as one of `key`, `headers`, `time`, `partition` and `offset`."},
-    {"batch_rows", SETTING_INTEGER, .fallback = "100000", .min = 1, .max = INT32_MAX,
+    {"batch_rows", SETTING_INTEGER, .default_value = "100000", .min = 1, .max = INT32_MAX,
      .help = "How many offsets go in a batch."},
     {},
 };
@@ -27,7 +27,7 @@ static bool check_collection(const json_t *collection, json_t *secrets, GError *
            fail_setting(error, "watermark", "has no use here: offsets are the position");
 }
 
-static json_t *list_partitions(const Source *source, GError **error)
+static json_t *list_partitions(const ConnectorContext *source, GError **error)
 {
     const char *topic = json_text(source->settings, "topic");
     rd_kafka_t *client = kafka_connect(source->connection, RD_KAFKA_CONSUMER, error);
@@ -37,13 +37,13 @@ static json_t *list_partitions(const Source *source, GError **error)
     return partitions;
 }
 
-static char *ping(Source *source, GError **error)
+static char *ping(ConnectorContext *source, GError **error)
 {
     json_auto_t *brokers = list_partitions(source, error);
     return brokers ? g_strdup_printf("a Kafka cluster of %zu brokers", json_array_size(brokers)) : NULL;
 }
 
-static char *peek(Source *source, int64_t *wait_ms, GError **error)
+static char *peek(ConnectorContext *source, int64_t *wait_ms, GError **error)
 {
     json_auto_t *partitions = list_partitions(source, error);
     json_each (ends, partitions)
@@ -60,8 +60,8 @@ static bool fail_gap(int partition, int64_t from, int64_t to, GError **error)
                 partition, from, to - 1, partition, to);
 }
 
-static bool plan_partition(const Source *source, const json_t *checkpoint, int partition, int64_t low, int64_t high,
-                           Plan *plan, GError **error)
+static bool plan_partition(const ConnectorContext *source, const json_t *checkpoint, int partition, int64_t low,
+                           int64_t high, Plan *plan, GError **error)
 {
     g_autofree char *name = g_strdup_printf("p%d", partition);
     int64_t from = checkpoint ? json_int(checkpoint, name) : low, step = json_int(source->settings, "batch_rows");
@@ -89,7 +89,7 @@ static const json_t *key_for_tombstones(const json_t *settings)
     return into_is_keyed(settings, false) ? into_source_key(settings) : NULL;
 }
 
-static bool batches(Source *source, Plan *plan, GError **error)
+static bool batches(ConnectorContext *source, Plan *plan, GError **error)
 {
     json_auto_t *partitions = list_partitions(source, error);
     plan->format = ROWS_JSON;
@@ -128,7 +128,7 @@ static bool consume(rd_kafka_topic_t *topic, const json_t *spec, MessageReader *
     return true;
 }
 
-static bool read_batch(Source *source, Batch *batch, GError **error)
+static bool read_batch(ConnectorContext *source, Batch *batch, GError **error)
 {
     rd_kafka_t *client = kafka_connect(source->connection, RD_KAFKA_CONSUMER, error);
     if (!client)

@@ -49,7 +49,7 @@ static bool add_parts(void *context, const char *text, size_t size, bool *keeps,
     const MessageReader *reader = context;
     json_each_member (field, part, json_get(reader->settings, "add")) {
         json_auto_t *value = take_part(reader->message, json_string_value(part));
-        g_auto(Found) found = {.text = json_scalar_text(value), .json = json_format(value)};
+        g_auto(JsonValue) found = {.text = json_scalar_text(value), .json = json_format(value)};
         found.kind = json_is_null(value)                            ? KIND_NULL
                      : json_is_integer(value)                       ? KIND_INTEGER
                      : json_is_object(value)                        ? KIND_NESTED
@@ -80,12 +80,13 @@ static bool emit_tombstone(const MessageReader *reader, GError **error)
     json_auto_t *whole = take_part(message, "key");
     json_each (field, reader->key) {
         const char *name = json_string_value(field), *part = json_text(json_get(reader->settings, "add"), name);
-        g_auto(Found) inner = {.wants_json = true};
+        g_auto(JsonValue) inner = {.wants_json = true};
         if (!part && message->key)
-            found_pick(&inner, message->key, message->key_len, (char *[]){(char *)name, NULL});
+            json_value_pick(&inner, message->key, message->key_len, (char *[]){(char *)name, NULL});
         if (!part && message->key && !inner.json && json_array_size(reader->key) == 1 && message->key_len &&
             *(char *)message->key == '"')
-            found_pick(&inner, message->key, message->key_len, (char *[]){NULL}); /* as a JSON serializer writes it */
+            json_value_pick(&inner, message->key, message->key_len,
+                            (char *[]){NULL}); /* as a JSON serializer writes it */
         json_auto_t *value = part                                ? take_part(message, part)
                              : json_array_size(reader->key) == 1 ? json_incref(whole)
                                                                  : json_null();

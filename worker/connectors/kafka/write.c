@@ -13,7 +13,7 @@ const Setting KAFKA_TARGET_SETTINGS[] = {
     {"headers", SETTING_PAIRS,
      .help = "Headers, each a text or one `${row.FIELD}`. Every message has `idempotency-key`."},
     {"dead_letter_topic", SETTING_TEXT, .help = "A topic that is told of each message that is refused."},
-    {"batch_rows", SETTING_INTEGER, .fallback = "1000", .min = 1, .max = 50000,
+    {"batch_rows", SETTING_INTEGER, .default_value = "1000", .min = 1, .max = 50000,
      .help = "How many messages are sent before waiting for them."},
     {},
 };
@@ -23,13 +23,13 @@ static char *write_key(const json_t *fields, const json_t *members)
 {
     json_auto_t *key = json_object();
     json_each (field, fields)
-        json_text_put(key, json_string_value(field), json_text(members, json_string_value(field)) ?: "null");
+        raw_json_put(key, json_string_value(field), json_text(members, json_string_value(field)) ?: "null");
     return json_array_size(fields) > 1
-               ? json_text_join(key)
+               ? raw_json_join(key)
                : json_text_unquote(json_string_value(json_object_iter_value(json_object_iter(key))));
 }
 
-static rd_kafka_headers_t *write_headers(const json_t *outlet, const Parcel *parcel, const json_t *members)
+static rd_kafka_headers_t *write_headers(const json_t *outlet, const OutgoingRow *parcel, const json_t *members)
 {
     rd_kafka_headers_t *headers = rd_kafka_headers_new(0);
     rd_kafka_header_add(headers, "idempotency-key", -1, parcel->token, -1);
@@ -44,10 +44,10 @@ static rd_kafka_headers_t *write_headers(const json_t *outlet, const Parcel *par
 }
 
 /* `*outcome` is set when the client is next flushed, if not now. */
-static void produce(rd_kafka_t *client, const char *topic, const Delivery *delivery, const Parcel *parcel,
+static void produce(rd_kafka_t *client, const char *topic, const WriteRequest *delivery, const OutgoingRow *parcel,
                     const char *value, rd_kafka_resp_err_t *outcome)
 {
-    json_auto_t *members = json_text_split(parcel->record);
+    json_auto_t *members = raw_json_split(parcel->record);
     g_autofree char *key = write_key(delivery->key, members);
     rd_kafka_headers_t *headers = write_headers(delivery->outlet, parcel, members);
     rd_kafka_resp_err_t code =
@@ -76,7 +76,7 @@ static bool is_refusal(rd_kafka_resp_err_t code)
            code == RD_KAFKA_RESP_ERR_INVALID_MSG;
 }
 
-static bool tell_of_refusal(rd_kafka_t *client, const Delivery *delivery, const Parcel *parcel, GError **error)
+static bool tell_of_refusal(rd_kafka_t *client, const WriteRequest *delivery, const OutgoingRow *parcel, GError **error)
 {
     enum { QUOTED_BYTES = 100 * 1000 };
     const char *topic = json_text(delivery->outlet, "dead_letter_topic");
@@ -86,12 +86,12 @@ static bool tell_of_refusal(rd_kafka_t *client, const Delivery *delivery, const 
     g_autofree char *value = json_format(letter);
     rd_kafka_resp_err_t outcome = RD_KAFKA_RESP_ERR_NO_ERROR;
     if (topic) /* with no headers of its own, which may be what was refused */
-        produce(client, topic, &(Delivery){.key = delivery->key}, parcel, value, &outcome);
+        produce(client, topic, &(WriteRequest){.key = delivery->key}, parcel, value, &outcome);
     await_outcomes(client);
     return !outcome || kafka_fail(outcome, error) || fail_while(error, "writing to %s", topic);
 }
 
-bool kafka_write(Source *source, Delivery *delivery, GError **error)
+bool kafka_write(ConnectorContext *source, WriteRequest *delivery, GError **error)
 {
     const char *topic = json_text(delivery->outlet, "topic");
     rd_kafka_t *client = kafka_connect(source->connection, RD_KAFKA_PRODUCER, error);

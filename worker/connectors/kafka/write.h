@@ -6,4 +6,4 @@
 extern const Setting KAFKA_TARGET_SETTINGS[];
 
 /* As Connector's. */
-bool kafka_write(Source *source, Delivery *delivery, GError **error);
+bool kafka_write(ConnectorContext *source, WriteRequest *delivery, GError **error);

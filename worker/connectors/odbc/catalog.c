@@ -78,7 +78,7 @@ static json_t *list_if_able(Odbc *odbc, CatalogListing listing, const TableName 
     g_autoptr(GError) problem = NULL;
     if (odbc_list(odbc, listing, name->schema, name->table, &problem))
         return odbc_collect(odbc, error);
-    if (!error_may_pass(problem))
+    if (!error_is_retryable(problem))
         return json_array();
     g_propagate_error(error, g_steal_pointer(&problem));
     return NULL;
@@ -220,7 +220,7 @@ static bool has_duplicates(Odbc *odbc, const OdbcRelation *relation, bool *found
         sql_append(key, ", ", "%s", quoted);
     }
 
-    g_autofree char *sql = sql_fill(SQL_COUNT_DUPLICATES, "from", relation->from, "key", key->str);
+    g_autofree char *sql = sql_template(SQL_COUNT_DUPLICATES, "from", relation->from, "key", key->str);
     json_auto_t *counts = odbc_query(odbc, sql, NULL, error);
     *found = g_strcmp0(odbc_cell(json_array_get(counts, 0), 0), "0") != 0;
     return counts != NULL;

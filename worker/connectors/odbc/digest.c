@@ -9,7 +9,7 @@
 static const char DIGEST[] = "unread";
 
 /* The columns that a digest covers: the keys and the watermarks, or all if there is no key. */
-static json_t *choose_columns(const Source *source, const OdbcRelation *relation, const Plan *plan)
+static json_t *choose_columns(const ConnectorContext *source, const OdbcRelation *relation, const Plan *plan)
 {
     const json_t *own_key = into_source_key(source->settings);
     bool has_key = json_array_size(plan->key) || json_array_size(own_key);
@@ -80,7 +80,7 @@ static bool may_hold(const json_t *last, Odbc *odbc, const OdbcRelation *relatio
     return true;
 }
 
-bool digest_plan(const Source *source, Odbc *odbc, const OdbcRelation *relation, const Clause *filter,
+bool digest_plan(const ConnectorContext *source, Odbc *odbc, const OdbcRelation *relation, const Clause *filter,
                  const Clause *next_filter, Plan *plan, GError **error)
 {
     /* A run that takes no digest must not pass on the last one. */

@@ -20,7 +20,7 @@
 
 /* Sets Plan.may_miss_late_rows, and puts in the context what digest_take() needs. `filter` is this run's, and
  * `next_filter` the one that the next run is expected to have. Either is NULL for every row. */
-bool digest_plan(const Source *source, Odbc *odbc, const OdbcRelation *relation, const Clause *filter,
+bool digest_plan(const ConnectorContext *source, Odbc *odbc, const OdbcRelation *relation, const Clause *filter,
                  const Clause *next_filter, Plan *plan, GError **error);
 
 /* What digest_take() has counted on its way. Each is -1 if it has not. */

@@ -29,7 +29,7 @@ static const Setting COLLECTION[] = {
     {"table", SETTING_TEXT, .identity = true, .help = "The table or view to read, as `name` or `schema.name`."},
     {"query", SETTING_TEXT, .identity = true, .help = "A SELECT to read instead."},
     {"exclude", SETTING_NAMES, .help = "Columns that are never read."},
-    {"batch_rows", SETTING_INTEGER, .fallback = "20000", .min = 1,
+    {"batch_rows", SETTING_INTEGER, .default_value = "20000", .min = 1,
      .help = "About how many rows one statement reads. Many drivers hold them all in memory."},
     {"window", SETTING_GROUP, .members = WINDOW},
     {},
@@ -54,7 +54,7 @@ static bool check_collection(const json_t *collection, json_t *secrets, GError *
     return zone && lookback_parse(json_text(window, "lookback"), &(Lookback){0}, error);
 }
 
-static char *ping(Source *source, GError **error)
+static char *ping(ConnectorContext *source, GError **error)
 {
     g_autoptr(Odbc) odbc = odbc_open(json_text(source->connection, "url"), error);
     return odbc ? g_strdup(odbc_product(odbc)) : NULL;

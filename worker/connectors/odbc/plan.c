@@ -9,18 +9,18 @@
 #include "worker/connectors/odbc/window.h"
 
 typedef struct {
-    const Source *source;
+    const ConnectorContext *source;
     Odbc *odbc;
     const OdbcRelation *relation;
     Plan *plan;
 } Planner;
 
-static const char *name_relation_setting(const Source *source)
+static const char *name_relation_setting(const ConnectorContext *source)
 {
     return json_get(source->settings, "query") ? "query" : "table";
 }
 
-static OdbcRelation *describe_relation(const Source *source, Odbc *odbc, GError **error)
+static OdbcRelation *describe_relation(const ConnectorContext *source, Odbc *odbc, GError **error)
 {
     const char *query = json_text(source->settings, "query");
     g_autoptr(GError) problem = NULL;
@@ -141,7 +141,7 @@ static void restart_if_replaced(const Planner *planner)
 /* Sets `*filter` to the condition of the rows that are new, or leaves it NULL if all are to be read. */
 static bool follow_watermarks(const Planner *planner, Clause **filter, GError **error)
 {
-    const Source *source = planner->source;
+    const ConnectorContext *source = planner->source;
     Plan *plan = planner->plan;
     restart_if_columns_changed(planner);
     restart_if_replaced(planner);
@@ -205,7 +205,7 @@ static const json_t *choose_range_column(const Planner *planner)
 
 static bool list_batches(const Planner *planner, const Clause *wanted, GError **error)
 {
-    const Source *source = planner->source;
+    const ConnectorContext *source = planner->source;
     Plan *plan = planner->plan;
     json_t *paging = pages_choose(planner->odbc, planner->relation, choose_range_column(planner),
                                   json_int(source->settings, "batch_rows"));
@@ -231,7 +231,7 @@ static bool list_batches(const Planner *planner, const Clause *wanted, GError **
     return true;
 }
 
-static bool plan_read(const Source *source, Plan *plan, GError **error)
+static bool plan_read(const ConnectorContext *source, Plan *plan, GError **error)
 {
     g_autoptr(Odbc) odbc = odbc_open(json_text(source->connection, "url"), error);
     if (!odbc)
@@ -266,7 +266,7 @@ static bool plan_read(const Source *source, Plan *plan, GError **error)
     return list_batches(&planner, wanted, error);
 }
 
-bool odbc_plan(Source *source, Plan *plan, GError **error)
+bool odbc_plan(ConnectorContext *source, Plan *plan, GError **error)
 {
     if (!plan_read(source, plan, error))
         return fail_while(error, "reading from %s", source->name);

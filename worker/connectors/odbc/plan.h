@@ -16,4 +16,4 @@
 #include "worker/interface/connector.h"
 
 /* As Strategy.batches. */
-bool odbc_plan(Source *source, Plan *plan, GError **error);
+bool odbc_plan(ConnectorContext *source, Plan *plan, GError **error);

@@ -197,7 +197,7 @@ static bool emit_row(void *context, GError **error)
 }
 
 /* SQL for the table or the query, after FROM. Newly allocated. */
-static char *spell_relation(const Source *source, const Batch *batch)
+static char *spell_relation(const ConnectorContext *source, const Batch *batch)
 {
     const char *query = json_text(source->settings, "query");
     if (query)
@@ -205,7 +205,8 @@ static char *spell_relation(const Source *source, const Batch *batch)
     return g_strdup(json_text(batch->context, "table"));
 }
 
-static bool scan_rows(const Source *source, Reader *reader, const Clause *filter, bool is_small, GError **error)
+static bool scan_rows(const ConnectorContext *source, Reader *reader, const Clause *filter, bool is_small,
+                      GError **error)
 {
     const json_t *context = reader->batch->context;
     g_autofree char *from = spell_relation(source, reader->batch);
@@ -221,13 +222,13 @@ static bool scan_rows(const Source *source, Reader *reader, const Clause *filter
     return pages_scan(&scan, error);
 }
 
-static bool is_only_watermark(const Source *source, const json_t *context, const char *name)
+static bool is_only_watermark(const ConnectorContext *source, const json_t *context, const char *name)
 {
     return json_has_text(json_get(source->settings, "watermark"), name) &&
            !json_has_text(json_get(context, "key"), name) && !json_has_text(into_source_key(source->settings), name);
 }
 
-static bool list_unread(const Source *source, Odbc *odbc, Batch *batch, const Clause *unread, GError **error)
+static bool list_unread(const ConnectorContext *source, Odbc *odbc, Batch *batch, const Clause *unread, GError **error)
 {
     json_auto_t *columns = json_array();
     json_each (name, batch->unread.columns) {
@@ -248,7 +249,7 @@ static bool list_unread(const Source *source, Odbc *odbc, Batch *batch, const Cl
     return scan_rows(source, &reader, unread, false, error);
 }
 
-static bool report_unread(const Source *source, Odbc *odbc, Batch *batch, const Tally *tally, GError **error)
+static bool report_unread(const ConnectorContext *source, Odbc *odbc, Batch *batch, const Tally *tally, GError **error)
 {
     if (batch->unread.detail == UNREAD_IGNORED || !json_get(batch->context, "filter"))
         return true;
@@ -268,7 +269,7 @@ static bool report_unread(const Source *source, Odbc *odbc, Batch *batch, const 
     return clause_count(unread, odbc, from, &batch->unread.count, error);
 }
 
-static bool read_rows(const Source *source, Odbc *odbc, Batch *batch, const Tally *tally, GError **error)
+static bool read_rows(const ConnectorContext *source, Odbc *odbc, Batch *batch, const Tally *tally, GError **error)
 {
     const json_t *context = batch->context;
     g_autoptr(Clause) range = clause_from_json(batch->spec);
@@ -285,7 +286,7 @@ static bool read_rows(const Source *source, Odbc *odbc, Batch *batch, const Tall
     return scan_rows(source, &reader, wanted, are_few || json_flag(context, "is_split"), error);
 }
 
-static bool read_batch(const Source *source, Batch *batch, GError **error)
+static bool read_batch(const ConnectorContext *source, Batch *batch, GError **error)
 {
     if (!json_get(batch->context, "paging"))
         return fail(error, ERROR_STALE_PLAN, "the read was planned by another version of Tidemark");
@@ -310,7 +311,7 @@ static bool read_batch(const Source *source, Batch *batch, GError **error)
     return !is_snapshot || odbc_end_snapshot(odbc, error);
 }
 
-bool odbc_read(Source *source, Batch *batch, GError **error)
+bool odbc_read(ConnectorContext *source, Batch *batch, GError **error)
 {
     if (!read_batch(source, batch, error))
         return fail_while(error, "reading from %s", source->name);

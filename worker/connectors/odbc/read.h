@@ -4,4 +4,4 @@
 #include "worker/interface/connector.h"
 
 /* As Connector.read. */
-bool odbc_read(Source *source, Batch *batch, GError **error);
+bool odbc_read(ConnectorContext *source, Batch *batch, GError **error);

@@ -87,7 +87,7 @@ static bool check_premises(const char *url, GError **error)
                 "has a url whose %s a cluster's worker does not take. Name a driver of odbcinst.ini, or a DSN", key);
         bool is_file = strcmp(key, "DATABASE") == 0 && (strpbrk(json_string_value(value), "/:") ||
                                                         g_file_test(json_string_value(value), G_FILE_TEST_EXISTS));
-        g_autofree char *path = is_file ? premises_find_path(json_string_value(value), "source", error) : NULL;
+        g_autofree char *path = is_file ? allowed_path_resolve(json_string_value(value), "source", error) : NULL;
         if (is_file && (!path || *json_string_value(value) != '/'))
             return path && fail_setting(error, "source", "has a url whose Database must be an absolute path");
     }

@@ -36,7 +36,7 @@ char *value_select_exactly(const Odbc *odbc, const json_t *column)
     if (dialect == DIALECT_SQLITE && json_text_is(column, "type", "bytea"))
         return g_strdup_printf("CAST(%s AS BLOB)", name);
     if (dialect == DIALECT_SQLITE)
-        return sql_fill(SQL_SQLITE_SELECT_EXACTLY, "it", name, "mark", HEX_MARK);
+        return sql_template(SQL_SQLITE_SELECT_EXACTLY, "it", name, "mark", HEX_MARK);
 
     /* A FLOAT would be spelled with six digits. */
     if (dialect == DIALECT_MYSQL && json_text_is(column, "type", "real"))

@@ -55,7 +55,7 @@ static bool select_value(Odbc *odbc, const char *sql, char **value, GError **err
 /* A column of SQLite's may hold anything, and its times are text whose order is not that of the clock. */
 static bool find_highest_in_sqlite(Odbc *odbc, const char *from, const char *name, char **highest, GError **error)
 {
-    g_autofree char *times = sql_fill(SQL_SQLITE_LATEST_TIME, "it", name, "from", from);
+    g_autofree char *times = sql_template(SQL_SQLITE_LATEST_TIME, "it", name, "from", from);
     if (!select_value(odbc, times, highest, error))
         return false;
     g_autoptr(GDateTime) time = *highest ? watermark_parse_time(*highest) : NULL;
@@ -63,7 +63,7 @@ static bool find_highest_in_sqlite(Odbc *odbc, const char *from, const char *nam
         return true;
 
     g_clear_pointer(highest, g_free);
-    g_autofree char *numbers = sql_fill(SQL_SQLITE_HIGHEST_NUMBER, "it", name, "from", from);
+    g_autofree char *numbers = sql_template(SQL_SQLITE_HIGHEST_NUMBER, "it", name, "from", from);
     return select_value(odbc, numbers, highest, error);
 }
 
@@ -96,7 +96,8 @@ static bool fix_bound(const json_t *window, const json_t *column, const char *hi
     return true;
 }
 
-bool window_fix_bounds(const Source *source, Odbc *odbc, const OdbcRelation *relation, Plan *plan, GError **error)
+bool window_fix_bounds(const ConnectorContext *source, Odbc *odbc, const OdbcRelation *relation, Plan *plan,
+                       GError **error)
 {
     json_each (field, json_get(source->settings, "watermark")) {
         const json_t *column = catalog_find_column(relation->columns, json_string_value(field));
@@ -157,7 +158,7 @@ static bool add_rows_from(Clause *filter, const Watermark *watermark, const char
 }
 
 /* A typed parameter has no offset, so a time that has one is moved to the watermark's zone. */
-static char *spell_range_end(const Source *source, const Watermark *watermark, const char *end)
+static char *spell_range_end(const ConnectorContext *source, const Watermark *watermark, const char *end)
 {
     bool is_typed = watermark->dialect != DIALECT_SQLITE && json_flag(watermark->column, "is_time");
     g_autoptr(GDateTime) time = is_typed && has_offset(end) ? watermark_parse_time(end) : NULL;
@@ -169,7 +170,7 @@ static char *spell_range_end(const Source *source, const Watermark *watermark, c
     return g_date_time_format(local, "%F %T.%f");
 }
 
-static void add_range_end(Clause *filter, const Source *source, const Watermark *watermark, const char *end,
+static void add_range_end(Clause *filter, const ConnectorContext *source, const Watermark *watermark, const char *end,
                           const char *operator)
 {
     if (!json_get(source->range, end))
@@ -179,7 +180,7 @@ static void add_range_end(Clause *filter, const Source *source, const Watermark 
     add_comparison(filter, watermark, operator, value);
 }
 
-Clause *window_build_filter(const Source *source, const Odbc *odbc, const OdbcRelation *relation,
+Clause *window_build_filter(const ConnectorContext *source, const Odbc *odbc, const OdbcRelation *relation,
                             const json_t *positions)
 {
     Lookback lookback;

@@ -12,7 +12,7 @@
 
 const Setting ODBC_TARGET_SETTINGS[] = {
     {"table", SETTING_TEXT, .required = true, .identity = true, .help = "The table to write, which must exist."},
-    {"batch_rows", SETTING_INTEGER, .fallback = "1000", .min = 1, .max = 100000,
+    {"batch_rows", SETTING_INTEGER, .default_value = "1000", .min = 1, .max = 100000,
      .help = "How many rows go in a transaction."},
     {},
 };
@@ -20,7 +20,7 @@ const Setting ODBC_TARGET_SETTINGS[] = {
 /* The table that a delivery is written to. */
 typedef struct {
     Odbc *odbc;
-    const Delivery *delivery;
+    const WriteRequest *delivery;
     const char *table;     /* quoted */
     const json_t *key;     /* column names */
     const json_t *columns; /* from index_columns() */
@@ -84,7 +84,7 @@ static char *list_fields(const Sink *sink, const json_t *members, FieldChoice ch
         if (!is_chosen(sink, name, choice))
             continue;
         g_autofree char *quoted = odbc_quote_name(sink->odbc, name);
-        g_autofree char *item = sql_fill(pattern, "name", quoted);
+        g_autofree char *item = sql_template(pattern, "name", quoted);
         sql_append(list, separator, "%s", item);
     }
     return g_string_free(list, false);
@@ -222,7 +222,7 @@ static bool write_row(const Sink *sink, const json_t *members, GError **error)
     return exists ? update_row(sink, members, error) : insert_row(sink, members, error);
 }
 
-bool odbc_write(Source *source, Delivery *delivery, GError **error)
+bool odbc_write(ConnectorContext *source, WriteRequest *delivery, GError **error)
 {
     delivery->is_untouched = true;
     g_autoptr(Odbc) odbc = odbc_open(json_text(source->connection, "url"), error);
@@ -243,7 +243,7 @@ bool odbc_write(Source *source, Delivery *delivery, GError **error)
 
     odbc_begin(odbc);
     for (size_t i = 0; i < delivery->count; i++) {
-        json_auto_t *members = json_text_split(delivery->parcels[i].record);
+        json_auto_t *members = raw_json_split(delivery->parcels[i].record);
         g_autoptr(GError) problem = NULL;
         if (write_row(&sink, members, &problem))
             continue;
@@ -257,7 +257,7 @@ bool odbc_write(Source *source, Delivery *delivery, GError **error)
     return odbc_commit(odbc, error);
 }
 
-bool odbc_remove_all(Source *source, const json_t *outlet, GError **error)
+bool odbc_remove_all(ConnectorContext *source, const json_t *outlet, GError **error)
 {
     g_autoptr(Odbc) odbc = odbc_open(json_text(source->connection, "url"), error);
     if (!odbc)

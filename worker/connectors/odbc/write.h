@@ -6,5 +6,5 @@
 extern const Setting ODBC_TARGET_SETTINGS[];
 
 /* As Connector's. */
-bool odbc_write(Source *source, Delivery *delivery, GError **error);
-bool odbc_remove_all(Source *source, const json_t *outlet, GError **error);
+bool odbc_write(ConnectorContext *source, WriteRequest *delivery, GError **error);
+bool odbc_remove_all(ConnectorContext *source, const json_t *outlet, GError **error);

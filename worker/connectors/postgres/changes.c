@@ -53,9 +53,9 @@ static const char *clock_for(const char *type, bool by_xmin)
 static json_t *find_extreme(const Relation *relation, const char *field, const char *filter, const char *direction,
                             GError **error)
 {
-    g_autofree char *column = sql_name(field);
+    g_autofree char *column = sql_quote_ident(field);
     g_autofree char *sql =
-        sql_fill(SQL_LOWEST, "column", column, "from", relation->from, "filter", filter, "direction", direction);
+        sql_template(SQL_LOWEST, "column", column, "from", relation->from, "filter", filter, "direction", direction);
     return db_get_json(relation->db, sql, NULL, error);
 }
 
@@ -117,7 +117,7 @@ static bool fix_bounds(const Changes *changes, GError **error)
         accumulator_lower_bound(changes->plan->accumulator, field, json_string_value(bound));
         /* A scan may not move a checkpoint that it has no bound for, as when the source was empty. */
         bool folded = changes->by_xmin ? json_get(changes->relation->columns, field) != NULL : json_is_string(bound);
-        g_autofree char *column = sql_name(field);
+        g_autofree char *column = sql_quote_ident(field);
         json_array_append_new(expressions, json_sprintf("%s::text", folded ? column : "NULL"));
     }
     return true;
@@ -144,8 +144,8 @@ static void add_rows_from(const Changes *changes, GString *filter, const json_t 
             g_string_assign(filter, "true");
             return;
         }
-        g_autofree char *column = sql_name(json_string_value(item));
-        g_autofree char *literal = sql_literal(position);
+        g_autofree char *column = sql_quote_ident(json_string_value(item));
+        g_autofree char *literal = sql_quote_literal(position);
         int64_t count = lookback_count(lookback, guess_epoch_scale(changes, position));
         g_autofree char *start =
             clock_for(type, false) ? g_strdup_printf("(%s::%s - interval '%" G_GINT64_FORMAT " ms')::%s", literal, type,
@@ -159,14 +159,14 @@ static void add_rows_from(const Changes *changes, GString *filter, const json_t 
 static bool add_rows_written_since(const Changes *changes, GString *filter, const char *previous, GError **error)
 {
     const Relation *relation = changes->relation;
-    g_autofree char *snapshot = sql_literal(previous);
-    g_autofree char *floor = sql_fill(SQL_FLOOR, "previous", snapshot);
-    g_autofree char *written = sql_fill(SQL_WRITTEN_SINCE, "floor", floor);
+    g_autofree char *snapshot = sql_quote_literal(previous);
+    g_autofree char *floor = sql_template(SQL_FLOOR, "previous", snapshot);
+    g_autofree char *written = sql_template(SQL_WRITTEN_SINCE, "floor", floor);
     g_string_assign(filter, written);
 
     /* An attached partition brings rows that are new here, and old by their xmin. */
     if (json_array_size(relation->partitions)) {
-        g_autofree char *sql = sql_fill(SQL_FIND_NEW_PARTITIONS, "written_since", written);
+        g_autofree char *sql = sql_template(SQL_FIND_NEW_PARTITIONS, "written_since", written);
         const json_t *known = json_get(changes->checkpoint, "partitions");
         json_auto_t *ids = db_get_json(relation->db, sql, DB_ARGS(relation->partitions, known), error);
         if (!ids)
@@ -177,9 +177,9 @@ static bool add_rows_written_since(const Changes *changes, GString *filter, cons
 
     /* So that a checkpoint whose watermark has been set back has its effect. */
     json_each_member (field, value, json_get(changes->checkpoint, "watermark")) {
-        g_autofree char *column = sql_name(field);
+        g_autofree char *column = sql_quote_ident(field);
         g_autofree char *position = json_scalar_text(value);
-        g_autofree char *literal = sql_literal(position ?: "");
+        g_autofree char *literal = sql_quote_literal(position ?: "");
         sql_append(filter, " OR ", "%s > %s", column, literal);
     }
     return true;
@@ -195,10 +195,10 @@ static bool widen_to_range(const Changes *changes, GString *filter, GError **err
         return true;
     }
     json_auto_t *lowest = find_extreme(changes->relation, field, filter->str, "ASC", error);
-    g_autofree char *column = sql_name(field);
+    g_autofree char *column = sql_quote_ident(field);
     g_string_printf(filter, "%s IS NULL", column);
     if (json_is_string(lowest)) {
-        g_autofree char *literal = sql_literal(json_string_value(lowest));
+        g_autofree char *literal = sql_quote_literal(json_string_value(lowest));
         sql_append(filter, " OR ", "%s >= %s", column, literal);
     }
     return lowest != NULL;
@@ -224,7 +224,7 @@ static bool filter_by_xmin(const Changes *changes, GString *filter, GError **err
     if (!add_rows_written_since(changes, filter, previous, error))
         return false;
 
-    const Source *source = relation->source;
+    const ConnectorContext *source = relation->source;
     bool is_keyed =
         changes->plan->key_is_unique || into_is_keyed(source->settings, json_array_size(changes->plan->key));
     if (!is_keyed && !source->mirrors)
@@ -349,12 +349,12 @@ static bool check_checkpoint(Changes *changes, GError **error)
 static bool filter_by_range(const Changes *changes, GString *filter, GError **error)
 {
     const json_t *range = changes->relation->source->range;
-    g_autofree char *from = sql_literal(json_text(range, "from") ?: "");
-    g_autofree char *to = sql_literal(json_text(range, "to") ?: "");
+    g_autofree char *from = sql_quote_literal(json_text(range, "from") ?: "");
+    g_autofree char *to = sql_quote_literal(json_text(range, "to") ?: "");
     json_each (field, changes->fields) {
         if (!json_get(changes->relation->columns, json_string_value(field)))
             return fail(error, ERROR_CONFIG, "--from and --to need a watermark that is a column, and not xmin");
-        g_autofree char *column = sql_name(json_string_value(field));
+        g_autofree char *column = sql_quote_ident(json_string_value(field));
         g_autoptr(GString) within = g_string_new(NULL);
         if (json_get(range, "from"))
             sql_append(within, " AND ", "%s >= %s", column, from);
@@ -390,7 +390,7 @@ static bool choose_filter(Changes *changes, GString *filter, GError **error)
 
 bool changes_plan(const Relation *relation, Plan *plan, GError **error)
 {
-    const Source *source = relation->source;
+    const ConnectorContext *source = relation->source;
     json_auto_t *attached = json_array();
     Changes changes = {
         .relation = relation,

@@ -131,7 +131,7 @@ static bool read_changed_rows(Db *db, const char *part, Batch *batch, int64_t *r
     Reader reader = {.batch = batch, .watermark_count = count, .buffers = buffers, .watermarks = watermarks};
 
     const char *checksums = json_text(batch->context, "checksums");
-    g_autofree char *columns = sql_names(json_get(batch->context, "columns"));
+    g_autofree char *columns = sql_quote_idents(json_get(batch->context, "columns"));
     g_autoptr(GString) select = g_string_new("SELECT ");
     json_each (expression, expressions)
         g_string_append_printf(select, "%s, ", json_string_value(expression));
@@ -158,7 +158,7 @@ static bool count_unread_rows(Db *db, const char *part, Batch *batch, int64_t re
 
 static bool list_unread_rows(Db *db, const char *part, Batch *batch, GError **error)
 {
-    g_autofree char *columns = sql_names(batch->unread.columns);
+    g_autofree char *columns = sql_quote_idents(batch->unread.columns);
     g_autofree char *hash = g_strdup_printf("hashtextextended(ROW(%s)::text, 0)", columns);
     const char *output = batch->unread.detail == UNREAD_HASHED ? hash : columns;
     g_autofree char *select =
@@ -209,7 +209,7 @@ static bool leave_mark(Db *db, Batch *batch, GError **error)
     return history_leave_mark(db, batch->accumulator, error);
 }
 
-bool copy_batch(Source *source, Batch *batch, GError **error)
+bool copy_batch(ConnectorContext *source, Batch *batch, GError **error)
 {
     g_autoptr(Session) db = relation_connect(source, error);
     if (!db)

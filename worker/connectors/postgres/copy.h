@@ -3,4 +3,4 @@
 
 #include "worker/interface/connector.h"
 
-bool copy_batch(Source *source, Batch *batch, GError **error);
+bool copy_batch(ConnectorContext *source, Batch *batch, GError **error);

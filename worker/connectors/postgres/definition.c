@@ -74,7 +74,7 @@ static json_t *describe_types(const Relation *relation, GError **error)
 
 bool definition_check(const Relation *relation, bool by_xmin, Plan *plan, json_t *attached, GError **error)
 {
-    const Source *source = relation->source;
+    const ConnectorContext *source = relation->source;
     json_auto_t *types = describe_types(relation, error);
     if (!types)
         return false;

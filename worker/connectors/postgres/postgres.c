@@ -27,7 +27,7 @@ static const Setting COLLECTION[] = {
     {"table", SETTING_TEXT, .identity = true, .help = "The table or view to read, as `name` or `schema.name`."},
     {"query", SETTING_TEXT, .identity = true, .help = "A SELECT to read instead. It runs read-only."},
     {"exclude", SETTING_NAMES, .help = "Columns that are never read."},
-    {"batch_rows", SETTING_INTEGER, .fallback = "100000", .min = 1, .help = "About how many rows go in a batch."},
+    {"batch_rows", SETTING_INTEGER, .default_value = "100000", .min = 1, .help = "About how many rows go in a batch."},
     {"scan", SETTING_TEXT, .choices = SETTING_CHOICES("xmin", "watermark"),
      .help = "How changed rows are found. `xmin`, the default for a table, misses nothing and scans the table. "
              "`watermark`, the only way for a view or a query, can use an index."},
@@ -57,7 +57,7 @@ static bool check_collection(const json_t *collection, json_t *secrets, GError *
     return lookback_parse(json_text(json_get(collection, "window"), "lookback"), &lookback, error);
 }
 
-static char *ping(Source *source, GError **error)
+static char *ping(ConnectorContext *source, GError **error)
 {
     g_autoptr(Session) db = relation_connect(source, error);
     json_auto_t *detail = db ? db_get_json(db,
@@ -68,7 +68,7 @@ static char *ping(Source *source, GError **error)
     return g_strdup(json_string_value(detail));
 }
 
-static json_t *discover(Source *source, GError **error)
+static json_t *discover(ConnectorContext *source, GError **error)
 {
     g_autoptr(Session) db = relation_connect(source, error);
     return db ? db_get_json(db, SQL_DISCOVER, NULL, error) : NULL;
@@ -87,14 +87,14 @@ static bool fail_with_advice(GError **error)
                 conflict->message);
 }
 
-static bool read_batch(Source *source, Batch *batch, GError **error)
+static bool read_batch(ConnectorContext *source, Batch *batch, GError **error)
 {
     if (!copy_batch(source, batch, error))
         return fail_with_advice(error);
     return true;
 }
 
-static bool batches(Source *source, Plan *plan, GError **error)
+static bool batches(ConnectorContext *source, Plan *plan, GError **error)
 {
     g_autoptr(Relation) relation = relation_open(source, plan, error);
     if (!relation)
@@ -121,7 +121,7 @@ static bool batches(Source *source, Plan *plan, GError **error)
     return db_exec(source->state, "SET LOCAL idle_in_transaction_session_timeout = '30s'", NULL, error);
 }
 
-static bool answer(Source *source, const json_t *spec, Reply *reply, bool *is_answered, GError **error)
+static bool answer(ConnectorContext *source, const json_t *spec, Reply *reply, bool *is_answered, GError **error)
 {
     *is_answered = true;
     g_auto(Plan) plan = plan_new(source);
@@ -154,12 +154,12 @@ static void reduce(Plan *plan, const char *filter, const char *checksums)
     g_clear_pointer(&plan->signatures, json_decref);
 }
 
-static bool hold(Source *source, GError **error)
+static bool hold(ConnectorContext *source, GError **error)
 {
     return db_exec(source->state, "SELECT", NULL, error);
 }
 
-static bool clean_up(Source *source, GError **error)
+static bool clean_up(ConnectorContext *source, GError **error)
 {
     g_autoptr(Session) db = relation_connect(source, error);
     return db && fence_end_older_sessions(&source->fence, "read", db, error);

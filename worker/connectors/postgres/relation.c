@@ -12,7 +12,7 @@ enum {
     NEWEST_KNOWN_MAJOR = 18,
 };
 
-Session *relation_connect(const Source *source, GError **error)
+Session *relation_connect(const ConnectorContext *source, GError **error)
 {
     Session *db = fence_connect(&source->fence, "read", json_text(source->connection, "url"), error);
     if (!db)
@@ -33,7 +33,7 @@ void relation_free(Relation *relation)
     g_free(relation);
 }
 
-char *relation_from(const Source *source, const json_t *context)
+char *relation_from(const ConnectorContext *source, const json_t *context)
 {
     if (json_text(context, "table"))
         return g_strdup(json_text(context, "table"));
@@ -45,14 +45,14 @@ char *relation_from(const Source *source, const json_t *context)
 PGresult *relation_lock(Db *db, const char *from, const json_t *columns, GError **error)
 {
     /* Unlike LOCK, this reaches every table under a query, and works on a materialized view. */
-    g_autofree char *list = sql_names(columns);
+    g_autofree char *list = sql_quote_idents(columns);
     g_autofree char *sql = g_strdup_printf("SELECT %s FROM %s LIMIT 0", list, from);
     return db_query(db, sql, NULL, error);
 }
 
 char *relation_hash_shape(const PGresult *locked, const json_t *columns)
 {
-    g_autofree char *list = sql_names(columns);
+    g_autofree char *list = sql_quote_idents(columns);
     g_autoptr(GString) shape = g_string_new(list);
     for (int i = 0; i < PQnfields(locked); i++)
         g_string_append_printf(shape, " %u %d", PQftype(locked, i), PQfmod(locked, i));
@@ -70,7 +70,7 @@ json_t *relation_number_columns(const PGresult *locked)
 bool relation_find_null(Db *db, const char *from, const json_t *columns, const char *where, bool *has_null,
                         GError **error)
 {
-    g_autofree char *any_null = sql_each(columns, "{{name}} IS NULL", " OR ");
+    g_autofree char *any_null = sql_join_template(columns, "{{name}} IS NULL", " OR ");
     g_autofree char *sql = g_strdup_printf("SELECT EXISTS (SELECT FROM %s WHERE (%s) AND (%s))", from, where, any_null);
     return db_get_flag(db, sql, NULL, has_null, error);
 }
@@ -171,7 +171,7 @@ static bool choose_format(const Relation *relation, const json_t *described, Row
     }
 
     if (needs_same_major) {
-        const Source *source = relation->source;
+        const ConnectorContext *source = relation->source;
         int64_t target_version = 0;
         if (source->read_target_version && !source->read_target_version(source, &target_version, error))
             return false;
@@ -324,7 +324,7 @@ static bool describe(Relation *relation, Plan *plan, GError **error)
     return describe_types(relation, columns, plan, error);
 }
 
-Relation *relation_open(const Source *source, Plan *plan, GError **error)
+Relation *relation_open(const ConnectorContext *source, Plan *plan, GError **error)
 {
     g_autoptr(Relation) relation = g_new(Relation, 1);
     *relation = (Relation){.source = source, .db = relation_connect(source, error), .columns = json_object()};

@@ -8,7 +8,7 @@
 #include "worker/interface/connector.h"
 
 typedef struct {
-    const Source *source;
+    const ConnectorContext *source;
     Session *db;
     Server *server;
     char *from;             /* for a FROM clause */
@@ -22,7 +22,7 @@ typedef struct {
     bool has_row_security;  /* policies may hide rows from us, and the collection accepts that */
 } Relation;
 
-Session *relation_connect(const Source *source, GError **error);
+Session *relation_connect(const ConnectorContext *source, GError **error);
 
 /* Sets the plan's columns, format, key and origin, and what it says of a table. Sets in its context
  *
@@ -33,12 +33,12 @@ Session *relation_connect(const Source *source, GError **error);
  *   may_gain_partitions  a batch cannot leave out partitions that are attached later, so it must look for them
  *   row_security         whether policies are to apply
  *   nullable_key         the key, where nothing but a look at the rows says that it holds no NULL */
-Relation *relation_open(const Source *source, Plan *plan, GError **error);
+Relation *relation_open(const ConnectorContext *source, Plan *plan, GError **error);
 void relation_free(Relation *relation);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Relation, relation_free)
 
 /* The FROM item for such a context. Newly allocated. */
-char *relation_from(const Source *source, const json_t *context);
+char *relation_from(const ConnectorContext *source, const json_t *context);
 
 /* Locks the relation until the transaction ends, and returns a result that has its `columns` and no rows. */
 PGresult *relation_lock(Db *db, const char *from, const json_t *columns, GError **error);

@@ -16,7 +16,7 @@ static const struct {
 /* Services refuse in many ways, so this is any error that a retry would not mend. */
 static bool is_refusal(const GError *problem)
 {
-    return error_sqlstate(problem) && !error_may_pass(problem);
+    return error_sqlstate(problem) && !error_is_retryable(problem);
 }
 
 static json_t *ask_for_all_facts(Db *db, GError **error)

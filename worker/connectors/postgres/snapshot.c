@@ -7,8 +7,8 @@ static bool begin(Db *db, const json_t *context, GError **error)
 {
     const json_t *snapshot = json_get(context, "snapshot");
     if (snapshot) {
-        g_autofree char *id = sql_literal(json_text(snapshot, "id"));
-        g_autofree char *sql = sql_fill(SQL_IMPORT_SNAPSHOT, "id", id);
+        g_autofree char *id = sql_quote_literal(json_text(snapshot, "id"));
+        g_autofree char *sql = sql_template(SQL_IMPORT_SNAPSHOT, "id", id);
         return db_script(db, sql, error);
     }
     if (json_get(context, "storage") && !json_flag(context, "row_security"))

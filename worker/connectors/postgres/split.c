@@ -39,12 +39,12 @@ static json_t *find_boundaries(const Relation *relation, const Plan *plan, const
         sample = g_strdup_printf("TABLESAMPLE SYSTEM (least(%d / 1e4, 100))", parts_per_million);
     }
     g_autofree char *rows_per_part = g_strdup_printf("%" G_GINT64_FORMAT, (int64_t)(batch_rows * share));
-    g_autofree char *columns = sql_names(key);
-    g_autofree char *literals = sql_each(key, "quote_literal({{name}})", ", ");
+    g_autofree char *columns = sql_quote_idents(key);
+    g_autofree char *literals = sql_join_template(key, "quote_literal({{name}})", ", ");
     g_autofree char *sql =
-        sql_fill(SQL_FIND_BOUNDARIES, "from", relation->from, "sample", sample ?: "", "filter",
-                 json_text(plan->context, "filter"), "columns", columns, "literals", literals, "rows_per_part",
-                 rows_per_part, "most_parts", relation->has_tuple_ids ? MOST_TABLE_PARTS : MOST_QUERY_PARTS);
+        sql_template(SQL_FIND_BOUNDARIES, "from", relation->from, "sample", sample ?: "", "filter",
+                     json_text(plan->context, "filter"), "columns", columns, "literals", literals, "rows_per_part",
+                     rows_per_part, "most_parts", relation->has_tuple_ids ? MOST_TABLE_PARTS : MOST_QUERY_PARTS);
     return db_get_json(relation->db, sql, NULL, error);
 }
 
@@ -61,7 +61,7 @@ static bool is_worth_splitting(const Relation *relation, const Plan *plan)
  * on which of them a row belongs to. */
 static bool check_key_is_stable(const Relation *relation, const json_t *key, bool *stable, GError **error)
 {
-    g_autofree char *columns = sql_names(key);
+    g_autofree char *columns = sql_quote_idents(key);
     g_autofree char *explain =
         g_strdup_printf("EXPLAIN (VERBOSE, COSTS OFF, FORMAT JSON) SELECT %s FROM %s", columns, relation->from);
     g_autoptr(PGresult) plan = db_query(relation->db, explain, NULL, error);
@@ -84,7 +84,7 @@ bool split_plan(const Relation *relation, Plan *plan, GError **error)
     }
 
     /* A comparison with NULL puts a row in no range or, for a later part of its key, in one too many. */
-    g_autofree char *columns = sql_names(key);
+    g_autofree char *columns = sql_quote_idents(key);
     g_autofree char *whole = relation->has_tuple_ids ? NULL : g_strdup_printf("num_nulls(%s) = 0", columns);
     const char *from = NULL;
     json_each (boundary, boundaries) {
@@ -95,7 +95,7 @@ bool split_plan(const Relation *relation, Plan *plan, GError **error)
     }
     add_range(plan, columns, whole, from, NULL);
     if (whole) {
-        g_autofree char *any_null = sql_each(key, "{{name}} IS NOT DISTINCT FROM NULL", " OR ");
+        g_autofree char *any_null = sql_join_template(key, "{{name}} IS NOT DISTINCT FROM NULL", " OR ");
         add_batch(plan, any_null);
     }
     return true;

@@ -8,16 +8,17 @@
 
 const Setting POSTGRES_TARGET_SETTINGS[] = {
     {"table", SETTING_TEXT, .required = true, .help = "In `live.into`, the table to write."},
-    {"batch_rows", SETTING_INTEGER, .fallback = "1000", .min = 1, .max = 100000,
+    {"batch_rows", SETTING_INTEGER, .default_value = "1000", .min = 1, .max = 100000,
      .help = "How many rows go in a transaction."},
     {},
 };
 
 /* Returns its quoted name. */
-static char *find_table(const Source *source, const json_t *outlet, json_t *key, json_t *columns, GError **error)
+static char *find_table(const ConnectorContext *source, const json_t *outlet, json_t *key, json_t *columns,
+                        GError **error)
 {
     json_auto_t *settings = json_pack("{sO}", "table", json_get(outlet, "table"));
-    Source own = *source;
+    ConnectorContext own = *source;
     own.settings = settings;
     g_auto(Plan) plan = plan_new(&own);
     g_autoptr(Relation) relation = relation_open(&own, &plan, error);
@@ -29,7 +30,7 @@ static char *find_table(const Source *source, const json_t *outlet, json_t *key,
 static bool write_row(Db *db, const char *table, const json_t *key, const json_t *columns, bool removes,
                       const char *record, GError **error)
 {
-    json_auto_t *members = json_text_split(record);
+    json_auto_t *members = raw_json_split(record);
     json_auto_t *names = json_array();
     json_each_member (name, text, members) {
         if (!json_has_text(columns, name))
@@ -39,24 +40,24 @@ static bool write_row(Db *db, const char *table, const json_t *key, const json_t
     json_each (field, removes ? key : NULL)
         if (!json_has_text(names, json_string_value(field)))
             return fail(error, ERROR_DATA, "it has no value for its key, %s", json_string_value(field));
-    g_autofree char *same_key = sql_each(key, "t.{{name}} = s.{{name}}", " AND ");
+    g_autofree char *same_key = sql_join_template(key, "t.{{name}} = s.{{name}}", " AND ");
     json_auto_t *others = json_array();
     json_each (name, names)
         if (!json_has_text(key, json_string_value(name)))
             json_array_append(others, name);
-    g_autofree char *assignments = sql_each(others, "{{name}} = s.{{name}}", ", ");
-    g_autofree char *list = sql_names(names);
+    g_autofree char *assignments = sql_join_template(others, "{{name}} = s.{{name}}", ", ");
+    g_autofree char *list = sql_quote_idents(names);
     g_autofree char *update =
-        sql_fill(*assignments ? SQL_UPDATE_ROW : "SELECT FROM {{table}} t, given s WHERE {{same_key}}", "table", table,
-                 "assignments", assignments, "same_key", *same_key ? same_key : "false");
-    g_autofree char *sql = sql_fill(removes ? SQL_REMOVE_ROW : SQL_WRITE_ROW, "table", table, "same_key",
-                                    *same_key ? same_key : "false", "update", update, "columns", list);
+        sql_template(*assignments ? SQL_UPDATE_ROW : "SELECT FROM {{table}} t, given s WHERE {{same_key}}", "table",
+                     table, "assignments", assignments, "same_key", *same_key ? same_key : "false");
+    g_autofree char *sql = sql_template(removes ? SQL_REMOVE_ROW : SQL_WRITE_ROW, "table", table, "same_key",
+                                        *same_key ? same_key : "false", "update", update, "columns", list);
     bool is_exact;
     return db_get_flag(db, sql, DB_ARGS(record), &is_exact, error) &&
            (is_exact || fail(error, ERROR_DATA, "a column cannot hold its value exactly"));
 }
 
-bool postgres_write(Source *source, Delivery *delivery, GError **error)
+bool postgres_write(ConnectorContext *source, WriteRequest *delivery, GError **error)
 {
     json_auto_t *own_key = json_array();
     json_auto_t *columns = json_array();
@@ -82,7 +83,7 @@ bool postgres_write(Source *source, Delivery *delivery, GError **error)
     return is_sound && db_commit(db, error);
 }
 
-bool postgres_remove_all(Source *source, const json_t *outlet, GError **error)
+bool postgres_remove_all(ConnectorContext *source, const json_t *outlet, GError **error)
 {
     g_autofree char *table = find_table(source, outlet, NULL, NULL, error);
     g_autofree char *sql = g_strconcat("DELETE FROM ", table, NULL);

@@ -6,5 +6,5 @@
 extern const Setting POSTGRES_TARGET_SETTINGS[];
 
 /* As Connector's. */
-bool postgres_write(Source *source, Delivery *delivery, GError **error);
-bool postgres_remove_all(Source *source, const json_t *outlet, GError **error);
+bool postgres_write(ConnectorContext *source, WriteRequest *delivery, GError **error);
+bool postgres_remove_all(ConnectorContext *source, const json_t *outlet, GError **error);

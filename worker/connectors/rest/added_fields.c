@@ -10,11 +10,11 @@ const Setting TREE_SETTINGS[] = {
     {"folder", SETTING_OBJECT, .required = true,
      .help = "A match for the records that are folders. Each is listed in turn, with its id as `${folder}`."},
     {"root", SETTING_TEXT, .help = "The value of `${folder}` in the first request."},
-    {"id", SETTING_TEXT, .fallback = "id", .help = "A path to a record's id."},
-    {"name", SETTING_TEXT, .fallback = "name", .help = "A path to its name."},
-    {"parent_column", SETTING_TEXT, .fallback = "parent_id",
+    {"id", SETTING_TEXT, .default_value = "id", .help = "A path to a record's id."},
+    {"name", SETTING_TEXT, .default_value = "name", .help = "A path to its name."},
+    {"parent_column", SETTING_TEXT, .default_value = "parent_id",
      .help = "The field that gets its folder's id, unless the record has it."},
-    {"path_column", SETTING_TEXT, .fallback = "path",
+    {"path_column", SETTING_TEXT, .default_value = "path",
      .help = "Likewise for its path, as `/docs/a\\/b.txt` for the name `a/b.txt`."},
     {},
 };
@@ -22,13 +22,13 @@ const Setting TREE_SETTINGS[] = {
 /* A value that is picked out of every record, or once out of the parent. */
 typedef struct {
     Path *path;
-    Found found;
+    JsonValue found;
 } Pick;
 
 typedef struct {
     char *name[2]; /* also a path */
     Pick value;
-    Found own; /* the record's field of that name */
+    JsonValue own; /* the record's field of that name */
 } Addition;
 
 struct Additions {
@@ -36,14 +36,14 @@ struct Additions {
     GArray *fields; /* of Addition */
     Pick id, name;
     GPtrArray *conditions;
-    Found *compared; /* for each of those */
-    Found parent_id;
+    JsonValue *compared; /* for each of those */
+    JsonValue parent_id;
 };
 
 static void pick_clear(Pick *pick)
 {
     g_clear_pointer(&pick->path, path_free);
-    found_clear(&pick->found);
+    json_value_clear(&pick->found);
 }
 
 static void addition_clear(void *data)
@@ -51,14 +51,14 @@ static void addition_clear(void *data)
     Addition *addition = data;
     g_free(addition->name[0]);
     pick_clear(&addition->value);
-    found_clear(&addition->own);
+    json_value_clear(&addition->own);
 }
 
-static void pick_whole(Found *found, const char *json)
+static void pick_whole(JsonValue *found, const char *json)
 {
     found->wants_json = true;
     if (json)
-        found_pick(found, json, strlen(json), (char *[]){NULL});
+        json_value_pick(found, json, strlen(json), (char *[]){NULL});
 }
 
 static bool parse_add(Additions *additions, const json_t *collection, const json_t *parent, GError **error)
@@ -92,7 +92,7 @@ static bool parse_tree(Additions *additions, const json_t *collection, GError **
         additions->name.path ? match_parse(json_get(tree, "folder"), PATH_BARE, "tree.folder", error) : NULL;
     if (!additions->conditions)
         return false;
-    additions->compared = g_new0(Found, additions->conditions->len);
+    additions->compared = g_new0(JsonValue, additions->conditions->len);
     pick_whole(&additions->parent_id, json_text(json_get(additions->spec, "folder"), "id"));
     return true;
 }
@@ -116,10 +116,10 @@ void additions_free(Additions *additions)
     pick_clear(&additions->id);
     pick_clear(&additions->name);
     for (unsigned i = 0; additions->conditions && i < additions->conditions->len; i++)
-        found_clear(&additions->compared[i]);
+        json_value_clear(&additions->compared[i]);
     g_free(additions->compared);
     g_clear_pointer(&additions->conditions, g_ptr_array_unref);
-    found_clear(&additions->parent_id);
+    json_value_clear(&additions->parent_id);
     g_free(additions);
 }
 
@@ -132,9 +132,9 @@ void additions_list_parent_fields(const Additions *additions, json_t *names)
     }
 }
 
-static void watch(JsonStream *stream, char *const *steps, Found *found)
+static void watch(JsonStream *stream, char *const *steps, JsonValue *found)
 {
-    found_clear(found);
+    json_value_clear(found);
     json_stream_watch(stream, steps, found);
 }
 
@@ -202,7 +202,8 @@ static bool place_in_tree(const Additions *additions, JsonRecords *records, json
     if (!path)
         return fail(error, ERROR_DATA, "record %" G_GINT64_FORMAT " has a name that is not UTF-8",
                     json_records_count(records) + 1);
-    g_auto(Found) found = {.kind = KIND_STRING, .text = g_strdup(json_string_value(path)), .json = json_format(path)};
+    g_auto(JsonValue) found = {
+        .kind = KIND_STRING, .text = g_strdup(json_string_value(path)), .json = json_format(path)};
     const char *parent_column = json_text(additions->tree, "parent_column"),
                *path_column = json_text(additions->tree, "path_column");
     return (json_records_has(records, parent_column) ||
@@ -220,7 +221,7 @@ bool additions_apply(Additions *additions, JsonRecords *records, const char *tex
         return false;
     for (unsigned i = 0; i < additions->fields->len; i++) {
         const Addition *addition = &g_array_index(additions->fields, Addition, i);
-        const Found *value = &addition->value.found;
+        const JsonValue *value = &addition->value.found;
         if (!json_records_has(records, addition->name[0])) {
             if (!json_records_add(records, addition->name[0], value, error))
                 return false;

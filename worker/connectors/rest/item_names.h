@@ -18,7 +18,7 @@
 typedef struct ItemNames ItemNames;
 
 /* `credentials` is an array of the fields that may change without making another item, and `positions` is from
- * Source.read_positions. Either may be NULL. Borrows its arguments. */
+ * ConnectorContext.read_positions. Either may be NULL. Borrows its arguments. */
 ItemNames *item_names_new(const char *state_key, const json_t *credentials, const json_t *positions);
 void item_names_free(ItemNames *names);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ItemNames, item_names_free)

@@ -120,7 +120,7 @@ bool items_check(const json_t *collection, GError **error)
 }
 
 /* Returns [{field: JSON text}], with the fields that are needed. */
-static json_t *list_parents(const Source *source, const Fields *fields, GError **error)
+static json_t *list_parents(const ConnectorContext *source, const Fields *fields, GError **error)
 {
     const json_t *given = json_get(source->settings, "for_each");
     if (json_is_string(given))
@@ -149,7 +149,7 @@ static bool has_requested_fields(const json_t *parent, const Fields *fields)
     return true;
 }
 
-static bool may_be_secret(const Source *source, const Fields *fields, const char *field, const char *json)
+static bool may_be_secret(const ConnectorContext *source, const Fields *fields, const char *field, const char *json)
 {
     if (!json)
         return false;
@@ -166,7 +166,7 @@ static bool may_be_secret(const Source *source, const Fields *fields, const char
 }
 
 /* Returns the item's spec, or NULL if an earlier item has the same values. */
-static json_t *add_item(const Source *source, const Fields *fields, const json_t *parent, ItemNames *names)
+static json_t *add_item(const ConnectorContext *source, const Fields *fields, const json_t *parent, ItemNames *names)
 {
     json_auto_t *plain = json_object();
     json_auto_t *secret = json_object();
@@ -188,7 +188,7 @@ static json_t *add_item(const Source *source, const Fields *fields, const json_t
 }
 
 /* Returns whether the item had another credential when its position was stored. */
-static bool give_position(const Source *source, ItemNames *names, json_t *spec)
+static bool give_position(const ConnectorContext *source, ItemNames *names, json_t *spec)
 {
     bool is_rotated;
     json_t *position = item_names_find_position(names, json_text(spec, "item"), &is_rotated);
@@ -203,7 +203,7 @@ static bool give_position(const Source *source, ItemNames *names, json_t *spec)
     return is_rotated;
 }
 
-json_t *items_list(const Source *source, const json_t *positions, json_t *notices, GError **error)
+json_t *items_list(const ConnectorContext *source, const json_t *positions, json_t *notices, GError **error)
 {
     if (!json_get(source->settings, "for_each"))
         return json_pack("[{}]");
@@ -236,7 +236,7 @@ json_t *items_list(const Source *source, const json_t *positions, json_t *notice
     return specs;
 }
 
-json_t *items_open(const Source *source, const json_t *spec, GError **error)
+json_t *items_open(const ConnectorContext *source, const json_t *spec, GError **error)
 {
     json_auto_t *parent = json_object();
     json_object_update(parent, json_get(spec, "parent"));

@@ -15,10 +15,10 @@ bool items_check(const json_t *collection, GError **error);
 
 /* Returns the start of a spec for each item, or one empty spec for a collection with no `for_each`.
  *
- * `positions` is from Source.read_positions, or NULL. An item that has one of them gets it as `position`. Sentences for
- * the user are added to `notices`, which may be NULL. */
-json_t *items_list(const Source *source, const json_t *positions, json_t *notices, GError **error);
+ * `positions` is from ConnectorContext.read_positions, or NULL. An item that has one of them gets it as `position`.
+ * Sentences for the user are added to `notices`, which may be NULL. */
+json_t *items_list(const ConnectorContext *source, const json_t *positions, json_t *notices, GError **error);
 
 /* Returns {field: JSON text} with all fields of a spec's item, and registers the secret ones for redaction. Fails if
  * they were encrypted under another key. */
-json_t *items_open(const Source *source, const json_t *spec, GError **error);
+json_t *items_open(const ConnectorContext *source, const json_t *spec, GError **error);

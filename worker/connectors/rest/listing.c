@@ -17,7 +17,7 @@ enum {
 };
 
 typedef struct {
-    const Source *source;
+    const ConnectorContext *source;
     const json_t *collection;
     Batch *batch;
     Api *api;
@@ -36,7 +36,7 @@ static void listing_clear(Listing *listing)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Listing, listing_clear)
 
-static bool listing_open(Listing *listing, const Source *source, Batch *batch, GError **error)
+static bool listing_open(Listing *listing, const ConnectorContext *source, Batch *batch, GError **error)
 {
     const json_t *collection = source->settings;
     *listing = (Listing){.source = source,
@@ -274,7 +274,7 @@ static bool read_pages(Listing *listing, GError **error)
     return true;
 }
 
-bool listing_read(Source *source, Batch *batch, GError **error)
+bool listing_read(ConnectorContext *source, Batch *batch, GError **error)
 {
     g_auto(Listing) listing = {0};
     if (!listing_open(&listing, source, batch, error))
@@ -293,7 +293,7 @@ bool listing_read(Source *source, Batch *batch, GError **error)
     return true;
 }
 
-char *listing_probe(const Source *source, const json_t *spec, GError **error)
+char *listing_probe(const ConnectorContext *source, const json_t *spec, GError **error)
 {
     json_auto_t *accumulator = json_object();
     json_auto_t *added = json_array();

@@ -18,7 +18,7 @@
 enum { REST_SILENCE_S = 60 };
 
 /* As Connector.read. */
-bool listing_read(Source *source, Batch *batch, GError **error);
+bool listing_read(ConnectorContext *source, Batch *batch, GError **error);
 
 /* Fetches the first page of a spec, stages nothing, and says what it found. Newly allocated. */
-char *listing_probe(const Source *source, const json_t *spec, GError **error);
+char *listing_probe(const ConnectorContext *source, const json_t *spec, GError **error);

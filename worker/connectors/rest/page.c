@@ -25,7 +25,7 @@ typedef struct {
 } Paths;
 
 struct Pages {
-    const Source *source;
+    const ConnectorContext *source;
     Api *api;
     Batch *batch;
     Paths paths;
@@ -40,14 +40,14 @@ struct Pages {
     GString *last;
     struct {
         const char *path[3];
-        Found found;
+        JsonValue found;
     } usuals[USUALS];
 };
 
 void page_clear(Page *page)
 {
     for (Clue clue = 0; clue < CLUES; clue++)
-        found_clear(&page->clues[clue]);
+        json_value_clear(&page->clues[clue]);
     g_free(page->address);
     g_free(page->overlooked);
     g_clear_pointer(&page->digests, g_array_unref);
@@ -119,9 +119,9 @@ static bool inspect_record(void *context, const char *text, size_t size, bool *k
 
 static void set_from_json(json_t *variables, const char *name, const char *json)
 {
-    g_auto(Found) found = {0};
-    found_pick(&found, json, strlen(json), (char *[]){NULL});
-    json_object_set_new(variables, name, found_to_variable(&found));
+    g_auto(JsonValue) found = {0};
+    json_value_pick(&found, json, strlen(json), (char *[]){NULL});
+    json_object_set_new(variables, name, json_value_to_variable(&found));
 }
 
 static json_t *make_variables(const json_t *collection, const json_t *spec, const json_t *parent)
@@ -138,7 +138,7 @@ static json_t *make_variables(const json_t *collection, const json_t *spec, cons
     return variables;
 }
 
-Pages *pages_new(const Source *source, Api *api, Batch *batch, const json_t *parent)
+Pages *pages_new(const ConnectorContext *source, Api *api, Batch *batch, const json_t *parent)
 {
     const json_t *collection = source->settings;
     Pages *pages = g_new(Pages, 1);
@@ -168,7 +168,7 @@ void pages_free(Pages *pages)
     additions_free(pages->additions);
     g_string_free(pages->last, true);
     for (size_t i = 0; i < USUALS; i++)
-        found_clear(&pages->usuals[i].found);
+        json_value_clear(&pages->usuals[i].found);
     g_free(pages);
 }
 
@@ -216,14 +216,14 @@ static JsonStream *open_body(void *context)
     JsonStream *stream = json_stream_new(pages->paths.records->steps, pages->records);
     for (Clue clue = 0; clue < CLUES; clue++) {
         const Path *path = pages->paths.clues[clue];
-        found_clear(&pages->page->clues[clue]);
+        json_value_clear(&pages->page->clues[clue]);
         if (path && path->root == PATH_BODY)
             json_stream_watch(stream, path->steps, &pages->page->clues[clue]);
         if (path && path->root == PATH_LAST)
             json_stream_keep_last(stream, g_string_truncate(pages->last, 0));
     }
     for (size_t i = 0; pages->is_first && i < USUALS; i++) {
-        found_clear(&pages->usuals[i].found);
+        json_value_clear(&pages->usuals[i].found);
         json_stream_watch(stream, (char *const *)pages->usuals[i].path, &pages->usuals[i].found);
     }
     return stream;
@@ -233,11 +233,11 @@ static bool finish_clue(const Pages *pages, Clue clue, GError **error)
 {
     const Path *path = pages->paths.clues[clue];
     const Http *http = api_http(pages->api);
-    Found *found = &pages->page->clues[clue];
+    JsonValue *found = &pages->page->clues[clue];
     g_autofree char *setting = g_strconcat(CLUE_SETTINGS[clue][0], ".", CLUE_SETTINGS[clue][1], NULL);
     rules_pick_from_headers(http, path, found);
     if (path->root == PATH_LAST && pages->last->len) {
-        found_pick(found, pages->last->str, pages->last->len, path->steps);
+        json_value_pick(found, pages->last->str, pages->last->len, path->steps);
         if (found->kind == KIND_NULL)
             return fail(error, ERROR_PERMANENT, "the last record has nothing where %s points", setting);
     }
@@ -259,7 +259,7 @@ static char *find_overlooked(const Pages *pages)
     if (link)
         return g_strdup("link.next");
     for (size_t i = 0; i < USUALS; i++) {
-        const Found *found = &pages->usuals[i].found;
+        const JsonValue *found = &pages->usuals[i].found;
         g_autofree char *path = found->kind ? g_strjoinv(".", (char **)pages->usuals[i].path) : NULL;
         if (found->kind == KIND_NESTED ||
             (found->text && !g_strv_contains(SETTING_CHOICES("", "false", "0"), found->text)))

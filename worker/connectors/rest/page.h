@@ -13,7 +13,7 @@ typedef struct {
     bool is_probe;  /* it is read only to be compared, and none of its records is staged */
     int64_t staged; /* how many of its first records have been staged before */
 
-    Found clues[CLUES]; /* addresses are made whole */
+    JsonValue clues[CLUES]; /* addresses are made whole */
     char *address;
     char *overlooked; /* on a first page, where it seems to speak of a second; else NULL */
     int64_t count;
@@ -36,7 +36,7 @@ bool pages_check(const json_t *collection, GError **error);
 typedef struct Pages Pages;
 
 /* `parent` is from items_open(). Borrows the other arguments. */
-Pages *pages_new(const Source *source, Api *api, Batch *batch, const json_t *parent);
+Pages *pages_new(const ConnectorContext *source, Api *api, Batch *batch, const json_t *parent);
 void pages_free(Pages *pages);
 
 /* `page` is filled in as far as it got, even if this fails. */

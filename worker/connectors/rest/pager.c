@@ -18,7 +18,7 @@ const Setting PAGE_SETTINGS[] = {
      .help = "How the records are sorted by their watermark, if they are."},
     {"verify", SETTING_BOOLEAN,
      .help = "Whether to make sure that the pages have not shifted. By default, where they seem to be counted."},
-    {"max", SETTING_INTEGER, .fallback = "1000000", .min = 1, .help = "The most pages in one listing."},
+    {"max", SETTING_INTEGER, .default_value = "1000000", .min = 1, .help = "The most pages in one listing."},
     {},
 };
 
@@ -98,7 +98,7 @@ static bool read_total(const json_t *settings, json_t *state, const Page *page, 
 static void find_way_on(const json_t *settings, const json_t *at, const Page *page, json_t *next)
 {
     bool verifies = !json_is_false(json_get(settings, "verify"));
-    const Found *token = &page->clues[json_get(settings, "url") ? CLUE_URL : CLUE_NEXT];
+    const JsonValue *token = &page->clues[json_get(settings, "url") ? CLUE_URL : CLUE_NEXT];
     if (json_get(settings, "count")) {
         bool by_records = json_text_is(settings, "count", "records");
         bool overlaps = by_records && verifies && page->count > 1; /* of a page of one, nothing else would be left */
@@ -107,7 +107,7 @@ static void find_way_on(const json_t *settings, const json_t *at, const Page *pa
         json_object_update_new(next, json_pack("{sb sb}", "counted", verifies, "overlaps", overlaps));
     } else if (token->text && *token->text && strcmp(token->text, "false") != 0) {
         json_object_set_new(next, json_get(settings, "url") ? "url" : "page",
-                            json_get(settings, "url") ? json_string(token->text) : found_to_variable(token));
+                            json_get(settings, "url") ? json_string(token->text) : json_value_to_variable(token));
         bool by_record = g_str_has_prefix(json_text(settings, "next") ?: "", "last");
         bool is_counted = json_flag(settings, "verify") || json_flag(at, "counted") ||
                           (verifies && !by_record && position_looks_counted(next, page->address));

@@ -64,7 +64,7 @@ bool rest_plan_check(const json_t *collection, json_t *secrets, GError **error)
 
 typedef struct {
     char *const *path;
-    Found found;
+    JsonValue found;
 } Wanted;
 
 static JsonStream *open_initial(void *context)
@@ -75,7 +75,7 @@ static JsonStream *open_initial(void *context)
     return stream;
 }
 
-static json_t *fetch_initial(const Source *source, GError **error)
+static json_t *fetch_initial(const ConnectorContext *source, GError **error)
 {
     const json_t *initial = json_get(json_get(source->settings, "resume"), "initial");
     g_autoptr(Path) path = path_parse(json_text(initial, "value"), PATH_BODY, "", NULL);
@@ -85,13 +85,13 @@ static json_t *fetch_initial(const Source *source, GError **error)
     Wanted wanted = {path->steps};
     bool fetched = base && request_build(&request, initial, base, NULL, NULL, error) &&
                    api_call(api, &request.call, &(ApiReader){open_initial, &wanted}, error);
-    g_auto(Found) found = wanted.found;
+    g_auto(JsonValue) found = wanted.found;
     if (fetched && !(found.text && g_utf8_validate(found.text, -1, NULL)))
         fetched = fail_setting(error, "resume.initial.value", "points at no value in the answer");
     return fetched ? source_seal(source, found.text, false) : NULL;
 }
 
-static bool add_listing(const Source *source, const Span *span, json_t *base, json_t *batches, GError **error)
+static bool add_listing(const ConnectorContext *source, const Span *span, json_t *base, json_t *batches, GError **error)
 {
     const json_t *resume = json_get(source->settings, "resume");
     if (!resume && json_get(source->settings, "watermark"))
@@ -104,7 +104,7 @@ static bool add_listing(const Source *source, const Span *span, json_t *base, js
 }
 
 /* The position is fixed first, so that whatever happens during the backfill is still to come in the feed. */
-static bool plan_backfill(const Source *source, int64_t bound_ms, Plan *plan, GError **error)
+static bool plan_backfill(const ConnectorContext *source, int64_t bound_ms, Plan *plan, GError **error)
 {
     plan->backfill = plan->restarts = true;
     accumulator_raise_flag(plan->accumulator, "partial");
@@ -137,13 +137,13 @@ static bool has_overrun(const json_t *collection, const Span *span, Plan *plan)
     return overrun;
 }
 
-static char *address_of(const Source *source)
+static char *address_of(const ConnectorContext *source)
 {
     const char *url = json_text(source->connection, "url");
     return g_compute_checksum_for_data(G_CHECKSUM_SHA256, (const uint8_t *)url, strcspn(url, "?"));
 }
 
-bool rest_plan_check_address(const Source *source, const Batch *batch, GError **error)
+bool rest_plan_check_address(const ConnectorContext *source, const Batch *batch, GError **error)
 {
     g_autofree char *address = address_of(source);
     return json_text_is(batch->context, "address", address) ||
@@ -151,7 +151,7 @@ bool rest_plan_check_address(const Source *source, const Batch *batch, GError **
 }
 
 /* Where the way through the pages was wrong, or a field is new, the rows before the checkpoint are not all there. */
-static bool restarts(const Source *source, Plan *plan)
+static bool restarts(const ConnectorContext *source, Plan *plan)
 {
     const json_t *page = json_get(source->settings, "page");
     json_auto_t *parts = json_pack("[O O? O? O? O? O? O?]", json_get(plan->context, "address"), json_get(page, "next"),
@@ -164,7 +164,7 @@ static bool restarts(const Source *source, Plan *plan)
 
 /* A row that changes during a complete read may leave the windows that are still to come. Before it is deleted for
  * being absent, a last window looks where it would have gone. */
-static void add_closing_windows(const Source *source, const json_t *items, int64_t bound_ms, Plan *plan)
+static void add_closing_windows(const ConnectorContext *source, const json_t *items, int64_t bound_ms, Plan *plan)
 {
     const json_t *first = json_array_get(plan->batches, 0);
     bool has_times = json_is_integer(json_get(first, "to"));
@@ -178,7 +178,7 @@ static void add_closing_windows(const Source *source, const json_t *items, int64
 
 /* An older release did not take a token in a path for a secret, and so stored an address with one in clear. Returns a
  * copy of `checkpoint` in which such a position is encrypted, and has the next checkpoint keep it so. */
-static json_t *seal_resume(const Source *source, const json_t *checkpoint, Plan *plan)
+static json_t *seal_resume(const ConnectorContext *source, const json_t *checkpoint, Plan *plan)
 {
     json_t *copy = json_copy((json_t *)checkpoint);
     const char *resume = json_text(checkpoint, "resume");
@@ -195,7 +195,7 @@ static json_t *seal_resume(const Source *source, const json_t *checkpoint, Plan 
     return copy;
 }
 
-static bool plan_listings(const Source *source, const Span *whole, Plan *plan, GError **error)
+static bool plan_listings(const ConnectorContext *source, const Span *whole, Plan *plan, GError **error)
 {
     /* A checkpoint that an operator has set has no `source`, and stands for every item. */
     bool has_items = json_get(source->settings, "for_each") != NULL;
@@ -229,7 +229,7 @@ static bool plan_listings(const Source *source, const Span *whole, Plan *plan, G
     return true;
 }
 
-bool rest_plan(Source *source, Plan *plan, GError **error)
+bool rest_plan(ConnectorContext *source, Plan *plan, GError **error)
 {
     const json_t *collection = source->settings, *tree = json_get(collection, "tree");
     if (source->range && json_get(collection, "resume"))
@@ -261,7 +261,7 @@ bool rest_plan(Source *source, Plan *plan, GError **error)
     return plan_listings(source, &span, plan, error);
 }
 
-json_t *rest_plan_sample(const Source *source, GError **error)
+json_t *rest_plan_sample(const ConnectorContext *source, GError **error)
 {
     json_auto_t *items = items_list(source, NULL, NULL, error);
     json_auto_t *batches = json_array();

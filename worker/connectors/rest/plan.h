@@ -9,10 +9,10 @@ extern const Setting RESUME_SETTINGS[];
 bool rest_plan_check(const json_t *collection, json_t *secrets, GError **error);
 
 /* As Strategy.batches. See listing.h for the specs. */
-bool rest_plan(Source *source, Plan *plan, GError **error);
+bool rest_plan(ConnectorContext *source, Plan *plan, GError **error);
 
 /* Fails as stale if the connection has been pointed elsewhere since a batch was planned. */
-bool rest_plan_check_address(const Source *source, const Batch *batch, GError **error);
+bool rest_plan_check_address(const ConnectorContext *source, const Batch *batch, GError **error);
 
 /* The spec of a first run's first listing, in one window; JSON null if `for_each` has no item. */
-json_t *rest_plan_sample(const Source *source, GError **error);
+json_t *rest_plan_sample(const ConnectorContext *source, GError **error);

@@ -17,7 +17,7 @@ const Setting REQUEST_SETTINGS[] = {
     {"headers", SETTING_PAIRS, .help = "Headers."},
     {"body", SETTING_ANY, .identity = true, .help = "A map or a list, sent as JSON."},
     {"form", SETTING_PAIRS, .identity = true, .help = "Fields, sent as a form."},
-    {"graphql", SETTING_GROUP, .members = GRAPHQL, .is_optional = true, .abridges = true},
+    {"graphql", SETTING_GROUP, .members = GRAPHQL, .is_optional = true, .has_shorthand = true},
     {},
 };
 

@@ -13,7 +13,7 @@ static const Setting CONNECTION[] = {API_SETTINGS("5m"), {"auth", SETTING_GROUP,
 
 static const Setting COLLECTION[] = {
     {"request", SETTING_GROUP, .members = REQUEST_SETTINGS},
-    {"records", SETTING_TEXT, .fallback = "body", .identity = true, .help = "A path to the list of records."},
+    {"records", SETTING_TEXT, .default_value = "body", .identity = true, .help = "A path to the list of records."},
     {"page", SETTING_GROUP, .members = PAGE_SETTINGS},
     {"window", SETTING_GROUP, .members = WINDOW_SETTINGS},
     {"resume", SETTING_GROUP, .members = RESUME_SETTINGS, .is_optional = true},
@@ -36,7 +36,7 @@ static bool check_collection(const json_t *collection, json_t *secrets, GError *
            rest_plan_check(collection, secrets, error);
 }
 
-static char *ping(Source *source, GError **error)
+static char *ping(ConnectorContext *source, GError **error)
 {
     g_autoptr(Api) api = api_new(source, REST_SILENCE_S);
     g_autofree char *base = api_base(api, error);
@@ -52,13 +52,13 @@ static char *ping(Source *source, GError **error)
     return g_strdup_printf("GET %s answered %ld", base, http_status(api_http(api)));
 }
 
-static char *probe(Source *source, GError **error)
+static char *probe(ConnectorContext *source, GError **error)
 {
     json_auto_t *spec = rest_plan_sample(source, error);
     return !spec ? NULL : json_is_null(spec) ? g_strdup("for_each has no item") : listing_probe(source, spec, error);
 }
 
-static bool read_batch(Source *source, Batch *batch, GError **error)
+static bool read_batch(ConnectorContext *source, Batch *batch, GError **error)
 {
     return rest_plan_check_address(source, batch, error) && listing_read(source, batch, error);
 }

@@ -262,7 +262,7 @@ static char *respell(const json_t *collection, const char *text)
     return time_format_read(&format, text, &time_ms) ? time_spell_position(time_ms) : NULL;
 }
 
-void window_fold(const Source *source, json_t *accumulator, const Row *row)
+void window_fold(const ConnectorContext *source, json_t *accumulator, const Row *row)
 {
     json_each (field, row->watermarks ? json_get(source->settings, "watermark") : NULL) {
         const char *text = row->watermarks[field_index];

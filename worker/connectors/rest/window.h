@@ -40,7 +40,7 @@ void window_bound(const json_t *collection, json_t *accumulator, int64_t time_ms
 void window_heed_clock(const json_t *collection, json_t *accumulator, const char *date);
 
 /* As Strategy.fold, for times in any spelling. */
-void window_fold(const Source *source, json_t *accumulator, const Row *row);
+void window_fold(const ConnectorContext *source, json_t *accumulator, const Row *row);
 
 /* Checks that a batch's highest watermarks can be a position, and respells those that are not plain times. */
 bool window_close(const json_t *collection, json_t *accumulator, GError **error);

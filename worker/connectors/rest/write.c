@@ -26,14 +26,14 @@ const Setting REST_TARGET_SETTINGS[] = {
      .help = "The request that writes a row, which is its body."},
     {"remove", SETTING_OBJECT, .help = "The one that removes a row, likewise. Only the key's fields are known."},
     {"remove_all", SETTING_OBJECT, .help = "The one for `remove-all`."},
-    {"batch_rows", SETTING_INTEGER, .fallback = "1", .min = 1, .max = 100000,
+    {"batch_rows", SETTING_INTEGER, .default_value = "1", .min = 1, .max = 100000,
      .help = "Above 1, a request's body is a list of up to so many rows."},
     {"wrap", SETTING_TEXT, .help = "Where in the body the row or the list goes, as `body.data`."},
     {"results", SETTING_TEXT, .help = "For bulk, a path to a list in the reply, with an entry for each row in order."},
-    {"error", SETTING_TEXT, .fallback = "error",
+    {"error", SETTING_TEXT, .default_value = "error",
      .help = "A path in such an entry. Any value there but null or false refuses the row."},
     {"index", SETTING_TEXT, .help = "A path to its row's place, from 0, where the list has only some of the rows."},
-    {"idempotency_header", SETTING_TEXT, .fallback = "Idempotency-Key",
+    {"idempotency_header", SETTING_TEXT, .default_value = "Idempotency-Key",
      .help = "The header for a request's idempotency key."},
     {"idempotency_field", SETTING_TEXT, .help = "A field to add to each row, with its own."},
     {},
@@ -73,30 +73,30 @@ bool rest_check_target(const json_t *outlet, json_t *secrets, GError **error)
            check_request(outlet, "remove_all", secrets, error);
 }
 
-static char *write_body(const Delivery *delivery, const Parcel *parcels, size_t count)
+static char *write_body(const WriteRequest *delivery, const OutgoingRow *parcels, size_t count)
 {
     const json_t *outlet = delivery->outlet;
     json_auto_t *rows = json_array();
     for (size_t i = 0; i < count; i++) {
-        json_auto_t *members = json_text_split(parcels[i].record);
+        json_auto_t *members = raw_json_split(parcels[i].record);
         if (json_get(outlet, "idempotency_field"))
             json_text_put_value(members, json_text(outlet, "idempotency_field"), json_string(parcels[i].token));
-        g_autofree char *text = json_text_join(members);
+        g_autofree char *text = raw_json_join(members);
         json_array_append_new(rows, json_string(text));
     }
     char *body = json_int(outlet, "batch_rows") > 1 && !delivery->removes
-                     ? json_text_join(rows)
+                     ? raw_json_join(rows)
                      : g_strdup(json_string_value(json_array_get(rows, 0)));
     g_autoptr(Path) wrap = path_parse(json_text(outlet, "wrap") ?: "body", PATH_BODY, "", NULL);
     for (unsigned i = g_strv_length(wrap->steps); i-- > 0;) {
         json_auto_t *outer = json_pack("{ss}", wrap->steps[i], body);
         g_free(body);
-        body = json_text_join(outer);
+        body = raw_json_join(outer);
     }
     return body;
 }
 
-static char *write_key(const Parcel *parcels, size_t count)
+static char *write_key(const OutgoingRow *parcels, size_t count)
 {
     g_autoptr(GString) tokens = g_string_new(NULL);
     for (size_t i = 0; i < count; i++)
@@ -106,9 +106,9 @@ static char *write_key(const Parcel *parcels, size_t count)
 
 typedef struct {
     Api *api;
-    Delivery *delivery;
+    WriteRequest *delivery;
     Path *results;
-    Found found;
+    JsonValue found;
     int requests;
 } Sender;
 
@@ -116,15 +116,15 @@ static JsonStream *open_reply(void *context)
 {
     Sender *sender = context;
     JsonStream *stream = json_stream_new(NULL, NULL);
-    found_clear(&sender->found);
+    json_value_clear(&sender->found);
     json_stream_watch(stream, sender->results->steps, &sender->found);
     return stream;
 }
 
-static void pick(Found *found, const char *entry, const char *text)
+static void pick(JsonValue *found, const char *entry, const char *text)
 {
     g_autoptr(Path) path = path_parse(text, PATH_BARE, "", NULL);
-    found_pick(found, entry, strlen(entry), path->steps);
+    json_value_pick(found, entry, strlen(entry), path->steps);
 }
 
 /* The beginning of a server's words, newly allocated. They are redacted first, since half a secret would not be. */
@@ -134,15 +134,15 @@ static char *quote(const char *text)
     return g_strndup(redacted, QUOTED_BYTES);
 }
 
-static bool read_results(const Sender *sender, Parcel *parcels, size_t count, GError **error)
+static bool read_results(const Sender *sender, OutgoingRow *parcels, size_t count, GError **error)
 {
     const json_t *outlet = sender->delivery->outlet;
-    json_auto_t *entries = json_text_split(sender->found.json);
+    json_auto_t *entries = raw_json_split(sender->found.json);
     if (json_get(outlet, "index") ? sender->found.json && !json_is_array(entries) : json_array_size(entries) != count)
         return fail(error, ERROR_PERMANENT, "the reply has no list of %zu entries where into.results points", count);
     json_each (entry, entries) {
-        g_auto(Found) failure = {.wants_json = true};
-        g_auto(Found) index = {0};
+        g_auto(JsonValue) failure = {.wants_json = true};
+        g_auto(JsonValue) index = {0};
         pick(&failure, json_string_value(entry), json_text(outlet, "error"));
         uint64_t place = entry_index;
         if (json_get(outlet, "index") &&
@@ -156,13 +156,13 @@ static bool read_results(const Sender *sender, Parcel *parcels, size_t count, GE
     return true;
 }
 
-static bool build(Request *request, const Sender *sender, const Parcel *parcels, size_t count, const char *base,
+static bool build(Request *request, const Sender *sender, const OutgoingRow *parcels, size_t count, const char *base,
                   GError **error)
 {
-    const Delivery *delivery = sender->delivery;
+    const WriteRequest *delivery = sender->delivery;
     json_auto_t *settings = settings_parse(SETTING_TABLES(REQUEST),
                                            json_get(delivery->outlet, delivery->removes ? "remove" : "request"), NULL);
-    json_auto_t *members = json_text_split(parcels->record);
+    json_auto_t *members = raw_json_split(parcels->record);
     json_auto_t *variables = json_object();
     json_each_member (name, text, members) {
         g_autofree char *variable = g_strconcat("row.", name, NULL);
@@ -186,9 +186,9 @@ static bool build(Request *request, const Sender *sender, const Parcel *parcels,
 }
 
 /* A request in bulk that is refused whole is halved, until the rows at fault stand alone. */
-static bool send_parcels(Sender *sender, Parcel *parcels, size_t count, GError **error)
+static bool send_parcels(Sender *sender, OutgoingRow *parcels, size_t count, GError **error)
 {
-    Delivery *delivery = sender->delivery;
+    WriteRequest *delivery = sender->delivery;
     g_autofree char *base = api_base(sender->api, error);
     g_auto(Request) request = {0};
     g_autoptr(GError) problem = NULL;
@@ -222,7 +222,7 @@ static bool send_parcels(Sender *sender, Parcel *parcels, size_t count, GError *
     return false;
 }
 
-bool rest_write(Source *source, Delivery *delivery, GError **error)
+bool rest_write(ConnectorContext *source, WriteRequest *delivery, GError **error)
 {
     /* libcurl sends a request again by itself if a connection that it has reused turns out to be dead. */
     if (source->state && json_text_is(delivery->outlet, "delivery", "at_most_once"))
@@ -237,11 +237,11 @@ bool rest_write(Source *source, Delivery *delivery, GError **error)
     delivery->is_untouched = true;
     for (size_t i = 0, step = delivery->removes ? 1 : delivery->count; is_sent && i < delivery->count; i += step)
         is_sent = send_parcels(&sender, delivery->parcels + i, step, error);
-    found_clear(&sender.found);
+    json_value_clear(&sender.found);
     return is_sent;
 }
 
-bool rest_remove_all(Source *source, const json_t *outlet, GError **error)
+bool rest_remove_all(ConnectorContext *source, const json_t *outlet, GError **error)
 {
     g_autoptr(Api) api = api_new(source, 0);
     g_autofree char *base = api_base(api, error);

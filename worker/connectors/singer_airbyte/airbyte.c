@@ -18,18 +18,18 @@ typedef struct {
     JsonRecords *records;
     int64_t claimed; /* records, by its states */
     bool is_open, has_failed, has_spoken;
-} Hearing;
+} MessageReader;
 
-static bool is_own(const Hearing *hearing, const char *name, const char *namespace)
+static bool is_own(const MessageReader *hearing, const char *name, const char *namespace)
 {
     g_autofree char *own = json_text_unquote(json_text(hearing->stream, "name"));
     g_autofree char *own_namespace = json_text_unquote(json_text(hearing->stream, "namespace"));
     return g_strcmp0(name, own) == 0 && (!namespace || !own_namespace || strcmp(namespace, own_namespace) == 0);
 }
 
-static bool hear_record(Hearing *hearing, const char *text, GError **error)
+static bool hear_record(MessageReader *hearing, const char *text, GError **error)
 {
-    json_auto_t *record = json_text_split(text);
+    json_auto_t *record = raw_json_split(text);
     g_autofree char *name = json_text_unquote(json_text(record, "stream"));
     g_autofree char *namespace = json_text_unquote(json_text(record, "namespace"));
     const char *data = json_text(record, "data") ?: "";
@@ -38,25 +38,25 @@ static bool hear_record(Hearing *hearing, const char *text, GError **error)
             json_stream_read_record(hearing->records, data, strlen(data), error));
 }
 
-static bool is_about_own(const Hearing *hearing, const json_t *subject)
+static bool is_about_own(const MessageReader *hearing, const json_t *subject)
 {
     const json_t *descriptor = json_get(subject, "stream_descriptor");
     return !descriptor || is_own(hearing, json_text(descriptor, "name"), json_text(descriptor, "namespace"));
 }
 
-static void hear_state(Hearing *hearing, const char *text)
+static void hear_state(MessageReader *hearing, const char *text)
 {
     json_auto_t *state = stream_parse(text);
     if (!is_about_own(hearing, json_get(state, "stream")))
         return;
     hearing->claimed += (int64_t)json_number_value(json_get(json_get(state, "sourceStats"), "recordCount"));
-    json_auto_t *members = json_text_split(text);
+    json_auto_t *members = raw_json_split(text);
     bool is_legacy = !json_get(state, "stream") && !json_get(state, "global");
     json_object_set_new(hearing->last, "state",
                         is_legacy ? json_incref(json_get(members, "data")) : json_sprintf("[%s]", text));
 }
 
-static bool hear_trace(Hearing *hearing, const char *text, GError **error)
+static bool hear_trace(MessageReader *hearing, const char *text, GError **error)
 {
     json_auto_t *trace = stream_parse(text);
     const json_t *failure = json_get(trace, "error"), *status = json_get(trace, "stream_status");
@@ -74,8 +74,8 @@ static bool hear_trace(Hearing *hearing, const char *text, GError **error)
 /* The protocol allows lines that are no JSON, as logs. One that begins like JSON may be half a record. */
 static bool hear(void *context, const char *line, GError **error)
 {
-    Hearing *hearing = context;
-    json_auto_t *message = json_text_split(line);
+    MessageReader *hearing = context;
+    json_auto_t *message = raw_json_split(line);
     if (!message)
         return !g_regex_match_simple("\\{\\s*\"(type|record)\"", line, G_REGEX_RAW, 0) ||
                fail(error, ERROR_TRANSIENT, "it wrote a message that is not valid JSON");
@@ -88,25 +88,25 @@ static bool hear(void *context, const char *line, GError **error)
         hear_state(hearing, json_text(message, "state"));
     if (json_text_is(message, "type", "\"CATALOG\"") || json_text_is(message, "type", "\"CONNECTION_STATUS\""))
         json_object_update(hearing->last, message);
-    json_auto_t *control = json_text_split(json_text(message, "control"));
-    json_auto_t *change = json_text_split(json_text(control, "connectorConfig"));
+    json_auto_t *control = raw_json_split(json_text(message, "control"));
+    json_auto_t *change = raw_json_split(json_text(control, "connectorConfig"));
     return tap_change_config(hearing->tap, json_text(change, "config"), error);
 }
 
-/* Returns the member of that name in its answer, as json_text_split() gives it. */
+/* Returns the member of that name in its answer, as raw_json_split() gives it. */
 static json_t *ask(Tap *tap, const char *command, const char *member, GError **error)
 {
     json_auto_t *last = json_object();
-    if (!tap ||
-        !tap_run(tap, SETTING_CHOICES(command, "--config", tap_config_path(tap)), hear, &(Hearing){tap, last}, error))
+    if (!tap || !tap_run(tap, SETTING_CHOICES(command, "--config", tap_config_path(tap)), hear,
+                         &(MessageReader){tap, last}, error))
         return NULL;
-    json_t *answer = json_text_split(json_text(last, member));
+    json_t *answer = raw_json_split(json_text(last, member));
     if (!answer)
         error_set(error, ERROR_PERMANENT, "the source's %s gave no %s", command, member);
     return answer;
 }
 
-static char *ping(Source *source, GError **error)
+static char *ping(ConnectorContext *source, GError **error)
 {
     g_autoptr(Tap) tap = tap_new(source, error);
     json_auto_t *status = ask(tap, "check", "connectionStatus", error);
@@ -119,16 +119,16 @@ static char *ping(Source *source, GError **error)
 }
 
 /* A name that two namespaces have stands after each. */
-static json_t *fetch_streams(Source *source, GError **error)
+static json_t *fetch_streams(ConnectorContext *source, GError **error)
 {
     g_autoptr(Tap) tap = tap_new(source, error);
     json_auto_t *catalog = ask(tap, "discover", "catalog", error);
-    json_auto_t *entries = json_text_split(json_text(catalog, "streams"));
+    json_auto_t *entries = raw_json_split(json_text(catalog, "streams"));
     json_auto_t *counts = json_object();
     json_t *streams = catalog ? json_object() : NULL;
     for (int pass = 0; pass < 2; pass++) {
         json_each (text, entries) {
-            json_auto_t *entry = json_text_split(json_string_value(text));
+            json_auto_t *entry = raw_json_split(json_string_value(text));
             g_autofree char *name = json_text_unquote(json_text(entry, "name")) ?: g_strdup("");
             g_autofree char *namespace = json_text_unquote(json_text(entry, "namespace"));
             g_autofree char *whole = g_strconcat(namespace ?: "", ".", name, NULL);
@@ -141,7 +141,7 @@ static json_t *fetch_streams(Source *source, GError **error)
     return streams;
 }
 
-static json_t *discover(Source *source, GError **error)
+static json_t *discover(ConnectorContext *source, GError **error)
 {
     json_auto_t *streams = fetch_streams(source, error);
     return connector_list_tables(streams);
@@ -157,16 +157,16 @@ static void take_key(const json_t *paths, Plan *plan)
         json_array_append(plan->key, json_array_get(path, 0));
 }
 
-static bool batches(Source *source, Plan *plan, GError **error)
+static bool batches(ConnectorContext *source, Plan *plan, GError **error)
 {
     json_auto_t *streams = fetch_streams(source, error);
     json_auto_t *entry = streams_find_own(source, streams, error);
     if (!entry)
         return false;
-    json_auto_t *modes = json_text_parse(entry, "supported_sync_modes");
-    json_auto_t *key = json_text_parse(entry, "source_defined_primary_key");
+    json_auto_t *modes = raw_json_parse(entry, "supported_sync_modes");
+    json_auto_t *key = raw_json_parse(entry, "source_defined_primary_key");
     json_auto_t *cursor =
-        json_pack("[O]", json_get(source->settings, "cursor")) ?: json_text_parse(entry, "default_cursor_field");
+        json_pack("[O]", json_get(source->settings, "cursor")) ?: raw_json_parse(entry, "default_cursor_field");
     bool can_resume = json_has_text(modes, "incremental") &&
                       (json_array_size(cursor) || json_text_is(entry, "source_defined_cursor", "true"));
     bool wants_full = json_text_is(source->settings, "method", "full");
@@ -183,18 +183,18 @@ static bool batches(Source *source, Plan *plan, GError **error)
     return !json_array_size(key) || stream_require_key(source, plan->context, "has a nested key", error);
 }
 
-static bool read_batch(Source *source, Batch *batch, GError **error)
+static bool read_batch(ConnectorContext *source, Batch *batch, GError **error)
 {
     g_autofree char *state = stream_recall_state(source, batch, error);
     g_autoptr(Tap) tap = state ? tap_new(source, error) : NULL;
     if (!tap)
         return false;
-    g_autofree char *stream = json_text_join(json_get(batch->context, "stream"));
+    g_autofree char *stream = raw_json_join(json_get(batch->context, "stream"));
     g_autofree char *choices = json_format(json_get(batch->context, "choices"));
     g_autofree char *catalog = g_strdup_printf("{\"streams\":[{\"stream\":%s,%s]}", stream, choices + 1);
     g_autoptr(JsonRecords) records = json_records_new(batch, NULL);
     json_auto_t *last = json_object();
-    Hearing hearing = {tap, last, json_get(batch->context, "stream"), records};
+    MessageReader hearing = {tap, last, json_get(batch->context, "stream"), records};
     if (!tap_run(tap,
                  SETTING_CHOICES("read", "--config", tap_config_path(tap), "--catalog",
                                  tap_add_file(tap, "catalog.json", catalog), *state ? "--state" : NULL,

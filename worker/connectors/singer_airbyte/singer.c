@@ -25,11 +25,11 @@ static json_t *fetch_streams(Tap *tap, GError **error)
     g_autoptr(GString) text = g_string_new(NULL);
     if (!tap || !tap_run(tap, SETTING_CHOICES("--config", tap_config_path(tap), "--discover"), collect, text, error))
         return NULL;
-    json_auto_t *catalog = json_text_split(text->str);
-    json_auto_t *entries = json_text_split(json_text(catalog, "streams"));
+    json_auto_t *catalog = raw_json_split(text->str);
+    json_auto_t *entries = raw_json_split(json_text(catalog, "streams"));
     json_t *streams = json_is_array(entries) ? json_object() : NULL;
     json_each (text_of_entry, entries) {
-        json_auto_t *entry = json_text_split(json_string_value(text_of_entry));
+        json_auto_t *entry = raw_json_split(json_string_value(text_of_entry));
         g_autofree char *name = json_text_unquote(json_text(entry, "tap_stream_id") ?: json_text(entry, "stream"));
         json_object_set(streams, name, text_of_entry);
     }
@@ -38,14 +38,14 @@ static json_t *fetch_streams(Tap *tap, GError **error)
     return streams;
 }
 
-static json_t *discover(Source *source, GError **error)
+static json_t *discover(ConnectorContext *source, GError **error)
 {
     g_autoptr(Tap) tap = tap_new(source, error);
     json_auto_t *streams = fetch_streams(tap, error);
     return connector_list_tables(streams);
 }
 
-static char *ping(Source *source, GError **error)
+static char *ping(ConnectorContext *source, GError **error)
 {
     json_auto_t *tables = discover(source, error);
     return tables ? g_strdup_printf("a Singer tap with %zu streams", json_array_size(tables)) : NULL;
@@ -64,7 +64,7 @@ static json_t *find_root(json_t *metadata)
 
 static json_t *parse_metadata(const json_t *entry)
 {
-    json_auto_t *metadata = json_text_parse(entry, "metadata");
+    json_auto_t *metadata = raw_json_parse(entry, "metadata");
     return json_is_array(metadata) ? g_steal_pointer(&metadata) : json_array();
 }
 
@@ -87,7 +87,7 @@ static const char *find_asked_method(const json_t *settings)
 }
 
 /* {replication-method, replication-key}. Where neither the tap nor the user says, they are left out. */
-static json_t *choose_replication(const Source *source, const json_t *entry, const json_t *root)
+static json_t *choose_replication(const ConnectorContext *source, const json_t *entry, const json_t *root)
 {
     g_autofree char *own_key = json_text_unquote(json_text(entry, "replication_key"));
     g_autofree char *own_method = json_text_unquote(json_text(entry, "replication_method"));
@@ -101,7 +101,7 @@ static json_t *choose_replication(const Source *source, const json_t *entry, con
                      g_strcmp0(chosen, "FULL_TABLE") == 0 ? NULL : key);
 }
 
-static bool batches(Source *source, Plan *plan, GError **error)
+static bool batches(ConnectorContext *source, Plan *plan, GError **error)
 {
     g_autoptr(Tap) tap = tap_new(source, error);
     json_auto_t *streams = fetch_streams(tap, error);
@@ -110,7 +110,7 @@ static bool batches(Source *source, Plan *plan, GError **error)
         return false;
     json_auto_t *metadata = parse_metadata(entry);
     const json_t *root = find_root(metadata);
-    json_auto_t *key = json_text_parse(entry, "key_properties");
+    json_auto_t *key = raw_json_parse(entry, "key_properties");
     json_array_extend(plan->key, json_array_size(key) ? key : json_get(root, "table-key-properties"));
     json_t *replication = choose_replication(source, entry, root);
     json_object_set_new(plan->context, "replication", replication);
@@ -123,7 +123,7 @@ static bool batches(Source *source, Plan *plan, GError **error)
 /* Older taps look for the selection in the entry and its schema, and newer ones in the metadata. */
 static char *select_stream(const char *text, const json_t *replication)
 {
-    json_auto_t *entry = json_text_split(text);
+    json_auto_t *entry = raw_json_split(text);
     json_auto_t *metadata = parse_metadata(entry);
     json_object_update(find_root(metadata), (json_t *)replication);
     json_each (item, metadata)
@@ -131,14 +131,14 @@ static char *select_stream(const char *text, const json_t *replication)
     json_text_put_value(entry, "metadata", json_incref(metadata));
     json_text_put_value(entry, "replication_method", json_incref(json_get(replication, "replication-method")));
     json_text_put_value(entry, "replication_key", json_incref(json_get(replication, "replication-key")));
-    json_auto_t *schema = json_text_split(json_text(entry, "schema"));
-    json_text_put(schema, "selected", replication ? "true" : "false");
-    g_autofree char *selected = schema ? json_text_join(schema) : NULL;
-    json_text_put(entry, "schema", selected);
-    return json_text_join(entry);
+    json_auto_t *schema = raw_json_split(json_text(entry, "schema"));
+    raw_json_put(schema, "selected", replication ? "true" : "false");
+    g_autofree char *selected = schema ? raw_json_join(schema) : NULL;
+    raw_json_put(entry, "schema", selected);
+    return raw_json_join(entry);
 }
 
-static char *write_catalog(const Source *source, const Batch *batch, const json_t *streams)
+static char *write_catalog(const ConnectorContext *source, const Batch *batch, const json_t *streams)
 {
     json_auto_t *entries = json_array();
     json_each_member (name, entry, streams) {
@@ -147,12 +147,12 @@ static char *write_catalog(const Source *source, const Batch *batch, const json_
                                                                             : NULL);
         json_array_append_new(entries, json_string_nocheck(text));
     }
-    g_autofree char *list = json_text_join(entries);
+    g_autofree char *list = raw_json_join(entries);
     return g_strdup_printf("{\"streams\":%s}", list);
 }
 
 typedef struct {
-    const Source *source;
+    const ConnectorContext *source;
     Tap *tap;
     JsonRecords *records;
     const char *name; /* by which messages may go, beside its id */
@@ -186,8 +186,8 @@ static bool read_manifest_file(const Reading *reading, const char *address, GErr
 
 static bool read_manifest(const Reading *reading, const json_t *message, GError **error)
 {
-    json_auto_t *encoding = json_text_parse(message, "encoding");
-    json_auto_t *manifest = json_text_parse(message, "manifest");
+    json_auto_t *encoding = raw_json_parse(message, "encoding");
+    json_auto_t *manifest = raw_json_parse(message, "manifest");
     if (!json_text_is(encoding, "format", "jsonl") || !json_is_array(manifest))
         return fail(error, ERROR_PERMANENT, "its BATCH is not of JSON lines. Turn its batch_config off");
     json_each (address, manifest)
@@ -211,7 +211,7 @@ static bool activate_version(const Reading *reading, const char *version, GError
 static bool read_message(void *context, const char *line, GError **error)
 {
     Reading *reading = context;
-    json_auto_t *message = json_text_split(line);
+    json_auto_t *message = raw_json_split(line);
     g_autofree char *type = json_text_unquote(json_text(message, "type"));
     g_autofree char *stream = json_text_unquote(json_text(message, "stream"));
     if (!type)
@@ -227,7 +227,7 @@ static bool read_message(void *context, const char *line, GError **error)
     if (g_ascii_strcasecmp(type, "RECORD") == 0)
         return tap_note_progress(reading->tap, error) &&
                json_stream_read_record(reading->records, record, strlen(record), error);
-    json_auto_t *key = json_text_parse(message, "key_properties");
+    json_auto_t *key = raw_json_parse(message, "key_properties");
     if (json_array_size(key))
         return stream_require_key(reading->source, json_records_batch(reading->records)->context,
                                   "names its key only as it reads", error);
@@ -258,7 +258,7 @@ static bool run_sync(Reading *reading, const char *catalog_text, const char *sta
 }
 
 /* The catalog is fetched again, since it may be far larger than a plan can be. */
-static bool read_batch(Source *source, Batch *batch, GError **error)
+static bool read_batch(ConnectorContext *source, Batch *batch, GError **error)
 {
     g_autofree char *state = stream_recall_state(source, batch, error);
     g_autoptr(Tap) tap = state ? tap_new(source, error) : NULL;

@@ -10,11 +10,11 @@
 
 enum { MAX_STATE_BYTES = 4 << 20 };
 
-json_t *streams_find_own(const Source *source, const json_t *streams, GError **error)
+json_t *streams_find_own(const ConnectorContext *source, const json_t *streams, GError **error)
 {
     const char *table = json_text(source->settings, "table");
     if (!streams || json_get(streams, table))
-        return json_text_split(json_text(streams, table));
+        return raw_json_split(json_text(streams, table));
     json_auto_t *known = json_array();
     json_each_member (name, entry, streams)
         json_array_append_new(known, json_string(name));
@@ -39,7 +39,8 @@ static const char *find_type(const json_t *property)
                                                                 : NULL;
 }
 
-void stream_plan(const Source *source, const char *schema, const char *deleted_at, bool is_incremental, Plan *plan)
+void stream_plan(const ConnectorContext *source, const char *schema, const char *deleted_at, bool is_incremental,
+                 Plan *plan)
 {
     json_auto_t *parsed = stream_parse(schema);
     json_each_member (name, property, json_get(parsed, "properties"))
@@ -55,7 +56,7 @@ void stream_plan(const Source *source, const char *schema, const char *deleted_a
     json_array_append_new(plan->batches, json_object());
 }
 
-bool stream_require_key(const Source *source, const json_t *context, const char *has, GError **error)
+bool stream_require_key(const ConnectorContext *source, const json_t *context, const char *has, GError **error)
 {
     return json_flag(context, "is_keyed") || !json_flag(context, "is_incremental") ||
            into_any(source->settings, "mode", NULL) ||
@@ -63,7 +64,7 @@ bool stream_require_key(const Source *source, const json_t *context, const char 
                         has);
 }
 
-char *stream_recall_state(const Source *source, const Batch *batch, GError **error)
+char *stream_recall_state(const ConnectorContext *source, const Batch *batch, GError **error)
 {
     const json_t *kept = json_get(source->checkpoint, "state");
     char *state =
@@ -72,7 +73,7 @@ char *stream_recall_state(const Source *source, const Batch *batch, GError **err
     return state;
 }
 
-bool stream_keep_state(const Source *source, Batch *batch, const char *state, GError **error)
+bool stream_keep_state(const ConnectorContext *source, Batch *batch, const char *state, GError **error)
 {
     if (!state && !json_get(source->checkpoint, "state") && json_flag(batch->context, "is_incremental") &&
         !json_flag(batch->context, "is_keyed"))

@@ -25,9 +25,9 @@ const Setting TAP_COLLECTION_SETTINGS[] = {
 };
 
 struct Tap {
-    const Source *source;
+    const ConnectorContext *source;
     char *folder;
-    Grant *grant;
+    SharedToken *grant;
     json_t *files;      /* {name: [path, descriptor]} */
     char *given;        /* the user's config */
     json_t *config;     /* its members as JSON text, with what the program has changed */
@@ -90,14 +90,14 @@ static void collect_refresh_tokens(const json_t *value, json_t *tokens)
 }
 
 /* A chain of refresh tokens outlasts a change to the rest of the config, since its first link is good no longer. */
-static json_t *list_terms(const Source *source, const char *given)
+static json_t *list_terms(const ConnectorContext *source, const char *given)
 {
     json_auto_t *tokens = json_object();
     collect_refresh_tokens(json_get(source->connection, "config"), tokens);
     return json_pack("[so]", source->name, json_object_size(tokens) ? json_incref(tokens) : json_string(given));
 }
 
-Tap *tap_new(const Source *source, GError **error)
+Tap *tap_new(const ConnectorContext *source, GError **error)
 {
     g_autoptr(GError) problem = NULL;
     char *folder = g_dir_make_tmp("tidemark-XXXXXX", &problem);
@@ -110,7 +110,7 @@ Tap *tap_new(const Source *source, GError **error)
     char *given = config ? json_dumps(config, JSON_SORT_KEYS | JSON_REAL_PRECISION(15)) : g_strdup("{}");
     json_auto_t *terms = list_terms(source, given);
     Tap *tap = g_new(Tap, 1);
-    *tap = (Tap){source, folder, grant_new(source, terms), json_object(), given, json_text_split(given)};
+    *tap = (Tap){source, folder, shared_token_new(source, terms), json_object(), given, raw_json_split(given)};
     return tap;
 }
 
@@ -122,7 +122,7 @@ void tap_free(Tap *tap)
     }
     g_rmdir(tap->folder);
     g_free(tap->folder);
-    grant_free(tap->grant);
+    shared_token_free(tap->grant);
     g_free(tap->written);
     json_decref(tap->files);
     g_free(tap->given);
@@ -150,7 +150,7 @@ const char *tap_add_file(Tap *tap, const char *name, const char *content)
 const char *tap_config_path(Tap *tap)
 {
     g_free(tap->written);
-    tap->written = json_text_join(tap->config);
+    tap->written = raw_json_join(tap->config);
     tap_redact(tap->written);
     return tap_add_file(tap, "config.json", tap->written);
 }
@@ -161,16 +161,16 @@ static char *merge(const char *before, const char *changed, const char *given)
 {
     if (g_strcmp0(before, given) == 0)
         return g_strdup(changed);
-    json_auto_t *old = json_text_split(before);
-    json_auto_t *programs = json_text_split(changed);
-    json_auto_t *users = json_text_split(given);
+    json_auto_t *old = raw_json_split(before);
+    json_auto_t *programs = raw_json_split(changed);
+    json_auto_t *users = raw_json_split(given);
     if (!json_is_object(programs) || !json_is_object(users))
         return g_strdup(given);
     json_each_member (name, text, programs) {
         g_autofree char *member = merge(json_text(old, name), json_string_value(text), json_text(users, name));
-        json_text_put(users, name, member);
+        raw_json_put(users, name, member);
     }
-    return json_text_join(users);
+    return raw_json_join(users);
 }
 
 /* What is stored has always expired, so each claim is a turn. */
@@ -178,14 +178,14 @@ static bool take_turn(Tap *tap, GError **error)
 {
     if (tap->claimed_ms)
         return true;
-    json_auto_t *claim = grant_claim(tap->grant, false, error);
+    json_auto_t *claim = shared_token_claim(tap->grant, false, error);
     if (!claim)
         return false;
     tap->claimed_ms = clock_now_ms();
     const json_t *stored = json_get(claim, "token");
     if (stored) {
         g_autofree char *merged = merge(json_text(stored, "given"), json_text(stored, "changed"), tap->given);
-        json_auto_t *members = json_text_split(merged);
+        json_auto_t *members = raw_json_split(merged);
         json_object_update(tap->config, members);
     }
     return true;
@@ -193,16 +193,16 @@ static bool take_turn(Tap *tap, GError **error)
 
 static bool end_turn(Tap *tap, bool stores, GError **error)
 {
-    g_autofree char *changed = stores ? json_text_join(tap->config) : NULL;
+    g_autofree char *changed = stores ? raw_json_join(tap->config) : NULL;
     json_auto_t *token = stores ? json_pack("{ss ss}", "given", tap->given, "changed", changed) : NULL;
-    bool has_ended = !tap->claimed_ms || grant_store(tap->grant, token, 0, error);
+    bool has_ended = !tap->claimed_ms || shared_token_store(tap->grant, token, 0, error);
     tap->claimed_ms = 0;
     return has_ended;
 }
 
 bool tap_change_config(Tap *tap, const char *text, GError **error)
 {
-    json_auto_t *changes = json_text_split(text);
+    json_auto_t *changes = raw_json_split(text);
     tap_redact(text);
     return !json_is_object(changes) ||
            (take_turn(tap, error) && json_object_update(tap->config, changes) == 0 && end_turn(tap, true, error));
@@ -229,7 +229,7 @@ bool tap_note_progress(Tap *tap, GError **error)
 static bool has_stopped_early(const Program *program, GError **error)
 {
     return program_has_said(program, "Gracefully shutting down") &&
-           !(fail(error, ERROR_TRANSIENT, "it was told to stop") || program_blame(program, error));
+           !(fail(error, ERROR_TRANSIENT, "it was told to stop") || program_add_error_context(program, error));
 }
 
 static bool follow(Tap *tap, Program *program, LineReader reader, void *context, GError **error)
@@ -244,7 +244,7 @@ static bool follow(Tap *tap, Program *program, LineReader reader, void *context,
         if (clock_now_ms() - heard_ms > silence_ms)
             return program_fail_silent(program, silence_ms, error);
         if (step == PROGRAM_LINE && !reader(context, line->str, error))
-            return program_blame(program, error);
+            return program_add_error_context(program, error);
         if (clock_now_ms() - looked_ms >= LOOK_MS && (looked_ms = clock_now_ms()) && !look_at_config(tap, error))
             return false;
     }

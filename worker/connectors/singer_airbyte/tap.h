@@ -24,7 +24,7 @@ bool tap_needs_coordinator(const json_t *connection);
 typedef struct Tap Tap;
 
 /* Borrows `source`. */
-Tap *tap_new(const Source *source, GError **error);
+Tap *tap_new(const ConnectorContext *source, GError **error);
 void tap_free(Tap *tap);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tap, tap_free)
 

@@ -37,7 +37,7 @@ json_t *weld_fetch_tables(Api *api, GError **error)
     g_auto(GStrv) parts = g_strsplit(base, "?", 2);
     g_autofree char *url = g_strconcat(parts[0], g_str_has_suffix(parts[0], "/") ? "" : "/", "schema",
                                        parts[1] ? "?" : NULL, parts[1], NULL);
-    g_auto(Found) body = {.wants_json = true};
+    g_auto(JsonValue) body = {.wants_json = true};
     if (!api_call(api, &(HttpCall){.url = url}, &(ApiReader){open_schema, &body}, error))
         return NULL;
     json_auto_t *root = json_loads(body.json ?: "", 0, NULL);

@@ -16,26 +16,26 @@ static const Setting CONNECTION[] = {
 
 static const Setting COLLECTION[] = {
     {"table", SETTING_TEXT, .required = true, .identity = true, .help = "One of the tables in the connector's schema."},
-    {"cut_after", SETTING_DURATION, .fallback = "10m",
+    {"cut_after", SETTING_DURATION, .default_value = "10m",
      .help = "How long a run follows `hasMore` before it lands, and the next goes on."},
     {},
 };
 
-static char *ping(Source *source, GError **error)
+static char *ping(ConnectorContext *source, GError **error)
 {
     g_autoptr(Api) api = api_new(source, 0);
     json_auto_t *tables = weld_fetch_tables(api, error);
     return tables ? g_strdup_printf("a Weld connector with %zu tables", json_object_size(tables)) : NULL;
 }
 
-static json_t *discover(Source *source, GError **error)
+static json_t *discover(ConnectorContext *source, GError **error)
 {
     g_autoptr(Api) api = api_new(source, 0);
     json_auto_t *tables = weld_fetch_tables(api, error);
     return connector_list_tables(tables);
 }
 
-static bool batches(Source *source, Plan *plan, GError **error)
+static bool batches(ConnectorContext *source, Plan *plan, GError **error)
 {
     g_autoptr(Api) api = api_new(source, 0);
     json_auto_t *tables = weld_fetch_tables(api, error);
@@ -72,11 +72,11 @@ static bool batches(Source *source, Plan *plan, GError **error)
 
 /* One batch's calls. */
 typedef struct {
-    const Source *source;
+    const ConnectorContext *source;
     Api *api;
     JsonRecords *records;
     char *state; /* JSON text */
-    Found next_state, has_more;
+    JsonValue next_state, has_more;
     int idle_calls;
     json_t *history; /* {calls, empty, landmark} since the chain began, in whichever run */
 } Chain;
@@ -87,12 +87,12 @@ static void chain_clear(Chain *chain)
     json_records_free(chain->records);
     g_free(chain->state);
     json_decref(chain->history);
-    found_clear(&chain->next_state);
-    found_clear(&chain->has_more);
+    json_value_clear(&chain->next_state);
+    json_value_clear(&chain->has_more);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Chain, chain_clear)
 
-static Chain chain_new(const Source *source, Batch *batch)
+static Chain chain_new(const ConnectorContext *source, Batch *batch)
 {
     Chain chain = {source, api_new(source, 0), json_records_new(batch, NULL), .next_state.wants_json = true,
                    .history = json_deep_copy(json_get(batch->spec, "chain")) ?: json_object()};
@@ -105,8 +105,8 @@ static JsonStream *open_reply(void *context)
     static char *const INSERT[] = {"insert", NULL}, *const STATE[] = {"state", NULL},
                        *const HAS_MORE[] = {"hasMore", NULL};
     Chain *chain = context;
-    found_clear(&chain->next_state);
-    found_clear(&chain->has_more);
+    json_value_clear(&chain->next_state);
+    json_value_clear(&chain->has_more);
     JsonStream *stream = json_stream_new(INSERT, chain->records);
     json_stream_watch(stream, STATE, &chain->next_state);
     json_stream_watch(stream, HAS_MORE, &chain->has_more);
@@ -202,7 +202,7 @@ static bool follow(Chain *chain, Batch *batch, bool *is_open, GError **error)
     }
 }
 
-static bool read_batch(Source *source, Batch *batch, GError **error)
+static bool read_batch(ConnectorContext *source, Batch *batch, GError **error)
 {
     g_auto(Chain) chain = chain_new(source, batch);
     const json_t *kept = json_get(batch->spec, "state");
@@ -217,7 +217,7 @@ static bool read_batch(Source *source, Batch *batch, GError **error)
     return true;
 }
 
-static char *probe(Source *source, GError **error)
+static char *probe(ConnectorContext *source, GError **error)
 {
     Batch batch = {.emit = connector_drop_row};
     g_auto(Chain) chain = chain_new(source, &batch);

@@ -12,7 +12,7 @@ typedef struct ArrowWriter ArrowWriter;
 /* Borrows `columns`, which is [{name, type}]. */
 ArrowWriter *arrow_writer_new(const json_t *columns, FILE *file);
 
-/* Takes a row as json_text_split() gives it. Fails for a value that its type has no room for, such as an infinite time.
+/* Takes a row as raw_json_split() gives it. Fails for a value that its type has no room for, such as an infinite time.
  */
 bool arrow_writer_add(ArrowWriter *writer, const json_t *members, GError **error);
 

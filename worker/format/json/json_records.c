@@ -187,7 +187,7 @@ bool json_records_has(const JsonRecords *records, const char *name)
     return field && field->seen_in > records->count;
 }
 
-bool json_records_add(JsonRecords *records, const char *name, const Found *value, GError **error)
+bool json_records_add(JsonRecords *records, const char *name, const JsonValue *value, GError **error)
 {
     if (!json_records_name(records, name, strlen(name), error))
         return false;

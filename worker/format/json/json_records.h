@@ -25,7 +25,7 @@ void json_records_intercept(JsonRecords *records, const json_t *key_fields, Reco
 /* These four are for the hook, about its record. The digest is of its key and watermarks, or with no key of all of it.
  */
 bool json_records_has(const JsonRecords *records, const char *name);
-bool json_records_add(JsonRecords *records, const char *name, const Found *value, GError **error);
+bool json_records_add(JsonRecords *records, const char *name, const JsonValue *value, GError **error);
 const char *json_records_watermark(const JsonRecords *records);
 uint64_t json_records_digest(const JsonRecords *records, const char *text, size_t size);
 

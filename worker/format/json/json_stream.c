@@ -10,7 +10,7 @@ static const char BYTE_ORDER_MARK[] = "\xEF\xBB\xBF";
 
 typedef struct {
     char *const *path;
-    Found *found;
+    JsonValue *found;
     int depth;    /* inside it, while it is an open array or object whose JSON is wanted; else 0 */
     size_t start; /* of that */
 } Watch;
@@ -101,13 +101,14 @@ static bool record_value(JsonStream *stream, JsonKind kind, const char *text, si
     return true;
 }
 
-static bool note_scalar(JsonStream *stream, Found *found, JsonKind kind, const char *text, size_t size, size_t start)
+static bool note_scalar(JsonStream *stream, JsonValue *found, JsonKind kind, const char *text, size_t size,
+                        size_t start)
 {
     const char *token = stream->text->str + start, *end = stream->text->str + stream->token_start;
     const char *fault = kind == KIND_STRING ? json_escape_find_bad(token, end) : NULL;
     if (fault)
         return fail(&stream->error, ERROR_PERMANENT, "a value that the settings point at has %s in it", fault);
-    found_clear(found);
+    json_value_clear(found);
     found->kind = kind;
     found->text = g_strndup(text, size);
     if (found->wants_json && kind == KIND_STRING)
@@ -139,7 +140,7 @@ static void note_opening(JsonStream *stream)
         Watch *watch = &g_array_index(stream->watches, Watch, i);
         if (!is_at(stream, watch->path))
             continue;
-        found_clear(watch->found);
+        json_value_clear(watch->found);
         watch->found->kind = KIND_NESTED;
         watch->depth = watch->found->wants_json ? stream->depth + 1 : 0;
         watch->start = stream->token_start - 1;
@@ -329,19 +330,19 @@ bool json_stream_is_malformed(const JsonStream *stream)
     return stream->is_malformed;
 }
 
-void json_stream_watch(JsonStream *stream, char *const *path, Found *found)
+void json_stream_watch(JsonStream *stream, char *const *path, JsonValue *found)
 {
     g_array_append_vals(stream->watches, &(Watch){path, found}, 1);
 }
 
-void found_clear(Found *found)
+void json_value_clear(JsonValue *found)
 {
     g_free(found->text);
     g_free(found->json);
-    *found = (Found){.wants_json = found->wants_json};
+    *found = (JsonValue){.wants_json = found->wants_json};
 }
 
-void found_pick(Found *found, const char *text, size_t size, char *const *path)
+void json_value_pick(JsonValue *found, const char *text, size_t size, char *const *path)
 {
     g_autoptr(JsonStream) stream = json_stream_new(NULL, NULL);
     json_stream_watch(stream, path, found);
@@ -349,7 +350,7 @@ void found_pick(Found *found, const char *text, size_t size, char *const *path)
         json_stream_finish(stream, NULL);
 }
 
-json_t *found_to_variable(const Found *found)
+json_t *json_value_to_variable(const JsonValue *found)
 {
     return found->kind == KIND_INTEGER ? json_integer(g_ascii_strtoll(found->text, NULL, 10))
                                        : json_string(found->text);

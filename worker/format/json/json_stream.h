@@ -20,17 +20,17 @@ void json_stream_set_subject(JsonStream *stream, const char *subject);
 bool json_stream_is_malformed(const JsonStream *stream);
 
 /* Has `found` filled in with the value at `path`. Borrows both. */
-void json_stream_watch(JsonStream *stream, char *const *path, Found *found);
+void json_stream_watch(JsonStream *stream, char *const *path, JsonValue *found);
 
 /* Forgets the value. */
-void found_clear(Found *found);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Found, found_clear)
+void json_value_clear(JsonValue *found);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(JsonValue, json_value_clear)
 
 /* Picks one value out of a whole document that is known to be sound. */
-void found_pick(Found *found, const char *text, size_t size, char *const *path);
+void json_value_pick(JsonValue *found, const char *text, size_t size, char *const *path);
 
 /* As a variable of a request: an integer where it is one, else a string; NULL if it has no text. */
-json_t *found_to_variable(const Found *found);
+json_t *json_value_to_variable(const JsonValue *found);
 
 /* Has each record's text copied over `last`. */
 void json_stream_keep_last(JsonStream *stream, GString *last);

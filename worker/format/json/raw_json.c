@@ -66,7 +66,7 @@ static int on_close(void *splitter)
     return --((Splitter *)splitter)->depth == 0 || end_value(splitter);
 }
 
-json_t *json_text_split(const char *text)
+json_t *raw_json_split(const char *text)
 {
     static const yajl_callbacks CALLBACKS = {end_value, on_boolean, NULL,     NULL,    on_number, on_string,
                                              on_open,   on_key,     on_close, on_open, on_close};
@@ -83,7 +83,7 @@ json_t *json_text_split(const char *text)
     return is_sound ? g_steal_pointer(&parts) : NULL;
 }
 
-char *json_text_join(const json_t *parts)
+char *raw_json_join(const json_t *parts)
 {
     GString *text = g_string_new(json_is_array(parts) ? "[" : "{");
     json_each (part, parts)
@@ -95,7 +95,7 @@ char *json_text_join(const json_t *parts)
     return g_string_free(g_string_append_c(text, json_is_array(parts) ? ']' : '}'), false);
 }
 
-void json_text_put(json_t *parts, const char *name, const char *text)
+void raw_json_put(json_t *parts, const char *name, const char *text)
 {
     json_object_set_new(parts, name, json_string_nocheck(text));
 }
@@ -104,10 +104,10 @@ void json_text_put_value(json_t *parts, const char *name, json_t *value)
 {
     json_auto_t *owned = value;
     g_autofree char *text = owned ? json_format(owned) : NULL;
-    json_text_put(parts, name, text);
+    raw_json_put(parts, name, text);
 }
 
-json_t *json_text_parse(const json_t *parts, const char *name)
+json_t *raw_json_parse(const json_t *parts, const char *name)
 {
     json_t *value = json_loads(json_text(parts, name) ?: "", JSON_DECODE_ANY, NULL);
     return json_is_null(value) ? NULL : value;

@@ -4,17 +4,17 @@
 #include "common/db/sql.h"
 #include "worker/load/alter/alter.sql.h"
 
-static bool is_frozen(const Target *target)
+static bool is_frozen(const Table *target)
 {
     return json_flag(target->load->settings, "freeze_schema");
 }
 
 /* Returns {old name: new name} of the table's columns that the source has renamed. */
-static json_t *list_renames(const Target *target, const GPtrArray *incoming)
+static json_t *list_renames(const Table *target, const GPtrArray *incoming)
 {
-    const Load *load = target->load;
+    const TargetSession *load = target->load;
     json_t *renames = json_object();
-    if (route_reshapes(load->into) || target->is_shared || is_frozen(target))
+    if (route_changes_columns(load->into) || target->is_shared || is_frozen(target))
         return renames;
 
     json_each_member (field, id, json_get(load->plan, "column_ids")) {
@@ -42,12 +42,12 @@ static void rename_in_list(json_t *names, const char *old, const char *new)
             json_array_set_new(names, name_index, json_string(new));
 }
 
-static bool rename_column(Target *target, const char *old, const char *new, GError **error)
+static bool rename_column(Table *target, const char *old, const char *new, GError **error)
 {
-    g_autofree char *quoted_old = sql_name(old);
-    g_autofree char *quoted_new = sql_name(new);
-    if (!load_run(target->load, NULL, error, "ALTER TABLE {{table}} RENAME {{old}} TO {{new}}", "old", quoted_old,
-                  "new", quoted_new))
+    g_autofree char *quoted_old = sql_quote_ident(old);
+    g_autofree char *quoted_new = sql_quote_ident(new);
+    if (!target_exec(target->load, NULL, error, "ALTER TABLE {{table}} RENAME {{old}} TO {{new}}", "old", quoted_old,
+                     "new", quoted_new))
         return fail_while(error, "renaming a column");
 
     TableRecord *record = &target->record;
@@ -63,7 +63,7 @@ static bool rename_column(Target *target, const char *old, const char *new, GErr
 }
 
 /* Each column goes by way of a name that no other has, because two may have swapped theirs. */
-static bool rename_columns(Target *target, const json_t *renames, GError **error)
+static bool rename_columns(Table *target, const json_t *renames, GError **error)
 {
     json_auto_t *second_steps = json_object();
     json_each_member (old, new, renames) {
@@ -81,45 +81,45 @@ static bool rename_columns(Target *target, const json_t *renames, GError **error
     return target_read_columns(target, error);
 }
 
-static bool add_column(Target *target, const Column *incoming, GError **error)
+static bool add_column(Table *target, const Column *incoming, GError **error)
 {
-    g_autofree char *name = sql_name(incoming->name);
-    if (!load_run(target->load, NULL, error, "ALTER TABLE {{table}} ADD {{name}} {{type}}", "name", name, "type",
-                  incoming->type))
+    g_autofree char *name = sql_quote_ident(incoming->name);
+    if (!target_exec(target->load, NULL, error, "ALTER TABLE {{table}} ADD {{name}} {{type}}", "name", name, "type",
+                     incoming->type))
         return fail_while(error, "adding column \"%s\"", incoming->name);
 
     json_object_set_new(target->record.made, incoming->name, json_string(incoming->type));
     return true;
 }
 
-static bool lacks_mark(const Target *target)
+static bool lacks_mark(const Table *target)
 {
     return json_text_is(target->load->into, "missing", "mark") && !target->has_mark;
 }
 
-bool alter_ensure_mark(Target *target, GError **error)
+bool alter_ensure_mark(Table *target, GError **error)
 {
     if (!lacks_mark(target))
         return true;
     if (!target_lock_out_readers(target, error))
         return false;
-    target->has_mark = load_run(target->load, NULL, error, "ALTER TABLE {{table}} ADD " TARGET_MARK " timestamptz");
+    target->has_mark = target_exec(target->load, NULL, error, "ALTER TABLE {{table}} ADD " TARGET_MARK " timestamptz");
     return target->has_mark;
 }
 
 /* A column is the user's own if it has values that no collection put there. The first run into a user's table loads
  * every column that has a field's name, and so does a projection or an entry of `columns`, which name theirs. */
-static bool check_not_users_own(const Target *target, const Column *incoming, GError **error)
+static bool check_not_users_own(const Table *target, const Column *incoming, GError **error)
 {
-    const Load *load = target->load;
-    bool is_named = route_reshapes(load->into) || !incoming->field ||
+    const TargetSession *load = target->load;
+    bool is_named = route_changes_columns(load->into) || !incoming->field ||
                     json_get(json_get(load->settings, "columns"), incoming->field);
     bool was_loaded = json_has_text(target->record.ever_loaded, incoming->name) ||
                       json_has_text(target->others_columns, incoming->name);
     if (!target->record.exists || is_named || was_loaded)
         return true;
 
-    g_autofree char *name = sql_name(incoming->name);
+    g_autofree char *name = sql_quote_ident(incoming->name);
     if (columns_find(target->columns, incoming->name)->is_generated)
         return fail(error, ERROR_PERMANENT,
                     "the source has the new field \"%s\", but your column %s is generated. Rename your column, or give "
@@ -127,7 +127,7 @@ static bool check_not_users_own(const Target *target, const Column *incoming, GE
                     incoming->field, name);
 
     int64_t has_values;
-    if (!load_run(load, &has_values, error, SQL_HAS_VALUES, "column", name))
+    if (!target_exec(load, &has_values, error, SQL_HAS_VALUES, "column", name))
         return false;
     if (has_values)
         return fail(
@@ -138,7 +138,7 @@ static bool check_not_users_own(const Target *target, const Column *incoming, GE
     return true;
 }
 
-static bool change_columns(Target *target, const GPtrArray *incoming, const json_t *renames, GError **error)
+static bool change_columns(Table *target, const GPtrArray *incoming, const json_t *renames, GError **error)
 {
     if (!target_lock_out_readers(target, error))
         return false;
@@ -162,7 +162,7 @@ static bool is_renamed_to(const json_t *renames, const char *name)
 }
 
 /* A first run into the user's table takes the columns that are already there as loaded. */
-static void take_over_columns(Target *target, const GPtrArray *incoming)
+static void take_over_columns(Table *target, const GPtrArray *incoming)
 {
     target->record.loaded = json_array();
     columns_each (column, incoming) {
@@ -173,7 +173,7 @@ static void take_over_columns(Target *target, const GPtrArray *incoming)
     }
 }
 
-bool alter_fit_columns(Target *target, GPtrArray *incoming, GError **error)
+bool alter_fit_columns(Table *target, GPtrArray *incoming, GError **error)
 {
     json_auto_t *renames = list_renames(target, incoming);
     bool needs_change = json_object_size(renames) > 0 || lacks_mark(target);
@@ -205,9 +205,9 @@ bool alter_fit_columns(Target *target, GPtrArray *incoming, GError **error)
     return true;
 }
 
-static bool clear_column(Target *target, const char *name, GError **error)
+static bool clear_column(Table *target, const char *name, GError **error)
 {
-    const Load *load = target->load;
+    const TargetSession *load = target->load;
     if (target->other_writer && json_has_text(target->others_columns, name)) {
         json_array_append_new(load->notices, json_sprintf("Column \"%s\" is now left out, but keeps its values, "
                                                           "because the collection %s also loads it.",
@@ -215,10 +215,10 @@ static bool clear_column(Target *target, const char *name, GError **error)
         return true;
     }
 
-    g_autofree char *quoted = sql_name(name);
+    g_autofree char *quoted = sql_quote_ident(name);
     g_autofree char *in_scope = target_own_rows(json_get(load->into, "scope"), false);
     int64_t cleared;
-    if (!load_run(load, &cleared, error, SQL_CLEAR_COLUMN, "column", quoted, "in_scope", in_scope))
+    if (!target_exec(load, &cleared, error, SQL_CLEAR_COLUMN, "column", quoted, "in_scope", in_scope))
         return fail_while(error, "emptying column %s, which the settings now leave out", quoted);
     if (!cleared)
         return true;
@@ -229,7 +229,7 @@ static bool clear_column(Target *target, const char *name, GError **error)
     return true;
 }
 
-static bool is_excluded(const Load *load, const char *name)
+static bool is_excluded(const TargetSession *load, const char *name)
 {
     json_each (field, json_get(load->settings, "exclude")) {
         g_autofree char *column = field_column_name(load->settings, json_string_value(field));
@@ -239,7 +239,7 @@ static bool is_excluded(const Load *load, const char *name)
     return false;
 }
 
-static bool clear_dead_letters(const Load *load, GError **error)
+static bool clear_dead_letters(const TargetSession *load, GError **error)
 {
     const json_t *excluded = json_get(load->settings, "exclude");
     if (!json_array_size(excluded))
@@ -247,9 +247,9 @@ static bool clear_dead_letters(const Load *load, GError **error)
     return db_exec(load->db, SQL_CLEAR_DEAD_LETTERS, DB_ARGS(load->installation, load->collection, excluded), error);
 }
 
-bool alter_clear_abandoned(Target *target, const Rows *rows, const Policy *policy, GError **error)
+bool alter_clear_abandoned(Table *target, const Rows *rows, const Policy *policy, GError **error)
 {
-    const Load *load = target->load;
+    const TargetSession *load = target->load;
     if (json_get(load->order, "range"))
         return true;
 
@@ -259,7 +259,7 @@ bool alter_clear_abandoned(Target *target, const Rows *rows, const Policy *polic
 
     /* A new exclusion leads to a complete read, and so does a restored dump. Version 1 left the excluded values. */
     const TableRecord *record = &target->record;
-    if (!load_is_full(load) && record->standing != STANDING_UNKNOWN)
+    if (!run_is_complete_read(load) && record->standing != STANDING_UNKNOWN)
         return true;
 
     json_each (item, record->ever_loaded) {

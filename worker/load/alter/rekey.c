@@ -6,13 +6,13 @@
 /* Tells a primary key that Tidemark made from one of the user's, also in a dump of the table. */
 static const char KEY_COMMENT[] = "Made by Tidemark, and replaced when the key changes.";
 
-static bool may_change_constraint(const Target *target)
+static bool may_change_constraint(const Table *target)
 {
     return target->is_ours && !target->is_shared && !json_flag(target->load->settings, "freeze_schema");
 }
 
 /* Returns {name, columns, comment}, or JSON null if the table has no primary key. */
-static json_t *find_primary_key(const Target *target, GError **error)
+static json_t *find_primary_key(const Table *target, GError **error)
 {
     return db_get_json(target->load->db, SQL_FIND_PRIMARY_KEY, DB_ARGS(target->load->table), error);
 }
@@ -22,7 +22,7 @@ static bool are_same_names(const json_t *some, const json_t *others)
     return json_has_all_texts(some, others) && json_has_all_texts(others, some);
 }
 
-bool rekey_drop_primary_key(Target *target, GError **error)
+bool rekey_drop_primary_key(Table *target, GError **error)
 {
     if (!may_change_constraint(target))
         return true;
@@ -37,16 +37,16 @@ bool rekey_drop_primary_key(Target *target, GError **error)
 
     if (!target_lock_out_readers(target, error))
         return false;
-    g_autofree char *name = sql_name(json_text(found, "name"));
-    g_autofree char *loosen = sql_each(columns, "ALTER {{name}} DROP NOT NULL", ", ");
-    if (!load_run(target->load, NULL, error, SQL_DROP_PRIMARY_KEY, "name", name, "loosen", loosen))
+    g_autofree char *name = sql_quote_ident(json_text(found, "name"));
+    g_autofree char *loosen = sql_join_template(columns, "ALTER {{name}} DROP NOT NULL", ", ");
+    if (!target_exec(target->load, NULL, error, SQL_DROP_PRIMARY_KEY, "name", name, "loosen", loosen))
         return fail_while(error, "dropping its old primary key");
     return true;
 }
 
 /* The record does not know the table's key if it is of version 1, or if an older copy of the table has been put back.
  * The key is then the primary key that Tidemark made. In version 1 that had no comment. */
-static bool recall_key(Target *target, const Rows *rows, GError **error)
+static bool recall_key(Table *target, const Rows *rows, GError **error)
 {
     TableRecord *record = &target->record;
     bool is_of_version_1 = record->exists && !record->key && json_array_size(rows->key);
@@ -64,9 +64,9 @@ static bool recall_key(Target *target, const Rows *rows, GError **error)
     return true;
 }
 
-bool rekey_begin(Target *target, const Rows *rows, GError **error)
+bool rekey_begin(Table *target, const Rows *rows, GError **error)
 {
-    const Load *load = target->load;
+    const TargetSession *load = target->load;
     if (json_get(load->order, "range"))
         return true;
     if (!recall_key(target, rows, error))
@@ -75,20 +75,20 @@ bool rekey_begin(Target *target, const Rows *rows, GError **error)
     if (!target->record.key || are_same_names(target->record.key, rows->key))
         return true;
 
-    if (!load_is_full(load)) {
+    if (!run_is_complete_read(load)) {
         Detour detour = {DETOUR_READ, .depth = READ_ALL, .notice = "The key has changed, so all rows were read."};
         return target_take_detour(target, detour, error);
     }
-    if (!load_run(load, NULL, error, SQL_FORGET_FILE_ROWS))
+    if (!target_exec(load, NULL, error, SQL_FORGET_FILE_ROWS))
         return false;
     return rekey_drop_primary_key(target, error);
 }
 
-bool rekey_add_primary_key(const Target *target, const Rows *rows, GError **error)
+bool rekey_add_primary_key(const Table *target, const Rows *rows, GError **error)
 {
-    const Load *load = target->load;
-    g_autofree char *key = sql_names(rows->key);
-    if (!load_run(load, NULL, error, *key ? SQL_ADD_PRIMARY_KEY : SQL_IDENTIFY_BY_ALL_COLUMNS, "key", key))
+    const TargetSession *load = target->load;
+    g_autofree char *key = sql_quote_idents(rows->key);
+    if (!target_exec(load, NULL, error, *key ? SQL_ADD_PRIMARY_KEY : SQL_IDENTIFY_BY_ALL_COLUMNS, "key", key))
         return false;
     if (!*key)
         return true;
@@ -96,25 +96,25 @@ bool rekey_add_primary_key(const Target *target, const Rows *rows, GError **erro
     json_auto_t *made = find_primary_key(target, error);
     if (!made)
         return false;
-    g_autofree char *name = sql_name(json_text(made, "name"));
-    g_autofree char *comment = sql_literal(KEY_COMMENT);
-    return load_run(load, NULL, error, "COMMENT ON CONSTRAINT {{name}} ON {{table}} IS {{comment}}", "name", name,
-                    "comment", comment);
+    g_autofree char *name = sql_quote_ident(json_text(made, "name"));
+    g_autofree char *comment = sql_quote_literal(KEY_COMMENT);
+    return target_exec(load, NULL, error, "COMMENT ON CONSTRAINT {{name}} ON {{table}} IS {{comment}}", "name", name,
+                       "comment", comment);
 }
 
-bool rekey_finish(Target *target, const Rows *rows, GError **error)
+bool rekey_finish(Table *target, const Rows *rows, GError **error)
 {
     if (!target->wants_primary_key || !json_array_size(rows->key))
         return true;
 
-    const Load *load = target->load;
+    const TargetSession *load = target->load;
     json_auto_t *found = find_primary_key(target, error);
     if (!json_is_null(found))
         return found != NULL;
 
     if (!target_lock_out_readers(target, error))
         return false;
-    g_autofree char *key = sql_names(rows->key);
+    g_autofree char *key = sql_quote_idents(rows->key);
     g_autoptr(GError) problem = NULL;
     if (rekey_add_primary_key(target, rows, &problem)) {
         json_array_append_new(load->notices, json_sprintf("The primary key of %s is now (%s).", load->label, key));

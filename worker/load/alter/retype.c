@@ -30,7 +30,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(TypeChange, type_change_clear)
 
 /* A typed source has the last word on a column's type. An inferred one only ever adds to it, except
  * in a column of nothing but nulls, whose type was a guess. */
-static bool choose_type(const Target *target, TypeChange *change, GError **error)
+static bool choose_type(const Table *target, TypeChange *change, GError **error)
 {
     const Column *column = change->column;
     const Column *incoming = change->incoming;
@@ -47,16 +47,16 @@ static bool choose_type(const Target *target, TypeChange *change, GError **error
         return true;
     }
 
-    g_autofree char *name = sql_name(column->name);
+    g_autofree char *name = sql_quote_ident(column->name);
     int64_t has_values;
-    if (!load_run(target->load, &has_values, error, SQL_HAS_VALUES, "column", name))
+    if (!target_exec(target->load, &has_values, error, SQL_HAS_VALUES, "column", name))
         return false;
     bool is_spelled = incoming->kinds & KIND_SPELLED;
     change->type = has_values ? field_type_join(column->type, incoming->type, is_spelled) : incoming->type;
     return true;
 }
 
-static char *converted_value(const Load *load, const TypeChange *change)
+static char *converted_value(const TargetSession *load, const TypeChange *change)
 {
     const Column *incoming = change->incoming;
     bool is_untyped = incoming->is_inferred || (load_is_json(load) && !incoming->is_declared);
@@ -70,11 +70,11 @@ static char *converted_value(const Load *load, const TypeChange *change)
 }
 
 /* Finds out what can be known without locking the table, so that a change which is stuck costs its readers nothing. */
-static bool plan_change(const Target *target, const Policy *policy, TypeChange *change, GError **error)
+static bool plan_change(const Table *target, const Policy *policy, TypeChange *change, GError **error)
 {
-    const Load *load = target->load;
+    const TargetSession *load = target->load;
     if (!db_get_flag(load->db, "SELECT tidemark_load.needs_rewrite($1, $2, $3)",
-                     DB_ARGS(load_name_scratch(load), change->column->type, change->type), &change->rewrites, error))
+                     DB_ARGS(scratch_table_name(load), change->column->type, change->type), &change->rewrites, error))
         return false;
 
     bool must_freeze = change->rewrites && !target->was_empty;
@@ -87,9 +87,9 @@ static bool plan_change(const Target *target, const Policy *policy, TypeChange *
     if (change->obstacle || !change->rewrites)
         return true;
 
-    g_autofree char *trial = sql_fill(SQL_TRY_VALUES, "value", change->value, "table", load->table);
+    g_autofree char *trial = sql_template(SQL_TRY_VALUES, "value", change->value, "table", load->table);
     g_autoptr(GError) refusal = NULL;
-    if (!sift_try(load, trial, &refusal, error))
+    if (!bisect_try(load, trial, &refusal, error))
         return false;
 
     bool replaces_every_row = policy->removes_absent && policy->updates && !policy->marks && !policy->patches &&
@@ -100,7 +100,7 @@ static bool plan_change(const Target *target, const Policy *policy, TypeChange *
     return true;
 }
 
-static bool make_change(Target *target, const Rows *rows, const TypeChange *change, GError **error)
+static bool make_change(Table *target, const Rows *rows, const TypeChange *change, GError **error)
 {
     const char *column = change->column->name;
     if (change->refills && json_has_text(target->record.key, column) && !rekey_drop_primary_key(target, error))
@@ -108,16 +108,16 @@ static bool make_change(Target *target, const Rows *rows, const TypeChange *chan
 
     const char *value = change->refills ? "NULL" : change->value;
     g_autofree char *typed = g_strdup_printf("(%s)::%s", value, change->type);
-    if (!ledger_respell(rows, target, column, typed, error))
+    if (!file_rows_rehash(rows, target, column, typed, error))
         return false;
 
-    g_autofree char *name = sql_name(column);
-    return load_run(target->load, NULL, error, change->rewrites ? SQL_CONVERT_COLUMN : SQL_RELABEL_COLUMN, "name", name,
-                    "type", change->type, "value", value);
+    g_autofree char *name = sql_quote_ident(column);
+    return target_exec(target->load, NULL, error, change->rewrites ? SQL_CONVERT_COLUMN : SQL_RELABEL_COLUMN, "name",
+                       name, "type", change->type, "value", value);
 }
 
 /* Sets the change's obstacle if PostgreSQL refuses it. */
-static bool try_change(Target *target, const Rows *rows, TypeChange *change, GError **error)
+static bool try_change(Table *target, const Rows *rows, TypeChange *change, GError **error)
 {
     Db *db = target->load->db;
     if (!target_lock_out_readers(target, error))
@@ -136,7 +136,7 @@ static bool try_change(Target *target, const Rows *rows, TypeChange *change, GEr
     return db_exec(db, "ROLLBACK TO retyping", NULL, error);
 }
 
-static void note_change(Target *target, const TypeChange *change)
+static void note_change(Table *target, const TypeChange *change)
 {
     const Column *column = change->column;
     target->is_altered = true;
@@ -149,7 +149,7 @@ static void note_change(Target *target, const TypeChange *change)
 }
 
 /* Adds to `obstacles` why the column keeps its type, if it does. */
-static bool retype_column(Target *target, const Rows *rows, const Policy *policy, const Column *incoming,
+static bool retype_column(Table *target, const Rows *rows, const Policy *policy, const Column *incoming,
                           json_t *obstacles, GError **error)
 {
     const Column *column = columns_find(target->columns, incoming->name);
@@ -178,7 +178,7 @@ static bool retype_column(Target *target, const Rows *rows, const Policy *policy
     return true;
 }
 
-bool retype_columns(Target *target, const Rows *rows, const Policy *policy, GError **error)
+bool retype_columns(Table *target, const Rows *rows, const Policy *policy, GError **error)
 {
     json_auto_t *obstacles = json_object();
     columns_each (incoming, rows->columns)
@@ -192,21 +192,21 @@ bool retype_columns(Target *target, const Rows *rows, const Policy *policy, GErr
     return true;
 }
 
-bool retype_finish(Target *target, GError **error)
+bool retype_finish(Table *target, GError **error)
 {
     if (!target->is_rewritten)
         return true;
 
-    const Load *load = target->load;
-    g_autofree char *copy_out = sql_fill("COPY {{table}} TO STDOUT", "table", load->table);
+    const TargetSession *load = target->load;
+    g_autofree char *copy_out = sql_template("COPY {{table}} TO STDOUT", "table", load->table);
     g_autoptr(Spool) spool = spool_fill(load->db, copy_out, error);
     if (!spool)
         return false;
 
-    g_autofree char *truncate = sql_fill(SQL_TRUNCATE, "table", load->table);
+    g_autofree char *truncate = sql_template(SQL_TRUNCATE, "table", load->table);
     if (!db_script(load->db, truncate, error))
         return false;
 
-    g_autofree char *copy_in = sql_fill("COPY {{table}} FROM STDIN (FREEZE)", "table", load->table);
+    g_autofree char *copy_in = sql_template("COPY {{table}} FROM STDIN (FREEZE)", "table", load->table);
     return spool_drain(spool, load->db, copy_in, error);
 }

@@ -23,7 +23,8 @@ static void change_clear(Change *change)
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Change, change_clear)
 
 /* Finds out about a table whose rows are to be matched with `row_count` others. */
-static bool find_traits(const Load *load, const json_t *key, int64_t row_count, TableTraits *traits, GError **error)
+static bool find_traits(const TargetSession *load, const json_t *key, int64_t row_count, TableTraits *traits,
+                        GError **error)
 {
     json_auto_t *found = db_get_json(load->db, SQL_FIND_TRAITS, DB_ARGS(load->table, key), error);
     if (!found)
@@ -52,7 +53,7 @@ static bool find_traits(const Load *load, const json_t *key, int64_t row_count, 
  *
  * A table that was analyzed while it was empty or small looks cheap to scan once for each of the run's rows. But it is
  * the table that those rows are filling. */
-static bool forbid_loops(const Load *load, const TableTraits *traits, bool forbids, GError **error)
+static bool forbid_loops(const TargetSession *load, const TableTraits *traits, bool forbids, GError **error)
 {
     if (!traits->avoids_loops)
         return true;
@@ -60,18 +61,18 @@ static bool forbid_loops(const Load *load, const TableTraits *traits, bool forbi
                      error);
 }
 
-bool apply_count_known(const Target *target, const Rows *rows, const char *condition, int64_t *count, GError **error)
+bool apply_count_known(const Table *target, const Rows *rows, const char *condition, int64_t *count, GError **error)
 {
-    const Load *load = target->load;
+    const TargetSession *load = target->load;
     TableTraits traits;
     if (!find_traits(load, rows->key, rows->count, &traits, error))
         return false;
 
-    g_autofree char *same_key = sql_each(rows->key, "t.{{name}} = s.{{name}}", " AND ");
+    g_autofree char *same_key = sql_join_template(rows->key, "t.{{name}} = s.{{name}}", " AND ");
     if (!forbid_loops(load, &traits, true, error))
         return false;
-    if (!load_run(load, count, error, SQL_COUNT_KNOWN, "rows", rows->relation, "same_key", same_key, "condition",
-                  condition))
+    if (!target_exec(load, count, error, SQL_COUNT_KNOWN, "rows", rows->relation, "same_key", same_key, "condition",
+                     condition))
         return false;
     return forbid_loops(load, &traits, false, error);
 }
@@ -87,8 +88,8 @@ typedef struct {
 static bool write_part(const Write *write, const char *part, GError **error)
 {
     int64_t count = 0;
-    bool written = load_run(write->change->load, &count, error, "{{before}}{{part}}{{after}}", "before", write->before,
-                            "part", part, "after", write->after);
+    bool written = target_exec(write->change->load, &count, error, "{{before}}{{part}}{{after}}", "before",
+                               write->before, "part", part, "after", write->after);
     *write->count += count;
     return written;
 }
@@ -114,25 +115,25 @@ static bool reject_row(void *context, const char *range, const GError *cause, GE
 static bool write_in_two_steps(Write *write, const char *select, GError **error)
 {
     const Change *change = write->change;
-    const Load *load = change->load;
-    write->pending = load_name_scratch(load);
+    const TargetSession *load = change->load;
+    write->pending = scratch_table_name(load);
     if (!forbid_loops(load, &change->traits, true, error))
         return false;
-    if (!load_run(load, NULL, error, "CREATE UNLOGGED TABLE {{pending}} AS {{select}}", "pending", write->pending,
-                  "select", select))
+    if (!target_exec(load, NULL, error, "CREATE UNLOGGED TABLE {{pending}} AS {{select}}", "pending", write->pending,
+                     "select", select))
         return false;
     if (!forbid_loops(load, &change->traits, false, error))
         return false;
 
     if (!change->may_reject)
         return write_range(write, "true", error);
-    Sieve sieve = {write_range, reject_row, write, .is_whole_first = change->traits.refers_to_itself};
-    return sift(load, write->pending, &sieve, error);
+    BisectOps sieve = {write_range, reject_row, write, .is_whole_first = change->traits.refers_to_itself};
+    return bisect_failing_rows(load, write->pending, &sieve, error);
 }
 
 bool change_may_have_cascaded(const Change *change)
 {
-    const Applied *applied = change->applied;
+    const ApplyCounts *applied = change->applied;
     bool has_deleted = !change->policy->marks && applied->buried + applied->absent > 0;
     return (has_deleted && change->traits.updates_itself_on_delete) ||
            (applied->updated > 0 && change->traits.updates_itself_on_update);
@@ -140,8 +141,8 @@ bool change_may_have_cascaded(const Change *change)
 
 bool change_insert(const Change *change, const char *select, GError **error)
 {
-    g_autofree char *columns = sql_names(change->inserted);
-    g_autofree char *head = sql_fill(SQL_INSERT, "table", change->load->table, "columns", columns);
+    g_autofree char *columns = sql_quote_idents(change->inserted);
+    g_autofree char *head = sql_template(SQL_INSERT, "table", change->load->table, "columns", columns);
     Write write = {change, head, " s", .count = &change->applied->inserted};
     if (change->may_reject || (change->traits.has_triggers && change->traits.avoids_loops))
         return write_in_two_steps(&write, select, error);
@@ -154,17 +155,17 @@ bool change_update(const Change *change, const char *assignments, const char *ch
 {
     const char *table = change->load->table;
     const char *rows = change->rows->relation;
-    g_autofree char *head = sql_fill(SQL_UPDATE_HEAD, "table", table, "assignments", assignments);
-    g_autofree char *tail = sql_fill(SQL_UPDATE_TAIL, "changes", changes);
+    g_autofree char *head = sql_template(SQL_UPDATE_HEAD, "table", table, "assignments", assignments);
+    g_autofree char *tail = sql_template(SQL_UPDATE_TAIL, "changes", changes);
     Write write = {change, head, tail, .count = &change->applied->updated};
     if (!change->may_reject)
         return write_part(&write, rows, error);
 
-    g_autofree char *select = sql_fill(SQL_SELECT_CHANGED, "rows", rows, "table", table, "changes", changes);
+    g_autofree char *select = sql_template(SQL_SELECT_CHANGED, "rows", rows, "table", table, "changes", changes);
     return write_in_two_steps(&write, select, error);
 }
 
-bool apply_check_shrinking(const Load *load, int64_t lost, int64_t left, GError **error)
+bool apply_check_shrinking(const TargetSession *load, int64_t lost, int64_t left, GError **error)
 {
     bool is_allowed = json_flag(load->order, "allow_shrink") || json_flag(load->settings, "allow_shrink") ||
                       json_flag(load->into, "allow_shrink");
@@ -182,7 +183,7 @@ bool apply_check_shrinking(const Load *load, int64_t lost, int64_t left, GError 
 
 static bool guard_against_shrinking(const Change *change, GError **error)
 {
-    const Applied *applied = change->applied;
+    const ApplyCounts *applied = change->applied;
     int64_t lost = applied->buried + applied->absent - applied->inserted;
     if (lost <= 0)
         return true;
@@ -230,7 +231,7 @@ static bool apply_rows(const Change *change, GError **error)
     Rows *rows = change->rows;
     if (!withdraw(change, error))
         return false;
-    if (change->policy->matching == NEVER && !ledger_drop_known(rows, change->target, error))
+    if (change->policy->matching == MATCH_NONE && !ledger_drop_known(rows, change->target, error))
         return false;
 
     if (!rows->count) {
@@ -238,9 +239,9 @@ static bool apply_rows(const Change *change, GError **error)
             return true;
         return change_run(change, &change->applied->absent, error, "{{remove}} WHERE {{expected}}");
     }
-    if (change->policy->matching == BY_KEY)
+    if (change->policy->matching == MATCH_BY_KEY)
         return apply_by_key(change, error);
-    if (change->policy->matching == BY_PAIRING)
+    if (change->policy->matching == MATCH_BY_COUNT)
         return apply_by_count(change, error);
 
     g_autofree char *select = g_strconcat("TABLE ", rows->relation, NULL);
@@ -262,7 +263,7 @@ static bool apply_with_rejections(Change *change, GError **error)
         return true;
 
     *rows = before;
-    *change->applied = (Applied){0};
+    *change->applied = (ApplyCounts){0};
     change->removes_absent = false;
     change->spares_all = true;
     if (!db_script(db, "ROLLBACK TO deleting", error))
@@ -287,7 +288,7 @@ static bool apply_all_or_none(Change *change, GError **error)
                      error_has_sqlstate(refusal, SQLSTATE_CHECK_VIOLATION);
     if (lacks_key && db_script(db, "ROLLBACK TO applying", NULL)) {
         *change->rows = before;
-        *change->applied = (Applied){0};
+        *change->applied = (ApplyCounts){0};
         change->may_reject = true;
 
         g_autoptr(GError) with_key = NULL;
@@ -311,8 +312,8 @@ static char *find_expected(const Change *change)
     sql_append(expected, " AND ", "%s AND (%s)", known, change->policy->suspects ?: "true");
 
     if (rows->rejects && json_array_size(rows->key)) {
-        g_autofree char *key = sql_each(rows->key, "t.{{name}}::text", ", ");
-        g_autofree char *is_not_rejected = sql_fill(SQL_IS_NOT_REJECTED, "rejects", rows->rejects, "key", key);
+        g_autofree char *key = sql_join_template(rows->key, "t.{{name}}::text", ", ");
+        g_autofree char *is_not_rejected = sql_template(SQL_IS_NOT_REJECTED, "rejects", rows->rejects, "key", key);
         sql_append(expected, " AND ", "%s", is_not_rejected);
     }
     return g_string_free(expected, false);
@@ -335,9 +336,9 @@ static void sort_columns(Change *change)
     }
 }
 
-bool apply(const Policy *policy, const Target *target, Rows *rows, Applied *applied, GError **error)
+bool apply(const Policy *policy, const Table *target, Rows *rows, ApplyCounts *applied, GError **error)
 {
-    const Load *load = target->load;
+    const TargetSession *load = target->load;
     bool has_seen_every_row = !rows->rejected || policy->follows_deletes;
     g_auto(Change) change = {
         .load = load,
@@ -351,8 +352,8 @@ bool apply(const Policy *policy, const Target *target, Rows *rows, Applied *appl
         .updated = json_array(),
         .standing = json_array(),
         .own = target_own_rows(json_get(load->into, "scope"), policy->marks),
-        .remove = sql_fill(policy->marks ? SQL_MARK_HEAD : SQL_DELETE_HEAD, "table", load->table),
-        .same_key = sql_each(rows->key, "t.{{name}} = s.{{name}}", " AND "),
+        .remove = sql_template(policy->marks ? SQL_MARK_HEAD : SQL_DELETE_HEAD, "table", load->table),
+        .same_key = sql_join_template(rows->key, "t.{{name}} = s.{{name}}", " AND "),
     };
     change.expected = find_expected(&change);
     sort_columns(&change);

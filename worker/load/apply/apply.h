@@ -10,17 +10,17 @@ typedef struct {
     int64_t absent;               /* removed because the run did not bring them */
     bool may_have_changed_others; /* a foreign key may have changed rows that the run did not bring */
     bool wants_second_read;       /* before it removes rows that may only have moved */
-} Applied;
+} ApplyCounts;
 
 /* Fails if the table has shrunk by more than the collection allows, or if the policy asks before deleting and there
  * are rows to delete. */
-bool apply(const Policy *policy, const Target *target, Rows *rows, Applied *applied, GError **error);
+bool apply(const Policy *policy, const Table *target, Rows *rows, ApplyCounts *applied, GError **error);
 
 /* Fails if a run that removes `lost` rows and leaves `left` shrinks the table by more than the collection allows. */
-bool apply_check_shrinking(const Load *load, int64_t lost, int64_t left, GError **error);
+bool apply_check_shrinking(const TargetSession *load, int64_t lost, int64_t left, GError **error);
 
 /* Sets `*count` to how many of the converted rows have the key of a row of `t` that meets `condition`. */
-bool apply_count_known(const Target *target, const Rows *rows, const char *condition, int64_t *count, GError **error);
+bool apply_count_known(const Table *target, const Rows *rows, const char *condition, int64_t *count, GError **error);
 
 /* SQL that is true for the rows of `t` whose watermark is NULL, or not below the lowest of the run's. Gives `otherwise`
  * if the table has no watermark column. Newly allocated. */

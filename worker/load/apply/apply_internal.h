@@ -18,11 +18,11 @@ typedef struct {
 } TableTraits;
 
 typedef struct {
-    const Load *load;
+    const TargetSession *load;
     const Policy *policy;
-    const Target *target;
+    const Table *target;
     Rows *rows;
-    Applied *applied;
+    ApplyCounts *applied;
     TableTraits traits;
     bool removes_absent, may_reject;
     bool spares_all; /* a row is known to be rejected further on */
@@ -38,11 +38,11 @@ typedef struct {
     char *same_key;
 } Change;
 
-/* As load_run(), with the change's own pieces of SQL filled in. */
+/* As target_exec(), with the change's own pieces of SQL filled in. */
 #define change_run(change, count, error, pattern, ...)                                                                 \
-    load_run((change)->load, (count), (error), (pattern), "rows", (change)->rows->relation, "own", (change)->own,      \
-             "expected", (change)->expected, "remove", (change)->remove, "same_key",                                   \
-             (change)->same_key __VA_OPT__(, ) __VA_ARGS__)
+    target_exec((change)->load, (count), (error), (pattern), "rows", (change)->rows->relation, "own", (change)->own,   \
+                "expected", (change)->expected, "remove", (change)->remove, "same_key",                                \
+                (change)->same_key __VA_OPT__(, ) __VA_ARGS__)
 
 bool apply_by_key(const Change *change, GError **error);
 bool apply_by_count(const Change *change, GError **error);

@@ -9,8 +9,8 @@ char *apply_find_window(const Rows *rows, const char *otherwise)
     if (!watermark)
         return g_strdup(otherwise);
 
-    g_autofree char *name = sql_name(watermark);
-    return sql_fill(SQL_WINDOW, "name", name, "rows", rows->relation);
+    g_autofree char *name = sql_quote_ident(watermark);
+    return sql_template(SQL_WINDOW, "name", name, "rows", rows->relation);
 }
 
 /* The head of a statement that pairs the table's rows that meet `condition` with the run's, by `columns`. */
@@ -18,8 +18,8 @@ static char *pair_by(const Change *change, const json_t *columns, const char *co
 {
     g_autofree char *old_print = rows_fingerprint("t", columns);
     g_autofree char *new_print = rows_fingerprint("s", columns);
-    return sql_fill(SQL_PAIRS, "table", change->load->table, "rows", change->rows->relation, "own", change->own,
-                    "condition", condition, "old_print", old_print, "new_print", new_print);
+    return sql_template(SQL_PAIRS, "table", change->load->table, "rows", change->rows->relation, "own", change->own,
+                        "condition", condition, "old_print", old_print, "new_print", new_print);
 }
 
 /* SQL for the table's rows that one of the run's may be the same as. */
@@ -37,17 +37,17 @@ bool apply_fill_columns(const Change *change, const json_t *added, const json_t 
         return true;
 
     g_autofree char *pairs = pair_by(change, paired_by, "true");
-    g_autofree char *assignments = sql_each(added, "{{name}} = s.{{name}}", ", ");
-    g_autofree char *old = sql_each(added, "t.{{name}}", ", ");
-    g_autofree char *new = sql_each(added, "s.{{name}}", ", ");
+    g_autofree char *assignments = sql_join_template(added, "{{name}} = s.{{name}}", ", ");
+    g_autofree char *old = sql_join_template(added, "t.{{name}}", ", ");
+    g_autofree char *new = sql_join_template(added, "s.{{name}}", ", ");
     return change_run(change, count, error, SQL_UPDATE_PAIRED, "pairs", pairs, "assignments", assignments, "old", old,
                       "new", new);
 }
 
 bool apply_by_count(const Change *change, GError **error)
 {
-    const Target *target = change->target;
-    Applied *applied = change->applied;
+    const Table *target = change->target;
+    ApplyCounts *applied = change->applied;
 
     /* A row that has gained a column is still the same row, and must not be added beside its old self. */
     if (!apply_fill_columns(change, target->added, change->standing, &applied->updated, error))
@@ -56,7 +56,7 @@ bool apply_by_count(const Change *change, GError **error)
     /* The pairs are found once, because removing rows changes which are the candidates. */
     g_autofree char *candidates = find_candidates(change);
     g_autofree char *pairs = pair_by(change, change->inserted, candidates);
-    const char *unpaired = load_name_scratch(change->load);
+    const char *unpaired = scratch_table_name(change->load);
     if (!change_run(change, NULL, error, SQL_LIST_UNPAIRED, "unpaired", unpaired, "pairs", pairs, "removes",
                     sql_boolean(change->removes_absent)))
         return false;
@@ -64,7 +64,7 @@ bool apply_by_count(const Change *change, GError **error)
     if (change->removes_absent &&
         !change_run(change, &applied->absent, error, SQL_DELETE_UNPAIRED, "unpaired", unpaired))
         return false;
-    g_autofree char *select = sql_fill(SQL_SELECT_UNPAIRED, "unpaired", unpaired, "rows", change->rows->relation);
+    g_autofree char *select = sql_template(SQL_SELECT_UNPAIRED, "unpaired", unpaired, "rows", change->rows->relation);
     if (!change_insert(change, select, error))
         return false;
 

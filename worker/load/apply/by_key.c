@@ -45,8 +45,8 @@ static char *compare_etags(const Change *change, GError **error)
         if (column)
             json_array_append_new(names, json_string(column->name));
     }
-    g_autofree char *quoted = sql_name(etag->name);
-    g_autofree char *same = sql_each(names, "t.{{name}} IS NOT DISTINCT FROM s.{{name}}", " AND ");
+    g_autofree char *quoted = sql_quote_ident(etag->name);
+    g_autofree char *same = sql_join_template(names, "t.{{name}} IS NOT DISTINCT FROM s.{{name}}", " AND ");
     return g_strdup_printf("s.%s IS NOT NULL AND %s", quoted, same);
 }
 
@@ -59,7 +59,7 @@ static bool plan_update(const Change *change, Update *update, GError **error)
     GString *assignments = g_string_new(has_mark ? TARGET_MARK " = NULL" : NULL);
     g_autoptr(GString) new = g_string_new(NULL);
     json_each (column, change->updated) {
-        g_autofree char *name = sql_name(json_string_value(column));
+        g_autofree char *name = sql_quote_ident(json_string_value(column));
         g_autofree char *value = rows_new_value(change->rows, json_string_value(column));
         sql_append(assignments, ", ", "%s = %s", name, value);
         sql_append(new, ", ", "%s", value);
@@ -69,9 +69,9 @@ static bool plan_update(const Change *change, Update *update, GError **error)
     g_autofree char *same_etag = policy->updates ? compare_etags(change, error) : g_strdup("true");
     if (!same_etag)
         return false;
-    g_autofree char *old = sql_each(change->updated, "t.{{name}}", ", ");
-    update->changes = sql_fill(SQL_CHANGES, "same_key", change->same_key, "old", old, "new", new->str, "same_etag",
-                               same_etag, "is_marked", has_mark ? "t." TARGET_MARK " IS NOT NULL" : "false");
+    g_autofree char *old = sql_join_template(change->updated, "t.{{name}}", ", ");
+    update->changes = sql_template(SQL_CHANGES, "same_key", change->same_key, "old", old, "new", new->str, "same_etag",
+                                   same_etag, "is_marked", has_mark ? "t." TARGET_MARK " IS NOT NULL" : "false");
     return true;
 }
 
@@ -88,7 +88,7 @@ static bool check_identities(const Change *change, GError **error)
         if (json_has_text(change->updated, name) || json_has_text(change->rows->key, name))
             continue;
 
-        g_autofree char *quoted = sql_name(name);
+        g_autofree char *quoted = sql_quote_ident(name);
         int64_t differing;
         if (!change_run(change, &differing, error, SQL_COUNT_DIFFERING, "name", quoted, "is_tombstone",
                         find_tombstone(change->rows)))
@@ -123,14 +123,14 @@ static bool remove_repeated_keys(const Change *change, int64_t *count, GError **
     if (!change->removes_absent || !change->policy->removes_absent || change->traits.has_key_index)
         return true;
 
-    g_autofree char *key = sql_each(change->rows->key, "t.{{name}}", ", ");
+    g_autofree char *key = sql_join_template(change->rows->key, "t.{{name}}", ", ");
     return change_run(change, count, error, SQL_REMOVE_REPEATED, "key", key);
 }
 
 /* Where a row that moves during the read may go unseen, it takes two reads in a row that miss it. */
 static bool remove_absent_twice(const Change *change, GError **error)
 {
-    Applied *applied = change->applied;
+    ApplyCounts *applied = change->applied;
     g_autofree char *print = rows_fingerprint("t", change->rows->key);
     if (!change_run(change, &applied->absent, error, SQL_REMOVE_ABSENT_TWICE, "print", print))
         return false;
@@ -149,8 +149,8 @@ static bool spare_newer_rows(const Change *change, const Update *update, GError 
 {
     Rows *rows = change->rows;
     g_autofree char *key = letters_key(rows);
-    g_autofree char *doubt = sql_fill(SQL_MAY_BE_OUTDATED, "table", change->load->table, "changes", update->changes,
-                                      "key", key, "is_alone", sql_boolean(!change->target->other_writer));
+    g_autofree char *doubt = sql_template(SQL_MAY_BE_OUTDATED, "table", change->load->table, "changes", update->changes,
+                                          "key", key, "is_alone", sql_boolean(!change->target->other_writer));
     if (!letters_reject(rows, rows->relation, doubt, "the table has a row with its key, which may be newer", false,
                         error))
         return false;
@@ -164,8 +164,8 @@ static bool spare_newer_rows(const Change *change, const Update *update, GError 
 
 static bool remove_rows(const Change *change, GError **error)
 {
-    Applied *applied = change->applied;
-    g_autofree char *key = sql_names(change->rows->key);
+    ApplyCounts *applied = change->applied;
+    g_autofree char *key = sql_quote_idents(change->rows->key);
     if (json_get(change->rows->tags, ROWS_TOMBSTONE) &&
         !change_run(change, &applied->buried, error, SQL_BURY, "key", key))
         return false;
@@ -195,8 +195,8 @@ static bool apply_in_steps(const Change *change, const Update *update, GError **
         g_autofree char *all = g_strconcat("TABLE ", change->rows->relation, NULL);
         return change_insert(change, all, error);
     }
-    g_autofree char *new = sql_fill(SQL_SELECT_NEW, "rows", change->rows->relation, "table", change->load->table,
-                                    "same_key", change->same_key);
+    g_autofree char *new = sql_template(SQL_SELECT_NEW, "rows", change->rows->relation, "table", change->load->table,
+                                        "same_key", change->same_key);
     return change_insert(change, new, error);
 }
 
@@ -214,16 +214,16 @@ static char *spell_reinsertion(const Change *change, const Update *update)
         sql_append(names, ", ", "%s", column->value);
         sql_append(values, ", ", "%s AS %s", value, column->value);
     }
-    return sql_fill(SQL_REINSERT_STEP, "table", change->load->table, "changes", update->changes, "names", names->str,
-                    "values", values->str);
+    return sql_template(SQL_REINSERT_STEP, "table", change->load->table, "changes", update->changes, "names",
+                        names->str, "values", values->str);
 }
 
 static char *spell_update(const Change *change, const Update *update)
 {
     if (!*update->assignments)
         return g_strdup("changed AS (SELECT WHERE false)");
-    return sql_fill(SQL_UPDATE_STEP, "table", change->load->table, "assignments", update->assignments, "changes",
-                    update->changes);
+    return sql_template(SQL_UPDATE_STEP, "table", change->load->table, "assignments", update->assignments, "changes",
+                        update->changes);
 }
 
 /* Gives placeholders to the unique values that are about to change. */
@@ -232,7 +232,7 @@ static bool park_unique_values(const Change *change, const Update *update, GErro
     json_auto_t *placeholders = db_get_json(change->load->db, SQL_FIND_PLACEHOLDERS,
                                             DB_ARGS(change->load->table, change->updated, change->rows->key), error);
     json_each_member (column, placeholder, placeholders) {
-        g_autofree char *name = sql_name(column);
+        g_autofree char *name = sql_quote_ident(column);
         g_autofree char *value = rows_new_value(change->rows, column);
         if (!change_run(change, NULL, error, SQL_PARK, "name", name, "placeholder", json_string_value(placeholder),
                         "changes", update->changes, "value", value, "is_tombstone", find_tombstone(change->rows)))
@@ -249,13 +249,13 @@ static bool apply_at_once(const Change *change, const Update *update, bool frees
         return false;
 
     g_autofree char *step = reinserts ? spell_reinsertion(change, update) : spell_update(change, update);
-    g_autofree char *key = sql_names(change->rows->key);
-    g_autofree char *columns = sql_names(change->inserted);
+    g_autofree char *key = sql_quote_idents(change->rows->key);
+    g_autofree char *columns = sql_quote_idents(change->inserted);
     g_autofree char *sql =
-        sql_fill(SQL_APPLY_AT_ONCE, "table", change->load->table, "rows", change->rows->relation, "remove",
-                 change->remove, "own", change->own, "expected", change->removes_absent ? change->expected : "false",
-                 "same_key", change->same_key, "is_tombstone", find_tombstone(change->rows), "key", key, "columns",
-                 columns, "update_step", step);
+        sql_template(SQL_APPLY_AT_ONCE, "table", change->load->table, "rows", change->rows->relation, "remove",
+                     change->remove, "own", change->own, "expected",
+                     change->removes_absent ? change->expected : "false", "same_key", change->same_key, "is_tombstone",
+                     find_tombstone(change->rows), "key", key, "columns", columns, "update_step", step);
     json_auto_t *counts = db_get_json(change->load->db, sql, NULL, error);
     if (!counts)
         return false;
@@ -270,11 +270,11 @@ static bool apply_at_once(const Change *change, const Update *update, bool frees
 /* Sets `*is_applied` unless the table refuses the rows, in which case nothing has changed. */
 static bool try_at_once(const Change *change, const Update *update, bool frees_values, bool *is_applied, GError **error)
 {
-    if (!sift_begin_try(change->load, error))
+    if (!bisect_begin_try(change->load, error))
         return false;
     g_autoptr(GError) refusal = NULL;
     *is_applied = apply_at_once(change, update, frees_values, &refusal);
-    return sift_end_try(change->load, &refusal, error);
+    return bisect_end_try(change->load, &refusal, error);
 }
 
 static bool apply_changes(const Change *change, const Update *update, GError **error)
@@ -311,7 +311,7 @@ static bool undo_cascades(const Change *change, const Update *update, GError **e
 
 bool apply_by_key(const Change *change, GError **error)
 {
-    g_autofree char *key = sql_names(change->rows->key);
+    g_autofree char *key = sql_quote_idents(change->rows->key);
     if (!change_run(change, NULL, error, "ANALYZE {{rows}} ({{key}})", "key", key))
         return false;
 

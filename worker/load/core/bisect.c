@@ -2,12 +2,12 @@
 
 enum { PAGE_PLACES = 2048, LEAST_PART_PAGES = 32, MOST_PARTS = 64 };
 
-bool sift_begin_try(const Load *load, GError **error)
+bool bisect_begin_try(const TargetSession *load, GError **error)
 {
     return db_script(load->db, "SAVEPOINT sift", error);
 }
 
-bool sift_end_try(const Load *load, GError **refusal, GError **error)
+bool bisect_end_try(const TargetSession *load, GError **refusal, GError **error)
 {
     if (*refusal && !error_is(*refusal, ERROR_DATA)) {
         g_propagate_error(error, g_steal_pointer(refusal));
@@ -16,12 +16,12 @@ bool sift_end_try(const Load *load, GError **refusal, GError **error)
     return db_script(load->db, *refusal ? "ROLLBACK TO sift; RELEASE sift" : "RELEASE sift", error);
 }
 
-bool sift_try(const Load *load, const char *sql, GError **refusal, GError **error)
+bool bisect_try(const TargetSession *load, const char *sql, GError **refusal, GError **error)
 {
-    if (!sift_begin_try(load, error))
+    if (!bisect_begin_try(load, error))
         return false;
     db_exec(load->db, sql, NULL, refusal);
-    return sift_end_try(load, refusal, error);
+    return bisect_end_try(load, refusal, error);
 }
 
 static char *spell_range(int64_t from, int64_t to)
@@ -31,14 +31,14 @@ static char *spell_range(int64_t from, int64_t to)
 }
 
 /* Places count through the pages' rows. */
-static bool sift_range(const Load *load, const Sieve *sieve, int64_t from, int64_t to, GError **error)
+static bool sift_range(const TargetSession *load, const BisectOps *sieve, int64_t from, int64_t to, GError **error)
 {
     g_autofree char *range = spell_range(from, to);
     g_autoptr(GError) problem = NULL;
-    if (!sift_begin_try(load, error))
+    if (!bisect_begin_try(load, error))
         return false;
     sieve->attempt(sieve->context, range, &problem);
-    if (!sift_end_try(load, &problem, error))
+    if (!bisect_end_try(load, &problem, error))
         return false;
     if (!problem)
         return true;
@@ -53,7 +53,7 @@ static bool sift_range(const Load *load, const Sieve *sieve, int64_t from, int64
     return sift_range(load, sieve, from, middle, error) && sift_range(load, sieve, middle, to, error);
 }
 
-bool sift(const Load *load, const char *table, const Sieve *sieve, GError **error)
+bool bisect_failing_rows(const TargetSession *load, const char *table, const BisectOps *sieve, GError **error)
 {
     int64_t pages;
     if (!db_get_integer(load->db, "SELECT pg_relation_size($1::regclass) / current_setting('block_size')::integer",

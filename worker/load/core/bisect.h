@@ -14,13 +14,13 @@ typedef struct {
     bool (*reject)(void *context, const char *range, const GError *cause, GError **error);
     void *context;
     bool is_whole_first; /* rows may need one another, so they are parted only if they fail together */
-} Sieve;
+} BisectOps;
 
-bool sift(const Load *load, const char *table, const Sieve *sieve, GError **error);
+bool bisect_failing_rows(const TargetSession *load, const char *table, const BisectOps *sieve, GError **error);
 
 /* Runs a statement. If it fails with a data error, undoes it and sets `*refusal` in place of failing. */
-bool sift_try(const Load *load, const char *sql, GError **refusal, GError **error);
+bool bisect_try(const TargetSession *load, const char *sql, GError **refusal, GError **error);
 
-/* As sift_try(), for any statements between the two calls. They leave their error, if any, in `*refusal`. */
-bool sift_begin_try(const Load *load, GError **error);
-bool sift_end_try(const Load *load, GError **refusal, GError **error);
+/* As bisect_try(), for any statements between the two calls. They leave their error, if any, in `*refusal`. */
+bool bisect_begin_try(const TargetSession *load, GError **error);
+bool bisect_end_try(const TargetSession *load, GError **refusal, GError **error);

@@ -45,16 +45,16 @@ Column *columns_add(GPtrArray *columns, const char *name, const Column *like, ch
     return column;
 }
 
-static GPtrArray *describe(const Load *load, const char *pattern, const DbArg *args, GError **error)
+static GPtrArray *describe(const TargetSession *load, const char *pattern, const DbArg *args, GError **error)
 {
-    g_autofree char *sql = sql_fill(pattern, "base", SQL_BASE_TYPE);
+    g_autofree char *sql = sql_template(pattern, "base", SQL_BASE_TYPE);
     json_auto_t *described = db_get_json(load->db, sql, args, error);
     GPtrArray *columns = described ? columns_new() : NULL;
     json_each (row, described) {
         Column like = {.type = (char *)json_text(row, "type"),
                        .base_type = (char *)json_text(row, "base_type"),
                        .is_string = json_flag(row, "is_string")};
-        Column *column = columns_add(columns, json_text(row, "name"), &like, sql_name(json_text(row, "name")));
+        Column *column = columns_add(columns, json_text(row, "name"), &like, sql_quote_ident(json_text(row, "name")));
         column->is_generated = json_flag(row, "is_generated");
         column->is_identity = json_flag(row, "is_identity");
         column->has_loose_collation = json_flag(row, "has_loose_collation");
@@ -63,7 +63,7 @@ static GPtrArray *describe(const Load *load, const char *pattern, const DbArg *a
     return columns;
 }
 
-GPtrArray *columns_of_table(const Load *load, const char *relation, GError **error)
+GPtrArray *columns_of_table(const TargetSession *load, const char *relation, GError **error)
 {
     return describe(load, SQL_DESCRIBE_COLUMNS, DB_ARGS(relation), error);
 }
@@ -74,7 +74,7 @@ static json_t *type_of(const PGresult *result, int index, const char *name)
                      PQfmod(result, index));
 }
 
-GPtrArray *columns_of_query(const Load *load, const char *sql, GError **error)
+GPtrArray *columns_of_query(const TargetSession *load, const char *sql, GError **error)
 {
     g_autoptr(PGresult) result = db_describe(load->db, sql, error);
     json_auto_t *types = json_array();
@@ -83,7 +83,8 @@ GPtrArray *columns_of_query(const Load *load, const char *sql, GError **error)
     return result ? describe(load, SQL_DESCRIBE_TYPES, DB_ARGS(types), error) : NULL;
 }
 
-GPtrArray *columns_of_declaration(const Load *load, const json_t *declared, const char *setting, GError **error)
+GPtrArray *columns_of_declaration(const TargetSession *load, const json_t *declared, const char *setting,
+                                  GError **error)
 {
     json_auto_t *types = json_array();
     json_each_member (field, column, declared) {

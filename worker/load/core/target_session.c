@@ -7,11 +7,11 @@
 /* For a preview. */
 static const char NO_INSTALLATION[] = "00000000-0000-0000-0000-000000000000";
 
-Load *load_open(const json_t *order, const char *url, GError **error)
+TargetSession *load_open(const json_t *order, const char *url, GError **error)
 {
     const json_t *collection = json_get(order, "collection");
-    g_autoptr(Load) load = g_new(Load, 1);
-    *load = (Load){
+    g_autoptr(TargetSession) load = g_new(TargetSession, 1);
+    *load = (TargetSession){
         .fence = fence_from_order(order),
         .order = order,
         .notices = json_array(),
@@ -30,7 +30,7 @@ Load *load_open(const json_t *order, const char *url, GError **error)
     return NULL;
 }
 
-void load_free(Load *load)
+void load_free(TargetSession *load)
 {
     g_clear_pointer(&load->db, session_release);
     g_free(load->table);
@@ -43,16 +43,16 @@ void load_free(Load *load)
     g_free(load);
 }
 
-void load_set_name(Load *load, const char *name)
+void load_set_name(TargetSession *load, const char *name)
 {
     g_free(load->name);
     g_free(load->staging);
     load->name = g_strdup(name);
-    g_autofree char *quoted = sql_name(name);
+    g_autofree char *quoted = sql_quote_ident(name);
     load->staging = g_strconcat("tidemark_load.", quoted, NULL);
 }
 
-bool load_take_route(Load *load, size_t index)
+bool load_take_route(TargetSession *load, size_t index)
 {
     const json_t *route =
         json_get(load->settings, "tables") ? NULL : json_array_get(json_get(load->settings, "into"), index);
@@ -61,63 +61,63 @@ bool load_take_route(Load *load, size_t index)
     g_free(load->table);
     g_free(load->label);
     g_free(load->owner);
-    g_autofree char *schema = sql_name(json_text(route, "schema"));
-    g_autofree char *table = sql_name(json_text(route, "table"));
+    g_autofree char *schema = sql_quote_ident(json_text(route, "schema"));
+    g_autofree char *table = sql_quote_ident(json_text(route, "table"));
     load->into = route;
     load->table = g_strconcat(schema, ".", table, NULL);
     load->label = g_strconcat(json_text(route, "schema"), ".", json_text(route, "table"), NULL);
-    g_autofree char *installation = sql_literal(load->installation);
-    g_autofree char *collection = sql_literal(load->collection);
-    g_autofree char *label = sql_literal(load->label);
+    g_autofree char *installation = sql_quote_literal(load->installation);
+    g_autofree char *collection = sql_quote_literal(load->collection);
+    g_autofree char *label = sql_quote_literal(load->label);
     load->owner = g_strdup_printf("%s::uuid, %s::text, %s::text", installation, collection, label);
     return true;
 }
 
-const char *load_name_scratch(const Load *load)
+const char *scratch_table_name(const TargetSession *load)
 {
     json_t *name = json_sprintf("tidemark_load.%s_%zu", load->name, json_array_size(load->scratch));
     json_array_append_new(load->scratch, name);
     return json_string_value(name);
 }
 
-bool load_drop_scratch(const Load *load, GError **error)
+bool load_drop_scratch(const TargetSession *load, GError **error)
 {
     g_autofree char *tables = json_join(load->scratch, ", ");
-    return !*tables || load_run(load, NULL, error, "DROP TABLE IF EXISTS {{tables}}", "tables", tables);
+    return !*tables || target_exec(load, NULL, error, "DROP TABLE IF EXISTS {{tables}}", "tables", tables);
 }
 
-bool load_is_json(const Load *load)
+bool load_is_json(const TargetSession *load)
 {
     return json_int(load->plan, "format") == ROWS_JSON;
 }
 
-bool load_is_replay(const Load *load)
+bool load_is_replay(const TargetSession *load)
 {
     return json_flag(json_get(load->order, "range"), "replay");
 }
 
-bool load_writes_back(const Load *load)
+bool load_writes_back(const TargetSession *load)
 {
     return json_get(load->settings, "sink") != NULL;
 }
 
-const json_t *load_tombstones(const Load *load)
+const json_t *load_tombstones(const TargetSession *load)
 {
     return json_get(load->into, "deleted") ?: json_get(load->plan, "tombstones");
 }
 
-const json_t *load_key(const Load *load)
+const json_t *load_key(const TargetSession *load)
 {
-    return (route_reshapes(load->into) ? NULL : json_get(load->into, "key"))
+    return (route_changes_columns(load->into) ? NULL : json_get(load->into, "key"))
                ?: json_get(load->settings, "key") ?: json_get(load->plan, "key");
 }
 
-bool load_is_full(const Load *load)
+bool run_is_complete_read(const TargetSession *load)
 {
     return !json_get(load->order, "range") && (!json_get(load->order, "base") || json_flag(load->plan, "restarts"));
 }
 
-int64_t load_count_read(const Load *load)
+int64_t load_count_read(const TargetSession *load)
 {
     enum { RESULT_ROWS = 2 };
     int64_t count = 0;
@@ -126,9 +126,10 @@ int64_t load_count_read(const Load *load)
     return count;
 }
 
-bool load_run_pairs(const Load *load, int64_t *count, GError **error, const char *pattern, const char *const *pairs)
+bool target_exec_pairs(const TargetSession *load, int64_t *count, GError **error, const char *pattern,
+                       const char *const *pairs)
 {
-    g_autofree char *sql = sql_fill_pairs(pattern, pairs);
+    g_autofree char *sql = sql_template_pairs(pattern, pairs);
     g_autoptr(PGresult) result = db_query(load->db, sql, NULL, error);
     if (count)
         *count = g_ascii_strtoll(PQntuples(result) ? PQgetvalue(result, 0, 0) : PQcmdTuples(result), NULL, 10);

@@ -14,8 +14,8 @@ static const char MISMATCH_NOTICE[] = "The source has rows that no run had broug
 
 /* The search for one table's deleted rows. */
 typedef struct {
-    const Load *load;
-    Target *target;
+    const TargetSession *load;
+    Table *target;
     const Rows *rows;
     Policy *policy;
     Search search;
@@ -35,12 +35,12 @@ static void mirror_clear(Mirror *mirror)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Mirror, mirror_clear)
 
-static bool read_everything(Target *target, const char *notice, GError **error)
+static bool read_everything(Table *target, const char *notice, GError **error)
 {
     return target_take_detour(target, (Detour){DETOUR_READ, .depth = READ_ALL, .notice = notice}, error);
 }
 
-bool mirror_repair(Target *target, GError **error)
+bool mirror_repair(Table *target, GError **error)
 {
     Detour detour = {DETOUR_READ, .depth = READ_ALL, .notice = DAMAGE_NOTICE, .is_damaged = true};
     return target_take_detour(target, detour, error);
@@ -49,7 +49,7 @@ bool mirror_repair(Target *target, GError **error)
 /* SQL for the rows of a table with no key that the read must have brought again, if they are still in the source. */
 static char *find_range_that_was_read(const Mirror *mirror)
 {
-    const Load *load = mirror->load;
+    const TargetSession *load = mirror->load;
     bool reads_one_range =
         !json_flag(load->plan, "reads_only_changes") && json_array_size(json_get(load->settings, "watermark")) == 1;
     return reads_one_range ? apply_find_window(mirror->rows, "false") : g_strdup("false");
@@ -79,10 +79,10 @@ static bool count_read_again(Mirror *mirror, GError **error)
     if (!rows->columns)
         return true;
 
-    if (mirror->policy->matching != BY_KEY) {
+    if (mirror->policy->matching != MATCH_BY_KEY) {
         g_autofree char *range = find_range_that_was_read(mirror);
-        return load_run(mirror->load, &mirror->read_again, error, SQL_COUNT_WHERE, "live", mirror->live, "condition",
-                        range);
+        return target_exec(mirror->load, &mirror->read_again, error, SQL_COUNT_WHERE, "live", mirror->live, "condition",
+                           range);
     }
     if (rows->count && !apply_count_known(mirror->target, rows, mirror->live, &mirror->read_again, error))
         return false;
@@ -97,7 +97,7 @@ static bool do_counts_prove_no_delete(const Mirror *mirror)
         return false;
     if (record->source_rows - mirror->unread != mirror->read_again)
         return false;
-    if (mirror->policy->matching != BY_KEY || !mirror->read_again)
+    if (mirror->policy->matching != MATCH_BY_KEY || !mirror->read_again)
         return true;
 
     /* A new row that has an unread row's key looks like that row read again, and could hide a delete. Only a key that
@@ -113,7 +113,7 @@ static char *find_listed_value(const Mirror *mirror, const char *name)
     if (field)
         return cast_checked(columns_find(mirror->listed, field), column);
 
-    g_autofree char *scope = sql_literal(json_text(json_get(mirror->load->into, "scope"), name));
+    g_autofree char *scope = sql_quote_literal(json_text(json_get(mirror->load->into, "scope"), name));
     return g_strdup_printf("%s::%s", scope, column->type);
 }
 
@@ -123,7 +123,7 @@ static char *list_values(const Mirror *mirror, const json_t *names)
     GString *values = g_string_new(NULL);
     json_each (name, names) {
         g_autofree char *value = find_listed_value(mirror, json_string_value(name));
-        g_autofree char *quoted = sql_name(json_string_value(name));
+        g_autofree char *quoted = sql_quote_ident(json_string_value(name));
         sql_append(values, ", ", "%s AS %s", value, quoted);
     }
     return g_string_free(values, false);
@@ -133,7 +133,7 @@ static char *list_values(const Mirror *mirror, const json_t *names)
 static bool run_on_list(const Mirror *mirror, const char *sql, GError **error)
 {
     g_autoptr(GError) refusal = NULL;
-    if (!sift_try(mirror->load, sql, &refusal, error))
+    if (!bisect_try(mirror->load, sql, &refusal, error))
         return false;
     return refusal ? read_everything(mirror->target, MIRROR_COMPLETE_READ_NOTICE, error) : true;
 }
@@ -142,7 +142,7 @@ static bool run_on_list(const Mirror *mirror, const char *sql, GError **error)
 static bool check_list_length(const Mirror *mirror, GError **error)
 {
     int64_t listed;
-    if (!load_run(mirror->load, &listed, error, "SELECT count(*) FROM {{list}}", "list", mirror->list))
+    if (!target_exec(mirror->load, &listed, error, "SELECT count(*) FROM {{list}}", "list", mirror->list))
         return false;
     if (listed != mirror->unread)
         return fail(error, ERROR_STALE_PLAN, "the list of unchanged rows does not hold what the batches reported");
@@ -160,31 +160,31 @@ static bool compare_keys(const Mirror *mirror, const char *differences, GError *
     }
 
     g_autofree char *values = list_values(mirror, names);
-    g_autofree char *key = sql_names(mirror->rows->key);
-    g_autofree char *columns = sql_names(names);
-    g_autofree char *is_late = sql_each(watermarks, "t.{{name}} IS DISTINCT FROM l.{{name}}", " OR ");
-    g_autofree char *sql = sql_fill(SQL_COMPARE_KEYS, "differences", differences, "key", key, "columns", columns,
-                                    "table", mirror->load->table, "live", mirror->live, "values", values, "list",
-                                    mirror->list, "is_late", *is_late ? is_late : "false");
+    g_autofree char *key = sql_quote_idents(mirror->rows->key);
+    g_autofree char *columns = sql_quote_idents(names);
+    g_autofree char *is_late = sql_join_template(watermarks, "t.{{name}} IS DISTINCT FROM l.{{name}}", " OR ");
+    g_autofree char *sql = sql_template(SQL_COMPARE_KEYS, "differences", differences, "key", key, "columns", columns,
+                                        "table", mirror->load->table, "live", mirror->live, "values", values, "list",
+                                        mirror->list, "is_late", *is_late ? is_late : "false");
     if (!run_on_list(mirror, sql, error))
         return false;
-    return load_run(mirror->load, NULL, error, "ANALYZE {{differences}} (_tidemark_held, _tidemark_listed)",
-                    "differences", differences);
+    return target_exec(mirror->load, NULL, error, "ANALYZE {{differences}} (_tidemark_held, _tidemark_listed)",
+                       "differences", differences);
 }
 
 /* A replay must not bring back a row that the source has deleted. */
 static bool forget_deleted_letters(const Mirror *mirror, GError **error)
 {
     int64_t has_letters;
-    if (!load_run(mirror->load, &has_letters, error, SQL_HAS_LETTERS))
+    if (!target_exec(mirror->load, &has_letters, error, SQL_HAS_LETTERS))
         return false;
     if (!has_letters)
         return true;
 
     g_autofree char *values = list_values(mirror, mirror->rows->key);
     g_autofree char *letter_key = letters_key(mirror->rows);
-    return load_run(mirror->load, NULL, error, SQL_FORGET_UNLISTED_LETTERS, "values", values, "list", mirror->list,
-                    "letter_key", letter_key);
+    return target_exec(mirror->load, NULL, error, SQL_FORGET_UNLISTED_LETTERS, "values", values, "list", mirror->list,
+                       "letter_key", letter_key);
 }
 
 /* A key that is both read and listed belongs to two rows of the source. The complete read then says which it is. */
@@ -193,10 +193,10 @@ static bool check_no_key_is_read_and_listed(const Mirror *mirror, const char *di
     if (mirror->search.key_is_unique || !mirror->read_again)
         return true;
 
-    g_autofree char *key = sql_names(mirror->rows->key);
+    g_autofree char *key = sql_quote_idents(mirror->rows->key);
     int64_t unlisted;
-    if (!load_run(mirror->load, &unlisted, error, SQL_COUNT_READ_AND_UNLISTED, "key", key, "rows",
-                  mirror->rows->relation, "differences", differences))
+    if (!target_exec(mirror->load, &unlisted, error, SQL_COUNT_READ_AND_UNLISTED, "key", key, "rows",
+                     mirror->rows->relation, "differences", differences))
         return false;
     return unlisted == mirror->read_again ? true : read_everything(mirror->target, MIRROR_COMPLETE_READ_NOTICE, error);
 }
@@ -210,15 +210,15 @@ static bool must_explain_each_key(const Mirror *mirror)
 /* Looks at the keys on both sides, and sets Policy.suspect_count to the number of those that only the table has. */
 static bool compare_both_ways(const Mirror *mirror, const char *differences, GError **error)
 {
-    const Load *load = mirror->load;
+    const TargetSession *load = mirror->load;
     const TableRecord *record = &mirror->target->record;
     if (!compare_keys(mirror, differences, error))
         return false;
 
-    g_autofree char *key = sql_names(mirror->rows->key);
+    g_autofree char *key = sql_quote_idents(mirror->rows->key);
     g_autofree char *letter_key = letters_key(mirror->rows);
-    g_autofree char *sql = sql_fill(SQL_TALLY_KEYS, "differences", differences, "owner", load->owner, "key", key,
-                                    "letter_key", letter_key);
+    g_autofree char *sql = sql_template(SQL_TALLY_KEYS, "differences", differences, "owner", load->owner, "key", key,
+                                        "letter_key", letter_key);
     json_auto_t *tally = db_get_json(load->db, sql, NULL, error);
     if (!tally)
         return false;
@@ -243,19 +243,19 @@ static bool compare_both_ways(const Mirror *mirror, const char *differences, GEr
  * list has then follows from the counts. */
 static bool compare_one_way(const Mirror *mirror, const char *differences, GError **error)
 {
-    const Load *load = mirror->load;
+    const TargetSession *load = mirror->load;
     const TableRecord *record = &mirror->target->record;
-    g_autofree char *key = sql_names(mirror->rows->key);
+    g_autofree char *key = sql_quote_idents(mirror->rows->key);
     g_autofree char *values = list_values(mirror, mirror->rows->key);
-    g_autofree char *same_key = sql_each(mirror->rows->key, "t.{{name}} = l.{{name}}", " AND ");
+    g_autofree char *same_key = sql_join_template(mirror->rows->key, "t.{{name}} = l.{{name}}", " AND ");
     g_autofree char *sql =
-        sql_fill(SQL_FIND_UNLISTED_KEYS, "differences", differences, "key", key, "table", load->table, "live",
-                 mirror->live, "values", values, "list", mirror->list, "same_key", same_key);
+        sql_template(SQL_FIND_UNLISTED_KEYS, "differences", differences, "key", key, "table", load->table, "live",
+                     mirror->live, "values", values, "list", mirror->list, "same_key", same_key);
     if (!db_script(load->db, sql, error))
         return false;
 
     int64_t only_held;
-    if (!load_run(load, &only_held, error, "SELECT count(*) FROM {{differences}}", "differences", differences))
+    if (!target_exec(load, &only_held, error, "SELECT count(*) FROM {{differences}}", "differences", differences))
         return false;
     int64_t only_listed = mirror->unread - (record->table_rows - only_held);
     if (only_listed < 0 || only_listed > record->source_rows - record->table_rows)
@@ -267,7 +267,7 @@ static bool compare_one_way(const Mirror *mirror, const char *differences, GErro
 
 static bool search_by_key(const Mirror *mirror, GError **error)
 {
-    const char *differences = load_name_scratch(mirror->load);
+    const char *differences = scratch_table_name(mirror->load);
     if (mirror->search.key_is_unique && !must_explain_each_key(mirror)) {
         if (!compare_one_way(mirror, differences, error))
             return false;
@@ -275,8 +275,8 @@ static bool search_by_key(const Mirror *mirror, GError **error)
         return false;
     }
 
-    g_autofree char *same_key = sql_each(mirror->rows->key, "t.{{name}} = d.{{name}}", " AND ");
-    mirror->policy->suspects = sql_fill(SQL_IS_UNLISTED, "differences", differences, "same_key", same_key);
+    g_autofree char *same_key = sql_join_template(mirror->rows->key, "t.{{name}} = d.{{name}}", " AND ");
+    mirror->policy->suspects = sql_template(SQL_IS_UNLISTED, "differences", differences, "same_key", same_key);
     if (!check_no_key_is_read_and_listed(mirror, differences, error))
         return false;
     return forget_deleted_letters(mirror, error);
@@ -287,13 +287,13 @@ static bool search_by_key(const Mirror *mirror, GError **error)
 static bool compare_hashes(const Mirror *mirror, const char *held_hash, const char *listed_hash, const char *range,
                            const char *differences, int64_t *surplus, GError **error)
 {
-    g_autofree char *sql =
-        sql_fill(SQL_COMPARE_HASHES, "differences", differences, "held_hash", held_hash, "table", mirror->load->table,
-                 "live", mirror->live, "range", range, "listed_hash", listed_hash, "list", mirror->list);
+    g_autofree char *sql = sql_template(SQL_COMPARE_HASHES, "differences", differences, "held_hash", held_hash, "table",
+                                        mirror->load->table, "live", mirror->live, "range", range, "listed_hash",
+                                        listed_hash, "list", mirror->list);
     if (!run_on_list(mirror, sql, error))
         return false;
 
-    g_autofree char *tally_sql = sql_fill(SQL_TALLY_HASHES, "differences", differences);
+    g_autofree char *tally_sql = sql_template(SQL_TALLY_HASHES, "differences", differences);
     json_auto_t *tally = db_get_json(mirror->load->db, tally_sql, NULL, error);
     if (!tally)
         return false;
@@ -305,11 +305,11 @@ static bool compare_hashes(const Mirror *mirror, const char *held_hash, const ch
 
 static bool search_by_hash(const Mirror *mirror, GError **error)
 {
-    const Load *load = mirror->load;
+    const TargetSession *load = mirror->load;
 
     /* A dead letter has no hash, so no list can show whether the source still has its row. */
     int64_t has_letters;
-    if (!load_run(load, &has_letters, error, SQL_HAS_LETTERS))
+    if (!target_exec(load, &has_letters, error, SQL_HAS_LETTERS))
         return false;
     if (has_letters)
         return read_everything(mirror->target, MIRROR_COMPLETE_READ_NOTICE, error);
@@ -320,29 +320,29 @@ static bool search_by_hash(const Mirror *mirror, GError **error)
         sql_append(columns, ", ", "t.%s", column->value);
     }
 
-    g_autofree char *hash = sql_fill(SQL_HASH, "values", columns->str);
-    const char *differences = load_name_scratch(load);
+    g_autofree char *hash = sql_template(SQL_HASH, "values", columns->str);
+    const char *differences = scratch_table_name(load);
     if (!compare_hashes(mirror, hash, UNREAD_HASH, "true", differences, &mirror->policy->suspect_count, error))
         return false;
 
-    const char *surplus = load_name_scratch(load);
-    mirror->policy->suspects = sql_fill(SQL_IS_SURPLUS, "surplus", surplus);
-    return load_run(load, NULL, error, SQL_PICK_SURPLUS, "surplus", surplus, "differences", differences, "hash", hash,
-                    "live", mirror->live);
+    const char *surplus = scratch_table_name(load);
+    mirror->policy->suspects = sql_template(SQL_IS_SURPLUS, "surplus", surplus);
+    return target_exec(load, NULL, error, SQL_PICK_SURPLUS, "surplus", surplus, "differences", differences, "hash",
+                       hash, "live", mirror->live);
 }
 
 static bool search_by_watermark(const Mirror *mirror, GError **error)
 {
     const char *name = json_object_iter_key(json_object_iter(mirror->search.watermarks));
-    g_autofree char *held_value = sql_name(name);
+    g_autofree char *held_value = sql_quote_ident(name);
     g_autofree char *listed_value = find_listed_value(mirror, name);
-    g_autofree char *held_hash = sql_fill(SQL_HASH, "values", held_value);
-    g_autofree char *listed_hash = sql_fill(SQL_HASH, "values", listed_value);
+    g_autofree char *held_hash = sql_template(SQL_HASH, "values", held_value);
+    g_autofree char *listed_hash = sql_template(SQL_HASH, "values", listed_value);
 
     mirror->policy->suspects = find_range_that_was_read(mirror);
     g_autofree char *is_unread = g_strdup_printf("(%s) IS NOT TRUE", mirror->policy->suspects);
     int64_t surplus = 0;
-    if (!compare_hashes(mirror, held_hash, listed_hash, is_unread, load_name_scratch(mirror->load), &surplus, error))
+    if (!compare_hashes(mirror, held_hash, listed_hash, is_unread, scratch_table_name(mirror->load), &surplus, error))
         return false;
     return surplus ? read_everything(mirror->target, MIRROR_COMPLETE_READ_NOTICE, error) : true;
 }
@@ -362,7 +362,7 @@ static bool has_usable_list(const Mirror *mirror)
 
 static bool search_list(Mirror *mirror, GError **error)
 {
-    const Load *load = mirror->load;
+    const TargetSession *load = mirror->load;
     if (mirror->search.kind == SEARCH_NONE)
         return read_everything(mirror->target, MIRROR_COMPLETE_READ_NOTICE, error);
     if (!has_usable_list(mirror))
@@ -380,11 +380,11 @@ static bool search_list(Mirror *mirror, GError **error)
     return mirror->search.kind == SEARCH_BY_KEY ? search_by_key(mirror, error) : search_by_watermark(mirror, error);
 }
 
-bool mirror_find_deleted(Target *target, const Rows *rows, Policy *policy, GError **error)
+bool mirror_find_deleted(Table *target, const Rows *rows, Policy *policy, GError **error)
 {
-    const Load *load = target->load;
+    const TargetSession *load = target->load;
     TableRecord *record = &target->record;
-    if (load_is_full(load) || !record->exists)
+    if (run_is_complete_read(load) || !record->exists)
         return true;
 
     /* While the table followed deletes, nothing noted which of the source's rows it has had. */
@@ -413,22 +413,22 @@ bool mirror_find_deleted(Target *target, const Rows *rows, Policy *policy, GErro
         return search_list(&mirror, error);
 
     /* With no key, the range that was read again must still be paired, since a row in it may have changed. */
-    if (policy->matching != BY_KEY && rows->columns)
+    if (policy->matching != MATCH_BY_KEY && rows->columns)
         policy->suspects = find_range_that_was_read(&mirror);
     return true;
 }
 
 /* Sets `*surplus` to how many more rows the table has than a complete read brought. */
-static bool count_surplus(const Target *target, const Rows *rows, int64_t *surplus, GError **error)
+static bool count_surplus(const Table *target, const Rows *rows, int64_t *surplus, GError **error)
 {
     g_autofree char *live = target_live_rows(target);
-    if (!load_run(target->load, surplus, error, SQL_COUNT_WHERE, "live", live, "condition", "true"))
+    if (!target_exec(target->load, surplus, error, SQL_COUNT_WHERE, "live", live, "condition", "true"))
         return false;
     *surplus -= rows->count - rows->tombstones;
     return true;
 }
 
-static bool check_complete_read(Target *target, const Rows *rows, Policy *policy, GError **error)
+static bool check_complete_read(Table *target, const Rows *rows, Policy *policy, GError **error)
 {
     /* A rejected row may have left its old version in the table. */
     bool has_all_rows = !rows->rejected;
@@ -456,9 +456,9 @@ static bool check_complete_read(Target *target, const Rows *rows, Policy *policy
     return true;
 }
 
-bool mirror_conclude(Target *target, const Rows *rows, Policy *policy, GError **error)
+bool mirror_conclude(Table *target, const Rows *rows, Policy *policy, GError **error)
 {
-    const Load *load = target->load;
+    const TargetSession *load = target->load;
     TableRecord *record = &target->record;
 
     /* A range brings rows that the last count did not have. A replay brings only rows that it had. */
@@ -470,11 +470,11 @@ bool mirror_conclude(Target *target, const Rows *rows, Policy *policy, GError **
         return true;
     }
 
-    bool is_checked = load_is_full(load) && (policy->follows_deletes || policy->may_become_mirror);
+    bool is_checked = run_is_complete_read(load) && (policy->follows_deletes || policy->may_become_mirror);
     if (is_checked && !check_complete_read(target, rows, policy, error))
         return false;
 
-    if (load_is_full(load) || !policy->follows_deletes)
+    if (run_is_complete_read(load) || !policy->follows_deletes)
         record->next_read = READ_COUNT;
     g_clear_pointer(&record->next_notice, g_free);
 

@@ -16,13 +16,13 @@ void search_clear(Search *search)
 }
 
 /* Returns {column: source field} for the table's key, or NULL if a transform computes a part of it. */
-static json_t *trace_key(const Load *load, const json_t *key)
+static json_t *trace_key(const TargetSession *load, const json_t *key)
 {
     json_auto_t *traced = json_object();
     json_each (item, json_get(load->plan, "fields")) {
         const char *field = json_string_value(item);
         g_autofree char *column = transform_follow_field(load, field);
-        bool is_named_as_field = !route_reshapes(load->into) && json_has_text(key, field);
+        bool is_named_as_field = !route_changes_columns(load->into) && json_has_text(key, field);
         if (column && (is_named_as_field || json_has_text(key, column)))
             json_object_set(traced, column, item);
     }
@@ -30,7 +30,7 @@ static json_t *trace_key(const Load *load, const json_t *key)
 }
 
 /* Returns {column: source field} for the watermarks, or NULL if one of them does not reach the table as it is. */
-static json_t *trace_watermarks(const Load *load)
+static json_t *trace_watermarks(const TargetSession *load)
 {
     json_auto_t *traced = json_object();
     json_each (field, json_get(load->settings, "watermark")) {
@@ -42,7 +42,7 @@ static json_t *trace_watermarks(const Load *load)
     return g_steal_pointer(&traced);
 }
 
-static bool covers_source_key(const Load *load, const json_t *traced_key)
+static bool covers_source_key(const TargetSession *load, const json_t *traced_key)
 {
     json_auto_t *fields = json_array();
     json_each_member (column, field, traced_key)
@@ -51,12 +51,12 @@ static bool covers_source_key(const Load *load, const json_t *traced_key)
 }
 
 /* Whether a row of the source may be left out of the table by the route's own rules. */
-static bool may_leave_rows_out(const Load *load)
+static bool may_leave_rows_out(const TargetSession *load)
 {
     return transform_may_skip(load) || json_get(load->into, "match") || load_tombstones(load);
 }
 
-static Search choose_keyless_search(const Load *load)
+static Search choose_keyless_search(const TargetSession *load)
 {
     if (transform_is_wanted(load) || may_leave_rows_out(load))
         return (Search){SEARCH_NONE};
@@ -70,7 +70,7 @@ static Search choose_keyless_search(const Load *load)
     return (Search){SEARCH_NONE};
 }
 
-Search search_choose(const Load *load)
+Search search_choose(const TargetSession *load)
 {
     json_auto_t *key = transform_find_key(load);
     if (!json_array_size(key))
@@ -100,7 +100,7 @@ Search search_choose(const Load *load)
 }
 
 /* Sets `*may_change` if a row can start or stop meeting a condition without being written, as with now(). */
-static bool check_conditions(const Load *load, bool *may_change, GError **error)
+static bool check_conditions(const TargetSession *load, bool *may_change, GError **error)
 {
     json_auto_t *conditions = json_array();
     json_each (stage, json_get(load->into, "stages"))
@@ -112,9 +112,9 @@ static bool check_conditions(const Load *load, bool *may_change, GError **error)
     return db_get_flag(load->db, SQL_CONDITIONS_MAY_CHANGE, DB_ARGS(conditions), may_change, error);
 }
 
-json_t *mirror_describe_table(const Target *target, GError **error)
+json_t *mirror_describe_table(const Table *target, GError **error)
 {
-    const Load *load = target->load;
+    const TargetSession *load = target->load;
     const TableRecord *record = &target->record;
     bool follows_deletes = policy_would_follow_deletes(target);
     bool conditions_may_change = false;
@@ -154,7 +154,7 @@ const char *mirror_find_call_for_complete_read(const json_t *order)
 }
 
 /* What the present route needs, with its columns added to `columns`. UNREAD_IGNORED if nothing would do. */
-static UnreadDetail choose_detail(const Load *load, ReadDepth depth, json_t *columns)
+static UnreadDetail choose_detail(const TargetSession *load, ReadDepth depth, json_t *columns)
 {
     g_auto(Search) search = search_choose(load);
     if (depth == READ_ALL)
@@ -162,7 +162,8 @@ static UnreadDetail choose_detail(const Load *load, ReadDepth depth, json_t *col
 
     /* The count must be explained by the rows that are read again, and with no key only a range of watermarks can. */
     json_auto_t *key = transform_find_key(load);
-    bool can_count = json_array_size(key) || json_flag(load->plan, "reads_only_changes") || !route_reshapes(load->into);
+    bool can_count =
+        json_array_size(key) || json_flag(load->plan, "reads_only_changes") || !route_changes_columns(load->into);
     if (depth == READ_COUNT && can_count && !json_flag(load->plan, "may_miss_late_rows"))
         return UNREAD_COUNTED;
 
@@ -177,9 +178,9 @@ static UnreadDetail choose_detail(const Load *load, ReadDepth depth, json_t *col
     return UNREAD_LISTED;
 }
 
-bool mirror_plan_unread(Load *load, json_t *plan)
+bool mirror_plan_unread(TargetSession *load, json_t *plan)
 {
-    if (!json_flag(plan, "is_table") || load_is_full(load) || json_get(load->order, "range"))
+    if (!json_flag(plan, "is_table") || run_is_complete_read(load) || json_get(load->order, "range"))
         return true;
 
     UnreadDetail detail = UNREAD_IGNORED;

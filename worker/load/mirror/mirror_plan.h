@@ -18,15 +18,15 @@ typedef struct {
 } Search;
 
 /* For the load's present route. The load must have a plan. */
-Search search_choose(const Load *load);
+Search search_choose(const TargetSession *load);
 void search_clear(Search *search);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Search, search_clear)
 
 /* When a run settles: what planning must know of a table. That is {follows_deletes, depth, notice}, and the plan's
  * order has one for each route, as `tables`. */
-json_t *mirror_describe_table(const Target *target, GError **error);
+json_t *mirror_describe_table(const Table *target, GError **error);
 
-/* Whether every route would follow deletes, as Source.mirrors. */
+/* Whether every route would follow deletes, as ConnectorContext.mirrors. */
 bool mirror_is_every_route(const json_t *order);
 
 /* If a publish has asked for a complete read, a sentence that says why; else NULL. Borrowed from the order. */
@@ -34,7 +34,7 @@ const char *mirror_find_call_for_complete_read(const json_t *order);
 
 /* Sets `unread_detail` and `unread_columns` in `plan`, which is the load's. Returns false if no report on the unread
  * rows would do, so that the run must read everything. */
-bool mirror_plan_unread(Load *load, json_t *plan);
+bool mirror_plan_unread(TargetSession *load, json_t *plan);
 
 /* Why a run read everything, where that was the only way to follow deletes. */
 extern const char MIRROR_COMPLETE_READ_NOTICE[];

@@ -48,7 +48,7 @@ char *field_default_sql(const json_t *declared)
 {
     g_autofree char *text =
         json_scalar_text(json_get(declared, "default")) ?: json_format(json_get(declared, "default"));
-    g_autofree char *literal = sql_literal(text);
+    g_autofree char *literal = sql_quote_literal(text);
     return g_strconcat(literal, "::text", NULL);
 }
 
@@ -74,7 +74,7 @@ static void declare(Column *column, const Column *type)
     column->is_inferred = false;
 }
 
-GPtrArray *fields_of_staging(const Load *load, GError **error)
+GPtrArray *fields_of_staging(const TargetSession *load, GError **error)
 {
     const json_t *declared = json_get(load->settings, "columns");
     g_autoptr(GPtrArray) staged = columns_of_table(load, load->staging, error);
@@ -109,13 +109,13 @@ GPtrArray *fields_of_staging(const Load *load, GError **error)
 static void wrap(char **sql, const char *pattern)
 {
     g_autofree char *inner = *sql;
-    *sql = sql_fill(pattern, "it", inner);
+    *sql = sql_template(pattern, "it", inner);
 }
 
 /* `staged` is its typed column in staging, or NULL; see layout.h. */
 static void read_from_staging(Column *column, const Column *staged, bool is_untyped)
 {
-    g_autofree char *field = sql_literal(column->field);
+    g_autofree char *field = sql_quote_literal(column->field);
     g_autofree char *text = g_strdup_printf("(" STAGING_RECORD "->>%s)", field);
     g_autofree char *json = g_strdup_printf("(" STAGING_RECORD "->%s)", field);
     if (!staged) {
@@ -135,7 +135,7 @@ static void read_from_staging(Column *column, const Column *staged, bool is_unty
 static void read_as_declared(Column *column, const char *fallback, const json_t *habits)
 {
     if (fallback) {
-        g_autofree char *literal = sql_literal(fallback);
+        g_autofree char *literal = sql_quote_literal(fallback);
         g_autofree char *given = column->json;
         column->json = g_strdup_printf("coalesce(%s, %s)", given, literal);
         g_free(column->text);
@@ -174,7 +174,7 @@ static void add_kinds(json_t *kinds, const char *field, int64_t more)
 }
 
 /* {field: kinds}, in the order of the columns. */
-static json_t *gather_kinds(const Load *load, const Records *records)
+static json_t *gather_kinds(const TargetSession *load, const Records *records)
 {
     json_t *kinds = json_object();
     json_each (declared, records->is_sources ? json_get(load->plan, "declared") : NULL)
@@ -200,7 +200,7 @@ static json_t *gather_kinds(const Load *load, const Records *records)
     return kinds;
 }
 
-static const json_t *find_habits(const Load *load, const char *field)
+static const json_t *find_habits(const TargetSession *load, const char *field)
 {
     json_each (declared, json_get(load->plan, "declared"))
         if (json_text_is(declared, "name", field))
@@ -213,7 +213,7 @@ static Column plain_type(const char *type)
     return (Column){.type = (char *)type, .base_type = (char *)type, .is_string = strcmp(type, "text") == 0};
 }
 
-GPtrArray *fields_of_records(const Load *load, const Records *records, GError **error)
+GPtrArray *fields_of_records(const TargetSession *load, const Records *records, GError **error)
 {
     const json_t *settings = records->is_sources ? load->settings : NULL;
     json_auto_t *kinds = gather_kinds(load, records);
@@ -242,8 +242,8 @@ GPtrArray *fields_of_records(const Load *load, const Records *records, GError **
     return types ? g_steal_pointer(&columns) : NULL;
 }
 
-json_t *fields_seen_in(const Load *load, const char *relation, GError **error)
+json_t *fields_seen_in(const TargetSession *load, const char *relation, GError **error)
 {
-    g_autofree char *sql = sql_fill(SQL_INFER_FIELDS, "rows", relation);
+    g_autofree char *sql = sql_template(SQL_INFER_FIELDS, "rows", relation);
     return db_get_json(load->db, sql, NULL, error);
 }

@@ -32,23 +32,24 @@ static char *list_additions(const GArray *sample)
     }
     GString *additions = g_string_new(NULL);
     json_each_member (field, bits, json_object_size(kinds) <= MAX_TYPED_FIELDS ? kinds : NULL) {
-        g_autofree char *name = sql_name(field);
+        g_autofree char *name = sql_quote_ident(field);
         if (sql_is_column_name(field))
             g_string_append_printf(additions, "ADD %s %s, ", name, field_type_of((int)json_integer_value(bits)));
     }
     return g_string_free(g_string_append(additions, "ADD " STAGING_RECORD " jsonb"), false);
 }
 
-static json_t *find_or_make(const Load *load, const GArray *sample, GError **error)
+static json_t *find_or_make(const TargetSession *load, const GArray *sample, GError **error)
 {
     json_t *types = db_get_json(load->db, SQL_DESCRIBE_LAYOUT, DB_ARGS(load->staging), error);
     if (!json_is_null(types))
         return types;
-    g_autofree char *name = sql_literal(load->staging);
+    g_autofree char *name = sql_quote_literal(load->staging);
     g_autofree char *additions = list_additions(sample);
-    g_autofree char *body = sql_fill(SQL_SETTLE_LAYOUT, "name", name, "staging", load->staging, "additions", additions);
-    g_autofree char *literal = sql_literal(body);
-    return load_run(load, NULL, error, "DO {{body}}", "body", literal)
+    g_autofree char *body =
+        sql_template(SQL_SETTLE_LAYOUT, "name", name, "staging", load->staging, "additions", additions);
+    g_autofree char *literal = sql_quote_literal(body);
+    return target_exec(load, NULL, error, "DO {{body}}", "body", literal)
                ? db_get_json(load->db, SQL_DESCRIBE_LAYOUT, DB_ARGS(load->staging), error)
                : NULL;
 }
@@ -61,7 +62,7 @@ static int accepted_kinds(const char *type)
     return accepted & KIND_DECIMAL ? accepted | KIND_INTEGER : accepted;
 }
 
-Layout *layout_settle(const Load *load, const GArray *sample, GError **error)
+Layout *layout_get_or_create(const TargetSession *load, const GArray *sample, GError **error)
 {
     json_auto_t *types = find_or_make(load, sample, error);
     if (!types)
@@ -81,7 +82,7 @@ Layout *layout_settle(const Load *load, const GArray *sample, GError **error)
         if (json_array_size(names) <= width)
             json_object_set_new(layout->places, name, json_integer((json_int_t)json_array_size(names)));
     }
-    layout->columns = sql_names(names);
+    layout->columns = sql_quote_idents(names);
     return layout;
 }
 

@@ -10,7 +10,7 @@ static char *name_flag(const char *field)
     return g_strconcat("misfit ", field, NULL);
 }
 
-bool misfits_are_possible(const Load *load)
+bool misfits_are_possible(const TargetSession *load)
 {
     return json_flag(load->plan, "may_have_misfits");
 }
@@ -33,7 +33,7 @@ void misfits_raise_flags(json_t *accumulator, const json_t *misfits)
     }
 }
 
-bool misfits_are_flagged(const Load *load, const char *field)
+bool misfits_are_flagged(const TargetSession *load, const char *field)
 {
     g_autofree char *flag = name_flag(field);
     return json_flag(json_get(load->order, "flags"), flag);
@@ -44,12 +44,12 @@ void misfits_heed(Column *column, const char *field)
     g_autofree char *reason = g_strdup_printf("column \"%s\" has a NUL character or bytes that are not UTF-8, which "
                                               "PostgreSQL cannot store. To load it, set bad_characters: replace",
                                               field);
-    g_autofree char *reason_literal = sql_literal(reason);
-    g_autofree char *field_literal = sql_literal(field);
+    g_autofree char *reason_literal = sql_quote_literal(reason);
+    g_autofree char *field_literal = sql_quote_literal(field);
 
     g_autofree char *typed_text = column->text;
     g_autofree char *typed_json = column->json;
-    column->text = sql_fill(SQL_MISFIT_TEXT, "field", field_literal, "reason", reason_literal, "text", typed_text);
-    column->json = sql_fill(SQL_MISFIT_JSON, "field", field_literal, "json", typed_json);
+    column->text = sql_template(SQL_MISFIT_TEXT, "field", field_literal, "reason", reason_literal, "text", typed_text);
+    column->json = sql_template(SQL_MISFIT_JSON, "field", field_literal, "json", typed_json);
     g_clear_pointer(&column->value, g_free);
 }

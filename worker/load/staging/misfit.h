@@ -9,13 +9,13 @@
 #include "worker/load/core/column.h"
 
 /* Whether the load's staging has a column for them. */
-bool misfits_are_possible(const Load *load);
+bool misfits_are_possible(const TargetSession *load);
 
 /* Appends Row.misfits, which may be NULL, as one more field of a line of COPY's text format. */
 void misfits_append(GString *line, const json_t *misfits);
 /* Raises the flags of the columns that are the keys of `misfits`. */
 void misfits_raise_flags(json_t *accumulator, const json_t *misfits);
-bool misfits_are_flagged(const Load *load, const char *field);
+bool misfits_are_flagged(const TargetSession *load, const char *field);
 
 /* Has a staged column's SQL give the misfit of each row that has one. */
 void misfits_heed(Column *column, const char *field);

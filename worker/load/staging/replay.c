@@ -6,7 +6,7 @@
 #include "worker/load/staging/replay.sql.h"
 #include "worker/load/staging/staging.h"
 
-json_t *replay_describe_source(const Load *load, GError **error)
+json_t *replay_describe_source(const TargetSession *load, GError **error)
 {
     g_autoptr(GPtrArray) staged = load_is_json(load) ? columns_new() : columns_of_table(load, load->staging, error);
     if (!staged)
@@ -21,7 +21,7 @@ json_t *replay_describe_source(const Load *load, GError **error)
                      json_get(plan, "derived"));
 }
 
-bool replay_plan(const Load *load, Plan *plan, GError **error)
+bool replay_plan(const TargetSession *load, Plan *plan, GError **error)
 {
     json_auto_t *source = db_get_json(load->db, SQL_READ_SOURCE, DB_ARGS(load->installation, load->collection), error);
     if (json_is_null(source))
@@ -43,15 +43,15 @@ static char *list_exact_values(const GPtrArray *staged)
 {
     GString *values = g_string_new(NULL);
     columns_each (column, staged) {
-        g_autofree char *field = sql_literal(column->name);
+        g_autofree char *field = sql_quote_literal(column->name);
         g_autofree char *value =
-            sql_fill(SQL_EXACT_VALUE, "field", field, "type", column->base_type, "name", column->value);
+            sql_template(SQL_EXACT_VALUE, "field", field, "type", column->base_type, "name", column->value);
         sql_append(values, ", ", "%s", value);
     }
     return g_string_free(values, false);
 }
 
-static bool stage_letters(const Load *load, int64_t *count, GError **error)
+static bool stage_letters(const TargetSession *load, int64_t *count, GError **error)
 {
     g_autoptr(GPtrArray) staged = columns_of_table(load, load->staging, error);
     if (!staged)
@@ -64,13 +64,14 @@ static bool stage_letters(const Load *load, int64_t *count, GError **error)
         values = g_strdup("letter.record");
     } else {
         json_auto_t *names = columns_list_names(staged);
-        g_autofree char *typed_columns = sql_names(names);
+        g_autofree char *typed_columns = sql_quote_idents(names);
         g_autofree char *typed_values = list_exact_values(staged);
         columns = g_strconcat(typed_columns, ", " STAGING_RECORD, NULL);
         values = g_strconcat(typed_values, ", spelled.misfits", NULL);
     }
 
-    g_autofree char *sql = sql_fill(SQL_STAGE_LETTERS, "staging", load->staging, "columns", columns, "values", values);
+    g_autofree char *sql =
+        sql_template(SQL_STAGE_LETTERS, "staging", load->staging, "columns", columns, "values", values);
     g_autoptr(PGresult) result =
         db_query(load->db, sql, DB_ARGS(load->installation, load->collection, json_int(load->order, "attempt")), error);
     if (!result)
@@ -80,14 +81,14 @@ static bool stage_letters(const Load *load, int64_t *count, GError **error)
 }
 
 /* The accumulator that a connector's read of the staged rows would have left. */
-static json_t *accumulate(const Load *load, GError **error)
+static json_t *accumulate(const TargetSession *load, GError **error)
 {
     if (load_is_json(load)) {
         json_t *seen = fields_seen_in(load, load->staging, error);
         return seen ? json_pack("{so}", "columns", seen) : NULL;
     }
 
-    g_autofree char *sql = sql_fill(SQL_LIST_MISFITS, "staging", load->staging);
+    g_autofree char *sql = sql_template(SQL_LIST_MISFITS, "staging", load->staging);
     json_auto_t *misfits = db_get_json(load->db, sql, NULL, error);
     if (!misfits)
         return NULL;
@@ -96,7 +97,7 @@ static json_t *accumulate(const Load *load, GError **error)
     return accumulator;
 }
 
-json_t *replay_read(const Load *load, GError **error)
+json_t *replay_read(const TargetSession *load, GError **error)
 {
     if (!staging_require(load, error))
         return NULL;

@@ -6,8 +6,8 @@
 #include "worker/load/core/target_session.h"
 
 /* What a replay must know of the rows in a load's staging, to keep in its receipt. */
-json_t *replay_describe_source(const Load *load, GError **error);
+json_t *replay_describe_source(const TargetSession *load, GError **error);
 
 /* In place of a connector's `batches` and `read`. The latter returns the batch's result. */
-bool replay_plan(const Load *load, Plan *plan, GError **error);
-json_t *replay_read(const Load *load, GError **error);
+bool replay_plan(const TargetSession *load, Plan *plan, GError **error);
+json_t *replay_read(const TargetSession *load, GError **error);

@@ -7,7 +7,7 @@
 /* The members of each of an order's `results`. */
 enum { RESULT_BATCH = 0, RESULT_SERIES = 3, RESULT_LISTING = 4, RESULT_RANK = -1 };
 
-Rows *rows_new(const Load *load, int64_t count, const json_t *fields)
+Rows *rows_new(const TargetSession *load, int64_t count, const json_t *fields)
 {
     Rows *rows = g_new(Rows, 1);
     *rows = (Rows){load,
@@ -54,7 +54,7 @@ json_t *rows_next_fields(Rows *rows)
 
 char *rows_within(const Rows *rows, const char *range)
 {
-    return sql_fill(SQL_WITHIN, "base", rows->base, "range", range, "steps", rows->steps ?: "_tidemark_base");
+    return sql_template(SQL_WITHIN, "base", rows->base, "range", range, "steps", rows->steps ?: "_tidemark_base");
 }
 
 /* OFFSET keeps a later step's expressions from being tried on rows that this one leaves out. */
@@ -116,7 +116,8 @@ char *rows_newest_first(const Rows *rows)
     GString *order = g_string_new(NULL);
     json_each_member (tag, is_text, rows->versions) {
         const char *sql = json_text(rows->tags, tag);
-        g_autofree char *value = json_is_true(is_text) ? sql_fill(SQL_WATERMARK_OF_TEXT, "text", sql) : g_strdup(sql);
+        g_autofree char *value =
+            json_is_true(is_text) ? sql_template(SQL_WATERMARK_OF_TEXT, "text", sql) : g_strdup(sql);
         g_string_append_printf(order, "%s DESC NULLS LAST, ", value);
     }
     bool reversed = json_flag(rows->load->plan, "newest_first");
@@ -137,11 +138,11 @@ char *rows_are_newer(const Rows *rows, const json_t *positions)
         g_autofree char *position = json_scalar_text(json_get(positions, json_string_value(field)));
         if (!json_get(rows->tags, tag))
             continue;
-        g_autofree char *literal = sql_literal(position ?: "");
+        g_autofree char *literal = sql_quote_literal(position ?: "");
         g_autofree char *text = g_strconcat(literal, is_json ? "::text" : "", NULL);
         g_autofree char *own =
-            sql_fill(is_json ? SQL_WATERMARK_OF_TEXT : "{{text}}", "text", json_text(rows->tags, tag));
-        g_autofree char *last = sql_fill(is_json ? SQL_WATERMARK_OF_TEXT : "{{text}}", "text", text);
+            sql_template(is_json ? SQL_WATERMARK_OF_TEXT : "{{text}}", "text", json_text(rows->tags, tag));
+        g_autofree char *last = sql_template(is_json ? SQL_WATERMARK_OF_TEXT : "{{text}}", "text", text);
         if (position)
             sql_append(any, " OR ", "(%s) > (%s)", own, last);
         else
@@ -152,12 +153,12 @@ char *rows_are_newer(const Rows *rows, const json_t *positions)
 
 char *rows_new_value(const Rows *rows, const char *name)
 {
-    g_autofree char *quoted = sql_name(name);
+    g_autofree char *quoted = sql_quote_ident(name);
     const char *field = columns_find(rows->columns, name)->field;
     if (!field || !json_get(rows->tags, ROWS_FIELDS))
         return g_strconcat("s.", quoted, NULL);
-    g_autofree char *literal = sql_literal(field);
-    return sql_fill(SQL_PATCHED_VALUE, "name", quoted, "field", literal);
+    g_autofree char *literal = sql_quote_literal(field);
+    return sql_template(SQL_PATCHED_VALUE, "name", quoted, "field", literal);
 }
 
 char *rows_series(const Rows *rows)
@@ -169,8 +170,8 @@ bool rows_drop_tombstones(Rows *rows, GError **error)
 {
     if (!json_get(rows->tags, ROWS_TOMBSTONE))
         return true;
-    return load_run(rows->load, &rows->tombstones, error, "DELETE FROM {{rows}} WHERE " ROWS_TOMBSTONE, "rows",
-                    rows->relation);
+    return target_exec(rows->load, &rows->tombstones, error, "DELETE FROM {{rows}} WHERE " ROWS_TOMBSTONE, "rows",
+                       rows->relation);
 }
 
 bool rows_drop_tags(const Rows *rows, GError **error)
@@ -179,14 +180,14 @@ bool rows_drop_tags(const Rows *rows, GError **error)
     json_each_member (name, sql, rows->tags)
         if (json_text_is(rows->tags, name, name))
             sql_append(drops, ", ", "DROP %s", name);
-    return load_run(rows->load, NULL, error, "ALTER TABLE {{rows}} {{drops}}", "rows", rows->relation, "drops",
-                    drops->str);
+    return target_exec(rows->load, NULL, error, "ALTER TABLE {{rows}} {{drops}}", "rows", rows->relation, "drops",
+                       drops->str);
 }
 
 char *rows_fingerprint(const char *alias, const json_t *columns)
 {
     g_autofree char *pattern = g_strconcat(alias, ".{{name}}", NULL);
-    g_autofree char *values = sql_each(columns, pattern, ", ");
+    g_autofree char *values = sql_join_template(columns, pattern, ", ");
     return g_strdup_printf("sha256(textsend(ROW(%s)::text))", values);
 }
 
@@ -201,9 +202,9 @@ bool rows_check_unique_keys(const Rows *rows, bool may_be_equal, GError **error)
 {
     json_auto_t *names = columns_list_names(rows->columns);
     g_autofree char *print = rows_fingerprint("s", names);
-    g_autofree char *key = sql_names(rows->key);
-    g_autofree char *sql = sql_fill(may_be_equal ? SQL_FIND_CONFLICTING_KEY : SQL_FIND_REPEATED_KEY, "rows",
-                                    rows->relation, "key", key, "print", print);
+    g_autofree char *key = sql_quote_idents(rows->key);
+    g_autofree char *sql = sql_template(may_be_equal ? SQL_FIND_CONFLICTING_KEY : SQL_FIND_REPEATED_KEY, "rows",
+                                        rows->relation, "key", key, "print", print);
     json_auto_t *repeated = db_get_json(rows->load->db, sql, NULL, error);
     if (!json_is_string(repeated))
         return repeated != NULL;
@@ -217,10 +218,10 @@ bool rows_check_unique_keys(const Rows *rows, bool may_be_equal, GError **error)
 bool rows_drop_older(Rows *rows, GError **error)
 {
     g_autofree char *newest_first = rows_newest_first(rows);
-    g_autofree char *key = sql_each(rows->key, "s.{{name}}", ", ");
+    g_autofree char *key = sql_join_template(rows->key, "s.{{name}}", ", ");
     int64_t deleted;
-    return load_run(rows->load, &deleted, error, SQL_DELETE_OLDER_VERSIONS, "rows", rows->relation, "key", key,
-                    "newest_first", newest_first) &&
+    return target_exec(rows->load, &deleted, error, SQL_DELETE_OLDER_VERSIONS, "rows", rows->relation, "key", key,
+                       "newest_first", newest_first) &&
            count_superseded(rows, deleted);
 }
 
@@ -231,7 +232,7 @@ bool rows_drop_overlap(Rows *rows, const char *print, GError **error)
     g_autofree char *series = rows_series(rows);
     g_autofree char *listing = of_batch(rows, RESULT_LISTING);
     int64_t deleted;
-    return load_run(rows->load, &deleted, error, SQL_DELETE_OVERLAP, "rows", rows->relation, "print", print, "series",
-                    series, "listing", listing) &&
+    return target_exec(rows->load, &deleted, error, SQL_DELETE_OVERLAP, "rows", rows->relation, "print", print,
+                       "series", series, "listing", listing) &&
            count_superseded(rows, deleted);
 }

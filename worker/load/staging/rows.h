@@ -12,7 +12,7 @@
 #define ROWS_REASON "_tidemark_reason"     /* why it is rejected; such a row has only its key */
 
 typedef struct {
-    const Load *load;
+    const TargetSession *load;
     const char *origin; /* the table that has the source's rows whole */
     const char *base;   /* the table that the steps begin from */
     char *steps;        /* a query in parentheses, from _tidemark_base; NULL if there are none */
@@ -32,7 +32,7 @@ typedef struct {
 } Rows;
 
 /* The rows of staging, with no columns yet. `fields` is what the last run left, or NULL. */
-Rows *rows_new(const Load *load, int64_t count, const json_t *fields);
+Rows *rows_new(const TargetSession *load, int64_t count, const json_t *fields);
 void rows_free(Rows *rows);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Rows, rows_free)
 

@@ -6,7 +6,7 @@
 #include "worker/load/staging/staging.sql.h"
 
 /* A table that is its own source would be replaced by a part of itself, or grow without end. */
-static bool check_not_source(Load *load, const Plan *plan, GError **error)
+static bool check_not_source(TargetSession *load, const Plan *plan, GError **error)
 {
     load_each_route (load) {
         g_autofree char *identity = NULL;
@@ -29,7 +29,7 @@ static bool check_names(const Plan *plan, GError **error)
 }
 
 /* Each column gets the first of its types that is built in, or that the target defines as the source does. */
-static char *define_columns(const Load *load, const Plan *plan, GError **error)
+static char *define_columns(const TargetSession *load, const Plan *plan, GError **error)
 {
     json_auto_t *ours = plan->signatures ? signature_find_all(load->db, plan->columns, error) : json_object();
     if (!ours)
@@ -45,7 +45,7 @@ static char *define_columns(const Load *load, const Plan *plan, GError **error)
                 (is_built_in || is_last || json_equal(json_get(ours, type), json_get(plan->signatures, type))))
                 chosen = type;
         }
-        g_autofree char *name = sql_name(json_text(column, "name"));
+        g_autofree char *name = sql_quote_ident(json_text(column, "name"));
         g_string_append_printf(definitions, "%s %s, ", name, chosen);
     }
     return g_string_free(definitions, false);
@@ -60,7 +60,7 @@ static bool has_default(const json_t *columns)
 }
 
 /* Typed columns cannot tell an absent field from a null, and have no paths. */
-static bool needs_whole_records(const Load *load, const Plan *plan)
+static bool needs_whole_records(const TargetSession *load, const Plan *plan)
 {
     json_each (declared, plan->declared)
         if (json_get(declared, "default"))
@@ -75,7 +75,7 @@ static bool needs_whole_records(const Load *load, const Plan *plan)
            into_any(load->settings, "deleted", NULL);
 }
 
-bool staging_create(Load *load, const Plan *plan, GError **error)
+bool staging_create(TargetSession *load, const Plan *plan, GError **error)
 {
     if (!check_not_source(load, plan, error) || !check_names(plan, error))
         return false;
@@ -89,8 +89,8 @@ bool staging_create(Load *load, const Plan *plan, GError **error)
         return fail_while(error, "creating a staging table");
 
     bool is_whole = plan->format == ROWS_JSON ? needs_whole_records(load, plan) : plan->may_have_misfits;
-    if (!load_run(load, NULL, error, SQL_CREATE_STAGING, "persistence", would_be_published ? "UNLOGGED" : "", "columns",
-                  columns, "record", is_whole ? ", " STAGING_RECORD " jsonb" : ""))
+    if (!target_exec(load, NULL, error, SQL_CREATE_STAGING, "persistence", would_be_published ? "UNLOGGED" : "",
+                     "columns", columns, "record", is_whole ? ", " STAGING_RECORD " jsonb" : ""))
         return fail_while(error, "creating a staging table");
     return true;
 }
@@ -107,7 +107,7 @@ static bool drop_older(Db *db, const Fence *fence, const char *keep, int *droppe
     return older != NULL;
 }
 
-bool staging_drop_older(const Load *load, const char *keep, GError **error)
+bool staging_drop_older(const TargetSession *load, const char *keep, GError **error)
 {
     return drop_older(load->db, &load->fence, keep, &(int){0}, error);
 }
@@ -129,7 +129,7 @@ bool staging_sweep(Db *db, const json_t *terms, int *dropped, GError **error)
     return idle != NULL;
 }
 
-bool staging_require(const Load *load, GError **error)
+bool staging_require(const TargetSession *load, GError **error)
 {
     bool exists;
     if (!db_get_flag(load->db, "SELECT to_regclass($1) IS NOT NULL", DB_ARGS(load->staging), &exists, error))
@@ -137,12 +137,12 @@ bool staging_require(const Load *load, GError **error)
     return exists || fail(error, ERROR_STALE_PLAN, "the staging table is gone from the target");
 }
 
-bool staging_verify(const Load *load, int64_t *rows, int64_t *voided, GError **error)
+bool staging_verify(const TargetSession *load, int64_t *rows, int64_t *voided, GError **error)
 {
     /* The lock comes first, or a stale attempt's rows could slip in between counting and applying. */
-    if (!staging_require(load, error) || !load_run(load, NULL, error, "LOCK {{staging}}"))
+    if (!staging_require(load, error) || !target_exec(load, NULL, error, "LOCK {{staging}}"))
         return false;
-    g_autofree char *count = sql_fill(SQL_TALLY, "staging", load->staging);
+    g_autofree char *count = sql_template(SQL_TALLY, "staging", load->staging);
     json_auto_t *tally = db_get_json(load->db, count, DB_ARGS(json_get(load->order, "results")), error);
     if (!tally)
         return false;
@@ -151,13 +151,13 @@ bool staging_verify(const Load *load, int64_t *rows, int64_t *voided, GError **e
                     json_int(tally, "miscounted"));
     *rows = json_int(tally, "rows");
     *voided = json_int(tally, "voided");
-    g_autofree char *delete = sql_fill(SQL_DELETE_LOSERS, "staging", load->staging);
+    g_autofree char *delete = sql_template(SQL_DELETE_LOSERS, "staging", load->staging);
     return !json_get(tally, "losers") || db_exec(load->db, delete, DB_ARGS(json_get(tally, "losers")), error);
 }
 
-bool staging_take_faults(const Load *load, const char **faults, int64_t *count, GError **error)
+bool staging_take_faults(const TargetSession *load, const char **faults, int64_t *count, GError **error)
 {
     *count = 0;
-    *faults = json_flag(json_get(load->order, "flags"), "faults") ? load_name_scratch(load) : NULL;
-    return !*faults || load_run(load, count, error, SQL_TAKE_FAULTS, "faults", *faults);
+    *faults = json_flag(json_get(load->order, "flags"), "faults") ? scratch_table_name(load) : NULL;
+    return !*faults || target_exec(load, count, error, SQL_TAKE_FAULTS, "faults", *faults);
 }

@@ -7,37 +7,37 @@
 enum { FLUSH_BYTES = 64 * 1024 };
 
 struct UnreadWriter {
-    const Load *load;
+    const TargetSession *load;
     bool is_binary;
     int16_t field_count; /* in network order, as it begins a binary row */
     bool is_copying;
     GString *buffer;
 };
 
-UnreadDetail unread_detail(const Load *load)
+UnreadDetail unread_detail(const TargetSession *load)
 {
     return (UnreadDetail)json_int(load->plan, "unread_detail");
 }
 
-char *unread_table(const Load *load)
+char *unread_table(const TargetSession *load)
 {
     return g_strconcat("tidemark_load.", load->name, "_unread", NULL);
 }
 
-bool unread_create(const Load *load, GError **error)
+bool unread_create(const TargetSession *load, GError **error)
 {
     UnreadDetail detail = unread_detail(load);
     if (detail != UNREAD_LISTED && detail != UNREAD_HASHED)
         return true;
 
     g_autofree char *table = unread_table(load);
-    g_autofree char *columns = sql_names(json_get(load->plan, "unread_columns"));
-    return load_run(load, NULL, error,
-                    "CREATE UNLOGGED TABLE {{list}} AS SELECT {{columns}} FROM {{staging}} WITH NO DATA", "list", table,
-                    "columns", detail == UNREAD_HASHED ? "0::bigint AS " UNREAD_HASH : columns);
+    g_autofree char *columns = sql_quote_idents(json_get(load->plan, "unread_columns"));
+    return target_exec(load, NULL, error,
+                       "CREATE UNLOGGED TABLE {{list}} AS SELECT {{columns}} FROM {{staging}} WITH NO DATA", "list",
+                       table, "columns", detail == UNREAD_HASHED ? "0::bigint AS " UNREAD_HASH : columns);
 }
 
-UnreadWriter *unread_writer_new(const Load *load)
+UnreadWriter *unread_writer_new(const TargetSession *load)
 {
     size_t fields = unread_detail(load) == UNREAD_HASHED ? 1 : json_array_size(json_get(load->plan, "unread_columns"));
     UnreadWriter *writer = g_new(UnreadWriter, 1);
@@ -63,8 +63,8 @@ static bool begin_copy(UnreadWriter *writer, GError **error)
         return false;
 
     g_autofree char *table = unread_table(writer->load);
-    writer->is_copying = load_run(writer->load, NULL, error, "COPY {{list}} FROM STDIN (FORMAT {{format}})", "list",
-                                  table, "format", writer->is_binary ? "binary" : "text");
+    writer->is_copying = target_exec(writer->load, NULL, error, "COPY {{list}} FROM STDIN (FORMAT {{format}})", "list",
+                                     table, "format", writer->is_binary ? "binary" : "text");
     if (writer->is_binary)
         copy_line_append_binary_header(writer->buffer);
     return writer->is_copying;

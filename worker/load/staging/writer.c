@@ -9,7 +9,7 @@
 enum { FLUSH_BYTES = 64 * 1024, TAG_FIELDS = 3, SAMPLE_ROWS = 1000, SAMPLE_BYTES = 1 << 20 };
 
 struct Writer {
-    const Load *load;
+    const TargetSession *load;
     json_t *accumulator;
     RowFormat format;
     int16_t fields;
@@ -33,7 +33,7 @@ static void row_clear(void *data)
     g_string_free((GString *)row->texts, true);
 }
 
-Writer *writer_new(const Load *load, json_t *accumulator)
+Writer *writer_new(const TargetSession *load, json_t *accumulator)
 {
     Writer *writer = g_new(Writer, 1);
     *writer = (Writer){
@@ -118,17 +118,17 @@ static bool copy_row(Writer *writer, const Row *row, GError **error)
 /* Not before the first row, so that an empty batch costs nothing and a slow source holds no lock. */
 static bool begin_copy(Writer *writer, GError **error)
 {
-    const Load *load = writer->load;
+    const TargetSession *load = writer->load;
     if (!staging_require(load, error) ||
-        (writer->format == ROWS_JSON && !(writer->layout = layout_settle(load, writer->sample, error))))
+        (writer->format == ROWS_JSON && !(writer->layout = layout_get_or_create(load, writer->sample, error))))
         return false;
     g_autofree char *columns =
         writer->layout ? g_strdup_printf("(%s, " STAGING_TAGS ")", layout_columns(writer->layout)) : NULL;
     bool is_binary = writer->format == ROWS_COPY_BINARY;
     if (is_binary)
         copy_line_append_binary_header(writer->buffer);
-    writer->is_copying = load_run(load, NULL, error, "COPY {{staging}} {{columns}} FROM STDIN (FORMAT {{format}})",
-                                  "columns", columns ?: "", "format", is_binary ? "binary" : "text");
+    writer->is_copying = target_exec(load, NULL, error, "COPY {{staging}} {{columns}} FROM STDIN (FORMAT {{format}})",
+                                     "columns", columns ?: "", "format", is_binary ? "binary" : "text");
     for (unsigned i = 0; writer->is_copying && i < writer->sample->len; i++)
         if (!copy_row(writer, &g_array_index(writer->sample, Row, i), error))
             return false;

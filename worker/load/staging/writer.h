@@ -7,7 +7,7 @@
 typedef struct Writer Writer;
 
 /* Borrows both. Raises the flag `untyped` in `accumulator` if a JSON row is staged whole; see layout.h. */
-Writer *writer_new(const Load *load, json_t *accumulator);
+Writer *writer_new(const TargetSession *load, json_t *accumulator);
 void writer_free(Writer *writer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Writer, writer_free)
 

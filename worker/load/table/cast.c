@@ -78,10 +78,10 @@ char *cast_checked(const Column *from, const Column *to)
     g_autofree char *cast = cast_expression(from, to);
     if (is_always_exact(from, to))
         return g_steal_pointer(&cast);
-    g_autofree char *lost = sql_fill(loss_condition(from, to), "text", from->text, "cast", cast, "from", from->type,
-                                     "to_base", to->base_type);
+    g_autofree char *lost = sql_template(loss_condition(from, to), "text", from->text, "cast", cast, "from", from->type,
+                                         "to_base", to->base_type);
     g_autofree char *opening = g_strdup_printf("column \"%s\" is %s, which cannot hold \"", to->name, to->type);
-    g_autofree char *literal = sql_literal(opening);
+    g_autofree char *literal = sql_quote_literal(opening);
     return g_strdup_printf(
         "CASE WHEN %s THEN tidemark_load.refuse(%s || left(%s, 1000) || '\" exactly')::%s ELSE %s END", lost, literal,
         from->text, to->type, cast);

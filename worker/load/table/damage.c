@@ -4,11 +4,11 @@
 #include "worker/load/table/damage.sql.h"
 
 /* Scans a watched table. `expected_rows` may be ROWS_UNKNOWN. */
-static bool scan(Target *target, int64_t expected_rows, GError **error)
+static bool scan(Table *target, int64_t expected_rows, GError **error)
 {
     TableRecord *record = &target->record;
     g_autofree char *live = target_live_rows(target);
-    g_autofree char *sql = sql_fill(SQL_SCAN_WRITES, "table", target->load->table, "live", live);
+    g_autofree char *sql = sql_template(SQL_SCAN_WRITES, "table", target->load->table, "live", live);
     json_auto_t *found = db_get_json(target->load->db, sql, DB_ARGS(record->known_writes), error);
     if (!found)
         return fail_while(error, "looking for others' changes");
@@ -21,9 +21,9 @@ static bool scan(Target *target, int64_t expected_rows, GError **error)
     return true;
 }
 
-static bool is_counted(const Target *target)
+static bool is_counted(const Table *target)
 {
-    const Load *load = target->load;
+    const TargetSession *load = target->load;
     const json_t *route = load->into;
 
     /* The rows of a two-way sync are the user's to delete, and the user's own SQL may delete any. */
@@ -35,13 +35,13 @@ static bool is_counted(const Target *target)
     return is_own && !others_may_delete && !has_own_rules;
 }
 
-static bool count(Target *target, GError **error)
+static bool count(Table *target, GError **error)
 {
     target->record.deleted_tuples = target->deleted_tuples;
-    return load_run(target->load, &target->record.table_rows, error, "SELECT count(*) FROM {{table}}");
+    return target_exec(target->load, &target->record.table_rows, error, "SELECT count(*) FROM {{table}}");
 }
 
-bool damage_check(Target *target, bool is_watched, GError **error)
+bool damage_check(Table *target, bool is_watched, GError **error)
 {
     TableRecord *record = &target->record;
     if (!record->exists)
@@ -60,7 +60,7 @@ bool damage_check(Target *target, bool is_watched, GError **error)
     return true;
 }
 
-bool damage_note_changes(Target *target, bool is_watched, const int64_t *growth, GError **error)
+bool damage_note_changes(Table *target, bool is_watched, const int64_t *growth, GError **error)
 {
     TableRecord *record = &target->record;
     int64_t rows_before = target->was_empty ? 0 : record->table_rows;
@@ -68,7 +68,7 @@ bool damage_note_changes(Target *target, bool is_watched, const int64_t *growth,
 
     if (is_watched) {
         /* A complete read has been compared with the table itself, whatever the record said. */
-        return scan(target, load_is_full(target->load) ? ROWS_UNKNOWN : expected_rows, error);
+        return scan(target, run_is_complete_read(target->load) ? ROWS_UNKNOWN : expected_rows, error);
     }
 
     g_clear_pointer(&record->known_writes, json_decref);
@@ -76,7 +76,7 @@ bool damage_note_changes(Target *target, bool is_watched, const int64_t *growth,
     return true;
 }
 
-void damage_carry_over(Target *target, const Target *checked)
+void damage_carry_over(Table *target, const Table *checked)
 {
     TableRecord *record = &target->record;
     record->lost_rows = checked->record.lost_rows;

@@ -23,13 +23,13 @@
 
 /* Before any change to the table: compares it with the record, sets `lost_rows` if it has been damaged, and notes in
  * the record how it is now. `is_watched` says whether this run follows deletes. */
-bool damage_check(Target *target, bool is_watched, GError **error);
+bool damage_check(Table *target, bool is_watched, GError **error);
 
 /* After this transaction has changed the table: notes in the record how it is now. `growth` is the number of rows that
  * the run added less those that it removed, or NULL if the user's SQL or a mark makes that unknown. Sets `lost_rows`
  * if the table has changed by more than that, as by a cascade, or by someone's write in the meantime. */
-bool damage_note_changes(Target *target, bool is_watched, const int64_t *growth, GError **error);
+bool damage_note_changes(Table *target, bool is_watched, const int64_t *growth, GError **error);
 
 /* Gives `target` what damage_check() has found of the same table as `checked`. What the user's `before` has done to
  * the table in between is no damage. */
-void damage_carry_over(Target *target, const Target *checked);
+void damage_carry_over(Table *target, const Table *checked);

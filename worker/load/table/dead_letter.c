@@ -17,7 +17,7 @@ int64_t letters_allowed(const json_t *settings, int64_t count)
 
 static int64_t allowed(const Rows *rows)
 {
-    const Load *load = rows->load;
+    const TargetSession *load = rows->load;
     if (load_is_replay(load) || json_text_is(load->order, "kind", "preview") || json_get(load->order, "verification"))
         return INT64_MAX;
     int64_t read = rows->added;
@@ -32,16 +32,16 @@ bool letters_have_room(const Rows *rows, int64_t more)
 }
 
 /* SQL for something of a row's part; NULL if it has none. */
-static char *of_part(const Load *load, const char *what)
+static char *of_part(const TargetSession *load, const char *what)
 {
-    return load->parts && !load_is_replay(load) ? sql_fill(SQL_OF_PART, "what", what, "parts", load->parts) : NULL;
+    return load->parts && !load_is_replay(load) ? sql_template(SQL_OF_PART, "what", what, "parts", load->parts) : NULL;
 }
 
-static char *place_of(const Load *load)
+static char *place_of(const TargetSession *load)
 {
     if (json_get(load->plan, "place")) {
-        g_autofree char *words = sql_literal(json_text(load->plan, "place"));
-        return sql_fill(SQL_PLACE_IN_WORDS, "words", words);
+        g_autofree char *words = sql_quote_literal(json_text(load->plan, "place"));
+        return sql_template(SQL_PLACE_IN_WORDS, "words", words);
     }
     return of_part(load, "name || ':' || _tidemark_row % (1::bigint << 40)") ?: g_strdup(SQL_PLACE);
 }
@@ -49,18 +49,18 @@ static char *place_of(const Load *load)
 /* SQL for words that give the source's key of the reject `r`. A row's number means little in a table. */
 static char *describe_key(const Rows *rows)
 {
-    const Load *load = rows->load;
+    const TargetSession *load = rows->load;
     if (!json_array_size(load_key(load)))
         return g_strdup("''");
 
     g_autoptr(GString) parts = g_string_new(NULL);
     json_each (field, load_key(load)) {
-        g_autofree char *literal = sql_literal(json_string_value(field));
-        g_autofree char *part = sql_fill(SQL_DESCRIBE_KEY_PART, "field", literal);
+        g_autofree char *literal = sql_quote_literal(json_string_value(field));
+        g_autofree char *part = sql_template(SQL_DESCRIBE_KEY_PART, "field", literal);
         sql_append(parts, ", ", "%s", part);
     }
     g_autofree char *record = letters_record(load);
-    return sql_fill(SQL_DESCRIBE_KEY, "parts", parts->str, "record", record, "origin", rows->origin);
+    return sql_template(SQL_DESCRIBE_KEY, "parts", parts->str, "record", record, "origin", rows->origin);
 }
 
 bool letters_check_limit(const Rows *rows, int64_t more, GError **error)
@@ -70,7 +70,7 @@ bool letters_check_limit(const Rows *rows, int64_t more, GError **error)
 
     g_autofree char *place = place_of(rows->load);
     g_autofree char *key = describe_key(rows);
-    g_autofree char *sql = sql_fill(SQL_DESCRIBE_FIRST, "place", place, "key", key, "rejects", rows->rejects);
+    g_autofree char *sql = sql_template(SQL_DESCRIBE_FIRST, "place", place, "key", key, "rejects", rows->rejects);
     json_auto_t *first = db_get_json(rows->load->db, sql, NULL, error);
     if (!first)
         return false;
@@ -82,7 +82,7 @@ bool letters_check_limit(const Rows *rows, int64_t more, GError **error)
                 json_string_value(first));
 }
 
-char *letters_record(const Load *load)
+char *letters_record(const TargetSession *load)
 {
     static const char TYPED[] = "to_jsonb(s.*) - '{" STAGING_TAGS ", " STAGING_RECORD "}'::text[]";
     if (load_is_json(load))
@@ -94,7 +94,7 @@ char *letters_record(const Load *load)
 
 char *letters_key(const Rows *rows)
 {
-    g_autofree char *parts = sql_each(rows->key, "s.{{name}}::text", ", ");
+    g_autofree char *parts = sql_join_template(rows->key, "s.{{name}}::text", ", ");
     return *parts ? g_strdup_printf("ARRAY[%s]", parts) : g_strdup("NULL");
 }
 
@@ -102,7 +102,7 @@ char *letters_key(const Rows *rows)
     ({                                                                                                                 \
         int64_t added = 0;                                                                                             \
         bool done = ensure_rejects((rows), (error)) &&                                                                 \
-                    load_run((rows)->load, &added, (error), __VA_ARGS__, "rejects", (rows)->rejects);                  \
+                    target_exec((rows)->load, &added, (error), __VA_ARGS__, "rejects", (rows)->rejects);               \
         (rows)->rejected += added;                                                                                     \
         done;                                                                                                          \
     })
@@ -111,15 +111,15 @@ static bool ensure_rejects(Rows *rows, GError **error)
 {
     if (rows->rejects)
         return true;
-    rows->rejects = load_name_scratch(rows->load);
-    return load_run(rows->load, NULL, error, SQL_CREATE_REJECTS, "rejects", rows->rejects);
+    rows->rejects = scratch_table_name(rows->load);
+    return target_exec(rows->load, NULL, error, SQL_CREATE_REJECTS, "rejects", rows->rejects);
 }
 
 bool letters_reject(Rows *rows, const char *table, const char *condition, const char *reason, bool has_key,
                     GError **error)
 {
     g_autofree char *safe_reason = redact(reason);
-    g_autofree char *literal = sql_literal(safe_reason);
+    g_autofree char *literal = sql_quote_literal(safe_reason);
     g_autofree char *key = has_key ? letters_key(rows) : g_strdup("NULL");
     return add_rejects(rows, error, SQL_REJECT, "reason", literal, "key", key, "rows", table, "condition", condition);
 }
@@ -149,45 +149,45 @@ static bool outdate_by_key(const Rows *rows, const Policy *policy, const char *o
 {
     g_autofree char *key = letters_key(rows);
     g_autofree char *more = g_strconcat(rows->rejects ? "UNION ALL SELECT key FROM " : "", rows->rejects, NULL);
-    return load_run(rows->load, NULL, error, SQL_OUTDATE_BY_KEY, "outdate",
-                    policy->patches ? "UPDATE tidemark_load.dead_letter SET key = NULL"
-                                    : "DELETE FROM tidemark_load.dead_letter",
-                    "owned", owned, "key", key, "rows", rows->relation, "more", more);
+    return target_exec(rows->load, NULL, error, SQL_OUTDATE_BY_KEY, "outdate",
+                       policy->patches ? "UPDATE tidemark_load.dead_letter SET key = NULL"
+                                       : "DELETE FROM tidemark_load.dead_letter",
+                       "owned", owned, "key", key, "rows", rows->relation, "more", more);
 }
 
 /* A transform may have kept the newer version from the table, or the letter from having the table's key. */
 static bool outdate_by_source_key(const Rows *rows, const char *owned, const char *record, GError **error)
 {
-    const Load *load = rows->load;
+    const TargetSession *load = rows->load;
     if (!json_array_size(json_get(load->into, "stages")) || !json_array_size(load_key(load)) ||
         json_get(load->into, "match") || json_get(load->into, "row") || json_text_is(load->into, "mode", "append"))
         return true;
     g_autoptr(GString) key = g_string_new(NULL);
     json_each (field, load_key(load)) {
-        g_autofree char *literal = sql_literal(json_string_value(field));
+        g_autofree char *literal = sql_quote_literal(json_string_value(field));
         sql_append(key, ", ", "record->>%s", literal);
     }
-    return load_run(load, NULL, error, SQL_OUTDATE_BY_SOURCE_KEY, "owned", owned, "key", key->str, "record", record,
-                    "origin", rows->origin);
+    return target_exec(load, NULL, error, SQL_OUTDATE_BY_SOURCE_KEY, "owned", owned, "key", key->str, "record", record,
+                       "origin", rows->origin);
 }
 
 bool letters_forget(const Rows *rows, GError **error)
 {
-    g_autofree char *owned = sql_fill(SQL_OWNED, "owner", rows->load->owner);
-    return load_run(rows->load, NULL, error, SQL_OUTDATE_ALL, "owned", owned);
+    g_autofree char *owned = sql_template(SQL_OWNED, "owner", rows->load->owner);
+    return target_exec(rows->load, NULL, error, SQL_OUTDATE_ALL, "owned", owned);
 }
 
-bool letters_outdate(const Rows *rows, const Policy *policy, GError **error)
+bool dead_letters_remove_outdated(const Rows *rows, const Policy *policy, GError **error)
 {
-    const Load *load = rows->load;
-    g_autofree char *owned = sql_fill(SQL_OWNED, "owner", load->owner);
+    const TargetSession *load = rows->load;
+    g_autofree char *owned = sql_template(SQL_OWNED, "owner", load->owner);
     int64_t has_letters = 0;
-    if (!load_is_replay(load) && !load_run(load, &has_letters, error, SQL_HAS_LETTERS, "owned", owned))
+    if (!load_is_replay(load) && !target_exec(load, &has_letters, error, SQL_HAS_LETTERS, "owned", owned))
         return false;
     if (has_letters && load->parts &&
-        !load_run(load, NULL, error, SQL_OUTDATE_BY_PART, "owned", owned, "parts", load->parts))
+        !target_exec(load, NULL, error, SQL_OUTDATE_BY_PART, "owned", owned, "parts", load->parts))
         return false;
-    if (!has_letters || (policy->is_all_new && policy->matching != BY_KEY))
+    if (!has_letters || (policy->is_all_new && policy->matching != MATCH_BY_KEY))
         return true;
     if (policy->removes_absent)
         return letters_forget(rows, error);
@@ -195,8 +195,8 @@ bool letters_outdate(const Rows *rows, const Policy *policy, GError **error)
     g_autofree char *more = g_strconcat(rows->rejects ? "UNION ALL SELECT record FROM " : "", rows->rejects, NULL);
     return (!json_array_size(rows->key) || outdate_by_key(rows, policy, owned, error)) &&
            outdate_by_source_key(rows, owned, record, error) &&
-           load_run(load, NULL, error, SQL_OUTDATE_BY_PRINT, "owned", owned, "record", record, "origin", rows->origin,
-                    "more", more);
+           target_exec(load, NULL, error, SQL_OUTDATE_BY_PRINT, "owned", owned, "record", record, "origin",
+                       rows->origin, "more", more);
 }
 
 /* SQL for {column: its text} of a row `s` in Rows.origin, where the source has types of its own. */
@@ -206,27 +206,27 @@ static char *list_texts(const Rows *rows, GError **error)
         return g_strdup("NULL::jsonb");
     g_autoptr(GPtrArray) columns = columns_of_table(rows->load, rows->origin, error);
     json_auto_t *names = columns ? columns_list_names(columns) : NULL;
-    g_autofree char *values = sql_each(names, "s.{{name}}::text", ", ");
-    return columns ? sql_fill(SQL_TEXTS, "values", values) : NULL;
+    g_autofree char *values = sql_join_template(names, "s.{{name}}::text", ", ");
+    return columns ? sql_template(SQL_TEXTS, "values", values) : NULL;
 }
 
 static char *whole_rejects(const Rows *rows, const char *texts)
 {
     g_autofree char *record = letters_record(rows->load);
     g_autofree char *place = place_of(rows->load);
-    return sql_fill(SQL_WHOLE_REJECTS, "place", place, "rejects", rows->rejects, "record", record, "texts", texts,
-                    "origin", rows->origin);
+    return sql_template(SQL_WHOLE_REJECTS, "place", place, "rejects", rows->rejects, "record", record, "texts", texts,
+                        "origin", rows->origin);
 }
 
 static bool write_replayed(const Rows *rows, GError **error)
 {
-    g_autofree char *owned = sql_fill(SQL_OWNED, "owner", rows->load->owner);
+    g_autofree char *owned = sql_template(SQL_OWNED, "owner", rows->load->owner);
     g_autofree char *less = g_strconcat(rows->rejects ? "EXCEPT SELECT _tidemark_row FROM " : "", rows->rejects, NULL);
-    return load_run(rows->load, NULL, error, SQL_REMOVE_REPLAYED, "owned", owned, "less", less) &&
-           (!rows->rejects || load_run(rows->load, NULL, error, SQL_UPDATE_REPLAYED, "rejects", rows->rejects));
+    return target_exec(rows->load, NULL, error, SQL_REMOVE_REPLAYED, "owned", owned, "less", less) &&
+           (!rows->rejects || target_exec(rows->load, NULL, error, SQL_UPDATE_REPLAYED, "rejects", rows->rejects));
 }
 
-bool letters_write(const Rows *rows, GError **error)
+bool dead_letters_store(const Rows *rows, GError **error)
 {
     if (load_is_replay(rows->load))
         return write_replayed(rows, error);
@@ -239,11 +239,11 @@ bool letters_write(const Rows *rows, GError **error)
     g_autofree char *series = rows_series(rows);
     g_autofree char *run = json_format(json_get(rows->load->order, "run"));
     g_autofree char *part = of_part(rows->load, "part");
-    return load_run(rows->load, NULL, error, SQL_WRITE_LETTERS, "part", part ?: "NULL", "run", run, "series", series,
-                    "whole", whole);
+    return target_exec(rows->load, NULL, error, SQL_WRITE_LETTERS, "part", part ?: "NULL", "run", run, "series", series,
+                       "whole", whole);
 }
 
-json_t *letters_list(const Load *load, int64_t limit, GError **error)
+json_t *letters_list(const TargetSession *load, int64_t limit, GError **error)
 {
     bool exists;
     if (!db_get_flag(load->db, SQL_HAS_TABLE, NULL, &exists, error))
@@ -257,6 +257,6 @@ json_t *letters_describe_rejects(const Rows *rows, GError **error)
     if (!rows->rejected)
         return json_array();
     g_autofree char *whole = whole_rejects(rows, "NULL");
-    g_autofree char *sql = sql_fill(SQL_DESCRIBE_REJECTS, "whole", whole);
+    g_autofree char *sql = sql_template(SQL_DESCRIBE_REJECTS, "whole", whole);
     return db_get_json(rows->load->db, sql, NULL, error);
 }

@@ -26,16 +26,16 @@ bool letters_take_refusals(Rows *rows, const char *refusals, GError **error);
 bool letters_take_faults(Rows *rows, const char *faults, GError **error);
 
 /* Once the rows are converted, removes the letters that they outdate. */
-bool letters_outdate(const Rows *rows, const Policy *policy, GError **error);
+bool dead_letters_remove_outdated(const Rows *rows, const Policy *policy, GError **error);
 /* Removes them all, for a table that a complete read is making anew. */
 bool letters_forget(const Rows *rows, GError **error);
 /* Stores the rejects. After a replay, removes the letters that have landed. */
-bool letters_write(const Rows *rows, GError **error);
+bool dead_letters_store(const Rows *rows, GError **error);
 
 /* SQL for the record of a row `s` in Rows.origin, and for a row's key as a letter has it. Newly allocated. */
-char *letters_record(const Load *load);
+char *letters_record(const TargetSession *load);
 char *letters_key(const Rows *rows);
 /* [{id, table, run_id, reason, place, record}], newest first, with each record as JSON text. */
-json_t *letters_list(const Load *load, int64_t limit, GError **error);
+json_t *letters_list(const TargetSession *load, int64_t limit, GError **error);
 /* [{reason, place, record}] of the rejects, likewise. */
 json_t *letters_describe_rejects(const Rows *rows, GError **error);

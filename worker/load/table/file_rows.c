@@ -3,21 +3,21 @@
 #include "common/db/sql.h"
 #include "worker/load/table/file_rows.sql.h"
 
-bool ledger_list_parts(Load *load, GError **error)
+bool ledger_list_parts(TargetSession *load, GError **error)
 {
     if (!json_flag(load->plan, "has_parts"))
         return true;
     g_autofree char *text = json_format(json_get(load->order, "positions"));
-    g_autofree char *positions = sql_literal(text);
-    load->parts = load_name_scratch(load);
-    if (!load_run(load, NULL, error, SQL_CREATE_PARTS, "parts", load->parts, "positions", positions))
+    g_autofree char *positions = sql_quote_literal(text);
+    load->parts = scratch_table_name(load);
+    if (!target_exec(load, NULL, error, SQL_CREATE_PARTS, "parts", load->parts, "positions", positions))
         return false;
 
     /* Each piece of the ledger, and each dead letter, looks its part up by number. */
-    return load_run(load, NULL, error, SQL_INDEX_PARTS, "parts", load->parts);
+    return target_exec(load, NULL, error, SQL_INDEX_PARTS, "parts", load->parts);
 }
 
-static json_t *list_printed(const Rows *rows, const Target *target)
+static json_t *list_printed(const Rows *rows, const Table *target)
 {
     return json_array_size(rows->key) ? json_incref(rows->key) : target_list_loaded(target, rows);
 }
@@ -25,43 +25,43 @@ static json_t *list_printed(const Rows *rows, const Target *target)
 static char *print_names(const Rows *rows, const json_t *names, const char *alias)
 {
     g_autofree char *pattern = g_strconcat(alias, ".{{name}}", NULL);
-    g_autofree char *values = sql_each(names, pattern, ", ");
+    g_autofree char *values = sql_join_template(names, pattern, ", ");
     return json_array_size(rows->key) == 1 ? g_strdup_printf("hashtextextended(%s::text, 0)", values)
-                                           : sql_fill(SQL_PRINT, "values", values);
+                                           : sql_template(SQL_PRINT, "values", values);
 }
 
-static char *print_of(const Rows *rows, const Target *target, const char *alias)
+static char *print_of(const Rows *rows, const Table *target, const char *alias)
 {
     json_auto_t *names = list_printed(rows, target);
     return print_names(rows, names, alias);
 }
 
-static char *own_entries(const Load *load)
+static char *own_entries(const TargetSession *load)
 {
-    return sql_fill(SQL_OWN, "owner", load->owner);
+    return sql_template(SQL_OWN, "owner", load->owner);
 }
 
 /* SQL for a relation of the route's entries: (tid, part, prints, first_run, is_reread). */
-static char *list_entries(const Load *load)
+static char *list_entries(const TargetSession *load)
 {
     g_autofree char *own = own_entries(load);
-    return sql_fill(SQL_ENTRIES, "own", own, "parts", load->parts);
+    return sql_template(SQL_ENTRIES, "own", own, "parts", load->parts);
 }
 
-bool ledger_note(Rows *rows, const Target *target, GError **error)
+bool ledger_note(Rows *rows, const Table *target, GError **error)
 {
-    const Load *load = rows->load;
+    const TargetSession *load = rows->load;
     if (!load->parts)
         return true;
     g_autofree char *own = own_entries(load);
     g_autofree char *is_empty =
         target->columns ? g_strdup_printf("NOT EXISTS (SELECT FROM %s)", load->table) : g_strdup("true");
     g_autofree char *print = print_of(rows, target, "s");
-    rows->given = load_name_scratch(load);
-    return load_run(load, NULL, error, SQL_FORGET_IF_EMPTY, "own", own, "is_empty", is_empty) &&
-           load_run(load, NULL, error, load_is_replay(load) ? SQL_NOTE_REPLAYED : SQL_NOTE_GIVEN, "given", rows->given,
-                    "print", print, "rows", rows->relation, "parts", load->parts, "is_live",
-                    json_get(rows->tags, ROWS_TOMBSTONE) ? "NOT " ROWS_TOMBSTONE : "true");
+    rows->given = scratch_table_name(load);
+    return target_exec(load, NULL, error, SQL_FORGET_IF_EMPTY, "own", own, "is_empty", is_empty) &&
+           target_exec(load, NULL, error, load_is_replay(load) ? SQL_NOTE_REPLAYED : SQL_NOTE_GIVEN, "given",
+                       rows->given, "print", print, "rows", rows->relation, "parts", load->parts, "is_live",
+                       json_get(rows->tags, ROWS_TOMBSTONE) ? "NOT " ROWS_TOMBSTONE : "true");
 }
 
 /* Sets `*before` to a relation of prints, or to NULL if these parts gave none. */
@@ -72,9 +72,9 @@ static bool find_before(const Rows *rows, char **before, GError **error)
         return true;
 
     g_autofree char *entries = list_entries(rows->load);
-    g_autofree char *relation = sql_fill(SQL_BEFORE, "entries", entries);
+    g_autofree char *relation = sql_template(SQL_BEFORE, "entries", entries);
     int64_t has_before;
-    if (!load_run(rows->load, &has_before, error, SQL_HAS_BEFORE, "before", relation))
+    if (!target_exec(rows->load, &has_before, error, SQL_HAS_BEFORE, "before", relation))
         return false;
 
     if (has_before)
@@ -82,9 +82,9 @@ static bool find_before(const Rows *rows, char **before, GError **error)
     return true;
 }
 
-bool ledger_drop_outranked(Rows *rows, const Target *target, GError **error)
+bool file_rows_drop_replaced(Rows *rows, const Table *target, GError **error)
 {
-    const Load *load = rows->load;
+    const TargetSession *load = rows->load;
     if (!target->columns || load_is_replay(load))
         return true;
 
@@ -96,13 +96,13 @@ bool ledger_drop_outranked(Rows *rows, const Target *target, GError **error)
 
     g_autofree char *entries = list_entries(load);
     g_autofree char *print = print_of(rows, target, "s");
-    g_autofree char *same_key = sql_each(rows->key, "t.{{name}} = s.{{name}}", " AND ");
-    g_autofree char *stamps = sql_each(rows->watermark, "s.{{name}} > t.{{name}}", " OR ");
+    g_autofree char *same_key = sql_join_template(rows->key, "t.{{name}} = s.{{name}}", " AND ");
+    g_autofree char *stamps = sql_join_template(rows->watermark, "s.{{name}} > t.{{name}}", " OR ");
     g_autofree char *is_newer = g_strdup_printf("EXISTS (SELECT FROM %s t WHERE %s AND (%s))", load->table, same_key,
                                                 *stamps ? stamps : "false");
     int64_t dropped;
-    if (!load_run(load, &dropped, error, SQL_DROP_OUTRANKED, "rows", rows->relation, "parts", load->parts, "entries",
-                  entries, "print", print, "is_newer", is_newer))
+    if (!target_exec(load, &dropped, error, SQL_DROP_OUTRANKED, "rows", rows->relation, "parts", load->parts, "entries",
+                     entries, "print", print, "is_newer", is_newer))
         return false;
 
     rows->count -= dropped;
@@ -110,7 +110,7 @@ bool ledger_drop_outranked(Rows *rows, const Target *target, GError **error)
     return true;
 }
 
-bool ledger_respell(const Rows *rows, const Target *target, const char *column, const char *value, GError **error)
+bool file_rows_rehash(const Rows *rows, const Table *target, const char *column, const char *value, GError **error)
 {
     json_auto_t *printed = list_printed(rows, target);
     if (!rows->load->parts || !json_has_text(printed, column))
@@ -118,33 +118,33 @@ bool ledger_respell(const Rows *rows, const Target *target, const char *column, 
     json_auto_t *names = json_array();
     g_autoptr(GString) values = g_string_new(NULL);
     json_each (item, printed) {
-        g_autofree char *name = sql_name(json_string_value(item));
+        g_autofree char *name = sql_quote_ident(json_string_value(item));
         if (columns_find(target->columns, json_string_value(item)) && json_array_append(names, item) == 0)
             sql_append(values, ", ", "%s AS %s", strcmp(json_string_value(item), column) == 0 ? value : name, name);
     }
     g_autofree char *own = own_entries(rows->load);
     g_autofree char *old = print_names(rows, names, "t");
     g_autofree char *new = print_names(rows, names, "s");
-    return load_run(rows->load, NULL, error, SQL_RESPELL, "own", own, "old", old, "new", new, "values", values->str);
+    return target_exec(rows->load, NULL, error, SQL_RESPELL, "own", own, "old", old, "new", new, "values", values->str);
 }
 
-bool ledger_drop_known(Rows *rows, const Target *target, GError **error)
+bool ledger_drop_known(Rows *rows, const Table *target, GError **error)
 {
     g_autofree char *before = NULL;
     if (!find_before(rows, &before, error))
         return false;
     g_autofree char *print = before ? print_of(rows, target, "s") : NULL;
     int64_t dropped = 0;
-    bool done = !before || load_run(rows->load, &dropped, error, SQL_DROP_KNOWN, "rows", rows->relation, "print", print,
-                                    "before", before);
+    bool done = !before || target_exec(rows->load, &dropped, error, SQL_DROP_KNOWN, "rows", rows->relation, "print",
+                                       print, "before", before);
     rows->count -= dropped;
     rows->unchanged += dropped;
     return done;
 }
 
-char *ledger_find_withdrawn(const Rows *rows, const Target *target, const char *own, bool *uncovers, GError **error)
+char *ledger_find_withdrawn(const Rows *rows, const Table *target, const char *own, bool *uncovers, GError **error)
 {
-    const Load *load = rows->load;
+    const TargetSession *load = rows->load;
     g_autofree char *before = NULL;
     if (!find_before(rows, &before, error))
         return NULL;
@@ -152,16 +152,16 @@ char *ledger_find_withdrawn(const Rows *rows, const Target *target, const char *
         return g_strdup("");
 
     bool is_keyed = json_array_size(rows->key);
-    const char *withdrawn = load_name_scratch(load);
+    const char *withdrawn = scratch_table_name(load);
     int64_t count;
-    if (!load_run(load, &count, error, SQL_LIST_WITHDRAWN, "withdrawn", withdrawn, "before", before, "all",
-                  is_keyed ? "" : "ALL", "given", rows->given))
+    if (!target_exec(load, &count, error, SQL_LIST_WITHDRAWN, "withdrawn", withdrawn, "before", before, "all",
+                     is_keyed ? "" : "ALL", "given", rows->given))
         return NULL;
 
     int64_t spared = 0;
     if (count && is_keyed) {
         g_autofree char *entries = list_entries(load);
-        if (!load_run(load, &spared, error, SQL_SPARE_OTHERS, "withdrawn", withdrawn, "entries", entries))
+        if (!target_exec(load, &spared, error, SQL_SPARE_OTHERS, "withdrawn", withdrawn, "entries", entries))
             return NULL;
     }
     *uncovers = spared > 0;
@@ -169,7 +169,7 @@ char *ledger_find_withdrawn(const Rows *rows, const Target *target, const char *
         return g_strdup("");
 
     g_autofree char *print = print_of(rows, target, "t");
-    return sql_fill(SQL_IS_WITHDRAWN, "table", load->table, "withdrawn", withdrawn, "print", print, "own", own);
+    return sql_template(SQL_IS_WITHDRAWN, "table", load->table, "withdrawn", withdrawn, "print", print, "own", own);
 }
 
 bool ledger_write(const Rows *rows, bool withdrawn, GError **error)
@@ -179,6 +179,6 @@ bool ledger_write(const Rows *rows, bool withdrawn, GError **error)
 
     g_autofree char *entries = list_entries(rows->load);
     g_autofree char *run = g_strdup_printf("%" G_GINT64_FORMAT, json_int(rows->load->order, "run"));
-    return load_run(rows->load, NULL, error, SQL_WRITE_LEDGER, "entries", entries, "run", run, "given", rows->given,
-                    "keeps", sql_boolean(!withdrawn));
+    return target_exec(rows->load, NULL, error, SQL_WRITE_LEDGER, "entries", entries, "run", run, "given", rows->given,
+                       "keeps", sql_boolean(!withdrawn));
 }

@@ -9,25 +9,25 @@
 
 enum { MAX_PARENTS = 50000 };
 
-json_t *positions_read(const Load *load, GError **error)
+json_t *positions_read(const TargetSession *load, GError **error)
 {
     return db_get_json(load->db, SQL_READ_POSITIONS, DB_ARGS(load->installation, load->collection), error);
 }
 
-bool positions_write(const Load *load, GError **error)
+bool positions_write(const TargetSession *load, GError **error)
 {
     const json_t *positions = json_get(load->order, "range") ? NULL : json_get(load->order, "positions");
-    return (!load_is_full(load) ||
+    return (!run_is_complete_read(load) ||
             db_exec(load->db, SQL_FORGET_POSITIONS, DB_ARGS(load->installation, load->collection), error)) &&
            (!json_object_size(positions) ||
             db_exec(load->db, SQL_WRITE_POSITIONS, DB_ARGS(load->installation, load->collection, positions), error));
 }
 
-json_t *positions_read_parents(const Load *load, const json_t *columns, GError **error)
+json_t *positions_read_parents(const TargetSession *load, const json_t *columns, GError **error)
 {
     const json_t *parent = json_get(load->settings, "parent");
-    g_autofree char *schema = sql_name(json_text(parent, "schema"));
-    g_autofree char *name = sql_name(json_text(parent, "table"));
+    g_autofree char *schema = sql_quote_ident(json_text(parent, "schema"));
+    g_autofree char *name = sql_quote_ident(json_text(parent, "table"));
     g_autofree char *table = g_strconcat(schema, ".", name, NULL);
     bool exists;
     if (!db_get_flag(load->db, "SELECT to_regclass($1) IS NOT NULL", DB_ARGS(table), &exists, error))
@@ -37,12 +37,12 @@ json_t *positions_read_parents(const Load *load, const json_t *columns, GError *
                           json_text(parent, "collection"));
         return NULL;
     }
-    g_autofree char *values = sql_each(columns, "to_jsonb(t.{{name}})::text AS {{name}}", ", ");
-    g_autofree char *order = sql_names(columns);
+    g_autofree char *values = sql_join_template(columns, "to_jsonb(t.{{name}})::text AS {{name}}", ", ");
+    g_autofree char *order = sql_quote_idents(columns);
     g_autofree char *live = target_own_rows(json_get(parent, "scope"), json_flag(parent, "marks"));
     g_autofree char *most = g_strdup_printf("%d", MAX_PARENTS);
     g_autofree char *sql =
-        sql_fill(SQL_READ_PARENTS, "table", table, "values", values, "columns", order, "live", live, "most", most);
+        sql_template(SQL_READ_PARENTS, "table", table, "values", values, "columns", order, "live", live, "most", most);
     json_auto_t *parents = db_get_json(load->db, sql, NULL, error);
     if (!parents)
         error_add_context(error, "reading the items of for_each");
@@ -53,7 +53,7 @@ json_t *positions_read_parents(const Load *load, const json_t *columns, GError *
     return NULL;
 }
 
-json_t *positions_read_names(Load *load, GError **error)
+json_t *positions_read_names(TargetSession *load, GError **error)
 {
     json_auto_t *names = json_array();
     bool has_schema;
@@ -62,7 +62,7 @@ json_t *positions_read_names(Load *load, GError **error)
     load_each_route (load) {
         json_auto_t *own = db_get_json(
             load->db, SQL_READ_NAMES,
-            DB_ARGS(load->installation, load->collection, load->table, !route_reshapes(load->into), KIND_STRING),
+            DB_ARGS(load->installation, load->collection, load->table, !route_changes_columns(load->into), KIND_STRING),
             error);
         if (json_array_extend(names, own) != 0)
             return NULL;

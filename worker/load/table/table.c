@@ -7,12 +7,12 @@
 
 enum { LONGEST_LOCK_WAIT_MS = 10 * MINUTE_MS };
 
-static const char *into(const Target *target, const char *setting)
+static const char *into(const Table *target, const char *setting)
 {
     return json_text(target->load->into, setting);
 }
 
-bool target_read_columns(Target *target, GError **error)
+bool target_read_columns(Table *target, GError **error)
 {
     g_clear_pointer(&target->columns, g_ptr_array_unref);
     target->columns = columns_of_table(target->load, target->load->table, error);
@@ -24,7 +24,7 @@ static int compare_texts(const void *a, const void *b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-bool targets_lock(Load *load, GError **error)
+bool targets_lock(TargetSession *load, GError **error)
 {
     g_autoptr(GPtrArray) tables = g_ptr_array_new_with_free_func(g_free);
     load_each_route (load)
@@ -36,7 +36,7 @@ bool targets_lock(Load *load, GError **error)
     return true;
 }
 
-static json_t *query_facts(const Load *load, GError **error)
+static json_t *query_facts(const TargetSession *load, GError **error)
 {
     g_autofree char *comment = table_record_comment(load);
     return db_get_json(load->db, SQL_DESCRIBE_TARGET,
@@ -47,7 +47,7 @@ static json_t *query_facts(const Load *load, GError **error)
 }
 
 /* Returns JSON null if nothing has the table's name. */
-static json_t *find_facts(const Load *load, GError **error)
+static json_t *find_facts(const TargetSession *load, GError **error)
 {
     json_auto_t *facts = query_facts(load, error);
     if (!json_flag(facts, "may_reclaim"))
@@ -59,13 +59,13 @@ static json_t *find_facts(const Load *load, GError **error)
 }
 
 /* Sets `lost_rows` for the kinds of damage that show without a scan of the table. */
-static bool notice_damage(Target *target, const json_t *facts, GError **error)
+static bool notice_damage(Table *target, const json_t *facts, GError **error)
 {
-    const Load *load = target->load;
+    const TargetSession *load = target->load;
     TableRecord *record = &target->record;
 
     int64_t has_rows;
-    if (!load_run(load, &has_rows, error, SQL_HAS_ROWS))
+    if (!target_exec(load, &has_rows, error, SQL_HAS_ROWS))
         return false;
     target->was_empty = !has_rows;
     record->lost_rows |= record->left_rows && target->was_empty;
@@ -80,20 +80,20 @@ static bool notice_damage(Target *target, const json_t *facts, GError **error)
     if (record->lost_rows || !record->left_rows || !json_flag(facts, "has_new_file"))
         return true;
     int64_t has_old_rows;
-    if (!load_run(load, &has_old_rows, error, SQL_HAS_OLD_ROWS))
+    if (!target_exec(load, &has_old_rows, error, SQL_HAS_OLD_ROWS))
         return false;
     record->lost_rows = !has_old_rows;
     return true;
 }
 
-Target *target_describe(const Load *load, GError **error)
+Table *target_describe(const TargetSession *load, GError **error)
 {
     json_auto_t *facts = find_facts(load, error);
     if (!facts)
         return NULL;
 
-    g_autoptr(Target) target = g_new(Target, 1);
-    *target = (Target){
+    g_autoptr(Table) target = g_new(Table, 1);
+    *target = (Table){
         .load = load,
         .record = table_record_from_json(json_get(facts, "record")),
         .existed = !json_is_null(facts),
@@ -120,14 +120,14 @@ Target *target_describe(const Load *load, GError **error)
     return g_steal_pointer(&target);
 }
 
-Target *target_open(const Load *load, GError **error)
+Table *target_open(const TargetSession *load, GError **error)
 {
-    g_autoptr(Target) target = target_describe(load, error);
+    g_autoptr(Table) target = target_describe(load, error);
     if (!target || !target->existed)
         return g_steal_pointer(&target);
 
     /* The lock keeps the columns as we find them. Readers and writers go on. */
-    if (!load_run(load, NULL, error, "LOCK {{table}} IN ROW EXCLUSIVE MODE"))
+    if (!target_exec(load, NULL, error, "LOCK {{table}} IN ROW EXCLUSIVE MODE"))
         return NULL;
     if (!target_read_columns(target, error))
         return NULL;
@@ -137,7 +137,7 @@ Target *target_open(const Load *load, GError **error)
     return g_steal_pointer(&target);
 }
 
-void target_free(Target *target)
+void target_free(Table *target)
 {
     g_clear_pointer(&target->columns, g_ptr_array_unref);
     table_record_clear(&target->record);
@@ -147,31 +147,31 @@ void target_free(Target *target)
     g_free(target);
 }
 
-bool target_lock_out_readers(Target *target, GError **error)
+bool target_lock_out_readers(Table *target, GError **error)
 {
     if (target->is_locked)
         return true;
 
-    const Load *load = target->load;
+    const TargetSession *load = target->load;
     int64_t patience_ms = MIN(json_int(load->settings, "timeout") / 2, LONGEST_LOCK_WAIT_MS);
     target->is_locked =
         db_exec(load->db, "SELECT tidemark_load.lock_table($1, $2)", DB_ARGS(load->table, patience_ms), error);
     return target->is_locked;
 }
 
-bool target_take_detour(Target *target, Detour detour, GError **error)
+bool target_take_detour(Table *target, Detour detour, GError **error)
 {
     target->detour = detour;
     return fail(error, ERROR_STALE_PLAN, "the publish must begin again");
 }
 
-bool target_can_adopt(const Target *target, bool *can, GError **error)
+bool table_can_rename_from_staging(const Table *target, bool *can, GError **error)
 {
     return db_get_flag(target->load->db, SQL_CAN_ADOPT, DB_ARGS(into(target, "schema")), can, error);
 }
 
 /* Two first loads may both find the schema missing, so the second looks again behind a lock. */
-static bool ensure_schema(const Target *target, const char *schema, GError **error)
+static bool ensure_schema(const Table *target, const char *schema, GError **error)
 {
     Db *db = target->load->db;
     bool lacks;
@@ -186,43 +186,43 @@ static bool ensure_schema(const Target *target, const char *schema, GError **err
         return false;
     if (!lacks)
         return true;
-    return load_run(target->load, NULL, error, "CREATE SCHEMA {{schema}}", "schema", schema);
+    return target_exec(target->load, NULL, error, "CREATE SCHEMA {{schema}}", "schema", schema);
 }
 
-static bool create_empty(const Target *target, const Rows *rows, GError **error)
+static bool create_empty(const Table *target, const Rows *rows, GError **error)
 {
     g_autoptr(GString) definitions = g_string_new(NULL);
     columns_each (column, rows->columns) {
-        g_autofree char *name = sql_name(column->name);
+        g_autofree char *name = sql_quote_ident(column->name);
         sql_append(definitions, ", ", "%s %s", name, column->type);
     }
-    return load_run(target->load, NULL, error, "CREATE TABLE {{table}} ({{columns}})", "columns", definitions->str);
+    return target_exec(target->load, NULL, error, "CREATE TABLE {{table}} ({{columns}})", "columns", definitions->str);
 }
 
-static bool create_from_rows(const Target *target, const Rows *rows, const char *schema, GError **error)
+static bool create_from_rows(const Table *target, const Rows *rows, const char *schema, GError **error)
 {
     if (!rows_drop_tags(rows, error))
         return false;
 
-    g_autofree char *name = sql_name(into(target, "table"));
+    g_autofree char *name = sql_quote_ident(into(target, "table"));
     g_autofree char *interim = g_strconcat(target->load->name, "_moving", NULL);
     g_autofree char *sql =
-        sql_fill(SQL_ADOPT, "rows", rows->relation, "interim", interim, "schema", schema, "name", name);
+        sql_template(SQL_ADOPT, "rows", rows->relation, "interim", interim, "schema", schema, "name", name);
     return db_script(target->load->db, sql, error);
 }
 
-bool target_create(Target *target, const Rows *rows, bool adopts, GError **error)
+bool target_create(Table *target, const Rows *rows, bool adopts, GError **error)
 {
-    const Load *load = target->load;
-    g_autofree char *schema = sql_name(into(target, "schema"));
+    const TargetSession *load = target->load;
+    g_autofree char *schema = sql_quote_ident(into(target, "schema"));
     if (!ensure_schema(target, schema, error))
         return false;
     if (!(adopts ? create_from_rows(target, rows, schema, error) : create_empty(target, rows, error)))
         return false;
 
     g_autofree char *comment = table_record_comment(load);
-    g_autofree char *literal = sql_literal(comment);
-    if (!load_run(load, NULL, error, "COMMENT ON TABLE {{table}} IS {{comment}}", "comment", literal))
+    g_autofree char *literal = sql_quote_literal(comment);
+    if (!target_exec(load, NULL, error, "COMMENT ON TABLE {{table}} IS {{comment}}", "comment", literal))
         return false;
 
     target->is_ours = true;
@@ -236,20 +236,20 @@ char *target_own_rows(const json_t *scope, bool marks)
 {
     GString *own = g_string_new(marks ? "t." TARGET_MARK " IS NULL" : "true");
     json_each_member (column, value, scope) {
-        g_autofree char *name = sql_name(column);
-        g_autofree char *literal = sql_literal(json_string_value(value));
+        g_autofree char *name = sql_quote_ident(column);
+        g_autofree char *literal = sql_quote_literal(json_string_value(value));
         sql_append(own, " AND ", "t.%s = %s", name, literal);
     }
     return g_string_free(own, false);
 }
 
-char *target_live_rows(const Target *target)
+char *target_live_rows(const Table *target)
 {
     const json_t *route = target->load->into;
     return target_own_rows(json_get(route, "scope"), target->has_mark && json_text_is(route, "missing", "mark"));
 }
 
-json_t *target_list_loaded(const Target *target, const Rows *rows)
+json_t *target_list_loaded(const Table *target, const Rows *rows)
 {
     const json_t *before = target->record.loaded;
     if (!rows->columns)
@@ -265,10 +265,10 @@ json_t *target_list_loaded(const Target *target, const Rows *rows)
 }
 
 /* Only a column that is the source's own, and not the outcome of a transform, follows a rename. */
-static json_t *list_column_ids(const Load *load)
+static json_t *list_column_ids(const TargetSession *load)
 {
     json_t *ids = json_object();
-    if (route_reshapes(load->into))
+    if (route_changes_columns(load->into))
         return ids;
 
     json_each_member (field, id, json_get(load->plan, "column_ids")) {
@@ -278,9 +278,9 @@ static json_t *list_column_ids(const Load *load)
     return ids;
 }
 
-bool target_save(Target *target, const Rows *rows, GError **error)
+bool target_save(Table *target, const Rows *rows, GError **error)
 {
-    const Load *load = target->load;
+    const TargetSession *load = target->load;
     TableRecord *record = &target->record;
 
     json_replace(&record->loaded, target_list_loaded(target, rows));

@@ -27,7 +27,7 @@ typedef struct {
 } Detour;
 
 typedef struct {
-    const Load *load;
+    const TargetSession *load;
     GPtrArray *columns; /* NULL if the table does not exist, or has not been opened */
     TableRecord record; /* changed here as the publish goes on, and stored by target_save() */
 
@@ -51,41 +51,41 @@ typedef struct {
 
     bool may_alter_apart; /* new columns may take DETOUR_ALTER */
     Detour detour;
-} Target;
+} Table;
 
 /* Waits for any other publish to the run's tables, and in one order, so that no two can deadlock. */
-bool targets_lock(Load *load, GError **error);
+bool targets_lock(TargetSession *load, GError **error);
 
 /* Finds out about the table of the load's present route, without its columns. If the table has been truncated,
  * replaced or emptied since the last run, or has lost a column, the record has `lost_rows`. */
-Target *target_describe(const Load *load, GError **error);
+Table *target_describe(const TargetSession *load, GError **error);
 /* As target_describe(), within a transaction. Also reads the columns, and keeps others from changing them. */
-Target *target_open(const Load *load, GError **error);
-void target_free(Target *target);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Target, target_free)
+Table *target_open(const TargetSession *load, GError **error);
+void target_free(Table *target);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Table, target_free)
 
-bool target_read_columns(Target *target, GError **error);
+bool target_read_columns(Table *target, GError **error);
 
 /* Locks readers out until the transaction ends, without having them queue while it waits for the lock. */
-bool target_lock_out_readers(Target *target, GError **error);
+bool target_lock_out_readers(Table *target, GError **error);
 
 /* Sets the detour and `error`, and returns false, so that the publish is rolled back. */
-bool target_take_detour(Target *target, Detour detour, GError **error);
+bool target_take_detour(Table *target, Detour detour, GError **error);
 
 /* Whether a table that is renamed into place would be as good as one created there. It would miss
  * the schema's default privileges, and its rows would bypass logical replication. */
-bool target_can_adopt(const Target *target, bool *can, GError **error);
+bool table_can_rename_from_staging(const Table *target, bool *can, GError **error);
 
 /* Makes the table, with the columns of `rows` and no key yet: empty, or if it `adopts` them, out of their own. */
-bool target_create(Target *target, const Rows *rows, bool adopts, GError **error);
+bool target_create(Table *target, const Rows *rows, bool adopts, GError **error);
 
 /* The names of the rows' columns, in the order in which runs first brought them. Newly made. */
-json_t *target_list_loaded(const Target *target, const Rows *rows);
+json_t *target_list_loaded(const Table *target, const Rows *rows);
 
 /* Stores the record, with what the run's rows say about the columns and the key. */
-bool target_save(Target *target, const Rows *rows, GError **error);
+bool target_save(Table *target, const Rows *rows, GError **error);
 
 /* SQL that is true for the rows of `t` that are within `scope`, which may be NULL, and with `marks` not marked. */
 char *target_own_rows(const json_t *scope, bool marks);
 /* That condition for the load's present route, where rows are marked if the route says so. Newly allocated. */
-char *target_live_rows(const Target *target);
+char *target_live_rows(const Table *target);

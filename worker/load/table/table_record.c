@@ -83,7 +83,7 @@ void table_record_clear(TableRecord *record)
 
 /* Tells one source from another, for two installations that both have a collection of this name. Passwords are left
  * out, so that they can be rotated, and cannot be guessed from the hash. Newly allocated. */
-static char *hash_source(const Load *load)
+static char *hash_source(const TargetSession *load)
 {
     const json_t *source = json_get(load->order, "source");
     const json_t *settings = json_get(source, "settings");
@@ -102,7 +102,7 @@ static char *hash_source(const Load *load)
     return g_compute_checksum_for_string(G_CHECKSUM_SHA256, whole, -1);
 }
 
-static json_t *record_to_json(const Load *load, const TableRecord *record)
+static json_t *record_to_json(const TargetSession *load, const TableRecord *record)
 {
     g_autofree char *source_hash = hash_source(load);
     json_t *row = json_object();
@@ -128,14 +128,14 @@ static json_t *record_to_json(const Load *load, const TableRecord *record)
     return row;
 }
 
-bool table_record_write(const Load *load, const TableRecord *record, GError **error)
+bool table_record_write(const TargetSession *load, const TableRecord *record, GError **error)
 {
     json_auto_t *row = record_to_json(load, record);
-    g_autofree char *sql = sql_fill(SQL_WRITE_RECORD, "table", load->table);
+    g_autofree char *sql = sql_template(SQL_WRITE_RECORD, "table", load->table);
     return db_exec(load->db, sql, DB_ARGS(load->installation, load->collection, load->table, row), error);
 }
 
-bool table_record_reclaim(const Load *load, GError **error)
+bool table_record_reclaim(const TargetSession *load, GError **error)
 {
     g_autofree char *source_hash = hash_source(load);
     g_autofree char *comment = table_record_comment(load);
@@ -144,14 +144,15 @@ bool table_record_reclaim(const Load *load, GError **error)
                    error);
 }
 
-bool table_record_ask_for_read(const Load *load, ReadDepth depth, const char *notice, bool lost_rows, GError **error)
+bool table_record_ask_for_read(const TargetSession *load, ReadDepth depth, const char *notice, bool lost_rows,
+                               GError **error)
 {
     return db_exec(
         load->db, SQL_ASK_FOR_READ,
         DB_ARGS(load->installation, load->collection, load->table, read_depth_name(depth), notice, lost_rows), error);
 }
 
-char *table_record_comment(const Load *load)
+char *table_record_comment(const TargetSession *load)
 {
     return g_strdup_printf("Made by Tidemark for the collection %s.", load->collection);
 }

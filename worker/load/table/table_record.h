@@ -49,17 +49,18 @@ TableRecord table_record_from_json(const json_t *row);
 void table_record_clear(TableRecord *record);
 
 /* Stores the record for the load's present table, which must exist, together with how that table is stored now. */
-bool table_record_write(const Load *load, const TableRecord *record, GError **error);
+bool table_record_write(const TargetSession *load, const TableRecord *record, GError **error);
 
 /* Looks for a record of the load's present table that has come loose from it, and attaches it again. That happens
  * when the table is restored from a dump or replaced by another, and when Tidemark's own database is new. */
-bool table_record_reclaim(const Load *load, GError **error);
+bool table_record_reclaim(const TargetSession *load, GError **error);
 
 /* Has the next plan look as closely as `depth`, and tell the user `notice`, which may be NULL. */
-bool table_record_ask_for_read(const Load *load, ReadDepth depth, const char *notice, bool lost_rows, GError **error);
+bool table_record_ask_for_read(const TargetSession *load, ReadDepth depth, const char *notice, bool lost_rows,
+                               GError **error);
 
 /* The comment that marks a table as made by this collection. It travels with a dump of the table. Newly allocated. */
-char *table_record_comment(const Load *load);
+char *table_record_comment(const TargetSession *load);
 
 const char *read_depth_name(ReadDepth depth);
 ReadDepth read_depth_from_name(const char *name);

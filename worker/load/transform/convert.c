@@ -19,9 +19,9 @@ typedef struct {
     const char *suspect; /* the column that failed last */
 } Conversion;
 
-bool convert_is_needless(const Rows *rows, const GPtrArray *wanted, bool *needless, GError **error)
+bool staging_matches_table(const Rows *rows, const GPtrArray *wanted, bool *needless, GError **error)
 {
-    const Load *load = rows->load;
+    const TargetSession *load = rows->load;
     *needless = !rows->steps && !json_get(rows->tags, ROWS_TOMBSTONE) && rows->base == load->staging &&
                 json_array_size(json_get(load->settings, "into")) == 1;
     if (!*needless)
@@ -38,16 +38,16 @@ bool convert_is_needless(const Rows *rows, const GPtrArray *wanted, bool *needle
 
 static json_t *list_values(const Rows *rows, const GPtrArray *wanted)
 {
-    g_autofree char *key = sql_names(rows->key);
+    g_autofree char *key = sql_quote_idents(rows->key);
     g_autofree char *reason = g_strdup_printf("it has no value for its key (%s). Choose a key that every row has", key);
-    g_autofree char *literal = sql_literal(reason);
+    g_autofree char *literal = sql_quote_literal(reason);
     json_t *values = json_object();
     columns_each (column, rows->columns) {
         const Column *to = columns_find(wanted, column->name);
         g_autofree char *cast = cast_checked(column, to);
         g_autofree char *required =
             json_has_text(rows->key, column->name)
-                ? sql_fill(SQL_REQUIRE_VALUE, "value", cast, "reason", literal, "type", to->type)
+                ? sql_template(SQL_REQUIRE_VALUE, "value", cast, "reason", literal, "type", to->type)
                 : NULL;
         json_object_set_new(values, column->name, json_string(required ?: cast));
     }
@@ -63,8 +63,8 @@ static bool insert_range(void *context, const char *range, GError **error)
     g_autofree char *tags = rows_list_tags(conversion->rows);
     g_autofree char *part = rows_within(conversion->rows, range);
     int64_t count = 0;
-    bool inserted = load_run(conversion->rows->load, &count, error, SQL_INSERT_TYPED, "typed", conversion->typed,
-                             "values", values->str, "tags", tags, "rows", part);
+    bool inserted = target_exec(conversion->rows->load, &count, error, SQL_INSERT_TYPED, "typed", conversion->typed,
+                                "values", values->str, "tags", tags, "rows", part);
     conversion->converted += count;
     return inserted;
 }
@@ -74,7 +74,7 @@ static bool try_value(const Conversion *conversion, const char *part, const char
 {
     g_autofree char *sql = g_strdup_printf("SELECT %s FROM %s s", value, part);
     g_autoptr(GError) refusal = NULL;
-    bool tried = sift_try(conversion->rows->load, sql, &refusal, error);
+    bool tried = bisect_try(conversion->rows->load, sql, &refusal, error);
     *fails = refusal != NULL;
     return tried;
 }
@@ -126,14 +126,14 @@ static bool reject_row(void *context, const char *range, const GError *cause, GE
         sql_append(values, ", ", "%s", json_text(conversion->values, json_string_value(name)));
     json_each_member (name, sql, rows->tags)
         sql_append(tag_names, ", ", "%s", name);
-    g_autofree char *key = sql_names(rows->key);
+    g_autofree char *key = sql_quote_idents(rows->key);
     g_autofree char *tags = rows_list_tags(rows);
-    g_autofree char *literal = sql_literal(reason);
+    g_autofree char *literal = sql_quote_literal(reason);
     g_autofree char *sql =
-        sql_fill(SQL_INSERT_PLACEHOLDER, "typed", conversion->typed, "key", key, "tag_names", tag_names->str, "values",
-                 values->str, "tags", tags, "reason", literal, "rows", part);
+        sql_template(SQL_INSERT_PLACEHOLDER, "typed", conversion->typed, "key", key, "tag_names", tag_names->str,
+                     "values", values->str, "tags", tags, "reason", literal, "rows", part);
     g_autoptr(GError) refusal = NULL;
-    if (!sift_try(rows->load, sql, &refusal, error))
+    if (!bisect_try(rows->load, sql, &refusal, error))
         return false;
     conversion->placeholders += !refusal;
     return !refusal || letters_reject(rows, rows->base, range, reason, false, error);
@@ -142,22 +142,22 @@ static bool reject_row(void *context, const char *range, const GError *cause, GE
 /* Sets `*has_placeholders` if any row has been left with only its key. */
 static bool copy(Rows *rows, const GPtrArray *wanted, bool to_keep, bool *has_placeholders, GError **error)
 {
-    const Load *load = rows->load;
+    const TargetSession *load = rows->load;
     json_auto_t *values = list_values(rows, wanted);
-    Conversion conversion = {rows, wanted, load_name_scratch(load), values};
+    Conversion conversion = {rows, wanted, scratch_table_name(load), values};
     g_autoptr(GString) nulls = g_string_new(NULL);
     g_autoptr(GPtrArray) columns = columns_new();
     columns_each (column, rows->columns) {
         const Column *to = columns_find(wanted, column->name);
-        Column *typed = columns_add(columns, column->name, to, sql_name(column->name));
+        Column *typed = columns_add(columns, column->name, to, sql_quote_ident(column->name));
         typed->field = g_strdup(column->field);
         g_string_append_printf(nulls, "NULL::%s AS %s, ", to->type, typed->value);
     }
     g_autofree char *tags = rows_list_tags(rows);
     int64_t rejected_before = rows->rejected;
-    if (!load_run(load, NULL, error, SQL_CREATE_TYPED, "persistence", to_keep ? "" : "UNLOGGED", "typed",
-                  conversion.typed, "nulls", nulls->str, "tags", tags, "rows", rows->relation) ||
-        !sift(load, rows->base, &(Sieve){insert_range, reject_row, &conversion}, error))
+    if (!target_exec(load, NULL, error, SQL_CREATE_TYPED, "persistence", to_keep ? "" : "UNLOGGED", "typed",
+                     conversion.typed, "nulls", nulls->str, "tags", tags, "rows", rows->relation) ||
+        !bisect_failing_rows(load, rows->base, &(BisectOps){insert_range, reject_row, &conversion}, error))
         return false;
 
     int64_t kept = conversion.converted + conversion.placeholders;
@@ -170,7 +170,7 @@ static bool copy(Rows *rows, const GPtrArray *wanted, bool to_keep, bool *has_pl
     return rows_set_columns(rows, g_steal_pointer(&columns));
 }
 
-bool convert_in_passing(Rows *rows, GError **error)
+bool convert_to_scratch(Rows *rows, GError **error)
 {
     return copy(rows, rows->columns, false, &(bool){0}, error);
 }
@@ -181,33 +181,33 @@ static bool keep_one_row_for_each_key(Rows *rows, GError **error)
         return rows_drop_older(rows, error);
 
     /* A projection may well give one row many times, as a customer for each of their orders. */
-    bool may_be_equal = route_reshapes(rows->load->into);
+    bool may_be_equal = route_changes_columns(rows->load->into);
     if (!rows_check_unique_keys(rows, may_be_equal, error))
         return false;
     return may_be_equal ? rows_drop_older(rows, error) : true;
 }
 
-bool convert_rows(Rows *rows, const Target *target, bool to_keep, GError **error)
+bool convert_rows(Rows *rows, const Table *target, bool to_keep, GError **error)
 {
     const GPtrArray *wanted = target->columns ?: rows->columns;
-    const Load *load = rows->load;
+    const TargetSession *load = rows->load;
     bool is_keyed = json_array_size(rows->key), needless, has_placeholders = false;
-    if (!convert_is_needless(rows, wanted, &needless, error))
+    if (!staging_matches_table(rows, wanted, &needless, error))
         return false;
     /* A cast can make equal what was not, as text "1.0" and "1" are as integers. */
     bool is_vouched_for = needless && is_keyed && json_flag(load->plan, "key_is_unique") &&
                           json_equal(load_key(load), json_get(load->plan, "key"));
-    g_autofree char *key = sql_names(rows->key);
+    g_autofree char *key = sql_quote_idents(rows->key);
     int64_t lacks_key = 0;
     if (needless && is_keyed && !is_vouched_for &&
-        !load_run(load, &lacks_key, error, SQL_HAS_NULL_KEY, "rows", rows->relation, "key", key))
+        !target_exec(load, &lacks_key, error, SQL_HAS_NULL_KEY, "rows", rows->relation, "key", key))
         return false;
     if ((!needless || lacks_key) && !copy(rows, wanted, to_keep, &has_placeholders, error))
         return false;
     if (!ledger_note(rows, target, error))
         return false;
     if (is_keyed) {
-        if (!ledger_drop_outranked(rows, target, error))
+        if (!file_rows_drop_replaced(rows, target, error))
             return false;
         if (!is_vouched_for && !keep_one_row_for_each_key(rows, error))
             return false;
@@ -215,10 +215,10 @@ bool convert_rows(Rows *rows, const Target *target, bool to_keep, GError **error
     }
     json_auto_t *names = columns_list_names(rows->columns);
     g_autofree char *print = rows_fingerprint("s", names);
-    return route_reshapes(load->into) || rows_drop_overlap(rows, print, error); /* else see seen.h */
+    return route_changes_columns(load->into) || rows_drop_overlap(rows, print, error); /* else see seen.h */
 }
 
-bool convert_as_if(Rows *rows, const Target *target, bool may_widen, GError **error)
+bool convert_for_comparison(Rows *rows, const Table *target, bool may_widen, GError **error)
 {
     g_autoptr(GPtrArray) wanted = columns_new();
     columns_each (column, rows->columns) {
@@ -226,5 +226,5 @@ bool convert_as_if(Rows *rows, const Target *target, bool may_widen, GError **er
         columns_add(wanted, column->name, own && !(may_widen && own->is_ours) ? own : column, NULL)->is_ours =
             !own || own->is_ours;
     }
-    return convert_rows(rows, &(Target){rows->load, wanted}, false, error);
+    return convert_rows(rows, &(Table){rows->load, wanted}, false, error);
 }

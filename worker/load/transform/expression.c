@@ -14,7 +14,7 @@ static GString *list_nulls(const GPtrArray *columns)
 {
     GString *list = g_string_new(NULL);
     columns_each (column, columns) {
-        g_autofree char *name = sql_name(column->name);
+        g_autofree char *name = sql_quote_ident(column->name);
         sql_append(list, ", ", "NULL::%s AS %s", column->type, name);
     }
     return list;
@@ -29,7 +29,7 @@ static const char *const ERRORS_OF_ANY_COLUMNS[] = {
 };
 
 /* Whether `name` is a function for some types of argument. An operator that is a keyword, such as BETWEEN, counts. */
-static bool is_function_or_keyword(const Load *load, const char *name)
+static bool is_function_or_keyword(const TargetSession *load, const char *name)
 {
     bool is_known = true;
     db_get_flag(load->db,
@@ -40,9 +40,9 @@ static bool is_function_or_keyword(const Load *load, const char *name)
 }
 
 /* Whether an error may be due only to the types that were guessed for columns that have not been read yet. */
-static bool is_about_guesses(const Load *load, const GError *problem)
+static bool is_about_guesses(const TargetSession *load, const GError *problem)
 {
-    if (error_may_pass(problem))
+    if (error_is_retryable(problem))
         return false;
     if (error_has_sqlstate(problem, SQLSTATE_UNDEFINED_FUNCTION) && error_object_name(problem))
         return is_function_or_keyword(load, error_object_name(problem));
@@ -63,14 +63,14 @@ static bool guess_column(const GError *problem, GString *nulls, json_t *guessed)
     if (json_has_text(guessed, name) || json_array_size(guessed) == MAX_GUESSED_COLUMNS)
         return false;
 
-    g_autofree char *quoted = sql_name(name);
+    g_autofree char *quoted = sql_quote_ident(name);
     sql_append(nulls, ", ", "NULL::text AS %s", quoted);
     json_add_text(guessed, name);
     return true;
 }
 
-bool expression_check(const Load *load, const GPtrArray *columns, bool complete, const char *text, bool is_condition,
-                      const char *setting, GError **error)
+bool expression_check(const TargetSession *load, const GPtrArray *columns, bool complete, const char *text,
+                      bool is_condition, const char *setting, GError **error)
 {
     g_autoptr(GString) nulls = list_nulls(columns);
     g_autofree char *enclosed = expression_enclose(text);
@@ -97,14 +97,15 @@ char *expression_list(const json_t *projection)
 {
     GString *list = g_string_new(NULL);
     json_each_member (column, text, projection) {
-        g_autofree char *name = sql_name(column);
+        g_autofree char *name = sql_quote_ident(column);
         g_autofree char *enclosed = expression_enclose(json_string_value(text));
         sql_append(list, ", ", "%s AS %s", enclosed, name);
     }
     return g_string_free(list, false);
 }
 
-GPtrArray *expression_describe(const Load *load, const GPtrArray *columns, const json_t *projection, GError **error)
+GPtrArray *expression_describe(const TargetSession *load, const GPtrArray *columns, const json_t *projection,
+                               GError **error)
 {
     g_autoptr(GString) nulls = list_nulls(columns);
     g_autofree char *list = expression_list(projection);
@@ -121,6 +122,6 @@ bool expression_mentions(const char *text, const char *name)
 
 bool expression_is_column(const char *text, const char *name)
 {
-    g_autofree char *quoted = sql_name(name);
+    g_autofree char *quoted = sql_quote_ident(name);
     return strcmp(text, name) == 0 || strcmp(text, quoted) == 0;
 }

@@ -32,7 +32,7 @@ static bool implies_keeping(const json_t *route)
     return json_get(route, "mode") || json_get(route, "scope") || json_flag(route, "is_shared");
 }
 
-Standing policy_find_standing(const Target *target)
+Standing policy_find_standing(const Table *target)
 {
     const TableRecord *record = &target->record;
     if (target->was_empty)
@@ -53,9 +53,9 @@ Standing policy_find_standing(const Target *target)
 
 /* Whether the table follows a source table's deletes by default, so far as its settings and other writers go. A
  * collection of the same name in another installation is most likely this one's former self. */
-static bool may_mirror(const Target *target)
+static bool may_mirror(const Table *target)
 {
-    const Load *load = target->load;
+    const TargetSession *load = target->load;
     if (load_writes_back(load) || json_get(load->into, "twin"))
         return false;
     if (has_explicit_rule(load->into) || implies_keeping(load->into))
@@ -63,9 +63,9 @@ static bool may_mirror(const Target *target)
     return !target->other_writer || target->has_only_namesakes;
 }
 
-bool policy_would_follow_deletes(const Target *target)
+bool policy_would_follow_deletes(const Table *target)
 {
-    const Load *load = target->load;
+    const TargetSession *load = target->load;
     if (may_mirror(target))
         return policy_find_standing(target) != STANDING_FOREIGN;
     if (load_writes_back(load) || json_get(load->into, "twin"))
@@ -74,9 +74,9 @@ bool policy_would_follow_deletes(const Target *target)
 }
 
 /* Whether a complete read removes the rows that it did not bring, for a route that does not follow deletes. */
-static bool wants_absent_removed(const Target *target)
+static bool wants_absent_removed(const Table *target)
 {
-    const Load *load = target->load;
+    const TargetSession *load = target->load;
     const json_t *route = load->into;
     if (has_explicit_rule(route))
         return !json_text_is(route, "missing", "keep");
@@ -98,7 +98,7 @@ static bool wants_absent_removed(const Target *target)
     return owns_table && !is_incremental;
 }
 
-Deletes policy_find_deletes(const Load *load, bool removes_absent)
+Deletes policy_find_deletes(const TargetSession *load, bool removes_absent)
 {
     if (removes_absent && !json_flag(load->plan, "incremental"))
         return DELETES_EVERY_RUN;
@@ -110,17 +110,17 @@ Deletes policy_find_deletes(const Load *load, bool removes_absent)
     return load_tombstones(load) && heeds_tombstones ? DELETES_TOMBSTONES : DELETES_NEVER;
 }
 
-bool policy_merges_versions(const Load *load)
+bool policy_merges_versions(const TargetSession *load)
 {
     return json_get(load->into, "mode") && !json_text_is(load->into, "mode", "replace");
 }
 
-bool policy_wants_unique_keys(const Load *load)
+bool policy_wants_unique_keys(const TargetSession *load)
 {
     return json_flag(load->plan, "is_snapshot") && !policy_merges_versions(load);
 }
 
-bool policy_refuse_sharing(const Target *target, GError **error)
+bool policy_refuse_sharing(const Table *target, GError **error)
 {
     return fail_setting(
         error, "into",
@@ -130,7 +130,7 @@ bool policy_refuse_sharing(const Target *target, GError **error)
 }
 
 /* The setting that cannot work without a key, or NULL. */
-static const char *find_need_for_key(const Load *load)
+static const char *find_need_for_key(const TargetSession *load)
 {
     const json_t *route = load->into;
     if (json_get(route, "mode") && !json_text_is(route, "mode", "replace") && !json_text_is(route, "mode", "append"))
@@ -142,13 +142,13 @@ static const char *find_need_for_key(const Load *load)
     return json_get(load->settings, "etag") ? "etag" : NULL;
 }
 
-static bool check_settings(const Target *target, bool has_key, GError **error)
+static bool check_settings(const Table *target, bool has_key, GError **error)
 {
-    const Load *load = target->load;
+    const TargetSession *load = target->load;
     if (!has_key && find_need_for_key(load))
         return fail_setting(error, find_need_for_key(load), "needs a key, but %s",
-                            route_reshapes(load->into) ? "none is known to outlast the transform. Set into.key"
-                                                       : "the source has no primary key. Set key");
+                            route_changes_columns(load->into) ? "none is known to outlast the transform. Set into.key"
+                                                              : "the source has no primary key. Set key");
     if (route_deletes(load->into) && target->other_writer)
         return fail_setting(
             error, "into",
@@ -158,11 +158,11 @@ static bool check_settings(const Target *target, bool has_key, GError **error)
     return true;
 }
 
-static void choose_removal(const Target *target, bool by_key, Policy *policy)
+static void choose_removal(const Table *target, bool by_key, Policy *policy)
 {
-    const Load *load = target->load;
+    const TargetSession *load = target->load;
     const json_t *flags = json_get(load->order, "flags");
-    bool is_complete = load_is_full(load) && !json_flag(flags, "partial") && !json_flag(flags, "more");
+    bool is_complete = run_is_complete_read(load) && !json_flag(flags, "partial") && !json_flag(flags, "more");
     bool reads_table = json_flag(load->plan, "is_table") && !json_get(load->order, "range");
 
     policy->follows_deletes = reads_table && policy_would_follow_deletes(target);
@@ -188,42 +188,42 @@ static void choose_removal(const Target *target, bool by_key, Policy *policy)
 }
 
 /* Chooses how rows with no key are told from those that the table has. */
-static void choose_keyless_matching(const Target *target, Policy *policy)
+static void choose_keyless_matching(const Table *target, Policy *policy)
 {
-    const Load *load = target->load;
+    const TargetSession *load = target->load;
     bool may_repeat = json_get(load->settings, "watermark") || json_flag(load->plan, "repeats");
 
     if (json_flag(load->plan, "has_parts")) {
         /* The ledger tells old rows from new, unless the table has lost some that the ledger knows. */
-        policy->is_all_new = !policy->removes_absent && !(target->record.lost_rows && load_is_full(load));
+        policy->is_all_new = !policy->removes_absent && !(target->record.lost_rows && run_is_complete_read(load));
     } else {
         /* What follows a source's own position is all new. Otherwise, only someone who asked for it wants the same
          * rows added again, and a watermark's overlap is never wanted. */
-        bool adds_all =
-            json_flag(load->plan, "incremental") ? !load_is_full(load) : json_text_is(load->into, "mode", "append");
+        bool adds_all = json_flag(load->plan, "incremental") ? !run_is_complete_read(load)
+                                                             : json_text_is(load->into, "mode", "append");
         policy->is_all_new = adds_all && !may_repeat;
         policy->remembers =
-            route_reshapes(load->into) && may_repeat && !load_is_replay(load) && !policy->follows_deletes;
+            route_changes_columns(load->into) && may_repeat && !load_is_replay(load) && !policy->follows_deletes;
     }
 
     bool adds_letters = load_is_replay(load) && !transform_has_program(load);
-    bool adds_unseen = policy->remembers && !load_is_full(load);
-    policy->matching = policy->is_all_new || adds_letters || adds_unseen ? NEVER : BY_PAIRING;
+    bool adds_unseen = policy->remembers && !run_is_complete_read(load);
+    policy->matching = policy->is_all_new || adds_letters || adds_unseen ? MATCH_NONE : MATCH_BY_COUNT;
 }
 
 /* Whether every run of a collection with no key would compare its rows with another collection's. */
-static bool always_pairs_with_others(const Target *target, const Policy *policy)
+static bool always_pairs_with_others(const Table *target, const Policy *policy)
 {
-    const Load *load = target->load;
-    if (policy->matching != BY_PAIRING || policy->remembers || !target->other_writer || target->has_only_namesakes)
+    const TargetSession *load = target->load;
+    if (policy->matching != MATCH_BY_COUNT || policy->remembers || !target->other_writer || target->has_only_namesakes)
         return false;
     return !json_flag(load->plan, "incremental") || json_get(load->settings, "watermark") ||
            json_flag(load->plan, "repeats");
 }
 
-bool policy_choose(const Target *target, Policy *policy, GError **error)
+bool policy_choose(const Table *target, Policy *policy, GError **error)
 {
-    const Load *load = target->load;
+    const TargetSession *load = target->load;
     const json_t *route = load->into;
     json_auto_t *key = transform_find_key(load);
     if (!check_settings(target, json_array_size(key) > 0, error))
@@ -231,7 +231,7 @@ bool policy_choose(const Target *target, Policy *policy, GError **error)
 
     const char *last_identity = target->record.identity;
     *policy = (Policy){
-        .matching = BY_KEY,
+        .matching = MATCH_BY_KEY,
         .updates = !json_text_is(route, "mode", "create_only"),
         .patches = json_text_is(route, "mode", "patch"),
         .marks = json_text_is(route, "missing", "mark"),

@@ -8,9 +8,9 @@ typedef enum { DELETES_NEVER, DELETES_TOMBSTONES, DELETES_COMPLETE_READS, DELETE
 
 typedef struct {
     enum {
-        BY_KEY,
-        BY_PAIRING, /* equal rows are counted on both sides, and only the surplus is added */
-        NEVER,      /* every row is added */
+        MATCH_BY_KEY,
+        MATCH_BY_COUNT, /* equal rows are counted on both sides, and only the surplus is added */
+        MATCH_NONE,     /* every row is added */
     } matching;
     bool is_all_new; /* no row of this run can have come before */
     bool remembers;  /* the source's rows; see seen.h */
@@ -31,25 +31,25 @@ typedef struct {
     int64_t suspect_count;
 } Policy;
 
-bool policy_choose(const Target *target, Policy *policy, GError **error);
+bool policy_choose(const Table *target, Policy *policy, GError **error);
 void policy_clear(Policy *policy);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Policy, policy_clear)
 
 /* Whether the route follows deletes on every run, if its source turns out to be a table. Needs no plan. */
-bool policy_would_follow_deletes(const Target *target);
+bool policy_would_follow_deletes(const Table *target);
 
 /* The table's standing as this run finds it, which is never STANDING_UNKNOWN. */
-Standing policy_find_standing(const Target *target);
+Standing policy_find_standing(const Table *target);
 
 /* Whether the route has a `mode` by which rows with one key are versions of one row. */
-bool policy_merges_versions(const Load *load);
+bool policy_merges_versions(const TargetSession *load);
 
 /* Whether two rows of the read that have one key are a mistake, and not two versions of a row. */
-bool policy_wants_unique_keys(const Load *load);
+bool policy_wants_unique_keys(const TargetSession *load);
 
 /* Fails, because a table with no key has another writer, whose rows cannot be told from this collection's. */
-bool policy_refuse_sharing(const Target *target, GError **error);
+bool policy_refuse_sharing(const Table *target, GError **error);
 
 /* For a route that removes absent rows after a complete read, or does not. */
-Deletes policy_find_deletes(const Load *load, bool removes_absent);
+Deletes policy_find_deletes(const TargetSession *load, bool removes_absent);
 const char *deletes_name(Deletes deletes);

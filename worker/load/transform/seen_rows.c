@@ -6,19 +6,19 @@
 
 bool seen_drop_rows(Rows *rows, const Policy *policy, GError **error)
 {
-    const Load *load = rows->load;
-    if (policy->matching == BY_KEY || !route_reshapes(load->into) || !rows->count ||
+    const TargetSession *load = rows->load;
+    if (policy->matching == MATCH_BY_KEY || !route_changes_columns(load->into) || !rows->count ||
         !(policy->remembers || json_flag(load->plan, "overlaps")))
         return true;
-    rows_rebase(rows, rows->origin = load_name_scratch(load));
+    rows_rebase(rows, rows->origin = scratch_table_name(load));
     g_autofree char *record = letters_record(load);
     g_autofree char *print = g_strdup_printf("tidemark_load.print(%s)", record);
-    if (!load_run(load, NULL, error, "CREATE UNLOGGED TABLE {{copy}} AS TABLE {{staging}}", "copy", rows->base) ||
+    if (!target_exec(load, NULL, error, "CREATE UNLOGGED TABLE {{copy}} AS TABLE {{staging}}", "copy", rows->base) ||
         !rows_drop_overlap(rows, print, error))
         return false;
     int64_t dropped = 0;
-    if (policy->remembers && ((load_is_full(load) && !load_run(load, NULL, error, SQL_FORGET_SEEN)) ||
-                              !load_run(load, &dropped, error, SQL_DROP_SEEN, "print", print, "rows", rows->base)))
+    if (policy->remembers && ((run_is_complete_read(load) && !target_exec(load, NULL, error, SQL_FORGET_SEEN)) ||
+                              !target_exec(load, &dropped, error, SQL_DROP_SEEN, "print", print, "rows", rows->base)))
         return false;
     rows->count -= dropped;
     rows->unchanged += dropped;

@@ -14,7 +14,7 @@ static char *steps_to_sql(char *const *steps)
 {
     g_autoptr(GString) list = g_string_new(NULL);
     for (; *steps; steps++) {
-        g_autofree char *literal = sql_literal(*steps);
+        g_autofree char *literal = sql_quote_literal(*steps);
         sql_append(list, ", ", "%s", literal);
     }
     return g_strdup_printf("ARRAY[%s]::text[]", list->str);
@@ -42,10 +42,10 @@ static char *condition_to_sql(const Condition *condition, const char *text)
     };
     g_autoptr(GString) operand = g_string_new(NULL);
     json_each (value, condition->texts) {
-        g_autofree char *literal = sql_literal(json_string_value(value));
+        g_autofree char *literal = sql_quote_literal(json_string_value(value));
         sql_append(operand, ", ", "%s", literal);
     }
-    return sql_fill(TESTS[condition->test], "it", text, "operand", operand->str);
+    return sql_template(TESTS[condition->test], "it", text, "operand", operand->str);
 }
 
 /* SQL that is true or false, for the match in into.NAME; `otherwise` if there is none. */
@@ -61,8 +61,8 @@ static char *match_to_sql(const Rows *rows, const json_t *match, const char *nam
         if (!text)
             return NULL;
         /* A source's own mark of a tombstone is a time, which may be empty in place of null. */
-        g_autofree char *value =
-            sql_fill(match == json_get(rows->load->plan, "tombstones") ? "nullif({{it}}, '')" : "{{it}}", "it", text);
+        g_autofree char *value = sql_template(
+            match == json_get(rows->load->plan, "tombstones") ? "nullif({{it}}, '')" : "{{it}}", "it", text);
         g_autofree char *test = condition_to_sql(condition, value);
         sql_append(all, " AND ", "%s", test);
     }
@@ -80,11 +80,11 @@ static bool tag_versions(Rows *rows, GError **error)
             return false;
         if (!column)
             continue;
-        g_autofree char *quoted = sql_name(column->field);
+        g_autofree char *quoted = sql_quote_ident(column->field);
         g_autofree char *tag = g_strdup_printf(ROWS_VERSION "%zu", field_index);
         json_object_set_new(rows->tags, tag, json_string(load_is_json(rows->load) ? column->text : quoted));
         json_object_set_new(rows->versions, tag, json_boolean(load_is_json(rows->load)));
-        if (!json_get(rows->load->into, "row") && !route_reshapes(rows->load->into))
+        if (!json_get(rows->load->into, "row") && !route_changes_columns(rows->load->into))
             json_array_append_new(rows->watermark, json_string(column->name));
     }
     return true;
@@ -95,8 +95,8 @@ static char *each_key_field(const Rows *rows, const char *pattern)
 {
     GString *list = g_string_new(NULL);
     json_each (field, load_key(rows->load)) {
-        g_autofree char *literal = sql_literal(json_string_value(field));
-        g_autofree char *item = sql_fill(pattern, "field", literal);
+        g_autofree char *literal = sql_quote_literal(json_string_value(field));
+        g_autofree char *item = sql_template(pattern, "field", literal);
         sql_append(list, ", ", "%s", item);
     }
     return g_string_free(list, false);
@@ -108,13 +108,13 @@ static void select_inner_rows(Rows *rows, const char *is_tombstone)
     g_autofree char *steps = steps_to_sql(path->steps);
     g_autofree char *inner = g_strdup_printf("(" STAGING_RECORD " #> %s)", steps);
     g_autofree char *key = each_key_field(rows, "{{field}}, " STAGING_RECORD "->{{field}}");
-    g_autofree char *record = sql_fill(SQL_INNER_ROW, "row", inner, "is_tombstone", is_tombstone, "key", key);
+    g_autofree char *record = sql_template(SQL_INNER_ROW, "row", inner, "is_tombstone", is_tombstone, "key", key);
     rows_select(rows, record);
 }
 
 static bool select_rows(Rows *rows, GError **error)
 {
-    const Load *load = rows->load;
+    const TargetSession *load = rows->load;
     if (json_get(load->into, "row") && !load_is_json(load))
         return fail_setting(error, "into.row", "needs a source of JSON records");
     g_autofree char *is_taken = match_to_sql(rows, json_get(load->into, "match"), "match", "true", error);
@@ -123,7 +123,7 @@ static bool select_rows(Rows *rows, GError **error)
     if (!is_tombstone)
         return false;
     if (load_is_replay(load)) {
-        g_autofree char *is_own = sql_fill(SQL_IS_OWN_LETTER, "owner", load->owner);
+        g_autofree char *is_own = sql_template(SQL_IS_OWN_LETTER, "owner", load->owner);
         rows_filter(rows, is_own);
     }
     if (json_get(load->into, "match"))
@@ -136,13 +136,13 @@ static bool select_rows(Rows *rows, GError **error)
 }
 
 /* A source whose tombstones have no watermark can only mean its order to tell. */
-static bool heed_bare_tombstones(Rows *rows, GError **error)
+static bool ignore_watermarks_if_tombstones_lack_them(Rows *rows, GError **error)
 {
     const char *version = json_object_iter_key(json_object_iter(rows->versions));
     int64_t has_bare = 0;
     if (version && json_get(rows->tags, ROWS_TOMBSTONE) &&
-        !load_run(rows->load, &has_bare, error, SQL_HAS_BARE_TOMBSTONE, "rows", rows->relation, "version",
-                  json_text(rows->tags, version), "is_tombstone", json_text(rows->tags, ROWS_TOMBSTONE)))
+        !target_exec(rows->load, &has_bare, error, SQL_HAS_BARE_TOMBSTONE, "rows", rows->relation, "version",
+                     json_text(rows->tags, version), "is_tombstone", json_text(rows->tags, ROWS_TOMBSTONE)))
         return false;
     if (has_bare)
         json_object_clear(rows->versions);
@@ -151,10 +151,10 @@ static bool heed_bare_tombstones(Rows *rows, GError **error)
 
 static bool infer_inner_columns(Rows *rows, GError **error)
 {
-    const Load *load = rows->load;
+    const TargetSession *load = rows->load;
     json_auto_t *seen = fields_seen_in(load, rows->relation, error);
     int64_t has_rows = 0;
-    if (!seen || (!json_array_size(seen) && !load_run(load, &has_rows, error, SQL_HAS_ROWS, "rows", rows->relation)))
+    if (!seen || (!json_array_size(seen) && !target_exec(load, &has_rows, error, SQL_HAS_ROWS, "rows", rows->relation)))
         return false;
     if (has_rows)
         return fail_setting(error, "into.row", "points at no object in any record");
@@ -175,16 +175,17 @@ static void drop_tombstone_field(Rows *rows)
 
 static bool fold_patches(Rows *rows, GError **error)
 {
-    const Load *load = rows->load;
+    const TargetSession *load = rows->load;
     g_autofree char *key = each_key_field(rows, STAGING_RECORD "->{{field}}");
     g_autofree char *newest_first = rows_newest_first(rows);
-    g_autofree char *query = sql_fill(SQL_FOLD_PATCHES, "rows", rows->relation, "key", key, "newest_first",
-                                      newest_first, "is_tombstone", json_text(rows->tags, ROWS_TOMBSTONE) ?: "false");
-    const char *folded = load_name_scratch(load);
+    g_autofree char *query =
+        sql_template(SQL_FOLD_PATCHES, "rows", rows->relation, "key", key, "newest_first", newest_first, "is_tombstone",
+                     json_text(rows->tags, ROWS_TOMBSTONE) ?: "false");
+    const char *folded = scratch_table_name(load);
     int64_t taken, left;
-    if (!load_run(load, &taken, error, "SELECT count(*) FROM {{rows}} s", "rows", rows->relation) ||
-        !load_run(load, &left, error, "CREATE UNLOGGED TABLE {{folded}} AS {{query}}", "folded", folded, "query",
-                  query))
+    if (!target_exec(load, &taken, error, "SELECT count(*) FROM {{rows}} s", "rows", rows->relation) ||
+        !target_exec(load, &left, error, "CREATE UNLOGGED TABLE {{folded}} AS {{query}}", "folded", folded, "query",
+                     query))
         return false;
     rows->skipped += rows->count - taken;
     rows->superseded += taken - left;
@@ -203,11 +204,11 @@ static bool fold_patches(Rows *rows, GError **error)
 }
 
 /* A transform that leaves out the newest version of a row must not let an older one through in its place. */
-static bool pass_over_older(Rows *rows, const Policy *policy, GError **error)
+static bool drop_older_versions_before_transform(Rows *rows, const Policy *policy, GError **error)
 {
-    const Load *load = rows->load;
-    bool has_source_key = !route_reshapes(load->into) || !json_get(load->into, "key");
-    if (policy->matching != BY_KEY || !transform_may_skip(load) || !has_source_key || !rows->count ||
+    const TargetSession *load = rows->load;
+    bool has_source_key = !route_changes_columns(load->into) || !json_get(load->into, "key");
+    if (policy->matching != MATCH_BY_KEY || !transform_may_skip(load) || !has_source_key || !rows->count ||
         load_is_replay(load) || policy_wants_unique_keys(load) ||
         (json_flag(load->plan, "key_is_unique") && json_equal(load_key(load), json_get(load->plan, "key"))))
         return true;
@@ -216,12 +217,12 @@ static bool pass_over_older(Rows *rows, const Policy *policy, GError **error)
         const Column *column = columns_require(rows->columns, json_string_value(field), "key", NULL);
         sql_append(key, ", ", "%s", column ? column->text : "NULL::text");
     }
-    const char *older = load_name_scratch(load);
+    const char *older = scratch_table_name(load);
     g_autofree char *newest_first = rows_newest_first(rows);
-    g_autofree char *is_newest = sql_fill(SQL_IS_NOT_OLDER, "older", older);
+    g_autofree char *is_newest = sql_template(SQL_IS_NOT_OLDER, "older", older);
     int64_t count;
-    if (!load_run(load, &count, error, SQL_LIST_OLDER, "older", older, "rows", rows->relation, "key", key->str,
-                  "newest_first", newest_first))
+    if (!target_exec(load, &count, error, SQL_LIST_OLDER, "older", older, "rows", rows->relation, "key", key->str,
+                     "newest_first", newest_first))
         return false;
     if (count)
         rows_filter(rows, is_newest);
@@ -236,12 +237,12 @@ static bool add_scope_and_key(Rows *rows, const Policy *policy, GError **error)
         if (columns_find(rows->columns, name) || !sql_is_column_name(name))
             return fail_setting(error, "into.scope", "names \"%s\", which is the source's or reserved. Choose another",
                                 name);
-        g_autofree char *literal = sql_literal(json_string_value(value));
+        g_autofree char *literal = sql_quote_literal(json_string_value(value));
         columns_add(rows->columns, name, NULL, g_strdup_printf("%s::text", literal));
-        if (policy->matching == BY_KEY)
+        if (policy->matching == MATCH_BY_KEY)
             json_array_append_new(rows->key, json_string(name));
     }
-    json_auto_t *key = policy->matching == BY_KEY ? transform_find_key(rows->load) : NULL;
+    json_auto_t *key = policy->matching == MATCH_BY_KEY ? transform_find_key(rows->load) : NULL;
     json_each (name, key) {
         const Column *column = columns_require(rows->columns, json_string_value(name),
                                                json_get(rows->load->into, "key") ? "into.key" : "key", error);
@@ -255,10 +256,10 @@ static bool add_scope_and_key(Rows *rows, const Policy *policy, GError **error)
 
 static GPtrArray *list_source_columns(Rows *rows, GError **error)
 {
-    const Load *load = rows->load;
+    const TargetSession *load = rows->load;
     if (!load_is_json(load))
         return fields_of_staging(load, error);
-    g_autoptr(Layout) layout = layout_settle(load, NULL, error);
+    g_autoptr(Layout) layout = layout_get_or_create(load, NULL, error);
     g_autoptr(GPtrArray) staged = layout ? columns_of_table(load, load->staging, error) : NULL;
     bool is_inner = json_get(load->into, "row") != NULL;
     Records records = {staged, json_get(load->order, "columns"), rows_next_fields(rows), .is_sources = !is_inner,
@@ -268,16 +269,16 @@ static GPtrArray *list_source_columns(Rows *rows, GError **error)
 
 bool route_rows(Rows *rows, const Policy *policy, GError **error)
 {
-    const Load *load = rows->load;
+    const TargetSession *load = rows->load;
     if (!rows_set_columns(rows, list_source_columns(rows, error)) || !tag_versions(rows, error) ||
-        !select_rows(rows, error) || !heed_bare_tombstones(rows, error) ||
+        !select_rows(rows, error) || !ignore_watermarks_if_tombstones_lack_them(rows, error) ||
         (json_get(load->into, "row") && !infer_inner_columns(rows, error)))
         return false;
     if (rows->count && !rows->columns->len && !rows->steps)
         return fail(error, ERROR_DATA, "the records have no fields");
     drop_tombstone_field(rows);
     if ((policy->patches && load_is_json(load) && !fold_patches(rows, error)) ||
-        !pass_over_older(rows, policy, error) || !transform_rows(rows, error))
+        !drop_older_versions_before_transform(rows, policy, error) || !transform_rows(rows, error))
         return false;
     return !rows->columns || add_scope_and_key(rows, policy, error);
 }

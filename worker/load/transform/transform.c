@@ -9,17 +9,17 @@
 #include "worker/load/transform/expression.h"
 #include "worker/load/transform/transformer.h"
 
-static const json_t *stages_of(const Load *load)
+static const json_t *stages_of(const TargetSession *load)
 {
     return json_get(load->into, "stages");
 }
 
-bool transform_is_wanted(const Load *load)
+bool transform_is_wanted(const TargetSession *load)
 {
     return json_array_size(stages_of(load)) > 0;
 }
 
-static bool any_stage_has(const Load *load, const char *member)
+static bool any_stage_has(const TargetSession *load, const char *member)
 {
     json_each (stage, stages_of(load))
         if (json_get(stage, member))
@@ -27,12 +27,12 @@ static bool any_stage_has(const Load *load, const char *member)
     return false;
 }
 
-bool transform_has_program(const Load *load)
+bool transform_has_program(const TargetSession *load)
 {
     return any_stage_has(load, "transformer");
 }
 
-bool transform_may_skip(const Load *load)
+bool transform_may_skip(const TargetSession *load)
 {
     return any_stage_has(load, "condition") || transform_has_program(load);
 }
@@ -47,7 +47,7 @@ static const char *follow_column(const json_t *stage, const char *name)
     return json_get(stage, "projection") || json_get(stage, "transformer") || is_dropped ? NULL : name;
 }
 
-char *transform_follow_field(const Load *load, const char *field)
+char *transform_follow_field(const TargetSession *load, const char *field)
 {
     g_autofree char *first = field_column_name(load->settings, field);
     const char *name = first;
@@ -59,9 +59,9 @@ char *transform_follow_field(const Load *load, const char *field)
     return g_strdup(name);
 }
 
-json_t *transform_find_key(const Load *load)
+json_t *transform_find_key(const TargetSession *load)
 {
-    if (json_get(load->into, "key") || !route_reshapes(load->into))
+    if (json_get(load->into, "key") || !route_changes_columns(load->into))
         return json_deep_copy(json_get(load->into, "key") ?: load_key(load)) ?: json_array();
 
     json_auto_t *key = json_array();
@@ -79,7 +79,7 @@ static char *setting_of(const json_t *stage, const char *member, const char *col
     return g_strjoin(".", json_text(stage, "setting"), member, column, NULL);
 }
 
-static bool check_expressions(const Load *load, const json_t *stage, const GPtrArray *columns, bool complete,
+static bool check_expressions(const TargetSession *load, const json_t *stage, const GPtrArray *columns, bool complete,
                               GError **error)
 {
     g_autofree char *condition = setting_of(stage, "condition", NULL);
@@ -95,7 +95,7 @@ static bool check_expressions(const Load *load, const json_t *stage, const GPtrA
 }
 
 /* The columns of the stage's shape. Unless `brought` is NULL, it must have each that has no default. */
-static GPtrArray *list_shape(const Load *load, const json_t *stage, const GPtrArray *brought, GError **error)
+static GPtrArray *list_shape(const TargetSession *load, const json_t *stage, const GPtrArray *brought, GError **error)
 {
     g_autofree char *setting = setting_of(stage, "shape", NULL);
     json_each_member (name, declared, brought ? json_get(stage, "columns") : NULL)
@@ -110,7 +110,7 @@ static void replace_columns(GPtrArray **columns, GPtrArray *others)
     *columns = others;
 }
 
-bool transform_check(const Load *load, GError **error)
+bool transform_check(const TargetSession *load, GError **error)
 {
     if (!transform_is_wanted(load) && !json_get(load->settings, "columns"))
         return true;
@@ -122,7 +122,7 @@ bool transform_check(const Load *load, GError **error)
     json_each (stage, columns ? stages_of(load) : NULL) {
         g_autofree char *setting = setting_of(stage, "transformer", NULL);
         const char *name = json_string_value(json_array_get(json_get(stage, "transformer"), 0));
-        g_autofree char *program = name ? premises_find_program(name, setting, error) : NULL;
+        g_autofree char *program = name ? allowed_program_resolve(name, setting, error) : NULL;
         if ((name && !program) || !check_expressions(load, stage, columns, complete, error))
             return false;
         complete &= !name;
@@ -145,7 +145,7 @@ static char *list_typed(const GPtrArray *columns)
     GString *list = g_string_new(NULL);
     columns_each (column, columns) {
         g_autofree char *value = cast_checked(column, column);
-        g_autofree char *name = sql_name(column->name);
+        g_autofree char *name = sql_quote_ident(column->name);
         sql_append(list, ", ", "%s AS %s", value, name);
     }
     return g_string_free(list, false);
@@ -195,8 +195,8 @@ static bool has_nothing_to_go_by(Rows *rows, bool *has_nothing, GError **error)
     int64_t has_rows = rows->count;
     bool is_inferred = load_is_json(rows->load) || transform_has_program(rows->load);
     if (is_inferred && has_rows && rows->steps && json_get(rows->load->into, "row") &&
-        !load_run(rows->load, &has_rows, error, "SELECT EXISTS (SELECT FROM {{rows}} s)::integer", "rows",
-                  rows->relation))
+        !target_exec(rows->load, &has_rows, error, "SELECT EXISTS (SELECT FROM {{rows}} s)::integer", "rows",
+                     rows->relation))
         return false;
     *has_nothing = is_inferred && !has_rows;
     return true;

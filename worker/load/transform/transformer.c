@@ -11,16 +11,16 @@
 enum { STORE_BYTES = 1 << 20, STORE_MS = 1000 };
 
 typedef struct {
-    const Load *load;
+    const TargetSession *load;
     Program *program;
     const char *questions, *answers;
     int64_t asked, answered, stored;
     bool is_asking;
     GString *lines;
     int64_t stored_ms;
-} Dialogue;
+} TransformerRun;
 
-static bool ask_more(Dialogue *dialogue, GError **error)
+static bool ask_more(TransformerRun *dialogue, GError **error)
 {
     g_autoptr(PGresult) questions = db_query(dialogue->load->db, "FETCH 200 FROM questions", NULL, error);
     for (int i = 0; i < PQntuples(questions); i++)
@@ -33,14 +33,14 @@ static bool ask_more(Dialogue *dialogue, GError **error)
 }
 
 /* Also when there are none, so that a slow program does not make the transaction seem abandoned. */
-static bool store_answers(Dialogue *dialogue, GError **error)
+static bool store_answers(TransformerRun *dialogue, GError **error)
 {
-    g_autofree char *sql = sql_fill(SQL_STORE_ANSWERS, "answers", dialogue->answers);
+    g_autofree char *sql = sql_template(SQL_STORE_ANSWERS, "answers", dialogue->answers);
     g_autoptr(GError) problem = NULL;
     if (!db_exec(dialogue->load->db, sql, DB_ARGS(dialogue->stored, dialogue->lines->str), &problem))
         return fail(error, problem->code, "keeping its answers, each of which must be a line of JSON: %s",
                     problem->message) ||
-               program_blame(dialogue->program, error);
+               program_add_error_context(dialogue->program, error);
     dialogue->stored = dialogue->answered;
     dialogue->stored_ms = clock_now_ms();
     g_string_truncate(dialogue->lines, 0);
@@ -52,7 +52,7 @@ static bool has_nul(const char *json)
     return strstr(json, "\\u0000") && g_regex_match_simple("(?<!\\\\)(\\\\\\\\)*\\\\u0000", json, G_REGEX_RAW, 0);
 }
 
-static bool converse(Dialogue *dialogue, GError **error)
+static bool converse(TransformerRun *dialogue, GError **error)
 {
     for (ProgramStep step = PROGRAM_WAITING; step != PROGRAM_ENDED;) {
         GString *line;
@@ -71,24 +71,25 @@ static bool converse(Dialogue *dialogue, GError **error)
     return store_answers(dialogue, error) && db_exec(dialogue->load->db, "CLOSE questions", NULL, error);
 }
 
-static bool take_answers(Rows *rows, const Dialogue *dialogue, GError **error)
+static bool take_answers(Rows *rows, const TransformerRun *dialogue, GError **error)
 {
-    const Load *load = rows->load;
-    g_autofree char *sql = sql_fill(SQL_TALLY_ANSWERS, "answers", dialogue->answers);
+    const TargetSession *load = rows->load;
+    g_autofree char *sql = sql_template(SQL_TALLY_ANSWERS, "answers", dialogue->answers);
     json_auto_t *tally = db_get_json(load->db, sql, NULL, error);
     if (json_get(tally, "misfit"))
         return fail(error, ERROR_PERMANENT,
                     "its line %" G_GINT64_FORMAT " is no object, array of objects, null or string",
                     json_int(tally, "misfit")) ||
-               program_blame(dialogue->program, error);
+               program_add_error_context(dialogue->program, error);
     json_object_del(rows->tags, ROWS_OUTPUT);
     g_autofree char *tags = rows_list_tags(rows);
-    g_autofree char *refusals = sql_fill(SQL_REFUSALS, "questions", dialogue->questions, "answers", dialogue->answers);
-    const char *outputs = load_name_scratch(load);
+    g_autofree char *refusals =
+        sql_template(SQL_REFUSALS, "questions", dialogue->questions, "answers", dialogue->answers);
+    const char *outputs = scratch_table_name(load);
     int64_t count, rejected_before = rows->rejected;
     if (!tally || !letters_take_refusals(rows, refusals, error) ||
-        !load_run(load, &count, error, SQL_SPREAD_ANSWERS, "outputs", outputs, "tags", tags, "questions",
-                  dialogue->questions, "answers", dialogue->answers))
+        !target_exec(load, &count, error, SQL_SPREAD_ANSWERS, "outputs", outputs, "tags", tags, "questions",
+                     dialogue->questions, "answers", dialogue->answers))
         return false;
     rows->skipped += json_int(tally, "skipped");
     rows->added += count - (rows->count - json_int(tally, "skipped") - (rows->rejected - rejected_before));
@@ -103,27 +104,28 @@ static bool take_answers(Rows *rows, const Dialogue *dialogue, GError **error)
 
 bool transformer_run(Rows *rows, const json_t *words, const char *setting, GError **error)
 {
-    const Load *load = rows->load;
-    g_autoptr(Program) program = convert_in_passing(rows, error) ? program_start(words, setting, error) : NULL;
+    const TargetSession *load = rows->load;
+    g_autoptr(Program) program = convert_to_scratch(rows, error) ? program_start(words, setting, error) : NULL;
     if (!program)
         return false;
     g_autoptr(GString) lines = g_string_new(NULL);
-    Dialogue dialogue = {load,
-                         program,
-                         load_name_scratch(load),
-                         load_name_scratch(load),
-                         .is_asking = true,
-                         .lines = lines,
-                         .stored_ms = clock_now_ms()};
+    TransformerRun dialogue = {load,
+                               program,
+                               scratch_table_name(load),
+                               scratch_table_name(load),
+                               .is_asking = true,
+                               .lines = lines,
+                               .stored_ms = clock_now_ms()};
     json_auto_t *names = columns_list_names(rows->columns);
-    g_autofree char *columns = sql_names(names);
+    g_autofree char *columns = sql_quote_idents(names);
     g_autofree char *tags = rows_list_tags(rows);
     const char *order = json_get(rows->tags, ROWS_OUTPUT) ? ROWS_OUTPUT : "_tidemark_batch, _tidemark_row";
-    if (!load_run(load, NULL, error, SQL_NUMBER_ROWS, "questions", dialogue.questions, "order", order, "tags", tags,
-                  "columns", columns, "rows", rows->relation) ||
-        !load_run(load, NULL, error, "CREATE UNLOGGED TABLE {{answers}} (n bigint, answer jsonb)", "answers",
-                  dialogue.answers) ||
-        !load_run(load, NULL, error, SQL_OPEN_CURSOR, "questions", dialogue.questions) || !converse(&dialogue, error))
+    if (!target_exec(load, NULL, error, SQL_NUMBER_ROWS, "questions", dialogue.questions, "order", order, "tags", tags,
+                     "columns", columns, "rows", rows->relation) ||
+        !target_exec(load, NULL, error, "CREATE UNLOGGED TABLE {{answers}} (n bigint, answer jsonb)", "answers",
+                     dialogue.answers) ||
+        !target_exec(load, NULL, error, SQL_OPEN_CURSOR, "questions", dialogue.questions) ||
+        !converse(&dialogue, error))
         return false;
     if (dialogue.answered != rows->count)
         return fail(error, ERROR_PERMANENT,
@@ -131,6 +133,6 @@ bool transformer_run(Rows *rows, const json_t *words, const char *setting, GErro
                     " rows. It must answer each with one line, "
                     "which may be null or an array",
                     dialogue.answered, rows->count) ||
-               program_blame(program, error);
+               program_add_error_context(program, error);
     return take_answers(rows, &dialogue, error);
 }

@@ -5,14 +5,14 @@
 #include "worker/load/transform/transform.h"
 #include "worker/load/verify/checksum.sql.h"
 
-static bool copies_plainly(Load *load)
+static bool copies_plainly(TargetSession *load)
 {
     return !load_take_route(load, 1) && load_take_route(load, 0) && !transform_is_wanted(load) &&
            !json_get(load->into, "match") && !load_tombstones(load) && !json_get(load->settings, "names") &&
            !json_get(load->settings, "columns");
 }
 
-json_t *checksum_plan(Load *load, const json_t *columns, GError **error)
+json_t *checksum_plan(TargetSession *load, const json_t *columns, GError **error)
 {
     bool exists = false;
     if (copies_plainly(load) &&
@@ -26,27 +26,27 @@ json_t *checksum_plan(Load *load, const json_t *columns, GError **error)
     if (!own || json_array_size(names) < json_array_size(columns))
         return exists && !own ? NULL : json_null();
 
-    g_autofree char *key_names = sql_names(json_array_size(load_key(load)) ? load_key(load) : names);
-    g_autofree char *key = sql_fill(SQL_KEY, "names", key_names);
-    g_autofree char *sql = sql_fill(SQL_FIND_BOUNDS, "key", key, "table", load->table);
+    g_autofree char *key_names = sql_quote_idents(json_array_size(load_key(load)) ? load_key(load) : names);
+    g_autofree char *key = sql_template(SQL_KEY, "names", key_names);
+    g_autofree char *sql = sql_template(SQL_FIND_BOUNDS, "key", key, "table", load->table);
     json_auto_t *bounds = db_get_json(load->db, sql, NULL, error);
     if (!bounds)
         return NULL;
-    g_autofree char *literal = sql_literal(json_string_value(bounds));
+    g_autofree char *literal = sql_quote_literal(json_string_value(bounds));
     g_autofree char *range = g_strdup_printf("width_bucket(%s, %s::name[])", key, literal);
-    g_autofree char *all = sql_names(names);
-    g_autofree char *list = sql_fill(SQL_LIST, "range", range, "names", all);
+    g_autofree char *all = sql_quote_idents(names);
+    g_autofree char *list = sql_template(SQL_LIST, "range", range, "names", all);
     return json_pack("{ss ss s[{ss s[s]} {ss s[s]} {ss s[s]}]}", "range", range, "list", list, "columns", "name",
                      "part", "types", "integer", "name", "rows", "types", "bigint", "name", "sum", "types", "numeric");
 }
 
-json_t *checksum_compare(const Load *load, const char *range, const char *list, GError **error)
+json_t *checksum_compare(const TargetSession *load, const char *range, const char *list, GError **error)
 {
-    g_autoptr(Target) target = target_open(load, error);
+    g_autoptr(Table) target = target_open(load, error);
     if (!target)
         return NULL;
     g_autofree char *own = target_live_rows(target);
     g_autofree char *sql =
-        sql_fill(SQL_COMPARE, "list", list, "table", load->table, "own", own, "staging", load->staging);
+        sql_template(SQL_COMPARE, "list", list, "table", load->table, "own", own, "staging", load->staging);
     return db_get_json(load->db, sql, DB_ARGS(range), error);
 }

@@ -12,12 +12,12 @@
 
 static const char NO_REJECTS[] = "(SELECT NULL::text[] AS key WHERE false)";
 
-bool compare_is_possible(const Load *load)
+bool compare_is_possible(const TargetSession *load)
 {
     return !json_text_is(load->into, "mode", "append");
 }
 
-static bool shape_rows(Rows *rows, const Target *target, bool may_widen, Policy *policy, GError **error)
+static bool shape_rows(Rows *rows, const Table *target, bool may_widen, Policy *policy, GError **error)
 {
     if (!policy_choose(target, policy, error))
         return false;
@@ -30,11 +30,11 @@ static bool shape_rows(Rows *rows, const Target *target, bool may_widen, Policy 
         return false;
     if (!rows->columns)
         return true;
-    if (!convert_as_if(rows, target, may_widen, error))
+    if (!convert_for_comparison(rows, target, may_widen, error))
         return false;
 
     /* A row with no key is reported by all of its values. */
-    if (policy->matching != BY_KEY)
+    if (policy->matching != MATCH_BY_KEY)
         json_replace(&rows->key, columns_list_names(rows->columns));
     return true;
 }
@@ -42,30 +42,30 @@ static bool shape_rows(Rows *rows, const Target *target, bool may_widen, Policy 
 static char *list_key_names(const json_t *key)
 {
     g_autofree char *text = json_format(key);
-    g_autofree char *literal = sql_literal(text);
+    g_autofree char *literal = sql_quote_literal(text);
     return g_strdup_printf("ARRAY(SELECT jsonb_array_elements_text(%s))", literal);
 }
 
 /* A list with each column's name where the two differ in it, and otherwise NULL. */
-static char *list_differing(const Rows *rows, const Target *target, const Policy *policy)
+static char *list_differing(const Rows *rows, const Table *target, const Policy *policy)
 {
     GString *list = g_string_new("NULL::text");
     columns_each (column, rows->columns) {
         const Column *own = columns_find(target->columns, column->name);
         if (!policy->updates || (own && own->is_generated))
             continue;
-        g_autofree char *quoted = sql_name(column->name);
+        g_autofree char *quoted = sql_quote_ident(column->name);
         g_autofree char *old = own ? g_strconcat("t.", quoted, NULL) : g_strconcat("NULL::", column->type, NULL);
         g_autofree char *new = own ? rows_new_value(rows, column->name) : g_strconcat("s.", quoted, NULL);
-        g_autofree char *name = sql_literal(column->name);
-        g_autofree char *test = sql_fill(SQL_DIFFERS, "old", old, "new", new, "name", name);
+        g_autofree char *name = sql_quote_literal(column->name);
+        g_autofree char *test = sql_template(SQL_DIFFERS, "old", old, "new", new, "name", name);
         sql_append(list, ", ", "%s", test);
     }
     return g_string_free(list, false);
 }
 
 /* With no rows the run has no columns, so the key is taken to have the names that it would get. */
-static void stand_in_for_rows(Rows *rows, const Target *target)
+static void stand_in_for_rows(Rows *rows, const Table *target)
 {
     json_auto_t *key = transform_find_key(rows->load);
     json_each (field, key) {
@@ -82,7 +82,7 @@ static void stand_in_for_rows(Rows *rows, const Target *target)
 
 /* A relation of the table's rows that are compared. It has a NULL for each of the run's columns that the table lacks.
  */
-static char *find_ours(const Rows *rows, const Target *target, const char *filter)
+static char *find_ours(const Rows *rows, const Table *target, const char *filter)
 {
     g_autoptr(GString) list = g_string_new("*");
     columns_each (column, rows->columns)
@@ -95,9 +95,9 @@ static char *find_ours(const Rows *rows, const Target *target, const char *filte
 }
 
 /* Whether a row that only the table has is a difference. Tells the user if it is not. */
-static bool looks_for_extra_rows(const Target *target)
+static bool looks_for_extra_rows(const Table *target)
 {
-    const Load *load = target->load;
+    const TargetSession *load = target->load;
     if (target->other_writer)
         json_array_append_new(load->notices,
                               json_sprintf("The collection %s also writes %s, so extra rows were not looked for.",
@@ -111,10 +111,10 @@ static bool looks_for_extra_rows(const Target *target)
     return !target->other_writer && !is_partial;
 }
 
-static bool note_differences(const Rows *rows, const Target *target, const Policy *policy, const char *filter,
+static bool note_differences(const Rows *rows, const Table *target, const Policy *policy, const char *filter,
                              int64_t *found, GError **error)
 {
-    bool by_key = policy->matching == BY_KEY;
+    bool by_key = policy->matching == MATCH_BY_KEY;
     g_autoptr(GPtrArray) searches = g_ptr_array_new();
     g_ptr_array_add(searches, (void *)(by_key ? SQL_MISSING : SQL_MISSING_COPIES));
     if (by_key) {
@@ -127,26 +127,26 @@ static bool note_differences(const Rows *rows, const Target *target, const Polic
         g_ptr_array_add(searches, (void *)SQL_REJECTED);
 
     g_autofree char *ours = find_ours(rows, target, filter);
-    g_autofree char *same_key = sql_each(rows->key, "t.{{name}} = s.{{name}}", " AND ");
+    g_autofree char *same_key = sql_join_template(rows->key, "t.{{name}} = s.{{name}}", " AND ");
     g_autofree char *key = letters_key(rows);
     g_autofree char *names = list_key_names(rows->key);
     g_autofree char *differing = list_differing(rows, target, policy);
     for (unsigned i = 0; i < searches->len; i++) {
         g_autofree char *search =
-            sql_fill(searches->pdata[i], "rows", rows->relation, "ours", ours, "same_key", same_key, "key", key,
-                     "differing", differing, "rejects", rows->rejects ?: NO_REJECTS);
+            sql_template(searches->pdata[i], "rows", rows->relation, "ours", ours, "same_key", same_key, "key", key,
+                         "differing", differing, "rejects", rows->rejects ?: NO_REJECTS);
         int64_t count;
-        if (!load_run(rows->load, &count, error, SQL_NOTE, "names", names, "found", search))
+        if (!target_exec(rows->load, &count, error, SQL_NOTE, "names", names, "found", search))
             return false;
         *found += count;
     }
     return true;
 }
 
-bool compare_find(const Load *load, int64_t count, const char *faults, const char *filter, int64_t *found,
+bool compare_find(const TargetSession *load, int64_t count, const char *faults, const char *filter, int64_t *found,
                   GError **error)
 {
-    g_autoptr(Target) target = load_run(load, NULL, error, SQL_FORGET) ? target_open(load, error) : NULL;
+    g_autoptr(Table) target = target_exec(load, NULL, error, SQL_FORGET) ? target_open(load, error) : NULL;
     if (!target)
         return false;
     g_autoptr(Rows) rows = rows_new(load, count, target->record.fields);
@@ -163,25 +163,26 @@ bool compare_find(const Load *load, int64_t count, const char *faults, const cha
 }
 
 /* SQL that is true unless the table's own watermarks show that a run has been past the row. */
-static char *find_unseen(const Rows *rows, const Target *target)
+static char *find_unseen(const Rows *rows, const Table *target)
 {
-    g_autofree char *same_key = sql_each(rows->key, "t.{{name}} = s.{{name}}", " AND ");
+    g_autofree char *same_key = sql_join_template(rows->key, "t.{{name}} = s.{{name}}", " AND ");
     g_autoptr(GString) any = g_string_new(NULL);
     json_each (item, rows->watermark) {
         const Column *own = columns_find(target->columns, json_string_value(item));
         if (!own || strcmp(own->type, columns_find(rows->columns, own->name)->type) != 0 ||
             strcmp(own->type, "jsonb") == 0)
             return g_strdup("true");
-        g_autofree char *name = sql_name(own->name);
-        g_autofree char *test = sql_fill(SQL_IS_UNSEEN, "name", name, "table", rows->load->table, "same_key", same_key);
+        g_autofree char *name = sql_quote_ident(own->name);
+        g_autofree char *test =
+            sql_template(SQL_IS_UNSEEN, "name", name, "table", rows->load->table, "same_key", same_key);
         sql_append(any, " OR ", "%s", test);
     }
     return g_strdup(any->len ? any->str : "true");
 }
 
-bool compare_excuse(const Load *load, int64_t count, GError **error)
+bool compare_excuse(const TargetSession *load, int64_t count, GError **error)
 {
-    g_autoptr(Target) target = count ? target_open(load, error) : NULL;
+    g_autoptr(Table) target = count ? target_open(load, error) : NULL;
     if (!target)
         return !count;
     g_autoptr(Rows) rows = rows_new(load, count, target->record.fields);
@@ -192,37 +193,38 @@ bool compare_excuse(const Load *load, int64_t count, GError **error)
     const json_t *checkpoint = json_get(load->order, "base");
     const json_t *positions = json_get(checkpoint, "snapshot") ? NULL : json_get(checkpoint, "watermark");
     g_autofree char *is_newer = positions ? rows_are_newer(rows, positions) : g_strdup("true");
-    g_autofree char *is_unseen = positions && policy.matching == BY_KEY ? find_unseen(rows, target) : g_strdup("true");
+    g_autofree char *is_unseen =
+        positions && policy.matching == MATCH_BY_KEY ? find_unseen(rows, target) : g_strdup("true");
     g_autofree char *key = letters_key(rows);
     g_autofree char *names = list_key_names(rows->key);
-    return load_run(load, NULL, error, SQL_EXCUSE, "names", names, "key", key, "rows", rows->relation, "is_newer",
-                    is_newer, "is_unseen", is_unseen, "is_tombstone",
-                    json_get(rows->tags, ROWS_TOMBSTONE) ? ROWS_TOMBSTONE : "false");
+    return target_exec(load, NULL, error, SQL_EXCUSE, "names", names, "key", key, "rows", rows->relation, "is_newer",
+                       is_newer, "is_unseen", is_unseen, "is_tombstone",
+                       json_get(rows->tags, ROWS_TOMBSTONE) ? ROWS_TOMBSTONE : "false");
 }
 
-json_t *compare_take_findings(const Load *load, int64_t limit, GError **error)
+json_t *compare_take_findings(const TargetSession *load, int64_t limit, GError **error)
 {
-    g_autofree char *sql = sql_fill(SQL_TAKE_FINDINGS, "owner", load->owner);
+    g_autofree char *sql = sql_template(SQL_TAKE_FINDINGS, "owner", load->owner);
     json_t *findings = db_get_json(load->db, sql, DB_ARGS(limit), error);
     json_object_set_new(findings, "table", json_string(load->label));
     return findings;
 }
 
-json_t *compare_describe_equal(const Load *load)
+json_t *compare_describe_equal(const TargetSession *load)
 {
     return json_pack("{ss si si si si si s[]}", "table", load->label, "missing", 0, "extra", 0, "different", 0,
                      "rejected", 0, "changed", 0, "keys");
 }
 
-Spool *compare_save(const Load *load, GError **error)
+Spool *compare_save(const TargetSession *load, GError **error)
 {
-    g_autofree char *sql = sql_fill(SQL_SAVE, "owner", load->owner);
+    g_autofree char *sql = sql_template(SQL_SAVE, "owner", load->owner);
     return spool_fill(load->db, sql, error);
 }
 
-bool compare_restore(const Load *load, Spool *differences, GError **error)
+bool compare_restore(const TargetSession *load, Spool *differences, GError **error)
 {
-    if (!load_run(load, NULL, error, SQL_FORGET_ALL))
+    if (!target_exec(load, NULL, error, SQL_FORGET_ALL))
         return false;
     return spool_drain(differences, load->db, "COPY tidemark_load.difference FROM STDIN", error);
 }

@@ -16,81 +16,82 @@
 
 enum { GROUPS_IN_BATCH = 200, MOST_ROWS_IN_BATCH = 20000 };
 
-static char *find_own(const Load *load)
+static char *find_own(const TargetSession *load)
 {
-    g_autofree char *installation = sql_literal(load->installation);
-    g_autofree char *collection = sql_literal(load->collection);
+    g_autofree char *installation = sql_quote_literal(load->installation);
+    g_autofree char *collection = sql_quote_literal(load->collection);
     return g_strdup_printf("%s::uuid, %s::text", installation, collection);
 }
 
 /* SQL for the entries of equal rows that a keyless row is one more copy beside, and not one of. */
 static const char *find_counted(const Rows *rows, const Policy *policy)
 {
-    const Load *load = rows->load;
+    const TargetSession *load = rows->load;
     if (json_array_size(rows->key))
         return "false";
     if (load_is_replay(load))
         return "o.state = 'sent'";
-    bool is_reread = json_flag(load->plan, "has_parts") && load_is_full(load);
+    bool is_reread = json_flag(load->plan, "has_parts") && run_is_complete_read(load);
     return policy->is_all_new && !is_reread ? "o.load IS NULL" : "false";
 }
 
 /* Makes the table `offered`: the rows as the outbox would have them. */
 static bool offer(const Rows *rows, const Policy *policy, const char *offered, GError **error)
 {
-    const Load *load = rows->load;
+    const TargetSession *load = rows->load;
     g_autofree char *heard = twin_describe_origin(load, error);
     json_auto_t *names = rows->columns ? columns_list_names(rows->columns) : NULL;
-    g_autofree char *columns = sql_each(names, "s.{{name}}", ", ");
-    g_autofree char *key = sql_each(rows->key, "s.{{name}}", ", ");
+    g_autofree char *columns = sql_join_template(names, "s.{{name}}", ", ");
+    g_autofree char *key = sql_join_template(rows->key, "s.{{name}}", ", ");
     g_autofree char *letter_key = letters_key(rows);
     g_autofree char *origin = letters_record(load);
     g_autofree char *own = find_own(load);
-    return heard && load_run(load, NULL, error, SQL_OFFER, "offered", offered, "rows", rows->relation, "columns",
-                             columns, "key", key, "letter_key", letter_key, "origin_of", origin, "origins",
-                             rows->origin, "heard", heard, "own", own, "has_rows", sql_boolean(rows->count),
-                             "is_tombstone", json_get(rows->tags, ROWS_TOMBSTONE) ? "s." ROWS_TOMBSTONE : "false",
-                             "counted", find_counted(rows, policy));
+    return heard && target_exec(load, NULL, error, SQL_OFFER, "offered", offered, "rows", rows->relation, "columns",
+                                columns, "key", key, "letter_key", letter_key, "origin_of", origin, "origins",
+                                rows->origin, "heard", heard, "own", own, "has_rows", sql_boolean(rows->count),
+                                "is_tombstone", json_get(rows->tags, ROWS_TOMBSTONE) ? "s." ROWS_TOMBSTONE : "false",
+                                "counted", find_counted(rows, policy));
 }
 
 static bool remove_absent(const Rows *rows, const char *offered, GError **error)
 {
-    const Load *load = rows->load;
+    const TargetSession *load = rows->load;
     g_autofree char *own = find_own(load);
     g_autofree char *twin = twin_find_owner(load);
-    g_autofree char *name = sql_literal(load->name);
+    g_autofree char *name = sql_quote_literal(load->name);
     int64_t absent, left;
     if (!into_removes_absent(load->settings) || (rows->count && !json_array_size(rows->key)))
         return json_array_size(rows->key) ||
-               load_run(load, NULL, error, SQL_FORGET_ABSENT, "own", own, "offered", offered);
+               target_exec(load, NULL, error, SQL_FORGET_ABSENT, "own", own, "offered", offered);
     g_autofree char *origin = letters_record(load);
     g_autofree char *heard = twin_describe_origin(load, error);
     return heard &&
-           load_run(load, &absent, error, SQL_ENTER_ABSENT, "origin_of", origin, "origins", rows->origin, "heard",
-                    heard, "own", own, "offered", offered, "twin", twin, "load", name) &&
-           load_run(load, &left, error, SQL_COUNT_LIVE, "own", own) && apply_check_shrinking(load, absent, left, error);
+           target_exec(load, &absent, error, SQL_ENTER_ABSENT, "origin_of", origin, "origins", rows->origin, "heard",
+                       heard, "own", own, "offered", offered, "twin", twin, "load", name) &&
+           target_exec(load, &left, error, SQL_COUNT_LIVE, "own", own) &&
+           apply_check_shrinking(load, absent, left, error);
 }
 
 static bool enter(const Rows *rows, const Policy *policy, GError **error)
 {
-    const Load *load = rows->load;
-    const char *offered = load_name_scratch(load);
+    const TargetSession *load = rows->load;
+    const char *offered = scratch_table_name(load);
     g_autofree char *own = find_own(load);
     g_autofree char *twin = twin_find_owner(load);
-    g_autofree char *name = sql_literal(load->name);
+    g_autofree char *name = sql_quote_literal(load->name);
     g_autofree char *optional = twin_list_optional(rows);
     return offer(rows, policy, offered, error) &&
-           load_run(load, NULL, error, SQL_ENTER, "optional", optional, "offered", offered, "own", own, "twin", twin,
-                    "load", name, "updates", sql_boolean(policy->updates), "is_replay",
-                    sql_boolean(load_is_replay(load))) &&
+           target_exec(load, NULL, error, SQL_ENTER, "optional", optional, "offered", offered, "own", own, "twin", twin,
+                       "load", name, "updates", sql_boolean(policy->updates), "is_replay",
+                       sql_boolean(load_is_replay(load))) &&
            (!policy->removes_absent || rows->rejected || remove_absent(rows, offered, error));
 }
 
 /* A source's own tombstone is skipped, unless the collection asks for removals. */
 static bool shape_rows(Rows *rows, Policy *policy, const char *faults, GError **error)
 {
-    const Load *load = rows->load;
-    Target none = {load};
+    const TargetSession *load = rows->load;
+    Table none = {load};
     if (!policy_choose(&none, policy, error))
         return false;
     policy->remembers = false; /* the outbox does */
@@ -98,8 +99,9 @@ static bool shape_rows(Rows *rows, Policy *policy, const char *faults, GError **
         !route_rows(rows, policy, error) || (rows->columns && !convert_rows(rows, &none, false, error)))
         return false;
     int64_t dropped = 0;
-    bool done = json_flag(load->settings, "removes") || !rows->columns || !json_get(rows->tags, ROWS_TOMBSTONE) ||
-                load_run(load, &dropped, error, "DELETE FROM {{rows}} WHERE " ROWS_TOMBSTONE, "rows", rows->relation);
+    bool done =
+        json_flag(load->settings, "removes") || !rows->columns || !json_get(rows->tags, ROWS_TOMBSTONE) ||
+        target_exec(load, &dropped, error, "DELETE FROM {{rows}} WHERE " ROWS_TOMBSTONE, "rows", rows->relation);
     rows->count -= dropped;
     rows->skipped += dropped;
     return done;
@@ -110,17 +112,18 @@ static bool forget_if_moved(const Rows *rows, const json_t *before, const char *
 {
     bool is_same = json_equal(json_get(before, "destination"), json_get(rows->load->settings, "destination")) &&
                    (!rows->columns || json_equal(json_get(before, "key"), rows->key));
-    return is_same || load_run(rows->load, NULL, error, SQL_FORGET_ALL, "own", own);
+    return is_same || target_exec(rows->load, NULL, error, SQL_FORGET_ALL, "own", own);
 }
 
-json_t *outbox_fill(const Load *load, int64_t count, const char *faults, const json_t *before, GError **error)
+json_t *outbox_fill(const TargetSession *load, int64_t count, const char *faults, const json_t *before, GError **error)
 {
     g_autoptr(Rows) rows = rows_new(load, count, json_get(before, "fields"));
     g_autofree char *own = find_own(load);
     Policy policy;
     if (!shape_rows(rows, &policy, faults, error) || !forget_if_moved(rows, before, own, error) ||
-        (!load_is_replay(load) && !load_run(load, NULL, error, SQL_FORGET_UNLANDED_LETTERS, "own", own)) ||
-        !letters_outdate(rows, &policy, error) || !enter(rows, &policy, error) || !letters_write(rows, error))
+        (!load_is_replay(load) && !target_exec(load, NULL, error, SQL_FORGET_UNLANDED_LETTERS, "own", own)) ||
+        !dead_letters_remove_outdated(rows, &policy, error) || !enter(rows, &policy, error) ||
+        !dead_letters_store(rows, error))
         return NULL;
     json_t *types = json_deep_copy(json_get(before, "types")) ?: json_object();
     for (unsigned i = 0; rows->count && i < rows->columns->len; i++)
@@ -134,7 +137,7 @@ json_t *outbox_fill(const Load *load, int64_t count, const char *faults, const j
                      "fields", rows->fields);
 }
 
-json_t *outbox_deal(const Load *load, GError **error)
+json_t *outbox_assign_batches(const TargetSession *load, GError **error)
 {
     int64_t group = json_int(json_get(load->settings, "outlet"), "batch_rows");
     return db_get_json(load->db, SQL_DEAL,
@@ -143,7 +146,7 @@ json_t *outbox_deal(const Load *load, GError **error)
                        error);
 }
 
-bool outbox_check_refusals(const Load *load, const json_t *prepared, GError **error)
+bool outbox_check_refusals(const TargetSession *load, const json_t *prepared, GError **error)
 {
     json_auto_t *refused =
         db_get_json(load->db, SQL_DESCRIBE_REFUSALS, DB_ARGS(load->installation, load->collection, load->name), error);
@@ -155,7 +158,7 @@ bool outbox_check_refusals(const Load *load, const json_t *prepared, GError **er
                  json_text(load->settings, "sink"), allowed, json_text(refused, "first")));
 }
 
-json_t *outbox_close(const Load *load, const json_t *prepared, GError **error)
+json_t *outbox_close(const TargetSession *load, const json_t *prepared, GError **error)
 {
     json_auto_t *tally = outbox_check_refusals(load, prepared, error)
                              ? db_get_json(load->db, SQL_CLOSE,

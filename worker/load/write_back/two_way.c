@@ -12,7 +12,7 @@
 static char *pick(const char *alias, const json_t *names)
 {
     g_autofree char *pattern = g_strconcat(alias, ".{{name}}", NULL);
-    g_autofree char *columns = sql_each(names, pattern, ", ");
+    g_autofree char *columns = sql_join_template(names, pattern, ", ");
     return g_strdup_printf("(SELECT to_jsonb(picked.*) FROM (SELECT %s) picked)", columns);
 }
 
@@ -25,7 +25,7 @@ static bool has_twin(const Rows *rows)
 static char *find_heard_image(const Rows *rows, const char *alias)
 {
     g_autofree char *key = pick(alias, rows->key);
-    return sql_fill(SQL_IMAGE_OF, "owner", rows->load->owner, "key", key);
+    return sql_template(SQL_IMAGE_OF, "owner", rows->load->owner, "key", key);
 }
 
 char *twin_find_known(const Rows *rows)
@@ -44,25 +44,25 @@ static bool list_fresh(const Policy *policy, const Rows *rows, const char *fresh
     g_autofree char *key = pick("s", rows->key);
     g_autofree char *image = pick("s", names);
     const char *is_tombstone = json_get(rows->tags, ROWS_TOMBSTONE) ? ROWS_TOMBSTONE : "false";
-    return load_run(rows->load, NULL, error, SQL_LIST_FRESH, "fresh", fresh, "key", key, "image", image, "rows",
-                    rows->relation, "is_patch", sql_boolean(policy->patches), "is_tombstone", is_tombstone);
+    return target_exec(rows->load, NULL, error, SQL_LIST_FRESH, "fresh", fresh, "key", key, "image", image, "rows",
+                       rows->relation, "is_patch", sql_boolean(policy->patches), "is_tombstone", is_tombstone);
 }
 
 /* Drops those of the run's rows that would bring back a row whose removal the twin has yet to send. */
 static bool spare_removals(Rows *rows, const char *fresh, GError **error)
 {
-    const Load *load = rows->load;
+    const TargetSession *load = rows->load;
     const json_t *twin = json_get(load->into, "twin");
     if (!json_flag(twin, "removes"))
         return true;
 
-    g_autofree char *heard_image = sql_fill(SQL_IMAGE_OF, "owner", load->owner, "key", "f.key");
-    g_autofree char *same_key = sql_each(rows->key, "t.{{name}} = s.{{name}}", " AND ");
-    g_autofree char *installation = sql_literal(load->installation);
-    g_autofree char *writer = sql_literal(json_text(twin, "collection"));
+    g_autofree char *heard_image = sql_template(SQL_IMAGE_OF, "owner", load->owner, "key", "f.key");
+    g_autofree char *same_key = sql_join_template(rows->key, "t.{{name}} = s.{{name}}", " AND ");
+    g_autofree char *installation = sql_quote_literal(load->installation);
+    g_autofree char *writer = sql_quote_literal(json_text(twin, "collection"));
     int64_t dropped;
-    if (!load_run(load, &dropped, error, SQL_SPARE_REMOVALS, "rows", rows->relation, "fresh", fresh, "heard_image",
-                  heard_image, "same_key", same_key, "installation", installation, "writer", writer))
+    if (!target_exec(load, &dropped, error, SQL_SPARE_REMOVALS, "rows", rows->relation, "fresh", fresh, "heard_image",
+                     heard_image, "same_key", same_key, "installation", installation, "writer", writer))
         return false;
 
     rows->count -= dropped;
@@ -75,38 +75,38 @@ static bool spare_edits(const Rows *rows, GError **error)
 {
     g_autoptr(GString) values = g_string_new(NULL);
     columns_each (column, rows->columns) {
-        g_autofree char *name = sql_name(column->name);
-        g_autofree char *literal = sql_literal(column->name);
-        g_autofree char *value = sql_fill(SQL_SPARE_COLUMN, "name", name, "literal", literal);
+        g_autofree char *name = sql_quote_ident(column->name);
+        g_autofree char *literal = sql_quote_literal(column->name);
+        g_autofree char *value = sql_template(SQL_SPARE_COLUMN, "name", name, "literal", literal);
         sql_append(values, ", ", "%s", value);
     }
 
     json_auto_t *names = columns_list_names(rows->columns);
-    g_autofree char *columns = sql_names(names);
+    g_autofree char *columns = sql_quote_idents(names);
     g_autofree char *heard_image = find_heard_image(rows, "s");
-    g_autofree char *same_key = sql_each(rows->key, "t.{{name}} = s.{{name}}", " AND ");
-    return load_run(rows->load, NULL, error, SQL_SPARE_EDITS, "rows", rows->relation, "columns", columns, "values",
-                    values->str, "heard_image", heard_image, "same_key", same_key);
+    g_autofree char *same_key = sql_join_template(rows->key, "t.{{name}} = s.{{name}}", " AND ");
+    return target_exec(rows->load, NULL, error, SQL_SPARE_EDITS, "rows", rows->relation, "columns", columns, "values",
+                       values->str, "heard_image", heard_image, "same_key", same_key);
 }
 
 /* After a complete read, the images of the rows that it did not bring are forgotten too. */
-static bool update_images(const Load *load, const char *fresh, bool is_complete, GError **error)
+static bool update_images(const TargetSession *load, const char *fresh, bool is_complete, GError **error)
 {
-    if (!load_run(load, NULL, error, SQL_FORGET_BURIED, "fresh", fresh))
+    if (!target_exec(load, NULL, error, SQL_FORGET_BURIED, "fresh", fresh))
         return false;
-    if (is_complete && !load_run(load, NULL, error, SQL_FORGET_ABSENT, "fresh", fresh))
+    if (is_complete && !target_exec(load, NULL, error, SQL_FORGET_ABSENT, "fresh", fresh))
         return false;
-    return load_run(load, NULL, error, SQL_KEEP_IMAGES, "fresh", fresh);
+    return target_exec(load, NULL, error, SQL_KEEP_IMAGES, "fresh", fresh);
 }
 
-bool twin_apply(const Policy *policy, const Target *target, Rows *rows, Applied *applied, GError **error)
+bool twin_apply(const Policy *policy, const Table *target, Rows *rows, ApplyCounts *applied, GError **error)
 {
-    const Load *load = rows->load;
+    const TargetSession *load = rows->load;
     if (!has_twin(rows))
         return apply(policy, target, rows, applied, error);
 
-    const char *fresh = load_name_scratch(load);
-    if (!load_run(load, NULL, error, SQL_FORGET_IF_EMPTY, "is_full", sql_boolean(load_is_full(load))))
+    const char *fresh = scratch_table_name(load);
+    if (!target_exec(load, NULL, error, SQL_FORGET_IF_EMPTY, "is_full", sql_boolean(run_is_complete_read(load))))
         return false;
     if (!list_fresh(policy, rows, fresh, error))
         return false;
@@ -123,17 +123,17 @@ bool twin_apply(const Policy *policy, const Target *target, Rows *rows, Applied 
     return update_images(load, fresh, is_complete, error);
 }
 
-char *twin_find_owner(const Load *load)
+char *twin_find_owner(const TargetSession *load)
 {
     const json_t *twin = json_get(load->settings, "twin");
-    g_autofree char *installation = sql_literal(load->installation);
-    g_autofree char *collection = sql_literal(json_text(twin, "collection") ?: "");
-    g_autofree char *table = sql_literal(json_text(twin, "table") ?: "");
+    g_autofree char *installation = sql_quote_literal(load->installation);
+    g_autofree char *collection = sql_quote_literal(json_text(twin, "collection") ?: "");
+    g_autofree char *table = sql_quote_literal(json_text(twin, "table") ?: "");
     return g_strdup_printf("%s::uuid, %s::text, %s::text", installation, collection, table);
 }
 
 /* A name that only looks like a column's makes for a needless write at worst. */
-static json_t *list_used(const Load *load, const GPtrArray *staged)
+static json_t *list_used(const TargetSession *load, const GPtrArray *staged)
 {
     const json_t *stage = json_array_get(json_get(load->into, "stages"), 0),
                  *projection = json_get(stage, "projection");
@@ -149,12 +149,12 @@ static json_t *list_used(const Load *load, const GPtrArray *staged)
     return used;
 }
 
-char *twin_describe_origin(const Load *load, GError **error)
+char *twin_describe_origin(const TargetSession *load, GError **error)
 {
     if (!json_get(load->settings, "twin"))
         return g_strdup("NULL::jsonb");
     g_autofree char *owner = twin_find_owner(load);
-    g_autofree char *sql = sql_fill(SQL_LIST_KEY, "owner", owner);
+    g_autofree char *sql = sql_template(SQL_LIST_KEY, "owner", owner);
     json_auto_t *key = db_get_json(load->db, sql, NULL, error);
     g_autoptr(GPtrArray) staged = key ? columns_of_table(load, load->staging, error) : NULL;
     if (!staged)
@@ -162,15 +162,15 @@ char *twin_describe_origin(const Load *load, GError **error)
     json_auto_t *used = list_used(load, staged);
     g_autofree char *key_text = json_format(json_is_array(key) ? key : load_key(load));
     g_autofree char *used_text = json_format(used);
-    g_autofree char *key_names = sql_literal(key_text);
-    g_autofree char *used_names = sql_literal(used_text);
-    return sql_fill(SQL_DESCRIBE_ORIGIN, "key", key_names, "used", used_names);
+    g_autofree char *key_names = sql_quote_literal(key_text);
+    g_autofree char *used_names = sql_quote_literal(used_text);
+    return sql_template(SQL_DESCRIBE_ORIGIN, "key", key_names, "used", used_names);
 }
 
 /* A PUT is of a whole row. */
 char *twin_list_optional(const Rows *rows)
 {
-    const Load *load = rows->load;
+    const TargetSession *load = rows->load;
     const json_t *outlet = json_get(load->settings, "outlet"), *stages = json_get(load->into, "stages"),
                  *projection = json_get(json_array_get(stages, 0), "projection");
     bool takes_part = json_text_is(json_get(outlet, "request"), "method", "PATCH") ||
@@ -187,5 +187,5 @@ char *twin_list_optional(const Rows *rows)
             json_object_set_new(optional, name, json_string(column));
     }
     g_autofree char *text = json_format(optional);
-    return sql_literal(text);
+    return sql_quote_literal(text);
 }

@@ -8,15 +8,15 @@
 #include "worker/load/apply/apply.h"
 
 /* As apply(), which is all that it does for a route with no twin. */
-bool twin_apply(const Policy *policy, const Target *target, Rows *rows, Applied *applied, GError **error);
+bool twin_apply(const Policy *policy, const Table *target, Rows *rows, ApplyCounts *applied, GError **error);
 
 /* SQL that is true for the rows of `t` that the other side has had. Newly allocated. */
 char *twin_find_known(const Rows *rows);
 
 /* For the collection that writes back. SQL, newly allocated: the owner of its twin's images, and {key, image} for the
  * source's record `origin`. The image has the columns that the route reads. */
-char *twin_find_owner(const Load *load);
-char *twin_describe_origin(const Load *load, GError **error);
+char *twin_find_owner(const TargetSession *load);
+char *twin_describe_origin(const TargetSession *load, GError **error);
 
 /* SQL for {field: column} of the fields that may be left out of a row where their column has not changed. */
 char *twin_list_optional(const Rows *rows);

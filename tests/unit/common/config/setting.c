@@ -10,7 +10,7 @@ static const Setting LOGIN[] = {
 
 static const Setting TABLE[] = {
     {"mode", SETTING_TEXT, .choices = SETTING_CHOICES("fast", "safe")},
-    {"size", SETTING_INTEGER, .fallback = "4", .min = 1, .max = 5000},
+    {"size", SETTING_INTEGER, .default_value = "4", .min = 1, .max = 5000},
     {"wait", SETTING_DURATION, .min = 100, .max = 3600000},
     {"strict", SETTING_BOOLEAN},
     {"key", SETTING_NAMES, .identity = true},

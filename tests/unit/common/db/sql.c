@@ -13,21 +13,21 @@ static const struct {
 
 TEST_EACH(text_cannot_leave_its_quotes, QUOTED)
 {
-    assert_made(sql_name(row->text), row->name);
-    assert_made(sql_literal(row->text), row->literal);
+    assert_made(sql_quote_ident(row->text), row->name);
+    assert_made(sql_quote_literal(row->text), row->literal);
 }
 
 TEST(what_is_filled_in_is_not_searched_again)
 {
-    assert_made(sql_fill("{{a}} = {{ab}} + {{a}}", "ab", "{{a}}", "a", "{{ab}}"), "{{ab}} = {{a}} + {{ab}}");
+    assert_made(sql_template("{{a}} = {{ab}} + {{a}}", "ab", "{{a}}", "a", "{{ab}}"), "{{ab}} = {{a}} + {{ab}}");
 }
 
 TEST(lists_quote_each_name)
 {
     json_auto_t *names = json_of("['id', '{{name}}%s']");
-    assert_made(sql_names(names), "\"id\", \"{{name}}%s\"");
-    assert_made(sql_each(names, "t.{{name}} IS NULL", " OR "), "t.\"id\" IS NULL OR t.\"{{name}}%s\" IS NULL");
-    assert_made(sql_names(NULL), "");
+    assert_made(sql_quote_idents(names), "\"id\", \"{{name}}%s\"");
+    assert_made(sql_join_template(names, "t.{{name}} IS NULL", " OR "), "t.\"id\" IS NULL OR t.\"{{name}}%s\" IS NULL");
+    assert_made(sql_quote_idents(NULL), "");
 }
 
 static const struct {

@@ -8,7 +8,7 @@ typedef struct {
     GString *rows;       /* a line for each */
     GString *watermarks; /* a word for each row */
     GString *last;
-    Found next;
+    JsonValue next;
     GError *error;
 } Reading;
 
@@ -18,7 +18,7 @@ static void reading_free(Reading *reading)
     g_string_free(reading->rows, true);
     g_string_free(reading->watermarks, true);
     g_string_free(reading->last, true);
-    found_clear(&reading->next);
+    json_value_clear(&reading->next);
     g_clear_error(&reading->error);
     g_free(reading);
 }

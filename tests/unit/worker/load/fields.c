@@ -35,7 +35,7 @@ static GPtrArray *infer(json_t *columns, GError **error)
 {
     json_auto_t *seen = columns;
     json_auto_t *known = json_object();
-    return fields_of_records(&(Load){0}, &(Records){NULL, seen, known}, error);
+    return fields_of_records(&(TargetSession){0}, &(Records){NULL, seen, known}, error);
 }
 
 TEST(two_fields_never_share_a_column)
