@@ -25,7 +25,7 @@ Output *output_new(const char *format)
 /* A spreadsheet would run text that begins like a formula, and takes an apostrophe to mean that it is text. */
 static void print_csv_field(const char *json, bool is_first)
 {
-    g_autofree char *text = json_text_unquote(json);
+    g_autofree char *text = raw_json_unquote(json);
     fputs(is_first ? "" : ",", stdout);
     if (!text)
         return;
@@ -83,7 +83,7 @@ static bool add_row(Output *output, const char *text, GError **error)
     json_auto_t *row = json_object();
     json_each (column, output->columns) {
         const char *name = json_text(column, "name");
-        g_autofree char *value = output->format == 't' ? json_text_unquote(json_text(members, name)) : NULL;
+        g_autofree char *value = output->format == 't' ? raw_json_unquote(json_text(members, name)) : NULL;
         json_object_set_new(row, name, json_string(value));
         if (output->format == 'c')
             print_csv_field(json_text(members, name), !column_index);

@@ -26,7 +26,7 @@ static char *write_key(const json_t *fields, const json_t *members)
         raw_json_put(key, json_string_value(field), json_text(members, json_string_value(field)) ?: "null");
     return json_array_size(fields) > 1
                ? raw_json_join(key)
-               : json_text_unquote(json_string_value(json_object_iter_value(json_object_iter(key))));
+               : raw_json_unquote(json_string_value(json_object_iter_value(json_object_iter(key))));
 }
 
 static rd_kafka_headers_t *write_headers(const json_t *outlet, const OutgoingRow *parcel, const json_t *members)
@@ -35,7 +35,7 @@ static rd_kafka_headers_t *write_headers(const json_t *outlet, const OutgoingRow
     rd_kafka_header_add(headers, "idempotency-key", -1, parcel->token, -1);
     json_each_member (name, pattern, json_get(outlet, "headers")) {
         g_auto(GStrv) parts = g_regex_split_simple("^\\$\\{row\\.(.+)\\}\\z", json_string_value(pattern), 0, 0);
-        g_autofree char *value = parts[0] && parts[1] ? json_text_unquote(json_text(members, parts[1]))
+        g_autofree char *value = parts[0] && parts[1] ? raw_json_unquote(json_text(members, parts[1]))
                                                       : g_strdup(json_string_value(pattern));
         if (value)
             rd_kafka_header_add(headers, name, -1, value, -1);

@@ -49,7 +49,7 @@ static const json_t *find_column(const Sink *sink, const char *name)
 /* `text` is the field's JSON. */
 static json_t *to_parameter(const Sink *sink, const char *name, const char *text)
 {
-    g_autofree char *value = json_text_unquote(text);
+    g_autofree char *value = raw_json_unquote(text);
     if (!value)
         return json_null();
     if (strcmp(text, "true") == 0 || strcmp(text, "false") == 0)
@@ -132,7 +132,7 @@ static bool check_values(const Sink *sink, const json_t *members, GError **error
 {
     json_each_member (name, text, members) {
         const json_t *column = find_column(sink, name);
-        g_autofree char *value = json_text_unquote(json_string_value(text));
+        g_autofree char *value = raw_json_unquote(json_string_value(text));
         if (!column || !value)
             continue;
         if (would_round(column, value))

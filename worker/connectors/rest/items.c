@@ -251,7 +251,7 @@ json_t *items_open(const ConnectorContext *source, const json_t *spec, GError **
         return NULL;
 
     json_each_member (field, json, secret) {
-        g_autofree char *value = json_text_unquote(json_string_value(json));
+        g_autofree char *value = raw_json_unquote(json_string_value(json));
         redact_add(value);
 
         /* A server may echo "Bearer abcd" as just "abcd". */

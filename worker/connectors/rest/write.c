@@ -80,7 +80,7 @@ static char *write_body(const WriteRequest *delivery, const OutgoingRow *parcels
     for (size_t i = 0; i < count; i++) {
         json_auto_t *members = raw_json_split(parcels[i].record);
         if (json_get(outlet, "idempotency_field"))
-            json_text_put_value(members, json_text(outlet, "idempotency_field"), json_string(parcels[i].token));
+            raw_json_put_value(members, json_text(outlet, "idempotency_field"), json_string(parcels[i].token));
         g_autofree char *text = raw_json_join(members);
         json_array_append_new(rows, json_string(text));
     }
@@ -166,7 +166,7 @@ static bool build(Request *request, const Sender *sender, const OutgoingRow *par
     json_auto_t *variables = json_object();
     json_each_member (name, text, members) {
         g_autofree char *variable = g_strconcat("row.", name, NULL);
-        g_autofree char *value = json_text_unquote(json_string_value(text));
+        g_autofree char *value = raw_json_unquote(json_string_value(text));
         json_object_set_new(variables, variable, json_string(value));
     }
     json_auto_t *template = json_pack("{sO}", "request", settings);

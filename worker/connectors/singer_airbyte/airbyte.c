@@ -22,16 +22,16 @@ typedef struct {
 
 static bool is_own(const MessageReader *hearing, const char *name, const char *namespace)
 {
-    g_autofree char *own = json_text_unquote(json_text(hearing->stream, "name"));
-    g_autofree char *own_namespace = json_text_unquote(json_text(hearing->stream, "namespace"));
+    g_autofree char *own = raw_json_unquote(json_text(hearing->stream, "name"));
+    g_autofree char *own_namespace = raw_json_unquote(json_text(hearing->stream, "namespace"));
     return g_strcmp0(name, own) == 0 && (!namespace || !own_namespace || strcmp(namespace, own_namespace) == 0);
 }
 
 static bool hear_record(MessageReader *hearing, const char *text, GError **error)
 {
     json_auto_t *record = raw_json_split(text);
-    g_autofree char *name = json_text_unquote(json_text(record, "stream"));
-    g_autofree char *namespace = json_text_unquote(json_text(record, "namespace"));
+    g_autofree char *name = raw_json_unquote(json_text(record, "stream"));
+    g_autofree char *namespace = raw_json_unquote(json_text(record, "namespace"));
     const char *data = json_text(record, "data") ?: "";
     return !hearing->records || !is_own(hearing, name, namespace) ||
            (tap_note_progress(hearing->tap, error) &&
@@ -110,7 +110,7 @@ static char *ping(ConnectorContext *source, GError **error)
 {
     g_autoptr(Tap) tap = tap_new(source, error);
     json_auto_t *status = ask(tap, "check", "connectionStatus", error);
-    g_autofree char *message = json_text_unquote(json_text(status, "message"));
+    g_autofree char *message = raw_json_unquote(json_text(status, "message"));
     if (json_text_is(status, "status", "\"SUCCEEDED\""))
         return g_strdup("an Airbyte source, whose check succeeded");
     if (status)
@@ -129,8 +129,8 @@ static json_t *fetch_streams(ConnectorContext *source, GError **error)
     for (int pass = 0; pass < 2; pass++) {
         json_each (text, entries) {
             json_auto_t *entry = raw_json_split(json_string_value(text));
-            g_autofree char *name = json_text_unquote(json_text(entry, "name")) ?: g_strdup("");
-            g_autofree char *namespace = json_text_unquote(json_text(entry, "namespace"));
+            g_autofree char *name = raw_json_unquote(json_text(entry, "name")) ?: g_strdup("");
+            g_autofree char *namespace = raw_json_unquote(json_text(entry, "namespace"));
             g_autofree char *whole = g_strconcat(namespace ?: "", ".", name, NULL);
             if (pass == 0)
                 json_object_set_new(counts, name, json_integer(json_int(counts, name) + 1));

@@ -30,7 +30,7 @@ static json_t *fetch_streams(Tap *tap, GError **error)
     json_t *streams = json_is_array(entries) ? json_object() : NULL;
     json_each (text_of_entry, entries) {
         json_auto_t *entry = raw_json_split(json_string_value(text_of_entry));
-        g_autofree char *name = json_text_unquote(json_text(entry, "tap_stream_id") ?: json_text(entry, "stream"));
+        g_autofree char *name = raw_json_unquote(json_text(entry, "tap_stream_id") ?: json_text(entry, "stream"));
         json_object_set(streams, name, text_of_entry);
     }
     if (!streams)
@@ -89,8 +89,8 @@ static const char *find_asked_method(const json_t *settings)
 /* {replication-method, replication-key}. Where neither the tap nor the user says, they are left out. */
 static json_t *choose_replication(const ConnectorContext *source, const json_t *entry, const json_t *root)
 {
-    g_autofree char *own_key = json_text_unquote(json_text(entry, "replication_key"));
-    g_autofree char *own_method = json_text_unquote(json_text(entry, "replication_method"));
+    g_autofree char *own_key = raw_json_unquote(json_text(entry, "replication_key"));
+    g_autofree char *own_method = raw_json_unquote(json_text(entry, "replication_method"));
     const char *key = first_given(json_text(source->settings, "cursor"), own_key, json_text(root, "replication-key"),
                                   json_string_value(json_array_get(json_get(root, "valid-replication-keys"), 0)));
     const char *chosen = first_given(find_asked_method(source->settings), json_text(root, "forced-replication-method"),
@@ -128,9 +128,9 @@ static char *select_stream(const char *text, const json_t *replication)
     json_object_update(find_root(metadata), (json_t *)replication);
     json_each (item, metadata)
         json_object_set_new(json_get(item, "metadata"), "selected", json_boolean(replication));
-    json_text_put_value(entry, "metadata", json_incref(metadata));
-    json_text_put_value(entry, "replication_method", json_incref(json_get(replication, "replication-method")));
-    json_text_put_value(entry, "replication_key", json_incref(json_get(replication, "replication-key")));
+    raw_json_put_value(entry, "metadata", json_incref(metadata));
+    raw_json_put_value(entry, "replication_method", json_incref(json_get(replication, "replication-method")));
+    raw_json_put_value(entry, "replication_key", json_incref(json_get(replication, "replication-key")));
     json_auto_t *schema = raw_json_split(json_text(entry, "schema"));
     raw_json_put(schema, "selected", replication ? "true" : "false");
     g_autofree char *selected = schema ? raw_json_join(schema) : NULL;
@@ -212,8 +212,8 @@ static bool read_message(void *context, const char *line, GError **error)
 {
     Reading *reading = context;
     json_auto_t *message = raw_json_split(line);
-    g_autofree char *type = json_text_unquote(json_text(message, "type"));
-    g_autofree char *stream = json_text_unquote(json_text(message, "stream"));
+    g_autofree char *type = raw_json_unquote(json_text(message, "type"));
+    g_autofree char *stream = raw_json_unquote(json_text(message, "stream"));
     if (!type)
         return fail(error, ERROR_PERMANENT, "it wrote a line that is no Singer message");
     if (g_ascii_strcasecmp(type, "STATE") == 0) {
@@ -267,7 +267,7 @@ static bool read_batch(ConnectorContext *source, Batch *batch, GError **error)
     if (!state || !entry)
         return false;
     g_autofree char *catalog = write_catalog(source, batch, streams);
-    g_autofree char *name = json_text_unquote(json_text(entry, "stream"));
+    g_autofree char *name = raw_json_unquote(json_text(entry, "stream"));
     g_autoptr(JsonRecords) records = json_records_new(batch, NULL);
     Reading reading = {source, tap, records, name};
     bool is_read = run_sync(&reading, catalog, state, error) && stream_keep_state(source, batch, reading.state, error);

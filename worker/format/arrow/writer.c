@@ -193,7 +193,7 @@ bool arrow_writer_add(ArrowWriter *writer, const json_t *members, GError **error
     for (Column *column = writer->columns; column < writer->columns + writer->width; column++) {
         const char *json = json_text(members, column->name);
         bool stays_json = g_str_has_prefix(column->type, "json") && g_strcmp0(json, "null") != 0;
-        g_autofree char *text = stays_json ? g_strdup(json) : json_text_unquote(json);
+        g_autofree char *text = stays_json ? g_strdup(json) : raw_json_unquote(json);
         if (!append_value(column, writer->rows, text))
             return fail(error, ERROR_DATA, "Arrow has no %s for \"%s\", in %s. Declare that field as text",
                         column->type, text, column->name);

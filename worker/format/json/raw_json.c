@@ -100,7 +100,7 @@ void raw_json_put(json_t *parts, const char *name, const char *text)
     json_object_set_new(parts, name, json_string_nocheck(text));
 }
 
-void json_text_put_value(json_t *parts, const char *name, json_t *value)
+void raw_json_put_value(json_t *parts, const char *name, json_t *value)
 {
     json_auto_t *owned = value;
     g_autofree char *text = owned ? json_format(owned) : NULL;
@@ -113,7 +113,7 @@ json_t *raw_json_parse(const json_t *parts, const char *name)
     return json_is_null(value) ? NULL : value;
 }
 
-char *json_text_unquote(const char *text)
+char *raw_json_unquote(const char *text)
 {
     json_auto_t *string = text && *text == '"' ? json_loads(text, JSON_DECODE_ANY, NULL) : NULL;
     return g_strcmp0(text, "null") == 0 ? NULL : g_strdup(json_string_value(string) ?: text);
