@@ -140,6 +140,8 @@ class Campaign:
             elif cause.name == "rows of unknown origin":
                 collection.missing = "delete"
                 world.apply_settings()
+            elif cause.name == "column of unknown origin":
+                target_changes.alter(world, collection, f"ALTER TABLE {collection.name} DROP {cause.column}")
             elif cause.name == "own unique index":
                 target_changes.alter(world, collection, f"DROP INDEX {checker.UNIQUE_INDEX.format(collection.name)}")
             attempt = Attempt(world, collection, attempt.allow_shrink or cause.name == "shrink guard")

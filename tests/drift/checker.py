@@ -49,6 +49,7 @@ class Cause:
     name: str
     message: str  # a pattern that the run's error must match
     is_certain: bool  # the run must fail, and not merely may
+    column: str = None  # that the remedy is about
 
 
 def causes_of_failure(collection, source_rows, before, allow_shrink):
@@ -66,6 +67,10 @@ def causes_of_failure(collection, source_rows, before, allow_shrink):
 
     if collection.is_stranger():
         causes.append(Cause("rows of unknown origin", "into.missing", False))
+
+    for name in set(collection.columns().values()) & collection.forgotten_columns:
+        if name not in collection.loaded_columns.values():
+            causes.append(Cause("column of unknown origin", f'would overwrite your own column "{name}"', False, name))
 
     index = UNIQUE_INDEX.format(collection.name)
     if index in before.indexes and "code" in collection.columns() and not is_unique(expected, ["code"]):

@@ -60,6 +60,8 @@ class Collection:
         self.loaded_rows = []  # the source's rows at that run
         self.lost_columns = set()  # the names in the copy of columns that the source has dropped
         self.dump = None  # an earlier state of the copy, as SQL
+        self.dump_is_of_a_dropped_copy = False
+        self.forgotten_columns = set()  # restored from such a dump, so that Tidemark cannot know who filled them
 
     def settings(self):
         names = self.table.layout.names
@@ -133,6 +135,7 @@ class Collection:
     def record_success(self, source_rows):
         self.lost_columns = self.dropped_columns()
         self.loaded_columns = self.columns()
+        self.forgotten_columns -= set(self.loaded_columns.values())
         self.loaded_rows = source_rows
         self.effects = set()
         self.reloaded = False

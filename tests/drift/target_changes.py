@@ -72,6 +72,7 @@ def truncate_the_copy(world, collection):
 
 @change(1, Effect.IDENTITY)
 def drop_the_copy(world, collection):
+    collection.dump_is_of_a_dropped_copy = True
     return alter(world, collection, f"DROP TABLE {collection.name}")
 
 
@@ -114,6 +115,7 @@ def dump_and_restore_the_copy(world, collection):
     if not world.target.has(collection.name):
         return False
     collection.dump = dump(world, collection)
+    collection.dump_is_of_a_dropped_copy = False
     restore(world, collection)
 
 
@@ -122,6 +124,8 @@ def put_an_older_copy_back(world, collection):
     if not collection.dump:
         return False
     restore(world, collection)
+    if collection.dump_is_of_a_dropped_copy:
+        collection.forgotten_columns |= set(world.target.types(collection.name))
 
 
 @change(3, Effect.REREAD)
