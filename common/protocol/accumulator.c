@@ -1,81 +1,140 @@
 #include "common/protocol/accumulator.h"
 
-#include "common/base/json.h"
 #include "common/base/watermark.h"
 
 enum { MAX_NOTICES = 5 };
 
-static json_t *section(json_t *accumulator, const char *name, json_t *(*make)(void))
+static const Member FLAG_MEMBERS[] = {
+    {"partial", MEMBER_FLAG(Accumulator, is_partial)},
+    {"more", MEMBER_FLAG(Accumulator, has_more)},
+    {"faults", MEMBER_FLAG(Accumulator, has_parse_errors)},
+    {"untyped", MEMBER_FLAG(Accumulator, has_untyped_rows)},
+    {},
+};
+static const Codec FLAGS_CODEC = {"an accumulator's flags", sizeof(Accumulator), FLAG_MEMBERS};
+
+/* This form is stored in tidemark.read_batch_result, where users see it. */
+static const Member ACCUMULATOR_MEMBERS[] = {
+    {"watermark", MEMBER_OBJECT(Accumulator, watermarks), .is_never_null = true},
+    {"bound", MEMBER_OBJECT(Accumulator, bounds), .is_never_null = true},
+    {"state", MEMBER_OBJECT(Accumulator, state), .is_never_null = true},
+    {"items", MEMBER_MAP(Accumulator, items, ACCUMULATOR_CODEC)},
+    {"columns", MEMBER_ARRAY(Accumulator, field_kinds)},
+    {"flags", MEMBER_GROUP(FLAGS_CODEC)},
+    {"misfits", MEMBER_NAMES(Accumulator, misfit_fields), .is_never_null = true},
+    {"repairs", MEMBER_INTEGER(Accumulator, repairs)},
+    {"unread", MEMBER_INTEGER(Accumulator, unread)},
+    {"notices", MEMBER_NAMES(Accumulator, notices), .is_never_null = true},
+    {"listing", MEMBER_TEXT(Accumulator, overlap_group)},
+    {"voids", MEMBER_FLAG(Accumulator, discards_rows)},
+    {},
+};
+const Codec ACCUMULATOR_CODEC = {"an accumulator", sizeof(Accumulator), ACCUMULATOR_MEMBERS};
+
+/* As watermark_compare(), but never 0 for two spellings of one value. Otherwise the order in which batches happen to
+ * arrive would choose between them. */
+static int compare_strictly(const char *a, const char *b)
 {
-    if (!json_get(accumulator, name))
-        json_object_set_new(accumulator, name, make());
-    return json_get(accumulator, name);
+    int order = watermark_compare(a, b);
+    if (order != 0)
+        return order;
+    return strcmp(a, b);
 }
 
-static void keep_extreme(json_t *values, const char *field, const char *value, int direction)
+void accumulator_raise_watermark(Accumulator *accumulator, const char *field, const char *value)
 {
-    if (!value)
-        return;
-    const char *kept = json_text(values, field);
-    /* Equal values may be spelled differently, and the order of arrival must not choose between them. */
-    if (!kept || direction * (watermark_compare(value, kept) ?: strcmp(value, kept)) > 0)
-        json_object_set_new(values, field, json_string(value));
+    const char *highest = json_text(accumulator->watermarks, field);
+    if (value && (!highest || compare_strictly(value, highest) > 0))
+        json_object_set_new(accumulator->watermarks, field, json_string(value));
 }
 
-void accumulator_raise_watermark(json_t *accumulator, const char *field, const char *value)
+void accumulator_lower_bound(Accumulator *accumulator, const char *field, const char *value)
 {
-    keep_extreme(section(accumulator, "watermark", json_object), field, value, 1);
+    const char *lowest = json_text(accumulator->bounds, field);
+    if (value && (!lowest || compare_strictly(value, lowest) < 0))
+        json_object_set_new(accumulator->bounds, field, json_string(value));
 }
 
-void accumulator_lower_bound(json_t *accumulator, const char *field, const char *value)
+Accumulator *accumulator_item(Accumulator *accumulator, const char *item)
 {
-    keep_extreme(section(accumulator, "bound", json_object), field, value, -1);
+    Accumulator *own = g_hash_table_lookup(accumulator->items, item);
+    if (!own) {
+        own = accumulator_new();
+        g_hash_table_insert(accumulator->items, g_strdup(item), own);
+    }
+    return own;
 }
 
-json_t *accumulator_state(json_t *accumulator)
+void accumulator_add_notice(Accumulator *accumulator, const char *notice)
 {
-    return section(accumulator, "state", json_object);
+    if (json_array_size(accumulator->notices) < MAX_NOTICES)
+        json_add_text(accumulator->notices, notice);
 }
 
-json_t *accumulator_item(json_t *accumulator, const char *item)
+/* Unites the kinds of the fields that both lists have, and appends the fields that only `later` has. */
+static void merge_field_kinds(json_t *merged, const json_t *later)
 {
-    return section(section(accumulator, "items", json_object), item, json_object);
+    enum { NAME, KINDS };
+
+    json_auto_t *kinds_by_name = json_object();
+    json_each (field, merged)
+        json_object_set(kinds_by_name, json_string_value(json_array_get(field, NAME)), json_array_get(field, KINDS));
+
+    json_each (field, later) {
+        json_t *kinds = json_get(kinds_by_name, json_string_value(json_array_get(field, NAME)));
+        json_int_t later_kinds = json_integer_value(json_array_get(field, KINDS));
+        if (kinds)
+            json_integer_set(kinds, json_integer_value(kinds) | later_kinds);
+        else
+            json_array_append_new(merged, json_deep_copy(field));
+    }
 }
 
-void accumulator_raise_flag(json_t *accumulator, const char *flag)
+static void merge_items(Accumulator *merged, const Accumulator *later)
 {
-    json_object_set_new(section(accumulator, "flags", json_object), flag, json_true());
+    GHashTableIter items;
+    void *name;
+    void *item;
+    g_hash_table_iter_init(&items, later->items);
+    while (g_hash_table_iter_next(&items, &name, &item))
+        accumulator_merge(accumulator_item(merged, name), item);
 }
 
-static void add_to_sum(json_t *accumulator, const char *name, int64_t count)
+void accumulator_merge(Accumulator *merged, const Accumulator *later)
 {
-    if (count)
-        json_object_set_new(accumulator, name, json_integer(json_int(accumulator, name) + count));
+    json_each_member (field, value, later->watermarks)
+        accumulator_raise_watermark(merged, field, json_string_value(value));
+    json_each_member (field, value, later->bounds)
+        accumulator_lower_bound(merged, field, json_string_value(value));
+    json_object_update(merged->state, later->state);
+    merge_items(merged, later);
+
+    if (later->field_kinds) {
+        if (!merged->field_kinds)
+            merged->field_kinds = json_array();
+        merge_field_kinds(merged->field_kinds, later->field_kinds);
+    }
+
+    merged->is_partial |= later->is_partial;
+    merged->has_more |= later->has_more;
+    merged->has_parse_errors |= later->has_parse_errors;
+    merged->has_untyped_rows |= later->has_untyped_rows;
+    json_each (field, later->misfit_fields)
+        json_add_text(merged->misfit_fields, json_string_value(field));
+
+    merged->repairs += later->repairs;
+    merged->unread += later->unread;
+    json_each (notice, later->notices)
+        accumulator_add_notice(merged, json_string_value(notice));
 }
 
-void accumulator_count_repairs(json_t *accumulator, int64_t count)
+Accumulator *accumulator_from_checkpoint(const json_t *checkpoint)
 {
-    add_to_sum(accumulator, "repairs", count);
-}
+    Accumulator *accumulator = accumulator_new();
+    json_each_member (name, value, checkpoint)
+        if (strcmp(name, "watermark") != 0)
+            json_object_set(accumulator->state, name, value);
 
-void accumulator_count_unread(json_t *accumulator, int64_t count)
-{
-    add_to_sum(accumulator, "unread", count);
-}
-
-void accumulator_add_notice(json_t *accumulator, const char *notice)
-{
-    json_t *notices = section(accumulator, "notices", json_array);
-    if (json_array_size(notices) < MAX_NOTICES && !json_has_text(notices, notice))
-        json_array_append_new(notices, json_string(notice));
-}
-
-json_t *accumulator_from_checkpoint(const json_t *checkpoint)
-{
-    json_t *accumulator = json_object();
-    json_each_member (field, value, checkpoint)
-        if (strcmp(field, "watermark") != 0)
-            json_object_set(accumulator_state(accumulator), field, value);
     json_each_member (field, value, json_get(checkpoint, "watermark")) {
         g_autofree char *text = json_scalar_text(value);
         accumulator_raise_watermark(accumulator, field, text);
@@ -83,52 +142,18 @@ json_t *accumulator_from_checkpoint(const json_t *checkpoint)
     return accumulator;
 }
 
-static void merge_columns(json_t *columns, const json_t *later)
+/* A watermark is stored as a JSON integer where that loses nothing, so that SQL can compare it without a cast. */
+static json_t *encode_watermark(const char *value)
 {
-    json_auto_t *kinds_by_name = json_object();
-    json_each (column, columns)
-        json_object_set(kinds_by_name, json_string_value(json_array_get(column, 0)), json_array_get(column, 1));
-    json_each (column, later) {
-        json_t *kinds = json_get(kinds_by_name, json_string_value(json_array_get(column, 0)));
-        if (kinds)
-            json_integer_set(kinds, json_integer_value(kinds) | json_integer_value(json_array_get(column, 1)));
-        else
-            json_array_append_new(columns, json_deep_copy(column));
-    }
-}
-
-void accumulator_merge(json_t *merged, const json_t *later)
-{
-    json_each_member (field, value, json_get(later, "watermark"))
-        accumulator_raise_watermark(merged, field, json_string_value(value));
-    json_each_member (field, value, json_get(later, "bound"))
-        accumulator_lower_bound(merged, field, json_string_value(value));
-    json_each_member (field, value, json_get(later, "state"))
-        json_object_set(accumulator_state(merged), field, value);
-    json_each_member (item, own, json_get(later, "items"))
-        accumulator_merge(accumulator_item(merged, item), own);
-    json_each_member (flag, raised, json_get(later, "flags"))
-        accumulator_raise_flag(merged, flag);
-    accumulator_count_repairs(merged, json_int(later, "repairs"));
-    accumulator_count_unread(merged, json_int(later, "unread"));
-    json_each (notice, json_get(later, "notices"))
-        accumulator_add_notice(merged, json_string_value(notice));
-    if (json_get(later, "columns"))
-        merge_columns(section(merged, "columns", json_array), json_get(later, "columns"));
-}
-
-/* An integer where that loses nothing, so that SQL can compare checkpoints without a cast. */
-static json_t *typed_value(const char *value)
-{
-    json_t *integer = json_integer(g_ascii_strtoll(value, NULL, 10));
+    json_auto_t *integer = json_integer(g_ascii_strtoll(value, NULL, 10));
     g_autofree char *spelled = json_format(integer);
     if (strcmp(spelled, value) == 0)
-        return integer;
-    json_decref(integer);
+        return g_steal_pointer(&integer);
     return json_string(value);
 }
 
-/* Rows written during a run are past its bound too, and those are not worth a word. */
+/* Whether a watermark is a time more than a day from now. Rows that are written during a run are past its bound too,
+ * and those are not worth a notice. */
 static bool is_far_ahead(const char *value)
 {
     g_autoptr(GDateTime) time = watermark_parse_time(value);
@@ -136,36 +161,52 @@ static bool is_far_ahead(const char *value)
     return time && g_date_time_difference(time, now) > G_TIME_SPAN_DAY;
 }
 
-json_t *accumulator_to_checkpoint(const json_t *merged, json_t *notices)
+/* Returns the lower of a field's highest value and its bound. */
+static const char *cap_watermark(const Accumulator *merged, const char *field, Names *notices)
 {
-    json_t *checkpoint = json_copy(json_get(merged, "state")) ?: json_object();
-    json_array_extend(notices, json_get(merged, "notices"));
-    if (json_int(merged, "repairs"))
-        json_array_append_new(notices, json_sprintf("Bad characters replaced by U+FFFD: %" G_GINT64_FORMAT ".",
-                                                    json_int(merged, "repairs")));
-    json_each_member (field, highest, json_get(merged, "watermark")) {
-        const char *value = json_string_value(highest);
-        const char *bound = json_text(json_get(merged, "bound"), field);
-        if (bound && watermark_compare(value, bound) > 0) {
-            if (is_far_ahead(value))
-                json_array_append_new(notices,
-                                      json_sprintf("A row has %s in the future (%s). It was loaded, and the checkpoint "
-                                                   "was kept at the start of the run.",
-                                                   field, value));
-            value = bound;
-        }
-        json_object_set_new(section(checkpoint, "watermark", json_object), field, typed_value(value));
-    }
+    const char *highest = json_text(merged->watermarks, field);
+    const char *bound = json_text(merged->bounds, field);
+    if (!bound || watermark_compare(highest, bound) <= 0)
+        return highest;
+
+    if (notices && is_far_ahead(highest))
+        json_array_append_new(notices, json_sprintf("A row has %s in the future (%s). It was loaded, and the "
+                                                    "checkpoint was kept at the start of the run.",
+                                                    field, highest));
+    return bound;
+}
+
+json_t *accumulator_to_checkpoint(const Accumulator *merged, Names *notices)
+{
+    if (notices)
+        json_array_extend(notices, merged->notices);
+    if (notices && merged->repairs)
+        json_array_append_new(
+            notices, json_sprintf("Bad characters replaced by U+FFFD: %" G_GINT64_FORMAT ".", merged->repairs));
+
+    json_auto_t *watermarks = json_object();
+    json_each_member (field, highest, merged->watermarks)
+        json_object_set_new(watermarks, field, encode_watermark(cap_watermark(merged, field, notices)));
+
+    json_t *checkpoint = json_copy(merged->state);
+    if (json_object_size(watermarks))
+        json_object_set(checkpoint, "watermark", watermarks);
     return checkpoint;
 }
 
-json_t *accumulator_to_positions(const json_t *merged)
+json_t *accumulator_to_positions(const Accumulator *merged)
 {
     json_t *positions = json_object();
-    json_each_member (item, own, json_get(merged, "items")) {
-        json_auto_t *capped = json_pack("{so*}", "bound", json_deep_copy(json_get(merged, "bound")));
-        accumulator_merge(capped, own);
-        json_object_set_new(positions, item, accumulator_to_checkpoint(capped, NULL));
+
+    GHashTableIter items;
+    void *name;
+    void *item;
+    g_hash_table_iter_init(&items, merged->items);
+    while (g_hash_table_iter_next(&items, &name, &item)) {
+        g_autoptr(Accumulator) capped = accumulator_new();
+        json_object_update(capped->bounds, merged->bounds);
+        accumulator_merge(capped, item);
+        json_object_set_new(positions, name, accumulator_to_checkpoint(capped, NULL));
     }
     return positions;
 }

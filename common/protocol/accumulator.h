@@ -1,45 +1,60 @@
-/* What a batch learned, as a JSON object, and how many of them become one checkpoint.
+/* An accumulator is what one batch has learned. Those of all batches are merged into the next checkpoint.
  *
- *   watermark  {field: value}    the highest seen; merged by maximum
- *   bound      {field: value}    what the checkpoint must not pass; merged by minimum
- *   columns    [[name, kinds]]   JSON kinds seen, as bits; merged by union, in order of first sight
- *   state      {field: any}      the connector's own; merged field by field, the later winning
- *   items      {item: {...}}     an accumulator for each item that has a position of its own; merged as these are
- *   flags      {name: true}      merged by union. `partial`: rows were left out, so none is to be deleted for
- *                                absence. `more`: the read was cut, and another run is to follow at once
- *   repairs    N                 how many bad characters were replaced; summed
- *   unread     N                 how many of a table's rows were not read, since they have not changed; summed
- *   notices    [sentence]        for the user; the first few different ones are kept
+ * Batches run in any order and on any worker, so each member has a rule by which it merges; see the struct. For
+ * example, a plan fixes the bound {updated_at: 12:00}, and three batches see the watermarks 11:40, 12:05 and 11:55.
+ * The merged watermark is their maximum, 12:05. The checkpoint gets 12:00, because a row that was stamped between
+ * 12:00 and 12:05 may have been written after its batch was read.
  *
- * A checkpoint is the merged state, with the capped `watermark` as one more field. */
+ * A checkpoint is the merged `state`, with the capped watermarks as one more member. */
 #pragma once
 
-#include <jansson.h>
+#include "common/base/codec.h"
 
-/* Copies `value` if it is the highest, or the lowest, so far. */
-void accumulator_raise_watermark(json_t *accumulator, const char *field, const char *value);
-void accumulator_lower_bound(json_t *accumulator, const char *field, const char *value);
+typedef struct {
+    json_t *watermarks; /* {field: the highest value seen}. Merged by maximum */
+    json_t *bounds;     /* {field: a value that the checkpoint must not pass}. Merged by minimum */
+    json_t *state;      /* {name: value}, which is the connector's own. For each name, the later batch wins */
+    GHashTable *items;  /* an Accumulator for each item that has a position of its own, merged by these same rules */
 
-/* The `state` section, made if need be. Borrowed. */
-json_t *accumulator_state(json_t *accumulator);
+    /* [[name, JsonKind bits]] of the fields of JSON rows, in order of first sight, or NULL. The bits are united. */
+    json_t *field_kinds;
 
-/* The accumulator of one item, likewise. */
-json_t *accumulator_item(json_t *accumulator, const char *item);
+    /* Each is set in the merged accumulator if it is set in any. */
+    bool is_partial;       /* rows were left out, so a row that was not read may still exist */
+    bool has_more;         /* the read was cut short, and another run is to follow at once */
+    bool has_parse_errors; /* some rows were staged as ROW_INVALID */
+    bool has_untyped_rows; /* some JSON rows were staged whole; see worker/load/staging/layout.h */
+    Names *misfit_fields;  /* the fields that have a value in some Row.misfits */
 
-void accumulator_raise_flag(json_t *accumulator, const char *flag);
-void accumulator_count_repairs(json_t *accumulator, int64_t count);
-void accumulator_count_unread(json_t *accumulator, int64_t count);
-void accumulator_add_notice(json_t *accumulator, const char *notice);
+    int64_t repairs; /* the bad characters that were replaced. Summed */
+    int64_t unread;  /* the rows of a table that were not read, since they have not changed. Summed */
+    Names *notices;  /* sentences for the user. The first few different ones are kept */
 
-/* A new accumulator that stands for a checkpoint, or for NULL an empty one. */
-json_t *accumulator_from_checkpoint(const json_t *checkpoint);
+    /* These are about the one batch, and are not merged. They are Batch.listing and Batch.voids. */
+    char *overlap_group;
+    bool discards_rows;
+} Accumulator;
 
-/* Merges `later` into `merged`. */
-void accumulator_merge(json_t *merged, const json_t *later);
+DECLARE_CODEC(Accumulator, accumulator, ACCUMULATOR_CODEC)
 
-/* A new checkpoint. Adds to the array `notices` the accumulator's own, and one for each watermark far past its bound.
- */
-json_t *accumulator_to_checkpoint(const json_t *merged, json_t *notices);
+/* Each keeps a copy of `value` if it is the highest, or the lowest, so far. A NULL value is ignored. */
+void accumulator_raise_watermark(Accumulator *accumulator, const char *field, const char *value);
+void accumulator_lower_bound(Accumulator *accumulator, const char *field, const char *value);
 
-/* {item: checkpoint}, newly made, each capped by the run's bound as well as by its own. */
-json_t *accumulator_to_positions(const json_t *merged);
+/* The accumulator of one item, which is made if need be. Borrowed. */
+Accumulator *accumulator_item(Accumulator *accumulator, const char *item);
+
+void accumulator_add_notice(Accumulator *accumulator, const char *notice);
+
+/* Merges `later` into `merged`, by the rules above. */
+void accumulator_merge(Accumulator *merged, const Accumulator *later);
+
+/* Returns a new accumulator with a checkpoint's state and watermarks. With a NULL checkpoint it is empty. */
+Accumulator *accumulator_from_checkpoint(const json_t *checkpoint);
+
+/* Returns a new checkpoint. Unless `notices` is NULL, adds to it the accumulator's own, one for any repairs, and one
+ * for each watermark that is far past its bound. */
+json_t *accumulator_to_checkpoint(const Accumulator *merged, Names *notices);
+
+/* Returns a new {item: checkpoint}. Each item's watermarks are capped by the run's bounds as well as by its own. */
+json_t *accumulator_to_positions(const Accumulator *merged);

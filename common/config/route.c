@@ -1,0 +1,83 @@
+#include "common/config/route.h"
+
+static const char *const MODE_NAMES[] = {
+    [MODE_REPLACE] = "replace",         [MODE_MERGE] = "merge", [MODE_APPEND] = "append",
+    [MODE_CREATE_ONLY] = "create_only", [MODE_PATCH] = "patch",
+};
+
+static const char *const MISSING_NAMES[] = {
+    [MISSING_KEEP] = "keep",
+    [MISSING_DELETE] = "delete",
+    [MISSING_MARK] = "mark",
+};
+
+static const Member STAGE_MEMBERS[] = {
+    {"setting", MEMBER_TEXT(TransformStage, setting_path), .is_required = true},
+    {"condition", MEMBER_TEXT(TransformStage, condition)},
+    {"projection", MEMBER_OBJECT(TransformStage, projection)},
+    {"transformer", MEMBER_NAMES(TransformStage, transformer)},
+    {"columns", MEMBER_OBJECT(TransformStage, shape_columns)},
+    {},
+};
+static const Codec STAGE_CODEC = {"a transform", sizeof(TransformStage), STAGE_MEMBERS};
+
+static const Member PARTNER_MEMBERS[] = {
+    {"collection", MEMBER_TEXT(TwoWayPartner, collection), .is_required = true},
+    {"table", MEMBER_TEXT(TwoWayPartner, table)},
+    {"removes", MEMBER_FLAG(TwoWayPartner, removes)},
+    {},
+};
+const Codec TWO_WAY_PARTNER_CODEC = {"a two-way partner", sizeof(TwoWayPartner), PARTNER_MEMBERS};
+
+static const Member ROUTE_MEMBERS[] = {
+    {"setting", MEMBER_TEXT(Route, setting_path), .is_required = true},
+    {"schema", MEMBER_TEXT(Route, schema), .is_required = true},
+    {"table", MEMBER_TEXT(Route, table), .is_required = true},
+    {"mode", MEMBER_CHOICE(Route, mode, MODE_NAMES)},
+    {"missing", MEMBER_CHOICE(Route, missing, MISSING_NAMES)},
+    {"key", MEMBER_NAMES(Route, key)},
+    {"match", MEMBER_OBJECT(Route, match)},
+    {"deleted", MEMBER_OBJECT(Route, tombstones)},
+    {"row", MEMBER_TEXT(Route, row_path)},
+    {"scope", MEMBER_OBJECT(Route, scope)},
+    {"stages", MEMBER_LIST(Route, stages, STAGE_CODEC)},
+    {"twin", MEMBER_STRUCT(Route, two_way, TWO_WAY_PARTNER_CODEC)},
+    {"is_shared", MEMBER_FLAG(Route, is_shared)},
+    {"allow_shrink", MEMBER_FLAG(Route, allow_shrink)},
+    {},
+};
+const Codec ROUTE_CODEC = {"a route", sizeof(Route), ROUTE_MEMBERS};
+
+bool route_removes_missing(const Route *route)
+{
+    return route->mode == MODE_REPLACE || route->missing == MISSING_DELETE || route->missing == MISSING_MARK;
+}
+
+bool route_removes_rows(const Route *route)
+{
+    return route_removes_missing(route) || route->tombstones;
+}
+
+bool route_changes_columns(const Route *route)
+{
+    list_each (const TransformStage, stage, route->stages)
+        if (stage->projection || stage->transformer || stage->shape_columns)
+            return true;
+    return false;
+}
+
+bool route_has_transformer(const Route *route)
+{
+    list_each (const TransformStage, stage, route->stages)
+        if (stage->transformer)
+            return true;
+    return false;
+}
+
+bool route_may_skip_rows(const Route *route)
+{
+    list_each (const TransformStage, stage, route->stages)
+        if (stage->condition || stage->transformer)
+            return true;
+    return false;
+}

@@ -1,0 +1,64 @@
+/* A route says how a collection's rows reach one table.
+ *
+ * It is one entry of the collection's `into`, after the shapes that the entry leads through have been resolved. A
+ * collection has one route for each table that it loads. route_settings.h checks and resolves the settings, and this
+ * is their decoded form. */
+#pragma once
+
+#include "common/base/codec.h"
+
+/* The setting `mode`. With MODE_DEFAULT, the source and the table's history decide. */
+typedef enum { MODE_DEFAULT, MODE_REPLACE, MODE_MERGE, MODE_APPEND, MODE_CREATE_ONLY, MODE_PATCH } WriteMode;
+
+/* The setting `missing`: what becomes of the rows that the source no longer has. */
+typedef enum { MISSING_DEFAULT, MISSING_KEEP, MISSING_DELETE, MISSING_MARK } MissingRows;
+
+/* One step between the source's rows and the table's. Its parts apply in this order, and any may be NULL. */
+typedef struct {
+    char *setting_path;    /* of the entry that gave it, as "shapes.contact.into", for messages */
+    char *condition;       /* SQL that a row must meet */
+    json_t *projection;    /* {column: SQL} */
+    Names *transformer;    /* in place of a projection, a program and its arguments */
+    json_t *shape_columns; /* {column: {type, default}} of the shape that the rows then take */
+} TransformStage;
+
+/* The other collection of a two-way sync. */
+typedef struct {
+    char *collection; /* its first name */
+    char *table;      /* schema.table, given to the collection that writes back */
+    bool removes;     /* the write-back removes rows, given to the route that loads the table */
+} TwoWayPartner;
+
+typedef struct {
+    char *setting_path; /* of the collection's own entry, as "into.2", for messages */
+    char *schema;
+    char *table;
+    WriteMode mode;
+    MissingRows missing;
+    Names *key;             /* NULL unless the table's key differs from the collection's */
+    json_t *match;          /* what a row must meet, as match.h reads it; or NULL */
+    json_t *tombstones;     /* the setting `deleted`, which is a match too; or NULL */
+    char *row_path;         /* to the row inside each JSON record; or NULL */
+    json_t *scope;          /* {column: value}; or NULL */
+    GPtrArray *stages;      /* of TransformStage */
+    TwoWayPartner *two_way; /* NULL unless another collection writes this table back */
+    bool is_shared;         /* another collection of the same file writes the table, within the same scope */
+    bool allow_shrink;
+} Route;
+
+DECLARE_CODEC(Route, route, ROUTE_CODEC)
+extern const Codec TWO_WAY_PARTNER_CODEC;
+
+/* Whether the settings ask for the rows that the source lacks to be deleted or marked. */
+bool route_removes_missing(const Route *route);
+
+/* Whether the settings ask for any rows to be removed: missing ones, or those of tombstones. */
+bool route_removes_rows(const Route *route);
+
+/* Whether the table's columns are other than the source's, because of a projection, a transformer or a shape. */
+bool route_changes_columns(const Route *route);
+
+bool route_has_transformer(const Route *route);
+
+/* Whether a condition or a transformer may leave out some of the source's rows. */
+bool route_may_skip_rows(const Route *route);
