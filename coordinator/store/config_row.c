@@ -3,80 +3,142 @@
 #include "common/config/schedule.h"
 #include "common/db/sql.h"
 
-json_t *entry_for_connection(const Store *store, const char *name, const json_t *entry)
+/* The settings of a collection that its row has in the clear, under their own names. */
+static const char *const CLEAR_SETTINGS[] = {
+    "source", "target", "sink", "priority", "keep_runs", "renamed_from", "backfill_of",
+};
+
+/* The settings of a table set that the collections for its tables do not inherit. */
+static const char *const SET_ONLY_SETTINGS[] = {"tables", "schedule", "full_schedule", "renamed_from", "arrival_url"};
+
+/* Gives `to` the member `key` of `from`, if there is one. */
+static void copy_member(json_t *to, const json_t *from, const char *key)
 {
-    const json_t *settings = json_get(entry, "settings");
+    json_t *value = json_get(from, key);
+    if (value)
+        json_object_set(to, key, value);
+}
+
+json_t *config_row_for_connection(const Store *store, const char *name, const json_t *entry)
+{
     g_autofree char *label = g_strdup_printf("connection \"%s\"", name);
     json_t *row = store_seal(store, label, entry);
-    json_object_update_new(row, json_pack("{ss sO sO}", "name", name, "type", json_get(settings, "type"), "concurrency",
-                                          json_get(settings, "concurrency")));
+
+    const json_t *settings = json_get(entry, "settings");
+    json_object_set_new(row, "name", json_string(name));
+    copy_member(row, settings, "type");
+    copy_member(row, settings, "concurrency");
     return row;
 }
 
+/* Adds the schedule in the setting `name` to the row, with the time of its first tick, unless it has no `cron`. */
 static void add_schedule(json_t *row, const json_t *settings, const char *name)
 {
     json_t *schedule = json_get(settings, name);
+    if (!json_get(schedule, "cron"))
+        return;
+
     int64_t tick_s;
-    if (json_get(schedule, "cron") && schedule_next(schedule, time(NULL), &tick_s, NULL)) {
-        json_object_set(json_get(row, "schedules"), name, schedule);
-        json_object_set_new(json_get(row, "first_ticks"), name, json_integer(tick_s));
+    if (!schedule_next(schedule, time(NULL), &tick_s, NULL))
+        return;
+    json_object_set(json_get(row, "schedules"), name, schedule);
+    json_object_set_new(json_get(row, "first_ticks"), name, json_integer(tick_s));
+}
+
+/* Adds to the row when the collection is to run, and when it counts as stale. */
+static void add_timing(json_t *row, const json_t *settings)
+{
+    json_object_set_new(row, "schedules", json_object());
+    json_object_set_new(row, "first_ticks", json_object());
+    add_schedule(row, settings, "schedule");
+    add_schedule(row, settings, "full_schedule");
+
+    if (json_get(settings, "stale_after")) {
+        int64_t stale_after_ms = json_int(settings, "stale_after");
+        json_object_set_new(row, "stale_after", json_sprintf("%" G_GINT64_FORMAT " ms", stale_after_ms));
     }
 }
 
-json_t *entry_for_collection(const Store *store, const char *name, const json_t *entry)
+/* Adds to the row which tables the collection loads, and which collections run after it. */
+static void add_tables_and_followers(json_t *row, const json_t *settings)
 {
-    const json_t *settings = json_get(entry, "settings");
-    bool is_family = json_get(settings, "tables") != NULL;
+    bool is_table_set = json_get(settings, "tables") != NULL;
+    json_t *tables = json_array();
+    json_object_set_new(row, "is_family", json_boolean(is_table_set));
+    json_object_set_new(row, "target_tables", tables);
+
+    /* A table set loads nothing itself. The collections for its tables do, and they inherit its followers. */
+    if (is_table_set)
+        return;
+
+    json_each (route, json_get(settings, "into"))
+        json_array_append_new(tables, json_sprintf("%s.%s", json_text(route, "schema"), json_text(route, "table")));
+    if (json_get(settings, "then"))
+        json_object_set(row, "followers", json_get(settings, "then"));
+}
+
+json_t *config_row_for_collection(const Store *store, const char *name, const json_t *entry)
+{
+    /* The label has the first name, so that the entry still opens after the collection has been renamed. */
     g_autofree char *label = g_strdup_printf("collection \"%s\"", json_text(entry, "first_name"));
     json_t *row = store_seal(store, label, entry);
-    json_object_update_new(row, json_pack("{ss sO sO sb sb sO* s[] s{} s{}}", "name", name, "first_name",
-                                          json_get(entry, "first_name"), "identity", json_get(entry, "identity"),
-                                          "has_webhook", json_get(settings, "webhook") != NULL, "is_family", is_family,
-                                          "followers", is_family ? NULL : json_get(settings, "then"), "target_tables",
-                                          "schedules", "first_ticks"));
-    json_each (route, is_family ? NULL : json_get(settings, "into"))
-        json_array_append_new(json_get(row, "target_tables"),
-                              json_sprintf("%s.%s", json_text(route, "schema"), json_text(route, "table")));
-    for (const char *const *copied =
-             SETTING_CHOICES("source", "target", "sink", "priority", "keep_runs", "renamed_from", "backfill_of");
-         *copied; copied++)
-        json_object_set(row, *copied, json_get(settings, *copied));
-    json_object_set_new(row, "subscribes", json_boolean(json_get(settings, "arrival_url")));
-    if (json_get(settings, "stale_after"))
-        json_object_set_new(row, "stale_after",
-                            json_sprintf("%" G_GINT64_FORMAT " ms", json_int(settings, "stale_after")));
-    add_schedule(row, settings, "schedule");
-    add_schedule(row, settings, "full_schedule");
+    json_object_set_new(row, "name", json_string(name));
+    copy_member(row, entry, "first_name");
+    copy_member(row, entry, "identity");
+
+    const json_t *settings = json_get(entry, "settings");
+    for (size_t i = 0; i < G_N_ELEMENTS(CLEAR_SETTINGS); i++)
+        copy_member(row, settings, CLEAR_SETTINGS[i]);
+    json_object_set_new(row, "has_webhook", json_boolean(json_get(settings, "webhook") != NULL));
+    json_object_set_new(row, "subscribes", json_boolean(json_get(settings, "arrival_url") != NULL));
+
+    add_tables_and_followers(row, settings);
+    add_timing(row, settings);
     return row;
 }
 
-/* FAMILY.TABLE, or where that could be no collection's name, what it can keep of that and a hash. */
-static char *name_member(const char *family, const char *table)
+/* Returns the name SET.TABLE. If that is too long for a collection, or has characters that no collection's name may
+ * have, those become underscores and the name ends in a hash, which keeps it apart from others. */
+static char *name_table_collection(const char *set_name, const char *table_name)
 {
-    g_autofree char *whole = g_strconcat(family, ".", table, NULL);
-    g_autoptr(GRegex) unfit = g_regex_new("[^\\w .-]", 0, 0, NULL);
-    g_autofree char *name = g_regex_replace_literal(unfit, whole, -1, 0, "_", 0, NULL);
+    g_autofree char *whole = g_strconcat(set_name, ".", table_name, NULL);
+    g_autoptr(GRegex) forbidden = g_regex_new("[^\\w .-]", 0, 0, NULL);
+    g_autofree char *name = g_regex_replace_literal(forbidden, whole, -1, 0, "_", 0, NULL);
+
     if (strcmp(name, whole) == 0 && strlen(name) <= SQL_MAX_NAME_BYTES)
         return g_steal_pointer(&name);
     return sql_name_with_hash(name, whole);
 }
 
-json_t *entry_for_member(const Store *store, const json_t *brief, const json_t *member)
+/* Returns the settings of the collection for one table of a set: the set's own, with the table in place of
+ * the globs. */
+static json_t *derive_table_settings(const Collection *set, const MatchedTable *table)
 {
-    const json_t *family = json_get(brief, "collection");
-    json_t *settings = json_deep_copy(json_get(family, "settings"));
-    for (const char *const *own = SETTING_CHOICES("tables", "schedule", "full_schedule", "renamed_from", "arrival_url");
-         *own; own++)
-        json_object_del(settings, *own);
-    json_object_update(settings, json_get(member, "settings"));
-    json_object_set(json_get(json_get(settings, "live"), "outlet"), "table", json_get(settings, "table"));
-    json_object_set(json_array_get(json_get(settings, "into"), 0), "table", json_get(member, "name"));
+    json_t *settings = json_deep_copy(set->settings);
+    for (size_t i = 0; i < G_N_ELEMENTS(SET_ONLY_SETTINGS); i++)
+        json_object_del(settings, SET_ONLY_SETTINGS[i]);
+    json_object_update(settings, table->settings);
 
-    g_autofree char *name = name_member(json_text(family, "name"), json_text(member, "name"));
-    g_autofree char *first_name = name_member(json_text(family, "first_name"), json_text(member, "name"));
-    json_auto_t *entry =
-        json_pack("{so sO so ss sO}", "settings", settings, "secrets", json_get(brief, "secrets"), "identity",
-                  json_sprintf("%s %s", json_text(brief, "identity"), json_text(settings, "table")), "first_name",
-                  first_name, "state_key", json_get(family, "state_key"));
-    return entry_for_collection(store, name, entry);
+    /* A live write goes to the table that the collection reads. */
+    json_t *live_write_settings = json_get(json_get(settings, "live"), "outlet");
+    if (live_write_settings)
+        copy_member(live_write_settings, settings, "table");
+
+    /* A table set has exactly one route, and each table lands under its own name. */
+    json_t *route = json_array_get(json_get(settings, "into"), 0);
+    json_object_set_new(route, "table", json_string(table->name));
+    return settings;
+}
+
+json_t *config_row_for_matched_table(const Store *store, const RunContext *run, const MatchedTable *table)
+{
+    const Collection *set = run->collection;
+    json_auto_t *settings = derive_table_settings(set, table);
+    g_autofree char *name = name_table_collection(set->name, table->name);
+    g_autofree char *first_name = name_table_collection(set->first_name, table->name);
+    g_autofree char *identity = g_strdup_printf("%s %s", run->identity, json_text(settings, "table"));
+
+    json_auto_t *entry = json_pack("{sO sO ss ss ss*}", "settings", settings, "secrets", run->secrets, "identity",
+                                   identity, "first_name", first_name, "state_key", set->state_key);
+    return config_row_for_collection(store, name, entry);
 }

@@ -1,9 +1,18 @@
-/* From the entries of config_parse() to what the SQL functions that store them take, with their settings sealed. */
+/* Turns connections and collections into the rows that tidemark.config_apply() and tidemark.family_store() take.
+ *
+ * A row has the whole of the settings sealed, as store_seal() gives them. Beside that it has, in the clear, the few
+ * settings that SQL must act on, such as a schedule or a priority. None of those can hold a credential.
+ *
+ * Each function returns a new JSON object, and cannot fail. */
 #pragma once
 
+#include "common/protocol/task_result.h"
 #include "coordinator/store/store.h"
 
-json_t *entry_for_connection(const Store *store, const char *name, const json_t *entry);
-json_t *entry_for_collection(const Store *store, const char *name, const json_t *entry);
-/* For one of the `members` of a plan. `brief` is what its run's orders carry. */
-json_t *entry_for_member(const Store *store, const json_t *brief, const json_t *member);
+/* In both, `entry` is one of those that config_parse() returns. */
+json_t *config_row_for_connection(const Store *store, const char *name, const json_t *entry);
+json_t *config_row_for_collection(const Store *store, const char *name, const json_t *entry);
+
+/* A collection with the setting `tables` is a table set, which stands for one collection for each table that matches.
+ * Returns the row of the collection for `table`, which a run of the set has found while planning. */
+json_t *config_row_for_matched_table(const Store *store, const RunContext *run, const MatchedTable *table);

@@ -1,31 +1,50 @@
-/* A coordinator's way to schema tidemark: one session, opened again when it is lost, and the keys to
- * the settings sealed there. */
+/* A coordinator's access to schema tidemark: one database session, and the keys to the settings that are stored there.
+ *
+ * The session is opened again when it is lost, so a caller sees an outage only as statements that fail with a transient
+ * error.
+ *
+ * Settings may hold credentials, so they are stored sealed, which means encrypted under TIDEMARK_SECRET_KEY. What is
+ * sealed is an entry: a JSON object such as the {settings, secrets} of config_parse(). The SQL functions give it back
+ * in a row that has the members {label, sealed}, beside others such as `name`. */
 #pragma once
 
 #include "common/db/db.h"
+#include "common/protocol/run_context.h"
 
 typedef struct Store Store;
 
-/* Connects and migrates. Borrows `url`. `secret_keys` is as secret_split() takes it. */
+/* Connects, and migrates the schema. Borrows `url`. `secret_keys` is a list as secret_split() takes it: the first key
+ * seals, and any may open. */
 Store *store_open(const char *url, const char *secret_keys, GError **error);
 void store_free(Store *store);
 
-/* As their db_ namesakes. After a transient error, the statement may or may not have taken effect. */
+/* These run one statement, as db_query(), db_exec() and db_get_json() do. After a transient error, the statement may or
+ * may not have taken effect. */
 PGresult *store_query(Store *store, const char *sql, const DbArg *args, GError **error);
 bool store_exec(Store *store, const char *sql, const DbArg *args, GError **error);
 json_t *store_get_json(Store *store, const char *sql, const DbArg *args, GError **error);
 
-/* Fails, with a permanent error, once another release has migrated the schema. */
+/* Runs a query whose value is a JSON boolean, and sets `*flag` to it. NULL counts as false. */
+bool store_get_flag(Store *store, const char *sql, const DbArg *args, bool *flag, GError **error);
+
+/* Fails with ERROR_PERMANENT once a newer release has migrated the schema. */
 bool store_check_schema(Store *store, GError **error);
 
-/* Encrypts an entry of config_parse() under the first key, as {label, sealed, digest}. */
+/* Encrypts an entry, and returns a new {label, digest, sealed}. The entry will open only under the same label. The
+ * digest lets SQL tell whether an entry has changed. */
 json_t *store_seal(const Store *store, const char *label, const json_t *entry);
 
-/* The entry in a row that has {label, sealed}, under whichever key opens it. Registers its secrets. */
+/* Returns a new copy of the entry that is sealed in `row`, and registers its secrets for redaction. Fails with
+ * ERROR_CONFIG if none of the keys opens it, as do all the functions below. */
 json_t *store_open_entry(const Store *store, const json_t *row, GError **error);
 
-/* Replaces `sealed` in such a row by the entry's `settings` and `state_key`, and appends the entry's secrets to the
- * array `secrets`, which may be NULL. A row with nothing sealed is left as it is. */
-bool store_unseal(const Store *store, json_t *row, json_t *secrets, GError **error);
-/* Does so for the `collection`, `source`, `target` and `sink` of a brief, and gives it their `secrets`. */
-bool store_unseal_brief(const Store *store, json_t *brief, GError **error);
+/* Replaces the member `sealed` of `row` by the entry's `settings` and `state_key`. A row with nothing sealed, such as
+ * that of the connection `local`, is left as it is. */
+bool store_unseal(const Store *store, json_t *row, GError **error);
+
+/* Unseals and decodes a row of tidemark.collection_describe(). The caller frees the result. */
+Collection *store_open_collection(const Store *store, const json_t *row, GError **error);
+
+/* Decodes a RunContext whose collection and connections are still sealed, as tidemark.run_adopt() and
+ * tidemark.collection_brief() give it. Its `secrets` become those of all its entries. The caller frees the result. */
+RunContext *store_open_run_context(const Store *store, const json_t *sealed, GError **error);
