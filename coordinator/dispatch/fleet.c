@@ -1,67 +1,59 @@
 #include "coordinator/dispatch/fleet.h"
 
 #include "common/base/clock.h"
-#include "common/base/json.h"
 #include "common/base/log.h"
+#include "coordinator/dispatch/snapshot_holds.h"
 
+/* A worker's count of rows is cut to this, so that no sum of counts can overflow. */
 static const int64_t MAX_BELIEVED_ROWS = INT64_C(1) << 40;
 
-struct Worker {
-    char *name;
-    GBytes *peer;
-    json_t *beat;  /* its last heartbeat */
-    int64_t slots; /* those that other coordinators are not using */
-    int tasks;
-    int64_t heard_ms;
-};
-
+/* A task in flight. */
 typedef struct {
-    char *id;
+    char *id; /* a number that grows with each task. It is text, because heartbeats use it as a key */
     Worker *worker;
-    json_t *order;
+    TaskRequest *request;
+    void (*free_request)(TaskRequest *request);
     ReportHandler handler;
     void *owner;
-    int64_t rows;
-    int64_t confirmed_ms; /* when its worker last listed it */
+    int64_t rows; /* read so far */
     int64_t assigned_ms;
+    int64_t confirmed_ms; /* when its worker last listed it in a heartbeat */
     int64_t timeout_ms;
-} Task;
+} SentTask;
 
 struct Fleet {
     Wire *wire;
-    char *coordinator;
-    int timeout_ms;
-    QuestionHandler answer;
+    char *coordinator; /* this process's name */
+    int timeout_ms;    /* how long a worker may be silent */
+    WorkerRequestHandler answer;
     void *answer_context;
-    GPtrArray *workers;
-    GPtrArray *tasks;
-    json_t *holds; /* {load: token}, where 0 is for one that has been left */
-    json_t *left;  /* {load: when} */
-    json_t *wants;
+
+    GPtrArray *workers; /* of Worker */
+    GPtrArray *tasks;   /* of SentTask */
+    SnapshotHolds *holds;
+    json_t *waiting_rank; /* from fleet_set_waiting_rank(), or NULL */
+
     int64_t last_drain_ms;
-    int64_t last_task;
-    int64_t next_beat_ms;
+    int64_t last_task_number;
+    int64_t next_heartbeat_ms;
 };
 
-static void worker_free(void *data)
+static void free_task(SentTask *task)
 {
-    Worker *worker = data;
-    g_free(worker->name);
-    g_bytes_unref(worker->peer);
-    json_decref(worker->beat);
-    g_free(worker);
-}
-
-static void task_free(void *data)
-{
-    Task *task = data;
-    task->worker->tasks--;
+    if (task->free_request)
+        task->free_request(task->request);
     g_free(task->id);
-    json_decref(task->order);
     g_free(task);
 }
 
-Fleet *fleet_new(Wire *wire, const char *coordinator, int timeout_ms, QuestionHandler answer, void *context)
+/* Takes a task off the list of those in flight, and off its worker's count. The caller frees it. */
+static void remove_task(Fleet *fleet, SentTask *task)
+{
+    g_ptr_array_remove(fleet->tasks, task);
+    task->worker->task_count--;
+}
+
+Fleet *fleet_new(Wire *wire, const char *coordinator, int timeout_ms, WorkerRequestHandler answer, void *context)
 {
     Fleet *fleet = g_new(Fleet, 1);
     *fleet = (Fleet){
@@ -70,97 +62,45 @@ Fleet *fleet_new(Wire *wire, const char *coordinator, int timeout_ms, QuestionHa
         .timeout_ms = timeout_ms,
         .answer = answer,
         .answer_context = context,
-        .workers = g_ptr_array_new_with_free_func(worker_free),
-        .tasks = g_ptr_array_new_with_free_func(task_free),
-        .holds = json_object(),
-        .left = json_object(),
+        .workers = known_workers_new(),
+        .tasks = g_ptr_array_new(),
+        .holds = snapshot_holds_new(),
     };
     return fleet;
 }
 
 void fleet_free(Fleet *fleet)
 {
+    list_each (SentTask, task, fleet->tasks)
+        free_task(task);
     g_ptr_array_unref(fleet->tasks);
     g_ptr_array_unref(fleet->workers);
-    json_decref(fleet->holds);
-    json_decref(fleet->left);
-    json_decref(fleet->wants);
+    snapshot_holds_free(fleet->holds);
+    json_decref(fleet->waiting_rank);
     g_free(fleet->coordinator);
     wire_free(fleet->wire);
     g_free(fleet);
 }
 
+/* Tells a worker which tasks and snapshots we still want of it. It drops any others that it has for us. */
 static void send_heartbeat(Fleet *fleet, const Worker *worker)
 {
     json_auto_t *tasks = json_object();
-    for (unsigned i = 0; i < fleet->tasks->len; i++) {
-        const Task *task = fleet->tasks->pdata[i];
+    list_each (const SentTask, task, fleet->tasks)
         if (task->worker == worker)
             json_object_set_new(tasks, task->id, json_true());
-    }
-    json_auto_t *beat = json_pack("{ss si sO sO sO*}", "coordinator", fleet->coordinator, "timeout_ms",
-                                  fleet->timeout_ms, "tasks", tasks, "holds", fleet->holds, "wants", fleet->wants);
-    wire_send(fleet->wire, worker->peer, "heartbeat", beat);
+
+    json_auto_t *holds = snapshot_holds_to_json(fleet->holds);
+    json_auto_t *heartbeat = json_pack("{ss si sO sO sO*}", "coordinator", fleet->coordinator, "timeout_ms",
+                                       fleet->timeout_ms, "tasks", tasks, "holds", holds, "wants", fleet->waiting_rank);
+    wire_send(fleet->wire, worker->peer, "heartbeat", heartbeat);
 }
 
-static Worker *find_worker(const Fleet *fleet, const char *name)
+/* Notes that the tasks which a worker's last heartbeat lists are alive, and how far each has got. */
+static void confirm_tasks(Fleet *fleet, const Worker *worker)
 {
-    for (unsigned i = 0; i < fleet->workers->len; i++)
-        if (g_strcmp0(((Worker *)fleet->workers->pdata[i])->name, name) == 0)
-            return fleet->workers->pdata[i];
-    return NULL;
-}
-
-static bool is_serving(const Worker *worker)
-{
-    return json_text_is(worker->beat, "state", "serving");
-}
-
-static bool any_has_program(const Fleet *fleet, const char *program)
-{
-    for (unsigned i = 0; i < fleet->workers->len; i++)
-        if (json_has_text(json_get(((Worker *)fleet->workers->pdata[i])->beat, "programs"), program))
-            return true;
-    return false;
-}
-
-/* Where no worker has a connection's program, any may say so. */
-static bool can_reach(const Fleet *fleet, const Worker *worker, const json_t *connection)
-{
-    const char *program = json_string_value(json_array_get(json_get(json_get(connection, "settings"), "command"), 0));
-    return !connection || (json_has_text(json_get(worker->beat, "connectors"), json_text(connection, "type")) &&
-                           (!program || json_has_text(json_get(worker->beat, "programs"), program) ||
-                            !any_has_program(fleet, program)));
-}
-
-static bool serves(const Fleet *fleet, const Worker *worker, const json_t *order)
-{
-    return is_serving(worker) && can_reach(fleet, worker, json_get(order, "source")) &&
-           can_reach(fleet, worker, json_get(order, "sink"));
-}
-
-static void hear_heartbeat(Fleet *fleet, GBytes *peer, const json_t *beat)
-{
-    Worker *worker = find_worker(fleet, json_text(beat, "worker"));
-    if (!worker) {
-        worker = g_new0(Worker, 1);
-        worker->name = g_strdup(json_text(beat, "worker"));
-        g_ptr_array_add(fleet->workers, worker);
-        log_info("worker %s joined", worker->name);
-        fleet->next_beat_ms = 0;
-    }
-    g_bytes_unref(worker->peer);
-    worker->peer = g_bytes_ref(peer);
-    json_decref(worker->beat);
-    worker->beat = json_incref((json_t *)beat);
-    worker->slots = CLAMP(json_int(beat, "slots"), 0, INT_MAX);
-    worker->heard_ms = clock_now_ms();
-    if (!is_serving(worker))
-        fleet->last_drain_ms = worker->heard_ms;
-
-    for (unsigned i = 0; i < fleet->tasks->len; i++) {
-        Task *task = fleet->tasks->pdata[i];
-        const json_t *rows = json_get(json_get(beat, "tasks"), task->id);
+    list_each (SentTask, task, fleet->tasks) {
+        const json_t *rows = json_get(worker->heartbeat->task_rows, task->id);
         if (task->worker == worker && rows) {
             task->rows = CLAMP(json_integer_value(rows), 0, MAX_BELIEVED_ROWS);
             task->confirmed_ms = worker->heard_ms;
@@ -168,123 +108,199 @@ static void hear_heartbeat(Fleet *fleet, GBytes *peer, const json_t *beat)
     }
 }
 
-/* The task is gone before its owner hears, so the handler is free to assign and recall. */
-static void end_task(Fleet *fleet, unsigned index, const json_t *result, const GError *error)
-{
-    const Task *task = fleet->tasks->pdata[index];
-    ReportHandler handler = task->handler;
-    void *owner = task->owner;
-    json_auto_t *order = json_incref(task->order);
-    Report report = {order, result, error, clock_now_ms() - task->assigned_ms};
-    g_ptr_array_remove_index(fleet->tasks, index);
-    handler(owner, &report);
-}
-
-static void hear_report(Fleet *fleet, const json_t *report)
-{
-    if (!json_text_is(report, "coordinator", fleet->coordinator))
-        return; /* meant for the process that had this address before us */
-    for (unsigned i = 0; i < fleet->tasks->len; i++) {
-        const Task *task = fleet->tasks->pdata[i];
-        if (!json_text_is(report, "task", task->id))
-            continue;
-        if (json_flag(report, "busy"))
-            task->worker->slots = 0; /* until its next heartbeat */
-        g_autoptr(GError) error = json_get(report, "error") ? error_from_json(json_get(report, "error")) : NULL;
-        end_task(fleet, i, json_get(report, "result"), error);
-        return;
-    }
-}
-
-static bool end_overdue_task(Fleet *fleet, int64_t now_ms)
-{
-    for (unsigned i = 0; i < fleet->tasks->len; i++) {
-        const Task *task = fleet->tasks->pdata[i];
-        g_autoptr(GError) error = NULL;
-        if (now_ms - task->confirmed_ms > fleet->timeout_ms) {
-            error_set(&error, ERROR_TRANSIENT, "worker %s stopped answering", task->worker->name);
-        } else if (now_ms - task->assigned_ms > task->timeout_ms) {
-            g_autofree char *timeout = duration_format(task->timeout_ms);
-            error_set(&error, ERROR_TRANSIENT, "the %s task passed its deadline of %s. If it needs more, raise timeout",
-                      json_text(task->order, "kind"), timeout);
-        } else {
-            continue;
-        }
-        fleet->next_beat_ms = 0;
-        end_task(fleet, i, NULL, error);
-        return true;
-    }
-    return false;
-}
-
-static void hear_question(Fleet *fleet, GBytes *peer, const json_t *question)
+static void handle_heartbeat(Fleet *fleet, GBytes *peer, const json_t *message)
 {
     g_autoptr(GError) error = NULL;
-    json_t *result = fleet->answer(fleet->answer_context, question, &error);
-    json_auto_t *answer = json_pack("{ss sO* sO* so* so*}", "coordinator", fleet->coordinator, "slot",
-                                    json_get(question, "slot"), "number", json_get(question, "number"), "result",
-                                    result, "error", error ? error_to_json(error) : NULL);
-    if (!error_is_retryable(error))
-        wire_send(fleet->wire, peer, "answer", answer);
+    WorkerHeartbeat *heartbeat = worker_heartbeat_from_json(message, &error);
+    if (!heartbeat) {
+        log_debug("ignored a message: %s", error->message);
+        return;
+    }
+
+    if (!known_workers_find(fleet->workers, heartbeat->name)) {
+        log_info("worker %s joined", heartbeat->name);
+        fleet->next_heartbeat_ms = 0;
+    }
+
+    const Worker *worker = known_workers_record(fleet->workers, peer, heartbeat);
+    if (heartbeat->state != WORKER_STATE_SERVING)
+        fleet->last_drain_ms = worker->heard_ms;
+    confirm_tasks(fleet, worker);
+}
+
+/* Reports a task's end to its owner, and frees the task. `result` and `error` may each be NULL. */
+static void end_task(Fleet *fleet, SentTask *task, const TaskResult *result, const GError *error)
+{
+    Report report = {
+        .request = task->request,
+        .result = result,
+        .error = error,
+        .elapsed_ms = clock_now_ms() - task->assigned_ms,
+    };
+
+    /* The task leaves the list first, since the handler may count, assign and cancel its owner's tasks. */
+    remove_task(fleet, task);
+    task->handler(task->owner, &report);
+    free_task(task);
+}
+
+/* Returns NULL if no task in flight has that id. `id` may be NULL. */
+static SentTask *find_task(const Fleet *fleet, const char *id)
+{
+    list_each (SentTask, task, fleet->tasks)
+        if (g_strcmp0(task->id, id) == 0)
+            return task;
+    return NULL;
+}
+
+static void handle_report(Fleet *fleet, const json_t *message)
+{
+    /* A report may be meant for the process that had this address before us, whose tasks had the same ids. */
+    if (!json_text_is(message, "coordinator", fleet->coordinator))
+        return;
+
+    /* The task may have been cancelled or given up since. */
+    SentTask *task = find_task(fleet, json_text(message, "task"));
+    if (!task)
+        return;
+
+    /* A worker that had no slot for the task gets no other until its next heartbeat says how many it has. */
+    if (json_flag(message, "busy"))
+        task->worker->slots = 0;
+
+    /* A result that cannot be decoded leaves an error in its place, and so fails the task. */
+    g_autoptr(TaskResult) result = NULL;
+    g_autoptr(GError) error = NULL;
+    if (json_get(message, "result"))
+        result = report_decode_result(task->request->kind, json_get(message, "result"), &error);
+    if (json_get(message, "error") && !error)
+        error = error_from_json(json_get(message, "error"));
+
+    end_task(fleet, task, result, error);
+}
+
+/* Answers what a running task has asked. The wire calls such a request a question. */
+static void handle_worker_request(Fleet *fleet, GBytes *peer, const json_t *request)
+{
+    g_autoptr(GError) error = NULL;
+    json_auto_t *result = fleet->answer(fleet->answer_context, request, &error);
+
+    /* A worker repeats a request until it gets an answer, so silence has it try again. */
+    if (error_is_retryable(error))
+        return;
+
+    json_auto_t *answer = json_pack("{ss sO* sO* sO*}", "coordinator", fleet->coordinator, "slot",
+                                    json_get(request, "slot"), "number", json_get(request, "number"), "result", result);
+    if (error)
+        json_object_set_new(answer, "error", error_to_json(error));
+    wire_send(fleet->wire, peer, "answer", answer);
 }
 
 void fleet_handle_message(Fleet *fleet, GBytes *peer, const json_t *message)
 {
-    if (json_text_is(message, "type", "heartbeat") && json_text(message, "worker"))
-        hear_heartbeat(fleet, peer, message);
+    if (json_text_is(message, "type", "heartbeat"))
+        handle_heartbeat(fleet, peer, message);
     else if (json_text_is(message, "type", "report"))
-        hear_report(fleet, message);
+        handle_report(fleet, message);
     else if (json_text_is(message, "type", "question"))
-        hear_question(fleet, peer, message);
+        handle_worker_request(fleet, peer, message);
 }
 
-static void forget_left_holds(Fleet *fleet, int64_t now_ms)
+static void handle_waiting_messages(Fleet *fleet)
 {
-    json_auto_t *left = json_copy(fleet->left);
-    json_each_member (load, when, left) {
-        if (now_ms - json_integer_value(when) > WIRE_HOLD_ORPHANED_MS) {
-            json_object_del(fleet->holds, load);
-            json_object_del(fleet->left, load);
+    for (;;) {
+        g_autoptr(GBytes) peer = NULL;
+        json_auto_t *message = wire_receive(fleet->wire, &peer);
+        if (!message)
+            return;
+        fleet_handle_message(fleet, peer, message);
+    }
+}
+
+/* Fails if the task's worker has stopped listing it, or if its deadline has passed. */
+static bool check_task_in_time(const Fleet *fleet, const SentTask *task, int64_t now_ms, GError **error)
+{
+    if (now_ms - task->confirmed_ms > fleet->timeout_ms)
+        return fail(error, ERROR_TRANSIENT, "worker %s stopped answering", task->worker->heartbeat->name);
+
+    if (now_ms - task->assigned_ms > task->timeout_ms) {
+        g_autofree char *timeout = duration_format(task->timeout_ms);
+        return fail(error, ERROR_TRANSIENT, "the %s task passed its deadline of %s. If it needs more, raise timeout",
+                    task_kind_name(task->request->kind), timeout);
+    }
+    return true;
+}
+
+/* Returns the first task that is overdue, and sets `error` to why. Returns NULL if none is. */
+static SentTask *find_overdue_task(const Fleet *fleet, int64_t now_ms, GError **error)
+{
+    list_each (SentTask, task, fleet->tasks)
+        if (!check_task_in_time(fleet, task, now_ms, error))
+            return task;
+    return NULL;
+}
+
+static void end_overdue_tasks(Fleet *fleet, int64_t now_ms)
+{
+    /* The search starts afresh each time, because a task's handler may cancel any of the others. */
+    for (;;) {
+        g_autoptr(GError) error = NULL;
+        SentTask *task = find_overdue_task(fleet, now_ms, &error);
+        if (!task)
+            return;
+
+        fleet->next_heartbeat_ms = 0; /* so that the worker kills it now */
+        end_task(fleet, task, NULL, error);
+    }
+}
+
+/* Sends each worker a heartbeat, or forgets the worker if it has gone and has no task left. */
+static void beat_or_forget_workers(Fleet *fleet, int64_t now_ms)
+{
+    for (int i = (int)fleet->workers->len - 1; i >= 0; i--) {
+        const Worker *worker = fleet->workers->pdata[i];
+        bool is_silent = now_ms - worker->heard_ms > fleet->timeout_ms;
+        bool is_gone = is_silent || worker->heartbeat->state == WORKER_STATE_STOPPED;
+
+        if (is_gone && worker->task_count == 0) {
+            log_info("worker %s left", worker->heartbeat->name);
+            g_ptr_array_remove_index(fleet->workers, i);
+        } else {
+            send_heartbeat(fleet, worker);
         }
     }
 }
 
 void fleet_serve(Fleet *fleet)
 {
-    /* Messages come first: after a stall of our own, the queue shows who is still alive. */
-    for (;;) {
-        g_autoptr(GBytes) peer = NULL;
-        json_auto_t *message = wire_receive(fleet->wire, &peer);
-        if (!message)
-            break;
-        fleet_handle_message(fleet, peer, message);
-    }
+    /* Messages come first. If this process has stalled, they show which workers were alive all the while. */
+    handle_waiting_messages(fleet);
 
     int64_t now_ms = clock_now_ms();
-    while (end_overdue_task(fleet, now_ms))
-        continue;
-    if (now_ms < fleet->next_beat_ms)
-        return;
-    fleet->next_beat_ms = now_ms + wire_beat_ms(fleet->timeout_ms);
-    forget_left_holds(fleet, now_ms);
-    for (unsigned i = fleet->workers->len; i-- > 0;) {
-        const Worker *worker = fleet->workers->pdata[i];
-        bool gone = now_ms - worker->heard_ms > fleet->timeout_ms || json_text_is(worker->beat, "state", "stopped");
-        if (!gone || worker->tasks) {
-            send_heartbeat(fleet, worker);
-        } else {
-            log_info("worker %s left", worker->name);
-            g_ptr_array_remove_index(fleet->workers, i);
-        }
+    end_overdue_tasks(fleet, now_ms);
+
+    if (now_ms >= fleet->next_heartbeat_ms) {
+        fleet->next_heartbeat_ms = now_ms + wire_beat_ms(fleet->timeout_ms);
+        snapshot_holds_expire(fleet->holds, now_ms);
+        beat_or_forget_workers(fleet, now_ms);
     }
 }
 
-bool fleet_has_connector(const Fleet *fleet, const json_t *order)
+const GPtrArray *fleet_workers(const Fleet *fleet)
 {
-    for (unsigned i = 0; i < fleet->workers->len; i++)
-        if (serves(fleet, fleet->workers->pdata[i], order))
-            return true;
-    return false;
+    return fleet->workers;
+}
+
+bool fleet_can_serve(const Fleet *fleet, const RunContext *run)
+{
+    return known_workers_can_serve(fleet->workers, run);
+}
+
+Worker *fleet_find_free_worker(const Fleet *fleet, const RunContext *run)
+{
+    /* A worker that has been quiet for a third of its timeout keeps its tasks for now, but gets no more to lose. */
+    int64_t heard_since_ms = clock_now_ms() - fleet->timeout_ms / 3;
+    return known_workers_choose(fleet->workers, run, heard_since_ms);
 }
 
 int64_t fleet_last_drain_ms(const Fleet *fleet)
@@ -292,131 +308,94 @@ int64_t fleet_last_drain_ms(const Fleet *fleet)
     return fleet->last_drain_ms;
 }
 
-json_t *fleet_describe(const Fleet *fleet)
+void fleet_set_waiting_rank(Fleet *fleet, const Rank *rank)
 {
-    json_t *workers = json_array();
-    for (unsigned i = 0; i < fleet->workers->len; i++) {
-        const Worker *worker = fleet->workers->pdata[i];
-        const json_t *beat = worker->beat;
-        json_array_append_new(
-            workers, json_pack("{ss ss? ss? si si sO?}", "worker", worker->name, "version", json_text(beat, "version"),
-                               "state", json_text(beat, "state"), "slots", (int)json_int(beat, "limit"), "running",
-                               (int)json_int(beat, "running"), "connectors", json_get(beat, "connectors")));
-    }
-    return workers;
+    json_t *encoded = NULL;
+    if (rank)
+        encoded = rank_to_json(*rank);
+
+    /* Workers go by the rank that they last heard, so a change brings the next heartbeat forward. */
+    bool is_unchanged = (!encoded && !fleet->waiting_rank) || json_equal(encoded, fleet->waiting_rank);
+    if (!is_unchanged)
+        fleet->next_heartbeat_ms = MIN(fleet->next_heartbeat_ms, clock_now_ms() + WIRE_NEWS_MS);
+    json_replace(&fleet->waiting_rank, encoded);
 }
 
-json_t *fleet_describe_connectors(const Fleet *fleet)
+void fleet_assign(Fleet *fleet, Worker *worker, const Assignment *assignment)
 {
-    json_t *catalog = json_pack("{s[] s{}}", "descriptions", "faults");
-    for (unsigned i = fleet->workers->len; i-- > 0;) {
-        const json_t *beat = ((Worker *)fleet->workers->pdata[i])->beat;
-        json_array_extend(json_get(catalog, "descriptions"), json_get(beat, "descriptions"));
-        json_object_update(json_get(catalog, "faults"), json_get(beat, "faults"));
-    }
-    return catalog;
-}
-
-void fleet_want(Fleet *fleet, const Rank *rank)
-{
-    json_t *wants = rank ? rank_to_json(*rank) : NULL;
-    if ((wants || fleet->wants) && !json_equal(wants, fleet->wants))
-        fleet->next_beat_ms = MIN(fleet->next_beat_ms, clock_now_ms() + WIRE_NEWS_MS);
-    json_decref(fleet->wants);
-    fleet->wants = wants;
-}
-
-Worker *fleet_find_free_worker(const Fleet *fleet, const json_t *order)
-{
-    /* A worker that has gone quiet keeps its tasks for now, but gets no more to lose. */
-    int64_t heard_since_ms = clock_now_ms() - fleet->timeout_ms / 3;
-    Worker *best = NULL;
-    int64_t most = 0;
-    for (unsigned i = fleet->workers->len; i-- > 0;) {
-        Worker *worker = fleet->workers->pdata[i];
-        if (worker->slots - worker->tasks > most && worker->heard_ms >= heard_since_ms &&
-            serves(fleet, worker, order)) {
-            best = worker;
-            most = worker->slots - worker->tasks;
-        }
-    }
-    return best;
-}
-
-const char *worker_name(const Worker *worker)
-{
-    return worker->name;
-}
-
-void fleet_assign(Fleet *fleet, Worker *worker, json_t *order, int64_t timeout_ms, ReportHandler handler, void *owner)
-{
-    Task *task = g_new(Task, 1);
-    *task = (Task){
-        .id = g_strdup_printf("%" G_GINT64_FORMAT, ++fleet->last_task),
+    fleet->last_task_number++;
+    SentTask *task = g_new(SentTask, 1);
+    *task = (SentTask){
+        .id = g_strdup_printf("%" G_GINT64_FORMAT, fleet->last_task_number),
         .worker = worker,
-        .order = json_incref(order),
-        .handler = handler,
-        .owner = owner,
-        .confirmed_ms = clock_now_ms(),
+        .request = assignment->request,
+        .free_request = assignment->free_request,
+        .handler = assignment->handler,
+        .owner = assignment->owner,
         .assigned_ms = clock_now_ms(),
-        .timeout_ms = timeout_ms,
+        .confirmed_ms = clock_now_ms(),
+        .timeout_ms = assignment->timeout_ms,
     };
-    worker->tasks++;
     g_ptr_array_add(fleet->tasks, task);
-    json_object_set_new(order, "coordinator", json_string(fleet->coordinator));
-    json_object_set_new(order, "task", json_string(task->id));
-    wire_send(fleet->wire, worker->peer, "order", order);
+    worker->task_count++;
+
+    json_auto_t *message = task_request_to_json(task->request);
+    json_object_set_new(message, "coordinator", json_string(fleet->coordinator));
+    json_object_set_new(message, "task", json_string(task->id));
+    if (assignment->rank)
+        json_object_set_new(message, "rank", rank_to_json(*assignment->rank));
+    wire_send(fleet->wire, worker->peer, "order", message);
 }
 
 void fleet_cancel_tasks(Fleet *fleet, const void *owner)
 {
-    for (unsigned i = fleet->tasks->len; i-- > 0;) {
-        const Task *task = fleet->tasks->pdata[i];
-        const Worker *worker = task->worker;
-        if (task->owner == owner) {
-            g_ptr_array_remove_index(fleet->tasks, i);
-            send_heartbeat(fleet, worker); /* now, so that the slot is free before the next order */
-        }
+    for (int i = (int)fleet->tasks->len - 1; i >= 0; i--) {
+        SentTask *task = fleet->tasks->pdata[i];
+        if (task->owner != owner)
+            continue;
+
+        /* The heartbeat that no longer lists the task goes out now, so that its slot is free before the next request
+         * arrives. */
+        remove_task(fleet, task);
+        send_heartbeat(fleet, task->worker);
+        free_task(task);
     }
 }
 
 int fleet_count_tasks(const Fleet *fleet, const void *owner)
 {
     int count = 0;
-    for (unsigned i = 0; i < fleet->tasks->len; i++)
-        count += ((Task *)fleet->tasks->pdata[i])->owner == owner;
+    list_each (const SentTask, task, fleet->tasks)
+        if (task->owner == owner)
+            count++;
     return count;
 }
 
 int64_t fleet_count_rows(const Fleet *fleet, const void *owner)
 {
     int64_t rows = 0;
-    for (unsigned i = 0; i < fleet->tasks->len; i++) {
-        const Task *task = fleet->tasks->pdata[i];
+    list_each (const SentTask, task, fleet->tasks)
         if (task->owner == owner)
             rows += task->rows;
-    }
     return rows;
 }
 
-void fleet_hold(Fleet *fleet, const char *load, int64_t token)
+void fleet_keep_snapshot(Fleet *fleet, const char *staging_name, int64_t token)
 {
-    json_object_set_new(fleet->holds, load, json_integer(token));
-    json_object_del(fleet->left, load);
+    snapshot_holds_keep(fleet->holds, staging_name, token);
 }
 
-void fleet_leave(Fleet *fleet, const char *load)
+void fleet_leave_snapshot(Fleet *fleet, const char *staging_name)
 {
-    if (!json_get(fleet->holds, load))
-        return;
-    json_object_set_new(fleet->holds, load, json_integer(0));
-    json_object_set_new(fleet->left, load, json_integer(clock_now_ms()));
+    snapshot_holds_leave(fleet->holds, staging_name);
 }
 
-void fleet_release(Fleet *fleet, const char *load)
+void fleet_release_snapshot(Fleet *fleet, const char *staging_name)
 {
-    if (json_object_del(fleet->holds, load) != 0)
+    if (!snapshot_holds_release(fleet->holds, staging_name))
         return;
-    for (unsigned i = 0; i < fleet->workers->len; i++)
-        send_heartbeat(fleet, fleet->workers->pdata[i]);
+
+    /* We do not know which worker has the snapshot, and the source should not keep it longer than it must. */
+    list_each (const Worker, worker, fleet->workers)
+        send_heartbeat(fleet, worker);
 }

@@ -7,96 +7,138 @@
 struct WorkerRequests {
     Store *store;
     Streams *streams;
-    json_t *renewals; /* {grant: when it was allowed} */
+    json_t *renewals; /* {token's id: when its renewal was allowed}, until the worker says how that ended */
 };
 
-WorkerRequests *broker_new(Store *store, Streams *streams)
+WorkerRequests *worker_requests_new(Store *store, Streams *streams)
 {
-    WorkerRequests *broker = g_new(WorkerRequests, 1);
-    *broker = (WorkerRequests){store, streams, json_object()};
-    return broker;
+    WorkerRequests *requests = g_new(WorkerRequests, 1);
+    *requests = (WorkerRequests){.store = store, .streams = streams, .renewals = json_object()};
+    return requests;
 }
 
-void broker_free(WorkerRequests *broker)
+void worker_requests_free(WorkerRequests *requests)
 {
-    json_decref(broker->renewals);
-    g_free(broker);
+    json_decref(requests->renewals);
+    g_free(requests);
 }
 
-static json_t *spend(WorkerRequests *broker, const json_t *question, GError **error)
+/* Books one call within a connection's rate, and tells the task how long to wait before making it. */
+static json_t *spend_budget(WorkerRequests *requests, const json_t *request, GError **error)
 {
-    return store_get_json(broker->store, "SELECT tidemark.budget_spend($1, $2, $3, $4)",
-                          DB_ARGS(json_text(question, "connection"), json_int(question, "interval_us"),
-                                  json_int(question, "burst"), json_get(question, "patience_ms")),
-                          error);
+    const char *connection = json_text(request, "connection");
+    int64_t interval_us = json_int(request, "interval_us");
+    int64_t burst = json_int(request, "burst");
+    const json_t *patience_ms = json_get(request, "patience_ms"); /* NULL if the task will wait however long */
+
+    return store_get_json(requests->store, "SELECT tidemark.budget_spend($1, $2, $3, $4)",
+                          DB_ARGS(connection, interval_us, burst, patience_ms), error);
 }
 
-static json_t *throttle(WorkerRequests *broker, const json_t *question, GError **error)
+/* Pauses a connection across the cluster, because its server has answered with a rate limit. */
+static json_t *throttle_connection(WorkerRequests *requests, const json_t *request, GError **error)
 {
-    const char *connection = json_text(question, "connection");
-    if (!store_exec(broker->store, "SELECT tidemark.budget_throttle($1, $2)",
-                    DB_ARGS(connection, json_get(question, "wait_ms")), error))
+    const char *connection = json_text(request, "connection");
+    const json_t *wait_ms = json_get(request, "wait_ms"); /* NULL if the server did not say for how long */
+    if (!store_exec(requests->store, "SELECT tidemark.budget_throttle($1, $2)", DB_ARGS(connection, wait_ms), error))
         return NULL;
-    log_info("%s is throttled: %s", connection, json_text(question, "reason") ?: "");
+
+    log_info("%s is throttled: %s", connection, json_text(request, "reason") ?: "");
     return json_object();
 }
 
-static json_t *claim(WorkerRequests *broker, const json_t *question, GError **error)
+/* Replaces the member `sealed` of a result of tidemark.token_claim() by `token`.
+ *
+ * A token under a key that has been lost is left out, which is no error. The task finds it missing, and has
+ * it renewed. */
+static void unseal_token(const Store *store, json_t *claim)
 {
-    const char *grant = json_text(question, "grant");
-    json_t *answer = store_get_json(
-        broker->store, "SELECT tidemark.token_claim($1, $2, $3, $4)",
-        DB_ARGS(grant, json_text(question, "renewer"), json_int(question, "refused"), WIRE_SHIELD_MS), error);
-    /* A token under a key that is lost is as good as none: its holder finds it empty, and has it renewed. */
-    json_auto_t *entry = json_get(answer, "sealed") ? store_open_entry(broker->store, answer, NULL) : NULL;
-    json_object_del(answer, "sealed");
-    json_object_set(answer, "token", json_get(entry, "settings"));
-    if (json_text_is(answer, "state", "renew")) {
-        json_object_set_new(broker->renewals, grant, json_integer(clock_now_ms()));
-        json_object_set_new(answer, "shields", json_true());
+    if (!json_get(claim, "sealed"))
+        return;
+
+    json_auto_t *entry = store_open_entry(store, claim, NULL);
+    json_object_del(claim, "sealed");
+    if (entry)
+        json_object_set(claim, "token", json_get(entry, "settings"));
+}
+
+/* Gives the task a shared token that is valid, or tells it to renew the token, or to wait while another task does. */
+static json_t *claim_token(WorkerRequests *requests, const json_t *request, GError **error)
+{
+    const char *token_id = json_text(request, "grant");
+    const char *renewer = json_text(request, "renewer");
+    int64_t refused_version = json_int(request, "refused");
+    json_t *claim = store_get_json(requests->store, "SELECT tidemark.token_claim($1, $2, $3, $4)",
+                                   DB_ARGS(token_id, renewer, refused_version, WIRE_SHIELD_MS), error);
+    if (!claim)
+        return NULL;
+    unseal_token(requests->store, claim);
+
+    /* A renewal may use up the old refresh token. So until the new one is stored, the worker must not kill the task's
+     * slot, which `shields` tells it, and this coordinator must not stop. */
+    if (json_text_is(claim, "state", "renew")) {
+        json_object_set_new(claim, "shields", json_true());
+        json_object_set_new(requests->renewals, token_id, json_integer(clock_now_ms()));
     }
-    return answer;
+    return claim;
 }
 
-static json_t *store_token(WorkerRequests *broker, const json_t *question, GError **error)
+/* Returns a token as tidemark.token_store() takes it. */
+static json_t *seal_token(const Store *store, const char *token_id, json_t *token)
 {
-    const char *grant = json_text(question, "grant");
-    json_auto_t *entry =
-        json_get(question, "token") ? json_pack("{sO}", "settings", json_get(question, "token")) : NULL;
-    g_autofree char *label = g_strconcat("token ", grant, NULL);
-    json_auto_t *sealed = entry ? store_seal(broker->store, label, entry) : NULL;
-    if (!store_exec(broker->store, "SELECT tidemark.token_store($1, $2, $3, $4, $5)",
-                    DB_ARGS(grant, json_text(question, "renewer"), json_int(question, "version"), sealed,
-                            json_int(question, "lifetime_ms")),
-                    error))
+    g_autofree char *label = g_strconcat("token ", token_id, NULL);
+    json_auto_t *entry = json_pack("{sO}", "settings", token);
+    return store_seal(store, label, entry);
+}
+
+/* Ends the renewal of a shared token. The request has the new token, or none if the renewal failed. */
+static json_t *store_token(WorkerRequests *requests, const json_t *request, GError **error)
+{
+    const char *token_id = json_text(request, "grant");
+    const char *renewer = json_text(request, "renewer");
+    int64_t version = json_int(request, "version");
+    int64_t lifetime_ms = json_int(request, "lifetime_ms");
+
+    json_auto_t *sealed = NULL;
+    if (json_get(request, "token"))
+        sealed = seal_token(requests->store, token_id, json_get(request, "token"));
+    if (!store_exec(requests->store, "SELECT tidemark.token_store($1, $2, $3, $4, $5)",
+                    DB_ARGS(token_id, renewer, version, sealed, lifetime_ms), error))
         return NULL;
-    json_object_del(broker->renewals, grant);
+
+    json_object_del(requests->renewals, token_id);
     return json_object();
 }
 
-static json_t *deliver(WorkerRequests *broker, const json_t *question, GError **error)
+static json_t *deliver_piece(WorkerRequests *requests, const json_t *request, GError **error)
 {
-    return streams_deliver(broker->streams, question, error);
+    return streams_deliver(requests->streams, request, error);
 }
 
 static const struct {
     const char *kind;
-    json_t *(*answer)(WorkerRequests *broker, const json_t *question, GError **error);
-} KINDS[] = {{"spend", spend}, {"throttle", throttle}, {"claim", claim}, {"store", store_token}, {"deliver", deliver}};
+    json_t *(*answer)(WorkerRequests *requests, const json_t *request, GError **error);
+} KINDS[] = {
+    {.kind = "spend", .answer = spend_budget},    {.kind = "throttle", .answer = throttle_connection},
+    {.kind = "claim", .answer = claim_token},     {.kind = "store", .answer = store_token},
+    {.kind = "deliver", .answer = deliver_piece},
+};
 
-json_t *broker_answer(void *broker, const json_t *question, GError **error)
+json_t *worker_requests_answer(void *context, const json_t *request, GError **error)
 {
+    WorkerRequests *requests = context;
     for (size_t i = 0; i < G_N_ELEMENTS(KINDS); i++)
-        if (json_text_is(question, "kind", KINDS[i].kind))
-            return KINDS[i].answer(broker, question, error);
+        if (json_text_is(request, "kind", KINDS[i].kind))
+            return KINDS[i].answer(requests, request, error);
+
     error_set(error, ERROR_PERMANENT, "the coordinator does not know that kind of question");
     return NULL;
 }
 
-bool broker_is_idle(const WorkerRequests *broker)
+bool worker_requests_await_token(const WorkerRequests *requests)
 {
-    json_each_member (grant, allowed_ms, broker->renewals)
+    json_each_member (token_id, allowed_ms, requests->renewals)
         if (clock_now_ms() - json_integer_value(allowed_ms) < WIRE_SHIELD_MS)
-            return false;
-    return true;
+            return true;
+    return false;
 }

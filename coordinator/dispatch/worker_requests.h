@@ -1,13 +1,20 @@
-/* Answers the questions of running tasks: who may make a request, who renews a token, and whether a client takes more.
+/* Answers what running tasks ask of a coordinator.
  *
- *   kind      question                                           result
- *   spend     {connection, interval_us, burst, patience_ms}      {wait_ms, refused}
- *   throttle  {connection, wait_ms, reason}                      {}
- *   claim     {grant, renewer, refused}                          {state, version, lifetime_ms, token}
- *   store     {grant, renewer, version, token, lifetime_ms}      {}
- *   deliver   {stream, task, piece, text}                        {is_full}
+ * Workers cannot reach schema tidemark, yet some things must be decided once for the whole cluster: whose turn it is
+ * within a connection's rate, and who renews an OAuth2 token. A task asks for those, and also hands over the lines of a
+ * live query. On the wire, such a request is a message of the type `question`.
  *
- * A question is asked until it is answered, by any coordinator, so each is safe to repeat. */
+ *   kind      asks                      request                                        result
+ *   spend     for a turn to call        {connection, interval_us, burst, patience_ms}  {wait_ms, refused}
+ *   throttle  to pause a connection     {connection, wait_ms, reason}                  {}
+ *   claim     for a shared token        {grant, renewer, refused}                      {state, version, token, ...}
+ *   store     to end a token's renewal  {grant, renewer, version, token, lifetime_ms}  {}
+ *   deliver   to pass lines on          {stream, task, piece, text}                    {is_full}
+ *
+ * `grant` is the id of a shared token, and a token that is valid comes with its `lifetime_ms`. streams.h, and
+ * budget.sql and token.sql in migrations/functions/, explain the other members.
+ *
+ * A worker repeats a request until any coordinator answers it, so each is safe to repeat. */
 #pragma once
 
 #include "coordinator/dispatch/streams.h"
@@ -15,12 +22,13 @@
 
 typedef struct WorkerRequests WorkerRequests;
 
-/* Borrows both. */
-WorkerRequests *broker_new(Store *store, Streams *streams);
-void broker_free(WorkerRequests *broker);
+/* Borrows its arguments. */
+WorkerRequests *worker_requests_new(Store *store, Streams *streams);
+void worker_requests_free(WorkerRequests *requests);
 
-/* As a QuestionHandler, with the broker as its context. */
-json_t *broker_answer(void *broker, const json_t *question, GError **error);
+/* The fleet's WorkerRequestHandler, whose `context` is the WorkerRequests. */
+json_t *worker_requests_answer(void *context, const json_t *request, GError **error);
 
-/* False while a renewal that we allowed may be about to bring a token, which would be lost without us. */
-bool broker_is_idle(const WorkerRequests *broker);
+/* Whether a worker that we have allowed to renew a token may be about to bring the new one. The coordinator should not
+ * stop meanwhile, since the token would be lost. */
+bool worker_requests_await_token(const WorkerRequests *requests);

@@ -17,15 +17,26 @@ static json_t *echo(void *unused, const json_t *question, GError **error)
     return json_deep_copy(question);
 }
 
-static void hear(Fleet *fleet, Pool *pool, const json_t *message)
+static void assign_task(Fleet *fleet, Worker *worker, TaskKind kind)
+{
+    Assignment assignment = {
+        .request = task_request_new(kind, run_context_new()),
+        .free_request = task_request_free,
+        .timeout_ms = 1000,
+        .handler = take_report,
+        .owner = fleet,
+    };
+    fleet_assign(fleet, worker, &assignment);
+}
+
+static void hear(Fleet *fleet, Pool *pool, const json_t *message, TaskKind kind)
 {
     g_autoptr(GBytes) peer = g_bytes_new_static("peer", 4);
     fleet_handle_message(fleet, peer, message);
     Worker *worker = fleet_find_free_worker(fleet, NULL);
-    json_auto_t *order = json_pack("{ss}", "kind", "read");
     if (worker)
-        fleet_assign(fleet, worker, order, 1000, take_report, fleet);
-    json_decref(fleet_describe(fleet));
+        assign_task(fleet, worker, kind);
+    json_decref(known_workers_describe(fleet_workers(fleet)));
     g_assert(fleet_count_rows(fleet, fleet) >= 0);
 
     pool_answer(pool, message);
@@ -42,8 +53,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (char **line = lines; *line; line++) {
         g_autoptr(GBytes) body = g_bytes_new(*line, strlen(*line));
         json_auto_t *message = wire_decode(body, NULL);
+        TaskKind kind = g_str_hash(*line) % (TASK_SWEEP + 1); /* so that every kind of result comes to be decoded */
         if (message)
-            hear(fleet, pool, message);
+            hear(fleet, pool, message, kind);
     }
     fleet_serve(fleet);
     pool_free(pool);
