@@ -3,238 +3,306 @@
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "coordinator/run/scheduler.h"
+#include "coordinator/run/slot_sharing.h"
 
 struct ActiveRuns {
     Store *store;
     Fleet *fleet;
     const char *holder;
     int lease_ms;
-    RosterDuty duty;
-    json_t *awaited; /* runs that a command waits for, and that no standing coordinator may be there to take over */
-    GQueue runs;
-    int64_t next_renewal_ms;
-    bool staffed;
-    bool yields; /* it has no worker, and another coordinator has */
-    bool healthy;
+    Duty duty;
+    GQueue runs; /* of Run */
+
+    /* The ids of the runs that were asked for under DUTY_OWN_RUNS. A command waits for them, and there may be no
+     * standing coordinator. So we adopt these if their leases expire, although we adopt no others. */
+    json_t *awaited_ids;
+
+    int64_t next_tending_ms;
+    bool has_worker;
+    bool yields_to_peer;     /* we have no worker, and another standing coordinator has one */
+    bool is_database_usable; /* the leases were last tended without an error */
 };
 
-ActiveRuns *roster_new(Store *store, Fleet *fleet, const char *holder, int lease_ms)
+ActiveRuns *active_runs_new(Store *store, Fleet *fleet, const char *holder, int lease_ms)
 {
-    ActiveRuns *roster = g_new(ActiveRuns, 1);
-    *roster = (ActiveRuns){store, fleet, holder, lease_ms, .awaited = json_array(), .healthy = true};
-    return roster;
+    ActiveRuns *active = g_new(ActiveRuns, 1);
+    *active = (ActiveRuns){
+        .store = store,
+        .fleet = fleet,
+        .holder = holder,
+        .lease_ms = lease_ms,
+        .duty = DUTY_OWN_RUNS,
+        .runs = G_QUEUE_INIT,
+        .awaited_ids = json_array(),
+        .is_database_usable = true,
+    };
+    return active;
 }
 
-void roster_set_duty(ActiveRuns *roster, RosterDuty duty)
-{
-    roster->duty = duty;
-    roster->next_renewal_ms = 0;
-}
-
-void roster_wake(ActiveRuns *roster)
-{
-    roster->next_renewal_ms = 0;
-}
-
-void roster_free(ActiveRuns *roster)
+void active_runs_free(ActiveRuns *active)
 {
     g_autoptr(GError) error = NULL;
-    if (!store_exec(roster->store, "SELECT tidemark.coordinator_enlist($1, 0), tidemark.lease_surrender($1, '[]')",
-                    DB_ARGS(roster->holder), &error))
+    if (!store_exec(active->store, "SELECT tidemark.coordinator_enlist($1, 0), tidemark.lease_surrender($1, '[]')",
+                    DB_ARGS(active->holder), &error))
         log_warn("our leases are left to expire: %s", error->message);
-    g_queue_clear_full(&roster->runs, (GDestroyNotify)run_free);
-    json_decref(roster->awaited);
-    g_free(roster);
+
+    g_queue_clear_full(&active->runs, (GDestroyNotify)run_free);
+    json_decref(active->awaited_ids);
+    g_free(active);
 }
 
-static bool renew(ActiveRuns *roster, GError **error)
+void active_runs_wake(ActiveRuns *active)
+{
+    active->next_tending_ms = 0;
+}
+
+void active_runs_set_duty(ActiveRuns *active, Duty duty)
+{
+    active->duty = duty;
+    active_runs_wake(active);
+}
+
+/* Whether we take on runs that nobody has asked us for. */
+static bool takes_any_run(const ActiveRuns *active)
+{
+    return active->duty == DUTY_STANDING && active->has_worker;
+}
+
+static bool is_handing_over(const ActiveRuns *active)
+{
+    return active->duty == DUTY_HANDING_OVER || active->yields_to_peer;
+}
+
+/* Extends all our leases. Cancels the runs that somebody has asked to stop, and drops those whose lease we
+ * have lost. */
+static bool renew_leases(ActiveRuns *active, GError **error)
 {
     json_auto_t *held = store_get_json(
-        roster->store, "SELECT jsonb_object_agg(run_id, cancel_requested) FROM tidemark.lease_renew($1, $2)",
-        DB_ARGS(roster->holder, roster->lease_ms), error);
-    for (GList *link = roster->runs.head; held && link; link = link->next) {
+        active->store, "SELECT jsonb_object_agg(run_id, cancel_requested) FROM tidemark.lease_renew($1, $2)",
+        DB_ARGS(active->holder, active->lease_ms), error);
+    if (!held)
+        return false;
+
+    for (GList *link = active->runs.head; link; link = link->next) {
         Run *run = link->data;
         g_autofree char *id = g_strdup_printf("%" G_GINT64_FORMAT, run_id(run));
-        if (json_flag(held, id)) {
+        bool is_renewed = json_get(held, id) != NULL;
+        bool is_cancel_requested = json_flag(held, id);
+
+        if (is_cancel_requested) {
             run_cancel(run);
-        } else if (run_holds_lease(run) && !json_get(held, id)) {
+        } else if (run_holds_lease(run) && !is_renewed) {
             log_warn("the lease for run %s has passed on", id);
             run_detach(run);
         }
     }
-    return held != NULL;
+    return true;
 }
 
-static json_t *list_driven(const ActiveRuns *roster)
+/* Puts us on the list of coordinators that take runs over, or takes us off it. Also learns whether any other is
+ * on it. */
+static bool enlist(ActiveRuns *active, GError **error)
 {
-    json_t *driven = json_array();
-    for (GList *link = roster->runs.head; link; link = link->next)
-        if (run_holds_lease(link->data))
-            json_array_append_new(driven, json_integer(run_id(link->data)));
-    return driven;
+    int listed_ms = takes_any_run(active) ? active->lease_ms : 0;
+    bool has_peer;
+    bool is_stored = store_get_flag(active->store, "SELECT to_json(tidemark.coordinator_enlist($1, $2))",
+                                    DB_ARGS(active->holder, listed_ms), &has_peer, error);
+
+    active->yields_to_peer = active->duty == DUTY_STANDING && !active->has_worker && has_peer;
+    return is_stored;
 }
 
-static bool takes_any_run(const ActiveRuns *roster)
+/* Returns a new array with the ids of the runs that we are driving and that have not ended. */
+static json_t *list_driven_ids(const ActiveRuns *active)
 {
-    return roster->duty == ROSTER_STANDING && roster->staffed;
+    json_t *ids = json_array();
+    for (GList *link = active->runs.head; link; link = link->next) {
+        const Run *run = link->data;
+        if (run_holds_lease(run))
+            json_array_append_new(ids, json_integer(run_id(run)));
+    }
+    return ids;
 }
 
-static bool enlist(ActiveRuns *roster, GError **error)
+/* Takes the leases for new runs: those whose schedule is due, and those that are to follow a run that has succeeded. */
+static bool start_due_runs(ActiveRuns *active, GError **error)
 {
-    json_auto_t *has_peer =
-        store_get_json(roster->store, "SELECT to_json(tidemark.coordinator_enlist($1, $2))",
-                       DB_ARGS(roster->holder, takes_any_run(roster) ? roster->lease_ms : 0), error);
-    roster->yields = roster->duty == ROSTER_STANDING && !roster->staffed && json_is_true(has_peer);
-    return has_peer != NULL;
+    if (takes_any_run(active)) {
+        bool has_more;
+        if (!scheduler_start_due_runs(active->store, active->holder, active->lease_ms, &has_more, error))
+            return false;
+        if (has_more)
+            active_runs_wake(active);
+    }
+
+    return store_exec(active->store, "SELECT tidemark.summons_fire($1, $2, $3)",
+                      DB_ARGS(active->holder, active->lease_ms, takes_any_run(active)), error);
 }
 
-static bool take_on_runs(ActiveRuns *roster, GError **error)
+/* Begins to drive the runs whose leases we hold, and those with expired leases that it is our duty to take over. */
+static bool adopt_runs(ActiveRuns *active, GError **error)
 {
-    bool more = false;
-    if (takes_any_run(roster) && !scheduler_fire(roster->store, roster->holder, roster->lease_ms, &more, error))
-        return false;
-    if (more)
-        roster->next_renewal_ms = 0;
-    if (!store_exec(roster->store, "SELECT tidemark.summons_fire($1, $2, $3)",
-                    DB_ARGS(roster->holder, roster->lease_ms, takes_any_run(roster)), error))
-        return false;
-    json_auto_t *driven = list_driven(roster);
-    const json_t *orphans = takes_any_run(roster) ? NULL : roster->awaited;
+    /* To tidemark.run_adopt(), NULL stands for every run whose lease has expired. */
+    const json_t *expired_ids = takes_any_run(active) ? NULL : active->awaited_ids;
+    json_auto_t *driven_ids = list_driven_ids(active);
     json_auto_t *adopted =
-        store_get_json(roster->store, "SELECT jsonb_agg(run) FROM tidemark.run_adopt($1, $2, $3, $4) run",
-                       DB_ARGS(roster->holder, roster->lease_ms, driven, orphans), error);
-    json_each (run, adopted)
-        g_queue_push_tail(&roster->runs, run_new(roster->store, roster->fleet, run));
-    return adopted != NULL;
+        store_get_json(active->store, "SELECT jsonb_agg(run) FROM tidemark.run_adopt($1, $2, $3, $4) run",
+                       DB_ARGS(active->holder, active->lease_ms, driven_ids, expired_ids), error);
+    if (!adopted)
+        return false;
+
+    json_each (row, adopted)
+        g_queue_push_tail(&active->runs, run_new(active->store, active->fleet, row));
+    return true;
 }
 
-static bool surrender_undriven(ActiveRuns *roster, GError **error)
+/* Lets the leases of the runs that we are not driving expire now, so that another coordinator adopts them at once. */
+static bool surrender_undriven_leases(ActiveRuns *active, GError **error)
 {
-    json_auto_t *driven = list_driven(roster);
-    return store_exec(roster->store, "SELECT tidemark.lease_surrender($1, $2)", DB_ARGS(roster->holder, driven), error);
+    json_auto_t *driven_ids = list_driven_ids(active);
+    return store_exec(active->store, "SELECT tidemark.lease_surrender($1, $2)", DB_ARGS(active->holder, driven_ids),
+                      error);
 }
 
-static bool hands_over(const ActiveRuns *roster)
+/* Takes the three steps that active_runs.h lists. */
+static bool update_leases(ActiveRuns *active, GError **error)
 {
-    return roster->duty == ROSTER_HANDING_OVER || roster->yields;
+    if (!renew_leases(active, error))
+        return false;
+    if (!enlist(active, error))
+        return false;
+
+    if (is_handing_over(active))
+        return surrender_undriven_leases(active, error);
+
+    if (!start_due_runs(active, error))
+        return false;
+    return adopt_runs(active, error);
 }
 
-static bool tend_leases(ActiveRuns *roster, GError **error)
+/* Logs the beginning and the end of an outage, once each. `outage` is NULL if the database has answered. */
+static void note_outage(ActiveRuns *active, const GError *outage)
 {
-    roster->next_renewal_ms = clock_now_ms() + wire_beat_ms(roster->lease_ms);
+    if (outage && active->is_database_usable)
+        log_warn("cannot renew leases: %s", outage->message);
+    else if (!outage && !active->is_database_usable)
+        log_info("the database is back");
+    active->is_database_usable = outage == NULL;
+}
+
+/* Fails only if the schema is one that this program must not touch. Any other error is left for the next time. */
+static bool tend_leases(ActiveRuns *active, GError **error)
+{
+    active->next_tending_ms = clock_now_ms() + wire_beat_ms(active->lease_ms);
+
     g_autoptr(GError) problem = NULL;
-    if (!store_check_schema(roster->store, &problem) && error_is(problem, ERROR_PERMANENT)) {
+    if (store_check_schema(active->store, &problem)) {
+        update_leases(active, &problem);
+    } else if (error_is(problem, ERROR_PERMANENT)) {
         g_propagate_error(error, g_steal_pointer(&problem));
         return false;
     }
-    bool healthy = !problem && renew(roster, &problem) && enlist(roster, &problem) &&
-                   (hands_over(roster) ? surrender_undriven : take_on_runs)(roster, &problem);
-    if (!healthy && roster->healthy)
-        log_warn("cannot renew leases: %s", problem->message);
-    else if (healthy && !roster->healthy)
-        log_info("the database is back");
-    roster->healthy = healthy;
+
+    note_outage(active, problem);
     return true;
 }
 
-static int compare_runs(const void *a, const void *b, void *unused)
+/* Drops a run once its last task has ended. The next tending then gives up its lease. */
+static void hand_over_if_idle(ActiveRuns *active, Run *run)
 {
-    return rank_compare(run_rank(a), run_rank(b));
+    if (fleet_count_tasks(active->fleet, run) > 0)
+        return;
+
+    log_info("handing run %" G_GINT64_FORMAT " over", run_id(run));
+    run_detach(run);
+    active_runs_wake(active);
 }
 
-static RunProgress advance(ActiveRuns *roster, Run *run)
+/* The RunAdvancer for our runs. A run that has ended may still clean up while we are handing over. */
+static RunProgress advance_run(void *context, Run *run)
 {
-    if (!hands_over(roster) || !run_holds_lease(run))
-        return run_advance(run);
-    if (!run_rank(run).tasks) {
-        log_info("handing run %" G_GINT64_FORMAT " over", run_id(run));
-        run_detach(run);
-        roster->next_renewal_ms = 0;
+    ActiveRuns *active = context;
+    RunProgress progress = RUN_WAITS;
+    if (is_handing_over(active) && run_holds_lease(run))
+        hand_over_if_idle(active, run);
+    else
+        progress = run_advance(run);
+
+    if (run_started_another(run))
+        active_runs_wake(active);
+    return progress;
+}
+
+bool active_runs_serve(ActiveRuns *active, GError **error)
+{
+    /* The first worker's coming, or the last one's going, changes which runs we take on. */
+    bool has_worker = fleet_can_serve(active->fleet, NULL);
+    if (has_worker != active->has_worker)
+        active_runs_wake(active);
+    active->has_worker = has_worker;
+
+    if (clock_now_ms() >= active->next_tending_ms) {
+        if (!tend_leases(active, error))
+            return false;
     }
-    return RUN_WAITS;
-}
 
-static void hand_out_tasks(ActiveRuns *roster)
-{
-    GQueue pending = roster->runs;
-    g_queue_init(&roster->runs);
-    g_queue_sort(&pending, compare_runs, NULL);
-    const Run *first_in_want = NULL;
-    for (Run *run; (run = g_queue_pop_head(&pending));) {
-        RunProgress progress = advance(roster, run);
-        if (run_started_another(run))
-            roster->next_renewal_ms = MIN(roster->next_renewal_ms, clock_now_ms());
-        if (progress == RUN_MOVED) {
-            g_queue_insert_sorted(&pending, run, compare_runs, NULL);
-        } else if (run_is_over(run)) {
-            run_free(run);
-        } else {
-            g_queue_push_tail(&roster->runs, run);
-            first_in_want = first_in_want ?: progress == RUN_WANTS_SLOT ? run : NULL;
-        }
-    }
-    Rank wanted = first_in_want ? run_rank(first_in_want) : (Rank){0};
-    fleet_want(roster->fleet, first_in_want ? &wanted : NULL);
-}
-
-bool roster_serve(ActiveRuns *roster, GError **error)
-{
-    bool was_staffed = roster->staffed;
-    roster->staffed = fleet_has_connector(roster->fleet, NULL);
-    if ((roster->staffed != was_staffed || clock_now_ms() >= roster->next_renewal_ms) && !tend_leases(roster, error))
-        return false;
-    hand_out_tasks(roster);
+    slot_sharing_hand_out(&active->runs, active->fleet, advance_run, active);
     return true;
 }
 
-/* Runs a statement that may grant us a lease, which the next roster_serve() then acts on. */
-static json_t *request_lease(ActiveRuns *roster, const char *sql, const DbArg *args, GError **error)
+/* Runs a statement that returns a run's id, and may grant us that run's lease. The next active_runs_serve()
+ * adopts it. */
+static json_t *request_lease(ActiveRuns *active, const char *sql, const DbArg *args, GError **error)
 {
-    roster->next_renewal_ms = 0;
-    json_t *run = store_get_json(roster->store, sql, args, error);
-    if (run && roster->duty == ROSTER_OWN_RUNS)
-        json_array_append(roster->awaited, run);
-    return run;
+    /* This comes first, since a statement that fails with a transient error may still have taken effect. */
+    active_runs_wake(active);
+
+    json_t *id = store_get_json(active->store, sql, args, error);
+    if (id && active->duty == DUTY_OWN_RUNS)
+        json_array_append(active->awaited_ids, id);
+    return id;
 }
 
-json_t *roster_start(ActiveRuns *roster, const char *collection, const json_t *request, GError **error)
+json_t *active_runs_start(ActiveRuns *active, const char *collection, const json_t *request, GError **error)
 {
-    return request_lease(roster, "SELECT tidemark.run_start($1, $2, $3, $4)",
-                         DB_ARGS(collection, roster->holder, roster->lease_ms, request), error);
+    return request_lease(active, "SELECT tidemark.run_start($1, $2, $3, $4)",
+                         DB_ARGS(collection, active->holder, active->lease_ms, request), error);
 }
 
-json_t *roster_retry(ActiveRuns *roster, int64_t run, bool allow_shrink, GError **error)
+json_t *active_runs_retry(ActiveRuns *active, int64_t id, bool allow_shrink, GError **error)
 {
-    return request_lease(roster, "SELECT tidemark.run_retry($1, $2, $3, $4)",
-                         DB_ARGS(run, roster->holder, roster->lease_ms, allow_shrink), error);
+    return request_lease(active, "SELECT tidemark.run_retry($1, $2, $3, $4)",
+                         DB_ARGS(id, active->holder, active->lease_ms, allow_shrink), error);
 }
 
-json_t *roster_cancel(ActiveRuns *roster, int64_t run, GError **error)
+json_t *active_runs_cancel(ActiveRuns *active, int64_t id, GError **error)
 {
-    return request_lease(roster, "SELECT tidemark.run_cancel($1, $2, $3)",
-                         DB_ARGS(run, roster->holder, roster->lease_ms), error);
+    return request_lease(active, "SELECT tidemark.run_cancel($1, $2, $3)",
+                         DB_ARGS(id, active->holder, active->lease_ms), error);
 }
 
-Run *roster_find(const ActiveRuns *roster, int64_t run)
+Run *active_runs_find(const ActiveRuns *active, int64_t id)
 {
-    for (GList *link = roster->runs.head; link; link = link->next)
-        if (run_id(link->data) == run && run_holds_lease(link->data))
-            return link->data;
+    for (GList *link = active->runs.head; link; link = link->next) {
+        Run *run = link->data;
+        if (run_id(run) == id && run_holds_lease(run))
+            return run;
+    }
     return NULL;
 }
 
-void roster_each(ActiveRuns *roster, void (*action)(Run *run))
+void active_runs_each(ActiveRuns *active, void (*action)(Run *run))
 {
-    for (GList *link = roster->runs.head; link; link = link->next)
+    for (GList *link = active->runs.head; link; link = link->next)
         action(link->data);
 }
 
-bool roster_is_empty(const ActiveRuns *roster)
+bool active_runs_is_empty(const ActiveRuns *active)
 {
-    return roster->runs.length == 0;
+    return active->runs.length == 0;
 }
 
-bool roster_is_healthy(const ActiveRuns *roster)
+bool active_runs_is_healthy(const ActiveRuns *active)
 {
-    return roster->healthy && roster->duty != ROSTER_HANDING_OVER;
+    return active->is_database_usable && active->duty != DUTY_HANDING_OVER;
 }

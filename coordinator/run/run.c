@@ -1,223 +1,184 @@
+/* A run's beginning, its moves from step to step, and its ends. run_internal.h explains the state machine. */
+#include "coordinator/run/run.h"
+
 #include "common/base/breakpoint.h"
 #include "common/base/clock.h"
-#include "common/base/log.h"
+#include "coordinator/dispatch/run_log.h"
 #include "coordinator/run/run_internal.h"
 
-enum {
-    CLEAN_UP_TIMEOUT_MS = 60 * 1000,
-    TURN_MS = 1000,  /* of slot time, after which a run goes behind its equals */
-    WIDEN_MS = 5000, /* after a server had no room, a run may have one more task each time that this passes */
-};
-
-/* A Run, and what only this file needs to know of it. */
-typedef struct {
-    Run run;
-    int64_t refused_ms; /* when a server last had no room for one of its tasks, or 0 */
-    int64_t room;       /* how many of its tasks were still in flight then */
-} Dispatch;
-
-int64_t run_setting(const Run *run, const char *name)
+/* Whether a batch may yet be read in the plan's snapshot. Settling leads back to reading, unless the plan is to be
+ * forgotten or the run is to end. */
+static bool may_need_snapshot(const Run *run)
 {
-    return json_int(json_get(json_get(run->brief, "collection"), "settings"), name);
+    if (run->step == STEP_SETTLE)
+        return !run->needs_new_plan && !run->is_stopping;
+    return run->step == STEP_READ;
 }
 
-/* The plan's snapshot stays open for as long as a batch may still need it. */
 void run_go_to(Run *run, Step step)
 {
     fleet_cancel_tasks(run->fleet, run);
     run->step = step;
     run->not_before_ms = 0;
-    const char *load = json_text(run->brief, "load");
-    if (load && (step == STEP_READ || (step == STEP_SETTLE && !run->replan && !run->stopping)))
-        fleet_hold(run->fleet, load, run->token);
-    else if (load && step == STEP_DONE)
-        fleet_leave(run->fleet, load);
-    else if (load)
-        fleet_release(run->fleet, load);
+
+    const char *staging_name = run->context->staging_name;
+    if (!staging_name)
+        return;
+
+    /* A run that is done while it still keeps its snapshot has been detached, and another coordinator may go on. */
+    if (may_need_snapshot(run))
+        fleet_keep_snapshot(run->fleet, staging_name, run->context->token);
+    else if (step == STEP_DONE)
+        fleet_leave_snapshot(run->fleet, staging_name);
+    else
+        fleet_release_snapshot(run->fleet, staging_name);
 }
 
+void run_plan_again(Run *run)
+{
+    run->needs_new_plan = true;
+    run_go_to(run, STEP_SETTLE);
+}
+
+/* Stores the run as failed with `run->failure`, or as cancelled if there is none. */
 static bool store_outcome(const Run *run, GError **error)
 {
-    json_auto_t *cause = run->cause ? error_to_json(run->cause) : NULL;
+    json_auto_t *failure = NULL;
+    if (run->failure)
+        failure = error_to_json(run->failure);
 
     /* The summary goes first, because ending the run raises its alert. */
     return store_exec(run->store,
                       "SELECT tidemark.lease_require($1, $2), tidemark.alert_set_summary($1, $3), "
                       "tidemark.run_end($1, $2, $4)",
-                      DB_ARGS(run->id, run->token, json_text(cause, "summary"), cause), error);
+                      DB_ARGS(run->context->id, run->context->token, json_text(failure, "summary"), failure), error);
 }
 
 void run_end(Run *run)
 {
+    /* If the outcome cannot be stored, the run stays unfinished, and whoever holds its lease next adopts it. */
     g_autoptr(GError) error = NULL;
     if (!store_outcome(run, &error)) {
-        log_about(run->brief, LOG_WARN, "could not be ended: %s", error->message);
-        run_go_to(run, STEP_DONE);
+        run_log(run->context, NULL, LOG_WARN, "could not be ended: %s", error->message);
+        run_detach(run);
         return;
     }
 
-    if (run->cause) {
-        g_autofree char *reason = error_describe(run->cause);
-        log_about(run->brief, LOG_WARN, "failed: %s", reason);
+    if (run->failure) {
+        g_autofree char *reason = error_describe(run->failure);
+        run_log(run->context, NULL, LOG_WARN, "failed: %s", reason);
     } else {
-        log_about(run->brief, LOG_INFO, "cancelled");
+        run_log(run->context, NULL, LOG_INFO, "cancelled");
     }
 
-    bool has_no_staging = run->step == STEP_SETTLE && !json_get(run->brief, "load");
-    run_go_to(run, has_no_staging ? STEP_DONE : STEP_CLEAN_UP);
+    /* A run that never began to plan has made nothing in the target. */
+    if (run->step == STEP_SETTLE && !run->context->staging_name)
+        run_go_to(run, STEP_DONE);
+    else
+        run_go_to(run, STEP_CLEAN_UP);
 }
 
-static void keep_cause(Run *run, const GError *cause)
+/* Keeps a copy of the error with which the run is to fail. */
+static void keep_failure(Run *run, const GError *failure)
 {
-    run->cause = g_error_copy(cause);
+    run->failure = g_error_copy(failure);
 
-    /* Whatever the class of the error, a request to a sink is made of rows, and the answer may repeat them. */
-    if (run->step == STEP_WRITE && !error_summary(cause)) {
+    /* An alert must not quote rows. A write-back's requests are made of rows, and an error of any class may repeat
+     * them. So the error gets a summary, which the alert has in place of its message. */
+    if (run->step == STEP_WRITE && !error_summary(failure)) {
         g_autofree char *summary =
-            g_strdup_printf("writing to %s did not succeed", json_text(json_get(run->brief, "sink"), "name"));
-        error_set_summary(&run->cause, summary);
+            g_strdup_printf("writing to %s did not succeed", run->context->write_back_target->name);
+        error_set_summary(&run->failure, summary);
     }
 }
 
-void run_stop(Run *run, const GError *cause)
+void run_stop(Run *run, const GError *failure)
 {
-    if (!run->stopping && cause)
-        keep_cause(run, cause);
-    run->stopping = true;
+    /* The first reason to stop is the one that is stored. */
+    if (!run->is_stopping && failure)
+        keep_failure(run, failure);
+    run->is_stopping = true;
 
-    bool cannot_settle = run->step == STEP_SETTLE && cause;
-    if (run->in_doubt && !cannot_settle)
+    /* If settling is what has failed, the run ends in doubt. The next run then finds out whether it published. */
+    bool cannot_settle = run->step == STEP_SETTLE && failure;
+    if (run->is_in_doubt && !cannot_settle)
         run_go_to(run, STEP_SETTLE);
     else
         run_end(run);
 }
 
-static void count_slot_time(Run *run, int64_t elapsed_ms)
+void run_succeed(Run *run, const PublishResult *counts)
 {
-    run->used_ms += elapsed_ms;
-    if (run->used_ms >= TURN_MS) {
-        run->used_ms = 0;
-        run->queued_us = g_get_real_time();
+    breakpoint("committed");
+
+    int64_t written = 0;
+    int64_t deleted = 0;
+    list_each (const TableCounts, table, counts->tables) {
+        written += table->written;
+        deleted += table->deleted;
     }
+    run_log(run->context, NULL, LOG_INFO, "succeeded: %" G_GINT64_FORMAT " written, %" G_GINT64_FORMAT " deleted",
+            written, deleted);
+
+    /* In these cases tidemark.run_commit() has queued another run of this collection, or asked for runs of others. */
+    const Collection *collection = run->context->collection;
+    bool runs_again = run->is_cut || counts->wants_second_read;
+    bool has_followers = collection->followers || collection->table_globs;
+    run->has_started_another = runs_again || has_followers;
+
+    run->context->has_landed = true;
+    run_go_to(run, STEP_CLEAN_UP);
 }
 
-static void handle_report(void *owner, const Report *report)
+void run_put_back_write(Run *run, int64_t batch, int64_t failures)
 {
-    Dispatch *dispatch = owner;
-    Run *run = &dispatch->run;
-    run->not_before_ms = 0;
-    count_slot_time(run, report->elapsed_ms);
-
-    if (report->result && run->step != STEP_SETTLE) {
-        run->busy_ms = 0;
-        run->throttles = 0;
-    }
-    if (error_is(report->error, ERROR_BUSY)) {
-        dispatch->refused_ms = clock_now_ms();
-        dispatch->room = fleet_count_tasks(run->fleet, run);
-    }
-
-    g_autoptr(GError) error = NULL;
-    if (report->result)
-        STEPS[run->step].accept(run, report, &error);
-    else
-        run_handle_task_failure(run, report, &error);
-    if (error)
-        run_handle_store_error(run, error);
+    BatchAttempt *next = g_new(BatchAttempt, 1);
+    *next = (BatchAttempt){.number = batch, .failures = failures};
+    g_queue_push_head(&run->unwritten, next);
 }
 
-static void await_worker(Run *run)
+bool run_step_has_batches(const Run *run)
 {
-    if (fleet_has_connector(run->fleet, run->brief)) {
-        run->staffed_ms = clock_now_ms();
-    } else if (run->step == STEP_CLEAN_UP) {
-        run_go_to(run, STEP_DONE);
-    } else if (clock_now_ms() - run->staffed_ms > run_setting(run, "timeout")) {
-        g_autoptr(GError) cause = NULL;
-        error_set(&cause, ERROR_TRANSIENT, "no worker with the %s connector came within the timeout. Start one",
-                  json_text(json_get(run->brief, "source"), "type"));
-        run_stop(run, cause);
-    }
+    return run->step == STEP_READ || run->step == STEP_WRITE;
 }
 
-Rank run_rank(const Run *run)
+/* Returns a context with just enough to end and to log a run whose settings cannot be opened. */
+static RunContext *make_context_without_settings(const json_t *adopted)
 {
-    return (Rank){run_setting(run, "priority"), fleet_count_tasks(run->fleet, run), run->queued_us};
-}
-
-/* How many tasks the run may have in flight. */
-static int64_t task_limit(const Run *run)
-{
-    if (run->step != STEP_READ && run->step != STEP_WRITE)
-        return 1;
-
-    int64_t limit = run_setting(run, "concurrency");
-    if (run->step == STEP_WRITE) {
-        const json_t *sink = json_get(json_get(run->brief, "sink"), "settings");
-        limit = MIN(limit, json_int(sink, "concurrency"));
-    }
-
-    /* Batches that each need two sessions of a small pool would otherwise take one each again, and all wait. */
-    const Dispatch *dispatch = (const Dispatch *)run;
-    if (dispatch->refused_ms) {
-        int64_t regained = (clock_now_ms() - dispatch->refused_ms) / WIDEN_MS;
-        limit = MIN(limit, MAX(dispatch->room, 1) + regained);
-    }
-    return limit;
-}
-
-RunProgress run_advance(Run *run)
-{
-    if (run->step == STEP_DONE || clock_now_ms() < run->not_before_ms)
-        return RUN_WAITS;
-    if (fleet_count_tasks(run->fleet, run) >= task_limit(run))
-        return RUN_WAITS;
-
-    Worker *worker = fleet_find_free_worker(run->fleet, run->brief);
-    if (!worker) {
-        await_worker(run);
-        return fleet_has_connector(run->fleet, run->brief) ? RUN_WANTS_SLOT : RUN_WAITS;
-    }
-    run->staffed_ms = clock_now_ms();
-
-    Step step = run->step;
-    json_auto_t *order = json_copy(run->brief);
-    g_autoptr(GError) error = NULL;
-    if (STEPS[step].order && !STEPS[step].order(run, worker, &order, &error)) {
-        run_handle_store_error(run, error);
-        return RUN_WAITS;
-    }
-    if (!order)
-        return run->step != step ? RUN_MOVED : RUN_WAITS;
-    json_object_update_new(order, json_pack("{ss sI so}", "kind", STEPS[step].name, "token", (json_int_t)run->token,
-                                            "rank", rank_to_json(run_rank(run))));
-    fleet_assign(run->fleet, worker, order, step == STEP_CLEAN_UP ? CLEAN_UP_TIMEOUT_MS : run_setting(run, "timeout"),
-                 handle_report, run);
-    return RUN_MOVED;
+    RunContext *context = run_context_new();
+    context->id = json_int(adopted, "run");
+    context->token = json_int(adopted, "token");
+    context->staging_name = g_strdup(json_text(adopted, "load"));
+    context->collection = collection_new();
+    context->collection->name = g_strdup(json_text(json_get(adopted, "collection"), "name"));
+    return context;
 }
 
 Run *run_new(Store *store, Fleet *fleet, const json_t *adopted)
 {
-    Dispatch *dispatch = g_new0(Dispatch, 1);
-    Run *run = &dispatch->run;
+    g_autoptr(GError) settings_error = NULL;
+    RunContext *context = store_open_run_context(store, adopted, &settings_error);
+    if (!context)
+        context = make_context_without_settings(adopted);
+
+    Run *run = g_new(Run, 1);
     *run = (Run){
         .store = store,
         .fleet = fleet,
-        .id = json_int(adopted, "run"),
-        .token = json_int(adopted, "token"),
-        .brief = json_deep_copy(adopted),
-        .staffed_ms = clock_now_ms(),
-        .holding_ms = clock_now_ms() - WIRE_HOLD_ORPHANED_MS,
+        .context = context,
+        .unwritten = G_QUEUE_INIT,
         .queued_us = g_get_real_time(),
-        .in_doubt = json_flag(adopted, "in_doubt"),
+        .had_worker_ms = clock_now_ms(),
+        /* A run that is taken over may have a snapshot that has been waiting for it this long. */
+        .snapshot_opened_ms = clock_now_ms() - WIRE_HOLD_ORPHANED_MS,
+        .is_in_doubt = json_flag(adopted, "in_doubt"),
     };
     breakpoint("leased");
     run_go_to(run, STEP_SETTLE);
 
-    g_autoptr(GError) error = NULL;
-    if (!store_unseal_brief(store, run->brief, &error)) {
-        run_stop(run, error);
-        run_detach(run); /* with no settings, there is no cleaning up */
+    if (settings_error) {
+        run_stop(run, settings_error);
+        run_detach(run); /* no worker could clean up without the settings */
     } else if (json_flag(adopted, "cancel_requested")) {
         run_cancel(run);
     }
@@ -226,16 +187,16 @@ Run *run_new(Store *store, Fleet *fleet, const json_t *adopted)
 
 void run_free(Run *run)
 {
-    json_decref(run->brief);
-    json_decref(run->merged);
-    json_decref(run->unwritten);
-    g_clear_error(&run->cause);
+    run_context_free(run->context);
+    g_clear_pointer(&run->merged, merge_free);
+    g_queue_clear_full(&run->unwritten, g_free);
+    g_clear_error(&run->failure);
     g_free(run);
 }
 
 void run_cancel(Run *run)
 {
-    if (run_holds_lease(run) && !run->stopping)
+    if (run_holds_lease(run) && !run->is_stopping)
         run_stop(run, NULL);
 }
 
@@ -253,29 +214,22 @@ void run_detach(Run *run)
 
 int64_t run_id(const Run *run)
 {
-    return run->id;
+    return run->context->id;
 }
 
 bool run_holds_lease(const Run *run)
 {
-    return run->step < STEP_CLEAN_UP;
+    return run->step != STEP_CLEAN_UP && run->step != STEP_DONE;
 }
 
 bool run_started_another(Run *run)
 {
-    bool has_news = run->has_started_another;
+    bool has_started_another = run->has_started_another;
     run->has_started_another = false;
-    return has_news;
+    return has_started_another;
 }
 
 bool run_is_over(const Run *run)
 {
     return run->step == STEP_DONE;
-}
-
-void run_add_progress(const Run *run, json_t *description)
-{
-    json_object_set_new(description, "step", json_string(STEPS[run->step].name));
-    json_object_set_new(description, "waits_for", json_string(run->waits_for));
-    json_object_set_new(description, "rows_in_flight", json_integer(fleet_count_rows(run->fleet, run)));
 }

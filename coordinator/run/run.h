@@ -1,9 +1,12 @@
-/* One run, driven from its lease to its end by handing tasks to workers.
+/* One run, which a coordinator drives from its lease to its end by handing tasks to workers.
  *
- * PostgreSQL holds everything that matters about a run, so this object may be dropped at any moment,
- * and is whenever the database fails us. Whoever holds the lease next, which may be this process,
- * adopts the run and begins by settling it. Starting, retrying, taking over and recovering are that
- * one path. */
+ * PostgreSQL holds everything that matters about a run. So a Run may be dropped at any moment, and it is dropped
+ * whenever the database fails us. Whoever holds the lease next, which may be this same process, adopts the run and
+ * begins by settling it. Starting, retrying, taking over and recovering are all that one path. run_internal.h explains
+ * the steps.
+ *
+ * A Run never blocks on a worker. active_runs.c calls run_advance() to have it send a task, and the fleet calls it back
+ * with the task's report. */
 #pragma once
 
 #include "coordinator/dispatch/fleet.h"
@@ -11,27 +14,32 @@
 
 typedef struct Run Run;
 
-/* From a row of tidemark.run_adopt(). Borrows `store` and `fleet`. */
+/* Takes on the run in a row of tidemark.run_adopt(). Borrows `store` and `fleet`. If the run's settings cannot be
+ * opened, it is stored as failed, and the Run that is returned is over already. */
 Run *run_new(Store *store, Fleet *fleet, const json_t *adopted);
+
+/* The run must be over, unless the fleet is never to be served again. */
 void run_free(Run *run);
 
 typedef enum {
-    RUN_MOVED, /* it is worth calling again at once */
-    RUN_WAITS,
-    RUN_WANTS_SLOT,
+    RUN_MOVED,      /* it has sent a task or gone on to another step, so it is worth calling again at once */
+    RUN_WAITS,      /* for a report, for time to pass, or for a worker with its connectors to join */
+    RUN_WANTS_SLOT, /* it would go on, but no worker with its connectors has a free slot */
 } RunProgress;
 
-/* Hands out at most one task. */
+/* Sends at most one task. */
 RunProgress run_advance(Run *run);
+
+/* The run's present claim to a free slot; see slot_sharing.h. */
 Rank run_rank(const Run *run);
 
-/* Stops the run as soon as it is known not to have landed. One that has landed succeeds. */
+/* Cancels the run, as soon as it is known not to have published. If it turns out to have, it succeeds. */
 void run_cancel(Run *run);
 
-/* Cancels now, and leaves it to the next run to find out whether this one landed. */
+/* Ends the run now, and leaves it to the next run to find out whether this one published. */
 void run_abort(Run *run);
 
-/* Stops driving, and stores nothing. Its snapshot is left for whoever takes it over. */
+/* Stops driving the run and kills its tasks, but stores nothing. Its snapshot is left for whoever takes it over. */
 void run_detach(Run *run);
 
 int64_t run_id(const Run *run);
@@ -39,11 +47,13 @@ int64_t run_id(const Run *run);
 /* False once the run has ended, though it may still be cleaning up. */
 bool run_holds_lease(const Run *run);
 
-/* Says, once, that it has started another run under our name, which is now waiting to be adopted. */
+/* Whether the run has started another one under our name, which is now waiting to be adopted. Returns true
+ * only once. */
 bool run_started_another(Run *run);
 
-/* Nothing is left to do but run_free(). */
+/* Whether nothing is left to do but run_free(). */
 bool run_is_over(const Run *run);
 
-/* Adds to a description from the database what only the driver knows: `step`, `waits_for`, and rows in flight. */
+/* Adds to a result of tidemark.run_describe() what only the run's coordinator knows: `step`, `waits_for` and
+ * `rows_in_flight`. The run must hold its lease. */
 void run_add_progress(const Run *run, json_t *description);

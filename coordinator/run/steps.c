@@ -1,257 +1,382 @@
-/* A run's steps, when all goes well. */
+#include "coordinator/run/steps.h"
+
 #include "common/base/breakpoint.h"
 #include "common/base/clock.h"
-#include "common/base/log.h"
-#include "common/protocol/accumulator.h"
-#include "coordinator/run/merge.h"
-#include "coordinator/run/run_internal.h"
+#include "coordinator/dispatch/run_log.h"
 #include "coordinator/store/config_row.h"
 
-/* While batches wait on a backoff, a budget, or other runs. */
+/* How often a run asks the database again, while it waits for a backoff, a rate limit or other runs. */
 enum { POLL_MS = 200 };
 
-static bool succeed(Run *run, const json_t *counts)
+static void poll_later(Run *run)
 {
-    breakpoint("committed");
-    int64_t written = 0, deleted = 0;
-    json_each (table, json_get(counts, "tables")) {
-        written += json_int(table, "written");
-        deleted += json_int(table, "deleted");
-    }
-    log_about(run->brief, LOG_INFO, "succeeded: %" G_GINT64_FORMAT " written, %" G_GINT64_FORMAT " deleted", written,
-              deleted);
-    const json_t *settings = json_get(json_get(run->brief, "collection"), "settings");
-    json_object_set_new(run->brief, "landed", json_true());
-    run->has_started_another =
-        run->is_cut || json_flag(counts, "again") || json_get(settings, "then") || json_get(settings, "tables");
-    run_go_to(run, STEP_CLEAN_UP);
-    return true;
-}
-
-static bool order_nothing(Run *run, json_t **order)
-{
-    g_clear_pointer(order, json_decref);
     run->not_before_ms = clock_now_ms() + POLL_MS;
-    return true;
 }
 
-static bool order_settle(Run *run, const Worker *worker, json_t **order, GError **error)
+/* Settling: fences off earlier tasks, and squares our state with the target's receipt. */
+
+/* Takes a new token. A task that we sent ourselves may be frozen with the present one, and must be fenced off too. */
+static NextTask fill_settle_request(Run *run, const Worker *worker, TaskRequest *request, GError **error)
 {
-    /* A task of our own may be frozen with the present token, so the fence needs a newer one. */
-    json_auto_t *token =
-        store_get_json(run->store, "SELECT tidemark.lease_advance($1, $2)", DB_ARGS(run->id, run->token), error);
-    if (token)
-        run->token = json_integer_value(token);
-    return token != NULL;
+    RunContext *context = run->context;
+    json_auto_t *token = store_get_json(run->store, "SELECT tidemark.lease_advance($1, $2)",
+                                        DB_ARGS(context->id, context->token), error);
+    if (!token)
+        return NEXT_TASK_FAILED;
+
+    context->token = json_integer_value(token);
+    return NEXT_TASK_READY;
 }
 
-static bool accept_settle(Run *run, const Report *report, GError **error)
+/* Gives the receipt to the database, and returns what that makes of it: a new context with either `has_landed` or the
+ * members that the run goes on from, and no others. */
+static RunContext *store_receipt(const Run *run, const Receipt *receipt, GError **error)
 {
-    json_auto_t *standing = store_get_json(run->store, "SELECT tidemark.run_settle($1, $2, $3, $4)",
-                                           DB_ARGS(run->id, run->token, report->result, run->replan), error);
-    if (!standing)
+    json_auto_t *encoded = receipt_to_json(receipt);
+    json_auto_t *settled =
+        store_get_json(run->store, "SELECT tidemark.run_settle($1, $2, $3, $4)",
+                       DB_ARGS(run->context->id, run->context->token, encoded, run->needs_new_plan), error);
+    if (!settled)
+        return NULL;
+    return run_context_from_json(settled, error);
+}
+
+/* Moves what settling has found out of `settled` and `receipt`, and into the run's context. A member that is NULL there
+ * becomes NULL here too, since it means that the run has no checkpoint or no plan any more. */
+static void take_settled_state(RunContext *context, RunContext *settled, Receipt *receipt)
+{
+    json_replace(&context->checkpoint, g_steal_pointer(&settled->checkpoint));
+    g_free(context->checkpoint_load);
+    context->checkpoint_load = g_steal_pointer(&settled->checkpoint_load);
+    context->follows_expiry = settled->follows_expiry;
+
+    g_free(context->staging_name);
+    context->staging_name = g_steal_pointer(&settled->staging_name);
+    plan_free(context->plan);
+    context->plan = g_steal_pointer(&settled->plan);
+
+    verification_free(context->verification);
+    context->verification = g_steal_pointer(&settled->verification);
+
+    codec_free_list(&TABLE_STATE_CODEC, context->tables);
+    context->tables = g_steal_pointer(&receipt->tables);
+}
+
+static bool accept_receipt(Run *run, const Report *report, GError **error)
+{
+    Receipt *receipt = report->result->receipt;
+    g_autoptr(RunContext) settled = store_receipt(run, receipt, error);
+    if (!settled)
         return false;
-    if (json_flag(standing, "landed"))
-        return succeed(run, json_get(report->result, "counts"));
+
+    /* The receipt names this run's own publish, and so has its counts. The database has committed the run. */
+    if (settled->has_landed) {
+        if (!receipt->counts)
+            receipt->counts = publish_result_new();
+        run_succeed(run, receipt->counts);
+        return true;
+    }
+
     breakpoint("settled");
-    run->in_doubt = run->replan = false;
-    if (run->stopping) {
+    run->is_in_doubt = false;
+    run->needs_new_plan = false;
+    if (run->is_stopping) {
         run_end(run);
         return true;
     }
-    run_go_to(run, json_get(standing, "plan") ? STEP_READ : STEP_PLAN);
-    json_object_update(run->brief, standing);
-    json_object_set(run->brief, "tables", json_get(report->result, "tables"));
+
+    /* The step changes while the context still has the old staging name, so that the snapshot of a plan which has been
+     * forgotten is released. */
+    run_go_to(run, settled->plan ? STEP_READ : STEP_PLAN);
+    take_settled_state(run->context, settled, receipt);
     return true;
 }
 
-static bool order_plan(Run *run, const Worker *worker, json_t **order, GError **error)
+/* Planning: a worker splits the read into batches, and makes the staging table. */
+
+/* Returns the name of the collection whose rows this one's plan rests on, or NULL. */
+static const char *find_prerequisite(const Collection *collection)
 {
-    const json_t *settings = json_get(json_get(run->brief, "collection"), "settings");
-    const char *parent = json_text(json_get(settings, "parent"), "collection") ?: json_text(settings, "backfill");
-    json_auto_t *may =
-        store_get_json(run->store, "SELECT to_json(tidemark.run_may_plan($1, $2))", DB_ARGS(run->id, parent), error);
-    run->waits_for = json_is_true(may) ? NULL : parent;
-    return may && (json_is_true(may) || order_nothing(run, order));
+    if (collection->parent)
+        return collection->parent->collection;
+    return collection->backfill;
 }
 
-static bool store_members(const Run *run, const json_t *members, GError **error)
+/* Holds the plan back while the source is paused by a rate limit, or while a run that it rests on is under way. */
+static NextTask fill_plan_request(Run *run, const Worker *worker, TaskRequest *request, GError **error)
 {
-    json_auto_t *entries = json_array();
-    json_each (member, members)
-        json_array_append_new(entries, entry_for_member(run->store, run->brief, member));
-    return store_exec(run->store, "SELECT tidemark.family_store($1, $2, $3)", DB_ARGS(run->id, run->token, entries),
-                      error);
+    const char *prerequisite = find_prerequisite(run->context->collection);
+    bool may_plan;
+    if (!store_get_flag(run->store, "SELECT to_json(tidemark.run_may_plan($1, $2))",
+                        DB_ARGS(run->context->id, prerequisite), &may_plan, error))
+        return NEXT_TASK_FAILED;
+
+    if (!may_plan) {
+        run->waits_for = prerequisite;
+        poll_later(run);
+        return NEXT_TASK_NONE;
+    }
+    run->waits_for = NULL;
+    return NEXT_TASK_READY;
+}
+
+/* Stores a collection for each table that a collection with `tables` has matched, and removes those of other tables. */
+static bool store_matched_tables(const Run *run, const GPtrArray *tables, GError **error)
+{
+    json_auto_t *rows = json_array();
+    list_each (const MatchedTable, table, tables)
+        json_array_append_new(rows, config_row_for_matched_table(run->store, run->context, table));
+
+    return store_exec(run->store, "SELECT tidemark.family_store($1, $2, $3)",
+                      DB_ARGS(run->context->id, run->context->token, rows), error);
 }
 
 static bool accept_plan(Run *run, const Report *report, GError **error)
 {
-    const char *load = json_text(report->result, "load");
-    json_t *plan = json_get(report->result, "plan");
-    const json_t *batches = json_get(report->result, "batches");
-    const json_t *members = json_get(report->result, "members");
-    if ((members && !store_members(run, members, error)) ||
-        !store_exec(run->store, "SELECT tidemark.run_plan($1, $2, $3, $4, $5)",
-                    DB_ARGS(run->id, run->token, load, plan, batches), error))
+    RunContext *context = run->context;
+    PlanResult *planned = report->result->plan;
+    if (context->collection->table_globs && !store_matched_tables(run, planned->matched_tables, error))
+        return false;
+
+    json_auto_t *plan = plan_to_json(planned->plan);
+    if (!store_exec(run->store, "SELECT tidemark.run_plan($1, $2, $3, $4, $5)",
+                    DB_ARGS(context->id, context->token, planned->staging_name, plan, planned->batches), error))
         return false;
     breakpoint("planned");
-    log_about(run->brief, LOG_INFO, "planned %zu batches", json_array_size(batches));
-    json_object_set_new(run->brief, "load", json_string(load));
-    json_object_set(run->brief, "plan", plan);
-    run->holding_ms = clock_now_ms() - report->elapsed_ms;
-    run->has_read = false;
+    run_log(context, NULL, LOG_INFO, "planned %zu batches", json_array_size(planned->batches));
+
+    g_free(context->staging_name);
+    context->staging_name = g_steal_pointer(&planned->staging_name);
+    plan_free(context->plan);
+    context->plan = g_steal_pointer(&planned->plan);
+
+    run->snapshot_opened_ms = clock_now_ms() - report->elapsed_ms;
+    run->has_read_batch = false;
     run_go_to(run, STEP_READ);
     return true;
 }
 
-static bool store_pending(Run *run, GError **error)
+/* Reading: workers copy the batches into staging. After the last, their results are merged into the next checkpoint. */
+
+/* Stores the merged accumulator as the pending checkpoint, and goes on to publish, or to prepare a write-back. */
+static bool store_pending_checkpoint(Run *run, GError **error)
 {
+    const Accumulator *merged = run->merged->accumulator;
     json_auto_t *notices = json_array();
-    json_auto_t *pending = accumulator_to_checkpoint(json_get(run->merged, "accumulator"), notices);
-    run->is_cut = json_flag(json_get(json_get(run->merged, "accumulator"), "flags"), "more");
+    json_auto_t *pending = accumulator_to_checkpoint(merged, notices);
+    run->is_cut = merged->has_more;
     if (!store_exec(run->store, "SELECT tidemark.run_merge($1, $2, $3, $4, $5)",
-                    DB_ARGS(run->id, run->token, pending, notices, run->is_cut), error))
+                    DB_ARGS(run->context->id, run->context->token, pending, notices, run->is_cut), error))
         return false;
     breakpoint("merged");
-    run->in_doubt = true;
-    run_go_to(run, json_get(run->brief, "sink") ? STEP_PREPARE : STEP_PUBLISH);
-    return true;
-}
 
-static bool merge_if_all_read(Run *run, GError **error)
-{
-    json_auto_t *all_read =
-        store_get_json(run->store, "SELECT to_json(tidemark.batch_all_done($1))", DB_ARGS(run->id), error);
-    if (!json_is_true(all_read))
-        return all_read != NULL;
-    json_decref(run->merged);
-    run->merged = merge_results(run->store, run->id, json_get(run->brief, "base"), json_get(run->brief, "plan"), error);
-    if (!run->merged)
-        return false;
-    bool verifies = json_get(run->brief, "verification") != NULL;
-    if (!verifies && !json_get(run->merged, "states"))
-        return store_pending(run, error);
-    run_go_to(run, verifies ? STEP_COMPARE : STEP_MERGE);
-    return true;
-}
-
-/* The feed keeps its lease meanwhile, so none of its events can land before an older row of the backfill. */
-static bool await_backfill(Run *run, GError **error)
-{
-    const json_t *settings = json_get(json_get(run->brief, "collection"), "settings");
-    run->waits_for = json_text(settings, "backfill");
-    json_auto_t *backfill = store_get_json(run->store, "SELECT tidemark.run_backfill($1, $2, $3)",
-                                           DB_ARGS(run->id, run->token, run->waits_for), error);
-    run->has_started_another = json_text_is(backfill, "state", "queued");
-    if (json_text_is(backfill, "state", "failed") || json_text_is(backfill, "state", "cancelled"))
-        return fail(error, ERROR_PERMANENT, "its backfill %s, run %" G_GINT64_FORMAT ": %s", run->waits_for,
-                    json_int(backfill, "run"), json_text(backfill, "error") ?: "cancelled");
-    if (!json_text_is(backfill, "state", "succeeded"))
-        return backfill != NULL;
-    run->waits_for = NULL;
-    return merge_if_all_read(run, error);
-}
-
-static bool order_read(Run *run, const Worker *worker, json_t **order, GError **error)
-{
-    json_auto_t *claim = store_get_json(run->store, "SELECT tidemark.batch_claim($1, $2, $3)",
-                                        DB_ARGS(run->id, run->token, worker_name(worker)), error);
-    if (!json_is_null(claim))
-        return claim && json_object_update(*order, claim) == 0;
-    order_nothing(run, order);
-    if (fleet_count_tasks(run->fleet, run))
-        return true;
-    return json_get(json_get(run->brief, "plan"), "backfill") ? await_backfill(run, error)
-                                                              : merge_if_all_read(run, error);
-}
-
-static bool accept_read(Run *run, const Report *report, GError **error)
-{
-    breakpoint("collecting");
-    const json_t *order = report->order, *result = report->result;
-    bool stored = store_exec(run->store, "SELECT tidemark.batch_collect($1, $2, $3, $4, $5, $6, $7, $8)",
-                             DB_ARGS(run->id, run->token, json_int(order, "batch"), json_int(order, "attempt"),
-                                     json_int(result, "rows"), json_get(result, "accumulator"),
-                                     json_get(result, "added"), json_get(result, "remainder")),
-                             error);
-    breakpoint("collected");
-    run->has_read = true;
-    return stored;
-}
-
-static bool order_merge(Run *run, const Worker *worker, json_t **order, GError **error)
-{
-    json_object_set(*order, "states", json_get(run->merged, "states"));
-    return true;
-}
-
-static bool accept_merge(Run *run, const Report *report, GError **error)
-{
-    json_object_set(json_get(run->merged, "accumulator"), "state", json_get(report->result, "state"));
-    return store_pending(run, error);
-}
-
-static bool order_publish(Run *run, const Worker *worker, json_t **order, GError **error)
-{
-    const json_t *merged = json_get(run->merged, "accumulator");
-    json_object_update_new(*order, json_pack("{sO sO* sO* so}", "results", json_get(run->merged, "results"), "columns",
-                                             json_get(merged, "columns"), "flags", json_get(merged, "flags"),
-                                             "positions", accumulator_to_positions(merged)));
-    json_object_set(*order, "unread", json_get(merged, "unread"));
-    return true;
-}
-
-static bool accept_compare(Run *run, const Report *report, GError **error)
-{
-    if (!store_exec(run->store, "SELECT tidemark.run_verify($1, $2, $3)", DB_ARGS(run->id, run->token, report->result),
-                    error))
-        return false;
-    run->replan = json_get(report->result, "pass") != NULL;
-    run_go_to(run, run->replan ? STEP_SETTLE : STEP_CLEAN_UP);
-    return true;
-}
-
-static bool accept_prepare(Run *run, const Report *report, GError **error)
-{
-    json_decref(run->unwritten);
-    run->unwritten = json_array();
-    json_each (batch, json_get(report->result, "batches"))
-        json_array_append_new(run->unwritten, json_pack("{sO}", "batch", batch));
-    run_go_to(run, STEP_WRITE);
-    return true;
-}
-
-static bool order_write(Run *run, const Worker *worker, json_t **order, GError **error)
-{
-    if (json_object_update(*order, json_array_get(run->unwritten, 0)) == 0)
-        return json_array_remove(run->unwritten, 0) == 0;
-    order_nothing(run, order);
-    if (!fleet_count_tasks(run->fleet, run))
+    run->is_in_doubt = true;
+    if (run->context->write_back_target)
+        run_go_to(run, STEP_PREPARE);
+    else
         run_go_to(run, STEP_PUBLISH);
     return true;
 }
 
-static bool accept_write(Run *run, const Report *report, GError **error)
+/* Merges the batches' results and leaves STEP_READ, unless some batch is still waiting for its attempt. */
+static bool merge_if_all_read(Run *run, GError **error)
 {
-    if (json_flag(report->result, "more"))
-        json_array_insert_new(run->unwritten, 0, json_pack("{sO}", "batch", json_get(report->order, "batch")));
+    bool is_all_read;
+    if (!store_get_flag(run->store, "SELECT to_json(tidemark.batch_all_done($1))", DB_ARGS(run->context->id),
+                        &is_all_read, error))
+        return false;
+    if (!is_all_read)
+        return true;
+
+    g_clear_pointer(&run->merged, merge_free);
+    run->merged = merge_batch_results(run->store, run->context, error);
+    if (!run->merged)
+        return false;
+
+    /* A verification leaves no checkpoint. A connector that merges its own state must do so on a worker first. */
+    if (run->context->verification) {
+        run_go_to(run, STEP_COMPARE);
+        return true;
+    }
+    if (run->merged->states) {
+        run_go_to(run, STEP_MERGE);
+        return true;
+    }
+    return store_pending_checkpoint(run, error);
+}
+
+/* A feed has no history, so its first read is a complete run of another collection, its backfill. This starts that run
+ * if need be, and leaves STEP_READ once it has succeeded. It fails if the backfill has failed or been cancelled.
+ *
+ * The feed keeps its lease meanwhile, so that none of its events can land before an older row of the backfill. */
+static bool await_backfill(Run *run, GError **error)
+{
+    const char *name = run->context->collection->backfill;
+    run->waits_for = name;
+
+    /* The result is JSON null while the backfill's collection is busy with another run. */
+    json_auto_t *backfill = store_get_json(run->store, "SELECT tidemark.run_backfill($1, $2, $3)",
+                                           DB_ARGS(run->context->id, run->context->token, name), error);
+    if (!backfill)
+        return false;
+
+    run->has_started_another = json_text_is(backfill, "state", "queued");
+    if (json_text_is(backfill, "state", "failed") || json_text_is(backfill, "state", "cancelled"))
+        return fail(error, ERROR_PERMANENT, "its backfill %s, run %" G_GINT64_FORMAT ": %s", name,
+                    json_int(backfill, "run"), json_text(backfill, "error") ?: "cancelled");
+    if (!json_text_is(backfill, "state", "succeeded"))
+        return true;
+
+    run->waits_for = NULL;
+    return merge_if_all_read(run, error);
+}
+
+/* Is called when no batch can be claimed. The batches may all be done, or be in flight, or be waiting for a backoff or
+ * for room on their connection. Only in the first case does the run go on. */
+static bool finish_reading_or_wait(Run *run, GError **error)
+{
+    poll_later(run);
+    if (fleet_count_tasks(run->fleet, run) > 0)
+        return true;
+
+    if (run->context->plan->runs_backfill)
+        return await_backfill(run, error);
+    return merge_if_all_read(run, error);
+}
+
+/* Starts an attempt by `worker` at the next batch that is due. */
+static NextTask fill_read_request(Run *run, const Worker *worker, TaskRequest *request, GError **error)
+{
+    json_auto_t *claim = store_get_json(run->store, "SELECT tidemark.batch_claim($1, $2, $3)",
+                                        DB_ARGS(run->context->id, run->context->token, worker->heartbeat->name), error);
+    if (!claim)
+        return NEXT_TASK_FAILED;
+
+    if (json_is_null(claim)) {
+        if (!finish_reading_or_wait(run, error))
+            return NEXT_TASK_FAILED;
+        return NEXT_TASK_NONE;
+    }
+
+    if (!codec_read(&BATCH_ATTEMPT_CODEC, &request->batch, claim, error))
+        return NEXT_TASK_FAILED;
+    return NEXT_TASK_READY;
+}
+
+/* Stores the result of one batch, with any batches that it adds. The run stays in STEP_READ. */
+static bool accept_batch(Run *run, const Report *report, GError **error)
+{
+    const BatchAttempt *batch = &report->request->batch;
+    const ReadResult *read = report->result->read;
+    json_auto_t *accumulator = accumulator_to_json(read->accumulator);
+
+    breakpoint("collecting");
+    bool is_stored = store_exec(run->store, "SELECT tidemark.batch_collect($1, $2, $3, $4, $5, $6, $7, $8)",
+                                DB_ARGS(run->context->id, run->context->token, batch->number, batch->attempt,
+                                        read->rows, accumulator, read->added, read->remainder),
+                                error);
+    breakpoint("collected");
+
+    run->has_read_batch = true;
+    return is_stored;
+}
+
+static NextTask fill_merge_request(Run *run, const Worker *worker, TaskRequest *request, GError **error)
+{
+    request->states = json_incref(run->merged->states);
+    return NEXT_TASK_READY;
+}
+
+/* Puts the state that the connector has merged in place of the one that the default rules gave. */
+static bool accept_merged_state(Run *run, const Report *report, GError **error)
+{
+    json_replace(&run->merged->accumulator->state, json_incref(report->result->merge->state));
+    return store_pending_checkpoint(run, error);
+}
+
+/* Comparing, preparing and publishing each begin from all that the batches have brought. */
+
+static NextTask fill_outcome_request(Run *run, const Worker *worker, TaskRequest *request, GError **error)
+{
+    merge_fill_outcome(run->merged, &request->outcome);
+    return NEXT_TASK_READY;
+}
+
+/* Stores the result of one pass of a verification. If it names no further pass, the database ends the run. */
+static bool accept_comparison(Run *run, const Report *report, GError **error)
+{
+    const Verification *verification = report->result->verification;
+    json_auto_t *encoded = verification_to_json(verification);
+    if (!store_exec(run->store, "SELECT tidemark.run_verify($1, $2, $3)",
+                    DB_ARGS(run->context->id, run->context->token, encoded), error))
+        return false;
+
+    bool has_next_pass = verification->pass != PASS_FIRST;
+    if (has_next_pass)
+        run_plan_again(run);
+    else
+        run_go_to(run, STEP_CLEAN_UP);
     return true;
 }
 
+/* Queues the batches into which a worker has divided the outbox of a write-back. */
+static bool accept_outbox_batches(Run *run, const Report *report, GError **error)
+{
+    g_queue_clear_full(&run->unwritten, g_free);
+    json_each (number, report->result->prepare->batches) {
+        BatchAttempt *batch = g_new(BatchAttempt, 1);
+        *batch = (BatchAttempt){.number = json_integer_value(number)};
+        g_queue_push_tail(&run->unwritten, batch);
+    }
+
+    run_go_to(run, STEP_WRITE);
+    return true;
+}
+
+/* Hands out the next batch of a write-back, or goes on to publish once every batch has been written. */
+static NextTask fill_write_request(Run *run, const Worker *worker, TaskRequest *request, GError **error)
+{
+    g_autofree BatchAttempt *batch = g_queue_pop_head(&run->unwritten);
+    if (batch) {
+        request->batch = *batch;
+        return NEXT_TASK_READY;
+    }
+
+    if (fleet_count_tasks(run->fleet, run) > 0)
+        poll_later(run);
+    else
+        run_go_to(run, STEP_PUBLISH);
+    return NEXT_TASK_NONE;
+}
+
+static bool accept_write(Run *run, const Report *report, GError **error)
+{
+    /* A batch that is not finished goes on in a new task. It has made progress, so its failures count from 0 again. */
+    if (report->result->write->has_more)
+        run_put_back_write(run, report->request->batch.number, 0);
+    return true;
+}
+
+/* Makes the pending checkpoint the current one, now that the rows have landed. */
 static bool accept_publish(Run *run, const Report *report, GError **error)
 {
-    /* The publish has changed no row, and has noted in the target how closely the next plan must look. */
-    if (json_flag(report->result, "replan")) {
-        log_about(run->brief, LOG_INFO, "planning again, to look more closely");
-        run->replan = true;
-        run_go_to(run, STEP_SETTLE);
+    const PublishResult *counts = report->result->publish;
+
+    /* Such a publish has changed no row, and has noted in the target how closely the next plan must look. */
+    if (counts->needs_new_plan) {
+        run_log(run->context, NULL, LOG_INFO, "planning again, to look more closely");
+        run_plan_again(run);
         return true;
     }
 
     breakpoint("committing");
-    return store_exec(run->store, "SELECT tidemark.run_commit($1, $2, $3)",
-                      DB_ARGS(run->id, run->token, report->result), error) &&
-           succeed(run, report->result);
+    json_auto_t *encoded = publish_result_to_json(counts);
+    if (!store_exec(run->store, "SELECT tidemark.run_commit($1, $2, $3)",
+                    DB_ARGS(run->context->id, run->context->token, encoded), error))
+        return false;
+
+    run_succeed(run, counts);
+    return true;
 }
 
 static bool accept_clean_up(Run *run, const Report *report, GError **error)
@@ -260,14 +385,19 @@ static bool accept_clean_up(Run *run, const Report *report, GError **error)
     return true;
 }
 
-const StepActions STEPS[] = {
-    [STEP_SETTLE] = {"settle", order_settle, accept_settle, STEP_SETTLE},
-    [STEP_PLAN] = {"plan", order_plan, accept_plan, STEP_PLAN},
-    [STEP_READ] = {"read", order_read, accept_read, STEP_READ},
-    [STEP_MERGE] = {"merge", order_merge, accept_merge, STEP_MERGE},
-    [STEP_COMPARE] = {"compare", order_publish, accept_compare, STEP_SETTLE},
-    [STEP_PREPARE] = {"prepare", order_publish, accept_prepare, STEP_SETTLE},
-    [STEP_WRITE] = {"write", order_write, accept_write, STEP_WRITE},
-    [STEP_PUBLISH] = {"publish", order_publish, accept_publish, STEP_SETTLE},
-    [STEP_CLEAN_UP] = {"clean_up", NULL, accept_clean_up, STEP_CLEAN_UP},
+/* A task that compares, prepares or publishes may have committed in the target without our hearing of it. So each is
+ * tried again only after settling. */
+/* clang-format off */
+const StepActions STEPS[STEP_DONE] = {
+    /*                 kind           retry_from     fill_request          accept_result */
+    [STEP_SETTLE]   = {TASK_SETTLE,   STEP_SETTLE,   fill_settle_request,  accept_receipt},
+    [STEP_PLAN]     = {TASK_PLAN,     STEP_PLAN,     fill_plan_request,    accept_plan},
+    [STEP_READ]     = {TASK_READ,     STEP_READ,     fill_read_request,    accept_batch},
+    [STEP_MERGE]    = {TASK_MERGE,    STEP_MERGE,    fill_merge_request,   accept_merged_state},
+    [STEP_COMPARE]  = {TASK_COMPARE,  STEP_SETTLE,   fill_outcome_request, accept_comparison},
+    [STEP_PREPARE]  = {TASK_PREPARE,  STEP_SETTLE,   fill_outcome_request, accept_outbox_batches},
+    [STEP_WRITE]    = {TASK_WRITE,    STEP_WRITE,    fill_write_request,   accept_write},
+    [STEP_PUBLISH]  = {TASK_PUBLISH,  STEP_SETTLE,   fill_outcome_request, accept_publish},
+    [STEP_CLEAN_UP] = {TASK_CLEAN_UP, STEP_CLEAN_UP, NULL,                 accept_clean_up},
 };
+/* clang-format on */
