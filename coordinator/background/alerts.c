@@ -3,127 +3,246 @@
 #include <curl/curl.h>
 
 #include "common/base/clock.h"
-#include "common/base/log.h"
+#include "coordinator/dispatch/run_log.h"
 
-enum { POLL_MS = 1000, MOST_AT_ONCE = 8, REQUEST_TIMEOUT_MS = 10 * 1000, LOAN_MS = 3 * REQUEST_TIMEOUT_MS };
+enum {
+    POLL_MS = 1000,
+    MAX_REQUESTS_AT_ONCE = 8,
+    REQUEST_TIMEOUT_MS = 10 * 1000,
+    CLAIM_MS = 3 * REQUEST_TIMEOUT_MS, /* after which another coordinator may send an alert that we have not finished */
+};
 
-struct Webhooks {
+typedef enum { ALERT_FAILED, ALERT_STALE, ALERT_RECOVERED } AlertEvent;
+
+static const char *const EVENT_NAMES[] = {
+    [ALERT_FAILED] = "failed",
+    [ALERT_STALE] = "stale",
+    [ALERT_RECOVERED] = "recovered",
+};
+
+/* A row of tidemark.alert_claim(). */
+typedef struct {
+    int64_t attempt;        /* at sending it, from 1 */
+    json_t *collection_row; /* from tidemark.collection_describe(). Its settings have the webhook's address */
+    json_t *body;           /* what is posted. The members below are decoded from it */
+
+    int64_t id;
+    AlertEvent event;
+    char *collection;
+    char *error;       /* for ALERT_FAILED */
+    char *complete_to; /* the time up to which the target has every change; NULL if there is none */
+} Alert;
+
+static const Member BODY_MEMBERS[] = {
+    {"id", MEMBER_INTEGER(Alert, id), .is_required = true},
+    {"event", MEMBER_CHOICE(Alert, event, EVENT_NAMES), .is_required = true},
+    {"collection", MEMBER_TEXT(Alert, collection), .is_required = true},
+    {"error", MEMBER_TEXT(Alert, error)},
+    {"complete_to", MEMBER_TEXT(Alert, complete_to)},
+    {},
+};
+static const Codec BODY_CODEC = {.name = "an alert's body", .size = sizeof(Alert), .members = BODY_MEMBERS};
+
+static const Member ALERT_MEMBERS[] = {
+    {"attempt", MEMBER_INTEGER(Alert, attempt), .is_required = true},
+    {"collection", MEMBER_OBJECT(Alert, collection_row)},
+    {"body", MEMBER_OBJECT(Alert, body), .is_required = true},
+    {"body", MEMBER_GROUP(BODY_CODEC), .is_read_only = true},
+    {},
+};
+static const Codec ALERT_CODEC = {.name = "an alert", .size = sizeof(Alert), .members = ALERT_MEMBERS};
+
+struct Alerts {
     Store *store;
     CURLM *multi;
-    struct curl_slist *headers;
-    GHashTable *sending; /* from each request's handle to its alert */
+    struct curl_slist *headers; /* of every request */
+    GHashTable *sending;        /* from the CURL handle of each request under way to its Alert. It owns both */
     int64_t next_poll_ms;
 };
 
-Webhooks *webhooks_new(Store *store)
+static void free_alert(void *alert)
 {
-    Webhooks *webhooks = g_new(Webhooks, 1);
-    *webhooks = (Webhooks){store, curl_multi_init(), curl_slist_append(NULL, "Content-Type: application/json"),
-                           g_hash_table_new_full(NULL, NULL, curl_easy_cleanup, (GDestroyNotify)json_delete)};
-    return webhooks;
+    codec_free(&ALERT_CODEC, alert);
 }
 
-static void detach(void *curl, void *alert, void *multi)
+Alerts *alerts_new(Store *store)
 {
-    curl_multi_remove_handle(multi, curl);
+    Alerts *alerts = g_new(Alerts, 1);
+    *alerts = (Alerts){
+        .store = store,
+        .multi = curl_multi_init(),
+        .headers = curl_slist_append(NULL, "Content-Type: application/json"),
+        .sending = g_hash_table_new_full(NULL, NULL, curl_easy_cleanup, free_alert),
+    };
+    return alerts;
 }
 
-void webhooks_free(Webhooks *webhooks)
+void alerts_free(Alerts *alerts)
 {
-    g_hash_table_foreach(webhooks->sending, detach, webhooks->multi);
-    g_hash_table_unref(webhooks->sending);
-    curl_multi_cleanup(webhooks->multi);
-    curl_slist_free_all(webhooks->headers);
-    g_free(webhooks);
+    GHashTableIter requests;
+    void *curl;
+    g_hash_table_iter_init(&requests, alerts->sending);
+    while (g_hash_table_iter_next(&requests, &curl, NULL))
+        curl_multi_remove_handle(alerts->multi, curl);
+
+    g_hash_table_unref(alerts->sending);
+    curl_multi_cleanup(alerts->multi);
+    curl_slist_free_all(alerts->headers);
+    g_free(alerts);
 }
 
-/* Chat services show the member `text`, and would read a source's < and > in it as a link or a mention. */
-static json_t *describe(const json_t *body)
+/* Returns the alert as a sentence, for the member `text` that chat services show. */
+static char *write_chat_text(const Alert *alert)
 {
-    const char *name = json_text(body, "collection");
-    g_autoptr(GString) text = g_string_new("Tidemark: ");
-    if (json_text_is(body, "event", "failed"))
-        g_string_append_printf(text, "%s failed: %s", name, json_text(body, "error"));
-    else if (json_text_is(body, "event", "stale"))
-        g_string_append_printf(text, "%s is stale. Complete to: %s", name, json_text(body, "complete_to") ?: "never");
-    else
-        g_string_append_printf(text, "%s has recovered", name);
+    GString *text = g_string_new("Tidemark: ");
+    switch (alert->event) {
+    case ALERT_FAILED:
+        g_string_append_printf(text, "%s failed: %s", alert->collection, alert->error);
+        break;
+    case ALERT_STALE:
+        g_string_append_printf(text, "%s is stale. Complete to: %s", alert->collection, alert->complete_to ?: "never");
+        break;
+    case ALERT_RECOVERED:
+        g_string_append_printf(text, "%s has recovered", alert->collection);
+        break;
+    }
+
+    /* An error may quote a source, and a chat service would read a < and a > in that as a link or a mention. */
     g_string_replace(text, "&", "&amp;", 0);
     g_string_replace(text, "<", "&lt;", 0);
     g_string_replace(text, ">", "&gt;", 0);
-    return json_string(text->str);
+    return g_string_free(text, false);
 }
 
-static void finish(Webhooks *webhooks, const json_t *alert, const char *problem)
+static void log_refusal(const Alert *alert, const char *problem)
 {
-    const json_t *body = json_get(alert, "body");
-    if (problem)
-        log_about(alert, LOG_WARN, "its webhook did not take the alert \"%s\": %s", json_text(body, "event"), problem);
-    else
-        webhooks->next_poll_ms = 0; /* another may be queued behind it */
-    store_exec(webhooks->store, "SELECT tidemark.alert_finish($1, $2, $3)",
-               DB_ARGS(json_int(body, "id"), problem, clock_backoff_ms(json_int(alert, "attempt"))), NULL);
+    /* An alert belongs to no run and no batch, so its line names only the collection and the attempt. */
+    Collection collection = {.name = alert->collection};
+    RunContext context = {.collection = &collection};
+    BatchAttempt attempt = {.attempt = alert->attempt};
+    run_log(&context, &attempt, LOG_WARN, "its webhook did not take the alert \"%s\": %s", EVENT_NAMES[alert->event],
+            problem);
 }
 
-static size_t discard(const char *data, size_t one, size_t size, void *unused)
+/* Removes an alert from the database if `problem` is NULL, and otherwise has it sent again after a backoff. If that
+ * cannot be stored, the alert comes due again when our claim ends. */
+static void store_outcome(Alerts *alerts, const Alert *alert, const char *problem)
+{
+    if (problem)
+        log_refusal(alert, problem);
+    else
+        alerts->next_poll_ms = 0; /* the collection may have another alert queued behind this one */
+
+    store_exec(alerts->store, "SELECT tidemark.alert_finish($1, $2, $3)",
+               DB_ARGS(alert->id, problem, clock_backoff_ms(alert->attempt)), NULL);
+}
+
+/* libcurl's write callback. Without one, libcurl would print the response's body. */
+static size_t discard_response(const char *data, size_t one, size_t size, void *unused)
 {
     return size;
 }
 
-static void start(Webhooks *webhooks, json_t *alert)
+/* Returns a new handle that will POST `body` to `url`. It copies both. */
+static CURL *make_post(const Alerts *alerts, const char *url, const char *body)
 {
-    json_t *collection = json_get(alert, "collection"), *body = json_get(alert, "body");
-    g_autoptr(GError) error = NULL;
-    if (!store_unseal(webhooks->store, collection, NULL, &error)) {
-        finish(webhooks, alert, error->message);
-        return;
-    }
-    json_object_set_new(body, "text", describe(body));
-    g_autofree char *text = json_format(body);
     CURL *curl = curl_easy_init();
-    curl_easy_setopt(curl, CURLOPT_URL, json_text(json_get(collection, "settings"), "webhook"));
+    curl_easy_setopt(curl, CURLOPT_URL, url);
     curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "tidemark/" TIDEMARK_VERSION);
     curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)REQUEST_TIMEOUT_MS);
     curl_easy_setopt(curl, CURLOPT_QUICK_EXIT, 1L); /* or a timeout would wait for the resolver's thread */
-    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, webhooks->headers);
-    curl_easy_setopt(curl, CURLOPT_COPYPOSTFIELDS, text);
-    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, discard);
-    curl_multi_add_handle(webhooks->multi, curl);
-    g_hash_table_insert(webhooks->sending, curl, json_deep_copy(alert));
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, alerts->headers);
+    curl_easy_setopt(curl, CURLOPT_COPYPOSTFIELDS, body);
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, discard_response);
+    return curl;
 }
 
-/* An outage of the database is the roster's to report. */
-static void claim_alerts(Webhooks *webhooks)
+/* Starts the request for an alert, and takes the alert over. */
+static void start_request(Alerts *alerts, Alert *alert)
 {
-    webhooks->next_poll_ms = clock_now_ms() + POLL_MS;
-    json_auto_t *alerts = store_get_json(webhooks->store, "SELECT jsonb_agg(a) FROM tidemark.alert_claim($1, $2) a",
-                                         DB_ARGS(MOST_AT_ONCE - g_hash_table_size(webhooks->sending), LOAN_MS), NULL);
-    json_each (alert, alerts)
-        start(webhooks, alert);
+    g_autoptr(GError) error = NULL;
+    if (!store_unseal(alerts->store, alert->collection_row, &error)) {
+        store_outcome(alerts, alert, error->message);
+        free_alert(alert);
+        return;
+    }
+    const char *url = json_text(json_get(alert->collection_row, "settings"), "webhook");
+
+    g_autofree char *text = write_chat_text(alert);
+    json_object_set_new(alert->body, "text", json_string(text));
+    g_autofree char *body = json_format(alert->body);
+
+    CURL *curl = make_post(alerts, url, body);
+    curl_multi_add_handle(alerts->multi, curl);
+    g_hash_table_insert(alerts->sending, curl, alert);
 }
 
-void webhooks_serve(Webhooks *webhooks)
+/* Claims as many of the alerts that are due as there is room for, and starts their requests. */
+static void start_due_alerts(Alerts *alerts)
 {
-    if (clock_now_ms() >= webhooks->next_poll_ms)
-        claim_alerts(webhooks);
-    int count;
-    curl_multi_perform(webhooks->multi, &count);
-    for (const CURLMsg *done; (done = curl_multi_info_read(webhooks->multi, &count));) {
-        CURL *curl = done->easy_handle;
-        long status = 0;
-        curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
-        g_autofree char *problem = done->data.result != CURLE_OK ? g_strdup(curl_easy_strerror(done->data.result))
-                                   : status / 100 != 2           ? g_strdup_printf("HTTP %ld", status)
-                                                                 : NULL;
-        finish(webhooks, g_hash_table_lookup(webhooks->sending, curl), problem);
-        curl_multi_remove_handle(webhooks->multi, curl);
-        g_hash_table_remove(webhooks->sending, curl);
+    alerts->next_poll_ms = clock_now_ms() + POLL_MS;
+
+    /* An outage of the database is not logged here, since active_runs.c logs it. */
+    int room = MAX_REQUESTS_AT_ONCE - (int)g_hash_table_size(alerts->sending);
+    json_auto_t *due = store_get_json(alerts->store, "SELECT jsonb_agg(a) FROM tidemark.alert_claim($1, $2) a",
+                                      DB_ARGS(room, CLAIM_MS), NULL);
+    if (!due)
+        return;
+
+    json_each (row, due) {
+        g_autoptr(GError) error = NULL;
+        Alert *alert = codec_decode(&ALERT_CODEC, row, &error);
+        if (alert)
+            start_request(alerts, alert);
+        else
+            log_warn("could not send an alert: %s", error->message);
     }
 }
 
-bool webhooks_are_done(Webhooks *webhooks)
+/* Returns why a request that has ended did not deliver its alert, as new text. Returns NULL if it did. */
+static char *find_problem(CURL *curl, CURLcode code)
 {
-    claim_alerts(webhooks);
-    return g_hash_table_size(webhooks->sending) == 0;
+    if (code != CURLE_OK)
+        return g_strdup(curl_easy_strerror(code));
+
+    long status = 0;
+    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
+    bool is_success = status >= 200 && status <= 299;
+    if (!is_success)
+        return g_strdup_printf("HTTP %ld", status);
+    return NULL;
+}
+
+/* Stores the outcome of a request that has ended, and frees it with its alert. */
+static void finish_request(Alerts *alerts, CURL *curl, CURLcode code)
+{
+    g_autofree char *problem = find_problem(curl, code);
+    store_outcome(alerts, g_hash_table_lookup(alerts->sending, curl), problem);
+
+    curl_multi_remove_handle(alerts->multi, curl);
+    g_hash_table_remove(alerts->sending, curl);
+}
+
+void alerts_serve(Alerts *alerts)
+{
+    if (clock_now_ms() >= alerts->next_poll_ms)
+        start_due_alerts(alerts);
+
+    int unused_count;
+    curl_multi_perform(alerts->multi, &unused_count);
+
+    /* libcurl has one message for each request that has ended. */
+    for (;;) {
+        const CURLMsg *ended = curl_multi_info_read(alerts->multi, &unused_count);
+        if (!ended)
+            return;
+        finish_request(alerts, ended->easy_handle, ended->data.result);
+    }
+}
+
+bool alerts_are_done(Alerts *alerts)
+{
+    start_due_alerts(alerts);
+    return g_hash_table_size(alerts->sending) == 0;
 }

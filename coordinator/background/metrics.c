@@ -23,9 +23,38 @@ const Metric METRICS[] = {
     {},
 };
 
+/* Gives the metric `name` one sample, with no labels, in the form that SQL_READ_SAMPLES has. */
 static void add_sample(json_t *samples, const char *name, int64_t value)
 {
-    json_object_set_new(samples, name, json_pack("[o]", json_sprintf(" %" G_GINT64_FORMAT, value)));
+    json_t *line = json_sprintf(" %" G_GINT64_FORMAT, value);
+    json_object_set_new(samples, name, json_pack("[o]", line));
+}
+
+static void add_worker_samples(json_t *samples, const GPtrArray *workers)
+{
+    /* The counts are another process's word, and are cut so that their sums cannot overflow. */
+    int64_t slots = 0;
+    int64_t running = 0;
+    list_each (const Worker, worker, workers) {
+        slots += (int)worker->heartbeat->slot_limit;
+        running += (int)worker->heartbeat->running_slots;
+    }
+
+    add_sample(samples, "workers", workers->len);
+    add_sample(samples, "slots", slots);
+    add_sample(samples, "slots_running", running);
+}
+
+/* Each of `lines` is what follows the metric's name in one sample: any labels, a space and the value. `lines` is NULL
+ * for a metric with no samples. */
+static void append_metric(GString *page, const Metric *metric, const json_t *lines)
+{
+    const char *type = g_str_has_suffix(metric->name, "_total") ? "counter" : "gauge";
+    g_string_append_printf(page, "# HELP tidemark_%s %s\n", metric->name, metric->help);
+    g_string_append_printf(page, "# TYPE tidemark_%s %s\n", metric->name, type);
+
+    json_each (line, lines)
+        g_string_append_printf(page, "tidemark_%s%s\n", metric->name, json_string_value(line));
 }
 
 char *metrics_render(Store *store, const Fleet *fleet, GError **error)
@@ -33,22 +62,10 @@ char *metrics_render(Store *store, const Fleet *fleet, GError **error)
     json_auto_t *samples = store_get_json(store, SQL_READ_SAMPLES, NULL, error);
     if (!samples)
         return NULL;
-    json_auto_t *workers = fleet_describe(fleet);
-    int64_t slots = 0, running = 0;
-    json_each (worker, workers) {
-        slots += json_int(worker, "slots");
-        running += json_int(worker, "running");
-    }
-    add_sample(samples, "workers", (int64_t)json_array_size(workers));
-    add_sample(samples, "slots", slots);
-    add_sample(samples, "slots_running", running);
+    add_worker_samples(samples, fleet_workers(fleet));
 
-    GString *text = g_string_new(NULL);
-    for (const Metric *metric = METRICS; metric->name; metric++) {
-        g_string_append_printf(text, "# HELP tidemark_%s %s\n# TYPE tidemark_%s %s\n", metric->name, metric->help,
-                               metric->name, g_str_has_suffix(metric->name, "_total") ? "counter" : "gauge");
-        json_each (line, json_get(samples, metric->name))
-            g_string_append_printf(text, "tidemark_%s%s\n", metric->name, json_string_value(line));
-    }
-    return g_string_free(text, false);
+    GString *page = g_string_new(NULL);
+    for (const Metric *metric = METRICS; metric->name; metric++)
+        append_metric(page, metric, json_get(samples, metric->name));
+    return g_string_free(page, false);
 }

@@ -1,4 +1,7 @@
-/* GET /metrics, in Prometheus's text format. The figures come from the database, so any coordinator has them all. */
+/* The page /metrics, in Prometheus's text format.
+ *
+ * The figures about collections come from the database, so any coordinator has them all. Those about workers count the
+ * workers that this coordinator hears from. */
 #pragma once
 
 #include "coordinator/dispatch/fleet.h"
@@ -9,8 +12,8 @@ typedef struct {
     const char *help;
 } Metric;
 
-/* Ends with an empty row. */
+/* Every metric, in the page's order. Ends with an empty row. docs/monitoring.md is made from it too. */
 extern const Metric METRICS[];
 
-/* Newly allocated. */
+/* Returns the page as new text. Fails only if the database does. */
 char *metrics_render(Store *store, const Fleet *fleet, GError **error);

@@ -1,5 +1,6 @@
 -- name: read_samples
--- {metric: the lines of its samples, less its name}. A collection's name has nothing in it to escape.
+-- Returns {metric: [line]}. A line is what follows the metric's name in one sample, as '{collection="orders"} 42'.
+-- A collection's name has no character that a label would have to escape.
 WITH samples AS (
     SELECT metric, format('{collection="%s"%s} %s', collection, label, value) AS line
     FROM tidemark.status s JOIN tidemark.tally t USING (collection)
