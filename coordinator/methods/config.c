@@ -1,124 +1,205 @@
-/* The methods that store, try out and re-encrypt settings. */
-#include "common/config/config.h"
-
+/* The methods that store settings, try them out, and encrypt them anew. */
 #include "common/base/secret.h"
 #include "coordinator/background/sweep.h"
 #include "coordinator/methods/config.sql.h"
 #include "coordinator/methods/methods.h"
 #include "coordinator/store/config_row.h"
 
-/* Workers encrypt what is secret in a collection's checkpoint under a key of its own, so that rotating
- * TIDEMARK_SECRET_KEY need not find every checkpoint and batch. */
-static void add_state_key(const Store *store, const json_t *stored, const char *name, json_t *entry)
+/* In the functions below, `stored` is the result of SQL_READ_STORED, and `config` is that of config_parse(). */
+
+/* Returns the stored entry of a connection or a collection, as `kind` says. Returns NULL if there is none of that name,
+ * or if it is under a key that has been lost. Applying the file again is the cure for that, and so must not fail. */
+static json_t *open_stored_entry(const Store *store, const json_t *stored, const char *kind, const char *name)
 {
-    const json_t *row =
-        json_get(stored, name) ?: json_get(stored, json_text(json_get(entry, "settings"), "renamed_from") ?: name);
-    json_auto_t *before = row ? store_open_entry(store, row, NULL) : NULL;
-    g_autofree char *fresh = secret_generate();
-    json_object_set_new(entry, "state_key", json_string(json_text(before, "state_key") ?: fresh));
+    const json_t *row = json_get(json_get(stored, kind), name);
+    if (!row)
+        return NULL;
+    return store_open_entry(store, row, NULL);
 }
 
-/* The names of the settings that differ. Their values may be secret. */
-static json_t *list_differences(const json_t *before, const json_t *after)
+/* Gives a collection's entry its state key: the one that it has had so far, under this name or its former one, or else
+ * a new one.
+ *
+ * Workers encrypt what is secret in a collection's checkpoint and batches under this key. It is sealed with the
+ * settings, so rotating TIDEMARK_SECRET_KEY need not find every checkpoint and batch. */
+static void add_state_key(const Store *store, const json_t *stored, const char *name, json_t *entry)
 {
-    json_t *names = json_array();
-    json_auto_t *both = json_copy((json_t *)after);
-    json_object_update_missing(both, (json_t *)before);
-    json_each_member (name, value, both)
+    const char *former_name = json_text(json_get(entry, "settings"), "renamed_from");
+    const char *stored_name = name;
+    if (former_name && !json_get(json_get(stored, "collection"), name))
+        stored_name = former_name;
+
+    json_auto_t *old_entry = open_stored_entry(store, stored, "collection", stored_name);
+    g_autofree char *key = g_strdup(json_text(old_entry, "state_key"));
+    if (!key)
+        key = secret_generate();
+    json_object_set_new(entry, "state_key", json_string(key));
+}
+
+/* Stores all of `config` or none of it, and returns what has changed, as a new [{kind, name, change}]. Adds a state key
+ * to each collection of `config`. With the parameter `dry_run`, it only says what would change. */
+static json_t *store_config(Store *store, const json_t *params, const json_t *stored, json_t *config, GError **error)
+{
+    json_auto_t *connections = json_array();
+    json_each_member (name, entry, json_get(config, "connections"))
+        json_array_append_new(connections, config_row_for_connection(store, name, entry));
+
+    json_auto_t *collections = json_array();
+    json_each_member (name, entry, json_get(config, "collections")) {
+        add_state_key(store, stored, name, entry);
+        json_array_append_new(collections, config_row_for_collection(store, name, entry));
+    }
+
+    json_auto_t *options = json_pack("{sO* sb sb}", "reload", json_get(params, "reload"), "prune",
+                                     json_flag(params, "prune"), "dry_run", json_flag(params, "dry_run"));
+    return store_get_json(store, SQL_APPLY_CONFIG, DB_ARGS(connections, collections, options), error);
+}
+
+/* Returns the names of the settings that differ between two sets, and not their values, which may be secret. */
+static Names *list_changed_settings(json_t *before, json_t *after)
+{
+    json_auto_t *in_either = json_copy(after);
+    json_object_update_missing(in_either, before);
+
+    Names *names = json_array();
+    json_each_member (name, value, in_either)
         if (!json_equal(json_get(before, name), json_get(after, name)))
             json_array_append_new(names, json_string(name));
     return names;
 }
 
-/* Adds `settings` to each change that has any, and says whether one may have left staging behind. */
-static bool explain_changes(const Store *store, json_t *changes, const json_t *stored, const json_t *config)
+/* Adds the member `settings` to one change from store_config(), with the names of the settings that differ. It adds
+ * nothing for a connection or a collection that is new or gone, or whose old settings cannot be opened. */
+static void add_changed_settings(const Store *store, const json_t *stored, const json_t *config, json_t *change)
 {
-    bool orphans = false;
-    json_each (change, changes) {
-        const char *kind = json_text(change, "kind"), *name = json_text(change, "name");
-        g_autofree char *section = g_strconcat(kind, "s", NULL);
-        json_auto_t *before = json_text_is(change, "change", "changed")
-                                  ? store_open_entry(store, json_get(json_get(stored, kind), name), NULL)
-                                  : NULL;
-        const json_t *after = json_get(json_get(config, section), name);
-        if (before)
-            json_object_set_new(change, "settings",
-                                list_differences(json_get(before, "settings"), json_get(after, "settings")));
-        orphans |= json_text_is(change, "change", "removed") || json_has_text(json_get(change, "settings"), "target");
-    }
-    return orphans;
+    if (!json_text_is(change, "change", "changed"))
+        return;
+
+    const char *kind = json_text(change, "kind");
+    const char *name = json_text(change, "name");
+    json_auto_t *before = open_stored_entry(store, stored, kind, name);
+    if (!before)
+        return;
+
+    g_autofree char *section = g_strconcat(kind, "s", NULL); /* "connections" or "collections" */
+    const json_t *after = json_get(json_get(config, section), name);
+    Names *changed = list_changed_settings(json_get(before, "settings"), json_get(after, "settings"));
+    json_object_set_new(change, "settings", changed);
 }
 
-static json_t *connector_list(Services *services, const json_t *params, RpcCall *call, GError **error)
+/* Whether any of the changes may have left staging tables that no later run will drop. */
+static bool may_orphan_staging(const json_t *changes)
 {
-    return fleet_describe_connectors(services->fleet);
+    json_each (change, changes)
+        if (json_text_is(change, "change", "removed") || json_has_text(json_get(change, "settings"), "target"))
+            return true;
+    return false;
 }
 
-static json_t *config_apply(Services *services, const json_t *params, RpcCall *call, GError **error)
+static json_t *apply_config(Services *services, const json_t *params, RpcCall *call, GError **error)
 {
     Store *store = services->store;
     json_auto_t *stored = store_get_json(store, SQL_READ_STORED, NULL, error);
-    json_auto_t *config = stored ? method_parse_config(services, params, json_get(stored, "first_names"), error) : NULL;
-    /* Listed now, since a connection may be about to go. */
-    json_auto_t *targets = config ? sweep_list_targets(store, error) : NULL;
+    if (!stored)
+        return NULL;
+    json_auto_t *config = method_parse_config(services, params, json_get(stored, "first_names"), error);
+    if (!config)
+        return NULL;
+
+    /* The targets to sweep are listed before the change, which may remove one of those connections. */
+    json_auto_t *targets = sweep_list_targets(store, error);
     if (!targets)
         return NULL;
 
-    json_auto_t *connections = json_array();
-    json_auto_t *collections = json_array();
-    json_each_member (name, entry, json_get(config, "connections"))
-        json_array_append_new(connections, entry_for_connection(store, name, entry));
-    json_each_member (name, entry, json_get(config, "collections")) {
-        add_state_key(store, json_get(stored, "collection"), name, entry);
-        json_array_append_new(collections, entry_for_collection(store, name, entry));
-    }
-    json_auto_t *options = json_pack("{sO* sb sb}", "reload", json_get(params, "reload"), "prune",
-                                     json_flag(params, "prune"), "dry_run", json_flag(params, "dry_run"));
-    json_t *changes = store_get_json(store, SQL_APPLY_CONFIG, DB_ARGS(connections, collections, options), error);
-    if (explain_changes(store, changes, stored, config) && !json_flag(params, "dry_run"))
-        sweep_targets(store, services->errands, targets);
+    json_t *changes = store_config(store, params, stored, config, error);
+    if (!changes)
+        return NULL;
+    json_each (change, changes)
+        add_changed_settings(store, stored, config, change);
+
+    if (may_orphan_staging(changes) && !json_flag(params, "dry_run"))
+        sweep_targets(store, services->one_off_tasks, targets);
     return method_wrap("changes", changes);
 }
 
-static json_t *config_rekey(Services *services, const json_t *params, RpcCall *call, GError **error)
+/* Seals a row of SQL_LIST_SEALED under the first key, in place, and appends it to the array `resealed`. */
+static bool reseal_row(const Store *store, json_t *row, json_t *resealed, GError **error)
+{
+    json_auto_t *entry = store_open_entry(store, row, error);
+    if (!entry && json_flag(row, "is_current"))
+        return false;
+
+    /* An old run's settings may be under a key that was lost. Nothing needs them, so they stay as they are. */
+    if (!entry) {
+        g_clear_error(error);
+        return true;
+    }
+
+    json_object_update_new(row, store_seal(store, json_text(row, "label"), entry));
+    json_array_append(resealed, row);
+    return true;
+}
+
+static json_t *rekey_config(Services *services, const json_t *params, RpcCall *call, GError **error)
 {
     json_auto_t *rows = store_get_json(services->store, SQL_LIST_SEALED, NULL, error);
+    if (!rows)
+        return NULL;
+
     json_auto_t *resealed = json_array();
-    json_each (row, rows) {
-        /* An old run's settings may be under a key that was lost, and nothing needs them. */
-        json_auto_t *entry = store_open_entry(services->store, row, json_flag(row, "is_current") ? error : NULL);
-        if (!entry && json_flag(row, "is_current"))
+    json_each (row, rows)
+        if (!reseal_row(services->store, row, resealed, error))
             return NULL;
-        if (entry && json_object_update_new(row, store_seal(services->store, json_text(row, "label"), entry)) == 0)
-            json_array_append(resealed, row);
-    }
-    if (!rows || !store_exec(services->store, "SELECT tidemark.sealed_replace($1)", DB_ARGS(resealed), error))
+
+    if (!store_exec(services->store, "SELECT tidemark.sealed_replace($1)", DB_ARGS(resealed), error))
         return NULL;
-    return json_pack("{sI}", "entries", (json_int_t)json_array_size(resealed));
+    return method_wrap("entries", json_integer((json_int_t)json_array_size(resealed)));
 }
 
-static json_t *order_stored_check(Services *services, const json_t *params, GError **error)
+static json_t *list_connectors(Services *services, const json_t *params, RpcCall *call, GError **error)
 {
-    json_auto_t *secrets = json_array();
-    json_auto_t *source = method_get_one(services, "SELECT tidemark.connection_describe($1)",
-                                         DB_ARGS(json_text(params, "connection")), params, "connection", error);
-    if (!source || !store_unseal(services->store, source, secrets, error))
+    return known_workers_describe_connectors(fleet_workers(services->fleet));
+}
+
+/* Returns the request to try the stored connection that the parameter `connection` names. */
+static TaskRequest *make_stored_check(Services *services, const json_t *params, GError **error)
+{
+    json_auto_t *connection = method_get_one(services, "SELECT tidemark.connection_describe($1)",
+                                             DB_ARGS(json_text(params, "connection")), params, "connection", error);
+    if (!connection)
         return NULL;
-    return json_pack("{ss sO sO}", "kind", "check", "source", source, "secrets", secrets);
+
+    json_auto_t *sealed = json_pack("{sO}", "source", connection);
+    RunContext *context = store_open_run_context(services->store, sealed, error);
+    if (!context)
+        return NULL;
+    return task_request_new(TASK_CHECK, context);
 }
 
-static json_t *connection_check(Services *services, const json_t *params, RpcCall *call, GError **error)
+static json_t *check_connection(Services *services, const json_t *params, RpcCall *call, GError **error)
 {
-    json_t *order = json_get(params, "config") ? method_order_for(services, params, "check", error)
-                                               : order_stored_check(services, params, error);
-    return method_run_errand(services, order, params, call);
+    TaskRequest *request;
+    if (json_get(params, "config"))
+        request = method_make_request(services, params, TASK_CHECK, error);
+    else
+        request = make_stored_check(services, params, error);
+    if (!request)
+        return NULL;
+
+    method_answer_by_task(services, request, call);
+    return NULL;
 }
 
-static json_t *collection_preview(Services *services, const json_t *params, RpcCall *call, GError **error)
+static json_t *preview_collection(Services *services, const json_t *params, RpcCall *call, GError **error)
 {
-    json_t *order = method_order_for(services, params, "preview", error);
-    json_object_del(order, "installation"); /* so that it is taken for no run, and sees no position */
-    return method_run_errand(services, order, params, call);
+    TaskRequest *request = method_make_request(services, params, TASK_PREVIEW, error);
+    if (!request)
+        return NULL;
+
+    request->limit = json_int(params, "limit");
+    method_isolate_from_runs(request);
+    method_answer_by_task(services, request, call);
+    return NULL;
 }
 
 /* clang-format off */
@@ -130,21 +211,21 @@ const RpcMethod CONFIG_METHODS[] = {
             {"dry_run", SETTING_BOOLEAN, .help = "Store nothing."},
             PARAM_SECRETS),
      "{'config': {'collections': {'orders': {'source': 'local', 'query': 'SELECT 1 AS id', 'watermark': 'id'}}}}",
-     config_apply},
+     apply_config},
     {"config.rekey", "Encrypts all stored settings under the first key in `TIDEMARK_SECRET_KEY`. Returns `entries`.",
-     PARAMS(), "{}", config_rekey},
+     PARAMS(), "{}", rekey_config},
     {"connector.list", "Returns the `descriptions` of the connectors in workers' folders, and the `faults` of others.",
-     PARAMS(), "{}", connector_list},
+     PARAMS(), "{}", list_connectors},
     {"connection.check", "Has a worker try a connection, and stores no row. Returns `detail`.",
      PARAMS({"connection", SETTING_TEXT, .required = true, .help = "The connection's name."},
             {"collection", SETTING_TEXT, .help = "A collection in `config`, whose first request is to be tried."},
             PARAM_CONFIG),
-     "{'connection': 'local'}", connection_check},
+     "{'connection': 'local'}", check_connection},
     {"collection.preview", "Reads a few rows, and returns what they would become in each of `tables`. Stores nothing.",
      PARAMS(PARAM_COLLECTION,
             {"limit", SETTING_INTEGER, .default_value = "20", .min = 1, .max = 10000, .help = "How many rows to read."},
             PARAM_CONFIG),
-     "{'collection': 'orders', 'limit': 3}", collection_preview},
+     "{'collection': 'orders', 'limit': 3}", preview_collection},
     {},
 };
 /* clang-format on */

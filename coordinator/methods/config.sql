@@ -1,13 +1,16 @@
 -- name: read_stored
+-- All stored settings, still sealed, by kind and name; and what each collection was first called.
 SELECT jsonb_build_object(
     'connection', (SELECT jsonb_object_agg(name, tidemark.connection_describe(name)) FROM tidemark.connection),
     'collection', (SELECT jsonb_object_agg(name, tidemark.collection_describe(name)) FROM tidemark.collection),
     'first_names', (SELECT jsonb_object_agg(name, first_name) FROM tidemark.collection))
 
 -- name: apply_config
+-- Returns [{kind, name, change}].
 SELECT coalesce(json_agg(applied), '[]') FROM tidemark.config_apply($1, $2, $3) applied
 
 -- name: list_sealed
+-- Every sealed entry. `is_current` marks the present settings of a connection or a collection.
 SELECT coalesce(jsonb_agg(tidemark.sealed_describe(id) || jsonb_build_object('id', id, 'is_current', id IN (
            SELECT sealed_id FROM tidemark.connection UNION SELECT sealed_id FROM tidemark.collection))), '[]')
 FROM tidemark.sealed

@@ -1,30 +1,31 @@
-/* The RPC methods: everything that the CLI, or anyone else with the token, can ask of a coordinator. */
+/* The RPC methods: everything that the command line, or anyone else with the token, can ask of a coordinator.
+ *
+ * Each file of this folder ends with a table of its methods. A row gives the method's parameters as settings, so rpc.c
+ * has checked them and filled in their defaults before the method's function sees them. docs/rpc.md is made from the
+ * same rows.
+ *
+ * Most functions return their result at once. One that needs a worker queues a task and returns NULL with no error, and
+ * its call is answered when the task ends. */
 #pragma once
 
-#include "coordinator/dispatch/one_off.h"
-#include "coordinator/dispatch/streams.h"
+#include "coordinator/background/services.h"
 #include "coordinator/http/rpc.h"
-#include "coordinator/run/active_runs.h"
 
-/* What each method is called with. */
-struct Services {
-    Store *store;
-    Fleet *fleet;
-    ActiveRuns *roster;
-    OneOffTasks *errands;
-    Streams *streams;
-    const GPtrArray *connector_specs;
-    int64_t next_look_ms, next_subscription_ms; /* see arrivals.h and subscriptions.h */
-};
-
-/* One table from each file of this folder, and then NULL. */
+/* All the tables below, and then NULL. */
 extern const RpcMethod *const METHODS[];
-extern const RpcMethod CONFIG_METHODS[], RUN_METHODS[], DETAIL_METHODS[], SCHEDULE_METHODS[], CHECKPOINT_METHODS[],
-    LIVE_METHODS[];
 
+extern const RpcMethod CONFIG_METHODS[];
+extern const RpcMethod RUN_METHODS[];
+extern const RpcMethod DETAIL_METHODS[];
+extern const RpcMethod SCHEDULE_METHODS[];
+extern const RpcMethod CHECKPOINT_METHODS[];
+extern const RpcMethod LIVE_METHODS[];
+
+/* PARAMS() makes a method's table of parameters. The other macros are rows that several methods have. */
 /* clang-format off */
 #define PARAMS(...) ((const Setting[]){__VA_ARGS__ __VA_OPT__(,) {}})
 #define PARAM_COLLECTION {"collection", SETTING_TEXT, .required = true, .help = "The collection's name."}
+#define PARAM_RUN {"run", SETTING_INTEGER, .required = true, .help = "The run's id."}
 #define PARAM_LIMIT {"limit", SETTING_INTEGER, .default_value = "20", .min = 1, .max = 10000, \
                      .help = "How many, newest first."}
 #define PARAM_SECRETS {"secrets", SETTING_NAMES, \
@@ -35,18 +36,32 @@ extern const RpcMethod CONFIG_METHODS[], RUN_METHODS[], DETAIL_METHODS[], SCHEDU
                      PARAM_SECRETS
 /* clang-format on */
 
-/* Runs a query for the thing that the parameter `kind` names, and fails if there is no such thing. */
-json_t *method_get_one(Services *services, const char *sql, const DbArg *args, const json_t *params, const char *kind,
+/* Runs a query for one thing, and returns its new JSON value. If the value is NULL or there is no row, fails with
+ * ERROR_CONFIG, as in `there is no collection "orders"`. `noun` says what the thing is, and is also the name of the
+ * parameter that identifies it. */
+json_t *method_get_one(Services *services, const char *sql, const DbArg *args, const json_t *params, const char *noun,
                        GError **error);
 
-/* {key: value}. Takes over `value`, and passes on a NULL. */
+/* Returns the stored collection that the parameter `collection` names, unsealed. The caller frees it. */
+Collection *method_open_collection(Services *services, const json_t *params, GError **error);
+
+/* Returns the result {key: value}, and takes over `value`. Returns NULL if `value` is NULL, so that a method may pass
+ * it the outcome of a call that has set the error. */
 json_t *method_wrap(const char *key, json_t *value);
 
-/* As config_parse(), for the parameters' `config`. */
+/* Checks the parameter `config` with config_parse(), and returns what that does. `first_names` is as ConfigContext has
+ * it, and may be NULL. */
 json_t *method_parse_config(const Services *services, const json_t *params, const json_t *first_names, GError **error);
 
-/* An order of that kind about the collection that the parameters name: in their `config`, or else as it is stored. */
-json_t *method_order_for(Services *services, const json_t *params, const char *kind, GError **error);
-/* Has a worker carry out `order`, with the parameters' `limit`, and answers the call with its result. Takes it over,
- * and does nothing for NULL. Always returns NULL. */
-json_t *method_run_errand(Services *services, json_t *order, const json_t *params, RpcCall *call);
+/* Returns a new request for a task outside any run, with only its kind and its context set.
+ *
+ * If there is a parameter `config`, the context is of the `collection` or the `connection` that the parameters name in
+ * that. Otherwise it is of the stored `collection`. */
+TaskRequest *method_make_request(Services *services, const json_t *params, TaskKind kind, GError **error);
+
+/* Removes the installation from a request's context. The worker then does not take the task for part of a run, and the
+ * task sees none of the collection's stored positions. */
+void method_isolate_from_runs(TaskRequest *request);
+
+/* Queues a task, takes over `request`, and answers `call` with the task's outcome. The method must then return NULL. */
+void method_answer_by_task(Services *services, TaskRequest *request, RpcCall *call);

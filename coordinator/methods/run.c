@@ -2,114 +2,138 @@
 #include "coordinator/methods/methods.h"
 #include "coordinator/methods/run.sql.h"
 
-enum { MAX_REQUEST_ID_BYTES = 250 };
+/* The longest parameter `id`, which is the caller's own name for a run. */
+enum { MAX_ID_BYTES = 250 };
 
-static json_t *collection_list(Services *services, const json_t *params, RpcCall *call, GError **error)
+static json_t *list_collections(Services *services, const json_t *params, RpcCall *call, GError **error)
 {
-    return method_wrap("collections", store_get_json(services->store, SQL_LIST_COLLECTIONS, NULL, error));
+    json_t *collections = store_get_json(services->store, SQL_LIST_COLLECTIONS, NULL, error);
+    return method_wrap("collections", collections);
 }
 
-static json_t *worker_list(Services *services, const json_t *params, RpcCall *call, GError **error)
+static json_t *list_workers(Services *services, const json_t *params, RpcCall *call, GError **error)
 {
-    return method_wrap("workers", fleet_describe(services->fleet));
+    return method_wrap("workers", known_workers_describe(fleet_workers(services->fleet)));
 }
 
-static json_t *run_start_as(Services *services, const char *collection, const json_t *params, GError **error)
+/* Queues a run of `collection`, and returns a new {run}. `request` is as tidemark.run_start() takes it. */
+static json_t *queue_run(Services *services, const char *collection, const json_t *request, GError **error)
 {
-    if (json_string_length(json_get(params, "id")) > MAX_REQUEST_ID_BYTES) {
-        error_set(error, ERROR_CONFIG, "the id is longer than %d bytes", MAX_REQUEST_ID_BYTES);
+    if (json_string_length(json_get(request, "id")) > MAX_ID_BYTES) {
+        error_set(error, ERROR_CONFIG, "the id is longer than %d bytes", MAX_ID_BYTES);
         return NULL;
     }
-    if (json_flag(params, "full") && (json_get(params, "from") || json_get(params, "to"))) {
+
+    bool has_range = json_get(request, "from") || json_get(request, "to");
+    if (json_flag(request, "full") && has_range) {
         error_set(error, ERROR_CONFIG, "a run is either full or of a range");
         return NULL;
     }
-    return method_wrap("run", roster_start(services->roster, collection, params, error));
+
+    json_t *id = active_runs_start(services->active_runs, collection, request, error);
+    return method_wrap("run", id);
 }
 
-static json_t *run_start(Services *services, const json_t *params, RpcCall *call, GError **error)
+static json_t *start_run(Services *services, const json_t *params, RpcCall *call, GError **error)
 {
-    return run_start_as(services, json_text(params, "collection"), params, error);
+    /* The parameters have the names that tidemark.run_start() knows. */
+    return queue_run(services, json_text(params, "collection"), params, error);
 }
 
-static json_t *letters_replay(Services *services, const json_t *params, RpcCall *call, GError **error)
+static json_t *replay_dead_letters(Services *services, const json_t *params, RpcCall *call, GError **error)
 {
     json_auto_t *request = json_pack("{sb sO*}", "replay", true, "id", json_get(params, "id"));
-    return run_start_as(services, json_text(params, "collection"), request, error);
+    return queue_run(services, json_text(params, "collection"), request, error);
 }
 
-static json_t *collection_verify(Services *services, const json_t *params, RpcCall *call, GError **error)
+static json_t *verify_collection(Services *services, const json_t *params, RpcCall *call, GError **error)
 {
-    json_auto_t *request = json_pack("{s{sO} sb sO*}", "verification", "limit", json_get(params, "limit"), "full", true,
-                                     "id", json_get(params, "id"));
-    return run_start_as(services, json_text(params, "collection"), request, error);
+    /* The first pass of a verification compares all rows, so it is a complete read. */
+    json_t *verification = json_pack("{sO}", "limit", json_get(params, "limit"));
+    json_auto_t *request =
+        json_pack("{so sb sO*}", "verification", verification, "full", true, "id", json_get(params, "id"));
+    return queue_run(services, json_text(params, "collection"), request, error);
 }
 
-static json_t *letters_list(Services *services, const json_t *params, RpcCall *call, GError **error)
+/* Dead letters are in the target, which only a worker can reach. */
+static json_t *list_dead_letters(Services *services, const json_t *params, RpcCall *call, GError **error)
 {
-    return method_run_errand(services, method_order_for(services, params, "letters", error), params, call);
+    TaskRequest *request = method_make_request(services, params, TASK_DEAD_LETTERS, error);
+    if (!request)
+        return NULL;
+
+    request->limit = json_int(params, "limit");
+    method_answer_by_task(services, request, call);
+    return NULL;
 }
 
-static json_t *run_retry(Services *services, const json_t *params, RpcCall *call, GError **error)
+static json_t *retry_run(Services *services, const json_t *params, RpcCall *call, GError **error)
 {
-    return method_wrap(
-        "run", roster_retry(services->roster, json_int(params, "run"), json_flag(params, "allow_shrink"), error));
+    bool allow_shrink = json_flag(params, "allow_shrink");
+    json_t *id = active_runs_retry(services->active_runs, json_int(params, "run"), allow_shrink, error);
+    return method_wrap("run", id);
 }
 
-static json_t *run_request_cancel(Services *services, const json_t *params, RpcCall *call, GError **error)
+static json_t *cancel_run(Services *services, const json_t *params, RpcCall *call, GError **error)
 {
-    return method_wrap("run", roster_cancel(services->roster, json_int(params, "run"), error));
+    json_t *id = active_runs_cancel(services->active_runs, json_int(params, "run"), error);
+    return method_wrap("run", id);
 }
 
-static json_t *run_get(Services *services, const json_t *params, RpcCall *call, GError **error)
+static json_t *get_run(Services *services, const json_t *params, RpcCall *call, GError **error)
 {
     int64_t id = json_int(params, "run");
     json_t *description = method_get_one(services, SQL_GET_RUN, DB_ARGS(id), params, "run", error);
-    const Run *run = roster_find(services->roster, id);
-    if (description && run)
+    if (!description)
+        return NULL;
+
+    /* Only the coordinator that drives a run knows its step. Any other answers with what the database has. */
+    const Run *run = active_runs_find(services->active_runs, id);
+    if (run)
         run_add_progress(run, description);
     return description;
 }
 
-static json_t *run_list(Services *services, const json_t *params, RpcCall *call, GError **error)
+static json_t *list_runs(Services *services, const json_t *params, RpcCall *call, GError **error)
 {
-    return method_wrap("runs",
-                       store_get_json(services->store, SQL_LIST_RUNS,
-                                      DB_ARGS(json_get(params, "collection"), json_int(params, "limit")), error));
+    const Names *collections = json_get(params, "collection"); /* NULL for all */
+    int64_t limit = json_int(params, "limit");
+    json_t *runs = store_get_json(services->store, SQL_LIST_RUNS, DB_ARGS(collections, limit), error);
+    return method_wrap("runs", runs);
 }
 
 /* clang-format off */
-#define RUN {"run", SETTING_INTEGER, .required = true, .help = "The run's id."}
-#define ALLOW_SHRINK {"allow_shrink", SETTING_BOOLEAN, .help = "Lift the shrink guard for this run."}
+#define PARAM_ALLOW_SHRINK {"allow_shrink", SETTING_BOOLEAN, .help = "Lift the shrink guard for this run."}
 
 const RpcMethod RUN_METHODS[] = {
-    {"collection.list", "Returns `collections`, the rows of `tidemark.status`.", PARAMS(), "{}", collection_list},
-    {"worker.list", "Returns `workers`, those that this coordinator hears from.", PARAMS(), "{}", worker_list},
+    {"collection.list", "Returns `collections`, the rows of `tidemark.status`.", PARAMS(), "{}", list_collections},
+    {"worker.list", "Returns `workers`, those that this coordinator hears from.", PARAMS(), "{}", list_workers},
     {"run.start", "Takes the collection's lease and queues a run. Returns its id, `run`.",
      PARAMS(PARAM_COLLECTION,
             {"id", SETTING_TEXT, .help = "Your own name for the run. The same one returns the same run, ended or not."},
             {"full", SETTING_BOOLEAN, .help = "Read everything, whatever the checkpoint."},
             {"from", SETTING_TEXT, .help = "Read only from this watermark on, and leave the checkpoint alone."},
             {"to", SETTING_TEXT, .help = "Likewise, only up to this one."},
-            ALLOW_SHRINK),
-     "{'collection': 'orders', 'id': 'nightly-2027-01-31'}", run_start},
-    {"run.get", "Returns a run's `state`, `error`, row counts and progress.", PARAMS(RUN), "{'run': 1}", run_get},
+            PARAM_ALLOW_SHRINK),
+     "{'collection': 'orders', 'id': 'nightly-2027-01-31'}", start_run},
+    {"run.get", "Returns a run's `state`, `error`, row counts and progress.", PARAMS(PARAM_RUN), "{'run': 1}", get_run},
     {"run.list", "Returns `runs`, each as from `run.get`.",
      PARAMS({"collection", SETTING_NAMES, .help = "Only the runs of these collections."}, PARAM_LIMIT),
-     "{'collection': 'orders', 'limit': 5}", run_list},
+     "{'collection': 'orders', 'limit': 5}", list_runs},
     {"run.cancel", "Asks a run to stop. One that has already published succeeds.",
-     PARAMS(RUN), "{'run': 1}", run_request_cancel},
+     PARAMS(PARAM_RUN), "{'run': 1}", cancel_run},
     {"run.retry", "Queues a failed or cancelled run again, keeping its finished batches.",
-     PARAMS(RUN, ALLOW_SHRINK), "{'run': 1}", run_retry},
+     PARAMS(PARAM_RUN, PARAM_ALLOW_SHRINK), "{'run': 1}", retry_run},
     {"dead_letter.list", "Returns `letters`, each with its `record` as JSON text.",
-     PARAMS(PARAM_COLLECTION, PARAM_LIMIT), "{'collection': 'orders'}", letters_list},
+     PARAMS(PARAM_COLLECTION, PARAM_LIMIT), "{'collection': 'orders'}", list_dead_letters},
     {"dead_letter.replay", "Queues a run that loads the collection's dead letters. Returns its id, `run`.",
      PARAMS(PARAM_COLLECTION, {"id", SETTING_TEXT, .help = "As for `run.start`."}),
-     "{'collection': 'orders'}", letters_replay},
+     "{'collection': 'orders'}", replay_dead_letters},
     {"collection.verify", "Queues a run that compares the tables with the source. Its `verification` has the outcome.",
      PARAMS(PARAM_COLLECTION, {"id", SETTING_TEXT, .help = "As for `run.start`."},
-            {"limit", SETTING_INTEGER, .default_value = "100", .max = 10000, .help = "The most keys to list for a table."}),
-     "{'collection': 'notes'}", collection_verify},
+            {"limit", SETTING_INTEGER, .default_value = "100", .max = 10000,
+             .help = "The most keys to list for a table."}),
+     "{'collection': 'notes'}", verify_collection},
     {},
 };
 /* clang-format on */

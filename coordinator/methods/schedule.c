@@ -1,9 +1,11 @@
-/* The methods that set and hold schedules. Each returns the collection's row of tidemark.status. */
+/* The methods that set schedules, and pause them. Each returns the collection's row of tidemark.status. */
 #include "common/config/schedule.h"
 
 #include "coordinator/methods/methods.h"
 
-static json_t *change(Services *services, const char *sql, const DbArg *args, const json_t *params, GError **error)
+/* Runs a statement that changes the collection in `params`, and then returns the collection's status. */
+static json_t *change_and_get_status(Services *services, const char *sql, const DbArg *args, const json_t *params,
+                                     GError **error)
 {
     if (!store_exec(services->store, sql, args, error))
         return NULL;
@@ -11,45 +13,60 @@ static json_t *change(Services *services, const char *sql, const DbArg *args, co
                           DB_ARGS(json_text(params, "collection")), params, "collection", error);
 }
 
-static json_t *schedule_set(Services *services, const json_t *params, RpcCall *call, GError **error)
+/* Stores `schedule`, which is {cron, zone} and is first due at `tick_s`. With NULL, removes the schedule. */
+static json_t *store_schedule(Services *services, const json_t *params, const json_t *schedule, int64_t tick_s,
+                              GError **error)
 {
-    const json_t *schedule = json_get(params, "cron") ? params : NULL;
-    int64_t tick_s = 0;
-    if (schedule && !schedule_next(schedule, time(NULL), &tick_s, error))
+    const char *collection = json_text(params, "collection");
+    bool is_full_schedule = json_flag(params, "full");
+    return change_and_get_status(services, "SELECT tidemark.schedule_set($1, $2, $3, $4)",
+                                 DB_ARGS(collection, is_full_schedule, schedule, tick_s), params, error);
+}
+
+static json_t *set_schedule(Services *services, const json_t *params, RpcCall *call, GError **error)
+{
+    /* The parameters `cron` and `zone` are all that a schedule has. Finding its first tick also checks them. */
+    const json_t *schedule = params;
+    int64_t tick_s;
+    if (!schedule_next(schedule, time(NULL), &tick_s, error))
         return NULL;
-    return change(services, "SELECT tidemark.schedule_set($1, $2, $3, $4)",
-                  DB_ARGS(json_text(params, "collection"), json_flag(params, "full"), schedule, tick_s), params, error);
+    return store_schedule(services, params, schedule, tick_s, error);
 }
 
-static json_t *collection_pause(Services *services, const json_t *params, RpcCall *call, GError **error)
+static json_t *clear_schedule(Services *services, const json_t *params, RpcCall *call, GError **error)
 {
-    return change(services, "SELECT tidemark.schedule_pause($1, true)", DB_ARGS(json_text(params, "collection")),
-                  params, error);
+    return store_schedule(services, params, NULL, 0, error);
 }
 
-static json_t *collection_resume(Services *services, const json_t *params, RpcCall *call, GError **error)
+static json_t *pause_collection(Services *services, const json_t *params, RpcCall *call, GError **error)
 {
-    return change(services, "SELECT tidemark.schedule_pause($1, false)", DB_ARGS(json_text(params, "collection")),
-                  params, error);
+    return change_and_get_status(services, "SELECT tidemark.schedule_pause($1, true)",
+                                 DB_ARGS(json_text(params, "collection")), params, error);
+}
+
+static json_t *resume_collection(Services *services, const json_t *params, RpcCall *call, GError **error)
+{
+    return change_and_get_status(services, "SELECT tidemark.schedule_pause($1, false)",
+                                 DB_ARGS(json_text(params, "collection")), params, error);
 }
 
 /* clang-format off */
-#define FULL {"full", SETTING_BOOLEAN, .help = "It is the schedule of complete reads, `full_schedule`."}
+#define PARAM_FULL {"full", SETTING_BOOLEAN, .help = "It is the schedule of complete reads, `full_schedule`."}
 
 const RpcMethod SCHEDULE_METHODS[] = {
     {"schedule.set", "Sets a schedule, which stands until the file's own changes. Returns the collection's status.",
      PARAMS(PARAM_COLLECTION,
             {"cron", SETTING_TEXT, .required = true, .help = "Five fields, or an interval such as `30s`."},
             {"zone", SETTING_TEXT, .default_value = "UTC", .help = "The time zone of `cron`."},
-            FULL),
-     "{'collection': 'orders', 'cron': '15 2 * * *', 'zone': 'Europe/Berlin'}", schedule_set},
+            PARAM_FULL),
+     "{'collection': 'orders', 'cron': '15 2 * * *', 'zone': 'Europe/Berlin'}", set_schedule},
     {"schedule.clear", "Removes a schedule, in the same way.",
-     PARAMS(PARAM_COLLECTION, FULL), "{'collection': 'orders'}", schedule_set},
+     PARAMS(PARAM_COLLECTION, PARAM_FULL), "{'collection': 'orders'}", clear_schedule},
     {"collection.pause",
      "Holds a collection's schedules. A run that is under way goes on, and `run.start` still works.",
-     PARAMS(PARAM_COLLECTION), "{'collection': 'orders'}", collection_pause},
+     PARAMS(PARAM_COLLECTION), "{'collection': 'orders'}", pause_collection},
     {"collection.resume", "Releases them. Ticks that were missed become one run.",
-     PARAMS(PARAM_COLLECTION), "{'collection': 'orders'}", collection_resume},
+     PARAMS(PARAM_COLLECTION), "{'collection': 'orders'}", resume_collection},
     {},
 };
 /* clang-format on */
