@@ -2,26 +2,31 @@
 
 enum { CONNECT_TIMEOUT_MS = 10 * 1000 };
 
-CURL *transfer_open(int silence_s, char *problem)
+CURL *transfer_open(int silence_s, char *error_buffer)
 {
-    CURL *curl = curl_easy_init();
-    curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
-    curl_easy_setopt(curl, CURLOPT_USERAGENT, "tidemark/" TIDEMARK_VERSION);
-    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)CONNECT_TIMEOUT_MS);
-    curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
-    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
-    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, (long)silence_s);
-    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, problem);
-    return curl;
+    CurlSetup setup = {
+        .connect_timeout_ms = CONNECT_TIMEOUT_MS,
+        .silence_s = silence_s,
+        .keeps_alive = true,
+        .error_buffer = error_buffer,
+    };
+    return curl_setup_new(&setup);
 }
 
-bool transfer_fail(CURLcode code, const char *problem, GError **error)
+bool transfer_fail(CURLcode code, const char *error_buffer, GError **error)
 {
-    bool lasts = code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_URL_MALFORMAT;
-    return fail(error, lasts ? ERROR_PERMANENT : ERROR_TRANSIENT, "%s", *problem ? problem : curl_easy_strerror(code));
+    /* libcurl does not explain every failure. The code's general description then has to do. */
+    const char *reason = error_buffer;
+    if (!*reason)
+        reason = curl_easy_strerror(code);
+
+    if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_URL_MALFORMAT)
+        return fail(error, ERROR_PERMANENT, "%s", reason);
+    return fail(error, ERROR_TRANSIENT, "%s", reason);
 }
 
 bool transfer_status_may_pass(long status)
 {
-    return status >= 500 || status == 408 || status == 429;
+    return status >= HTTP_STATUS_FIRST_SERVER_ERROR || status == HTTP_STATUS_REQUEST_TIMEOUT ||
+           status == HTTP_STATUS_TOO_MANY_REQUESTS;
 }
