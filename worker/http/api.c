@@ -1,91 +1,96 @@
 #include "worker/http/api.h"
 
 #include "common/base/redact.h"
-#include "worker/http/oauth.h"
 
-static const Setting BASIC[] = {
-    {"user", SETTING_TEXT, .required = true, .secret = true, .help = "The user, or an API key."},
-    {"password", SETTING_TEXT, .secret = true, .help = "The password."},
-    {},
-};
-
-const Setting AUTH_SETTINGS[] = {
-    {"bearer", SETTING_TEXT, .secret = true, .help = "A token, sent as `Authorization: Bearer TOKEN`."},
-    {"header", SETTING_PAIRS, .secret = true, .help = "Headers that hold credentials, as `{X-Api-Key: KEY}`."},
-    {"query", SETTING_PAIRS, .secret = true, .help = "Parameters that do, as `{api_key: KEY}`."},
-    {"basic", SETTING_GROUP, .members = BASIC, .is_optional = true},
-    {"oauth2", SETTING_GROUP, .members = OAUTH_SETTINGS, .is_optional = true},
-    {},
-};
+enum { BYTES_PER_MIB = 1 << 20 };
 
 struct Api {
     const ConnectorContext *source;
+    const char *url; /* the connection's */
+    int64_t max_page_mb;
+    Credentials credentials;
+    bool hides_bodies;
+
     Http *http;
     Rules *rules;
-    OAuth *oauth; /* NULL for other credentials */
-    int64_t asked_ms;
-    bool hides_bodies;
-    bool was_sent, was_answered; /* the last call */
-    Verdict verdict;
+    OAuth *oauth;          /* NULL unless the credentials use OAuth2 */
+    int64_t turn_asked_ms; /* the rate limit's note of when it last asked a coordinator for a turn */
 
-    /* Of the response that is arriving. */
-    JsonStream *stream;
-    int64_t bytes_left;
-    GError *body_error;
+    /* What became of the last request. */
+    bool was_sent;
+    bool was_answered;
+    Verdict verdict;
 };
 
-/* `auth.header` and `auth.query` may also be one {name, value}. */
-static json_t *auth_pairs(const json_t *connection, const char *kind)
-{
-    json_t *given = json_get(json_get(connection, "auth"), kind);
-    if (json_object_size(given) == 2 && json_get(given, "name") && json_get(given, "value"))
-        return json_pack("{sO}", json_text(given, "name"), json_get(given, "value"));
-    return json_copy(given) ?: json_object();
-}
+/* The body of a 2xx response, on its way to the caller's stream. */
+typedef struct {
+    JsonStream *stream; /* NULL if the caller does not want the body */
+    int64_t max_mb;
+    int64_t received_bytes;
+    GError *error; /* why the body could not be read. It matters only if the rules accept the response */
+} ResponseBody;
 
-static json_t *connection_headers(const json_t *connection, const char *access_token)
+/* Frees what `body` holds, and leaves it empty. */
+static void response_body_clear(ResponseBody *body)
 {
-    const json_t *auth = json_get(connection, "auth"), *basic = json_get(auth, "basic");
-    json_t *headers = json_copy(json_get(connection, "headers")) ?: json_object();
-    json_object_update_new(headers, auth_pairs(connection, "header"));
-    const char *bearer = access_token ?: json_text(auth, "bearer") ?: json_text(connection, "token");
-    g_autofree char *authorization = bearer ? g_strconcat("Bearer ", bearer, NULL)
-                                     : basic
-                                         ? basic_authorization(json_text(basic, "user"), json_text(basic, "password"))
-                                         : NULL;
-    json_object_set_new(headers, "Authorization", json_string(authorization));
-    return headers;
+    g_clear_pointer(&body->stream, json_stream_free);
+    g_clear_error(&body->error);
+    *body = (ResponseBody){0};
 }
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ResponseBody, response_body_clear)
 
 bool api_check_connection(const json_t *connection, json_t *secrets, GError **error)
 {
-    const json_t *auth = json_get(connection, "auth"), *oauth = json_get(auth, "oauth2");
-    if (!!json_get(auth, "bearer") + !!json_get(auth, "basic") + !!oauth > 1)
-        return fail_setting(error, "auth", "may have only one of bearer, basic and oauth2");
-    json_auto_t *headers = connection_headers(connection, NULL);
+    if (!credentials_check_one_scheme(connection, error))
+        return false;
+    g_auto(Credentials) credentials = credentials_from_connection(connection);
+    json_auto_t *all_headers = credentials_list_headers(&credentials, NULL);
+
+    /* The rules are built only to see whether they can be. */
     g_autoptr(Rules) rules = rules_new(NULL, connection, error);
-    return rules && http_check_url(json_text(connection, "url"), "url", secrets, error) &&
-           (!oauth || http_check_url(json_text(oauth, "token_url"), "auth.oauth2.token_url", secrets, error)) &&
-           http_check_headers(json_get(connection, "headers"), "headers", error) &&
-           http_check_headers(headers, "auth", error) && pace_check(connection, error);
+    if (!rules)
+        return false;
+
+    if (!http_check_url(json_text(connection, "url"), "url", secrets, error))
+        return false;
+    if (credentials.uses_oauth) {
+        if (!http_check_url(credentials.oauth.token_url, "auth.oauth2.token_url", secrets, error))
+            return false;
+    }
+
+    /* Once the plain headers have passed by themselves, any fault among all the headers must come from `auth`. */
+    if (!http_check_headers(json_get(connection, "headers"), "headers", error))
+        return false;
+    if (!http_check_headers(all_headers, "auth", error))
+        return false;
+
+    return pace_check(connection, error);
 }
 
 bool api_needs_coordinator(const json_t *connection)
 {
-    return json_get(json_get(json_get(connection, "auth"), "oauth2"), "refresh_token") != NULL;
+    g_auto(Credentials) credentials = credentials_from_connection(connection);
+    return credentials.oauth.refresh_token != NULL;
 }
 
 Api *api_new(const ConnectorContext *source, int silence_s)
 {
-    const json_t *oauth = json_get(json_get(source->connection, "auth"), "oauth2");
-
-    /* Settings that an older release stored do not list these among their secrets. */
-    redact_add_path_tokens(json_text(source->connection, "url"));
-    redact_add_path_tokens(json_text(oauth, "token_url"));
-
+    const json_t *connection = source->connection;
     Api *api = g_new(Api, 1);
-    *api = (Api){source, http_new(json_int(source->connection, "timeout"), silence_s),
-                 rules_new(source->settings, source->connection, NULL), oauth ? oauth_new(source, oauth) : NULL};
+    *api = (Api){
+        .source = source,
+        .url = json_text(connection, "url"),
+        .max_page_mb = json_int(connection, "max_page_mb"),
+        .credentials = credentials_from_connection(connection),
+        .http = http_new(json_int(connection, "timeout"), silence_s),
+        .rules = rules_new(source->settings, connection, NULL),
+    };
+    if (api->credentials.uses_oauth)
+        api->oauth = oauth_new(source, &api->credentials.oauth);
+
+    /* Settings that an older release stored do not list the tokens in these addresses among their secrets. */
+    redact_add_path_tokens(api->url);
+    redact_add_path_tokens(api->credentials.oauth.token_url);
     return api;
 }
 
@@ -94,129 +99,227 @@ void api_free(Api *api)
     http_free(api->http);
     rules_free(api->rules);
     g_clear_pointer(&api->oauth, oauth_free);
+    credentials_clear(&api->credentials);
     g_free(api);
 }
 
-static size_t origin_length(const char *url)
+/* Whether requests may go to `origin`, the address that came with a token from `token_url`. `origin` may be NULL. */
+static bool is_fit_origin(const char *origin, const char *token_url)
 {
-    const char *host = strstr(url, "://") + strlen("://");
-    return (size_t)(host - url) + strcspn(host, "/?#");
+    if (!origin)
+        return false;
+
+    /* A token that was got over HTTPS must not be sent in the clear. */
+    if (g_str_has_prefix(token_url, "https:") && !g_str_has_prefix(origin, "https:"))
+        return false;
+
+    return http_check_url(origin, "", NULL, NULL);
 }
 
 char *api_base(Api *api, GError **error)
 {
-    const char *url = json_text(api->source->connection, "url");
-    const json_t *oauth = json_get(json_get(api->source->connection, "auth"), "oauth2");
-    if (!json_get(oauth, "origin_field"))
-        return g_strdup(url);
-    const json_t *token = oauth_get_token(api->oauth, error);
+    const OAuthSettings *oauth_settings = &api->credentials.oauth;
+    if (!oauth_settings->origin_field)
+        return g_strdup(api->url);
+
+    const OAuthToken *token = oauth_get_token(api->oauth, error);
     if (!token)
         return NULL;
-    const char *origin = json_text(token, "origin") ?: "";
-    bool downgrades = g_str_has_prefix(json_text(oauth, "token_url"), "https:") && !g_str_has_prefix(origin, "https:");
-    if (!downgrades && http_check_url(origin, "", NULL, NULL))
-        return g_strdup_printf("%.*s%s", (int)origin_length(origin), origin, url + origin_length(url));
-    error_set(error, ERROR_PERMANENT, "the token's reply has no https address in %s", json_text(oauth, "origin_field"));
-    return NULL;
+    if (!is_fit_origin(token->origin, oauth_settings->token_url)) {
+        error_set(error, ERROR_PERMANENT, "the token's reply has no https address in %s", oauth_settings->origin_field);
+        return NULL;
+    }
+
+    /* With the url https://login.example.com/v1 and a token for https://eu.example.com/, the base address is
+     * https://eu.example.com/v1. */
+    g_autofree char *origin = g_strndup(token->origin, url_origin_length(token->origin));
+    const char *path = api->url + url_origin_length(api->url);
+    return g_strconcat(origin, path, NULL);
 }
 
-static bool feed(void *context, const char *data, size_t size)
+/* Returns a new object of every header that `call` is to be sent with. Fails if an OAuth2 token is needed, and none can
+ * be had. The call's own headers replace the connection's. */
+static json_t *list_request_headers(Api *api, const HttpCall *call, GError **error)
 {
-    Api *api = context;
-    api->bytes_left -= (int64_t)size;
-    if (api->bytes_left < 0)
-        return fail(&api->body_error, ERROR_PERMANENT,
+    const char *access_token = NULL;
+    if (api->oauth) {
+        const OAuthToken *token = oauth_get_token(api->oauth, error);
+        if (!token)
+            return NULL;
+        access_token = token->access_token;
+    }
+
+    json_t *headers = credentials_list_headers(&api->credentials, access_token);
+    if (call->headers)
+        json_object_update(headers, (json_t *)call->headers);
+    return headers;
+}
+
+/* An HttpSink that feeds the stream of the ResponseBody in `context`. If that fails or the body grows too large, it
+ * leaves the reason in the ResponseBody, and wants no more. */
+static bool feed_body(void *context, const char *data, size_t size)
+{
+    ResponseBody *body = context;
+    body->received_bytes += (int64_t)size;
+    if (body->received_bytes > body->max_mb * BYTES_PER_MIB)
+        return fail(&body->error, ERROR_PERMANENT,
                     "the answer is over the limit of %" G_GINT64_FORMAT
                     " MiB. Ask for smaller pages, or raise max_page_mb",
-                    json_int(api->source->connection, "max_page_mb"));
-    return json_stream_feed(api->stream, data, size, &api->body_error);
+                    body->max_mb);
+
+    return json_stream_feed(body->stream, data, size, &body->error);
 }
 
-/* What is wrong with a body matters only if the rules accept its response. */
-static void finish_body(Api *api)
+/* Lets the rules pick their values out of a body that did not go through the caller's stream. Only the start of such a
+ * body has been kept, and it may well not be JSON. The rules then go by whatever was found before the parser stopped.
+ */
+static void show_body_start_to_rules(Api *api)
 {
-    if (http_status(api->http) / 100 == 2 && api->stream) {
-        if (!api->body_error)
-            json_stream_finish(api->stream, &api->body_error);
-        return;
-    }
-    const GString *body = http_beginning(api->http);
     g_autoptr(JsonStream) stream = json_stream_new(NULL, NULL);
     rules_watch(api->rules, stream);
-    if (json_stream_feed(stream, body->str, body->len, NULL))
+
+    const GString *start = http_beginning(api->http);
+    if (json_stream_feed(stream, start->str, start->len, NULL))
         json_stream_finish(stream, NULL);
 }
 
-static bool exchange(Api *api, const char *base, const HttpCall *call, const ApiReader *reader, GError **error)
+/* Sends `call` once, with the connection's credentials, and has the rules judge the response. `base_url` gives the
+ * origin that the request must stay in. Sets the Api's record of the last request, and fills in the empty `body`. Fails
+ * only if there is no response to judge. */
+static bool send_and_judge(Api *api, const char *base_url, const HttpCall *call, const ApiReader *reader,
+                           ResponseBody *body, GError **error)
 {
-    const json_t *connection = api->source->connection;
-    const json_t *token = api->oauth ? oauth_get_token(api->oauth, error) : NULL;
-    if (api->oauth && !token)
+    json_auto_t *headers = list_request_headers(api, call, error);
+    if (!headers)
         return false;
-    json_auto_t *headers = connection_headers(connection, json_text(token, "access_token"));
-    json_object_update(headers, (json_t *)call->headers);
-    json_auto_t *query = auth_pairs(connection, "query");
-    HttpCall whole = {call->method, call->url, headers, query, call->body, call->content_type};
+    HttpCall authorized_call = *call;
+    authorized_call.headers = headers;
+    authorized_call.query = api->credentials.query;
 
-    g_autoptr(JsonStream) stream = api->stream = reader->open ? reader->open(reader->context) : NULL;
-    if (stream)
-        rules_watch(api->rules, stream);
-    api->bytes_left = json_int(connection, "max_page_mb") << 20;
-    api->was_answered = http_send(api->http, base, &whole, stream ? feed : NULL, api, error);
+    /* The rules pick their values out of the body while it streams to the caller, so that it is parsed only once. */
+    HttpSink sink = NULL;
+    if (reader->open)
+        body->stream = reader->open(reader->context);
+    if (body->stream) {
+        rules_watch(api->rules, body->stream);
+        body->max_mb = api->max_page_mb;
+        sink = feed_body;
+    }
+
+    api->was_answered = http_send(api->http, base_url, &authorized_call, sink, body, error);
     api->was_sent = http_was_sent(api->http);
     if (!api->was_answered) {
         http_explain(api->http, false, error);
         return false;
     }
-    finish_body(api);
+
+    bool was_streamed = body->stream && http_is_success(api->http);
+    if (!was_streamed)
+        show_body_start_to_rules(api);
+    else if (!body->error)
+        json_stream_finish(body->stream, &body->error);
+
     api->verdict = rules_judge(api->rules, api->http);
     return true;
 }
 
-static bool fail_by_verdict(const Api *api, GError **error)
+/* Names the last response, which the rules have not accepted, for an error message. Newly allocated. */
+static char *describe_response(const Api *api)
 {
     long status = http_status(api->http);
-    g_autofree char *what = g_strdup_printf("HTTP %ld%s", status,
-                                            api->verdict.is_users ? ", which a rule in responses matches"
-                                            : status / 100 == 2   ? " with errors"
-                                                                  : "");
+    if (api->verdict.is_from_settings)
+        return g_strdup_printf("HTTP %ld, which a rule in responses matches", status);
+
+    /* The only built-in rule that objects to a 2xx response is the one for GraphQL's `errors`. */
+    if (http_is_success(api->http))
+        return g_strdup_printf("HTTP %ld with errors", status);
+
+    return g_strdup_printf("HTTP %ld", status);
+}
+
+/* Sets the error for a response that the rules have not accepted, and returns false. For a throttle, also pauses the
+ * connection across the cluster. */
+static bool fail_by_verdict(const Api *api, GError **error)
+{
+    g_autofree char *response = describe_response(api);
     switch (api->verdict.action) {
+    case DO_RETRY:
+        return fail(error, ERROR_TRANSIENT, "%s", response);
     case DO_THROTTLE:
-        return budget_throttle(api->source, api->verdict.wait_ms, what, error);
+        return budget_throttle(api->source, api->verdict.wait_ms, response, error);
     case DO_REAUTH:
-        return fail(error, ERROR_AUTH, "%s, so the credentials were refused. Check the connection's auth", what);
+        return fail(error, ERROR_AUTH, "%s, so the credentials were refused. Check the connection's auth", response);
     case DO_RESET:
-        return fail(error, ERROR_EXPIRED, "%s, so the position has expired", what);
+        return fail(error, ERROR_EXPIRED, "%s, so the position has expired", response);
     default:
-        return fail(error, api->verdict.action == DO_RETRY ? ERROR_TRANSIENT : ERROR_PERMANENT, "%s", what);
+        /* A caller that can skip or split learns of that from api_action(), and drops this error. */
+        return fail(error, ERROR_PERMANENT, "%s", response);
     }
+}
+
+/* Whether an error may quote the body of the last response. */
+static bool may_quote_body(const Api *api)
+{
+    if (!api->hides_bodies || !http_is_success(api->http))
+        return true;
+
+    /* Markup is not the API's own JSON. It is some other page, as from a proxy, and quoting it explains the failure. */
+    return http_beginning(api->http)->str[0] == '<';
+}
+
+/* Succeeds if the rules have accepted the last response and its `body` was read whole. Otherwise sets an error that
+ * names the request. */
+static bool check_response(const Api *api, ResponseBody *body, GError **error)
+{
+    bool is_accepted = api->verdict.action == DO_ACCEPT;
+    if (is_accepted && !body->error)
+        return true;
+
+    /* A rule's objection outranks a fault in the body, since an API's error message is seldom a valid page. */
+    if (is_accepted)
+        g_propagate_error(error, g_steal_pointer(&body->error));
+    else
+        fail_by_verdict(api, error);
+
+    http_explain(api->http, may_quote_body(api), error);
+    return false;
+}
+
+/* Waits for a turn in the connection's rate, and then does as send_and_judge(). */
+static bool send_in_turn(Api *api, const HttpCall *call, const ApiReader *reader, ResponseBody *body, GError **error)
+{
+    api->was_sent = false;
+    api->was_answered = false;
+    api->verdict = (Verdict){.action = DO_FAIL};
+
+    g_autofree char *base_url = api_base(api, error);
+    if (!base_url)
+        return false;
+    if (!budget_spend(api->source, reader->is_patient, &api->turn_asked_ms, error))
+        return false;
+
+    return send_and_judge(api, base_url, call, reader, body, error);
 }
 
 bool api_call(Api *api, const HttpCall *call, const ApiReader *reader, GError **error)
 {
-    for (bool is_renewed = false;; is_renewed = true) {
-        api->verdict = (Verdict){DO_FAIL};
-        api->was_sent = api->was_answered = false;
-        g_autofree char *base = api_base(api, error);
-        bool answered = base && budget_spend(api->source, reader->is_patient || is_renewed, &api->asked_ms, error) &&
-                        exchange(api, base, call, reader, error);
-        g_autoptr(GError) body_error = g_steal_pointer(&api->body_error);
-        Action action = api->verdict.action;
-        if (!answered || (action == DO_ACCEPT && !body_error))
-            return answered;
-        if (action == DO_REAUTH && api->oauth && !is_renewed) {
-            oauth_refuse_token(api->oauth);
-            continue;
-        }
-        if (action == DO_ACCEPT)
-            g_propagate_error(error, g_steal_pointer(&body_error));
-        else
-            fail_by_verdict(api, error);
-        http_explain(
-            api->http,
-            !api->hides_bodies || http_status(api->http) / 100 != 2 || http_beginning(api->http)->str[0] == '<', error);
+    g_auto(ResponseBody) body = {0};
+    if (!send_in_turn(api, call, reader, &body, error))
         return false;
+
+    /* A token may be revoked or expire before its time, so a refusal earns one more try with another token. That try
+     * waits patiently for its turn, or a slow rate could make every attempt give up halfway. */
+    if (api->verdict.action == DO_REAUTH && api->oauth) {
+        oauth_refuse_token(api->oauth);
+        response_body_clear(&body);
+
+        ApiReader patient_reader = *reader;
+        patient_reader.is_patient = true;
+        if (!send_in_turn(api, call, &patient_reader, &body, error))
+            return false;
     }
+
+    return check_response(api, &body, error);
 }
 
 Action api_action(const Api *api)

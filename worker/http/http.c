@@ -6,43 +6,59 @@
 
 enum {
     MAX_REDIRECTS = 5,
-    KEPT_BYTES = 32 * 1024, /* enough that a secret in the quoted part is whole, and so is redacted */
+    /* How much of a body an error message quotes. */
     QUOTED_CHARACTERS = 160,
+    /* How much of a body is kept: enough that a secret which begins in the quoted part is whole, and so is redacted. */
+    KEPT_BYTES = 32 * 1024,
 };
 
 struct Http {
     CURL *curl;
-    const char *method; /* of the last request */
-    GUri *address;
-    GString *beginning;
-    char problem[CURL_ERROR_SIZE];
+    CurlReceiver receiver;
+    char error_buffer[CURL_ERROR_SIZE];
 
-    HttpSink sink;
-    void *context;
-    bool is_redirected;
-    bool declined; /* the rest of the body */
+    /* The last request. */
+    const char *method; /* a string that is never freed */
+    GUri *address;      /* NULL before the first request */
+    bool follows_redirect;
+
+    /* The response to the last request. */
+    HttpSink sink; /* NULL if the caller does not want the body */
+    void *sink_context;
+    GString *body_start;
+    bool is_rest_unwanted; /* we ended the transfer ourselves, so libcurl's failure is no error */
 };
 
-static size_t receive_body(const char *data, size_t one, size_t size, void *context)
+/* Keeps the start of every response's body, and passes the body of a 2xx response on to the caller's sink. Returns
+ * false to end the transfer. */
+static bool receive_body(void *context, const char *data, size_t size)
 {
     Http *http = context;
-    bool has_room = http->beginning->len < KEPT_BYTES;
+    bool has_room = http->body_start->len < KEPT_BYTES;
     if (has_room)
-        g_string_append_len(http->beginning, data, (gssize)MIN(size, KEPT_BYTES));
-    /* Where nobody wants the rest, it may also have no end. */
-    http->declined = http_status(http) / 100 == 2 && http->sink ? !http->sink(http->context, data, size) : !has_room;
-    return http->declined ? 0 : size;
+        g_string_append_len(http->body_start, data, (gssize)MIN(size, KEPT_BYTES));
+
+    /* A body that nobody reads may have no end, so it is taken only until its start has been kept. */
+    bool wants_more = has_room;
+    if (http->sink && http_is_success(http))
+        wants_more = http->sink(http->sink_context, data, size);
+
+    http->is_rest_unwanted = !wants_more;
+    return wants_more;
 }
 
 Http *http_new(int64_t timeout_ms, int silence_s)
 {
-    Http *http = g_new(Http, 1);
-    *http = (Http){.beginning = g_string_new(NULL)};
-    CURL *curl = http->curl = transfer_open(silence_s, http->problem);
-    curl_easy_setopt(curl, CURLOPT_ACCEPT_ENCODING, "");
-    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)timeout_ms);
-    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive_body);
-    curl_easy_setopt(curl, CURLOPT_WRITEDATA, http);
+    Http *http = g_new0(Http, 1);
+    http->body_start = g_string_new(NULL);
+    http->receiver = (CurlReceiver){.receive = receive_body, .context = http};
+
+    http->curl = transfer_open(silence_s, http->error_buffer);
+    curl_setup_set_receiver(http->curl, &http->receiver);
+    curl_easy_setopt(http->curl, CURLOPT_TIMEOUT_MS, (long)timeout_ms);
+
+    /* An empty list asks for every kind of compression that libcurl can undo. */
+    curl_easy_setopt(http->curl, CURLOPT_ACCEPT_ENCODING, "");
     return http;
 }
 
@@ -50,128 +66,217 @@ void http_free(Http *http)
 {
     curl_easy_cleanup(http->curl);
     g_clear_pointer(&http->address, g_uri_unref);
-    g_string_free(http->beginning, true);
+    g_string_free(http->body_start, true);
     g_free(http);
 }
 
 char *http_resolve(const Http *http, const char *url)
 {
-    /* Servers send links with bare spaces and letters outside ASCII, as a browser would take them. */
+    /* Servers send links with bare spaces and letters outside ASCII, as a browser would take them. Those are escaped,
+     * while the characters that give an address its structure are left alone. */
     g_autofree char *escaped = g_uri_escape_string(url, "!#$%&'()*+,/:;=?@[]", false);
+
     g_autoptr(GUri) whole = g_uri_parse_relative(http->address, escaped, URI_FLAGS, NULL);
-    return whole ? g_uri_to_string_partial(whole, G_URI_HIDE_FRAGMENT | G_URI_HIDE_USERINFO) : NULL;
+    if (!whole)
+        return NULL;
+    return g_uri_to_string_partial(whole, G_URI_HIDE_FRAGMENT | G_URI_HIDE_USERINFO);
 }
 
-static bool move_to(Http *http, const char *origin_url, const char *url, const json_t *query, GError **error)
+/* Returns `url`, newly allocated, with each parameter of `query` that it does not have yet. `query` may be NULL. */
+static char *add_missing_parameters(const char *url, const json_t *query)
+{
+    if (json_object_size(query) == 0)
+        return g_strdup(url);
+
+    json_auto_t *present = http_parse_query(url);
+    GString *whole = g_string_new(url);
+    json_each_member (name, value, query) {
+        if (json_get(present, name))
+            continue;
+        char separator = strchr(whole->str, '?') ? '&' : '?';
+        http_append_parameter(whole, separator, name, json_string_value(value));
+    }
+    return g_string_free(whole, false);
+}
+
+/* Whether `address` has the scheme, host and port of `origin_url`. */
+static bool is_within_origin(GUri *address, const char *origin_url)
+{
+    const char *host = g_uri_get_host(address);
+    if (!host)
+        return false;
+
+    g_autoptr(GUri) origin = g_uri_parse(origin_url, URI_FLAGS, NULL);
+    return strcmp(g_uri_get_scheme(address), g_uri_get_scheme(origin)) == 0 &&
+           g_ascii_strcasecmp(host, g_uri_get_host(origin)) == 0 && g_uri_get_port(address) == g_uri_get_port(origin);
+}
+
+/* Makes `url`, with the parameters of `query`, the address of the next request. Fails if it is malformed or lies
+ * outside the origin of `origin_url`, and then leaves the last request's address in place for the error's context. */
+static bool set_address(Http *http, const char *origin_url, const char *url, const json_t *query, GError **error)
 {
     g_autofree char *resolved = http_resolve(http, url);
     if (!resolved)
         return fail(error, ERROR_PERMANENT, "it leads on to an address that is malformed");
-    g_autoptr(GString) whole = g_string_new(resolved);
-    json_auto_t *present = json_object_size(query) ? http_parse_query(resolved) : NULL;
-    json_each_member (name, value, query)
-        if (!json_get(present, name))
-            http_append_parameter(whole, strchr(whole->str, '?') ? '&' : '?', name, json_string_value(value));
 
-    g_autoptr(GUri) next = g_uri_parse(whole->str, URI_FLAGS, NULL);
-    g_autoptr(GUri) origin = g_uri_parse(origin_url, URI_FLAGS, NULL);
-    if (strcmp(g_uri_get_scheme(next), g_uri_get_scheme(origin)) != 0 ||
-        g_ascii_strcasecmp(g_uri_get_host(next) ?: "", g_uri_get_host(origin)) != 0 ||
-        g_uri_get_port(next) != g_uri_get_port(origin)) {
+    g_autofree char *with_query = add_missing_parameters(resolved, query);
+    g_autoptr(GUri) address = g_uri_parse(with_query, URI_FLAGS, NULL);
+    if (!is_within_origin(address, origin_url)) {
+        /* The foreign address may hold secrets that we have never seen. So the message leaves its query out, and
+         * whatever looks like a token in its path is redacted. */
         redact_add_path_tokens(resolved);
+        int length_before_query = (int)strcspn(resolved, "?");
         return fail(error, ERROR_PERMANENT,
                     "it leads on to %.*s, another origin, where the credentials must not go. "
                     "If that is the API's true address, make it the connection's url",
-                    (int)strcspn(resolved, "?"), resolved);
+                    length_before_query, resolved);
     }
+
     g_clear_pointer(&http->address, g_uri_unref);
-    http->address = g_steal_pointer(&next);
+    http->address = g_steal_pointer(&address);
     return true;
 }
 
-static struct curl_slist *list_headers(const HttpCall *call, bool has_body)
+/* Appends a header to `list`, unless `call` has a header of that name in any case of letters. Returns the list. */
+static struct curl_slist *add_default_header(struct curl_slist *list, const HttpCall *call, const char *name,
+                                             const char *value)
 {
-    json_auto_t *defaults = json_pack("{ss ss ss*}", "accept", "application/json", "expect", "", "content-type",
-                                      has_body ? call->content_type : NULL);
+    json_each_member (given_name, given_value, call->headers)
+        if (g_ascii_strcasecmp(given_name, name) == 0)
+            return list;
+
+    return curl_setup_add_header(list, name, value);
+}
+
+/* Returns a new list of the call's own headers, followed by the defaults that it does not override. */
+static struct curl_slist *list_headers(const HttpCall *call, bool sends_body)
+{
     struct curl_slist *list = NULL;
-    json_each_member (name, value, call->headers) {
-        g_autofree char *line = g_strconcat(name, ": ", json_string_value(value), NULL);
-        g_autofree char *folded = g_ascii_strdown(name, -1);
-        list = curl_slist_append(list, line);
-        json_object_del(defaults, folded);
-    }
-    json_each_member (name, value, defaults) {
-        g_autofree char *line = g_strconcat(name, ": ", json_string_value(value), NULL);
-        list = curl_slist_append(list, line);
-    }
+    json_each_member (name, value, call->headers)
+        list = curl_setup_add_header(list, name, json_string_value(value));
+
+    list = add_default_header(list, call, "accept", "application/json");
+
+    /* The empty value keeps libcurl from adding "Expect: 100-continue", and then waiting before it sends the body. */
+    list = add_default_header(list, call, "expect", "");
+
+    if (sends_body && call->content_type)
+        list = add_default_header(list, call, "content-type", call->content_type);
     return list;
 }
 
-static bool perform(Http *http, const HttpCall *call, GError **error)
+/* Sends the headers and the body of `call` to `http->address` by `http->method`, and follows no redirect. */
+static bool send_once(Http *http, const HttpCall *call, GError **error)
 {
     bool is_get = strcmp(http->method, "GET") == 0;
     g_autofree char *url = g_uri_to_string(http->address);
-    struct curl_slist *headers = list_headers(call, !is_get && call->body);
-    curl_easy_setopt(http->curl, CURLOPT_URL, url);
-    curl_easy_setopt(http->curl, CURLOPT_HTTPHEADER, headers);
-    curl_easy_setopt(http->curl, CURLOPT_CUSTOMREQUEST, http->method);
-    if (is_get)
-        curl_easy_setopt(http->curl, CURLOPT_HTTPGET, 1L);
-    else
-        curl_easy_setopt(http->curl, CURLOPT_POSTFIELDS, call->body ?: "");
-    g_string_truncate(http->beginning, 0);
-    http->declined = false;
-    CURLcode code = curl_easy_perform(http->curl);
-    curl_slist_free_all(headers);
-    return code == CURLE_OK || http->declined || transfer_fail(code, http->problem, error);
+    CurlRequest request = {
+        .method = http->method,
+        .url = url,
+        .headers = list_headers(call, !is_get && call->body),
+    };
+
+    /* Every method but GET is sent with a body, if only an empty one, so that it has a Content-Length. */
+    if (!is_get)
+        request.body = call->body ?: "";
+
+    g_string_truncate(http->body_start, 0);
+    http->is_rest_unwanted = false;
+    CURLcode code = curl_setup_perform(http->curl, &request);
+    if (code != CURLE_OK && !http->is_rest_unwanted)
+        return transfer_fail(code, http->error_buffer, error);
+    return true;
+}
+
+/* The address to which the last response redirects, newly allocated, or NULL if it is not a redirect. */
+static char *find_redirect(const Http *http)
+{
+    if (http_status(http) / 100 != 3)
+        return NULL;
+    return http_header(http, "Location");
 }
 
 bool http_send(Http *http, const char *origin, const HttpCall *call, HttpSink sink, void *context, GError **error)
 {
     http->sink = sink;
-    http->context = context;
-    http->method = g_intern_string(call->method ?: "GET");
+    http->sink_context = context;
+    http->follows_redirect = false;
+
+    /* The method is interned because http_describe() may be called after the caller has freed `call`. */
+    http->method = "GET";
+    if (call->method)
+        http->method = g_intern_string(call->method);
+
     g_autofree char *url = g_strdup(call->url);
-    for (int redirects = 0; url; redirects++) {
-        http->is_redirected = redirects > 0;
-        if (redirects > MAX_REDIRECTS)
-            return fail(error, ERROR_PERMANENT, "more than %d redirects", MAX_REDIRECTS);
-        if (!move_to(http, origin, url, call->query, error) || !perform(http, call, error))
+    for (int redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
+        if (!set_address(http, origin, url, call->query, error))
             return false;
+        if (!send_once(http, call, error))
+            return false;
+
         g_free(url);
-        url = http_status(http) / 100 == 3 ? http_header(http, "Location") : NULL;
-        if (url && http_status(http) == 303)
+        url = find_redirect(http);
+        if (!url)
+            return true;
+
+        /* Only "303 See Other" asks for a GET. After any other redirect, the method and the body are sent again. */
+        http->follows_redirect = true;
+        if (http_status(http) == HTTP_STATUS_SEE_OTHER)
             http->method = "GET";
     }
-    return true;
-}
-
-const GString *http_beginning(const Http *http)
-{
-    return http->beginning;
+    return fail(error, ERROR_PERMANENT, "more than %d redirects", MAX_REDIRECTS);
 }
 
 bool http_was_sent(const Http *http)
 {
+    /* A redirect shows that the request arrived, even if the address that it names could not be reached. */
+    if (http->follows_redirect)
+        return true;
+
     long bytes = 0;
     curl_easy_getinfo(http->curl, CURLINFO_REQUEST_SIZE, &bytes);
-    return bytes > 0 || http->is_redirected;
+    return bytes > 0;
 }
 
 long http_status(const Http *http)
 {
-    long status = 0;
-    curl_easy_getinfo(http->curl, CURLINFO_RESPONSE_CODE, &status);
-    return status;
+    return curl_setup_status(http->curl);
+}
+
+bool http_is_success(const Http *http)
+{
+    return curl_setup_is_success(http_status(http));
+}
+
+const GString *http_beginning(const Http *http)
+{
+    return http->body_start;
+}
+
+/* The value of the last response's header `name` where it occurs for time number `index`, from 0; or NULL. Borrowed. */
+static const char *find_header_value(const Http *http, const char *name, size_t index)
+{
+    enum { LAST_REQUEST = -1 };
+
+    struct curl_header *header;
+    if (curl_easy_header(http->curl, name, index, CURLH_HEADER, LAST_REQUEST, &header) != CURLHE_OK)
+        return NULL;
+    return header->value;
 }
 
 char *http_header(const Http *http, const char *name)
 {
-    GString *joined = NULL;
-    struct curl_header *header;
-    for (size_t i = 0; curl_easy_header(http->curl, name, i, CURLH_HEADER, -1, &header) == CURLHE_OK; i++)
-        joined = g_string_append(joined ? g_string_append(joined, ", ") : g_string_new(NULL), header->value);
-    return joined ? g_string_free(joined, false) : NULL;
+    const char *first = find_header_value(http, name, 0);
+    if (!first)
+        return NULL;
+
+    GString *joined = g_string_new(first);
+    for (size_t index = 1;; index++) {
+        const char *further = find_header_value(http, name, index);
+        if (!further)
+            return g_string_free(joined, false);
+        g_string_append_printf(joined, ", %s", further);
+    }
 }
 
 char *http_link(const Http *http, const char *relation)
@@ -179,12 +284,21 @@ char *http_link(const Http *http, const char *relation)
     g_autofree char *header = http_header(http, "Link");
     if (!header)
         return NULL;
-    g_autofree char *name = g_regex_escape_string(relation, -1);
-    g_autofree char *pattern =
-        g_strdup_printf("<([^>]*)>[^<]*?;\\s*rel\\s*=\\s*(?:\"(?:[^\"]*\\s)?)?%s(?:[\\s\",;]|$)", name);
+
+    /* The header is a list such as  </items?page=1>; rel=prev, </items?page=3>; title="x"; rel="last next" */
+    g_autofree char *escaped_relation = g_regex_escape_string(relation, -1);
+    g_autofree char *pattern = g_strconcat("<([^>]*)>",               /* the address */
+                                           "[^<]*?;\\s*rel\\s*=\\s*", /* its parameters, up to rel= */
+                                           "(?:\"(?:[^\"]*\\s)?)?",   /* perhaps a quote, and other relations */
+                                           escaped_relation,          /* the relation that is wanted */
+                                           "(?:[\\s\",;]|$)",         /* the end of that word */
+                                           NULL);
     g_autoptr(GRegex) link = g_regex_new(pattern, G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
+
     g_autoptr(GMatchInfo) match = NULL;
-    return g_regex_match(link, header, 0, &match) ? g_match_info_fetch(match, 1) : NULL;
+    if (!g_regex_match(link, header, 0, &match))
+        return NULL;
+    return g_match_info_fetch(match, 1);
 }
 
 char *http_describe(const Http *http)
@@ -193,23 +307,48 @@ char *http_describe(const Http *http)
     return g_strconcat(http->method, " ", url, NULL);
 }
 
-void http_explain(const Http *http, bool quotes, GError **error)
+/* The start of the last response's body as one short line, newly allocated. Secrets are redacted before the line is
+ * cut, since half a secret would no longer be recognised. */
+static char *quote_body_start(const Http *http)
+{
+    g_autofree char *redacted = redact_to_utf8(http->body_start->str);
+    g_auto(GStrv) words = g_regex_split_simple("[[:space:][:cntrl:]]+", redacted, 0, 0);
+    g_autofree char *line = g_strjoinv(" ", words);
+
+    long length = MIN(g_utf8_strlen(line, -1), QUOTED_CHARACTERS);
+    char *quoted = g_utf8_substring(line, 0, length);
+    return g_strstrip(quoted);
+}
+
+void http_explain(const Http *http, bool quotes_body, GError **error)
 {
     if (!http->address || !error)
         return;
+
     g_autofree char *request = http_describe(http);
     error_add_context(error, "%s", request);
-    if (!quotes || !http->beginning->len || error_is(*error, ERROR_DATA) || error_setting(*error))
+
+    if (!quotes_body || http->body_start->len == 0)
+        return;
+    if (error_is(*error, ERROR_DATA) || error_setting(*error))
         return;
 
-    /* The body of a successful answer is made of rows. */
-    if (http_status(http) / 100 == 2)
+    /* The body of a successful response is made of rows, which must not reach a webhook. */
+    if (http_is_success(http))
         error_set_summary(error, "an API's answer could not be read");
 
-    g_autofree char *valid = redact_to_utf8(http->beginning->str);
-    g_auto(GStrv) words = g_regex_split_simple("[[:space:][:cntrl:]]+", valid, 0, 0);
-    g_autofree char *line = g_strjoinv(" ", words);
-    g_autofree char *quoted = g_utf8_substring(line, 0, MIN(g_utf8_strlen(line, -1), QUOTED_CHARACTERS));
-    g_autofree char *message = (*error)->message;
-    (*error)->message = g_strdup_printf("%s. It began: %s", message, g_strstrip(quoted));
+    g_autofree char *quoted = quote_body_start(http);
+    g_autofree char *old_message = (*error)->message;
+    (*error)->message = g_strdup_printf("%s. It began: %s", old_message, quoted);
+}
+
+char *http_basic_authorization(const char *user, const char *password)
+{
+    if (!password)
+        password = "";
+
+    g_autofree char *pair = g_strconcat(user, ":", password, NULL);
+    g_autofree char *encoded = g_base64_encode((const uint8_t *)pair, strlen(pair));
+    redact_add(encoded);
+    return g_strconcat("Basic ", encoded, NULL);
 }

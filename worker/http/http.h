@@ -1,51 +1,71 @@
-/* HTTP requests (libcurl), with deadlines, and errors in classes.
+/* An HTTP client that sends one request at a time, and keeps the last response for its caller to look at.
  *
- * Redirects are followed here and not by libcurl, which would send a header such as X-Api-Key on to
- * another origin. No address outside the origin that the caller names is ever requested. */
+ * It knows nothing of credentials, rates or what a status means; api.h adds those. It does see to it that credentials
+ * go only where they belong. The caller names an origin, which is a scheme, a host and a port, and no address outside
+ * that origin is ever requested. For that reason redirects are followed here and not by libcurl, which would send a
+ * header such as X-Api-Key on to another origin. */
 #pragma once
 
 #include "worker/http/url.h"
 
 typedef struct Http Http;
 
+/* One request. Every member is borrowed. */
 typedef struct {
-    const char *method; /* NULL for GET */
-    const char *url;
-    const json_t *headers; /* an object, or NULL */
-    const json_t *query;   /* parameters to add to the address and to every redirect, unless they are there */
-    const char *body, *content_type;
+    const char *method;       /* NULL for GET */
+    const char *url;          /* whole, or relative to the address of the last request */
+    const json_t *headers;    /* an object of strings, or NULL */
+    const json_t *query;      /* parameters to add to the address and to every redirect that lacks them, or NULL */
+    const char *body;         /* NULL for none. A GET is sent without its body */
+    const char *content_type; /* of the body, unless `headers` names one */
 } HttpCall;
 
-/* Gets the body of a 2xx response, piece by piece, and returns false to have no more. */
+/* Takes the next piece of a 2xx response's body. Returns false if it wants no more, which is not an error. */
 typedef bool (*HttpSink)(void *context, const char *data, size_t size);
 
-/* With a `silence_s` of 0, only `timeout_ms` limits a request. */
+/* Each request may take `timeout_ms` in all, and its server may send nothing for `silence_s`. With a `silence_s` of 0,
+ * only `timeout_ms` limits a request. */
 Http *http_new(int64_t timeout_ms, int silence_s);
 void http_free(Http *http);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Http, http_free)
 
-/* Succeeds for a response of any status that arrived whole, or that was not wanted whole. `origin` is any
- * address in it. `sink` may be NULL. */
+/* Sends `call`, follows its redirects, and passes the body of a 2xx response to `sink`, which may be NULL. `origin` is
+ * any address within the origin that the requests must stay in.
+ *
+ * Succeeds for a response of any status, if it arrived whole or its rest was not wanted. Fails as transfer_fail() says
+ * if none did, and permanently for an address that is malformed or outside the origin, or after five redirects. */
 bool http_send(Http *http, const char *origin, const HttpCall *call, HttpSink sink, void *context, GError **error);
 
-/* Of the last response. A header that came more than once is joined with commas; NULL if it is absent. */
-long http_status(const Http *http);
-char *http_header(const Http *http, const char *name);
-
-/* Whether any of its request was sent. */
+/* Whether any of the last request left this machine. If none did, the server cannot have acted on it. */
 bool http_was_sent(const Http *http);
 
-/* Its first few kilobytes. */
+/* The status of the last response, or 0 if there was none. */
+long http_status(const Http *http);
+
+/* Whether the status of the last response is one of 200 to 299. */
+bool http_is_success(const Http *http);
+
+/* A header of the last response, newly allocated, or NULL if it is absent. The values of a header that came more than
+ * once are joined with commas. */
+char *http_header(const Http *http, const char *name);
+
+/* The first 32 KiB or so of the last response's body, whatever its status. Borrowed until the next request. */
 const GString *http_beginning(const Http *http);
 
-/* The address in its Link header with that relation, or NULL. Newly allocated. */
+/* The address that the last response's Link header gives for `relation`, such as "next", or NULL. Newly allocated. */
 char *http_link(const Http *http, const char *relation);
 
-/* An address that it gave, made whole; or NULL if it is malformed. Newly allocated. */
+/* Makes `url` whole, taking it as relative to the address of the last request, and drops any fragment, user and
+ * password. Returns the address newly allocated, or NULL if it is malformed. */
 char *http_resolve(const Http *http, const char *url);
 
 /* The last request, as "GET URL". Newly allocated. */
 char *http_describe(const Http *http);
 
-/* Adds that to an error and, if it `quotes`, how the answer began, where that may be the explanation. */
-void http_explain(const Http *http, bool quotes, GError **error);
+/* Puts the last request in front of the message of an error that is already set. With `quotes_body`, also appends how
+ * the response began, unless the error is about a row or a setting, which the body would not explain. */
+void http_explain(const Http *http, bool quotes_body, GError **error);
+
+/* The value of an Authorization header for HTTP's basic scheme, newly allocated. `password` may be NULL. The encoded
+ * pair is registered for redaction. */
+char *http_basic_authorization(const char *user, const char *password);

@@ -1,24 +1,48 @@
-/* An OAuth2 access token, by client credentials or a refresh token, shared by the whole cluster.
+/* An OAuth2 access token for an API, got with the client's credentials or with a refresh token.
  *
- * One slot renews it while the others wait. What the server sends is stored before it is used, since a refresh
- * token may be good for one use only. */
+ * The whole cluster shares one token for each connection, and one slot renews it while the others wait. What the
+ * server sends is stored before it is used, since a refresh token may be good for one use only. The essay in
+ * worker/interface/shared_token.h follows such a renewal step by step. This module adds what is particular to OAuth2:
+ * the request to the token endpoint, and how long a token is trusted. */
 #pragma once
 
 #include "worker/interface/connector.h"
 
 typedef struct OAuth OAuth;
 
+/* The members of a connection's `auth.oauth2`. */
 extern const Setting OAUTH_SETTINGS[];
 
-/* Borrows both. */
-OAuth *oauth_new(const ConnectorContext *source, const json_t *settings);
+/* OAUTH_SETTINGS as a struct. Every member is borrowed from the connection's settings, and is NULL if it is not set. */
+typedef struct {
+    const char *token_url;
+    const char *client_id;
+    const char *client_secret;
+    const char *refresh_token; /* the first one. Without it, the grant is client credentials */
+    const char *scope;
+    const json_t *params;     /* further fields of the token request */
+    bool uses_basic_auth;     /* the client's id and secret go in a header, and not in the form */
+    const char *origin_field; /* the field of the token's reply that says where the API is */
+    const json_t *json;       /* all of `auth.oauth2`, from which the shared token gets its id */
+} OAuthSettings;
+
+/* `json` is a connection's parsed `auth.oauth2`. */
+OAuthSettings oauth_settings_from_json(const json_t *json);
+
+typedef struct {
+    const char *access_token;
+    const char *refresh_token; /* NULL under client credentials */
+    const char *origin;        /* what the reply had in `origin_field`, or NULL */
+} OAuthToken;
+
+/* Makes no request yet. Borrows `source`, and whatever the members of `settings` point to. */
+OAuth *oauth_new(const ConnectorContext *source, const OAuthSettings *settings);
 void oauth_free(OAuth *oauth);
 
-/* {access_token, origin}, where the latter is from `origin_field`. Borrowed, until the next call. */
-const json_t *oauth_get_token(OAuth *oauth, GError **error);
+/* Returns a token that has not expired: the one in hand, or else the cluster's, or else a new one from the server. It
+ * is borrowed until the next call, and its secrets are registered for redaction. Fails with ERROR_AUTH if the server
+ * refuses the credentials, and otherwise as a request to the server or to a coordinator does. */
+const OAuthToken *oauth_get_token(OAuth *oauth, GError **error);
 
-/* Has the next call find another. */
+/* Records that the API has refused the token in hand, so that the next oauth_get_token() finds another. */
 void oauth_refuse_token(OAuth *oauth);
-
-/* "Basic ...", newly allocated, and registered for redaction. */
-char *basic_authorization(const char *user, const char *password);

@@ -3,44 +3,70 @@
 #include "common/base/json.h"
 #include "common/base/redact.h"
 
+/* The characters that RFC 9110 allows in a header's name. */
+static const char HEADER_NAME_PATTERN[] = "^[-!#$%&'*+.^_`|~0-9A-Za-z]+\\z";
+
 bool http_check_headers(const json_t *headers, const char *setting, GError **error)
 {
-    json_each_member (name, value, headers)
-        if (!g_regex_match_simple("^[-!#$%&'*+.^_`|~0-9A-Za-z]+\\z", name, 0, 0) ||
-            strpbrk(json_string_value(value), "\r\n"))
+    json_each_member (name, value, headers) {
+        bool has_valid_name = g_regex_match_simple(HEADER_NAME_PATTERN, name, 0, 0);
+        if (!has_valid_name || strpbrk(json_string_value(value), "\r\n"))
             return fail_setting(error, setting, "has a line break or a bad name, which a header cannot hold");
+    }
     return true;
 }
 
 json_t *http_parse_query(const char *address)
 {
-    const char *query = address + strcspn(address, "?");
     json_t *parameters = json_object();
-    GUriParamsIter params;
-    g_uri_params_iter_init(&params, query + (*query == '?'), -1, "&", G_URI_PARAMS_PARSE_RELAXED);
-    for (char *name, *value; g_uri_params_iter_next(&params, &name, &value, NULL); g_free(name), g_free(value))
+    const char *question_mark = strchr(address, '?');
+    if (!question_mark)
+        return parameters;
+
+    GUriParamsIter iterator;
+    g_uri_params_iter_init(&iterator, question_mark + 1, -1, "&", G_URI_PARAMS_PARSE_RELAXED);
+    while (true) {
+        g_autofree char *name = NULL;
+        g_autofree char *value = NULL;
+        if (!g_uri_params_iter_next(&iterator, &name, &value, NULL))
+            return parameters;
         json_object_set_new(parameters, name, json_string(value));
-    return parameters;
+    }
 }
 
 void http_collect_secrets(const char *address, json_t *secrets)
 {
     json_auto_t *parameters = http_parse_query(address);
-    json_each_member (name, value, parameters)
-        if (redact_name_is_sensitive(name) && !strstr(json_string_value(value), "${"))
+    json_each_member (name, value, parameters) {
+        /* A value such as ${parent.token} only stands for a secret, and is none itself. */
+        bool has_variable = strstr(json_string_value(value), "${") != NULL;
+        if (redact_name_is_sensitive(name) && !has_variable)
             json_array_append(secrets, value);
+    }
 
     redact_list_path_tokens(address, secrets);
+}
+
+static bool has_http_scheme_and_host(GUri *uri)
+{
+    const char *scheme = g_uri_get_scheme(uri);
+    if (strcmp(scheme, "http") != 0 && strcmp(scheme, "https") != 0)
+        return false;
+
+    const char *host = g_uri_get_host(uri);
+    return host && *host;
 }
 
 bool http_check_url(const char *url, const char *setting, json_t *secrets, GError **error)
 {
     g_autoptr(GUri) uri = g_uri_parse(url, URI_FLAGS, NULL);
-    if (!uri || !g_regex_match_simple("^https?$", g_uri_get_scheme(uri), 0, 0) || !*(g_uri_get_host(uri) ?: ""))
+    if (!uri || !has_http_scheme_and_host(uri))
         return fail_setting(error, setting, "must begin with https:// or http:// and a host");
     if (g_uri_get_userinfo(uri))
         return fail_setting(error, setting, "must not hold a user or a password. Put credentials under auth");
-    http_collect_secrets(url, secrets);
+
+    if (secrets)
+        http_collect_secrets(url, secrets);
     return true;
 }
 
@@ -48,6 +74,14 @@ void http_append_parameter(GString *text, char separator, const char *name, cons
 {
     if (separator)
         g_string_append_c(text, separator);
-    g_string_append_c(g_string_append_uri_escaped(text, name, NULL, false), '=');
+    g_string_append_uri_escaped(text, name, NULL, false);
+    g_string_append_c(text, '=');
     g_string_append_uri_escaped(text, value, NULL, false);
+}
+
+size_t url_origin_length(const char *url)
+{
+    const char *host = strstr(url, "://") + strlen("://");
+    size_t scheme_length = (size_t)(host - url);
+    return scheme_length + strcspn(host, "/?#");
 }
