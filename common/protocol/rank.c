@@ -2,14 +2,24 @@
 
 #include "common/base/json.h"
 
-static int compare(int64_t a, int64_t b)
+/* Returns -1 if `a` is the smaller, 1 if it is the greater, and 0 if they are equal. */
+static int compare_numbers(int64_t a, int64_t b)
 {
-    return (a > b) - (a < b);
+    if (a < b)
+        return -1;
+    if (a > b)
+        return 1;
+    return 0;
 }
 
 int rank_compare(Rank a, Rank b)
 {
-    return compare(b.priority, a.priority) ?: compare(a.tasks, b.tasks) ?: compare(a.queued_us, b.queued_us);
+    /* The higher priority goes first, so these two are compared the other way round. */
+    if (a.priority != b.priority)
+        return compare_numbers(b.priority, a.priority);
+    if (a.tasks != b.tasks)
+        return compare_numbers(a.tasks, b.tasks);
+    return compare_numbers(a.queued_us, b.queued_us);
 }
 
 json_t *rank_to_json(Rank rank)
@@ -20,5 +30,9 @@ json_t *rank_to_json(Rank rank)
 
 Rank rank_from_json(const json_t *json)
 {
-    return (Rank){json_int(json, "priority"), json_int(json, "tasks"), json_int(json, "queued_us")};
+    return (Rank){
+        .priority = json_int(json, "priority"),
+        .tasks = json_int(json, "tasks"),
+        .queued_us = json_int(json, "queued_us"),
+    };
 }
