@@ -28,8 +28,11 @@ static void hear(Fleet *fleet, Pool *pool, const json_t *message)
     json_decref(fleet_describe(fleet));
     g_assert(fleet_count_rows(fleet, fleet) >= 0);
 
-    pool_answer(pool, message);
-    pool_reconcile(pool, pool, message);
+    g_autoptr(CoordinatorMessage) decoded = message_from_coordinator(json_deep_copy(message));
+    if (decoded->type == COORDINATOR_SENT_ANSWER)
+        pool_answer(pool, &decoded->answer);
+    if (decoded->type == COORDINATOR_SENT_HEARTBEAT)
+        pool_reconcile(pool, pool, &decoded->heartbeat);
     g_assert(strlen(fence_from_order(message).scope) == FENCE_SCOPE_LENGTH);
 }
 

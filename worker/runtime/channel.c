@@ -10,74 +10,112 @@ enum { READ_BYTES = 64 * 1024 };
 
 struct Channel {
     int fd;
-    bool closed;
-    GString *in, *out;
+    bool is_closed;
+    GString *received; /* bytes that were read from the socket, and not yet returned as messages */
+    GString *unsent;   /* bytes that the socket has not taken yet */
 };
 
 Channel *channel_new(int fd)
 {
     Channel *channel = g_new(Channel, 1);
-    *channel = (Channel){.fd = fd, .in = g_string_new(NULL), .out = g_string_new(NULL)};
+    *channel = (Channel){.fd = fd, .received = g_string_new(NULL), .unsent = g_string_new(NULL)};
     return channel;
 }
 
 void channel_free(Channel *channel)
 {
     close(channel->fd);
-    g_string_free(channel->in, true);
-    g_string_free(channel->out, true);
+    g_string_free(channel->received, true);
+    g_string_free(channel->unsent, true);
     g_free(channel);
 }
 
 void channel_send(Channel *channel, const json_t *message)
 {
+    /* Compact JSON has no line break in it, so one can mark the end of the message. */
     g_autofree char *text = json_format(message);
-    g_string_append_c(g_string_append(channel->out, text), '\n');
+    g_string_append(channel->unsent, text);
+    g_string_append_c(channel->unsent, '\n');
+
     channel_flush(channel);
 }
 
 bool channel_flush(Channel *channel)
 {
-    while (channel->out->len) {
-        ssize_t sent = send(channel->fd, channel->out->str, channel->out->len, MSG_NOSIGNAL);
-        if (sent >= 0)
-            g_string_erase(channel->out, 0, sent);
-        else if (errno != EINTR)
-            return errno == EAGAIN;
+    while (channel->unsent->len > 0) {
+        ssize_t sent = send(channel->fd, channel->unsent->str, channel->unsent->len, MSG_NOSIGNAL);
+        if (sent >= 0) {
+            g_string_erase(channel->unsent, 0, sent);
+            continue;
+        }
+
+        if (errno == EAGAIN)
+            return true;
+
+        /* If the other end has gone, there will never be room. The reading side notices, and closes the channel. */
+        if (errno != EINTR)
+            return false;
     }
     return false;
 }
 
+/* Appends to `channel->received` whatever one read of the socket brings, and notes if the other end has gone. Returns
+ * false if the socket is non-blocking and has nothing for now. */
+static bool read_from_socket(Channel *channel)
+{
+    GString *received = channel->received;
+    size_t old_length = received->len;
+    g_string_set_size(received, old_length + READ_BYTES);
+    ssize_t count = recv(channel->fd, received->str + old_length, READ_BYTES, 0);
+    g_string_truncate(received, old_length + (size_t)MAX(count, 0));
+
+    if (count < 0 && errno == EAGAIN)
+        return false;
+
+    bool has_failed = count < 0 && errno != EINTR;
+    if (count == 0 || has_failed)
+        channel->is_closed = true;
+    return true;
+}
+
+/* The first line break that has been received, at or after the byte `from`, or NULL. */
+static const char *find_line_end(const Channel *channel, size_t from)
+{
+    return memchr(channel->received->str + from, '\n', channel->received->len - from);
+}
+
 json_t *channel_receive(Channel *channel)
 {
-    GString *in = channel->in;
-    const char *end = memchr(in->str, '\n', in->len);
-    while (!end && !channel->closed) {
-        size_t before = in->len;
-        g_string_set_size(in, before + READ_BYTES);
-        ssize_t got = recv(channel->fd, in->str + before, READ_BYTES, 0);
-        g_string_truncate(in, before + (size_t)MAX(got, 0));
-        if (got < 0 && errno == EAGAIN)
+    const char *line_end = find_line_end(channel, 0);
+    while (!line_end) {
+        if (channel->is_closed)
             return NULL;
-        channel->closed = got == 0 || (got < 0 && errno != EINTR);
-        end = memchr(in->str + before, '\n', in->len - before);
+
+        /* A message may have many megabytes, so only the new bytes are searched after each read. */
+        size_t searched = channel->received->len;
+        if (!read_from_socket(channel))
+            return NULL;
+        line_end = find_line_end(channel, searched);
     }
-    if (!end)
-        return NULL;
-    json_t *message = json_parse(in->str, (size_t)(end - in->str), NULL);
-    g_string_erase(in, 0, end - in->str + 1);
-    channel->closed |= !message;
+
+    size_t length = (size_t)(line_end - channel->received->str);
+    json_t *message = json_parse(channel->received->str, length, NULL);
+    g_string_erase(channel->received, 0, (gssize)length + 1);
+
+    /* A process that writes garbage cannot be trusted with anything further. */
+    if (!message)
+        channel->is_closed = true;
     return message;
 }
 
 bool channel_has_message(const Channel *channel)
 {
-    return memchr(channel->in->str, '\n', channel->in->len) != NULL;
+    return find_line_end(channel, 0) != NULL;
 }
 
 bool channel_is_closed(const Channel *channel)
 {
-    return channel->closed;
+    return channel->is_closed;
 }
 
 int channel_fd(const Channel *channel)
