@@ -1,7 +1,11 @@
-/* When a schedule ticks: at the multiples of an interval, or by cron in a time zone.
+/* When a collection's schedule ticks. The `cron` of a schedule is one of three things:
  *
- * Where daylight saving skips a time, it ticks as the gap ends. Where it repeats one, a time of day ticks
- * once, and a rhythm such as "every 15 minutes" goes on through both. */
+ *   an interval, as 30s   It ticks at each multiple of the interval since 1970, so 24h ticks at midnight UTC.
+ *   a cron expression     It ticks when the clocks of its `zone` show a time that matches; see cron.h.
+ *   on_arrival            It never ticks by the clock. Runs start when the source has something new.
+ *
+ * Where daylight saving skips a time, the schedule ticks as the gap ends. Where it repeats one, a time of day ticks
+ * only once, and a rhythm such as "every 15 minutes" goes on through both. */
 #pragma once
 
 #include "common/config/setting.h"
@@ -9,5 +13,7 @@
 /* The members of a schedule: {cron, zone}. */
 extern const Setting SCHEDULE_SETTINGS[];
 
-/* Sets `*tick_s` to the first tick after `after_s`, both in Unix seconds. An error names one of those members. */
+/* Sets `*tick_s` to the first tick after `after_s`, both in Unix seconds. For on_arrival, that is the end of the year
+ * 9999. `schedule` is parsed from SCHEDULE_SETTINGS, and must have a `cron`. Fails with a config error about `cron` or
+ * `zone`, so this also serves to check a schedule. */
 bool schedule_next(const json_t *schedule, int64_t after_s, int64_t *tick_s, GError **error);
