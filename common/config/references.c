@@ -1,191 +1,247 @@
+/* Throughout this file, `collections` is {name: entry}, where an entry is {settings, first_name, ...}. A collection's
+ * *first name* is the one that it had before any rename, and is what a target knows it by. */
 #include "common/config/references.h"
 
 #include "common/base/json.h"
 #include "common/config/route_settings.h"
 #include "common/config/setting.h"
-#include "common/db/sql.h"
+#include "common/config/two_way_link.h"
 
-static json_t *settings_of(const json_t *collections, const char *name)
+/* The settings of the collection `name`, borrowed; or NULL if there is no such collection. */
+static json_t *find_settings(const json_t *collections, const char *name)
 {
-    return json_get(json_get(collections, name), "settings");
+    const json_t *entry = json_get(collections, name);
+    return json_get(entry, "settings");
 }
 
-static char *table_of(const json_t *settings, const json_t *route)
+/* The first name of the collection `name`, as a borrowed JSON string. */
+static json_t *find_first_name(const json_t *collections, const char *name)
 {
-    return g_strdup_printf("%s\n%s\n%s", json_text(settings, "target"), json_text(route, "schema"),
-                           json_text(route, "table"));
+    const json_t *entry = json_get(collections, name);
+    return json_get(entry, "first_name");
 }
 
+/* The first route of a collection's `into`. Every collection has at least one. */
 static const json_t *first_route(const json_t *settings)
 {
     return json_array_get(json_get(settings, "into"), 0);
 }
 
-/* The settings of the other collection that `setting` names. */
-static json_t *follow(const json_t *collections, const char *name, const char *setting, GError **error)
+/* A newly allocated text that is equal for two routes if they load the same table through the same connection. */
+static char *make_table_key(const json_t *settings, const json_t *route)
 {
-    const json_t *own = settings_of(collections, name);
-    json_t *other = settings_of(collections, json_text(own, setting));
-    if (other && other != own && json_equal(json_get(own, "target"), json_get(other, "target")))
-        return other;
-    json_auto_t *known = json_array();
-    json_each_member (candidate, entry, collections)
-        if (strcmp(candidate, name) != 0 &&
-            json_text_is(json_get(entry, "settings"), "target", json_text(own, "target")))
-            json_array_append_new(known, json_string(candidate));
-    g_autofree char *hint = settings_suggest(json_text(own, setting), known);
+    return g_strdup_printf("%s\n%s\n%s", json_text(settings, "target"), json_text(route, "schema"),
+                           json_text(route, "table"));
+}
+
+/* The settings of the collection that is named by `setting` of the collection `name`. Fails, about that setting, unless
+ * it names another collection with the same target. */
+static json_t *find_referenced_settings(const json_t *collections, const char *name, const char *setting,
+                                        GError **error)
+{
+    const json_t *own = find_settings(collections, name);
+    const char *target = json_text(own, "target");
+    const char *referenced_name = json_text(own, setting);
+
+    json_auto_t *allowed_names = json_array();
+    json_each_member (other_name, entry, collections) {
+        json_t *other = json_get(entry, "settings");
+        if (other == own || !json_text_is(other, "target", target))
+            continue;
+        if (strcmp(other_name, referenced_name) == 0)
+            return other;
+        json_array_append_new(allowed_names, json_string(other_name));
+    }
+
+    g_autofree char *hint = settings_suggest(referenced_name, allowed_names);
     error_set_setting(error, setting, "must name another collection of this file, with the same target. %s", hint);
     return NULL;
 }
 
+/* If the `for_each` of the collection `name` names another collection, records under `parent` where that one's rows
+ * are, so that a task can read them from the target. */
 static bool link_parent(const json_t *collections, const char *name, GError **error)
 {
-    json_t *settings = settings_of(collections, name);
-    if (!json_text(settings, "for_each"))
+    /* A `for_each` may also be a list of items, which refers to nothing. */
+    json_t *child = find_settings(collections, name);
+    const char *parent_name = json_text(child, "for_each");
+    if (!parent_name)
         return true;
-    const json_t *into = first_route(follow(collections, name, "for_each", error));
-    if (into)
-        json_object_set_new(settings, "parent",
-                            json_pack("{sO sO sO sO* sb}", "collection", json_get(settings, "for_each"), "schema",
-                                      json_get(into, "schema"), "table", json_get(into, "table"), "scope",
-                                      json_get(into, "scope"), "marks", json_text_is(into, "missing", "mark")));
-    return into != NULL;
-}
 
-static bool link_backfill(const json_t *collections, const char *name, GError **error)
-{
-    json_t *feed = settings_of(collections, name);
-    if (!json_text(feed, "backfill"))
-        return true;
-    json_t *backfill = follow(collections, name, "backfill", error);
-    if (!backfill)
+    const json_t *parent = find_referenced_settings(collections, name, "for_each", error);
+    if (!parent)
         return false;
-    g_autofree char *own_table = table_of(feed, first_route(feed));
-    g_autofree char *other_table = table_of(backfill, first_route(backfill));
-    if (strcmp(own_table, other_table) != 0)
-        return fail_setting(error, "backfill", "must load the same table as this collection. Set into.table");
-    if (json_get(backfill, "backfill") || json_get(backfill, "partner"))
-        return fail_setting(error, "backfill", "names a collection that is a feed itself, or serves another");
-    json_object_set(feed, "partner", json_get(json_get(collections, json_text(feed, "backfill")), "first_name"));
-    json_object_update_new(
-        backfill,
-        json_pack("{sO ss}", "partner", json_get(json_get(collections, name), "first_name"), "backfill_of", name));
-    for (const char *const *timing = SETTING_CHOICES("schedule", "full_schedule", "stale_after"); *timing; timing++)
-        json_object_del(backfill, *timing); /* which `defaults` may have given it */
+
+    const json_t *route = first_route(parent);
+    json_t *link = json_pack("{ss sO sO sO* sb}", "collection", parent_name, "schema", json_get(route, "schema"),
+                             "table", json_get(route, "table"), "scope", json_get(route, "scope"), "marks",
+                             json_text_is(route, "missing", "mark"));
+    json_object_set_new(child, "parent", link);
     return true;
 }
 
-static bool reads_route(const json_t *push, const json_t *route)
+/* Fails unless the collection with the settings `backfill` can serve as the backfill of the one with `feed`. */
+static bool check_backfill(const json_t *feed, const json_t *backfill, GError **error)
 {
-    g_autofree char *schema = NULL;
-    g_autofree char *table = NULL;
-    return json_text(push, "table") && sql_split_table(json_text(push, "table"), &schema, &table) &&
-           json_text_is(route, "table", table) && json_text_is(route, "schema", schema ?: "public");
+    g_autofree char *feed_table = make_table_key(feed, first_route(feed));
+    g_autofree char *backfill_table = make_table_key(backfill, first_route(backfill));
+    if (strcmp(feed_table, backfill_table) != 0)
+        return fail_setting(error, "backfill", "must load the same table as this collection. Set into.table");
+
+    bool is_feed = json_get(backfill, "backfill") != NULL;
+    bool is_taken = json_get(backfill, "partner") != NULL;
+    if (is_feed || is_taken)
+        return fail_setting(error, "backfill",
+                            "names a collection that has a backfill itself, or is already the backfill of another. "
+                            "Give this collection a backfill of its own");
+    return true;
 }
 
-/* A request's path up to its first variable, between slashes. */
-static char *find_resource(const json_t *settings)
+/* A feed is a collection that reads only changes, and its `backfill` is one that reads what was there before them. If
+ * the collection `name` is a feed, records in the settings of both that they are partners. */
+static bool link_backfill(const json_t *collections, const char *name, GError **error)
 {
-    const char *path = json_text(json_get(settings, "request"), "path") ?: "";
-    g_autofree char *fixed = g_strndup(path, strcspn(path, "$?"));
-    return g_build_path("/", "/", fixed, "/", NULL);
+    json_t *feed = find_settings(collections, name);
+    const char *backfill_name = json_text(feed, "backfill");
+    if (!backfill_name)
+        return true;
+
+    json_t *backfill = find_referenced_settings(collections, name, "backfill", error);
+    if (!backfill)
+        return false;
+    if (!check_backfill(feed, backfill, error))
+        return false;
+
+    json_object_set(feed, "partner", find_first_name(collections, backfill_name));
+    json_object_set(backfill, "partner", find_first_name(collections, name));
+    json_object_set_new(backfill, "backfill_of", json_string(name));
+
+    /* A backfill runs only when its feed asks for it, but the file's `defaults` may have given it times of its own. */
+    json_object_del(backfill, "schedule");
+    json_object_del(backfill, "full_schedule");
+    json_object_del(backfill, "stale_after");
+    return true;
 }
 
-static bool is_same_resource(const json_t *pull, const json_t *outlet)
+/* Adds the routes of the collection `name` to `writers`, which is {table key: {collection's name: route}}. */
+static void register_writer(json_t *writers, const char *name, const json_t *settings)
 {
-    if (json_get(outlet, "two_way"))
-        return json_flag(outlet, "two_way");
-    if (json_get(outlet, "request")) {
-        g_autofree char *read = find_resource(pull);
-        g_autofree char *written = find_resource(outlet);
-        return strcmp(read, written) == 0;
+    /* A collection with `tables` stands for others, whose tables are not known until it runs. */
+    if (json_get(settings, "tables"))
+        return;
+
+    json_each (route, json_get(settings, "into")) {
+        g_autofree char *table_key = make_table_key(settings, route);
+        if (!json_get(writers, table_key))
+            json_object_set_new(writers, table_key, json_object());
+        json_object_set(json_get(writers, table_key), name, route);
     }
-    const char *setting = json_get(outlet, "topic") ? "topic" : "table";
-    return json_equal(json_get(pull, setting), json_get(outlet, setting));
 }
 
-/* What the two know of the other side is kept beside their table, so that it changes with the rows. */
-static void link_twin(const json_t *collections, json_t *push, json_t *first_name)
+/* Whether no row can belong to both routes, because their scopes give one column different values. */
+static bool have_disjoint_scopes(const json_t *route, const json_t *other_route)
 {
-    json_each_member (name, entry, json_get(push, "sink") ? collections : NULL) {
-        const json_t *pull = json_get(entry, "settings");
-        bool is_opposite = json_equal(json_get(pull, "source"), json_get(push, "sink")) &&
-                           json_equal(json_get(pull, "target"), json_get(push, "source")) && !json_get(pull, "sink") &&
-                           is_same_resource(pull, json_get(push, "outlet"));
-        json_each (route, is_opposite ? json_get(pull, "into") : NULL) {
-            if (!reads_route(push, route) || json_get(push, "twin"))
-                continue;
-            json_object_set_new(route, "twin",
-                                json_pack("{sO sO}", "removes", json_get(push, "removes"), "collection", first_name));
-            json_object_update_new(
-                push, json_pack("{sO s{sO so}}", "target", json_get(push, "source"), "twin", "collection",
-                                json_get(entry, "first_name"), "table",
-                                json_sprintf("%s.%s", json_text(route, "schema"), json_text(route, "table"))));
-        }
-    }
-}
-
-static bool are_apart(const json_t *a, const json_t *b)
-{
-    json_each_member (column, value, json_get(a, "scope"))
-        if (json_get(json_get(b, "scope"), column) && !json_equal(value, json_get(json_get(b, "scope"), column)))
+    const json_t *other_scope = json_get(other_route, "scope");
+    json_each_member (column, value, json_get(route, "scope")) {
+        const json_t *other_value = json_get(other_scope, column);
+        if (other_value && !json_equal(value, other_value))
             return true;
+    }
     return false;
 }
 
-/* `writers` is {table: {collection: route}}. */
-static bool check_sharing(const json_t *collections, const char *name, const json_t *writers, GError **error)
+/* The name of a collection with another route that may write the same rows as `route`, which belongs to the collection
+ * with these `settings`. Returns NULL if there is none. `writers` is from register_writer(). */
+static const char *find_other_writer(const json_t *collections, const json_t *writers, const json_t *settings,
+                                     const json_t *route)
 {
-    const json_t *settings = settings_of(collections, name);
+    g_autofree char *table_key = make_table_key(settings, route);
+    json_each_member (other_name, other_route, json_get(writers, table_key)) {
+        if (other_route == route || have_disjoint_scopes(route, other_route))
+            continue;
+
+        /* A feed and its backfill write their table as one. */
+        bool is_partner = json_equal(json_get(settings, "partner"), find_first_name(collections, other_name));
+        if (!is_partner)
+            return other_name;
+    }
+    return NULL;
+}
+
+/* Sets `is_shared` in each route of the collection `name` that may write the same rows as another. Fails if such a
+ * route deletes rows, since it would delete the other's too. `writers` is from register_writer(). */
+static bool mark_shared_routes(const json_t *collections, const char *name, const json_t *writers, GError **error)
+{
+    const json_t *settings = find_settings(collections, name);
     json_each (route, json_get(settings, "into")) {
-        g_autofree char *table = table_of(settings, route);
-        json_each_member (writer, other, json_get(writers, table)) {
-            if (other == route || are_apart(route, other) ||
-                json_equal(json_get(settings, "partner"), json_get(json_get(collections, writer), "first_name")))
-                continue;
-            if (route_deletes(route))
-                return fail_setting(error, json_text(route, "setting"),
-                                    "deletes rows, but the collection %s writes the same table. "
-                                    "Give each an into.scope with another value for one column",
-                                    writer);
-            json_object_set_new(route, "is_shared", json_true());
-            break;
-        }
+        const char *other_writer = find_other_writer(collections, writers, settings, route);
+        if (!other_writer)
+            continue;
+
+        if (route_deletes(route))
+            return fail_setting(error, json_text(route, "setting"),
+                                "deletes rows, but the collection %s writes the same table. "
+                                "Give each an into.scope with another value for one column",
+                                other_writer);
+        json_object_set_new(route, "is_shared", json_true());
     }
     return true;
 }
 
-/* `marks` has false for the collections on the way here, and true for those that are known to be sound. */
-static bool check_followers(const json_t *collections, const char *name, json_t *marks, GError **error)
+/* Checks the collections that `name` starts through `then`, those that they start, and so on. Each must exist and be
+ * able to run by itself, and none may lead back to an earlier one.
+ *
+ * This is a depth-first search. `visited` is {name: whether its check has ended}, and is kept from call to call. To
+ * meet a collection whose check has begun but not ended is to have gone round a circle. For example, with a: then b,
+ * and b: then a, the search enters a, enters b, and meets a while that is still false. */
+static bool check_followers(const json_t *collections, const char *name, json_t *visited, GError **error)
 {
-    if (json_get(marks, name))
-        return json_flag(marks, name) || fail_setting(error, "then", "leads round in a circle, through %s", name);
-    json_object_set_new(marks, name, json_false());
-    json_each (follower, json_get(settings_of(collections, name), "then")) {
-        const json_t *settings = settings_of(collections, json_string_value(follower));
-        if (!settings || json_get(settings, "backfill_of"))
+    const json_t *has_ended = json_get(visited, name);
+    if (json_is_true(has_ended))
+        return true;
+    if (json_is_false(has_ended))
+        return fail_setting(error, "then", "leads round in a circle, through %s", name);
+
+    json_object_set_new(visited, name, json_false());
+    const json_t *settings = find_settings(collections, name);
+    json_each (item, json_get(settings, "then")) {
+        const char *follower_name = json_string_value(item);
+        const json_t *follower = find_settings(collections, follower_name);
+        if (!follower || json_get(follower, "backfill_of"))
             return fail_setting(error, "then", "leads to \"%s\", which is no collection of this file, or is a backfill",
-                                json_string_value(follower));
-        if (!check_followers(collections, json_string_value(follower), marks, error))
+                                follower_name);
+        if (!check_followers(collections, follower_name, visited, error))
             return false;
     }
-    return json_object_set_new(marks, name, json_true()) == 0;
-}
 
-static bool add_after_parents(const json_t *collections, const char *name, json_t *ordered, GError **error)
-{
-    json_auto_t *line = json_array();
-    for (; name && !json_get(ordered, name); name = json_text(settings_of(collections, name), "for_each")) {
-        if (json_has_text(line, name))
-            return fail_setting(error, "for_each", "leads round in a circle, through %s", name);
-        json_array_insert_new(line, 0, json_string(name));
-    }
-    json_each (member, line)
-        json_object_set(ordered, json_string_value(member), json_get(collections, json_string_value(member)));
+    json_object_set_new(visited, name, json_true());
     return true;
 }
 
-static json_t *fail_at(const char *name, GError **error)
+/* Adds the entry of the collection `name` to the object `ordered`, after those of its `for_each` ancestors, which are
+ * added too. Any that `ordered` already has stays where it is. Fails if a collection is its own ancestor. */
+static bool add_after_ancestors(const json_t *collections, const char *name, json_t *ordered, GError **error)
+{
+    /* The walk goes up from child to parent, and puts each name in front, so that the oldest ancestor comes first. */
+    json_auto_t *missing_names = json_array();
+    const char *current = name;
+    while (current && !json_get(ordered, current)) {
+        if (json_has_text(missing_names, current))
+            return fail_setting(error, "for_each", "leads round in a circle, through %s", current);
+
+        json_array_insert_new(missing_names, 0, json_string(current));
+        current = json_text(find_settings(collections, current), "for_each");
+    }
+
+    json_each (item, missing_names) {
+        const char *missing_name = json_string_value(item);
+        json_object_set(ordered, missing_name, json_get(collections, missing_name));
+    }
+    return true;
+}
+
+/* Makes an error about a setting of the collection `name` one about collections.NAME.SETTING, and returns NULL. */
+static json_t *fail_in_collection(const char *name, GError **error)
 {
     error_nest_setting(error, name);
     error_nest_setting(error, "collections");
@@ -194,24 +250,29 @@ static json_t *fail_at(const char *name, GError **error)
 
 json_t *config_resolve_references(const json_t *collections, GError **error)
 {
+    /* The first pass makes the links. A two-way link may change a collection's target, so that comes before its routes
+     * are registered under their target. */
     json_auto_t *writers = json_object();
     json_each_member (name, entry, collections) {
-        if (!link_parent(collections, name, error) || !link_backfill(collections, name, error))
-            return fail_at(name, error);
-        json_t *settings = json_get(entry, "settings");
-        link_twin(collections, settings, json_get(entry, "first_name"));
-        json_each (route, json_get(settings, "tables") ? NULL : json_get(settings, "into")) {
-            g_autofree char *table = table_of(settings, route);
-            if (!json_get(writers, table))
-                json_object_set_new(writers, table, json_object());
-            json_object_set(json_get(writers, table), name, route);
-        }
+        if (!link_parent(collections, name, error))
+            return fail_in_collection(name, error);
+        if (!link_backfill(collections, name, error))
+            return fail_in_collection(name, error);
+
+        two_way_link_partner(collections, entry);
+        register_writer(writers, name, json_get(entry, "settings"));
     }
+
+    /* The second pass needs the links and the writers of every collection, including those further down the file. */
+    json_auto_t *visited = json_object();
     json_auto_t *ordered = json_object();
-    json_auto_t *marks = json_object();
-    json_each_member (name, entry, collections)
-        if (!check_sharing(collections, name, writers, error) || !check_followers(collections, name, marks, error) ||
-            !add_after_parents(collections, name, ordered, error))
-            return fail_at(name, error);
+    json_each_member (name, entry, collections) {
+        if (!mark_shared_routes(collections, name, writers, error))
+            return fail_in_collection(name, error);
+        if (!check_followers(collections, name, visited, error))
+            return fail_in_collection(name, error);
+        if (!add_after_ancestors(collections, name, ordered, error))
+            return fail_in_collection(name, error);
+    }
     return g_steal_pointer(&ordered);
 }

@@ -1,16 +1,26 @@
-/* What can only be settled among collections: which of them refer to others, and which share a table. */
+/* The last step of parsing tidemark.yaml: whatever can only be checked among collections, and not in one alone.
+ *
+ * Collections refer to each other by name, through `for_each`, `backfill` and `then`. They are also related when they
+ * write the same table, or when one writes back what another loads. A task is sent the settings of its own collection
+ * only, so what it needs to know about the others is copied into those settings here. */
 #pragma once
 
 #include "common/base/error.h"
 
-/* Takes config_parse()'s entries, and returns a new object of them with each parent before its children. Adds
- * to their settings
+/* Takes {name: entry} of the collections from config_parse(), and checks how they relate. Returns a new object of the
+ * same entries, ordered so that each `for_each` parent comes before its children. Fails with a config error about a
+ * setting under collections.NAME.
  *
- *   parent       {collection, schema, table, scope, marks}, for a `for_each` that names a collection
- *   partner      the first name of its `backfill`, or of the feed whose backfill it is; the two write as one
- *   backfill_of  the name of that feed
- *   twin         {collection, table}: the one that loads the table which it writes back. That route gets
- *                {collection, removes}
+ * The entries' settings are changed in place, and are stored that way. A collection may get
  *
- * and to each route `is_shared`, if another collection writes its table too. */
+ *   parent       {collection, schema, table, scope, marks}: where the rows of the collection that its `for_each` names
+ *                are, and whether deleted ones stay there with a mark
+ *   partner      the first name of its `backfill`, or of the feed whose backfill it is. The two write their table as
+ * one backfill_of  the present name of the feed whose backfill it is. It then loses its own schedules twin {collection,
+ * table}: its two-way partner, which loads the table that this one writes back; see two_way_link.h
+ *
+ * and each of its routes may get
+ *
+ *   twin         {collection, removes}: the two-way partner that writes this route's table back
+ *   is_shared    true if another route writes the same rows of its table */
 json_t *config_resolve_references(const json_t *collections, GError **error);
