@@ -30,7 +30,7 @@ TEST_EACH(a_malformed_path_is_refused, MALFORMED)
     g_autoptr(GError) error = NULL;
     ck_assert(!path_parse(*row, PATH_IN_RESPONSE, "page.next", &error));
     assert_error(error, ERROR_CONFIG,
-                 "page.next is no path. Write it as body.a.b, body[\"a.b\"], header.NAME or link.next");
+                 "page.next is not a valid path. Write it as body.a.b, body[\"a.b\"], header.NAME or link.next");
 }
 
 TEST(a_path_with_no_root_is_offered_one)
