@@ -433,7 +433,7 @@ json_t *wire_receive(Wire *wire, GBytes **peer)
 
         g_autoptr(GError) error = NULL;
         json_t *message = wire_decode(body, &error);
-        if (!message) {
+        if (error) {
             refuse_message(wire, sender, error);
             continue;
         }
