@@ -102,6 +102,13 @@ bool connection_is_local(const Connection *connection)
     return connection && strcmp(connection->name, "local") == 0;
 }
 
+Collection *collection_with_settings(const Collection *collection, json_t *settings, GError **error)
+{
+    json_auto_t *entry = collection_to_json(collection);
+    json_object_set(entry, "settings", settings);
+    return collection_from_json(entry, error);
+}
+
 bool collection_writes_back(const Collection *collection)
 {
     return collection->write_back.connection != NULL;

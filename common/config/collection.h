@@ -79,6 +79,9 @@ typedef struct {
 
 DECLARE_CODEC(Collection, collection, COLLECTION_CODEC)
 
+/* Returns a collection of the same names with other settings, such as those for a live read. It shares `settings`. */
+Collection *collection_with_settings(const Collection *collection, json_t *settings, GError **error);
+
 bool collection_writes_back(const Collection *collection);
 
 /* Whether any route asks for the rows that the source lacks to be removed. */

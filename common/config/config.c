@@ -82,22 +82,6 @@ const Setting COLLECTION_SETTINGS[] = {
     {},
 };
 
-bool connector_has_capability(const ConnectorSpec *spec, const char *capability)
-{
-    g_auto(GStrv) all = g_strsplit(spec->capabilities, " ", -1);
-    return g_strv_contains((const char *const *)all, capability);
-}
-
-bool connector_require_capability(const ConnectorSpec *spec, const char *capability, const char *setting,
-                                  GError **error)
-{
-    if (connector_has_capability(spec, capability))
-        return true;
-    return setting ? fail_setting(error, setting, "needs the capability %s, which the connector %s does not have",
-                                  capability, spec->name)
-                   : fail(error, ERROR_CONFIG, "unsupported: the connector %s has no %s", spec->name, capability);
-}
-
 static const ConnectorSpec *find_spec(const GPtrArray *specs, const char *type, GError **error)
 {
     json_auto_t *known = json_array();
@@ -215,17 +199,21 @@ static bool check_operation(const json_t *settings, GError **error)
 
 static bool check_capabilities(const ConnectorSpec *spec, const json_t *settings, GError **error)
 {
-    static const char *const NEEDS[][2] = {{"source", "read"}, {"tables", "discover"}, {"arrival_url", "subscribe"}};
+    static const struct {
+        const char *setting;
+        Capability capability;
+    } NEEDS[] = {{"source", CAN_READ}, {"tables", CAN_DISCOVER}, {"arrival_url", CAN_SUBSCRIBE}};
     bool only_writes =
         !json_get(json_get(settings, "schedule"), "cron") && connector_require_writing(spec, NULL, NULL); /* live */
     for (size_t i = only_writes; i < G_N_ELEMENTS(NEEDS); i++)
-        if (json_get(settings, NEEDS[i][0]) && !connector_require_capability(spec, NEEDS[i][1], NEEDS[i][0], error))
+        if (json_get(settings, NEEDS[i].setting) &&
+            !connector_require_capability(spec, NEEDS[i].capability, NEEDS[i].setting, error))
             return false;
     if (json_get(settings, "arrival_url") &&
         !(json_get(settings, "arrival_secret") && json_text_is(json_get(settings, "schedule"), "cron", "on_arrival")))
         return fail_setting(error, "arrival_url", "needs arrival_secret, and schedule: on_arrival");
     return !spec->description || !json_get(settings, "watermark") ||
-           connector_require_capability(spec, "watermark", "watermark", error);
+           connector_require_capability(spec, CAN_WATERMARK, "watermark", error);
 }
 
 static bool check_name(const char *name, const char *setting, GError **error)

@@ -3,31 +3,7 @@
  * The CLI runs this to point at a line, and the coordinator runs it again on whatever RPC brings. */
 #pragma once
 
-#include "common/config/setting.h"
-
-/* What can be said about a connector without running it. `check` functions judge what no single row
- * can, and touch nothing outside their arguments. */
-typedef struct {
-    const char *name;
-    const char *help;
-    const Setting *connection_settings;
-    const Setting *collection_settings;
-    /* Both also add to the array `secrets` any that are only part of a value, such as a URL's password. */
-    bool (*check_connection)(const json_t *connection, json_t *secrets, GError **error);
-    bool (*check_collection)(const json_t *collection, json_t *secrets, GError **error);
-    /* Whether even trying the connection changes something that a coordinator must store. May be NULL. */
-    bool (*needs_coordinator)(const json_t *connection);
-    const char *capabilities;       /* with spaces between; see CAPABILITIES in description.h */
-    const Setting *target_settings; /* of an `into` that writes to it; may be NULL */
-    bool (*check_target)(const json_t *outlet, json_t *secrets, GError **error);
-    json_t *description; /* what it said of itself, if it is not built in */
-} ConnectorSpec;
-
-bool connector_has_capability(const ConnectorSpec *spec, const char *capability);
-
-/* Fails, naming the capability, and about `setting` unless that is NULL. */
-bool connector_require_capability(const ConnectorSpec *spec, const char *capability, const char *setting,
-                                  GError **error);
+#include "common/config/connector_spec.h"
 
 /* The settings that every connection and every collection has, beside its connector's. */
 extern const Setting CONNECTION_SETTINGS[];

@@ -8,11 +8,6 @@
 
 #include <string.h>
 
-const char *const CAPABILITIES[] = {"discover",     "read",   "batches",       "single_batch", "watermark",
-                                    "checkpoint",   "merge",  "deletes",       "peek",         "subscribe",
-                                    "filter",       "order",  "count",         "evaluate",     "write",
-                                    "write_stream", "remove", "remove_stream", "remove_all",   NULL};
-
 static const char *const TYPES[] = {"text", "integer", "boolean", "duration", "names",  "list",
                                     "map",  "group",   "groups",  "any",      "object", NULL};
 G_STATIC_ASSERT(G_N_ELEMENTS(TYPES) == SETTING_OBJECT + 2);
@@ -108,9 +103,7 @@ static bool parse_table(const json_t *description, const char *section, const Se
 
 static bool check_capabilities(const json_t *capabilities, GError **error)
 {
-    json_auto_t *known = json_array();
-    for (const char *const *name = CAPABILITIES; *name; name++)
-        json_array_append_new(known, json_string(*name));
+    json_auto_t *known = capabilities_list(UINT_MAX);
     json_each (name, capabilities) {
         g_autofree char *hint = settings_suggest(json_string_value(name), known);
         if (!json_has_text(known, json_string_value(name)))
@@ -132,12 +125,11 @@ static bool check_collection(const json_t *collection, json_t *secrets, GError *
 bool description_parse(const json_t *description, ConnectorSpec *spec, GError **error)
 {
     json_t *parsed = settings_parse(SETTING_TABLES(DESCRIPTION), description, error);
-    *spec = (ConnectorSpec){json_text(parsed, "name"),
-                            json_text(parsed, "help") ?: "",
-                            .check_connection = check_connection,
-                            .check_collection = check_collection,
-                            .capabilities = json_join(json_get(parsed, "capabilities"), " "),
+    *spec = (ConnectorSpec){json_text(parsed, "name"), json_text(parsed, "help") ?: "",
+                            .check_connection = check_connection, .check_collection = check_collection,
                             .description = parsed};
+    json_each (name, json_get(parsed, "capabilities"))
+        spec->capabilities |= capability_from_name(json_string_value(name));
     bool is_sound =
         parsed && check_capabilities(json_get(parsed, "capabilities"), error) &&
         parse_table(parsed, "connection", SHARED_CONNECTION, CONNECTION_SETTINGS, &spec->connection_settings, error) &&
@@ -153,7 +145,6 @@ void description_clear(ConnectorSpec *spec)
     free_table(spec->connection_settings);
     free_table(spec->collection_settings);
     free_table(spec->target_settings);
-    g_free((void *)spec->capabilities);
     json_decref(spec->description);
     *spec = (ConnectorSpec){0};
 }
@@ -202,11 +193,8 @@ static json_t *describe_table(const Setting *table, const char *prefix, json_t *
 
 json_t *description_of(const ConnectorSpec *spec)
 {
-    json_t *capabilities = json_array();
-    for (const char *const *name = CAPABILITIES; *name; name++)
-        if (connector_has_capability(spec, *name))
-            json_array_append_new(capabilities, json_string(*name));
-    bool writes = connector_has_capability(spec, "write") || connector_has_capability(spec, "write_stream");
+    json_t *capabilities = capabilities_list(spec->capabilities);
+    bool writes = connector_has_capability(spec, CAN_WRITE) || connector_has_capability(spec, CAN_WRITE_STREAM);
     return json_pack("{ss ss ss so so so so}", "name", spec->name, "version",
                      json_text(spec->description, "version") ?: TIDEMARK_VERSION, "help", spec->help ?: "",
                      "capabilities", capabilities, "connection",

@@ -9,9 +9,6 @@
 
 enum { DESCRIPTION_PROTOCOL = 1 };
 
-/* Ends with NULL. */
-extern const char *const CAPABILITIES[];
-
 /* Fills in `spec`, with the settings that every such connector has beside its own. A mistake is a config error. */
 bool description_parse(const json_t *description, ConnectorSpec *spec, GError **error);
 void description_clear(ConnectorSpec *spec);

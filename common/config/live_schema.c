@@ -67,8 +67,8 @@ static bool parse_read(const ConnectorSpec *spec, const json_t *given, const jso
 static bool parse_outlet(const ConnectorSpec *spec, const json_t *given, const json_t *settings, json_t *live,
                          json_t *secrets, GError **error)
 {
-    if (!connector_require_writing(spec, "into", given ? error : NULL) && !connector_has_capability(spec, "remove") &&
-        !connector_has_capability(spec, "remove_all"))
+    if (!connector_require_writing(spec, "into", given ? error : NULL) && !connector_has_capability(spec, CAN_REMOVE) &&
+        !connector_has_capability(spec, CAN_REMOVE_ALL))
         return !given;
     g_clear_error(error);
     json_auto_t *into = json_copy((json_t *)given) ?: json_object();

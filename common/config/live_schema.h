@@ -1,7 +1,7 @@
 /* A collection's `live`: how `query` and `write` see its source, where that is not as a run does. */
 #pragma once
 
-#include "common/config/config.h"
+#include "common/config/connector_spec.h"
 
 extern const Setting LIVE_SETTINGS[];
 

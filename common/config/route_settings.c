@@ -308,7 +308,7 @@ bool route_deletes(const json_t *route)
     return removes_absent(route) || json_get(route, "deleted");
 }
 
-bool route_changes_columns(const json_t *route)
+static bool changes_columns(const json_t *route)
 {
     json_each (stage, json_get(route, "stages"))
         if (json_get(stage, "projection") || json_get(stage, "transformer") || json_get(stage, "columns"))
@@ -335,8 +335,7 @@ bool into_removes_absent(const json_t *collection)
 const json_t *into_source_key(const json_t *collection)
 {
     const json_t *first = json_array_get(json_get(collection, "into"), 0);
-    bool is_sources =
-        !route_changes_columns(first) && !json_get(collection, "columns") && !json_get(collection, "names");
+    bool is_sources = !changes_columns(first) && !json_get(collection, "columns") && !json_get(collection, "names");
     return json_get(collection, "key") ?: is_sources ? json_get(first, "key") : NULL;
 }
 
@@ -344,8 +343,7 @@ bool into_is_keyed(const json_t *collection, bool source_has_key)
 {
     json_each (route, json_get(collection, "into"))
         if (json_text_is(route, "mode", "append") ||
-            !(json_get(route, "key") ||
-              ((source_has_key || json_get(collection, "key")) && !route_changes_columns(route))))
+            !(json_get(route, "key") || ((source_has_key || json_get(collection, "key")) && !changes_columns(route))))
             return false;
     return true;
 }

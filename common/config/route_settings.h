@@ -27,8 +27,6 @@ char *field_column_name(const json_t *settings, const char *field);
 
 /* Whether a route asks for rows to be removed. */
 bool route_deletes(const json_t *route);
-/* Whether its columns are other than the source's. */
-bool route_changes_columns(const json_t *route);
 
 /* These are for connectors, about all of a collection's routes. With a NULL `value`, any will do. */
 bool into_any(const json_t *collection, const char *setting, const char *value);

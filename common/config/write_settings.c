@@ -37,19 +37,24 @@ json_t *write_settings_take(const ConnectorSpec *spec, json_t *into, json_t *sec
 
 bool connector_require_writing(const ConnectorSpec *spec, const char *setting, GError **error)
 {
-    return connector_has_capability(spec, "write_stream") ||
-           connector_require_capability(spec, "write", setting, error);
+    return connector_has_capability(spec, CAN_WRITE_STREAM) ||
+           connector_require_capability(spec, CAN_WRITE, setting, error);
 }
 
-bool write_settings_require(const ConnectorSpec *spec, const json_t *outlet, const char *capability,
-                            const char *setting, GError **error)
+bool write_settings_require(const ConnectorSpec *spec, const json_t *outlet, Capability capability, const char *setting,
+                            GError **error)
 {
-    g_autofree char *streamed = g_strconcat(capability, "_stream", NULL);
-    if (!connector_has_capability(spec, streamed) && !connector_require_capability(spec, capability, setting, error))
+    bool can_stream = (capability == CAN_WRITE && connector_has_capability(spec, CAN_WRITE_STREAM)) ||
+                      (capability == CAN_REMOVE && connector_has_capability(spec, CAN_REMOVE_STREAM));
+    if (!can_stream && !connector_require_capability(spec, capability, setting, error))
         return false;
-    return json_get(outlet, capability) || !settings_find(SETTING_TABLES(spec->target_settings), capability) ||
-           (setting ? fail_setting(error, setting, "needs into.%s, which says how", capability)
-                    : fail(error, ERROR_CONFIG, "unsupported: the collection has no live.into.%s", capability));
+
+    const char *name = capability_name(capability);
+    if (json_get(outlet, name) || !settings_find(SETTING_TABLES(spec->target_settings), name))
+        return true;
+    if (setting)
+        return fail_setting(error, setting, "needs into.%s, which says how", name);
+    return fail(error, ERROR_CONFIG, "unsupported: the collection has no live.into.%s", name);
 }
 
 bool write_settings_attach(const ConnectorSpec *spec, json_t *settings, json_t *outlet, GError **error)
@@ -62,7 +67,7 @@ bool write_settings_attach(const ConnectorSpec *spec, json_t *settings, json_t *
         return fail_setting(error, "target",
                             "is no PostgreSQL, so before, after, scope, missing: mark and mode: patch cannot be used");
     bool removes = route_deletes(route);
-    if (removes && !write_settings_require(spec, outlet, "remove",
+    if (removes && !write_settings_require(spec, outlet, CAN_REMOVE,
                                            json_get(route, "deleted") ? "into.deleted" : "into.missing", error))
         return false;
     json_auto_t *identity = json_pack("[Oo]", json_get(settings, "target"),

@@ -1,7 +1,7 @@
 /* An outlet: the settings by which rows are written to a connector, in a run's `into` or in `live.into`. */
 #pragma once
 
-#include "common/config/config.h"
+#include "common/config/connector_spec.h"
 
 /* Those that every outlet has. */
 extern const Setting WRITE_SETTINGS[];
@@ -13,8 +13,8 @@ json_t *write_settings_take(const ConnectorSpec *spec, json_t *into, json_t *sec
  * where there is one.
  */
 bool connector_require_writing(const ConnectorSpec *spec, const char *setting, GError **error);
-bool write_settings_require(const ConnectorSpec *spec, const json_t *outlet, const char *capability,
-                            const char *setting, GError **error);
+bool write_settings_require(const ConnectorSpec *spec, const json_t *outlet, Capability capability, const char *setting,
+                            GError **error);
 
 /* Makes a collection whose `target` is no PostgreSQL one that loads its `staging`, with a `sink`, an `outlet`, the
  * latter's `destination` hash, and `removes` if it is asked to. Its routes are resolved by now. */

@@ -48,7 +48,7 @@ typedef struct {
     int64_t batch;
     int64_t attempt;
     int64_t rows;
-    int64_t first_batch;   /* the batch that this one continues, or itself. No row comes twice in such a chain */
+    int64_t chain;         /* numbers a batch and its remainders together, in source order. No row comes twice in one */
     int64_t overlap_group; /* chains of one group may hold the same row */
     bool is_discarded;     /* a later batch of its chain has asked for the chain's rows to be left out */
 } BatchResult;
