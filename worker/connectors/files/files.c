@@ -142,10 +142,9 @@ static bool put_away(ConnectorContext *source, GError **error)
 
 const Connector FILES_CONNECTOR = {
     .spec = {"files", "CSV, JSON lines and JSON files, in a folder or in S3.", CONNECTION, COLLECTION, check_connection,
-             check_collection, .capabilities = "read batches checkpoint peek count evaluate"},
-    .strategy = {.batches = files_plan},
-    .ping = ping,
-    .read = reader_read,
-    .peek = peek,
-    .clean_up = put_away,
+             check_collection,
+             .capabilities = CAN_READ | CAN_BATCHES | CAN_CHECKPOINT | CAN_PEEK | CAN_COUNT | CAN_EVALUATE},
+    .inspect = &(const InspectOps){.ping = ping},
+    .read = &(const ReadOps){.batches = files_plan, .read = reader_read, .clean_up = put_away},
+    .arrival = &(const ArrivalOps){.peek = peek},
 };

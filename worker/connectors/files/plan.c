@@ -26,7 +26,7 @@ static void leave_waiting(const json_t *file, Plan *plan)
     g_autofree char *notice =
         g_strdup_printf("%s is empty or still being written, and is left for a later run.", json_text(file, "name"));
     accumulator_add_notice(plan->accumulator, notice);
-    accumulator_raise_flag(plan->accumulator, "partial");
+    plan->accumulator->is_partial = true;
 }
 
 /* A file that was written just now is watched for the rest of `settle`, so that the run after a copy finds it. */
@@ -137,14 +137,14 @@ static void add_batches(const ConnectorContext *source, const json_t *files, Pla
     int64_t room = 0;
     json_each (file, files) {
         if (file_index == MAX_FILES_IN_RUN && !source->must_be_whole) {
-            accumulator_raise_flag(plan->accumulator, "more");
+            plan->accumulator->has_more = true;
             return;
         }
         const char *name = json_text(file, "name");
         json_object_del(file, "age_ms");
         json_object_set_new(file, "part", json_integer((json_int_t)file_index + 1));
         json_object_update_new(
-            accumulator_state(accumulator_item(plan->accumulator, name)),
+            accumulator_item(plan->accumulator, name)->state,
             json_pack("{sO sO sO so*}", "arrived", json_get(file, "arrived"), "identity", json_get(file, "identity"),
                       "part", json_get(file, "part"), "ledger",
                       is_put_away ? json_sprintf("%s %s", name, json_text(file, "identity")) : NULL));
@@ -164,7 +164,7 @@ static void forget_gone(const json_t *files, const json_t *positions, Plan *plan
     int count = 0;
     json_each_member (name, position, positions)
         if (!json_get(present, name) && count++ < MAX_FILES_IN_RUN)
-            json_object_set_new(accumulator_state(accumulator_item(plan->accumulator, name)), "gone", json_true());
+            json_object_set_new(accumulator_item(plan->accumulator, name)->state, "gone", json_true());
 }
 
 bool files_plan(ConnectorContext *source, Plan *plan, GError **error)
@@ -172,14 +172,14 @@ bool files_plan(ConnectorContext *source, Plan *plan, GError **error)
     const json_t *settings = source->settings;
     if (source->range)
         return fail(error, ERROR_CONFIG, "files have no range. Use --full");
-    plan->format = ROWS_JSON;
-    plan->incremental = plan->has_parts = true;
+    plan_stream(plan)->format = ROWS_JSON;
+    plan->is_incremental = plan_stream(plan)->has_files = true;
     source_restart_if_changed(source, plan, json_text(source->connection, "url"),
                               "The files' address has changed, so all of them were read.");
-    plan->restarts |= into_any(settings, "mode", "replace");
+    plan->ignores_checkpoint |= into_any(settings, "mode", "replace");
     g_autoptr(FileStore) shelf = inventory_open_shelf(source->connection, error);
     json_auto_t *files = shelf ? inventory_list(shelf, settings, error) : NULL;
-    bool goes_on = source->checkpoint && !plan->restarts, is_run = source->fence.token != 0;
+    bool goes_on = source->checkpoint && !plan->ignores_checkpoint, is_run = source->fence.token != 0;
     json_auto_t *known = files && (goes_on || is_run) ? source->read_positions(source, error) : json_object();
     json_auto_t *positions = goes_on ? json_incref(known) : json_object();
     json_auto_t *fresh = files && known ? select_new(shelf, settings, files, positions, plan, error) : NULL;

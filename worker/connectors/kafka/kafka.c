@@ -76,12 +76,12 @@ static bool plan_partition(const ConnectorContext *source, const json_t *checkpo
     /* A complete read is never cut, since it must land whole to tell the rows that are there already. */
     if (checkpoint && (high - from) / step >= MAX_BATCHES_IN_PARTITION) {
         high = from + step * MAX_BATCHES_IN_PARTITION;
-        accumulator_raise_flag(plan->accumulator, "more");
+        plan->accumulator->has_more = true;
     }
     for (step = MAX(step, (high - from) / MAX_BATCHES_IN_PARTITION); from < high; from += step)
         json_array_append_new(plan->batches, json_pack("{si sI sI}", "partition", partition, "from", (json_int_t)from,
                                                        "to", (json_int_t)MIN(from + step, high)));
-    return json_object_set_new(accumulator_state(plan->accumulator), name, json_integer(high)) == 0;
+    return json_object_set_new(plan->accumulator->state, name, json_integer(high)) == 0;
 }
 
 static const json_t *key_for_tombstones(const json_t *settings)
@@ -92,14 +92,14 @@ static const json_t *key_for_tombstones(const json_t *settings)
 static bool batches(ConnectorContext *source, Plan *plan, GError **error)
 {
     json_auto_t *partitions = list_partitions(source, error);
-    plan->format = ROWS_JSON;
-    plan->incremental = true;
-    plan->place = MESSAGE_PLACE;
-    plan->restarts = into_any(source->settings, "mode", "replace");
+    plan_stream(plan)->format = ROWS_JSON;
+    plan->is_incremental = true;
+    plan_stream(plan)->place_format = MESSAGE_PLACE;
+    plan->ignores_checkpoint = collection_replaces_table(source->collection);
     if (key_for_tombstones(source->settings))
         plan_expect_tombstones(plan, source, NULL);
     json_each (ends, partitions)
-        if (!plan_partition(source, plan->restarts ? NULL : source->checkpoint, (int)ends_index,
+        if (!plan_partition(source, plan->ignores_checkpoint ? NULL : source->checkpoint, (int)ends_index,
                             json_integer_value(json_array_get(ends, 0)), json_integer_value(json_array_get(ends, 1)),
                             plan, error))
             return false;
@@ -149,11 +149,11 @@ static bool read_batch(ConnectorContext *source, Batch *batch, GError **error)
 
 const Connector KAFKA_CONNECTOR = {
     .spec = {"kafka", "A topic of JSON messages.", KAFKA_CONNECTION_SETTINGS, COLLECTION, NULL, check_collection,
-             .capabilities = "read batches checkpoint deletes peek count evaluate write remove",
+             .capabilities = CAN_READ | CAN_BATCHES | CAN_CHECKPOINT | CAN_DELETES | CAN_PEEK | CAN_COUNT |
+                             CAN_EVALUATE | CAN_WRITE | CAN_REMOVE,
              .target_settings = KAFKA_TARGET_SETTINGS},
-    .strategy = {.batches = batches},
-    .ping = ping,
-    .read = read_batch,
-    .peek = peek,
-    .write = kafka_write,
+    .inspect = &(const InspectOps){.ping = ping},
+    .read = &(const ReadOps){.batches = batches, .read = read_batch},
+    .write = &(const WriteOps){.write = kafka_write},
+    .arrival = &(const ArrivalOps){.peek = peek},
 };

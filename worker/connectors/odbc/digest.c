@@ -11,13 +11,13 @@ static const char DIGEST[] = "unread";
 /* The columns that a digest covers: the keys and the watermarks, or all if there is no key. */
 static json_t *choose_columns(const ConnectorContext *source, const OdbcRelation *relation, const Plan *plan)
 {
-    const json_t *own_key = into_source_key(source->settings);
-    bool has_key = json_array_size(plan->key) || json_array_size(own_key);
+    const json_t *own_key = collection_source_key(source->collection);
+    bool has_key = json_array_size(plan_stream(plan)->key) || json_array_size(own_key);
 
     json_t *columns = json_array();
-    json_each (planned, plan->columns) {
+    json_each (planned, plan_stream(plan)->columns) {
         const char *name = json_text(planned, "name");
-        if (!has_key || json_has_text(plan->key, name) || json_has_text(own_key, name) ||
+        if (!has_key || json_has_text(plan_stream(plan)->key, name) || json_has_text(own_key, name) ||
             json_has_text(json_get(source->settings, "watermark"), name))
             json_array_append(columns, (json_t *)catalog_find_column(relation->columns, name));
     }
@@ -86,10 +86,10 @@ bool digest_plan(const ConnectorContext *source, Odbc *odbc, const OdbcRelation 
     /* A run that takes no digest must not pass on the last one. */
     const json_t *last = json_get(source->checkpoint, DIGEST);
     if (last)
-        json_object_set_new(accumulator_state(plan->accumulator), DIGEST, json_null());
+        json_object_set_new(plan->accumulator->state, DIGEST, json_null());
 
-    plan->may_miss_late_rows = plan->is_table && filter && !source->range;
-    if (!source->mirrors || !plan->is_table || !plan->is_snapshot || source->range || !next_filter)
+    plan->traits.may_miss_late_rows = plan->traits.is_table && filter && !source->range;
+    if (!source->mirrors || !plan->traits.is_table || !plan->traits.is_snapshot || source->range || !next_filter)
         return true;
 
     json_auto_t *columns = choose_columns(source, relation, plan);
@@ -99,7 +99,7 @@ bool digest_plan(const ConnectorContext *source, Odbc *odbc, const OdbcRelation 
     if (filter && !may_hold(last, odbc, relation, filter, hash, &holds, error))
         return false;
     if (holds)
-        plan->may_miss_late_rows = false;
+        plan->traits.may_miss_late_rows = false;
 
     json_t *terms = json_pack("{ss ss sI so so sO*}", "from", relation->from, "hash", hash, "width",
                               (json_int_t)json_array_size(columns), "next_filter", clause_to_json(next_filter),
@@ -264,6 +264,6 @@ bool digest_take(Odbc *odbc, Batch *batch, Tally *tally, GError **error)
     json_t *next = json_pack("{sO sI so}", "scope", json_get(terms, "next_scope"), "count",
                              (json_int_t)sums.unread.count + sums.gain.count, "digest",
                              json_sprintf("%" G_GINT64_FORMAT, sums.unread.digest + sums.gain.digest));
-    json_object_set_new(accumulator_state(batch->accumulator), DIGEST, next);
+    json_object_set_new(batch->accumulator->state, DIGEST, next);
     return true;
 }

@@ -63,11 +63,10 @@ static char *ping(ConnectorContext *source, GError **error)
 const Connector ODBC_CONNECTOR = {
     .spec = {"odbc", "A table or a query in any database that has an ODBC driver.", CONNECTION, COLLECTION,
              check_connection, check_collection,
-             .capabilities = "read batches watermark filter count evaluate write remove remove_all",
+             .capabilities = CAN_READ | CAN_BATCHES | CAN_WATERMARK | CAN_FILTER | CAN_COUNT | CAN_EVALUATE |
+                             CAN_WRITE | CAN_REMOVE | CAN_REMOVE_ALL,
              .target_settings = ODBC_TARGET_SETTINGS},
-    .strategy = {.batches = odbc_plan, .fold = connector_fold_watermarks},
-    .ping = ping,
-    .read = odbc_read,
-    .write = odbc_write,
-    .remove_all = odbc_remove_all,
+    .inspect = &(const InspectOps){.ping = ping},
+    .read = &(const ReadOps){.batches = odbc_plan, .read = odbc_read, .fold = connector_fold_watermarks},
+    .write = &(const WriteOps){.write = odbc_write, .remove_all = odbc_remove_all},
 };

@@ -84,7 +84,7 @@ static bool list_columns(const Planner *planner, GError **error)
         g_autofree char *sql = is_wanted(planner, name) ? value_select_exactly(planner->odbc, column) : NULL;
         json_array_append_new(kept, json_string(name));
         json_array_append_new(selected, json_pack("{ss ss ss}", "name", name, "type", type, "sql", sql ?: "NULL"));
-        json_array_append_new(planner->plan->columns, json_pack("{ss s[s]}", "name", name, "types", type));
+        json_array_append_new(plan_stream(planner->plan)->columns, json_pack("{ss s[s]}", "name", name, "types", type));
     }
     return source_check_columns(planner->source, all, kept, NULL, error);
 }
@@ -99,12 +99,13 @@ static void choose_key(const Planner *planner)
             return;
         has_text |= json_text_is(column, "type", "text");
     }
-    json_array_extend(planner->plan->key, relation->unique_key);
-    json_object_set(planner->plan->context, "key", planner->plan->key);
+    json_array_extend(plan_stream(planner->plan)->key, relation->unique_key);
+    json_object_set(planner->plan->context, "key", plan_stream(planner->plan)->key);
 
     /* Two texts may differ in their bad characters alone. */
     bool may_collapse = has_text && json_text_is(planner->source->settings, "bad_characters", "replace");
-    planner->plan->key_is_unique = relation->key_is_exact && planner->plan->is_snapshot && !may_collapse;
+    plan_stream(planner->plan)->key_is_unique =
+        relation->key_is_exact && planner->plan->traits.is_snapshot && !may_collapse;
 }
 
 static void restart_if_columns_changed(const Planner *planner)
@@ -124,16 +125,16 @@ static void restart_if_replaced(const Planner *planner)
 {
     enum { KEPT_LENGTH = 16 };
     Plan *plan = planner->plan;
-    g_autofree char *key = json_format(plan->key);
+    g_autofree char *key = json_format(plan_stream(plan)->key);
     g_autofree char *identity = g_strconcat(key, planner->relation->identity, NULL);
     g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, identity, -1);
     hash[KEPT_LENGTH] = '\0';
-    json_object_set_new(accumulator_state(plan->accumulator), "table", json_string(hash));
+    json_object_set_new(plan->accumulator->state, "table", json_string(hash));
 
     const char *last = json_text(planner->source->checkpoint, "table");
-    if (plan->restarts || !last || strcmp(last, hash) == 0)
+    if (plan->ignores_checkpoint || !last || strcmp(last, hash) == 0)
         return;
-    plan->restarts = true;
+    plan->ignores_checkpoint = true;
     json_array_append_new(plan->notices,
                           json_string("The source's table has been replaced or altered, so all rows were read."));
 }
@@ -148,13 +149,13 @@ static bool follow_watermarks(const Planner *planner, Clause **filter, GError **
     if (!window_fix_bounds(source, planner->odbc, planner->relation, plan, error))
         return false;
 
-    const json_t *bounds = json_get(plan->accumulator, "bound");
+    const json_t *bounds = plan->accumulator->bounds;
     json_t *moving = json_array();
     json_each (field, json_get(source->settings, "watermark"))
         json_array_append(moving, json_get(bounds, json_string_value(field)) ? field : json_null());
     json_object_set_new(plan->context, "watermarks", moving);
 
-    const json_t *positions = plan->restarts ? NULL : json_get(source->checkpoint, "watermark");
+    const json_t *positions = plan->ignores_checkpoint ? NULL : json_get(source->checkpoint, "watermark");
     *filter = window_build_filter(source, planner->odbc, planner->relation, positions);
 
     /* The checkpoint will be at the bounds, unless the highest row is gone by the time of the read. */
@@ -197,7 +198,7 @@ static void push_query(const Planner *planner, Clause *wanted)
 static const json_t *choose_range_column(const Planner *planner)
 {
     const json_t *settings = planner->source->settings;
-    const json_t *key = into_source_key(settings) ?: planner->plan->key;
+    const json_t *key = into_source_key(settings) ?: plan_stream(planner->plan)->key;
     const json_t *name = json_array_get(key, 0) ?: json_array_get(json_get(settings, "watermark"), 0);
     const json_t *column = find_column(planner, json_string_value(name));
     return json_text_is(column, "type", "bytea") ? NULL : column;
@@ -216,7 +217,7 @@ static bool list_batches(const Planner *planner, const Clause *wanted, GError **
         json_object_set_new(plan->context, "table", json_string(planner->relation->from));
 
     /* No other session can join a snapshot. */
-    if (plan->is_snapshot) {
+    if (plan->traits.is_snapshot) {
         g_autoptr(Clause) everything = clause_new("1 = 1");
         json_array_append_new(plan->batches, clause_to_json(everything));
         json_object_set_new(plan->context, "is_snapshot", json_true());
@@ -241,10 +242,10 @@ static bool plan_read(const ConnectorContext *source, Plan *plan, GError **error
         return false;
 
     /* A live read is cut into batches, so that its client can read them side by side. */
-    plan->format = ROWS_COPY_TEXT;
-    plan->is_table = relation->is_table;
-    plan->is_snapshot = relation->has_snapshots && !source->query;
-    plan->may_have_misfits = true;
+    plan_stream(plan)->format = ROWS_COPY_TEXT;
+    plan->traits.is_table = relation->is_table;
+    plan->traits.is_snapshot = relation->has_snapshots && !source->query;
+    plan_stream(plan)->may_have_misfits = true;
 
     Planner planner = {.source = source, .odbc = odbc, .relation = relation, .plan = plan};
     if (!list_columns(&planner, error))

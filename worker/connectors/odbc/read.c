@@ -131,7 +131,7 @@ static bool append_field(Reader *reader, Field *field, GError **error)
     ValueFit fit = value_check(field->value, field->kind);
     if (fit == VALUE_BAD_CHARACTERS && reader->batch->repairs) {
         int64_t repairs = value_repair(field->value);
-        accumulator_count_repairs(reader->batch->accumulator, reader->lists_unread ? 0 : repairs);
+        reader->batch->accumulator->repairs += reader->lists_unread ? 0 : repairs;
         fit = value_check(field->value, field->kind);
     }
 
@@ -225,7 +225,8 @@ static bool scan_rows(const ConnectorContext *source, Reader *reader, const Clau
 static bool is_only_watermark(const ConnectorContext *source, const json_t *context, const char *name)
 {
     return json_has_text(json_get(source->settings, "watermark"), name) &&
-           !json_has_text(json_get(context, "key"), name) && !json_has_text(into_source_key(source->settings), name);
+           !json_has_text(json_get(context, "key"), name) &&
+           !json_has_text(collection_source_key(source->collection), name);
 }
 
 static bool list_unread(const ConnectorContext *source, Odbc *odbc, Batch *batch, const Clause *unread, GError **error)

@@ -210,7 +210,7 @@ static bool filter_by_xmin(const Changes *changes, GString *filter, GError **err
     json_auto_t *snapshot = take_snapshot(changes, error);
     if (!snapshot)
         return false;
-    json_t *state = accumulator_state(changes->plan->accumulator);
+    json_t *state = changes->plan->accumulator->state;
     json_object_set(state, "snapshot", json_get(snapshot, "text"));
     if (json_array_size(relation->partitions) || json_get(changes->checkpoint, "partitions"))
         json_object_set(state, "partitions", relation->partitions);
@@ -225,11 +225,11 @@ static bool filter_by_xmin(const Changes *changes, GString *filter, GError **err
         return false;
 
     const ConnectorContext *source = relation->source;
-    bool is_keyed =
-        changes->plan->key_is_unique || into_is_keyed(source->settings, json_array_size(changes->plan->key));
+    bool is_keyed = plan_stream(changes->plan)->key_is_unique ||
+                    collection_is_keyed(source->collection, json_array_size(plan_stream(changes->plan)->key));
     if (!is_keyed && !source->mirrors)
         return widen_to_range(changes, filter, error);
-    changes->plan->reads_only_changes = true;
+    changes->plan->traits.reads_only_changes = true;
     return true;
 }
 
@@ -295,7 +295,7 @@ static bool filter_by_watermark(const Changes *changes, GString *filter, GError 
     json_each_member (id, prepared, after)
         if (json_is_true(prepared) && !json_get(open, id))
             json_object_set(open, id, start);
-    json_object_set_new(accumulator_state(changes->plan->accumulator), "open", open);
+    json_object_set_new(changes->plan->accumulator->state, "open", open);
 
     const char *setting = json_text(json_get(relation->source->settings, "window"), "lookback");
     Lookback lookback;
@@ -306,7 +306,7 @@ static bool filter_by_watermark(const Changes *changes, GString *filter, GError 
     add_rows_from(changes, filter, start, lookback);
 
     /* A row that is backdated, or whose key alone changes, does not pass this filter. */
-    changes->plan->may_miss_late_rows = true;
+    changes->plan->traits.may_miss_late_rows = true;
 
     if (changes->checkpoint && json_array_size(changes->attached)) {
         g_autofree char *ids = json_join(changes->attached, ",");
@@ -340,7 +340,7 @@ static bool check_checkpoint(Changes *changes, GError **error)
                          "The source's transaction ids are behind the last run's, or too far ahead, so all rows were "
                          "read.");
 
-    if (plan->restarts)
+    if (plan->ignores_checkpoint)
         changes->checkpoint = NULL;
     json_object_set_new(plan->context, "needs_mark", json_boolean(history_needs_mark(relation, plan)));
     return true;

@@ -30,7 +30,7 @@ static void check_identity(const Relation *relation, bool by_xmin, Plan *plan)
 
 static void check_derivation(const Relation *relation, const json_t *found, Plan *plan)
 {
-    json_object_set(accumulator_state(plan->accumulator), "derivation", json_get(found, "derivation"));
+    json_object_set(plan->accumulator->state, "derivation", json_get(found, "derivation"));
     if (has_changed(relation->source->checkpoint, found, "derivation"))
         relation_restart(relation, plan,
                          "A view, function, type or expression that gives the source its values has changed, so all "
@@ -43,7 +43,7 @@ static void check_derivation(const Relation *relation, const json_t *found, Plan
 static void check_rewrite(const Relation *relation, const json_t *found, Plan *plan)
 {
     json_t *rewrite = json_get(found, "rewrite");
-    json_object_set(accumulator_state(plan->accumulator), "rewrite", rewrite);
+    json_object_set(plan->accumulator->state, "rewrite", rewrite);
 
     const json_t *known = json_get(relation->source->checkpoint, "rewrite");
     if (has_changed(known, rewrite, "columns") && has_changed(known, rewrite, "files"))
@@ -60,7 +60,7 @@ static void check_labels(const Relation *relation, const json_t *types, Plan *pl
 
     json_t *labels = json_get(types, "labels");
     if (known || json_get(labels, "last"))
-        json_object_set(accumulator_state(plan->accumulator), "labels", labels);
+        json_object_set(plan->accumulator->state, "labels", labels);
 }
 
 /* Returns an empty object where all types are built in and hold their own values. */
@@ -91,7 +91,7 @@ bool definition_check(const Relation *relation, bool by_xmin, Plan *plan, json_t
     check_derivation(relation, found, plan);
     if (!by_xmin) {
         check_rewrite(relation, found, plan);
-        json_object_set(accumulator_state(plan->accumulator), "attached", json_get(found, "attached"));
+        json_object_set(plan->accumulator->state, "attached", json_get(found, "attached"));
         json_array_extend(attached, json_get(found, "newly_attached"));
     }
 

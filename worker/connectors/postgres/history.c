@@ -69,7 +69,7 @@ bool history_check(const Relation *relation, Plan *plan, const char **doubt, GEr
     json_object_set_new(plan->context, "life", server_life_to_json(server));
     json_t *state = server_life_to_json(server);
     json_object_set_new(state, "next_xid", json_integer(server->next_xid));
-    json_object_set_new(accumulator_state(plan->accumulator), "server", state);
+    json_object_set_new(plan->accumulator->state, "server", state);
 
     /* A checkpoint that an operator or an older release has written says nothing of its server, and is trusted. */
     *doubt = NULL;
@@ -95,7 +95,7 @@ bool history_needs_mark(const Relation *relation, const Plan *plan)
     if (!is_run || !can_use_marks(server))
         return false;
 
-    const json_t *mark = plan->restarts ? NULL : find_mark(relation->source->checkpoint, server->started);
+    const json_t *mark = plan->ignores_checkpoint ? NULL : find_mark(relation->source->checkpoint, server->started);
     return !mark || server->next_xid - json_int(mark, "end") > MARK_RENEWAL_XIDS;
 }
 
@@ -111,7 +111,7 @@ static char *write_mark_script(void)
     return g_string_free(script, false);
 }
 
-bool history_leave_mark(Db *db, json_t *accumulator, GError **error)
+bool history_leave_mark(Db *db, Accumulator *accumulator, GError **error)
 {
     json_auto_t *beginning = db_get_json(db, SQL_BEGIN_MARK, NULL, error);
     if (!beginning)
@@ -126,6 +126,6 @@ bool history_leave_mark(Db *db, json_t *accumulator, GError **error)
     json_t *mark = db_get_json(db, SQL_FINISH_MARK, DB_ARGS(beginning), error);
     if (!mark)
         return false;
-    json_object_set_new(accumulator_state(accumulator), "mark", mark);
+    json_object_set_new(accumulator->state, "mark", mark);
     return true;
 }

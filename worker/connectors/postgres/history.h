@@ -14,4 +14,4 @@ bool history_needs_mark(const Relation *relation, const Plan *plan);
 
 /* Makes a mark, and puts it into the accumulator. Call it outside a transaction. A server that does not allow it is
  * left without one, which is no error. */
-bool history_leave_mark(Db *db, json_t *accumulator, GError **error);
+bool history_leave_mark(Db *db, Accumulator *accumulator, GError **error);

@@ -110,8 +110,8 @@ static bool batches(ConnectorContext *source, Plan *plan, GError **error)
         json_object_set_new(json_array_get(plan->batches, 0), "leaves_mark", json_true());
 
     /* A lone batch needs no snapshot but its own. */
-    plan->holds = json_array_size(plan->batches) > 1 && !source->query;
-    if (!plan->holds) {
+    plan->needs_snapshot_holder = json_array_size(plan->batches) > 1 && !source->query;
+    if (!plan->needs_snapshot_holder) {
         json_object_del(plan->context, "snapshot");
         return true;
     }
@@ -124,7 +124,7 @@ static bool batches(ConnectorContext *source, Plan *plan, GError **error)
 static bool answer(ConnectorContext *source, const json_t *spec, Reply *reply, bool *is_answered, GError **error)
 {
     *is_answered = true;
-    g_auto(Plan) plan = plan_new(source);
+    g_autoptr(Plan) plan = source_new_plan(source);
     g_autoptr(Relation) relation = relation_open(source, &plan, error);
     if (!relation)
         return fail_with_advice(error);
@@ -150,8 +150,8 @@ static void reduce(Plan *plan, const char *filter, const char *checksums)
         return;
     json_object_update_new(plan->context,
                            json_pack("{ss s[] sb}", "checksums", checksums, "watermarks", "binary", true));
-    plan->format = ROWS_COPY_BINARY;
-    g_clear_pointer(&plan->signatures, json_decref);
+    plan_stream(plan)->format = ROWS_COPY_BINARY;
+    g_clear_pointer(&plan_stream(plan)->type_signatures, json_decref);
 }
 
 static bool hold(ConnectorContext *source, GError **error)
@@ -168,16 +168,16 @@ static bool clean_up(ConnectorContext *source, GError **error)
 const Connector POSTGRES_CONNECTOR = {
     .spec = {"postgres", "A PostgreSQL table, view or query. Also the type of every target.", CONNECTION, COLLECTION,
              check_connection, check_collection,
-             .capabilities = "discover read batches watermark filter order count evaluate write remove remove_all",
+             .capabilities = CAN_DISCOVER | CAN_READ | CAN_BATCHES | CAN_WATERMARK | CAN_FILTER | CAN_ORDER |
+                             CAN_COUNT | CAN_EVALUATE | CAN_WRITE | CAN_REMOVE | CAN_REMOVE_ALL,
              .target_settings = POSTGRES_TARGET_SETTINGS},
-    .strategy = {.batches = batches, .fold = connector_fold_watermarks},
-    .ping = ping,
-    .discover = discover,
-    .read = read_batch,
-    .answer = answer,
-    .reduce = reduce,
-    .write = postgres_write,
-    .remove_all = postgres_remove_all,
-    .hold = hold,
-    .clean_up = clean_up,
+    .inspect = &(const InspectOps){.ping = ping, .discover = discover},
+    .read = &(const ReadOps){.batches = batches,
+                             .read = read_batch,
+                             .fold = connector_fold_watermarks,
+                             .hold = hold,
+                             .clean_up = clean_up},
+    .write = &(const WriteOps){.write = postgres_write, .remove_all = postgres_remove_all},
+    .query = &(const QueryOps){.answer = answer},
+    .verify = &(const VerifyOps){.reduce = reduce},
 };

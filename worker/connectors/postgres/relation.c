@@ -77,16 +77,16 @@ bool relation_find_null(Db *db, const char *from, const json_t *columns, const c
 
 void relation_restart(const Relation *relation, Plan *plan, const char *notice)
 {
-    if (plan->restarts || !relation->source->checkpoint)
+    if (plan->ignores_checkpoint || !relation->source->checkpoint)
         return;
-    plan->restarts = true;
+    plan->ignores_checkpoint = true;
     if (notice)
         json_array_append_new(plan->notices, json_string(notice));
 }
 
 const json_t *relation_key(const Relation *relation, const Plan *plan)
 {
-    return into_source_key(relation->source->settings) ?: plan->key;
+    return collection_source_key(relation->source->collection) ?: plan_stream(plan)->key;
 }
 
 static bool find_table(const Relation *relation, json_t *context, GError **error)
@@ -196,19 +196,19 @@ static bool describe_types(Relation *relation, json_t *columns, Plan *plan, GErr
         return false;
 
     json_each (column, described) {
-        json_array_append(plan->columns, column);
+        json_array_append(plan_stream(plan)->columns, column);
         json_object_set(relation->columns, json_text(column, "name"), json_get(column, "base_type"));
     }
 
-    if (!choose_format(relation, described, &plan->format, error))
+    if (!choose_format(relation, described, &plan_stream(plan)->format, error))
         return false;
-    json_object_set_new(plan->context, "binary", json_boolean(plan->format == ROWS_COPY_BINARY));
-    if (plan->format == ROWS_COPY_BINARY)
+    json_object_set_new(plan->context, "binary", json_boolean(plan_stream(plan)->format == ROWS_COPY_BINARY));
+    if (plan_stream(plan)->format == ROWS_COPY_BINARY)
         return true;
 
     relation->column_types = json_incref(columns);
-    plan->signatures = signature_find_all(db, plan->columns, error);
-    return plan->signatures != NULL;
+    plan_stream(plan)->type_signatures = signature_find_all(db, plan_stream(plan)->columns, error);
+    return plan_stream(plan)->type_signatures != NULL;
 }
 
 static bool choose_key(const Relation *relation, const json_t *facts, Plan *plan, GError **error)
@@ -230,8 +230,8 @@ static bool choose_key(const Relation *relation, const json_t *facts, Plan *plan
         json_object_set(plan->context, "nullable_key", key);
     }
 
-    json_array_extend(plan->key, key);
-    plan->key_is_unique = json_flag(facts, "key_is_unique");
+    json_array_extend(plan_stream(plan)->key, key);
+    plan_stream(plan)->key_is_unique = json_flag(facts, "key_is_unique");
     return true;
 }
 
@@ -279,7 +279,7 @@ static bool describe_relation(Relation *relation, const PGresult *locked, Plan *
     json_auto_t *facts = db_get_json(relation->db, SQL_DESCRIBE_RELATION, DB_ARGS(table, names), error);
     if (!facts)
         return false;
-    if (!fence_identify_table(relation->db, table, &plan->origin, error))
+    if (!fence_identify_table(relation->db, table, &plan_stream(plan)->source_table_id, error))
         return false;
 
     relation->column_numbers = relation_number_columns(locked);
@@ -288,16 +288,16 @@ static bool describe_relation(Relation *relation, const PGresult *locked, Plan *
     relation->partitions = json_incref(json_get(facts, "partitions"));
     relation->definition = g_strconcat(json_text(facts, "definition"), " ", json_text(plan->context, "shape"), NULL);
 
-    plan->is_snapshot = true;
-    plan->can_hash_rows = true;
-    plan->is_table = json_flag(facts, "is_table");
-    if (plan->is_table) {
+    plan->traits.is_snapshot = true;
+    plan->traits.can_hash_rows = true;
+    plan->traits.is_table = json_flag(facts, "is_table");
+    if (plan->traits.is_table) {
         describe_storage(relation, facts, plan);
-        plan->column_ids = identify_columns(relation, facts, locked);
+        plan_stream(plan)->column_ids = identify_columns(relation, facts, locked);
     }
 
     /* Partitions are told apart by tableoid, which a view lacks and a grant on columns does not cover. */
-    bool may_read_tableoid = plan->is_table && json_flag(facts, "may_read_whole");
+    bool may_read_tableoid = plan->traits.is_table && json_flag(facts, "may_read_whole");
     json_object_set_new(plan->context, "may_gain_partitions", json_boolean(!may_read_tableoid));
     return choose_key(relation, facts, plan, error);
 }

@@ -20,7 +20,7 @@ static char *find_table(const ConnectorContext *source, const json_t *outlet, js
     json_auto_t *settings = json_pack("{sO}", "table", json_get(outlet, "table"));
     ConnectorContext own = *source;
     own.settings = settings;
-    g_auto(Plan) plan = plan_new(&own);
+    g_autoptr(Plan) plan = source_new_plan(&own);
     g_autoptr(Relation) relation = relation_open(&own, &plan, error);
     json_array_extend(key, plan.key);
     json_array_extend(columns, json_get(plan.context, "columns"));

@@ -104,7 +104,7 @@ static bool split(Listing *listing, GError **error)
     return window_split(listing->collection, spec, reached, listing->batch->added, error);
 }
 
-static json_t *own_accumulator(const Listing *listing)
+static Accumulator *own_accumulator(const Listing *listing)
 {
     const char *item = json_text(listing->batch->spec, "item");
     return item ? accumulator_item(listing->batch->accumulator, item) : listing->batch->accumulator;
@@ -116,7 +116,7 @@ static bool skip(Listing *listing, const GError *cause)
     json_auto_t *redacted = error_to_json(cause);
     g_autofree char *notice = g_strdup_printf("A listing was skipped, so no row is deleted for being absent. %s",
                                               json_text(redacted, "message"));
-    accumulator_raise_flag(listing->batch->accumulator, "partial");
+    listing->batch->accumulator->is_partial = true;
     accumulator_add_notice(listing->batch->accumulator, notice);
     if (json_get(listing->collection, "watermark"))
         window_bound(listing->collection, own_accumulator(listing), json_int(listing->batch->spec, "from"));
@@ -173,7 +173,7 @@ static void handle_shift(Listing *listing, Join join, bool *goes_on)
         pager_return(listing->state, before);
     *goes_on = before || join == JOIN_OVERLAPS;
     if (*goes_on && !json_get(listing->collection, "watermark")) {
-        accumulator_raise_flag(listing->batch->accumulator, "partial");
+        listing->batch->accumulator->is_partial = true;
         accumulator_add_notice(listing->batch->accumulator,
                                "The listing kept changing while it was read, so no row is deleted for being absent.");
     }
@@ -219,8 +219,7 @@ static bool keep_resume(const Listing *listing, GError **error)
 {
     const char *resume = json_text(listing->state, "resume");
     if (resume)
-        json_object_set_new(accumulator_state(own_accumulator(listing)), "resume",
-                            source_seal(listing->source, resume, false));
+        json_object_set_new(own_accumulator(listing)->state, "resume", source_seal(listing->source, resume, false));
     return resume || !json_get(listing->collection, "resume") || !json_flag(listing->state, "has_rows") ||
            fail_setting(error, "resume", "finds no value on any page, so the next run could not go on from this one");
 }
@@ -283,19 +282,19 @@ bool listing_read(ConnectorContext *source, Batch *batch, GError **error)
     bool has_position =
         batch->listing && (json_get(source->settings, "watermark") || json_get(source->settings, "resume"));
     if (has_position) {
-        json_auto_t *before = accumulator_from_checkpoint(json_get(batch->spec, "position"));
+        g_autoptr(Accumulator) before = accumulator_from_checkpoint(json_get(batch->spec, "position"));
         accumulator_merge(own_accumulator(&listing), before);
     }
     if (!read_pages(&listing, error) || !window_close(source->settings, batch->accumulator, error))
         return false;
-    json_each_member (field, highest, has_position ? json_get(batch->accumulator, "watermark") : NULL)
+    json_each_member (field, highest, has_position ? batch->accumulator->watermarks : NULL)
         accumulator_raise_watermark(own_accumulator(&listing), field, json_string_value(highest));
     return true;
 }
 
 char *listing_probe(const ConnectorContext *source, const json_t *spec, GError **error)
 {
-    json_auto_t *accumulator = json_object();
+    g_autoptr(Accumulator) accumulator = accumulator_new();
     json_auto_t *added = json_array();
     Batch batch = {spec, NULL, accumulator, added, .emit = connector_drop_row};
     g_auto(Listing) listing = {0};
@@ -310,7 +309,7 @@ char *listing_probe(const ConnectorContext *source, const json_t *spec, GError *
     g_autofree char *next = at ? pages_describe(listing.pages, at, error) : g_strdup("none");
     pages_finish(listing.pages);
     json_auto_t *names = json_array();
-    json_each (column, json_get(accumulator, "columns"))
+    json_each (column, accumulator->field_kinds)
         json_array_append(names, json_array_get(column, 0));
     g_autofree char *fields = json_join(names, ", ");
     return next ? g_strdup_printf("request:   %s\nstatus:    %ld\nrecords:   %" G_GINT64_FORMAT

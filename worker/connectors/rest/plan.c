@@ -106,10 +106,10 @@ static bool add_listing(const ConnectorContext *source, const Span *span, json_t
 /* The position is fixed first, so that whatever happens during the backfill is still to come in the feed. */
 static bool plan_backfill(const ConnectorContext *source, int64_t bound_ms, Plan *plan, GError **error)
 {
-    plan->backfill = plan->restarts = true;
-    accumulator_raise_flag(plan->accumulator, "partial");
+    plan->runs_backfill = plan->ignores_checkpoint = true;
+    plan->accumulator->is_partial = true;
     if (json_get(source->settings, "resume"))
-        return json_object_set_new(accumulator_state(plan->accumulator), "resume", fetch_initial(source, error)) == 0;
+        return json_object_set_new(plan->accumulator->state, "resume", fetch_initial(source, error)) == 0;
     g_autofree char *now = time_spell_position(bound_ms);
     json_each (field, json_get(source->settings, "watermark"))
         accumulator_raise_watermark(plan->accumulator, json_string_value(field), now);
@@ -168,12 +168,13 @@ static void add_closing_windows(const ConnectorContext *source, const json_t *it
 {
     const json_t *first = json_array_get(plan->batches, 0);
     bool has_times = json_is_integer(json_get(first, "to"));
-    plan->misses_moves = !has_times && (json_get(source->settings, "tree") || json_get(source->settings, "watermark"));
+    plan->traits.may_miss_moved_rows =
+        !has_times && (json_get(source->settings, "tree") || json_get(source->settings, "watermark"));
     if (!has_times || !source->must_be_whole)
         return;
     json_each (item, items)
         json_array_append_new(plan->batches, window_closing(source->settings, bound_ms, item));
-    plan->closing = (int)json_array_size(items);
+    plan->closing_batches = (int)json_array_size(items);
 }
 
 /* An older release did not take a token in a path for a secret, and so stored an address with one in clear. Returns a
@@ -190,7 +191,7 @@ static json_t *seal_resume(const ConnectorContext *source, const json_t *checkpo
     json_auto_t *kept = source_seal(source, resume, false);
     if (!json_is_string(kept)) {
         json_object_set(copy, "resume", kept);
-        json_object_set(accumulator_state(plan->accumulator), "resume", kept);
+        json_object_set(plan->accumulator->state, "resume", kept);
     }
     return copy;
 }
@@ -223,7 +224,7 @@ static bool plan_listings(const ConnectorContext *source, const Span *whole, Pla
     }
 
     if (json_get(json_get(source->settings, "resume"), "initial")) /* which leaves out all that came before */
-        accumulator_raise_flag(plan->accumulator, "partial");
+        plan->accumulator->is_partial = true;
     if (!whole->position && !whole->range)
         add_closing_windows(source, items, whole->bound_ms, plan);
     return true;
@@ -239,21 +240,21 @@ bool rest_plan(ConnectorContext *source, Plan *plan, GError **error)
         return fail(error, ERROR_CONFIG, "--to would put old events over newer ones. Give --from alone");
     g_autofree char *address = address_of(source);
     json_object_set_new(plan->context, "address", json_string(address));
-    plan->format = ROWS_JSON;
-    plan->overlaps = plan->incremental;
-    plan->incremental |= json_get(collection, "resume") != NULL;
-    plan->newest_first = json_text_is(json_get(collection, "page"), "order", "newest_first");
-    json_array_append(plan->derived, json_get(tree, "parent_column"));
-    json_array_append(plan->derived, json_get(tree, "path_column"));
+    plan_stream(plan)->format = ROWS_JSON;
+    plan->traits.batches_overlap = plan->is_incremental;
+    plan->is_incremental |= json_get(collection, "resume") != NULL;
+    plan->traits.newest_row_first = json_text_is(json_get(collection, "page"), "order", "newest_first");
+    json_array_append(plan_stream(plan)->derived, json_get(tree, "parent_column"));
+    json_array_append(plan_stream(plan)->derived, json_get(tree, "path_column"));
     json_each_member (name, path, json_get(collection, "add"))
-        json_array_append_new(plan->derived, json_string(name));
+        json_array_append_new(plan_stream(plan)->derived, json_string(name));
 
     Span span = {.range = source->range, .bound_ms = g_get_real_time() / 1000};
-    if (plan->incremental) {
+    if (plan->is_incremental) {
         span.position = restarts(source, plan) ? NULL : source->checkpoint;
         span.read_to_ms = find_read_to_ms(span.position);
         g_autofree char *now = time_spell_position(span.bound_ms);
-        json_object_set_new(accumulator_state(plan->accumulator), "read_to", json_string(now));
+        json_object_set_new(plan->accumulator->state, "read_to", json_string(now));
         window_bound(collection, plan->accumulator, span.bound_ms);
     }
     if (json_get(collection, "backfill") && !span.range && (!span.position || has_overrun(collection, &span, plan)))

@@ -80,13 +80,11 @@ static void narrow(json_t *settings, const json_t *query, json_t *pushed)
 const Connector REST_CONNECTOR = {
     .spec = {"rest", "An HTTP API that answers in JSON.", CONNECTION, COLLECTION, api_check_connection,
              check_collection, api_needs_coordinator,
-             .capabilities = "read batches watermark checkpoint filter count evaluate write remove remove_all",
+             .capabilities = CAN_READ | CAN_BATCHES | CAN_WATERMARK | CAN_CHECKPOINT | CAN_FILTER | CAN_COUNT |
+                             CAN_EVALUATE | CAN_WRITE | CAN_REMOVE | CAN_REMOVE_ALL,
              .target_settings = REST_TARGET_SETTINGS, .check_target = rest_check_target},
-    .strategy = {.batches = rest_plan, .fold = window_fold},
-    .ping = ping,
-    .probe = probe,
-    .read = read_batch,
-    .narrow = narrow,
-    .write = rest_write,
-    .remove_all = rest_remove_all,
+    .inspect = &(const InspectOps){.ping = ping, .probe = probe},
+    .read = &(const ReadOps){.batches = rest_plan, .read = read_batch, .fold = window_fold},
+    .write = &(const WriteOps){.write = rest_write, .remove_all = rest_remove_all},
+    .query = &(const QueryOps){.narrow = narrow},
 };

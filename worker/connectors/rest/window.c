@@ -240,14 +240,14 @@ bool window_is_past(const json_t *collection, const json_t *spec, const char *wa
            time_ms < json_int(spec, "from") - format.tick_ms;
 }
 
-void window_bound(const json_t *collection, json_t *accumulator, int64_t time_ms)
+void window_bound(const json_t *collection, Accumulator *accumulator, int64_t time_ms)
 {
     g_autofree char *bound = time_spell_position(time_ms);
     json_each (field, json_get(collection, "watermark"))
         accumulator_lower_bound(accumulator, json_string_value(field), bound);
 }
 
-void window_heed_clock(const json_t *collection, json_t *accumulator, const char *date)
+void window_heed_clock(const json_t *collection, Accumulator *accumulator, const char *date)
 {
     time_t now_s = date ? curl_getdate(date, NULL) : -1;
     if (now_s > 0)
@@ -262,7 +262,7 @@ static char *respell(const json_t *collection, const char *text)
     return time_format_read(&format, text, &time_ms) ? time_spell_position(time_ms) : NULL;
 }
 
-void window_fold(const ConnectorContext *source, json_t *accumulator, const Row *row)
+void window_fold(const ConnectorContext *source, Accumulator *accumulator, const Row *row)
 {
     json_each (field, row->watermarks ? json_get(source->settings, "watermark") : NULL) {
         const char *text = row->watermarks[field_index];
@@ -272,10 +272,10 @@ void window_fold(const ConnectorContext *source, json_t *accumulator, const Row 
     }
 }
 
-bool window_close(const json_t *collection, json_t *accumulator, GError **error)
+bool window_close(const json_t *collection, Accumulator *accumulator, GError **error)
 {
     g_auto(TimeFormat) format = format_of(collection);
-    json_each_member (field, highest, json_get(accumulator, "watermark")) {
+    json_each_member (field, highest, accumulator->watermarks) {
         const char *text = json_string_value(highest);
         if (!check_position(text, &format, "watermark", error))
             return false;

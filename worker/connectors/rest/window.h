@@ -36,11 +36,11 @@ bool window_split(const json_t *collection, const json_t *spec, const char *reac
 bool window_is_past(const json_t *collection, const json_t *spec, const char *watermark);
 
 /* Keeps the checkpoint from passing a time, and from passing the API's own clock, given a Date header or NULL. */
-void window_bound(const json_t *collection, json_t *accumulator, int64_t time_ms);
-void window_heed_clock(const json_t *collection, json_t *accumulator, const char *date);
+void window_bound(const json_t *collection, Accumulator *accumulator, int64_t time_ms);
+void window_heed_clock(const json_t *collection, Accumulator *accumulator, const char *date);
 
 /* As Strategy.fold, for times in any spelling. */
-void window_fold(const ConnectorContext *source, json_t *accumulator, const Row *row);
+void window_fold(const ConnectorContext *source, Accumulator *accumulator, const Row *row);
 
 /* Checks that a batch's highest watermarks can be a position, and respells those that are not plain times. */
-bool window_close(const json_t *collection, json_t *accumulator, GError **error);
+bool window_close(const json_t *collection, Accumulator *accumulator, GError **error);

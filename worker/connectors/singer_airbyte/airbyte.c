@@ -154,7 +154,7 @@ static void take_key(const json_t *paths, Plan *plan)
         if (json_array_size(path) != 1)
             return;
     json_each (path, paths)
-        json_array_append(plan->key, json_array_get(path, 0));
+        json_array_append(plan_stream(plan)->key, json_array_get(path, 0));
 }
 
 static bool batches(ConnectorContext *source, Plan *plan, GError **error)
@@ -213,9 +213,7 @@ static bool read_batch(ConnectorContext *source, Batch *batch, GError **error)
 const Connector AIRBYTE_CONNECTOR = {
     .spec = {"airbyte", "A stream of an Airbyte source that is installed as a program.", CONNECTION,
              TAP_COLLECTION_SETTINGS, tap_check_connection, tap_check_collection, tap_needs_coordinator,
-             .capabilities = "discover read checkpoint deletes count evaluate"},
-    .strategy = {.batches = batches},
-    .ping = ping,
-    .discover = discover,
-    .read = read_batch,
+             .capabilities = CAN_DISCOVER | CAN_READ | CAN_CHECKPOINT | CAN_DELETES | CAN_COUNT | CAN_EVALUATE},
+    .inspect = &(const InspectOps){.ping = ping, .discover = discover},
+    .read = &(const ReadOps){.batches = batches, .read = read_batch},
 };

@@ -111,7 +111,7 @@ static bool batches(ConnectorContext *source, Plan *plan, GError **error)
     json_auto_t *metadata = parse_metadata(entry);
     const json_t *root = find_root(metadata);
     json_auto_t *key = raw_json_parse(entry, "key_properties");
-    json_array_extend(plan->key, json_array_size(key) ? key : json_get(root, "table-key-properties"));
+    json_array_extend(plan_stream(plan)->key, json_array_size(key) ? key : json_get(root, "table-key-properties"));
     json_t *replication = choose_replication(source, entry, root);
     json_object_set_new(plan->context, "replication", replication);
     /* A tap that names no method may still keep bookmarks, so only its word makes a read a complete one. */
@@ -204,7 +204,7 @@ static bool activate_version(const Reading *reading, const char *version, GError
         return fail(error, ERROR_EXPIRED, "it has begun a new version of the table");
     Batch *batch = json_records_batch(reading->records);
     if (json_flag(batch->context, "is_incremental"))
-        json_object_set_new(accumulator_state(batch->accumulator), "version", json_string(version));
+        json_object_set_new(batch->accumulator->state, "version", json_string(version));
     return true;
 }
 
@@ -278,9 +278,7 @@ static bool read_batch(ConnectorContext *source, Batch *batch, GError **error)
 const Connector SINGER_CONNECTOR = {
     .spec = {"singer", "A stream of a Singer tap.", CONNECTION, TAP_COLLECTION_SETTINGS, tap_check_connection,
              tap_check_collection, tap_needs_coordinator,
-             .capabilities = "discover read checkpoint deletes count evaluate"},
-    .strategy = {.batches = batches},
-    .ping = ping,
-    .discover = discover,
-    .read = read_batch,
+             .capabilities = CAN_DISCOVER | CAN_READ | CAN_CHECKPOINT | CAN_DELETES | CAN_COUNT | CAN_EVALUATE},
+    .inspect = &(const InspectOps){.ping = ping, .discover = discover},
+    .read = &(const ReadOps){.batches = batches, .read = read_batch},
 };

@@ -44,15 +44,16 @@ void stream_plan(const ConnectorContext *source, const char *schema, const char 
 {
     json_auto_t *parsed = stream_parse(schema);
     json_each_member (name, property, json_get(parsed, "properties"))
-        json_array_append_new(plan->declared, json_pack("{ss ss* sb}", "name", name, "type", find_type(property),
-                                                        "empty_is_null", find_type(property) != NULL));
-    plan->format = ROWS_JSON;
-    plan->incremental = plan->repeats = is_incremental;
-    plan->restarts = !is_incremental || into_any(source->settings, "mode", "replace");
+        json_array_append_new(plan_stream(plan)->declared,
+                              json_pack("{ss ss* sb}", "name", name, "type", find_type(property), "empty_is_null",
+                                        find_type(property) != NULL));
+    plan_stream(plan)->format = ROWS_JSON;
+    plan->is_incremental = plan->traits.repeats_last_run = is_incremental;
+    plan->ignores_checkpoint = !is_incremental || collection_replaces_table(source->collection);
     plan_expect_tombstones(plan, source, deleted_at);
     json_object_set_new(plan->context, "is_incremental", json_boolean(is_incremental));
     json_object_set_new(plan->context, "is_keyed",
-                        json_boolean(into_is_keyed(source->settings, json_array_size(plan->key))));
+                        json_boolean(collection_is_keyed(source->collection, json_array_size(plan_stream(plan)->key))));
     json_array_append_new(plan->batches, json_object());
 }
 
@@ -83,5 +84,5 @@ bool stream_keep_state(const ConnectorContext *source, Batch *batch, const char 
         return true;
     if (strlen(state) > MAX_STATE_BYTES || !g_utf8_validate(state, -1, NULL))
         return fail(error, ERROR_PERMANENT, "the program's state is over the limit of 4 MiB, or is not UTF-8");
-    return json_object_set_new(accumulator_state(batch->accumulator), "state", source_seal(source, state, true)) == 0;
+    return json_object_set_new(batch->accumulator->state, "state", source_seal(source, state, true)) == 0;
 }

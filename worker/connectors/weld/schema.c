@@ -83,7 +83,7 @@ static void declare(const char *name, const json_t *field, Plan *plan)
     int type = resolve_type(field);
     g_autofree char *fallback = json_get(field, "default") ? json_format(json_get(field, "default")) : NULL;
     if (name && (type >= 0 || fallback))
-        json_array_append_new(plan->declared,
+        json_array_append_new(plan_stream(plan)->declared,
                               json_pack("{ss ss* ss* sb sb}", "name", name, "type", type < 0 ? NULL : TYPES[type].type,
                                         "default", fallback, "empty_is_null", type >= 0 && TYPES[type].empty_is_null,
                                         "epoch_millis", type >= 0 && g_str_has_prefix(TYPES[type].type, "timestamp")));
@@ -95,7 +95,7 @@ void weld_describe_table(const json_t *table, Plan *plan)
     json_auto_t *names = json_is_array(key) ? json_incref(key) : json_pack("[O*]", key);
     json_each (name, names)
         if (json_string_length(name))
-            json_array_append(plan->key, name);
+            json_array_append(plan_stream(plan)->key, name);
     json_each (field, json_get(table, "fields"))
         declare(json_text(field, "name"), field, plan);
     json_each_member (name, field, json_get(table, "fields"))

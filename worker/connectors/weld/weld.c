@@ -49,22 +49,23 @@ static bool batches(ConnectorContext *source, Plan *plan, GError **error)
         g_autofree char *hint = settings_suggest(name, known);
         return fail_setting(error, "table", "names \"%s\", which %s does not have. %s", name, source->name, hint);
     }
-    plan->format = ROWS_JSON;
-    plan->incremental = true;
+    plan_stream(plan)->format = ROWS_JSON;
+    plan->is_incremental = true;
     weld_describe_table(json_get(tables, name), plan);
     g_autofree char *address = g_strndup(url, strcspn(url, "?"));
     const json_t *kept = json_get(source->checkpoint, "state");
     source_restart_if_changed(source, plan, address, "The connector's address has changed, so all rows were read.");
-    g_autofree char *state = kept && !plan->restarts ? source_unseal(source, kept, error) : g_strdup("{}");
+    g_autofree char *state = kept && !plan->ignores_checkpoint ? source_unseal(source, kept, error) : g_strdup("{}");
     if (!state)
         return false;
-    plan->restarts |= strcmp(state, "{}") == 0 || into_any(source->settings, "mode", "replace");
+    plan->ignores_checkpoint |= strcmp(state, "{}") == 0 || collection_replaces_table(source->collection);
 
     /* A complete read must land whole if it is to delete, or with no key to tell the rows that are there. */
-    if (!plan->restarts || (into_is_keyed(source->settings, json_array_size(plan->key)) && !source->must_be_whole))
+    if (!plan->ignores_checkpoint ||
+        (collection_is_keyed(source->collection, json_array_size(plan_stream(plan)->key)) && !source->must_be_whole))
         json_object_set_new(plan->context, "cut_at_ms",
                             json_integer(g_get_real_time() / 1000 + json_int(source->settings, "cut_after")));
-    json_t *spec = plan->restarts
+    json_t *spec = plan->ignores_checkpoint
                        ? json_object()
                        : json_pack("{sO sO*}", "state", kept, "chain", json_get(source->checkpoint, "chain"));
     return json_array_append_new(plan->batches, spec) == 0;
@@ -195,7 +196,7 @@ static bool follow(Chain *chain, Batch *batch, bool *is_open, GError **error)
         bool is_due =
             json_get(batch->context, "cut_at_ms") && g_get_real_time() / 1000 >= json_int(batch->context, "cut_at_ms");
         if (has_more(chain) && is_due && !chain->idle_calls)
-            accumulator_raise_flag(batch->accumulator, "more");
+            batch->accumulator->has_more = true;
         *is_open = has_more(chain) && !is_due && clock_now_ms() > deadline_ms;
         if (!has_more(chain) || (is_due && !chain->idle_calls) || *is_open)
             return true;
@@ -211,8 +212,8 @@ static bool read_batch(ConnectorContext *source, Batch *batch, GError **error)
     if (!chain.state || !follow(&chain, batch, &is_open, error))
         return false;
     json_t *sealed = source_seal(source, chain.state, true);
-    json_object_set_new(accumulator_state(batch->accumulator), "state", sealed);
-    json_object_set(accumulator_state(batch->accumulator), "chain", chain.history);
+    json_object_set_new(batch->accumulator->state, "state", sealed);
+    json_object_set(batch->accumulator->state, "chain", chain.history);
     batch->remainder = is_open ? json_pack("{sO sO}", "state", sealed, "chain", chain.history) : NULL;
     return true;
 }
@@ -238,10 +239,8 @@ static bool check_collection(const json_t *collection, json_t *secrets, GError *
 
 const Connector WELD_CONNECTOR = {
     .spec = {"weld", "A service that was written as a custom connector for Weld.", CONNECTION, COLLECTION,
-             api_check_connection, check_collection, .capabilities = "discover read checkpoint count evaluate"},
-    .strategy = {.batches = batches},
-    .ping = ping,
-    .probe = probe,
-    .discover = discover,
-    .read = read_batch,
+             api_check_connection, check_collection,
+             .capabilities = CAN_DISCOVER | CAN_READ | CAN_CHECKPOINT | CAN_COUNT | CAN_EVALUATE},
+    .inspect = &(const InspectOps){.ping = ping, .probe = probe, .discover = discover},
+    .read = &(const ReadOps){.batches = batches, .read = read_batch},
 };

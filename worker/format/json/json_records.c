@@ -314,7 +314,7 @@ void json_records_finish(const JsonRecords *records)
         if (field->is_used)
             json_array_append_new(columns, json_pack("[si]", field->name->str, field->kinds));
     }
-    json_object_set_new(records->batch->accumulator, "columns", columns);
+    json_replace(&records->batch->accumulator->field_kinds, columns);
 }
 
 bool json_records_is_faulty(const JsonRecords *records)

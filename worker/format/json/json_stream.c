@@ -416,7 +416,7 @@ static void take_repaired(JsonStream *stream, bool is_whole)
     size_t done = json_escape_repair(stream->unrepaired, is_whole, &count);
     g_string_append_len(stream->text, stream->unrepaired->str, (gssize)done);
     g_string_erase(stream->unrepaired, 0, (gssize)done);
-    accumulator_count_repairs(json_records_batch(stream->records)->accumulator, count);
+    json_records_batch(stream->records)->accumulator->repairs += count;
 }
 
 bool json_stream_feed(JsonStream *stream, const char *data, size_t size, GError **error)

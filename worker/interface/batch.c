@@ -1,0 +1,78 @@
+#include "worker/interface/batch.h"
+
+typedef struct {
+    const ConnectorContext *source;
+    const RowSink *sink;
+    ReadResult *result;
+    bool is_stopped; /* the sink has all the rows that it wants */
+} Driver;
+
+static bool emit_row(Batch *batch, const Row *row, GError **error)
+{
+    Driver *driver = batch->runner;
+    const ReadOps *hooks = driver->source->connector->read;
+    if (hooks->fold && !row->fault)
+        hooks->fold(driver->source, batch->accumulator, row);
+    driver->result->rows++;
+
+    if (driver->sink->take_row(driver->sink->context, row, error))
+        return true;
+
+    /* The connector may put an error of its own in the place of this one, so the reason is noted here. */
+    driver->is_stopped = error && error_is(*error, ERROR_STOPPED);
+    return false;
+}
+
+static bool emit_unread_row(UnreadRows *unread, const Row *row, GError **error)
+{
+    const Driver *driver = unread->runner;
+    unread->count++;
+    return driver->sink->take_unread_row(driver->sink->context, row, error);
+}
+
+ReadResult *batch_new_result(void)
+{
+    ReadResult *result = read_result_new();
+    result->accumulator = accumulator_new();
+    return result;
+}
+
+bool batch_read(ConnectorContext *source, const Plan *plan, const json_t *spec, const RowSink *sink, ReadResult *result,
+                GError **error)
+{
+    Driver driver = {.source = source, .sink = sink, .result = result};
+    Batch batch = {
+        .spec = spec,
+        .context = plan->context,
+        .repairs = source->collection->bad_characters == BAD_CHARACTERS_REPLACE,
+        .takes_misfits = sink->takes_misfits,
+        .emit = emit_row,
+        .runner = &driver,
+        .accumulator = result->accumulator,
+        .added = result->added,
+    };
+    if (sink->take_unread_row)
+        batch.unread = (UnreadRows){
+            .detail = plan->unread_detail,
+            .columns = plan->unread_columns,
+            .emit = emit_unread_row,
+            .runner = &driver,
+        };
+
+    const ReadOps *hooks = source->connector->read;
+    if (hooks->seed)
+        hooks->seed(source, result->accumulator);
+
+    g_autoptr(GError) problem = NULL;
+    bool is_read = hooks->read(source, &batch, &problem);
+    result->remainder = batch.remainder;
+    if (!is_read && !driver.is_stopped) {
+        g_propagate_error(error, g_steal_pointer(&problem));
+        return false;
+    }
+
+    result->accumulator->overlap_group = g_strdup(batch.listing);
+    result->accumulator->discards_rows = batch.voids;
+    result->accumulator->unread += batch.unread.count;
+    return true;
+}

@@ -1,0 +1,38 @@
+/* A row on its way from a connector to whoever reads it. */
+#pragma once
+
+#include "common/protocol/plan.h"
+#include "worker/interface/json_kind.h"
+
+/* The field that makes a JSON record a tombstone, in staging and in a dead letter. */
+#define ROW_TOMBSTONE "@tombstone"
+
+/* The number of a row in a stream that `has_files`. Each file is an item of the accumulator, whose state has the file's
+ * number as `part`, from 1. The file's rows replace those that it gave before under the same `ledger`, which by default
+ * is its name. An item whose state is `gone` is forgotten. */
+#define ROW_NUMBER(file, line) ((int64_t)(file) << 40 | (line))
+
+/* In Row.misfits, a value that PostgreSQL cannot store as text is {MISFIT_BYTES: its bytes in hex}. */
+#define MISFIT_BYTES "bytes"
+
+/* All that it points to is borrowed, for the length of one call. */
+typedef struct {
+    /* The row in its stream's format. For a JSON row that has cells, `data` may be NULL. */
+    const char *data;
+    size_t size;
+
+    const char *const *watermarks; /* one for each watermark field, and NULL where the row has none; or NULL */
+
+    /* For a JSON row, its fields as Cells, and the text that those point into. */
+    const GArray *cells;
+    const GString *texts;
+
+    const char *fault; /* why it cannot be a row, or NULL. `data` is then [that, its text], and it has no cells */
+    int64_t number;    /* from ROW_NUMBER(), if its stream `has_files` or has a `place_format`; else 0 */
+
+    /* {column: value} for the values that may not be of their column's type, and are NULL in `data`; or NULL. They are
+     * judged at publishing, by the type that they are to have. A value is its text, or see MISFIT_BYTES. */
+    const json_t *misfits;
+
+    unsigned stream; /* its index in Plan.streams */
+} Row;
