@@ -2,26 +2,27 @@
 
 #include "common/base/breakpoint.h"
 #include "common/base/log.h"
-#include "common/config/route_settings.h"
 #include "worker/load/alter/alter.h"
-#include "worker/load/core/receipt.h"
 #include "worker/load/publish.sql.h"
 #include "worker/load/publish_table.h"
+#include "worker/load/settle.h"
 #include "worker/load/staging/replay.h"
 #include "worker/load/staging/staging.h"
 #include "worker/load/table/file_rows.h"
 #include "worker/load/table/position.h"
+#include "worker/load/transform/choose_policy.h"
 #include "worker/load/write_back/outbox.h"
 
+/* A table is not analyzed after fewer changes than this. */
 enum { LARGE_LOAD_ROWS = 1000 };
 
-/* What lasts from one try at a publishing transaction to the next. A try that takes a detour is rolled back. */
+/* What lasts from one try at the publishing transaction to the next. */
 typedef struct {
-    TargetSession *load;
+    TargetSession *session;
+    const TableLoad *load; /* the route that is being worked on, which an error or a detour is about; or NULL */
     Detour detour;
-    size_t detour_route;
-    json_t *altered_tables; /* those that have had their DETOUR_ALTER */
-    json_t *changed_rows;   /* {table: how many} */
+    Names *altered_tables; /* those that have had their DETOUR_ALTER, so that none takes it twice */
+    json_t *changed_rows;  /* {quoted table: how many of its rows were inserted, updated or removed} */
 } Publish;
 
 static void publish_clear(Publish *publish)
@@ -31,303 +32,332 @@ static void publish_clear(Publish *publish)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Publish, publish_clear)
 
-/* Passes on the failure of the route with that number, and the detour that it may have taken. */
-static bool fail_route(Publish *publish, const Table *target, size_t route, GError **error)
+/* Passes on the failure of the present route, and the detour that its table may have taken. `table` may be NULL. */
+static bool fail_route(Publish *publish, const Table *table, GError **error)
 {
-    if (target) {
-        publish->detour = target->detour;
-        publish->detour_route = route;
-    }
-    error_move_setting(error, "into", json_text(publish->load->into, "setting"));
-    return false;
+    if (table)
+        publish->detour = table->detour;
+    return load_blame_route(publish->load, error);
 }
 
-/* Adds each route's table to `checked`. An incremental read brings only what the tables lacked when the run was
- * settled, so they must not have changed since. */
-static bool check_tables(Publish *publish, const json_t *receipt, GPtrArray *checked, GError **error)
+/* Describes each route's table, looks for damage, and adds the table to `checked`. An incremental read brings only what
+ * the tables lacked when the run was settled, so they must not have changed since. */
+static bool check_tables(Publish *publish, const Receipt *receipt, GPtrArray *checked, GError **error)
 {
-    TargetSession *load = publish->load;
-    const char *base_load = json_text(load->order, "base_load");
-    load_each_route (load) {
-        Table *target = target_describe(load, error);
-        if (!target)
-            return fail_route(publish, NULL, route_index, error);
-        g_ptr_array_add(checked, target);
+    const char *checkpoint_load = publish->session->run->checkpoint_load;
+    list_each (const TableLoad, load, publish->session->loads) {
+        publish->load = load;
+        Table *table = table_describe(load, error);
+        if (!table)
+            return fail_route(publish, NULL, error);
+        g_ptr_array_add(checked, table);
 
-        if (base_load && !(json_text_is(receipt, "load", base_load) && receipt_finds_intact(receipt, target)))
+        if (checkpoint_load && !(receipt_is_for(receipt, checkpoint_load) && settle_finds_intact(receipt, table)))
             return fail(error, ERROR_STALE_PLAN, "the table was dropped or emptied during the run");
-        if (!publish_table_check(target, error))
-            return fail_route(publish, target, route_index, error);
+        if (!publish_table_check(table, error))
+            return fail_route(publish, table, error);
     }
     return true;
 }
 
-/* What the user's SQL sets must not change how values are read. */
-static bool run_users_sql(const TargetSession *load, const char *setting, GError **error)
+/* Runs the statements of the setting `before` or `after`, which may be NULL. */
+static bool run_users_sql(const TargetSession *session, const Names *statements, const char *setting, GError **error)
 {
-    if (!json_get(load->settings, setting))
+    if (!statements)
         return true;
 
-    json_each (sql, json_get(load->settings, setting))
-        if (!db_exec(load->db, "SELECT tidemark_load.execute($1)", DB_ARGS(json_string_value(sql)), error))
+    json_each (sql, statements)
+        if (!db_exec(session->db, "SELECT tidemark_load.execute($1)", DB_ARGS(json_string_value(sql)), error))
             return fail_while(error, "running %s", setting);
-    return fence_retag(&load->fence, "load", load->db, error);
+
+    /* What the user's SQL has SET must not change how values are read from here on. */
+    return fence_retag(&session->fence, "load", session->db, error);
 }
 
-static bool publish_routes(Publish *publish, const GPtrArray *checked, const Staged *staged, json_t *counts,
-                           GError **error)
+/* Prepares and applies the rows of the present route, and adds what happened to `result`. */
+static bool publish_route(Publish *publish, const Table *checked, PublishResult *result, GError **error)
 {
-    TargetSession *load = publish->load;
-    Deletes least = DELETES_EVERY_RUN;
-    load_each_route (load) {
-        g_autoptr(Table) target = target_open(load, error);
-        if (!target)
-            return fail_route(publish, NULL, route_index, error);
-        target->may_alter_apart = !json_has_text(publish->altered_tables, load->table);
+    const TableLoad *load = publish->load;
+    g_autoptr(Table) table = table_open(load, error);
+    if (!table)
+        return fail_route(publish, NULL, error);
+    table->may_alter_apart = !json_has_text(publish->altered_tables, load->table);
 
-        TableOutcome outcome;
-        if (!publish_table(target, checked->pdata[route_index], staged, &outcome, error))
-            return fail_route(publish, target, route_index, error);
+    g_autoptr(PreparedRows) prepared = publish_table_prepare(table, checked, error);
+    if (!prepared)
+        return fail_route(publish, table, error);
+    TableOutcome outcome;
+    if (!publish_table_apply(table, prepared, &outcome, error))
+        return fail_route(publish, table, error);
 
-        json_array_append_new(json_get(counts, "tables"), outcome.counts);
-        json_object_set_new(publish->changed_rows, load->table, json_integer(outcome.changed));
-        if (outcome.wants_second_read)
-            json_object_set_new(counts, "again", json_true());
-        least = MIN(least, outcome.deletes);
-    }
-    json_object_set_new(counts, "deletes", json_string(deletes_name(least)));
+    g_ptr_array_add(result->tables, outcome.counts);
+    result->wants_second_read |= outcome.wants_second_read;
+    result->deletes = MIN(result->deletes, outcome.deletes);
+    json_object_set_new(publish->changed_rows, load->table, json_integer(outcome.changed));
     return true;
 }
 
-static bool publish_tables(Publish *publish, const json_t *receipt, const Staged *staged, json_t *counts,
-                           GError **error)
+static bool publish_tables(Publish *publish, const Receipt *receipt, PublishResult *result, GError **error)
 {
-    TargetSession *load = publish->load;
-    g_autoptr(GPtrArray) checked = g_ptr_array_new_with_free_func((GDestroyNotify)target_free);
-    if (!targets_lock(load, error))
+    TargetSession *session = publish->session;
+    const Collection *collection = session->run->collection;
+    g_autoptr(GPtrArray) checked = g_ptr_array_new_with_free_func((GDestroyNotify)table_free);
+    if (!tables_lock(session, error))
         return false;
-    if (!ledger_list_parts(load, error))
+    if (!file_rows_list_files(session, error))
         return false;
     if (!check_tables(publish, receipt, checked, error))
         return false;
 
-    if (!run_users_sql(load, "before", error))
+    if (!run_users_sql(session, collection->before_sql, "before", error))
         return false;
-    if (!publish_routes(publish, checked, staged, counts, error))
-        return false;
-    if (!run_users_sql(load, "after", error))
+    result->deletes = DELETES_EVERY_RUN;
+    list_each (const TableLoad, load, session->loads) {
+        publish->load = load;
+        if (!publish_route(publish, checked->pdata[load_index], result, error))
+            return false;
+    }
+    if (!run_users_sql(session, collection->after_sql, "after", error))
         return false;
 
-    if (json_get(load->settings, "after"))
-        load_each_route (load)
-            if (!publish_table_note_users_sql(load, error))
-                return false;
-    return load_drop_scratch(load, error);
+    list_each (const TableLoad, load, session->loads)
+        if (collection->after_sql && !publish_table_note_users_sql(load, error))
+            return false;
+    return scratch_tables_drop(session, error);
 }
 
-/* Returns what a replay must know of it. */
-static json_t *take_staging(const TargetSession *load, Staged *staged, GError **error)
+/* Lands the rows of a run that loads PostgreSQL tables. */
+static bool land_rows(Publish *publish, const Receipt *receipt, PublishResult *result, GError **error)
 {
-    if (!staging_verify(load, &staged->count, &staged->voided, error))
-        return NULL;
-    json_auto_t *source = replay_describe_source(load, error);
+    const TargetSession *session = publish->session;
+    if (!staging_collect(session, error))
+        return false;
+
+    /* Staging is described now, because a first load may rename it to become the user's table. */
+    json_auto_t *source = replay_describe_source(session, error);
     if (!source)
-        return NULL;
+        return false;
 
-    int64_t faulty;
-    if (!staging_take_faults(load, &staged->faults, &faulty, error))
-        return NULL;
-    staged->count -= faulty;
-    return g_steal_pointer(&source);
+    if (!publish_tables(publish, receipt, result, error))
+        return false;
+    if (!positions_write(session, error))
+        return false;
+    return receipt_write(session, result, source, error);
 }
 
-static bool fill_outbox(TargetSession *load, const json_t *prepared_before, GError **error)
+/* Lands a run that writes back, whose rows have all been sent by now. */
+static bool close_write_back(const TargetSession *session, const Receipt *receipt, PublishResult *result,
+                             GError **error)
 {
-    Staged staged;
-    json_auto_t *source = take_staging(load, &staged, error);
-    if (!source || !ledger_list_parts(load, error))
+    const TableLoad *load = target_first_load(session);
+    TableCounts *counts = outbox_close(load, receipt->outbox, error);
+    if (!counts)
         return false;
-    json_auto_t *prepared = outbox_fill(load, staged.count, staged.faults, prepared_before, error);
-    if (!prepared)
-        return false;
+    g_ptr_array_add(result->tables, counts);
+    result->deletes = policy_find_deletes(load, route_removes_missing(load->route));
 
-    json_object_update_new(prepared, json_pack("{ss sO sI}", "load", load->name, "source", source, "superseded",
-                                               (json_int_t)json_int(prepared, "superseded") + staged.voided));
-    if (!load_drop_scratch(load, error))
+    if (!positions_write(session, error))
         return false;
-    return receipt_prepare(load, prepared, error);
+    return receipt_write(session, result, json_get(receipt->outbox, "source"), error);
 }
 
-static json_t *prepare_in_transaction(Publish *publish, GError **error)
+static PublishResult *publish_in_transaction(Publish *publish, GError **error)
 {
-    TargetSession *load = publish->load;
-    json_auto_t *receipt = receipt_lock(load, error);
+    const TargetSession *session = publish->session;
+    const Collection *collection = session->run->collection;
+    g_autoptr(Receipt) receipt = receipt_lock(session, error);
     if (!receipt)
         return NULL;
+    if (receipt_is_for(receipt, session->run->staging_name))
+        return g_steal_pointer(&receipt->counts);
 
-    const json_t *prepared = json_get(receipt, "prepared");
-    if (!json_text_is(prepared, "load", load->name) && !fill_outbox(load, prepared, error))
+    /* The result shares the session's notices, so that it has those that are added on the way. */
+    g_autoptr(PublishResult) result = publish_result_new();
+    json_replace(&result->notices, json_incref(session->notices));
+
+    bool has_landed;
+    if (collection->table_globs)
+        has_landed = receipt_write(session, result, NULL, error);
+    else if (collection_writes_back(collection))
+        has_landed = close_write_back(session, receipt, result, error);
+    else
+        has_landed = land_rows(publish, receipt, result, error);
+
+    if (!has_landed)
         return NULL;
-    return outbox_assign_batches(load, error);
+    return g_steal_pointer(&result);
 }
 
-static bool close_write_back(const TargetSession *load, const json_t *prepared, json_t *counts, GError **error)
+/* Adds and renames a table's columns, as DETOUR_ALTER asks. */
+static bool alter_in_transaction(const TableLoad *load, GPtrArray *columns, GError **error)
 {
-    json_t *table = outbox_close(load, prepared, error);
+    g_autoptr(Receipt) receipt = receipt_lock(load->session, error);
+    if (!receipt)
+        return false;
+    if (!tables_lock(load->session, error))
+        return false;
+    g_autoptr(Table) table = table_open(load, error);
     if (!table)
         return false;
 
-    json_array_append_new(json_get(counts, "tables"), table);
-    Deletes deletes = policy_find_deletes(load, into_removes_absent(load->settings));
-    json_object_set_new(counts, "deletes", json_string(deletes_name(deletes)));
-    if (!positions_write(load, error))
-        return false;
-    return receipt_write(load, counts, json_get(prepared, "source"), error);
-}
-
-static bool land_rows(Publish *publish, const json_t *receipt, json_t *counts, GError **error)
-{
-    TargetSession *load = publish->load;
-    if (json_get(load->settings, "tables"))
-        return receipt_write(load, counts, NULL, error);
-    if (load_writes_back(load))
-        return close_write_back(load, json_get(receipt, "prepared"), counts, error);
-
-    Staged staged;
-    json_auto_t *source = take_staging(load, &staged, error);
-    if (!source)
-        return false;
-    if (!publish_tables(publish, receipt, &staged, counts, error))
-        return false;
-    if (!positions_write(load, error))
-        return false;
-    return receipt_write(load, counts, source, error);
-}
-
-static json_t *publish_in_transaction(Publish *publish, GError **error)
-{
-    TargetSession *load = publish->load;
-    json_auto_t *receipt = receipt_lock(load, error);
-    if (!receipt)
-        return NULL;
-    if (json_text_is(receipt, "load", load->name))
-        return json_incref(json_get(receipt, "counts"));
-
-    json_auto_t *counts = json_pack("{s[] sO}", "tables", "notices", load->notices);
-    return land_rows(publish, receipt, counts, error) ? g_steal_pointer(&counts) : NULL;
-}
-
-/* Carries out DETOUR_ALTER. A table that only the user's `before` makes is not there, and is altered by the next try.
- */
-static bool alter_in_transaction(TargetSession *load, size_t route, GPtrArray *columns, GError **error)
-{
-    json_auto_t *receipt = receipt_lock(load, error);
-    if (!receipt || !targets_lock(load, error))
-        return false;
-
-    load_take_route(load, route);
-    g_autoptr(Table) target = target_open(load, error);
-    if (!target)
-        return false;
-    if (!target->existed)
+    /* A table that only the user's `before` makes is not there now. The next try alters it in its own transaction. */
+    if (!table->existed)
         return true;
 
-    if (!alter_fit_columns(target, columns, error))
+    if (!alter_fit_columns(table, columns, error))
         return false;
-    if (!target->record.exists)
-        target->record.standing = policy_find_standing(target);
-    return table_record_write(load, &target->record, error);
+    if (!table->record.exists)
+        table->record.standing = policy_find_standing(table);
+    return table_record_write(load, &table->record, error);
 }
 
-/* Rolls back the try that took the detour, and does what it asked for. */
-static bool follow_detour(Publish *publish, const Detour *detour, GError **error)
+/* Rolls back the try that took a detour, and does what it asked for. */
+static bool follow_detour(Publish *publish, GError **error)
 {
-    TargetSession *load = publish->load;
+    const TableLoad *load = publish->load;
+    const Detour *detour = &publish->detour;
     g_autoptr(GPtrArray) columns = detour->columns;
     if (!db_script(load->db, "ROLLBACK", error))
         return false;
 
-    load_take_route(load, publish->detour_route);
     if (detour->kind == DETOUR_READ)
         return table_record_ask_for_read(load, detour->depth, detour->notice, detour->is_damaged, error);
 
-    json_array_append_new(publish->altered_tables, json_string(load->table));
+    json_add_text(publish->altered_tables, load->table);
     if (!db_script(load->db, SQL_BEGIN, error))
         return false;
-    if (!alter_in_transaction(load, publish->detour_route, columns, error))
+    if (!alter_in_transaction(load, columns, error))
         return false;
     return db_commit(load->db, error);
 }
 
-typedef json_t *(*Work)(Publish *publish, GError **error);
-
-/* Does the work in one transaction, and begins again after each DETOUR_ALTER. */
-static json_t *try_until_done(Publish *publish, Work work, GError **error)
+/* Tries the publishing transaction, and again after each DETOUR_ALTER. */
+static PublishResult *try_until_done(Publish *publish, GError **error)
 {
-    TargetSession *load = publish->load;
+    TargetSession *session = publish->session;
     for (;;) {
-        size_t lasting_notices = json_array_size(load->notices);
-        publish->detour = (Detour){DETOUR_NONE};
-        if (!db_script(load->db, SQL_BEGIN, error))
+        size_t lasting_notices = json_array_size(session->notices);
+        publish->detour = (Detour){.kind = DETOUR_NONE};
+        if (!db_script(session->db, SQL_BEGIN, error))
             return NULL;
 
-        json_auto_t *result = work(publish, error);
+        g_autoptr(PublishResult) result = publish_in_transaction(publish, error);
         if (publish->detour.kind == DETOUR_NONE) {
             breakpoint("publish.applied");
-            return result && db_commit(load->db, error) ? g_steal_pointer(&result) : NULL;
+            if (!result || !db_commit(session->db, error))
+                return NULL;
+            return g_steal_pointer(&result);
         }
 
+        /* A detour ends its try with an error, which is no failure. The try's notices are undone with it. */
         g_clear_error(error);
-        while (json_array_size(load->notices) > lasting_notices)
-            json_array_remove(load->notices, lasting_notices);
-        if (!follow_detour(publish, &publish->detour, error))
+        while (json_array_size(session->notices) > lasting_notices)
+            json_array_remove(session->notices, lasting_notices);
+        if (!follow_detour(publish, error))
             return NULL;
-        if (publish->detour.kind == DETOUR_READ)
-            return json_pack("{sb}", "replan", true);
+
+        if (publish->detour.kind == DETOUR_READ) {
+            PublishResult *replan = publish_result_new();
+            replan->needs_new_plan = true;
+            return replan;
+        }
     }
 }
 
-/* The rows have landed, so a failure here is no failure of the run. */
+/* Analyzes the tables that have changed much. The rows have landed, so a failure here is no failure of the run. */
 static void analyze_changed_tables(const Publish *publish)
 {
-    const TargetSession *load = publish->load;
+    const TargetSession *session = publish->session;
     json_each_member (table, changed, publish->changed_rows) {
         if (json_integer_value(changed) < LARGE_LOAD_ROWS)
             continue;
 
         g_autoptr(GError) problem = NULL;
         bool is_needed = false;
-        db_get_flag(load->db, SQL_NEEDS_STATISTICS, DB_ARGS(table, changed), &is_needed, &problem);
+        db_get_flag(session->db, SQL_NEEDS_STATISTICS, DB_ARGS(table, changed), &is_needed, &problem);
         if (is_needed)
-            target_exec(load, NULL, &problem, "ANALYZE (SKIP_LOCKED) {{name}}", "name", table);
+            target_exec(session, NULL, &problem, "ANALYZE (SKIP_LOCKED) {{name}}", "name", table);
         if (problem)
             log_debug("%s was not analyzed: %s", table, problem->message);
     }
 }
 
-static json_t *transact(TargetSession *load, Work work, GError **error)
+/* Every batch has a result by now, so any session that is still copying belongs to a losing attempt. */
+static bool end_losing_attempts(const TargetSession *session, GError **error)
 {
-    g_auto(Publish) publish = {load, .altered_tables = json_array(), .changed_rows = json_object()};
-    load_take_route(load, 0);
+    return fence_end_older_sessions(&session->fence, "load", session->db, error);
+}
 
-    /* Every batch has a result by now, so any session still copying belongs to a losing attempt. */
-    json_t *result = NULL;
-    if (fence_end_older_sessions(&load->fence, "load", load->db, error))
-        result = try_until_done(&publish, work, error);
+PublishResult *publish_run(TargetSession *session, GError **error)
+{
+    g_auto(Publish) publish = {
+        .session = session,
+        .load = target_first_load(session),
+        .altered_tables = json_array(),
+        .changed_rows = json_object(),
+    };
 
-    if (!result)
-        error_add_context(error, "publishing to %s", load->label ?: "the target");
-    else if (!json_flag(result, "replan"))
+    PublishResult *result = NULL;
+    if (end_losing_attempts(session, error))
+        result = try_until_done(&publish, error);
+    if (!result) {
+        error_add_context(error, "publishing to %s", publish.load ? publish.load->label : "the target");
+        return NULL;
+    }
+
+    if (!result->needs_new_plan)
         analyze_changed_tables(&publish);
     return result;
 }
 
-json_t *publish(TargetSession *load, GError **error)
+/* Enters the staged rows in the outbox, and notes in the receipt that this run has done so. */
+static bool enter_rows(const TargetSession *session, const Receipt *receipt, GError **error)
 {
-    return transact(load, publish_in_transaction, error);
+    if (!staging_collect(session, error))
+        return false;
+    json_auto_t *source = replay_describe_source(session, error);
+    if (!source)
+        return false;
+    if (!file_rows_list_files(session, error))
+        return false;
+
+    json_auto_t *outbox = outbox_fill(target_first_load(session), receipt->outbox, error);
+    if (!outbox)
+        return false;
+    json_object_set_new(outbox, "load", json_string(session->run->staging_name));
+    json_object_set(outbox, "source", source);
+
+    if (!scratch_tables_drop(session, error))
+        return false;
+    return receipt_write_outbox(session, outbox, error);
 }
 
-json_t *publish_prepare(TargetSession *load, GError **error)
+static PrepareResult *fill_outbox_in_transaction(const TargetSession *session, GError **error)
 {
-    return transact(load, prepare_in_transaction, error);
+    if (!db_script(session->db, SQL_BEGIN, error))
+        return NULL;
+    g_autoptr(Receipt) receipt = receipt_lock(session, error);
+    if (!receipt)
+        return NULL;
+
+    bool is_filled = json_text_is(receipt->outbox, "load", session->run->staging_name);
+    if (!is_filled && !enter_rows(session, receipt, error))
+        return NULL;
+    g_autoptr(PrepareResult) result = outbox_assign_batches(target_first_load(session), error);
+
+    breakpoint("publish.applied");
+    if (!result || !db_commit(session->db, error))
+        return NULL;
+    return g_steal_pointer(&result);
+}
+
+PrepareResult *publish_fill_outbox(TargetSession *session, GError **error)
+{
+    PrepareResult *result = NULL;
+    if (end_losing_attempts(session, error))
+        result = fill_outbox_in_transaction(session, error);
+
+    if (!result)
+        error_add_context(error, "publishing to %s", target_first_load(session)->label);
+    return result;
 }

@@ -1,17 +1,22 @@
-/* Publishing: a run's staged rows, its dead letters and its receipt land in one transaction, or none does. */
+/* Publishing lands a run: its staged rows, its dead letters and its receipt, in one transaction, or none of them.
+ *
+ * For each route in turn, the rows are prepared and then applied; see publish_table.h. The routes are not all prepared
+ * first, because a route's expressions may read the table of an earlier one, or what `before` has made.
+ *
+ * A route may find that it cannot go on within this transaction, and take a Detour. The transaction is then rolled
+ * back. After DETOUR_ALTER the new columns are added in a short transaction of their own, and the publish begins again.
+ * After DETOUR_READ the run is planned again. */
 #pragma once
 
+#include "common/protocol/task_result.h"
 #include "worker/load/core/target_session.h"
 
-/* Returns the counts: {tables, notices, deletes, again}. `tables` is [{table, added, written, unchanged, skipped,
- * superseded, rejected, deleted}], and `again` says that another complete read is to follow.
+/* Publishes the session's run, unless the receipt shows that it has landed, in which case this returns the result that
+ * it had then.
  *
- * Returns {replan: true}, with no row changed, if the read was not enough to make a right copy. The table's record then
- * tells the next plan how closely to look; see mirror.h.
- *
- * After an error the outcome is unknown, since the reply to COMMIT may be what was lost: only settling can tell. */
-json_t *publish(TargetSession *load, GError **error);
+ * After an error the outcome is unknown, since the reply to COMMIT may be what was lost. Only settling can tell. */
+PublishResult *publish_run(TargetSession *session, GError **error);
 
-/* Before that, for a run that writes back: fills its outbox, unless it has, and returns {batches} that are to be sent.
- */
-json_t *publish_prepare(TargetSession *load, GError **error);
+/* For a run that writes back, before its rows are sent: fills the outbox, unless this run has done so already, and
+ * returns the batches that are still to be sent. Its publish comes after those, and only closes the outbox. */
+PrepareResult *publish_fill_outbox(TargetSession *session, GError **error);

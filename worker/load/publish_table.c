@@ -7,242 +7,294 @@
 #include "worker/load/table/damage.h"
 #include "worker/load/table/dead_letter.h"
 #include "worker/load/table/file_rows.h"
+#include "worker/load/transform/choose_policy.h"
 #include "worker/load/transform/convert.h"
-#include "worker/load/transform/seen_rows.h"
-#include "worker/load/transform/select_rows.h"
 #include "worker/load/write_back/two_way.h"
 
 static const char CASCADE_NOTICE[] = "A foreign key of the table may change other rows of it, so all rows were read.";
 
-/* Whether the table is watched for others' writes. A stateless collection repairs it on every run anyway. */
-static bool is_watched(const Table *target, bool follows_deletes)
+/* Whether the table is watched for others' writes; see damage.h. A stateless collection needs no watching, because it
+ * repairs the table on every run. A range or a replay leaves the table as watched as it was. */
+static bool is_watched(const Table *table, bool follows_deletes)
 {
-    const TargetSession *load = target->load;
-    if (json_get(load->order, "range"))
-        return target->record.known_writes != NULL;
-    return follows_deletes && json_flag(load->plan, "incremental");
+    const RunContext *run = table->load->run;
+    if (run->range)
+        return table->record.known_writes != NULL;
+    return follows_deletes && run->plan->is_incremental;
 }
 
-/* A range or a replay cannot repair the table, and leaves that to the next run. */
-static bool must_repair(const Table *target)
+/* Whether the table is damaged, and this run must turn into a complete read. A range or a replay cannot, and leaves the
+ * repair to the next run. */
+static bool must_repair(const Table *table)
 {
-    const TargetSession *load = target->load;
-    return target->record.lost_rows && !run_is_complete_read(load) && !json_get(load->order, "range");
+    const RunContext *run = table->load->run;
+    return table->record.lost_rows && !run_is_complete_read(run) && !run->range;
 }
 
-bool publish_table_check(Table *target, GError **error)
+bool publish_table_check(Table *table, GError **error)
 {
-    bool follows_deletes = json_flag(target->load->plan, "is_table") && policy_would_follow_deletes(target);
-    if (!damage_check(target, is_watched(target, follows_deletes), error))
+    bool follows_deletes = table->load->run->plan->traits.is_table && policy_would_follow_deletes(table);
+    if (!damage_check(table, is_watched(table, follows_deletes), error))
         return false;
-    return must_repair(target) ? mirror_repair(target, error) : true;
+
+    if (must_repair(table))
+        return mirror_repair(table, error);
+    return true;
 }
 
-static bool create_table(Table *target, const Rows *rows, bool adopts, GError **error)
+/* Makes the table with its primary key: empty or, `from_rows`, by renaming the table that holds the rows. */
+static bool create_table(Table *table, const Rows *rows, bool from_rows, GError **error)
 {
-    if (!target_create(target, rows, adopts, error))
+    if (!table_create(table, rows, from_rows, error))
         return false;
-    return rekey_add_primary_key(target, rows, error);
+    return rekey_add_primary_key(table, rows, error);
 }
 
-/* Building the primary key looks for a key that is missing or repeated at no cost, and mostly finds none. */
-static bool try_adopting_staging(Table *target, Rows *rows, bool *is_adopted, GError **error)
+/* Sets Policy.renames_rows. A first load is fastest if the rows stay as they lie, and their table takes the user's
+ * table's name. */
+static bool decide_on_renaming(const Table *table, PreparedRows *prepared, GError **error)
 {
-    Db *db = target->load->db;
-    bool is_fit;
-    *is_adopted = false;
-    if (!staging_matches_table(rows, rows->columns, &is_fit, error))
-        return false;
-    if (!is_fit || !json_array_size(rows->key))
+    const TableLoad *load = table->load;
+    const Rows *rows = prepared->rows;
+    bool has_plain_rows = rows->count && rows->columns->len && !json_get(rows->tags, ROWS_TOMBSTONE);
+    if (table->existed || !has_plain_rows || !run_is_complete_read(load->run) || load->route->two_way)
         return true;
 
+    return table_can_rename_from_staging(table, &prepared->policy.renames_rows, error);
+}
+
+/* Creates the table, or changes its columns, its key and its types to those of the rows. */
+static bool fit_table(Table *table, const PreparedRows *prepared, GError **error)
+{
+    const Rows *rows = prepared->rows;
+    if (!table->existed)
+        return create_table(table, rows, false, error);
+
+    if (!alter_fit_columns(table, rows->columns, error))
+        return false;
+    if (!rekey_begin(table, rows, error))
+        return false;
+    return retype_columns(table, rows, &prepared->policy, error);
+}
+
+PreparedRows *publish_table_prepare(Table *table, const Table *checked, GError **error)
+{
+    damage_carry_over(table, checked);
+    g_autoptr(PreparedRows) prepared = pipeline_select(PIPELINE_PUBLISH, table, table->record.fields, error);
+    if (!prepared)
+        return NULL;
+
+    /* A dead letter has not landed, so it need not be looked for in the table. Only one that a transformer turns into
+     * several rows can have landed in part. */
+    Policy *policy = &prepared->policy;
+    if (load_is_replay(table->load) && policy->matching == MATCH_BY_COUNT && !prepared->rows->added)
+        policy->matching = MATCH_NONE;
+
+    /* Rows that become the table are converted only if renaming them as they are has failed. */
+    if (!decide_on_renaming(table, prepared, error))
+        return NULL;
+    if (policy->renames_rows)
+        return g_steal_pointer(&prepared);
+
+    /* A JSON source that gave no rows has no columns yet, so there is nothing to create or to fit. */
+    if (prepared->rows->columns && !fit_table(table, prepared, error))
+        return NULL;
+    if (!pipeline_convert(prepared, error))
+        return NULL;
+    return g_steal_pointer(&prepared);
+}
+
+/* Tries to make the staging table itself the user's table, and sets `*is_renamed` if that has worked. Nobody has looked
+ * for a key that is missing or repeated. Building the primary key does so at no cost, and mostly finds none. */
+static bool try_renaming_staging(Table *table, Rows *rows, bool *is_renamed, GError **error)
+{
+    Db *db = table->load->db;
+    *is_renamed = false;
+
+    bool needs_no_conversion;
+    if (!staging_matches_table(rows, rows->columns, &needs_no_conversion, error))
+        return false;
+    if (!needs_no_conversion || !json_array_size(rows->key))
+        return true;
+
+    /* Any error of the try is dropped. The slower way then meets it again, and can say which row is at fault. */
     if (!db_exec(db, "SAVEPOINT adopting", NULL, error))
         return false;
-    *is_adopted =
-        ledger_note(rows, target, NULL) && dead_letters_store(rows, NULL) && create_table(target, rows, true, NULL);
-    if (*is_adopted)
+    if (file_rows_note(rows, table, NULL) && dead_letters_store(rows, NULL) && create_table(table, rows, true, NULL)) {
+        *is_renamed = true;
         return true;
+    }
 
-    g_clear_pointer(&target->columns, g_ptr_array_unref);
+    g_clear_pointer(&table->columns, g_ptr_array_unref);
     return db_exec(db, "ROLLBACK TO adopting", NULL, error);
 }
 
-/* A first load is fastest where the rows stay as they lie, and their table takes the target's name. */
-static bool adopt_rows(Table *target, Rows *rows, ApplyCounts *applied, GError **error)
+/* Makes the user's table by renaming staging or, failing that, a converted copy of it. */
+static bool rename_rows_into_place(Table *table, Rows *rows, ApplyCounts *counts, GError **error)
 {
-    bool is_adopted;
-    if (!letters_forget(rows, error))
+    if (!dead_letters_forget(rows, error))
         return false;
-    if (!try_adopting_staging(target, rows, &is_adopted, error))
+    bool is_renamed;
+    if (!try_renaming_staging(table, rows, &is_renamed, error))
         return false;
 
-    if (!is_adopted) {
-        if (!convert_rows(rows, target, true, error))
+    if (!is_renamed) {
+        if (!convert_rows(rows, table, true, error))
             return false;
         if (!dead_letters_store(rows, error))
             return false;
-        if (!create_table(target, rows, true, error))
-            return false;
-    }
-    applied->inserted = rows->count;
-    return alter_ensure_mark(target, error);
-}
-
-static bool fit_table(const Policy *policy, Table *target, const Rows *rows, GError **error)
-{
-    if (!target->existed)
-        return create_table(target, rows, false, error);
-
-    if (!alter_fit_columns(target, rows->columns, error))
-        return false;
-    if (!rekey_begin(target, rows, error))
-        return false;
-    return retype_columns(target, rows, policy, error);
-}
-
-static bool change_table(Policy *policy, Table *target, Rows *rows, ApplyCounts *applied, GError **error)
-{
-    if (!alter_ensure_mark(target, error))
-        return false;
-    if (!mirror_find_deleted(target, rows, policy, error))
-        return false;
-    if (!twin_apply(policy, target, rows, applied, error))
-        return false;
-
-    if (applied->may_have_changed_others && policy->follows_deletes && !run_is_complete_read(target->load)) {
-        Detour detour = {DETOUR_READ, .depth = READ_ALL, .notice = CASCADE_NOTICE};
-        return target_take_detour(target, detour, error);
-    }
-
-    if (rows->columns && !alter_clear_abandoned(target, rows, policy, error))
-        return false;
-    if (!retype_finish(target, error))
-        return false;
-    return rekey_finish(target, rows, error);
-}
-
-static bool merge_rows(Policy *policy, Table *target, Rows *rows, ApplyCounts *applied, GError **error)
-{
-    /* A JSON source that gave no rows has no columns yet, so there is nothing to create or convert. */
-    if (rows->columns) {
-        if (!fit_table(policy, target, rows, error))
-            return false;
-        if (!convert_rows(rows, target, false, error))
+        if (!create_table(table, rows, true, error))
             return false;
     }
 
+    counts->inserted = rows->count;
+    return alter_ensure_deleted_at(table, error);
+}
+
+/* Deletes, updates and inserts the table's rows, and finishes the changes to its types and its key. */
+static bool change_rows(Table *table, Rows *rows, Policy *policy, ApplyCounts *counts, GError **error)
+{
+    if (!alter_ensure_deleted_at(table, error))
+        return false;
+    if (!mirror_find_deleted(table, rows, policy, error))
+        return false;
+
+    bool is_applied;
+    if (two_way_is_active(rows))
+        is_applied = two_way_apply(policy, table, rows, counts, error);
+    else
+        is_applied = apply_to_table(policy, table, rows, "true", counts, error);
+    if (!is_applied)
+        return false;
+
+    /* Only a complete read has the source's values for the rows that a foreign key has changed. */
+    if (counts->may_have_changed_others && policy->follows_deletes && !run_is_complete_read(table->load->run)) {
+        Detour detour = {.kind = DETOUR_READ, .depth = READ_ALL, .notice = CASCADE_NOTICE};
+        return table_take_detour(table, detour, error);
+    }
+
+    if (rows->columns && !alter_clear_abandoned(table, rows, policy, error))
+        return false;
+    if (!retype_finish(table, error))
+        return false;
+    return rekey_finish(table, rows, error);
+}
+
+static bool merge_into_table(Table *table, Rows *rows, Policy *policy, ApplyCounts *counts, GError **error)
+{
     /* Old dead letters go first, so that a row that is rejected again is stored only once. */
     if (!dead_letters_remove_outdated(rows, policy, error))
         return false;
-    if (target->columns && !change_table(policy, target, rows, applied, error))
+
+    bool table_exists = table->columns != NULL;
+    if (table_exists && !change_rows(table, rows, policy, counts, error))
         return false;
     return dead_letters_store(rows, error);
 }
 
-static bool check_adoption(const Table *target, const Rows *rows, bool *adopts, GError **error)
+static int64_t count_deleted(const ApplyCounts *counts)
 {
-    const TargetSession *load = target->load;
-    *adopts = false;
-    bool has_plain_rows = rows->count && rows->columns->len && !json_get(rows->tags, ROWS_TOMBSTONE);
-    if (target->existed || !has_plain_rows || !run_is_complete_read(load) || json_get(load->into, "twin"))
+    return counts->deleted_by_tombstone + counts->deleted_as_missing;
+}
+
+static int64_t count_changed(const ApplyCounts *counts)
+{
+    return counts->inserted + counts->updated + count_deleted(counts);
+}
+
+/* Notes how the table's rows are now, so that the next run can tell whether someone else has changed them. */
+static bool note_rows(Table *table, const Policy *policy, const ApplyCounts *counts, GError **error)
+{
+    const TableLoad *load = table->load;
+    bool has_users_sql = load->collection->before_sql != NULL;
+    bool watches = is_watched(table, policy->follows_deletes);
+
+    /* If nothing has touched the table, the scan of publish_table_check() still holds. */
+    bool is_untouched =
+        !count_changed(counts) && !table->is_altered && !has_users_sql && !run_is_complete_read(load->run);
+    if (watches && is_untouched && table->record.known_writes)
         return true;
-    return table_can_rename_from_staging(target, adopts, error);
-}
 
-static bool move_rows(Policy *policy, Table *target, Rows *rows, ApplyCounts *applied, GError **error)
-{
-    if (!seen_drop_rows(rows, policy, error))
-        return false;
-    if (!route_rows(rows, policy, error))
-        return false;
-
-    /* Only a letter that becomes several rows can have landed in part. */
-    if (load_is_replay(target->load) && policy->matching == MATCH_BY_COUNT && !rows->added)
-        policy->matching = MATCH_NONE;
-
-    bool adopts;
-    if (!check_adoption(target, rows, &adopts, error))
-        return false;
-    if (!(adopts ? adopt_rows(target, rows, applied, error) : merge_rows(policy, target, rows, applied, error)))
-        return false;
-    return ledger_write(rows, !rows->rejected, error);
-}
-
-static int64_t count_changed(const ApplyCounts *applied)
-{
-    return applied->inserted + applied->updated + applied->buried + applied->absent;
-}
-
-static bool update_record(Policy *policy, Table *target, const Rows *rows, const ApplyCounts *applied, GError **error)
-{
-    const TargetSession *load = target->load;
-    if (!mirror_conclude(target, rows, policy, error))
-        return false;
-    if (run_is_complete_read(load))
-        target->record.lost_rows = false;
-
-    bool has_users_sql = json_get(load->settings, "before") != NULL;
-    bool is_untouched = !count_changed(applied) && !target->is_altered && !has_users_sql && !run_is_complete_read(load);
-    bool watches = is_watched(target, policy->follows_deletes);
-    bool is_noted = watches && is_untouched && target->record.known_writes;
-
-    int64_t growth = applied->inserted - applied->buried - applied->absent;
+    int64_t growth = counts->inserted - count_deleted(counts);
     bool knows_growth = !policy->marks && !has_users_sql;
-    if (!is_noted && !damage_note_changes(target, watches, knows_growth ? &growth : NULL, error))
-        return false;
-    if (must_repair(target) && target->record.exists)
-        return mirror_repair(target, error);
-    return target_save(target, rows, error);
+    return damage_note_changes(table, watches, knows_growth ? &growth : NULL, error);
 }
 
-static json_t *describe_counts(const Table *target, const Staged *staged, const Rows *rows, const ApplyCounts *applied)
+static bool update_record(Table *table, const Rows *rows, Policy *policy, const ApplyCounts *counts, GError **error)
 {
-    json_int_t written = applied->inserted + applied->updated + applied->buried;
-    json_t *counts = json_pack("{ss sb}", "table", target->load->label, "is_unmade", !target->columns);
-    json_object_set_new(counts, "added", json_integer(rows->added));
-    json_object_set_new(counts, "written", json_integer(written));
-    json_object_set_new(counts, "unchanged", json_integer(rows->unchanged + rows->count - written));
-    json_object_set_new(counts, "skipped", json_integer(rows->skipped));
-    json_object_set_new(counts, "superseded", json_integer(rows->superseded + staged->voided));
-    json_object_set_new(counts, "rejected", json_integer(rows->rejected));
-    json_object_set_new(counts, "deleted", json_integer(applied->buried + applied->absent));
+    if (!mirror_conclude(table, rows, policy, error))
+        return false;
+    if (run_is_complete_read(table->load->run))
+        table->record.lost_rows = false;
+
+    /* The table may have changed by more than this run has done to it, as through a cascade. */
+    if (!note_rows(table, policy, counts, error))
+        return false;
+    if (must_repair(table) && table->record.exists)
+        return mirror_repair(table, error);
+
+    return table_save(table, rows, error);
+}
+
+/* Accounts for every row that the run has read. Those of other streams count as skipped, as do those that a route's
+ * match leaves to other routes. */
+static TableCounts *account_for_rows(const Table *table, const Rows *rows, const ApplyCounts *applied)
+{
+    const TableLoad *load = table->load;
+    const Staging *staging = load->staging;
+    int64_t rows_of_stream = staging->rows + staging->discarded_rows + staging->invalid_rows;
+    int64_t rows_of_other_streams = read_outcome_count_rows(load->session->outcome) - rows_of_stream;
+
+    TableCounts *counts = table_counts_new();
+    counts->table = g_strdup(load->label);
+    counts->added = rows->added;
+    counts->written = applied->inserted + applied->updated + applied->deleted_by_tombstone;
+    counts->unchanged = rows->unchanged + rows->count - counts->written;
+    counts->skipped = rows->skipped + rows_of_other_streams;
+    counts->superseded = rows->superseded + staging->discarded_rows;
+    counts->rejected = rows->rejected;
+    counts->deleted = count_deleted(applied);
+    counts->is_unmade = !table->columns;
     return counts;
 }
 
-bool publish_table(Table *target, const Table *checked, const Staged *staged, TableOutcome *outcome, GError **error)
+bool publish_table_apply(Table *table, PreparedRows *prepared, TableOutcome *outcome, GError **error)
 {
-    damage_carry_over(target, checked);
-    g_autoptr(Rows) rows = rows_new(target->load, staged->count, target->record.fields);
-    if (!letters_take_faults(rows, staged->faults, error))
+    Rows *rows = prepared->rows;
+    Policy *policy = &prepared->policy;
+    ApplyCounts applied = {0};
+
+    bool is_applied;
+    if (policy->renames_rows)
+        is_applied = rename_rows_into_place(table, rows, &applied, error);
+    else
+        is_applied = merge_into_table(table, rows, policy, &applied, error);
+    if (!is_applied)
         return false;
 
-    g_auto(Policy) policy = {0};
-    ApplyCounts applied = {0};
-    if (!policy_choose(target, &policy, error))
+    if (!file_rows_write(rows, !rows->rejected, error))
         return false;
-    if (!move_rows(&policy, target, rows, &applied, error))
-        return false;
-    if (target->columns && !update_record(&policy, target, rows, &applied, error))
+    if (table->columns && !update_record(table, rows, policy, &applied, error))
         return false;
 
     *outcome = (TableOutcome){
-        .counts = describe_counts(target, staged, rows, &applied),
+        .counts = account_for_rows(table, rows, &applied),
         .changed = count_changed(&applied),
         .wants_second_read = applied.wants_second_read,
-        .deletes = policy.deletes,
+        .deletes = policy->deletes,
     };
     return true;
 }
 
-bool publish_table_note_users_sql(const TargetSession *load, GError **error)
+bool publish_table_note_users_sql(const TableLoad *load, GError **error)
 {
-    g_autoptr(Table) target = target_describe(load, error);
-    if (!target)
+    g_autoptr(Table) table = table_describe(load, error);
+    if (!table)
         return false;
-    if (!target->record.known_writes)
+    if (!table->record.known_writes)
         return true;
 
-    if (!damage_note_changes(target, true, NULL, error))
+    if (!damage_note_changes(table, true, NULL, error))
         return false;
-    return table_record_write(load, &target->record, error);
+    return table_record_write(load, &table->record, error);
 }

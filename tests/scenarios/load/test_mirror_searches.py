@@ -78,9 +78,11 @@ def test_with_no_key_the_dead_letter_of_a_deleted_row_goes(job):
     assert not job.target.run("TABLE tidemark_load.dead_letter")
 
 
-def test_a_column_that_the_source_dropped_keeps_its_values_through_a_reload(job):
+@pytest.mark.parametrize("runs_between", [0, 1])
+def test_a_column_that_the_source_dropped_keeps_its_values_through_a_reload(job, runs_between):
     mirror(job)
     job.source.run("ALTER TABLE t DROP note")
-    job.sync()
+    for _ in range(runs_between):
+        job.sync()
     job.sync("--reload", into={"condition": "id < 10"})
     assert job.target.value("SELECT count(note) FROM copy") == 9

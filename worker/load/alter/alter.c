@@ -1,23 +1,22 @@
 #include "worker/load/alter/alter.h"
 
-#include "common/config/route_settings.h"
 #include "common/db/sql.h"
 #include "worker/load/alter/alter.sql.h"
 
 static bool is_frozen(const Table *target)
 {
-    return json_flag(target->load->settings, "freeze_schema");
+    return target->load->collection->freezes_schema;
 }
 
 /* Returns {old name: new name} of the table's columns that the source has renamed. */
 static json_t *list_renames(const Table *target, const GPtrArray *incoming)
 {
-    const TargetSession *load = target->load;
+    const TableLoad *load = target->load;
     json_t *renames = json_object();
-    if (route_changes_columns(load->into) || target->is_shared || is_frozen(target))
+    if (route_changes_columns(load->route) || target->is_shared || is_frozen(target))
         return renames;
 
-    json_each_member (field, id, json_get(load->plan, "column_ids")) {
+    json_each_member (field, id, load->stream->column_ids) {
         const char *old = json_text(target->record.column_ids, json_string_value(id));
         const Column *column = columns_find_field(incoming, field);
         if (old && column && strcmp(old, column->name) != 0 && columns_find(target->columns, old))
@@ -46,8 +45,8 @@ static bool rename_column(Table *target, const char *old, const char *new, GErro
 {
     g_autofree char *quoted_old = sql_quote_ident(old);
     g_autofree char *quoted_new = sql_quote_ident(new);
-    if (!target_exec(target->load, NULL, error, "ALTER TABLE {{table}} RENAME {{old}} TO {{new}}", "old", quoted_old,
-                     "new", quoted_new))
+    if (!table_exec(target->load, NULL, error, "ALTER TABLE {{table}} RENAME {{old}} TO {{new}}", "old", quoted_old,
+                    "new", quoted_new))
         return fail_while(error, "renaming a column");
 
     TableRecord *record = &target->record;
@@ -71,21 +70,21 @@ static bool rename_columns(Table *target, const json_t *renames, GError **error)
         if (!rename_column(target, old, interim, error))
             return false;
         json_object_set(second_steps, interim, new);
-        json_array_append_new(target->load->notices,
+        json_array_append_new(target->load->session->notices,
                               json_sprintf("Column \"%s\" was renamed to \"%s\".", old, json_string_value(new)));
     }
 
     json_each_member (interim, new, second_steps)
         if (!rename_column(target, interim, json_string_value(new), error))
             return false;
-    return target_read_columns(target, error);
+    return table_read_columns(target, error);
 }
 
 static bool add_column(Table *target, const Column *incoming, GError **error)
 {
     g_autofree char *name = sql_quote_ident(incoming->name);
-    if (!target_exec(target->load, NULL, error, "ALTER TABLE {{table}} ADD {{name}} {{type}}", "name", name, "type",
-                     incoming->type))
+    if (!table_exec(target->load, NULL, error, "ALTER TABLE {{table}} ADD {{name}} {{type}}", "name", name, "type",
+                    incoming->type))
         return fail_while(error, "adding column \"%s\"", incoming->name);
 
     json_object_set_new(target->record.made, incoming->name, json_string(incoming->type));
@@ -94,16 +93,17 @@ static bool add_column(Table *target, const Column *incoming, GError **error)
 
 static bool lacks_mark(const Table *target)
 {
-    return json_text_is(target->load->into, "missing", "mark") && !target->has_mark;
+    return target->load->route->missing == MISSING_MARK && !target->has_mark;
 }
 
-bool alter_ensure_mark(Table *target, GError **error)
+bool alter_ensure_deleted_at(Table *target, GError **error)
 {
     if (!lacks_mark(target))
         return true;
-    if (!target_lock_out_readers(target, error))
+    if (!table_lock_out_readers(target, error))
         return false;
-    target->has_mark = target_exec(target->load, NULL, error, "ALTER TABLE {{table}} ADD " TARGET_MARK " timestamptz");
+    target->has_mark =
+        table_exec(target->load, NULL, error, "ALTER TABLE {{table}} ADD " TABLE_DELETED_AT " timestamptz");
     return target->has_mark;
 }
 
@@ -111,9 +111,9 @@ bool alter_ensure_mark(Table *target, GError **error)
  * every column that has a field's name, and so does a projection or an entry of `columns`, which name theirs. */
 static bool check_not_users_own(const Table *target, const Column *incoming, GError **error)
 {
-    const TargetSession *load = target->load;
-    bool is_named = route_changes_columns(load->into) || !incoming->field ||
-                    json_get(json_get(load->settings, "columns"), incoming->field);
+    const TableLoad *load = target->load;
+    bool is_named = route_changes_columns(load->route) || !incoming->field ||
+                    json_get(load->collection->declared_columns, incoming->field);
     bool was_loaded = json_has_text(target->record.ever_loaded, incoming->name) ||
                       json_has_text(target->others_columns, incoming->name);
     if (!target->record.exists || is_named || was_loaded)
@@ -127,7 +127,7 @@ static bool check_not_users_own(const Table *target, const Column *incoming, GEr
                     incoming->field, name);
 
     int64_t has_values;
-    if (!target_exec(load, &has_values, error, SQL_HAS_VALUES, "column", name))
+    if (!table_exec(load, &has_values, error, SQL_HAS_VALUES, "column", name))
         return false;
     if (has_values)
         return fail(
@@ -140,7 +140,7 @@ static bool check_not_users_own(const Table *target, const Column *incoming, GEr
 
 static bool change_columns(Table *target, const GPtrArray *incoming, const json_t *renames, GError **error)
 {
-    if (!target_lock_out_readers(target, error))
+    if (!table_lock_out_readers(target, error))
         return false;
     if (!rename_columns(target, renames, error))
         return false;
@@ -148,9 +148,9 @@ static bool change_columns(Table *target, const GPtrArray *incoming, const json_
     columns_each (column, incoming)
         if (!columns_find(target->columns, column->name) && !add_column(target, column, error))
             return false;
-    if (!alter_ensure_mark(target, error))
+    if (!alter_ensure_deleted_at(target, error))
         return false;
-    return target_read_columns(target, error);
+    return table_read_columns(target, error);
 }
 
 static bool is_renamed_to(const json_t *renames, const char *name)
@@ -192,7 +192,7 @@ bool alter_fit_columns(Table *target, GPtrArray *incoming, GError **error)
     }
 
     if (needs_change && target->may_alter_apart)
-        return target_take_detour(target, (Detour){DETOUR_ALTER, .columns = g_ptr_array_ref(incoming)}, error);
+        return table_take_detour(target, (Detour){DETOUR_ALTER, .columns = g_ptr_array_ref(incoming)}, error);
 
     if (!target->record.loaded)
         take_over_columns(target, incoming);
@@ -207,50 +207,68 @@ bool alter_fit_columns(Table *target, GPtrArray *incoming, GError **error)
 
 static bool clear_column(Table *target, const char *name, GError **error)
 {
-    const TargetSession *load = target->load;
+    const TableLoad *load = target->load;
     if (target->other_writer && json_has_text(target->others_columns, name)) {
-        json_array_append_new(load->notices, json_sprintf("Column \"%s\" is now left out, but keeps its values, "
-                                                          "because the collection %s also loads it.",
-                                                          name, target->other_writer));
+        json_array_append_new(load->session->notices,
+                              json_sprintf("Column \"%s\" is now left out, but keeps its values, "
+                                           "because the collection %s also loads it.",
+                                           name, target->other_writer));
         return true;
     }
 
     g_autofree char *quoted = sql_quote_ident(name);
-    g_autofree char *in_scope = target_own_rows(json_get(load->into, "scope"), false);
+    g_autofree char *in_scope = table_own_rows(load->route->scope, false);
     int64_t cleared;
-    if (!target_exec(load, &cleared, error, SQL_CLEAR_COLUMN, "column", quoted, "in_scope", in_scope))
+    if (!table_exec(load, &cleared, error, SQL_CLEAR_COLUMN, "column", quoted, "in_scope", in_scope))
         return fail_while(error, "emptying column %s, which the settings now leave out", quoted);
     if (!cleared)
         return true;
 
     target->is_altered = true;
-    json_array_append_new(load->notices,
+    json_array_append_new(load->session->notices,
                           json_sprintf("Column %s was emptied, because the settings now leave it out.", quoted));
     return true;
 }
 
-static bool is_excluded(const TargetSession *load, const char *name)
+static bool is_excluded(const TableLoad *load, const char *name)
 {
-    json_each (field, json_get(load->settings, "exclude")) {
-        g_autofree char *column = field_column_name(load->settings, json_string_value(field));
+    json_each (field, load->collection->exclude) {
+        g_autofree char *column = collection_column_name(load->collection, json_string_value(field));
         if (strcmp(column, name) == 0)
             return true;
     }
     return false;
 }
 
-static bool clear_dead_letters(const TargetSession *load, GError **error)
+static bool clear_dead_letters(const TableLoad *load, GError **error)
 {
-    const json_t *excluded = json_get(load->settings, "exclude");
+    const json_t *excluded = load->collection->exclude;
     if (!json_array_size(excluded))
         return true;
-    return db_exec(load->db, SQL_CLEAR_DEAD_LETTERS, DB_ARGS(load->installation, load->collection, excluded), error);
+    return db_exec(load->db, SQL_CLEAR_DEAD_LETTERS,
+                   DB_ARGS(load->session->installation, load->session->first_name, excluded), error);
+}
+
+/* Whether the last run loaded the column as it was from the same source table that this run reads, with no transform
+ * then or now. If this run lacks it, the source has dropped it, whatever else has changed in the settings. */
+static bool was_dropped_by_source(const Table *target, const char *name)
+{
+    json_auto_t *present_ids = table_list_column_ids(target->load);
+    bool is_same_table = false;
+    bool is_gone = false;
+    json_each_member (id, column, target->record.column_ids) {
+        if (json_get(present_ids, id))
+            is_same_table = true;
+        else if (strcmp(json_string_value(column), name) == 0)
+            is_gone = true;
+    }
+    return is_same_table && is_gone;
 }
 
 bool alter_clear_abandoned(Table *target, const Rows *rows, const Policy *policy, GError **error)
 {
-    const TargetSession *load = target->load;
-    if (json_get(load->order, "range"))
+    const TableLoad *load = target->load;
+    if (load->run->range)
         return true;
 
     /* After --reload, a table that is made equal to its source keeps nothing of the old settings. Any other table may
@@ -259,7 +277,7 @@ bool alter_clear_abandoned(Table *target, const Rows *rows, const Policy *policy
 
     /* A new exclusion leads to a complete read, and so does a restored dump. Version 1 left the excluded values. */
     const TableRecord *record = &target->record;
-    if (!run_is_complete_read(load) && record->standing != STANDING_UNKNOWN)
+    if (!run_is_complete_read(load->run) && record->standing != STANDING_UNKNOWN)
         return true;
 
     json_each (item, record->ever_loaded) {
@@ -267,7 +285,8 @@ bool alter_clear_abandoned(Table *target, const Rows *rows, const Policy *policy
         bool is_abandoned = columns_find(target->columns, name) && !columns_find(rows->columns, name);
 
         /* A column that the last run did not bring either was dropped by the source, and not by the new settings. */
-        bool is_of_old_settings = clears_all && json_has_text(record->loaded, name);
+        bool is_of_old_settings =
+            clears_all && json_has_text(record->loaded, name) && !was_dropped_by_source(target, name);
         if (is_abandoned && (is_of_old_settings || is_excluded(load, name)) && !clear_column(target, name, error))
             return false;
     }

@@ -4,7 +4,7 @@
  * in a short transaction of its own, by a detour, and readers do not wait for the rows. retype.h changes types. */
 #pragma once
 
-#include "worker/load/transform/policy.h"
+#include "worker/load/table/policy.h"
 
 /* Adds and renames columns, and sets Table.added. Takes DETOUR_ALTER instead, if the target allows that. Fails if a
  * new field would overwrite a column of the user's own. */
@@ -13,5 +13,5 @@ bool alter_fit_columns(Table *target, GPtrArray *incoming, GError **error);
 /* Sets to NULL the columns that hold the source's values, but that the settings now leave out. */
 bool alter_clear_abandoned(Table *target, const Rows *rows, const Policy *policy, GError **error);
 
-/* Adds the column TARGET_MARK, if the route marks rows and the table lacks it. */
-bool alter_ensure_mark(Table *target, GError **error);
+/* Adds the column TABLE_DELETED_AT, if the route marks rows and the table lacks it. */
+bool alter_ensure_deleted_at(Table *target, GError **error);

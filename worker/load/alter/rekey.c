@@ -8,7 +8,7 @@ static const char KEY_COMMENT[] = "Made by Tidemark, and replaced when the key c
 
 static bool may_change_constraint(const Table *target)
 {
-    return target->is_ours && !target->is_shared && !json_flag(target->load->settings, "freeze_schema");
+    return target->is_ours && !target->is_shared && !target->load->collection->freezes_schema;
 }
 
 /* Returns {name, columns, comment}, or JSON null if the table has no primary key. */
@@ -35,11 +35,11 @@ bool rekey_drop_primary_key(Table *target, GError **error)
     if (!columns || !are_same_names(columns, target->record.key))
         return true;
 
-    if (!target_lock_out_readers(target, error))
+    if (!table_lock_out_readers(target, error))
         return false;
     g_autofree char *name = sql_quote_ident(json_text(found, "name"));
     g_autofree char *loosen = sql_join_template(columns, "ALTER {{name}} DROP NOT NULL", ", ");
-    if (!target_exec(target->load, NULL, error, SQL_DROP_PRIMARY_KEY, "name", name, "loosen", loosen))
+    if (!table_exec(target->load, NULL, error, SQL_DROP_PRIMARY_KEY, "name", name, "loosen", loosen))
         return fail_while(error, "dropping its old primary key");
     return true;
 }
@@ -66,8 +66,8 @@ static bool recall_key(Table *target, const Rows *rows, GError **error)
 
 bool rekey_begin(Table *target, const Rows *rows, GError **error)
 {
-    const TargetSession *load = target->load;
-    if (json_get(load->order, "range"))
+    const TableLoad *load = target->load;
+    if (load->run->range)
         return true;
     if (!recall_key(target, rows, error))
         return false;
@@ -75,20 +75,20 @@ bool rekey_begin(Table *target, const Rows *rows, GError **error)
     if (!target->record.key || are_same_names(target->record.key, rows->key))
         return true;
 
-    if (!run_is_complete_read(load)) {
+    if (!run_is_complete_read(load->run)) {
         Detour detour = {DETOUR_READ, .depth = READ_ALL, .notice = "The key has changed, so all rows were read."};
-        return target_take_detour(target, detour, error);
+        return table_take_detour(target, detour, error);
     }
-    if (!target_exec(load, NULL, error, SQL_FORGET_FILE_ROWS))
+    if (!table_exec(load, NULL, error, SQL_FORGET_FILE_ROWS))
         return false;
     return rekey_drop_primary_key(target, error);
 }
 
 bool rekey_add_primary_key(const Table *target, const Rows *rows, GError **error)
 {
-    const TargetSession *load = target->load;
+    const TableLoad *load = target->load;
     g_autofree char *key = sql_quote_idents(rows->key);
-    if (!target_exec(load, NULL, error, *key ? SQL_ADD_PRIMARY_KEY : SQL_IDENTIFY_BY_ALL_COLUMNS, "key", key))
+    if (!table_exec(load, NULL, error, *key ? SQL_ADD_PRIMARY_KEY : SQL_IDENTIFY_BY_ALL_COLUMNS, "key", key))
         return false;
     if (!*key)
         return true;
@@ -98,8 +98,8 @@ bool rekey_add_primary_key(const Table *target, const Rows *rows, GError **error
         return false;
     g_autofree char *name = sql_quote_ident(json_text(made, "name"));
     g_autofree char *comment = sql_quote_literal(KEY_COMMENT);
-    return target_exec(load, NULL, error, "COMMENT ON CONSTRAINT {{name}} ON {{table}} IS {{comment}}", "name", name,
-                       "comment", comment);
+    return table_exec(load, NULL, error, "COMMENT ON CONSTRAINT {{name}} ON {{table}} IS {{comment}}", "name", name,
+                      "comment", comment);
 }
 
 bool rekey_finish(Table *target, const Rows *rows, GError **error)
@@ -107,17 +107,18 @@ bool rekey_finish(Table *target, const Rows *rows, GError **error)
     if (!target->wants_primary_key || !json_array_size(rows->key))
         return true;
 
-    const TargetSession *load = target->load;
+    const TableLoad *load = target->load;
     json_auto_t *found = find_primary_key(target, error);
     if (!json_is_null(found))
         return found != NULL;
 
-    if (!target_lock_out_readers(target, error))
+    if (!table_lock_out_readers(target, error))
         return false;
     g_autofree char *key = sql_quote_idents(rows->key);
     g_autoptr(GError) problem = NULL;
     if (rekey_add_primary_key(target, rows, &problem)) {
-        json_array_append_new(load->notices, json_sprintf("The primary key of %s is now (%s).", load->label, key));
+        json_array_append_new(load->session->notices,
+                              json_sprintf("The primary key of %s is now (%s).", load->label, key));
         return true;
     }
 

@@ -35,7 +35,7 @@ static bool choose_type(const Table *target, TypeChange *change, GError **error)
     const Column *column = change->column;
     const Column *incoming = change->incoming;
     change->type = column->type;
-    if (!column->is_ours || json_flag(target->load->settings, "freeze_schema"))
+    if (!column->is_ours || target->load->collection->freezes_schema)
         return true;
     if (strcmp(column->type, incoming->type) == 0 || (incoming->is_inferred && !incoming->kinds))
         return true;
@@ -49,14 +49,14 @@ static bool choose_type(const Table *target, TypeChange *change, GError **error)
 
     g_autofree char *name = sql_quote_ident(column->name);
     int64_t has_values;
-    if (!target_exec(target->load, &has_values, error, SQL_HAS_VALUES, "column", name))
+    if (!table_exec(target->load, &has_values, error, SQL_HAS_VALUES, "column", name))
         return false;
     bool is_spelled = incoming->kinds & KIND_SPELLED;
     change->type = has_values ? field_type_join(column->type, incoming->type, is_spelled) : incoming->type;
     return true;
 }
 
-static char *converted_value(const TargetSession *load, const TypeChange *change)
+static char *converted_value(const TableLoad *load, const TypeChange *change)
 {
     const Column *incoming = change->incoming;
     bool is_untyped = incoming->is_inferred || (load_is_json(load) && !incoming->is_declared);
@@ -72,9 +72,10 @@ static char *converted_value(const TargetSession *load, const TypeChange *change
 /* Finds out what can be known without locking the table, so that a change which is stuck costs its readers nothing. */
 static bool plan_change(const Table *target, const Policy *policy, TypeChange *change, GError **error)
 {
-    const TargetSession *load = target->load;
+    const TableLoad *load = target->load;
     if (!db_get_flag(load->db, "SELECT tidemark_load.needs_rewrite($1, $2, $3)",
-                     DB_ARGS(scratch_table_name(load), change->column->type, change->type), &change->rewrites, error))
+                     DB_ARGS(scratch_table_name(load->session), change->column->type, change->type), &change->rewrites,
+                     error))
         return false;
 
     bool must_freeze = change->rewrites && !target->was_empty;
@@ -89,7 +90,7 @@ static bool plan_change(const Table *target, const Policy *policy, TypeChange *c
 
     g_autofree char *trial = sql_template(SQL_TRY_VALUES, "value", change->value, "table", load->table);
     g_autoptr(GError) refusal = NULL;
-    if (!bisect_try(load, trial, &refusal, error))
+    if (!bisect_try(load->db, trial, &refusal, error))
         return false;
 
     bool replaces_every_row = policy->removes_absent && policy->updates && !policy->marks && !policy->patches &&
@@ -112,15 +113,15 @@ static bool make_change(Table *target, const Rows *rows, const TypeChange *chang
         return false;
 
     g_autofree char *name = sql_quote_ident(column);
-    return target_exec(target->load, NULL, error, change->rewrites ? SQL_CONVERT_COLUMN : SQL_RELABEL_COLUMN, "name",
-                       name, "type", change->type, "value", value);
+    return table_exec(target->load, NULL, error, change->rewrites ? SQL_CONVERT_COLUMN : SQL_RELABEL_COLUMN, "name",
+                      name, "type", change->type, "value", value);
 }
 
 /* Sets the change's obstacle if PostgreSQL refuses it. */
 static bool try_change(Table *target, const Rows *rows, TypeChange *change, GError **error)
 {
     Db *db = target->load->db;
-    if (!target_lock_out_readers(target, error))
+    if (!table_lock_out_readers(target, error))
         return false;
     if (!db_exec(db, "SAVEPOINT retyping", NULL, error))
         return false;
@@ -144,8 +145,8 @@ static void note_change(Table *target, const TypeChange *change)
     json_object_set_new(target->record.made, column->name, json_string(change->type));
     if (change->refills)
         json_add_text(target->added, column->name);
-    json_array_append_new(target->load->notices, json_sprintf("Column \"%s\" was changed from %s to %s.", column->name,
-                                                              column->type, change->type));
+    json_array_append_new(target->load->session->notices, json_sprintf("Column \"%s\" was changed from %s to %s.",
+                                                                       column->name, column->type, change->type));
 }
 
 /* Adds to `obstacles` why the column keeps its type, if it does. */
@@ -185,7 +186,7 @@ bool retype_columns(Table *target, const Rows *rows, const Policy *policy, GErro
         if (!retype_column(target, rows, policy, incoming, obstacles, error))
             return false;
 
-    if (target->is_altered && !target_read_columns(target, error))
+    if (target->is_altered && !table_read_columns(target, error))
         return false;
     columns_each (column, target->columns)
         column->obstacle = g_strdup(json_text(obstacles, column->name));
@@ -197,7 +198,7 @@ bool retype_finish(Table *target, GError **error)
     if (!target->is_rewritten)
         return true;
 
-    const TargetSession *load = target->load;
+    const TableLoad *load = target->load;
     g_autofree char *copy_out = sql_template("COPY {{table}} TO STDOUT", "table", load->table);
     g_autoptr(Spool) spool = spool_fill(load->db, copy_out, error);
     if (!spool)

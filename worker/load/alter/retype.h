@@ -5,7 +5,7 @@
  * in with COPY FREEZE, which makes them visible to every snapshot. Where that cannot be done, the type stays. */
 #pragma once
 
-#include "worker/load/transform/policy.h"
+#include "worker/load/table/policy.h"
 
 /* Changes the types that can be changed. A column that cannot, as under a view, gets Column.obstacle. That is no
  * failure so long as the run's values fit the old type. */

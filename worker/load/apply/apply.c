@@ -1,3 +1,5 @@
+#include "worker/load/apply/apply.h"
+
 #include "worker/load/apply/apply_internal.h"
 
 #include "common/db/sql.h"
@@ -6,7 +8,6 @@
 #include "worker/load/core/bisect.h"
 #include "worker/load/table/dead_letter.h"
 #include "worker/load/table/file_rows.h"
-#include "worker/load/write_back/two_way.h"
 
 enum { SHRINK_GUARD_ROWS = 100 };
 
@@ -23,7 +24,7 @@ static void change_clear(Change *change)
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Change, change_clear)
 
 /* Finds out about a table whose rows are to be matched with `row_count` others. */
-static bool find_traits(const TargetSession *load, const json_t *key, int64_t row_count, TableTraits *traits,
+static bool find_traits(const TableLoad *load, const json_t *key, int64_t row_count, TableTraits *traits,
                         GError **error)
 {
     json_auto_t *found = db_get_json(load->db, SQL_FIND_TRAITS, DB_ARGS(load->table, key), error);
@@ -53,7 +54,7 @@ static bool find_traits(const TargetSession *load, const json_t *key, int64_t ro
  *
  * A table that was analyzed while it was empty or small looks cheap to scan once for each of the run's rows. But it is
  * the table that those rows are filling. */
-static bool forbid_loops(const TargetSession *load, const TableTraits *traits, bool forbids, GError **error)
+static bool forbid_loops(const TableLoad *load, const TableTraits *traits, bool forbids, GError **error)
 {
     if (!traits->avoids_loops)
         return true;
@@ -63,7 +64,7 @@ static bool forbid_loops(const TargetSession *load, const TableTraits *traits, b
 
 bool apply_count_known(const Table *target, const Rows *rows, const char *condition, int64_t *count, GError **error)
 {
-    const TargetSession *load = target->load;
+    const TableLoad *load = target->load;
     TableTraits traits;
     if (!find_traits(load, rows->key, rows->count, &traits, error))
         return false;
@@ -71,8 +72,8 @@ bool apply_count_known(const Table *target, const Rows *rows, const char *condit
     g_autofree char *same_key = sql_join_template(rows->key, "t.{{name}} = s.{{name}}", " AND ");
     if (!forbid_loops(load, &traits, true, error))
         return false;
-    if (!target_exec(load, count, error, SQL_COUNT_KNOWN, "rows", rows->relation, "same_key", same_key, "condition",
-                     condition))
+    if (!table_exec(load, count, error, SQL_COUNT_KNOWN, "rows", rows->relation, "same_key", same_key, "condition",
+                    condition))
         return false;
     return forbid_loops(load, &traits, false, error);
 }
@@ -88,8 +89,8 @@ typedef struct {
 static bool write_part(const Write *write, const char *part, GError **error)
 {
     int64_t count = 0;
-    bool written = target_exec(write->change->load, &count, error, "{{before}}{{part}}{{after}}", "before",
-                               write->before, "part", part, "after", write->after);
+    bool written = table_exec(write->change->load, &count, error, "{{before}}{{part}}{{after}}", "before",
+                              write->before, "part", part, "after", write->after);
     *write->count += count;
     return written;
 }
@@ -105,9 +106,9 @@ static bool reject_row(void *context, const char *range, const GError *cause, GE
     const Write *write = context;
     Rows *rows = write->change->rows;
     rows->count--;
-    if (!letters_reject(rows, write->pending, range, cause->message, true, error))
+    if (!dead_letters_reject(rows, write->pending, range, cause->message, true, error))
         return false;
-    return letters_check_limit(rows, 0, error);
+    return dead_letters_check_limit(rows, 0, error);
 }
 
 /* Sets aside the rows that `select` finds, and then writes them. No try at a part of them repeats the search, and the
@@ -115,12 +116,12 @@ static bool reject_row(void *context, const char *range, const GError *cause, GE
 static bool write_in_two_steps(Write *write, const char *select, GError **error)
 {
     const Change *change = write->change;
-    const TargetSession *load = change->load;
-    write->pending = scratch_table_name(load);
+    const TableLoad *load = change->load;
+    write->pending = scratch_table_name(load->session);
     if (!forbid_loops(load, &change->traits, true, error))
         return false;
-    if (!target_exec(load, NULL, error, "CREATE UNLOGGED TABLE {{pending}} AS {{select}}", "pending", write->pending,
-                     "select", select))
+    if (!table_exec(load, NULL, error, "CREATE UNLOGGED TABLE {{pending}} AS {{select}}", "pending", write->pending,
+                    "select", select))
         return false;
     if (!forbid_loops(load, &change->traits, false, error))
         return false;
@@ -128,13 +129,13 @@ static bool write_in_two_steps(Write *write, const char *select, GError **error)
     if (!change->may_reject)
         return write_range(write, "true", error);
     BisectOps sieve = {write_range, reject_row, write, .is_whole_first = change->traits.refers_to_itself};
-    return bisect_failing_rows(load, write->pending, &sieve, error);
+    return bisect_failing_rows(load->db, write->pending, &sieve, error);
 }
 
 bool change_may_have_cascaded(const Change *change)
 {
     const ApplyCounts *applied = change->applied;
-    bool has_deleted = !change->policy->marks && applied->buried + applied->absent > 0;
+    bool has_deleted = !change->policy->marks && applied->deleted_by_tombstone + applied->deleted_as_missing > 0;
     return (has_deleted && change->traits.updates_itself_on_delete) ||
            (applied->updated > 0 && change->traits.updates_itself_on_update);
 }
@@ -165,14 +166,13 @@ bool change_update(const Change *change, const char *assignments, const char *ch
     return write_in_two_steps(&write, select, error);
 }
 
-bool apply_check_shrinking(const TargetSession *load, int64_t lost, int64_t left, GError **error)
+bool apply_check_shrinking(const TableLoad *load, int64_t lost, int64_t left, GError **error)
 {
-    bool is_allowed = json_flag(load->order, "allow_shrink") || json_flag(load->settings, "allow_shrink") ||
-                      json_flag(load->into, "allow_shrink");
+    bool is_allowed = load->run->allow_shrink || load->collection->allow_shrink || load->route->allow_shrink;
     bool loses_most = left + lost > SHRINK_GUARD_ROWS && left < lost;
 
     /* A small table may well be emptied. Any other source that gives nothing has more likely gone wrong. */
-    bool is_emptied = left == 0 && !json_flag(load->plan, "is_table");
+    bool is_emptied = left == 0 && !load->run->plan->traits.is_table;
     if (lost > 0 && !is_allowed && (loses_most || is_emptied))
         return fail(error, ERROR_PERMANENT,
                     "the table would shrink from %" G_GINT64_FORMAT " rows to %" G_GINT64_FORMAT
@@ -184,7 +184,7 @@ bool apply_check_shrinking(const TargetSession *load, int64_t lost, int64_t left
 static bool guard_against_shrinking(const Change *change, GError **error)
 {
     const ApplyCounts *applied = change->applied;
-    int64_t lost = applied->buried + applied->absent - applied->inserted;
+    int64_t lost = applied->deleted_by_tombstone + applied->deleted_as_missing - applied->inserted;
     if (lost <= 0)
         return true;
 
@@ -198,7 +198,7 @@ static bool guard_against_shrinking(const Change *change, GError **error)
 
 static bool guard_unproven_table(const Change *change, GError **error)
 {
-    int64_t absent = change->applied->absent;
+    int64_t absent = change->applied->deleted_as_missing;
     if (!change->policy->asks_before_deleting || !absent)
         return true;
 
@@ -218,12 +218,13 @@ static bool withdraw(const Change *change, GError **error)
         return true;
 
     g_autofree char *is_withdrawn =
-        ledger_find_withdrawn(change->rows, change->target, change->own, &change->applied->wants_second_read, error);
+        file_rows_find_withdrawn(change->rows, change->target, change->own, &change->applied->wants_second_read, error);
     if (!is_withdrawn)
         return false;
     if (!*is_withdrawn)
         return true;
-    return change_run(change, &change->applied->absent, error, "{{remove}} WHERE {{it}}", "it", is_withdrawn);
+    return change_run(change, &change->applied->deleted_as_missing, error, "{{remove}} WHERE {{it}}", "it",
+                      is_withdrawn);
 }
 
 static bool apply_rows(const Change *change, GError **error)
@@ -231,13 +232,13 @@ static bool apply_rows(const Change *change, GError **error)
     Rows *rows = change->rows;
     if (!withdraw(change, error))
         return false;
-    if (change->policy->matching == MATCH_NONE && !ledger_drop_known(rows, change->target, error))
+    if (change->policy->matching == MATCH_NONE && !file_rows_drop_known(rows, change->target, error))
         return false;
 
     if (!rows->count) {
         if (!change->removes_absent)
             return true;
-        return change_run(change, &change->applied->absent, error, "{{remove}} WHERE {{expected}}");
+        return change_run(change, &change->applied->deleted_as_missing, error, "{{remove}} WHERE {{expected}}");
     }
     if (change->policy->matching == MATCH_BY_KEY)
         return apply_by_key(change, error);
@@ -259,7 +260,7 @@ static bool apply_with_rejections(Change *change, GError **error)
         return false;
     if (!apply_rows(change, error))
         return false;
-    if (!rows->rejected || !change->applied->absent || change->policy->follows_deletes)
+    if (!rows->rejected || !change->applied->deleted_as_missing || change->policy->follows_deletes)
         return true;
 
     *rows = before;
@@ -304,10 +305,9 @@ static bool apply_all_or_none(Change *change, GError **error)
 }
 
 /* SQL for Change.expected. A row whose new version was rejected is still in the source, and keeps its old one. */
-static char *find_expected(const Change *change)
+static char *find_expected(const Change *change, const char *known)
 {
     const Rows *rows = change->rows;
-    g_autofree char *known = twin_find_known(rows);
     GString *expected = g_string_new(change->own);
     sql_append(expected, " AND ", "%s AND (%s)", known, change->policy->suspects ?: "true");
 
@@ -336,9 +336,10 @@ static void sort_columns(Change *change)
     }
 }
 
-bool apply(const Policy *policy, const Table *target, Rows *rows, ApplyCounts *applied, GError **error)
+bool apply_to_table(const Policy *policy, const Table *target, Rows *rows, const char *known, ApplyCounts *applied,
+                    GError **error)
 {
-    const TargetSession *load = target->load;
+    const TableLoad *load = target->load;
     bool has_seen_every_row = !rows->rejected || policy->follows_deletes;
     g_auto(Change) change = {
         .load = load,
@@ -347,15 +348,15 @@ bool apply(const Policy *policy, const Table *target, Rows *rows, ApplyCounts *a
         .rows = rows,
         .applied = applied,
         .removes_absent = (policy->removes_absent && has_seen_every_row) || policy->suspects,
-        .may_reject = load_is_replay(load) || letters_allowed(load->settings, -1),
+        .may_reject = load_is_replay(load) || collection_max_rejected(load->collection, ROW_COUNT_UNKNOWN),
         .inserted = json_array(),
         .updated = json_array(),
         .standing = json_array(),
-        .own = target_own_rows(json_get(load->into, "scope"), policy->marks),
+        .own = table_own_rows(load->route->scope, policy->marks),
         .remove = sql_template(policy->marks ? SQL_MARK_HEAD : SQL_DELETE_HEAD, "table", load->table),
         .same_key = sql_join_template(rows->key, "t.{{name}} = s.{{name}}", " AND "),
     };
-    change.expected = find_expected(&change);
+    change.expected = find_expected(&change, known);
     sort_columns(&change);
 
     int64_t row_count = rows->count + policy->suspect_count;

@@ -18,7 +18,7 @@ typedef struct {
 } TableTraits;
 
 typedef struct {
-    const TargetSession *load;
+    const TableLoad *load;
     const Policy *policy;
     const Table *target;
     Rows *rows;
@@ -38,11 +38,11 @@ typedef struct {
     char *same_key;
 } Change;
 
-/* As target_exec(), with the change's own pieces of SQL filled in. */
+/* As table_exec(), with the change's own pieces of SQL filled in. */
 #define change_run(change, count, error, pattern, ...)                                                                 \
-    target_exec((change)->load, (count), (error), (pattern), "rows", (change)->rows->relation, "own", (change)->own,   \
-                "expected", (change)->expected, "remove", (change)->remove, "same_key",                                \
-                (change)->same_key __VA_OPT__(, ) __VA_ARGS__)
+    table_exec((change)->load, (count), (error), (pattern), "rows", (change)->rows->relation, "own", (change)->own,    \
+               "expected", (change)->expected, "remove", (change)->remove, "same_key",                                 \
+               (change)->same_key __VA_OPT__(, ) __VA_ARGS__)
 
 bool apply_by_key(const Change *change, GError **error);
 bool apply_by_count(const Change *change, GError **error);

@@ -16,8 +16,8 @@ char *apply_find_window(const Rows *rows, const char *otherwise)
 /* The head of a statement that pairs the table's rows that meet `condition` with the run's, by `columns`. */
 static char *pair_by(const Change *change, const json_t *columns, const char *condition)
 {
-    g_autofree char *old_print = rows_fingerprint("t", columns);
-    g_autofree char *new_print = rows_fingerprint("s", columns);
+    g_autofree char *old_print = rows_hash("t", columns);
+    g_autofree char *new_print = rows_hash("s", columns);
     return sql_template(SQL_PAIRS, "table", change->load->table, "rows", change->rows->relation, "own", change->own,
                         "condition", condition, "old_print", old_print, "new_print", new_print);
 }
@@ -56,13 +56,13 @@ bool apply_by_count(const Change *change, GError **error)
     /* The pairs are found once, because removing rows changes which are the candidates. */
     g_autofree char *candidates = find_candidates(change);
     g_autofree char *pairs = pair_by(change, change->inserted, candidates);
-    const char *unpaired = scratch_table_name(change->load);
+    const char *unpaired = scratch_table_name(change->load->session);
     if (!change_run(change, NULL, error, SQL_LIST_UNPAIRED, "unpaired", unpaired, "pairs", pairs, "removes",
                     sql_boolean(change->removes_absent)))
         return false;
 
     if (change->removes_absent &&
-        !change_run(change, &applied->absent, error, SQL_DELETE_UNPAIRED, "unpaired", unpaired))
+        !change_run(change, &applied->deleted_as_missing, error, SQL_DELETE_UNPAIRED, "unpaired", unpaired))
         return false;
     g_autofree char *select = sql_template(SQL_SELECT_UNPAIRED, "unpaired", unpaired, "rows", change->rows->relation);
     if (!change_insert(change, select, error))

@@ -32,7 +32,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Update, update_clear)
 static char *compare_etags(const Change *change, GError **error)
 {
     const GPtrArray *columns = change->rows->columns;
-    const char *field = json_text(change->load->settings, "etag");
+    const char *field = change->load->collection->etag;
     if (!field || json_array_size(change->target->added) || change->target->record.lost_rows)
         return g_strdup("false");
     const Column *etag = columns_require(columns, field, "etag", error);
@@ -40,7 +40,7 @@ static char *compare_etags(const Change *change, GError **error)
         return NULL;
 
     json_auto_t *names = json_pack("[s]", etag->name);
-    json_each (derived, json_get(change->load->plan, "derived")) {
+    json_each (derived, change->load->stream->derived) {
         const Column *column = columns_find_field(columns, json_string_value(derived));
         if (column)
             json_array_append_new(names, json_string(column->name));
@@ -56,7 +56,7 @@ static bool plan_update(const Change *change, Update *update, GError **error)
 
     /* A row that comes back loses its mark, also after `missing: mark` has been removed. */
     bool has_mark = change->target->has_mark;
-    GString *assignments = g_string_new(has_mark ? TARGET_MARK " = NULL" : NULL);
+    GString *assignments = g_string_new(has_mark ? TABLE_DELETED_AT " = NULL" : NULL);
     g_autoptr(GString) new = g_string_new(NULL);
     json_each (column, change->updated) {
         g_autofree char *name = sql_quote_ident(json_string_value(column));
@@ -71,7 +71,7 @@ static bool plan_update(const Change *change, Update *update, GError **error)
         return false;
     g_autofree char *old = sql_join_template(change->updated, "t.{{name}}", ", ");
     update->changes = sql_template(SQL_CHANGES, "same_key", change->same_key, "old", old, "new", new->str, "same_etag",
-                                   same_etag, "is_marked", has_mark ? "t." TARGET_MARK " IS NOT NULL" : "false");
+                                   same_etag, "is_marked", has_mark ? "t." TABLE_DELETED_AT " IS NOT NULL" : "false");
     return true;
 }
 
@@ -131,8 +131,8 @@ static bool remove_repeated_keys(const Change *change, int64_t *count, GError **
 static bool remove_absent_twice(const Change *change, GError **error)
 {
     ApplyCounts *applied = change->applied;
-    g_autofree char *print = rows_fingerprint("t", change->rows->key);
-    if (!change_run(change, &applied->absent, error, SQL_REMOVE_ABSENT_TWICE, "print", print))
+    g_autofree char *print = rows_hash("t", change->rows->key);
+    if (!change_run(change, &applied->deleted_as_missing, error, SQL_REMOVE_ABSENT_TWICE, "print", print))
         return false;
 
     int64_t missed_before, missed_now;
@@ -148,11 +148,11 @@ static bool remove_absent_twice(const Change *change, GError **error)
 static bool spare_newer_rows(const Change *change, const Update *update, GError **error)
 {
     Rows *rows = change->rows;
-    g_autofree char *key = letters_key(rows);
+    g_autofree char *key = dead_letters_key(rows);
     g_autofree char *doubt = sql_template(SQL_MAY_BE_OUTDATED, "table", change->load->table, "changes", update->changes,
                                           "key", key, "is_alone", sql_boolean(!change->target->other_writer));
-    if (!letters_reject(rows, rows->relation, doubt, "the table has a row with its key, which may be newer", false,
-                        error))
+    if (!dead_letters_reject(rows, rows->relation, doubt, "the table has a row with its key, which may be newer", false,
+                             error))
         return false;
 
     int64_t spared;
@@ -167,16 +167,16 @@ static bool remove_rows(const Change *change, GError **error)
     ApplyCounts *applied = change->applied;
     g_autofree char *key = sql_quote_idents(change->rows->key);
     if (json_get(change->rows->tags, ROWS_TOMBSTONE) &&
-        !change_run(change, &applied->buried, error, SQL_BURY, "key", key))
+        !change_run(change, &applied->deleted_by_tombstone, error, SQL_BURY, "key", key))
         return false;
     if (!rows_drop_tombstones(change->rows, error))
         return false;
 
     if (!change->removes_absent)
         return true;
-    if (json_flag(change->load->plan, "misses_moves"))
+    if (change->load->run->plan->traits.may_miss_moved_rows)
         return remove_absent_twice(change, error);
-    return change_run(change, &applied->absent, error, SQL_REMOVE_ABSENT);
+    return change_run(change, &applied->deleted_as_missing, error, SQL_REMOVE_ABSENT);
 }
 
 static bool apply_in_steps(const Change *change, const Update *update, GError **error)
@@ -260,8 +260,8 @@ static bool apply_at_once(const Change *change, const Update *update, bool frees
     if (!counts)
         return false;
 
-    change->applied->buried = json_int(counts, "buried");
-    change->applied->absent += json_int(counts, "absent");
+    change->applied->deleted_by_tombstone = json_int(counts, "buried");
+    change->applied->deleted_as_missing += json_int(counts, "absent");
     change->applied->updated = json_int(counts, "updated");
     change->applied->inserted = json_int(counts, "inserted");
     return rows_drop_tombstones(change->rows, error);
@@ -270,18 +270,18 @@ static bool apply_at_once(const Change *change, const Update *update, bool frees
 /* Sets `*is_applied` unless the table refuses the rows, in which case nothing has changed. */
 static bool try_at_once(const Change *change, const Update *update, bool frees_values, bool *is_applied, GError **error)
 {
-    if (!bisect_begin_try(change->load, error))
+    if (!bisect_begin_try(change->load->db, error))
         return false;
     g_autoptr(GError) refusal = NULL;
     *is_applied = apply_at_once(change, update, frees_values, &refusal);
-    return bisect_end_try(change->load, &refusal, error);
+    return bisect_end_try(change->load->db, &refusal, error);
 }
 
 static bool apply_changes(const Change *change, const Update *update, GError **error)
 {
     const TableTraits *traits = &change->traits;
     bool may_be_entangled = (traits->refers_to_itself || traits->has_other_unique) && !change->target->was_empty &&
-                            !load_is_replay(change->load) && !json_flag(change->load->plan, "misses_moves");
+                            !load_is_replay(change->load) && !change->load->run->plan->traits.may_miss_moved_rows;
 
     bool is_applied = false;
     if (may_be_entangled && !try_at_once(change, update, false, &is_applied, error))
@@ -328,6 +328,6 @@ bool apply_by_key(const Change *change, GError **error)
         return false;
     if (!apply_changes(change, &update, error))
         return false;
-    change->applied->absent += repeated;
+    change->applied->deleted_as_missing += repeated;
     return undo_cascades(change, &update, error);
 }

@@ -2,26 +2,26 @@
 
 enum { PAGE_PLACES = 2048, LEAST_PART_PAGES = 32, MOST_PARTS = 64 };
 
-bool bisect_begin_try(const TargetSession *load, GError **error)
+bool bisect_begin_try(Db *db, GError **error)
 {
-    return db_script(load->db, "SAVEPOINT sift", error);
+    return db_script(db, "SAVEPOINT sift", error);
 }
 
-bool bisect_end_try(const TargetSession *load, GError **refusal, GError **error)
+bool bisect_end_try(Db *db, GError **refusal, GError **error)
 {
     if (*refusal && !error_is(*refusal, ERROR_DATA)) {
         g_propagate_error(error, g_steal_pointer(refusal));
         return false;
     }
-    return db_script(load->db, *refusal ? "ROLLBACK TO sift; RELEASE sift" : "RELEASE sift", error);
+    return db_script(db, *refusal ? "ROLLBACK TO sift; RELEASE sift" : "RELEASE sift", error);
 }
 
-bool bisect_try(const TargetSession *load, const char *sql, GError **refusal, GError **error)
+bool bisect_try(Db *db, const char *sql, GError **refusal, GError **error)
 {
-    if (!bisect_begin_try(load, error))
+    if (!bisect_begin_try(db, error))
         return false;
-    db_exec(load->db, sql, NULL, refusal);
-    return bisect_end_try(load, refusal, error);
+    db_exec(db, sql, NULL, refusal);
+    return bisect_end_try(db, refusal, error);
 }
 
 static char *spell_range(int64_t from, int64_t to)
@@ -31,14 +31,14 @@ static char *spell_range(int64_t from, int64_t to)
 }
 
 /* Places count through the pages' rows. */
-static bool sift_range(const TargetSession *load, const BisectOps *sieve, int64_t from, int64_t to, GError **error)
+static bool sift_range(Db *db, const BisectOps *sieve, int64_t from, int64_t to, GError **error)
 {
     g_autofree char *range = spell_range(from, to);
     g_autoptr(GError) problem = NULL;
-    if (!bisect_begin_try(load, error))
+    if (!bisect_begin_try(db, error))
         return false;
     sieve->attempt(sieve->context, range, &problem);
-    if (!bisect_end_try(load, &problem, error))
+    if (!bisect_end_try(db, &problem, error))
         return false;
     if (!problem)
         return true;
@@ -50,18 +50,18 @@ static bool sift_range(const TargetSession *load, const BisectOps *sieve, int64_
         return sieve->reject(sieve->context, range, problem, error);
     int64_t middle = (from + to) / 2;
     middle -= to - from > PAGE_PLACES ? middle % PAGE_PLACES : 0;
-    return sift_range(load, sieve, from, middle, error) && sift_range(load, sieve, middle, to, error);
+    return sift_range(db, sieve, from, middle, error) && sift_range(db, sieve, middle, to, error);
 }
 
-bool bisect_failing_rows(const TargetSession *load, const char *table, const BisectOps *sieve, GError **error)
+bool bisect_failing_rows(Db *db, const char *table, const BisectOps *sieve, GError **error)
 {
     int64_t pages;
-    if (!db_get_integer(load->db, "SELECT pg_relation_size($1::regclass) / current_setting('block_size')::integer",
+    if (!db_get_integer(db, "SELECT pg_relation_size($1::regclass) / current_setting('block_size')::integer",
                         DB_ARGS(table), &pages, error))
         return false;
     int64_t step = sieve->is_whole_first ? pages : MAX(pages / MOST_PARTS, LEAST_PART_PAGES);
     for (int64_t page = 0; page < pages; page += step)
-        if (!sift_range(load, sieve, page * PAGE_PLACES, MIN(page + step, pages) * PAGE_PLACES, error))
+        if (!sift_range(db, sieve, page * PAGE_PLACES, MIN(page + step, pages) * PAGE_PLACES, error))
             return false;
     return true;
 }

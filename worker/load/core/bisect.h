@@ -16,11 +16,11 @@ typedef struct {
     bool is_whole_first; /* rows may need one another, so they are parted only if they fail together */
 } BisectOps;
 
-bool bisect_failing_rows(const TargetSession *load, const char *table, const BisectOps *sieve, GError **error);
+bool bisect_failing_rows(Db *db, const char *table, const BisectOps *sieve, GError **error);
 
 /* Runs a statement. If it fails with a data error, undoes it and sets `*refusal` in place of failing. */
-bool bisect_try(const TargetSession *load, const char *sql, GError **refusal, GError **error);
+bool bisect_try(Db *db, const char *sql, GError **refusal, GError **error);
 
 /* As bisect_try(), for any statements between the two calls. They leave their error, if any, in `*refusal`. */
-bool bisect_begin_try(const TargetSession *load, GError **error);
-bool bisect_end_try(const TargetSession *load, GError **refusal, GError **error);
+bool bisect_begin_try(Db *db, GError **error);
+bool bisect_end_try(Db *db, GError **refusal, GError **error);

@@ -45,10 +45,10 @@ Column *columns_add(GPtrArray *columns, const char *name, const Column *like, ch
     return column;
 }
 
-static GPtrArray *describe(const TargetSession *load, const char *pattern, const DbArg *args, GError **error)
+static GPtrArray *describe(Db *db, const char *pattern, const DbArg *args, GError **error)
 {
     g_autofree char *sql = sql_template(pattern, "base", SQL_BASE_TYPE);
-    json_auto_t *described = db_get_json(load->db, sql, args, error);
+    json_auto_t *described = db_get_json(db, sql, args, error);
     GPtrArray *columns = described ? columns_new() : NULL;
     json_each (row, described) {
         Column like = {.type = (char *)json_text(row, "type"),
@@ -63,9 +63,9 @@ static GPtrArray *describe(const TargetSession *load, const char *pattern, const
     return columns;
 }
 
-GPtrArray *columns_of_table(const TargetSession *load, const char *relation, GError **error)
+GPtrArray *columns_of_table(Db *db, const char *relation, GError **error)
 {
-    return describe(load, SQL_DESCRIBE_COLUMNS, DB_ARGS(relation), error);
+    return describe(db, SQL_DESCRIBE_COLUMNS, DB_ARGS(relation), error);
 }
 
 static json_t *type_of(const PGresult *result, int index, const char *name)
@@ -74,17 +74,16 @@ static json_t *type_of(const PGresult *result, int index, const char *name)
                      PQfmod(result, index));
 }
 
-GPtrArray *columns_of_query(const TargetSession *load, const char *sql, GError **error)
+GPtrArray *columns_of_query(Db *db, const char *sql, GError **error)
 {
-    g_autoptr(PGresult) result = db_describe(load->db, sql, error);
+    g_autoptr(PGresult) result = db_describe(db, sql, error);
     json_auto_t *types = json_array();
     for (int i = 0; i < PQnfields(result); i++)
         json_array_append_new(types, type_of(result, i, PQfname(result, i)));
-    return result ? describe(load, SQL_DESCRIBE_TYPES, DB_ARGS(types), error) : NULL;
+    return result ? describe(db, SQL_DESCRIBE_TYPES, DB_ARGS(types), error) : NULL;
 }
 
-GPtrArray *columns_of_declaration(const TargetSession *load, const json_t *declared, const char *setting,
-                                  GError **error)
+GPtrArray *columns_of_declaration(Db *db, const json_t *declared, const char *setting, GError **error)
 {
     json_auto_t *types = json_array();
     json_each_member (field, column, declared) {
@@ -93,10 +92,9 @@ GPtrArray *columns_of_declaration(const TargetSession *load, const json_t *decla
         /* Only a type's name passes as a regtype, which however forgets its modifier. */
         g_autofree char *sql = g_strconcat("SELECT NULL::", json_text(column, "type"), NULL);
         g_autoptr(GError) problem = NULL;
-        g_autoptr(PGresult) result =
-            db_exec(load->db, "SELECT $1::regtype", DB_ARGS(json_text(column, "type")), &problem)
-                ? db_describe(load->db, sql, &problem)
-                : NULL;
+        g_autoptr(PGresult) result = db_exec(db, "SELECT $1::regtype", DB_ARGS(json_text(column, "type")), &problem)
+                                         ? db_describe(db, sql, &problem)
+                                         : NULL;
         if (!result) {
             g_autofree char *path = g_strconcat(setting, ".", field, NULL);
             error_blame_setting(error, problem, path, "has no type that the target knows");
@@ -104,7 +102,7 @@ GPtrArray *columns_of_declaration(const TargetSession *load, const json_t *decla
         }
         json_array_append_new(types, type_of(result, 0, field));
     }
-    return json_array_size(types) ? describe(load, SQL_DESCRIBE_TYPES, DB_ARGS(types), error) : columns_new();
+    return json_array_size(types) ? describe(db, SQL_DESCRIBE_TYPES, DB_ARGS(types), error) : columns_new();
 }
 
 Column *columns_find(const GPtrArray *columns, const char *name)

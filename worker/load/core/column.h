@@ -40,12 +40,11 @@ Column *columns_add(GPtrArray *columns, const char *name, const Column *like, ch
 void column_set_type(Column *column, const Column *like);
 
 /* The columns of `relation`, which is quoted, without Tidemark's own. */
-GPtrArray *columns_of_table(const TargetSession *load, const char *relation, GError **error);
+GPtrArray *columns_of_table(Db *db, const char *relation, GError **error);
 /* Those that a statement would return. It is not run. */
-GPtrArray *columns_of_query(const TargetSession *load, const char *sql, GError **error);
+GPtrArray *columns_of_query(Db *db, const char *sql, GError **error);
 /* Those of `declared`, as from columns_parse(), that have a type. A failure is about `setting`. */
-GPtrArray *columns_of_declaration(const TargetSession *load, const json_t *declared, const char *setting,
-                                  GError **error);
+GPtrArray *columns_of_declaration(Db *db, const json_t *declared, const char *setting, GError **error);
 
 /* By its name in the table, or by its name in the source. NULL if there is none. */
 Column *columns_find(const GPtrArray *columns, const char *name);

@@ -1,24 +1,31 @@
-/* The receipt: one row for each collection in the target, which is both a fence and a proof.
+/* The receipt is one row for each collection in the target, and is both a fence and a proof.
  *
- * Its token only grows, and a publish with a lower one is refused. Its load changes in the same
- * transaction as the rows, so it alone says whether a run has landed. A receipt reads as {load, counts}. */
+ * As a fence, it has a token that only grows. A task whose token is lower is refused. As a proof, it has the staging
+ * name of the last publish, which changes in the same transaction as the user's rows. So the receipt alone says whether
+ * a run has landed. For example:
+ *
+ *     a worker with token 7 sends COMMIT, and its coordinator dies before it hears the outcome
+ *     another coordinator takes the run over, with token 8, and settles: it raises the receipt's token to 8
+ *     if the receipt has the run's staging name, the run has landed; if not, token 7 can no longer make it land
+ *
+ * The functions that return a receipt fail with ERROR_LEASE_LOST if it has a higher token than the session's. */
 #pragma once
 
-#include "worker/load/table/table.h"
+#include "common/protocol/task_result.h"
+#include "worker/load/core/target_session.h"
 
-/* Ends older sessions and raises the token, after which no earlier task can publish. Creates or upgrades schema
- * tidemark_load if need be. Returns the receipt, with two more members: `intact`, which is false if a table has been
- * dropped, replaced or emptied since, and `tables`, from mirror_describe_table(). */
-json_t *receipt_settle(TargetSession *load, GError **error);
+/* Raises the token to the session's, after which no earlier task can publish. A publish that is committing just now
+ * holds the receipt's row, so this waits for its outcome. */
+Receipt *receipt_raise_token(const TargetSession *session, GError **error);
 
-/* In the publishing transaction: checks the token, and keeps any settling waiting until the end. */
-json_t *receipt_lock(const TargetSession *load, GError **error);
+/* In the publishing transaction: checks the token, and keeps any settling waiting until the transaction ends. */
+Receipt *receipt_lock(const TargetSession *session, GError **error);
 
-/* Whether the run that the receipt is for can be built on, so far as one table goes. */
-bool receipt_finds_intact(const json_t *receipt, const Table *target);
+/* Whether the receipt is the one that the publish of that staging name has left. */
+bool receipt_is_for(const Receipt *receipt, const char *staging_name);
 
-/* `source` is from replay_describe_source(), or NULL. */
-bool receipt_write(const TargetSession *load, const json_t *counts, const json_t *source, GError **error);
+/* Records that the session's run has landed. `source` is from replay_describe_source(), or NULL to keep the last. */
+bool receipt_write(const TargetSession *session, const PublishResult *result, const json_t *source, GError **error);
 
-/* Stores what receipt_lock() then returns as `prepared`. */
-bool receipt_prepare(const TargetSession *load, const json_t *prepared, GError **error);
+/* Stores what receipt_lock() then returns as Receipt.outbox. */
+bool receipt_write_outbox(const TargetSession *session, const json_t *outbox, GError **error);

@@ -1,137 +1,218 @@
 #include "worker/load/core/target_session.h"
-#include "common/config/route_settings.h"
-#include "worker/interface/connector.h"
 
 #include "common/db/sql.h"
 
-/* For a preview. */
+/* A preview belongs to no installation, and so finds none of a run's state in the target. */
 static const char NO_INSTALLATION[] = "00000000-0000-0000-0000-000000000000";
 
-TargetSession *load_open(const json_t *order, const char *url, GError **error)
+/* The first stream's table has the run's staging name, and the others add _s1, _s2 and so on. */
+static char *name_staging_table(const char *staging_name, unsigned stream_index)
 {
-    const json_t *collection = json_get(order, "collection");
-    g_autoptr(TargetSession) load = g_new(TargetSession, 1);
-    *load = (TargetSession){
-        .fence = fence_from_order(order),
-        .order = order,
-        .notices = json_array(),
-        .settings = json_get(collection, "settings"),
-        .scratch = json_array(),
-        .plan = json_get(order, "plan"),
-        .installation = json_text(order, "installation") ?: NO_INSTALLATION,
-        .collection = json_text(collection, "first_name"),
-    };
-    if (json_text(order, "load"))
-        load_set_name(load, json_text(order, "load"));
-    load->db = fence_connect(&load->fence, "load", url, error);
-    if (load->db)
-        return g_steal_pointer(&load);
-    error_add_context(error, "connecting to the target %s", json_text(json_get(order, "target"), "name"));
-    return NULL;
+    if (!staging_name)
+        return NULL;
+
+    g_autoptr(GString) name = g_string_new(staging_name);
+    if (stream_index > 0)
+        g_string_append_printf(name, "_s%u", stream_index);
+    g_autofree char *quoted = sql_quote_ident(name->str);
+    return g_strconcat("tidemark_load.", quoted, NULL);
 }
 
-void load_free(TargetSession *load)
+static Staging *staging_new(TargetSession *session, const Stream *stream, unsigned stream_index)
 {
-    g_clear_pointer(&load->db, session_release);
+    Staging *staging = g_new(Staging, 1);
+    *staging = (Staging){
+        .session = session,
+        .stream = stream,
+        .table = name_staging_table(session->run->staging_name, stream_index),
+    };
+    return staging;
+}
+
+static void staging_free(void *data)
+{
+    Staging *staging = data;
+    g_free(staging->table);
+    g_free(staging);
+}
+
+static const Staging *find_staging(const TargetSession *session, const Route *route)
+{
+    list_each (const Staging, staging, session->stagings)
+        if (g_strcmp0(staging->stream->name, route->table) == 0)
+            return staging;
+
+    return session->stagings->len ? session->stagings->pdata[0] : NULL;
+}
+
+static char *spell_owner(const TargetSession *session, const char *label)
+{
+    g_autofree char *installation = sql_quote_literal(session->installation);
+    g_autofree char *collection = sql_quote_literal(session->first_name);
+    g_autofree char *table = sql_quote_literal(label);
+    return g_strdup_printf("%s::uuid, %s::text, %s::text", installation, collection, table);
+}
+
+static TableLoad *table_load_new(TargetSession *session, const Route *route, unsigned index)
+{
+    g_autofree char *schema = sql_quote_ident(route->schema);
+    g_autofree char *table = sql_quote_ident(route->table);
+
+    TableLoad *load = g_new(TableLoad, 1);
+    *load = (TableLoad){
+        .session = session,
+        .route = route,
+        .index = index,
+        .staging = find_staging(session, route),
+        .db = session->db,
+        .run = session->run,
+        .collection = session->run->collection,
+        .table = g_strconcat(schema, ".", table, NULL),
+        .label = g_strconcat(route->schema, ".", route->table, NULL),
+    };
+    load->owner = spell_owner(session, load->label);
+    if (load->staging)
+        load->stream = load->staging->stream;
+    return load;
+}
+
+static void table_load_free(void *data)
+{
+    TableLoad *load = data;
     g_free(load->table);
     g_free(load->label);
-    g_free(load->name);
-    g_free(load->staging);
     g_free(load->owner);
-    json_decref(load->notices);
-    json_decref(load->scratch);
     g_free(load);
 }
 
-void load_set_name(TargetSession *load, const char *name)
+void target_session_follow_plan(TargetSession *session)
 {
-    g_free(load->name);
-    g_free(load->staging);
-    load->name = g_strdup(name);
-    g_autofree char *quoted = sql_quote_ident(name);
-    load->staging = g_strconcat("tidemark_load.", quoted, NULL);
+    const RunContext *run = session->run;
+    g_ptr_array_set_size(session->loads, 0);
+    g_ptr_array_set_size(session->stagings, 0);
+
+    if (run->plan)
+        list_each (const Stream, stream, run->plan->streams)
+            g_ptr_array_add(session->stagings, staging_new(session, stream, stream_index));
+
+    if (!run->collection->table_globs)
+        list_each (const Route, route, run->collection->routes)
+            g_ptr_array_add(session->loads, table_load_new(session, route, route_index));
 }
 
-bool load_take_route(TargetSession *load, size_t index)
+TargetSession *target_session_open(RunContext *run, const Fence *fence, const char *url, GError **error)
 {
-    const json_t *route =
-        json_get(load->settings, "tables") ? NULL : json_array_get(json_get(load->settings, "into"), index);
-    if (!route)
-        return false;
-    g_free(load->table);
-    g_free(load->label);
-    g_free(load->owner);
-    g_autofree char *schema = sql_quote_ident(json_text(route, "schema"));
-    g_autofree char *table = sql_quote_ident(json_text(route, "table"));
-    load->into = route;
-    load->table = g_strconcat(schema, ".", table, NULL);
-    load->label = g_strconcat(json_text(route, "schema"), ".", json_text(route, "table"), NULL);
-    g_autofree char *installation = sql_quote_literal(load->installation);
-    g_autofree char *collection = sql_quote_literal(load->collection);
-    g_autofree char *label = sql_quote_literal(load->label);
-    load->owner = g_strdup_printf("%s::uuid, %s::text, %s::text", installation, collection, label);
-    return true;
+    Session *db = fence_connect(fence, "load", url, error);
+    if (!db) {
+        error_add_context(error, "connecting to the target %s", run->target ? run->target->name : "local");
+        return NULL;
+    }
+
+    TargetSession *session = g_new(TargetSession, 1);
+    *session = (TargetSession){
+        .db = db,
+        .fence = *fence,
+        .run = run,
+        .installation = run->installation ?: NO_INSTALLATION,
+        .first_name = run->collection->first_name,
+        .stagings = g_ptr_array_new_with_free_func(staging_free),
+        .loads = g_ptr_array_new_with_free_func(table_load_free),
+        .notices = json_array(),
+        .scratch_tables = json_array(),
+    };
+    target_session_follow_plan(session);
+    return session;
 }
 
-const char *scratch_table_name(const TargetSession *load)
+void target_session_free(TargetSession *session)
 {
-    json_t *name = json_sprintf("tidemark_load.%s_%zu", load->name, json_array_size(load->scratch));
-    json_array_append_new(load->scratch, name);
+    g_ptr_array_unref(session->loads);
+    g_ptr_array_unref(session->stagings);
+    json_decref(session->notices);
+    json_decref(session->scratch_tables);
+    session_release(session->db);
+    g_free(session);
+}
+
+TableLoad *target_first_load(const TargetSession *session)
+{
+    return session->loads->len ? session->loads->pdata[0] : NULL;
+}
+
+const char *scratch_table_name(const TargetSession *session)
+{
+    size_t number = json_array_size(session->scratch_tables);
+    json_t *name = json_sprintf("tidemark_load.%s_%zu", session->run->staging_name, number);
+    json_array_append_new(session->scratch_tables, name);
     return json_string_value(name);
 }
 
-bool load_drop_scratch(const TargetSession *load, GError **error)
+bool scratch_tables_drop(const TargetSession *session, GError **error)
 {
-    g_autofree char *tables = json_join(load->scratch, ", ");
-    return !*tables || target_exec(load, NULL, error, "DROP TABLE IF EXISTS {{tables}}", "tables", tables);
+    if (!json_array_size(session->scratch_tables))
+        return true;
+
+    /* Some were never made, or were undone with a savepoint, or have become the user's table. */
+    g_autofree char *tables = json_join(session->scratch_tables, ", ");
+    return target_exec(session, NULL, error, "DROP TABLE IF EXISTS {{tables}}", "tables", tables);
 }
 
-bool load_is_json(const TargetSession *load)
+bool target_exec_pairs(Db *db, int64_t *count, GError **error, const char *pattern, const char *const *pairs)
 {
-    return json_int(load->plan, "format") == ROWS_JSON;
-}
-
-bool load_is_replay(const TargetSession *load)
-{
-    return json_flag(json_get(load->order, "range"), "replay");
-}
-
-bool load_writes_back(const TargetSession *load)
-{
-    return json_get(load->settings, "sink") != NULL;
-}
-
-const json_t *load_tombstones(const TargetSession *load)
-{
-    return json_get(load->into, "deleted") ?: json_get(load->plan, "tombstones");
-}
-
-const json_t *load_key(const TargetSession *load)
-{
-    return (route_changes_columns(load->into) ? NULL : json_get(load->into, "key"))
-               ?: json_get(load->settings, "key") ?: json_get(load->plan, "key");
-}
-
-bool run_is_complete_read(const TargetSession *load)
-{
-    return !json_get(load->order, "range") && (!json_get(load->order, "base") || json_flag(load->plan, "restarts"));
-}
-
-int64_t load_count_read(const TargetSession *load)
-{
-    enum { RESULT_ROWS = 2 };
-    int64_t count = 0;
-    json_each (result, json_get(load->order, "results"))
-        count += json_integer_value(json_array_get(result, RESULT_ROWS));
-    return count;
-}
-
-bool target_exec_pairs(const TargetSession *load, int64_t *count, GError **error, const char *pattern,
-                       const char *const *pairs)
-{
-    g_autofree char *sql = sql_template_pairs(pattern, pairs);
-    g_autoptr(PGresult) result = db_query(load->db, sql, NULL, error);
     if (count)
-        *count = g_ascii_strtoll(PQntuples(result) ? PQgetvalue(result, 0, 0) : PQcmdTuples(result), NULL, 10);
-    return result != NULL;
+        *count = 0;
+
+    g_autofree char *sql = sql_template_pairs(pattern, pairs);
+    g_autoptr(PGresult) result = db_query(db, sql, NULL, error);
+    if (!result)
+        return false;
+
+    if (count) {
+        const char *number = PQntuples(result) ? PQgetvalue(result, 0, 0) : PQcmdTuples(result);
+        *count = g_ascii_strtoll(number, NULL, 10);
+    }
+    return true;
+}
+
+const char *load_staging_table(const TableLoad *load)
+{
+    return load->staging ? load->staging->table : NULL;
+}
+
+bool load_is_json(const TableLoad *load)
+{
+    return load->stream->format == ROWS_JSON;
+}
+
+bool load_is_replay(const TableLoad *load)
+{
+    return run_is_replay(load->run);
+}
+
+bool load_writes_back(const TableLoad *load)
+{
+    return collection_writes_back(load->collection);
+}
+
+const json_t *load_tombstones(const TableLoad *load)
+{
+    if (load->route->tombstones)
+        return load->route->tombstones;
+    return load->stream ? load->stream->tombstones : NULL;
+}
+
+const Names *load_key(const TableLoad *load)
+{
+    /* A route's key names the table's columns, which are the source's fields unless a transform makes others. */
+    if (load->route->key && !route_changes_columns(load->route))
+        return load->route->key;
+    if (load->collection->key)
+        return load->collection->key;
+    return load->stream ? load->stream->key : NULL;
+}
+
+bool load_blame_route(const TableLoad *load, GError **error)
+{
+    error_move_setting(error, "into", load->route->setting_path);
+    return false;
 }

@@ -1,68 +1,113 @@
-/* One task's session on the target, and the names that its run goes by there.
+/* One task's session on the target database, and what its run has there: staging tables, and the user's tables.
  *
- * The connection `local` is a target like any other: nothing in this folder knows the difference. */
+ *     TargetSession     the connection, and the run
+ *       Staging         one for each stream of the plan
+ *       TableLoad       one for each route of the collection, from a Staging to one of the user's tables
+ *
+ * Almost every function under worker/load/ takes one of these three. The connection `local` is a target like any other,
+ * and nothing here knows the difference. */
 #pragma once
 
+#include "common/protocol/task_request.h"
 #include "worker/db/fence.h"
 
 typedef struct {
     Session *db;
     Fence fence;
-    const json_t *order;
-    const json_t *settings; /* the collection's */
-    const json_t *plan;     /* NULL before there is one */
-    const char *installation;
-    const char *collection; /* its first name, which renaming does not change */
-    char *name;             /* the load's; NULL before there is a plan */
-    char *staging;          /* its staging table, quoted */
-    json_t *notices;        /* sentences for the user, from publishing */
-    const char *parts;      /* see ledger.h; NULL if the source has none */
-    json_t *scratch;        /* the tables of scratch_table_name() */
+    RunContext *run;
+    const ReadOutcome *outcome; /* of the run's batches. NULL unless the task compares, prepares or publishes */
+    bool is_preview;            /* all is done in one transaction, which is never committed */
 
-    /* Of the route in hand. */
-    const json_t *into;
-    char *table; /* quoted */
-    char *label; /* the same, for messages */
-    char *owner; /* SQL for the installation, the collection and that label, with commas between */
+    /* The two names under which schema tidemark_load keeps the collection's state. */
+    const char *installation;
+    const char *first_name;
+
+    GPtrArray *stagings; /* of Staging; empty before the run has a plan */
+    GPtrArray *loads;    /* of TableLoad; empty for a collection with `tables`, which loads nothing itself */
+
+    Names *notices;        /* sentences for the user */
+    Names *scratch_tables; /* those that scratch_table_name() has named */
 } TargetSession;
 
-/* Borrows `order`. */
-TargetSession *load_open(const json_t *order, const char *url, GError **error);
-void load_free(TargetSession *load);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(TargetSession, load_free)
+/* The table into which the batches copy one stream's rows. See worker/load/staging/staging.h. */
+typedef struct {
+    TargetSession *session;
+    const Stream *stream;
+    char *table; /* quoted; NULL until the run has a staging name */
 
-void load_set_name(TargetSession *load, const char *name);
+    /* staging_collect() sets these. */
+    int64_t rows;             /* that are left for the routes */
+    int64_t discarded_rows;   /* of batches that asked for their rows to be left out */
+    int64_t invalid_rows;     /* that could not be parsed */
+    const char *parse_errors; /* the scratch table that has those, or NULL if there are none */
 
-/* Takes the collection's route of that number in hand, or returns false if there is none. */
-bool load_take_route(TargetSession *load, size_t index);
-#define load_each_route(load) for (size_t route_index = 0; load_take_route((load), route_index); route_index++)
+    const char *files; /* a scratch table of the files that were read, or NULL; see worker/load/table/file_rows.h */
+} Staging;
 
-/* A new, quoted name for a table that is to last only as long as this transaction. Borrowed. */
-const char *scratch_table_name(const TargetSession *load);
-bool load_drop_scratch(const TargetSession *load, GError **error);
+/* One route of one run. */
+typedef struct {
+    TargetSession *session;
+    const Route *route;
+    unsigned index; /* of the route */
 
-/* Whether its rows are JSON records; whether they are dead letters that are being replayed. */
-bool load_is_json(const TargetSession *load);
-bool load_is_replay(const TargetSession *load);
-/* Whether its rows go on to a target that is no PostgreSQL; see outbox.h. */
-bool load_writes_back(const TargetSession *load);
+    /* The rows that it loads: the stream that has its table's name, or else the first. NULL before there is a plan. */
+    const Staging *staging;
+    const Stream *stream;
 
-/* The match for the route's tombstones, or NULL. */
-const json_t *load_tombstones(const TargetSession *load);
-/* The source fields that identify a row in the target. Empty or NULL if there are none. */
-const json_t *load_key(const TargetSession *load);
+    /* Short cuts into the session. */
+    Db *db;
+    const RunContext *run;
+    const Collection *collection;
 
-/* Whether the run began with no checkpoint, and so set out to read everything. */
-bool run_is_complete_read(const TargetSession *load);
+    char *table; /* the user's table, quoted */
+    char *label; /* the table as schema.table, unquoted, for messages and for rows of schema tidemark_load */
+    char *owner; /* SQL for the installation, the collection and the label, with commas between */
+} TableLoad;
 
-/* How many rows the batches of the run have read. */
-int64_t load_count_read(const TargetSession *load);
+/* Connects to the target. The session borrows `run`. */
+TargetSession *target_session_open(RunContext *run, const Fence *fence, const char *url, GError **error);
+void target_session_free(TargetSession *session);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(TargetSession, target_session_free)
 
-/* Fills in one statement as sql_template() does, with {{table}}, {{owner}} and {{staging}} as well, and runs it.
- * `count`, unless it is NULL, is set to the number that it selects, or else of the rows that it changed. */
-#define target_exec(load, count, error, pattern, ...)                                                                  \
-    target_exec_pairs((load), (count), (error), (pattern),                                                             \
-                      (const char *const[]){"table", (load)->table, "owner", (load)->owner, "staging",                 \
-                                            (load)->staging, __VA_ARGS__ __VA_OPT__(, ) NULL})
-bool target_exec_pairs(const TargetSession *load, int64_t *count, GError **error, const char *pattern,
-                       const char *const *pairs);
+/* Makes `stagings` and `loads` anew, after the run has been given a plan or a staging name. */
+void target_session_follow_plan(TargetSession *session);
+
+/* The load of the first route, or NULL if there is none. A write-back has exactly one. */
+TableLoad *target_first_load(const TargetSession *session);
+
+/* Returns a new, quoted name for a table that is to last only as long as this transaction. The session owns it. */
+const char *scratch_table_name(const TargetSession *session);
+bool scratch_tables_drop(const TargetSession *session, GError **error);
+
+/* Fills in one statement as sql_template() does, and runs it. Unless `count` is NULL, it is set to the number that the
+ * statement selects, or else to the number of rows that it has changed. */
+#define target_exec(session, count, error, pattern, ...)                                                               \
+    target_exec_pairs((session)->db, (count), (error), (pattern),                                                      \
+                      (const char *const[]){__VA_ARGS__ __VA_OPT__(, ) NULL})
+bool target_exec_pairs(Db *db, int64_t *count, GError **error, const char *pattern, const char *const *pairs);
+
+/* As target_exec(), and also fills in the load's {{table}}, {{owner}} and {{staging}}. */
+#define table_exec(load, count, error, pattern, ...)                                                                   \
+    target_exec((load), (count), (error), (pattern), "table", (load)->table, "owner", (load)->owner, "staging",        \
+                load_staging_table(load) __VA_OPT__(, ) __VA_ARGS__)
+
+/* The quoted name of the load's staging table, or NULL if it has none yet. */
+const char *load_staging_table(const TableLoad *load);
+
+/* Whether the rows are JSON records. The run must have a plan. */
+bool load_is_json(const TableLoad *load);
+
+/* Whether the rows are dead letters that are being replayed. */
+bool load_is_replay(const TableLoad *load);
+
+/* Whether the rows go on to a target that is no PostgreSQL; see worker/load/write_back/outbox.h. */
+bool load_writes_back(const TableLoad *load);
+
+/* The match that makes a row a tombstone: the route's own, or else the stream's. NULL if there is none. */
+const json_t *load_tombstones(const TableLoad *load);
+
+/* The source's fields that identify a row in the table. Empty or NULL if there are none. */
+const Names *load_key(const TableLoad *load);
+
+/* Makes an error about the setting `into` point at this route's own entry, as "into.2". Returns false. */
+bool load_blame_route(const TableLoad *load, GError **error);

@@ -1,6 +1,5 @@
 #include "worker/load/mirror/mirror.h"
 
-#include "common/config/route_settings.h"
 #include "common/db/sql.h"
 #include "worker/load/core/bisect.h"
 #include "worker/load/mirror/mirror.sql.h"
@@ -8,13 +7,14 @@
 #include "worker/load/staging/unread.h"
 #include "worker/load/table/cast.h"
 #include "worker/load/table/dead_letter.h"
+#include "worker/load/transform/choose_policy.h"
 
 static const char DAMAGE_NOTICE[] = "The table has been changed by someone else, so all rows were read.";
 static const char MISMATCH_NOTICE[] = "The source has rows that no run had brought, so all rows were read.";
 
 /* The search for one table's deleted rows. */
 typedef struct {
-    const TargetSession *load;
+    const TableLoad *load;
     Table *target;
     const Rows *rows;
     Policy *policy;
@@ -37,21 +37,21 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Mirror, mirror_clear)
 
 static bool read_everything(Table *target, const char *notice, GError **error)
 {
-    return target_take_detour(target, (Detour){DETOUR_READ, .depth = READ_ALL, .notice = notice}, error);
+    return table_take_detour(target, (Detour){DETOUR_READ, .depth = READ_ALL, .notice = notice}, error);
 }
 
 bool mirror_repair(Table *target, GError **error)
 {
     Detour detour = {DETOUR_READ, .depth = READ_ALL, .notice = DAMAGE_NOTICE, .is_damaged = true};
-    return target_take_detour(target, detour, error);
+    return table_take_detour(target, detour, error);
 }
 
 /* SQL for the rows of a table with no key that the read must have brought again, if they are still in the source. */
 static char *find_range_that_was_read(const Mirror *mirror)
 {
-    const TargetSession *load = mirror->load;
+    const TableLoad *load = mirror->load;
     bool reads_one_range =
-        !json_flag(load->plan, "reads_only_changes") && json_array_size(json_get(load->settings, "watermark")) == 1;
+        !load->run->plan->traits.reads_only_changes && json_array_size(load->collection->watermark) == 1;
     return reads_one_range ? apply_find_window(mirror->rows, "false") : g_strdup("false");
 }
 
@@ -61,7 +61,7 @@ static bool check_key_stays_unique(Mirror *mirror, GError **error)
     if (!mirror->search.key_is_unique)
         return true;
 
-    g_autoptr(GPtrArray) staged = columns_of_table(mirror->load, mirror->load->staging, error);
+    g_autoptr(GPtrArray) staged = columns_of_table(mirror->load->db, mirror->load->staging->table, error);
     if (!staged)
         return false;
     json_each_member (name, field, mirror->search.key) {
@@ -81,8 +81,8 @@ static bool count_read_again(Mirror *mirror, GError **error)
 
     if (mirror->policy->matching != MATCH_BY_KEY) {
         g_autofree char *range = find_range_that_was_read(mirror);
-        return target_exec(mirror->load, &mirror->read_again, error, SQL_COUNT_WHERE, "live", mirror->live, "condition",
-                           range);
+        return table_exec(mirror->load, &mirror->read_again, error, SQL_COUNT_WHERE, "live", mirror->live, "condition",
+                          range);
     }
     if (rows->count && !apply_count_known(mirror->target, rows, mirror->live, &mirror->read_again, error))
         return false;
@@ -113,7 +113,7 @@ static char *find_listed_value(const Mirror *mirror, const char *name)
     if (field)
         return cast_checked(columns_find(mirror->listed, field), column);
 
-    g_autofree char *scope = sql_quote_literal(json_text(json_get(mirror->load->into, "scope"), name));
+    g_autofree char *scope = sql_quote_literal(json_text(mirror->load->route->scope, name));
     return g_strdup_printf("%s::%s", scope, column->type);
 }
 
@@ -133,7 +133,7 @@ static char *list_values(const Mirror *mirror, const json_t *names)
 static bool run_on_list(const Mirror *mirror, const char *sql, GError **error)
 {
     g_autoptr(GError) refusal = NULL;
-    if (!bisect_try(mirror->load, sql, &refusal, error))
+    if (!bisect_try(mirror->load->db, sql, &refusal, error))
         return false;
     return refusal ? read_everything(mirror->target, MIRROR_COMPLETE_READ_NOTICE, error) : true;
 }
@@ -142,7 +142,7 @@ static bool run_on_list(const Mirror *mirror, const char *sql, GError **error)
 static bool check_list_length(const Mirror *mirror, GError **error)
 {
     int64_t listed;
-    if (!target_exec(mirror->load, &listed, error, "SELECT count(*) FROM {{list}}", "list", mirror->list))
+    if (!table_exec(mirror->load, &listed, error, "SELECT count(*) FROM {{list}}", "list", mirror->list))
         return false;
     if (listed != mirror->unread)
         return fail(error, ERROR_STALE_PLAN, "the list of unchanged rows does not hold what the batches reported");
@@ -168,23 +168,23 @@ static bool compare_keys(const Mirror *mirror, const char *differences, GError *
                                         mirror->list, "is_late", *is_late ? is_late : "false");
     if (!run_on_list(mirror, sql, error))
         return false;
-    return target_exec(mirror->load, NULL, error, "ANALYZE {{differences}} (_tidemark_held, _tidemark_listed)",
-                       "differences", differences);
+    return table_exec(mirror->load, NULL, error, "ANALYZE {{differences}} (_tidemark_held, _tidemark_listed)",
+                      "differences", differences);
 }
 
 /* A replay must not bring back a row that the source has deleted. */
 static bool forget_deleted_letters(const Mirror *mirror, GError **error)
 {
     int64_t has_letters;
-    if (!target_exec(mirror->load, &has_letters, error, SQL_HAS_LETTERS))
+    if (!table_exec(mirror->load, &has_letters, error, SQL_HAS_LETTERS))
         return false;
     if (!has_letters)
         return true;
 
     g_autofree char *values = list_values(mirror, mirror->rows->key);
-    g_autofree char *letter_key = letters_key(mirror->rows);
-    return target_exec(mirror->load, NULL, error, SQL_FORGET_UNLISTED_LETTERS, "values", values, "list", mirror->list,
-                       "letter_key", letter_key);
+    g_autofree char *letter_key = dead_letters_key(mirror->rows);
+    return table_exec(mirror->load, NULL, error, SQL_FORGET_UNLISTED_LETTERS, "values", values, "list", mirror->list,
+                      "letter_key", letter_key);
 }
 
 /* A key that is both read and listed belongs to two rows of the source. The complete read then says which it is. */
@@ -195,8 +195,8 @@ static bool check_no_key_is_read_and_listed(const Mirror *mirror, const char *di
 
     g_autofree char *key = sql_quote_idents(mirror->rows->key);
     int64_t unlisted;
-    if (!target_exec(mirror->load, &unlisted, error, SQL_COUNT_READ_AND_UNLISTED, "key", key, "rows",
-                     mirror->rows->relation, "differences", differences))
+    if (!table_exec(mirror->load, &unlisted, error, SQL_COUNT_READ_AND_UNLISTED, "key", key, "rows",
+                    mirror->rows->relation, "differences", differences))
         return false;
     return unlisted == mirror->read_again ? true : read_everything(mirror->target, MIRROR_COMPLETE_READ_NOTICE, error);
 }
@@ -210,13 +210,13 @@ static bool must_explain_each_key(const Mirror *mirror)
 /* Looks at the keys on both sides, and sets Policy.suspect_count to the number of those that only the table has. */
 static bool compare_both_ways(const Mirror *mirror, const char *differences, GError **error)
 {
-    const TargetSession *load = mirror->load;
+    const TableLoad *load = mirror->load;
     const TableRecord *record = &mirror->target->record;
     if (!compare_keys(mirror, differences, error))
         return false;
 
     g_autofree char *key = sql_quote_idents(mirror->rows->key);
-    g_autofree char *letter_key = letters_key(mirror->rows);
+    g_autofree char *letter_key = dead_letters_key(mirror->rows);
     g_autofree char *sql = sql_template(SQL_TALLY_KEYS, "differences", differences, "owner", load->owner, "key", key,
                                         "letter_key", letter_key);
     json_auto_t *tally = db_get_json(load->db, sql, NULL, error);
@@ -243,7 +243,7 @@ static bool compare_both_ways(const Mirror *mirror, const char *differences, GEr
  * list has then follows from the counts. */
 static bool compare_one_way(const Mirror *mirror, const char *differences, GError **error)
 {
-    const TargetSession *load = mirror->load;
+    const TableLoad *load = mirror->load;
     const TableRecord *record = &mirror->target->record;
     g_autofree char *key = sql_quote_idents(mirror->rows->key);
     g_autofree char *values = list_values(mirror, mirror->rows->key);
@@ -255,7 +255,7 @@ static bool compare_one_way(const Mirror *mirror, const char *differences, GErro
         return false;
 
     int64_t only_held;
-    if (!target_exec(load, &only_held, error, "SELECT count(*) FROM {{differences}}", "differences", differences))
+    if (!table_exec(load, &only_held, error, "SELECT count(*) FROM {{differences}}", "differences", differences))
         return false;
     int64_t only_listed = mirror->unread - (record->table_rows - only_held);
     if (only_listed < 0 || only_listed > record->source_rows - record->table_rows)
@@ -267,7 +267,7 @@ static bool compare_one_way(const Mirror *mirror, const char *differences, GErro
 
 static bool search_by_key(const Mirror *mirror, GError **error)
 {
-    const char *differences = scratch_table_name(mirror->load);
+    const char *differences = scratch_table_name(mirror->load->session);
     if (mirror->search.key_is_unique && !must_explain_each_key(mirror)) {
         if (!compare_one_way(mirror, differences, error))
             return false;
@@ -305,30 +305,30 @@ static bool compare_hashes(const Mirror *mirror, const char *held_hash, const ch
 
 static bool search_by_hash(const Mirror *mirror, GError **error)
 {
-    const TargetSession *load = mirror->load;
+    const TableLoad *load = mirror->load;
 
     /* A dead letter has no hash, so no list can show whether the source still has its row. */
     int64_t has_letters;
-    if (!target_exec(load, &has_letters, error, SQL_HAS_LETTERS))
+    if (!table_exec(load, &has_letters, error, SQL_HAS_LETTERS))
         return false;
     if (has_letters)
         return read_everything(mirror->target, MIRROR_COMPLETE_READ_NOTICE, error);
 
     g_autoptr(GString) columns = g_string_new(NULL);
-    json_each (field, json_get(load->plan, "unread_columns")) {
+    json_each (field, load->run->plan->unread_columns) {
         const Column *column = columns_find_field(mirror->rows->columns, json_string_value(field));
         sql_append(columns, ", ", "t.%s", column->value);
     }
 
     g_autofree char *hash = sql_template(SQL_HASH, "values", columns->str);
-    const char *differences = scratch_table_name(load);
+    const char *differences = scratch_table_name(load->session);
     if (!compare_hashes(mirror, hash, UNREAD_HASH, "true", differences, &mirror->policy->suspect_count, error))
         return false;
 
-    const char *surplus = scratch_table_name(load);
+    const char *surplus = scratch_table_name(load->session);
     mirror->policy->suspects = sql_template(SQL_IS_SURPLUS, "surplus", surplus);
-    return target_exec(load, NULL, error, SQL_PICK_SURPLUS, "surplus", surplus, "differences", differences, "hash",
-                       hash, "live", mirror->live);
+    return table_exec(load, NULL, error, SQL_PICK_SURPLUS, "surplus", surplus, "differences", differences, "hash", hash,
+                      "live", mirror->live);
 }
 
 static bool search_by_watermark(const Mirror *mirror, GError **error)
@@ -342,7 +342,8 @@ static bool search_by_watermark(const Mirror *mirror, GError **error)
     mirror->policy->suspects = find_range_that_was_read(mirror);
     g_autofree char *is_unread = g_strdup_printf("(%s) IS NOT TRUE", mirror->policy->suspects);
     int64_t surplus = 0;
-    if (!compare_hashes(mirror, held_hash, listed_hash, is_unread, scratch_table_name(mirror->load), &surplus, error))
+    if (!compare_hashes(mirror, held_hash, listed_hash, is_unread, scratch_table_name(mirror->load->session), &surplus,
+                        error))
         return false;
     return surplus ? read_everything(mirror->target, MIRROR_COMPLETE_READ_NOTICE, error) : true;
 }
@@ -351,30 +352,30 @@ static bool search_by_watermark(const Mirror *mirror, GError **error)
 static bool has_usable_list(const Mirror *mirror)
 {
     if (mirror->search.kind == SEARCH_BY_HASH)
-        return unread_detail(mirror->load) == UNREAD_HASHED;
+        return mirror->load->run->plan->unread_detail == UNREAD_HASHED;
 
-    const json_t *listed = json_get(mirror->load->plan, "unread_columns");
+    const json_t *listed = mirror->load->run->plan->unread_columns;
     json_each_member (column, field, mirror->search.key)
         if (!json_has_text(listed, json_string_value(field)))
             return false;
-    return unread_detail(mirror->load) == UNREAD_LISTED;
+    return mirror->load->run->plan->unread_detail == UNREAD_LISTED;
 }
 
 static bool search_list(Mirror *mirror, GError **error)
 {
-    const TargetSession *load = mirror->load;
+    const TableLoad *load = mirror->load;
     if (mirror->search.kind == SEARCH_NONE)
         return read_everything(mirror->target, MIRROR_COMPLETE_READ_NOTICE, error);
     if (!has_usable_list(mirror))
-        return target_take_detour(mirror->target, (Detour){DETOUR_READ, .depth = READ_LIST}, error);
+        return table_take_detour(mirror->target, (Detour){DETOUR_READ, .depth = READ_LIST}, error);
 
-    mirror->list = unread_table(load);
+    mirror->list = unread_table(load->session);
     if (!check_list_length(mirror, error))
         return false;
     if (mirror->search.kind == SEARCH_BY_HASH)
         return search_by_hash(mirror, error);
 
-    mirror->listed = columns_of_table(load, mirror->list, error);
+    mirror->listed = columns_of_table(load->db, mirror->list, error);
     if (!mirror->listed)
         return false;
     return mirror->search.kind == SEARCH_BY_KEY ? search_by_key(mirror, error) : search_by_watermark(mirror, error);
@@ -382,17 +383,17 @@ static bool search_list(Mirror *mirror, GError **error)
 
 bool mirror_find_deleted(Table *target, const Rows *rows, Policy *policy, GError **error)
 {
-    const TargetSession *load = target->load;
+    const TableLoad *load = target->load;
     TableRecord *record = &target->record;
-    if (run_is_complete_read(load) || !record->exists)
+    if (run_is_complete_read(load->run) || !record->exists)
         return true;
 
     /* While the table followed deletes, nothing noted which of the source's rows it has had. */
-    if (policy->remembers && record->source_rows != ROWS_UNKNOWN && !json_get(load->order, "range"))
+    if (policy->remembers && record->source_rows != ROWS_UNKNOWN && !load->run->range)
         return read_everything(target, "The table no longer follows deletes, so all rows were read once.", error);
     if (!policy->follows_deletes)
         return true;
-    if (unread_detail(load) == UNREAD_IGNORED)
+    if (load->run->plan->unread_detail == UNREAD_IGNORED)
         return read_everything(target, MIRROR_COMPLETE_READ_NOTICE, error);
 
     g_auto(Mirror) mirror = {
@@ -401,15 +402,15 @@ bool mirror_find_deleted(Table *target, const Rows *rows, Policy *policy, GError
         .rows = rows,
         .policy = policy,
         .search = search_choose(load),
-        .unread = json_int(load->order, "unread"),
-        .live = target_live_rows(target),
+        .unread = load->session->outcome->merged->unread,
+        .live = table_live_rows(target),
     };
     if (!count_read_again(&mirror, error))
         return false;
 
     bool is_proven = do_counts_prove_no_delete(&mirror);
     record->next_read = is_proven || record->source_rows == ROWS_UNKNOWN ? READ_COUNT : READ_LIST;
-    if (!is_proven || json_flag(load->plan, "may_miss_late_rows"))
+    if (!is_proven || load->run->plan->traits.may_miss_late_rows)
         return search_list(&mirror, error);
 
     /* With no key, the range that was read again must still be paired, since a row in it may have changed. */
@@ -421,8 +422,8 @@ bool mirror_find_deleted(Table *target, const Rows *rows, Policy *policy, GError
 /* Sets `*surplus` to how many more rows the table has than a complete read brought. */
 static bool count_surplus(const Table *target, const Rows *rows, int64_t *surplus, GError **error)
 {
-    g_autofree char *live = target_live_rows(target);
-    if (!target_exec(target->load, surplus, error, SQL_COUNT_WHERE, "live", live, "condition", "true"))
+    g_autofree char *live = table_live_rows(target);
+    if (!table_exec(target->load, surplus, error, SQL_COUNT_WHERE, "live", live, "condition", "true"))
         return false;
     *surplus -= rows->count - rows->tombstones;
     return true;
@@ -448,7 +449,7 @@ static bool check_complete_read(Table *target, const Rows *rows, Policy *policy,
         policy->follows_deletes = true;
         policy->deletes = DELETES_EVERY_RUN;
     } else if (!target->record.exists) {
-        json_array_append_new(target->load->notices,
+        json_array_append_new(target->load->session->notices,
                               json_sprintf("%s had other rows first, so rows that leave the source will stay in it. "
                                            "Set into.missing to delete, mark or keep.",
                                            target->load->label));
@@ -458,11 +459,11 @@ static bool check_complete_read(Table *target, const Rows *rows, Policy *policy,
 
 bool mirror_conclude(Table *target, const Rows *rows, Policy *policy, GError **error)
 {
-    const TargetSession *load = target->load;
+    const TableLoad *load = target->load;
     TableRecord *record = &target->record;
 
     /* A range brings rows that the last count did not have. A replay brings only rows that it had. */
-    if (json_get(load->order, "range")) {
+    if (load->run->range) {
         if (!record->exists)
             record->standing = policy_find_standing(target);
         if (!load_is_replay(load))
@@ -470,11 +471,11 @@ bool mirror_conclude(Table *target, const Rows *rows, Policy *policy, GError **e
         return true;
     }
 
-    bool is_checked = run_is_complete_read(load) && (policy->follows_deletes || policy->may_become_mirror);
+    bool is_checked = run_is_complete_read(load->run) && (policy->follows_deletes || policy->may_become_mirror);
     if (is_checked && !check_complete_read(target, rows, policy, error))
         return false;
 
-    if (run_is_complete_read(load) || !policy->follows_deletes)
+    if (run_is_complete_read(load->run) || !policy->follows_deletes)
         record->next_read = READ_COUNT;
     g_clear_pointer(&record->next_notice, g_free);
 
@@ -484,7 +485,7 @@ bool mirror_conclude(Table *target, const Rows *rows, Policy *policy, GError **e
         return true;
     }
 
-    record->source_rows = json_int(load->order, "unread") + load_count_read(load);
+    record->source_rows = load->session->outcome->merged->unread + read_outcome_count_rows(load->session->outcome);
 
     /* Marked rows are an archive, which must not go unasked if the setting is removed. */
     record->standing = policy->marks ? STANDING_UNPROVEN : STANDING_MIRROR;
@@ -492,5 +493,6 @@ bool mirror_conclude(Table *target, const Rows *rows, Policy *policy, GError **e
         return true;
 
     /* The table holds none of the other installation's rows that are not this one's too. */
-    return db_exec(load->db, SQL_FORGET_NAMESAKES, DB_ARGS(load->installation, load->collection, load->table), error);
+    return db_exec(load->db, SQL_FORGET_NAMESAKES,
+                   DB_ARGS(load->session->installation, load->session->first_name, load->table), error);
 }

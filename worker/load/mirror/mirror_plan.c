@@ -1,8 +1,9 @@
 #include "worker/load/mirror/mirror_plan.h"
 
-#include "common/config/route_settings.h"
 #include "worker/load/mirror/mirror_plan.sql.h"
-#include "worker/load/transform/policy.h"
+#include "worker/load/table/policy.h"
+#include "worker/load/transform/choose_policy.h"
+#include "worker/load/transform/route_key.h"
 #include "worker/load/transform/transform.h"
 
 const char MIRROR_COMPLETE_READ_NOTICE[] =
@@ -16,13 +17,14 @@ void search_clear(Search *search)
 }
 
 /* Returns {column: source field} for the table's key, or NULL if a transform computes a part of it. */
-static json_t *trace_key(const TargetSession *load, const json_t *key)
+static json_t *trace_key(const TableLoad *load, const json_t *key)
 {
     json_auto_t *traced = json_object();
-    json_each (item, json_get(load->plan, "fields")) {
+    json_auto_t *fields = stream_list_column_names(load->stream);
+    json_each (item, fields) {
         const char *field = json_string_value(item);
-        g_autofree char *column = transform_follow_field(load, field);
-        bool is_named_as_field = !route_changes_columns(load->into) && json_has_text(key, field);
+        g_autofree char *column = route_follow_field(load, field);
+        bool is_named_as_field = !route_changes_columns(load->route) && json_has_text(key, field);
         if (column && (is_named_as_field || json_has_text(key, column)))
             json_object_set(traced, column, item);
     }
@@ -30,11 +32,11 @@ static json_t *trace_key(const TargetSession *load, const json_t *key)
 }
 
 /* Returns {column: source field} for the watermarks, or NULL if one of them does not reach the table as it is. */
-static json_t *trace_watermarks(const TargetSession *load)
+static json_t *trace_watermarks(const TableLoad *load)
 {
     json_auto_t *traced = json_object();
-    json_each (field, json_get(load->settings, "watermark")) {
-        g_autofree char *column = transform_follow_field(load, json_string_value(field));
+    json_each (field, load->collection->watermark) {
+        g_autofree char *column = route_follow_field(load, json_string_value(field));
         if (!column)
             return NULL;
         json_object_set(traced, column, field);
@@ -42,37 +44,37 @@ static json_t *trace_watermarks(const TargetSession *load)
     return g_steal_pointer(&traced);
 }
 
-static bool covers_source_key(const TargetSession *load, const json_t *traced_key)
+static bool covers_source_key(const TableLoad *load, const json_t *traced_key)
 {
     json_auto_t *fields = json_array();
     json_each_member (column, field, traced_key)
         json_array_append(fields, field);
-    return json_flag(load->plan, "key_is_unique") && json_has_all_texts(fields, json_get(load->plan, "key"));
+    return load->stream->key_is_unique && json_has_all_texts(fields, load->stream->key);
 }
 
 /* Whether a row of the source may be left out of the table by the route's own rules. */
-static bool may_leave_rows_out(const TargetSession *load)
+static bool may_leave_rows_out(const TableLoad *load)
 {
-    return transform_may_skip(load) || json_get(load->into, "match") || load_tombstones(load);
+    return route_may_skip_rows(load->route) || load->route->match || load_tombstones(load);
 }
 
-static Search choose_keyless_search(const TargetSession *load)
+static Search choose_keyless_search(const TableLoad *load)
 {
     if (transform_is_wanted(load) || may_leave_rows_out(load))
         return (Search){SEARCH_NONE};
-    if (json_flag(load->plan, "can_hash_rows") && !json_object_size(json_get(load->settings, "columns")))
+    if (load->run->plan->traits.can_hash_rows && !json_object_size(load->collection->declared_columns))
         return (Search){SEARCH_BY_HASH};
 
     bool reads_one_range =
-        !json_flag(load->plan, "reads_only_changes") && json_array_size(json_get(load->settings, "watermark")) == 1;
-    if (reads_one_range && json_flag(load->plan, "may_miss_late_rows"))
+        !load->run->plan->traits.reads_only_changes && json_array_size(load->collection->watermark) == 1;
+    if (reads_one_range && load->run->plan->traits.may_miss_late_rows)
         return (Search){SEARCH_BY_WATERMARK, .watermarks = trace_watermarks(load)};
     return (Search){SEARCH_NONE};
 }
 
-Search search_choose(const TargetSession *load)
+Search search_choose(const TableLoad *load)
 {
-    json_auto_t *key = transform_find_key(load);
+    json_auto_t *key = route_key_find(load);
     if (!json_array_size(key))
         return choose_keyless_search(load);
 
@@ -90,7 +92,7 @@ Search search_choose(const TargetSession *load)
         return search;
 
     /* A late row shows as a key or a watermark that the table lacks, and so does one that was left out. */
-    if (json_flag(load->plan, "may_miss_late_rows")) {
+    if (load->run->plan->traits.may_miss_late_rows) {
         search.watermarks = trace_watermarks(load);
         if (!search.watermarks || may_leave_rows_out(load))
             return search;
@@ -100,11 +102,12 @@ Search search_choose(const TargetSession *load)
 }
 
 /* Sets `*may_change` if a row can start or stop meeting a condition without being written, as with now(). */
-static bool check_conditions(const TargetSession *load, bool *may_change, GError **error)
+static bool check_conditions(const TableLoad *load, bool *may_change, GError **error)
 {
     json_auto_t *conditions = json_array();
-    json_each (stage, json_get(load->into, "stages"))
-        json_array_append(conditions, json_get(stage, "condition"));
+    list_each (const TransformStage, stage, load->route->stages)
+        if (stage->condition)
+            json_array_append_new(conditions, json_string(stage->condition));
 
     *may_change = false;
     if (!json_array_size(conditions))
@@ -112,9 +115,9 @@ static bool check_conditions(const TargetSession *load, bool *may_change, GError
     return db_get_flag(load->db, SQL_CONDITIONS_MAY_CHANGE, DB_ARGS(conditions), may_change, error);
 }
 
-json_t *mirror_describe_table(const Table *target, GError **error)
+TableState *mirror_describe_table(const Table *target, GError **error)
 {
-    const TargetSession *load = target->load;
+    const TableLoad *load = target->load;
     const TableRecord *record = &target->record;
     bool follows_deletes = policy_would_follow_deletes(target);
     bool conditions_may_change = false;
@@ -132,39 +135,41 @@ json_t *mirror_describe_table(const Table *target, GError **error)
     if (conditions_may_change || was_unwatched)
         depth = READ_ALL;
 
-    return json_pack("{sb ss ss*}", "follows_deletes", follows_deletes, "depth",
-                     read_depth_name(MAX(depth, record->next_read)), "notice", record->next_notice);
+    TableState *state = codec_new(&TABLE_STATE_CODEC);
+    state->follows_deletes = follows_deletes;
+    state->depth = MAX(depth, record->next_read);
+    state->notice = g_strdup(record->next_notice);
+    return state;
 }
 
-bool mirror_is_every_route(const json_t *order)
+bool mirror_is_every_route(const RunContext *run)
 {
-    const json_t *tables = json_get(order, "tables");
-    json_each (table, tables)
-        if (!json_flag(table, "follows_deletes"))
+    list_each (const TableState, table, run->tables)
+        if (!table->follows_deletes)
             return false;
-    return json_array_size(tables) > 0 && !json_get(order, "range");
+    return run->tables->len > 0 && !run->range;
 }
 
-const char *mirror_find_call_for_complete_read(const json_t *order)
+const char *mirror_find_call_for_complete_read(const RunContext *run)
 {
-    json_each (table, json_get(order, "tables"))
-        if (json_get(table, "notice"))
-            return json_text(table, "notice");
+    list_each (const TableState, table, run->tables)
+        if (table->notice)
+            return table->notice;
     return NULL;
 }
 
 /* What the present route needs, with its columns added to `columns`. UNREAD_IGNORED if nothing would do. */
-static UnreadDetail choose_detail(const TargetSession *load, ReadDepth depth, json_t *columns)
+static UnreadDetail choose_detail(const TableLoad *load, ReadDepth depth, json_t *columns)
 {
     g_auto(Search) search = search_choose(load);
     if (depth == READ_ALL)
         return UNREAD_IGNORED;
 
     /* The count must be explained by the rows that are read again, and with no key only a range of watermarks can. */
-    json_auto_t *key = transform_find_key(load);
+    json_auto_t *key = route_key_find(load);
     bool can_count =
-        json_array_size(key) || json_flag(load->plan, "reads_only_changes") || !route_changes_columns(load->into);
-    if (depth == READ_COUNT && can_count && !json_flag(load->plan, "may_miss_late_rows"))
+        json_array_size(key) || load->run->plan->traits.reads_only_changes || !route_changes_columns(load->route);
+    if (depth == READ_COUNT && can_count && !load->run->plan->traits.may_miss_late_rows)
         return UNREAD_COUNTED;
 
     if (search.kind == SEARCH_NONE)
@@ -178,26 +183,30 @@ static UnreadDetail choose_detail(const TargetSession *load, ReadDepth depth, js
     return UNREAD_LISTED;
 }
 
-bool mirror_plan_unread(TargetSession *load, json_t *plan)
+bool mirror_plan_unread(const TargetSession *session)
 {
-    if (!json_flag(plan, "is_table") || run_is_complete_read(load) || json_get(load->order, "range"))
+    const RunContext *run = session->run;
+    Plan *plan = run->plan;
+    if (!plan->traits.is_table || run_is_complete_read(run) || run->range)
         return true;
 
     UnreadDetail detail = UNREAD_IGNORED;
     json_auto_t *columns = json_array();
-    load_each_route (load) {
-        const json_t *table = json_array_get(json_get(load->order, "tables"), route_index);
-        if (!json_flag(table, "follows_deletes"))
+    list_each (const TableState, table, run->tables) {
+        if (!table->follows_deletes)
             continue;
 
         /* A batch makes one list, so routes that want both keys and hashes cannot be served. */
-        UnreadDetail wanted = choose_detail(load, read_depth_from_name(json_text(table, "depth")), columns);
+        UnreadDetail wanted = choose_detail(session->loads->pdata[table_index], table->depth, columns);
         if (wanted == UNREAD_IGNORED || (wanted > UNREAD_COUNTED && detail > UNREAD_COUNTED && wanted != detail))
             return false;
         detail = MAX(detail, wanted);
     }
 
-    json_object_set_new(plan, "unread_detail", json_integer(detail));
-    json_object_set(plan, "unread_columns", detail == UNREAD_HASHED ? json_get(plan, "fields") : columns);
+    plan->unread_detail = detail;
+    if (detail == UNREAD_HASHED)
+        plan->unread_columns = stream_list_column_names(plan_stream(plan));
+    else
+        plan->unread_columns = g_steal_pointer(&columns);
     return true;
 }

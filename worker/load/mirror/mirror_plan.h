@@ -18,23 +18,23 @@ typedef struct {
 } Search;
 
 /* For the load's present route. The load must have a plan. */
-Search search_choose(const TargetSession *load);
+Search search_choose(const TableLoad *load);
 void search_clear(Search *search);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Search, search_clear)
 
 /* When a run settles: what planning must know of a table. That is {follows_deletes, depth, notice}, and the plan's
  * order has one for each route, as `tables`. */
-json_t *mirror_describe_table(const Table *target, GError **error);
+TableState *mirror_describe_table(const Table *target, GError **error);
 
 /* Whether every route would follow deletes, as ConnectorContext.mirrors. */
-bool mirror_is_every_route(const json_t *order);
+bool mirror_is_every_route(const RunContext *run);
 
 /* If a publish has asked for a complete read, a sentence that says why; else NULL. Borrowed from the order. */
-const char *mirror_find_call_for_complete_read(const json_t *order);
+const char *mirror_find_call_for_complete_read(const RunContext *run);
 
 /* Sets `unread_detail` and `unread_columns` in `plan`, which is the load's. Returns false if no report on the unread
  * rows would do, so that the run must read everything. */
-bool mirror_plan_unread(TargetSession *load, json_t *plan);
+bool mirror_plan_unread(const TargetSession *session);
 
 /* Why a run read everything, where that was the only way to follow deletes. */
 extern const char MIRROR_COMPLETE_READ_NOTICE[];

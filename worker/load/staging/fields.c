@@ -1,7 +1,7 @@
 #include "worker/load/staging/fields.h"
 
-#include "common/config/route_settings.h"
 #include "common/db/sql.h"
+#include "worker/interface/json_kind.h"
 #include "worker/load/staging/fields.sql.h"
 #include "worker/load/staging/misfit.h"
 #include "worker/load/staging/staging.h"
@@ -52,10 +52,10 @@ char *field_default_sql(const json_t *declared)
     return g_strconcat(literal, "::text", NULL);
 }
 
-static Column *add_field(GPtrArray *columns, const json_t *settings, const char *field, const Column *like, char *value,
-                         GError **error)
+static Column *add_field(GPtrArray *columns, const Collection *collection, const char *field, const Column *like,
+                         char *value, GError **error)
 {
-    g_autofree char *name = field_column_name(settings, field);
+    g_autofree char *name = collection_column_name(collection, field);
     const Column *rival = columns_find(columns, name);
     Column *column = columns_add(columns, name, like, value);
     column->field = g_strdup(field);
@@ -74,19 +74,19 @@ static void declare(Column *column, const Column *type)
     column->is_inferred = false;
 }
 
-GPtrArray *fields_of_staging(const TargetSession *load, GError **error)
+GPtrArray *fields_of_staging(const TableLoad *load, GError **error)
 {
-    const json_t *declared = json_get(load->settings, "columns");
-    g_autoptr(GPtrArray) staged = columns_of_table(load, load->staging, error);
+    const json_t *declared = load->collection->declared_columns;
+    g_autoptr(GPtrArray) staged = columns_of_table(load->db, load->staging->table, error);
     if (!staged)
         return NULL;
-    g_autoptr(GPtrArray) types = columns_of_declaration(load, declared, "columns", error);
+    g_autoptr(GPtrArray) types = columns_of_declaration(load->db, declared, "columns", error);
     if (!types)
         return NULL;
 
     g_autoptr(GPtrArray) columns = columns_new();
     columns_each (typed, staged) {
-        Column *column = add_field(columns, load->settings, typed->name, typed, g_strdup(typed->value), error);
+        Column *column = add_field(columns, load->collection, typed->name, typed, g_strdup(typed->value), error);
         if (!column)
             return NULL;
         if (misfits_are_flagged(load, typed->name))
@@ -96,7 +96,7 @@ GPtrArray *fields_of_staging(const TargetSession *load, GError **error)
     json_each_member (field, declaration, declared) {
         bool is_constant = json_get(declaration, "default") && !columns_find(staged, field);
         Column *column = is_constant
-                             ? add_field(columns, load->settings, field, NULL, field_default_sql(declaration), error)
+                             ? add_field(columns, load->collection, field, NULL, field_default_sql(declaration), error)
                              : columns_require(columns, field, "columns", error);
         if (!column)
             return NULL;
@@ -132,7 +132,7 @@ static void read_from_staging(Column *column, const Column *staged, bool is_unty
 }
 
 /* `fallback` is JSON text, or NULL. `habits` are from Plan.declared. */
-static void read_as_declared(Column *column, const char *fallback, const json_t *habits)
+static void read_as_declared(Column *column, const char *fallback, const DeclaredField *habits)
 {
     if (fallback) {
         g_autofree char *literal = sql_quote_literal(fallback);
@@ -141,11 +141,13 @@ static void read_as_declared(Column *column, const char *fallback, const json_t 
         g_free(column->text);
         column->text = g_strdup_printf("(%s #>> '{}')", column->json);
     }
-    if (json_flag(habits, "empty_is_null"))
+    if (!habits)
+        return;
+    if (habits->empty_is_null)
         wrap(&column->text, "nullif({{it}}, '')");
-    if (json_flag(habits, "epoch_millis"))
+    if (habits->is_epoch_millis)
         wrap(&column->text, SQL_FROM_EPOCH_MILLIS);
-    if (json_flag(habits, "empty_is_null") || json_flag(habits, "epoch_millis"))
+    if (habits->empty_is_null || habits->is_epoch_millis)
         g_clear_pointer(&column->value, g_free);
 }
 
@@ -174,11 +176,12 @@ static void add_kinds(json_t *kinds, const char *field, int64_t more)
 }
 
 /* {field: kinds}, in the order of the columns. */
-static json_t *gather_kinds(const TargetSession *load, const Records *records)
+static json_t *gather_kinds(const TableLoad *load, const Records *records)
 {
     json_t *kinds = json_object();
-    json_each (declared, records->is_sources ? json_get(load->plan, "declared") : NULL)
-        add_kinds(kinds, json_text(declared, "name"), KIND_NULL);
+    if (records->is_sources)
+        list_each (const DeclaredField, declared, load->stream->declared)
+            add_kinds(kinds, declared->name, KIND_NULL);
     json_each (field, records->seen) {
         /* A letter's JSON has lost the kinds that its file showed. */
         int64_t known = json_int(records->known, json_string_value(json_array_get(field, 0)));
@@ -192,7 +195,7 @@ static json_t *gather_kinds(const TargetSession *load, const Records *records)
     }
     json_each_member (field, bits, records->known)
         add_kinds(kinds, field, records->keeps_types ? json_integer_value(bits) : KIND_NULL);
-    json_each_member (field, declared, records->is_sources ? json_get(load->settings, "columns") : NULL)
+    json_each_member (field, declared, records->is_sources ? load->collection->declared_columns : NULL)
         add_kinds(kinds, field, kind_of(json_get(declared, "default")));
     /* Until there is a record, the key's fields are all that a table can be made of. */
     json_each (field, json_array_size(records->seen) || !records->is_sources ? NULL : load_key(load))
@@ -200,50 +203,45 @@ static json_t *gather_kinds(const TargetSession *load, const Records *records)
     return kinds;
 }
 
-static const json_t *find_habits(const TargetSession *load, const char *field)
-{
-    json_each (declared, json_get(load->plan, "declared"))
-        if (json_text_is(declared, "name", field))
-            return declared;
-    return NULL;
-}
-
 static Column plain_type(const char *type)
 {
     return (Column){.type = (char *)type, .base_type = (char *)type, .is_string = strcmp(type, "text") == 0};
 }
 
-GPtrArray *fields_of_records(const TargetSession *load, const Records *records, GError **error)
+GPtrArray *fields_of_records(const TableLoad *load, const Records *records, GError **error)
 {
-    const json_t *settings = records->is_sources ? load->settings : NULL;
+    const Collection *collection = records->is_sources ? load->collection : NULL;
+    const json_t *declared = collection ? collection->declared_columns : NULL;
+    bool has_untyped_rows = load->session->outcome && load->session->outcome->merged->has_untyped_rows;
     json_auto_t *kinds = gather_kinds(load, records);
     if (json_object_size(kinds) > MAX_INFERRED_FIELDS) {
         error_set(error, ERROR_DATA, "the records have more than %d different fields", MAX_INFERRED_FIELDS);
         return NULL;
     }
-    g_autoptr(GPtrArray) types = columns_of_declaration(load, json_get(settings, "columns"), "columns", error);
+    g_autoptr(GPtrArray) types = columns_of_declaration(load->db, declared, "columns", error);
     g_autoptr(GPtrArray) columns = columns_new();
     json_each_member (field, bits, types ? kinds : NULL) {
-        const json_t *habits = settings ? find_habits(load, field) : NULL;
-        const json_t *fallback = json_get(json_get(json_get(settings, "columns"), field), "default");
-        Column inferred = plain_type(json_text(habits, "type") ?: field_type_of((int)json_integer_value(bits)));
-        Column *column = add_field(columns, settings, field, columns_find(types, field) ?: &inferred, NULL, error);
+        const DeclaredField *habits = collection ? stream_find_declared(load->stream, field) : NULL;
+        const char *source_type = habits ? habits->type : NULL;
+        const char *source_default = habits ? habits->default_json : NULL;
+        const json_t *fallback = json_get(json_get(declared, field), "default");
+        Column inferred = plain_type(source_type ?: field_type_of((int)json_integer_value(bits)));
+        Column *column = add_field(columns, collection, field, columns_find(types, field) ?: &inferred, NULL, error);
         if (!column)
             return NULL;
         column->is_json = true;
-        column->is_declared = columns_find(types, field) || json_get(habits, "type");
+        column->is_declared = columns_find(types, field) || source_type;
         column->is_inferred = !column->is_declared;
         column->kinds = (int)json_integer_value(bits);
-        read_from_staging(column, records->staged ? columns_find(records->staged, field) : NULL,
-                          json_flag(json_get(load->order, "flags"), "untyped"));
+        read_from_staging(column, records->staged ? columns_find(records->staged, field) : NULL, has_untyped_rows);
         g_autofree char *own = fallback ? json_format(fallback) : NULL;
-        read_as_declared(column, own ?: json_text(habits, "default"), habits);
+        read_as_declared(column, own ?: source_default, habits);
     }
     return types ? g_steal_pointer(&columns) : NULL;
 }
 
-json_t *fields_seen_in(const TargetSession *load, const char *relation, GError **error)
+json_t *fields_seen_in(Db *db, const char *relation, GError **error)
 {
     g_autofree char *sql = sql_template(SQL_INFER_FIELDS, "rows", relation);
-    return db_get_json(load->db, sql, NULL, error);
+    return db_get_json(db, sql, NULL, error);
 }

@@ -12,11 +12,11 @@ typedef struct {
     bool keeps_types; /* expressions read them, so a type must not hang on what this run saw */
 } Records;
 
-GPtrArray *fields_of_records(const TargetSession *load, const Records *records, GError **error);
+GPtrArray *fields_of_records(const TableLoad *load, const Records *records, GError **error);
 /* Of a source that has types of its own. */
-GPtrArray *fields_of_staging(const TargetSession *load, GError **error);
+GPtrArray *fields_of_staging(const TableLoad *load, GError **error);
 /* [[name, kinds]] of the records in a relation. */
-json_t *fields_seen_in(const TargetSession *load, const char *relation, GError **error);
+json_t *fields_seen_in(Db *db, const char *relation, GError **error);
 
 /* The type that is inferred from JsonKind bits. */
 const char *field_type_of(int kinds);

@@ -39,18 +39,18 @@ static char *list_additions(const GArray *sample)
     return g_string_free(g_string_append(additions, "ADD " STAGING_RECORD " jsonb"), false);
 }
 
-static json_t *find_or_make(const TargetSession *load, const GArray *sample, GError **error)
+static json_t *find_or_make(const Staging *staging, const GArray *sample, GError **error)
 {
-    json_t *types = db_get_json(load->db, SQL_DESCRIBE_LAYOUT, DB_ARGS(load->staging), error);
+    json_t *types = db_get_json(staging->session->db, SQL_DESCRIBE_LAYOUT, DB_ARGS(staging->table), error);
     if (!json_is_null(types))
         return types;
-    g_autofree char *name = sql_quote_literal(load->staging);
+    g_autofree char *name = sql_quote_literal(staging->table);
     g_autofree char *additions = list_additions(sample);
     g_autofree char *body =
-        sql_template(SQL_SETTLE_LAYOUT, "name", name, "staging", load->staging, "additions", additions);
+        sql_template(SQL_SETTLE_LAYOUT, "name", name, "staging", staging->table, "additions", additions);
     g_autofree char *literal = sql_quote_literal(body);
-    return target_exec(load, NULL, error, "DO {{body}}", "body", literal)
-               ? db_get_json(load->db, SQL_DESCRIBE_LAYOUT, DB_ARGS(load->staging), error)
+    return target_exec(staging->session, NULL, error, "DO {{body}}", "body", literal)
+               ? db_get_json(staging->session->db, SQL_DESCRIBE_LAYOUT, DB_ARGS(staging->table), error)
                : NULL;
 }
 
@@ -62,9 +62,9 @@ static int accepted_kinds(const char *type)
     return accepted & KIND_DECIMAL ? accepted | KIND_INTEGER : accepted;
 }
 
-Layout *layout_get_or_create(const TargetSession *load, const GArray *sample, GError **error)
+Layout *layout_get_or_create(const Staging *staging, const GArray *sample, GError **error)
 {
-    json_auto_t *types = find_or_make(load, sample, error);
+    json_auto_t *types = find_or_make(staging, sample, error);
     if (!types)
         return NULL;
     size_t width = json_object_size(types) - 1;

@@ -11,7 +11,7 @@
 typedef struct Layout Layout;
 
 /* The layout of the load's staging table, made from an array of Rows if there is none yet. */
-Layout *layout_get_or_create(const TargetSession *load, const GArray *sample, GError **error);
+Layout *layout_get_or_create(const Staging *staging, const GArray *sample, GError **error);
 void layout_free(Layout *layout);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Layout, layout_free)
 

@@ -5,38 +5,23 @@
 #include "worker/format/copy/copy_line.h"
 #include "worker/load/staging/misfit.sql.h"
 
-static char *name_flag(const char *field)
-{
-    return g_strconcat("misfit ", field, NULL);
-}
-
-bool misfits_are_possible(const TargetSession *load)
-{
-    return json_flag(load->plan, "may_have_misfits");
-}
-
-void misfits_append(GString *line, const json_t *misfits)
+void misfits_append(GString *line, const json_t *misfits, Accumulator *accumulator)
 {
     if (!misfits) {
         g_string_append(line, "\t\\N");
         return;
     }
+
+    json_each_member (field, value, misfits)
+        json_add_text(accumulator->misfit_fields, field);
     g_autofree char *json = json_format(misfits);
     copy_line_append(g_string_append_c(line, '\t'), json, strlen(json));
 }
 
-void misfits_raise_flags(json_t *accumulator, const json_t *misfits)
+bool misfits_are_flagged(const TableLoad *load, const char *field)
 {
-    json_each_member (field, value, misfits) {
-        g_autofree char *flag = name_flag(field);
-        accumulator_raise_flag(accumulator, flag);
-    }
-}
-
-bool misfits_are_flagged(const TargetSession *load, const char *field)
-{
-    g_autofree char *flag = name_flag(field);
-    return json_flag(json_get(load->order, "flags"), flag);
+    const ReadOutcome *outcome = load->session->outcome;
+    return outcome && json_has_text(outcome->merged->misfit_fields, field);
 }
 
 void misfits_heed(Column *column, const char *field)

@@ -16,5 +16,5 @@ FROM tidemark_load.dead_letter letter,
 WHERE letter.installation = $1 AND letter.collection = $2 AND jsonb_typeof(letter.record) = 'object'
 
 -- name: list_misfits
-SELECT json_object_agg(field, true)
+SELECT coalesce(json_agg(field), '[]')
 FROM (SELECT DISTINCT jsonb_object_keys(_tidemark_record) FROM {{staging}}) fields (field)

@@ -4,21 +4,21 @@
 #include "worker/load/staging/rows.sql.h"
 #include "worker/load/staging/staging.h"
 
-/* The members of each of an order's `results`. */
-enum { RESULT_BATCH = 0, RESULT_SERIES = 3, RESULT_LISTING = 4, RESULT_RANK = -1 };
+/* What a row's batch can be told by. */
+typedef enum { BATCH_RANK, BATCH_CHAIN, BATCH_OVERLAP_GROUP } BatchProperty;
 
-Rows *rows_new(const TargetSession *load, int64_t count, const json_t *fields)
+Rows *rows_new(const TableLoad *load, int64_t count, const json_t *fields)
 {
     Rows *rows = g_new(Rows, 1);
     *rows = (Rows){load,
-                   load->staging,
+                   load->staging->table,
                    .tags = json_object(),
                    .versions = json_object(),
                    .key = json_array(),
                    .watermark = json_array(),
                    .fields = json_deep_copy(fields) ?: json_array(),
                    .count = count};
-    rows_rebase(rows, load->staging);
+    rows_rebase(rows, load->staging->table);
     const char *const tags[] = {"_tidemark_batch", "_tidemark_attempt", "_tidemark_row"};
     for (size_t i = 0; i < G_N_ELEMENTS(tags); i++)
         json_object_set_new(rows->tags, tags[i], json_string(tags[i]));
@@ -97,16 +97,21 @@ void rows_rebase(Rows *rows, const char *table)
     rows->relation = g_strdup(table);
 }
 
-/* SQL for one member of the result of a row's batch. */
-static char *of_batch(const Rows *rows, int member)
+/* SQL for a property of a row's batch. The rank is the batch's place in source order. */
+static char *of_batch(const Rows *rows, BatchProperty property)
 {
-    const json_t *results = json_get(rows->load->order, "results");
-    g_autofree int64_t *values = g_new0(int64_t, json_array_size(results) + 1);
-    json_each (result, results)
-        values[json_integer_value(json_array_get(result, RESULT_BATCH))] =
-            member == RESULT_RANK ? (int64_t)result_index : json_integer_value(json_array_get(result, member));
+    const GPtrArray *results = rows->load->session->outcome->batches;
+    g_autofree int64_t *values = g_new0(int64_t, results->len + 1);
+    list_each (const BatchResult, result, results) {
+        const int64_t properties[] = {
+            [BATCH_RANK] = result_index,
+            [BATCH_CHAIN] = result->chain,
+            [BATCH_OVERLAP_GROUP] = result->overlap_group,
+        };
+        values[result->batch] = properties[property];
+    }
     g_autoptr(GString) list = g_string_new(NULL);
-    for (size_t batch = 1; batch <= json_array_size(results); batch++)
+    for (size_t batch = 1; batch <= results->len; batch++)
         sql_append(list, ",", "%" G_GINT64_FORMAT, values[batch]);
     return g_strdup_printf("('{%s}'::integer[])[_tidemark_batch]", list->str);
 }
@@ -120,8 +125,8 @@ char *rows_newest_first(const Rows *rows)
             json_is_true(is_text) ? sql_template(SQL_WATERMARK_OF_TEXT, "text", sql) : g_strdup(sql);
         g_string_append_printf(order, "%s DESC NULLS LAST, ", value);
     }
-    bool reversed = json_flag(rows->load->plan, "newest_first");
-    g_autofree char *place = of_batch(rows, reversed ? RESULT_SERIES : RESULT_RANK);
+    bool reversed = rows->load->run->plan->traits.newest_row_first;
+    g_autofree char *place = of_batch(rows, reversed ? BATCH_CHAIN : BATCH_RANK);
     g_string_append_printf(order, "%s DESC, %s", place,
                            reversed ? "_tidemark_batch, _tidemark_row" : "_tidemark_row DESC");
     if (json_get(rows->tags, ROWS_OUTPUT))
@@ -133,7 +138,7 @@ char *rows_are_newer(const Rows *rows, const json_t *positions)
 {
     g_autoptr(GString) any = g_string_new(NULL);
     bool is_json = load_is_json(rows->load);
-    json_each (field, json_get(rows->load->settings, "watermark")) {
+    json_each (field, rows->load->collection->watermark) {
         g_autofree char *tag = g_strdup_printf(ROWS_VERSION "%zu", field_index);
         g_autofree char *position = json_scalar_text(json_get(positions, json_string_value(field)));
         if (!json_get(rows->tags, tag))
@@ -161,17 +166,17 @@ char *rows_new_value(const Rows *rows, const char *name)
     return sql_template(SQL_PATCHED_VALUE, "name", quoted, "field", literal);
 }
 
-char *rows_series(const Rows *rows)
+char *rows_chain(const Rows *rows)
 {
-    return json_flag(rows->load->plan, "overlaps") ? of_batch(rows, RESULT_SERIES) : g_strdup("0::integer");
+    return rows->load->run->plan->traits.batches_overlap ? of_batch(rows, BATCH_CHAIN) : g_strdup("0::integer");
 }
 
 bool rows_drop_tombstones(Rows *rows, GError **error)
 {
     if (!json_get(rows->tags, ROWS_TOMBSTONE))
         return true;
-    return target_exec(rows->load, &rows->tombstones, error, "DELETE FROM {{rows}} WHERE " ROWS_TOMBSTONE, "rows",
-                       rows->relation);
+    return table_exec(rows->load, &rows->tombstones, error, "DELETE FROM {{rows}} WHERE " ROWS_TOMBSTONE, "rows",
+                      rows->relation);
 }
 
 bool rows_drop_tags(const Rows *rows, GError **error)
@@ -180,11 +185,11 @@ bool rows_drop_tags(const Rows *rows, GError **error)
     json_each_member (name, sql, rows->tags)
         if (json_text_is(rows->tags, name, name))
             sql_append(drops, ", ", "DROP %s", name);
-    return target_exec(rows->load, NULL, error, "ALTER TABLE {{rows}} {{drops}}", "rows", rows->relation, "drops",
-                       drops->str);
+    return table_exec(rows->load, NULL, error, "ALTER TABLE {{rows}} {{drops}}", "rows", rows->relation, "drops",
+                      drops->str);
 }
 
-char *rows_fingerprint(const char *alias, const json_t *columns)
+char *rows_hash(const char *alias, const json_t *columns)
 {
     g_autofree char *pattern = g_strconcat(alias, ".{{name}}", NULL);
     g_autofree char *values = sql_join_template(columns, pattern, ", ");
@@ -201,7 +206,7 @@ static bool count_superseded(Rows *rows, int64_t deleted)
 bool rows_check_unique_keys(const Rows *rows, bool may_be_equal, GError **error)
 {
     json_auto_t *names = columns_list_names(rows->columns);
-    g_autofree char *print = rows_fingerprint("s", names);
+    g_autofree char *print = rows_hash("s", names);
     g_autofree char *key = sql_quote_idents(rows->key);
     g_autofree char *sql = sql_template(may_be_equal ? SQL_FIND_CONFLICTING_KEY : SQL_FIND_REPEATED_KEY, "rows",
                                         rows->relation, "key", key, "print", print);
@@ -220,19 +225,19 @@ bool rows_drop_older(Rows *rows, GError **error)
     g_autofree char *newest_first = rows_newest_first(rows);
     g_autofree char *key = sql_join_template(rows->key, "s.{{name}}", ", ");
     int64_t deleted;
-    return target_exec(rows->load, &deleted, error, SQL_DELETE_OLDER_VERSIONS, "rows", rows->relation, "key", key,
-                       "newest_first", newest_first) &&
+    return table_exec(rows->load, &deleted, error, SQL_DELETE_OLDER_VERSIONS, "rows", rows->relation, "key", key,
+                      "newest_first", newest_first) &&
            count_superseded(rows, deleted);
 }
 
 bool rows_drop_overlap(Rows *rows, const char *print, GError **error)
 {
-    if (!json_flag(rows->load->plan, "overlaps") || json_array_size(json_get(rows->load->order, "results")) < 2)
+    if (!rows->load->run->plan->traits.batches_overlap || rows->load->session->outcome->batches->len < 2)
         return true;
-    g_autofree char *series = rows_series(rows);
-    g_autofree char *listing = of_batch(rows, RESULT_LISTING);
+    g_autofree char *series = rows_chain(rows);
+    g_autofree char *listing = of_batch(rows, BATCH_OVERLAP_GROUP);
     int64_t deleted;
-    return target_exec(rows->load, &deleted, error, SQL_DELETE_OVERLAP, "rows", rows->relation, "print", print,
-                       "series", series, "listing", listing) &&
+    return table_exec(rows->load, &deleted, error, SQL_DELETE_OVERLAP, "rows", rows->relation, "print", print, "series",
+                      series, "listing", listing) &&
            count_superseded(rows, deleted);
 }

@@ -12,7 +12,7 @@
 #define ROWS_REASON "_tidemark_reason"     /* why it is rejected; such a row has only its key */
 
 typedef struct {
-    const TargetSession *load;
+    const TableLoad *load;
     const char *origin; /* the table that has the source's rows whole */
     const char *base;   /* the table that the steps begin from */
     char *steps;        /* a query in parentheses, from _tidemark_base; NULL if there are none */
@@ -32,7 +32,7 @@ typedef struct {
 } Rows;
 
 /* The rows of staging, with no columns yet. `fields` is what the last run left, or NULL. */
-Rows *rows_new(const TargetSession *load, int64_t count, const json_t *fields);
+Rows *rows_new(const TableLoad *load, int64_t count, const json_t *fields);
 void rows_free(Rows *rows);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Rows, rows_free)
 
@@ -58,7 +58,7 @@ char *rows_are_newer(const Rows *rows, const json_t *positions);
 /* SQL for what a column of the table's row `t` is to become, given the row `s`. Newly allocated. */
 char *rows_new_value(const Rows *rows, const char *name);
 /* SQL for the series of a row's batch, in which no row comes twice. */
-char *rows_series(const Rows *rows);
+char *rows_chain(const Rows *rows);
 
 /* These need a relation that is a table. They remove the rows that others supersede, by key, or else as copies of
  * those with the same `print`, which is SQL on `s`. */
@@ -72,4 +72,4 @@ bool rows_drop_tags(const Rows *rows, GError **error);
 bool rows_check_unique_keys(const Rows *rows, bool may_be_equal, GError **error);
 
 /* SQL for a short value that is equal only for rows of `alias` that agree in all of `columns`. */
-char *rows_fingerprint(const char *alias, const json_t *columns);
+char *rows_hash(const char *alias, const json_t *columns);

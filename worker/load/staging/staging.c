@@ -1,163 +1,288 @@
 #include "worker/load/staging/staging.h"
 
-#include "common/config/route_settings.h"
 #include "common/db/sql.h"
 #include "worker/db/type_signature.h"
 #include "worker/load/staging/staging.sql.h"
 
 /* A table that is its own source would be replaced by a part of itself, or grow without end. */
-static bool check_not_source(TargetSession *load, const Plan *plan, GError **error)
+static bool check_not_own_source(const TableLoad *load, GError **error)
 {
-    load_each_route (load) {
-        g_autofree char *identity = NULL;
-        if (plan->origin && !fence_identify_table(load->db, load->table, &identity, error))
-            return false;
-        if (identity && strcmp(identity, plan->origin) == 0)
-            return fail_setting(error, json_text(load->into, "setting"),
-                                "must name a table other than the source: both are %s", load->label);
-    }
+    if (!load->stream->source_table_id)
+        return true;
+
+    g_autofree char *table_id = NULL;
+    if (!fence_identify_table(load->db, load->table, &table_id, error))
+        return false;
+    if (g_strcmp0(table_id, load->stream->source_table_id) == 0)
+        return fail_setting(error, load->route->setting_path, "must name a table other than the source: both are %s",
+                            load->label);
     return true;
 }
 
-static bool check_names(const Plan *plan, GError **error)
+static bool has_route(const Staging *staging)
 {
-    json_each (column, plan->columns)
-        if (g_str_has_prefix(json_text(column, "name"), SQL_OWN_PREFIX))
-            return fail_setting(error, "exclude", "must list %s, since names that begin with %s are reserved",
-                                json_text(column, "name"), SQL_OWN_PREFIX);
-    return true;
-}
-
-/* Each column gets the first of its types that is built in, or that the target defines as the source does. */
-static char *define_columns(const TargetSession *load, const Plan *plan, GError **error)
-{
-    json_auto_t *ours = plan->signatures ? signature_find_all(load->db, plan->columns, error) : json_object();
-    if (!ours)
-        return NULL;
-    GString *definitions = g_string_new(NULL);
-    json_each (column, plan->columns) {
-        const char *chosen = NULL;
-        json_each (candidate, json_get(column, "types")) {
-            const char *type = json_string_value(candidate);
-            bool is_built_in = strcspn(type, ".") >= strcspn(type, "(");
-            bool is_last = candidate_index + 1 == json_array_size(json_get(column, "types"));
-            if (!chosen &&
-                (is_built_in || is_last || json_equal(json_get(ours, type), json_get(plan->signatures, type))))
-                chosen = type;
-        }
-        g_autofree char *name = sql_quote_ident(json_text(column, "name"));
-        g_string_append_printf(definitions, "%s %s, ", name, chosen);
-    }
-    return g_string_free(definitions, false);
-}
-
-static bool has_default(const json_t *columns)
-{
-    json_each_member (field, declared, columns)
-        if (json_get(declared, "default"))
+    list_each (const TableLoad, load, staging->session->loads)
+        if (load->staging == staging)
             return true;
     return false;
 }
 
-/* Typed columns cannot tell an absent field from a null, and have no paths. */
-static bool needs_whole_records(const TargetSession *load, const Plan *plan)
+static bool check_stream(const Staging *staging, GError **error)
 {
-    json_each (declared, plan->declared)
-        if (json_get(declared, "default"))
-            return true;
-    json_each (route, json_get(load->settings, "into"))
-        json_each (stage, json_get(route, "stages"))
-            if (has_default(json_get(stage, "columns")))
-                return true;
-    return has_default(json_get(load->settings, "columns")) || plan->tombstones || load_is_replay(load) ||
-           json_text_is(load->order, "kind", "preview") || into_any(load->settings, "mode", "patch") ||
-           into_any(load->settings, "row", NULL) || into_any(load->settings, "match", NULL) ||
-           into_any(load->settings, "deleted", NULL);
-}
+    const Stream *stream = staging->stream;
+    const Plan *plan = staging->session->run->plan;
+    if (plan->streams->len > 1 && !has_route(staging))
+        return fail_setting(error, "into", "has no entry for the source's table %s", stream->name);
 
-bool staging_create(TargetSession *load, const Plan *plan, GError **error)
-{
-    if (!check_not_source(load, plan, error) || !check_names(plan, error))
-        return false;
-    g_autofree char *name = g_strdup_printf("stage_%s_%" G_GINT64_FORMAT "_%" G_GINT64_FORMAT, load->fence.scope,
-                                            load->fence.token, load->fence.task);
-    load_set_name(load, name);
+    /* A batch's accumulator has one list of inferred fields. */
+    if (stream != plan_stream(plan) && stream->format == ROWS_JSON)
+        return fail(error, ERROR_PERMANENT, "the stream %s has JSON rows, which only a plan's first may", stream->name);
 
-    g_autofree char *columns = define_columns(load, plan, error);
-    bool would_be_published;
-    if (!columns || !db_get_flag(load->db, SQL_PUBLISHES_ALL_TABLES, NULL, &would_be_published, error))
-        return fail_while(error, "creating a staging table");
-
-    bool is_whole = plan->format == ROWS_JSON ? needs_whole_records(load, plan) : plan->may_have_misfits;
-    if (!target_exec(load, NULL, error, SQL_CREATE_STAGING, "persistence", would_be_published ? "UNLOGGED" : "",
-                     "columns", columns, "record", is_whole ? ", " STAGING_RECORD " jsonb" : ""))
-        return fail_while(error, "creating a staging table");
+    list_each (const SourceColumn, column, stream->columns)
+        if (g_str_has_prefix(column->name, SQL_OWN_PREFIX))
+            return fail_setting(error, "exclude", "must list %s, since names that begin with %s are reserved",
+                                column->name, SQL_OWN_PREFIX);
     return true;
 }
 
-static bool drop_older(Db *db, const Fence *fence, const char *keep, int *dropped, GError **error)
+/* Returns the first of a column's types that is built in, or that the target defines as the source does. The last type
+ * is one that every server has. */
+static const char *choose_type(const SourceColumn *column, const json_t *source_signatures,
+                               const json_t *target_signatures)
+{
+    const char *type = NULL;
+    json_each (candidate, column->types) {
+        type = json_string_value(candidate);
+
+        /* Only a type that is not built in has a schema. A dot after a parenthesis is part of a modifier. */
+        bool is_built_in = strcspn(type, ".") >= strcspn(type, "(");
+        if (is_built_in || json_equal(json_get(target_signatures, type), json_get(source_signatures, type)))
+            break;
+    }
+    return type;
+}
+
+/* Returns the stream's columns for CREATE TABLE, each with a comma after it. */
+static char *define_columns(const Staging *staging, GError **error)
+{
+    const Stream *stream = staging->stream;
+    json_auto_t *target_signatures = NULL;
+    if (stream->type_signatures) {
+        json_auto_t *columns = stream_encode_columns(stream);
+        target_signatures = signature_find_all(staging->session->db, columns, error);
+        if (!target_signatures)
+            return NULL;
+    }
+
+    GString *definitions = g_string_new(NULL);
+    list_each (const SourceColumn, column, stream->columns) {
+        g_autofree char *name = sql_quote_ident(column->name);
+        const char *type = choose_type(column, stream->type_signatures, target_signatures);
+        g_string_append_printf(definitions, "%s %s, ", name, type);
+    }
+    return g_string_free(definitions, false);
+}
+
+/* Whether any of {name: {type, default}} has a default. */
+static bool has_default(const json_t *columns)
+{
+    json_each_member (name, column, columns)
+        if (json_get(column, "default"))
+            return true;
+    return false;
+}
+
+static bool route_needs_whole_records(const Route *route)
+{
+    list_each (const TransformStage, stage, route->stages)
+        if (has_default(stage->shape_columns))
+            return true;
+    return route->mode == MODE_PATCH || route->row_path || route->match || route->tombstones;
+}
+
+/* Whether JSON rows must be staged whole, and not in typed columns. Those have no paths for a match to follow, and
+ * cannot tell an absent field from a null, as a default or a patch must. */
+static bool needs_whole_records(const Staging *staging)
+{
+    const TargetSession *session = staging->session;
+    const Collection *collection = session->run->collection;
+
+    list_each (const DeclaredField, field, staging->stream->declared)
+        if (field->default_json)
+            return true;
+    list_each (const Route, route, collection->routes)
+        if (route_needs_whole_records(route))
+            return true;
+    return has_default(collection->declared_columns) || staging->stream->tombstones || run_is_replay(session->run) ||
+           session->is_preview;
+}
+
+static bool create_table(const Staging *staging, GError **error)
+{
+    const TargetSession *session = staging->session;
+    g_autofree char *columns = define_columns(staging, error);
+    if (!columns)
+        return false;
+    bool would_be_published;
+    if (!db_get_flag(session->db, SQL_PUBLISHES_ALL_TABLES, NULL, &would_be_published, error))
+        return false;
+
+    /* JSON rows that may be typed get their columns later, from the first batch; see layout.h. */
+    bool has_record = staging->stream->may_have_misfits;
+    if (staging->stream->format == ROWS_JSON)
+        has_record = needs_whole_records(staging);
+
+    const char *persistence = would_be_published ? "UNLOGGED" : "";
+    const char *record = has_record ? ", " STAGING_RECORD " jsonb" : "";
+    return target_exec(session, NULL, error, SQL_CREATE_STAGING, "persistence", persistence, "staging", staging->table,
+                       "columns", columns, "record", record);
+}
+
+bool staging_create(TargetSession *session, GError **error)
+{
+    const Fence *fence = &session->fence;
+    g_free(session->run->staging_name);
+    session->run->staging_name =
+        g_strdup_printf("stage_%s_%" G_GINT64_FORMAT "_%" G_GINT64_FORMAT, fence->scope, fence->token, fence->task);
+    target_session_follow_plan(session);
+
+    list_each (const TableLoad, load, session->loads)
+        if (!check_not_own_source(load, error))
+            return false;
+
+    list_each (const Staging, staging, session->stagings) {
+        if (!check_stream(staging, error))
+            return false;
+        if (!create_table(staging, error))
+            return fail_while(error, "creating a staging table");
+    }
+    return true;
+}
+
+/* Drops the tables of the tasks before `fence`, except those of the staging name `keep`, and adds to `*dropped`. */
+static bool drop_older(Db *db, const Fence *fence, const char *keep, int64_t *dropped, GError **error)
 {
     g_autoptr(PGresult) older =
         db_query(db, SQL_LIST_OLDER, DB_ARGS(fence->scope, fence->token, fence->task, keep), error);
-    for (int i = 0; i < PQntuples(older); i++, ++*dropped) {
-        g_autofree char *drop = g_strconcat("DROP TABLE IF EXISTS ", PQgetvalue(older, i, 0), NULL);
+    if (!older)
+        return false;
+
+    for (int row = 0; row < PQntuples(older); row++) {
+        g_autofree char *drop = g_strconcat("DROP TABLE IF EXISTS ", PQgetvalue(older, row, 0), NULL);
         if (!db_exec(db, drop, NULL, error))
             return fail_while(error, "dropping an old staging table");
+        ++*dropped;
     }
-    return older != NULL;
+    return true;
 }
 
-bool staging_drop_older(const TargetSession *load, const char *keep, GError **error)
+bool staging_drop_older(const TargetSession *session, const char *keep, GError **error)
 {
-    return drop_older(load->db, &load->fence, keep, &(int){0}, error);
+    int64_t dropped = 0;
+    return drop_older(session->db, &session->fence, keep, &dropped, error);
 }
 
-bool staging_sweep(Db *db, const json_t *terms, int *dropped, GError **error)
+bool staging_sweep(Db *db, const char *installation, int64_t token, const Names *active, int64_t *dropped,
+                   GError **error)
 {
     *dropped = 0;
+
+    /* A scope is a hash, so it is matched to its collection by hashing the name of each that has a receipt. */
     json_auto_t *scopes = db_get_json(db, SQL_LIST_SCOPES, NULL, error);
+    if (!scopes)
+        return false;
     if (!json_array_size(scopes))
-        return scopes != NULL;
-    const char *installation = json_text(terms, "installation");
-    json_auto_t *idle = db_get_json(db, SQL_LIST_IDLE, DB_ARGS(installation, json_get(terms, "keep")), error);
+        return true;
+    json_auto_t *idle = db_get_json(db, SQL_LIST_IDLE, DB_ARGS(installation, active), error);
+    if (!idle)
+        return false;
+
     json_each (name, idle) {
-        Fence fence = fence_for(installation, json_string_value(name), json_int(terms, "token"));
-        if (json_has_text(scopes, fence.scope) &&
-            (!fence_end_older_sessions(&fence, "load", db, error) || !drop_older(db, &fence, NULL, dropped, error)))
+        Fence fence = fence_for(installation, json_string_value(name), token);
+        if (!json_has_text(scopes, fence.scope))
+            continue;
+        if (!fence_end_older_sessions(&fence, "load", db, error))
+            return false;
+        if (!drop_older(db, &fence, NULL, dropped, error))
             return false;
     }
-    return idle != NULL;
+    return true;
 }
 
-bool staging_require(const TargetSession *load, GError **error)
+bool staging_require(const Staging *staging, GError **error)
 {
     bool exists;
-    if (!db_get_flag(load->db, "SELECT to_regclass($1) IS NOT NULL", DB_ARGS(load->staging), &exists, error))
+    if (!db_get_flag(staging->session->db, "SELECT to_regclass($1) IS NOT NULL", DB_ARGS(staging->table), &exists,
+                     error))
         return false;
-    return exists || fail(error, ERROR_STALE_PLAN, "the staging table is gone from the target");
+    if (!exists)
+        return fail(error, ERROR_STALE_PLAN, "the staging table is gone from the target");
+    return true;
 }
 
-bool staging_verify(const TargetSession *load, int64_t *rows, int64_t *voided, GError **error)
+/* Locks the staging tables, and returns SQL_TALLY's comparison of their rows with the batches' results. The locks come
+ * first, or a stale attempt's rows could slip in between counting and applying. */
+static json_t *lock_and_tally(const TargetSession *session, GError **error)
 {
-    /* The lock comes first, or a stale attempt's rows could slip in between counting and applying. */
-    if (!staging_require(load, error) || !target_exec(load, NULL, error, "LOCK {{staging}}"))
+    g_autoptr(GString) attempts = g_string_new(NULL);
+    list_each (const Staging, staging, session->stagings) {
+        if (!staging_require(staging, error))
+            return NULL;
+        if (!target_exec(session, NULL, error, "LOCK {{staging}}", "staging", staging->table))
+            return NULL;
+
+        g_autofree char *number = g_strdup_printf("%u", staging_index);
+        g_autofree char *counts = sql_template(SQL_COUNT_ATTEMPTS, "stream", number, "staging", staging->table);
+        sql_append(attempts, "UNION ALL ", "%s", counts);
+    }
+
+    g_autofree char *sql = sql_template(SQL_TALLY, "attempts", attempts->str);
+    json_auto_t *results = codec_encode_list(&BATCH_RESULT_CODEC, session->outcome->batches);
+    return db_get_json(session->db, sql, DB_ARGS(results), error);
+}
+
+/* `losers` is [[batch, attempt]]. */
+static bool delete_losers(const Staging *staging, const json_t *losers, GError **error)
+{
+    g_autofree char *sql = sql_template(SQL_DELETE_LOSERS, "staging", staging->table);
+    return db_exec(staging->session->db, sql, DB_ARGS(losers), error);
+}
+
+/* Moves the rows that could not be parsed to a scratch table, from which each route makes dead letters of them. */
+static bool take_parse_errors(Staging *staging, GError **error)
+{
+    staging->parse_errors = scratch_table_name(staging->session);
+    if (!target_exec(staging->session, &staging->invalid_rows, error, SQL_TAKE_PARSE_ERRORS, "staging", staging->table,
+                     "parse_errors", staging->parse_errors))
         return false;
-    g_autofree char *count = sql_template(SQL_TALLY, "staging", load->staging);
-    json_auto_t *tally = db_get_json(load->db, count, DB_ARGS(json_get(load->order, "results")), error);
+
+    staging->rows -= staging->invalid_rows;
+    return true;
+}
+
+bool staging_collect(const TargetSession *session, GError **error)
+{
+    json_auto_t *tally = lock_and_tally(session, error);
     if (!tally)
         return false;
     if (json_get(tally, "miscounted"))
         return fail(error, ERROR_STALE_PLAN, "staging does not hold the rows that batch %" G_GINT64_FORMAT " reported",
                     json_int(tally, "miscounted"));
-    *rows = json_int(tally, "rows");
-    *voided = json_int(tally, "voided");
-    g_autofree char *delete = sql_template(SQL_DELETE_LOSERS, "staging", load->staging);
-    return !json_get(tally, "losers") || db_exec(load->db, delete, DB_ARGS(json_get(tally, "losers")), error);
-}
 
-bool staging_take_faults(const TargetSession *load, const char **faults, int64_t *count, GError **error)
-{
-    *count = 0;
-    *faults = json_flag(json_get(load->order, "flags"), "faults") ? scratch_table_name(load) : NULL;
-    return !*faults || target_exec(load, count, error, SQL_TAKE_FAULTS, "faults", *faults);
+    /* A stream with no rows is not in the tally, and keeps its counts of 0. */
+    json_each (counts, json_get(tally, "streams")) {
+        Staging *staging = session->stagings->pdata[json_int(counts, "stream")];
+        staging->rows = json_int(counts, "rows");
+        staging->discarded_rows = json_int(counts, "discarded");
+    }
+
+    const json_t *losers = json_get(tally, "losers");
+    list_each (const Staging, staging, session->stagings)
+        if (losers && !delete_losers(staging, losers, error))
+            return false;
+
+    /* Only JSON rows can be invalid, and only the first stream can have those. */
+    if (session->outcome->merged->has_parse_errors)
+        return take_parse_errors(session->stagings->pdata[0], error);
+    return true;
 }

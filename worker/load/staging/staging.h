@@ -1,32 +1,35 @@
-/* Staging: one table in the target for each plan, which every attempt at every batch copies into.
+/* Staging is where a run's rows wait until all batches have succeeded: a table in the target for each stream of a plan.
  *
- * It has the source's columns, or for JSON rows those of layout.h, and each row's batch,
- * attempt and number. It is logged: an unlogged table would come back empty after a crash, and all batches would have
- * to be read again. Only under a publication for all tables is it unlogged, since it would break the subscribers. */
+ * Every attempt at every batch copies into it, and tags each row with its batch, its attempt and its number. Nothing is
+ * cleaned up when an attempt fails. The publish knows which attempt has won for each batch, and deletes the other rows.
+ *
+ * The table has the stream's columns or, for JSON rows, those of layout.h. It is logged: an unlogged table would come
+ * back empty after a crash, and all batches would have to be read again. Only under a publication for all tables is it
+ * unlogged, since it would break the subscribers. */
 #pragma once
 
-#include "worker/interface/connector.h"
 #include "worker/load/core/target_session.h"
 
-#define STAGING_TAGS "_tidemark_batch, _tidemark_attempt, _tidemark_row"
+/* The column for a JSON row that is staged whole, or for a typed row's misfits. */
 #define STAGING_RECORD "_tidemark_record"
+#define STAGING_TAGS "_tidemark_batch, _tidemark_attempt, _tidemark_row"
 
-/* Gives the load a name that has never been used, and makes its table. */
-bool staging_create(TargetSession *load, const Plan *plan, GError **error);
+/* Gives the run, which must have a plan, a staging name that has never been used, and makes its tables. This renews the
+ * session's `stagings` and `loads`. */
+bool staging_create(TargetSession *session, GError **error);
 
-/* Drops the tables of every earlier task of the collection, but the load `keep`, which may be NULL. */
-bool staging_drop_older(const TargetSession *load, const char *keep, GError **error);
+/* Drops the tables of every earlier task of the collection, except those of the staging name `keep`, which may be NULL.
+ */
+bool staging_drop_older(const TargetSession *session, const char *keep, GError **error);
 
-/* Drops the orphaned tables of a whole installation. `terms` are from tidemark.history_sweep_terms(). */
-bool staging_sweep(Db *db, const json_t *terms, int *dropped, GError **error);
+/* Drops the staging of every collection of an installation that is not among the `active` ones, and counts the tables.
+ * `token` is higher than that of any run which has begun so far. */
+bool staging_sweep(Db *db, const char *installation, int64_t token, const Names *active, int64_t *dropped,
+                   GError **error);
 
-/* In the publishing transaction: locks the table, removes the rows of losing attempts, and checks what
- * is left against the order's `results`. Removes those of void batches too, and counts both. */
-bool staging_verify(const TargetSession *load, int64_t *rows, int64_t *voided, GError **error);
+/* Fails with ERROR_STALE_PLAN if the table is gone. */
+bool staging_require(const Staging *staging, GError **error);
 
-/* Fails as a stale plan if the table is gone. */
-bool staging_require(const TargetSession *load, GError **error);
-
-/* Moves the rows that could not be parsed, which are staged as [reason, text], to a scratch table. Sets `*faults` to
- * that, or to NULL if there are none. */
-bool staging_take_faults(const TargetSession *load, const char **faults, int64_t *count, GError **error);
+/* In the publishing transaction, leaves in each staging table only the valid rows of the winning attempts, and sets the
+ * counts of each Staging. Fails with ERROR_STALE_PLAN unless every batch has staged as many rows as it reported. */
+bool staging_collect(const TargetSession *session, GError **error);

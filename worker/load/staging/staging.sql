@@ -6,8 +6,10 @@ CREATE {{persistence}} TABLE {{staging}} (
     {{columns}}_tidemark_batch integer, _tidemark_attempt integer, _tidemark_row bigint{{record}})
 
 -- name: list_older
+-- A staging table is named stage_SCOPE_TOKEN_TASK. This lists those of the scope $1 that are older than the token $2 and
+-- the task $3, with the tables that belong to them, unless their name is $4.
 SELECT c.oid::regclass
-FROM pg_class c, regexp_match(relname, '^(stage_(\w{12})_(\d{1,18})_(\d{1,18}))(?:_unread)?$') part
+FROM pg_class c, regexp_match(relname, '^(stage_(\w{12})_(\d{1,18})_(\d{1,18}))(?:_unread|_s\d+)?$') part
 WHERE relnamespace = to_regnamespace('tidemark_load') AND relkind = 'r' AND part[1] IS DISTINCT FROM $4
   AND part[2] = $1 AND (part[3]::bigint, part[4]::bigint) < ($2, $3)
 
@@ -19,25 +21,39 @@ WHERE relnamespace = to_regnamespace('tidemark_load') AND relkind = 'r' AND star
 -- A collection settles, and so has a receipt, before it stages anything.
 SELECT json_agg(collection) FROM tidemark_load.receipt WHERE installation = $1 AND NOT $2::jsonb ? collection
 
+-- name: count_attempts
+SELECT {{stream}} AS stream, _tidemark_batch AS batch, _tidemark_attempt AS attempt, count(*) AS rows
+FROM {{staging}} GROUP BY _tidemark_batch, _tidemark_attempt
+
 -- name: tally
+-- Compares what each attempt has staged, which is count_attempts for every stream, with the batches' results in $1.
+-- An attempt with no result has lost. A full join is never planned as a nested loop.
 WITH staged AS (
-    SELECT _tidemark_batch AS batch, _tidemark_attempt AS attempt, count(*) AS rows FROM {{staging}} GROUP BY 1, 2
+    {{attempts}}
 ), won AS (
-    SELECT (r->>0)::integer AS batch, (r->>1)::integer AS attempt, (r->>2)::bigint AS rows, r->>4 = '0' AS is_void
-    FROM json_array_elements($1) r
+    SELECT batch, attempt, rows, discarded IS TRUE AS is_discarded
+    FROM json_to_recordset($1) result (batch integer, attempt integer, rows bigint, discarded boolean)
+), attempts AS (
+    SELECT batch, attempt, is_discarded, won.rows <> coalesce(totals.rows, 0) AS is_miscounted
+    FROM (SELECT batch, attempt, sum(rows) AS rows FROM staged GROUP BY batch, attempt) totals
+    FULL JOIN won USING (batch, attempt)
+), streams AS (
+    SELECT stream, sum(staged.rows) FILTER (WHERE NOT is_discarded)::bigint AS rows,
+           sum(staged.rows) FILTER (WHERE is_discarded)::bigint AS discarded
+    FROM staged FULL JOIN won USING (batch, attempt) GROUP BY stream
 )
 SELECT json_build_object(
-    'rows', sum(won.rows) FILTER (WHERE NOT is_void),
-    'voided', sum(won.rows) FILTER (WHERE is_void),
-    'losers', json_agg(json_build_array(batch, attempt)) FILTER (WHERE is_void IS NOT FALSE),
-    'miscounted', min(batch) FILTER (WHERE won.rows <> coalesce(staged.rows, 0)))
-FROM staged FULL JOIN won USING (batch, attempt)
+    'miscounted', min(batch) FILTER (WHERE is_miscounted),
+    'losers', json_agg(json_build_array(batch, attempt)) FILTER (WHERE is_discarded IS NOT FALSE),
+    'streams', (SELECT json_agg(streams) FILTER (WHERE stream IS NOT NULL) FROM streams))
+FROM attempts
 
 -- name: delete_losers
 DELETE FROM {{staging}}
 WHERE (_tidemark_batch, _tidemark_attempt) IN (SELECT (l->>0)::integer, (l->>1)::integer FROM json_array_elements($1) l)
 
--- name: take_faults
-CREATE UNLOGGED TABLE {{faults}} AS
+-- name: take_parse_errors
+-- A row that could not be parsed is staged as the array [reason, text], where any other is an object.
+CREATE UNLOGGED TABLE {{parse_errors}} AS
 WITH taken AS (DELETE FROM {{staging}} WHERE jsonb_typeof(_tidemark_record) = 'array' RETURNING *)
 SELECT _tidemark_batch, _tidemark_row, _tidemark_record->>0 AS reason, _tidemark_record->1 AS record FROM taken

@@ -7,43 +7,41 @@
 enum { FLUSH_BYTES = 64 * 1024 };
 
 struct UnreadWriter {
-    const TargetSession *load;
+    const TargetSession *session;
     bool is_binary;
     int16_t field_count; /* in network order, as it begins a binary row */
     bool is_copying;
     GString *buffer;
 };
 
-UnreadDetail unread_detail(const TargetSession *load)
+char *unread_table(const TargetSession *session)
 {
-    return (UnreadDetail)json_int(load->plan, "unread_detail");
+    return g_strconcat("tidemark_load.", session->run->staging_name, "_unread", NULL);
 }
 
-char *unread_table(const TargetSession *load)
+bool unread_create(const TargetSession *session, GError **error)
 {
-    return g_strconcat("tidemark_load.", load->name, "_unread", NULL);
-}
-
-bool unread_create(const TargetSession *load, GError **error)
-{
-    UnreadDetail detail = unread_detail(load);
+    UnreadDetail detail = session->run->plan->unread_detail;
     if (detail != UNREAD_LISTED && detail != UNREAD_HASHED)
         return true;
 
-    g_autofree char *table = unread_table(load);
-    g_autofree char *columns = sql_quote_idents(json_get(load->plan, "unread_columns"));
-    return target_exec(load, NULL, error,
+    const Staging *staging = session->stagings->pdata[0];
+    g_autofree char *table = unread_table(session);
+    g_autofree char *columns = sql_quote_idents(session->run->plan->unread_columns);
+    return target_exec(session, NULL, error,
                        "CREATE UNLOGGED TABLE {{list}} AS SELECT {{columns}} FROM {{staging}} WITH NO DATA", "list",
-                       table, "columns", detail == UNREAD_HASHED ? "0::bigint AS " UNREAD_HASH : columns);
+                       table, "staging", staging->table, "columns",
+                       detail == UNREAD_HASHED ? "0::bigint AS " UNREAD_HASH : columns);
 }
 
-UnreadWriter *unread_writer_new(const TargetSession *load)
+UnreadWriter *unread_writer_new(const TargetSession *session)
 {
-    size_t fields = unread_detail(load) == UNREAD_HASHED ? 1 : json_array_size(json_get(load->plan, "unread_columns"));
+    size_t fields =
+        session->run->plan->unread_detail == UNREAD_HASHED ? 1 : json_array_size(session->run->plan->unread_columns);
     UnreadWriter *writer = g_new(UnreadWriter, 1);
     *writer = (UnreadWriter){
-        .load = load,
-        .is_binary = json_int(load->plan, "format") == ROWS_COPY_BINARY,
+        .session = session,
+        .is_binary = plan_stream(session->run->plan)->format == ROWS_COPY_BINARY,
         .field_count = GINT16_TO_BE((int16_t)fields),
         .buffer = g_string_new(NULL),
     };
@@ -59,12 +57,12 @@ void unread_writer_free(UnreadWriter *writer)
 static bool begin_copy(UnreadWriter *writer, GError **error)
 {
     /* The list is dropped together with staging. */
-    if (!staging_require(writer->load, error))
+    if (!staging_require(writer->session->stagings->pdata[0], error))
         return false;
 
-    g_autofree char *table = unread_table(writer->load);
-    writer->is_copying = target_exec(writer->load, NULL, error, "COPY {{list}} FROM STDIN (FORMAT {{format}})", "list",
-                                     table, "format", writer->is_binary ? "binary" : "text");
+    g_autofree char *table = unread_table(writer->session);
+    writer->is_copying = target_exec(writer->session, NULL, error, "COPY {{list}} FROM STDIN (FORMAT {{format}})",
+                                     "list", table, "format", writer->is_binary ? "binary" : "text");
     if (writer->is_binary)
         copy_line_append_binary_header(writer->buffer);
     return writer->is_copying;
@@ -72,7 +70,7 @@ static bool begin_copy(UnreadWriter *writer, GError **error)
 
 static bool flush(UnreadWriter *writer, GError **error)
 {
-    bool is_written = db_copy_write(writer->load->db, writer->buffer->str, writer->buffer->len, error);
+    bool is_written = db_copy_write(writer->session->db, writer->buffer->str, writer->buffer->len, error);
     g_string_truncate(writer->buffer, 0);
     return is_written;
 }
@@ -102,7 +100,7 @@ bool unread_writer_commit(UnreadWriter *writer, GError **error)
     static const int16_t TRAILER = -1;
     if (writer->is_binary)
         g_string_append_len(writer->buffer, (const char *)&TRAILER, sizeof TRAILER);
-    if (!flush(writer, error) || !db_copy_finish(writer->load->db, error))
+    if (!flush(writer, error) || !db_copy_finish(writer->session->db, error))
         return fail_while(error, "listing the unchanged rows");
     return true;
 }

@@ -11,19 +11,16 @@
 /* The one column of a list with UNREAD_HASHED. */
 #define UNREAD_HASH "_tidemark_hash"
 
-/* What the load's plan asks of each batch. */
-UnreadDetail unread_detail(const TargetSession *load);
-
 /* The list's quoted name. Newly allocated. */
-char *unread_table(const TargetSession *load);
+char *unread_table(const TargetSession *session);
 
 /* Makes the list, if the plan asks for one. Staging must exist. */
-bool unread_create(const TargetSession *load, GError **error);
+bool unread_create(const TargetSession *session, GError **error);
 
 /* Copies one attempt's rows into the list. No other COPY may be open in the load's session between the first row and
  * unread_writer_commit(), which does nothing if there has been no row since it was last called. */
 typedef struct UnreadWriter UnreadWriter;
-UnreadWriter *unread_writer_new(const TargetSession *load);
+UnreadWriter *unread_writer_new(const TargetSession *session);
 bool unread_writer_add(UnreadWriter *writer, const Row *row, GError **error);
 bool unread_writer_commit(UnreadWriter *writer, GError **error);
 void unread_writer_free(UnreadWriter *writer);

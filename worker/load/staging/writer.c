@@ -1,31 +1,51 @@
 #include "worker/load/staging/writer.h"
 
-#include "common/protocol/accumulator.h"
 #include "worker/format/copy/copy_line.h"
 #include "worker/load/staging/layout.h"
 #include "worker/load/staging/misfit.h"
 #include "worker/load/staging/staging.h"
 
-enum { FLUSH_BYTES = 64 * 1024, TAG_FIELDS = 3, SAMPLE_ROWS = 1000, SAMPLE_BYTES = 1 << 20 };
-
-struct Writer {
-    const TargetSession *load;
-    json_t *accumulator;
-    RowFormat format;
-    int16_t fields;
-    int32_t batch, attempt;
-    char *tag; /* those two, for the text format */
-    int64_t rows;
-    bool is_copying, is_untyped, takes_misfits;
-    GString *buffer;
-
-    GArray *sample; /* copies of the JSON rows that came before the COPY began */
-    GStringChunk *names;
-    size_t sample_bytes;
-    Layout *layout;
+enum {
+    FLUSH_BYTES = 64 * 1024, /* what the stream whose COPY is open gathers before it is sent */
+    SWITCH_BYTES = 1 << 20,  /* what any other stream gathers before it gets a COPY */
+    TAG_FIELDS = 3,          /* see STAGING_TAGS */
+    SAMPLE_ROWS = 1000,
+    SAMPLE_BYTES = 1 << 20,
 };
 
-static void row_clear(void *data)
+/* What the writer has for one stream. */
+typedef struct {
+    const Staging *staging;
+    RowFormat format;
+    GString *buffer; /* whole rows in COPY's format, which have not been sent */
+    Layout *layout;  /* for JSON rows, once it is known */
+} Output;
+
+struct Writer {
+    Db *db;
+    Accumulator *accumulator;
+    int32_t batch;
+    int32_t attempt;
+    char *text_tags; /* the batch and the attempt, between tabs, as a row of the text format has them */
+    int64_t rows;
+
+    GArray *outputs; /* of Output, one for each stream */
+    Output *copying; /* the one whose COPY is open, or NULL */
+
+    /* The first JSON rows are held back, since the layout is made from them. */
+    GArray *sample; /* of Row */
+    GStringChunk *sample_names;
+    size_t sample_bytes;
+};
+
+static void output_clear(void *data)
+{
+    Output *output = data;
+    g_string_free(output->buffer, true);
+    g_clear_pointer(&output->layout, layout_free);
+}
+
+static void sample_row_clear(void *data)
 {
     Row *row = data;
     g_free((void *)row->data);
@@ -33,33 +53,35 @@ static void row_clear(void *data)
     g_string_free((GString *)row->texts, true);
 }
 
-Writer *writer_new(const TargetSession *load, json_t *accumulator)
+Writer *writer_new(const TargetSession *session, const BatchAttempt *attempt, Accumulator *accumulator)
 {
     Writer *writer = g_new(Writer, 1);
     *writer = (Writer){
-        .load = load,
+        .db = session->db,
         .accumulator = accumulator,
-        .format = (RowFormat)json_int(load->plan, "format"),
-        .fields = (int16_t)(json_int(load->plan, "width") + TAG_FIELDS),
-        .batch = (int32_t)json_int(load->order, "batch"),
-        .attempt = (int32_t)json_int(load->order, "attempt"),
-        .takes_misfits = misfits_are_possible(load),
-        .buffer = g_string_sized_new(2 * (size_t)FLUSH_BYTES),
+        .batch = (int32_t)attempt->number,
+        .attempt = (int32_t)attempt->attempt,
+        .outputs = g_array_new(false, false, sizeof(Output)),
         .sample = g_array_new(false, false, sizeof(Row)),
-        .names = g_string_chunk_new(1024),
+        .sample_names = g_string_chunk_new(1024),
     };
-    writer->tag = g_strdup_printf("\t%d\t%d\t", writer->batch, writer->attempt);
-    g_array_set_clear_func(writer->sample, row_clear);
+    writer->text_tags = g_strdup_printf("\t%d\t%d\t", writer->batch, writer->attempt);
+    g_array_set_clear_func(writer->outputs, output_clear);
+    g_array_set_clear_func(writer->sample, sample_row_clear);
+
+    list_each (const Staging, staging, session->stagings) {
+        Output output = {.staging = staging, .format = staging->stream->format, .buffer = g_string_new(NULL)};
+        g_array_append_val(writer->outputs, output);
+    }
     return writer;
 }
 
 void writer_free(Writer *writer)
 {
-    g_free(writer->tag);
-    g_string_free(writer->buffer, true);
+    g_free(writer->text_tags);
+    g_array_unref(writer->outputs);
     g_array_unref(writer->sample);
-    g_string_chunk_free(writer->names);
-    g_clear_pointer(&writer->layout, layout_free);
+    g_string_chunk_free(writer->sample_names);
     g_free(writer);
 }
 
@@ -68,112 +90,215 @@ static void append(GString *buffer, const void *bytes, size_t size)
     g_string_append_len(buffer, bytes, (gssize)size);
 }
 
-static void append_binary_row(const Writer *writer, const Row *row)
+/* A binary row is the number of its fields, and then each field's size and bytes, all in network order. */
+static void append_binary_row(const Writer *writer, Output *output, const Row *row)
 {
-    append(writer->buffer, &(int16_t){GINT16_TO_BE(writer->fields)}, sizeof(int16_t));
-    append(writer->buffer, row->data, row->size);
+    int16_t field_count = GINT16_TO_BE((int16_t)(output->staging->stream->width + TAG_FIELDS));
     struct __attribute__((packed)) {
-        int32_t batch_size, batch, attempt_size, attempt, row_size;
-        int64_t row;
-    } tag = {GINT32_TO_BE(4), GINT32_TO_BE(writer->batch), GINT32_TO_BE(4), GINT32_TO_BE(writer->attempt),
-             GINT32_TO_BE(8), GINT64_TO_BE(writer->rows)};
-    append(writer->buffer, &tag, sizeof tag);
+        int32_t batch_size;
+        int32_t batch;
+        int32_t attempt_size;
+        int32_t attempt;
+        int32_t number_size;
+        int64_t number;
+    } tags = {
+        .batch_size = GINT32_TO_BE(sizeof(int32_t)),
+        .batch = GINT32_TO_BE(writer->batch),
+        .attempt_size = GINT32_TO_BE(sizeof(int32_t)),
+        .attempt = GINT32_TO_BE(writer->attempt),
+        .number_size = GINT32_TO_BE(sizeof(int64_t)),
+        .number = GINT64_TO_BE(writer->rows),
+    };
+
+    append(output->buffer, &field_count, sizeof field_count);
+    append(output->buffer, row->data, row->size);
+    append(output->buffer, &tags, sizeof tags);
 }
 
-static void append_text_row(Writer *writer, const Row *row)
+/* Appends a positive number. This runs for every row, where printf() would cost as much as the rest of the row. */
+static void append_number(GString *buffer, int64_t number)
 {
-    if (writer->layout)
-        writer->is_untyped |= !layout_append_row(writer->layout, row, writer->buffer) && !row->fault;
-    else
-        append(writer->buffer, row->data, row->size);
-    char digits[sizeof "9223372036854775807"], *end = digits + sizeof digits, *first = end;
-    for (int64_t rest = row->number ?: writer->rows; rest; rest /= 10)
+    char digits[sizeof "9223372036854775807"];
+    char *end = digits + sizeof digits;
+    char *first = end;
+    for (int64_t rest = number; rest; rest /= 10)
         *--first = (char)('0' + rest % 10);
-    append(g_string_append(writer->buffer, writer->tag), first, (size_t)(end - first));
-
-    if (writer->takes_misfits) {
-        misfits_append(writer->buffer, row->misfits);
-        misfits_raise_flags(writer->accumulator, row->misfits);
-    }
-    g_string_append_c(writer->buffer, '\n');
+    append(buffer, first, (size_t)(end - first));
 }
 
+static void append_text_row(const Writer *writer, Output *output, const Row *row)
+{
+    if (output->layout) {
+        bool is_typed = layout_append_row(output->layout, row, output->buffer);
+        if (!is_typed && !row->fault)
+            writer->accumulator->has_untyped_rows = true;
+    } else {
+        append(output->buffer, row->data, row->size);
+    }
+
+    g_string_append(output->buffer, writer->text_tags);
+    append_number(output->buffer, row->number ?: writer->rows);
+
+    if (output->staging->stream->may_have_misfits)
+        misfits_append(output->buffer, row->misfits, writer->accumulator);
+    g_string_append_c(output->buffer, '\n');
+}
+
+/* Sends the buffer of the stream whose COPY is open. */
 static bool flush(const Writer *writer, GError **error)
 {
-    bool written = db_copy_write(writer->load->db, writer->buffer->str, writer->buffer->len, error);
-    g_string_truncate(writer->buffer, 0);
-    return written;
+    GString *buffer = writer->copying->buffer;
+    bool is_sent = db_copy_write(writer->db, buffer->str, buffer->len, error);
+    g_string_truncate(buffer, 0);
+    return is_sent;
 }
 
-static bool copy_row(Writer *writer, const Row *row, GError **error)
+static bool end_copy(Writer *writer, GError **error)
+{
+    if (!writer->copying)
+        return true;
+
+    if (writer->copying->format == ROWS_COPY_BINARY) {
+        const int16_t trailer = -1;
+        append(writer->copying->buffer, &trailer, sizeof trailer);
+    }
+    if (!flush(writer, error))
+        return false;
+
+    writer->copying = NULL;
+    return db_copy_finish(writer->db, error);
+}
+
+/* Ends any COPY that is open, and begins one for `output`. */
+static bool begin_copy(Writer *writer, Output *output, GError **error)
+{
+    const Staging *staging = output->staging;
+    if (!end_copy(writer, error))
+        return false;
+    if (!staging_require(staging, error))
+        return false;
+
+    g_autofree char *columns = NULL;
+    if (output->layout)
+        columns = g_strdup_printf("(%s, " STAGING_TAGS ")", layout_columns(output->layout));
+    bool is_binary = output->format == ROWS_COPY_BINARY;
+    if (!target_exec(staging->session, NULL, error, "COPY {{staging}} {{columns}} FROM STDIN (FORMAT {{format}})",
+                     "staging", staging->table, "columns", columns ?: "", "format", is_binary ? "binary" : "text"))
+        return false;
+    writer->copying = output;
+
+    if (is_binary) {
+        g_autoptr(GString) header = g_string_new(NULL);
+        copy_line_append_binary_header(header);
+        g_string_prepend_len(output->buffer, header->str, (gssize)header->len);
+    }
+    return true;
+}
+
+static bool buffer_row(Writer *writer, Output *output, const Row *row, GError **error)
 {
     writer->rows++;
-    if (writer->format == ROWS_COPY_BINARY)
-        append_binary_row(writer, row);
+    if (output->format == ROWS_COPY_BINARY)
+        append_binary_row(writer, output, row);
     else
-        append_text_row(writer, row);
-    return writer->buffer->len < FLUSH_BYTES || flush(writer, error);
-}
+        append_text_row(writer, output, row);
 
-/* Not before the first row, so that an empty batch costs nothing and a slow source holds no lock. */
-static bool begin_copy(Writer *writer, GError **error)
-{
-    const TargetSession *load = writer->load;
-    if (!staging_require(load, error) ||
-        (writer->format == ROWS_JSON && !(writer->layout = layout_get_or_create(load, writer->sample, error))))
-        return false;
-    g_autofree char *columns =
-        writer->layout ? g_strdup_printf("(%s, " STAGING_TAGS ")", layout_columns(writer->layout)) : NULL;
-    bool is_binary = writer->format == ROWS_COPY_BINARY;
-    if (is_binary)
-        copy_line_append_binary_header(writer->buffer);
-    writer->is_copying = target_exec(load, NULL, error, "COPY {{staging}} {{columns}} FROM STDIN (FORMAT {{format}})",
-                                     "columns", columns ?: "", "format", is_binary ? "binary" : "text");
-    for (unsigned i = 0; writer->is_copying && i < writer->sample->len; i++)
-        if (!copy_row(writer, &g_array_index(writer->sample, Row, i), error))
+    /* No COPY begins before the first row, so that an empty batch costs nothing and a slow source holds no lock. */
+    if (output != writer->copying) {
+        if (writer->copying && output->buffer->len < SWITCH_BYTES)
+            return true;
+        if (!begin_copy(writer, output, error))
             return false;
-    return writer->is_copying;
+    }
+
+    if (output->buffer->len < FLUSH_BYTES)
+        return true;
+    return flush(writer, error);
 }
 
-static bool take_as_sample(Writer *writer, const Row *row)
+/* Keeps a copy of a JSON row in the sample. Returns false, and keeps nothing, if the sample is full. */
+static bool add_to_sample(Writer *writer, const Row *row)
 {
-    if (writer->format != ROWS_JSON)
-        return false;
     writer->sample_bytes += row->size + row->texts->len;
-    if ((writer->sample->len && writer->sample_bytes > SAMPLE_BYTES) || writer->sample->len == SAMPLE_ROWS)
+    bool is_too_large = writer->sample->len > 0 && writer->sample_bytes > SAMPLE_BYTES;
+    if (is_too_large || writer->sample->len == SAMPLE_ROWS)
         return false;
-    Row copy = {g_memdup2(row->data, row->size),
-                row->size,
-                NULL,
-                g_array_copy((GArray *)row->cells),
-                g_string_new_len(row->texts->str, (gssize)row->texts->len),
-                row->fault ? "" : NULL,
-                row->number};
-    for (unsigned i = 0; i < copy.cells->len; i++) { /* the sample may outlast whoever owns them */
+
+    Row copy = {
+        .data = g_memdup2(row->data, row->size),
+        .size = row->size,
+        .cells = g_array_copy((GArray *)row->cells),
+        .texts = g_string_new_len(row->texts->str, (gssize)row->texts->len),
+        .fault = row->fault ? "" : NULL,
+        .number = row->number,
+    };
+
+    /* The sample may outlast the parser that owns the fields' names. */
+    for (unsigned i = 0; i < copy.cells->len; i++) {
         Cell *cell = &g_array_index(copy.cells, Cell, i);
-        cell->name = g_string_chunk_insert_const(writer->names, cell->name);
+        cell->name = g_string_chunk_insert_const(writer->sample_names, cell->name);
     }
     g_array_append_val(writer->sample, copy);
     return true;
 }
 
+/* Gets the layout of the JSON stream, which is made from the sample if no other batch has made it, and passes the
+ * sample's rows on. */
+static bool release_sample(Writer *writer, Output *output, GError **error)
+{
+    if (!end_copy(writer, error))
+        return false;
+    if (!staging_require(output->staging, error))
+        return false;
+    output->layout = layout_get_or_create(output->staging, writer->sample, error);
+    if (!output->layout)
+        return false;
+
+    for (unsigned i = 0; i < writer->sample->len; i++)
+        if (!buffer_row(writer, output, &g_array_index(writer->sample, Row, i), error))
+            return false;
+    g_array_set_size(writer->sample, 0);
+    return true;
+}
+
 bool writer_add(Writer *writer, const Row *row, GError **error)
 {
-    if (!writer->is_copying && take_as_sample(writer, row))
-        return true;
-    return ((writer->is_copying || begin_copy(writer, error)) && copy_row(writer, row, error)) ||
-           fail_while(error, "staging rows");
+    Output *output = &g_array_index(writer->outputs, Output, row->stream);
+    if (output->format == ROWS_JSON && !output->layout) {
+        if (add_to_sample(writer, row))
+            return true;
+        if (!release_sample(writer, output, error))
+            return fail_while(error, "staging rows");
+    }
+
+    if (!buffer_row(writer, output, row, error))
+        return fail_while(error, "staging rows");
+    return true;
+}
+
+static bool send_all(Writer *writer, GError **error)
+{
+    /* Only the first stream can have JSON rows. */
+    if (writer->sample->len && !release_sample(writer, &g_array_index(writer->outputs, Output, 0), error))
+        return false;
+    if (!end_copy(writer, error))
+        return false;
+
+    for (unsigned i = 0; i < writer->outputs->len; i++) {
+        Output *output = &g_array_index(writer->outputs, Output, i);
+        if (!output->buffer->len)
+            continue;
+        if (!begin_copy(writer, output, error))
+            return false;
+        if (!end_copy(writer, error))
+            return false;
+    }
+    return true;
 }
 
 bool writer_commit(Writer *writer, GError **error)
 {
-    if (!writer->is_copying && !writer->sample->len)
-        return true;
-    if (!writer->is_copying && !begin_copy(writer, error))
+    if (!send_all(writer, error))
         return fail_while(error, "staging rows");
-    if (writer->format == ROWS_COPY_BINARY)
-        append(writer->buffer, &(int16_t){-1}, sizeof(int16_t));
-    if (writer->is_untyped)
-        accumulator_raise_flag(writer->accumulator, "untyped");
-    return (flush(writer, error) && db_copy_finish(writer->load->db, error)) || fail_while(error, "staging rows");
+    return true;
 }

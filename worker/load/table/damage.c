@@ -7,7 +7,7 @@
 static bool scan(Table *target, int64_t expected_rows, GError **error)
 {
     TableRecord *record = &target->record;
-    g_autofree char *live = target_live_rows(target);
+    g_autofree char *live = table_live_rows(target);
     g_autofree char *sql = sql_template(SQL_SCAN_WRITES, "table", target->load->table, "live", live);
     json_auto_t *found = db_get_json(target->load->db, sql, DB_ARGS(record->known_writes), error);
     if (!found)
@@ -23,14 +23,14 @@ static bool scan(Table *target, int64_t expected_rows, GError **error)
 
 static bool is_counted(const Table *target)
 {
-    const TargetSession *load = target->load;
-    const json_t *route = load->into;
+    const TableLoad *load = target->load;
+    const Route *route = load->route;
 
     /* The rows of a two-way sync are the user's to delete, and the user's own SQL may delete any. */
-    bool others_may_delete = target->is_shared || json_get(route, "twin") || json_get(load->settings, "before") ||
-                             json_get(load->settings, "after");
+    bool others_may_delete =
+        target->is_shared || route->two_way || load->collection->before_sql || load->collection->after_sql;
     bool has_own_rules =
-        json_get(route, "mode") || json_text_is(route, "missing", "keep") || json_text_is(route, "missing", "mark");
+        route->mode != MODE_DEFAULT || route->missing == MISSING_KEEP || route->missing == MISSING_MARK;
     bool is_own = target->is_ours || target->record.standing == STANDING_MIRROR;
     return is_own && !others_may_delete && !has_own_rules;
 }
@@ -38,7 +38,7 @@ static bool is_counted(const Table *target)
 static bool count(Table *target, GError **error)
 {
     target->record.deleted_tuples = target->deleted_tuples;
-    return target_exec(target->load, &target->record.table_rows, error, "SELECT count(*) FROM {{table}}");
+    return table_exec(target->load, &target->record.table_rows, error, "SELECT count(*) FROM {{table}}");
 }
 
 bool damage_check(Table *target, bool is_watched, GError **error)
@@ -68,7 +68,7 @@ bool damage_note_changes(Table *target, bool is_watched, const int64_t *growth, 
 
     if (is_watched) {
         /* A complete read has been compared with the table itself, whatever the record said. */
-        return scan(target, run_is_complete_read(target->load) ? ROWS_UNKNOWN : expected_rows, error);
+        return scan(target, run_is_complete_read(target->load->run) ? ROWS_UNKNOWN : expected_rows, error);
     }
 
     g_clear_pointer(&record->known_writes, json_decref);

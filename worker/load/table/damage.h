@@ -1,7 +1,7 @@
 /* Notices that someone else has changed a table's rows, so that the run reads everything and repairs it.
  *
  * An incremental read brings only what changed at the source, and would leave such damage in place for ever.
- * target_describe() sees what the catalog shows: a TRUNCATE, a replaced table, a dropped column. This file looks at
+ * table_describe() sees what the catalog shows: a TRUNCATE, a replaced table, a dropped column. This file looks at
  * the rows, in one of two ways.
  *
  * A table that follows its source's deletes is *watched*. Each run scans it, counts its rows, and groups them by the

@@ -3,23 +3,26 @@
 #include "common/db/sql.h"
 #include "worker/load/table/file_rows.sql.h"
 
-bool ledger_list_parts(TargetSession *load, GError **error)
+bool file_rows_list_files(const TargetSession *session, GError **error)
 {
-    if (!json_flag(load->plan, "has_parts"))
+    /* The items of an accumulator are the files of the first stream. */
+    Staging *staging = session->stagings->pdata[0];
+    if (!staging->stream->has_files)
         return true;
-    g_autofree char *text = json_format(json_get(load->order, "positions"));
+
+    g_autofree char *text = json_format(session->outcome->positions);
     g_autofree char *positions = sql_quote_literal(text);
-    load->parts = scratch_table_name(load);
-    if (!target_exec(load, NULL, error, SQL_CREATE_PARTS, "parts", load->parts, "positions", positions))
+    staging->files = scratch_table_name(session);
+    if (!target_exec(session, NULL, error, SQL_CREATE_PARTS, "parts", staging->files, "positions", positions))
         return false;
 
-    /* Each piece of the ledger, and each dead letter, looks its part up by number. */
-    return target_exec(load, NULL, error, SQL_INDEX_PARTS, "parts", load->parts);
+    /* Each piece of the ledger, and each dead letter, looks its file up by number. */
+    return target_exec(session, NULL, error, SQL_INDEX_PARTS, "parts", staging->files);
 }
 
 static json_t *list_printed(const Rows *rows, const Table *target)
 {
-    return json_array_size(rows->key) ? json_incref(rows->key) : target_list_loaded(target, rows);
+    return json_array_size(rows->key) ? json_incref(rows->key) : table_list_loaded(target, rows);
 }
 
 static char *print_names(const Rows *rows, const json_t *names, const char *alias)
@@ -36,32 +39,32 @@ static char *print_of(const Rows *rows, const Table *target, const char *alias)
     return print_names(rows, names, alias);
 }
 
-static char *own_entries(const TargetSession *load)
+static char *own_entries(const TableLoad *load)
 {
     return sql_template(SQL_OWN, "owner", load->owner);
 }
 
 /* SQL for a relation of the route's entries: (tid, part, prints, first_run, is_reread). */
-static char *list_entries(const TargetSession *load)
+static char *list_entries(const TableLoad *load)
 {
     g_autofree char *own = own_entries(load);
-    return sql_template(SQL_ENTRIES, "own", own, "parts", load->parts);
+    return sql_template(SQL_ENTRIES, "own", own, "parts", load->staging->files);
 }
 
-bool ledger_note(Rows *rows, const Table *target, GError **error)
+bool file_rows_note(Rows *rows, const Table *target, GError **error)
 {
-    const TargetSession *load = rows->load;
-    if (!load->parts)
+    const TableLoad *load = rows->load;
+    if (!load->staging->files)
         return true;
     g_autofree char *own = own_entries(load);
     g_autofree char *is_empty =
         target->columns ? g_strdup_printf("NOT EXISTS (SELECT FROM %s)", load->table) : g_strdup("true");
     g_autofree char *print = print_of(rows, target, "s");
-    rows->given = scratch_table_name(load);
-    return target_exec(load, NULL, error, SQL_FORGET_IF_EMPTY, "own", own, "is_empty", is_empty) &&
-           target_exec(load, NULL, error, load_is_replay(load) ? SQL_NOTE_REPLAYED : SQL_NOTE_GIVEN, "given",
-                       rows->given, "print", print, "rows", rows->relation, "parts", load->parts, "is_live",
-                       json_get(rows->tags, ROWS_TOMBSTONE) ? "NOT " ROWS_TOMBSTONE : "true");
+    rows->given = scratch_table_name(load->session);
+    return table_exec(load, NULL, error, SQL_FORGET_IF_EMPTY, "own", own, "is_empty", is_empty) &&
+           table_exec(load, NULL, error, load_is_replay(load) ? SQL_NOTE_REPLAYED : SQL_NOTE_GIVEN, "given",
+                      rows->given, "print", print, "rows", rows->relation, "parts", load->staging->files, "is_live",
+                      json_get(rows->tags, ROWS_TOMBSTONE) ? "NOT " ROWS_TOMBSTONE : "true");
 }
 
 /* Sets `*before` to a relation of prints, or to NULL if these parts gave none. */
@@ -74,7 +77,7 @@ static bool find_before(const Rows *rows, char **before, GError **error)
     g_autofree char *entries = list_entries(rows->load);
     g_autofree char *relation = sql_template(SQL_BEFORE, "entries", entries);
     int64_t has_before;
-    if (!target_exec(rows->load, &has_before, error, SQL_HAS_BEFORE, "before", relation))
+    if (!table_exec(rows->load, &has_before, error, SQL_HAS_BEFORE, "before", relation))
         return false;
 
     if (has_before)
@@ -84,7 +87,7 @@ static bool find_before(const Rows *rows, char **before, GError **error)
 
 bool file_rows_drop_replaced(Rows *rows, const Table *target, GError **error)
 {
-    const TargetSession *load = rows->load;
+    const TableLoad *load = rows->load;
     if (!target->columns || load_is_replay(load))
         return true;
 
@@ -101,8 +104,8 @@ bool file_rows_drop_replaced(Rows *rows, const Table *target, GError **error)
     g_autofree char *is_newer = g_strdup_printf("EXISTS (SELECT FROM %s t WHERE %s AND (%s))", load->table, same_key,
                                                 *stamps ? stamps : "false");
     int64_t dropped;
-    if (!target_exec(load, &dropped, error, SQL_DROP_OUTRANKED, "rows", rows->relation, "parts", load->parts, "entries",
-                     entries, "print", print, "is_newer", is_newer))
+    if (!table_exec(load, &dropped, error, SQL_DROP_OUTRANKED, "rows", rows->relation, "parts", load->staging->files,
+                    "entries", entries, "print", print, "is_newer", is_newer))
         return false;
 
     rows->count -= dropped;
@@ -113,7 +116,7 @@ bool file_rows_drop_replaced(Rows *rows, const Table *target, GError **error)
 bool file_rows_rehash(const Rows *rows, const Table *target, const char *column, const char *value, GError **error)
 {
     json_auto_t *printed = list_printed(rows, target);
-    if (!rows->load->parts || !json_has_text(printed, column))
+    if (!rows->load->staging->files || !json_has_text(printed, column))
         return true;
     json_auto_t *names = json_array();
     g_autoptr(GString) values = g_string_new(NULL);
@@ -125,26 +128,26 @@ bool file_rows_rehash(const Rows *rows, const Table *target, const char *column,
     g_autofree char *own = own_entries(rows->load);
     g_autofree char *old = print_names(rows, names, "t");
     g_autofree char *new = print_names(rows, names, "s");
-    return target_exec(rows->load, NULL, error, SQL_RESPELL, "own", own, "old", old, "new", new, "values", values->str);
+    return table_exec(rows->load, NULL, error, SQL_RESPELL, "own", own, "old", old, "new", new, "values", values->str);
 }
 
-bool ledger_drop_known(Rows *rows, const Table *target, GError **error)
+bool file_rows_drop_known(Rows *rows, const Table *target, GError **error)
 {
     g_autofree char *before = NULL;
     if (!find_before(rows, &before, error))
         return false;
     g_autofree char *print = before ? print_of(rows, target, "s") : NULL;
     int64_t dropped = 0;
-    bool done = !before || target_exec(rows->load, &dropped, error, SQL_DROP_KNOWN, "rows", rows->relation, "print",
-                                       print, "before", before);
+    bool done = !before || table_exec(rows->load, &dropped, error, SQL_DROP_KNOWN, "rows", rows->relation, "print",
+                                      print, "before", before);
     rows->count -= dropped;
     rows->unchanged += dropped;
     return done;
 }
 
-char *ledger_find_withdrawn(const Rows *rows, const Table *target, const char *own, bool *uncovers, GError **error)
+char *file_rows_find_withdrawn(const Rows *rows, const Table *target, const char *own, bool *uncovers, GError **error)
 {
-    const TargetSession *load = rows->load;
+    const TableLoad *load = rows->load;
     g_autofree char *before = NULL;
     if (!find_before(rows, &before, error))
         return NULL;
@@ -152,16 +155,16 @@ char *ledger_find_withdrawn(const Rows *rows, const Table *target, const char *o
         return g_strdup("");
 
     bool is_keyed = json_array_size(rows->key);
-    const char *withdrawn = scratch_table_name(load);
+    const char *withdrawn = scratch_table_name(load->session);
     int64_t count;
-    if (!target_exec(load, &count, error, SQL_LIST_WITHDRAWN, "withdrawn", withdrawn, "before", before, "all",
-                     is_keyed ? "" : "ALL", "given", rows->given))
+    if (!table_exec(load, &count, error, SQL_LIST_WITHDRAWN, "withdrawn", withdrawn, "before", before, "all",
+                    is_keyed ? "" : "ALL", "given", rows->given))
         return NULL;
 
     int64_t spared = 0;
     if (count && is_keyed) {
         g_autofree char *entries = list_entries(load);
-        if (!target_exec(load, &spared, error, SQL_SPARE_OTHERS, "withdrawn", withdrawn, "entries", entries))
+        if (!table_exec(load, &spared, error, SQL_SPARE_OTHERS, "withdrawn", withdrawn, "entries", entries))
             return NULL;
     }
     *uncovers = spared > 0;
@@ -172,13 +175,13 @@ char *ledger_find_withdrawn(const Rows *rows, const Table *target, const char *o
     return sql_template(SQL_IS_WITHDRAWN, "table", load->table, "withdrawn", withdrawn, "print", print, "own", own);
 }
 
-bool ledger_write(const Rows *rows, bool withdrawn, GError **error)
+bool file_rows_write(const Rows *rows, bool withdrawn, GError **error)
 {
     if (!rows->given)
         return true;
 
     g_autofree char *entries = list_entries(rows->load);
-    g_autofree char *run = g_strdup_printf("%" G_GINT64_FORMAT, json_int(rows->load->order, "run"));
-    return target_exec(rows->load, NULL, error, SQL_WRITE_LEDGER, "entries", entries, "run", run, "given", rows->given,
-                       "keeps", sql_boolean(!withdrawn));
+    g_autofree char *run = g_strdup_printf("%" G_GINT64_FORMAT, rows->load->run->id);
+    return table_exec(rows->load, NULL, error, SQL_WRITE_LEDGER, "entries", entries, "run", run, "given", rows->given,
+                      "keeps", sql_boolean(!withdrawn));
 }

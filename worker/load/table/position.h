@@ -5,12 +5,12 @@
 #include "worker/load/core/target_session.h"
 
 /* As ConnectorContext.read_positions and ConnectorContext.read_parents. */
-json_t *positions_read(const TargetSession *load, GError **error);
-json_t *positions_read_parents(const TargetSession *load, const json_t *columns, GError **error);
+json_t *positions_read(const TargetSession *session, GError **error);
+json_t *positions_read_parents(const TargetSession *session, const json_t *columns, GError **error);
 
 /* Stores the order's `positions`. A full read leaves no others, and a range changes none. A position that
  * has `replaces` takes the place of the item whose name has that SHA-256. */
-bool positions_write(const TargetSession *load, GError **error);
+bool positions_write(const TargetSession *session, GError **error);
 
 /* As ConnectorContext.read_names. */
-json_t *positions_read_names(TargetSession *load, GError **error);
+json_t *positions_read_names(const TargetSession *session, GError **error);

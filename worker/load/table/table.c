@@ -1,21 +1,15 @@
 #include "worker/load/table/table.h"
 
 #include "common/base/clock.h"
-#include "common/config/route_settings.h"
 #include "common/db/sql.h"
 #include "worker/load/table/table.sql.h"
 
 enum { LONGEST_LOCK_WAIT_MS = 10 * MINUTE_MS };
 
-static const char *into(const Table *target, const char *setting)
-{
-    return json_text(target->load->into, setting);
-}
-
-bool target_read_columns(Table *target, GError **error)
+bool table_read_columns(Table *target, GError **error)
 {
     g_clear_pointer(&target->columns, g_ptr_array_unref);
-    target->columns = columns_of_table(target->load, target->load->table, error);
+    target->columns = columns_of_table(target->load->db, target->load->table, error);
     return target->columns != NULL;
 }
 
@@ -24,30 +18,29 @@ static int compare_texts(const void *a, const void *b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-bool targets_lock(TargetSession *load, GError **error)
+bool tables_lock(const TargetSession *session, GError **error)
 {
     g_autoptr(GPtrArray) tables = g_ptr_array_new_with_free_func(g_free);
-    load_each_route (load)
+    list_each (const TableLoad, load, session->loads)
         g_ptr_array_add(tables, g_strdup(load->table));
     g_ptr_array_sort(tables, compare_texts);
     for (unsigned i = 0; i < tables->len; i++)
-        if (!db_exec(load->db, SQL_LOCK_TARGET, DB_ARGS((char *)tables->pdata[i]), error))
+        if (!db_exec(session->db, SQL_LOCK_TARGET, DB_ARGS((char *)tables->pdata[i]), error))
             return false;
     return true;
 }
 
-static json_t *query_facts(const TargetSession *load, GError **error)
+static json_t *query_facts(const TableLoad *load, GError **error)
 {
     g_autofree char *comment = table_record_comment(load);
     return db_get_json(load->db, SQL_DESCRIBE_TARGET,
-                       DB_ARGS(load->installation, load->collection, json_text(load->into, "schema"),
-                               json_text(load->into, "table"), json_text(load->settings, "partner"),
-                               json_get(load->into, "scope"), comment),
+                       DB_ARGS(load->session->installation, load->session->first_name, load->route->schema,
+                               load->route->table, load->collection->backfill_partner, load->route->scope, comment),
                        error);
 }
 
 /* Returns JSON null if nothing has the table's name. */
-static json_t *find_facts(const TargetSession *load, GError **error)
+static json_t *find_facts(const TableLoad *load, GError **error)
 {
     json_auto_t *facts = query_facts(load, error);
     if (!json_flag(facts, "may_reclaim"))
@@ -61,11 +54,11 @@ static json_t *find_facts(const TargetSession *load, GError **error)
 /* Sets `lost_rows` for the kinds of damage that show without a scan of the table. */
 static bool notice_damage(Table *target, const json_t *facts, GError **error)
 {
-    const TargetSession *load = target->load;
+    const TableLoad *load = target->load;
     TableRecord *record = &target->record;
 
     int64_t has_rows;
-    if (!target_exec(load, &has_rows, error, SQL_HAS_ROWS))
+    if (!table_exec(load, &has_rows, error, SQL_HAS_ROWS))
         return false;
     target->was_empty = !has_rows;
     record->lost_rows |= record->left_rows && target->was_empty;
@@ -80,13 +73,13 @@ static bool notice_damage(Table *target, const json_t *facts, GError **error)
     if (record->lost_rows || !record->left_rows || !json_flag(facts, "has_new_file"))
         return true;
     int64_t has_old_rows;
-    if (!target_exec(load, &has_old_rows, error, SQL_HAS_OLD_ROWS))
+    if (!table_exec(load, &has_old_rows, error, SQL_HAS_OLD_ROWS))
         return false;
     record->lost_rows = !has_old_rows;
     return true;
 }
 
-Table *target_describe(const TargetSession *load, GError **error)
+Table *table_describe(const TableLoad *load, GError **error)
 {
     json_auto_t *facts = find_facts(load, error);
     if (!facts)
@@ -120,16 +113,16 @@ Table *target_describe(const TargetSession *load, GError **error)
     return g_steal_pointer(&target);
 }
 
-Table *target_open(const TargetSession *load, GError **error)
+Table *table_open(const TableLoad *load, GError **error)
 {
-    g_autoptr(Table) target = target_describe(load, error);
+    g_autoptr(Table) target = table_describe(load, error);
     if (!target || !target->existed)
         return g_steal_pointer(&target);
 
     /* The lock keeps the columns as we find them. Readers and writers go on. */
-    if (!target_exec(load, NULL, error, "LOCK {{table}} IN ROW EXCLUSIVE MODE"))
+    if (!table_exec(load, NULL, error, "LOCK {{table}} IN ROW EXCLUSIVE MODE"))
         return NULL;
-    if (!target_read_columns(target, error))
+    if (!table_read_columns(target, error))
         return NULL;
 
     if (target->is_shared && target->was_empty && !db_exec(load->db, SQL_MARK_EMPTIED, DB_ARGS(load->table), error))
@@ -137,7 +130,7 @@ Table *target_open(const TargetSession *load, GError **error)
     return g_steal_pointer(&target);
 }
 
-void target_free(Table *target)
+void table_free(Table *target)
 {
     g_clear_pointer(&target->columns, g_ptr_array_unref);
     table_record_clear(&target->record);
@@ -147,19 +140,19 @@ void target_free(Table *target)
     g_free(target);
 }
 
-bool target_lock_out_readers(Table *target, GError **error)
+bool table_lock_out_readers(Table *target, GError **error)
 {
     if (target->is_locked)
         return true;
 
-    const TargetSession *load = target->load;
-    int64_t patience_ms = MIN(json_int(load->settings, "timeout") / 2, LONGEST_LOCK_WAIT_MS);
+    const TableLoad *load = target->load;
+    int64_t patience_ms = MIN(load->collection->timeout_ms / 2, LONGEST_LOCK_WAIT_MS);
     target->is_locked =
         db_exec(load->db, "SELECT tidemark_load.lock_table($1, $2)", DB_ARGS(load->table, patience_ms), error);
     return target->is_locked;
 }
 
-bool target_take_detour(Table *target, Detour detour, GError **error)
+bool table_take_detour(Table *target, Detour detour, GError **error)
 {
     target->detour = detour;
     return fail(error, ERROR_STALE_PLAN, "the publish must begin again");
@@ -167,7 +160,7 @@ bool target_take_detour(Table *target, Detour detour, GError **error)
 
 bool table_can_rename_from_staging(const Table *target, bool *can, GError **error)
 {
-    return db_get_flag(target->load->db, SQL_CAN_ADOPT, DB_ARGS(into(target, "schema")), can, error);
+    return db_get_flag(target->load->db, SQL_CAN_ADOPT, DB_ARGS(target->load->route->schema), can, error);
 }
 
 /* Two first loads may both find the schema missing, so the second looks again behind a lock. */
@@ -175,18 +168,18 @@ static bool ensure_schema(const Table *target, const char *schema, GError **erro
 {
     Db *db = target->load->db;
     bool lacks;
-    if (!db_get_flag(db, SQL_LACKS_SCHEMA, DB_ARGS(into(target, "schema")), &lacks, error))
+    if (!db_get_flag(db, SQL_LACKS_SCHEMA, DB_ARGS(target->load->route->schema), &lacks, error))
         return false;
     if (!lacks)
         return true;
 
     if (!db_exec(db, SQL_LOCK_TARGET, DB_ARGS(schema), error))
         return false;
-    if (!db_get_flag(db, SQL_LACKS_SCHEMA, DB_ARGS(into(target, "schema")), &lacks, error))
+    if (!db_get_flag(db, SQL_LACKS_SCHEMA, DB_ARGS(target->load->route->schema), &lacks, error))
         return false;
     if (!lacks)
         return true;
-    return target_exec(target->load, NULL, error, "CREATE SCHEMA {{schema}}", "schema", schema);
+    return table_exec(target->load, NULL, error, "CREATE SCHEMA {{schema}}", "schema", schema);
 }
 
 static bool create_empty(const Table *target, const Rows *rows, GError **error)
@@ -196,7 +189,7 @@ static bool create_empty(const Table *target, const Rows *rows, GError **error)
         g_autofree char *name = sql_quote_ident(column->name);
         sql_append(definitions, ", ", "%s %s", name, column->type);
     }
-    return target_exec(target->load, NULL, error, "CREATE TABLE {{table}} ({{columns}})", "columns", definitions->str);
+    return table_exec(target->load, NULL, error, "CREATE TABLE {{table}} ({{columns}})", "columns", definitions->str);
 }
 
 static bool create_from_rows(const Table *target, const Rows *rows, const char *schema, GError **error)
@@ -204,17 +197,17 @@ static bool create_from_rows(const Table *target, const Rows *rows, const char *
     if (!rows_drop_tags(rows, error))
         return false;
 
-    g_autofree char *name = sql_quote_ident(into(target, "table"));
-    g_autofree char *interim = g_strconcat(target->load->name, "_moving", NULL);
+    g_autofree char *name = sql_quote_ident(target->load->route->table);
+    g_autofree char *interim = g_strconcat(target->load->run->staging_name, "_moving", NULL);
     g_autofree char *sql =
         sql_template(SQL_ADOPT, "rows", rows->relation, "interim", interim, "schema", schema, "name", name);
     return db_script(target->load->db, sql, error);
 }
 
-bool target_create(Table *target, const Rows *rows, bool adopts, GError **error)
+bool table_create(Table *target, const Rows *rows, bool adopts, GError **error)
 {
-    const TargetSession *load = target->load;
-    g_autofree char *schema = sql_quote_ident(into(target, "schema"));
+    const TableLoad *load = target->load;
+    g_autofree char *schema = sql_quote_ident(target->load->route->schema);
     if (!ensure_schema(target, schema, error))
         return false;
     if (!(adopts ? create_from_rows(target, rows, schema, error) : create_empty(target, rows, error)))
@@ -222,19 +215,19 @@ bool target_create(Table *target, const Rows *rows, bool adopts, GError **error)
 
     g_autofree char *comment = table_record_comment(load);
     g_autofree char *literal = sql_quote_literal(comment);
-    if (!target_exec(load, NULL, error, "COMMENT ON TABLE {{table}} IS {{comment}}", "comment", literal))
+    if (!table_exec(load, NULL, error, "COMMENT ON TABLE {{table}} IS {{comment}}", "comment", literal))
         return false;
 
     target->is_ours = true;
     target->record.created = true;
     columns_each (column, rows->columns)
         json_object_set_new(target->record.made, column->name, json_string(column->type));
-    return target_read_columns(target, error);
+    return table_read_columns(target, error);
 }
 
-char *target_own_rows(const json_t *scope, bool marks)
+char *table_own_rows(const json_t *scope, bool marks)
 {
-    GString *own = g_string_new(marks ? "t." TARGET_MARK " IS NULL" : "true");
+    GString *own = g_string_new(marks ? "t." TABLE_DELETED_AT " IS NULL" : "true");
     json_each_member (column, value, scope) {
         g_autofree char *name = sql_quote_ident(column);
         g_autofree char *literal = sql_quote_literal(json_string_value(value));
@@ -243,13 +236,13 @@ char *target_own_rows(const json_t *scope, bool marks)
     return g_string_free(own, false);
 }
 
-char *target_live_rows(const Table *target)
+char *table_live_rows(const Table *target)
 {
-    const json_t *route = target->load->into;
-    return target_own_rows(json_get(route, "scope"), target->has_mark && json_text_is(route, "missing", "mark"));
+    const Route *route = target->load->route;
+    return table_own_rows(route->scope, target->has_mark && route->missing == MISSING_MARK);
 }
 
-json_t *target_list_loaded(const Table *target, const Rows *rows)
+json_t *table_list_loaded(const Table *target, const Rows *rows)
 {
     const json_t *before = target->record.loaded;
     if (!rows->columns)
@@ -264,38 +257,51 @@ json_t *target_list_loaded(const Table *target, const Rows *rows)
     return names;
 }
 
-/* Only a column that is the source's own, and not the outcome of a transform, follows a rename. */
-static json_t *list_column_ids(const TargetSession *load)
+/* For a source that has no ids for its columns, each is told by its table's name and its own. */
+static json_t *make_up_column_ids(const TableLoad *load)
 {
     json_t *ids = json_object();
-    if (route_changes_columns(load->into))
+    const char *table = json_text(load->collection->settings, "table");
+    if (!table)
         return ids;
 
-    json_each_member (field, id, json_get(load->plan, "column_ids")) {
-        g_autofree char *name = field_column_name(load->settings, field);
-        json_object_set_new(ids, json_string_value(id), json_string(name));
-    }
+    list_each (const SourceColumn, column, load->stream->columns)
+        json_object_set_new(ids, column->name, json_sprintf("%s: %s", table, column->name));
     return ids;
 }
 
-bool target_save(Table *target, const Rows *rows, GError **error)
+json_t *table_list_column_ids(const TableLoad *load)
 {
-    const TargetSession *load = target->load;
+    json_t *columns = json_object();
+    if (route_changes_columns(load->route))
+        return columns;
+
+    json_auto_t *ids = load->stream->column_ids ? json_incref(load->stream->column_ids) : make_up_column_ids(load);
+    json_each_member (field, id, ids) {
+        g_autofree char *name = collection_column_name(load->collection, field);
+        json_object_set_new(columns, json_string_value(id), json_string(name));
+    }
+    return columns;
+}
+
+bool table_save(Table *target, const Rows *rows, GError **error)
+{
+    const TableLoad *load = target->load;
     TableRecord *record = &target->record;
 
-    json_replace(&record->loaded, target_list_loaded(target, rows));
+    json_replace(&record->loaded, table_list_loaded(target, rows));
     json_each (name, record->loaded)
         json_add_text(record->ever_loaded, json_string_value(name));
     json_replace(&record->fields, json_incref(rows->fields));
     record->created |= target->is_ours;
 
     /* A range or a replay does not stand for the source, so the next run is compared with the one before. */
-    if (!json_get(load->order, "range")) {
-        json_replace(&record->column_ids, list_column_ids(load));
+    if (!load->run->range) {
+        json_replace(&record->column_ids, table_list_column_ids(load));
         if (rows->columns)
             json_replace(&record->key, json_incref(rows->key));
         g_free(record->identity);
-        record->identity = g_strdup(json_text(load->order, "identity"));
+        record->identity = g_strdup(load->run->identity);
     }
 
     /* SQL_HAS_OLD_ROWS needs the record's xmin to be no older than any row's. The rows may have been written under

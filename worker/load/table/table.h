@@ -8,7 +8,7 @@
 #include "worker/load/table/table_record.h"
 
 /* The column in which `missing: mark` notes when a row left the source. */
-#define TARGET_MARK "_tidemark_deleted_at"
+#define TABLE_DELETED_AT "_tidemark_deleted_at"
 
 /* What must happen, outside the publishing transaction, before the publish can go on. */
 typedef struct {
@@ -27,9 +27,9 @@ typedef struct {
 } Detour;
 
 typedef struct {
-    const TargetSession *load;
+    const TableLoad *load;
     GPtrArray *columns; /* NULL if the table does not exist, or has not been opened */
-    TableRecord record; /* changed here as the publish goes on, and stored by target_save() */
+    TableRecord record; /* changed here as the publish goes on, and stored by table_save() */
 
     /* As the run found the table. */
     bool existed, was_empty;
@@ -54,38 +54,42 @@ typedef struct {
 } Table;
 
 /* Waits for any other publish to the run's tables, and in one order, so that no two can deadlock. */
-bool targets_lock(TargetSession *load, GError **error);
+bool tables_lock(const TargetSession *session, GError **error);
 
 /* Finds out about the table of the load's present route, without its columns. If the table has been truncated,
  * replaced or emptied since the last run, or has lost a column, the record has `lost_rows`. */
-Table *target_describe(const TargetSession *load, GError **error);
-/* As target_describe(), within a transaction. Also reads the columns, and keeps others from changing them. */
-Table *target_open(const TargetSession *load, GError **error);
-void target_free(Table *target);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Table, target_free)
+Table *table_describe(const TableLoad *load, GError **error);
+/* As table_describe(), within a transaction. Also reads the columns, and keeps others from changing them. */
+Table *table_open(const TableLoad *load, GError **error);
+void table_free(Table *target);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Table, table_free)
 
-bool target_read_columns(Table *target, GError **error);
+bool table_read_columns(Table *target, GError **error);
 
 /* Locks readers out until the transaction ends, without having them queue while it waits for the lock. */
-bool target_lock_out_readers(Table *target, GError **error);
+bool table_lock_out_readers(Table *target, GError **error);
 
 /* Sets the detour and `error`, and returns false, so that the publish is rolled back. */
-bool target_take_detour(Table *target, Detour detour, GError **error);
+bool table_take_detour(Table *target, Detour detour, GError **error);
 
 /* Whether a table that is renamed into place would be as good as one created there. It would miss
  * the schema's default privileges, and its rows would bypass logical replication. */
 bool table_can_rename_from_staging(const Table *target, bool *can, GError **error);
 
 /* Makes the table, with the columns of `rows` and no key yet: empty, or if it `adopts` them, out of their own. */
-bool target_create(Table *target, const Rows *rows, bool adopts, GError **error);
+bool table_create(Table *target, const Rows *rows, bool adopts, GError **error);
 
 /* The names of the rows' columns, in the order in which runs first brought them. Newly made. */
-json_t *target_list_loaded(const Table *target, const Rows *rows);
+json_t *table_list_loaded(const Table *target, const Rows *rows);
+
+/* Returns {id: column} for the columns that are the source's own. It is empty for a route whose transform makes them.
+ */
+json_t *table_list_column_ids(const TableLoad *load);
 
 /* Stores the record, with what the run's rows say about the columns and the key. */
-bool target_save(Table *target, const Rows *rows, GError **error);
+bool table_save(Table *target, const Rows *rows, GError **error);
 
 /* SQL that is true for the rows of `t` that are within `scope`, which may be NULL, and with `marks` not marked. */
-char *target_own_rows(const json_t *scope, bool marks);
+char *table_own_rows(const json_t *scope, bool marks);
 /* That condition for the load's present route, where rows are marked if the route says so. Newly allocated. */
-char *target_live_rows(const Table *target);
+char *table_live_rows(const Table *target);

@@ -9,12 +9,6 @@ static const char *const STANDING_NAMES[] = {
     [STANDING_FOREIGN] = "foreign",
 };
 
-static const char *const DEPTH_NAMES[] = {
-    [READ_COUNT] = "count",
-    [READ_LIST] = "list",
-    [READ_ALL] = "all",
-};
-
 /* The index of `name` in `names`, or 0 if it is NULL or not there. */
 static int find_name(const char *const *names, size_t count, const char *name)
 {
@@ -24,14 +18,9 @@ static int find_name(const char *const *names, size_t count, const char *name)
     return 0;
 }
 
-const char *read_depth_name(ReadDepth depth)
+static ReadDepth read_depth_from_name(const char *name)
 {
-    return DEPTH_NAMES[depth];
-}
-
-ReadDepth read_depth_from_name(const char *name)
-{
-    return (ReadDepth)find_name(DEPTH_NAMES, G_N_ELEMENTS(DEPTH_NAMES), name);
+    return (ReadDepth)find_name(READ_DEPTH_NAMES, G_N_ELEMENTS(READ_DEPTH_NAMES), name);
 }
 
 static int64_t count_from_json(const json_t *row, const char *column)
@@ -83,13 +72,13 @@ void table_record_clear(TableRecord *record)
 
 /* Tells one source from another, for two installations that both have a collection of this name. Passwords are left
  * out, so that they can be rotated, and cannot be guessed from the hash. Newly allocated. */
-static char *hash_source(const TargetSession *load)
+static char *hash_source(const TableLoad *load)
 {
-    const json_t *source = json_get(load->order, "source");
-    const json_t *settings = json_get(source, "settings");
+    const Connection *source = load->run->source;
+    const json_t *settings = source->settings;
 
     /* The connection `local` has no settings, and is another database in each installation. */
-    g_autofree char *address = g_strdup(settings ? json_text(settings, "url") : load->installation);
+    g_autofree char *address = g_strdup(settings ? json_text(settings, "url") : load->session->installation);
     if (!address)
         address = json_join(json_get(settings, "command"), " ");
 
@@ -98,17 +87,17 @@ static char *hash_source(const TargetSession *load)
         passwords = g_regex_new("(?<=://)[^/]*@|(password|pwd)\\s*=\\s*(\\{.*\\}|'.*'|[^\\s;&]*)",
                                 G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
     g_autofree char *bare = g_regex_replace_literal(passwords, address, -1, 0, "", 0, NULL);
-    g_autofree char *whole = g_strconcat(json_text(source, "type"), " ", bare, NULL);
+    g_autofree char *whole = g_strconcat(source->type, " ", bare, NULL);
     return g_compute_checksum_for_string(G_CHECKSUM_SHA256, whole, -1);
 }
 
-static json_t *record_to_json(const TargetSession *load, const TableRecord *record)
+static json_t *record_to_json(const TableLoad *load, const TableRecord *record)
 {
     g_autofree char *source_hash = hash_source(load);
     json_t *row = json_object();
     json_object_set_new(row, "target_table", json_string(load->label));
     json_object_set_new(row, "source_hash", json_string(source_hash));
-    json_object_set_new(row, "scope", json_incref(json_get(load->into, "scope")) ?: json_object());
+    json_object_set_new(row, "scope", json_incref(load->route->scope) ?: json_object());
     json_object_set_new(row, "created", json_boolean(record->created));
     json_object_set_new(row, "lost_rows", json_boolean(record->lost_rows));
     json_object_set_new(row, "standing", json_string(STANDING_NAMES[record->standing]));
@@ -120,7 +109,7 @@ static json_t *record_to_json(const TargetSession *load, const TableRecord *reco
     json_object_set(row, "column_ids", record->column_ids);
     json_object_set(row, "key", record->key);
     json_object_set_new(row, "source_rows", count_to_json(record->source_rows));
-    json_object_set_new(row, "next_read", json_string(read_depth_name(record->next_read)));
+    json_object_set_new(row, "next_read", json_string(READ_DEPTH_NAMES[record->next_read]));
     json_object_set_new(row, "next_notice", json_string(record->next_notice));
     json_object_set_new(row, "table_rows", count_to_json(record->table_rows));
     json_object_set_new(row, "deleted_tuples", json_integer(record->deleted_tuples));
@@ -128,31 +117,34 @@ static json_t *record_to_json(const TargetSession *load, const TableRecord *reco
     return row;
 }
 
-bool table_record_write(const TargetSession *load, const TableRecord *record, GError **error)
+bool table_record_write(const TableLoad *load, const TableRecord *record, GError **error)
 {
     json_auto_t *row = record_to_json(load, record);
     g_autofree char *sql = sql_template(SQL_WRITE_RECORD, "table", load->table);
-    return db_exec(load->db, sql, DB_ARGS(load->installation, load->collection, load->table, row), error);
-}
-
-bool table_record_reclaim(const TargetSession *load, GError **error)
-{
-    g_autofree char *source_hash = hash_source(load);
-    g_autofree char *comment = table_record_comment(load);
-    return db_exec(load->db, "SELECT tidemark_load.reclaim($1, $2, $3, $4, $5, $6)",
-                   DB_ARGS(load->installation, load->collection, load->table, load->label, source_hash, comment),
+    return db_exec(load->db, sql, DB_ARGS(load->session->installation, load->session->first_name, load->table, row),
                    error);
 }
 
-bool table_record_ask_for_read(const TargetSession *load, ReadDepth depth, const char *notice, bool lost_rows,
-                               GError **error)
+bool table_record_reclaim(const TableLoad *load, GError **error)
 {
+    g_autofree char *source_hash = hash_source(load);
+    g_autofree char *comment = table_record_comment(load);
     return db_exec(
-        load->db, SQL_ASK_FOR_READ,
-        DB_ARGS(load->installation, load->collection, load->table, read_depth_name(depth), notice, lost_rows), error);
+        load->db, "SELECT tidemark_load.reclaim($1, $2, $3, $4, $5, $6)",
+        DB_ARGS(load->session->installation, load->session->first_name, load->table, load->label, source_hash, comment),
+        error);
 }
 
-char *table_record_comment(const TargetSession *load)
+bool table_record_ask_for_read(const TableLoad *load, ReadDepth depth, const char *notice, bool lost_rows,
+                               GError **error)
 {
-    return g_strdup_printf("Made by Tidemark for the collection %s.", load->collection);
+    return db_exec(load->db, SQL_ASK_FOR_READ,
+                   DB_ARGS(load->session->installation, load->session->first_name, load->table, READ_DEPTH_NAMES[depth],
+                           notice, lost_rows),
+                   error);
+}
+
+char *table_record_comment(const TableLoad *load)
+{
+    return g_strdup_printf("Made by Tidemark for the collection %s.", load->session->first_name);
 }

@@ -14,9 +14,6 @@ typedef enum {
     STANDING_FOREIGN,  /* no: the table is the user's, and had other rows first */
 } Standing;
 
-/* How closely a run looks at the rows that its watermark or snapshot leaves unread. See mirror.h. */
-typedef enum { READ_COUNT, READ_LIST, READ_ALL } ReadDepth;
-
 enum { ROWS_UNKNOWN = -1 };
 
 typedef struct {
@@ -49,18 +46,15 @@ TableRecord table_record_from_json(const json_t *row);
 void table_record_clear(TableRecord *record);
 
 /* Stores the record for the load's present table, which must exist, together with how that table is stored now. */
-bool table_record_write(const TargetSession *load, const TableRecord *record, GError **error);
+bool table_record_write(const TableLoad *load, const TableRecord *record, GError **error);
 
 /* Looks for a record of the load's present table that has come loose from it, and attaches it again. That happens
  * when the table is restored from a dump or replaced by another, and when Tidemark's own database is new. */
-bool table_record_reclaim(const TargetSession *load, GError **error);
+bool table_record_reclaim(const TableLoad *load, GError **error);
 
 /* Has the next plan look as closely as `depth`, and tell the user `notice`, which may be NULL. */
-bool table_record_ask_for_read(const TargetSession *load, ReadDepth depth, const char *notice, bool lost_rows,
+bool table_record_ask_for_read(const TableLoad *load, ReadDepth depth, const char *notice, bool lost_rows,
                                GError **error);
 
 /* The comment that marks a table as made by this collection. It travels with a dump of the table. Newly allocated. */
-char *table_record_comment(const TargetSession *load);
-
-const char *read_depth_name(ReadDepth depth);
-ReadDepth read_depth_from_name(const char *name);
+char *table_record_comment(const TableLoad *load);

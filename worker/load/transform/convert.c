@@ -1,14 +1,13 @@
 #include "worker/load/transform/convert.h"
 
-#include "common/config/route_settings.h"
 #include "common/db/sql.h"
 #include "common/db/sqlstate.h"
 #include "worker/load/core/bisect.h"
 #include "worker/load/table/cast.h"
 #include "worker/load/table/dead_letter.h"
 #include "worker/load/table/file_rows.h"
+#include "worker/load/table/policy.h"
 #include "worker/load/transform/convert.sql.h"
-#include "worker/load/transform/policy.h"
 
 typedef struct {
     Rows *rows;
@@ -21,12 +20,12 @@ typedef struct {
 
 bool staging_matches_table(const Rows *rows, const GPtrArray *wanted, bool *needless, GError **error)
 {
-    const TargetSession *load = rows->load;
-    *needless = !rows->steps && !json_get(rows->tags, ROWS_TOMBSTONE) && rows->base == load->staging &&
-                json_array_size(json_get(load->settings, "into")) == 1;
+    const TableLoad *load = rows->load;
+    *needless = !rows->steps && !json_get(rows->tags, ROWS_TOMBSTONE) && rows->base == load->staging->table &&
+                load->collection->routes->len == 1;
     if (!*needless)
         return true;
-    g_autoptr(GPtrArray) staged = columns_of_table(load, load->staging, error);
+    g_autoptr(GPtrArray) staged = columns_of_table(load->db, load->staging->table, error);
     *needless = staged && staged->len == rows->columns->len;
     columns_each (column, rows->columns) {
         g_autofree char *value = cast_expression(column, columns_find(wanted, column->name));
@@ -63,8 +62,8 @@ static bool insert_range(void *context, const char *range, GError **error)
     g_autofree char *tags = rows_list_tags(conversion->rows);
     g_autofree char *part = rows_within(conversion->rows, range);
     int64_t count = 0;
-    bool inserted = target_exec(conversion->rows->load, &count, error, SQL_INSERT_TYPED, "typed", conversion->typed,
-                                "values", values->str, "tags", tags, "rows", part);
+    bool inserted = table_exec(conversion->rows->load, &count, error, SQL_INSERT_TYPED, "typed", conversion->typed,
+                               "values", values->str, "tags", tags, "rows", part);
     conversion->converted += count;
     return inserted;
 }
@@ -74,7 +73,7 @@ static bool try_value(const Conversion *conversion, const char *part, const char
 {
     g_autofree char *sql = g_strdup_printf("SELECT %s FROM %s s", value, part);
     g_autoptr(GError) refusal = NULL;
-    bool tried = bisect_try(conversion->rows->load, sql, &refusal, error);
+    bool tried = bisect_try(conversion->rows->load->db, sql, &refusal, error);
     *fails = refusal != NULL;
     return tried;
 }
@@ -116,9 +115,9 @@ static bool reject_row(void *context, const char *range, const GError *cause, GE
     g_autofree char *reason = explain(conversion, part, cause, error);
     if (!reason)
         return false;
-    if (!json_array_size(rows->key) || !letters_have_room(rows, conversion->placeholders + 1))
-        return letters_reject(rows, rows->base, range, reason, false, error) &&
-               letters_check_limit(rows, conversion->placeholders, error);
+    if (!json_array_size(rows->key) || !dead_letters_have_room(rows, conversion->placeholders + 1))
+        return dead_letters_reject(rows, rows->base, range, reason, false, error) &&
+               dead_letters_check_limit(rows, conversion->placeholders, error);
 
     g_autoptr(GString) values = g_string_new(NULL);
     g_autoptr(GString) tag_names = g_string_new(NULL);
@@ -133,18 +132,18 @@ static bool reject_row(void *context, const char *range, const GError *cause, GE
         sql_template(SQL_INSERT_PLACEHOLDER, "typed", conversion->typed, "key", key, "tag_names", tag_names->str,
                      "values", values->str, "tags", tags, "reason", literal, "rows", part);
     g_autoptr(GError) refusal = NULL;
-    if (!bisect_try(rows->load, sql, &refusal, error))
+    if (!bisect_try(rows->load->db, sql, &refusal, error))
         return false;
     conversion->placeholders += !refusal;
-    return !refusal || letters_reject(rows, rows->base, range, reason, false, error);
+    return !refusal || dead_letters_reject(rows, rows->base, range, reason, false, error);
 }
 
 /* Sets `*has_placeholders` if any row has been left with only its key. */
 static bool copy(Rows *rows, const GPtrArray *wanted, bool to_keep, bool *has_placeholders, GError **error)
 {
-    const TargetSession *load = rows->load;
+    const TableLoad *load = rows->load;
     json_auto_t *values = list_values(rows, wanted);
-    Conversion conversion = {rows, wanted, scratch_table_name(load), values};
+    Conversion conversion = {rows, wanted, scratch_table_name(load->session), values};
     g_autoptr(GString) nulls = g_string_new(NULL);
     g_autoptr(GPtrArray) columns = columns_new();
     columns_each (column, rows->columns) {
@@ -155,9 +154,9 @@ static bool copy(Rows *rows, const GPtrArray *wanted, bool to_keep, bool *has_pl
     }
     g_autofree char *tags = rows_list_tags(rows);
     int64_t rejected_before = rows->rejected;
-    if (!target_exec(load, NULL, error, SQL_CREATE_TYPED, "persistence", to_keep ? "" : "UNLOGGED", "typed",
-                     conversion.typed, "nulls", nulls->str, "tags", tags, "rows", rows->relation) ||
-        !bisect_failing_rows(load, rows->base, &(BisectOps){insert_range, reject_row, &conversion}, error))
+    if (!table_exec(load, NULL, error, SQL_CREATE_TYPED, "persistence", to_keep ? "" : "UNLOGGED", "typed",
+                    conversion.typed, "nulls", nulls->str, "tags", tags, "rows", rows->relation) ||
+        !bisect_failing_rows(load->db, rows->base, &(BisectOps){insert_range, reject_row, &conversion}, error))
         return false;
 
     int64_t kept = conversion.converted + conversion.placeholders;
@@ -181,7 +180,7 @@ static bool keep_one_row_for_each_key(Rows *rows, GError **error)
         return rows_drop_older(rows, error);
 
     /* A projection may well give one row many times, as a customer for each of their orders. */
-    bool may_be_equal = route_changes_columns(rows->load->into);
+    bool may_be_equal = route_changes_columns(rows->load->route);
     if (!rows_check_unique_keys(rows, may_be_equal, error))
         return false;
     return may_be_equal ? rows_drop_older(rows, error) : true;
@@ -190,32 +189,32 @@ static bool keep_one_row_for_each_key(Rows *rows, GError **error)
 bool convert_rows(Rows *rows, const Table *target, bool to_keep, GError **error)
 {
     const GPtrArray *wanted = target->columns ?: rows->columns;
-    const TargetSession *load = rows->load;
+    const TableLoad *load = rows->load;
     bool is_keyed = json_array_size(rows->key), needless, has_placeholders = false;
     if (!staging_matches_table(rows, wanted, &needless, error))
         return false;
     /* A cast can make equal what was not, as text "1.0" and "1" are as integers. */
-    bool is_vouched_for = needless && is_keyed && json_flag(load->plan, "key_is_unique") &&
-                          json_equal(load_key(load), json_get(load->plan, "key"));
+    bool is_vouched_for =
+        needless && is_keyed && load->stream->key_is_unique && json_equal(load_key(load), load->stream->key);
     g_autofree char *key = sql_quote_idents(rows->key);
     int64_t lacks_key = 0;
     if (needless && is_keyed && !is_vouched_for &&
-        !target_exec(load, &lacks_key, error, SQL_HAS_NULL_KEY, "rows", rows->relation, "key", key))
+        !table_exec(load, &lacks_key, error, SQL_HAS_NULL_KEY, "rows", rows->relation, "key", key))
         return false;
     if ((!needless || lacks_key) && !copy(rows, wanted, to_keep, &has_placeholders, error))
         return false;
-    if (!ledger_note(rows, target, error))
+    if (!file_rows_note(rows, target, error))
         return false;
     if (is_keyed) {
         if (!file_rows_drop_replaced(rows, target, error))
             return false;
         if (!is_vouched_for && !keep_one_row_for_each_key(rows, error))
             return false;
-        return has_placeholders ? letters_take_placeholders(rows, error) : true;
+        return has_placeholders ? dead_letters_take_placeholders(rows, error) : true;
     }
     json_auto_t *names = columns_list_names(rows->columns);
-    g_autofree char *print = rows_fingerprint("s", names);
-    return route_changes_columns(load->into) || rows_drop_overlap(rows, print, error); /* else see seen.h */
+    g_autofree char *print = rows_hash("s", names);
+    return route_changes_columns(load->route) || rows_drop_overlap(rows, print, error); /* else see seen.h */
 }
 
 bool convert_for_comparison(Rows *rows, const Table *target, bool may_widen, GError **error)

@@ -29,7 +29,7 @@ static const char *const ERRORS_OF_ANY_COLUMNS[] = {
 };
 
 /* Whether `name` is a function for some types of argument. An operator that is a keyword, such as BETWEEN, counts. */
-static bool is_function_or_keyword(const TargetSession *load, const char *name)
+static bool is_function_or_keyword(const TableLoad *load, const char *name)
 {
     bool is_known = true;
     db_get_flag(load->db,
@@ -40,7 +40,7 @@ static bool is_function_or_keyword(const TargetSession *load, const char *name)
 }
 
 /* Whether an error may be due only to the types that were guessed for columns that have not been read yet. */
-static bool is_about_guesses(const TargetSession *load, const GError *problem)
+static bool is_about_guesses(const TableLoad *load, const GError *problem)
 {
     if (error_is_retryable(problem))
         return false;
@@ -69,7 +69,7 @@ static bool guess_column(const GError *problem, GString *nulls, json_t *guessed)
     return true;
 }
 
-bool expression_check(const TargetSession *load, const GPtrArray *columns, bool complete, const char *text,
+bool expression_check(const TableLoad *load, const GPtrArray *columns, bool complete, const char *text,
                       bool is_condition, const char *setting, GError **error)
 {
     g_autoptr(GString) nulls = list_nulls(columns);
@@ -104,13 +104,13 @@ char *expression_list(const json_t *projection)
     return g_string_free(list, false);
 }
 
-GPtrArray *expression_describe(const TargetSession *load, const GPtrArray *columns, const json_t *projection,
+GPtrArray *expression_describe(const TableLoad *load, const GPtrArray *columns, const json_t *projection,
                                GError **error)
 {
     g_autoptr(GString) nulls = list_nulls(columns);
     g_autofree char *list = expression_list(projection);
     g_autofree char *sql = g_strdup_printf("SELECT %s FROM (SELECT %s) source", list, nulls->str);
-    return columns_of_query(load, sql, error);
+    return columns_of_query(load->db, sql, error);
 }
 
 bool expression_mentions(const char *text, const char *name)

@@ -4,8 +4,8 @@
  * counted as the source has them instead, by their prints in tidemark_load.seen. */
 #pragma once
 
-#include "worker/load/transform/policy.h"
+#include "worker/load/table/policy.h"
 
 /* Before any step: drops the copies that overlapping batches brought and, if the policy `remembers`, the rows that
  * earlier runs did. */
-bool seen_drop_rows(Rows *rows, const Policy *policy, GError **error);
+bool seen_rows_drop(Rows *rows, const Policy *policy, GError **error);

@@ -1,12 +1,12 @@
 #include "worker/load/transform/select_rows.h"
 
 #include "common/config/match.h"
-#include "common/config/route_settings.h"
 #include "common/db/sql.h"
 #include "worker/interface/connector.h"
 #include "worker/load/staging/fields.h"
 #include "worker/load/staging/layout.h"
 #include "worker/load/staging/staging.h"
+#include "worker/load/transform/route_key.h"
 #include "worker/load/transform/select_rows.sql.h"
 #include "worker/load/transform/transform.h"
 
@@ -61,8 +61,8 @@ static char *match_to_sql(const Rows *rows, const json_t *match, const char *nam
         if (!text)
             return NULL;
         /* A source's own mark of a tombstone is a time, which may be empty in place of null. */
-        g_autofree char *value = sql_template(
-            match == json_get(rows->load->plan, "tombstones") ? "nullif({{it}}, '')" : "{{it}}", "it", text);
+        g_autofree char *value =
+            sql_template(match == rows->load->stream->tombstones ? "nullif({{it}}, '')" : "{{it}}", "it", text);
         g_autofree char *test = condition_to_sql(condition, value);
         sql_append(all, " AND ", "%s", test);
     }
@@ -72,7 +72,7 @@ static char *match_to_sql(const Rows *rows, const json_t *match, const char *nam
 /* A typed source has checked its own watermark, which need not be a column: xmin is not. */
 static bool tag_versions(Rows *rows, GError **error)
 {
-    json_each (field, json_get(rows->load->settings, "watermark")) {
+    json_each (field, rows->load->collection->watermark) {
         bool must_exist = load_is_json(rows->load) && rows->count;
         const Column *column =
             columns_require(rows->columns, json_string_value(field), "watermark", must_exist ? error : NULL);
@@ -84,7 +84,7 @@ static bool tag_versions(Rows *rows, GError **error)
         g_autofree char *tag = g_strdup_printf(ROWS_VERSION "%zu", field_index);
         json_object_set_new(rows->tags, tag, json_string(load_is_json(rows->load) ? column->text : quoted));
         json_object_set_new(rows->versions, tag, json_boolean(load_is_json(rows->load)));
-        if (!json_get(rows->load->into, "row") && !route_changes_columns(rows->load->into))
+        if (!rows->load->route->row_path && !route_changes_columns(rows->load->route))
             json_array_append_new(rows->watermark, json_string(column->name));
     }
     return true;
@@ -104,7 +104,7 @@ static char *each_key_field(const Rows *rows, const char *pattern)
 
 static void select_inner_rows(Rows *rows, const char *is_tombstone)
 {
-    g_autoptr(Path) path = path_parse(json_text(rows->load->into, "row"), PATH_BARE, "into.row", NULL);
+    g_autoptr(Path) path = path_parse(rows->load->route->row_path, PATH_BARE, "into.row", NULL);
     g_autofree char *steps = steps_to_sql(path->steps);
     g_autofree char *inner = g_strdup_printf("(" STAGING_RECORD " #> %s)", steps);
     g_autofree char *key = each_key_field(rows, "{{field}}, " STAGING_RECORD "->{{field}}");
@@ -114,10 +114,10 @@ static void select_inner_rows(Rows *rows, const char *is_tombstone)
 
 static bool select_rows(Rows *rows, GError **error)
 {
-    const TargetSession *load = rows->load;
-    if (json_get(load->into, "row") && !load_is_json(load))
+    const TableLoad *load = rows->load;
+    if (load->route->row_path && !load_is_json(load))
         return fail_setting(error, "into.row", "needs a source of JSON records");
-    g_autofree char *is_taken = match_to_sql(rows, json_get(load->into, "match"), "match", "true", error);
+    g_autofree char *is_taken = match_to_sql(rows, load->route->match, "match", "true", error);
     g_autofree char *is_tombstone =
         is_taken ? match_to_sql(rows, load_tombstones(load), "deleted", "false", error) : NULL;
     if (!is_tombstone)
@@ -126,11 +126,11 @@ static bool select_rows(Rows *rows, GError **error)
         g_autofree char *is_own = sql_template(SQL_IS_OWN_LETTER, "owner", load->owner);
         rows_filter(rows, is_own);
     }
-    if (json_get(load->into, "match"))
+    if (load->route->match)
         rows_filter(rows, is_taken);
     if (load_tombstones(load))
         json_object_set_new(rows->tags, ROWS_TOMBSTONE, json_string(is_tombstone));
-    if (json_get(load->into, "row"))
+    if (load->route->row_path)
         select_inner_rows(rows, is_tombstone);
     return true;
 }
@@ -141,8 +141,8 @@ static bool ignore_watermarks_if_tombstones_lack_them(Rows *rows, GError **error
     const char *version = json_object_iter_key(json_object_iter(rows->versions));
     int64_t has_bare = 0;
     if (version && json_get(rows->tags, ROWS_TOMBSTONE) &&
-        !target_exec(rows->load, &has_bare, error, SQL_HAS_BARE_TOMBSTONE, "rows", rows->relation, "version",
-                     json_text(rows->tags, version), "is_tombstone", json_text(rows->tags, ROWS_TOMBSTONE)))
+        !table_exec(rows->load, &has_bare, error, SQL_HAS_BARE_TOMBSTONE, "rows", rows->relation, "version",
+                    json_text(rows->tags, version), "is_tombstone", json_text(rows->tags, ROWS_TOMBSTONE)))
         return false;
     if (has_bare)
         json_object_clear(rows->versions);
@@ -151,10 +151,10 @@ static bool ignore_watermarks_if_tombstones_lack_them(Rows *rows, GError **error
 
 static bool infer_inner_columns(Rows *rows, GError **error)
 {
-    const TargetSession *load = rows->load;
-    json_auto_t *seen = fields_seen_in(load, rows->relation, error);
+    const TableLoad *load = rows->load;
+    json_auto_t *seen = fields_seen_in(load->db, rows->relation, error);
     int64_t has_rows = 0;
-    if (!seen || (!json_array_size(seen) && !target_exec(load, &has_rows, error, SQL_HAS_ROWS, "rows", rows->relation)))
+    if (!seen || (!json_array_size(seen) && !table_exec(load, &has_rows, error, SQL_HAS_ROWS, "rows", rows->relation)))
         return false;
     if (has_rows)
         return fail_setting(error, "into.row", "points at no object in any record");
@@ -169,29 +169,29 @@ static void drop_tombstone_field(Rows *rows)
     g_autoptr(GPtrArray) conditions = match_parse(load_tombstones(rows->load), PATH_BARE, "", NULL);
     const Condition *only = conditions->len == 1 ? conditions->pdata[0] : NULL;
     if (only && only->test == MATCH_PRESENT && !only->path->steps[1] && load_is_json(rows->load) &&
-        !json_get(rows->load->into, "row"))
+        !rows->load->route->row_path)
         g_ptr_array_remove(rows->columns, columns_find_field(rows->columns, only->path->steps[0]));
 }
 
 static bool fold_patches(Rows *rows, GError **error)
 {
-    const TargetSession *load = rows->load;
+    const TableLoad *load = rows->load;
     g_autofree char *key = each_key_field(rows, STAGING_RECORD "->{{field}}");
     g_autofree char *newest_first = rows_newest_first(rows);
     g_autofree char *query =
         sql_template(SQL_FOLD_PATCHES, "rows", rows->relation, "key", key, "newest_first", newest_first, "is_tombstone",
                      json_text(rows->tags, ROWS_TOMBSTONE) ?: "false");
-    const char *folded = scratch_table_name(load);
+    const char *folded = scratch_table_name(load->session);
     int64_t taken, left;
-    if (!target_exec(load, &taken, error, "SELECT count(*) FROM {{rows}} s", "rows", rows->relation) ||
-        !target_exec(load, &left, error, "CREATE UNLOGGED TABLE {{folded}} AS {{query}}", "folded", folded, "query",
-                     query))
+    if (!table_exec(load, &taken, error, "SELECT count(*) FROM {{rows}} s", "rows", rows->relation) ||
+        !table_exec(load, &left, error, "CREATE UNLOGGED TABLE {{folded}} AS {{query}}", "folded", folded, "query",
+                    query))
         return false;
     rows->skipped += rows->count - taken;
     rows->superseded += taken - left;
     rows->count = left;
     rows_rebase(rows, folded);
-    rows->origin = json_get(load->into, "row") ? rows->origin : folded;
+    rows->origin = load->route->row_path ? rows->origin : folded;
 
     json_auto_t *tags = json_copy(rows->tags);
     json_each_member (tag, sql, tags)
@@ -206,23 +206,23 @@ static bool fold_patches(Rows *rows, GError **error)
 /* A transform that leaves out the newest version of a row must not let an older one through in its place. */
 static bool drop_older_versions_before_transform(Rows *rows, const Policy *policy, GError **error)
 {
-    const TargetSession *load = rows->load;
-    bool has_source_key = !route_changes_columns(load->into) || !json_get(load->into, "key");
-    if (policy->matching != MATCH_BY_KEY || !transform_may_skip(load) || !has_source_key || !rows->count ||
+    const TableLoad *load = rows->load;
+    bool has_source_key = !route_changes_columns(load->route) || !load->route->key;
+    if (policy->matching != MATCH_BY_KEY || !route_may_skip_rows(load->route) || !has_source_key || !rows->count ||
         load_is_replay(load) || policy_wants_unique_keys(load) ||
-        (json_flag(load->plan, "key_is_unique") && json_equal(load_key(load), json_get(load->plan, "key"))))
+        (load->stream->key_is_unique && json_equal(load_key(load), load->stream->key)))
         return true;
     g_autoptr(GString) key = g_string_new(NULL);
     json_each (field, load_key(load)) {
         const Column *column = columns_require(rows->columns, json_string_value(field), "key", NULL);
         sql_append(key, ", ", "%s", column ? column->text : "NULL::text");
     }
-    const char *older = scratch_table_name(load);
+    const char *older = scratch_table_name(load->session);
     g_autofree char *newest_first = rows_newest_first(rows);
     g_autofree char *is_newest = sql_template(SQL_IS_NOT_OLDER, "older", older);
     int64_t count;
-    if (!target_exec(load, &count, error, SQL_LIST_OLDER, "older", older, "rows", rows->relation, "key", key->str,
-                     "newest_first", newest_first))
+    if (!table_exec(load, &count, error, SQL_LIST_OLDER, "older", older, "rows", rows->relation, "key", key->str,
+                    "newest_first", newest_first))
         return false;
     if (count)
         rows_filter(rows, is_newest);
@@ -233,7 +233,7 @@ static bool drop_older_versions_before_transform(Rows *rows, const Policy *polic
 
 static bool add_scope_and_key(Rows *rows, const Policy *policy, GError **error)
 {
-    json_each_member (name, value, json_get(rows->load->into, "scope")) {
+    json_each_member (name, value, rows->load->route->scope) {
         if (columns_find(rows->columns, name) || !sql_is_column_name(name))
             return fail_setting(error, "into.scope", "names \"%s\", which is the source's or reserved. Choose another",
                                 name);
@@ -242,10 +242,10 @@ static bool add_scope_and_key(Rows *rows, const Policy *policy, GError **error)
         if (policy->matching == MATCH_BY_KEY)
             json_array_append_new(rows->key, json_string(name));
     }
-    json_auto_t *key = policy->matching == MATCH_BY_KEY ? transform_find_key(rows->load) : NULL;
+    json_auto_t *key = policy->matching == MATCH_BY_KEY ? route_key_find(rows->load) : NULL;
     json_each (name, key) {
-        const Column *column = columns_require(rows->columns, json_string_value(name),
-                                               json_get(rows->load->into, "key") ? "into.key" : "key", error);
+        const Column *column =
+            columns_require(rows->columns, json_string_value(name), rows->load->route->key ? "into.key" : "key", error);
         if (!column)
             return false;
         if (!json_has_text(rows->key, column->name))
@@ -256,23 +256,23 @@ static bool add_scope_and_key(Rows *rows, const Policy *policy, GError **error)
 
 static GPtrArray *list_source_columns(Rows *rows, GError **error)
 {
-    const TargetSession *load = rows->load;
+    const TableLoad *load = rows->load;
     if (!load_is_json(load))
         return fields_of_staging(load, error);
-    g_autoptr(Layout) layout = layout_get_or_create(load, NULL, error);
-    g_autoptr(GPtrArray) staged = layout ? columns_of_table(load, load->staging, error) : NULL;
-    bool is_inner = json_get(load->into, "row") != NULL;
-    Records records = {staged, json_get(load->order, "columns"), rows_next_fields(rows), .is_sources = !is_inner,
-                       .keeps_types = transform_is_wanted(load)};
+    g_autoptr(Layout) layout = layout_get_or_create(load->staging, NULL, error);
+    g_autoptr(GPtrArray) staged = layout ? columns_of_table(load->db, load->staging->table, error) : NULL;
+    bool is_inner = load->route->row_path != NULL;
+    Records records = {staged, load->session->outcome->merged->field_kinds, rows_next_fields(rows),
+                       .is_sources = !is_inner, .keeps_types = transform_is_wanted(load)};
     return staged ? fields_of_records(load, &records, error) : NULL;
 }
 
-bool route_rows(Rows *rows, const Policy *policy, GError **error)
+bool select_rows_for_route(Rows *rows, const Policy *policy, GError **error)
 {
-    const TargetSession *load = rows->load;
+    const TableLoad *load = rows->load;
     if (!rows_set_columns(rows, list_source_columns(rows, error)) || !tag_versions(rows, error) ||
         !select_rows(rows, error) || !ignore_watermarks_if_tombstones_lack_them(rows, error) ||
-        (json_get(load->into, "row") && !infer_inner_columns(rows, error)))
+        (load->route->row_path && !infer_inner_columns(rows, error)))
         return false;
     if (rows->count && !rows->columns->len && !rows->steps)
         return fail(error, ERROR_DATA, "the records have no fields");

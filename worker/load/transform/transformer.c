@@ -11,7 +11,7 @@
 enum { STORE_BYTES = 1 << 20, STORE_MS = 1000 };
 
 typedef struct {
-    const TargetSession *load;
+    const TableLoad *load;
     Program *program;
     const char *questions, *answers;
     int64_t asked, answered, stored;
@@ -73,7 +73,7 @@ static bool converse(TransformerRun *dialogue, GError **error)
 
 static bool take_answers(Rows *rows, const TransformerRun *dialogue, GError **error)
 {
-    const TargetSession *load = rows->load;
+    const TableLoad *load = rows->load;
     g_autofree char *sql = sql_template(SQL_TALLY_ANSWERS, "answers", dialogue->answers);
     json_auto_t *tally = db_get_json(load->db, sql, NULL, error);
     if (json_get(tally, "misfit"))
@@ -85,18 +85,18 @@ static bool take_answers(Rows *rows, const TransformerRun *dialogue, GError **er
     g_autofree char *tags = rows_list_tags(rows);
     g_autofree char *refusals =
         sql_template(SQL_REFUSALS, "questions", dialogue->questions, "answers", dialogue->answers);
-    const char *outputs = scratch_table_name(load);
+    const char *outputs = scratch_table_name(load->session);
     int64_t count, rejected_before = rows->rejected;
-    if (!tally || !letters_take_refusals(rows, refusals, error) ||
-        !target_exec(load, &count, error, SQL_SPREAD_ANSWERS, "outputs", outputs, "tags", tags, "questions",
-                     dialogue->questions, "answers", dialogue->answers))
+    if (!tally || !dead_letters_take_refusals(rows, refusals, error) ||
+        !table_exec(load, &count, error, SQL_SPREAD_ANSWERS, "outputs", outputs, "tags", tags, "questions",
+                    dialogue->questions, "answers", dialogue->answers))
         return false;
     rows->skipped += json_int(tally, "skipped");
     rows->added += count - (rows->count - json_int(tally, "skipped") - (rows->rejected - rejected_before));
     rows->count = count;
     json_object_set_new(rows->tags, ROWS_OUTPUT, json_string(ROWS_OUTPUT));
     rows_rebase(rows, outputs);
-    json_auto_t *seen = fields_seen_in(load, outputs, error);
+    json_auto_t *seen = fields_seen_in(load->db, outputs, error);
     return seen && rows_set_columns(
                        rows, fields_of_records(
                                  load, &(Records){NULL, seen, rows_next_fields(rows), .keeps_types = true}, error));
@@ -104,15 +104,15 @@ static bool take_answers(Rows *rows, const TransformerRun *dialogue, GError **er
 
 bool transformer_run(Rows *rows, const json_t *words, const char *setting, GError **error)
 {
-    const TargetSession *load = rows->load;
+    const TableLoad *load = rows->load;
     g_autoptr(Program) program = convert_to_scratch(rows, error) ? program_start(words, setting, error) : NULL;
     if (!program)
         return false;
     g_autoptr(GString) lines = g_string_new(NULL);
     TransformerRun dialogue = {load,
                                program,
-                               scratch_table_name(load),
-                               scratch_table_name(load),
+                               scratch_table_name(load->session),
+                               scratch_table_name(load->session),
                                .is_asking = true,
                                .lines = lines,
                                .stored_ms = clock_now_ms()};
@@ -120,12 +120,11 @@ bool transformer_run(Rows *rows, const json_t *words, const char *setting, GErro
     g_autofree char *columns = sql_quote_idents(names);
     g_autofree char *tags = rows_list_tags(rows);
     const char *order = json_get(rows->tags, ROWS_OUTPUT) ? ROWS_OUTPUT : "_tidemark_batch, _tidemark_row";
-    if (!target_exec(load, NULL, error, SQL_NUMBER_ROWS, "questions", dialogue.questions, "order", order, "tags", tags,
-                     "columns", columns, "rows", rows->relation) ||
-        !target_exec(load, NULL, error, "CREATE UNLOGGED TABLE {{answers}} (n bigint, answer jsonb)", "answers",
-                     dialogue.answers) ||
-        !target_exec(load, NULL, error, SQL_OPEN_CURSOR, "questions", dialogue.questions) ||
-        !converse(&dialogue, error))
+    if (!table_exec(load, NULL, error, SQL_NUMBER_ROWS, "questions", dialogue.questions, "order", order, "tags", tags,
+                    "columns", columns, "rows", rows->relation) ||
+        !table_exec(load, NULL, error, "CREATE UNLOGGED TABLE {{answers}} (n bigint, answer jsonb)", "answers",
+                    dialogue.answers) ||
+        !table_exec(load, NULL, error, SQL_OPEN_CURSOR, "questions", dialogue.questions) || !converse(&dialogue, error))
         return false;
     if (dialogue.answered != rows->count)
         return fail(error, ERROR_PERMANENT,

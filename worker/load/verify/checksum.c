@@ -5,25 +5,22 @@
 #include "worker/load/transform/transform.h"
 #include "worker/load/verify/checksum.sql.h"
 
-static bool copies_plainly(TargetSession *load)
+static bool copies_plainly(const TableLoad *load)
 {
-    return !load_take_route(load, 1) && load_take_route(load, 0) && !transform_is_wanted(load) &&
-           !json_get(load->into, "match") && !load_tombstones(load) && !json_get(load->settings, "names") &&
-           !json_get(load->settings, "columns");
+    return load->session->loads->len == 1 && !transform_is_wanted(load) && !load->route->match &&
+           !load_tombstones(load) && !load->collection->naming && !load->collection->declared_columns;
 }
 
-json_t *checksum_plan(TargetSession *load, const json_t *columns, GError **error)
+json_t *checksum_plan(const TableLoad *load, GError **error)
 {
     bool exists = false;
     if (copies_plainly(load) &&
         !db_get_flag(load->db, "SELECT to_regclass($1) IS NOT NULL", DB_ARGS(load->table), &exists, error))
         return NULL;
-    g_autoptr(GPtrArray) own = exists ? columns_of_table(load, load->table, error) : NULL;
-    json_auto_t *names = json_array();
-    json_each (column, own ? columns : NULL)
-        if (columns_find(own, json_text(column, "name")))
-            json_array_append(names, json_get(column, "name"));
-    if (!own || json_array_size(names) < json_array_size(columns))
+    g_autoptr(GPtrArray) own = exists ? columns_of_table(load->db, load->table, error) : NULL;
+    json_auto_t *names = stream_list_column_names(load->stream);
+    json_auto_t *own_names = own ? columns_list_names(own) : NULL;
+    if (!own || !json_has_all_texts(own_names, names))
         return exists && !own ? NULL : json_null();
 
     g_autofree char *key_names = sql_quote_idents(json_array_size(load_key(load)) ? load_key(load) : names);
@@ -40,13 +37,13 @@ json_t *checksum_plan(TargetSession *load, const json_t *columns, GError **error
                      "part", "types", "integer", "name", "rows", "types", "bigint", "name", "sum", "types", "numeric");
 }
 
-json_t *checksum_compare(const TargetSession *load, const char *range, const char *list, GError **error)
+json_t *checksum_compare(const TableLoad *load, const char *range, const char *list, GError **error)
 {
-    g_autoptr(Table) target = target_open(load, error);
+    g_autoptr(Table) target = table_open(load, error);
     if (!target)
         return NULL;
-    g_autofree char *own = target_live_rows(target);
+    g_autofree char *own = table_live_rows(target);
     g_autofree char *sql =
-        sql_template(SQL_COMPARE, "list", list, "table", load->table, "own", own, "staging", load->staging);
+        sql_template(SQL_COMPARE, "list", list, "table", load->table, "own", own, "staging", load->staging->table);
     return db_get_json(load->db, sql, DB_ARGS(range), error);
 }

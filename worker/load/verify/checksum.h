@@ -8,8 +8,8 @@
 
 /* Given the source's columns as a plan has them, returns {range, list, columns}: SQL for a row's range, a select list
  * to group by that, and its columns. Returns JSON null unless the collection copies those columns as they are. */
-json_t *checksum_plan(TargetSession *load, const json_t *columns, GError **error);
+json_t *checksum_plan(const TableLoad *load, GError **error);
 
 /* With the source's checksums in staging, returns {rows, filter}: how many rows the equal ranges have, and SQL for the
  * rows of the others, if there are any. */
-json_t *checksum_compare(const TargetSession *load, const char *range, const char *list, GError **error);
+json_t *checksum_compare(const TableLoad *load, const char *range, const char *list, GError **error);

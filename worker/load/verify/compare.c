@@ -1,42 +1,28 @@
 #include "worker/load/verify/compare.h"
 
-#include "common/config/route_settings.h"
 #include "common/db/sql.h"
 #include "worker/load/staging/fields.h"
 #include "worker/load/table/dead_letter.h"
-#include "worker/load/transform/convert.h"
-#include "worker/load/transform/seen_rows.h"
-#include "worker/load/transform/select_rows.h"
+#include "worker/load/transform/choose_policy.h"
+#include "worker/load/transform/pipeline.h"
+#include "worker/load/transform/route_key.h"
 #include "worker/load/transform/transform.h"
 #include "worker/load/verify/compare.sql.h"
 
 static const char NO_REJECTS[] = "(SELECT NULL::text[] AS key WHERE false)";
 
-bool compare_is_possible(const TargetSession *load)
+bool compare_is_possible(const TableLoad *load)
 {
-    return !json_text_is(load->into, "mode", "append");
+    return load->route->mode != MODE_APPEND;
 }
 
-static bool shape_rows(Rows *rows, const Table *target, bool may_widen, Policy *policy, GError **error)
+/* Returns the rows as they would land. A row with no key is reported by all of its values, which become its key. */
+static PreparedRows *prepare_rows(PipelinePurpose purpose, const Table *target, GError **error)
 {
-    if (!policy_choose(target, policy, error))
-        return false;
-
-    /* Every row is compared, also those that earlier runs have brought. */
-    policy->remembers = false;
-    if (!seen_drop_rows(rows, policy, error))
-        return false;
-    if (!route_rows(rows, policy, error))
-        return false;
-    if (!rows->columns)
-        return true;
-    if (!convert_for_comparison(rows, target, may_widen, error))
-        return false;
-
-    /* A row with no key is reported by all of its values. */
-    if (policy->matching != MATCH_BY_KEY)
-        json_replace(&rows->key, columns_list_names(rows->columns));
-    return true;
+    PreparedRows *prepared = pipeline_run(purpose, target, target->record.fields, error);
+    if (prepared && prepared->rows->columns && prepared->policy.matching != MATCH_BY_KEY)
+        json_replace(&prepared->rows->key, columns_list_names(prepared->rows->columns));
+    return prepared;
 }
 
 static char *list_key_names(const json_t *key)
@@ -67,9 +53,9 @@ static char *list_differing(const Rows *rows, const Table *target, const Policy 
 /* With no rows the run has no columns, so the key is taken to have the names that it would get. */
 static void stand_in_for_rows(Rows *rows, const Table *target)
 {
-    json_auto_t *key = transform_find_key(rows->load);
+    json_auto_t *key = route_key_find(rows->load);
     json_each (field, key) {
-        g_autofree char *name = field_column_name(rows->load->settings, json_string_value(field));
+        g_autofree char *name = collection_column_name(rows->load->collection, json_string_value(field));
         json_array_append_new(rows->key,
                               json_string(columns_find(target->columns, name) ? name : json_string_value(field)));
     }
@@ -89,7 +75,7 @@ static char *find_ours(const Rows *rows, const Table *target, const char *filter
         if (!columns_find(target->columns, column->name))
             sql_append(list, ", ", "NULL::%s AS %s", column->type, column->value);
 
-    g_autofree char *live = target_live_rows(target);
+    g_autofree char *live = table_live_rows(target);
     return g_strdup_printf("(SELECT %s FROM %s t WHERE %s AND %s)", list->str, rows->load->table, live,
                            filter ?: "true");
 }
@@ -97,16 +83,16 @@ static char *find_ours(const Rows *rows, const Table *target, const char *filter
 /* Whether a row that only the table has is a difference. Tells the user if it is not. */
 static bool looks_for_extra_rows(const Table *target)
 {
-    const TargetSession *load = target->load;
+    const TableLoad *load = target->load;
     if (target->other_writer)
-        json_array_append_new(load->notices,
+        json_array_append_new(load->session->notices,
                               json_sprintf("The collection %s also writes %s, so extra rows were not looked for.",
                                            target->other_writer, load->label));
 
-    const json_t *flags = json_get(load->order, "flags");
-    bool is_partial = json_flag(flags, "partial") || json_flag(flags, "more");
+    const Accumulator *merged = load->session->outcome->merged;
+    bool is_partial = merged->is_partial || merged->has_more;
     if (is_partial)
-        json_array_append_new(load->notices,
+        json_array_append_new(load->session->notices,
                               json_string("Not all of the source could be read, so extra rows were not looked for."));
     return !target->other_writer && !is_partial;
 }
@@ -128,7 +114,7 @@ static bool note_differences(const Rows *rows, const Table *target, const Policy
 
     g_autofree char *ours = find_ours(rows, target, filter);
     g_autofree char *same_key = sql_join_template(rows->key, "t.{{name}} = s.{{name}}", " AND ");
-    g_autofree char *key = letters_key(rows);
+    g_autofree char *key = dead_letters_key(rows);
     g_autofree char *names = list_key_names(rows->key);
     g_autofree char *differing = list_differing(rows, target, policy);
     for (unsigned i = 0; i < searches->len; i++) {
@@ -136,30 +122,30 @@ static bool note_differences(const Rows *rows, const Table *target, const Policy
             sql_template(searches->pdata[i], "rows", rows->relation, "ours", ours, "same_key", same_key, "key", key,
                          "differing", differing, "rejects", rows->rejects ?: NO_REJECTS);
         int64_t count;
-        if (!target_exec(rows->load, &count, error, SQL_NOTE, "names", names, "found", search))
+        if (!table_exec(rows->load, &count, error, SQL_NOTE, "names", names, "found", search))
             return false;
         *found += count;
     }
     return true;
 }
 
-bool compare_find(const TargetSession *load, int64_t count, const char *faults, const char *filter, int64_t *found,
-                  GError **error)
+bool compare_find(const TableLoad *load, const char *filter, int64_t *found, GError **error)
 {
-    g_autoptr(Table) target = target_exec(load, NULL, error, SQL_FORGET) ? target_open(load, error) : NULL;
+    g_autoptr(Table) target = table_exec(load, NULL, error, SQL_FORGET) ? table_open(load, error) : NULL;
     if (!target)
         return false;
-    g_autoptr(Rows) rows = rows_new(load, count, target->record.fields);
-    Policy policy;
-    if (!letters_take_faults(rows, faults, error) || !shape_rows(rows, target, false, &policy, error) ||
-        (rows->columns && !rows_drop_tombstones(rows, error)))
+    g_autoptr(PreparedRows) prepared = prepare_rows(PIPELINE_COMPARE, target, error);
+    if (!prepared)
+        return false;
+    Rows *rows = prepared->rows;
+    if (rows->columns && !rows_drop_tombstones(rows, error))
         return false;
     if (!target->columns)
         return !rows->count ||
                fail(error, ERROR_PERMANENT, "there is no table %s. Run the collection first", load->label);
     if (!rows->columns)
         stand_in_for_rows(rows, target);
-    return note_differences(rows, target, &policy, filter, found, error);
+    return note_differences(rows, target, &prepared->policy, filter, found, error);
 }
 
 /* SQL that is true unless the table's own watermarks show that a run has been past the row. */
@@ -180,29 +166,34 @@ static char *find_unseen(const Rows *rows, const Table *target)
     return g_strdup(any->len ? any->str : "true");
 }
 
-bool compare_excuse(const TargetSession *load, int64_t count, GError **error)
+bool compare_excuse(const TableLoad *load, GError **error)
 {
-    g_autoptr(Table) target = count ? target_open(load, error) : NULL;
+    if (!load->staging->rows)
+        return true;
+    g_autoptr(Table) target = table_open(load, error);
     if (!target)
-        return !count;
-    g_autoptr(Rows) rows = rows_new(load, count, target->record.fields);
-    Policy policy;
-    if (!shape_rows(rows, target, true, &policy, error) || !rows->columns)
-        return !*error;
+        return false;
+    g_autoptr(PreparedRows) prepared = prepare_rows(PIPELINE_COMPARE_RECENT, target, error);
+    if (!prepared)
+        return false;
+    const Rows *rows = prepared->rows;
+    if (!rows->columns)
+        return true;
+
     /* A read by watermark brings its lookback too. One by snapshot brings only what has changed. */
-    const json_t *checkpoint = json_get(load->order, "base");
+    const json_t *checkpoint = load->run->checkpoint;
     const json_t *positions = json_get(checkpoint, "snapshot") ? NULL : json_get(checkpoint, "watermark");
     g_autofree char *is_newer = positions ? rows_are_newer(rows, positions) : g_strdup("true");
     g_autofree char *is_unseen =
-        positions && policy.matching == MATCH_BY_KEY ? find_unseen(rows, target) : g_strdup("true");
-    g_autofree char *key = letters_key(rows);
+        positions && prepared->policy.matching == MATCH_BY_KEY ? find_unseen(rows, target) : g_strdup("true");
+    g_autofree char *key = dead_letters_key(rows);
     g_autofree char *names = list_key_names(rows->key);
-    return target_exec(load, NULL, error, SQL_EXCUSE, "names", names, "key", key, "rows", rows->relation, "is_newer",
-                       is_newer, "is_unseen", is_unseen, "is_tombstone",
-                       json_get(rows->tags, ROWS_TOMBSTONE) ? ROWS_TOMBSTONE : "false");
+    return table_exec(load, NULL, error, SQL_EXCUSE, "names", names, "key", key, "rows", rows->relation, "is_newer",
+                      is_newer, "is_unseen", is_unseen, "is_tombstone",
+                      json_get(rows->tags, ROWS_TOMBSTONE) ? ROWS_TOMBSTONE : "false");
 }
 
-json_t *compare_take_findings(const TargetSession *load, int64_t limit, GError **error)
+json_t *compare_take_findings(const TableLoad *load, int64_t limit, GError **error)
 {
     g_autofree char *sql = sql_template(SQL_TAKE_FINDINGS, "owner", load->owner);
     json_t *findings = db_get_json(load->db, sql, DB_ARGS(limit), error);
@@ -210,21 +201,21 @@ json_t *compare_take_findings(const TargetSession *load, int64_t limit, GError *
     return findings;
 }
 
-json_t *compare_describe_equal(const TargetSession *load)
+json_t *compare_describe_equal(const TableLoad *load)
 {
     return json_pack("{ss si si si si si s[]}", "table", load->label, "missing", 0, "extra", 0, "different", 0,
                      "rejected", 0, "changed", 0, "keys");
 }
 
-Spool *compare_save(const TargetSession *load, GError **error)
+Spool *compare_save(const TableLoad *load, GError **error)
 {
     g_autofree char *sql = sql_template(SQL_SAVE, "owner", load->owner);
     return spool_fill(load->db, sql, error);
 }
 
-bool compare_restore(const TargetSession *load, Spool *differences, GError **error)
+bool compare_restore(const TableLoad *load, Spool *differences, GError **error)
 {
-    if (!target_exec(load, NULL, error, SQL_FORGET_ALL))
+    if (!table_exec(load, NULL, error, SQL_FORGET_ALL))
         return false;
     return spool_drain(differences, load->db, "COPY tidemark_load.difference FROM STDIN", error);
 }

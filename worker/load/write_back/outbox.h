@@ -4,17 +4,18 @@
  * a later one, and a row that was acknowledged is not sent again until it changes. */
 #pragma once
 
+#include "common/protocol/task_result.h"
 #include "worker/load/core/target_session.h"
 
 /* Enters those of the staged rows that are new or changed, and the removals. `before` is what the last call returned,
  * or NULL. Returns the counts so far, with the rows' `key`, `types` and `fields`. */
-json_t *outbox_fill(const TargetSession *load, int64_t count, const char *faults, const json_t *before, GError **error);
+json_t *outbox_fill(const TableLoad *load, const json_t *before, GError **error);
 
 /* Puts all that waits into batches, and returns {batches}, their numbers. */
-json_t *outbox_assign_batches(const TargetSession *load, GError **error);
+PrepareResult *outbox_assign_batches(const TableLoad *load, GError **error);
 
 /* Once nothing waits: makes dead letters of what was refused or is unknown, and returns the table's counts. */
-json_t *outbox_close(const TargetSession *load, const json_t *prepared, GError **error);
+TableCounts *outbox_close(const TableLoad *load, const json_t *prepared, GError **error);
 
 /* Fails, naming a row, if more were refused than `max_rejected` allows. */
-bool outbox_check_refusals(const TargetSession *load, const json_t *prepared, GError **error);
+bool outbox_check_refusals(const TableLoad *load, const json_t *prepared, GError **error);

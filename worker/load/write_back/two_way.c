@@ -16,9 +16,9 @@ static char *pick(const char *alias, const json_t *names)
     return g_strdup_printf("(SELECT to_jsonb(picked.*) FROM (SELECT %s) picked)", columns);
 }
 
-static bool has_twin(const Rows *rows)
+bool two_way_is_active(const Rows *rows)
 {
-    return json_get(rows->load->into, "twin") && json_array_size(rows->key);
+    return rows->load->route->two_way && json_array_size(rows->key);
 }
 
 /* SQL for what was heard of the row of `alias`, which is NULL if nothing was. */
@@ -28,15 +28,6 @@ static char *find_heard_image(const Rows *rows, const char *alias)
     return sql_template(SQL_IMAGE_OF, "owner", rows->load->owner, "key", key);
 }
 
-char *twin_find_known(const Rows *rows)
-{
-    if (!has_twin(rows))
-        return g_strdup("true");
-
-    g_autofree char *image = find_heard_image(rows, "t");
-    return g_strconcat(image, " IS NOT NULL", NULL);
-}
-
 /* Makes the scratch table `fresh`: the key and the image of each of the run's rows. A tombstone has no image. */
 static bool list_fresh(const Policy *policy, const Rows *rows, const char *fresh, GError **error)
 {
@@ -44,25 +35,25 @@ static bool list_fresh(const Policy *policy, const Rows *rows, const char *fresh
     g_autofree char *key = pick("s", rows->key);
     g_autofree char *image = pick("s", names);
     const char *is_tombstone = json_get(rows->tags, ROWS_TOMBSTONE) ? ROWS_TOMBSTONE : "false";
-    return target_exec(rows->load, NULL, error, SQL_LIST_FRESH, "fresh", fresh, "key", key, "image", image, "rows",
-                       rows->relation, "is_patch", sql_boolean(policy->patches), "is_tombstone", is_tombstone);
+    return table_exec(rows->load, NULL, error, SQL_LIST_FRESH, "fresh", fresh, "key", key, "image", image, "rows",
+                      rows->relation, "is_patch", sql_boolean(policy->patches), "is_tombstone", is_tombstone);
 }
 
 /* Drops those of the run's rows that would bring back a row whose removal the twin has yet to send. */
 static bool spare_removals(Rows *rows, const char *fresh, GError **error)
 {
-    const TargetSession *load = rows->load;
-    const json_t *twin = json_get(load->into, "twin");
-    if (!json_flag(twin, "removes"))
+    const TableLoad *load = rows->load;
+    const TwoWayPartner *twin = load->route->two_way;
+    if (!twin->removes)
         return true;
 
     g_autofree char *heard_image = sql_template(SQL_IMAGE_OF, "owner", load->owner, "key", "f.key");
     g_autofree char *same_key = sql_join_template(rows->key, "t.{{name}} = s.{{name}}", " AND ");
-    g_autofree char *installation = sql_quote_literal(load->installation);
-    g_autofree char *writer = sql_quote_literal(json_text(twin, "collection"));
+    g_autofree char *installation = sql_quote_literal(load->session->installation);
+    g_autofree char *writer = sql_quote_literal(twin->collection);
     int64_t dropped;
-    if (!target_exec(load, &dropped, error, SQL_SPARE_REMOVALS, "rows", rows->relation, "fresh", fresh, "heard_image",
-                     heard_image, "same_key", same_key, "installation", installation, "writer", writer))
+    if (!table_exec(load, &dropped, error, SQL_SPARE_REMOVALS, "rows", rows->relation, "fresh", fresh, "heard_image",
+                    heard_image, "same_key", same_key, "installation", installation, "writer", writer))
         return false;
 
     rows->count -= dropped;
@@ -85,28 +76,25 @@ static bool spare_edits(const Rows *rows, GError **error)
     g_autofree char *columns = sql_quote_idents(names);
     g_autofree char *heard_image = find_heard_image(rows, "s");
     g_autofree char *same_key = sql_join_template(rows->key, "t.{{name}} = s.{{name}}", " AND ");
-    return target_exec(rows->load, NULL, error, SQL_SPARE_EDITS, "rows", rows->relation, "columns", columns, "values",
-                       values->str, "heard_image", heard_image, "same_key", same_key);
+    return table_exec(rows->load, NULL, error, SQL_SPARE_EDITS, "rows", rows->relation, "columns", columns, "values",
+                      values->str, "heard_image", heard_image, "same_key", same_key);
 }
 
 /* After a complete read, the images of the rows that it did not bring are forgotten too. */
-static bool update_images(const TargetSession *load, const char *fresh, bool is_complete, GError **error)
+static bool update_images(const TableLoad *load, const char *fresh, bool is_complete, GError **error)
 {
-    if (!target_exec(load, NULL, error, SQL_FORGET_BURIED, "fresh", fresh))
+    if (!table_exec(load, NULL, error, SQL_FORGET_BURIED, "fresh", fresh))
         return false;
-    if (is_complete && !target_exec(load, NULL, error, SQL_FORGET_ABSENT, "fresh", fresh))
+    if (is_complete && !table_exec(load, NULL, error, SQL_FORGET_ABSENT, "fresh", fresh))
         return false;
-    return target_exec(load, NULL, error, SQL_KEEP_IMAGES, "fresh", fresh);
+    return table_exec(load, NULL, error, SQL_KEEP_IMAGES, "fresh", fresh);
 }
 
-bool twin_apply(const Policy *policy, const Table *target, Rows *rows, ApplyCounts *applied, GError **error)
+bool two_way_apply(const Policy *policy, const Table *target, Rows *rows, ApplyCounts *applied, GError **error)
 {
-    const TargetSession *load = rows->load;
-    if (!has_twin(rows))
-        return apply(policy, target, rows, applied, error);
-
-    const char *fresh = scratch_table_name(load);
-    if (!target_exec(load, NULL, error, SQL_FORGET_IF_EMPTY, "is_full", sql_boolean(run_is_complete_read(load))))
+    const TableLoad *load = rows->load;
+    const char *fresh = scratch_table_name(load->session);
+    if (!table_exec(load, NULL, error, SQL_FORGET_IF_EMPTY, "is_full", sql_boolean(run_is_complete_read(load->run))))
         return false;
     if (!list_fresh(policy, rows, fresh, error))
         return false;
@@ -116,31 +104,42 @@ bool twin_apply(const Policy *policy, const Table *target, Rows *rows, ApplyCoun
         return false;
     if (!spare_edits(rows, error))
         return false;
-    if (!apply(policy, target, rows, applied, error))
+
+    /* A row that the other side has never had is the user's own new one, and is not missing there. */
+    g_autofree char *image = find_heard_image(rows, "t");
+    g_autofree char *known = g_strconcat(image, " IS NOT NULL", NULL);
+    if (!apply_to_table(policy, target, rows, known, applied, error))
         return false;
 
     bool is_complete = policy->removes_absent && !rows->rejected && !applied->wants_second_read;
     return update_images(load, fresh, is_complete, error);
 }
 
-char *twin_find_owner(const TargetSession *load)
+char *two_way_find_owner(const TableLoad *load)
 {
-    const json_t *twin = json_get(load->settings, "twin");
-    g_autofree char *installation = sql_quote_literal(load->installation);
-    g_autofree char *collection = sql_quote_literal(json_text(twin, "collection") ?: "");
-    g_autofree char *table = sql_quote_literal(json_text(twin, "table") ?: "");
+    const TwoWayPartner *twin = load->collection->two_way;
+    g_autofree char *installation = sql_quote_literal(load->session->installation);
+    g_autofree char *collection = sql_quote_literal(twin ? twin->collection : "");
+    g_autofree char *table = sql_quote_literal(twin ? twin->table : "");
     return g_strdup_printf("%s::uuid, %s::text, %s::text", installation, collection, table);
 }
 
-/* A name that only looks like a column's makes for a needless write at worst. */
-static json_t *list_used(const TargetSession *load, const GPtrArray *staged)
+/* The route's first stage, or one that does nothing if it has none. */
+static const TransformStage *find_first_stage(const TableLoad *load)
 {
-    const json_t *stage = json_array_get(json_get(load->into, "stages"), 0),
-                 *projection = json_get(stage, "projection");
-    g_autoptr(GString) expressions = g_string_new(json_text(stage, "condition"));
+    static const TransformStage NO_STAGE;
+    return load->route->stages->len ? load->route->stages->pdata[0] : &NO_STAGE;
+}
+
+/* A name that only looks like a column's makes for a needless write at worst. */
+static json_t *list_used(const TableLoad *load, const GPtrArray *staged)
+{
+    const TransformStage *stage = find_first_stage(load);
+    const json_t *projection = stage->projection;
+    g_autoptr(GString) expressions = g_string_new(stage->condition);
     json_each_member (name, text, projection)
         sql_append(expressions, " ", "%s", json_string_value(text));
-    bool uses_all = !projection || json_get(load->settings, "names") || json_get(load->settings, "columns") ||
+    bool uses_all = !projection || load->collection->naming || load->collection->declared_columns ||
                     g_regex_match_simple("\\bsource\\b(?!\\.[\\w\"])", expressions->str, G_REGEX_CASELESS, 0);
     json_t *used = json_array();
     columns_each (column, staged)
@@ -149,14 +148,14 @@ static json_t *list_used(const TargetSession *load, const GPtrArray *staged)
     return used;
 }
 
-char *twin_describe_origin(const TargetSession *load, GError **error)
+char *two_way_describe_origin(const TableLoad *load, GError **error)
 {
-    if (!json_get(load->settings, "twin"))
+    if (!load->collection->two_way)
         return g_strdup("NULL::jsonb");
-    g_autofree char *owner = twin_find_owner(load);
+    g_autofree char *owner = two_way_find_owner(load);
     g_autofree char *sql = sql_template(SQL_LIST_KEY, "owner", owner);
     json_auto_t *key = db_get_json(load->db, sql, NULL, error);
-    g_autoptr(GPtrArray) staged = key ? columns_of_table(load, load->staging, error) : NULL;
+    g_autoptr(GPtrArray) staged = key ? columns_of_table(load->db, load->staging->table, error) : NULL;
     if (!staged)
         return NULL;
     json_auto_t *used = list_used(load, staged);
@@ -168,17 +167,17 @@ char *twin_describe_origin(const TargetSession *load, GError **error)
 }
 
 /* A PUT is of a whole row. */
-char *twin_list_optional(const Rows *rows)
+char *two_way_list_optional(const Rows *rows)
 {
-    const TargetSession *load = rows->load;
-    const json_t *outlet = json_get(load->settings, "outlet"), *stages = json_get(load->into, "stages"),
-                 *projection = json_get(json_array_get(stages, 0), "projection");
+    const TableLoad *load = rows->load;
+    const json_t *outlet = load->collection->write_back.settings;
+    const json_t *projection = find_first_stage(load)->projection;
     bool takes_part = json_text_is(json_get(outlet, "request"), "method", "PATCH") ||
-                      json_text_is(json_get(load->order, "sink"), "type", "odbc");
+                      strcmp(load->run->write_back_target->type, "odbc") == 0;
     g_autofree char *requests = json_format(outlet);
     json_auto_t *optional = json_object();
-    for (unsigned i = 0; takes_part && rows->columns && json_array_size(stages) <= 1 && !transform_has_program(load) &&
-                         i < rows->columns->len;
+    for (unsigned i = 0; takes_part && rows->columns && load->route->stages->len <= 1 &&
+                         !route_has_transformer(load->route) && i < rows->columns->len;
          i++) {
         const char *name = ((Column *)rows->columns->pdata[i])->name;
         g_autofree char *variable = g_strdup_printf("${row.%s}", name);

@@ -7,16 +7,16 @@
 
 #include "worker/load/apply/apply.h"
 
-/* As apply(), which is all that it does for a route with no twin. */
-bool twin_apply(const Policy *policy, const Table *target, Rows *rows, ApplyCounts *applied, GError **error);
+/* Whether the rows are for the table of a two-way sync, and have the key that it needs. */
+bool two_way_is_active(const Rows *rows);
 
-/* SQL that is true for the rows of `t` that the other side has had. Newly allocated. */
-char *twin_find_known(const Rows *rows);
+/* As apply_to_table(), for such rows. */
+bool two_way_apply(const Policy *policy, const Table *target, Rows *rows, ApplyCounts *applied, GError **error);
 
 /* For the collection that writes back. SQL, newly allocated: the owner of its twin's images, and {key, image} for the
  * source's record `origin`. The image has the columns that the route reads. */
-char *twin_find_owner(const TargetSession *load);
-char *twin_describe_origin(const TargetSession *load, GError **error);
+char *two_way_find_owner(const TableLoad *load);
+char *two_way_describe_origin(const TableLoad *load, GError **error);
 
 /* SQL for {field: column} of the fields that may be left out of a row where their column has not changed. */
-char *twin_list_optional(const Rows *rows);
+char *two_way_list_optional(const Rows *rows);

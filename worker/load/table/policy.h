@@ -1,10 +1,9 @@
-/* What a publish is to do, given the collection's settings, how its run went, and who else writes the table. */
+/* What a publish is to do, given the collection's settings, how its run went, and who else writes the table.
+ * worker/load/transform/choose_policy.h makes the choice. */
 #pragma once
 
+#include "common/protocol/task_result.h"
 #include "worker/load/table/table.h"
-
-/* How a table follows the source's deletes, from the least to the most. Users see it in tidemark.status.deletes. */
-typedef enum { DELETES_NEVER, DELETES_TOMBSTONES, DELETES_COMPLETE_READS, DELETES_EVERY_RUN } Deletes;
 
 typedef struct {
     enum {
@@ -22,8 +21,12 @@ typedef struct {
     bool may_become_mirror;    /* it would, but for rows that the user's table had first */
     bool removes_absent;       /* the read is complete, and the rows that it did not bring are to be removed */
     bool asks_before_deleting; /* a run that would remove such a row fails instead; see STANDING_UNPROVEN */
-    bool marks;                /* a row that is removed stays, with the time in TARGET_MARK */
+    bool marks;                /* a row that is removed stays, with the time in TABLE_DELETED_AT */
     Deletes deletes;
+    char *notice; /* a sentence for the user about this choice, or NULL */
+
+    /* Set while a publish prepares: the table does not exist, and is made by renaming the one that holds the rows. */
+    bool renames_rows;
 
     /* Set by mirror_find_deleted(), for a read that is not complete: SQL that is true for the rows of `t` that are
      * gone from the source unless the run brings them, and about how many they are. NULL if no row is in doubt. */
@@ -31,25 +34,14 @@ typedef struct {
     int64_t suspect_count;
 } Policy;
 
-bool policy_choose(const Table *target, Policy *policy, GError **error);
 void policy_clear(Policy *policy);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Policy, policy_clear)
 
-/* Whether the route follows deletes on every run, if its source turns out to be a table. Needs no plan. */
-bool policy_would_follow_deletes(const Table *target);
-
-/* The table's standing as this run finds it, which is never STANDING_UNKNOWN. */
-Standing policy_find_standing(const Table *target);
-
 /* Whether the route has a `mode` by which rows with one key are versions of one row. */
-bool policy_merges_versions(const TargetSession *load);
+bool policy_merges_versions(const TableLoad *load);
 
 /* Whether two rows of the read that have one key are a mistake, and not two versions of a row. */
-bool policy_wants_unique_keys(const TargetSession *load);
+bool policy_wants_unique_keys(const TableLoad *load);
 
 /* Fails, because a table with no key has another writer, whose rows cannot be told from this collection's. */
 bool policy_refuse_sharing(const Table *target, GError **error);
-
-/* For a route that removes absent rows after a complete read, or does not. */
-Deletes policy_find_deletes(const TargetSession *load, bool removes_absent);
-const char *deletes_name(Deletes deletes);

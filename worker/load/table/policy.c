@@ -1,0 +1,26 @@
+#include "worker/load/table/policy.h"
+
+void policy_clear(Policy *policy)
+{
+    g_free(policy->notice);
+    g_free(policy->suspects);
+}
+
+bool policy_merges_versions(const TableLoad *load)
+{
+    return load->route->mode != MODE_DEFAULT && load->route->mode != MODE_REPLACE;
+}
+
+bool policy_wants_unique_keys(const TableLoad *load)
+{
+    return load->run->plan->traits.is_snapshot && !policy_merges_versions(load);
+}
+
+bool policy_refuse_sharing(const Table *target, GError **error)
+{
+    return fail_setting(
+        error, "into",
+        "has no key, and the collection %s has also written %s, so equal rows of the two cannot be told "
+        "apart. Give each an into.scope or a key. If that is this collection's old name, see renamed_from",
+        target->other_writer, target->load->label);
+}

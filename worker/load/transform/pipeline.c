@@ -1,0 +1,79 @@
+#include "worker/load/transform/pipeline.h"
+
+#include "worker/load/table/dead_letter.h"
+#include "worker/load/transform/choose_policy.h"
+#include "worker/load/transform/convert.h"
+#include "worker/load/transform/seen_rows.h"
+#include "worker/load/transform/select_rows.h"
+
+void prepared_rows_free(PreparedRows *prepared)
+{
+    rows_free(prepared->rows);
+    policy_clear(&prepared->policy);
+    g_free(prepared);
+}
+
+static bool choose_policy(PreparedRows *prepared, GError **error)
+{
+    const TableLoad *load = prepared->table->load;
+    Policy *policy = &prepared->policy;
+
+    /* A preview knows nothing of who has written the table, and must not take the collection itself for a stranger. */
+    Table no_table = {.load = load};
+    const Table *table = prepared->purpose == PIPELINE_PREVIEW ? &no_table : prepared->table;
+    if (!policy_choose(table, policy, error))
+        return false;
+
+    if (policy->notice)
+        json_array_append_new(load->session->notices, json_string(policy->notice));
+
+    /* Only a publish notes which rows it has seen. An outbox knows that by itself, and the others change nothing. */
+    if (prepared->purpose != PIPELINE_PUBLISH)
+        policy->remembers = false;
+    return true;
+}
+
+PreparedRows *pipeline_select(PipelinePurpose purpose, const Table *table, const json_t *known_fields, GError **error)
+{
+    const TableLoad *load = table->load;
+    g_autoptr(PreparedRows) prepared = g_new(PreparedRows, 1);
+    *prepared = (PreparedRows){
+        .purpose = purpose,
+        .table = table,
+        .rows = rows_new(load, load->staging->rows, known_fields),
+    };
+
+    if (purpose != PIPELINE_COMPARE_RECENT &&
+        !dead_letters_take_parse_errors(prepared->rows, load->staging->parse_errors, error))
+        return NULL;
+    if (!choose_policy(prepared, error))
+        return NULL;
+    if (!seen_rows_drop(prepared->rows, &prepared->policy, error))
+        return NULL;
+    if (!select_rows_for_route(prepared->rows, &prepared->policy, error))
+        return NULL;
+    return g_steal_pointer(&prepared);
+}
+
+bool pipeline_convert(PreparedRows *prepared, GError **error)
+{
+    /* A JSON source that gave no rows has no columns yet, so there is nothing to convert. */
+    if (!prepared->rows->columns)
+        return true;
+
+    if (prepared->purpose == PIPELINE_PUBLISH || prepared->purpose == PIPELINE_WRITE_BACK)
+        return convert_rows(prepared->rows, prepared->table, false, error);
+
+    bool may_widen = prepared->purpose != PIPELINE_COMPARE;
+    return convert_for_comparison(prepared->rows, prepared->table, may_widen, error);
+}
+
+PreparedRows *pipeline_run(PipelinePurpose purpose, const Table *table, const json_t *known_fields, GError **error)
+{
+    g_autoptr(PreparedRows) prepared = pipeline_select(purpose, table, known_fields, error);
+    if (!prepared)
+        return NULL;
+    if (!pipeline_convert(prepared, error))
+        return NULL;
+    return g_steal_pointer(&prepared);
+}
