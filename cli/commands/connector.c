@@ -154,9 +154,9 @@ static json_t *list_orders(const json_t *config, const char *name)
             json_array_append(orders, order);
     }
     const Connector *connector = catalog_find(name, NULL);
-    json_each_member (connection, entry,
-                      connector && !connector_has_capability(&connector->spec, "read") ? json_get(config, "connections")
-                                                                                       : NULL)
+    json_each_member (
+        connection, entry,
+        connector && !connector_has_capability(&connector->spec, CAN_READ) ? json_get(config, "connections") : NULL)
         if (json_text_is(json_get(entry, "settings"), "type", name))
             json_array_append_new(orders, config_order(config, "test", connection, NULL, NULL));
     return orders;

@@ -8,15 +8,15 @@ enum { FLUSH_BYTES = 256 * 1024, FLUSH_MS = 100, FULL_POLL_MS = 20, MAX_ROW_BYTE
 
 struct Reply {
     const ConnectorContext *source;
-    const json_t *order;
+    const TaskRequest *request;
     ReplyMode mode;
     GString *lines;
     int64_t count, pieces, flushed_ms;
 };
 
-Reply *reply_new(const ConnectorContext *source, const json_t *order, ReplyMode mode)
+Reply *reply_new(const ConnectorContext *source, const TaskRequest *request, ReplyMode mode)
 {
-    return g_memdup2(&(Reply){source, order, mode, g_string_new(NULL)}, sizeof(Reply));
+    return g_memdup2(&(Reply){source, request, mode, g_string_new(NULL)}, sizeof(Reply));
 }
 
 void reply_free(Reply *reply)
@@ -33,9 +33,9 @@ bool reply_is_wanted(const Reply *reply)
 bool reply_flush(Reply *reply, GError **error)
 {
     for (bool is_due = reply->mode == REPLY_ROWS && reply->lines->len; is_due;) {
-        json_t *question =
-            json_pack("{ss sO sO sI ss}", "kind", "deliver", "stream", json_get(reply->order, "stream"), "task",
-                      json_get(reply->order, "task"), "piece", (json_int_t)++reply->pieces, "text", reply->lines->str);
+        g_autofree char *task = g_strdup_printf("%" G_GINT64_FORMAT, reply->request->number);
+        json_t *question = json_pack("{ss ss ss sI ss}", "kind", "deliver", "stream", reply->request->live.stream,
+                                     "task", task, "piece", (json_int_t)++reply->pieces, "text", reply->lines->str);
         json_auto_t *answer = reply->source->ask(reply->source, question, error);
         if (!answer)
             return false;

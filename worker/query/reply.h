@@ -11,8 +11,8 @@ typedef enum {
     REPLY_NOTHING, /* the query is only explained, so nothing is to be read */
 } ReplyMode;
 
-/* `stream` and `task` are the order's. */
-Reply *reply_new(const ConnectorContext *source, const json_t *order, ReplyMode mode);
+/* Borrows its arguments. */
+Reply *reply_new(const ConnectorContext *source, const TaskRequest *request, ReplyMode mode);
 void reply_free(Reply *reply);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Reply, reply_free)
 

@@ -20,35 +20,47 @@ static void send_progress(void *context, int64_t rows)
     channel_send(context, progress);
 }
 
+/* Returns the answer with that number, or NULL if none comes within ASK_AGAIN_MS. Answers to earlier requests are
+ * dropped. */
 static json_t *await_answer(Channel *channel, int64_t number)
 {
-    while (channel_has_message(channel) ||
-           poll(&(struct pollfd){.fd = channel_fd(channel), .events = POLLIN}, 1, ASK_AGAIN_MS) > 0) {
+    struct pollfd watched = {.fd = channel_fd(channel), .events = POLLIN};
+    while (channel_has_message(channel) || poll(&watched, 1, ASK_AGAIN_MS) > 0) {
         json_auto_t *message = channel_receive(channel);
-        if (!message || json_int(message, "number") == number)
+        if (!message)
+            return NULL;
+        if (json_int(message, "number") == number)
             return g_steal_pointer(&message);
     }
     return NULL;
 }
 
-static json_t *ask(void *channel, json_t *question, GError **error)
+/* Sends a request to the task's coordinator, by way of the supervisor, and returns the answer. Messages may be lost, so
+ * the request is repeated under one number until an answer comes. */
+static json_t *ask(void *context, json_t *request, GError **error)
 {
-    static int64_t number;
-    json_object_set_new(question, "number", json_integer(++number));
-    json_auto_t *message = json_pack("{sO}", "question", question);
-    for (int64_t deadline_ms = clock_now_ms() + ASK_PATIENCE_MS;
-         clock_now_ms() < deadline_ms && !channel_is_closed(channel);) {
+    static int64_t last_number;
+    Channel *channel = context;
+    int64_t number = ++last_number;
+    json_object_set_new(request, "number", json_integer(number));
+    json_auto_t *message = json_pack("{sO}", "question", request);
+
+    int64_t deadline_ms = clock_now_ms() + ASK_PATIENCE_MS;
+    while (clock_now_ms() < deadline_ms && !channel_is_closed(channel)) {
         channel_send(channel, message);
         json_auto_t *answer = await_answer(channel, number);
+        if (!answer)
+            continue;
+
         if (json_get(answer, "error"))
             g_propagate_error(error, error_from_json(json_get(answer, "error")));
-        if (answer)
-            return json_incref(json_get(answer, "result"));
+        return json_incref(json_get(answer, "result"));
     }
     error_set(error, ERROR_TRANSIENT, "no coordinator answered");
     return NULL;
 }
 
+/* Runs the task, and fails it if its result is too large to be sent. */
 static json_t *carry_out(Task *task, GError **error)
 {
     json_auto_t *result = task_run(task, error);
@@ -60,60 +72,94 @@ static json_t *carry_out(Task *task, GError **error)
     return NULL;
 }
 
-/* Ends when the supervisor kills us, or what we hold is lost; the readers then find that out. */
+/* Keeps a plan's snapshot alive, once for each message from the supervisor. This ends when the supervisor kills the
+ * slot, or when the snapshot is lost, which the run's batches then find out for themselves. */
 static void hold(Task *task, Channel *channel)
 {
-    g_autoptr(GError) error = NULL;
-    for (json_t *ping; !error && (ping = channel_receive(channel)); json_decref(ping))
-        task_hold(task, &error);
-    if (error)
-        log_info("stopped holding a plan: %s", error->message);
+    for (;;) {
+        json_auto_t *ping = channel_receive(channel);
+        if (!ping)
+            return;
+
+        g_autoptr(GError) error = NULL;
+        if (!task_hold(task, &error)) {
+            log_info("stopped holding a plan: %s", error->message);
+            return;
+        }
+    }
 }
 
-static json_t *await_order(Channel *channel)
+/* Waits for the supervisor's next message, and meanwhile closes the sessions that no task has wanted for a while.
+ * Returns NULL if the supervisor has gone. */
+static json_t *await_message(Channel *channel)
 {
     struct pollfd watched = {.fd = channel_fd(channel), .events = POLLIN};
-    while (sessions_close_idle(SESSION_KEPT_MS) && !channel_has_message(channel) &&
-           poll(&watched, 1, SESSION_KEPT_MS) == 0)
-        continue;
+    while (sessions_close_idle(SESSION_KEPT_MS) && !channel_has_message(channel)) {
+        if (poll(&watched, 1, SESSION_KEPT_MS) != 0)
+            break;
+    }
     return channel_receive(channel);
 }
 
-static bool serve_order(Channel *channel, const char *local_url)
+/* Tells the supervisor how a task has ended. `held` is the staging name of a plan that this slot goes on to hold. */
+static void send_report(Channel *channel, json_t *result, const GError *error, const char *held)
 {
-    json_auto_t *order = await_order(channel);
-    if (!order)
-        return false;
-    if (!json_text_is(order, "type", "order")) /* an answer that came twice */
-        return true;
+    json_auto_t *report = json_pack("{sO* ss*}", "result", result, "holds", held);
+    if (error)
+        json_object_set_new(report, "error", error_to_json(error));
+    channel_send(channel, report);
+}
+
+/* Carries out the task request in `message`. Returns false if the slot is to end afterwards. */
+static bool serve_request(Channel *channel, const json_t *message, const char *local_url)
+{
     redact_forget_all();
     if (local_url)
         db_url_redact(local_url);
-    g_autoptr(Task) task = task_new(order, local_url, (TaskHost){send_progress, ask, channel});
+
     g_autoptr(GError) error = NULL;
+    g_autoptr(TaskRequest) request = task_request_from_json(message, &error);
+    if (!request) {
+        send_report(channel, NULL, error, NULL);
+        return true;
+    }
+
+    TaskHost host = {.progress = send_progress, .ask = ask, .context = channel};
+    g_autoptr(Task) task = task_new(request, local_url, host);
     int64_t began_ms = clock_now_ms();
     json_auto_t *result = carry_out(task, &error);
-    log_about(order, json_get(order, "batch") ? LOG_INFO : LOG_DEBUG, "%s %s in %" G_GINT64_FORMAT " ms",
-              json_text(order, "kind"), result ? "done" : "failed", clock_now_ms() - began_ms);
-    const char *held = result && json_flag(json_get(result, "plan"), "holds") ? json_text(result, "load") : NULL;
-    if (held)
+
+    const char *kind = task_kind_name(request->kind);
+    LogLevel level = request->batch.number ? LOG_INFO : LOG_DEBUG;
+    log_about(message, level, "%s %s in %" G_GINT64_FORMAT " ms", kind, result ? "done" : "failed",
+              clock_now_ms() - began_ms);
+
+    /* A slot that holds a snapshot takes no other task, and so needs no other session. */
+    bool holds = result && request->kind == TASK_PLAN && request->run->plan->needs_snapshot_holder;
+    if (holds)
         sessions_close_idle(0);
 
-    g_autofree char *moment = g_strconcat(json_text(order, "kind"), ".done", NULL);
+    g_autofree char *moment = g_strconcat(kind, ".done", NULL);
     breakpoint(moment);
-    json_auto_t *report =
-        json_pack("{sO* so* ss*}", "result", result, "error", error ? error_to_json(error) : NULL, "holds", held);
-    channel_send(channel, report);
-    if (held)
+    send_report(channel, result, error, holds ? request->run->staging_name : NULL);
+
+    if (holds)
         hold(task, channel);
-    return !held;
+    return !holds;
 }
 
 void slot_serve(int fd, const char *local_url)
 {
     Channel *channel = channel_new(fd);
-    while (serve_order(channel, local_url))
-        continue;
+    for (;;) {
+        json_auto_t *message = await_message(channel);
+        if (!message)
+            break;
+
+        /* Any other message is an answer that came twice, to a request of an earlier task. */
+        if (json_text_is(message, "type", "order") && !serve_request(channel, message, local_url))
+            break;
+    }
     sessions_close_idle(0);
     channel_free(channel);
 }

@@ -1,210 +1,207 @@
-/* Planning: the connector splits the read, and the target gets ready for it. */
+#include "worker/task/plan.h"
+
 #include "common/db/sqlstate.h"
-#include "common/protocol/accumulator.h"
 #include "worker/load/mirror/mirror_plan.h"
 #include "worker/load/staging/replay.h"
 #include "worker/load/staging/staging.h"
 #include "worker/load/staging/unread.h"
+#include "worker/load/transform/route_key.h"
 #include "worker/load/transform/transform.h"
-#include "worker/task/task_internal.h"
+#include "worker/task/table_set.h"
+#include "worker/task/verify.h"
 
 enum { MAX_BATCHES = 100000 };
 
-static json_t *describe_plan(const Task *task, const Plan *plan)
-{
-    json_t *described =
-        json_pack("{sO sO sO sO sO sO si si si}", "context", plan->context, "accumulator", plan->accumulator, "notices",
-                  plan->notices, "key", plan->key, "declared", plan->declared, "derived", plan->derived, "format",
-                  plan->format, "width", (int)json_array_size(plan->columns), "closing", plan->closing);
-    const struct {
-        const char *name;
-        bool is_set;
-    } flags[] = {
-        {"incremental", plan->incremental},
-        {"restarts", plan->restarts},
-        {"holds", plan->holds},
-        {"backfill", plan->backfill},
-        {"key_is_unique", plan->key_is_unique},
-        {"overlaps", plan->overlaps},
-        {"misses_moves", plan->misses_moves},
-        {"repeats", plan->repeats},
-        {"has_parts", plan->has_parts},
-        {"may_have_misfits", plan->may_have_misfits},
-        {"newest_first", plan->newest_first},
-        {"is_snapshot", plan->is_snapshot},
-        {"is_table", plan->is_table},
-        {"may_miss_late_rows", plan->may_miss_late_rows},
-        {"reads_only_changes", plan->reads_only_changes},
-        {"can_hash_rows", plan->can_hash_rows},
-        {"merges", connector_has_capability(&task->connector->spec, "merge")},
-    };
-    for (size_t i = 0; i < G_N_ELEMENTS(flags); i++)
-        if (flags[i].is_set)
-            json_object_set_new(described, flags[i].name, json_true());
-    json_object_set(described, "tombstones", plan->tombstones);
-    json_object_set_new(described, "place", json_string(plan->place));
-    json_object_set(described, "column_ids", plan->column_ids);
+static const char KEYLESS_NOTICE[] = "There is no key, so a row that changes will be added beside its old version. "
+                                     "Set key or, if that is wanted, into.mode: append.";
 
-    json_auto_t *fields = json_array();
-    json_each (column, plan->columns)
-        json_array_append(fields, json_get(column, "name"));
-    if (plan->is_table)
-        json_object_set(described, "fields", fields);
-    return described;
+/* Gives the run a plan with no batches, in place of any that it had. */
+static Plan *begin_plan(Task *task)
+{
+    plan_free(task->run->plan);
+    task->run->plan = source_new_plan(&task->source);
+    task->run->plan->has_merge_hook = connector_has_capability(&task->connector->spec, CAN_MERGE);
+    return task->run->plan;
 }
 
-static bool split_read(Task *task, Plan *plan, GError **error)
+/* Has the connector fill in a new plan for the run. */
+static bool split_read(Task *task, GError **error)
 {
-    if (task->source.range && !plan->incremental)
+    Plan *plan = begin_plan(task);
+    if (task->run->range && !plan->is_incremental)
         return fail(error, ERROR_CONFIG, "--from and --to need a collection with a watermark");
-    return task->connector->strategy.batches(&task->source, plan, error) &&
-           (json_array_size(plan->batches) <= MAX_BATCHES ||
-            fail(error, ERROR_CONFIG, "the read has %zu batches, over the limit of %d. Make them larger",
-                 json_array_size(plan->batches), MAX_BATCHES));
-}
-
-/* An expression may read the table of an earlier route, which a first run has yet to make. */
-static bool lacks_earlier_table(const TargetSession *load, size_t index, const GError *problem)
-{
-    if (!error_has_sqlstate(problem, SQLSTATE_UNDEFINED_TABLE) || !error_object_name(problem))
+    if (!task->connector->read->batches(&task->source, plan, error))
         return false;
 
-    json_each (route, json_get(load->settings, "into"))
-        if (route_index < index && json_text_is(route, "table", error_object_name(problem)))
+    size_t batch_count = json_array_size(plan->batches);
+    if (batch_count > MAX_BATCHES)
+        return fail(error, ERROR_CONFIG, "the read has %zu batches, over the limit of %d. Make them larger",
+                    batch_count, MAX_BATCHES);
+    return true;
+}
+
+/* Whether an error says that the table of an earlier route is missing. An expression may read that table, which a first
+ * run has yet to make. */
+static bool lacks_earlier_table(const TableLoad *load, const GError *problem)
+{
+    if (!error_has_sqlstate(problem, SQLSTATE_UNDEFINED_TABLE))
+        return false;
+
+    list_each (const Route, route, load->collection->routes)
+        if (route_index < load->index && g_strcmp0(route->table, error_object_name(problem)) == 0)
             return true;
     return false;
 }
 
-static bool check_routes(TargetSession *load, const Plan *plan, GError **error)
+/* Finds the mistakes in a route's expressions that can be found before any row is read. */
+static bool check_route(const TableLoad *load, GError **error)
 {
-    load_each_route (load) {
-        if (!transform_check(load, error) && !lacks_earlier_table(load, route_index, *error))
+    g_autoptr(GError) problem = NULL;
+    if (transform_check(load, &problem) || lacks_earlier_table(load, problem))
+        return true;
+
+    g_propagate_error(error, g_steal_pointer(&problem));
+    return false;
+}
+
+/* Whether later runs will add each new version of a row beside the old one, though the user has not asked for that. It
+ * is said on a complete read only, so that not every run repeats it. */
+static bool will_keep_old_versions(const TableLoad *load)
+{
+    const RunContext *run = load->run;
+    bool is_mirrored = run->plan->traits.is_table && mirror_is_every_route(run);
+    if (!load->collection->watermark || !run_is_complete_read(run) || is_mirrored || load->route->mode != MODE_DEFAULT)
+        return false;
+
+    json_auto_t *key = route_key_find(load);
+    return json_array_size(key) == 0;
+}
+
+/* Makes the tables that the batches of the run's plan fill, and checks the routes against them. */
+static bool prepare_target(TargetSession *session, GError **error)
+{
+    Plan *plan = session->run->plan;
+    list_each (Stream, stream, plan->streams)
+        stream->width = stream->columns->len;
+
+    if (!staging_create(session, error))
+        return false;
+    if (!unread_create(session, error))
+        return false;
+    list_each (const TableLoad, load, session->loads)
+        if (!check_route(load, error))
             return false;
-        g_clear_error(error);
-        json_auto_t *key = transform_find_key(load);
-        bool is_mirrored = plan->is_table && mirror_is_every_route(load->order);
-        if (json_get(load->settings, "watermark") && run_is_complete_read(load) && !json_array_size(key) &&
-            !is_mirrored && !json_get(load->into, "mode") && route_index == 0)
-            json_array_append_new(plan->notices,
-                                  json_string("There is no key, so a row that changes will be added beside its old "
-                                              "version. Set key or, if that is wanted, into.mode: append."));
-    }
+
+    const TableLoad *first = target_first_load(session);
+    if (first && will_keep_old_versions(first))
+        json_array_append_new(plan->notices, json_string(KEYLESS_NOTICE));
     return true;
 }
 
-/* Makes the tables that the batches fill. `described` is the plan as the coordinator is to store it. */
-static json_t *prepare_target(TargetSession *load, const Plan *plan, json_t *described, GError **error)
+/* Opens the target, cuts the run's plan down if it is for a verification, and prepares the target for it. */
+static bool open_and_prepare_target(Task *task, GError **error)
 {
-    load->plan = described;
-    if (!staging_create(load, plan, error))
-        return NULL;
-    if (!unread_create(load, error))
-        return NULL;
-    if (!check_routes(load, plan, error))
-        return NULL;
-    return json_pack("{ss sO sO}", "load", load->name, "plan", described, "batches", plan->batches);
+    g_autoptr(TargetSession) session = task_open_target(task, error);
+    if (!session)
+        return false;
+    if (task->run->verification && !task_fit_plan_to_pass(task, session, error))
+        return false;
+    return prepare_target(session, error);
 }
 
-/* Finishes a plan that asks nothing about unread rows. */
-static json_t *finish_plan(const Task *task, TargetSession *load, const Plan *plan, GError **error)
+bool task_plan_in_session(Task *task, TargetSession *session, GError **error)
 {
-    json_auto_t *described = describe_plan(task, plan);
-    return prepare_target(load, plan, described, error);
+    if (!split_read(task, error))
+        return false;
+    return prepare_target(session, error);
 }
 
-json_t *task_plan_in(Task *task, TargetSession *load, GError **error)
+/* A collection with `tables` reads nothing itself. Its plan lists the tables that match, in `matched_tables`. */
+static bool plan_table_set(Task *task, GPtrArray *matched_tables, GError **error)
 {
-    g_auto(Plan) plan = plan_new(&task->source);
-    return split_read(task, &plan, error) ? finish_plan(task, load, &plan, error) : NULL;
+    if (!table_set_match(task, matched_tables, error))
+        return false;
+
+    /* It is given a checkpoint, so that a change of settings which spoils its tables' checkpoints needs --reload. */
+    Plan *plan = begin_plan(task);
+    json_object_set_new(plan->accumulator->state, "tables", json_integer(matched_tables->len));
+    return open_and_prepare_target(task, error);
 }
 
-/* A collection with `tables` reads nothing itself, and has its plan list its members. */
-static json_t *plan_members(Task *task, GError **error)
+static bool plan_replay(Task *task, GError **error)
 {
-    json_auto_t *members = task_list_members(task, error);
-    if (!members)
-        return NULL;
-
-    /* It has a checkpoint, so that a change which spoils its members' needs --reload. */
-    g_auto(Plan) plan = plan_new(&task->source);
-    json_object_set_new(accumulator_state(plan.accumulator), "tables",
-                        json_integer((json_int_t)json_array_size(members)));
-
-    g_autoptr(TargetSession) load = task_open_target(task, error);
-    if (!load)
-        return NULL;
-    if (json_get(task->order, "verification") && !task_fit_to_pass(task, load, &plan, error))
-        return NULL;
-    json_t *result = finish_plan(task, load, &plan, error);
-    json_object_set(result, "members", members);
-    return result;
+    Plan *plan = begin_plan(task);
+    g_autoptr(TargetSession) session = task_open_target(task, error);
+    if (!session)
+        return false;
+    if (!replay_plan(session, plan, error))
+        return false;
+    return prepare_target(session, error);
 }
 
-static json_t *plan_replay(Task *task, GError **error)
+static bool plan_verification(Task *task, GError **error)
 {
-    g_auto(Plan) plan = plan_new(&task->source);
-    g_autoptr(TargetSession) load = task_open_target(task, error);
-    if (!load || !replay_plan(load, &plan, error))
-        return NULL;
-    return finish_plan(task, load, &plan, error);
-}
-
-static json_t *plan_verification(Task *task, GError **error)
-{
-    g_auto(Plan) plan = plan_new(&task->source);
-    if (!split_read(task, &plan, error))
-        return NULL;
-
-    g_autoptr(TargetSession) load = task_open_target(task, error);
-    if (!load || !task_fit_to_pass(task, load, &plan, error))
-        return NULL;
-    return finish_plan(task, load, &plan, error);
+    if (!split_read(task, error))
+        return false;
+    return open_and_prepare_target(task, error);
 }
 
 /* Plans to read everything in spite of the checkpoint, and tells the user why. */
-static json_t *plan_complete_read(Task *task, const char *notice, GError **error)
+static bool plan_complete_read(Task *task, const char *notice, GError **error)
 {
     task_release_source(task);
     task->source.checkpoint = NULL;
-    g_auto(Plan) plan = plan_new(&task->source);
-    if (!split_read(task, &plan, error))
-        return NULL;
-    plan.restarts = true;
-    json_array_append_new(plan.notices, json_string(notice));
+    if (!split_read(task, error))
+        return false;
 
-    g_autoptr(TargetSession) load = task_open_target(task, error);
-    return load ? finish_plan(task, load, &plan, error) : NULL;
+    task->run->plan->ignores_checkpoint = true;
+    json_array_append_new(task->run->plan->notices, json_string(notice));
+    return open_and_prepare_target(task, error);
 }
 
-static json_t *plan_sync(Task *task, GError **error)
+static bool plan_sync(Task *task, GError **error)
 {
-    const char *notice = mirror_find_call_for_complete_read(task->order);
+    /* The last try at publishing may have found that only a complete read will do. */
+    const char *notice = mirror_find_call_for_complete_read(task->run);
     if (notice && task->source.checkpoint)
         return plan_complete_read(task, notice, error);
 
-    g_auto(Plan) plan = plan_new(&task->source);
-    if (!split_read(task, &plan, error))
-        return NULL;
-    g_autoptr(TargetSession) load = task_open_target(task, error);
-    if (!load)
-        return NULL;
+    if (!split_read(task, error))
+        return false;
+    g_autoptr(TargetSession) session = task_open_target(task, error);
+    if (!session)
+        return false;
+    if (mirror_plan_unread(session))
+        return prepare_target(session, error);
 
-    json_auto_t *described = describe_plan(task, &plan);
-    load->plan = described;
-    if (mirror_plan_unread(load, described))
-        return prepare_target(load, &plan, described, error);
-
-    g_clear_pointer(&load, load_free);
+    /* No report on the unread rows would show which rows have left the source. */
+    g_clear_pointer(&session, target_session_free);
     return plan_complete_read(task, MIRROR_COMPLETE_READ_NOTICE, error);
+}
+
+static bool plan_by_purpose(Task *task, PlanResult *result, GError **error)
+{
+    if (task->run->collection->table_globs)
+        return plan_table_set(task, result->matched_tables, error);
+    if (run_is_replay(task->run))
+        return plan_replay(task, error);
+    if (task->run->verification)
+        return plan_verification(task, error);
+    return plan_sync(task, error);
 }
 
 json_t *task_plan(Task *task, GError **error)
 {
-    if (json_get(task->source.settings, "tables"))
-        return plan_members(task, error);
-    if (json_flag(task->source.range, "replay"))
-        return plan_replay(task, error);
-    if (json_get(task->order, "verification"))
-        return plan_verification(task, error);
-    return plan_sync(task, error);
+    g_autoptr(PlanResult) result = plan_result_new();
+    if (!plan_by_purpose(task, result, error))
+        return NULL;
+
+    /* The run keeps its plan, and only lends it to the result. */
+    RunContext *run = task->run;
+    result->staging_name = g_strdup(run->staging_name);
+    result->batches = json_incref(run->plan->batches);
+    result->plan = run->plan;
+    json_t *encoded = plan_result_to_json(result);
+    result->plan = NULL;
+    return encoded;
 }

@@ -1,110 +1,203 @@
-/* A live query: straight from the source to a client, with no lease, no checkpoint and nothing stored. */
-#include "worker/query/query.h"
-#include "common/base/error.h"
+#include "worker/task/query.h"
+
 #include "worker/format/json/raw_json.h"
+#include "worker/query/query.h"
 #include "worker/task/query_local.h"
-#include "worker/task/task_internal.h"
 
-#include <string.h>
-
-/* What reading some of a plan's batches needs of it. */
-static json_t *seal_part(const ConnectorContext *source, const Plan *plan, json_t *specs)
+/* Returns a token for reading some of a plan's batches later, which query.plan gives its client. It is the plan and
+ * those specs, sealed, because they may hold secrets and must not be forged. */
+static json_t *seal_batches(const ConnectorContext *source, const Plan *plan, json_t *specs)
 {
-    json_auto_t *part =
-        json_pack("{so sO sO sO si sb}", "specs", specs, "context", plan->context, "columns", plan->columns, "declared",
-                  plan->declared, "format", plan->format, "overlaps", plan->overlaps);
-    g_autofree char *text = json_format(part);
+    json_auto_t *content = json_pack("{so sO}", "plan", plan_to_json(plan), "specs", specs);
+    g_autofree char *text = json_format(content);
     json_auto_t *sealed = source_seal(source, text, true);
     return json_incref(json_get(sealed, "sealed"));
 }
 
-static bool open_part(const ConnectorContext *source, const char *token, Plan *plan, GError **error)
+/* Returns the plan of a token from seal_batches(), with only the token's batches. */
+static Plan *open_batches(const ConnectorContext *source, const char *token, GError **error)
 {
     json_auto_t *sealed = json_pack("{ss}", "sealed", token);
     g_autofree char *text = source_unseal(source, sealed, NULL);
-    json_auto_t *part = text ? json_parse(text, strlen(text), NULL) : NULL;
-    json_array_extend(plan->batches, json_get(part, "specs"));
-    json_object_update(plan->context, json_get(part, "context"));
-    json_array_extend(plan->columns, json_get(part, "columns"));
-    json_array_extend(plan->declared, json_get(part, "declared"));
-    plan->format = (RowFormat)json_int(part, "format");
-    plan->overlaps = json_flag(part, "overlaps");
-    return part || fail(error, ERROR_CONFIG, "the batch is none that query.plan gave for this collection");
-}
-
-static bool make_plan(ConnectorContext *source, Plan *plan, GError **error)
-{
-    return source->connector->strategy.batches(source, plan, error) &&
-           (!plan->backfill ||
-            fail(error, ERROR_CONFIG, "unsupported: a feed has no rows of its own. Query its backfill"));
-}
-
-/* Batches that overlap are one part, since only one reader can tell their copies. */
-static json_t *list_parts(ConnectorContext *source, Plan *plan, GError **error)
-{
-    if (!make_plan(source, plan, error) || !local_check_whole(plan->accumulator, error))
+    json_auto_t *content = text ? json_parse(text, strlen(text), NULL) : NULL;
+    Plan *plan = plan_from_json(json_get(content, "plan"), NULL);
+    if (!plan) {
+        error_set(
+            error, ERROR_CONFIG,
+            "the parameter \"batch\" is not a batch of collection \"%s\". Call query.plan for this collection, and "
+            "pass one of the batches that it returns",
+            source->collection->name);
         return NULL;
-    json_t *parts = json_array();
-    json_each (spec, plan->overlaps ? NULL : plan->batches)
-        json_array_append_new(parts, seal_part(source, plan, json_pack("[O]", spec)));
-    if (plan->overlaps)
-        json_array_append_new(parts, seal_part(source, plan, json_incref(plan->batches)));
-    return json_pack("{so}", "batches", parts);
+    }
+
+    json_array_extend(plan->batches, json_get(content, "specs"));
+    return plan;
 }
 
-static json_t *describe_outcome(const json_t *params, const json_t *query, const Plan *plan, bool is_answered,
-                                const Reply *reply)
+static Plan *make_plan(ConnectorContext *source, GError **error)
 {
-    json_auto_t *steps = query_list_steps(query);
-    json_auto_t *last = raw_json_split(reply_last_row(reply));
+    g_autoptr(Plan) plan = source_new_plan(source);
+    if (!source->connector->read->batches(source, plan, error))
+        return NULL;
+
+    if (plan->runs_backfill) {
+        error_set(error, ERROR_CONFIG, "unsupported: a feed has no rows of its own. Query its backfill");
+        return NULL;
+    }
+    return g_steal_pointer(&plan);
+}
+
+/* For query.plan: returns {batches}, a token for each part that a client may read by itself. */
+static json_t *list_batches(ConnectorContext *source, GError **error)
+{
+    g_autoptr(Plan) plan = make_plan(source, error);
+    if (!plan)
+        return NULL;
+    if (!local_check_whole(plan->accumulator, error))
+        return NULL;
+
+    /* Batches that overlap are one part, since only one reader can tell their copies of a row. */
+    if (plan->traits.batches_overlap)
+        return json_pack("{s[o]}", "batches", seal_batches(source, plan, plan->batches));
+
+    json_t *tokens = json_array();
+    json_each (spec, plan->batches) {
+        json_auto_t *specs = json_pack("[O]", spec);
+        json_array_append_new(tokens, seal_batches(source, plan, specs));
+    }
+    return json_pack("{so}", "batches", tokens);
+}
+
+static ReplyMode choose_reply_mode(const json_t *params)
+{
     if (json_flag(params, "explain"))
-        return json_pack("{sO so}", "source", is_answered ? steps : plan->pushed, "tidemark",
-                         is_answered ? json_array() : json_incref(steps));
+        return REPLY_NOTHING;
+    if (json_flag(params, "exists") || json_flag(params, "is_count"))
+        return REPLY_SILENT;
+    return REPLY_ROWS;
+}
+
+/* Says which steps of the query the source takes, and which Tidemark does. */
+static json_t *explain(const ConnectorContext *source, bool is_answered_by_source)
+{
+    json_t *steps = query_list_steps(source->query);
+    if (is_answered_by_source)
+        return json_pack("{so s[]}", "source", steps, "tidemark");
+    return json_pack("{sO so}", "source", source->pushed, "tidemark", steps);
+}
+
+/* The result of a query whose rows have all been added to the reply. */
+static json_t *describe_reply(const json_t *params, const Reply *reply)
+{
     if (json_flag(params, "exists"))
         return json_pack("{sb}", "exists", reply_count(reply) > 0);
-    return json_flag(params, "is_count") ? json_pack("{so}", "count", raw_json_parse(last, "count"))
-                                         : json_pack("{sI}", "rows", (json_int_t)reply_count(reply));
+
+    if (json_flag(params, "is_count")) {
+        json_auto_t *only_row = raw_json_split(reply_last_row(reply));
+        return json_pack("{so}", "count", raw_json_parse(only_row, "count"));
+    }
+    return json_pack("{sI}", "rows", (json_int_t)reply_count(reply));
 }
 
-static json_t *answer(Task *task, const json_t *params, Plan *plan, GError **error)
+/* Offers the connector the whole query, within the one batch of `part` unless that is NULL. */
+static bool offer_to_source(ConnectorContext *source, const Plan *part, Reply *reply, bool *is_answered, GError **error)
+{
+    const QueryOps *hooks = source->connector->query;
+    *is_answered = false;
+    if (!hooks || !hooks->answer || !json_flag(source->query, "pushdown"))
+        return true;
+
+    const json_t *spec = part ? json_array_get(part->batches, 0) : NULL;
+    return hooks->answer(source, spec, reply, is_answered, error);
+}
+
+/* Reads the batches of `part`, or with NULL of a new plan, and applies the query to their rows. */
+static bool answer_here(Task *task, const Plan *part, Reply *reply, GError **error)
+{
+    /* Even an explanation needs the plan, since planning is when the connector says what it pushes to the source. */
+    g_autoptr(Plan) whole = NULL;
+    if (!part) {
+        whole = make_plan(&task->source, error);
+        if (!whole)
+            return false;
+    }
+    if (!reply_is_wanted(reply))
+        return true;
+
+    bool is_typed = json_flag(task->request->live.params, "typed");
+    return local_answer(&task->source, part ?: whole, task_target_url(task), is_typed, reply, error);
+}
+
+static json_t *answer(Task *task, GError **error)
 {
     ConnectorContext *source = &task->source;
-    const Connector *connector = task->connector;
-    bool is_one_value = json_flag(params, "exists") || json_flag(params, "is_count"),
-         is_part = json_get(params, "batch") != NULL, is_answered = false;
-    g_autoptr(Reply) reply = reply_new(source, task->order,
-                                       json_flag(params, "explain") ? REPLY_NOTHING
-                                       : is_one_value               ? REPLY_SILENT
-                                                                    : REPLY_ROWS);
+    const json_t *params = task->request->live.params;
+
+    /* The batches are read in this process, which therefore cannot also hold a snapshot for them. */
     source->one_session = true;
-    if ((is_part && !open_part(source, json_text(params, "batch"), plan, error)) ||
-        (connector->answer && json_flag(source->query, "pushdown") &&
-         !connector->answer(source, json_array_get(plan->batches, 0), reply, &is_answered, error)))
+
+    g_autoptr(Plan) part = NULL;
+    if (json_get(params, "batch")) {
+        part = open_batches(source, json_text(params, "batch"), error);
+        if (!part)
+            return NULL;
+    }
+
+    g_autoptr(Reply) reply = reply_new(source, task->request, choose_reply_mode(params));
+    bool is_answered;
+    if (!offer_to_source(source, part, reply, &is_answered, error))
         return NULL;
-    if (!is_answered && ((!is_part && !make_plan(source, plan, error)) ||
-                         (reply_is_wanted(reply) && !local_answer(source, plan, task_target_url(task),
-                                                                  json_flag(params, "typed"), reply, error))))
+    if (!is_answered && !answer_here(task, part, reply, error))
         return NULL;
-    return reply_flush(reply, error) ? describe_outcome(params, source->query, plan, is_answered, reply) : NULL;
+    if (!reply_flush(reply, error))
+        return NULL;
+
+    if (json_flag(params, "explain"))
+        return explain(source, is_answered);
+    return describe_reply(params, reply);
+}
+
+static bool check_can_query(const Task *task, const json_t *query, GError **error)
+{
+    if (task->source.collection->table_globs)
+        return fail_setting(error, "tables", "stands for several collections. Query one that has a table");
+
+    const char *hook = query_find_hook(query);
+    if (hook && json_flag(query, "pushdown"))
+        return connector_require_capability(&task->connector->spec, capability_from_name(hook), NULL, error);
+    return true;
 }
 
 json_t *task_query(Task *task, GError **error)
 {
     ConnectorContext *source = &task->source;
-    const json_t *params = json_get(task->order, "params"), *live = json_get(source->settings, "live");
+    const json_t *params = task->request->live.params;
+
+    /* The collection's `live` may give the connector other settings than a run does. They are copied, because the
+     * connector may narrow them. */
+    const json_t *live = task->run->collection->live;
     json_auto_t *settings = json_deep_copy(json_get(live, "settings") ?: source->settings);
-    json_auto_t *query = query_parse(params, settings, json_get(live, "fields"), error);
-    if (!query ||
-        (json_get(settings, "tables") &&
-         !fail_setting(error, "tables", "stands for several collections. Query one that has a table")) ||
-        (query_find_hook(query) && json_flag(query, "pushdown") &&
-         !connector_require_capability(&task->connector->spec, query_find_hook(query), NULL, error)))
+    g_autoptr(Collection) collection = collection_with_settings(task->run->collection, settings, error);
+    if (!collection)
         return NULL;
     source->settings = settings;
+    source->collection = collection;
+
+    json_auto_t *query = query_parse(params, settings, json_get(live, "fields"), error);
+    if (!query)
+        return NULL;
+    if (!check_can_query(task, query, error))
+        return NULL;
+
+    json_auto_t *pushed = json_array();
     source->query = query;
+    source->pushed = pushed;
     source->must_be_whole = true;
-    g_auto(Plan) plan = plan_new(source);
-    if (task->connector->narrow && json_flag(query, "pushdown"))
-        task->connector->narrow(settings, query, plan.pushed);
-    return json_flag(params, "plans") ? list_parts(source, &plan, error) : answer(task, params, &plan, error);
+    const QueryOps *hooks = task->connector->query;
+    if (hooks && hooks->narrow && json_flag(query, "pushdown"))
+        hooks->narrow(settings, query, pushed);
+
+    if (json_flag(params, "plans"))
+        return list_batches(source, error);
+    return answer(task, error);
 }

@@ -27,9 +27,9 @@ typedef struct {
 static const char *find_declared(const json_t *query, const Plan *plan, const char *field)
 {
     const char *type = json_text(json_get(query, "types"), field);
-    json_each (declared, type ? NULL : plan->declared)
-        if (json_text_is(declared, "name", field))
-            return json_text(declared, "type");
+    const DeclaredField *declared = stream_find_declared(plan_stream(plan), field);
+    if (!type && declared)
+        return declared->type;
     return type;
 }
 
@@ -58,7 +58,7 @@ static json_t *describe_records(const json_t *query, const Plan *plan, const jso
 
 static bool copy_chunk(const Local *local, GError **error)
 {
-    RowFormat format = local->walk.plan->format;
+    RowFormat format = plan_stream(local->walk.plan)->format;
     g_autoptr(GString) whole = g_string_new(NULL);
     if (format == ROWS_COPY_BINARY)
         copy_line_append_binary_header(whole);
@@ -67,7 +67,8 @@ static bool copy_chunk(const Local *local, GError **error)
                    format == ROWS_COPY_BINARY ? "COPY chunk FROM STDIN (FORMAT binary)" : "COPY chunk FROM STDIN", NULL,
                    error) &&
            db_copy_write(local->db, whole->str, whole->len, error) && db_copy_finish(local->db, error) &&
-           (!local->walk.plan->overlaps || db_exec(local->db, SQL_DROP_OVERLAP, DB_ARGS(local->walk.series), error));
+           (!local->walk.plan->traits.batches_overlap ||
+            db_exec(local->db, SQL_DROP_OVERLAP, DB_ARGS(local->walk.chain), error));
 }
 
 static bool keep_chunk(Local *local, GError **error)
@@ -108,20 +109,21 @@ static void note_kinds(const Local *local, const Row *row)
     }
 }
 
-static bool take(SerialRead *walk, const Row *row, GError **error)
+static bool take(void *context, const Row *row, GError **error)
 {
-    Local *local = (Local *)walk;
+    Local *local = context;
+    const SerialRead *walk = &local->walk;
     if (row->fault)
         return fail(error, ERROR_DATA, "%s", row->fault);
-    if (walk->plan->format == ROWS_JSON) {
+    if (plan_stream(walk->plan)->format == ROWS_JSON) {
         g_autoptr(GString) spelled = row->data ? NULL : copy_line_spell_record(row);
         for (const char *end = "\t\n"; *end; end++) /* once to keep as it is, and once to look into */
             g_string_append_c(
                 copy_line_append(local->rows, row->data ?: spelled->str, row->data ? row->size : spelled->len), *end);
         note_kinds(local, row);
     } else {
-        bool is_binary = walk->plan->format == ROWS_COPY_BINARY;
-        g_string_append_len(local->rows, (char *)&(int16_t){GINT16_TO_BE(json_array_size(walk->plan->columns))},
+        bool is_binary = plan_stream(walk->plan)->format == ROWS_COPY_BINARY;
+        g_string_append_len(local->rows, (char *)&(int16_t){GINT16_TO_BE(plan_stream(walk->plan)->columns->len)},
                             is_binary ? sizeof(int16_t) : 0);
         g_string_append(g_string_append_len(local->rows, row->data, (gssize)row->size), is_binary ? "" : "\n");
     }
@@ -130,27 +132,32 @@ static bool take(SerialRead *walk, const Row *row, GError **error)
     return !is_due || flush(local, error);
 }
 
-bool local_check_whole(const json_t *accumulator, GError **error)
+bool local_check_whole(const Accumulator *accumulator, GError **error)
 {
-    const json_t *flags = json_get(accumulator, "flags");
-    return (!json_flag(flags, "more") && !json_flag(flags, "partial")) ||
-           fail(error, ERROR_TRANSIENT, "the source could not be read whole. %s",
-                json_string_value(json_array_get(json_get(accumulator, "notices"), 0)) ?: "It takes more than one run");
+    if (!accumulator->has_more && !accumulator->is_partial)
+        return true;
+
+    const char *reason = json_string_value(json_array_get(accumulator->notices, 0));
+    return fail(error, ERROR_TRANSIENT, "the source could not be read whole. %s",
+                reason ?: "It takes more than one run");
 }
 
-static bool end_batch(SerialRead *walk, const Batch *batch, GError **error)
+static bool end_batch(void *context, const Accumulator *accumulator, GError **error)
 {
-    g_array_set_size(((Local *)walk)->by_number, 0);
-    if (batch->voids)
+    Local *local = context;
+    g_array_set_size(local->by_number, 0);
+    if (accumulator->discards_rows)
         return fail(error, ERROR_TRANSIENT,
                     "the listing changed, or was cut short, while it was read. Ask again, or for less");
-    return flush((Local *)walk, error) && local_check_whole(batch->accumulator, error);
+    if (!flush(local, error))
+        return false;
+    return local_check_whole(accumulator, error);
 }
 
 static bool create_tables(Db *db, const Plan *plan, const json_t *columns, GError **error)
 {
-    g_autoptr(GString) list = g_string_new(plan->format == ROWS_JSON ? "text text, record jsonb" : NULL);
-    json_each_member (field, column, plan->format == ROWS_JSON ? NULL : columns) {
+    g_autoptr(GString) list = g_string_new(plan_stream(plan)->format == ROWS_JSON ? "text text, record jsonb" : NULL);
+    json_each_member (field, column, plan_stream(plan)->format == ROWS_JSON ? NULL : columns) {
         g_autofree char *name = sql_quote_ident(field);
         sql_append(list, ", ", "%s %s", name, json_text(column, "stored"));
     }
@@ -167,7 +174,7 @@ static bool read_all(Local *local, GError **error)
         return false;
     }
     /* A slip of the pen would otherwise pass for a field that is null. */
-    json_each (field, local->walk.plan->format == ROWS_JSON && local->read && !problem
+    json_each (field, plan_stream(local->walk.plan)->format == ROWS_JSON && local->read && !local->is_satisfied
                           ? json_get(local->selection.query, "named")
                           : NULL)
         if (!json_get(local->kinds, json_string_value(field)) &&
@@ -189,11 +196,12 @@ bool local_answer(ConnectorContext *source, const Plan *plan, const char *url, b
                   GError **error)
 {
     const json_t *query = source->query;
-    bool is_json = plan->format == ROWS_JSON;
+    bool is_json = plan_stream(plan)->format == ROWS_JSON;
     g_autoptr(Session) db = local_check_whole(plan->accumulator, error)
                                 ? session_acquire(url, (DbUse){"tidemark query", .writes = true}, error)
                                 : NULL;
-    json_auto_t *columns = is_json ? describe_records(query, plan, NULL) : select_describe_typed(query, plan->columns);
+    json_auto_t *typed = stream_encode_columns(plan_stream(plan));
+    json_auto_t *columns = is_json ? describe_records(query, plan, NULL) : select_describe_typed(query, typed);
     json_auto_t *kinds = json_object();
     g_autoptr(GString) rows = g_string_new(NULL);
     g_autoptr(GArray) by_number = g_array_new(false, true, sizeof(int));
@@ -207,6 +215,7 @@ bool local_answer(ConnectorContext *source, const Plan *plan, const char *url, b
                    by_number,
                    .keeps = json_get(query, "order") || json_get(query, "measures") || (is_typed && !has_types),
                    .flushed_ms = clock_now_ms()};
+    local.walk.context = &local;
     if (!db || !select_check(db, &local.selection, error) || !create_tables(db, plan, columns, error) ||
         (has_types && !local.keeps && !select_send_columns(db, &local.selection, reply, error)) ||
         !read_all(&local, error))

@@ -12,4 +12,4 @@ bool local_answer(ConnectorContext *source, const Plan *plan, const char *url, b
                   GError **error);
 
 /* Fails if a plan's or a batch's accumulator says that rows were left out. */
-bool local_check_whole(const json_t *accumulator, GError **error);
+bool local_check_whole(const Accumulator *accumulator, GError **error);

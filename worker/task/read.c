@@ -1,123 +1,142 @@
-/* Reading: one attempt at one batch, from the connector into staging. */
+#include "worker/task/read.h"
+
 #include "common/base/breakpoint.h"
 #include "common/base/clock.h"
-#include "common/protocol/accumulator.h"
+#include "worker/interface/batch.h"
 #include "worker/load/staging/replay.h"
 #include "worker/load/staging/unread.h"
 #include "worker/load/staging/writer.h"
-#include "worker/load/table/dead_letter.h"
-#include "worker/task/task_internal.h"
 
+/* The clock is looked at every so many rows, and progress is reported if so much time has passed. */
 enum { PROGRESS_ROWS = 1024, PROGRESS_MS = 200 };
 
-/* A Batch, and the runner's side of it. */
+/* The runner's side of one attempt. The rows and the list of unread rows share a session, which has room for one COPY
+ * at a time. So each writer commits before the other begins. */
 typedef struct {
-    Batch batch;
     const Task *task;
+    ReadResult *result;
     Writer *writer;
     UnreadWriter *unread_writer;
-    bool is_committed; /* its rows are, though it may still be listing the unread ones */
-    int64_t rows, limit, faults;
+    bool is_listing; /* the last row was an unread one */
+    int64_t limit;   /* or 0 */
+    int64_t invalid_rows;
     int64_t reported_ms;
 } Attempt;
 
-/* A share of the run's rows can be checked only when all are read. */
-static bool admit_fault(Attempt *attempt, const char *fault, GError **error)
+/* Counts a row that could not be parsed, and fails if this batch alone has more of them than the run may reject. A
+ * limit that is a share of the run's rows can be checked only when all are read. A preview shows all such rows. */
+static bool admit_invalid_row(Attempt *attempt, const char *reason, GError **error)
 {
-    int64_t allowed = attempt->limit ?: letters_allowed(attempt->task->source.settings, -1);
-    accumulator_raise_flag(attempt->batch.accumulator, "faults");
-    if (++attempt->faults <= allowed)
+    attempt->result->accumulator->has_parse_errors = true;
+    attempt->invalid_rows++;
+
+    int64_t allowed = collection_max_rejected(attempt->task->run->collection, ROW_COUNT_UNKNOWN);
+    if (attempt->limit || attempt->invalid_rows <= allowed)
         return true;
-    return allowed ? fail(error, ERROR_DATA,
-                          "more rows are rejected than the %" G_GINT64_FORMAT " that max_rejected allows, as %s",
-                          allowed, fault)
-                   : fail(error, ERROR_DATA, "%s", fault);
+    if (allowed == 0)
+        return fail(error, ERROR_DATA, "%s", reason);
+    return fail(error, ERROR_DATA,
+                "more rows are rejected than the %" G_GINT64_FORMAT " that max_rejected allows, as %s", allowed,
+                reason);
 }
 
-static bool emit(Batch *batch, const Row *row, GError **error)
+static void report_progress(Attempt *attempt)
 {
-    Attempt *attempt = (Attempt *)batch;
-    const Task *task = attempt->task;
-    if (!attempt->rows && !unread_writer_commit(attempt->unread_writer, error))
-        return false;
-    if ((row->fault && !admit_fault(attempt, row->fault, error)) || !writer_add(attempt->writer, row, error))
-        return false;
-    if (task->connector->strategy.fold && !row->fault)
-        task->connector->strategy.fold(&task->source, batch->accumulator, row);
+    const TaskHost *host = &attempt->task->host;
+    if (!host->progress || clock_now_ms() - attempt->reported_ms <= PROGRESS_MS)
+        return;
 
-    if (++attempt->rows == 1)
-        breakpoint("read.begun");
-    if (task->host.progress && attempt->rows % PROGRESS_ROWS == 0 &&
-        clock_now_ms() - attempt->reported_ms > PROGRESS_MS) {
-        attempt->reported_ms = clock_now_ms();
-        task->host.progress(task->host.context, attempt->rows);
+    attempt->reported_ms = clock_now_ms();
+    host->progress(host->context, attempt->result->rows);
+}
+
+static bool take_row(void *context, const Row *row, GError **error)
+{
+    Attempt *attempt = context;
+    if (attempt->is_listing) {
+        attempt->is_listing = false;
+        if (!unread_writer_commit(attempt->unread_writer, error))
+            return false;
     }
-    if (attempt->rows == attempt->limit)
+
+    if (row->fault && !admit_invalid_row(attempt, row->fault, error))
+        return false;
+    if (!writer_add(attempt->writer, row, error))
+        return false;
+
+    int64_t rows = attempt->result->rows;
+    if (rows == 1)
+        breakpoint("read.begun");
+    if (rows % PROGRESS_ROWS == 0)
+        report_progress(attempt);
+    if (rows == attempt->limit)
         return fail(error, ERROR_STOPPED, "the read has reached its limit of rows");
     return true;
 }
 
-static bool commit_rows(Attempt *attempt, GError **error)
+static bool take_unread_row(void *context, const Row *row, GError **error)
 {
-    if (attempt->is_committed || !attempt->rows)
-        return true;
-    attempt->is_committed = true;
-    return writer_commit(attempt->writer, error);
-}
-
-/* The rows and the list share a session, which has room for one COPY at a time. */
-static bool emit_unread(UnreadRows *unread, const Row *row, GError **error)
-{
-    Attempt *attempt = unread->context;
-    if (!commit_rows(attempt, error))
-        return false;
-    unread->count++;
+    Attempt *attempt = context;
+    if (!attempt->is_listing) {
+        attempt->is_listing = true;
+        if (!writer_commit(attempt->writer, error))
+            return false;
+    }
     return unread_writer_add(attempt->unread_writer, row, error);
 }
 
-json_t *task_read_in(Task *task, const TargetSession *load, int64_t limit, GError **error)
+ReadResult *task_read_in_session(Task *task, const TargetSession *session, const BatchAttempt *batch, int64_t limit,
+                                 GError **error)
 {
-    json_auto_t *accumulator = json_object();
-    json_auto_t *added = json_array();
-    g_autoptr(Writer) writer = writer_new(load, accumulator);
-    g_autoptr(UnreadWriter) unread_writer = unread_writer_new(load);
+    g_autoptr(ReadResult) result = batch_new_result();
+    g_autoptr(Writer) writer = writer_new(session, batch, result->accumulator);
+    g_autoptr(UnreadWriter) unread_writer = unread_writer_new(session);
     Attempt attempt = {
-        .batch = {json_object_get(load->order, "spec"), json_get(load->plan, "context"), accumulator, added,
-                  .repairs = json_text_is(load->settings, "bad_characters", "replace"), .emit = emit,
-                  .takes_misfits = true},
         .task = task,
+        .result = result,
         .writer = writer,
         .unread_writer = unread_writer,
         .limit = limit,
     };
-    attempt.batch.unread = (UnreadRows){
-        .detail = unread_detail(load),
-        .columns = json_get(load->plan, "unread_columns"),
-        .emit = emit_unread,
+    RowSink sink = {
+        .take_row = take_row,
+        .take_unread_row = take_unread_row,
+        .takes_misfits = true,
         .context = &attempt,
     };
-    if (task->connector->strategy.seed)
-        task->connector->strategy.seed(&task->source, accumulator);
-
-    bool is_read = task->connector->read(&task->source, &attempt.batch, error);
-    json_auto_t *remainder = attempt.batch.remainder;
-    if (limit && attempt.rows == limit)
-        g_clear_error(error);
-    else if (!is_read)
+    if (!batch_read(&task->source, task->run->plan, batch->spec, &sink, result, error))
         return NULL;
-    json_object_update_new(accumulator, json_pack("{ss* so*}", "listing", attempt.batch.listing, "voids",
-                                                  attempt.batch.voids ? json_true() : NULL));
-    accumulator_count_unread(accumulator, attempt.batch.unread.count);
 
-    /* The rows are committed before anyone hears of them. */
-    if (!commit_rows(&attempt, error) || !unread_writer_commit(unread_writer, error))
+    /* The rows are committed before anyone hears of them. Only one of the two writers has any left. */
+    if (!writer_commit(writer, error))
         return NULL;
-    return json_pack("{sI sO sO sO*}", "rows", (json_int_t)attempt.rows, "accumulator", accumulator, "added", added,
-                     "remainder", remainder);
+    if (!unread_writer_commit(unread_writer, error))
+        return NULL;
+    return g_steal_pointer(&result);
+}
+
+static ReadResult *read_dead_letters(const TargetSession *session, const BatchAttempt *batch, GError **error)
+{
+    g_autoptr(ReadResult) result = batch_new_result();
+    if (!replay_read(session, batch, result, error))
+        return NULL;
+    return g_steal_pointer(&result);
 }
 
 json_t *task_read(Task *task, GError **error)
 {
-    g_autoptr(TargetSession) load = task_open_target(task, error);
-    return !load ? NULL : load_is_replay(load) ? replay_read(load, error) : task_read_in(task, load, 0, error);
+    g_autoptr(TargetSession) session = task_open_target(task, error);
+    if (!session)
+        return NULL;
+
+    const BatchAttempt *batch = &task->request->batch;
+    g_autoptr(ReadResult) result = NULL;
+    if (run_is_replay(task->run))
+        result = read_dead_letters(session, batch, error);
+    else
+        result = task_read_in_session(task, session, batch, 0, error);
+
+    if (!result)
+        return NULL;
+    return read_result_to_json(result);
 }

@@ -1,72 +1,117 @@
-/* The tables that a collection with `tables` stands for. */
-#include "worker/task/task_internal.h"
+#include "worker/task/table_set.h"
 
-static bool matches(const json_t *patterns, const json_t *table, json_t *used)
+/* What has been found so far, while the source's tables are gone through. */
+typedef struct {
+    const Collection *collection;
+    json_t *labels;         /* {name: label} of the tables that have matched */
+    Names *used_globs;      /* that have matched a table */
+    Names *used_exclusions; /* the entries of `exclude` that are a column of such a table */
+} Search;
+
+static void search_clear(Search *search)
+{
+    json_decref(search->labels);
+    json_decref(search->used_globs);
+    json_decref(search->used_exclusions);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Search, search_clear)
+
+/* `table` is an entry from the connector's `discover` hook. A glob with a dot, as sales.*, is matched against the
+ * table's full name. One without matches only a table that needs no schema to be found, whose label is then its bare
+ * name. */
+static bool glob_matches(const char *glob, const json_t *table)
+{
+    const char *label = json_text(table, "label");
+    if (strchr(glob, '.'))
+        return g_pattern_match_simple(glob, json_text(table, "path") ?: label);
+    return json_text_is(table, "name", label) && g_pattern_match_simple(glob, label);
+}
+
+/* Whether any glob matches the table. Notes all that do. */
+static bool any_glob_matches(Search *search, const json_t *table)
 {
     bool is_matched = false;
-    json_each (pattern, patterns) {
-        const char *glob = json_string_value(pattern);
-        const char *name = (strchr(glob, '.') ? json_text(table, "path") : NULL) ?: json_text(table, "label");
-        if (g_pattern_match_simple(glob, name) && (strchr(glob, '.') || json_text_is(table, "name", name))) {
+    json_each (glob, search->collection->table_globs) {
+        if (glob_matches(json_string_value(glob), table)) {
             is_matched = true;
-            json_object_set_new(used, glob, json_true());
+            json_add_text(search->used_globs, json_string_value(glob));
         }
     }
     return is_matched;
 }
 
-/* What is about a column is left out for the tables that lack it. */
-static json_t *describe_member(const json_t *settings, const json_t *table, json_t *used)
+/* Gives a table only those entries of `exclude` and `columns` that are about its own `fields`. The others would be
+ * mistakes in its collection. A column that has a default is one that any table may lack. */
+static void narrow_column_settings(Search *search, const Names *fields, json_t *settings)
 {
-    json_t *own = json_pack("{sO}", "table", json_get(json_get(table, "settings"), "table"));
-    const json_t *fields = json_get(table, "fields");
-    if (fields)
-        json_object_update_new(own, json_pack("{s[] s{}}", "exclude", "columns"));
-    json_each (name, fields ? json_get(settings, "exclude") : NULL)
-        if (json_has_text(fields, json_string_value(name)) && json_array_append(json_get(own, "exclude"), name) == 0)
-            json_object_set_new(used, json_string_value(name), json_true());
-    json_each_member (name, declared, fields ? json_get(settings, "columns") : NULL)
+    Names *exclude = json_array();
+    json_each (item, search->collection->exclude) {
+        const char *name = json_string_value(item);
+        if (json_has_text(fields, name)) {
+            json_add_text(exclude, name);
+            json_add_text(search->used_exclusions, name);
+        }
+    }
+    json_object_set_new(settings, "exclude", exclude);
+
+    json_t *columns = json_object();
+    json_each_member (name, declared, search->collection->declared_columns)
         if (json_has_text(fields, name) || json_get(declared, "default"))
-            json_object_set(json_get(own, "columns"), name, declared);
-    return json_pack("{sO so}", "name", json_get(table, "name"), "settings", own);
+            json_object_set(columns, name, declared);
+    json_object_set_new(settings, "columns", columns);
 }
 
-static bool check_used(const json_t *settings, const char *setting, const json_t *used, GError **error)
+static bool add_table(Search *search, const json_t *table, GPtrArray *matched, GError **error)
 {
-    json_each (name, json_get(settings, setting))
-        if (!json_get(used, json_string_value(name)))
-            return fail_setting(error, setting, "has \"%s\", which matches nothing", json_string_value(name));
+    const char *name = json_text(table, "name");
+    const char *rival = json_text(search->labels, name);
+    if (rival)
+        return fail_setting(error, "tables",
+                            "matches %s and %s, which would be one table. Give each schema a collection", rival,
+                            json_text(table, "label"));
+    json_object_set(search->labels, name, json_get(table, "label"));
+
+    MatchedTable *added = codec_new(&MATCHED_TABLE_CODEC);
+    added->name = g_strdup(name);
+    json_object_set(added->settings, "table", json_get(json_get(table, "settings"), "table"));
+    if (json_get(table, "fields"))
+        narrow_column_settings(search, json_get(table, "fields"), added->settings);
+    g_ptr_array_add(matched, added);
     return true;
 }
 
-json_t *task_list_members(Task *task, GError **error)
+/* An entry of a setting that matches nothing is most likely a slip. */
+static bool check_all_used(const Names *entries, const Names *used, const char *setting, GError **error)
 {
-    const json_t *settings = task->source.settings;
-    if (task->source.range || !connector_has_capability(&task->connector->spec, "discover")) {
-        error_set_setting(error, "tables",
-                          task->source.range ? "is set, so name one of its collections for this"
-                                             : "needs a connector that can list them");
-        return NULL;
-    }
-    json_auto_t *tables = task->connector->discover(&task->source, error);
-    json_auto_t *members = json_array();
-    json_auto_t *labels = json_object();
-    json_auto_t *globs = json_object();
-    json_auto_t *excluded = json_object();
-    json_each (table, tables) {
-        if (!matches(json_get(settings, "tables"), table, globs))
-            continue;
-        const char *name = json_text(table, "name");
-        if (json_get(labels, name)) {
-            error_set_setting(error, "tables",
-                              "matches %s and %s, which would be one table. Give each schema a collection",
-                              json_text(labels, name), json_text(table, "label"));
-            return NULL;
-        }
-        json_object_set(labels, name, json_get(table, "label"));
-        json_array_append_new(members, describe_member(settings, table, excluded));
-    }
-    return tables && check_used(settings, "tables", globs, error) && check_used(settings, "exclude", excluded, error)
-               ? g_steal_pointer(&members)
-               : NULL;
+    json_each (entry, entries)
+        if (!json_has_text(used, json_string_value(entry)))
+            return fail_setting(error, setting, "has \"%s\", which matches nothing", json_string_value(entry));
+    return true;
+}
+
+bool table_set_match(Task *task, GPtrArray *matched, GError **error)
+{
+    const Collection *collection = task->run->collection;
+    if (task->run->range)
+        return fail_setting(error, "tables", "is set, so name one of its collections for this");
+    if (!connector_has_capability(&task->connector->spec, CAN_DISCOVER))
+        return fail_setting(error, "tables", "needs a connector that can list them");
+
+    json_auto_t *tables = task->connector->inspect->discover(&task->source, error);
+    if (!tables)
+        return false;
+
+    g_auto(Search) search = {
+        .collection = collection,
+        .labels = json_object(),
+        .used_globs = json_array(),
+        .used_exclusions = json_array(),
+    };
+    json_each (table, tables)
+        if (any_glob_matches(&search, table) && !add_table(&search, table, matched, error))
+            return false;
+
+    if (!check_all_used(collection->table_globs, search.used_globs, "tables", error))
+        return false;
+    return check_all_used(collection->exclude, search.used_exclusions, "exclude", error);
 }

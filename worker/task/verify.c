@@ -1,149 +1,203 @@
-/* A verification is a run that compares where another would publish. It holds the lease, so the table keeps still, and
- * reads in up to three passes, each with a plan and batches of its own:
- *
- *   (first)  Checksums of ranges of the key, where the source can make them. Otherwise this is the next pass.
- *   rows     A complete read, of only the ranges that differ. It notes each key that does.
- *   recent   What the next run would read. A key that comes there has merely changed since the last.
- *
- * Its state is {limit, pass, filter, rows}, and in the end {rows, tables}. */
-#include "common/base/error.h"
-#include "common/base/json.h"
+#include "worker/task/verify.h"
+
 #include "worker/load/staging/staging.h"
 #include "worker/load/verify/checksum.h"
 #include "worker/load/verify/compare.h"
-#include "worker/task/task_internal.h"
 
-static bool check_comparable(TargetSession *load, const Plan *plan, GError **error)
+static bool check_comparable(const TargetSession *session, GError **error)
 {
-    if (load_writes_back(load) || json_get(load->settings, "tables") || plan->backfill)
-        return fail(error, ERROR_CONFIG, "it has no table of its own to verify%s",
-                    plan->backfill ? ". Verify its backfill" : "");
+    const RunContext *run = session->run;
+    if (run->plan->runs_backfill)
+        return fail(error, ERROR_CONFIG, "it has no table of its own to verify. Verify its backfill");
+    if (collection_writes_back(run->collection) || run->collection->table_globs)
+        return fail(error, ERROR_CONFIG, "it has no table of its own to verify");
 
-    load_each_route (load)
+    list_each (const TableLoad, load, session->loads)
         if (compare_is_possible(load))
             return true;
     return fail_setting(error, "into.mode", "is append, so the table is not meant to equal the source");
 }
 
-static bool fit(const Task *task, TargetSession *load, Plan *plan, GError **error)
+/* Has the plan's batches give checksums in place of rows, if the collection copies its columns as they are. */
+static bool ask_for_checksums(const VerifyOps *hooks, const TargetSession *session, GError **error)
 {
-    const json_t *state = json_get(task->order, "verification");
-    if (!check_comparable(load, plan, error))
+    Plan *plan = session->run->plan;
+    json_auto_t *checksums = checksum_plan(target_first_load(session), error);
+    if (!checksums)
         return false;
-    if (json_text_is(state, "pass", "recent") && (!task->source.checkpoint || plan->restarts)) {
-        json_array_clear(plan->batches);
-        plan->closing = 0;
-    }
-    if (json_get(state, "filter"))
-        task->connector->reduce(plan, json_text(state, "filter"), NULL);
-    if (json_get(state, "pass") || !task->connector->reduce)
+    if (json_is_null(checksums))
         return true;
-    json_auto_t *checksums = checksum_plan(load, plan->columns, error);
-    if (json_is_object(checksums)) {
-        task->connector->reduce(plan, "true", json_text(checksums, "list"));
-        json_object_set(plan->context, "ranges", json_get(checksums, "range"));
-        json_array_clear(plan->columns);
-        json_array_extend(plan->columns, json_get(checksums, "columns"));
+
+    hooks->reduce(plan, "true", json_text(checksums, "list"));
+    json_object_set(plan->context, "ranges", json_get(checksums, "range"));
+    return stream_decode_columns(plan_stream(plan), json_get(checksums, "columns"), error);
+}
+
+bool task_fit_plan_to_pass(const Task *task, const TargetSession *session, GError **error)
+{
+    const Verification *state = task->run->verification;
+    const VerifyOps *hooks = task->connector->verify;
+    Plan *plan = task->run->plan;
+    if (!check_comparable(session, error))
+        return false;
+
+    /* If the next run would read everything, what it reads says nothing about which rows have changed. */
+    if (state->pass == PASS_RECENT && run_is_complete_read(task->run)) {
+        json_array_clear(plan->batches);
+        plan->closing_batches = 0;
     }
-    return checksums != NULL;
+
+    /* Only checksums lead to a filter, so the connector has the hook. */
+    if (state->filter)
+        hooks->reduce(plan, state->filter, NULL);
+
+    if (state->pass == PASS_FIRST && hooks)
+        return ask_for_checksums(hooks, session, error);
+    return true;
 }
 
-bool task_fit_to_pass(const Task *task, TargetSession *load, Plan *plan, GError **error)
+static Verification *compare_checksums(const TargetSession *session, GError **error)
 {
-    json_auto_t *known = json_pack("{sO}", "key", plan->key);
-    load->plan = known;
-    bool fits = fit(task, load, plan, error);
-    load->plan = NULL;
-    return fits;
-}
+    const TableLoad *load = target_first_load(session);
+    const json_t *context = session->run->plan->context;
+    json_auto_t *found = checksum_compare(load, json_text(context, "ranges"), json_text(context, "checksums"), error);
+    if (!found)
+        return NULL;
 
-static json_t *compare_checksums(TargetSession *load, GError **error)
-{
-    const json_t *context = json_get(load->plan, "context");
-    load_take_route(load, 0);
-    json_t *state = checksum_compare(load, json_text(context, "ranges"), json_text(context, "checksums"), error);
-    if (json_get(state, "filter"))
-        json_object_set_new(state, "pass", json_string("rows"));
+    Verification *next = verification_new();
+    next->rows = json_int(found, "rows");
+    next->filter = g_strdup(json_text(found, "filter"));
+    if (next->filter)
+        next->pass = PASS_ROWS;
     else
-        json_object_set_new(state, "tables", json_pack("[o]", compare_describe_equal(load)));
-    return state;
+        next->tables = json_pack("[o]", compare_describe_equal(load));
+    return next;
 }
 
-static json_t *compare_rows(TargetSession *load, int64_t count, GError **error)
+/* Compares the rows of each route, and adds the number of new differences to `*found`. */
+static bool compare_routes(const TargetSession *session, int64_t *found, GError **error)
 {
-    const json_t *state = json_get(load->order, "verification");
-    bool is_recent = json_text_is(state, "pass", "recent");
-    int64_t faulty, found = 0;
-    const char *faults;
-    if (!staging_take_faults(load, &faults, &faulty, error))
-        return NULL;
-    load_each_route (load)
-        if (compare_is_possible(load) &&
-            !(is_recent ? compare_excuse(load, count - faulty, error)
-                        : compare_find(load, count - faulty, faults, json_text(state, "filter"), &found, error)))
-            return NULL;
-    json_int_t rows = json_int(state, "rows") + (is_recent ? 0 : count);
-    if (found && json_flag(load->plan, "incremental"))
-        return json_pack("{ss sO* sI}", "pass", "recent", "filter", json_get(state, "filter"), "rows", rows);
-    json_auto_t *tables = json_array();
-    load_each_route (load)
-        if (compare_is_possible(load) &&
-            json_array_append_new(tables, compare_take_findings(load, json_int(state, "limit"), error)) != 0)
-            return NULL;
-    return json_pack("{sI sO}", "rows", rows, "tables", tables);
-}
-
-static void note_limits(TargetSession *load)
-{
-    if (json_get(load->settings, "before") || json_get(load->settings, "after"))
-        json_array_append_new(
-            load->notices,
-            json_string("The SQL of before and after was not run, so what it changes may show as a difference."));
-    load_each_route (load)
+    const Verification *state = session->run->verification;
+    list_each (const TableLoad, load, session->loads) {
         if (!compare_is_possible(load))
-            json_array_append_new(load->notices, json_sprintf("%s is appended to, and was not compared.", load->label));
+            continue;
+
+        if (state->pass == PASS_RECENT) {
+            if (!compare_excuse(load, error))
+                return false;
+        } else if (!compare_find(load, state->filter, found, error)) {
+            return false;
+        }
+    }
+    return true;
 }
 
-static json_t *compare_staged(TargetSession *load, GError **error)
+/* Returns the result's `tables`. */
+static json_t *take_findings(const TargetSession *session, GError **error)
 {
-    int64_t count, voided;
-    if (!staging_verify(load, &count, &voided, error))
+    json_auto_t *tables = json_array();
+    list_each (const TableLoad, load, session->loads) {
+        if (!compare_is_possible(load))
+            continue;
+
+        json_t *findings = compare_take_findings(load, session->run->verification->limit, error);
+        if (!findings)
+            return NULL;
+        json_array_append_new(tables, findings);
+    }
+    return g_steal_pointer(&tables);
+}
+
+static Verification *compare_rows(const TargetSession *session, GError **error)
+{
+    const Verification *state = session->run->verification;
+    int64_t found = 0;
+    if (!compare_routes(session, &found, error))
         return NULL;
 
-    bool has_checksums = json_get(json_get(load->plan, "context"), "ranges") != NULL;
-    json_t *state = has_checksums ? compare_checksums(load, error) : compare_rows(load, count, error);
-    json_object_set(state, "notices", load->notices);
-    return state;
+    /* The rows of the last pass have been counted by an earlier one. */
+    g_autoptr(Verification) next = verification_new();
+    next->rows = state->rows;
+    list_each (const Staging, staging, session->stagings)
+        if (state->pass != PASS_RECENT)
+            next->rows += staging->rows + staging->invalid_rows;
+
+    if (found && session->run->plan->is_incremental) {
+        next->pass = PASS_RECENT;
+        next->filter = g_strdup(state->filter);
+        return g_steal_pointer(&next);
+    }
+
+    next->tables = take_findings(session, error);
+    if (!next->tables)
+        return NULL;
+    return g_steal_pointer(&next);
 }
 
-/* With staging gone, a pass whose answer is lost begins anew. */
-static bool keep_differences(const TargetSession *load, Spool *differences, GError **error)
+/* Tells the user what the comparison leaves out. */
+static void note_limits(const TargetSession *session)
 {
-    if (!db_script(load->db, "BEGIN", error))
+    const Collection *collection = session->run->collection;
+    if (collection->before_sql || collection->after_sql)
+        json_add_text(session->notices,
+                      "The SQL of before and after was not run, so what it changes may show as a difference.");
+
+    list_each (const TableLoad, load, session->loads)
+        if (!compare_is_possible(load))
+            json_array_append_new(session->notices,
+                                  json_sprintf("%s is appended to, and was not compared.", load->label));
+}
+
+static Verification *compare_staged(const TargetSession *session, GError **error)
+{
+    if (!staging_collect(session, error))
+        return NULL;
+
+    bool has_checksums = json_get(session->run->plan->context, "ranges") != NULL;
+    if (has_checksums)
+        return compare_checksums(session, error);
+    return compare_rows(session, error);
+}
+
+/* Stores the differences for the next pass. Staging is dropped in the same transaction, so that a pass whose answer is
+ * lost begins anew, and does not add its differences twice. */
+static bool keep_differences(const TargetSession *session, Spool *differences, GError **error)
+{
+    if (!db_script(session->db, "BEGIN", error))
         return false;
-    if (!compare_restore(load, differences, error))
+    if (!compare_restore(target_first_load(session), differences, error))
         return false;
-    if (!target_exec(load, NULL, error, "DROP TABLE {{staging}}"))
-        return false;
-    return db_commit(load->db, error);
+
+    list_each (const Staging, staging, session->stagings)
+        if (!target_exec(session, NULL, error, "DROP TABLE {{staging}}", "staging", staging->table))
+            return false;
+    return db_commit(session->db, error);
 }
 
 json_t *task_compare(Task *task, GError **error)
 {
-    g_autoptr(TargetSession) load = task_open_target(task, error);
-    if (!load || !fence_end_older_sessions(&load->fence, "load", load->db, error))
+    g_autoptr(TargetSession) session = task_open_target(task, error);
+    if (!session)
         return NULL;
-    note_limits(load);
+    session->outcome = &task->request->outcome;
+    if (!fence_end_older_sessions(&session->fence, "load", session->db, error))
+        return NULL;
+    note_limits(session);
 
     /* A transform may write, so the comparing is rolled back, and only the differences are carried over. */
-    if (!db_script(load->db, "BEGIN", error))
+    if (!db_script(session->db, "BEGIN", error))
         return NULL;
-    json_auto_t *state = compare_staged(load, error);
-    if (!state)
+    g_autoptr(Verification) next = compare_staged(session, error);
+    if (!next)
         return NULL;
-    g_autoptr(Spool) differences = compare_save(load, error);
-    if (!differences || !db_script(load->db, "ROLLBACK", error))
+    g_autoptr(Spool) differences = compare_save(target_first_load(session), error);
+    if (!differences)
+        return NULL;
+    if (!db_script(session->db, "ROLLBACK", error))
+        return NULL;
+    if (!keep_differences(session, differences, error))
         return NULL;
 
-    return keep_differences(load, differences, error) ? g_steal_pointer(&state) : NULL;
+    next->notices = json_incref(session->notices);
+    return verification_to_json(next);
 }

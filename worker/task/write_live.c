@@ -1,100 +1,166 @@
-/* `write` and `remove-all`: straight to a collection's source, with no run and no outbox. */
-#include "common/base/error.h"
+#include "worker/task/write_live.h"
+
 #include "common/base/redact.h"
 #include "common/config/write_settings.h"
 #include "worker/format/json/raw_json.h"
-#include "worker/task/task_internal.h"
+#include "worker/interface/retry.h"
 
-enum { THROTTLED_POLL_MS = 500 };
+static const Capability NEEDED_CAPABILITY[] = {
+    [LIVE_WRITE] = CAN_WRITE,
+    [LIVE_REMOVE] = CAN_REMOVE,
+    [LIVE_REMOVE_ALL] = CAN_REMOVE_ALL,
+};
 
-/* With the source's names for its fields. */
+typedef struct {
+    Task *task;
+    const json_t *settings; /* the write settings, from live.into */
+    const json_t *fields;   /* live.fields, as {name: {field}}; or NULL */
+    size_t next_row;        /* the index of the first of the request's rows that has not been taken */
+    int64_t written;
+    json_t *refused;
+} LiveWrite;
+
+/* The rows of one call of the connector's `write` hook. */
+typedef struct {
+    GArray *rows;     /* of OutgoingRow */
+    GArray *indexes;  /* of size_t: where each row is among the request's */
+    GPtrArray *texts; /* owns the rows' tokens and records */
+} Group;
+
+static void group_clear(Group *group)
+{
+    for (unsigned i = 0; i < group->rows->len; i++)
+        g_free(g_array_index(group->rows, OutgoingRow, i).refusal);
+    g_array_unref(group->rows);
+    g_array_unref(group->indexes);
+    g_ptr_array_unref(group->texts);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Group, group_clear)
+
+/* Returns a JSON object's text with the source's names for its fields. The values keep their spelling. */
 static char *rename_fields(const char *text, const json_t *fields, GError **error)
 {
     json_auto_t *members = raw_json_split(text);
+    if (!json_object_size(members)) {
+        error_set(error, ERROR_DATA, "it is no JSON object with fields");
+        return NULL;
+    }
+
     json_auto_t *renamed = json_object();
     json_each_member (name, value, members) {
         if (fields && !json_get(fields, name)) {
             error_set(error, ERROR_DATA, "it has the field \"%s\", which live.fields does not", name);
             return NULL;
         }
-        json_object_set(renamed, json_text(json_get(fields, name), "field") ?: name, value);
+        const char *source_name = json_text(json_get(fields, name), "field");
+        json_object_set(renamed, source_name ?: name, value);
     }
-    if (json_object_size(members))
-        return raw_json_join(renamed);
-    error_set(error, ERROR_DATA, "it is no JSON object with fields");
-    return NULL;
+    return raw_json_join(renamed);
 }
 
-static void note_refusal(json_t *result, size_t index, const char *reason)
+static void note_refusal(const LiveWrite *write, size_t index, const char *reason)
 {
-    g_autofree char *valid = redact_to_utf8(reason);
-    json_array_append_new(json_get(result, "refused"),
-                          json_pack("{sI ss}", "row", (json_int_t)index + 1, "reason", valid));
+    g_autofree char *redacted = redact_to_utf8(reason);
+    json_array_append_new(write->refused, json_pack("{sI ss}", "row", (json_int_t)index + 1, "reason", redacted));
 }
 
-static bool deliver(ConnectorContext *source, WriteRequest *delivery, GError **error)
+/* Takes the request's next rows until the group is full. A row that cannot be sent is refused here. */
+static void fill_group(LiveWrite *write, Group *group)
 {
-    for (;; g_usleep(THROTTLED_POLL_MS * G_TIME_SPAN_MILLISECOND)) {
+    const TaskRequest *request = write->task->request;
+    size_t group_size = (size_t)json_int(write->settings, "batch_rows");
+    while (write->next_row < json_array_size(request->live_write.rows) && group->rows->len < group_size) {
+        size_t index = write->next_row++;
+        const char *text = json_string_value(json_array_get(request->live_write.rows, index));
+
         g_autoptr(GError) problem = NULL;
-        delivery->is_untouched = false;
-        if (source->connector->write(source, delivery, &problem))
+        char *record = rename_fields(text, write->fields, &problem);
+        if (!record) {
+            note_refusal(write, index, problem->message);
+            continue;
+        }
+
+        char *token = g_strdup_printf("%s-%zu", request->live_write.id, index + 1);
+        OutgoingRow row = {.token = token, .record = record};
+        g_ptr_array_add(group->texts, record);
+        g_ptr_array_add(group->texts, token);
+        g_array_append_val(group->rows, row);
+        g_array_append_val(group->indexes, index);
+    }
+}
+
+/* Sends a group. It waits out a rate limit, but only if surely no row has arrived, and tries again after nothing else.
+ */
+static bool deliver(const LiveWrite *write, const Group *group, GError **error)
+{
+    ConnectorContext *source = &write->task->source;
+    Retry retry = retry_new(source->collection->timeout_ms, 0);
+    for (;;) {
+        WriteRequest request = {
+            .outlet = write->settings,
+            .key = json_get(source->settings, "key"),
+            .removes = write->task->request->live_write.verb == LIVE_REMOVE,
+            .parcels = &g_array_index(group->rows, OutgoingRow, 0),
+            .count = group->rows->len,
+        };
+        g_autoptr(GError) problem = NULL;
+        if (source->connector->write->write(source, &request, &problem))
             return true;
-        if (!error_is(problem, ERROR_RATE_LIMITED) || !delivery->is_untouched) {
+
+        if (!request.is_untouched || !retry_wait(&retry, problem)) {
             g_propagate_error(error, g_steal_pointer(&problem));
             return false;
         }
     }
 }
 
-/* Sends the next group, from `*next` on, and moves that past it. */
-static bool write_group(Task *task, const json_t *live, WriteRequest delivery, size_t *next, json_t *result,
-                        GError **error)
+static bool write_next_group(LiveWrite *write, GError **error)
 {
-    const json_t *rows = json_get(task->order, "rows");
-    size_t most = MIN((size_t)json_int(delivery.outlet, "batch_rows"), json_array_size(rows));
-    g_autofree OutgoingRow *parcels = delivery.parcels = g_new0(OutgoingRow, most);
-    g_autofree size_t *places = g_new0(size_t, most);
-    g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
-    for (; *next < json_array_size(rows) && delivery.count < most; ++*next) {
-        g_autoptr(GError) fault = NULL;
-        char *record = rename_fields(json_string_value(json_array_get(rows, *next)), json_get(live, "fields"), &fault);
-        if (fault) {
-            note_refusal(result, *next, fault->message);
-            continue;
-        }
-        g_ptr_array_add(texts, record);
-        g_ptr_array_add(texts, g_strdup_printf("%s-%zu", json_text(task->order, "id"), *next + 1));
-        places[delivery.count] = *next;
-        parcels[delivery.count++] = (OutgoingRow){texts->pdata[texts->len - 1], record};
-    }
-    bool is_sent = !delivery.count || deliver(&task->source, &delivery, error);
-    json_t *written = json_get(result, "written");
-    for (size_t i = 0; i < delivery.count; i++) {
-        g_autofree char *refusal = parcels[i].refusal;
+    g_auto(Group) group = {
+        .rows = g_array_new(false, false, sizeof(OutgoingRow)),
+        .indexes = g_array_new(false, false, sizeof(size_t)),
+        .texts = g_ptr_array_new_with_free_func(g_free),
+    };
+    fill_group(write, &group);
+    if (group.rows->len && !deliver(write, &group, error))
+        return fail_while(error, "after %" G_GINT64_FORMAT " rows were written", write->written);
+
+    for (unsigned i = 0; i < group.rows->len; i++) {
+        const char *refusal = g_array_index(group.rows, OutgoingRow, i).refusal;
         if (refusal)
-            note_refusal(result, places[i], refusal);
-        json_integer_set(written, json_integer_value(written) + (is_sent && !refusal));
+            note_refusal(write, g_array_index(group.indexes, size_t, i), refusal);
+        else
+            write->written++;
     }
-    return is_sent || fail_while(error, "after %" G_GINT64_FORMAT " rows were written", json_int(result, "written"));
+    return true;
 }
 
 json_t *task_write_live(Task *task, GError **error)
 {
-    ConnectorContext *source = &task->source;
-    const ConnectorSpec *spec = &task->connector->spec;
-    const json_t *live = json_get(source->settings, "live"), *outlet = json_get(live, "outlet");
-    const char *verb = json_text(task->order, "verb");
-    source->settings = json_get(live, "settings") ?: source->settings;
-    if (!write_settings_require(spec, outlet, verb, NULL, error) ||
-        (!outlet && !fail_setting(error, "live.into", "is needed, to say where rows are written")))
+    const json_t *live = task->run->collection->live;
+    const json_t *settings = json_get(live, "outlet");
+    LiveWriteVerb verb = task->request->live_write.verb;
+    if (!write_settings_require(&task->connector->spec, settings, NEEDED_CAPABILITY[verb], NULL, error))
         return NULL;
-    if (json_text_is(task->order, "verb", "remove_all"))
-        return task->connector->remove_all(source, outlet, error) ? json_object() : NULL;
-    json_auto_t *result = json_pack("{si s[]}", "written", 0, "refused");
-    WriteRequest delivery = {outlet, json_get(source->settings, "key"),
-                             .removes = json_text_is(task->order, "verb", "remove")};
-    for (size_t next = 0; next < json_array_size(json_get(task->order, "rows"));)
-        if (!write_group(task, live, delivery, &next, result, error))
+    if (!settings) {
+        error_set_setting(error, "live.into", "is needed, to say where rows are written");
+        return NULL;
+    }
+
+    /* The collection's `live` may give the connector other settings than a run does. */
+    if (json_get(live, "settings"))
+        task->source.settings = json_get(live, "settings");
+
+    if (verb == LIVE_REMOVE_ALL) {
+        if (!task->connector->write->remove_all(&task->source, settings, error))
             return NULL;
-    return g_steal_pointer(&result);
+        return json_object();
+    }
+
+    json_auto_t *refused = json_array();
+    LiveWrite write = {.task = task, .settings = settings, .fields = json_get(live, "fields"), .refused = refused};
+    while (write.next_row < json_array_size(task->request->live_write.rows))
+        if (!write_next_group(&write, error))
+            return NULL;
+    return json_pack("{sI sO}", "written", (json_int_t)write.written, "refused", refused);
 }

@@ -1,0 +1,80 @@
+#include "worker/task/inspect.h"
+
+#include "common/base/clock.h"
+#include "common/base/redact.h"
+#include "worker/connectors/external/catalog.h"
+#include "worker/load/table/dead_letter.h"
+
+enum {
+    PEEK_INTERVAL_MS = 500,
+    PEEK_REST_FACTOR = 10, /* after a slow look, the source is left alone for this many times as long */
+};
+
+json_t *task_check(Task *task, GError **error)
+{
+    const InspectOps *hooks = task->connector->inspect;
+    g_autofree char *detail = NULL;
+    if (task->run->collection && hooks->probe)
+        detail = hooks->probe(&task->source, error);
+    else
+        detail = hooks->ping(&task->source, error);
+    if (!detail)
+        return NULL;
+
+    g_autofree char *redacted = redact_to_utf8(detail);
+    return json_pack("{ss}", "detail", redacted);
+}
+
+json_t *task_describe(Task *task, GError **error)
+{
+    return catalog_describe();
+}
+
+json_t *task_discover(Task *task, GError **error)
+{
+    json_t *tables = task->connector->inspect->discover(&task->source, error);
+    if (!tables)
+        return NULL;
+    return json_pack("{so}", "tables", tables);
+}
+
+json_t *task_list_dead_letters(Task *task, GError **error)
+{
+    g_autoptr(TargetSession) session = task_open_target(task, error);
+    if (!session)
+        return NULL;
+
+    json_t *dead_letters = dead_letters_list(session, task->request->limit, error);
+    if (!dead_letters)
+        return NULL;
+    return json_pack("{so}", "letters", dead_letters);
+}
+
+json_t *task_peek(Task *task, GError **error)
+{
+    g_autoptr(PeekResult) result = peek_result_new();
+
+    /* A source that cannot be looked at announces itself by webhook. One may be lost, so the marker is the hour, and
+     * the collection runs at least that often. */
+    if (!connector_has_capability(&task->connector->spec, CAN_PEEK)) {
+        result->change_marker = g_strdup_printf("%" G_GINT64_FORMAT, g_get_real_time() / G_TIME_SPAN_HOUR);
+        result->wait_ms = MINUTE_MS;
+        return peek_result_to_json(result);
+    }
+
+    int64_t began_ms = clock_now_ms();
+    result->wait_ms = PEEK_INTERVAL_MS;
+    result->change_marker = task->connector->arrival->peek(&task->source, &result->wait_ms, error);
+    if (!result->change_marker)
+        return NULL;
+
+    int64_t rest_ms = MIN((clock_now_ms() - began_ms) * PEEK_REST_FACTOR, MINUTE_MS);
+    result->wait_ms = MAX(result->wait_ms, rest_ms);
+    return peek_result_to_json(result);
+}
+
+json_t *task_subscribe(Task *task, GError **error)
+{
+    const char *verb = SUBSCRIPTION_VERB_NAMES[task->request->subscription.verb];
+    return task->connector->arrival->subscribe(&task->source, verb, task->request->subscription.last, error);
+}

@@ -1,0 +1,82 @@
+#include "worker/task/steps.h"
+
+#include "worker/load/publish.h"
+#include "worker/load/settle.h"
+#include "worker/load/staging/staging.h"
+
+json_t *task_settle(Task *task, GError **error)
+{
+    g_autoptr(TargetSession) session = task_open_target(task, error);
+    if (!session)
+        return NULL;
+
+    g_autoptr(Receipt) receipt = settle_run(session, error);
+    if (!receipt)
+        return NULL;
+    return receipt_to_json(receipt);
+}
+
+json_t *task_merge(Task *task, GError **error)
+{
+    json_auto_t *state = task->connector->read->merge(&task->source, task->request->states, error);
+    if (!state)
+        return NULL;
+    return merge_result_to_json(&(MergeResult){.state = state});
+}
+
+json_t *task_fill_outbox(Task *task, GError **error)
+{
+    g_autoptr(TargetSession) session = task_open_target(task, error);
+    if (!session)
+        return NULL;
+    session->outcome = &task->request->outcome;
+
+    g_autoptr(PrepareResult) result = publish_fill_outbox(session, error);
+    if (!result)
+        return NULL;
+    return prepare_result_to_json(result);
+}
+
+json_t *task_publish(Task *task, GError **error)
+{
+    g_autoptr(TargetSession) session = task_open_target(task, error);
+    if (!session)
+        return NULL;
+    session->outcome = &task->request->outcome;
+
+    g_autoptr(PublishResult) result = publish_run(session, error);
+    if (!result)
+        return NULL;
+    return publish_result_to_json(result);
+}
+
+json_t *task_clean_up(Task *task, GError **error)
+{
+    g_autoptr(TargetSession) session = task_open_target(task, error);
+    if (!session)
+        return NULL;
+    if (!fence_end_older_sessions(&session->fence, "load", session->db, error))
+        return NULL;
+
+    const char *keep = task->run->has_landed ? NULL : task->run->staging_name;
+    if (!staging_drop_older(session, keep, error))
+        return NULL;
+
+    const ReadOps *hooks = task->connector->read;
+    if (hooks->clean_up && !hooks->clean_up(&task->source, error))
+        return NULL;
+    return json_object();
+}
+
+json_t *task_sweep(Task *task, GError **error)
+{
+    const char *url = json_text(task->source.connection, "url");
+    g_autoptr(Db) db = db_open(url, (DbUse){"tidemark sweep", .writes = true}, error);
+    if (!db)
+        return NULL;
+
+    SweepResult result;
+    if (!staging_sweep(db, task->run->installation, task->run->token, task->request->active, &result.dropped, error))
+        return NULL;
+    return sweep_result_to_json(&result);
+}

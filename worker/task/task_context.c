@@ -1,0 +1,118 @@
+#include "worker/task/task_context.h"
+
+#include "worker/load/mirror/mirror_plan.h"
+#include "worker/load/table/position.h"
+
+const char *task_target_url(const Task *task)
+{
+    const Connection *target = task->run->target;
+    if (target && target->settings)
+        return json_text(target->settings, "url");
+    return json_text(task->local_settings, "url");
+}
+
+TargetSession *task_open_target(const Task *task, GError **error)
+{
+    return target_session_open(task->run, &task->source.fence, task_target_url(task), error);
+}
+
+/* The five functions below are what a connector may ask of the runner. See ConnectorContext. */
+
+static json_t *ask(const ConnectorContext *source, json_t *request, GError **error)
+{
+    const Task *task = source->runner;
+    json_auto_t *owned = request;
+    return task->host.ask(task->host.context, owned, error);
+}
+
+static json_t *read_positions(const ConnectorContext *source, GError **error)
+{
+    g_autoptr(TargetSession) session = task_open_target(source->runner, error);
+    if (!session)
+        return NULL;
+    return positions_read(session, error);
+}
+
+static json_t *read_parents(const ConnectorContext *source, const Names *columns, GError **error)
+{
+    g_autoptr(TargetSession) session = task_open_target(source->runner, error);
+    if (!session)
+        return NULL;
+    return positions_read_parents(session, columns, error);
+}
+
+static json_t *read_names(const ConnectorContext *source, GError **error)
+{
+    const Task *task = source->runner;
+    if (task->preview)
+        return positions_read_names(task->preview, error);
+
+    g_autoptr(TargetSession) session = task_open_target(task, error);
+    if (!session)
+        return NULL;
+    return positions_read_names(session, error);
+}
+
+static bool read_target_version(const ConnectorContext *source, int64_t *version, GError **error)
+{
+    const Task *task = source->runner;
+    *version = 0;
+    if (task->request->kind != TASK_PLAN)
+        return true;
+
+    g_autoptr(TargetSession) session = task_open_target(task, error);
+    if (!session)
+        return false;
+    return db_get_integer(session->db, "SHOW server_version_num", NULL, version, error);
+}
+
+static Fence find_fence(const Task *task)
+{
+    const RunContext *run = task->run;
+    const char *first_name = run->collection ? run->collection->first_name : NULL;
+    Fence fence = fence_for(run->installation, first_name, run->token);
+    fence.task = task->request->number;
+    return fence;
+}
+
+void task_init_source(Task *task)
+{
+    const RunContext *run = task->run;
+    ConnectorContext *source = &task->source;
+    *source = (ConnectorContext){
+        .connection = task->local_settings,
+        .range = run->range,
+        .state_key = "",
+        .fence = find_fence(task),
+        .one_session = run->single_session,
+        .mirrors = mirror_is_every_route(run),
+        .read_positions = read_positions,
+        .read_parents = read_parents,
+        .read_names = read_names,
+        .read_target_version = read_target_version,
+        .runner = task,
+    };
+    if (task->host.ask)
+        source->ask = ask;
+    if (!run_is_complete_read(run))
+        source->checkpoint = run->checkpoint;
+
+    if (run->source)
+        source->name = run->source->name;
+    if (run->source && run->source->settings)
+        source->connection = run->source->settings;
+
+    const Collection *collection = run->collection;
+    if (collection) {
+        source->collection = collection;
+        source->settings = collection->settings;
+        source->state_key = collection->state_key ?: "";
+        source->must_be_whole = run->verification || collection_removes_missing(collection);
+    }
+}
+
+void task_release_source(Task *task)
+{
+    if (task->source.state)
+        task->source.free_state(g_steal_pointer(&task->source.state));
+}

@@ -1,0 +1,8 @@
+/* The commands `write` and `remove-all`, which go straight to a collection's source, with no run and no outbox. */
+#pragma once
+
+#include "worker/task/task_context.h"
+
+/* Returns {written, refused: [{row, reason}]}, with rows counted from 1. For LIVE_REMOVE_ALL, returns an empty object.
+ */
+json_t *task_write_live(Task *task, GError **error);
