@@ -3,91 +3,136 @@
 
 #include "cli/commands/commands.h"
 #include "common/base/process.h"
+#include "common/protocol/file_request.h"
 #include "worker/connectors/registry.h"
 #include "worker/task/task.h"
 
-json_t *run_task_here(const Invocation *invocation, const json_t *order, GError **error)
+json_t *run_task_here(const Invocation *invocation, TaskRequest *request, GError **error)
 {
     invocation_enter_premises(invocation);
-    g_autoptr(Task) task = task_new(order, NULL, (TaskHost){0});
-    process_release_stop_signals(); /* there is nothing to tidy up, so Ctrl-C may simply end us */
+    g_autoptr(Task) task = task_new(request, NULL, (TaskHost){0});
+
+    /* The task leaves nothing to tidy up, so Ctrl-C may simply end the process while it runs. */
+    process_release_stop_signals();
     json_t *result = task_run(task, error);
     close(process_catch_stop_signals());
     return result;
 }
 
-/* With no cluster up, this process is as good as a worker, unless the check needs a database. */
-static bool can_check_here(const json_t *order)
+/* Whether this process is as good as a worker for a check. It is not if the check needs a database or a coordinator. */
+static bool can_check_here(const RunContext *run)
 {
-    const json_t *source = json_get(order, "source");
-    const Connector *connector = connector_find(json_text(source, "type"));
-    return json_get(source, "settings") && !json_get(order, "target") &&
-           !(connector && connector->spec.needs_coordinator &&
-             connector->spec.needs_coordinator(json_get(source, "settings")));
+    if (connection_is_local(run->source) || run->target)
+        return false;
+
+    const Connector *connector = connector_find(run->source->type);
+    if (connector && connector->spec.needs_coordinator)
+        return !connector->spec.needs_coordinator(run->source->settings);
+    return true;
 }
 
-/* `config` is NULL for a connection that is only stored. */
-static json_t *try(Invocation *invocation, const json_t *config, const char *connection, const char *collection,
-                   GError **error)
+/* Checks a connection or, unless that is NULL, one of its collections. Returns {detail}. `config` is the parsed file, or
+ * NULL for a connection that is only stored. */
+static json_t *run_check(Invocation *invocation, const json_t *config, const char *connection, const char *collection,
+                         GError **error)
 {
-    json_auto_t *order = config ? config_order(config, "check", connection, collection, error) : NULL;
-    if (config && !order)
-        return NULL;
-    if (order && !invocation->cluster && can_check_here(order))
-        return run_task_here(invocation, order, error);
-    if (!invocation_open_cluster(invocation, (ClusterNeeds){.may_create_database = order != NULL, .workers = 1}, error))
-        return NULL;
-    json_t *params = json_pack("{ss ss*}", "connection", connection, "collection", collection);
-    return invocation_call(invocation, "connection.check",
-                           document_attach(config ? invocation->document : NULL, params), error);
-}
-
-static void check_one(Invocation *invocation, const json_t *config, const char *connection, const char *collection,
-                      json_t *results)
-{
-    g_autoptr(GError) error = NULL;
-    json_auto_t *result = try(invocation, config, connection, collection, &error);
-    if (!result) {
-        error_nest_setting(&error, collection ?: connection);
-        error_nest_setting(&error, collection ? "collections" : "connections");
-        invocation_report(invocation, collection ?: connection, error);
-        return;
+    if (config) {
+        g_autoptr(TaskRequest) request = task_request_from_config(config, TASK_CHECK, connection, collection, error);
+        if (!request)
+            return NULL;
+        if (!invocation->cluster && can_check_here(request->run))
+            return run_task_here(invocation, request, error);
     }
-    json_object_update_new(result, json_pack("{ss ss*}", "connection", connection, "collection", collection));
-    json_array_append(results, result);
-    if (json_flag(invocation->options, "json"))
-        return;
+
+    ClusterNeeds needs = {.may_create_database = config != NULL, .workers = 1};
+    if (!invocation_open_cluster(invocation, needs, error))
+        return NULL;
+
+    json_t *params = json_pack("{ss ss*}", "connection", connection, "collection", collection);
+    if (config)
+        params = document_attach(invocation->document, params);
+    return invocation_call(invocation, "connection.check", params, error);
+}
+
+static void print_success(const char *name, bool is_collection, const json_t *result)
+{
+    /* The detail quotes the source, which must not be able to move the terminal's cursor. */
     g_autoptr(GString) detail = g_string_new(json_text(result, "detail"));
     g_strdelimit(detail->str, "\r\033", ' ');
     g_string_replace(detail, "\n", "\n  ", 0);
-    printf("%s: ok%s%s\n", collection ?: connection, collection ? "\n  " : ": ", detail->str);
+
+    if (is_collection)
+        printf("%s: ok\n  %s\n", name, detail->str);
+    else
+        printf("%s: ok: %s\n", name, detail->str);
+}
+
+/* Runs one check, and reports it. A success is added to `results`. A failure does not stop the command. */
+static void check_one(Invocation *invocation, const json_t *config, const char *connection, const char *collection,
+                      json_t *results)
+{
+    const char *name = collection ?: connection;
+    g_autoptr(GError) error = NULL;
+    json_auto_t *result = run_check(invocation, config, connection, collection, &error);
+    if (!result) {
+        error_nest_setting(&error, name);
+        error_nest_setting(&error, collection ? "collections" : "connections");
+        invocation_report(invocation, name, error);
+        return;
+    }
+
+    json_object_update_new(result, json_pack("{ss ss*}", "connection", connection, "collection", collection));
+    json_array_append(results, result);
+    if (!json_flag(invocation->options, "json"))
+        print_success(name, collection != NULL, result);
+}
+
+static const char *find_source(const json_t *config, const char *collection)
+{
+    const json_t *entry = json_get(json_get(config, "collections"), collection);
+    return json_text(json_get(entry, "settings"), "source");
+}
+
+/* Checks a connection and then, if its connector can show a collection's first request, each of its collections. */
+static void check_connection(Invocation *invocation, const json_t *config, const char *name, json_t *results)
+{
+    const json_t *entry = json_get(json_get(config, "connections"), name);
+    check_one(invocation, entry ? config : NULL, name, NULL, results);
+
+    const Connector *connector = connector_find(json_text(json_get(entry, "settings"), "type"));
+    if (!json_array_size(results) || !connector || !connector->inspect->probe)
+        return;
+    json_each_member (collection, unused, json_get(config, "collections"))
+        if (strcmp(find_source(config, collection), name) == 0)
+            check_one(invocation, config, name, collection, results);
 }
 
 static bool check(Invocation *invocation, GError **error)
 {
     const char *name = json_string_value(json_array_get(invocation->args, 0));
-    bool has_file = g_file_test(json_text(invocation->options, "file"), G_FILE_TEST_EXISTS);
-    json_auto_t *config = has_file ? invocation_load_file(invocation, NULL, error) : NULL;
-    invocation->cluster = *error ? NULL : cluster_find(invocation->home, error);
+    json_auto_t *config = NULL;
+    if (g_file_test(json_text(invocation->options, "file"), G_FILE_TEST_EXISTS)) {
+        config = invocation_load_file(invocation, NULL, error);
+        if (!config)
+            return false;
+    }
+    invocation->cluster = cluster_find(invocation->home, error);
     if (*error)
         return false;
-    const json_t *collections = json_get(config, "collections");
+
+    /* A name that the file lacks may still be that of a stored connection, if there is anywhere for it to be stored. */
     bool is_connection = json_get(json_get(config, "connections"), name) != NULL;
-    bool is_collection = !is_connection && json_get(collections, name);
-    if (has_file && !is_connection && !is_collection && !invocation->cluster && strcmp(name, "local") != 0 &&
-        !database_exists(invocation->home))
+    bool is_collection = !is_connection && find_source(config, name);
+    bool may_be_stored = invocation->cluster || strcmp(name, "local") == 0 || database_exists(invocation->home);
+    if (config && !is_connection && !is_collection && !may_be_stored)
         return fail(error, ERROR_CONFIG, "%s has no connection \"%s\"", invocation->document->path, name);
 
     json_auto_t *results = json_array();
-    if (!is_collection)
-        check_one(invocation, is_connection ? config : NULL, name, NULL, results);
-    json_each_member (collection, entry, json_array_size(results) || is_collection ? collections : NULL) {
-        const char *source = json_text(json_get(entry, "settings"), "source");
-        const Connector *connector =
-            connector_find(json_text(json_get(json_get(json_get(config, "connections"), source), "settings"), "type"));
-        if (is_collection ? strcmp(collection, name) == 0 : strcmp(source, name) == 0 && connector && connector->probe)
-            check_one(invocation, config, source, collection, results);
-    }
+    if (is_collection)
+        check_one(invocation, config, find_source(config, name), name, results);
+    else
+        check_connection(invocation, config, name, results);
+
     if (json_flag(invocation->options, "json"))
         print_json(results);
     return true;

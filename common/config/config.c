@@ -366,36 +366,6 @@ json_t *config_parse(const json_t *file, const ConfigContext *context, GError **
     return linked ? json_pack("{sO so}", "connections", connections, "collections", linked) : NULL;
 }
 
-static json_t *describe_entry(const json_t *section, const char *name, json_t *secrets)
-{
-    const json_t *entry = json_get(section, name);
-    json_array_extend(secrets, json_get(entry, "secrets"));
-    return json_pack("{ss ss sO* sO*}", "name", name, "type",
-                     json_text(json_get(entry, "settings"), "type") ?: "postgres", "settings",
-                     json_get(entry, "settings"), "first_name", json_get(entry, "first_name"));
-}
-
-json_t *config_order(const json_t *config, const char *kind, const char *connection, const char *collection,
-                     GError **error)
-{
-    const json_t *connections = json_get(config, "connections"), *collections = json_get(config, "collections");
-    const json_t *settings = collection ? json_get(json_get(collections, collection), "settings") : NULL;
-    if ((!json_get(connections, connection) && strcmp(connection, "local") != 0) ||
-        (collection && !json_text_is(settings, "source", connection))) {
-        error_set(error, ERROR_CONFIG, "the settings have no connection \"%s\"%s", connection,
-                  collection ? " with that collection" : "");
-        return NULL;
-    }
-    json_t *secrets = json_array();
-    return json_pack("{ss so so* so* so}", "kind", kind, "source", describe_entry(connections, connection, secrets),
-                     "collection", settings ? describe_entry(collections, collection, secrets) : NULL, "target",
-                     json_get(settings, "parent") ||
-                             (settings && g_strv_contains(SETTING_CHOICES("preview", "query"), kind))
-                         ? describe_entry(connections, json_text(settings, "target"), secrets)
-                         : NULL,
-                     "secrets", secrets);
-}
-
 json_t *config_select(const json_t *known, const json_t *patterns, GError **error)
 {
     if (!json_array_size(patterns))

@@ -20,10 +20,6 @@ typedef struct {
  * secrets are registered for redaction. Then config_resolve_references() has its turn. */
 json_t *config_parse(const json_t *file, const ConfigContext *context, GError **error);
 
-/* An order that belongs to no run, about `connection`, and `collection` unless that is NULL. */
-json_t *config_order(const json_t *config, const char *kind, const char *connection, const char *collection,
-                     GError **error);
-
 /* The names among the array `known` that match the array `patterns`, which may be globs, or all of
  * them if there is no pattern. A pattern that matches nothing is an error. */
 json_t *config_select(const json_t *known, const json_t *patterns, GError **error);

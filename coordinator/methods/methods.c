@@ -2,6 +2,7 @@
 
 #include "common/config/config.h"
 #include "common/config/description.h"
+#include "common/protocol/file_request.h"
 
 enum { TASK_TIMEOUT_MS = 25 * 1000 };
 
@@ -68,19 +69,15 @@ static const char *find_connection_name(const json_t *config, const json_t *para
     return json_text(json_get(entry, "settings"), "source");
 }
 
-/* Returns the context for a task, from the parameter `config` and not from what is stored. */
-static RunContext *make_context_from_config(Services *services, const json_t *params, TaskKind kind, GError **error)
+/* Returns a request whose settings are those of the file in the parameter `config`. */
+static TaskRequest *make_request_from_config(Services *services, const json_t *params, TaskKind kind, GError **error)
 {
     json_auto_t *config = method_parse_config(services, params, NULL, error);
     if (!config)
         return NULL;
 
     const char *connection = find_connection_name(config, params);
-    const char *collection = json_text(params, "collection");
-    json_auto_t *encoded = config_order(config, task_kind_name(kind), connection, collection, error);
-    if (!encoded)
-        return NULL;
-    return run_context_from_json(encoded, error);
+    return task_request_from_config(config, kind, connection, json_text(params, "collection"), error);
 }
 
 /* Returns the context for a task about the stored collection that the parameter `collection` names. */
@@ -95,12 +92,10 @@ static RunContext *open_stored_context(Services *services, const json_t *params,
 
 TaskRequest *method_make_request(Services *services, const json_t *params, TaskKind kind, GError **error)
 {
-    RunContext *context;
     if (json_get(params, "config"))
-        context = make_context_from_config(services, params, kind, error);
-    else
-        context = open_stored_context(services, params, error);
+        return make_request_from_config(services, params, kind, error);
 
+    RunContext *context = open_stored_context(services, params, error);
     if (!context)
         return NULL;
     return task_request_new(kind, context);
