@@ -2,72 +2,97 @@
 
 #include <string.h>
 
+/* FlatBuffers are little-endian, and numbers are copied into them as they lie in memory. */
 G_STATIC_ASSERT(G_BYTE_ORDER == G_LITTLE_ENDIAN);
+
+/* A vtable has its own size and the table's size before the offsets of the fields. */
+enum { VTABLE_HEADER_ENTRIES = 2 };
 
 static FlatPlace prepend(GString *buffer, const void *bytes, size_t size)
 {
-    return (FlatPlace)g_string_prepend_len(buffer, bytes, (gssize)size)->len;
+    g_string_prepend_len(buffer, bytes, (gssize)size);
+    return (FlatPlace)buffer->len;
 }
 
-/* So that the buffer is aligned once `coming` more bytes are in it. */
-static void align(GString *buffer, size_t alignment, size_t coming)
+/* Adds padding, so that the buffer's length is a multiple of `alignment` once `coming_size` more bytes are in it. */
+static void align(GString *buffer, size_t alignment, size_t coming_size)
 {
-    while ((buffer->len + coming) % alignment)
+    while ((buffer->len + coming_size) % alignment != 0)
         g_string_prepend_c(buffer, '\0');
 }
 
+/* Adds the lowest `size` bytes of `value`, aligned to their size. */
 static FlatPlace add_number(GString *buffer, int64_t value, size_t size)
 {
     align(buffer, size, 0);
     return prepend(buffer, &value, size);
 }
 
-static FlatPlace add_offset(GString *buffer, int64_t place)
+/* Adds a reference, which is stored as the distance from itself forward to `target`. */
+static FlatPlace add_reference(GString *buffer, int64_t target)
 {
     align(buffer, sizeof(FlatPlace), 0);
-    return add_number(buffer, (int64_t)(buffer->len + sizeof(FlatPlace)) - place, sizeof(FlatPlace));
+    int64_t own_place = (int64_t)(buffer->len + sizeof(FlatPlace));
+    return add_number(buffer, own_place - target, sizeof(FlatPlace));
 }
 
-FlatPlace flat_add_string(GString *buffer, const char *text)
+FlatPlace flatbuffer_add_string(GString *buffer, const char *text)
 {
-    align(buffer, sizeof(uint32_t), strlen(text) + 1);
-    prepend(buffer, text, strlen(text) + 1);
-    return add_number(buffer, (int64_t)strlen(text), sizeof(uint32_t));
+    /* The length must stand right before the text, so the padding goes after the text's NUL. */
+    size_t length = strlen(text);
+    align(buffer, sizeof(uint32_t), length + 1);
+    prepend(buffer, text, length + 1);
+    return add_number(buffer, (int64_t)length, sizeof(uint32_t));
 }
 
-FlatPlace flat_add_pairs(GString *buffer, const int64_t *numbers, uint32_t count)
+FlatPlace flatbuffer_add_pair_vector(GString *buffer, const FlatPair *pairs, uint32_t count)
 {
-    align(buffer, sizeof *numbers, 0);
-    prepend(buffer, numbers, sizeof *numbers * 2 * count);
-    return add_number(buffer, count, sizeof count);
+    align(buffer, sizeof(int64_t), 0);
+    prepend(buffer, pairs, sizeof(FlatPair) * count);
+    return add_number(buffer, count, sizeof(uint32_t));
 }
 
-FlatPlace flat_add_places(GString *buffer, const FlatPlace *places, uint32_t count)
+FlatPlace flatbuffer_add_reference_vector(GString *buffer, const FlatPlace *places, uint32_t count)
 {
-    for (uint32_t i = count; i-- > 0;)
-        add_offset(buffer, places[i]);
-    return add_number(buffer, count, sizeof count);
+    for (uint32_t left = count; left > 0; left--)
+        add_reference(buffer, places[left - 1]);
+    return add_number(buffer, count, sizeof(uint32_t));
 }
 
-/* The table of its fields' offsets stands right before it. */
-FlatPlace flat_add_fields(GString *buffer, const FlatField *fields, size_t count)
+/* Adds a field's value, and returns its place, or 0 if the field is absent. */
+static FlatPlace add_field(GString *buffer, const FlatField *field)
 {
-    size_t end = buffer->len, index_size = (2 + count) * sizeof(uint16_t);
-    g_autofree FlatPlace *places = g_new0(FlatPlace, count);
+    if (field->kind == FLAT_NUMBER)
+        return add_number(buffer, field->value, field->size);
+    if (field->kind == FLAT_REFERENCE)
+        return add_reference(buffer, field->value);
+    return 0;
+}
+
+FlatPlace flatbuffer_add_table(GString *buffer, const FlatField *fields, size_t count)
+{
+    int64_t table_end = (int64_t)buffer->len;
+    g_autofree FlatPlace *field_places = g_new(FlatPlace, count);
     for (size_t i = 0; i < count; i++)
-        if (fields[i].size)
-            places[i] = fields[i].size == FLAT_OFFSET ? add_offset(buffer, fields[i].value)
-                                                      : add_number(buffer, fields[i].value, (size_t)fields[i].size);
-    FlatPlace table = add_number(buffer, (int64_t)index_size, sizeof(int32_t));
-    for (size_t i = count; i-- > 0;)
-        add_number(buffer, places[i] ? table - places[i] : 0, sizeof(uint16_t));
-    add_number(buffer, (int64_t)(table - end), sizeof(uint16_t));
-    add_number(buffer, (int64_t)index_size, sizeof(uint16_t));
+        field_places[i] = add_field(buffer, &fields[i]);
+
+    /* A table begins with the distance back to its vtable, which will stand right before it. */
+    int64_t vtable_size = (int64_t)((VTABLE_HEADER_ENTRIES + count) * sizeof(uint16_t));
+    FlatPlace table = add_number(buffer, vtable_size, sizeof(int32_t));
+
+    for (size_t left = count; left > 0; left--) {
+        int64_t offset_in_table = 0;
+        if (field_places[left - 1] != 0)
+            offset_in_table = table - field_places[left - 1];
+        add_number(buffer, offset_in_table, sizeof(uint16_t));
+    }
+    add_number(buffer, table - table_end, sizeof(uint16_t));
+    add_number(buffer, vtable_size, sizeof(uint16_t));
     return table;
 }
 
-void flat_finish(GString *buffer, FlatPlace root)
+void flatbuffer_finish(GString *buffer, FlatPlace root)
 {
     align(buffer, sizeof(int64_t), sizeof root);
-    add_offset(buffer, root);
+    add_reference(buffer, root);
 }

@@ -1,36 +1,17 @@
-/* Rows from an Arrow C stream. The three structs are those of Arrow's C data interface. */
+/* Turns an Arrow stream into messages of the connector protocol.
+ *
+ * A connector that is a shared library may give its rows as an Arrow stream. The process that has loaded the library
+ * sends them on as JSON, so the worker gets the same messages as from any other installed connector. */
 #pragma once
 
 #include <glib.h>
 #include <stdbool.h>
-#include <stdint.h>
 
-struct ArrowSchema {
-    const char *format, *name, *metadata;
-    int64_t flags, n_children;
-    struct ArrowSchema **children, *dictionary;
-    void (*release)(struct ArrowSchema *schema);
-    void *private_data;
-};
+#include "worker/format/arrow/c_data.h"
 
-struct ArrowArray {
-    int64_t length, null_count, offset, n_buffers, n_children;
-    const void **buffers;
-    struct ArrowArray **children, *dictionary;
-    void (*release)(struct ArrowArray *array);
-    void *private_data;
-};
-
-struct ArrowArrayStream {
-    int (*get_schema)(struct ArrowArrayStream *stream, struct ArrowSchema *schema);
-    int (*get_next)(struct ArrowArrayStream *stream, struct ArrowArray *array);
-    const char *(*get_last_error)(struct ArrowArrayStream *stream);
-    void (*release)(struct ArrowArrayStream *stream);
-    void *private_data;
-};
-
-/* Takes a message of the connector protocol. */
+/* Sends one message of the connector protocol, of which `text` is the JSON. Returns false if nobody is reading. */
 typedef bool (*MessageSink)(void *context, const char *kind, const char *text);
 
-/* Releases the stream. */
+/* Sends a `time` message for each column of dates or times, and then a `row` message for each row. Always releases the
+ * stream. Fails with a transient error if the stream or the sink does, and otherwise as arrow_json_append() does. */
 bool arrow_send_rows(struct ArrowArrayStream *stream, MessageSink sink, void *context, GError **error);
