@@ -3,15 +3,17 @@
 #include "common/base/json.h"
 #include "worker/interface/json_kind.h"
 
-static const char BINARY_HEADER[] = "PGCOPY\n\377\r\n\0"
-                                    "\0\0\0\0"  /* flags */
-                                    "\0\0\0\0"; /* length of the extension area */
+static const char BINARY_HEADER[] = "PGCOPY\n\377\r\n\0" /* signature */
+                                    "\0\0\0\0"           /* flags */
+                                    "\0\0\0\0";          /* length of the extension area */
 
 GString *copy_line_append(GString *line, const char *text, size_t size)
 {
+    /* Make room for the case that every byte is escaped, and give back what was not used. */
     size_t start = line->len;
     g_string_set_size(line, start + 2 * size);
-    return g_string_truncate(line, (size_t)(copy_line_escape(line->str + start, text, size) - line->str));
+    const char *end = copy_line_escape(line->str + start, text, size);
+    return g_string_truncate(line, (size_t)(end - line->str));
 }
 
 void copy_line_append_binary_header(GString *buffer)
@@ -19,16 +21,35 @@ void copy_line_append_binary_header(GString *buffer)
     g_string_append_len(buffer, BINARY_HEADER, sizeof BINARY_HEADER - 1);
 }
 
+static void append_json_string(GString *json, const char *text)
+{
+    g_autofree char *quoted = json_quote(text);
+    g_string_append(json, quoted ?: "null");
+}
+
+/* Appends the JSON of a cell's value. The text of a cell is JSON already, unless it is a string, a date or a time. */
+static void append_json_value(GString *json, JsonKind kind, const char *text)
+{
+    if (kind == KIND_NULL)
+        g_string_append(json, "null");
+    else if (kind & (KIND_BOOLEAN | KIND_INTEGER | KIND_DECIMAL | KIND_NESTED))
+        g_string_append(json, text);
+    else
+        append_json_string(json, text);
+}
+
 GString *copy_line_spell_record(const Row *row)
 {
-    GString *record = g_string_new("{");
+    GString *json = g_string_new("{");
     for (unsigned i = 0; i < row->cells->len; i++) {
         const Cell *cell = &g_array_index(row->cells, Cell, i);
-        const char *text = row->texts->str + cell->start;
-        bool is_bare = cell->kind & (KIND_BOOLEAN | KIND_INTEGER | KIND_DECIMAL | KIND_NESTED);
-        g_autofree char *name = json_quote(cell->name);
-        g_autofree char *quoted = cell->kind && !is_bare ? json_quote(text) : NULL;
-        g_string_append_printf(record, "%s%s:%s", i ? "," : "", name, is_bare ? text : quoted ?: "null");
+        if (i > 0)
+            g_string_append_c(json, ',');
+
+        append_json_string(json, cell->name);
+        g_string_append_c(json, ':');
+        append_json_value(json, cell->kind, row->texts->str + cell->start);
     }
-    return g_string_append_c(record, '}');
+    g_string_append_c(json, '}');
+    return json;
 }

@@ -1,20 +1,29 @@
-/* Taking JSON apart and putting it together as text, so that no number passes through a double. */
+/* Takes JSON apart and puts it together again as text, so that every value keeps its exact spelling.
+ *
+ * jansson rounds decimals and refuses big integers, so a row must never be parsed by it. Code that needs a row's fields
+ * splits the row into *parts*: a jansson object or array whose values are strings, each holding the JSON text of one
+ * member. The parts of {"id": 1.10, "tags": ["a"]} map id to the text 1.10, and tags to the text ["a"]. */
 #pragma once
 
 #include "common/base/json.h"
 
-/* For an object, {name: the JSON text of its value}; for an array, those texts. NULL for anything else. */
+/* Returns the new parts of a JSON object or array. Returns NULL if `text` is NULL, is some other value, or is not valid
+ * JSON. */
 json_t *raw_json_split(const char *text);
 
-/* The reverse, newly allocated. */
+/* Returns the JSON text of the object or array that `parts` stand for. The caller frees it. */
 char *raw_json_join(const json_t *parts);
 
-/* Sets a member of such an object to `text`, unless that is NULL, or to the text of `value`, which is taken over. */
+/* Sets a member of an object's parts to the JSON text `text`. Does nothing if `text` is NULL. */
 void raw_json_put(json_t *parts, const char *name, const char *text);
+
+/* Sets a member of an object's parts to the JSON text of `value`, which is taken over. Does nothing if it is NULL. */
 void raw_json_put_value(json_t *parts, const char *name, json_t *value);
 
-/* A member as a value, newly made. NULL if it is absent or null, or jansson cannot hold it. */
+/* Returns a member of an object's parts as a new jansson value. Returns NULL if the member is absent, is null, or is
+ * more than jansson can hold. */
 json_t *raw_json_parse(const json_t *parts, const char *name);
 
-/* A string's content, or any other text as it is; NULL for null. Newly allocated. */
+/* Returns the content of a JSON string, or a copy of any other JSON text, for the caller to free. Returns NULL if
+ * `text` is NULL or is JSON's null. */
 char *raw_json_unquote(const char *text);
