@@ -1,41 +1,35 @@
-/* What the text in a spreadsheet's cell means.
+/* Reads the text of one cell as a boolean, a number or a date, and spells it as PostgreSQL would.
  *
- * No single value can say whether 1,234 is about one or about a thousand, nor which of 01/02/2024 is the day. So a
- * column is surveyed first, and only then read: as its values allow, as the rest of its file shows, or as the settings
- * say. Where all three leave a doubt, that is an error. Where any value is no number or date, the column is text. */
+ * No single value can say whether 1,234 is about one or about a thousand, nor which part of 01/02/2024 is the day. So
+ * the caller says in which notation the column is written. column_survey.h finds that out from all its values. */
 #pragma once
 
-#include "common/base/error.h"
+#include <glib.h>
+
 #include "worker/interface/json_kind.h"
 
-/* How a column is read. The first takes only what is spelled as PostgreSQL would spell it, and so needs no survey. */
-typedef enum { READ_PLAIN, READ_TEXT, READ_BOOLEAN, READ_POINT, READ_COMMA, READ_DAY_FIRST, READ_MONTH_FIRST } Reading;
+/* How the values of a column are written. The numbers are stored in the specs of batches, and must not change. */
+typedef enum {
+    NOTATION_UNKNOWN = -1,      /* nothing has decided it; no value can be read in this */
+    NOTATION_PLAIN = 0,         /* only what is spelled as PostgreSQL spells it is more than text; needs no survey */
+    NOTATION_TEXT = 1,          /* every value is text */
+    NOTATION_BOOLEAN = 2,       /* true and false, in any letter case */
+    NOTATION_DECIMAL_POINT = 3, /* 1,234.5 */
+    NOTATION_DECIMAL_COMMA = 4, /* 1.234,5 */
+    NOTATION_DAY_FIRST = 5,     /* 31/01/2024, and dates that leave no doubt about the order */
+    NOTATION_MONTH_FIRST = 6,   /* 01/31/2024, and dates that leave no doubt about the order */
+} Notation;
 
-/* The kind of `*text`, with KIND_SPELLED; or KIND_NULL. Where it has another spelling in PostgreSQL, points `*text` at
- * that, in `scratch`. */
-JsonKind spelling_read(Reading reading, const char **text, size_t *size, GString *scratch);
+/* Returns the kind of a value that is spelled as PostgreSQL spells it, and KIND_STRING for any other. `text` has `size`
+ * bytes and then a NUL. */
+JsonKind text_value_plain_kind(const char *text, size_t size);
 
-typedef enum { DECLARED_NOT, DECLARED_TEXT, DECLARED_NUMBER, DECLARED_DATE } Declared;
+/* Reads `text` in a notation of booleans, numbers or dates, ignoring the spaces around it. Returns its kind, and leaves
+ * PostgreSQL's spelling in `plain`. Returns KIND_NULL if the text is blank. Returns KIND_STRING if it is not written in
+ * that notation, and what `plain` then holds means nothing. */
+JsonKind text_value_convert(Notation notation, const char *text, GString *plain);
 
-/* Starts out zeroed, but for `declared`. */
-typedef struct {
-    Declared declared;
-    unsigned refuted, proven; /* Readings, as bits */
-    bool has_values, is_unplain;
-    bool has_odd_groups, has_comma, has_other_than_addresses;
-    bool has_doubt; /* a value has two readings */
-    char *example;  /* the first such, or else the first that shows how the column is written */
-    int64_t example_line;
-} Survey;
-
-void survey_add(Survey *survey, const char *text, int64_t line, GString *scratch);
-
-/* What settles a doubt. Each is READ_PLAIN where nothing does. */
-typedef struct {
-    Reading numbers, dates;
-    unsigned proven; /* by any column of the file */
-    bool points_are_usual;
-} Conventions;
-
-/* A doubt is a config error, whose message reads on from the value. */
-bool survey_conclude(const Survey *survey, const Conventions *conventions, Reading *reading, GError **error);
+/* Reads the cell `*text`, which has `*size` bytes and then a NUL, in any known notation. Returns KIND_NULL, or else the
+ * value's kind together with KIND_SPELLED. If the value was converted, points `*text` and `*size` at the new spelling,
+ * which is kept in `scratch`. */
+JsonKind text_value_read(Notation notation, const char **text, size_t *size, GString *scratch);

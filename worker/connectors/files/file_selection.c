@@ -1,79 +1,147 @@
 #include "worker/connectors/files/file_selection.h"
-#include "common/base/error.h"
 
-enum { MAX_FILES = 200000, ANY_DEPTH = 100 };
+#include <stdlib.h>
 
-FileStore *inventory_open_shelf(const json_t *connection, GError **error)
+enum {
+    MAX_FILES = 200000,
+    DOUBLE_STAR_DEPTH = 100, /* how many folders deep `**` reaches */
+};
+
+/* The names of files that are never read, in any letter case. The first line has hidden files, Excel's lock files and
+ * Spark's unfinished output. The second has editors' backups and unfinished downloads. */
+static const char IGNORED_NAMES[] = "(^|/)(\\.|~\\$|_temporary/)"
+                                    "|(~|\\.(tmp|part|partial|filepart|crdownload))\\z";
+
+/* The state of one listing. */
+typedef struct {
+    const GRegex *wanted;
+    const GRegex *ignored;
+    const char *archive_prefix; /* the archive's folder and a slash; NULL if there is none */
+    GPtrArray *files;
+    GError *error; /* a visitor cannot stop the listing, so it sets this and then ignores the rest */
+} Selection;
+
+static FileInfo *file_info_copy(const FileInfo *file)
 {
-    return g_str_has_prefix(json_text(connection, "url"), "s3://") ? s3_open(connection)
-                                                                   : folder_open(connection, error);
+    FileInfo *copy = g_memdup2(file, sizeof *file);
+    copy->name = g_strdup(file->name);
+    copy->identity = g_strdup(file->identity);
+    return copy;
 }
 
-/* A star stays within a folder, and two do not. Letter case is ignored, as where people save such files. */
+static void file_info_free(void *data)
+{
+    FileInfo *file = data;
+    g_free((char *)file->name);
+    g_free((char *)file->identity);
+    g_free(file);
+}
+
+/* Returns a new regular expression for a glob. One star stays within a folder, and two do not. Letter case is ignored,
+ * as it is on the systems where people save such files. */
 static GRegex *compile_glob(const char *glob)
 {
     g_autofree char *escaped = g_regex_escape_string(glob, -1);
     g_autoptr(GString) pattern = g_string_new(escaped);
+
+    /* The wildcards have been escaped with the rest. The longest is replaced first. */
     g_string_replace(pattern, "\\*\\*/", "(.*/)?", 0);
     g_string_replace(pattern, "\\*\\*", ".*", 0);
     g_string_replace(pattern, "\\*", "[^/]*", 0);
     g_string_replace(pattern, "\\?", "[^/]", 0);
-    return g_regex_new(g_string_append(pattern, "\\z")->str, G_REGEX_ANCHORED | G_REGEX_CASELESS | G_REGEX_DOTALL, 0,
-                       NULL);
+    g_string_append(pattern, "\\z");
+
+    return g_regex_new(pattern->str, G_REGEX_ANCHORED | G_REGEX_CASELESS | G_REGEX_DOTALL, 0, NULL);
 }
 
-typedef struct {
-    GRegex *wanted, *unfinished;
-    char *archive;
-    GPtrArray *files;
-    GError *problem;
-} Inventory;
-
-static void consider(void *context, const FileInfo *file)
+/* Returns the most slashes that a name may have if it is to match the glob. */
+static int max_depth_of_glob(const char *glob)
 {
-    Inventory *inventory = context;
-    g_autofree char *name = g_utf8_make_valid(file->name, -1);
-    if (inventory->problem || !g_regex_match(inventory->wanted, name, 0, NULL) ||
-        g_regex_match(inventory->unfinished, name, 0, NULL) ||
-        (inventory->archive && g_str_has_prefix(name, inventory->archive)))
+    int depth = 0;
+    for (const char *at = glob; *at; at++) {
+        if (*at == '/')
+            depth++;
+    }
+
+    if (strstr(glob, "**"))
+        depth += DOUBLE_STAR_DEPTH;
+    return depth;
+}
+
+static bool is_selected(const Selection *selection, const char *name)
+{
+    if (selection->archive_prefix && g_str_has_prefix(name, selection->archive_prefix))
+        return false;
+    return g_regex_match(selection->wanted, name, 0, NULL) && !g_regex_match(selection->ignored, name, 0, NULL);
+}
+
+/* A FileVisitor that adds a file to a Selection, if it belongs there. */
+static void consider_file(void *context, const FileInfo *file)
+{
+    Selection *selection = context;
+    if (selection->error)
         return;
-    if (strcmp(name, file->name) != 0)
-        error_set(&inventory->problem, ERROR_PERMANENT, "the name of %s is not UTF-8. Rename it", name);
-    else if (inventory->files->len == MAX_FILES)
-        error_set_setting(&inventory->problem, "files",
-                          "matches more than the limit of %d. Archive those that are done", MAX_FILES);
+
+    /* A regular expression needs valid UTF-8. A name that is not is an error only if it would have been selected. */
+    g_autofree char *valid_name = g_utf8_make_valid(file->name, -1);
+    if (!is_selected(selection, valid_name))
+        return;
+
+    if (strcmp(valid_name, file->name) != 0)
+        error_set(&selection->error, ERROR_PERMANENT, "the name of %s is not UTF-8. Rename it", valid_name);
+    else if (selection->files->len == MAX_FILES)
+        error_set_setting(&selection->error, "files", "matches more than the limit of %d. Archive those that are done",
+                          MAX_FILES);
     else
-        g_ptr_array_add(inventory->files, json_pack("{ss sI ss sI}", "name", name, "size", (json_int_t)file->size,
-                                                    "identity", file->identity, "age_ms", (json_int_t)file->age_ms));
+        g_ptr_array_add(selection->files, file_info_copy(file));
 }
 
-static int compare_names(const void *a, const void *b)
+/* Compares two elements of an array of pointers to FileInfo. */
+static int compare_names(const void *first, const void *second)
 {
-    return strcmp(json_text(*(json_t *const *)a, "name"), json_text(*(json_t *const *)b, "name"));
+    const FileInfo *const *first_file = first;
+    const FileInfo *const *second_file = second;
+    return strcmp((*first_file)->name, (*second_file)->name);
 }
 
-json_t *inventory_list(FileStore *shelf, const json_t *settings, GError **error)
+GPtrArray *file_selection_list(const FileStore *store, const FilesSettings *settings, GError **error)
 {
-    const char *glob = json_text(settings, "files");
-    glob += g_str_has_prefix(glob, "./") ? 2 : 0;
+    const char *glob = settings->glob;
+    if (g_str_has_prefix(glob, "./"))
+        glob += strlen("./");
+
+    g_autofree char *archive_prefix = NULL;
+    if (settings->archive)
+        archive_prefix = g_build_path("/", settings->archive, "/", NULL);
+
     g_autoptr(GRegex) wanted = compile_glob(glob);
-    g_autoptr(GRegex) unfinished = g_regex_new(
-        "(^|/)(\\.|~\\$|_temporary/)|(~|\\.(tmp|part|partial|filepart|crdownload))\\z", G_REGEX_CASELESS, 0, NULL);
-    g_autofree char *archive =
-        json_get(settings, "archive") ? g_build_path("/", json_text(settings, "archive"), "/", NULL) : NULL;
-    g_autoptr(GPtrArray) files = g_ptr_array_new();
-    Inventory inventory = {wanted, unfinished, archive, files};
+    g_autoptr(GRegex) ignored = g_regex_new(IGNORED_NAMES, G_REGEX_CASELESS, 0, NULL);
+    g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func(file_info_free);
+    Selection selection = {.wanted = wanted, .ignored = ignored, .archive_prefix = archive_prefix, .files = files};
+
+    /* The store need only list the names that begin as the glob does before its first wildcard. */
     g_autofree char *prefix = g_strndup(glob, strcspn(glob, "*?"));
-    int depth = strstr(glob, "**") ? ANY_DEPTH : 0;
-    for (const char *at = glob; *at; at++)
-        depth += *at == '/';
-    bool is_listed = shelf->list(shelf, prefix, depth, consider, &inventory, error);
+    if (!store->ops->list(store->context, prefix, max_depth_of_glob(glob), consider_file, &selection, error)) {
+        g_clear_error(&selection.error);
+        return NULL;
+    }
+    if (selection.error) {
+        g_propagate_error(error, selection.error);
+        return NULL;
+    }
+
     g_ptr_array_sort(files, compare_names);
-    json_auto_t *sorted = json_array();
-    for (unsigned i = 0; i < files->len; i++)
-        json_array_append_new(sorted, files->pdata[i]);
-    g_autoptr(GError) problem = inventory.problem;
-    if (is_listed && problem)
-        g_propagate_error(error, g_error_copy(problem));
-    return is_listed && !problem ? g_steal_pointer(&sorted) : NULL;
+    return g_steal_pointer(&files);
+}
+
+const FileInfo *file_selection_find(const GPtrArray *files, const char *name)
+{
+    if (files->len == 0)
+        return NULL;
+
+    const FileInfo *wanted = &(FileInfo){.name = name};
+    const FileInfo *const *found = bsearch(&wanted, files->pdata, files->len, sizeof *files->pdata, compare_names);
+    if (!found)
+        return NULL;
+    return *found;
 }

@@ -1,10 +1,15 @@
-/* Which of a shelf's files are a collection's. */
+/* Selects the files of a store that belong to a collection.
+ *
+ * A file belongs if its name matches the glob in the setting `files`. Left out are hidden files, those that are named
+ * as programs name a file while they write it, and those in the collection's `archive`. */
 #pragma once
 
 #include "worker/connectors/files/file_store.h"
+#include "worker/connectors/files/settings.h"
 
-FileStore *inventory_open_shelf(const json_t *connection, GError **error);
+/* Lists the store, and returns a new array of FileInfo in order of name. The array owns the files and their strings.
+ * Fails if the listing does, if a selected name is not UTF-8, or if more than 200,000 files are selected. */
+GPtrArray *file_selection_list(const FileStore *store, const FilesSettings *settings, GError **error);
 
-/* [{name, size, identity, age_ms}] of the files that `files` matches, in order of name. Those that are hidden, named as
- * unfinished, or in the collection's `archive` are left out. */
-json_t *inventory_list(FileStore *shelf, const json_t *settings, GError **error);
+/* Returns the file with this name in an array from file_selection_list(), or NULL. The result is borrowed. */
+const FileInfo *file_selection_find(const GPtrArray *files, const char *name);

@@ -1,41 +1,65 @@
-/* Where files lie: a folder, or a bucket. A file's name is its path from there. */
+/* The interface to the place where files lie. folder.h and s3.h implement it, and store_factory.h chooses between them.
+ *
+ * A file may be replaced between the plan that lists it and the batch that reads it. So a listing gives each file an
+ * identity, and every later operation checks that the file still has it. If it has not, the operation fails with
+ * ERROR_STALE_PLAN, and the run is planned again. */
 #pragma once
 
-#include "common/base/json.h"
+#include "common/base/error.h"
 
-/* Takes the next piece. Returns false to stop, with an error or without. */
-typedef bool (*ByteSink)(void *context, const char *data, size_t size, GError **error);
+/* The age of a file in a store that shows only files that are whole. */
+#define FILE_AGE_SETTLED INT64_MAX
 
+/* One version of one file. The strings belong to whoever made the struct. */
 typedef struct {
-    const char *name;
-    int64_t size;
+    const char *name;     /* its path from the connection's url */
     const char *identity; /* changes whenever its content may have */
-    int64_t age_ms;       /* since it was written; INT64_MAX where only whole files can be seen */
+    int64_t size;
+    int64_t age_ms; /* from its last write to the listing; or FILE_AGE_SETTLED */
 } FileInfo;
 
-typedef struct FileStore FileStore;
+/* Takes one file of a listing, which is borrowed for the call. */
+typedef void (*FileVisitor)(void *context, const FileInfo *file);
 
-/* `file` is {name, identity}. Each fails as a stale plan if that is no longer there as it was. */
-struct FileStore {
-    /* Calls `visit` for each file whose name begins with `prefix`, and has at most `depth` slashes. */
-    bool (*list)(FileStore *shelf, const char *prefix, int depth, void (*visit)(void *context, const FileInfo *file),
-                 void *context, GError **error);
-    /* The bytes from `from` to before `to`. A sink that stops with no error is no failure. */
-    bool (*fetch)(FileStore *shelf, const json_t *file, int64_t from, int64_t to, ByteSink sink, void *context,
-                  GError **error);
-    /* Gives it the name `name`, which no other file may lose by that; or with NULL removes it. */
-    bool (*move)(FileStore *shelf, const json_t *file, const char *name, GError **error);
-    /* Whether a program still has it open for writing, as far as can be told. May be NULL. */
-    bool (*is_open)(FileStore *shelf, const char *name);
-    void (*free)(FileStore *shelf);
-};
+/* Takes the next piece of a file, which is borrowed for the call. Returns false to get no more. Unlike a ByteSink it
+ * has no error to set, so that every error of a fetch is the store's own. */
+typedef bool (*FileReceiver)(void *context, const char *data, size_t size);
 
-static inline void shelf_free(FileStore *shelf)
-{
-    shelf->free(shelf);
-}
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(FileStore, shelf_free)
+/* What a kind of store can do. The first argument of each function is FileStore.context. */
+typedef struct {
+    /* Calls `visit` for each file whose name begins with `prefix`, in no particular order. It may leave out those with
+     * more than `max_depth` slashes in their names. */
+    bool (*list)(void *context, const char *prefix, int max_depth, FileVisitor visit, void *visitor_context,
+                 GError **error);
 
-/* Both borrow the connection's settings. */
-FileStore *folder_open(const json_t *connection, GError **error);
-FileStore *s3_open(const json_t *connection);
+    /* Gives `receive` the file's bytes from offset `from` to before offset `to`. It is no failure if the receiver stops
+     * early. The message of every error names the file. */
+    bool (*fetch)(void *context, const FileInfo *file, int64_t from, int64_t to, FileReceiver receive,
+                  void *receiver_context, GError **error);
+
+    /* Renames the file to `new_name`. If another file has that name, it is kept, and this one gets a suffix. */
+    bool (*move)(void *context, const FileInfo *file, const char *new_name, GError **error);
+
+    bool (*remove)(void *context, const FileInfo *file, GError **error);
+
+    /* Whether a program has the file open for writing, as far as can be told. NULL if a file that is being written is
+     * never listed. */
+    bool (*is_being_written)(void *context, const FileInfo *file);
+
+    void (*free)(void *context);
+
+    bool charges_for_listing;
+} FileStoreOps;
+
+typedef struct {
+    const FileStoreOps *ops;
+    void *context;
+} FileStore;
+
+/* Makes a store, which takes over `context`. */
+FileStore *file_store_new(const FileStoreOps *ops, void *context);
+void file_store_free(FileStore *store);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FileStore, file_store_free)
+
+/* Whether a file is not to be read yet: it is empty, or a program is known to have it open for writing. */
+bool file_store_is_unfinished(const FileStore *store, const FileInfo *file);

@@ -1,4 +1,14 @@
-/* The `files` connector: CSV and JSON in a folder or a bucket, each file read once for each content that it has. */
+/* The `files` connector, which loads the files in a folder or in a bucket. It reads a file once for each content that
+ * the file has, and a corrected file replaces the rows that it gave before.
+ *
+ *   settings        the settings' tables, and their decoded form
+ *   file_store      the interface to a folder (folder) or a bucket (s3); store_factory opens one
+ *   file_selection  which of a store's files are the collection's
+ *   plan            which of them are new (file_position), and in which batches a run reads them (batch_spec)
+ *   column_context  one spelling for each column's name, for all batches
+ *   reader          reads a batch, by giving each file's text (content) to its format
+ *
+ * The connector knows no format. Those are in worker/format/. */
 #pragma once
 
 #include "worker/interface/connector.h"

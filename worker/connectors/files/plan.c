@@ -2,193 +2,241 @@
 
 #include "common/config/route_settings.h"
 #include "common/protocol/accumulator.h"
+#include "worker/connectors/files/column_context.h"
+#include "worker/connectors/files/file_position.h"
 #include "worker/connectors/files/file_selection.h"
-#include "worker/connectors/files/reader.h"
-#include "worker/format/csv/csv_dialect.h"
+#include "worker/connectors/files/store_factory.h"
 
-enum { MAX_FILES_IN_RUN = 10000, MAX_FILES_IN_BATCH = 100, PEEKED_HEADERS = 50 };
+enum { MAX_FILES_IN_RUN = 10000, MAX_FILES_IN_BATCH = 100 };
 
-static json_t *index_by_name(const json_t *files)
+/* What a plan is made from. */
+typedef struct {
+    FilesSettings settings;
+    FileStore *store;
+    GPtrArray *listed; /* of FileInfo: all the collection's files, in order of name */
+
+    /* The positions that earlier runs left, or NULL if they were not needed. */
+    json_t *stored_positions;
+
+    /* The positions that decide what is new: `stored_positions`, or NULL in a complete read. */
+    const json_t *positions;
+} FilesPlanner;
+
+static void planner_clear(FilesPlanner *planner)
 {
-    json_t *index = json_object();
-    json_each (file, files)
-        json_object_set(index, json_text(file, "name"), file);
-    return index;
+    g_clear_pointer(&planner->store, file_store_free);
+    g_clear_pointer(&planner->listed, g_ptr_array_unref);
+    json_decref(planner->stored_positions);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FilesPlanner, planner_clear)
+
+/* Sets what is true of every plan for files, and decides whether this one is a complete read. */
+static void describe_read(const ConnectorContext *source, Plan *plan)
+{
+    plan->format = ROWS_JSON;
+    plan->incremental = true;
+    plan->has_parts = true;
+
+    FilesConnection connection = files_settings_decode_connection(source->connection);
+    source_restart_if_changed(source, plan, connection.url,
+                              "The files' address has changed, so all of them were read.");
+
+    /* A table that is replaced needs the rows of every file. */
+    if (into_any(source->settings, "mode", "replace"))
+        plan->restarts = true;
 }
 
-static bool is_as_known(const json_t *file, const json_t *known)
+/* Reads the files' positions into the planner, if this plan has a use for them. */
+static bool read_positions(FilesPlanner *planner, const ConnectorContext *source, const Plan *plan, GError **error)
 {
-    return json_equal(json_get(file, "identity"), json_get(json_get(known, json_text(file, "name")), "identity"));
+    /* Even a complete read needs them, for the order of arrival. A read that is part of no run, such as a live query,
+     * has no fencing token, and does without. */
+    bool is_incremental = source->checkpoint && !plan->restarts;
+    bool is_part_of_run = source->fence.token != 0;
+    if (!is_incremental && !is_part_of_run)
+        return true;
+
+    planner->stored_positions = source->read_positions(source, error);
+    if (!planner->stored_positions)
+        return false;
+
+    if (is_incremental)
+        planner->positions = planner->stored_positions;
+    return true;
 }
 
-static void leave_waiting(const json_t *file, Plan *plan)
+/* Whether this run should read the file, provided that it is whole. */
+static bool is_new(const FilesPlanner *planner, const FileInfo *file)
+{
+    return !file_position_is_current(planner->positions, file);
+}
+
+/* Returns how long it will be until every new file has been unchanged for the setting `settle`. */
+static int64_t time_until_settled_ms(const FilesPlanner *planner)
+{
+    int64_t settle_ms = planner->settings.settle_ms;
+    int64_t wait_ms = 0;
+
+    for (unsigned i = 0; i < planner->listed->len; i++) {
+        const FileInfo *file = planner->listed->pdata[i];
+        if (!is_new(planner, file))
+            continue;
+
+        /* A file whose time is in the future counts as written just now. */
+        int64_t age_ms = MAX(file->age_ms, 0);
+        wait_ms = MAX(wait_ms, settle_ms - age_ms);
+    }
+    return wait_ms;
+}
+
+/* Waits until the new files have had time to settle, and returns a reference to a listing from then. Waiting lets a run
+ * that is started right after a copy read the file, in place of leaving it for the next run. */
+static GPtrArray *list_when_settled(const FilesPlanner *planner, GError **error)
+{
+    int64_t wait_ms = time_until_settled_ms(planner);
+    if (wait_ms == 0)
+        return g_ptr_array_ref(planner->listed);
+
+    g_usleep((gulong)wait_ms * G_TIME_SPAN_MILLISECOND);
+    return file_selection_list(planner->store, &planner->settings, error);
+}
+
+/* Whether a file's writer seems to be done with it, given a listing that was made once it had had time to settle. */
+static bool is_whole(const FilesPlanner *planner, const FileInfo *file, const GPtrArray *settled_listing)
+{
+    const FileInfo *later = file_selection_find(settled_listing, file->name);
+    if (!later || strcmp(later->identity, file->identity) != 0)
+        return false;
+    return !file_store_is_unfinished(planner->store, file);
+}
+
+/* Tells the user that a file is not read yet, and keeps the run from taking its rows for deleted. */
+static void leave_for_later(const FileInfo *file, Plan *plan)
 {
     g_autofree char *notice =
-        g_strdup_printf("%s is empty or still being written, and is left for a later run.", json_text(file, "name"));
+        g_strdup_printf("%s is empty or still being written, and is left for a later run.", file->name);
     accumulator_add_notice(plan->accumulator, notice);
     accumulator_raise_flag(plan->accumulator, "partial");
 }
 
-/* A file that was written just now is watched for the rest of `settle`, so that the run after a copy finds it. */
-static json_t *select_new(FileStore *shelf, const json_t *settings, const json_t *files, const json_t *positions,
-                          Plan *plan, GError **error)
+static int compare_arrivals(const void *first, const void *second)
 {
-    int64_t settle_ms = json_int(settings, "settle"), wait_ms = 0;
-    json_each (file, files)
-        if (!is_as_known(file, positions) && json_int(file, "age_ms") < settle_ms)
-            wait_ms = MAX(wait_ms, settle_ms - MAX(json_int(file, "age_ms"), 0));
-    g_usleep((gulong)wait_ms * G_TIME_SPAN_MILLISECOND);
-    json_auto_t *again = wait_ms ? inventory_list(shelf, settings, error) : json_incref((json_t *)files);
-    json_auto_t *now = index_by_name(again);
-    json_t *selected = again ? json_array() : NULL;
-    json_each (file, again ? files : NULL) {
-        if (is_as_known(file, positions))
+    const BatchFile *first_file = first;
+    const BatchFile *second_file = second;
+    if (first_file->arrived_ms < second_file->arrived_ms)
+        return -1;
+    return first_file->arrived_ms > second_file->arrived_ms;
+}
+
+/* Returns a new array of a BatchFile for each file that is new and whole, in order of arrival, and not yet numbered.
+ * Its elements borrow from the planner's listing. Notes in the plan each new file that is not whole. */
+static GArray *choose_files(const FilesPlanner *planner, Plan *plan, GError **error)
+{
+    g_autoptr(GPtrArray) settled_listing = list_when_settled(planner, error);
+    if (!settled_listing)
+        return NULL;
+
+    GArray *chosen = g_array_new(false, false, sizeof(BatchFile));
+    int64_t now_ms = g_get_real_time() / G_TIME_SPAN_MILLISECOND;
+
+    for (unsigned i = 0; i < planner->listed->len; i++) {
+        const FileInfo *info = planner->listed->pdata[i];
+        if (!is_new(planner, info))
             continue;
-        if (!json_int(file, "size") || !is_as_known(file, now) ||
-            (shelf->is_open && shelf->is_open(shelf, json_text(file, "name"))))
-            leave_waiting(file, plan);
-        else
-            json_array_append(selected, file);
-    }
-    return selected;
-}
-
-static int compare_arrivals(const void *a, const void *b)
-{
-    int64_t first = json_int(*(json_t *const *)a, "arrived"), second = json_int(*(json_t *const *)b, "arrived");
-    return (first > second) - (first < second);
-}
-
-/* So that a complete read gives each key the value that the runs before it did. Files of one run stay in name order. */
-static json_t *sort_by_arrival(const json_t *files, const json_t *known)
-{
-    int64_t now_ms = g_get_real_time() / 1000;
-    g_autoptr(GPtrArray) all = g_ptr_array_new();
-    json_each (file, files) {
-        json_object_set_new(file, "arrived",
-                            json_integer(json_int(json_get(known, json_text(file, "name")), "arrived") ?: now_ms));
-        g_ptr_array_add(all, file);
-    }
-    g_ptr_array_sort(all, compare_arrivals);
-    json_t *sorted = json_array();
-    for (unsigned i = 0; i < all->len; i++)
-        json_array_append(sorted, all->pdata[i]);
-    return sorted;
-}
-
-static void add_spellings(json_t *spellings, const json_t *names)
-{
-    json_each (name, names) {
-        g_autofree char *folded = csv_fold_name(json_string_value(name));
-        if (!json_get(spellings, folded))
-            json_object_set(spellings, folded, name);
-    }
-}
-
-static void list_words(const char *sql, json_t *names)
-{
-    g_autoptr(GRegex) token = g_regex_new("'[^']*'|\"([^\"]+)\"|([\\w]+)", 0, 0, NULL);
-    g_autoptr(GMatchInfo) match = NULL;
-    for (g_regex_match(token, sql ?: "", 0, &match); g_match_info_matches(match); g_match_info_next(match, NULL)) {
-        g_auto(GStrv) groups = g_match_info_fetch_all(match);
-        g_autofree char *word = groups[1] && groups[2] ? g_ascii_strdown(groups[2], -1) : g_strdup(groups[1]);
-        json_array_append_new(names, json_string(word));
-    }
-}
-
-/* A header's names are spelled as the settings have them, or else as the target does, or else as the first file does.
- * A column whose type is settled there is read as if it were declared. */
-static bool gather_names(const ConnectorContext *source, FileStore *shelf, const json_t *files, json_t *context,
-                         GError **error)
-{
-    const json_t *settings = source->settings;
-    json_auto_t *names = json_array();
-    json_each_member (field, declared, json_get(settings, "columns"))
-        json_array_append_new(names, json_string(field));
-    json_array_extend(names, (json_t *)into_source_key(settings));
-    json_array_extend(names, json_get(settings, "watermark"));
-    json_auto_t *known = source->read_names(source, error);
-    json_t *types = json_object(), *spellings = json_object();
-    json_object_update_new(context, json_pack("{so so}", "types", types, "spellings", spellings));
-    json_each (field, known) {
-        json_array_append(names, json_get(field, "name"));
-        if (json_text(field, "type") && !json_text_is(types, json_text(field, "name"), "text"))
-            json_object_set(types, json_text(field, "name"), json_get(field, "type"));
-    }
-    json_each (route, json_get(settings, "names") ? NULL : json_get(settings, "into")) {
-        const json_t *stage = json_array_get(json_get(route, "stages"), 0);
-        list_words(json_text(stage, "condition"), names);
-        json_each_member (column, text, json_get(stage, "projection"))
-            list_words(json_string_value(text), names);
-    }
-    add_spellings(spellings, names);
-    for (size_t i = 0; i < MIN(json_array_size(files), PEEKED_HEADERS); i++) {
-        json_auto_t *header = reader_peek_names(shelf, settings, json_array_get(files, i));
-        add_spellings(spellings, header);
-    }
-    return known != NULL;
-}
-
-/* A name that comes again after its file was put away is another file's, and replaces nothing. */
-static void add_batches(const ConnectorContext *source, const json_t *files, Plan *plan)
-{
-    const json_t *settings = source->settings;
-    bool is_put_away = json_get(settings, "archive") || json_flag(settings, "remove");
-    int64_t room = 0;
-    json_each (file, files) {
-        if (file_index == MAX_FILES_IN_RUN && !source->must_be_whole) {
-            accumulator_raise_flag(plan->accumulator, "more");
-            return;
+        if (!is_whole(planner, info, settled_listing)) {
+            leave_for_later(info, plan);
+            continue;
         }
-        const char *name = json_text(file, "name");
-        json_object_del(file, "age_ms");
-        json_object_set_new(file, "part", json_integer((json_int_t)file_index + 1));
-        json_object_update_new(
-            accumulator_state(accumulator_item(plan->accumulator, name)),
-            json_pack("{sO sO sO so*}", "arrived", json_get(file, "arrived"), "identity", json_get(file, "identity"),
-                      "part", json_get(file, "part"), "ledger",
-                      is_put_away ? json_sprintf("%s %s", name, json_text(file, "identity")) : NULL));
-        json_t *batch = json_array_get(plan->batches, json_array_size(plan->batches) - 1);
-        if (json_int(file, "size") > room || json_array_size(batch) == MAX_FILES_IN_BATCH) {
-            json_array_append_new(plan->batches, batch = json_array());
-            room = json_int(settings, "batch_kb") * 1024;
+
+        BatchFile file = {.info = *info, .arrived_ms = file_position_arrived_ms(planner->stored_positions, info->name)};
+        if (file.arrived_ms == 0)
+            file.arrived_ms = now_ms;
+        g_array_append_val(chosen, file);
+    }
+
+    /* The sort is stable, so files that arrived together stay in order of name. */
+    g_array_sort(chosen, compare_arrivals);
+    return chosen;
+}
+
+/* Drops the files beyond what one run may have, and asks for another run to follow at once if there were any. */
+static void limit_run(const ConnectorContext *source, GArray *files, Plan *plan)
+{
+    if (files->len <= MAX_FILES_IN_RUN || source->must_be_whole)
+        return;
+
+    g_array_set_size(files, MAX_FILES_IN_RUN);
+    accumulator_raise_flag(plan->accumulator, "more");
+}
+
+/* Numbers the files, records their new positions, and packs them into batches in their order. A file that is larger
+ * than a batch should be gets one to itself, which may then split it. */
+static void add_batches(const FilesSettings *settings, GArray *files, Plan *plan)
+{
+    json_t *spec = NULL;
+    int64_t room_bytes = 0;
+
+    for (unsigned i = 0; i < files->len; i++) {
+        BatchFile *file = &g_array_index(files, BatchFile, i);
+        file->number = i + 1;
+        file_position_record(plan, file, settings->disposal);
+
+        if (!spec || file->info.size > room_bytes || json_array_size(spec) == MAX_FILES_IN_BATCH) {
+            spec = json_array();
+            json_array_append_new(plan->batches, spec);
+            room_bytes = settings->batch_bytes;
         }
-        room -= json_int(file, "size");
-        json_array_append(batch, file);
+
+        json_array_append_new(spec, batch_spec_encode_file(file));
+        room_bytes -= file->info.size;
     }
 }
 
-static void forget_gone(const json_t *files, const json_t *positions, Plan *plan)
+/* Has the positions of files that are no longer there removed. If there are very many, later runs remove the rest. */
+static void forget_gone_files(const FilesPlanner *planner, Plan *plan)
 {
-    json_auto_t *present = index_by_name(files);
     int count = 0;
-    json_each_member (name, position, positions)
-        if (!json_get(present, name) && count++ < MAX_FILES_IN_RUN)
-            json_object_set_new(accumulator_state(accumulator_item(plan->accumulator, name)), "gone", json_true());
+    json_each_member (name, position, planner->positions) {
+        if (file_selection_find(planner->listed, name))
+            continue;
+
+        file_position_forget(plan, name);
+        count++;
+        if (count == MAX_FILES_IN_RUN)
+            return;
+    }
 }
 
-bool files_plan(ConnectorContext *source, Plan *plan, GError **error)
+bool files_plan_batches(ConnectorContext *source, Plan *plan, GError **error)
 {
-    const json_t *settings = source->settings;
     if (source->range)
         return fail(error, ERROR_CONFIG, "files have no range. Use --full");
-    plan->format = ROWS_JSON;
-    plan->incremental = plan->has_parts = true;
-    source_restart_if_changed(source, plan, json_text(source->connection, "url"),
-                              "The files' address has changed, so all of them were read.");
-    plan->restarts |= into_any(settings, "mode", "replace");
-    g_autoptr(FileStore) shelf = inventory_open_shelf(source->connection, error);
-    json_auto_t *files = shelf ? inventory_list(shelf, settings, error) : NULL;
-    bool goes_on = source->checkpoint && !plan->restarts, is_run = source->fence.token != 0;
-    json_auto_t *known = files && (goes_on || is_run) ? source->read_positions(source, error) : json_object();
-    json_auto_t *positions = goes_on ? json_incref(known) : json_object();
-    json_auto_t *fresh = files && known ? select_new(shelf, settings, files, positions, plan, error) : NULL;
-    json_auto_t *selected = fresh ? sort_by_arrival(fresh, known) : NULL;
-    if (!selected || (json_array_size(selected) && !gather_names(source, shelf, selected, plan->context, error)))
+    describe_read(source, plan);
+
+    g_auto(FilesPlanner) planner = {.settings = files_settings_decode_collection(source->settings)};
+    planner.store = store_factory_open(source->connection, error);
+    if (!planner.store)
         return false;
-    if (!json_array_size(files) && !source->checkpoint)
-        json_array_append_new(plan->notices, json_sprintf("No file matches %s.", json_text(settings, "files")));
-    add_batches(source, selected, plan);
-    forget_gone(files, positions, plan);
+    planner.listed = file_selection_list(planner.store, &planner.settings, error);
+    if (!planner.listed)
+        return false;
+    if (!read_positions(&planner, source, plan, error))
+        return false;
+
+    g_autoptr(GArray) files = choose_files(&planner, plan, error);
+    if (!files)
+        return false;
+    if (files->len > 0) {
+        if (!column_context_gather(source, planner.store, &planner.settings, files, plan, error))
+            return false;
+    }
+
+    /* On a first run, no match is more likely a mistake in the glob than an inbox that has been emptied. */
+    if (planner.listed->len == 0 && !source->checkpoint)
+        json_array_append_new(plan->notices, json_sprintf("No file matches %s.", planner.settings.glob));
+
+    limit_run(source, files, plan);
+    add_batches(&planner.settings, files, plan);
+    forget_gone_files(&planner, plan);
     return true;
 }

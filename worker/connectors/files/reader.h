@@ -1,13 +1,11 @@
-/* Reading one batch of files. Its spec is an array of {name, identity, size, part}.
+/* Reads one batch of the files connector, by handing each of its files to the file's format.
  *
- * A large plain file is only cut, at the ends of records. Each piece becomes a batch, whose one file also has
- * {from, to, line, dialect}. */
+ * A file that is much larger than a batch should be is not read here, if its format can split it. Each of its ranges
+ * then becomes a new batch, so that several workers share the file. */
 #pragma once
 
-#include "worker/connectors/files/file_store.h"
 #include "worker/interface/connector.h"
 
-/* As Connector.read. */
-bool reader_read(ConnectorContext *source, Batch *batch, GError **error);
-/* The names in a file's header, as a new array; none if it is no CSV, or cannot be read. */
-json_t *reader_peek_names(FileStore *shelf, const json_t *settings, const json_t *file);
+/* The connector's `read` hook. batch_spec.h describes the batch's spec. The message of an error names the file that was
+ * being read. */
+bool files_reader_read_batch(ConnectorContext *source, Batch *batch, GError **error);

@@ -1,25 +1,37 @@
-/* How a CSV file is laid out, as its beginning and a collection's settings show.
+/* How one CSV file is written: everything that must be known to read any record of it.
  *
- * A dialect is JSON, so that it can travel to the batches of a large file:
- *
- *   delimiter  one character
- *   names      of the columns; "" for one that the header leaves unnamed
- *   header     the line on which the header, or else the last line before the data, begins; 0 for none
- *   title      how many records were passed over above it
- *   padded     a space follows each delimiter in the header, and so is no part of a value
- *   readings   a Reading for each column, once it has been surveyed */
+ * csv_detect.h finds the delimiter and the header, and csv_survey.h adds the notations. If the file is split, its
+ * dialect travels as JSON in the spec of each range's batch, since those batches never see the header. */
 #pragma once
 
 #include "common/base/json.h"
 #include "worker/format/csv/csv_parser.h"
+#include "worker/format/text_value.h"
 
-/* `head` is the file's beginning, with no byte-order mark. A name is spelled as in `spellings`, which has names by
- * csv_fold_name(), if it is there. Returns JSON null if there is no record. */
-json_t *csv_dialect_find(const json_t *settings, const json_t *spellings, const GString *head, bool is_whole,
-                         GError **error);
+typedef struct {
+    char delimiter;
+    bool is_padded;      /* a space follows each delimiter in the header, and so is no part of any value */
+    GPtrArray *names;    /* of the columns, as strings; "" for a column that the header leaves unnamed */
+    int64_t title_count; /* how many records above the header were taken for titles */
 
-/* As csv_parser_new(). */
-CsvParser *csv_dialect_parse(const json_t *dialect, int64_t line, CsvHandler handler, void *context);
+    /* The line on which the header begins. In a file with no header it is the last line before the data, or 0. */
+    int64_t header_line;
 
-/* The same for names that differ only in spaces and letter case. Newly allocated. */
-char *csv_fold_name(const char *name);
+    Notation *notations; /* one for each name; NULL until the file has been surveyed */
+} CsvDialect;
+
+/* Makes a dialect that has no names yet. */
+CsvDialect *csv_dialect_new(char delimiter);
+void csv_dialect_free(CsvDialect *dialect);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CsvDialect, csv_dialect_free)
+
+/* Appends copies of the strings in the JSON array `names` to the dialect's names. */
+void csv_dialect_add_names(CsvDialect *dialect, const json_t *names);
+
+/* Encodes a dialect that has its notations, and decodes it again. The caller owns each result. */
+json_t *csv_dialect_to_json(const CsvDialect *dialect);
+CsvDialect *csv_dialect_from_json(const json_t *json);
+
+/* Makes a parser with the dialect's delimiter and padding. The other arguments are those of csv_parser_new(). */
+CsvParser *csv_dialect_new_parser(const CsvDialect *dialect, int64_t first_line, CsvRecordHandler handler,
+                                  void *context);

@@ -2,264 +2,140 @@
 
 #include <csv.h>
 
-#include "common/config/route_settings.h"
-#include "worker/format/text_value.h"
-
-/* What both passes over a file go by. */
-typedef struct {
-    size_t width;
-    int64_t header_line;
-    char **names;
-    bool *is_unnamed;
-    const char *totals; /* the setting */
-    GString *scratch;
-} Shape;
-
-struct CsvSurvey {
-    Shape shape;
-    const json_t *settings;
-    json_t *dialect;
-    Survey *columns;
-};
+#include "worker/format/csv/csv_table.h"
+#include "worker/format/utf8.h"
 
 struct CsvRows {
-    Shape shape;
-    char delimiter;
-    Reading *readings;
-    JsonRecords *records;
-    const char *label;
-    int64_t part;
+    const CsvDialect *dialect;
+    const FormatOutput *output;
+    CsvTable *table;
+    GString *scratch;
 };
 
-static Shape shape_of(const json_t *settings, const json_t *dialect)
-{
-    size_t width = json_array_size(json_get(dialect, "names"));
-    Shape shape = {width,
-                   json_int(dialect, "header"),
-                   g_new0(char *, width + 1),
-                   g_new(bool, width),
-                   json_text(settings, "totals") ?: "",
-                   g_string_new(NULL)};
-    json_each (name, json_get(dialect, "names")) {
-        shape.is_unnamed[name_index] = !json_string_length(name);
-        shape.names[name_index] =
-            json_string_length(name) ? g_strdup(json_string_value(name)) : g_strdup_printf("column%zu", name_index + 1);
-    }
-    return shape;
-}
-
-static void shape_clear(const Shape *shape)
-{
-    g_strfreev(shape->names);
-    g_free(shape->is_unnamed);
-    g_string_free(shape->scratch, true);
-}
-
-static bool is_empty(const CsvRecord *record, size_t index)
-{
-    return strspn(csv_text(record, index), " \t") == csv_field(record, index)->size;
-}
-
-/* Not the header, nor what is above it, nor a blank row, nor the header again where two files were joined. */
-static bool is_data(const Shape *shape, const CsvRecord *record)
-{
-    bool is_blank = record->fields->len > 1 || csv_field(record, 0)->size,
-         is_header = shape->width > 1 && record->fields->len == shape->width;
-    for (unsigned i = 0; i < record->fields->len && (is_blank || is_header); i++) {
-        is_blank &= is_empty(record, i);
-        is_header = is_header && g_ascii_strcasecmp(csv_text(record, i), shape->names[i]) == 0;
-    }
-    return record->line > shape->header_line && !is_blank && !is_header;
-}
-
-/* Spreadsheets pad rows with empty fields, and the header too. */
-static bool is_ragged(const Shape *shape, const CsvRecord *record)
-{
-    for (size_t i = MIN(shape->width, record->fields->len); i < MAX(shape->width, record->fields->len); i++)
-        if (i < shape->width ? !shape->is_unnamed[i] : !is_empty(record, i))
-            return true;
-    return false;
-}
-
-/* Of its first cell that has any. */
-static const char *first_text(const CsvRecord *record)
-{
-    size_t index = 0;
-    while (index + 1 < record->fields->len && is_empty(record, index))
-        index++;
-    return csv_text(record, index) + strspn(csv_text(record, index), " ");
-}
-
-static bool may_be_total(const Shape *shape, const CsvRecord *record)
-{
-    static const char *const WORDS[] = {"total", "totals", "grand total", "subtotal", "sum", "summe", "gesamt"};
-    const char *first = first_text(record);
-    for (size_t i = 0; g_ascii_isalpha(*first) && i < G_N_ELEMENTS(WORDS); i++)
-        if (g_ascii_strncasecmp(first, WORDS[i], strlen(WORDS[i])) == 0 &&
-            !first[strlen(WORDS[i]) + strspn(first + strlen(WORDS[i]), ": ")])
-            return shape->width > 1 && strcmp(shape->totals, "keep") != 0;
-    return false;
-}
-
-static Declared judge_type(const char *type)
-{
-    static const char NUMBERS[] =
-        "^((small|big)?int(eger|\\d)?|numeric|decimal|real|float\\d?|double precision)\\b[^[]*$";
-    if (g_regex_match_simple("^(date|timestamp)[^[]*$", type, G_REGEX_CASELESS, 0))
-        return DECLARED_DATE;
-    return g_regex_match_simple(NUMBERS, type, G_REGEX_CASELESS, 0) ? DECLARED_NUMBER : DECLARED_TEXT;
-}
-
-CsvSurvey *csv_survey_new(const json_t *settings, const json_t *types, json_t *dialect)
-{
-    CsvSurvey *survey = g_new(CsvSurvey, 1);
-    *survey = (CsvSurvey){shape_of(settings, dialect), settings, dialect};
-    survey->columns = g_new0(Survey, survey->shape.width);
-    for (size_t i = 0; i < survey->shape.width; i++) {
-        const char *name = survey->shape.names[i];
-        g_autofree char *column = field_column_name(settings, name);
-        const char *settled = json_text(types, name) ?: json_text(types, column);
-        const char *type = json_text(json_get(json_get(settings, "columns"), name), "type") ?: settled;
-        survey->columns[i].declared = type ? judge_type(type) : DECLARED_NOT;
-    }
-    return survey;
-}
-
-void csv_survey_free(CsvSurvey *survey)
-{
-    for (size_t i = 0; i < survey->shape.width; i++)
-        g_free(survey->columns[i].example);
-    g_free(survey->columns);
-    shape_clear(&survey->shape);
-    g_free(survey);
-}
-
-bool csv_survey_add(void *context, const CsvRecord *record, GError **error)
-{
-    const CsvSurvey *survey = context;
-    if (!is_data(&survey->shape, record) || is_ragged(&survey->shape, record) || may_be_total(&survey->shape, record))
-        return true;
-    for (size_t i = 0; i < MIN(survey->shape.width, record->fields->len); i++)
-        survey_add(&survey->columns[i], csv_text(record, i), record->line, survey->shape.scratch);
-    return true;
-}
-
-static Conventions find_conventions(const CsvSurvey *survey)
-{
-    const json_t *settings = survey->settings;
-    Conventions conventions = {
-        !json_get(settings, "decimal")           ? READ_PLAIN
-        : json_text_is(settings, "decimal", ",") ? READ_COMMA
-                                                 : READ_POINT,
-        !json_get(settings, "dates")                   ? READ_PLAIN
-        : json_text_is(settings, "dates", "day_first") ? READ_DAY_FIRST
-                                                       : READ_MONTH_FIRST,
-        .points_are_usual = json_text_is(survey->dialect, "delimiter", ","),
-    };
-    for (size_t i = 0; i < survey->shape.width; i++)
-        conventions.proven |= survey->columns[i].proven & ~survey->columns[i].refuted;
-    return conventions;
-}
-
-bool csv_survey_is_plain(const CsvSurvey *survey)
-{
-    Conventions conventions = find_conventions(survey);
-    bool is_plain = conventions.points_are_usual || conventions.proven & 1U << READ_POINT;
-    for (size_t i = 0; i < survey->shape.width; i++) {
-        Reading reading;
-        is_plain &= (survey->columns[i].has_values || survey->columns[i].declared == DECLARED_TEXT) &&
-                    survey_conclude(&survey->columns[i], &conventions, &reading, NULL) &&
-                    (reading == READ_TEXT || !survey->columns[i].is_unplain);
-    }
-    return is_plain;
-}
-
-bool csv_survey_conclude(const CsvSurvey *survey, bool is_partial, GError **error)
-{
-    Conventions conventions = find_conventions(survey);
-    json_auto_t *readings = json_array();
-    for (size_t i = 0; i < survey->shape.width; i++) {
-        const Survey *column = &survey->columns[i];
-        g_autoptr(GError) doubt = NULL;
-        Reading reading;
-        if (!survey_conclude(column, &conventions, &reading, &doubt))
-            return fail_setting(error, error_setting(doubt),
-                                "%s: line %" G_GINT64_FORMAT " has \"%s\" for %s. Or declare that column as text",
-                                doubt->message, column->example_line, column->example, survey->shape.names[i]);
-        json_array_append_new(readings, json_integer(is_partial && reading != READ_TEXT ? READ_PLAIN : reading));
-    }
-    return json_object_set(survey->dialect, "readings", readings) == 0;
-}
-
-CsvRows *csv_rows_new(const json_t *settings, const json_t *dialect, JsonRecords *records, const char *label,
-                      int64_t part)
+CsvRows *csv_rows_new(const CsvDialect *dialect, const CsvSettings *settings, const FormatOutput *output)
 {
     CsvRows *rows = g_new(CsvRows, 1);
-    *rows = (CsvRows){shape_of(settings, dialect), *json_text(dialect, "delimiter"), NULL, records, label, part};
-    rows->readings = g_new0(Reading, rows->shape.width);
-    json_each (reading, json_get(dialect, "readings"))
-        rows->readings[reading_index] = (Reading)json_integer_value(reading);
+    *rows = (CsvRows){
+        .dialect = dialect,
+        .output = output,
+        .table = csv_table_new(dialect, settings),
+        .scratch = g_string_new(NULL),
+    };
     return rows;
 }
 
 void csv_rows_free(CsvRows *rows)
 {
-    shape_clear(&rows->shape);
-    g_free(rows->readings);
+    csv_table_free(rows->table);
+    g_string_free(rows->scratch, true);
     g_free(rows);
 }
 
-/* Ends a faulty record, with its text as CSV again. */
-static bool end_fault(const CsvRows *rows, const CsvRecord *record, GError **error)
+/* Appends a field to a line of CSV, in quotes if it needs them. */
+static void append_field(GString *line, const char *text, size_t size, char delimiter)
 {
-    GString *line = g_string_truncate(rows->shape.scratch, 0);
+    const char needs_quotes[] = {delimiter, '"', '\r', '\n', '\0'};
+    if (!strpbrk(text, needs_quotes)) {
+        g_string_append_len(line, text, (gssize)size);
+        return;
+    }
+
+    /* Given no buffer, csv_write() only measures. */
+    size_t start = line->len;
+    size_t quoted_size = csv_write(NULL, 0, text, size);
+    g_string_set_size(line, start + quoted_size);
+    csv_write(line->str + start, quoted_size, text, size);
+}
+
+/* Emits a record that has a parse error. Its dead letter needs its text, which the parser has not kept, so the record
+ * is written as CSV again. */
+static bool emit_rejected_record(CsvRows *rows, const CsvRecord *record, GError **error)
+{
+    char delimiter = rows->dialect->delimiter;
+    GString *line = g_string_truncate(rows->scratch, 0);
+
     for (unsigned i = 0; i < record->fields->len; i++) {
-        const char *text = csv_text(record, i);
-        size_t size = csv_field(record, i)->size, start = g_string_append_len(line, &rows->delimiter, i > 0)->len;
-        if (strcspn(text, (char[]){rows->delimiter, '"', '\r', '\n', '\0'}) == strlen(text))
-            g_string_append_len(line, text, (gssize)size);
-        else
-            csv_write(g_string_set_size(line, start + csv_write(NULL, 0, text, size))->str + start, SIZE_MAX, text,
-                      size);
+        if (i > 0)
+            g_string_append_c(line, delimiter);
+        append_field(line, csv_record_text(record, i), csv_record_field(record, i)->size, delimiter);
     }
-    return json_records_end(rows->records, line->str, line->len, error);
+
+    return json_records_end(rows->output->records, line->str, line->len, error);
 }
 
-static void check_text(const CsvRows *rows, const char *name, const char *text, size_t size)
+/* Gives the open record a parse error, because a field has `flaw` in it, which PostgreSQL cannot store. */
+static void reject_for_encoding(JsonRecords *records, const char *flaw, const CsvColumn *column)
 {
-    if (!text_is_utf8(text, size) || memchr(text, '\0', size))
-        json_records_fault(rows->records, "has %s in field \"%s\". If the file has another encoding, set encoding",
-                           memchr(text, '\0', size) ? "a NUL character" : "bytes that are not UTF-8", name);
+    json_records_fault(records, "has %s in field \"%s\". If the file has another encoding, set encoding", flaw,
+                       column->name);
 }
 
-bool csv_rows_add(void *context, const CsvRecord *record, GError **error)
+/* Reads the record's field at `index` in its column's notation, and adds it to the open row. */
+static bool add_cell(CsvRows *rows, const CsvRecord *record, size_t index, GError **error)
 {
-    const CsvRows *rows = context;
-    const Shape *shape = &rows->shape;
-    if (!is_data(shape, record))
+    JsonRecords *records = rows->output->records;
+    const CsvColumn *column = &rows->table->columns[index];
+    Notation notation = rows->dialect->notations[index];
+    const CsvField *field = csv_record_field(record, index);
+    const char *text = csv_record_text(record, index);
+    size_t size = field->size;
+
+    /* A column with no name is mostly padding, and is to exist only if it has a value. */
+    if (column->is_unnamed && csv_record_is_blank_at(record, index))
         return true;
-    if (may_be_total(shape, record))
-        return *shape->totals ||
-               fail_setting(error, "totals",
-                            "is needed, as skip or keep, since line %" G_GINT64_FORMAT " begins with \"%s\"",
-                            record->line, first_text(record));
-    json_records_place(rows->records, rows->label, ROW_NUMBER(rows->part, record->line));
-    if (is_ragged(shape, record))
-        json_records_fault(rows->records, "has %u fields, where its header has %zu", record->fields->len, shape->width);
-    for (size_t i = 0; i < MIN(shape->width, record->fields->len); i++) {
-        const char *text = csv_text(record, i);
-        size_t size = csv_field(record, i)->size;
-        if (shape->is_unnamed[i] && is_empty(record, i))
-            continue;
-        /* Some programs quote every field, so "" says nothing against a column of numbers. */
-        bool is_null = csv_field(record, i)->is_null || (!size && rows->readings[i] != READ_TEXT);
-        JsonKind kind = is_null ? KIND_NULL : spelling_read(rows->readings[i], &text, &size, shape->scratch);
-        if (kind & KIND_STRING || strlen(text) != size)
-            check_text(rows, shape->names[i], text, size);
-        if (!json_records_name(rows->records, shape->names[i], strlen(shape->names[i]), error))
+
+    /* Some programs quote every field, so "" is an empty string only in a column of text. */
+    bool is_null = field->is_null || (size == 0 && notation != NOTATION_TEXT);
+    JsonKind kind = KIND_NULL;
+    if (!is_null)
+        kind = text_value_read(notation, &text, &size, rows->scratch);
+
+    if (strlen(text) != size)
+        reject_for_encoding(records, "a NUL character", column);
+    else if ((kind & KIND_STRING) && !utf8_is_valid(text, size))
+        reject_for_encoding(records, "bytes that are not UTF-8", column);
+
+    if (!json_records_begin_field(records, column->name, column->name_size, error))
+        return false;
+    json_records_set_value(records, kind, text, size);
+    return true;
+}
+
+/* Skips a row of totals, or fails if the settings do not say what to do with one. */
+static bool skip_total(const CsvRows *rows, const CsvRecord *record, GError **error)
+{
+    if (rows->table->totals == CSV_TOTALS_SKIP)
+        return true;
+
+    return fail_setting(error, "totals",
+                        "is needed, as skip or keep, since line %" G_GINT64_FORMAT " begins with \"%s\"", record->line,
+                        csv_table_leading_text(record));
+}
+
+bool csv_rows_add_record(void *context, const CsvRecord *record, GError **error)
+{
+    CsvRows *rows = context;
+    JsonRecords *records = rows->output->records;
+
+    CsvRecordKind kind = csv_table_classify(rows->table, record);
+    if (kind == CSV_RECORD_IGNORED)
+        return true;
+    if (kind == CSV_RECORD_TOTAL)
+        return skip_total(rows, record, error);
+
+    format_place_record(rows->output, record->line);
+    if (kind == CSV_RECORD_RAGGED)
+        json_records_fault(records, "has %u fields, where its header has %zu", record->fields->len, rows->table->width);
+
+    size_t cell_count = csv_table_count_cells(rows->table, record);
+    for (size_t i = 0; i < cell_count; i++) {
+        if (!add_cell(rows, record, i, error))
             return false;
-        json_records_value(rows->records, kind, text, size);
     }
-    return json_records_is_faulty(rows->records) ? end_fault(rows, record, error)
-                                                 : json_records_end(rows->records, NULL, 0, error);
+
+    if (json_records_is_faulty(records))
+        return emit_rejected_record(rows, record, error);
+
+    /* A good row is staged from its cells, and needs no text. */
+    return json_records_end(records, NULL, 0, error);
 }

@@ -90,6 +90,16 @@ def test_a_broken_file_never_passes_for_a_short_one(job, inbox, name, content, m
     assert message in job.fails(files="*", status=2 if name == "a.xlsx" else 1)
 
 
+@pytest.mark.parametrize("content, ending", [
+    ("id,n,n\n1,2,3\n", ': header: the header on line 1 has "n" twice. Rename one'),
+    ("id,n\n1,2\n3,4,5\n", ": header:3 has 3 fields, where its header has 2"),
+])
+def test_an_error_names_its_file_once_though_the_name_is_a_word_of_the_message(job, inbox, content, ending):
+    (inbox / "header").write_text(content)
+    error = job.fails(files="*", format="csv")
+    assert error.endswith(ending) and "header: header" not in error
+
+
 def test_files_are_put_away_only_once_they_have_landed(job, inbox):
     job.target.run("CREATE TABLE copy (id int CONSTRAINT small CHECK (id < 0))")
     (inbox / "a.csv").write_text("id\n1\n")

@@ -1,0 +1,82 @@
+"""Files in a bucket, against an imitation of S3. tests/interop/test_seaweedfs.py has a real one, with signatures."""
+import hashlib
+import urllib.parse
+
+import pytest
+
+from tests.harness.api import reply
+from tests.harness.waiting import wait_for
+
+
+class Bucket:
+    """Lists one object to a page. `objects` is {key: bytes}."""
+
+    def __init__(self):
+        self.objects = {}
+
+    def etag(self, key):
+        return hashlib.md5(self.objects[key]).hexdigest()
+
+    def page(self, query):
+        after = query.get("continuation-token", "")
+        keys = sorted(key for key in self.objects if key.startswith(query["prefix"]) and key > after)
+        xml = "".join(f"<Contents><Key>{urllib.parse.quote_plus(key)}</Key><ETag>{self.etag(key)}</ETag>"
+                      f"<Size>{len(self.objects[key])}</Size></Contents>" for key in keys[:1])
+        if len(keys) > 1:
+            xml += f"<IsTruncated>true</IsTruncated><NextContinuationToken>{keys[0]}</NextContinuationToken>"
+        else:
+            xml += "<IsTruncated>false</IsTruncated>"
+        return reply(f"<ListBucketResult>{xml}<EncodingType>url</EncodingType></ListBucketResult>".encode())
+
+    def answer(self, request):
+        if "list-type" in request.query:
+            return self.page(request.query)
+        key = urllib.parse.unquote(request.path).removeprefix("/lake/")
+        if request.method == "PUT":
+            origin = urllib.parse.unquote(request.headers["x-amz-copy-source"]).removeprefix("/lake/")
+            self.objects[key] = self.objects[origin]
+            return reply(b"<CopyObjectResult/>")
+        if key not in self.objects:
+            return reply(b"<Error><Code>NoSuchKey</Code></Error>", 404)
+        if request.headers.get("If-Match", self.etag(key)) != self.etag(key):
+            return reply(b"", 412)
+        if request.method == "DELETE":
+            del self.objects[key]
+            return reply(b"", 204)
+        first, last = map(int, request.headers["Range"].removeprefix("bytes=").split("-"))
+        return reply(self.objects[key][first:last + 1], 206)
+
+
+@pytest.fixture
+def bucket(job):
+    bucket = Bucket()
+    job.api.serve(bucket.answer)
+    job.connections["lake"] = {"type": "files", "url": "s3://lake/in", "endpoint": job.api.url}
+    job.settings.update(source="lake", files="*.csv")
+    return bucket
+
+
+def test_a_buckets_files_are_listed_in_pages_read_in_ranges_and_archived_without_loss(job, bucket):
+    large = b"id\n" + b"".join(b"%d\n" % n for n in range(1000, 2000))
+    bucket.objects.update({"in/a b.csv": b"id\n1\n", "in/large.csv": large, "in/done/large.csv": b"id\n2\n"})
+    suffix = hashlib.sha256(bucket.etag("in/large.csv").encode()).hexdigest()[:12]
+    run = job.sync(batch_kb=1, archive="done")
+    assert len(job.results(run["run"])) > 5
+    assert job.target.column("SELECT id FROM copy ORDER BY id") == [1, *range(1000, 2000)]
+    archived = {"in/done/a b.csv": b"id\n1\n", "in/done/large.csv": b"id\n2\n", f"in/done/large.csv.{suffix}": large}
+    wait_for(lambda: bucket.objects == archived)
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a b.csv"])
+def test_a_refused_download_names_its_file_once(job, bucket, name):
+    bucket.objects[f"in/{name}"] = b"id\n1\n"
+    refusal = reply(b"<Error><Code>AccessDenied</Code><Message>Not yours</Message></Error>", 403)
+    job.api.serve(lambda request: bucket.answer(request) if "list-type" in request.query else refusal)
+    error = job.fails()
+    assert error.endswith(f"GET {job.api.url}/lake/in/{urllib.parse.quote(name)}: HTTP 403, AccessDenied: Not yours")
+    assert error.count(name) == 1
+
+
+def test_a_listing_that_does_not_say_where_it_ends_is_no_empty_bucket(job, bucket):
+    job.api.serve(reply(b"<ListBucketResult/>"))
+    assert "the listing of bucket lake is not XML, or does not say whether more follows" in job.fails()

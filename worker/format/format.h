@@ -1,0 +1,97 @@
+/* The interface between a file format and the connector that finds the files.
+ *
+ * The connector knows where a file lies, and how it is compressed and encoded. The format knows how its bytes become
+ * rows. The connector gives the format a FormatInput to read from and a FormatOutput to write to, and neither side
+ * knows anything else about the other.
+ *
+ * To add a format, define one Format and list it in format_table.c.
+ *
+ * A large file can be read by several workers if its format can be split. That takes two rounds of `read`:
+ *
+ *   1. `read` is called for the whole file, with FormatInput.split_bytes set. In place of rows, it gives ranges to
+ *      FormatOutput.add_range. It may also decline to split, and give the rows after all.
+ *   2. `read` is called for each range, perhaps on another worker, with FormatInput.range set. It gives the rows. */
+#pragma once
+
+#include "worker/format/byte_sink.h"
+#include "worker/format/json/json_records.h"
+#include "worker/format/known_columns.h"
+
+/* A run of whole records within a file. */
+typedef struct {
+    int64_t from;       /* the offset of its first byte */
+    int64_t to;         /* the offset that follows its last byte */
+    int64_t first_line; /* the line of the file on which it begins, from 1 */
+
+    /* What the format learned from the whole file and needs for reading a range, such as the names in a CSV header. It
+     * is borrowed, and may be NULL. */
+    const json_t *dialect;
+} FileRange;
+
+/* One file, or one range of a file, to be read. The connector owns it. */
+typedef struct {
+    const char *name;
+    int64_t size;           /* of the whole file, as it is stored */
+    const FileRange *range; /* NULL to read the whole file */
+    int64_t split_bytes;    /* if the file should be split, about how large a range should be; otherwise 0 */
+
+    const json_t *settings; /* the collection's */
+    KnownColumns known_columns;
+
+    /* Feeds the text of the file, or of `range`, to `sink`: decompressed, in UTF-8, and with no byte-order mark. Each
+     * call starts from the beginning. Returns true if the text ended, or if the sink stopped without an error. */
+    bool (*read_text)(void *context, ByteSink sink, void *sink_context, GError **error);
+
+    /* Feeds the stored bytes from offset `from` to before offset `to` to `sink`, and returns as read_text does. It is
+     * for a format that must seek, and for finding where to split. In both cases the file is known to be neither
+     * compressed nor in another encoding. */
+    bool (*read_bytes)(void *context, int64_t from, int64_t to, ByteSink sink, void *sink_context, GError **error);
+
+    void *context; /* for read_text and read_bytes */
+} FormatInput;
+
+/* Where the results of reading one file go. The connector owns it. */
+typedef struct {
+    JsonRecords *records; /* takes the rows */
+    const char *label;    /* what a message puts before a line number, as "people.csv:" */
+    int64_t file_number;  /* which file of the run this is, from 1 */
+
+    /* Has a range of the file read by a batch of its own. The range is copied. */
+    void (*add_range)(void *context, const FileRange *range);
+
+    /* Shows a sentence to the user with the run's result. The sentence is copied. */
+    void (*add_notice)(void *context, const char *notice);
+
+    void *context; /* for add_range and add_notice */
+} FormatOutput;
+
+typedef struct {
+    const char *name;           /* the value of the setting `format` that selects it */
+    const char *const *endings; /* of the file names that select it, without the dot; ends with NULL */
+    bool must_seek;             /* it reads through FormatInput.read_bytes, and so cannot read a compressed file */
+    bool can_split;             /* it heeds FormatInput.split_bytes and FormatInput.range */
+
+    /* Turns the input into rows, or into ranges. Returns true only on proof that the data ended. The message of an
+     * error should call the file "it", because the connector adds the file's name. */
+    bool (*read)(const FormatInput *input, const FormatOutput *output, GError **error);
+
+    /* Returns the names of the file's columns as a new array of strings, or NULL if they cannot be read. A format in
+     * which people type the names has this hook, so that a plan can settle one spelling for all files. May be NULL. */
+    GPtrArray *(*read_column_names)(const FormatInput *input);
+} Format;
+
+#define FORMAT_ENDINGS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* The line of the file on which the input begins. */
+static inline int64_t format_first_line(const FormatInput *input)
+{
+    if (input->range)
+        return input->range->first_line;
+    return 1;
+}
+
+/* Says on which line of the file the next record begins, for messages and dead letters. */
+static inline void format_place_record(const FormatOutput *output, int64_t line)
+{
+    json_records_place(output->records, output->label, ROW_NUMBER(output->file_number, line));
+}

@@ -1,0 +1,49 @@
+#include "worker/format/known_columns.h"
+
+#include "common/config/route_settings.h"
+
+char *known_columns_fold_name(const char *name)
+{
+    g_autofree char *composed = g_utf8_normalize(name, -1, G_NORMALIZE_NFC);
+    g_strstrip(composed);
+    return g_utf8_casefold(composed, -1);
+}
+
+void known_columns_add_name(KnownColumns *known, const char *name)
+{
+    g_autofree char *folded = known_columns_fold_name(name);
+    if (!json_get(known->spellings, folded))
+        json_object_set_new(known->spellings, folded, json_string(name));
+}
+
+void known_columns_add_type(KnownColumns *known, const char *name, const char *type)
+{
+    if (!json_text_is(known->types, name, "text"))
+        json_object_set_new(known->types, name, json_string(type));
+}
+
+char *known_columns_spell_name(const KnownColumns *known, const char *name)
+{
+    g_autofree char *folded = known_columns_fold_name(name);
+    const char *spelling = json_text(known->spellings, folded);
+    if (spelling)
+        return g_strdup(spelling);
+
+    return g_utf8_normalize(name, -1, G_NORMALIZE_NFC);
+}
+
+const char *known_columns_find_type(const KnownColumns *known, const json_t *settings, const char *field)
+{
+    const json_t *declaration = json_get(json_get(settings, "columns"), field);
+    const char *type = json_text(declaration, "type");
+    if (type)
+        return type;
+
+    type = json_text(known->types, field);
+    if (type)
+        return type;
+
+    /* The setting `names` may give the field's column another name, as due_on for "Due On". */
+    g_autofree char *column = field_column_name(settings, field);
+    return json_text(known->types, column);
+}
