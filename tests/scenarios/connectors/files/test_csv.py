@@ -1,4 +1,4 @@
-"""CSV as people save it."""
+"""CSV as people save it, with a case of each kind. The rest are in tests/unit/worker/format/."""
 import csv
 import io
 import pathlib
@@ -11,18 +11,9 @@ CLEAN = 'id,name,zip,amount,born\n1,"Marsh, Eli",00731,1234.5,2024-01-31\n2,Zoë
 GERMAN = 'id;name;zip;amount;born\n1;Marsh, Eli;00731;1.234,5;31.01.2024\n2;Zoë;10115;-0,25;01.02.2024\n'
 SAVED = {
     "semicolons and decimal commas": GERMAN,
-    "tabs": GERMAN.replace(";", "\t"),
     "a byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
-    "CR alone, and none at the end": CLEAN.replace("\n", "\r")[:-1],
     "a title": "People\nExported:,2024-03-01,,,\n\n" + CLEAN,
-    "blank rows": CLEAN.replace("\n", "\n\n,,,,\n"),
     "an untidy header": CLEAN.replace("id,name,zip", " ID, Name\u00a0,ZIP "),
-    "a space after each comma": CLEAN.replace(",", ", ").replace(",  Eli", ", Eli"),
-    "padding": CLEAN.replace("\n", ",,\n"),
-    "Excel's hint": "sep=;\n" + GERMAN,
-    "American dates": CLEAN.replace("2024-01-31", "1/31/2024").replace("2024-02-01", "2/1/2024"),
-    "named months": CLEAN.replace("2024-01-31", "31 Jan 2024").replace("2024-02-01", '"Feb 1, 2024"'),
-    "thousands": CLEAN.replace("1234.5", '"1,234.5"'),
 }
 
 
@@ -43,18 +34,11 @@ def test_a_file_as_people_save_it_loads_like_a_clean_one(job, inbox):
     (b"id,born\n1,01/02/2024\n", 'dates is needed, as day_first or month_first: line 2 has "01/02/2024" for born',
      {"dates": "day_first"}, "(1,2024-02-01)"),
     (b'id,n\n1,"1,234"\n', 'line 2 has "1,234" for n', {"decimal": "."}, "(1,1234)"),
-    (b"id;n\n1;1.234\n", 'line 2 has "1.234" for n', {"decimal": ","}, "(1,1234)"),
     (b"\xef\xbb\xbf8,2\n", 'header is needed, since line 1 has "8" for a name', {"header": ["id", "qty"]}, "(8,2)"),
     (b"id,name\n1,Zo\xeb\n", "set encoding", {"encoding": "windows-1252"}, "(1,Zoë)"),
     ("id,name\n1,Zoë\n".encode("utf-16"), "encoding is needed", {"encoding": "utf-16"}, "(1,Zoë)"),
     (b"id,n\n1,5\nTotal:,5\n", 'totals is needed, as skip or keep, since line 3', {"totals": "skip"}, "(1,5)"),
     (b"Stock, March\n\nid,qty\n1,5\n", "skip_lines is needed, as 0 or 2", {"skip_lines": 2}, "(1,5)"),
-    (b"name\nMarsh, Eli\n", "only one column", {"delimiter": ";"}, '("Marsh, Eli")'),
-    (b'tags,n\n"1,2,3","5,000"\n', 'line 2 has "5,000" for n', {"decimal": "."}, '("1,2,3",5000)'),
-    (b'sizes,kg\n"8,10",1.5\n', 'line 2 has "8,10" for sizes', {"decimal": "."}, '("8,10",1.5)'),
-    (b'price,n\n"8,10",1.250\n', 'line 2 has "1.250" for n', {"decimal": ","}, "(8.10,1250)"),
-    (b"id\tn\n1\t1.234\n", 'line 2 has "1.234" for n', {"decimal": ","}, "(1,1234)"),
-    (b"id,name,n\n1,a,5\n,Total ,5\n", "totals is needed", {"totals": "skip"}, "(1,a,5)"),
     (b"a,b;c\nx,y;z\n", "delimiter is needed", {"delimiter": ";"}, '("x,y",z)'),
 ])
 def test_a_doubt_is_an_error_that_names_the_setting(job, inbox, text, message, remedy, row):
@@ -65,17 +49,10 @@ def test_a_doubt_is_an_error_that_names_the_setting(job, inbox, text, message, r
     assert job.target.contents("copy") == [row]
 
 
-@pytest.mark.parametrize("text, rows", [
-    ("name,city,,\nAda,Rome,,\nBo,Oslo,,\n", ["(Ada,Rome)", "(Bo,Oslo)"]),
-    (",Stock list,\n,,\n,id,qty\n,1,5\n", ["(1,5)"]),
-    ('price,count\n"8,10",250\n', ["(8.10,250)"]),
-    ("ip;cost\n192.168.100.200;1,5\n", ["(192.168.100.200,1.5)"]),
-    ("id,born\n1,1/31/65\n", ["(1,1/31/65)"]),
-])
-def test_nothing_is_taken_for_what_it_only_resembles(job, inbox, text, rows):
-    (inbox / "a.csv").write_text(text)
+def test_nothing_is_taken_for_what_it_only_resembles(job, inbox):
+    (inbox / "a.csv").write_text("ip;cost\n192.168.100.200;1,5\n")
     job.sync()
-    assert job.target.contents("copy") == rows
+    assert job.target.contents("copy") == ["(192.168.100.200,1.5)"]
 
 
 @pytest.mark.parametrize("is_users", [True, False])

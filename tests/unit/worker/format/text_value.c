@@ -1,0 +1,72 @@
+/* The spellings of booleans, numbers and dates. */
+#include "worker/format/text_value.h"
+
+#include "tests/unit/unit.h"
+
+static const struct {
+    Notation notation;
+    JsonKind kind;
+    const char *text;
+    const char *plain; /* NULL if the text stays as it is */
+} VALUES[] = {
+    {NOTATION_PLAIN, KIND_BOOLEAN, "false"},
+    {NOTATION_PLAIN, KIND_STRING, "TRUE"},
+    {NOTATION_PLAIN, KIND_INTEGER, "-9223372036854775808"},
+    {NOTATION_PLAIN, KIND_DECIMAL, "9223372036854775808"},
+    {NOTATION_PLAIN, KIND_DECIMAL, "1.50e-7"},
+    {NOTATION_PLAIN, KIND_STRING, "00731"},
+    {NOTATION_PLAIN, KIND_STRING, "+49"},
+    {NOTATION_PLAIN, KIND_STRING, "4E2"},
+    {NOTATION_PLAIN, KIND_STRING, "1e+1000"},
+    {NOTATION_PLAIN, KIND_STRING, "1."},
+    {NOTATION_PLAIN, KIND_DATE, "2024-02-29"},
+    {NOTATION_PLAIN, KIND_STRING, "2023-02-29"},
+    {NOTATION_PLAIN, KIND_TIME, "2024-01-31 23:59:59.123456"},
+    {NOTATION_PLAIN, KIND_STRING, "2024-01-31 23:59:59.1234567"},
+    {NOTATION_PLAIN, KIND_STRING, "2024-01-31 24:00:00"},
+    {NOTATION_PLAIN, KIND_INSTANT, "2024-01-31 10:00:00+00"},
+    {NOTATION_PLAIN, KIND_STRING, "2024-01-31 10:00:00+02"},
+
+    {NOTATION_TEXT, KIND_STRING, " 12 "},
+    {NOTATION_BOOLEAN, KIND_BOOLEAN, " TRUE ", "true"},
+    {NOTATION_BOOLEAN, KIND_STRING, "yes"},
+
+    {NOTATION_DECIMAL_POINT, KIND_DECIMAL, "1,234,567.50", "1234567.50"},
+    {NOTATION_DECIMAL_POINT, KIND_INTEGER, "1'234", "1234"},
+    {NOTATION_DECIMAL_POINT, KIND_INTEGER, "\u22125", "-5"},
+    {NOTATION_DECIMAL_POINT, KIND_STRING, "1,23"},
+    {NOTATION_DECIMAL_POINT, KIND_STRING, "0,123"},
+    {NOTATION_DECIMAL_POINT, KIND_STRING, "1234,567"},
+    {NOTATION_DECIMAL_POINT, KIND_NULL, "  ", ""},
+    {NOTATION_DECIMAL_COMMA, KIND_DECIMAL, "-1.234,5", "-1234.5"},
+    {NOTATION_DECIMAL_COMMA, KIND_DECIMAL, "1\u202f234,5", "1234.5"},
+    {NOTATION_DECIMAL_COMMA, KIND_STRING, "1234.5"},
+
+    {NOTATION_DAY_FIRST, KIND_DATE, "01/02/2024", "2024-02-01"},
+    {NOTATION_MONTH_FIRST, KIND_DATE, "01/02/2024", "2024-01-02"},
+    {NOTATION_DAY_FIRST, KIND_DATE, "31.01.2024", "2024-01-31"},
+    {NOTATION_MONTH_FIRST, KIND_STRING, "01.02.2024"},
+    {NOTATION_MONTH_FIRST, KIND_DATE, "31 Jan 2024", "2024-01-31"},
+    {NOTATION_DAY_FIRST, KIND_DATE, "Jan 31, 2024", "2024-01-31"},
+    {NOTATION_MONTH_FIRST, KIND_DATE, "1/31/24", "2024-01-31"},
+    {NOTATION_MONTH_FIRST, KIND_STRING, "1/31/65"},
+    {NOTATION_DAY_FIRST, KIND_STRING, "30/02/2024"},
+    {NOTATION_MONTH_FIRST, KIND_TIME, "1/31/2024 5:30 PM", "2024-01-31 17:30:00"},
+    {NOTATION_DAY_FIRST, KIND_INSTANT, "2024-01-31T10:00:00.5+02:00", "2024-01-31 10:00:00.5+02:00"},
+    {NOTATION_DAY_FIRST, KIND_INSTANT, "Wed, 31 Jan 2024 10:00:00 GMT", "2024-01-31 10:00:00GMT"},
+    {NOTATION_DAY_FIRST, KIND_STRING, "2024-01-31 23:59:60"},
+    {NOTATION_DAY_FIRST, KIND_STRING, "2024-01-31 10:00:00+16:00"},
+};
+
+TEST_EACH(a_value_is_spelled_as_postgresql_would_or_stays_text, VALUES)
+{
+    g_autoptr(GString) scratch = g_string_new(NULL);
+    const char *text = row->text;
+    size_t size = strlen(text);
+
+    JsonKind kind = text_value_read(row->notation, &text, &size, scratch);
+
+    ck_assert_int_eq(kind & ~KIND_SPELLED, row->kind);
+    ck_assert_str_eq(text, row->plain ?: row->text);
+    ck_assert_uint_eq(size, strlen(text));
+}
