@@ -33,8 +33,9 @@ static bool read_json(const FormatInput *input, const FormatOutput *output, GErr
     if (stream_whole_file(input, stream, &problem))
         return true;
 
-    /* The stream calls malformed JSON a transient error. Unlike a server, a file will be no better on another try. */
-    if (json_stream_is_malformed(stream))
+    /* The stream calls malformed JSON a transient error. Unlike a server, a file will be no better on another try.
+     * But if the file changed while it was read, the store's error has replaced the stream's, and must stand. */
+    if (json_stream_is_malformed(stream) && !error_is(problem, ERROR_STALE_PLAN))
         return fail(error, ERROR_DATA, "%s. For an object to a line, set format: jsonl", problem->message);
 
     g_propagate_error(error, g_steal_pointer(&problem));

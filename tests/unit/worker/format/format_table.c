@@ -45,3 +45,15 @@ TEST(a_malformed_json_file_is_a_data_error)
     assert_error(result->error, ERROR_DATA,
                  "it has no list where the setting records points. For an object to a line, set format: jsonl");
 }
+
+TEST(a_json_file_that_changes_while_it_is_read_is_planned_again_and_not_blamed)
+{
+    MemoryFile file = {
+        .format = format_table_find("json"),
+        .text = "[{\"a\": 1}, half of another version",
+        .settings = "{'records': 'body'}",
+        .changes = true,
+    };
+    g_autoptr(MemoryResult) result = memory_file_read(&file);
+    assert_error(result->error, ERROR_STALE_PLAN, "f has changed");
+}
