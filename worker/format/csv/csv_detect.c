@@ -11,7 +11,12 @@ static char find_announced_delimiter(const CsvHead *head)
 {
     if (!g_regex_match_simple("^sep=.\\r?\\n", head->text->str, G_REGEX_RAW, 0))
         return '\0';
-    return head->text->str[strlen("sep=")];
+
+    /* A byte outside ASCII is no character in UTF-8. The line then counts as the header, and is refused as one. */
+    unsigned char announced = (unsigned char)head->text->str[strlen("sep=")];
+    if (announced > SCHAR_MAX)
+        return '\0';
+    return (char)announced;
 }
 
 /* Returns the sample of whichever usual delimiter fits best, for the caller to free. Fails if two fit equally well. */

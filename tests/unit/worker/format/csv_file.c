@@ -149,6 +149,13 @@ TEST_EACH(a_broken_file_is_a_data_error, BROKEN)
     assert_error(result->error, ERROR_DATA, row->message);
 }
 
+TEST(an_announced_delimiter_that_is_not_utf8_asks_for_the_encoding)
+{
+    MemoryFile file = {.format = &CSV_FORMAT, .text = "sep=\xa7\nid\xa7n\n"};
+    g_autoptr(MemoryResult) result = memory_file_read(&file);
+    assert_error(result->error, ERROR_CONFIG, "encoding is needed, since line 1 is not UTF-8");
+}
+
 TEST(a_column_is_read_as_the_type_that_it_has_in_the_target)
 {
     assert_rows((MemoryFile){.text = "code;price\n12;1,50\n13;n/a\n", .types = "{'code': 'text', 'price': 'numeric'}"},
