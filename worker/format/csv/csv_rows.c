@@ -84,15 +84,17 @@ static bool add_cell(CsvRows *rows, const CsvRecord *record, size_t index, GErro
     if (column->is_unnamed && csv_record_is_blank_at(record, index))
         return true;
 
+    /* This comes before the value is read, because a number or a date would be converted only up to the NUL. */
+    if (strlen(text) != size)
+        reject_for_encoding(records, "a NUL character", column);
+
     /* Some programs quote every field, so "" is an empty string only in a column of text. */
     bool is_null = field->is_null || (size == 0 && notation != NOTATION_TEXT);
     JsonKind kind = KIND_NULL;
     if (!is_null)
         kind = text_value_read(notation, &text, &size, rows->scratch);
 
-    if (strlen(text) != size)
-        reject_for_encoding(records, "a NUL character", column);
-    else if ((kind & KIND_STRING) && !utf8_is_valid(text, size))
+    if ((kind & KIND_STRING) && !utf8_is_valid(text, size))
         reject_for_encoding(records, "bytes that are not UTF-8", column);
 
     if (!json_records_begin_field(records, column->name, column->name_size, error))

@@ -156,6 +156,13 @@ TEST(an_announced_delimiter_that_is_not_utf8_asks_for_the_encoding)
     assert_error(result->error, ERROR_CONFIG, "encoding is needed, since line 1 is not UTF-8");
 }
 
+TEST(a_number_is_not_cut_short_at_a_nul)
+{
+    static const char TEXT[] = "id,n\n1,12\0x\n2,5\n";
+    assert_rows((MemoryFile){.text = TEXT, .size = sizeof TEXT - 1},
+                "f:2 has a NUL character in field \"n\". If the file has another encoding, set encoding\nid=2 n=5\n");
+}
+
 TEST(a_column_is_read_as_the_type_that_it_has_in_the_target)
 {
     assert_rows((MemoryFile){.text = "code;price\n12;1,50\n13;n/a\n", .types = "{'code': 'text', 'price': 'numeric'}"},
