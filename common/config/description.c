@@ -1,13 +1,13 @@
 #include "common/config/description.h"
 
-#include "common/base/error.h"
-#include "common/base/json.h"
+#include "common/base/codec.h"
 #include "common/base/watermark.h"
 #include "common/config/rate_settings.h"
 #include "common/config/route_settings.h"
 
 #include <string.h>
 
+/* The name of each SettingType in a description. */
 static const char *const TYPES[] = {"text", "integer", "boolean", "duration", "names",  "list",
                                     "map",  "group",   "groups",  "any",      "object", NULL};
 G_STATIC_ASSERT(G_N_ELEMENTS(TYPES) == SETTING_OBJECT + 2);
@@ -46,6 +46,7 @@ static const Setting WINDOW[] = {
     {},
 };
 
+/* The settings that every installed connector has beside its own. */
 static const Setting SHARED_CONNECTION[] = {PACE_SETTINGS, SILENCE_SETTING, {}};
 static const Setting SHARED_COLLECTION[] = {{"window", SETTING_GROUP, .members = WINDOW}, {}};
 static const Setting SHARED_TARGET[] = {
@@ -54,6 +55,7 @@ static const Setting SHARED_TARGET[] = {
     {},
 };
 
+/* Frees a table from parse_table(), which may be NULL. Its texts belong to the description. */
 static void free_table(const Setting *table)
 {
     for (const Setting *setting = table; setting && setting->name; setting++)
@@ -61,57 +63,79 @@ static void free_table(const Setting *table)
     g_free((void *)table);
 }
 
+/* Returns a new array of the texts in a JSON array, which ends with NULL. The texts are borrowed. */
+static const char **list_texts(const json_t *array)
+{
+    const char **texts = g_new0(const char *, json_array_size(array) + 1);
+    json_each (text, array)
+        texts[text_index] = json_string_value(text);
+    return texts;
+}
+
+/* Makes a row of a settings table from an entry of a description, which has been checked and so has a known type. */
 static Setting parse_setting(const json_t *given)
 {
     SettingType type = SETTING_TEXT;
     while (!json_text_is(given, "type", TYPES[type]))
         type++;
-    const json_t *choices = json_get(given, "choices");
-    const char **texts = choices ? g_new0(const char *, json_array_size(choices) + 1) : NULL;
-    for (size_t i = 0; texts && i < json_array_size(choices); i++)
-        texts[i] = json_string_value(json_array_get(choices, i));
-    return (Setting){json_text(given, "name"),
-                     type,
-                     json_flag(given, "required"),
-                     json_flag(given, "secret"),
-                     .identity = json_flag(given, "identity"),
-                     .help = json_text(given, "help") ?: "",
-                     .importance = json_text(given, "importance"),
-                     .default_value = json_text(given, "default"),
-                     .min = INT64_MIN,
-                     .choices = texts};
+
+    Setting setting = {
+        .name = json_text(given, "name"),
+        .type = type,
+        .required = json_flag(given, "required"),
+        .secret = json_flag(given, "secret"),
+        .identity = json_flag(given, "identity"),
+        .help = json_text(given, "help") ?: "",
+        .importance = json_text(given, "importance"),
+        .default_value = json_text(given, "default"),
+        .min = INT64_MIN,
+    };
+    if (json_get(given, "choices"))
+        setting.choices = list_texts(json_get(given, "choices"));
+    return setting;
 }
 
-/* `taken` are the settings beside which these will stand. */
-static bool parse_table(const json_t *description, const char *section, const Setting *shared, const Setting *taken,
-                        const Setting **table, GError **error)
+/* Returns a new table of the settings in one section of a description, followed by the `shared` ones. None may have the
+ * name of one of those, or of one of the `taken` settings beside which the table will stand. */
+static const Setting *parse_table(const json_t *description, const char *section, const Setting *shared,
+                                  const Setting *taken, GError **error)
 {
-    GArray *settings = g_array_new(true, true, sizeof(Setting));
-    const char *clash = NULL;
     json_each (given, json_get(description, section)) {
+        /* A connector that is written to may have tables of its own. */
         const char *name = json_text(given, "name");
-        if (settings_find(SETTING_TABLES(shared, taken), name) &&
-            (taken != INTO_SETTINGS || strcmp(name, "table") != 0))
-            clash = name;
-        g_array_append_vals(settings, (Setting[]){parse_setting(given)}, 1);
+        bool is_target_table = taken == INTO_SETTINGS && strcmp(name, "table") == 0;
+        if (settings_find(SETTING_TABLES(shared, taken), name) && !is_target_table) {
+            error_set_setting(error, section, "has \"%s\", which is a setting of Tidemark's own", name);
+            return NULL;
+        }
     }
-    for (; shared->name; shared++)
-        g_array_append_vals(settings, shared, 1);
-    *table = (Setting *)g_array_free(settings, false);
-    return !clash || fail_setting(error, section, "has \"%s\", which is a setting of Tidemark's own", clash);
+
+    GArray *settings = g_array_new(true, true, sizeof(Setting));
+    json_each (given, json_get(description, section)) {
+        Setting setting = parse_setting(given);
+        g_array_append_val(settings, setting);
+    }
+    for (const Setting *setting = shared; setting->name; setting++)
+        g_array_append_vals(settings, setting, 1);
+    return (Setting *)g_array_free(settings, false);
 }
 
-static bool check_capabilities(const json_t *capabilities, GError **error)
+static bool parse_capabilities(const Names *names, unsigned *capabilities, GError **error)
 {
-    json_auto_t *known = capabilities_list(UINT_MAX);
-    json_each (name, capabilities) {
-        g_autofree char *hint = settings_suggest(json_string_value(name), known);
-        if (!json_has_text(known, json_string_value(name)))
-            return fail_setting(error, "capabilities", "has \"%s\", which is none. %s", json_string_value(name), hint);
+    json_each (item, names) {
+        const char *name = json_string_value(item);
+        Capability capability = capability_from_name(name);
+        if (!capability) {
+            json_auto_t *known = capabilities_list(UINT_MAX);
+            g_autofree char *hint = settings_suggest(name, known);
+            return fail_setting(error, "capabilities", "has \"%s\", which is none. %s", name, hint);
+        }
+        *capabilities |= capability;
     }
     return true;
 }
 
+/* These two check the shared settings. An installed connector checks its own when it runs. */
 static bool check_connection(const json_t *connection, json_t *secrets, GError **error)
 {
     return pace_check(connection, error);
@@ -119,25 +143,41 @@ static bool check_connection(const json_t *connection, json_t *secrets, GError *
 
 static bool check_collection(const json_t *collection, json_t *secrets, GError **error)
 {
-    return lookback_parse(json_text(json_get(collection, "window"), "lookback"), &(Lookback){0}, error);
+    Lookback lookback;
+    return lookback_parse(json_text(json_get(collection, "window"), "lookback"), &lookback, error);
+}
+
+/* Fills in the spec from its own `description`. */
+static bool fill_spec(ConnectorSpec *spec, GError **error)
+{
+    const json_t *description = spec->description;
+    spec->name = json_text(description, "name");
+    spec->help = json_text(description, "help") ?: "";
+    if (!parse_capabilities(json_get(description, "capabilities"), &spec->capabilities, error))
+        return false;
+
+    spec->connection_settings = parse_table(description, "connection", SHARED_CONNECTION, CONNECTION_SETTINGS, error);
+    if (!spec->connection_settings)
+        return false;
+    spec->collection_settings = parse_table(description, "collection", SHARED_COLLECTION, COLLECTION_SETTINGS, error);
+    if (!spec->collection_settings)
+        return false;
+    spec->target_settings = parse_table(description, "target", SHARED_TARGET, INTO_SETTINGS, error);
+    return spec->target_settings != NULL;
 }
 
 bool description_parse(const json_t *description, ConnectorSpec *spec, GError **error)
 {
-    json_t *parsed = settings_parse(SETTING_TABLES(DESCRIPTION), description, error);
-    *spec = (ConnectorSpec){json_text(parsed, "name"), json_text(parsed, "help") ?: "",
-                            .check_connection = check_connection, .check_collection = check_collection,
-                            .description = parsed};
-    json_each (name, json_get(parsed, "capabilities"))
-        spec->capabilities |= capability_from_name(json_string_value(name));
-    bool is_sound =
-        parsed && check_capabilities(json_get(parsed, "capabilities"), error) &&
-        parse_table(parsed, "connection", SHARED_CONNECTION, CONNECTION_SETTINGS, &spec->connection_settings, error) &&
-        parse_table(parsed, "collection", SHARED_COLLECTION, COLLECTION_SETTINGS, &spec->collection_settings, error) &&
-        parse_table(parsed, "target", SHARED_TARGET, INTO_SETTINGS, &spec->target_settings, error);
-    if (!is_sound)
-        description_clear(spec);
-    return is_sound;
+    *spec = (ConnectorSpec){
+        .check_connection = check_connection,
+        .check_collection = check_collection,
+        .description = settings_parse(SETTING_TABLES(DESCRIPTION), description, error),
+    };
+    if (spec->description && fill_spec(spec, error))
+        return true;
+
+    description_clear(spec);
+    return false;
 }
 
 void description_clear(ConnectorSpec *spec)
@@ -149,56 +189,91 @@ void description_clear(ConnectorSpec *spec)
     *spec = (ConnectorSpec){0};
 }
 
-static void free_if_described(void *spec)
+/* The spec of a built-in connector is a constant, and has no description. */
+static void free_unless_built_in(void *data)
 {
-    if (!((ConnectorSpec *)spec)->description)
+    ConnectorSpec *spec = data;
+    if (!spec->description)
         return;
+
     description_clear(spec);
     g_free(spec);
 }
 
+static bool has_spec_named(const GPtrArray *specs, const char *name)
+{
+    list_each (const ConnectorSpec, spec, specs)
+        if (g_strcmp0(spec->name, name) == 0)
+            return true;
+    return false;
+}
+
 GPtrArray *description_gather(const GPtrArray *built_in, const json_t *descriptions)
 {
-    GPtrArray *specs = g_ptr_array_new_with_free_func(free_if_described);
+    GPtrArray *specs = g_ptr_array_new_with_free_func(free_unless_built_in);
     g_ptr_array_extend(specs, (GPtrArray *)built_in, NULL, NULL);
     json_each (description, descriptions) {
-        bool is_new = true;
-        for (unsigned i = 0; i < specs->len; i++)
-            is_new &= !json_text_is(description, "name", ((ConnectorSpec *)specs->pdata[i])->name);
+        if (has_spec_named(specs, json_text(description, "name")))
+            continue;
+
         ConnectorSpec spec;
-        if (is_new && description_parse(description, &spec, NULL))
+        if (description_parse(description, &spec, NULL))
             g_ptr_array_add(specs, g_memdup2(&spec, sizeof spec));
     }
     return specs;
 }
 
-static json_t *describe_table(const Setting *table, const char *prefix, json_t *list)
+/* A required member of a group matters only to someone who uses that group. */
+static const char *find_importance(const Setting *setting, bool is_member)
 {
+    if (setting->importance)
+        return setting->importance;
+    if (setting->required && !is_member)
+        return "high";
+    return setting->default_value ? "low" : "medium";
+}
+
+static json_t *describe_setting(const Setting *setting, const char *name, bool is_member)
+{
+    json_t *choices = NULL;
+    if (setting->choices) {
+        choices = json_array();
+        for (const char *const *choice = setting->choices; *choice; choice++)
+            json_array_append_new(choices, json_string(*choice));
+    }
+
+    return json_pack("{ss ss sb ss* sb ss sb so* ss}", "name", name, "type", TYPES[setting->type], "required",
+                     setting->required, "default", setting->default_value, "secret", setting->secret, "importance",
+                     find_importance(setting, is_member), "identity", setting->identity, "choices", choices, "help",
+                     setting->help);
+}
+
+/* Returns a flat list of a table's settings, in which a member of a group is named as "page.next". `prefix` is that of
+ * the group that the table belongs to. `table` may be NULL. A setting that has no help is internal, and is left out. */
+static json_t *describe_table(const Setting *table, const char *prefix)
+{
+    json_t *list = json_array();
     for (const Setting *setting = table; setting && setting->name; setting++) {
         g_autofree char *name = g_strconcat(prefix, setting->name, NULL);
-        g_autofree char *inner = g_strconcat(name, ".", NULL);
-        json_t *choices = setting->choices ? json_array() : NULL;
-        for (const char *const *choice = setting->choices; choice && *choice; choice++)
-            json_array_append_new(choices, json_string(*choice));
-        const char *usual = setting->required && !*prefix ? "high" : setting->default_value ? "low" : "medium";
-        json_auto_t *row = json_pack("{ss ss sb ss* sb ss sb so* ss}", "name", name, "type", TYPES[setting->type],
-                                     "required", setting->required, "default", setting->default_value, "secret",
-                                     setting->secret, "importance", setting->importance ?: usual, "identity",
-                                     setting->identity, "choices", choices, "help", setting->help);
-        json_array_append(list, row);
-        describe_table(setting->members, inner, list);
+        if (setting->help)
+            json_array_append_new(list, describe_setting(setting, name, *prefix != '\0'));
+
+        g_autofree char *inner_prefix = g_strconcat(name, ".", NULL);
+        json_auto_t *members = describe_table(setting->members, inner_prefix);
+        json_array_extend(list, members);
     }
     return list;
 }
 
 json_t *description_of(const ConnectorSpec *spec)
 {
-    json_t *capabilities = capabilities_list(spec->capabilities);
+    const char *version = json_text(spec->description, "version") ?: TIDEMARK_VERSION;
     bool writes = connector_has_capability(spec, CAN_WRITE) || connector_has_capability(spec, CAN_WRITE_STREAM);
-    return json_pack("{ss ss ss so so so so}", "name", spec->name, "version",
-                     json_text(spec->description, "version") ?: TIDEMARK_VERSION, "help", spec->help ?: "",
-                     "capabilities", capabilities, "connection",
-                     describe_table(spec->connection_settings, "", json_array()), "collection",
-                     describe_table(spec->collection_settings, "", json_array()), "target",
-                     describe_table(writes ? spec->target_settings : NULL, "", json_array()));
+
+    json_t *description = json_pack("{ss ss ss}", "name", spec->name, "version", version, "help", spec->help ?: "");
+    json_object_set_new(description, "capabilities", capabilities_list(spec->capabilities));
+    json_object_set_new(description, "connection", describe_table(spec->connection_settings, ""));
+    json_object_set_new(description, "collection", describe_table(spec->collection_settings, ""));
+    json_object_set_new(description, "target", describe_table(writes ? spec->target_settings : NULL, ""));
+    return description;
 }

@@ -12,83 +12,122 @@ const Setting LIVE_SETTINGS[] = {
     {},
 };
 
-static const Setting FIELD[] = {{"field", SETTING_TEXT}, {"type", SETTING_TEXT}, {}};
+static const Setting FIELD_SETTINGS[] = {{"field", SETTING_TEXT}, {"type", SETTING_TEXT}, {}};
 
+/* What a collection says with these about its own table or query does not hold for another. */
+static const char *const SETTINGS_OF_ONE_TABLE[] = {"table", "query", "exclude", "key", "watermark", "columns"};
+
+/* Sets the member `fields` of `live`. A name alone stands for {field: name}, and `field` defaults to the live name. */
 static bool parse_fields(const json_t *given, json_t *live, GError **error)
 {
     json_t *fields = json_object();
     json_object_set_new(live, "fields", fields);
     json_each_member (name, value, given) {
-        json_auto_t *whole = json_is_object(value) ? json_incref(value) : json_pack("{sO}", "field", value);
-        if (json_object_set_new(fields, name, settings_parse(SETTING_TABLES(FIELD), whole, error)) != 0) {
+        json_auto_t *long_form = json_is_object(value) ? json_incref(value) : json_pack("{sO}", "field", value);
+        json_t *field = settings_parse(SETTING_TABLES(FIELD_SETTINGS), long_form, error);
+        if (!field) {
             error_nest_setting(error, name);
             error_nest_setting(error, "fields");
             return false;
         }
-        json_object_update_missing_new(json_get(fields, name), json_pack("{ss}", "field", name));
+
+        if (!json_get(field, "field"))
+            json_object_set_new(field, "field", json_string(name));
+        json_object_set_new(fields, name, field);
     }
     return true;
 }
 
-/* What a collection says about its own table does not hold for another. */
-static bool parse_read(const ConnectorSpec *spec, const json_t *given, const json_t *settings, json_t *live,
-                       json_t *secrets, GError **error)
+/* Sets the member `settings` of `live`, if the user's `live` overrides any of the connector's settings. */
+static bool parse_read_settings(const ConnectorSpec *spec, const json_t *given, const json_t *settings, json_t *live,
+                                json_t *secrets, GError **error)
 {
-    json_auto_t *own = json_copy(json_get(given, "live"));
-    json_object_del(own, "fields");
-    json_object_del(own, "into");
-    if (!json_object_size(own))
+    json_auto_t *overrides = json_copy(json_get(given, "live"));
+    json_object_del(overrides, "fields");
+    json_object_del(overrides, "into");
+    if (!json_object_size(overrides))
         return true;
-    bool is_elsewhere = json_get(own, "table") || json_get(own, "query");
-    if (is_elsewhere && json_get(given, "exclude") && !json_get(own, "exclude") && !json_get(live, "fields"))
+
+    /* Columns that the collection leaves out may be secret, and must not show merely because the table is another. */
+    bool reads_another_table = json_get(overrides, "table") || json_get(overrides, "query");
+    if (reads_another_table && json_get(given, "exclude") && !json_get(overrides, "exclude") && !json_get(live, "fields"))
         return fail_setting(error, "exclude",
                             "is needed, since the collection's own is about another table. It may be []");
-    const Setting *const *tables = SETTING_TABLES(LIVE_SETTINGS, spec->collection_settings);
-    json_auto_t *merged = json_object();
-    json_t *whole = json_copy((json_t *)settings);
-    json_object_set_new(live, "settings", whole);
+
+    /* `unparsed` gathers the connector's settings as the file has them, and `whole` all settings as they are parsed. */
+    json_auto_t *unparsed = json_object();
     for (const Setting *setting = spec->collection_settings; setting->name; setting++)
-        json_object_set(merged, setting->name, json_get(given, setting->name));
-    for (const char *const *name = SETTING_CHOICES("table", "query", "exclude", "key", "watermark", "columns");
-         *name && is_elsewhere; name++) {
-        json_object_del(merged, *name);
-        json_object_del(whole, *name);
-    }
-    json_object_update(merged, own);
+        if (json_get(given, setting->name))
+            json_object_set(unparsed, setting->name, json_get(given, setting->name));
+    json_auto_t *whole = json_copy((json_t *)settings);
     json_object_del(whole, "live");
-    if (json_object_update_new(whole, settings_parse(tables, merged, error)) != 0)
+    for (size_t i = 0; reads_another_table && i < G_N_ELEMENTS(SETTINGS_OF_ONE_TABLE); i++) {
+        json_object_del(unparsed, SETTINGS_OF_ONE_TABLE[i]);
+        json_object_del(whole, SETTINGS_OF_ONE_TABLE[i]);
+    }
+    json_object_update(unparsed, overrides);
+
+    const Setting *const *tables = SETTING_TABLES(LIVE_SETTINGS, spec->collection_settings);
+    json_t *parsed = settings_parse(tables, unparsed, error);
+    if (!parsed)
         return false;
+    json_object_update_new(whole, parsed);
+    json_object_set(live, "settings", whole);
+
     settings_collect_secrets(tables, whole, secrets);
-    return !spec->check_collection || spec->check_collection(whole, secrets, error);
+    if (spec->check_collection)
+        return spec->check_collection(whole, secrets, error);
+    return true;
 }
 
-/* A table or a topic is written where it is read. An outlet that nobody asked for may lack something, and is left out.
- */
-static bool parse_outlet(const ConnectorSpec *spec, const json_t *given, const json_t *settings, json_t *live,
-                         json_t *secrets, GError **error)
+/* Sets the member `outlet` of `live`, from `given`, which is live.into or NULL. `settings` are those of the live read. */
+static bool parse_write_settings(const ConnectorSpec *spec, const json_t *given, const json_t *settings, json_t *live,
+                                 json_t *secrets, GError **error)
 {
-    if (!connector_require_writing(spec, "into", given ? error : NULL) && !connector_has_capability(spec, CAN_REMOVE) &&
-        !connector_has_capability(spec, CAN_REMOVE_ALL))
-        return !given;
-    g_clear_error(error);
-    json_auto_t *into = json_copy((json_t *)given) ?: json_object();
+    bool can_remove = connector_has_capability(spec, CAN_REMOVE) || connector_has_capability(spec, CAN_REMOVE_ALL);
+    if (!can_remove && !connector_require_writing(spec, "into", error))
+        return false;
+
+    /* By default a table or a topic is written where it is read. */
+    json_auto_t *into = given ? json_copy((json_t *)given) : json_object();
     for (const Setting *setting = spec->target_settings; setting->name; setting++)
-        if (setting->type == SETTING_TEXT && !json_get(into, setting->name))
+        if (setting->type == SETTING_TEXT && !json_get(into, setting->name) && json_get(settings, setting->name))
             json_object_set(into, setting->name, json_get(settings, setting->name));
-    if (json_object_set_new(live, "outlet", write_settings_take(spec, into, secrets, given ? error : NULL)) != 0)
-        return !given;
-    return !json_object_size(into) ||
-           fail_setting(error, "into", "has %s, which only a run's can", json_object_iter_key(json_object_iter(into)));
+
+    json_t *write_settings = write_settings_take(spec, into, secrets, error);
+    if (!write_settings)
+        return false;
+    json_object_set_new(live, "outlet", write_settings);
+
+    if (json_object_size(into))
+        return fail_setting(error, "into", "has %s, which only a run's can", json_object_iter_key(json_object_iter(into)));
+    return true;
+}
+
+static bool parse_live(const ConnectorSpec *spec, const json_t *given, const json_t *settings, json_t *live,
+                       json_t *secrets, GError **error)
+{
+    const json_t *given_fields = json_get(json_get(given, "live"), "fields");
+    if (given_fields && !parse_fields(given_fields, live, error))
+        return false;
+    if (!parse_read_settings(spec, given, settings, live, secrets, error))
+        return false;
+
+    const json_t *read_settings = json_get(live, "settings") ?: settings;
+    const json_t *given_into = json_get(json_get(given, "live"), "into");
+    if (given_into)
+        return parse_write_settings(spec, given_into, read_settings, live, secrets, error);
+
+    /* Nobody has asked for writing. If the defaults are not enough for it, the collection simply cannot be written. */
+    parse_write_settings(spec, NULL, read_settings, live, secrets, NULL);
+    return true;
 }
 
 json_t *live_schema_parse(const ConnectorSpec *spec, const json_t *given, const json_t *settings, json_t *secrets,
                           GError **error)
 {
-    const json_t *asked = json_get(given, "live");
     json_auto_t *live = json_object();
-    if ((json_get(asked, "fields") && !parse_fields(json_get(asked, "fields"), live, error)) ||
-        !parse_read(spec, given, settings, live, secrets, error) ||
-        !parse_outlet(spec, json_get(asked, "into"), json_get(live, "settings") ?: settings, live, secrets, error)) {
+    if (!parse_live(spec, given, settings, live, secrets, error)) {
         error_nest_setting(error, "live");
         return NULL;
     }

@@ -1,37 +1,38 @@
-/* A collection's `into`, resolved to routes: one for each table that it loads, however many shapes lie between.
+/* Checks a collection's `into` and the file's `shapes`, and resolves them to routes: one for each table that the
+ * collection loads, however many shapes lie on the way.
  *
- * A route has the settings of an `into`, always with `schema` and `table`, and in place of its transforms
+ * For example, a collection has `into: {shape: contact, projection: P}`, and the shape `contact` has
+ * `into: [{table: people}, {table: leads, condition: C}]`. That makes two routes:
  *
- *   setting  the path of the collection's own entry, for errors
- *   stages   [{setting, condition, projection, transformer, columns}] in order; `columns` are those of a shape */
+ *     {table: people, stages: [{projection: P, columns: the shape's}]}
+ *     {table: leads,  stages: [{projection: P, columns: the shape's}, {condition: C}]}
+ *
+ * A route has the settings of the entries on its way, of which the earliest wins, and always `schema` and `table`. It and
+ * each stage also have `setting`, which is the path of their entry, for errors. route.h decodes a route. */
 #pragma once
 
-#include "common/base/json.h"
+#include "common/base/codec.h"
 #include "common/config/setting.h"
 
-extern const Setting INTO_SETTINGS[], SHAPE_SETTINGS[];
+extern const Setting INTO_SETTINGS[];
+extern const Setting SHAPE_SETTINGS[];
 
-/* Checks the section `shapes`, which may be NULL. Errors name their setting from that section down. */
+/* Checks the section `shapes`, which may be NULL. An error's setting is a path from the top of the file. */
 json_t *shapes_parse(const json_t *given, GError **error);
-/* The array of routes. `given` and `defaults` are as the file has them, or NULL. */
+
+/* Returns the array of routes. `given` and `defaults` are the collection's `into` and that of the section `defaults`, as
+ * the file has them. Either may be NULL. */
 json_t *into_resolve(const char *default_table, const json_t *given, const json_t *defaults, const json_t *shapes,
                      GError **error);
-/* What of them gives a checkpoint its meaning. */
+
+/* Returns those settings of the routes that give a checkpoint its meaning. */
 json_t *into_identity(const json_t *routes);
 
-/* {field: {type, default, name}} from a `columns`. */
+/* Returns {field: {type, default, name}} for a setting `columns`, in which a type alone may stand for such a map. */
 json_t *columns_parse(const json_t *given, GError **error);
-/* The name that a field gets in a table, by a collection's `settings`, which may be NULL. One that PostgreSQL would cut
- * or refuse ends in a hash. */
-char *field_column_name(const json_t *settings, const char *field);
 
-/* Whether a route asks for rows to be removed. */
+/* As route_removes_rows(), for a route that has not been decoded. */
 bool route_deletes(const json_t *route);
 
-/* These are for connectors, about all of a collection's routes. With a NULL `value`, any will do. */
-bool into_any(const json_t *collection, const char *setting, const char *value);
-bool into_removes_absent(const json_t *collection);
-/* The source's fields that the settings name as a key, or NULL. */
-const json_t *into_source_key(const json_t *collection);
-/* Whether a row that is read twice surely meets itself by a key, given whether the source has one. */
-bool into_is_keyed(const json_t *collection, bool source_has_key);
+/* As collection_removes_missing(), for the settings that a connector's `check_collection` is given. */
+bool into_removes_missing(const json_t *settings);

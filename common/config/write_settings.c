@@ -20,6 +20,7 @@ const Setting WRITE_SETTINGS[] = {
 
 json_t *write_settings_take(const ConnectorSpec *spec, json_t *into, json_t *secrets, GError **error)
 {
+    /* An unknown name is taken too, so that its error suggests one of the connector's settings. */
     const Setting *const *tables = SETTING_TABLES(WRITE_SETTINGS, spec->target_settings);
     json_auto_t *given = json_object();
     json_each_member (name, value, into)
@@ -27,22 +28,30 @@ json_t *write_settings_take(const ConnectorSpec *spec, json_t *into, json_t *sec
             json_object_set(given, name, value);
     json_each_member (name, value, given)
         json_object_del(into, name);
-    json_auto_t *outlet = settings_parse(tables, given, error);
-    settings_collect_secrets(tables, outlet, secrets);
-    if (outlet && (!spec->check_target || spec->check_target(outlet, secrets, error)))
-        return g_steal_pointer(&outlet);
-    error_nest_setting(error, "into");
-    return NULL;
+
+    json_auto_t *write_settings = settings_parse(tables, given, error);
+    if (!write_settings) {
+        error_nest_setting(error, "into");
+        return NULL;
+    }
+
+    settings_collect_secrets(tables, write_settings, secrets);
+    if (spec->check_target && !spec->check_target(write_settings, secrets, error)) {
+        error_nest_setting(error, "into");
+        return NULL;
+    }
+    return g_steal_pointer(&write_settings);
 }
 
 bool connector_require_writing(const ConnectorSpec *spec, const char *setting, GError **error)
 {
-    return connector_has_capability(spec, CAN_WRITE_STREAM) ||
-           connector_require_capability(spec, CAN_WRITE, setting, error);
+    if (connector_has_capability(spec, CAN_WRITE_STREAM))
+        return true;
+    return connector_require_capability(spec, CAN_WRITE, setting, error);
 }
 
-bool write_settings_require(const ConnectorSpec *spec, const json_t *outlet, Capability capability, const char *setting,
-                            GError **error)
+bool write_settings_require(const ConnectorSpec *spec, const json_t *write_settings, Capability capability,
+                            const char *setting, GError **error)
 {
     bool can_stream = (capability == CAN_WRITE && connector_has_capability(spec, CAN_WRITE_STREAM)) ||
                       (capability == CAN_REMOVE && connector_has_capability(spec, CAN_REMOVE_STREAM));
@@ -50,32 +59,55 @@ bool write_settings_require(const ConnectorSpec *spec, const json_t *outlet, Cap
         return false;
 
     const char *name = capability_name(capability);
-    if (json_get(outlet, name) || !settings_find(SETTING_TABLES(spec->target_settings), name))
+    if (json_get(write_settings, name) || !settings_find(SETTING_TABLES(spec->target_settings), name))
         return true;
     if (setting)
         return fail_setting(error, setting, "needs into.%s, which says how", name);
     return fail(error, ERROR_CONFIG, "unsupported: the collection has no live.into.%s", name);
 }
 
-bool write_settings_attach(const ConnectorSpec *spec, json_t *settings, json_t *outlet, GError **error)
+/* Refuses the settings that need a table in PostgreSQL. */
+static bool check_can_write_back(const json_t *settings, const json_t *route, GError **error)
 {
-    json_t *route = json_array_get(json_get(settings, "into"), 0);
     if (json_array_size(json_get(settings, "into")) > 1 || json_get(settings, "tables"))
         return fail_setting(error, "into", "must be one entry, of one collection, where the target is no PostgreSQL");
-    if (json_get(settings, "before") || json_get(settings, "after") || json_get(route, "scope") ||
-        json_text_is(route, "missing", "mark") || json_text_is(route, "mode", "patch"))
+
+    bool has_users_sql = json_get(settings, "before") || json_get(settings, "after");
+    if (has_users_sql || json_get(route, "scope") || json_text_is(route, "missing", "mark") ||
+        json_text_is(route, "mode", "patch"))
         return fail_setting(error, "target",
                             "is no PostgreSQL, so before, after, scope, missing: mark and mode: patch cannot be used");
-    bool removes = route_deletes(route);
-    if (removes && !write_settings_require(spec, outlet, CAN_REMOVE,
-                                           json_get(route, "deleted") ? "into.deleted" : "into.missing", error))
-        return false;
-    json_auto_t *identity = json_pack("[Oo]", json_get(settings, "target"),
-                                      settings_identity(SETTING_TABLES(WRITE_SETTINGS, spec->target_settings), outlet));
+    return true;
+}
+
+/* Hashes the connection's name and those write settings that say where in it the rows go. */
+static char *hash_destination(const ConnectorSpec *spec, json_t *connection, const json_t *write_settings)
+{
+    json_t *place = settings_identity(SETTING_TABLES(WRITE_SETTINGS, spec->target_settings), write_settings);
+    json_auto_t *identity = json_pack("[Oo]", connection, place);
     g_autofree char *text = json_dumps(identity, JSON_COMPACT | JSON_SORT_KEYS);
-    g_autofree char *destination = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
-    json_object_set(route, "schema", json_get(settings, "target"));
-    return json_object_update_new(settings, json_pack("{sO sO sO ss sb}", "sink", json_get(settings, "target"),
-                                                      "target", json_get(settings, "staging"), "outlet", outlet,
-                                                      "destination", destination, "removes", removes)) == 0;
+    return g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
+}
+
+bool write_settings_attach(const ConnectorSpec *spec, json_t *settings, json_t *write_settings, GError **error)
+{
+    json_t *route = json_array_get(json_get(settings, "into"), 0);
+    if (!check_can_write_back(settings, route, error))
+        return false;
+
+    bool removes = route_deletes(route);
+    const char *removing_setting = json_get(route, "deleted") ? "into.deleted" : "into.missing";
+    if (removes && !write_settings_require(spec, write_settings, CAN_REMOVE, removing_setting, error))
+        return false;
+
+    /* The connection stands in for a schema, so that counts and dead letters name the place as "crm.contacts". */
+    json_t *connection = json_get(settings, "target");
+    g_autofree char *destination = hash_destination(spec, connection, write_settings);
+    json_object_set(route, "schema", connection);
+    json_object_set(settings, "sink", connection);
+    json_object_set(settings, "target", json_get(settings, "staging"));
+    json_object_set(settings, "outlet", write_settings);
+    json_object_set_new(settings, "destination", json_string(destination));
+    json_object_set_new(settings, "removes", json_boolean(removes));
+    return true;
 }

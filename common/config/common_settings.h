@@ -1,0 +1,7 @@
+/* The settings that every connection and every collection has, beside those of its connector. */
+#pragma once
+
+#include "common/config/setting.h"
+
+extern const Setting CONNECTION_SETTINGS[];
+extern const Setting COLLECTION_SETTINGS[];
