@@ -1,22 +1,32 @@
-/* The fields that a collection adds to each record: those of `add`, and in a `tree` its parent and its path. A
- * folder in a tree also becomes a batch. */
+/* The fields that a collection adds to each record before it is staged.
+ *
+ * `add` copies a value from the record's item of `for_each`, or lifts one from deeper in the record:
+ *
+ *   add: {shop: parent.shop, updated: record.meta.updated}
+ *
+ * In a `tree`, each record also gets its parent and its path; see tree_reader.h. */
 #pragma once
 
-#include "worker/format/json/json_records.h"
+#include "worker/connectors/rest/listing_spec.h"
+#include "worker/connectors/rest/settings.h"
 
-extern const Setting TREE_SETTINGS[];
+typedef struct AddedFields AddedFields;
 
-typedef struct Additions Additions;
+/* Prepares the fields for the listing that `spec` describes, and borrows `settings` and `spec`. `item_fields` is from
+ * items_open_fields(). To check the settings, pass a zeroed spec and NULL.
+ *
+ * Fails with a config error if the collection's `add` or `tree` is wrong. */
+AddedFields *added_fields_new(const RestSettings *settings, const ListingSpec *spec, const json_t *item_fields,
+                              GError **error);
+void added_fields_free(AddedFields *added);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(AddedFields, added_fields_free)
 
-/* `spec` is a batch's, and `parent` is from items_open(). Both are NULL just to check the settings. Borrows
- * `collection` and `spec`. */
-Additions *additions_new(const json_t *collection, const json_t *spec, const json_t *parent, GError **error);
-void additions_free(Additions *additions);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Additions, additions_free)
+/* Returns a new array of the names of the item's fields that `add` copies, each once, in the order of `add`. */
+json_t *added_fields_list_item_fields(const AddedFields *added);
 
-/* Appends to the array `names` each field of a parent that they need, unless it is there. */
-void additions_list_parent_fields(const Additions *additions, json_t *names);
-
-/* For a RecordHook. If the record is a folder, appends a spec for it to `added`, unless that is NULL. */
-bool additions_apply(Additions *additions, JsonRecords *records, const char *text, size_t size, json_t *added,
-                     GError **error);
+/* Adds the fields to the open record of `records`, whose JSON is `text`. Call it from a RecordHook. If the record is a
+ * folder of a tree, appends a spec for listing it to the array `folder_specs`, unless that is NULL.
+ *
+ * Fails with a config error if `add` would overwrite another value of the record, and as tree_reader.h describes. */
+bool added_fields_apply(AddedFields *added, JsonRecords *records, const char *text, size_t size, json_t *folder_specs,
+                        GError **error);

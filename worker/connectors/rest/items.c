@@ -1,264 +1,234 @@
 #include "worker/connectors/rest/items.h"
 
+#include <string.h>
+
 #include "common/base/redact.h"
-#include "worker/connectors/rest/added_fields.h"
+#include "worker/connectors/rest/item_fields.h"
 #include "worker/connectors/rest/item_names.h"
-#include "worker/connectors/rest/request.h"
 #include "worker/format/json/raw_json.h"
 
-#define PARENT_PREFIX "parent."
-
-/* A field is hidden if its own name matches the first, or it is sent under a name that matches either. A field that is
- * just called `key` is more often an id. */
-static const char SECRET_NAME[] = "token|secret|passw|credential|api[-_]?key|authorization|cookie";
-static const char SECRET_PARAMETER[] = "(^|[-_])(key|auth|sig|signature|pass|pwd)$";
-
-/* A value that is sent only under such names says who is asking, and not what is asked for. These are narrower than the
- * two above, because a wrong match would let an item start from the position of another. */
-static const char CREDENTIAL_HEADER[] = "(authorization|cookie|token|api[-_]?key|secret|password)$";
-static const char CREDENTIAL_PARAMETER[] = "((api|access|auth|private)[-_]?token|api[-_]?key|secret|password)$";
-
-/* Arrays of the names of an item's fields, by what the collection does with them. */
-typedef struct {
-    json_t *requested;   /* the request uses them */
-    json_t *needed;      /* the request or `add` does */
-    json_t *hidden;      /* their names, or those that they are sent under, speak of a secret */
-    json_t *credentials; /* they only authenticate, so a new value leaves the item the same */
-} Fields;
-
-static void fields_clear(Fields *fields)
+static void item_free(void *data)
 {
-    json_decref(fields->requested);
-    json_decref(fields->needed);
-    json_decref(fields->hidden);
-    json_decref(fields->credentials);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Fields, fields_clear)
-
-static bool matches(const char *pattern, const char *name)
-{
-    return g_regex_match_simple(pattern, name, G_REGEX_CASELESS, 0);
+    ForEachItem *item = data;
+    g_free(item->name);
+    json_decref(item->plain_fields);
+    json_decref(item->sealed_fields);
+    json_decref(item->checkpoint);
+    g_free(item);
 }
 
-/* `setting` is as "request.headers.Authorization". */
-static bool is_sent_as_secret(const char *setting)
+bool items_check(const RestSettings *settings, GError **error)
 {
-    const char *name = strrchr(setting, '.') + 1;
-    return matches(SECRET_NAME, name) || matches(SECRET_PARAMETER, name);
-}
-
-static bool is_sent_as_credential(const json_t *collection, const char *setting)
-{
-    const char *name = strrchr(setting, '.') + 1;
-    if (g_str_has_prefix(setting, "request.headers."))
-        return matches(CREDENTIAL_HEADER, name);
-
-    /* A position that is an address may have the old value in it, and is then of no use with a new one. */
-    if (json_get(json_get(collection, "resume"), "url"))
-        return false;
-    return matches(CREDENTIAL_PARAMETER, name);
-}
-
-static void add_requested_field(Fields *fields, const json_t *collection, const char *variable, const json_t *added)
-{
-    const char *field = variable + strlen(PARENT_PREFIX);
-    bool is_hidden = matches(SECRET_NAME, field);
-    bool is_credential = !json_has_text(added, field);
-    json_auto_t *settings = request_list_uses(collection, variable);
-    json_each (setting, settings) {
-        is_hidden |= is_sent_as_secret(json_string_value(setting));
-        is_credential &= is_sent_as_credential(collection, json_string_value(setting));
-    }
-
-    json_array_append_new(fields->requested, json_string(field));
-    json_array_append_new(fields->needed, json_string(field));
-    if (is_hidden)
-        json_array_append_new(fields->hidden, json_string(field));
-    if (is_credential)
-        json_array_append_new(fields->credentials, json_string(field));
-}
-
-/* Stored names have the fields in the order of `needed`, which therefore must not change. */
-static bool fields_init(Fields *fields, const json_t *collection, GError **error)
-{
-    g_autoptr(Additions) additions = additions_new(collection, NULL, NULL, error);
-    if (!additions)
-        return false;
-    json_auto_t *added = json_array();
-    additions_list_parent_fields(additions, added);
-
-    *fields = (Fields){
-        .requested = json_array(), .needed = json_array(), .hidden = json_array(), .credentials = json_array()};
-    json_auto_t *variables = request_list_variables(collection);
-    json_each (variable, variables)
-        if (g_str_has_prefix(json_string_value(variable), PARENT_PREFIX))
-            add_requested_field(fields, collection, json_string_value(variable), added);
-    additions_list_parent_fields(additions, fields->needed);
-    return true;
-}
-
-bool items_check(const json_t *collection, GError **error)
-{
-    g_auto(Fields) fields = {0};
-    if (!fields_init(&fields, collection, error))
+    g_auto(ItemFields) fields = {0};
+    if (!item_fields_init(&fields, settings, error))
         return false;
 
-    const json_t *items = json_get(collection, "for_each");
-    if (!items)
+    const json_t *for_each = settings->for_each;
+    if (!for_each)
         return true;
-    if (!json_is_string(items) && !json_array_size(items))
+    if (!json_is_string(for_each) && json_array_size(for_each) == 0)
         return fail_setting(error, "for_each", "must be a collection's name, or a list of maps");
-    if (!json_array_size(fields.requested))
+    if (json_array_size(fields.requested) == 0)
         return fail_setting(error, "for_each", "needs \"${parent.NAME}\" somewhere in the request");
 
-    json_each (item, items)
-        json_each (field, fields.needed)
-            if (!json_get(item, json_string_value(field)))
-                return fail_setting(error, "for_each", "has no \"%s\" in its item %zu", json_string_value(field),
-                                    item_index + 1);
+    /* The rows of another collection are not known until a run reads them. */
+    if (json_is_string(for_each))
+        return true;
+
+    json_each (item, for_each) {
+        json_each (field, fields.needed) {
+            const char *name = json_string_value(field);
+            if (!json_get(item, name))
+                return fail_setting(error, "for_each", "has no \"%s\" in its item %zu", name, item_index + 1);
+        }
+    }
     return true;
 }
 
-/* Returns [{field: JSON text}], with the fields that are needed. */
-static json_t *list_parents(const ConnectorContext *source, const Fields *fields, GError **error)
+/* Returns a new array with {field: JSON text} for each item, which has only the fields that are needed. */
+static json_t *read_item_values(const ConnectorContext *source, const RestSettings *settings, const ItemFields *fields,
+                                GError **error)
 {
-    const json_t *given = json_get(source->settings, "for_each");
-    if (json_is_string(given))
+    if (json_is_string(settings->for_each))
         return source->read_parents(source, fields->needed, error);
 
-    json_t *parents = json_array();
-    json_each (item, given) {
-        json_t *parent = json_object();
+    json_t *all_values = json_array();
+    json_each (item, settings->for_each) {
+        json_t *values = json_object();
         json_each (field, fields->needed) {
-            g_autofree char *json = json_format(json_get(item, json_string_value(field)));
-            json_object_set_new(parent, json_string_value(field), json_string(json));
+            const char *name = json_string_value(field);
+            g_autofree char *json = json_format(json_get(item, name));
+            json_object_set_new(values, name, json_string(json));
         }
-        json_array_append_new(parents, parent);
+        json_array_append_new(all_values, values);
     }
-    return parents;
+    return all_values;
 }
 
-/* A variable with no value would be left out of the request, which would then ask for everything. */
-static bool has_requested_fields(const json_t *parent, const Fields *fields)
+/* Whether an item has a value for every field that the request uses. A variable with no value would be left out of the
+ * request, which would then ask for everything. */
+static bool has_requested_values(const json_t *values, const ItemFields *fields)
 {
     json_each (field, fields->requested) {
-        const char *json = json_text(parent, json_string_value(field));
+        const char *json = json_text(values, json_string_value(field));
         if (!json || strcmp(json, "null") == 0)
             return false;
     }
     return true;
 }
 
-static bool may_be_secret(const ConnectorContext *source, const Fields *fields, const char *field, const char *json)
+/* Whether an item's `field`, whose value is the JSON text `json` or NULL, must be kept out of what is stored. */
+static bool may_be_secret(const RestSettings *settings, const ItemFields *fields, const char *field, const char *json)
 {
     if (!json)
         return false;
-    if (json_has_text(fields->hidden, field))
+    if (json_has_text(fields->secret, field))
         return true;
 
+    /* A value that holds a known secret, such as one from the environment, is secret whatever its field is called. */
     g_autofree char *redacted = redact(json);
     if (strcmp(redacted, json) != 0)
         return true;
 
     /* As in request.path itself, a value in the settings that looks like a token is taken for one. */
-    bool is_in_settings = json_is_array(json_get(source->settings, "for_each"));
+    bool is_in_settings = json_is_array(settings->for_each);
     return is_in_settings && json_has_text(fields->requested, field) && redact_looks_like_token(json);
 }
 
-/* Returns the item's spec, or NULL if an earlier item has the same values. */
-static json_t *add_item(const ConnectorContext *source, const Fields *fields, const json_t *parent, ItemNames *names)
+/* Makes an item from {field: JSON text}, with no checkpoint yet, and enters it in `names`. Returns NULL if an earlier
+ * item has the same values. */
+static ForEachItem *make_item(const ConnectorContext *source, const RestSettings *settings, const ItemFields *fields,
+                              const json_t *values, ItemNames *names)
 {
-    json_auto_t *plain = json_object();
-    json_auto_t *secret = json_object();
-    json_each_member (field, json, parent) {
-        bool is_secret = may_be_secret(source, fields, field, json_string_value(json));
-        json_object_set(is_secret ? secret : plain, field, json);
+    json_auto_t *plain_values = json_object();
+    json_auto_t *secret_values = json_object();
+    json_each_member (field, json, values) {
+        if (may_be_secret(settings, fields, field, json_string_value(json)))
+            json_object_set(secret_values, field, json);
+        else
+            json_object_set(plain_values, field, json);
     }
 
-    const char *name = item_names_add(names, parent, secret);
+    char *name = item_names_add(names, values, secret_values);
     if (!name)
         return NULL;
 
-    json_t *spec = json_pack("{ss sO}", "item", name, "parent", plain);
-    if (json_object_size(secret)) {
-        g_autofree char *text = json_format(secret);
-        json_object_set_new(spec, "sealed_fields", source_seal(source, text, true));
+    ForEachItem *item = g_new0(ForEachItem, 1);
+    item->name = name;
+    item->plain_fields = g_steal_pointer(&plain_values);
+    if (json_object_size(secret_values) > 0) {
+        g_autofree char *text = json_format(secret_values);
+        item->sealed_fields = source_seal(source, text, true);
     }
-    return spec;
+    return item;
 }
 
-/* Returns whether the item had another credential when its position was stored. */
-static bool give_position(const ConnectorContext *source, ItemNames *names, json_t *spec)
+/* Encrypts the address or the value that an item with secret fields resumes at, if its checkpoint has that in clear. An
+ * older release did not know that those fields are secret, and may have stored an address with one in it. */
+static void seal_old_resume(const ConnectorContext *source, ForEachItem *item)
 {
-    bool is_rotated;
-    json_t *position = item_names_find_position(names, json_text(spec, "item"), &is_rotated);
-
-    /* An older release did not know that these fields are secret, and may have stored an address with one in it. */
-    const char *resume = json_text(position, "resume");
-    if (resume && json_get(spec, "sealed_fields"))
-        json_object_set_new(position, "resume", source_seal(source, resume, true));
-
-    if (position)
-        json_object_set_new(spec, "position", position);
-    return is_rotated;
+    const char *resume = json_text(item->checkpoint, "resume");
+    if (resume && item->sealed_fields)
+        json_object_set_new(item->checkpoint, "resume", source_seal(source, resume, true));
 }
 
-json_t *items_list(const ConnectorContext *source, const json_t *positions, json_t *notices, GError **error)
+/* Gives each of `items` its checkpoint, if it has one. Adds a notice if any was found in spite of a new credential,
+ * because only the user can know that the credential is still for the same account. */
+static void assign_checkpoints(const ConnectorContext *source, GPtrArray *items, ItemNames *names, json_t *notices)
 {
-    if (!json_get(source->settings, "for_each"))
-        return json_pack("[{}]");
-
-    g_auto(Fields) fields = {0};
-    if (!fields_init(&fields, source->settings, error))
-        return NULL;
-    json_auto_t *parents = list_parents(source, &fields, error);
-    if (!parents)
-        return NULL;
-
-    /* An item that has nothing but credentials cannot be known again once they change. */
-    bool has_other_fields = json_array_size(fields.needed) > json_array_size(fields.credentials);
-    g_autoptr(ItemNames) names =
-        item_names_new(source->state_key, has_other_fields ? fields.credentials : NULL, positions);
-    json_t *specs = json_array();
-    json_each (parent, parents) {
-        json_t *spec = has_requested_fields(parent, &fields) ? add_item(source, &fields, parent, names) : NULL;
-        if (spec)
-            json_array_append_new(specs, spec);
+    int rotated_count = 0;
+    for (unsigned i = 0; i < items->len; i++) {
+        ForEachItem *item = g_ptr_array_index(items, i);
+        bool is_rotated;
+        item->checkpoint = item_names_find_checkpoint(names, item->name, &is_rotated);
+        seal_old_resume(source, item);
+        if (is_rotated)
+            rotated_count++;
     }
 
-    int rotated = 0;
-    json_each (spec, specs)
-        rotated += give_position(source, names, spec);
-    if (rotated && notices)
+    if (rotated_count > 0 && notices)
         json_array_append_new(notices, json_sprintf("Items of for_each that have a new credential, and kept their "
                                                     "positions: %d. If one is of another account, run with --full.",
-                                                    rotated));
-    return specs;
+                                                    rotated_count));
 }
 
-json_t *items_open(const ConnectorContext *source, const json_t *spec, GError **error)
+GPtrArray *items_list(const ConnectorContext *source, const RestSettings *settings, const json_t *checkpoints,
+                      json_t *notices, GError **error)
 {
-    json_auto_t *parent = json_object();
-    json_object_update(parent, json_get(spec, "parent"));
-    if (!json_get(spec, "sealed_fields"))
-        return g_steal_pointer(&parent);
+    g_autoptr(GPtrArray) items = g_ptr_array_new_with_free_func(item_free);
+    if (!settings->for_each) {
+        g_ptr_array_add(items, g_new0(ForEachItem, 1));
+        return g_steal_pointer(&items);
+    }
 
-    g_autofree char *text = source_unseal(source, json_get(spec, "sealed_fields"), error);
+    g_auto(ItemFields) fields = {0};
+    if (!item_fields_init(&fields, settings, error))
+        return NULL;
+    json_auto_t *all_values = read_item_values(source, settings, &fields, error);
+    if (!all_values)
+        return NULL;
+
+    /* An item that has nothing but credentials cannot be recognised once they change. */
+    const json_t *rotatable_fields = NULL;
+    if (json_array_size(fields.needed) > json_array_size(fields.credentials))
+        rotatable_fields = fields.credentials;
+
+    g_autoptr(ItemNames) names = item_names_new(source->state_key, rotatable_fields, checkpoints);
+    json_each (values, all_values) {
+        if (!has_requested_values(values, &fields))
+            continue;
+
+        ForEachItem *item = make_item(source, settings, &fields, values, names);
+        if (item)
+            g_ptr_array_add(items, item);
+    }
+
+    /* An item is matched with a former name only if no other item could be meant, so all must have been named first. */
+    assign_checkpoints(source, items, names, notices);
+    return g_steal_pointer(&items);
+}
+
+ListingSpec items_make_spec(const ForEachItem *item)
+{
+    return (ListingSpec){
+        .item_name = item->name,
+        .plain_fields = item->plain_fields,
+        .sealed_fields = item->sealed_fields,
+        .item_checkpoint = item->checkpoint,
+    };
+}
+
+/* Keeps the value in a JSON text out of errors and logs. */
+static void register_secret(const char *json)
+{
+    g_autofree char *value = raw_json_unquote(json);
+    if (!value)
+        return;
+    redact_add(value);
+
+    /* A server may echo "Bearer abcd" as just "abcd". */
+    const char *last_space = strrchr(value, ' ');
+    if (last_space)
+        redact_add(last_space + 1);
+}
+
+json_t *items_open_fields(const ConnectorContext *source, const ListingSpec *spec, GError **error)
+{
+    json_auto_t *values = json_object();
+    if (spec->plain_fields)
+        json_object_update(values, spec->plain_fields);
+    if (!spec->sealed_fields)
+        return g_steal_pointer(&values);
+
+    g_autofree char *text = source_unseal(source, spec->sealed_fields, error);
     if (!text)
         return NULL;
-    json_auto_t *secret = json_parse(text, strlen(text), error);
-    if (!secret)
+    json_auto_t *secret_values = json_parse(text, strlen(text), error);
+    if (!secret_values)
         return NULL;
 
-    json_each_member (field, json, secret) {
-        g_autofree char *value = raw_json_unquote(json_string_value(json));
-        redact_add(value);
-
-        /* A server may echo "Bearer abcd" as just "abcd". */
-        const char *last_space = value ? strrchr(value, ' ') : NULL;
-        if (last_space)
-            redact_add(last_space + 1);
-    }
-    json_object_update(parent, secret);
-    return g_steal_pointer(&parent);
+    json_each_member (field, json, secret_values)
+        register_secret(json_string_value(json));
+    json_object_update(values, secret_values);
+    return g_steal_pointer(&values);
 }

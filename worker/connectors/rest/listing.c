@@ -4,317 +4,190 @@
 #include "common/config/route_settings.h"
 #include "common/protocol/accumulator.h"
 #include "worker/connectors/rest/items.h"
-#include "worker/connectors/rest/page_shift.h"
-#include "worker/connectors/rest/pager.h"
-#include "worker/connectors/rest/request.h"
 #include "worker/connectors/rest/window.h"
 
-enum {
-    MAX_RESTARTS = 6,
-    EXACT_TRIES = 3, /* at a listing with no shift, before one with a key settles for having no gap */
-    MAX_STEPS_BACK = 1000,
-    MAX_ADDED = 1000,
-};
+enum { MAX_RESTARTS = 6 };
 
-typedef struct {
-    const ConnectorContext *source;
-    const json_t *collection;
-    Batch *batch;
-    Api *api;
-    Pages *pages;
-    json_t *state; /* the pager's, with our `trail`, `staged`, `resume` and `reached` in it */
-    bool is_keyed;
-    bool has_progress;
-    int steps_back;
-} Listing;
-
-static void listing_clear(Listing *listing)
+/* Decrypts the spec's item and the position that it resumes at, and makes the listing's page reader. */
+static bool open_reader(Listing *listing, GError **error)
 {
-    g_clear_pointer(&listing->pages, pages_free);
-    g_clear_pointer(&listing->api, api_free);
-    json_decref(listing->state);
+    json_auto_t *item_fields = items_open_fields(listing->source, &listing->spec, error);
+    if (!item_fields)
+        return false;
+
+    g_autofree char *resume = NULL;
+    if (listing->spec.resume) {
+        resume = source_unseal(listing->source, listing->spec.resume, error);
+        if (!resume)
+            return false;
+    }
+
+    listing->reader =
+        page_reader_new(&listing->settings, &listing->spec, listing->api, listing->batch, item_fields, resume);
+    return true;
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Listing, listing_clear)
 
-static bool listing_open(Listing *listing, const ConnectorContext *source, Batch *batch, GError **error)
+bool listing_open(Listing *listing, const ConnectorContext *source, Batch *batch, GError **error)
 {
-    const json_t *collection = source->settings;
-    *listing = (Listing){.source = source,
-                         .collection = collection,
-                         .batch = batch,
-                         .api = api_new(source, REST_SILENCE_S),
-                         .is_keyed = into_is_keyed(collection, false)};
-    json_auto_t *parent = items_open(source, batch->spec, error);
-    if (!parent)
+    *listing = (Listing){
+        .source = source,
+        .batch = batch,
+        .settings = rest_settings_decode(source->settings),
+        .spec = listing_spec_from_json(batch->spec),
+        .has_key = into_is_keyed(source->settings, false),
+        .api = api_new(source, REST_SILENCE_S),
+    };
+    if (!open_reader(listing, error))
         return false;
 
-    listing->pages = pages_new(source, listing->api, batch, parent);
-    json_auto_t *first = pages_first(listing->pages, error);
-    if (!first)
-        return false;
-
-    const json_t *paging = json_get(batch->spec, "paging");
-    if (!paging) {
-        listing->state = json_pack("{sO s{}}", "at", first, "trail");
+    /* Only a remainder has the progress of an earlier batch in its spec. */
+    if (!listing->spec.progress) {
+        listing_progress_init(&listing->progress, page_reader_first_location(listing->reader));
         return true;
     }
 
-    g_autofree char *saved = source_unseal(source, paging, error);
+    g_autofree char *saved = source_unseal(source, listing->spec.progress, error);
     if (!saved)
         return false;
-    listing->state = json_parse(saved, strlen(saved), error);
-    return listing->state != NULL;
+    return listing_progress_parse(&listing->progress, saved, error);
 }
 
-/* This batch's spec, as for its first page. */
-static json_t *fresh_spec(const Listing *listing)
+void listing_clear(Listing *listing)
 {
-    json_t *spec = json_copy((json_t *)listing->batch->spec);
-    json_object_del(spec, "paging");
-    return spec;
+    g_clear_pointer(&listing->reader, page_reader_free);
+    g_clear_pointer(&listing->api, api_free);
+    listing_progress_clear(&listing->progress);
 }
 
-static bool leave_remainder(Listing *listing)
+json_t *listing_accumulator(const Listing *listing)
 {
-    g_autofree char *state = json_format(listing->state);
-    listing->batch->remainder = fresh_spec(listing);
-    return json_object_set_new(listing->batch->remainder, "paging", source_seal(listing->source, state, false)) == 0;
+    Batch *batch = listing->batch;
+    if (listing->spec.item_name)
+        return accumulator_item(batch->accumulator, listing->spec.item_name);
+    return batch->accumulator;
 }
 
-static bool start_over(Listing *listing, const char *reason, GError **error)
+/* Keeps the address or the value that `page` gives for the next run of a feed. Many APIs give one on the last page
+ * only, so a page without one changes nothing. */
+static void note_resume(ListingProgress *progress, const Page *page)
 {
-    int64_t restarts = json_int(listing->batch->spec, "restarts");
-    if (restarts >= MAX_RESTARTS)
-        return fail(error, ERROR_PERMANENT, "the listing was read %d times, and %s each time", MAX_RESTARTS + 1,
-                    reason);
-    json_t *spec = fresh_spec(listing);
-    json_object_set_new(spec, "restarts", json_integer(restarts + 1));
-    json_array_clear(listing->batch->added);
-    listing->batch->voids = true;
-    return json_array_append_new(listing->batch->added, spec) == 0;
-}
-
-static bool split(Listing *listing, GError **error)
-{
-    bool ascends = json_text_is(json_get(listing->collection, "page"), "order", "oldest_first") &&
-                   !json_flag(listing->state, "descends");
-    const char *reached = ascends ? json_text(listing->state, "reached") : NULL;
-    json_auto_t *spec = fresh_spec(listing);
-    listing->batch->voids = !reached;
-    return window_split(listing->collection, spec, reached, listing->batch->added, error);
-}
-
-static json_t *own_accumulator(const Listing *listing)
-{
-    const char *item = json_text(listing->batch->spec, "item");
-    return item ? accumulator_item(listing->batch->accumulator, item) : listing->batch->accumulator;
-}
-
-/* Its other windows must not carry the position past this one. */
-static bool skip(Listing *listing, const GError *cause)
-{
-    json_auto_t *redacted = error_to_json(cause);
-    g_autofree char *notice = g_strdup_printf("A listing was skipped, so no row is deleted for being absent. %s",
-                                              json_text(redacted, "message"));
-    accumulator_raise_flag(listing->batch->accumulator, "partial");
-    accumulator_add_notice(listing->batch->accumulator, notice);
-    if (json_get(listing->collection, "watermark"))
-        window_bound(listing->collection, own_accumulator(listing), json_int(listing->batch->spec, "from"));
-    return true;
-}
-
-/* What has been read is kept wherever that is safe. The remainder meets the same error, and counts it, if it lasts. */
-static bool handle_refusal(Listing *listing, const Page *page, GError *problem, GError **error)
-{
-    const json_t *at = json_get(listing->state, "at");
-    bool is_first = !json_int(at, "number");
-    if (api_action(listing->api) == DO_SKIP && is_first && !page->count)
-        return skip(listing, problem);
-    if (api_action(listing->api) == DO_SPLIT)
-        return split(listing, error) || fail_while(error, "%s", problem->message);
-    if (error_is(problem, ERROR_EXPIRED) && json_get(json_get(listing->collection, "resume"), "initial") &&
-        !json_get(listing->collection, "backfill"))
-        return fail(error, ERROR_PERMANENT,
-                    "the position has expired, and with no backfill the changes since are lost. Add one or, to go on "
-                    "without them, run with --full (%s)",
-                    problem->message);
-    if (error_is(problem, ERROR_EXPIRED) && !is_first && !listing->source->checkpoint)
-        return start_over(listing, "its position expired", error);
-    bool has_shrunk = api_action(listing->api) == DO_FAIL && error_is(problem, ERROR_PERMANENT) &&
-                      http_status(api_http(listing->api)) == 404 && json_flag(at, "counted") &&
-                      (json_get(listing->state, "total") || json_get(at, "url"));
-    if (has_shrunk)
-        return start_over(listing, "a page was gone (HTTP 404)", error);
-    if (listing->has_progress && (error_is(problem, ERROR_RATE_LIMITED) || error_is(problem, ERROR_TRANSIENT))) {
-        if (!listing->is_keyed && page->count > page->staged)
-            json_object_update_new(listing->state, json_pack("{sI sI}", "staged", (json_int_t)page->count, "of_staged",
-                                                             (json_int_t)page->all));
-        return leave_remainder(listing);
-    }
-    g_propagate_error(error, g_error_copy(problem));
-    return false;
-}
-
-/* Rows that come twice are harmless with a key. And a watermark finds a row that itself moved behind us, which
- * otherwise only a whole new read does. */
-static bool needs_exact_pages(const Listing *listing)
-{
-    return !listing->is_keyed ||
-           (!json_get(listing->collection, "watermark") && json_int(listing->batch->spec, "restarts") < EXACT_TRIES);
-}
-
-/* Sets `*goes_on` unless the listing has to be begun again. */
-static void handle_shift(Listing *listing, Join join, bool *goes_on)
-{
-    if (needs_exact_pages(listing) || ++listing->steps_back > MAX_STEPS_BACK)
+    const char *resume = page->values[PAGE_VALUE_RESUME_URL].text ?: page->values[PAGE_VALUE_RESUME].text;
+    if (!resume || *resume == '\0')
         return;
-    json_auto_t *before = join == JOIN_BROKEN ? trail_step_back(json_get(listing->state, "trail")) : NULL;
-    if (before)
-        pager_return(listing->state, before);
-    *goes_on = before || join == JOIN_OVERLAPS;
-    if (*goes_on && !json_get(listing->collection, "watermark")) {
-        accumulator_raise_flag(listing->batch->accumulator, "partial");
-        accumulator_add_notice(listing->batch->accumulator,
-                               "The listing kept changing while it was read, so no row is deleted for being absent.");
+
+    g_free(progress->resume);
+    progress->resume = g_strdup(resume);
+}
+
+/* Whether `page` begins with a lower watermark than the page before it ended with. */
+static bool descends_from_previous_page(const Listing *listing, const Page *page)
+{
+    const ListingProgress *progress = &listing->progress;
+    if (!progress->last_watermark || !page->first_watermark)
+        return false;
+
+    /* A page that overlaps, or that is read after a shift, may rightly begin with records that have been read. */
+    if (progress->pager.next->overlaps || listing->shift_count > 0)
+        return false;
+    return watermark_compare(page->first_watermark, progress->last_watermark) < 0;
+}
+
+/* Notes how far the watermarks have come, and whether they really ascend. A window that the API cuts short can go on
+ * from the last watermark only if they do, whatever `page.order` claims. */
+static void note_watermark_order(Listing *listing, const Page *page)
+{
+    ListingProgress *progress = &listing->progress;
+    if (page->watermarks_descend || descends_from_previous_page(listing, page))
+        progress->watermarks_descend = true;
+
+    /* The watermark of a malformed record may not be UTF-8, and could not be stored with the progress. */
+    if (page->last_watermark && g_utf8_validate(page->last_watermark, -1, NULL)) {
+        g_free(progress->last_watermark);
+        progress->last_watermark = g_strdup(page->last_watermark);
     }
 }
 
-static void note_order(const Listing *listing, const Page *page)
+/* Whether all pages after `page` can hold only records that are too old. This is how an API that cannot filter by time,
+ * but gives the newest records first, is read incrementally. */
+static bool has_passed_window(const Listing *listing, const Page *page)
 {
-    const char *reached = json_text(listing->state, "reached");
-    if (page->descends || (reached && page->first_watermark && !listing->steps_back &&
-                           !json_flag(json_get(listing->state, "at"), "overlaps") &&
-                           watermark_compare(page->first_watermark, reached) < 0))
-        json_object_set_new(listing->state, "descends", json_true());
-    json_object_set_new(listing->state, "reached", json_string(page->last_watermark));
+    const RestSettings *settings = &listing->settings;
+    if (settings->page.order != PAGE_ORDER_NEWEST_FIRST || settings->uses.window_from)
+        return false;
+    return page->last_watermark && window_starts_after(settings, &listing->spec, page->last_watermark);
 }
 
-static bool accept_page(Listing *listing, const Page *page, GError **error)
+bool listing_accept_page(Listing *listing, const Page *page, GError **error)
 {
-    json_t *state = listing->state;
-    json_auto_t *at = json_incref(json_get(state, "at"));
-    const char *resume = page->clues[CLUE_RESUME_URL].text ?: page->clues[CLUE_RESUME_VALUE].text;
-    if (resume && *resume)
-        json_object_set_new(state, "resume", json_string(resume));
-    if (page->count)
-        json_object_set_new(state, "has_rows", json_true());
-    json_object_del(state, "staged");
-    note_order(listing, page);
-    if (!pager_advance(listing->collection, state, page, error)) {
+    ListingProgress *progress = &listing->progress;
+    note_resume(progress, page);
+    note_watermark_order(listing, page);
+    if (page->record_count > 0)
+        progress->has_records = true;
+    progress->staged_count = 0;
+
+    g_autoptr(PageLocation) location = page_location_copy(progress->pager.next);
+    if (!pager_advance(&progress->pager, &listing->settings.page, page, error)) {
         http_explain(api_http(listing->api), true, error);
         return false;
     }
-    if (json_flag(json_get(state, "at"), "counted"))
-        trail_extend(json_get(state, "trail"), at, page);
-    listing->has_progress = true;
-    if (json_text_is(json_get(listing->collection, "page"), "order", "newest_first") && page->last_watermark &&
-        !request_uses(listing->collection, "window.from") &&
-        window_is_past(listing->collection, listing->batch->spec, page->last_watermark))
-        json_object_del(state, "at");
+    listing->has_accepted_page = true;
+
+    /* A page needs remembering only if the next one is to be checked against it. */
+    const PageLocation *next = progress->pager.next;
+    if (next && next->is_counted)
+        page_shift_remember(progress->history, location, page);
+
+    if (has_passed_window(listing, page))
+        pager_stop(&progress->pager);
     return true;
 }
 
-/* With no rows and no new position, the old one stands. */
-static bool keep_resume(const Listing *listing, GError **error)
+void listing_leave_remainder(Listing *listing)
 {
-    const char *resume = json_text(listing->state, "resume");
-    if (resume)
-        json_object_set_new(accumulator_state(own_accumulator(listing)), "resume",
-                            source_seal(listing->source, resume, false));
-    return resume || !json_get(listing->collection, "resume") || !json_flag(listing->state, "has_rows") ||
-           fail_setting(error, "resume", "finds no value on any page, so the next run could not go on from this one");
+    /* A page's token or address may have a secret in it, in which case the progress is stored encrypted. */
+    g_autofree char *text = listing_progress_format(&listing->progress);
+    json_auto_t *progress = source_seal(listing->source, text, false);
+
+    ListingSpec remainder = listing->spec;
+    remainder.progress = progress;
+
+    Batch *batch = listing->batch;
+    batch->remainder = listing_spec_to_json(&remainder);
+    listing->is_batch_ended = true;
 }
 
-/* Reads the page at `at`. Sets `*goes_on` unless this batch has nothing more to do. */
-static bool take_step(Listing *listing, bool *goes_on, GError **error)
+/* Returns what went wrong in every read of a listing, as the end of a sentence, and any advice. */
+static const char *describe_restarts(RestartReason reason, bool has_key)
 {
-    json_auto_t *at = json_incref(json_get(listing->state, "at"));
-    int64_t staged = json_int(listing->state, "staged");
-    g_auto(Page) page = {.staged = staged ?: json_flag(at, "overlaps")};
-    g_autoptr(GError) problem = NULL;
-    Join join;
-    *goes_on = false;
-    if (!pages_fetch(listing->pages, at, &page, &problem))
-        return handle_refusal(listing, &page, problem, error);
-    if (!listing->has_progress) {
-        g_autofree char *date = http_header(api_http(listing->api), "Date");
-        window_heed_clock(listing->collection, listing->batch->accumulator, date);
+    switch (reason) {
+    case RESTART_PAGES_SHIFTED:
+        if (has_key)
+            return "its pages shifted each time";
+        return "its pages shifted each time. Set a key, so that a listing that keeps changing can be read";
+    case RESTART_PAGE_GONE:
+        return "a page was gone (HTTP 404) each time";
+    case RESTART_TOKEN_EXPIRED:
+        return "its position expired each time";
     }
-    if (!trail_check(json_get(listing->state, "trail"), listing->pages, at, &page, &join, &problem))
-        return handle_refusal(listing, &page, problem, error);
-    if (staged && page.of_staged != (uint64_t)json_int(listing->state, "of_staged"))
-        join = JOIN_BROKEN;
-    if (join != JOIN_EXACT) {
-        handle_shift(listing, join, goes_on);
-        if (!*goes_on)
-            return start_over(listing,
-                              listing->is_keyed ? "its pages shifted"
-                                                : "its pages shifted, which a key would let it ride out",
-                              error);
-        if (join == JOIN_BROKEN)
-            return true;
-    }
-    if (!accept_page(listing, &page, error))
-        return false;
-    *goes_on = json_get(listing->state, "at") != NULL;
-    return *goes_on || keep_resume(listing, error);
+    g_assert_not_reached();
 }
 
-/* A long listing is read as a series of batches, so that none meets its deadline and a crash costs little. */
-static bool read_pages(Listing *listing, GError **error)
+bool listing_start_over(Listing *listing, RestartReason reason, GError **error)
 {
-    int64_t deadline_ms = clock_now_ms() + MIN(json_int(listing->collection, "timeout") / 4, 5 * MINUTE_MS);
-    for (bool goes_on = true; goes_on;) {
-        if (listing->has_progress &&
-            (clock_now_ms() > deadline_ms || json_array_size(listing->batch->added) > MAX_ADDED))
-            return leave_remainder(listing);
-        if (!take_step(listing, &goes_on, error))
-            return false;
-    }
+    if (listing->spec.restarts >= MAX_RESTARTS)
+        return fail(error, ERROR_PERMANENT, "the listing was read %d times, and %s", MAX_RESTARTS + 1,
+                    describe_restarts(reason, listing->has_key));
+
+    ListingSpec from_first_page = listing->spec;
+    from_first_page.progress = NULL;
+    from_first_page.restarts++;
+
+    /* The folders that this batch has found are dropped with its rows, since the new batch will find them again. */
+    Batch *batch = listing->batch;
+    batch->voids = true;
+    json_array_clear(batch->added);
+    json_array_append_new(batch->added, listing_spec_to_json(&from_first_page));
+    listing->is_batch_ended = true;
     return true;
-}
-
-bool listing_read(ConnectorContext *source, Batch *batch, GError **error)
-{
-    g_auto(Listing) listing = {0};
-    if (!listing_open(&listing, source, batch, error))
-        return false;
-    batch->listing = json_text(batch->spec, "item");
-    bool has_position =
-        batch->listing && (json_get(source->settings, "watermark") || json_get(source->settings, "resume"));
-    if (has_position) {
-        json_auto_t *before = accumulator_from_checkpoint(json_get(batch->spec, "position"));
-        accumulator_merge(own_accumulator(&listing), before);
-    }
-    if (!read_pages(&listing, error) || !window_close(source->settings, batch->accumulator, error))
-        return false;
-    json_each_member (field, highest, has_position ? json_get(batch->accumulator, "watermark") : NULL)
-        accumulator_raise_watermark(own_accumulator(&listing), field, json_string_value(highest));
-    return true;
-}
-
-char *listing_probe(const ConnectorContext *source, const json_t *spec, GError **error)
-{
-    json_auto_t *accumulator = json_object();
-    json_auto_t *added = json_array();
-    Batch batch = {spec, NULL, accumulator, added, .emit = connector_drop_row};
-    g_auto(Listing) listing = {0};
-    g_auto(Page) page = {0};
-    g_autofree char *request = listing_open(&listing, source, &batch, error)
-                                   ? pages_describe(listing.pages, json_get(listing.state, "at"), error)
-                                   : NULL;
-    if (!request || !pages_fetch(listing.pages, json_get(listing.state, "at"), &page, error) ||
-        !accept_page(&listing, &page, error))
-        return NULL;
-    const json_t *at = json_get(listing.state, "at");
-    g_autofree char *next = at ? pages_describe(listing.pages, at, error) : g_strdup("none");
-    pages_finish(listing.pages);
-    json_auto_t *names = json_array();
-    json_each (column, json_get(accumulator, "columns"))
-        json_array_append(names, json_array_get(column, 0));
-    g_autofree char *fields = json_join(names, ", ");
-    return next ? g_strdup_printf("request:   %s\nstatus:    %ld\nrecords:   %" G_GINT64_FORMAT
-                                  "\nfields:    %s\nnext page: %s",
-                                  request, http_status(api_http(listing.api)), page.count, fields, next)
-                : NULL;
 }

@@ -1,24 +1,53 @@
-/* Reading one batch: a listing's pages, from its first or from where another batch left off.
+/* One batch's work on one listing, which is a request followed through all of its pages.
  *
- * Beside a window, a spec may have
- *
- *   item          the name of an item of `for_each`
- *   parent        {field: JSON text} of that item, without the fields that may be secret
- *   sealed_fields those fields, encrypted; see items.h
- *   position      that item's checkpoint
- *   resume        what the last run left to go on from
- *   folder        {id, path, line} in a tree, where the line is the ids below the root
- *   restarts      how often this listing has been begun again
- *   paging        for a remainder, the pager's state */
+ * This holds what read.c and page_failure.c share: the state of the batch, how a page that has been read is taken in,
+ * and two ways for a batch to end before its listing does. It may leave a remainder, which keeps its rows and has
+ * another batch go on. Or it may start over, which discards its rows and has another batch begin at the first page. */
 #pragma once
 
-#include "worker/interface/connector.h"
+#include "worker/connectors/rest/listing_progress.h"
+#include "worker/connectors/rest/page_reader.h"
 
-/* How long an API may say nothing in the middle of a request. */
-enum { REST_SILENCE_S = 60 };
+/* `reader` points at other members, so a Listing must not be moved once it is open. */
+typedef struct {
+    const ConnectorContext *source;
+    Batch *batch;
+    RestSettings settings;
+    ListingSpec spec;
+    bool has_key; /* a record that is read twice becomes one row in every table */
 
-/* As Connector.read. */
-bool listing_read(ConnectorContext *source, Batch *batch, GError **error);
+    Api *api;
+    PageReader *reader;
+    ListingProgress progress;
 
-/* Fetches the first page of a spec, stages nothing, and says what it found. Newly allocated. */
-char *listing_probe(const ConnectorContext *source, const json_t *spec, GError **error);
+    /* These are about this batch alone, and are not handed on to a remainder. */
+    bool has_accepted_page;
+    int shift_count;     /* how many shifts of the pages it has gone on after */
+    bool is_batch_ended; /* it is to read no more pages */
+} Listing;
+
+/* Prepares to read the listing in the batch's spec, from its first page or from where another batch left off. Borrows
+ * both arguments. `listing` must be cleared even after a failure. Fails if the spec cannot be decrypted. */
+bool listing_open(Listing *listing, const ConnectorContext *source, Batch *batch, GError **error);
+void listing_clear(Listing *listing);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Listing, listing_clear)
+
+/* Returns the accumulator that the listing's checkpoint is made from, borrowed: its item's, or else the batch's. */
+json_t *listing_accumulator(const Listing *listing);
+
+/* Takes in `page`, which was read at the pager's next location, and moves the pager on. That location is NULL
+ * afterwards if no more pages are needed. Fails as pager_advance() does, and then names the request in the error. */
+bool listing_accept_page(Listing *listing, const Page *page, GError **error);
+
+/* Ends the batch, and leaves a remainder that goes on at the pager's next location. The batch's rows are kept. */
+void listing_leave_remainder(Listing *listing);
+
+typedef enum {
+    RESTART_PAGES_SHIFTED,
+    RESTART_PAGE_GONE,     /* a counted page answered 404, because the listing has shrunk */
+    RESTART_TOKEN_EXPIRED, /* the API no longer knows the token or the address of the next page */
+} RestartReason;
+
+/* Ends the batch, discards all rows of the listing so far, and adds a batch that reads it from its first page. Fails
+ * with ERROR_PERMANENT if the listing has been begun too often already. */
+bool listing_start_over(Listing *listing, RestartReason reason, GError **error);

@@ -1,52 +1,58 @@
-/* Fetching one page: its records go to the batch, and what it says about the rest is kept.
+/* What is remembered of one page of a listing.
  *
- * A position says which page, as {page: the variable's value} or {url}. The first may have neither. */
+ * A page may be far larger than memory, so its records go to the batch as they arrive, and are not kept. A Page holds
+ * only what is needed afterwards: the values that lead to the next page, and digests of the records, by which the
+ * pager and page_shift.h recognise a record or a whole page that they have seen before.
+ *
+ * A record's digest is a hash of its key and its watermarks or, if the collection has no key, of all of its text.
+ * page_reader.h fills a Page in. */
 #pragma once
 
-#include "worker/http/api.h"
+#include "worker/format/json/json_stream.h"
 
-/* What a page can say, by the setting that points at it. */
-typedef enum { CLUE_NEXT, CLUE_URL, CLUE_MORE, CLUE_DONE, CLUE_TOTAL, CLUE_RESUME_VALUE, CLUE_RESUME_URL, CLUES } Clue;
+/* The values that a setting may point at in a response. */
+typedef enum {
+    PAGE_VALUE_NEXT,       /* page.next */
+    PAGE_VALUE_URL,        /* page.url */
+    PAGE_VALUE_MORE,       /* page.more */
+    PAGE_VALUE_DONE,       /* page.done */
+    PAGE_VALUE_TOTAL,      /* page.total */
+    PAGE_VALUE_RESUME,     /* resume.value */
+    PAGE_VALUE_RESUME_URL, /* resume.url */
+    PAGE_VALUE_COUNT,
+} PageValue;
 
 typedef struct {
-    /* The caller's. */
-    bool is_probe;  /* it is read only to be compared, and none of its records is staged */
-    int64_t staged; /* how many of its first records have been staged before */
+    /* The caller sets these two before the page is fetched. */
+    bool is_refetch;    /* the page is read only to be compared with an earlier read, so nothing of it is staged */
+    int64_t skip_count; /* how many of its first records have been staged before, and are not to be staged again */
 
-    JsonValue clues[CLUES]; /* addresses are made whole */
-    char *address;
-    char *overlooked; /* on a first page, where it seems to speak of a second; else NULL */
-    int64_t count;
-    GArray *digests;                        /* of its last few hundred records */
-    uint64_t first;                         /* that of its first */
-    uint64_t all, of_staged;                /* of all its records, and of the first `staged` */
-    char *first_watermark, *last_watermark; /* with `page.order` */
-    bool descends;                          /* somewhere, by those */
+    char *url;                          /* the address that was requested */
+    JsonValue values[PAGE_VALUE_COUNT]; /* an address among them has been made absolute */
+    char *next_page_hint;               /* on a first page, a path that seems to lead to a second; else NULL */
+
+    int64_t record_count;
+    uint64_t first_digest;   /* of the first record; 0 if there is none */
+    GArray *recent_digests;  /* of uint64_t: one for each of the last few hundred records, in order */
+    uint64_t digest;         /* of all the records together */
+    uint64_t skipped_digest; /* of the first `skip_count` records together */
+
+    /* These are noted only if the collection has `page.order`. The texts are NULL if no record has a watermark. */
+    char *first_watermark;
+    char *last_watermark;
+    bool watermarks_descend; /* some record has a lower watermark than the record before it */
 } Page;
 
-void page_clear(Page *page);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Page, page_clear)
+/* Returns a page with no records. */
+Page *page_new(void);
+void page_free(Page *page);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Page, page_free)
 
-/* The digest of its last record, or 0. */
-uint64_t page_last(const Page *page);
+/* Counts one more record, and adds its digest to the page's. */
+void page_add_record(Page *page, uint64_t record_digest);
 
-/* Checks the paths in a collection's `records`, `page` and `resume`. */
-bool pages_check(const json_t *collection, GError **error);
+/* Notes the watermark of the record that was added last. Copies `watermark`. */
+void page_add_watermark(Page *page, const char *watermark);
 
-typedef struct Pages Pages;
-
-/* `parent` is from items_open(). Borrows the other arguments. */
-Pages *pages_new(const ConnectorContext *source, Api *api, Batch *batch, const json_t *parent);
-void pages_free(Pages *pages);
-
-/* `page` is filled in as far as it got, even if this fails. */
-bool pages_fetch(Pages *pages, const json_t *position, Page *page, GError **error);
-
-/* The request for a position, as lines for a person. Newly allocated. */
-char *pages_describe(Pages *pages, const json_t *position, GError **error);
-
-/* The position of the listing's first page, newly made. */
-json_t *pages_first(Pages *pages, GError **error);
-
-/* Puts the fields that were seen in the batch's accumulator. */
-void pages_finish(const Pages *pages);
+/* Returns the digest of the page's last record, or 0 if it has none. */
+uint64_t page_last_digest(const Page *page);

@@ -1,168 +1,342 @@
 #include "worker/connectors/rest/pager.h"
 
+#include <string.h>
+
 #include "worker/connectors/rest/page_number.h"
-#include "worker/connectors/rest/request.h"
 
-enum { MAX_EMPTY_PAGES = 1000, MAX_SAME_PAGES = 3 };
+enum { MAX_EMPTIES_IN_A_ROW = 1000, MAX_REPEATS_IN_A_ROW = 3 };
 
-const Setting PAGE_SETTINGS[] = {
-    {"next", SETTING_TEXT, .help = "A path to the next value of `${page}`; `last.id` reads the page's last record."},
-    {"url", SETTING_TEXT, .help = "A path to the next page's address; `link.next` reads the Link header."},
-    {"count", SETTING_TEXT, .choices = SETTING_CHOICES("pages", "records"),
-     .help = "`${page}` is a page's number, from 1, or an offset, from 0."},
-    {"first", SETTING_TEXT, .help = "The value of `${page}` in the first request. It may be `${resume}`."},
-    {"more", SETTING_TEXT, .help = "A path to a flag that is true while there are more pages."},
-    {"done", SETTING_TEXT, .help = "A path to a flag that is true on the last page."},
-    {"total", SETTING_TEXT, .help = "A path to the number of records in all pages. Ending short of it is an error."},
-    {"order", SETTING_TEXT, .choices = SETTING_CHOICES("newest_first", "oldest_first"),
-     .help = "How the records are sorted by their watermark, if they are."},
-    {"verify", SETTING_BOOLEAN,
-     .help = "Whether to make sure that the pages have not shifted. By default, where they seem to be counted."},
-    {"max", SETTING_INTEGER, .default_value = "1000000", .min = 1, .help = "The most pages in one listing."},
-    {},
-};
-
-bool pager_check(const json_t *collection, GError **error)
+bool pager_check(const RestSettings *settings, GError **error)
 {
-    const json_t *page = json_get(collection, "page");
-    bool uses_page = request_uses(collection, "page");
-    int ways = !!json_get(page, "next") + !!json_get(page, "url") + !!json_get(page, "count");
-    if (ways > 1)
+    const PageSettings *page = &settings->page;
+    bool has_count = page->count != PAGE_COUNT_NONE;
+    int ways_to_next_page = (page->next != NULL) + (page->url != NULL) + has_count;
+    if (ways_to_next_page > 1)
         return fail_setting(error, "page", "may have only one of next, url and count");
-    if (json_get(page, "more") && json_get(page, "done"))
+    if (page->more && page->done)
         return fail_setting(error, "page.done", "cannot stand beside page.more. Remove one of the two");
-    if (json_get(page, "next") && !uses_page)
+
+    if (page->next && !settings->uses.page)
         return fail_setting(error, "page.next",
                             "needs \"${page}\" somewhere in the request. If it points at an address, use page.url");
-    if (json_get(page, "count") && !uses_page)
+    if (has_count && !settings->uses.page)
         return fail_setting(error, "page.count", "needs \"${page}\" somewhere in the request");
-    if (uses_page && !ways)
+    if (settings->uses.page && ways_to_next_page == 0)
         return fail_setting(error, "page.next", "is missing, though the request uses ${page}");
-    if (json_get(page, "count") &&
-        !g_ascii_string_to_signed(json_text(page, "first") ?: "0", 10, 0, INT32_MAX, NULL, NULL))
-        return fail_setting(error, "page.first", "must be a whole number, beside page.count");
+
+    if (has_count && page->first && !g_ascii_string_to_signed(page->first, 10, 0, INT32_MAX, NULL, NULL))
+        return fail_setting(error, "page.first", "must be a whole number, since page.count is set");
     return true;
 }
 
-static int64_t count_up(json_t *state, const char *name, bool goes_on)
+void pager_init(Pager *pager, PageLocation *first)
 {
-    int64_t count = goes_on ? json_int(state, name) + 1 : 0;
-    json_object_set_new(state, name, json_integer(count));
-    return count;
+    *pager = (Pager){.next = first, .lowest_total = PAGER_NO_TOTAL};
 }
 
-/* An API may mint a new token for every page and still never move. */
-static bool check_fresh(const json_t *settings, json_t *state, const Page *page, GError **error)
+void pager_clear(Pager *pager)
 {
-    bool is_same = page->count && (page->count == 1 || page->first != page_last(page)) &&
-                   (uint64_t)json_int(state, "digest") == page->all;
-    json_object_set_new(state, "digest", json_integer((json_int_t)page->all));
-    if (count_up(state, "same", is_same) >= MAX_SAME_PAGES)
+    g_clear_pointer(&pager->next, page_location_free);
+    json_replace(&pager->remembered_target, NULL);
+}
+
+/* Whether `page` has the same records as the page before it. */
+static bool repeats_previous_page(const Pager *pager, const Page *page)
+{
+    if (page->record_count == 0 || page->digest != pager->previous_digest)
+        return false;
+
+    /* A page that begins and ends with the same record may lie within a long run of equal records. Two such pages are
+     * alike even though the listing moves on. */
+    return page->record_count == 1 || page->first_digest != page_last_digest(page);
+}
+
+/* Counts the pages that bring nothing new, and fails once the listing seems to have no end. An API may make a new token
+ * for every page and still never move, so its tokens alone cannot show this. */
+static bool check_progress(Pager *pager, const PageSettings *settings, const Page *page, GError **error)
+{
+    if (repeats_previous_page(pager, page))
+        pager->repeats_in_a_row++;
+    else
+        pager->repeats_in_a_row = 0;
+    pager->previous_digest = page->digest;
+    if (pager->repeats_in_a_row >= MAX_REPEATS_IN_A_ROW)
         return fail(error, ERROR_PERMANENT,
                     "the pages have the same records, and would never end. Check where the request has ${page}, or set "
                     "page.total or page.more");
-    if (count_up(state, "empty", !page->count) > MAX_EMPTY_PAGES)
-        return fail(error, ERROR_PERMANENT, "%d pages in a row were empty, and they may never end", MAX_EMPTY_PAGES);
-    if (json_int(json_get(state, "at"), "number") >= json_int(settings, "max"))
+
+    if (page->record_count == 0)
+        pager->empties_in_a_row++;
+    else
+        pager->empties_in_a_row = 0;
+    if (pager->empties_in_a_row > MAX_EMPTIES_IN_A_ROW)
+        return fail(error, ERROR_PERMANENT, "%d pages in a row were empty, and they may never end",
+                    MAX_EMPTIES_IN_A_ROW);
+
+    if (pager->next->pages_before >= settings->max_pages)
         return fail(error, ERROR_PERMANENT,
                     "there are more than %" G_GINT64_FORMAT " pages. If they do end, raise page.max",
-                    json_int(settings, "max"));
+                    settings->max_pages);
     return true;
 }
 
-/* Brent's method finds any cycle of positions, and remembers just one of them. */
-static bool check_advancing(json_t *state, const json_t *next, GError **error)
+/* Returns the number that `page` has at `page.total`, or PAGER_NO_TOTAL. */
+static int64_t read_total(const Page *page)
 {
-    json_t *way = json_get(next, "page") ?: json_get(next, "url");
-    if (json_equal(way, json_get(state, "landmark")))
+    const char *text = page->values[PAGE_VALUE_TOTAL].text;
+    int64_t total;
+    if (!text || !g_ascii_string_to_signed(text, 10, 0, INT64_MAX, &total, NULL))
+        return PAGER_NO_TOTAL;
+    return total;
+}
+
+/* Keeps the lowest total that has been declared. Some APIs give the total on their first page only, so this fails only
+ * if `page.total` is set and no page so far has had a number there. */
+static bool note_total(Pager *pager, const PageSettings *settings, const Page *page, GError **error)
+{
+    int64_t total = read_total(page);
+    if (total != PAGER_NO_TOTAL && (pager->lowest_total == PAGER_NO_TOTAL || total < pager->lowest_total))
+        pager->lowest_total = total;
+
+    if (settings->total && pager->lowest_total == PAGER_NO_TOTAL)
+        return fail(error, ERROR_TRANSIENT, "the answer has no number where page.total points");
+    return true;
+}
+
+/* Whether the token is a field of the page's last record, as with `next: last.id`. */
+static bool token_is_from_last_record(const PageSettings *settings)
+{
+    return settings->next && g_str_has_prefix(settings->next, "last");
+}
+
+/* For `page.count`: gives `next` the page number or the offset that follows `page`, which was read at `current`. */
+static void count_to_next_page(const PageSettings *settings, const PageLocation *current, const Page *page,
+                               PageLocation *next)
+{
+    next->is_counted = settings->verify != PAGE_VERIFY_NEVER;
+
+    int64_t step = 1;
+    if (settings->count == PAGE_COUNT_RECORDS) {
+        /* A page of one record cannot be overlapped, because the offset would then never move. */
+        next->overlaps = next->is_counted && page->record_count > 1;
+        step = next->overlaps ? page->record_count - 1 : page->record_count;
+    }
+    next->value = json_integer(json_integer_value(current->value) + step);
+}
+
+/* Whether the token or the address in `next`, which `page` gave, is to be treated as a count that can shift. */
+static bool is_token_counted(const PageSettings *settings, const PageLocation *current, const Page *page,
+                             const PageLocation *next)
+{
+    /* Once one token of a listing has been recognised as a count, all later ones are taken for counts too. */
+    if (settings->verify == PAGE_VERIFY_ALWAYS || current->is_counted)
+        return true;
+
+    /* A record's own id is a true cursor, even if the ids happen to run 1, 2, 3. */
+    if (settings->verify == PAGE_VERIFY_NEVER || token_is_from_last_record(settings))
+        return false;
+    return page_number_is_hidden_in(next, page->url);
+}
+
+/* For `page.next` and `page.url`: gives `next` the token or the address in `page`, which was read at `current`. Leaves
+ * `next` alone if the page has none, which APIs also say with "" and with false. */
+static void follow_token(const PageSettings *settings, const PageLocation *current, const Page *page,
+                         PageLocation *next)
+{
+    const JsonValue *token = &page->values[settings->url ? PAGE_VALUE_URL : PAGE_VALUE_NEXT];
+    if (!token->text || *token->text == '\0' || strcmp(token->text, "false") == 0)
+        return;
+
+    if (settings->url)
+        next->url = g_strdup(token->text);
+    else
+        next->value = json_value_to_variable(token);
+    next->is_counted = is_token_counted(settings, current, page, next);
+}
+
+/* Returns the location that follows `page`, which was read at `current`. It has neither a value nor an address if the
+ * page gives no way to go on. */
+static PageLocation *locate_next_page(const PageSettings *settings, const PageLocation *current, const Page *page)
+{
+    int64_t new_records = page->record_count;
+    if (current->overlaps && new_records > 0)
+        new_records--;
+
+    PageLocation *next = page_location_new();
+    next->pages_before = current->pages_before + 1;
+    next->records_before = current->records_before + new_records;
+
+    if (settings->count == PAGE_COUNT_NONE)
+        follow_token(settings, current, page, next);
+    else
+        count_to_next_page(settings, current, page, next);
+    return next;
+}
+
+/* Whether a location has a value or an address to ask for. */
+static bool has_target(const PageLocation *location)
+{
+    return location->value || location->url;
+}
+
+/* Reads a flag of a response, which is true, false, 1 or 0 in any case of letters. `setting` is what points at it. */
+static bool read_flag(const JsonValue *value, const char *setting, bool *flag, GError **error)
+{
+    const char *text = value->text ?: "";
+    bool is_true = g_ascii_strcasecmp(text, "true") == 0 || strcmp(text, "1") == 0;
+    bool is_false = g_ascii_strcasecmp(text, "false") == 0 || strcmp(text, "0") == 0;
+    if (!is_true && !is_false)
+        return fail(error, ERROR_TRANSIENT, "the answer has neither true nor false where %s points", setting);
+
+    *flag = is_true;
+    return true;
+}
+
+/* Sets `*is_last` by the flag at `page.more` or `page.done`. Fails if the flag is missing, or promises another page
+ * while `next` has no way to reach one. */
+static bool decide_end_by_flag(const PageSettings *settings, const Page *page, const PageLocation *next, bool *is_last,
+                               GError **error)
+{
+    if (settings->more) {
+        bool has_more;
+        if (!read_flag(&page->values[PAGE_VALUE_MORE], "page.more", &has_more, error))
+            return false;
+        *is_last = !has_more;
+    } else if (!read_flag(&page->values[PAGE_VALUE_DONE], "page.done", is_last, error)) {
+        return false;
+    }
+
+    if (!*is_last && !has_target(next))
+        return fail(error, ERROR_TRANSIENT, "the answer says that there are more pages, but gives no way to the next");
+    return true;
+}
+
+/* For a page in which the settings find no token: fails if it seems to lead to a second page all the same. A `page`
+ * setting that is missing or misspelt looks just like a last page, so the run would load one page and succeed. */
+static bool check_no_page_missed(const PageSettings *settings, const Page *page, GError **error)
+{
+    if (!page->next_page_hint)
+        return true;
+
+    /* An empty page has no last record, so it is right that no token was found there. */
+    if (page->record_count == 0 && token_is_from_last_record(settings))
+        return true;
+
+    return fail_setting(error, "page",
+                        "finds no second page, but the first has a value at %s. Point page.next at the next page's "
+                        "token, page.url at its address, or page.more at a flag",
+                        page->next_page_hint);
+}
+
+/* Sets `*is_last` to whether the listing ends with `page`. That was read at `current`, and `next` would follow it. */
+static bool decide_end(const PageSettings *settings, const PageLocation *current, const Page *page,
+                       const PageLocation *next, bool *is_last, GError **error)
+{
+    if (settings->more || settings->done)
+        return decide_end_by_flag(settings, page, next, is_last, error);
+
+    if (settings->count != PAGE_COUNT_NONE) {
+        int64_t total = read_total(page);
+        bool has_reached_total = total != PAGER_NO_TOTAL && next->records_before >= total;
+        bool has_no_new_record = next->records_before == current->records_before;
+        *is_last = has_no_new_record || has_reached_total;
+        return true;
+    }
+
+    *is_last = !has_target(next);
+    if (*is_last)
+        return check_no_page_missed(settings, page, error);
+    return true;
+}
+
+static bool is_power_of_two(int64_t number)
+{
+    return (number & (number - 1)) == 0;
+}
+
+/* Fails if the tokens or the addresses go round in a circle.
+ *
+ * This is Brent's method, which needs to remember only one of them. The one that leads past 1, 2, 4, 8, ... pages is
+ * kept, and each later one is compared with it. Once the kept one lies on the circle, and is kept for longer than the
+ * circle is long, it comes again. With the tokens a b c b c, "a" is kept and then "b", which the fourth matches. */
+static bool check_no_circle(Pager *pager, const PageLocation *next, GError **error)
+{
+    json_auto_t *target = next->value ? json_incref(next->value) : json_string(next->url);
+    if (pager->remembered_target && json_equal(target, pager->remembered_target))
         return fail(error, ERROR_PERMANENT,
                     "the pages repeat, and would never end. If a flag marks the last one, set page.more or page.done");
-    int64_t number = json_int(next, "number");
-    if ((number & (number - 1)) == 0)
-        json_object_set(state, "landmark", way);
+
+    if (is_power_of_two(next->pages_before))
+        json_replace(&pager->remembered_target, json_incref(target));
     return true;
 }
 
-/* Sets `*total` to what this page declares, or -1. The state keeps the least, since a listing may shrink or grow. */
-static bool read_total(const json_t *settings, json_t *state, const Page *page, int64_t *total, GError **error)
+bool pager_advance(Pager *pager, const PageSettings *settings, const Page *page, GError **error)
 {
-    if (!g_ascii_string_to_signed(page->clues[CLUE_TOTAL].text ?: "", 10, 0, INT64_MAX, total, NULL))
-        *total = -1;
-    else if (!json_get(state, "total") || *total < json_int(state, "total"))
-        json_object_set_new(state, "total", json_integer(*total));
-    return !json_get(settings, "total") || json_get(state, "total") ||
-           fail(error, ERROR_TRANSIENT, "the answer has no number where page.total points");
-}
+    if (!check_progress(pager, settings, page, error))
+        return false;
+    if (!note_total(pager, settings, page, error))
+        return false;
 
-/* Adds to `next` the way to it, unless the page gives none. */
-static void find_way_on(const json_t *settings, const json_t *at, const Page *page, json_t *next)
-{
-    bool verifies = !json_is_false(json_get(settings, "verify"));
-    const JsonValue *token = &page->clues[json_get(settings, "url") ? CLUE_URL : CLUE_NEXT];
-    if (json_get(settings, "count")) {
-        bool by_records = json_text_is(settings, "count", "records");
-        bool overlaps = by_records && verifies && page->count > 1; /* of a page of one, nothing else would be left */
-        json_object_set_new(next, "page",
-                            json_integer(json_int(at, "page") + (by_records ? page->count - overlaps : 1)));
-        json_object_update_new(next, json_pack("{sb sb}", "counted", verifies, "overlaps", overlaps));
-    } else if (token->text && *token->text && strcmp(token->text, "false") != 0) {
-        json_object_set_new(next, json_get(settings, "url") ? "url" : "page",
-                            json_get(settings, "url") ? json_string(token->text) : json_value_to_variable(token));
-        bool by_record = g_str_has_prefix(json_text(settings, "next") ?: "", "last");
-        bool is_counted = json_flag(settings, "verify") || json_flag(at, "counted") ||
-                          (verifies && !by_record && position_looks_counted(next, page->address));
-        json_object_set_new(next, "counted", json_boolean(is_counted));
+    g_autoptr(PageLocation) next = locate_next_page(settings, pager->next, page);
+    bool is_last;
+    if (!decide_end(settings, pager->next, page, next, &is_last, error))
+        return false;
+
+    if (is_last) {
+        int64_t records_read = next->records_before;
+        if (pager->lowest_total != PAGER_NO_TOTAL && records_read < pager->lowest_total)
+            return fail(error, ERROR_TRANSIENT,
+                        "the pages ended after %" G_GINT64_FORMAT " of the %" G_GINT64_FORMAT
+                        " records that were declared",
+                        records_read, pager->lowest_total);
+        pager_stop(pager);
+        return true;
     }
+
+    if (!check_no_circle(pager, next, error))
+        return false;
+    page_location_free(pager->next);
+    pager->next = g_steal_pointer(&next);
+    return true;
 }
 
-/* A declared flag overrules the token, which some APIs go on sending. */
-static bool heed_flag(const json_t *settings, const Page *page, bool has_way, bool *is_last, GError **error)
+void pager_go_back(Pager *pager, PageLocation *location)
 {
-    bool is_more = json_get(settings, "more") != NULL;
-    g_autofree char *said = g_ascii_strdown(page->clues[is_more ? CLUE_MORE : CLUE_DONE].text ?: "", -1);
-    bool raised = g_strv_contains(SETTING_CHOICES("true", "1"), said);
-    if (!raised && !g_strv_contains(SETTING_CHOICES("false", "0"), said))
-        return fail(error, ERROR_TRANSIENT, "the answer has neither true nor false where page.%s points",
-                    is_more ? "more" : "done");
-    *is_last = raised != is_more;
-    return *is_last || has_way ||
-           fail(error, ERROR_TRANSIENT, "the answer says that there are more pages, but gives no way to the next");
+    page_location_free(pager->next);
+    pager->next = location;
+
+    /* The same tokens and the same records will now rightly come a second time. */
+    json_replace(&pager->remembered_target, NULL);
+    pager->previous_digest = 0;
 }
 
-bool pager_advance(const json_t *collection, json_t *state, const Page *page, GError **error)
+void pager_stop(Pager *pager)
 {
-    const json_t *settings = json_get(collection, "page"), *at = json_get(state, "at");
-    int64_t fresh = MAX(page->count - json_flag(at, "overlaps"), 0), reached = json_int(at, "before") + fresh, total;
-    if (!check_fresh(settings, state, page, error) || !read_total(settings, state, page, &total, error))
-        return false;
-    json_auto_t *next =
-        json_pack("{sI sI}", "number", (json_int_t)json_int(at, "number") + 1, "before", (json_int_t)reached);
-    find_way_on(settings, at, page, next);
-    bool has_way = json_get(next, "page") || json_get(next, "url");
-    /* A short page is not the last: an API may filter after it has cut the page. */
-    bool is_last = json_get(settings, "count") ? !fresh || (total >= 0 && reached >= total) : !has_way;
-    bool has_flag = json_get(settings, "more") || json_get(settings, "done");
-    if (has_flag && !heed_flag(settings, page, has_way, &is_last, error))
-        return false;
-    /* A missing or misspelt `page` looks just like a last page, and would load page one and succeed. */
-    if (!has_way && !has_flag && page->overlooked &&
-        (page->count || !g_str_has_prefix(json_text(settings, "next") ?: "", "last")))
-        return fail_setting(error, "page",
-                            "finds no second page, but the first has a value at %s. Point page.next or page.url at the "
-                            "way on, or page.more at a flag",
-                            page->overlooked);
-    if (is_last && reached < json_int(state, "total"))
-        return fail(error, ERROR_TRANSIENT,
-                    "the pages ended after %" G_GINT64_FORMAT " of the %" G_GINT64_FORMAT " records that were declared",
-                    reached, json_int(state, "total"));
-    if (!is_last && !check_advancing(state, next, error))
-        return false;
-    return (is_last ? json_object_del(state, "at") : json_object_set(state, "at", next)) == 0;
+    g_clear_pointer(&pager->next, page_location_free);
 }
 
-void pager_return(json_t *state, json_t *position)
+void pager_save(const Pager *pager, json_t *json)
 {
-    json_object_set(state, "at", position);
-    json_object_del(state, "landmark");
-    json_object_del(state, "digest");
+    json_object_set_new(json, "at", page_location_to_json(pager->next));
+    if (pager->lowest_total != PAGER_NO_TOTAL)
+        json_object_set_new(json, "total", json_integer(pager->lowest_total));
+
+    json_object_set_new(json, "digest", json_integer((json_int_t)pager->previous_digest));
+    json_object_set_new(json, "same", json_integer(pager->repeats_in_a_row));
+    json_object_set_new(json, "empty", json_integer(pager->empties_in_a_row));
+    if (pager->remembered_target)
+        json_object_set(json, "landmark", pager->remembered_target);
+}
+
+void pager_load(Pager *pager, const json_t *json)
+{
+    pager_init(pager, page_location_from_json(json_get(json, "at")));
+    if (json_get(json, "total"))
+        pager->lowest_total = json_int(json, "total");
+
+    pager->previous_digest = (uint64_t)json_int(json, "digest");
+    pager->repeats_in_a_row = json_int(json, "same");
+    pager->empties_in_a_row = json_int(json, "empty");
+    pager->remembered_target = json_incref(json_get(json, "landmark"));
 }

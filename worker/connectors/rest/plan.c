@@ -1,143 +1,40 @@
 #include "worker/connectors/rest/plan.h"
 
+#include <string.h>
+
 #include "common/base/redact.h"
-#include "common/base/watermark.h"
 #include "common/config/route_settings.h"
 #include "common/protocol/accumulator.h"
+#include "worker/connectors/rest/checkpoint.h"
+#include "worker/connectors/rest/feed.h"
 #include "worker/connectors/rest/items.h"
-#include "worker/connectors/rest/listing.h"
-#include "worker/connectors/rest/request.h"
-#include "worker/connectors/rest/time_format.h"
 #include "worker/connectors/rest/window.h"
-#include "worker/http/api.h"
 
-static const Setting INITIAL[] = {
-    {"path", SETTING_TEXT, .required = true, .help = "A request that gives the first position, where the API has one."},
-    {"query", SETTING_PAIRS, .help = "Its parameters."},
-    {"value", SETTING_TEXT, .required = true, .help = "A path to the position in its body."},
-    {},
-};
-
-const Setting RESUME_SETTINGS[] = {
-    {"url", SETTING_TEXT, .identity = true, .help = "A path to the address at which the next run begins."},
-    {"value", SETTING_TEXT, .identity = true, .help = "Or a path to the next run's `${resume}`."},
-    {"start", SETTING_TEXT,
-     .help = "The value of `${resume.start}`, which is set only in the first request of a read with no position."},
-    {"initial", SETTING_GROUP, .members = INITIAL, .is_optional = true},
-    {},
-};
-
-static bool check_resume(const json_t *collection, json_t *secrets, GError **error)
-{
-    const json_t *resume = json_get(collection, "resume"), *initial = json_get(resume, "initial");
-    if (!json_get(resume, "url") == !json_get(resume, "value"))
-        return fail_setting(error, "resume", "must have one of url and value");
-    if (json_get(resume, "value") && !request_uses(collection, "resume"))
-        return fail_setting(error, "resume.value", "needs \"${resume}\" in the request, or as page.first");
-    if (request_uses(collection, "window.from") || request_uses(collection, "window.to"))
-        return fail_setting(error, "resume", "cannot stand beside a window in the request. Remove one of the two");
-    if (!initial)
-        return true;
-    http_collect_secrets(json_text(initial, "path"), secrets);
-    g_autoptr(Path) value = path_parse(json_text(initial, "value"), PATH_BODY, "resume.initial.value", error);
-    return value != NULL;
-}
-
-bool rest_plan_check(const json_t *collection, json_t *secrets, GError **error)
-{
-    const json_t *resume = json_get(collection, "resume");
-    if (!items_check(collection, error))
-        return false;
-    if (resume && !check_resume(collection, secrets, error))
-        return false;
-
-    if (json_get(collection, "backfill") &&
-        (resume ? !json_get(resume, "initial") : !json_get(collection, "watermark")))
-        return fail_setting(error, "backfill",
-                            "needs a position to fix first: a watermark of times, or resume.initial");
-    if (json_get(collection, "backfill") && json_get(collection, "for_each"))
-        return fail_setting(error, "backfill", "cannot stand beside for_each");
-    if (json_get(json_get(collection, "window"), "retention") && !json_get(collection, "backfill"))
-        return fail_setting(error, "window.retention", "needs a backfill, to run when it has been overrun");
-    return true;
-}
-
+/* What holds for all listings of the run that is being planned. */
 typedef struct {
-    char *const *path;
-    JsonValue found;
-} Wanted;
+    const ConnectorContext *source;
+    RestSettings settings;
+    int64_t planned_ms; /* the present, which is where the run's windows end */
 
-static JsonStream *open_initial(void *context)
+    const json_t *checkpoint; /* the collection's; NULL if the run starts from none */
+    int64_t last_planned_ms;  /* when the run that left that checkpoint was planned; 0 if that is unknown */
+    const char *range_from;   /* the option --from, or NULL */
+    const char *range_to;     /* the option --to, or NULL */
+} RestPlanner;
+
+/* Returns a planner for a run that starts now, with no checkpoint and no range. */
+static RestPlanner make_planner(const ConnectorContext *source)
 {
-    Wanted *wanted = context;
-    JsonStream *stream = json_stream_new(NULL, NULL);
-    json_stream_watch(stream, wanted->path, &wanted->found);
-    return stream;
+    return (RestPlanner){
+        .source = source,
+        .settings = rest_settings_decode(source->settings),
+        .planned_ms = g_get_real_time() / G_TIME_SPAN_MILLISECOND,
+    };
 }
 
-static json_t *fetch_initial(const ConnectorContext *source, GError **error)
-{
-    const json_t *initial = json_get(json_get(source->settings, "resume"), "initial");
-    g_autoptr(Path) path = path_parse(json_text(initial, "value"), PATH_BODY, "", NULL);
-    g_autoptr(Api) api = api_new(source, REST_SILENCE_S);
-    g_autofree char *base = api_base(api, error);
-    g_auto(Request) request = {0};
-    Wanted wanted = {path->steps};
-    bool fetched = base && request_build(&request, initial, base, NULL, NULL, error) &&
-                   api_call(api, &request.call, &(ApiReader){open_initial, &wanted}, error);
-    g_auto(JsonValue) found = wanted.found;
-    if (fetched && !(found.text && g_utf8_validate(found.text, -1, NULL)))
-        fetched = fail_setting(error, "resume.initial.value", "points at no value in the answer");
-    return fetched ? source_seal(source, found.text, false) : NULL;
-}
-
-static bool add_listing(const ConnectorContext *source, const Span *span, json_t *base, json_t *batches, GError **error)
-{
-    const json_t *resume = json_get(source->settings, "resume");
-    if (!resume && json_get(source->settings, "watermark"))
-        return window_plan(source->settings, span, base, batches, error);
-    json_auto_t *kept = json_incref(json_get(span->position, "resume"));
-    if (!kept && json_get(resume, "initial") && !(kept = fetch_initial(source, error)))
-        return false;
-    json_object_set(base, "resume", kept);
-    return json_array_append(batches, base) == 0;
-}
-
-/* The position is fixed first, so that whatever happens during the backfill is still to come in the feed. */
-static bool plan_backfill(const ConnectorContext *source, int64_t bound_ms, Plan *plan, GError **error)
-{
-    plan->backfill = plan->restarts = true;
-    accumulator_raise_flag(plan->accumulator, "partial");
-    if (json_get(source->settings, "resume"))
-        return json_object_set_new(accumulator_state(plan->accumulator), "resume", fetch_initial(source, error)) == 0;
-    g_autofree char *now = time_spell_position(bound_ms);
-    json_each (field, json_get(source->settings, "watermark"))
-        accumulator_raise_watermark(plan->accumulator, json_string_value(field), now);
-    return true;
-}
-
-static int64_t find_read_to_ms(const json_t *checkpoint)
-{
-    g_autoptr(GDateTime) time = watermark_parse_time(json_text(checkpoint, "read_to") ?: "");
-    return time ? g_date_time_to_unix(time) * SECOND_MS : 0;
-}
-
-static bool has_overrun(const json_t *collection, const Span *span, Plan *plan)
-{
-    const json_t *window = json_get(collection, "window");
-    Lookback lookback;
-    lookback_parse(json_text(window, "lookback"), &lookback, NULL);
-    bool overrun = json_get(window, "retention") && span->read_to_ms &&
-                   span->bound_ms - span->read_to_ms + MIN(lookback.duration_ms, json_int(window, "retention") / 2) >
-                       json_int(window, "retention");
-    if (overrun)
-        json_array_append_new(
-            plan->notices,
-            json_string("The feed has dropped events since it was last read, so its backfill was run again."));
-    return overrun;
-}
-
-static char *address_of(const ConnectorContext *source)
+/* Returns a hash of the connection's url, newly allocated. The query is left out, since it may hold a credential, which
+ * can change while the API stays the same. */
+static char *hash_address(const ConnectorContext *source)
 {
     const char *url = json_text(source->connection, "url");
     return g_compute_checksum_for_data(G_CHECKSUM_SHA256, (const uint8_t *)url, strcspn(url, "?"));
@@ -145,129 +42,257 @@ static char *address_of(const ConnectorContext *source)
 
 bool rest_plan_check_address(const ConnectorContext *source, const Batch *batch, GError **error)
 {
-    g_autofree char *address = address_of(source);
-    return json_text_is(batch->context, "address", address) ||
-           fail(error, ERROR_STALE_PLAN, "the address of %s has changed", source->name);
+    g_autofree char *address = hash_address(source);
+    if (!json_text_is(batch->context, "address", address))
+        return fail(error, ERROR_STALE_PLAN, "the address of %s has changed", source->name);
+    return true;
 }
 
-/* Where the way through the pages was wrong, or a field is new, the rows before the checkpoint are not all there. */
-static bool restarts(const ConnectorContext *source, Plan *plan)
+/* Fails if the run has --from or --to, and the collection cannot be read in such a range. */
+static bool check_range(const RestPlanner *planner, GError **error)
+{
+    const ConnectorContext *source = planner->source;
+    if (source->range && planner->settings.resume.is_set)
+        return fail(error, ERROR_CONFIG,
+                    "--from and --to need a window, and this collection resumes where the API says");
+
+    /* Each event of a feed overwrites its row, so a range that stops short of the present would leave old versions. */
+    if (planner->range_to && (planner->settings.has_backfill || into_any(source->settings, "row", NULL)))
+        return fail(error, ERROR_CONFIG, "--to would put old events over newer ones. Give --from alone");
+    return true;
+}
+
+/* Tells the runner what the collection's rows are like, which follows from the settings alone. */
+static void describe_rows(const RestSettings *settings, Plan *plan)
+{
+    plan->format = ROWS_JSON;
+    plan->newest_first = settings->page.order == PAGE_ORDER_NEWEST_FIRST;
+
+    /* The runner has set `incremental` if there is a watermark. That means windows, and windows overlap. A feed that
+     * resumes is incremental too, but has none. */
+    plan->overlaps = plan->incremental;
+    if (settings->resume.is_set)
+        plan->incremental = true;
+
+    if (settings->tree.is_set) {
+        json_array_append_new(plan->derived, json_string(settings->tree.parent_column));
+        json_array_append_new(plan->derived, json_string(settings->tree.path_column));
+    }
+    json_each_member (field, path, settings->add)
+        json_array_append_new(plan->derived, json_string(field));
+}
+
+/* Makes the run a complete read, and returns true, if a setting has changed that decides which rows and fields the
+ * earlier runs got. If the paging was wrong, or a field is new, the rows before the checkpoint are not all there.
+ *
+ * Checkpoints keep a hash of the text that is made here. Changing that text would have every collection read again. */
+static bool restart_if_settings_changed(const ConnectorContext *source, const char *address, Plan *plan)
 {
     const json_t *page = json_get(source->settings, "page");
-    json_auto_t *parts = json_pack("[O O? O? O? O? O? O?]", json_get(plan->context, "address"), json_get(page, "next"),
-                                   json_get(page, "url"), json_get(page, "count"), json_get(page, "more"),
-                                   json_get(page, "done"), json_get(source->settings, "add"));
+    json_auto_t *parts = json_pack("[s O? O? O? O? O? O?]", address, json_get(page, "next"), json_get(page, "url"),
+                                   json_get(page, "count"), json_get(page, "more"), json_get(page, "done"),
+                                   json_get(source->settings, "add"));
     g_autofree char *definition = json_dumps(parts, JSON_COMPACT | JSON_SORT_KEYS);
     return source_restart_if_changed(source, plan, definition,
                                      "The API's address, page or add has changed, so all rows were read.");
 }
 
-/* A row that changes during a complete read may leave the windows that are still to come. Before it is deleted for
- * being absent, a last window looks where it would have gone. */
-static void add_closing_windows(const ConnectorContext *source, const json_t *items, int64_t bound_ms, Plan *plan)
+/* Appends to `specs` the batches that read one item from `checkpoint`, which is NULL to read it from the start.
+ * `last_planned_ms` is as in WindowSpan. */
+static bool plan_item(const RestPlanner *planner, const ForEachItem *item, const json_t *checkpoint,
+                      int64_t last_planned_ms, json_t *specs, GError **error)
 {
-    const json_t *first = json_array_get(plan->batches, 0);
-    bool has_times = json_is_integer(json_get(first, "to"));
-    plan->misses_moves = !has_times && (json_get(source->settings, "tree") || json_get(source->settings, "watermark"));
-    if (!has_times || !source->must_be_whole)
-        return;
-    json_each (item, items)
-        json_array_append_new(plan->batches, window_closing(source->settings, bound_ms, item));
-    plan->closing = (int)json_array_size(items);
+    const RestSettings *settings = &planner->settings;
+    RestCheckpoint start = rest_checkpoint_decode(checkpoint);
+    ListingSpec spec = items_make_spec(item);
+
+    if (settings->watermark && !settings->resume.is_set) {
+        WindowSpan span = {
+            .watermarks = start.watermarks,
+            .last_planned_ms = last_planned_ms,
+            .range_from = planner->range_from,
+            .range_to = planner->range_to,
+            .planned_ms = planner->planned_ms,
+        };
+        return window_plan(settings, &span, &spec, specs, error);
+    }
+
+    /* A feed goes on where the last run ended. The first time, it may have to ask the API where to begin. */
+    json_auto_t *resume = json_incref(start.resume);
+    if (!resume && settings->resume.has_initial) {
+        resume = feed_fetch_initial_position(planner->source, settings, error);
+        if (!resume)
+            return false;
+    }
+    spec.resume = resume;
+    json_array_append_new(specs, listing_spec_to_json(&spec));
+    return true;
 }
 
-/* An older release did not take a token in a path for a secret, and so stored an address with one in clear. Returns a
- * copy of `checkpoint` in which such a position is encrypted, and has the next checkpoint keep it so. */
-static json_t *seal_resume(const ConnectorContext *source, const json_t *checkpoint, Plan *plan)
+/* Returns a copy of the collection's checkpoint, or NULL if there is none. If the address that it resumes at has a
+ * secret in clear, that address is encrypted, both in the copy and in the next checkpoint. An older release did not
+ * take a token in a path for a secret, and so may have stored one. */
+static json_t *copy_checkpoint_sealed(const RestPlanner *planner, Plan *plan)
 {
-    json_t *copy = json_copy((json_t *)checkpoint);
-    const char *resume = json_text(checkpoint, "resume");
-    if (!resume)
+    const ConnectorContext *source = planner->source;
+    if (!planner->checkpoint)
+        return NULL;
+
+    json_t *copy = json_copy((json_t *)planner->checkpoint);
+    const char *clear_resume = json_text(planner->checkpoint, "resume");
+    if (!clear_resume)
         return copy;
 
     redact_add_path_tokens(json_text(source->connection, "url"));
-    redact_add_path_tokens(json_text(json_get(source->settings, "request"), "path"));
-    json_auto_t *kept = source_seal(source, resume, false);
-    if (!json_is_string(kept)) {
-        json_object_set(copy, "resume", kept);
-        json_object_set(accumulator_state(plan->accumulator), "resume", kept);
+    redact_add_path_tokens(planner->settings.request.path);
+
+    /* source_seal() leaves a text with no known secret in it as a plain string. */
+    json_auto_t *resume = source_seal(source, clear_resume, false);
+    if (!json_is_string(resume)) {
+        json_object_set(copy, "resume", resume);
+        rest_checkpoint_set_resume(plan->accumulator, json_incref(resume));
     }
     return copy;
 }
 
-static bool plan_listings(const ConnectorContext *source, const Span *whole, Plan *plan, GError **error)
+/* Whether each item of `for_each` starts from a stored checkpoint of its own. They do not in a complete read, nor from
+ * a checkpoint that an operator has set, which stands for every item. */
+static bool items_have_own_checkpoints(const RestPlanner *planner)
 {
-    /* A checkpoint that an operator has set has no `source`, and stands for every item. */
-    bool has_items = json_get(source->settings, "for_each") != NULL;
-    bool items_have_positions = has_items && json_get(whole->position, "source");
-    json_auto_t *positions = NULL;
-    if (items_have_positions) {
-        positions = source->read_positions(source, error);
-        if (!positions)
+    return planner->settings.for_each && rest_checkpoint_decode(planner->checkpoint).is_from_run;
+}
+
+/* Returns the run's items, as items_list() does. Each item of `for_each` has the checkpoint that it starts from. */
+static GPtrArray *list_items(const RestPlanner *planner, Plan *plan, GError **error)
+{
+    const ConnectorContext *source = planner->source;
+    json_auto_t *checkpoints = NULL;
+    if (items_have_own_checkpoints(planner)) {
+        checkpoints = source->read_positions(source, error);
+        if (!checkpoints)
+            return NULL;
+    }
+    return items_list(source, &planner->settings, checkpoints, plan->notices, error);
+}
+
+/* Adds the batches of all `items` to the plan. */
+static bool plan_items(const RestPlanner *planner, GPtrArray *items, Plan *plan, GError **error)
+{
+    bool has_own_checkpoints = items_have_own_checkpoints(planner);
+    json_auto_t *shared_checkpoint = copy_checkpoint_sealed(planner, plan);
+
+    for (unsigned i = 0; i < items->len; i++) {
+        ForEachItem *item = g_ptr_array_index(items, i);
+        const json_t *checkpoint = shared_checkpoint;
+        if (has_own_checkpoints) {
+            checkpoint = item->checkpoint;
+        } else if (planner->settings.for_each) {
+            /* The item's batches carry the shared checkpoint, which becomes the item's own if they find nothing new. */
+            json_replace(&item->checkpoint, json_incref(shared_checkpoint));
+        }
+
+        /* An item that has no checkpoint is new, so the last run has covered nothing of it. */
+        int64_t last_planned_ms = checkpoint ? planner->last_planned_ms : 0;
+        if (!plan_item(planner, item, checkpoint, last_planned_ms, plan->batches, error))
             return false;
     }
-    json_auto_t *items = items_list(source, positions, plan->notices, error);
+    return true;
+}
+
+/* For a complete read: keeps a row that changes during the run from being deleted for being absent.
+ *
+ * Such a row gets a new watermark, and so leaves a window that is still to be read for a time after the last one. With
+ * windows of times, each item gets a closing window, which is read after all others and looks where the row has gone.
+ * Nothing like that can be done for a counter, or for a record that moves between the folders of a tree. The plan then
+ * says that a row may be missed, so that one absence does not delete it. */
+static void guard_against_moving_rows(const RestPlanner *planner, const GPtrArray *items, Plan *plan)
+{
+    const ConnectorContext *source = planner->source;
+    const RestSettings *settings = &planner->settings;
+
+    ListingSpec first_spec = listing_spec_from_json(json_array_get(plan->batches, 0));
+    bool has_time_windows = first_spec.to.kind == WINDOW_EDGE_TIME;
+    plan->misses_moves = !has_time_windows && (settings->tree.is_set || settings->watermark);
+    if (!has_time_windows || !source->must_be_whole)
+        return;
+
+    for (unsigned i = 0; i < items->len; i++) {
+        ListingSpec spec = items_make_spec(g_ptr_array_index(items, i));
+        window_plan_closing(settings, planner->planned_ms, &spec, plan->batches);
+    }
+    plan->closing = (int)items->len;
+}
+
+/* Plans a run that reads the API, as opposed to one that runs a backfill. */
+static bool plan_listings(const RestPlanner *planner, Plan *plan, GError **error)
+{
+    const ConnectorContext *source = planner->source;
+    g_autoptr(GPtrArray) items = list_items(planner, plan, error);
     if (!items)
         return false;
+    if (!plan_items(planner, items, plan, error))
+        return false;
 
-    json_auto_t *checkpoint = seal_resume(source, whole->position, plan);
-    json_each (item, items) {
-        Span span = *whole;
-        span.position = items_have_positions ? json_get(item, "position") : checkpoint;
-        if (!span.position)
-            span.read_to_ms = 0;
-        if (has_items && !items_have_positions && checkpoint)
-            json_object_set(item, "position", checkpoint);
-        if (!add_listing(source, &span, item, plan->batches, error))
-            return false;
-    }
-
-    if (json_get(json_get(source->settings, "resume"), "initial")) /* which leaves out all that came before */
+    /* A feed that begins at its present position never shows the rows from before, so their absence means nothing. */
+    if (planner->settings.resume.has_initial)
         accumulator_raise_flag(plan->accumulator, "partial");
-    if (!whole->position && !whole->range)
-        add_closing_windows(source, items, whole->bound_ms, plan);
+
+    bool is_complete_read = !planner->checkpoint && !source->range;
+    if (is_complete_read)
+        guard_against_moving_rows(planner, items, plan);
     return true;
 }
 
 bool rest_plan(ConnectorContext *source, Plan *plan, GError **error)
 {
-    const json_t *collection = source->settings, *tree = json_get(collection, "tree");
-    if (source->range && json_get(collection, "resume"))
-        return fail(error, ERROR_CONFIG,
-                    "--from and --to need a window, and this collection resumes where the API says");
-    if (json_get(source->range, "to") && (json_get(collection, "backfill") || into_any(collection, "row", NULL)))
-        return fail(error, ERROR_CONFIG, "--to would put old events over newer ones. Give --from alone");
-    g_autofree char *address = address_of(source);
-    json_object_set_new(plan->context, "address", json_string(address));
-    plan->format = ROWS_JSON;
-    plan->overlaps = plan->incremental;
-    plan->incremental |= json_get(collection, "resume") != NULL;
-    plan->newest_first = json_text_is(json_get(collection, "page"), "order", "newest_first");
-    json_array_append(plan->derived, json_get(tree, "parent_column"));
-    json_array_append(plan->derived, json_get(tree, "path_column"));
-    json_each_member (name, path, json_get(collection, "add"))
-        json_array_append_new(plan->derived, json_string(name));
+    RestPlanner planner = make_planner(source);
+    const RestSettings *settings = &planner.settings;
+    planner.range_from = json_text(source->range, "from");
+    planner.range_to = json_text(source->range, "to");
+    if (!check_range(&planner, error))
+        return false;
 
-    Span span = {.range = source->range, .bound_ms = g_get_real_time() / 1000};
+    g_autofree char *address = hash_address(source);
+    json_object_set_new(plan->context, "address", json_string(address));
+    describe_rows(settings, plan);
+
     if (plan->incremental) {
-        span.position = restarts(source, plan) ? NULL : source->checkpoint;
-        span.read_to_ms = find_read_to_ms(span.position);
-        g_autofree char *now = time_spell_position(span.bound_ms);
-        json_object_set_new(accumulator_state(plan->accumulator), "read_to", json_string(now));
-        window_bound(collection, plan->accumulator, span.bound_ms);
+        bool is_restarted = restart_if_settings_changed(source, address, plan);
+        if (!is_restarted) {
+            planner.checkpoint = source->checkpoint;
+            planner.last_planned_ms = rest_checkpoint_decode(source->checkpoint).planned_ms;
+        }
+        rest_checkpoint_set_planned(settings, plan->accumulator, planner.planned_ms);
     }
-    if (json_get(collection, "backfill") && !span.range && (!span.position || has_overrun(collection, &span, plan)))
-        return plan_backfill(source, span.bound_ms, plan, error);
-    return plan_listings(source, &span, plan, error);
+
+    /* A feed runs its backfill whenever its own events cannot bring the table up to date. */
+    if (settings->has_backfill && !source->range) {
+        if (!planner.checkpoint)
+            return feed_plan_backfill(source, settings, planner.planned_ms, plan, error);
+
+        if (feed_has_dropped_events(settings, planner.last_planned_ms, planner.planned_ms)) {
+            const char *notice = "The feed has dropped events since it was last read, so its backfill was run again.";
+            json_array_append_new(plan->notices, json_string(notice));
+            return feed_plan_backfill(source, settings, planner.planned_ms, plan, error);
+        }
+    }
+
+    return plan_listings(&planner, plan, error);
 }
 
-json_t *rest_plan_sample(const ConnectorContext *source, GError **error)
+json_t *rest_plan_first_listing(const ConnectorContext *source, GError **error)
 {
-    json_auto_t *items = items_list(source, NULL, NULL, error);
-    json_auto_t *batches = json_array();
-    int64_t now_ms = g_get_real_time() / 1000;
-    if (json_array_size(items) && !add_listing(source, &(Span){.read_to_ms = now_ms, .bound_ms = now_ms},
-                                               json_array_get(items, 0), batches, error))
+    RestPlanner planner = make_planner(source);
+    g_autoptr(GPtrArray) items = items_list(source, &planner.settings, NULL, NULL, error);
+    if (!items)
         return NULL;
-    return items ? json_incref(json_array_get(batches, 0)) ?: json_null() : NULL;
+
+    json_auto_t *specs = json_array();
+    if (items->len > 0) {
+        /* Whatever an earlier run has covered is one window, so claiming that one ran just now gives a single spec. */
+        int64_t last_planned_ms = planner.planned_ms;
+        if (!plan_item(&planner, g_ptr_array_index(items, 0), NULL, last_planned_ms, specs, error))
+            return NULL;
+    }
+    return g_steal_pointer(&specs);
 }

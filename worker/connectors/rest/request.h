@@ -1,36 +1,49 @@
-/* A collection's `request`, with its ${variables} filled in and escaped for where they stand.
+/* Turns the settings of a request into one HTTP request.
  *
- * `variables` is an object of strings and integers, by name. One that is absent is unset, and the parameter,
- * header or member of the body that uses it is left out. */
+ * This serves a collection's `request`, its `resume.initial`, and the requests that write to a REST target. Their
+ * ${variables} are filled in as template.h describes, and escaped for where they stand. A parameter, a header or a
+ * member of the body whose variable is unset is left out. */
 #pragma once
 
-#include "common/config/setting.h"
-#include "worker/http/http.h"
+#include "worker/http/api.h"
 
-extern const Setting REQUEST_SETTINGS[];
+/* The settings of one request. Every member borrows from the parsed settings, and is NULL if it was not given. */
+typedef struct {
+    const json_t *json; /* the whole group of settings, for finding the variables in it */
+    const char *method;
+    const char *path;
+    const json_t *query;   /* {name: template} */
+    const json_t *headers; /* {name: template} */
 
-/* Checks that only the variables which the collection has are used, and that those in the path are always set.
- * Adds any secrets among its texts to the array `secrets`. */
-bool request_check(const json_t *collection, json_t *secrets, GError **error);
+    /* A request has at most one of these three bodies. */
+    json_t *body;
+    const json_t *form; /* {name: template} */
+    json_t *graphql;    /* {query, variables}, which is posted as JSON */
+} RequestSettings;
 
-/* The names of the variables that the request and `page.first` use, as a new array. */
-json_t *request_list_variables(const json_t *collection);
-bool request_uses(const json_t *collection, const char *variable);
-/* The settings that use a variable, as "request.headers.Authorization", in a new array. */
-json_t *request_list_uses(const json_t *collection, const char *variable);
+/* `json` is a parsed group of settings, or NULL for a plain GET of the connection's `url`. */
+RequestSettings request_decode_settings(const json_t *json);
 
-/* A text with variables in it, as a new value, or NULL if one is unset. One variable alone keeps its type. */
-json_t *request_fill(const char *text, const json_t *variables);
-
-/* An HttpCall that owns its parts. */
+/* A request that is ready to be sent. `call` points at the other members, which the request owns. */
 typedef struct {
     HttpCall call;
-    char *url, *body;
+    char *url;
     json_t *headers;
-} Request;
+    char *body; /* NULL if there is none */
+} RestRequest;
 
-/* `url`, unless it is NULL, stands in for what the settings would add to `base`. */
-bool request_build(Request *request, const json_t *settings, const char *base, const char *url, const json_t *variables,
-                   GError **error);
-void request_clear(Request *request);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Request, request_clear)
+void request_clear(RestRequest *request);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(RestRequest, request_clear)
+
+/* Fills in `request`, which must be cleared even after a failure. Its address is `base_url` with the path and the
+ * parameters of `settings` added. If the API has given a whole address, pass that as `whole_url` to use it instead;
+ * otherwise pass NULL. `variables` may be NULL.
+ *
+ * Fails with ERROR_PERMANENT if a variable's value cannot stand in the path or in a header. */
+bool request_build(RestRequest *request, const RequestSettings *settings, const char *base_url, const char *whole_url,
+                   const json_t *variables, GError **error);
+
+/* Sends a request, and replaces `*found` with the value at `path` in the response's body. The value's kind is KIND_NULL
+ * if the body has none. `is_patient` is as in ApiReader. Fails as api_call() does. */
+bool request_fetch_value(Api *api, const RestRequest *request, const Path *path, bool is_patient, JsonValue *found,
+                         GError **error);

@@ -1,88 +1,134 @@
 #include "worker/connectors/rest/rest.h"
 
-#include "worker/connectors/rest/added_fields.h"
-#include "worker/connectors/rest/listing.h"
-#include "worker/connectors/rest/pager.h"
-#include "worker/connectors/rest/plan.h"
-#include "worker/connectors/rest/request.h"
-#include "worker/connectors/rest/window.h"
-#include "worker/connectors/rest/write.h"
 #include <string.h>
 
-static const Setting CONNECTION[] = {API_SETTINGS("5m"), {"auth", SETTING_GROUP, .members = AUTH_SETTINGS}, {}};
+#include "worker/connectors/rest/checkpoint.h"
+#include "worker/connectors/rest/feed.h"
+#include "worker/connectors/rest/items.h"
+#include "worker/connectors/rest/page_reader.h"
+#include "worker/connectors/rest/pager.h"
+#include "worker/connectors/rest/plan.h"
+#include "worker/connectors/rest/read.h"
+#include "worker/connectors/rest/request_check.h"
+#include "worker/connectors/rest/target_settings.h"
+#include "worker/connectors/rest/window.h"
+#include "worker/connectors/rest/write.h"
 
-static const Setting COLLECTION[] = {
-    {"request", SETTING_GROUP, .members = REQUEST_SETTINGS},
-    {"records", SETTING_TEXT, .default_value = "body", .identity = true, .help = "A path to the list of records."},
-    {"page", SETTING_GROUP, .members = PAGE_SETTINGS},
-    {"window", SETTING_GROUP, .members = WINDOW_SETTINGS},
-    {"resume", SETTING_GROUP, .members = RESUME_SETTINGS, .is_optional = true},
-    {"for_each", SETTING_ANY,
-     .help = "A list of maps, or a collection's name. The request is made for each item or row, as `${parent.NAME}`."},
-    {"add", SETTING_PAIRS, .help = "Fields to add to each record, as `{team: parent.team, at: record.meta.updated}`."},
-    {"tree", SETTING_GROUP, .members = TREE_SETTINGS, .is_optional = true},
-    {"backfill", SETTING_TEXT, .help = "For a feed of events, the collection that lists what there was before them."},
-    {"filters", SETTING_PAIRS,
-     .help = "For live queries: by field, the parameter that asks for the rows where it has one value."},
-    RULES_SETTING,
+static const Setting REST_CONNECTION_SETTINGS[] = {
+    API_SETTINGS("5m"),
+    {"auth", SETTING_GROUP, .members = AUTH_SETTINGS},
     {},
 };
 
+/* Checks what the table of settings cannot: that the paths parse, and that the settings make sense together. Adds the
+ * secrets that are only a part of a setting's value to the array `secrets`. */
 static bool check_collection(const json_t *collection, json_t *secrets, GError **error)
 {
     g_autoptr(Rules) rules = rules_new(collection, NULL, error);
-    return rules && request_check(collection, secrets, error) && pages_check(collection, error) &&
-           pager_check(collection, error) && window_check(collection, error) &&
-           rest_plan_check(collection, secrets, error);
+    if (!rules)
+        return false;
+
+    RestSettings settings = rest_settings_decode(collection);
+    if (!request_check(&settings, secrets, error))
+        return false;
+    if (!page_reader_check(&settings, error))
+        return false;
+    if (!pager_check(&settings, error))
+        return false;
+    if (!window_check(&settings, error))
+        return false;
+    if (!items_check(&settings, error))
+        return false;
+    return feed_check(&settings, secrets, error);
 }
 
+/* Requests the connection's base address, and returns a line about the answer, newly allocated. */
 static char *ping(ConnectorContext *source, GError **error)
 {
     g_autoptr(Api) api = api_new(source, REST_SILENCE_S);
-    g_autofree char *base = api_base(api, error);
-    if (!base)
+    g_autofree char *base_url = api_base(api, error);
+    if (!base_url)
         return NULL;
-    g_autoptr(GError) problem = NULL;
-    /* Many an API has nothing at its base address. That it says so shows that it is there. */
-    if (!api_call(api, &(HttpCall){.url = base}, &(ApiReader){0}, &problem) &&
-        !(http_status(api_http(api)) / 100 == 4 && error_is(problem, ERROR_PERMANENT))) {
-        g_propagate_error(error, g_steal_pointer(&problem));
-        return NULL;
+
+    HttpCall call = {.url = base_url};
+    ApiReader ignore_body = {0};
+    g_autoptr(GError) cause = NULL;
+    bool has_succeeded = api_call(api, &call, &ignore_body, &cause);
+    long status = http_status(api_http(api));
+
+    /* Many an API has nothing at its base address, and a 4xx that says so shows that it is there. Refused credentials
+     * and throttling are 4xx too, but their errors have other classes, and still fail. */
+    if (!has_succeeded) {
+        bool is_plain_4xx = status / 100 == 4 && error_is(cause, ERROR_PERMANENT);
+        if (!is_plain_4xx) {
+            g_propagate_error(error, g_steal_pointer(&cause));
+            return NULL;
+        }
     }
-    return g_strdup_printf("GET %s answered %ld", base, http_status(api_http(api)));
+    return g_strdup_printf("GET %s answered %ld", base_url, status);
 }
 
+/* Makes the first request of a collection's first run, and returns lines about it, newly allocated. */
 static char *probe(ConnectorContext *source, GError **error)
 {
-    json_auto_t *spec = rest_plan_sample(source, error);
-    return !spec ? NULL : json_is_null(spec) ? g_strdup("for_each has no item") : listing_probe(source, spec, error);
+    json_auto_t *specs = rest_plan_first_listing(source, error);
+    if (!specs)
+        return NULL;
+    if (json_array_size(specs) == 0)
+        return g_strdup("for_each has no item");
+    return rest_read_first_page(source, json_array_get(specs, 0), error);
 }
 
 static bool read_batch(ConnectorContext *source, Batch *batch, GError **error)
 {
-    return rest_plan_check_address(source, batch, error) && listing_read(source, batch, error);
+    if (!rest_plan_check_address(source, batch, error))
+        return false;
+    return rest_read_batch(source, batch, error);
 }
 
+/* Lets the API do some of a live query's filtering. For each condition of the form field = value whose field is in
+ * `filters`, adds a parameter to `request.query` in `settings`, and the condition's phrase to the array `pushed`. */
 static void narrow(json_t *settings, const json_t *query, json_t *pushed)
 {
+    const json_t *filters = json_get(settings, "filters");
     json_t *request = json_get(settings, "request");
+
     json_each (condition, json_get(query, "where")) {
-        const char *parameter = json_text(json_get(settings, "filters"), json_text(condition, "field"));
-        if (!parameter || !json_text_is(condition, "op", "=") || strstr(json_text(condition, "value"), "${") ||
-            json_get(json_get(request, "query"), parameter))
+        const char *parameter = json_text(filters, json_text(condition, "field"));
+        if (!parameter || !json_text_is(condition, "op", "="))
             continue;
-        json_object_update_missing_new(request, json_pack("{s{}}", "query"));
-        json_object_set(json_get(request, "query"), parameter, json_get(condition, "value"));
+
+        /* Parameters are templates, so a value with "${" in it would be taken for a variable. */
+        const char *value = json_text(condition, "value");
+        if (strstr(value, "${"))
+            continue;
+
+        /* Replacing a parameter that the request has already could make the API give rows that it otherwise hides. */
+        if (json_get(json_get(request, "query"), parameter))
+            continue;
+
+        if (!json_object_get(request, "query"))
+            json_object_set_new(request, "query", json_object());
+        json_object_set_new(json_get(request, "query"), parameter, json_string(value));
         json_array_append(pushed, json_get(condition, "phrase"));
     }
 }
 
 const Connector REST_CONNECTOR = {
-    .spec = {"rest", "An HTTP API that answers in JSON.", CONNECTION, COLLECTION, api_check_connection,
-             check_collection, api_needs_coordinator,
-             .capabilities = "read batches watermark checkpoint filter count evaluate write remove remove_all",
-             .target_settings = REST_TARGET_SETTINGS, .check_target = rest_check_target},
-    .strategy = {.batches = rest_plan, .fold = window_fold},
+    .spec =
+        {
+            .name = "rest",
+            .help = "An HTTP API that answers in JSON.",
+            .connection_settings = REST_CONNECTION_SETTINGS,
+            .collection_settings = REST_COLLECTION_SETTINGS,
+            .check_connection = api_check_connection,
+            .check_collection = check_collection,
+            .needs_coordinator = api_needs_coordinator,
+            .capabilities = "read batches watermark checkpoint filter count evaluate write remove remove_all",
+            .target_settings = REST_TARGET_SETTINGS,
+            .check_target = rest_target_check,
+        },
+    .strategy = {.batches = rest_plan, .fold = rest_checkpoint_fold},
     .ping = ping,
     .probe = probe,
     .read = read_batch,

@@ -1,60 +1,108 @@
 #include "worker/connectors/rest/time_format.h"
 
 #include <curl/curl.h>
+#include <string.h>
 
 #include "common/base/clock.h"
-#include "common/base/json.h"
 #include "common/base/watermark.h"
 #include "common/base/zone.h"
 
-/* The years 1 to 9999. */
-static const int64_t EARLIEST_MS = -62135596800000, LATEST_MS = 253402300799000;
+/* The start of the year 1 and the end of the year 9999, which are all that GLib can spell. */
+static const int64_t EARLIEST_MS = -62135596800000;
+static const int64_t LATEST_MS = 253402300799000;
 
-/* GLib does not pad %Y, so the year is written as its century and the rest. */
-#define DATE "%C%y-%m-%d"
+/* As a Unix time in seconds, this is in the year 2001. From here up, a counter cannot be told from a time. */
+static const char SMALLEST_LIKELY_EPOCH[] = "1000000000";
+
+/* The year that struct tm counts from. */
+enum { TM_BASE_YEAR = 1900 };
+
+/* GLib does not pad %Y to four digits, so the year is written as its century and the rest. */
+#define DATE_PATTERN "%C%y-%m-%d"
+#define RFC3339_PATTERN DATE_PATTERN "T%TZ"
+#define RFC3339_MICROSECONDS_PATTERN DATE_PATTERN "T%T.%fZ"
 
 static const struct {
-    const char *name, *pattern;
-    int64_t per_second;
-} NAMED[] = {
-    {"", DATE "T%TZ"},
-    {"rfc3339", DATE "T%TZ"},
-    {"date", DATE},
-    {"http", "%a, %d %b %Y %T GMT"},
-    {"epoch_seconds", NULL, 1},
-    {"epoch_millis", NULL, 1000},
-    {"epoch_micros", NULL, 1000000},
-    {"number"},
+    const char *name;
+    TimeFormat format;
+} NAMED_FORMATS[] = {
+    {.name = "rfc3339", .format = {.kind = TIME_FORMAT_STANDARD, .pattern = RFC3339_PATTERN}},
+    {.name = "date", .format = {.kind = TIME_FORMAT_STANDARD, .pattern = DATE_PATTERN}},
+    {.name = "http", .format = {.kind = TIME_FORMAT_STANDARD, .pattern = "%a, %d %b %Y %T GMT"}},
+    {.name = "epoch_seconds", .format = {.kind = TIME_FORMAT_EPOCH, .units_per_second = 1}},
+    {.name = "epoch_millis", .format = {.kind = TIME_FORMAT_EPOCH, .units_per_second = 1000}},
+    {.name = "epoch_micros", .format = {.kind = TIME_FORMAT_EPOCH, .units_per_second = 1000000}},
+    {.name = "number", .format = {.kind = TIME_FORMAT_COUNTER}},
 };
 
-static int64_t find_tick_ms(const char *pattern)
+/* Returns the kind, the pattern and the units that a value of `window.format` stands for. `name` may be NULL. */
+static TimeFormat look_up_format(const char *name)
 {
-    return !pattern || g_regex_match_simple("%[STs]", pattern, 0, 0) ? SECOND_MS
-           : g_regex_match_simple("%[MR]", pattern, 0, 0)            ? MINUTE_MS
-           : g_regex_match_simple("%[HI]", pattern, 0, 0)            ? HOUR_MS
-                                                                     : DAY_MS;
+    if (!name)
+        return (TimeFormat){.kind = TIME_FORMAT_UNSPECIFIED, .pattern = RFC3339_PATTERN};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(NAMED_FORMATS); i++) {
+        if (strcmp(NAMED_FORMATS[i].name, name) == 0)
+            return NAMED_FORMATS[i].format;
+    }
+    return (TimeFormat){.kind = TIME_FORMAT_CUSTOM, .pattern = name};
 }
 
-bool time_format_init(TimeFormat *format, const json_t *window, GError **error)
+/* Returns the length of the finest field in a pattern. Epochs, which have no pattern, are sent in whole seconds. */
+static int64_t find_tick_ms(const char *pattern)
 {
-    const char *name = json_text(window, "format") ?: "", *zone = json_text(window, "zone");
-    *format = (TimeFormat){name, name, .zone = zone ? zone_find(zone, "window.zone", error) : g_time_zone_new_utc(),
-                           .has_zone = zone};
+    if (!pattern || g_regex_match_simple("%[STs]", pattern, 0, 0))
+        return SECOND_MS;
+    if (g_regex_match_simple("%[MR]", pattern, 0, 0))
+        return MINUTE_MS;
+    if (g_regex_match_simple("%[HI]", pattern, 0, 0))
+        return HOUR_MS;
+    return DAY_MS;
+}
+
+/* Fills in `format`, which must be cleared even after a failure. Fails if `window.zone` names no time zone. */
+static bool init_format(TimeFormat *format, const WindowSettings *window, GError **error)
+{
+    *format = look_up_format(window->format);
+
+    format->has_zone = window->zone != NULL;
+    if (format->has_zone)
+        format->zone = zone_find(window->zone, "window.zone", error);
+    else
+        format->zone = g_time_zone_new_utc();
     if (!format->zone)
         return false;
-    for (size_t i = 0; i < G_N_ELEMENTS(NAMED); i++) {
-        if (strcmp(NAMED[i].name, name) == 0) {
-            format->pattern = NAMED[i].pattern;
-            format->per_second = NAMED[i].per_second;
-        }
-    }
+
     format->tick_ms = find_tick_ms(format->pattern);
+    return true;
+}
+
+/* Whether GLib accepts a user's pattern, and the pattern shows the day. A misspelt name of a format has no day. */
+static bool is_usable_pattern(const char *pattern)
+{
     g_autoptr(GDateTime) now = g_date_time_new_now_utc();
-    g_autofree char *sample = format->pattern == name ? g_date_time_format(now, name) : NULL;
-    return format->pattern != name || (sample && g_regex_match_simple("%[-_0]?[deFs]", name, 0, 0)) ||
-           fail_setting(error, "window.format",
-                        "must be rfc3339, date, http, epoch_seconds, epoch_millis, epoch_micros, number, or a pattern "
-                        "with a day in it, as \"%%Y-%%m-%%d %%H:%%M\"");
+    g_autofree char *sample = g_date_time_format(now, pattern);
+    return sample && g_regex_match_simple("%[-_0]?[deFs]", pattern, 0, 0);
+}
+
+bool time_format_check(const WindowSettings *window, GError **error)
+{
+    g_auto(TimeFormat) format = {0};
+    if (!init_format(&format, window, error))
+        return false;
+
+    if (format.kind == TIME_FORMAT_CUSTOM && !is_usable_pattern(format.pattern))
+        return fail_setting(error, "window.format",
+                            "must be rfc3339, date, http, epoch_seconds, epoch_millis, epoch_micros, number, or a "
+                            "pattern with a day in it, as \"%%Y-%%m-%%d %%H:%%M\"");
+    return true;
+}
+
+TimeFormat time_format_of(const WindowSettings *window)
+{
+    TimeFormat format;
+    init_format(&format, window, NULL);
+    return format;
 }
 
 void time_format_clear(TimeFormat *format)
@@ -62,62 +110,172 @@ void time_format_clear(TimeFormat *format)
     g_clear_pointer(&format->zone, g_time_zone_unref);
 }
 
-static bool is_always_utc(const TimeFormat *format)
+bool time_format_is_counter(const TimeFormat *format, const char *text)
 {
-    return format->pattern != format->name && format->tick_ms == SECOND_MS;
+    if (watermark_kind(text) != WATERMARK_NUMBER)
+        return false;
+    if (format->kind == TIME_FORMAT_UNSPECIFIED)
+        return watermark_compare(text, SMALLEST_LIKELY_EPOCH) < 0;
+    return format->kind == TIME_FORMAT_COUNTER;
 }
 
-static GDateTime *read_pattern(const TimeFormat *format, const char *text)
+/* Converts a Unix time in the format's units to milliseconds. Digits after a decimal point are ignored. */
+static int64_t read_epoch_ms(const TimeFormat *format, const char *text)
 {
-    struct tm parts = {0};
-    const char *rest = format->pattern == format->name ? strptime(text, format->pattern, &parts) : NULL;
-    if (!rest || *rest) { /* curl would also guess at dates with no day's name, which HTTP's all have */
-        time_t time_s = g_ascii_isalpha(*text) ? curl_getdate(text, NULL) : -1;
-        return time_s > 0 ? g_date_time_new_from_unix_utc(time_s) : NULL;
+    int64_t units_per_second = format->units_per_second;
+    int64_t latest_units = LATEST_MS / SECOND_MS * units_per_second;
+    int64_t given_units = g_ascii_strtoll(text, NULL, 10);
+    int64_t units = CLAMP(given_units, 0, latest_units);
+
+    /* Whole seconds are converted apart from the rest, since microseconds times 1000 could overflow. */
+    int64_t whole_seconds = units / units_per_second;
+    int64_t fraction_ms = units % units_per_second * SECOND_MS / units_per_second;
+    return whole_seconds * SECOND_MS + fraction_ms;
+}
+
+/* Returns the time in an HTTP date, such as "Sun, 10 Mar 2024 11:58:00 GMT", or NULL. */
+static GDateTime *read_http_date(const char *text)
+{
+    /* HTTP dates begin with the day's name. libcurl would also guess at other dates, such as "3/10/24". */
+    if (!g_ascii_isalpha(text[0]))
+        return NULL;
+
+    time_t time_s = curl_getdate(text, NULL);
+    if (time_s <= 0)
+        return NULL;
+    return g_date_time_new_from_unix_utc(time_s);
+}
+
+/* Makes a time from the fields that strptime() has read by the format's pattern. They are in the format's zone, unless
+ * the pattern has an offset of its own. Returns NULL if there is no such time. */
+static GDateTime *time_from_fields(const TimeFormat *format, const struct tm *fields)
+{
+    g_autoptr(GTimeZone) zone = NULL;
+    if (strstr(format->pattern, "%z"))
+        zone = g_time_zone_new_offset((int)fields->tm_gmtoff);
+    else
+        zone = g_time_zone_ref(format->zone);
+
+    return g_date_time_new(zone, fields->tm_year + TM_BASE_YEAR, fields->tm_mon + 1, fields->tm_mday, fields->tm_hour,
+                           fields->tm_min, fields->tm_sec);
+}
+
+/* Reads `text` as ISO 8601, or else by the user's pattern, or else as an HTTP date. Returns NULL if it is none. */
+static GDateTime *read_calendar_time(const TimeFormat *format, const char *text)
+{
+    GDateTime *iso_time = watermark_parse_time_in(text, format->zone);
+    if (iso_time)
+        return iso_time;
+
+    if (format->kind == TIME_FORMAT_CUSTOM) {
+        struct tm fields = {0};
+        const char *unread = strptime(text, format->pattern, &fields);
+        if (unread && *unread == '\0')
+            return time_from_fields(format, &fields);
     }
-    g_autoptr(GTimeZone) zone =
-        strstr(format->pattern, "%z") ? g_time_zone_new_offset((int)parts.tm_gmtoff) : g_time_zone_ref(format->zone);
-    return g_date_time_new(zone, parts.tm_year + 1900, parts.tm_mon + 1, parts.tm_mday, parts.tm_hour, parts.tm_min,
-                           parts.tm_sec);
+
+    return read_http_date(text);
 }
 
 bool time_format_read(const TimeFormat *format, const char *text, int64_t *time_ms)
 {
-    if (format->per_second && watermark_kind(text) == WATERMARK_NUMBER) {
-        int64_t units = CLAMP(g_ascii_strtoll(text, NULL, 10), 0, LATEST_MS / SECOND_MS * format->per_second);
-        *time_ms = units / format->per_second * SECOND_MS + units % format->per_second * SECOND_MS / format->per_second;
+    if (format->kind == TIME_FORMAT_EPOCH && watermark_kind(text) == WATERMARK_NUMBER) {
+        *time_ms = read_epoch_ms(format, text);
         return true;
     }
-    g_autoptr(GDateTime) time = watermark_parse_time_in(text, format->zone) ?: read_pattern(format, text);
-    if (time)
-        *time_ms = g_date_time_to_unix(time) * SECOND_MS + g_date_time_get_microsecond(time) / 1000;
-    return time != NULL;
+
+    g_autoptr(GDateTime) time = read_calendar_time(format, text);
+    if (!time)
+        return false;
+    *time_ms = g_date_time_to_unix(time) * SECOND_MS + g_date_time_get_microsecond(time) / G_TIME_SPAN_MILLISECOND;
+    return true;
 }
 
-static char *spell(int64_t time_ms, const char *pattern, GTimeZone *zone)
+bool time_format_check_value(const TimeFormat *format, const char *text, const char *origin, GError **error)
 {
+    if (time_format_is_counter(format, text))
+        return true;
+    if (format->kind == TIME_FORMAT_COUNTER)
+        return fail_setting(error, origin, "has \"%.100s\", which is not a number", text);
+
+    int64_t time_ms;
+    if (time_format_read(format, text, &time_ms))
+        return true;
+    if (watermark_kind(text) == WATERMARK_NUMBER)
+        return fail_setting(error, "window.format", "must say what %s %s is: epoch_seconds, epoch_millis or number",
+                            origin, text);
+    return fail_setting(error, origin, "has \"%.100s\", which is not a number or a time as 2024-01-31T09:00:00Z", text);
+}
+
+/* Spells a time by a pattern, in `zone` or, if that is NULL, in UTC. The result is newly allocated. */
+static char *spell_time(int64_t time_ms, const char *pattern, GTimeZone *zone)
+{
+    int64_t spellable_ms = CLAMP(time_ms, EARLIEST_MS, LATEST_MS);
     g_autoptr(GDateTime) epoch = g_date_time_new_from_unix_utc(0);
-    g_autoptr(GDateTime) time =
-        g_date_time_add(epoch, CLAMP(time_ms, EARLIEST_MS, LATEST_MS) * G_TIME_SPAN_MILLISECOND);
-    g_autoptr(GDateTime) local = zone ? g_date_time_to_timezone(time, zone) : NULL;
-    return g_date_time_format(local ?: time, pattern);
+    g_autoptr(GDateTime) utc = g_date_time_add(epoch, spellable_ms * G_TIME_SPAN_MILLISECOND);
+
+    if (zone) {
+        /* At the very ends of the calendar, the local time may not exist. UTC then stands in for it. */
+        g_autoptr(GDateTime) local = g_date_time_to_timezone(utc, zone);
+        if (local)
+            return g_date_time_format(local, pattern);
+    }
+    return g_date_time_format(utc, pattern);
 }
 
-json_t *time_format_spell(const TimeFormat *format, int64_t time_ms, int direction)
+/* Whether requests carry local times. RFC 3339 and HTTP dates end in "Z" or "GMT", so they are always sent in UTC.
+ * They are the only formats, apart from the user's own, that show seconds. */
+static bool spells_local_time(const TimeFormat *format)
 {
-    if (!format->pattern)
-        return json_integer(MAX(time_ms, 0) / SECOND_MS * format->per_second);
-    GTimeZone *zone = format->has_zone && !is_always_utc(format) ? format->zone : NULL;
-    if (zone &&
-        zone_offset_s(zone, (time_ms - HOUR_MS) / SECOND_MS) != zone_offset_s(zone, (time_ms + HOUR_MS) / SECOND_MS))
-        time_ms += 2 * HOUR_MS * direction;
-    if (zone && direction > 0 && format->tick_ms > MINUTE_MS) /* its ticks do not fall on those of UTC */
-        time_ms += format->tick_ms;
-    g_autofree char *text = spell(time_ms, format->pattern, zone);
+    bool names_utc = format->kind != TIME_FORMAT_CUSTOM && format->tick_ms == SECOND_MS;
+    return format->has_zone && !names_utc;
+}
+
+/* Whether the clocks of `zone` change within an hour of a time. */
+static bool is_near_clock_change(GTimeZone *zone, int64_t time_ms)
+{
+    int offset_before_s = zone_offset_s(zone, (time_ms - HOUR_MS) / SECOND_MS);
+    int offset_after_s = zone_offset_s(zone, (time_ms + HOUR_MS) / SECOND_MS);
+    return offset_before_s != offset_after_s;
+}
+
+/* Moves a window's edge outwards, far enough that its local spelling cannot mean a time inside the window. */
+static int64_t widen_local_edge(const TimeFormat *format, int64_t time_ms, WindowSide side)
+{
+    /* When the clocks go back, each local time of one hour comes twice. Two hours away, none does. */
+    int64_t edge_ms = time_ms;
+    if (is_near_clock_change(format->zone, time_ms)) {
+        if (side == WINDOW_SIDE_START)
+            edge_ms -= 2 * HOUR_MS;
+        else
+            edge_ms += 2 * HOUR_MS;
+    }
+
+    /* Edges fall on whole ticks of UTC, but local days and hours begin at other moments. Spelling rounds down to the
+     * local tick, which would pull the end of the window in. */
+    if (side == WINDOW_SIDE_END && format->tick_ms > MINUTE_MS)
+        edge_ms += format->tick_ms;
+    return edge_ms;
+}
+
+json_t *time_format_spell_edge(const TimeFormat *format, int64_t time_ms, WindowSide side)
+{
+    if (!format->pattern) {
+        int64_t whole_seconds = MAX(time_ms, 0) / SECOND_MS;
+        return json_integer(whole_seconds * format->units_per_second);
+    }
+
+    g_autofree char *text = NULL;
+    if (spells_local_time(format))
+        text = spell_time(widen_local_edge(format, time_ms, side), format->pattern, format->zone);
+    else
+        text = spell_time(time_ms, format->pattern, NULL);
     return json_string(text);
 }
 
-char *time_spell_position(int64_t time_ms)
+char *time_format_spell_utc(int64_t time_ms)
 {
-    return spell(time_ms, time_ms % SECOND_MS ? DATE "T%T.%fZ" : DATE "T%TZ", NULL);
+    if (time_ms % SECOND_MS == 0)
+        return spell_time(time_ms, RFC3339_PATTERN, NULL);
+    return spell_time(time_ms, RFC3339_MICROSECONDS_PATTERN, NULL);
 }

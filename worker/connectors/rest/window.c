@@ -1,288 +1,357 @@
 #include "worker/connectors/rest/window.h"
 
-#include <curl/curl.h>
+#include <string.h>
 
 #include "common/base/watermark.h"
-#include "common/protocol/accumulator.h"
-#include "worker/connectors/rest/request.h"
+#include "worker/connectors/rest/template.h"
 #include "worker/connectors/rest/time_format.h"
 
 enum { MAX_WINDOWS = 50000 };
 
-/* As seconds this is the year 2001. A counter and a time cannot be told apart above it. */
-static const char LEAST_EPOCH[] = "1000000000";
+static const WindowEdge OPEN_EDGE = {.kind = WINDOW_EDGE_OPEN};
 
-const Setting WINDOW_SETTINGS[] = {
-    {"start", SETTING_TEXT, .identity = true, .help = "Where a first read begins: a date, a time or a number."},
-    {"step", SETTING_DURATION, .min = 1000, .max = 36500 * DAY_MS,
-     .help = "The length of one window. Each is a batch. Needs `start`, and `${window.to}` in the request."},
-    {"format", SETTING_TEXT,
-     .help = "How the API spells times: `rfc3339` (the default), `date`, `http`, `epoch_seconds`, `epoch_millis`, "
-             "`epoch_micros`, or a pattern such as `%Y-%m-%d %H:%M`. `number` is for a counter."},
-    {"zone", SETTING_TEXT, .help = "The time zone of dates, patterns, and times that name none. By default, UTC."},
-    {"lookback", SETTING_TEXT,
-     .help = "How far before the checkpoint to start: a duration for a time (default 10m), a count for a counter "
-             "(default 1000)."},
-    {"retention", SETTING_DURATION,
-     .help = "How long a feed keeps its events. After a longer gap, its `backfill` runs again."},
-    {},
-};
-
-/* For a collection that has been checked. */
-static TimeFormat format_of(const json_t *collection)
+static WindowEdge time_edge(int64_t time_ms)
 {
-    TimeFormat format;
-    time_format_init(&format, json_get(collection, "window"), NULL);
-    return format;
+    return (WindowEdge){.kind = WINDOW_EDGE_TIME, .time_ms = time_ms};
 }
 
-static bool is_counter(const char *text, const TimeFormat *format)
+/* Returns an edge that borrows `counter`, or an open edge if that is NULL. */
+static WindowEdge counter_edge(const char *counter)
 {
-    if (watermark_kind(text) != WATERMARK_NUMBER)
+    if (!counter)
+        return OPEN_EDGE;
+    return (WindowEdge){.kind = WINDOW_EDGE_COUNTER, .counter = counter};
+}
+
+/* Appends to `specs` a copy of `base` that has the given window in place of its own. */
+static void add_window(json_t *specs, const ListingSpec *base, WindowEdge from, WindowEdge to)
+{
+    ListingSpec spec = *base;
+    spec.from = from;
+    spec.to = to;
+    json_array_append_new(specs, listing_spec_to_json(&spec));
+}
+
+/* Rounds down to a multiple of `unit`, also for a negative value, which C's division would round up. */
+static int64_t round_down(int64_t value, int64_t unit)
+{
+    int64_t excess = (value % unit + unit) % unit;
+    return value - excess;
+}
+
+/* Returns the first whole tick that is later than `time_ms`. */
+static int64_t next_tick_after(const TimeFormat *format, int64_t time_ms)
+{
+    return round_down(time_ms, format->tick_ms) + format->tick_ms;
+}
+
+bool window_check(const RestSettings *settings, GError **error)
+{
+    const WindowSettings *window = &settings->window;
+    if (!time_format_check(window, error))
         return false;
-    return strcmp(format->name, "number") == 0 || (!*format->name && watermark_compare(text, LEAST_EPOCH) < 0);
-}
 
-static bool check_position(const char *text, const TimeFormat *format, const char *setting, GError **error)
-{
-    int64_t time_ms;
-    bool counts = strcmp(format->name, "number") == 0;
-    if (is_counter(text, format) || (!counts && time_format_read(format, text, &time_ms)))
-        return true;
-    if (watermark_kind(text) == WATERMARK_NUMBER)
-        return fail_setting(error, "window.format", "must say what %s %s is: epoch_seconds, epoch_millis or number",
-                            setting, text);
-    return fail_setting(error, setting, "has \"%.100s\", which is not %s", text,
-                        counts ? "a number" : "a number or a time as 2024-01-31T09:00:00Z");
-}
-
-bool window_check(const json_t *collection, GError **error)
-{
-    const json_t *window = json_get(collection, "window");
-    const char *start = json_text(window, "start");
-    g_auto(TimeFormat) format = {0};
     Lookback lookback;
-    if (!time_format_init(&format, window, error) || !lookback_parse(json_text(window, "lookback"), &lookback, error) ||
-        (start && !check_position(start, &format, "window.start", error)))
+    if (!lookback_parse(window->lookback, &lookback, error))
         return false;
-    bool uses_from = request_uses(collection, "window.from"), uses_to = request_uses(collection, "window.to");
-    if ((uses_from || uses_to) && !json_array_size(json_get(collection, "watermark")))
+
+    g_auto(TimeFormat) format = time_format_of(window);
+    if (window->start && !time_format_check_value(&format, window->start, "window.start", error))
+        return false;
+
+    const UsedVariables *uses = &settings->uses;
+    if ((uses->window_from || uses->window_to) && json_array_size(settings->watermark) == 0)
         return fail_setting(error, "watermark",
-                            "is missing, though the request uses a window. Name the field that "
-                            "the API filters on");
-    if (!json_get(window, "step"))
+                            "is missing, though the request uses a window. Name the field that the API filters on");
+
+    if (window->step_ms == 0)
         return true;
-    if (!uses_from || !uses_to)
+    if (!uses->window_from || !uses->window_to)
         return fail_setting(error, "window.step", "needs both \"${window.from}\" and \"${window.to}\" in the request");
-    if (!start || is_counter(start, &format))
+    if (!window->start || time_format_is_counter(&format, window->start))
         return fail_setting(error, "window.step", "needs a time in window.start, where the first window begins");
     return true;
 }
 
-/* The lowest of the fields' positions; NULL if any has none. */
-static char *lowest_position(const json_t *checkpoint, const json_t *fields)
+/* Returns the lowest of the checkpoint's `watermarks` for the array of `fields`, newly allocated. Returns NULL if any
+ * field has none, because nothing then says how far that field has been read. */
+static char *find_lowest_watermark(const json_t *watermarks, const json_t *fields)
 {
     g_autofree char *lowest = NULL;
     json_each (field, fields) {
-        g_autofree char *position =
-            json_scalar_text(json_get(json_get(checkpoint, "watermark"), json_string_value(field)));
-        if (!position)
+        g_autofree char *watermark = json_scalar_text(json_get(watermarks, json_string_value(field)));
+        if (!watermark)
             return NULL;
-        if (!lowest || watermark_compare(position, lowest) < 0) {
+
+        if (!lowest || watermark_compare(watermark, lowest) < 0) {
             g_free(lowest);
-            lowest = g_steal_pointer(&position);
+            lowest = g_steal_pointer(&watermark);
         }
     }
     return g_steal_pointer(&lowest);
 }
 
-/* In decimal digits, since an id may be too large for any integer type. Few APIs take a negative id, so
- * a counter stops at 0 unless it is below that already. */
-static char *count_back(const char *position, int64_t count)
+/* Returns `counter` less `amount`, newly allocated. Digits after a decimal point are dropped.
+ *
+ * An id may be too large for any integer type, so this subtracts digit by digit, as one does on paper. Few APIs take a
+ * negative id, so the result stops at 0, unless the counter is negative already. */
+static char *subtract_from_counter(const char *counter, int64_t amount)
 {
-    if (*position == '-')
-        return g_strdup_printf("%" G_GINT64_FORMAT, MAX(g_ascii_strtoll(position, NULL, 10), INT64_MIN / 2) - count);
-    g_autofree char *digits = g_strndup(position, strcspn(position, "."));
-    for (size_t i = strlen(digits); i-- > 0;) {
-        int digit = digits[i] - '0' - (int)(count % 10);
-        digits[i] = (char)('0' + (digit + 10) % 10);
-        count = count / 10 + (digit < 0);
+    if (counter[0] == '-') {
+        /* The limit leaves room to subtract the largest lookback without an overflow. */
+        int64_t value = g_ascii_strtoll(counter, NULL, 10);
+        return g_strdup_printf("%" G_GINT64_FORMAT, MAX(value, INT64_MIN / 2) - amount);
     }
-    const char *significant = digits + strspn(digits, "0");
-    return g_strdup(count || !*significant ? "0" : significant);
+
+    g_autofree char *digits = g_strndup(counter, strcspn(counter, "."));
+    int64_t owed = amount; /* what is still to be subtracted, in units of the present digit */
+    for (size_t place = strlen(digits); place > 0; place--) {
+        int digit = g_ascii_digit_value(digits[place - 1]) - (int)(owed % 10);
+        owed /= 10;
+        if (digit < 0) {
+            digit += 10;
+            owed++;
+        }
+        digits[place - 1] = (char)('0' + digit);
+    }
+
+    const char *without_leading_zeros = digits + strspn(digits, "0");
+    bool is_below_zero = owed > 0;
+    if (is_below_zero || *without_leading_zeros == '\0')
+        return g_strdup("0");
+    return g_strdup(without_leading_zeros);
 }
 
-static int64_t round_down(int64_t value, int64_t unit)
-{
-    return value - (value % unit + unit) % unit;
-}
+/* The two ends of a read, as the checkpoint, the options or the settings spell them. */
+typedef struct {
+    char *start;       /* NULL to read from the very beginning */
+    const char *end;   /* NULL to read up to the moment of planning */
+    Lookback lookback; /* zero unless `start` is from the checkpoint */
+} ReadEnds;
 
-/* Takes over `from` and `to`, which may be NULL. */
-static void add_window(json_t *batches, const json_t *base, json_t *from, json_t *to)
+static void read_ends_clear(ReadEnds *ends)
 {
-    json_t *spec = json_copy((json_t *)base);
-    json_object_del(spec, "from");
-    json_object_del(spec, "to");
-    json_object_update_new(spec, json_pack("{so* so*}", "from", from, "to", to));
-    json_array_append_new(batches, spec);
+    g_free(ends->start);
 }
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ReadEnds, read_ends_clear)
 
-/* What an earlier run has read holds few rows that are new, so it is one window, however long. */
-static bool add_windows(const json_t *collection, const Span *span, int64_t tick_ms, const int64_t edges_ms[2],
-                        const json_t *base, json_t *batches, GError **error)
+/* Fills in `ends`, which starts out zeroed. A read starts at the checkpoint, or else at --from, or else at
+ * `window.start`. Fails if an end is neither a time nor a counter. */
+static bool find_read_ends(const RestSettings *settings, const WindowSpan *span, const TimeFormat *format,
+                           ReadEnds *ends, GError **error)
 {
-    int64_t end_ms = round_down(edges_ms[1], tick_ms) + tick_ms;
-    int64_t from_ms = MIN(round_down(edges_ms[0], tick_ms), end_ms - tick_ms);
-    int64_t step_ms = json_int(json_get(collection, "window"), "step") ?: end_ms - from_ms;
-    step_ms = MAX(round_down(step_ms, tick_ms), tick_ms);
-    int64_t to_ms = MAX(from_ms, span->read_to_ms ? round_down(span->read_to_ms, tick_ms) : from_ms) + step_ms;
-    if ((end_ms - to_ms) / step_ms >= MAX_WINDOWS)
-        return fail_setting(error, "window.step", "makes more than %d windows. Make it longer", MAX_WINDOWS);
-    for (; from_ms < end_ms; from_ms = to_ms, to_ms += step_ms)
-        add_window(batches, base, json_integer(from_ms), json_integer(MIN(to_ms, end_ms)));
+    const char *start_origin = "watermark";
+    ends->start = find_lowest_watermark(span->watermarks, settings->watermark);
+    if (ends->start) {
+        if (!lookback_parse(settings->window.lookback, &ends->lookback, error))
+            return false;
+    } else if (span->range_from) {
+        start_origin = "--from";
+        ends->start = g_strdup(span->range_from);
+    } else {
+        start_origin = "window.start";
+        ends->start = g_strdup(settings->window.start);
+    }
+    ends->end = span->range_to;
+
+    if (ends->start && !time_format_check_value(format, ends->start, start_origin, error))
+        return false;
+    if (ends->end && !time_format_check_value(format, ends->end, "--to", error))
+        return false;
     return true;
 }
 
-bool window_plan(const json_t *collection, const Span *span, const json_t *base, json_t *batches, GError **error)
+/* Whether a read goes by a counter. Where the format does not say, the first end that the read has decides. */
+static bool reads_by_counter(const TimeFormat *format, const ReadEnds *ends)
 {
-    const json_t *window = json_get(collection, "window");
-    g_auto(TimeFormat) format = format_of(collection);
-    g_autofree char *position = lowest_position(span->position, json_get(collection, "watermark"));
-    const char *start = position ?: json_text(span->range, "from") ?: json_text(window, "start");
-    const char *end = json_text(span->range, "to");
-    Lookback lookback = {0};
-    if ((start && !check_position(start, &format, span->range ? "--from" : "watermark", error)) ||
-        (end && !check_position(end, &format, "--to", error)) ||
-        (position && !lookback_parse(json_text(window, "lookback"), &lookback, error)))
+    if (format->kind == TIME_FORMAT_COUNTER)
+        return true;
+    if (ends->start)
+        return time_format_is_counter(format, ends->start);
+    return ends->end && time_format_is_counter(format, ends->end);
+}
+
+static void add_counter_window(const ReadEnds *ends, const ListingSpec *base, json_t *specs)
+{
+    /* Going back by one more than the lookback serves an API that leaves out the start of a range. */
+    g_autofree char *from = NULL;
+    if (ends->start)
+        from = subtract_from_counter(ends->start, ends->lookback.count + 1);
+
+    add_window(specs, base, counter_edge(from), counter_edge(ends->end));
+}
+
+/* The times that a read covers. */
+typedef struct {
+    int64_t start_ms;        /* with the lookback already taken off */
+    int64_t end_ms;          /* a whole tick */
+    int64_t last_planned_ms; /* earlier runs have covered everything up to here; 0 if that is unknown */
+} TimeRange;
+
+/* Cuts `range` into windows of `step_ms`, or with a step of 0 makes it one window, and appends a copy of `base` to
+ * `specs` for each. All edges fall on whole ticks. Fails, and appends nothing, if there would be too many. */
+static bool add_time_windows(const TimeRange *range, int64_t step_ms, int64_t tick_ms, const ListingSpec *base,
+                             json_t *specs, GError **error)
+{
+    /* A checkpoint may lie in the future. The last tick is read even then, so that there is always a window. */
+    int64_t from_ms = MIN(round_down(range->start_ms, tick_ms), range->end_ms - tick_ms);
+
+    int64_t length_ms = range->end_ms - from_ms;
+    if (step_ms > 0)
+        length_ms = MAX(round_down(step_ms, tick_ms), tick_ms);
+
+    /* What an earlier run has covered holds few new rows, so all of it joins the first window. */
+    int64_t uncovered_from_ms = from_ms;
+    if (range->last_planned_ms != 0)
+        uncovered_from_ms = MAX(from_ms, round_down(range->last_planned_ms, tick_ms));
+    int64_t to_ms = uncovered_from_ms + length_ms;
+
+    if ((range->end_ms - to_ms) / length_ms >= MAX_WINDOWS)
+        return fail_setting(error, "window.step", "makes more than %d windows. Make it longer", MAX_WINDOWS);
+
+    while (from_ms < range->end_ms) {
+        add_window(specs, base, time_edge(from_ms), time_edge(MIN(to_ms, range->end_ms)));
+        from_ms = to_ms;
+        to_ms += length_ms;
+    }
+    return true;
+}
+
+bool window_plan(const RestSettings *settings, const WindowSpan *span, const ListingSpec *base, json_t *specs,
+                 GError **error)
+{
+    g_auto(TimeFormat) format = time_format_of(&settings->window);
+    g_auto(ReadEnds) ends = {0};
+    if (!find_read_ends(settings, span, &format, &ends, error))
         return false;
-    if (strcmp(format.name, "number") == 0 || is_counter(start ?: end ?: "", &format)) {
-        g_autofree char *from = start ? count_back(start, lookback.count + 1) : NULL;
-        add_window(batches, base, json_string(from), json_string(end));
+
+    if (reads_by_counter(&format, &ends)) {
+        add_counter_window(&ends, base, specs);
         return true;
     }
-    int64_t edges_ms[2] = {0, span->bound_ms};
-    if (end)
-        time_format_read(&format, end, &edges_ms[1]);
-    if (start && time_format_read(&format, start, &edges_ms[0])) {
-        edges_ms[0] -= lookback.duration_ms;
-        return add_windows(collection, span, format.tick_ms, edges_ms, base, batches, error);
+
+    int64_t latest_ms = span->planned_ms;
+    if (ends.end)
+        time_format_read(&format, ends.end, &latest_ms);
+    int64_t end_ms = next_tick_after(&format, latest_ms);
+
+    /* With no start there is nothing to cut into steps, so one window reads everything up to the end. */
+    int64_t start_ms;
+    if (!ends.start || !time_format_read(&format, ends.start, &start_ms)) {
+        add_window(specs, base, OPEN_EDGE, time_edge(end_ms));
+        return true;
     }
-    add_window(batches, base, NULL, json_integer(round_down(edges_ms[1], format.tick_ms) + format.tick_ms));
-    return true;
+
+    TimeRange range = {
+        .start_ms = start_ms - ends.lookback.duration_ms,
+        .end_ms = end_ms,
+        .last_planned_ms = span->last_planned_ms,
+    };
+    return add_time_windows(&range, settings->window.step_ms, format.tick_ms, base, specs, error);
 }
 
-json_t *window_closing(const json_t *collection, int64_t bound_ms, const json_t *base)
+void window_plan_closing(const RestSettings *settings, int64_t planned_ms, const ListingSpec *base, json_t *specs)
 {
-    g_auto(TimeFormat) format = format_of(collection);
+    g_auto(TimeFormat) format = time_format_of(&settings->window);
     Lookback lookback;
-    lookback_parse(json_text(json_get(collection, "window"), "lookback"), &lookback, NULL);
-    json_t *spec = json_copy((json_t *)base);
-    json_object_set_new(spec, "from", json_integer(round_down(bound_ms - lookback.duration_ms, format.tick_ms)));
-    return spec;
+    lookback_parse(settings->window.lookback, &lookback, NULL);
+
+    int64_t from_ms = round_down(planned_ms - lookback.duration_ms, format.tick_ms);
+    add_window(specs, base, time_edge(from_ms), OPEN_EDGE);
 }
 
-/* A window with no end reaches past the moment at which it is read, by whatever clock. */
-static int64_t end_of(const json_t *spec, const TimeFormat *format)
+/* Returns the time at which a window ends. One with an open end must reach past the present by the API's clock, which
+ * may differ from ours, so it ends a day from now. */
+static int64_t find_end_ms(const ListingSpec *spec, const TimeFormat *format)
 {
-    return json_get(spec, "to") ? json_int(spec, "to")
-                                : round_down(g_get_real_time() / 1000 + DAY_MS, format->tick_ms) + format->tick_ms;
+    if (spec->to.kind != WINDOW_EDGE_OPEN)
+        return spec->to.time_ms;
+
+    int64_t now_ms = g_get_real_time() / G_TIME_SPAN_MILLISECOND;
+    return next_tick_after(format, now_ms + DAY_MS);
 }
 
-void window_set_variables(const json_t *collection, const json_t *spec, json_t *variables)
+void window_set_variables(const RestSettings *settings, const ListingSpec *spec, json_t *variables)
 {
-    g_auto(TimeFormat) format = format_of(collection);
-    json_t *from = json_get(spec, "from"), *to = json_get(spec, "to");
-    if (json_is_integer(from))
-        json_object_set_new(variables, "window.from",
-                            time_format_spell(&format, json_integer_value(from) - format.tick_ms, -1));
-    else
-        json_object_set(variables, "window.from", from);
-    if (json_is_integer(to) || json_is_integer(from))
-        json_object_set_new(variables, "window.to", time_format_spell(&format, end_of(spec, &format), 1));
-    else
-        json_object_set(variables, "window.to", to);
+    g_auto(TimeFormat) format = time_format_of(&settings->window);
+
+    if (spec->from.kind == WINDOW_EDGE_TIME) {
+        /* Starting one tick early serves an API that leaves out the start of a range. */
+        int64_t from_ms = spec->from.time_ms - format.tick_ms;
+        template_set_variable(variables, "window.from", time_format_spell_edge(&format, from_ms, WINDOW_SIDE_START));
+    } else if (spec->from.kind == WINDOW_EDGE_COUNTER) {
+        template_set_variable(variables, "window.from", json_string(spec->from.counter));
+    }
+
+    if (spec->from.kind == WINDOW_EDGE_TIME || spec->to.kind == WINDOW_EDGE_TIME) {
+        int64_t to_ms = find_end_ms(spec, &format);
+        template_set_variable(variables, "window.to", time_format_spell_edge(&format, to_ms, WINDOW_SIDE_END));
+    } else if (spec->to.kind == WINDOW_EDGE_COUNTER) {
+        template_set_variable(variables, "window.to", json_string(spec->to.counter));
+    }
 }
 
-bool window_split(const json_t *collection, const json_t *spec, const char *reached, json_t *added, GError **error)
+/* Whether the request can ask for a part of a window of times. Going on from the watermark `reached` needs only
+ * ${window.from}. Halving, for which `reached` is NULL, needs ${window.to} as well. */
+static bool can_split(const RestSettings *settings, const ListingSpec *spec, const TimeFormat *format,
+                      const char *reached)
 {
-    g_auto(TimeFormat) format = format_of(collection);
-    json_t *from = json_get(spec, "from"), *to = json_get(spec, "to");
-    bool has_variables = request_uses(collection, "window.from") && (reached || request_uses(collection, "window.to"));
-    bool has_times = reached ? !is_counter(reached, &format) : !json_is_string(from) && (from || json_is_integer(to));
-    if (!has_variables || !has_times)
+    if (!settings->uses.window_from)
+        return false;
+    if (reached)
+        return !time_format_is_counter(format, reached);
+
+    if (!settings->uses.window_to)
+        return false;
+    if (spec->from.kind == WINDOW_EDGE_OPEN)
+        return spec->to.kind == WINDOW_EDGE_TIME;
+    return spec->from.kind == WINDOW_EDGE_TIME;
+}
+
+bool window_split(const RestSettings *settings, const ListingSpec *spec, const char *reached, json_t *specs,
+                  GError **error)
+{
+    g_auto(TimeFormat) format = time_format_of(&settings->window);
+    if (!can_split(settings, spec, &format, reached))
         return fail(error, ERROR_PERMANENT,
                     "the listing cannot be split. That needs times in ${window.from}, and either ${window.to} or "
                     "page.order: oldest_first");
-    int64_t middle_ms = json_integer_value(from) / 2 + end_of(spec, &format) / 2;
-    if (reached && !time_format_read(&format, reached, &middle_ms))
-        return check_position(reached, &format, "watermark", error);
-    middle_ms = round_down(middle_ms, format.tick_ms);
-    if (middle_ms <= json_integer_value(from)) {
-        g_autofree char *time = time_spell_position(middle_ms);
+
+    /* An open start has a `time_ms` of 0, so such a window is halved as if it began in 1970. */
+    int64_t cut_ms = spec->from.time_ms / 2 + find_end_ms(spec, &format) / 2;
+    if (reached && !time_format_read(&format, reached, &cut_ms)) {
+        /* The watermark is neither a counter nor a time, so this check fails and says why. */
+        return time_format_check_value(&format, reached, "watermark", error);
+    }
+    cut_ms = round_down(cut_ms, format.tick_ms);
+
+    if (cut_ms <= spec->from.time_ms) {
+        g_autofree char *time = time_format_spell_utc(cut_ms);
         return fail(error, ERROR_PERMANENT,
                     "more records share the time %s than the API gives for one query. Narrow the request in another "
                     "way, as with for_each",
                     time);
     }
+
+    /* Where the listing has reached the cut, the part before the cut has been read already. */
     if (!reached)
-        add_window(added, spec, json_incref(from), json_integer(middle_ms));
-    add_window(added, spec, json_integer(middle_ms), json_incref(to));
+        add_window(specs, spec, spec->from, time_edge(cut_ms));
+    add_window(specs, spec, time_edge(cut_ms), spec->to);
     return true;
 }
 
-bool window_is_past(const json_t *collection, const json_t *spec, const char *watermark)
+bool window_starts_after(const RestSettings *settings, const ListingSpec *spec, const char *watermark)
 {
-    g_auto(TimeFormat) format = format_of(collection);
+    if (spec->from.kind == WINDOW_EDGE_OPEN)
+        return false;
+    if (spec->from.kind == WINDOW_EDGE_COUNTER)
+        return watermark_compare(watermark, spec->from.counter) < 0;
+
+    g_auto(TimeFormat) format = time_format_of(&settings->window);
     int64_t time_ms;
-    if (json_text(spec, "from"))
-        return watermark_compare(watermark, json_text(spec, "from")) < 0;
-    return json_get(spec, "from") && time_format_read(&format, watermark, &time_ms) &&
-           time_ms < json_int(spec, "from") - format.tick_ms;
-}
+    if (!time_format_read(&format, watermark, &time_ms))
+        return false;
 
-void window_bound(const json_t *collection, json_t *accumulator, int64_t time_ms)
-{
-    g_autofree char *bound = time_spell_position(time_ms);
-    json_each (field, json_get(collection, "watermark"))
-        accumulator_lower_bound(accumulator, json_string_value(field), bound);
-}
-
-void window_heed_clock(const json_t *collection, json_t *accumulator, const char *date)
-{
-    time_t now_s = date ? curl_getdate(date, NULL) : -1;
-    if (now_s > 0)
-        window_bound(collection, accumulator, now_s * SECOND_MS);
-}
-
-/* `text` as a time in UTC, newly allocated; NULL if it is no time. */
-static char *respell(const json_t *collection, const char *text)
-{
-    g_auto(TimeFormat) format = format_of(collection);
-    int64_t time_ms;
-    return time_format_read(&format, text, &time_ms) ? time_spell_position(time_ms) : NULL;
-}
-
-void window_fold(const ConnectorContext *source, json_t *accumulator, const Row *row)
-{
-    json_each (field, row->watermarks ? json_get(source->settings, "watermark") : NULL) {
-        const char *text = row->watermarks[field_index];
-        g_autofree char *time = text && watermark_kind(text) == WATERMARK_TEXT ? respell(source->settings, text) : NULL;
-        if (text)
-            accumulator_raise_watermark(accumulator, json_string_value(field), time ?: text);
-    }
-}
-
-bool window_close(const json_t *collection, json_t *accumulator, GError **error)
-{
-    g_auto(TimeFormat) format = format_of(collection);
-    json_each_member (field, highest, json_get(accumulator, "watermark")) {
-        const char *text = json_string_value(highest);
-        if (!check_position(text, &format, "watermark", error))
-            return false;
-        g_autofree char *time =
-            watermark_kind(text) == WATERMARK_NUMBER || format.has_zone ? respell(collection, text) : NULL;
-        if (time)
-            json_string_set(highest, time);
-    }
-    return true;
+    /* A request asks for one tick more than its window. */
+    return time_ms < spec->from.time_ms - format.tick_ms;
 }

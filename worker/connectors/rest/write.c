@@ -1,254 +1,407 @@
 #include "worker/connectors/rest/write.h"
 
-#include "common/base/error.h"
-#include "common/base/redact.h"
-#include "common/config/path.h"
-#include "worker/connectors/rest/request.h"
-#include "worker/format/json/raw_json.h"
-#include "worker/http/api.h"
-
 #include <string.h>
 
-enum { QUOTED_BYTES = 500 };
+#include "common/base/redact.h"
+#include "worker/connectors/rest/request.h"
+#include "worker/connectors/rest/target_settings.h"
+#include "worker/connectors/rest/template.h"
+#include "worker/format/json/raw_json.h"
 
-static const Setting REQUEST[] = {
-    {"method", SETTING_TEXT, .choices = SETTING_CHOICES("POST", "PUT", "PATCH", "DELETE"),
-     .help = "By default `POST`, or to remove `DELETE`."},
-    {"path", SETTING_TEXT, .identity = true,
-     .help = "Added to the connection's `url`. It and the next two may use `${row.FIELD}`."},
-    {"query", SETTING_PAIRS, .identity = true, .help = "Parameters."},
-    {"headers", SETTING_PAIRS, .help = "Headers."},
-    {},
+enum {
+    MAX_QUOTED_BYTES = 500, /* of the API's reason for refusing a row */
+    NO_SILENCE_LIMIT = 0,   /* an API may think about a write for as long as the connection's `timeout` */
 };
 
-const Setting REST_TARGET_SETTINGS[] = {
-    {"request", SETTING_GROUP, .members = REQUEST, .is_optional = true, .required = true,
-     .help = "The request that writes a row, which is its body."},
-    {"remove", SETTING_OBJECT, .help = "The one that removes a row, likewise. Only the key's fields are known."},
-    {"remove_all", SETTING_OBJECT, .help = "The one for `remove-all`."},
-    {"batch_rows", SETTING_INTEGER, .default_value = "1", .min = 1, .max = 100000,
-     .help = "Above 1, a request's body is a list of up to so many rows."},
-    {"wrap", SETTING_TEXT, .help = "Where in the body the row or the list goes, as `body.data`."},
-    {"results", SETTING_TEXT, .help = "For bulk, a path to a list in the reply, with an entry for each row in order."},
-    {"error", SETTING_TEXT, .default_value = "error",
-     .help = "A path in such an entry. Any value there but null or false refuses the row."},
-    {"index", SETTING_TEXT, .help = "A path to its row's place, from 0, where the list has only some of the rows."},
-    {"idempotency_header", SETTING_TEXT, .default_value = "Idempotency-Key",
-     .help = "The header for a request's idempotency key."},
-    {"idempotency_field", SETTING_TEXT, .help = "A field to add to each row, with its own."},
-    {},
+enum {
+    STATUS_MULTI_STATUS = 207,
+    STATUS_BAD_REQUEST = 400,
+    STATUS_NOT_FOUND = 404,
+    STATUS_CONFLICT = 409,
+    STATUS_GONE = 410,
+    STATUS_PRECONDITION_FAILED = 412,
+    STATUS_TOO_LARGE = 413,
+    STATUS_UNPROCESSABLE = 422,
 };
 
-static bool check_request(const json_t *outlet, const char *name, json_t *secrets, GError **error)
+/* What holds for all requests of one call of rest_write(). */
+typedef struct {
+    Api *api;
+    WriteRequest *delivery;
+    RestTargetSettings settings;
+    RequestSettings request; /* of `into.request` or, for removes, of `into.remove` */
+    int request_count;       /* how many have been started */
+} RowSender;
+
+/* The rows that go in one request. */
+typedef struct {
+    OutgoingRow *rows;
+    size_t count;
+} RowGroup;
+
+/* Returns a row's JSON text, newly allocated, with its idempotency key in `idempotency_field` if that is set. */
+static char *format_record(const RestTargetSettings *settings, const OutgoingRow *outgoing)
 {
-    json_auto_t *request = settings_parse(SETTING_TABLES(REQUEST), json_get(outlet, name), error);
-    g_autofree char *text = request ? json_format(request) : NULL;
-    bool has_row = strcmp(name, "remove") == 0 || (strcmp(name, "request") == 0 && json_int(outlet, "batch_rows") == 1);
-    http_collect_secrets(json_text(request, "path") ?: "", secrets);
-    settings_collect_secrets(SETTING_TABLES(REQUEST), request, secrets);
-    if (text && g_regex_match_simple(has_row ? "\\$\\{(?!row\\.[^}]+\\})" : "\\$\\{", text, 0, 0))
-        error_set_setting(error, "", "may use only ${row.FIELD}, and that only where it is about one row");
-    else if (text && json_get(outlet, name) && strcmp(name, "remove") == 0 && !strstr(text, "${row.") &&
-             !json_text_is(request, "method", "POST"))
-        error_set_setting(error, "", "must name its row, with ${row.FIELD}");
-    else if (text && http_check_headers(json_get(request, "headers"), "headers", error))
-        return true;
-    error_nest_setting(error, name);
-    return false;
+    json_auto_t *members = raw_json_split(outgoing->record);
+    if (settings->idempotency_field)
+        raw_json_put_value(members, settings->idempotency_field, json_string(outgoing->token));
+    return raw_json_join(members);
 }
 
-bool rest_check_target(const json_t *outlet, json_t *secrets, GError **error)
+/* Returns the JSON text of a list of the group's rows, newly allocated. */
+static char *format_record_list(const RestTargetSettings *settings, RowGroup group)
 {
-    for (const char *const *name = SETTING_CHOICES("wrap", "results", "error", "index"); *name; name++) {
-        bool is_in_body = strcmp(*name, "wrap") == 0 || strcmp(*name, "results") == 0;
-        g_autoptr(Path) path = json_get(outlet, *name) ? path_parse(json_text(outlet, *name),
-                                                                    is_in_body ? PATH_BODY : PATH_BARE, *name, error)
-                                                       : NULL;
-        if (json_get(outlet, *name) && !path)
-            return false;
+    json_auto_t *records = json_array();
+    for (size_t i = 0; i < group.count; i++) {
+        g_autofree char *record = format_record(settings, &group.rows[i]);
+        json_array_append_new(records, json_string(record));
     }
-    json_auto_t *header = json_pack("{ss}", json_text(outlet, "idempotency_header"), "");
-    return http_check_headers(header, "idempotency_header", error) &&
-           check_request(outlet, "request", secrets, error) && check_request(outlet, "remove", secrets, error) &&
-           check_request(outlet, "remove_all", secrets, error);
+    return raw_json_join(records);
 }
 
-static char *write_body(const WriteRequest *delivery, const OutgoingRow *parcels, size_t count)
+/* Returns a request's body, newly allocated: one row or a list of rows, inside the maps that `wrap` names. With
+ * `wrap: body.data.rows`, that is {"data": {"rows": ...}}. */
+static char *format_body(const RowSender *sender, RowGroup group)
 {
-    const json_t *outlet = delivery->outlet;
-    json_auto_t *rows = json_array();
-    for (size_t i = 0; i < count; i++) {
-        json_auto_t *members = raw_json_split(parcels[i].record);
-        if (json_get(outlet, "idempotency_field"))
-            raw_json_put_value(members, json_text(outlet, "idempotency_field"), json_string(parcels[i].token));
-        g_autofree char *text = raw_json_join(members);
-        json_array_append_new(rows, json_string(text));
-    }
-    char *body = json_int(outlet, "batch_rows") > 1 && !delivery->removes
-                     ? raw_json_join(rows)
-                     : g_strdup(json_string_value(json_array_get(rows, 0)));
-    g_autoptr(Path) wrap = path_parse(json_text(outlet, "wrap") ?: "body", PATH_BODY, "", NULL);
-    for (unsigned i = g_strv_length(wrap->steps); i-- > 0;) {
-        json_auto_t *outer = json_pack("{ss}", wrap->steps[i], body);
+    const RestTargetSettings *settings = &sender->settings;
+    char *body;
+    if (settings->is_bulk && !sender->delivery->removes)
+        body = format_record_list(settings, group);
+    else
+        body = format_record(settings, &group.rows[0]);
+    if (!settings->wrap)
+        return body;
+
+    /* The maps are added from the innermost outwards. */
+    g_autoptr(Path) wrap = path_parse(settings->wrap, PATH_BODY, "wrap", NULL);
+    for (unsigned depth = g_strv_length(wrap->steps); depth > 0; depth--) {
+        json_auto_t *outer = json_object();
+        raw_json_put(outer, wrap->steps[depth - 1], body);
         g_free(body);
         body = raw_json_join(outer);
     }
     return body;
 }
 
-static char *write_key(const OutgoingRow *parcels, size_t count)
+/* Returns a request's idempotency key, newly allocated: that of its one row, or else a hash of all its rows' keys. */
+static char *make_idempotency_key(RowGroup group)
 {
+    if (group.count == 1)
+        return g_strdup(group.rows[0].token);
+
     g_autoptr(GString) tokens = g_string_new(NULL);
-    for (size_t i = 0; i < count; i++)
-        g_string_append(tokens, parcels[i].token);
-    return count == 1 ? g_strdup(tokens->str) : g_compute_checksum_for_string(G_CHECKSUM_SHA256, tokens->str, -1);
+    for (size_t i = 0; i < group.count; i++)
+        g_string_append(tokens, group.rows[i].token);
+    return g_compute_checksum_for_string(G_CHECKSUM_SHA256, tokens->str, -1);
 }
 
-typedef struct {
-    Api *api;
-    WriteRequest *delivery;
-    Path *results;
-    JsonValue found;
-    int requests;
-} Sender;
-
-static JsonStream *open_reply(void *context)
+/* Returns a new object with the variable ${row.FIELD} for each field of a row that is not null. */
+static json_t *make_row_variables(const OutgoingRow *outgoing)
 {
-    Sender *sender = context;
-    JsonStream *stream = json_stream_new(NULL, NULL);
-    json_value_clear(&sender->found);
-    json_stream_watch(stream, sender->results->steps, &sender->found);
-    return stream;
+    json_t *variables = json_object();
+    json_auto_t *members = raw_json_split(outgoing->record);
+    json_each_member (field, json, members) {
+        g_autofree char *name = g_strconcat("row.", field, NULL);
+        g_autofree char *value = raw_json_unquote(json_string_value(json));
+        if (value)
+            template_set_variable(variables, name, json_string(value));
+    }
+    return variables;
 }
 
-static void pick(JsonValue *found, const char *entry, const char *text)
+/* Fails with ERROR_DATA unless every variable of a request is set. A parameter with an unset variable would be left
+ * out, which could make the request one about every row. The message becomes the reason why the row is refused. */
+static bool check_variables_are_set(const RequestSettings *settings, const json_t *variables, GError **error)
 {
-    g_autoptr(Path) path = path_parse(text, PATH_BARE, "", NULL);
-    json_value_pick(found, entry, strlen(entry), path->steps);
-}
-
-/* The beginning of a server's words, newly allocated. They are redacted first, since half a secret would not be. */
-static char *quote(const char *text)
-{
-    g_autofree char *redacted = redact(text);
-    return g_strndup(redacted, QUOTED_BYTES);
-}
-
-static bool read_results(const Sender *sender, OutgoingRow *parcels, size_t count, GError **error)
-{
-    const json_t *outlet = sender->delivery->outlet;
-    json_auto_t *entries = raw_json_split(sender->found.json);
-    if (json_get(outlet, "index") ? sender->found.json && !json_is_array(entries) : json_array_size(entries) != count)
-        return fail(error, ERROR_PERMANENT, "the reply has no list of %zu entries where into.results points", count);
-    json_each (entry, entries) {
-        g_auto(JsonValue) failure = {.wants_json = true};
-        g_auto(JsonValue) index = {0};
-        pick(&failure, json_string_value(entry), json_text(outlet, "error"));
-        uint64_t place = entry_index;
-        if (json_get(outlet, "index") &&
-            (pick(&index, json_string_value(entry), json_text(outlet, "index")),
-             !g_ascii_string_to_unsigned(index.text ?: "", 10, 0, count - 1, &place, NULL)))
-            return fail(error, ERROR_PERMANENT, "an entry of the reply has no row's place where into.index points");
-        if (failure.json && !g_strv_contains(SETTING_CHOICES("false", "\"\"", "[]", "{}"), failure.json) &&
-            !parcels[place].refusal)
-            parcels[place].refusal = quote(failure.text ?: failure.json);
+    json_auto_t *uses = template_find_uses(settings->json, NULL);
+    json_each_member (variable, using_settings, uses) {
+        if (!json_get(variables, variable))
+            return fail(error, ERROR_DATA, "it has no value for ${%s}", variable);
     }
     return true;
 }
 
-static bool build(Request *request, const Sender *sender, const OutgoingRow *parcels, size_t count, const char *base,
-                  GError **error)
+/* Builds the request for a group of rows. Fails if a row's values do not fit the request. Only a request about a single
+ * row may use variables, so a failure is always about the group's one row. */
+static bool build_write_request(RestRequest *request, const RowSender *sender, RowGroup group, const char *base_url,
+                                GError **error)
 {
-    const WriteRequest *delivery = sender->delivery;
-    json_auto_t *settings = settings_parse(SETTING_TABLES(REQUEST),
-                                           json_get(delivery->outlet, delivery->removes ? "remove" : "request"), NULL);
-    json_auto_t *members = raw_json_split(parcels->record);
-    json_auto_t *variables = json_object();
-    json_each_member (name, text, members) {
-        g_autofree char *variable = g_strconcat("row.", name, NULL);
-        g_autofree char *value = raw_json_unquote(json_string_value(text));
-        json_object_set_new(variables, variable, json_string(value));
-    }
-    json_auto_t *template = json_pack("{sO}", "request", settings);
-    json_auto_t *used = request_list_variables(template);
-    json_each (variable, used) /* a parameter that was left out could make the request one about every row */
-        if (!json_get(variables, json_string_value(variable)))
-            return fail(error, ERROR_DATA, "it has no value for ${%s}", json_string_value(variable));
-    if (!request_build(request, settings, base, NULL, variables, error))
+    json_auto_t *variables = make_row_variables(&group.rows[0]);
+    if (!check_variables_are_set(&sender->request, variables, error))
         return false;
-    g_autofree char *key = write_key(parcels, count);
-    json_object_set_new(request->headers, json_text(delivery->outlet, "idempotency_header"), json_string(key));
-    request->call.method = g_intern_string(json_text(settings, "method") ?: delivery->removes ? "DELETE" : "POST");
-    request->call.body = request->body =
-        strcmp(request->call.method, "DELETE") == 0 ? NULL : write_body(delivery, parcels, count);
+    if (!request_build(request, &sender->request, base_url, NULL, variables, error))
+        return false;
+
+    g_autofree char *key = make_idempotency_key(group);
+    json_object_set_new(request->headers, sender->settings.idempotency_header, json_string(key));
+
+    if (!sender->request.method)
+        request->call.method = sender->delivery->removes ? "DELETE" : "POST";
+
+    if (strcmp(request->call.method, "DELETE") != 0)
+        request->body = format_body(sender, group);
+    request->call.body = request->body;
     request->call.content_type = "application/json";
     return true;
 }
 
-/* A request in bulk that is refused whole is halved, until the rows at fault stand alone. */
-static bool send_parcels(Sender *sender, OutgoingRow *parcels, size_t count, GError **error)
+/* Returns the beginning of what an API has said, newly allocated. It is redacted before it is cut, since half a secret
+ * would not be recognised. */
+static char *quote_api(const char *text)
 {
-    WriteRequest *delivery = sender->delivery;
-    g_autofree char *base = api_base(sender->api, error);
-    g_auto(Request) request = {0};
-    g_autoptr(GError) problem = NULL;
-    if (!base || !build(&request, sender, parcels, count, base, &problem))
-        return base && (parcels->refusal = g_strdup(problem->message));
-    bool has_results = sender->results && !delivery->removes, is_first = !sender->requests++;
-    delivery->is_untouched = false;
-    if (api_call(sender->api, &request.call, &(ApiReader){has_results ? open_reply : NULL, sender, !is_first},
-                 &problem))
-        return has_results ? read_results(sender, parcels, count, error)
-                           : http_status(api_http(sender->api)) != 207 ||
-                                 fail_setting(error, "into.results",
-                                              "is needed, since the answer 207 says that only some rows were taken");
-    const Http *http = api_http(sender->api);
-    long status = api_action(sender->api) == DO_FAIL && api_was_answered(sender->api) ? http_status(http) : 0;
-    if (delivery->removes && (status == 404 || status == 410))
+    g_autofree char *redacted = redact(text);
+    return g_strndup(redacted, MAX_QUOTED_BYTES);
+}
+
+/* Fills in `value` with what the JSON text `entry` has at a path from the settings. */
+static void pick_from_entry(const char *entry, const char *path_text, JsonValue *value)
+{
+    g_autoptr(Path) path = path_parse(path_text, PATH_BARE, "", NULL);
+    json_value_pick(value, entry, strlen(entry), path->steps);
+}
+
+/* Reads the number at `into.index` in an entry of the results, which must be the place of one of `row_count` rows. */
+static bool read_entry_index(const RestTargetSettings *settings, const char *entry, size_t row_count, uint64_t *index,
+                             GError **error)
+{
+    g_auto(JsonValue) value = {0};
+    pick_from_entry(entry, settings->index, &value);
+    if (!value.text || !g_ascii_string_to_unsigned(value.text, 10, 0, row_count - 1, index, NULL))
+        return fail(error, ERROR_PERMANENT,
+                    "an entry of the reply does not have the place of a row, counted from 0, where into.index points");
+    return true;
+}
+
+/* Returns the reason that an entry of the results gives at `into.error` for refusing its row, newly allocated. Returns
+ * NULL if the row was taken, which APIs say with null, false, or something empty. */
+static char *read_entry_refusal(const RestTargetSettings *settings, const char *entry)
+{
+    static const char *const NO_ERROR[] = {"false", "\"\"", "[]", "{}", NULL};
+
+    g_auto(JsonValue) reason = {.wants_json = true};
+    pick_from_entry(entry, settings->error, &reason);
+    if (!reason.json || g_strv_contains(NO_ERROR, reason.json))
+        return NULL;
+    return quote_api(reason.text ?: reason.json);
+}
+
+/* Refuses the rows of `group` that a response reports an error for. `results` is the JSON text at `into.results`, or
+ * NULL. Fails if it does not account for the rows, because nothing then says which of them were taken. */
+static bool apply_results(const RestTargetSettings *settings, const char *results, RowGroup group, GError **error)
+{
+    /* With `into.index`, the list has only some of the rows, and may be absent if all went well. */
+    json_auto_t *entries = raw_json_split(results);
+    bool accounts_for_rows;
+    if (settings->index)
+        accounts_for_rows = !results || json_is_array(entries);
+    else
+        accounts_for_rows = json_array_size(entries) == group.count;
+    if (!accounts_for_rows)
+        return fail(error, ERROR_PERMANENT, "the reply has no list of %zu entries where into.results points",
+                    group.count);
+
+    json_each (entry, entries) {
+        const char *text = json_string_value(entry);
+        uint64_t place = entry_index;
+        if (settings->index && !read_entry_index(settings, text, group.count, &place, error))
+            return false;
+
+        /* A row may have several entries, and the first reason stands. */
+        OutgoingRow *outgoing = &group.rows[place];
+        if (!outgoing->refusal)
+            outgoing->refusal = read_entry_refusal(settings, text);
+    }
+    return true;
+}
+
+/* Whether the responses say what became of each row. Those to removes never do. */
+static bool expects_results(const RowSender *sender)
+{
+    return sender->settings.results && !sender->delivery->removes;
+}
+
+/* Sends a request, and fills in `results` with what the response has at `into.results`, if that is expected. */
+static bool send_request(RowSender *sender, const RestRequest *request, JsonValue *results, GError **error)
+{
+    /* Only the first request may give up when the connection's rate has no turn for it. After that, rows may have
+     * arrived, and giving up would have them sent again. */
+    bool is_patient = sender->request_count > 0;
+    sender->request_count++;
+    sender->delivery->is_untouched = false;
+
+    if (!expects_results(sender)) {
+        ApiReader ignore_body = {.is_patient = is_patient};
+        return api_call(sender->api, &request->call, &ignore_body, error);
+    }
+
+    g_autoptr(Path) results_path = path_parse(sender->settings.results, PATH_BODY, "results", NULL);
+    return request_fetch_value(sender->api, request, results_path, is_patient, results, error);
+}
+
+/* For a request that has succeeded as a whole: finds out whether any of its rows were refused all the same. */
+static bool check_accepted(const RowSender *sender, const JsonValue *results, RowGroup group, GError **error)
+{
+    if (expects_results(sender))
+        return apply_results(&sender->settings, results->json, group, error);
+
+    if (http_status(api_http(sender->api)) == STATUS_MULTI_STATUS)
+        return fail_setting(error, "into.results",
+                            "is needed, since the answer 207 says that only some rows were taken");
+    return true;
+}
+
+/* Returns the status of the last response, if the response rules made it a plain failure. Returns 0 if no response
+ * came, or if the rules ask for something else, such as a retry. */
+static long find_failure_status(const Api *api)
+{
+    if (api_action(api) != DO_FAIL || !api_was_answered(api))
+        return 0;
+    return http_status(api_http(api));
+}
+
+/* Whether a failed request's status blames the rows in it, as opposed to the settings or the API. */
+static bool status_blames_rows(long status, size_t row_count)
+{
+    if (status == STATUS_BAD_REQUEST || status == STATUS_CONFLICT || status == STATUS_TOO_LARGE ||
+        status == STATUS_UNPROCESSABLE)
         return true;
-    bool is_about_rows = status == 400 || status == 409 || status == 413 || status == 422 ||
-                         (count == 1 && (status == 404 || status == 410 || status == 412 || status / 100 == 2));
-    if (is_about_rows && count > 1)
-        return send_parcels(sender, parcels, count / 2, error) &&
-               send_parcels(sender, parcels + count / 2, count - count / 2, error);
-    if (is_about_rows) {
-        g_autofree char *answer = quote(http_beginning(http)->str);
-        parcels->refusal = g_strdup_printf("HTTP %ld: %s", status, answer);
+
+    /* For a list, the statuses below are more likely about the address than about any row. A 2xx is a failure only
+     * where a response rule has made it one. */
+    if (row_count > 1)
+        return false;
+    bool is_2xx = status / 100 == 2;
+    return is_2xx || status == STATUS_NOT_FOUND || status == STATUS_GONE || status == STATUS_PRECONDITION_FAILED;
+}
+
+/* Whether the last request, which failed, has surely changed nothing: it never left, or was answered with a 4xx. */
+static bool had_no_effect(const Api *api)
+{
+    if (!api_was_sent(api))
+        return true;
+    return api_was_answered(api) && http_status(api_http(api)) / 100 == 4;
+}
+
+static bool send_group(RowSender *sender, RowGroup group, GError **error);
+
+/* Sends each half of a group in a request of its own. */
+static bool send_halves(RowSender *sender, RowGroup group, GError **error)
+{
+    RowGroup first = {.rows = group.rows, .count = group.count / 2};
+    RowGroup second = {.rows = group.rows + first.count, .count = group.count - first.count};
+    if (!send_group(sender, first, error))
+        return false;
+    return send_group(sender, second, error);
+}
+
+/* Deals with `cause`, the error of the request for `group`. If the rows are to blame, finds those at fault and refuses
+ * them. Otherwise fails with that error. */
+static bool handle_failed_request(RowSender *sender, RowGroup group, const GError *cause, GError **error)
+{
+    /* A row that is not there need not be removed. */
+    long status = find_failure_status(sender->api);
+    if (sender->delivery->removes && (status == STATUS_NOT_FOUND || status == STATUS_GONE))
+        return true;
+
+    if (status_blames_rows(status, group.count)) {
+        if (group.count > 1)
+            return send_halves(sender, group, error);
+
+        g_autofree char *answer = quote_api(http_beginning(api_http(sender->api))->str);
+        group.rows[0].refusal = g_strdup_printf("HTTP %ld: %s", status, answer);
         return true;
     }
-    delivery->is_untouched =
-        is_first && (!api_was_sent(sender->api) || (api_was_answered(sender->api) && http_status(http) / 100 == 4));
-    g_propagate_error(error, g_steal_pointer(&problem));
+
+    sender->delivery->is_untouched = sender->request_count == 1 && had_no_effect(sender->api);
+    g_propagate_error(error, g_error_copy(cause));
     return false;
+}
+
+/* Sends a group of rows in one request, or in more if it has to be halved. Returns true once each row has been taken,
+ * or has its `refusal` set. */
+static bool send_group(RowSender *sender, RowGroup group, GError **error)
+{
+    g_autofree char *base_url = api_base(sender->api, error);
+    if (!base_url)
+        return false;
+
+    g_auto(RestRequest) request = {0};
+    g_autoptr(GError) cause = NULL;
+    if (!build_write_request(&request, sender, group, base_url, &cause)) {
+        group.rows[0].refusal = g_strdup(cause->message);
+        return true;
+    }
+
+    g_auto(JsonValue) results = {.wants_json = true};
+    if (!send_request(sender, &request, &results, &cause))
+        return handle_failed_request(sender, group, cause, error);
+    return check_accepted(sender, &results, group, error);
+}
+
+static void free_api(void *api)
+{
+    api_free(api);
+}
+
+/* Returns the task's HTTP client, which the context keeps and frees, so that a connection serves many calls. */
+static Api *get_task_api(ConnectorContext *source, const RestTargetSettings *settings)
+{
+    /* libcurl sends a request again by itself if a connection that it has reused turns out to be dead. So where a row
+     * must never be sent twice, each call gets a new client. */
+    if (settings->is_at_most_once)
+        g_clear_pointer(&source->state, free_api);
+
+    if (!source->state)
+        source->state = api_new(source, NO_SILENCE_LIMIT);
+    source->free_state = free_api;
+    return source->state;
 }
 
 bool rest_write(ConnectorContext *source, WriteRequest *delivery, GError **error)
 {
-    /* libcurl sends a request again by itself if a connection that it has reused turns out to be dead. */
-    if (source->state && json_text_is(delivery->outlet, "delivery", "at_most_once"))
-        api_free(g_steal_pointer(&source->state));
-    source->state = source->state ?: api_new(source, 0);
-    source->free_state = (GDestroyNotify)api_free;
-    g_autoptr(Path) results = json_get(delivery->outlet, "results")
-                                  ? path_parse(json_text(delivery->outlet, "results"), PATH_BODY, "", NULL)
-                                  : NULL;
-    Sender sender = {source->state, delivery, results, {.wants_json = true}};
-    bool is_sent = true;
     delivery->is_untouched = true;
-    for (size_t i = 0, step = delivery->removes ? 1 : delivery->count; is_sent && i < delivery->count; i += step)
-        is_sent = send_parcels(&sender, delivery->parcels + i, step, error);
-    json_value_clear(&sender.found);
-    return is_sent;
+
+    RestTargetSettings settings = rest_target_decode(delivery->outlet);
+    const json_t *given_request = delivery->removes ? settings.remove : settings.request;
+    json_auto_t *parsed_request = rest_target_parse_request(given_request, error);
+    if (!parsed_request)
+        return false;
+
+    RowSender sender = {
+        .api = get_task_api(source, &settings),
+        .delivery = delivery,
+        .settings = settings,
+        .request = request_decode_settings(parsed_request),
+    };
+
+    /* The runner passes no more rows than fit one request, but each remove needs a request of its own. */
+    size_t rows_per_request = delivery->removes ? 1 : delivery->count;
+    for (size_t first = 0; first < delivery->count; first += rows_per_request) {
+        RowGroup group = {.rows = &delivery->parcels[first], .count = rows_per_request};
+        if (!send_group(&sender, group, error))
+            return false;
+    }
+    return true;
 }
 
-bool rest_remove_all(ConnectorContext *source, const json_t *outlet, GError **error)
+bool rest_remove_all(ConnectorContext *source, const json_t *write_settings, GError **error)
 {
-    g_autoptr(Api) api = api_new(source, 0);
-    g_autofree char *base = api_base(api, error);
-    json_auto_t *settings = settings_parse(SETTING_TABLES(REQUEST), json_get(outlet, "remove_all"), NULL);
-    g_auto(Request) request = {0};
-    if (!base || !request_build(&request, settings, base, NULL, NULL, error))
+    json_auto_t *parsed_request = rest_target_parse_request(rest_target_decode(write_settings).remove_all, error);
+    if (!parsed_request)
         return false;
-    request.call.method = json_text(settings, "method") ?: "DELETE";
-    return api_call(api, &request.call, &(ApiReader){.is_patient = true}, error);
+    RequestSettings settings = request_decode_settings(parsed_request);
+    if (!settings.method)
+        settings.method = "DELETE";
+
+    g_autoptr(Api) api = api_new(source, NO_SILENCE_LIMIT);
+    g_autofree char *base_url = api_base(api, error);
+    if (!base_url)
+        return false;
+
+    g_auto(RestRequest) request = {0};
+    if (!request_build(&request, &settings, base_url, NULL, NULL, error))
+        return false;
+
+    ApiReader ignore_body = {.is_patient = true};
+    return api_call(api, &request.call, &ignore_body, error);
 }

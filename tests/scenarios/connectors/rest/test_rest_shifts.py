@@ -68,7 +68,7 @@ def test_a_listing_that_never_holds_still_loads_by_its_key_and_deletes_nothing(j
 def test_with_no_key_such_a_listing_fails(job):
     listing = Listing(job, "offset", count=60)
     listing.edits = {n: lambda: listing.records.pop(0) for n in range(40)}
-    assert "read 7 times, and its pages shifted, which a key would let it ride out each time" in job.fails()
+    assert "read 7 times, and its pages shifted each time. Set a key, so that a listing that keeps" in job.fails()
 
 
 def test_a_short_page_is_not_the_last(job):

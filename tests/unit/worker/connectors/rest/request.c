@@ -1,15 +1,17 @@
 #include "worker/connectors/rest/request.h"
 
 #include "tests/unit/unit.h"
+#include "worker/connectors/rest/request_check.h"
 
 #define HOST "http://127.0.0.1"
 
-static Request build(const char *settings, const char *base, const char *variables, GError **error)
+static RestRequest build(const char *settings, const char *base, const char *variables, GError **error)
 {
     json_auto_t *parsed = json_of(settings);
     json_auto_t *values = json_of(variables);
-    Request request;
-    request_build(&request, parsed, base, NULL, values, error);
+    RequestSettings decoded = request_decode_settings(parsed);
+    RestRequest request;
+    request_build(&request, &decoded, base, NULL, values, error);
     return request;
 }
 
@@ -35,7 +37,7 @@ static const struct {
 
 TEST_EACH(an_address_is_joined_and_escaped, URLS)
 {
-    g_auto(Request) request =
+    g_auto(RestRequest) request =
         build(row->request, row->base, "{'page': 'x/?&# +%${page}', 'window.to': '9:00', 'folder': '..'}", NULL);
     assert_made(g_strdup(request.url), row->expected);
 }
@@ -53,7 +55,7 @@ static const struct {
 
 TEST_EACH(a_body_is_escaped_and_leaves_out_what_is_unset, BODIES)
 {
-    g_auto(Request) request = build(row->request, HOST, "{'page': 'a\\'}\\n&', 'folder': 7}", NULL);
+    g_auto(RestRequest) request = build(row->request, HOST, "{'page': 'a\\'}\\n&', 'folder': 7}", NULL);
     assert_made(g_strdup(request.body), row->body);
     ck_assert_str_eq(request.call.method, "POST");
 }
@@ -70,7 +72,7 @@ static const struct {
 TEST_EACH(a_header_takes_a_variable_as_it_is_but_no_line_break, HEADERS)
 {
     g_autoptr(GError) error = NULL;
-    g_auto(Request) request =
+    g_auto(RestRequest) request =
         build("{'headers': {'Accept': '*/*', 'X-Page': 'at ${page}'}}", HOST, row->variables, &error);
     assert_json(request.call.headers, row->headers);
     assert_error(error, ERROR_PERMANENT, row->message);
@@ -98,6 +100,7 @@ TEST_EACH(a_request_that_could_not_be_sent_is_refused, CHECKS)
 {
     json_auto_t *collection = json_of(row->collection);
     g_autoptr(GError) error = NULL;
-    ck_assert_int_eq(request_check(collection, NULL, &error), !row->message);
+    RestSettings settings = rest_settings_decode(collection);
+    ck_assert_int_eq(request_check(&settings, NULL, &error), !row->message);
     assert_error(error, ERROR_CONFIG, row->message);
 }

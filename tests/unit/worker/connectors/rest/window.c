@@ -13,24 +13,32 @@ static json_t *collection_with(const char *window)
 }
 
 /* Each batch's request variables. */
-static json_t *to_variables(const json_t *collection, const json_t *specs)
+static json_t *to_variables(const RestSettings *settings, const json_t *specs)
 {
     json_t *all = json_array();
-    json_each (spec, specs) {
-        json_array_append_new(all, json_object());
-        window_set_variables(collection, spec, json_array_get(all, spec_index));
+    json_each (json, specs) {
+        ListingSpec spec = listing_spec_from_json(json);
+        json_t *variables = json_object();
+        window_set_variables(settings, &spec, variables);
+        json_array_append_new(all, variables);
     }
     return all;
 }
 
-static json_t *plan_collection(const json_t *collection, const char *checkpoint, int64_t read_to_ms, GError **error)
+static json_t *plan_collection(const json_t *collection, const char *checkpoint, int64_t last_planned_ms,
+                               GError **error)
 {
-    json_auto_t *position = json_of(checkpoint);
-    json_auto_t *base = json_object();
-    json_auto_t *batches = json_array();
-    ck_assert_int_eq(window_plan(collection, &(Span){position, read_to_ms, NULL, BOUND_MS}, base, batches, error),
-                     !error);
-    return to_variables(collection, batches);
+    RestSettings settings = rest_settings_decode(collection);
+    json_auto_t *stored = json_of(checkpoint);
+    WindowSpan span = {
+        .watermarks = json_get(stored, "watermark"),
+        .last_planned_ms = last_planned_ms,
+        .planned_ms = BOUND_MS,
+    };
+    ListingSpec base = {0};
+    json_auto_t *specs = json_array();
+    ck_assert_int_eq(window_plan(&settings, &span, &base, specs, error), !error);
+    return to_variables(&settings, specs);
 }
 
 /* Planning must succeed, or with an `error` must fail. */
@@ -99,6 +107,17 @@ TEST(windows_overlap_by_a_tick_and_end_just_past_the_bound)
         " {'window.from': 1729987199, 'window.to': 1729989001}]");
 }
 
+/* This is the example in window.h, at another time of day. */
+TEST(what_the_last_run_covered_joins_the_first_window)
+{
+    json_auto_t *collection = collection_with("{'step': 3600000}");
+    int64_t last_planned_ms = BOUND_MS - 165 * MINUTE_MS;
+    json_auto_t *plan = plan_collection(collection, AT("'2024-10-26T21:15:00Z'"), last_planned_ms, NULL);
+    assert_json(plan, "[{'window.from': '2024-10-26T21:04:59Z', 'window.to': '2024-10-26T22:45:00Z'},"
+                      " {'window.from': '2024-10-26T22:44:59Z', 'window.to': '2024-10-26T23:45:00Z'},"
+                      " {'window.from': '2024-10-26T23:44:59Z', 'window.to': '2024-10-27T00:30:01Z'}]");
+}
+
 TEST(a_quiet_span_that_has_been_read_is_one_window)
 {
     json_auto_t *collection = collection_with("{'step': 86400000}");
@@ -143,10 +162,12 @@ static const struct {
 TEST_EACH(a_window_is_split_until_it_is_one_tick, SPLITS)
 {
     json_auto_t *collection = collection_with("{}");
-    json_auto_t *spec = json_of(row->spec);
+    RestSettings settings = rest_settings_decode(collection);
+    json_auto_t *json = json_of(row->spec);
+    ListingSpec spec = listing_spec_from_json(json);
     json_auto_t *added = json_array();
     g_autoptr(GError) error = NULL;
-    window_split(collection, spec, row->reached, added, &error);
+    window_split(&settings, &spec, row->reached, added, &error);
     assert_json(added, row->added);
     assert_error(error, ERROR_PERMANENT, row->message);
 }
@@ -167,46 +188,7 @@ TEST_EACH(a_window_that_could_not_be_planned_is_refused, CHECKS)
 {
     json_auto_t *collection = collection_with(row->window);
     g_autoptr(GError) error = NULL;
-    ck_assert_int_eq(window_check(collection, &error), !row->message);
+    RestSettings settings = rest_settings_decode(collection);
+    ck_assert_int_eq(window_check(&settings, &error), !row->message);
     assert_error(error, ERROR_CONFIG, row->message);
-}
-
-static const struct {
-    const char *date, *bound;
-} CLOCKS[] = {
-    {"Sun, 10 Mar 2024 11:58:00 GMT", "{'at': '2024-03-10T11:58:00Z'}"},
-    {"Sun, 10 Mar 2024 12:02:00 GMT", "{'at': '2024-03-10T12:00:00Z'}"},
-    {"soon", "{'at': '2024-03-10T12:00:00Z'}"},
-    {NULL, "{'at': '2024-03-10T12:00:00Z'}"},
-};
-
-TEST_EACH(only_a_slow_api_clock_moves_the_bound, CLOCKS)
-{
-    json_auto_t *collection = collection_with("{}");
-    json_auto_t *accumulator = json_of("{'bound': {'at': '2024-03-10T12:00:00Z'}}");
-    window_heed_clock(collection, accumulator, row->date);
-    assert_json(json_get(accumulator, "bound"), row->bound);
-}
-
-static const struct {
-    const char *window, *seen, *kept, *message;
-} CLOSINGS[] = {
-    {"{}", AT("'42'"), AT("'42'")},
-    {"{}", AT("'2024-03-10T12:00:00.000001700Z'"), AT("'2024-03-10T12:00:00.000001700Z'")},
-    {"{'format': 'epoch_seconds'}", AT("'1710072000.9'"), AT("'2024-03-10T12:00:00Z'")},
-    {"{'format': 'epoch_millis'}", AT("'1710072000123'"), AT("'2024-03-10T12:00:00.123000Z'")},
-    {"{}", AT("'1710072000'"), AT("'1710072000'"),
-     "window.format must say what watermark 1710072000 is: epoch_seconds, epoch_millis or number"},
-    {"{}", AT("'3/10/24'"), AT("'3/10/24'"),
-     "watermark has \"3/10/24\", which is not a number or a time as 2024-01-31T09:00:00Z"},
-};
-
-TEST_EACH(a_watermark_becomes_a_position_or_is_refused, CLOSINGS)
-{
-    json_auto_t *collection = collection_with(row->window);
-    json_auto_t *accumulator = json_of(row->seen);
-    g_autoptr(GError) error = NULL;
-    ck_assert_int_eq(window_close(collection, accumulator, &error), !row->message);
-    assert_error(error, ERROR_CONFIG, row->message);
-    assert_json(accumulator, row->kept);
 }
