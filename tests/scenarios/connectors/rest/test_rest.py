@@ -1,4 +1,7 @@
-"""Reading an API: paging, and that an error is never taken for the end of the data."""
+"""Reading an API: paging, and that an error is never taken for the end of the data.
+
+Each way of paging is tried here once. tests/unit/worker/connectors/rest/pager.c has the cases.
+"""
 import gzip
 import itertools
 import json
@@ -47,22 +50,12 @@ def test_pages_follow_the_last_record_until_one_is_empty(job):
     assert ids(job) == list(range(35))
 
 
-def test_an_empty_page_with_a_token_is_not_the_end(job):
-    job.api.serve(lambda r: {"items": RECORDS} if r.query else {"items": [], "next": "on"})
-    assert job.counts(**PAGED)["written"] == 35
-
-
 def test_a_token_that_never_advances_fails_unless_a_flag_ends_the_pages(job):
     job.api.serve(lambda r: {"items": [{"id": len(r.query)}], "next": "t9", "more": not r.query})
     assert "the pages repeat, and would never end" in job.fails(**PAGED)
     assert len(job.api.requests) == 2
     job.sync(page={"next": "body.next", "more": "body.more"})
     assert ids(job) == [0, 1]
-
-
-def test_tokens_that_go_round_in_a_circle_fail(job):
-    job.api.serve(lambda r: {"items": [], "next": int(r.query.get("after", 0)) % 5 + 1})
-    assert "the pages repeat" in job.fails(**PAGED)
 
 
 def test_ending_short_of_a_declared_total_fails(job):

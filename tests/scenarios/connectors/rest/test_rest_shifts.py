@@ -1,4 +1,7 @@
-"""Counted pages over data that changes, and listings that an API cuts short."""
+"""Counted pages over data that changes, and listings that an API cuts short.
+
+The cases of shifts and of hidden counts are in page_shift.c and page_number.c, in tests/unit/worker/connectors/rest/.
+"""
 import base64
 import datetime
 
@@ -71,17 +74,6 @@ def test_with_no_key_such_a_listing_fails(job):
     assert "read 7 times, and its pages shifted each time. Set a key, so that a listing that keeps" in job.fails()
 
 
-def test_a_short_page_is_not_the_last(job):
-    job.api.serve(lambda r: [{"id": n} for n in range(25)[int(r.query["page"]) * 10 - 10:][:10] if n != 3])
-    assert job.counts(source="api", **STYLES["number"])["written"] == 24
-
-
-def test_an_api_that_ignores_the_page_fails_soon(job):
-    job.api.serve([{"id": 1}, {"id": 2}])
-    assert "the pages have the same records, and would never end" in job.fails(source="api", **STYLES["number"])
-    assert len(job.api.requests) < 10
-
-
 def capped(job, stamps):
     def answer(request):
         found = [{"id": n, "at": at} for n, at in enumerate(stamps)
@@ -122,12 +114,11 @@ def test_a_row_that_moves_out_of_a_complete_reads_way_is_not_deleted(job):
     assert ids(job) == [1, 2]
 
 
-@pytest.mark.parametrize("spell, verify", [
-    (lambda n: "/items?after=" + base64.b64encode(b"arrayconnection:%d" % (n - 1)).decode(), None),
-    (lambda n: f"/items/page/{n // 4 + 1}", None), (lambda n: f"/items?cursor={n}", None),
-    (lambda n: f"/items?cursor=x{n * 7}", True)], ids=["relay", "path", "cursor", "hidden"])
-def test_a_count_that_hides_in_a_link_is_checked_too(job, spell, verify):
+def test_a_count_that_hides_in_a_link_is_checked_too(job):
     records = [{"id": n} for n in range(12)]
+
+    def spell(offset):
+        return "/items?after=" + base64.b64encode(b"arrayconnection:%d" % (offset - 1)).decode()
 
     def answer(request):
         start = {spell(n): n for n in (4, 8)}.get(request.target, 0)
@@ -135,12 +126,5 @@ def test_a_count_that_hides_in_a_link_is_checked_too(job, spell, verify):
         records[:] = [record for record in records if record["id"]]
         return page
     job.api.serve(answer)
-    job.sync(source="api", records="body.items", page={"url": "body.next", "verify": verify})
+    job.sync(source="api", records="body.items", page={"url": "body.next"})
     assert ids(job) == list(range(1, 12))
-
-
-def test_a_shift_that_another_undoes_is_noticed(job):
-    listing = Listing(job, "number", count=8, key="id")
-    listing.edits = {1: lambda: listing.records.pop(0), 2: lambda: listing.records.insert(0, {"id": 8})}
-    job.sync()
-    assert ids(job) == list(range(1, 9))
