@@ -37,3 +37,11 @@ void assert_error_at(const char *file, int line, const GError *error, ErrorClass
     if (error && !error_is(error, class))
         _ck_assert_failed(file, line, "", "the error's class is %d, not %d", error->code, class);
 }
+
+Accumulator *accumulator_of(const char *text)
+{
+    json_auto_t *json = json_of(text);
+    Accumulator *accumulator = accumulator_from_json(json, NULL);
+    ck_assert_ptr_nonnull(accumulator);
+    return accumulator;
+}

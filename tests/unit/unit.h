@@ -9,6 +9,7 @@
 
 #include "common/base/error.h"
 #include "common/base/json.h"
+#include "common/protocol/accumulator.h"
 
 void unit_register(const TTest *test, int rounds);
 
@@ -44,6 +45,16 @@ void unit_register(const TTest *test, int rounds);
 
 /* Parses JSON that is written with ' for ", or returns NULL for NULL. */
 json_t *json_of(const char *text);
+
+/* Decodes an accumulator that is written as for json_of(). */
+Accumulator *accumulator_of(const char *text);
+
+/* Compares an accumulator's encoded form. */
+#define assert_accumulator(actual, expected)                                                                           \
+    do {                                                                                                               \
+        json_auto_t *encoded = accumulator_to_json(actual);                                                            \
+        assert_json(encoded, (expected));                                                                              \
+    } while (0)
 
 /* Each of these fails at the caller's line. */
 #define assert_json(actual, expected) assert_json_at(__FILE__, __LINE__, (actual), (expected))

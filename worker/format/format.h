@@ -36,6 +36,7 @@ typedef struct {
     int64_t split_bytes;    /* if the file should be split, about how large a range should be; otherwise 0 */
 
     const json_t *settings; /* the collection's */
+    const Collection *collection; /* for the names of its columns; NULL where no row is read */
     KnownColumns known_columns;
 
     /* Feeds the text of the file, or of `range`, to `sink`: decompressed, in UTF-8, and with no byte-order mark. Each

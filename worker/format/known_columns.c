@@ -1,6 +1,5 @@
 #include "worker/format/known_columns.h"
 
-#include "common/config/route_settings.h"
 
 char *known_columns_fold_name(const char *name)
 {
@@ -32,7 +31,7 @@ char *known_columns_spell_name(const KnownColumns *known, const char *name)
     return g_utf8_normalize(name, -1, G_NORMALIZE_NFC);
 }
 
-const char *known_columns_find_type(const KnownColumns *known, const json_t *settings, const char *field)
+const char *known_columns_find_type(const KnownColumns *known, const json_t *settings, const Collection *collection, const char *field)
 {
     const json_t *declaration = json_get(json_get(settings, "columns"), field);
     const char *type = json_text(declaration, "type");
@@ -44,6 +43,6 @@ const char *known_columns_find_type(const KnownColumns *known, const json_t *set
         return type;
 
     /* The setting `names` may give the field's column another name, as due_on for "Due On". */
-    g_autofree char *column = field_column_name(settings, field);
+    g_autofree char *column = collection_column_name(collection, field);
     return json_text(known->types, column);
 }

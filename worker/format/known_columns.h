@@ -5,7 +5,7 @@
  * the target's columns already have, so that a column of text is not read as numbers. */
 #pragma once
 
-#include "common/base/json.h"
+#include "common/config/collection.h"
 
 /* Both members are JSON because they travel in the plan's context. The struct borrows them. For looking up, either may
  * be NULL. */
@@ -30,4 +30,4 @@ char *known_columns_spell_name(const KnownColumns *known, const char *name);
 
 /* Returns the PostgreSQL type of a field: the one that the collection's `settings` declare, or else the one that its
  * column has in the target, or else NULL. The result is borrowed. */
-const char *known_columns_find_type(const KnownColumns *known, const json_t *settings, const char *field);
+const char *known_columns_find_type(const KnownColumns *known, const json_t *settings, const Collection *collection, const char *field);

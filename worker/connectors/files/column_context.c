@@ -1,6 +1,5 @@
 #include "worker/connectors/files/column_context.h"
 
-#include "common/config/route_settings.h"
 #include "worker/connectors/files/batch_spec.h"
 #include "worker/connectors/files/content.h"
 
@@ -17,13 +16,13 @@ static void add_names(KnownColumns *known, const json_t *names)
         known_columns_add_name(known, json_string_value(name));
 }
 
-static void add_names_from_settings(KnownColumns *known, const json_t *collection)
+static void add_names_from_settings(KnownColumns *known, const Collection *collection)
 {
-    json_each_member (field, declaration, json_get(collection, "columns"))
+    json_each_member (field, declaration, collection->declared_columns)
         known_columns_add_name(known, field);
 
-    add_names(known, into_source_key(collection));
-    add_names(known, json_get(collection, "watermark"));
+    add_names(known, collection_source_key(collection));
+    add_names(known, collection->watermark);
 }
 
 static bool add_columns_from_target(KnownColumns *known, const ConnectorContext *source, GError **error)
@@ -108,7 +107,7 @@ bool column_context_gather(const ConnectorContext *source, const FileStore *stor
     json_object_set_new(plan->context, "spellings", json_object());
     KnownColumns known = column_context_decode(plan->context);
 
-    add_names_from_settings(&known, settings->json);
+    add_names_from_settings(&known, source->collection);
     if (!add_columns_from_target(&known, source, error))
         return false;
     add_names_from_routes(&known, settings->json);

@@ -1,6 +1,5 @@
 #include "worker/connectors/files/plan.h"
 
-#include "common/config/route_settings.h"
 #include "common/protocol/accumulator.h"
 #include "worker/connectors/files/column_context.h"
 #include "worker/connectors/files/file_position.h"

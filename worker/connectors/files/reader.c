@@ -66,6 +66,7 @@ static bool run_format(FilesReader *reader, FileContent *content, GError **error
 
     const Batch *batch = reader->batch;
     FormatInput input = content_as_input(content);
+    input.collection = reader->source->collection;
     input.known_columns = column_context_decode(batch->context);
     if (should_split(content, format))
         input.split_bytes = reader->settings.batch_bytes;

@@ -134,7 +134,7 @@ static bool check_disposal(const FilesSettings *settings, GError **error)
     }
 
     /* The rows of a file that was put away would look deleted. */
-    if (into_removes_absent(settings->json))
+    if (into_removes_missing(settings->json))
         return fail_setting(error, setting,
                             "cannot stand beside into.missing or replace, which need every file to stay in place");
     return true;

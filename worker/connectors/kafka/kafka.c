@@ -1,6 +1,5 @@
 #include "worker/connectors/kafka/kafka.h"
 
-#include "common/config/route_settings.h"
 #include "common/protocol/accumulator.h"
 #include "worker/connectors/kafka/message.h"
 #include "worker/connectors/kafka/write.h"

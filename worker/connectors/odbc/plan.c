@@ -1,6 +1,5 @@
 #include "worker/connectors/odbc/plan.h"
 
-#include "common/config/route_settings.h"
 #include "common/db/sql.h"
 #include "common/protocol/accumulator.h"
 #include "worker/connectors/odbc/digest.h"

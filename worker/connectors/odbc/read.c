@@ -2,7 +2,6 @@
 
 #include "common/base/breakpoint.h"
 #include "common/base/watermark.h"
-#include "common/config/route_settings.h"
 #include "common/db/sql.h"
 #include "common/protocol/accumulator.h"
 #include "worker/connectors/odbc/digest.h"

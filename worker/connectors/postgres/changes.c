@@ -13,7 +13,6 @@
 
 #include "common/base/clock.h"
 #include "common/base/watermark.h"
-#include "common/config/route_settings.h"
 #include "common/db/sql.h"
 #include "common/protocol/accumulator.h"
 #include "worker/connectors/postgres/changes.sql.h"

@@ -1,6 +1,5 @@
 #include "worker/connectors/postgres/relation.h"
 
-#include "common/config/route_settings.h"
 #include "common/db/sql.h"
 #include "common/db/sqlstate.h"
 #include "worker/connectors/postgres/relation.sql.h"

@@ -1,7 +1,6 @@
 #include "worker/connectors/rest/listing.h"
 
 #include "common/base/watermark.h"
-#include "common/config/route_settings.h"
 #include "common/protocol/accumulator.h"
 #include "worker/connectors/rest/items.h"
 #include "worker/connectors/rest/window.h"

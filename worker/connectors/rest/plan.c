@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "common/base/redact.h"
-#include "common/config/route_settings.h"
 #include "common/protocol/accumulator.h"
 #include "worker/connectors/rest/checkpoint.h"
 #include "worker/connectors/rest/feed.h"
@@ -48,6 +47,15 @@ bool rest_plan_check_address(const ConnectorContext *source, const Batch *batch,
     return true;
 }
 
+/* Whether a route takes its rows from inside the records, as from a feed of events. */
+static bool has_inner_rows(const Collection *collection)
+{
+    list_each (const Route, route, collection->routes)
+        if (route->row_path)
+            return true;
+    return false;
+}
+
 /* Fails if the run has --from or --to, and the collection cannot be read in such a range. */
 static bool check_range(const RestPlanner *planner, GError **error)
 {
@@ -57,7 +65,7 @@ static bool check_range(const RestPlanner *planner, GError **error)
                     "--from and --to need a window, and this collection resumes where the API says");
 
     /* Each event of a feed overwrites its row, so a range that stops short of the present would leave old versions. */
-    if (planner->range_to && (planner->settings.has_backfill || into_any(source->settings, "row", NULL)))
+    if (planner->range_to && (planner->settings.has_backfill || has_inner_rows(source->collection)))
         return fail(error, ERROR_CONFIG, "--to would put old events over newer ones. Give --from alone");
     return true;
 }
@@ -247,8 +255,10 @@ bool rest_plan(ConnectorContext *source, Plan *plan, GError **error)
 {
     RestPlanner planner = make_planner(source);
     const RestSettings *settings = &planner.settings;
-    planner.range_from = json_text(source->range, "from");
-    planner.range_to = json_text(source->range, "to");
+    if (source->range) {
+planner.range_from = source->range->from;
+planner.range_to = source->range->to;
+}
     if (!check_range(&planner, error))
         return false;
 

@@ -1,7 +1,6 @@
 #include "worker/connectors/singer_airbyte/stream.h"
 
 #include "common/base/error.h"
-#include "common/config/route_settings.h"
 #include "common/protocol/accumulator.h"
 #include "worker/connectors/singer_airbyte/tap.h"
 #include "worker/format/json/raw_json.h"

@@ -2,7 +2,6 @@
 
 #include "common/base/redact.h"
 #include "common/base/secret.h"
-#include "common/config/route_settings.h"
 #include "common/protocol/accumulator.h"
 #include "worker/connectors/weld/schema.h"
 

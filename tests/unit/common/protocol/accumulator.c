@@ -28,11 +28,13 @@ static const struct {
     {NULL, "[{'bound': {'id': '5'}, 'columns': [['id', 2]]}]", "{}"},
 };
 
-static json_t *merge_all(const json_t *previous, const json_t *batches)
+static Accumulator *merge_all(const json_t *previous, const json_t *batches)
 {
-    json_t *merged = accumulator_from_checkpoint(previous);
-    json_each (batch, batches)
+    Accumulator *merged = accumulator_from_checkpoint(previous);
+    json_each (json, batches) {
+        g_autoptr(Accumulator) batch = accumulator_from_json(json, NULL);
         accumulator_merge(merged, batch);
+    }
     return merged;
 }
 
@@ -40,7 +42,7 @@ TEST_EACH(batches_merge_over_the_previous_checkpoint, MERGES)
 {
     json_auto_t *previous = json_of(row->previous);
     json_auto_t *batches = json_of(row->batches);
-    json_auto_t *merged = merge_all(previous, batches);
+    g_autoptr(Accumulator) merged = merge_all(previous, batches);
     json_auto_t *notices = json_array();
     json_auto_t *checkpoint = accumulator_to_checkpoint(merged, notices);
     assert_json(checkpoint, row->expected);
@@ -50,7 +52,7 @@ TEST_EACH(batches_merge_over_the_previous_checkpoint, MERGES)
 
 TEST(a_future_stamp_is_capped_and_reported)
 {
-    json_auto_t *merged = json_of("{'watermark': {'at': '2999-01-01'}, 'bound': {'at': '2024-01-01T09:00:00Z'}}");
+    g_autoptr(Accumulator) merged = accumulator_of("{'watermark': {'at': '2999-01-01'}, 'bound': {'at': '2024-01-01T09:00:00Z'}}");
     json_auto_t *notices = json_array();
     json_auto_t *checkpoint = accumulator_to_checkpoint(merged, notices);
     assert_json(checkpoint, "{'watermark': {'at': '2024-01-01T09:00:00Z'}}");
@@ -62,8 +64,8 @@ TEST(columns_join_their_kinds_in_order_of_first_sight)
 {
     const char *given = "[{'columns': [['b', 2], ['a', 0]]}, {'columns': [['c', 1], ['b', 8]]}]";
     json_auto_t *batches = json_of(given);
-    json_auto_t *merged = merge_all(NULL, batches);
-    assert_json(merged, "{'columns': [['b', 10], ['a', 0], ['c', 1]]}");
+    g_autoptr(Accumulator) merged = merge_all(NULL, batches);
+    assert_accumulator(merged, "{'columns': [['b', 10], ['a', 0], ['c', 1]]}");
     assert_json(batches, given);
 }
 
@@ -73,26 +75,27 @@ static json_t *random_batch(GRand *random)
     static const char *const VALUES[] = {
         "9", "100", "100.0", "0100", "-1", "2024-01-01", "2024-01-01T01:00:00+01:00", "2023-12-31T23:59:59.9Z", NULL};
     static const char *const FIELDS[] = {"a", "b", "c"};
-    json_t *batch = json_pack("{s[]}", "columns");
+    g_autoptr(Accumulator) batch = accumulator_of("{'columns': []}");
     for (size_t i = 0; i < G_N_ELEMENTS(FIELDS); i++) {
         accumulator_raise_watermark(batch, FIELDS[i], VALUES[g_rand_int_range(random, 0, G_N_ELEMENTS(VALUES))]);
         accumulator_lower_bound(batch, FIELDS[i], VALUES[g_rand_int_range(random, 0, G_N_ELEMENTS(VALUES))]);
         if (g_rand_boolean(random))
-            json_array_append_new(json_get(batch, "columns"),
+            json_array_append_new(batch->field_kinds,
                                   json_pack("[si]", FIELDS[i], 1 << g_rand_int_range(random, 0, 5)));
     }
-    return batch;
+    return accumulator_to_json(batch);
 }
 
 /* The merged accumulator as text, less the order of its columns. */
 static char *outcome(const json_t *batches)
 {
-    json_auto_t *merged = merge_all(NULL, batches);
+    g_autoptr(Accumulator) merged = merge_all(NULL, batches);
     json_t *kinds = json_object();
-    json_each (column, json_get(merged, "columns"))
+    json_each (column, merged->field_kinds)
         json_object_set(kinds, json_string_value(json_array_get(column, 0)), json_array_get(column, 1));
-    json_object_set_new(merged, "columns", kinds);
-    return json_dumps(merged, JSON_SORT_KEYS);
+    json_auto_t *encoded = accumulator_to_json(merged);
+    json_object_set_new(encoded, "columns", kinds);
+    return json_dumps(encoded, JSON_SORT_KEYS);
 }
 
 TEST_SEEDS(watermarks_bounds_and_kinds_do_not_depend_on_order)

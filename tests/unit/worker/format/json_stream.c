@@ -14,7 +14,7 @@ typedef struct {
 
 static void reading_free(Reading *reading)
 {
-    json_decref(reading->batch.accumulator);
+    accumulator_free(reading->batch.accumulator);
     g_string_free(reading->rows, true);
     g_string_free(reading->watermarks, true);
     g_string_free(reading->last, true);
@@ -42,7 +42,7 @@ static Reading *read_in_pieces(const char *text, int most, GRand *random)
     static char *const ITEMS[] = {"items", NULL}, *const NEXT[] = {"pages", "1", "next", NULL};
     Reading *reading = g_new(Reading, 1);
     *reading = (Reading){
-        {.accumulator = json_object(), .emit = keep_row}, g_string_new(NULL), g_string_new(NULL), g_string_new(NULL)};
+        {.accumulator = accumulator_new(), .emit = keep_row}, g_string_new(NULL), g_string_new(NULL), g_string_new(NULL)};
     json_auto_t *fields = json_pack("[s]", "at");
     g_autoptr(JsonRecords) records = json_records_new(&reading->batch, fields);
     g_autoptr(JsonStream) stream = json_stream_new(ITEMS, records);
@@ -112,13 +112,13 @@ TEST_SEEDS(records_arrive_byte_for_byte_however_the_input_is_cut)
         g_autofree char *text = random_document(random, rows);
         g_autoptr(Reading) whole = read_in_pieces(text, INT_MAX, NULL);
         assert_made(g_strdup(whole->rows->str), rows->str);
-        g_autofree char *columns = json_format(whole->batch.accumulator);
+        g_autofree char *columns = json_format(whole->batch.accumulator->field_kinds);
         for (size_t i = 0; i < G_N_ELEMENTS(MOST_BYTES); i++) {
             g_autoptr(Reading) cut = read_in_pieces(text, MOST_BYTES[i], random);
             assert_no_error(cut->error);
             assert_made(g_strdup(cut->rows->str), rows->str);
             assert_made(g_strdup(cut->next.text), "12345678901234567890");
-            assert_made(json_format(cut->batch.accumulator), columns);
+            assert_made(json_format(cut->batch.accumulator->field_kinds), columns);
         }
     }
 }
@@ -153,14 +153,14 @@ TEST_EACH(a_field_has_the_kinds_of_all_its_values, KINDS)
     g_autofree char *text = g_strdup_printf("{'items': [{'a': %s}, {'a': %s}]}", row->first, row->second);
     g_autoptr(Reading) reading = read_document(text, INT_MAX);
     g_autofree char *expected = g_strdup_printf("{'columns': [['a', %d]]}", row->kinds);
-    assert_json(reading->batch.accumulator, expected);
+    assert_accumulator(reading->batch.accumulator, expected);
 }
 
 TEST(fields_keep_their_names_in_any_order)
 {
     g_autoptr(Reading) reading =
         read_document("{'items': [{'Code': 1, 'code': 'x'}, {'code': 'y', '': true, 'Code': 2}]}", INT_MAX);
-    assert_json(reading->batch.accumulator, "{'columns': [['Code', 2], ['code', 8], ['', 1]]}");
+    assert_accumulator(reading->batch.accumulator, "{'columns': [['Code', 2], ['code', 8], ['', 1]]}");
 }
 
 TEST(each_row_has_only_its_own_watermark)

@@ -1,6 +1,5 @@
 #include "worker/load/staging/fields.h"
 
-#include "common/config/route_settings.h"
 #include "tests/unit/unit.h"
 #include "worker/interface/json_kind.h"
 
@@ -11,7 +10,7 @@ static const char *const PLAIN[] = {"id", "Code", "net$", "a \"b\".c", "gr\u00f6
 
 TEST_EACH(a_name_that_postgres_takes_is_kept, PLAIN)
 {
-    assert_made(field_column_name(NULL, *row), *row);
+    assert_made(collection_column_name(NULL, *row), *row);
 }
 
 /* Users' tables have these names, so the hashes must never change. They are from sha256sum. */
@@ -28,14 +27,15 @@ static const struct {
 
 TEST_EACH(a_name_that_postgres_would_cut_or_refuse_ends_in_a_hash, RENAMED)
 {
-    assert_made(field_column_name(NULL, row->field), row->name);
+    assert_made(collection_column_name(NULL, row->field), row->name);
 }
 
 static GPtrArray *infer(json_t *columns, GError **error)
 {
     json_auto_t *seen = columns;
     json_auto_t *known = json_object();
-    return fields_of_records(&(TargetSession){0}, &(Records){NULL, seen, known}, error);
+    TableLoad load = {.session = &(TargetSession){0}, .run = &(RunContext){0}};
+    return fields_of_records(&load, &(Records){NULL, seen, known}, error);
 }
 
 TEST(two_fields_never_share_a_column)
@@ -82,6 +82,6 @@ static const struct {
 
 TEST_EACH(a_name_can_be_spelled_in_snake_case, SNAKES)
 {
-    json_auto_t *settings = json_of("{'names': 'snake_case'}");
-    assert_made(field_column_name(settings, row->field), row->name);
+    Collection collection = {.naming = NAMES_SNAKE_CASE};
+    assert_made(collection_column_name(&collection, row->field), row->name);
 }

@@ -23,7 +23,7 @@ static const struct {
 TEST_EACH(only_a_slow_api_clock_moves_the_bound, CLOCKS)
 {
     json_auto_t *collection = collection_with("{}");
-    json_auto_t *accumulator = json_of("{'bound': {'at': '2024-03-10T12:00:00Z'}}");
+    g_autoptr(Accumulator) accumulator = accumulator_of("{'bound': {'at': '2024-03-10T12:00:00Z'}}");
     RestSettings settings = rest_settings_decode(collection);
     rest_checkpoint_cap_at_api_clock(&settings, accumulator, row->date);
     assert_json(accumulator->bounds, row->bound);
@@ -45,10 +45,10 @@ static const struct {
 TEST_EACH(a_watermark_becomes_a_position_or_is_refused, CLOSINGS)
 {
     json_auto_t *collection = collection_with(row->window);
-    json_auto_t *accumulator = json_of(row->seen);
+    g_autoptr(Accumulator) accumulator = accumulator_of(row->seen);
     g_autoptr(GError) error = NULL;
     RestSettings settings = rest_settings_decode(collection);
     ck_assert_int_eq(rest_checkpoint_finish_batch(&settings, accumulator, &error), !row->message);
     assert_error(error, ERROR_CONFIG, row->message);
-    assert_json(accumulator, row->kept);
+    assert_accumulator(accumulator, row->kept);
 }
