@@ -1,220 +1,263 @@
 #include "worker/connectors/singer_airbyte/airbyte.h"
 
 #include "common/base/error.h"
-#include "worker/connectors/singer_airbyte/stream.h"
+#include "worker/connectors/singer_airbyte/airbyte_messages.h"
 #include "worker/connectors/singer_airbyte/tap.h"
-#include "worker/format/json/json_stream.h"
+#include "worker/connectors/singer_airbyte/tap_stream.h"
 #include "worker/format/json/raw_json.h"
 
-#include <string.h>
-
-static const Setting CONNECTION[] = {TAP_SETTINGS, {}};
-
-/* One run of the program. */
-typedef struct {
-    Tap *tap;
-    json_t *last; /* {member: JSON text} of the last catalog, connectionStatus and state */
-    const json_t *stream;
-    JsonRecords *records;
-    int64_t claimed; /* records, by its states */
-    bool is_open, has_failed, has_spoken;
-} MessageReader;
-
-static bool is_own(const MessageReader *hearing, const char *name, const char *namespace)
+/* Runs one of the source's commands that take only its config, and leaves what it said in the zeroed `*reader`. */
+static bool run_command(const ConnectorContext *source, const char *command, AirbyteReader *reader, GError **error)
 {
-    g_autofree char *own = raw_json_unquote(json_text(hearing->stream, "name"));
-    g_autofree char *own_namespace = raw_json_unquote(json_text(hearing->stream, "namespace"));
-    return g_strcmp0(name, own) == 0 && (!namespace || !own_namespace || strcmp(namespace, own_namespace) == 0);
+    g_autoptr(Tap) tap = tap_new(source, error);
+    if (!tap)
+        return false;
+
+    const char *const arguments[] = {command, "--config", tap_config_write_file(tap->config), NULL};
+    reader->tap = tap;
+    bool has_succeeded = tap_run(tap, arguments, airbyte_messages_handle_line, reader, error);
+    reader->tap = NULL;
+    return has_succeeded;
 }
 
-static bool hear_record(MessageReader *hearing, const char *text, GError **error)
-{
-    json_auto_t *record = raw_json_split(text);
-    g_autofree char *name = raw_json_unquote(json_text(record, "stream"));
-    g_autofree char *namespace = raw_json_unquote(json_text(record, "namespace"));
-    const char *data = json_text(record, "data") ?: "";
-    return !hearing->records || !is_own(hearing, name, namespace) ||
-           (tap_note_progress(hearing->tap, error) &&
-            json_stream_read_record(hearing->records, data, strlen(data), error));
-}
-
-static bool is_about_own(const MessageReader *hearing, const json_t *subject)
-{
-    const json_t *descriptor = json_get(subject, "stream_descriptor");
-    return !descriptor || is_own(hearing, json_text(descriptor, "name"), json_text(descriptor, "namespace"));
-}
-
-static void hear_state(MessageReader *hearing, const char *text)
-{
-    json_auto_t *state = stream_parse(text);
-    if (!is_about_own(hearing, json_get(state, "stream")))
-        return;
-    hearing->claimed += (int64_t)json_number_value(json_get(json_get(state, "sourceStats"), "recordCount"));
-    json_auto_t *members = raw_json_split(text);
-    bool is_legacy = !json_get(state, "stream") && !json_get(state, "global");
-    json_object_set_new(hearing->last, "state",
-                        is_legacy ? json_incref(json_get(members, "data")) : json_sprintf("[%s]", text));
-}
-
-static bool hear_trace(MessageReader *hearing, const char *text, GError **error)
-{
-    json_auto_t *trace = stream_parse(text);
-    const json_t *failure = json_get(trace, "error"), *status = json_get(trace, "stream_status");
-    if (failure)
-        return fail(error, json_text_is(failure, "failure_type", "config_error") ? ERROR_CONFIG : ERROR_TRANSIENT,
-                    "%s (%s)", json_text(failure, "message") ?: "it failed",
-                    json_text(failure, "internal_message") ?: "no detail");
-    if (!status || !is_about_own(hearing, status))
-        return true;
-    hearing->is_open = !json_text_is(status, "status", "COMPLETE");
-    hearing->has_failed |= json_text_is(status, "status", "INCOMPLETE");
-    return true;
-}
-
-/* The protocol allows lines that are no JSON, as logs. One that begins like JSON may be half a record. */
-static bool hear(void *context, const char *line, GError **error)
-{
-    MessageReader *hearing = context;
-    json_auto_t *message = raw_json_split(line);
-    if (!message)
-        return !g_regex_match_simple("\\{\\s*\"(type|record)\"", line, G_REGEX_RAW, 0) ||
-               fail(error, ERROR_TRANSIENT, "it wrote a message that is not valid JSON");
-    hearing->has_spoken = true;
-    if (json_text_is(message, "type", "\"RECORD\""))
-        return hear_record(hearing, json_text(message, "record"), error);
-    if (json_text_is(message, "type", "\"TRACE\""))
-        return hear_trace(hearing, json_text(message, "trace"), error);
-    if (json_text_is(message, "type", "\"STATE\""))
-        hear_state(hearing, json_text(message, "state"));
-    if (json_text_is(message, "type", "\"CATALOG\"") || json_text_is(message, "type", "\"CONNECTION_STATUS\""))
-        json_object_update(hearing->last, message);
-    json_auto_t *control = raw_json_split(json_text(message, "control"));
-    json_auto_t *change = raw_json_split(json_text(control, "connectorConfig"));
-    return tap_change_config(hearing->tap, json_text(change, "config"), error);
-}
-
-/* Returns the member of that name in its answer, as raw_json_split() gives it. */
-static json_t *ask(Tap *tap, const char *command, const char *member, GError **error)
-{
-    json_auto_t *last = json_object();
-    if (!tap || !tap_run(tap, SETTING_CHOICES(command, "--config", tap_config_path(tap)), hear,
-                         &(MessageReader){tap, last}, error))
-        return NULL;
-    json_t *answer = raw_json_split(json_text(last, member));
-    if (!answer)
-        error_set(error, ERROR_PERMANENT, "the source's %s gave no %s", command, member);
-    return answer;
-}
-
+/* Runs the source's `check`, and fails unless that says SUCCEEDED. */
 static char *ping(ConnectorContext *source, GError **error)
 {
-    g_autoptr(Tap) tap = tap_new(source, error);
-    json_auto_t *status = ask(tap, "check", "connectionStatus", error);
-    g_autofree char *message = raw_json_unquote(json_text(status, "message"));
-    if (json_text_is(status, "status", "\"SUCCEEDED\""))
-        return g_strdup("an Airbyte source, whose check succeeded");
-    if (status)
+    g_auto(AirbyteReader) reader = {0};
+    if (!run_command(source, "check", &reader, error))
+        return NULL;
+
+    json_auto_t *status = raw_json_split(reader.connection_status);
+    if (!status) {
+        error_set(error, ERROR_PERMANENT, "the source's check gave no connectionStatus");
+        return NULL;
+    }
+
+    if (!json_text_is(status, "status", "\"SUCCEEDED\"")) {
+        g_autofree char *message = raw_json_unquote(json_text(status, "message"));
         error_set(error, ERROR_PERMANENT, "the source's check failed: %s", message ?: "no reason given");
-    return NULL;
+        return NULL;
+    }
+    return g_strdup("an Airbyte source, whose check succeeded");
 }
 
-/* A name that two namespaces have stands after each. */
-static json_t *fetch_streams(ConnectorContext *source, GError **error)
+/* Returns the string `member` of the catalog entry in `entry_json`, newly allocated. It is empty if there is none. */
+static char *find_entry_text(const json_t *entry_json, const char *member)
 {
-    g_autoptr(Tap) tap = tap_new(source, error);
-    json_auto_t *catalog = ask(tap, "discover", "catalog", error);
-    json_auto_t *entries = raw_json_split(json_text(catalog, "streams"));
-    json_auto_t *counts = json_object();
-    json_t *streams = catalog ? json_object() : NULL;
-    for (int pass = 0; pass < 2; pass++) {
-        json_each (text, entries) {
-            json_auto_t *entry = raw_json_split(json_string_value(text));
-            g_autofree char *name = raw_json_unquote(json_text(entry, "name")) ?: g_strdup("");
-            g_autofree char *namespace = raw_json_unquote(json_text(entry, "namespace"));
-            g_autofree char *whole = g_strconcat(namespace ?: "", ".", name, NULL);
-            if (pass == 0)
-                json_object_set_new(counts, name, json_integer(json_int(counts, name) + 1));
-            else
-                json_object_set(streams, json_int(counts, name) > 1 ? whole : name, text);
+    json_auto_t *entry = raw_json_split(json_string_value(entry_json));
+    char *text = raw_json_unquote(json_text(entry, member));
+    if (!text)
+        return g_strdup("");
+    return text;
+}
+
+/* Returns a new object {stream name: entry} for the array `entries`, each of which is the JSON text of a catalog entry.
+ * Where several streams have the same name, each is called NAMESPACE.NAME. */
+static json_t *index_streams(const json_t *entries)
+{
+    json_auto_t *uses_of_name = json_object();
+    json_each (entry_json, entries) {
+        g_autofree char *name = find_entry_text(entry_json, "name");
+        json_object_set_new(uses_of_name, name, json_integer(json_int(uses_of_name, name) + 1));
+    }
+
+    json_t *streams = json_object();
+    json_each (entry_json, entries) {
+        g_autofree char *name = find_entry_text(entry_json, "name");
+        if (json_int(uses_of_name, name) > 1) {
+            g_autofree char *namespace = find_entry_text(entry_json, "namespace");
+            g_autofree char *qualified_name = g_strconcat(namespace, ".", name, NULL);
+            json_object_set(streams, qualified_name, entry_json);
+        } else {
+            json_object_set(streams, name, entry_json);
         }
     }
     return streams;
 }
 
+/* Runs the source's `discover`. Returns a new object {stream name: the JSON text of its catalog entry}. */
+static json_t *fetch_streams(const ConnectorContext *source, GError **error)
+{
+    g_auto(AirbyteReader) reader = {0};
+    if (!run_command(source, "discover", &reader, error))
+        return NULL;
+
+    json_auto_t *catalog = raw_json_split(reader.catalog);
+    if (!catalog) {
+        error_set(error, ERROR_PERMANENT, "the source's discover gave no catalog");
+        return NULL;
+    }
+
+    json_auto_t *entries = raw_json_split(json_text(catalog, "streams"));
+    return index_streams(entries);
+}
+
 static json_t *discover(ConnectorContext *source, GError **error)
 {
     json_auto_t *streams = fetch_streams(source, error);
+    if (!streams)
+        return NULL;
     return connector_list_tables(streams);
 }
 
-/* A key with a nested part is none. */
-static void take_key(const json_t *paths, Plan *plan)
+/* How a stream is to be read. */
+typedef struct {
+    bool is_incremental;
+    json_t *cursor_path; /* the path to the field by which an incremental read goes, as ["updated_at"]; or NULL */
+    json_t *key_paths;   /* the path to each field of the primary key, as [["id"], ["owner", "id"]]; or NULL */
+} SyncChoices;
+
+static void clear_sync_choices(SyncChoices *choices)
 {
-    json_each (path, paths)
+    json_decref(choices->cursor_path);
+    json_decref(choices->key_paths);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SyncChoices, clear_sync_choices)
+
+/* Fills in `*choices` for the stream whose catalog entry, split by raw_json_split(), is `entry`. The stream is read
+ * incrementally if it can be, unless `method` is full. Fails if the settings ask for that and it cannot be. */
+static bool choose_sync(const ConnectorContext *source, const json_t *entry, SyncChoices *choices, GError **error)
+{
+    TapCollection collection = tap_decode_collection(source);
+    choices->key_paths = raw_json_parse(entry, "source_defined_primary_key");
+    if (collection.cursor)
+        choices->cursor_path = json_pack("[s]", collection.cursor);
+    else
+        choices->cursor_path = raw_json_parse(entry, "default_cursor_field");
+
+    if (collection.method == TAP_METHOD_FULL) {
+        choices->is_incremental = false;
+        return true;
+    }
+
+    json_auto_t *modes = raw_json_parse(entry, "supported_sync_modes");
+    bool has_cursor = json_array_size(choices->cursor_path) > 0 || json_text_is(entry, "source_defined_cursor", "true");
+    choices->is_incremental = has_cursor && json_has_text(modes, "incremental");
+
+    bool user_wants_incremental = collection.method != TAP_METHOD_DEFAULT || collection.cursor;
+    if (user_wants_incremental && !choices->is_incremental)
+        return fail_setting(error, "method", "must be full, since the stream has no incremental mode or no cursor");
+    return true;
+}
+
+/* Returns a new object with the members that say, in a configured catalog, how a stream is to be read. */
+static json_t *sync_choices_to_json(const SyncChoices *choices)
+{
+    if (choices->is_incremental)
+        return json_pack("{ss ss sO* sO*}", "sync_mode", "incremental", "destination_sync_mode", "append",
+                         "cursor_field", choices->cursor_path, "primary_key", choices->key_paths);
+
+    return json_pack("{ss ss sO*}", "sync_mode", "full_refresh", "destination_sync_mode", "overwrite", "primary_key",
+                     choices->key_paths);
+}
+
+/* Sets the plan's key to the fields that `key_paths` lead to. Tidemark's keys are fields at the top of a row, so the
+ * plan gets no key at all if any path leads into a nested object. */
+static void plan_key(const json_t *key_paths, Plan *plan)
+{
+    json_each (path, key_paths)
         if (json_array_size(path) != 1)
             return;
-    json_each (path, paths)
+
+    json_each (path, key_paths)
         json_array_append(plan->key, json_array_get(path, 0));
 }
 
-static bool batches(ConnectorContext *source, Plan *plan, GError **error)
+/* Plans one batch, with the key, the field types and the sync mode that the source's catalog gives the stream. */
+static bool plan_read(ConnectorContext *source, Plan *plan, GError **error)
 {
     json_auto_t *streams = fetch_streams(source, error);
-    json_auto_t *entry = streams_find_own(source, streams, error);
+    if (!streams)
+        return false;
+
+    json_auto_t *entry = tap_stream_find(source, streams, error);
     if (!entry)
         return false;
-    json_auto_t *modes = raw_json_parse(entry, "supported_sync_modes");
-    json_auto_t *key = raw_json_parse(entry, "source_defined_primary_key");
-    json_auto_t *cursor =
-        json_pack("[O]", json_get(source->settings, "cursor")) ?: raw_json_parse(entry, "default_cursor_field");
-    bool can_resume = json_has_text(modes, "incremental") &&
-                      (json_array_size(cursor) || json_text_is(entry, "source_defined_cursor", "true"));
-    bool wants_full = json_text_is(source->settings, "method", "full");
-    if (!can_resume && !wants_full && (json_get(source->settings, "method") || json_get(source->settings, "cursor")))
-        return fail_setting(error, "method", "must be full, since the stream has no incremental mode or no cursor");
-    bool is_incremental = can_resume && !wants_full;
-    take_key(key, plan);
+
+    g_auto(SyncChoices) choices = {0};
+    if (!choose_sync(source, entry, &choices, error))
+        return false;
+
+    /* The batch makes its catalog out of these two, and so need not run `discover` again. */
     json_object_set(plan->context, "stream", entry);
-    json_object_set_new(plan->context, "choices",
-                        json_pack("{ss ss sO* sO*}", "sync_mode", is_incremental ? "incremental" : "full_refresh",
-                                  "destination_sync_mode", is_incremental ? "append" : "overwrite", "cursor_field",
-                                  is_incremental ? cursor : NULL, "primary_key", key));
-    stream_plan(source, json_text(entry, "json_schema"), "_ab_cdc_deleted_at", is_incremental, plan);
-    return !json_array_size(key) || stream_require_key(source, plan->context, "has a nested key", error);
+    json_object_set_new(plan->context, "choices", sync_choices_to_json(&choices));
+
+    plan_key(choices.key_paths, plan);
+    TapReadMode mode =
+        tap_stream_plan(source, json_text(entry, "json_schema"), "_ab_cdc_deleted_at", choices.is_incremental, plan);
+
+    /* If the stream has a key and the read still has none, then plan_key() found the key nested. */
+    if (json_array_size(choices.key_paths) > 0)
+        return tap_stream_require_key(source, mode, "has a nested key", error);
+    return true;
 }
 
+/* Returns the configured catalog that has a source read one stream, as newly allocated JSON text. `entry` is the
+ * stream's catalog entry, split by raw_json_split(), and `choices` is a result of sync_choices_to_json(). */
+static char *format_configured_catalog(const json_t *entry, const json_t *choices)
+{
+    json_auto_t *configured = json_object();
+    g_autofree char *entry_json = raw_json_join(entry);
+    raw_json_put(configured, "stream", entry_json);
+    json_each_member (name, value, choices)
+        raw_json_put_value(configured, name, json_incref(value));
+
+    g_autofree char *configured_json = raw_json_join(configured);
+    return g_strdup_printf("{\"streams\":[%s]}", configured_json);
+}
+
+/* Writes the files for a read, and returns the source's arguments as a new list. `state` is empty if there is none. */
+static char **prepare_read_arguments(Tap *tap, const char *catalog, const char *state)
+{
+    g_autoptr(GStrvBuilder) arguments = g_strv_builder_new();
+    g_strv_builder_add(arguments, "read");
+    g_strv_builder_add_many(arguments, "--config", tap_config_write_file(tap->config), NULL);
+    g_strv_builder_add_many(arguments, "--catalog", tap_files_write(tap->files, "catalog.json", catalog), NULL);
+    if (state[0] != '\0')
+        g_strv_builder_add_many(arguments, "--state", tap_files_write(tap->files, "state.json", state), NULL);
+    return g_strv_builder_end(arguments);
+}
+
+/* Runs the source's `read` from the last run's state. Emits the stream's rows, and stores the new state. */
 static bool read_batch(ConnectorContext *source, Batch *batch, GError **error)
 {
-    g_autofree char *state = stream_recall_state(source, batch, error);
-    g_autoptr(Tap) tap = state ? tap_new(source, error) : NULL;
+    g_autofree char *state = tap_stream_load_state(source, batch, error);
+    if (!state)
+        return false;
+
+    g_autoptr(Tap) tap = tap_new(source, error);
     if (!tap)
         return false;
-    g_autofree char *stream = raw_json_join(json_get(batch->context, "stream"));
-    g_autofree char *choices = json_format(json_get(batch->context, "choices"));
-    g_autofree char *catalog = g_strdup_printf("{\"streams\":[{\"stream\":%s,%s]}", stream, choices + 1);
+
+    const json_t *entry = json_get(batch->context, "stream");
+    g_autofree char *catalog = format_configured_catalog(entry, json_get(batch->context, "choices"));
+    g_auto(GStrv) arguments = prepare_read_arguments(tap, catalog, state);
+
+    g_autofree char *name = raw_json_unquote(json_text(entry, "name"));
+    g_autofree char *namespace = raw_json_unquote(json_text(entry, "namespace"));
     g_autoptr(JsonRecords) records = json_records_new(batch, NULL);
-    json_auto_t *last = json_object();
-    MessageReader hearing = {tap, last, json_get(batch->context, "stream"), records};
-    if (!tap_run(tap,
-                 SETTING_CHOICES("read", "--config", tap_config_path(tap), "--catalog",
-                                 tap_add_file(tap, "catalog.json", catalog), *state ? "--state" : NULL,
-                                 tap_add_file(tap, "state.json", state)),
-                 hear, &hearing, error))
+    g_auto(AirbyteReader) reader = {.tap = tap, .records = records, .stream_name = name, .stream_namespace = namespace};
+    if (!tap_run(tap, (const char *const *)arguments, airbyte_messages_handle_line, &reader, error))
         return false;
-    if (hearing.is_open || hearing.has_failed || !hearing.has_spoken)
-        return fail(error, ERROR_TRANSIENT, "the source ended, but did not say that the stream was complete");
-    if (hearing.claimed > json_records_count(records))
-        return fail(error, ERROR_TRANSIENT,
-                    "the source counts %" G_GINT64_FORMAT " records, but %" G_GINT64_FORMAT " came", hearing.claimed,
-                    json_records_count(records));
-    return stream_keep_state(source, batch, json_text(last, "state"), error);
+    if (!airbyte_messages_check_complete(&reader, error))
+        return false;
+
+    return tap_stream_store_state(source, batch, reader.state, error);
 }
 
 const Connector AIRBYTE_CONNECTOR = {
-    .spec = {"airbyte", "A stream of an Airbyte source that is installed as a program.", CONNECTION,
-             TAP_COLLECTION_SETTINGS, tap_check_connection, tap_check_collection, tap_needs_coordinator,
-             .capabilities = "discover read checkpoint deletes count evaluate"},
-    .strategy = {.batches = batches},
+    .spec =
+        {
+            .name = "airbyte",
+            .help = "A stream of an Airbyte source that is installed as a program.",
+            .connection_settings = TAP_CONNECTION_SETTINGS,
+            .collection_settings = TAP_COLLECTION_SETTINGS,
+            .check_connection = tap_check_connection,
+            .check_collection = tap_check_collection,
+            .needs_coordinator = tap_needs_coordinator,
+            .capabilities = "discover read checkpoint deletes count evaluate",
+        },
+    .strategy = {.batches = plan_read},
     .ping = ping,
     .discover = discover,
     .read = read_batch,

@@ -1,285 +1,168 @@
 #include "worker/connectors/singer_airbyte/singer.h"
 
 #include "common/base/error.h"
-#include "common/protocol/accumulator.h"
-#include "worker/connectors/singer_airbyte/stream.h"
+#include "worker/connectors/singer_airbyte/singer_catalog.h"
+#include "worker/connectors/singer_airbyte/singer_messages.h"
 #include "worker/connectors/singer_airbyte/tap.h"
-#include "worker/format/json/json_stream.h"
+#include "worker/connectors/singer_airbyte/tap_stream.h"
 #include "worker/format/json/raw_json.h"
 
 #include <string.h>
-#include <zlib.h>
 
-enum { MAX_CATALOG_BYTES = 256 << 20, MAX_LINE_BYTES = 64 << 20 };
+enum { MAX_CATALOG_BYTES = 256 << 20 };
 
-static const Setting CONNECTION[] = {TAP_SETTINGS, {}};
-
-static bool collect(void *text, const char *line, GError **error)
+/* Appends a line of the tap's output, without its newline, to the GString in `context`. */
+static bool append_line(void *context, const char *line, GError **error)
 {
-    return g_string_append(text, line)->len <= MAX_CATALOG_BYTES ||
-           fail(error, ERROR_PERMANENT, "its catalog is over the limit of 256 MiB");
+    GString *output = context;
+    g_string_append(output, line);
+    if (output->len > MAX_CATALOG_BYTES)
+        return fail(error, ERROR_PERMANENT, "its catalog is over the limit of 256 MiB");
+    return true;
 }
 
+/* Runs the tap with --discover. Returns a new object {stream name: the JSON text of its catalog entry}. */
 static json_t *fetch_streams(Tap *tap, GError **error)
 {
-    g_autoptr(GString) text = g_string_new(NULL);
-    if (!tap || !tap_run(tap, SETTING_CHOICES("--config", tap_config_path(tap), "--discover"), collect, text, error))
+    const char *const arguments[] = {"--config", tap_config_write_file(tap->config), "--discover", NULL};
+    g_autoptr(GString) catalog = g_string_new(NULL);
+    if (!tap_run(tap, arguments, append_line, catalog, error))
         return NULL;
-    json_auto_t *catalog = raw_json_split(text->str);
-    json_auto_t *entries = raw_json_split(json_text(catalog, "streams"));
-    json_t *streams = json_is_array(entries) ? json_object() : NULL;
-    json_each (text_of_entry, entries) {
-        json_auto_t *entry = raw_json_split(json_string_value(text_of_entry));
-        g_autofree char *name = raw_json_unquote(json_text(entry, "tap_stream_id") ?: json_text(entry, "stream"));
-        json_object_set(streams, name, text_of_entry);
-    }
-    if (!streams)
-        error_set(error, ERROR_PERMANENT, "the tap's --discover gave no catalog of streams");
-    return streams;
+    return singer_catalog_parse(catalog->str, error);
 }
 
 static json_t *discover(ConnectorContext *source, GError **error)
 {
     g_autoptr(Tap) tap = tap_new(source, error);
+    if (!tap)
+        return NULL;
+
     json_auto_t *streams = fetch_streams(tap, error);
+    if (!streams)
+        return NULL;
     return connector_list_tables(streams);
 }
 
+/* Singer has no command that only tries the connection, so this runs a discovery. */
 static char *ping(ConnectorContext *source, GError **error)
 {
     json_auto_t *tables = discover(source, error);
-    return tables ? g_strdup_printf("a Singer tap with %zu streams", json_array_size(tables)) : NULL;
+    if (!tables)
+        return NULL;
+    return g_strdup_printf("a Singer tap with %zu streams", json_array_size(tables));
 }
 
-/* The metadata of the stream as a whole, which is added if there is none. Borrowed. */
-static json_t *find_root(json_t *metadata)
-{
-    json_each (item, metadata)
-        if (!json_array_size(json_get(item, "breadcrumb")) && json_is_object(json_get(item, "metadata")))
-            return json_get(item, "metadata");
-    json_t *root = json_object();
-    json_array_append_new(metadata, json_pack("{s[] so}", "breadcrumb", "metadata", root));
-    return root;
-}
-
-static json_t *parse_metadata(const json_t *entry)
-{
-    json_auto_t *metadata = raw_json_parse(entry, "metadata");
-    return json_is_array(metadata) ? g_steal_pointer(&metadata) : json_array();
-}
-
-static const char *first_given(const char *a, const char *b, const char *c, const char *d)
-{
-    const char *const all[] = {a, b, c, d};
-    for (size_t i = 0; i < G_N_ELEMENTS(all); i++)
-        if (all[i] && *all[i])
-            return all[i];
-    return NULL;
-}
-
-static const char *find_asked_method(const json_t *settings)
-{
-    if (json_text_is(settings, "method", "full"))
-        return "FULL_TABLE";
-    if (json_text_is(settings, "method", "log"))
-        return "LOG_BASED";
-    return json_get(settings, "method") || json_get(settings, "cursor") ? "INCREMENTAL" : NULL;
-}
-
-/* {replication-method, replication-key}. Where neither the tap nor the user says, they are left out. */
-static json_t *choose_replication(const ConnectorContext *source, const json_t *entry, const json_t *root)
-{
-    g_autofree char *own_key = raw_json_unquote(json_text(entry, "replication_key"));
-    g_autofree char *own_method = raw_json_unquote(json_text(entry, "replication_method"));
-    const char *key = first_given(json_text(source->settings, "cursor"), own_key, json_text(root, "replication-key"),
-                                  json_string_value(json_array_get(json_get(root, "valid-replication-keys"), 0)));
-    const char *chosen = first_given(find_asked_method(source->settings), json_text(root, "forced-replication-method"),
-                                     json_text(root, "replication-method"), own_method);
-    if (!chosen && key)
-        chosen = "INCREMENTAL";
-    return json_pack("{ss* ss*}", "replication-method", chosen, "replication-key",
-                     g_strcmp0(chosen, "FULL_TABLE") == 0 ? NULL : key);
-}
-
-static bool batches(ConnectorContext *source, Plan *plan, GError **error)
+/* Plans one batch, with the key, the field types and the way of replication that the tap's catalog gives the stream. */
+static bool plan_read(ConnectorContext *source, Plan *plan, GError **error)
 {
     g_autoptr(Tap) tap = tap_new(source, error);
+    if (!tap)
+        return false;
+
     json_auto_t *streams = fetch_streams(tap, error);
-    json_auto_t *entry = streams_find_own(source, streams, error);
+    if (!streams)
+        return false;
+
+    json_auto_t *entry = tap_stream_find(source, streams, error);
     if (!entry)
         return false;
-    json_auto_t *metadata = parse_metadata(entry);
-    const json_t *root = find_root(metadata);
-    json_auto_t *key = raw_json_parse(entry, "key_properties");
-    json_array_extend(plan->key, json_array_size(key) ? key : json_get(root, "table-key-properties"));
-    json_t *replication = choose_replication(source, entry, root);
-    json_object_set_new(plan->context, "replication", replication);
-    /* A tap that names no method may still keep bookmarks, so only its word makes a read a complete one. */
-    stream_plan(source, json_text(entry, "schema"), "_sdc_deleted_at",
-                !json_text_is(replication, "replication-method", "FULL_TABLE"), plan);
+
+    json_auto_t *key = singer_catalog_find_key(entry);
+    json_array_extend(plan->key, key);
+
+    TapCollection collection = tap_decode_collection(source);
+    g_auto(SingerReplication) replication = singer_catalog_choose_replication(entry, &collection);
+    json_object_set_new(plan->context, "replication", singer_catalog_replication_to_json(&replication));
+
+    /* A tap that names no method may still keep bookmarks, so a read counts as complete only if it is FULL_TABLE. */
+    bool is_incremental = !singer_catalog_is_full_table(&replication);
+    tap_stream_plan(source, json_text(entry, "schema"), "_sdc_deleted_at", is_incremental, plan);
     return true;
 }
 
-/* Older taps look for the selection in the entry and its schema, and newer ones in the metadata. */
-static char *select_stream(const char *text, const json_t *replication)
+/* Writes the files for a read, and returns the tap's arguments as a new list. `state` is empty if there is none.
+ *
+ * Older taps want their catalog after --properties, and may accept --catalog only to ignore it. Newer ones refuse
+ * --properties. So the tap is first run with --help, and is then given each of the two options that it lists. */
+static char **prepare_read_arguments(Tap *tap, const char *catalog, const char *state)
 {
-    json_auto_t *entry = raw_json_split(text);
-    json_auto_t *metadata = parse_metadata(entry);
-    json_object_update(find_root(metadata), (json_t *)replication);
-    json_each (item, metadata)
-        json_object_set_new(json_get(item, "metadata"), "selected", json_boolean(replication));
-    raw_json_put_value(entry, "metadata", json_incref(metadata));
-    raw_json_put_value(entry, "replication_method", json_incref(json_get(replication, "replication-method")));
-    raw_json_put_value(entry, "replication_key", json_incref(json_get(replication, "replication-key")));
-    json_auto_t *schema = raw_json_split(json_text(entry, "schema"));
-    raw_json_put(schema, "selected", replication ? "true" : "false");
-    g_autofree char *selected = schema ? raw_json_join(schema) : NULL;
-    raw_json_put(entry, "schema", selected);
-    return raw_json_join(entry);
-}
-
-static char *write_catalog(const ConnectorContext *source, const Batch *batch, const json_t *streams)
-{
-    json_auto_t *entries = json_array();
-    json_each_member (name, entry, streams) {
-        g_autofree char *text = select_stream(json_string_value(entry), json_text_is(source->settings, "table", name)
-                                                                            ? json_get(batch->context, "replication")
-                                                                            : NULL);
-        json_array_append_new(entries, json_string_nocheck(text));
-    }
-    g_autofree char *list = raw_json_join(entries);
-    return g_strdup_printf("{\"streams\":%s}", list);
-}
-
-typedef struct {
-    const ConnectorContext *source;
-    Tap *tap;
-    JsonRecords *records;
-    const char *name; /* by which messages may go, beside its id */
-    char *state;
-    bool was_mentioned;
-} Reading;
-
-static bool read_manifest_file(const Reading *reading, const char *address, GError **error)
-{
-    g_autofree char *path = g_filename_from_uri(address ?: "", NULL, NULL);
-    gzFile file = path ? gzopen(path, "rbe") : NULL;
-    if (!file)
-        return fail(error, ERROR_PERMANENT, "its BATCH names %s, which is no file that can be read here", address);
-    g_autoptr(GString) line = g_string_new(NULL);
-    bool is_sound = true;
-    for (bool has_more = true; is_sound && has_more;) {
-        char piece[4096] = "";
-        has_more = gzgets(file, piece, sizeof piece) != NULL;
-        int code = Z_OK;
-        const char *problem = has_more ? NULL : gzerror(file, &code);
-        bool is_whole = g_string_append(line, has_more ? piece : "")->len > MAX_LINE_BYTES ||
-                        g_str_has_suffix(piece, "\n") || !has_more;
-        is_sound = code != Z_OK ? fail(error, ERROR_TRANSIENT, "its BATCH is cut off or damaged: %s", problem)
-                                : !is_whole || strspn(line->str, "\r\n") == line->len ||
-                                      json_stream_read_record(reading->records, line->str, line->len, error);
-        g_string_truncate(line, is_whole ? 0 : line->len);
-    }
-    gzclose(file);
-    return is_sound;
-}
-
-static bool read_manifest(const Reading *reading, const json_t *message, GError **error)
-{
-    json_auto_t *encoding = raw_json_parse(message, "encoding");
-    json_auto_t *manifest = raw_json_parse(message, "manifest");
-    if (!json_text_is(encoding, "format", "jsonl") || !json_is_array(manifest))
-        return fail(error, ERROR_PERMANENT, "its BATCH is not of JSON lines. Turn its batch_config off");
-    json_each (address, manifest)
-        if (!read_manifest_file(reading, json_string_value(address), error))
-            return false;
-    return true;
-}
-
-/* A new version takes the place of all rows, which only a complete read can do. */
-static bool activate_version(const Reading *reading, const char *version, GError **error)
-{
-    const json_t *checkpoint = reading->source->checkpoint;
-    if (checkpoint && !json_text_is(checkpoint, "version", version))
-        return fail(error, ERROR_EXPIRED, "it has begun a new version of the table");
-    Batch *batch = json_records_batch(reading->records);
-    if (json_flag(batch->context, "is_incremental"))
-        json_object_set_new(accumulator_state(batch->accumulator), "version", json_string(version));
-    return true;
-}
-
-static bool read_message(void *context, const char *line, GError **error)
-{
-    Reading *reading = context;
-    json_auto_t *message = raw_json_split(line);
-    g_autofree char *type = raw_json_unquote(json_text(message, "type"));
-    g_autofree char *stream = raw_json_unquote(json_text(message, "stream"));
-    if (!type)
-        return fail(error, ERROR_PERMANENT, "it wrote a line that is no Singer message");
-    if (g_ascii_strcasecmp(type, "STATE") == 0) {
-        g_free(reading->state);
-        reading->state = g_strdup(json_text(message, "value"));
-    }
-    if (!stream || (g_strcmp0(stream, reading->name) != 0 && !json_text_is(reading->source->settings, "table", stream)))
-        return true;
-    reading->was_mentioned = true;
-    const char *record = json_text(message, "record") ?: "";
-    if (g_ascii_strcasecmp(type, "RECORD") == 0)
-        return tap_note_progress(reading->tap, error) &&
-               json_stream_read_record(reading->records, record, strlen(record), error);
-    json_auto_t *key = raw_json_parse(message, "key_properties");
-    if (json_array_size(key))
-        return stream_require_key(reading->source, json_records_batch(reading->records)->context,
-                                  "names its key only as it reads", error);
-    if (g_ascii_strcasecmp(type, "BATCH") == 0)
-        return read_manifest(reading, message, error);
-    return g_ascii_strcasecmp(type, "ACTIVATE_VERSION") != 0 ||
-           activate_version(reading, json_text(message, "version") ?: "", error);
-}
-
-/* Older taps want --properties, and take --catalog without complaint. Newer ones refuse the former. */
-static bool run_sync(Reading *reading, const char *catalog_text, const char *state, GError **error)
-{
-    Tap *tap = reading->tap;
+    /* A tap whose --help fails or names neither option is taken to be a newer one. */
+    static const char *const HELP_ARGUMENTS[] = {"--help", NULL};
     g_autoptr(GString) help = g_string_new(NULL);
-    tap_run(tap, SETTING_CHOICES("--help"), collect, help, NULL);
-    const char *catalog = tap_add_file(tap, "catalog.json", catalog_text);
-    bool is_old = strstr(help->str, "--properties") != NULL;
-    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    g_strv_builder_add_many(builder, "--config", tap_config_path(tap), is_old ? "--properties" : NULL, catalog, NULL);
-    if (!is_old || strstr(help->str, "--catalog"))
-        g_strv_builder_add_many(builder, "--catalog", catalog, NULL);
-    if (*state)
-        g_strv_builder_add_many(builder, "--state", tap_add_file(tap, "state.json", state), NULL);
-    g_auto(GStrv) arguments = g_strv_builder_end(builder);
-    return tap_run(tap, (const char *const *)arguments, read_message, reading, error) &&
-           (reading->was_mentioned ||
-            fail(error, ERROR_PERMANENT, "the tap ended with no word of the stream, so it did not read it"));
+    tap_run(tap, HELP_ARGUMENTS, append_line, help, NULL);
+    bool takes_properties = strstr(help->str, "--properties") != NULL;
+    bool takes_catalog = !takes_properties || strstr(help->str, "--catalog") != NULL;
+
+    const char *catalog_path = tap_files_write(tap->files, "catalog.json", catalog);
+    g_autoptr(GStrvBuilder) arguments = g_strv_builder_new();
+    g_strv_builder_add_many(arguments, "--config", tap_config_write_file(tap->config), NULL);
+    if (takes_properties)
+        g_strv_builder_add_many(arguments, "--properties", catalog_path, NULL);
+    if (takes_catalog)
+        g_strv_builder_add_many(arguments, "--catalog", catalog_path, NULL);
+    if (state[0] != '\0')
+        g_strv_builder_add_many(arguments, "--state", tap_files_write(tap->files, "state.json", state), NULL);
+    return g_strv_builder_end(arguments);
 }
 
-/* The catalog is fetched again, since it may be far larger than a plan can be. */
+/* Runs the tap to read the collection's stream, starting from `state`. Emits the rows and stores the new state.
+ * `streams` is the result of fetch_streams(). */
+static bool read_stream(Tap *tap, const json_t *streams, const char *state, Batch *batch, GError **error)
+{
+    const ConnectorContext *source = tap->source;
+    json_auto_t *entry = tap_stream_find(source, streams, error);
+    if (!entry)
+        return false;
+
+    const char *stream_id = tap_decode_collection(source).table;
+    g_auto(SingerReplication) replication =
+        singer_catalog_replication_from_json(json_get(batch->context, "replication"));
+    g_autofree char *catalog = singer_catalog_select(streams, stream_id, &replication);
+    g_auto(GStrv) arguments = prepare_read_arguments(tap, catalog, state);
+
+    g_autofree char *stream_name = raw_json_unquote(json_text(entry, "stream"));
+    g_autoptr(JsonRecords) records = json_records_new(batch, NULL);
+    g_auto(SingerReader) reader = {.tap = tap, .records = records, .stream_id = stream_id, .stream_name = stream_name};
+    if (!tap_run(tap, (const char *const *)arguments, singer_messages_handle_line, &reader, error))
+        return false;
+
+    /* A tap that did not understand the selection reads nothing and exits with 0. That must not pass for no rows. */
+    if (!reader.has_seen_stream)
+        return fail(error, ERROR_PERMANENT, "the tap ended with no word of the stream, so it did not read it");
+
+    return tap_stream_store_state(source, batch, reader.state, error);
+}
+
 static bool read_batch(ConnectorContext *source, Batch *batch, GError **error)
 {
-    g_autofree char *state = stream_recall_state(source, batch, error);
-    g_autoptr(Tap) tap = state ? tap_new(source, error) : NULL;
-    json_auto_t *streams = fetch_streams(tap, error);
-    json_auto_t *entry = streams_find_own(source, streams, error);
-    if (!state || !entry)
+    g_autofree char *state = tap_stream_load_state(source, batch, error);
+    if (!state)
         return false;
-    g_autofree char *catalog = write_catalog(source, batch, streams);
-    g_autofree char *name = raw_json_unquote(json_text(entry, "stream"));
-    g_autoptr(JsonRecords) records = json_records_new(batch, NULL);
-    Reading reading = {source, tap, records, name};
-    bool is_read = run_sync(&reading, catalog, state, error) && stream_keep_state(source, batch, reading.state, error);
-    g_free(reading.state);
-    return is_read;
+
+    g_autoptr(Tap) tap = tap_new(source, error);
+    if (!tap)
+        return false;
+
+    /* The catalog is fetched again, since it may be far larger than a plan can be. */
+    json_auto_t *streams = fetch_streams(tap, error);
+    if (!streams)
+        return false;
+    return read_stream(tap, streams, state, batch, error);
 }
 
 const Connector SINGER_CONNECTOR = {
-    .spec = {"singer", "A stream of a Singer tap.", CONNECTION, TAP_COLLECTION_SETTINGS, tap_check_connection,
-             tap_check_collection, tap_needs_coordinator,
-             .capabilities = "discover read checkpoint deletes count evaluate"},
-    .strategy = {.batches = batches},
+    .spec =
+        {
+            .name = "singer",
+            .help = "A stream of a Singer tap.",
+            .connection_settings = TAP_CONNECTION_SETTINGS,
+            .collection_settings = TAP_COLLECTION_SETTINGS,
+            .check_connection = tap_check_connection,
+            .check_collection = tap_check_collection,
+            .needs_coordinator = tap_needs_coordinator,
+            .capabilities = "discover read checkpoint deletes count evaluate",
+        },
+    .strategy = {.batches = plan_read},
     .ping = ping,
     .discover = discover,
     .read = read_batch,

@@ -1,45 +1,60 @@
-/* Running a program of Singer's or Airbyte's, which takes its settings, catalog and state as files.
+/* Runs a Singer tap or an Airbyte source. Here both are called a tap.
  *
- * The files are in memory, so a slot that is killed leaves no secret on a disk. What the program changes in its
- * settings, such as a refresh token, is stored by a coordinator, and used from then on. */
+ * A tap is a program that takes its config, its catalog and its state as files, and writes messages to its standard
+ * output, one to a line. This module has what the connectors `singer` and `airbyte` share: their settings, and running
+ * the program while watching for changes to its config. What the lines mean is left to each connector. */
 #pragma once
 
-#include "common/config/rate_settings.h"
+#include "worker/connectors/singer_airbyte/tap_config.h"
+#include "worker/connectors/singer_airbyte/tap_files.h"
 #include "worker/interface/connector.h"
 
-/* clang-format off */
-#define TAP_SETTINGS \
-    {"command", SETTING_WORDS, .required = true, .help = "The program, with any first arguments."}, \
-    {"config", SETTING_OBJECT, .help = "Its own settings."}, \
-    SILENCE_SETTING
-/* clang-format on */
-
+extern const Setting TAP_CONNECTION_SETTINGS[];
 extern const Setting TAP_COLLECTION_SETTINGS[];
 
-/* As ConnectorSpec's. */
+/* The collection's setting `method`. */
+typedef enum {
+    TAP_METHOD_DEFAULT, /* not set: the stream is read incrementally if it can be */
+    TAP_METHOD_FULL,
+    TAP_METHOD_INCREMENTAL,
+    TAP_METHOD_LOG,
+} TapMethod;
+
+/* A collection's TAP_COLLECTION_SETTINGS. The texts are borrowed from the ConnectorContext. */
+typedef struct {
+    const char *table; /* the name of the stream */
+    TapMethod method;
+    const char *cursor; /* the field by which to read incrementally, or NULL */
+} TapCollection;
+
+TapCollection tap_decode_collection(const ConnectorContext *source);
+
+/* ConnectorSpec.check_connection: adds the credentials in `config` to `secrets`. Never fails. */
 bool tap_check_connection(const json_t *connection, json_t *secrets, GError **error);
+
+/* ConnectorSpec.check_collection: fails if the collection has a `watermark`, which a tap would not use. */
 bool tap_check_collection(const json_t *collection, json_t *secrets, GError **error);
+
+/* ConnectorSpec.needs_coordinator: returns true if `config` has a refresh token. Even trying the connection may then
+ * replace that token, and only a coordinator can store the new one. */
 bool tap_needs_coordinator(const json_t *connection);
 
-typedef struct Tap Tap;
+/* One connection's program, which can be run several times. */
+typedef struct {
+    const ConnectorContext *source;
+    TapFiles *files;   /* for the catalog and the state */
+    TapConfig *config; /* tap_config_write_file() gives the path for --config */
+} Tap;
 
-/* Borrows `source`. */
+/* Borrows `source`. Starts nothing yet, and fails only if no temporary folder can be made. */
 Tap *tap_new(const ConnectorContext *source, GError **error);
 void tap_free(Tap *tap);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tap, tap_free)
 
-/* Each returns a path, which lasts as long as the tap. The settings are written anew for every run. */
-const char *tap_config_path(Tap *tap);
-const char *tap_add_file(Tap *tap, const char *name, const char *content);
+/* Handles one line of a tap's standard output. If it fails, the tap is killed and tap_run() fails. */
+typedef bool (*TapLineHandler)(void *context, const char *line, GError **error);
 
-typedef bool (*LineReader)(void *context, const char *line, GError **error);
-
-/* Runs the command with further `arguments`, which end with NULL. Succeeds if it exits with 0. */
-bool tap_run(Tap *tap, const char *const *arguments, LineReader reader, void *context, GError **error);
-
-/* For a reader. The first stores some of the settings, given as JSON; the second says that a record has come. */
-bool tap_change_config(Tap *tap, const char *text, GError **error);
-bool tap_note_progress(Tap *tap, GError **error);
-
-/* Keeps the values in a config or a state that look like credentials out of logs and errors. */
-void tap_redact(const char *text);
+/* Runs the connection's `command` with further `arguments`, which end with NULL, and passes each line that it writes to
+ * `handle_line`. Succeeds only if the program exits with status 0, was not told to stop, and was never silent for
+ * longer than `silence`. Any change that it made to its config is stored, even if it failed. */
+bool tap_run(Tap *tap, const char *const *arguments, TapLineHandler handle_line, void *context, GError **error);

@@ -1,87 +1,144 @@
-#include "worker/connectors/singer_airbyte/stream.h"
+#include "worker/connectors/singer_airbyte/tap_stream.h"
 
 #include "common/base/error.h"
 #include "common/config/route_settings.h"
 #include "common/protocol/accumulator.h"
 #include "worker/connectors/singer_airbyte/tap.h"
+#include "worker/connectors/singer_airbyte/tap_secrets.h"
 #include "worker/format/json/raw_json.h"
 
 #include <string.h>
 
 enum { MAX_STATE_BYTES = 4 << 20 };
 
-json_t *streams_find_own(const ConnectorContext *source, const json_t *streams, GError **error)
+json_t *tap_stream_find(const ConnectorContext *source, const json_t *streams, GError **error)
 {
-    const char *table = json_text(source->settings, "table");
-    if (!streams || json_get(streams, table))
-        return raw_json_split(json_text(streams, table));
-    json_auto_t *known = json_array();
-    json_each_member (name, entry, streams)
-        json_array_append_new(known, json_string(name));
-    g_autofree char *hint = settings_suggest(table, known);
+    const char *table = tap_decode_collection(source).table;
+    const char *entry = json_text(streams, table);
+    if (entry)
+        return raw_json_split(entry);
+
+    json_auto_t *names = json_array();
+    json_each_member (name, other_entry, streams)
+        json_array_append_new(names, json_string(name));
+
+    g_autofree char *hint = settings_suggest(table, names);
     error_set_setting(error, "table", "names \"%s\", which %s does not have. %s", table, source->name, hint);
     return NULL;
 }
 
-json_t *stream_parse(const char *text)
+json_t *tap_stream_parse_inexact(const char *json)
 {
-    return json_loads(text ?: "", JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, NULL);
+    if (!json)
+        return NULL;
+    return json_loads(json, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, NULL);
 }
 
-/* Only where JSON cannot show the type. Programs often say integer or number of what is neither. */
-static const char *find_type(const json_t *property)
+/* Returns the PostgreSQL type for a property of a JSON Schema, or NULL if the type is to be inferred from the values.
+ *
+ * The schema is believed only about values that come as strings, where JSON itself cannot show the type. Programs often
+ * say `integer` or `number` of values that are neither. */
+static const char *find_column_type(const json_t *property)
 {
-    if (json_text_is(property, "format", "date-time"))
-        return json_text_is(property, "airbyte_type", "timestamp_without_timezone") ? "timestamp without time zone"
-                                                                                    : "timestamp with time zone";
-    return json_text_is(property, "format", "date")             ? "date"
-           : json_text_is(property, "format", "singer.decimal") ? "numeric"
-                                                                : NULL;
+    if (json_text_is(property, "format", "date-time")) {
+        if (json_text_is(property, "airbyte_type", "timestamp_without_timezone"))
+            return "timestamp without time zone";
+        return "timestamp with time zone";
+    }
+    if (json_text_is(property, "format", "date"))
+        return "date";
+    if (json_text_is(property, "format", "singer.decimal"))
+        return "numeric";
+    return NULL;
 }
 
-void stream_plan(const ConnectorContext *source, const char *schema, const char *deleted_at, bool is_incremental,
-                 Plan *plan)
+/* Declares each property of the JSON Schema in `schema_json` as a field of the plan. */
+static void declare_fields(const char *schema_json, Plan *plan)
 {
-    json_auto_t *parsed = stream_parse(schema);
-    json_each_member (name, property, json_get(parsed, "properties"))
-        json_array_append_new(plan->declared, json_pack("{ss ss* sb}", "name", name, "type", find_type(property),
-                                                        "empty_is_null", find_type(property) != NULL));
+    json_auto_t *schema = tap_stream_parse_inexact(schema_json);
+    json_each_member (name, property, json_get(schema, "properties")) {
+        /* An empty string is no date and no number, so in a field of such a type it stands for null. */
+        const char *type = find_column_type(property);
+        json_t *field = json_pack("{ss ss* sb}", "name", name, "type", type, "empty_is_null", type != NULL);
+        json_array_append_new(plan->declared, field);
+    }
+}
+
+TapReadMode tap_stream_plan(const ConnectorContext *source, const char *schema, const char *deleted_at_field,
+                            bool is_incremental, Plan *plan)
+{
     plan->format = ROWS_JSON;
-    plan->incremental = plan->repeats = is_incremental;
-    plan->restarts = !is_incremental || into_any(source->settings, "mode", "replace");
-    plan_expect_tombstones(plan, source, deleted_at);
-    json_object_set_new(plan->context, "is_incremental", json_boolean(is_incremental));
-    json_object_set_new(plan->context, "is_keyed",
-                        json_boolean(into_is_keyed(source->settings, json_array_size(plan->key))));
+    declare_fields(schema, plan);
+    plan_expect_tombstones(plan, source, deleted_at_field);
     json_array_append_new(plan->batches, json_object());
+
+    /* A program may begin an incremental read with rows that the last one ended with. */
+    plan->incremental = is_incremental;
+    plan->repeats = is_incremental;
+    plan->restarts = !is_incremental || into_any(source->settings, "mode", "replace");
+
+    TapReadMode mode = {
+        .is_incremental = is_incremental,
+        .is_keyed = into_is_keyed(source->settings, json_array_size(plan->key) > 0),
+    };
+    json_object_set_new(plan->context, "is_incremental", json_boolean(mode.is_incremental));
+    json_object_set_new(plan->context, "is_keyed", json_boolean(mode.is_keyed));
+    return mode;
 }
 
-bool stream_require_key(const ConnectorContext *source, const json_t *context, const char *has, GError **error)
+TapReadMode tap_stream_read_mode(const Batch *batch)
 {
-    return json_flag(context, "is_keyed") || !json_flag(context, "is_incremental") ||
-           into_any(source->settings, "mode", NULL) ||
-           fail_setting(error, "key", "is needed, since the stream %s. Or set into.mode: append, to keep every version",
-                        has);
+    return (TapReadMode){
+        .is_incremental = json_flag(batch->context, "is_incremental"),
+        .is_keyed = json_flag(batch->context, "is_keyed"),
+    };
 }
 
-char *stream_recall_state(const ConnectorContext *source, const Batch *batch, GError **error)
+bool tap_stream_require_key(const ConnectorContext *source, TapReadMode mode, const char *reason, GError **error)
 {
-    const json_t *kept = json_get(source->checkpoint, "state");
-    char *state =
-        kept && json_flag(batch->context, "is_incremental") ? source_unseal(source, kept, error) : g_strdup("");
-    tap_redact(state);
+    if (mode.is_keyed || !mode.is_incremental)
+        return true;
+
+    bool user_has_chosen_mode = into_any(source->settings, "mode", NULL);
+    if (user_has_chosen_mode)
+        return true;
+
+    return fail_setting(error, "key", "is needed, since the stream %s. Or set into.mode: append, to keep every version",
+                        reason);
+}
+
+char *tap_stream_load_state(const ConnectorContext *source, const Batch *batch, GError **error)
+{
+    const json_t *sealed = json_get(source->checkpoint, "state");
+    if (!sealed || !tap_stream_read_mode(batch).is_incremental)
+        return g_strdup("");
+
+    char *state = source_unseal(source, sealed, error);
+    if (!state)
+        return NULL;
+
+    tap_secrets_redact(state);
     return state;
 }
 
-bool stream_keep_state(const ConnectorContext *source, Batch *batch, const char *state, GError **error)
+bool tap_stream_store_state(const ConnectorContext *source, Batch *batch, const char *state, GError **error)
 {
-    if (!state && !json_get(source->checkpoint, "state") && json_flag(batch->context, "is_incremental") &&
-        !json_flag(batch->context, "is_keyed"))
-        accumulator_add_notice(batch->accumulator, "The stream has no key and gave no state, so changed and deleted "
-                                                   "rows stay. If it is always read whole, set method: full.");
-    if (!state || !json_flag(batch->context, "is_incremental"))
+    TapReadMode mode = tap_stream_read_mode(batch);
+    if (!mode.is_incremental)
         return true;
+
+    if (!state) {
+        /* A stream that has never given a state is probably read whole each time, though it did not say so. */
+        if (!mode.is_keyed && !json_get(source->checkpoint, "state"))
+            accumulator_add_notice(batch->accumulator,
+                                   "The stream has no key and gave no state, so changed and deleted rows stay. If it "
+                                   "is always read whole, set method: full.");
+        return true;
+    }
+
     if (strlen(state) > MAX_STATE_BYTES || !g_utf8_validate(state, -1, NULL))
         return fail(error, ERROR_PERMANENT, "the program's state is over the limit of 4 MiB, or is not UTF-8");
-    return json_object_set_new(accumulator_state(batch->accumulator), "state", source_seal(source, state, true)) == 0;
+
+    json_object_set_new(accumulator_state(batch->accumulator), "state", source_seal(source, state, true));
+    return true;
 }
