@@ -1,13 +1,21 @@
 #include "worker/connectors/kafka/client.h"
 
-static const Setting TLS[] = {
+enum {
+    REQUEST_TIMEOUT_MS = 10 * 1000,
+    REASON_BYTES = 512, /* the room for an explanation from librdkafka */
+};
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(rd_kafka_conf_t, rd_kafka_conf_destroy)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(rd_kafka_topic_t, rd_kafka_topic_destroy)
+
+static const Setting TLS_SETTINGS[] = {
     {"ca", SETTING_TEXT, .help = "The issuers to trust, as PEM text. By default, the system's."},
     {"certificate", SETTING_TEXT, .help = "The client's own, as PEM text."},
     {"key", SETTING_TEXT, .secret = true, .help = "Its key."},
     {},
 };
 
-static const Setting SASL[] = {
+static const Setting SASL_SETTINGS[] = {
     {"mechanism", SETTING_TEXT, .default_value = "PLAIN",
      .choices = SETTING_CHOICES("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"), .help = "How to log in."},
     {"user", SETTING_TEXT, .required = true, .help = "The user, or an API key."},
@@ -19,115 +27,239 @@ const Setting KAFKA_CONNECTION_SETTINGS[] = {
     {"url", SETTING_TEXT, .required = true, .help = "Brokers, as `one:9092,two:9092`."},
     {"security", SETTING_TEXT, .choices = SETTING_CHOICES("tls", "plaintext"),
      .help = "By default `tls` where `tls` or `sasl` is set."},
-    {"tls", SETTING_GROUP, .members = TLS, .is_optional = true},
-    {"sasl", SETTING_GROUP, .members = SASL, .is_optional = true},
+    {"tls", SETTING_GROUP, .members = TLS_SETTINGS, .is_optional = true},
+    {"sasl", SETTING_GROUP, .members = SASL_SETTINGS, .is_optional = true},
     {},
 };
 
+/* One of librdkafka's configuration properties. One whose value is NULL keeps its default. */
+typedef struct {
+    const char *name;
+    const char *value;
+} Property;
+
+static const Property PRODUCER_PROPERTIES[] = {
+    /* A key goes to the same partition as it would from Kafka's Java client. */
+    {.name = "partitioner", .value = "murmur2_random"},
+    /* The client's own retries neither repeat nor reorder messages. */
+    {.name = "enable.idempotence", .value = "true"},
+    {.name = "message.timeout.ms", .value = "30000"},
+    {},
+};
+
+static const Property CONSUMER_PROPERTIES[] = {
+    /* An offset that is gone must fail the read. By default the client would silently jump to another. */
+    {.name = "auto.offset.reset", .value = "error"},
+    {.name = "enable.partition.eof", .value = "true"},
+    /* The checkpoint is the only record of position. */
+    {.name = "enable.auto.commit", .value = "false"},
+    {.name = "enable.auto.offset.store", .value = "false"},
+    /* The client fetches ahead, past the end of a batch. These two limit the memory and the time that this costs. */
+    {.name = "queued.max.messages.kbytes", .value = "8192"},
+    {.name = "fetch.wait.max.ms", .value = "50"},
+    {.name = "check.crcs", .value = "true"},
+    {},
+};
+
+/* The client that this process keeps between tasks. */
 static struct {
     rd_kafka_t *client;
-    json_t *connection;
-    GError *complaint;
-} kept;
+    json_t *connection;   /* the settings that it was made from */
+    GError *broker_error; /* the last problem that it has reported, until kafka_client_fail() uses that */
+} cached;
 
-static void on_error(rd_kafka_t *client, int code, const char *reason, void *unused)
+/* librdkafka calls this during a poll, to report a problem that belongs to no single request. */
+static void record_broker_error(rd_kafka_t *client, int code, const char *reason, void *unused)
 {
-    if (code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN && kept.complaint)
+    /* "All brokers are down" follows the report that says why, and must not replace it. */
+    if (code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN && cached.broker_error)
         return;
-    g_clear_error(&kept.complaint);
-    error_set(&kept.complaint, code == RD_KAFKA_RESP_ERR__AUTHENTICATION ? ERROR_AUTH : ERROR_TRANSIENT, "%s", reason);
+
+    ErrorClass class = code == RD_KAFKA_RESP_ERR__AUTHENTICATION ? ERROR_AUTH : ERROR_TRANSIENT;
+    g_clear_error(&cached.broker_error);
+    error_set(&cached.broker_error, class, "%s", reason);
 }
 
-static void on_delivery(rd_kafka_t *client, const rd_kafka_message_t *message, void *unused)
+/* librdkafka calls this once a produced message has been delivered or given up. `_private` is its opaque pointer. */
+static void record_delivery(rd_kafka_t *client, const rd_kafka_message_t *message, void *unused)
 {
-    *(rd_kafka_resp_err_t *)message->_private = message->err;
+    rd_kafka_resp_err_t *outcome = message->_private;
+    *outcome = message->err;
 }
 
-bool kafka_fail(rd_kafka_resp_err_t code, GError **error)
+bool kafka_client_fail(rd_kafka_resp_err_t code, GError **error)
 {
-    rd_kafka_poll(kept.client, 0);
-    g_autoptr(GError) complaint = g_steal_pointer(&kept.complaint);
-    bool lasts =
-        code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART || code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED;
-    return fail(error,
-                lasts       ? ERROR_PERMANENT
-                : complaint ? complaint->code
-                            : ERROR_TRANSIENT,
-                "%s%s%s", rd_kafka_err2str(code), complaint ? ". " : "", complaint ? complaint->message : "");
+    /* Polling runs record_broker_error() for any report that is waiting. */
+    rd_kafka_poll(cached.client, 0);
+    g_autoptr(GError) broker_error = g_steal_pointer(&cached.broker_error);
+
+    ErrorClass class = ERROR_TRANSIENT;
+    if (code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART || code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)
+        class = ERROR_PERMANENT;
+    else if (error_is(broker_error, ERROR_AUTH))
+        class = ERROR_AUTH;
+
+    if (broker_error)
+        return fail(error, class, "%s. %s", rd_kafka_err2str(code), broker_error->message);
+    return fail(error, class, "%s", rd_kafka_err2str(code));
 }
 
-/* No setting passes through as it is, since some of librdkafka's load libraries or run commands. */
-static json_t *list_properties(const json_t *connection, rd_kafka_type_t type)
+/* Returns librdkafka's `security.protocol` for a connection. Unless `security` says otherwise, TLS is used whenever
+ * there are settings for TLS or for a login. */
+static const char *choose_security_protocol(const json_t *connection)
 {
-    const json_t *tls = json_get(connection, "tls"), *sasl = json_get(connection, "sasl");
-    bool is_secure = json_get(connection, "security") ? json_text_is(connection, "security", "tls") : tls || sasl;
-    json_t *properties = json_pack(
-        "{sO so sO* sO* sO* sO* sO* sO* ss ss}", "bootstrap.servers", json_get(connection, "url"), "security.protocol",
-        json_sprintf("%s%s", sasl ? "sasl_" : "", is_secure ? "ssl" : "plaintext"), "ssl.ca.pem", json_get(tls, "ca"),
-        "ssl.certificate.pem", json_get(tls, "certificate"), "ssl.key.pem", json_get(tls, "key"), "sasl.mechanisms",
-        json_get(sasl, "mechanism"), "sasl.username", json_get(sasl, "user"), "sasl.password",
-        json_get(sasl, "password"), "client.id", "tidemark", "log_level", "0");
-    json_object_update_new(properties,
-                           type == RD_KAFKA_PRODUCER
-                               ? json_pack("{ss ss ss}", "partitioner", "murmur2_random", "enable.idempotence", "true",
-                                           "message.timeout.ms", "30000")
-                               : json_pack("{ss ss ss ss ss ss ss}", "auto.offset.reset", "error",
-                                           "enable.partition.eof", "true", "enable.auto.commit", "false",
-                                           "enable.auto.offset.store", "false", "queued.max.messages.kbytes", "8192",
-                                           "fetch.wait.max.ms", "50", "check.crcs", "true"));
-    return properties;
+    bool has_login = json_get(connection, "sasl") != NULL;
+    bool uses_tls = has_login || json_get(connection, "tls") != NULL;
+    if (json_get(connection, "security"))
+        uses_tls = json_text_is(connection, "security", "tls");
+
+    if (has_login && uses_tls)
+        return "sasl_ssl";
+    if (has_login)
+        return "sasl_plaintext";
+    if (uses_tls)
+        return "ssl";
+    return "plaintext";
 }
 
-static void forget_client(void)
+static bool fail_refused_settings(const char *reason, GError **error)
 {
-    if (kept.client)
-        rd_kafka_destroy(kept.client);
-    json_decref(kept.connection);
-    g_clear_error(&kept.complaint);
-    kept.client = NULL;
-    kept.connection = NULL;
+    return fail_setting(error, "source", "has settings that Kafka's client refuses: %s", reason);
 }
 
-rd_kafka_t *kafka_connect(const json_t *connection, rd_kafka_type_t type, GError **error)
+/* Sets `properties`, which end with an empty one, in `conf`. */
+static bool set_properties(rd_kafka_conf_t *conf, const Property *properties, GError **error)
 {
-    if (kept.client && rd_kafka_type(kept.client) == type && json_equal(kept.connection, connection) &&
-        !rd_kafka_fatal_error(kept.client, (char[1]){0}, 1))
-        return kept.client;
-    forget_client();
-    char reason[512] = "";
-    bool is_taken = true;
-    rd_kafka_conf_t *conf = rd_kafka_conf_new();
-    rd_kafka_conf_set_error_cb(conf, on_error);
-    rd_kafka_conf_set_dr_msg_cb(conf, on_delivery);
-    json_auto_t *properties = list_properties(connection, type);
-    json_each_member (name, value, properties)
-        is_taken = is_taken &&
-                   rd_kafka_conf_set(conf, name, json_string_value(value), reason, sizeof reason) == RD_KAFKA_CONF_OK;
-    kept.client = is_taken ? rd_kafka_new(type, conf, reason, sizeof reason) : NULL;
-    kept.connection = json_deep_copy(connection);
-    if (!kept.client) {
-        rd_kafka_conf_destroy(conf);
-        error_set_setting(error, "source", "has settings that Kafka's client refuses: %s", reason);
+    for (const Property *property = properties; property->name; property++) {
+        if (!property->value)
+            continue;
+
+        char reason[REASON_BYTES] = "";
+        if (rd_kafka_conf_set(conf, property->name, property->value, reason, sizeof reason) != RD_KAFKA_CONF_OK)
+            return fail_refused_settings(reason, error);
     }
-    return kept.client;
+    return true;
 }
 
-json_t *kafka_list_partitions(rd_kafka_t *client, const char *topic, GError **error)
+/* Sets the properties that say where the cluster is and how to log in. Users cannot name properties themselves, since
+ * some of librdkafka's load libraries or run commands. */
+static bool set_connection_properties(rd_kafka_conf_t *conf, const json_t *connection, GError **error)
+{
+    const json_t *tls = json_get(connection, "tls");
+    const json_t *sasl = json_get(connection, "sasl");
+    const Property properties[] = {
+        {.name = "bootstrap.servers", .value = json_text(connection, "url")},
+        {.name = "security.protocol", .value = choose_security_protocol(connection)},
+        {.name = "ssl.ca.pem", .value = json_text(tls, "ca")},
+        {.name = "ssl.certificate.pem", .value = json_text(tls, "certificate")},
+        {.name = "ssl.key.pem", .value = json_text(tls, "key")},
+        {.name = "sasl.mechanisms", .value = json_text(sasl, "mechanism")},
+        {.name = "sasl.username", .value = json_text(sasl, "user")},
+        {.name = "sasl.password", .value = json_text(sasl, "password")},
+        {.name = "client.id", .value = "tidemark"},
+        {.name = "log_level", .value = "0"},
+        {},
+    };
+    return set_properties(conf, properties, error);
+}
+
+static rd_kafka_t *create_client(const json_t *connection, rd_kafka_type_t type, GError **error)
+{
+    g_autoptr(rd_kafka_conf_t) conf = rd_kafka_conf_new();
+    rd_kafka_conf_set_error_cb(conf, record_broker_error);
+    rd_kafka_conf_set_dr_msg_cb(conf, record_delivery);
+    if (!set_connection_properties(conf, connection, error))
+        return NULL;
+
+    const Property *type_properties = type == RD_KAFKA_PRODUCER ? PRODUCER_PROPERTIES : CONSUMER_PROPERTIES;
+    if (!set_properties(conf, type_properties, error))
+        return NULL;
+
+    char reason[REASON_BYTES] = "";
+    rd_kafka_t *client = rd_kafka_new(type, conf, reason, sizeof reason);
+    if (!client) {
+        fail_refused_settings(reason, error);
+        return NULL;
+    }
+
+    /* A client that has been created owns its configuration. */
+    conf = NULL;
+    return client;
+}
+
+/* Returns whether the cached client is of this type, was made from these settings, and is still usable. */
+static bool can_reuse_client(const json_t *connection, rd_kafka_type_t type)
+{
+    if (!cached.client || rd_kafka_type(cached.client) != type || !json_equal(cached.connection, connection))
+        return false;
+
+    char reason[REASON_BYTES];
+    return rd_kafka_fatal_error(cached.client, reason, sizeof reason) == RD_KAFKA_RESP_ERR_NO_ERROR;
+}
+
+rd_kafka_t *kafka_client_connect(const json_t *connection, rd_kafka_type_t type, GError **error)
+{
+    if (can_reuse_client(connection, type))
+        return cached.client;
+
+    g_clear_pointer(&cached.client, rd_kafka_destroy);
+    g_clear_error(&cached.broker_error);
+
+    json_replace(&cached.connection, json_deep_copy(connection));
+    cached.client = create_client(connection, type, error);
+    return cached.client;
+}
+
+bool kafka_client_count_brokers(rd_kafka_t *client, int *count, GError **error)
 {
     const rd_kafka_metadata_t *metadata = NULL;
-    rd_kafka_topic_t *handle = topic ? rd_kafka_topic_new(client, topic, NULL) : NULL;
-    rd_kafka_resp_err_t code = rd_kafka_metadata(client, false, handle, &metadata, KAFKA_TIMEOUT_MS);
-    if (!code && topic)
-        code = metadata->topic_cnt ? metadata->topics->err : RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
-    json_auto_t *partitions = json_array();
-    for (int i = 0; !code && i < (topic ? metadata->topics->partition_cnt : metadata->broker_cnt); i++) {
-        int64_t low = 0, high = 0;
-        code = topic ? rd_kafka_query_watermark_offsets(client, topic, i, &low, &high, KAFKA_TIMEOUT_MS) : code;
-        json_array_append_new(partitions, json_pack("[II]", (json_int_t)low, (json_int_t)high));
+    rd_kafka_resp_err_t code = rd_kafka_metadata(client, false, NULL, &metadata, REQUEST_TIMEOUT_MS);
+    if (code != RD_KAFKA_RESP_ERR_NO_ERROR)
+        return kafka_client_fail(code, error);
+
+    *count = metadata->broker_cnt;
+    rd_kafka_metadata_destroy(metadata);
+    return true;
+}
+
+/* Sets `*count` to the number of partitions that a topic has. */
+static bool count_partitions(rd_kafka_t *client, rd_kafka_topic_t *topic, int *count, GError **error)
+{
+    const rd_kafka_metadata_t *metadata = NULL;
+    rd_kafka_resp_err_t code = rd_kafka_metadata(client, false, topic, &metadata, REQUEST_TIMEOUT_MS);
+    if (code != RD_KAFKA_RESP_ERR_NO_ERROR)
+        return kafka_client_fail(code, error);
+
+    /* A request that succeeds may still carry an error about the topic. */
+    rd_kafka_resp_err_t topic_code = RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
+    if (metadata->topic_cnt > 0) {
+        topic_code = metadata->topics[0].err;
+        *count = metadata->topics[0].partition_cnt;
     }
-    if (metadata)
-        rd_kafka_metadata_destroy(metadata);
-    if (handle)
-        rd_kafka_topic_destroy(handle);
-    return !code || kafka_fail(code, error) ? g_steal_pointer(&partitions) : NULL;
+    rd_kafka_metadata_destroy(metadata);
+
+    if (topic_code != RD_KAFKA_RESP_ERR_NO_ERROR)
+        return kafka_client_fail(topic_code, error);
+    return true;
+}
+
+GArray *kafka_client_list_partitions(rd_kafka_t *client, const char *topic, GError **error)
+{
+    g_autoptr(rd_kafka_topic_t) handle = rd_kafka_topic_new(client, topic, NULL);
+    int count = 0;
+    if (!count_partitions(client, handle, &count, error))
+        return NULL;
+
+    g_autoptr(GArray) partitions = g_array_new(false, false, sizeof(PartitionOffsets));
+    for (int partition = 0; partition < count; partition++) {
+        PartitionOffsets offsets = {0};
+        rd_kafka_resp_err_t code =
+            rd_kafka_query_watermark_offsets(client, topic, partition, &offsets.low, &offsets.high, REQUEST_TIMEOUT_MS);
+        if (code != RD_KAFKA_RESP_ERR_NO_ERROR) {
+            kafka_client_fail(code, error);
+            return NULL;
+        }
+        g_array_append_val(partitions, offsets);
+    }
+    return g_steal_pointer(&partitions);
 }

@@ -1,5 +1,10 @@
-/* The `kafka` connector: a topic of JSON messages. A batch is a range of one partition's offsets, and the checkpoint,
- * {pN: the next offset}, is the only record of position: no group is joined, and nothing is committed to a broker. */
+/* The `kafka` connector, which reads and writes topics whose messages are JSON objects.
+ *
+ * A batch is a range of one partition's offsets. The checkpoint has the next offset to read in each partition, as
+ * {"p0": 15, "p1": 70}, and is the only record of position: no consumer group is joined, and nothing is committed to a
+ * broker. Since the checkpoint moves only when the rows have landed, each message lands exactly once.
+ *
+ * read.h plans and reads the batches, message.h makes rows of messages, write.h writes, and client.h connects. */
 #pragma once
 
 #include "worker/interface/connector.h"

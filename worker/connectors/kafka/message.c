@@ -1,111 +1,281 @@
 #include "worker/connectors/kafka/message.h"
 
+#include "common/base/clock.h"
+#include "common/base/error.h"
 #include "worker/format/json/json_stream.h"
 
-/* Text where it is that, and otherwise as bytea is spelled. */
-static json_t *spell_bytes(const void *bytes, size_t size)
+#include <string.h>
+
+/* What the setting `add` can make a field of. */
+typedef enum {
+    METADATA_KEY,
+    METADATA_HEADERS,
+    METADATA_TIME,
+    METADATA_PARTITION,
+    METADATA_OFFSET,
+    METADATA_UNKNOWN,
+} MetadataKind;
+
+static const char *const METADATA_NAMES[METADATA_UNKNOWN] = {
+    [METADATA_KEY] = "key",       [METADATA_HEADERS] = "headers",     [METADATA_TIME] = "time",
+    [METADATA_OFFSET] = "offset", [METADATA_PARTITION] = "partition",
+};
+
+/* One entry of the setting `add`. */
+typedef struct {
+    const char *name;
+    MetadataKind metadata;
+} AddedField;
+
+struct KafkaMessageReader {
+    JsonRecords *records;
+    GArray *added_fields;              /* of AddedField */
+    const json_t *key;                 /* the collection's key fields, or NULL if tombstones are ignored */
+    char *label;                       /* what an error puts in front of a message's offset */
+    const rd_kafka_message_t *message; /* the one that is being read */
+};
+
+static MetadataKind decode_metadata_kind(const char *name)
 {
-    if (!bytes || g_utf8_validate_len(bytes, size, NULL))
-        return bytes ? json_stringn(bytes, size) : json_null();
+    for (MetadataKind kind = 0; kind < METADATA_UNKNOWN; kind++)
+        if (strcmp(METADATA_NAMES[kind], name) == 0)
+            return kind;
+    return METADATA_UNKNOWN;
+}
+
+bool kafka_message_check_added_fields(const json_t *add, GError **error)
+{
+    json_each_member (field, metadata, add)
+        if (decode_metadata_kind(json_string_value(metadata)) == METADATA_UNKNOWN)
+            return fail_setting(error, "add", "must give %s one of key, headers, time, partition and offset", field);
+    return true;
+}
+
+/* Returns a message's key or a header's value as a new JSON value. That is the text itself if the bytes are UTF-8, the
+ * bytes in hex as PostgreSQL writes a bytea if they are not, and null if `bytes` is NULL. */
+static json_t *bytes_to_json(const void *bytes, size_t size)
+{
+    if (!bytes)
+        return json_null();
+    if (g_utf8_validate_len(bytes, size, NULL))
+        return json_stringn(bytes, size);
+
+    const unsigned char *octets = bytes;
     g_autoptr(GString) hex = g_string_new("\\x");
     for (size_t i = 0; i < size; i++)
-        g_string_append_printf(hex, "%02x", ((const unsigned char *)bytes)[i]);
+        g_string_append_printf(hex, "%02x", octets[i]);
     return json_string(hex->str);
 }
 
-static json_t *list_headers(const rd_kafka_message_t *message)
+/* Returns a message's headers as a new object. Of several with one name, the last is kept. */
+static json_t *headers_to_json(const rd_kafka_message_t *message)
 {
     json_t *object = json_object();
     rd_kafka_headers_t *headers = NULL;
-    const char *name;
-    const void *value;
-    size_t size;
-    rd_kafka_message_headers(message, &headers);
-    for (size_t i = 0;
-         headers && rd_kafka_header_get_all(headers, i, &name, &value, &size) == RD_KAFKA_RESP_ERR_NO_ERROR; i++)
-        json_object_set_new(object, name, spell_bytes(value, size));
+    if (rd_kafka_message_headers(message, &headers) != RD_KAFKA_RESP_ERR_NO_ERROR)
+        return object;
+
+    for (size_t i = 0; i < rd_kafka_header_cnt(headers); i++) {
+        const char *name = NULL;
+        const void *value = NULL;
+        size_t size = 0;
+        rd_kafka_header_get_all(headers, i, &name, &value, &size);
+        json_object_set_new(object, name, bytes_to_json(value, size));
+    }
     return object;
 }
 
-static json_t *spell_time(const rd_kafka_message_t *message)
+/* Returns a message's timestamp as a new string such as "2024-01-31T08:00:00.500Z", or null if it has no valid one. */
+static json_t *time_to_json(const rd_kafka_message_t *message)
 {
     int64_t time_ms = rd_kafka_message_timestamp(message, NULL);
-    g_autoptr(GDateTime) time = time_ms < 0 ? NULL : g_date_time_new_from_unix_utc(time_ms / 1000);
-    g_autofree char *seconds = time ? g_date_time_format(time, "%FT%T") : NULL;
-    return time ? json_sprintf("%s.%03dZ", seconds, (int)(time_ms % 1000)) : json_null();
+    if (time_ms < 0)
+        return json_null();
+
+    g_autoptr(GDateTime) moment = g_date_time_new_from_unix_utc(time_ms / SECOND_MS);
+    if (!moment)
+        return json_null();
+
+    g_autofree char *up_to_seconds = g_date_time_format(moment, "%FT%T");
+    return json_sprintf("%s.%03dZ", up_to_seconds, (int)(time_ms % SECOND_MS));
 }
 
-static json_t *take_part(const rd_kafka_message_t *message, const char *part)
+/* Returns one kind of a message's metadata as a new JSON value. */
+static json_t *metadata_to_json(const rd_kafka_message_t *message, MetadataKind metadata)
 {
-    return strcmp(part, "key") == 0       ? spell_bytes(message->key, message->key_len)
-           : strcmp(part, "headers") == 0 ? list_headers(message)
-           : strcmp(part, "time") == 0
-               ? spell_time(message)
-               : json_integer(strcmp(part, "offset") == 0 ? message->offset : message->partition);
+    switch (metadata) {
+    case METADATA_KEY:
+        return bytes_to_json(message->key, message->key_len);
+    case METADATA_HEADERS:
+        return headers_to_json(message);
+    case METADATA_TIME:
+        return time_to_json(message);
+    case METADATA_PARTITION:
+        return json_integer(message->partition);
+    case METADATA_OFFSET:
+        return json_integer(message->offset);
+    default:
+        g_assert_not_reached();
+    }
 }
 
-static bool add_parts(void *context, const char *text, size_t size, bool *keeps, GError **error)
+/* Returns the JsonKind of a result of metadata_to_json(). The type of the field's column is inferred from that. */
+static JsonKind json_kind_of_metadata(const json_t *value, MetadataKind metadata)
 {
-    const MessageReader *reader = context;
-    json_each_member (field, part, json_get(reader->settings, "add")) {
-        json_auto_t *value = take_part(reader->message, json_string_value(part));
-        g_auto(JsonValue) found = {.text = json_scalar_text(value), .json = json_format(value)};
-        found.kind = json_is_null(value)                            ? KIND_NULL
-                     : json_is_integer(value)                       ? KIND_INTEGER
-                     : json_is_object(value)                        ? KIND_NESTED
-                     : strcmp(json_string_value(part), "time") == 0 ? KIND_INSTANT
-                                                                    : KIND_STRING;
-        if (!json_records_add(reader->records, field, &found, error))
+    if (json_is_null(value))
+        return KIND_NULL;
+    if (json_is_integer(value))
+        return KIND_INTEGER;
+    if (json_is_object(value))
+        return KIND_NESTED;
+    if (metadata == METADATA_TIME)
+        return KIND_INSTANT;
+    return KIND_STRING;
+}
+
+/* Adds the fields of the setting `add` to the record that is about to be staged. This is the RecordHook of the reader
+ * in `context`. */
+static bool add_metadata_fields(void *context, const char *text, size_t size, bool *keeps, GError **error)
+{
+    const KafkaMessageReader *reader = context;
+    for (unsigned i = 0; i < reader->added_fields->len; i++) {
+        const AddedField *field = &g_array_index(reader->added_fields, AddedField, i);
+        json_auto_t *json = metadata_to_json(reader->message, field->metadata);
+        g_auto(JsonValue) value = {
+            .kind = json_kind_of_metadata(json, field->metadata),
+            .text = json_scalar_text(json),
+            .json = json_format(json),
+        };
+        if (!json_records_add(reader->records, field->name, &value, error))
             return false;
     }
     return true;
 }
 
-void message_reader_prepare(MessageReader *reader)
+KafkaMessageReader *kafka_message_reader_new(Batch *batch, int partition, const json_t *add, const json_t *key)
 {
-    json_records_intercept(reader->records, NULL, add_parts, reader);
+    KafkaMessageReader *reader = g_new(KafkaMessageReader, 1);
+    *reader = (KafkaMessageReader){
+        .records = json_records_new(batch, NULL),
+        .added_fields = g_array_new(false, false, sizeof(AddedField)),
+        .key = key,
+        .label = g_strdup_printf("the message at partition %d, offset ", partition),
+    };
+
+    json_each_member (name, metadata, add) {
+        AddedField field = {.name = name, .metadata = decode_metadata_kind(json_string_value(metadata))};
+        g_array_append_val(reader->added_fields, field);
+    }
+
+    json_records_intercept(reader->records, NULL, add_metadata_fields, reader);
+    return reader;
 }
 
-/* As MESSAGE_PLACE reads it. Past an offset of 2^40 it names the wrong place, but still keeps a batch's order. */
-static int64_t number_of(const rd_kafka_message_t *message)
+void kafka_message_reader_free(KafkaMessageReader *reader)
+{
+    json_records_free(reader->records);
+    g_array_unref(reader->added_fields);
+    g_free(reader->label);
+    g_free(reader);
+}
+
+/* Returns the number of a message's row, from which KAFKA_MESSAGE_PLACE gets the partition and the offset back. An
+ * offset past 2^40 overflows into the partition. It then names the wrong place, but still keeps a batch's order. */
+static int64_t row_number_of(const rd_kafka_message_t *message)
 {
     return ROW_NUMBER(message->partition + 1, 0) + message->offset;
 }
 
-/* A key's field is in the message's key, or is that key. It has no cell, since its kind says nothing of its column. */
-static bool emit_tombstone(const MessageReader *reader, GError **error)
+/* Returns the entry of the setting `add` for the field `name`, or NULL. */
+static const AddedField *find_added_field(const KafkaMessageReader *reader, const char *name)
 {
-    const rd_kafka_message_t *message = reader->message;
-    g_autoptr(GString) record = g_string_new("{\"" ROW_TOMBSTONE "\":true");
-    json_auto_t *whole = take_part(message, "key");
-    json_each (field, reader->key) {
-        const char *name = json_string_value(field), *part = json_text(json_get(reader->settings, "add"), name);
-        g_auto(JsonValue) inner = {.wants_json = true};
-        if (!part && message->key)
-            json_value_pick(&inner, message->key, message->key_len, (char *[]){(char *)name, NULL});
-        if (!part && message->key && !inner.json && json_array_size(reader->key) == 1 && message->key_len &&
-            *(char *)message->key == '"')
-            json_value_pick(&inner, message->key, message->key_len,
-                            (char *[]){NULL}); /* as a JSON serializer writes it */
-        json_auto_t *value = part                                ? take_part(message, part)
-                             : json_array_size(reader->key) == 1 ? json_incref(whole)
-                                                                 : json_null();
-        g_autofree char *quoted = json_quote(name);
-        g_autofree char *json = json_format(value);
-        g_string_append_printf(record, ",%s:%s", quoted, inner.json ?: json);
+    for (unsigned i = 0; i < reader->added_fields->len; i++) {
+        const AddedField *field = &g_array_index(reader->added_fields, AddedField, i);
+        if (strcmp(field->name, name) == 0)
+            return field;
     }
-    g_string_append_c(record, '}');
-    g_autoptr(GArray) cells = g_array_new(false, false, sizeof(Cell));
-    Batch *batch = json_records_batch(reader->records);
-    return batch->emit(batch, &(Row){record->str, record->len, NULL, cells, record, .number = number_of(message)},
-                       error);
+    return NULL;
 }
 
-bool message_read(MessageReader *reader, const rd_kafka_message_t *message, GError **error)
+/* Reads a message's key as JSON, and returns the text of its member `name`, or of the whole key if `name` is NULL. The
+ * result is newly allocated. Returns NULL if there is no such value. */
+static char *pick_from_key(const rd_kafka_message_t *message, const char *name)
+{
+    if (!message->key)
+        return NULL;
+
+    char *const path[] = {(char *)name, NULL};
+    g_auto(JsonValue) value = {.wants_json = true};
+    json_value_pick(&value, message->key, message->key_len, path);
+    return g_steal_pointer(&value.json);
+}
+
+static char *format_metadata(const rd_kafka_message_t *message, MetadataKind metadata)
+{
+    json_auto_t *value = metadata_to_json(message, metadata);
+    return json_format(value);
+}
+
+/* Returns the value that the reader's message, a tombstone, gives the key field `name`, as newly allocated JSON text.
+ * message.h shows each case. */
+static char *format_tombstone_field(const KafkaMessageReader *reader, const char *name)
+{
+    const rd_kafka_message_t *message = reader->message;
+    const AddedField *added = find_added_field(reader, name);
+    if (added)
+        return format_metadata(message, added->metadata);
+
+    char *member = pick_from_key(message, name);
+    if (member)
+        return member;
+    if (json_array_size(reader->key) != 1)
+        return g_strdup("null");
+
+    /* The message's key is the value of the only key field. A JSON serializer writes such a key inside quotes. */
+    const char *key_bytes = message->key;
+    if (key_bytes && message->key_len > 0 && key_bytes[0] == '"') {
+        char *string = pick_from_key(message, NULL);
+        if (string)
+            return string;
+    }
+    return format_metadata(message, METADATA_KEY);
+}
+
+/* Emits a row that removes the row which the reader's message, a tombstone, names by its key. */
+static bool emit_tombstone(const KafkaMessageReader *reader, GError **error)
+{
+    g_autoptr(GString) record = g_string_new("{\"" ROW_TOMBSTONE "\":true");
+    json_each (field, reader->key) {
+        const char *name = json_string_value(field);
+        g_autofree char *quoted_name = json_quote(name);
+        g_autofree char *value = format_tombstone_field(reader, name);
+        g_string_append_printf(record, ",%s:%s", quoted_name, value);
+    }
+    g_string_append_c(record, '}');
+
+    /* The row has no cells, so it takes no part in inferring types. A key is text even where its column is a number. */
+    g_autoptr(GArray) no_cells = g_array_new(false, false, sizeof(Cell));
+    Row row = {
+        .data = record->str,
+        .size = record->len,
+        .cells = no_cells,
+        .texts = record,
+        .number = row_number_of(reader->message),
+    };
+    Batch *batch = json_records_batch(reader->records);
+    return batch->emit(batch, &row, error);
+}
+
+bool kafka_message_read(KafkaMessageReader *reader, const rd_kafka_message_t *message, GError **error)
 {
     reader->message = message;
-    if (!message->payload)
-        return !reader->key || emit_tombstone(reader, error);
-    json_records_place(reader->records, reader->label, number_of(message));
+
+    bool is_tombstone = message->payload == NULL;
+    if (is_tombstone && !reader->key)
+        return true;
+    if (is_tombstone)
+        return emit_tombstone(reader, error);
+
+    json_records_place(reader->records, reader->label, row_number_of(message));
     return json_stream_read_record(reader->records, message->payload, message->len, error);
 }

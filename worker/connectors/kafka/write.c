@@ -6,7 +6,15 @@
 
 #include <string.h>
 
-enum { FLUSH_MS = 40 * 1000 }; /* longer than the client takes to give a message up */
+enum {
+    FLUSH_TIMEOUT_MS = 40 * 1000, /* longer than the client takes to give a message up */
+    WAIT_FOREVER = -1,
+    UP_TO_NUL = -1,                /* as the size of a header's name or value */
+    MAX_QUOTED_BYTES = 100 * 1000, /* of a refused row, in the message to the dead letter topic */
+};
+
+/* Matches a header's setting that is one ${row.FIELD} and nothing else. Group 1 is the field. */
+static const char ROW_FIELD_PATTERN[] = "^\\$\\{row\\.(.+)\\}\\z";
 
 const Setting KAFKA_TARGET_SETTINGS[] = {
     {"topic", SETTING_TEXT, .required = true, .identity = true, .help = "The topic to write."},
@@ -18,99 +26,232 @@ const Setting KAFKA_TARGET_SETTINGS[] = {
     {},
 };
 
-/* A key of one field is its value, and one of several an object, as a tombstone's is read. */
-static char *write_key(const json_t *fields, const json_t *members)
+/* One entry of the setting `headers`. */
+typedef struct {
+    const char *name;
+    const char *text; /* as the setting has it. This is the header's value, unless there is a `field` */
+    char *field;      /* the row's field that gives the value, or NULL */
+} HeaderSetting;
+
+/* Where messages go, and how they are made from rows. */
+typedef struct {
+    rd_kafka_t *client;
+    const char *topic;
+    const json_t *key; /* the fields that make a message's key; may be empty or NULL */
+    GArray *headers;   /* of HeaderSetting */
+} TopicWriter;
+
+static void clear_header_setting(void *data)
 {
-    json_auto_t *key = json_object();
-    json_each (field, fields)
-        raw_json_put(key, json_string_value(field), json_text(members, json_string_value(field)) ?: "null");
-    return json_array_size(fields) > 1
-               ? raw_json_join(key)
-               : raw_json_unquote(json_string_value(json_object_iter_value(json_object_iter(key))));
+    HeaderSetting *header = data;
+    g_free(header->field);
 }
 
-static rd_kafka_headers_t *write_headers(const json_t *outlet, const OutgoingRow *parcel, const json_t *members)
+/* Returns a new array of HeaderSetting for `setting`, which is {name: text} or NULL, and which must outlive it. */
+static GArray *decode_headers(const json_t *setting)
 {
-    rd_kafka_headers_t *headers = rd_kafka_headers_new(0);
-    rd_kafka_header_add(headers, "idempotency-key", -1, parcel->token, -1);
-    json_each_member (name, pattern, json_get(outlet, "headers")) {
-        g_auto(GStrv) parts = g_regex_split_simple("^\\$\\{row\\.(.+)\\}\\z", json_string_value(pattern), 0, 0);
-        g_autofree char *value = parts[0] && parts[1] ? raw_json_unquote(json_text(members, parts[1]))
-                                                      : g_strdup(json_string_value(pattern));
-        if (value)
-            rd_kafka_header_add(headers, name, -1, value, -1);
+    GArray *headers = g_array_new(false, false, sizeof(HeaderSetting));
+    g_array_set_clear_func(headers, clear_header_setting);
+
+    g_autoptr(GRegex) row_field = g_regex_new(ROW_FIELD_PATTERN, 0, 0, NULL);
+    json_each_member (name, text, setting) {
+        HeaderSetting header = {.name = name, .text = json_string_value(text)};
+        g_autoptr(GMatchInfo) match = NULL;
+        if (g_regex_match(row_field, header.text, 0, &match))
+            header.field = g_match_info_fetch(match, 1);
+        g_array_append_val(headers, header);
     }
     return headers;
 }
 
-/* `*outcome` is set when the client is next flushed, if not now. */
-static void produce(rd_kafka_t *client, const char *topic, const WriteRequest *delivery, const OutgoingRow *parcel,
-                    const char *value, rd_kafka_resp_err_t *outcome)
+/* Returns the key of a row's message, newly allocated. `members` is the row, split by raw_json_split(). A key of one
+ * field is that field's value, and a key of several is a JSON object of them. Returns NULL if there are no key fields,
+ * or if the only one is null. */
+static char *format_key(const json_t *key_fields, const json_t *members)
 {
-    json_auto_t *members = raw_json_split(parcel->record);
-    g_autofree char *key = write_key(delivery->key, members);
-    rd_kafka_headers_t *headers = write_headers(delivery->outlet, parcel, members);
-    rd_kafka_resp_err_t code =
-        !key && !value ? RD_KAFKA_RESP_ERR_INVALID_RECORD
-                       : rd_kafka_producev(client, RD_KAFKA_V_TOPIC(topic), RD_KAFKA_V_KEY(key, key ? strlen(key) : 0),
-                                           RD_KAFKA_V_VALUE((void *)value, value ? strlen(value) : 0),
-                                           RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY), RD_KAFKA_V_HEADERS(headers),
-                                           RD_KAFKA_V_OPAQUE(outcome), RD_KAFKA_V_END);
-    *outcome = code ?: RD_KAFKA_RESP_ERR__TIMED_OUT;
-    if (code)
-        rd_kafka_headers_destroy(headers);
+    if (json_array_size(key_fields) == 0)
+        return NULL;
+    if (json_array_size(key_fields) == 1) {
+        const char *only_field = json_string_value(json_array_get(key_fields, 0));
+        return raw_json_unquote(json_text(members, only_field));
+    }
+
+    json_auto_t *key = json_object();
+    json_each (field, key_fields) {
+        const char *name = json_string_value(field);
+        raw_json_put(key, name, json_text(members, name) ?: "null");
+    }
+    return raw_json_join(key);
 }
 
-/* No report may come after this, since it would point at outcomes that are gone. */
+/* Returns the new headers of a row's message. `members` is the row, split by raw_json_split(). A header whose field is
+ * null or absent is left out. */
+static rd_kafka_headers_t *make_headers(const TopicWriter *writer, const OutgoingRow *outgoing, const json_t *members)
+{
+    rd_kafka_headers_t *headers = rd_kafka_headers_new(0);
+    rd_kafka_header_add(headers, "idempotency-key", UP_TO_NUL, outgoing->token, UP_TO_NUL);
+
+    for (unsigned i = 0; i < writer->headers->len; i++) {
+        const HeaderSetting *header = &g_array_index(writer->headers, HeaderSetting, i);
+        if (!header->field) {
+            rd_kafka_header_add(headers, header->name, UP_TO_NUL, header->text, UP_TO_NUL);
+            continue;
+        }
+
+        g_autofree char *value = raw_json_unquote(json_text(members, header->field));
+        if (value)
+            rd_kafka_header_add(headers, header->name, UP_TO_NUL, value, UP_TO_NUL);
+    }
+    return headers;
+}
+
+static size_t length_or_zero(const char *text)
+{
+    if (!text)
+        return 0;
+    return strlen(text);
+}
+
+/* Queues a message with the key and the headers of `outgoing`, and with `value`, which is NULL for a tombstone.
+ * `*outcome` must stay valid until await_outcomes() returns, and says only then whether the message was delivered. */
+static void queue_message(const TopicWriter *writer, const OutgoingRow *outgoing, const char *value,
+                          rd_kafka_resp_err_t *outcome)
+{
+    json_auto_t *members = raw_json_split(outgoing->record);
+    g_autofree char *key = format_key(writer->key, members);
+
+    /* A tombstone with no key would remove nothing. */
+    if (!key && !value) {
+        *outcome = RD_KAFKA_RESP_ERR_INVALID_RECORD;
+        return;
+    }
+
+    rd_kafka_headers_t *headers = make_headers(writer, outgoing, members);
+    rd_kafka_resp_err_t code = rd_kafka_producev(
+        writer->client, RD_KAFKA_V_TOPIC(writer->topic), RD_KAFKA_V_KEY(key, length_or_zero(key)),
+        RD_KAFKA_V_VALUE((void *)value, length_or_zero(value)), RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
+        RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_OPAQUE(outcome), RD_KAFKA_V_END);
+    if (code != RD_KAFKA_RESP_ERR_NO_ERROR) {
+        /* The client takes over the headers only of a message that it has queued. */
+        rd_kafka_headers_destroy(headers);
+        *outcome = code;
+        return;
+    }
+
+    /* The message counts as lost until its delivery report says otherwise. */
+    *outcome = RD_KAFKA_RESP_ERR__TIMED_OUT;
+}
+
+/* Waits for the delivery report of every queued message. Messages that are still on their way after the timeout are
+ * dropped, because a report that came later would be written to an outcome that no longer exists. */
 static void await_outcomes(rd_kafka_t *client)
 {
-    if (rd_kafka_flush(client, FLUSH_MS) != RD_KAFKA_RESP_ERR_NO_ERROR) {
-        rd_kafka_purge(client, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
-        rd_kafka_flush(client, -1);
-    }
+    if (rd_kafka_flush(client, FLUSH_TIMEOUT_MS) == RD_KAFKA_RESP_ERR_NO_ERROR)
+        return;
+
+    rd_kafka_purge(client, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
+    rd_kafka_flush(client, WAIT_FOREVER);
 }
 
-static bool is_refusal(rd_kafka_resp_err_t code)
+/* Returns whether an outcome is the fault of the message itself, so that sending it again would not help. */
+static bool is_refusal(rd_kafka_resp_err_t outcome)
 {
-    return code == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE || code == RD_KAFKA_RESP_ERR_INVALID_RECORD ||
-           code == RD_KAFKA_RESP_ERR_INVALID_MSG;
+    return outcome == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE || outcome == RD_KAFKA_RESP_ERR_INVALID_RECORD ||
+           outcome == RD_KAFKA_RESP_ERR_INVALID_MSG;
 }
 
-static bool tell_of_refusal(rd_kafka_t *client, const WriteRequest *delivery, const OutgoingRow *parcel, GError **error)
+/* Tells `dead_letter_topic` that `writer` could not send the row `outgoing`, in a message {topic, reason, record}. */
+static bool send_dead_letter(const TopicWriter *writer, const char *dead_letter_topic, const OutgoingRow *outgoing,
+                             GError **error)
 {
-    enum { QUOTED_BYTES = 100 * 1000 };
-    const char *topic = json_text(delivery->outlet, "dead_letter_topic");
-    g_autofree char *record = g_utf8_make_valid(parcel->record, (gssize)strnlen(parcel->record, QUOTED_BYTES));
-    json_auto_t *letter = json_pack("{sO ss ss}", "topic", json_get(delivery->outlet, "topic"), "reason",
-                                    parcel->refusal, "record", record);
-    g_autofree char *value = json_format(letter);
+    /* The row is cut short and the user's headers are left out, since either may be what was refused. */
+    gssize quoted_bytes = (gssize)strnlen(outgoing->record, MAX_QUOTED_BYTES);
+    g_autofree char *record = g_utf8_make_valid(outgoing->record, quoted_bytes);
+    g_autoptr(GArray) no_headers = decode_headers(NULL);
+
+    json_auto_t *dead_letter =
+        json_pack("{ss ss ss}", "topic", writer->topic, "reason", outgoing->refusal, "record", record);
+    g_autofree char *value = json_format(dead_letter);
+
+    TopicWriter dead_letter_writer = {
+        .client = writer->client,
+        .topic = dead_letter_topic,
+        .key = writer->key,
+        .headers = no_headers,
+    };
     rd_kafka_resp_err_t outcome = RD_KAFKA_RESP_ERR_NO_ERROR;
-    if (topic) /* with no headers of its own, which may be what was refused */
-        produce(client, topic, &(WriteRequest){.key = delivery->key}, parcel, value, &outcome);
-    await_outcomes(client);
-    return !outcome || kafka_fail(outcome, error) || fail_while(error, "writing to %s", topic);
+    queue_message(&dead_letter_writer, outgoing, value, &outcome);
+    await_outcomes(writer->client);
+
+    if (outcome != RD_KAFKA_RESP_ERR_NO_ERROR) {
+        kafka_client_fail(outcome, error);
+        return fail_while(error, "writing to %s", dead_letter_topic);
+    }
+    return true;
 }
 
-bool kafka_write(ConnectorContext *source, WriteRequest *delivery, GError **error)
+/* Acts on the `outcomes` of the request's rows. Fails if any was neither delivered nor refused. Otherwise it sets the
+ * refusal of each refused row, and reports that to the dead letter topic, if there is one. */
+static bool handle_outcomes(const TopicWriter *writer, WriteRequest *request, const rd_kafka_resp_err_t *outcomes,
+                            GError **error)
 {
-    const char *topic = json_text(delivery->outlet, "topic");
-    rd_kafka_t *client = kafka_connect(source->connection, RD_KAFKA_PRODUCER, error);
-    json_auto_t *brokers = client && json_text_is(delivery->outlet, "delivery", "at_most_once")
-                               ? kafka_list_partitions(client, NULL, error)
-                               : json_array();
-    if ((delivery->is_untouched = !client || !brokers))
-        return false;
-    g_autofree rd_kafka_resp_err_t *outcomes = g_new0(rd_kafka_resp_err_t, delivery->count);
-    for (size_t i = 0; i < delivery->count; i++)
-        produce(client, topic, delivery, &delivery->parcels[i], delivery->removes ? NULL : delivery->parcels[i].record,
-                &outcomes[i]);
-    await_outcomes(client);
-    for (size_t i = 0; i < delivery->count; i++)
-        if (outcomes[i] && !is_refusal(outcomes[i]))
-            return kafka_fail(outcomes[i], error);
-    for (size_t i = 0; i < delivery->count; i++)
-        if (outcomes[i] && (delivery->parcels[i].refusal = g_strdup(rd_kafka_err2str(outcomes[i]))) &&
-            !tell_of_refusal(client, delivery, &delivery->parcels[i], error))
+    /* Failures are looked for first. A failed request is sent again, and would then report its refusals twice. */
+    for (size_t i = 0; i < request->count; i++)
+        if (outcomes[i] != RD_KAFKA_RESP_ERR_NO_ERROR && !is_refusal(outcomes[i]))
+            return kafka_client_fail(outcomes[i], error);
+
+    const char *dead_letter_topic = json_text(request->outlet, "dead_letter_topic");
+    for (size_t i = 0; i < request->count; i++) {
+        if (!is_refusal(outcomes[i]))
+            continue;
+
+        OutgoingRow *outgoing = &request->parcels[i];
+        outgoing->refusal = g_strdup(rd_kafka_err2str(outcomes[i]));
+        if (dead_letter_topic && !send_dead_letter(writer, dead_letter_topic, outgoing, error))
             return false;
+    }
     return true;
+}
+
+/* Returns a producer, borrowed. Sends no message.
+ *
+ * With `delivery: at_most_once`, rows that may have arrived are never sent again. So the cluster is tried first: if it
+ * is down, the failure then comes while the rows are still known to be unsent. */
+static rd_kafka_t *connect_producer(const ConnectorContext *source, const WriteRequest *request, GError **error)
+{
+    rd_kafka_t *client = kafka_client_connect(source->connection, RD_KAFKA_PRODUCER, error);
+    if (!client)
+        return NULL;
+
+    bool is_at_most_once = json_text_is(request->outlet, "delivery", "at_most_once");
+    int broker_count = 0;
+    if (is_at_most_once && !kafka_client_count_brokers(client, &broker_count, error))
+        return NULL;
+    return client;
+}
+
+bool kafka_write(ConnectorContext *source, WriteRequest *request, GError **error)
+{
+    rd_kafka_t *client = connect_producer(source, request, error);
+    request->is_untouched = client == NULL;
+    if (!client)
+        return false;
+
+    g_autoptr(GArray) headers = decode_headers(json_get(request->outlet, "headers"));
+    TopicWriter writer = {
+        .client = client,
+        .topic = json_text(request->outlet, "topic"),
+        .key = request->key,
+        .headers = headers,
+    };
+
+    g_autofree rd_kafka_resp_err_t *outcomes = g_new0(rd_kafka_resp_err_t, request->count);
+    for (size_t i = 0; i < request->count; i++) {
+        const OutgoingRow *outgoing = &request->parcels[i];
+        const char *value = request->removes ? NULL : outgoing->record;
+        queue_message(&writer, outgoing, value, &outcomes[i]);
+    }
+    await_outcomes(client);
+
+    return handle_outcomes(&writer, request, outcomes, error);
 }
