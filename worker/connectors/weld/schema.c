@@ -1,103 +1,178 @@
 #include "worker/connectors/weld/schema.h"
 
-/* By Avro's logicalType, or else its type. Any other is inferred. */
-static const struct {
-    const char *name, *type;
-    bool empty_is_null;
-} TYPES[] = {
-    {"string", "text"},
-    {"stringify-string", "text"},
-    {"null-empty-string", "text", true},
-    {"int", "bigint"},
-    {"long", "bigint"},
-    {"string-int", "bigint", true},
-    {"float", "numeric"},
-    {"double", "numeric"},
-    {"string-double", "numeric", true},
-    {"boolean", "boolean"},
-    {"datetime", "timestamp with time zone", true},
-    {"timestamp-millis", "timestamp with time zone", true},
-    {"array", "jsonb"},
-    {"object", "jsonb"},
-    {"map", "jsonb"},
-    {"record", "jsonb"},
+#include <string.h>
+
+/* How the values of one of Weld's types are stored. */
+typedef struct {
+    const char *name;        /* Avro's `logicalType`, or else its `type` */
+    const char *column_type; /* PostgreSQL's */
+    bool empty_is_null;      /* an empty string stands for null */
+    bool takes_epoch_millis; /* a number stands for milliseconds since 1970 */
+} WeldType;
+
+static const WeldType WELD_TYPES[] = {
+    {.name = "string", .column_type = "text"},
+    {.name = "stringify-string", .column_type = "text"},
+    {.name = "null-empty-string", .column_type = "text", .empty_is_null = true},
+    {.name = "int", .column_type = "bigint"},
+    {.name = "long", .column_type = "bigint"},
+    {.name = "string-int", .column_type = "bigint", .empty_is_null = true},
+    {.name = "float", .column_type = "numeric"},
+    {.name = "double", .column_type = "numeric"},
+    {.name = "string-double", .column_type = "numeric", .empty_is_null = true},
+    {.name = "boolean", .column_type = "boolean"},
+    {.name = "datetime", .column_type = "timestamp with time zone", .empty_is_null = true, .takes_epoch_millis = true},
+    {.name = "timestamp-millis",
+     .column_type = "timestamp with time zone",
+     .empty_is_null = true,
+     .takes_epoch_millis = true},
+    {.name = "array", .column_type = "jsonb"},
+    {.name = "object", .column_type = "jsonb"},
+    {.name = "map", .column_type = "jsonb"},
+    {.name = "record", .column_type = "jsonb"},
 };
 
-static JsonStream *open_schema(void *found)
+/* Returns the address of the schema, newly allocated. "https://host/hr?k=1" gives "https://host/hr/schema?k=1". */
+static char *make_schema_url(const char *base_url)
 {
-    static char *const WHOLE[] = {NULL};
+    size_t length_before_query = strcspn(base_url, "?");
+    GString *url = g_string_new_len(base_url, (gssize)length_before_query);
+    if (!g_str_has_suffix(url->str, "/"))
+        g_string_append_c(url, '/');
+
+    g_string_append(url, "schema");
+    g_string_append(url, base_url + length_before_query);
+    return g_string_free(url, false);
+}
+
+/* Returns a new stream that keeps the whole body of a response in the JsonValue in `context`. */
+static JsonStream *open_whole_body(void *context)
+{
+    static char *const ROOT_PATH[] = {NULL};
     JsonStream *stream = json_stream_new(NULL, NULL);
-    json_stream_watch(stream, WHOLE, found);
+    json_stream_watch(stream, ROOT_PATH, context);
     return stream;
 }
 
-json_t *weld_fetch_tables(Api *api, GError **error)
+json_t *weld_schema_fetch_tables(Api *api, GError **error)
 {
-    g_autofree char *base = api_base(api, error);
-    g_auto(GStrv) parts = g_strsplit(base, "?", 2);
-    g_autofree char *url = g_strconcat(parts[0], g_str_has_suffix(parts[0], "/") ? "" : "/", "schema",
-                                       parts[1] ? "?" : NULL, parts[1], NULL);
-    g_auto(JsonValue) body = {.wants_json = true};
-    if (!api_call(api, &(HttpCall){.url = url}, &(ApiReader){open_schema, &body}, error))
+    g_autofree char *base_url = api_base(api, error);
+    if (!base_url)
         return NULL;
-    json_auto_t *root = json_loads(body.json ?: "", 0, NULL);
-    json_t *tables = json_get(root, "schema") ?: json_get(root, "tables");
-    if (json_is_object(tables))
-        return json_incref(tables);
-    error_set(error, ERROR_PERMANENT, "the answer has no map of tables under \"schema\" or \"tables\"");
-    http_explain(api_http(api), true, error);
+
+    g_autofree char *url = make_schema_url(base_url);
+    g_auto(JsonValue) body = {.wants_json = true};
+    if (!api_call(api, &(HttpCall){.url = url}, &(ApiReader){.open = open_whole_body, .context = &body}, error))
+        return NULL;
+
+    json_auto_t *answer = NULL;
+    if (body.json)
+        answer = json_loads(body.json, 0, NULL);
+
+    json_t *tables = json_get(answer, "schema");
+    if (!tables)
+        tables = json_get(answer, "tables");
+    if (!json_is_object(tables)) {
+        error_set(error, ERROR_PERMANENT, "the answer has no map of tables under \"schema\" or \"tables\"");
+        http_explain(api_http(api), true, error);
+        return NULL;
+    }
+    return json_incref(tables);
+}
+
+/* Returns the type called `name`, or NULL if `name` is NULL or unknown. */
+static const WeldType *find_named_type(const char *name)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(WELD_TYPES); i++)
+        if (g_strcmp0(WELD_TYPES[i].name, name) == 0)
+            return &WELD_TYPES[i];
     return NULL;
 }
 
-static int find_type(const char *name)
-{
-    for (int i = 0; name && i < (int)G_N_ELEMENTS(TYPES); i++)
-        if (strcmp(TYPES[i].name, name) == 0)
-            return i;
-    return -1;
-}
+static const WeldType *resolve_type(const json_t *avro_type);
 
-/* A name, an Avro type with perhaps a logicalType, or a union, which has a type if all but its nulls agree. */
-static int resolve_type(const json_t *type)
+/* Returns the type of an Avro union, such as ["null", "long", "string-int"]. It has one only if all its members but the
+ * nulls have the same column type. If any of them takes an empty string for null, so does the union. */
+static const WeldType *resolve_union(const json_t *members)
 {
-    if (json_is_object(type)) {
-        int logical = find_type(json_text(type, "logicalType"));
-        return logical >= 0 || json_get(type, "logicalType") ? logical : resolve_type(json_get(type, "type"));
-    }
-    int found = find_type(json_string_value(type));
-    bool is_first = true;
-    json_each (member, type) {
+    const WeldType *common = NULL;
+    json_each (member, members) {
         if (json_is_null(member) || g_strcmp0(json_string_value(member), "null") == 0)
             continue;
-        int own = resolve_type(member);
-        if (own < 0 || (!is_first && strcmp(TYPES[own].type, TYPES[found].type) != 0))
-            return -1;
-        found = is_first || TYPES[own].empty_is_null ? own : found;
-        is_first = false;
+
+        const WeldType *type = resolve_type(member);
+        if (!type)
+            return NULL;
+        if (common && strcmp(type->column_type, common->column_type) != 0)
+            return NULL;
+
+        if (!common || type->empty_is_null)
+            common = type;
     }
-    return found;
+    return common;
 }
 
-static void declare(const char *name, const json_t *field, Plan *plan)
+/* Returns how to store the values of an Avro type, or NULL if that is to be inferred from the values. The type is a
+ * name, a union, or an object. An object's `logicalType` goes before its `type`, even if it is an unknown one. */
+static const WeldType *resolve_type(const json_t *avro_type)
 {
-    int type = resolve_type(field);
-    g_autofree char *fallback = json_get(field, "default") ? json_format(json_get(field, "default")) : NULL;
-    if (name && (type >= 0 || fallback))
-        json_array_append_new(plan->declared,
-                              json_pack("{ss ss* ss* sb sb}", "name", name, "type", type < 0 ? NULL : TYPES[type].type,
-                                        "default", fallback, "empty_is_null", type >= 0 && TYPES[type].empty_is_null,
-                                        "epoch_millis", type >= 0 && g_str_has_prefix(TYPES[type].type, "timestamp")));
+    if (json_is_array(avro_type))
+        return resolve_union(avro_type);
+    if (!json_is_object(avro_type))
+        return find_named_type(json_string_value(avro_type));
+
+    if (json_get(avro_type, "logicalType"))
+        return find_named_type(json_text(avro_type, "logicalType"));
+    return resolve_type(json_get(avro_type, "type"));
 }
 
-void weld_describe_table(const json_t *table, Plan *plan)
+/* Declares the field `name` in the plan, if its description `field` gives it a known type or a default. */
+static void declare_field(const char *name, const json_t *field, Plan *plan)
+{
+    static const WeldType INFERRED = {.column_type = NULL};
+
+    const WeldType *type = resolve_type(field);
+    const json_t *default_value = json_get(field, "default");
+    if (!type && !default_value)
+        return;
+    if (!type)
+        type = &INFERRED;
+
+    g_autofree char *default_json = NULL;
+    if (default_value)
+        default_json = json_format(default_value);
+
+    json_t *declared = json_pack("{ss ss* ss* sb sb}", "name", name, "type", type->column_type, "default", default_json,
+                                 "empty_is_null", type->empty_is_null, "epoch_millis", type->takes_epoch_millis);
+    json_array_append_new(plan->declared, declared);
+}
+
+/* Adds `name` to the plan's key, unless it is empty or is not a string. */
+static void add_key_field(json_t *name, Plan *plan)
+{
+    if (json_string_length(name) > 0)
+        json_array_append(plan->key, name);
+}
+
+void weld_schema_describe_table(const json_t *table, Plan *plan)
 {
     json_t *key = json_get(table, "primary_key");
-    json_auto_t *names = json_is_array(key) ? json_incref(key) : json_pack("[O*]", key);
-    json_each (name, names)
-        if (json_string_length(name))
-            json_array_append(plan->key, name);
-    json_each (field, json_get(table, "fields"))
-        declare(json_text(field, "name"), field, plan);
-    json_each_member (name, field, json_get(table, "fields"))
-        declare(name, field, plan);
+    if (json_is_array(key)) {
+        json_each (name, key)
+            add_key_field(name, plan);
+    } else {
+        add_key_field(key, plan);
+    }
+
+    const json_t *fields = json_get(table, "fields");
+    if (json_is_array(fields)) {
+        json_each (field, fields) {
+            const char *name = json_text(field, "name");
+            if (name)
+                declare_field(name, field, plan);
+        }
+    } else {
+        json_each_member (name, field, fields)
+            declare_field(name, field, plan);
+    }
 }

@@ -1,245 +1,266 @@
 #include "worker/connectors/weld/weld.h"
 
-#include "common/base/redact.h"
-#include "common/base/secret.h"
+#include "common/base/clock.h"
+#include "common/base/error.h"
 #include "common/config/route_settings.h"
 #include "common/protocol/accumulator.h"
+#include "worker/connectors/weld/chain.h"
 #include "worker/connectors/weld/schema.h"
 
-enum { MAX_IDLE_CALLS = 6, MAX_EMPTY_CALLS = 10000, MAX_STATE_BYTES = 1 << 20, SECRET_LENGTH = 20 };
+#include <string.h>
 
-static const Setting CONNECTION[] = {
+/* A batch leaves a remainder after this long, or after a quarter of the collection's `timeout` if that is shorter. */
+enum { MAX_BATCH_MS = 5 * MINUTE_MS };
+
+static const Setting WELD_CONNECTION_SETTINGS[] = {
     API_SETTINGS("15m"),
     {"token", SETTING_TEXT, .secret = true, .help = "Sent as `Authorization: Bearer TOKEN`."},
     {},
 };
 
-static const Setting COLLECTION[] = {
+static const Setting WELD_COLLECTION_SETTINGS[] = {
     {"table", SETTING_TEXT, .required = true, .identity = true, .help = "One of the tables in the connector's schema."},
     {"cut_after", SETTING_DURATION, .default_value = "10m",
      .help = "How long a run follows `hasMore` before it lands, and the next goes on."},
     {},
 };
 
-static char *ping(ConnectorContext *source, GError **error)
+/* Why a batch stopped making requests. */
+typedef enum {
+    WELD_STOP_FAILED,
+    WELD_STOP_FINISHED,  /* the connector has no more rows */
+    WELD_STOP_REMAINDER, /* a new batch of this run is to go on */
+    WELD_STOP_CUT,       /* `cut_after` has passed, so this run is to land and the next one is to go on */
+} WeldStop;
+
+static bool check_collection(const json_t *collection, json_t *secrets, GError **error)
+{
+    if (json_get(collection, "watermark"))
+        return fail_setting(error, "watermark", "has no use here: a Weld connector keeps its own state");
+    return true;
+}
+
+/* Returns a new reference to the connector's {table name: description}. */
+static json_t *fetch_tables(const ConnectorContext *source, GError **error)
 {
     g_autoptr(Api) api = api_new(source, 0);
-    json_auto_t *tables = weld_fetch_tables(api, error);
-    return tables ? g_strdup_printf("a Weld connector with %zu tables", json_object_size(tables)) : NULL;
+    return weld_schema_fetch_tables(api, error);
+}
+
+static char *ping(ConnectorContext *source, GError **error)
+{
+    json_auto_t *tables = fetch_tables(source, error);
+    if (!tables)
+        return NULL;
+    return g_strdup_printf("a Weld connector with %zu tables", json_object_size(tables));
 }
 
 static json_t *discover(ConnectorContext *source, GError **error)
 {
-    g_autoptr(Api) api = api_new(source, 0);
-    json_auto_t *tables = weld_fetch_tables(api, error);
+    json_auto_t *tables = fetch_tables(source, error);
+    if (!tables)
+        return NULL;
     return connector_list_tables(tables);
 }
 
-static bool batches(ConnectorContext *source, Plan *plan, GError **error)
-{
-    g_autoptr(Api) api = api_new(source, 0);
-    json_auto_t *tables = weld_fetch_tables(api, error);
-    if (!tables)
-        return false;
-    const char *name = json_text(source->settings, "table"), *url = json_text(source->connection, "url");
-    if (!json_object_get(tables, name)) {
-        json_auto_t *known = json_array();
-        json_each_member (other, table, tables)
-            json_array_append_new(known, json_string(other));
-        g_autofree char *hint = settings_suggest(name, known);
-        return fail_setting(error, "table", "names \"%s\", which %s does not have. %s", name, source->name, hint);
-    }
-    plan->format = ROWS_JSON;
-    plan->incremental = true;
-    weld_describe_table(json_get(tables, name), plan);
-    g_autofree char *address = g_strndup(url, strcspn(url, "?"));
-    const json_t *kept = json_get(source->checkpoint, "state");
-    source_restart_if_changed(source, plan, address, "The connector's address has changed, so all rows were read.");
-    g_autofree char *state = kept && !plan->restarts ? source_unseal(source, kept, error) : g_strdup("{}");
-    if (!state)
-        return false;
-    plan->restarts |= strcmp(state, "{}") == 0 || into_any(source->settings, "mode", "replace");
-
-    /* A complete read must land whole if it is to delete, or with no key to tell the rows that are there. */
-    if (!plan->restarts || (into_is_keyed(source->settings, json_array_size(plan->key)) && !source->must_be_whole))
-        json_object_set_new(plan->context, "cut_at_ms",
-                            json_integer(g_get_real_time() / 1000 + json_int(source->settings, "cut_after")));
-    json_t *spec = plan->restarts
-                       ? json_object()
-                       : json_pack("{sO sO*}", "state", kept, "chain", json_get(source->checkpoint, "chain"));
-    return json_array_append_new(plan->batches, spec) == 0;
-}
-
-/* One batch's calls. */
-typedef struct {
-    const ConnectorContext *source;
-    Api *api;
-    JsonRecords *records;
-    char *state; /* JSON text */
-    JsonValue next_state, has_more;
-    int idle_calls;
-    json_t *history; /* {calls, empty, landmark} since the chain began, in whichever run */
-} Chain;
-
-static void chain_clear(Chain *chain)
-{
-    api_free(chain->api);
-    json_records_free(chain->records);
-    g_free(chain->state);
-    json_decref(chain->history);
-    json_value_clear(&chain->next_state);
-    json_value_clear(&chain->has_more);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Chain, chain_clear)
-
-static Chain chain_new(const ConnectorContext *source, Batch *batch)
-{
-    Chain chain = {source, api_new(source, 0), json_records_new(batch, NULL), .next_state.wants_json = true,
-                   .history = json_deep_copy(json_get(batch->spec, "chain")) ?: json_object()};
-    api_hide_bodies(chain.api);
-    return chain;
-}
-
-static JsonStream *open_reply(void *context)
-{
-    static char *const INSERT[] = {"insert", NULL}, *const STATE[] = {"state", NULL},
-                       *const HAS_MORE[] = {"hasMore", NULL};
-    Chain *chain = context;
-    json_value_clear(&chain->next_state);
-    json_value_clear(&chain->has_more);
-    JsonStream *stream = json_stream_new(INSERT, chain->records);
-    json_stream_watch(stream, STATE, &chain->next_state);
-    json_stream_watch(stream, HAS_MORE, &chain->has_more);
-    return stream;
-}
-
-/* An error page may echo the state. */
-static void redact_within(const json_t *value, const char *name)
-{
-    if (json_string_length(value) >= SECRET_LENGTH || (json_is_string(value) && redact_name_is_sensitive(name)))
-        redact_add(json_string_value(value));
-    json_each (entry, value)
-        redact_within(entry, name);
-    json_each_member (key, member, value)
-        redact_within(member, key);
-}
-
-static bool has_more(const Chain *chain)
-{
-    return g_strv_contains(SETTING_CHOICES("true", "1"), chain->has_more.text ?: "");
-}
-
-/* Brent's method finds any cycle of states, and remembers just one of them. */
-static bool check_advancing(const Chain *chain, const char *next, bool had_rows, GError **error)
-{
-    json_auto_t *state = json_string(next);
-    g_autofree char *digest = secret_digest(chain->source->state_key, state);
-    int64_t calls = json_int(chain->history, "calls") + 1, empty = had_rows ? 0 : json_int(chain->history, "empty") + 1;
-    if (json_text_is(chain->history, "landmark", digest))
-        return fail(error, ERROR_PERMANENT, "the connector says hasMore, but its states repeat, so it would never end");
-    if (empty > MAX_EMPTY_CALLS)
-        return fail(error, ERROR_PERMANENT, "the connector has said hasMore %d times with no rows, and may never end",
-                    MAX_EMPTY_CALLS);
-    return json_object_update_new(chain->history,
-                                  json_pack("{sI sI ss*}", "calls", (json_int_t)calls, "empty", (json_int_t)empty,
-                                            "landmark", calls & (calls - 1) ? NULL : digest)) == 0;
-}
-
-static bool call(Chain *chain, GError **error)
-{
-    g_autofree char *name = json_format(json_get(chain->source->settings, "table"));
-    g_autofree char *body = g_strdup_printf("{\"name\":%s,\"state\":%s}", name, chain->state);
-    HttpCall request = {"POST", json_text(chain->source->connection, "url"), .body = body,
-                        .content_type = "application/json"};
-    json_auto_t *state = json_loads(chain->state, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, NULL);
-    redact_within(state, "");
-    int64_t before = json_records_count(chain->records);
-    if (!api_call(chain->api, &request, &(ApiReader){open_reply, chain}, error))
-        return false;
-    const char *next = chain->next_state.json ?: "{}", *more = chain->has_more.text;
-    if (strlen(next) > MAX_STATE_BYTES || !g_utf8_validate(next, -1, NULL))
-        return fail(error, ERROR_PERMANENT, "the connector's state is over the limit of 1 MiB, or is not UTF-8");
-    if (chain->has_more.kind != KIND_NULL && !g_strv_contains(SETTING_CHOICES("true", "false", "1", "0"), more ?: ""))
-        return fail(error, ERROR_PERMANENT, "the connector's hasMore is neither true nor false");
-    bool stands = strcmp(next, chain->state) == 0 && has_more(chain);
-    /* With no rows, it may be waiting for an export of its own. */
-    chain->idle_calls = stands ? chain->idle_calls + 1 : 0;
-    if (stands && (json_records_count(chain->records) > before || chain->idle_calls > MAX_IDLE_CALLS))
-        return fail(error, ERROR_PERMANENT,
-                    "the connector says hasMore, but its state does not change, so it would never end");
-    if (stands)
-        g_usleep((gulong)clock_backoff_ms(chain->idle_calls) * G_TIME_SPAN_MILLISECOND);
-    else if (!has_more(chain))
-        json_object_clear(chain->history);
-    else if (!check_advancing(chain, next, json_records_count(chain->records) > before, error))
-        return false;
-    g_free(chain->state);
-    chain->state = g_strdup(next);
-    return true;
-}
-
-/* Sets `*is_open` if a remainder is to go on from the chain's state. */
-static bool follow(Chain *chain, Batch *batch, bool *is_open, GError **error)
-{
-    int64_t deadline_ms = clock_now_ms() + MIN(json_int(chain->source->settings, "timeout") / 4, 5 * MINUTE_MS);
-    for (bool has_progress = false;; has_progress = true) {
-        g_autoptr(GError) problem = NULL;
-        int64_t before = json_records_count(chain->records);
-        if (!call(chain, &problem)) {
-            *is_open = has_progress && json_records_count(chain->records) == before &&
-                       (error_is(problem, ERROR_RATE_LIMITED) || error_is(problem, ERROR_TRANSIENT));
-            if (!*is_open)
-                g_propagate_error(error, g_steal_pointer(&problem));
-            return *is_open;
-        }
-        bool is_due =
-            json_get(batch->context, "cut_at_ms") && g_get_real_time() / 1000 >= json_int(batch->context, "cut_at_ms");
-        if (has_more(chain) && is_due && !chain->idle_calls)
-            accumulator_raise_flag(batch->accumulator, "more");
-        *is_open = has_more(chain) && !is_due && clock_now_ms() > deadline_ms;
-        if (!has_more(chain) || (is_due && !chain->idle_calls) || *is_open)
-            return true;
-    }
-}
-
-static bool read_batch(ConnectorContext *source, Batch *batch, GError **error)
-{
-    g_auto(Chain) chain = chain_new(source, batch);
-    const json_t *kept = json_get(batch->spec, "state");
-    chain.state = kept ? source_unseal(source, kept, error) : g_strdup("{}");
-    bool is_open = false;
-    if (!chain.state || !follow(&chain, batch, &is_open, error))
-        return false;
-    json_t *sealed = source_seal(source, chain.state, true);
-    json_object_set_new(accumulator_state(batch->accumulator), "state", sealed);
-    json_object_set(accumulator_state(batch->accumulator), "chain", chain.history);
-    batch->remainder = is_open ? json_pack("{sO sO}", "state", sealed, "chain", chain.history) : NULL;
-    return true;
-}
-
+/* Makes the first request of a complete read, drops its rows, and returns newly allocated lines about it. */
 static char *probe(ConnectorContext *source, GError **error)
 {
     Batch batch = {.emit = connector_drop_row};
-    g_auto(Chain) chain = chain_new(source, &batch);
-    chain.state = g_strdup("{}");
-    if (!call(&chain, error))
+    g_autoptr(WeldChain) chain = weld_chain_new(source, &batch, WELD_FIRST_STATE, NULL);
+    if (!weld_chain_advance(chain, error))
         return NULL;
-    g_autofree char *request = http_describe(api_http(chain.api));
+
+    const Http *http = api_http(chain->api);
+    g_autofree char *request = http_describe(http);
+    const char *next_page = chain->has_more ? "hasMore" : "none";
     return g_strdup_printf("request:   %s\nstatus:    %ld\nrecords:   %" G_GINT64_FORMAT "\nnext page: %s", request,
-                           http_status(api_http(chain.api)), json_records_count(chain.records),
-                           has_more(&chain) ? "hasMore" : "none");
+                           http_status(http), json_records_count(chain->records), next_page);
 }
 
-static bool check_collection(const json_t *collection, json_t *secrets, GError **error)
+/* Returns the time of day in milliseconds since 1970. Unlike clock_now_ms(), it means the same on every worker. */
+static int64_t unix_time_ms(void)
 {
-    return !json_get(collection, "watermark") ||
-           fail_setting(error, "watermark", "has no use here: a Weld connector keeps its own state");
+    return g_get_real_time() / G_TIME_SPAN_MILLISECOND;
+}
+
+/* Returns the connector's state in a checkpoint or in a batch's spec, as newly allocated JSON text. Both hold it
+ * encrypted, as `state`. Where there is none, the result is the state with which a complete read begins. */
+static char *load_state(const ConnectorContext *source, const json_t *holder, GError **error)
+{
+    const json_t *sealed = json_get(holder, "state");
+    if (!sealed)
+        return g_strdup(WELD_FIRST_STATE);
+    return source_unseal(source, sealed, error);
+}
+
+/* Returns the new spec of a batch that goes on from the `state` and the `chain`, its history, in the object `position`.
+ * That is a checkpoint, or the state of a batch's accumulator. */
+static json_t *make_resuming_spec(const json_t *position)
+{
+    return json_pack("{sO sO*}", "state", json_get(position, "state"), "chain", json_get(position, "chain"));
+}
+
+/* Fills in the plan's key and declared fields from the connector's schema. Fails if that lacks the collection's table.
+ */
+static bool describe_table(const ConnectorContext *source, Plan *plan, GError **error)
+{
+    json_auto_t *tables = fetch_tables(source, error);
+    if (!tables)
+        return false;
+
+    /* A table may be described as null, which json_get() would take for absent. */
+    const char *name = json_text(source->settings, "table");
+    const json_t *table = json_object_get(tables, name);
+    if (table) {
+        weld_schema_describe_table(table, plan);
+        return true;
+    }
+
+    json_auto_t *names = json_array();
+    json_each_member (other_name, other_table, tables)
+        json_array_append_new(names, json_string(other_name));
+
+    g_autofree char *hint = settings_suggest(name, names);
+    return fail_setting(error, "table", "names \"%s\", which %s does not have. %s", name, source->name, hint);
+}
+
+/* Sets the plan's `restarts`, which says that this run reads everything. Fails if the checkpoint cannot be decrypted.
+ */
+static bool decide_whether_to_restart(const ConnectorContext *source, Plan *plan, GError **error)
+{
+    /* A state means nothing to another service. The address's query is left out, since it may hold a key that changes.
+     */
+    const char *url = json_text(source->connection, "url");
+    g_autofree char *address = g_strndup(url, strcspn(url, "?"));
+    if (source_restart_if_changed(source, plan, address, "The connector's address has changed, so all rows were read."))
+        return true;
+
+    g_autofree char *state = load_state(source, source->checkpoint, error);
+    if (!state)
+        return false;
+
+    plan->restarts = strcmp(state, WELD_FIRST_STATE) == 0 || into_any(source->settings, "mode", "replace");
+    return true;
+}
+
+/* Returns whether the read may be cut into several runs. An incremental one always may. A complete read must land whole
+ * if it is to delete the rows that it did not see, or if it has no key by which to tell the rows that are there. */
+static bool may_cut_read(const ConnectorContext *source, const Plan *plan)
+{
+    if (!plan->restarts)
+        return true;
+    if (source->must_be_whole)
+        return false;
+    return into_is_keyed(source->settings, json_array_size(plan->key) > 0);
+}
+
+/* Plans one batch, which starts from the checkpoint or from the beginning. */
+static bool plan_read(ConnectorContext *source, Plan *plan, GError **error)
+{
+    plan->format = ROWS_JSON;
+    plan->incremental = true;
+    if (!describe_table(source, plan, error))
+        return false;
+    if (!decide_whether_to_restart(source, plan, error))
+        return false;
+
+    if (may_cut_read(source, plan)) {
+        int64_t cut_at_ms = unix_time_ms() + json_int(source->settings, "cut_after");
+        json_object_set_new(plan->context, "cut_at_ms", json_integer(cut_at_ms));
+    }
+
+    if (plan->restarts)
+        json_array_append_new(plan->batches, json_object());
+    else
+        json_array_append_new(plan->batches, make_resuming_spec(source->checkpoint));
+    return true;
+}
+
+/* Advances the chain by one request. Returns true if that succeeds.
+ *
+ * Otherwise it sets `*stop`. If the error may pass, the rows of the batch's earlier requests are worth keeping, and the
+ * failed request is left to a remainder. That needs `has_progress`, or remainders would follow each other for ever. It
+ * also needs the failed request to have emitted no rows, since the remainder would emit them again. */
+static bool try_request(WeldChain *chain, bool has_progress, WeldStop *stop, GError **error)
+{
+    int64_t rows_before = json_records_count(chain->records);
+    g_autoptr(GError) problem = NULL;
+    if (weld_chain_advance(chain, &problem))
+        return true;
+
+    bool may_pass = error_is(problem, ERROR_RATE_LIMITED) || error_is(problem, ERROR_TRANSIENT);
+    bool has_emitted_rows = json_records_count(chain->records) > rows_before;
+    if (may_pass && has_progress && !has_emitted_rows) {
+        *stop = WELD_STOP_REMAINDER;
+    } else {
+        *stop = WELD_STOP_FAILED;
+        g_propagate_error(error, g_steal_pointer(&problem));
+    }
+    return false;
+}
+
+/* Makes requests for as long as the connector says `hasMore` and there is time, and returns why it stopped. `cut_at_ms`
+ * is the Unix time at which the run is to be cut, or 0 if it may not be. */
+static WeldStop follow_chain(WeldChain *chain, int64_t cut_at_ms, GError **error)
+{
+    const ConnectorContext *source = chain->source;
+    int64_t batch_deadline_ms = clock_now_ms() + MIN(json_int(source->settings, "timeout") / 4, MAX_BATCH_MS);
+    bool has_progress = false;
+
+    for (;;) {
+        WeldStop stop = WELD_STOP_FAILED;
+        if (!try_request(chain, has_progress, &stop, error))
+            return stop;
+        has_progress = true;
+
+        if (!chain->has_more)
+            return WELD_STOP_FINISHED;
+
+        /* An idle connector is not cut off. The next run would count its idle answers from zero, and so for ever. */
+        bool is_cut_due = cut_at_ms != 0 && unix_time_ms() >= cut_at_ms;
+        if (is_cut_due && chain->idle_count == 0)
+            return WELD_STOP_CUT;
+        if (!is_cut_due && clock_now_ms() > batch_deadline_ms)
+            return WELD_STOP_REMAINDER;
+    }
+}
+
+/* Follows the chain from the state in the batch's spec, and puts the state that it reaches in the accumulator. */
+static bool read_batch(ConnectorContext *source, Batch *batch, GError **error)
+{
+    g_autofree char *first_state = load_state(source, batch->spec, error);
+    if (!first_state)
+        return false;
+
+    g_autoptr(WeldChain) chain = weld_chain_new(source, batch, first_state, json_get(batch->spec, "chain"));
+    WeldStop stop = follow_chain(chain, json_int(batch->context, "cut_at_ms"), error);
+    if (stop == WELD_STOP_FAILED)
+        return false;
+
+    json_t *position = accumulator_state(batch->accumulator);
+    json_object_set_new(position, "state", source_seal(source, chain->state, true));
+    json_object_set_new(position, "chain", weld_chain_history_to_json(chain));
+
+    if (stop == WELD_STOP_CUT)
+        accumulator_raise_flag(batch->accumulator, "more");
+    if (stop == WELD_STOP_REMAINDER)
+        batch->remainder = make_resuming_spec(position);
+    return true;
 }
 
 const Connector WELD_CONNECTOR = {
-    .spec = {"weld", "A service that was written as a custom connector for Weld.", CONNECTION, COLLECTION,
-             api_check_connection, check_collection, .capabilities = "discover read checkpoint count evaluate"},
-    .strategy = {.batches = batches},
+    .spec =
+        {
+            .name = "weld",
+            .help = "A service that was written as a custom connector for Weld.",
+            .connection_settings = WELD_CONNECTION_SETTINGS,
+            .collection_settings = WELD_COLLECTION_SETTINGS,
+            .check_connection = api_check_connection,
+            .check_collection = check_collection,
+            .capabilities = "discover read checkpoint count evaluate",
+        },
+    .strategy = {.batches = plan_read},
     .ping = ping,
     .probe = probe,
     .discover = discover,
