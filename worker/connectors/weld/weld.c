@@ -95,7 +95,7 @@ static char *load_state(const ConnectorContext *source, const json_t *holder, GE
 }
 
 /* Returns the new spec of a batch that goes on from the `state` and the `chain`, its history, in the object `position`.
- * That is a checkpoint, or the state of a batch's accumulator. */
+ * The position is a checkpoint, or the state of a batch's accumulator. */
 static json_t *make_resuming_spec(const json_t *position)
 {
     return json_pack("{sO sO*}", "state", json_get(position, "state"), "chain", json_get(position, "chain"));
