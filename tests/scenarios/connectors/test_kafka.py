@@ -131,3 +131,10 @@ def test_a_message_that_does_not_fit_is_named_by_partition_and_offset(job, kafka
     assert job.counts(max_rejected=2) == {"read": 5, "written": 3, "rejected": 2}
     assert job.target.column("SELECT place FROM tidemark_load.dead_letter ORDER BY 1") == \
         ["partition 0, offset 0", "partition 1, offset 2"]
+
+
+def test_check_counts_a_connections_brokers_and_a_collections_partitions(job, kafka):
+    read_from(job, kafka.url)
+    job.write()
+    assert job.site.json("check", "bus")[0]["detail"] == "a Kafka cluster of 1 brokers"
+    assert job.site.json("check", job.name)[0]["detail"] == "a Kafka topic of 2 partitions"

@@ -41,7 +41,7 @@ static char *ping(ConnectorContext *source, GError **error)
         g_autoptr(GArray) partitions = kafka_read_list_partitions(source, error);
         if (!partitions)
             return NULL;
-        return g_strdup_printf("a Kafka cluster of %u brokers", partitions->len);
+        return g_strdup_printf("a Kafka topic of %u partitions", partitions->len);
     }
 
     int broker_count = 0;
