@@ -22,8 +22,8 @@
 /* The plan's `place`, by which errors and dead letters say where a row came from. */
 #define KAFKA_MESSAGE_PLACE "partition %s, offset %s"
 
-/* Checks the setting `add`, which is {field: kind of metadata} or NULL. Fails with a config error for an unknown kind.
- */
+/* Checks the setting `add`, which is {field: kind of metadata} or NULL. Fails with a config error for an
+ * unknown kind. */
 bool kafka_message_check_added_fields(const json_t *add, GError **error);
 
 typedef struct KafkaMessageReader KafkaMessageReader;

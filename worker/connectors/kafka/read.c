@@ -100,8 +100,8 @@ static bool plan_partition(const ConnectorContext *source, int partition, Partit
         if (!check_position(partition, range.from, offsets, error))
             return false;
 
-        /* Only an incremental read is cut short. A complete one must land whole, to tell which rows are there already.
-         */
+        /* Only an incremental read is cut short. A complete one must land whole, to tell which rows are
+         * there already. */
         if ((range.to - range.from) / batch_rows >= MAX_BATCHES_IN_PARTITION) {
             range.to = range.from + batch_rows * MAX_BATCHES_IN_PARTITION;
             accumulator_raise_flag(plan->accumulator, "more");

@@ -124,8 +124,8 @@ static bool take_turn(TapConfig *config, GError **error)
     if (config->has_turn)
         return true;
 
-    /* The config is stored as a token that has already expired, so every claim is answered with the turn to renew it.
-     */
+    /* The config is stored as a token that has already expired, so every claim is answered with the turn to
+     * renew it. */
     json_auto_t *claim = shared_token_claim(config->shared, false, error);
     if (!claim)
         return false;
@@ -163,8 +163,8 @@ bool tap_config_prepare(TapConfig *config, GError **error)
     if (!take_turn(config, error))
         return false;
 
-    /* Programs renew a refresh token as they start, so one that has such a token keeps the turn until it is past that.
-     */
+    /* Programs renew a refresh token as they start, so one that has such a token keeps the turn until it is
+     * past that. */
     if (!config->has_refresh_token && !end_turn(config, error))
         return false;
 

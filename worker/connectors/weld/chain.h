@@ -57,6 +57,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(WeldChain, weld_chain_free)
  * is then left as it was, but some of the answer's rows may already have been emitted. */
 bool weld_chain_advance(WeldChain *chain, GError **error);
 
-/* Returns the chain's history as a new object, for a checkpoint or a remainder. It is empty once the chain has ended.
- */
+/* Returns the chain's history as a new object, for a checkpoint or a remainder. It is empty once the chain
+ * has ended. */
 json_t *weld_chain_history_to_json(const WeldChain *chain);

@@ -5,8 +5,8 @@
  *   - The tables are under "schema" or under "tables".
  *   - A table's `primary_key` is one name or a list of names.
  *   - Its `fields` are a list of {name, type, default}, or an object with a member for each field.
- *   - A type is written as in Avro: a name, an object with a `type` and perhaps a `logicalType`, or a union of these.
- */
+ *   - A type is written as in Avro: a name, an object with a `type` and perhaps a `logicalType`, or a union
+ *     of these. */
 #pragma once
 
 #include "worker/http/api.h"

@@ -101,8 +101,8 @@ static json_t *make_resuming_spec(const json_t *position)
     return json_pack("{sO sO*}", "state", json_get(position, "state"), "chain", json_get(position, "chain"));
 }
 
-/* Fills in the plan's key and declared fields from the connector's schema. Fails if that lacks the collection's table.
- */
+/* Fills in the plan's key and declared fields from the connector's schema. Fails if that lacks the
+ * collection's table. */
 static bool describe_table(const ConnectorContext *source, Plan *plan, GError **error)
 {
     json_auto_t *tables = fetch_tables(source, error);
@@ -125,12 +125,12 @@ static bool describe_table(const ConnectorContext *source, Plan *plan, GError **
     return fail_setting(error, "table", "names \"%s\", which %s does not have. %s", name, source->name, hint);
 }
 
-/* Sets the plan's `restarts`, which says that this run reads everything. Fails if the checkpoint cannot be decrypted.
- */
+/* Sets the plan's `restarts`, which says that this run reads everything. Fails if the checkpoint cannot
+ * be decrypted. */
 static bool decide_whether_to_restart(const ConnectorContext *source, Plan *plan, GError **error)
 {
-    /* A state means nothing to another service. The address's query is left out, since it may hold a key that changes.
-     */
+    /* A state means nothing to another service. The address's query is left out, since it may hold a key
+     * that changes. */
     const char *url = json_text(source->connection, "url");
     g_autofree char *address = g_strndup(url, strcspn(url, "?"));
     if (source_restart_if_changed(source, plan, address, "The connector's address has changed, so all rows were read."))
