@@ -59,7 +59,7 @@ static void check_labels(const Relation *relation, const json_t *types, Plan *pl
         relation_restart(relation, plan, "An enum's labels have changed, so all rows were read.");
 
     json_t *labels = json_get(types, "labels");
-    if (known || json_get(labels, "last"))
+    if (json_get(labels, "last"))
         json_object_set(accumulator_state(plan->accumulator), "labels", labels);
 }
 

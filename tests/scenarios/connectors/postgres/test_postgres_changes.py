@@ -228,6 +228,15 @@ def test_an_enum_label_that_is_renamed_is_read_in_full_and_one_that_is_added_is_
     job.assert_copied()
 
 
+def test_a_dropped_enum_column_costs_only_one_complete_read(job):
+    job.source.run("CREATE TYPE mood AS ENUM ('sad'); CREATE DOMAIN code AS text;"
+                   "CREATE TABLE t (id int PRIMARY KEY, code code, mood mood); INSERT INTO t VALUES (1, 'a', 'sad')")
+    job.sync(table="t", watermark="xmin")
+    job.source.run("ALTER TABLE t DROP mood")
+    assert job.sync()["rows_read"] == 1
+    assert job.counts() == {}
+
+
 @pytest.mark.parametrize("scale", [1, 1000])
 def test_a_unix_time_in_the_future_does_not_hide_other_rows(job, scale):
     job.source.run(f"CREATE TABLE t (id int, at bigint); INSERT INTO t VALUES (1, 4102444800 * {scale})")
