@@ -371,3 +371,7 @@ def test_a_secret_in_a_query_is_not_stored_with_the_plan(job, lite, monkeypatch)
 
     assert ids(job) == [1]
     assert job.site.database.value("SELECT count(*) FROM tidemark.run r WHERE r::text LIKE '%%s3cret%%'") == 0
+
+
+def test_a_missing_table_is_a_mistake_in_the_settings_whatever_its_name(job, execute):
+    assert "table cannot be read" in job.fails(table="busy_blocks", status=2)

@@ -10,6 +10,7 @@
 #include "common/base/error.h"
 #include "common/base/watermark.h"
 #include "common/config/setting.h"
+#include "worker/connectors/odbc/diagnostic.h"
 #include "worker/connectors/odbc/session.sql.h"
 #include "worker/host/allowed_paths.h"
 
@@ -28,34 +29,9 @@ struct Odbc {
     Dialect dialect;
 };
 
-/* Drivers say HY000 for much that is a row's fault, or that passes, such as a lock or a lost connection. */
-static ErrorClass classify(const char *state, const char *message)
-{
-    const GRegexCompileFlags flags = G_REGEX_CASELESS | G_REGEX_RAW;
-    if (g_str_has_prefix(state, "28"))
-        return ERROR_AUTH;
-    if (g_regex_match_simple("^(2[23]|01000)", state, 0, 0) ||
-        g_regex_match_simple("constraint.* failed|datatype mismatch", message, flags, 0))
-        return ERROR_DATA;
-    if (g_regex_match_simple("^(08|40|70|HYT)", state, 0, 0) ||
-        g_regex_match_simple("lock|busy|connect|gone away", message, flags, 0))
-        return ERROR_TRANSIENT;
-    return ERROR_PERMANENT;
-}
-
-static bool check(SQLRETURN outcome, SQLSMALLINT type, SQLHANDLE handle, GError **error)
-{
-    if (SQL_SUCCEEDED(outcome) || outcome == SQL_NO_DATA)
-        return true;
-    char state[SQL_SQLSTATE_SIZE + 1] = "", message[SQL_MAX_MESSAGE_LENGTH] = "the driver gave no reason";
-    SQLGetDiagRec(type, handle, 1, (SQLCHAR *)state, &(SQLINTEGER){0}, (SQLCHAR *)message, sizeof message,
-                  &(SQLSMALLINT){0});
-    return fail(error, classify(state, message), "%s (%s)", message, state);
-}
-
 static bool check_statement(const Odbc *odbc, SQLRETURN outcome, GError **error)
 {
-    return check(outcome, SQL_HANDLE_STMT, odbc->statement, error);
+    return odbc_diagnostic_check(outcome, SQL_HANDLE_STMT, odbc->statement, odbc->dialect, error);
 }
 
 json_t *odbc_parse_url(const char *url)
@@ -107,13 +83,15 @@ Odbc *odbc_open(const char *url, GError **error)
      * bits. */
     g_autofree char *whole = g_strconcat(
         url, g_regex_match_simple("sqlite", url, G_REGEX_CASELESS, 0) ? ";StepAPI=1;NoCreat=1;BigInt=1" : "", NULL);
-    if (!check(SQLDriverConnect(odbc->connection, NULL, (SQLCHAR *)whole, SQL_NTS, NULL, 0, NULL, SQL_DRIVER_NOPROMPT),
-               SQL_HANDLE_DBC, odbc->connection, error))
+    SQLRETURN outcome =
+        SQLDriverConnect(odbc->connection, NULL, (SQLCHAR *)whole, SQL_NTS, NULL, 0, NULL, SQL_DRIVER_NOPROMPT);
+    if (!odbc_diagnostic_check(outcome, SQL_HANDLE_DBC, odbc->connection, DIALECT_UNKNOWN, error))
         return NULL;
     SQLGetInfo(odbc->connection, SQL_DBMS_NAME, odbc->product, sizeof odbc->product, NULL);
     SQLGetInfo(odbc->connection, SQL_IDENTIFIER_QUOTE_CHAR, odbc->quote, sizeof odbc->quote, NULL);
     SQLAllocHandle(SQL_HANDLE_STMT, odbc->connection, &odbc->statement);
 
+    odbc->dialect = DIALECT_OTHER;
     if (g_str_has_prefix(odbc->product, "MariaDB") || g_str_has_prefix(odbc->product, "MySQL"))
         odbc->dialect = DIALECT_MYSQL;
     else if (g_str_has_prefix(odbc->product, "SQLite"))
@@ -275,7 +253,8 @@ void odbc_begin(Odbc *odbc)
 bool odbc_commit(Odbc *odbc, GError **error)
 {
     SQLFreeStmt(odbc->statement, SQL_CLOSE);
-    return check(SQLEndTran(SQL_HANDLE_DBC, odbc->connection, SQL_COMMIT), SQL_HANDLE_DBC, odbc->connection, error);
+    SQLRETURN outcome = SQLEndTran(SQL_HANDLE_DBC, odbc->connection, SQL_COMMIT);
+    return odbc_diagnostic_check(outcome, SQL_HANDLE_DBC, odbc->connection, odbc->dialect, error);
 }
 
 /* This is SQL and not odbc_begin(), because SQLite's driver holds whole results in a transaction that it knows of.

@@ -2,11 +2,9 @@
 #pragma once
 
 #include "common/base/json.h"
+#include "worker/connectors/odbc/dialect.h"
 
 typedef struct Odbc Odbc;
-
-/* The databases whose own SQL is used, where ODBC's common ground is not enough. MariaDB counts as MySQL. */
-typedef enum { DIALECT_OTHER, DIALECT_MYSQL, DIALECT_SQLITE } Dialect;
 
 /* A cluster's worker refuses a `url` that names a library, or a file outside its premises. */
 Odbc *odbc_open(const char *url, GError **error);
