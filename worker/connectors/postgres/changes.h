@@ -1,15 +1,33 @@
-/* Which rows a run must read, such that no commit is missed, however late it comes. */
+/* Chooses the rows that a run must read, such that no commit is missed, however late it comes.
+ *
+ * The plain rule `watermark > checkpoint` loses rows: a transaction stamps its rows when it writes them, and may commit
+ * long after a later stamp has been read. There are two ways round that.
+ *
+ *   xmin_scan.h       for a table. It goes by the transaction that wrote each row, and not by any stamp.
+ *   watermark_scan.h  for a view or a query, which has only its watermark. It keeps track of open transactions.
+ *
+ * Both build on the last run's checkpoint. So this module first has definition.h and history.h check that no row can
+ * have changed without being written, and otherwise makes the run a complete read. */
 #pragma once
 
 #include "worker/connectors/postgres/relation.h"
+#include "worker/connectors/postgres/snapshot.h"
 
-/* Takes the run's snapshot, and sets in the plan's context
- *
- *   snapshot     {id, holder}, for batches to import; absent on a standby
- *   filter       a SQL condition
- *   watermarks   a SQL expression for each watermark field
- *   life         of the server, where the read is incremental; see server.h
- *   needs_mark   whether a batch is to leave a mark; see history.h
- *
- * Puts the run's bound, and what the next run needs to know, in the plan's accumulator. */
-bool changes_plan(const Relation *relation, Plan *plan, GError **error);
+/* Which rows a run reads, and as of when. */
+typedef struct {
+    char *filter; /* a SQL condition; "true" for all rows */
+    SourceSnapshot snapshot;
+
+    /* These are set only for a run that moves the checkpoint: one that has watermarks, and no --from or --to. */
+    json_t *watermarks; /* for each watermark field, a SQL expression of type text whose highest value is kept */
+    ServerLife life;    /* the life of the server whose history was checked; borrowed from the relation */
+    bool needs_mark;    /* a batch is to call history_leave_mark() */
+} Changes;
+
+/* Takes the run's snapshot, and fills in `changes`, which starts out zeroed and must be cleared even after a failure.
+ * Puts the run's bounds, and what the next run needs to know, into the plan's accumulator. Sets Plan.restarts if the
+ * checkpoint cannot be trusted. Fails with a config error if `watermark` or `scan` does not suit the relation. */
+bool changes_find(const Relation *relation, Plan *plan, Changes *changes, GError **error);
+
+void changes_clear(Changes *changes);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Changes, changes_clear)

@@ -3,105 +3,179 @@
 #include "common/protocol/accumulator.h"
 #include "worker/connectors/postgres/definition.sql.h"
 
-/* A checkpoint that an operator or an older release has written lacks some hashes, and is trusted. */
-static bool has_changed(const json_t *known, const json_t *found, const char *name)
+/* The result of SQL_HASH_TYPES, from which the pointers are borrowed. */
+typedef struct {
+    json_t *labels;                /* the enum labels as the checkpoint is to keep them; NULL if no enum has any */
+    const char *known_labels_hash; /* of those labels that the last run knew */
+    json_t *structure;             /* a string that describes the composite types; or NULL */
+    bool names_objects;            /* a value is shown as the name of a table, a role or the like */
+} TypeFacts;
+
+static TypeFacts decode_type_facts(const json_t *json)
 {
-    return json_get(known, name) && !json_equal(json_get(known, name), json_get(found, name));
+    TypeFacts facts = {
+        .known_labels_hash = json_text(json, "known_labels"),
+        .structure = json_get(json, "structure"),
+        .names_objects = json_flag(json, "names_objects"),
+    };
+
+    json_t *labels = json_get(json, "labels");
+    if (json_get(labels, "last"))
+        facts.labels = labels;
+    return facts;
 }
 
-/* A position means nothing on another server, in another table, or once there is a new column to fill.
- * Stored checkpoints have a hash of this text, so any change to its form makes every collection read everything. */
+/* The result of SQL_HASH_DERIVATION, from which the pointers are borrowed. All but the last are for the checkpoint. */
+typedef struct {
+    const char *derivation;
+    json_t *rewrite;
+    json_t *attached;
+    json_t *newly_attached; /* NULL if there is none */
+} DerivationFacts;
+
+static DerivationFacts decode_derivation_facts(const json_t *json)
+{
+    return (DerivationFacts){
+        .derivation = json_text(json, "derivation"),
+        .rewrite = json_get(json, "rewrite"),
+        .attached = json_get(json, "attached"),
+        .newly_attached = json_get(json, "newly_attached"),
+    };
+}
+
+/* Returns the result of SQL_HASH_TYPES for the relation's columns. Rows that travel in binary have only built-in types
+ * that hold their own values, so for them the server is not asked, and the result is an empty object. */
+static json_t *hash_types(const Relation *relation, const PostgresCheckpoint *checkpoint, GError **error)
+{
+    if (!relation->text_columns)
+        return json_object();
+
+    int64_t last_known_label = checkpoint->labels.last_id;
+    return db_get_json(relation->db, SQL_HASH_TYPES, DB_ARGS(relation->text_columns, last_known_label), error);
+}
+
+/* Returns the result of SQL_HASH_DERIVATION for the relation. */
+static json_t *hash_derivation(const Relation *relation, const PostgresCheckpoint *checkpoint, const TypeFacts *types,
+                               GError **error)
+{
+    /* The text of this array goes into the stored hash, so its form must not change. */
+    json_auto_t *also_hashed =
+        json_pack("[O? O s b]", types->structure, relation->column_numbers, "row security", relation->has_row_security);
+
+    const char *query = relation->settings.query;
+    return db_get_json(relation->db, SQL_HASH_DERIVATION, DB_ARGS(query, also_hashed, checkpoint->attached), error);
+}
+
+/* Whether the hash that the checkpoint has, which is `known`, differs from the one `found` now. A checkpoint that an
+ * operator or an older release has written lacks some hashes, and is trusted. */
+static bool has_changed(const char *known, const char *found)
+{
+    return known && g_strcmp0(known, found) != 0;
+}
+
+/* Makes the run a complete read if the server, the table, the columns or the kind of scan is not the last run's. A
+ * position means nothing on another server, in another table, or once there is a new column to fill. */
 static void check_identity(const Relation *relation, bool by_xmin, Plan *plan)
 {
-    g_autoptr(GString) text = g_string_new(NULL);
-    if (relation->server->system_id)
-        g_string_append_printf(text, "%s ", relation->server->system_id);
-    if (relation->server->timeline)
-        g_string_append_printf(text, "%s ", relation->server->timeline);
-    else if (relation->server->is_standby)
-        g_string_append(text, "standby ");
-    g_string_append(text, relation->definition);
-    if (by_xmin)
-        g_string_append(text, " xmin");
+    /* Stored checkpoints have a hash of this text, so any change to its form makes every collection read everything. */
+    g_autoptr(GString) identity = g_string_new(NULL);
+    const Server *server = relation->server;
+    if (server->system_id)
+        g_string_append_printf(identity, "%s ", server->system_id);
 
-    source_restart_if_changed(relation->source, plan, text->str,
+    if (server->timeline)
+        g_string_append_printf(identity, "%s ", server->timeline);
+    else if (server->is_standby)
+        g_string_append(identity, "standby ");
+
+    g_string_append(identity, relation->definition);
+    if (by_xmin)
+        g_string_append(identity, " xmin");
+
+    source_restart_if_changed(relation->source, plan, identity->str,
                               "The source's server, table or columns have changed, so all rows were read.");
 }
 
-static void check_derivation(const Relation *relation, const json_t *found, Plan *plan)
+/* Makes the run a complete read if an enum's label has been renamed, which changes rows without writing them. Adding a
+ * label changes no row, so only the labels that the last run knew are compared. */
+static void check_labels(const PostgresCheckpoint *checkpoint, const TypeFacts *types, Plan *plan)
 {
-    json_object_set(accumulator_state(plan->accumulator), "derivation", json_get(found, "derivation"));
-    if (has_changed(relation->source->checkpoint, found, "derivation"))
-        relation_restart(relation, plan,
-                         "A view, function, type or expression that gives the source its values has changed, so all "
-                         "rows were read.");
+    bool are_same = types->known_labels_hash && g_strcmp0(types->known_labels_hash, checkpoint->labels.hash) == 0;
+    if (checkpoint->labels.is_known && !are_same)
+        postgres_checkpoint_discard(checkpoint, plan, "An enum's labels have changed, so all rows were read.");
+
+    if (types->labels)
+        json_object_set(accumulator_state(plan->accumulator), "labels", types->labels);
 }
 
-/* ALTER COLUMN ... TYPE ... USING gives every row a new xmin, but leaves its watermark. It changes both a column's
- * entry in the catalog and the table's files, whereas GRANT or SET DEFAULT changes only the first, and VACUUM FULL,
- * TRUNCATE or REFRESH only the second. */
-static void check_rewrite(const Relation *relation, const json_t *found, Plan *plan)
+/* Makes the run a complete read if anything that computes the rows' values has been redefined. */
+static void check_derivation(const PostgresCheckpoint *checkpoint, const DerivationFacts *found, Plan *plan)
 {
-    json_t *rewrite = json_get(found, "rewrite");
-    json_object_set(accumulator_state(plan->accumulator), "rewrite", rewrite);
+    if (has_changed(checkpoint->derivation, found->derivation))
+        postgres_checkpoint_discard(checkpoint, plan,
+                                    "A view, function, type or expression that gives the source its values has "
+                                    "changed, so all rows were read.");
 
-    const json_t *known = json_get(relation->source->checkpoint, "rewrite");
-    if (has_changed(known, rewrite, "columns") && has_changed(known, rewrite, "files"))
-        relation_restart(relation, plan,
-                         "A table of the source has been altered and rewritten, so all rows were read.");
+    json_object_set_new(accumulator_state(plan->accumulator), "derivation", json_string(found->derivation));
 }
 
-/* Renaming an enum's label changes rows without writing them. Adding one changes none. */
-static void check_labels(const Relation *relation, const json_t *types, Plan *plan)
+/* Makes the run a complete read after ALTER COLUMN ... TYPE ... USING, which gives every row a new value and a new
+ * xmin, but leaves its watermark.
+ *
+ * That statement changes both a column's entry in the catalog and the table's files. GRANT or SET DEFAULT changes only
+ * the first, and VACUUM FULL, TRUNCATE or REFRESH only the second. */
+static void check_rewrite(const PostgresCheckpoint *checkpoint, const DerivationFacts *found, Plan *plan)
 {
-    const json_t *known = json_get(relation->source->checkpoint, "labels");
-    if (known && !json_equal(json_get(known, "hash"), json_get(types, "known_labels")))
-        relation_restart(relation, plan, "An enum's labels have changed, so all rows were read.");
+    RewriteHashes known = checkpoint->rewrite;
+    RewriteHashes now = postgres_checkpoint_decode_rewrite(found->rewrite);
+    if (has_changed(known.columns, now.columns) && has_changed(known.files, now.files))
+        postgres_checkpoint_discard(checkpoint, plan,
+                                    "A table of the source has been altered and rewritten, so all rows were read.");
 
-    json_t *labels = json_get(types, "labels");
-    if (json_get(labels, "last"))
-        json_object_set(accumulator_state(plan->accumulator), "labels", labels);
+    json_object_set(accumulator_state(plan->accumulator), "rewrite", found->rewrite);
 }
 
-/* Returns an empty object where all types are built in and hold their own values. */
-static json_t *describe_types(const Relation *relation, GError **error)
+/* Makes the run a complete read if the rows can change in a way that no hash would show. */
+static void check_untraceable_changes(const Relation *relation, const PostgresCheckpoint *checkpoint,
+                                      const TypeFacts *types, Plan *plan)
 {
-    if (!relation->column_types)
-        return json_object();
-    int64_t last_label = json_int(json_get(relation->source->checkpoint, "labels"), "last");
-    return db_get_json(relation->db, SQL_HASH_TYPES, DB_ARGS(relation->column_types, last_label), error);
+    if (types->names_objects)
+        postgres_checkpoint_discard(checkpoint, plan,
+                                    "A column holds names of database objects, which a rename changes without a trace, "
+                                    "so all rows were read. To avoid that, exclude it.");
+
+    /* A policy may show or hide a row because of another table, the role's memberships, or the time. The user has
+     * accepted this by setting visible_rows, and gets no notice. */
+    if (relation->has_row_security)
+        postgres_checkpoint_discard(checkpoint, plan, NULL);
 }
 
-bool definition_check(const Relation *relation, bool by_xmin, Plan *plan, json_t *attached, GError **error)
+bool definition_check(const Relation *relation, const PostgresCheckpoint *checkpoint, bool by_xmin, Plan *plan,
+                      json_t *attached, GError **error)
 {
-    const ConnectorContext *source = relation->source;
-    json_auto_t *types = describe_types(relation, error);
-    if (!types)
+    json_auto_t *hashed_types = hash_types(relation, checkpoint, error);
+    if (!hashed_types)
         return false;
-    json_auto_t *extras = json_pack("[O? O sb]", json_get(types, "structure"), relation->column_numbers, "row security",
-                                    relation->has_row_security);
-    json_auto_t *found = db_get_json(
-        relation->db, SQL_HASH_DERIVATION,
-        DB_ARGS(json_text(source->settings, "query"), extras, json_get(source->checkpoint, "attached")), error);
-    if (!found)
-        return false;
+    TypeFacts types = decode_type_facts(hashed_types);
 
+    json_auto_t *hashed_derivation = hash_derivation(relation, checkpoint, &types, error);
+    if (!hashed_derivation)
+        return false;
+    DerivationFacts found = decode_derivation_facts(hashed_derivation);
+
+    /* The first check that finds a change gives the user its notice. */
     check_identity(relation, by_xmin, plan);
-    check_labels(relation, types, plan);
-    check_derivation(relation, found, plan);
+    check_labels(checkpoint, &types, plan);
+    check_derivation(checkpoint, &found, plan);
+
+    /* An xmin scan finds rewritten rows and new partitions by itself. */
     if (!by_xmin) {
-        check_rewrite(relation, found, plan);
-        json_object_set(accumulator_state(plan->accumulator), "attached", json_get(found, "attached"));
-        json_array_extend(attached, json_get(found, "newly_attached"));
+        check_rewrite(checkpoint, &found, plan);
+        json_object_set(accumulator_state(plan->accumulator), "attached", found.attached);
+        if (found.newly_attached)
+            json_array_extend(attached, found.newly_attached);
     }
 
-    if (json_flag(types, "names_objects"))
-        relation_restart(relation, plan,
-                         "A column holds names of database objects, which a rename changes without a trace, so all "
-                         "rows were read. To avoid that, exclude it.");
-
-    /* A policy may show or hide a row because of another table, the role's memberships, or the time. */
-    if (relation->has_row_security)
-        relation_restart(relation, plan, NULL);
+    check_untraceable_changes(relation, checkpoint, &types, plan);
     return true;
 }

@@ -1,5 +1,5 @@
 -- name: hash_types
--- Looks at all that the types in $1 are made of, and returns
+-- Looks at the types of the columns in $1, and at all types that those are made of, and returns
 --   labels         {last, hash} of the enum labels
 --   known_labels   the hash of those up to the id $2
 --   structure      the attributes of composite types, and the names that a regconfig stands for
@@ -28,13 +28,20 @@ SELECT json_build_object(
 FROM pg_enum WHERE enumtypid IN (SELECT type FROM used)
 
 -- name: hash_derivation
+-- Returns
+--   derivation      a hash of the views, functions and generated columns that give the rows their values
+--   rewrite         {columns, files}: hashes of the columns' catalog entries, and of the tables' file numbers
+--   attached        the oids of the partitions that were attached, and not created in place
+--   newly_attached  those of them that the last run did not know, as text
 -- Our locks tell which views and tables lie under what we read, at any depth, and also under a query, of which the
 -- catalog knows nothing. Partitions come and go without changing the other rows, so they are kept out of the hash.
 -- $1 is the query or NULL, $2 is more text to hash, and $3 is what the last run found `attached`.
 WITH RECURSIVE locked AS MATERIALIZED (
+    -- Users' objects have oids from 16384 on.
     SELECT c.oid, relkind FROM pg_locks JOIN pg_class c ON c.oid = relation
     WHERE pid = pg_backend_pid() AND relation >= 16384 AND relkind IN ('r', 'p', 'f', 'm', 'v')
 ), roots AS MATERIALIZED (
+    -- The locked relations that are not partitions of another locked one.
     SELECT DISTINCT oid, CASE WHEN relkind = 'v' THEN pg_get_viewdef(oid) END AS definition FROM locked
     WHERE NOT EXISTS (SELECT FROM pg_inherits WHERE inhrelid = locked.oid AND inhparent IN (SELECT oid FROM locked))
 ), family AS (
@@ -64,6 +71,7 @@ WITH RECURSIVE locked AS MATERIALIZED (
     UNION ALL
     SELECT md5(text) FROM texts WHERE text IS DISTINCT FROM $1
     UNION ALL
+    -- A partition's generated column counts only where it differs from its parent's.
     SELECT concat_ws(' ', id, attname, expression) FROM generated own
     WHERE (parent, attname, expression) NOT IN (SELECT id, attname, expression FROM generated) OR parent IS NULL
 )

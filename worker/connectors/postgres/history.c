@@ -27,7 +27,8 @@
 
 enum {
     MARK_TRANSACTIONS = 32,
-    /* The commit log forgets old transactions, by default no sooner than 50 million later. */
+    /* A mark is made anew after this many transactions, because the commit log forgets old ones. By default it does so
+     * no sooner than 50 million later. */
     MARK_RENEWAL_XIDS = 10 * 1000 * 1000,
 };
 
@@ -37,76 +38,109 @@ static const char MAY_BE_RESTORED[] = "The source has restarted and may have bee
 static const char HIDES_RECOVERY[] = "The source does not say whether it has crashed, so all rows were read. "
                                      "Let this role execute pg_stat_get_archiver().";
 
-/* A standby cannot take a mark. Without the timeline, a promoted standby could show the mark and lack later commits. */
+/* Whether a mark can be made on this server, and would prove anything. A standby cannot take one. If the timeline is
+ * unknown, a promoted standby could show the mark and lack later commits. */
 static bool can_use_marks(const Server *server)
 {
     return !server->is_standby && server->timeline && server->recovered;
 }
 
-/* Returns the checkpoint's mark if it was made in the life that began at `started`, and else NULL. */
-static const json_t *find_mark(const json_t *checkpoint, const char *started)
+/* Whether the checkpoint has a mark that was made in the life of the server that began at `started`. */
+static bool has_mark_from_life(const PostgresCheckpoint *checkpoint, const char *started)
 {
-    const json_t *mark = json_get(checkpoint, "mark");
-    return json_text_is(mark, "started", started) ? mark : NULL;
+    return checkpoint->mark.json && g_strcmp0(checkpoint->mark.started, started) == 0;
 }
 
-static bool check_restart(const Relation *relation, const char *last_started, const char **doubt, GError **error)
+/* Sets `*is_found` to whether the server's commit log has a mark from the life in which the checkpoint was made. */
+static bool look_for_mark(const Relation *relation, const PostgresCheckpoint *checkpoint, bool *is_found,
+                          GError **error)
 {
-    const json_t *mark = find_mark(relation->source->checkpoint, last_started);
-    bool can_look = mark && can_use_marks(relation->server) && json_int(mark, "end") <= relation->server->next_xid;
-    bool is_there = false;
-    if (can_look && !db_get_flag(relation->db, SQL_HAS_MARK, DB_ARGS(mark), &is_there, error))
-        return false;
-
-    if (!is_there)
-        *doubt = MAY_BE_RESTORED;
-    return true;
-}
-
-bool history_check(const Relation *relation, Plan *plan, const char **doubt, GError **error)
-{
-    const Server *server = relation->server;
-    json_object_set_new(plan->context, "life", server_life_to_json(server));
-    json_t *state = server_life_to_json(server);
-    json_object_set_new(state, "next_xid", json_integer(server->next_xid));
-    json_object_set_new(accumulator_state(plan->accumulator), "server", state);
-
-    /* A checkpoint that an operator or an older release has written says nothing of its server, and is trusted. */
-    *doubt = NULL;
-    const json_t *last = json_get(relation->source->checkpoint, "server");
-    if (!last)
+    *is_found = false;
+    if (!has_mark_from_life(checkpoint, checkpoint->life.started) || !can_use_marks(relation->server))
         return true;
 
+    /* Asking for the fate of a transaction id that has not been given out would be an error. */
+    if (checkpoint->mark.end_xid > relation->server->next_xid)
+        return true;
+
+    return db_get_flag(relation->db, SQL_HAS_MARK, DB_ARGS(checkpoint->mark.json), is_found, error);
+}
+
+/* Returns the notice for the user if the server's facts alone show that it may have lost history, and otherwise NULL.
+ */
+static const char *find_sign_of_loss(const Server *server, const PostgresCheckpoint *checkpoint)
+{
     if (!server->recovered)
-        *doubt = HIDES_RECOVERY;
-    else if (!json_text_is(last, "recovered", server->recovered))
-        *doubt = HAS_RECOVERED;
-    else if (json_int(last, "next_xid") > server->next_xid)
-        *doubt = HAS_GONE_BACK;
-    else if (!json_text_is(last, "started", server->started))
-        return check_restart(relation, json_text(last, "started"), doubt, error);
+        return HIDES_RECOVERY;
+    if (g_strcmp0(checkpoint->life.recovered, server->recovered) != 0)
+        return HAS_RECOVERED;
+    if (checkpoint->next_xid > server->next_xid)
+        return HAS_GONE_BACK;
+    return NULL;
+}
+
+bool history_check(const Relation *relation, const PostgresCheckpoint *checkpoint, Plan *plan, GError **error)
+{
+    const Server *server = relation->server;
+    json_t *for_next_run = server_life_to_json(server_life(server));
+    json_object_set_new(for_next_run, "next_xid", json_integer(server->next_xid));
+    json_object_set_new(accumulator_state(plan->accumulator), "server", for_next_run);
+
+    /* A checkpoint that an operator or an older release has written says nothing of its server, and is trusted. */
+    if (!checkpoint->knows_server)
+        return true;
+
+    const char *notice = find_sign_of_loss(server, checkpoint);
+    if (notice) {
+        postgres_checkpoint_discard(checkpoint, plan, notice);
+        return true;
+    }
+
+    bool has_restarted = g_strcmp0(checkpoint->life.started, server->started) != 0;
+    if (!has_restarted)
+        return true;
+
+    /* Only the mark tells a clean restart from a copy of the stopped server's files that has been put back. */
+    bool has_mark;
+    if (!look_for_mark(relation, checkpoint, &has_mark, error))
+        return false;
+    if (!has_mark)
+        postgres_checkpoint_discard(checkpoint, plan, MAY_BE_RESTORED);
     return true;
 }
 
-bool history_needs_mark(const Relation *relation, const Plan *plan)
+bool history_needs_mark(const Relation *relation, const PostgresCheckpoint *checkpoint)
 {
+    /* Only a run has a lease, and so a token. A live query or a preview stores no checkpoint to keep a mark in. */
+    const ConnectorContext *source = relation->source;
+    bool is_run = source->fence.token != 0;
     const Server *server = relation->server;
-    bool is_run = relation->source->fence.token != 0;
     if (!is_run || !can_use_marks(server))
         return false;
 
-    const json_t *mark = plan->restarts ? NULL : find_mark(relation->source->checkpoint, server->started);
-    return !mark || server->next_xid - json_int(mark, "end") > MARK_RENEWAL_XIDS;
+    if (!has_mark_from_life(checkpoint, server->started))
+        return true;
+    return server->next_xid - checkpoint->mark.end_xid > MARK_RENEWAL_XIDS;
 }
 
-static char *write_mark_script(void)
+/* Chooses whether the transaction at `index` in a mark commits. The first does and the second does not, so that neither
+ * a history of commits alone nor one of rollbacks can match. The rest are random. */
+static bool choose_to_commit(int index)
+{
+    if (index == 0)
+        return true;
+    if (index == 1)
+        return false;
+    return g_random_boolean();
+}
+
+/* Returns newly allocated SQL that runs a mark's transactions. Each takes an id, and writes nothing. */
+static char *build_mark_script(void)
 {
     GString *script = g_string_new(NULL);
     for (int i = 0; i < MARK_TRANSACTIONS; i++) {
-        /* The first two are fixed, so that neither a history of commits alone nor one of rollbacks can match. */
-        bool commits = i < 2 ? i == 0 : g_random_boolean();
-        g_string_append_printf(script, "BEGIN READ ONLY; SELECT pg_current_xact_id(); %s;",
-                               commits ? "COMMIT" : "ROLLBACK");
+        const char *ending = choose_to_commit(i) ? "COMMIT" : "ROLLBACK";
+        g_string_append_printf(script, "BEGIN READ ONLY; SELECT pg_current_xact_id(); %s;", ending);
     }
     return g_string_free(script, false);
 }
@@ -116,13 +150,16 @@ bool history_leave_mark(Db *db, json_t *accumulator, GError **error)
     json_auto_t *beginning = db_get_json(db, SQL_BEGIN_MARK, NULL, error);
     if (!beginning)
         return false;
+
+    /* The role may not call the functions that a mark needs. */
     if (json_is_null(beginning))
         return true;
 
-    g_autofree char *script = write_mark_script();
+    g_autofree char *script = build_mark_script();
     if (!db_script(db, script, error))
         return false;
 
+    /* If the mark cannot be finished, this is JSON null, which also removes any older mark from the checkpoint. */
     json_t *mark = db_get_json(db, SQL_FINISH_MARK, DB_ARGS(beginning), error);
     if (!mark)
         return false;

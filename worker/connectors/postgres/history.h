@@ -1,17 +1,21 @@
-/* Whether all that the last run saw is still part of the source's history.
+/* Finds out whether all that the last run saw is still part of the source's history.
  *
- * The checkpoint keeps `server`, which is the life of the server that was read, and `mark`. See history.c. */
+ * A server that has crashed or been restored may have lost commits that a run has already read, and then the checkpoint
+ * is ahead of it. To notice this, the checkpoint keeps `server`, which says in what life of the server it was made, and
+ * `mark`, a pattern that a run has left in the server's commit log. history.c explains how they are used. */
 #pragma once
 
+#include "worker/connectors/postgres/checkpoint.h"
 #include "worker/connectors/postgres/relation.h"
 
-/* Sets `*doubt` to a static sentence for the user if the checkpoint cannot be trusted, and else to NULL. Puts into the
- * plan's accumulator what the next run needs, and into its context the `life` that batches must find. */
-bool history_check(const Relation *relation, Plan *plan, const char **doubt, GError **error);
+/* Sets Plan.restarts, and gives a notice, if the server may have lost history since `checkpoint`. Puts the server's
+ * present life into the plan's accumulator. Fails only if the database does. */
+bool history_check(const Relation *relation, const PostgresCheckpoint *checkpoint, Plan *plan, GError **error);
 
-/* Whether the run should call history_leave_mark(). Ask once Plan.restarts is settled. */
-bool history_needs_mark(const Relation *relation, const Plan *plan);
+/* Whether one of the run's batches should call history_leave_mark(). `checkpoint` must be empty for a run that
+ * restarts, because such a run passes on no mark of an earlier one. */
+bool history_needs_mark(const Relation *relation, const PostgresCheckpoint *checkpoint);
 
-/* Makes a mark, and puts it into the accumulator. Call it outside a transaction. A server that does not allow it is
- * left without one, which is no error. */
+/* Makes a mark in the server's commit log, and puts it into `accumulator`. Call it outside a transaction. A server that
+ * does not allow it is left without one, which is no error. */
 bool history_leave_mark(Db *db, json_t *accumulator, GError **error);

@@ -1,81 +1,40 @@
 #include "worker/connectors/postgres/postgres.h"
 
-#include "common/base/watermark.h"
 #include "common/db/sqlstate.h"
-#include "worker/connectors/postgres/changes.h"
-#include "worker/connectors/postgres/copy.h"
+#include "worker/connectors/postgres/context.h"
+#include "worker/connectors/postgres/plan.h"
 #include "worker/connectors/postgres/postgres.sql.h"
-#include "worker/connectors/postgres/split.h"
+#include "worker/connectors/postgres/read.h"
+#include "worker/connectors/postgres/relation.h"
 #include "worker/connectors/postgres/write.h"
 #include "worker/query/select.h"
 
-static const Setting CONNECTION[] = {
-    {"url", SETTING_TEXT, .required = true, .help = "A libpq connection string, as postgres://user:password@host/db."},
-    {},
-};
-
-static const Setting WINDOW[] = {
-    {"lookback", SETTING_TEXT,
-     .help = "With `scan: watermark`, how far before the checkpoint to start: a duration for a time (default 10m), "
-             "a count for a number (default 0, on a standby 1000)."},
-    {"format", SETTING_TEXT, .choices = SETTING_CHOICES("number"),
-     .help = "Says that a numeric watermark is a counter, though it is large enough to be a Unix time."},
-    {},
-};
-
-static const Setting COLLECTION[] = {
-    {"table", SETTING_TEXT, .identity = true, .help = "The table or view to read, as `name` or `schema.name`."},
-    {"query", SETTING_TEXT, .identity = true, .help = "A SELECT to read instead. It runs read-only."},
-    {"exclude", SETTING_NAMES, .help = "Columns that are never read."},
-    {"batch_rows", SETTING_INTEGER, .default_value = "100000", .min = 1, .help = "About how many rows go in a batch."},
-    {"scan", SETTING_TEXT, .choices = SETTING_CHOICES("xmin", "watermark"),
-     .help = "How changed rows are found. `xmin`, the default for a table, misses nothing and scans the table. "
-             "`watermark`, the only way for a view or a query, can use an index."},
-    {"visible_rows", SETTING_BOOLEAN,
-     .help = "Says that the rows which row security lets the role see are all that is wanted. While a policy applies, "
-             "every run reads all of them."},
-    {"window", SETTING_GROUP, .members = WINDOW},
-    {},
-};
-
-static bool check_connection(const json_t *connection, json_t *secrets, GError **error)
-{
-    if (!db_url_secrets(json_text(connection, "url"), secrets))
-        return fail_setting(error, "url",
-                            "must be as postgres://user:password@host:port/database. "
-                            "In a password, write @ as %%40, / as %%2F and %% as %%25");
-    return true;
-}
-
-static bool check_collection(const json_t *collection, json_t *secrets, GError **error)
-{
-    if (json_get(collection, "table") && json_get(collection, "query"))
-        return fail_setting(error, "query", "cannot stand beside table. Remove one of the two");
-    if (!json_get(collection, "table") && !json_get(collection, "query"))
-        return fail_setting(error, "table", "is missing. Name a table or a view, or give a query");
-    Lookback lookback;
-    return lookback_parse(json_text(json_get(collection, "window"), "lookback"), &lookback, error);
-}
-
+/* The `ping` hook: returns a newly allocated line that names the server, the database and the role. */
 static char *ping(ConnectorContext *source, GError **error)
 {
     g_autoptr(Session) db = relation_connect(source, error);
-    json_auto_t *detail = db ? db_get_json(db,
-                                           "SELECT to_json(format('PostgreSQL %s, database %s, as %s', "
-                                           "current_setting('server_version'), current_database(), current_user))",
-                                           NULL, error)
-                             : NULL;
-    return g_strdup(json_string_value(detail));
+    if (!db)
+        return NULL;
+
+    json_auto_t *line = db_get_json(db, SQL_DESCRIBE_SESSION, NULL, error);
+    if (!line)
+        return NULL;
+    return g_strdup(json_string_value(line));
 }
 
+/* The `discover` hook: lists the tables that the role may read. */
 static json_t *discover(ConnectorContext *source, GError **error)
 {
     g_autoptr(Session) db = relation_connect(source, error);
-    return db ? db_get_json(db, SQL_DISCOVER, NULL, error) : NULL;
+    if (!db)
+        return NULL;
+    return db_get_json(db, SQL_DISCOVER, NULL, error);
 }
 
-/* Our transactions only read, so a serialization failure is a standby's way of ending one that holds up its replay. */
-static bool fail_with_advice(GError **error)
+/* Returns false. If the error that is already set is a standby's recovery conflict, first adds what to do about it.
+ *
+ * Our transactions only read, so a serialization failure is a standby's way of ending one that holds up its replay. */
+static bool fail_with_standby_advice(GError **error)
 {
     if (!error || !error_has_sqlstate(*error, SQLSTATE_SERIALIZATION_FAILURE))
         return false;
@@ -87,97 +46,85 @@ static bool fail_with_advice(GError **error)
                 conflict->message);
 }
 
-static bool read_batch(ConnectorContext *source, Batch *batch, GError **error)
+/* The `batches` hook. */
+static bool plan_batches(ConnectorContext *source, Plan *plan, GError **error)
 {
-    if (!copy_batch(source, batch, error))
-        return fail_with_advice(error);
+    if (!postgres_plan(source, plan, error))
+        return fail_with_standby_advice(error);
     return true;
 }
 
-static bool batches(ConnectorContext *source, Plan *plan, GError **error)
+/* The `read` hook. */
+static bool read_batch(ConnectorContext *source, Batch *batch, GError **error)
+{
+    if (!postgres_read(source, batch, error))
+        return fail_with_standby_advice(error);
+    return true;
+}
+
+/* Has the source run all of a live query over the rows that meet the SQL condition `where`, and sends the result to
+ * `reply`. `plan` is an empty one, in which the relation's columns are described. */
+static bool run_live_query(const ConnectorContext *source, Plan *plan, const char *where, Reply *reply, GError **error)
 {
     g_autoptr(Relation) relation = relation_open(source, plan, error);
     if (!relation)
-        return fail_with_advice(error);
-    if (!changes_plan(relation, plan, error))
-        return fail_with_advice(error);
+        return fail_with_standby_advice(error);
 
-    /* Nobody holds a live read's snapshot, and without one only a key keeps a row in its batch. */
-    relation->has_tuple_ids &= !source->query;
-    if (!split_plan(relation, plan, error))
-        return false;
-    if (json_flag(plan->context, "needs_mark"))
-        json_object_set_new(json_array_get(plan->batches, 0), "leaves_mark", json_true());
-
-    /* A lone batch needs no snapshot but its own. */
-    plan->holds = json_array_size(plan->batches) > 1 && !source->query;
-    if (!plan->holds) {
-        json_object_del(plan->context, "snapshot");
-        return true;
-    }
-    source->state = g_steal_pointer(&relation->db);
-    source->free_state = (GDestroyNotify)session_release;
-    /* If this worker freezes, its pings stop, and the server frees the table by itself. */
-    return db_exec(source->state, "SET LOCAL idle_in_transaction_session_timeout = '30s'", NULL, error);
-}
-
-static bool answer(ConnectorContext *source, const json_t *spec, Reply *reply, bool *is_answered, GError **error)
-{
-    *is_answered = true;
-    g_auto(Plan) plan = plan_new(source);
-    g_autoptr(Relation) relation = relation_open(source, &plan, error);
-    if (!relation)
-        return fail_with_advice(error);
-
-    json_auto_t *columns = select_describe_typed(source->query, plan.columns);
-    const char *where = json_text(spec, "where") ?: "true";
+    json_auto_t *columns = select_describe_typed(source->query, plan->columns);
     g_autofree char *from = g_strdup_printf("(SELECT * FROM %s WHERE %s) live", relation->from, where);
-    Selection selection = {source->query, columns, from, .filters = true};
+    Selection selection = {.query = source->query, .columns = columns, .from = from, .filters = true};
+
     if (!select_check(relation->db, &selection, error))
         return false;
     if (!select_send_columns(relation->db, &selection, reply, error))
         return false;
     if (!select_send_rows(relation->db, &selection, reply, error))
-        return fail_with_advice(error);
+        return fail_with_standby_advice(error);
     return true;
 }
 
-static void reduce(Plan *plan, const char *filter, const char *checksums)
+/* The `answer` hook. PostgreSQL can answer every live query. `spec` limits it to one batch, unless that is NULL. */
+static bool answer(ConnectorContext *source, const json_t *spec, Reply *reply, bool *is_answered, GError **error)
 {
-    json_object_set_new(plan->context, "filter",
-                        json_sprintf("(%s) AND %s", json_text(plan->context, "filter"), filter));
-    if (!checksums)
-        return;
-    json_object_update_new(plan->context,
-                           json_pack("{ss s[] sb}", "checksums", checksums, "watermarks", "binary", true));
-    plan->format = ROWS_COPY_BINARY;
-    g_clear_pointer(&plan->signatures, json_decref);
+    *is_answered = true;
+
+    const char *where = "true";
+    if (spec)
+        where = postgres_batch_spec_from_json(spec).where;
+
+    g_auto(Plan) plan = plan_new(source);
+    return run_live_query(source, &plan, where, reply, error);
 }
 
-static bool hold(ConnectorContext *source, GError **error)
-{
-    return db_exec(source->state, "SELECT", NULL, error);
-}
-
+/* The `clean_up` hook: ends the sessions that earlier tasks of the collection have left at the source. */
 static bool clean_up(ConnectorContext *source, GError **error)
 {
     g_autoptr(Session) db = relation_connect(source, error);
-    return db && fence_end_older_sessions(&source->fence, "read", db, error);
+    if (!db)
+        return false;
+    return fence_end_older_sessions(&source->fence, "read", db, error);
 }
 
 const Connector POSTGRES_CONNECTOR = {
-    .spec = {"postgres", "A PostgreSQL table, view or query. Also the type of every target.", CONNECTION, COLLECTION,
-             check_connection, check_collection,
-             .capabilities = "discover read batches watermark filter order count evaluate write remove remove_all",
-             .target_settings = POSTGRES_TARGET_SETTINGS},
-    .strategy = {.batches = batches, .fold = connector_fold_watermarks},
+    .spec =
+        {
+            .name = "postgres",
+            .help = "A PostgreSQL table, view or query. Also the type of every target.",
+            .connection_settings = POSTGRES_CONNECTION_SETTINGS,
+            .collection_settings = POSTGRES_COLLECTION_SETTINGS,
+            .check_connection = postgres_settings_check_connection,
+            .check_collection = postgres_settings_check_collection,
+            .capabilities = "discover read batches watermark filter order count evaluate write remove remove_all",
+            .target_settings = POSTGRES_TARGET_SETTINGS,
+        },
+    .strategy = {.batches = plan_batches, .fold = connector_fold_watermarks},
     .ping = ping,
     .discover = discover,
     .read = read_batch,
     .answer = answer,
-    .reduce = reduce,
+    .reduce = postgres_plan_reduce,
     .write = postgres_write,
     .remove_all = postgres_remove_all,
-    .hold = hold,
+    .hold = postgres_plan_hold,
     .clean_up = clean_up,
 };

@@ -1,5 +1,10 @@
+-- name: describe_session
+SELECT to_json(format('PostgreSQL %s, database %s, as %s',
+                      current_setting('server_version'), current_database(), current_user))
+
 -- name: discover
--- Each table that this role can read. With a primary key, xmin finds its changes.
+-- Lists each table that this role can read, with the settings of a collection for it. A table that has a primary key
+-- is given `watermark: xmin`, so that only its changes are read.
 SELECT coalesce(json_agg(json_build_object(
            'label', CASE WHEN nspname = 'public' THEN relname::text ELSE nspname || '.' || relname END,
            'path', nspname || '.' || relname,

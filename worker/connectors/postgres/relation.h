@@ -1,57 +1,71 @@
-/* What a collection reads, as the planner finds it: its columns, its key, and how it is stored.
+/* The table, view or query that a collection reads, as the planner finds it: its columns, its key and its storage.
  *
- * Opening a relation begins a transaction and locks it against TRUNCATE and ALTER, either of which
- * would give a snapshot's other readers no rows and no error. */
+ * Opening a relation is the first step of planning. It begins a transaction and locks the relation against TRUNCATE and
+ * ALTER, either of which would give the other readers of a snapshot no rows and no error. */
 #pragma once
 
 #include "worker/connectors/postgres/server.h"
+#include "worker/connectors/postgres/settings.h"
 #include "worker/interface/connector.h"
 
 typedef struct {
     const ConnectorContext *source;
-    Session *db;
+    PostgresSettings settings;
+    Session *db; /* in a read-only transaction that has the relation locked */
     Server *server;
-    char *from;             /* for a FROM clause */
-    json_t *columns;        /* {name: base type} of those that are read */
-    json_t *column_types;   /* [{type: oid}] of the same, if they travel as text; else NULL */
-    json_t *column_numbers; /* of the same, in the table or view that each comes from */
-    json_t *partitions;     /* the ids of its partitions and children; an empty array if it has none */
-    char *definition;       /* differs when it is another relation, or of another shape */
-    int64_t pages;          /* of it and its partitions */
-    bool has_tuple_ids;     /* it is stored, and we may read ctid and xmin */
-    bool has_row_security;  /* policies may hide rows from us, and the collection accepts that */
+
+    char *table;      /* the quoted name, with its schema; NULL for a query */
+    char *from;       /* SQL for the table or the query, to put after FROM */
+    char *definition; /* a text that differs when it is another relation, or has other columns */
+
+    /* The columns that are read, which are all but the excluded ones. */
+    json_t *column_names;
+    json_t *column_numbers; /* each one's attnum in the table or view that it comes from */
+    json_t *base_types;     /* {name: the name of its type or, for a domain, of the type under that} */
+    json_t *text_columns;   /* [{name, type: oid, modifier}] if rows travel as text; NULL if they travel in binary */
+    char *shape;            /* from relation_hash_shape() */
+    json_t *nullable_key;   /* the key's names, if only a look at the rows has shown that it holds no NULL; or NULL */
+
+    /* How it is stored. */
+    bool is_table;          /* a table of any kind or a materialized view, and not a view or a query */
+    int64_t id;             /* its oid */
+    bool may_have_children; /* it is of a kind that can have partitions or inheritance children */
+    json_t *partitions;     /* the oids of those that it has, at any depth; an empty array if it has none */
+    int64_t pages;          /* of it and its partitions together */
+
+    /* What the role may see of it. */
+    bool may_read_whole;   /* the role has SELECT on the whole table, and not merely on some columns */
+    bool has_tuple_ids;    /* all its rows are stored on this server, and the role may read their ctid and xmin */
+    bool has_row_security; /* policies may hide rows from the role, and the collection accepts that */
 } Relation;
 
+/* Opens a session at the source, tagged as one that reads for the collection. The caller releases it. */
 Session *relation_connect(const ConnectorContext *source, GError **error);
 
-/* Sets the plan's columns, format, key and origin, and what it says of a table. Sets in its context
- *
- *   table                the quoted name; absent for a query
- *   columns, shape       the names of the columns to read, and a hash of their types
- *   binary               whether COPY's binary format is used
- *   storage              of a table: its id, partitions and column numbers, which a batch must find unchanged
- *   may_gain_partitions  a batch cannot leave out partitions that are attached later, so it must look for them
- *   row_security         whether policies are to apply
- *   nullable_key         the key, where nothing but a look at the rows says that it holds no NULL */
+/* Connects, ends the sessions of the collection's older tasks, and locks and describes what the settings name. Sets in
+ * `plan` its columns, format, key and origin, and what it says of a table. The caller frees the result, which ends the
+ * transaction. Fails with a config error if the relation is missing or unreadable, or the settings do not fit it. */
 Relation *relation_open(const ConnectorContext *source, Plan *plan, GError **error);
 void relation_free(Relation *relation);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Relation, relation_free)
 
-/* The FROM item for such a context. Newly allocated. */
-char *relation_from(const ConnectorContext *source, const json_t *context);
+/* Returns the name of a column's base type, or NULL if no such column is read, as for the watermark "xmin". */
+const char *relation_base_type(const Relation *relation, const char *column);
 
-/* Locks the relation until the transaction ends, and returns a result that has its `columns` and no rows. */
+/* The functions below also serve a batch, which has no Relation, and repeats some of the planner's steps to compare. */
+
+/* Returns SQL to put after FROM, newly allocated: `quoted_table` or, if that is NULL, the user's `query`. */
+char *relation_from_sql(const char *quoted_table, const char *query);
+
+/* Locks the relation `from` until the transaction ends. Returns a result that has the named `columns` and no rows. */
 PGresult *relation_lock(Db *db, const char *from, const json_t *columns, GError **error);
-/* For such a result: a newly allocated hash of the columns' names and types, and an array of their numbers. */
+
+/* Returns a newly allocated hash of the names and types of the columns that were given to relation_lock(). */
 char *relation_hash_shape(const PGresult *locked, const json_t *columns);
+
+/* Returns a new array of the attnum of each column in a result of relation_lock(). */
 json_t *relation_number_columns(const PGresult *locked);
 
-/* Finds out whether a row that meets `where` has a NULL in one of `columns`. */
+/* Sets `*has_null` to whether a row of `from` that meets the SQL condition `where` has a NULL in one of `columns`. */
 bool relation_find_null(Db *db, const char *from, const json_t *columns, const char *where, bool *has_null,
                         GError **error);
-
-/* Makes the run a complete read. If it was not one already, gives the user `notice`, which may be NULL. */
-void relation_restart(const Relation *relation, Plan *plan, const char *notice);
-
-/* The fields that identify a row in the target. Empty if there are none. */
-const json_t *relation_key(const Relation *relation, const Plan *plan);

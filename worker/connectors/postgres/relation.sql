@@ -1,18 +1,23 @@
 -- name: find_table
--- As it is written, or else as SQL would fold it.
+-- The quoted name of the table $2 in the schema $1, which may be NULL. The names are tried as they are written, and then
+-- in lower case, as SQL would fold them.
 SELECT to_json(format('%I.%I', nspname, relname))
 FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
 WHERE c.oid = coalesce(to_regclass(concat_ws('.', quote_ident($1), quote_ident($2))),
                        to_regclass(concat_ws('.', quote_ident(lower($1)), quote_ident(lower($2)))))
 
 -- name: list_tables
+-- The names of the users' tables and views, for a hint. Those on the search path are given without their schema, unless
+-- the user has named a schema, which is $1.
 SELECT coalesce(json_agg(CASE WHEN $1::text IS NULL AND pg_table_is_visible(c.oid) THEN relname::text
                               ELSE nspname || '.' || relname END ORDER BY nspname, relname), '[]')
 FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
 WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND nspname !~ '^(pg_|information_schema$|tidemark$|tidemark_load$)'
 
 -- name: describe_relation
--- $1 is NULL for a query. $2 lists the columns that are read.
+-- What the catalog says of the relation $1, which is NULL for a query. $2 lists the columns that are read.
+-- `family` is the relation with its partitions and inheritance children, at any depth. The values of relkind are
+-- r for a table, p for a partitioned table, f for a foreign table and m for a materialized view.
 WITH RECURSIVE family AS (
     SELECT $1::regclass::oid AS id
     UNION
@@ -49,34 +54,5 @@ SELECT json_build_object(
 FROM (SELECT) one_row LEFT JOIN pg_class ON oid = $1::regclass
 
 -- name: has_row_security
--- Our locks tell which tables lie under a view or a query.
+-- Whether any table that is read has row security. Our locks tell which tables lie under a view or a query.
 SELECT EXISTS (SELECT FROM pg_locks JOIN pg_class c ON c.oid = relation WHERE pid = pg_backend_pid() AND relrowsecurity)
-
--- name: describe_types
--- For each of [{name, type, modifier, number}], the types that could hold it in a target, best first:
--- its own, a domain's base, and text. Some built-in types mean nothing outside their own database.
-WITH RECURSIVE given AS (
-    SELECT n, c->>'name' AS name, coalesce(atttypid, (c->>'type')::oid) AS type,
-           coalesce(atttypmod, (c->>'modifier')::integer) AS modifier
-    FROM json_array_elements($1) WITH ORDINALITY AS listed (c, n)
-    LEFT JOIN pg_attribute ON attrelid = $2::regclass AND attname = c->>'name'
-), chain AS (
-    SELECT n, name, 0 AS depth, type, modifier FROM given
-    UNION ALL
-    SELECT n, name, depth + 1, typbasetype, typtypmod FROM chain JOIN pg_type t ON t.oid = type WHERE typtype = 'd'
-), judged AS (
-    SELECT chain.*, typtype, typcategory = 'A' AND typdelim = ',' AND typname ^@ '_' AS is_array,
-           t.oid < 10000 AS is_built_in,
-           typtype <> 'p' AND (t.oid >= 10000 OR typname !~ '^_?(reg|pg_node_tree|aclitem|unknown)') AS is_portable
-    FROM chain JOIN pg_type t ON t.oid = type
-)
-SELECT json_agg(described ORDER BY n) FROM (
-    SELECT n, name,
-           coalesce(array_agg(format_type(type, modifier) ORDER BY depth) FILTER (WHERE is_portable), '{}')
-               || CASE WHEN bool_or(is_array) THEN 'text[]' ELSE 'text' END AS types,
-           min(format_type(type, NULL)) FILTER (WHERE typtype <> 'd') AS base_type,
-           -- Binary COPY checks no types, so it is for those that are the same on every server.
-           bool_and(is_built_in AND is_portable) AS is_binary_safe,
-           -- From version 17 on, the bytes of the longest intervals mean infinity.
-           bool_or(type IN ('interval'::regtype, 'interval[]'::regtype)) AS varies_by_version
-    FROM judged GROUP BY n, name) described

@@ -1,17 +1,41 @@
 #include "worker/connectors/postgres/snapshot.h"
 
 #include "common/db/sql.h"
+#include "worker/connectors/postgres/relation.h"
 #include "worker/connectors/postgres/snapshot.sql.h"
 
-static bool begin(Db *db, const json_t *context, GError **error)
+bool snapshot_take(Db *db, SourceSnapshot *snapshot, GError **error)
 {
-    const json_t *snapshot = json_get(context, "snapshot");
-    if (snapshot) {
-        g_autofree char *id = sql_quote_literal(json_text(snapshot, "id"));
+    json_auto_t *taken = db_get_json(db, SQL_TAKE_SNAPSHOT, NULL, error);
+    if (!taken)
+        return false;
+
+    *snapshot = (SourceSnapshot){
+        .text = g_strdup(json_text(taken, "text")),
+        .id = g_strdup(json_text(taken, "id")),
+        .holder = g_strdup(json_text(taken, "holder")),
+    };
+    return true;
+}
+
+void snapshot_clear(SourceSnapshot *snapshot)
+{
+    g_free(snapshot->text);
+    g_free(snapshot->id);
+    g_free(snapshot->holder);
+}
+
+/* Begins a batch's transaction: in the plan's snapshot if there is one, and otherwise with a snapshot of its own. */
+static bool begin_transaction(Db *db, const PostgresContext *context, GError **error)
+{
+    if (context->snapshot_id) {
+        g_autofree char *id = sql_quote_literal(context->snapshot_id);
         g_autofree char *sql = sql_template(SQL_IMPORT_SNAPSHOT, "id", id);
         return db_script(db, sql, error);
     }
-    if (json_get(context, "storage") && !json_flag(context, "row_security"))
+
+    /* A table's batch may run a second statement, about its unread rows, which must see the same moment. */
+    if (context->is_table && !context->has_row_security)
         return db_script(db, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", error);
 
     /* A view, a query or a policy may rest on tables that we do not check. These are read by one statement, which
@@ -19,120 +43,134 @@ static bool begin(Db *db, const json_t *context, GError **error)
     return db_script(db, "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY", error);
 }
 
-static bool lock_same_columns(Db *db, const char *from, const json_t *context, GError **error)
+/* Locks the relation `from`, and fails unless its columns are the ones that were planned. */
+static bool lock_and_check_columns(Db *db, const PostgresContext *context, const char *from, GError **error)
 {
-    g_autoptr(PGresult) locked = relation_lock(db, from, json_get(context, "columns"), error);
+    g_autoptr(PGresult) locked = relation_lock(db, from, context->columns, error);
     if (!locked)
         return false;
 
-    g_autofree char *shape = relation_hash_shape(locked, json_get(context, "columns"));
-    if (!json_text_is(context, "shape", shape))
+    g_autofree char *shape = relation_hash_shape(locked, context->columns);
+    if (g_strcmp0(shape, context->shape) != 0)
         return fail(error, ERROR_STALE_PLAN, "its columns have changed");
 
-    const json_t *planned = json_get(json_get(context, "storage"), "column_numbers");
-    json_auto_t *found = relation_number_columns(locked);
-    if (planned && !json_equal(planned, found))
+    if (!context->is_table)
+        return true;
+
+    /* A column that was dropped and added again has the same name and type, but another number. */
+    json_auto_t *column_numbers = relation_number_columns(locked);
+    if (!json_equal(column_numbers, context->storage.column_numbers))
         return fail(error, ERROR_STALE_PLAN, "its columns have been replaced");
     return true;
 }
 
-/* Only if the holder outlasted our wait for the lock can no TRUNCATE have come between. */
-static bool check_holder(Db *db, const json_t *context, GError **error)
+/* Fails if the server has restarted or is another one. The plan's filter is sound only for the history that the planner
+ * has checked. */
+static bool check_server(Db *db, const PostgresContext *context, GError **error)
 {
-    const char *holder = json_text(json_get(context, "snapshot"), "holder");
-    if (!holder)
+    if (!context->life.started)
         return true;
 
-    bool is_held;
-    if (!db_get_flag(db, SQL_IS_HELD, DB_ARGS(holder), &is_held, error))
+    bool is_in_life;
+    if (!server_is_in_life(db, context->life, &is_in_life, error))
         return false;
-    if (!is_held)
-        return fail(error, ERROR_STALE_PLAN, "its holder is gone");
-    return true;
-}
-
-/* The plan's filter is sound only for the history that the plan has checked. */
-static bool check_server(Db *db, const json_t *context, GError **error)
-{
-    const json_t *life = json_get(context, "life");
-    if (!life)
-        return true;
-
-    bool is_same;
-    if (!server_is_in_life(db, life, &is_same, error))
-        return false;
-    if (!is_same)
+    if (!is_in_life)
         return fail(error, ERROR_STALE_PLAN, "its server has restarted, or is not the one that was planned for");
     return true;
 }
 
-static bool check_storage(Db *db, const json_t *context, GError **error)
+/* Fails if the transaction that holds the plan's snapshot has ended. The holder has the table locked too, so only if it
+ * has outlasted our own wait for the lock can no TRUNCATE have come between. */
+static bool check_holder(Db *db, const PostgresContext *context, GError **error)
 {
-    const json_t *storage = json_get(context, "storage");
-    if (!storage)
+    if (!context->snapshot_holder)
         return true;
 
+    bool is_held;
+    if (!db_get_flag(db, SQL_IS_HELD, DB_ARGS(context->snapshot_holder), &is_held, error))
+        return false;
+    if (!is_held)
+        return fail(error, ERROR_STALE_PLAN, "the session that held its snapshot has ended");
+    return true;
+}
+
+/* Fails unless a table's name still means the planned table, with the planned partitions, in the files that the
+ * snapshot knows. */
+static bool check_storage(Db *db, const PostgresContext *context, GError **error)
+{
+    if (!context->is_table)
+        return true;
+
+    const TableStorage *planned = &context->storage;
     bool is_same;
-    if (!db_get_flag(db, SQL_IS_SAME_STORAGE,
-                     DB_ARGS(json_text(context, "table"), json_int(storage, "id"), json_get(storage, "partitions")),
-                     &is_same, error))
+    if (!db_get_flag(db, SQL_IS_SAME_STORAGE, DB_ARGS(context->table, planned->id, planned->partitions), &is_same,
+                     error))
         return false;
     if (!is_same)
         return fail(error, ERROR_STALE_PLAN, "it was emptied, rewritten or replaced, or its partitions have changed");
     return true;
 }
 
-/* A materialized view may have been refreshed since the plan found no NULL in its key. */
-static bool check_key(Db *db, const char *from, const Batch *batch, GError **error)
+/* Fails if the key of a materialized view has a NULL among the rows that meet `where`. The planner found none, but the
+ * view may have been refreshed since. */
+static bool check_key_has_no_null(Db *db, const PostgresContext *context, const char *from, const char *where,
+                                  GError **error)
 {
-    const json_t *key = json_get(batch->context, "nullable_key");
-    if (!key)
+    if (!context->nullable_key)
         return true;
 
     bool has_null;
-    if (!relation_find_null(db, from, key, json_text(batch->spec, "where"), &has_null, error))
+    if (!relation_find_null(db, from, context->nullable_key, where, &has_null, error))
         return false;
     if (has_null)
         return fail(error, ERROR_STALE_PLAN, "its key now holds a NULL");
     return true;
 }
 
-/* Without this, a partition that is attached in mid-run would show its old rows to the later batches alone. */
-static bool check_no_partition_came(Db *db, const json_t *context, GError **error)
+/* Fails if the batch has read a partition that was attached after its snapshot was taken. Such a partition would show
+ * its old rows to the later batches alone. */
+static bool check_no_new_partition(Db *db, const PostgresContext *context, GError **error)
 {
-    bool has_own_snapshot = !json_get(context, "snapshot") && !json_get(context, "storage");
-    if (has_own_snapshot || !json_flag(context, "may_gain_partitions"))
+    if (!context->may_gain_partitions)
         return true;
 
-    bool has_come;
-    if (!db_get_flag(db, SQL_HAS_READ_NEW_PARTITION, NULL, &has_come, error))
+    /* A lone batch of a view or a query is one statement, which sees all of a partition or none. */
+    if (!context->snapshot_id && !context->is_table)
+        return true;
+
+    bool has_read_new_partition;
+    if (!db_get_flag(db, SQL_HAS_READ_NEW_PARTITION, NULL, &has_read_new_partition, error))
         return false;
-    if (has_come)
+    if (has_read_new_partition)
         return fail(error, ERROR_STALE_PLAN, "a partition was attached during the read");
     return true;
 }
 
-bool snapshot_join(Db *db, const char *from, const Batch *batch, GError **error)
+bool snapshot_join(Db *db, const PostgresContext *context, const char *from, const char *where, GError **error)
 {
-    if (!begin(db, batch->context, error))
+    if (!begin_transaction(db, context, error))
         return false;
-    if (json_flag(batch->context, "row_security") && !db_script(db, "SET LOCAL row_security = on", error))
-        return false;
-    if (!lock_same_columns(db, from, batch->context, error))
+    if (context->has_row_security) {
+        if (!db_script(db, "SET LOCAL row_security = on", error))
+            return false;
+    }
+
+    /* The lock comes first, so that what the checks find stays true. */
+    if (!lock_and_check_columns(db, context, from, error))
         return false;
 
-    if (!check_server(db, batch->context, error))
+    if (!check_server(db, context, error))
         return false;
-    if (!check_holder(db, batch->context, error))
+    if (!check_holder(db, context, error))
         return false;
-    if (!check_storage(db, batch->context, error))
+    if (!check_storage(db, context, error))
         return false;
-    return check_key(db, from, batch, error);
+    return check_key_has_no_null(db, context, from, where, error);
 }
 
-bool snapshot_confirm(Db *db, const Batch *batch, GError **error)
+bool snapshot_confirm(Db *db, const PostgresContext *context, GError **error)
 {
-    if (!check_storage(db, batch->context, error))
+    if (!check_storage(db, context, error))
         return false;
-    return check_no_partition_came(db, batch->context, error);
+    return check_no_new_partition(db, context, error);
 }

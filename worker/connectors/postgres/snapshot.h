@@ -1,15 +1,26 @@
-/* The transaction in which a batch reads, and the proof that it saw the rows that the plan meant.
+/* The snapshot of a read: the planner takes it, and each batch joins it and proves that it sees the planned rows.
  *
  * A snapshot covers rows, but not the catalog that says where they are stored. After a TRUNCATE, a rewrite, a REFRESH
- * or a detached partition, an older snapshot gets too few rows and no error, and a mirror would delete the rest.
- * Both functions fail with ERROR_STALE_PLAN where that may have happened. */
+ * or a detached partition, an older snapshot gets too few rows and no error, and a mirror would delete the rest. So a
+ * batch checks the catalog before its first row and after its last, and fails with ERROR_STALE_PLAN where such a thing
+ * may have happened. The run is then planned again. */
 #pragma once
 
-#include "worker/connectors/postgres/relation.h"
+#include "worker/connectors/postgres/context.h"
 
-/* Begins the transaction, in the plan's snapshot if it has one, and locks `from`. All statements that follow see a
- * table as of one moment. */
-bool snapshot_join(Db *db, const char *from, const Batch *batch, GError **error);
+typedef struct {
+    char *text;   /* as a pg_snapshot, xmin:xmax:list */
+    char *id;     /* by which other sessions can import it; NULL on a standby, which exports none */
+    char *holder; /* the virtual id of the transaction that took it, which must stay open for them to do so */
+} SourceSnapshot;
 
-/* To be called after the last row. It finds the changes that no lock keeps out, such as a renamed schema. */
-bool snapshot_confirm(Db *db, const Batch *batch, GError **error);
+/* Takes and exports a snapshot in the planner's transaction, and fills in `snapshot`, which the caller clears. */
+bool snapshot_take(Db *db, SourceSnapshot *snapshot, GError **error);
+void snapshot_clear(SourceSnapshot *snapshot);
+
+/* Begins a batch's transaction, in the plan's snapshot if it has one, locks the relation `from`, and checks that it is
+ * as `context` says. All statements that follow see a table as of one moment. `where` is the batch's condition. */
+bool snapshot_join(Db *db, const PostgresContext *context, const char *from, const char *where, GError **error);
+
+/* Checks, after a batch's last row, for the changes that no lock keeps out, such as a renamed schema. */
+bool snapshot_confirm(Db *db, const PostgresContext *context, GError **error);

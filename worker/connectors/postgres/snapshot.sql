@@ -1,4 +1,12 @@
+-- name: take_snapshot
+-- A snapshot that is imported on a standby can return wrong rows with no error, so none is exported there.
+SELECT json_build_object(
+    'id', CASE WHEN NOT pg_is_in_recovery() THEN pg_export_snapshot() END,
+    'holder', (SELECT virtualtransaction FROM pg_locks WHERE pid = pg_backend_pid() LIMIT 1),
+    'text', pg_current_snapshot()::text)
+
 -- name: import_snapshot
+-- Begins a transaction in the snapshot that the planner has exported.
 -- The wait for the table's lock is short, because it may be behind DDL that is itself waiting for the snapshot's
 -- holder, with the source's own users queued behind that. Planning again lets the DDL through.
 BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
@@ -6,6 +14,7 @@ SET TRANSACTION SNAPSHOT {{id}};
 SET LOCAL lock_timeout = '2s'
 
 -- name: is_held
+-- Whether the transaction whose virtual id is $1 is still open.
 SELECT EXISTS (SELECT FROM pg_locks WHERE virtualtransaction = $1)
 
 -- name: is_same_storage

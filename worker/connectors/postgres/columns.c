@@ -1,0 +1,146 @@
+#include "worker/connectors/postgres/columns.h"
+
+#include "common/db/sqlstate.h"
+#include "worker/connectors/postgres/columns.sql.h"
+#include "worker/db/type_signature.h"
+
+enum {
+    /* server_version_num is 150004 for version 15.4. */
+    VERSIONS_PER_MAJOR = 10000,
+    /* The last version whose binary formats have been compared with those of the earlier ones. */
+    NEWEST_KNOWN_MAJOR = 18,
+};
+
+/* Whether it was row security that made the statement `sql` fail with `problem`.
+ *
+ * Row security and a missing privilege share a SQLSTATE, so the statement is tried again with the policies applied.
+ * This ends the failed transaction. */
+static bool is_stopped_by_row_security(Db *db, const char *sql, const GError *problem)
+{
+    if (!error_has_sqlstate(problem, SQLSTATE_INSUFFICIENT_PRIVILEGE))
+        return false;
+
+    if (!db_script(db, "ROLLBACK", NULL))
+        return false;
+    if (!db_script(db, "BEGIN READ ONLY; SET LOCAL row_security = on", NULL))
+        return false;
+
+    g_autoptr(PGresult) described = db_describe(db, sql, NULL);
+    return described != NULL;
+}
+
+/* Returns a result that has all columns of `from` and no rows. A failure that will not pass is blamed on `setting`. */
+static PGresult *describe_all_columns(Db *db, const char *from, const char *setting, GError **error)
+{
+    g_autofree char *sql = g_strconcat("SELECT * FROM ", from, NULL);
+    g_autoptr(GError) problem = NULL;
+    PGresult *described = db_describe(db, sql, &problem);
+    if (described)
+        return described;
+
+    if (is_stopped_by_row_security(db, sql, problem))
+        error_set_setting(error, setting,
+                          "is under row-level security, which may hide rows from this role. Use a role that has "
+                          "BYPASSRLS or, if the rows that it sees are all that you want, set visible_rows: true");
+    else
+        error_blame_setting(error, problem, setting, "cannot be read");
+    return NULL;
+}
+
+json_t *postgres_columns_list(const ConnectorContext *source, const PostgresSettings *settings, Db *db,
+                              const char *from, json_t *names, GError **error)
+{
+    const char *setting = postgres_settings_name_relation(settings);
+    g_autoptr(PGresult) described = describe_all_columns(db, from, setting, error);
+    if (!described)
+        return NULL;
+
+    json_auto_t *all_names = json_array();
+    json_auto_t *columns = json_array();
+    for (int i = 0; i < PQnfields(described); i++) {
+        const char *name = PQfname(described, i);
+        if (json_has_text(all_names, name)) {
+            error_set_setting(error, setting, "has two columns named \"%s\". Rename one with AS", name);
+            return NULL;
+        }
+        json_array_append_new(all_names, json_string(name));
+
+        if (json_has_text(settings->excluded, name))
+            continue;
+
+        json_int_t type = PQftype(described, i);
+        int modifier = PQfmod(described, i);
+        json_array_append_new(names, json_string(name));
+        json_array_append_new(columns, json_pack("{ss sI si}", "name", name, "type", type, "modifier", modifier));
+    }
+
+    /* Beside the columns, the system column xmin may be a watermark. */
+    if (!source_check_columns(source, all_names, names, "xmin", error))
+        return NULL;
+    return g_steal_pointer(&columns);
+}
+
+json_t *postgres_columns_plan_types(Db *db, const json_t *columns, const char *table, Plan *plan, GError **error)
+{
+    /* With an empty search path, format_type() names every type's schema. The savepoint puts the path back. */
+    if (!db_script(db, "SAVEPOINT naming; SET LOCAL search_path = ''", error))
+        return NULL;
+    json_auto_t *described = db_get_json(db, SQL_DESCRIBE_TYPES, DB_ARGS(columns, table), error);
+    if (!described)
+        return NULL;
+    if (!db_script(db, "ROLLBACK TO naming; RELEASE naming", error))
+        return NULL;
+
+    json_t *base_types = json_object();
+    json_each (column, described) {
+        json_array_append(plan->columns, column);
+        json_object_set(base_types, json_text(column, "name"), json_get(column, "base_type"));
+    }
+    return base_types;
+}
+
+/* Sets `*is_safe` to whether the plan's columns, which are from SQL_DESCRIBE_TYPES, may travel in binary. Binary COPY
+ * checks nothing, so the same bytes must mean the same value on both servers. */
+static bool judge_binary_format(const ConnectorContext *source, int64_t server_version, const Plan *plan, bool *is_safe,
+                                GError **error)
+{
+    int64_t source_major = server_version / VERSIONS_PER_MAJOR;
+    bool needs_same_major = source_major > NEWEST_KNOWN_MAJOR;
+
+    *is_safe = true;
+    json_each (column, plan->columns) {
+        if (!json_flag(column, "is_binary_safe"))
+            *is_safe = false;
+        if (json_flag(column, "varies_by_version"))
+            needs_same_major = true;
+    }
+    if (!*is_safe || !needs_same_major)
+        return true;
+
+    /* Where the rows go to no target, its version stays 0, and they travel as text. */
+    int64_t target_version = 0;
+    if (source->read_target_version) {
+        if (!source->read_target_version(source, &target_version, error))
+            return false;
+    }
+
+    *is_safe = target_version / VERSIONS_PER_MAJOR == source_major;
+    return true;
+}
+
+bool postgres_columns_plan_format(const ConnectorContext *source, Db *db, int64_t server_version, Plan *plan,
+                                  GError **error)
+{
+    bool is_binary_safe;
+    if (!judge_binary_format(source, server_version, plan, &is_binary_safe, error))
+        return false;
+    if (is_binary_safe) {
+        plan->format = ROWS_COPY_BINARY;
+        return true;
+    }
+
+    /* The signatures let the target tell whether its own type of the same name is defined the same way. */
+    plan->format = ROWS_COPY_TEXT;
+    plan->signatures = signature_find_all(db, plan->columns, error);
+    return plan->signatures != NULL;
+}

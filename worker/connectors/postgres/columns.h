@@ -1,0 +1,25 @@
+/* The columns of a relation: which are read, what types they may have in a target, and in what format they travel.
+ *
+ * relation_open() calls these three functions in turn, inside the planner's transaction. */
+#pragma once
+
+#include "worker/connectors/postgres/settings.h"
+#include "worker/interface/connector.h"
+
+/* Returns a new array [{name, type: oid, modifier}] of the columns of `from` that are not excluded, and appends their
+ * names to the array `names`. Fails with a config error if the relation cannot be read, has two columns of one name, or
+ * lacks a column that the settings name. */
+json_t *postgres_columns_list(const ConnectorContext *source, const PostgresSettings *settings, Db *db,
+                              const char *from, json_t *names, GError **error);
+
+/* Fills in Plan.columns for `columns`, which are from postgres_columns_list(). Returns a new object {name: the name of
+ * the column's type or, for a domain, of the type under that}.
+ *
+ * A result's description gives only the type under a domain. So if the columns are those of a table, pass its quoted
+ * name as `table`, and their declared types are taken from the catalog. Otherwise pass NULL. */
+json_t *postgres_columns_plan_types(Db *db, const json_t *columns, const char *table, Plan *plan, GError **error);
+
+/* Sets Plan.format, once Plan.columns is filled in: COPY's binary format where that is safe, and otherwise its text
+ * format, for which Plan.signatures is set too. `server_version` is the source's, as in server_version_num. */
+bool postgres_columns_plan_format(const ConnectorContext *source, Db *db, int64_t server_version, Plan *plan,
+                                  GError **error);

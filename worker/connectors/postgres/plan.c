@@ -1,0 +1,119 @@
+#include "worker/connectors/postgres/plan.h"
+
+#include "worker/connectors/postgres/changes.h"
+#include "worker/connectors/postgres/context.h"
+#include "worker/connectors/postgres/split.h"
+
+/* Adds a batch to the plan for each of `conditions`, an array of SQL. The first batch leaves any mark. */
+static void add_batches(Plan *plan, const json_t *conditions, bool needs_mark)
+{
+    json_each (condition, conditions) {
+        PostgresBatchSpec spec = {
+            .where = json_string_value(condition),
+            .leaves_mark = needs_mark && condition_index == 0,
+        };
+        json_array_append_new(plan->batches, postgres_batch_spec_to_json(&spec));
+    }
+}
+
+/* Writes into the plan's context what every batch needs to know. Plan.holds must be settled by now. */
+static void write_context(Plan *plan, const Relation *relation, const Changes *changes)
+{
+    /* Partitions are told apart by tableoid, which a view lacks and a grant on columns does not cover. */
+    bool may_read_tableoid = relation->is_table && relation->may_read_whole;
+
+    PostgresContext context = {
+        .table = relation->table,
+        .columns = relation->column_names,
+        .shape = relation->shape,
+        .is_binary = plan->format == ROWS_COPY_BINARY,
+        .has_row_security = relation->has_row_security,
+        .filter = changes->filter,
+        .watermarks = changes->watermarks,
+        .is_table = relation->is_table,
+        .storage =
+            {
+                .id = relation->id,
+                .may_have_children = relation->may_have_children,
+                .partitions = relation->partitions,
+                .column_numbers = relation->column_numbers,
+            },
+        .may_gain_partitions = !may_read_tableoid,
+        .nullable_key = relation->nullable_key,
+        .life = changes->life,
+        .needs_mark = changes->needs_mark,
+    };
+
+    /* A snapshot can be imported only while its transaction is open. */
+    if (plan->holds) {
+        context.snapshot_id = changes->snapshot.id;
+        context.snapshot_holder = changes->snapshot.holder;
+    }
+
+    json_object_update_new(plan->context, postgres_context_to_json(&context));
+}
+
+/* Hands the relation's session, with its transaction still open, to the runner, which keeps it for the `hold` hook. */
+static bool become_holder(ConnectorContext *source, Relation *relation, GError **error)
+{
+    Session *holder = g_steal_pointer(&relation->db);
+    source->state = holder;
+    source->free_state = (GDestroyNotify)session_release;
+
+    /* If this worker freezes, postgres_plan_hold() is no longer called, and the server frees the table by itself. */
+    return db_exec(holder, "SET LOCAL idle_in_transaction_session_timeout = '30s'", NULL, error);
+}
+
+bool postgres_plan(ConnectorContext *source, Plan *plan, GError **error)
+{
+    g_autoptr(Relation) relation = relation_open(source, plan, error);
+    if (!relation)
+        return false;
+
+    g_auto(Changes) changes = {0};
+    if (!changes_find(relation, plan, &changes, error))
+        return fail_while(error, "finding the changed rows in %s", source->name);
+
+    json_auto_t *conditions = split_list_conditions(relation, plan, &changes, error);
+    if (!conditions)
+        return false;
+    add_batches(plan, conditions, changes.needs_mark);
+
+    /* A lone batch needs no snapshot but its own. A live query's batches are read whenever its client likes, so
+     * nothing holds a snapshot for them. */
+    bool is_live = source->query != NULL;
+    plan->holds = json_array_size(conditions) > 1 && !is_live;
+    write_context(plan, relation, &changes);
+
+    if (!plan->holds)
+        return true;
+    return become_holder(source, relation, error);
+}
+
+bool postgres_plan_hold(ConnectorContext *source, GError **error)
+{
+    Session *holder = source->state;
+    return db_exec(holder, "SELECT", NULL, error);
+}
+
+void postgres_plan_reduce(Plan *plan, const char *filter, const char *checksums)
+{
+    PostgresContext context = postgres_context_from_json(plan->context);
+
+    /* The plan of a collection with `tables` reads nothing itself, and has no filter. */
+    const char *planned_filter = context.filter ?: "true";
+    g_autofree char *both_filters = g_strdup_printf("(%s) AND %s", planned_filter, filter);
+    context.filter = both_filters;
+
+    /* Checksums have no watermarks, and their types are built in, so they can always travel in binary. */
+    json_auto_t *no_watermarks = json_array();
+    if (checksums) {
+        context.checksums = checksums;
+        context.watermarks = no_watermarks;
+        context.is_binary = true;
+        plan->format = ROWS_COPY_BINARY;
+        g_clear_pointer(&plan->signatures, json_decref);
+    }
+
+    json_object_update_new(plan->context, postgres_context_to_json(&context));
+}
