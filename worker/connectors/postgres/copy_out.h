@@ -13,6 +13,6 @@ typedef struct {
     bool lists_unread;      /* the rows go to Batch.unread, and not to Batch.emit */
 } CopyOut;
 
-/* Emits all rows of `copy` to `batch`, and sets `*row_count` to their number. Fails if the database or the runner does.
- */
+/* Emits all rows of `copy` to `batch`, and sets `*row_count` to their number. Fails if the database or the runner
+ * does. */
 bool copy_out_emit_rows(Db *db, const CopyOut *copy, Batch *batch, int64_t *row_count, GError **error);

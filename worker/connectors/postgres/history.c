@@ -66,8 +66,8 @@ static bool look_for_mark(const Relation *relation, const PostgresCheckpoint *ch
     return db_get_flag(relation->db, SQL_HAS_MARK, DB_ARGS(checkpoint->mark.json), is_found, error);
 }
 
-/* Returns the notice for the user if the server's facts alone show that it may have lost history, and otherwise NULL.
- */
+/* Returns the notice for the user if the server's facts alone show that it may have lost history, and otherwise
+ * NULL. */
 static const char *find_sign_of_loss(const Server *server, const PostgresCheckpoint *checkpoint)
 {
     if (!server->recovered)

@@ -1,6 +1,6 @@
 -- name: find_table
--- The quoted name of the table $2 in the schema $1, which may be NULL. The names are tried as they are written, and then
--- in lower case, as SQL would fold them.
+-- The quoted name of the table $2 in the schema $1, which may be NULL. The names are tried as they are written, and
+-- then in lower case, as SQL would fold them.
 SELECT to_json(format('%I.%I', nspname, relname))
 FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
 WHERE c.oid = coalesce(to_regclass(concat_ws('.', quote_ident($1), quote_ident($2))),

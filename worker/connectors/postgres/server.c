@@ -35,8 +35,8 @@ static json_t *ask_for_facts_together(Db *db, GError **error)
     return db_get_json(db, sql, NULL, error);
 }
 
-/* Returns {name: value} for FACTS, from one statement each. A fact that is refused is left out, unless it is required.
- */
+/* Returns {name: value} for FACTS, from one statement each. A fact that is refused is left out, unless it is
+ * required. */
 static json_t *ask_for_facts_singly(Db *db, GError **error)
 {
     json_auto_t *facts = json_object();

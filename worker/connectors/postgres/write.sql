@@ -13,7 +13,8 @@ WITH given AS (
 ), found AS (
     {{find_row}}
 ), inserted AS (
-    INSERT INTO {{table}} ({{columns}}) OVERRIDING SYSTEM VALUE SELECT {{columns}} FROM given WHERE NOT EXISTS (TABLE found)
+    INSERT INTO {{table}} ({{columns}}) OVERRIDING SYSTEM VALUE
+    SELECT {{columns}} FROM given WHERE NOT EXISTS (TABLE found)
 )
 SELECT EXISTS (TABLE given)
 

@@ -1,8 +1,8 @@
 -- name: first_new_xid
--- The lowest transaction id that can have committed since the snapshot {{previous}}: the lowest that was in progress then
--- and no longer is, or else the first that had not been given out. The batch works this out for itself, since a lone
--- batch has a later snapshot than its plan. A standby's snapshots list no transactions in progress, so there it is the
--- oldest that may have been running.
+-- The lowest transaction id that can have committed since the snapshot {{previous}}: the lowest that was in progress
+-- then and no longer is, or else the first that had not been given out. The batch works this out for itself, since a
+-- lone batch has a later snapshot than its plan. A standby's snapshots list no transactions in progress, so there it is
+-- the oldest that may have been running.
 (SELECT CASE WHEN pg_is_in_recovery() THEN pg_snapshot_xmin({{previous}})::text::bigint
              ELSE least(pg_snapshot_xmax({{previous}})::text::bigint,
                         (SELECT min(id::text::bigint) FROM pg_snapshot_xip({{previous}}) id
