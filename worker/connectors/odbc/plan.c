@@ -1,274 +1,300 @@
 #include "worker/connectors/odbc/plan.h"
 
-#include "common/config/route_settings.h"
 #include "common/db/sql.h"
-#include "common/protocol/accumulator.h"
-#include "worker/connectors/odbc/digest.h"
-#include "worker/connectors/odbc/pages.h"
+#include "worker/connectors/odbc/catalog.h"
+#include "worker/connectors/odbc/context.h"
+#include "worker/connectors/odbc/pushdown.h"
+#include "worker/connectors/odbc/ranges.h"
 #include "worker/connectors/odbc/value.h"
 #include "worker/connectors/odbc/window.h"
 
-typedef struct {
-    const ConnectorContext *source;
-    Odbc *odbc;
-    const OdbcRelation *relation;
-    Plan *plan;
-} Planner;
-
-static const char *name_relation_setting(const ConnectorContext *source)
+/* Describes the table or the query that the settings name. A failure that will not pass is blamed on that setting. */
+static OdbcRelation *describe_relation(Odbc *odbc, const OdbcSettings *settings, GError **error)
 {
-    return json_get(source->settings, "query") ? "query" : "table";
-}
-
-static OdbcRelation *describe_relation(const ConnectorContext *source, Odbc *odbc, GError **error)
-{
-    const char *query = json_text(source->settings, "query");
     g_autoptr(GError) problem = NULL;
-    OdbcRelation *relation = query ? catalog_describe_query(odbc, query, &problem)
-                                   : catalog_describe_table(odbc, json_text(source->settings, "table"), &problem);
+    OdbcRelation *relation;
+    if (settings->query)
+        relation = catalog_describe_query(odbc, settings->query, &problem);
+    else
+        relation = catalog_describe_table(odbc, settings->table, &problem);
     if (relation)
         return relation;
 
     if (error_setting(problem))
         g_propagate_error(error, g_steal_pointer(&problem));
     else
-        error_blame_setting(error, problem, name_relation_setting(source), "cannot be read");
+        error_blame_setting(error, problem, odbc_settings_name_relation(settings), "cannot be read");
     return NULL;
 }
 
-static bool is_excluded(const Planner *planner, const char *name)
+/* Fills in the planner's `columns` with those that are not excluded. Fails with a config error if one has a name that
+ * cannot be used, or the settings name one that is not there. */
+static bool choose_columns(OdbcPlanner *planner, GError **error)
 {
-    return json_has_text(json_get(planner->source->settings, "exclude"), name);
-}
+    const GPtrArray *all_columns = planner->relation->columns;
+    json_auto_t *all_names = json_array();
+    json_auto_t *read_names = json_array();
 
-/* A column that is read; or NULL. */
-static const json_t *find_column(const Planner *planner, const char *name)
-{
-    return name && !is_excluded(planner, name) ? catalog_find_column(planner->relation->columns, name) : NULL;
-}
+    for (unsigned i = 0; i < all_columns->len; i++) {
+        OdbcColumn *column = g_ptr_array_index(all_columns, i);
+        bool is_read = !json_has_text(planner->settings.excluded, column->name);
+        bool is_repeated = json_has_text(all_names, column->name);
+        if (is_repeated || (is_read && !sql_is_column_name(column->name)))
+            return fail_setting(error, odbc_settings_name_relation(&planner->settings),
+                                "has a column \"%s\" whose name is taken or too long. Rename it in a query",
+                                column->name);
 
-static bool is_wanted(const Planner *planner, const char *name)
-{
-    const json_t *query = planner->source->query;
-    return !json_flag(query, "pushdown") || !json_get(query, "fields") ||
-           json_has_text(json_get(query, "fields"), name);
-}
-
-/* SQLite's timestamps may all have offsets. If `columns` keeps those, they need not take the slow way of misfits. */
-static const char *choose_staged_type(const Planner *planner, const json_t *column)
-{
-    const json_t *declared = json_get(json_get(planner->source->settings, "columns"), json_text(column, "name"));
-    bool keeps_offsets =
-        json_text_is(declared, "type", "timestamptz") || json_text_is(declared, "type", "timestamp with time zone");
-    bool may_have_offsets = odbc_dialect(planner->odbc) == DIALECT_SQLITE && json_text_is(column, "type", "timestamp");
-    return keeps_offsets && may_have_offsets ? "timestamptz" : json_text(column, "type");
-}
-
-static bool list_columns(const Planner *planner, GError **error)
-{
-    json_t *selected = json_array();
-    json_object_set_new(planner->plan->context, "columns", selected);
-
-    json_auto_t *all = json_array();
-    json_auto_t *kept = json_array();
-    json_each (column, planner->relation->columns) {
-        const char *name = json_text(column, "name");
-        const char *type = choose_staged_type(planner, column);
-        if (json_has_text(all, name) || (!sql_is_column_name(name) && !is_excluded(planner, name)))
-            return fail_setting(error, name_relation_setting(planner->source),
-                                "has a column \"%s\" whose name is taken or too long. Rename it in a query", name);
-        json_array_append_new(all, json_string(name));
-        if (is_excluded(planner, name))
-            continue;
-
-        g_autofree char *sql = is_wanted(planner, name) ? value_select_exactly(planner->odbc, column) : NULL;
-        json_array_append_new(kept, json_string(name));
-        json_array_append_new(selected, json_pack("{ss ss ss}", "name", name, "type", type, "sql", sql ?: "NULL"));
-        json_array_append_new(planner->plan->columns, json_pack("{ss s[s]}", "name", name, "types", type));
+        json_array_append_new(all_names, json_string(column->name));
+        if (is_read) {
+            json_array_append_new(read_names, json_string(column->name));
+            g_ptr_array_add(planner->columns, column);
+        }
     }
-    return source_check_columns(planner->source, all, kept, NULL, error);
+
+    return source_check_columns(planner->source, all_names, read_names, NULL, error);
 }
 
-static void choose_key(const Planner *planner)
+/* Returns the type in which a column's values are staged. As a rule that is the column's own.
+ *
+ * SQLite's timestamps are texts, which may all have offsets. A `timestamp` cannot hold those, so each would take the
+ * slow way of a misfit. If the setting `columns` asks for a type that keeps offsets, they are staged in that. */
+static OdbcType choose_staged_type(const OdbcPlanner *planner, const OdbcColumn *column)
+{
+    if (odbc_dialect(planner->odbc) != DIALECT_SQLITE || column->type != ODBC_TYPE_TIMESTAMP)
+        return column->type;
+
+    const json_t *declared = json_get(planner->settings.declared_columns, column->name);
+    if (json_text_is(declared, "type", "timestamptz") || json_text_is(declared, "type", "timestamp with time zone"))
+        return ODBC_TYPE_TIMESTAMPTZ;
+    return column->type;
+}
+
+/* Lists each column that is read in the plan, for the target, and in `context`, with the SQL that selects it. */
+static void select_columns(const OdbcPlanner *planner, OdbcContext *context)
+{
+    const ConnectorContext *source = planner->source;
+    Plan *plan = planner->plan;
+
+    for (unsigned i = 0; i < planner->columns->len; i++) {
+        const OdbcColumn *column = g_ptr_array_index(planner->columns, i);
+        OdbcType type = choose_staged_type(planner, column);
+        json_array_append_new(plan->columns,
+                              json_pack("{ss s[s]}", "name", column->name, "types", odbc_type_name(type)));
+
+        /* A column that a live query does not use keeps its place in the row, but is not sent. */
+        g_autofree char *sql = NULL;
+        if (odbc_pushdown_needs_column(source, column->name))
+            sql = value_select_exactly(planner->odbc, column);
+        else
+            sql = g_strdup("NULL");
+        g_ptr_array_add(context->columns, selected_column_new(column->name, type, sql));
+    }
+}
+
+/* Sets the key of the plan and of `context` to the relation's own, if it has one that can be used. */
+static void choose_key(const OdbcPlanner *planner, OdbcContext *context)
 {
     const OdbcRelation *relation = planner->relation;
-    bool has_text = false;
-    json_each (name, relation->unique_key) {
-        const json_t *column = find_column(planner, json_string_value(name));
-        if (!column) /* a key of which a part is excluded is no key */
-            return;
-        has_text |= json_text_is(column, "type", "text");
-    }
-    json_array_extend(planner->plan->key, relation->unique_key);
-    json_object_set(planner->plan->context, "key", planner->plan->key);
+    Plan *plan = planner->plan;
 
-    /* Two texts may differ in their bad characters alone. */
-    bool may_collapse = has_text && json_text_is(planner->source->settings, "bad_characters", "replace");
-    planner->plan->key_is_unique = relation->key_is_exact && planner->plan->is_snapshot && !may_collapse;
+    bool has_text_column = false;
+    json_each (name, relation->unique_key) {
+        /* A key of which a column is excluded is no key. */
+        const OdbcColumn *column = odbc_column_find(planner->columns, json_string_value(name));
+        if (!column)
+            return;
+        if (column->type == ODBC_TYPE_TEXT)
+            has_text_column = true;
+    }
+    json_array_extend(plan->key, relation->unique_key);
+    json_array_extend(context->key, relation->unique_key);
+
+    /* Two texts that differ only in their bad characters become equal when those are replaced. */
+    bool may_collide = has_text_column && planner->settings.replaces_bad_characters;
+    plan->key_is_unique = relation->key_is_exact && plan->is_snapshot && !may_collide;
 }
 
-static void restart_if_columns_changed(const Planner *planner)
+/* Makes the run a complete read if the names or types of the columns are not the last run's. */
+static void restart_if_columns_changed(const OdbcPlanner *planner)
 {
     json_auto_t *types = json_object();
-    json_each (column, planner->relation->columns)
-        if (!is_excluded(planner, json_text(column, "name")))
-            json_object_set(types, json_text(column, "name"), json_get(column, "type"));
+    for (unsigned i = 0; i < planner->columns->len; i++) {
+        const OdbcColumn *column = g_ptr_array_index(planner->columns, i);
+        json_object_set_new(types, column->name, json_string(odbc_type_name(column->type)));
+    }
 
+    /* Stored checkpoints have a hash of this text, so any change to its form makes every collection read everything. */
     g_autofree char *definition = json_format(types);
     source_restart_if_changed(planner->source, planner->plan, definition,
                               "The source's columns have changed, so all rows were read.");
 }
 
-/* Another table of the same name may have other values under the same keys and watermarks. */
-static void restart_if_replaced(const Planner *planner)
+/* Makes the run a complete read if the table or its key is not the last run's. Another table of the same name may have
+ * other values under the same keys and watermarks. */
+static void restart_if_table_replaced(const OdbcPlanner *planner)
 {
-    enum { KEPT_LENGTH = 16 };
     Plan *plan = planner->plan;
+
+    /* Stored checkpoints have a hash of this text, so any change to its form makes every collection read everything. */
     g_autofree char *key = json_format(plan->key);
-    g_autofree char *identity = g_strconcat(key, planner->relation->identity, NULL);
-    g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, identity, -1);
-    hash[KEPT_LENGTH] = '\0';
-    json_object_set_new(accumulator_state(plan->accumulator), "table", json_string(hash));
+    g_autofree char *identity = g_strconcat(key, planner->relation->identity ?: "", NULL);
+    g_autofree char *hash = odbc_checkpoint_hash(identity);
+    odbc_checkpoint_put_table_hash(plan->accumulator, hash);
 
-    const char *last = json_text(planner->source->checkpoint, "table");
-    if (plan->restarts || !last || strcmp(last, hash) == 0)
-        return;
-    plan->restarts = true;
-    json_array_append_new(plan->notices,
-                          json_string("The source's table has been replaced or altered, so all rows were read."));
-}
-
-/* Sets `*filter` to the condition of the rows that are new, or leaves it NULL if all are to be read. */
-static bool follow_watermarks(const Planner *planner, Clause **filter, GError **error)
-{
-    const ConnectorContext *source = planner->source;
-    Plan *plan = planner->plan;
-    restart_if_columns_changed(planner);
-    restart_if_replaced(planner);
-    if (!window_fix_bounds(source, planner->odbc, planner->relation, plan, error))
-        return false;
-
-    const json_t *bounds = json_get(plan->accumulator, "bound");
-    json_t *moving = json_array();
-    json_each (field, json_get(source->settings, "watermark"))
-        json_array_append(moving, json_get(bounds, json_string_value(field)) ? field : json_null());
-    json_object_set_new(plan->context, "watermarks", moving);
-
-    const json_t *positions = plan->restarts ? NULL : json_get(source->checkpoint, "watermark");
-    *filter = window_build_filter(source, planner->odbc, planner->relation, positions);
-
-    /* The checkpoint will be at the bounds, unless the highest row is gone by the time of the read. */
-    g_autoptr(Clause) next_filter = window_build_filter(source, planner->odbc, planner->relation, bounds);
-    return digest_plan(source, planner->odbc, planner->relation, *filter, next_filter, plan, error);
-}
-
-/* Only what every database judges alike, or for text more generously than we do afterwards. */
-static bool can_push(const Planner *planner, const json_t *column, const json_t *condition)
-{
-    const char *value = json_text(condition, "value") ?: "";
-    if (!column || json_get(json_get(planner->source->query, "types"), json_text(column, "name")))
-        return false;
-    if (json_text_is(column, "type", "bigint"))
-        return g_ascii_string_to_signed(value, 10, INT64_MIN, INT64_MAX, NULL, NULL);
-    return json_flag(column, "is_varchar") && odbc_dialect(planner->odbc) != DIALECT_SQLITE &&
-           json_text_is(condition, "op", "=") && g_str_is_ascii(value);
-}
-
-/* Adds to `wanted` what the source can judge of a live read's query. */
-static void push_query(const Planner *planner, Clause *wanted)
-{
-    const json_t *query = planner->source->query;
-    if (json_get(query, "fields"))
-        json_array_append_new(planner->plan->pushed, json_string("select"));
-
-    json_each (condition, json_get(query, "where")) {
-        const json_t *column = find_column(planner, json_text(condition, "field"));
-        if (!can_push(planner, column, condition))
-            continue;
-        g_autofree char *name = odbc_quote_name(planner->odbc, json_text(column, "name"));
-        const char *comparison = json_text_is(condition, "op", "!=") ? "<>" : json_text(condition, "op");
-        clause_add_sql(wanted, " AND %s %s ", name, comparison);
-        clause_add_value(wanted, odbc_dialect(planner->odbc), column, json_text(condition, "value") ?: "");
-        json_array_append(planner->plan->pushed, json_get(condition, "phrase"));
+    /* A checkpoint that an operator or an older release has written has no such hash, and is trusted. */
+    const char *last_hash = planner->checkpoint.table_hash;
+    bool is_replaced = last_hash && strcmp(last_hash, hash) != 0;
+    if (is_replaced && !plan->restarts) {
+        plan->restarts = true;
+        json_array_append_new(plan->notices,
+                              json_string("The source's table has been replaced or altered, so all rows were read."));
     }
 }
 
-/* The key's first column, or else the watermark; NULL if there is none that can have ranges. */
-static const json_t *choose_range_column(const Planner *planner)
+/* Plans an incremental read. Sets the context's `watermarks`, its `digest`, and its `filter` unless all rows are to be
+ * read. Puts the run's bounds, and what the next run compares with, into the plan's accumulator. */
+static bool follow_watermarks(const OdbcPlanner *planner, OdbcContext *context, GError **error)
 {
-    const json_t *settings = planner->source->settings;
-    const json_t *key = into_source_key(settings) ?: planner->plan->key;
-    const json_t *name = json_array_get(key, 0) ?: json_array_get(json_get(settings, "watermark"), 0);
-    const json_t *column = find_column(planner, json_string_value(name));
-    return json_text_is(column, "type", "bytea") ? NULL : column;
+    Plan *plan = planner->plan;
+    restart_if_columns_changed(planner);
+    restart_if_table_replaced(planner);
+
+    json_auto_t *bounds = odbc_window_fix_bounds(planner, error);
+    if (!bounds)
+        return false;
+
+    /* A watermark that has no bound, as in an empty table, must not move. */
+    json_each (field, planner->settings.watermarks) {
+        if (json_get(bounds, json_string_value(field)))
+            json_array_append(context->watermarks, field);
+        else
+            json_array_append_new(context->watermarks, json_null());
+    }
+
+    const json_t *positions = plan->restarts ? NULL : planner->checkpoint.positions;
+    context->filter = odbc_window_build_filter(planner, positions);
+
+    /* The next run's checkpoint will be at the bounds, unless the highest row is gone by the time of the read. */
+    g_autoptr(Clause) next_filter = odbc_window_build_filter(planner, bounds);
+    return digest_prepare(planner, context->filter, next_filter, &context->digest, error);
 }
 
-static bool list_batches(const Planner *planner, const Clause *wanted, GError **error)
+/* Returns the column to take ranges of: the key's first, or else the first watermark. Returns NULL if there is neither,
+ * or if it holds bytes, which cannot be written as a boundary. */
+static const OdbcColumn *choose_range_column(const OdbcPlanner *planner)
 {
-    const ConnectorContext *source = planner->source;
+    const Plan *plan = planner->plan;
+    const json_t *key = planner->settings.key ?: plan->key;
+
+    const json_t *name = json_array_get(key, 0);
+    if (!name)
+        name = json_array_get(planner->settings.watermarks, 0);
+
+    const OdbcColumn *column = odbc_column_find(planner->columns, json_string_value(name));
+    if (!column || column->type == ODBC_TYPE_BYTEA)
+        return NULL;
+    return column;
+}
+
+/* Fills in the plan's batches, and tells `context` how they are read. `wanted` is the condition of the rows to read. */
+static bool list_batches(const OdbcPlanner *planner, const Clause *wanted, OdbcContext *context, GError **error)
+{
     Plan *plan = planner->plan;
-    json_t *paging = pages_choose(planner->odbc, planner->relation, choose_range_column(planner),
-                                  json_int(source->settings, "batch_rows"));
-    json_object_set_new(plan->context, "paging", paging);
+    const OdbcColumn *range_column = choose_range_column(planner);
+    context->paging =
+        odbc_paging_choose(odbc_dialect(planner->odbc), planner->relation, range_column, planner->settings.batch_rows);
 
-    /* A plan is stored, and a query may hold a secret. So its batches take the query from the settings. */
-    if (!json_text(source->settings, "query"))
-        json_object_set_new(plan->context, "table", json_string(planner->relation->from));
-
-    /* No other session can join a snapshot. */
+    /* No other session can join a snapshot, so one batch reads all rows, page by page. */
     if (plan->is_snapshot) {
-        g_autoptr(Clause) everything = clause_new("1 = 1");
-        json_array_append_new(plan->batches, clause_to_json(everything));
-        json_object_set_new(plan->context, "is_snapshot", json_true());
+        g_autoptr(Clause) all_rows = clause_new_true();
+        json_array_append_new(plan->batches, clause_to_json(all_rows));
+        context->is_snapshot = true;
         return true;
     }
 
-    json_auto_t *ranges = pages_list_ranges(planner->odbc, planner->relation->from, paging, wanted, error);
+    g_autoptr(GPtrArray) ranges =
+        odbc_ranges_list(planner->odbc, planner->relation->from, context->paging, wanted, error);
     if (!ranges)
         return false;
-    json_array_extend(plan->batches, ranges);
-    json_object_set_new(plan->context, "is_split", json_boolean(json_get(paging, "column")));
+
+    for (unsigned i = 0; i < ranges->len; i++)
+        json_array_append_new(plan->batches, clause_to_json(g_ptr_array_index(ranges, i)));
+    context->is_split = range_column != NULL;
     return true;
 }
 
-static bool plan_read(const ConnectorContext *source, Plan *plan, GError **error)
+/* Fills in the plan for a relation that has been described. */
+static bool plan_relation(OdbcPlanner *planner, GError **error)
 {
-    g_autoptr(Odbc) odbc = odbc_open(json_text(source->connection, "url"), error);
+    const ConnectorContext *source = planner->source;
+    Plan *plan = planner->plan;
+
+    /* A live query takes no snapshot. It is cut into batches, so that its client can read them side by side. */
+    bool is_live = source->query != NULL;
+    plan->is_snapshot = planner->relation->has_snapshots && !is_live;
+    plan->is_table = planner->relation->is_table;
+    plan->format = ROWS_COPY_TEXT;
+    plan->may_have_misfits = true;
+
+    if (!choose_columns(planner, error))
+        return false;
+
+    g_auto(OdbcContext) context = odbc_context_new();
+    if (!planner->settings.query)
+        context.table = g_strdup(planner->relation->from);
+    select_columns(planner, &context);
+    choose_key(planner, &context);
+
+    if (planner->settings.watermarks) {
+        if (!follow_watermarks(planner, &context, error))
+            return false;
+    }
+
+    /* The rows to read are those that pass the filter, and of a live query only those that it may want. */
+    g_autoptr(Clause) wanted = clause_new_true();
+    if (context.filter)
+        clause_add(wanted, " AND ", context.filter);
+    if (is_live) {
+        odbc_pushdown_add_conditions(planner, wanted);
+        g_clear_pointer(&context.filter, clause_free);
+        context.filter = clause_copy(wanted);
+    }
+
+    if (!list_batches(planner, wanted, &context, error))
+        return false;
+
+    json_object_update_new(plan->context, odbc_context_to_json(&context));
+    return true;
+}
+
+/* Does the work of odbc_plan(), but for saying in an error which source it is about. */
+static bool connect_and_plan(const ConnectorContext *source, Plan *plan, GError **error)
+{
+    g_autoptr(Odbc) odbc = odbc_open(odbc_settings_url(source->connection), error);
     if (!odbc)
         return false;
-    g_autoptr(OdbcRelation) relation = describe_relation(source, odbc, error);
+
+    OdbcSettings settings = odbc_settings_from_json(source->settings);
+    g_autoptr(OdbcRelation) relation = describe_relation(odbc, &settings, error);
     if (!relation)
         return false;
 
-    /* A live read is cut into batches, so that its client can read them side by side. */
-    plan->format = ROWS_COPY_TEXT;
-    plan->is_table = relation->is_table;
-    plan->is_snapshot = relation->has_snapshots && !source->query;
-    plan->may_have_misfits = true;
-
-    Planner planner = {.source = source, .odbc = odbc, .relation = relation, .plan = plan};
-    if (!list_columns(&planner, error))
-        return false;
-    choose_key(&planner);
-
-    g_autoptr(Clause) filter = NULL;
-    if (json_get(source->settings, "watermark") && !follow_watermarks(&planner, &filter, error))
-        return false;
-
-    g_autoptr(Clause) wanted = clause_new("1 = 1");
-    if (filter)
-        clause_add(wanted, " AND ", filter);
-    if (json_flag(source->query, "pushdown"))
-        push_query(&planner, wanted);
-    if (filter || source->query)
-        json_object_set_new(plan->context, "filter", clause_to_json(source->query ? wanted : filter));
-
-    return list_batches(&planner, wanted, error);
+    g_autoptr(GPtrArray) columns = g_ptr_array_new();
+    OdbcPlanner planner = {
+        .source = source,
+        .settings = settings,
+        .checkpoint = odbc_checkpoint_from_json(source->checkpoint),
+        .odbc = odbc,
+        .relation = relation,
+        .columns = columns,
+        .plan = plan,
+    };
+    return plan_relation(&planner, error);
 }
 
 bool odbc_plan(ConnectorContext *source, Plan *plan, GError **error)
 {
-    if (!plan_read(source, plan, error))
+    if (!connect_and_plan(source, plan, error))
         return fail_while(error, "reading from %s", source->name);
     return true;
 }

@@ -1,319 +1,164 @@
 #include "worker/connectors/odbc/read.h"
 
 #include "common/base/breakpoint.h"
-#include "common/base/watermark.h"
-#include "common/config/route_settings.h"
-#include "common/db/sql.h"
-#include "common/protocol/accumulator.h"
-#include "worker/connectors/odbc/digest.h"
+#include "worker/connectors/odbc/context.h"
 #include "worker/connectors/odbc/pages.h"
-#include "worker/connectors/odbc/value.h"
-#include "worker/format/copy/copy_line.h"
 
-typedef struct {
-    const char *name;
-    const char *type;
-    ValueKind kind;
-    GString *value; /* in the current row */
-    bool is_null;
-    bool fits;
-    bool must_fit; /* or else the listing is of no use */
-} Field;
-
-/* Turns the rows of a result into lines of COPY's text format. */
+/* What the steps of reading one batch have in common. */
 typedef struct {
     Odbc *odbc;
-    Batch *batch;
-    bool lists_unread;
-    GArray *fields;
-    GString *list; /* SQL that selects them */
-    GString *line;
-    json_t *misfits;             /* of the current row */
-    GPtrArray *watermark_fields; /* for each watermark, its Field, or NULL if it must not move */
-    GPtrArray *watermarks;       /* and its value in the current row */
-} Reader;
+    const OdbcSettings *settings;
+    const OdbcContext *context;
+    const char *from;    /* SQL for the table or the query, to put after FROM */
+    const Clause *share; /* the condition of the batch's share of the rows, whether they have changed or not */
+} BatchRows;
 
-static void field_clear(void *field)
-{
-    g_string_free(((Field *)field)->value, true);
-}
-
-static void reader_clear(Reader *reader)
-{
-    g_array_unref(reader->fields);
-    g_string_free(reader->list, true);
-    g_string_free(reader->line, true);
-    json_decref(reader->misfits);
-    g_ptr_array_unref(reader->watermark_fields);
-    g_ptr_array_unref(reader->watermarks);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Reader, reader_clear)
-
-/* `columns` are some of the context's. */
-static Reader reader_new(Odbc *odbc, Batch *batch, const json_t *columns)
-{
-    Reader reader = {.odbc = odbc,
-                     .batch = batch,
-                     .fields = g_array_new(false, false, sizeof(Field)),
-                     .list = g_string_new(NULL),
-                     .line = g_string_new(NULL),
-                     .misfits = json_object(),
-                     .watermark_fields = g_ptr_array_new(),
-                     .watermarks = g_ptr_array_new()};
-    g_array_set_clear_func(reader.fields, field_clear);
-
-    json_each (column, columns) {
-        Field field = {.name = json_text(column, "name"),
-                       .type = json_text(column, "type"),
-                       .kind = value_kind_of(json_text(column, "type")),
-                       .value = g_string_new(NULL)};
-        g_array_append_val(reader.fields, field);
-        sql_append(reader.list, ", ", "%s", json_text(column, "sql"));
-    }
-    return reader;
-}
-
-static void reader_follow_watermarks(Reader *reader, const json_t *names)
-{
-    json_each (name, names) {
-        Field *found = NULL;
-        for (unsigned i = 0; i < reader->fields->len; i++) {
-            Field *field = &g_array_index(reader->fields, Field, i);
-            if (g_strcmp0(field->name, json_string_value(name)) == 0)
-                found = field;
-        }
-        g_ptr_array_add(reader->watermark_fields, found);
-        g_ptr_array_add(reader->watermarks, NULL);
-    }
-}
-
-static void append_value(GString *line, const Field *field)
-{
-    if (field->kind == VALUE_BYTES)
-        value_append_hex(g_string_append(line, "\\\\x"), field->value);
-    else
-        copy_line_append(line, field->value->str, field->value->len);
-}
-
-static json_t *describe_misfit(const GString *value, ValueFit fit)
-{
-    if (fit != VALUE_BAD_CHARACTERS)
-        return json_string(value->str);
-
-    g_autoptr(GString) hex = g_string_new(NULL);
-    value_append_hex(hex, value);
-    return json_pack("{ss}", MISFIT_BYTES, hex->str);
-}
-
-/* A live read has no dead letters. PostgreSQL judges its doubtful values, and the other misfits fail here. */
-static bool append_live_misfit(const Reader *reader, const Field *field, ValueFit fit, GError **error)
-{
-    if (fit == VALUE_BAD_CHARACTERS)
-        return fail(error, ERROR_DATA,
-                    "column \"%s\" has a NUL character or bytes that are not UTF-8. Set bad_characters: replace",
-                    field->name);
-    if (fit == VALUE_EXCEEDS)
-        return fail(error, ERROR_DATA,
-                    "column \"%s\" is a %s, which cannot hold \"%.60s\". Cast it to text, in a query", field->name,
-                    field->type, field->value->str);
-    append_value(reader->line, field);
-    return true;
-}
-
-static bool append_field(Reader *reader, Field *field, GError **error)
-{
-    if (field->is_null) {
-        g_string_append(reader->line, "\\N");
-        return true;
-    }
-
-    value_restore(field->value, field->kind, odbc_dialect(reader->odbc));
-    ValueFit fit = value_check(field->value, field->kind);
-    if (fit == VALUE_BAD_CHARACTERS && reader->batch->repairs) {
-        int64_t repairs = value_repair(field->value);
-        accumulator_count_repairs(reader->batch->accumulator, reader->lists_unread ? 0 : repairs);
-        fit = value_check(field->value, field->kind);
-    }
-
-    field->fits = fit == VALUE_FITS;
-    if (field->fits) {
-        append_value(reader->line, field);
-        return true;
-    }
-    if (field->must_fit)
-        return fail(error, ERROR_EXPIRED, "a row's key does not fit the type of \"%s\"", field->name);
-    if (!reader->batch->takes_misfits)
-        return append_live_misfit(reader, field, fit, error);
-
-    json_object_set_new(reader->misfits, field->name, describe_misfit(field->value, fit));
-    g_string_append(reader->line, "\\N");
-    return true;
-}
-
-/* A value that is neither a number nor a time must not become the checkpoint. */
-static const char *get_watermark(const Field *field)
-{
-    if (!field || field->is_null)
-        return NULL;
-    const char *value = field->value->str;
-    if (field->fits && field->kind != VALUE_TEXT)
-        return value;
-    if (field->kind != VALUE_TEXT && watermark_kind(value) == WATERMARK_NUMBER)
-        return value;
-
-    ValueFit as_time = value_check(field->value, VALUE_TIMESTAMP);
-    return as_time == VALUE_FITS || as_time == VALUE_EXCEEDS ? value : NULL;
-}
-
-/* As Scan.take_row. */
-static bool emit_row(void *context, GError **error)
-{
-    Reader *reader = context;
-    g_string_truncate(reader->line, 0);
-    if (json_object_size(reader->misfits))
-        json_object_clear(reader->misfits);
-
-    for (unsigned i = 0; i < reader->fields->len; i++) {
-        Field *field = &g_array_index(reader->fields, Field, i);
-        if (!odbc_get(reader->odbc, i, field->kind == VALUE_BYTES, field->value, &field->is_null, error))
-            return false;
-        if (i)
-            g_string_append_c(reader->line, '\t');
-        if (!append_field(reader, field, error))
-            return false;
-    }
-
-    Batch *batch = reader->batch;
-    Row row = {.data = reader->line->str,
-               .size = reader->line->len,
-               .misfits = json_object_size(reader->misfits) ? reader->misfits : NULL};
-    if (reader->lists_unread)
-        return batch->unread.emit(&batch->unread, &row, error);
-
-    for (unsigned i = 0; i < reader->watermarks->len; i++)
-        reader->watermarks->pdata[i] = (void *)get_watermark(reader->watermark_fields->pdata[i]);
-    row.watermarks = (const char *const *)reader->watermarks->pdata;
-    return batch->emit(batch, &row, error);
-}
-
-/* SQL for the table or the query, after FROM. Newly allocated. */
-static char *spell_relation(const ConnectorContext *source, const Batch *batch)
-{
-    const char *query = json_text(source->settings, "query");
-    if (query)
-        return catalog_query_as_relation(query);
-    return g_strdup(json_text(batch->context, "table"));
-}
-
-static bool scan_rows(const ConnectorContext *source, Reader *reader, const Clause *filter, bool is_small,
+/* Gives each row that meets `condition` to `reader`. `is_small` says that they are known to be no more than a page. */
+static bool scan_rows(const BatchRows *rows, const Clause *condition, bool is_small, OdbcRowReader *reader,
                       GError **error)
 {
-    const json_t *context = reader->batch->context;
-    g_autofree char *from = spell_relation(source, reader->batch);
-    Scan scan = {.odbc = reader->odbc,
-                 .from = from,
-                 .paging = json_get(context, "paging"),
-                 .list = reader->list->str,
-                 .filter = filter,
-                 .is_small = is_small,
-                 .is_snapshot = json_flag(context, "is_snapshot"),
-                 .take_row = emit_row,
-                 .context = reader};
+    OdbcScan scan = {
+        .odbc = rows->odbc,
+        .from = rows->from,
+        .select_list = odbc_row_reader_select_list(reader),
+        .filter = condition,
+        .paging = rows->context->paging,
+        .is_small = is_small,
+        .is_snapshot = rows->context->is_snapshot,
+        .take_row = odbc_row_reader_emit,
+        .context = reader,
+    };
     return pages_scan(&scan, error);
 }
 
-static bool is_only_watermark(const ConnectorContext *source, const json_t *context, const char *name)
+/* Returns the plan's column of this name, or NULL. */
+static const SelectedColumn *find_column(const OdbcContext *context, const char *name)
 {
-    return json_has_text(json_get(source->settings, "watermark"), name) &&
-           !json_has_text(json_get(context, "key"), name) && !json_has_text(into_source_key(source->settings), name);
+    for (unsigned i = 0; i < context->columns->len; i++) {
+        const SelectedColumn *column = g_ptr_array_index(context->columns, i);
+        if (strcmp(column->name, name) == 0)
+            return column;
+    }
+    return NULL;
 }
 
-static bool list_unread(const ConnectorContext *source, Odbc *odbc, Batch *batch, const Clause *unread, GError **error)
+/* Whether the column `name` is a watermark, and is part of neither the source's key nor the collection's. */
+static bool is_only_watermark(const BatchRows *rows, const char *name)
 {
-    json_auto_t *columns = json_array();
-    json_each (name, batch->unread.columns) {
-        const json_t *column = catalog_find_column(json_get(batch->context, "columns"), json_string_value(name));
+    bool is_in_key = json_has_text(rows->context->key, name) || json_has_text(rows->settings->key, name);
+    return json_has_text(rows->settings->watermarks, name) && !is_in_key;
+}
+
+/* Emits the columns that the runner asks for, of each row that meets the condition `is_unread`. */
+static bool list_unread_rows(const BatchRows *rows, const Clause *is_unread, Batch *batch, GError **error)
+{
+    g_autoptr(OdbcRowReader) reader = odbc_row_reader_new(rows->odbc, batch, ROW_READER_UNREAD);
+    json_each (listed, batch->unread.columns) {
+        const char *name = json_string_value(listed);
+        const SelectedColumn *column = find_column(rows->context, name);
         if (!column)
-            return fail(error, ERROR_STALE_PLAN, "the plan has no column \"%s\"", json_string_value(name));
-        json_array_append(columns, (json_t *)column);
+            return fail(error, ERROR_STALE_PLAN, "the plan has no column \"%s\"", name);
+
+        /* A misfit is listed as NULL. If it is part of a key that the target has, that row would seem to be deleted. */
+        bool must_fit = !is_only_watermark(rows, name);
+        odbc_row_reader_add_column(reader, column, must_fit);
     }
 
-    g_auto(Reader) reader = reader_new(odbc, batch, columns);
-    reader.lists_unread = true;
-
-    /* A misfit is listed as NULL. If the target has such a key, its row would seem to be deleted. */
-    for (unsigned i = 0; i < reader.fields->len; i++) {
-        Field *field = &g_array_index(reader.fields, Field, i);
-        field->must_fit = !is_only_watermark(source, batch->context, field->name);
-    }
-    return scan_rows(source, &reader, unread, false, error);
+    return scan_rows(rows, is_unread, false, reader, error);
 }
 
-static bool report_unread(const ConnectorContext *source, Odbc *odbc, Batch *batch, const Tally *tally, GError **error)
+/* Lists or counts the batch's rows that do not pass the run's filter, as the runner asks. */
+static bool report_unread_rows(const BatchRows *rows, const DigestCounts *counts, Batch *batch, GError **error)
 {
-    if (batch->unread.detail == UNREAD_IGNORED || !json_get(batch->context, "filter"))
+    const Clause *filter = rows->context->filter;
+    if (batch->unread.detail == UNREAD_IGNORED || !filter)
         return true;
 
-    g_autoptr(Clause) range = clause_from_json(batch->spec);
-    g_autoptr(Clause) filter = clause_from_json(json_get(batch->context, "filter"));
-    g_autoptr(Clause) unread = clause_negate(filter);
-    clause_add(unread, " AND ", range);
+    g_autoptr(Clause) is_unread = clause_negate(filter);
+    clause_add(is_unread, " AND ", rows->share);
     if (batch->unread.detail == UNREAD_LISTED)
-        return list_unread(source, odbc, batch, unread, error);
+        return list_unread_rows(rows, is_unread, batch, error);
 
-    if (tally->unread >= 0) {
-        batch->unread.count = tally->unread;
+    if (counts->has_unread_count) {
+        batch->unread.count = counts->unread_count;
         return true;
     }
-    g_autofree char *from = spell_relation(source, batch);
-    return clause_count(unread, odbc, from, &batch->unread.count, error);
+    return clause_count(is_unread, rows->odbc, rows->from, &batch->unread.count, error);
 }
 
-static bool read_rows(const ConnectorContext *source, Odbc *odbc, Batch *batch, const Tally *tally, GError **error)
+/* Emits the batch's rows that pass the run's filter. */
+static bool emit_changed_rows(const BatchRows *rows, const DigestCounts *counts, Batch *batch, GError **error)
 {
-    const json_t *context = batch->context;
-    g_autoptr(Clause) range = clause_from_json(batch->spec);
-    g_autoptr(Clause) wanted = clause_new("%s", "");
-    clause_add(wanted, "", range);
-    if (json_get(context, "filter")) {
-        g_autoptr(Clause) filter = clause_from_json(json_get(context, "filter"));
-        clause_add(wanted, " AND ", filter);
+    const OdbcContext *context = rows->context;
+
+    g_autoptr(Clause) wanted = clause_new_empty();
+    clause_add(wanted, "", rows->share);
+    if (context->filter)
+        clause_add(wanted, " AND ", context->filter);
+
+    g_autoptr(OdbcRowReader) reader = odbc_row_reader_new(rows->odbc, batch, ROW_READER_READ);
+    for (unsigned i = 0; i < context->columns->len; i++)
+        odbc_row_reader_add_column(reader, g_ptr_array_index(context->columns, i), false);
+    json_each (name, context->watermarks)
+        odbc_row_reader_add_watermark(reader, json_string_value(name));
+
+    bool was_counted_small = counts->has_read_count && counts->read_count <= context->paging->page_rows;
+    bool is_small = was_counted_small || context->is_split;
+    return scan_rows(rows, wanted, is_small, reader, error);
+}
+
+/* Runs the statements of a batch, inside a snapshot if the plan has one. */
+static bool read_rows(const BatchRows *rows, Batch *batch, GError **error)
+{
+    const OdbcContext *context = rows->context;
+    if (context->is_snapshot) {
+        if (!odbc_begin_snapshot(rows->odbc, rows->settings->timeout_ms, error))
+            return false;
     }
 
-    g_auto(Reader) reader = reader_new(odbc, batch, json_get(context, "columns"));
-    reader_follow_watermarks(&reader, json_get(context, "watermarks"));
-    bool are_few = tally->read >= 0 && tally->read <= json_int(json_get(context, "paging"), "rows");
-    return scan_rows(source, &reader, wanted, are_few || json_flag(context, "is_split"), error);
+    DigestCounts counts;
+    if (!digest_take(rows->odbc, context->digest, context->filter, batch, &counts, error))
+        return false;
+
+    /* The unread rows come first. With no snapshot, a row that changes between these two steps is then reported twice,
+     * and never left out. */
+    if (!report_unread_rows(rows, &counts, batch, error))
+        return false;
+    if (!emit_changed_rows(rows, &counts, batch, error))
+        return false;
+
+    if (context->is_snapshot)
+        return odbc_end_snapshot(rows->odbc, error);
+    return true;
 }
 
-static bool read_batch(const ConnectorContext *source, Batch *batch, GError **error)
+/* Does the work of odbc_read(), but for saying in an error which source it is about. */
+static bool connect_and_read(const ConnectorContext *source, Batch *batch, GError **error)
 {
-    if (!json_get(batch->context, "paging"))
+    g_auto(OdbcContext) context = odbc_context_from_json(batch->context);
+    if (!context.paging)
         return fail(error, ERROR_STALE_PLAN, "the read was planned by another version of Tidemark");
 
     breakpoint("odbc.planned");
-    g_autoptr(Odbc) odbc = odbc_open(json_text(source->connection, "url"), error);
+    g_autoptr(Odbc) odbc = odbc_open(odbc_settings_url(source->connection), error);
     if (!odbc)
         return false;
-    bool is_snapshot = json_flag(batch->context, "is_snapshot");
-    if (is_snapshot && !odbc_begin_snapshot(odbc, json_int(source->settings, "timeout"), error))
-        return false;
 
-    /* With no snapshot, a row that changes between these two steps is reported twice, and never left out. */
-    Tally tally;
-    if (!digest_take(odbc, batch, &tally, error))
-        return false;
-    if (!report_unread(source, odbc, batch, &tally, error))
-        return false;
-    if (!read_rows(source, odbc, batch, &tally, error))
-        return false;
+    OdbcSettings settings = odbc_settings_from_json(source->settings);
+    g_autofree char *from = NULL;
+    if (settings.query)
+        from = odbc_relation_wrap_query(settings.query);
+    else
+        from = g_strdup(context.table);
 
-    return !is_snapshot || odbc_end_snapshot(odbc, error);
+    g_autoptr(Clause) share = clause_from_json(batch->spec);
+    BatchRows rows = {.odbc = odbc, .settings = &settings, .context = &context, .from = from, .share = share};
+    return read_rows(&rows, batch, error);
 }
 
 bool odbc_read(ConnectorContext *source, Batch *batch, GError **error)
 {
-    if (!read_batch(source, batch, error))
+    if (!connect_and_read(source, batch, error))
         return fail_while(error, "reading from %s", source->name);
     return true;
 }

@@ -1,4 +1,7 @@
-/* A connection through unixODBC, with its errors in classes. */
+/* A connection to a database through unixODBC. The rest of the connector reaches the driver through this.
+ *
+ * A session has one current result, which each new statement replaces. A function that fails gives the driver's
+ * message, with the class that diagnostic.h chooses for it. */
 #pragma once
 
 #include "common/base/json.h"
@@ -6,55 +9,69 @@
 
 typedef struct Odbc Odbc;
 
-/* A cluster's worker refuses a `url` that names a library, or a file outside its premises. */
+/* Connects, and returns a session that the caller frees. Fails with a config error if this worker does not allow what
+ * the connection string `url` names; see url.h. */
 Odbc *odbc_open(const char *url, GError **error);
+
+/* Rolls back any open transaction, and disconnects. */
 void odbc_free(Odbc *odbc);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Odbc, odbc_free)
 
-/* {KEY: value} of a connection string, with the keys in capitals. */
-json_t *odbc_parse_url(const char *url);
-/* What the database calls itself. */
+/* Returns what the database calls itself, such as "MariaDB". */
 const char *odbc_product(const Odbc *odbc);
 Dialect odbc_dialect(const Odbc *odbc);
-/* Newly allocated. */
+
+/* Returns `name` quoted as this database quotes identifiers, newly allocated. */
 char *odbc_quote_name(const Odbc *odbc, const char *name);
 
-/* Begins a result, in place of the last. `values`, which may be NULL, are those of the question marks: each a string,
- * null, bytes as [hex], or from odbc_time_parameter(). A value that the database will not take is a data error. */
-bool odbc_run(Odbc *odbc, const char *sql, const json_t *values, GError **error);
-/* A parameter that is sent as a date or a timestamp, so that no setting of the session can change its meaning. NULL
- * unless `text` is an ISO 8601 date, or such a time with no offset. */
-json_t *odbc_time_parameter(const char *text);
+/* Runs a statement, whose result becomes the current one. `parameters` is NULL, or an array with a value for each
+ * question mark; see parameter.h. A value that the database will not take fails with ERROR_DATA. */
+bool odbc_run(Odbc *odbc, const char *sql, const json_t *parameters, GError **error);
 
-/* Begins one of ODBC's catalog results, about a table. `schema` may be NULL. */
-typedef enum { LISTING_TABLES, LISTING_PRIMARY_KEY, LISTING_UNIQUE_INDEXES } CatalogListing;
+/* ODBC's catalog functions. Its manual lists the columns of each one's result. */
+typedef enum {
+    LISTING_TABLES,         /* SQLTables() */
+    LISTING_PRIMARY_KEY,    /* SQLPrimaryKeys() */
+    LISTING_UNIQUE_INDEXES, /* SQLStatistics() */
+} CatalogListing;
+
+/* Calls a catalog function about one table, whose result becomes the current one. `schema` may be NULL. */
 bool odbc_list(Odbc *odbc, CatalogListing listing, const char *schema, const char *table, GError **error);
 
-/* A transaction that is not committed is rolled back. */
+/* Begins a transaction for writing. It is rolled back unless odbc_commit() succeeds. */
 void odbc_begin(Odbc *odbc);
 bool odbc_commit(Odbc *odbc, GError **error);
 
-/* Has every statement between the two see one moment, in MySQL and SQLite. The second fails if that did not hold.
- * MySQL ends a session that is silent for `patience_ms`, so that a frozen reader does not block DDL for ever. */
-bool odbc_begin_snapshot(Odbc *odbc, int64_t patience_ms, GError **error);
+/* Begins a transaction in which every statement sees one moment. This is for MySQL and SQLite only. MySQL is told to
+ * end the session if it is silent for `max_idle_ms`, so that a frozen reader does not block DDL for ever. */
+bool odbc_begin_snapshot(Odbc *odbc, int64_t max_idle_ms, GError **error);
+
+/* Ends the transaction of odbc_begin_snapshot(). Fails with ERROR_TRANSIENT if the snapshot was lost on the way. */
 bool odbc_end_snapshot(Odbc *odbc, GError **error);
 
-/* [{name, type, is_varchar, is_time, is_required, scale, length}] of the result. `type` is the PostgreSQL type that
- * holds the column's values, `scale` the digits that it keeps after a point, or -1, and `length` the characters that
- * it holds, or 0. */
-json_t *odbc_describe(Odbc *odbc, GError **error);
-/* Moves to the next row, or sets `*has_row` to false. */
-bool odbc_fetch(Odbc *odbc, bool *has_row, GError **error);
-/* A column of that row, from 0 and in rising order, however long: as text, or its bytes. `*is_null` says if it is NULL.
- */
-bool odbc_get(Odbc *odbc, size_t column, bool as_bytes, GString *value, bool *is_null, GError **error);
-/* The rest of the result, as an array of rows, each an array of strings. What is NULL, or not UTF-8, is JSON null. */
-json_t *odbc_collect(Odbc *odbc, GError **error);
-/* Runs a statement and collects its result. */
-json_t *odbc_query(Odbc *odbc, const char *sql, const json_t *values, GError **error);
+/* Returns a new array with an OdbcColumn for each column of the current result. */
+GPtrArray *odbc_describe(Odbc *odbc, GError **error);
 
-/* A cell of a collected row; NULL if it is null or absent. */
-static inline const char *odbc_cell(const json_t *row, size_t column)
-{
-    return json_string_value(json_array_get(row, column));
-}
+/* Moves to the next row of the current result, and sets `*has_row` to whether there was one. */
+bool odbc_fetch(Odbc *odbc, bool *has_row, GError **error);
+
+/* Puts one value of the fetched row into `value`, as text or `as_bytes`, and sets `*is_null`. Columns count from 0, and
+ * must be got in rising order. A value of over 256 MiB fails with ERROR_DATA. */
+bool odbc_get(Odbc *odbc, size_t column, bool as_bytes, GString *value, bool *is_null, GError **error);
+
+/* Returns the rest of the current result, which should be small, as a new array of rows. Each row is an array of cells,
+ * and each cell a string, or JSON null for a value that is NULL or not UTF-8. */
+json_t *odbc_collect(Odbc *odbc, GError **error);
+
+/* Runs a statement, and returns its result as odbc_collect() does. */
+json_t *odbc_query(Odbc *odbc, const char *sql, const json_t *parameters, GError **error);
+
+/* Runs a statement, and sets `*value` to a newly allocated copy of its first row's first cell. That is NULL if the cell
+ * is null or there is no row. */
+bool odbc_query_value(Odbc *odbc, const char *sql, const json_t *parameters, char **value, GError **error);
+
+/* Returns one of the `cells` of a collected row. NULL if it is null or absent, or if `cells` is NULL. */
+const char *odbc_cell(const json_t *cells, size_t column);
+
+/* Whether one of the `cells` of a collected row is 1, which is how MySQL and SQLite spell true. */
+bool odbc_cell_is_true(const json_t *cells, size_t column);

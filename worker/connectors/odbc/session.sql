@@ -1,5 +1,6 @@
--- name: mysql_prelude
--- A server's defaults must not cut a value or a result. MariaDB alone reads the first comment, and MySQL the second.
+-- name: mysql_pin_settings
+-- Sets up a session of MySQL or MariaDB so that no default of the server's cuts a value or a result: UTF-8, UTC, strict
+-- mode, and no limit on rows or time. MariaDB alone reads the first comment, and MySQL the second.
 -- There is no empty string here, because until this has run it may mean NULL.
 SET character_set_client = utf8mb4, character_set_connection = utf8mb4, character_set_results = utf8mb4,
     time_zone = '+00:00',

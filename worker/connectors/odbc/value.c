@@ -3,187 +3,264 @@
 #include <math.h>
 
 #include "common/base/watermark.h"
-#include "common/config/setting.h"
 #include "common/db/sql.h"
 #include "worker/connectors/odbc/value.sql.h"
 
-#define DIGITS "0123456789"
+enum {
+    MAX_HOUR = 23,
+    MAX_MINUTE = 59,
+    MAX_SECOND = 59,
+    MAX_OFFSET_HOURS = 15,  /* that PostgreSQL accepts */
+    MICROSECOND_DIGITS = 6, /* all that PostgreSQL keeps of a second */
+    SAFE_BIGINT_DIGITS = 18,
+    SURROGATE_BYTES = 3,
+};
 
-/* Begins a value that SQLite gives in hex. */
-static const char HEX_MARK[] = "\x01tidemark hex\x01";
+static const char DIGITS[] = "0123456789";
 
-ValueKind value_kind_of(const char *type)
+/* Begins a value that SQLite has been asked to give in hex. No real text is likely to begin so. */
+static const char HEX_PREFIX[] = "\x01tidemark hex\x01";
+
+char *value_select_exactly(const Odbc *odbc, const OdbcColumn *column)
 {
-    static const struct {
-        const char *type;
-        ValueKind kind;
-    } KINDS[] = {
-        {"bytea", VALUE_BYTES},         {"bigint", VALUE_INTEGER},          {"numeric", VALUE_NUMBER},
-        {"real", VALUE_NUMBER},         {"double precision", VALUE_NUMBER}, {"boolean", VALUE_BOOLEAN},
-        {"date", VALUE_DATE},           {"timestamp", VALUE_TIMESTAMP},     {"uuid", VALUE_UUID},
-        {"timestamptz", VALUE_INSTANT},
-    };
-    for (size_t i = 0; i < G_N_ELEMENTS(KINDS); i++)
-        if (strcmp(KINDS[i].type, type) == 0)
-            return KINDS[i].kind;
-    return VALUE_TEXT;
-}
-
-char *value_select_exactly(const Odbc *odbc, const json_t *column)
-{
-    g_autofree char *name = odbc_quote_name(odbc, json_text(column, "name"));
+    g_autofree char *name = odbc_quote_name(odbc, column->name);
     Dialect dialect = odbc_dialect(odbc);
-    if (dialect == DIALECT_SQLITE && json_text_is(column, "type", "bytea"))
-        return g_strdup_printf("CAST(%s AS BLOB)", name);
-    if (dialect == DIALECT_SQLITE)
-        return sql_template(SQL_SQLITE_SELECT_EXACTLY, "it", name, "mark", HEX_MARK);
 
-    /* A FLOAT would be spelled with six digits. */
-    if (dialect == DIALECT_MYSQL && json_text_is(column, "type", "real"))
+    /* Any column of SQLite's may hold a value of any type. */
+    if (dialect == DIALECT_SQLITE) {
+        if (column->type == ODBC_TYPE_BYTEA)
+            return g_strdup_printf("CAST(%s AS BLOB)", name);
+        return sql_template(SQL_SQLITE_SELECT_EXACTLY, "name", name, "hex_prefix", HEX_PREFIX);
+    }
+
+    /* MySQL would spell a FLOAT with only six digits, so it is made a DOUBLE. */
+    if (dialect == DIALECT_MYSQL && column->type == ODBC_TYPE_REAL)
         return g_strdup_printf("%s + 0e0", name);
+
     return g_steal_pointer(&name);
 }
 
+/* Replaces `value`, which is HEX_PREFIX and pairs of hex digits, with the bytes that those spell. */
 static void decode_hex(GString *value)
 {
-    const char *hex = value->str + strlen(HEX_MARK);
+    /* The bytes are written from the start of the same buffer, and so stay behind the digits that are still to read. */
+    const char *hex = value->str + strlen(HEX_PREFIX);
     size_t size = 0;
-    for (; g_ascii_isxdigit(hex[0]) && g_ascii_isxdigit(hex[1]); hex += 2)
-        value->str[size++] = (char)(g_ascii_xdigit_value(hex[0]) << 4 | g_ascii_xdigit_value(hex[1]));
+    while (g_ascii_isxdigit(hex[0]) && g_ascii_isxdigit(hex[1])) {
+        int byte = 16 * g_ascii_xdigit_value(hex[0]) + g_ascii_xdigit_value(hex[1]);
+        value->str[size] = (char)byte;
+        size++;
+        hex += 2;
+    }
     g_string_truncate(value, size);
 }
 
-void value_restore(GString *value, ValueKind kind, Dialect dialect)
+void value_restore(GString *value, OdbcType type, Dialect dialect)
 {
-    if (dialect == DIALECT_SQLITE && kind != VALUE_BYTES && g_str_has_prefix(value->str, HEX_MARK))
+    if (dialect == DIALECT_SQLITE && type != ODBC_TYPE_BYTEA && g_str_has_prefix(value->str, HEX_PREFIX))
         decode_hex(value);
 
-    /* MariaDB gives a bit as a byte. */
-    if (kind == VALUE_BOOLEAN && value->len == 1 && (unsigned char)*value->str <= 1)
-        *value->str += '0';
+    /* MariaDB gives a bit as the byte 0 or 1, and not as a digit. */
+    if (type == ODBC_TYPE_BOOLEAN && value->len == 1 && (unsigned char)value->str[0] <= 1)
+        value->str[0] += '0';
 }
 
-static bool is_integer(const char *text)
+/* Returns what follows the minus sign at the start of `text`, or all of it if it has none. */
+static const char *skip_minus(const char *text)
 {
-    enum { SAFE_DIGITS = 18 };
-    const char *digits = text + (*text == '-');
-    size_t count = strspn(digits, DIGITS);
-    if (!count || digits[count])
-        return false;
-    return count <= SAFE_DIGITS || g_ascii_string_to_signed(text, 10, INT64_MIN, INT64_MAX, NULL, NULL);
+    if (*text == '-')
+        return text + 1;
+    return text;
 }
 
+/* Whether `text` is an integer that a bigint holds. */
+static bool is_bigint(const char *text)
+{
+    const char *digits = skip_minus(text);
+    size_t digit_count = strspn(digits, DIGITS);
+    if (digit_count == 0 || digits[digit_count] != '\0')
+        return false;
+
+    /* Nearly every value is too short to overflow, and need not be parsed. */
+    if (digit_count <= SAFE_BIGINT_DIGITS)
+        return true;
+    return g_ascii_string_to_signed(text, 10, INT64_MIN, INT64_MAX, NULL, NULL);
+}
+
+/* Whether `text` is a decimal, a float with an exponent, or SQLite's spelling of infinity. */
 static bool is_number(const char *text)
 {
-    const char *rest = text + (*text == '-');
+    const char *rest = skip_minus(text);
     if (strcmp(rest, "Inf") == 0)
         return true;
 
-    size_t whole = strspn(rest, DIGITS);
-    rest += whole;
-    size_t fraction = *rest == '.' ? strspn(rest + 1, DIGITS) : 0;
-    rest += *rest == '.' ? 1 + fraction : 0;
-    if (!whole && !fraction)
-        return false;
-    if (!*rest)
-        return true;
+    size_t whole_digits = strspn(rest, DIGITS);
+    rest += whole_digits;
 
+    size_t fraction_digits = 0;
+    if (*rest == '.') {
+        fraction_digits = strspn(rest + 1, DIGITS);
+        rest += 1 + fraction_digits;
+    }
+
+    if (whole_digits == 0 && fraction_digits == 0)
+        return false;
+    if (*rest == '\0')
+        return true;
+    if (g_ascii_tolower(*rest) != 'e')
+        return false;
+
+    /* An exponent must not take the number out of the range of a double, to infinity or to zero. */
     char *end;
     double number = g_ascii_strtod(text, &end);
-    return g_ascii_tolower(*rest) == 'e' && !*end && isfinite(number) && number != 0;
+    return *end == '\0' && isfinite(number) && number != 0;
 }
 
 static bool is_boolean(const char *text)
 {
     static const char *const SPELLINGS[] = {"0", "1", "f", "t", "false", "true", "n", "y", "no", "yes", "off", "on"};
-    for (size_t i = 0; i < G_N_ELEMENTS(SPELLINGS); i++)
+    for (size_t i = 0; i < G_N_ELEMENTS(SPELLINGS); i++) {
         if (g_ascii_strcasecmp(text, SPELLINGS[i]) == 0)
             return true;
+    }
     return false;
 }
 
-static int two_digits(const char *text)
+/* Returns the number that the first two characters of `text`, which are digits, spell. */
+static int read_two_digits(const char *text)
 {
     return 10 * (text[0] - '0') + (text[1] - '0');
 }
 
+/* Whether `text` begins with a date, as YYYY-MM-DD, that the calendar has. */
 static bool begins_with_date(const char *text)
 {
     if (!text_has_shape(text, "9999-99-99"))
         return false;
-    int year = 100 * two_digits(text) + two_digits(text + 2);
-    return g_date_valid_dmy((GDateDay)two_digits(text + 8), (GDateMonth)two_digits(text + 5), (GDateYear)year);
+
+    int year = 100 * read_two_digits(text) + read_two_digits(text + strlen("YY"));
+    int month = read_two_digits(text + strlen("YYYY-"));
+    int day = read_two_digits(text + strlen("YYYY-MM-"));
+    return g_date_valid_dmy((GDateDay)day, (GDateMonth)month, (GDateYear)year);
 }
 
-/* Skips a valid time of day, as far as PostgreSQL keeps its digits. */
+/* `text` is what follows a date, such as " 10:30:00.5+02:00". Returns what is left of it after as much of a valid time
+ * of day as PostgreSQL keeps, which here is "+02:00". Returns `text` itself if it does not begin with a time. */
 static const char *skip_time_of_day(const char *text)
 {
-    enum { MAX_FRACTION_DIGITS = 6 };
-    bool has_minutes = text_has_shape(text, " 99:99") || text_has_shape(text, "T99:99");
-    if (!has_minutes || two_digits(text + 1) > 23 || two_digits(text + 4) > 59)
+    if (!text_has_shape(text, " 99:99") && !text_has_shape(text, "T99:99"))
         return text;
-    text += strlen(" 00:00");
+    int hour = read_two_digits(text + strlen("T"));
+    int minute = read_two_digits(text + strlen("THH:"));
+    if (hour > MAX_HOUR || minute > MAX_MINUTE)
+        return text;
+    const char *rest = text + strlen("THH:MM");
 
-    if (!text_has_shape(text, ":99") || two_digits(text + 1) > 59)
-        return text;
-    text += strlen(":00");
+    if (!text_has_shape(rest, ":99") || read_two_digits(rest + strlen(":")) > MAX_SECOND)
+        return rest;
+    rest += strlen(":SS");
 
-    if (!text_has_shape(text, ".9"))
-        return text;
-    text += 1 + MIN(strspn(text + 1, DIGITS), MAX_FRACTION_DIGITS);
-    return text + MIN(strspn(text, "0"), MAX_FRACTION_DIGITS);
+    if (!text_has_shape(rest, ".9"))
+        return rest;
+    rest += strlen(".");
+    size_t fraction_digits = strspn(rest, DIGITS);
+    rest += MIN(fraction_digits, MICROSECOND_DIGITS);
+
+    /* Dropping a few further digits loses nothing if they are zeros. */
+    size_t zeros = strspn(rest, "0");
+    return rest + MIN(zeros, MICROSECOND_DIGITS);
 }
 
+/* Whether all of `text` is an offset from UTC that PostgreSQL accepts, as "+02:00". */
 static bool is_offset(const char *text)
 {
-    enum { MAX_OFFSET_H = 15 };
-    if ((*text != '+' && *text != '-') || !text_has_shape(text + 1, "99:99"))
+    if (!text_has_shape(text, "+99:99") && !text_has_shape(text, "-99:99"))
         return false;
-    return two_digits(text + 1) <= MAX_OFFSET_H && two_digits(text + 4) <= 59 && !text[strlen("+00:00")];
+
+    int hours = read_two_digits(text + strlen("+"));
+    int minutes = read_two_digits(text + strlen("+HH:"));
+    return hours <= MAX_OFFSET_HOURS && minutes <= MAX_MINUTE && text[strlen("+HH:MM")] == '\0';
 }
 
-static ValueFit check_time(const char *text, ValueKind kind)
+/* Judges `text` as a value of `type`, which is a date, a timestamp or a timestamptz. For example:
+ *
+ *                               date       timestamp   timestamptz
+ *   2024-01-31                  fits       fits        fits
+ *   2024-01-31 00:00:00         fits       fits        fits
+ *   2024-01-31 10:30Z           exceeds    fits        fits
+ *   2024-01-31 10:30+02:00      exceeds    exceeds     fits
+ *   2024-02-31                  doubtful   doubtful    doubtful */
+static ValueFit check_time(const char *text, OdbcType type)
 {
+    static const char *const UTC_ENDINGS[] = {"", "Z", "+00", "+00:00", NULL};
     if (!begins_with_date(text))
         return VALUE_DOUBTFUL;
 
-    const char *time = text + strlen("2000-01-01");
-    const char *rest = skip_time_of_day(time);
-    const char *dropped = kind == VALUE_DATE ? time : rest;
-    if (!*dropped || (kind == VALUE_INSTANT && rest > time && is_offset(rest)))
+    const char *after_date = text + strlen("YYYY-MM-DD");
+    const char *after_time = skip_time_of_day(after_date);
+    bool has_time = after_time > after_date;
+
+    /* The surplus is the end of the text, for which the type has no place. */
+    const char *surplus = type == ODBC_TYPE_DATE ? after_date : after_time;
+    if (*surplus == '\0')
         return VALUE_FITS;
-    if (dropped[strspn(dropped, " TZ+:.0")])
+    if (type == ODBC_TYPE_TIMESTAMPTZ && has_time && is_offset(after_time))
+        return VALUE_FITS;
+
+    /* Zeros and punctuation say only "midnight" or "UTC", and nothing is lost without them. */
+    bool surplus_has_meaning = surplus[strspn(surplus, " TZ+:.0")] != '\0';
+    if (surplus_has_meaning)
         return VALUE_EXCEEDS;
 
-    bool is_utc = g_strv_contains(SETTING_CHOICES("", "Z", "+00", "+00:00"), rest);
-    return rest > time && is_utc ? VALUE_FITS : VALUE_DOUBTFUL;
+    if (has_time && g_strv_contains(UTC_ENDINGS, after_time))
+        return VALUE_FITS;
+    return VALUE_DOUBTFUL;
 }
 
-static bool is_plainly_valid(const char *text, ValueKind kind)
+static ValueFit fits_if(bool is_plainly_valid)
 {
-    switch (kind) {
-    case VALUE_INTEGER:
-        return is_integer(text);
-    case VALUE_NUMBER:
-        return is_number(text);
-    case VALUE_BOOLEAN:
-        return is_boolean(text);
-    case VALUE_UUID:
-        return g_uuid_string_is_valid(text);
+    return is_plainly_valid ? VALUE_FITS : VALUE_DOUBTFUL;
+}
+
+ValueFit value_check(const GString *value, OdbcType type)
+{
+    if (type == ODBC_TYPE_BYTEA)
+        return VALUE_FITS;
+
+    /* GLib takes a NUL within the length for invalid too. */
+    if (!g_utf8_validate_len(value->str, value->len, NULL))
+        return VALUE_BAD_CHARACTERS;
+
+    switch (type) {
+    case ODBC_TYPE_DATE:
+    case ODBC_TYPE_TIMESTAMP:
+    case ODBC_TYPE_TIMESTAMPTZ:
+        return check_time(value->str, type);
+    case ODBC_TYPE_BIGINT:
+        return fits_if(is_bigint(value->str));
+    case ODBC_TYPE_NUMERIC:
+    case ODBC_TYPE_REAL:
+    case ODBC_TYPE_DOUBLE:
+        return fits_if(is_number(value->str));
+    case ODBC_TYPE_BOOLEAN:
+        return fits_if(is_boolean(value->str));
+    case ODBC_TYPE_UUID:
+        return fits_if(g_uuid_string_is_valid(value->str));
     default:
-        return true;
+        return VALUE_FITS;
     }
 }
 
-ValueFit value_check(const GString *value, ValueKind kind)
+/* Whether the `size` bytes at `text` begin with half of a UTF-16 surrogate pair, encoded as if it were a character.
+ * MySQL stores those, and UTF-8 forbids them. */
+static bool begins_with_surrogate(const char *text, size_t size)
 {
-    if (kind == VALUE_BYTES)
-        return VALUE_FITS;
-    if (!g_utf8_validate_len(value->str, value->len, NULL))
-        return VALUE_BAD_CHARACTERS;
-    if (kind == VALUE_DATE || kind == VALUE_TIMESTAMP || kind == VALUE_INSTANT)
-        return check_time(value->str, kind);
-    return is_plainly_valid(value->str, kind) ? VALUE_FITS : VALUE_DOUBTFUL;
+    if (size < SURROGATE_BYTES)
+        return false;
+
+    /* U+D800 to U+DFFF would be ED A0 80 to ED BF BF. */
+    const unsigned char *bytes = (const unsigned char *)text;
+    return bytes[0] == 0xED && bytes[1] >= 0xA0 && bytes[1] <= 0xBF && bytes[2] >= 0x80 && bytes[2] <= 0xBF;
 }
 
 int64_t value_repair(GString *value)
@@ -192,27 +269,37 @@ int64_t value_repair(GString *value)
     const char *rest = value->str;
     const char *end = value->str + value->len;
     int64_t count = 0;
-    for (const char *bad; !g_utf8_validate_len(rest, (size_t)(end - rest), &bad); count++) {
+
+    const char *bad;
+    while (!g_utf8_validate_len(rest, (size_t)(end - rest), &bad)) {
         g_string_append_len(repaired, rest, bad - rest);
         g_string_append(repaired, "\uFFFD");
+        count++;
 
-        /* MySQL stores half a surrogate pair as if it were a character, in three bytes. */
-        bool is_surrogate = end - bad >= 3 && (guchar)bad[0] == 0xED && ((guchar)bad[1] & 0xE0) == 0xA0 &&
-                            ((guchar)bad[2] & 0xC0) == 0x80;
-        rest = bad + (is_surrogate ? 3 : 1);
+        /* A surrogate's three bytes stand for one character, and so get one replacement. */
+        if (begins_with_surrogate(bad, (size_t)(end - bad)))
+            rest = bad + SURROGATE_BYTES;
+        else
+            rest = bad + 1;
     }
     g_string_append(repaired, rest);
+
     g_string_assign(value, repaired->str);
     return count;
 }
 
 void value_append_hex(GString *line, const GString *value)
 {
-    static const char HEX[] = "0123456789abcdef";
+    static const char HEX_DIGITS[] = "0123456789abcdef";
+
+    /* A value may be large, so the room is made at once and filled in directly. */
     size_t start = line->len;
-    char *to = g_string_set_size(line, start + 2 * value->len)->str + start;
+    g_string_set_size(line, start + 2 * value->len);
+    char *hex = line->str + start;
+
     for (size_t i = 0; i < value->len; i++) {
-        *to++ = HEX[(unsigned char)value->str[i] >> 4];
-        *to++ = HEX[value->str[i] & 15];
+        unsigned char byte = (unsigned char)value->str[i];
+        hex[2 * i] = HEX_DIGITS[byte / 16];
+        hex[2 * i + 1] = HEX_DIGITS[byte % 16];
     }
 }

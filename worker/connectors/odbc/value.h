@@ -1,20 +1,10 @@
-/* A value on its way from a driver to PostgreSQL: how it is selected with nothing lost, and whether it fits. */
+/* A value on its way from a driver to PostgreSQL: how it is selected with nothing lost, and whether it fits its type.
+ *
+ * Values come from the driver as text, except for bytes. Most functions here run for every value that is read. */
 #pragma once
 
+#include "worker/connectors/odbc/column.h"
 #include "worker/connectors/odbc/session.h"
-
-/* What must be checked of a column's values, by its PostgreSQL type. */
-typedef enum {
-    VALUE_TEXT,
-    VALUE_BYTES,
-    VALUE_INTEGER,
-    VALUE_NUMBER,
-    VALUE_BOOLEAN,
-    VALUE_DATE,
-    VALUE_TIMESTAMP,
-    VALUE_INSTANT,
-    VALUE_UUID,
-} ValueKind;
 
 typedef enum {
     VALUE_FITS,
@@ -23,15 +13,18 @@ typedef enum {
     VALUE_BAD_CHARACTERS, /* it has a NUL, or is not UTF-8 */
 } ValueFit;
 
-ValueKind value_kind_of(const char *type);
+/* Returns a newly allocated SQL expression that selects `column` in a form from which the driver loses nothing. Its
+ * values must be passed through value_restore(). */
+char *value_select_exactly(const Odbc *odbc, const OdbcColumn *column);
 
-/* SQL that selects a column, which is from odbc_describe(). Newly allocated. */
-char *value_select_exactly(const Odbc *odbc, const json_t *column);
-/* Undoes what that SQL, or the driver, did to a value to bring it here. */
-void value_restore(GString *value, ValueKind kind, Dialect dialect);
+/* Undoes, in place, what value_select_exactly() or the driver did to a value of `type` to bring it here. */
+void value_restore(GString *value, OdbcType type, Dialect dialect);
 
-ValueFit value_check(const GString *value, ValueKind kind);
-/* Puts U+FFFD for each bad character, and returns how many there were. */
+/* Judges whether a PostgreSQL column of `type` would hold `value` exactly. */
+ValueFit value_check(const GString *value, OdbcType type);
+
+/* Puts U+FFFD in place of each NUL and of each byte that is not UTF-8, and returns how many it put. */
 int64_t value_repair(GString *value);
 
+/* Appends two hex digits for each byte of `value` to `line`. */
 void value_append_hex(GString *line, const GString *value);
