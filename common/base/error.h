@@ -1,8 +1,18 @@
 /* Errors as values.
  *
- * A function that can fail returns false or NULL and sets the GError that it takes last. The error's
- * code is its class, which alone decides what the runner does next. Classify where the failure
- * happens, add context on the way up with fail_while(), and log once, at the top. */
+ * A function that can fail returns false or NULL, and sets the GError that it takes last. A caller that does not want
+ * the error passes NULL, and every function here that takes a `GError **` accepts that.
+ *
+ * The error's code is its class, which alone decides what a run does next. Give an error its class where the failure
+ * happens, add context on the way up with fail_while(), and log it once, at the top. Besides its class and its
+ * message, an error may have:
+ *
+ *   a setting       the dotted path of the setting that is at fault, such as "into.2.key"
+ *   a SQLSTATE      the code that PostgreSQL gave it
+ *   an object name  the name in a statement that PostgreSQL's error points at
+ *   a summary       a stand-in for a message that may quote rows' values
+ *
+ * An error that GLib itself has set has none of these, and no class. It leaves a process as ERROR_PERMANENT. */
 #pragma once
 
 #include <glib.h>
@@ -24,58 +34,88 @@ typedef enum {
     ERROR_STOPPED,      /* the consumer of a read has all the rows that it wants, so the read is to end early */
 } ErrorClass;
 
+/* Setting an error. `*error` must not be set yet. */
+
+/* Sets an error of the given class, with a message that is formatted as by printf(). */
 void error_set(GError **error, ErrorClass class, const char *format, ...) G_GNUC_PRINTF(3, 4);
 
-/* A config error about one setting, given as a dotted path, which the CLI turns into a line number.
- * The message is shown after the path, and reads on from it: "is missing", "must be ...". */
+/* Sets an ERROR_CONFIG about one setting. `setting` is a dotted path, which the command line turns into a line number.
+ * The message is shown after the path, so it must read on from it: "is missing", "must be a number". */
 void error_set_setting(GError **error, const char *setting, const char *format, ...) G_GNUC_PRINTF(3, 4);
 
-/* Records the SQLSTATE of an error that is already set. */
+/* Sets an ERROR_CONFIG about `setting`, for a failure that the setting's value has caused. The message is `complaint`,
+ * a colon, and the message of `cause`, as in "cannot be read: permission denied". The SQLSTATE, the object name and
+ * the summary of `cause` are kept. A retryable `cause` says nothing about the setting, so it is copied unchanged. */
+void error_blame_setting(GError **error, const GError *cause, const char *setting, const char *complaint);
+
+/* Adding to an error that is already set. */
+
+/* Puts what was being done, and a colon, in front of the message. An error about a setting is left as it is, because
+ * its message must read on from the setting's path. */
+void error_add_context(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* Records the error's SQLSTATE. */
 void error_set_sqlstate(GError **error, const char *sqlstate);
 
 /* Records the name in a statement that PostgreSQL's error points at, such as that of a missing column. */
 void error_set_object_name(GError **error, const char *name);
 
-/* Marks an error that is already set as one whose message may quote rows' values. `summary` says what went wrong
- * without any, and is what a webhook gets in place of the message. */
+/* Marks the error as one whose message may quote rows' values. `summary` says what went wrong without any, and is
+ * what a webhook gets in place of the message. */
 void error_set_summary(GError **error, const char *summary);
 
-/* Makes `cause` a config error about `setting`, after `verdict`, unless it may pass. */
-void error_blame_setting(GError **error, const GError *cause, const char *setting, const char *verdict);
-/* Puts what was being done in front of an error that is already set, unless that is about a setting. */
-void error_add_context(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* Changing the path of an error's setting, as the error passes up through the settings that enclose it. These three
+ * functions do nothing to an error that has no setting. */
 
-/* Puts `parent` in front of the path of the error's setting, if it has one. */
+/* Puts `parent` in front of the path: with "window", the path "lookback" becomes "window.lookback". */
 void error_nest_setting(GError **error, const char *parent);
 
-/* Puts `new` in place of `old`, where the path of the error's setting is that or goes on from it with a name. */
-void error_move_setting(GError **error, const char *old, const char *new);
-/* Nests it in an entry of a list, which a path counts from 1. */
+/* Puts the number of a list's entry in front of the path. `index` counts from 0 and a path counts from 1, so with the
+ * index 1, the path "key" becomes "2.key". */
 void error_nest_entry(GError **error, size_t index);
 
-/* The same three as expressions that are false, for `return fail(...)`. */
+/* Replaces `old_parent` at the start of the path. With "into" and "into.2", the path "into.key" becomes "into.2.key".
+ * A path that already goes on with a number, such as "into.1.key", is left as it is. */
+void error_move_setting(GError **error, const char *old_parent, const char *new_parent);
+
+/* error_set(), error_set_setting() and error_add_context() as expressions that are false, for `return fail(...)`. */
 #define fail(...) (error_set(__VA_ARGS__), false)
 #define fail_setting(...) (error_set_setting(__VA_ARGS__), false)
 #define fail_while(...) (error_add_context(__VA_ARGS__), false)
 
+/* Examining an error. These functions accept NULL for the error, and any text that they return belongs to it. */
+
+/* Whether the error has the given class. */
 bool error_is(const GError *error, ErrorClass class);
-/* Transient or busy. */
+
+/* Whether the error's class is ERROR_TRANSIENT or ERROR_BUSY, so that the same call may succeed later. */
 bool error_is_retryable(const GError *error);
+
+/* Returns the path of the setting that the error is about, or NULL. */
 const char *error_setting(const GError *error);
-/* The five-character code that PostgreSQL gave the error, or NULL. Decide by this and never by the message, which
- * follows the server's language. common/db/sqlstate.h names the codes. */
+
+/* Returns the five-character code that PostgreSQL gave the error, or NULL. Decide by this and never by the message,
+ * which follows the server's language. common/db/sqlstate.h names the codes. */
 const char *error_sqlstate(const GError *error);
+
 /* Whether the error's SQLSTATE is `code`, or is in the class of two characters that `code` gives. */
 bool error_has_sqlstate(const GError *error, const char *code);
-/* The name from error_set_object_name(), or NULL. Only db_describe() sets one. */
+
+/* Returns the name from error_set_object_name(), or NULL. Only db_describe() sets one. */
 const char *error_object_name(const GError *error);
-/* What to tell outsiders in place of a message that may quote rows' values, or NULL if the message is fit for them.
- * Every ERROR_DATA has a summary. */
+
+/* Returns what to tell outsiders in place of a message that may quote rows' values, or NULL if the message is fit for
+ * them. Every ERROR_DATA has a summary. */
 const char *error_summary(const GError *error);
 
-/* Its setting and its message as one sentence, with secrets redacted. Newly allocated. */
+/* Passing an error on. The caller frees each result. */
+
+/* Returns the error's setting and its message as one sentence for a person, with secrets redacted. */
 char *error_describe(const GError *error);
 
-/* {class, message, setting, sqlstate, summary}, with secrets redacted: the form in which an error leaves a process. */
+/* Returns {class, message, setting, sqlstate, summary}, which is the form in which an error leaves a process. The last
+ * three are left out if the error has none. Secrets are redacted, and a very long message is cut. */
 json_t *error_to_json(const GError *error);
+
+/* Makes an error from the result of error_to_json(). It never fails: an unknown class becomes ERROR_PERMANENT. */
 GError *error_from_json(const json_t *json);

@@ -7,7 +7,9 @@
 json_t *json_get(const json_t *object, const char *key)
 {
     json_t *value = json_object_get(object, key);
-    return json_is_null(value) ? NULL : value;
+    if (json_is_null(value))
+        return NULL;
+    return value;
 }
 
 const char *json_text(const json_t *object, const char *key)
@@ -32,17 +34,19 @@ bool json_text_is(const json_t *object, const char *key, const char *expected)
 
 bool json_has_text(const json_t *array, const char *text)
 {
-    json_each (item, array)
+    json_each (item, array) {
         if (g_strcmp0(json_string_value(item), text) == 0)
             return true;
+    }
     return false;
 }
 
 bool json_has_all_texts(const json_t *array, const json_t *texts)
 {
-    json_each (text, texts)
+    json_each (text, texts) {
         if (!json_has_text(array, json_string_value(text)))
             return false;
+    }
     return true;
 }
 
@@ -72,19 +76,25 @@ char *json_scalar_text(const json_t *value)
 {
     if (json_is_number(value) || json_is_boolean(value))
         return json_format(value);
-    return g_strdup(json_string_value(value));
+    if (json_is_string(value))
+        return g_strdup(json_string_value(value));
+    return NULL;
 }
 
 char *json_join(const json_t *array, const char *separator)
 {
     GString *joined = g_string_new(NULL);
-    json_each (item, array)
-        g_string_append_printf(joined, "%s%s", item_index ? separator : "", json_string_value(item));
+    json_each (item, array) {
+        if (item_index > 0)
+            g_string_append(joined, separator);
+        g_string_append_printf(joined, "%s", json_string_value(item));
+    }
     return g_string_free(joined, false);
 }
 
 char *json_format(const json_t *value)
 {
+    /* With jansson's default of 17 digits, a setting of 0.1 would be written as 0.10000000000000001. */
     return json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(DBL_DIG));
 }
 
