@@ -132,3 +132,25 @@ TEST_EACH(a_lookback_replaces_the_default_of_its_kind, LOOKBACKS)
     ck_assert_int_eq(lookback.duration_ms, row->expected.duration_ms);
     ck_assert_int_eq(lookback.count, row->expected.count);
 }
+
+static const struct {
+    const char *position;
+    const char *start;
+} STARTS[] = {
+    {"5000", "4000"},
+    {"1700000000", "1699999400"},
+    {"1700000000000", "1699999400000"},
+    {"2024-03-01", "2024-02-29"},
+    {"2024-03-01 00:05:00.25+02", "2024-02-29 23:55:00+02"},
+    {"2024-03-01T12:00:00Z", "2024-03-01T11:50:00Z"},
+    {"0001-01-01T00:00:00Z", "0001-01-01T00:00:00Z"},
+    {"1.5", "1.5"},
+    {"v10", "v10"},
+};
+
+TEST_EACH(a_read_starts_before_its_position_and_is_written_alike, STARTS)
+{
+    Lookback lookback;
+    ck_assert(lookback_parse(NULL, &lookback, NULL));
+    assert_made(lookback_apply(lookback, row->position), row->start);
+}
