@@ -1,97 +1,123 @@
 #include "coordinator/store/migrate.h"
 
+#include "common/db/migrate.h"
 #include "coordinator/store/migrate.sql.h"
 
-typedef struct {
-    const char *name;
-    const char *sql;
-} Migration;
-
-/* In order of name, which puts the numbered files first. */
-static const Migration MIGRATIONS[] = {
+static const MigrationFile FILES[] = {
 #include "migrations/all.h"
-    {},
 };
 
-static bool is_functions(const char *name)
+static char *compute_checksum(const MigrationFile *file)
 {
-    return g_str_has_prefix(name, "functions/");
+    return g_compute_checksum_for_string(G_CHECKSUM_SHA256, file->sql, -1);
 }
 
-static json_t *own_checksums(void)
+/* Returns {name: checksum} for the files that are built into this program. */
+static json_t *compute_own_checksums(void)
 {
     json_t *checksums = json_object();
-    for (const Migration *migration = MIGRATIONS; migration->name; migration++) {
-        g_autofree char *checksum = g_compute_checksum_for_string(G_CHECKSUM_SHA256, migration->sql, -1);
-        json_object_set_new(checksums, migration->name, json_string(checksum));
+    for (size_t i = 0; i < G_N_ELEMENTS(FILES); i++) {
+        g_autofree char *checksum = compute_checksum(&FILES[i]);
+        json_object_set_new(checksums, FILES[i].name, json_string(checksum));
     }
     return checksums;
 }
 
-static json_t *read_ledger(Db *db, GError **error)
+/* Returns {name: checksum} for the files that have run in the database, or a JSON null if none has. In a new database,
+ * it first creates the schema and the table that lists them. */
+static json_t *read_stored_checksums(Db *db, GError **error)
 {
-    bool exists;
-    if (!db_get_flag(db, SQL_HAS_LEDGER, NULL, &exists, error) || (!exists && !db_script(db, SQL_CREATE_LEDGER, error)))
+    bool has_table;
+    if (!db_get_flag(db, SQL_HAS_MIGRATION_TABLE, NULL, &has_table, error))
         return NULL;
-    return db_get_json(db, SQL_READ_LEDGER, NULL, error);
+
+    if (!has_table) {
+        if (!db_script(db, SQL_CREATE_MIGRATION_TABLE, error))
+            return NULL;
+    }
+
+    return db_get_json(db, SQL_READ_CHECKSUMS, NULL, error);
 }
 
-static int64_t own_version(void)
+/* Fails if a numbered file that has run in the database is not the same as this program's. The tables may then be other
+ * than this program expects, and running more files would not put that right. */
+static bool check_numbered_files(const json_t *stored_checksums, const json_t *own_checksums, GError **error)
 {
-    int64_t version = 0;
-    while (MIGRATIONS[version].name && !is_functions(MIGRATIONS[version].name))
-        version++;
-    return version;
-}
+    json_each_member (name, stored_checksum, stored_checksums) {
+        if (g_str_has_prefix(name, "functions/"))
+            continue;
 
-bool migrate_check_version(Db *db, GError **error)
-{
-    int64_t version;
-    if (!db_get_integer(db, SQL_READ_VERSION, NULL, &version, error))
-        return false;
-    return version <= own_version() ||
-           fail(error, ERROR_PERMANENT,
-                "the database has schema version %" G_GINT64_FORMAT ", and Tidemark " TIDEMARK_VERSION
-                " has version %" G_GINT64_FORMAT ". Upgrade this program",
-                version, own_version());
-}
-
-static bool check_ledger(const json_t *ledger, const json_t *own, GError **error)
-{
-    json_each_member (name, checksum, ledger)
-        if (!is_functions(name) && !json_equal(checksum, json_get(own, name)))
+        if (!json_equal(stored_checksum, json_get(own_checksums, name))) {
             return fail(error, ERROR_PERMANENT,
                         "the migration %s in the database has another checksum than this program's. "
                         "Use the build that made the database",
                         name);
-    return true;
-}
-
-static bool upgrade(Db *db, int *applied, GError **error)
-{
-    json_auto_t *own = own_checksums();
-    json_auto_t *ledger = read_ledger(db, error);
-    if (!ledger || !migrate_check_version(db, error) || !check_ledger(ledger, own, error))
-        return false;
-    if (json_equal(ledger, own))
-        return true;
-    if (!db_script(db, SQL_DROP_FUNCTIONS, error))
-        return false;
-    for (const Migration *migration = MIGRATIONS; migration->name; migration++) {
-        if (!is_functions(migration->name) && json_get(ledger, migration->name))
-            continue;
-        if (!db_script(db, migration->sql, error) ||
-            !db_exec(db, SQL_RECORD_MIGRATION, DB_ARGS(migration->name, json_text(own, migration->name)), error))
-            return fail_while(error, "%s", migration->name);
-        ++*applied;
+        }
     }
     return true;
 }
 
+/* Lists in `pending` the files that must run, and drops the functions if there are any such files. */
+static bool prepare_migration(Db *db, GPtrArray *pending, GError **error)
+{
+    json_auto_t *own_checksums = compute_own_checksums();
+    json_auto_t *stored_checksums = read_stored_checksums(db, error);
+    if (!stored_checksums)
+        return false;
+
+    /* The version is checked first, because a newer release's files would fail the other check with a worse message. */
+    if (!migrate_check_version(db, error))
+        return false;
+    if (!check_numbered_files(stored_checksums, own_checksums, error))
+        return false;
+
+    if (json_equal(stored_checksums, own_checksums))
+        return true;
+
+    /* Dropping every function also removes those that this release no longer has, or has with other parameters. */
+    if (!db_script(db, SQL_DROP_FUNCTIONS, error))
+        return false;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(FILES); i++) {
+        const MigrationFile *file = &FILES[i];
+        bool has_run_for_good = migration_is_numbered(file) && json_get(stored_checksums, file->name);
+        if (!has_run_for_good)
+            g_ptr_array_add(pending, (void *)file);
+    }
+    return true;
+}
+
+static bool read_version(Db *db, int64_t *version, GError **error)
+{
+    return db_get_integer(db, SQL_READ_VERSION, NULL, version, error);
+}
+
+static bool record_file(Db *db, const MigrationFile *file, GError **error)
+{
+    g_autofree char *checksum = compute_checksum(file);
+    return db_exec(db, SQL_RECORD_FILE, DB_ARGS(file->name, checksum), error);
+}
+
+static const MigrationSchema SCHEMA = {
+    .files = FILES,
+    .file_count = G_N_ELEMENTS(FILES),
+    .lock_name = "tidemark migrate",
+    .version_error_prefix = "the database has schema version",
+    .file_error_prefix = "",
+    .read_version = read_version,
+    .prepare = prepare_migration,
+    .record_file = record_file,
+};
+
+bool migrate_check_version(Db *db, GError **error)
+{
+    int64_t version;
+    return migration_read_version(&SCHEMA, db, &version, error);
+}
+
 bool migrate(Db *db, int *applied, GError **error)
 {
-    *applied = 0;
-    if (!db_script(db, SQL_BEGIN_MIGRATION, error) || !upgrade(db, applied, error) || !db_commit(db, error))
+    if (!migration_run(&SCHEMA, db, applied, error))
         return fail_while(error, "migrating schema tidemark");
     return true;
 }

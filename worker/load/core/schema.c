@@ -1,100 +1,110 @@
 #include "worker/load/core/schema.h"
 
+#include "common/db/migrate.h"
 #include "worker/load/core/schema.sql.h"
 
-typedef struct {
-    const char *name;
-    const char *sql;
-} Migration;
-
-/* In order of name, which puts the numbered files first. */
-static const Migration MIGRATIONS[] = {
+static const MigrationFile FILES[] = {
 #include "migrations/target.h"
 };
 
-/* The number that a file's name begins with, or 0 for a file of functions. */
-static int64_t migration_number(const Migration *migration)
-{
-    return g_ascii_strtoll(migration->name + strlen("target/"), NULL, 10);
-}
+static bool read_version(Db *db, int64_t *version, GError **error);
+static bool prepare_migration(Db *db, GPtrArray *pending, GError **error);
+static bool write_version(Db *db, int64_t version, GError **error);
 
-static int64_t own_version(void)
-{
-    int64_t version = 0;
-    for (size_t i = 0; i < G_N_ELEMENTS(MIGRATIONS); i++)
-        version = MAX(version, migration_number(&MIGRATIONS[i]));
-    return version;
-}
+static const MigrationSchema SCHEMA = {
+    .files = FILES,
+    .file_count = G_N_ELEMENTS(FILES),
+    .lock_name = "tidemark_load",
+    .version_error_prefix = "schema tidemark_load in the target has version",
+    .file_error_prefix = "migrating schema tidemark_load in the target, with ",
+    .read_version = read_version,
+    .prepare = prepare_migration,
+    .record_version = write_version,
+};
 
-/* Sets `*version` to 0 if there is no schema. Fails if it is newer than this program. */
+/* Reads the version of the target's schema, which is 0 if the target has no such schema. */
 static bool read_version(Db *db, int64_t *version, GError **error)
 {
-    if (!db_get_integer(db, SQL_COUNT_LANDMARKS, NULL, version, error))
-        return false;
-    if (*version > 1 && !db_get_integer(db, SQL_READ_VERSION, NULL, version, error))
+    int64_t table_count;
+    if (!db_get_integer(db, SQL_COUNT_VERSION_TABLES, NULL, &table_count, error))
         return false;
 
-    if (*version > own_version())
-        return fail(error, ERROR_PERMANENT,
-                    "schema tidemark_load in the target has version %" G_GINT64_FORMAT
-                    ", and Tidemark " TIDEMARK_VERSION " has version %" G_GINT64_FORMAT ". Upgrade this program",
-                    *version, own_version());
-    return true;
+    /* The table that holds the version came with version 2. Before that, the count of tables is the version. */
+    if (table_count < 2) {
+        *version = table_count;
+        return true;
+    }
+    return db_get_integer(db, SQL_READ_VERSION, NULL, version, error);
 }
 
-static bool run_migrations(Db *db, GError **error)
+static bool write_version(Db *db, int64_t version, GError **error)
 {
-    /* Another process may have migrated while we waited for the lock. */
+    return db_exec(db, SQL_WRITE_VERSION, DB_ARGS(version), error);
+}
+
+/* Lists in `pending` the files that must run, and creates the schema for them if it is missing. */
+static bool prepare_migration(Db *db, GPtrArray *pending, GError **error)
+{
     int64_t version;
-    if (!db_exec(db, SQL_LOCK_SCHEMA, NULL, error))
+    if (!migration_read_version(&SCHEMA, db, &version, error))
         return false;
-    if (!read_version(db, &version, error))
-        return false;
-    if (version == own_version())
+    if (version == migration_latest_version(&SCHEMA))
         return true;
 
     if (!db_exec(db, SQL_CREATE_SCHEMA, NULL, error))
         return fail_while(error, "creating schema tidemark_load in the target");
 
-    for (size_t i = 0; i < G_N_ELEMENTS(MIGRATIONS); i++) {
-        int64_t number = migration_number(&MIGRATIONS[i]);
-        bool has_run = number > 0 && number <= version;
-        if (!has_run && !db_script(db, MIGRATIONS[i].sql, error))
-            return fail_while(error, "migrating schema tidemark_load in the target, with %s", MIGRATIONS[i].name);
+    /* The files of functions run in every migration. */
+    for (size_t i = 0; i < G_N_ELEMENTS(FILES); i++) {
+        const MigrationFile *file = &FILES[i];
+        if (!migration_is_numbered(file) || migration_number(file) > version)
+            g_ptr_array_add(pending, (void *)file);
     }
-    return db_exec(db, SQL_WRITE_VERSION, DB_ARGS(own_version()), error);
+    return true;
+}
+
+/* Sets `*is_current` if there is nothing to migrate. Every run asks, and that is nearly always the answer, so this
+ * takes no lock. Fails if the schema is newer than this program. */
+static bool check_is_current(Db *db, bool *is_current, GError **error)
+{
+    int64_t version;
+    if (!migration_read_version(&SCHEMA, db, &version, error))
+        return false;
+
+    *is_current = version == migration_latest_version(&SCHEMA);
+    return true;
 }
 
 bool schema_migrate(Db *db, GError **error)
 {
-    int64_t version;
-    if (!read_version(db, &version, error))
+    bool is_current;
+    if (!check_is_current(db, &is_current, error))
         return false;
-    if (version == own_version())
+    if (is_current)
         return true;
 
-    if (!db_script(db, SQL_BEGIN_MIGRATION, error))
-        return false;
-    if (!run_migrations(db, error))
-        return false;
-    return db_commit(db, error);
+    int files_run;
+    return migration_run(&SCHEMA, db, &files_run, error);
 }
 
 bool schema_migrate_in_transaction(Db *db, GError **error)
 {
-    int64_t version;
-    if (!read_version(db, &version, error))
+    bool is_current;
+    if (!check_is_current(db, &is_current, error))
         return false;
-    if (version == own_version())
+    if (is_current)
         return true;
-    return run_migrations(db, error);
+
+    int files_run;
+    return migration_run_in_transaction(&SCHEMA, db, &files_run, error);
 }
 
 bool schema_exists(Db *db, bool *exists, GError **error)
 {
-    int64_t landmarks;
-    if (!db_get_integer(db, SQL_COUNT_LANDMARKS, NULL, &landmarks, error))
+    int64_t table_count;
+    if (!db_get_integer(db, SQL_COUNT_VERSION_TABLES, NULL, &table_count, error))
         return false;
-    *exists = landmarks > 0;
+
+    *exists = table_count > 0;
     return true;
 }

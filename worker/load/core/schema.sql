@@ -1,5 +1,6 @@
--- name: count_landmarks
--- 0 for no schema, 1 for version 1, which has no table of its version, and 2 for any later one.
+-- name: count_version_tables
+-- Counts the two tables that tell the versions apart. Returns 0 if there is no schema, 1 for version 1, which has no
+-- table `version`, and 2 for any later version.
 -- This reads the catalog because the cache of to_regclass() may date from before the wait for the migration's lock.
 SELECT count(*) FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
 WHERE nspname = 'tidemark_load' AND relname IN ('receipt', 'version')
@@ -9,13 +10,6 @@ SELECT version FROM tidemark_load.version
 
 -- name: write_version
 UPDATE tidemark_load.version SET version = $1
-
--- name: begin_migration
--- A migrator that freezes must not hold the others up for long.
-BEGIN; SET LOCAL idle_in_transaction_session_timeout = '10s'
-
--- name: lock_schema
-SELECT pg_advisory_xact_lock(hashtextextended('tidemark_load', 0))
 
 -- name: create_schema
 DO $$ BEGIN
