@@ -9,6 +9,7 @@ typedef enum {
     QUOTES_NOTHING, /* it is about the server, the statement or the schema */
 } Quoting;
 
+/* How to treat the errors whose SQLSTATE begins with `prefix`. */
 typedef struct {
     const char *prefix;
     ErrorClass class;
@@ -18,54 +19,69 @@ typedef struct {
 
 /* The first rule whose prefix matches a SQLSTATE applies, and the last rule matches every one. */
 static const StateRule STATE_RULES[] = {
-    /* Raised by our own functions. */
-    {"TM001", ERROR_LEASE_HELD, QUOTES_NOTHING},
-    {"TM002", ERROR_LEASE_LOST, QUOTES_NOTHING},
-    {"TM003", ERROR_CONFIG, QUOTES_NOTHING},
-    {"TM005", ERROR_DATA, QUOTES_VALUES, "a row was rejected"},
+    /* Our own SQL functions raise these. See migrations/functions/lease.sql and sqlstate.h. */
+    {.prefix = "TM001", .class = ERROR_LEASE_HELD, .quoting = QUOTES_NOTHING},
+    {.prefix = "TM002", .class = ERROR_LEASE_LOST, .quoting = QUOTES_NOTHING},
+    {.prefix = "TM003", .class = ERROR_CONFIG, .quoting = QUOTES_NOTHING},
+    {.prefix = "TM005", .class = ERROR_DATA, .quoting = QUOTES_VALUES, .summary = "a row was rejected"},
 
-    {"08", ERROR_TRANSIENT, QUOTES_NOTHING},    /* connection */
-    {"25006", ERROR_TRANSIENT, QUOTES_NOTHING}, /* read-only, as a server is between failover and promotion */
-    {"25P03", ERROR_TRANSIENT, QUOTES_NOTHING}, /* idle_in_transaction_session_timeout */
-    {"25P04", ERROR_TRANSIENT, QUOTES_NOTHING}, /* transaction_timeout */
-    {"40", ERROR_TRANSIENT, QUOTES_NOTHING},    /* deadlock, or conflict with recovery */
-    {"53", ERROR_TRANSIENT, QUOTES_NOTHING},    /* out of disk, memory or connections */
-    {"55P03", ERROR_TRANSIENT, QUOTES_NOTHING}, /* lock_timeout */
-    {"57", ERROR_TRANSIENT, QUOTES_NOTHING},    /* cancelled, or shutting down */
-    {"58", ERROR_TRANSIENT, QUOTES_NOTHING},    /* I/O */
+    /* These may pass by themselves. */
+    {.prefix = "08", .class = ERROR_TRANSIENT, .quoting = QUOTES_NOTHING},    /* connection */
+    {.prefix = "25006", .class = ERROR_TRANSIENT, .quoting = QUOTES_NOTHING}, /* read-only, as during a failover */
+    {.prefix = "25P03", .class = ERROR_TRANSIENT, .quoting = QUOTES_NOTHING}, /* idle_in_transaction_session_timeout */
+    {.prefix = "25P04", .class = ERROR_TRANSIENT, .quoting = QUOTES_NOTHING}, /* transaction_timeout */
+    {.prefix = "40", .class = ERROR_TRANSIENT, .quoting = QUOTES_NOTHING},    /* deadlock, or conflict with recovery */
+    {.prefix = "53", .class = ERROR_TRANSIENT, .quoting = QUOTES_NOTHING},    /* out of disk, memory or connections */
+    {.prefix = "55P03", .class = ERROR_TRANSIENT, .quoting = QUOTES_NOTHING}, /* lock_timeout */
+    {.prefix = "57", .class = ERROR_TRANSIENT, .quoting = QUOTES_NOTHING},    /* cancelled, or shutting down */
+    {.prefix = "58", .class = ERROR_TRANSIENT, .quoting = QUOTES_NOTHING},    /* I/O */
 
-    {"21", ERROR_DATA, QUOTES_VALUES, "there are several rows where one is expected"},
-    {"22", ERROR_DATA, QUOTES_VALUES, "a value is not valid"},
-    {"23502", ERROR_DATA, QUOTES_ROW, "a row violates a not-null constraint"},
-    {"23503", ERROR_DATA, QUOTES_VALUES, "a row violates a foreign key"},
-    {"23505", ERROR_DATA, QUOTES_VALUES, "a row violates a unique constraint"},
-    {"23514", ERROR_DATA, QUOTES_ROW, "a row violates a check or partition constraint"},
-    {"23", ERROR_DATA, QUOTES_VALUES, "a row violates a constraint"},
-    {"44", ERROR_DATA, QUOTES_ROW, "a row violates a view's check option"},
-    {"54000", ERROR_DATA, QUOTES_VALUES, "a value or a row is too large"},
-    {"P0001", ERROR_DATA, QUOTES_VALUES, "a trigger or a function raised an error"},
+    /* A row is at fault. */
+    {.prefix = "21",
+     .class = ERROR_DATA,
+     .quoting = QUOTES_VALUES,
+     .summary = "there are several rows where one is expected"},
+    {.prefix = "22", .class = ERROR_DATA, .quoting = QUOTES_VALUES, .summary = "a value is not valid"},
+    {.prefix = "23502", .class = ERROR_DATA, .quoting = QUOTES_ROW, .summary = "a row violates a not-null constraint"},
+    {.prefix = "23503", .class = ERROR_DATA, .quoting = QUOTES_VALUES, .summary = "a row violates a foreign key"},
+    {.prefix = "23505", .class = ERROR_DATA, .quoting = QUOTES_VALUES, .summary = "a row violates a unique constraint"},
+    {.prefix = "23514",
+     .class = ERROR_DATA,
+     .quoting = QUOTES_ROW,
+     .summary = "a row violates a check or partition constraint"},
+    {.prefix = "23", .class = ERROR_DATA, .quoting = QUOTES_VALUES, .summary = "a row violates a constraint"},
+    {.prefix = "44", .class = ERROR_DATA, .quoting = QUOTES_ROW, .summary = "a row violates a view's check option"},
+    {.prefix = "54000", .class = ERROR_DATA, .quoting = QUOTES_VALUES, .summary = "a value or a row is too large"},
+    {.prefix = "P0001",
+     .class = ERROR_DATA,
+     .quoting = QUOTES_VALUES,
+     .summary = "a trigger or a function raised an error"},
 
-    {"28", ERROR_AUTH, QUOTES_NOTHING},
+    /* The login was refused. */
+    {.prefix = "28", .class = ERROR_AUTH, .quoting = QUOTES_NOTHING},
 
-    {"0A", ERROR_PERMANENT, QUOTES_NOTHING}, /* not supported */
-    {"25", ERROR_PERMANENT, QUOTES_NOTHING}, /* the transaction's state */
-    {"2B", ERROR_PERMANENT, QUOTES_NOTHING}, /* dependent objects */
-    {"3D", ERROR_PERMANENT, QUOTES_NOTHING}, /* no such database */
-    {"3F", ERROR_PERMANENT, QUOTES_NOTHING}, /* no such schema */
-    {"42", ERROR_PERMANENT, QUOTES_NOTHING}, /* syntax, names and privileges */
-    {"55", ERROR_PERMANENT, QUOTES_NOTHING}, /* an object's state */
-    {"", ERROR_PERMANENT, QUOTES_VALUES},
+    /* These would only fail again. */
+    {.prefix = "0A", .class = ERROR_PERMANENT, .quoting = QUOTES_NOTHING}, /* not supported */
+    {.prefix = "25", .class = ERROR_PERMANENT, .quoting = QUOTES_NOTHING}, /* the transaction's state */
+    {.prefix = "2B", .class = ERROR_PERMANENT, .quoting = QUOTES_NOTHING}, /* dependent objects */
+    {.prefix = "3D", .class = ERROR_PERMANENT, .quoting = QUOTES_NOTHING}, /* no such database */
+    {.prefix = "3F", .class = ERROR_PERMANENT, .quoting = QUOTES_NOTHING}, /* no such schema */
+    {.prefix = "42", .class = ERROR_PERMANENT, .quoting = QUOTES_NOTHING}, /* syntax, names and privileges */
+    {.prefix = "55", .class = ERROR_PERMANENT, .quoting = QUOTES_NOTHING}, /* an object's state */
+    {.prefix = "", .class = ERROR_PERMANENT, .quoting = QUOTES_VALUES},
 };
 
-/* libpq gives no SQLSTATE for a refused login. In another language, it is merely retried. */
+/* libpq gives no SQLSTATE for a refused login, so this one decision has to rest on the server's words. If the server
+ * speaks another language, no pattern matches, and the login is merely retried. */
 static const struct {
     const char *pattern;
     ErrorClass class;
 } REFUSALS[] = {
-    {"too many (clients|connections)|connection slots are reserved|no more connections allowed", ERROR_BUSY},
-    {"the database system is", ERROR_BUSY}, /* starting up, shutting down, or in recovery */
-    {"authentication failed|no password supplied", ERROR_AUTH},
-    {"does not exist|pg_hba\\.conf|permission denied for database", ERROR_PERMANENT},
+    {.pattern = "too many (clients|connections)|connection slots are reserved|no more connections allowed",
+     .class = ERROR_BUSY},
+    {.pattern = "the database system is", .class = ERROR_BUSY}, /* starting up, shutting down, or in recovery */
+    {.pattern = "authentication failed|no password supplied", .class = ERROR_AUTH},
+    {.pattern = "does not exist|pg_hba\\.conf|permission denied for database", .class = ERROR_PERMANENT},
 };
 
 /* The fields of an error that hold names from the schema, and never values. */
@@ -73,25 +89,35 @@ static const struct {
     int code;
     const char *label;
 } NAME_FIELDS[] = {
-    {PG_DIAG_TABLE_NAME, "table"},
-    {PG_DIAG_COLUMN_NAME, "column"},
-    {PG_DIAG_DATATYPE_NAME, "type"},
-    {PG_DIAG_CONSTRAINT_NAME, "constraint"},
+    {.code = PG_DIAG_TABLE_NAME, .label = "table"},
+    {.code = PG_DIAG_COLUMN_NAME, .label = "column"},
+    {.code = PG_DIAG_DATATYPE_NAME, .label = "type"},
+    {.code = PG_DIAG_CONSTRAINT_NAME, .label = "constraint"},
 };
+
+/* Returns the class of the first of REFUSALS that matches. Any other failure of a connection may pass. */
+static ErrorClass classify_connection_failure(const char *message)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(REFUSALS); i++) {
+        if (g_regex_match_simple(REFUSALS[i].pattern, message, G_REGEX_RAW, 0))
+            return REFUSALS[i].class;
+    }
+    return ERROR_TRANSIENT;
+}
 
 void db_error_from_connection(const PGconn *connection, GError **error)
 {
     const char *message = PQerrorMessage(connection);
-    ErrorClass class = ERROR_TRANSIENT;
-    for (size_t i = 0; i < G_N_ELEMENTS(REFUSALS) && class == ERROR_TRANSIENT; i++)
-        if (g_regex_match_simple(REFUSALS[i].pattern, message, G_REGEX_RAW, 0))
-            class = REFUSALS[i].class;
 
+    /* libpq's messages run over several indented lines, and ours are one line. */
     g_auto(GStrv) lines = g_regex_split_simple("\\s*\n\\s*", message, G_REGEX_RAW, 0);
     g_autofree char *line = g_strjoinv(" ", lines);
-    error_set(error, class, "%s", g_strchomp(line));
+    g_strchomp(line);
+
+    error_set(error, classify_connection_failure(message), "%s", line);
 }
 
+/* Returns the first of STATE_RULES that matches. The last one has an empty prefix, so the search always ends. */
 static const StateRule *find_rule(const char *sqlstate)
 {
     const StateRule *rule = STATE_RULES;
@@ -100,14 +126,17 @@ static const StateRule *find_rule(const char *sqlstate)
     return rule;
 }
 
-/* A user's trigger may RAISE any text under any SQLSTATE, so the code alone does not clear such an error. */
+/* Whether the message or the detail of a failed result may have rows' values in it. */
 static bool may_quote_data(const PGresult *result, const StateRule *rule)
 {
     if (rule->quoting != QUOTES_NOTHING)
         return true;
 
+    /* A user's trigger may RAISE any text under any SQLSTATE, so the code alone does not clear such an error.
+     * exec_stmt_raise is the function inside PostgreSQL that carries out a RAISE. */
     bool was_raised = g_strcmp0(PQresultErrorField(result, PG_DIAG_SOURCE_FUNCTION), "exec_stmt_raise") == 0;
-    return was_raised && !g_str_has_prefix(rule->prefix, "TM");
+    bool is_our_own = g_str_has_prefix(rule->prefix, "TM");
+    return was_raised && !is_our_own;
 }
 
 /* The context of a failed COPY has the form `COPY table, line 5, column name: "data"`, where the data may be the
@@ -127,23 +156,30 @@ static void append_copy_position(GString *message, const PGresult *result)
     }
 }
 
+/* Joins the server's message, its detail and its hint into one line. A detail that is a whole row is left out. */
 static char *build_message(const PGresult *result, const StateRule *rule)
 {
     GString *message = g_string_new(PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY));
     if (rule->class == ERROR_DATA)
         append_copy_position(message, result);
 
-    const char *detail = rule->quoting == QUOTES_ROW ? NULL : PQresultErrorField(result, PG_DIAG_MESSAGE_DETAIL);
-    if (detail)
-        g_string_append_printf(message, ". %s", detail);
+    /* PostgreSQL ends a detail with a full stop, and a message without one. */
+    const char *separator = ". ";
+    const char *detail = PQresultErrorField(result, PG_DIAG_MESSAGE_DETAIL);
+    if (detail && rule->quoting != QUOTES_ROW) {
+        g_string_append_printf(message, "%s%s", separator, detail);
+        separator = " ";
+    }
 
     const char *hint = PQresultErrorField(result, PG_DIAG_MESSAGE_HINT);
     if (hint)
-        g_string_append_printf(message, "%s%s", detail ? " " : ". ", hint);
+        g_string_append_printf(message, "%s%s", separator, hint);
 
     return g_string_free(message, false);
 }
 
+/* Says what went wrong with names from the schema only, as in: a row violates a unique constraint (table "orders",
+ * constraint "orders_pkey", SQLSTATE 23505). */
 static char *build_summary(const PGresult *result, const StateRule *rule)
 {
     g_autoptr(GString) facts = g_string_new(NULL);
@@ -154,7 +190,9 @@ static char *build_summary(const PGresult *result, const StateRule *rule)
     }
     sql_append(facts, ", ", "SQLSTATE %s", PQresultErrorField(result, PG_DIAG_SQLSTATE));
 
-    return g_strdup_printf("%s (%s)", rule->summary ?: "PostgreSQL reported an error", facts->str);
+    if (!rule->summary)
+        return g_strdup_printf("PostgreSQL reported an error (%s)", facts->str);
+    return g_strdup_printf("%s (%s)", rule->summary, facts->str);
 }
 
 void db_error_from_result(const PGresult *result, GError **error)

@@ -1,6 +1,6 @@
 /* Turns what libpq reports into errors: gives each its class, and keeps rows out of its message.
  *
- * Only common/db/db.c uses this. */
+ * Only db.c and db_transport.c use this. */
 #pragma once
 
 #include <libpq-fe.h>
