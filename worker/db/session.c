@@ -6,63 +6,75 @@ typedef struct {
     Db *db;
     char *url;
     bool writes;
-    int64_t released_ms; /* 0 while it is in use */
-} Entry;
+    bool is_idle;
+    int64_t idle_since_ms;
+} OpenSession;
 
-static GList *entries;
+/* Every OpenSession of this process, whether it is in use or idle, with the newest first. */
+static GList *open_sessions;
 
-static void close_entry(GList *link)
+/* Disconnects a session, removes it from `open_sessions`, and frees it. */
+static void close_session(OpenSession *session)
 {
-    Entry *entry = link->data;
-    db_free(entry->db);
-    g_free(entry->url);
-    g_free(entry);
-    entries = g_list_delete_link(entries, link);
+    open_sessions = g_list_remove(open_sessions, session);
+    db_free(session->db);
+    g_free(session->url);
+    g_free(session);
 }
 
 bool sessions_close_idle(int age_ms)
 {
-    for (GList *link = entries, *next; link; link = next) {
-        next = link->next;
-        const Entry *entry = link->data;
-        if (entry->released_ms && clock_now_ms() - entry->released_ms >= age_ms)
-            close_entry(link);
+    GList *link = open_sessions;
+    while (link) {
+        /* Closing a session frees its link, so the loop moves on first. */
+        OpenSession *session = link->data;
+        link = link->next;
+
+        if (session->is_idle && clock_now_ms() - session->idle_since_ms >= age_ms)
+            close_session(session);
     }
-    return entries != NULL;
+    return open_sessions != NULL;
 }
 
-static Db *reuse(const char *url, DbUse use)
+static OpenSession *find_idle_session(const char *url, bool writes)
 {
-    for (GList *link = entries; link; link = link->next) {
-        Entry *entry = link->data;
-        if (!entry->released_ms || entry->writes != use.writes || strcmp(entry->url, url) != 0)
-            continue;
-        entry->released_ms = 0;
-        if (db_prepare_session(entry->db, use.tag, NULL))
-            return entry->db;
-        close_entry(link);
-        break;
+    for (GList *link = open_sessions; link; link = link->next) {
+        OpenSession *session = link->data;
+        if (session->is_idle && session->writes == writes && strcmp(session->url, url) == 0)
+            return session;
     }
     return NULL;
 }
 
-/* A task with two pooled sessions may need both from one pool, and must not wait long for the second. */
-static void review_pooled_sessions(void)
+/* Returns the entry for a Db, which must have come from session_acquire(). */
+static OpenSession *find_session_of(const Db *db)
 {
-    int in_use = 0;
-    for (GList *link = entries; link; link = link->next) {
-        const Entry *entry = link->data;
-        if (!entry->released_ms && db_is_pooled(entry->db))
-            in_use++;
+    for (GList *link = open_sessions; link; link = link->next) {
+        OpenSession *session = link->data;
+        if (session->db == db)
+            return session;
     }
-
-    for (GList *link = entries; link; link = link->next) {
-        const Entry *entry = link->data;
-        db_set_may_wait_for_self(entry->db, in_use > 1);
-    }
+    g_assert_not_reached();
 }
 
-static Db *open_entry(const char *url, DbUse use, GError **error)
+/* Takes an idle session into use. Returns NULL if there is none that still works. */
+static Db *reuse_idle_session(const char *url, DbUse use)
+{
+    OpenSession *session = find_idle_session(url, use.writes);
+    if (!session)
+        return NULL;
+
+    /* The server may have ended the session while it was idle. That is no error, because the caller opens another. */
+    if (!db_prepare_session(session->db, use.tag, NULL)) {
+        close_session(session);
+        return NULL;
+    }
+
+    session->is_idle = false;
+    return session->db;
+}
+
+static Db *open_new_session(const char *url, DbUse use, GError **error)
 {
     Db *db = db_open(url, use, error);
     if (!db) {
@@ -71,32 +83,48 @@ static Db *open_entry(const char *url, DbUse use, GError **error)
         return NULL;
     }
 
-    Entry *entry = g_new(Entry, 1);
-    *entry = (Entry){.db = db, .url = g_strdup(url), .writes = use.writes};
-    entries = g_list_prepend(entries, entry);
+    OpenSession *session = g_new(OpenSession, 1);
+    *session = (OpenSession){.db = db, .url = g_strdup(url), .writes = use.writes};
+    open_sessions = g_list_prepend(open_sessions, session);
     return db;
+}
+
+/* Tells every session whether this process is using more than one pooled session. A task with two may need both from
+ * one pool, and must not wait long for the second while it holds the first. */
+static void update_may_wait_for_self(void)
+{
+    int pooled_in_use = 0;
+    for (GList *link = open_sessions; link; link = link->next) {
+        const OpenSession *session = link->data;
+        if (!session->is_idle && db_is_pooled(session->db))
+            pooled_in_use++;
+    }
+
+    for (GList *link = open_sessions; link; link = link->next) {
+        const OpenSession *session = link->data;
+        db_set_may_wait_for_self(session->db, pooled_in_use > 1);
+    }
 }
 
 Session *session_acquire(const char *url, DbUse use, GError **error)
 {
-    Db *db = reuse(url, use);
+    Db *db = reuse_idle_session(url, use);
     if (!db)
-        db = open_entry(url, use, error);
+        db = open_new_session(url, use, error);
 
-    review_pooled_sessions();
+    update_may_wait_for_self();
     return db;
 }
 
 void session_release(Session *session)
 {
-    GList *link = entries;
-    while (((Entry *)link->data)->db != session)
-        link = link->next;
+    OpenSession *released = find_session_of(session);
+    if (db_reset(released->db)) {
+        released->is_idle = true;
+        released->idle_since_ms = clock_now_ms();
+    } else {
+        close_session(released);
+    }
 
-    if (db_reset(session))
-        ((Entry *)link->data)->released_ms = clock_now_ms();
-    else
-        close_entry(link);
-
-    review_pooled_sessions();
+    update_may_wait_for_self();
 }
