@@ -1,23 +1,34 @@
-/* What a worker may run and read, so that the RPC token is no shell.
+/* Decides which programs a worker may run and which files it may read, so that the RPC token is not as good as a shell.
  *
- * A cluster's worker runs only the programs in its connector folder, and reads only under the folders that it was
- * given. One that a command starts for its own file has no such limits, and takes paths from beside that file. All
- * this travels in the environment, and so reaches the slots. */
+ * There are two kinds of worker:
+ *
+ *   - A cluster's worker runs only the programs in its connector folder (--connectors), and reads only under the
+ *     folders that it was given (--files).
+ *   - A worker that a command starts for its own tidemark.yaml has no such limits. It takes relative paths from the
+ *     folder of that file, which is called the base folder.
+ *
+ * All of this travels in three environment variables, and so reaches the worker's slots. */
 #pragma once
 
 #include "common/base/json.h"
 
 #define PREMISES_CONNECTORS "TIDEMARK_CONNECTORS" /* the connector folder */
-#define PREMISES_FILES "TIDEMARK_FILES"           /* the folders to read, with colons between */
-#define PREMISES_BASE "TIDEMARK_BASE"             /* the folder of the command's file */
+#define PREMISES_FILES "TIDEMARK_FILES"           /* the folders that may be read, with colons between */
+#define PREMISES_BASE "TIDEMARK_BASE"             /* the base folder; set only for a command's own worker */
 
-/* Each returns an absolute path, newly allocated, or fails with a config error about `setting`. */
+/* Returns the absolute path of the program that a setting names. A name without a slash is first looked for in the
+ * connector folder. A command's own worker then looks in the base folder, and for a name without a slash, in PATH.
+ * Fails with an ERROR_CONFIG about `setting` if there is no such executable file. The caller frees the result. */
 char *allowed_program_resolve(const char *name, const char *setting, GError **error);
-/* With no symbolic link left in it. */
+
+/* Returns the absolute path of a file or a folder, with no symbolic link left in it. A relative `path` is taken from
+ * the base folder, or else from the first folder of --files. Fails with an ERROR_CONFIG about `setting` if the worker
+ * may not read the path, or if it does not exist. The caller frees the result. */
 char *allowed_path_resolve(const char *path, const char *setting, GError **error);
 
-/* Where programs run. */
+/* Returns the folder in which programs run: the base folder, or else the connector folder, or else NULL. */
 const char *premises_folder(void);
 
-/* By default, `connectors` beside a command's file. Newly allocated; NULL if there is none. */
+/* Returns the connector folder, or NULL if there is none. For a command's own worker, the default is `connectors` in
+ * the base folder. The caller frees the result. */
 char *premises_connector_folder(void);

@@ -1,40 +1,62 @@
-/* Somebody else's program, which takes and gives lines on its standard streams.
+/* Runs somebody else's program, which takes and gives lines on its standard streams.
  *
- * It inherits none of our environment beyond PATH, HOME, the locale and proxies, and it dies with its slot. The end of
- * its standard error is kept for messages. Writing never blocks, so it may buffer as it likes. */
+ * Installed connectors, Singer taps, Airbyte sources and transformers are all such programs. The caller queues lines
+ * with program_send(), and calls program_step() in a loop, which sends them and brings back the program's own. Sending
+ * never blocks, so the program may buffer as it likes.
+ *
+ * A program inherits none of our environment beyond PATH, HOME, TMPDIR, the locale, the time zone, certificates and
+ * proxies, and it dies with its slot. The end of its standard error is kept, and quoted if it fails. */
 #pragma once
 
 #include "common/base/json.h"
 
 typedef struct Program Program;
 
-/* `words` is an array: a name for allowed_program_resolve(), and arguments. */
+/* Starts a program. `words` is an array of strings: a name for allowed_program_resolve(), and then the arguments. Fails
+ * with an ERROR_CONFIG about `setting` if the program is not found or cannot be started. */
 Program *program_start(const json_t *words, const char *setting, GError **error);
-/* The same, for one that is known to be at `path`. */
+
+/* Works as program_start() does, for a program that is known to be at `path`. The first of `words` only names it in
+ * errors. */
 Program *program_start_file(const char *path, const json_t *words, const char *setting, GError **error);
 
-/* Kills it and what it has started, if it is still there. */
+/* Kills the program and the processes that it has started, if it is still running, and frees it. */
 void program_free(Program *program);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Program, program_free)
 
-/* Queues a line, and adds its newline. */
+/* Queues `line` and a newline for the program's standard input. Only program_step() sends them. */
 void program_send(Program *program, const char *line);
+
+/* Whether some of the queued input has yet to be sent. */
 bool program_has_unsent(const Program *program);
-/* Closes its input, once what is queued has gone. */
+
+/* Has the program's standard input closed, once all that is queued has been sent. */
 void program_end_input(Program *program);
 
-typedef enum { PROGRAM_FAILED, PROGRAM_LINE, PROGRAM_WAITING, PROGRAM_ENDED } ProgramStep;
+typedef enum {
+    PROGRAM_FAILED,  /* the error is set; this value is 0, so it is also false */
+    PROGRAM_LINE,    /* the program has written a line */
+    PROGRAM_WAITING, /* there is no line yet: the time is up, or the last of the queued input has just been sent */
+    PROGRAM_ENDED,   /* all the program's lines have been taken, and it has exited with status 0 */
+} ProgramStep;
 
-/* Sends what it can, and sets `*line`, which is good until the next call, to the next that is not blank. Returns as
- * waiting after `timeout_ms`, or when the last of the queue has gone. Ended means with exit status 0. */
+/* Sends what it can of the queued input, and waits up to `timeout_ms` for the program's next line that is not blank.
+ * With PROGRAM_LINE, `*line` is that line, without its newline. It is valid until the next call.
+ *
+ * Fails with ERROR_TRANSIENT if the program dies or exits with another status than 0, and with ERROR_PERMANENT if it
+ * writes a line of over 64 MiB. The error has the context that program_add_error_context() gives. */
 ProgramStep program_step(Program *program, int timeout_ms, GString **line, GError **error);
 
-/* The same, but a program that is silent for so long has failed. */
+/* Works as program_step() does, but fails with ERROR_TRANSIENT if `silence_ms` passes without a line. So
+ * PROGRAM_WAITING only means that the last of the queued input has been sent. */
 ProgramStep program_await(Program *program, int64_t silence_ms, GString **line, GError **error);
+
+/* Sets the ERROR_TRANSIENT for a program that has written nothing for `silence_ms`. Always returns false. */
 bool program_fail_silent(const Program *program, int64_t silence_ms, GError **error);
 
-/* Whether that is in the end of its standard error. */
+/* Whether `text` occurs in the last few kilobytes of the program's standard error. */
 bool program_has_said(const Program *program, const char *text);
 
-/* Puts its name before an error, and the end of its standard error after. Always false. */
+/* Puts the program's name before an error that is already set, and the end of its standard error after it, with secrets
+ * redacted. Always returns false. */
 bool program_add_error_context(const Program *program, GError **error);
