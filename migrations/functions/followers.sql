@@ -1,67 +1,109 @@
--- Runs that follow from others: those of a collection's `then`, and of its `tables`.
+-- Follow-up runs, which start because a run of another collection has succeeded. A collection has two kinds of
+-- follower:
+--
+--   - the collections that its `then` names, which are in collection.followers;
+--   - the tables of its table set, if it has `tables`. Each table is stored as a collection of its own, whose column
+--     `family` has the first name of the set.
+--
+-- A follower may be busy when its turn comes, and a coordinator may crash. So the request for a follow-up run is
+-- stored, as a row of tidemark.summons, until a run of the follower starts:
+--
+--   summons_issue()    stores the requests, in the transaction in which a run succeeds
+--   summons_fire()     starts a run of each follower that is free
+--   summons_answer()   removes the requests, whoever started the run
 
--- Makes _entries the members of a run's collection. One whose name the file has given to another is left out.
+-- Makes _entries the tables of the table set that _run is a run of. They are entries as collection_store() takes them.
+-- Tables that are no longer listed are removed. An entry is skipped if a collection outside the set has its name.
 CREATE FUNCTION tidemark.family_store(_run bigint, _token bigint, _entries jsonb) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-    head text := (SELECT first_name FROM tidemark.collection c JOIN tidemark.run r ON r.collection = c.name
-                  WHERE r.id = _run);
+    table_set text := (SELECT first_name
+                       FROM tidemark.collection c
+                       JOIN tidemark.run r ON r.collection = c.name
+                       WHERE r.id = _run);
 BEGIN
-    PERFORM FROM tidemark.lease l JOIN tidemark.collection c ON c.name = l.collection
-    WHERE head IN (c.first_name, c.family) ORDER BY l.collection FOR UPDATE OF l;
+    -- The lease rows of the set and of its tables are locked at once and in order of name, which rules out a deadlock.
+    PERFORM
+    FROM tidemark.lease l
+    JOIN tidemark.collection c ON c.name = l.collection
+    WHERE table_set IN (c.first_name, c.family)
+    ORDER BY l.collection
+    FOR UPDATE OF l;
     PERFORM tidemark.lease_require(_run, _token);
-    PERFORM tidemark.collection_remove(name) FROM tidemark.collection
-    WHERE family = head AND first_name NOT IN (SELECT e->>'first_name' FROM jsonb_array_elements(_entries) e);
+
+    PERFORM tidemark.collection_remove(name)
+    FROM tidemark.collection
+    WHERE family = table_set
+      AND first_name NOT IN (SELECT entry->>'first_name' FROM jsonb_array_elements(_entries) AS entry);
+
+    -- A table that is stored under another name, as after the set was renamed, is renamed too. The last argument lets a
+    -- table lose its checkpoint without --reload.
     PERFORM tidemark.collection_store(
-        e || jsonb_build_object('family', head, 'renamed_from', nullif(stored.name, e->>'name')), true)
-    FROM jsonb_array_elements(_entries) e LEFT JOIN tidemark.collection stored ON stored.first_name = e->>'first_name'
-    WHERE stored.name IS NULL OR stored.family = head;
+        entry || jsonb_build_object('family', table_set, 'renamed_from', nullif(stored.name, entry->>'name')), true)
+    FROM jsonb_array_elements(_entries) AS entry
+    LEFT JOIN tidemark.collection stored ON stored.first_name = entry->>'first_name'
+    WHERE stored.name IS NULL OR stored.family = table_set;
 END $$;
 
--- For a run that has just succeeded.
+-- Requests a follow-up run of each follower of _run, which has just succeeded. Paused followers are left out. The
+-- tables of a table set inherit the run's full_read and allow_shrink, and the collections of `then` do not.
 CREATE FUNCTION tidemark.summons_issue(_run tidemark.run) RETURNS void
 LANGUAGE sql AS $$
     INSERT INTO tidemark.summons
-    SELECT follower.name, _run.id, (SELECT holder FROM tidemark.lease WHERE collection = _run.collection),
-           is_member AND _run.full_read, is_member AND _run.allow_shrink
-    FROM tidemark.collection own
-    JOIN tidemark.collection follower ON follower.name = ANY (own.followers) OR follower.family = own.first_name,
-    LATERAL (SELECT follower.family IS NOT DISTINCT FROM own.first_name) m (is_member)
-    WHERE own.name = _run.collection AND follower.paused_for IS NULL
+    SELECT follower.name,
+           _run.id,
+           (SELECT holder FROM tidemark.lease WHERE collection = _run.collection),
+           is_in_table_set AND _run.full_read,
+           is_in_table_set AND _run.allow_shrink
+    FROM tidemark.collection leader
+    JOIN tidemark.collection follower ON follower.name = ANY (leader.followers) OR follower.family = leader.first_name,
+    LATERAL (SELECT follower.family IS NOT DISTINCT FROM leader.first_name) AS relation (is_in_table_set)
+    WHERE leader.name = _run.collection AND follower.paused_for IS NULL
     ON CONFLICT DO NOTHING
 $$;
 
--- A run that has just started stands for every summons of its collection.
+-- Lets _run, which has just started, stand for every follow-up run that has been requested of its collection. A run of
+-- a range or a replay does not count. The requests are removed, and the runs that made them get _run in their
+-- next_runs. If any of them asked for full_read or allow_shrink, _run gets that too.
 CREATE FUNCTION tidemark.summons_answer(_run bigint) RETURNS void
 LANGUAGE sql AS $$
     WITH answered AS (
-        DELETE FROM tidemark.summons s USING tidemark.run r
-        WHERE r.id = _run AND r.range IS NULL AND s.collection = r.collection RETURNING s.*
-    ), told AS (
+        DELETE FROM tidemark.summons s
+        USING tidemark.run r
+        WHERE r.id = _run AND r.range IS NULL AND s.collection = r.collection
+        RETURNING s.*
+    ), linked AS (
         UPDATE tidemark.run SET next_runs = next_runs || _run WHERE id IN (SELECT run_id FROM answered)
     )
     UPDATE tidemark.run r
-    SET full_read = r.full_read OR asked.full_read, allow_shrink = r.allow_shrink OR asked.allow_shrink
-    FROM (SELECT bool_or(full_read) AS full_read, bool_or(allow_shrink) AS allow_shrink FROM answered) asked
+    SET full_read = r.full_read OR asked.full_read,
+        allow_shrink = r.allow_shrink OR asked.allow_shrink
+    FROM (SELECT bool_or(full_read) AS full_read, bool_or(allow_shrink) AS allow_shrink FROM answered) AS asked
+    -- bool_or() is NULL if there was no request.
     WHERE id = _run AND asked.full_read IS NOT NULL
 $$;
 
--- Starts the runs that _holder's own have summoned, or with _any those that anyone's have.
+-- Starts the follow-up runs whose collections are free, with leases for _holder. With _any, as for a cluster's
+-- coordinator, it starts those that anyone's runs have requested. Otherwise it starts only those of _holder's own runs,
+-- and a collection whose lease has expired counts as free too, since there may be nobody to take its old run over.
 CREATE FUNCTION tidemark.summons_fire(_holder text, _ttl_ms integer, _any boolean) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-    summoned text;
+    follower text;
 BEGIN
-    FOR summoned IN
-        SELECT collection FROM tidemark.lease
+    FOR follower IN
+        SELECT collection
+        FROM tidemark.lease
         WHERE collection IN (SELECT collection FROM tidemark.summons WHERE _any OR holder = _holder)
-          AND (run_id IS NULL OR NOT _any AND expires_at <= clock_timestamp())
-        ORDER BY collection FOR UPDATE SKIP LOCKED
+          AND (run_id IS NULL OR (NOT _any AND expires_at <= clock_timestamp()))
+        ORDER BY collection
+        FOR UPDATE SKIP LOCKED
     LOOP
         BEGIN
-            PERFORM tidemark.run_start(summoned, _holder, _ttl_ms, '{}');
+            PERFORM tidemark.run_start(follower, _holder, _ttl_ms, '{}');
         EXCEPTION WHEN SQLSTATE 'TM001' THEN
-            NULL; -- another coordinator is about to take its run over
+            -- Another coordinator is about to take the old run over. The request stays for a later call.
+            NULL;
         END;
     END LOOP;
 END $$;

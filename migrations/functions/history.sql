@@ -1,5 +1,7 @@
--- Keeping history bounded. The caller has locked the collection's lease row.
+-- Keeps the history of runs from growing without bound, and keeps the totals that must outlast it.
 
+-- Adds a run that has just ended to its collection's totals, from which the metrics are made. The caller has locked the
+-- lease row.
 CREATE FUNCTION tidemark.history_tally(_run tidemark.run) RETURNS void
 LANGUAGE sql AS $$
     UPDATE tidemark.tally
@@ -12,43 +14,59 @@ LANGUAGE sql AS $$
     WHERE collection = _run.collection
 $$;
 
--- Keeps the latest keep_runs runs and checkpoints, and the batches of the latest 20 runs. An older run
--- stays while it is unresolved, or while tidemark.status is made of it.
+-- Removes a collection's old history. It keeps the latest keep_runs runs and checkpoints, and the batches of the latest
+-- 20 runs. The caller has locked the lease row.
 CREATE FUNCTION tidemark.history_trim(_collection text) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-    kept integer := (SELECT keep_runs FROM tidemark.collection WHERE name = _collection);
-    settings bigint[];
+    keep_count integer := (SELECT keep_runs FROM tidemark.collection WHERE name = _collection);
+    sealed_ids bigint[];
 BEGIN
+    -- This function is called for each new run, so only one run at a time drops out of the latest 20.
     DELETE FROM tidemark.batch
     WHERE run_id = (SELECT id FROM tidemark.run WHERE collection = _collection ORDER BY id DESC OFFSET 20 LIMIT 1);
+
     DELETE FROM tidemark.checkpoint_history
-    WHERE collection = _collection AND id <= (SELECT id FROM tidemark.checkpoint_history
-                                              WHERE collection = _collection ORDER BY id DESC OFFSET kept LIMIT 1);
-    WITH own AS NOT MATERIALIZED (
+    WHERE collection = _collection
+      AND id <= (SELECT id FROM tidemark.checkpoint_history
+                 WHERE collection = _collection
+                 ORDER BY id DESC OFFSET keep_count LIMIT 1);
+
+    -- Verifications do not count towards keep_runs, and go when the runs around them do.
+    WITH syncs AS NOT MATERIALIZED (
         SELECT * FROM tidemark.run WHERE collection = _collection AND verification IS NULL
     ), trimmed AS (
         DELETE FROM tidemark.run
-        WHERE collection = _collection AND finished_at IS NOT NULL AND pending IS NULL
-          AND id <= (SELECT id FROM own ORDER BY id DESC OFFSET kept LIMIT 1)
-          AND id IS DISTINCT FROM (SELECT max(id) FROM own WHERE state = 'succeeded')
-          AND id IS DISTINCT FROM (SELECT max(id) FROM own WHERE state = 'succeeded' AND range IS NULL AND NOT is_cut)
-          AND id IS DISTINCT FROM (SELECT max(id) FROM own WHERE state IN ('succeeded', 'failed'))
-          AND id IS DISTINCT FROM (SELECT max(id) FROM own WHERE rows_written + rows_deleted > 0)
+        WHERE collection = _collection
+          -- A run stays while it is under way, and while it is not known whether it has landed.
+          AND finished_at IS NOT NULL
+          AND pending IS NULL
+          AND id <= (SELECT id FROM syncs ORDER BY id DESC OFFSET keep_count LIMIT 1)
+          -- So do the four runs from which tidemark.status takes last_success_at, complete_to, last_error and
+          -- last_data_at, in that order.
+          AND id IS DISTINCT FROM (SELECT max(id) FROM syncs WHERE state = 'succeeded')
+          AND id IS DISTINCT FROM (SELECT max(id) FROM syncs WHERE state = 'succeeded' AND range IS NULL AND NOT is_cut)
+          AND id IS DISTINCT FROM (SELECT max(id) FROM syncs WHERE state IN ('succeeded', 'failed'))
+          AND id IS DISTINCT FROM (SELECT max(id) FROM syncs WHERE rows_written + rows_deleted > 0)
         RETURNING sealed_id
     )
-    SELECT array_agg(DISTINCT sealed_id) INTO settings FROM trimmed;
-    PERFORM tidemark.sealed_discard(settings);
+    SELECT array_agg(DISTINCT sealed_id) INTO sealed_ids FROM trimmed;
+
+    PERFORM tidemark.sealed_discard(sealed_ids);
 END $$;
 
--- What a worker needs to tell orphaned staging from the rest: {installation, token, keep}. Whatever is
--- older than the token is an orphan, unless its collection is running or has a run that could be retried.
+-- Returns {installation, token, keep}, which a worker needs in order to tell orphaned staging tables from the others.
+-- A staging table of the installation is an orphan if it is older than the token, which stands for the present moment,
+-- unless its collection is in `keep`. That lists the first names of the collections whose latest run is under way, or
+-- still has a plan and so could be retried.
 CREATE FUNCTION tidemark.history_sweep_terms() RETURNS jsonb
 LANGUAGE sql AS $$
-    SELECT jsonb_build_object('installation', id, 'token', tidemark.lease_next_token(0), 'keep', (
-        SELECT coalesce(jsonb_agg(c.first_name ORDER BY c.first_name), '[]')
-        FROM tidemark.collection c,
-             LATERAL (SELECT * FROM tidemark.run WHERE collection = c.name ORDER BY id DESC LIMIT 1) latest
-        WHERE latest.finished_at IS NULL OR latest.plan IS NOT NULL))
+    SELECT jsonb_build_object(
+        'installation', id,
+        'token', tidemark.lease_next_token(0),
+        'keep', (SELECT coalesce(jsonb_agg(c.first_name ORDER BY c.first_name), '[]')
+                 FROM tidemark.collection c,
+                      LATERAL (SELECT * FROM tidemark.run WHERE collection = c.name ORDER BY id DESC LIMIT 1) AS latest
+                 WHERE latest.finished_at IS NULL OR latest.plan IS NOT NULL))
     FROM tidemark.installation
 $$;

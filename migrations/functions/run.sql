@@ -1,289 +1,445 @@
--- The life of a run:
+-- The life of a run. A coordinator calls these functions in this order:
 --
---   run_start, run_retry   queued, under a new lease
---   run_adopt              a coordinator begins, or takes over, with a new token
---   run_settle             running; or succeeded, if the receipt shows that it has landed
---   run_plan               the batches are stored (see batch.sql)
---   run_merge              the next checkpoint is pending
---   run_commit             succeeded
---   run_verify             in place of those two, for a verification
---   run_end                failed or cancelled
+--   run_start, run_retry   the run is queued, under a new lease
+--   run_adopt              a coordinator begins to drive it, or takes it over, with a new token
+--   run_settle             it is running; or it has succeeded, if the target's receipt shows that it has landed
+--   run_plan               its batches are stored, and are then read (see batch.sql)
+--   run_merge              its next checkpoint is stored as pending, and a worker then publishes its rows
+--   run_commit             it has succeeded, and the pending checkpoint is current
+--   run_verify             in place of run_merge and run_commit, for a verification
+--   run_end                it has failed, or has been cancelled
+--
+-- A run has "landed" when its rows are committed in the target. These columns of tidemark.run follow its progress:
+--
+--   base      the checkpoint that its plan starts from, or NULL for a complete read
+--   load      the staging name of its plan, which the target's receipt has once the run has landed
+--   pending   its next checkpoint. While this is set, the run may have landed, and only the receipt can tell
+--   range     set for a run of --from and --to or a replay, which leaves the checkpoint alone
+--   is_cut    it read only a part of what was new, and another run must go on from there
+--
+-- A function that takes a _token raises TM002 unless that is the newest token of the run's lease (see lease.sql).
 
--- _request may have full, from, to, replay, verification, allow_shrink, scheduled_for, by_feed and id.
--- An id that is known gives its run again.
+-- Queues a new run, gives its lease to _holder for _ttl_ms, and returns its id. Raises TM001 if the collection is
+-- running. _request may have:
+--
+--   id                 the caller's name for the request. If it is known, the earlier run is returned instead
+--   full               true to ignore the checkpoint
+--   from, to, replay   the run's range
+--   verification       the first state of a run that only compares
+--   allow_shrink       true to lift the guard against deleting most of a table
+--   scheduled_for      the tick of the schedule that started the run
+--   by_feed            true if a feed is starting its backfill
 CREATE FUNCTION tidemark.run_start(_collection text, _holder text, _ttl_ms integer, _request jsonb) RETURNS bigint
 LANGUAGE plpgsql AS $$
 DECLARE
-    started bigint;
+    started_id bigint;
 BEGIN
     PERFORM tidemark.lease_lock(_collection);
-    SELECT id INTO started FROM tidemark.run WHERE collection = _collection AND request_id = _request->>'id';
+
+    -- A caller that has lost the reply to its request may safely send it again.
+    SELECT id INTO started_id FROM tidemark.run WHERE collection = _collection AND request_id = _request->>'id';
     IF FOUND THEN
-        RETURN started;
+        RETURN started_id;
     END IF;
+
+    -- Only its feed may sync a backfill, but anyone may verify it or replay its dead letters.
     PERFORM tidemark.collection_refuse_backfill(_collection) WHERE NOT _request ?| '{by_feed,replay,verification}';
     PERFORM tidemark.lease_require_free(_collection);
+
+    -- The run gets its own reference to the collection's settings, so that a later change does not affect it.
     INSERT INTO tidemark.run (
-        collection, request_id, scheduled_for, full_read, range, allow_shrink, source, target, sink, priority,
-        identity, sealed_id, verification)
-    SELECT name, _request->>'id', (_request->>'scheduled_for')::timestamptz, _request @> '{"full": true}',
+        collection, request_id, scheduled_for, full_read, range, allow_shrink,
+        source, target, sink, priority, identity, sealed_id,
+        verification)
+    SELECT name,
+           _request->>'id',
+           (_request->>'scheduled_for')::timestamptz,
+           _request @> '{"full": true}',
            nullif(jsonb_strip_nulls(jsonb_build_object(
                'from', _request->'from', 'to', _request->'to', 'replay', _request->'replay')), '{}'),
-           _request @> '{"allow_shrink": true}', source, target, sink, priority, identity, sealed_id,
+           _request @> '{"allow_shrink": true}',
+           source, target, sink, priority, identity, sealed_id,
            _request->'verification'
-    FROM tidemark.collection WHERE name = _collection
-    RETURNING id INTO started;
-    PERFORM tidemark.lease_grant(_collection, started, _holder, _ttl_ms);
-    PERFORM tidemark.summons_answer(started) WHERE NOT _request ? 'verification';
+    FROM tidemark.collection
+    WHERE name = _collection
+    RETURNING id INTO started_id;
+
+    PERFORM tidemark.lease_grant(_collection, started_id, _holder, _ttl_ms);
+
+    -- A verification loads nothing, so it cannot stand for a follow-up run.
+    PERFORM tidemark.summons_answer(started_id) WHERE NOT _request ? 'verification';
+
     PERFORM tidemark.history_trim(_collection);
-    RETURN started;
+    RETURN started_id;
 END $$;
 
--- Locks a run's lease row, whoever holds it, and returns the run.
+-- Locks the lease row of a run's collection, whoever holds the lease, and returns the run. Raises TM003 if there is no
+-- such run.
 CREATE FUNCTION tidemark.run_lock(_run bigint) RETURNS tidemark.run
 LANGUAGE plpgsql AS $$
 BEGIN
-    PERFORM FROM tidemark.lease
-    WHERE collection = (SELECT collection FROM tidemark.run WHERE id = _run) FOR UPDATE;
+    PERFORM FROM tidemark.lease WHERE collection = (SELECT collection FROM tidemark.run WHERE id = _run) FOR UPDATE;
     IF NOT FOUND THEN
         RAISE 'there is no run %', _run USING ERRCODE = 'TM003', HINT = 'List them with tidemark runs.';
     END IF;
+
+    -- The run is read only now, because it may have changed during the wait for the lock.
     RETURN (SELECT r FROM tidemark.run r WHERE id = _run);
 END $$;
 
--- Queues a run again. It keeps its plan and its finished batches.
+-- Queues a run again, with a lease for _holder, and returns its id. It keeps its plan and its finished batches. Raises
+-- TM001 if the collection is running, and TM003 if the run cannot be retried.
 CREATE FUNCTION tidemark.run_retry(_run bigint, _holder text, _ttl_ms integer, _allow_shrink boolean)
 RETURNS bigint
 LANGUAGE plpgsql AS $$
 DECLARE
-    this tidemark.run := tidemark.run_lock(_run);
+    this_run tidemark.run := tidemark.run_lock(_run);
     obstacle text;
 BEGIN
-    PERFORM tidemark.collection_refuse_backfill(this.collection), tidemark.lease_require_free(this.collection);
+    PERFORM tidemark.collection_refuse_backfill(this_run.collection),
+            tidemark.lease_require_free(this_run.collection);
+
     obstacle := CASE
-        WHEN this.state = 'succeeded' THEN 'it has succeeded'
-        WHEN EXISTS (SELECT FROM tidemark.run WHERE collection = this.collection AND id > _run)
+        WHEN this_run.state = 'succeeded'
+            THEN 'it has succeeded'
+        WHEN EXISTS (SELECT FROM tidemark.run WHERE collection = this_run.collection AND id > _run)
             THEN 'a later run has taken its place'
-        WHEN this.identity <> (SELECT identity FROM tidemark.collection WHERE name = this.collection)
+        WHEN this_run.identity <> (SELECT identity FROM tidemark.collection WHERE name = this_run.collection)
             THEN 'its collection has changed'
     END;
     IF obstacle IS NOT NULL THEN
         RAISE 'run % cannot be retried: %', _run, obstacle
-            USING ERRCODE = 'TM003', HINT = format('Start a new one with: tidemark run %s', this.collection);
+            USING ERRCODE = 'TM003', HINT = format('Start a new one with: tidemark run %s', this_run.collection);
     END IF;
+
     UPDATE tidemark.run
-    SET state = 'queued', finished_at = NULL, error = NULL, error_class = NULL, error_setting = NULL,
-        cancel_requested = false, allow_shrink = allow_shrink OR _allow_shrink
+    SET state = 'queued',
+        finished_at = NULL,
+        error = NULL,
+        error_class = NULL,
+        error_setting = NULL,
+        cancel_requested = false,
+        allow_shrink = allow_shrink OR _allow_shrink
     WHERE id = _run;
+
+    -- Each unfinished batch gets all its retries again, and is due at once.
     UPDATE tidemark.batch SET failures = 0, not_before = DEFAULT WHERE run_id = _run AND state <> 'done';
-    PERFORM tidemark.lease_grant(this.collection, _run, _holder, _ttl_ms);
+
+    PERFORM tidemark.lease_grant(this_run.collection, _run, _holder, _ttl_ms);
     RETURN _run;
 END $$;
 
--- Asks the holder to stop a run. If the holder is gone, the caller becomes the holder.
+-- Asks for a run to be stopped, and returns its id. Its holder learns of that from lease_renew(). Does nothing to a run
+-- that has ended.
 CREATE FUNCTION tidemark.run_cancel(_run bigint, _holder text, _ttl_ms integer) RETURNS bigint
 LANGUAGE plpgsql AS $$
 DECLARE
-    this tidemark.run := tidemark.run_lock(_run);
+    this_run tidemark.run := tidemark.run_lock(_run);
 BEGIN
-    IF this.finished_at IS NULL THEN
+    IF this_run.finished_at IS NULL THEN
         UPDATE tidemark.run SET cancel_requested = true WHERE id = _run;
+
+        -- If the lease has expired, nobody is there to stop the run, so the caller becomes its holder.
         PERFORM tidemark.lease_grant(collection, _run, _holder, _ttl_ms)
-        FROM tidemark.lease WHERE run_id = _run AND expires_at <= clock_timestamp();
+        FROM tidemark.lease
+        WHERE run_id = _run AND expires_at <= clock_timestamp();
     END IF;
     RETURN _run;
 END $$;
 
--- Hands a coordinator, each under a new token, the runs that it holds but is not driving, and those
--- of _orphans, or with NULL any, whose lease has expired. Attempts in flight are void from here on.
+-- Hands a coordinator the runs that it is to begin driving, each under a new token, with all that it needs to know of
+-- them. They are the runs whose leases it holds, and those whose leases have expired. The array _driving has the ids of
+-- the runs that it is driving already, which are left out. The array _orphans limits which runs with an expired lease
+-- it takes over. With NULL it takes any.
 CREATE FUNCTION tidemark.run_adopt(_holder text, _ttl_ms integer, _driving jsonb, _orphans jsonb)
 RETURNS SETOF jsonb
 LANGUAGE plpgsql AS $$
 DECLARE
-    held tidemark.lease;
+    lease_row tidemark.lease;
 BEGIN
-    FOR held IN
-        SELECT * FROM tidemark.lease
-        WHERE (holder = _holder OR expires_at <= clock_timestamp() AND coalesce(_orphans @> to_jsonb(run_id), true))
+    FOR lease_row IN
+        SELECT *
+        FROM tidemark.lease
+        WHERE (holder = _holder OR (expires_at <= clock_timestamp() AND coalesce(_orphans @> to_jsonb(run_id), true)))
           AND run_id NOT IN (SELECT value::bigint FROM jsonb_array_elements(_driving))
-        ORDER BY run_id FOR UPDATE SKIP LOCKED
+        ORDER BY run_id
+        FOR UPDATE SKIP LOCKED
     LOOP
-        held.token := tidemark.lease_grant(held.collection, held.run_id, _holder, _ttl_ms);
-        UPDATE tidemark.batch SET state = 'waiting' WHERE run_id = held.run_id AND state = 'reading';
+        lease_row.token := tidemark.lease_grant(lease_row.collection, lease_row.run_id, _holder, _ttl_ms);
+
+        -- Attempts that are in flight have the old token and can no longer report, so their batches are read again.
+        UPDATE tidemark.batch SET state = 'waiting' WHERE run_id = lease_row.run_id AND state = 'reading';
+
         RETURN QUERY
         SELECT jsonb_build_object(
-            'run', r.id, 'token', held.token, 'installation', i.id, 'load', r.load,
+            'run', r.id,
+            'token', lease_row.token,
+            'installation', i.id,
+            'load', r.load,
             'identity', r.identity,
+            -- The settings that the run started with replace the collection's present ones.
             'collection', tidemark.collection_describe(r.collection) || tidemark.sealed_describe(r.sealed_id),
             'source', tidemark.connection_describe(r.source),
             'target', tidemark.connection_describe(r.target),
             'sink', tidemark.connection_describe(r.sink),
-            'allow_shrink', r.allow_shrink, 'range', r.range, 'cancel_requested', r.cancel_requested,
+            'allow_shrink', r.allow_shrink,
+            'range', r.range,
+            'cancel_requested', r.cancel_requested,
             'in_doubt', r.pending IS NOT NULL)
         FROM tidemark.run r, tidemark.installation i
-        WHERE r.id = held.run_id;
+        WHERE r.id = lease_row.run_id;
     END LOOP;
 END $$;
 
--- Every way in which a run ends comes through here. _error is {class, message, setting}, or NULL.
+-- Gives a run its final state, and does all that follows from it. Every way in which a run ends comes through here.
+-- _error is {class, message, setting}, or NULL. A verification affects nothing but its own row. The caller has locked
+-- the lease row, and sees to the lease.
 CREATE FUNCTION tidemark.run_finish(_run bigint, _state text, _error jsonb) RETURNS void
 LANGUAGE sql AS $$
+    -- The error begins with its setting, if it has one. concat() turns the NULL of a missing setting into ''.
     UPDATE tidemark.run
-    SET state = _state, finished_at = clock_timestamp(),
+    SET state = _state,
+        finished_at = clock_timestamp(),
         error = concat(_error->>'setting' || ' ') || (_error->>'message'),
-        error_class = _error->>'class', error_setting = _error->>'setting'
+        error_class = _error->>'class',
+        error_setting = _error->>'setting'
     WHERE id = _run;
-    UPDATE tidemark.collection SET paused_for = CASE WHEN _state = 'failed' THEN 'credentials' END
+
+    -- Refused credentials pause the collection's schedules, and a success ends that pause. An operator's pause stays.
+    UPDATE tidemark.collection
+    SET paused_for = CASE WHEN _state = 'failed' THEN 'credentials' END
     WHERE name = (SELECT collection FROM tidemark.run WHERE id = _run AND verification IS NULL)
-      AND (_state = 'succeeded' AND paused_for = 'credentials' OR _error->>'class' = 'auth' AND paused_for IS NULL);
-    -- What arrived is still there, and no look will tell of it again.
-    SELECT tidemark.arrival_announce(collection, 60000) FROM tidemark.run
+      AND ((_state = 'succeeded' AND paused_for = 'credentials') OR (_error->>'class' = 'auth' AND paused_for IS NULL));
+
+    -- An on_arrival schedule tries again in a minute. What arrived is still unread, and no peek will tell of it again.
+    SELECT tidemark.arrival_announce(collection, 60000)
+    FROM tidemark.run
     WHERE id = _run AND _state <> 'succeeded' AND verification IS NULL;
-    SELECT tidemark.history_tally(r), tidemark.alert_review(collection) FROM tidemark.run r
+
+    SELECT tidemark.history_tally(r), tidemark.alert_review(collection)
+    FROM tidemark.run r
     WHERE id = _run AND verification IS NULL;
 $$;
 
--- Fails the unfinished runs of a collection, other than _except. Their lease has gone to another.
+-- Fails the unfinished runs of a collection, other than the run _except, which may be NULL. They have lost their lease,
+-- so nobody will ever finish them. The caller has locked the lease row.
 CREATE FUNCTION tidemark.run_abandon(_collection text, _except bigint) RETURNS void
 LANGUAGE sql AS $$
     SELECT tidemark.run_finish(
         id, 'failed', '{"class": "transient", "message": "its coordinator stopped, and its lease expired"}')
-    FROM tidemark.run WHERE collection = _collection AND finished_at IS NULL AND id IS DISTINCT FROM _except
+    FROM tidemark.run
+    WHERE collection = _collection AND finished_at IS NULL AND id IS DISTINCT FROM _except
 $$;
 
--- The batches stay until the next plan replaces them, so that attempts go on counting.
+-- Discards a run's plan and all that it has read, so that it must be planned again. The caller has locked the lease
+-- row.
 CREATE FUNCTION tidemark.run_forget_plan(_run bigint) RETURNS void
 LANGUAGE sql AS $$
     DELETE FROM tidemark.read_batch_result WHERE run_id = _run;
+
+    -- The batches stay until the next plan replaces them, so that their attempts go on counting.
     UPDATE tidemark.batch SET state = 'waiting' WHERE run_id = _run;
+
     UPDATE tidemark.run SET base = NULL, load = NULL, plan = NULL, pending = NULL, rows_read = 0 WHERE id = _run;
 $$;
 
+-- Adds to a run's notices each string of the array _notices that it does not have yet. _notices may be NULL.
 CREATE FUNCTION tidemark.run_add_notices(_run bigint, _notices jsonb) RETURNS void
 LANGUAGE sql AS $$
     UPDATE tidemark.run
-    SET notices = notices || ARRAY(SELECT n FROM jsonb_array_elements_text(_notices) n WHERE n <> ALL (notices))
+    SET notices = notices || ARRAY(
+        SELECT notice FROM jsonb_array_elements_text(_notices) AS notice WHERE notice <> ALL (notices))
     WHERE id = _run AND jsonb_array_length(_notices) > 0
 $$;
 
--- Records that a run's rows are in the target. The caller has locked the lease row.
+-- Records that a run's rows are in the target: makes its pending checkpoint current, stores its counts, and ends it as
+-- succeeded. The caller has locked the lease row. _counts is what the publish wrote into the receipt:
+--
+--   tables    the counts of rows for each table
+--   deletes   how the collection follows deletes, for tidemark.status
+--   notices   for the user
+--   again     true if a second complete read must confirm which rows are missing from the source
 CREATE FUNCTION tidemark.run_land(_run bigint, _counts jsonb) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-    this tidemark.run := (SELECT r FROM tidemark.run r WHERE id = _run);
+    this_run tidemark.run := (SELECT r FROM tidemark.run r WHERE id = _run);
 BEGIN
-    IF this.pending IS NULL THEN
+    IF this_run.pending IS NULL THEN
         RAISE 'run % has no pending checkpoint', _run;
     END IF;
-    IF this.range IS NULL THEN
-        PERFORM tidemark.checkpoint_store(this.collection, nullif(this.pending, '{}'), _run, this.load);
-        UPDATE tidemark.collection SET deletes = _counts->>'deletes'
-        WHERE name = this.collection AND deletes IS DISTINCT FROM _counts->>'deletes';
+
+    IF this_run.range IS NULL THEN
+        -- A pending checkpoint of {} means that the collection keeps none.
+        PERFORM tidemark.checkpoint_store(this_run.collection, nullif(this_run.pending, '{}'), _run, this_run.load);
+
+        UPDATE tidemark.collection
+        SET deletes = _counts->>'deletes'
+        WHERE name = this_run.collection AND deletes IS DISTINCT FROM _counts->>'deletes';
     ELSE
-        UPDATE tidemark.checkpoint SET load = this.load WHERE collection = this.collection;
+        -- A range leaves the checkpoint's value alone. But the receipt now names this run, so the checkpoint must too.
+        UPDATE tidemark.checkpoint SET load = this_run.load WHERE collection = this_run.collection;
     END IF;
+
+    -- `added` counts the further rows that a transformer made out of those that were read.
     INSERT INTO tidemark.run_table
-    SELECT _run, "table", this.rows_read + added, written, unchanged, skipped, superseded, rejected, deleted
-    FROM jsonb_to_recordset(_counts->'tables') AS c (
+    SELECT _run, "table", this_run.rows_read + added, written, unchanged, skipped, superseded, rejected, deleted
+    FROM jsonb_to_recordset(_counts->'tables') AS table_counts (
         "table" text, added bigint, written bigint, unchanged bigint, skipped bigint, superseded bigint,
         rejected bigint, deleted bigint);
+
+    -- The run's own counts are the sums over its tables.
     UPDATE tidemark.run
-    SET base = NULL, plan = NULL, pending = NULL,
+    SET base = NULL,
+        plan = NULL,
+        pending = NULL,
         (rows_written, rows_unchanged, rows_skipped, rows_superseded, rows_rejected, rows_deleted) = (
             SELECT coalesce(sum(rows_written), 0), coalesce(sum(rows_unchanged), 0), coalesce(sum(rows_skipped), 0),
                    coalesce(sum(rows_superseded), 0), coalesce(sum(rows_rejected), 0), coalesce(sum(rows_deleted), 0)
-            FROM tidemark.run_table WHERE run_id = _run)
+            FROM tidemark.run_table
+            WHERE run_id = _run)
     WHERE id = _run;
-    PERFORM tidemark.summons_issue(this) WHERE NOT this.is_cut AND NOT _counts @> '{"again": true}';
+
+    -- If another run is to go on from this one, the followers wait for that run.
+    PERFORM tidemark.summons_issue(this_run) WHERE NOT this_run.is_cut AND NOT _counts @> '{"again": true}';
+
     PERFORM tidemark.run_add_notices(_run, _counts->'notices');
     PERFORM tidemark.run_finish(_run, 'succeeded', NULL);
 END $$;
 
--- A run that was cut, or whose absent rows are to be looked for again, passes its lease straight on to the next.
+-- Ends a run that has published, as run_land() does with _counts, and releases its lease.
+--
+-- Two kinds of run leave work undone, and pass the lease straight on to a new run, unless they were asked to stop. A
+-- run that was cut is followed by one that reads on from its checkpoint. A run whose _counts have `again` is followed
+-- by a complete read, which looks once more for the rows that seemed to be missing.
 CREATE FUNCTION tidemark.run_commit(_run bigint, _token bigint, _counts jsonb) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-    held tidemark.lease := tidemark.lease_require(_run, _token);
-    this tidemark.run := (SELECT r FROM tidemark.run r WHERE id = _run);
+    lease_row tidemark.lease := tidemark.lease_require(_run, _token);
+    this_run tidemark.run := (SELECT r FROM tidemark.run r WHERE id = _run);
     successor bigint;
 BEGIN
     PERFORM tidemark.run_land(_run, _counts);
-    PERFORM tidemark.lease_release(held.collection);
-    IF (this.is_cut OR _counts @> '{"again": true}') AND NOT this.cancel_requested THEN
-        successor := tidemark.run_start(held.collection, held.holder, tidemark.lease_left_ms(held),
-                                        jsonb_build_object('allow_shrink', this.allow_shrink, 'full', NOT this.is_cut));
+    PERFORM tidemark.lease_release(lease_row.collection);
+
+    IF (this_run.is_cut OR _counts @> '{"again": true}') AND NOT this_run.cancel_requested THEN
+        successor := tidemark.run_start(
+            lease_row.collection, lease_row.holder, tidemark.lease_left_ms(lease_row),
+            jsonb_build_object('allow_shrink', this_run.allow_shrink, 'full', NOT this_run.is_cut));
         UPDATE tidemark.run SET next_runs = ARRAY[successor] WHERE id = _run;
     END IF;
 END $$;
 
--- Squares our state with the target's receipt, {load, counts, intact}, which a worker has read
--- after fencing off every older token. Whichever run the receipt names has landed; no other can.
+-- Brings Tidemark's own state into line with the target's, and says where a run goes on from. Every run begins with
+-- this, and so does every retry and every takeover.
 --
--- Returns {landed: true}, or else what the run goes on from: {base, base_load, load, plan, after_expiry}, where
--- the plan is NULL if there is none that still holds.
+-- Publishing commits in the target, and run_commit() commits here, so a crash can fall between the two. The target's
+-- receipt tells what happened. A worker has read it, after fencing off every older token, and passes it as _receipt:
+--
+--   load     the staging name of the last run that landed
+--   counts   that run's counts, as run_land() takes them
+--   intact   false if a table has since been dropped or emptied
+--
+-- Whichever run the receipt names has landed, and thanks to the fence no other can land any more. For example, run 7
+-- publishes, and its coordinator dies before run_commit(). Whoever takes run 7 over finds its staging name in the
+-- receipt, and commits it without reading anything. If nobody does, run 8 finds the name, records that run 7 has
+-- landed, and goes on from run 7's checkpoint.
+--
+-- Returns {landed: true} if _run itself has landed. Otherwise returns {base, base_load, load, plan, after_expiry}, with
+-- `verification` for a run that has one. base_load is the staging name that belongs to the checkpoint. The plan is NULL
+-- if the run has none that still holds. With _replan, no plan holds.
 CREATE FUNCTION tidemark.run_settle(_run bigint, _token bigint, _receipt jsonb, _replan boolean)
 RETURNS jsonb
 LANGUAGE plpgsql AS $$
 DECLARE
-    this tidemark.run;
-    landed bigint;
-    point tidemark.checkpoint;
+    this_run tidemark.run;
+    landed_id bigint;
+    start_point tidemark.checkpoint; -- all NULL if the run is to read everything
 BEGIN
     PERFORM tidemark.lease_require(_run, _token);
-    SELECT * INTO this FROM tidemark.run WHERE id = _run;
+    SELECT * INTO this_run FROM tidemark.run WHERE id = _run;
 
-    SELECT id INTO landed FROM tidemark.run
-    WHERE collection = this.collection AND pending IS NOT NULL AND load = _receipt->>'load';
-    IF landed = _run THEN
+    -- Has a run landed that is not recorded as such?
+    SELECT id INTO landed_id
+    FROM tidemark.run
+    WHERE collection = this_run.collection AND pending IS NOT NULL AND load = _receipt->>'load';
+    IF landed_id = _run THEN
         PERFORM tidemark.run_commit(_run, _token, _receipt->'counts');
         RETURN '{"landed": true}';
-    ELSIF landed IS NOT NULL THEN
-        PERFORM tidemark.run_land(landed, _receipt->'counts');
+    ELSIF landed_id IS NOT NULL THEN
+        PERFORM tidemark.run_land(landed_id, _receipt->'counts');
     END IF;
-    PERFORM tidemark.run_abandon(this.collection, _run);
-    UPDATE tidemark.run SET pending = NULL WHERE collection = this.collection AND pending IS NOT NULL;
 
-    SELECT * INTO point FROM tidemark.checkpoint WHERE collection = this.collection AND NOT this.full_read;
-    IF point.load IS NOT NULL
-       AND (point.load = _receipt->>'load' AND (_receipt->>'intact')::boolean) IS NOT TRUE THEN
-        point := NULL;
-        IF this.range IS NULL THEN
+    -- No other run has landed, or ever will.
+    PERFORM tidemark.run_abandon(this_run.collection, _run);
+    UPDATE tidemark.run SET pending = NULL WHERE collection = this_run.collection AND pending IS NOT NULL;
+
+    -- The checkpoint can be trusted only if the receipt names the same run, and the tables are intact.
+    SELECT * INTO start_point
+    FROM tidemark.checkpoint
+    WHERE collection = this_run.collection AND NOT this_run.full_read;
+    IF start_point.load IS NOT NULL
+       AND (start_point.load = _receipt->>'load' AND (_receipt->>'intact')::boolean) IS NOT TRUE
+    THEN
+        start_point := NULL;
+        IF this_run.range IS NULL THEN
             PERFORM tidemark.run_add_notices(
                 _run, '["The target is missing, empty or out of step with the checkpoint, so all rows were read."]');
-        ELSE -- its own rows would hide that from the next run
-            PERFORM tidemark.checkpoint_store(this.collection, NULL, _run, NULL);
+        ELSE
+            -- A range does not repair the target, and its rows and its receipt would hide the damage from the next run.
+            -- So the checkpoint is removed, and the next run reads everything.
+            PERFORM tidemark.checkpoint_store(this_run.collection, NULL, _run, NULL);
         END IF;
     END IF;
-    point.value := CASE WHEN this.range IS NULL THEN point.value END;
-    IF _replan OR this.base IS DISTINCT FROM point.value THEN
+
+    -- A range has its own bounds, and does not start from the checkpoint.
+    start_point.value := CASE WHEN this_run.range IS NULL THEN start_point.value END;
+
+    -- A plan holds only for the checkpoint that it was made from.
+    IF _replan OR this_run.base IS DISTINCT FROM start_point.value THEN
         PERFORM tidemark.run_forget_plan(_run);
     END IF;
 
     UPDATE tidemark.run
-    SET state = 'running', started_at = coalesce(started_at, clock_timestamp()), base = point.value,
+    SET state = 'running',
+        started_at = coalesce(started_at, clock_timestamp()),
+        base = start_point.value,
         planned_at = CASE WHEN plan IS NULL THEN clock_timestamp() ELSE planned_at END
     WHERE id = _run
-    RETURNING * INTO this;
-    RETURN jsonb_build_object('base', this.base, 'base_load', point.load, 'load', this.load, 'plan', this.plan,
-                              'after_expiry', this.after_expiry)
-           || CASE WHEN this.verification IS NULL THEN '{}' ELSE jsonb_build_object('verification', this.verification) END;
+    RETURNING * INTO this_run;
+
+    RETURN jsonb_build_object('base', this_run.base,
+                              'base_load', start_point.load,
+                              'load', this_run.load,
+                              'plan', this_run.plan,
+                              'after_expiry', this_run.after_expiry)
+           || CASE WHEN this_run.verification IS NULL THEN '{}'
+                   ELSE jsonb_build_object('verification', this_run.verification) END;
 END $$;
 
+-- Stores a run's plan under the staging name _load, and makes a waiting batch of each spec in the array _batches. The
+-- plan's member `closing` says how many batches at the end of the array must wait until all the others are done.
 CREATE FUNCTION tidemark.run_plan(_run bigint, _token bigint, _load text, _plan jsonb, _batches jsonb)
 RETURNS void
 LANGUAGE sql AS $$
     SELECT tidemark.lease_require(_run, _token);
+
     SELECT tidemark.run_add_notices(_run, _plan->'notices');
     UPDATE tidemark.run SET load = _load, plan = _plan, batches = jsonb_array_length(_batches) WHERE id = _run;
+
+    -- The batches of an earlier plan are used again, so that their attempts go on counting. Any that are left over go.
     DELETE FROM tidemark.batch WHERE run_id = _run AND batch > jsonb_array_length(_batches);
+
     INSERT INTO tidemark.batch (run_id, batch, place, spec, is_closing)
     SELECT _run, n, ARRAY[n], spec, n > jsonb_array_length(_batches) - coalesce((_plan->'closing')::integer, 0)
-    FROM jsonb_array_elements(_batches) WITH ORDINALITY AS b (spec, n)
+    FROM jsonb_array_elements(_batches) WITH ORDINALITY AS planned (spec, n)
     ON CONFLICT (run_id, batch) DO UPDATE
     SET (place, spec, is_closing) = (excluded.place, excluded.spec, excluded.is_closing),
-        state = 'waiting', not_before = DEFAULT;
+        state = 'waiting',
+        not_before = DEFAULT;
 $$;
 
+-- Stores _pending, the checkpoint that a coordinator has merged from a run's batches, which must all be done. It comes
+-- just before the publish. From here on the run may land at any moment, and only the target's receipt can tell.
 CREATE FUNCTION tidemark.run_merge(_run bigint, _token bigint, _pending jsonb, _notices jsonb, _is_cut boolean)
 RETURNS void
 LANGUAGE plpgsql AS $$
@@ -292,58 +448,90 @@ BEGIN
     IF NOT tidemark.batch_all_done(_run) THEN
         RAISE 'run % has unfinished batches', _run;
     END IF;
+
     PERFORM tidemark.run_add_notices(_run, _notices);
     UPDATE tidemark.run SET pending = _pending, is_cut = _is_cut WHERE id = _run;
 END $$;
 
--- Stores the outcome of a verification's pass. One that names another `pass` goes on to plan it.
+-- Stores the outcome of one pass of a verification. If _outcome names another `pass`, the run loses its plan, so that
+-- the next pass is planned. Otherwise the run has succeeded, whatever differences it found, and its lease is released.
 CREATE FUNCTION tidemark.run_verify(_run bigint, _token bigint, _outcome jsonb) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-    held tidemark.lease := tidemark.lease_require(_run, _token);
+    lease_row tidemark.lease := tidemark.lease_require(_run, _token);
 BEGIN
     PERFORM tidemark.run_add_notices(_run, _outcome->'notices');
+
+    -- The outcome replaces the verification's state, but for the `limit` that it was started with. The pass 'recent'
+    -- reads only what has changed since the checkpoint, and every other pass reads everything.
     UPDATE tidemark.run
     SET verification = jsonb_build_object('limit', verification->'limit') || jsonb_strip_nulls(_outcome - 'notices'),
-        full_read = NOT _outcome @> '{"pass": "recent"}', base = NULL, plan = NULL
+        full_read = NOT _outcome @> '{"pass": "recent"}',
+        base = NULL,
+        plan = NULL
     WHERE id = _run;
+
     IF _outcome ? 'pass' THEN
         PERFORM tidemark.run_forget_plan(_run);
     ELSE
-        PERFORM tidemark.lease_release(held.collection), tidemark.run_finish(_run, 'succeeded', NULL);
+        PERFORM tidemark.lease_release(lease_row.collection), tidemark.run_finish(_run, 'succeeded', NULL);
     END IF;
 END $$;
 
--- Fails a run with _error, or with NULL cancels it. A pending checkpoint stays:
--- if the run could not be settled, the next one learns whether it landed.
+-- Fails a run with _error, or with NULL cancels it, and releases its lease. Its plan and its finished batches stay, for
+-- run_retry(). So does a pending checkpoint: if the run could not be settled, the next one learns whether it landed.
 CREATE FUNCTION tidemark.run_end(_run bigint, _token bigint, _error jsonb) RETURNS void
 LANGUAGE sql AS $$
     SELECT tidemark.lease_require(_run, _token);
+
     UPDATE tidemark.batch SET state = 'waiting' WHERE run_id = _run AND state = 'reading';
-    UPDATE tidemark.run SET cancel_requested = true
+
+    -- If the run is a feed's, the backfill that it was waiting for is stopped too. run_backfill() gave it this id.
+    UPDATE tidemark.run
+    SET cancel_requested = true
     WHERE finished_at IS NULL AND request_id = (SELECT 'backfill ' || load FROM tidemark.run WHERE id = _run);
+
+    -- The run may be ending before run_settle() has failed the runs that lost their lease to it.
     SELECT tidemark.run_abandon(collection, _run), tidemark.lease_release(collection)
-    FROM tidemark.run WHERE id = _run;
+    FROM tidemark.run
+    WHERE id = _run;
+
     SELECT tidemark.run_finish(_run, CASE WHEN _error IS NULL THEN 'cancelled' ELSE 'failed' END, _error);
 $$;
 
--- A run as RPC clients see it.
+-- Returns a run as RPC clients see it: the columns of its row, less the internal ones, and its progress.
 CREATE FUNCTION tidemark.run_describe(_run tidemark.run) RETURNS jsonb
 LANGUAGE sql STABLE AS $$
     SELECT to_jsonb(_run) - '{id,identity,sealed_id,base,load,plan,pending,crowded_until}'::text[]
            || jsonb_build_object(
         'run', _run.id,
+
         'tables', (SELECT coalesce(jsonb_agg(to_jsonb(t) - 'run_id' ORDER BY target_table), '[]')
-                   FROM tidemark.run_table t WHERE run_id = _run.id),
+                   FROM tidemark.run_table t
+                   WHERE run_id = _run.id),
+
+        -- Whether a follow-up run that it has requested has yet to start.
         'is_summoning', EXISTS (SELECT FROM tidemark.summons WHERE run_id = _run.id),
-        'throttled_until', (SELECT throttled_until FROM tidemark.budget
-                            WHERE connection IN (_run.source, _run.sink) AND throttled_until > now()
-                              AND _run.finished_at IS NULL ORDER BY 1 DESC LIMIT 1),
+
+        -- The end of the pause that it is waiting for, at its source or at the connection that it writes back to.
+        'throttled_until', (SELECT throttled_until
+                            FROM tidemark.budget
+                            WHERE connection IN (_run.source, _run.sink)
+                              AND throttled_until > now()
+                              AND _run.finished_at IS NULL
+                            ORDER BY 1 DESC
+                            LIMIT 1),
+
         'notices', _run.notices || CASE WHEN _run.pending IS NOT NULL AND _run.finished_at IS NOT NULL THEN
             ARRAY['The target could not be asked whether this run landed. The next run or retry finds out.'] END,
+
         'elapsed_ms', (extract(epoch FROM coalesce(_run.finished_at, now()) - _run.created_at) * 1000)::bigint,
+
+        -- The batches of a run that succeeded may have been trimmed from the history, so they are not counted.
         'batches_done', CASE WHEN _run.state = 'succeeded' THEN _run.batches
                              ELSE count(*) FILTER (WHERE state = 'done') END,
+
         'batches_retrying', count(*) FILTER (WHERE state <> 'done' AND failures > 0))
-    FROM tidemark.batch WHERE run_id = _run.id
+    FROM tidemark.batch
+    WHERE run_id = _run.id
 $$;
