@@ -4,52 +4,116 @@ import {h, render} from "./dom.js";
 import {sentence} from "./format.js";
 import {isUnderWay} from "./health.js";
 import {runLink} from "./parts.js";
-import {call, Refused} from "./rpc.js";
+import {call, TokenRefused} from "./rpc.js";
 import {refresh} from "./screen.js";
 
 const NOTICE_MS = 8000;
+
 let noticeTimer;
 
-/** A failure stays until it is dismissed. */
-function announce(kind, message) {
+/** Shows a notice in place of the last one. A "good" one goes away by itself, and a "bad" one must be dismissed. */
+function showNotice(tone, message) {
   const notice = document.querySelector("#notice");
   const dismiss = () => render(notice);
-  render(notice, h("div.callout", {class: kind}, h("span", message), h("button.quiet", {onclick: dismiss}, "Dismiss")));
+  render(notice,
+    h("div.callout", {class: tone},
+      h("span", message),
+      h("button.quiet", {onclick: dismiss}, "Dismiss")));
+
   clearTimeout(noticeTimer);
-  if (kind !== "bad") noticeTimer = setTimeout(dismiss, NOTICE_MS);
+  if (tone !== "bad") noticeTimer = setTimeout(dismiss, NOTICE_MS);
 }
 
-function action(label, method, params, describe, kind) {
+/**
+ * Describes a button that calls the RPC `method` with `params`, shows the outcome, and then refreshes the view.
+ * `describeResult` turns the method's result into the content of the notice.
+ */
+function actionButton({label, method, params, describeResult, className}) {
   async function onclick(event) {
-    if (event.detail > 1) return; // by the second click of two, Run may have become Cancel
+    // The second click of a double click is ignored, because by then Run may have become Cancel.
+    if (event.detail > 1) return;
+
     try {
-      announce("good", describe(await call(method, params)));
+      const result = await call(method, params);
+      showNotice("good", describeResult(result));
     } catch (failure) {
-      if (!(failure instanceof Refused)) announce("bad", sentence(failure.message));
+      // A refused token needs no notice, because the refresh meets the same refusal and shows the sign-in form.
+      if (!(failure instanceof TokenRefused)) showNotice("bad", sentence(failure.message));
     }
     refresh();
   }
-  return h("button", {class: kind, onclick, title: `${label}: ${params.collection ?? `run ${params.run}`}`}, label);
+
+  const subject = params.collection ?? `run ${params.run}`;
+  return h("button", {class: className, onclick, title: `${label}: ${subject}`}, label);
 }
 
-const started = ({run}) => [runLink(run), " has started."];
+function describeStartedRun({run}) {
+  return [runLink(run), " has started."];
+}
 
-export const cancelButton = run => action("Cancel", "run.cancel", {run}, () => [runLink(run), " was asked to stop."]);
+export function cancelButton(runId) {
+  return actionButton({
+    label: "Cancel",
+    method: "run.cancel",
+    params: {run: runId},
+    describeResult: () => [runLink(runId), " was asked to stop."],
+  });
+}
 
-export const retryButton = (run, kind) =>
-  action("Retry", "run.retry", {run}, () => [runLink(run), " goes on from its finished batches."], kind);
+/** Whether a run, or the latest run in a collection's status, has ended in a way that can be retried. */
+export function canRetry({state}) {
+  return state === "failed" || state === "cancelled";
+}
 
-export const replayButton = collection => action("Replay", "dead_letter.replay", {collection}, started);
+export function retryButton(runId, className) {
+  return actionButton({
+    label: "Retry",
+    method: "run.retry",
+    params: {run: runId},
+    describeResult: () => [runLink(runId), " goes on from its finished batches."],
+    className,
+  });
+}
 
-/** Run, or Cancel while there is a run. A backfill is started only by its feed. */
-export function runButton(status, kind) {
+/** Describes the button that tries a collection's dead letters again. */
+export function replayButton(collection) {
+  return actionButton({
+    label: "Replay",
+    method: "dead_letter.replay",
+    params: {collection},
+    describeResult: describeStartedRun,
+  });
+}
+
+/** Describes a collection's Run button, or Cancel while it runs. A backfill has no Run: only its feed starts it. */
+export function runButton(status, className) {
   if (isUnderWay(status)) return cancelButton(status.run_id);
-  return !status.backfill_of && action("Run", "run.start", {collection: status.collection}, started, kind);
+  if (status.backfill_of) return null;
+
+  return actionButton({
+    label: "Run",
+    method: "run.start",
+    params: {collection: status.collection},
+    describeResult: describeStartedRun,
+    className,
+  });
 }
 
+/** Describes the button that pauses a collection's schedules, or resumes them if they are paused. */
 export function pauseButton({collection, paused}) {
-  return paused ? action("Resume", "collection.resume", {collection}, () => `${collection} is resumed.`)
-    : action("Pause", "collection.pause", {collection}, () => `The schedules of ${collection} are paused.`);
-}
+  if (paused) {
+    return actionButton({
+      label: "Resume",
+      method: "collection.resume",
+      params: {collection},
+      describeResult: () => `${collection} is resumed.`,
+    });
+  }
 
-export const canRetry = ({state}) => state === "failed" || state === "cancelled";
+  return actionButton({
+    label: "Pause",
+    method: "collection.pause",
+    params: {collection},
+    describeResult: () => `The schedules of ${collection} are paused.`,
+  });
+}

@@ -1,55 +1,72 @@
-// One collection: its state, path, runs, checkpoints and dead letters.
+// The view of one collection: its state, the path of its rows, its runs, its checkpoints and its dead letters.
 
 import {canRetry, pauseButton, retryButton, runButton} from "./actions.js";
 import {checkpointsPanel} from "./checkpoints.js";
+import {DeadLetters} from "./dead_letters.js";
 import {h} from "./dom.js";
 import {count, duration} from "./format.js";
 import {healthBadges} from "./health.js";
-import {Letters} from "./letters.js";
 import {badge, callout, empty, facts, heading, Pager, panel, runLink, table, time} from "./parts.js";
 import {pathPanel} from "./path.js";
 import {call} from "./rpc.js";
 import {runChart} from "./run_chart.js";
 import {redraw} from "./screen.js";
 
-const HISTORY = 60;
+const HISTORY_LENGTH = 60; // how many runs, and how many checkpoints, are fetched
+const RUNS_PER_PAGE = 8;
+const CHECKPOINTS_PER_PAGE = 5;
 
+const RUN_COLUMNS = [
+  {title: "Run", cell: run => runLink(run.run)},
+  {title: "State", cell: run => badge(run.state)},
+  {title: "Started", cell: run => time(run.created_at)},
+  {title: "Took", cell: run => duration(run.elapsed_ms), className: "number"},
+  {title: "Read", cell: run => count(run.rows_read), className: "number"},
+  {title: "Written", cell: run => count(run.rows_written), className: "number"},
+  {title: "Deleted", cell: run => count(run.rows_deleted), className: "number"},
+  {title: "Rejected", cell: run => count(run.rows_rejected), className: "number"},
+];
+
+/** Returns the view, for screen.js, of the collection that has this name. */
 export function collectionView(collection) {
-  const [runPager, checkpointPager] = [new Pager(8, redraw), new Pager(5, redraw)];
-  const letters = new Letters(collection);
+  const runPager = new Pager(RUNS_PER_PAGE, redraw);
+  const checkpointPager = new Pager(CHECKPOINTS_PER_PAGE, redraw);
+  const deadLetters = new DeadLetters(collection);
 
   async function load() {
     const [status, {runs}, {checkpoints}, {workers}] = await Promise.all([
       call("collection.get", {collection}),
-      call("run.list", {collection, limit: HISTORY}),
-      call("checkpoint.history", {collection, limit: HISTORY}),
+      call("run.list", {collection, limit: HISTORY_LENGTH}),
+      call("checkpoint.history", {collection, limit: HISTORY_LENGTH}),
       call("worker.list"),
     ]);
-    letters.follow(status, workers);
+
+    deadLetters.fetchIfOutdated(status, workers);
     return {status, runs, checkpoints};
   }
 
-  const draw = ({status, runs, checkpoints}) => [
-    heading(null, collection, healthBadges(status),
-      [pauseButton(status), canRetry(status) && retryButton(status.run_id), runButton(status, "primary")]),
-    troubles(status),
-    facts({
-      "Complete to": time(status.complete_to, "Never"),
-      "Last new data": time(status.last_data_at, "Never"),
-      "Stale after": status.stale_after_ms ? duration(status.stale_after_ms) : h("span.muted", "Not set"),
-      "Schedule": status.schedule ? h("code", status.schedule) : h("span.muted", "None"),
-      "Next run": time(status.next_run_at),
-    }),
-    pathPanel(status, checkpoints.length > 0),
-    runsPanel(runs, runPager),
-    checkpointsPanel(checkpoints, checkpointPager),
-    letters.draw(),
-  ];
+  function draw({status, runs, checkpoints}) {
+    const buttons = [
+      pauseButton(status),
+      canRetry(status) && retryButton(status.run_id),
+      runButton(status, "primary"),
+    ];
+
+    return [
+      heading({title: collection, badges: healthBadges(status), buttons}),
+      troubleCallouts(status),
+      freshnessFacts(status),
+      pathPanel(status, checkpoints.length > 0),
+      runsPanel(runs, runPager),
+      checkpointsPanel(checkpoints, checkpointPager),
+      deadLetters.draw(),
+    ];
+  }
 
   return {title: collection, load, draw};
 }
 
-function troubles(status) {
+function troubleCallouts(status) {
   return [
     status.last_error && callout("bad", "The last run failed.", status.last_error),
     status.paused_for === "credentials" &&
@@ -59,16 +76,30 @@ function troubles(status) {
   ];
 }
 
+/** Says how fresh the collection's data is, and when it will next be read. */
+function freshnessFacts(status) {
+  let staleAfter = h("span.muted", "Not set");
+  if (status.stale_after_ms) staleAfter = duration(status.stale_after_ms);
+
+  let schedule = h("span.muted", "None");
+  if (status.schedule) schedule = h("code", status.schedule);
+
+  return facts({
+    "Complete to": time(status.complete_to, "Never"),
+    "Last new data": time(status.last_data_at, "Never"),
+    "Stale after": staleAfter,
+    "Schedule": schedule,
+    "Next run": time(status.next_run_at),
+  });
+}
+
 function runsPanel(runs, pager) {
-  if (!runs.length) return panel("Runs", null, empty("It has never run", "Press Run, or give it a schedule."));
-  return panel("Runs", null, runChart(runs), table([
-    ["Run", run => runLink(run.run)],
-    ["State", run => badge(run.state)],
-    ["Started", run => time(run.created_at)],
-    ["Took", run => duration(run.elapsed_ms), "number"],
-    ["Read", run => count(run.rows_read), "number"],
-    ["Written", run => count(run.rows_written), "number"],
-    ["Deleted", run => count(run.rows_deleted), "number"],
-    ["Rejected", run => count(run.rows_rejected), "number"],
-  ], pager.slice(runs), run => run.run), pager.draw(runs));
+  if (runs.length === 0) {
+    return panel("Runs", null, empty("It has never run", "Press Run, or give it a schedule."));
+  }
+
+  return panel("Runs", null,
+    runChart(runs),
+    table(RUN_COLUMNS, pager.slice(runs), run => run.run),
+    pager.draw(runs));
 }

@@ -1,33 +1,83 @@
-// Numbers and times, as people read them.
+// Writes numbers and times as people read them.
 
 import {now} from "./rpc.js";
 
-const UNITS = [["d", 86_400_000], ["h", 3_600_000], ["min", 60_000], ["s", 1000]];
-const NUMBER = new Intl.NumberFormat("en");
-const MOMENT = new Intl.DateTimeFormat(undefined, {dateStyle: "medium", timeStyle: "long"});
+export const SECOND_MS = 1000;
+export const MINUTE_MS = 60 * SECOND_MS;
+export const HOUR_MS = 60 * MINUTE_MS;
+const DAY_MS = 24 * HOUR_MS;
 
-export const count = number => NUMBER.format(number);
-export const plural = (number, one, many = `${one}s`) => `${count(number)} ${number === 1 ? one : many}`;
-export const moment = time => MOMENT.format(new Date(time));
-export const capital = text => text.charAt(0).toUpperCase() + text.slice(1);
-export const sentence = text => capital(text).replace(/[^.?]$/, "$&.");
-export const percent = share => `${(100 * share).toFixed(3)}%`;
+/** The largest unit comes first. */
+const TIME_UNITS = [
+  {name: "d", ms: DAY_MS},
+  {name: "h", ms: HOUR_MS},
+  {name: "min", ms: MINUTE_MS},
+  {name: "s", ms: SECOND_MS},
+];
 
-/** As "340 ms", "4.2 s" or "3 min 20 s". */
-export function duration(ms) {
-  if (ms < 1000) return `${Math.round(ms)} ms`;
-  if (ms < 60_000) return `${Math.floor(ms / 100) / 10} s`;
-  const largest = UNITS.findIndex(([, size]) => ms >= size);
-  const [[name, size], [nextName, nextSize]] = UNITS.slice(largest);
-  const rest = Math.floor(ms % size / nextSize);
-  return `${Math.floor(ms / size)} ${name}${rest ? ` ${rest} ${nextName}` : ""}`;
+const NUMBER_FORMAT = new Intl.NumberFormat("en");
+const DATE_TIME_FORMAT = new Intl.DateTimeFormat(undefined, {dateStyle: "medium", timeStyle: "long"});
+
+/** Writes a number with commas, as "12,345". */
+export function count(number) {
+  return NUMBER_FORMAT.format(number);
 }
 
-/** As "5 min ago" or "in 2 h". */
-export function relative(time) {
-  const ahead = Date.parse(time) - now();
-  const [name, size] = UNITS.find(([, size]) => Math.abs(ahead) >= size) ?? [];
-  if (!name) return "just now";
-  const span = `${count(Math.floor(Math.abs(ahead) / size))} ${name}`;
-  return ahead > 0 ? `in ${span}` : `${span} ago`;
+/** Writes a number of things, as "1 row" or "2 rows". */
+export function plural(number, noun) {
+  if (number === 1) return `1 ${noun}`;
+  return `${count(number)} ${noun}s`;
+}
+
+/** Writes a share between 0 and 1 as a CSS percentage. */
+export function percent(share) {
+  return `${(100 * share).toFixed(3)}%`;
+}
+
+export function capitalize(text) {
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}
+
+/** Turns an error's message into a sentence, which begins with a capital and ends with a full stop or a "?". */
+export function sentence(text) {
+  const lacksEnding = /[^.?]$/.test(text);
+  if (lacksEnding) return `${capitalize(text)}.`;
+  return capitalize(text);
+}
+
+/** Writes an ISO 8601 time in full, in the reader's own language and time zone. */
+export function dateAndTime(time) {
+  return DATE_TIME_FORMAT.format(new Date(time));
+}
+
+/** Writes a duration as "340 ms", "4.2 s" or "3 min 20 s". */
+export function duration(ms) {
+  if (ms < SECOND_MS) return `${Math.round(ms)} ms`;
+  if (ms < MINUTE_MS) {
+    const tenthsOfSeconds = Math.floor(ms / 100);
+    return `${tenthsOfSeconds / 10} s`;
+  }
+
+  // From a minute on, it is the largest unit that fits, and what is left over in the next smaller unit.
+  const index = TIME_UNITS.findIndex(unit => ms >= unit.ms);
+  const unit = TIME_UNITS[index];
+  const smallerUnit = TIME_UNITS[index + 1];
+  const whole = Math.floor(ms / unit.ms);
+  const rest = Math.floor((ms % unit.ms) / smallerUnit.ms);
+
+  if (rest === 0) return `${whole} ${unit.name}`;
+  return `${whole} ${unit.name} ${rest} ${smallerUnit.name}`;
+}
+
+/** Writes how far an ISO 8601 time is from now, as "5 min ago" or "in 2 h". */
+export function relativeTime(time) {
+  const aheadMs = Date.parse(time) - now();
+  const distanceMs = Math.abs(aheadMs);
+
+  const unit = TIME_UNITS.find(candidate => distanceMs >= candidate.ms);
+  if (!unit) return "just now";
+
+  const distance = `${count(Math.floor(distanceMs / unit.ms))} ${unit.name}`;
+  if (aheadMs > 0) return `in ${distance}`;
+  return `${distance} ago`;
 }

@@ -1,10 +1,13 @@
-// What a row of tidemark.status says about its collection.
+// Judges a collection's health from its status, which is its row of the view tidemark.status.
 
 import {badge} from "./parts.js";
 
-export const isUnderWay = ({state}) => state === "queued" || state === "running";
+/** Whether a run, or the latest run in a collection's status, has yet to end. */
+export function isUnderWay({state}) {
+  return state === "queued" || state === "running";
+}
 
-/** Several may hold at once. The gravest come first. */
+/** The conditions that a collection can be in, each with its test. Several may hold at once. The gravest come first. */
 export const CONDITIONS = {
   failing: status => status.last_error !== null,
   stale: status => status.stale,
@@ -14,14 +17,25 @@ export const CONDITIONS = {
   healthy: status => status.last_success_at !== null && status.last_error === null && !status.stale,
 };
 
+/** Describes a badge for each condition that holds. "Healthy" is shown only if there is nothing else to say. */
 export function healthBadges(status) {
-  const held = Object.keys(CONDITIONS).filter(name => CONDITIONS[name](status));
-  if (held.length > 1) return held.filter(name => name !== "healthy").map(badge);
-  return badge(held[0] ?? "not synced");
+  const conditions = Object.keys(CONDITIONS).filter(name => CONDITIONS[name](status));
+  if (conditions.length === 0) return badge("not synced");
+  if (conditions.length === 1) return badge(conditions[0]);
+
+  return conditions.filter(name => name !== "healthy").map(badge);
 }
 
-/** By name, but for those in trouble. A run that starts or ends well moves no row from under the pointer. */
+function troubleRank(status) {
+  if (CONDITIONS.failing(status)) return 0;
+  if (CONDITIONS.stale(status)) return 1;
+  return 2;
+}
+
+/**
+ * Returns the statuses with the failing ones first, then the stale ones, and otherwise in the order given. No other
+ * condition counts, so that a run that starts or ends well moves no row from under the pointer.
+ */
 export function troubledFirst(statuses) {
-  const rank = status => CONDITIONS.failing(status) ? 0 : CONDITIONS.stale(status) ? 1 : 2;
-  return [...statuses].sort((one, other) => rank(one) - rank(other));
+  return [...statuses].sort((one, other) => troubleRank(one) - troubleRank(other));
 }

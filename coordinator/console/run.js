@@ -1,120 +1,212 @@
-// One run: how far it is, its timeline, and what became of its rows.
+// The view of one run: how far it is, its timeline, and what became of its rows.
 
 import {cancelButton, canRetry, retryButton} from "./actions.js";
-import {Attempts, MAX_BATCHES} from "./attempts.js";
+import {AttemptCache, MAX_BATCHES} from "./attempts.js";
 import {h} from "./dom.js";
-import {capital, count, duration} from "./format.js";
+import {capitalize, count, duration} from "./format.js";
 import {isUnderWay} from "./health.js";
 import {
-  badge, callout, collectionLink, empty, facts, heading, meter, Pager, panel, runLink, table, time, tone,
+  badge, callout, collectionLink, empty, facts, heading, meter, Pager, panel, runLink, table, time, toneOf,
 } from "./parts.js";
 import {call} from "./rpc.js";
 import {redraw} from "./screen.js";
-import {layOut, legend, timeline} from "./timeline.js";
+import {legend, timeline} from "./timeline.js";
+import {layOutTimeline} from "./timeline_layout.js";
 
+const ATTEMPTS_PER_PAGE = 10;
+
+/** The counts that a run has for each of its tables, as rows_read and so on. */
 const ROW_COUNTS = ["read", "written", "unchanged", "superseded", "skipped", "rejected", "deleted"];
+
+/** The kinds of difference that a verification counts. */
 const DIFFERENCES = ["missing", "extra", "different", "rejected"];
 
-const isSetback = ({outcome}) => outcome !== "done" && outcome !== "reading";
+const ATTEMPT_COLUMNS = [
+  {title: "Batch", cell: batchCell, className: "wide"},
+  {title: "Outcome", cell: attempt => badge(attempt.outcome)},
+  {title: "Worker", cell: attempt => h("code", attempt.worker)},
+  {title: "Began at", cell: attempt => duration(attempt.start), className: "number"},
+  {title: "Took", cell: durationCell, className: "number"},
+  {title: "Rows", cell: rowsCell, className: "number"},
+];
 
-export function runView(id) {
-  const copy = new Attempts();
-  const pager = new Pager(10, redraw);
-  let pointed, onlySetbacks = false;
+/** Returns the view, for screen.js, of the run that has this id. */
+export function runView(runId) {
+  const attemptCache = new AttemptCache();
+  const attemptList = new AttemptList();
+  let pointedAttempt; // the attempt whose bar in the timeline is under the pointer
 
   async function load() {
-    const run = await call("run.get", {run: id});
-    const [attempts, {runs}] =
-      await Promise.all([copy.update(run), call("run.recent", {collection: run.collection, limit: 1})]);
-    return {run, attempts, layout: layOut(attempts, run.elapsed_ms), isLatest: runs[run.collection]?.[0].run === id};
+    const run = await call("run.get", {run: runId});
+    const [attempts, recent] = await Promise.all([
+      attemptCache.update(run),
+      call("run.recent", {collection: run.collection, limit: 1}),
+    ]);
+
+    // The layout is worked out here and not in draw(), which also runs whenever the pointer reaches another bar.
+    const layout = layOutTimeline(attempts, run.elapsed_ms);
+    const latestRun = recent.runs[run.collection]?.[0];
+    return {run, attempts, layout, isLatest: latestRun?.run === runId};
   }
 
-  function point(attempt) {
-    if (attempt === pointed) return;
-    pointed = attempt;
+  function pointAt(attempt) {
+    if (attempt === pointedAttempt) return;
+    pointedAttempt = attempt;
     redraw();
   }
 
-  function toggleSetbacks(event) {
-    onlySetbacks = event.target.checked;
-    pager.rewind();
-    redraw();
+  function timelinePanel(run, attempts, layout) {
+    const content = attempts.length > 0 ? timeline(layout, pointedAttempt, pointAt) : explainNoAttempts(run);
+    return panel("Timeline", legend(attempts),
+      content,
+      run.batches > MAX_BATCHES && h("p.note", `Only the first ${count(MAX_BATCHES)} batches are shown.`));
   }
 
-  function attemptsPanel(attempts) {
-    const listed = onlySetbacks ? attempts.filter(isSetback) : attempts;
-    const toggle = h("label.small", h("input", {type: "checkbox", onchange: toggleSetbacks}), "Only setbacks");
-    return panel("Attempts", toggle,
-      listed.length ? attemptsTable(pager.slice(listed)) : empty("No setbacks", "Nothing failed or was held up."),
-      pager.draw(listed));
+  function draw({run, attempts, layout, isLatest}) {
+    return [
+      heading({
+        parentLink: collectionLink(run.collection),
+        title: `Run ${runId}`,
+        badges: badge(run.state),
+        buttons: chooseButton(run, isLatest),
+      }),
+      h("div.callouts", runCallouts(run)),
+      progressFacts(run),
+      timelinePanel(run, attempts, layout),
+      run.tables.length > 0 && rowCountsPanel(run.tables),
+      attempts.length > 0 && attemptList.draw(attempts),
+    ];
   }
 
-  const draw = ({run, attempts, layout, isLatest}) => [
-    heading(collectionLink(run.collection), `Run ${id}`, badge(run.state),
-      isUnderWay(run) ? cancelButton(id) : canRetry(run) && isLatest && retryButton(id, "primary")),
-    h("div.callouts", callouts(run)),
-    progress(run),
-    panel("Timeline", legend(attempts), attempts.length ? timeline(layout, pointed, point) : noAttempts(run),
-      run.batches > MAX_BATCHES && h("p.note", `Only the first ${count(MAX_BATCHES)} batches are shown.`)),
-    run.tables.length > 0 && tablesPanel(run.tables),
-    attempts.length > 0 && attemptsPanel(attempts),
-  ];
-
-  return {title: `Run ${id}`, load, draw};
+  return {title: `Run ${runId}`, load, draw};
 }
 
-function verdict(findings) {
-  const found = DIFFERENCES.filter(kind => findings[kind]).map(kind => `${count(findings[kind])} ${kind}`).join(", ");
-  return found ? callout("bad", `${findings.table} differs from its source.`, found)
-    : callout("good", `${findings.table} equals its source.`);
+/** Returns Cancel, Retry or nothing. Only a collection's latest run can be retried. */
+function chooseButton(run, isLatest) {
+  if (isUnderWay(run)) return cancelButton(run.run);
+  if (canRetry(run) && isLatest) return retryButton(run.run, "primary");
+  return null;
 }
 
-function callouts(run) {
+/** Says what a verification has found for one table. */
+function verificationCallout(findings) {
+  const kindsFound = DIFFERENCES.filter(kind => findings[kind] > 0);
+  if (kindsFound.length === 0) return callout("good", `${findings.table} equals its source.`);
+
+  const summary = kindsFound.map(kind => `${count(findings[kind])} ${kind}`).join(", ");
+  return callout("bad", `${findings.table} differs from its source.`, summary);
+}
+
+function runCallouts(run) {
+  const isStopping = isUnderWay(run) && run.cancel_requested;
   return [
     run.error && callout("bad", "It failed.", run.error),
-    isUnderWay(run) && run.cancel_requested && callout("idle", "It is stopping.", "If it has published, it succeeds."),
+    isStopping && callout("idle", "It is stopping.", "If it has published, it succeeds."),
     run.throttled_until && callout("warn", "It is throttled.", ["It goes on ", time(run.throttled_until), "."]),
     run.waits_for && callout("active", "It waits for", collectionLink(run.waits_for)),
-    run.verification?.tables?.map(verdict),
+    run.verification?.tables?.map(verificationCallout),
     run.notices.map(notice => callout("idle", "Notice.", notice)),
-    run.next_runs.map(next => callout("idle", "It was followed by", runLink(next))),
+    run.next_runs.map(nextRunId => callout("idle", "It was followed by", runLink(nextRunId))),
   ];
 }
 
-function progress(run) {
-  const kind = run.verification ? "Verify"
-    : run.range?.replay ? "Replay" : run.range ? "Range" : run.full_read ? "Full" : "Regular";
-  return facts({
-    "Batches": [`${count(run.batches_done)} of ${count(run.batches)}`,
-      meter("Batches done", run.batches_done, run.batches, tone(run.state))],
-    "Rows read": count(run.rows_read + (run.rows_in_flight ?? 0)),
-    "Started": time(run.created_at),
-    [isUnderWay(run) ? "So far" : "Took"]: duration(run.elapsed_ms),
-    ...isUnderWay(run) && run.step ? {"Step": capital(run.step)} : {"Kind": kind},
-  });
+function kindOfRun(run) {
+  if (run.verification) return "Verify";
+  if (run.range?.replay) return "Replay";
+  if (run.range) return "Range";
+  if (run.full_read) return "Full";
+  return "Regular";
 }
 
-function noAttempts(run) {
+function progressFacts(run) {
+  // rows_read has only the rows of finished batches.
+  const rowsSoFar = run.rows_read + (run.rows_in_flight ?? 0);
+
+  const values = {
+    "Batches": [
+      `${count(run.batches_done)} of ${count(run.batches)}`,
+      meter("Batches done", run.batches_done, run.batches, toneOf(run.state)),
+    ],
+    "Rows read": count(rowsSoFar),
+    "Started": time(run.created_at),
+  };
+
+  const elapsedLabel = isUnderWay(run) ? "So far" : "Took";
+  values[elapsedLabel] = duration(run.elapsed_ms);
+
+  if (isUnderWay(run) && run.step) {
+    values["Step"] = capitalize(run.step);
+  } else {
+    values["Kind"] = kindOfRun(run);
+  }
+  return facts(values);
+}
+
+/** Says why a run's timeline is empty. */
+function explainNoAttempts(run) {
   if (isUnderWay(run)) return empty("No batch has started", "They appear here once a worker has planned the run.");
-  if (run.batches_done) return empty("Its batches are gone", "They are kept for a collection's last 20 runs.");
+  if (run.batches_done > 0) return empty("Its batches are gone", "They are kept for a collection's last 20 runs.");
   return empty("No batch was read", "The run ended before any was handed out.");
 }
 
-function tablesPanel(tables) {
-  return panel("Rows", null, table([
-    ["Table", counts => h("code", counts.target_table), "wide"],
-    ...ROW_COUNTS.map(name => [capital(name), counts => count(counts[`rows_${name}`]), "number"]),
-  ], tables, counts => counts.target_table));
+/** Shows what became of the rows in each table. */
+function rowCountsPanel(tables) {
+  const nameColumn = {title: "Table", cell: counts => h("code", counts.target_table), className: "wide"};
+  const countColumns = ROW_COUNTS.map(name => ({
+    title: capitalize(name),
+    cell: counts => count(counts[`rows_${name}`]),
+    className: "number",
+  }));
+
+  return panel("Rows", null, table([nameColumn, ...countColumns], tables, counts => counts.target_table));
 }
 
-function attemptsTable(attempts) {
-  return table([
-    ["Batch", ({batch, attempt, error}) => [h("strong", `Batch ${count(batch)}`),
-      attempt > 1 && h("span.muted", ` attempt ${attempt}`), error && h("p.error", error)], "wide"],
-    ["Outcome", ({outcome}) => badge(outcome)],
-    ["Worker", ({worker}) => h("code", worker)],
-    ["Began at", ({start}) => duration(start), "number"],
-    ["Took", ({start, end, outcome}) => outcome === "interrupted" ? "–" : duration(end - start), "number"],
-    ["Rows", ({rows}) => rows === null ? "–" : count(rows), "number"],
-  ], attempts, ({batch, attempt}) => `${batch} ${attempt}`);
+/** Whether an attempt has failed or was held up. */
+function isSetback({outcome}) {
+  return outcome !== "done" && outcome !== "reading";
+}
+
+/** The panel that lists a run's attempts, with the state of its pager and its checkbox. */
+class AttemptList {
+  #pager = new Pager(ATTEMPTS_PER_PAGE, redraw);
+  #showsOnlySetbacks = false;
+
+  draw(attempts) {
+    const checkbox = h("label.small",
+      h("input", {type: "checkbox", onchange: event => this.#showOnlySetbacks(event.target.checked)}),
+      "Only setbacks");
+
+    const listed = this.#showsOnlySetbacks ? attempts.filter(isSetback) : attempts;
+    let content = empty("No setbacks", "Nothing failed or was held up.");
+    if (listed.length > 0) {
+      content = table(ATTEMPT_COLUMNS, this.#pager.slice(listed), ({batch, attempt}) => `${batch} ${attempt}`);
+    }
+
+    return panel("Attempts", checkbox, content, this.#pager.draw(listed));
+  }
+
+  #showOnlySetbacks(isChecked) {
+    this.#showsOnlySetbacks = isChecked;
+    this.#pager.rewind();
+    redraw();
+  }
+}
+
+function batchCell({batch, attempt, error}) {
+  return [
+    h("strong", `Batch ${count(batch)}`),
+    attempt > 1 && h("span.muted", ` attempt ${attempt}`),
+    error && h("p.error", error),
+  ];
+}
+
+/** Shows how long an attempt took. The end of an interrupted one is only a guess, and is not shown. */
+function durationCell({start, end, outcome}) {
+  if (outcome === "interrupted") return "–";
+  return duration(end - start);
+}
+
+function rowsCell({rows}) {
+  if (rows === null) return "–";
+  return count(rows);
 }

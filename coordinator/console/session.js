@@ -1,15 +1,28 @@
-// The token, which is kept for as long as the tab is open.
+// Keeps the RPC token for as long as the tab is open.
 
-const KEY = "tidemark.token";
+const STORAGE_KEY = "tidemark.token";
 
-export const token = () => sessionStorage.getItem(KEY);
-export const signIn = given => sessionStorage.setItem(KEY, given);
-export const signOut = () => sessionStorage.removeItem(KEY);
+/** Returns the token, or null if nobody has signed in. */
+export function token() {
+  return sessionStorage.getItem(STORAGE_KEY);
+}
 
-/** Takes the token from a link such as `tidemark up` prints, and leaves none in the address bar. */
+/** Stores a token, without checking it. */
+export function signIn(givenToken) {
+  sessionStorage.setItem(STORAGE_KEY, givenToken);
+}
+
+export function signOut() {
+  sessionStorage.removeItem(STORAGE_KEY);
+}
+
+/** Signs in if the address ends in #token=…, as the link that `tidemark up` prints does. */
 export function signInFromLink() {
-  const given = new URLSearchParams(location.hash.slice(1)).get("token");
-  if (given === null) return;
+  const parameters = new URLSearchParams(location.hash.slice(1));
+  const givenToken = parameters.get("token");
+  if (givenToken === null) return;
+
+  // The token must not stay in the address bar, or in the tab's history.
   history.replaceState(null, "", "#/");
-  signIn(given);
+  signIn(givenToken);
 }

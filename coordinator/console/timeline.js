@@ -1,112 +1,135 @@
-// A run's attempts along a time axis, with a lane for each worker.
+// Draws a run's attempts as bars along a time axis, with a lane for each worker. timeline_layout.js places the bars.
 //
-// A lane is one SVG path for each kind of bar, so 10,000 attempts cost no more elements than ten. The attempt under
-// the pointer is therefore found by arithmetic.
+// A bar is not an element of its own, but a part of a path. So the attempt under the pointer is found by arithmetic.
 
 import {h} from "./dom.js";
-import {capital, count, duration, percent, plural} from "./format.js";
-import {tone} from "./parts.js";
+import {capitalize, count, duration, HOUR_MS, MINUTE_MS, percent, plural, SECOND_MS} from "./format.js";
+import {toneOf} from "./parts.js";
+import {BAR_KINDS, barKindOf, isCrowded, LANE_WIDTH} from "./timeline_layout.js";
 
-const KINDS = ["done", "retried", "reading", "busy", "interrupted", "throttled", "failed"]; // the later go on top
-const STEPS_MS = [1, 2, 5, 10, 20, 50, 100, 200, 500, 1e3, 2e3, 5e3, 1e4, 2e4, 3e4, 6e4, 12e4, 3e5, 6e5, 18e5, 36e5];
-const WIDTH = 1000, MIN_BAR = 3; // in a lane's own coordinates
-const TRACK_PX = 22, MAX_LANE_PX = 176, REACH_PX = 3;
-const CROWDED = 150; // attempts in a track, beyond which there is no room for gaps between them
+const TRACK_HEIGHT_PX = 22;
+const MAX_LANE_HEIGHT_PX = 176;
+const POINTER_REACH_PX = 3; // how far beside a bar the pointer may be
 
-const kindOf = ({outcome, attempt}) => outcome === "done" && attempt > 1 ? "retried" : outcome;
-const isCrowded = track => track.length > CROWDED;
-const classOf = kind => `${tone(kind)} ${kind}`;
+const MAX_TICKS = 6;
+const LAST_TICK_POSITION = 0.93; // as a share of the width; a tick beyond it would have no room for its label
 
-/** Works out the geometry, once for each answer. `attempts` are in order of starting. */
-export function layOut(attempts, elapsedMs) {
-  const span = attempts.reduce((latest, attempt) => Math.max(latest, attempt.end), Math.max(1, elapsedMs));
-  const tracksByWorker = new Map();
-  for (const attempt of attempts) {
-    if (!tracksByWorker.has(attempt.worker)) tracksByWorker.set(attempt.worker, []);
-    const tracks = tracksByWorker.get(attempt.worker);
-    const free = tracks.find(track => track.at(-1).end <= attempt.start);
-    if (free) free.push(attempt);
-    else tracks.push([attempt]);
-  }
-  const lanes = [...tracksByWorker].map(([worker, tracks]) => ({worker, tracks, shapes: trace(tracks, span)}));
-  return {span, lanes, pauses: findPauses(attempts, span)};
-}
+/** The round distances that the ticks of the time axis may have. */
+const TICK_STEPS_MS = [
+  ...[1, 2, 5, 10, 20, 50, 100, 200, 500],
+  ...[1, 2, 5, 10, 20, 30].map(seconds => seconds * SECOND_MS),
+  ...[1, 2, 5, 10, 30, 60].map(minutes => minutes * MINUTE_MS),
+];
 
-/** Returns [kind, SVG path] for each kind that the lane has. */
-function trace(tracks, span) {
-  const outline = (track, row, kind) => barsOf(track, kind, WIDTH / span)
-    .map(({left, right}) => `M${left.toFixed(2)} ${row + 0.1}H${right.toFixed(2)}v0.8H${left.toFixed(2)}z`).join("");
-  return KINDS.map(kind => [kind, tracks.map((track, row) => outline(track, row, kind)).join("")])
-    .filter(([, path]) => path);
-}
+/**
+ * Describes the timeline for a result of layOutTimeline(). `onPoint` is called with the attempt under the pointer, or
+ * with undefined. The caller passes that back as `pointedAttempt`, which the caption then describes.
+ */
+export function timeline({spanMs, lanes, pauses}, pointedAttempt, onPoint) {
+  const styleFor = (startMs, endMs) => ({left: percent(startMs / spanMs), width: percent((endMs - startMs) / spanMs)});
 
-/** In a crowded track, bars that touch become one, which looks the same and is far quicker to paint. */
-function barsOf(track, kind, scale) {
-  const bars = [];
-  for (const {start, end} of track.filter(attempt => kindOf(attempt) === kind)) {
-    const left = start * scale, right = Math.max(end * scale, left + MIN_BAR);
-    if (isCrowded(track) && left <= bars.at(-1)?.right) bars.at(-1).right = right;
-    else bars.push({left, right});
-  }
-  return bars;
-}
-
-/** No batch goes out while its connection is throttled, so a pause lasts until the next attempt starts. */
-function findPauses(attempts, span) {
-  const starts = attempts.filter(({outcome}) => outcome === "throttled").map(({end}) => end).sort((a, b) => a - b);
-  const pauses = [];
-  let next = 0;
-  for (const start of starts) {
-    while (attempts[next]?.start <= start) next++;
-    const end = attempts[next]?.start ?? span;
-    if (end !== pauses.at(-1)?.end && end - start > span / WIDTH) pauses.push({start, end});
-  }
-  return pauses;
-}
-
-/** `onPoint` is told of the attempt under the pointer, and that is to be passed back as `pointed`. */
-export function timeline({span, lanes, pauses}, pointed, onPoint) {
-  const across = (start, end) => ({left: percent(start / span), width: percent((end - start) / span)});
-  const step = STEPS_MS.find(size => span / size <= 6) ?? Math.ceil(span / 6 / 36e5) * 36e5;
-  const ticks = Array.from({length: Math.ceil(0.93 * span / step)}, (_, index) => index * step);
   return h("figure.timeline",
     h("div.backdrop",
-      pauses.map(({start, end}) => h("span.pause", {style: across(start, end)})),
-      ticks.map(ms => h("span.tick", {style: across(ms, ms)}, ms ? duration(ms) : "0"))),
-    lanes.map(lane => drawLane(lane, span, onPoint)),
-    h("figcaption.small", pointed ? describe(pointed) : h("span.muted", "Point at a bar to see its batch.",
-      pauses.length > 0 && " Hatching is a wait for the source's rate limit.")));
+      pauses.map(pause => h("span.pause", {style: styleFor(pause.start, pause.end)})),
+      listTicks(spanMs).map(ms => h("span.tick", {style: styleFor(ms, ms)}, tickLabel(ms)))),
+    lanes.map(lane => drawLane(lane, spanMs, onPoint)),
+    h("figcaption.small", caption(pointedAttempt, pauses)));
 }
 
-function drawLane({worker, tracks, shapes}, span, onPoint) {
-  function point(event) {
-    const box = event.currentTarget.getBoundingClientRect();
-    const track = tracks[Math.floor((event.clientY - box.top) / box.height * tracks.length)] ?? [];
-    const ms = (event.clientX - box.left) / box.width * span;
-    const within = reach => track.find(({start, end}) => start - reach <= ms && ms <= end + reach);
-    onPoint(within(0) ?? within(REACH_PX / box.width * span));
+/** Returns the smallest round distance that gives no more than MAX_TICKS ticks. For a long run it is in whole hours. */
+function chooseTickStepMs(spanMs) {
+  const stepMs = TICK_STEPS_MS.find(candidate => spanMs / candidate <= MAX_TICKS);
+  if (stepMs) return stepMs;
+
+  const hours = Math.ceil(spanMs / MAX_TICKS / HOUR_MS);
+  return hours * HOUR_MS;
+}
+
+/** Returns the times at which the axis has a tick. */
+function listTicks(spanMs) {
+  const stepMs = chooseTickStepMs(spanMs);
+
+  const ticks = [];
+  for (let ms = 0; ms < LAST_TICK_POSITION * spanMs; ms += stepMs) ticks.push(ms);
+  return ticks;
+}
+
+function tickLabel(ms) {
+  if (ms === 0) return "0";
+  return duration(ms);
+}
+
+/** Returns the CSS classes for a kind of bar. */
+function classesOf(kind) {
+  return `${toneOf(kind)} ${kind}`;
+}
+
+/** Returns the attempt that a pointer event on a lane is about, or undefined. */
+function findPointedAttempt(event, tracks, spanMs) {
+  const box = event.currentTarget.getBoundingClientRect();
+  const trackIndex = Math.floor((event.clientY - box.top) / box.height * tracks.length);
+  const track = tracks[trackIndex] ?? [];
+
+  const msPerPixel = spanMs / box.width;
+  const pointerMs = (event.clientX - box.left) * msPerPixel;
+  const findWithin = reachMs =>
+    track.find(({start, end}) => start - reachMs <= pointerMs && pointerMs <= end + reachMs);
+
+  // An exact hit comes first. Failing that, a bar close by counts, since some are too narrow to be hit.
+  return findWithin(0) ?? findWithin(POINTER_REACH_PX * msPerPixel);
+}
+
+function drawLane({worker, tracks, shapes}, spanMs, onPoint) {
+  const attemptCount = tracks.reduce((sum, track) => sum + track.length, 0);
+  const countLabel = plural(attemptCount, "attempt");
+  const point = event => onPoint(findPointedAttempt(event, tracks, spanMs));
+
+  const svgAttributes = {
+    class: tracks.some(isCrowded) ? "crowded" : null,
+    role: "img",
+    "aria-label": `${countLabel} on ${worker}`,
+
+    // The lane's own coordinates are stretched to fill whatever size it has on the screen.
+    viewBox: `0 0 ${LANE_WIDTH} ${tracks.length}`,
+    preserveAspectRatio: "none",
+    height: Math.min(tracks.length * TRACK_HEIGHT_PX, MAX_LANE_HEIGHT_PX),
+
+    // A touch screen sends no move for a tap.
+    onpointermove: point,
+    onpointerdown: point,
+  };
+
+  return h("div.lane", {key: worker},
+    h("div.small", h("code", {title: worker}, worker), h("span.muted", countLabel)),
+    h("svg", svgAttributes, shapes.map(({kind, path}) => h("path", {key: kind, class: classesOf(kind), d: path}))));
+}
+
+/** Describes the attempt under the pointer, or says how to read the timeline if there is none. */
+function caption(pointedAttempt, pauses) {
+  if (!pointedAttempt) {
+    return h("span.muted",
+      "Point at a bar to see its batch.",
+      pauses.length > 0 && " Hatching is a wait for the source's rate limit.");
   }
 
-  const attempts = plural(tracks.reduce((sum, track) => sum + track.length, 0), "attempt");
-  return h("div.lane", {key: worker},
-    h("div.small", h("code", {title: worker}, worker), h("span.muted", attempts)),
-    h("svg", {
-      class: tracks.some(isCrowded) ? "crowded" : null, role: "img", "aria-label": `${attempts} on ${worker}`,
-      viewBox: `0 0 ${WIDTH} ${tracks.length}`, preserveAspectRatio: "none",
-      height: Math.min(tracks.length * TRACK_PX, MAX_LANE_PX), onpointermove: point, onpointerdown: point,
-    }, shapes.map(([kind, d]) => h("path", {key: kind, class: classOf(kind), d}))));
+  const {batch, attempt, outcome, start, end, rows, error} = pointedAttempt;
+  return [
+    h("strong", `Batch ${count(batch)}, attempt ${attempt}`),
+    ` · ${outcome} · ${duration(end - start)}`,
+    rows !== null && ` · ${plural(rows, "row")}`,
+    error && ` · ${error}`,
+  ];
 }
 
-function describe({batch, attempt, outcome, start, end, rows, error}) {
-  return [h("strong", `Batch ${count(batch)}, attempt ${attempt}`),
-    ` · ${outcome} · ${duration(end - start)}`, rows !== null && ` · ${plural(rows, "row")}`, error && ` · ${error}`];
-}
-
+/** Describes the legend, which says how many attempts there are of each kind that occurs. */
 export function legend(attempts) {
-  const entry = kind => {
-    const number = attempts.filter(attempt => kindOf(attempt) === kind).length;
-    const label = kind === "retried" ? "Done on retry" : capital(kind);
-    return number > 0 && h("li", {class: classOf(kind)}, `${label} ${count(number)}`);
-  };
-  return h("ul.legend.small", KINDS.map(entry));
+  function entry(kind) {
+    const number = attempts.filter(attempt => barKindOf(attempt) === kind).length;
+    if (number === 0) return null;
+
+    const label = kind === "retried" ? "Done on retry" : capitalize(kind);
+    return h("li", {class: classesOf(kind)}, `${label} ${count(number)}`);
+  }
+
+  return h("ul.legend.small", BAR_KINDS.map(entry));
 }

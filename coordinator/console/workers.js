@@ -1,27 +1,51 @@
-// The workers that this coordinator hears from.
+// The view of the workers that this coordinator hears from.
 
 import {h} from "./dom.js";
 import {count} from "./format.js";
 import {badge, empty, facts, heading, meter, panel, table} from "./parts.js";
 import {call} from "./rpc.js";
 
-export const workersView = () => ({title: "Workers", load: () => call("worker.list"), draw});
+const COLUMNS = [
+  {title: "Worker", cell: nameCell, className: "wide"},
+  {title: "State", cell: worker => badge(worker.state ?? "joining")},
+  {title: "Slots in use", cell: slotsCell},
+  {title: "Version", cell: worker => worker.version},
+];
+
+/** Returns the view, for screen.js. */
+export function workersView() {
+  return {title: "Workers", load: () => call("worker.list"), draw};
+}
 
 function draw({workers}) {
-  const total = field => workers.reduce((sum, worker) => sum + worker[field], 0);
+  const sumOf = member => workers.reduce((sum, worker) => sum + worker[member], 0);
+
   return [
-    heading(null, "Workers"),
-    facts({"Workers": count(workers.length), "Slots": count(total("slots")), "In use": count(total("running"))}),
-    panel("Connected", null, workers.length ? list(workers) : empty("No worker is connected",
-      ["Runs wait until one joins. Start one with ", h("code", "tidemark worker --coordinator HOST:PORT"), "."])),
+    heading({title: "Workers"}),
+    facts({
+      "Workers": count(workers.length),
+      "Slots": count(sumOf("slots")),
+      "In use": count(sumOf("running")),
+    }),
+    panel("Connected", null, workerList(workers)),
   ];
 }
 
-function list(workers) {
-  return table([
-    ["Worker", ({worker, connectors}) => [h("strong", worker), h("p.muted.small", connectors?.join(", "))], "wide"],
-    ["State", ({state}) => badge(state ?? "joining")],
-    ["Slots in use", ({running, slots}) => [`${running} of ${slots}`, meter("Slots in use", running, slots)]],
-    ["Version", ({version}) => version],
-  ], [...workers].sort((one, other) => one.worker.localeCompare(other.worker)), ({worker}) => worker);
+function workerList(workers) {
+  if (workers.length === 0) {
+    return empty("No worker is connected",
+      ["Runs wait until one joins. Start one with ", h("code", "tidemark worker --coordinator HOST:PORT"), "."]);
+  }
+
+  const byName = [...workers].sort((one, other) => one.worker.localeCompare(other.worker));
+  return table(COLUMNS, byName, ({worker}) => worker);
+}
+
+/** Shows a worker's name, and under it the connectors that it has. */
+function nameCell({worker, connectors}) {
+  return [h("strong", worker), h("p.muted.small", connectors?.join(", "))];
+}
+
+function slotsCell({running, slots}) {
+  return [`${running} of ${slots}`, meter("Slots in use", running, slots)];
 }
