@@ -13,10 +13,9 @@ enum { OUTAGE_PATIENCE_MS = 2 * 60 * 1000, OUTAGE_POLL_MS = 200 };
 
 void invocation_report(Invocation *invocation, const char *subject, const GError *error)
 {
-    static const char PREFIX[] = "tidemark: ";
     const char *setting = error_setting(error);
     int line = setting && invocation->document ? document_line(invocation->document, setting) : 0;
-    g_autoptr(GString) text = g_string_new(PREFIX);
+    g_autoptr(GString) text = g_string_new(NULL);
     if (subject)
         g_string_append_printf(text, "%s: ", subject);
     if (line)
@@ -26,9 +25,9 @@ void invocation_report(Invocation *invocation, const char *subject, const GError
     g_autofree char *redacted = redact(g_string_append(text, error->message)->str);
     fflush(stdout);
     if (log_is_json())
-        log_error("%s", redacted + strlen(PREFIX));
+        log_error("%s", redacted);
     else
-        fprintf(stderr, "%s\n", g_strdelimit(redacted, "\r\n\033", ' '));
+        fprintf(stderr, "tidemark: %s\n", g_strdelimit(redacted, "\r\n\033", ' '));
 
     /* Among several errors, a plain failure says the most, and a held lease the least. */
     int status = error_is(error, ERROR_CONFIG)       ? EXIT_USAGE

@@ -111,6 +111,13 @@ def test_an_unreachable_database_gives_one_message(bare):
     assert len(lines) == 1 and lines[0].startswith("tidemark: connecting to Tidemark's database: ")
 
 
+def test_an_error_stays_whole_when_the_password_is_the_programs_name(bare):
+    env = {"TIDEMARK_DATABASE_URL": f"postgres://app:tidemark@127.0.0.1:{free_port()}/db"}
+    assert bare.run("migrate", env=env, status=1).stderr.startswith("tidemark: connecting to ")
+    logged = bare.run("migrate", env={**env, "TIDEMARK_LOG_FORMAT": "json"}, status=1).stderr
+    assert json.loads(logged)["message"].startswith("connecting to ")
+
+
 def test_apply_shows_what_changed_and_guards_the_checkpoint(job):
     def change(*flags, **settings):
         job.write(**settings)
