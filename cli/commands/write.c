@@ -31,7 +31,8 @@ static bool read_rows(int64_t *number, json_t *rows, json_t *numbers, GError **e
     g_autofree char *line = NULL;
     size_t room = 0, bytes = 0;
     for (ssize_t size;
-         json_array_size(rows) < CALL_ROWS && bytes < CALL_BYTES && (size = getline(&line, &room, stdin)) > 0;
+         json_array_size(rows) < CALL_ROWS && (bytes < CALL_BYTES || !json_array_size(rows)) &&
+         (size = getline(&line, &room, stdin)) > 0;
          bytes += (size_t)size) {
         if (++*number && (size > MAX_LINE_BYTES || !g_utf8_validate(line, size, NULL)))
             return fail(error, ERROR_DATA, "line %" G_GINT64_FORMAT " is not UTF-8, or is over the limit of 3 MiB",

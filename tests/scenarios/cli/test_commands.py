@@ -176,6 +176,13 @@ def test_check_tries_a_connection_with_or_without_a_cluster(job, bare):
     assert job.site.database.value("SELECT count(*) FROM tidemark.connection WHERE name = 'down'") == 0
 
 
+def test_write_reads_on_past_a_long_stretch_of_blank_lines(job):
+    job.source.run("CREATE TABLE t (id int PRIMARY KEY)")
+    job.write(table="t")
+    blank_lines = (" " * 1023 + "\n") * 1100
+    assert job.site.run("write", job.name, stdin=blank_lines + '{"id": 1}').stdout == "1 written, 0 refused\n"
+
+
 def test_a_terminal_shows_progress_and_then_a_one_line_account(job):
     job.source.run("CREATE TABLE t AS SELECT generate_series(1, 3000) AS id")
     job.write(table="t", batch_rows=1000)
