@@ -1,28 +1,52 @@
-/* A command is one table row. That row gives its options, its --help and its entry in the reference. */
+/* What a command is, and what happens around every command.
+ *
+ * A command is one constant Command. That one description drives the parsing of its arguments, its --help, its entry
+ * in the manual and its shell completion. main() finds the command and calls command_execute(), which builds an
+ * Invocation, calls the command's function, reports its error and stops whatever it started. */
 #pragma once
 
 #include "cli/invocation.h"
 
+/* The configuration file of a command that is given no --file. */
+#define DEFAULT_CONFIG_FILE "tidemark.yaml"
+
+/* The `max_args` of a command that takes any number of arguments. */
+enum { ARGS_UNLIMITED = -1 };
+
 typedef struct {
     const char *name;
-    const char *usage; /* its arguments, beside options */
-    const char *help;  /* NULL for a command that only Tidemark itself runs */
+
+    /* The arguments that are not options, as --help shows them. NULL if it takes none. */
+    const char *usage;
+
+    /* What the command does. NULL hides a command that only Tidemark or its Makefile runs. */
+    const char *help;
+
+    /* Ends with an empty row. An option with no help is hidden. */
     const Setting *options;
-    int min_args, max_args; /* -1 is no limit */
-    bool passes_options;    /* those that it does not know are arguments */
+
+    /* How many arguments it takes, not counting options. */
+    int min_args;
+    int max_args;
+
+    /* An option that the command does not know counts as an argument, so that it can be passed to another program. */
+    bool passes_options;
+
+    /* Does the work. `error` is never NULL. The exit status follows from `*error` and from `invocation->status`. */
     bool (*run)(Invocation *invocation, GError **error);
 } Command;
 
 /* clang-format off */
+/* A short table of options, written in place, with its empty last row. */
 #define OPTIONS(...) ((const Setting[]){__VA_ARGS__ __VA_OPT__(,) {}})
-#define OPTION_JSON {"json", SETTING_BOOLEAN, .help = "Print JSON."}
-#define OPTION_LIMIT {"limit", SETTING_INTEGER, .default_value = "20", .min = 1, .max = 10000, .help = "How many to list."}
-#define OPTION_FILE {"file", SETTING_TEXT, .default_value = "tidemark.yaml", \
-                     .help = "The configuration file, beside which local state is kept."}
 /* clang-format on */
 
-/* Runs a command on the arguments from its own name on, and returns the exit status. */
+/* Runs a command, and returns the program's exit status. `argv` begins with the command's own name, and ends with
+ * NULL. Errors are printed, not returned. */
 int command_execute(const Command *command, char **argv);
 
-/* What stands for an option's value, as in --help. NULL for a flag. */
-const char *option_placeholder(const Setting *option);
+/* Whether --help, the manual and completion show the command. */
+bool command_is_public(const Command *command);
+
+/* Sets an ERROR_CONFIG that shows the command's usage, and returns false. */
+bool command_fail_usage(const Command *command, GError **error);

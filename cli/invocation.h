@@ -1,4 +1,10 @@
-/* What a command works with: its options, the file, the cluster, and the way it reports. */
+/* One use of a command, and the services that most commands need.
+ *
+ * command_execute() makes the Invocation and passes it to the command's function. That function typically loads the
+ * configuration file, opens a cluster, calls RPC methods on it and prints their results. The file and the cluster stay
+ * in the Invocation, and command_execute() releases them after the command returns.
+ *
+ * Unless a function says otherwise, the caller owns the JSON that it returns, and NULL or false comes with an error. */
 #pragma once
 
 #include "cli/document.h"
@@ -7,51 +13,73 @@
 #include "common/base/json.h"
 #include "common/config/setting.h"
 
-enum { EXIT_FAILED = 1, EXIT_USAGE = 2, EXIT_LEASE_HELD = 3 };
+/* The program's exit statuses, beside EXIT_SUCCESS. */
+enum {
+    EXIT_FAILED = 1,
+    EXIT_USAGE = 2,      /* an argument or a setting is wrong */
+    EXIT_LEASE_HELD = 3, /* the collection is running elsewhere */
+};
 
-/* One use of a command. It owns all of this, and frees it after the command returns. */
 typedef struct {
-    json_t *options; /* parsed, with defaults */
-    json_t *args;
-    Home *home;
-    int stop_fd;        /* see process_catch_stop_signals() */
-    Document *document; /* once the command has loaded the file */
-    Cluster *cluster;   /* once the command has needed one */
-    int status;
+    json_t *options;    /* an object of typed values by the options' names, with defaults filled in */
+    json_t *args;       /* an array of the arguments that are not options */
+    Home *home;         /* the folder of local state */
+    int stop_fd;        /* readable after Ctrl-C; see process_catch_stop_signals() */
+    Document *document; /* NULL until the command has loaded the configuration file */
+    Cluster *cluster;   /* NULL until the command has needed one */
+    int status;         /* the exit status so far */
 } Invocation;
 
-/* Prints an error, with its place in the file if it has one, and makes the exit status show it. */
-void invocation_report(Invocation *invocation, const char *subject, const GError *error);
+/* The argument at `index`, counting from 0 and leaving out options. Borrowed; NULL if there are not so many. */
+const char *invocation_arg(const Invocation *invocation, size_t index);
 
-/* Makes the setting of an error from a collection's task a path in the file. Always false. */
-bool fail_in_collection(GError **error, const char *collection);
-/* Fails if Ctrl-C has come. Starting up takes long enough for that, and is not cut short by it. */
-bool invocation_may_go_on(const Invocation *invocation, GError **error);
+/* Copies the value of the option `name` to the member of that name in `params`, if the option has a value. */
+void invocation_copy_option(const Invocation *invocation, const char *name, json_t *params);
 
-/* Prints rows as a table, or with --json as JSON. */
+/* Whether --json was given. */
+bool invocation_wants_json(const Invocation *invocation);
+
+/* Prints an array of objects as a table, or with --json as it is. */
 void invocation_print(const Invocation *invocation, const PrintColumn *columns, const json_t *rows);
 
-/* Lets this process run and read what the file's own workers could. */
+/* Prints an error on standard error, with secrets redacted, and makes the exit status show it. An error about a setting
+ * gets that setting's line in the file. `subject` says what failed, and may be NULL.
+ *
+ * A command calls this for an error that does not stop it. command_execute() reports the error that does. */
+void invocation_report(Invocation *invocation, const char *subject, const GError *error);
+
+/* Completes the path of the setting that a collection's task failed on, so that it can be found in the file:
+ * "into.table" becomes "collections.orders.into.table". Leaves other errors alone. Always returns false. */
+bool fail_in_collection(GError **error, const char *collection);
+
+/* Fails if Ctrl-C has been pressed. Starting a database or a coordinator takes a while and is not cut short by Ctrl-C,
+ * so a command asks this afterwards, before it begins any work. */
+bool invocation_may_go_on(const Invocation *invocation, GError **error);
+
+/* Lets this process run the programs and read the files that a worker started for this configuration file could. See
+ * worker/host/allowed_paths.h. */
 void invocation_enter_premises(const Invocation *invocation);
 
-/* The result of connector.list. NULL, with no error, if no coordinator is up. */
+/* Asks a coordinator that is already up for its workers' connectors, and returns the result of connector.list. Returns
+ * NULL with no error if none is up. */
 json_t *invocation_ask_for_connectors(const Invocation *invocation, GError **error);
 
-/* Loads and checks the file, or just the one `connection` in it, and returns what config_parse() made of that. */
+/* Loads the configuration file into `invocation->document`, checks it, and returns what config_parse() made of it. If
+ * `connection` is not NULL, all of the file but that connection is ignored. */
 json_t *invocation_load_file(Invocation *invocation, const char *connection, GError **error);
 
-/* Finds or starts a cluster, unless it has one. One that is to do work is not handed over after a Ctrl-C. */
+/* Sets `invocation->cluster` to a cluster that is up, or starts one. Keeps a cluster that is already set. If `needs`
+ * shows that the cluster is for doing work, this also fails when Ctrl-C has been pressed meanwhile. */
 bool invocation_open_cluster(Invocation *invocation, ClusterNeeds needs, GError **error);
 
-/* Calls a method, and takes over `params`. Opens a cluster with no workers of its own if there is none yet.
- * Waits out a failover, or a restart of the database, for up to two minutes. */
+/* Calls an RPC method, and returns its result. Takes over `params`. If the invocation has no cluster yet, it opens one
+ * with no workers of its own.
+ *
+ * It waits out a failover, or a restart of the database, by calling again for up to two minutes. So the method must be
+ * safe to repeat. */
 json_t *invocation_call(Invocation *invocation, const char *method, json_t *params, GError **error);
 
-/* Opens a cluster with a worker, for the collection `name` as the file has it, or else as it is stored. Returns the
- * parameters that say so. */
-json_t *invocation_address(Invocation *invocation, const char *name, GError **error);
-
-/* The names of the stored collections that the array `patterns` selects. */
-json_t *invocation_select(Invocation *invocation, const json_t *patterns, GError **error);
-/* The same, but a glob leaves out backfills, which their feeds run. */
-json_t *invocation_select_to_run(Invocation *invocation, const json_t *patterns, GError **error);
+/* Prepares for a method that works on one collection at once, outside any run. Opens a cluster with a worker, and
+ * returns the parameters that identify the collection `name`. If the configuration file has that collection, the
+ * parameters carry the file, so it need not have been applied. Otherwise the stored collection is meant. */
+json_t *invocation_open_collection(Invocation *invocation, const char *name, GError **error);

@@ -1,3 +1,4 @@
+/* The program's entry point: prepares the process, and hands it to the command that the first argument names. */
 #include <locale.h>
 #include <signal.h>
 #include <sodium.h>
@@ -5,47 +6,46 @@
 
 #include "cli/commands/commands.h"
 
-const Command *const COMMANDS[] = {
-    &INIT_COMMAND,        &SYNC_COMMAND,         &UP_COMMAND,        &APPLY_COMMAND,
-    &RUN_COMMAND,         &RETRY_COMMAND,        &CANCEL_COMMAND,    &SCHEDULE_COMMAND,
-    &PAUSE_COMMAND,       &RESUME_COMMAND,       &STATUS_COMMAND,    &RUNS_COMMAND,
-    &WORKERS_COMMAND,     &CHECKPOINT_COMMAND,   &SQL_COMMAND,       &CHECK_COMMAND,
-    &PREVIEW_COMMAND,     &DEAD_LETTERS_COMMAND, &VERIFY_COMMAND,    &QUERY_COMMAND,
-    &WRITE_COMMAND,       &REMOVE_ALL_COMMAND,   &CONNECTOR_COMMAND, &PLUGIN_COMMAND,
-    &COORDINATOR_COMMAND, &WORKER_COMMAND,       &MIGRATE_COMMAND,   &KEYGEN_COMMAND,
-    &REKEY_COMMAND,       &SLOT_COMMAND,         &REFERENCE_COMMAND, NULL,
-};
-
 static void print_help(FILE *stream)
 {
     fputs("Tidemark keeps PostgreSQL tables in step with databases, APIs, files and streams.\n\n"
           "Usage: tidemark COMMAND [OPTION…]\n\n",
           stream);
-    for (const Command *const *command = COMMANDS; *command; command++)
-        if ((*command)->help)
-            fprintf(stream, "  %-12s %s\n", (*command)->name, (*command)->help);
+
+    for (const Command *const *entry = COMMANDS; *entry; entry++) {
+        const Command *command = *entry;
+        if (command_is_public(command))
+            fprintf(stream, "  %-12s %s\n", command->name, command->help);
+    }
+
     fputs("\nEvery command has --help. To begin: tidemark init && tidemark sync\n", stream);
 }
 
-static int dispatch(char **argv)
+/* Says that no command is called `name`, and suggests the nearest that is. */
+static void print_unknown_command(const char *name)
 {
     json_auto_t *known = json_array();
-    for (const Command *const *command = COMMANDS; *command; command++) {
-        if (strcmp((*command)->name, argv[0]) == 0)
-            return command_execute(*command, argv);
-        if ((*command)->help)
-            json_array_append_new(known, json_string((*command)->name));
+    for (const Command *const *entry = COMMANDS; *entry; entry++) {
+        const Command *command = *entry;
+        if (command_is_public(command))
+            json_array_append_new(known, json_string(command->name));
     }
-    g_autofree char *hint = settings_suggest(argv[0], known);
-    fprintf(stderr, "tidemark: there is no command \"%s\". %s\n", argv[0], hint);
-    return EXIT_USAGE;
+
+    g_autofree char *hint = settings_suggest(name, known);
+    fprintf(stderr, "tidemark: there is no command \"%s\". %s\n", name, hint);
 }
 
 int main(int argc, char **argv)
 {
-    setlocale(LC_CTYPE, "C.UTF-8"); /* all our text is, and GLib would otherwise recode --help */
+    /* All of Tidemark's text is UTF-8. In another locale, GLib would recode --help. */
+    setlocale(LC_CTYPE, "C.UTF-8");
+
+    /* A write to a closed pipe or socket is to fail with an error, and not to end the process. */
     signal(SIGPIPE, SIG_IGN);
-    prctl(PR_SET_NAME, "tidemark"); /* a child is otherwise "exe" to ps */
+
+    /* A child is started through /proc/self/exe, so ps would otherwise call it "exe". */
+    prctl(PR_SET_NAME, "tidemark");
+
     if (sodium_init() < 0)
         return EXIT_FAILED;
 
@@ -53,11 +53,21 @@ int main(int argc, char **argv)
         print_help(stderr);
         return EXIT_USAGE;
     }
-    if (g_strv_contains(SETTING_CHOICES("--help", "-h", "help"), argv[1]))
+
+    const char *name = argv[1];
+    if (g_strv_contains(SETTING_CHOICES("--help", "-h", "help"), name)) {
         print_help(stdout);
-    else if (g_strv_contains(SETTING_CHOICES("--version", "version"), argv[1]))
+        return EXIT_SUCCESS;
+    }
+    if (g_strv_contains(SETTING_CHOICES("--version", "version"), name)) {
         puts("tidemark " TIDEMARK_VERSION);
-    else
-        return dispatch(argv + 1);
-    return EXIT_SUCCESS;
+        return EXIT_SUCCESS;
+    }
+
+    const Command *command = commands_find(name);
+    if (!command) {
+        print_unknown_command(name);
+        return EXIT_USAGE;
+    }
+    return command_execute(command, argv + 1);
 }

@@ -1,67 +1,94 @@
-/* tidemark apply. */
+/* tidemark apply: stores the configuration file in the coordinator, and shows what that changed. */
+#include "cli/commands/apply.h"
+
 #include "cli/commands/commands.h"
-#include "common/config/config.h"
-
-json_t *select_in_file(const json_t *config, const json_t *patterns, GError **error)
-{
-    json_auto_t *names = json_array();
-    /* A backfill is run by its feed, at the right moment. */
-    json_each_member (name, entry, json_get(config, "collections"))
-        if (!json_get(json_get(entry, "settings"), "backfill_of") || json_has_text(patterns, name))
-            json_array_append_new(names, json_string(name));
-    return config_select(names, patterns, error);
-}
-
-json_t *select_reloads(const Invocation *invocation, const json_t *config, GError **error)
-{
-    const json_t *patterns = json_get(invocation->options, "reload");
-    return patterns ? select_in_file(config, patterns, error) : json_array();
-}
+#include "cli/selection.h"
 
 json_t *apply_file(Invocation *invocation, json_t *reload, GError **error)
 {
-    json_t *params = json_pack("{sO sb sb}", "reload", reload, "prune", json_flag(invocation->options, "prune"),
-                               "dry_run", json_flag(invocation->options, "dry-run"));
-    return invocation_call(invocation, "config.apply", document_attach(invocation->document, params), error);
+    bool prunes = json_flag(invocation->options, "prune");
+    bool is_dry_run = json_flag(invocation->options, "dry-run");
+
+    json_t *params = json_pack("{sO sb sb}", "reload", reload, "prune", prunes, "dry_run", is_dry_run);
+    document_attach(invocation->document, params);
+    return invocation_call(invocation, "config.apply", params, error);
 }
 
+/* Prints a line for each entry of the file, such as "collection orders: changed key, watermark". */
 static void print_changes(const json_t *changes)
 {
     json_each (change, changes) {
-        g_autofree char *settings = json_join(json_get(change, "settings"), ", ");
-        printf("%s %s: %s%s%s\n", json_text(change, "kind"), json_text(change, "name"), json_text(change, "change"),
-               *settings ? " " : "", settings);
+        printf("%s %s: %s", json_text(change, "kind"), json_text(change, "name"), json_text(change, "change"));
+
+        g_autofree char *changed_settings = json_join(json_get(change, "settings"), ", ");
+        if (*changed_settings)
+            printf(" %s", changed_settings);
+        putchar('\n');
     }
 }
 
-static bool apply(Invocation *invocation, GError **error)
+/* Loads the file, or with --connection only that connection of it, and returns it as invocation_load_file() does. */
+static json_t *load_part_to_apply(Invocation *invocation, GError **error)
 {
-    const json_t *options = invocation->options;
-    const char *connection = json_text(options, "connection");
-    if (connection && json_flag(options, "prune"))
-        return fail(error, ERROR_CONFIG, "--prune needs the whole file, and cannot go with --connection");
+    const char *connection = json_text(invocation->options, "connection");
+    if (connection && json_flag(invocation->options, "prune")) {
+        error_set(error, ERROR_CONFIG, "--prune needs the whole file, and cannot go with --connection");
+        return NULL;
+    }
+
     json_auto_t *config = invocation_load_file(invocation, connection, error);
-    if (config && connection && !json_get(json_get(config, "connections"), connection))
-        return fail(error, ERROR_CONFIG, "%s has no connection \"%s\"", invocation->document->path, connection);
-    json_auto_t *reload = config ? select_reloads(invocation, config, error) : NULL;
-    /* The worker is for dropping the staging of whatever is removed. */
-    if (!reload || !invocation_open_cluster(invocation, (ClusterNeeds){.workers = 1}, error))
+    if (!config)
+        return NULL;
+
+    if (connection && !json_get(json_get(config, "connections"), connection)) {
+        error_set(error, ERROR_CONFIG, "%s has no connection \"%s\"", invocation->document->path, connection);
+        return NULL;
+    }
+    return g_steal_pointer(&config);
+}
+
+static bool execute_apply(Invocation *invocation, GError **error)
+{
+    json_auto_t *config = load_part_to_apply(invocation, error);
+    if (!config)
+        return false;
+    json_auto_t *reload = selection_to_reload(invocation, config, error);
+    if (!reload)
+        return false;
+
+    /* A worker is needed to drop the staging tables of any collection that is removed. */
+    if (!invocation_open_cluster(invocation, (ClusterNeeds){.workers = 1}, error))
         return false;
     json_auto_t *applied = apply_file(invocation, reload, error);
-    if (applied)
-        (json_flag(options, "json") ? print_json : print_changes)(json_get(applied, "changes"));
-    if (applied && json_flag(options, "dry-run"))
+    if (!applied)
+        return false;
+
+    const json_t *changes = json_get(applied, "changes");
+    if (invocation_wants_json(invocation))
+        print_json(changes);
+    else
+        print_changes(changes);
+
+    if (json_flag(invocation->options, "dry-run"))
         fputs("This was a dry run. Nothing was stored.\n", stderr);
-    return applied != NULL;
+    return true;
 }
+
+static const Setting APPLY_OPTIONS[] = {
+    OPTION_FILE,
+    {.name = "dry-run", .type = SETTING_BOOLEAN, .help = "Show what would change, and store nothing."},
+    {.name = "prune",
+     .type = SETTING_BOOLEAN,
+     .help = "Remove what is not in the file, with its checkpoint and history."},
+    {.name = "connection", .type = SETTING_TEXT, .help = "Store only this connection. Only its variables need be set."},
+    OPTION_RELOAD,
+    OPTION_JSON,
+    {},
+};
 
 const Command APPLY_COMMAND = {
     .name = "apply",
     .help = "Validates and stores the file, and shows what changed. Never drops a table.",
-    .options =
-        OPTIONS(OPTION_FILE, {"dry-run", SETTING_BOOLEAN, .help = "Show what would change, and store nothing."},
-                {"prune", SETTING_BOOLEAN, .help = "Remove what is not in the file, with its checkpoint and history."},
-                {"connection", SETTING_TEXT, .help = "Store only this connection. Only its variables need be set."},
-                OPTION_RELOAD, OPTION_JSON),
-    .run = apply,
+    .options = APPLY_OPTIONS,
+    .run = execute_apply,
 };

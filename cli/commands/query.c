@@ -1,114 +1,215 @@
-/* tidemark query. */
+/* tidemark query: reads a collection's source live, and prints the answer.
+ *
+ * The options become the parameters of one of the four `query` methods. Two of them stream rows, which
+ * cli/output/query_output.c prints as they arrive. The other two give a single value. */
 #include "cli/commands/commands.h"
 #include "cli/output/query_output.h"
-#include "common/base/error.h"
-#include "common/base/json.h"
+#include "cli/where.h"
 
-#include <stdio.h>
-#include <string.h>
+/* What a query asks for. */
+typedef enum {
+    ASK_ROWS,   /* the rows themselves */
+    ASK_GROUPS, /* a row of aggregates for each group */
+    ASK_COUNT,  /* how many rows there are */
+    ASK_EXISTS, /* whether there is any row */
+} Question;
 
-static json_t *parse_condition(const char *text, GError **error)
+static const char *const METHOD_FOR_QUESTION[] = {
+    [ASK_ROWS] = "query.fetch",
+    [ASK_GROUPS] = "query.evaluate",
+    [ASK_COUNT] = "query.count",
+    [ASK_EXISTS] = "query.exists",
+};
+
+/* The options that take lists of fields. Each becomes the parameter of the same name. */
+static const char *const FIELD_LIST_OPTIONS[] = {"select", "order", "group", "sum", "min", "max"};
+
+/* Returns a new array with a condition for each text in the array `texts`, which is NULL if there is no --where. */
+static json_t *parse_conditions(const json_t *texts, GError **error)
 {
-    g_auto(GStrv) parts = g_regex_split_simple(
-        "^\\s*([^=!<>]+?)\\s*(?:(!=|<>|<=|>=|==|=|<|>) ?(.*)| (is null|is not null)\\s*)\\z", text, G_REGEX_DOTALL, 0);
-    guint count = g_strv_length(parts);
-    if (count >= 5)
-        return *parts[2] ? json_pack("{ss ss ss}", "field", parts[1], "op",
-                                     strcmp(parts[2], "<>") == 0 ? "!=" : parts[2] + (strcmp(parts[2], "==") == 0),
-                                     "value", parts[3])
-                         : json_pack("{ss ss}", "field", parts[1], "op", parts[4]);
-    error_set(error, ERROR_CONFIG,
-              "--where is \"%s\", but must be FIELD=VALUE, with any of = != < <= > >=, or FIELD is null", text);
-    return NULL;
-}
-
-static bool add_options(const json_t *options, json_t *params, GError **error)
-{
-    json_t *where = json_array();
-    json_object_update_new(params, json_pack("{so sb sb}", "where", where, "explain", json_flag(options, "explain"),
-                                             "pushdown", !json_flag(options, "no-pushdown")));
-    json_each (text, json_get(options, "where"))
-        if (json_array_append_new(where, parse_condition(json_string_value(text), error)) != 0)
-            return false;
-    for (const char *const *option = SETTING_CHOICES("select", "order", "group", "sum", "min", "max"); *option;
-         option++) {
-        g_autofree char *joined = json_join(json_get(options, *option), ",");
-        g_auto(GStrv) names = g_strsplit(joined, ",", -1);
-        json_auto_t *list = json_array();
-        for (char **name = names; *name; name++)
-            json_array_append_new(list, json_string(g_strstrip(*name)));
-        json_object_set(params, *option, *names ? list : NULL);
+    json_auto_t *conditions = json_array();
+    json_each (text, texts) {
+        json_t *condition = where_parse(json_string_value(text), error);
+        if (!condition)
+            return NULL;
+        json_array_append_new(conditions, condition);
     }
-    json_object_set(params, "limit", json_get(options, "limit"));
-    return true;
+    return g_steal_pointer(&conditions);
 }
 
-static const char *choose_method(const json_t *options, const char *format, json_t *params)
+/* Returns a new array of the fields that an option lists. The option may repeat, and each value may have several fields
+ * with commas between, so ["a, b", "c"] gives ["a", "b", "c"]. `values` is NULL if the option was not given. */
+static json_t *split_field_list(const json_t *values)
 {
-    if (json_get(params, "group") || json_get(params, "sum") || json_get(params, "min") || json_get(params, "max")) {
-        json_object_set_new(params, "count", json_boolean(json_flag(options, "count")));
-        return "query.evaluate";
-    }
-    if (json_flag(options, "count") || json_flag(options, "exists"))
-        return json_flag(options, "count") ? "query.count" : "query.exists";
-    json_object_set_new(params, "typed", json_boolean(strcmp(format, "jsonl") != 0));
-    return "query.fetch";
+    g_autofree char *joined = json_join(values, ",");
+    g_auto(GStrv) names = g_strsplit(joined, ",", -1);
+
+    json_t *fields = json_array();
+    for (char **name = names; *name; name++)
+        json_array_append_new(fields, json_string(g_strstrip(*name)));
+    return fields;
 }
 
-static void print_explanation(const json_t *result)
-{
-    for (const char *const *place = SETTING_CHOICES("source", "tidemark"); *place; place++) {
-        g_autofree char *steps = json_join(json_get(result, *place), "; ");
-        printf("%s: %s\n", **place == 's' ? "At the source" : "In Tidemark", *steps ? steps : "nothing");
-    }
-}
-
-static bool query(Invocation *invocation, GError **error)
+/* Returns the parameters that every `query` method takes from the options. Fails for a malformed --where. */
+static json_t *params_from_options(const Invocation *invocation, GError **error)
 {
     const json_t *options = invocation->options;
-    const char *name = json_string_value(json_array_get(invocation->args, 0)),
-               *format = json_flag(options, "json") ? "jsonl" : json_text(options, "format");
-    json_auto_t *params = json_object();
-    if (!add_options(options, params, error) ||
-        json_object_update_new(params, invocation_address(invocation, name, error)) != 0)
+    json_t *conditions = parse_conditions(json_get(options, "where"), error);
+    if (!conditions)
+        return NULL;
+
+    json_t *params = json_object();
+    json_object_set_new(params, "where", conditions);
+    json_object_set_new(params, "explain", json_boolean(json_flag(options, "explain")));
+    json_object_set_new(params, "pushdown", json_boolean(!json_flag(options, "no-pushdown")));
+
+    for (size_t i = 0; i < G_N_ELEMENTS(FIELD_LIST_OPTIONS); i++) {
+        const char *option = FIELD_LIST_OPTIONS[i];
+        json_auto_t *fields = split_field_list(json_get(options, option));
+        if (json_array_size(fields) > 0)
+            json_object_set(params, option, fields);
+    }
+
+    invocation_copy_option(invocation, "limit", params);
+    return params;
+}
+
+/* Decides what the query asks for. Beside a grouping or an aggregate, --count asks for a count in each group's row. */
+static Question choose_question(const json_t *options, const json_t *params)
+{
+    if (json_get(params, "group") || json_get(params, "sum") || json_get(params, "min") || json_get(params, "max"))
+        return ASK_GROUPS;
+    if (json_flag(options, "count"))
+        return ASK_COUNT;
+    if (json_flag(options, "exists"))
+        return ASK_EXISTS;
+    return ASK_ROWS;
+}
+
+/* Whether the answer to the query is a stream of rows. With --explain, nothing is read. */
+static bool answer_has_rows(const Invocation *invocation, Question question)
+{
+    if (json_flag(invocation->options, "explain"))
         return false;
-    const char *method = choose_method(options, format, params);
-    bool has_rows = !json_flag(options, "explain") && (strstr(method, "fetch") || strstr(method, "evaluate"));
-    Output *output = output_new(has_rows ? format : "jsonl");
-    json_auto_t *result = client_stream(invocation->cluster->client, method, params,
-                                        &(ClientStream){output_take, output, invocation->stop_fd}, error);
-    output_close(output, result != NULL);
+    return question == ASK_ROWS || question == ASK_GROUPS;
+}
+
+/* The format in which the user wants rows. --json overrides --format. */
+static QueryFormat wanted_format(const Invocation *invocation)
+{
+    if (invocation_wants_json(invocation))
+        return QUERY_FORMAT_JSONL;
+    return query_output_find_format(json_text(invocation->options, "format"));
+}
+
+/* Adds the parameters that only the method for `question` takes. */
+static void add_question_params(const Invocation *invocation, Question question, json_t *params)
+{
+    if (question == ASK_GROUPS)
+        json_object_set_new(params, "count", json_boolean(json_flag(invocation->options, "count")));
+
+    /* JSON lines can show each row as it comes. The other formats must be told the columns before the first row. */
+    if (question == ASK_ROWS)
+        json_object_set_new(params, "typed", json_boolean(wanted_format(invocation) != QUERY_FORMAT_JSONL));
+}
+
+/* Calls the method for `question`, prints any rows as they arrive, and returns the result that ends the stream. */
+static json_t *stream_answer(const Invocation *invocation, Question question, json_t *params, GError **error)
+{
+    /* Without rows, the other formats would still print a header or an empty Arrow stream. JSON lines print nothing. */
+    QueryFormat format = QUERY_FORMAT_JSONL;
+    if (answer_has_rows(invocation, question))
+        format = wanted_format(invocation);
+
+    QueryOutput *output = query_output_new(format);
+    ClientStream stream = {.take_line = query_output_take_line, .context = output, .stop_fd = invocation->stop_fd};
+    json_t *result = client_stream(invocation->cluster->client, METHOD_FOR_QUESTION[question], params, &stream, error);
+    query_output_close(output, result != NULL);
+    return result;
+}
+
+/* Prints one line of --explain: the steps, in the array `steps`, that are taken at one place. */
+static void print_steps(const char *place, const json_t *steps)
+{
+    g_autofree char *joined = json_join(steps, "; ");
+    if (*joined)
+        printf("%s: %s\n", place, joined);
+    else
+        printf("%s: nothing\n", place);
+}
+
+/* Prints the result of a query whose answer has no rows: its explanation, its count, or whether a row exists. */
+static void print_result(const Invocation *invocation, Question question, const json_t *result)
+{
+    if (invocation_wants_json(invocation)) {
+        print_json(result);
+    } else if (json_flag(invocation->options, "explain")) {
+        print_steps("At the source", json_get(result, "source"));
+        print_steps("In Tidemark", json_get(result, "tidemark"));
+    } else if (question == ASK_COUNT) {
+        print_json(json_get(result, "count"));
+    } else {
+        print_json(json_get(result, "exists"));
+    }
+}
+
+static bool execute_query(Invocation *invocation, GError **error)
+{
+    /* The options are checked first, so that a mistake in them starts no cluster. */
+    json_auto_t *params = params_from_options(invocation, error);
+    if (!params)
+        return false;
+
+    const char *name = invocation_arg(invocation, 0);
+    json_auto_t *collection_params = invocation_open_collection(invocation, name, error);
+    if (!collection_params)
+        return false;
+    json_object_update(params, collection_params);
+
+    Question question = choose_question(invocation->options, params);
+    add_question_params(invocation, question, params);
+
+    json_auto_t *result = stream_answer(invocation, question, params, error);
     if (!result)
         return fail_in_collection(error, name);
-    if (json_flag(options, "explain"))
-        (json_flag(options, "json") ? print_json : print_explanation)(result);
-    else if (!has_rows)
-        print_json(json_flag(options, "json") ? result : json_get(result, "count") ?: json_get(result, "exists"));
+
+    if (!answer_has_rows(invocation, question))
+        print_result(invocation, question, result);
     return true;
 }
+
+static const Setting QUERY_OPTIONS[] = {
+    OPTION_FILE,
+    {.name = "where",
+     .type = SETTING_WORDS,
+     .help = "`FIELD=VALUE`, with any of `=`, `!=`, `<`, `<=`, `>`, `>=`; or `FIELD is null`, or `is not null`. "
+             "May repeat."},
+    {.name = "select", .type = SETTING_WORDS, .help = "Fields, with commas between."},
+    {.name = "order", .type = SETTING_WORDS, .help = "Fields to sort by, with a minus in front for descending."},
+    {.name = "limit", .type = SETTING_INTEGER, .min = 1, .help = "The most rows."},
+    {.name = "count", .type = SETTING_BOOLEAN, .help = "Count the rows, or each group's."},
+    {.name = "exists", .type = SETTING_BOOLEAN, .help = "Say only whether there is any."},
+    {.name = "group", .type = SETTING_WORDS, .help = "Fields to group by."},
+    {.name = "sum", .type = SETTING_WORDS, .help = "Fields to add up."},
+    {.name = "min", .type = SETTING_WORDS, .help = "Fields whose lowest value is wanted."},
+    {.name = "max", .type = SETTING_WORDS, .help = "Fields whose highest value is."},
+    {.name = "format",
+     .type = SETTING_TEXT,
+     .default_value = "table",
+     .choices = QUERY_FORMAT_NAMES,
+     .help = "How to print the rows."},
+    {.name = "explain", .type = SETTING_BOOLEAN, .help = "Show which steps the source would take, and read nothing."},
+    {.name = "no-pushdown", .type = SETTING_BOOLEAN, .help = "Let it take none."},
+    OPTION_JSON,
+    {},
+};
 
 const Command QUERY_COMMAND = {
     .name = "query",
     .usage = "COLLECTION",
     .help = "Reads the source live. Stores nothing.",
-    .options = OPTIONS(
-        OPTION_FILE,
-        {"where", SETTING_WORDS,
-         .help = "`FIELD=VALUE`, with any of `=`, `!=`, `<`, `<=`, `>`, `>=`; or `FIELD is null`, or `is not null`. "
-                 "May repeat."},
-        {"select", SETTING_WORDS, .help = "Fields, with commas between."},
-        {"order", SETTING_WORDS, .help = "Fields to sort by, with a minus in front for descending."},
-        {"limit", SETTING_INTEGER, .min = 1, .help = "The most rows."},
-        {"count", SETTING_BOOLEAN, .help = "Count the rows, or each group's."},
-        {"exists", SETTING_BOOLEAN, .help = "Say only whether there is any."},
-        {"group", SETTING_WORDS, .help = "Fields to group by."}, {"sum", SETTING_WORDS, .help = "Fields to add up."},
-        {"min", SETTING_WORDS, .help = "Fields whose lowest value is wanted."},
-        {"max", SETTING_WORDS, .help = "Fields whose highest value is."},
-        {"format", SETTING_TEXT, .default_value = "table", .choices = SETTING_CHOICES("table", "csv", "jsonl", "arrow"),
-         .help = "How to print the rows."},
-        {"explain", SETTING_BOOLEAN, .help = "Show which steps the source would take, and read nothing."},
-        {"no-pushdown", SETTING_BOOLEAN, .help = "Let it take none."}, OPTION_JSON),
+    .options = QUERY_OPTIONS,
     .min_args = 1,
     .max_args = 1,
-    .run = query,
+    .run = execute_query,
 };

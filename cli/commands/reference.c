@@ -1,31 +1,33 @@
-/* tidemark reference, which `make docs` and `make install` run. */
-#include "cli/reference/reference.h"
-
+/* tidemark reference: prints generated documentation. The command is hidden, and only `make docs` and `make install`
+ * run it. */
 #include "cli/commands/commands.h"
+#include "cli/reference/completion.h"
+#include "cli/reference/man.h"
+#include "cli/reference/markdown.h"
 
 static const struct {
     const char *name;
     void (*print)(void);
 } PAGES[] = {
-    {"settings", markdown_print_settings},
-    {"commands", markdown_print_commands},
-    {"rpc", markdown_print_rpc},
-    {"monitoring", markdown_print_monitoring},
-    {"man", man_print},
-    {"bash", completion_print_bash},
-    {"zsh", completion_print_zsh},
+    {.name = "settings", .print = markdown_print_settings},
+    {.name = "commands", .print = markdown_print_commands},
+    {.name = "rpc", .print = markdown_print_rpc},
+    {.name = "monitoring", .print = markdown_print_monitoring},
+    {.name = "man", .print = man_print},
+    {.name = "bash", .print = completion_print_bash},
+    {.name = "zsh", .print = completion_print_zsh},
 };
 
-static bool reference(Invocation *invocation, GError **error)
+static bool execute_reference(Invocation *invocation, GError **error)
 {
-    const char *name = json_string_value(json_array_get(invocation->args, 0));
+    const char *name = invocation_arg(invocation, 0);
     for (size_t i = 0; i < G_N_ELEMENTS(PAGES); i++) {
         if (strcmp(PAGES[i].name, name) == 0) {
             PAGES[i].print();
             return true;
         }
     }
-    return fail(error, ERROR_CONFIG, "usage: tidemark reference %s", REFERENCE_COMMAND.usage);
+    return command_fail_usage(&REFERENCE_COMMAND, error);
 }
 
 const Command REFERENCE_COMMAND = {
@@ -34,5 +36,5 @@ const Command REFERENCE_COMMAND = {
     .options = OPTIONS(),
     .min_args = 1,
     .max_args = 1,
-    .run = reference,
+    .run = execute_reference,
 };

@@ -1,56 +1,87 @@
-/* The commands that set and hold schedules. */
+/* tidemark schedule, pause and resume: the commands that set and hold schedules. */
 #include "cli/commands/commands.h"
+#include "cli/selection.h"
 
-static const PrintColumn COLUMNS[] = {
-    {"COLLECTION", "collection", CELL_TEXT},
-    {"SCHEDULE", "schedule", CELL_TEXT},
-    {"PAUSED", "paused", CELL_TEXT},
-    {"NEXT RUN", "next_run_at", CELL_TIME},
+static const PrintColumn SCHEDULE_COLUMNS[] = {
+    {.heading = "COLLECTION", .key = "collection"},
+    {.heading = "SCHEDULE", .key = "schedule"},
+    {.heading = "PAUSED", .key = "paused"},
+    {.heading = "NEXT RUN", .key = "next_run_at", .kind = CELL_TIME},
     {},
 };
 
-/* Calls a method with `params` on each collection that `patterns` selects, and shows where they stand. */
-static bool call_on_each(Invocation *invocation, const json_t *patterns, const char *method, const json_t *params,
+/* Calls `method` on each collection in the array `names`, and then prints their schedules as the results give them.
+ * `shared_params` are the parameters beside the collection's name. It stops at the first error and prints nothing, but
+ * the earlier calls have taken effect. */
+static bool call_on_each(Invocation *invocation, const json_t *names, const char *method, json_t *shared_params,
                          GError **error)
 {
-    json_auto_t *names = invocation_select(invocation, patterns, error);
-    json_auto_t *rows = json_array();
+    json_auto_t *results = json_array();
     json_each (name, names) {
-        json_t *own = json_pack("{sO}", "collection", name);
-        json_object_update(own, (json_t *)params);
-        if (json_array_append_new(rows, invocation_call(invocation, method, own, error)) != 0)
+        json_t *params = json_pack("{sO}", "collection", name);
+        json_object_update(params, shared_params);
+
+        json_t *result = invocation_call(invocation, method, params, error);
+        if (!result)
             return false;
+        json_array_append_new(results, result);
     }
-    if (names)
-        invocation_print(invocation, COLUMNS, rows);
-    return names != NULL;
+
+    invocation_print(invocation, SCHEDULE_COLUMNS, results);
+    return true;
 }
 
-static bool schedule(Invocation *invocation, GError **error)
+static bool execute_schedule(Invocation *invocation, GError **error)
 {
-    json_t *when = json_array_get(invocation->args, 1);
-    bool clears = strcmp(json_string_value(when), "off") == 0;
-    json_auto_t *pattern = json_pack("[O]", json_array_get(invocation->args, 0));
-    json_auto_t *params =
-        json_pack("{sb sO* sO*}", "full", json_flag(invocation->options, "full"), "cron", clears ? NULL : when, "zone",
-                  clears ? NULL : json_get(invocation->options, "zone"));
-    return call_on_each(invocation, pattern, clears ? "schedule.clear" : "schedule.set", params, error);
+    const char *pattern = invocation_arg(invocation, 0);
+    const char *schedule = invocation_arg(invocation, 1);
+
+    json_auto_t *names = selection_of_stored_matching(invocation, pattern, error);
+    if (!names)
+        return false;
+
+    json_auto_t *params = json_pack("{sb}", "full", json_flag(invocation->options, "full"));
+    if (strcmp(schedule, "off") == 0)
+        return call_on_each(invocation, names, "schedule.clear", params, error);
+
+    /* The parameter `cron` takes an interval too. */
+    json_object_set_new(params, "cron", json_string(schedule));
+    invocation_copy_option(invocation, "zone", params);
+    return call_on_each(invocation, names, "schedule.set", params, error);
 }
+
+static const Setting SCHEDULE_OPTIONS[] = {
+    OPTION_FILE,
+    {.name = "zone", .type = SETTING_TEXT, .default_value = "UTC", .help = "The time zone of CRON."},
+    {.name = "full", .type = SETTING_BOOLEAN, .help = "It is the schedule of complete reads."},
+    OPTION_JSON,
+    {},
+};
 
 const Command SCHEDULE_COMMAND = {
     .name = "schedule",
     .usage = "COLLECTION 'CRON'|INTERVAL|off",
     .help = "Sets or removes a schedule. That stands until the file's own schedule changes.",
-    .options = OPTIONS(OPTION_FILE, {"zone", SETTING_TEXT, .default_value = "UTC", .help = "The time zone of CRON."},
-                       {"full", SETTING_BOOLEAN, .help = "It is the schedule of complete reads."}, OPTION_JSON),
+    .options = SCHEDULE_OPTIONS,
     .min_args = 2,
     .max_args = 2,
-    .run = schedule,
+    .run = execute_schedule,
 };
 
-static bool pause_collections(Invocation *invocation, GError **error)
+/* Calls a method that takes only a collection's name, on each collection that the command's arguments select. */
+static bool call_on_arguments(Invocation *invocation, const char *method, GError **error)
 {
-    return call_on_each(invocation, invocation->args, "collection.pause", NULL, error);
+    json_auto_t *names = selection_of_stored(invocation, invocation->args, error);
+    if (!names)
+        return false;
+
+    json_auto_t *no_params = json_object();
+    return call_on_each(invocation, names, method, no_params, error);
+}
+
+static bool execute_pause(Invocation *invocation, GError **error)
+{
+    return call_on_arguments(invocation, "collection.pause", error);
 }
 
 const Command PAUSE_COMMAND = {
@@ -59,13 +90,13 @@ const Command PAUSE_COMMAND = {
     .help = "Holds schedules. A run that is under way goes on.",
     .options = OPTIONS(OPTION_FILE, OPTION_JSON),
     .min_args = 1,
-    .max_args = -1,
-    .run = pause_collections,
+    .max_args = ARGS_UNLIMITED,
+    .run = execute_pause,
 };
 
-static bool resume_collections(Invocation *invocation, GError **error)
+static bool execute_resume(Invocation *invocation, GError **error)
 {
-    return call_on_each(invocation, invocation->args, "collection.resume", NULL, error);
+    return call_on_arguments(invocation, "collection.resume", error);
 }
 
 const Command RESUME_COMMAND = {
@@ -74,6 +105,6 @@ const Command RESUME_COMMAND = {
     .help = "Releases schedules. The ticks that one has missed become one run.",
     .options = OPTIONS(OPTION_FILE, OPTION_JSON),
     .min_args = 1,
-    .max_args = -1,
-    .run = resume_collections,
+    .max_args = ARGS_UNLIMITED,
+    .run = execute_resume,
 };

@@ -1,56 +1,77 @@
-/* The commands that do the whole job, from a file. */
+/* tidemark sync and up: the commands that do the whole job from a file.
+ *
+ * Both start a coordinator and workers of their own, apply the file and run its collections. `sync` then waits for the
+ * runs and ends. `up` stays, to keep the schedules. */
 #include <unistd.h>
 
+#include "cli/commands/apply.h"
 #include "cli/commands/commands.h"
+#include "cli/launch.h"
+#include "cli/selection.h"
+#include "cli/watch.h"
 #include "common/base/process.h"
 #include "common/base/secret.h"
 
-enum { REVIVE_POLL_MS = 500 };
+/* How often `up` looks whether its coordinator and workers are alive. */
+enum { SUPERVISE_POLL_MS = 500 };
 
 /* clang-format off */
-#define OPTION_WORKERS {"workers", SETTING_INTEGER, .default_value = "2", .min = 1, .max = 256, \
+#define OPTION_WORKERS {.name = "workers", .type = SETTING_INTEGER, .default_value = "2", .min = 1, .max = 256, \
                         .help = "How many workers to start."}
 /* clang-format on */
 
-/* A collection that follows another of `names` is left to be started by that one. Takes over `names`. */
-static json_t *without_followers(json_t *names, const json_t *config)
+/* Opens a cluster, and stores the loaded file in it. `reload` is as for apply_file(). */
+static bool open_cluster_and_apply(Invocation *invocation, ClusterNeeds needs, json_t *reload, GError **error)
 {
-    json_auto_t *all = names;
-    json_auto_t *followers = json_array();
-    json_each (name, all)
-        json_array_extend(
-            followers,
-            json_get(json_get(json_get(json_get(config, "collections"), json_string_value(name)), "settings"), "then"));
-    json_t *leaders = json_array();
-    json_each (name, all)
-        if (!json_has_text(followers, json_string_value(name)))
-            json_array_append(leaders, name);
-    return leaders;
+    if (!invocation_open_cluster(invocation, needs, error))
+        return false;
+
+    json_auto_t *applied = apply_file(invocation, reload, error);
+    return applied != NULL;
 }
 
-static bool sync_file(Invocation *invocation, GError **error)
+/* Starts the runs of `sync` for the collections in the array `selected`, and returns a new array of their ids. */
+static json_t *launch_selected(Invocation *invocation, const json_t *config, const json_t *selected)
+{
+    /* A follower that is started by the run before it does not inherit --full, so each collection is started here. */
+    if (json_flag(invocation->options, "full"))
+        return launch_runs(invocation, selected);
+
+    json_auto_t *leaders = selection_without_followers(config, selected);
+    return launch_runs(invocation, leaders);
+}
+
+static bool execute_sync(Invocation *invocation, GError **error)
 {
     json_auto_t *config = invocation_load_file(invocation, NULL, error);
-    json_auto_t *selected = config ? select_in_file(config, invocation->args, error) : NULL;
+    if (!config)
+        return false;
+
+    json_auto_t *selected = selection_of_file(config, invocation->args, error);
     if (!selected)
         return false;
-    if (!json_array_size(selected))
+    if (json_array_size(selected) == 0)
         return fail_setting(error, "collections", "is missing or empty, so there is nothing to sync");
 
-    /* A complete read has no use for the old checkpoint, so it may as well lose it. */
-    json_auto_t *reload = select_reloads(invocation, config, error);
-    if (reload && json_flag(invocation->options, "full"))
+    json_auto_t *reload = selection_to_reload(invocation, config, error);
+    if (!reload)
+        return false;
+
+    /* A complete read has no use for the old checkpoint, so the collection may as well lose it. */
+    if (json_flag(invocation->options, "full"))
         json_each (name, selected)
-            if (!json_has_text(reload, json_string_value(name)))
-                json_array_append(reload, name);
+            json_add_text(reload, json_string_value(name));
 
     ClusterNeeds needs = {
-        .prefers_own = true, .may_create_database = true, .workers = (int)json_int(invocation->options, "workers")};
-    json_auto_t *applied =
-        reload && invocation_open_cluster(invocation, needs, error) ? apply_file(invocation, reload, error) : NULL;
-    if (!json_flag(invocation->options, "full"))
-        selected = without_followers(selected, config);
-    return applied && start_runs(invocation, selected, true, error);
+        .prefers_own = true,
+        .may_create_database = true,
+        .workers = (int)json_int(invocation->options, "workers"),
+    };
+    if (!open_cluster_and_apply(invocation, needs, reload, error))
+        return false;
+
+    json_auto_t *run_ids = launch_selected(invocation, config, selected);
+    return watch_runs(invocation, run_ids, RUN_STATE_SUCCEEDED, error);
 }
 
 const Command SYNC_COMMAND = {
@@ -58,62 +79,91 @@ const Command SYNC_COMMAND = {
     .usage = "[COLLECTION…]",
     .help = "Does the whole job: starts a coordinator and workers, applies the file, runs it, and stops them.",
     .options = OPTIONS(OPTION_FILE, OPTION_WORKERS, OPTION_FULL, OPTION_RELOAD, OPTION_ALLOW_SHRINK, OPTION_JSON),
-    .max_args = -1,
-    .run = sync_file,
+    .max_args = ARGS_UNLIMITED,
+    .run = execute_sync,
 };
 
-static bool start_unless_paused(Invocation *invocation, const json_t *config, GError **error)
+/* Fails if commands already have a coordinator to talk to, since they would not find the one that `up` starts. */
+static bool check_no_other_coordinator(const Invocation *invocation, GError **error)
+{
+    if (variable("TIDEMARK_URL"))
+        return fail(error, ERROR_CONFIG, "TIDEMARK_URL names a cluster. Send it the file with tidemark apply");
+
+    g_autoptr(Cluster) other = cluster_find(invocation->home, NULL);
+    if (other)
+        return fail(error, ERROR_CONFIG, "a coordinator is already up. Send it the file with tidemark apply");
+    return true;
+}
+
+/* Returns a new array of the names of the stored collections that are paused. */
+static json_t *list_paused(Invocation *invocation, GError **error)
 {
     json_auto_t *listed = invocation_call(invocation, "collection.list", json_object(), error);
-    json_auto_t *paused = json_array();
-    json_each (status, json_get(listed, "collections"))
-        if (json_flag(status, "paused"))
-            json_array_append(paused, json_get(status, "collection"));
-    json_auto_t *names = listed ? without_followers(select_in_file(config, NULL, NULL), config) : NULL;
-    json_each (name, names)
-        if (!json_has_text(paused, json_string_value(name)))
-            json_decref(start_run(invocation, name, NULL));
-    return listed != NULL;
+    if (!listed)
+        return NULL;
+
+    json_t *paused = json_array();
+    json_each (collection, json_get(listed, "collections"))
+        if (json_flag(collection, "paused"))
+            json_array_append(paused, json_get(collection, "collection"));
+    return paused;
 }
 
-/* The token is shown only on a terminal. A file, a pipe or a journal is a log, and others may read it. */
+/* Starts a run of each collection of the file that is not paused and follows no other, and does not wait for them. */
+static bool launch_unless_paused(Invocation *invocation, const json_t *config, GError **error)
+{
+    json_auto_t *paused = list_paused(invocation, error);
+    if (!paused)
+        return false;
+
+    /* With no patterns, selecting takes all collections and cannot fail. */
+    json_auto_t *all = selection_of_file(config, NULL, NULL);
+    json_auto_t *leaders = selection_without_followers(config, all);
+
+    json_each (leader, leaders) {
+        const char *name = json_string_value(leader);
+        if (json_has_text(paused, name))
+            continue;
+
+        /* A collection that cannot start now, as when it is already running, must not keep Tidemark from coming up. */
+        json_t *started = launch_run(invocation, name, NULL);
+        json_decref(started);
+    }
+    return true;
+}
+
+/* Prints a link that opens the console and signs in. Returns false, and prints nothing, if the token cannot be had. */
+static bool print_link_with_token(const Invocation *invocation)
+{
+    g_autofree char *token_list = home_secret(invocation->home, "TIDEMARK_TOKEN", NULL);
+    if (!token_list)
+        return false;
+
+    g_auto(GStrv) tokens = secret_split(token_list);
+    g_autofree char *escaped_token = g_uri_escape_string(tokens[0], NULL, false);
+    fprintf(stderr, "Open the console: %s/#token=%s\n", invocation->cluster->rpc_address, escaped_token);
+    return true;
+}
+
+/* Tells the user how to open the console. The token is shown only on a terminal. A file, a pipe or a journal is a log,
+ * which others may read, and there the message only says where the token is kept. */
 static void print_console_link(const Invocation *invocation)
 {
-    const char *address = invocation->cluster->rpc_address;
-    g_autofree char *secret = isatty(STDERR_FILENO) ? home_secret(invocation->home, "TIDEMARK_TOKEN", NULL) : NULL;
-    if (secret) {
-        g_auto(GStrv) tokens = secret_split(secret);
-        g_autofree char *escaped = g_uri_escape_string(tokens[0], NULL, false);
-        fprintf(stderr, "Open the console: %s/#token=%s\n", address, escaped);
-    } else {
-        g_autofree char *file = home_path(invocation->home, "TIDEMARK_TOKEN");
-        fprintf(stderr, "Open the console: %s/ and sign in with the token in %s\n", address,
-                variable("TIDEMARK_TOKEN") ? "TIDEMARK_TOKEN" : file);
+    if (isatty(STDERR_FILENO)) {
+        if (print_link_with_token(invocation))
+            return;
     }
+
+    g_autofree char *token_file = home_path(invocation->home, "TIDEMARK_TOKEN");
+    const char *token_place = variable("TIDEMARK_TOKEN") ? "TIDEMARK_TOKEN" : token_file;
+    fprintf(stderr, "Open the console: %s/ and sign in with the token in %s\n", invocation->cluster->rpc_address,
+            token_place);
 }
 
-static bool up(Invocation *invocation, GError **error)
+/* Waits for Ctrl-C, and meanwhile replaces workers that are killed. Fails if the coordinator exits. */
+static bool supervise_until_stopped(const Invocation *invocation, GError **error)
 {
-    json_auto_t *config = invocation_load_file(invocation, NULL, error);
-    json_auto_t *reload = config ? select_reloads(invocation, config, error) : NULL;
-    if (!reload)
-        return false;
-    g_autoptr(Cluster) other = variable("TIDEMARK_URL") ? NULL : cluster_find(invocation->home, NULL);
-    if (other || variable("TIDEMARK_URL"))
-        return fail(error, ERROR_CONFIG, "%s. Send it the file with tidemark apply",
-                    other ? "a coordinator is already up" : "TIDEMARK_URL names a cluster");
-
-    /* No tick fires until there is a worker, so none can get in the way of the file. */
-    ClusterNeeds needs = {
-        .prefers_own = true, .may_create_database = true, .listen = json_text(invocation->options, "listen")};
-    json_auto_t *applied =
-        invocation_open_cluster(invocation, needs, error) ? apply_file(invocation, reload, error) : NULL;
-    if (!applied || !start_unless_paused(invocation, config, error) ||
-        !cluster_add_workers(invocation->cluster, (int)json_int(invocation->options, "workers"), error))
-        return false;
-    fprintf(stderr, "Tidemark is up at %s. See tidemark status. Ctrl-C stops it.\n", invocation->cluster->rpc_address);
-    print_console_link(invocation);
-    while (!process_stop_signalled(invocation->stop_fd, REVIVE_POLL_MS)) {
+    while (!process_stop_signalled(invocation->stop_fd, SUPERVISE_POLL_MS)) {
         if (cluster_has_died(invocation->cluster))
             return fail(error, ERROR_TRANSIENT, "the coordinator has stopped");
         cluster_revive_workers(invocation->cluster);
@@ -121,12 +171,53 @@ static bool up(Invocation *invocation, GError **error)
     return true;
 }
 
+static bool execute_up(Invocation *invocation, GError **error)
+{
+    json_auto_t *config = invocation_load_file(invocation, NULL, error);
+    if (!config)
+        return false;
+    json_auto_t *reload = selection_to_reload(invocation, config, error);
+    if (!reload)
+        return false;
+
+    if (!check_no_other_coordinator(invocation, error))
+        return false;
+
+    /* The workers start last. No schedule fires until there is a worker, so no scheduled run can start with the old
+     * settings and get in the way of the file. */
+    ClusterNeeds needs = {
+        .prefers_own = true,
+        .may_create_database = true,
+        .workers = 0,
+        .listen = json_text(invocation->options, "listen"),
+    };
+    if (!open_cluster_and_apply(invocation, needs, reload, error))
+        return false;
+    if (!launch_unless_paused(invocation, config, error))
+        return false;
+    if (!cluster_add_workers(invocation->cluster, (int)json_int(invocation->options, "workers"), error))
+        return false;
+
+    fprintf(stderr, "Tidemark is up at %s. See tidemark status. Ctrl-C stops it.\n", invocation->cluster->rpc_address);
+    print_console_link(invocation);
+
+    return supervise_until_stopped(invocation, error);
+}
+
+static const Setting UP_OPTIONS[] = {
+    OPTION_FILE,
+    OPTION_WORKERS,
+    {.name = "listen",
+     .type = SETTING_TEXT,
+     .default_value = "127.0.0.1:7420",
+     .help = "HOST:PORT for RPC, on loopback."},
+    OPTION_RELOAD,
+    {},
+};
+
 const Command UP_COMMAND = {
     .name = "up",
     .help = "Does as sync does, and then stays up to keep the schedules.",
-    .options =
-        OPTIONS(OPTION_FILE, OPTION_WORKERS,
-                {"listen", SETTING_TEXT, .default_value = "127.0.0.1:7420", .help = "HOST:PORT for RPC, on loopback."},
-                OPTION_RELOAD),
-    .run = up,
+    .options = UP_OPTIONS,
+    .run = execute_up,
 };

@@ -1,35 +1,59 @@
-/* tidemark verify. */
+/* tidemark verify: compares collections' tables with their sources. Each comparison is a run, so the command starts
+ * them and then waits as for any other run. cli/output/verify_report.c prints the findings. */
 #include "cli/commands/commands.h"
-#include "cli/output/progress.h"
+#include "cli/selection.h"
+#include "cli/watch.h"
 
-static bool verify(Invocation *invocation, GError **error)
+/* Starts the verification of one collection, and returns the method's result, {run}. */
+static json_t *start_verification(Invocation *invocation, const char *collection, GError **error)
 {
-    json_auto_t *names = invocation_open_cluster(invocation, (ClusterNeeds){.workers = DEFAULT_WORKERS}, error)
-                             ? invocation_select(invocation, invocation->args, error)
-                             : NULL;
-    json_auto_t *ids = json_array();
+    /* With an id, a call that is made again gives the same run, and starts no second one. */
+    g_autofree char *request_id = g_uuid_string_random();
+
+    json_t *params = json_pack("{ss ss}", "collection", collection, "id", request_id);
+    invocation_copy_option(invocation, "limit", params);
+    return invocation_call(invocation, "collection.verify", params, error);
+}
+
+static bool execute_verify(Invocation *invocation, GError **error)
+{
+    if (!invocation_open_cluster(invocation, (ClusterNeeds){.workers = DEFAULT_WORKERS}, error))
+        return false;
+    json_auto_t *names = selection_of_stored(invocation, invocation->args, error);
+    if (!names)
+        return false;
+
+    /* A collection that cannot be verified does not hold the others back. */
+    json_auto_t *run_ids = json_array();
     json_each (name, names) {
-        g_autofree char *id = g_uuid_string_random();
         g_autoptr(GError) problem = NULL;
-        json_auto_t *started = invocation_call(
-            invocation, "collection.verify",
-            json_pack("{sO ss sO}", "collection", name, "id", id, "limit", json_get(invocation->options, "limit")),
-            &problem);
-        if (json_array_append(ids, json_get(started, "run")) != 0)
+        json_auto_t *started = start_verification(invocation, json_string_value(name), &problem);
+        if (started)
+            json_array_append(run_ids, json_get(started, "run"));
+        else
             invocation_report(invocation, NULL, problem);
     }
-    return names && watch_runs(invocation, ids, "succeeded", error);
+
+    return watch_runs(invocation, run_ids, RUN_STATE_SUCCEEDED, error);
 }
+
+static const Setting VERIFY_OPTIONS[] = {
+    OPTION_FILE,
+    {.name = "limit",
+     .type = SETTING_INTEGER,
+     .default_value = "100",
+     .max = 10000,
+     .help = "The most keys to list for a table."},
+    OPTION_JSON,
+    {},
+};
 
 const Command VERIFY_COMMAND = {
     .name = "verify",
     .usage = "COLLECTION…",
     .help = "Compares the tables with the source, lists the keys that differ, and fails on a real difference.",
-    .options = OPTIONS(
-        OPTION_FILE,
-        {"limit", SETTING_INTEGER, .default_value = "100", .max = 10000, .help = "The most keys to list for a table."},
-        OPTION_JSON),
+    .options = VERIFY_OPTIONS,
     .min_args = 1,
-    .max_args = -1,
-    .run = verify,
+    .max_args = ARGS_UNLIMITED,
+    .run = execute_verify,
 };

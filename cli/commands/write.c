@@ -1,117 +1,267 @@
-/* The commands that write to a source live. */
-#include "cli/commands/commands.h"
-#include "common/base/error.h"
-#include "common/base/json.h"
-#include "common/base/process.h"
-
+/* tidemark write and remove-all: the commands that change a collection's source at once, outside any run. */
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { CALL_ROWS = 1000, CALL_BYTES = 1 << 20, MAX_LINE_BYTES = 3 << 20 };
+#include "cli/commands/commands.h"
+#include "common/base/process.h"
 
-static bool ignore(void *context, const char *line, GError **error)
+enum {
+    /* `write` sends its input in chunks, one to a call. A chunk ends when it reaches either of these. */
+    CHUNK_ROWS = 1000,
+    CHUNK_BYTES = 1 << 20,
+
+    MAX_LINE_MIB = 3,
+    MAX_LINE_BYTES = MAX_LINE_MIB << 20,
+};
+
+static const char BYTE_ORDER_MARK[] = "\ufeff";
+
+/* The rows of one call of row.write. */
+typedef struct {
+    json_t *rows;         /* an array of strings, each the JSON text of one row */
+    GArray *line_numbers; /* of int64_t: the line of standard input that each row came from */
+} Chunk;
+
+/* How far `write` has come. */
+typedef struct {
+    int64_t lines_read;
+    int64_t rows_written;
+    int64_t rows_refused;
+} WriteTotals;
+
+static Chunk *chunk_new(void)
+{
+    Chunk *chunk = g_new(Chunk, 1);
+    chunk->rows = json_array();
+    chunk->line_numbers = g_array_new(false, false, sizeof(int64_t));
+    return chunk;
+}
+
+static void chunk_free(Chunk *chunk)
+{
+    json_decref(chunk->rows);
+    g_array_unref(chunk->line_numbers);
+    g_free(chunk);
+}
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Chunk, chunk_free)
+
+static bool chunk_is_empty(const Chunk *chunk)
+{
+    return chunk->line_numbers->len == 0;
+}
+
+/* Whether a chunk is to be sent, now that `bytes_read` of input have been read for it. An empty chunk is never full,
+ * however many blank lines were read, because an empty chunk stands for the end of the input. */
+static bool chunk_is_full(const Chunk *chunk, size_t bytes_read)
+{
+    if (chunk_is_empty(chunk))
+        return false;
+    return chunk->line_numbers->len >= CHUNK_ROWS || bytes_read >= CHUNK_BYTES;
+}
+
+/* Adds a line of input as a row, unless it is blank. Trims `line` in place. */
+static void chunk_add_line(Chunk *chunk, char *line, int64_t line_number)
+{
+    const char *row = g_strstrip(line);
+    if (!*row)
+        return;
+
+    /* Some editors begin a UTF-8 file with a byte order mark, which is not JSON. */
+    if (g_str_has_prefix(row, BYTE_ORDER_MARK))
+        row += strlen(BYTE_ORDER_MARK);
+
+    json_array_append_new(chunk->rows, json_string(row));
+    g_array_append_val(chunk->line_numbers, line_number);
+}
+
+/* The line of input that the row at `index` came from, counting rows from 0. Returns 0 if there is no such row. */
+static int64_t chunk_line_number(const Chunk *chunk, int64_t index)
+{
+    if (index < 0 || index >= chunk->line_numbers->len)
+        return 0;
+    return g_array_index(chunk->line_numbers, int64_t, index);
+}
+
+/* Fills `chunk` from standard input, until it is full or the input ends. Counts the lines in `*lines_read`. */
+static bool read_lines(Chunk *chunk, int64_t *lines_read, GError **error)
+{
+    g_autofree char *line = NULL;
+    size_t line_capacity = 0;
+    size_t bytes_read = 0;
+
+    while (!chunk_is_full(chunk, bytes_read)) {
+        ssize_t size = getline(&line, &line_capacity, stdin);
+        if (size <= 0)
+            break;
+        bytes_read += (size_t)size;
+        *lines_read += 1;
+
+        if (size > MAX_LINE_BYTES || !g_utf8_validate(line, size, NULL))
+            return fail(error, ERROR_DATA, "line %" G_GINT64_FORMAT " is not UTF-8, or is over the limit of %d MiB",
+                        *lines_read, MAX_LINE_MIB);
+        chunk_add_line(chunk, line, *lines_read);
+    }
+    return true;
+}
+
+/* Does as read_lines(), and lets Ctrl-C end the process meanwhile. A caught signal would not end a wait for input. */
+static bool read_lines_interruptibly(Chunk *chunk, int64_t *lines_read, GError **error)
+{
+    process_release_stop_signals();
+    bool is_read = read_lines(chunk, lines_read, error);
+
+    /* Once signals are caught again, the invocation's own descriptor hears them. The new one is not needed. */
+    int spare_fd = process_catch_stop_signals();
+    close(spare_fd);
+    return is_read;
+}
+
+/* The callback for a stream in which only the result matters. */
+static bool ignore_line(void *context, const char *line, GError **error)
 {
     return true;
 }
 
-static json_t *call(const Invocation *invocation, const char *method, json_t *params, GError **error)
+/* Calls one of the `row` methods, which answer with a stream, and returns its result. Borrows `params`. The call is
+ * made only once, since a write may not be safe to repeat. */
+static json_t *call_row_method(const Invocation *invocation, const char *method, json_t *params, GError **error)
 {
-    json_t *result = client_stream(invocation->cluster->client, method, params,
-                                   &(ClientStream){ignore, NULL, invocation->stop_fd}, error);
+    ClientStream stream = {.take_line = ignore_line, .stop_fd = invocation->stop_fd};
+    json_t *result = client_stream(invocation->cluster->client, method, params, &stream, error);
     if (!result)
         fail_in_collection(error, json_text(params, "collection"));
     return result;
 }
 
-/* Reads the next lines that are not blank into `rows`, and their numbers into `numbers`. */
-static bool read_rows(int64_t *number, json_t *rows, json_t *numbers, GError **error)
+/* Reports a row of `chunk` that the source refused, by its line. `refusal` is {row, reason}, and counts rows from 1. */
+static void report_refusal(Invocation *invocation, const Chunk *chunk, const json_t *refusal)
 {
-    g_autofree char *line = NULL;
-    size_t room = 0, bytes = 0;
-    for (ssize_t size;
-         json_array_size(rows) < CALL_ROWS && (bytes < CALL_BYTES || !json_array_size(rows)) &&
-         (size = getline(&line, &room, stdin)) > 0;
-         bytes += (size_t)size) {
-        if (++*number && (size > MAX_LINE_BYTES || !g_utf8_validate(line, size, NULL)))
-            return fail(error, ERROR_DATA, "line %" G_GINT64_FORMAT " is not UTF-8, or is over the limit of 3 MiB",
-                        *number);
-        if (*g_strstrip(line) &&
-            json_array_append_new(rows,
-                                  json_string(line + (g_str_has_prefix(line, "\ufeff") ? strlen("\ufeff") : 0))) == 0)
-            json_array_append_new(numbers, json_integer(*number));
+    int64_t line_number = chunk_line_number(chunk, json_int(refusal, "row") - 1);
+
+    g_autoptr(GError) problem = NULL;
+    error_set(&problem, ERROR_DATA, "line %" G_GINT64_FORMAT " was refused: %s", line_number,
+              json_text(refusal, "reason"));
+    invocation_report(invocation, NULL, problem);
+}
+
+/* Sends a chunk to the source, and adds the outcome to `totals`. A refused row is reported and shows in the exit
+ * status, but is no failure here. `params` identifies the collection, and gets the chunk's rows. */
+static bool send_chunk(Invocation *invocation, json_t *params, const Chunk *chunk, WriteTotals *totals, GError **error)
+{
+    json_object_set(params, "rows", chunk->rows);
+    json_auto_t *result = call_row_method(invocation, "row.write", params, error);
+    if (!result)
+        return false;
+
+    totals->rows_written += json_int(result, "written");
+    json_each (refusal, json_get(result, "refused")) {
+        totals->rows_refused++;
+        report_refusal(invocation, chunk, refusal);
     }
     return true;
 }
 
-static bool write_rows(Invocation *invocation, GError **error)
+/* Adds to an error the line at which the failed chunk begins, since the rows before that line have been dealt with.
+ * Always returns false. */
+static bool fail_in_chunk(GError **error, const Chunk *chunk)
 {
-    json_auto_t *params = invocation_address(invocation, json_string_value(json_array_get(invocation->args, 0)), error);
-    json_object_set(params, "remove", json_get(invocation->options, "remove"));
-    int64_t number = 0, written = 0, refused = 0;
-    while (params) {
-        json_auto_t *rows = json_array();
-        json_auto_t *numbers = json_array();
-        process_release_stop_signals(); /* Ctrl-C must end a wait for input */
-        bool is_read = read_rows(&number, rows, numbers, error);
-        close(process_catch_stop_signals());
-        json_auto_t *result = is_read && json_array_size(rows) && json_object_set(params, "rows", rows) == 0
-                                  ? call(invocation, "row.write", params, error)
-                                  : NULL;
-        if (!result && *error && json_array_size(numbers))
-            error_add_context(error, "from line %lld on", json_integer_value(json_array_get(numbers, 0)));
-        if (!result)
-            break;
-        written += json_int(result, "written");
-        refused += (int64_t)json_array_size(json_get(result, "refused"));
-        json_each (refusal, json_get(result, "refused")) {
-            g_autoptr(GError) problem = NULL;
-            error_set(&problem, ERROR_DATA, "line %lld was refused: %s",
-                      json_integer_value(json_array_get(numbers, json_int(refusal, "row") - 1)),
-                      json_text(refusal, "reason"));
-            invocation_report(invocation, NULL, problem);
-        }
-    }
-    json_auto_t *counts = json_pack("{sI sI}", "written", (json_int_t)written, "refused", (json_int_t)refused);
-    if (params && json_flag(invocation->options, "json"))
-        print_json(counts);
-    else if (params)
-        printf("%" G_GINT64_FORMAT " %s, %" G_GINT64_FORMAT " refused\n", written,
-               json_flag(params, "remove") ? "removed" : "written", refused);
-    return !*error;
+    if (chunk_is_empty(chunk))
+        return false;
+    return fail_while(error, "from line %" G_GINT64_FORMAT " on", chunk_line_number(chunk, 0));
 }
+
+/* Sends all of standard input, a chunk at a time, and stops at the first chunk that cannot be read or sent. */
+static bool send_all_input(Invocation *invocation, json_t *params, WriteTotals *totals, GError **error)
+{
+    while (true) {
+        g_autoptr(Chunk) chunk = chunk_new();
+        if (!read_lines_interruptibly(chunk, &totals->lines_read, error))
+            return fail_in_chunk(error, chunk);
+        if (chunk_is_empty(chunk))
+            return true;
+
+        if (!send_chunk(invocation, params, chunk, totals, error))
+            return fail_in_chunk(error, chunk);
+    }
+}
+
+static void print_totals(const Invocation *invocation, const WriteTotals *totals)
+{
+    if (invocation_wants_json(invocation)) {
+        json_auto_t *counts = json_object();
+        json_object_set_new(counts, "written", json_integer(totals->rows_written));
+        json_object_set_new(counts, "refused", json_integer(totals->rows_refused));
+        print_json(counts);
+        return;
+    }
+
+    const char *verb = json_flag(invocation->options, "remove") ? "removed" : "written";
+    printf("%" G_GINT64_FORMAT " %s, %" G_GINT64_FORMAT " refused\n", totals->rows_written, verb, totals->rows_refused);
+}
+
+static bool execute_write(Invocation *invocation, GError **error)
+{
+    json_auto_t *params = invocation_open_collection(invocation, invocation_arg(invocation, 0), error);
+    if (!params)
+        return false;
+    invocation_copy_option(invocation, "remove", params);
+
+    WriteTotals totals = {0};
+    bool is_all_sent = send_all_input(invocation, params, &totals, error);
+
+    /* The totals are printed after a failure too, because the earlier chunks have changed the source. */
+    print_totals(invocation, &totals);
+    return is_all_sent;
+}
+
+static const Setting WRITE_OPTIONS[] = {
+    OPTION_FILE,
+    {.name = "remove", .type = SETTING_BOOLEAN, .help = "Remove the rows with their keys instead."},
+    OPTION_JSON,
+    {},
+};
 
 const Command WRITE_COMMAND = {
     .name = "write",
     .usage = "COLLECTION",
     .help = "Writes JSON lines from standard input to the collection's source, live.",
-    .options = OPTIONS(OPTION_FILE, {"remove", SETTING_BOOLEAN, .help = "Remove the rows with their keys instead."},
-                       OPTION_JSON),
+    .options = WRITE_OPTIONS,
     .min_args = 1,
     .max_args = 1,
-    .run = write_rows,
+    .run = execute_write,
 };
 
-static bool remove_all(Invocation *invocation, GError **error)
+static bool execute_remove_all(Invocation *invocation, GError **error)
 {
-    const char *name = json_string_value(json_array_get(invocation->args, 0));
+    const char *name = invocation_arg(invocation, 0);
     if (!json_flag(invocation->options, "yes"))
         return fail(error, ERROR_CONFIG,
                     "this would remove every row from the source of %s. If you mean that, add --yes", name);
-    json_auto_t *params = invocation_address(invocation, name, error);
-    json_auto_t *result = json_object_set_new(params, "confirm", json_string(name)) == 0
-                              ? call(invocation, "row.remove_all", params, error)
-                              : NULL;
+
+    json_auto_t *params = invocation_open_collection(invocation, name, error);
+    if (!params)
+        return false;
+
+    /* The method has a guard of its own, and wants the collection's name a second time. */
+    json_object_set_new(params, "confirm", json_string(name));
+    json_auto_t *result = call_row_method(invocation, "row.remove_all", params, error);
     return result != NULL;
 }
+
+static const Setting REMOVE_ALL_OPTIONS[] = {
+    OPTION_FILE,
+    {.name = "yes", .type = SETTING_BOOLEAN, .help = "Confirm it. Without this, nothing is removed."},
+    {},
+};
 
 const Command REMOVE_ALL_COMMAND = {
     .name = "remove-all",
     .usage = "COLLECTION",
     .help = "Removes every row from the collection's source, live.",
-    .options = OPTIONS(OPTION_FILE, {"yes", SETTING_BOOLEAN, .help = "Confirm it. Without this, nothing is removed."}),
+    .options = REMOVE_ALL_OPTIONS,
     .min_args = 1,
     .max_args = 1,
-    .run = remove_all,
+    .run = execute_remove_all,
 };

@@ -1,67 +1,115 @@
 #include "cli/output/print.h"
 
+#include "cli/output/humanize.h"
 #include "common/base/json.h"
 
-enum { GAP = 2 };
+enum { SPACES_BETWEEN_COLUMNS = 2 };
 
-char *format_count(int64_t count)
+/* Returns a value as text that is safe in one line of a table. */
+static char *format_text_cell(const json_t *value)
 {
-    GString *text = g_string_new(NULL);
-    g_string_printf(text, "%" G_GINT64_FORMAT, count);
-    for (gssize place = (gssize)text->len - 3; place > 0; place -= 3)
-        g_string_insert_c(text, place, ',');
-    return g_string_free(text, false);
+    char *text = json_scalar_text(value);
+    if (!text)
+        text = json_format(value);
+
+    /* A value from a source must not break the alignment or send commands to the terminal. */
+    return g_strdelimit(text, "\t\r\n\033", ' ');
 }
 
-char *format_elapsed(int64_t elapsed_ms)
+static char *format_time_cell(const json_t *value)
 {
-    int seconds = (int)(elapsed_ms / 1000);
-    if (seconds >= 60)
-        return g_strdup_printf("%d min %02d s", seconds / 60, seconds % 60);
-    return g_strdup_printf("%d.%d s", seconds, (int)(elapsed_ms % 1000 / 100));
+    /* A command may put a word in a column of times, as `status` does with "paused". */
+    g_autoptr(GDateTime) time = g_date_time_new_from_iso8601(json_string_value(value), NULL);
+    if (!time)
+        return format_text_cell(value);
+    return g_date_time_format(time, "%F %TZ");
 }
 
-static char *format_cell(const PrintColumn *column, const json_t *value)
+/* Returns the text of one cell, newly allocated. `value` is NULL if the row has none. */
+static char *format_cell(CellKind kind, const json_t *value)
 {
     if (!value)
         return g_strdup("-");
-    if (column->kind == CELL_COUNT)
-        return format_count(json_integer_value(value));
-    if (column->kind == CELL_DURATION)
-        return format_elapsed(json_integer_value(value));
-    if (column->kind == CELL_TIME) {
-        g_autoptr(GDateTime) time = g_date_time_new_from_iso8601(json_string_value(value), NULL);
-        if (time)
-            return g_date_time_format(time, "%F %TZ");
+
+    switch (kind) {
+    case CELL_COUNT:
+        return humanize_count(json_integer_value(value));
+    case CELL_DURATION:
+        return humanize_elapsed(json_integer_value(value));
+    case CELL_TIME:
+        return format_time_cell(value);
+    default:
+        return format_text_cell(value);
     }
-    return g_strdelimit(json_scalar_text(value) ?: json_format(value), "\t\r\n\033", ' ');
+}
+
+/* Returns the text of every cell in reading order: the headings, then the cells of the first row, and so on. */
+static GPtrArray *format_all_cells(const PrintColumn *columns, const json_t *rows)
+{
+    GPtrArray *cells = g_ptr_array_new_with_free_func(g_free);
+    for (const PrintColumn *column = columns; column->heading; column++)
+        g_ptr_array_add(cells, g_strdup(column->heading));
+
+    json_each (row, rows)
+        for (const PrintColumn *column = columns; column->heading; column++)
+            g_ptr_array_add(cells, format_cell(column->kind, json_get(row, column->key)));
+    return cells;
+}
+
+/* How many places `text` takes on the screen, counting one for each character. */
+static int width_of(const char *text)
+{
+    return (int)g_utf8_strlen(text, -1);
+}
+
+/* Prints a cell in a column that is `width` places wide, and then the gap to the next column or the line end. */
+static void print_cell(const char *text, CellKind kind, int width, bool is_last_column)
+{
+    int spaces_before = 0;
+    int spaces_after = 0;
+    if (kind == CELL_COUNT || kind == CELL_DURATION)
+        spaces_before = width - width_of(text);
+    else
+        spaces_after = width - width_of(text);
+
+    printf("%*s%s", spaces_before, "", text);
+    if (is_last_column)
+        putchar('\n');
+    else
+        printf("%*s", spaces_after + SPACES_BETWEEN_COLUMNS, "");
 }
 
 void print_table(const PrintColumn *columns, const json_t *rows)
 {
-    size_t width = 1;
-    while (columns[width].heading)
-        width++;
-    g_autoptr(GPtrArray) cells = g_ptr_array_new_with_free_func(g_free);
-    for (size_t i = 0; i < width; i++)
-        g_ptr_array_add(cells, g_strdup(columns[i].heading));
-    json_each (row, rows)
-        for (size_t i = 0; i < width; i++)
-            g_ptr_array_add(cells, format_cell(&columns[i], json_get(row, columns[i].key)));
+    size_t column_count = 1;
+    while (columns[column_count].heading)
+        column_count++;
 
-    g_autofree long *widths = g_new0(long, width);
-    for (size_t i = 0; i < cells->len; i++)
-        widths[i % width] = MAX(widths[i % width], g_utf8_strlen(cells->pdata[i], -1));
+    /* Every cell is formatted before any is printed, because a column is as wide as its widest cell. */
+    g_autoptr(GPtrArray) cells = format_all_cells(columns, rows);
+    g_autofree int *widths = g_new0(int, column_count);
     for (size_t i = 0; i < cells->len; i++) {
-        size_t column = i % width;
-        const char *cell = cells->pdata[i];
-        int padding = (int)(widths[column] - g_utf8_strlen(cell, -1));
-        int before = columns[column].kind == CELL_COUNT || columns[column].kind == CELL_DURATION ? padding : 0;
-        if (column + 1 < width)
-            printf("%*s%s%*s", before, "", cell, padding - before + GAP, "");
-        else
-            printf("%*s%s\n", before, "", cell);
+        size_t column = i % column_count;
+        int width = width_of(cells->pdata[i]);
+        widths[column] = MAX(widths[column], width);
     }
+
+    for (size_t i = 0; i < cells->len; i++) {
+        size_t column = i % column_count;
+        bool is_last_column = column == column_count - 1;
+        print_cell(cells->pdata[i], columns[column].kind, widths[column], is_last_column);
+    }
+}
+
+PrintColumn *print_columns_from_names(const json_t *named)
+{
+    size_t count = json_array_size(named);
+    PrintColumn *columns = g_new0(PrintColumn, count + 1);
+    for (size_t i = 0; i < count; i++) {
+        const char *name = json_text(json_array_get(named, i), "name");
+        columns[i] = (PrintColumn){.heading = name, .key = name, .kind = CELL_TEXT};
+    }
+    return columns;
 }
 
 void print_json(const json_t *value)

@@ -1,65 +1,130 @@
 #include "cli/output/verify_report.h"
 
+#include "cli/output/humanize.h"
 #include "cli/output/print.h"
 #include "common/base/json.h"
-#include "common/config/setting.h"
 
-#define KINDS SETTING_CHOICES("missing", "extra", "different", "rejected")
+/* The kinds of real difference. Each is both the name of a count in the findings, and the word that the report uses. */
+static const char *const DIFFERENCE_KINDS[] = {"missing", "extra", "different", "rejected"};
+enum { DIFFERENCE_KIND_COUNT = G_N_ELEMENTS(DIFFERENCE_KINDS) };
 
-static const PrintColumn KEY_COLUMNS[] = {{"KEY", "key"}, {"IS", "kind"}, {"DETAIL", "detail"}, {}};
+static const PrintColumn KEY_COLUMNS[] = {
+    {.heading = "KEY", .key = "key"},
+    {.heading = "IS", .key = "kind"},
+    {.heading = "DETAIL", .key = "detail"},
+    {},
+};
 
-static int64_t count_real(const json_t *table)
+/* What a verification found in one table. The pointers are borrowed from the run. */
+typedef struct {
+    const char *table;
+    int64_t rows_by_kind[DIFFERENCE_KIND_COUNT]; /* in the order of DIFFERENCE_KINDS */
+    int64_t differing_rows;                      /* the sum of `rows_by_kind` */
+    int64_t changed_rows;                        /* rows that differ because the source changed after the last run */
+    const json_t *listed_rows;                   /* an array of {key, kind, changed, detail}, cut at --limit */
+} TableFindings;
+
+static TableFindings decode_findings(const json_t *encoded)
 {
-    int64_t count = 0;
-    for (const char *const *kind = KINDS; *kind; kind++)
-        count += json_int(table, *kind);
-    return count;
+    TableFindings findings = {
+        .table = json_text(encoded, "table"),
+        .changed_rows = json_int(encoded, "changed"),
+        .listed_rows = json_get(encoded, "keys"),
+    };
+
+    for (size_t kind = 0; kind < DIFFERENCE_KIND_COUNT; kind++) {
+        findings.rows_by_kind[kind] = json_int(encoded, DIFFERENCE_KINDS[kind]);
+        findings.differing_rows += findings.rows_by_kind[kind];
+    }
+    return findings;
 }
 
-bool verdict_is_good(const json_t *run)
+bool verify_report_has_differences(const RunSummary *run)
 {
-    json_each (table, json_get(json_get(run, "verification"), "tables"))
-        if (count_real(table))
-            return false;
-    return true;
+    json_each (encoded, run->verified_tables) {
+        TableFindings findings = decode_findings(encoded);
+        if (findings.differing_rows > 0)
+            return true;
+    }
+    return false;
 }
 
-static void print_keys(const json_t *table)
+/* Prints the line that says whether one table equals the source, and by how many rows of each kind it does not. */
+static void print_verdict(const RunSummary *run, const TableFindings *findings)
+{
+    const char *verdict = findings->differing_rows > 0 ? "differs from" : "equals";
+    g_autofree char *source_rows = humanize_count(run->verified_rows);
+    printf("%s: %s %s the source's %s rows", run->collection, findings->table, verdict, source_rows);
+
+    const char *separator = ":";
+    for (size_t kind = 0; kind < DIFFERENCE_KIND_COUNT; kind++) {
+        if (findings->rows_by_kind[kind] == 0)
+            continue;
+
+        g_autofree char *count = humanize_count(findings->rows_by_kind[kind]);
+        printf("%s %s %s", separator, count, DIFFERENCE_KINDS[kind]);
+        separator = ",";
+    }
+
+    if (findings->changed_rows > 0) {
+        g_autofree char *count = humanize_count(findings->changed_rows);
+        printf(", apart from %s changed since the last run", count);
+    }
+    putchar('\n');
+}
+
+/* Returns a key, which is an object of columns' values, as "region=eu, id=7". Empty for a table that has no key. */
+static char *format_key(const json_t *key)
+{
+    json_auto_t *pairs = json_array();
+    json_each_member (column, value, key) {
+        const char *text = json_string_value(value) ?: "NULL";
+        json_array_append_new(pairs, json_sprintf("%s=%s", column, text));
+    }
+    return json_join(pairs, ", ");
+}
+
+/* Returns a new row for KEY_COLUMNS, from one of the findings' listed rows. */
+static json_t *format_listed_row(const json_t *listed)
+{
+    json_t *row = json_object();
+
+    g_autofree char *key = format_key(json_get(listed, "key"));
+    if (*key)
+        json_object_set_new(row, "key", json_string(key));
+
+    const char *kind = json_text(listed, "kind");
+    if (json_flag(listed, "changed"))
+        json_object_set_new(row, "kind", json_sprintf("%s, until the next run", kind));
+    else
+        json_object_set_new(row, "kind", json_string(kind));
+
+    json_t *detail = json_get(listed, "detail");
+    if (detail)
+        json_object_set(row, "detail", detail);
+    return row;
+}
+
+/* Prints the keys of the rows that differ in one table, and says if --limit has left some out. */
+static void print_listed_rows(const TableFindings *findings)
 {
     json_auto_t *rows = json_array();
-    json_each (entry, json_get(table, "keys")) {
-        json_auto_t *parts = json_array();
-        json_each_member (name, value, json_get(entry, "key"))
-            json_array_append_new(parts, json_sprintf("%s=%s", name, json_string_value(value) ?: "NULL"));
-        g_autofree char *key = json_join(parts, ", ");
-        json_array_append_new(rows, json_pack("{ss* so sO*}", "key", *key ? key : NULL, "kind",
-                                              json_sprintf("%s%s", json_text(entry, "kind"),
-                                                           json_flag(entry, "changed") ? ", until the next run" : ""),
-                                              "detail", json_get(entry, "detail")));
-    }
-    if (json_array_size(rows))
+    json_each (listed, findings->listed_rows)
+        json_array_append_new(rows, format_listed_row(listed));
+
+    int64_t listed_count = (int64_t)json_array_size(rows);
+    if (listed_count > 0)
         print_table(KEY_COLUMNS, rows);
-    if (count_real(table) + json_int(table, "changed") > (int64_t)json_array_size(rows))
+
+    if (findings->differing_rows + findings->changed_rows > listed_count)
         puts("There are more. See --limit.");
 }
 
-void verdict_print(const json_t *run)
+void verify_report_print(const RunSummary *run)
 {
-    const json_t *verification = json_get(run, "verification");
-    g_autofree char *rows = format_count(json_int(verification, "rows"));
-    json_each (table, json_get(verification, "tables")) {
-        printf("%s: %s %s the source's %s rows", json_text(run, "collection"), json_text(table, "table"),
-               count_real(table) ? "differs from" : "equals", rows);
-        const char *separator = ":";
-        for (const char *const *kind = KINDS; *kind; kind++) {
-            g_autofree char *count = format_count(json_int(table, *kind));
-            if (json_int(table, *kind) && printf("%s %s %s", separator, count, *kind))
-                separator = ",";
-        }
-        g_autofree char *changed = format_count(json_int(table, "changed"));
-        if (json_int(table, "changed"))
-            printf(", apart from %s changed since the last run", changed);
-        putchar('\n');
-        print_keys(table);
+    json_each (encoded, run->verified_tables) {
+        TableFindings findings = decode_findings(encoded);
+        print_verdict(run, &findings);
+        print_listed_rows(&findings);
     }
 }

@@ -1,0 +1,91 @@
+#include "cli/selection.h"
+
+#include "common/config/config.h"
+
+/* Returns a new array with an object for each stored collection, as collection.list describes it. */
+static json_t *list_stored(Invocation *invocation, GError **error)
+{
+    json_auto_t *listed = invocation_call(invocation, "collection.list", json_object(), error);
+    if (!listed)
+        return NULL;
+    return json_incref(json_get(listed, "collections"));
+}
+
+json_t *selection_of_stored(Invocation *invocation, const json_t *patterns, GError **error)
+{
+    json_auto_t *stored = list_stored(invocation, error);
+    if (!stored)
+        return NULL;
+
+    json_auto_t *candidates = json_array();
+    json_each (collection, stored)
+        json_array_append(candidates, json_get(collection, "collection"));
+
+    return config_select(candidates, patterns, error);
+}
+
+json_t *selection_of_stored_matching(Invocation *invocation, const char *pattern, GError **error)
+{
+    json_auto_t *patterns = json_pack("[s]", pattern);
+    return selection_of_stored(invocation, patterns, error);
+}
+
+/* Whether `patterns` may select the collection `name` for a run. A backfill must be named exactly, since otherwise its
+ * feed runs it. `collection` is any object that has the collection's `backfill_of`. */
+static bool may_select_to_run(const char *name, const json_t *collection, const json_t *patterns)
+{
+    bool is_backfill = json_get(collection, "backfill_of") != NULL;
+    return !is_backfill || json_has_text(patterns, name);
+}
+
+json_t *selection_of_stored_to_run(Invocation *invocation, const json_t *patterns, GError **error)
+{
+    json_auto_t *stored = list_stored(invocation, error);
+    if (!stored)
+        return NULL;
+
+    json_auto_t *candidates = json_array();
+    json_each (collection, stored) {
+        const char *name = json_text(collection, "collection");
+        if (may_select_to_run(name, collection, patterns))
+            json_array_append_new(candidates, json_string(name));
+    }
+
+    return config_select(candidates, patterns, error);
+}
+
+json_t *selection_of_file(const json_t *config, const json_t *patterns, GError **error)
+{
+    json_auto_t *candidates = json_array();
+    json_each_member (name, collection, json_get(config, "collections"))
+        if (may_select_to_run(name, json_get(collection, "settings"), patterns))
+            json_array_append_new(candidates, json_string(name));
+
+    return config_select(candidates, patterns, error);
+}
+
+json_t *selection_to_reload(const Invocation *invocation, const json_t *config, GError **error)
+{
+    const json_t *patterns = json_get(invocation->options, "reload");
+    if (!patterns)
+        return json_array();
+    return selection_of_file(config, patterns, error);
+}
+
+json_t *selection_without_followers(const json_t *config, const json_t *names)
+{
+    const json_t *collections = json_get(config, "collections");
+    json_auto_t *followers = json_array();
+    json_each (name, names) {
+        const json_t *collection = json_get(collections, json_string_value(name));
+        json_t *then = json_get(json_get(collection, "settings"), "then");
+        if (then)
+            json_array_extend(followers, then);
+    }
+
+    json_t *remaining = json_array();
+    json_each (name, names)
+        if (!json_has_text(followers, json_string_value(name)))
+            json_array_append(remaining, name);
+    return remaining;
+}

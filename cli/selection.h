@@ -1,0 +1,29 @@
+/* Turns the names and globs on a command line into the names of collections.
+ *
+ * `patterns` is a JSON array of names or globs. If it is empty or NULL, every collection matches. Each function returns
+ * a new JSON array of names. Those that take an error return NULL, with ERROR_CONFIG, if a pattern matches nothing.
+ *
+ * A backfill is a collection that its feed runs at the right moment. So where collections are selected in order to run
+ * them, a glob passes over backfills, and only a backfill's exact name selects it. */
+#pragma once
+
+#include "cli/invocation.h"
+
+/* Selects among the collections that the coordinator has stored, backfills included. Also fails if the call does. */
+json_t *selection_of_stored(Invocation *invocation, const json_t *patterns, GError **error);
+
+/* Does as selection_of_stored(), for a single name or glob. */
+json_t *selection_of_stored_matching(Invocation *invocation, const char *pattern, GError **error);
+
+/* Selects stored collections in order to run them. Also fails if the call to the coordinator does. */
+json_t *selection_of_stored_to_run(Invocation *invocation, const json_t *patterns, GError **error);
+
+/* Selects collections of the file in order to run them. `config` is from invocation_load_file(). */
+json_t *selection_of_file(const json_t *config, const json_t *patterns, GError **error);
+
+/* Selects the collections of the file that --reload names. Without that option, it selects none. */
+json_t *selection_to_reload(const Invocation *invocation, const json_t *config, GError **error);
+
+/* Returns `names` without the collections that another of `names` lists in its `then`. Such a follower is started when
+ * the collection that it follows succeeds. */
+json_t *selection_without_followers(const json_t *config, const json_t *names);
