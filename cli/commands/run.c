@@ -52,7 +52,7 @@ static const Setting RUN_OPTIONS[] = {
     OPTION_WAIT,
     OPTION_FULL,
     {.name = "from", .type = SETTING_TEXT, .help = "Read only from this watermark on, and leave the checkpoint alone."},
-    {.name = "to", .type = SETTING_TEXT, .help = "Likewise, only up to this one."},
+    {.name = "to", .type = SETTING_TEXT, .help = "Read only up to this watermark, and leave the checkpoint alone."},
     {.name = "id", .type = SETTING_TEXT, .help = "Your own name for the run. The same one attaches to the same run."},
     OPTION_ALLOW_SHRINK,
     OPTION_JSON,

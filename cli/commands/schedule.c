@@ -53,7 +53,7 @@ static bool execute_schedule(Invocation *invocation, GError **error)
 static const Setting SCHEDULE_OPTIONS[] = {
     OPTION_FILE,
     {.name = "zone", .type = SETTING_TEXT, .default_value = "UTC", .help = "The time zone of CRON."},
-    {.name = "full", .type = SETTING_BOOLEAN, .help = "It is the schedule of complete reads."},
+    {.name = "full", .type = SETTING_BOOLEAN, .help = "Set or remove the schedule of complete reads."},
     OPTION_JSON,
     {},
 };

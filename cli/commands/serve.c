@@ -126,7 +126,7 @@ static const Setting COORDINATOR_OPTIONS[] = {
     {.name = "tls-cert",
      .type = SETTING_TEXT,
      .help = "A PEM file with the certificate, and its chain, for RPC over TLS."},
-    {.name = "tls-key", .type = SETTING_TEXT, .help = "A PEM file with its key."},
+    {.name = "tls-key", .type = SETTING_TEXT, .help = "A PEM file with the certificate's private key."},
     {.name = "private-network", .type = SETTING_BOOLEAN, .help = "Allow RPC with no TLS on an address off loopback."},
     {.name = "lease",
      .type = SETTING_DURATION,
