@@ -111,6 +111,13 @@ def test_an_unreachable_database_gives_one_message(bare):
     assert len(lines) == 1 and lines[0].startswith("tidemark: connecting to Tidemark's database: ")
 
 
+def test_an_error_stays_whole_when_the_password_is_the_programs_name(bare):
+    env = {"TIDEMARK_DATABASE_URL": f"postgres://app:tidemark@127.0.0.1:{free_port()}/db"}
+    assert bare.run("migrate", env=env, status=1).stderr.startswith("tidemark: connecting to ")
+    logged = bare.run("migrate", env={**env, "TIDEMARK_LOG_FORMAT": "json"}, status=1).stderr
+    assert json.loads(logged)["message"].startswith("connecting to ")
+
+
 def test_apply_shows_what_changed_and_guards_the_checkpoint(job):
     def change(*flags, **settings):
         job.write(**settings)
@@ -167,6 +174,13 @@ def test_check_tries_a_connection_with_or_without_a_cluster(job, bare):
         assert site.run("check", "api", *file).stdout == f"api: ok: GET {job.api.url} answered 200\n"
         assert "Couldn't connect" in site.run("check", "down", *file, status=1).stderr
     assert job.site.database.value("SELECT count(*) FROM tidemark.connection WHERE name = 'down'") == 0
+
+
+def test_write_reads_on_past_a_long_stretch_of_blank_lines(job):
+    job.source.run("CREATE TABLE t (id int PRIMARY KEY)")
+    job.write(table="t")
+    blank_lines = (" " * 1023 + "\n") * 1100
+    assert job.site.run("write", job.name, stdin=blank_lines + '{"id": 1}').stdout == "1 written, 0 refused\n"
 
 
 def test_a_terminal_shows_progress_and_then_a_one_line_account(job):

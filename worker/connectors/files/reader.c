@@ -10,6 +10,7 @@
 /* The state of one batch's read. All its files share `records`, so that their columns are inferred together. */
 typedef struct {
     Batch *batch;
+    const Collection *collection;
     FilesSettings settings;
     const FileStore *store;
     JsonRecords *records;
@@ -66,7 +67,7 @@ static bool run_format(FilesReader *reader, FileContent *content, GError **error
 
     const Batch *batch = reader->batch;
     FormatInput input = content_as_input(content);
-    input.collection = reader->source->collection;
+    input.collection = reader->collection;
     input.known_columns = column_context_decode(batch->context);
     if (should_split(content, format))
         input.split_bytes = reader->settings.batch_bytes;
@@ -126,6 +127,7 @@ bool files_reader_read_batch(ConnectorContext *source, Batch *batch, GError **er
     g_autoptr(JsonRecords) records = json_records_new(batch, NULL);
     FilesReader reader = {
         .batch = batch,
+        .collection = source->collection,
         .settings = files_settings_decode_collection(source->settings),
         .store = store,
         .records = records,
