@@ -5,6 +5,7 @@
 #pragma once
 
 #include "cli/command.h"
+#include "common/protocol/task_request.h"
 
 /* Every command, in the order of `tidemark --help`. Ends with NULL. */
 extern const Command *const COMMANDS[];
@@ -62,4 +63,4 @@ enum { DEFAULT_WORKERS = 2 };
 
 /* Runs a task that needs neither a coordinator nor a database in this process, and returns its result, which the
  * caller owns. Returns NULL if the task fails. Defined in check.c. */
-json_t *run_task_here(const Invocation *invocation, const json_t *order, GError **error);
+json_t *run_task_here(const Invocation *invocation, TaskRequest *request, GError **error);

@@ -2,6 +2,7 @@
 
 #include "cli/commands/commands.h"
 #include "cli/option.h"
+#include "common/config/common_settings.h"
 #include "common/config/route_settings.h"
 #include "common/config/write_settings.h"
 #include "coordinator/background/metrics.h"

@@ -120,7 +120,7 @@ bool kafka_read_plan(ConnectorContext *source, Plan *plan, GError **error)
 
     plan_stream(plan)->format = ROWS_JSON;
     plan->is_incremental = true;
-    plan_stream(plan)->place_format = KAFKA_MESSAGE_PLACE;
+    plan_stream(plan)->place_format = g_strdup(KAFKA_MESSAGE_PLACE);
     plan->ignores_checkpoint = collection_replaces_table(source->collection);
     if (find_tombstone_key(source))
         plan_expect_tombstones(plan, source, NULL);

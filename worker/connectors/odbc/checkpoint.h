@@ -4,7 +4,7 @@
  * table's identity (see plan.c), and `unread`, which is the digest that digest.h explains. */
 #pragma once
 
-#include "common/base/json.h"
+#include "common/protocol/accumulator.h"
 
 /* The count and the digest of the rows that a filter leaves unread. The pointers are borrowed. */
 typedef struct {

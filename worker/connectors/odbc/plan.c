@@ -78,8 +78,7 @@ static void select_columns(const OdbcPlanner *planner, OdbcContext *context)
     for (unsigned i = 0; i < planner->columns->len; i++) {
         const OdbcColumn *column = g_ptr_array_index(planner->columns, i);
         OdbcType type = choose_staged_type(planner, column);
-        json_array_append_new(plan_stream(plan)->columns,
-                              json_pack("{ss s[s]}", "name", column->name, "types", odbc_type_name(type)));
+        stream_add_column(plan_stream(plan), column->name, odbc_type_name(type));
 
         /* A column that a live query does not use keeps its place in the row, but is not sent. */
         g_autofree char *sql = NULL;
@@ -274,7 +273,7 @@ static bool connect_and_plan(const ConnectorContext *source, Plan *plan, GError 
     if (!odbc)
         return false;
 
-    OdbcSettings settings = odbc_settings_from_json(source->settings);
+    OdbcSettings settings = odbc_settings_from_collection(source->collection);
     g_autoptr(OdbcRelation) relation = describe_relation(odbc, &settings, error);
     if (!relation)
         return false;

@@ -53,13 +53,12 @@ static bool can_push(const OdbcPlanner *planner, const OdbcColumn *column, const
 void odbc_pushdown_add_conditions(const OdbcPlanner *planner, Clause *wanted)
 {
     const ConnectorContext *source = planner->source;
-    Plan *plan = planner->plan;
     if (!json_flag(source->query, "pushdown"))
         return;
 
     /* The columns that the query does not use have been left out by way of odbc_pushdown_needs_column(). */
     if (json_get(source->query, "fields"))
-        json_array_append_new(plan->pushed, json_string("select"));
+        json_array_append_new(source->pushed, json_string("select"));
 
     json_each (json, json_get(source->query, "where")) {
         LiveCondition condition = decode_condition(json);
@@ -70,6 +69,6 @@ void odbc_pushdown_add_conditions(const OdbcPlanner *planner, Clause *wanted)
         g_autofree char *quoted_name = odbc_quote_name(planner->odbc, column->name);
         clause_add_sql(wanted, " AND %s %s ", quoted_name, condition.comparison);
         clause_add_value(wanted, odbc_dialect(planner->odbc), column, condition.value);
-        json_array_append(plan->pushed, condition.phrase);
+        json_array_append(source->pushed, condition.phrase);
     }
 }

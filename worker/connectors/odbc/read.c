@@ -144,7 +144,7 @@ static bool connect_and_read(const ConnectorContext *source, Batch *batch, GErro
     if (!odbc)
         return false;
 
-    OdbcSettings settings = odbc_settings_from_json(source->settings);
+    OdbcSettings settings = odbc_settings_from_collection(source->collection);
     g_autofree char *from = NULL;
     if (settings.query)
         from = odbc_relation_wrap_query(settings.query);

@@ -43,14 +43,13 @@ const char *odbc_settings_url(const json_t *connection)
     return json_text(connection, "url");
 }
 
-OdbcSettings odbc_settings_from_json(const json_t *collection)
+static OdbcSettings decode_settings(const json_t *collection)
 {
     const json_t *window = json_get(collection, "window");
     return (OdbcSettings){
         .table = json_text(collection, "table"),
         .query = json_text(collection, "query"),
         .excluded = json_get(collection, "exclude"),
-        .key = into_source_key(collection),
         .watermarks = json_get(collection, "watermark"),
         .declared_columns = json_get(collection, "columns"),
         .batch_rows = json_int(collection, "batch_rows"),
@@ -60,6 +59,13 @@ OdbcSettings odbc_settings_from_json(const json_t *collection)
         .zone = json_text(window, "zone"),
         .watermark_is_counter = json_text_is(window, "format", "number"),
     };
+}
+
+OdbcSettings odbc_settings_from_collection(const Collection *collection)
+{
+    OdbcSettings settings = decode_settings(collection->settings);
+    settings.key = collection_source_key(collection);
+    return settings;
 }
 
 const char *odbc_settings_name_relation(const OdbcSettings *settings)
@@ -95,7 +101,7 @@ bool odbc_settings_check_connection(const json_t *connection, json_t *secrets, G
 
 bool odbc_settings_check_collection(const json_t *collection, json_t *secrets, GError **error)
 {
-    OdbcSettings settings = odbc_settings_from_json(collection);
+    OdbcSettings settings = decode_settings(collection);
     bool has_both = settings.table && settings.query;
     bool has_neither = !settings.table && !settings.query;
     if (has_both || has_neither)

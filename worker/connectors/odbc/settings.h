@@ -1,6 +1,7 @@
 /* The settings of the `odbc` connector: the tables that declare them, their checks, and their typed form. */
 #pragma once
 
+#include "common/config/collection.h"
 #include "common/base/json.h"
 #include "common/base/watermark.h"
 #include "common/config/setting.h"
@@ -32,7 +33,7 @@ extern const Setting ODBC_TARGET_SETTINGS[];
 const char *odbc_settings_url(const json_t *connection);
 
 /* Decodes a collection's settings, which have been checked against the tables. The result borrows from them. */
-OdbcSettings odbc_settings_from_json(const json_t *collection);
+OdbcSettings odbc_settings_from_collection(const Collection *collection);
 
 /* Returns "table" or "query": the setting to blame when what the collection reads is at fault. */
 const char *odbc_settings_name_relation(const OdbcSettings *settings);

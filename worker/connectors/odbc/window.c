@@ -279,8 +279,8 @@ Clause *odbc_window_build_filter(const OdbcPlanner *planner, const json_t *posit
         return NULL;
 
     const ConnectorContext *source = planner->source;
-    const char *range_from = json_text(source->range, "from");
-    const char *range_to = json_text(source->range, "to");
+    const char *range_from = source->range ? source->range->from : NULL;
+    const char *range_to = source->range ? source->range->to : NULL;
     Lookback lookback = odbc_settings_lookback(settings);
 
     /* A row is read if any of its watermarks says so. A stored digest has a hash of this SQL, so a change to its form

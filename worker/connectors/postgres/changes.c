@@ -19,8 +19,8 @@ void changes_clear(Changes *changes)
 static char *build_range_filter(const Relation *relation, GError **error)
 {
     const ConnectorContext *source = relation->source;
-    const char *from = json_text(source->range, "from");
-    const char *to = json_text(source->range, "to");
+    const char *from = source->range->from;
+    const char *to = source->range->to;
 
     g_autoptr(GString) filter = g_string_new(NULL);
     json_each (name, relation->settings.watermarks) {

@@ -80,7 +80,7 @@ json_t *postgres_columns_list(const ConnectorContext *source, const PostgresSett
     return g_steal_pointer(&columns);
 }
 
-json_t *postgres_columns_plan_types(Db *db, const json_t *columns, const char *table, Plan *plan, GError **error)
+json_t *postgres_columns_describe(Db *db, const json_t *columns, const char *table, GError **error)
 {
     /* With an empty search path, format_type() names every type's schema. The savepoint puts the path back. */
     if (!db_script(db, "SAVEPOINT naming; SET LOCAL search_path = ''", error))
@@ -90,25 +90,19 @@ json_t *postgres_columns_plan_types(Db *db, const json_t *columns, const char *t
         return NULL;
     if (!db_script(db, "ROLLBACK TO naming; RELEASE naming", error))
         return NULL;
-
-    json_t *base_types = json_object();
-    json_each (column, described) {
-        json_array_append(plan_stream(plan)->columns, column);
-        json_object_set(base_types, json_text(column, "name"), json_get(column, "base_type"));
-    }
-    return base_types;
+    return g_steal_pointer(&described);
 }
 
-/* Sets `*is_safe` to whether the plan's columns, which are from SQL_DESCRIBE_TYPES, may travel in binary. Binary COPY
+/* Sets `*is_safe` to whether the `described` columns may travel in binary. Binary COPY
  * checks nothing, so the same bytes must mean the same value on both servers. */
-static bool judge_binary_format(const ConnectorContext *source, int64_t server_version, const Plan *plan, bool *is_safe,
+static bool judge_binary_format(const ConnectorContext *source, int64_t server_version, const json_t *described, bool *is_safe,
                                 GError **error)
 {
     int64_t source_major = server_version / VERSIONS_PER_MAJOR;
     bool needs_same_major = source_major > NEWEST_KNOWN_MAJOR;
 
     *is_safe = true;
-    json_each (column, plan_stream(plan)->columns) {
+    json_each (column, described) {
         if (!json_flag(column, "is_binary_safe"))
             *is_safe = false;
         if (json_flag(column, "varies_by_version"))
@@ -128,19 +122,22 @@ static bool judge_binary_format(const ConnectorContext *source, int64_t server_v
     return true;
 }
 
-bool postgres_columns_plan_format(const ConnectorContext *source, Db *db, int64_t server_version, Plan *plan,
+bool postgres_columns_plan(const ConnectorContext *source, Db *db, int64_t server_version, const json_t *described, Stream *stream,
                                   GError **error)
 {
+    if (!stream_decode_columns(stream, described, error))
+        return false;
+
     bool is_binary_safe;
-    if (!judge_binary_format(source, server_version, plan, &is_binary_safe, error))
+    if (!judge_binary_format(source, server_version, described, &is_binary_safe, error))
         return false;
     if (is_binary_safe) {
-        plan_stream(plan)->format = ROWS_COPY_BINARY;
+        stream->format = ROWS_COPY_BINARY;
         return true;
     }
 
     /* The signatures let the target tell whether its own type of the same name is defined the same way. */
-    plan_stream(plan)->format = ROWS_COPY_TEXT;
-    plan_stream(plan)->type_signatures = signature_find_all(db, plan_stream(plan)->columns, error);
-    return plan_stream(plan)->type_signatures != NULL;
+    stream->format = ROWS_COPY_TEXT;
+    stream->type_signatures = signature_find_all(db, described, error);
+    return stream->type_signatures != NULL;
 }

@@ -12,14 +12,14 @@
 json_t *postgres_columns_list(const ConnectorContext *source, const PostgresSettings *settings, Db *db,
                               const char *from, json_t *names, GError **error);
 
-/* Fills in Plan.columns for `columns`, which are from postgres_columns_list(). Returns a new object {name: the name of
- * the column's type or, for a domain, of the type under that}.
+/* Returns a new array that describes the types of `columns`, which are from postgres_columns_list(). Beside what a
+ * SourceColumn has, each has `base_type`, which is the name of its type or, for a domain, of the type under that.
  *
  * A result's description gives only the type under a domain. So if the columns are those of a table, pass its quoted
  * name as `table`, and their declared types are taken from the catalog. Otherwise pass NULL. */
-json_t *postgres_columns_plan_types(Db *db, const json_t *columns, const char *table, Plan *plan, GError **error);
+json_t *postgres_columns_describe(Db *db, const json_t *columns, const char *table, GError **error);
 
-/* Sets Plan.format, once Plan.columns is filled in: COPY's binary format where that is safe, and otherwise its text
- * format, for which Plan.signatures is set too. `server_version` is the source's, as in server_version_num. */
-bool postgres_columns_plan_format(const ConnectorContext *source, Db *db, int64_t server_version, Plan *plan,
+/* Gives a stream the `described` columns, and COPY's binary format where that is safe. Otherwise it gets the text format
+ * and the types' signatures. `server_version` is the source's, as in server_version_num. */
+bool postgres_columns_plan(const ConnectorContext *source, Db *db, int64_t server_version, const json_t *described, Stream *stream,
                                   GError **error);

@@ -70,7 +70,8 @@ static bool run_live_query(const ConnectorContext *source, Plan *plan, const cha
     if (!relation)
         return fail_with_standby_advice(error);
 
-    json_auto_t *columns = select_describe_typed(source->query, plan_stream(plan)->columns);
+    json_auto_t *planned = stream_encode_columns(plan_stream(plan));
+    json_auto_t *columns = select_describe_typed(source->query, planned);
     g_autofree char *from = g_strdup_printf("(SELECT * FROM %s WHERE %s) live", relation->from, where);
     Selection selection = {.query = source->query, .columns = columns, .from = from, .filters = true};
 
@@ -93,7 +94,7 @@ static bool answer(ConnectorContext *source, const json_t *spec, Reply *reply, b
         where = postgres_batch_spec_from_json(spec).where;
 
     g_autoptr(Plan) plan = source_new_plan(source);
-    return run_live_query(source, &plan, where, reply, error);
+    return run_live_query(source, plan, where, reply, error);
 }
 
 /* The `clean_up` hook: ends the sessions that earlier tasks of the collection have left at the source. */

@@ -243,11 +243,15 @@ static bool describe_storage_and_key(Relation *relation, const PGresult *locked,
 static bool describe_types(Relation *relation, json_t *columns, Plan *plan, GError **error)
 {
     const char *stored_table = relation->has_tuple_ids ? relation->table : NULL;
-    relation->base_types = postgres_columns_plan_types(relation->db, columns, stored_table, plan, error);
-    if (!relation->base_types)
+    json_auto_t *described = postgres_columns_describe(relation->db, columns, stored_table, error);
+    if (!described)
         return false;
 
-    if (!postgres_columns_plan_format(relation->source, relation->db, relation->server->version, plan, error))
+    relation->base_types = json_object();
+    json_each (column, described)
+        json_object_set(relation->base_types, json_text(column, "name"), json_get(column, "base_type"));
+
+    if (!postgres_columns_plan(relation->source, relation->db, relation->server->version, described, plan_stream(plan), error))
         return false;
     if (plan_stream(plan)->format == ROWS_COPY_TEXT)
         relation->text_columns = json_incref(columns);

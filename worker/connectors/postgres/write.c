@@ -41,11 +41,17 @@ static bool find_table(const ConnectorContext *source, const json_t *write_setti
                        GError **error)
 {
     json_auto_t *read_settings = json_pack("{sO}", "table", json_get(write_settings, "table"));
+    json_auto_t *entry = json_pack("{ss sO}", "name", source->name, "settings", read_settings);
+    g_autoptr(Collection) collection = collection_from_json(entry, error);
+    if (!collection)
+        return false;
+
     ConnectorContext table_source = *source;
     table_source.settings = read_settings;
+    table_source.collection = collection;
 
     g_autoptr(Plan) plan = source_new_plan(&table_source);
-    return describe_relation(&table_source, &plan, table, error);
+    return describe_relation(&table_source, plan, table, error);
 }
 
 /* Opens a session that may write. The caller releases it. */

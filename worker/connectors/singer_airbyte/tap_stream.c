@@ -58,8 +58,8 @@ static void declare_fields(const char *schema_json, Plan *plan)
     json_each_member (name, property, json_get(schema, "properties")) {
         /* An empty string is no date and no number, so in a field of such a type it stands for null. */
         const char *type = find_column_type(property);
-        json_t *field = json_pack("{ss ss* sb}", "name", name, "type", type, "empty_is_null", type != NULL);
-        json_array_append_new(plan_stream(plan)->declared, field);
+        DeclaredField *field = stream_declare_field(plan_stream(plan), name, type);
+        field->empty_is_null = type != NULL;
     }
 }
 
@@ -98,9 +98,10 @@ bool tap_stream_require_key(const ConnectorContext *source, TapReadMode mode, co
     if (mode.is_keyed || !mode.is_incremental)
         return true;
 
-    bool user_has_chosen_mode = into_any(source->settings, "mode", NULL);
-    if (user_has_chosen_mode)
-        return true;
+    /* A user who has chosen a mode knows what becomes of a row that is read twice. */
+    list_each (const Route, route, source->collection->routes)
+        if (route->mode != MODE_DEFAULT)
+            return true;
 
     return fail_setting(error, "key", "is needed, since the stream %s. Or set into.mode: append, to keep every version",
                         reason);

@@ -138,13 +138,11 @@ static void declare_field(const char *name, const json_t *field, Plan *plan)
     if (!type)
         type = &INFERRED;
 
-    g_autofree char *default_json = NULL;
+    DeclaredField *declared = stream_declare_field(plan_stream(plan), name, type->column_type);
+    declared->empty_is_null = type->empty_is_null;
+    declared->is_epoch_millis = type->takes_epoch_millis;
     if (default_value)
-        default_json = json_format(default_value);
-
-    json_t *declared = json_pack("{ss ss* ss* sb sb}", "name", name, "type", type->column_type, "default", default_json,
-                                 "empty_is_null", type->empty_is_null, "epoch_millis", type->takes_epoch_millis);
-    json_array_append_new(plan_stream(plan)->declared, declared);
+        declared->default_json = json_format(default_value);
 }
 
 /* Adds `name` to the plan's key, unless it is empty or is not a string. */
