@@ -4,18 +4,30 @@
 #include "common/db/sql.h"
 #include "worker/load/core/column.sql.h"
 
-static void column_free(void *data)
+/* The keys are those that column.sql selects. The members that have none are listed so that they are freed. */
+static const Member COLUMN_MEMBERS[] = {
+    {"name", MEMBER_TEXT(Column, name), .is_required = true},
+    {"type", MEMBER_TEXT(Column, type), .is_required = true},
+    {"base_type", MEMBER_TEXT(Column, base_type), .is_required = true},
+    {"is_string", MEMBER_FLAG(Column, is_string)},
+    {"is_generated", MEMBER_FLAG(Column, is_generated)},
+    {"is_identity", MEMBER_FLAG(Column, is_identity)},
+    {"has_loose_collation", MEMBER_FLAG(Column, has_loose_collation)},
+    {"is_ours", MEMBER_FLAG(Column, is_ours)},
+    {NULL, MEMBER_TEXT(Column, value)},
+    {NULL, MEMBER_TEXT(Column, text)},
+    {NULL, MEMBER_TEXT(Column, json)},
+    {NULL, MEMBER_TEXT(Column, obstacle)},
+    {NULL, MEMBER_TEXT(Column, field)},
+    {},
+};
+static const Codec COLUMN_CODEC = {.name = "a column", .size = sizeof(Column), .members = COLUMN_MEMBERS};
+
+static const Column TEXT_COLUMN = {.type = "text", .base_type = "text", .is_string = true};
+
+static void column_free(void *column)
 {
-    Column *column = data;
-    g_free(column->name);
-    g_free(column->type);
-    g_free(column->base_type);
-    g_free(column->value);
-    g_free(column->text);
-    g_free(column->json);
-    g_free(column->obstacle);
-    g_free(column->field);
-    g_free(column);
+    codec_free(&COLUMN_CODEC, column);
 }
 
 GPtrArray *columns_new(void)
@@ -25,84 +37,113 @@ GPtrArray *columns_new(void)
 
 void column_set_type(Column *column, const Column *like)
 {
+    if (!like)
+        like = &TEXT_COLUMN;
+
     g_free(column->type);
     g_free(column->base_type);
-    column->type = g_strdup(like ? like->type : "text");
-    column->base_type = g_strdup(like ? like->base_type : "text");
-    column->is_string = !like || like->is_string;
+    column->type = g_strdup(like->type);
+    column->base_type = g_strdup(like->base_type);
+    column->is_string = like->is_string;
+}
+
+/* Gives a new column the SQL for its value, which is taken over, and derives the other two forms from it. */
+static void set_value(Column *column, char *value)
+{
+    column->value = value;
+    column->text = g_strdup_printf("%s::text", value);
+    column->json = g_strdup_printf("to_jsonb(%s)", value);
 }
 
 Column *columns_add(GPtrArray *columns, const char *name, const Column *like, char *value)
 {
-    Column *column = g_new(Column, 1);
-    *column = (Column){g_strdup(name), .value = value};
+    Column *column = codec_new(&COLUMN_CODEC);
+    column->name = g_strdup(name);
     column_set_type(column, like);
-    if (value) {
-        column->text = g_strdup_printf("%s::text", value);
-        column->json = g_strdup_printf("to_jsonb(%s)", value);
-    }
+    if (value)
+        set_value(column, value);
+
     g_ptr_array_add(columns, column);
     return column;
 }
 
-static GPtrArray *describe(Db *db, const char *pattern, const DbArg *args, GError **error)
+/* Runs SQL_DESCRIBE_COLUMNS or SQL_DESCRIBE_TYPES, and returns the columns that it describes. */
+static GPtrArray *query_columns(Db *db, const char *pattern, const DbArg *args, GError **error)
 {
-    g_autofree char *sql = sql_template(pattern, "base", SQL_BASE_TYPE);
+    g_autofree char *sql = sql_template(pattern, "base_type", SQL_BASE_TYPE);
     json_auto_t *described = db_get_json(db, sql, args, error);
-    GPtrArray *columns = described ? columns_new() : NULL;
-    json_each (row, described) {
-        Column like = {.type = (char *)json_text(row, "type"),
-                       .base_type = (char *)json_text(row, "base_type"),
-                       .is_string = json_flag(row, "is_string")};
-        Column *column = columns_add(columns, json_text(row, "name"), &like, sql_quote_ident(json_text(row, "name")));
-        column->is_generated = json_flag(row, "is_generated");
-        column->is_identity = json_flag(row, "is_identity");
-        column->has_loose_collation = json_flag(row, "has_loose_collation");
-        column->is_ours = json_flag(row, "is_ours");
-    }
-    return columns;
+    if (!described)
+        return NULL;
+
+    g_autoptr(GPtrArray) columns = columns_new();
+    if (!codec_read_list(&COLUMN_CODEC, columns, described, error))
+        return NULL;
+
+    columns_each (column, columns)
+        set_value(column, sql_quote_ident(column->name));
+    return g_steal_pointer(&columns);
 }
 
 GPtrArray *columns_of_table(Db *db, const char *relation, GError **error)
 {
-    return describe(db, SQL_DESCRIBE_COLUMNS, DB_ARGS(relation), error);
+    return query_columns(db, SQL_DESCRIBE_COLUMNS, DB_ARGS(relation), error);
 }
 
-static json_t *type_of(const PGresult *result, int index, const char *name)
+/* Adds the type of one of a result's columns to `types`, under `name`, in the form that SQL_DESCRIBE_TYPES takes. */
+static void add_result_type(json_t *types, const PGresult *result, int index, const char *name)
 {
-    return json_pack("{ss sI si}", "name", name, "type", (json_int_t)PQftype(result, index), "modifier",
-                     PQfmod(result, index));
+    json_t *type = json_object();
+    json_object_set_new(type, "name", json_string(name));
+    json_object_set_new(type, "type", json_integer(PQftype(result, index)));
+    json_object_set_new(type, "modifier", json_integer(PQfmod(result, index)));
+    json_array_append_new(types, type);
 }
 
 GPtrArray *columns_of_query(Db *db, const char *sql, GError **error)
 {
     g_autoptr(PGresult) result = db_describe(db, sql, error);
+    if (!result)
+        return NULL;
+
     json_auto_t *types = json_array();
     for (int i = 0; i < PQnfields(result); i++)
-        json_array_append_new(types, type_of(result, i, PQfname(result, i)));
-    return result ? describe(db, SQL_DESCRIBE_TYPES, DB_ARGS(types), error) : NULL;
+        add_result_type(types, result, i, PQfname(result, i));
+    return query_columns(db, SQL_DESCRIBE_TYPES, DB_ARGS(types), error);
+}
+
+/* Returns the description of a result whose one column has `type`, which is text that a user has written. */
+static PGresult *describe_declared_type(Db *db, const char *type, GError **error)
+{
+    /* Only a type's name passes as a regtype, so this check makes the text safe to put into a statement. */
+    if (!db_exec(db, "SELECT $1::regtype", DB_ARGS(type), error))
+        return NULL;
+
+    /* A regtype forgets a modifier, such as the 20 of varchar(20). A statement's description has it. */
+    g_autofree char *sql = g_strconcat("SELECT NULL::", type, NULL);
+    return db_describe(db, sql, error);
 }
 
 GPtrArray *columns_of_declaration(Db *db, const json_t *declared, const char *setting, GError **error)
 {
     json_auto_t *types = json_array();
-    json_each_member (field, column, declared) {
-        if (!json_get(column, "type"))
+    json_each_member (field, declaration, declared) {
+        const char *type = json_text(declaration, "type");
+        if (!type)
             continue;
-        /* Only a type's name passes as a regtype, which however forgets its modifier. */
-        g_autofree char *sql = g_strconcat("SELECT NULL::", json_text(column, "type"), NULL);
-        g_autoptr(GError) problem = NULL;
-        g_autoptr(PGresult) result = db_exec(db, "SELECT $1::regtype", DB_ARGS(json_text(column, "type")), &problem)
-                                         ? db_describe(db, sql, &problem)
-                                         : NULL;
+
+        g_autoptr(GError) cause = NULL;
+        g_autoptr(PGresult) result = describe_declared_type(db, type, &cause);
         if (!result) {
             g_autofree char *path = g_strconcat(setting, ".", field, NULL);
-            error_blame_setting(error, problem, path, "has no type that the target knows");
+            error_blame_setting(error, cause, path, "has no type that the target knows");
             return NULL;
         }
-        json_array_append_new(types, type_of(result, 0, field));
+        add_result_type(types, result, 0, field);
     }
-    return json_array_size(types) ? describe(db, SQL_DESCRIBE_TYPES, DB_ARGS(types), error) : columns_new();
+
+    if (!json_array_size(types))
+        return columns_new();
+    return query_columns(db, SQL_DESCRIBE_TYPES, DB_ARGS(types), error);
 }
 
 Column *columns_find(const GPtrArray *columns, const char *name)
@@ -123,20 +164,23 @@ Column *columns_find_field(const GPtrArray *columns, const char *field)
 
 Column *columns_require(const GPtrArray *columns, const char *field, const char *setting, GError **error)
 {
-    Column *found = columns_find_field(columns, field) ?: columns_find(columns, field);
+    Column *found = columns_find_field(columns, field);
+    if (!found)
+        found = columns_find(columns, field);
     if (found)
         return found;
-    json_auto_t *known = json_array();
+
+    json_auto_t *known_names = json_array();
     columns_each (column, columns)
-        json_array_append_new(known, json_string(column->field ?: column->name));
-    g_autofree char *hint = settings_suggest(field, known);
+        json_array_append_new(known_names, json_string(column->field ?: column->name));
+    g_autofree char *hint = settings_suggest(field, known_names);
     error_set_setting(error, setting, "names \"%s\", which no row has. %s", field, hint);
     return NULL;
 }
 
-json_t *columns_list_names(const GPtrArray *columns)
+Names *columns_list_names(const GPtrArray *columns)
 {
-    json_t *names = json_array();
+    Names *names = json_array();
     columns_each (column, columns)
         json_array_append_new(names, json_string(column->name));
     return names;

@@ -1,55 +1,70 @@
-/* Columns, on both sides of a publish: those that a run brings, and those that a table has. */
+/* Describes columns on both sides of a publish: those that a run's rows have, and those of the user's table.
+ *
+ * Rows never leave the database during a publish, so a Column holds no values. It has a name, a type, and SQL
+ * expressions that give its value in a row of the table or query that it belongs to. Statements are built from those.
+ *
+ * A list of columns is a GPtrArray that owns them. Each function here that returns a list returns a new one, or NULL if
+ * it fails. */
 #pragma once
 
 #include "worker/load/core/target_session.h"
 
 typedef struct {
     char *name;
-    char *type;      /* as format_type() spells it */
-    char *base_type; /* with no domain and no modifier */
-    bool is_string;
+    char *type;      /* as format_type() spells it, such as numeric(5,2) */
+    char *base_type; /* with no domain and no modifier, such as numeric */
+    bool is_string;  /* the base type is one of PostgreSQL's string types, such as text or varchar */
 
-    /* SQL for its value, in a row of its relation. */
-    char *value; /* in its own type; NULL where it must be cast from one of the other two */
-    char *text;
-    char *json;
+    /* SQL for the column's value, in three forms. */
+    char *value; /* in its own type. NULL if the value must first be cast from `text` or `json`; see cast.h */
+    char *text;  /* as text */
+    char *json;  /* as jsonb */
 
-    /* Of a table's column. */
+    /* Only for a column of a table. */
     bool is_generated;
-    bool is_identity;
-    bool has_loose_collation; /* by which different strings may be equal */
+    bool is_identity;         /* GENERATED ALWAYS AS IDENTITY */
+    bool has_loose_collation; /* different strings may compare as equal */
     bool is_ours;             /* Tidemark made it, and nobody has changed its type since */
-    char *obstacle;           /* why it could not be given the type that the source has now */
+    char *obstacle;           /* why it could not be given the type that the source has now, or NULL */
 
-    /* Of a source's. */
-    char *field;
-    bool is_json;
-    bool is_declared, is_inferred;
-    int kinds; /* JsonKind bits; 0 if nothing but nulls was seen */
+    /* Only for a column that a source or a transformer gives. */
+    char *field;      /* its name there, which the settings may have changed into `name` */
+    bool is_json;     /* it is a field of JSON records */
+    bool is_declared; /* the settings or a JSON source have stated its type */
+    bool is_inferred; /* its type follows from `kinds` */
+    int kinds;        /* the JsonKind bits of its values; 0 if nothing but nulls was seen */
 } Column;
 
-/* An array that owns its Columns, as are those below. */
+/* Returns an empty list. */
 GPtrArray *columns_new(void);
-#define columns_each(column, columns)                                                                                  \
-    for (unsigned column##_index = 0, column##_more = 1; column##_more; column##_more = 0)                             \
-        for (Column * column; column##_index < (columns)->len && (column = (columns)->pdata[column##_index]);          \
-             column##_index++)
 
-/* Adds one of the type of `like`, or with NULL of text. `value` is SQL, or NULL; it is taken over. */
+/* Declares `column`, and sets it to each Column of a list in turn. Its index is `column_index`. */
+#define columns_each(column, columns) list_each (Column, column, columns)
+
+/* Adds a column to a list, and returns it. It has the type of `like`, or text if that is NULL. `value` is SQL for its
+ * value, and is taken over. If `value` is NULL, the caller must fill in `text` and `json`. */
 Column *columns_add(GPtrArray *columns, const char *name, const Column *like, char *value);
+
+/* Gives a column the type of `like`, or text if that is NULL. Its SQL stays as it is. */
 void column_set_type(Column *column, const Column *like);
 
-/* The columns of `relation`, which is quoted, without Tidemark's own. */
+/* Lists the columns of the table whose quoted name is `relation`, except for those that begin with _tidemark_. */
 GPtrArray *columns_of_table(Db *db, const char *relation, GError **error);
-/* Those that a statement would return. It is not run. */
+
+/* Lists the columns that a statement would return. The statement is not run. */
 GPtrArray *columns_of_query(Db *db, const char *sql, GError **error);
-/* Those of `declared`, as from columns_parse(), that have a type. A failure is about `setting`. */
+
+/* Lists the entries of `declared` that have a type. It is {field: {type, default, name}}, as columns_parse() gives it,
+ * and may be NULL. A type that the target does not know is a config error about `setting`.FIELD. */
 GPtrArray *columns_of_declaration(Db *db, const json_t *declared, const char *setting, GError **error);
 
-/* By its name in the table, or by its name in the source. NULL if there is none. */
+/* Each finds a column, by its name in the table or by its name in the source. They return NULL if there is none. */
 Column *columns_find(const GPtrArray *columns, const char *name);
 Column *columns_find_field(const GPtrArray *columns, const char *field);
-/* By either, and one that is not there is a mistake in `setting`. */
+
+/* Finds the column that a setting names, by its name in the source or else by its name in the table. If there is none,
+ * fails with a config error about `setting` that suggests a similar name. */
 Column *columns_require(const GPtrArray *columns, const char *field, const char *setting, GError **error);
-/* Their names, as a new array. */
-json_t *columns_list_names(const GPtrArray *columns);
+
+/* Returns the columns' names, as a new list. */
+Names *columns_list_names(const GPtrArray *columns);

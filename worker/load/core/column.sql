@@ -1,4 +1,6 @@
 -- name: describe_columns
+-- The columns of the table $1, as a JSON array with the members of Column. A column is ours if some collection's record
+-- says that it made the column, with the type that the column still has.
 SELECT json_agg(json_build_object(
     'name', attname,
     'type', format_type(atttypid, atttypmod),
@@ -10,19 +12,22 @@ SELECT json_agg(json_build_object(
     'is_ours', EXISTS (SELECT FROM tidemark_load.writer
                        WHERE target = attrelid AND columns->>attname = format_type(atttypid, atttypmod))
 ) ORDER BY attnum)
-FROM pg_attribute, {{base}}
+FROM pg_attribute, {{base_type}}
 WHERE attrelid = $1::regclass AND attnum > 0 AND NOT attisdropped AND NOT starts_with(attname, '_tidemark_')
 
 -- name: describe_types
+-- Describes columns that belong to no table. $1 is [{name, type, modifier}], with each type as an oid. They are given
+-- the names that pg_attribute has for them, so that base_type serves here too.
 SELECT json_agg(json_build_object(
            'name', attname,
            'type', format_type(atttypid, atttypmod),
            'base_type', format_type(base.oid, -1),
            'is_string', base.typcategory = 'S') ORDER BY n)
 FROM ROWS FROM (json_to_recordset($1) AS (name text, type oid, modifier integer))
-     WITH ORDINALITY AS given (attname, atttypid, atttypmod, n), {{base}}
+     WITH ORDINALITY AS given (attname, atttypid, atttypmod, n), {{base_type}}
 
 -- name: base_type
+-- A FROM item named `base`, with the type that is at the bottom of atttypid. A domain may be built on another domain.
 LATERAL (
     WITH RECURSIVE chain AS (
         SELECT oid, typbasetype, typcategory FROM pg_type WHERE oid = atttypid

@@ -3,19 +3,23 @@
 #include <errno.h>
 #include <stdio.h>
 
+/* How much of the file is read and sent at a time. */
 enum { PIECE_BYTES = 64 * 1024 };
 
 struct Spool {
     FILE *file;
 };
 
+/* Fails with the reason that errno gives. The error is transient, because the usual cause is a full disk. */
 static bool fail_file(const char *verb, GError **error)
 {
     return fail(error, ERROR_TRANSIENT, "cannot %s a temporary file: %s", verb, g_strerror(errno));
 }
 
-static bool write_row(void *file, const char *data, size_t size, GError **error)
+/* A DbCopyReader that appends to the FILE in `context`. */
+static bool write_row(void *context, const char *data, size_t size, GError **error)
 {
+    FILE *file = context;
     if (fwrite(data, 1, size, file) != size)
         return fail_file("write", error);
     return true;
@@ -46,11 +50,16 @@ bool spool_drain(Spool *spool, Db *db, const char *copy_in, GError **error)
 
     rewind(spool->file);
     g_autofree char *piece = g_malloc(PIECE_BYTES);
-    for (size_t size; (size = fread(piece, 1, PIECE_BYTES, spool->file)) > 0;)
+    while (true) {
+        size_t size = fread(piece, 1, PIECE_BYTES, spool->file);
+        if (size == 0)
+            break;
         if (!db_copy_write(db, piece, size, error))
             return false;
+    }
     if (ferror(spool->file))
         return fail_file("read", error);
+
     return db_copy_finish(db, error);
 }
 
