@@ -1,247 +1,303 @@
 #include "worker/load/staging/fields.h"
 
 #include "common/db/sql.h"
-#include "worker/interface/json_kind.h"
 #include "worker/load/staging/fields.sql.h"
 #include "worker/load/staging/misfit.h"
 #include "worker/load/staging/staging.h"
 
-/* Strings stay text, whatever they look like. A mix of kinds is jsonb, the one type that tells 12
- * from "12". */
-const char *field_type_of(int kinds)
+char *field_default_sql(const json_t *declaration)
 {
-    switch (kinds & ~KIND_SPELLED) {
-    case KIND_DATE:
-        return "date";
-    case KIND_TIME:
-    case KIND_TIME | KIND_DATE:
-        return "timestamp without time zone";
-    case KIND_INSTANT:
-        return "timestamp with time zone";
-    case KIND_BOOLEAN:
-        return "boolean";
-    case KIND_INTEGER:
-        return "bigint";
-    case KIND_DECIMAL:
-    case KIND_DECIMAL | KIND_INTEGER:
-        return "numeric";
-    case KIND_NULL:
-    case KIND_STRING:
-        return "text";
-    default:
-        return kinds & KIND_SPELLED && !(kinds & KIND_NESTED) ? "text" : "jsonb";
-    }
-}
+    /* A string stands for its content, and an array or an object for its JSON. */
+    const json_t *default_value = json_get(declaration, "default");
+    g_autofree char *text = json_scalar_text(default_value);
+    if (!text)
+        text = json_format(default_value);
 
-const char *field_type_join(const char *a, const char *b, bool is_spelled)
-{
-    static const char *const LADDERS[][3] = {{"bigint", "numeric"}, {"date", "timestamp without time zone"}};
-    if (strcmp(a, b) == 0)
-        return a;
-    for (size_t i = 0; i < G_N_ELEMENTS(LADDERS); i++)
-        if (g_strv_contains(LADDERS[i], a) && g_strv_contains(LADDERS[i], b))
-            return LADDERS[i][1];
-    return is_spelled && strcmp(a, "jsonb") != 0 ? "text" : "jsonb";
-}
-
-char *field_default_sql(const json_t *declared)
-{
-    g_autofree char *text =
-        json_scalar_text(json_get(declared, "default")) ?: json_format(json_get(declared, "default"));
     g_autofree char *literal = sql_quote_literal(text);
     return g_strconcat(literal, "::text", NULL);
 }
 
+/* Adds the column for a field, as columns_add() does, under the name that the settings of `collection` give it. With a
+ * NULL `collection` the field keeps its name. Fails if another field has taken the name. */
 static Column *add_field(GPtrArray *columns, const Collection *collection, const char *field, const Column *like,
                          char *value, GError **error)
 {
     g_autofree char *name = collection_column_name(collection, field);
-    const Column *rival = columns_find(columns, name);
+    const Column *namesake = columns_find(columns, name);
+    if (namesake) {
+        g_free(value);
+        error_set(error, ERROR_DATA, "the fields \"%s\" and \"%s\" would both be the column \"%s\"", namesake->field,
+                  field, name);
+        return NULL;
+    }
+
     Column *column = columns_add(columns, name, like, value);
     column->field = g_strdup(field);
-    if (rival)
-        error_set(error, ERROR_DATA, "the fields \"%s\" and \"%s\" would both be the column \"%s\"", rival->field,
-                  field, name);
-    return rival ? NULL : column;
+    return column;
 }
 
-static void declare(Column *column, const Column *type)
+/* Gives a column the type of `declared`. If that is another type, its values will have to be cast from their text. */
+static void set_declared_type(Column *column, const Column *declared)
 {
-    if (strcmp(column->type, type->type) != 0)
+    if (strcmp(column->type, declared->type) != 0)
         g_clear_pointer(&column->value, g_free);
-    column_set_type(column, type);
+
+    column_set_type(column, declared);
     column->is_declared = true;
     column->is_inferred = false;
 }
 
 GPtrArray *fields_of_staging(const TableLoad *load, GError **error)
 {
-    const json_t *declared = load->collection->declared_columns;
-    g_autoptr(GPtrArray) staged = columns_of_table(load->db, load->staging->table, error);
-    if (!staged)
+    const Collection *collection = load->collection;
+    g_autoptr(GPtrArray) staged_columns = columns_of_table(load->db, load->staging->table, error);
+    if (!staged_columns)
         return NULL;
-    g_autoptr(GPtrArray) types = columns_of_declaration(load->db, declared, "columns", error);
-    if (!types)
+    g_autoptr(GPtrArray) declared_types =
+        columns_of_declaration(load->db, collection->declared_columns, "columns", error);
+    if (!declared_types)
         return NULL;
 
     g_autoptr(GPtrArray) columns = columns_new();
-    columns_each (typed, staged) {
-        Column *column = add_field(columns, load->collection, typed->name, typed, g_strdup(typed->value), error);
+    columns_each (staged, staged_columns) {
+        Column *column = add_field(columns, collection, staged->name, staged, g_strdup(staged->value), error);
         if (!column)
             return NULL;
-        if (misfits_are_flagged(load, typed->name))
-            misfits_heed(column, typed->name);
+        if (misfits_are_flagged(load, staged->name))
+            misfits_heed(column, staged->name);
     }
 
-    json_each_member (field, declaration, declared) {
-        bool is_constant = json_get(declaration, "default") && !columns_find(staged, field);
-        Column *column = is_constant
-                             ? add_field(columns, load->collection, field, NULL, field_default_sql(declaration), error)
-                             : columns_require(columns, field, "columns", error);
+    json_each_member (field, declaration, collection->declared_columns) {
+        /* A default for a field that the source lacks makes a column with the same value in every row. */
+        Column *column;
+        if (json_get(declaration, "default") && !columns_find(staged_columns, field))
+            column = add_field(columns, collection, field, NULL, field_default_sql(declaration), error);
+        else
+            column = columns_require(columns, field, "columns", error);
         if (!column)
             return NULL;
-        if (columns_find(types, field))
-            declare(column, columns_find(types, field));
+
+        const Column *declared_type = columns_find(declared_types, field);
+        if (declared_type)
+            set_declared_type(column, declared_type);
     }
     return g_steal_pointer(&columns);
 }
 
-static void wrap(char **sql, const char *pattern)
+static bool has_untyped_rows(const TableLoad *load)
 {
-    g_autofree char *inner = *sql;
-    *sql = sql_template(pattern, "it", inner);
+    const ReadOutcome *outcome = load->session->outcome;
+    return outcome && outcome->merged->has_untyped_rows;
 }
 
-/* `staged` is its typed column in staging, or NULL; see layout.h. */
-static void read_from_staging(Column *column, const Column *staged, bool is_untyped)
+/* Gives the column of a JSON field the SQL that reads it. A record is either spread over typed columns, or whole in
+ * STAGING_RECORD; see layout.h. */
+static void set_field_sql(Column *column, const TableLoad *load, const Records *records)
 {
     g_autofree char *field = sql_quote_literal(column->field);
-    g_autofree char *text = g_strdup_printf("(" STAGING_RECORD "->>%s)", field);
-    g_autofree char *json = g_strdup_printf("(" STAGING_RECORD "->%s)", field);
+    g_autofree char *text_in_record = g_strdup_printf("(" STAGING_RECORD "->>%s)", field);
+    g_autofree char *json_in_record = g_strdup_printf("(" STAGING_RECORD "->%s)", field);
+
+    const Column *staged = NULL;
+    if (records->staged)
+        staged = columns_find(records->staged, column->field);
+
     if (!staged) {
-        column->text = g_steal_pointer(&text);
-        column->json = g_steal_pointer(&json);
-    } else if (is_untyped) {
-        column->text = g_strdup_printf("coalesce(%s, %s)", staged->text, text);
-        column->json = g_strdup_printf("coalesce(%s, %s)", staged->json, json);
+        column->text = g_steal_pointer(&text_in_record);
+        column->json = g_steal_pointer(&json_in_record);
+    } else if (has_untyped_rows(load)) {
+        column->text = g_strdup_printf("coalesce(%s, %s)", staged->text, text_in_record);
+        column->json = g_strdup_printf("coalesce(%s, %s)", staged->json, json_in_record);
     } else {
+        /* Every value is in the typed column. If that has the right type, nothing need be cast. */
         column->text = g_strdup(staged->text);
         column->json = g_strdup(staged->json);
-        column->value = strcmp(staged->type, column->type) == 0 ? g_strdup(staged->value) : NULL;
+        if (strcmp(staged->type, column->type) == 0)
+            column->value = g_strdup(staged->value);
     }
 }
 
-/* `fallback` is JSON text, or NULL. `habits` are from Plan.declared. */
-static void read_as_declared(Column *column, const char *fallback, const DeclaredField *habits)
+/* Changes a JSON field's SQL to give `default_json`, which is JSON text, where a record lacks the field. A field that
+ * is there and is null stays null. */
+static void apply_default(Column *column, const char *default_json)
 {
-    if (fallback) {
-        g_autofree char *literal = sql_quote_literal(fallback);
-        g_autofree char *given = column->json;
-        column->json = g_strdup_printf("coalesce(%s, %s)", given, literal);
-        g_free(column->text);
-        column->text = g_strdup_printf("(%s #>> '{}')", column->json);
-    }
-    if (!habits)
-        return;
-    if (habits->empty_is_null)
-        wrap(&column->text, "nullif({{it}}, '')");
-    if (habits->is_epoch_millis)
-        wrap(&column->text, SQL_FROM_EPOCH_MILLIS);
-    if (habits->empty_is_null || habits->is_epoch_millis)
-        g_clear_pointer(&column->value, g_free);
+    g_autofree char *literal = sql_quote_literal(default_json);
+    g_autofree char *given_json = column->json;
+    column->json = g_strdup_printf("coalesce(%s, %s)", given_json, literal);
+
+    g_free(column->text);
+    column->text = g_strdup_printf("(%s #>> '{}')", column->json);
 }
 
-void field_fill_absent(Column *column, const json_t *fallback)
+void field_fill_absent(Column *column, const json_t *default_value)
 {
-    g_autofree char *text = json_format(fallback);
-    read_as_declared(column, text, NULL);
+    g_autofree char *default_json = json_format(default_value);
+    apply_default(column, default_json);
+
     g_clear_pointer(&column->value, g_free);
     column->is_inferred = false;
     column->is_declared = true;
 }
 
-static int kind_of(const json_t *value)
+/* Passes a column's text through `pattern`, as {{text}}. Its values will then have to be cast from that text. */
+static void rewrite_text(Column *column, const char *pattern)
 {
-    return json_is_integer(value)   ? KIND_INTEGER
-           : json_is_real(value)    ? KIND_DECIMAL
-           : json_is_boolean(value) ? KIND_BOOLEAN
-           : json_is_string(value)  ? KIND_STRING
-           : value                  ? KIND_NESTED
-                                    : KIND_NULL;
+    g_autofree char *old_text = column->text;
+    column->text = sql_template(pattern, "text", old_text);
+    g_clear_pointer(&column->value, g_free);
 }
 
-static void add_kinds(json_t *kinds, const char *field, int64_t more)
+/* Changes a JSON field's SQL to follow what has been declared about the field, by the setting `columns` and by the
+ * source. `user_declaration` may be NULL. The user's default goes before the source's. */
+static void apply_declarations(Column *column, const json_t *user_declaration, const DeclaredField *source_declaration)
 {
-    json_object_set_new(kinds, field, json_integer(json_int(kinds, field) | more));
+    const json_t *user_default = json_get(user_declaration, "default");
+    if (user_default) {
+        g_autofree char *default_json = json_format(user_default);
+        apply_default(column, default_json);
+    } else if (source_declaration->default_json) {
+        apply_default(column, source_declaration->default_json);
+    }
+
+    if (source_declaration->empty_is_null)
+        rewrite_text(column, "nullif({{text}}, '')");
+    if (source_declaration->is_epoch_millis)
+        rewrite_text(column, SQL_FROM_EPOCH_MILLIS);
 }
 
-/* {field: kinds}, in the order of the columns. */
-static json_t *gather_kinds(const TableLoad *load, const Records *records)
+/* The kind of a default from the settings. `value` is NULL if there is no default. */
+static JsonKind kind_of_default(const json_t *value)
 {
-    json_t *kinds = json_object();
-    if (records->is_sources)
-        list_each (const DeclaredField, declared, load->stream->declared)
-            add_kinds(kinds, declared->name, KIND_NULL);
-    json_each (field, records->seen) {
-        /* A letter's JSON has lost the kinds that its file showed. */
-        int64_t known = json_int(records->known, json_string_value(json_array_get(field, 0)));
-        if (load_is_replay(load) && known & KIND_SPELLED) {
-            add_kinds(kinds, json_string_value(json_array_get(field, 0)), known);
+    if (!value)
+        return KIND_NULL;
+    if (json_is_integer(value))
+        return KIND_INTEGER;
+    if (json_is_real(value))
+        return KIND_DECIMAL;
+    if (json_is_boolean(value))
+        return KIND_BOOLEAN;
+    if (json_is_string(value))
+        return KIND_STRING;
+    return KIND_NESTED;
+}
+
+/* Unites `kinds` with those that a field has in {field: kinds}. KIND_NULL merely makes sure that the field is there. */
+static void add_kinds(json_t *kinds_by_field, const char *field, int64_t kinds)
+{
+    int64_t united = json_int(kinds_by_field, field) | kinds;
+    json_object_set_new(kinds_by_field, field, json_integer(united));
+}
+
+/* Adds the fields that the records have to `kinds_by_field`, and to Records.known for later runs. */
+static void add_seen_kinds(json_t *kinds_by_field, const TableLoad *load, const Records *records)
+{
+    json_each (entry, records->seen) {
+        const char *field = json_string_value(json_array_get(entry, 0));
+        int64_t seen_kinds = json_integer_value(json_array_get(entry, 1));
+        int64_t known_kinds = json_int(records->known, field);
+
+        /* A dead letter is stored as JSON, and has lost the kinds that its values showed as cells of a file. */
+        if (load_is_replay(load) && (known_kinds & KIND_SPELLED)) {
+            add_kinds(kinds_by_field, field, known_kinds);
             continue;
         }
-        add_kinds(kinds, json_string_value(json_array_get(field, 0)), json_integer_value(json_array_get(field, 1)));
-        add_kinds(records->known, json_string_value(json_array_get(field, 0)),
-                  json_integer_value(json_array_get(field, 1)));
+
+        add_kinds(kinds_by_field, field, seen_kinds);
+        add_kinds(records->known, field, seen_kinds);
     }
-    json_each_member (field, bits, records->known)
-        add_kinds(kinds, field, records->keeps_types ? json_integer_value(bits) : KIND_NULL);
-    json_each_member (field, declared, records->is_sources ? load->collection->declared_columns : NULL)
-        add_kinds(kinds, field, kind_of(json_get(declared, "default")));
-    /* Until there is a record, the key's fields are all that a table can be made of. */
-    json_each (field, json_array_size(records->seen) || !records->is_sources ? NULL : load_key(load))
-        add_kinds(kinds, json_string_value(field), KIND_NULL);
-    return kinds;
 }
 
-static Column plain_type(const char *type)
+/* Returns a new {field: kinds} with every field that is to be a column, in the order that the columns are to have. */
+static json_t *gather_kinds(const TableLoad *load, const Records *records)
 {
-    return (Column){.type = (char *)type, .base_type = (char *)type, .is_string = strcmp(type, "text") == 0};
+    json_t *kinds_by_field = json_object();
+
+    if (records->is_sources)
+        list_each (const DeclaredField, declared, load->stream->declared)
+            add_kinds(kinds_by_field, declared->name, KIND_NULL);
+
+    add_seen_kinds(kinds_by_field, load, records);
+
+    json_each_member (field, known_kinds, records->known) {
+        int64_t kinds = records->keeps_types ? json_integer_value(known_kinds) : KIND_NULL;
+        add_kinds(kinds_by_field, field, kinds);
+    }
+
+    if (!records->is_sources)
+        return kinds_by_field;
+
+    json_each_member (field, declaration, load->collection->declared_columns)
+        add_kinds(kinds_by_field, field, kind_of_default(json_get(declaration, "default")));
+
+    /* Until there is a record, the key's fields are all that a table can be made of. */
+    if (!json_array_size(records->seen))
+        json_each (field, load_key(load))
+            add_kinds(kinds_by_field, json_string_value(field), KIND_NULL);
+    return kinds_by_field;
+}
+
+/* Returns what the source declares about a field of the records. If it declares nothing, every member is unset. */
+static const DeclaredField *find_source_declaration(const TableLoad *load, const Records *records, const char *field)
+{
+    static const DeclaredField NOTHING_DECLARED = {0};
+    if (!records->is_sources)
+        return &NOTHING_DECLARED;
+    return stream_find_declared(load->stream, field) ?: &NOTHING_DECLARED;
+}
+
+/* Gives the column of a JSON field its type: that of `user_type`, or else `source_type`, or else the one that its kinds
+ * imply. The first two may be NULL. */
+static void choose_type(Column *column, const Column *user_type, const char *source_type)
+{
+    column->is_declared = user_type || source_type;
+    column->is_inferred = !column->is_declared;
+    if (user_type) {
+        column_set_type(column, user_type);
+        return;
+    }
+
+    const char *type = source_type ?: field_type_of(column->kinds);
+    Column like = {.type = (char *)type, .base_type = (char *)type, .is_string = strcmp(type, "text") == 0};
+    column_set_type(column, &like);
 }
 
 GPtrArray *fields_of_records(const TableLoad *load, const Records *records, GError **error)
 {
-    const Collection *collection = records->is_sources ? load->collection : NULL;
-    const json_t *declared = collection ? collection->declared_columns : NULL;
-    bool has_untyped_rows = load->session->outcome && load->session->outcome->merged->has_untyped_rows;
-    json_auto_t *kinds = gather_kinds(load, records);
-    if (json_object_size(kinds) > MAX_INFERRED_FIELDS) {
+    json_auto_t *kinds_by_field = gather_kinds(load, records);
+    if (json_object_size(kinds_by_field) > MAX_INFERRED_FIELDS) {
         error_set(error, ERROR_DATA, "the records have more than %d different fields", MAX_INFERRED_FIELDS);
         return NULL;
     }
-    g_autoptr(GPtrArray) types = columns_of_declaration(load->db, declared, "columns", error);
+
+    /* The collection's settings say nothing about the records that a transformer gives. */
+    const Collection *collection = NULL;
+    const json_t *user_declarations = NULL;
+    if (records->is_sources) {
+        collection = load->collection;
+        user_declarations = collection->declared_columns;
+    }
+    g_autoptr(GPtrArray) user_types = columns_of_declaration(load->db, user_declarations, "columns", error);
+    if (!user_types)
+        return NULL;
+
     g_autoptr(GPtrArray) columns = columns_new();
-    json_each_member (field, bits, types ? kinds : NULL) {
-        const DeclaredField *habits = collection ? stream_find_declared(load->stream, field) : NULL;
-        const char *source_type = habits ? habits->type : NULL;
-        const char *source_default = habits ? habits->default_json : NULL;
-        const json_t *fallback = json_get(json_get(declared, field), "default");
-        Column inferred = plain_type(source_type ?: field_type_of((int)json_integer_value(bits)));
-        Column *column = add_field(columns, collection, field, columns_find(types, field) ?: &inferred, NULL, error);
+    json_each_member (field, kinds, kinds_by_field) {
+        Column *column = add_field(columns, collection, field, NULL, NULL, error);
         if (!column)
             return NULL;
         column->is_json = true;
-        column->is_declared = columns_find(types, field) || source_type;
-        column->is_inferred = !column->is_declared;
-        column->kinds = (int)json_integer_value(bits);
-        read_from_staging(column, records->staged ? columns_find(records->staged, field) : NULL, has_untyped_rows);
-        g_autofree char *own = fallback ? json_format(fallback) : NULL;
-        read_as_declared(column, own ?: source_default, habits);
+        column->kinds = (int)json_integer_value(kinds);
+
+        const DeclaredField *source_declaration = find_source_declaration(load, records, field);
+        choose_type(column, columns_find(user_types, field), source_declaration->type);
+        set_field_sql(column, load, records);
+        apply_declarations(column, json_get(user_declarations, field), source_declaration);
     }
-    return types ? g_steal_pointer(&columns) : NULL;
+    return g_steal_pointer(&columns);
 }
 
 json_t *fields_seen_in(Db *db, const char *relation, GError **error)
 {
-    g_autofree char *sql = sql_template(SQL_INFER_FIELDS, "rows", relation);
+    g_autofree char *sql = sql_template(SQL_LIST_FIELD_KINDS, "rows", relation);
     return db_get_json(db, sql, NULL, error);
 }

@@ -1,28 +1,55 @@
-/* From a source's fields to columns: their names, and their types, whether the source's, declared or inferred. */
+/* Turns a source's fields into the columns that a route starts from: each with its name, its type, and the SQL that
+ * reads it from staging.
+ *
+ * A field's name may be changed by the settings `columns` and `names`. Its type is the first of these that there is:
+ *
+ *   1. The type that the setting `columns` gives it.
+ *   2. The type that the source has for it, or declares for a field of its JSON records.
+ *   3. The type that is inferred from its values; see worker/format/inferred_type.h.
+ *
+ * Nothing is cast here. A column whose staged values are not yet of its type has no Column.value. */
 #pragma once
 
+#include "worker/format/inferred_type.h"
 #include "worker/load/core/column.h"
 
-/* Where JSON records are, and what is known of them. */
+/* How some JSON records are stored, and what is known of their fields. "Kinds" are JsonKind bits. */
 typedef struct {
-    const GPtrArray *staged; /* staging's typed columns; NULL where the records are whole */
-    const json_t *seen;      /* [[name, kinds]] */
-    json_t *known;    /* {name: kinds} from earlier runs; `seen` is added. A field that is absent clears its column */
-    bool is_sources;  /* and not a transformer's, so the collection's `columns` and `names` are about them */
-    bool keeps_types; /* expressions read them, so a type must not hang on what this run saw */
+    /* The typed columns of staging; see layout.h. NULL if every record is whole in STAGING_RECORD. */
+    const GPtrArray *staged;
+
+    /* [[name, kinds]] of the fields that these records have. NULL or empty if there are no records. */
+    const json_t *seen;
+
+    /* {name: kinds} of the fields that earlier runs have seen. Each of them stays a column, which a record that lacks
+     * the field sets to NULL. fields_of_records() adds `seen` to it. */
+    json_t *known;
+
+    /* The records are the source's and not a transformer's, so the collection's `columns`, `names` and `key`, and what
+     * the source declares, are about their fields. */
+    bool is_sources;
+
+    /* Types follow from the kinds in `known` too. Expressions read the fields, and must not find other types in each
+     * run, depending on the values that it happens to bring. */
+    bool keeps_types;
 } Records;
 
+/* Returns a new list of the columns of JSON records. Fails with ERROR_DATA if there are too many fields, or if two
+ * would have the same name, and with a config error if `columns` gives a type that the target lacks. */
 GPtrArray *fields_of_records(const TableLoad *load, const Records *records, GError **error);
-/* Of a source that has types of its own. */
+
+/* Returns a new list of the columns of a source that has types of its own, followed by those that the setting `columns`
+ * adds by giving them a default. Fails with ERROR_DATA if two would have the same name, and with a config error if
+ * `columns` names an unknown field or type. */
 GPtrArray *fields_of_staging(const TableLoad *load, GError **error);
-/* [[name, kinds]] of the records in a relation. */
+
+/* Scans a table or a query that has JSON records in STAGING_RECORD, and returns a new [[name, kinds]] of their
+ * fields. */
 json_t *fields_seen_in(Db *db, const char *relation, GError **error);
 
-/* The type that is inferred from JsonKind bits. */
-const char *field_type_of(int kinds);
-/* The narrowest inferred type that holds every value of two others. */
-const char *field_type_join(const char *a, const char *b, bool is_spelled);
-/* SQL for a declared default, as text. */
-char *field_default_sql(const json_t *declared);
-/* Has a JSON field take `fallback` in the records that lack it. */
-void field_fill_absent(Column *column, const json_t *fallback);
+/* Returns SQL of type text for the default in `declaration`, which is {type, default}. Newly allocated. */
+char *field_default_sql(const json_t *declaration);
+
+/* Changes the SQL of a JSON field's column, so that it gives `default_value` for the records that lack the field. The
+ * column then counts as declared. */
+void field_fill_absent(Column *column, const json_t *default_value);

@@ -2,145 +2,245 @@
 
 #include "common/db/sql.h"
 #include "worker/format/copy/copy_line.h"
-#include "worker/load/staging/fields.h"
+#include "worker/format/inferred_type.h"
 #include "worker/load/staging/layout.sql.h"
 #include "worker/load/staging/staging.h"
 
-/* More could make a row too wide for a page, though the table takes only a few of them. */
+/* A sample with more fields than this gets no typed columns. They could make a staged row too wide for a page, even
+ * though the user's table takes only a few of them. */
 enum { MAX_TYPED_FIELDS = 400 };
-enum { UNSEEN = 0, UNPLACED = -1 };
+
+/* Typed columns are numbered from 1. These two stand in place of such a number. */
+enum { COLUMN_NOT_LOOKED_UP = 0, COLUMN_NONE = -1 };
+
+static const char COPY_NULL[] = "\\N";
 
 struct Layout {
-    json_t *places; /* {name: its place, from 1} */
-    char *columns;
-    size_t width;
-    int *accepted;       /* the kinds that each column holds */
-    const char **values; /* of the row in hand */
-    GArray *by_number;   /* the place of each of the batch's fields */
+    char *column_list;   /* see layout_columns() */
+    size_t width;        /* the number of typed columns */
+    int *accepted_kinds; /* for each typed column, the JsonKind bits of the values that it can hold */
+    const char **values; /* for each typed column, the text of its value in the row that is being written, or NULL */
+
+    json_t *column_by_name; /* {field: the number of its typed column} */
+    GArray *column_by_cell; /* of int: the same numbers by Cell.number, which saves a lookup by name for each value */
 };
 
-static char *list_additions(const GArray *sample)
+/* Returns a new {field: JsonKind bits} for the rows of a sample, which may be NULL. */
+static json_t *gather_sample_kinds(const GArray *sample)
 {
-    json_auto_t *kinds = json_object();
-    for (unsigned r = 0; sample && r < sample->len; r++) {
-        const GArray *cells = g_array_index(sample, Row, r).cells;
-        for (unsigned c = 0; c < cells->len; c++) {
-            const Cell *cell = &g_array_index(cells, Cell, c);
-            if (!json_get(kinds, cell->name) || cell->kind & ~json_int(kinds, cell->name))
-                json_object_set_new(kinds, cell->name, json_integer(json_int(kinds, cell->name) | cell->kind));
+    json_t *kinds_by_field = json_object();
+    if (!sample)
+        return kinds_by_field;
+
+    for (unsigned row_index = 0; row_index < sample->len; row_index++) {
+        const GArray *cells = g_array_index(sample, Row, row_index).cells;
+        for (unsigned i = 0; i < cells->len; i++) {
+            const Cell *cell = &g_array_index(cells, Cell, i);
+            json_t *kinds = json_get(kinds_by_field, cell->name);
+            if (kinds)
+                json_integer_set(kinds, json_integer_value(kinds) | cell->kind);
+            else
+                json_object_set_new(kinds_by_field, cell->name, json_integer(cell->kind));
         }
     }
-    GString *additions = g_string_new(NULL);
-    json_each_member (field, bits, json_object_size(kinds) <= MAX_TYPED_FIELDS ? kinds : NULL) {
+    return kinds_by_field;
+}
+
+/* Returns the clauses of an ALTER TABLE that add a typed column for each field of a sample, and then STAGING_RECORD. */
+static char *list_add_clauses(const GArray *sample)
+{
+    json_auto_t *kinds_by_field = gather_sample_kinds(sample);
+    if (json_object_size(kinds_by_field) > MAX_TYPED_FIELDS)
+        json_object_clear(kinds_by_field);
+
+    GString *clauses = g_string_new(NULL);
+    json_each_member (field, kinds, kinds_by_field) {
+        if (!sql_is_column_name(field))
+            continue;
         g_autofree char *name = sql_quote_ident(field);
-        if (sql_is_column_name(field))
-            g_string_append_printf(additions, "ADD %s %s, ", name, field_type_of((int)json_integer_value(bits)));
+        g_string_append_printf(clauses, "ADD %s %s, ", name, field_type_of((int)json_integer_value(kinds)));
     }
-    return g_string_free(g_string_append(additions, "ADD " STAGING_RECORD " jsonb"), false);
+    g_string_append(clauses, "ADD " STAGING_RECORD " jsonb");
+    return g_string_free(clauses, false);
 }
 
-static json_t *find_or_make(const Staging *staging, const GArray *sample, GError **error)
+/* Adds the columns for a sample to staging, unless another batch has added its own in the meantime. */
+static bool create_columns(const Staging *staging, const GArray *sample, GError **error)
 {
-    json_t *types = db_get_json(staging->session->db, SQL_DESCRIBE_LAYOUT, DB_ARGS(staging->table), error);
+    g_autofree char *table_literal = sql_quote_literal(staging->table);
+    g_autofree char *add_clauses = list_add_clauses(sample);
+    g_autofree char *body = sql_template(SQL_CREATE_LAYOUT, "table_literal", table_literal, "staging", staging->table,
+                                         "add_clauses", add_clauses);
+
+    g_autofree char *body_literal = sql_quote_literal(body);
+    return target_exec(staging->session, NULL, error, "DO {{body}}", "body", body_literal);
+}
+
+/* Returns a new {column: type} of staging's typed columns and STAGING_RECORD, after creating them if need be. */
+static json_t *get_or_create_columns(const Staging *staging, const GArray *sample, GError **error)
+{
+    Db *db = staging->session->db;
+    json_auto_t *types = db_get_json(db, SQL_DESCRIBE_LAYOUT, DB_ARGS(staging->table), error);
+    if (!types)
+        return NULL;
     if (!json_is_null(types))
-        return types;
-    g_autofree char *name = sql_quote_literal(staging->table);
-    g_autofree char *additions = list_additions(sample);
-    g_autofree char *body =
-        sql_template(SQL_SETTLE_LAYOUT, "name", name, "staging", staging->table, "additions", additions);
-    g_autofree char *literal = sql_quote_literal(body);
-    return target_exec(staging->session, NULL, error, "DO {{body}}", "body", literal)
-               ? db_get_json(staging->session->db, SQL_DESCRIBE_LAYOUT, DB_ARGS(staging->table), error)
-               : NULL;
+        return g_steal_pointer(&types);
+
+    if (!create_columns(staging, sample, error))
+        return NULL;
+    return db_get_json(db, SQL_DESCRIBE_LAYOUT, DB_ARGS(staging->table), error);
 }
 
-static int accepted_kinds(const char *type)
+/* Returns the JsonKind bits of the values that a typed column can hold. */
+static int find_accepted_kinds(const char *type)
 {
+    /* KIND_SPELLED only says how a value came, so it never keeps one out of a column. */
     int accepted = KIND_SPELLED;
     for (int kind = KIND_BOOLEAN; kind < KIND_SPELLED; kind <<= 1)
-        accepted |= strcmp(field_type_of(kind), type) == 0 ? kind : 0;
-    return accepted & KIND_DECIMAL ? accepted | KIND_INTEGER : accepted;
+        if (strcmp(field_type_of(kind), type) == 0)
+            accepted |= kind;
+
+    if (accepted & KIND_DECIMAL)
+        accepted |= KIND_INTEGER;
+    return accepted;
 }
 
 Layout *layout_get_or_create(const Staging *staging, const GArray *sample, GError **error)
 {
-    json_auto_t *types = find_or_make(staging, sample, error);
+    json_auto_t *types = get_or_create_columns(staging, sample, error);
     if (!types)
         return NULL;
-    size_t width = json_object_size(types) - 1;
+
+    /* The last column is STAGING_RECORD. Counting it for the arrays keeps them from being empty, and so NULL. */
+    size_t column_count = json_object_size(types);
     Layout *layout = g_new(Layout, 1);
-    *layout = (Layout){json_object(),
-                       NULL,
-                       width,
-                       g_new0(int, width + 1),
-                       g_new0(const char *, width + 1),
-                       g_array_new(false, true, sizeof(int))};
+    *layout = (Layout){
+        .width = column_count - 1,
+        .accepted_kinds = g_new0(int, column_count),
+        .values = g_new0(const char *, column_count),
+        .column_by_name = json_object(),
+        .column_by_cell = g_array_new(false, true, sizeof(int)),
+    };
+
     json_auto_t *names = json_array();
     json_each_member (name, type, types) {
-        layout->accepted[json_array_size(names)] = accepted_kinds(json_string_value(type));
+        size_t index = json_array_size(names);
         json_array_append_new(names, json_string(name));
-        if (json_array_size(names) <= width)
-            json_object_set_new(layout->places, name, json_integer((json_int_t)json_array_size(names)));
+        if (index < layout->width) {
+            layout->accepted_kinds[index] = find_accepted_kinds(json_string_value(type));
+            json_object_set_new(layout->column_by_name, name, json_integer((json_int_t)index + 1));
+        }
     }
-    layout->columns = sql_quote_idents(names);
+    layout->column_list = sql_quote_idents(names);
     return layout;
 }
 
 void layout_free(Layout *layout)
 {
-    json_decref(layout->places);
-    g_free(layout->columns);
-    g_free(layout->accepted);
+    g_free(layout->column_list);
+    g_free(layout->accepted_kinds);
     g_free((void *)layout->values);
-    g_array_unref(layout->by_number);
+    json_decref(layout->column_by_name);
+    g_array_unref(layout->column_by_cell);
     g_free(layout);
 }
 
 const char *layout_columns(const Layout *layout)
 {
-    return layout->columns;
+    return layout->column_list;
 }
 
-static int place_of(const Layout *layout, const Cell *cell)
+/* Returns the number of the typed column for a cell's field, from 1, or COLUMN_NONE. */
+static int find_column(Layout *layout, const Cell *cell)
 {
-    if (cell->number >= layout->by_number->len)
-        g_array_set_size(layout->by_number, cell->number + 1);
-    int *place = &g_array_index(layout->by_number, int, cell->number);
-    if (*place == UNSEEN)
-        *place = (int)json_int(layout->places, cell->name) ?: UNPLACED;
-    return *place;
+    /* The array grows with zeros, which are COLUMN_NOT_LOOKED_UP. */
+    if (cell->number >= layout->column_by_cell->len)
+        g_array_set_size(layout->column_by_cell, cell->number + 1);
+
+    int *column = &g_array_index(layout->column_by_cell, int, cell->number);
+    if (*column == COLUMN_NOT_LOOKED_UP) {
+        const json_t *number = json_get(layout->column_by_name, cell->name);
+        *column = number ? (int)json_integer_value(number) : COLUMN_NONE;
+    }
+    return *column;
 }
 
-static bool place_values(const Layout *layout, const Row *row)
+static bool column_accepts(int accepted_kinds, JsonKind kind)
 {
+    if (!(kind & ~accepted_kinds))
+        return true;
+
+    /* A text column holds any value that came as text, such as the CSV cell 12. */
+    return (kind & KIND_SPELLED) && (accepted_kinds & KIND_STRING);
+}
+
+/* Sorts a row's cells into Layout.values. Returns false if the row does not fit the typed columns. */
+static bool sort_into_columns(Layout *layout, const Row *row)
+{
+    if (row->fault || layout->width == 0)
+        return false;
+
+    memset((void *)layout->values, 0, layout->width * sizeof *layout->values);
     for (unsigned i = 0; i < row->cells->len; i++) {
         const Cell *cell = &g_array_index(row->cells, Cell, i);
-        int place = place_of(layout, cell);
-        int accepted = place == UNPLACED ? 0 : layout->accepted[place - 1];
-        if (!accepted || (cell->kind & ~accepted && !(cell->kind & KIND_SPELLED && accepted & KIND_STRING)))
+        int column = find_column(layout, cell);
+        if (column == COLUMN_NONE || !column_accepts(layout->accepted_kinds[column - 1], cell->kind))
             return false;
-        layout->values[place - 1] = cell->kind ? row->texts->str + cell->start : NULL;
+        layout->values[column - 1] = cell->kind == KIND_NULL ? NULL : row->texts->str + cell->start;
     }
-    return layout->width > 0;
+    return true;
+}
+
+/* Lengthens `line` by enough for a row whose values have `text_size` bytes in all, and returns where the row begins.
+ * Escaping at most doubles a text, and each field may need a null and a tab. */
+static char *reserve_row(const Layout *layout, GString *line, size_t text_size)
+{
+    size_t start = line->len;
+    g_string_set_size(line, start + 2 * text_size + (layout->width + 1) * sizeof COPY_NULL);
+    return line->str + start;
+}
+
+/* Appends Layout.values, and a null for STAGING_RECORD. */
+static void append_typed_row(const Layout *layout, const Row *row, GString *line)
+{
+    char *end = reserve_row(layout, line, row->texts->len);
+    for (size_t i = 0; i < layout->width; i++) {
+        const char *value = layout->values[i];
+        if (value)
+            end = copy_line_escape(end, value, strlen(value));
+        else
+            end = stpcpy(end, COPY_NULL);
+        *end++ = '\t';
+    }
+    end = stpcpy(end, COPY_NULL);
+    g_string_truncate(line, (size_t)(end - line->str));
+}
+
+/* Appends a null for each typed column, and the JSON text `record` for STAGING_RECORD. */
+static void append_whole_record(const Layout *layout, const char *record, size_t size, GString *line)
+{
+    char *end = reserve_row(layout, line, size);
+    for (size_t i = 0; i < layout->width; i++) {
+        end = stpcpy(end, COPY_NULL);
+        *end++ = '\t';
+    }
+    end = copy_line_escape(end, record, size);
+    g_string_truncate(line, (size_t)(end - line->str));
 }
 
 bool layout_append_row(Layout *layout, const Row *row, GString *line)
 {
-    static const char NULL_TEXT[] = "\\N";
-    memset((void *)layout->values, 0, layout->width * sizeof *layout->values);
-    bool fits = !row->fault && place_values(layout, row);
-    g_autoptr(GString) spelled = fits || row->data ? NULL : copy_line_spell_record(row);
-    const char *record = spelled ? spelled->str : row->data;
-    size_t start = line->len, size = spelled ? spelled->len : row->size;
-    g_string_set_size(line, start + 2 * (fits ? row->texts->len : size) + (layout->width + 1) * sizeof NULL_TEXT);
-
-    char *to = line->str + start;
-    for (size_t i = 0; i < layout->width; i++) {
-        const char *value = fits ? layout->values[i] : NULL;
-        to = value ? copy_line_escape(to, value, strlen(value)) : stpcpy(to, NULL_TEXT);
-        *to++ = '\t';
+    if (sort_into_columns(layout, row)) {
+        append_typed_row(layout, row, line);
+        return true;
     }
-    to = fits ? stpcpy(to, NULL_TEXT) : copy_line_escape(to, record, size);
-    g_string_truncate(line, (size_t)(to - line->str));
-    return fits;
+
+    if (row->data) {
+        append_whole_record(layout, row->data, row->size, line);
+    } else {
+        /* The row came as cells alone, as one from a CSV file does. */
+        g_autoptr(GString) record = copy_line_spell_record(row);
+        append_whole_record(layout, record->str, record->len, line);
+    }
+    return false;
 }

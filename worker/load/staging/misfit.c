@@ -14,8 +14,10 @@ void misfits_append(GString *line, const json_t *misfits, Accumulator *accumulat
 
     json_each_member (field, value, misfits)
         json_add_text(accumulator->misfit_fields, field);
+
     g_autofree char *json = json_format(misfits);
-    copy_line_append(g_string_append_c(line, '\t'), json, strlen(json));
+    g_string_append_c(line, '\t');
+    copy_line_append(line, json, strlen(json));
 }
 
 bool misfits_are_flagged(const TableLoad *load, const char *field)
@@ -26,6 +28,7 @@ bool misfits_are_flagged(const TableLoad *load, const char *field)
 
 void misfits_heed(Column *column, const char *field)
 {
+    /* The reason is only for a misfit that is not even text. Any other is rejected, if at all, by its cast. */
     g_autofree char *reason = g_strdup_printf("column \"%s\" has a NUL character or bytes that are not UTF-8, which "
                                               "PostgreSQL cannot store. To load it, set bad_characters: replace",
                                               field);

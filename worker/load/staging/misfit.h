@@ -1,9 +1,11 @@
-/* Values that a typed source gives, but that may not be of their column's type, such as MySQL's 0000-00-00.
+/* A misfit is a value that a typed source gives, but that may not be of its column's type, such as MySQL's 0000-00-00.
  *
- * One such value would fail a whole COPY. So it is staged as NULL, and its text goes beside the row, in STAGING_RECORD.
- * The accumulator says which columns have any. Those columns alone are then cast from their text, like any that
- * changes type: the value lands if `columns` or the table gives it a type that holds it, and its row is otherwise
- * rejected. A run with no misfit takes none of these steps. */
+ * One such value would fail a whole COPY. So its column is staged as NULL, and its text goes beside the row, in
+ * STAGING_RECORD, as {"born": "0000-00-00"}. The accumulator says which columns have any misfits. Those columns alone
+ * are then cast from their text, like any column that changes type. The value lands if the setting `columns` or the
+ * user's table gives it a type that holds it, and otherwise its row is rejected.
+ *
+ * A run with no misfit takes none of these steps. */
 #pragma once
 
 #include "worker/load/core/column.h"
@@ -12,8 +14,9 @@
  * batch's accumulator. */
 void misfits_append(GString *line, const json_t *misfits, Accumulator *accumulator);
 
-/* Whether any row of the run has a misfit in that field. */
+/* Whether any row of the run has a misfit in `field`. It is false until the batches have been read. */
 bool misfits_are_flagged(const TableLoad *load, const char *field);
 
-/* Has a staged column's SQL give the misfit of each row that has one. */
+/* Changes the SQL of the staged column for `field`, so that it gives the misfit in each row that has one. The column
+ * loses its Column.value, and so must be cast from its text. */
 void misfits_heed(Column *column, const char *field);

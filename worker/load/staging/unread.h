@@ -1,8 +1,11 @@
-/* The list of the rows that a run's batches did not read, because they have not changed. See mirror.h.
+/* The list of the source's rows that a run's batches did not read, because they have not changed.
  *
- * It is a table beside staging, with only the columns that identify a row. Unlike staging it is unlogged, and does not
- * tell a losing attempt's rows from a winner's. Whoever uses it checks it against the count that the batches reported,
- * and the run is planned again if the list is short or long. */
+ * A mirror needs the list to tell which rows have been deleted: those that are neither read nor listed. See
+ * worker/load/mirror/mirror.h. The plan's `unread_detail` says whether there is a list.
+ *
+ * The list is a table beside staging, with only the columns that identify a row, or a hash of them. Unlike staging it
+ * is unlogged, and does not tell a losing attempt's rows from a winner's. Whoever uses it checks it against the count
+ * that the batches reported, and the run is planned again if the list is too short or too long. */
 #pragma once
 
 #include "worker/interface/connector.h"
@@ -11,17 +14,22 @@
 /* The one column of a list with UNREAD_HASHED. */
 #define UNREAD_HASH "_tidemark_hash"
 
-/* The list's quoted name. Newly allocated. */
+/* Returns the list's name, ready for use in SQL. Newly allocated. */
 char *unread_table(const TargetSession *session);
 
-/* Makes the list, if the plan asks for one. Staging must exist. */
+/* Creates the list, if the plan asks for one. Staging must exist, since the list takes its types from there. */
 bool unread_create(const TargetSession *session, GError **error);
 
-/* Copies one attempt's rows into the list. No other COPY may be open in the load's session between the first row and
- * unread_writer_commit(), which does nothing if there has been no row since it was last called. */
+/* Copies one attempt's rows into the list. It borrows the session. */
 typedef struct UnreadWriter UnreadWriter;
+
 UnreadWriter *unread_writer_new(const TargetSession *session);
-bool unread_writer_add(UnreadWriter *writer, const Row *row, GError **error);
-bool unread_writer_commit(UnreadWriter *writer, GError **error);
 void unread_writer_free(UnreadWriter *writer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(UnreadWriter, unread_writer_free)
+
+/* Adds a row, which has the list's columns in the format of the plan's first stream. The first row opens a COPY, so the
+ * session can do nothing else until unread_writer_commit(). Fails with ERROR_STALE_PLAN if staging is gone. */
+bool unread_writer_add(UnreadWriter *writer, const Row *row, GError **error);
+
+/* Ends the COPY. Does nothing if no row has been added since it was last called. */
+bool unread_writer_commit(UnreadWriter *writer, GError **error);
