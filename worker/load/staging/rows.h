@@ -1,75 +1,140 @@
-/* A run's rows on their way to one table: from staging, through steps that each select from the one before, until
- * they have the table's own types and each key or row is there only once. */
+/* A run's rows on their way from staging to one table.
+ *
+ * The rows stay in the database, and a Rows says where they are: in a table, the *base*, as changed by a list of
+ * *steps*. A step filters the rows, or selects other columns from them. Adding one runs nothing. It only wraps the
+ * query so far in another. For example:
+ *
+ *                                     Rows.relation, in short
+ *     rows_new()                      staging
+ *     rows_filter("price > 0")        (SELECT * FROM staging source WHERE price > 0)
+ *     rows_select("id, price * 2")    (SELECT id, price * 2, TAGS FROM (SELECT * FROM staging ...) source)
+ *     rows_rebase(converted)          converted
+ *
+ * Before the last of these, convert.h has run the query and stored its outcome in a scratch table. If an expression
+ * fails on some row, rows_within() runs the same steps on ever smaller ranges of the base, until that row is found.
+ *
+ * Beside its columns a row has *tags*, which tell about the row, and never reach the user's table. Every row is tagged
+ * with its batch, its attempt and its number. By those it can be traced back to the source's row in Rows.origin,
+ * whatever the steps have made of it. Other tags are added as needed, each as an expression on the present columns:
+ *
+ *     tags["_tidemark_deleted"] = "(op = 'D')"
+ *
+ * The next rows_select() may leave out the column `op`. So it selects `(op = 'D') AS _tidemark_deleted` too, and from
+ * then on the tag's SQL is merely its name.
+ *
+ * In the end the rows are in a table, with the types of the user's table, and each key or row is there only once.
+ *
+ * Every function here that returns SQL returns it newly allocated. */
 #pragma once
 
 #include "worker/load/core/column.h"
 
-/* Tags that only some rows carry, beside their batch, attempt and number. */
-#define ROWS_TOMBSTONE "_tidemark_deleted" /* boolean */
+/* The tags that rows carry only in some runs. */
+#define ROWS_TOMBSTONE "_tidemark_deleted" /* true for a row that removes its key from the table */
 #define ROWS_FIELDS "_tidemark_fields"     /* the fields that a patch has, as a jsonb array; NULL for all */
-#define ROWS_OUTPUT "_tidemark_output"     /* the order of what a transformer gave */
-#define ROWS_VERSION "_tidemark_version_"  /* with a number: the value of that watermark field */
-#define ROWS_REASON "_tidemark_reason"     /* why it is rejected; such a row has only its key */
+#define ROWS_OUTPUT "_tidemark_output"     /* numbers the rows in the order in which a transformer gave them */
+#define ROWS_VERSION "_tidemark_version_"  /* followed by a number from 0: the value of that watermark field */
+
+/* A column of converted rows, with the reason why a row is rejected, or NULL. A row that has a reason is a placeholder,
+ * with no values but its key; see worker/load/table/dead_letter.h. */
+#define ROWS_REASON "_tidemark_reason"
 
 typedef struct {
     const TableLoad *load;
-    const char *origin; /* the table that has the source's rows whole */
+
+    /* Where the rows are. */
+    const char *origin; /* the table that has the source's rows whole: staging, or a scratch table in its place */
     const char *base;   /* the table that the steps begin from */
-    char *steps;        /* a query in parentheses, from _tidemark_base; NULL if there are none */
-    char *relation;     /* the outcome: that table, or a query in parentheses */
-    GPtrArray *columns; /* of that */
-    json_t *tags;       /* {name: SQL} of what else a row carries */
-    json_t *versions;   /* {tag: whether it is JSON text} of its watermarks */
-    json_t *key;        /* column names; empty if rows are not matched by key */
-    json_t *watermark;  /* column names */
-    json_t *fields;     /* {name: kinds} for each place where fields are inferred, with those of earlier runs */
-    size_t inferences;
-    const char *given;   /* a table of what each part gives; see ledger.h */
-    const char *rejects; /* a table of rejected rows, once there are any; see letters.h */
-    int64_t count, skipped, superseded, unchanged, rejected;
-    int64_t tombstones; /* of `count`, once rows_drop_tombstones() has removed them */
-    int64_t added;      /* by transformers, beyond one for one */
+    char *steps;        /* a query in parentheses, which calls the base _tidemark_base; NULL if there are no steps */
+    char *relation;     /* SQL to select the rows from: the base, or a query in parentheses if there are steps */
+
+    /* What a row of `relation` has. */
+    GPtrArray *columns; /* NULL while they are not known, as for a JSON source that has given no rows */
+    json_t *tags;       /* {tag: SQL for its value} */
+    json_t *versions;   /* {tag: whether it is text from JSON} for the ROWS_VERSION tags that order a key's versions */
+    Names *key;         /* the columns that identify a row; empty if rows are not matched by key */
+    Names *watermark;   /* the columns that hold the source's watermarks */
+
+    /* A route infers fields from the source's JSON records, and again from the output of each transformer. This array
+     * has a {field: JsonKind bits} for each of those places, in order, which includes what earlier runs saw there. */
+    json_t *fields;
+    size_t next_fields_index; /* see rows_next_fields() */
+
+    /* Scratch tables, each NULL until it is needed. */
+    const char *file_hashes; /* the rows that each file gives; see worker/load/table/file_rows.h */
+    const char *rejects;     /* the rejected rows; see worker/load/table/dead_letter.h */
+
+    /* Each row is counted in one of the first five. What a step leaves out is counted once the step has run. */
+    int64_t count;      /* are still on their way */
+    int64_t skipped;    /* were left out by a match, a condition or a transformer */
+    int64_t superseded; /* were dropped for a newer version, or as a copy */
+    int64_t unchanged;  /* were dropped because the table is known to have them */
+    int64_t rejected;   /* are to become dead letters */
+    int64_t tombstones; /* how many of `count` rows_drop_tombstones() has removed */
+    int64_t added;      /* the rows that transformers have made, beyond one for each that they were given */
 } Rows;
 
-/* The rows of staging, with no columns yet. `fields` is what the last run left, or NULL. */
+/* Returns the `count` rows of the load's staging table, with no columns yet. `fields` is the Rows.fields that the last
+ * run left, or NULL, and is copied. */
 Rows *rows_new(const TableLoad *load, int64_t count, const json_t *fields);
 void rows_free(Rows *rows);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Rows, rows_free)
 
-/* Takes over `columns`, and says whether there are any. */
+/* Replaces the rows' columns with `columns`, which is taken over. Returns false if that is NULL. */
 bool rows_set_columns(Rows *rows, GPtrArray *columns);
-/* The known fields for the next place where they are inferred. Borrowed. */
+
+/* Returns the entry of Rows.fields for the next place where fields are inferred, for Records.known. Borrowed. */
 json_t *rows_next_fields(Rows *rows);
 
-/* Each adds a step, in which the row is called `source`. The first selects `list` and the tags. */
+/* Adds a step that selects `list`, which may be empty, and the tags. In `list` the row is called `source`. The caller
+ * must keep Rows.columns in step. */
 void rows_select(Rows *rows, const char *list);
+
+/* Adds a step that keeps the rows which meet `condition`. In `condition` the row is called `source`. */
 void rows_filter(Rows *rows, const char *condition);
-/* The relation, for only those rows of the base that meet `range`. Newly allocated. */
+
+/* Returns a query in parentheses that runs the steps on only those rows of the base that meet the condition `range`. */
 char *rows_within(const Rows *rows, const char *range);
-/* Goes on from a table that holds the outcome so far. */
+
+/* Forgets the steps, and goes on from `table`, in which the caller has stored their outcome. It borrows the name. */
 void rows_rebase(Rows *rows, const char *table);
-/* The tags, as a list to select. Newly allocated. */
+
+/* Returns a select list that gives each tag under its name. */
 char *rows_list_tags(const Rows *rows);
 
-/* An ORDER BY list that puts the newest version of a key first. Newly allocated. */
+/* Returns an ORDER BY list that puts the newest version of a key first: by the watermarks, and then by the order in
+ * which the source gave the rows. */
 char *rows_newest_first(const Rows *rows);
-/* SQL that is true for a row with a watermark above that in `positions`. Newly allocated. */
+
+/* Returns a condition for the rows that have a watermark above its value in `positions`, which is {field: value}. If
+ * the rows carry no watermark, it is true for all. */
 char *rows_are_newer(const Rows *rows, const json_t *positions);
-/* SQL for what a column of the table's row `t` is to become, given the row `s`. Newly allocated. */
+
+/* Returns SQL for what the column `name` of the table's row `t` is to become, given the run's row `s`. That is the
+ * value in `s`, unless `s` is a patch that lacks the field. `name` must be one of the rows' columns. */
 char *rows_new_value(const Rows *rows, const char *name);
-/* SQL for the series of a row's batch, in which no row comes twice. */
+
+/* Returns SQL for the number of the chain that a row's batch belongs to; see BatchResult.chain. Equal rows within one
+ * chain are really several rows. If batches do not overlap, all rows count as one chain. */
 char *rows_chain(const Rows *rows);
 
-/* These need a relation that is a table. They remove the rows that others supersede, by key, or else as copies of
- * those with the same `print`, which is SQL on `s`. */
+/* Returns SQL for a short value that is equal only for rows of `alias` that agree in all of `columns`. */
+char *rows_hash(const char *alias, const Names *columns);
+
+/* The functions below run statements, and need a relation that is a table: one with no steps. */
+
+/* Deletes all but the newest version of each key, and counts them as superseded. */
 bool rows_drop_older(Rows *rows, GError **error);
-bool rows_drop_overlap(Rows *rows, const char *print, GError **error);
+
+/* For rows with no key, deletes the copies that overlapping batches have brought, and counts them as superseded.
+ * `row_hash` is SQL on the row `s`, and is equal for equal rows. */
+bool rows_drop_overlap(Rows *rows, const char *row_hash, GError **error);
+
+/* Deletes the tombstones, and sets Rows.tombstones. Rows.count stays as it is. */
 bool rows_drop_tombstones(Rows *rows, GError **error);
+
+/* Drops all of Tidemark's own columns, so that the rows' table can become the user's. */
 bool rows_drop_tags(const Rows *rows, GError **error);
 
-/* Fails, naming a key, if two rows have it. With `may_be_equal`, that is allowed of rows that are equal. The relation
- * must be a table. */
+/* Fails with ERROR_DATA, naming a key, if two rows have it. With `may_be_equal`, rows that agree in all columns may. */
 bool rows_check_unique_keys(const Rows *rows, bool may_be_equal, GError **error);
-
-/* SQL for a short value that is equal only for rows of `alias` that agree in all of `columns`. */
-char *rows_hash(const char *alias, const json_t *columns);

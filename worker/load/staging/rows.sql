@@ -1,19 +1,33 @@
+-- name: steps_within_range
+-- Runs the steps on a range of the base table. NOT MATERIALIZED lets PostgreSQL read the rows straight from the table.
+(WITH _tidemark_base AS NOT MATERIALIZED (SELECT * FROM {{base}} WHERE {{range}}) SELECT * FROM {{steps}} s)
+
 -- name: watermark_of_text
--- Inferred times are text, and may differ in zone or be finer than a timestamptz.
+-- A watermark from JSON as a number, or NULL if it is neither a time nor a number. Times cannot be compared as text,
+-- since they may differ in zone. They may also be finer than a timestamptz, so the fraction of a second is added apart.
 CASE WHEN {{text}} ~ '^\d{4}-\d\d-\d\d'
      THEN extract(epoch FROM regexp_replace({{text}}, '\.\d+', '')::timestamptz)
           + coalesce(substring({{text}} FROM '\.\d+')::numeric, 0)
      WHEN {{text}} ~ '^-?\d+(\.\d+)?$' THEN {{text}}::numeric END
 
+-- name: patched_value
+-- The table's row t keeps its value if the patch s lacks the field. A row whose list of fields is NULL has them all.
+CASE WHEN NOT s._tidemark_fields ? {{field}} THEN t.{{name}} ELSE s.{{name}} END
+
 -- name: find_repeated_key
+-- A key that several rows have, as a JSON string for a message.
 SELECT to_json(left(ROW({{key}})::text, 200)) FROM {{rows}} GROUP BY {{key}} HAVING count(*) > 1 LIMIT 1
 
 -- name: find_conflicting_key
+-- A key that several different rows have, as a JSON string for a message. Only rows with a repeated key are hashed.
 SELECT to_json(left(ROW({{key}})::text, 200))
 FROM (SELECT *, count(*) OVER (PARTITION BY {{key}}) AS _tidemark_copies FROM {{rows}}) s
-WHERE _tidemark_copies > 1 GROUP BY {{key}} HAVING count(DISTINCT {{print}}) > 1 LIMIT 1
+WHERE _tidemark_copies > 1
+GROUP BY {{key}} HAVING count(DISTINCT {{row_hash}}) > 1
+LIMIT 1
 
 -- name: delete_older_versions
+-- Most keys come only once, so only the rows of the others are sorted.
 DELETE FROM {{rows}} WHERE ctid = ANY (ARRAY(
     SELECT tid FROM (
         SELECT s.ctid AS tid,
@@ -23,19 +37,18 @@ DELETE FROM {{rows}} WHERE ctid = ANY (ARRAY(
     WHERE version > 1))
 
 -- name: delete_overlap
--- Equal rows have equal watermarks, so a series that reads one of them reads them all. The true
--- number of copies in a listing is therefore what one series saw, and not the sum.
+-- With no key, two equal rows may be one row that was read twice, or really two. Equal rows have equal watermarks, so a
+-- chain that reads one of them reads them all. The true number of copies in an overlap group is therefore what one
+-- chain saw, and not the sum.
+--
+-- So each chain numbers its own copies of a row, and only the first sighting of each number stays. If chains 1 and 2
+-- both bring the row x twice, each has a copy 1 and a copy 2 of it, and those of chain 2 are deleted.
 DELETE FROM {{rows}} WHERE ctid = ANY (ARRAY(
     SELECT tid FROM (
-        SELECT tid, row_number() OVER (PARTITION BY listing, print, copy ORDER BY series) AS sighting
-        FROM (SELECT *, row_number() OVER (PARTITION BY print, series) AS copy
-              FROM (SELECT ctid AS tid, {{series}} AS series, {{listing}} AS listing, {{print}} AS print
-                    FROM {{rows}} s) prints) copies
+        SELECT tid, row_number() OVER (PARTITION BY overlap_group, row_hash, copy ORDER BY chain) AS sighting
+        FROM (SELECT *, row_number() OVER (PARTITION BY row_hash, chain) AS copy
+              FROM (SELECT ctid AS tid, {{chain}} AS chain, {{overlap_group}} AS overlap_group,
+                           {{row_hash}} AS row_hash
+                    FROM {{rows}} s) hashed) copies
     ) sightings
     WHERE sighting > 1))
-
--- name: within
-(WITH _tidemark_base AS NOT MATERIALIZED (SELECT * FROM {{base}} WHERE {{range}}) SELECT * FROM {{steps}} s)
-
--- name: patched_value
-CASE WHEN NOT s._tidemark_fields ? {{field}} THEN t.{{name}} ELSE s.{{name}} END

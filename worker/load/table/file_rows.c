@@ -10,102 +10,171 @@ bool file_rows_list_files(const TargetSession *session, GError **error)
     if (!staging->stream->has_files)
         return true;
 
-    g_autofree char *text = json_format(session->outcome->positions);
-    g_autofree char *positions = sql_quote_literal(text);
+    g_autofree char *positions_json = json_format(session->outcome->positions);
+    g_autofree char *positions = sql_quote_literal(positions_json);
     staging->files = scratch_table_name(session);
-    if (!target_exec(session, NULL, error, SQL_CREATE_PARTS, "parts", staging->files, "positions", positions))
+    if (!target_exec(session, NULL, error, SQL_CREATE_FILES, "files", staging->files, "positions", positions))
         return false;
 
-    /* Each piece of the ledger, and each dead letter, looks its file up by number. */
-    return target_exec(session, NULL, error, SQL_INDEX_PARTS, "parts", staging->files);
+    /* Each new entry of the ledger, and each dead letter, looks its file up by number. */
+    return target_exec(session, NULL, error, SQL_INDEX_FILES, "files", staging->files);
 }
 
-static json_t *list_printed(const Rows *rows, const Table *target)
+/* Returns a new reference to the columns that a row's hash is made of: the key or, with none, all that are loaded. */
+static Names *list_hashed_columns(const Rows *rows, const Table *table)
 {
-    return json_array_size(rows->key) ? json_incref(rows->key) : table_list_loaded(target, rows);
+    if (json_array_size(rows->key))
+        return json_incref(rows->key);
+    return table_list_loaded(table, rows);
 }
 
-static char *print_names(const Rows *rows, const json_t *names, const char *alias)
+/* Returns SQL for the hash of `columns` in the row `alias`. Such hashes are stored, so the formulas must never
+ * change. */
+static char *columns_hash_sql(const Rows *rows, const Names *columns, const char *alias)
 {
     g_autofree char *pattern = g_strconcat(alias, ".{{name}}", NULL);
-    g_autofree char *values = sql_join_template(names, pattern, ", ");
-    return json_array_size(rows->key) == 1 ? g_strdup_printf("hashtextextended(%s::text, 0)", values)
-                                           : sql_template(SQL_PRINT, "values", values);
+    g_autofree char *values = sql_join_template(columns, pattern, ", ");
+    if (json_array_size(rows->key) == 1)
+        return sql_template(SQL_HASH_OF_VALUE, "value", values);
+    return sql_template(SQL_HASH_OF_VALUES, "values", values);
 }
 
-static char *print_of(const Rows *rows, const Table *target, const char *alias)
+/* Returns SQL for the hash that the ledger has of the row `alias`. */
+static char *row_hash_sql(const Rows *rows, const Table *table, const char *alias)
 {
-    json_auto_t *names = list_printed(rows, target);
-    return print_names(rows, names, alias);
+    json_auto_t *columns = list_hashed_columns(rows, table);
+    return columns_hash_sql(rows, columns, alias);
 }
 
-static char *own_entries(const TableLoad *load)
+/* Returns a condition for the ledger's entries `l` that belong to the load's route. */
+static char *is_own_entry_sql(const TableLoad *load)
 {
-    return sql_template(SQL_OWN, "owner", load->owner);
+    return sql_template(SQL_IS_OWN_ENTRY, "owner", load->owner);
 }
 
-/* SQL for a relation of the route's entries: (tid, part, prints, first_run, is_reread). */
-static char *list_entries(const TableLoad *load)
+/* Returns a query for the route's entries in the ledger: (tid, part, prints, first_run, is_reread). */
+static char *entries_sql(const TableLoad *load)
 {
-    g_autofree char *own = own_entries(load);
-    return sql_template(SQL_ENTRIES, "own", own, "parts", load->staging->files);
+    g_autofree char *is_own_entry = is_own_entry_sql(load);
+    return sql_template(SQL_ENTRIES, "is_own_entry", is_own_entry, "files", load->staging->files);
 }
 
-bool file_rows_note(Rows *rows, const Table *target, GError **error)
+/* Returns a query for the hashes that the run's files gave when they were last read. */
+static char *old_hashes_sql(const TableLoad *load)
+{
+    g_autofree char *entries = entries_sql(load);
+    return sql_template(SQL_OLD_HASHES, "entries", entries);
+}
+
+/* Sets `*rereads` if the run has read a file that gave rows before. If not, there is nothing to compare. */
+static bool find_whether_rereading(const Rows *rows, bool *rereads, GError **error)
+{
+    *rereads = false;
+    if (!rows->file_hashes)
+        return true;
+
+    g_autofree char *old_hashes = old_hashes_sql(rows->load);
+    int64_t has_old_hashes;
+    if (!table_exec(rows->load, &has_old_hashes, error, SQL_HAS_OLD_HASHES, "old_hashes", old_hashes))
+        return false;
+
+    *rereads = has_old_hashes;
+    return true;
+}
+
+bool file_rows_rehash(const Rows *rows, const Table *table, const char *column, const char *new_value, GError **error)
+{
+    const TableLoad *load = rows->load;
+    json_auto_t *hashed_columns = list_hashed_columns(rows, table);
+    if (!load->staging->files || !json_has_text(hashed_columns, column))
+        return true;
+
+    /* List the hashed columns that the table has, and the value that each will have after the change. */
+    json_auto_t *names = json_array();
+    g_autoptr(GString) new_values = g_string_new(NULL);
+    json_each (item, hashed_columns) {
+        const char *name = json_string_value(item);
+        if (!columns_find(table->columns, name))
+            continue;
+
+        g_autofree char *quoted_name = sql_quote_ident(name);
+        const char *value = strcmp(name, column) == 0 ? new_value : quoted_name;
+        json_array_append(names, item);
+        sql_append(new_values, ", ", "%s AS %s", value, quoted_name);
+    }
+
+    g_autofree char *is_own_entry = is_own_entry_sql(load);
+    g_autofree char *old_hash = columns_hash_sql(rows, names, "t");
+    g_autofree char *new_hash = columns_hash_sql(rows, names, "s");
+    return table_exec(load, NULL, error, SQL_REHASH, "is_own_entry", is_own_entry, "old_hash", old_hash, "new_hash",
+                      new_hash, "new_values", new_values->str);
+}
+
+/* Clears the route's ledger if the table is missing or empty, since the rows that the ledger lists are then gone. */
+static bool clear_ledger_of_empty_table(const TableLoad *load, const Table *table, GError **error)
+{
+    g_autofree char *is_empty = NULL;
+    if (table->columns)
+        is_empty = g_strdup_printf("NOT EXISTS (SELECT FROM %s)", load->table);
+    else
+        is_empty = g_strdup("true");
+
+    g_autofree char *is_own_entry = is_own_entry_sql(load);
+    return table_exec(load, NULL, error, SQL_CLEAR_LEDGER_IF_EMPTY, "is_own_entry", is_own_entry, "is_empty", is_empty);
+}
+
+bool file_rows_note(Rows *rows, const Table *table, GError **error)
 {
     const TableLoad *load = rows->load;
     if (!load->staging->files)
         return true;
-    g_autofree char *own = own_entries(load);
-    g_autofree char *is_empty =
-        target->columns ? g_strdup_printf("NOT EXISTS (SELECT FROM %s)", load->table) : g_strdup("true");
-    g_autofree char *print = print_of(rows, target, "s");
-    rows->given = scratch_table_name(load->session);
-    return table_exec(load, NULL, error, SQL_FORGET_IF_EMPTY, "own", own, "is_empty", is_empty) &&
-           table_exec(load, NULL, error, load_is_replay(load) ? SQL_NOTE_REPLAYED : SQL_NOTE_GIVEN, "given",
-                      rows->given, "print", print, "rows", rows->relation, "parts", load->staging->files, "is_live",
-                      json_get(rows->tags, ROWS_TOMBSTONE) ? "NOT " ROWS_TOMBSTONE : "true");
-}
 
-/* Sets `*before` to a relation of prints, or to NULL if these parts gave none. */
-static bool find_before(const Rows *rows, char **before, GError **error)
-{
-    *before = NULL;
-    if (!rows->given)
-        return true;
-
-    g_autofree char *entries = list_entries(rows->load);
-    g_autofree char *relation = sql_template(SQL_BEFORE, "entries", entries);
-    int64_t has_before;
-    if (!table_exec(rows->load, &has_before, error, SQL_HAS_BEFORE, "before", relation))
+    rows->file_hashes = scratch_table_name(load->session);
+    if (!clear_ledger_of_empty_table(load, table, error))
         return false;
 
-    if (has_before)
-        *before = g_steal_pointer(&relation);
-    return true;
+    g_autofree char *hash = row_hash_sql(rows, table, "s");
+    if (load_is_replay(load))
+        return table_exec(load, NULL, error, SQL_HASH_REPLAYED_ROWS, "file_hashes", rows->file_hashes, "hash", hash,
+                          "rows", rows->relation);
+
+    /* A tombstone gives the table no row, so it gets no hash. */
+    const char *is_live = json_get(rows->tags, ROWS_TOMBSTONE) ? "NOT " ROWS_TOMBSTONE : "true";
+    return table_exec(load, NULL, error, SQL_HASH_ROWS, "file_hashes", rows->file_hashes, "hash", hash, "rows",
+                      rows->relation, "files", load->staging->files, "is_live", is_live);
 }
 
-bool file_rows_drop_replaced(Rows *rows, const Table *target, GError **error)
+/* Returns a condition for the run's rows `s` that have a higher watermark than the table's row with the same key. */
+static char *is_newer_than_table_sql(const Rows *rows)
+{
+    g_autofree char *has_same_key = sql_join_template(rows->key, "t.{{name}} = s.{{name}}", " AND ");
+    g_autofree char *is_higher = NULL;
+    if (json_array_size(rows->watermark))
+        is_higher = sql_join_template(rows->watermark, "s.{{name}} > t.{{name}}", " OR ");
+    else
+        is_higher = g_strdup("false");
+
+    return g_strdup_printf("EXISTS (SELECT FROM %s t WHERE %s AND (%s))", rows->load->table, has_same_key, is_higher);
+}
+
+bool file_rows_drop_replaced(Rows *rows, const Table *table, GError **error)
 {
     const TableLoad *load = rows->load;
-    if (!target->columns || load_is_replay(load))
+    if (!table->columns || load_is_replay(load))
         return true;
 
-    g_autofree char *before = NULL;
-    if (!find_before(rows, &before, error))
+    bool rereads;
+    if (!find_whether_rereading(rows, &rereads, error))
         return false;
-    if (!before)
+    if (!rereads)
         return true;
 
-    g_autofree char *entries = list_entries(load);
-    g_autofree char *print = print_of(rows, target, "s");
-    g_autofree char *same_key = sql_join_template(rows->key, "t.{{name}} = s.{{name}}", " AND ");
-    g_autofree char *stamps = sql_join_template(rows->watermark, "s.{{name}} > t.{{name}}", " OR ");
-    g_autofree char *is_newer = g_strdup_printf("EXISTS (SELECT FROM %s t WHERE %s AND (%s))", load->table, same_key,
-                                                *stamps ? stamps : "false");
+    g_autofree char *entries = entries_sql(load);
+    g_autofree char *hash = row_hash_sql(rows, table, "s");
+    g_autofree char *is_newer = is_newer_than_table_sql(rows);
     int64_t dropped;
-    if (!table_exec(load, &dropped, error, SQL_DROP_OUTRANKED, "rows", rows->relation, "parts", load->staging->files,
-                    "entries", entries, "print", print, "is_newer", is_newer))
+    if (!table_exec(load, &dropped, error, SQL_DROP_REPLACED, "rows", rows->relation, "files", load->staging->files,
+                    "entries", entries, "hash", hash, "is_newer", is_newer))
         return false;
 
     rows->count -= dropped;
@@ -113,75 +182,74 @@ bool file_rows_drop_replaced(Rows *rows, const Table *target, GError **error)
     return true;
 }
 
-bool file_rows_rehash(const Rows *rows, const Table *target, const char *column, const char *value, GError **error)
+/* Makes the table `withdrawn`, of the hashes that the run's files gave before and no longer give, and counts them. */
+static bool list_withdrawn(const Rows *rows, const char *withdrawn, int64_t *count, GError **error)
 {
-    json_auto_t *printed = list_printed(rows, target);
-    if (!rows->load->staging->files || !json_has_text(printed, column))
-        return true;
-    json_auto_t *names = json_array();
-    g_autoptr(GString) values = g_string_new(NULL);
-    json_each (item, printed) {
-        g_autofree char *name = sql_quote_ident(json_string_value(item));
-        if (columns_find(target->columns, json_string_value(item)) && json_array_append(names, item) == 0)
-            sql_append(values, ", ", "%s AS %s", strcmp(json_string_value(item), column) == 0 ? value : name, name);
-    }
-    g_autofree char *own = own_entries(rows->load);
-    g_autofree char *old = print_names(rows, names, "t");
-    g_autofree char *new = print_names(rows, names, "s");
-    return table_exec(rows->load, NULL, error, SQL_RESPELL, "own", own, "old", old, "new", new, "values", values->str);
+    /* A key is withdrawn only if it no longer comes at all. With no key, each copy of a row counts. */
+    const char *except = json_array_size(rows->key) ? "EXCEPT" : "EXCEPT ALL";
+    g_autofree char *old_hashes = old_hashes_sql(rows->load);
+    return table_exec(rows->load, count, error, SQL_LIST_WITHDRAWN, "withdrawn", withdrawn, "old_hashes", old_hashes,
+                      "except", except, "file_hashes", rows->file_hashes);
 }
 
-bool file_rows_drop_known(Rows *rows, const Table *target, GError **error)
-{
-    g_autofree char *before = NULL;
-    if (!find_before(rows, &before, error))
-        return false;
-    g_autofree char *print = before ? print_of(rows, target, "s") : NULL;
-    int64_t dropped = 0;
-    bool done = !before || table_exec(rows->load, &dropped, error, SQL_DROP_KNOWN, "rows", rows->relation, "print",
-                                      print, "before", before);
-    rows->count -= dropped;
-    rows->unchanged += dropped;
-    return done;
-}
-
-char *file_rows_find_withdrawn(const Rows *rows, const Table *target, const char *own, bool *uncovers, GError **error)
+char *file_rows_find_withdrawn(const Rows *rows, const Table *table, const char *is_own, bool *needs_complete_read,
+                               GError **error)
 {
     const TableLoad *load = rows->load;
-    g_autofree char *before = NULL;
-    if (!find_before(rows, &before, error))
+    bool rereads;
+    if (!find_whether_rereading(rows, &rereads, error))
         return NULL;
-    if (!before)
+    if (!rereads)
         return g_strdup("");
 
-    bool is_keyed = json_array_size(rows->key);
     const char *withdrawn = scratch_table_name(load->session);
-    int64_t count;
-    if (!table_exec(load, &count, error, SQL_LIST_WITHDRAWN, "withdrawn", withdrawn, "before", before, "all",
-                    is_keyed ? "" : "ALL", "given", rows->given))
+    int64_t withdrawn_count;
+    if (!list_withdrawn(rows, withdrawn, &withdrawn_count, error))
         return NULL;
 
-    int64_t spared = 0;
-    if (count && is_keyed) {
-        g_autofree char *entries = list_entries(load);
-        if (!table_exec(load, &spared, error, SQL_SPARE_OTHERS, "withdrawn", withdrawn, "entries", entries))
+    /* A key that another file gives too stays. Only a complete read can give its row that file's values. */
+    int64_t spared_count = 0;
+    if (withdrawn_count && json_array_size(rows->key)) {
+        g_autofree char *entries = entries_sql(load);
+        if (!table_exec(load, &spared_count, error, SQL_SPARE_KEYS_OF_OTHER_FILES, "withdrawn", withdrawn, "entries",
+                        entries))
             return NULL;
     }
-    *uncovers = spared > 0;
-    if (!count)
+    *needs_complete_read = spared_count > 0;
+    if (!withdrawn_count)
         return g_strdup("");
 
-    g_autofree char *print = print_of(rows, target, "t");
-    return sql_template(SQL_IS_WITHDRAWN, "table", load->table, "withdrawn", withdrawn, "print", print, "own", own);
+    g_autofree char *hash = row_hash_sql(rows, table, "t");
+    return sql_template(SQL_IS_WITHDRAWN, "table", load->table, "withdrawn", withdrawn, "hash", hash, "is_own", is_own);
 }
 
-bool file_rows_write(const Rows *rows, bool withdrawn, GError **error)
+bool file_rows_drop_known(Rows *rows, const Table *table, GError **error)
 {
-    if (!rows->given)
+    bool rereads;
+    if (!find_whether_rereading(rows, &rereads, error))
+        return false;
+    if (!rereads)
         return true;
 
-    g_autofree char *entries = list_entries(rows->load);
-    g_autofree char *run = g_strdup_printf("%" G_GINT64_FORMAT, rows->load->run->id);
-    return table_exec(rows->load, NULL, error, SQL_WRITE_LEDGER, "entries", entries, "run", run, "given", rows->given,
-                      "keeps", sql_boolean(!withdrawn));
+    g_autofree char *hash = row_hash_sql(rows, table, "s");
+    g_autofree char *old_hashes = old_hashes_sql(rows->load);
+    int64_t dropped;
+    if (!table_exec(rows->load, &dropped, error, SQL_DROP_KNOWN, "rows", rows->relation, "hash", hash, "old_hashes",
+                    old_hashes))
+        return false;
+
+    rows->count -= dropped;
+    rows->unchanged += dropped;
+    return true;
+}
+
+bool file_rows_write(const Rows *rows, bool are_withdrawn, GError **error)
+{
+    if (!rows->file_hashes)
+        return true;
+
+    g_autofree char *entries = entries_sql(rows->load);
+    g_autofree char *run_id = g_strdup_printf("%" G_GINT64_FORMAT, rows->load->run->id);
+    return table_exec(rows->load, NULL, error, SQL_WRITE_LEDGER, "entries", entries, "run_id", run_id, "file_hashes",
+                      rows->file_hashes, "keeps_old_hashes", sql_boolean(!are_withdrawn));
 }

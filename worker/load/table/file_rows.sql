@@ -1,131 +1,170 @@
--- See outbox.sql for why these statements combine rows only by lookups, FULL JOIN and ctid.
+-- A row of tidemark_load.ledger is an *entry*. A large file has several. Its columns are:
+--
+--   part        the file's name in the ledger. For a file that is archived or removed once it is read, another file may
+--               later come under its name, so there the connector adds the file's identity
+--   prints      an array with the hashes of some of the file's rows
+--   first_run   the run in which the file first came
+--
+-- In these statements s is one of the run's rows, t is a row of the user's table, and {{hash}} is SQL for the hash of
+-- one or the other. {{file_hashes}} has the run's new entries, as (part, prints). _tidemark_row has a row's line in its
+-- low 40 bits, and its file's number above them; see ROW_NUMBER().
+--
+-- See worker/load/write_back/outbox.sql for why these statements combine rows only by lookups, by FULL JOIN under
+-- OFFSET 0, and by ctid.
 
--- name: create_parts
-CREATE UNLOGGED TABLE {{parts}} AS
+-- name: create_files
+-- The files that the run has read: each one's number in this run, its name for users, and its name in the ledger. The
+-- position of such a file has its number as the member `part`.
+CREATE UNLOGGED TABLE {{files}} AS
 SELECT (value->'part')::bigint AS number, key AS name, coalesce(value->>'ledger', key) AS part
 FROM jsonb_each({{positions}}) WHERE value ? 'part'
 
--- name: index_parts
-CREATE UNIQUE INDEX ON {{parts}} (number)
+-- name: index_files
+CREATE UNIQUE INDEX ON {{files}} (number)
 
--- name: entries
--- The route's entries in the ledger, and whether this run reads the part of each again.
-(SELECT * FROM (
-     SELECT l.*, p.part IS NOT NULL AS is_reread
-     FROM (SELECT ctid AS tid, part, prints, first_run FROM tidemark_load.ledger l WHERE {{own}}) l
-     FULL JOIN (SELECT DISTINCT part FROM {{parts}}) p ON p.part = l.part OFFSET 0) compared
- WHERE tid IS NOT NULL)
+-- name: hash_of_value
+-- For a key of one column.
+hashtextextended({{value}}::text, 0)
 
--- name: own
-(l.installation, l.collection, l.target_table) = ({{owner}})
-
--- name: forget_if_empty
-DELETE FROM tidemark_load.ledger l WHERE {{own}} AND {{is_empty}}
-
--- name: print
--- Columns that are added later stand last, and are NULL in older rows.
+-- name: hash_of_values
+-- Columns that are added later stand last, and are NULL in older rows. Trimming the commas that they add to a row's
+-- text keeps those rows' hashes as they were.
 hashtextextended(rtrim(ROW({{values}})::text, ',)'), 0)
 
--- name: note_given
-CREATE UNLOGGED TABLE {{given}} AS
+-- name: is_own_entry
+(l.installation, l.collection, l.target_table) = ({{owner}})
+
+-- name: entries
+-- The route's entries in the ledger, and whether this run reads the file of each again.
+(SELECT * FROM (
+     SELECT l.*, f.part IS NOT NULL AS is_reread
+     FROM (SELECT ctid AS tid, part, prints, first_run FROM tidemark_load.ledger l WHERE {{is_own_entry}}) l
+     FULL JOIN (SELECT DISTINCT part FROM {{files}}) f ON f.part = l.part OFFSET 0) compared
+ WHERE tid IS NOT NULL)
+
+-- name: old_hashes
+-- Each hash that the run's files gave before, as often as they gave it.
+(SELECT unnest(prints) AS hash FROM {{entries}} entries WHERE is_reread)
+
+-- name: has_old_hashes
+SELECT EXISTS (SELECT FROM {{old_hashes}} old_hashes)::integer
+
+-- name: rehash
+-- Hashes each of the table's rows as it is (t) and as it will be (s), and replaces the one by the other in every entry.
+WITH changes AS (
+    SELECT DISTINCT {{old_hash}} AS old_hash, {{new_hash}} AS new_hash
+    FROM {{table}} t, LATERAL (SELECT {{new_values}}) s
+    WHERE {{old_hash}} <> {{new_hash}}
+), listed AS (
+    SELECT l.ctid AS tid, unnest(prints) AS old_hash FROM tidemark_load.ledger l WHERE {{is_own_entry}}
+), rehashed AS (
+    SELECT tid, coalesce(new_hash, old_hash) AS hash FROM listed FULL JOIN changes USING (old_hash) OFFSET 0
+), new_entries AS (
+    SELECT tid, array_agg(hash) AS prints FROM rehashed WHERE tid IS NOT NULL GROUP BY tid
+)
+UPDATE tidemark_load.ledger l SET prints = new_entries.prints FROM new_entries WHERE l.ctid = tid
+
+-- name: clear_ledger_if_empty
+DELETE FROM tidemark_load.ledger l WHERE {{is_own_entry}} AND {{is_empty}}
+
+-- name: hash_rows
+-- Makes an entry for each piece of 2^16 lines of a file, so that no array is large. Shifting a piece's number by 24
+-- more bits leaves the file's number.
+CREATE UNLOGGED TABLE {{file_hashes}} AS
 WITH pieces AS (
-    SELECT _tidemark_row >> 16 AS piece, array_agg({{print}}) AS prints FROM {{rows}} s WHERE {{is_live}} GROUP BY 1
+    SELECT _tidemark_row >> 16 AS piece, array_agg({{hash}}) AS prints FROM {{rows}} s WHERE {{is_live}} GROUP BY 1
 ), named AS (
-    SELECT (SELECT part FROM {{parts}} WHERE number = piece >> 24), prints FROM pieces OFFSET 0
+    SELECT (SELECT part FROM {{files}} WHERE number = piece >> 24), prints FROM pieces OFFSET 0
 )
 SELECT part, prints FROM named WHERE part IS NOT NULL
 
--- name: note_replayed
-CREATE UNLOGGED TABLE {{given}} AS
+-- name: hash_replayed_rows
+-- In a replay _tidemark_row is the id of a dead letter, which knows its file. The row is added to that file's rows.
+CREATE UNLOGGED TABLE {{file_hashes}} AS
 WITH replayed AS (
-    SELECT (SELECT d.part FROM tidemark_load.dead_letter d WHERE d.id = s._tidemark_row), {{print}} AS print
+    SELECT (SELECT d.part FROM tidemark_load.dead_letter d WHERE d.id = s._tidemark_row), {{hash}} AS hash
     FROM {{rows}} s OFFSET 0
 )
-SELECT part, array_agg(print) AS prints FROM replayed WHERE part IS NOT NULL GROUP BY part
+SELECT part, array_agg(hash) AS prints FROM replayed WHERE part IS NOT NULL GROUP BY part
 
--- name: before
--- Each print that these parts gave before, as often as they gave it.
-(SELECT unnest(prints) AS print FROM {{entries}} entries WHERE is_reread)
-
--- name: has_before
-SELECT EXISTS (SELECT FROM {{before}} before)::integer
-
--- name: drop_known
-WITH brought AS (
-    SELECT tid, print, row_number() OVER (PARTITION BY print) AS copy
-    FROM (SELECT s.ctid AS tid, {{print}} AS print FROM {{rows}} s) prints
-), known AS (
-    SELECT print, count(*) AS copies FROM {{before}} before GROUP BY print
+-- name: drop_replaced
+-- Deletes each row of a file that is read again, if a later file that is not read again has its key. Files are ordered
+-- by the run in which they first came, and then by name. A row that {{is_newer}} than the table's stays all the same.
+WITH entries AS MATERIALIZED {{entries}}, reread AS (
+    SELECT DISTINCT part, first_run FROM entries WHERE is_reread
+), numbered AS (
+    -- The run's files. first_run is NULL for one that is new.
+    SELECT number, part, first_run FROM {{files}} FULL JOIN reread USING (part) OFFSET 0
+), brought AS (
+    SELECT s.ctid AS tid, {{hash}} AS hash, n.part, n.first_run
+    FROM {{rows}} s FULL JOIN numbered n ON n.number = s._tidemark_row >> 40 OFFSET 0
+), later AS (
+    -- The keys of the other files, but for files that came before any that is read again.
+    SELECT unnest(prints) AS hash, first_run, part FROM entries
+    WHERE NOT is_reread AND first_run >= (SELECT min(first_run) FROM reread)
 ), compared AS (
-    SELECT tid, copy, copies FROM brought FULL JOIN known USING (print) OFFSET 0
+    SELECT b.tid, (later.first_run, later.part COLLATE "C") > (b.first_run, b.part) AS is_outranked
+    FROM (SELECT * FROM brought WHERE tid IS NOT NULL AND first_run IS NOT NULL) b FULL JOIN later USING (hash) OFFSET 0
 )
-DELETE FROM {{rows}} WHERE ctid IN (SELECT tid FROM compared WHERE copy <= copies)
+DELETE FROM {{rows}} s WHERE ctid IN (SELECT tid FROM compared WHERE is_outranked) AND NOT {{is_newer}}
 
 -- name: list_withdrawn
+-- The hashes that the run's files gave before and no longer give, with how many copies of each are gone.
 CREATE UNLOGGED TABLE {{withdrawn}} AS
-SELECT print, count(*) AS copies FROM (SELECT print FROM {{before}} before EXCEPT {{all}} SELECT unnest(prints) FROM {{given}}) gone
-GROUP BY print
+SELECT hash, count(*) AS copies
+FROM (SELECT hash FROM {{old_hashes}} old_hashes {{except}} SELECT unnest(prints) FROM {{file_hashes}}) gone
+GROUP BY hash
 
--- name: spare_others
--- A key stays while any other part gives it.
+-- name: spare_keys_of_other_files
+-- A key is not withdrawn while any other file gives it.
 WITH others AS (
-    SELECT unnest(prints) AS print FROM {{entries}} entries WHERE NOT is_reread
+    SELECT unnest(prints) AS hash FROM {{entries}} entries WHERE NOT is_reread
 ), compared AS (
-    SELECT w.ctid AS tid, others.print IS NOT NULL AS is_given FROM {{withdrawn}} w FULL JOIN others USING (print) OFFSET 0
+    SELECT w.ctid AS tid, others.hash IS NOT NULL AS is_given
+    FROM {{withdrawn}} w FULL JOIN others USING (hash) OFFSET 0
 )
 DELETE FROM {{withdrawn}} WHERE ctid IN (SELECT tid FROM compared WHERE is_given AND tid IS NOT NULL)
 
 -- name: is_withdrawn
+-- A condition on t. Of the table's rows with a withdrawn hash, it takes only as many as there are withdrawn copies,
+-- since the rest are from other files. In a partitioned table a ctid names a row only together with its tableoid.
 (t.tableoid, t.ctid) IN (
     WITH held AS (
-        SELECT t.tableoid AS holder, t.ctid AS tid, {{print}} AS print FROM {{table}} t WHERE {{own}}
+        SELECT t.tableoid AS holder, t.ctid AS tid, {{hash}} AS hash FROM {{table}} t WHERE {{is_own}}
     ), compared AS (
-        SELECT holder, tid, print, copies FROM held FULL JOIN {{withdrawn}} USING (print) OFFSET 0
+        SELECT holder, tid, hash, copies FROM held FULL JOIN {{withdrawn}} USING (hash) OFFSET 0
     ), found AS (
-        SELECT *, row_number() OVER (PARTITION BY print) AS copy FROM compared WHERE tid IS NOT NULL AND copies IS NOT NULL
+        SELECT *, row_number() OVER (PARTITION BY hash) AS copy
+        FROM compared WHERE tid IS NOT NULL AND copies IS NOT NULL
     )
     SELECT holder, tid FROM found WHERE copy <= copies)
 
+-- name: drop_known
+-- Deletes as many copies of each row as the run's files gave before. Any further copies are new.
+WITH brought AS (
+    SELECT tid, hash, row_number() OVER (PARTITION BY hash) AS copy
+    FROM (SELECT s.ctid AS tid, {{hash}} AS hash FROM {{rows}} s) hashed
+), known AS (
+    SELECT hash, count(*) AS copies FROM {{old_hashes}} old_hashes GROUP BY hash
+), compared AS (
+    SELECT tid, copy, copies FROM brought FULL JOIN known USING (hash) OFFSET 0
+)
+DELETE FROM {{rows}} WHERE ctid IN (SELECT tid FROM compared WHERE copy <= copies)
+
 -- name: write_ledger
+-- Replaces the entries of the files that were read.
 WITH replaced AS (
     DELETE FROM tidemark_load.ledger WHERE ctid IN (SELECT tid FROM {{entries}} entries WHERE is_reread)
     RETURNING part, prints, first_run
 ), kept AS (
-    SELECT part, unnest(prints) AS print FROM replaced WHERE {{keeps}}
-    EXCEPT ALL SELECT part, unnest(prints) FROM {{given}} WHERE {{keeps}}
+    -- The hashes that a file no longer gives, if their rows are still in the table.
+    SELECT part, unnest(prints) AS hash FROM replaced WHERE {{keeps_old_hashes}}
+    EXCEPT ALL SELECT part, unnest(prints) FROM {{file_hashes}} WHERE {{keeps_old_hashes}}
 ), dated AS (
+    -- A file that is read again keeps its first_run.
     SELECT part, prints, first_run
-    FROM (TABLE {{given}} UNION ALL SELECT part, array_agg(print) FROM kept GROUP BY part) pieces
+    FROM (TABLE {{file_hashes}} UNION ALL SELECT part, array_agg(hash) FROM kept GROUP BY part) new_entries
     FULL JOIN (SELECT DISTINCT part, first_run FROM replaced) known USING (part) OFFSET 0
 )
 INSERT INTO tidemark_load.ledger
-SELECT {{owner}}, part, prints, coalesce(first_run, {{run}}) FROM dated WHERE prints IS NOT NULL
-
--- name: drop_outranked
-WITH entries AS MATERIALIZED {{entries}}, reread AS (
-    SELECT DISTINCT part, first_run FROM entries WHERE is_reread
-), numbered AS (
-    SELECT number, part, first_run FROM {{parts}} FULL JOIN reread USING (part) OFFSET 0
-), brought AS (
-    SELECT s.ctid AS tid, {{print}} AS print, n.part, n.first_run
-    FROM {{rows}} s FULL JOIN numbered n ON n.number = s._tidemark_row >> 40 OFFSET 0
-), later AS (
-    SELECT unnest(prints) AS print, first_run, part FROM entries
-    WHERE NOT is_reread AND first_run >= (SELECT min(first_run) FROM reread)
-), compared AS (
-    SELECT b.tid, (later.first_run, later.part COLLATE "C") > (b.first_run, b.part) AS is_outranked
-    FROM (SELECT * FROM brought WHERE tid IS NOT NULL AND first_run IS NOT NULL) b FULL JOIN later USING (print) OFFSET 0
-)
-DELETE FROM {{rows}} s WHERE ctid IN (SELECT tid FROM compared WHERE is_outranked) AND NOT {{is_newer}}
-
--- name: respell
-WITH spellings AS (
-    SELECT DISTINCT {{old}} AS old, {{new}} AS new FROM {{table}} t, LATERAL (SELECT {{values}}) s WHERE {{old}} <> {{new}}
-), listed AS (
-    SELECT l.ctid AS tid, unnest(prints) AS old FROM tidemark_load.ledger l WHERE {{own}}
-), respelled AS (
-    SELECT tid, coalesce(new, old) AS print FROM listed FULL JOIN spellings USING (old) OFFSET 0
-), pieces AS (
-    SELECT tid, array_agg(print) AS prints FROM respelled WHERE tid IS NOT NULL GROUP BY tid
-)
-UPDATE tidemark_load.ledger l SET prints = pieces.prints FROM pieces WHERE l.ctid = tid
+SELECT {{owner}}, part, prints, coalesce(first_run, {{run_id}}) FROM dated WHERE prints IS NOT NULL
