@@ -1,76 +1,104 @@
 #include "worker/load/table/cast.h"
 
-#include "common/config/setting.h"
 #include "common/db/sql.h"
-#include "worker/interface/json_kind.h"
-#include "worker/load/staging/fields.h"
+#include "worker/format/inferred_type.h"
+#include "worker/load/table/cast.sql.h"
 
-static bool is_one_of(const Column *column, const char *const *types)
+static const char *const INTEGER_TYPES[] = {"smallint", "integer", "bigint", NULL};
+static const char *const FRACTIONAL_TYPES[] = {"numeric", "real", "double precision", NULL};
+static const char *const DATE_TYPES[] = {"date", "timestamp without time zone", "timestamp with time zone", NULL};
+static const char *const TIME_TYPES[] = {"time without time zone", "time with time zone", NULL};
+static const char *const JSON_TYPES[] = {"json", "jsonb", NULL};
+
+static bool has_base_type(const Column *column, const char *type)
+{
+    return strcmp(column->base_type, type) == 0;
+}
+
+static bool has_base_type_among(const Column *column, const char *const *types)
 {
     return g_strv_contains(types, column->base_type);
 }
 
-static bool is_integer(const Column *column)
+/* Whether the values of `from` are at hand in the very type of `to`. */
+static bool needs_no_cast(const Column *from, const Column *to)
 {
-    return is_one_of(column, SETTING_CHOICES("smallint", "integer", "bigint"));
+    return from->value && strcmp(from->type, to->type) == 0;
 }
 
-static bool takes_any_json(const Column *from, const Column *to)
+/* Whether a JSON field goes into a json or jsonb column as the JSON value that it is, rather than by way of its text.
+ * The string "[1]" then stays a string. */
+static bool passes_as_json(const Column *from, const Column *to)
 {
-    bool is_cell = from->kinds & KIND_SPELLED && !(from->kinds & KIND_NESTED); /* whose text is then the JSON */
-    return from->is_json && !(is_cell && (from->is_declared || !to->is_ours)) &&
-           is_one_of(to, SETTING_CHOICES("json", "jsonb"));
+    if (!from->is_json || !has_base_type_among(to, JSON_TYPES))
+        return false;
+
+    /* A user who sends the cells of a CSV file to a JSON column means that the text of each cell is JSON. */
+    bool is_plain_cell = (from->kinds & KIND_SPELLED) && !(from->kinds & KIND_NESTED);
+    bool is_users_choice = from->is_declared || !to->is_ours;
+    return !(is_plain_cell && is_users_choice);
 }
 
 char *cast_expression(const Column *from, const Column *to)
 {
-    if (from->value && strcmp(from->type, to->type) == 0)
+    if (needs_no_cast(from, to))
         return g_strdup(from->value);
-    if (takes_any_json(from, to))
+    if (passes_as_json(from, to))
         return g_strdup_printf("nullif(%s, 'null')::%s", from->json, to->type);
-    /* '12.0' is no integer, but 12.0 is. */
-    bool by_numeric = is_integer(to) && (!is_integer(from) || from->is_declared);
-    return g_strdup_printf("%s%s::%s", from->text, by_numeric ? "::numeric" : "", to->type);
+
+    /* PostgreSQL does not take the text '12.0' for an integer, but it does take the number 12.0. A declared type says
+     * nothing about how the values are spelled. */
+    bool is_spelled_as_integer = has_base_type_among(from, INTEGER_TYPES) && !from->is_declared;
+    if (has_base_type_among(to, INTEGER_TYPES) && !is_spelled_as_integer)
+        return g_strdup_printf("%s::numeric::%s", from->text, to->type);
+    return g_strdup_printf("%s::%s", from->text, to->type);
 }
 
-#define FINER_THAN(digits) "{{text}} ~ '\\.\\d{" #digits "}\\d*[1-9]'"
-#define NUMBER_LOSES "{{cast}}::text::numeric <> {{text}}::numeric"
-#define MODIFIER_LOSES "{{cast}}::text <> {{text}}::{{to_base}}::text"
-
-/* A condition that is true where {{cast}} no longer means what {{text}} did. */
-static const char *loss_condition(const Column *from, const Column *to)
+/* Returns the condition from cast.sql that is true where a cast from `from` to `to` has changed a value's meaning. */
+static const char *choose_change_test(const Column *from, const Column *to)
 {
     /* The column is to become a string once its obstacle is gone, and must then have the source's own spelling. */
     if (to->obstacle && from->is_string && !from->is_inferred)
-        return "{{cast}}::text <> {{text}}";
-    if (is_integer(to) || is_one_of(to, SETTING_CHOICES("numeric", "real", "double precision")))
-        return from->is_string || from->is_inferred ? NUMBER_LOSES " OR {{text}} ~ '^\\s*[-+]?0\\d'" : NUMBER_LOSES;
-    if (is_one_of(to, SETTING_CHOICES("date", "timestamp without time zone", "timestamp with time zone")))
-        return "{{cast}}::timestamptz <> {{text}}::timestamptz OR {{text}} ~* "
-               "'^\\s*(\\d\\d?[-/.]\\d|now|to|yesterday|epoch)' OR " FINER_THAN(6);
-    if (is_one_of(to, SETTING_CHOICES("time without time zone", "time with time zone")))
-        return "{{cast}}::timetz <> {{text}}::timetz OR {{text}} ~ '\\d{4}-\\d\\d-' OR " FINER_THAN(6);
-    if (is_one_of(to, SETTING_CHOICES("interval")))
-        return MODIFIER_LOSES " OR " FINER_THAN(6);
-    if (is_one_of(to, SETTING_CHOICES("money")))
-        return FINER_THAN(2);
-    if (is_one_of(to, SETTING_CHOICES("bpchar")))
-        return "{{cast}}::text <> rtrim({{text}})";
+        return SQL_TEXT_CHANGES;
+
+    if (has_base_type_among(to, INTEGER_TYPES) || has_base_type_among(to, FRACTIONAL_TYPES)) {
+        if (from->is_string || from->is_inferred)
+            return SQL_SPELLED_NUMBER_CHANGES;
+        return SQL_NUMBER_CHANGES;
+    }
+    if (has_base_type_among(to, DATE_TYPES))
+        return SQL_DATE_OR_TIMESTAMP_CHANGES;
+    if (has_base_type_among(to, TIME_TYPES))
+        return SQL_TIME_CHANGES;
+    if (has_base_type(to, "interval"))
+        return SQL_INTERVAL_CHANGES;
+    if (has_base_type(to, "money"))
+        return SQL_MONEY_CHANGES;
+    if (has_base_type(to, "bpchar"))
+        return SQL_PADDED_TEXT_CHANGES;
     if (to->is_string)
-        return "{{cast}}::text <> {{text}}";
-    /* Text has many spellings for one value, so there it is only the type's modifier that can lose. */
+        return SQL_TEXT_CHANGES;
+
+    /* Text has many spellings for one value, as a uuid in capitals is. A round trip would refuse all but one of them,
+     * so for values that come as text, only the loss to the type's modifier is checked. */
     if (from->is_string || from->is_json || from->is_declared)
-        return MODIFIER_LOSES;
-    return "{{cast}}::text::{{from}}::text <> {{text}}";
+        return SQL_MODIFIER_CHANGES;
+    return SQL_ROUND_TRIP_CHANGES;
 }
 
+/* Whether the cast can change no value of `from`, and so needs no check. */
 static bool is_always_exact(const Column *from, const Column *to)
 {
-    if (strcmp(to->type, "text") == 0 || takes_any_json(from, to))
+    if (strcmp(to->type, "text") == 0 || passes_as_json(from, to))
         return true;
-    if (from->is_inferred)
-        return !from->kinds || strcmp(field_type_join(from->type, to->type, from->kinds & KIND_SPELLED), to->type) == 0;
-    return from->value && strcmp(from->type, to->type) == 0;
+    if (!from->is_inferred)
+        return needs_no_cast(from, to);
+
+    /* An inferred type holds every value of its field, and so does any type that it would widen to. */
+    if (from->kinds == KIND_NULL)
+        return true;
+    const char *widened = field_type_join(from->type, to->type, from->kinds & KIND_SPELLED);
+    return strcmp(widened, to->type) == 0;
 }
 
 char *cast_checked(const Column *from, const Column *to)
@@ -78,11 +106,11 @@ char *cast_checked(const Column *from, const Column *to)
     g_autofree char *cast = cast_expression(from, to);
     if (is_always_exact(from, to))
         return g_steal_pointer(&cast);
-    g_autofree char *lost = sql_template(loss_condition(from, to), "text", from->text, "cast", cast, "from", from->type,
-                                         "to_base", to->base_type);
-    g_autofree char *opening = g_strdup_printf("column \"%s\" is %s, which cannot hold \"", to->name, to->type);
-    g_autofree char *literal = sql_quote_literal(opening);
-    return g_strdup_printf(
-        "CASE WHEN %s THEN tidemark_load.refuse(%s || left(%s, 1000) || '\" exactly')::%s ELSE %s END", lost, literal,
-        from->text, to->type, cast);
+
+    g_autofree char *is_changed = sql_template(choose_change_test(from, to), "text", from->text, "cast", cast,
+                                               "from_type", from->type, "to_base_type", to->base_type);
+    g_autofree char *message_start = g_strdup_printf("column \"%s\" is %s, which cannot hold \"", to->name, to->type);
+    g_autofree char *message_literal = sql_quote_literal(message_start);
+    return sql_template(SQL_CHECKED_CAST, "is_changed", is_changed, "message_start", message_literal, "text",
+                        from->text, "type", to->type, "cast", cast);
 }
