@@ -1,63 +1,94 @@
--- name: create_rejects
-CREATE UNLOGGED TABLE {{rejects}} (_tidemark_batch integer, _tidemark_row bigint, reason text, key text[], record jsonb)
+-- In these, s is one of the run's rows, and r is a reject. {{origin}} is Rows.origin, and {{record}} is SQL for the
+-- record of a row s in it. Two columns of tidemark_load.dead_letter need a word:
+--
+--   part    the file that the row is from, under the name that file_rows.sql has for it
+--   print   a hash of the record, from the function tidemark_load.print()
+--
+-- In a source with files, _tidemark_row has the line in its low 40 bits, and the file's number above them; see
+-- ROW_NUMBER().
 
--- name: reject
+-- name: create_rejects
+-- The key is NULL where it is not known. The record is NULL unless the row is not in {{origin}}.
+CREATE UNLOGGED TABLE {{rejects}} (
+    _tidemark_batch integer, _tidemark_row bigint, reason text, key text[], record jsonb)
+
+-- name: reject_rows
 INSERT INTO {{rejects}} SELECT _tidemark_batch, _tidemark_row, {{reason}}, {{key}} FROM {{rows}} s WHERE {{condition}}
 
 -- name: take_placeholders
 WITH taken AS (DELETE FROM {{rows}} WHERE _tidemark_reason IS NOT NULL RETURNING *)
 INSERT INTO {{rejects}} SELECT _tidemark_batch, _tidemark_row, _tidemark_reason, {{key}} FROM taken s
 
--- name: take_faults
-INSERT INTO {{rejects}} SELECT _tidemark_batch, _tidemark_row, reason, NULL, record FROM {{faults}}
+-- name: take_refusals
+INSERT INTO {{rejects}} SELECT _tidemark_batch, _tidemark_row, reason FROM {{refusals}} s
 
--- name: place
+-- name: take_parse_errors
+-- These rows have left staging, so each reject has its own record: the text that could not be parsed, as a JSON string.
+INSERT INTO {{rejects}} SELECT _tidemark_batch, _tidemark_row, reason, NULL, record FROM {{parse_errors}}
+
+-- name: place_in_batch
 format('row %s of batch %s', _tidemark_row, _tidemark_batch)
 
--- name: place_in_words
-format({{words}}, (_tidemark_row >> 40) - 1, _tidemark_row % (1::bigint << 40))
+-- name: place_by_format
+-- {{format}} is Stream.place_format.
+format({{format}}, (_tidemark_row >> 40) - 1, _tidemark_row % (1::bigint << 40))
 
--- name: of_part
-(SELECT {{what}} FROM {{parts}} WHERE number = _tidemark_row >> 40)
+-- name: place_in_file
+(SELECT name || ':' || _tidemark_row % (1::bigint << 40) FROM {{files}} WHERE number = _tidemark_row >> 40)
 
--- name: outdate_by_part
-DELETE FROM tidemark_load.dead_letter WHERE {{owned}} AND part IN (SELECT part FROM {{parts}})
+-- name: file_of_row
+(SELECT part FROM {{files}} WHERE number = _tidemark_row >> 40)
 
--- name: describe_first
+-- name: describe_first_reject
+-- A JSON string for an error message, such as "row 3 of batch 1 (id = 7): the reason".
 SELECT to_json({{place}} || {{key}} || ': ' || reason)
 FROM (SELECT * FROM {{rejects}} ORDER BY _tidemark_batch, _tidemark_row LIMIT 1) r
 
 -- name: describe_key
-coalesce((SELECT ' (' || nullif(concat_ws(', ', {{parts}}), '') || ')'
+-- The source's key of the reject r, such as " (id = 7)". It is empty if the row has no value for any of the key's
+-- fields, or is not in {{origin}}.
+coalesce((SELECT ' (' || nullif(concat_ws(', ', {{fields}}), '') || ')'
           FROM (SELECT {{record}} AS record FROM {{origin}} s
                 WHERE s._tidemark_batch = r._tidemark_batch AND s._tidemark_row = r._tidemark_row LIMIT 1) found), '')
 
--- name: describe_key_part
+-- name: describe_key_field
 {{field}} || ' = ' || left(record->>{{field}}, 200)
 
--- name: owned
+-- name: is_own
+-- Whether a dead letter belongs to this route.
 (installation, collection, target_table) = ({{owner}})
 
--- name: has_letters
-SELECT EXISTS (SELECT FROM tidemark_load.dead_letter WHERE {{owned}})::integer
+-- name: has_dead_letters
+SELECT EXISTS (SELECT FROM tidemark_load.dead_letter WHERE {{is_own}})::integer
 
--- name: outdate_all
-DELETE FROM tidemark_load.dead_letter WHERE {{owned}}
+-- name: remove_all
+DELETE FROM tidemark_load.dead_letter WHERE {{is_own}}
+
+-- name: outdate_by_file
+DELETE FROM tidemark_load.dead_letter WHERE {{is_own}} AND part IN (SELECT part FROM {{files}})
 
 -- name: outdate_by_key
-{{outdate}} WHERE {{owned}} AND key IN (SELECT {{key}} FROM {{rows}} s {{more}})
+-- {{action}} is the beginning of a DELETE or of an UPDATE.
+{{action}} WHERE {{is_own}} AND key IN (SELECT {{key}} FROM {{rows}} s {{and_rejects}})
 
--- name: outdate_by_print
--- The inner test saves working out every row's print where all letters have keys.
-DELETE FROM tidemark_load.dead_letter WHERE {{owned}} AND key IS NULL AND print IN (
-    SELECT tidemark_load.print(record) FROM (SELECT {{record}} AS record FROM {{origin}} s {{more}}) brought
-    WHERE EXISTS (SELECT FROM tidemark_load.dead_letter WHERE {{owned}} AND key IS NULL))
+-- name: outdate_by_source_key
+-- {{key}} picks fields from `record`, which outside the subquery is the dead letter's, and inside it the row's.
+DELETE FROM tidemark_load.dead_letter
+WHERE {{is_own}} AND ({{key}}) IN (SELECT {{key}} FROM (SELECT {{record}} AS record FROM {{origin}} s) brought)
 
--- name: texts
+-- name: outdate_by_record
+-- The inner EXISTS saves hashing every row of the run if all dead letters have keys.
+DELETE FROM tidemark_load.dead_letter WHERE {{is_own}} AND key IS NULL AND print IN (
+    SELECT tidemark_load.print(record) FROM (SELECT {{record}} AS record FROM {{origin}} s {{and_rejects}}) brought
+    WHERE EXISTS (SELECT FROM tidemark_load.dead_letter WHERE {{is_own}} AND key IS NULL))
+
+-- name: column_texts
+-- A jsonb object with a member for each item of the select list {{values}}.
 (SELECT to_jsonb(texts.*) FROM (SELECT {{values}}) texts)
 
--- name: whole_rejects
--- One for each row of the source, however many a transformer made of it.
+-- name: rejects_with_records
+-- Joins each reject to the source's row. There is one result for each such row, however many rows a transformer made of
+-- it, and however many of those were rejected.
 (SELECT DISTINCT ON (_tidemark_batch, _tidemark_row)
         _tidemark_batch, _tidemark_row, r.reason, r.key, coalesce(r.record, whole) AS record, texts, {{place}} AS place
  FROM {{rejects}} r
@@ -66,43 +97,44 @@ DELETE FROM tidemark_load.dead_letter WHERE {{owned}} AND key IS NULL AND print 
  USING (_tidemark_batch, _tidemark_row)
  ORDER BY _tidemark_batch, _tidemark_row)
 
--- name: write_letters
--- Where series overlap, the true number of copies is what one of them saw.
--- jsonb has no place for the layout of a json, the bounds of an array, the sign of a zero, or two kinds of null.
--- A misfit, whose typed column is NULL, gets a null for its spelling, which is how a replay knows it.
+-- name: insert_dead_letters
+-- Overlapping chains of batches may each have brought a bad row. The true number of its copies is what one chain saw,
+-- so each chain numbers its own copies, and one of each number is stored.
+--
+-- jsonb has no place for the layout of a json, the bounds of an array, the sign of a zero, or two kinds of null. So
+-- `spellings` has {field: [its value in the record, its text]} for each typed value whose text says more, and a replay
+-- uses that text. A misfit, whose typed column is NULL, gets a null for its text, which is how a replay knows it.
 INSERT INTO tidemark_load.dead_letter (installation, collection, target_table, run_id, record, spellings, reason, place,
                                        part, key, print)
-SELECT {{owner}}, {{run}}, record,
+SELECT {{owner}}, {{run_id}}, record,
        (SELECT jsonb_object_agg(field, jsonb_build_array(record->field, spelling))
         FROM jsonb_each_text(texts) texts (field, spelling) WHERE spelling IS DISTINCT FROM record->>field),
-       reason, place, {{part}}, key, print
+       reason, place, {{file}}, key, print
 FROM (
     SELECT DISTINCT ON (print, copy) *
-    FROM (SELECT *, row_number() OVER (PARTITION BY print, {{series}}) AS copy
-          FROM {{whole}} whole, tidemark_load.print(record) print) copies
+    FROM (SELECT *, row_number() OVER (PARTITION BY print, {{chain}}) AS copy
+          FROM {{rejects_with_records}} rejects, tidemark_load.print(record) print) copies
     ORDER BY print, copy, _tidemark_batch, _tidemark_row) once
 ORDER BY _tidemark_batch, _tidemark_row
 
 -- name: remove_replayed
-DELETE FROM tidemark_load.dead_letter WHERE {{owned}} AND id IN (SELECT _tidemark_row FROM {{staging}} {{less}})
+-- In a replay, _tidemark_row is a dead letter's id.
+DELETE FROM tidemark_load.dead_letter
+WHERE {{is_own}} AND id IN (SELECT _tidemark_row FROM {{staging}} {{except_rejects}})
 
--- name: update_replayed
+-- name: update_reasons
+-- For the dead letters that a replay has rejected again.
 UPDATE tidemark_load.dead_letter SET reason = r.reason FROM {{rejects}} r WHERE id = _tidemark_row
 
--- name: has_table
+-- name: has_dead_letter_table
 SELECT to_regclass('tidemark_load.dead_letter') IS NOT NULL
 
--- name: list_letters
-SELECT coalesce(json_agg(letter), '[]') FROM (
+-- name: list_dead_letters
+-- $1 is the installation, $2 the collection, and $3 the limit. A record is text, so that its numbers stay exact.
+SELECT coalesce(json_agg(dead_letter), '[]') FROM (
     SELECT id, target_table AS "table", run_id, reason, place, record::text FROM tidemark_load.dead_letter
-    WHERE installation = $1 AND collection = $2 ORDER BY id DESC LIMIT $3) letter
+    WHERE installation = $1 AND collection = $2 ORDER BY id DESC LIMIT $3) dead_letter
 
 -- name: describe_rejects
-SELECT json_agg(json_build_object('reason', reason, 'place', place, 'record', record::text)) FROM {{whole}} whole
-
--- name: take_refusals
-INSERT INTO {{rejects}} SELECT _tidemark_batch, _tidemark_row, reason FROM {{refusals}} s
-
--- name: outdate_by_source_key
-DELETE FROM tidemark_load.dead_letter
-WHERE {{owned}} AND ({{key}}) IN (SELECT {{key}} FROM (SELECT {{record}} AS record FROM {{origin}} s) brought)
+SELECT json_agg(json_build_object('reason', reason, 'place', place, 'record', record::text))
+FROM {{rejects_with_records}} rejects
