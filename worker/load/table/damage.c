@@ -3,82 +3,127 @@
 #include "common/db/sql.h"
 #include "worker/load/table/damage.sql.h"
 
-/* Scans a watched table. `expected_rows` may be ROWS_UNKNOWN. */
-static bool scan(Table *target, int64_t expected_rows, GError **error)
-{
-    TableRecord *record = &target->record;
-    g_autofree char *live = table_live_rows(target);
-    g_autofree char *sql = sql_template(SQL_SCAN_WRITES, "table", target->load->table, "live", live);
-    json_auto_t *found = db_get_json(target->load->db, sql, DB_ARGS(record->known_writes), error);
-    if (!found)
-        return fail_while(error, "looking for others' changes");
+/* What SQL_SCAN_WRITES finds. */
+typedef struct {
+    int64_t rows;
+    bool has_unknown_writes; /* a row was written by a transaction that the last scan did not know of */
+    json_t *known_writes;    /* for the next scan */
+} Scan;
 
-    record->table_rows = json_int(found, "rows");
-    json_replace(&record->known_writes, json_incref(json_get(found, "known_writes")));
-    if (json_flag(found, "has_unknown_writes") ||
-        (expected_rows != ROWS_UNKNOWN && expected_rows != record->table_rows))
+static const Member SCAN_MEMBERS[] = {
+    {"rows", MEMBER_INTEGER(Scan, rows), .is_required = true},
+    {"has_unknown_writes", MEMBER_FLAG(Scan, has_unknown_writes)},
+    {"known_writes", MEMBER_OBJECT(Scan, known_writes), .is_required = true},
+    {},
+};
+static const Codec SCAN_CODEC = {.name = "a table's scan", .size = sizeof(Scan), .members = SCAN_MEMBERS};
+
+/* Scans a watched table, and notes its rows and their writers in the record. Sets the record's `lost_rows` if someone
+ * else has written a row, or if the number of rows is not `expected_rows`, which may be ROWS_UNKNOWN. */
+static bool scan_table(Table *table, int64_t expected_rows, GError **error)
+{
+    TableRecord *record = &table->record;
+    g_autofree char *is_live = table_live_rows(table);
+    g_autofree char *sql = sql_template(SQL_SCAN_WRITES, "table", table->load->table, "is_live", is_live);
+    json_auto_t *result = db_get_json(table->load->db, sql, DB_ARGS(record->known_writes), error);
+    if (!result)
+        return fail_while(error, "looking for others' changes");
+    Scan *scan = codec_decode(&SCAN_CODEC, result, error);
+    if (!scan)
+        return false;
+
+    bool is_miscounted = expected_rows != ROWS_UNKNOWN && expected_rows != scan->rows;
+    if (scan->has_unknown_writes || is_miscounted)
         record->lost_rows = true;
+    record->table_rows = scan->rows;
+    json_replace(&record->known_writes, json_incref(scan->known_writes));
+
+    codec_free(&SCAN_CODEC, scan);
     return true;
 }
 
-static bool is_counted(const Table *target)
+/* Whether a table that is not watched is counted: whether it would be damage if it had fewer rows than runs left. */
+static bool is_counted(const Table *table)
 {
-    const TableLoad *load = target->load;
-    const Route *route = load->route;
+    const Collection *collection = table->load->collection;
+    const Route *route = table->load->route;
 
     /* The rows of a two-way sync are the user's to delete, and the user's own SQL may delete any. */
-    bool others_may_delete =
-        target->is_shared || route->two_way || load->collection->before_sql || load->collection->after_sql;
+    bool others_may_delete = table->is_shared || route->two_way || collection->before_sql || collection->after_sql;
     bool has_own_rules =
         route->mode != MODE_DEFAULT || route->missing == MISSING_KEEP || route->missing == MISSING_MARK;
-    bool is_own = target->is_ours || target->record.standing == STANDING_MIRROR;
+    bool is_own = table->is_ours || table->record.standing == STANDING_MIRROR;
     return is_own && !others_may_delete && !has_own_rules;
 }
 
-static bool count(Table *target, GError **error)
+/* Counts the rows of a table that is not watched, and sets the record's `lost_rows` if they have become fewer. */
+static bool check_row_count(Table *table, GError **error)
 {
-    target->record.deleted_tuples = target->deleted_tuples;
-    return table_exec(target->load, &target->record.table_rows, error, "SELECT count(*) FROM {{table}}");
-}
-
-bool damage_check(Table *target, bool is_watched, GError **error)
-{
-    TableRecord *record = &target->record;
-    if (!record->exists)
-        return true;
-
+    TableRecord *record = &table->record;
     int64_t rows_before = record->table_rows;
-    if (is_watched)
-        return scan(target, record->known_writes ? rows_before : ROWS_UNKNOWN, error);
 
-    if (!is_counted(target) || (rows_before != ROWS_UNKNOWN && record->deleted_tuples == target->deleted_tuples))
+    /* The record's count still holds if PostgreSQL's statistics show no delete since it was taken. */
+    if (rows_before != ROWS_UNKNOWN && record->deleted_tuples == table->deleted_tuples)
         return true;
-    if (!count(target, error))
+
+    record->deleted_tuples = table->deleted_tuples;
+    if (!table_exec(table->load, &record->table_rows, error, "SELECT count(*) FROM {{table}}"))
         return false;
     if (record->table_rows < rows_before)
         record->lost_rows = true;
     return true;
 }
 
-bool damage_note_changes(Table *target, bool is_watched, const int64_t *growth, GError **error)
+bool damage_check(Table *table, bool is_watched, GError **error)
 {
-    TableRecord *record = &target->record;
-    int64_t rows_before = target->was_empty ? 0 : record->table_rows;
-    int64_t expected_rows = growth && rows_before != ROWS_UNKNOWN ? rows_before + *growth : ROWS_UNKNOWN;
+    const TableRecord *record = &table->record;
+    if (!record->exists)
+        return true;
 
     if (is_watched) {
-        /* A complete read has been compared with the table itself, whatever the record said. */
-        return scan(target, run_is_complete_read(target->load->run) ? ROWS_UNKNOWN : expected_rows, error);
+        /* Only a count that an earlier scan has left can be compared with this one's. */
+        int64_t expected_rows = record->known_writes ? record->table_rows : ROWS_UNKNOWN;
+        return scan_table(table, expected_rows, error);
     }
 
-    g_clear_pointer(&record->known_writes, json_decref);
-    record->table_rows = is_counted(target) ? expected_rows : ROWS_UNKNOWN;
+    if (is_counted(table))
+        return check_row_count(table, error);
     return true;
 }
 
-void damage_carry_over(Table *target, const Table *checked)
+/* Returns how many rows the table should have after it has grown by `*growth`, or ROWS_UNKNOWN. */
+static int64_t predict_row_count(const Table *table, const int64_t *growth)
 {
-    TableRecord *record = &target->record;
+    if (!growth)
+        return ROWS_UNKNOWN;
+    if (table->was_empty)
+        return *growth;
+    if (table->record.table_rows == ROWS_UNKNOWN)
+        return ROWS_UNKNOWN;
+    return table->record.table_rows + *growth;
+}
+
+bool damage_note_changes(Table *table, bool is_watched, const int64_t *growth, GError **error)
+{
+    int64_t expected_rows = predict_row_count(table, growth);
+
+    if (is_watched) {
+        /* A complete read has been compared with the table itself, whatever the record said. */
+        if (run_is_complete_read(table->load->run))
+            expected_rows = ROWS_UNKNOWN;
+        return scan_table(table, expected_rows, error);
+    }
+
+    /* A table that is not watched is not scanned. Its count is only worked out, for the next check. */
+    TableRecord *record = &table->record;
+    g_clear_pointer(&record->known_writes, json_decref);
+    record->table_rows = is_counted(table) ? expected_rows : ROWS_UNKNOWN;
+    return true;
+}
+
+void damage_carry_over(Table *table, const Table *checked)
+{
+    TableRecord *record = &table->record;
     record->lost_rows = checked->record.lost_rows;
     record->table_rows = checked->record.table_rows;
     record->deleted_tuples = checked->record.deleted_tuples;

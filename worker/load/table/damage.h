@@ -1,8 +1,8 @@
 /* Notices that someone else has changed a table's rows, so that the run reads everything and repairs it.
  *
  * An incremental read brings only what changed at the source, and would leave such damage in place for ever.
- * table_describe() sees what the catalog shows: a TRUNCATE, a replaced table, a dropped column. This file looks at
- * the rows, in one of two ways.
+ * table_describe() sees what the catalog shows: a TRUNCATE, a replaced table, a dropped column. This file looks at the
+ * rows, in one of two ways.
  *
  * A table that follows its source's deletes is *watched*. Each run scans it, counts its rows, and groups them by the
  * transaction that wrote them, their xmin. The record keeps the count, the oldest transaction that was still running
@@ -23,13 +23,13 @@
 
 /* Before any change to the table: compares it with the record, sets `lost_rows` if it has been damaged, and notes in
  * the record how it is now. `is_watched` says whether this run follows deletes. */
-bool damage_check(Table *target, bool is_watched, GError **error);
+bool damage_check(Table *table, bool is_watched, GError **error);
 
 /* After this transaction has changed the table: notes in the record how it is now. `growth` is the number of rows that
- * the run added less those that it removed, or NULL if the user's SQL or a mark makes that unknown. Sets `lost_rows`
+ * the run added less those that it removed, or NULL if that is not known, as after the user's own SQL. Sets `lost_rows`
  * if the table has changed by more than that, as by a cascade, or by someone's write in the meantime. */
-bool damage_note_changes(Table *target, bool is_watched, const int64_t *growth, GError **error);
+bool damage_note_changes(Table *table, bool is_watched, const int64_t *growth, GError **error);
 
-/* Gives `target` what damage_check() has found of the same table as `checked`. What the user's `before` has done to
- * the table in between is no damage. */
-void damage_carry_over(Table *target, const Table *checked);
+/* Copies what damage_check() has found from the record of `checked` to that of `table`. Both describe one table:
+ * `checked` from before the user's `before` statements ran, and `table` from after. What those did is no damage. */
+void damage_carry_over(Table *table, const Table *checked);

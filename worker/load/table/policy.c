@@ -13,14 +13,15 @@ bool policy_merges_versions(const TableLoad *load)
 
 bool policy_wants_unique_keys(const TableLoad *load)
 {
+    /* A database at one moment has only one version of each row. */
     return load->run->plan->traits.is_snapshot && !policy_merges_versions(load);
 }
 
-bool policy_refuse_sharing(const Table *target, GError **error)
+bool policy_refuse_sharing(const Table *table, GError **error)
 {
     return fail_setting(
         error, "into",
         "has no key, and the collection %s has also written %s, so equal rows of the two cannot be told "
         "apart. Give each an into.scope or a key. If that is this collection's old name, see renamed_from",
-        target->other_writer, target->load->label);
+        table->other_writer, table->load->label);
 }

@@ -6,43 +6,61 @@
 
 enum { LONGEST_LOCK_WAIT_MS = 10 * MINUTE_MS };
 
-bool table_read_columns(Table *target, GError **error)
-{
-    g_clear_pointer(&target->columns, g_ptr_array_unref);
-    target->columns = columns_of_table(target->load->db, target->load->table, error);
-    return target->columns != NULL;
-}
+/* The keys are the facts that SQL_DESCRIBE_TABLE finds. */
+static const Member TABLE_MEMBERS[] = {
+    {"is_table", MEMBER_FLAG(Table, is_table), .is_required = true},
+    {"is_ours", MEMBER_FLAG(Table, is_ours)},
+    {"has_comment", MEMBER_FLAG(Table, has_comment)},
+    {"has_mark", MEMBER_FLAG(Table, has_mark)},
+    {"has_new_file", MEMBER_FLAG(Table, has_new_file)},
+    {"lost_columns", MEMBER_NAMES(Table, lost_columns)},
+    {"deleted_tuples", MEMBER_INTEGER(Table, deleted_tuples)},
+    {"is_shared", MEMBER_FLAG(Table, is_shared)},
+    {"other_writer", MEMBER_TEXT(Table, other_writer)},
+    {"has_only_namesakes", MEMBER_FLAG(Table, has_only_namesakes)},
+    {"others_columns", MEMBER_ARRAY(Table, others_columns)},
+    {NULL, MEMBER_NAMES(Table, added), .is_never_null = true},
+    {},
+};
+static const Codec TABLE_CODEC = {.name = "a table's description", .size = sizeof(Table), .members = TABLE_MEMBERS};
 
-static int compare_texts(const void *a, const void *b)
+/* Compares two elements of a GPtrArray of strings. */
+static int compare_names(const void *a, const void *b)
 {
-    return strcmp(*(char *const *)a, *(char *const *)b);
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
 bool tables_lock(const TargetSession *session, GError **error)
 {
-    g_autoptr(GPtrArray) tables = g_ptr_array_new_with_free_func(g_free);
+    /* Every publish takes its locks in the order of the names, so that no two can deadlock. */
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
     list_each (const TableLoad, load, session->loads)
-        g_ptr_array_add(tables, g_strdup(load->table));
-    g_ptr_array_sort(tables, compare_texts);
-    for (unsigned i = 0; i < tables->len; i++)
-        if (!db_exec(session->db, SQL_LOCK_TARGET, DB_ARGS((char *)tables->pdata[i]), error))
+        g_ptr_array_add(names, load->table);
+    g_ptr_array_sort(names, compare_names);
+
+    list_each (const char, name, names)
+        if (!db_exec(session->db, SQL_LOCK_NAME, DB_ARGS(name), error))
             return false;
     return true;
 }
 
 static json_t *query_facts(const TableLoad *load, GError **error)
 {
+    const TargetSession *session = load->session;
+    const Route *route = load->route;
     g_autofree char *comment = table_record_comment(load);
-    return db_get_json(load->db, SQL_DESCRIBE_TARGET,
-                       DB_ARGS(load->session->installation, load->session->first_name, load->route->schema,
-                               load->route->table, load->collection->backfill_partner, load->route->scope, comment),
-                       error);
+    const DbArg *args = DB_ARGS(session->installation, session->first_name, route->schema, route->table,
+                                load->collection->backfill_partner, route->scope, comment);
+    return db_get_json(load->db, SQL_DESCRIBE_TABLE, args, error);
 }
 
-/* Returns JSON null if nothing has the table's name. */
+/* Returns the result of SQL_DESCRIBE_TABLE, which is JSON null if nothing has the table's name. If a record may have
+ * come loose from the table, tries to attach it again first. */
 static json_t *find_facts(const TableLoad *load, GError **error)
 {
     json_auto_t *facts = query_facts(load, error);
+    if (!facts)
+        return NULL;
     if (!json_flag(facts, "may_reclaim"))
         return g_steal_pointer(&facts);
 
@@ -51,29 +69,37 @@ static json_t *find_facts(const TableLoad *load, GError **error)
     return query_facts(load, error);
 }
 
-/* Sets `lost_rows` for the kinds of damage that show without a scan of the table. */
-static bool notice_damage(Table *target, const json_t *facts, GError **error)
+static bool find_whether_empty(Table *table, GError **error)
 {
-    const TableLoad *load = target->load;
-    TableRecord *record = &target->record;
-
     int64_t has_rows;
-    if (!table_exec(load, &has_rows, error, SQL_HAS_ROWS))
+    if (!table_exec(table->load, &has_rows, error, SQL_HAS_ROWS))
         return false;
-    target->was_empty = !has_rows;
-    record->lost_rows |= record->left_rows && target->was_empty;
+
+    table->was_empty = !has_rows;
+    return true;
+}
+
+/* Sets the record's `lost_rows` for the kinds of damage that show without a scan of the table: it has been emptied, it
+ * has lost a column, or it has been truncated and filled again. damage.h finds the other kinds. */
+static bool notice_damage(Table *table, GError **error)
+{
+    TableRecord *record = &table->record;
+    if (record->left_rows && table->was_empty)
+        record->lost_rows = true;
 
     /* A column that was dropped is no longer loaded, even if someone has added it again, and so will be filled. */
-    json_each (name, json_get(facts, "lost_columns")) {
+    json_each (name, table->lost_columns) {
         json_remove_text(record->loaded, json_string_value(name));
         record->lost_rows = true;
     }
 
-    /* VACUUM FULL gives a table a new file too. Unlike TRUNCATE, it keeps rows that are as old as the last run. */
-    if (record->lost_rows || !record->left_rows || !json_flag(facts, "has_new_file"))
+    bool may_be_truncated = record->left_rows && table->has_new_file;
+    if (record->lost_rows || !may_be_truncated)
         return true;
+
+    /* VACUUM FULL gives a table a new file too. Unlike TRUNCATE, it keeps rows that are as old as the last run. */
     int64_t has_old_rows;
-    if (!table_exec(load, &has_old_rows, error, SQL_HAS_OLD_ROWS))
+    if (!table_exec(table->load, &has_old_rows, error, SQL_HAS_OLD_ROWS))
         return false;
     record->lost_rows = !has_old_rows;
     return true;
@@ -85,230 +111,265 @@ Table *table_describe(const TableLoad *load, GError **error)
     if (!facts)
         return NULL;
 
-    g_autoptr(Table) target = g_new(Table, 1);
-    *target = (Table){
-        .load = load,
-        .record = table_record_from_json(json_get(facts, "record")),
-        .existed = !json_is_null(facts),
-        .was_empty = true,
-        .is_ours = json_flag(facts, "is_ours"),
-        .has_comment = json_flag(facts, "has_comment"),
-        .has_mark = json_flag(facts, "has_mark"),
-        .is_shared = json_flag(facts, "is_shared"),
-        .other_writer = g_strdup(json_text(facts, "other_writer")),
-        .has_only_namesakes = json_flag(facts, "has_only_namesakes"),
-        .others_columns = json_incref(json_get(facts, "others_columns")),
-        .deleted_tuples = json_int(facts, "deleted_tuples"),
-        .added = json_array(),
-    };
-    if (!target->existed)
-        return g_steal_pointer(&target);
+    g_autoptr(Table) table = codec_new(&TABLE_CODEC);
+    table->load = load;
+    table->existed = !json_is_null(facts);
+    table->was_empty = true;
+    if (!table_record_read(&table->record, json_get(facts, "record"), error))
+        return NULL;
+    if (!table->existed)
+        return g_steal_pointer(&table);
 
-    if (!json_flag(facts, "is_table")) {
+    if (!codec_read(&TABLE_CODEC, table, facts, error))
+        return NULL;
+    if (!table->is_table) {
         error_set_setting(error, "into", "names %s, which exists and is not a table", load->label);
         return NULL;
     }
-    if (!notice_damage(target, facts, error))
+
+    if (!find_whether_empty(table, error))
         return NULL;
-    return g_steal_pointer(&target);
+    if (!notice_damage(table, error))
+        return NULL;
+    return g_steal_pointer(&table);
+}
+
+bool table_read_columns(Table *table, GError **error)
+{
+    g_clear_pointer(&table->columns, g_ptr_array_unref);
+    table->columns = columns_of_table(table->load->db, table->load->table, error);
+    return table->columns != NULL;
 }
 
 Table *table_open(const TableLoad *load, GError **error)
 {
-    g_autoptr(Table) target = table_describe(load, error);
-    if (!target || !target->existed)
-        return g_steal_pointer(&target);
+    g_autoptr(Table) table = table_describe(load, error);
+    if (!table)
+        return NULL;
+    if (!table->existed)
+        return g_steal_pointer(&table);
 
     /* The lock keeps the columns as we find them. Readers and writers go on. */
     if (!table_exec(load, NULL, error, "LOCK {{table}} IN ROW EXCLUSIVE MODE"))
         return NULL;
-    if (!table_read_columns(target, error))
+    if (!table_read_columns(table, error))
         return NULL;
 
-    if (target->is_shared && target->was_empty && !db_exec(load->db, SQL_MARK_EMPTIED, DB_ARGS(load->table), error))
-        return NULL;
-    return g_steal_pointer(&target);
+    /* Once this run has filled the table again, its other writers could not tell that their rows are gone. */
+    if (table->is_shared && table->was_empty) {
+        if (!db_exec(load->db, SQL_NOTE_LOST_ROWS, DB_ARGS(load->table), error))
+            return NULL;
+    }
+    return g_steal_pointer(&table);
 }
 
-void table_free(Table *target)
+void table_free(Table *table)
 {
-    g_clear_pointer(&target->columns, g_ptr_array_unref);
-    table_record_clear(&target->record);
-    g_free(target->other_writer);
-    json_decref(target->others_columns);
-    json_decref(target->added);
-    g_free(target);
+    g_clear_pointer(&table->columns, g_ptr_array_unref);
+    table_record_clear(&table->record);
+    codec_free(&TABLE_CODEC, table);
 }
 
-bool table_lock_out_readers(Table *target, GError **error)
+bool table_lock_out_readers(Table *table, GError **error)
 {
-    if (target->is_locked)
+    if (table->is_locked)
         return true;
 
-    const TableLoad *load = target->load;
+    const TableLoad *load = table->load;
     int64_t patience_ms = MIN(load->collection->timeout_ms / 2, LONGEST_LOCK_WAIT_MS);
-    target->is_locked =
-        db_exec(load->db, "SELECT tidemark_load.lock_table($1, $2)", DB_ARGS(load->table, patience_ms), error);
-    return target->is_locked;
+    if (!db_exec(load->db, "SELECT tidemark_load.lock_table($1, $2)", DB_ARGS(load->table, patience_ms), error))
+        return false;
+
+    table->is_locked = true;
+    return true;
 }
 
-bool table_take_detour(Table *target, Detour detour, GError **error)
+bool table_take_detour(Table *table, Detour detour, GError **error)
 {
-    target->detour = detour;
+    table->detour = detour;
     return fail(error, ERROR_STALE_PLAN, "the publish must begin again");
 }
 
-bool table_can_rename_from_staging(const Table *target, bool *can, GError **error)
+bool table_can_rename_from_staging(const Table *table, bool *can_rename, GError **error)
 {
-    return db_get_flag(target->load->db, SQL_CAN_ADOPT, DB_ARGS(target->load->route->schema), can, error);
+    const TableLoad *load = table->load;
+    return db_get_flag(load->db, SQL_CAN_RENAME_INTO_PLACE, DB_ARGS(load->route->schema), can_rename, error);
 }
 
-/* Two first loads may both find the schema missing, so the second looks again behind a lock. */
-static bool ensure_schema(const Table *target, const char *schema, GError **error)
+/* Creates the schema of the load's table, unless it exists. */
+static bool ensure_schema(const TableLoad *load, GError **error)
 {
-    Db *db = target->load->db;
-    bool lacks;
-    if (!db_get_flag(db, SQL_LACKS_SCHEMA, DB_ARGS(target->load->route->schema), &lacks, error))
+    const char *schema = load->route->schema;
+    bool is_missing;
+    if (!db_get_flag(load->db, SQL_LACKS_SCHEMA, DB_ARGS(schema), &is_missing, error))
         return false;
-    if (!lacks)
+    if (!is_missing)
         return true;
 
-    if (!db_exec(db, SQL_LOCK_TARGET, DB_ARGS(schema), error))
+    /* Two first loads may both find the schema missing, so each looks again behind a lock. */
+    g_autofree char *quoted_schema = sql_quote_ident(schema);
+    if (!db_exec(load->db, SQL_LOCK_NAME, DB_ARGS(quoted_schema), error))
         return false;
-    if (!db_get_flag(db, SQL_LACKS_SCHEMA, DB_ARGS(target->load->route->schema), &lacks, error))
+    if (!db_get_flag(load->db, SQL_LACKS_SCHEMA, DB_ARGS(schema), &is_missing, error))
         return false;
-    if (!lacks)
+    if (!is_missing)
         return true;
-    return table_exec(target->load, NULL, error, "CREATE SCHEMA {{schema}}", "schema", schema);
+
+    return table_exec(load, NULL, error, "CREATE SCHEMA {{schema}}", "schema", quoted_schema);
 }
 
-static bool create_empty(const Table *target, const Rows *rows, GError **error)
+static bool create_empty(const TableLoad *load, const GPtrArray *columns, GError **error)
 {
     g_autoptr(GString) definitions = g_string_new(NULL);
-    columns_each (column, rows->columns) {
+    columns_each (column, columns) {
         g_autofree char *name = sql_quote_ident(column->name);
         sql_append(definitions, ", ", "%s %s", name, column->type);
     }
-    return table_exec(target->load, NULL, error, "CREATE TABLE {{table}} ({{columns}})", "columns", definitions->str);
+    return table_exec(load, NULL, error, "CREATE TABLE {{table}} ({{columns}})", "columns", definitions->str);
 }
 
-static bool create_from_rows(const Table *target, const Rows *rows, const char *schema, GError **error)
+/* Turns the table that holds the rows into the user's table, which saves copying them. */
+static bool create_from_rows(const TableLoad *load, const Rows *rows, GError **error)
 {
     if (!rows_drop_tags(rows, error))
         return false;
 
-    g_autofree char *name = sql_quote_ident(target->load->route->table);
-    g_autofree char *interim = g_strconcat(target->load->run->staging_name, "_moving", NULL);
-    g_autofree char *sql =
-        sql_template(SQL_ADOPT, "rows", rows->relation, "interim", interim, "schema", schema, "name", name);
-    return db_script(target->load->db, sql, error);
+    g_autofree char *schema = sql_quote_ident(load->route->schema);
+    g_autofree char *name = sql_quote_ident(load->route->table);
+    g_autofree char *interim_name = g_strconcat(load->run->staging_name, "_moving", NULL);
+    g_autofree char *sql = sql_template(SQL_RENAME_INTO_PLACE, "rows", rows->relation, "interim_name", interim_name,
+                                        "schema", schema, "name", name);
+    return db_script(load->db, sql, error);
 }
 
-bool table_create(Table *target, const Rows *rows, bool adopts, GError **error)
+static bool add_comment(const TableLoad *load, GError **error)
 {
-    const TableLoad *load = target->load;
-    g_autofree char *schema = sql_quote_ident(target->load->route->schema);
-    if (!ensure_schema(target, schema, error))
-        return false;
-    if (!(adopts ? create_from_rows(target, rows, schema, error) : create_empty(target, rows, error)))
-        return false;
-
     g_autofree char *comment = table_record_comment(load);
     g_autofree char *literal = sql_quote_literal(comment);
-    if (!table_exec(load, NULL, error, "COMMENT ON TABLE {{table}} IS {{comment}}", "comment", literal))
-        return false;
-
-    target->is_ours = true;
-    target->record.created = true;
-    columns_each (column, rows->columns)
-        json_object_set_new(target->record.made, column->name, json_string(column->type));
-    return table_read_columns(target, error);
+    return table_exec(load, NULL, error, "COMMENT ON TABLE {{table}} IS {{comment}}", "comment", literal);
 }
 
-char *table_own_rows(const json_t *scope, bool marks)
+bool table_create(Table *table, const Rows *rows, bool from_rows, GError **error)
 {
-    GString *own = g_string_new(marks ? "t." TABLE_DELETED_AT " IS NULL" : "true");
+    const TableLoad *load = table->load;
+    if (!ensure_schema(load, error))
+        return false;
+
+    bool is_created;
+    if (from_rows)
+        is_created = create_from_rows(load, rows, error);
+    else
+        is_created = create_empty(load, rows->columns, error);
+    if (!is_created)
+        return false;
+
+    /* Later runs may change only what the collection itself has made, so that is noted. */
+    if (!add_comment(load, error))
+        return false;
+    table->is_ours = true;
+    table->record.created = true;
+    columns_each (column, rows->columns)
+        json_object_set_new(table->record.made, column->name, json_string(column->type));
+
+    return table_read_columns(table, error);
+}
+
+char *table_own_rows(const json_t *scope, bool excludes_marked)
+{
+    GString *condition = g_string_new(excludes_marked ? "t." TABLE_DELETED_AT " IS NULL" : "true");
     json_each_member (column, value, scope) {
         g_autofree char *name = sql_quote_ident(column);
         g_autofree char *literal = sql_quote_literal(json_string_value(value));
-        sql_append(own, " AND ", "t.%s = %s", name, literal);
+        sql_append(condition, " AND ", "t.%s = %s", name, literal);
     }
-    return g_string_free(own, false);
+    return g_string_free(condition, false);
 }
 
-char *table_live_rows(const Table *target)
+char *table_live_rows(const Table *table)
 {
-    const Route *route = target->load->route;
-    return table_own_rows(route->scope, target->has_mark && route->missing == MISSING_MARK);
+    const Route *route = table->load->route;
+    bool excludes_marked = table->has_mark && route->missing == MISSING_MARK;
+    return table_own_rows(route->scope, excludes_marked);
 }
 
-json_t *table_list_loaded(const Table *target, const Rows *rows)
+Names *table_list_loaded(const Table *table, const Rows *rows)
 {
-    const json_t *before = target->record.loaded;
-    if (!rows->columns)
-        return json_deep_copy(before) ?: json_array();
-
-    json_t *names = json_array();
-    json_each (name, before)
-        if (columns_find(rows->columns, json_string_value(name)))
+    /* The columns that the last run brought keep their order, and new ones follow. file_rows.h hashes rows by these
+     * columns, and the hashes must not change if the source gives its fields in another order. */
+    Names *names = json_array();
+    json_each (name, table->record.loaded)
+        if (!rows->columns || columns_find(rows->columns, json_string_value(name)))
             json_array_append(names, name);
-    columns_each (column, rows->columns)
-        json_add_text(names, column->name);
+
+    if (rows->columns)
+        columns_each (column, rows->columns)
+            json_add_text(names, column->name);
     return names;
 }
 
-/* For a source that has no ids for its columns, each is told by its table's name and its own. */
-static json_t *make_up_column_ids(const TableLoad *load)
+/* Returns a new {field: id} for the source's columns. */
+static json_t *list_source_column_ids(const TableLoad *load)
 {
-    json_t *ids = json_object();
-    const char *table = json_text(load->collection->settings, "table");
-    if (!table)
-        return ids;
+    if (load->stream->column_ids)
+        return json_incref(load->stream->column_ids);
 
-    list_each (const SourceColumn, column, load->stream->columns)
-        json_object_set_new(ids, column->name, json_sprintf("%s: %s", table, column->name));
+    /* If the source has no ids of its own, a column is told by its table's name and its own. */
+    json_t *ids = json_object();
+    const char *source_table = json_text(load->collection->settings, "table");
+    if (source_table)
+        list_each (const SourceColumn, column, load->stream->columns)
+            json_object_set_new(ids, column->name, json_sprintf("%s: %s", source_table, column->name));
     return ids;
 }
 
 json_t *table_list_column_ids(const TableLoad *load)
 {
-    json_t *columns = json_object();
+    json_t *column_by_id = json_object();
     if (route_changes_columns(load->route))
-        return columns;
+        return column_by_id;
 
-    json_auto_t *ids = load->stream->column_ids ? json_incref(load->stream->column_ids) : make_up_column_ids(load);
+    json_auto_t *ids = list_source_column_ids(load);
     json_each_member (field, id, ids) {
         g_autofree char *name = collection_column_name(load->collection, field);
-        json_object_set_new(columns, json_string_value(id), json_string(name));
+        json_object_set_new(column_by_id, json_string_value(id), json_string(name));
     }
-    return columns;
+    return column_by_id;
 }
 
-bool table_save(Table *target, const Rows *rows, GError **error)
+/* Notes in the record what the run's rows say about the columns and the key. */
+static void update_record(Table *table, const Rows *rows)
 {
-    const TableLoad *load = target->load;
-    TableRecord *record = &target->record;
+    const TableLoad *load = table->load;
+    TableRecord *record = &table->record;
 
-    json_replace(&record->loaded, table_list_loaded(target, rows));
+    json_replace(&record->loaded, table_list_loaded(table, rows));
     json_each (name, record->loaded)
         json_add_text(record->ever_loaded, json_string_value(name));
     json_replace(&record->fields, json_incref(rows->fields));
-    record->created |= target->is_ours;
+    if (table->is_ours)
+        record->created = true;
 
     /* A range or a replay does not stand for the source, so the next run is compared with the one before. */
-    if (!load->run->range) {
-        json_replace(&record->column_ids, table_list_column_ids(load));
-        if (rows->columns)
-            json_replace(&record->key, json_incref(rows->key));
-        g_free(record->identity);
-        record->identity = g_strdup(load->run->identity);
-    }
+    if (load->run->range)
+        return;
+
+    json_replace(&record->column_ids, table_list_column_ids(load));
+    if (rows->columns)
+        json_replace(&record->key, json_incref(rows->key));
+    g_free(record->identity);
+    record->identity = g_strdup(load->run->identity);
+}
+
+bool table_save(Table *table, const Rows *rows, GError **error)
+{
+    const TableLoad *load = table->load;
+    update_record(table, rows);
 
     /* SQL_HAS_OLD_ROWS needs the record's xmin to be no older than any row's. The rows may have been written under
      * savepoints, each of which has a later id than the transaction, so the record gets a savepoint too. */
     if (!db_script(load->db, "SAVEPOINT saving_record", error))
         return false;
-    if (!table_record_write(load, record, error))
+    if (!table_record_write(load, &table->record, error))
         return false;
     return db_script(load->db, "RELEASE saving_record", error);
 }

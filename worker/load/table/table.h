@@ -1,7 +1,10 @@
 /* The user's table, as one run finds it: whether it exists, who else writes it, and what the target remembers of it.
  *
- * Tidemark makes the table if it is missing, and never drops or renames it. alter.h changes its columns, and rekey.h
- * its key. */
+ * A publish opens a Table for each route, passes it through all of its steps, and saves its record at the end. Tidemark
+ * makes the table if it is missing, and never drops or renames it. worker/load/alter/ changes its columns and its key,
+ * and worker/load/apply/ its rows.
+ *
+ * Unless its comment says more, a function here fails only if the database does. */
 #pragma once
 
 #include "worker/load/staging/rows.h"
@@ -10,20 +13,23 @@
 /* The column in which `missing: mark` notes when a row left the source. */
 #define TABLE_DELETED_AT "_tidemark_deleted_at"
 
+typedef enum {
+    DETOUR_NONE,
+    DETOUR_ALTER, /* columns are added or renamed in a transaction of their own, and the publish begins again */
+    DETOUR_READ,  /* the run is planned again, to look at the source more closely */
+} DetourKind;
+
 /* What must happen, outside the publishing transaction, before the publish can go on. */
 typedef struct {
-    enum {
-        DETOUR_NONE,
-        DETOUR_ALTER, /* columns are added or renamed, and the publish begins again */
-        DETOUR_READ,  /* the run is planned again */
-    } kind;
+    DetourKind kind;
 
-    GPtrArray *columns; /* for DETOUR_ALTER, the run's columns */
+    /* For DETOUR_ALTER. */
+    GPtrArray *columns; /* the run's columns */
 
     /* For DETOUR_READ. */
     ReadDepth depth;
-    const char *notice; /* a constant; may be NULL */
-    bool is_damaged;
+    const char *notice; /* tells the user why. A constant, or NULL */
+    bool is_damaged;    /* the record is to say that the table has lost rows */
 } Detour;
 
 typedef struct {
@@ -31,65 +37,81 @@ typedef struct {
     GPtrArray *columns; /* NULL if the table does not exist, or has not been opened */
     TableRecord record; /* changed here as the publish goes on, and stored by table_save() */
 
-    /* As the run found the table. */
-    bool existed, was_empty;
-    bool is_ours;     /* this collection or its partner made it */
-    bool has_comment; /* the one from table_record_comment() */
-    bool has_mark;
-    bool is_shared;          /* another collection has written it, in any scope */
-    char *other_writer;      /* the name of another collection that has written within this one's scope, or NULL */
-    bool has_only_namesakes; /* every such writer is a collection of this name, in another installation */
-    json_t *others_columns;  /* the columns that other collections load */
-    int64_t deleted_tuples;  /* by PostgreSQL's statistics */
+    /* The table as the run found it. */
+    bool existed;
+    bool was_empty;         /* also true if it did not exist */
+    bool is_table;          /* and not some other relation of that name, such as a view */
+    bool is_ours;           /* this collection made it, or its Collection.backfill_partner did */
+    bool has_comment;       /* its comment is the one from table_record_comment() */
+    bool has_mark;          /* it has the column TABLE_DELETED_AT */
+    bool has_new_file;      /* it is stored in another file than after the last run */
+    Names *lost_columns;    /* the columns that the last run loaded, and that have been dropped since */
+    int64_t deleted_tuples; /* how many rows have been deleted from it, by PostgreSQL's statistics */
 
-    /* What this publish has done to it. */
-    json_t *added;     /* the run's columns that its earlier rows may have no value in */
-    bool is_altered;   /* its rows have been written other than by applying the run's */
-    bool is_locked;    /* against readers */
-    bool is_rewritten; /* by a change of type */
-    bool wants_primary_key;
+    /* The other collections that have written it. */
+    bool is_shared;          /* there is one, in any scope */
+    char *other_writer;      /* the name of one that has written within this route's scope, or NULL */
+    bool has_only_namesakes; /* each one within the scope has this collection's name, in another installation */
+    json_t *others_columns;  /* an array of the columns that they have loaded, or NULL */
 
-    bool may_alter_apart; /* new columns may take DETOUR_ALTER */
-    Detour detour;
+    /* What this publish has done to the table. */
+    Names *added;           /* the run's columns that its earlier rows may have no value in */
+    bool is_altered;        /* its rows have been written other than by applying the run's */
+    bool is_locked;         /* table_lock_out_readers() has succeeded */
+    bool is_rewritten;      /* a change of type has written all of its rows anew */
+    bool wants_primary_key; /* rekey_finish() is to add one */
+
+    bool may_alter_apart; /* adding or renaming columns may take DETOUR_ALTER */
+    Detour detour;        /* set by table_take_detour() */
 } Table;
 
-/* Waits for any other publish to the run's tables, and in one order, so that no two can deadlock. */
+/* Waits until no other publish is writing any of the run's tables, and keeps others out until the transaction ends. */
 bool tables_lock(const TargetSession *session, GError **error);
 
-/* Finds out about the table of the load's present route, without its columns. If the table has been truncated,
- * replaced or emptied since the last run, or has lost a column, the record has `lost_rows`. */
+/* Returns a new Table for the load, without its columns. The table need not exist. If it has been truncated, replaced
+ * or emptied since the last run, or has lost a column, the record has `lost_rows`. Fails with a config error if the
+ * name belongs to something that is not a table. */
 Table *table_describe(const TableLoad *load, GError **error);
+
 /* As table_describe(), within a transaction. Also reads the columns, and keeps others from changing them. */
 Table *table_open(const TableLoad *load, GError **error);
-void table_free(Table *target);
+
+void table_free(Table *table);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Table, table_free)
 
-bool table_read_columns(Table *target, GError **error);
+/* Replaces Table.columns with the columns that the table has now. */
+bool table_read_columns(Table *table, GError **error);
 
-/* Locks readers out until the transaction ends, without having them queue while it waits for the lock. */
-bool table_lock_out_readers(Table *target, GError **error);
+/* Locks readers out until the transaction ends, without having them queue while it waits for the lock. Fails if the
+ * table stays in use for half of the collection's timeout, or for ten minutes. */
+bool table_lock_out_readers(Table *table, GError **error);
 
-/* Sets the detour and `error`, and returns false, so that the publish is rolled back. */
-bool table_take_detour(Table *target, Detour detour, GError **error);
+/* Sets Table.detour and `error`, and returns false, so that the publish is rolled back and then takes the detour. */
+bool table_take_detour(Table *table, Detour detour, GError **error);
 
-/* Whether a table that is renamed into place would be as good as one created there. It would miss
- * the schema's default privileges, and its rows would bypass logical replication. */
-bool table_can_rename_from_staging(const Table *target, bool *can, GError **error);
+/* Sets `*can_rename` if a table that is renamed into place would be as good as one that is created there. It would not
+ * if it missed the schema's default privileges, or if its rows bypassed logical replication. */
+bool table_can_rename_from_staging(const Table *table, bool *can_rename, GError **error);
 
-/* Makes the table, with the columns of `rows` and no key yet: empty, or if it `adopts` them, out of their own. */
-bool table_create(Table *target, const Rows *rows, bool adopts, GError **error);
+/* Makes the table, and its schema if need be, with the columns of `rows` and no key yet. It is empty unless `from_rows`
+ * is set. Then the table that holds the rows loses its tags and is renamed, and Rows.relation no longer exists. */
+bool table_create(Table *table, const Rows *rows, bool from_rows, GError **error);
 
-/* The names of the rows' columns, in the order in which runs first brought them. Newly made. */
-json_t *table_list_loaded(const Table *target, const Rows *rows);
+/* Returns a new list of the rows' columns, in the order in which runs first brought them. If the rows have no columns,
+ * it lists those of the last run. */
+Names *table_list_loaded(const Table *table, const Rows *rows);
 
-/* Returns {id: column} for the columns that are the source's own. It is empty for a route whose transform makes them.
- */
+/* Returns a new {id: column}, with an id for each of the source's columns; see Stream.column_ids. It is empty for a
+ * route whose transform makes other columns. */
 json_t *table_list_column_ids(const TableLoad *load);
 
-/* Stores the record, with what the run's rows say about the columns and the key. */
-bool table_save(Table *target, const Rows *rows, GError **error);
+/* Stores the record, with what the run's rows say about the columns and the key. Call it after the rows are written. */
+bool table_save(Table *table, const Rows *rows, GError **error);
 
-/* SQL that is true for the rows of `t` that are within `scope`, which may be NULL, and with `marks` not marked. */
-char *table_own_rows(const json_t *scope, bool marks);
-/* That condition for the load's present route, where rows are marked if the route says so. Newly allocated. */
-char *table_live_rows(const Table *target);
+/* Returns a condition for the rows of `t` that are within `scope`, which is {column: value} or NULL. With
+ * `excludes_marked`, it is false for those that have a TABLE_DELETED_AT. Newly allocated. */
+char *table_own_rows(const json_t *scope, bool excludes_marked);
+
+/* Returns a condition for the rows of `t` that are within the route's scope and, if the route marks rows, are not
+ * marked as deleted. Newly allocated. */
+char *table_live_rows(const Table *table);

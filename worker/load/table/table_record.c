@@ -3,145 +3,146 @@
 #include "common/db/sql.h"
 #include "worker/load/table/table_record.sql.h"
 
+/* Finds the credentials in an address: all between :// and @ in a URL, and password=... or pwd=... in a connection
+ * string, where the value may stand in braces or in single quotes. */
+static const char CREDENTIALS_PATTERN[] = "(?<=://)[^/]*@|(password|pwd)\\s*=\\s*(\\{.*\\}|'.*'|[^\\s;&]*)";
+
 static const char *const STANDING_NAMES[] = {
+    [STANDING_UNKNOWN] = NULL,
     [STANDING_MIRROR] = "mirror",
     [STANDING_UNPROVEN] = "unproven",
     [STANDING_FOREIGN] = "foreign",
 };
 
-/* The index of `name` in `names`, or 0 if it is NULL or not there. */
-static int find_name(const char *const *names, size_t count, const char *name)
+/* The keys are columns of tidemark_load.writer. Those that are not required may be NULL there. */
+static const Member RECORD_MEMBERS[] = {
+    {"created", MEMBER_FLAG(TableRecord, created), .is_required = true},
+    {"left_rows", MEMBER_FLAG(TableRecord, left_rows), .is_required = true},
+    {"lost_rows", MEMBER_FLAG(TableRecord, lost_rows), .is_required = true},
+    {"standing", MEMBER_CHOICE(TableRecord, standing, STANDING_NAMES)},
+    {"identity", MEMBER_TEXT(TableRecord, identity)},
+    {"columns", MEMBER_OBJECT(TableRecord, made), .is_required = true},
+    {"fields", MEMBER_ARRAY(TableRecord, fields), .is_required = true},
+    {"loaded", MEMBER_NAMES(TableRecord, loaded), .is_required = true},
+    {"ever_loaded", MEMBER_NAMES(TableRecord, ever_loaded)},
+    {"column_ids", MEMBER_OBJECT(TableRecord, column_ids)},
+    {"key", MEMBER_NAMES(TableRecord, key)},
+    {"source_rows", MEMBER_INTEGER(TableRecord, source_rows)},
+    {"next_read", MEMBER_CHOICE(TableRecord, next_read, READ_DEPTH_NAMES)},
+    {"next_notice", MEMBER_TEXT(TableRecord, next_notice)},
+    {"table_rows", MEMBER_INTEGER(TableRecord, table_rows)},
+    {"deleted_tuples", MEMBER_INTEGER(TableRecord, deleted_tuples)},
+    {"known_writes", MEMBER_OBJECT(TableRecord, known_writes)},
+    {},
+};
+
+static json_t *row_count_to_json(int64_t count)
 {
-    for (size_t i = 0; i < count; i++)
-        if (g_strcmp0(names[i], name) == 0)
-            return (int)i;
-    return 0;
+    if (count == ROWS_UNKNOWN)
+        return json_null();
+    return json_integer(count);
 }
 
-static ReadDepth read_depth_from_name(const char *name)
+/* A codec leaves out a number that is 0, which would be stored as NULL. Here 0 is a count, and NULL means unknown. */
+static void encode_counts(const void *value, json_t *row)
 {
-    return (ReadDepth)find_name(READ_DEPTH_NAMES, G_N_ELEMENTS(READ_DEPTH_NAMES), name);
+    const TableRecord *record = value;
+    json_object_set_new(row, "source_rows", row_count_to_json(record->source_rows));
+    json_object_set_new(row, "table_rows", row_count_to_json(record->table_rows));
+    json_object_set_new(row, "deleted_tuples", json_integer(record->deleted_tuples));
 }
 
-static int64_t count_from_json(const json_t *row, const char *column)
-{
-    return json_get(row, column) ? json_int(row, column) : ROWS_UNKNOWN;
-}
+static const Codec RECORD_CODEC = {
+    .name = "the table's row in tidemark_load.writer",
+    .size = sizeof(TableRecord),
+    .members = RECORD_MEMBERS,
+    .finish_encoding = encode_counts,
+};
 
-static json_t *count_to_json(int64_t count)
+bool table_record_read(TableRecord *record, const json_t *row, GError **error)
 {
-    return count == ROWS_UNKNOWN ? json_null() : json_integer(count);
-}
-
-TableRecord table_record_from_json(const json_t *row)
-{
-    return (TableRecord){
+    /* These values stay if there is no row, or for a column that is NULL in it. */
+    *record = (TableRecord){
         .exists = row != NULL,
-        .created = json_flag(row, "created"),
-        .left_rows = json_flag(row, "left_rows"),
-        .lost_rows = json_flag(row, "lost_rows"),
-        .standing = (Standing)find_name(STANDING_NAMES, G_N_ELEMENTS(STANDING_NAMES), json_text(row, "standing")),
-        .identity = g_strdup(json_text(row, "identity")),
-        .made = json_incref(json_get(row, "columns")) ?: json_object(),
-        .fields = json_incref(json_get(row, "fields")) ?: json_array(),
-        .loaded = json_incref(json_get(row, "loaded")),
-        .ever_loaded = json_incref(json_get(row, "ever_loaded")) ?: json_array(),
-        .column_ids = json_incref(json_get(row, "column_ids")) ?: json_object(),
-        .key = json_incref(json_get(row, "key")),
-        .source_rows = count_from_json(row, "source_rows"),
-        .next_read = read_depth_from_name(json_text(row, "next_read")),
-        .next_notice = g_strdup(json_text(row, "next_notice")),
-        .table_rows = count_from_json(row, "table_rows"),
-        .deleted_tuples = json_int(row, "deleted_tuples"),
-        .known_writes = json_incref(json_get(row, "known_writes")),
+        .made = json_object(),
+        .fields = json_array(),
+        .ever_loaded = json_array(),
+        .column_ids = json_object(),
+        .source_rows = ROWS_UNKNOWN,
+        .table_rows = ROWS_UNKNOWN,
     };
+
+    if (!row)
+        return true;
+    return codec_read(&RECORD_CODEC, record, row, error);
 }
 
 void table_record_clear(TableRecord *record)
 {
-    g_free(record->identity);
-    json_decref(record->made);
-    json_decref(record->fields);
-    json_decref(record->loaded);
-    json_decref(record->ever_loaded);
-    json_decref(record->column_ids);
-    json_decref(record->key);
-    g_free(record->next_notice);
-    json_decref(record->known_writes);
+    codec_clear(&RECORD_CODEC, record);
 }
 
-/* Tells one source from another, for two installations that both have a collection of this name. Passwords are left
- * out, so that they can be rotated, and cannot be guessed from the hash. Newly allocated. */
+/* Returns what says where the collection's source is: its URL, or else its command. Newly allocated. */
+static char *find_source_address(const TableLoad *load)
+{
+    /* The connection `local` has no settings, and is another database in each installation. */
+    const json_t *settings = load->run->source->settings;
+    if (!settings)
+        return g_strdup(load->session->installation);
+
+    const char *url = json_text(settings, "url");
+    if (url)
+        return g_strdup(url);
+    return json_join(json_get(settings, "command"), " ");
+}
+
+/* Returns a hash that tells one source from another, for two installations that both have a collection of this name.
+ * Passwords are left out, so that they can be rotated, and cannot be guessed from the hash. Newly allocated. */
 static char *hash_source(const TableLoad *load)
 {
-    const Connection *source = load->run->source;
-    const json_t *settings = source->settings;
+    static GRegex *credentials;
+    if (!credentials)
+        credentials = g_regex_new(CREDENTIALS_PATTERN, G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
 
-    /* The connection `local` has no settings, and is another database in each installation. */
-    g_autofree char *address = g_strdup(settings ? json_text(settings, "url") : load->session->installation);
-    if (!address)
-        address = json_join(json_get(settings, "command"), " ");
-
-    static GRegex *passwords;
-    if (!passwords)
-        passwords = g_regex_new("(?<=://)[^/]*@|(password|pwd)\\s*=\\s*(\\{.*\\}|'.*'|[^\\s;&]*)",
-                                G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
-    g_autofree char *bare = g_regex_replace_literal(passwords, address, -1, 0, "", 0, NULL);
-    g_autofree char *whole = g_strconcat(source->type, " ", bare, NULL);
-    return g_compute_checksum_for_string(G_CHECKSUM_SHA256, whole, -1);
-}
-
-static json_t *record_to_json(const TableLoad *load, const TableRecord *record)
-{
-    g_autofree char *source_hash = hash_source(load);
-    json_t *row = json_object();
-    json_object_set_new(row, "target_table", json_string(load->label));
-    json_object_set_new(row, "source_hash", json_string(source_hash));
-    json_object_set_new(row, "scope", json_incref(load->route->scope) ?: json_object());
-    json_object_set_new(row, "created", json_boolean(record->created));
-    json_object_set_new(row, "lost_rows", json_boolean(record->lost_rows));
-    json_object_set_new(row, "standing", json_string(STANDING_NAMES[record->standing]));
-    json_object_set_new(row, "identity", json_string(record->identity));
-    json_object_set(row, "columns", record->made);
-    json_object_set(row, "fields", record->fields);
-    json_object_set(row, "loaded", record->loaded);
-    json_object_set(row, "ever_loaded", record->ever_loaded);
-    json_object_set(row, "column_ids", record->column_ids);
-    json_object_set(row, "key", record->key);
-    json_object_set_new(row, "source_rows", count_to_json(record->source_rows));
-    json_object_set_new(row, "next_read", json_string(READ_DEPTH_NAMES[record->next_read]));
-    json_object_set_new(row, "next_notice", json_string(record->next_notice));
-    json_object_set_new(row, "table_rows", count_to_json(record->table_rows));
-    json_object_set_new(row, "deleted_tuples", json_integer(record->deleted_tuples));
-    json_object_set(row, "known_writes", record->known_writes);
-    return row;
+    g_autofree char *address = find_source_address(load);
+    g_autofree char *bare_address = g_regex_replace_literal(credentials, address, -1, 0, "", 0, NULL);
+    g_autofree char *source = g_strconcat(load->run->source->type, " ", bare_address, NULL);
+    return g_compute_checksum_for_string(G_CHECKSUM_SHA256, source, -1);
 }
 
 bool table_record_write(const TableLoad *load, const TableRecord *record, GError **error)
 {
-    json_auto_t *row = record_to_json(load, record);
+    json_auto_t *row = codec_encode(&RECORD_CODEC, record);
+
+    /* Only SQL reads these three: to reclaim the record, and to tell whether two writers share rows. */
+    g_autofree char *source_hash = hash_source(load);
+    json_t *scope = load->route->scope ? json_incref(load->route->scope) : json_object();
+    json_object_set_new(row, "target_table", json_string(load->label));
+    json_object_set_new(row, "source_hash", json_string(source_hash));
+    json_object_set_new(row, "scope", scope);
+
+    const TargetSession *session = load->session;
     g_autofree char *sql = sql_template(SQL_WRITE_RECORD, "table", load->table);
-    return db_exec(load->db, sql, DB_ARGS(load->session->installation, load->session->first_name, load->table, row),
-                   error);
+    return db_exec(load->db, sql, DB_ARGS(session->installation, session->first_name, load->table, row), error);
 }
 
 bool table_record_reclaim(const TableLoad *load, GError **error)
 {
+    const TargetSession *session = load->session;
     g_autofree char *source_hash = hash_source(load);
     g_autofree char *comment = table_record_comment(load);
-    return db_exec(
-        load->db, "SELECT tidemark_load.reclaim($1, $2, $3, $4, $5, $6)",
-        DB_ARGS(load->session->installation, load->session->first_name, load->table, load->label, source_hash, comment),
-        error);
+    const DbArg *args =
+        DB_ARGS(session->installation, session->first_name, load->table, load->label, source_hash, comment);
+    return db_exec(load->db, "SELECT tidemark_load.reclaim($1, $2, $3, $4, $5, $6)", args, error);
 }
 
 bool table_record_ask_for_read(const TableLoad *load, ReadDepth depth, const char *notice, bool lost_rows,
                                GError **error)
 {
-    return db_exec(load->db, SQL_ASK_FOR_READ,
-                   DB_ARGS(load->session->installation, load->session->first_name, load->table, READ_DEPTH_NAMES[depth],
-                           notice, lost_rows),
-                   error);
+    const TargetSession *session = load->session;
+    const DbArg *args =
+        DB_ARGS(session->installation, session->first_name, load->table, READ_DEPTH_NAMES[depth], notice, lost_rows);
+    return db_exec(load->db, SQL_ASK_FOR_READ, args, error);
 }
 
 char *table_record_comment(const TableLoad *load)

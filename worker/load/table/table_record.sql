@@ -1,11 +1,14 @@
 -- name: write_record
--- The collection's records of tables that have been dropped, or that once had this name, go. So does what an earlier
--- installation knew of a dropped table of this name, which a later one would otherwise take for another writer.
+-- Inserts or replaces a record. $1 is the installation, $2 the collection, $3 the table, and $4 a JSON object with the
+-- other columns of tidemark_load.writer, but for those that describe the table as it is now.
 WITH forgotten AS (
+    -- The collection's records of tables that have been dropped, or that once had this name.
     DELETE FROM tidemark_load.writer
     WHERE installation = $1 AND collection = $2 AND target <> $3::regclass
       AND (target_table = $4::jsonb->>'target_table' OR NOT EXISTS (SELECT FROM pg_class WHERE oid = target))
 ), forgotten_predecessors AS (
+    -- What an earlier installation knew of a dropped table of this name. A later installation would otherwise take that
+    -- record for another writer's.
     DELETE FROM tidemark_load.writer
     WHERE installation <> $1 AND collection = $2 AND NOT EXISTS (SELECT FROM pg_class WHERE oid = target)
       AND target_table = $4::jsonb->>'target_table' AND source_hash = $4::jsonb->>'source_hash'
@@ -29,5 +32,6 @@ SET (created, left_rows, lost_rows, columns, fields, loaded, scope, target_table
     excluded.filenode, excluded.column_numbers, excluded.table_rows, excluded.deleted_tuples, excluded.known_writes)
 
 -- name: ask_for_read
+-- $1 is the installation, $2 the collection, and $3 the table. If it has no record, nothing changes.
 UPDATE tidemark_load.writer SET next_read = $4, next_notice = $5, lost_rows = lost_rows OR $6
 WHERE installation = $1 AND collection = $2 AND target = to_regclass($3)
