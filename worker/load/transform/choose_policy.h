@@ -1,18 +1,39 @@
-/* Chooses the Policy for one table.
+/* Chooses the Policy for one table: how the run's rows are matched with the table's, and which rows are removed.
+ *
+ * The choice rests on four things: the route's settings, the kind of source, how much of it this run has read, and who
+ * has written the table before. It is the second step of pipeline.h. docs/targets.md gives the same rules for users.
+ *
+ * A row that the table has, and that the run has not brought, is *absent*. The first line that fits says what becomes
+ * of it:
+ *
+ *   The route or its source                             An absent row
+ *   `missing: keep`                                     stays
+ *   `missing: delete` or `mark`, or `mode: replace`     goes: on every run from a table, else after a complete read
+ *   another `mode`, a `scope`, or another writer        stays
+ *   a source table, and a copy with nobody else's rows  goes on every run. The copy is a *mirror*
+ *   a source that is read whole on every run            goes, if the collection has made the table
+ *   any other source                                    stays, since it may only have aged out of view
+ *
+ * Rows are matched by key, unless there is none or the mode is `append`. Equal rows are then counted on both sides, so
+ * that a row which is read twice is stored once. The counting is spared where no row can have come before.
  *
  * These functions are pure. They look only at the structs that they are given, and never at a database. */
 #pragma once
 
 #include "worker/load/table/policy.h"
 
-/* Fails if the route's settings cannot work with this source or this table. */
-bool policy_choose(const Table *target, Policy *policy, GError **error);
+/* Fills in `*policy`, which the caller must clear with policy_clear(). The run must have a plan and an outcome. Fails
+ * with a config error if a setting needs a key and there is none, or if the route could delete or miscount the rows of
+ * another collection. */
+bool policy_choose(const Table *table, Policy *policy, GError **error);
 
 /* Whether the route follows deletes on every run, if its source turns out to be a table. Needs no plan. */
-bool policy_would_follow_deletes(const Table *target);
+bool policy_would_follow_deletes(const Table *table);
 
-/* The table's standing as this run finds it, which is never STANDING_UNKNOWN. */
-Standing policy_find_standing(const Table *target);
+/* Whether the table's rows may be deleted without a setting that says so, as this run finds the table. Never returns
+ * STANDING_UNKNOWN. */
+Standing policy_find_standing(const Table *table);
 
-/* For a route that removes absent rows after a complete read, or does not. */
+/* What `tidemark status` is to show under DELETES, for a route that does not follow a source table's deletes.
+ * `removes_absent` says whether a complete read would remove the absent rows. */
 Deletes policy_find_deletes(const TableLoad *load, bool removes_absent);
