@@ -110,7 +110,7 @@ def test_cycles_and_mismatches_are_refused_before_anything_is_stored(bare, shape
 @pytest.mark.parametrize("script, message", [
     ("read line; echo '{}'", "gave 1 lines for 4 rows"),
     ("sed 's/.*/oops/'", "each of which must be a line of JSON"),
-    ("sed 's/.*/[1]/'", "its line 1 is no object"),
+    ("sed 's/.*/[1]/'", "its line 1 is not an object"),
     ("cat; echo it broke >&2; exit 3", "exited with status 3. Its standard error ended: it broke"),
     ("yes null", "lines for 4 rows"),
 ])
