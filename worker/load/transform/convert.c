@@ -1,229 +1,177 @@
 #include "worker/load/transform/convert.h"
 
 #include "common/db/sql.h"
-#include "common/db/sqlstate.h"
-#include "worker/load/core/bisect.h"
 #include "worker/load/table/cast.h"
 #include "worker/load/table/dead_letter.h"
 #include "worker/load/table/file_rows.h"
 #include "worker/load/table/policy.h"
 #include "worker/load/transform/convert.sql.h"
+#include "worker/load/transform/route_key.h"
+#include "worker/load/transform/tombstone.h"
+#include "worker/load/transform/typed_copy.h"
 
-typedef struct {
-    Rows *rows;
-    const GPtrArray *wanted;
-    const char *typed;
-    json_t *values; /* {column: SQL} */
-    int64_t converted, placeholders;
-    const char *suspect; /* the column that failed last */
-} Conversion;
-
-bool staging_matches_table(const Rows *rows, const GPtrArray *wanted, bool *needless, GError **error)
+/* Whether the rows are still those of staging, and this route may delete from it and rename it, since no other route
+ * needs it. */
+static bool has_staging_to_itself(const Rows *rows)
 {
     const TableLoad *load = rows->load;
-    *needless = !rows->steps && !json_get(rows->tags, ROWS_TOMBSTONE) && rows->base == load->staging->table &&
-                load->collection->routes->len == 1;
-    if (!*needless)
+    bool is_staging = !rows->steps && rows->base == load->staging->table;
+    return is_staging && !tombstones_are_tagged(rows) && load->collection->routes->len == 1;
+}
+
+/* Whether casting `columns` to their `wanted` types would give the `staged` columns, with the same names and order. */
+static bool are_staged_as_wanted(const GPtrArray *columns, const GPtrArray *staged, const GPtrArray *wanted)
+{
+    if (staged->len != columns->len)
+        return false;
+
+    columns_each (column, columns) {
+        /* Where no cast is needed, the SQL for the cast is just the staged column. */
+        const Column *staged_column = staged->pdata[column_index];
+        g_autofree char *cast = cast_expression(column, columns_find(wanted, column->name));
+        if (strcmp(cast, staged_column->value) != 0 || strcmp(column->name, staged_column->name) != 0)
+            return false;
+    }
+    return true;
+}
+
+bool staging_matches_table(const Rows *rows, const GPtrArray *wanted, bool *matches, GError **error)
+{
+    *matches = false;
+    if (!has_staging_to_itself(rows))
         return true;
-    g_autoptr(GPtrArray) staged = columns_of_table(load->db, load->staging->table, error);
-    *needless = staged && staged->len == rows->columns->len;
-    columns_each (column, rows->columns) {
-        g_autofree char *value = cast_expression(column, columns_find(wanted, column->name));
-        *needless = *needless && strcmp(value, ((Column *)staged->pdata[column_index])->value) == 0 &&
-                    strcmp(column->name, ((Column *)staged->pdata[column_index])->name) == 0;
-    }
-    return staged != NULL;
+
+    g_autoptr(GPtrArray) staged = columns_of_table(rows->load->db, rows->load->staging->table, error);
+    if (!staged)
+        return false;
+
+    *matches = are_staged_as_wanted(rows->columns, staged, wanted);
+    return true;
 }
 
-static json_t *list_values(const Rows *rows, const GPtrArray *wanted)
+/* Sets `*has_null` if any row has a NULL in its key. */
+static bool look_for_null_key(const Rows *rows, bool *has_null, GError **error)
 {
     g_autofree char *key = sql_quote_idents(rows->key);
-    g_autofree char *reason = g_strdup_printf("it has no value for its key (%s). Choose a key that every row has", key);
-    g_autofree char *literal = sql_quote_literal(reason);
-    json_t *values = json_object();
-    columns_each (column, rows->columns) {
-        const Column *to = columns_find(wanted, column->name);
-        g_autofree char *cast = cast_checked(column, to);
-        g_autofree char *required =
-            json_has_text(rows->key, column->name)
-                ? sql_template(SQL_REQUIRE_VALUE, "value", cast, "reason", literal, "type", to->type)
-                : NULL;
-        json_object_set_new(values, column->name, json_string(required ?: cast));
-    }
-    return values;
-}
-
-static bool insert_range(void *context, const char *range, GError **error)
-{
-    Conversion *conversion = context;
-    g_autoptr(GString) values = g_string_new(NULL);
-    json_each_member (name, value, conversion->values)
-        g_string_append_printf(values, "%s, ", json_string_value(value));
-    g_autofree char *tags = rows_list_tags(conversion->rows);
-    g_autofree char *part = rows_within(conversion->rows, range);
-    int64_t count = 0;
-    bool inserted = table_exec(conversion->rows->load, &count, error, SQL_INSERT_TYPED, "typed", conversion->typed,
-                               "values", values->str, "tags", tags, "rows", part);
-    conversion->converted += count;
-    return inserted;
-}
-
-/* Sets `*fails` if the value cannot be had for the one row in `part`. */
-static bool try_value(const Conversion *conversion, const char *part, const char *value, bool *fails, GError **error)
-{
-    g_autofree char *sql = g_strdup_printf("SELECT %s FROM %s s", value, part);
-    g_autoptr(GError) refusal = NULL;
-    bool tried = bisect_try(conversion->rows->load->db, sql, &refusal, error);
-    *fails = refusal != NULL;
-    return tried;
-}
-
-/* PostgreSQL's own messages name no column. */
-static char *explain(Conversion *conversion, const char *part, const GError *cause, GError **error)
-{
-    bool fails = false;
-    if (!try_value(conversion, part, "1", &fails, error))
-        return NULL;
-    if (fails)
-        return g_strconcat("its condition cannot be told: ", cause->message, NULL);
-    if (conversion->suspect &&
-        !try_value(conversion, part, json_text(conversion->values, conversion->suspect), &fails, error))
-        return NULL;
-    json_each_member (name, value, fails ? NULL : conversion->values) {
-        if (!fails && !try_value(conversion, part, json_string_value(value), &fails, error))
-            return NULL;
-        conversion->suspect = fails ? name : NULL;
-        if (fails)
-            break;
-    }
-    const Column *to = conversion->suspect ? columns_find(conversion->wanted, conversion->suspect) : NULL;
-    bool is_named = !to || error_has_sqlstate(cause, SQLSTATE_ROW_REFUSED);
-    GString *reason = g_string_new(NULL);
-    if (to && to->obstacle)
-        g_string_append_printf(reason, "%s: ", to->obstacle);
-    if (!is_named)
-        g_string_append_printf(reason, "column \"%s\" is %s: ", to->name, to->type);
-    return g_string_free(g_string_append(reason, cause->message), false);
-}
-
-/* A row whose key can be told stays for now, with no other value, since a newer one may yet supersede it. */
-static bool reject_row(void *context, const char *range, const GError *cause, GError **error)
-{
-    Conversion *conversion = context;
-    Rows *rows = conversion->rows;
-    g_autofree char *part = rows_within(rows, range);
-    g_autofree char *reason = explain(conversion, part, cause, error);
-    if (!reason)
-        return false;
-    if (!json_array_size(rows->key) || !dead_letters_have_room(rows, conversion->placeholders + 1))
-        return dead_letters_reject(rows, rows->base, range, reason, false, error) &&
-               dead_letters_check_limit(rows, conversion->placeholders, error);
-
-    g_autoptr(GString) values = g_string_new(NULL);
-    g_autoptr(GString) tag_names = g_string_new(NULL);
-    json_each (name, rows->key)
-        sql_append(values, ", ", "%s", json_text(conversion->values, json_string_value(name)));
-    json_each_member (name, sql, rows->tags)
-        sql_append(tag_names, ", ", "%s", name);
-    g_autofree char *key = sql_quote_idents(rows->key);
-    g_autofree char *tags = rows_list_tags(rows);
-    g_autofree char *literal = sql_quote_literal(reason);
-    g_autofree char *sql =
-        sql_template(SQL_INSERT_PLACEHOLDER, "typed", conversion->typed, "key", key, "tag_names", tag_names->str,
-                     "values", values->str, "tags", tags, "reason", literal, "rows", part);
-    g_autoptr(GError) refusal = NULL;
-    if (!bisect_try(rows->load->db, sql, &refusal, error))
-        return false;
-    conversion->placeholders += !refusal;
-    return !refusal || dead_letters_reject(rows, rows->base, range, reason, false, error);
-}
-
-/* Sets `*has_placeholders` if any row has been left with only its key. */
-static bool copy(Rows *rows, const GPtrArray *wanted, bool to_keep, bool *has_placeholders, GError **error)
-{
-    const TableLoad *load = rows->load;
-    json_auto_t *values = list_values(rows, wanted);
-    Conversion conversion = {rows, wanted, scratch_table_name(load->session), values};
-    g_autoptr(GString) nulls = g_string_new(NULL);
-    g_autoptr(GPtrArray) columns = columns_new();
-    columns_each (column, rows->columns) {
-        const Column *to = columns_find(wanted, column->name);
-        Column *typed = columns_add(columns, column->name, to, sql_quote_ident(column->name));
-        typed->field = g_strdup(column->field);
-        g_string_append_printf(nulls, "NULL::%s AS %s, ", to->type, typed->value);
-    }
-    g_autofree char *tags = rows_list_tags(rows);
-    int64_t rejected_before = rows->rejected;
-    if (!table_exec(load, NULL, error, SQL_CREATE_TYPED, "persistence", to_keep ? "" : "UNLOGGED", "typed",
-                    conversion.typed, "nulls", nulls->str, "tags", tags, "rows", rows->relation) ||
-        !bisect_failing_rows(load->db, rows->base, &(BisectOps){insert_range, reject_row, &conversion}, error))
+    int64_t found;
+    if (!table_exec(rows->load, &found, error, SQL_HAS_NULL_KEY, "rows", rows->relation, "key", key))
         return false;
 
-    int64_t kept = conversion.converted + conversion.placeholders;
-    rows->skipped += rows->count - kept - (rows->rejected - rejected_before);
-    rows->count = kept;
-    *has_placeholders = conversion.placeholders > 0;
-    json_each_member (name, sql, rows->tags)
-        json_string_set(sql, name);
-    rows_rebase(rows, conversion.typed);
-    return rows_set_columns(rows, g_steal_pointer(&columns));
+    *has_null = found != 0;
+    return true;
 }
 
-bool convert_to_scratch(Rows *rows, GError **error)
-{
-    return copy(rows, rows->columns, false, &(bool){0}, error);
-}
-
+/* Drops the older versions of each key. The rows of a snapshot are no versions, so it fails if two different ones have
+ * one key. */
 static bool keep_one_row_for_each_key(Rows *rows, GError **error)
 {
     if (!policy_wants_unique_keys(rows->load))
         return rows_drop_older(rows, error);
 
     /* A projection may well give one row many times, as a customer for each of their orders. */
-    bool may_be_equal = route_changes_columns(rows->load->route);
-    if (!rows_check_unique_keys(rows, may_be_equal, error))
+    bool may_have_equal_rows = route_changes_columns(rows->load->route);
+    if (!rows_check_unique_keys(rows, may_have_equal_rows, error))
         return false;
-    return may_be_equal ? rows_drop_older(rows, error) : true;
+
+    if (may_have_equal_rows)
+        return rows_drop_older(rows, error);
+    return true;
 }
 
-bool convert_rows(Rows *rows, const Table *target, bool to_keep, GError **error)
+/* convert_rows() for rows that have a key. `staging_matches` is from staging_matches_table(). */
+static bool convert_keyed_rows(Rows *rows, const Table *table, const GPtrArray *wanted, bool staging_matches,
+                               CopyPersistence persistence, GError **error)
 {
-    const GPtrArray *wanted = target->columns ?: rows->columns;
-    const TableLoad *load = rows->load;
-    bool is_keyed = json_array_size(rows->key), needless, has_placeholders = false;
-    if (!staging_matches_table(rows, wanted, &needless, error))
+    /* The source's promise holds only for its own types. A cast can make equal what was not, as the texts "1.0" and "1"
+     * are as integers. */
+    bool has_unique_keys = staging_matches && route_key_is_unique_at_source(rows->load);
+
+    /* Only the copy can reject a row, so a NULL in a key calls for one too. */
+    bool needs_copy = !staging_matches;
+    if (staging_matches && !has_unique_keys && !look_for_null_key(rows, &needs_copy, error))
         return false;
-    /* A cast can make equal what was not, as text "1.0" and "1" are as integers. */
-    bool is_vouched_for =
-        needless && is_keyed && load->stream->key_is_unique && json_equal(load_key(load), load->stream->key);
-    g_autofree char *key = sql_quote_idents(rows->key);
-    int64_t lacks_key = 0;
-    if (needless && is_keyed && !is_vouched_for &&
-        !table_exec(load, &lacks_key, error, SQL_HAS_NULL_KEY, "rows", rows->relation, "key", key))
+
+    bool has_placeholders = false;
+    if (needs_copy && !typed_copy_make(rows, wanted, persistence, &has_placeholders, error))
         return false;
-    if ((!needless || lacks_key) && !copy(rows, wanted, to_keep, &has_placeholders, error))
+
+    /* What each file gives is noted while its rows are all there, those that will be superseded included. */
+    if (!file_rows_note(rows, table, error))
         return false;
-    if (!file_rows_note(rows, target, error))
+    if (!file_rows_drop_replaced(rows, table, error))
         return false;
-    if (is_keyed) {
-        if (!file_rows_drop_replaced(rows, target, error))
-            return false;
-        if (!is_vouched_for && !keep_one_row_for_each_key(rows, error))
-            return false;
-        return has_placeholders ? dead_letters_take_placeholders(rows, error) : true;
-    }
+    if (!has_unique_keys && !keep_one_row_for_each_key(rows, error))
+        return false;
+
+    /* A bad row that no newer version has superseded is rejected now; see typed_copy.h. */
+    if (has_placeholders)
+        return dead_letters_take_placeholders(rows, error);
+    return true;
+}
+
+/* convert_rows() for rows that have no key. `staging_matches` is from staging_matches_table(). */
+static bool convert_keyless_rows(Rows *rows, const Table *table, const GPtrArray *wanted, bool staging_matches,
+                                 CopyPersistence persistence, GError **error)
+{
+    bool has_placeholders; /* never, with no key */
+    if (!staging_matches && !typed_copy_make(rows, wanted, persistence, &has_placeholders, error))
+        return false;
+    if (!file_rows_note(rows, table, error))
+        return false;
+
+    /* A transform can make different rows look alike, so seen_rows.h has dropped the overlap before it ran. */
+    if (route_changes_columns(rows->load->route))
+        return true;
+
     json_auto_t *names = columns_list_names(rows->columns);
-    g_autofree char *print = rows_hash("s", names);
-    return route_changes_columns(load->route) || rows_drop_overlap(rows, print, error); /* else see seen.h */
+    g_autofree char *row_hash = rows_hash("s", names);
+    return rows_drop_overlap(rows, row_hash, error);
 }
 
-bool convert_for_comparison(Rows *rows, const Table *target, bool may_widen, GError **error)
+bool convert_rows(Rows *rows, const Table *table, bool may_become_table, GError **error)
 {
-    g_autoptr(GPtrArray) wanted = columns_new();
+    const GPtrArray *wanted = table->columns;
+    if (!wanted)
+        wanted = rows->columns;
+
+    bool staging_matches;
+    if (!staging_matches_table(rows, wanted, &staging_matches, error))
+        return false;
+
+    CopyPersistence persistence = may_become_table ? COPY_LOGGED : COPY_UNLOGGED;
+    if (json_array_size(rows->key) > 0)
+        return convert_keyed_rows(rows, table, wanted, staging_matches, persistence, error);
+    return convert_keyless_rows(rows, table, wanted, staging_matches, persistence, error);
+}
+
+/* Returns a new array with a Column for each of the rows', of the type that convert_for_comparison() is to give it. */
+static GPtrArray *list_comparison_columns(const Rows *rows, const Table *table, bool may_widen)
+{
+    GPtrArray *wanted = columns_new();
     columns_each (column, rows->columns) {
-        const Column *own = target->columns ? columns_find(target->columns, column->name) : NULL;
-        columns_add(wanted, column->name, own && !(may_widen && own->is_ours) ? own : column, NULL)->is_ours =
-            !own || own->is_ours;
+        const Column *existing = NULL;
+        if (table->columns)
+            existing = columns_find(table->columns, column->name);
+
+        const Column *type = existing;
+        if (!existing || (may_widen && existing->is_ours))
+            type = column;
+
+        Column *added = columns_add(wanted, column->name, type, NULL);
+        added->is_ours = !existing || existing->is_ours;
     }
-    return convert_rows(rows, &(Table){rows->load, wanted}, false, error);
+    return wanted;
+}
+
+bool convert_for_comparison(Rows *rows, const Table *table, bool may_widen, GError **error)
+{
+    g_autoptr(GPtrArray) wanted = list_comparison_columns(rows, table, may_widen);
+    Table imagined = {.load = rows->load, .columns = wanted};
+    return convert_rows(rows, &imagined, false, error);
+}
+
+bool convert_to_scratch(Rows *rows, GError **error)
+{
+    bool has_placeholders; /* never, since the rows get their key only after the transforms */
+    return typed_copy_make(rows, rows->columns, COPY_UNLOGGED, &has_placeholders, error);
 }
