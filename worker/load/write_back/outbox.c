@@ -1,191 +1,288 @@
 #include "worker/load/write_back/outbox.h"
 
-#include "common/base/error.h"
-#include "common/base/json.h"
-#include "common/db/sql.h"
-#include "worker/load/apply/apply.h"
 #include "worker/load/table/dead_letter.h"
-#include "worker/load/transform/choose_policy.h"
 #include "worker/load/transform/pipeline.h"
+#include "worker/load/transform/tombstone.h"
 #include "worker/load/write_back/outbox.sql.h"
-#include "worker/load/write_back/two_way.h"
+#include "worker/load/write_back/outbox_entries.h"
 
-#include <string.h>
+/* A *group* is the rows of one request, as `batch_rows` sets it. A batch has as many whole groups as these allow. */
+enum { MAX_GROUPS_IN_BATCH = 200, MAX_ROWS_IN_BATCH = 20000 };
 
-enum { GROUPS_IN_BATCH = 200, MOST_ROWS_IN_BATCH = 20000 };
+/* What filling the outbox has found. It is stored in the receipt, for the later steps of the run and for the next run.
+ */
+typedef struct {
+    char *staging_name; /* of the run. The caller of outbox_fill() adds it */
+    char *destination;  /* as WriteBack.destination */
 
-static char *find_own(const TableLoad *load)
+    /* The rows are accounted for as in TableCounts. `offered` is all that were left to be compared with the outbox. */
+    int64_t read; /* including `added` */
+    int64_t offered;
+    int64_t added;
+    int64_t skipped;
+    int64_t superseded;
+    int64_t rejected;
+
+    Names *key;
+    json_t *types;  /* {column: its type} of all columns that any run has sent */
+    json_t *fields; /* as Rows.fields */
+} Summary;
+
+static const Member SUMMARY_MEMBERS[] = {
+    {"load", MEMBER_TEXT(Summary, staging_name)},
+    {"destination", MEMBER_TEXT(Summary, destination)},
+    {"read", MEMBER_INTEGER(Summary, read), .is_required = true},
+    {"count", MEMBER_INTEGER(Summary, offered), .is_required = true},
+    {"added", MEMBER_INTEGER(Summary, added), .is_required = true},
+    {"skipped", MEMBER_INTEGER(Summary, skipped), .is_required = true},
+    {"superseded", MEMBER_INTEGER(Summary, superseded), .is_required = true},
+    {"rejected", MEMBER_INTEGER(Summary, rejected), .is_required = true},
+    {"key", MEMBER_NAMES(Summary, key)},
+    {"types", MEMBER_OBJECT(Summary, types)},
+    {"fields", MEMBER_ARRAY(Summary, fields)},
+    {},
+};
+static const Codec SUMMARY_CODEC = {"the summary of an outbox", sizeof(Summary), SUMMARY_MEMBERS};
+
+static void summary_free(Summary *summary)
 {
-    g_autofree char *installation = sql_quote_literal(load->session->installation);
-    g_autofree char *collection = sql_quote_literal(load->session->first_name);
-    return g_strdup_printf("%s::uuid, %s::text", installation, collection);
+    codec_free(&SUMMARY_CODEC, summary);
+}
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Summary, summary_free)
+
+/* Returns a new Summary. With NULL, for a collection that has never filled its outbox, none of its members is set. */
+static Summary *summary_from_json(const json_t *json, GError **error)
+{
+    if (!json)
+        return codec_new(&SUMMARY_CODEC);
+    return codec_decode(&SUMMARY_CODEC, json, error);
 }
 
-/* SQL for the entries of equal rows that a keyless row is one more copy beside, and not one of. */
-static const char *find_counted(const Rows *rows, const Policy *policy)
-{
-    const TableLoad *load = rows->load;
-    if (json_array_size(rows->key))
-        return "false";
-    if (load_is_replay(load))
-        return "o.state = 'sent'";
-    bool is_reread = load->stream->has_files && run_is_complete_read(load->run);
-    return policy->is_all_new && !is_reread ? "o.load IS NULL" : "false";
-}
+/* The result of SQL_CLOSE. */
+typedef struct {
+    int64_t written;  /* this run's rows that were sent */
+    int64_t rejected; /* this run's rows that are refused or unknown */
+    int64_t deleted;  /* removals that were sent */
+    int64_t unknown;
+    int64_t waiting;
+} Tally;
 
-/* Makes the table `offered`: the rows as the outbox would have them. */
-static bool offer(const Rows *rows, const Policy *policy, const char *offered, GError **error)
-{
-    const TableLoad *load = rows->load;
-    g_autofree char *heard = two_way_describe_origin(load, error);
-    json_auto_t *names = rows->columns ? columns_list_names(rows->columns) : NULL;
-    g_autofree char *columns = sql_join_template(names, "s.{{name}}", ", ");
-    g_autofree char *key = sql_join_template(rows->key, "s.{{name}}", ", ");
-    g_autofree char *letter_key = dead_letters_key(rows);
-    g_autofree char *origin = dead_letters_record(load);
-    g_autofree char *own = find_own(load);
-    return heard && table_exec(load, NULL, error, SQL_OFFER, "offered", offered, "rows", rows->relation, "columns",
-                               columns, "key", key, "letter_key", letter_key, "origin_of", origin, "origins",
-                               rows->origin, "heard", heard, "own", own, "has_rows", sql_boolean(rows->count),
-                               "is_tombstone", json_get(rows->tags, ROWS_TOMBSTONE) ? "s." ROWS_TOMBSTONE : "false",
-                               "counted", find_counted(rows, policy));
-}
+static const Member TALLY_MEMBERS[] = {
+    {"written", MEMBER_INTEGER(Tally, written), .is_required = true},
+    {"rejected", MEMBER_INTEGER(Tally, rejected), .is_required = true},
+    {"deleted", MEMBER_INTEGER(Tally, deleted), .is_required = true},
+    {"unknown", MEMBER_INTEGER(Tally, unknown), .is_required = true},
+    {"waiting", MEMBER_INTEGER(Tally, waiting), .is_required = true},
+    {},
+};
+static const Codec TALLY_CODEC = {"the tally of an outbox", sizeof(Tally), TALLY_MEMBERS};
 
-static bool remove_absent(const Rows *rows, const char *offered, GError **error)
-{
-    const TableLoad *load = rows->load;
-    g_autofree char *own = find_own(load);
-    g_autofree char *twin = two_way_find_owner(load);
-    g_autofree char *name = sql_quote_literal(load->run->staging_name);
-    int64_t absent, left;
-    if (!collection_removes_missing(load->collection) || (rows->count && !json_array_size(rows->key)))
-        return json_array_size(rows->key) ||
-               table_exec(load, NULL, error, SQL_FORGET_ABSENT, "own", own, "offered", offered);
-    g_autofree char *origin = dead_letters_record(load);
-    g_autofree char *heard = two_way_describe_origin(load, error);
-    return heard &&
-           table_exec(load, &absent, error, SQL_ENTER_ABSENT, "origin_of", origin, "origins", rows->origin, "heard",
-                      heard, "own", own, "offered", offered, "twin", twin, "load", name) &&
-           table_exec(load, &left, error, SQL_COUNT_LIVE, "own", own) &&
-           apply_check_shrinking(load, absent, left, error);
-}
-
-static bool enter(const Rows *rows, const Policy *policy, GError **error)
-{
-    const TableLoad *load = rows->load;
-    const char *offered = scratch_table_name(load->session);
-    g_autofree char *own = find_own(load);
-    g_autofree char *twin = two_way_find_owner(load);
-    g_autofree char *name = sql_quote_literal(load->run->staging_name);
-    g_autofree char *optional = two_way_list_optional(rows);
-    return offer(rows, policy, offered, error) &&
-           table_exec(load, NULL, error, SQL_ENTER, "optional", optional, "offered", offered, "own", own, "twin", twin,
-                      "load", name, "updates", sql_boolean(policy->updates), "is_replay",
-                      sql_boolean(load_is_replay(load))) &&
-           (!policy->removes_absent || rows->rejected || remove_absent(rows, offered, error));
-}
-
-/* A source's own tombstone is skipped, unless the collection asks for removals. */
+/* Drops the source's own tombstones and counts them as skipped, unless the collection asks for removals. */
 static bool skip_unwanted_tombstones(Rows *rows, GError **error)
 {
-    if (rows->load->collection->write_back.removes || !rows->columns || !json_get(rows->tags, ROWS_TOMBSTONE))
+    if (rows->load->collection->write_back.removes || !rows->columns || !tombstones_are_tagged(rows))
         return true;
 
     int64_t dropped;
-    if (!table_exec(rows->load, &dropped, error, "DELETE FROM {{rows}} WHERE " ROWS_TOMBSTONE, "rows", rows->relation))
+    if (!table_exec(rows->load, &dropped, error, SQL_DROP_TOMBSTONES, "rows", rows->relation))
         return false;
+
     rows->count -= dropped;
     rows->skipped += dropped;
     return true;
 }
 
-/* What was sent to another place, or under another key, says nothing of what is to be sent or removed here. */
-static bool forget_if_moved(const Rows *rows, const json_t *before, const char *own, GError **error)
+/* Whether the rows go to the same place as those of the `last` run did, and under the same key. */
+static bool has_same_destination_and_key(const Rows *rows, const Summary *last)
 {
-    bool is_same = json_text_is(before, "destination", rows->load->collection->write_back.destination) &&
-                   (!rows->columns || json_equal(json_get(before, "key"), rows->key));
-    return is_same || table_exec(rows->load, NULL, error, SQL_FORGET_ALL, "own", own);
+    if (g_strcmp0(last->destination, rows->load->collection->write_back.destination) != 0)
+        return false;
+
+    /* Rows with no columns have no key either, and say nothing about it. */
+    return !rows->columns || json_equal(last->key, rows->key);
 }
 
-json_t *outbox_fill(const TableLoad *load, const json_t *before, GError **error)
+/* Deletes the entries and the dead letters of earlier runs that this run makes obsolete. */
+static bool forget_obsolete(const PreparedRows *prepared, const Summary *last, GError **error)
 {
+    const Rows *rows = prepared->rows;
+    const TableLoad *load = rows->load;
+    g_autofree char *collection = outbox_entries_collection_sql(load);
+
+    /* What was sent to another place, or under another key, says nothing of what is to be sent or removed here. */
+    if (!has_same_destination_and_key(rows, last) &&
+        !table_exec(load, NULL, error, SQL_FORGET_ENTRIES, "collection", collection))
+        return false;
+
+    /* A replay does not read the source, so it would not bring the rows of those dead letters again. */
+    if (!load_is_replay(load) &&
+        !table_exec(load, NULL, error, SQL_FORGET_UNLANDED_DEAD_LETTERS, "collection", collection))
+        return false;
+
+    return dead_letters_remove_outdated(rows, &prepared->policy, error);
+}
+
+/* Returns a new {column: type} of the rows' columns, and of those of the `last` summary. An entry that an earlier run
+ * has left waiting may have columns that this run lacks. */
+static json_t *merge_types(const Rows *rows, const Summary *last)
+{
+    json_t *types = json_object();
+    json_each_member (name, type, last->types)
+        json_object_set(types, name, type);
+
+    /* With no rows, the columns' types may be mere guesses. */
+    if (rows->count > 0)
+        columns_each (column, rows->columns)
+            json_object_set_new(types, column->name, json_string(column->base_type));
+    return types;
+}
+
+/* Returns the Summary of rows that have been entered, as new JSON. */
+static json_t *summarize(const Rows *rows, const Summary *last)
+{
+    const TableLoad *load = rows->load;
+    json_auto_t *types = merge_types(rows, last);
+    Summary summary = {
+        .destination = load->collection->write_back.destination,
+        .read = load->staging->rows + rows->added,
+        .offered = rows->count,
+        .added = rows->added,
+        .skipped = rows->skipped,
+        .superseded = rows->superseded + load->staging->discarded_rows,
+        .rejected = rows->rejected,
+        .key = rows->key,
+        .types = types,
+        .fields = rows->fields,
+    };
+
+    /* A run that has not learned the columns has not learned the key, and the entries still go by the last one. */
+    if (!rows->columns && last->key)
+        summary.key = last->key;
+    return codec_encode(&SUMMARY_CODEC, &summary);
+}
+
+json_t *outbox_fill(const TableLoad *load, const json_t *last_summary, GError **error)
+{
+    g_autoptr(Summary) last = summary_from_json(last_summary, error);
+    if (!last)
+        return NULL;
+
     Table no_table = {.load = load};
-    g_autoptr(PreparedRows) prepared = pipeline_run(PIPELINE_WRITE_BACK, &no_table, json_get(before, "fields"), error);
+    g_autoptr(PreparedRows) prepared = pipeline_run(PIPELINE_WRITE_BACK, &no_table, last->fields, error);
     if (!prepared)
         return NULL;
     Rows *rows = prepared->rows;
-    int64_t count = load->staging->rows;
-    g_autofree char *own = find_own(load);
-    if (!skip_unwanted_tombstones(rows, error) || !forget_if_moved(rows, before, own, error) ||
-        (!load_is_replay(load) && !table_exec(load, NULL, error, SQL_FORGET_UNLANDED_LETTERS, "own", own)) ||
-        !dead_letters_remove_outdated(rows, &prepared->policy, error) || !enter(rows, &prepared->policy, error) ||
-        !dead_letters_store(rows, error))
+    if (!skip_unwanted_tombstones(rows, error))
         return NULL;
-    json_t *types = json_deep_copy(json_get(before, "types")) ?: json_object();
-    for (unsigned i = 0; rows->count && i < rows->columns->len; i++)
-        json_object_set_new(types, ((Column *)rows->columns->pdata[i])->name,
-                            json_string(((Column *)rows->columns->pdata[i])->base_type));
-    const json_t *key = rows->columns || !json_get(before, "key") ? rows->key : json_get(before, "key");
-    return json_pack("{ss sI sI sI sI sI sI sO so sO}", "destination", load->collection->write_back.destination, "read",
-                     (json_int_t)count + rows->added, "count", (json_int_t)rows->count, "added",
-                     (json_int_t)rows->added, "skipped", (json_int_t)rows->skipped, "superseded",
-                     (json_int_t)(rows->superseded + load->staging->discarded_rows), "rejected",
-                     (json_int_t)rows->rejected, "key", key, "types", types, "fields", rows->fields);
+
+    if (!forget_obsolete(prepared, last, error))
+        return NULL;
+    if (!outbox_entries_update(rows, &prepared->policy, error))
+        return NULL;
+    if (!dead_letters_store(rows, error))
+        return NULL;
+
+    return summarize(rows, last);
 }
 
 PrepareResult *outbox_assign_batches(const TableLoad *load, GError **error)
 {
-    int64_t group = json_int(load->collection->write_back.settings, "batch_rows");
-    json_auto_t *dealt =
-        db_get_json(load->db, SQL_DEAL,
-                    DB_ARGS(load->session->installation, load->session->first_name, load->run->staging_name,
-                            group * CLAMP(MOST_ROWS_IN_BATCH / group, 1, GROUPS_IN_BATCH)),
-                    error);
-    if (!dealt)
+    int64_t rows_in_group = json_int(load->collection->write_back.settings, "batch_rows");
+    int64_t groups_in_batch = CLAMP(MAX_ROWS_IN_BATCH / rows_in_group, 1, MAX_GROUPS_IN_BATCH);
+    int64_t rows_in_batch = rows_in_group * groups_in_batch;
+
+    const TargetSession *session = load->session;
+    json_auto_t *result =
+        db_get_json(load->db, SQL_ASSIGN_BATCHES,
+                    DB_ARGS(session->installation, session->first_name, load->run->staging_name, rows_in_batch), error);
+    if (!result)
         return NULL;
-    return prepare_result_from_json(dealt, error);
+    return prepare_result_from_json(result, error);
 }
 
-bool outbox_check_refusals(const TableLoad *load, const json_t *prepared, GError **error)
+/* Fails with ERROR_DATA if the run's refused entries, with the rows that were rejected before they could be entered,
+ * are more than `max_rejected` allows. */
+static bool check_refusals(const TableLoad *load, const Summary *summary, GError **error)
 {
-    json_auto_t *refused =
+    const TargetSession *session = load->session;
+    json_auto_t *refusals =
         db_get_json(load->db, SQL_DESCRIBE_REFUSALS,
-                    DB_ARGS(load->session->installation, load->session->first_name, load->run->staging_name), error);
-    int64_t allowed =
-        load_is_replay(load) ? INT64_MAX : collection_max_rejected(load->collection, json_int(prepared, "read"));
-    return refused &&
-           (!json_int(refused, "count") || json_int(refused, "count") + json_int(prepared, "rejected") <= allowed ||
-            fail(error, ERROR_DATA,
-                 "%s refused more rows than the %" G_GINT64_FORMAT " that max_rejected allows, as %s",
-                 load->collection->write_back.connection, allowed, json_text(refused, "first")));
+                    DB_ARGS(session->installation, session->first_name, load->run->staging_name), error);
+    if (!refusals)
+        return false;
+
+    /* A replay has no limit, since all of its rows are dead letters already. */
+    int64_t refused = json_int(refusals, "count");
+    if (refused == 0 || load_is_replay(load))
+        return true;
+
+    int64_t allowed = collection_max_rejected(load->collection, summary->read);
+    if (refused + summary->rejected <= allowed)
+        return true;
+
+    return fail(error, ERROR_DATA, "%s refused more rows than the %" G_GINT64_FORMAT " that max_rejected allows, as %s",
+                load->collection->write_back.connection, allowed, json_text(refusals, "first"));
 }
 
-TableCounts *outbox_close(const TableLoad *load, const json_t *prepared, GError **error)
+bool outbox_check_refusals(const TableLoad *load, const json_t *summary, GError **error)
 {
-    json_auto_t *tally = outbox_check_refusals(load, prepared, error)
-                             ? db_get_json(load->db, SQL_CLOSE,
-                                           DB_ARGS(load->session->installation, load->session->first_name,
-                                                   load->run->staging_name, load->label, load->run->id),
-                                           error)
-                             : NULL;
-    if (tally && (!json_text_is(prepared, "load", load->run->staging_name) || json_int(tally, "waiting")))
-        error_set(error, ERROR_TRANSIENT, "its outbox still has rows that were not sent");
-    if (!tally || *error)
+    g_autoptr(Summary) filled = summary_from_json(summary, error);
+    if (!filled)
+        return false;
+    return check_refusals(load, filled, error);
+}
+
+/* Makes the run's dead letters, detaches its entries from it, and fills in `*tally` with what they were. */
+static bool close_entries(const TableLoad *load, Tally *tally, GError **error)
+{
+    const TargetSession *session = load->session;
+    json_auto_t *result = db_get_json(
+        load->db, SQL_CLOSE,
+        DB_ARGS(session->installation, session->first_name, load->run->staging_name, load->label, load->run->id),
+        error);
+    if (!result)
+        return false;
+    return codec_read(&TALLY_CODEC, tally, result, error);
+}
+
+/* Returns new counts, from what became of the rows before they were entered and after. */
+static TableCounts *count_rows(const TableLoad *load, const Summary *filled, const Tally *tally)
+{
+    TableCounts *counts = table_counts_new();
+    counts->table = g_strdup(load->label);
+    counts->added = filled->added;
+    counts->written = tally->written;
+    counts->unchanged = filled->offered - tally->written - tally->rejected;
+    counts->skipped = filled->skipped;
+    counts->superseded = filled->superseded;
+    counts->rejected = filled->rejected + tally->rejected;
+    counts->deleted = tally->deleted;
+    return counts;
+}
+
+TableCounts *outbox_close(const TableLoad *load, const json_t *summary, GError **error)
+{
+    g_autoptr(Summary) filled = summary_from_json(summary, error);
+    if (!filled)
         return NULL;
-    if (json_int(tally, "unknown"))
+    if (!check_refusals(load, filled, error))
+        return NULL;
+
+    Tally tally = {0};
+    if (!close_entries(load, &tally, error))
+        return NULL;
+
+    /* The checkpoint must not move unless this run's rows were entered, and all have had their turn. */
+    bool is_filled_by_this_run = g_strcmp0(filled->staging_name, load->run->staging_name) == 0;
+    if (!is_filled_by_this_run || tally.waiting > 0) {
+        error_set(error, ERROR_TRANSIENT, "its outbox still has rows that were not sent");
+        return NULL;
+    }
+
+    if (tally.unknown > 0)
         json_array_append_new(load->session->notices,
                               json_sprintf("Rows whose fate is unknown: %" G_GINT64_FORMAT
                                            ". They are among the dead letters, and only a replay sends them again.",
-                                           json_int(tally, "unknown")));
-
-    TableCounts *counts = table_counts_new();
-    counts->table = g_strdup(load->label);
-    counts->added = json_int(prepared, "added");
-    counts->written = json_int(tally, "written");
-    counts->unchanged = json_int(prepared, "count") - counts->written - json_int(tally, "rejected");
-    counts->skipped = json_int(prepared, "skipped");
-    counts->superseded = json_int(prepared, "superseded");
-    counts->rejected = json_int(prepared, "rejected") + json_int(tally, "rejected");
-    counts->deleted = json_int(tally, "deleted");
-    return counts;
+                                           tally.unknown));
+    return count_rows(load, filled, &tally);
 }
