@@ -119,6 +119,13 @@ def test_a_transformer_that_misbehaves_never_passes_for_a_whole_one(job, script,
     assert message in job.fails(table="t", into={"transformer": job.site.install(f"#!/bin/sh\n{script}")})
 
 
+def test_a_transformer_that_gets_ahead_of_its_input_fails_whatever_the_count(job):
+    # The first 200 rows do not fit in a pipe, so the 201st line comes back before the last row has been sent.
+    job.source.run("CREATE TABLE t AS SELECT n AS id, repeat('x', 4000) AS pad FROM generate_series(1, 201) n")
+    twice = job.site.install("#!/bin/sh\nsed p")
+    assert "gave 201 lines for 200 rows" in job.fails(table="t", into={"transformer": twice})
+
+
 def test_a_transformer_keeps_digits_buffers_as_it_likes_and_sees_no_secret(job):
     job.source.run("CREATE TABLE t AS SELECT n AS id, n + 0.000000000000000000001 AS exact "
                    "FROM generate_series(1, 9000) n")

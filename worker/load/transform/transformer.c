@@ -148,6 +148,9 @@ static bool exchange_lines(TransformerRun *run, GError **error)
 /* Fails unless the program has given one line for each of the `row_count` rows. */
 static bool check_answer_count(const TransformerRun *run, int64_t row_count, GError **error)
 {
+    /* A program that got ahead of its inputs was stopped there, and its count may equal that of all rows by chance. */
+    if (run->answer_count > run->sent_count)
+        row_count = run->sent_count;
     if (run->answer_count == row_count)
         return true;
 
