@@ -165,6 +165,12 @@ def test_nothing_is_removed_unless_that_is_asked_for(job, receiver):
     assert job.counts() == {"read": 2, "unchanged": 2} and len(receiver.rows) == 3
 
 
+def test_a_read_of_no_records_passes_a_transform_that_has_tombstones(job):
+    job.api.serve([])
+    into = {**BY_ROW, "projection": {"id": "id"}, "deleted": {"gone": True}}
+    assert job.counts(source="api", key="id", target="api", staging="warehouse", into=into) == {}
+
+
 def test_a_key_of_another_type_or_other_fields_removes_nothing(job, receiver):
     job.sync(into={**BY_ROW, "missing": "delete"})
     job.source.run("ALTER TABLE t ALTER id TYPE text")

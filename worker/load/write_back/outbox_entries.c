@@ -60,7 +60,7 @@ static bool create_offers(const Rows *rows, const Policy *policy, const char *of
     g_autofree char *key = sql_join_template(rows->key, "s.{{name}}", ", ");
     g_autofree char *key_texts = dead_letters_key(rows);
     g_autofree char *origin = dead_letters_record(load);
-    const char *is_tombstone = tombstones_are_tagged(rows) ? "s." ROWS_TOMBSTONE : "false";
+    const char *is_tombstone = tombstone_condition(rows);
 
     /* Where the columns are not known, the relation may still show the records that were skipped. */
     const char *has_rows = sql_boolean(rows->count > 0);
