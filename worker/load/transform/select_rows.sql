@@ -1,5 +1,5 @@
 -- name: is_own_dead_letter
--- A replay stages the dead letters of all routes, each with its id as the row's number. This is true for the route's own.
+-- A replay stages the dead letters of all routes, each with its id as the row's number. True for this route's own.
 _tidemark_row IN (SELECT id FROM tidemark_load.dead_letter WHERE (installation, collection, target_table) = ({{owner}}))
 
 -- name: inner_row

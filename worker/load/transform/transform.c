@@ -90,8 +90,8 @@ static bool predict_source_columns(const TableLoad *load, KnownColumns *known, G
     return known->columns != NULL;
 }
 
-/* Changes `*known` from the columns that go into a stage to those that come out. Fails if its shape cannot be filled.
- */
+/* Changes `*known` from the columns that go into a stage to those that come out. Fails if they do not fill the
+ * stage's shape. */
 static bool predict_stage_columns(Db *db, const TransformStage *stage, KnownColumns *known, GError **error)
 {
     /* The types of a projection's columns follow from those of its input, so they are known only if those are. */

@@ -14,6 +14,6 @@ INSERT INTO {{copy}} ({{key}}, {{tag_names}}, _tidemark_reason)
 SELECT {{key_values}}, {{tags}}, {{reason}} FROM {{rows}} s
 
 -- name: require_value
--- Gives {{value}}, or raises {{reason}} if that is NULL. The empty string that is taken from the row keeps the call from
--- being a constant, which the planner might evaluate, and so raise, though no row needs it.
+-- Gives {{value}}, or raises {{reason}} if that is NULL. The empty string that is taken from the row keeps the call
+-- from being a constant, which the planner might evaluate, and so raise, though no row needs it.
 coalesce({{value}}, tidemark_load.refuse({{reason}} || left(_tidemark_row::text, 0))::{{type}})

@@ -31,4 +31,5 @@ SELECT json_build_object(
     'rows', coalesce(sum(of_table.rows) FILTER (WHERE is_equal), 0),
     'filter', $1 || ' IN (' || string_agg(part::text, ', ') FILTER (WHERE NOT is_equal) || ')')
 FROM (of_table FULL JOIN of_source USING (part)),
-     LATERAL (SELECT (of_table.rows, of_table.sum) IS NOT DISTINCT FROM (of_source.rows, of_source.sum)) judged (is_equal)
+     LATERAL (SELECT (of_table.rows, of_table.sum) IS NOT DISTINCT FROM (of_source.rows, of_source.sum))
+         judged (is_equal)

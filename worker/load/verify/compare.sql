@@ -1,6 +1,6 @@
--- {{rows}} is the source's rows, and {{table_rows}} is those of the table that are compared. {{same_key}} joins a row `t`
--- of the table with a row `s` of the source. {{key_texts}} is the key of a row `s` as a text array, so the table's rows
--- are called `s` too where their key is wanted.
+-- {{rows}} is the source's rows, and {{table_rows}} is those of the table that are compared. {{same_key}} joins a row
+-- `t` of the table with a row `s` of the source. {{key_texts}} is the key of a row `s` as a text array, so the table's
+-- rows are called `s` too where their key is wanted.
 
 -- name: forget_differences
 DELETE FROM tidemark_load.difference WHERE (installation, collection, target_table) = ({{owner}})

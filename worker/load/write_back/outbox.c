@@ -9,8 +9,7 @@
 /* A *group* is the rows of one request, as `batch_rows` sets it. A batch has as many whole groups as these allow. */
 enum { MAX_GROUPS_IN_BATCH = 200, MAX_ROWS_IN_BATCH = 20000 };
 
-/* What filling the outbox has found. It is stored in the receipt, for the later steps of the run and for the next run.
- */
+/* What filling the outbox has found. It is stored in the receipt, for the run's later steps and for the next run. */
 typedef struct {
     char *staging_name; /* of the run. The caller of outbox_fill() adds it */
     char *destination;  /* as WriteBack.destination */

@@ -34,7 +34,8 @@ DELETE FROM tidemark_load.outbox WHERE (installation, collection) = ({{collectio
 -- Deletes the dead letters of runs that have filled the outbox, but have never landed. Their rows are being read again.
 DELETE FROM tidemark_load.dead_letter
 WHERE (installation, collection) = ({{collection}})
-  AND run_id > coalesce((SELECT run_id FROM tidemark_load.receipt WHERE (installation, collection) = ({{collection}})), 0)
+  AND run_id > coalesce((SELECT run_id FROM tidemark_load.receipt
+                         WHERE (installation, collection) = ({{collection}})), 0)
 
 -- name: assign_batches
 -- Puts the entries that are to be sent into batches of at most $4, and returns {batches}, the numbers of those.
@@ -80,11 +81,13 @@ WITH unlanded AS (
     FROM tidemark_load.outbox
     WHERE (installation, collection) = ($1, $2) AND (load IS NOT NULL OR state = 'waiting')
 ), dead_letters AS (
-    INSERT INTO tidemark_load.dead_letter (installation, collection, target_table, run_id, record, reason, place, key, print)
+    INSERT INTO tidemark_load.dead_letter (
+        installation, collection, target_table, run_id, record, reason, place, key, print)
     SELECT $1, $2, $4, $5, letter->'record',
            CASE WHEN state = 'unknown' THEN 'its fate is unknown: it was sent, and no answer was heard' ELSE reason END,
            'idempotency key ' || token,
-           CASE WHEN jsonb_typeof(letter->'key') = 'array' THEN ARRAY(SELECT jsonb_array_elements_text(letter->'key')) END,
+           CASE WHEN jsonb_typeof(letter->'key') = 'array'
+                THEN ARRAY(SELECT jsonb_array_elements_text(letter->'key')) END,
            tidemark_load.print(letter->'record')
     FROM unlanded
     WHERE state IN ('refused', 'unknown')

@@ -109,8 +109,8 @@ static bool enter_removals(const Rows *rows, const char *offers, GError **error)
     return apply_check_shrinking(load, removed, left, error);
 }
 
-/* After a complete read, deals with the entries whose rows are not in the table `offers`, and so have left the source.
- */
+/* After a complete read, deals with the entries that are not in the table `offers`. Their rows have left the
+ * source. */
 static bool handle_absent_rows(const Rows *rows, const char *offers, GError **error)
 {
     const TableLoad *load = rows->load;

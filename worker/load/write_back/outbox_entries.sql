@@ -20,8 +20,8 @@ WITH as_json AS (
     USING (_tidemark_batch, _tidemark_row)
     OFFSET 0
 ), identified AS (
-    -- With no key, a row goes by its origin too, since two different ones may be sent alike. An origin that has given no
-    -- row has no record, and is left out here.
+    -- With no key, a row goes by its origin too, since two different ones may be sent alike. An origin that has given
+    -- no row has no record, and is left out here.
     SELECT *, sha256(coalesce(textsend(key_texts::text),
                               tidemark_load.print(origin) || tidemark_load.print(record::jsonb))) AS id
     FROM with_origins
@@ -109,7 +109,8 @@ WHERE state IS NOT NULL
 ORDER BY place
 ON CONFLICT (installation, collection, id, copy) DO UPDATE
 SET (print, token, state, load, is_read, record, letter, heard) = (
-        excluded.print, excluded.token, excluded.state, excluded.load, true, excluded.record, excluded.letter, excluded.heard),
+        excluded.print, excluded.token, excluded.state, excluded.load, true,
+        excluded.record, excluded.letter, excluded.heard),
     -- An entry that keeps its idempotency key keeps its batch and its place, so that its request is the same too.
     place = CASE WHEN o.token = excluded.token AND o.batch IS NOT NULL THEN o.place ELSE excluded.place END,
     batch = CASE WHEN o.token = excluded.token THEN o.batch END

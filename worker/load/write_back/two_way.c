@@ -183,8 +183,7 @@ char *two_way_describe_origin(const TableLoad *load, GError **error)
     if (!load->collection->two_way)
         return g_strdup("NULL::jsonb");
 
-    /* The images go by the partner's key. This collection's own key may differ, and serves only if there is no image.
-     */
+    /* The images go by the partner's key. This collection's own may differ, and serves only if there is no image. */
     g_autofree char *owner = two_way_find_owner(load);
     g_autofree char *sql = sql_template(SQL_LIST_IMAGE_KEY, "owner", owner);
     json_auto_t *image_key = db_get_json(load->db, sql, NULL, error);

@@ -28,7 +28,8 @@ FROM {{rows}} s
 WITH against_table AS (
     SELECT n.key, n.image, n.tid, missing.tid IS NOT NULL AS is_missing
     FROM {{new_images}} n
-    FULL JOIN (SELECT s.ctid AS tid FROM {{rows}} s WHERE NOT EXISTS (SELECT FROM {{table}} t WHERE {{same_key}})) missing
+    FULL JOIN (SELECT s.ctid AS tid FROM {{rows}} s
+               WHERE NOT EXISTS (SELECT FROM {{table}} t WHERE {{same_key}})) missing
     USING (tid)
     OFFSET 0
 ), removed AS (
