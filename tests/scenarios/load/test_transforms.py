@@ -110,13 +110,20 @@ def test_cycles_and_mismatches_are_refused_before_anything_is_stored(bare, shape
 @pytest.mark.parametrize("script, message", [
     ("read line; echo '{}'", "gave 1 lines for 4 rows"),
     ("sed 's/.*/oops/'", "each of which must be a line of JSON"),
-    ("sed 's/.*/[1]/'", "its line 1 is no object"),
+    ("sed 's/.*/[1]/'", "its line 1 is not an object"),
     ("cat; echo it broke >&2; exit 3", "exited with status 3. Its standard error ended: it broke"),
     ("yes null", "lines for 4 rows"),
 ])
 def test_a_transformer_that_misbehaves_never_passes_for_a_whole_one(job, script, message):
     job.source.run(PEOPLE)
     assert message in job.fails(table="t", into={"transformer": job.site.install(f"#!/bin/sh\n{script}")})
+
+
+def test_a_transformer_that_gets_ahead_of_its_input_fails_whatever_the_count(job):
+    # The first 200 rows do not fit in a pipe, so the 201st line comes back before the last row has been sent.
+    job.source.run("CREATE TABLE t AS SELECT n AS id, repeat('x', 4000) AS pad FROM generate_series(1, 201) n")
+    twice = job.site.install("#!/bin/sh\nsed p")
+    assert "gave 201 lines for 200 rows" in job.fails(table="t", into={"transformer": twice})
 
 
 def test_a_transformer_keeps_digits_buffers_as_it_likes_and_sees_no_secret(job):
