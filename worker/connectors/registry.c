@@ -14,33 +14,44 @@ static const Connector *const BUILT_IN[] = {
     &ODBC_CONNECTOR,     &KAFKA_CONNECTOR, &SINGER_CONNECTOR, &AIRBYTE_CONNECTOR,
 };
 
-static GPtrArray *registry(void)
+static GPtrArray *connectors; /* of Connector */
+static GPtrArray *specs;      /* the ConnectorSpec of each */
+
+static void add_connector(const Connector *connector)
 {
-    static GPtrArray *connectors;
-    if (!connectors) {
-        connectors = g_ptr_array_new();
-        for (size_t i = 0; i < G_N_ELEMENTS(BUILT_IN); i++)
-            g_ptr_array_add(connectors, (void *)BUILT_IN[i]);
-    }
-    return connectors;
+    g_ptr_array_add(connectors, (void *)connector);
+    g_ptr_array_add(specs, (void *)&connector->spec);
+}
+
+/* Makes the lists, with the built-in connectors, unless that has been done. */
+static void ensure_lists(void)
+{
+    if (connectors)
+        return;
+
+    connectors = g_ptr_array_new();
+    specs = g_ptr_array_new();
+    for (size_t i = 0; i < G_N_ELEMENTS(BUILT_IN); i++)
+        add_connector(BUILT_IN[i]);
 }
 
 const GPtrArray *connector_specs(void)
 {
-    return registry();
+    ensure_lists();
+    return specs;
 }
 
 const Connector *connector_find(const char *name)
 {
-    for (unsigned i = 0; i < registry()->len; i++) {
-        const Connector *connector = registry()->pdata[i];
+    ensure_lists();
+    list_each (const Connector, connector, connectors)
         if (g_strcmp0(connector->spec.name, name) == 0)
             return connector;
-    }
     return NULL;
 }
 
 void connector_register(const Connector *connector)
 {
-    g_ptr_array_add(registry(), (void *)connector);
+    ensure_lists();
+    add_connector(connector);
 }

@@ -7,11 +7,12 @@ typedef struct {
     bool is_stopped; /* the sink has all the rows that it wants */
 } Driver;
 
-static bool emit_row(Batch *batch, const Row *row, GError **error)
+/* Folds a row into the batch's accumulator, and gives it to the sink. */
+static bool pass_row(Batch *batch, const Row *row, GError **error)
 {
     Driver *driver = batch->runner;
     const ReadOps *hooks = driver->source->connector->read;
-    if (hooks->fold && !row->fault)
+    if (hooks->fold && row->operation != ROW_INVALID)
         hooks->fold(driver->source, batch->accumulator, row);
     driver->result->rows++;
 
@@ -21,6 +22,33 @@ static bool emit_row(Batch *batch, const Row *row, GError **error)
     /* The connector may put an error of its own in the place of this one, so the reason is noted here. */
     driver->is_stopped = error && error_is(*error, ERROR_STOPPED);
     return false;
+}
+
+/* Returns a JSON object's text with ROW_TOMBSTONE as its first field. */
+static GString *mark_as_tombstone(const char *object, size_t size)
+{
+    const char *end = object + size;
+    const char *members = (const char *)memchr(object, '{', size) + 1;
+    while (g_ascii_isspace(*members))
+        members++;
+
+    GString *marked = g_string_new("{\"" ROW_TOMBSTONE "\":true");
+    if (*members != '}')
+        g_string_append_c(marked, ',');
+    return g_string_append_len(marked, members, end - members);
+}
+
+/* Batch.emit. Staging and dead letters keep only a row's record, so a delete must show in the record itself. */
+static bool emit_row(Batch *batch, const Row *row, GError **error)
+{
+    if (row->operation != ROW_DELETE)
+        return pass_row(batch, row, error);
+
+    g_autoptr(GString) record = mark_as_tombstone(row->data, row->size);
+    Row tombstone = *row;
+    tombstone.data = record->str;
+    tombstone.size = record->len;
+    return pass_row(batch, &tombstone, error);
 }
 
 static bool emit_unread_row(UnreadRows *unread, const Row *row, GError **error)

@@ -13,6 +13,7 @@
 #include "worker/db/fence.h"
 #include "worker/interface/row.h"
 
+typedef struct Query Query; /* see worker/query/query.h */
 typedef struct Connector Connector;
 typedef struct ConnectorContext ConnectorContext;
 
@@ -29,7 +30,7 @@ struct ConnectorContext {
 
     const json_t *checkpoint; /* where this run starts; NULL for a complete read, or for a range */
     const RunRange *range;    /* in place of a checkpoint; or NULL */
-    const json_t *query;      /* of a live read, which may be narrowed by it; else NULL. See worker/query/query.h */
+    const Query *query; /* of a live read, which may be narrowed by it; else NULL */
     Names *pushed;            /* of a live read: add a phrase for each part of the query that the source is given */
     const char *state_key;    /* for source_seal() */
     Fence fence;              /* for tagging database sessions */
@@ -187,7 +188,7 @@ typedef struct {
 typedef struct {
     /* Changes the settings of a live read so that the source gives fewer of the rows that the query does not want. Adds
      * to `pushed` a phrase for each part of the query that the source is given. */
-    void (*narrow)(json_t *settings, const json_t *query, json_t *pushed);
+    void (*narrow)(json_t *settings, const Query *query, Names *pushed);
 
     /* Answers all of ConnectorContext.query, within the batch `spec` unless that is NULL. If it cannot, it leaves
      * `*is_answered` false, and the runner reads the rows and answers the query itself. */
@@ -226,7 +227,7 @@ struct Connector {
 Plan *source_new_plan(const ConnectorContext *source);
 
 /* Has the first stream's tombstones remove their keys, if the collection has a key. A tombstone is a row that has
- * `field` or, if that is NULL, ROW_TOMBSTONE. */
+ * `field` or, if that is NULL, a ROW_DELETE. */
 void plan_expect_tombstones(Plan *plan, const ConnectorContext *source, const char *field);
 
 /* The `fold` hook of a read by watermark. It keeps the highest value of each watermark field. */

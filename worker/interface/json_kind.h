@@ -1,5 +1,7 @@
-/* The kinds of value that a JSON field has held, as bits. A union of them does not depend on order,
- * so neither does the column type that publishing infers from it. */
+/* The values in a JSON row, and their kinds.
+ *
+ * A kind is a bit, so that all the kinds which a field has held can be united in one number. That number does not depend
+ * on the order of the rows, and so neither does the type that worker/format/inferred_type.h chooses from it. */
 #pragma once
 
 #include <stdbool.h>
@@ -14,8 +16,8 @@ typedef enum {
     KIND_NESTED = 1 << 4, /* an array or an object */
     KIND_DATE = 1 << 5,
     KIND_TIME = 1 << 6,    /* a date with a time of day */
-    KIND_INSTANT = 1 << 7, /* and with an offset */
-    KIND_SPELLED = 1 << 8, /* beside another: it came as text, so text can hold it without loss */
+    KIND_INSTANT = 1 << 7, /* a date with a time of day and an offset */
+    KIND_SPELLED = 1 << 8, /* goes with another bit: the value came as text, as a CSV cell does */
 } JsonKind;
 
 /* One field of a record. */

@@ -4,7 +4,7 @@
 #include "common/protocol/plan.h"
 #include "worker/interface/json_kind.h"
 
-/* The field that makes a JSON record a tombstone, in staging and in a dead letter. */
+/* The field that marks the record of a ROW_DELETE, in staging and in a dead letter. batch_read() adds it. */
 #define ROW_TOMBSTONE "@tombstone"
 
 /* The number of a row in a stream that `has_files`. Each file is an item of the accumulator, whose state has the file's
@@ -15,8 +15,18 @@
 /* In Row.misfits, a value that PostgreSQL cannot store as text is {MISFIT_BYTES: its bytes in hex}. */
 #define MISFIT_BYTES "bytes"
 
+/* What a row asks of its table. */
+typedef enum {
+    ROW_UPSERT,  /* to be stored, in place of any row with its key */
+    ROW_DELETE,  /* a JSON row with only the fields of a key, whose row is to go; see plan_expect_tombstones() */
+    ROW_INVALID, /* input that could not be parsed. Its `data` is the JSON array [parse error, text], and it has no cells */
+} RowOperation;
+
 /* All that it points to is borrowed, for the length of one call. */
 typedef struct {
+    RowOperation operation;
+    unsigned stream; /* its index in Plan.streams */
+
     /* The row in its stream's format. For a JSON row that has cells, `data` may be NULL. */
     const char *data;
     size_t size;
@@ -27,12 +37,10 @@ typedef struct {
     const GArray *cells;
     const GString *texts;
 
-    const char *fault; /* why it cannot be a row, or NULL. `data` is then [that, its text], and it has no cells */
+    const char *parse_error; /* for ROW_INVALID */
     int64_t number;    /* from ROW_NUMBER(), if its stream `has_files` or has a `place_format`; else 0 */
 
     /* {column: value} for the values that may not be of their column's type, and are NULL in `data`; or NULL. They are
      * judged at publishing, by the type that they are to have. A value is its text, or see MISFIT_BYTES. */
     const json_t *misfits;
-
-    unsigned stream; /* its index in Plan.streams */
 } Row;

@@ -1,186 +1,249 @@
 #include "worker/query/select.h"
 
-#include "common/base/error.h"
-#include "common/base/json.h"
+#include <string.h>
+
 #include "common/base/watermark.h"
 #include "common/db/sql.h"
 #include "worker/query/select.sql.h"
 
-#include <string.h>
+/* A column of the result. In SQL it is called c0, c1 and so on, since its name may be longer than PostgreSQL takes. */
+typedef struct {
+    const char *name;
+    char *sql;
+} Output;
 
-char *select_cast(const char *text, const char *type)
+static void free_output(void *data)
 {
-    g_autoptr(GRegex) modifier = g_regex_new("(^char(acter)?\\s*)?\\(.*\\)", G_REGEX_CASELESS, 0, NULL);
-    g_autofree char *base = g_regex_replace_literal(modifier, type, -1, 0, "", 0, NULL);
-    return sql_template(strcmp(base, type) != 0 ? SQL_CAST_EXACTLY : "{{text}}::{{type}}", "text", text, "type", type,
-                        "base", *base ? base : "bpchar");
+    Output *output = data;
+    g_free(output->sql);
+    g_free(output);
 }
 
-json_t *select_describe_typed(const json_t *query, const json_t *planned)
+/* Adds an Output to the list. Borrows `name`, and takes over `sql`. */
+static void add_output(GPtrArray *outputs, const char *name, char *sql)
 {
-    json_t *columns = json_object();
-    json_each (column, planned) {
-        const char *type = NULL, *declared = json_text(json_get(query, "types"), json_text(column, "name"));
-        json_each (candidate, json_get(column, "types"))
-            if (!type && strcspn(json_string_value(candidate), ".") >= strcspn(json_string_value(candidate), "("))
-                type = json_string_value(candidate);
-        g_autofree char *name = sql_quote_ident(json_text(column, "name"));
-        g_autofree char *own = g_strconcat(name, "::", declared ? "text" : type, NULL);
-        g_autofree char *cast = declared ? select_cast(own, declared) : NULL;
-        json_object_set_new(columns, json_text(column, "name"),
-                            json_pack("{ss ss ss}", "sql", cast ?: own, "type", declared ?: type, "stored", type));
-    }
-    return columns;
+    Output *output = g_new(Output, 1);
+    output->name = name;
+    output->sql = sql;
+    g_ptr_array_add(outputs, output);
+}
+
+static bool fail_for_unknown_field(const Selection *selection, const char *name, GError **error)
+{
+    json_auto_t *known = json_array();
+    list_each (const QueryField, field, selection->fields)
+        json_array_append_new(known, json_string(field->name));
+
+    g_autofree char *hint = settings_suggest(name, known);
+    return fail(error, ERROR_CONFIG, "there is no field \"%s\". %s", name, hint);
 }
 
 bool select_check(Db *db, const Selection *selection, GError **error)
 {
-    json_auto_t *known = json_array();
-    json_each_member (field, column, selection->columns)
-        json_array_append_new(known, json_string(field));
-    json_each (field, json_get(selection->query, "named")) {
-        g_autofree char *hint = json_get(selection->columns, json_string_value(field))
-                                    ? NULL
-                                    : settings_suggest(json_string_value(field), known);
-        if (hint)
-            return fail(error, ERROR_CONFIG, "there is no field \"%s\". %s", json_string_value(field), hint);
-    }
-    json_each_member (field, type, json_get(selection->query, "types"))
+    json_each (name, selection->query->named_fields)
+        if (!query_fields_find(selection->fields, json_string_value(name)))
+            return fail_for_unknown_field(selection, json_string_value(name), error);
+
+    /* A declared type goes into the statement as it is written, so it must be a type's name and nothing more. */
+    json_each_member (field, type, selection->query->declared_types)
         if (!db_exec(db, "SELECT $1::regtype", DB_ARGS(json_string_value(type)), error))
             return fail_while(error, "looking up the type of %s", field);
     return true;
 }
 
-static const json_t *column_of(const Selection *selection, const json_t *part)
+static bool type_matches(const QueryField *field, const char *pattern)
 {
-    return json_get(selection->columns, json_text(part, "field"));
+    return field->type && g_regex_match_simple(pattern, field->type, G_REGEX_CASELESS, 0);
 }
 
-static bool has_type(const json_t *column, const char *pattern)
+/* Returns SQL for a field's value in the form that is compared, in which text goes by its bytes. Newly allocated. */
+static char *write_comparable(const Selection *selection, const char *name)
 {
-    return g_regex_match_simple(pattern, json_text(column, "type") ?: "", G_REGEX_CASELESS, 0);
+    const QueryField *field = query_fields_find(selection->fields, name);
+    if (type_matches(field, "^(text|character|varchar|char|bpchar|name)\\b"))
+        return g_strdup_printf("(%s) COLLATE \"C\"", field->sql);
+    return g_strdup_printf("(%s)", field->sql);
 }
 
-/* A column's value, as it is to be compared. */
-static char *comparable(const json_t *column)
+/* Returns SQL for one condition, newly allocated. */
+static char *write_condition(const Selection *selection, const QueryCondition *condition)
 {
-    return g_strdup_printf("(%s)%s", json_text(column, "sql"),
-                           has_type(column, "^(text|character|varchar|char|bpchar|name)\\b") ? " COLLATE \"C\"" : "");
-}
+    const QueryField *field = query_fields_find(selection->fields, condition->field);
+    g_autofree char *literal = condition->value ? sql_quote_literal(condition->value) : g_strdup("");
 
-static char *write_condition(const json_t *column, const json_t *condition)
-{
-    const char *op = json_text(condition, "op"), *value = json_text(condition, "value"),
-               *sql = json_text(column, "sql");
-    g_autofree char *literal = value ? sql_quote_literal(value) : g_strdup("");
-    g_autofree char *own = comparable(column);
-    if (!json_get(column, "type"))
-        return sql_template(value && watermark_kind(value) == WATERMARK_NUMBER ? SQL_COMPARE_NUMBER : SQL_COMPARE_TEXT,
-                            "it", sql, "op", op, "literal", literal);
-    /* The first half can use an index. */
-    return strcmp(op, "=") == 0 ? g_strdup_printf("%s = %s AND %s = %s", sql, literal, own, literal)
-                                : g_strdup_printf("%s %s %s", own, op, literal);
+    if (!field->type) {
+        bool is_number = condition->value && watermark_kind(condition->value) == WATERMARK_NUMBER;
+        const char *pattern = is_number ? SQL_COMPARE_NUMBER : SQL_COMPARE_TEXT;
+        return sql_template(pattern, "value", field->sql, "comparison", condition->comparison, "literal", literal);
+    }
+
+    /* An equality is also tested in the column's own collation, because only that can use an index. */
+    g_autofree char *comparable = write_comparable(selection, condition->field);
+    if (strcmp(condition->comparison, "=") == 0)
+        return g_strdup_printf("%s = %s AND %s = %s", field->sql, literal, comparable, literal);
+    return g_strdup_printf("%s %s %s", comparable, condition->comparison, literal);
 }
 
 char *select_filter(const Selection *selection)
 {
     GString *filter = g_string_new("true");
-    json_each (condition, json_get(selection->query, "where")) {
-        g_autofree char *test = write_condition(column_of(selection, condition), condition);
-        g_string_append_printf(filter, " AND %s", test);
+    list_each (const QueryCondition, condition, selection->query->where) {
+        g_autofree char *sql = write_condition(selection, condition);
+        g_string_append_printf(filter, " AND %s", sql);
     }
     return g_string_free(filter, false);
 }
 
-/* Columns go by their places, since a name may be longer than PostgreSQL takes. */
-static void add_output(json_t *outputs, const char *name, char *sql)
+/* Returns SQL for one measure, newly allocated. */
+static char *write_measure(const Selection *selection, const QueryMeasure *measure)
 {
-    g_autofree char *owned = sql;
-    json_array_append_new(outputs, json_pack("{ss ss}", "name", name, "sql", owned));
+    if (!measure->field)
+        return g_strdup("count(*)");
+
+    /* A sum of floats would depend on the order of the rows. */
+    const QueryField *field = query_fields_find(selection->fields, measure->field);
+    g_autofree char *value = write_comparable(selection, measure->field);
+    if (strcmp(measure->function, "sum") == 0 && type_matches(field, "^(real|double|float)"))
+        return g_strdup_printf("sum(%s::text::numeric)", value);
+    return g_strdup_printf("%s(%s)", measure->function, value);
 }
 
-static json_t *list_outputs(const Selection *selection)
+/* Returns a new list with an Output for each column of the result. Those that are grouped by come first. */
+static GPtrArray *list_outputs(const Selection *selection)
 {
-    const json_t *query = selection->query;
-    json_t *outputs = json_array();
-    json_each_member (field, column, json_get(query, "fields") ? NULL : selection->columns)
-        add_output(outputs, field, g_strdup(json_text(column, "sql")));
-    json_each (part, json_get(query, "select") ?: json_get(query, "group"))
-        add_output(outputs, json_text(part, "name"), comparable(column_of(selection, part)));
-    json_each (measure, json_get(query, "measures")) {
-        const json_t *column = json_get(measure, "field") ? column_of(selection, measure) : NULL;
-        g_autofree char *value = column ? comparable(column) : g_strdup("*");
-        bool is_inexact = json_text_is(measure, "function", "sum") && has_type(column, "^(real|double|float)");
-        add_output(
-            outputs, json_text(measure, "name"),
-            g_strdup_printf("%s(%s%s)", json_text(measure, "function"), value, is_inexact ? "::text::numeric" : ""));
+    const Query *query = selection->query;
+    GPtrArray *outputs = g_ptr_array_new_with_free_func(free_output);
+    if (query->wants_all_fields) {
+        list_each (const QueryField, field, selection->fields)
+            add_output(outputs, field->name, g_strdup(field->sql));
+        return outputs;
     }
+
+    list_each (const QueryColumn, column, query->select)
+        add_output(outputs, column->name, write_comparable(selection, column->field));
+    list_each (const QueryColumn, column, query->group)
+        add_output(outputs, column->name, write_comparable(selection, column->field));
+    list_each (const QueryMeasure, measure, query->measures)
+        add_output(outputs, measure->name, write_measure(selection, measure));
     return outputs;
 }
 
-static void append_order(GString *sql, const Selection *selection, const json_t *outputs)
+/* Returns SQL for what one part of the order sorts by, newly allocated. */
+static char *write_sort_value(const Selection *selection, const QueryOrder *order, const GPtrArray *outputs)
 {
-    const json_t *query = selection->query;
-    g_autoptr(GString) order = g_string_new(NULL);
-    json_each (part, json_get(query, "order")) {
-        g_autofree char *value = json_get(query, "measures") ? NULL : comparable(column_of(selection, part));
-        json_each (output, outputs)
-            if (!value && json_equal(json_get(output, "name"), json_get(part, "name")))
-                value = g_strdup(json_text(output, "sql"));
-        sql_append(order, ", ", "%s%s NULLS LAST", value, json_flag(part, "descending") ? " DESC" : "");
-    }
-    for (size_t i = 1; i <= json_array_size(json_get(query, "group")); i++) {
-        g_string_append_printf(sql, "%s%zu", i > 1 ? ", " : " GROUP BY ", i);
-        sql_append(order, ", ", "%zu", i);
-    }
-    if (order->len)
-        g_string_append_printf(sql, " ORDER BY %s", order->str);
+    if (!selection->query->is_grouped)
+        return write_comparable(selection, order->field);
+
+    /* query_parse() has made sure that the result has this column. */
+    list_each (const Output, output, outputs)
+        if (strcmp(output->name, order->name) == 0)
+            return g_strdup(output->sql);
+    g_assert_not_reached();
 }
 
-static char *write_statement(const Selection *selection, const json_t *outputs, int64_t sent)
+/* Appends the clauses GROUP BY and ORDER BY, where the query needs them. */
+static void append_group_and_order(GString *sql, const Selection *selection, const GPtrArray *outputs)
 {
-    g_autoptr(GString) list = g_string_new(NULL);
-    json_each (output, outputs)
-        sql_append(list, ", ", "%s AS c%zu", json_text(output, "sql"), output_index);
-    g_autofree char *filter = selection->filters ? select_filter(selection) : g_strdup("true");
+    const Query *query = selection->query;
+    g_autoptr(GString) sort_keys = g_string_new(NULL);
+    list_each (const QueryOrder, order, query->order) {
+        g_autofree char *value = write_sort_value(selection, order, outputs);
+        sql_append(sort_keys, ", ", "%s%s NULLS LAST", value, order->is_descending ? " DESC" : "");
+    }
+
+    /* Groups that the client's order leaves tied are sorted by their own values, so the result is always the same. */
+    g_autoptr(GString) group_keys = g_string_new(NULL);
+    for (unsigned position = 1; position <= query->group->len; position++) {
+        sql_append(group_keys, ", ", "%u", position);
+        sql_append(sort_keys, ", ", "%u", position);
+    }
+
+    if (group_keys->len > 0)
+        g_string_append_printf(sql, " GROUP BY %s", group_keys->str);
+    if (sort_keys->len > 0)
+        g_string_append_printf(sql, " ORDER BY %s", sort_keys->str);
+}
+
+/* Returns the SELECT for `outputs`, newly allocated. Its limit is the query's, less `sent_count`. */
+static char *write_statement(const Selection *selection, const GPtrArray *outputs, int64_t sent_count)
+{
+    g_autoptr(GString) select_list = g_string_new(NULL);
+    list_each (const Output, output, outputs)
+        sql_append(select_list, ", ", "%s AS c%u", output->sql, output_index);
+
     GString *sql = g_string_new(NULL);
-    g_string_printf(sql, "SELECT %s FROM %s WHERE %s", list->str, selection->from, filter);
-    append_order(sql, selection, outputs);
-    if (json_get(selection->query, "limit"))
-        g_string_append_printf(sql, " LIMIT %" G_GINT64_FORMAT, json_int(selection->query, "limit") - sent);
+    g_string_printf(sql, "SELECT %s FROM %s", select_list->str, selection->from);
+    if (!selection->is_filtered) {
+        g_autofree char *filter = select_filter(selection);
+        g_string_append_printf(sql, " WHERE %s", filter);
+    }
+
+    append_group_and_order(sql, selection, outputs);
+    if (selection->query->has_limit)
+        g_string_append_printf(sql, " LIMIT %" G_GINT64_FORMAT, selection->query->limit - sent_count);
     return g_string_free(sql, false);
 }
 
 bool select_send_columns(Db *db, const Selection *selection, Reply *reply, GError **error)
 {
-    json_auto_t *outputs = list_outputs(selection);
+    g_autoptr(GPtrArray) outputs = list_outputs(selection);
     g_autofree char *sql = write_statement(selection, outputs, 0);
     g_autoptr(PGresult) described = db_describe(db, sql, error);
-    json_each (output, described ? outputs : NULL)
-        json_object_update_new(output, json_pack("{sI si}", "type", (json_int_t)PQftype(described, (int)output_index),
-                                                 "modifier", PQfmod(described, (int)output_index)));
-    json_auto_t *columns = described ? db_get_json(db, SQL_NAME_TYPES, DB_ARGS(outputs), error) : NULL;
-    return columns && reply_add_columns(reply, columns, error);
+    if (!described)
+        return false;
+
+    json_auto_t *numbered = json_array();
+    list_each (const Output, output, outputs) {
+        json_int_t type = PQftype(described, (int)output_index);
+        int modifier = PQfmod(described, (int)output_index);
+        json_array_append_new(numbered,
+                              json_pack("{ss sI si}", "name", output->name, "type", type, "modifier", modifier));
+    }
+
+    json_auto_t *columns = db_get_json(db, SQL_NAME_TYPES, DB_ARGS(numbered), error);
+    if (!columns)
+        return false;
+    reply_add_columns(reply, columns);
+    return true;
 }
 
-static bool pass_row(void *reply, const char *data, size_t size, GError **error)
+/* Returns a list of SQL texts that, when joined, spell a row of `outputs` as a JSON object. Newly allocated. */
+static char *write_json_pieces(const GPtrArray *outputs)
 {
-    return reply_add_row(reply, data, size - 1, error);
+    GString *pieces = g_string_new("'{'");
+    list_each (const Output, output, outputs) {
+        g_autofree char *quoted_name = json_quote(output->name);
+        g_autofree char *prefix = g_strdup_printf("%s%s:", output_index > 0 ? "," : "", quoted_name);
+        g_autofree char *literal = sql_quote_literal(prefix);
+        g_string_append_printf(pieces, ", %s || coalesce(to_json(c%u)::text, 'null')", literal, output_index);
+    }
+    g_string_append(pieces, ", '}'");
+    return g_string_free(pieces, false);
+}
+
+/* Adds a line of COPY's output to the Reply in `context`, without its newline. */
+static bool add_line_to_reply(void *context, const char *line, size_t size, GError **error)
+{
+    return reply_add_row(context, line, size - 1, error);
 }
 
 bool select_send_rows(Db *db, const Selection *selection, Reply *reply, GError **error)
 {
-    bool is_whole = selection->whole && !json_get(selection->query, "fields");
-    json_auto_t *outputs = is_whole ? json_pack("[{ss}]", "sql", selection->whole) : list_outputs(selection);
-    g_autoptr(GString) members = g_string_new(is_whole ? "c0" : "'{'");
-    json_each (output, is_whole ? NULL : outputs) {
-        g_autofree char *name = json_quote(json_text(output, "name"));
-        g_autofree char *head = g_strdup_printf("%s%s:", output_index ? "," : "", name);
-        g_autofree char *literal = sql_quote_literal(head);
-        g_string_append_printf(members, ", %s || coalesce(to_json(c%zu)::text, 'null')", literal, output_index);
+    if (!reply_is_wanted(reply))
+        return true;
+
+    g_autoptr(GPtrArray) outputs = NULL;
+    g_autofree char *pieces = NULL;
+    if (selection->whole_record && selection->query->wants_all_fields) {
+        outputs = g_ptr_array_new_with_free_func(free_output);
+        add_output(outputs, "record", g_strdup(selection->whole_record));
+        pieces = g_strdup("c0");
+    } else {
+        outputs = list_outputs(selection);
+        pieces = write_json_pieces(outputs);
     }
+
     g_autofree char *statement = write_statement(selection, outputs, reply_count(reply));
-    g_autofree char *sql = sql_template(SQL_COPY_ROWS, "members",
-                                        g_string_append(members, is_whole ? "" : ", '}'")->str, "statement", statement);
-    return !reply_is_wanted(reply) || db_copy_read(db, sql, pass_row, reply, error);
+    g_autofree char *sql = sql_template(SQL_COPY_ROWS, "pieces", pieces, "statement", statement);
+    return db_copy_read(db, sql, add_line_to_reply, reply, error);
 }

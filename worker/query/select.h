@@ -1,30 +1,32 @@
-/* A live query as SQL. One builder serves a PostgreSQL source and the local table of any other, so the two agree. */
+/* Runs a live query as one SELECT, and sends its result to a Reply.
+ *
+ * One builder serves a PostgreSQL source, and the temporary tables that hold the rows of any other source. That is why
+ * the two give the same answer. PostgreSQL itself spells each row as JSON, and it comes back by COPY. */
 #pragma once
 
 #include "common/db/db.h"
+#include "worker/query/query_fields.h"
 #include "worker/query/reply.h"
 
+/* A query, and the rows that it is applied to. Everything is borrowed. */
 typedef struct {
-    const json_t *query;
-    const json_t *columns; /* {field: {sql, type}}. One with no type is jsonb, and each value is judged as what it is */
-    const char *from;
-    bool filters;      /* the rows of `from` have not been through `where` */
-    const char *whole; /* SQL for a row's own text, to give where all its fields are wanted; or NULL */
+    const Query *query;
+    const GPtrArray *fields; /* of QueryField */
+    const char *from;        /* SQL for the rows */
+    bool is_filtered;        /* they all meet the query's conditions already */
+
+    /* SQL for a row's own JSON text, which is given as it is if all fields are wanted; or NULL. */
+    const char *whole_record;
 } Selection;
 
-/* SQL for `text` as `type`, which fails where that would round or cut it. Newly allocated. */
-char *select_cast(const char *text, const char *type);
-
-/* Those columns, from a plan's. A type that only the source knows is text. */
-json_t *select_describe_typed(const json_t *query, const json_t *planned);
-
-/* Fails for a field that is not among them, or a declared type that is none. */
+/* Fails if the query names a field that the rows lack, or if a declared type does not exist. */
 bool select_check(Db *db, const Selection *selection, GError **error);
 
-/* SQL that is true for the rows that are wanted. Newly allocated. */
+/* Returns SQL that is true for the rows that meet the query's conditions. Newly allocated. */
 char *select_filter(const Selection *selection);
 
+/* Adds the names and the types of the result's columns to the reply. Reads no rows. */
 bool select_send_columns(Db *db, const Selection *selection, Reply *reply, GError **error);
 
-/* Within the limit, less the rows that the reply has had. */
+/* Adds the result's rows to the reply. The rows that the reply has had already count toward the query's limit. */
 bool select_send_rows(Db *db, const Selection *selection, Reply *reply, GError **error);

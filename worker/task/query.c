@@ -53,7 +53,7 @@ static json_t *list_batches(ConnectorContext *source, GError **error)
     g_autoptr(Plan) plan = make_plan(source, error);
     if (!plan)
         return NULL;
-    if (!local_check_whole(plan->accumulator, error))
+    if (!query_local_check_whole(plan->accumulator, error))
         return NULL;
 
     /* Batches that overlap are one part, since only one reader can tell their copies of a row. */
@@ -104,7 +104,7 @@ static bool offer_to_source(ConnectorContext *source, const Plan *part, Reply *r
 {
     const QueryOps *hooks = source->connector->query;
     *is_answered = false;
-    if (!hooks || !hooks->answer || !json_flag(source->query, "pushdown"))
+    if (!hooks || !hooks->answer || !source->query->allows_pushdown)
         return true;
 
     const json_t *spec = part ? json_array_get(part->batches, 0) : NULL;
@@ -124,8 +124,8 @@ static bool answer_here(Task *task, const Plan *part, Reply *reply, GError **err
     if (!reply_is_wanted(reply))
         return true;
 
-    bool is_typed = json_flag(task->request->live.params, "typed");
-    return local_answer(&task->source, part ?: whole, task_target_url(task), is_typed, reply, error);
+    bool wants_types = json_flag(task->request->live.params, "typed");
+    return query_local_answer(&task->source, part ?: whole, task_target_url(task), wants_types, reply, error);
 }
 
 static json_t *answer(Task *task, GError **error)
@@ -157,14 +157,14 @@ static json_t *answer(Task *task, GError **error)
     return describe_reply(params, reply);
 }
 
-static bool check_can_query(const Task *task, const json_t *query, GError **error)
+static bool check_can_query(const Task *task, const Query *query, GError **error)
 {
     if (task->source.collection->table_globs)
         return fail_setting(error, "tables", "stands for several collections. Query one that has a table");
 
-    const char *hook = query_find_hook(query);
-    if (hook && json_flag(query, "pushdown"))
-        return connector_require_capability(&task->connector->spec, capability_from_name(hook), NULL, error);
+    Capability needed = query_needed_capability(query);
+    if (needed && query->allows_pushdown)
+        return connector_require_capability(&task->connector->spec, needed, NULL, error);
     return true;
 }
 
@@ -183,7 +183,7 @@ json_t *task_query(Task *task, GError **error)
     source->settings = settings;
     source->collection = collection;
 
-    json_auto_t *query = query_parse(params, settings, json_get(live, "fields"), error);
+    g_autoptr(Query) query = query_parse(params, settings, json_get(live, "fields"), error);
     if (!query)
         return NULL;
     if (!check_can_query(task, query, error))
@@ -194,7 +194,7 @@ json_t *task_query(Task *task, GError **error)
     source->pushed = pushed;
     source->must_be_whole = true;
     const QueryOps *hooks = task->connector->query;
-    if (hooks && hooks->narrow && json_flag(query, "pushdown"))
+    if (hooks && hooks->narrow && query->allows_pushdown)
         hooks->narrow(settings, query, pushed);
 
     if (json_flag(params, "plans"))

@@ -59,7 +59,7 @@ static bool take_row(void *context, const Row *row, GError **error)
             return false;
     }
 
-    if (row->fault && !admit_invalid_row(attempt, row->fault, error))
+    if (row->operation == ROW_INVALID && !admit_invalid_row(attempt, row->parse_error, error))
         return false;
     if (!writer_add(attempt->writer, row, error))
         return false;

@@ -244,18 +244,21 @@ static char *format_tombstone_field(const KafkaMessageReader *reader, const char
 /* Emits a row that removes the row which the reader's message, a tombstone, names by its key. */
 static bool emit_tombstone(const KafkaMessageReader *reader, GError **error)
 {
-    g_autoptr(GString) record = g_string_new("{\"" ROW_TOMBSTONE "\":true");
+    g_autoptr(GString) record = g_string_new("{");
     json_each (field, reader->key) {
         const char *name = json_string_value(field);
         g_autofree char *quoted_name = json_quote(name);
         g_autofree char *value = format_tombstone_field(reader, name);
-        g_string_append_printf(record, ",%s:%s", quoted_name, value);
+        if (field_index > 0)
+            g_string_append_c(record, ',');
+        g_string_append_printf(record, "%s:%s", quoted_name, value);
     }
     g_string_append_c(record, '}');
 
     /* The row has no cells, so it takes no part in inferring types. A key is text even where its column is a number. */
     g_autoptr(GArray) no_cells = g_array_new(false, false, sizeof(Cell));
     Row row = {
+        .operation = ROW_DELETE,
         .data = record->str,
         .size = record->len,
         .cells = no_cells,

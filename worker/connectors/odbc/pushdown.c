@@ -1,43 +1,28 @@
 #include "worker/connectors/odbc/pushdown.h"
 
-/* One condition of a live query. The pointers are borrowed from the query. */
-typedef struct {
-    const char *field;
-    const char *comparison; /* as in SQL, such as "=" or "<>" */
-    const char *value;
-    json_t *phrase; /* a string that describes it to the user */
-} LiveCondition;
+#include "worker/query/query.h"
 
-static LiveCondition decode_condition(const json_t *json)
+static bool allows_pushdown(const ConnectorContext *source)
 {
-    LiveCondition condition = {
-        .field = json_text(json, "field"),
-        .comparison = json_text(json, "op"),
-        .value = json_text(json, "value") ?: "",
-        .phrase = json_get(json, "phrase"),
-    };
-    if (g_strcmp0(condition.comparison, "!=") == 0)
-        condition.comparison = "<>";
-    return condition;
+    return source->query && source->query->allows_pushdown;
 }
 
 bool odbc_pushdown_needs_column(const ConnectorContext *source, const char *name)
 {
-    if (!json_flag(source->query, "pushdown"))
+    if (!allows_pushdown(source))
         return true;
-
-    /* A query that wants every field lists none. */
-    const json_t *used_fields = json_get(source->query, "fields");
-    return !used_fields || json_has_text(used_fields, name);
+    return source->query->wants_all_fields || json_has_text(source->query->named_fields, name);
 }
 
 /* Whether the database will let through every row that meets `condition`, which is about `column`. */
-static bool can_push(const OdbcPlanner *planner, const OdbcColumn *column, const LiveCondition *condition)
+static bool can_push(const OdbcPlanner *planner, const OdbcColumn *column, const QueryCondition *condition)
 {
+    if (!condition->value)
+        return false;
+
     /* A field for which the settings declare a type is compared as that type, of which the database knows nothing. */
     const ConnectorContext *source = planner->source;
-    const json_t *declared_types = json_get(source->query, "types");
-    if (json_get(declared_types, column->name))
+    if (json_get(source->query->declared_types, column->name))
         return false;
 
     /* Every database compares integers alike. */
@@ -53,22 +38,22 @@ static bool can_push(const OdbcPlanner *planner, const OdbcColumn *column, const
 void odbc_pushdown_add_conditions(const OdbcPlanner *planner, Clause *wanted)
 {
     const ConnectorContext *source = planner->source;
-    if (!json_flag(source->query, "pushdown"))
+    if (!allows_pushdown(source))
         return;
 
     /* The columns that the query does not use have been left out by way of odbc_pushdown_needs_column(). */
-    if (json_get(source->query, "fields"))
+    if (!source->query->wants_all_fields)
         json_array_append_new(source->pushed, json_string("select"));
 
-    json_each (json, json_get(source->query, "where")) {
-        LiveCondition condition = decode_condition(json);
-        const OdbcColumn *column = odbc_column_find(planner->columns, condition.field);
-        if (!column || !can_push(planner, column, &condition))
+    list_each (const QueryCondition, condition, source->query->where) {
+        const OdbcColumn *column = odbc_column_find(planner->columns, condition->field);
+        if (!column || !can_push(planner, column, condition))
             continue;
 
         g_autofree char *quoted_name = odbc_quote_name(planner->odbc, column->name);
-        clause_add_sql(wanted, " AND %s %s ", quoted_name, condition.comparison);
-        clause_add_value(wanted, odbc_dialect(planner->odbc), column, condition.value);
-        json_array_append(source->pushed, condition.phrase);
+        const char *comparison = strcmp(condition->comparison, "!=") == 0 ? "<>" : condition->comparison;
+        clause_add_sql(wanted, " AND %s %s ", quoted_name, comparison);
+        clause_add_value(wanted, odbc_dialect(planner->odbc), column, condition->value);
+        json_array_append_new(source->pushed, json_string(condition->phrase));
     }
 }

@@ -70,10 +70,9 @@ static bool run_live_query(const ConnectorContext *source, Plan *plan, const cha
     if (!relation)
         return fail_with_standby_advice(error);
 
-    json_auto_t *planned = stream_encode_columns(plan_stream(plan));
-    json_auto_t *columns = select_describe_typed(source->query, planned);
+    g_autoptr(GPtrArray) fields = query_fields_of_columns(source->query, plan_stream(plan));
     g_autofree char *from = g_strdup_printf("(SELECT * FROM %s WHERE %s) live", relation->from, where);
-    Selection selection = {.query = source->query, .columns = columns, .from = from, .filters = true};
+    Selection selection = {.query = source->query, .fields = fields, .from = from};
 
     if (!select_check(relation->db, &selection, error))
         return false;

@@ -13,6 +13,7 @@
 #include "worker/connectors/rest/target_settings.h"
 #include "worker/connectors/rest/window.h"
 #include "worker/connectors/rest/write.h"
+#include "worker/query/query.h"
 
 static const Setting REST_CONNECTION_SETTINGS[] = {
     API_SETTINGS("5m"),
@@ -88,18 +89,18 @@ static bool read_batch(ConnectorContext *source, Batch *batch, GError **error)
 
 /* Lets the API do some of a live query's filtering. For each condition of the form field = value whose field is in
  * `filters`, adds a parameter to `request.query` in `settings`, and the condition's phrase to the array `pushed`. */
-static void narrow(json_t *settings, const json_t *query, json_t *pushed)
+static void narrow(json_t *settings, const Query *query, Names *pushed)
 {
     const json_t *filters = json_get(settings, "filters");
     json_t *request = json_get(settings, "request");
 
-    json_each (condition, json_get(query, "where")) {
-        const char *parameter = json_text(filters, json_text(condition, "field"));
-        if (!parameter || !json_text_is(condition, "op", "="))
+    list_each (const QueryCondition, condition, query->where) {
+        const char *parameter = json_text(filters, condition->field);
+        if (!parameter || strcmp(condition->comparison, "=") != 0)
             continue;
 
         /* Parameters are templates, so a value with "${" in it would be taken for a variable. */
-        const char *value = json_text(condition, "value");
+        const char *value = condition->value;
         if (strstr(value, "${"))
             continue;
 
@@ -110,7 +111,7 @@ static void narrow(json_t *settings, const json_t *query, json_t *pushed)
         if (!json_object_get(request, "query"))
             json_object_set_new(request, "query", json_object());
         json_object_set_new(json_get(request, "query"), parameter, json_string(value));
-        json_array_append(pushed, json_get(condition, "phrase"));
+        json_array_append_new(pushed, json_string(condition->phrase));
     }
 }
 

@@ -31,6 +31,7 @@ struct JsonRecords {
     /* The open record. Its buffers are reused for the next. */
     const char *label; /* see json_records_place() */
     int64_t row_number;
+    RowOperation operation;
     JsonField *current_field;
     GArray *cells;
     GString *texts;         /* of the cells, each followed by a NUL */
@@ -117,6 +118,11 @@ void json_records_place(JsonRecords *records, const char *label, int64_t number)
 {
     records->label = label;
     records->row_number = number;
+}
+
+void json_records_mark_delete(JsonRecords *records)
+{
+    records->operation = ROW_DELETE;
 }
 
 void json_records_fault(JsonRecords *records, const char *format, ...)
@@ -277,11 +283,12 @@ static bool emit_parse_error(JsonRecords *records, const char *text, size_t size
 
     g_array_set_size(records->cells, 0);
     Row row = {
+        .operation = ROW_INVALID,
         .data = data,
         .size = strlen(data),
         .cells = records->cells,
         .texts = records->texts,
-        .fault = records->parse_error,
+        .parse_error = records->parse_error,
         .number = records->row_number,
     };
 
@@ -333,6 +340,7 @@ static bool emit_row(JsonRecords *records, const char *text, size_t size, bool h
     }
 
     Row row = {
+        .operation = records->operation,
         .data = text,
         .size = size,
         .watermarks = records->watermark.values,
@@ -369,6 +377,7 @@ static void open_next_record(JsonRecords *records)
     if (records->row_number != 0)
         records->row_number++;
 
+    records->operation = ROW_UPSERT;
     records->current_field = NULL;
     g_array_set_size(records->cells, 0);
     g_string_truncate(records->texts, 0);

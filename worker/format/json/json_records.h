@@ -54,6 +54,9 @@ void json_records_set_value(JsonRecords *records, JsonKind kind, const char *tex
 /* The name of the field that was begun last, for messages, or NULL at the start of a record. */
 const char *json_records_field_name(const JsonRecords *records);
 
+/* Has the open record emitted as a ROW_DELETE. */
+void json_records_mark_delete(JsonRecords *records);
+
 /* Gives the open record a parse error, unless it has one. The message follows the record's place, so it begins with a
  * verb, as in "has 3 fields". */
 void json_records_fault(JsonRecords *records, const char *format, ...) G_GNUC_PRINTF(2, 3);

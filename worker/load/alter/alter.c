@@ -3,23 +3,23 @@
 #include "common/db/sql.h"
 #include "worker/load/alter/alter.sql.h"
 
-static bool is_frozen(const Table *target)
+static bool is_frozen(const Table *table)
 {
-    return target->load->collection->freezes_schema;
+    return table->load->collection->freezes_schema;
 }
 
 /* Returns {old name: new name} of the table's columns that the source has renamed. */
-static json_t *list_renames(const Table *target, const GPtrArray *incoming)
+static json_t *list_renames(const Table *table, const GPtrArray *incoming)
 {
-    const TableLoad *load = target->load;
+    const TableLoad *load = table->load;
     json_t *renames = json_object();
-    if (route_changes_columns(load->route) || target->is_shared || is_frozen(target))
+    if (route_changes_columns(load->route) || table->is_shared || is_frozen(table))
         return renames;
 
     json_each_member (field, id, load->stream->column_ids) {
-        const char *old = json_text(target->record.column_ids, json_string_value(id));
+        const char *old = json_text(table->record.column_ids, json_string_value(id));
         const Column *column = columns_find_field(incoming, field);
-        if (old && column && strcmp(old, column->name) != 0 && columns_find(target->columns, old))
+        if (old && column && strcmp(old, column->name) != 0 && columns_find(table->columns, old))
             json_object_set_new(renames, old, json_string(column->name));
     }
 
@@ -28,7 +28,7 @@ static json_t *list_renames(const Table *target, const GPtrArray *incoming)
         size = json_object_size(renames);
         json_auto_t *candidates = json_copy(renames);
         json_each_member (old, new, candidates)
-            if (columns_find(target->columns, json_string_value(new)) && !json_get(renames, json_string_value(new)))
+            if (columns_find(table->columns, json_string_value(new)) && !json_get(renames, json_string_value(new)))
                 json_object_del(renames, old);
     }
     return renames;
@@ -41,15 +41,16 @@ static void rename_in_list(json_t *names, const char *old, const char *new)
             json_array_set_new(names, name_index, json_string(new));
 }
 
-static bool rename_column(Table *target, const char *old, const char *new, GError **error)
+/* Renames a column in the table, and in the table's record. */
+static bool rename_column(Table *table, const char *old, const char *new, GError **error)
 {
     g_autofree char *quoted_old = sql_quote_ident(old);
     g_autofree char *quoted_new = sql_quote_ident(new);
-    if (!table_exec(target->load, NULL, error, "ALTER TABLE {{table}} RENAME {{old}} TO {{new}}", "old", quoted_old,
+    if (!table_exec(table->load, NULL, error, "ALTER TABLE {{table}} RENAME {{old}} TO {{new}}", "old", quoted_old,
                     "new", quoted_new))
         return fail_while(error, "renaming a column");
 
-    TableRecord *record = &target->record;
+    TableRecord *record = &table->record;
     rename_in_list(record->loaded, old, new);
     rename_in_list(record->ever_loaded, old, new);
     rename_in_list(record->key, old, new);
@@ -62,65 +63,65 @@ static bool rename_column(Table *target, const char *old, const char *new, GErro
 }
 
 /* Each column goes by way of a name that no other has, because two may have swapped theirs. */
-static bool rename_columns(Table *target, const json_t *renames, GError **error)
+static bool rename_columns(Table *table, const json_t *renames, GError **error)
 {
     json_auto_t *second_steps = json_object();
     json_each_member (old, new, renames) {
         g_autofree char *interim = g_strdup_printf(SQL_OWN_PREFIX "renaming_%zu", json_object_size(second_steps));
-        if (!rename_column(target, old, interim, error))
+        if (!rename_column(table, old, interim, error))
             return false;
         json_object_set(second_steps, interim, new);
-        json_array_append_new(target->load->session->notices,
+        json_array_append_new(table->load->session->notices,
                               json_sprintf("Column \"%s\" was renamed to \"%s\".", old, json_string_value(new)));
     }
 
     json_each_member (interim, new, second_steps)
-        if (!rename_column(target, interim, json_string_value(new), error))
+        if (!rename_column(table, interim, json_string_value(new), error))
             return false;
-    return table_read_columns(target, error);
+    return table_read_columns(table, error);
 }
 
-static bool add_column(Table *target, const Column *incoming, GError **error)
+static bool add_column(Table *table, const Column *incoming, GError **error)
 {
     g_autofree char *name = sql_quote_ident(incoming->name);
-    if (!table_exec(target->load, NULL, error, "ALTER TABLE {{table}} ADD {{name}} {{type}}", "name", name, "type",
+    if (!table_exec(table->load, NULL, error, "ALTER TABLE {{table}} ADD {{name}} {{type}}", "name", name, "type",
                     incoming->type))
         return fail_while(error, "adding column \"%s\"", incoming->name);
 
-    json_object_set_new(target->record.made, incoming->name, json_string(incoming->type));
+    json_object_set_new(table->record.made, incoming->name, json_string(incoming->type));
     return true;
 }
 
-static bool lacks_mark(const Table *target)
+static bool lacks_mark(const Table *table)
 {
-    return target->load->route->missing == MISSING_MARK && !target->has_mark;
+    return table->load->route->missing == MISSING_MARK && !table->has_mark;
 }
 
-bool alter_ensure_deleted_at(Table *target, GError **error)
+bool alter_ensure_deleted_at(Table *table, GError **error)
 {
-    if (!lacks_mark(target))
+    if (!lacks_mark(table))
         return true;
-    if (!table_lock_out_readers(target, error))
+    if (!table_lock_out_readers(table, error))
         return false;
-    target->has_mark =
-        table_exec(target->load, NULL, error, "ALTER TABLE {{table}} ADD " TABLE_DELETED_AT " timestamptz");
-    return target->has_mark;
+    table->has_mark =
+        table_exec(table->load, NULL, error, "ALTER TABLE {{table}} ADD " TABLE_DELETED_AT " timestamptz");
+    return table->has_mark;
 }
 
 /* A column is the user's own if it has values that no collection put there. The first run into a user's table loads
  * every column that has a field's name, and so does a projection or an entry of `columns`, which name theirs. */
-static bool check_not_users_own(const Table *target, const Column *incoming, GError **error)
+static bool check_not_users_own(const Table *table, const Column *incoming, GError **error)
 {
-    const TableLoad *load = target->load;
+    const TableLoad *load = table->load;
     bool is_named = route_changes_columns(load->route) || !incoming->field ||
                     json_get(load->collection->declared_columns, incoming->field);
-    bool was_loaded = json_has_text(target->record.ever_loaded, incoming->name) ||
-                      json_has_text(target->others_columns, incoming->name);
-    if (!target->record.exists || is_named || was_loaded)
+    bool was_loaded = json_has_text(table->record.ever_loaded, incoming->name) ||
+                      json_has_text(table->others_columns, incoming->name);
+    if (!table->record.exists || is_named || was_loaded)
         return true;
 
     g_autofree char *name = sql_quote_ident(incoming->name);
-    if (columns_find(target->columns, incoming->name)->is_generated)
+    if (columns_find(table->columns, incoming->name)->is_generated)
         return fail(error, ERROR_PERMANENT,
                     "the source has the new field \"%s\", but your column %s is generated. Rename your column, or give "
                     "the field another name in columns. To keep the generated values, list the field there as it is",
@@ -138,19 +139,20 @@ static bool check_not_users_own(const Table *target, const Column *incoming, GEr
     return true;
 }
 
-static bool change_columns(Table *target, const GPtrArray *incoming, const json_t *renames, GError **error)
+/* Locks the table, makes the `renames`, and adds each incoming column that it then lacks. */
+static bool change_columns(Table *table, const GPtrArray *incoming, const json_t *renames, GError **error)
 {
-    if (!table_lock_out_readers(target, error))
+    if (!table_lock_out_readers(table, error))
         return false;
-    if (!rename_columns(target, renames, error))
+    if (!rename_columns(table, renames, error))
         return false;
 
     columns_each (column, incoming)
-        if (!columns_find(target->columns, column->name) && !add_column(target, column, error))
+        if (!columns_find(table->columns, column->name) && !add_column(table, column, error))
             return false;
-    if (!alter_ensure_deleted_at(target, error))
+    if (!alter_ensure_deleted_at(table, error))
         return false;
-    return table_read_columns(target, error);
+    return table_read_columns(table, error);
 }
 
 static bool is_renamed_to(const json_t *renames, const char *name)
@@ -162,28 +164,28 @@ static bool is_renamed_to(const json_t *renames, const char *name)
 }
 
 /* A first run into the user's table takes the columns that are already there as loaded. */
-static void take_over_columns(Table *target, const GPtrArray *incoming)
+static void take_over_columns(Table *table, const GPtrArray *incoming)
 {
-    target->record.loaded = json_array();
+    table->record.loaded = json_array();
     columns_each (column, incoming) {
-        if (columns_find(target->columns, column->name)) {
-            json_add_text(target->record.loaded, column->name);
-            json_add_text(target->record.ever_loaded, column->name);
+        if (columns_find(table->columns, column->name)) {
+            json_add_text(table->record.loaded, column->name);
+            json_add_text(table->record.ever_loaded, column->name);
         }
     }
 }
 
-bool alter_fit_columns(Table *target, GPtrArray *incoming, GError **error)
+bool alter_fit_columns(Table *table, GPtrArray *incoming, GError **error)
 {
-    json_auto_t *renames = list_renames(target, incoming);
-    bool needs_change = json_object_size(renames) > 0 || lacks_mark(target);
+    json_auto_t *renames = list_renames(table, incoming);
+    bool needs_change = json_object_size(renames) > 0 || lacks_mark(table);
     columns_each (column, incoming) {
         if (is_renamed_to(renames, column->name))
             continue;
-        bool exists = columns_find(target->columns, column->name) && !json_get(renames, column->name);
-        if (exists && !check_not_users_own(target, column, error))
+        bool exists = columns_find(table->columns, column->name) && !json_get(renames, column->name);
+        if (exists && !check_not_users_own(table, column, error))
             return false;
-        if (!exists && is_frozen(target))
+        if (!exists && is_frozen(table))
             return fail(error, ERROR_PERMANENT,
                         "the rows have the new column \"%s\", and freeze_schema is set. Add it to "
                         "the table, or leave it out",
@@ -191,28 +193,29 @@ bool alter_fit_columns(Table *target, GPtrArray *incoming, GError **error)
         needs_change |= !exists;
     }
 
-    if (needs_change && target->may_alter_apart)
-        return table_take_detour(target, (Detour){DETOUR_ALTER, .columns = g_ptr_array_ref(incoming)}, error);
+    if (needs_change && table->may_alter_apart)
+        return table_take_detour(table, (Detour){DETOUR_ALTER, .columns = g_ptr_array_ref(incoming)}, error);
 
-    if (!target->record.loaded)
-        take_over_columns(target, incoming);
-    if (needs_change && !change_columns(target, incoming, renames, error))
+    if (!table->record.loaded)
+        take_over_columns(table, incoming);
+    if (needs_change && !change_columns(table, incoming, renames, error))
         return false;
 
     columns_each (column, incoming)
-        if (!json_has_text(target->record.loaded, column->name))
-            json_array_append_new(target->added, json_string(column->name));
+        if (!json_has_text(table->record.loaded, column->name))
+            json_array_append_new(table->added, json_string(column->name));
     return true;
 }
 
-static bool clear_column(Table *target, const char *name, GError **error)
+/* Sets a column to NULL in the route's rows, unless another collection loads it too. Tells the user either way. */
+static bool clear_column(Table *table, const char *name, GError **error)
 {
-    const TableLoad *load = target->load;
-    if (target->other_writer && json_has_text(target->others_columns, name)) {
+    const TableLoad *load = table->load;
+    if (table->other_writer && json_has_text(table->others_columns, name)) {
         json_array_append_new(load->session->notices,
                               json_sprintf("Column \"%s\" is now left out, but keeps its values, "
                                            "because the collection %s also loads it.",
-                                           name, target->other_writer));
+                                           name, table->other_writer));
         return true;
     }
 
@@ -224,7 +227,7 @@ static bool clear_column(Table *target, const char *name, GError **error)
     if (!cleared)
         return true;
 
-    target->is_altered = true;
+    table->is_altered = true;
     json_array_append_new(load->session->notices,
                           json_sprintf("Column %s was emptied, because the settings now leave it out.", quoted));
     return true;
@@ -240,6 +243,7 @@ static bool is_excluded(const TableLoad *load, const char *name)
     return false;
 }
 
+/* Takes the excluded fields out of the collection's dead letters. */
 static bool clear_dead_letters(const TableLoad *load, GError **error)
 {
     const json_t *excluded = load->collection->exclude;
@@ -251,12 +255,12 @@ static bool clear_dead_letters(const TableLoad *load, GError **error)
 
 /* Whether the last run loaded the column as it was from the same source table that this run reads, with no transform
  * then or now. If this run lacks it, the source has dropped it, whatever else has changed in the settings. */
-static bool was_dropped_by_source(const Table *target, const char *name)
+static bool was_dropped_by_source(const Table *table, const char *name)
 {
-    json_auto_t *present_ids = table_list_column_ids(target->load);
+    json_auto_t *present_ids = table_list_column_ids(table->load);
     bool is_same_table = false;
     bool is_gone = false;
-    json_each_member (id, column, target->record.column_ids) {
+    json_each_member (id, column, table->record.column_ids) {
         if (json_get(present_ids, id))
             is_same_table = true;
         else if (strcmp(json_string_value(column), name) == 0)
@@ -265,9 +269,9 @@ static bool was_dropped_by_source(const Table *target, const char *name)
     return is_same_table && is_gone;
 }
 
-bool alter_clear_abandoned(Table *target, const Rows *rows, const Policy *policy, GError **error)
+bool alter_clear_abandoned(Table *table, const Rows *rows, const Policy *policy, GError **error)
 {
-    const TableLoad *load = target->load;
+    const TableLoad *load = table->load;
     if (load->run->range)
         return true;
 
@@ -276,18 +280,18 @@ bool alter_clear_abandoned(Table *target, const Rows *rows, const Policy *policy
     bool clears_all = policy->removes_absent && policy->has_new_settings;
 
     /* A new exclusion leads to a complete read, and so does a restored dump. Version 1 left the excluded values. */
-    const TableRecord *record = &target->record;
+    const TableRecord *record = &table->record;
     if (!run_is_complete_read(load->run) && record->standing != STANDING_UNKNOWN)
         return true;
 
     json_each (item, record->ever_loaded) {
         const char *name = json_string_value(item);
-        bool is_abandoned = columns_find(target->columns, name) && !columns_find(rows->columns, name);
+        bool is_abandoned = columns_find(table->columns, name) && !columns_find(rows->columns, name);
 
         /* A column that the last run did not bring either was dropped by the source, and not by the new settings. */
         bool is_of_old_settings =
-            clears_all && json_has_text(record->loaded, name) && !was_dropped_by_source(target, name);
-        if (is_abandoned && (is_of_old_settings || is_excluded(load, name)) && !clear_column(target, name, error))
+            clears_all && json_has_text(record->loaded, name) && !was_dropped_by_source(table, name);
+        if (is_abandoned && (is_of_old_settings || is_excluded(load, name)) && !clear_column(table, name, error))
             return false;
     }
     return clear_dead_letters(load, error);

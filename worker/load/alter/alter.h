@@ -6,12 +6,12 @@
 
 #include "worker/load/table/policy.h"
 
-/* Adds and renames columns, and sets Table.added. Takes DETOUR_ALTER instead, if the target allows that. Fails if a
+/* Adds and renames columns, and sets Table.added. Takes DETOUR_ALTER instead, with Table.may_alter_apart. Fails if a
  * new field would overwrite a column of the user's own. */
-bool alter_fit_columns(Table *target, GPtrArray *incoming, GError **error);
+bool alter_fit_columns(Table *table, GPtrArray *incoming, GError **error);
 
 /* Sets to NULL the columns that hold the source's values, but that the settings now leave out. */
-bool alter_clear_abandoned(Table *target, const Rows *rows, const Policy *policy, GError **error);
+bool alter_clear_abandoned(Table *table, const Rows *rows, const Policy *policy, GError **error);
 
 /* Adds the column TABLE_DELETED_AT, if the route marks rows and the table lacks it. */
-bool alter_ensure_deleted_at(Table *target, GError **error);
+bool alter_ensure_deleted_at(Table *table, GError **error);

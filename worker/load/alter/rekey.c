@@ -6,15 +6,15 @@
 /* Tells a primary key that Tidemark made from one of the user's, also in a dump of the table. */
 static const char KEY_COMMENT[] = "Made by Tidemark, and replaced when the key changes.";
 
-static bool may_change_constraint(const Table *target)
+static bool may_change_constraint(const Table *table)
 {
-    return target->is_ours && !target->is_shared && !target->load->collection->freezes_schema;
+    return table->is_ours && !table->is_shared && !table->load->collection->freezes_schema;
 }
 
 /* Returns {name, columns, comment}, or JSON null if the table has no primary key. */
-static json_t *find_primary_key(const Table *target, GError **error)
+static json_t *find_primary_key(const Table *table, GError **error)
 {
-    return db_get_json(target->load->db, SQL_FIND_PRIMARY_KEY, DB_ARGS(target->load->table), error);
+    return db_get_json(table->load->db, SQL_FIND_PRIMARY_KEY, DB_ARGS(table->load->table), error);
 }
 
 static bool are_same_names(const json_t *some, const json_t *others)
@@ -22,78 +22,78 @@ static bool are_same_names(const json_t *some, const json_t *others)
     return json_has_all_texts(some, others) && json_has_all_texts(others, some);
 }
 
-bool rekey_drop_primary_key(Table *target, GError **error)
+bool rekey_drop_primary_key(Table *table, GError **error)
 {
-    if (!may_change_constraint(target))
+    if (!may_change_constraint(table))
         return true;
-    target->wants_primary_key = true;
+    table->wants_primary_key = true;
 
-    json_auto_t *found = find_primary_key(target, error);
+    json_auto_t *found = find_primary_key(table, error);
     if (!found)
         return false;
     const json_t *columns = json_get(found, "columns");
-    if (!columns || !are_same_names(columns, target->record.key))
+    if (!columns || !are_same_names(columns, table->record.key))
         return true;
 
-    if (!table_lock_out_readers(target, error))
+    if (!table_lock_out_readers(table, error))
         return false;
     g_autofree char *name = sql_quote_ident(json_text(found, "name"));
     g_autofree char *loosen = sql_join_template(columns, "ALTER {{name}} DROP NOT NULL", ", ");
-    if (!table_exec(target->load, NULL, error, SQL_DROP_PRIMARY_KEY, "name", name, "loosen", loosen))
+    if (!table_exec(table->load, NULL, error, SQL_DROP_PRIMARY_KEY, "name", name, "loosen", loosen))
         return fail_while(error, "dropping its old primary key");
     return true;
 }
 
 /* The record does not know the table's key if it is of version 1, or if an older copy of the table has been put back.
  * The key is then the primary key that Tidemark made. In version 1 that had no comment. */
-static bool recall_key(Table *target, const Rows *rows, GError **error)
+static bool recall_key(Table *table, const Rows *rows, GError **error)
 {
-    TableRecord *record = &target->record;
+    TableRecord *record = &table->record;
     bool is_of_version_1 = record->exists && !record->key && json_array_size(rows->key);
-    if (!target->is_ours || !(is_of_version_1 || record->lost_rows))
+    if (!table->is_ours || !(is_of_version_1 || record->lost_rows))
         return true;
 
-    json_auto_t *found = find_primary_key(target, error);
+    json_auto_t *found = find_primary_key(table, error);
     if (!found)
         return false;
     if (is_of_version_1 || json_text_is(found, "comment", KEY_COMMENT))
         json_replace(&record->key, json_incref(json_get(found, "columns")) ?: json_array());
 
     /* A column that was dropped from the table has taken the constraint with it. */
-    target->wants_primary_key |= record->lost_rows && json_is_null(found) && may_change_constraint(target);
+    table->wants_primary_key |= record->lost_rows && json_is_null(found) && may_change_constraint(table);
     return true;
 }
 
-bool rekey_begin(Table *target, const Rows *rows, GError **error)
+bool rekey_begin(Table *table, const Rows *rows, GError **error)
 {
-    const TableLoad *load = target->load;
+    const TableLoad *load = table->load;
     if (load->run->range)
         return true;
-    if (!recall_key(target, rows, error))
+    if (!recall_key(table, rows, error))
         return false;
 
-    if (!target->record.key || are_same_names(target->record.key, rows->key))
+    if (!table->record.key || are_same_names(table->record.key, rows->key))
         return true;
 
     if (!run_is_complete_read(load->run)) {
         Detour detour = {DETOUR_READ, .depth = READ_ALL, .notice = "The key has changed, so all rows were read."};
-        return table_take_detour(target, detour, error);
+        return table_take_detour(table, detour, error);
     }
     if (!table_exec(load, NULL, error, SQL_FORGET_FILE_ROWS))
         return false;
-    return rekey_drop_primary_key(target, error);
+    return rekey_drop_primary_key(table, error);
 }
 
-bool rekey_add_primary_key(const Table *target, const Rows *rows, GError **error)
+bool rekey_add_primary_key(const Table *table, const Rows *rows, GError **error)
 {
-    const TableLoad *load = target->load;
+    const TableLoad *load = table->load;
     g_autofree char *key = sql_quote_idents(rows->key);
     if (!table_exec(load, NULL, error, *key ? SQL_ADD_PRIMARY_KEY : SQL_IDENTIFY_BY_ALL_COLUMNS, "key", key))
         return false;
     if (!*key)
         return true;
 
-    json_auto_t *made = find_primary_key(target, error);
+    json_auto_t *made = find_primary_key(table, error);
     if (!made)
         return false;
     g_autofree char *name = sql_quote_ident(json_text(made, "name"));
@@ -102,21 +102,21 @@ bool rekey_add_primary_key(const Table *target, const Rows *rows, GError **error
                       "comment", comment);
 }
 
-bool rekey_finish(Table *target, const Rows *rows, GError **error)
+bool rekey_finish(Table *table, const Rows *rows, GError **error)
 {
-    if (!target->wants_primary_key || !json_array_size(rows->key))
+    if (!table->wants_primary_key || !json_array_size(rows->key))
         return true;
 
-    const TableLoad *load = target->load;
-    json_auto_t *found = find_primary_key(target, error);
+    const TableLoad *load = table->load;
+    json_auto_t *found = find_primary_key(table, error);
     if (!json_is_null(found))
         return found != NULL;
 
-    if (!table_lock_out_readers(target, error))
+    if (!table_lock_out_readers(table, error))
         return false;
     g_autofree char *key = sql_quote_idents(rows->key);
     g_autoptr(GError) problem = NULL;
-    if (rekey_add_primary_key(target, rows, &problem)) {
+    if (rekey_add_primary_key(table, rows, &problem)) {
         json_array_append_new(load->session->notices,
                               json_sprintf("The primary key of %s is now (%s).", load->label, key));
         return true;

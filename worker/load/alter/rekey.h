@@ -7,14 +7,14 @@
 #include "worker/load/table/table.h"
 
 /* Gives a table the primary key for the rows' key or, if they have none, what it needs in place of one. */
-bool rekey_add_primary_key(const Table *target, const Rows *rows, GError **error);
+bool rekey_add_primary_key(const Table *table, const Rows *rows, GError **error);
 
 /* Drops the old primary key if the rows have another key than the last run's. An incremental run takes a detour to a
  * complete read, since the table's other rows may not fit the new key. */
-bool rekey_begin(Table *target, const Rows *rows, GError **error);
+bool rekey_begin(Table *table, const Rows *rows, GError **error);
 
 /* Drops the primary key, if it is Tidemark's, so that its columns can be emptied. rekey_finish() adds it again. */
-bool rekey_drop_primary_key(Table *target, GError **error);
+bool rekey_drop_primary_key(Table *table, GError **error);
 
 /* Adds the new primary key, if one is wanted. Fails if rows that the table has kept do not fit it. */
-bool rekey_finish(Table *target, const Rows *rows, GError **error);
+bool rekey_finish(Table *table, const Rows *rows, GError **error);

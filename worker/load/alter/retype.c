@@ -28,34 +28,35 @@ static void type_change_clear(TypeChange *change)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(TypeChange, type_change_clear)
 
-/* A typed source has the last word on a column's type. An inferred one only ever adds to it, except
+/* Sets TypeChange.type. A typed source has the last word on a column's type. An inferred one only ever adds to it, except
  * in a column of nothing but nulls, whose type was a guess. */
-static bool choose_type(const Table *target, TypeChange *change, GError **error)
+static bool choose_type(const Table *table, TypeChange *change, GError **error)
 {
     const Column *column = change->column;
     const Column *incoming = change->incoming;
     change->type = column->type;
-    if (!column->is_ours || target->load->collection->freezes_schema)
+    if (!column->is_ours || table->load->collection->freezes_schema)
         return true;
     if (strcmp(column->type, incoming->type) == 0 || (incoming->is_inferred && !incoming->kinds))
         return true;
 
     if (!incoming->is_inferred) {
         /* In a shared table, each writer would change the type back. */
-        if (!target->is_shared)
+        if (!table->is_shared)
             change->type = incoming->type;
         return true;
     }
 
     g_autofree char *name = sql_quote_ident(column->name);
     int64_t has_values;
-    if (!table_exec(target->load, &has_values, error, SQL_HAS_VALUES, "column", name))
+    if (!table_exec(table->load, &has_values, error, SQL_HAS_VALUES, "column", name))
         return false;
     bool is_spelled = incoming->kinds & KIND_SPELLED;
     change->type = has_values ? field_type_join(column->type, incoming->type, is_spelled) : incoming->type;
     return true;
 }
 
+/* SQL for the column's present value in its new type. Newly allocated. */
 static char *converted_value(const TableLoad *load, const TypeChange *change)
 {
     const Column *incoming = change->incoming;
@@ -70,15 +71,15 @@ static char *converted_value(const TableLoad *load, const TypeChange *change)
 }
 
 /* Finds out what can be known without locking the table, so that a change which is stuck costs its readers nothing. */
-static bool plan_change(const Table *target, const Policy *policy, TypeChange *change, GError **error)
+static bool plan_change(const Table *table, const Policy *policy, TypeChange *change, GError **error)
 {
-    const TableLoad *load = target->load;
+    const TableLoad *load = table->load;
     if (!db_get_flag(load->db, "SELECT tidemark_load.needs_rewrite($1, $2, $3)",
                      DB_ARGS(scratch_table_name(load->session), change->column->type, change->type), &change->rewrites,
                      error))
         return false;
 
-    bool must_freeze = change->rewrites && !target->was_empty;
+    bool must_freeze = change->rewrites && !table->was_empty;
     json_auto_t *obstacle =
         db_get_json(load->db, SQL_FIND_OBSTACLE, DB_ARGS(load->table, change->column->name, must_freeze), error);
     if (!obstacle)
@@ -101,33 +102,34 @@ static bool plan_change(const Table *target, const Policy *policy, TypeChange *c
     return true;
 }
 
-static bool make_change(Table *target, const Rows *rows, const TypeChange *change, GError **error)
+/* Alters the column, and whatever else rests on its type. */
+static bool make_change(Table *table, const Rows *rows, const TypeChange *change, GError **error)
 {
     const char *column = change->column->name;
-    if (change->refills && json_has_text(target->record.key, column) && !rekey_drop_primary_key(target, error))
+    if (change->refills && json_has_text(table->record.key, column) && !rekey_drop_primary_key(table, error))
         return false;
 
     const char *value = change->refills ? "NULL" : change->value;
     g_autofree char *typed = g_strdup_printf("(%s)::%s", value, change->type);
-    if (!file_rows_rehash(rows, target, column, typed, error))
+    if (!file_rows_rehash(rows, table, column, typed, error))
         return false;
 
     g_autofree char *name = sql_quote_ident(column);
-    return table_exec(target->load, NULL, error, change->rewrites ? SQL_CONVERT_COLUMN : SQL_RELABEL_COLUMN, "name",
+    return table_exec(table->load, NULL, error, change->rewrites ? SQL_CONVERT_COLUMN : SQL_RELABEL_COLUMN, "name",
                       name, "type", change->type, "value", value);
 }
 
 /* Sets the change's obstacle if PostgreSQL refuses it. */
-static bool try_change(Table *target, const Rows *rows, TypeChange *change, GError **error)
+static bool try_change(Table *table, const Rows *rows, TypeChange *change, GError **error)
 {
-    Db *db = target->load->db;
-    if (!table_lock_out_readers(target, error))
+    Db *db = table->load->db;
+    if (!table_lock_out_readers(table, error))
         return false;
     if (!db_exec(db, "SAVEPOINT retyping", NULL, error))
         return false;
 
     g_autoptr(GError) problem = NULL;
-    if (make_change(target, rows, change, &problem))
+    if (make_change(table, rows, change, &problem))
         return true;
     if (error_is(problem, ERROR_TRANSIENT))
         return fail(error, ERROR_TRANSIENT, "changing the type of column \"%s\": %s", change->column->name,
@@ -137,35 +139,36 @@ static bool try_change(Table *target, const Rows *rows, TypeChange *change, GErr
     return db_exec(db, "ROLLBACK TO retyping", NULL, error);
 }
 
-static void note_change(Table *target, const TypeChange *change)
+/* Puts a change that has been made in the table's record, and tells the user. */
+static void note_change(Table *table, const TypeChange *change)
 {
     const Column *column = change->column;
-    target->is_altered = true;
-    target->is_rewritten |= change->rewrites && !target->was_empty;
-    json_object_set_new(target->record.made, column->name, json_string(change->type));
+    table->is_altered = true;
+    table->is_rewritten |= change->rewrites && !table->was_empty;
+    json_object_set_new(table->record.made, column->name, json_string(change->type));
     if (change->refills)
-        json_add_text(target->added, column->name);
-    json_array_append_new(target->load->session->notices, json_sprintf("Column \"%s\" was changed from %s to %s.",
+        json_add_text(table->added, column->name);
+    json_array_append_new(table->load->session->notices, json_sprintf("Column \"%s\" was changed from %s to %s.",
                                                                        column->name, column->type, change->type));
 }
 
 /* Adds to `obstacles` why the column keeps its type, if it does. */
-static bool retype_column(Table *target, const Rows *rows, const Policy *policy, const Column *incoming,
+static bool retype_column(Table *table, const Rows *rows, const Policy *policy, const Column *incoming,
                           json_t *obstacles, GError **error)
 {
-    const Column *column = columns_find(target->columns, incoming->name);
+    const Column *column = columns_find(table->columns, incoming->name);
     g_auto(TypeChange) change = {.column = column, .incoming = incoming};
-    if (!choose_type(target, &change, error))
+    if (!choose_type(table, &change, error))
         return false;
     if (strcmp(change.type, column->type) == 0)
         return true;
 
-    if (!plan_change(target, policy, &change, error))
+    if (!plan_change(table, policy, &change, error))
         return false;
-    if (!change.obstacle && !try_change(target, rows, &change, error))
+    if (!change.obstacle && !try_change(table, rows, &change, error))
         return false;
     if (!change.obstacle) {
-        note_change(target, &change);
+        note_change(table, &change);
         return true;
     }
 
@@ -179,26 +182,26 @@ static bool retype_column(Table *target, const Rows *rows, const Policy *policy,
     return true;
 }
 
-bool retype_columns(Table *target, const Rows *rows, const Policy *policy, GError **error)
+bool retype_columns(Table *table, const Rows *rows, const Policy *policy, GError **error)
 {
     json_auto_t *obstacles = json_object();
     columns_each (incoming, rows->columns)
-        if (!retype_column(target, rows, policy, incoming, obstacles, error))
+        if (!retype_column(table, rows, policy, incoming, obstacles, error))
             return false;
 
-    if (target->is_altered && !table_read_columns(target, error))
+    if (table->is_altered && !table_read_columns(table, error))
         return false;
-    columns_each (column, target->columns)
+    columns_each (column, table->columns)
         column->obstacle = g_strdup(json_text(obstacles, column->name));
     return true;
 }
 
-bool retype_finish(Table *target, GError **error)
+bool retype_finish(Table *table, GError **error)
 {
-    if (!target->is_rewritten)
+    if (!table->is_rewritten)
         return true;
 
-    const TableLoad *load = target->load;
+    const TableLoad *load = table->load;
     g_autofree char *copy_out = sql_template("COPY {{table}} TO STDOUT", "table", load->table);
     g_autoptr(Spool) spool = spool_fill(load->db, copy_out, error);
     if (!spool)

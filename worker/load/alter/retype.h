@@ -9,7 +9,7 @@
 
 /* Changes the types that can be changed. A column that cannot, as under a view, gets Column.obstacle. That is no
  * failure so long as the run's values fit the old type. */
-bool retype_columns(Table *target, const Rows *rows, const Policy *policy, GError **error);
+bool retype_columns(Table *table, const Rows *rows, const Policy *policy, GError **error);
 
 /* After the last change to the table's rows: makes them visible to older snapshots, if the table was written anew. */
-bool retype_finish(Table *target, GError **error);
+bool retype_finish(Table *table, GError **error);

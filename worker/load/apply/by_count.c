@@ -1,6 +1,6 @@
-/* Applies rows that have no key. Equal rows are counted on both sides, and only the difference is added or removed. */
+#include "worker/load/apply/by_count.h"
+
 #include "common/db/sql.h"
-#include "worker/load/apply/apply_internal.h"
 #include "worker/load/apply/by_count.sql.h"
 
 char *apply_find_window(const Rows *rows, const char *otherwise)
@@ -46,11 +46,11 @@ bool apply_fill_columns(const Change *change, const json_t *added, const json_t 
 
 bool apply_by_count(const Change *change, GError **error)
 {
-    const Table *target = change->target;
+    const Table *table = change->table;
     ApplyCounts *applied = change->applied;
 
     /* A row that has gained a column is still the same row, and must not be added beside its old self. */
-    if (!apply_fill_columns(change, target->added, change->standing, &applied->updated, error))
+    if (!apply_fill_columns(change, table->added, change->standing, &applied->updated, error))
         return false;
 
     /* The pairs are found once, because removing rows changes which are the candidates. */
@@ -70,7 +70,7 @@ bool apply_by_count(const Change *change, GError **error)
 
     /* On a first run, a row that the table already has is another collection's. */
     bool has_pairs = applied->inserted < change->rows->count;
-    if (has_pairs && !target->record.exists && target->other_writer && !target->has_only_namesakes)
-        return policy_refuse_sharing(target, error);
+    if (has_pairs && !table->record.exists && table->other_writer && !table->has_only_namesakes)
+        return policy_refuse_sharing(table, error);
     return true;
 }

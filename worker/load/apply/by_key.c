@@ -1,15 +1,7 @@
-/* Applies rows by their key: removes, updates and inserts.
- *
- * Most tables take those as three statements. But the source may have got from one valid state to another by steps
- * that the run does not see, and a table with constraints among its own rows may refuse every order of the three:
- *
- *   - A row refers to a new row, or no longer refers to a deleted one. PostgreSQL checks foreign keys at the end of a
- *     statement, so all changes are made in one.
- *   - A unique value has passed from one row to another. PostgreSQL checks that for each row as it is written, so the
- *     changed rows are first taken out of the table, and then put back with their new values. Where that would set off
- *     another table's ON DELETE, they are given placeholder values in between instead. */
+#include "worker/load/apply/by_key.h"
+
 #include "common/db/sql.h"
-#include "worker/load/apply/apply_internal.h"
+#include "worker/load/apply/by_count.h"
 #include "worker/load/apply/by_key.sql.h"
 #include "worker/load/core/bisect.h"
 #include "worker/load/table/dead_letter.h"
@@ -33,7 +25,7 @@ static char *compare_etags(const Change *change, GError **error)
 {
     const GPtrArray *columns = change->rows->columns;
     const char *field = change->load->collection->etag;
-    if (!field || json_array_size(change->target->added) || change->target->record.lost_rows)
+    if (!field || json_array_size(change->table->added) || change->table->record.lost_rows)
         return g_strdup("false");
     const Column *etag = columns_require(columns, field, "etag", error);
     if (!etag)
@@ -50,12 +42,13 @@ static char *compare_etags(const Change *change, GError **error)
     return g_strdup_printf("s.%s IS NOT NULL AND %s", quoted, same);
 }
 
+/* Fills in the SQL that updates the table's rows. */
 static bool plan_update(const Change *change, Update *update, GError **error)
 {
     const Policy *policy = change->policy;
 
     /* A row that comes back loses its mark, also after `missing: mark` has been removed. */
-    bool has_mark = change->target->has_mark;
+    bool has_mark = change->table->has_mark;
     GString *assignments = g_string_new(has_mark ? TABLE_DELETED_AT " = NULL" : NULL);
     g_autoptr(GString) new = g_string_new(NULL);
     json_each (column, change->updated) {
@@ -75,6 +68,7 @@ static bool plan_update(const Change *change, Update *update, GError **error)
     return true;
 }
 
+/* SQL that is true if the run's row `s` is a tombstone. */
 static const char *find_tombstone(const Rows *rows)
 {
     return json_get(rows->tags, ROWS_TOMBSTONE) ? "s." ROWS_TOMBSTONE : "false";
@@ -108,10 +102,10 @@ static bool fill_new_key(const Change *change, GError **error)
 {
     json_auto_t *empty_columns = json_array();
     json_each (name, change->rows->key)
-        if (json_has_text(change->target->added, json_string_value(name)))
+        if (json_has_text(change->table->added, json_string_value(name)))
             json_array_append(empty_columns, name);
 
-    const json_t *old_key = change->target->record.key;
+    const json_t *old_key = change->table->record.key;
     bool has_old_key = json_array_size(old_key) && json_has_all_texts(change->standing, old_key);
     return apply_fill_columns(change, empty_columns, has_old_key ? old_key : change->standing, NULL, error);
 }
@@ -144,13 +138,13 @@ static bool remove_absent_twice(const Change *change, GError **error)
     return true;
 }
 
-/* A replay leaves the letters that might be older than the table's row. */
+/* Takes out of a replay the rows that might be older than the table's row with their key. They stay dead letters. */
 static bool spare_newer_rows(const Change *change, const Update *update, GError **error)
 {
     Rows *rows = change->rows;
     g_autofree char *key = dead_letters_key(rows);
     g_autofree char *doubt = sql_template(SQL_MAY_BE_OUTDATED, "table", change->load->table, "changes", update->changes,
-                                          "key", key, "is_alone", sql_boolean(!change->target->other_writer));
+                                          "key", key, "is_alone", sql_boolean(!change->table->other_writer));
     if (!dead_letters_reject(rows, rows->relation, doubt, "the table has a row with its key, which may be newer", false,
                              error))
         return false;
@@ -162,6 +156,7 @@ static bool spare_newer_rows(const Change *change, const Update *update, GError 
     return true;
 }
 
+/* Removes the table's rows that have a tombstone, and those that the source no longer has. */
 static bool remove_rows(const Change *change, GError **error)
 {
     ApplyCounts *applied = change->applied;
@@ -179,6 +174,7 @@ static bool remove_rows(const Change *change, GError **error)
     return change_run(change, &applied->deleted_as_missing, error, SQL_REMOVE_ABSENT);
 }
 
+/* Removes, updates and inserts, each by statements of its own. */
 static bool apply_in_steps(const Change *change, const Update *update, GError **error)
 {
     if (!remove_rows(change, error))
@@ -191,7 +187,7 @@ static bool apply_in_steps(const Change *change, const Update *update, GError **
             return false;
     }
 
-    if (change->target->was_empty && !change->traits.has_triggers) {
+    if (change->table->was_empty && !change->traits.has_triggers) {
         g_autofree char *all = g_strconcat("TABLE ", change->rows->relation, NULL);
         return change_insert(change, all, error);
     }
@@ -205,7 +201,7 @@ static char *spell_reinsertion(const Change *change, const Update *update)
 {
     g_autoptr(GString) names = g_string_new(NULL);
     g_autoptr(GString) values = g_string_new(NULL);
-    columns_each (column, change->target->columns) {
+    columns_each (column, change->table->columns) {
         if (column->is_generated)
             continue;
         bool is_updated = json_has_text(change->updated, column->name);
@@ -218,6 +214,7 @@ static char *spell_reinsertion(const Change *change, const Update *update)
                         names->str, "values", values->str);
 }
 
+/* The step of SQL_APPLY_AT_ONCE that updates the changed rows in place. */
 static char *spell_update(const Change *change, const Update *update)
 {
     if (!*update->assignments)
@@ -231,6 +228,9 @@ static bool park_unique_values(const Change *change, const Update *update, GErro
 {
     json_auto_t *placeholders = db_get_json(change->load->db, SQL_FIND_PLACEHOLDERS,
                                             DB_ARGS(change->load->table, change->updated, change->rows->key), error);
+    if (!placeholders)
+        return false;
+
     json_each_member (column, placeholder, placeholders) {
         g_autofree char *name = sql_quote_ident(column);
         g_autofree char *value = rows_new_value(change->rows, column);
@@ -238,10 +238,11 @@ static bool park_unique_values(const Change *change, const Update *update, GErro
                         "changes", update->changes, "value", value, "is_tombstone", find_tombstone(change->rows)))
             return false;
     }
-    return placeholders != NULL;
+    return true;
 }
 
-/* With `frees_values`, no changed row keeps an old unique value while another takes it. */
+/* Removes, updates and inserts in one statement. With `frees_values`, no changed row keeps an old unique value while
+ * another takes it. */
 static bool apply_at_once(const Change *change, const Update *update, bool frees_values, GError **error)
 {
     bool reinserts = frees_values && !change->traits.has_delete_actions;
@@ -277,10 +278,11 @@ static bool try_at_once(const Change *change, const Update *update, bool frees_v
     return bisect_end_try(change->load->db, &refusal, error);
 }
 
+/* Tries the ways of by_key.h that the table may need, and ends with the plain one. */
 static bool apply_changes(const Change *change, const Update *update, GError **error)
 {
     const TableTraits *traits = &change->traits;
-    bool may_be_entangled = (traits->refers_to_itself || traits->has_other_unique) && !change->target->was_empty &&
+    bool may_be_entangled = (traits->refers_to_itself || traits->has_other_unique) && !change->table->was_empty &&
                             !load_is_replay(change->load) && !change->load->run->plan->traits.may_miss_moved_rows;
 
     bool is_applied = false;
@@ -291,7 +293,9 @@ static bool apply_changes(const Change *change, const Update *update, GError **e
         return false;
 
     /* Only the separate steps can tell which rows the table refuses. */
-    return is_applied ? true : apply_in_steps(change, update, error);
+    if (is_applied)
+        return true;
+    return apply_in_steps(change, update, error);
 }
 
 /* A foreign key's action may have changed rows after the run gave them their values. Updates them once more, which

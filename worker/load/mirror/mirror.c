@@ -1,6 +1,7 @@
 #include "worker/load/mirror/mirror.h"
 
 #include "common/db/sql.h"
+#include "worker/load/apply/by_count.h"
 #include "worker/load/core/bisect.h"
 #include "worker/load/mirror/mirror.sql.h"
 #include "worker/load/mirror/mirror_plan.h"
@@ -15,7 +16,7 @@ static const char MISMATCH_NOTICE[] = "The source has rows that no run had broug
 /* The search for one table's deleted rows. */
 typedef struct {
     const TableLoad *load;
-    Table *target;
+    Table *table;
     const Rows *rows;
     Policy *policy;
     Search search;
@@ -35,15 +36,16 @@ static void mirror_clear(Mirror *mirror)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Mirror, mirror_clear)
 
-static bool read_everything(Table *target, const char *notice, GError **error)
+/* Gives up this publish, and has the run planned again as a complete read. Always returns false. */
+static bool read_everything(Table *table, const char *notice, GError **error)
 {
-    return table_take_detour(target, (Detour){DETOUR_READ, .depth = READ_ALL, .notice = notice}, error);
+    return table_take_detour(table, (Detour){DETOUR_READ, .depth = READ_ALL, .notice = notice}, error);
 }
 
-bool mirror_repair(Table *target, GError **error)
+bool mirror_repair(Table *table, GError **error)
 {
     Detour detour = {DETOUR_READ, .depth = READ_ALL, .notice = DAMAGE_NOTICE, .is_damaged = true};
-    return table_take_detour(target, detour, error);
+    return table_take_detour(table, detour, error);
 }
 
 /* SQL for the rows of a table with no key that the read must have brought again, if they are still in the source. */
@@ -65,7 +67,7 @@ static bool check_key_stays_unique(Mirror *mirror, GError **error)
     if (!staged)
         return false;
     json_each_member (name, field, mirror->search.key) {
-        const Column *column = columns_find(mirror->target->columns, name);
+        const Column *column = columns_find(mirror->table->columns, name);
         const char *source_type = columns_find(staged, json_string_value(field))->type;
         if (strcmp(column->type, source_type) != 0 || column->has_loose_collation)
             mirror->search.key_is_unique = false;
@@ -73,6 +75,7 @@ static bool check_key_stays_unique(Mirror *mirror, GError **error)
     return true;
 }
 
+/* Sets Mirror.read_again. */
 static bool count_read_again(Mirror *mirror, GError **error)
 {
     const Rows *rows = mirror->rows;
@@ -84,7 +87,7 @@ static bool count_read_again(Mirror *mirror, GError **error)
         return table_exec(mirror->load, &mirror->read_again, error, SQL_COUNT_WHERE, "live", mirror->live, "condition",
                           range);
     }
-    if (rows->count && !apply_count_known(mirror->target, rows, mirror->live, &mirror->read_again, error))
+    if (rows->count && !apply_count_known(mirror->table, rows, mirror->live, &mirror->read_again, error))
         return false;
     return check_key_stays_unique(mirror, error);
 }
@@ -92,7 +95,7 @@ static bool count_read_again(Mirror *mirror, GError **error)
 /* Whether the counts alone show that no row is gone. */
 static bool do_counts_prove_no_delete(const Mirror *mirror)
 {
-    const TableRecord *record = &mirror->target->record;
+    const TableRecord *record = &mirror->table->record;
     if (record->source_rows == ROWS_UNKNOWN || mirror->policy->asks_before_deleting)
         return false;
     if (record->source_rows - mirror->unread != mirror->read_again)
@@ -108,7 +111,7 @@ static bool do_counts_prove_no_delete(const Mirror *mirror)
 /* SQL for a column of the table, in a row of the list. */
 static char *find_listed_value(const Mirror *mirror, const char *name)
 {
-    const Column *column = columns_find(mirror->target->columns, name);
+    const Column *column = columns_find(mirror->table->columns, name);
     const char *field = json_text(mirror->search.key, name) ?: json_text(mirror->search.watermarks, name);
     if (field)
         return cast_checked(columns_find(mirror->listed, field), column);
@@ -135,7 +138,9 @@ static bool run_on_list(const Mirror *mirror, const char *sql, GError **error)
     g_autoptr(GError) refusal = NULL;
     if (!bisect_try(mirror->load->db, sql, &refusal, error))
         return false;
-    return refusal ? read_everything(mirror->target, MIRROR_COMPLETE_READ_NOTICE, error) : true;
+    if (refusal)
+        return read_everything(mirror->table, MIRROR_COMPLETE_READ_NOTICE, error);
+    return true;
 }
 
 /* A retried batch lists its rows twice, and a crash of the target empties the list. A new plan makes a sound one. */
@@ -198,20 +203,22 @@ static bool check_no_key_is_read_and_listed(const Mirror *mirror, const char *di
     if (!table_exec(mirror->load, &unlisted, error, SQL_COUNT_READ_AND_UNLISTED, "key", key, "rows",
                     mirror->rows->relation, "differences", differences))
         return false;
-    return unlisted == mirror->read_again ? true : read_everything(mirror->target, MIRROR_COMPLETE_READ_NOTICE, error);
+    if (unlisted != mirror->read_again)
+        return read_everything(mirror->table, MIRROR_COMPLETE_READ_NOTICE, error);
+    return true;
 }
 
 /* Whether the number of rows that earlier runs left out cannot vouch for the listed keys that the table lacks. */
 static bool must_explain_each_key(const Mirror *mirror)
 {
-    return mirror->target->record.source_rows == ROWS_UNKNOWN || mirror->search.watermarks;
+    return mirror->table->record.source_rows == ROWS_UNKNOWN || mirror->search.watermarks;
 }
 
 /* Looks at the keys on both sides, and sets Policy.suspect_count to the number of those that only the table has. */
 static bool compare_both_ways(const Mirror *mirror, const char *differences, GError **error)
 {
     const TableLoad *load = mirror->load;
-    const TableRecord *record = &mirror->target->record;
+    const TableRecord *record = &mirror->table->record;
     if (!compare_keys(mirror, differences, error))
         return false;
 
@@ -227,13 +234,13 @@ static bool compare_both_ways(const Mirror *mirror, const char *differences, GEr
     int64_t only_held = json_int(tally, "only_held");
     int64_t only_listed = json_int(tally, "only_listed");
     if (record->table_rows - only_held != mirror->unread - only_listed)
-        return read_everything(mirror->target, MIRROR_COMPLETE_READ_NOTICE, error);
+        return read_everything(mirror->table, MIRROR_COMPLETE_READ_NOTICE, error);
 
     /* The table may lack only rows that an earlier run has read and left out. */
     bool lacks_rows = must_explain_each_key(mirror) ? json_int(tally, "unexplained") > 0
                                                     : only_listed > record->source_rows - record->table_rows;
     if (lacks_rows)
-        return read_everything(mirror->target, MISMATCH_NOTICE, error);
+        return read_everything(mirror->table, MISMATCH_NOTICE, error);
 
     mirror->policy->suspect_count = only_held;
     return true;
@@ -244,7 +251,7 @@ static bool compare_both_ways(const Mirror *mirror, const char *differences, GEr
 static bool compare_one_way(const Mirror *mirror, const char *differences, GError **error)
 {
     const TableLoad *load = mirror->load;
-    const TableRecord *record = &mirror->target->record;
+    const TableRecord *record = &mirror->table->record;
     g_autofree char *key = sql_quote_idents(mirror->rows->key);
     g_autofree char *values = list_values(mirror, mirror->rows->key);
     g_autofree char *same_key = sql_join_template(mirror->rows->key, "t.{{name}} = l.{{name}}", " AND ");
@@ -259,12 +266,13 @@ static bool compare_one_way(const Mirror *mirror, const char *differences, GErro
         return false;
     int64_t only_listed = mirror->unread - (record->table_rows - only_held);
     if (only_listed < 0 || only_listed > record->source_rows - record->table_rows)
-        return read_everything(mirror->target, MISMATCH_NOTICE, error);
+        return read_everything(mirror->table, MISMATCH_NOTICE, error);
 
     mirror->policy->suspect_count = only_held;
     return true;
 }
 
+/* Sets Policy.suspects to the table's rows whose keys are not in the list. */
 static bool search_by_key(const Mirror *mirror, GError **error)
 {
     const char *differences = scratch_table_name(mirror->load->session);
@@ -298,11 +306,12 @@ static bool compare_hashes(const Mirror *mirror, const char *held_hash, const ch
     if (!tally)
         return false;
     if (json_flag(tally, "lacks_rows"))
-        return read_everything(mirror->target, MIRROR_COMPLETE_READ_NOTICE, error);
+        return read_everything(mirror->table, MIRROR_COMPLETE_READ_NOTICE, error);
     *surplus = json_int(tally, "surplus");
     return true;
 }
 
+/* For a table with no key: sets Policy.suspects to the rows whose hashes the table has more often than the list. */
 static bool search_by_hash(const Mirror *mirror, GError **error)
 {
     const TableLoad *load = mirror->load;
@@ -312,7 +321,7 @@ static bool search_by_hash(const Mirror *mirror, GError **error)
     if (!table_exec(load, &has_letters, error, SQL_HAS_LETTERS))
         return false;
     if (has_letters)
-        return read_everything(mirror->target, MIRROR_COMPLETE_READ_NOTICE, error);
+        return read_everything(mirror->table, MIRROR_COMPLETE_READ_NOTICE, error);
 
     g_autoptr(GString) columns = g_string_new(NULL);
     json_each (field, load->run->plan->unread_columns) {
@@ -331,6 +340,8 @@ static bool search_by_hash(const Mirror *mirror, GError **error)
                       "live", mirror->live);
 }
 
+/* For a table with no key, whose source cannot hash its rows. Equal watermarks on both sides show that no unread row
+ * is gone. A difference does not say which row it is, and leads to a complete read. */
 static bool search_by_watermark(const Mirror *mirror, GError **error)
 {
     const char *name = json_object_iter_key(json_object_iter(mirror->search.watermarks));
@@ -345,7 +356,9 @@ static bool search_by_watermark(const Mirror *mirror, GError **error)
     if (!compare_hashes(mirror, held_hash, listed_hash, is_unread, scratch_table_name(mirror->load->session), &surplus,
                         error))
         return false;
-    return surplus ? read_everything(mirror->target, MIRROR_COMPLETE_READ_NOTICE, error) : true;
+    if (surplus)
+        return read_everything(mirror->table, MIRROR_COMPLETE_READ_NOTICE, error);
+    return true;
 }
 
 /* Whether the plan's list is one that this route can use. It may have been made for another. */
@@ -361,13 +374,14 @@ static bool has_usable_list(const Mirror *mirror)
     return mirror->load->run->plan->unread_detail == UNREAD_LISTED;
 }
 
+/* Looks for the deleted rows in the list of unread rows. Has the run planned again if it has made no list that serves. */
 static bool search_list(Mirror *mirror, GError **error)
 {
     const TableLoad *load = mirror->load;
     if (mirror->search.kind == SEARCH_NONE)
-        return read_everything(mirror->target, MIRROR_COMPLETE_READ_NOTICE, error);
+        return read_everything(mirror->table, MIRROR_COMPLETE_READ_NOTICE, error);
     if (!has_usable_list(mirror))
-        return table_take_detour(mirror->target, (Detour){DETOUR_READ, .depth = READ_LIST}, error);
+        return table_take_detour(mirror->table, (Detour){DETOUR_READ, .depth = READ_LIST}, error);
 
     mirror->list = unread_table(load->session);
     if (!check_list_length(mirror, error))
@@ -378,32 +392,34 @@ static bool search_list(Mirror *mirror, GError **error)
     mirror->listed = columns_of_table(load->db, mirror->list, error);
     if (!mirror->listed)
         return false;
-    return mirror->search.kind == SEARCH_BY_KEY ? search_by_key(mirror, error) : search_by_watermark(mirror, error);
+    if (mirror->search.kind == SEARCH_BY_KEY)
+        return search_by_key(mirror, error);
+    return search_by_watermark(mirror, error);
 }
 
-bool mirror_find_deleted(Table *target, const Rows *rows, Policy *policy, GError **error)
+bool mirror_find_deleted(Table *table, const Rows *rows, Policy *policy, GError **error)
 {
-    const TableLoad *load = target->load;
-    TableRecord *record = &target->record;
+    const TableLoad *load = table->load;
+    TableRecord *record = &table->record;
     if (run_is_complete_read(load->run) || !record->exists)
         return true;
 
     /* While the table followed deletes, nothing noted which of the source's rows it has had. */
     if (policy->remembers && record->source_rows != ROWS_UNKNOWN && !load->run->range)
-        return read_everything(target, "The table no longer follows deletes, so all rows were read once.", error);
+        return read_everything(table, "The table no longer follows deletes, so all rows were read once.", error);
     if (!policy->follows_deletes)
         return true;
     if (load->run->plan->unread_detail == UNREAD_IGNORED)
-        return read_everything(target, MIRROR_COMPLETE_READ_NOTICE, error);
+        return read_everything(table, MIRROR_COMPLETE_READ_NOTICE, error);
 
     g_auto(Mirror) mirror = {
         .load = load,
-        .target = target,
+        .table = table,
         .rows = rows,
         .policy = policy,
         .search = search_choose(load),
         .unread = load->session->outcome->merged->unread,
-        .live = table_live_rows(target),
+        .live = table_live_rows(table),
     };
     if (!count_read_again(&mirror, error))
         return false;
@@ -420,21 +436,22 @@ bool mirror_find_deleted(Table *target, const Rows *rows, Policy *policy, GError
 }
 
 /* Sets `*surplus` to how many more rows the table has than a complete read brought. */
-static bool count_surplus(const Table *target, const Rows *rows, int64_t *surplus, GError **error)
+static bool count_surplus(const Table *table, const Rows *rows, int64_t *surplus, GError **error)
 {
-    g_autofree char *live = table_live_rows(target);
-    if (!table_exec(target->load, surplus, error, SQL_COUNT_WHERE, "live", live, "condition", "true"))
+    g_autofree char *live = table_live_rows(table);
+    if (!table_exec(table->load, surplus, error, SQL_COUNT_WHERE, "live", live, "condition", "true"))
         return false;
     *surplus -= rows->count - rows->tombstones;
     return true;
 }
 
-static bool check_complete_read(Table *target, const Rows *rows, Policy *policy, GError **error)
+/* After a complete read: fails if a mirror lacks rows, and lets a table that has exactly the source's rows become one. */
+static bool check_complete_read(Table *table, const Rows *rows, Policy *policy, GError **error)
 {
     /* A rejected row may have left its old version in the table. */
     bool has_all_rows = !rows->rejected;
     int64_t surplus = 0;
-    if (target->existed && !count_surplus(target, rows, &surplus, error))
+    if (table->existed && !count_surplus(table, rows, &surplus, error))
         return false;
 
     if (policy->follows_deletes && surplus < 0)
@@ -448,31 +465,31 @@ static bool check_complete_read(Table *target, const Rows *rows, Policy *policy,
     if (surplus == 0 && has_all_rows) {
         policy->follows_deletes = true;
         policy->deletes = DELETES_EVERY_RUN;
-    } else if (!target->record.exists) {
-        json_array_append_new(target->load->session->notices,
+    } else if (!table->record.exists) {
+        json_array_append_new(table->load->session->notices,
                               json_sprintf("%s had other rows first, so rows that leave the source will stay in it. "
                                            "Set into.missing to delete, mark or keep.",
-                                           target->load->label));
+                                           table->load->label));
     }
     return true;
 }
 
-bool mirror_conclude(Table *target, const Rows *rows, Policy *policy, GError **error)
+bool mirror_conclude(Table *table, const Rows *rows, Policy *policy, GError **error)
 {
-    const TableLoad *load = target->load;
-    TableRecord *record = &target->record;
+    const TableLoad *load = table->load;
+    TableRecord *record = &table->record;
 
     /* A range brings rows that the last count did not have. A replay brings only rows that it had. */
     if (load->run->range) {
         if (!record->exists)
-            record->standing = policy_find_standing(target);
+            record->standing = policy_find_standing(table);
         if (!load_is_replay(load))
             record->source_rows = ROWS_UNKNOWN;
         return true;
     }
 
     bool is_checked = run_is_complete_read(load->run) && (policy->follows_deletes || policy->may_become_mirror);
-    if (is_checked && !check_complete_read(target, rows, policy, error))
+    if (is_checked && !check_complete_read(table, rows, policy, error))
         return false;
 
     if (run_is_complete_read(load->run) || !policy->follows_deletes)
@@ -481,7 +498,7 @@ bool mirror_conclude(Table *target, const Rows *rows, Policy *policy, GError **e
 
     if (!policy->follows_deletes) {
         record->source_rows = ROWS_UNKNOWN;
-        record->standing = policy_find_standing(target) == STANDING_FOREIGN ? STANDING_FOREIGN : STANDING_UNPROVEN;
+        record->standing = policy_find_standing(table) == STANDING_FOREIGN ? STANDING_FOREIGN : STANDING_UNPROVEN;
         return true;
     }
 
@@ -489,7 +506,7 @@ bool mirror_conclude(Table *target, const Rows *rows, Policy *policy, GError **e
 
     /* Marked rows are an archive, which must not go unasked if the setting is removed. */
     record->standing = policy->marks ? STANDING_UNPROVEN : STANDING_MIRROR;
-    if (!target->other_writer)
+    if (!table->other_writer)
         return true;
 
     /* The table holds none of the other installation's rows that are not this one's too. */

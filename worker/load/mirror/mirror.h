@@ -27,12 +27,12 @@
 
 /* For converted rows, before they are applied: sets Policy.suspects to the rows that may be gone, if the policy follows
  * deletes and the read is not complete. Takes DETOUR_READ if the run must look more closely. */
-bool mirror_find_deleted(Table *target, const Rows *rows, Policy *policy, GError **error);
+bool mirror_find_deleted(Table *table, const Rows *rows, Policy *policy, GError **error);
 
 /* After the rows are applied: notes in the record what the next run will compare with, and the table's standing. A
  * user's table that has turned out to hold only the source's rows becomes a mirror, and the policy then says so. Fails
  * if a complete read has not left a mirror with exactly its rows. */
-bool mirror_conclude(Table *target, const Rows *rows, Policy *policy, GError **error);
+bool mirror_conclude(Table *table, const Rows *rows, Policy *policy, GError **error);
 
 /* Takes DETOUR_READ, for a table that someone else has changed. */
-bool mirror_repair(Table *target, GError **error);
+bool mirror_repair(Table *table, GError **error);

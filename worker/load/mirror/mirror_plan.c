@@ -115,11 +115,11 @@ static bool check_conditions(const TableLoad *load, bool *may_change, GError **e
     return db_get_flag(load->db, SQL_CONDITIONS_MAY_CHANGE, DB_ARGS(conditions), may_change, error);
 }
 
-TableState *mirror_describe_table(const Table *target, GError **error)
+TableState *mirror_describe_table(const Table *table, GError **error)
 {
-    const TableLoad *load = target->load;
-    const TableRecord *record = &target->record;
-    bool follows_deletes = policy_would_follow_deletes(target);
+    const TableLoad *load = table->load;
+    const TableRecord *record = &table->record;
+    bool follows_deletes = policy_would_follow_deletes(table);
     bool conditions_may_change = false;
     if (follows_deletes && !check_conditions(load, &conditions_may_change, error))
         return NULL;

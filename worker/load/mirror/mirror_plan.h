@@ -24,7 +24,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Search, search_clear)
 
 /* When a run settles: what planning must know of a table. That is {follows_deletes, depth, notice}, and the plan's
  * order has one for each route, as `tables`. */
-TableState *mirror_describe_table(const Table *target, GError **error);
+TableState *mirror_describe_table(const Table *table, GError **error);
 
 /* Whether every route would follow deletes, as ConnectorContext.mirrors. */
 bool mirror_is_every_route(const RunContext *run);

@@ -177,7 +177,7 @@ static bool column_accepts(int accepted_kinds, JsonKind kind)
 /* Sorts a row's cells into Layout.values. Returns false if the row does not fit the typed columns. */
 static bool sort_into_columns(Layout *layout, const Row *row)
 {
-    if (row->fault || layout->width == 0)
+    if (row->operation == ROW_INVALID || layout->width == 0)
         return false;
 
     memset((void *)layout->values, 0, layout->width * sizeof *layout->values);

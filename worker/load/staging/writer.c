@@ -130,7 +130,7 @@ static void append_text_row(const Writer *writer, Output *output, const Row *row
 {
     if (output->layout) {
         bool is_typed = layout_append_row(output->layout, row, output->buffer);
-        if (!is_typed && !row->fault)
+        if (!is_typed && row->operation != ROW_INVALID)
             writer->accumulator->has_untyped_rows = true;
     } else {
         append(output->buffer, row->data, row->size);
@@ -225,11 +225,11 @@ static bool add_to_sample(Writer *writer, const Row *row)
         return false;
 
     Row copy = {
+        .operation = row->operation,
         .data = g_memdup2(row->data, row->size),
         .size = row->size,
         .cells = g_array_copy((GArray *)row->cells),
         .texts = g_string_new_len(row->texts->str, (gssize)row->texts->len),
-        .fault = row->fault ? "" : NULL,
         .number = row->number,
     };
 

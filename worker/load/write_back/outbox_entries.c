@@ -1,3 +1,4 @@
+#include "worker/load/apply/shrink_guard.h"
 #include "worker/load/write_back/outbox_entries.h"
 
 #include "common/db/sql.h"
@@ -106,7 +107,7 @@ static bool enter_removals(const Rows *rows, const char *offers, GError **error)
     int64_t left;
     if (!table_exec(load, &left, error, SQL_COUNT_LIVE_ENTRIES, "collection", collection))
         return false;
-    return apply_check_shrinking(load, removed, left, error);
+    return shrink_guard_check(load, removed, left, error);
 }
 
 /* After a complete read, deals with the entries that are not in the table `offers`. Their rows have left the

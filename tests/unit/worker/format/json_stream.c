@@ -27,8 +27,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Reading, reading_free)
 static bool keep_row(Batch *batch, const Row *row, GError **error)
 {
     Reading *reading = (Reading *)batch;
-    if (row->fault) {
-        error_set(error, ERROR_DATA, "%s", row->fault);
+    if (row->operation == ROW_INVALID) {
+        error_set(error, ERROR_DATA, "%s", row->parse_error);
         return false;
     }
     g_string_append_c(g_string_append_len(reading->rows, row->data, (gssize)row->size), '\n');

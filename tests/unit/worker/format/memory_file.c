@@ -23,8 +23,8 @@ static void describe_cell(GString *line, const Cell *cell, const char *text)
 static bool describe_row(Batch *batch, const Row *row, GError **error)
 {
     GString *lines = current_result->rows;
-    if (row->fault)
-        g_string_append(lines, row->fault);
+    if (row->operation == ROW_INVALID)
+        g_string_append(lines, row->parse_error);
 
     for (unsigned i = 0; i < row->cells->len; i++) {
         const Cell *cell = &g_array_index(row->cells, Cell, i);

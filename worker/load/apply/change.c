@@ -1,0 +1,110 @@
+#include "worker/load/apply/change.h"
+
+#include "common/db/sql.h"
+#include "worker/load/apply/change.sql.h"
+#include "worker/load/core/bisect.h"
+#include "worker/load/table/dead_letter.h"
+
+void change_clear(Change *change)
+{
+    json_decref(change->inserted);
+    json_decref(change->updated);
+    json_decref(change->standing);
+    g_free(change->own);
+    g_free(change->expected);
+    g_free(change->remove);
+    g_free(change->same_key);
+}
+
+/* A statement on some of the run's rows, any of which the table may refuse. */
+typedef struct {
+    const Change *change;
+    const char *before; /* its text, up to the relation of those rows */
+    const char *after; /* and from there on */
+    const char *pending;        /* a table of all the rows that it is for */
+    int64_t *count; /* gains the number of rows that it writes */
+} Write;
+
+/* Runs the statement on the rows of the relation `part`. */
+static bool write_part(const Write *write, const char *part, GError **error)
+{
+    int64_t count = 0;
+    bool written = table_exec(write->change->load, &count, error, "{{before}}{{part}}{{after}}", "before",
+                              write->before, "part", part, "after", write->after);
+    *write->count += count;
+    return written;
+}
+
+/* For BisectOps: runs the Write in `context` on those of its pending rows that meet the SQL `range`. */
+static bool write_range(void *context, const char *range, GError **error)
+{
+    const Write *write = context;
+    g_autofree char *part = g_strdup_printf("(SELECT *, ctid FROM %s WHERE %s)", write->pending, range);
+    return write_part(write, part, error);
+}
+
+/* For BisectOps: makes a dead letter of the one pending row that meets `range`. */
+static bool reject_row(void *context, const char *range, const GError *cause, GError **error)
+{
+    const Write *write = context;
+    Rows *rows = write->change->rows;
+    rows->count--;
+    if (!dead_letters_reject(rows, write->pending, range, cause->message, true, error))
+        return false;
+    return dead_letters_check_limit(rows, 0, error);
+}
+
+/* Sets aside the rows that `select` finds, and then writes them. No try at a part of them repeats the search, and the
+ * table's triggers are planned as they would be in any other session. */
+static bool write_in_two_steps(Write *write, const char *select, GError **error)
+{
+    const Change *change = write->change;
+    const TableLoad *load = change->load;
+    write->pending = scratch_table_name(load->session);
+    if (!table_traits_forbid_loops(load, &change->traits, true, error))
+        return false;
+    if (!table_exec(load, NULL, error, "CREATE UNLOGGED TABLE {{pending}} AS {{select}}", "pending", write->pending,
+                    "select", select))
+        return false;
+    if (!table_traits_forbid_loops(load, &change->traits, false, error))
+        return false;
+
+    if (!change->may_reject)
+        return write_range(write, "true", error);
+    BisectOps bisect = {write_range, reject_row, write, .is_whole_first = change->traits.refers_to_itself};
+    return bisect_failing_rows(load->db, write->pending, &bisect, error);
+}
+
+bool change_may_have_cascaded(const Change *change)
+{
+    const ApplyCounts *applied = change->applied;
+    bool has_deleted = !change->policy->marks && applied->deleted_by_tombstone + applied->deleted_as_missing > 0;
+    return (has_deleted && change->traits.updates_itself_on_delete) ||
+           (applied->updated > 0 && change->traits.updates_itself_on_update);
+}
+
+bool change_insert(const Change *change, const char *select, GError **error)
+{
+    g_autofree char *columns = sql_quote_idents(change->inserted);
+    g_autofree char *head = sql_template(SQL_INSERT, "table", change->load->table, "columns", columns);
+    Write write = {.change = change, .before = head, .after = " s", .count = &change->applied->inserted};
+    if (change->may_reject || (change->traits.has_triggers && change->traits.avoids_loops))
+        return write_in_two_steps(&write, select, error);
+
+    g_autofree char *part = g_strdup_printf("(%s)", select);
+    return write_part(&write, part, error);
+}
+
+bool change_update(const Change *change, const char *assignments, const char *changes, GError **error)
+{
+    const char *table = change->load->table;
+    const char *rows = change->rows->relation;
+    g_autofree char *head = sql_template(SQL_UPDATE_HEAD, "table", table, "assignments", assignments);
+    g_autofree char *tail = sql_template(SQL_UPDATE_TAIL, "changes", changes);
+    Write write = {.change = change, .before = head, .after = tail, .count = &change->applied->updated};
+    if (!change->may_reject)
+        return write_part(&write, rows, error);
+
+    g_autofree char *select = sql_template(SQL_SELECT_CHANGED, "rows", rows, "table", table, "changes", changes);
+    return write_in_two_steps(&write, select, error);
+}

@@ -1,0 +1,37 @@
+#include "worker/load/apply/table_traits.h"
+
+#include "worker/load/apply/table_traits.sql.h"
+
+bool table_traits_find(const TableLoad *load, const Names *key, int64_t row_count, TableTraits *traits,
+                        GError **error)
+{
+    json_auto_t *found = db_get_json(load->db, SQL_FIND_TRAITS, DB_ARGS(load->table, key), error);
+    if (!found)
+        return false;
+
+    /* Hashing a page of the table costs about as much as three looks into its index. So where the rows are more than
+     * that, a hash join is no loss, and the planner need not be trusted. */
+    enum { PROBES_PER_PAGE = 3, FEW_ROWS = 50 };
+    bool can_probe = json_flag(found, "has_key_index") && json_flag(found, "has_sound_statistics");
+    bool is_worth_probing = can_probe && row_count <= PROBES_PER_PAGE * json_int(found, "pages");
+
+    *traits = (TableTraits){
+        .has_key_index = json_flag(found, "has_key_index"),
+        .has_other_unique = json_flag(found, "has_other_unique"),
+        .refers_to_itself = json_flag(found, "refers_to_itself"),
+        .has_delete_actions = json_flag(found, "has_delete_actions"),
+        .updates_itself_on_delete = json_flag(found, "updates_itself_on_delete"),
+        .updates_itself_on_update = json_flag(found, "updates_itself_on_update"),
+        .has_triggers = json_flag(found, "has_triggers"),
+        .avoids_loops = row_count > FEW_ROWS && !is_worth_probing,
+    };
+    return true;
+}
+
+bool table_traits_forbid_loops(const TableLoad *load, const TableTraits *traits, bool forbids, GError **error)
+{
+    if (!traits->avoids_loops)
+        return true;
+    return db_script(load->db, forbids ? "SET LOCAL enable_nestloop = off" : "SET LOCAL enable_nestloop TO DEFAULT",
+                     error);
+}
