@@ -42,7 +42,7 @@ FIXTURES   := $(wildcard tests/fixtures/*.c)
 PARTS      := $(filter-out cli/main.c cli/commands/% cli/reference/%,$(SOURCES))
 FUZZERS    := $(basename $(notdir $(call find,tests/fuzz,*.c)))
 SCRIPTS    := .ci/install .ci/run examples/demo/run tests/sql/run tests/chaos/unfenced \
-              tests/drift/unchecked tests/upgrade/build-release \
+              tests/drift/unchecked tests/lint/affected tests/upgrade/build-release \
               deploy/up deploy/compose deploy/tidemark deploy/postgres deploy/deb \
               deploy/debian/postinst deploy/debian/prerm deploy/debian/postrm
 TAPS       := tap-jsonl tap-rest-api-msdk meltanolabs-tap-postgres airbyte-source-faker
@@ -155,10 +155,12 @@ bench: ## Time Tidemark beside bare COPY and its peers; some parts with ONLY=nam
 	@$(MAKE) -s -j$(JOBS) build/tidemark build/tools/dlt build/tools/sling build/tools/ingestr
 	$(PYTHON) -B -m tests.bench $(ONLY)
 
-lint: ## clang-format, clang-tidy, flake8, mypy and shellcheck
+lint: ## Run every linter; clang-tidy only on what has changed with SINCE=commit
 	@.ci/install lint
 	clang-format --dry-run --Werror $(C_FILES)
-	@$(MAKE) -s -k -j$(JOBS) $(patsubst %,build/lint/%.ok,$(filter %.c,$(C_FILES)))
+	$(PYTHON) tests/lint/includes.py
+	@files=$$(tests/lint/affected '$(SINCE)' $(filter %.c,$(C_FILES))) && \
+	    $(MAKE) -s -k -j$(JOBS) $(EMBEDDED) $$(for file in $$files; do echo build/lint/$$file.ok; done)
 	$(PYTHON) -m flake8 examples tests
 	$(PYTHON) -m mypy --strict --cache-dir build/mypy $(call find,examples,*.py)
 	shellcheck $(SCRIPTS)
@@ -226,8 +228,9 @@ build/test/%.o: %.c Makefile | $(EMBEDDED)
 	@mkdir -p $(@D)
 	$(CC) $(COMPILE) $(SANITIZE) -MMD -MP -c $< -o $@
 
-build/lint/%.c.ok: %.c .clang-tidy $(filter %.h,$(C_FILES)) | $(EMBEDDED)
+build/lint/%.c.ok: %.c .clang-tidy Makefile | $(EMBEDDED)
 	@mkdir -p $(@D)
+	@$(CC) $(COMPILE) -Iworker/connectors/external -MM -MP -MT $@ -MF $@.d $<
 	clang-tidy --quiet $< -- $(COMPILE) -Iworker/connectors/external -Werror 2>$@.log || { cat $@.log >&2; false; }
 	@touch $@
 

@@ -3,6 +3,7 @@
 #include <curl/curl.h>
 
 #include "common/base/clock.h"
+#include "common/base/curl_setup.h"
 #include "common/base/json.h"
 #include "common/base/process.h"
 #include "common/base/secret.h"
@@ -118,8 +119,7 @@ static int should_abort_stream(void *context, curl_off_t download_total, curl_of
 /* Makes a libcurl handle that speaks only HTTP and HTTPS, uses no proxy, and trusts TIDEMARK_CA_FILE if that is set. */
 static CURL *new_curl_handle(void)
 {
-    CURL *curl = curl_easy_init();
-    curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
+    CURL *curl = curl_setup_new(&(CurlSetup){.omits_user_agent = true});
 
     /* A proxy from the environment would be shown the token. */
     curl_easy_setopt(curl, CURLOPT_PROXY, "");

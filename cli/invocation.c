@@ -118,9 +118,9 @@ bool invocation_may_go_on(const Invocation *invocation, GError **error)
     return true;
 }
 
-void invocation_enter_premises(const Invocation *invocation)
+void invocation_allow_local_paths(const Invocation *invocation)
 {
-    g_setenv(PREMISES_BASE, home_base(invocation->home), true);
+    g_setenv(ALLOWED_BASE_VARIABLE, home_base(invocation->home), true);
 }
 
 json_t *invocation_ask_for_connectors(const Invocation *invocation, GError **error)
@@ -183,7 +183,7 @@ json_t *invocation_load_file(Invocation *invocation, const char *connection, GEr
     invocation->document = document;
 
     /* The settings of an installed connector can be checked only after the connector has described them. */
-    invocation_enter_premises(invocation);
+    invocation_allow_local_paths(invocation);
     json_each_member (name, settings, json_get(document->root, "connections")) {
         const char *type = json_text(settings, "type");
         if (!type || connector_find(type))

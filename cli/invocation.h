@@ -58,7 +58,7 @@ bool invocation_may_go_on(const Invocation *invocation, GError **error);
 
 /* Lets this process run the programs and read the files that a worker started for this configuration file could. See
  * worker/host/allowed_paths.h. */
-void invocation_enter_premises(const Invocation *invocation);
+void invocation_allow_local_paths(const Invocation *invocation);
 
 /* Asks a coordinator that is already up for its workers' connectors, and returns the result of connector.list. Returns
  * NULL with no error if none is up. */

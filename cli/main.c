@@ -31,7 +31,7 @@ static void print_unknown_command(const char *name)
             json_array_append_new(known, json_string(command->name));
     }
 
-    g_autofree char *hint = settings_suggest(name, known);
+    g_autofree char *hint = suggest_known_name(name, known);
     fprintf(stderr, "tidemark: there is no command \"%s\". %s\n", name, hint);
 }
 

@@ -9,7 +9,7 @@
 
 json_t *run_task_here(const Invocation *invocation, TaskRequest *request, GError **error)
 {
-    invocation_enter_premises(invocation);
+    invocation_allow_local_paths(invocation);
     g_autoptr(Task) task = task_new(request, NULL, (TaskHost){0});
 
     /* The task leaves nothing to tidy up, so Ctrl-C may simply end the process while it runs. */

@@ -30,7 +30,7 @@ static json_t *gather_descriptions(const Invocation *invocation, GError **error)
     if (*error)
         return NULL;
 
-    json_auto_t *catalog = catalog_describe();
+    json_auto_t *catalog = catalog_describe_all();
     json_array_extend(json_get(catalog, "descriptions"), json_get(remote, "descriptions"));
     json_object_update(json_get(catalog, "faults"), json_get(remote, "faults"));
     json_each_member (name, fault, json_get(catalog, "faults"))
@@ -112,7 +112,7 @@ static bool describe_connector(Invocation *invocation, const char *name, GError 
         return true;
     }
 
-    g_autofree char *hint = settings_suggest(name, known);
+    g_autofree char *hint = suggest_known_name(name, known);
     return fail(error, ERROR_CONFIG, "there is no connector \"%s\". %s", name, hint);
 }
 
@@ -134,7 +134,7 @@ static bool create_connector(Invocation *invocation, const char *name, GError **
         return fail(error, ERROR_CONFIG, "a connector needs a name of its own, from small letters, digits, _ and -");
 
     const char *language = json_text(invocation->options, "lang");
-    g_autofree char *folder = premises_connector_folder();
+    g_autofree char *folder = allowed_connector_folder();
     if (!scaffold_write(folder, name, language, error))
         return false;
 
@@ -159,7 +159,7 @@ static bool run_change(void *context, GError **error)
 /* Runs the conformance suite on the request's connection and collection, and adds the outcome of each check. */
 static bool run_suite(const Invocation *invocation, TaskRequest *request, json_t *results, GError **error)
 {
-    g_autoptr(Task) task = task_new(request, variable("TIDEMARK_DATABASE_URL"), (TaskHost){0});
+    g_autoptr(Task) task = task_new(request, environment_value("TIDEMARK_DATABASE_URL"), (TaskHost){0});
     ConnectorContext *source = task_find_source(task, error);
     if (!source)
         return false;
@@ -244,7 +244,7 @@ static bool connector(Invocation *invocation, GError **error)
 {
     const char *verb = json_string_value(json_array_get(invocation->args, 0));
     const char *name = json_string_value(json_array_get(invocation->args, 1));
-    invocation_enter_premises(invocation);
+    invocation_allow_local_paths(invocation);
 
     for (size_t i = 0; i < G_N_ELEMENTS(VERBS); i++)
         if (strcmp(VERBS[i].verb, verb) == 0 && VERBS[i].takes_name == (name != NULL))

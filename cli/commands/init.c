@@ -51,7 +51,7 @@ static const char TOKEN_VARIABLE[] = "WELD_TOKEN";
 static json_t *describe_connection(const char *url)
 {
     if (g_regex_match_simple("^https?://", url, G_REGEX_CASELESS, 0))
-        return json_pack("{ss ss ss*}", "type", "weld", "url", url, "token", variable(TOKEN_VARIABLE));
+        return json_pack("{ss ss ss*}", "type", "weld", "url", url, "token", environment_value(TOKEN_VARIABLE));
     return json_pack("{ss ss}", "type", "postgres", "url", url);
 }
 

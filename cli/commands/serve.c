@@ -160,7 +160,7 @@ static char *list_given_folders(const Invocation *invocation, const char *option
         return json_join(given, ":");
     if (given)
         return g_strdup(json_string_value(given));
-    return g_strdup(variable(variable_name));
+    return g_strdup(environment_value(variable_name));
 }
 
 /* Sets the environment variable `variable_name`, which the worker's slots inherit, to the real paths of the folders
@@ -189,16 +189,16 @@ static bool export_folders(const Invocation *invocation, const char *option, con
 /* Puts what the worker may run and read in the environment, for its slots. See worker/host/allowed_paths.h. */
 static bool export_allowed_paths(const Invocation *invocation, GError **error)
 {
-    if (!export_folders(invocation, "connectors", PREMISES_CONNECTORS, error))
+    if (!export_folders(invocation, "connectors", ALLOWED_CONNECTORS_VARIABLE, error))
         return false;
-    if (!export_folders(invocation, "files", PREMISES_FILES, error))
+    if (!export_folders(invocation, "files", ALLOWED_FILES_VARIABLE, error))
         return false;
 
     /* A base folder lifts those limits. So only the option may give one, and an inherited variable is removed. */
-    g_unsetenv(PREMISES_BASE);
+    g_unsetenv(ALLOWED_BASE_VARIABLE);
     const char *base = json_text(invocation->options, "base");
     if (base)
-        g_setenv(PREMISES_BASE, base, true);
+        g_setenv(ALLOWED_BASE_VARIABLE, base, true);
     return true;
 }
 
@@ -206,7 +206,7 @@ static bool export_allowed_paths(const Invocation *invocation, GError **error)
  * given its cluster key belongs to a cluster elsewhere. It uses a database that exists, but makes none of its own. */
 static bool worker_needs_database(const Home *home)
 {
-    return !variable("TIDEMARK_CLUSTER_KEY") || database_exists(home);
+    return !environment_value("TIDEMARK_CLUSTER_KEY") || database_exists(home);
 }
 
 static bool execute_worker(Invocation *invocation, GError **error)
@@ -276,7 +276,7 @@ const Command WORKER_COMMAND = {
 /* Runs the tasks that the worker which started this process sends on the descriptor that it passed. */
 static bool execute_slot(Invocation *invocation, GError **error)
 {
-    slot_serve(PROCESS_PASSED_FD, variable("TIDEMARK_DATABASE_URL"));
+    slot_serve(PROCESS_PASSED_FD, environment_value("TIDEMARK_DATABASE_URL"));
     return true;
 }
 

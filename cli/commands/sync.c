@@ -86,7 +86,7 @@ const Command SYNC_COMMAND = {
 /* Fails if commands already have a coordinator to talk to, since they would not find the one that `up` starts. */
 static bool check_no_other_coordinator(const Invocation *invocation, GError **error)
 {
-    if (variable("TIDEMARK_URL"))
+    if (environment_value("TIDEMARK_URL"))
         return fail(error, ERROR_CONFIG, "TIDEMARK_URL names a cluster. Send it the file with tidemark apply");
 
     g_autoptr(Cluster) other = cluster_find(invocation->home, NULL);
@@ -155,7 +155,7 @@ static void print_console_link(const Invocation *invocation)
     }
 
     g_autofree char *token_file = home_path(invocation->home, "TIDEMARK_TOKEN");
-    const char *token_place = variable("TIDEMARK_TOKEN") ? "TIDEMARK_TOKEN" : token_file;
+    const char *token_place = environment_value("TIDEMARK_TOKEN") ? "TIDEMARK_TOKEN" : token_file;
     fprintf(stderr, "Open the console: %s/ and sign in with the token in %s\n", invocation->cluster->rpc_address,
             token_place);
 }

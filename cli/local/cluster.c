@@ -35,7 +35,7 @@ static Cluster *cluster_new(void)
  * no coordinator that is up would know a new one. */
 static char *find_token(const Home *home)
 {
-    const char *given = variable("TIDEMARK_TOKEN");
+    const char *given = environment_value("TIDEMARK_TOKEN");
     if (given)
         return g_strdup(given);
     return home_read(home, "TIDEMARK_TOKEN");
@@ -50,7 +50,7 @@ static char *find_local_url(const Home *home)
 
     /* The default port is tried only with a token that the user gave. If the token is of this home's own making, a
      * coordinator there is somebody else's. */
-    if (variable("TIDEMARK_TOKEN"))
+    if (environment_value("TIDEMARK_TOKEN"))
         return g_strdup(DEFAULT_URL);
     return NULL;
 }
@@ -69,7 +69,7 @@ Cluster *cluster_find(const Home *home, GError **error)
 {
     g_autofree char *token = find_token(home);
 
-    const char *named_urls = variable("TIDEMARK_URL");
+    const char *named_urls = environment_value("TIDEMARK_URL");
     if (named_urls && !token) {
         error_set(error, ERROR_CONFIG, "TIDEMARK_URL is set, but TIDEMARK_TOKEN is not. Set it to the coordinator's");
         return NULL;
@@ -246,7 +246,7 @@ static Cluster *start_own_cluster(const Home *home, ClusterNeeds needs, GError *
 Cluster *cluster_open(const Home *home, ClusterNeeds needs, GError **error)
 {
     /* A cluster that the user has named is never replaced with a local one, even if it does not answer. */
-    if (variable("TIDEMARK_URL"))
+    if (environment_value("TIDEMARK_URL"))
         return cluster_find(home, error);
 
     if (!needs.prefers_own) {

@@ -41,7 +41,7 @@ static const char DATA_FOLDER_NAME[] = "database";
 
 bool database_exists(const Home *home)
 {
-    if (variable("TIDEMARK_DATABASE_URL"))
+    if (environment_value("TIDEMARK_DATABASE_URL"))
         return true;
 
     g_autofree char *folder = home_path(home, DATA_FOLDER_NAME);
@@ -237,7 +237,7 @@ Database *database_open(const Home *home, bool may_create, GError **error)
     g_autoptr(Database) database = g_new(Database, 1);
     *database = (Database){.folder_fd = -1, .door_fd = -1, .presence_fd = -1};
 
-    const char *url = variable("TIDEMARK_DATABASE_URL");
+    const char *url = environment_value("TIDEMARK_DATABASE_URL");
     if (url) {
         if (!open_given(database, url, error))
             return NULL;

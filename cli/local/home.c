@@ -13,7 +13,7 @@ struct Home {
     char *base;   /* the configuration file's folder */
 };
 
-const char *variable(const char *name)
+const char *environment_value(const char *name)
 {
     const char *value = g_getenv(name);
     if (!value || !*value)
@@ -25,7 +25,7 @@ Home *home_new(const char *config_path)
 {
     g_autofree char *config_folder = g_path_get_dirname(config_path);
     g_autofree char *default_folder = g_build_filename(config_folder, ".tidemark", NULL);
-    const char *folder = variable("TIDEMARK_HOME") ?: default_folder;
+    const char *folder = environment_value("TIDEMARK_HOME") ?: default_folder;
 
     Home *home = g_new(Home, 1);
     home->folder = g_canonicalize_filename(folder, NULL);
@@ -148,7 +148,7 @@ char *home_keep_secret(const Home *home, const char *name, GError **error)
 
 char *home_secret(const Home *home, const char *name, GError **error)
 {
-    const char *given = variable(name);
+    const char *given = environment_value(name);
     if (!given)
         return home_keep_secret(home, name, error);
 

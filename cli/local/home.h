@@ -43,4 +43,4 @@ char *home_keep_secret(const Home *home, const char *name, GError **error);
 char *home_secret(const Home *home, const char *name, GError **error);
 
 /* The value of an environment variable, or NULL if it is unset or empty. Borrowed. */
-const char *variable(const char *name);
+const char *environment_value(const char *name);

@@ -89,7 +89,7 @@ void error_set_setting(GError **error, const char *setting, const char *format, 
     g_propagate_error(error, new_error);
 }
 
-void error_blame_setting(GError **error, const GError *cause, const char *setting, const char *complaint)
+void error_set_setting_from_cause(GError **error, const GError *cause, const char *setting, const char *complaint)
 {
     /* A failure that may pass, such as a lost connection, is not the fault of the setting. */
     if (error_is_retryable(cause)) {

@@ -46,7 +46,7 @@ void error_set_setting(GError **error, const char *setting, const char *format, 
 /* Sets an ERROR_CONFIG about `setting`, for a failure that the setting's value has caused. The message is `complaint`,
  * a colon, and the message of `cause`, as in "cannot be read: permission denied". The SQLSTATE, the object name and
  * the summary of `cause` are kept. A retryable `cause` says nothing about the setting, so it is copied unchanged. */
-void error_blame_setting(GError **error, const GError *cause, const char *setting, const char *complaint);
+void error_set_setting_from_cause(GError **error, const GError *cause, const char *setting, const char *complaint);
 
 /* Adding to an error that is already set. */
 

@@ -65,7 +65,7 @@ json_t *config_parse(const json_t *file, const ConfigContext *context, GError **
     if (!collections)
         return NULL;
 
-    json_t *resolved = config_resolve_references(collections, error);
+    json_t *resolved = references_resolve(collections, error);
     if (!resolved)
         return NULL;
     return json_pack("{sO so}", "connections", connections, "collections", resolved);
@@ -93,7 +93,7 @@ json_t *config_select(const json_t *known, const json_t *patterns, GError **erro
     json_each (item, patterns) {
         const char *pattern = json_string_value(item);
         if (!select_matching(pattern, known, selected)) {
-            g_autofree char *hint = settings_suggest(pattern, known);
+            g_autofree char *hint = suggest_known_name(pattern, known);
             error_set(error, ERROR_CONFIG, "no collection matches \"%s\". %s", pattern, hint);
             return NULL;
         }

@@ -47,7 +47,7 @@ static const Setting WINDOW[] = {
 };
 
 /* The settings that every installed connector has beside its own. */
-static const Setting SHARED_CONNECTION[] = {PACE_SETTINGS, SILENCE_SETTING, {}};
+static const Setting SHARED_CONNECTION[] = {RATE_SETTINGS, SILENCE_SETTING, {}};
 static const Setting SHARED_COLLECTION[] = {{"window", SETTING_GROUP, .members = WINDOW}, {}};
 static const Setting SHARED_TARGET[] = {
     {"batch_rows", SETTING_INTEGER, .default_value = "1000", .min = 1, .max = 100000,
@@ -127,7 +127,7 @@ static bool parse_capabilities(const Names *names, unsigned *capabilities, GErro
         Capability capability = capability_from_name(name);
         if (!capability) {
             json_auto_t *known = capabilities_list(UINT_MAX);
-            g_autofree char *hint = settings_suggest(name, known);
+            g_autofree char *hint = suggest_known_name(name, known);
             return fail_setting(error, "capabilities", "has \"%s\", which is none. %s", name, hint);
         }
         *capabilities |= capability;
@@ -138,7 +138,7 @@ static bool parse_capabilities(const Names *names, unsigned *capabilities, GErro
 /* These two check the shared settings. An installed connector checks its own when it runs. */
 static bool check_connection(const json_t *connection, json_t *secrets, GError **error)
 {
-    return pace_check(connection, error);
+    return rate_settings_check(connection, error);
 }
 
 static bool check_collection(const json_t *collection, json_t *secrets, GError **error)

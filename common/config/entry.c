@@ -28,7 +28,7 @@ static const ConnectorSpec *find_spec(const GPtrArray *specs, const char *type, 
         json_array_append_new(known, json_string(spec->name));
     }
 
-    g_autofree char *hint = settings_suggest(type ?: "", known);
+    g_autofree char *hint = suggest_known_name(type ?: "", known);
     if (type)
         error_set_setting(error, "type", "names no connector that is built in, or in a worker's connector folder. %s",
                           hint);
@@ -97,7 +97,7 @@ static const char *find_connection_type(const json_t *collection, const char *se
     json_auto_t *known = json_pack("[s]", "local");
     json_each_member (other, entry, context->connections)
         json_array_append_new(known, json_string(other));
-    g_autofree char *hint = settings_suggest(name ?: "", known);
+    g_autofree char *hint = suggest_known_name(name ?: "", known);
     if (name)
         error_set_setting(error, setting, "names no connection. %s", hint);
     else

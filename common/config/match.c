@@ -108,7 +108,7 @@ GPtrArray *match_parse(const json_t *given, unsigned roots, const char *setting,
     return g_steal_pointer(&conditions);
 }
 
-bool condition_holds(const Condition *condition, bool is_present, const char *text)
+bool match_condition_holds(const Condition *condition, bool is_present, const char *text)
 {
     const char *operand = json_string_value(json_array_get(condition->texts, 0));
     switch (condition->test) {

@@ -32,4 +32,4 @@ GPtrArray *match_parse(const json_t *given, unsigned roots, const char *setting,
 
 /* Whether `condition` holds for what the caller has found at its path. `is_present` says whether that was any value but
  * null. `text` is the value as text, or NULL if it is absent, an array or an object. */
-bool condition_holds(const Condition *condition, bool is_present, const char *text);
+bool match_condition_holds(const Condition *condition, bool is_present, const char *text);

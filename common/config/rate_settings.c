@@ -31,7 +31,7 @@ static int64_t parse_period_ms(const char *text)
     return period_ms;
 }
 
-int64_t pace_interval_us(const json_t *connection)
+int64_t rate_settings_interval_us(const json_t *connection)
 {
     const char *rate = json_text(connection, "rate");
     if (!rate)
@@ -53,9 +53,9 @@ int64_t pace_interval_us(const json_t *connection)
     return stretched_period_us / count + 1;
 }
 
-bool pace_check(const json_t *connection, GError **error)
+bool rate_settings_check(const json_t *connection, GError **error)
 {
-    if (pace_interval_us(connection) < 0)
+    if (rate_settings_interval_us(connection) < 0)
         return fail_setting(error, "rate", "must be a count and a time, as 20/s, 100/10s or 5000/h");
     return true;
 }

@@ -9,7 +9,7 @@
 
 /* clang-format off */
 /* The rows for a connector whose requests can be counted. */
-#define PACE_SETTINGS \
+#define RATE_SETTINGS \
     {"rate", SETTING_TEXT, \
      .help = "The most requests that the whole cluster makes, as `20/s`, `100/10s` or `5000/h`."}, \
     {"burst", SETTING_INTEGER, .default_value = "1", .min = 1, .max = 1000000, \
@@ -22,7 +22,7 @@
 
 /* The microseconds from one request to the next under the `rate` in a connection's settings. That includes a margin of
  * 5%, so 20/s gives 52,501. Returns 0 if the connection has no rate, and -1 if the rate is malformed. */
-int64_t pace_interval_us(const json_t *connection);
+int64_t rate_settings_interval_us(const json_t *connection);
 
 /* Fails, with a config error about `rate`, if the connection has one that is malformed. */
-bool pace_check(const json_t *connection, GError **error);
+bool rate_settings_check(const json_t *connection, GError **error);

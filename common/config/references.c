@@ -53,7 +53,7 @@ static json_t *find_referenced_settings(const json_t *collections, const char *n
         json_array_append_new(allowed_names, json_string(other_name));
     }
 
-    g_autofree char *hint = settings_suggest(referenced_name, allowed_names);
+    g_autofree char *hint = suggest_known_name(referenced_name, allowed_names);
     error_set_setting(error, setting, "must name another collection of this file, with the same target. %s", hint);
     return NULL;
 }
@@ -248,7 +248,7 @@ static json_t *fail_in_collection(const char *name, GError **error)
     return NULL;
 }
 
-json_t *config_resolve_references(const json_t *collections, GError **error)
+json_t *references_resolve(const json_t *collections, GError **error)
 {
     /* The first pass makes the links. A two-way link may change a collection's target, so that comes before its routes
      * are registered under their target. */

@@ -23,4 +23,4 @@
  *
  *   twin         {collection, removes}: the two-way partner that writes this route's table back
  *   is_shared    true if another route writes the same rows of its table */
-json_t *config_resolve_references(const json_t *collections, GError **error);
+json_t *references_resolve(const json_t *collections, GError **error);

@@ -193,7 +193,7 @@ static char *suggest_member(const char *unknown, const json_t *object)
     json_auto_t *known = json_array();
     json_each_member (name, value, object)
         json_array_append_new(known, json_string(name));
-    return settings_suggest(unknown, known);
+    return suggest_known_name(unknown, known);
 }
 
 /* Checks that an entry fills exactly the `shape_columns`. One that it left out would be NULL, over what another source

@@ -234,7 +234,7 @@ static bool check_no_unknown_settings(const Setting *const *tables, const json_t
         json_auto_t *known = json_array();
         each_setting (setting, tables)
             json_array_append_new(known, json_string(setting->name));
-        g_autofree char *hint = settings_suggest(name, known);
+        g_autofree char *hint = suggest_known_name(name, known);
         return fail_setting(error, name, "is not a known setting. %s", hint);
     }
     return true;
@@ -358,7 +358,7 @@ bool settings_check_names(const json_t *names, const char *setting, const json_t
         if (json_has_text(columns, name) || g_strcmp0(name, extra_column) == 0)
             continue;
 
-        g_autofree char *hint = settings_suggest(name, columns);
+        g_autofree char *hint = suggest_known_name(name, columns);
         return fail_setting(error, setting, "names \"%s\", which is not among the columns that are read. %s", name,
                             hint);
     }

@@ -87,7 +87,7 @@ static char *list_known(const json_t *known)
     return g_strdup_printf("Known here: %s", list);
 }
 
-char *settings_suggest(const char *unknown, const json_t *known)
+char *suggest_known_name(const char *unknown, const json_t *known)
 {
     const char *nearest = find_nearest(unknown, known);
     if (nearest)

@@ -8,4 +8,4 @@
  * If one of them is near enough to be what was meant, the hint is: Did you mean "NAME"? Near enough is at most two
  * edits away, or for a longer name at most half as many as it has bytes. Otherwise the hint is "Known here: " and a
  * list of the first 30. */
-char *settings_suggest(const char *unknown, const json_t *known);
+char *suggest_known_name(const char *unknown, const json_t *known);

@@ -30,7 +30,7 @@ typedef struct {
     int64_t unread;  /* the rows of a table that were not read, since they have not changed. Summed */
     Names *notices;  /* sentences for the user. The first few different ones are kept */
 
-    /* These are about the one batch, and are not merged. They are Batch.listing and Batch.voids. */
+    /* These are about the one batch, and are not merged. They are copied from its Batch. */
     char *overlap_group;
     bool discards_rows;
 } Accumulator;

@@ -56,7 +56,7 @@ typedef struct {
     int64_t width;
 
     /* These are needed only until staging has been made, and are not stored. Either may be NULL. */
-    json_t *type_signatures; /* from signature_find_all(), if any of the columns' types is not built in */
+    json_t *type_signatures; /* from type_signature_find_all(), if any of the columns' types is not built in */
     char *source_table_id;   /* for a PostgreSQL table, from fence_identify_table() */
 } Stream;
 

@@ -62,7 +62,7 @@ struct Wire {
     int64_t last_warning_ms;
 };
 
-int64_t wire_beat_ms(int64_t timeout_ms)
+int64_t wire_heartbeat_interval_ms(int64_t timeout_ms)
 {
     return MIN(timeout_ms / HEARTBEATS_PER_TIMEOUT, MAX_HEARTBEAT_INTERVAL_MS);
 }

@@ -54,14 +54,14 @@ enum {
     /* How long a slot that was told to renew a shared token is safe from being killed. */
     WIRE_SHIELD_MS = 40 * 1000,
     /* How soon a heartbeat follows a change that its peer is waiting for. */
-    WIRE_NEWS_MS = 50,
+    WIRE_PROMPT_HEARTBEAT_MS = 50,
     /* How long a slot holds a snapshot open that no coordinator claims. That is longer than any takeover takes. */
     WIRE_HOLD_ORPHANED_MS = 60 * 1000,
 };
 
 /* The time between heartbeats to a peer that gives us up after `timeout_ms` of silence: a tenth of that, so that a few
  * may be lost, and at most a second. */
-int64_t wire_beat_ms(int64_t timeout_ms);
+int64_t wire_heartbeat_interval_ms(int64_t timeout_ms);
 
 /* One end of the connection. A coordinator's end serves all its workers, and a worker has one for each coordinator. */
 typedef struct Wire Wire;

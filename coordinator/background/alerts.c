@@ -3,6 +3,7 @@
 #include <curl/curl.h>
 
 #include "common/base/clock.h"
+#include "common/base/curl_setup.h"
 #include "coordinator/dispatch/run_log.h"
 
 enum {
@@ -137,24 +138,14 @@ static void store_outcome(Alerts *alerts, const Alert *alert, const char *proble
                DB_ARGS(alert->id, problem, clock_backoff_ms(alert->attempt)), NULL);
 }
 
-/* libcurl's write callback. Without one, libcurl would print the response's body. */
-static size_t discard_response(const char *data, size_t one, size_t size, void *unused)
-{
-    return size;
-}
-
 /* Returns a new handle that will POST `body` to `url`. It copies both. */
 static CURL *make_post(const Alerts *alerts, const char *url, const char *body)
 {
-    CURL *curl = curl_easy_init();
+    CURL *curl = curl_setup_new(&(CurlSetup){.timeout_ms = REQUEST_TIMEOUT_MS});
     curl_easy_setopt(curl, CURLOPT_URL, url);
-    curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
-    curl_easy_setopt(curl, CURLOPT_USERAGENT, "tidemark/" TIDEMARK_VERSION);
-    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)REQUEST_TIMEOUT_MS);
     curl_easy_setopt(curl, CURLOPT_QUICK_EXIT, 1L); /* or a timeout would wait for the resolver's thread */
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, alerts->headers);
     curl_easy_setopt(curl, CURLOPT_COPYPOSTFIELDS, body);
-    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, discard_response);
     return curl;
 }
 

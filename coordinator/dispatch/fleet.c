@@ -280,7 +280,7 @@ void fleet_serve(Fleet *fleet)
     end_overdue_tasks(fleet, now_ms);
 
     if (now_ms >= fleet->next_heartbeat_ms) {
-        fleet->next_heartbeat_ms = now_ms + wire_beat_ms(fleet->timeout_ms);
+        fleet->next_heartbeat_ms = now_ms + wire_heartbeat_interval_ms(fleet->timeout_ms);
         snapshot_holds_expire(fleet->holds, now_ms);
         beat_or_forget_workers(fleet, now_ms);
     }
@@ -317,7 +317,7 @@ void fleet_set_waiting_rank(Fleet *fleet, const Rank *rank)
     /* Workers go by the rank that they last heard, so a change brings the next heartbeat forward. */
     bool is_unchanged = (!encoded && !fleet->waiting_rank) || json_equal(encoded, fleet->waiting_rank);
     if (!is_unchanged)
-        fleet->next_heartbeat_ms = MIN(fleet->next_heartbeat_ms, clock_now_ms() + WIRE_NEWS_MS);
+        fleet->next_heartbeat_ms = MIN(fleet->next_heartbeat_ms, clock_now_ms() + WIRE_PROMPT_HEARTBEAT_MS);
     json_replace(&fleet->waiting_rank, encoded);
 }
 

@@ -86,7 +86,7 @@ static const RpcMethod *find_method(const RpcMethod *const *tables, const char *
         }
     }
 
-    g_autofree char *hint = settings_suggest(name, other_names);
+    g_autofree char *hint = suggest_known_name(name, other_names);
     error_set(error, ERROR_CONFIG, "there is no method \"%s\". %s", name, hint);
     return NULL;
 }

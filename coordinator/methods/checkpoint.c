@@ -42,7 +42,7 @@ static bool check_positions(const json_t *positions, const Names *fields, GError
 
     json_each_member (field, position, positions) {
         if (!json_has_text(fields, field)) {
-            g_autofree char *hint = settings_suggest(field, fields);
+            g_autofree char *hint = suggest_known_name(field, fields);
             return fail(error, ERROR_CONFIG, "\"%s\" is not a watermark field of this collection. %s", field, hint);
         }
     }

@@ -193,7 +193,7 @@ static void note_outage(ActiveRuns *active, const GError *outage)
 /* Fails only if the schema is one that this program must not touch. Any other error is left for the next time. */
 static bool tend_leases(ActiveRuns *active, GError **error)
 {
-    active->next_tending_ms = clock_now_ms() + wire_beat_ms(active->lease_ms);
+    active->next_tending_ms = clock_now_ms() + wire_heartbeat_interval_ms(active->lease_ms);
 
     g_autoptr(GError) problem = NULL;
     if (store_check_schema(active->store, &problem)) {

@@ -3,7 +3,6 @@
 #include "common/base/json.h"
 #include "coordinator/dispatch/fleet.h"
 #include "tests/fuzz/fuzz.h"
-#include "worker/db/fence.h"
 #include "worker/runtime/pool.h"
 
 static void take_report(void *fleet, const Report *report)
@@ -44,7 +43,6 @@ static void hear(Fleet *fleet, Pool *pool, const json_t *message, TaskKind kind)
         pool_answer(pool, &decoded->answer);
     if (decoded->type == COORDINATOR_SENT_HEARTBEAT)
         pool_reconcile(pool, pool, &decoded->heartbeat);
-    g_assert(strlen(fence_from_order(message).scope) == FENCE_SCOPE_LENGTH);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -19,19 +19,6 @@ Fence fence_for(const char *installation, const char *first_name, int64_t token)
     return fence;
 }
 
-Fence fence_from_order(const json_t *order)
-{
-    const char *installation = json_text(order, "installation");
-    const char *first_name = json_text(json_get(order, "collection"), "first_name");
-    Fence fence = fence_for(installation, first_name, json_int(order, "token"));
-
-    /* A task's id is its number, as text. */
-    const char *task_id = json_text(order, "task");
-    if (task_id)
-        fence.task = g_ascii_strtoll(task_id, NULL, 10);
-    return fence;
-}
-
 /* Returns the application_name for a session. SQL_END_OLDER_SESSIONS takes it apart again. */
 static char *format_tag(const Fence *fence, const char *side)
 {

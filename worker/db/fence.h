@@ -20,9 +20,6 @@ typedef struct {
     int64_t task;                       /* grows with each task that the lease's holder sends out */
 } Fence;
 
-/* Returns the fence of the task that `order` requests. */
-Fence fence_from_order(const json_t *order);
-
 /* Returns a fence that is newer than every task of a lower token, and older than every task of `token`. `first_name` is
  * the name that the collection had when it was first stored. `installation` may be NULL. */
 Fence fence_for(const char *installation, const char *first_name, int64_t token);

@@ -22,7 +22,7 @@ static void close_session(OpenSession *session)
     g_free(session);
 }
 
-bool sessions_close_idle(int age_ms)
+bool session_close_idle(int age_ms)
 {
     GList *link = open_sessions;
     while (link) {
@@ -79,7 +79,7 @@ static Db *open_new_session(const char *url, DbUse use, GError **error)
     Db *db = db_open(url, use, error);
     if (!db) {
         /* Our own idle sessions may be what leaves the server no room. */
-        sessions_close_idle(0);
+        session_close_idle(0);
         return NULL;
     }
 

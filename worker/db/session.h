@@ -22,4 +22,4 @@ void session_release(Session *session);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Session, session_release)
 
 /* Closes the sessions that have been idle for at least `age_ms`. Returns whether any session is still open. */
-bool sessions_close_idle(int age_ms);
+bool session_close_idle(int age_ms);

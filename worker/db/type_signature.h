@@ -10,4 +10,4 @@
 /* Returns {type: signature} for the types of `columns`, which is an array of objects that each have a list `types`.
  * Only types that are named with their schema, and that this session can use, are in the result. The caller releases
  * it. Fails only if the database does. */
-json_t *signature_find_all(Db *db, const json_t *columns, GError **error);
+json_t *type_signature_find_all(Db *db, const json_t *columns, GError **error);

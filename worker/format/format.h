@@ -94,5 +94,5 @@ static inline int64_t format_first_line(const FormatInput *input)
 /* Says on which line of the file the next record begins, for messages and dead letters. */
 static inline void format_place_record(const FormatOutput *output, int64_t line)
 {
-    json_records_place(output->records, output->label, ROW_NUMBER(output->file_number, line));
+    json_records_set_place(output->records, output->label, ROW_NUMBER(output->file_number, line));
 }

@@ -5,21 +5,21 @@
 
 #include "common/base/error.h"
 
-const char *premises_folder(void)
+const char *allowed_working_folder(void)
 {
-    const char *base_folder = g_getenv(PREMISES_BASE);
+    const char *base_folder = g_getenv(ALLOWED_BASE_VARIABLE);
     if (base_folder)
         return base_folder;
-    return g_getenv(PREMISES_CONNECTORS);
+    return g_getenv(ALLOWED_CONNECTORS_VARIABLE);
 }
 
-char *premises_connector_folder(void)
+char *allowed_connector_folder(void)
 {
-    const char *given = g_getenv(PREMISES_CONNECTORS);
+    const char *given = g_getenv(ALLOWED_CONNECTORS_VARIABLE);
     if (given && *given)
         return g_canonicalize_filename(given, NULL);
 
-    const char *base_folder = g_getenv(PREMISES_BASE);
+    const char *base_folder = g_getenv(ALLOWED_BASE_VARIABLE);
     if (base_folder)
         return g_build_filename(base_folder, "connectors", NULL);
     return NULL;
@@ -40,7 +40,7 @@ static char *find_program(const char *name, const char *base_folder)
     /* A name with a slash could lead out of the connector folder. */
     bool is_bare_name = !strchr(name, '/');
 
-    g_autofree char *connector_folder = premises_connector_folder();
+    g_autofree char *connector_folder = allowed_connector_folder();
     if (is_bare_name && connector_folder) {
         char *installed = find_executable(connector_folder, name);
         if (installed)
@@ -59,7 +59,7 @@ static char *find_program(const char *name, const char *base_folder)
 
 char *allowed_program_resolve(const char *name, const char *setting, GError **error)
 {
-    const char *base_folder = g_getenv(PREMISES_BASE);
+    const char *base_folder = g_getenv(ALLOWED_BASE_VARIABLE);
     char *path = find_program(name, base_folder);
     if (path)
         return path;
@@ -75,7 +75,7 @@ char *allowed_program_resolve(const char *name, const char *setting, GError **er
 /* Returns the folders of --files, as a list that ends with NULL and may be empty. */
 static char **list_readable_folders(void)
 {
-    const char *joined = g_getenv(PREMISES_FILES);
+    const char *joined = g_getenv(ALLOWED_FILES_VARIABLE);
     if (!joined)
         joined = "";
     return g_strsplit(joined, ":", -1);
@@ -105,7 +105,7 @@ static bool is_within_any(const char *path, char *const *folders)
 
 char *allowed_path_resolve(const char *path, const char *setting, GError **error)
 {
-    const char *base_folder = g_getenv(PREMISES_BASE);
+    const char *base_folder = g_getenv(ALLOWED_BASE_VARIABLE);
     g_auto(GStrv) readable_folders = list_readable_folders();
     g_autofree char *absolute = make_absolute(path, base_folder, readable_folders);
 

@@ -12,9 +12,9 @@
 
 #include "common/base/json.h"
 
-#define PREMISES_CONNECTORS "TIDEMARK_CONNECTORS" /* the connector folder */
-#define PREMISES_FILES "TIDEMARK_FILES"           /* the folders that may be read, with colons between */
-#define PREMISES_BASE "TIDEMARK_BASE"             /* the base folder; set only for a command's own worker */
+#define ALLOWED_CONNECTORS_VARIABLE "TIDEMARK_CONNECTORS" /* the connector folder */
+#define ALLOWED_FILES_VARIABLE "TIDEMARK_FILES"           /* the folders that may be read, with colons between */
+#define ALLOWED_BASE_VARIABLE "TIDEMARK_BASE"             /* the base folder; set only for a command's own worker */
 
 /* Returns the absolute path of the program that a setting names. A name without a slash is first looked for in the
  * connector folder. A command's own worker then looks in the base folder, and for a name without a slash, in PATH.
@@ -27,8 +27,8 @@ char *allowed_program_resolve(const char *name, const char *setting, GError **er
 char *allowed_path_resolve(const char *path, const char *setting, GError **error);
 
 /* Returns the folder in which programs run: the base folder, or else the connector folder, or else NULL. */
-const char *premises_folder(void);
+const char *allowed_working_folder(void);
 
 /* Returns the connector folder, or NULL if there is none. For a command's own worker, the default is `connectors` in
  * the base folder. The caller frees the result. */
-char *premises_connector_folder(void);
+char *allowed_connector_folder(void);

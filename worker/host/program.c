@@ -91,7 +91,7 @@ Program *program_start_file(const char *path, const json_t *words, const char *s
     GSpawnFlags flags = G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_CLOEXEC_PIPES;
 
     g_autoptr(GError) problem = NULL;
-    if (!g_spawn_async_with_pipes(premises_folder(), argv, environment, flags, prepare_child, NULL, &program->pid,
+    if (!g_spawn_async_with_pipes(allowed_working_folder(), argv, environment, flags, prepare_child, NULL, &program->pid,
                                   &pipes->stdin_fd, &pipes->stdout_fd, &pipes->stderr_fd, &problem)) {
         error_set_setting(error, setting, "cannot be started: %s", problem->message);
         return NULL;
@@ -158,7 +158,7 @@ void program_end_input(Program *program)
     program->pipes.ends_input = true;
 }
 
-bool program_has_said(const Program *program, const char *text)
+bool program_stderr_contains(const Program *program, const char *text)
 {
     const GString *tail = program->pipes.stderr_tail;
     return memmem(tail->str, tail->len, text, strlen(text)) != NULL;

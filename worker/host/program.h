@@ -55,7 +55,7 @@ ProgramStep program_await(Program *program, int64_t silence_ms, GString **line, 
 bool program_fail_silent(const Program *program, int64_t silence_ms, GError **error);
 
 /* Whether `text` occurs in the last few kilobytes of the program's standard error. */
-bool program_has_said(const Program *program, const char *text);
+bool program_stderr_contains(const Program *program, const char *text);
 
 /* Puts the program's name before an error that is already set, and the end of its standard error after it, with secrets
  * redacted. Always returns false. */

@@ -51,10 +51,10 @@ bool api_check_connection(const json_t *connection, json_t *secrets, GError **er
     if (!rules)
         return false;
 
-    if (!http_check_url(json_text(connection, "url"), "url", secrets, error))
+    if (!url_check(json_text(connection, "url"), "url", secrets, error))
         return false;
     if (credentials.uses_oauth) {
-        if (!http_check_url(credentials.oauth.token_url, "auth.oauth2.token_url", secrets, error))
+        if (!url_check(credentials.oauth.token_url, "auth.oauth2.token_url", secrets, error))
             return false;
     }
 
@@ -64,7 +64,7 @@ bool api_check_connection(const json_t *connection, json_t *secrets, GError **er
     if (!http_check_headers(all_headers, "auth", error))
         return false;
 
-    return pace_check(connection, error);
+    return rate_settings_check(connection, error);
 }
 
 bool api_needs_coordinator(const json_t *connection)
@@ -113,10 +113,10 @@ static bool is_fit_origin(const char *origin, const char *token_url)
     if (g_str_has_prefix(token_url, "https:") && !g_str_has_prefix(origin, "https:"))
         return false;
 
-    return http_check_url(origin, "", NULL, NULL);
+    return url_check(origin, "", NULL, NULL);
 }
 
-char *api_base(Api *api, GError **error)
+char *api_base_url(Api *api, GError **error)
 {
     const OAuthSettings *oauth_settings = &api->credentials.oauth;
     if (!oauth_settings->origin_field)
@@ -178,7 +178,7 @@ static void show_body_start_to_rules(Api *api)
     g_autoptr(JsonStream) stream = json_stream_new(NULL, NULL);
     rules_watch(api->rules, stream);
 
-    const GString *start = http_beginning(api->http);
+    const GString *start = http_body_start(api->http);
     if (json_stream_feed(stream, start->str, start->len, NULL))
         json_stream_finish(stream, NULL);
 }
@@ -209,7 +209,7 @@ static bool send_and_judge(Api *api, const char *base_url, const HttpCall *call,
     api->was_answered = http_send(api->http, base_url, &authorized_call, sink, body, error);
     api->was_sent = http_was_sent(api->http);
     if (!api->was_answered) {
-        http_explain(api->http, false, error);
+        http_add_error_context(api->http, false, error);
         return false;
     }
 
@@ -246,7 +246,7 @@ static bool fail_by_verdict(const Api *api, GError **error)
     case DO_RETRY:
         return fail(error, ERROR_TRANSIENT, "%s", response);
     case DO_THROTTLE:
-        return budget_throttle(api->source, api->verdict.wait_ms, response, error);
+        return rate_limit_pause(api->source, api->verdict.wait_ms, response, error);
     case DO_REAUTH:
         return fail(error, ERROR_AUTH, "%s, so the credentials were refused. Check the connection's auth", response);
     case DO_RESET:
@@ -264,7 +264,7 @@ static bool may_quote_body(const Api *api)
         return true;
 
     /* Markup is not the API's own JSON. It is some other page, as from a proxy, and quoting it explains the failure. */
-    return http_beginning(api->http)->str[0] == '<';
+    return http_body_start(api->http)->str[0] == '<';
 }
 
 /* Succeeds if the rules have accepted the last response and its `body` was read whole. Otherwise sets an error that
@@ -281,7 +281,7 @@ static bool check_response(const Api *api, ResponseBody *body, GError **error)
     else
         fail_by_verdict(api, error);
 
-    http_explain(api->http, may_quote_body(api), error);
+    http_add_error_context(api->http, may_quote_body(api), error);
     return false;
 }
 
@@ -292,10 +292,10 @@ static bool send_in_turn(Api *api, const HttpCall *call, const ApiReader *reader
     api->was_answered = false;
     api->verdict = (Verdict){.action = DO_FAIL};
 
-    g_autofree char *base_url = api_base(api, error);
+    g_autofree char *base_url = api_base_url(api, error);
     if (!base_url)
         return false;
-    if (!budget_spend(api->source, reader->is_patient, &api->turn_asked_ms, error))
+    if (!rate_limit_wait_turn(api->source, reader->is_patient, &api->turn_asked_ms, error))
         return false;
 
     return send_and_judge(api, base_url, call, reader, body, error);

@@ -25,7 +25,7 @@
      .help = "The deadline of one request. Connecting has 10 s at most."}, \
     {"max_page_mb", SETTING_INTEGER, .default_value = "1024", .min = 1, .max = 1 << 20, \
      .help = "The most MiB in one response."}, \
-    PACE_SETTINGS, RULES_SETTING
+    RATE_SETTINGS, RULES_SETTING
 /* clang-format on */
 
 /* A ConnectorSpec.check_connection. Checks the addresses, headers, credentials, response rules and rate, and adds to
@@ -46,7 +46,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Api, api_free)
 
 /* The connection's `url`, newly allocated. With `auth.oauth2.origin_field`, its scheme, host and port are replaced by
  * those that came with the token. That fails if no token can be had, or if it came with no fit address. */
-char *api_base(Api *api, GError **error);
+char *api_base_url(Api *api, GError **error);
 
 /* Where the body of a call's response goes, and how long the call may wait for its turn. */
 typedef struct {

@@ -88,13 +88,13 @@ static char *add_missing_parameters(const char *url, const json_t *query)
     if (json_object_size(query) == 0)
         return g_strdup(url);
 
-    json_auto_t *present = http_parse_query(url);
+    json_auto_t *present = url_parse_query(url);
     GString *whole = g_string_new(url);
     json_each_member (name, value, query) {
         if (json_get(present, name))
             continue;
         char separator = strchr(whole->str, '?') ? '&' : '?';
-        http_append_parameter(whole, separator, name, json_string_value(value));
+        url_append_parameter(whole, separator, name, json_string_value(value));
     }
     return g_string_free(whole, false);
 }
@@ -248,7 +248,7 @@ bool http_is_success(const Http *http)
     return curl_setup_is_success(http_status(http));
 }
 
-const GString *http_beginning(const Http *http)
+const GString *http_body_start(const Http *http)
 {
     return http->body_start;
 }
@@ -320,7 +320,7 @@ static char *quote_body_start(const Http *http)
     return g_strstrip(quoted);
 }
 
-void http_explain(const Http *http, bool quotes_body, GError **error)
+void http_add_error_context(const Http *http, bool quotes_body, GError **error)
 {
     if (!http->address || !error)
         return;

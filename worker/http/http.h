@@ -50,7 +50,7 @@ bool http_is_success(const Http *http);
 char *http_header(const Http *http, const char *name);
 
 /* The first 32 KiB or so of the last response's body, whatever its status. Borrowed until the next request. */
-const GString *http_beginning(const Http *http);
+const GString *http_body_start(const Http *http);
 
 /* The address that the last response's Link header gives for `relation`, such as "next", or NULL. Newly allocated. */
 char *http_link(const Http *http, const char *relation);
@@ -64,7 +64,7 @@ char *http_describe(const Http *http);
 
 /* Puts the last request in front of the message of an error that is already set. With `quotes_body`, also appends how
  * the response began, unless the error is about a row or a setting, which the body would not explain. */
-void http_explain(const Http *http, bool quotes_body, GError **error);
+void http_add_error_context(const Http *http, bool quotes_body, GError **error);
 
 /* The value of an Authorization header for HTTP's basic scheme, newly allocated. `password` may be NULL. The encoded
  * pair is registered for redaction. */

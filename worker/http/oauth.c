@@ -130,7 +130,7 @@ static char *write_request_form(const OAuthSettings *settings, const char *refre
     GString *form = g_string_new(NULL);
     char separator = '\0';
     json_each_member (name, value, fields) {
-        http_append_parameter(form, separator, name, json_string_value(value));
+        url_append_parameter(form, separator, name, json_string_value(value));
         separator = '&';
     }
     return g_string_free(form, false);
@@ -177,7 +177,7 @@ static void set_no_token_error(long status, const json_t *reply, GError **error)
 
     /* A 2xx response that is not JSON is likely to be a proxy's page, and says nothing about the credentials. */
     bool is_garbled = curl_setup_is_success(status) && !reply;
-    if (is_garbled || transfer_status_may_pass(status))
+    if (is_garbled || transfer_status_is_retryable(status))
         error_set(error, ERROR_TRANSIENT, "%s", message);
     else
         error_set(error, ERROR_AUTH, "%s. Check the connection's auth.oauth2", message);
@@ -204,7 +204,7 @@ static json_t *request_token(const OAuthSettings *settings, const char *refresh_
     /* Only the body of a 2xx response is collected. The reason for a refusal is in the part that `http` has kept. */
     const GString *body = collected;
     if (body->len == 0)
-        body = http_beginning(http);
+        body = http_body_start(http);
     json_auto_t *reply = json_parse(body->str, body->len, NULL);
 
     /* The token will be sent in a header, where a line break would let it add headers of its own. */

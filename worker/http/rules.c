@@ -254,7 +254,7 @@ static bool rule_matches(Rule *rule, const Http *http)
         rules_pick_from_headers(http, condition->path, value);
 
         bool is_present = value->kind != KIND_NULL;
-        if (!condition_holds(condition, is_present, value->text))
+        if (!match_condition_holds(condition, is_present, value->text))
             return false;
     }
     return true;

@@ -25,7 +25,7 @@ bool transfer_fail(CURLcode code, const char *error_buffer, GError **error)
     return fail(error, ERROR_TRANSIENT, "%s", reason);
 }
 
-bool transfer_status_may_pass(long status)
+bool transfer_status_is_retryable(long status)
 {
     return status >= HTTP_STATUS_FIRST_SERVER_ERROR || status == HTTP_STATUS_REQUEST_TIMEOUT ||
            status == HTTP_STATUS_TOO_MANY_REQUESTS;

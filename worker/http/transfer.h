@@ -15,4 +15,4 @@ CURL *transfer_open(int silence_s, char *error_buffer);
 bool transfer_fail(CURLcode code, const char *error_buffer, GError **error);
 
 /* Whether a request that was answered with `status` may succeed if it is sent again: 408, 429, and from 500 on. */
-bool transfer_status_may_pass(long status);
+bool transfer_status_is_retryable(long status);

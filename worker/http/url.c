@@ -16,7 +16,7 @@ bool http_check_headers(const json_t *headers, const char *setting, GError **err
     return true;
 }
 
-json_t *http_parse_query(const char *address)
+json_t *url_parse_query(const char *address)
 {
     json_t *parameters = json_object();
     const char *question_mark = strchr(address, '?');
@@ -34,9 +34,9 @@ json_t *http_parse_query(const char *address)
     }
 }
 
-void http_collect_secrets(const char *address, json_t *secrets)
+void url_collect_secrets(const char *address, json_t *secrets)
 {
-    json_auto_t *parameters = http_parse_query(address);
+    json_auto_t *parameters = url_parse_query(address);
     json_each_member (name, value, parameters) {
         /* A value such as ${parent.token} only stands for a secret, and is none itself. */
         bool has_variable = strstr(json_string_value(value), "${") != NULL;
@@ -57,7 +57,7 @@ static bool has_http_scheme_and_host(GUri *uri)
     return host && *host;
 }
 
-bool http_check_url(const char *url, const char *setting, json_t *secrets, GError **error)
+bool url_check(const char *url, const char *setting, json_t *secrets, GError **error)
 {
     g_autoptr(GUri) uri = g_uri_parse(url, URI_FLAGS, NULL);
     if (!uri || !has_http_scheme_and_host(uri))
@@ -66,11 +66,11 @@ bool http_check_url(const char *url, const char *setting, json_t *secrets, GErro
         return fail_setting(error, setting, "must not hold a user or a password. Put credentials under auth");
 
     if (secrets)
-        http_collect_secrets(url, secrets);
+        url_collect_secrets(url, secrets);
     return true;
 }
 
-void http_append_parameter(GString *text, char separator, const char *name, const char *value)
+void url_append_parameter(GString *text, char separator, const char *name, const char *value)
 {
     if (separator)
         g_string_append_c(text, separator);

@@ -10,8 +10,8 @@
 #define URI_FLAGS (G_URI_FLAGS_ENCODED | G_URI_FLAGS_PARSE_RELAXED | G_URI_FLAGS_SCHEME_NORMALIZE)
 
 /* Fails, with a config error about `setting`, unless `url` is an HTTP or HTTPS address with a host, and with no user or
- * password. On success, adds to `secrets` what http_collect_secrets() finds in it. `secrets` may be NULL. */
-bool http_check_url(const char *url, const char *setting, json_t *secrets, GError **error);
+ * password. On success, adds to `secrets` what url_collect_secrets() finds in it. `secrets` may be NULL. */
+bool url_check(const char *url, const char *setting, json_t *secrets, GError **error);
 
 /* Fails, with a config error about `setting`, if one of `headers` has a name that HTTP does not allow, or a value with
  * a line break. `headers` is an object of strings, or NULL. */
@@ -20,15 +20,15 @@ bool http_check_headers(const json_t *headers, const char *setting, GError **err
 /* Adds to the array `secrets` the parts of `address` that are likely to be credentials: the value of each query
  * parameter with a name such as api_key, and each segment of the path that looks like a token. `address` is a URL or a
  * path, and may have ${variables} in it. */
-void http_collect_secrets(const char *address, json_t *secrets);
+void url_collect_secrets(const char *address, json_t *secrets);
 
 /* Appends name=value to a query or a form, with both escaped. `separator` goes in front, unless it is 0. */
-void http_append_parameter(GString *text, char separator, const char *name, const char *value);
+void url_append_parameter(GString *text, char separator, const char *name, const char *value);
 
 /* Returns a new object, {name: value}, of the parameters after the ? in `address`, unescaped. Of two parameters with
  * one name, the last wins. */
-json_t *http_parse_query(const char *address);
+json_t *url_parse_query(const char *address);
 
 /* The length of the scheme, host and port with which `url` begins: 19 for "https://example.com/v1". `url` must have
- * passed http_check_url(). */
+ * passed url_check(). */
 size_t url_origin_length(const char *url);

@@ -99,8 +99,8 @@ bool batch_read(ConnectorContext *source, const Plan *plan, const json_t *spec, 
         return false;
     }
 
-    result->accumulator->overlap_group = g_strdup(batch.listing);
-    result->accumulator->discards_rows = batch.voids;
+    result->accumulator->overlap_group = g_strdup(batch.overlap_group);
+    result->accumulator->discards_rows = batch.discards_rows;
     result->accumulator->unread += batch.unread.count;
     return true;
 }

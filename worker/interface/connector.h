@@ -40,7 +40,7 @@ struct ConnectorContext {
 
     /* The source's connection limit leaves room for only one session, so the plan must not ask for a snapshot holder.
      */
-    bool one_session;
+    bool has_one_session;
 
     /* If the source is a table, every table of the collection follows its deletes. Rows with no key then need not be
      * read in whole ranges of the watermark, because UnreadRows tells the new ones from the old. */
@@ -102,8 +102,8 @@ typedef struct Batch {
     Accumulator *accumulator;
     json_t *added;       /* the specs of further batches, which are stored with this one's result */
     json_t *remainder;   /* the spec of a batch that is to go on where this one stopped, or NULL. It is taken over */
-    const char *listing; /* names its overlap group, if batches overlap only within groups; or NULL */
-    bool voids;          /* its rows, and those of the batches whose remainder it is, are to be left out */
+    const char *overlap_group; /* names its overlap group, if batches overlap only within groups; or NULL */
+    bool discards_rows;          /* its rows, and those of the batches whose remainder it is, are to be left out */
 } Batch;
 
 /* One row to write, or to remove. */
@@ -115,11 +115,11 @@ typedef struct {
 
 /* A group of at most `batch_rows` rows to write or to remove. The runner owns it. */
 typedef struct {
-    const json_t *outlet; /* the settings of `into` that are the connector's, and `delivery` */
+    const json_t *write_settings; /* the settings of `into` that are the connector's, and `delivery` */
     const Names *key;     /* the fields that identify a row; empty or NULL if none is known */
     const json_t *types;  /* {field: PostgreSQL type}; NULL for a live write */
     bool removes;
-    OutgoingRow *parcels;
+    OutgoingRow *rows;
     size_t count;
     bool is_untouched; /* the connector sets this with an error, if surely no row has arrived */
 } WriteRequest;

@@ -24,13 +24,13 @@ static json_t *ask_for_turn(const ConnectorContext *source, int64_t interval_us,
     return source->ask(source, request, error);
 }
 
-bool budget_spend(const ConnectorContext *source, bool is_patient, int64_t *asked_ms, GError **error)
+bool rate_limit_wait_turn(const ConnectorContext *source, bool is_patient, int64_t *asked_ms, GError **error)
 {
     if (!source->ask)
         return true;
 
     /* Without a rate there are no turns to book, and asking before every request would only slow the task down. */
-    int64_t interval_us = pace_interval_us(source->connection);
+    int64_t interval_us = rate_settings_interval_us(source->connection);
     if (interval_us == 0 && clock_now_ms() - *asked_ms < PAUSE_CHECK_INTERVAL_MS)
         return true;
 
@@ -62,7 +62,7 @@ static bool ask_for_pause(const ConnectorContext *source, int64_t wait_ms, const
     return answer != NULL;
 }
 
-bool budget_throttle(const ConnectorContext *source, int64_t wait_ms, const char *reason, GError **error)
+bool rate_limit_pause(const ConnectorContext *source, int64_t wait_ms, const char *reason, GError **error)
 {
     g_autoptr(GString) message = g_string_new(reason);
     if (wait_ms >= 0) {

@@ -14,10 +14,10 @@
  * far away that is, and is refused only by a pause. Also fails if no coordinator answers.
  *
  * `*asked_ms` records when a coordinator was last asked. The caller sets it to 0, and keeps it between calls. */
-bool budget_spend(const ConnectorContext *source, bool is_patient, int64_t *asked_ms, GError **error);
+bool rate_limit_wait_turn(const ConnectorContext *source, bool is_patient, int64_t *asked_ms, GError **error);
 
 /* Pauses the connection for `wait_ms`, or with -1 for a time that doubles with each pause in a row. `reason` says what
  * the server answered.
  *
  * Always returns false. The error is ERROR_RATE_LIMITED, unless no coordinator could be told of the pause. */
-bool budget_throttle(const ConnectorContext *source, int64_t wait_ms, const char *reason, GError **error);
+bool rate_limit_pause(const ConnectorContext *source, int64_t wait_ms, const char *reason, GError **error);

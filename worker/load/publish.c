@@ -102,7 +102,7 @@ static bool publish_tables(Publish *publish, const Receipt *receipt, PublishResu
     TargetSession *session = publish->session;
     const Collection *collection = session->run->collection;
     g_autoptr(GPtrArray) checked = g_ptr_array_new_with_free_func((GDestroyNotify)table_free);
-    if (!tables_lock(session, error))
+    if (!table_lock_all(session, error))
         return false;
     if (!file_rows_list_files(session, error))
         return false;
@@ -194,7 +194,7 @@ static bool alter_in_transaction(const TableLoad *load, GPtrArray *columns, GErr
     g_autoptr(Receipt) receipt = receipt_lock(load->session, error);
     if (!receipt)
         return false;
-    if (!tables_lock(load->session, error))
+    if (!table_lock_all(load->session, error))
         return false;
     g_autoptr(Table) table = table_open(load, error);
     if (!table)

@@ -132,7 +132,7 @@ static bool try_renaming_staging(Table *table, Rows *rows, bool *is_renamed, GEr
 /* Makes the user's table by renaming staging or, failing that, a converted copy of it. */
 static bool rename_rows_into_place(Table *table, Rows *rows, ApplyCounts *counts, GError **error)
 {
-    if (!dead_letters_forget(rows, error))
+    if (!dead_letters_remove_all(rows, error))
         return false;
     bool is_renamed;
     if (!try_renaming_staging(table, rows, &is_renamed, error))

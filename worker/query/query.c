@@ -81,7 +81,7 @@ static char *resolve_name(const Parser *parser, const char *name, GError **error
 
     if (!field) {
         json_auto_t *known = list_live_names(parser);
-        g_autofree char *hint = settings_suggest(name, known);
+        g_autofree char *hint = suggest_known_name(name, known);
         error_set(error, ERROR_CONFIG, "there is no field \"%s\". %s", name, hint);
         return NULL;
     }

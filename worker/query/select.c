@@ -34,7 +34,7 @@ static bool fail_for_unknown_field(const Selection *selection, const char *name,
     list_each (const QueryField, field, selection->fields)
         json_array_append_new(known, json_string(field->name));
 
-    g_autofree char *hint = settings_suggest(name, known);
+    g_autofree char *hint = suggest_known_name(name, known);
     return fail(error, ERROR_CONFIG, "there is no field \"%s\". %s", name, hint);
 }
 

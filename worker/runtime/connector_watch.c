@@ -14,7 +14,7 @@ enum {
 
 struct ConnectorWatch {
     json_t *heartbeat;
-    json_t *stamps; /* from catalog_stamp(): the state of the folder when describing last began */
+    json_t *stamps; /* from catalog_list_stamps(): the state of the folder when describing last began */
     bool is_describing;
     int64_t next_look_ms;
     int64_t retry_ms; /* when to describe again even if the folder has not changed; INT64_MAX for never */
@@ -65,9 +65,9 @@ ConnectorWatch *connector_watch_new(json_t *heartbeat)
 {
     /* The folder is stamped first, so that a file which changes while it is being described is described again. */
     ConnectorWatch *watch = g_new(ConnectorWatch, 1);
-    *watch = (ConnectorWatch){.heartbeat = heartbeat, .stamps = catalog_stamp()};
+    *watch = (ConnectorWatch){.heartbeat = heartbeat, .stamps = catalog_list_stamps()};
 
-    json_auto_t *catalog = catalog_describe();
+    json_auto_t *catalog = catalog_describe_all();
     take_catalog(watch, catalog);
     return watch;
 }
@@ -84,7 +84,7 @@ bool connector_watch_begin_describing(ConnectorWatch *watch)
         return false;
     watch->next_look_ms = clock_now_ms() + LOOK_INTERVAL_MS;
 
-    json_auto_t *stamps = catalog_stamp();
+    json_auto_t *stamps = catalog_list_stamps();
     bool has_folder_changed = !json_equal(stamps, watch->stamps);
     bool is_retry_due = clock_now_ms() >= watch->retry_ms;
     if (!has_folder_changed && !is_retry_due)

@@ -163,12 +163,12 @@ bool link_take_due_heartbeat(Link *link)
     if (now_ms < link->next_heartbeat_ms)
         return false;
 
-    link->next_heartbeat_ms = now_ms + wire_beat_ms(link->timeout_ms);
+    link->next_heartbeat_ms = now_ms + wire_heartbeat_interval_ms(link->timeout_ms);
     return true;
 }
 
 void link_hasten_heartbeat(Link *link)
 {
-    int64_t soon_ms = clock_now_ms() + WIRE_NEWS_MS;
+    int64_t soon_ms = clock_now_ms() + WIRE_PROMPT_HEARTBEAT_MS;
     link->next_heartbeat_ms = MIN(link->next_heartbeat_ms, soon_ms);
 }

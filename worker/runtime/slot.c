@@ -94,7 +94,7 @@ static void hold(Task *task, Channel *channel)
 static json_t *await_message(Channel *channel)
 {
     struct pollfd watched = {.fd = channel_fd(channel), .events = POLLIN};
-    while (sessions_close_idle(SESSION_KEPT_MS) && !channel_has_message(channel)) {
+    while (session_close_idle(SESSION_KEPT_MS) && !channel_has_message(channel)) {
         if (poll(&watched, 1, SESSION_KEPT_MS) != 0)
             break;
     }
@@ -137,7 +137,7 @@ static bool serve_request(Channel *channel, const json_t *message, const char *l
     /* A slot that holds a snapshot takes no other task, and so needs no other session. */
     bool holds = result && request->kind == TASK_PLAN && request->run->plan->needs_snapshot_holder;
     if (holds)
-        sessions_close_idle(0);
+        session_close_idle(0);
 
     g_autofree char *moment = g_strconcat(kind, ".done", NULL);
     breakpoint(moment);
@@ -160,6 +160,6 @@ void slot_serve(int fd, const char *local_url)
         if (json_text_is(message, "type", "order") && !serve_request(channel, message, local_url))
             break;
     }
-    sessions_close_idle(0);
+    session_close_idle(0);
     channel_free(channel);
 }

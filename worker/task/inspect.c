@@ -27,7 +27,7 @@ json_t *task_check(Task *task, GError **error)
 
 json_t *task_describe(Task *task, GError **error)
 {
-    return catalog_describe();
+    return catalog_describe_all();
 }
 
 json_t *task_discover(Task *task, GError **error)

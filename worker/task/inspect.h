@@ -7,7 +7,7 @@
 /* Returns {detail}: what a collection's first request brought or, without one, what answered at the connection. */
 json_t *task_check(Task *task, GError **error);
 
-/* Returns the connectors that are installed on this worker, as catalog_describe() does. */
+/* Returns the connectors that are installed on this worker, as catalog_describe_all() does. */
 json_t *task_describe(Task *task, GError **error);
 
 /* Returns {tables}, from the connector's `discover` hook. */

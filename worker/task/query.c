@@ -134,7 +134,7 @@ static json_t *answer(Task *task, GError **error)
     const json_t *params = task->request->live.params;
 
     /* The batches are read in this process, which therefore cannot also hold a snapshot for them. */
-    source->one_session = true;
+    source->has_one_session = true;
 
     g_autoptr(Plan) part = NULL;
     if (json_get(params, "batch")) {

@@ -134,7 +134,7 @@ static void append_record(const LocalQuery *local, const Row *row)
     size_t size = row->size;
     g_autoptr(GString) spelled = NULL;
     if (!text) {
-        spelled = copy_line_spell_record(row);
+        spelled = copy_line_cells_to_json(row);
         text = spelled->str;
         size = spelled->len;
     }

@@ -84,7 +84,7 @@ void task_init_source(Task *task)
         .range = run->range,
         .state_key = "",
         .fence = find_fence(task),
-        .one_session = run->single_session,
+        .has_one_session = run->single_session,
         .mirrors = mirror_is_every_route(run),
         .read_positions = read_positions,
         .read_parents = read_parents,

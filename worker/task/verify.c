@@ -83,7 +83,7 @@ static bool compare_routes(const TargetSession *session, int64_t *found, GError 
             continue;
 
         if (state->pass == PASS_RECENT) {
-            if (!compare_excuse(load, error))
+            if (!compare_mark_changed(load, error))
                 return false;
         } else if (!compare_find(load, state->filter, found, error)) {
             return false;

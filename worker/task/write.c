@@ -35,8 +35,8 @@ static bool note_outcomes(const Sender *sender, const PGresult *group, const Out
     }
 
     const TargetSession *session = sender->load->session;
-    g_autofree char *partner = two_way_find_owner(sender->load);
-    g_autofree char *sql = sql_template(SQL_NOTE_OUTCOMES, "twin", partner);
+    g_autofree char *partner = two_way_partner_sql(sender->load);
+    g_autofree char *sql = sql_template(SQL_NOTE_OUTCOMES, "partner", partner);
     return db_exec(session->db, sql, DB_ARGS(session->installation, session->first_name, outcomes), error);
 }
 
@@ -44,11 +44,11 @@ static bool note_outcomes(const Sender *sender, const PGresult *group, const Out
 static bool deliver(const Sender *sender, const PGresult *group, OutgoingRow *rows, GError **error)
 {
     WriteRequest request = {
-        .outlet = sender->settings,
+        .write_settings = sender->settings,
         .key = json_get(sender->outbox, "key"),
         .types = json_get(sender->outbox, "types"),
         .removes = *PQgetvalue(group, 0, COLUMN_REMOVES) == 't',
-        .parcels = rows,
+        .rows = rows,
         .count = (size_t)PQntuples(group),
     };
     bool is_sent = sender->target->connector->write->write(sender->target, &request, error);

@@ -33,9 +33,9 @@ WITH noted AS (
 ), forgotten AS (
     DELETE FROM tidemark_load.heard WHERE ctid = ANY (ARRAY(
         SELECT (SELECT h.ctid FROM tidemark_load.heard h
-                WHERE (h.installation, h.collection, h.target_table, h.key) = ({{twin}}, noted.key))
+                WHERE (h.installation, h.collection, h.target_table, h.key) = ({{partner}}, noted.key))
         FROM noted WHERE state = 'sent' AND print IS NULL))
 )
 INSERT INTO tidemark_load.heard AS h
-SELECT DISTINCT ON (key) {{twin}}, key, image FROM noted WHERE state = 'sent' AND print IS NOT NULL AND key <> 'null'
+SELECT DISTINCT ON (key) {{partner}}, key, image FROM noted WHERE state = 'sent' AND print IS NOT NULL AND key <> 'null'
 ON CONFLICT (installation, collection, target_table, key) DO UPDATE SET image = h.image || excluded.image

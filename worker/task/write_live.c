@@ -97,10 +97,10 @@ static bool deliver(const LiveWrite *write, const Group *group, GError **error)
     Retry retry = retry_new(source->collection->timeout_ms, 0);
     for (;;) {
         WriteRequest request = {
-            .outlet = write->settings,
+            .write_settings = write->settings,
             .key = json_get(source->settings, "key"),
             .removes = write->task->request->live_write.verb == LIVE_REMOVE,
-            .parcels = &g_array_index(group->rows, OutgoingRow, 0),
+            .rows = &g_array_index(group->rows, OutgoingRow, 0),
             .count = group->rows->len,
         };
         g_autoptr(GError) problem = NULL;

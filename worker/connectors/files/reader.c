@@ -23,7 +23,7 @@ static bool add_file_column(void *context, const char *text, size_t size, bool *
     const FilesReader *reader = context;
     const char *name = reader->file.info.name;
     g_auto(JsonValue) value = {.kind = KIND_STRING, .text = g_strdup(name), .json = json_quote(name)};
-    return json_records_add(reader->records, reader->settings.file_column, &value, error);
+    return json_records_add_field(reader->records, reader->settings.file_column, &value, error);
 }
 
 /* FormatOutput.add_range for a FilesReader. It adds a batch that has only this range of the present file. */
@@ -133,7 +133,7 @@ bool files_reader_read_batch(ConnectorContext *source, Batch *batch, GError **er
         .records = records,
     };
     if (reader.settings.file_column)
-        json_records_intercept(records, NULL, add_file_column, &reader);
+        json_records_set_hook(records, NULL, add_file_column, &reader);
 
     json_each (entry, batch->spec) {
         reader.file = batch_spec_decode_file(entry);

@@ -133,7 +133,7 @@ static ErrorClass classify_failure(long status, const char *code)
     if (status == STATUS_UNAUTHORIZED || blames_credentials)
         return ERROR_AUTH;
 
-    if (is_success(status) || transfer_status_may_pass(status))
+    if (is_success(status) || transfer_status_is_retryable(status))
         return ERROR_TRANSIENT;
     return ERROR_PERMANENT;
 }

@@ -114,7 +114,7 @@ bool files_settings_check_connection(const json_t *connection, json_t *secrets, 
         return fail_setting(error, "session_token", "must be one line");
 
     if (given.endpoint)
-        return http_check_url(given.endpoint, "endpoint", secrets, error);
+        return url_check(given.endpoint, "endpoint", secrets, error);
     return true;
 }
 

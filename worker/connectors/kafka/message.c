@@ -146,7 +146,7 @@ static bool add_metadata_fields(void *context, const char *text, size_t size, bo
             .text = json_scalar_text(json),
             .json = json_format(json),
         };
-        if (!json_records_add(reader->records, field->name, &value, error))
+        if (!json_records_add_field(reader->records, field->name, &value, error))
             return false;
     }
     return true;
@@ -167,7 +167,7 @@ KafkaMessageReader *kafka_message_reader_new(Batch *batch, int partition, const 
         g_array_append_val(reader->added_fields, field);
     }
 
-    json_records_intercept(reader->records, NULL, add_metadata_fields, reader);
+    json_records_set_hook(reader->records, NULL, add_metadata_fields, reader);
     return reader;
 }
 
@@ -279,6 +279,6 @@ bool kafka_message_read(KafkaMessageReader *reader, const rd_kafka_message_t *me
     if (is_tombstone)
         return emit_tombstone(reader, error);
 
-    json_records_place(reader->records, reader->label, row_number_of(message));
+    json_records_set_place(reader->records, reader->label, row_number_of(message));
     return json_stream_read_record(reader->records, message->payload, message->len, error);
 }

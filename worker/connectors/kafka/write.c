@@ -200,12 +200,12 @@ static bool handle_outcomes(const TopicWriter *writer, WriteRequest *request, co
         if (outcomes[i] != RD_KAFKA_RESP_ERR_NO_ERROR && !is_refusal(outcomes[i]))
             return kafka_client_fail(outcomes[i], error);
 
-    const char *dead_letter_topic = json_text(request->outlet, "dead_letter_topic");
+    const char *dead_letter_topic = json_text(request->write_settings, "dead_letter_topic");
     for (size_t i = 0; i < request->count; i++) {
         if (!is_refusal(outcomes[i]))
             continue;
 
-        OutgoingRow *outgoing = &request->parcels[i];
+        OutgoingRow *outgoing = &request->rows[i];
         outgoing->refusal = g_strdup(rd_kafka_err2str(outcomes[i]));
         if (dead_letter_topic && !send_dead_letter(writer, dead_letter_topic, outgoing, error))
             return false;
@@ -223,7 +223,7 @@ static rd_kafka_t *connect_producer(const ConnectorContext *source, const WriteR
     if (!client)
         return NULL;
 
-    bool is_at_most_once = json_text_is(request->outlet, "delivery", "at_most_once");
+    bool is_at_most_once = json_text_is(request->write_settings, "delivery", "at_most_once");
     int broker_count = 0;
     if (is_at_most_once && !kafka_client_count_brokers(client, &broker_count, error))
         return NULL;
@@ -237,17 +237,17 @@ bool kafka_write(ConnectorContext *source, WriteRequest *request, GError **error
     if (!client)
         return false;
 
-    g_autoptr(GArray) headers = decode_headers(json_get(request->outlet, "headers"));
+    g_autoptr(GArray) headers = decode_headers(json_get(request->write_settings, "headers"));
     TopicWriter writer = {
         .client = client,
-        .topic = json_text(request->outlet, "topic"),
+        .topic = json_text(request->write_settings, "topic"),
         .key = request->key,
         .headers = headers,
     };
 
     g_autofree rd_kafka_resp_err_t *outcomes = g_new0(rd_kafka_resp_err_t, request->count);
     for (size_t i = 0; i < request->count; i++) {
-        const OutgoingRow *outgoing = &request->parcels[i];
+        const OutgoingRow *outgoing = &request->rows[i];
         const char *value = request->removes ? NULL : outgoing->record;
         queue_message(&writer, outgoing, value, &outcomes[i]);
     }

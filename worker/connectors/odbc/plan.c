@@ -23,7 +23,7 @@ static OdbcRelation *describe_relation(Odbc *odbc, const OdbcSettings *settings,
     if (error_setting(problem))
         g_propagate_error(error, g_steal_pointer(&problem));
     else
-        error_blame_setting(error, problem, odbc_settings_name_relation(settings), "cannot be read");
+        error_set_setting_from_cause(error, problem, odbc_settings_name_relation(settings), "cannot be read");
     return NULL;
 }
 

@@ -71,7 +71,7 @@ static bool check_database(const char *database, GError **error)
 
 bool odbc_url_check_allowed(const char *url, GError **error)
 {
-    bool is_commands_own_worker = g_getenv(PREMISES_BASE) != NULL;
+    bool is_commands_own_worker = g_getenv(ALLOWED_BASE_VARIABLE) != NULL;
     if (is_commands_own_worker)
         return true;
 

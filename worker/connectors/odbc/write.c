@@ -259,7 +259,7 @@ bool odbc_write(ConnectorContext *source, WriteRequest *request, GError **error)
     g_autoptr(Odbc) odbc = odbc_open(odbc_settings_url(source->connection), error);
     if (!odbc)
         return false;
-    g_autoptr(OdbcRelation) relation = catalog_describe_target(odbc, json_text(request->outlet, "table"), error);
+    g_autoptr(OdbcRelation) relation = catalog_describe_target(odbc, json_text(request->write_settings, "table"), error);
     if (!relation)
         return false;
 
@@ -277,7 +277,7 @@ bool odbc_write(ConnectorContext *source, WriteRequest *request, GError **error)
 
     odbc_begin(odbc);
     for (size_t i = 0; i < request->count; i++) {
-        if (!apply_or_refuse(&writer, &request->parcels[i], error))
+        if (!apply_or_refuse(&writer, &request->rows[i], error))
             return false;
     }
 

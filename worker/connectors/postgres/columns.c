@@ -43,7 +43,7 @@ static PGresult *describe_all_columns(Db *db, const char *from, const char *sett
                           "is under row-level security, which may hide rows from this role. Use a role that has "
                           "BYPASSRLS or, if the rows that it sees are all that you want, set visible_rows: true");
     else
-        error_blame_setting(error, problem, setting, "cannot be read");
+        error_set_setting_from_cause(error, problem, setting, "cannot be read");
     return NULL;
 }
 
@@ -138,6 +138,6 @@ bool postgres_columns_plan(const ConnectorContext *source, Db *db, int64_t serve
 
     /* The signatures let the target tell whether its own type of the same name is defined the same way. */
     stream->format = ROWS_COPY_TEXT;
-    stream->type_signatures = signature_find_all(db, described, error);
+    stream->type_signatures = type_signature_find_all(db, described, error);
     return stream->type_signatures != NULL;
 }

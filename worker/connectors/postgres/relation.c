@@ -161,7 +161,7 @@ static bool find_table(Relation *relation, GError **error)
 
     /* The list of tables serves only the hint, so a failure to get it is ignored. */
     json_auto_t *tables = db_get_json(relation->db, SQL_LIST_TABLES, DB_ARGS(schema), NULL);
-    g_autofree char *hint = settings_suggest(given, tables);
+    g_autofree char *hint = suggest_known_name(given, tables);
     const ConnectorContext *source = relation->source;
     return fail_setting(error, "table", "names \"%s\", which %s does not have. %s", given, source->name, hint);
 }

@@ -48,7 +48,7 @@ static bool decide_to_split(const Splitter *splitter, const Changes *changes, bo
     *should_split = false;
 
     /* Several batches need an exported snapshot, which a standby does not give, and a session to hold it. */
-    if (!changes->snapshot.id || source->one_session)
+    if (!changes->snapshot.id || source->has_one_session)
         return true;
 
     if (splitter->by_ctid) {

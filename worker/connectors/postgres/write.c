@@ -169,7 +169,7 @@ static bool apply_or_refuse(Db *db, const WrittenTable *table, bool removes, Out
 bool postgres_write(ConnectorContext *source, WriteRequest *request, GError **error)
 {
     g_auto(WrittenTable) table = {0};
-    if (!find_table(source, request->outlet, &table, error))
+    if (!find_table(source, request->write_settings, &table, error))
         return false;
 
     if (request->key)
@@ -186,7 +186,7 @@ bool postgres_write(ConnectorContext *source, WriteRequest *request, GError **er
         return false;
 
     for (size_t i = 0; i < request->count; i++) {
-        if (!apply_or_refuse(db, &table, request->removes, &request->parcels[i], error))
+        if (!apply_or_refuse(db, &table, request->removes, &request->rows[i], error))
             return false;
     }
     return db_commit(db, error);

@@ -132,8 +132,8 @@ static const char *comparable_text(const JsonValue *value)
 static bool add_field(const AddedField *field, JsonRecords *records, GError **error)
 {
     const char *name = field->name_as_path[0];
-    if (!json_records_has(records, name))
-        return json_records_add(records, name, &field->value, error);
+    if (!json_records_has_field(records, name))
+        return json_records_add_field(records, name, &field->value, error);
 
     if (g_strcmp0(comparable_text(&field->existing), comparable_text(&field->value)) != 0)
         return fail_setting(

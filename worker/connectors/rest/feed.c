@@ -23,7 +23,7 @@ static bool check_resume(const RestSettings *settings, json_t *secrets, GError *
 
     if (!resume->has_initial)
         return true;
-    http_collect_secrets(resume->initial_request.path, secrets);
+    url_collect_secrets(resume->initial_request.path, secrets);
     g_autoptr(Path) value_path = parse_initial_value_path(resume, error);
     return value_path != NULL;
 }
@@ -56,7 +56,7 @@ bool feed_check(const RestSettings *settings, json_t *secrets, GError **error)
 json_t *feed_fetch_initial_position(const ConnectorContext *source, const RestSettings *settings, GError **error)
 {
     g_autoptr(Api) api = api_new(source, REST_SILENCE_S);
-    g_autofree char *base_url = api_base(api, error);
+    g_autofree char *base_url = api_base_url(api, error);
     if (!base_url)
         return NULL;
 

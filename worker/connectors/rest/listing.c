@@ -127,7 +127,7 @@ bool listing_accept_page(Listing *listing, const Page *page, GError **error)
 
     g_autoptr(PageLocation) location = page_location_copy(progress->pager.next);
     if (!pager_advance(&progress->pager, &listing->settings.page, page, error)) {
-        http_explain(api_http(listing->api), true, error);
+        http_add_error_context(api_http(listing->api), true, error);
         return false;
     }
     listing->has_accepted_page = true;
@@ -184,7 +184,7 @@ bool listing_start_over(Listing *listing, RestartReason reason, GError **error)
 
     /* The folders that this batch has found are dropped with its rows, since the new batch will find them again. */
     Batch *batch = listing->batch;
-    batch->voids = true;
+    batch->discards_rows = true;
     json_array_clear(batch->added);
     json_array_append_new(batch->added, listing_spec_to_json(&from_first_page));
     listing->is_batch_ended = true;

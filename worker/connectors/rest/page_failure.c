@@ -32,7 +32,7 @@ static bool split_listing(Listing *listing, const GError *cause, GError **error)
         reached = progress->last_watermark;
 
     Batch *batch = listing->batch;
-    batch->voids = reached == NULL;
+    batch->discards_rows = reached == NULL;
 
     ListingSpec from_first_page = listing->spec;
     from_first_page.progress = NULL;

@@ -121,7 +121,7 @@ static bool inspect_record(void *context, const char *text, size_t size, bool *k
 
     /* A record that is dropped gets its fields too, because its key, and so its digest, may depend on them. But if it
      * is a folder, it must not be listed a second time. */
-    if (!json_records_is_faulty(reader->records)) {
+    if (!json_records_has_parse_error(reader->records)) {
         Batch *batch = reader->batch;
         json_t *folder_specs = *keeps ? batch->added : NULL;
         if (!added_fields_apply(reader->added_fields, reader->records, text, size, folder_specs, error))
@@ -154,7 +154,7 @@ PageReader *page_reader_new(const RestSettings *settings, const ListingSpec *spe
     };
     reader->variables = make_listing_variables(reader, item_fields);
     parse_response_paths(&reader->paths, settings, NULL);
-    json_records_intercept(reader->records, settings->key, inspect_record, reader);
+    json_records_set_hook(reader->records, settings->key, inspect_record, reader);
     return reader;
 }
 
@@ -206,7 +206,7 @@ static bool build_page_request(const PageReader *reader, const PageLocation *loc
         template_set_variable(variables, "resume.start", json_string(settings->resume.start));
 
     /* The base is asked for each time, because a renewed OAuth2 token may name another origin. */
-    g_autofree char *base_url = api_base(reader->api, error);
+    g_autofree char *base_url = api_base_url(reader->api, error);
     if (!base_url)
         return false;
     return request_build(request, &settings->request, base_url, location->url, variables, error);
@@ -311,7 +311,7 @@ bool page_reader_fetch(PageReader *reader, const PageLocation *location, Page *p
         if (!reader->paths.values[which])
             continue;
         if (!finish_value(reader, which, error)) {
-            http_explain(http, true, error);
+            http_add_error_context(http, true, error);
             return false;
         }
     }

@@ -180,7 +180,7 @@ bool rest_read_batch(const ConnectorContext *source, Batch *batch, GError **erro
         return false;
 
     /* The windows of one item overlap, but equal records of two items are two rows. */
-    batch->listing = listing.spec.item_name;
+    batch->overlap_group = listing.spec.item_name;
     if (keeps_item_checkpoint(&listing))
         seed_item_accumulator(&listing);
 

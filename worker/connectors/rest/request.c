@@ -36,7 +36,7 @@ static void append_parameters(GString *text, char first_separator, const json_t 
         if (!value)
             continue;
 
-        http_append_parameter(text, separator, name, value);
+        url_append_parameter(text, separator, name, value);
         separator = '&';
     }
 }

@@ -31,7 +31,7 @@ static bool fail_unknown_variable(const char *variable, const char *setting, GEr
     for (const char *const *name = KNOWN_VARIABLES; *name; name++)
         json_array_append_new(known, json_string(*name));
 
-    g_autofree char *hint = settings_suggest(variable, known);
+    g_autofree char *hint = suggest_known_name(variable, known);
     return fail_setting(error, setting, "uses an unknown variable, or one with no closing brace. %s", hint);
 }
 
@@ -113,7 +113,7 @@ bool request_check(const RestSettings *settings, json_t *secrets, GError **error
     /* The secrets are collected first, so that they are known even if a check fails. */
     const RequestSettings *request = &settings->request;
     if (request->path)
-        http_collect_secrets(request->path, secrets);
+        url_collect_secrets(request->path, secrets);
     collect_body_secrets(request, secrets);
 
     if (!check_variables(settings, error))

@@ -47,7 +47,7 @@ static bool check_collection(const json_t *collection, json_t *secrets, GError *
 static char *ping(ConnectorContext *source, GError **error)
 {
     g_autoptr(Api) api = api_new(source, REST_SILENCE_S);
-    g_autofree char *base_url = api_base(api, error);
+    g_autofree char *base_url = api_base_url(api, error);
     if (!base_url)
         return NULL;
 

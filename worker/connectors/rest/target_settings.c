@@ -88,7 +88,7 @@ static bool check_request_members(const json_t *given, RowVariables row_variable
     RequestSettings request = request_decode_settings(parsed);
 
     if (request.path)
-        http_collect_secrets(request.path, secrets);
+        url_collect_secrets(request.path, secrets);
     settings_collect_secrets(SETTING_TABLES(REQUEST_SETTINGS), parsed, secrets);
 
     if (!check_variables(&request, row_variables, error))

@@ -102,7 +102,7 @@ static bool record_is_folder(const TreeReader *tree)
     for (unsigned i = 0; i < tree->folder_conditions->len; i++) {
         const Condition *condition = g_ptr_array_index(tree->folder_conditions, i);
         const JsonValue *value = &tree->condition_values[i];
-        if (!condition_holds(condition, value->kind != KIND_NULL, value->text))
+        if (!match_condition_holds(condition, value->kind != KIND_NULL, value->text))
             return false;
     }
     return true;
@@ -162,9 +162,9 @@ static json_t *make_folder_spec(const TreeReader *tree, const char *path)
 /* Adds a field to the open record of `records`, unless the API has sent one of that name. */
 static bool add_unless_present(JsonRecords *records, const char *field, const JsonValue *value, GError **error)
 {
-    if (json_records_has(records, field))
+    if (json_records_has_field(records, field))
         return true;
-    return json_records_add(records, field, value, error);
+    return json_records_add_field(records, field, value, error);
 }
 
 bool tree_reader_place_record(const TreeReader *tree, JsonRecords *records, json_t *folder_specs, GError **error)

@@ -307,7 +307,7 @@ static bool handle_failed_request(RowSender *sender, RowGroup group, const GErro
         if (group.count > 1)
             return send_halves(sender, group, error);
 
-        g_autofree char *answer = quote_api(http_beginning(api_http(sender->api))->str);
+        g_autofree char *answer = quote_api(http_body_start(api_http(sender->api))->str);
         group.rows[0].refusal = g_strdup_printf("HTTP %ld: %s", status, answer);
         return true;
     }
@@ -321,7 +321,7 @@ static bool handle_failed_request(RowSender *sender, RowGroup group, const GErro
  * or has its `refusal` set. */
 static bool send_group(RowSender *sender, RowGroup group, GError **error)
 {
-    g_autofree char *base_url = api_base(sender->api, error);
+    g_autofree char *base_url = api_base_url(sender->api, error);
     if (!base_url)
         return false;
 
@@ -361,7 +361,7 @@ bool rest_write(ConnectorContext *source, WriteRequest *delivery, GError **error
 {
     delivery->is_untouched = true;
 
-    RestTargetSettings settings = rest_target_decode(delivery->outlet);
+    RestTargetSettings settings = rest_target_decode(delivery->write_settings);
     const json_t *given_request = delivery->removes ? settings.remove : settings.request;
     json_auto_t *parsed_request = rest_target_parse_request(given_request, error);
     if (!parsed_request)
@@ -377,7 +377,7 @@ bool rest_write(ConnectorContext *source, WriteRequest *delivery, GError **error
     /* The runner passes no more rows than fit one request, but each remove needs a request of its own. */
     size_t rows_per_request = delivery->removes ? 1 : delivery->count;
     for (size_t first = 0; first < delivery->count; first += rows_per_request) {
-        RowGroup group = {.rows = &delivery->parcels[first], .count = rows_per_request};
+        RowGroup group = {.rows = &delivery->rows[first], .count = rows_per_request};
         if (!send_group(&sender, group, error))
             return false;
     }
@@ -394,7 +394,7 @@ bool rest_remove_all(ConnectorContext *source, const json_t *write_settings, GEr
         settings.method = "DELETE";
 
     g_autoptr(Api) api = api_new(source, NO_SILENCE_LIMIT);
-    g_autofree char *base_url = api_base(api, error);
+    g_autofree char *base_url = api_base_url(api, error);
     if (!base_url)
         return false;
 

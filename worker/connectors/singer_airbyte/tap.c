@@ -98,7 +98,7 @@ static Program *start_program(const ConnectorContext *source, const char *const 
  * SIGTERM, and the only sign of that is a line on their standard error. */
 static bool check_not_interrupted(const Program *program, GError **error)
 {
-    if (!program_has_said(program, "Gracefully shutting down"))
+    if (!program_stderr_contains(program, "Gracefully shutting down"))
         return true;
 
     error_set(error, ERROR_TRANSIENT, "it was told to stop");

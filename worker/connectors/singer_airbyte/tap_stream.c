@@ -21,7 +21,7 @@ json_t *tap_stream_find(const ConnectorContext *source, const json_t *streams, G
     json_each_member (name, other_entry, streams)
         json_array_append_new(names, json_string(name));
 
-    g_autofree char *hint = settings_suggest(table, names);
+    g_autofree char *hint = suggest_known_name(table, names);
     error_set_setting(error, "table", "names \"%s\", which %s does not have. %s", table, source->name, hint);
     return NULL;
 }

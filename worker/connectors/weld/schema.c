@@ -56,7 +56,7 @@ static JsonStream *open_whole_body(void *context)
 
 json_t *weld_schema_fetch_tables(Api *api, GError **error)
 {
-    g_autofree char *base_url = api_base(api, error);
+    g_autofree char *base_url = api_base_url(api, error);
     if (!base_url)
         return NULL;
 
@@ -74,7 +74,7 @@ json_t *weld_schema_fetch_tables(Api *api, GError **error)
         tables = json_get(answer, "tables");
     if (!json_is_object(tables)) {
         error_set(error, ERROR_PERMANENT, "the answer has no map of tables under \"schema\" or \"tables\"");
-        http_explain(api_http(api), true, error);
+        http_add_error_context(api_http(api), true, error);
         return NULL;
     }
     return json_incref(tables);

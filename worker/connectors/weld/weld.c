@@ -120,7 +120,7 @@ static bool describe_table(const ConnectorContext *source, Plan *plan, GError **
     json_each_member (other_name, other_table, tables)
         json_array_append_new(names, json_string(other_name));
 
-    g_autofree char *hint = settings_suggest(name, names);
+    g_autofree char *hint = suggest_known_name(name, names);
     return fail_setting(error, "table", "names \"%s\", which %s does not have. %s", name, source->name, hint);
 }
 

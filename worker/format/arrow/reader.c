@@ -58,7 +58,7 @@ static bool send_stream(struct ArrowArrayStream *stream, struct ArrowSchema *sch
     }
 }
 
-bool arrow_send_rows(struct ArrowArrayStream *stream, MessageSink sink, void *context, GError **error)
+bool arrow_reader_send_rows(struct ArrowArrayStream *stream, MessageSink sink, void *context, GError **error)
 {
     struct ArrowSchema schema = {0};
     bool is_sent = send_stream(stream, &schema, sink, context, error);

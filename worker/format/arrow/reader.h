@@ -14,4 +14,4 @@ typedef bool (*MessageSink)(void *context, const char *kind, const char *text);
 
 /* Sends a `time` message for each column of dates or times, and then a `row` message for each row. Always releases the
  * stream. Fails with a transient error if the stream or the sink does, and otherwise as arrow_json_append() does. */
-bool arrow_send_rows(struct ArrowArrayStream *stream, MessageSink sink, void *context, GError **error);
+bool arrow_reader_send_rows(struct ArrowArrayStream *stream, MessageSink sink, void *context, GError **error);

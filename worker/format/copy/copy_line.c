@@ -38,7 +38,7 @@ static void append_json_value(GString *json, JsonKind kind, const char *text)
         append_json_string(json, text);
 }
 
-GString *copy_line_spell_record(const Row *row)
+GString *copy_line_cells_to_json(const Row *row)
 {
     GString *json = g_string_new("{");
     for (unsigned i = 0; i < row->cells->len; i++) {

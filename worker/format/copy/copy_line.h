@@ -32,4 +32,4 @@ GString *copy_line_append(GString *line, const char *text, size_t size);
 void copy_line_append_binary_header(GString *buffer);
 
 /* Returns a row that has only cells, as a row of CSV has, as the text of a JSON object. The caller frees it. */
-GString *copy_line_spell_record(const Row *row);
+GString *copy_line_cells_to_json(const Row *row);

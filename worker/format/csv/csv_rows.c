@@ -66,7 +66,7 @@ static bool emit_rejected_record(CsvRows *rows, const CsvRecord *record, GError 
 /* Gives the open record a parse error, because a field has `flaw` in it, which PostgreSQL cannot store. */
 static void reject_for_encoding(JsonRecords *records, const char *flaw, const CsvColumn *column)
 {
-    json_records_fault(records, "has %s in field \"%s\". If the file has another encoding, set encoding", flaw,
+    json_records_set_parse_error(records, "has %s in field \"%s\". If the file has another encoding, set encoding", flaw,
                        column->name);
 }
 
@@ -127,7 +127,7 @@ bool csv_rows_add_record(void *context, const CsvRecord *record, GError **error)
 
     format_place_record(rows->output, record->line);
     if (kind == CSV_RECORD_RAGGED)
-        json_records_fault(records, "has %u fields, where its header has %zu", record->fields->len, rows->table->width);
+        json_records_set_parse_error(records, "has %u fields, where its header has %zu", record->fields->len, rows->table->width);
 
     size_t cell_count = csv_table_count_cells(rows->table, record);
     for (size_t i = 0; i < cell_count; i++) {
@@ -135,7 +135,7 @@ bool csv_rows_add_record(void *context, const CsvRecord *record, GError **error)
             return false;
     }
 
-    if (json_records_is_faulty(records))
+    if (json_records_has_parse_error(records))
         return emit_rejected_record(rows, record, error);
 
     /* A good row is staged from its cells, and needs no text. */

@@ -29,7 +29,7 @@ struct JsonRecords {
     bool was_parse_error_refused;
 
     /* The open record. Its buffers are reused for the next. */
-    const char *label; /* see json_records_place() */
+    const char *label; /* see json_records_set_place() */
     int64_t row_number;
     RowOperation operation;
     JsonField *current_field;
@@ -114,7 +114,7 @@ void json_records_expect_times(JsonRecords *records, const char *name)
     json_object_set_new(records->time_fields, name, json_true());
 }
 
-void json_records_place(JsonRecords *records, const char *label, int64_t number)
+void json_records_set_place(JsonRecords *records, const char *label, int64_t number)
 {
     records->label = label;
     records->row_number = number;
@@ -125,7 +125,7 @@ void json_records_mark_delete(JsonRecords *records)
     records->operation = ROW_DELETE;
 }
 
-void json_records_fault(JsonRecords *records, const char *format, ...)
+void json_records_set_parse_error(JsonRecords *records, const char *format, ...)
 {
     if (records->parse_error)
         return;
@@ -145,7 +145,7 @@ void json_records_fault(JsonRecords *records, const char *format, ...)
     }
 }
 
-bool json_records_is_faulty(const JsonRecords *records)
+bool json_records_has_parse_error(const JsonRecords *records)
 {
     return records->parse_error != NULL;
 }
@@ -182,9 +182,9 @@ static JsonField *find_or_add_field(JsonRecords *records, const char *name, GErr
 static void check_field_name(JsonRecords *records, const char *name, size_t size)
 {
     if (size > MAX_NAME_BYTES)
-        json_records_fault(records, "has a field name of more than %d bytes", MAX_NAME_BYTES);
+        json_records_set_parse_error(records, "has a field name of more than %d bytes", MAX_NAME_BYTES);
     else if (!g_utf8_validate_len(name, size, NULL))
-        json_records_fault(records, "has a field name that is not UTF-8");
+        json_records_set_parse_error(records, "has a field name that is not UTF-8");
 }
 
 static bool is_in_open_record(const JsonRecords *records, const JsonField *field)
@@ -219,7 +219,7 @@ bool json_records_begin_field(JsonRecords *records, const char *name, size_t siz
         return false;
 
     if (is_in_open_record(records, field))
-        json_records_fault(records, "has the field \"%s\" twice", field->name->str);
+        json_records_set_parse_error(records, "has the field \"%s\" twice", field->name->str);
     field->last_record = records->count + 1;
     return true;
 }
@@ -390,27 +390,27 @@ static void open_next_record(JsonRecords *records)
 bool json_records_end(JsonRecords *records, const char *text, size_t size, GError **error)
 {
     if (!utf8_is_valid(text, size))
-        json_records_fault(records, "is not UTF-8");
+        json_records_set_parse_error(records, "is not UTF-8");
 
     bool is_delivered = deliver_record(records, text, size, error);
     open_next_record(records);
     return is_delivered;
 }
 
-void json_records_intercept(JsonRecords *records, const json_t *key_fields, RecordHook hook, void *context)
+void json_records_set_hook(JsonRecords *records, const json_t *key_fields, RecordHook hook, void *context)
 {
     records->key = track_fields(key_fields);
     records->hook = hook;
     records->hook_context = context;
 }
 
-bool json_records_has(const JsonRecords *records, const char *name)
+bool json_records_has_field(const JsonRecords *records, const char *name)
 {
     const JsonField *field = json_fields_find(&records->fields, name);
     return field && is_in_open_record(records, field);
 }
 
-bool json_records_add(JsonRecords *records, const char *name, const JsonValue *value, GError **error)
+bool json_records_add_field(JsonRecords *records, const char *name, const JsonValue *value, GError **error)
 {
     if (!json_records_begin_field(records, name, strlen(name), error))
         return false;

@@ -42,7 +42,7 @@ void json_records_expect_times(JsonRecords *records, const char *name);
 /* Says where the next record is. `number` is its ROW_NUMBER(), and the records after it count on from there. `label` is
  * what a parse error puts before the line number, as "people.csv:", and is borrowed. Without this call, parse errors
  * count records: "record 3 is not UTF-8". */
-void json_records_place(JsonRecords *records, const char *label, int64_t number);
+void json_records_set_place(JsonRecords *records, const char *label, int64_t number);
 
 /* Begins a top-level field of the open record. A name that is too long, is not UTF-8 or is there twice gives the record
  * a parse error. Fails, with a data error, only if the batch then has more different fields than a table could. */
@@ -59,10 +59,10 @@ void json_records_mark_delete(JsonRecords *records);
 
 /* Gives the open record a parse error, unless it has one. The message follows the record's place, so it begins with a
  * verb, as in "has 3 fields". */
-void json_records_fault(JsonRecords *records, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void json_records_set_parse_error(JsonRecords *records, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* Whether the open record has a parse error. */
-bool json_records_is_faulty(const JsonRecords *records);
+bool json_records_has_parse_error(const JsonRecords *records);
 
 /* Ends the open record, and emits it unless the hook drops it. `text` is the record as a JSON object, or NULL if its
  * fields are all that there is. For a record with a parse error, it is whatever its dead letter should show. Fails if
@@ -81,14 +81,14 @@ typedef bool (*RecordHook)(void *context, const char *text, size_t size, bool *k
 
 /* Sets the hook. Call this at most once, before the first record. `key_fields` is a borrowed array of names for
  * json_records_digest(), or NULL. */
-void json_records_intercept(JsonRecords *records, const json_t *key_fields, RecordHook hook, void *context);
+void json_records_set_hook(JsonRecords *records, const json_t *key_fields, RecordHook hook, void *context);
 
 /* For the hook: whether the open record has a field of this name. */
-bool json_records_has(const JsonRecords *records, const char *name);
+bool json_records_has_field(const JsonRecords *records, const char *name);
 
 /* For the hook: adds a field to the open record, and to its text. `value` must have its `json`, unless it is null.
  * Fails as json_records_begin_field() does. */
-bool json_records_add(JsonRecords *records, const char *name, const JsonValue *value, GError **error);
+bool json_records_add_field(JsonRecords *records, const char *name, const JsonValue *value, GError **error);
 
 /* For the hook: the open record's value for the first watermark field, which is borrowed, or NULL if it has none. */
 const char *json_records_watermark(const JsonRecords *records);

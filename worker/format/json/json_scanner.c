@@ -54,9 +54,9 @@ static void check_escapes(JsonScanner *scanner, const char *raw, bool is_field_n
 
     JsonRecords *records = scanner->records;
     if (is_field_name)
-        json_records_fault(records, "has %s in a field's name, which PostgreSQL cannot store", flaw);
+        json_records_set_parse_error(records, "has %s in a field's name, which PostgreSQL cannot store", flaw);
     else
-        json_records_fault(records, "has %s in field \"%s\", which PostgreSQL cannot store", flaw,
+        json_records_set_parse_error(records, "has %s in field \"%s\", which PostgreSQL cannot store", flaw,
                            json_records_field_name(records) ?: "");
 }
 
@@ -142,7 +142,7 @@ static int on_number(void *context, const char *text, size_t size)
         return handle_scalar(scanner, KIND_INTEGER, text, size);
 
     if (has_open_record(scanner) && !fits_numeric(text, size))
-        json_records_fault(scanner->records, "has a number of more than 16,000 digits");
+        json_records_set_parse_error(scanner->records, "has a number of more than 16,000 digits");
     return handle_scalar(scanner, KIND_DECIMAL, text, size);
 }
 

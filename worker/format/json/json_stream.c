@@ -190,7 +190,7 @@ bool json_stream_read_record(JsonRecords *records, const char *text, size_t size
 
     g_autoptr(GError) parse_error = NULL;
     if (!parse_single_record(stream, buffer->str + start, &parse_error)) {
-        json_records_fault(records, "%s", parse_error->message);
+        json_records_set_parse_error(records, "%s", parse_error->message);
         return json_records_end(records, buffer->str + start, buffer->len - start, error);
     }
 

@@ -94,7 +94,7 @@ static bool add_column(Table *table, const Column *incoming, GError **error)
 
 static bool lacks_mark(const Table *table)
 {
-    return table->load->route->missing == MISSING_MARK && !table->has_mark;
+    return table->load->route->missing == MISSING_MARK && !table->has_deleted_at;
 }
 
 bool alter_ensure_deleted_at(Table *table, GError **error)
@@ -103,9 +103,9 @@ bool alter_ensure_deleted_at(Table *table, GError **error)
         return true;
     if (!table_lock_out_readers(table, error))
         return false;
-    table->has_mark =
+    table->has_deleted_at =
         table_exec(table->load, NULL, error, "ALTER TABLE {{table}} ADD " TABLE_DELETED_AT " timestamptz");
-    return table->has_mark;
+    return table->has_deleted_at;
 }
 
 /* A column is the user's own if it has values that no collection put there. The first run into a user's table loads
@@ -220,7 +220,7 @@ static bool clear_column(Table *table, const char *name, GError **error)
     }
 
     g_autofree char *quoted = sql_quote_ident(name);
-    g_autofree char *in_scope = table_own_rows(load->route->scope, false);
+    g_autofree char *in_scope = table_own_rows_sql(load->route->scope, false);
     int64_t cleared;
     if (!table_exec(load, &cleared, error, SQL_CLEAR_COLUMN, "column", quoted, "in_scope", in_scope))
         return fail_while(error, "emptying column %s, which the settings now leave out", quoted);

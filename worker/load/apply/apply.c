@@ -199,7 +199,7 @@ bool apply_to_table(const Policy *policy, const Table *table, Rows *rows, const 
         .inserted = json_array(),
         .updated = json_array(),
         .standing = json_array(),
-        .own = table_own_rows(load->route->scope, policy->marks),
+        .own = table_own_rows_sql(load->route->scope, policy->marks),
         .remove = sql_template(policy->marks ? SQL_MARK_HEAD : SQL_DELETE_HEAD, "table", load->table),
         .same_key = sql_join_template(rows->key, "t.{{name}} = s.{{name}}", " AND "),
     };

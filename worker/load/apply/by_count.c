@@ -16,8 +16,8 @@ char *apply_find_window(const Rows *rows, const char *otherwise)
 /* The head of a statement that pairs the table's rows that meet `condition` with the run's, by `columns`. */
 static char *pair_by(const Change *change, const json_t *columns, const char *condition)
 {
-    g_autofree char *old_print = rows_hash("t", columns);
-    g_autofree char *new_print = rows_hash("s", columns);
+    g_autofree char *old_print = rows_hash_sql("t", columns);
+    g_autofree char *new_print = rows_hash_sql("s", columns);
     return sql_template(SQL_PAIRS, "table", change->load->table, "rows", change->rows->relation, "own", change->own,
                         "condition", condition, "old_print", old_print, "new_print", new_print);
 }

@@ -48,12 +48,12 @@ static bool plan_update(const Change *change, Update *update, GError **error)
     const Policy *policy = change->policy;
 
     /* A row that comes back loses its mark, also after `missing: mark` has been removed. */
-    bool has_mark = change->table->has_mark;
-    GString *assignments = g_string_new(has_mark ? TABLE_DELETED_AT " = NULL" : NULL);
+    bool has_deleted_at = change->table->has_deleted_at;
+    GString *assignments = g_string_new(has_deleted_at ? TABLE_DELETED_AT " = NULL" : NULL);
     g_autoptr(GString) new = g_string_new(NULL);
     json_each (column, change->updated) {
         g_autofree char *name = sql_quote_ident(json_string_value(column));
-        g_autofree char *value = rows_new_value(change->rows, json_string_value(column));
+        g_autofree char *value = rows_new_value_sql(change->rows, json_string_value(column));
         sql_append(assignments, ", ", "%s = %s", name, value);
         sql_append(new, ", ", "%s", value);
     }
@@ -64,7 +64,7 @@ static bool plan_update(const Change *change, Update *update, GError **error)
         return false;
     g_autofree char *old = sql_join_template(change->updated, "t.{{name}}", ", ");
     update->changes = sql_template(SQL_CHANGES, "same_key", change->same_key, "old", old, "new", new->str, "same_etag",
-                                   same_etag, "is_marked", has_mark ? "t." TABLE_DELETED_AT " IS NOT NULL" : "false");
+                                   same_etag, "is_marked", has_deleted_at ? "t." TABLE_DELETED_AT " IS NOT NULL" : "false");
     return true;
 }
 
@@ -125,7 +125,7 @@ static bool remove_repeated_keys(const Change *change, int64_t *count, GError **
 static bool remove_absent_twice(const Change *change, GError **error)
 {
     ApplyCounts *applied = change->applied;
-    g_autofree char *print = rows_hash("t", change->rows->key);
+    g_autofree char *print = rows_hash_sql("t", change->rows->key);
     if (!change_run(change, &applied->deleted_as_missing, error, SQL_REMOVE_ABSENT_TWICE, "print", print))
         return false;
 
@@ -142,7 +142,7 @@ static bool remove_absent_twice(const Change *change, GError **error)
 static bool spare_newer_rows(const Change *change, const Update *update, GError **error)
 {
     Rows *rows = change->rows;
-    g_autofree char *key = dead_letters_key(rows);
+    g_autofree char *key = dead_letters_key_sql(rows);
     g_autofree char *doubt = sql_template(SQL_MAY_BE_OUTDATED, "table", change->load->table, "changes", update->changes,
                                           "key", key, "is_alone", sql_boolean(!change->table->other_writer));
     if (!dead_letters_reject(rows, rows->relation, doubt, "the table has a row with its key, which may be newer", false,
@@ -206,7 +206,7 @@ static char *spell_reinsertion(const Change *change, const Update *update)
             continue;
         bool is_updated = json_has_text(change->updated, column->name);
         g_autofree char *value =
-            is_updated ? rows_new_value(change->rows, column->name) : g_strconcat("t.", column->value, NULL);
+            is_updated ? rows_new_value_sql(change->rows, column->name) : g_strconcat("t.", column->value, NULL);
         sql_append(names, ", ", "%s", column->value);
         sql_append(values, ", ", "%s AS %s", value, column->value);
     }
@@ -233,7 +233,7 @@ static bool park_unique_values(const Change *change, const Update *update, GErro
 
     json_each_member (column, placeholder, placeholders) {
         g_autofree char *name = sql_quote_ident(column);
-        g_autofree char *value = rows_new_value(change->rows, column);
+        g_autofree char *value = rows_new_value_sql(change->rows, column);
         if (!change_run(change, NULL, error, SQL_PARK, "name", name, "placeholder", json_string_value(placeholder),
                         "changes", update->changes, "value", value, "is_tombstone", find_tombstone(change->rows)))
             return false;

@@ -71,7 +71,7 @@ static bool write_in_two_steps(Write *write, const char *select, GError **error)
 
     if (!change->may_reject)
         return write_range(write, "true", error);
-    BisectOps bisect = {write_range, reject_row, write, .is_whole_first = change->traits.refers_to_itself};
+    BisectOps bisect = {write_range, reject_row, write, .attempts_all_rows_first = change->traits.refers_to_itself};
     return bisect_failing_rows(load->db, write->pending, &bisect, error);
 }
 

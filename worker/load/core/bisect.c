@@ -99,7 +99,7 @@ bool bisect_failing_rows(Db *db, const char *table, const BisectOps *ops, GError
         return false;
 
     int64_t range_pages = MAX(pages / FIRST_RANGES, MIN_FIRST_RANGE_PAGES);
-    if (ops->is_whole_first)
+    if (ops->attempts_all_rows_first)
         range_pages = pages;
 
     for (int64_t start_page = 0; start_page < pages; start_page += range_pages) {

@@ -38,7 +38,7 @@ typedef struct {
 
     /* The first attempt is on the whole table. Rows may need one another, as with a foreign key from a table to itself,
      * and are then split up only if they fail together. */
-    bool is_whole_first;
+    bool attempts_all_rows_first;
 } BisectOps;
 
 /* Has each row of `table`, which is quoted, either kept by a successful attempt or rejected. Must be called in a

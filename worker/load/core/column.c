@@ -135,7 +135,7 @@ GPtrArray *columns_of_declaration(Db *db, const json_t *declared, const char *se
         g_autoptr(PGresult) result = describe_declared_type(db, type, &cause);
         if (!result) {
             g_autofree char *path = g_strconcat(setting, ".", field, NULL);
-            error_blame_setting(error, cause, path, "has no type that the target knows");
+            error_set_setting_from_cause(error, cause, path, "has no type that the target knows");
             return NULL;
         }
         add_result_type(types, result, 0, field);
@@ -173,7 +173,7 @@ Column *columns_require(const GPtrArray *columns, const char *field, const char 
     json_auto_t *known_names = json_array();
     columns_each (column, columns)
         json_array_append_new(known_names, json_string(column->field ?: column->name));
-    g_autofree char *hint = settings_suggest(field, known_names);
+    g_autofree char *hint = suggest_known_name(field, known_names);
     error_set_setting(error, setting, "names \"%s\", which no row has. %s", field, hint);
     return NULL;
 }

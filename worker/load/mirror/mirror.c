@@ -187,7 +187,7 @@ static bool forget_deleted_letters(const Mirror *mirror, GError **error)
         return true;
 
     g_autofree char *values = list_values(mirror, mirror->rows->key);
-    g_autofree char *letter_key = dead_letters_key(mirror->rows);
+    g_autofree char *letter_key = dead_letters_key_sql(mirror->rows);
     return table_exec(mirror->load, NULL, error, SQL_FORGET_UNLISTED_LETTERS, "values", values, "list", mirror->list,
                       "letter_key", letter_key);
 }
@@ -223,7 +223,7 @@ static bool compare_both_ways(const Mirror *mirror, const char *differences, GEr
         return false;
 
     g_autofree char *key = sql_quote_idents(mirror->rows->key);
-    g_autofree char *letter_key = dead_letters_key(mirror->rows);
+    g_autofree char *letter_key = dead_letters_key_sql(mirror->rows);
     g_autofree char *sql = sql_template(SQL_TALLY_KEYS, "differences", differences, "owner", load->owner, "key", key,
                                         "letter_key", letter_key);
     json_auto_t *tally = db_get_json(load->db, sql, NULL, error);
@@ -419,7 +419,7 @@ bool mirror_find_deleted(Table *table, const Rows *rows, Policy *policy, GError 
         .policy = policy,
         .search = search_choose(load),
         .unread = load->session->outcome->merged->unread,
-        .live = table_live_rows(table),
+        .live = table_live_rows_sql(table),
     };
     if (!count_read_again(&mirror, error))
         return false;
@@ -438,7 +438,7 @@ bool mirror_find_deleted(Table *table, const Rows *rows, Policy *policy, GError 
 /* Sets `*surplus` to how many more rows the table has than a complete read brought. */
 static bool count_surplus(const Table *table, const Rows *rows, int64_t *surplus, GError **error)
 {
-    g_autofree char *live = table_live_rows(table);
+    g_autofree char *live = table_live_rows_sql(table);
     if (!table_exec(table->load, surplus, error, SQL_COUNT_WHERE, "live", live, "condition", "true"))
         return false;
     *surplus -= rows->count - rows->tombstones;

@@ -23,7 +23,7 @@ static json_t *trace_key(const TableLoad *load, const json_t *key)
     json_auto_t *fields = stream_list_column_names(load->stream);
     json_each (item, fields) {
         const char *field = json_string_value(item);
-        g_autofree char *column = route_follow_field(load, field);
+        g_autofree char *column = route_key_follow_field(load, field);
         bool is_named_as_field = !route_changes_columns(load->route) && json_has_text(key, field);
         if (column && (is_named_as_field || json_has_text(key, column)))
             json_object_set(traced, column, item);
@@ -36,7 +36,7 @@ static json_t *trace_watermarks(const TableLoad *load)
 {
     json_auto_t *traced = json_object();
     json_each (field, load->collection->watermark) {
-        g_autofree char *column = route_follow_field(load, json_string_value(field));
+        g_autofree char *column = route_key_follow_field(load, json_string_value(field));
         if (!column)
             return NULL;
         json_object_set(traced, column, field);

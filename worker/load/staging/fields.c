@@ -63,8 +63,8 @@ GPtrArray *fields_of_staging(const TableLoad *load, GError **error)
         Column *column = add_field(columns, collection, staged->name, staged, g_strdup(staged->value), error);
         if (!column)
             return NULL;
-        if (misfits_are_flagged(load, staged->name))
-            misfits_heed(column, staged->name);
+        if (misfits_occur_in_field(load, staged->name))
+            misfits_include_in_column(column, staged->name);
     }
 
     json_each_member (field, declaration, collection->declared_columns) {
@@ -212,7 +212,7 @@ static json_t *gather_kinds(const TableLoad *load, const Records *records)
 {
     json_t *kinds_by_field = json_object();
 
-    if (records->is_sources)
+    if (records->is_from_source)
         list_each (const DeclaredField, declared, load->stream->declared)
             add_kinds(kinds_by_field, declared->name, KIND_NULL);
 
@@ -223,7 +223,7 @@ static json_t *gather_kinds(const TableLoad *load, const Records *records)
         add_kinds(kinds_by_field, field, kinds);
     }
 
-    if (!records->is_sources)
+    if (!records->is_from_source)
         return kinds_by_field;
 
     json_each_member (field, declaration, load->collection->declared_columns)
@@ -240,7 +240,7 @@ static json_t *gather_kinds(const TableLoad *load, const Records *records)
 static const DeclaredField *find_source_declaration(const TableLoad *load, const Records *records, const char *field)
 {
     static const DeclaredField NOTHING_DECLARED = {0};
-    if (!records->is_sources)
+    if (!records->is_from_source)
         return &NOTHING_DECLARED;
     return stream_find_declared(load->stream, field) ?: &NOTHING_DECLARED;
 }
@@ -272,7 +272,7 @@ GPtrArray *fields_of_records(const TableLoad *load, const Records *records, GErr
     /* The collection's settings say nothing about the records that a transformer gives. */
     const Collection *collection = NULL;
     const json_t *user_declarations = NULL;
-    if (records->is_sources) {
+    if (records->is_from_source) {
         collection = load->collection;
         user_declarations = collection->declared_columns;
     }
@@ -296,7 +296,7 @@ GPtrArray *fields_of_records(const TableLoad *load, const Records *records, GErr
     return g_steal_pointer(&columns);
 }
 
-json_t *fields_seen_in(Db *db, const char *relation, GError **error)
+json_t *fields_list_kinds(Db *db, const char *relation, GError **error)
 {
     g_autofree char *sql = sql_template(SQL_LIST_FIELD_KINDS, "rows", relation);
     return db_get_json(db, sql, NULL, error);

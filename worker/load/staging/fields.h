@@ -27,7 +27,7 @@ typedef struct {
 
     /* The records are the source's and not a transformer's, so the collection's `columns`, `names` and `key`, and what
      * the source declares, are about their fields. */
-    bool is_sources;
+    bool is_from_source;
 
     /* Types follow from the kinds in `known` too. Expressions read the fields, and must not find other types in each
      * run, depending on the values that it happens to bring. */
@@ -45,7 +45,7 @@ GPtrArray *fields_of_staging(const TableLoad *load, GError **error);
 
 /* Scans a table or a query that has JSON records in STAGING_RECORD, and returns a new [[name, kinds]] of their
  * fields. */
-json_t *fields_seen_in(Db *db, const char *relation, GError **error);
+json_t *fields_list_kinds(Db *db, const char *relation, GError **error);
 
 /* Returns SQL of type text for the default in `declaration`, which is {type, default}. Newly allocated. */
 char *field_default_sql(const json_t *declaration);

@@ -239,7 +239,7 @@ bool layout_append_row(Layout *layout, const Row *row, GString *line)
         append_whole_record(layout, row->data, row->size, line);
     } else {
         /* The row came as cells alone, as one from a CSV file does. */
-        g_autoptr(GString) record = copy_line_spell_record(row);
+        g_autoptr(GString) record = copy_line_cells_to_json(row);
         append_whole_record(layout, record->str, record->len, line);
     }
     return false;

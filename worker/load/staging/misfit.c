@@ -20,13 +20,13 @@ void misfits_append(GString *line, const json_t *misfits, Accumulator *accumulat
     copy_line_append(line, json, strlen(json));
 }
 
-bool misfits_are_flagged(const TableLoad *load, const char *field)
+bool misfits_occur_in_field(const TableLoad *load, const char *field)
 {
     const ReadOutcome *outcome = load->session->outcome;
     return outcome && json_has_text(outcome->merged->misfit_fields, field);
 }
 
-void misfits_heed(Column *column, const char *field)
+void misfits_include_in_column(Column *column, const char *field)
 {
     /* The reason is only for a misfit that is not even text. Any other is rejected, if at all, by its cast. */
     g_autofree char *reason = g_strdup_printf("column \"%s\" has a NUL character or bytes that are not UTF-8, which "

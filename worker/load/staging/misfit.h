@@ -15,8 +15,8 @@
 void misfits_append(GString *line, const json_t *misfits, Accumulator *accumulator);
 
 /* Whether any row of the run has a misfit in `field`. It is false until the batches have been read. */
-bool misfits_are_flagged(const TableLoad *load, const char *field);
+bool misfits_occur_in_field(const TableLoad *load, const char *field);
 
 /* Changes the SQL of the staged column for `field`, so that it gives the misfit in each row that has one. The column
  * loses its Column.value, and so must be cast from its text. */
-void misfits_heed(Column *column, const char *field);
+void misfits_include_in_column(Column *column, const char *field);

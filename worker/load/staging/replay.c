@@ -88,7 +88,7 @@ static bool describe_staged_rows(const Staging *staging, Accumulator *accumulato
 {
     Db *db = staging->session->db;
     if (staging->stream->format == ROWS_JSON) {
-        accumulator->field_kinds = fields_seen_in(db, staging->table, error);
+        accumulator->field_kinds = fields_list_kinds(db, staging->table, error);
         return accumulator->field_kinds != NULL;
     }
 

@@ -149,7 +149,7 @@ static char *comparable_watermark(const char *watermark, bool is_json_text)
     return g_strdup(watermark);
 }
 
-char *rows_newest_first(const Rows *rows)
+char *rows_newest_first_sql(const Rows *rows)
 {
     GString *order = g_string_new(NULL);
     json_each_member (tag, is_json_text, rows->versions) {
@@ -186,7 +186,7 @@ static char *watermark_is_above(const char *watermark, const char *position, boo
     return g_strdup_printf("(%s) > (%s)", row_value, position_value);
 }
 
-char *rows_are_newer(const Rows *rows, const json_t *positions)
+char *rows_are_newer_sql(const Rows *rows, const json_t *positions)
 {
     g_autoptr(GString) any_is_above = g_string_new(NULL);
     json_each (field, rows->load->collection->watermark) {
@@ -206,7 +206,7 @@ char *rows_are_newer(const Rows *rows, const json_t *positions)
     return g_strdup(any_is_above->str);
 }
 
-char *rows_new_value(const Rows *rows, const char *name)
+char *rows_new_value_sql(const Rows *rows, const char *name)
 {
     g_autofree char *quoted_name = sql_quote_ident(name);
 
@@ -219,14 +219,14 @@ char *rows_new_value(const Rows *rows, const char *name)
     return sql_template(SQL_PATCHED_VALUE, "name", quoted_name, "field", field_literal);
 }
 
-char *rows_chain(const Rows *rows)
+char *rows_chain_sql(const Rows *rows)
 {
     if (!rows->load->run->plan->traits.batches_overlap)
         return g_strdup("0::integer");
     return batch_property_sql(rows, BATCH_CHAIN);
 }
 
-char *rows_hash(const char *alias, const Names *columns)
+char *rows_hash_sql(const char *alias, const Names *columns)
 {
     g_autofree char *pattern = g_strconcat(alias, ".{{name}}", NULL);
     g_autofree char *values = sql_join_template(columns, pattern, ", ");
@@ -241,7 +241,7 @@ static void count_as_superseded(Rows *rows, int64_t deleted)
 
 bool rows_drop_older(Rows *rows, GError **error)
 {
-    g_autofree char *newest_first = rows_newest_first(rows);
+    g_autofree char *newest_first = rows_newest_first_sql(rows);
     g_autofree char *key = sql_join_template(rows->key, "s.{{name}}", ", ");
     int64_t deleted;
     if (!table_exec(rows->load, &deleted, error, SQL_DELETE_OLDER_VERSIONS, "rows", rows->relation, "key", key,
@@ -258,7 +258,7 @@ bool rows_drop_overlap(Rows *rows, const char *row_hash, GError **error)
     if (!load->run->plan->traits.batches_overlap || load->session->outcome->batches->len < 2)
         return true;
 
-    g_autofree char *chain = rows_chain(rows);
+    g_autofree char *chain = rows_chain_sql(rows);
     g_autofree char *overlap_group = batch_property_sql(rows, BATCH_OVERLAP_GROUP);
     int64_t deleted;
     if (!table_exec(load, &deleted, error, SQL_DELETE_OVERLAP, "rows", rows->relation, "row_hash", row_hash, "chain",
@@ -294,7 +294,7 @@ bool rows_drop_tags(const Rows *rows, GError **error)
 bool rows_check_unique_keys(const Rows *rows, bool may_be_equal, GError **error)
 {
     json_auto_t *names = columns_list_names(rows->columns);
-    g_autofree char *row_hash = rows_hash("s", names);
+    g_autofree char *row_hash = rows_hash_sql("s", names);
     g_autofree char *key = sql_quote_idents(rows->key);
     const char *pattern = may_be_equal ? SQL_FIND_CONFLICTING_KEY : SQL_FIND_REPEATED_KEY;
     g_autofree char *sql = sql_template(pattern, "rows", rows->relation, "key", key, "row_hash", row_hash);

@@ -104,22 +104,22 @@ char *rows_list_tags(const Rows *rows);
 
 /* Returns an ORDER BY list that puts the newest version of a key first: by the watermarks, and then by the order in
  * which the source gave the rows. */
-char *rows_newest_first(const Rows *rows);
+char *rows_newest_first_sql(const Rows *rows);
 
 /* Returns a condition for the rows that have a watermark above its value in `positions`, which is {field: value}. If
  * the rows carry no watermark, it is true for all. */
-char *rows_are_newer(const Rows *rows, const json_t *positions);
+char *rows_are_newer_sql(const Rows *rows, const json_t *positions);
 
 /* Returns SQL for what the column `name` of the table's row `t` is to become, given the run's row `s`. That is the
  * value in `s`, unless `s` is a patch that lacks the field. `name` must be one of the rows' columns. */
-char *rows_new_value(const Rows *rows, const char *name);
+char *rows_new_value_sql(const Rows *rows, const char *name);
 
 /* Returns SQL for the number of the chain that a row's batch belongs to; see BatchResult.chain. Equal rows within one
  * chain are really several rows. If batches do not overlap, all rows count as one chain. */
-char *rows_chain(const Rows *rows);
+char *rows_chain_sql(const Rows *rows);
 
 /* Returns SQL for a short value that is equal only for rows of `alias` that agree in all of `columns`. */
-char *rows_hash(const char *alias, const Names *columns);
+char *rows_hash_sql(const char *alias, const Names *columns);
 
 /* The functions below run statements, and need a relation that is a table: one with no steps. */
 

@@ -69,7 +69,7 @@ static char *define_columns(const Staging *staging, GError **error)
     json_auto_t *target_signatures = NULL;
     if (stream->type_signatures) {
         json_auto_t *columns = stream_encode_columns(stream);
-        target_signatures = signature_find_all(staging->session->db, columns, error);
+        target_signatures = type_signature_find_all(staging->session->db, columns, error);
         if (!target_signatures)
             return NULL;
     }

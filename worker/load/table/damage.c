@@ -23,7 +23,7 @@ static const Codec SCAN_CODEC = {.name = "a table's scan", .size = sizeof(Scan),
 static bool scan_table(Table *table, int64_t expected_rows, GError **error)
 {
     TableRecord *record = &table->record;
-    g_autofree char *is_live = table_live_rows(table);
+    g_autofree char *is_live = table_live_rows_sql(table);
     g_autofree char *sql = sql_template(SQL_SCAN_WRITES, "table", table->load->table, "is_live", is_live);
     json_auto_t *result = db_get_json(table->load->db, sql, DB_ARGS(record->known_writes), error);
     if (!result)

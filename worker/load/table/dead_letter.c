@@ -5,7 +5,7 @@
 #include "worker/load/staging/staging.h"
 #include "worker/load/table/dead_letter.sql.h"
 
-char *dead_letters_record(const TableLoad *load)
+char *dead_letters_record_sql(const TableLoad *load)
 {
     static const char TYPED_COLUMNS[] = "to_jsonb(s.*) - '{" STAGING_TAGS ", " STAGING_RECORD "}'::text[]";
 
@@ -19,7 +19,7 @@ char *dead_letters_record(const TableLoad *load)
     return g_strdup(TYPED_COLUMNS);
 }
 
-char *dead_letters_key(const Rows *rows)
+char *dead_letters_key_sql(const Rows *rows)
 {
     if (!json_array_size(rows->key))
         return g_strdup("NULL");
@@ -68,7 +68,7 @@ static char *key_description_sql(const Rows *rows)
         return g_strdup("''");
 
     g_autofree char *fields = list_source_key(load, SQL_DESCRIBE_KEY_FIELD);
-    g_autofree char *record = dead_letters_record(load);
+    g_autofree char *record = dead_letters_record_sql(load);
     return sql_template(SQL_DESCRIBE_KEY, "fields", fields, "record", record, "origin", rows->origin);
 }
 
@@ -139,7 +139,7 @@ bool dead_letters_reject(Rows *rows, const char *table, const char *condition, c
     /* The reason may quote a server's message, and will be stored where the table's readers may see it. */
     g_autofree char *redacted_reason = redact(reason);
     g_autofree char *reason_literal = sql_quote_literal(redacted_reason);
-    g_autofree char *key = has_key ? dead_letters_key(rows) : g_strdup("NULL");
+    g_autofree char *key = has_key ? dead_letters_key_sql(rows) : g_strdup("NULL");
     g_autofree char *insert = sql_template(SQL_REJECT_ROWS, "rejects", rows->rejects, "reason", reason_literal, "key",
                                            key, "rows", table, "condition", condition);
     return insert_rejects(rows, insert, error);
@@ -151,7 +151,7 @@ bool dead_letters_take_placeholders(Rows *rows, GError **error)
         return false;
 
     int64_t rejected_before = rows->rejected;
-    g_autofree char *key = dead_letters_key(rows);
+    g_autofree char *key = dead_letters_key_sql(rows);
     g_autofree char *insert =
         sql_template(SQL_TAKE_PLACEHOLDERS, "rejects", rows->rejects, "rows", rows->relation, "key", key);
     if (!insert_rejects(rows, insert, error))
@@ -210,7 +210,7 @@ static bool outdate_by_key(const Rows *rows, const Policy *policy, const char *i
     if (policy->patches)
         action = "UPDATE tidemark_load.dead_letter SET key = NULL";
 
-    g_autofree char *key = dead_letters_key(rows);
+    g_autofree char *key = dead_letters_key_sql(rows);
     g_autofree char *and_rejects = combine_with_rejects(rows, "UNION ALL", "key");
     return table_exec(rows->load, NULL, error, SQL_OUTDATE_BY_KEY, "action", action, "is_own", is_own, "key", key,
                       "rows", rows->relation, "and_rejects", and_rejects);
@@ -232,7 +232,7 @@ static bool needs_source_key_check(const TableLoad *load)
 static bool outdate_by_source_key(const Rows *rows, const char *is_own, GError **error)
 {
     g_autofree char *key = list_source_key(rows->load, "record->>{{field}}");
-    g_autofree char *record = dead_letters_record(rows->load);
+    g_autofree char *record = dead_letters_record_sql(rows->load);
     return table_exec(rows->load, NULL, error, SQL_OUTDATE_BY_SOURCE_KEY, "is_own", is_own, "key", key, "record",
                       record, "origin", rows->origin);
 }
@@ -240,13 +240,13 @@ static bool outdate_by_source_key(const Rows *rows, const char *is_own, GError *
 /* Removes the dead letters that have no key, and whose very record the source has given again in this run. */
 static bool outdate_by_record(const Rows *rows, const char *is_own, GError **error)
 {
-    g_autofree char *record = dead_letters_record(rows->load);
+    g_autofree char *record = dead_letters_record_sql(rows->load);
     g_autofree char *and_rejects = combine_with_rejects(rows, "UNION ALL", "record");
     return table_exec(rows->load, NULL, error, SQL_OUTDATE_BY_RECORD, "is_own", is_own, "record", record, "origin",
                       rows->origin, "and_rejects", and_rejects);
 }
 
-bool dead_letters_forget(const Rows *rows, GError **error)
+bool dead_letters_remove_all(const Rows *rows, GError **error)
 {
     g_autofree char *is_own = is_own_sql(rows->load);
     return table_exec(rows->load, NULL, error, SQL_REMOVE_ALL, "is_own", is_own);
@@ -277,7 +277,7 @@ bool dead_letters_remove_outdated(const Rows *rows, const Policy *policy, GError
 
     /* The read stands for the whole source, so each dead letter's row has either come again or is gone. */
     if (policy->removes_absent)
-        return dead_letters_forget(rows, error);
+        return dead_letters_remove_all(rows, error);
 
     if (json_array_size(rows->key) && !outdate_by_key(rows, policy, is_own, error))
         return false;
@@ -305,7 +305,7 @@ static char *column_texts_sql(const Rows *rows, GError **error)
 /* Returns a query that gives each reject its place, its record, and as `texts` the value of the SQL `column_texts`. */
 static char *rejects_with_records_sql(const Rows *rows, const char *column_texts)
 {
-    g_autofree char *record = dead_letters_record(rows->load);
+    g_autofree char *record = dead_letters_record_sql(rows->load);
     g_autofree char *place = place_sql(rows->load);
     return sql_template(SQL_REJECTS_WITH_RECORDS, "place", place, "rejects", rows->rejects, "record", record, "texts",
                         column_texts, "origin", rows->origin);
@@ -325,7 +325,7 @@ static bool insert_dead_letters(const Rows *rows, GError **error)
         file = g_strdup("NULL");
 
     g_autofree char *rejects = rejects_with_records_sql(rows, column_texts);
-    g_autofree char *chain = rows_chain(rows);
+    g_autofree char *chain = rows_chain_sql(rows);
     g_autofree char *run_id = g_strdup_printf("%" G_GINT64_FORMAT, load->run->id);
     return table_exec(load, NULL, error, SQL_INSERT_DEAD_LETTERS, "file", file, "run_id", run_id, "chain", chain,
                       "rejects_with_records", rejects);

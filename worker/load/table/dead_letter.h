@@ -56,18 +56,18 @@ bool dead_letters_take_parse_errors(Rows *rows, const char *parse_errors, GError
 bool dead_letters_remove_outdated(const Rows *rows, const Policy *policy, GError **error);
 
 /* Removes all of the route's dead letters, as for a table that a complete read is making anew. */
-bool dead_letters_forget(const Rows *rows, GError **error);
+bool dead_letters_remove_all(const Rows *rows, GError **error);
 
 /* Checks the limit, and stores the rejects as dead letters. After a replay it stores none, but removes the dead letters
  * that have landed and updates the reasons of the others. */
 bool dead_letters_store(const Rows *rows, GError **error);
 
 /* Returns SQL for the row `s` of Rows.origin as jsonb, which is a dead letter's record. Newly allocated. */
-char *dead_letters_record(const TableLoad *load);
+char *dead_letters_record_sql(const TableLoad *load);
 
 /* Returns SQL for the key of the converted row `s` as a dead letter has it: an array of text, or NULL if the rows have
  * no key. Newly allocated. */
-char *dead_letters_key(const Rows *rows);
+char *dead_letters_key_sql(const Rows *rows);
 
 /* Returns a new [{id, table, run_id, reason, place, record}] of the collection's newest dead letters, newest first.
  * Each record is JSON text. */

@@ -59,7 +59,7 @@ json_t *positions_read_parents(const TargetSession *session, const Names *column
     /* The values stay JSON text, because jansson would round a decimal and refuse a big integer. */
     g_autofree char *values = sql_join_template(columns, "to_jsonb(t.{{name}})::text AS {{name}}", ", ");
     g_autofree char *names = sql_quote_idents(columns);
-    g_autofree char *is_live = table_own_rows(parent->scope, parent->marks_rows);
+    g_autofree char *is_live = table_own_rows_sql(parent->scope, parent->marks_rows);
     g_autofree char *limit = g_strdup_printf("%d", MAX_PARENTS);
     g_autofree char *sql = sql_template(SQL_READ_PARENTS, "table", table, "values", values, "columns", names, "is_live",
                                         is_live, "limit", limit);

@@ -11,7 +11,7 @@ static const Member TABLE_MEMBERS[] = {
     {"is_table", MEMBER_FLAG(Table, is_table), .is_required = true},
     {"is_ours", MEMBER_FLAG(Table, is_ours)},
     {"has_comment", MEMBER_FLAG(Table, has_comment)},
-    {"has_mark", MEMBER_FLAG(Table, has_mark)},
+    {"has_mark", MEMBER_FLAG(Table, has_deleted_at)},
     {"has_new_file", MEMBER_FLAG(Table, has_new_file)},
     {"lost_columns", MEMBER_NAMES(Table, lost_columns)},
     {"deleted_tuples", MEMBER_INTEGER(Table, deleted_tuples)},
@@ -30,7 +30,7 @@ static int compare_names(const void *a, const void *b)
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-bool tables_lock(const TargetSession *session, GError **error)
+bool table_lock_all(const TargetSession *session, GError **error)
 {
     /* Every publish takes its locks in the order of the names, so that no two can deadlock. */
     g_autoptr(GPtrArray) names = g_ptr_array_new();
@@ -274,7 +274,7 @@ bool table_create(Table *table, const Rows *rows, bool from_rows, GError **error
     return table_read_columns(table, error);
 }
 
-char *table_own_rows(const json_t *scope, bool excludes_marked)
+char *table_own_rows_sql(const json_t *scope, bool excludes_marked)
 {
     GString *condition = g_string_new(excludes_marked ? "t." TABLE_DELETED_AT " IS NULL" : "true");
     json_each_member (column, value, scope) {
@@ -285,11 +285,11 @@ char *table_own_rows(const json_t *scope, bool excludes_marked)
     return g_string_free(condition, false);
 }
 
-char *table_live_rows(const Table *table)
+char *table_live_rows_sql(const Table *table)
 {
     const Route *route = table->load->route;
-    bool excludes_marked = table->has_mark && route->missing == MISSING_MARK;
-    return table_own_rows(route->scope, excludes_marked);
+    bool excludes_marked = table->has_deleted_at && route->missing == MISSING_MARK;
+    return table_own_rows_sql(route->scope, excludes_marked);
 }
 
 Names *table_list_loaded(const Table *table, const Rows *rows)

@@ -43,7 +43,7 @@ typedef struct {
     bool is_table;          /* and not some other relation of that name, such as a view */
     bool is_ours;           /* this collection made it, or its Collection.backfill_partner did */
     bool has_comment;       /* its comment is the one from table_record_comment() */
-    bool has_mark;          /* it has the column TABLE_DELETED_AT */
+    bool has_deleted_at;          /* it has the column TABLE_DELETED_AT */
     bool has_new_file;      /* it is stored in another file than after the last run */
     Names *lost_columns;    /* the columns that the last run loaded, and that have been dropped since */
     int64_t deleted_tuples; /* how many rows have been deleted from it, by PostgreSQL's statistics */
@@ -66,7 +66,7 @@ typedef struct {
 } Table;
 
 /* Waits until no other publish is writing any of the run's tables, and keeps others out until the transaction ends. */
-bool tables_lock(const TargetSession *session, GError **error);
+bool table_lock_all(const TargetSession *session, GError **error);
 
 /* Returns a new Table for the load, without its columns. The table need not exist. If it has been truncated, replaced
  * or emptied since the last run, or has lost a column, the record has `lost_rows`. Fails with a config error if the
@@ -110,8 +110,8 @@ bool table_save(Table *table, const Rows *rows, GError **error);
 
 /* Returns a condition for the rows of `t` that are within `scope`, which is {column: value} or NULL. With
  * `excludes_marked`, it is false for those that have a TABLE_DELETED_AT. Newly allocated. */
-char *table_own_rows(const json_t *scope, bool excludes_marked);
+char *table_own_rows_sql(const json_t *scope, bool excludes_marked);
 
 /* Returns a condition for the rows of `t` that are within the route's scope and, if the route marks rows, are not
  * marked as deleted. Newly allocated. */
-char *table_live_rows(const Table *table);
+char *table_live_rows_sql(const Table *table);

@@ -124,7 +124,7 @@ static bool convert_keyless_rows(Rows *rows, const Table *table, const GPtrArray
         return true;
 
     json_auto_t *names = columns_list_names(rows->columns);
-    g_autofree char *row_hash = rows_hash("s", names);
+    g_autofree char *row_hash = rows_hash_sql("s", names);
     return rows_drop_overlap(rows, row_hash, error);
 }
 

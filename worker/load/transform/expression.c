@@ -102,7 +102,7 @@ static bool check_predicate(Db *db, ExpressionRow row, const char *predicate, co
                 return true;
         }
 
-        error_blame_setting(error, problem, setting, "cannot be used");
+        error_set_setting_from_cause(error, problem, setting, "cannot be used");
         return false;
     }
 }

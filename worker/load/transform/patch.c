@@ -43,7 +43,7 @@ bool patches_fold(Rows *rows, GError **error)
 
     const char *folded = scratch_table_name(load->session);
     g_autofree char *key = list_key_values(load);
-    g_autofree char *newest_first = rows_newest_first(rows);
+    g_autofree char *newest_first = rows_newest_first_sql(rows);
     int64_t key_count;
     if (!table_exec(load, &key_count, error, SQL_FOLD_PATCHES, "folded", folded, "rows", rows->relation, "key", key,
                     "newest_first", newest_first, "is_tombstone", tombstone_condition(rows)))

@@ -23,7 +23,7 @@ static const char *follow_column(const TransformStage *stage, const char *name)
     return name;
 }
 
-char *route_follow_field(const TableLoad *load, const char *field)
+char *route_key_follow_field(const TableLoad *load, const char *field)
 {
     g_autofree char *name_before_stages = collection_column_name(load->collection, field);
 
@@ -42,7 +42,7 @@ static Names *follow_key(const TableLoad *load, const Names *source_key)
 {
     json_auto_t *key = json_array();
     json_each (field, source_key) {
-        g_autofree char *column = route_follow_field(load, json_string_value(field));
+        g_autofree char *column = route_key_follow_field(load, json_string_value(field));
         if (!column)
             return json_array();
         json_array_append_new(key, json_string(column));

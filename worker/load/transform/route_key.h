@@ -14,7 +14,7 @@
 
 /* Returns the name of the table's column that holds the source's `field` unchanged, or NULL if none does. The name is
  * newly allocated. */
-char *route_follow_field(const TableLoad *load, const char *field);
+char *route_key_follow_field(const TableLoad *load, const char *field);
 
 /* Returns the route's key as a new list, which is empty if it has none. Where a transform changes the columns, the list
  * names the table's columns. Otherwise it may name the source's fields, which columns_require() accepts too. The

@@ -47,7 +47,7 @@ bool seen_rows_drop(Rows *rows, const Policy *policy, GError **error)
     if (!copy_staging(rows, error))
         return false;
 
-    g_autofree char *record = dead_letters_record(rows->load);
+    g_autofree char *record = dead_letters_record_sql(rows->load);
     g_autofree char *row_hash = g_strdup_printf("tidemark_load.print(%s)", record);
     if (!rows_drop_overlap(rows, row_hash, error))
         return false;

@@ -30,7 +30,7 @@ static GPtrArray *list_json_columns(Rows *rows, GError **error)
         .staged = staged,
         .seen = load->session->outcome->merged->field_kinds,
         .known = rows_next_fields(rows),
-        .is_sources = !load->route->row_path,
+        .is_from_source = !load->route->row_path,
         .keeps_types = transform_is_wanted(load),
     };
     return fields_of_records(load, &records, error);
@@ -141,7 +141,7 @@ static void select_inner_rows(Rows *rows)
 static bool set_inner_columns(Rows *rows, GError **error)
 {
     const TableLoad *load = rows->load;
-    json_auto_t *seen = fields_seen_in(load->db, rows->relation, error);
+    json_auto_t *seen = fields_list_kinds(load->db, rows->relation, error);
     if (!seen)
         return false;
 
@@ -156,7 +156,7 @@ static bool set_inner_columns(Rows *rows, GError **error)
     Records records = {
         .seen = seen,
         .known = rows_next_fields(rows),
-        .is_sources = true,
+        .is_from_source = true,
         .keeps_types = transform_is_wanted(load),
     };
     GPtrArray *columns = fields_of_records(load, &records, error);
@@ -239,7 +239,7 @@ static bool drop_older_versions_before_transform(Rows *rows, GError **error)
     const TableLoad *load = rows->load;
     const char *older = scratch_table_name(load->session);
     g_autofree char *key = list_key_texts(rows);
-    g_autofree char *newest_first = rows_newest_first(rows);
+    g_autofree char *newest_first = rows_newest_first_sql(rows);
 
     int64_t older_count;
     if (!table_exec(load, &older_count, error, SQL_LIST_OLDER_VERSIONS, "older", older, "rows", rows->relation, "key",

@@ -82,7 +82,7 @@ static bool predict_source_columns(const TableLoad *load, KnownColumns *known, G
 {
     if (load_is_json(load)) {
         json_auto_t *no_fields = json_object();
-        Records records = {.known = no_fields, .is_sources = true};
+        Records records = {.known = no_fields, .is_from_source = true};
         *known = (KnownColumns){.columns = fields_of_records(load, &records, error), .is_complete = false};
     } else {
         *known = (KnownColumns){.columns = fields_of_staging(load, error), .is_complete = true};

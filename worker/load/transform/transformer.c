@@ -214,7 +214,7 @@ static bool take_outputs(const TransformerRun *run, Rows *rows, GError **error)
 /* Gives the rows a column for each field that the transformer's objects have, or have had in earlier runs. */
 static bool infer_output_columns(Rows *rows, GError **error)
 {
-    json_auto_t *seen = fields_seen_in(rows->load->db, rows->relation, error);
+    json_auto_t *seen = fields_list_kinds(rows->load->db, rows->relation, error);
     if (!seen)
         return false;
 

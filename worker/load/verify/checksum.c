@@ -100,7 +100,7 @@ json_t *checksum_compare(const TableLoad *load, const char *range, const char *l
         return NULL;
 
     /* Rows that are marked as deleted, or are outside the route's scope, are not meant to be in the source. */
-    g_autofree char *is_live = table_live_rows(table);
+    g_autofree char *is_live = table_live_rows_sql(table);
     g_autofree char *sql = sql_template(SQL_COMPARE_CHECKSUMS, "list", list, "table", load->table, "is_live", is_live,
                                         "staging", load->staging->table);
     return db_get_json(load->db, sql, DB_ARGS(range), error);

@@ -73,7 +73,7 @@ static char *select_table_rows(const Rows *rows, const Table *table, const char 
         if (!columns_find(table->columns, column->name))
             sql_append(list, ", ", "NULL::%s AS %s", column->type, column->value);
 
-    g_autofree char *is_live = table_live_rows(table);
+    g_autofree char *is_live = table_live_rows_sql(table);
     return g_strdup_printf("(SELECT %s FROM %s t WHERE %s AND %s)", list->str, rows->load->table, is_live,
                            filter ?: "true");
 }
@@ -87,7 +87,7 @@ static char *name_if_different(const Rows *rows, const Column *column, bool in_t
     g_autofree char *source_value = NULL;
     if (in_table) {
         table_value = g_strconcat("t.", quoted, NULL);
-        source_value = rows_new_value(rows, column->name);
+        source_value = rows_new_value_sql(rows, column->name);
     } else {
         table_value = g_strconcat("NULL::", column->type, NULL);
         source_value = g_strconcat("s.", quoted, NULL);
@@ -169,7 +169,7 @@ static bool store_differences(const PreparedRows *prepared, const char *filter, 
 
     g_autofree char *table_rows = select_table_rows(rows, table, filter);
     g_autofree char *same_key = route_key_join_condition(rows->key);
-    g_autofree char *key_texts = dead_letters_key(rows);
+    g_autofree char *key_texts = dead_letters_key_sql(rows);
     g_autofree char *key_names = list_key_names(rows);
     g_autofree char *different_names = list_different_names(rows, table, &prepared->policy);
     const char *rejects = rows->rejects ?: SQL_NO_REJECTS;
@@ -259,7 +259,7 @@ static char *changed_condition(const PreparedRows *prepared)
         return g_strdup("true");
 
     /* A read by watermark brings its lookback too, which the last run has had. */
-    g_autofree char *is_above_checkpoint = rows_are_newer(rows, watermarks);
+    g_autofree char *is_above_checkpoint = rows_are_newer_sql(rows, watermarks);
     if (prepared->policy.matching != MATCH_BY_KEY)
         return g_steal_pointer(&is_above_checkpoint);
 
@@ -268,7 +268,7 @@ static char *changed_condition(const PreparedRows *prepared)
     return g_strdup_printf("(%s) AND (%s)", is_above_checkpoint, is_above_table);
 }
 
-bool compare_excuse(const TableLoad *load, GError **error)
+bool compare_mark_changed(const TableLoad *load, GError **error)
 {
     if (load->staging->rows == 0)
         return true;
@@ -286,7 +286,7 @@ bool compare_excuse(const TableLoad *load, GError **error)
         return true;
 
     g_autofree char *has_changed = changed_condition(prepared);
-    g_autofree char *key_texts = dead_letters_key(rows);
+    g_autofree char *key_texts = dead_letters_key_sql(rows);
     g_autofree char *key_names = list_key_names(rows);
     return table_exec(load, NULL, error, SQL_MARK_CHANGED, "rows", rows->relation, "key_names", key_names, "key_texts",
                       key_texts, "is_tombstone", tombstone_condition(rows), "has_changed", has_changed);

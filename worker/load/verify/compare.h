@@ -11,7 +11,7 @@
  * The source goes on changing after a run, so a difference need not be a fault. Say that the last run ended at 12:00:
  *
  *   1. compare_find() is given the whole source, and finds that the keys 7 and 9 are different.
- *   2. compare_excuse() is given what the next run would read. That has the key 9, stamped 12:10, so the difference
+ *   2. compare_mark_changed() is given what the next run would read. That has the key 9, stamped 12:10, so the difference
  *      for 9 is marked as *changed* since the last run.
  *   3. compare_take_findings() reports one real difference, for 7, and one changed row.
  *
@@ -32,7 +32,7 @@ bool compare_find(const TableLoad *load, const char *filter, int64_t *found, GEr
 
 /* Marks as changed the differences whose rows have changed since the last run. Staging must have a read from the
  * checkpoint. Fails as the pipeline does. */
-bool compare_excuse(const TableLoad *load, GError **error);
+bool compare_mark_changed(const TableLoad *load, GError **error);
 
 /* Deletes the route's stored differences, and returns them as new JSON for the RPC reply:
  *

@@ -59,8 +59,8 @@ static bool create_offers(const Rows *rows, const Policy *policy, const char *of
     g_autofree char *collection = outbox_entries_collection_sql(load);
     g_autofree char *columns = list_columns(rows);
     g_autofree char *key = sql_join_template(rows->key, "s.{{name}}", ", ");
-    g_autofree char *key_texts = dead_letters_key(rows);
-    g_autofree char *origin = dead_letters_record(load);
+    g_autofree char *key_texts = dead_letters_key_sql(rows);
+    g_autofree char *origin = dead_letters_record_sql(load);
     const char *is_tombstone = tombstone_condition(rows);
 
     /* Where the columns are not known, the relation may still show the records that were skipped. */
@@ -77,7 +77,7 @@ static bool enter_offers(const Rows *rows, const Policy *policy, const char *off
 {
     const TableLoad *load = rows->load;
     g_autofree char *collection = outbox_entries_collection_sql(load);
-    g_autofree char *partner = two_way_find_owner(load);
+    g_autofree char *partner = two_way_partner_sql(load);
     g_autofree char *staging_name = sql_quote_literal(load->run->staging_name);
     g_autofree char *optional_fields = two_way_list_optional_fields(rows);
 
@@ -96,9 +96,9 @@ static bool enter_removals(const Rows *rows, const char *offers, GError **error)
         return false;
 
     g_autofree char *collection = outbox_entries_collection_sql(load);
-    g_autofree char *partner = two_way_find_owner(load);
+    g_autofree char *partner = two_way_partner_sql(load);
     g_autofree char *staging_name = sql_quote_literal(load->run->staging_name);
-    g_autofree char *origin = dead_letters_record(load);
+    g_autofree char *origin = dead_letters_record_sql(load);
     int64_t removed;
     if (!table_exec(load, &removed, error, SQL_ENTER_REMOVALS, "offers", offers, "collection", collection, "partner",
                     partner, "staging_name", staging_name, "origin", origin, "origins", rows->origin, "remote", remote))

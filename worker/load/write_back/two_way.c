@@ -126,7 +126,7 @@ bool two_way_apply(const Policy *policy, const Table *table, Rows *rows, ApplyCo
     return store_images(load, new_images, has_removed_absent, error);
 }
 
-char *two_way_find_owner(const TableLoad *load)
+char *two_way_partner_sql(const TableLoad *load)
 {
     static const TwoWayPartner NO_PARTNER = {.collection = "", .table = ""};
     const TwoWayPartner *partner = load->collection->two_way;
@@ -184,7 +184,7 @@ char *two_way_describe_origin(const TableLoad *load, GError **error)
         return g_strdup("NULL::jsonb");
 
     /* The images go by the partner's key. This collection's own may differ, and serves only if there is no image. */
-    g_autofree char *owner = two_way_find_owner(load);
+    g_autofree char *owner = two_way_partner_sql(load);
     g_autofree char *sql = sql_template(SQL_LIST_IMAGE_KEY, "owner", owner);
     json_auto_t *image_key = db_get_json(load->db, sql, NULL, error);
     if (!image_key)

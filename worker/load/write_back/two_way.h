@@ -39,7 +39,7 @@ bool two_way_apply(const Policy *policy, const Table *table, Rows *rows, ApplyCo
 
 /* Returns the installation, the collection and the table under which the partner keeps its remote images, with commas
  * between. With no partner, they match no image. */
-char *two_way_find_owner(const TableLoad *load);
+char *two_way_partner_sql(const TableLoad *load);
 
 /* Returns an expression on a jsonb column `origin`, which holds one of the table's rows as it was read. Its value is
  * {key, image}: the row's key as the remote images have it, and those of its columns that the route reads. With no

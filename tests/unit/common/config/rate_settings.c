@@ -13,5 +13,5 @@ static const struct {
 TEST_EACH(a_rate_gives_an_interval_with_a_margin, RATES)
 {
     json_auto_t *connection = json_pack("{ss*}", "rate", row->rate);
-    ck_assert_int_eq(pace_interval_us(connection), row->interval_us);
+    ck_assert_int_eq(rate_settings_interval_us(connection), row->interval_us);
 }
