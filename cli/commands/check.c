@@ -31,8 +31,8 @@ static bool can_check_here(const RunContext *run)
     return true;
 }
 
-/* Checks a connection or, unless that is NULL, one of its collections. Returns {detail}. `config` is the parsed file, or
- * NULL for a connection that is only stored. */
+/* Checks a connection or, unless that is NULL, one of its collections. Returns {detail}. `config` is the parsed file,
+ * or NULL for a connection that is only stored. */
 static json_t *run_check(Invocation *invocation, const json_t *config, const char *connection, const char *collection,
                          GError **error)
 {

@@ -75,8 +75,9 @@ static void print_settings(const json_t *description, const char *section)
 
     g_autofree char *heading = g_ascii_strup(section, -1);
     const PrintColumn columns[] = {
-        {heading, "name"}, {"TYPE", "type"}, {"DEFAULT", "default"}, {"IMPORTANCE", "importance"}, {"MEANING", "help"},
-        {},
+        {heading, "name"},      {"TYPE", "type"},
+        {"DEFAULT", "default"}, {"IMPORTANCE", "importance"},
+        {"MEANING", "help"},    {},
     };
     putchar('\n');
     print_table(columns, settings);
@@ -150,7 +151,8 @@ static bool run_change(void *context, GError **error)
 {
     char *arguments[] = {"/bin/sh", "-c", context, NULL};
     int status = 0;
-    bool has_run = g_spawn_sync(NULL, arguments, NULL, G_SPAWN_STDOUT_TO_DEV_NULL, NULL, NULL, NULL, NULL, &status, NULL);
+    bool has_run =
+        g_spawn_sync(NULL, arguments, NULL, G_SPAWN_STDOUT_TO_DEV_NULL, NULL, NULL, NULL, NULL, &status, NULL);
     if (!has_run || status != 0)
         return fail(error, ERROR_CONFIG, "the command of --change failed");
     return true;

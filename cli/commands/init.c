@@ -98,8 +98,8 @@ static char *name_collection(const char *label, const json_t *taken)
     return chosen;
 }
 
-/* Appends one entry of a section. The values are written as JSON, which is YAML too, so that a source's text cannot mean
- * anything there. */
+/* Appends one entry of a section. The values are written as JSON, which is YAML too, so that a source's text cannot
+ * mean anything there. */
 static void append_entry(GString *text, const char *name, const json_t *settings)
 {
     g_autofree char *quoted = json_quote(name);

@@ -119,7 +119,8 @@ json_t *codec_encode(const Codec *codec, const void *value);
 void codec_free(const Codec *codec, void *value);
 
 /* As codec_new(), codec_decode() and codec_free(), for a struct whose own memory is the caller's. codec_read() needs a
- * struct that has been through codec_init(). It replaces only the members that `json` has, so it can also update one. */
+ * struct that has been through codec_init(). It replaces only the members that `json` has, so it can also update one.
+ */
 void codec_init(const Codec *codec, void *value);
 bool codec_read(const Codec *codec, void *value, const json_t *json, GError **error);
 void codec_clear(const Codec *codec, void *value);
@@ -129,7 +130,8 @@ bool codec_read_list(const Codec *codec, GPtrArray *list, const json_t *array, G
 json_t *codec_encode_list(const Codec *codec, const GPtrArray *list);
 void codec_free_list(const Codec *codec, GPtrArray *list);
 
-/* Declares a type's codec, and defines NOUN_new(), NOUN_from_json(), NOUN_to_json(), NOUN_free() and g_autoptr(Type). */
+/* Declares a type's codec, and defines NOUN_new(), NOUN_from_json(), NOUN_to_json(), NOUN_free() and g_autoptr(Type).
+ */
 #define DECLARE_CODEC(Type, noun, CODEC)                                                                               \
     extern const Codec CODEC;                                                                                          \
     static inline Type *noun##_new(void)                                                                               \

@@ -193,8 +193,8 @@ static bool check_capabilities(const ConnectorSpec *spec, const json_t *settings
     return true;
 }
 
-/* The section `defaults` serves collections of all connectors. This removes from `merged` what only `defaults` gave, and
- * what is a setting of the `other` connector's table but of none of the collection's own `tables`. */
+/* The section `defaults` serves collections of all connectors. This removes from `merged` what only `defaults` gave,
+ * and what is a setting of the `other` connector's table but of none of the collection's own `tables`. */
 static void drop_foreign_defaults(json_t *merged, const json_t *given, const Setting *const *tables,
                                   const Setting *other)
 {

@@ -50,7 +50,8 @@ static bool parse_read_settings(const ConnectorSpec *spec, const json_t *given, 
 
     /* Columns that the collection leaves out may be secret, and must not show merely because the table is another. */
     bool reads_another_table = json_get(overrides, "table") || json_get(overrides, "query");
-    if (reads_another_table && json_get(given, "exclude") && !json_get(overrides, "exclude") && !json_get(live, "fields"))
+    if (reads_another_table && json_get(given, "exclude") && !json_get(overrides, "exclude") &&
+        !json_get(live, "fields"))
         return fail_setting(error, "exclude",
                             "is needed, since the collection's own is about another table. It may be []");
 
@@ -80,7 +81,8 @@ static bool parse_read_settings(const ConnectorSpec *spec, const json_t *given, 
     return true;
 }
 
-/* Sets the member `outlet` of `live`, from `given`, which is live.into or NULL. `settings` are those of the live read. */
+/* Sets the member `outlet` of `live`, from `given`, which is live.into or NULL. `settings` are those of the live read.
+ */
 static bool parse_write_settings(const ConnectorSpec *spec, const json_t *given, const json_t *settings, json_t *live,
                                  json_t *secrets, GError **error)
 {
@@ -100,7 +102,8 @@ static bool parse_write_settings(const ConnectorSpec *spec, const json_t *given,
     json_object_set_new(live, "outlet", write_settings);
 
     if (json_object_size(into))
-        return fail_setting(error, "into", "has %s, which only a run's can", json_object_iter_key(json_object_iter(into)));
+        return fail_setting(error, "into", "has %s, which only a run's can",
+                            json_object_iter_key(json_object_iter(into)));
     return true;
 }
 

@@ -13,14 +13,14 @@
  *
  * The entries' settings are changed in place, and are stored that way. A collection may get
  *
- *   parent       {collection, schema, table, scope, marks}: where the rows of the collection that its `for_each` names
- *                are, and whether deleted ones stay there with a mark
- *   partner      the first name of its `backfill`, or of the feed whose backfill it is. The two write their table as
- * one backfill_of  the present name of the feed whose backfill it is. It then loses its own schedules twin {collection,
- * table}: its two-way partner, which loads the table that this one writes back; see two_way_link.h
+ *     parent       {collection, schema, table, scope, marks}: where the rows of the collection that its `for_each`
+ *                  names are, and whether deleted ones stay there with a mark.
+ *     partner      The first name of its `backfill`, or of the feed whose backfill it is. The two share their table.
+ *     backfill_of  The present name of the feed whose backfill it is. It then loses its own schedules.
+ *     twin         {collection, table}: its two-way partner, which loads the table that this one writes back.
  *
  * and each of its routes may get
  *
- *   twin         {collection, removes}: the two-way partner that writes this route's table back
- *   is_shared    true if another route writes the same rows of its table */
+ *     twin         {collection, removes}: the two-way partner that writes this route's table back.
+ *     is_shared    True if another route writes the same rows of its table. */
 json_t *references_resolve(const json_t *collections, GError **error);

@@ -197,7 +197,8 @@ static char *suggest_member(const char *unknown, const json_t *object)
 }
 
 /* Checks that an entry fills exactly the `shape_columns`. One that it left out would be NULL, over what another source
- * has put there. The keys of `brought` are the columns that the entry brings, or it is NULL if only reading can tell. */
+ * has put there. The keys of `brought` are the columns that the entry brings, or it is NULL if only reading can tell.
+ */
 static bool check_fits_shape(const json_t *entry, const json_t *brought, const json_t *shape_columns, GError **error)
 {
     const char *shape = json_text(entry, "shape");
@@ -273,8 +274,8 @@ static bool finish_route(const RouteSearch *search, json_t *route, const json_t 
     return true;
 }
 
-/* Adds to the search every route that goes on from `route` through `entry`. The keys of `columns` are those that come to
- * the entry, or it is NULL if only reading can tell. */
+/* Adds to the search every route that goes on from `route` through `entry`. The keys of `columns` are those that come
+ * to the entry, or it is NULL if only reading can tell. */
 static bool follow_entry(const RouteSearch *search, const json_t *route, const json_t *entry, const json_t *columns,
                          GError **error)
 {

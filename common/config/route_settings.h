@@ -7,8 +7,8 @@
  *     {table: people, stages: [{projection: P, columns: the shape's}]}
  *     {table: leads,  stages: [{projection: P, columns: the shape's}, {condition: C}]}
  *
- * A route has the settings of the entries on its way, of which the earliest wins, and always `schema` and `table`. It and
- * each stage also have `setting`, which is the path of their entry, for errors. route.h decodes a route. */
+ * A route has the settings of the entries on its way, of which the earliest wins, and always `schema` and `table`. It
+ * and each stage also have `setting`, which is the path of their entry, for errors. route.h decodes a route. */
 #pragma once
 
 #include "common/base/codec.h"
@@ -20,8 +20,8 @@ extern const Setting SHAPE_SETTINGS[];
 /* Checks the section `shapes`, which may be NULL. An error's setting is a path from the top of the file. */
 json_t *shapes_parse(const json_t *given, GError **error);
 
-/* Returns the array of routes. `given` and `defaults` are the collection's `into` and that of the section `defaults`, as
- * the file has them. Either may be NULL. */
+/* Returns the array of routes. `given` and `defaults` are the collection's `into` and that of the section `defaults`,
+ * as the file has them. Either may be NULL. */
 json_t *into_resolve(const char *default_table, const json_t *given, const json_t *defaults, const json_t *shapes,
                      GError **error);
 

@@ -1,5 +1,5 @@
-/* The settings by which rows are written to a connector: in the `into` of a collection whose target is no PostgreSQL, or
- * in `live.into`. They are the connector's own target settings, and WRITE_SETTINGS. In stored settings they are the
+/* The settings by which rows are written to a connector: in the `into` of a collection whose target is no PostgreSQL,
+ * or in `live.into`. They are the connector's own target settings, and WRITE_SETTINGS. In stored settings they are the
  * member `outlet`. */
 #pragma once
 
@@ -8,8 +8,8 @@
 /* The write settings that every connector has. */
 extern const Setting WRITE_SETTINGS[];
 
-/* Moves out of `into` all that is not a setting of a route, and returns that, checked. It adds their secrets to the array
- * `secrets`. An error's setting is a path from `into` down. */
+/* Moves out of `into` all that is not a setting of a route, and returns that, checked. It adds their secrets to the
+ * array `secrets`. An error's setting is a path from `into` down. */
 json_t *write_settings_take(const ConnectorSpec *spec, json_t *into, json_t *secrets, GError **error);
 
 /* Fails as connector_require_capability() does, unless the connector can write rows, whole or as a stream. */
@@ -20,6 +20,6 @@ bool connector_require_writing(const ConnectorSpec *spec, const char *setting, G
 bool write_settings_require(const ConnectorSpec *spec, const json_t *write_settings, Capability capability,
                             const char *setting, GError **error);
 
-/* Turns a collection whose `target` is no PostgreSQL into one that loads an outbox in its `staging` connection. Its routes
- * must have been resolved. Its settings gain the members that WriteBack is decoded from; see collection.h. */
+/* Turns a collection whose `target` is no PostgreSQL into one that loads an outbox in its `staging` connection. Its
+ * routes must have been resolved. Its settings gain the members that WriteBack is decoded from; see collection.h. */
 bool write_settings_attach(const ConnectorSpec *spec, json_t *settings, json_t *write_settings, GError **error);

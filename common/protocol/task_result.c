@@ -33,12 +33,9 @@ static const Member PUBLISH_MEMBERS[] = {
 const Codec PUBLISH_RESULT_CODEC = {"the result of a publish", sizeof(PublishResult), PUBLISH_MEMBERS};
 
 static const Member RECEIPT_MEMBERS[] = {
-    {"load", MEMBER_TEXT(Receipt, staging_name)},
-    {"counts", MEMBER_STRUCT(Receipt, counts, PUBLISH_RESULT_CODEC)},
-    {"intact", MEMBER_FLAG(Receipt, is_intact)},
-    {"tables", MEMBER_LIST(Receipt, tables, TABLE_STATE_CODEC)},
-    {"prepared", MEMBER_OBJECT(Receipt, outbox)},
-    {},
+    {"load", MEMBER_TEXT(Receipt, staging_name)}, {"counts", MEMBER_STRUCT(Receipt, counts, PUBLISH_RESULT_CODEC)},
+    {"intact", MEMBER_FLAG(Receipt, is_intact)},  {"tables", MEMBER_LIST(Receipt, tables, TABLE_STATE_CODEC)},
+    {"prepared", MEMBER_OBJECT(Receipt, outbox)}, {},
 };
 const Codec RECEIPT_CODEC = {"a receipt", sizeof(Receipt), RECEIPT_MEMBERS};
 

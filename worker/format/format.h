@@ -35,7 +35,7 @@ typedef struct {
     const FileRange *range; /* NULL to read the whole file */
     int64_t split_bytes;    /* if the file should be split, about how large a range should be; otherwise 0 */
 
-    const json_t *settings; /* the collection's */
+    const json_t *settings;       /* the collection's */
     const Collection *collection; /* for the names of its columns; NULL where no row is read */
     KnownColumns known_columns;
 

@@ -1,6 +1,5 @@
 #include "worker/format/known_columns.h"
 
-
 char *known_columns_fold_name(const char *name)
 {
     g_autofree char *composed = g_utf8_normalize(name, -1, G_NORMALIZE_NFC);
@@ -31,7 +30,8 @@ char *known_columns_spell_name(const KnownColumns *known, const char *name)
     return g_utf8_normalize(name, -1, G_NORMALIZE_NFC);
 }
 
-const char *known_columns_find_type(const KnownColumns *known, const json_t *settings, const Collection *collection, const char *field)
+const char *known_columns_find_type(const KnownColumns *known, const json_t *settings, const Collection *collection,
+                                    const char *field)
 {
     const json_t *declaration = json_get(json_get(settings, "columns"), field);
     const char *type = json_text(declaration, "type");

@@ -30,4 +30,5 @@ char *known_columns_spell_name(const KnownColumns *known, const char *name);
 
 /* Returns the PostgreSQL type of a field: the one that the collection's `settings` declare, or else the one that its
  * column has in the target, or else NULL. The result is borrowed. */
-const char *known_columns_find_type(const KnownColumns *known, const json_t *settings, const Collection *collection, const char *field);
+const char *known_columns_find_type(const KnownColumns *known, const json_t *settings, const Collection *collection,
+                                    const char *field);

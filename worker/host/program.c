@@ -91,8 +91,8 @@ Program *program_start_file(const char *path, const json_t *words, const char *s
     GSpawnFlags flags = G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_CLOEXEC_PIPES;
 
     g_autoptr(GError) problem = NULL;
-    if (!g_spawn_async_with_pipes(allowed_working_folder(), argv, environment, flags, prepare_child, NULL, &program->pid,
-                                  &pipes->stdin_fd, &pipes->stdout_fd, &pipes->stderr_fd, &problem)) {
+    if (!g_spawn_async_with_pipes(allowed_working_folder(), argv, environment, flags, prepare_child, NULL,
+                                  &program->pid, &pipes->stdin_fd, &pipes->stdout_fd, &pipes->stderr_fd, &problem)) {
         error_set_setting(error, setting, "cannot be started: %s", problem->message);
         return NULL;
     }

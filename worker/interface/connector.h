@@ -30,7 +30,7 @@ struct ConnectorContext {
 
     const json_t *checkpoint; /* where this run starts; NULL for a complete read, or for a range */
     const RunRange *range;    /* in place of a checkpoint; or NULL */
-    const Query *query; /* of a live read, which may be narrowed by it; else NULL */
+    const Query *query;       /* of a live read, which may be narrowed by it; else NULL */
     Names *pushed;            /* of a live read: add a phrase for each part of the query that the source is given */
     const char *state_key;    /* for source_seal() */
     Fence fence;              /* for tagging database sessions */
@@ -100,10 +100,10 @@ typedef struct Batch {
 
     /* What the connector may give back. */
     Accumulator *accumulator;
-    json_t *added;       /* the specs of further batches, which are stored with this one's result */
-    json_t *remainder;   /* the spec of a batch that is to go on where this one stopped, or NULL. It is taken over */
+    json_t *added;     /* the specs of further batches, which are stored with this one's result */
+    json_t *remainder; /* the spec of a batch that is to go on where this one stopped, or NULL. It is taken over */
     const char *overlap_group; /* names its overlap group, if batches overlap only within groups; or NULL */
-    bool discards_rows;          /* its rows, and those of the batches whose remainder it is, are to be left out */
+    bool discards_rows;        /* its rows, and those of the batches whose remainder it is, are to be left out */
 } Batch;
 
 /* One row to write, or to remove. */
@@ -116,8 +116,8 @@ typedef struct {
 /* A group of at most `batch_rows` rows to write or to remove. The runner owns it. */
 typedef struct {
     const json_t *write_settings; /* the settings of `into` that are the connector's, and `delivery` */
-    const Names *key;     /* the fields that identify a row; empty or NULL if none is known */
-    const json_t *types;  /* {field: PostgreSQL type}; NULL for a live write */
+    const Names *key;             /* the fields that identify a row; empty or NULL if none is known */
+    const json_t *types;          /* {field: PostgreSQL type}; NULL for a live write */
     bool removes;
     OutgoingRow *rows;
     size_t count;

@@ -1,7 +1,7 @@
 /* The values in a JSON row, and their kinds.
  *
- * A kind is a bit, so that all the kinds which a field has held can be united in one number. That number does not depend
- * on the order of the rows, and so neither does the type that worker/format/inferred_type.h chooses from it. */
+ * A kind is a bit, so that all the kinds which a field has held can be united in one number. That number does not
+ * depend on the order of the rows, and so neither does the type that worker/format/inferred_type.h chooses from it. */
 #pragma once
 
 #include <stdbool.h>

@@ -19,7 +19,8 @@
 typedef enum {
     ROW_UPSERT,  /* to be stored, in place of any row with its key */
     ROW_DELETE,  /* a JSON row with only the fields of a key, whose row is to go; see plan_expect_tombstones() */
-    ROW_INVALID, /* input that could not be parsed. Its `data` is the JSON array [parse error, text], and it has no cells */
+    ROW_INVALID, /* input that could not be parsed. Its `data` is the JSON array [parse error, text], and it has no
+                    cells */
 } RowOperation;
 
 /* All that it points to is borrowed, for the length of one call. */
@@ -38,7 +39,7 @@ typedef struct {
     const GString *texts;
 
     const char *parse_error; /* for ROW_INVALID */
-    int64_t number;    /* from ROW_NUMBER(), if its stream `has_files` or has a `place_format`; else 0 */
+    int64_t number;          /* from ROW_NUMBER(), if its stream `has_files` or has a `place_format`; else 0 */
 
     /* {column: value} for the values that may not be of their column's type, and are NULL in `data`; or NULL. They are
      * judged at publishing, by the type that they are to have. A value is its text, or see MISFIT_BYTES. */

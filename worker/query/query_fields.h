@@ -17,8 +17,8 @@ typedef struct {
 GPtrArray *query_fields_of_columns(const Query *query, const Stream *stream);
 
 /* Returns a new list of QueryField for a stream of JSON records. `inferred_types` is {field: type} for every field that
- * they have had. Before they have been read, pass NULL: the list then has only the fields that the query names, and only
- * those that are declared have a type. */
+ * they have had. Before they have been read, pass NULL: the list then has only the fields that the query names, and
+ * only those that are declared have a type. */
 GPtrArray *query_fields_of_records(const Query *query, const Stream *stream, const json_t *inferred_types);
 
 /* Returns NULL if the list has no field of that name. */

@@ -4,8 +4,8 @@
  *
  *     where, select, limit    The query runs on each chunk, and its result is sent at once. The read ends as soon as
  *                             the limit is reached.
- *     order, group, measures  The rows of each chunk that meet the conditions are put in the table `kept`, and the query
- *                             runs on that table when the read has ended.
+ *     order, group, measures  The rows of each chunk that meet the conditions are put in the table `kept`, and the
+ * query runs on that table when the read has ended.
  *
  * The second way is also taken if the client wants the types first, and they must be inferred from all the rows. */
 #pragma once

@@ -174,7 +174,7 @@ def test_the_batches_of_a_plan_make_the_whole(job):
     batches = job.site.stream("query.plan", collection=job.name)[1]["result"]["batches"]
     parts = [job.site.stream("query.fetch", collection=job.name, batch=batch)[0] for batch in batches]
     assert len(parts) >= 4 and sorted(row["id"] for row in itertools.chain(*parts)) == list(range(1, 501))
-    assert "none that query.plan gave" in str(job.site.stream("query.fetch", collection=job.name, batch="x"))
+    assert "is not a batch of collection" in str(job.site.stream("query.fetch", collection=job.name, batch="x"))
 
 
 @pytest.fixture

@@ -84,5 +84,5 @@ def test_a_column_that_the_source_dropped_keeps_its_values_through_a_reload(job,
     job.source.run("ALTER TABLE t DROP note")
     for _ in range(runs_between):
         job.sync()
-    job.sync("--reload", into={"condition": "id < 10"})
+    job.sync("--reload", job.name, into={"condition": "id < 10"})
     assert job.target.value("SELECT count(note) FROM copy") == 9

@@ -105,7 +105,8 @@ static bool dispose_of_landed_files(ConnectorContext *source, GError **error)
 }
 
 const Connector FILES_CONNECTOR = {
-    .spec = {
+    .spec =
+        {
             .name = "files",
             .help = "CSV, JSON lines and JSON files, in a folder or in S3.",
             .connection_settings = FILES_CONNECTION_SETTINGS,
@@ -115,6 +116,8 @@ const Connector FILES_CONNECTOR = {
             .capabilities = CAN_READ | CAN_BATCHES | CAN_CHECKPOINT | CAN_PEEK | CAN_COUNT | CAN_EVALUATE,
         },
     .inspect = &(const InspectOps){.ping = ping},
-    .read = &(const ReadOps){.batches = files_plan_batches, .read = files_reader_read_batch, .clean_up = dispose_of_landed_files},
+    .read = &(const ReadOps){.batches = files_plan_batches,
+                             .read = files_reader_read_batch,
+                             .clean_up = dispose_of_landed_files},
     .arrival = &(const ArrivalOps){.peek = peek},
 };

@@ -67,13 +67,15 @@ static char *peek(ConnectorContext *source, int64_t *wait_ms, GError **error)
 }
 
 const Connector KAFKA_CONNECTOR = {
-    .spec = {
+    .spec =
+        {
             .name = "kafka",
             .help = "A topic of JSON messages.",
             .connection_settings = KAFKA_CONNECTION_SETTINGS,
             .collection_settings = KAFKA_COLLECTION_SETTINGS,
             .check_collection = check_collection,
-            .capabilities = CAN_READ | CAN_BATCHES | CAN_CHECKPOINT | CAN_DELETES | CAN_PEEK | CAN_COUNT | CAN_EVALUATE | CAN_WRITE | CAN_REMOVE,
+            .capabilities = CAN_READ | CAN_BATCHES | CAN_CHECKPOINT | CAN_DELETES | CAN_PEEK | CAN_COUNT |
+                            CAN_EVALUATE | CAN_WRITE | CAN_REMOVE,
             .target_settings = KAFKA_TARGET_SETTINGS,
         },
     .inspect = &(const InspectOps){.ping = ping},

@@ -52,7 +52,8 @@ static GPtrArray *choose_hashed_columns(const OdbcPlanner *planner)
     GPtrArray *columns = g_ptr_array_new();
     for (unsigned i = 0; i < planner->columns->len; i++) {
         OdbcColumn *column = g_ptr_array_index(planner->columns, i);
-        bool is_in_key = json_has_text(plan_stream(plan)->key, column->name) || json_has_text(settings->key, column->name);
+        bool is_in_key =
+            json_has_text(plan_stream(plan)->key, column->name) || json_has_text(settings->key, column->name);
         bool is_watermark = json_has_text(settings->watermarks, column->name);
         if (is_in_key || is_watermark || !has_key)
             g_ptr_array_add(columns, column);

@@ -16,14 +16,16 @@ static char *ping(ConnectorContext *source, GError **error)
 }
 
 const Connector ODBC_CONNECTOR = {
-    .spec = {
+    .spec =
+        {
             .name = "odbc",
             .help = "A table or a query in any database that has an ODBC driver.",
             .connection_settings = ODBC_CONNECTION_SETTINGS,
             .collection_settings = ODBC_COLLECTION_SETTINGS,
             .check_connection = odbc_settings_check_connection,
             .check_collection = odbc_settings_check_collection,
-            .capabilities = CAN_READ | CAN_BATCHES | CAN_WATERMARK | CAN_FILTER | CAN_COUNT | CAN_EVALUATE | CAN_WRITE | CAN_REMOVE | CAN_REMOVE_ALL,
+            .capabilities = CAN_READ | CAN_BATCHES | CAN_WATERMARK | CAN_FILTER | CAN_COUNT | CAN_EVALUATE | CAN_WRITE |
+                            CAN_REMOVE | CAN_REMOVE_ALL,
             .target_settings = ODBC_TARGET_SETTINGS,
         },
     .inspect = &(const InspectOps){.ping = ping},

@@ -1,9 +1,9 @@
 /* The settings of the `odbc` connector: the tables that declare them, their checks, and their typed form. */
 #pragma once
 
-#include "common/config/collection.h"
 #include "common/base/json.h"
 #include "common/base/watermark.h"
+#include "common/config/collection.h"
 #include "common/config/setting.h"
 
 /* The settings of a collection that reads through ODBC. The pointers are borrowed, and NULL for a setting that is not

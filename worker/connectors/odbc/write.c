@@ -259,7 +259,8 @@ bool odbc_write(ConnectorContext *source, WriteRequest *request, GError **error)
     g_autoptr(Odbc) odbc = odbc_open(odbc_settings_url(source->connection), error);
     if (!odbc)
         return false;
-    g_autoptr(OdbcRelation) relation = catalog_describe_target(odbc, json_text(request->write_settings, "table"), error);
+    g_autoptr(OdbcRelation) relation =
+        catalog_describe_target(odbc, json_text(request->write_settings, "table"), error);
     if (!relation)
         return false;
 

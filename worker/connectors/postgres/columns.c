@@ -95,8 +95,8 @@ json_t *postgres_columns_describe(Db *db, const json_t *columns, const char *tab
 
 /* Sets `*is_safe` to whether the `described` columns may travel in binary. Binary COPY
  * checks nothing, so the same bytes must mean the same value on both servers. */
-static bool judge_binary_format(const ConnectorContext *source, int64_t server_version, const json_t *described, bool *is_safe,
-                                GError **error)
+static bool judge_binary_format(const ConnectorContext *source, int64_t server_version, const json_t *described,
+                                bool *is_safe, GError **error)
 {
     int64_t source_major = server_version / VERSIONS_PER_MAJOR;
     bool needs_same_major = source_major > NEWEST_KNOWN_MAJOR;
@@ -122,8 +122,8 @@ static bool judge_binary_format(const ConnectorContext *source, int64_t server_v
     return true;
 }
 
-bool postgres_columns_plan(const ConnectorContext *source, Db *db, int64_t server_version, const json_t *described, Stream *stream,
-                                  GError **error)
+bool postgres_columns_plan(const ConnectorContext *source, Db *db, int64_t server_version, const json_t *described,
+                           Stream *stream, GError **error)
 {
     if (!stream_decode_columns(stream, described, error))
         return false;

@@ -19,7 +19,7 @@ json_t *postgres_columns_list(const ConnectorContext *source, const PostgresSett
  * name as `table`, and their declared types are taken from the catalog. Otherwise pass NULL. */
 json_t *postgres_columns_describe(Db *db, const json_t *columns, const char *table, GError **error);
 
-/* Gives a stream the `described` columns, and COPY's binary format where that is safe. Otherwise it gets the text format
- * and the types' signatures. `server_version` is the source's, as in server_version_num. */
-bool postgres_columns_plan(const ConnectorContext *source, Db *db, int64_t server_version, const json_t *described, Stream *stream,
-                                  GError **error);
+/* Gives a stream the `described` columns, and COPY's binary format where that is safe. Otherwise it gets the text
+ * format and the types' signatures. `server_version` is the source's, as in server_version_num. */
+bool postgres_columns_plan(const ConnectorContext *source, Db *db, int64_t server_version, const json_t *described,
+                           Stream *stream, GError **error);

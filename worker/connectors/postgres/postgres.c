@@ -106,18 +106,24 @@ static bool clean_up(ConnectorContext *source, GError **error)
 }
 
 const Connector POSTGRES_CONNECTOR = {
-    .spec = {
+    .spec =
+        {
             .name = "postgres",
             .help = "A PostgreSQL table, view or query. Also the type of every target.",
             .connection_settings = POSTGRES_CONNECTION_SETTINGS,
             .collection_settings = POSTGRES_COLLECTION_SETTINGS,
             .check_connection = postgres_settings_check_connection,
             .check_collection = postgres_settings_check_collection,
-            .capabilities = CAN_DISCOVER | CAN_READ | CAN_BATCHES | CAN_WATERMARK | CAN_FILTER | CAN_ORDER | CAN_COUNT | CAN_EVALUATE | CAN_WRITE | CAN_REMOVE | CAN_REMOVE_ALL,
+            .capabilities = CAN_DISCOVER | CAN_READ | CAN_BATCHES | CAN_WATERMARK | CAN_FILTER | CAN_ORDER | CAN_COUNT |
+                            CAN_EVALUATE | CAN_WRITE | CAN_REMOVE | CAN_REMOVE_ALL,
             .target_settings = POSTGRES_TARGET_SETTINGS,
         },
     .inspect = &(const InspectOps){.ping = ping, .discover = discover},
-    .read = &(const ReadOps){.batches = plan_batches, .read = read_batch, .fold = connector_fold_watermarks, .hold = postgres_plan_hold, .clean_up = clean_up},
+    .read = &(const ReadOps){.batches = plan_batches,
+                             .read = read_batch,
+                             .fold = connector_fold_watermarks,
+                             .hold = postgres_plan_hold,
+                             .clean_up = clean_up},
     .write = &(const WriteOps){.write = postgres_write, .remove_all = postgres_remove_all},
     .query = &(const QueryOps){.answer = answer},
     .verify = &(const VerifyOps){.reduce = postgres_plan_reduce},

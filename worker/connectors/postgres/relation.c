@@ -251,7 +251,8 @@ static bool describe_types(Relation *relation, json_t *columns, Plan *plan, GErr
     json_each (column, described)
         json_object_set(relation->base_types, json_text(column, "name"), json_get(column, "base_type"));
 
-    if (!postgres_columns_plan(relation->source, relation->db, relation->server->version, described, plan_stream(plan), error))
+    if (!postgres_columns_plan(relation->source, relation->db, relation->server->version, described, plan_stream(plan),
+                               error))
         return false;
     if (plan_stream(plan)->format == ROWS_COPY_TEXT)
         relation->text_columns = json_incref(columns);

@@ -41,7 +41,8 @@ static bool find_table(const ConnectorContext *source, const json_t *write_setti
                        GError **error)
 {
     json_auto_t *read_settings = json_pack("{sO}", "table", json_get(write_settings, "table"));
-    json_auto_t *entry = json_pack("{ss sO}", "name", source->name, "settings", read_settings);
+    json_auto_t *entry =
+        json_pack("{ss ss sO}", "name", source->name, "first_name", source->name, "settings", read_settings);
     g_autoptr(Collection) collection = collection_from_json(entry, error);
     if (!collection)
         return false;

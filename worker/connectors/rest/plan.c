@@ -256,9 +256,9 @@ bool rest_plan(ConnectorContext *source, Plan *plan, GError **error)
     RestPlanner planner = make_planner(source);
     const RestSettings *settings = &planner.settings;
     if (source->range) {
-planner.range_from = source->range->from;
-planner.range_to = source->range->to;
-}
+        planner.range_from = source->range->from;
+        planner.range_to = source->range->to;
+    }
     if (!check_range(&planner, error))
         return false;
 

@@ -116,7 +116,8 @@ static void narrow(json_t *settings, const Query *query, Names *pushed)
 }
 
 const Connector REST_CONNECTOR = {
-    .spec = {
+    .spec =
+        {
             .name = "rest",
             .help = "An HTTP API that answers in JSON.",
             .connection_settings = REST_CONNECTION_SETTINGS,
@@ -124,7 +125,8 @@ const Connector REST_CONNECTOR = {
             .check_connection = api_check_connection,
             .check_collection = check_collection,
             .needs_coordinator = api_needs_coordinator,
-            .capabilities = CAN_READ | CAN_BATCHES | CAN_WATERMARK | CAN_CHECKPOINT | CAN_FILTER | CAN_COUNT | CAN_EVALUATE | CAN_WRITE | CAN_REMOVE | CAN_REMOVE_ALL,
+            .capabilities = CAN_READ | CAN_BATCHES | CAN_WATERMARK | CAN_CHECKPOINT | CAN_FILTER | CAN_COUNT |
+                            CAN_EVALUATE | CAN_WRITE | CAN_REMOVE | CAN_REMOVE_ALL,
             .target_settings = REST_TARGET_SETTINGS,
             .check_target = rest_target_check,
         },

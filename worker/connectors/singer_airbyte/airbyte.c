@@ -246,7 +246,8 @@ static bool read_batch(ConnectorContext *source, Batch *batch, GError **error)
 }
 
 const Connector AIRBYTE_CONNECTOR = {
-    .spec = {
+    .spec =
+        {
             .name = "airbyte",
             .help = "A stream of an Airbyte source that is installed as a program.",
             .connection_settings = TAP_CONNECTION_SETTINGS,

@@ -151,7 +151,8 @@ static bool read_batch(ConnectorContext *source, Batch *batch, GError **error)
 }
 
 const Connector SINGER_CONNECTOR = {
-    .spec = {
+    .spec =
+        {
             .name = "singer",
             .help = "A stream of a Singer tap.",
             .connection_settings = TAP_CONNECTION_SETTINGS,

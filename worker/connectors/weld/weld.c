@@ -249,7 +249,8 @@ static bool read_batch(ConnectorContext *source, Batch *batch, GError **error)
 }
 
 const Connector WELD_CONNECTOR = {
-    .spec = {
+    .spec =
+        {
             .name = "weld",
             .help = "A service that was written as a custom connector for Weld.",
             .connection_settings = WELD_CONNECTION_SETTINGS,

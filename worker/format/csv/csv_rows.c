@@ -66,8 +66,8 @@ static bool emit_rejected_record(CsvRows *rows, const CsvRecord *record, GError 
 /* Gives the open record a parse error, because a field has `flaw` in it, which PostgreSQL cannot store. */
 static void reject_for_encoding(JsonRecords *records, const char *flaw, const CsvColumn *column)
 {
-    json_records_set_parse_error(records, "has %s in field \"%s\". If the file has another encoding, set encoding", flaw,
-                       column->name);
+    json_records_set_parse_error(records, "has %s in field \"%s\". If the file has another encoding, set encoding",
+                                 flaw, column->name);
 }
 
 /* Reads the record's field at `index` in its column's notation, and adds it to the open row. */
@@ -127,7 +127,8 @@ bool csv_rows_add_record(void *context, const CsvRecord *record, GError **error)
 
     format_place_record(rows->output, record->line);
     if (kind == CSV_RECORD_RAGGED)
-        json_records_set_parse_error(records, "has %u fields, where its header has %zu", record->fields->len, rows->table->width);
+        json_records_set_parse_error(records, "has %u fields, where its header has %zu", record->fields->len,
+                                     rows->table->width);
 
     size_t cell_count = csv_table_count_cells(rows->table, record);
     for (size_t i = 0; i < cell_count; i++) {

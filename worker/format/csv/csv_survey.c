@@ -24,7 +24,8 @@ CsvSurvey *csv_survey_new(const CsvDialect *dialect, const CsvSettings *settings
     };
 
     for (size_t i = 0; i < table->width; i++) {
-        const char *type = known_columns_find_type(&input->known_columns, input->settings, input->collection, table->columns[i].name);
+        const char *type =
+            known_columns_find_type(&input->known_columns, input->settings, input->collection, table->columns[i].name);
         column_survey_init(&survey->columns[i], type);
     }
     return survey;

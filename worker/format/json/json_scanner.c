@@ -57,7 +57,7 @@ static void check_escapes(JsonScanner *scanner, const char *raw, bool is_field_n
         json_records_set_parse_error(records, "has %s in a field's name, which PostgreSQL cannot store", flaw);
     else
         json_records_set_parse_error(records, "has %s in field \"%s\", which PostgreSQL cannot store", flaw,
-                           json_records_field_name(records) ?: "");
+                                     json_records_field_name(records) ?: "");
 }
 
 static bool fail_not_an_object(JsonScanner *scanner)

@@ -28,8 +28,8 @@ static void type_change_clear(TypeChange *change)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(TypeChange, type_change_clear)
 
-/* Sets TypeChange.type. A typed source has the last word on a column's type. An inferred one only ever adds to it, except
- * in a column of nothing but nulls, whose type was a guess. */
+/* Sets TypeChange.type. A typed source has the last word on a column's type. An inferred one only ever adds to it,
+ * except in a column of nothing but nulls, whose type was a guess. */
 static bool choose_type(const Table *table, TypeChange *change, GError **error)
 {
     const Column *column = change->column;
@@ -149,7 +149,7 @@ static void note_change(Table *table, const TypeChange *change)
     if (change->refills)
         json_add_text(table->added, column->name);
     json_array_append_new(table->load->session->notices, json_sprintf("Column \"%s\" was changed from %s to %s.",
-                                                                       column->name, column->type, change->type));
+                                                                      column->name, column->type, change->type));
 }
 
 /* Adds to `obstacles` why the column keeps its type, if it does. */

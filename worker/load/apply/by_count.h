@@ -1,7 +1,8 @@
 /* Applies rows that have no key. Equal rows are counted on both sides, and only the difference is added or removed.
  *
  * For example, the table has A, A and B, and a complete read brings A, B, B and C. Rows are paired by their hash and by
- * their number among their equals. The table's second A has no partner, and goes. The second B and the C are inserted. */
+ * their number among their equals. The table's second A has no partner, and goes. The second B and the C are inserted.
+ */
 #pragma once
 
 #include "worker/load/apply/change.h"

@@ -63,8 +63,9 @@ static bool plan_update(const Change *change, Update *update, GError **error)
     if (!same_etag)
         return false;
     g_autofree char *old = sql_join_template(change->updated, "t.{{name}}", ", ");
-    update->changes = sql_template(SQL_CHANGES, "same_key", change->same_key, "old", old, "new", new->str, "same_etag",
-                                   same_etag, "is_marked", has_deleted_at ? "t." TABLE_DELETED_AT " IS NOT NULL" : "false");
+    update->changes =
+        sql_template(SQL_CHANGES, "same_key", change->same_key, "old", old, "new", new->str, "same_etag", same_etag,
+                     "is_marked", has_deleted_at ? "t." TABLE_DELETED_AT " IS NOT NULL" : "false");
     return true;
 }
 

@@ -19,10 +19,10 @@ void change_clear(Change *change)
 /* A statement on some of the run's rows, any of which the table may refuse. */
 typedef struct {
     const Change *change;
-    const char *before; /* its text, up to the relation of those rows */
-    const char *after; /* and from there on */
-    const char *pending;        /* a table of all the rows that it is for */
-    int64_t *count; /* gains the number of rows that it writes */
+    const char *before;  /* its text, up to the relation of those rows */
+    const char *after;   /* and from there on */
+    const char *pending; /* a table of all the rows that it is for */
+    int64_t *count;      /* gains the number of rows that it writes */
 } Write;
 
 /* Runs the statement on the rows of the relation `part`. */

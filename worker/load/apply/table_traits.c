@@ -2,8 +2,7 @@
 
 #include "worker/load/apply/table_traits.sql.h"
 
-bool table_traits_find(const TableLoad *load, const Names *key, int64_t row_count, TableTraits *traits,
-                        GError **error)
+bool table_traits_find(const TableLoad *load, const Names *key, int64_t row_count, TableTraits *traits, GError **error)
 {
     json_auto_t *found = db_get_json(load->db, SQL_FIND_TRAITS, DB_ARGS(load->table, key), error);
     if (!found)

@@ -374,7 +374,8 @@ static bool has_usable_list(const Mirror *mirror)
     return mirror->load->run->plan->unread_detail == UNREAD_LISTED;
 }
 
-/* Looks for the deleted rows in the list of unread rows. Has the run planned again if it has made no list that serves. */
+/* Looks for the deleted rows in the list of unread rows. Has the run planned again if it has made no list that serves.
+ */
 static bool search_list(Mirror *mirror, GError **error)
 {
     const TableLoad *load = mirror->load;
@@ -445,7 +446,8 @@ static bool count_surplus(const Table *table, const Rows *rows, int64_t *surplus
     return true;
 }
 
-/* After a complete read: fails if a mirror lacks rows, and lets a table that has exactly the source's rows become one. */
+/* After a complete read: fails if a mirror lacks rows, and lets a table that has exactly the source's rows become one.
+ */
 static bool check_complete_read(Table *table, const Rows *rows, Policy *policy, GError **error)
 {
     /* A rejected row may have left its old version in the table. */

@@ -43,7 +43,7 @@ typedef struct {
     bool is_table;          /* and not some other relation of that name, such as a view */
     bool is_ours;           /* this collection made it, or its Collection.backfill_partner did */
     bool has_comment;       /* its comment is the one from table_record_comment() */
-    bool has_deleted_at;          /* it has the column TABLE_DELETED_AT */
+    bool has_deleted_at;    /* it has the column TABLE_DELETED_AT */
     bool has_new_file;      /* it is stored in another file than after the last run */
     Names *lost_columns;    /* the columns that the last run loaded, and that have been dropped since */
     int64_t deleted_tuples; /* how many rows have been deleted from it, by PostgreSQL's statistics */

@@ -9,8 +9,8 @@
  *   {id: 2, a: 1}   tombstone                            the tombstone
  *   {id: 3, a: 1}   tombstone       {id: 3, b: 2}        {id: 3, b: 2}                all
  *
- * The list of fields travels in the tag ROWS_FIELDS, by which rows_new_value_sql() keeps the table's value in every other
- * column. So a field that is absent stays as it is, and one that is null becomes NULL. For key 3, nothing of the
+ * The list of fields travels in the tag ROWS_FIELDS, by which rows_new_value_sql() keeps the table's value in every
+ * other column. So a field that is absent stays as it is, and one that is null becomes NULL. For key 3, nothing of the
  * table's row outlives the tombstone, so the patch sets every column, and `a` becomes NULL. */
 #pragma once
 

@@ -11,8 +11,8 @@
  * The source goes on changing after a run, so a difference need not be a fault. Say that the last run ended at 12:00:
  *
  *   1. compare_find() is given the whole source, and finds that the keys 7 and 9 are different.
- *   2. compare_mark_changed() is given what the next run would read. That has the key 9, stamped 12:10, so the difference
- *      for 9 is marked as *changed* since the last run.
+ *   2. compare_mark_changed() is given what the next run would read. That has the key 9, stamped 12:10, so the
+ * difference for 9 is marked as *changed* since the last run.
  *   3. compare_take_findings() reports one real difference, for 7, and one changed row.
  *
  * Steps 1 and 2 are passes of their own, each with its own read; see worker/task/verify.c. Between passes, the

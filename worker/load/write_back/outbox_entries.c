@@ -1,5 +1,5 @@
-#include "worker/load/apply/shrink_guard.h"
 #include "worker/load/write_back/outbox_entries.h"
+#include "worker/load/apply/shrink_guard.h"
 
 #include "common/db/sql.h"
 #include "worker/load/apply/apply.h"

@@ -52,7 +52,8 @@ TEST_EACH(batches_merge_over_the_previous_checkpoint, MERGES)
 
 TEST(a_future_stamp_is_capped_and_reported)
 {
-    g_autoptr(Accumulator) merged = accumulator_of("{'watermark': {'at': '2999-01-01'}, 'bound': {'at': '2024-01-01T09:00:00Z'}}");
+    g_autoptr(Accumulator) merged =
+        accumulator_of("{'watermark': {'at': '2999-01-01'}, 'bound': {'at': '2024-01-01T09:00:00Z'}}");
     json_auto_t *notices = json_array();
     json_auto_t *checkpoint = accumulator_to_checkpoint(merged, notices);
     assert_json(checkpoint, "{'watermark': {'at': '2024-01-01T09:00:00Z'}}");

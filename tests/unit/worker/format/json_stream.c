@@ -41,8 +41,10 @@ static Reading *read_in_pieces(const char *text, int most, GRand *random)
 {
     static char *const ITEMS[] = {"items", NULL}, *const NEXT[] = {"pages", "1", "next", NULL};
     Reading *reading = g_new(Reading, 1);
-    *reading = (Reading){
-        {.accumulator = accumulator_new(), .emit = keep_row}, g_string_new(NULL), g_string_new(NULL), g_string_new(NULL)};
+    *reading = (Reading){{.accumulator = accumulator_new(), .emit = keep_row},
+                         g_string_new(NULL),
+                         g_string_new(NULL),
+                         g_string_new(NULL)};
     json_auto_t *fields = json_pack("[s]", "at");
     g_autoptr(JsonRecords) records = json_records_new(&reading->batch, fields);
     g_autoptr(JsonStream) stream = json_stream_new(ITEMS, records);
