@@ -18,7 +18,7 @@
  * the cluster cannot be reached or has no such topic. */
 GArray *kafka_read_list_partitions(const ConnectorContext *source, GError **error);
 
-/* Strategy.batches. Fails with ERROR_PERMANENT if the checkpoint lies outside the offsets that a partition has, because
+/* ReadOps.batches. Fails with ERROR_PERMANENT if the checkpoint lies outside the offsets that a partition has, because
  * messages have then been lost, and only the user can decide to go on without them. */
 bool kafka_read_plan(ConnectorContext *source, Plan *plan, GError **error);
 

@@ -47,7 +47,7 @@ json_t *digest_plan_to_json(const DigestPlan *digest);
 /* Returns a struct that the caller frees, and that must not outlast `json`. */
 DigestPlan *digest_plan_from_json(const json_t *json);
 
-/* Decides whether the run takes a digest and claims the proof, and sets Plan.may_miss_late_rows accordingly. Sets
+/* Decides whether the run takes a digest and claims the proof, and sets ReadTraits.may_miss_late_rows accordingly. Sets
  * `*digest` to a plan that the caller frees, or to NULL if there is to be none. `filter` is this run's, and
  * `next_filter` the one that the next run is expected to have. Either is NULL if it reads every row. Fails only if the
  * database does. */

@@ -13,5 +13,5 @@
 bool odbc_pushdown_needs_column(const ConnectorContext *source, const char *name);
 
 /* Appends to the condition `wanted` each of the live query's conditions that the database can judge, after an AND. Says
- * in Plan.pushed what the database is given. Does nothing if the query does not allow pushdown. */
+ * in ConnectorContext.pushed what the database is given. Does nothing if the query does not allow pushdown. */
 void odbc_pushdown_add_conditions(const OdbcPlanner *planner, Clause *wanted);

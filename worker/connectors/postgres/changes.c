@@ -45,8 +45,8 @@ static char *build_range_filter(const Relation *relation, GError **error)
     return g_strdup(filter->str);
 }
 
-/* Sets Plan.restarts if rows may have changed since `checkpoint` in a way that no filter would find. Appends to
- * `attached` what definition_check() does. Every check runs, since each also leaves something for the next run. */
+/* Sets Plan.ignores_checkpoint if rows may have changed since `checkpoint` in a way that no filter would find. Appends
+ * to `attached` what definition_check() does. Every check runs, since each also leaves something for the next run. */
 static bool check_checkpoint(const Relation *relation, const PostgresCheckpoint *checkpoint, bool by_xmin, Plan *plan,
                              json_t *attached, GError **error)
 {

@@ -25,8 +25,9 @@ typedef struct {
 } Changes;
 
 /* Takes the run's snapshot, and fills in `changes`, which starts out zeroed and must be cleared even after a failure.
- * Puts the run's bounds, and what the next run needs to know, into the plan's accumulator. Sets Plan.restarts if the
- * checkpoint cannot be trusted. Fails with a config error if `watermark` or `scan` does not suit the relation. */
+ * Puts the run's bounds, and what the next run needs to know, into the plan's accumulator. Sets Plan.ignores_checkpoint
+ * if the checkpoint cannot be trusted. Fails with a config error if `watermark` or `scan` does not suit the relation.
+ */
 bool changes_find(const Relation *relation, Plan *plan, Changes *changes, GError **error);
 
 void changes_clear(Changes *changes);

@@ -58,6 +58,6 @@ PostgresCheckpoint postgres_checkpoint_from_json(const json_t *json);
 /* Decodes {columns, files}, which may be NULL. The result borrows from it. */
 RewriteHashes postgres_checkpoint_decode_rewrite(const json_t *json);
 
-/* Makes the run a complete read, by setting Plan.restarts, and gives the user `notice` unless that is NULL. Does
- * nothing if the run is a complete read already, so the user is told only the first reason. */
+/* Makes the run a complete read, by setting Plan.ignores_checkpoint, and gives the user `notice` unless that is NULL.
+ * Does nothing if the run is a complete read already, so the user is told only the first reason. */
 void postgres_checkpoint_discard(const PostgresCheckpoint *checkpoint, Plan *plan, const char *notice);

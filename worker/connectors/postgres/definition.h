@@ -9,8 +9,8 @@
 #include "worker/connectors/postgres/checkpoint.h"
 #include "worker/connectors/postgres/relation.h"
 
-/* Sets Plan.restarts, and gives a notice, unless the hashes prove that no definition has changed since `checkpoint`.
- * Puts the new hashes into the plan's accumulator. Fails only if the database does.
+/* Sets Plan.ignores_checkpoint, and gives a notice, unless the hashes prove that no definition has changed since
+ * `checkpoint`. Puts the new hashes into the plan's accumulator. Fails only if the database does.
  *
  * Unless changes are found `by_xmin`, appends to the array `attached` the oids, as text, of the partitions that have
  * been attached since the last run, and so may have old watermarks. A partition that was created in place began empty,

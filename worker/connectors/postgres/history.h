@@ -8,8 +8,8 @@
 #include "worker/connectors/postgres/checkpoint.h"
 #include "worker/connectors/postgres/relation.h"
 
-/* Sets Plan.restarts, and gives a notice, if the server may have lost history since `checkpoint`. Puts the server's
- * present life into the plan's accumulator. Fails only if the database does. */
+/* Sets Plan.ignores_checkpoint, and gives a notice, if the server may have lost history since `checkpoint`. Puts the
+ * server's present life into the plan's accumulator. Fails only if the database does. */
 bool history_check(const Relation *relation, const PostgresCheckpoint *checkpoint, Plan *plan, GError **error);
 
 /* Whether one of the run's batches should call history_leave_mark(). `checkpoint` must be empty for a run that

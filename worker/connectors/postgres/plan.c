@@ -16,7 +16,7 @@ static void add_batches(Plan *plan, const json_t *conditions, bool needs_mark)
     }
 }
 
-/* Writes into the plan's context what every batch needs to know. Plan.holds must be settled by now. */
+/* Writes into the plan's context what every batch needs to know. Plan.needs_snapshot_holder must be settled by now. */
 static void write_context(Plan *plan, const Relation *relation, const Changes *changes)
 {
     /* Partitions are told apart by tableoid, which a view lacks and a grant on columns does not cover. */

@@ -7,8 +7,8 @@
 #include "worker/interface/connector.h"
 
 /* Fills in `plan`: its columns and key, its batches and their context, and what the next run needs in its accumulator.
- * If it sets Plan.holds, it leaves the holder's session in ConnectorContext.state. Fails with a config error if the
- * settings do not fit the source, and otherwise only if the database does. */
+ * If it sets Plan.needs_snapshot_holder, it leaves the holder's session in ConnectorContext.state. Fails with a config
+ * error if the settings do not fit the source, and otherwise only if the database does. */
 bool postgres_plan(ConnectorContext *source, Plan *plan, GError **error);
 
 /* The `hold` hook: sends the holder a statement, so that the server does not end it for being idle. */

@@ -191,7 +191,7 @@ static bool choose_key(Relation *relation, const CatalogFacts *facts, Plan *plan
     return true;
 }
 
-/* Returns a new object for Plan.column_ids, which lets the target recognize a column that has been renamed. Returns
+/* Returns a new object for Stream.column_ids, which lets the target recognize a column that has been renamed. Returns
  * NULL if the server does not say which it is, since another server's tables may have the same numbers. */
 static json_t *identify_columns(const Server *server, const char *database_id, const PGresult *locked)
 {

@@ -29,8 +29,8 @@
 #include "worker/connectors/postgres/snapshot.h"
 
 /* Takes the run's snapshot into `snapshot`, puts the floors of the open transactions into the plan's accumulator, and
- * sets Plan.may_miss_late_rows. The run's bounds must have been fixed before. It may wait a quarter of a second for
- * transactions to end.
+ * sets ReadTraits.may_miss_late_rows. The run's bounds must have been fixed before. It may wait a quarter of a second
+ * for transactions to end.
  *
  * Returns a newly allocated SQL condition for the rows that are new since `checkpoint`, and for all rows of the
  * partitions in `attached`, which is from definition_check(). Fails only if the database does. */

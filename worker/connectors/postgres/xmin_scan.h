@@ -32,7 +32,7 @@ bool xmin_scan_check_checkpoint(const Relation *relation, const PostgresCheckpoi
                                 GError **error);
 
 /* Takes the run's snapshot into `snapshot`, and puts it into the plan's accumulator for the next run. Returns a newly
- * allocated SQL condition for the rows that are new since `checkpoint`. Sets Plan.reads_only_changes, unless the
+ * allocated SQL condition for the rows that are new since `checkpoint`. Sets ReadTraits.reads_only_changes, unless the
  * condition had to take in unchanged rows too. Fails only if the database does. */
 char *xmin_scan_plan(const Relation *relation, const PostgresCheckpoint *checkpoint, Plan *plan,
                      SourceSnapshot *snapshot, GError **error);
