@@ -62,7 +62,8 @@ static const char *find_connection_name(const json_t *config, const json_t *para
     if (json_text(params, "connection"))
         return json_text(params, "connection");
 
-    /* For a collection that `config` lacks, any connection will do, since config_order() then reports that lack. */
+    /* For a collection that `config` lacks, any connection will do, since task_request_from_config() then reports that
+     * lack. */
     const json_t *entry = json_get(json_get(config, "collections"), json_text(params, "collection"));
     if (!entry)
         return "local";

@@ -22,6 +22,6 @@ GArray *kafka_read_list_partitions(const ConnectorContext *source, GError **erro
  * messages have then been lost, and only the user can decide to go on without them. */
 bool kafka_read_plan(ConnectorContext *source, Plan *plan, GError **error);
 
-/* Connector.read: emits a row for each message in the batch's range. Fails with ERROR_STALE_PLAN if the partition has
+/* ReadOps.read: emits a row for each message in the batch's range. Fails with ERROR_STALE_PLAN if the partition has
  * dropped those offsets since the plan was made, and with ERROR_TRANSIENT if nothing comes for 30 seconds. */
 bool kafka_read_batch(ConnectorContext *source, Batch *batch, GError **error);

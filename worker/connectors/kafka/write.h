@@ -9,7 +9,7 @@
 
 extern const Setting KAFKA_TARGET_SETTINGS[];
 
-/* Connector.write: sends all rows of `request`, and waits until each has been delivered or given up.
+/* WriteOps.write: sends all rows of `request`, and waits until each has been delivered or given up.
  *
  * A message that Kafka will never take, as one that is too large, gets a `refusal`, and is reported to the
  * `dead_letter_topic` if there is one. Any other failure to deliver fails the whole call, though some of the messages

@@ -29,7 +29,7 @@ TableState *mirror_describe_table(const Table *table, GError **error);
 /* Whether every route would follow deletes, as ConnectorContext.mirrors. */
 bool mirror_is_every_route(const RunContext *run);
 
-/* If a publish has asked for a complete read, a sentence that says why; else NULL. Borrowed from the order. */
+/* If a publish has asked for a complete read, a sentence that says why; else NULL. Borrowed from the run. */
 const char *mirror_find_call_for_complete_read(const RunContext *run);
 
 /* Sets `unread_detail` and `unread_columns` in `plan`, which is the load's. Returns false if no report on the unread

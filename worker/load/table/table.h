@@ -38,20 +38,20 @@ typedef struct {
     TableRecord record; /* changed here as the publish goes on, and stored by table_save() */
 
     /* The table as the run found it. */
-    bool existed;
-    bool was_empty;         /* also true if it did not exist */
-    bool is_table;          /* and not some other relation of that name, such as a view */
-    bool is_ours;           /* this collection made it, or its Collection.backfill_partner did */
-    bool has_comment;       /* its comment is the one from table_record_comment() */
-    bool has_deleted_at;    /* it has the column TABLE_DELETED_AT */
-    bool has_new_file;      /* it is stored in another file than after the last run */
     Names *lost_columns;    /* the columns that the last run loaded, and that have been dropped since */
     int64_t deleted_tuples; /* how many rows have been deleted from it, by PostgreSQL's statistics */
+    bool existed;
+    bool was_empty;      /* also true if it did not exist */
+    bool is_table;       /* and not some other relation of that name, such as a view */
+    bool is_ours;        /* this collection made it, or its Collection.backfill_partner did */
+    bool has_comment;    /* its comment is the one from table_record_comment() */
+    bool has_deleted_at; /* it has the column TABLE_DELETED_AT */
+    bool has_new_file;   /* it is stored in another file than after the last run */
 
     /* The other collections that have written it. */
     bool is_shared;          /* there is one, in any scope */
+    bool has_only_namesakes; /* each one in this route's scope is its namesake in another installation */
     char *other_writer;      /* the name of one that has written within this route's scope, or NULL */
-    bool has_only_namesakes; /* each one within the scope has this collection's name, in another installation */
     json_t *others_columns;  /* an array of the columns that they have loaded, or NULL */
 
     /* What this publish has done to the table. */
