@@ -5,15 +5,25 @@
 
 enum { SPACES_BETWEEN_COLUMNS = 2 };
 
+/* Returns a copy of `text` with a space for each control character. Text from a source must not break the alignment, or
+ * send commands to the terminal. */
+static char *blank_control_characters(const char *text)
+{
+    GString *blanked = g_string_new(NULL);
+    for (const char *next = text; *next; next = g_utf8_next_char(next)) {
+        gunichar character = g_utf8_get_char(next);
+        g_string_append_unichar(blanked, g_unichar_iscntrl(character) ? ' ' : character);
+    }
+    return g_string_free(blanked, false);
+}
+
 /* Returns a value as text that is safe in one line of a table. */
 static char *format_text_cell(const json_t *value)
 {
-    char *text = json_scalar_text(value);
+    g_autofree char *text = json_scalar_text(value);
     if (!text)
         text = json_format(value);
-
-    /* A value from a source must not break the alignment or send commands to the terminal. */
-    return g_strdelimit(text, "\t\r\n\033", ' ');
+    return blank_control_characters(text);
 }
 
 static char *format_time_cell(const json_t *value)
@@ -48,7 +58,7 @@ static GPtrArray *format_all_cells(const PrintColumn *columns, const json_t *row
 {
     GPtrArray *cells = g_ptr_array_new_with_free_func(g_free);
     for (const PrintColumn *column = columns; column->heading; column++)
-        g_ptr_array_add(cells, g_strdup(column->heading));
+        g_ptr_array_add(cells, blank_control_characters(column->heading));
 
     json_each (row, rows)
         for (const PrintColumn *column = columns; column->heading; column++)
@@ -81,6 +91,7 @@ static void print_cell(const char *text, CellKind kind, int width, bool is_last_
 
 void print_table(const PrintColumn *columns, const json_t *rows)
 {
+    /* There is always at least one column. */
     size_t column_count = 1;
     while (columns[column_count].heading)
         column_count++;

@@ -188,3 +188,8 @@ def test_a_preview_has_the_types_of_the_users_table(job):
     job.target.run("CREATE TABLE copy (id int, name varchar(3), state text)")
     job.write(table="t")
     assert "2 rejected" in job.site.run("preview", job.name).stdout
+
+
+def test_a_preview_sends_no_control_character_to_the_terminal(job):
+    job.write(query="""SELECT 'a' || chr(8) || chr(7) || chr(155) || 'z' AS U&"x\\001By" """)
+    assert job.site.run("preview", job.name).stdout.splitlines()[1:] == ["x y", "text", "a   z"]
