@@ -93,7 +93,7 @@ void alerts_free(Alerts *alerts)
 }
 
 /* Returns the alert as a sentence, for the member `text` that chat services show. */
-static char *write_chat_text(const Alert *alert)
+static char *format_chat_text(const Alert *alert)
 {
     GString *text = g_string_new("Tidemark: ");
     switch (alert->event) {
@@ -160,7 +160,7 @@ static void start_request(Alerts *alerts, Alert *alert)
     }
     const char *url = json_text(json_get(alert->collection_row, "settings"), "webhook");
 
-    g_autofree char *text = write_chat_text(alert);
+    g_autofree char *text = format_chat_text(alert);
     json_object_set_new(alert->body, "text", json_string(text));
     g_autofree char *body = json_format(alert->body);
 

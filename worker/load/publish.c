@@ -154,7 +154,7 @@ static bool close_write_back(const TargetSession *session, const Receipt *receip
     if (!counts)
         return false;
     g_ptr_array_add(result->tables, counts);
-    result->deletes = policy_find_deletes(load, route_removes_missing(load->route));
+    result->deletes = policy_describe_deletes(load, route_removes_missing(load->route));
 
     if (!positions_write(session, error))
         return false;

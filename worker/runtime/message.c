@@ -7,7 +7,7 @@ static CoordinatorHeartbeat decode_heartbeat(const json_t *json)
         .coordinator = json_text(json, "coordinator"),
         .timeout_ms = json_int(json, "timeout_ms"),
         .tasks = json_get(json, "tasks"),
-        .holds = json_get(json, "holds"),
+        .snapshot_holds = json_get(json, "holds"),
         .has_waiting_run = waiting_rank != NULL,
         .waiting_rank = rank_from_json(waiting_rank),
     };

@@ -25,7 +25,7 @@ typedef struct {
     const char *coordinator;
     int64_t timeout_ms;  /* how long a silence may last before each side gives the other up */
     const json_t *tasks; /* {task id: true} for each task that the coordinator believes this worker to be running */
-    const json_t *holds; /* {staging name: token} for each snapshot that it wants held open; see pool.h */
+    const json_t *snapshot_holds; /* {staging name: token} for each snapshot that it wants held open; see pool.h */
     bool has_waiting_run;
     Rank waiting_rank; /* of the best of its runs that are waiting for a slot */
 } CoordinatorHeartbeat;

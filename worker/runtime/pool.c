@@ -359,7 +359,7 @@ static void reconcile_task(Pool *pool, Slot *slot, const CoordinatorHeartbeat *h
 static void reconcile_hold(Pool *pool, Slot *slot, const CoordinatorHeartbeat *heartbeat)
 {
     /* Listing the hold under its present token keeps it, and listing it under a higher one takes it over. */
-    const json_t *listed = json_get(heartbeat->holds, slot->held_staging_name);
+    const json_t *listed = json_get(heartbeat->snapshot_holds, slot->held_staging_name);
     int64_t listed_token = json_integer_value(listed);
     if (listed_token >= slot->token) {
         g_free(slot->coordinator);

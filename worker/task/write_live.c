@@ -37,8 +37,9 @@ static void group_clear(Group *group)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Group, group_clear)
 
-/* Returns a JSON object's text with the source's names for its fields. The values keep their spelling. */
-static char *rename_fields(const char *text, const json_t *fields, GError **error)
+/* Returns the members of a JSON object's text under the source's names, as raw_json_split() gives them. The values keep
+ * their spelling. */
+static json_t *rename_fields(const char *text, const json_t *fields, GError **error)
 {
     json_auto_t *members = raw_json_split(text);
     if (!json_object_size(members)) {
@@ -55,7 +56,7 @@ static char *rename_fields(const char *text, const json_t *fields, GError **erro
         const char *source_name = json_text(json_get(fields, name), "field");
         json_object_set(renamed, source_name ?: name, value);
     }
-    return raw_json_join(renamed);
+    return g_steal_pointer(&renamed);
 }
 
 static void note_refusal(const LiveWrite *write, size_t index, const char *reason)
@@ -74,12 +75,13 @@ static void fill_group(LiveWrite *write, Group *group)
         const char *text = json_string_value(json_array_get(request->live_write.rows, index));
 
         g_autoptr(GError) problem = NULL;
-        char *record = rename_fields(text, write->fields, &problem);
-        if (!record) {
+        json_auto_t *members = rename_fields(text, write->fields, &problem);
+        if (problem) {
             note_refusal(write, index, problem->message);
             continue;
         }
 
+        char *record = raw_json_join(members);
         char *token = g_strdup_printf("%s-%zu", request->live_write.id, index + 1);
         OutgoingRow row = {.token = token, .record = record};
         g_ptr_array_add(group->texts, record);

@@ -96,8 +96,8 @@ static void add_file_name_to_error(GError **error, const char *name)
     }
 
     /* The message of a setting's error reads on from the setting's name, so nothing may be put in front of it. */
-    g_autofree char *message = (*error)->message;
-    (*error)->message = g_strdup_printf("%s (in %s)", message, name);
+    g_autofree char *old_message = (*error)->message;
+    (*error)->message = g_strdup_printf("%s (in %s)", old_message, name);
 }
 
 /* Reads the reader's present file, and makes sure that an error names it once. */

@@ -20,6 +20,7 @@ static bool scan_by_ranges(const OdbcScan *scan, GError **error)
         return false;
 
     for (unsigned i = 0; i < ranges->len; i++) {
+        /* The statement needs no index hint. It ends with its WHERE clause, which the range's condition joins. */
         g_autoptr(Clause) statement = odbc_scan_select(scan, scan->select_list, "");
         clause_add(statement, " AND ", g_ptr_array_index(ranges, i));
         if (!odbc_scan_read_page(scan, statement, NULL, error))

@@ -39,6 +39,7 @@ typedef enum {
     ROW_VARIABLES_REQUIRED,  /* it removes one row, and must say which */
 } RowVariables;
 
+/* Beside the rows of this file's tables, the settings have `delivery`, which common/config/write_settings.c adds. */
 RestTargetSettings rest_target_decode(const json_t *write_settings)
 {
     return (RestTargetSettings){

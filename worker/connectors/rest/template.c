@@ -147,6 +147,8 @@ json_t *template_fill_json(json_t *value, const json_t *variables)
     return json_incref(value);
 }
 
+/* Each string goes under its dotted path, as "body.filter.1". The path lets a check of variables name the setting at
+ * fault, and lets the search for secrets see under which names a string stands. */
 void template_collect_texts(const json_t *value, const char *setting, json_t *texts)
 {
     if (json_is_string(value)) {

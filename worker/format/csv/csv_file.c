@@ -138,7 +138,8 @@ static void report_titles(const CsvFile *file, const FormatOutput *output)
     output->add_notice(output->context, notice);
 }
 
-/* Format.read for CSV. */
+/* Format.read for CSV. It learns the dialect, and then does one of three things: nothing, for an empty file; gives the
+ * ranges of a file that is to be split; or gives the rows of the file or of its range. */
 static bool read_csv(const FormatInput *input, const FormatOutput *output, GError **error)
 {
     g_autoptr(CsvFile) file = csv_file_new(input);

@@ -131,11 +131,11 @@ static bool wants_absent_removed(const Table *table, char **notice)
     return owns_table && !plan->is_incremental;
 }
 
-Deletes policy_find_deletes(const TableLoad *load, bool removes_absent)
+Deletes policy_describe_deletes(const TableLoad *load, bool wants_removal)
 {
-    if (removes_absent && !load->run->plan->is_incremental)
+    if (wants_removal && !load->run->plan->is_incremental)
         return DELETES_EVERY_RUN;
-    if (removes_absent && has_explicit_rule(load->route))
+    if (wants_removal && has_explicit_rule(load->route))
         return DELETES_COMPLETE_READS;
 
     /* A write-back skips a source's own tombstones, unless it asks for removals. */
@@ -213,7 +213,7 @@ static void choose_removal(const Table *table, bool matches_by_key, Policy *poli
     bool wants_removal = wants_absent_removed(table, &policy->notice);
     policy->may_become_mirror = reads_table && may_mirror(table);
     policy->removes_absent = wants_removal && is_whole;
-    policy->deletes = policy_find_deletes(load, wants_removal);
+    policy->deletes = policy_describe_deletes(load, wants_removal);
 
     /* The rows of the old settings ought to go. But they look just like rows that the source no longer gives, and that
      * this route would keep, so the user must say. */

@@ -35,5 +35,5 @@ bool policy_would_follow_deletes(const Table *table);
 Standing policy_find_standing(const Table *table);
 
 /* What `tidemark status` is to show under DELETES, for a route that does not follow a source table's deletes.
- * `removes_absent` says whether a complete read would remove the absent rows. */
-Deletes policy_find_deletes(const TableLoad *load, bool removes_absent);
+ * `wants_removal` says whether a complete read would remove the absent rows. */
+Deletes policy_describe_deletes(const TableLoad *load, bool wants_removal);
