@@ -9,8 +9,18 @@
 static const char *const KNOWN_VARIABLES[] = {"page",         "window.from", "window.to",   "resume",
                                               "resume.start", "folder",      "parent.NAME", NULL};
 
-/* Adds to `secrets` each text in the request's body or GraphQL variables that has a name such as "password". A text
- * with a variable in it is only a template, and no secret itself. */
+/* Whether any name in a dotted path, such as "credentials.value" or "api_keys.1", is one that a secret would have. */
+static bool has_sensitive_name(const char *path)
+{
+    g_auto(GStrv) names = g_strsplit(path, ".", -1);
+    for (char **name = names; *name; name++)
+        if (redact_name_is_sensitive(*name))
+            return true;
+    return false;
+}
+
+/* Adds to `secrets` each text in the request's body or GraphQL variables that stands under a name such as "password". A
+ * text with a variable in it is only a template, and no secret itself. */
 static void collect_body_secrets(const RequestSettings *request, json_t *secrets)
 {
     json_auto_t *texts = json_object();
@@ -18,8 +28,7 @@ static void collect_body_secrets(const RequestSettings *request, json_t *secrets
     template_collect_texts(json_get(request->graphql, "variables"), "", texts);
 
     json_each_member (setting, text, texts) {
-        const char *last_name = strrchr(setting, '.') ?: "";
-        if (redact_name_is_sensitive(last_name) && !strstr(json_string_value(text), "${"))
+        if (has_sensitive_name(setting) && !strstr(json_string_value(text), "${"))
             json_array_append(secrets, text);
     }
 }

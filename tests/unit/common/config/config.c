@@ -182,3 +182,12 @@ TEST_EACH(patterns_select_each_collection_once, SELECTIONS)
     assert_json(selected, row->selected);
     assert_error(error, ERROR_CONFIG, row->message);
 }
+
+TEST(a_text_in_a_body_is_secret_under_any_name_that_says_so)
+{
+    json_auto_t *entry = parse_orders("",
+                                      "'source': 'api', 'request': {'body': {'code': 'first', 'api_keys': ['second'],"
+                                      " 'credentials': {'value': 'third'}, 'filter': {'zip_code': 'plain'}}}",
+                                      NULL);
+    assert_json(json_get(entry, "secrets"), "['first', 'second', 'third']");
+}
