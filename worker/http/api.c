@@ -311,6 +311,12 @@ bool api_call(Api *api, const HttpCall *call, const ApiReader *reader, GError **
      * waits patiently for its turn, or a slow rate could make every attempt give up halfway. */
     if (api->verdict.action == DO_REAUTH && api->oauth) {
         oauth_refuse_token(api->oauth);
+
+        /* If the refused answer had rows, asking again would give them twice. The whole attempt is repeated instead. */
+        if (body.stream && json_stream_has_given_records(body.stream)) {
+            api->verdict.action = DO_RETRY;
+            return check_response(api, &body, error);
+        }
         response_body_clear(&body);
 
         ApiReader patient_reader = *reader;

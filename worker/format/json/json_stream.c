@@ -17,6 +17,7 @@ struct JsonStream {
     const char *subject; /* what messages call the document; NULL for messages that have no subject */
     bool has_parsed;     /* some text has been parsed, so a byte-order mark can no longer come */
     bool is_malformed;
+    int64_t earlier_count; /* of the records that had ended before this stream began */
 };
 
 JsonStream *json_stream_new(char *const *records_path, JsonRecords *records)
@@ -26,11 +27,18 @@ JsonStream *json_stream_new(char *const *records_path, JsonRecords *records)
     json_scanner_init(&stream->scanner, records_path, records);
 
     if (records) {
+        stream->earlier_count = json_records_count(records);
         const Batch *batch = json_records_batch(records);
         if (batch->repairs)
             stream->unrepaired = g_string_new(NULL);
     }
     return stream;
+}
+
+bool json_stream_has_given_records(const JsonStream *stream)
+{
+    const JsonRecords *records = stream->scanner.records;
+    return records && json_records_count(records) > stream->earlier_count;
 }
 
 void json_stream_free(JsonStream *stream)

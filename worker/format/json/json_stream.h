@@ -40,6 +40,9 @@ bool json_stream_feed(JsonStream *stream, const char *data, size_t size, GError 
  * or has no list at `records_path`. */
 bool json_stream_finish(JsonStream *stream, GError **error);
 
+/* Whether any record of this document has gone to `records`. That cannot be taken back. */
+bool json_stream_has_given_records(const JsonStream *stream);
+
 /* Whether the stream has failed with one of those transient errors, which blame the document's form. */
 bool json_stream_is_malformed(const JsonStream *stream);
 
