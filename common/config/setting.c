@@ -284,8 +284,7 @@ json_t *settings_parse(const Setting *const *tables, const json_t *given, GError
     return g_steal_pointer(&parsed);
 }
 
-/* Adds a text or an integer to the array `secrets`, as text. Does nothing for any other `value`, or for NULL. */
-static void add_secret(json_t *secrets, json_t *value)
+void settings_add_secret(json_t *secrets, json_t *value)
 {
     if (json_is_integer(value)) {
         json_array_append_new(secrets, json_sprintf("%lld", json_integer_value(value)));
@@ -308,13 +307,13 @@ static void collect_pair_secrets(const Setting *setting, const json_t *pairs, js
 {
     json_each_member (name, value, pairs) {
         if (setting->secret) {
-            add_secret(secrets, value);
+            settings_add_secret(secrets, value);
             continue;
         }
 
         /* A value such as ${parent.token} only stands for a secret, and is none itself. */
         if (redact_name_is_sensitive(name) && !strstr(json_string_value(value), "${"))
-            add_secret(secrets, value);
+            settings_add_secret(secrets, value);
     }
 }
 
@@ -327,7 +326,7 @@ void settings_collect_secrets(const Setting *const *tables, const json_t *parsed
         else if (setting->type == SETTING_PAIRS)
             collect_pair_secrets(setting, value, secrets);
         else if (setting->secret)
-            add_secret(secrets, value);
+            settings_add_secret(secrets, value);
     }
 }
 

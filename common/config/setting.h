@@ -67,6 +67,9 @@ json_t *settings_parse(const Setting *const *tables, const json_t *given, GError
 /* The row called `name`, or NULL. The members of groups are not searched. */
 const Setting *settings_find(const Setting *const *tables, const char *name);
 
+/* Adds a text or an integer to the array `secrets`, as text. Does nothing for any other `value`, or for NULL. */
+void settings_add_secret(json_t *secrets, json_t *value);
+
 /* Adds to the array `secrets` the value of every setting in `parsed` that is marked secret, also within groups. Of
  * SETTING_PAIRS, it also adds each value whose key is named like a credential. `parsed` may be NULL. */
 void settings_collect_secrets(const Setting *const *tables, const json_t *parsed, json_t *secrets);

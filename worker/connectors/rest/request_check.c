@@ -20,16 +20,17 @@ static bool has_sensitive_name(const char *path)
 }
 
 /* Adds to `secrets` each text in the request's body or GraphQL variables that stands under a name such as "password". A
- * text with a variable in it is only a template, and no secret itself. */
+ * text with a variable in it is only a template, and no secret itself. The request's form, query and
+ * headers need nothing here, since settings_collect_secrets() looks at those. */
 static void collect_body_secrets(const RequestSettings *request, json_t *secrets)
 {
     json_auto_t *texts = json_object();
     template_collect_texts(request->body, "", texts);
     template_collect_texts(json_get(request->graphql, "variables"), "", texts);
 
-    json_each_member (setting, text, texts) {
-        if (has_sensitive_name(setting) && !strstr(json_string_value(text), "${"))
-            json_array_append(secrets, text);
+    json_each_member (path, text, texts) {
+        if (has_sensitive_name(path) && !strstr(json_string_value(text), "${"))
+            settings_add_secret(secrets, text);
     }
 }
 

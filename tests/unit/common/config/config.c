@@ -187,7 +187,7 @@ TEST(a_text_in_a_body_is_secret_under_any_name_that_says_so)
 {
     json_auto_t *entry = parse_orders("",
                                       "'source': 'api', 'request': {'body': {'code': 'first', 'api_keys': ['second'],"
-                                      " 'credentials': {'value': 'third'}, 'filter': {'zip_code': 'plain'}}}",
+                                      " 'credentials': {'value': 'Bearer third'}, 'filter': {'zip_code': 'plain'}}}",
                                       NULL);
-    assert_json(json_get(entry, "secrets"), "['first', 'second', 'third']");
+    assert_json(json_get(entry, "secrets"), "['first', 'second', 'Bearer third', 'third']");
 }
