@@ -92,10 +92,10 @@ int64_t source_silence_ms(const ConnectorContext *source)
     return MIN(silence_ms, source->collection->timeout_ms * 3 / 4);
 }
 
-json_t *source_seal(const ConnectorContext *source, const char *text, bool is_secret)
+json_t *source_seal(const ConnectorContext *source, const char *text, Sealing sealing)
 {
     json_auto_t *plain = json_string(text);
-    if (!is_secret) {
+    if (sealing == SEAL_IF_SECRET) {
         g_autofree char *redacted = redact(text);
         if (g_strcmp0(redacted, text) == 0)
             return g_steal_pointer(&plain);

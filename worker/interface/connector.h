@@ -252,9 +252,13 @@ bool source_check_columns(const ConnectorContext *source, const Names *all, cons
 /* How long a program may be silent. That is short of the task's deadline, so that the error can quote the program. */
 int64_t source_silence_ms(const ConnectorContext *source);
 
-/* Returns `text` in a form that is fit to be stored in a checkpoint or a spec. It is encrypted if it `is_secret`, or
- * has a known secret in it. */
-json_t *source_seal(const ConnectorContext *source, const char *text, bool is_secret);
+typedef enum {
+    SEAL_ALWAYS,
+    SEAL_IF_SECRET, /* only a text that has a known secret in it is encrypted */
+} Sealing;
+
+/* Returns `text` in a form that is fit to be stored in a checkpoint or a spec: encrypted, or else as a plain string. */
+json_t *source_seal(const ConnectorContext *source, const char *text, Sealing sealing);
 
 /* Returns the text that source_seal() was given, newly allocated. Fails if it was sealed under another key. */
 char *source_unseal(const ConnectorContext *source, const json_t *kept, GError **error);

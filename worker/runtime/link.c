@@ -118,7 +118,8 @@ static void log_silence_once(Link *link)
 }
 
 /* Forgets the coordinator, and connects anew with the current key. That takes a new socket, because one that was
- * refused once never tries again. If no new one can be had, the old one stays until the next reset. */
+ * refused once never tries again. If no new one can be had, the old one stays until link_reset_if_dead() tries again.
+ */
 static void reconnect(Link *link)
 {
     Wire *new_wire = wire_connect(link->address, link->cluster_keys[link->key_index], NULL);

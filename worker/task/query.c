@@ -10,7 +10,7 @@ static json_t *seal_batches(const ConnectorContext *source, const Plan *plan, js
 {
     json_auto_t *content = json_pack("{so sO}", "plan", plan_to_json(plan), "specs", specs);
     g_autofree char *text = json_format(content);
-    json_auto_t *sealed = source_seal(source, text, true);
+    json_auto_t *sealed = source_seal(source, text, SEAL_ALWAYS);
     return json_incref(json_get(sealed, "sealed"));
 }
 

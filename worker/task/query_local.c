@@ -132,6 +132,8 @@ static void append_record(const LocalQuery *local, const Row *row)
 {
     const char *text = row->data;
     size_t size = row->size;
+
+    /* A row of a CSV file has only its cells. */
     g_autoptr(GString) spelled = NULL;
     if (!text) {
         spelled = copy_line_cells_to_json(row);

@@ -45,21 +45,22 @@ static void describe_read(const ConnectorContext *source, Plan *plan)
         plan->ignores_checkpoint = true;
 }
 
-/* Reads the files' positions into the planner, if this plan has a use for them. */
+/* Reads the files' positions into the planner, if this plan has a use for them. A position says which version of a file
+ * was last read, and when a file of that name was first read; see file_position.h. */
 static bool read_positions(FilesPlanner *planner, const ConnectorContext *source, const Plan *plan, GError **error)
 {
-    /* Even a complete read needs them, for the order of arrival. A read that is part of no run, such as a live query,
-     * has no fencing token, and does without. */
-    bool is_incremental = source->checkpoint && !plan->ignores_checkpoint;
+    /* Even a complete read needs them, since files are loaded in the order in which they first came. A read that is
+     * part of no run, such as a live query, has no fencing token, and does without. */
+    bool uses_checkpoint = source->checkpoint && !plan->ignores_checkpoint;
     bool is_part_of_run = source->fence.token != 0;
-    if (!is_incremental && !is_part_of_run)
+    if (!uses_checkpoint && !is_part_of_run)
         return true;
 
     planner->stored_positions = source->read_positions(source, error);
     if (!planner->stored_positions)
         return false;
 
-    if (is_incremental)
+    if (uses_checkpoint)
         planner->positions = planner->stored_positions;
     return true;
 }

@@ -76,11 +76,13 @@ static OdbcType choose_type(SQLHSTMT statement, SQLUSMALLINT number, SQLSMALLINT
     if (g_regex_match_simple("^(numeric|decimal)\\b", declared_type, G_REGEX_CASELESS | G_REGEX_RAW, 0))
         return ODBC_TYPE_NUMERIC;
 
-    /* PostgreSQL's bigint is signed, and its timestamp would round nanoseconds. */
+    /* PostgreSQL's bigint is signed. */
     SQLLEN is_unsigned = 0;
     SQLColAttribute(statement, number, SQL_DESC_UNSIGNED, NULL, 0, NULL, &is_unsigned);
     if (code == SQL_BIGINT && is_unsigned)
         return ODBC_TYPE_NUMERIC;
+
+    /* PostgreSQL's timestamp would round nanoseconds. */
     if (code == SQL_TYPE_TIMESTAMP && digits > MICROSECOND_DIGITS)
         return ODBC_TYPE_TEXT;
 

@@ -22,8 +22,9 @@ typedef struct {
 /* Which of a row's fields a part of a statement is about. */
 typedef enum { FIELDS_IN_KEY, FIELDS_OUTSIDE_KEY, FIELDS_ALL } FieldChoice;
 
-/* Returns a new map from each column's name, with its case folded, to its OdbcColumn. It is empty for SQLite, which
- * keeps whatever it is given, so that nothing needs to be checked or converted for a column. */
+/* Returns a new map from each column's name, with its case folded, to its OdbcColumn, which it borrows from
+ * `relation`. It is empty for SQLite, which keeps whatever it is given, so that nothing needs to be checked or
+ * converted for a column. */
 static GHashTable *map_columns(const Odbc *odbc, const OdbcRelation *relation)
 {
     GHashTable *columns = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);

@@ -17,7 +17,7 @@ enum {
 /* The state of one COPY. Its buffers are used again for each row. */
 typedef struct {
     Batch *batch;
-    bool lists_unread;
+    bool lists_unread; /* the rows go to Batch.unread, and not to Batch.emit */
     bool is_past_header;
     int64_t row_count;
 
@@ -117,7 +117,7 @@ static bool read_text_message(void *context, const char *data, size_t size, GErr
 }
 
 /* Returns a reader for `copy`, which the caller clears. With no watermarks, its two arrays are NULL. */
-static CopyReader copy_reader_new(const CopyOut *copy, Batch *batch)
+static CopyReader make_copy_reader(const CopyOut *copy, Batch *batch)
 {
     CopyReader reader = {
         .batch = batch,
@@ -149,7 +149,7 @@ bool copy_out_emit_rows(Db *db, const CopyOut *copy, Batch *batch, int64_t *row_
         read_message = read_binary_message;
     }
 
-    g_auto(CopyReader) reader = copy_reader_new(copy, batch);
+    g_auto(CopyReader) reader = make_copy_reader(copy, batch);
     g_autofree char *sql = g_strdup_printf("COPY (%s) TO STDOUT (FORMAT %s)", copy->select, format);
     if (!db_copy_read(db, sql, read_message, &reader, error))
         return false;

@@ -73,7 +73,7 @@ json_t *feed_fetch_initial_position(const ConnectorContext *source, const RestSe
         error_set_setting(error, "resume.initial.value", "points at no value in the answer");
         return NULL;
     }
-    return source_seal(source, position.text, false);
+    return source_seal(source, position.text, SEAL_IF_SECRET);
 }
 
 bool feed_has_dropped_events(const RestSettings *settings, int64_t last_planned_ms, int64_t planned_ms)

@@ -95,8 +95,9 @@ static bool may_be_secret(const RestSettings *settings, const ItemFields *fields
     return is_in_settings && json_has_text(fields->requested, field) && redact_looks_like_token(json);
 }
 
-/* Makes an item from {field: JSON text}, with no checkpoint yet, and enters it in `names`. Returns NULL if an earlier
- * item has the same values. */
+/* Makes an item from {field: JSON text}, with no checkpoint yet, and enters it in `names`. The values that may be
+ * secret are kept apart and encrypted, since the item is stored. Returns NULL if an earlier item has the same values.
+ */
 static ForEachItem *make_item(const ConnectorContext *source, const RestSettings *settings, const ItemFields *fields,
                               const json_t *values, ItemNames *names)
 {
@@ -118,7 +119,7 @@ static ForEachItem *make_item(const ConnectorContext *source, const RestSettings
     item->plain_fields = g_steal_pointer(&plain_values);
     if (json_object_size(secret_values) > 0) {
         g_autofree char *text = json_format(secret_values);
-        item->sealed_fields = source_seal(source, text, true);
+        item->sealed_fields = source_seal(source, text, SEAL_ALWAYS);
     }
     return item;
 }
@@ -129,7 +130,7 @@ static void seal_old_resume(const ConnectorContext *source, ForEachItem *item)
 {
     const char *resume = json_text(item->checkpoint, "resume");
     if (resume && item->sealed_fields)
-        json_object_set_new(item->checkpoint, "resume", source_seal(source, resume, true));
+        json_object_set_new(item->checkpoint, "resume", source_seal(source, resume, SEAL_ALWAYS));
 }
 
 /* Gives each of `items` its checkpoint, if it has one. Adds a notice if any was found in spite of a new credential,

@@ -146,7 +146,7 @@ void listing_leave_remainder(Listing *listing)
 {
     /* A page's token or address may have a secret in it, in which case the progress is stored encrypted. */
     g_autofree char *text = listing_progress_format(&listing->progress);
-    json_auto_t *progress = source_seal(listing->source, text, false);
+    json_auto_t *progress = source_seal(listing->source, text, SEAL_IF_SECRET);
 
     ListingSpec remainder = listing->spec;
     remainder.progress = progress;

@@ -155,7 +155,7 @@ static json_t *copy_checkpoint_sealed(const RestPlanner *planner, Plan *plan)
     redact_add_path_tokens(planner->settings.request.path);
 
     /* source_seal() leaves a text with no known secret in it as a plain string. */
-    json_auto_t *resume = source_seal(source, clear_resume, false);
+    json_auto_t *resume = source_seal(source, clear_resume, SEAL_IF_SECRET);
     if (!json_is_string(resume)) {
         json_object_set(copy, "resume", resume);
         rest_checkpoint_set_resume(plan->accumulator, json_incref(resume));

@@ -86,7 +86,7 @@ static bool finish_listing(Listing *listing, GError **error)
     listing->is_batch_ended = true;
 
     if (progress->resume) {
-        json_t *resume = source_seal(listing->source, progress->resume, false);
+        json_t *resume = source_seal(listing->source, progress->resume, SEAL_IF_SECRET);
         rest_checkpoint_set_resume(listing_accumulator(listing), resume);
         return true;
     }

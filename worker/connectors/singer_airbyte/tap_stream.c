@@ -139,6 +139,6 @@ bool tap_stream_store_state(const ConnectorContext *source, Batch *batch, const 
     if (strlen(state) > MAX_STATE_BYTES || !g_utf8_validate(state, -1, NULL))
         return fail(error, ERROR_PERMANENT, "the program's state is over the limit of 4 MiB, or is not UTF-8");
 
-    json_object_set_new(batch->accumulator->state, "state", source_seal(source, state, true));
+    json_object_set_new(batch->accumulator->state, "state", source_seal(source, state, SEAL_ALWAYS));
     return true;
 }

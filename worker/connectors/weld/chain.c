@@ -91,8 +91,9 @@ static void redact_possible_tokens(const json_t *value, const char *name)
         redact_possible_tokens(member, member_name);
 }
 
-/* Returns a new stream that reads the body of a response into the Answer in `context`. It is called again for each
- * retry of a request, so it first forgets what an earlier body gave. */
+/* Returns a new stream that reads the body of a response into the Answer in `context`. It is called again if the
+ * request is repeated with a new token, so it first clears the Answer. api_call() repeats no request whose answer gave
+ * rows. */
 static JsonStream *open_answer(void *context)
 {
     static char *const INSERT_PATH[] = {"insert", NULL};

@@ -238,7 +238,7 @@ static bool read_batch(ConnectorContext *source, Batch *batch, GError **error)
         return false;
 
     json_t *position = batch->accumulator->state;
-    json_object_set_new(position, "state", source_seal(source, chain->state, true));
+    json_object_set_new(position, "state", source_seal(source, chain->state, SEAL_ALWAYS));
     json_object_set_new(position, "chain", weld_chain_history_to_json(chain));
 
     if (stop == WELD_STOP_CUT)

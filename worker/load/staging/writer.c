@@ -153,13 +153,15 @@ static bool flush(const Writer *writer, GError **error)
     return is_sent;
 }
 
+/* Sends the rest of the open COPY, if there is one, and ends it, which commits its rows. After a failure, the writer
+ * can only be freed. */
 static bool end_copy(Writer *writer, GError **error)
 {
     if (!writer->copying)
         return true;
 
     if (writer->copying->format == ROWS_COPY_BINARY) {
-        const int16_t trailer = -1;
+        const int16_t trailer = -1; /* the same in either byte order */
         append(writer->copying->buffer, &trailer, sizeof trailer);
     }
     if (!flush(writer, error))
