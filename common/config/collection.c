@@ -192,6 +192,8 @@ const Names *collection_source_key(const Collection *collection)
 {
     if (collection->key)
         return collection->key;
+    if (collection->routes->len == 0)
+        return NULL;
 
     /* A route's key names the table's columns. Those are the source's fields only if nothing renames them. */
     const Route *first = collection->routes->pdata[0];

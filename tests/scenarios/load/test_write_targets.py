@@ -111,6 +111,12 @@ def test_a_run_prefers_the_stream_hook_and_a_live_write_the_batch_hook(job, tabl
                                             "remove_all main"]
 
 
+def test_a_live_write_finds_its_table_whatever_the_collection_reads_and_loads(job, table):
+    job.write(query="SELECT id AS number FROM t", into={"key": "number"}, live={"into": {"table": "t"}})
+    assert job.site.run("write", job.name, stdin='{"id": 1, "name": "x"}').stdout == "1 written, 0 refused\n"
+    assert job.source.contents("t") == ["(1,x)", "(2,bad)", "(3,)"]
+
+
 def test_live_writes_reach_postgres_and_remove_all_needs_confirming(job, table):
     job.write(table="t")
     done = job.site.run("write", job.name, stdin='{"id": 1, "name": "x"}\n{"id": 4}\n{"id": "y"}\n{"z": 1}', status=1)

@@ -40,15 +40,11 @@ static bool describe_relation(const ConnectorContext *source, Plan *plan, Writte
 static bool find_table(const ConnectorContext *source, const json_t *write_settings, WrittenTable *table,
                        GError **error)
 {
-    json_auto_t *read_settings = json_pack("{sO}", "table", json_get(write_settings, "table"));
-    json_auto_t *entry =
-        json_pack("{ss ss sO}", "name", source->name, "first_name", source->name, "settings", read_settings);
-    g_autoptr(Collection) collection = collection_from_json(entry, error);
-    if (!collection)
-        return false;
+    g_autoptr(Collection) collection = collection_new();
+    collection->settings = json_pack("{sO}", "table", json_get(write_settings, "table"));
 
     ConnectorContext table_source = *source;
-    table_source.settings = read_settings;
+    table_source.settings = collection->settings;
     table_source.collection = collection;
 
     g_autoptr(Plan) plan = source_new_plan(&table_source);
