@@ -11,7 +11,30 @@ static const Member FLAG_MEMBERS[] = {
     {"untyped", MEMBER_FLAG(Accumulator, has_untyped_rows)},
     {},
 };
-static const Codec FLAGS_CODEC = {"an accumulator's flags", sizeof(Accumulator), FLAG_MEMBERS};
+
+/* Each of `misfit_fields` is stored as a flag of its own, whose name is this and then the field's. */
+static const char MISFIT_PREFIX[] = "misfit ";
+
+static bool decode_misfit_flags(void *value, const json_t *flags, GError **error)
+{
+    Accumulator *accumulator = value;
+    json_each_member (name, flag, flags)
+        if (g_str_has_prefix(name, MISFIT_PREFIX))
+            json_add_text(accumulator->misfit_fields, name + strlen(MISFIT_PREFIX));
+    return true;
+}
+
+static void encode_misfit_flags(const void *value, json_t *flags)
+{
+    const Accumulator *accumulator = value;
+    json_each (field, accumulator->misfit_fields) {
+        g_autofree char *name = g_strconcat(MISFIT_PREFIX, json_string_value(field), NULL);
+        json_object_set_new(flags, name, json_true());
+    }
+}
+
+static const Codec FLAGS_CODEC = {"an accumulator's flags", sizeof(Accumulator), FLAG_MEMBERS,
+                                  .finish_decoding = decode_misfit_flags, .finish_encoding = encode_misfit_flags};
 
 /* This form is stored in tidemark.read_batch_result, where users see it. */
 static const Member ACCUMULATOR_MEMBERS[] = {
@@ -21,7 +44,7 @@ static const Member ACCUMULATOR_MEMBERS[] = {
     {"items", MEMBER_MAP(Accumulator, items, ACCUMULATOR_CODEC)},
     {"columns", MEMBER_ARRAY(Accumulator, field_kinds)},
     {"flags", MEMBER_GROUP(FLAGS_CODEC)},
-    {"misfits", MEMBER_NAMES(Accumulator, misfit_fields), .is_never_null = true},
+    {NULL, MEMBER_NAMES(Accumulator, misfit_fields), .is_never_null = true},
     {"repairs", MEMBER_INTEGER(Accumulator, repairs)},
     {"unread", MEMBER_INTEGER(Accumulator, unread)},
     {"notices", MEMBER_NAMES(Accumulator, notices), .is_never_null = true},

@@ -213,6 +213,16 @@ def test_times_are_sent_as_typed_parameters(job, other):
     assert id == 2 and "'2024-01-02 10:00:00.000002'::timestamp" in sql
 
 
+def test_a_retry_knows_from_stored_flags_which_columns_have_values_that_do_not_fit(job, erp):
+    erp.run(LAX + "CREATE TABLE t (id int PRIMARY KEY, day date); INSERT INTO t VALUES (4711, '0000-00-00')")
+    job.fails()
+    run = job.site.database.value("SELECT max(id) FROM tidemark.run WHERE collection = %s", job.name)
+    assert job.results(run, "accumulator->'flags'") == [({"misfit day": True},)]
+
+    assert "0000-00-00" in job.site.run("retry", run, "--wait", status=1).stderr
+    assert not job.target.has("copy")
+
+
 def test_a_value_that_does_not_fit_costs_at_most_its_row(job, erp):
     erp.run(LAX + "CREATE TABLE t (id int PRIMARY KEY, day date, at datetime);"
             "INSERT INTO t VALUES (4711, '0000-00-00', NULL), (4712, NULL, '2024-02-31 10:00'),"
