@@ -51,23 +51,37 @@ static const Member SETTINGS_MEMBERS[] = {
     {"priority", MEMBER_INTEGER(Collection, priority)},
     {"then", MEMBER_NAMES(Collection, followers)},
 
-    /* These are not the user's. references.h and write_settings.h add them. */
-    {"partner", MEMBER_TEXT(Collection, backfill_partner)},
-    {"twin", MEMBER_STRUCT(Collection, two_way, TWO_WAY_PARTNER_CODEC)},
-    {"sink", MEMBER_TEXT(Collection, write_back.connection)},
-    {"outlet", MEMBER_OBJECT(Collection, write_back.settings)},
-
     /* These are filled in by decode_connector_settings(), and listed here to be freed. */
     {NULL, MEMBER_NAMES(Collection, exclude)},
     {NULL, MEMBER_ANY(Collection, resume)},
     {NULL, MEMBER_TEXT(Collection, backfill)},
     {NULL, MEMBER_STRUCT(Collection, parent, PARENT_CODEC)},
+    {NULL, MEMBER_TEXT(Collection, backfill_partner)},
+    {NULL, MEMBER_TEXT(Collection, write_back.connection)},
+    {NULL, MEMBER_OBJECT(Collection, write_back.settings)},
     {NULL, MEMBER_TEXT(Collection, write_back.destination)},
+    {NULL, MEMBER_STRUCT(Collection, two_way, TWO_WAY_PARTNER_CODEC)},
     {},
 };
 
-/* Decodes the settings that only some built-in connectors have. An installed connector may use the same names for
- * settings of its own, with other types, and those are no error. */
+/* Decodes what write_settings.h and two_way_link.h add to a collection that writes back. */
+static bool decode_write_back(Collection *collection, const json_t *settings, GError **error)
+{
+    collection->write_back = (WriteBack){
+        .connection = g_strdup(json_text(settings, "sink")),
+        .settings = json_incref(json_get(settings, "outlet")),
+        .destination = g_strdup(json_text(settings, "destination")),
+        .removes = json_flag(settings, "removes"),
+    };
+
+    if (!json_is_object(json_get(settings, "twin")))
+        return true;
+    collection->two_way = codec_decode(&TWO_WAY_PARTNER_CODEC, json_get(settings, "twin"), error);
+    return collection->two_way != NULL;
+}
+
+/* Decodes the settings that only some built-in connectors have, and those that Tidemark adds to some collections. An
+ * installed connector may use the same names for settings of its own, with other types, and those are no error. */
 static bool decode_connector_settings(void *value, const json_t *settings, GError **error)
 {
     Collection *collection = value;
@@ -75,8 +89,10 @@ static bool decode_connector_settings(void *value, const json_t *settings, GErro
         collection->exclude = json_incref(json_get(settings, "exclude"));
     collection->resume = json_incref(json_get(settings, "resume"));
     collection->backfill = g_strdup(json_text(settings, "backfill"));
-    collection->write_back.destination = g_strdup(json_text(settings, "destination"));
-    collection->write_back.removes = json_flag(settings, "removes");
+    collection->backfill_partner = g_strdup(json_text(settings, "partner"));
+
+    if (json_text(settings, "sink") && !decode_write_back(collection, settings, error))
+        return false;
 
     if (!json_text(settings, "for_each") || !json_get(settings, "parent"))
         return true;

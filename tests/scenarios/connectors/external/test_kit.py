@@ -100,6 +100,12 @@ def test_a_connector_that_misbehaves_never_passes_for_a_complete_read(job, body,
     assert message in job.fails()
 
 
+@pytest.mark.parametrize("name", ["outlet", "partner", "twin"])
+def test_a_setting_may_have_a_name_that_tidemark_uses_for_other_collections(job, name):
+    install(job, shell(f"{ROW}; {DONE}", collection=[{"name": name, "type": "integer"}]))
+    assert job.counts(**{name: 7}) == {"read": 1, "written": 1}
+
+
 def test_what_a_hung_connector_has_started_ends_with_it(job):
     note = job.site.files / f"{job.name}.pid"
     install(job, shell(f"sleep 100 & echo $! >{note}; wait"), silence="1s")
