@@ -136,5 +136,6 @@ def test_a_rotated_token_is_stored_though_its_run_is_cancelled_and_its_coordinat
 def test_the_rows_of_an_answer_that_a_rule_refuses_are_not_loaded(job, issuing, action):
     answers = iter([{"data": [{"id": 1}], "problem": "expired"}])
     Issuer(job, issuing, lambda request: next(answers, {"data": [{"id": 1}, {"id": 2}]}))
-    job.sync(source="api", records="body.data", responses={"match": {"body.problem": "expired"}, "do": action})
+    rule = {"match": {"body.problem": "expired"}, "do": action}
+    job.sync(source="api", records="body.data", responses=rule, retries=1)
     assert job.target.column("SELECT id FROM copy ORDER BY id") == [1, 2]
