@@ -63,6 +63,13 @@ def test_a_table_may_have_no_key_and_its_schema_another_shape(job, table):
     assert job.target.types("copy") == {"id": "bigint"}
 
 
+def test_check_makes_the_first_request_and_describes_the_answer(job):
+    weld = Weld(job, {"primary_key": "id"}, chain(5))
+    assert job.site.json("check", job.name)[0]["detail"].splitlines()[1:] == [
+        "status:    200", "records:   1", "next page: hasMore"]
+    assert weld.states == [{}]
+
+
 def test_a_long_chain_is_cut_into_runs_that_each_land(job):
     weld = Weld(job, {"primary_key": "id"}, chain(5))
     job.write(cut_after="0")

@@ -65,7 +65,8 @@ static json_t *discover(ConnectorContext *source, GError **error)
 /* Makes the first request of a complete read, drops its rows, and returns newly allocated lines about it. */
 static char *probe(ConnectorContext *source, GError **error)
 {
-    Batch batch = {.emit = connector_drop_row};
+    g_autoptr(Accumulator) accumulator = accumulator_new();
+    Batch batch = {.accumulator = accumulator, .emit = connector_drop_row};
     g_autoptr(WeldChain) chain = weld_chain_new(source, &batch, WELD_FIRST_STATE, NULL);
     if (!weld_chain_advance(chain, error))
         return NULL;
