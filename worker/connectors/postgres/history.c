@@ -101,10 +101,10 @@ bool history_check(const Relation *relation, const PostgresCheckpoint *checkpoin
         return true;
 
     /* Only the mark tells a clean restart from a copy of the stopped server's files that has been put back. */
-    bool has_deleted_at;
-    if (!look_for_mark(relation, checkpoint, &has_deleted_at, error))
+    bool has_mark;
+    if (!look_for_mark(relation, checkpoint, &has_mark, error))
         return false;
-    if (!has_deleted_at)
+    if (!has_mark)
         postgres_checkpoint_discard(checkpoint, plan, MAY_BE_RESTORED);
     return true;
 }
