@@ -4,6 +4,14 @@
 #include <glib.h>
 #include <stdbool.h>
 
+/* Whether two bytes may stand for each other. A form's encoding writes a space as "+". */
+static bool are_alike(int first, int second)
+{
+    if (first == ' ' || first == '+')
+        return second == ' ' || second == '+';
+    return first == second;
+}
+
 /* Matches `byte` in percent-encoding. An address that is passed inside another is encoded again, which turns each "%"
  * into "%25". So a colon may be %3A, %253A or %25253A. */
 static size_t match_percent_escape(const char *text, unsigned char byte)
@@ -16,7 +24,7 @@ static size_t match_percent_escape(const char *text, unsigned char byte)
         int value = g_ascii_xdigit_value(next[0]) * 16 + g_ascii_xdigit_value(next[1]);
         next += 2;
 
-        if (value == byte)
+        if (are_alike(value, byte))
             return (size_t)(next - text);
         if (value != '%')
             return 0;
@@ -40,11 +48,6 @@ static size_t match_backslash_escape(const char *text, unsigned char byte)
     return 2;
 }
 
-static bool is_space_or_plus(unsigned char byte)
-{
-    return byte == ' ' || byte == '+';
-}
-
 /* Matches one byte, escaped or plain. Escapes are tried first, or else "%25" would be taken for a "%" and a "25". */
 static size_t match_byte(const char *text, unsigned char byte)
 {
@@ -56,8 +59,7 @@ static size_t match_byte(const char *text, unsigned char byte)
     if (length > 0)
         return length;
 
-    unsigned char first = (unsigned char)text[0];
-    if (first == byte || (is_space_or_plus(first) && is_space_or_plus(byte)))
+    if (are_alike((unsigned char)text[0], byte))
         return 1;
     return 0;
 }
@@ -105,6 +107,11 @@ size_t encoded_text_match(const char *text, const char *known)
         if (length == 0)
             return 0;
         matched += length;
+
+        /* A percent sign that has been encoded again is %2525, of which match_byte() takes only the first three. */
+        if (unmatched[-1] == '%' && !g_str_has_prefix(unmatched, "25"))
+            while (strncmp(text + matched, "25", 2) == 0)
+                matched += 2;
     }
     return matched;
 }
