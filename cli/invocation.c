@@ -111,7 +111,7 @@ bool fail_in_collection(GError **error, const char *collection)
     return false;
 }
 
-bool invocation_may_go_on(const Invocation *invocation, GError **error)
+bool invocation_check_not_interrupted(const Invocation *invocation, GError **error)
 {
     if (process_stop_signalled(invocation->stop_fd, 0))
         return fail(error, ERROR_TRANSIENT, "interrupted");
@@ -208,7 +208,7 @@ bool invocation_open_cluster(Invocation *invocation, ClusterNeeds needs, GError 
     /* A plain call leaves a Ctrl-C unread. A command that waits for runs must see it, in order to cancel them. */
     bool is_for_work = needs.workers > 0 || needs.prefers_own;
     if (is_for_work)
-        return invocation_may_go_on(invocation, error);
+        return invocation_check_not_interrupted(invocation, error);
     return true;
 }
 

@@ -54,7 +54,7 @@ bool fail_in_collection(GError **error, const char *collection);
 
 /* Fails if Ctrl-C has been pressed. Starting a database or a coordinator takes a while and is not cut short by Ctrl-C,
  * so a command asks this afterwards, before it begins any work. */
-bool invocation_may_go_on(const Invocation *invocation, GError **error);
+bool invocation_check_not_interrupted(const Invocation *invocation, GError **error);
 
 /* Lets this process run the programs and read the files that a worker started for this configuration file could. See
  * worker/host/allowed_paths.h. */

@@ -126,7 +126,8 @@ static bool run_psql(Invocation *invocation, const char *psql_path, const char *
 
 static bool execute_sql(Invocation *invocation, GError **error)
 {
-    g_autoptr(Database) database = database_open(invocation->home, true, error);
+    const bool may_create = true;
+    g_autoptr(Database) database = database_open(invocation->home, may_create, error);
     if (!database)
         return false;
     g_autofree char *psql_path = postgres_server_find_program("psql", NULL, error);
@@ -142,7 +143,7 @@ static bool execute_sql(Invocation *invocation, GError **error)
             return false;
     }
 
-    if (!invocation_may_go_on(invocation, error))
+    if (!invocation_check_not_interrupted(invocation, error))
         return false;
     return run_psql(invocation, psql_path, database->user_url, error);
 }

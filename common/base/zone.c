@@ -6,7 +6,7 @@ static bool has_shape_of_zone_name(const char *text)
     return g_regex_match_simple("^[A-Za-z_]+(/[A-Za-z0-9_+-]+)*\\z", text, 0, 0);
 }
 
-GTimeZone *zone_find(const char *name, const char *setting, GError **error)
+GTimeZone *zone_new(const char *name, const char *setting, GError **error)
 {
     /* GLib would also take the path of a file, or "UTC+2", which POSIX reads as two hours behind UTC. */
     GTimeZone *zone = NULL;

@@ -7,7 +7,7 @@
 
 /* Returns the zone that has this name in the time zone database, such as "Europe/Berlin". The caller releases it.
  * Fails with an ERROR_CONFIG about `setting` if there is none. */
-GTimeZone *zone_find(const char *name, const char *setting, GError **error);
+GTimeZone *zone_new(const char *name, const char *setting, GError **error);
 
 /* Returns how many seconds the zone's clocks are ahead of UTC at the Unix time `time_s`. */
 int zone_offset_s(GTimeZone *zone, int64_t time_s);

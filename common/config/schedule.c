@@ -125,7 +125,7 @@ bool schedule_next(const json_t *schedule, int64_t after_s, int64_t *tick_s, GEr
 {
     /* The zone is looked up whatever the kind of schedule, so that an unknown one is always refused. */
     const char *zone_name = json_text(schedule, "zone");
-    g_autoptr(GTimeZone) zone = zone_find(zone_name, "zone", error);
+    g_autoptr(GTimeZone) zone = zone_new(zone_name, "zone", error);
     if (!zone)
         return false;
 

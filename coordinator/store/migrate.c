@@ -80,8 +80,8 @@ static bool prepare_migration(Db *db, GPtrArray *pending, GError **error)
 
     for (size_t i = 0; i < G_N_ELEMENTS(FILES); i++) {
         const MigrationFile *file = &FILES[i];
-        bool has_run_for_good = migration_is_numbered(file) && json_get(stored_checksums, file->name);
-        if (!has_run_for_good)
+        bool is_applied_numbered_file = migration_is_numbered(file) && json_get(stored_checksums, file->name);
+        if (!is_applied_numbered_file)
             g_ptr_array_add(pending, (void *)file);
     }
     return true;

@@ -126,11 +126,12 @@ static bool publish_tables(Publish *publish, const Receipt *receipt, PublishResu
     return scratch_tables_drop(session, error);
 }
 
-/* Lands the rows of a run that loads PostgreSQL tables. */
+/* Within the publishing transaction, changes each table of a run that loads PostgreSQL. It then stores the positions of
+ * the run's files or items, and the receipt. Returns false after an error, and also if a table has taken a detour. */
 static bool land_rows(Publish *publish, const Receipt *receipt, PublishResult *result, GError **error)
 {
     const TargetSession *session = publish->session;
-    if (!staging_collect(session, error))
+    if (!staging_keep_winners(session, error))
         return false;
 
     /* Staging is described now, because a first load may rename it to become the user's table. */
@@ -313,7 +314,7 @@ PublishResult *publish_run(TargetSession *session, GError **error)
 /* Enters the staged rows in the outbox, and notes in the receipt that this run has done so. */
 static bool enter_rows(const TargetSession *session, const Receipt *receipt, GError **error)
 {
-    if (!staging_collect(session, error))
+    if (!staging_keep_winners(session, error))
         return false;
     json_auto_t *source = replay_describe_source(session, error);
     if (!source)

@@ -120,7 +120,7 @@ static json_t *preview_in_session(Task *task, TargetSession *session, GError **e
     if (!outcome)
         return NULL;
     session->outcome = outcome;
-    if (!staging_collect(session, error))
+    if (!staging_keep_winners(session, error))
         return NULL;
 
     json_auto_t *tables = json_array();

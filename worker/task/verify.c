@@ -150,7 +150,7 @@ static void note_limits(const TargetSession *session)
 
 static Verification *compare_staged(const TargetSession *session, GError **error)
 {
-    if (!staging_collect(session, error))
+    if (!staging_keep_winners(session, error))
         return NULL;
 
     bool has_checksums = json_get(session->run->plan->context, "ranges") != NULL;

@@ -38,7 +38,7 @@ static void file_info_free(void *data)
 }
 
 /* Returns a new regular expression for a glob. One star stays within a folder, and two do not. Letter case is ignored,
- * as it is on the systems where people save such files. */
+ * so that *.csv finds A.CSV. The part before the first wildcard must match exactly, since the store lists only that. */
 static GRegex *compile_glob(const char *glob)
 {
     g_autofree char *escaped = g_regex_escape_string(glob, -1);

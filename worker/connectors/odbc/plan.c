@@ -266,7 +266,7 @@ static bool plan_relation(OdbcPlanner *planner, GError **error)
     return true;
 }
 
-/* Does the work of odbc_plan(), but for saying in an error which source it is about. */
+/* Connects, describes the relation and fills in the plan. odbc_plan() adds the source's name to any error. */
 static bool connect_and_plan(const ConnectorContext *source, Plan *plan, GError **error)
 {
     g_autoptr(Odbc) odbc = odbc_open(odbc_settings_url(source->connection), error);

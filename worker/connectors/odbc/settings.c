@@ -83,7 +83,7 @@ Lookback odbc_settings_lookback(const OdbcSettings *settings)
 
 GTimeZone *odbc_settings_zone(const OdbcSettings *settings, GError **error)
 {
-    return zone_find(settings->zone ?: "UTC", "window.zone", error);
+    return zone_new(settings->zone ?: "UTC", "window.zone", error);
 }
 
 bool odbc_settings_check_connection(const json_t *connection, json_t *secrets, GError **error)

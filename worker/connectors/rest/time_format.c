@@ -67,7 +67,7 @@ static bool init_format(TimeFormat *format, const WindowSettings *window, GError
 
     format->has_zone = window->zone != NULL;
     if (format->has_zone)
-        format->zone = zone_find(window->zone, "window.zone", error);
+        format->zone = zone_new(window->zone, "window.zone", error);
     else
         format->zone = g_time_zone_new_utc();
     if (!format->zone)

@@ -54,8 +54,14 @@ static bool rename_column(Table *table, const char *old, const char *new, GError
     rename_in_list(record->loaded, old, new);
     rename_in_list(record->ever_loaded, old, new);
     rename_in_list(record->key, old, new);
-    json_object_set(record->made, new, json_get(record->made, old));
-    json_object_del(record->made, old);
+
+    /* `made` has the type of each column that Tidemark has created. */
+    json_t *made_type = json_get(record->made, old);
+    if (made_type) {
+        json_object_set(record->made, new, made_type);
+        json_object_del(record->made, old);
+    }
+
     json_each_member (id, name, record->column_ids)
         if (strcmp(json_string_value(name), old) == 0)
             json_string_set(name, new);

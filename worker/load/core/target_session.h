@@ -35,7 +35,7 @@ typedef struct {
     const Stream *stream;
     char *table; /* quoted; NULL until the run has a staging name */
 
-    /* staging_collect() sets these. */
+    /* staging_keep_winners() sets these. */
     int64_t rows;             /* that are left for the routes */
     int64_t discarded_rows;   /* of batches that asked for their rows to be left out */
     int64_t invalid_rows;     /* that could not be parsed */

@@ -219,7 +219,7 @@ static json_t *gather_kinds(const TableLoad *load, const Records *records)
     add_seen_kinds(kinds_by_field, load, records);
 
     json_each_member (field, known_kinds, records->known) {
-        int64_t kinds = records->keeps_types ? json_integer_value(known_kinds) : KIND_NULL;
+        int64_t kinds = records->merges_known_kinds ? json_integer_value(known_kinds) : KIND_NULL;
         add_kinds(kinds_by_field, field, kinds);
     }
 

@@ -31,7 +31,7 @@ typedef struct {
 
     /* Types follow from the kinds in `known` too. Expressions read the fields, and must not find other types in each
      * run, depending on the values that it happens to bring. */
-    bool keeps_types;
+    bool merges_known_kinds;
 } Records;
 
 /* Returns a new list of the columns of JSON records. Fails with ERROR_DATA if there are too many fields, or if two

@@ -53,7 +53,7 @@ bool rows_set_columns(Rows *rows, GPtrArray *columns)
     return columns != NULL;
 }
 
-json_t *rows_next_fields(Rows *rows)
+json_t *rows_advance_fields(Rows *rows)
 {
     size_t index = rows->next_fields_index++;
 

@@ -58,7 +58,7 @@ typedef struct {
     /* A route infers fields from the source's JSON records, and again from the output of each transformer. This array
      * has a {field: JsonKind bits} for each of those places, in order, which includes what earlier runs saw there. */
     json_t *fields;
-    size_t next_fields_index; /* see rows_next_fields() */
+    size_t next_fields_index; /* see rows_advance_fields() */
 
     /* Scratch tables, each NULL until it is needed. */
     const char *file_hashes; /* the rows that each file gives; see worker/load/table/file_rows.h */
@@ -84,7 +84,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Rows, rows_free)
 bool rows_set_columns(Rows *rows, GPtrArray *columns);
 
 /* Returns the entry of Rows.fields for the next place where fields are inferred, for Records.known. Borrowed. */
-json_t *rows_next_fields(Rows *rows);
+json_t *rows_advance_fields(Rows *rows);
 
 /* Adds a step that selects `list`, which may be empty, and the tags. In `list` the row is called `source`. The caller
  * must keep Rows.columns in step. */

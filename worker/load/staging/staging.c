@@ -260,7 +260,7 @@ static bool take_parse_errors(Staging *staging, GError **error)
     return true;
 }
 
-bool staging_collect(const TargetSession *session, GError **error)
+bool staging_keep_winners(const TargetSession *session, GError **error)
 {
     json_auto_t *tally = lock_and_tally(session, error);
     if (!tally)

@@ -32,4 +32,4 @@ bool staging_require(const Staging *staging, GError **error);
 
 /* In the publishing transaction, leaves in each staging table only the valid rows of the winning attempts, and sets the
  * counts of each Staging. Fails with ERROR_STALE_PLAN unless every batch has staged as many rows as it reported. */
-bool staging_collect(const TargetSession *session, GError **error);
+bool staging_keep_winners(const TargetSession *session, GError **error);

@@ -29,9 +29,9 @@ static GPtrArray *list_json_columns(Rows *rows, GError **error)
     Records records = {
         .staged = staged,
         .seen = load->session->outcome->merged->field_kinds,
-        .known = rows_next_fields(rows),
+        .known = rows_advance_fields(rows),
         .is_from_source = !load->route->row_path,
-        .keeps_types = transform_is_wanted(load),
+        .merges_known_kinds = transform_is_wanted(load),
     };
     return fields_of_records(load, &records, error);
 }
@@ -155,9 +155,9 @@ static bool set_inner_columns(Rows *rows, GError **error)
 
     Records records = {
         .seen = seen,
-        .known = rows_next_fields(rows),
+        .known = rows_advance_fields(rows),
         .is_from_source = true,
-        .keeps_types = transform_is_wanted(load),
+        .merges_known_kinds = transform_is_wanted(load),
     };
     GPtrArray *columns = fields_of_records(load, &records, error);
     if (!columns)

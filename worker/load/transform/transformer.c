@@ -218,7 +218,8 @@ static bool infer_output_columns(Rows *rows, GError **error)
     if (!seen)
         return false;
 
-    Records records = {.seen = seen, .known = rows_next_fields(rows), .keeps_types = true};
+    /* `known` is this transform's part of the table's record. It gains the kinds seen now, for later runs. */
+    Records records = {.seen = seen, .known = rows_advance_fields(rows), .merges_known_kinds = true};
     GPtrArray *columns = fields_of_records(rows->load, &records, error);
     if (!columns)
         return false;
