@@ -48,21 +48,21 @@ typedef struct {
     bool has_deleted_at; /* it has the column TABLE_DELETED_AT */
     bool has_new_file;   /* it is stored in another file than after the last run */
 
+    bool may_alter_apart; /* adding or renaming columns may take DETOUR_ALTER */
+    Detour detour;        /* set by table_take_detour() */
+
     /* The other collections that have written it. */
-    bool is_shared;          /* there is one, in any scope */
-    bool has_only_namesakes; /* each one in this route's scope is its namesake in another installation */
     char *other_writer;      /* the name of one that has written within this route's scope, or NULL */
     json_t *others_columns;  /* an array of the columns that they have loaded, or NULL */
+    bool is_shared;          /* there is one, in any scope */
+    bool has_only_namesakes; /* each one in this route's scope is its namesake in another installation */
 
     /* What this publish has done to the table. */
-    Names *added;           /* the run's columns that its earlier rows may have no value in */
     bool is_altered;        /* its rows have been written other than by applying the run's */
     bool is_locked;         /* table_lock_out_readers() has succeeded */
     bool is_rewritten;      /* a change of type has written all of its rows anew */
     bool wants_primary_key; /* rekey_finish() is to add one */
-
-    bool may_alter_apart; /* adding or renaming columns may take DETOUR_ALTER */
-    Detour detour;        /* set by table_take_detour() */
+    Names *added;           /* the run's columns that its earlier rows may have no value in */
 } Table;
 
 /* Waits until no other publish is writing any of the run's tables, and keeps others out until the transaction ends. */
