@@ -64,8 +64,9 @@ def test_a_library_built_outside_reads_on_three_workers_merges_and_survives_a_re
 
 
 def test_an_arrow_stream_arrives_exactly_or_not_at_all(job):
-    subprocess.run(f"cc -shared -fPIC -I. -Iworker/connectors/external $(pkg-config --cflags glib-2.0) {FIXTURES}/arrows.c "
-                   f"-o {job.site.folder}/arrows.so && mv {job.site.folder}/arrows.so {job.site.connectors}",
+    subprocess.run(f"cc -shared -fPIC -I. -Iworker/connectors/external $(pkg-config --cflags glib-2.0) "
+                   f"{FIXTURES}/arrows.c -o {job.site.folder}/arrows.so && "
+                   f"mv {job.site.folder}/arrows.so {job.site.connectors}",
                    shell=True, check=True, cwd=ROOT)
     await_connector(job.site, "arrows")
     job.connections["own"] = {"type": "arrows"}
