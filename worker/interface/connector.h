@@ -116,9 +116,19 @@ typedef struct Batch {
 
 /* One row to write, or to remove. */
 typedef struct {
-    const char *token;  /* its idempotency key */
-    const char *record; /* a JSON object, as text */
-    char *refusal;      /* the connector sets this, newly allocated, if the other side will not take the row */
+    /* What the connector is given. */
+    const char *token;          /* its idempotency key */
+    const char *record;         /* a JSON object, as text */
+    bool is_new;                /* the other side is not known to have a row with this key */
+    bool is_in_doubt;           /* it is new, but an earlier request to create it may have arrived unanswered */
+    const char *remote_id;      /* the last `assigned_id` of the row with this key, or NULL */
+    const char *remote_version; /* the last `assigned_version` of the row with this key, or NULL */
+
+    /* What the connector may give back, each newly allocated. They count even if the hook then fails. */
+    bool is_taken;          /* the other side has surely taken the row. A hook that succeeds need not set it */
+    char *refusal;          /* why the other side will not take the row */
+    char *assigned_id;      /* what the other side calls the row. NULL keeps `remote_id` */
+    char *assigned_version; /* what the other side wants to be shown before it changes the row again */
 } OutgoingRow;
 
 /* A group of at most `batch_rows` rows to write or to remove. The runner owns it. */
