@@ -8,8 +8,7 @@
 
 static const Setting KAFKA_COLLECTION_SETTINGS[] = {
     {"topic", SETTING_TEXT, .required = true, .identity = true, .help = "The topic."},
-    {"add", SETTING_PAIRS, .identity = true,
-     .help = "Fields to add, each as one of `key`, `headers`, `time`, `partition` and `offset`."},
+    KAFKA_MESSAGE_SETTINGS,
     {"batch_rows", SETTING_INTEGER, .default_value = "100000", .min = 1, .max = INT32_MAX,
      .help = "How many offsets go in a batch."},
     {},
@@ -17,7 +16,7 @@ static const Setting KAFKA_COLLECTION_SETTINGS[] = {
 
 static bool check_collection(const json_t *collection, json_t *secrets, GError **error)
 {
-    if (!kafka_message_check_added_fields(json_get(collection, "add"), error))
+    if (!kafka_message_check_settings(collection, error))
         return false;
     if (json_get(collection, "watermark"))
         return fail_setting(error, "watermark", "has no use here: offsets are the position");

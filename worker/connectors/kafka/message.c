@@ -43,9 +43,9 @@ static MetadataKind decode_metadata_kind(const char *name)
     return METADATA_UNKNOWN;
 }
 
-bool kafka_message_check_added_fields(const json_t *add, GError **error)
+bool kafka_message_check_settings(const json_t *collection, GError **error)
 {
-    json_each_member (field, metadata, add)
+    json_each_member (field, metadata, json_get(collection, "add"))
         if (decode_metadata_kind(json_string_value(metadata)) == METADATA_UNKNOWN)
             return fail_setting(error, "add", "must give %s one of key, headers, time, partition and offset", field);
     return true;
@@ -152,17 +152,32 @@ static bool add_metadata_fields(void *context, const char *text, size_t size, bo
     return true;
 }
 
-KafkaMessageReader *kafka_message_reader_new(Batch *batch, int partition, const json_t *add, const json_t *key)
+/* Returns the fields of the collection's key, borrowed, or NULL if it has none and so tombstones remove nothing. */
+static const json_t *find_tombstone_key(const ConnectorContext *source)
+{
+    if (!collection_is_keyed(source->collection, false))
+        return NULL;
+    return collection_source_key(source->collection);
+}
+
+bool kafka_message_plan(ConnectorContext *source, Plan *plan, unsigned partition_count, GError **error)
+{
+    if (find_tombstone_key(source))
+        plan_expect_tombstones(plan, source, NULL);
+    return true;
+}
+
+KafkaMessageReader *kafka_message_reader_new(const ConnectorContext *source, Batch *batch, int partition)
 {
     KafkaMessageReader *reader = g_new(KafkaMessageReader, 1);
     *reader = (KafkaMessageReader){
         .records = json_records_new(batch, NULL),
         .added_fields = g_array_new(false, false, sizeof(AddedField)),
-        .key = key,
+        .key = find_tombstone_key(source),
         .label = g_strdup_printf("the message at partition %d, offset ", partition),
     };
 
-    json_each_member (name, metadata, add) {
+    json_each_member (name, metadata, json_get(source->settings, "add")) {
         AddedField field = {.name = name, .metadata = decode_metadata_kind(json_string_value(metadata))};
         g_array_append_val(reader->added_fields, field);
     }

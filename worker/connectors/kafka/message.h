@@ -22,15 +22,24 @@
 /* The plan's `place`, by which errors and dead letters say where a row came from. */
 #define KAFKA_MESSAGE_PLACE "partition %s, offset %s"
 
-/* Checks the setting `add`, which is {field: kind of metadata} or NULL. Fails with a config error for an
- * unknown kind. */
-bool kafka_message_check_added_fields(const json_t *add, GError **error);
+/* The rows of a collection's settings that say how its messages become rows. */
+/* clang-format off */
+#define KAFKA_MESSAGE_SETTINGS \
+    {"add", SETTING_PAIRS, .identity = true, \
+     .help = "Fields to add, each as one of `key`, `headers`, `time`, `partition` and `offset`."}
+/* clang-format on */
+
+/* Checks a collection's KAFKA_MESSAGE_SETTINGS. Fails with a config error. */
+bool kafka_message_check_settings(const json_t *collection, GError **error);
+
+/* Says in the plan what its rows will be like. Call this last, once the plan has its batches. `partition_count` is that
+ * of all the collection's topics together. */
+bool kafka_message_plan(ConnectorContext *source, Plan *plan, unsigned partition_count, GError **error);
 
 typedef struct KafkaMessageReader KafkaMessageReader;
 
-/* Returns a reader that emits the messages of one partition as rows of `batch`. `add` is that setting, and `key` is the
- * array of the collection's key fields. Either may be NULL. The reader borrows all three. */
-KafkaMessageReader *kafka_message_reader_new(Batch *batch, int partition, const json_t *add, const json_t *key);
+/* Returns a reader that emits the messages of one partition as rows of `batch`. It borrows its arguments. */
+KafkaMessageReader *kafka_message_reader_new(const ConnectorContext *source, Batch *batch, int partition);
 
 /* Frees the reader, and records the fields that it has seen in the batch's accumulator. */
 void kafka_message_reader_free(KafkaMessageReader *reader);

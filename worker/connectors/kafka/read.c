@@ -47,14 +47,6 @@ GArray *kafka_read_list_partitions(const ConnectorContext *source, GError **erro
     return partitions;
 }
 
-/* Returns the fields of the collection's key, borrowed, or NULL if it has none and so tombstones remove nothing. */
-static const json_t *find_tombstone_key(const ConnectorContext *source)
-{
-    if (!collection_is_keyed(source->collection, false))
-        return NULL;
-    return collection_source_key(source->collection);
-}
-
 /* Fails unless a read of a partition can go on from `position`, the offset in its checkpoint. */
 static bool check_position(int partition, int64_t position, PartitionOffsets offsets, GError **error)
 {
@@ -122,13 +114,11 @@ bool kafka_read_plan(ConnectorContext *source, Plan *plan, GError **error)
     plan->is_incremental = true;
     plan_stream(plan)->place_format = g_strdup(KAFKA_MESSAGE_PLACE);
     plan->ignores_checkpoint = collection_replaces_table(source->collection);
-    if (find_tombstone_key(source))
-        plan_expect_tombstones(plan, source, NULL);
 
     for (unsigned i = 0; i < partitions->len; i++)
         if (!plan_partition(source, (int)i, g_array_index(partitions, PartitionOffsets, i), plan, error))
             return false;
-    return true;
+    return kafka_message_plan(source, plan, partitions->len, error);
 }
 
 /* Passes each message in `range` to `reader`. Consuming must already have been started at the range's first offset.
@@ -188,8 +178,7 @@ bool kafka_read_batch(ConnectorContext *source, Batch *batch, GError **error)
         return false;
 
     OffsetRange range = range_from_spec(batch->spec);
-    g_autoptr(KafkaMessageReader) reader =
-        kafka_message_reader_new(batch, range.partition, json_get(source->settings, "add"), find_tombstone_key(source));
+    g_autoptr(KafkaMessageReader) reader = kafka_message_reader_new(source, batch, range.partition);
 
     const char *topic = json_text(source->settings, "topic");
     if (!read_range(client, topic, range, reader, error))
