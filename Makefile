@@ -9,7 +9,7 @@ CAMPAIGN = $(if $(SEED),--seed $(SEED)) $(if $(FAULTS),--faults $(FAULTS)) $(if 
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 LDFLAGS ?= -Wl,-z,relro,-z,now
 
-LIBRARIES := glib-2.0 libpq libzmq libcurl jansson yajl yaml-0.1 libsodium libmicrohttpd odbc odbcinst rdkafka \
+LIBRARIES := glib-2.0 libpq libzmq libcurl jansson yajl yaml-0.1 libsodium libmicrohttpd odbc odbcinst \
              libarchive zlib expat icu-uc libxxhash libcrypto
 WARNINGS  := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
              -Wno-unused-parameter -Wno-missing-field-initializers
@@ -30,9 +30,11 @@ ZSH_COMPLETION  := share/zsh/site-functions/_tidemark
 INSTALLED       := bin/tidemark include/tidemark/connector.h $(PKG_CONFIG_FILE) $(MAN_PAGE) $(BASH_COMPLETION) \
                    $(ZSH_COMPLETION)
 
-# The library that reads Parquet. The program loads it from lib/tidemark, in its own folder or in the one above.
-CARQUET_FOLDER := lib/tidemark
-CARQUET        := build/$(CARQUET_FOLDER)/carquet/libcarquet.so
+# The libraries for Parquet and Kafka. The program loads them from lib/tidemark, in its own folder or in the one above.
+BUNDLE     := lib/tidemark
+CARQUET    := build/$(BUNDLE)/carquet/libcarquet.so
+LIBRDKAFKA := build/$(BUNDLE)/librdkafka/librdkafka.so
+BUNDLED    := $(CARQUET) $(LIBRDKAFKA)
 
 # Installs what a command prints, with no copy in build/, where `sudo make install` would leave root's files.
 install_output = install -D -m 644 /dev/null "$(DESTDIR)$(PREFIX)/$(2)" && $(1) >"$(DESTDIR)$(PREFIX)/$(2)"
@@ -48,9 +50,9 @@ PARTS      := $(filter-out cli/main.c cli/commands/% cli/reference/%,$(SOURCES))
 FUZZERS    := $(basename $(notdir $(call find,tests/fuzz,*.c)))
 SCRIPTS    := .ci/install .ci/run tests/interop/loopback-only examples/demo/run tests/sql/run tests/chaos/unfenced \
               tests/drift/unchecked tests/lint/affected tests/upgrade/build-release \
-              deploy/up deploy/compose deploy/tidemark deploy/postgres deploy/deb deploy/carquet \
+              deploy/up deploy/compose deploy/tidemark deploy/postgres deploy/deb deploy/library \
               deploy/debian/postinst deploy/debian/prerm deploy/debian/postrm
-SERVERS    := gitea couchdb prometheus django strawberry datasette seaweedfs postgresql
+SERVERS    := gitea couchdb prometheus django strawberry datasette seaweedfs postgresql tansu
 TAPS       := tap-jsonl tap-rest-api-msdk meltanolabs-tap-postgres airbyte-source-faker
 UNITS      := $(call find,tests/unit,*.c)
 C_FILES    := $(call find,$(PRODUCT) tests examples,*.[ch])
@@ -63,14 +65,15 @@ DOCS       := docs/settings.md docs/commands.md docs/rpc.md docs/monitoring.md
 
 all: build/tidemark ## Build build/tidemark
 
-deps: ## Install the Debian packages that building and running need, and fetch carquet
+deps: ## Install the Debian packages that building and running need, and fetch carquet and librdkafka
 	@.ci/install build
-	@$(MAKE) -s $(CARQUET)
+	@$(MAKE) -s $(BUNDLED)
 
-install: build/tidemark $(CARQUET) ## Install the program, carquet, header, man page and completion, under DESTDIR and PREFIX
+install: build/tidemark $(BUNDLED) ## Install the program, libraries, header, man page and completion, under DESTDIR and PREFIX
 	install -D build/tidemark "$(DESTDIR)$(PREFIX)/bin/tidemark"
-	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/$(CARQUET_FOLDER)/carquet" $(CARQUET) $(dir $(CARQUET))LICENSE
-	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/$(CARQUET_FOLDER)/carquet.libs" build/$(CARQUET_FOLDER)/carquet.libs/*
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/$(BUNDLE)/carquet" $(CARQUET) $(dir $(CARQUET))LICENSE
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/$(BUNDLE)/carquet.libs" build/$(BUNDLE)/carquet.libs/*
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/$(BUNDLE)/librdkafka" $(LIBRDKAFKA) $(dir $(LIBRDKAFKA))LICENSE
 	install -D -m 644 $(HEADER) "$(DESTDIR)$(PREFIX)/include/tidemark/connector.h"
 	$(call install_output,sed 's|@PREFIX@|$(PREFIX)|; s|@VERSION@|$(VERSION)|' deploy/tidemark.pc,$(PKG_CONFIG_FILE))
 	$(call install_output,build/tidemark reference man,$(MAN_PAGE))
@@ -79,8 +82,8 @@ install: build/tidemark $(CARQUET) ## Install the program, carquet, header, man 
 
 uninstall: ## Remove what install put under DESTDIR and PREFIX
 	rm -f $(foreach file,$(INSTALLED),"$(DESTDIR)$(PREFIX)/$(file)")
-	rm -rf $(foreach folder,carquet carquet.libs,"$(DESTDIR)$(PREFIX)/$(CARQUET_FOLDER)/$(folder)")
-	for folder in "$(DESTDIR)$(PREFIX)/include/tidemark" "$(DESTDIR)$(PREFIX)/$(CARQUET_FOLDER)"; do \
+	rm -rf $(foreach folder,carquet carquet.libs librdkafka,"$(DESTDIR)$(PREFIX)/$(BUNDLE)/$(folder)")
+	for folder in "$(DESTDIR)$(PREFIX)/include/tidemark" "$(DESTDIR)$(PREFIX)/$(BUNDLE)"; do \
 	    [ ! -d "$$folder" ] || rmdir --ignore-fail-on-non-empty "$$folder" || exit; \
 	done
 
@@ -123,7 +126,7 @@ test-install: ## Install in clean Debian containers; with ONLY=fresh_clone, run 
 	@$(MAKE) -s -j$(JOBS) build/tidemark
 	$(PYTHON) -B -m pytest -q -p no:cacheprovider tests/install -k '$(or $(ONLY),not fresh_clone)'
 
-test-interop: ## Sync other people's real servers and programs, with only loopback to reach; needs micromamba
+test-interop: ## Sync other people's real servers and programs, with only loopback to reach; needs micromamba and cargo
 	@.ci/install test interop
 	@$(MAKE) -s -j$(JOBS) build/test/tidemark $(addprefix build/tools/,$(SERVERS) $(TAPS) pyspark parquet)
 	tests/interop/loopback-only $(PYTHON) -B -m pytest -q -p no:cacheprovider tests/interop $(if $(ONLY),-k '$(ONLY)')
@@ -190,21 +193,23 @@ clean: ## Remove build/
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1\t\2/p' Makefile | expand -t 17
 
-$(CARQUET): deploy/carquet deploy/carquet.txt
-	PYTHON=$(PYTHON) deploy/carquet build/$(CARQUET_FOLDER)
+$(CARQUET): deploy/carquet.txt
+$(LIBRDKAFKA): deploy/librdkafka.txt
+$(BUNDLED):
+	PYTHON=$(PYTHON) deploy/library $(notdir $(@D)) build/$(BUNDLE)
 
-build/tidemark: $(SOURCES:%.c=build/release/%.o) | $(CARQUET)
+build/tidemark: $(SOURCES:%.c=build/release/%.o) | $(BUNDLED)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LINK) -o $@
 
 # The same program, sanitized, with live breakpoints and a connector for scenarios.
-build/test/tidemark: $(patsubst %.c,build/test/%.o,$(SOURCES) $(FIXTURES)) | $(CARQUET)
+build/test/tidemark: $(patsubst %.c,build/test/%.o,$(SOURCES) $(FIXTURES)) | $(BUNDLED)
 	$(CC) $(SANITIZE) $^ $(LINK) -o $@
 
 build/test/unit: $(patsubst %.c,build/test/%.o,$(PARTS) $(UNITS))
 	$(CC) $(SANITIZE) $^ $(LINK) $(shell pkg-config --libs check) -o $@
 
 # The release build with live breakpoints, which gets through more runs than a sanitized one.
-build/chaos/tidemark: $(patsubst %.c,build/release/%.o,$(SOURCES) $(FIXTURES))
+build/chaos/tidemark: $(patsubst %.c,build/release/%.o,$(SOURCES) $(FIXTURES)) | $(BUNDLED)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LINK) -o $@
 
@@ -219,6 +224,10 @@ build/tools/couchdb: PACKAGES = couchdb=3.3.1
 build/tools/prometheus: PACKAGES = prometheus=2.34.0
 $(addprefix build/tools/,postgresql gitea couchdb prometheus seaweedfs):
 	micromamba create --quiet --yes --prefix $(CURDIR)/$@ --channel conda-forge $(or $(PACKAGES),$(@F))
+
+# A Kafka broker, with only its storage in memory. It is not optimised, since building it takes longer than its tests.
+build/tools/tansu:
+	CARGO_PROFILE_DEV_DEBUG=0 cargo install --quiet --locked --debug --features dynostore --root $@ tansu@0.6.0
 
 # Later releases of Sling and ingestr are not in their packages, and download themselves when they are first run.
 build/tools/sling: PACKAGES = sling-linux-amd64==1.4.11

@@ -6,7 +6,7 @@ ARG DEBIAN_FRONTEND=noninteractive
 RUN apt-get update -qq \
  && apt-get install -y -qq --no-install-recommends ca-certificates curl tzdata postgresql-client-15 \
         libpq5 libzmq5 libcurl4 libjansson4 libglib2.0-0 libyajl2 libyaml-0-2 libsodium23 libmicrohttpd12 libssl3 \
-        libarchive13 zlib1g libexpat1 libicu72 libxxhash0 librdkafka1 libodbc2 libodbcinst2 odbc-mariadb \
+        libarchive13 zlib1g libexpat1 libicu72 libxxhash0 libodbc2 libodbcinst2 odbc-mariadb \
  && rm -rf /var/lib/apt/lists/*
 
 FROM runtime AS postgres
@@ -28,8 +28,8 @@ FROM runtime AS build
 WORKDIR /source
 COPY .ci/install .ci/
 RUN .ci/install compile
-COPY deploy/carquet deploy/carquet.txt deploy/
-RUN deploy/carquet build/lib/tidemark
+COPY deploy/library deploy/carquet.txt deploy/librdkafka.txt deploy/
+RUN deploy/library carquet build/lib/tidemark && deploy/library librdkafka build/lib/tidemark
 COPY . .
 RUN make -s -j"$(nproc)"
 

@@ -44,6 +44,7 @@ def test_install_stages_under_destdir_and_uninstall_leaves_no_file(tmp_path):
     assert make("install") == [
         "bin/tidemark 755", "include/tidemark/connector.h 644", f"lib/tidemark/carquet.libs/{openmp.name} 644",
         "lib/tidemark/carquet/LICENSE 644", "lib/tidemark/carquet/libcarquet.so 644",
+        "lib/tidemark/librdkafka/LICENSE 644", "lib/tidemark/librdkafka/librdkafka.so 644",
         "share/bash-completion/completions/tidemark 644",
         "share/man/man1/tidemark.1 644", "share/pkgconfig/tidemark.pc 644", "share/zsh/site-functions/_tidemark 644"]
     assert (tmp_path / "a b/opt/t/share/pkgconfig/tidemark.pc").read_text().startswith("prefix=/opt/t\n")

@@ -5,8 +5,8 @@ enum {
     REASON_BYTES = 512, /* the room for an explanation from librdkafka */
 };
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(rd_kafka_conf_t, rd_kafka_conf_destroy)
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(rd_kafka_topic_t, rd_kafka_topic_destroy)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(rd_kafka_conf_t, rdkafka.conf_destroy)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(rd_kafka_topic_t, rdkafka.topic_destroy)
 
 static const Setting TLS_SETTINGS[] = {
     {"ca", SETTING_TEXT, .help = "The issuers to trust, as PEM text. By default, the system's."},
@@ -90,7 +90,7 @@ static void record_delivery(rd_kafka_t *client, const rd_kafka_message_t *messag
 bool kafka_client_fail(rd_kafka_resp_err_t code, GError **error)
 {
     /* Polling runs record_broker_error() for any report that is waiting. */
-    rd_kafka_poll(cached.client, 0);
+    rdkafka.poll(cached.client, 0);
     g_autoptr(GError) broker_error = g_steal_pointer(&cached.broker_error);
 
     ErrorClass class = ERROR_TRANSIENT;
@@ -100,8 +100,8 @@ bool kafka_client_fail(rd_kafka_resp_err_t code, GError **error)
         class = ERROR_AUTH;
 
     if (broker_error)
-        return fail(error, class, "%s. %s", rd_kafka_err2str(code), broker_error->message);
-    return fail(error, class, "%s", rd_kafka_err2str(code));
+        return fail(error, class, "%s. %s", rdkafka.err2str(code), broker_error->message);
+    return fail(error, class, "%s", rdkafka.err2str(code));
 }
 
 /* Returns librdkafka's `security.protocol` for a connection. Unless `security` says otherwise, TLS is used whenever
@@ -135,10 +135,17 @@ static bool set_properties(rd_kafka_conf_t *conf, const Property *properties, GE
             continue;
 
         char reason[REASON_BYTES] = "";
-        if (rd_kafka_conf_set(conf, property->name, property->value, reason, sizeof reason) != RD_KAFKA_CONF_OK)
+        if (rdkafka.conf_set(conf, property->name, property->value, reason, sizeof reason) != RD_KAFKA_CONF_OK)
             return fail_refused_settings(reason, error);
     }
     return true;
+}
+
+/* Returns the file or the folder of trusted issuers that OpenSSL's variables name, or NULL. librdkafka has an OpenSSL of
+ * its own, for which it looks only in the places where systems keep their issuers. */
+static const char *find_issuers_in_environment(void)
+{
+    return g_getenv("SSL_CERT_FILE") ?: g_getenv("SSL_CERT_DIR");
 }
 
 /* Sets the properties that say where the cluster is and how to log in. Users cannot name properties themselves, since
@@ -156,6 +163,8 @@ static bool set_connection_properties(rd_kafka_conf_t *conf, const json_t *conne
         {.name = "sasl.mechanisms", .value = json_text(sasl, "mechanism")},
         {.name = "sasl.username", .value = json_text(sasl, "user")},
         {.name = "sasl.password", .value = json_text(sasl, "password")},
+        {.name = "ssl.ca.location", .value = json_get(tls, "ca") ? NULL : find_issuers_in_environment()},
+        {.name = "enable.metrics.push", .value = "false"},
         {.name = "client.id", .value = "tidemark"},
         {.name = "log_level", .value = "0"},
         {},
@@ -165,9 +174,9 @@ static bool set_connection_properties(rd_kafka_conf_t *conf, const json_t *conne
 
 static rd_kafka_t *create_client(const json_t *connection, rd_kafka_type_t type, GError **error)
 {
-    g_autoptr(rd_kafka_conf_t) conf = rd_kafka_conf_new();
-    rd_kafka_conf_set_error_cb(conf, record_broker_error);
-    rd_kafka_conf_set_dr_msg_cb(conf, record_delivery);
+    g_autoptr(rd_kafka_conf_t) conf = rdkafka.conf_new();
+    rdkafka.conf_set_error_cb(conf, record_broker_error);
+    rdkafka.conf_set_dr_msg_cb(conf, record_delivery);
     if (!set_connection_properties(conf, connection, error))
         return NULL;
 
@@ -176,7 +185,7 @@ static rd_kafka_t *create_client(const json_t *connection, rd_kafka_type_t type,
         return NULL;
 
     char reason[REASON_BYTES] = "";
-    rd_kafka_t *client = rd_kafka_new(type, conf, reason, sizeof reason);
+    rd_kafka_t *client = rdkafka.new(type, conf, reason, sizeof reason);
     if (!client) {
         fail_refused_settings(reason, error);
         return NULL;
@@ -190,19 +199,21 @@ static rd_kafka_t *create_client(const json_t *connection, rd_kafka_type_t type,
 /* Returns whether the cached client is of this type, was made from these settings, and is still usable. */
 static bool can_reuse_client(const json_t *connection, rd_kafka_type_t type)
 {
-    if (!cached.client || rd_kafka_type(cached.client) != type || !json_equal(cached.connection, connection))
+    if (!cached.client || rdkafka.type(cached.client) != type || !json_equal(cached.connection, connection))
         return false;
 
     char reason[REASON_BYTES];
-    return rd_kafka_fatal_error(cached.client, reason, sizeof reason) == RD_KAFKA_RESP_ERR_NO_ERROR;
+    return rdkafka.fatal_error(cached.client, reason, sizeof reason) == RD_KAFKA_RESP_ERR_NO_ERROR;
 }
 
 rd_kafka_t *kafka_client_connect(const json_t *connection, rd_kafka_type_t type, GError **error)
 {
+    if (!rdkafka_load(error))
+        return NULL;
     if (can_reuse_client(connection, type))
         return cached.client;
 
-    g_clear_pointer(&cached.client, rd_kafka_destroy);
+    g_clear_pointer(&cached.client, rdkafka.destroy);
     g_clear_error(&cached.broker_error);
 
     json_replace(&cached.connection, json_deep_copy(connection));
@@ -213,12 +224,12 @@ rd_kafka_t *kafka_client_connect(const json_t *connection, rd_kafka_type_t type,
 bool kafka_client_count_brokers(rd_kafka_t *client, int *count, GError **error)
 {
     const rd_kafka_metadata_t *metadata = NULL;
-    rd_kafka_resp_err_t code = rd_kafka_metadata(client, false, NULL, &metadata, REQUEST_TIMEOUT_MS);
+    rd_kafka_resp_err_t code = rdkafka.metadata(client, false, NULL, &metadata, REQUEST_TIMEOUT_MS);
     if (code != RD_KAFKA_RESP_ERR_NO_ERROR)
         return kafka_client_fail(code, error);
 
     *count = metadata->broker_cnt;
-    rd_kafka_metadata_destroy(metadata);
+    rdkafka.metadata_destroy(metadata);
     return true;
 }
 
@@ -226,7 +237,7 @@ bool kafka_client_count_brokers(rd_kafka_t *client, int *count, GError **error)
 static bool count_partitions(rd_kafka_t *client, rd_kafka_topic_t *topic, int *count, GError **error)
 {
     const rd_kafka_metadata_t *metadata = NULL;
-    rd_kafka_resp_err_t code = rd_kafka_metadata(client, false, topic, &metadata, REQUEST_TIMEOUT_MS);
+    rd_kafka_resp_err_t code = rdkafka.metadata(client, false, topic, &metadata, REQUEST_TIMEOUT_MS);
     if (code != RD_KAFKA_RESP_ERR_NO_ERROR)
         return kafka_client_fail(code, error);
 
@@ -236,7 +247,7 @@ static bool count_partitions(rd_kafka_t *client, rd_kafka_topic_t *topic, int *c
         topic_code = metadata->topics[0].err;
         *count = metadata->topics[0].partition_cnt;
     }
-    rd_kafka_metadata_destroy(metadata);
+    rdkafka.metadata_destroy(metadata);
 
     if (topic_code != RD_KAFKA_RESP_ERR_NO_ERROR)
         return kafka_client_fail(topic_code, error);
@@ -245,7 +256,7 @@ static bool count_partitions(rd_kafka_t *client, rd_kafka_topic_t *topic, int *c
 
 GArray *kafka_client_list_partitions(rd_kafka_t *client, const char *topic, GError **error)
 {
-    g_autoptr(rd_kafka_topic_t) handle = rd_kafka_topic_new(client, topic, NULL);
+    g_autoptr(rd_kafka_topic_t) handle = rdkafka.topic_new(client, topic, NULL);
     int count = 0;
     if (!count_partitions(client, handle, &count, error))
         return NULL;
@@ -254,7 +265,7 @@ GArray *kafka_client_list_partitions(rd_kafka_t *client, const char *topic, GErr
     for (int partition = 0; partition < count; partition++) {
         PartitionOffsets offsets = {0};
         rd_kafka_resp_err_t code =
-            rd_kafka_query_watermark_offsets(client, topic, partition, &offsets.low, &offsets.high, REQUEST_TIMEOUT_MS);
+            rdkafka.query_watermark_offsets(client, topic, partition, &offsets.low, &offsets.high, REQUEST_TIMEOUT_MS);
         if (code != RD_KAFKA_RESP_ERR_NO_ERROR) {
             kafka_client_fail(code, error);
             return NULL;

@@ -4,10 +4,9 @@
  * keeps one client between tasks, and replaces it only when it needs another. */
 #pragma once
 
-#include <librdkafka/rdkafka.h>
-
 #include "common/base/json.h"
 #include "common/config/setting.h"
+#include "worker/connectors/kafka/rdkafka.h"
 
 extern const Setting KAFKA_CONNECTION_SETTINGS[];
 

@@ -72,14 +72,14 @@ static json_t *headers_to_json(const rd_kafka_message_t *message)
 {
     json_t *object = json_object();
     rd_kafka_headers_t *headers = NULL;
-    if (rd_kafka_message_headers(message, &headers) != RD_KAFKA_RESP_ERR_NO_ERROR)
+    if (rdkafka.message_headers(message, &headers) != RD_KAFKA_RESP_ERR_NO_ERROR)
         return object;
 
-    for (size_t i = 0; i < rd_kafka_header_cnt(headers); i++) {
+    for (size_t i = 0; i < rdkafka.header_cnt(headers); i++) {
         const char *name = NULL;
         const void *value = NULL;
         size_t size = 0;
-        rd_kafka_header_get_all(headers, i, &name, &value, &size);
+        rdkafka.header_get_all(headers, i, &name, &value, &size);
         json_object_set_new(object, name, bytes_to_json(value, size));
     }
     return object;
@@ -88,7 +88,7 @@ static json_t *headers_to_json(const rd_kafka_message_t *message)
 /* Returns a message's timestamp as a new string such as "2024-01-31T08:00:00.500Z", or null if it has no valid one. */
 static json_t *time_to_json(const rd_kafka_message_t *message)
 {
-    int64_t time_ms = rd_kafka_message_timestamp(message, NULL);
+    int64_t time_ms = rdkafka.message_timestamp(message, NULL);
     if (time_ms < 0)
         return json_null();
 

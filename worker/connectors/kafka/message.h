@@ -15,8 +15,7 @@
  * A field of the key that is named in `add` is taken from the metadata, as it is for any other row. */
 #pragma once
 
-#include <librdkafka/rdkafka.h>
-
+#include "worker/connectors/kafka/rdkafka.h"
 #include "worker/interface/connector.h"
 
 /* The plan's `place`, by which errors and dead letters say where a row came from. */

@@ -10,7 +10,7 @@ enum {
     MAX_SILENCE_MS = 30 * 1000,
 };
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(rd_kafka_message_t, rd_kafka_message_destroy)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(rd_kafka_message_t, rdkafka.message_destroy)
 
 /* Some offsets of one partition. A batch's spec is one of these. */
 typedef struct {
@@ -129,7 +129,7 @@ static bool consume_range(rd_kafka_topic_t *topic, OffsetRange range, KafkaMessa
 {
     int64_t next_offset = range.from;
     while (next_offset < range.to) {
-        g_autoptr(rd_kafka_message_t) message = rd_kafka_consume(topic, range.partition, MAX_SILENCE_MS);
+        g_autoptr(rd_kafka_message_t) message = rdkafka.consume(topic, range.partition, MAX_SILENCE_MS);
         if (!message)
             return kafka_client_fail(RD_KAFKA_RESP_ERR__TIMED_OUT, error);
 
@@ -158,16 +158,16 @@ static bool consume_range(rd_kafka_topic_t *topic, OffsetRange range, KafkaMessa
 static bool read_range(rd_kafka_t *client, const char *topic_name, OffsetRange range, KafkaMessageReader *reader,
                        GError **error)
 {
-    rd_kafka_topic_t *topic = rd_kafka_topic_new(client, topic_name, NULL);
+    rd_kafka_topic_t *topic = rdkafka.topic_new(client, topic_name, NULL);
 
     bool is_read = false;
-    if (rd_kafka_consume_start(topic, range.partition, range.from) == 0)
+    if (rdkafka.consume_start(topic, range.partition, range.from) == 0)
         is_read = consume_range(topic, range, reader, error);
     else
-        kafka_client_fail(rd_kafka_last_error(), error);
+        kafka_client_fail(rdkafka.last_error(), error);
 
-    rd_kafka_consume_stop(topic, range.partition);
-    rd_kafka_topic_destroy(topic);
+    rdkafka.consume_stop(topic, range.partition);
+    rdkafka.topic_destroy(topic);
     return is_read;
 }
 

@@ -88,19 +88,19 @@ static char *format_key(const json_t *key_fields, const json_t *members)
  * null or absent is left out. */
 static rd_kafka_headers_t *make_headers(const TopicWriter *writer, const OutgoingRow *outgoing, const json_t *members)
 {
-    rd_kafka_headers_t *headers = rd_kafka_headers_new(0);
-    rd_kafka_header_add(headers, "idempotency-key", UP_TO_NUL, outgoing->token, UP_TO_NUL);
+    rd_kafka_headers_t *headers = rdkafka.headers_new(0);
+    rdkafka.header_add(headers, "idempotency-key", UP_TO_NUL, outgoing->token, UP_TO_NUL);
 
     for (unsigned i = 0; i < writer->headers->len; i++) {
         const HeaderSetting *header = &g_array_index(writer->headers, HeaderSetting, i);
         if (!header->field) {
-            rd_kafka_header_add(headers, header->name, UP_TO_NUL, header->text, UP_TO_NUL);
+            rdkafka.header_add(headers, header->name, UP_TO_NUL, header->text, UP_TO_NUL);
             continue;
         }
 
         g_autofree char *value = raw_json_unquote(json_text(members, header->field));
         if (value)
-            rd_kafka_header_add(headers, header->name, UP_TO_NUL, value, UP_TO_NUL);
+            rdkafka.header_add(headers, header->name, UP_TO_NUL, value, UP_TO_NUL);
     }
     return headers;
 }
@@ -127,13 +127,13 @@ static void queue_message(const TopicWriter *writer, const OutgoingRow *outgoing
     }
 
     rd_kafka_headers_t *headers = make_headers(writer, outgoing, members);
-    rd_kafka_resp_err_t code = rd_kafka_producev(
+    rd_kafka_resp_err_t code = rdkafka.producev(
         writer->client, RD_KAFKA_V_TOPIC(writer->topic), RD_KAFKA_V_KEY(key, length_or_zero(key)),
         RD_KAFKA_V_VALUE((void *)value, length_or_zero(value)), RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
         RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_OPAQUE(outcome), RD_KAFKA_V_END);
     if (code != RD_KAFKA_RESP_ERR_NO_ERROR) {
         /* The client takes over the headers only of a message that it has queued. */
-        rd_kafka_headers_destroy(headers);
+        rdkafka.headers_destroy(headers);
         *outcome = code;
         return;
     }
@@ -146,11 +146,11 @@ static void queue_message(const TopicWriter *writer, const OutgoingRow *outgoing
  * dropped, because a report that came later would be written to an outcome that no longer exists. */
 static void await_outcomes(rd_kafka_t *client)
 {
-    if (rd_kafka_flush(client, FLUSH_TIMEOUT_MS) == RD_KAFKA_RESP_ERR_NO_ERROR)
+    if (rdkafka.flush(client, FLUSH_TIMEOUT_MS) == RD_KAFKA_RESP_ERR_NO_ERROR)
         return;
 
-    rd_kafka_purge(client, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
-    rd_kafka_flush(client, WAIT_FOREVER);
+    rdkafka.purge(client, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
+    rdkafka.flush(client, WAIT_FOREVER);
 }
 
 /* Returns whether an outcome is the fault of the message itself, so that sending it again would not help. */
@@ -206,7 +206,7 @@ static bool handle_outcomes(const TopicWriter *writer, WriteRequest *request, co
             continue;
 
         OutgoingRow *outgoing = &request->rows[i];
-        outgoing->refusal = g_strdup(rd_kafka_err2str(outcomes[i]));
+        outgoing->refusal = g_strdup(rdkafka.err2str(outcomes[i]));
         if (dead_letter_topic && !send_dead_letter(writer, dead_letter_topic, outgoing, error))
             return false;
     }

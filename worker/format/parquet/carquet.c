@@ -3,20 +3,14 @@
 #include <dlfcn.h>
 #include <string.h>
 
-#include "common/base/error.h"
-
-static const char LIBRARY_PATH[] = "lib/tidemark/carquet/libcarquet.so";
-static const char REMEDY[] = "Install Tidemark from its package or with `make install`, which both bring it";
+#include "common/base/library.h"
 
 #define FUNCTION(name)                                                                                                 \
     {                                                                                                                  \
         "carquet_" #name, offsetof(Carquet, name)                                                                      \
     }
 
-static const struct {
-    const char *symbol;
-    size_t offset;
-} FUNCTIONS[] = {
+static const LibraryFunction FUNCTIONS[] = {
     FUNCTION(version),
     FUNCTION(init),
     FUNCTION(reader_options_init),
@@ -38,34 +32,13 @@ static const struct {
     FUNCTION(column_reader_free),
 };
 
-/* Returns where the library is in a build folder, or else where it should be in an installation. The caller frees it.
- */
-static char *find_library(void)
-{
-    g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
-    g_autofree char *folder = g_path_get_dirname(program ?: "/");
-    g_autofree char *in_build = g_build_filename(folder, LIBRARY_PATH, NULL);
-    if (g_file_test(in_build, G_FILE_TEST_EXISTS))
-        return g_steal_pointer(&in_build);
-
-    g_autofree char *prefix = g_path_get_dirname(folder);
-    return g_build_filename(prefix, LIBRARY_PATH, NULL);
-}
-
-static bool bind_functions(void *library, const char *path, Carquet *carquet, GError **error)
-{
-    for (size_t i = 0; i < G_N_ELEMENTS(FUNCTIONS); i++) {
-        void *function = dlsym(library, FUNCTIONS[i].symbol);
-        if (!function)
-            return fail(error, ERROR_PERMANENT, "%s is not carquet " CARQUET_VERSION ". %s", path, REMEDY);
-        G_STRUCT_MEMBER(void *, carquet, FUNCTIONS[i].offset) = function;
-    }
-
-    if (strcmp(carquet->version(), CARQUET_VERSION) != 0)
-        return fail(error, ERROR_PERMANENT, "%s is carquet %s, and Parquet needs " CARQUET_VERSION ". %s", path,
-                    carquet->version(), REMEDY);
-    return true;
-}
+static const Library CARQUET = {
+    .name = "carquet " CARQUET_VERSION,
+    .user = "Parquet",
+    .path = "carquet/libcarquet.so",
+    .functions = FUNCTIONS,
+    .function_count = G_N_ELEMENTS(FUNCTIONS),
+};
 
 /* A slot has one thread. carquet's own options do not reach all of its parallel loops, so its OpenMP is told too. */
 static void forbid_threads(void *library)
@@ -77,18 +50,16 @@ static void forbid_threads(void *library)
 
 static bool load(Carquet *carquet, GError **error)
 {
-    g_autofree char *path = find_library();
-    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    void *library = library_load(&CARQUET, carquet, error);
     if (!library)
-        return fail(error, ERROR_PERMANENT,
-                    "Parquet needs the library carquet " CARQUET_VERSION ", which cannot be loaded: %s. %s", dlerror(),
-                    REMEDY);
-    if (!bind_functions(library, path, carquet, error))
         return false;
+    if (strcmp(carquet->version(), CARQUET_VERSION) != 0)
+        return fail(error, ERROR_PERMANENT, "the library carquet has version %s, and Parquet needs %s. " LIBRARY_REMEDY,
+                    carquet->version(), CARQUET_VERSION);
 
     forbid_threads(library);
     if (carquet->init() != CARQUET_OK)
-        return fail(error, ERROR_PERMANENT, "the library %s could not start", path);
+        return fail(error, ERROR_PERMANENT, "the library carquet could not start");
     return true;
 }
 
