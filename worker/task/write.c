@@ -6,11 +6,25 @@
 #include "common/db/sql.h"
 #include "worker/connectors/external/catalog.h"
 #include "worker/load/write_back/outbox.h"
+#include "worker/load/write_back/outbox_entries.h"
 #include "worker/load/write_back/two_way.h"
 #include "worker/task/write.sql.h"
 
-/* The columns of SQL_TAKE_GROUP. */
-enum { COLUMN_TOKEN, COLUMN_RECORD, COLUMN_REMOVES, COLUMN_ID, COLUMN_COPY };
+/* The columns of SQL_READ_GROUP. */
+enum {
+    COLUMN_TID,
+    COLUMN_ID,
+    COLUMN_COPY,
+    COLUMN_TOKEN,
+    COLUMN_RECORD,
+    COLUMN_REMOVES,
+    COLUMN_IS_NEW,
+    COLUMN_IS_IN_DOUBT,
+    COLUMN_REMOTE_ID,
+    COLUMN_REMOTE_VERSION,
+    COLUMN_CHANGED_FIELDS,
+    COLUMN_IS_TWO_WAY,
+};
 
 typedef struct {
     const TableLoad *load;
@@ -19,25 +33,113 @@ typedef struct {
     const json_t *settings;   /* the write settings */
     const json_t *outbox;     /* what outbox_fill() returned */
     bool is_at_most_once;
+    bool creates; /* see outbox_entries_track_creation() */
 } Sender;
 
-/* Gives each row of a group the `state` in the outbox, or the state refused if it has a refusal. */
-static bool note_outcomes(const Sender *sender, const PGresult *group, const OutgoingRow *rows, const char *state,
+/* Whether it does harm to send a row twice. The outbox must then have it on disk that a row is on its way before it is
+ * sent, and that it has arrived before the next is. */
+static bool marks_before_sending(const Sender *sender)
+{
+    return sender->is_at_most_once || sender->creates;
+}
+
+static bool get_flag(const PGresult *group, size_t row, int column)
+{
+    return *PQgetvalue(group, (int)row, column) == 't';
+}
+
+/* Returns NULL for a null. */
+static const char *get_text(const PGresult *group, size_t row, int column)
+{
+    if (PQgetisnull(group, (int)row, column))
+        return NULL;
+    return PQgetvalue(group, (int)row, column);
+}
+
+/* Returns the batch's next entries, at most as many as one request has. */
+static PGresult *take_group(const Sender *sender, GError **error)
+{
+    int64_t size = json_int(sender->settings, "batch_rows");
+    g_autofree char *is_waiting = outbox_entries_state_sql(sender->load, "waiting");
+    g_autofree char *read = sql_template(SQL_READ_GROUP, "is_waiting", is_waiting);
+    if (!marks_before_sending(sender))
+        return db_query(sender->load->db, read, DB_ARGS(sender->batch, size), error);
+
+    g_autofree char *take = sql_template(SQL_TAKE_GROUP, "group", read);
+    return db_query(sender->load->db, take, DB_ARGS(sender->batch, size, sender->is_at_most_once, sender->creates),
+                    error);
+}
+
+/* Returns the state that a row's entry has after the connector has returned, or NULL if the row may or may not have
+ * arrived. */
+static const char *find_state(const WriteRequest *request, const OutgoingRow *row, bool has_succeeded)
+{
+    if (row->refusal)
+        return "refused";
+    if (has_succeeded || row->is_taken)
+        return "sent";
+    if (request->is_untouched)
+        return "waiting";
+    return NULL;
+}
+
+/* Notes in the outbox what became of each row of a group, and what the other side calls it. */
+static bool note_outcomes(const Sender *sender, const PGresult *group, const WriteRequest *request, bool has_succeeded,
                           GError **error)
 {
     json_auto_t *outcomes = json_object();
-    for (int i = 0; i < PQntuples(group); i++) {
-        g_autofree char *reason = redact_to_utf8(rows[i].refusal);
-        json_t *outcome =
-            json_pack("{ss ss ss ss*}", "id", PQgetvalue(group, i, COLUMN_ID), "copy",
-                      PQgetvalue(group, i, COLUMN_COPY), "state", reason ? "refused" : state, "reason", reason);
-        json_object_set_new(outcomes, rows[i].token, outcome);
+    for (size_t i = 0; i < request->count; i++) {
+        const OutgoingRow *row = &request->rows[i];
+        g_autofree char *reason = redact_to_utf8(row->refusal);
+        json_t *outcome = json_pack("{ss ss ss* ss* sb ss* ss*}", "id", get_text(group, i, COLUMN_ID), "copy",
+                                    get_text(group, i, COLUMN_COPY), "state", find_state(request, row, has_succeeded),
+                                    "reason", reason, "was_in_doubt", get_flag(group, i, COLUMN_IS_IN_DOUBT),
+                                    "remote_id", row->assigned_id, "remote_version", row->assigned_version);
+        if (!outcome)
+            return fail(error, ERROR_PERMANENT, "it gave a row an id or a version that is not UTF-8");
+        json_object_set_new(outcomes, row->token, outcome);
     }
 
     const TargetSession *session = sender->load->session;
     g_autofree char *partner = two_way_partner_sql(sender->load);
-    g_autofree char *sql = sql_template(SQL_NOTE_OUTCOMES, "partner", partner);
+    g_autofree char *sql = sql_template(SQL_NOTE_OUTCOMES, "partner", partner, "acknowledgement", SQL_ACKNOWLEDGEMENT);
     return db_exec(session->db, sql, DB_ARGS(session->installation, session->first_name, outcomes), error);
+}
+
+/* Returns one column of a group as the text of an array. Its values must need no escapes. */
+static char *list_column(const PGresult *group, int column)
+{
+    GString *list = g_string_new("{");
+    for (int i = 0; i < PQntuples(group); i++) {
+        g_string_append(list, i > 0 ? ",\"" : "\"");
+        g_string_append(list, PQgetvalue(group, i, column));
+        g_string_append_c(list, '"');
+    }
+    g_string_append_c(list, '}');
+    return g_string_free(list, false);
+}
+
+/* Whether there is nothing to note of a group that was sent, except that it was, and its entries lie where they were
+ * read. */
+static bool has_plain_outcome(const Sender *sender, const PGresult *group, const WriteRequest *request)
+{
+    if (marks_before_sending(sender))
+        return false;
+
+    for (size_t i = 0; i < request->count; i++) {
+        const OutgoingRow *row = &request->rows[i];
+        if (row->refusal || row->assigned_id || row->assigned_version || get_flag(group, i, COLUMN_IS_TWO_WAY))
+            return false;
+    }
+    return true;
+}
+
+static bool note_all_sent(const Sender *sender, const PGresult *group, GError **error)
+{
+    g_autofree char *tids = list_column(group, COLUMN_TID);
+    g_autofree char *tokens = list_column(group, COLUMN_TOKEN);
+    g_autofree char *sql = sql_template(SQL_NOTE_ALL_SENT, "acknowledgement", SQL_ACKNOWLEDGEMENT);
+    return db_exec(sender->load->db, sql, DB_ARGS(tids, tokens), error);
 }
 
 /* Sends the rows of a group, and notes in the outbox what became of them. */
@@ -47,29 +149,47 @@ static bool deliver(const Sender *sender, const PGresult *group, OutgoingRow *ro
         .write_settings = sender->settings,
         .key = json_get(sender->outbox, "key"),
         .types = json_get(sender->outbox, "types"),
-        .removes = *PQgetvalue(group, 0, COLUMN_REMOVES) == 't',
+        .removes = get_flag(group, 0, COLUMN_REMOVES),
         .rows = rows,
         .count = (size_t)PQntuples(group),
     };
-    bool is_sent = sender->target->connector->write->write(sender->target, &request, error);
+    bool has_succeeded = sender->target->connector->write->write(sender->target, &request, error);
     breakpoint("write.sent");
-    if (is_sent)
-        return note_outcomes(sender, group, rows, "sent", error);
 
-    /* Taking the group has marked its rows as in doubt, but they surely have not arrived, and may still be sent. */
-    if (sender->is_at_most_once && request.is_untouched)
-        note_outcomes(sender, group, rows, "waiting", NULL);
-    return false;
+    /* The connector's error is the one to report. If noting fails too, the rows are only as after a crash. */
+    if (!has_succeeded) {
+        note_outcomes(sender, group, &request, false, NULL);
+        return false;
+    }
+
+    if (has_plain_outcome(sender, group, &request))
+        return note_all_sent(sender, group, error);
+    return note_outcomes(sender, group, &request, true, error);
+}
+
+/* Returns a new array with a row for each entry of a group, whose texts it borrows. */
+static OutgoingRow *list_rows(const PGresult *group)
+{
+    size_t count = (size_t)PQntuples(group);
+    OutgoingRow *rows = g_new(OutgoingRow, count);
+    for (size_t i = 0; i < count; i++) {
+        bool is_new = get_flag(group, i, COLUMN_IS_NEW);
+        rows[i] = (OutgoingRow){
+            .token = get_text(group, i, COLUMN_TOKEN),
+            .record = get_text(group, i, COLUMN_RECORD),
+            .is_new = is_new,
+            .is_in_doubt = is_new && get_flag(group, i, COLUMN_IS_IN_DOUBT),
+            .remote_id = get_text(group, i, COLUMN_REMOTE_ID),
+            .remote_version = get_text(group, i, COLUMN_REMOTE_VERSION),
+        };
+    }
+    return rows;
 }
 
 /* Sends the batch's next group. Sets `*is_finished` instead, if it has no row left. */
 static bool send_group(const Sender *sender, bool *is_finished, GError **error)
 {
-    const TargetSession *session = sender->load->session;
-    int64_t group_size = json_int(sender->settings, "batch_rows");
-    g_autoptr(PGresult) group = db_query(
-        session->db, SQL_TAKE_GROUP,
-        DB_ARGS(session->installation, session->first_name, sender->batch, group_size, sender->is_at_most_once), error);
+    g_autoptr(PGresult) group = take_group(sender, error);
     if (!group)
         return false;
     int count = PQntuples(group);
@@ -77,17 +197,15 @@ static bool send_group(const Sender *sender, bool *is_finished, GError **error)
     if (*is_finished)
         return true;
 
-    g_autofree OutgoingRow *rows = g_new0(OutgoingRow, count);
-    for (int i = 0; i < count; i++) {
-        rows[i].token = PQgetvalue(group, i, COLUMN_TOKEN);
-        rows[i].record = PQgetvalue(group, i, COLUMN_RECORD);
-    }
+    g_autofree OutgoingRow *rows = list_rows(group);
     bool is_delivered = deliver(sender, group, rows, error);
 
     bool has_refusals = false;
     for (int i = 0; i < count; i++) {
         has_refusals |= rows[i].refusal != NULL;
         g_free(rows[i].refusal);
+        g_free(rows[i].assigned_id);
+        g_free(rows[i].assigned_version);
     }
     if (!is_delivered)
         return false;
@@ -172,10 +290,11 @@ json_t *task_write(Task *task, GError **error)
         .settings = settings,
         .outbox = outbox,
         .is_at_most_once = json_text_is(settings, "delivery", "at_most_once"),
+        .creates = outbox_entries_track_creation(target_first_load(session)),
     };
 
     /* An acknowledgement that a crash takes back only has its row sent again, under the same key. */
-    if (!sender.is_at_most_once && !db_script(session->db, "SET synchronous_commit = off", error))
+    if (!marks_before_sending(&sender) && !db_script(session->db, "SET synchronous_commit = off", error))
         return NULL;
 
     WriteResult result = {0};

@@ -1,13 +1,11 @@
 #include "worker/load/write_back/outbox.h"
 
+#include "common/db/sql.h"
 #include "worker/load/table/dead_letter.h"
 #include "worker/load/transform/pipeline.h"
 #include "worker/load/transform/tombstone.h"
 #include "worker/load/write_back/outbox.sql.h"
 #include "worker/load/write_back/outbox_entries.h"
-
-/* A *group* is the rows of one request, as `batch_rows` sets it. A batch has as many whole groups as these allow. */
-enum { MAX_GROUPS_IN_BATCH = 200, MAX_ROWS_IN_BATCH = 20000 };
 
 /* What filling the outbox has found. It is stored in the receipt, for the run's later steps and for the next run. */
 typedef struct {
@@ -17,6 +15,7 @@ typedef struct {
     /* The rows are accounted for as in TableCounts. `offered` is all that were left to be compared with the outbox. */
     int64_t read; /* including `added` */
     int64_t offered;
+    int64_t entered; /* those of `offered` that were to be sent */
     int64_t added;
     int64_t skipped;
     int64_t superseded;
@@ -32,6 +31,7 @@ static const Member SUMMARY_MEMBERS[] = {
     {"destination", MEMBER_TEXT(Summary, destination)},
     {"read", MEMBER_INTEGER(Summary, read), .is_required = true},
     {"count", MEMBER_INTEGER(Summary, offered), .is_required = true},
+    {"entered", MEMBER_INTEGER(Summary, entered), .is_required = true},
     {"added", MEMBER_INTEGER(Summary, added), .is_required = true},
     {"skipped", MEMBER_INTEGER(Summary, skipped), .is_required = true},
     {"superseded", MEMBER_INTEGER(Summary, superseded), .is_required = true},
@@ -59,7 +59,6 @@ static Summary *summary_from_json(const json_t *json, GError **error)
 
 /* The result of SQL_CLOSE. */
 typedef struct {
-    int64_t written;  /* this run's rows that were sent */
     int64_t rejected; /* this run's rows that are refused or unknown */
     int64_t deleted;  /* removals that were sent */
     int64_t unknown;
@@ -67,7 +66,6 @@ typedef struct {
 } Tally;
 
 static const Member TALLY_MEMBERS[] = {
-    {"written", MEMBER_INTEGER(Tally, written), .is_required = true},
     {"rejected", MEMBER_INTEGER(Tally, rejected), .is_required = true},
     {"deleted", MEMBER_INTEGER(Tally, deleted), .is_required = true},
     {"unknown", MEMBER_INTEGER(Tally, unknown), .is_required = true},
@@ -75,6 +73,19 @@ static const Member TALLY_MEMBERS[] = {
     {},
 };
 static const Codec TALLY_CODEC = {"the tally of an outbox", sizeof(Tally), TALLY_MEMBERS};
+
+/* Returns a statement of outbox.sql with its conditions on states, its owner and its batches filled in. */
+static char *fill_in(const TableLoad *load, const char *statement)
+{
+    g_autofree char *is_waiting = outbox_entries_state_sql(load, "waiting");
+    g_autofree char *is_sent = outbox_entries_state_sql(load, "sent");
+    g_autofree char *is_refused = outbox_entries_state_sql(load, "refused");
+    g_autofree char *is_unknown = outbox_entries_state_sql(load, "unknown");
+    g_autofree char *last_batch = outbox_entries_last_batch_sql(load);
+    g_autofree char *rows_in_batch = outbox_entries_batch_size_sql(load);
+    return sql_template(statement, "is_waiting", is_waiting, "is_sent", is_sent, "is_refused", is_refused, "is_unknown",
+                        is_unknown, "last_batch", last_batch, "rows_in_batch", rows_in_batch, "owner", load->owner);
+}
 
 /* Drops the source's own tombstones and counts them as skipped, unless the collection asks for removals. */
 static bool skip_unwanted_tombstones(Rows *rows, GError **error)
@@ -137,14 +148,20 @@ static json_t *merge_types(const Rows *rows, const Summary *last)
 }
 
 /* Returns the Summary of rows that have been entered, as new JSON. */
-static json_t *summarize(const Rows *rows, const Summary *last)
+static json_t *summarize(const Rows *rows, const Summary *last, GError **error)
 {
     const TableLoad *load = rows->load;
+    g_autofree char *count_entered = fill_in(load, SQL_COUNT_ENTERED);
+    int64_t entered;
+    if (!db_get_integer(load->db, count_entered, DB_ARGS(load->run->staging_name), &entered, error))
+        return NULL;
+
     json_auto_t *types = merge_types(rows, last);
     Summary summary = {
         .destination = load->collection->write_back.destination,
         .read = load->staging->rows + rows->added,
         .offered = rows->count,
+        .entered = entered,
         .added = rows->added,
         .skipped = rows->skipped,
         .superseded = rows->superseded + load->staging->discarded_rows,
@@ -181,19 +198,20 @@ json_t *outbox_fill(const TableLoad *load, const json_t *last_summary, GError **
     if (!dead_letters_store(rows, error))
         return NULL;
 
-    return summarize(rows, last);
+    return summarize(rows, last, error);
 }
 
 PrepareResult *outbox_assign_batches(const TableLoad *load, GError **error)
 {
-    int64_t rows_in_group = json_int(load->collection->write_back.settings, "batch_rows");
-    int64_t groups_in_batch = CLAMP(MAX_ROWS_IN_BATCH / rows_in_group, 1, MAX_GROUPS_IN_BATCH);
-    int64_t rows_in_batch = rows_in_group * groups_in_batch;
+    g_autofree char *send_refused_again = fill_in(load, SQL_SEND_REFUSED_AGAIN);
+    if (!db_exec(load->db, send_refused_again, DB_ARGS(load->run->staging_name), error))
+        return NULL;
+    g_autofree char *assign_batches = fill_in(load, SQL_ASSIGN_BATCHES);
+    if (!db_exec(load->db, assign_batches, NULL, error))
+        return NULL;
 
-    const TargetSession *session = load->session;
-    json_auto_t *result =
-        db_get_json(load->db, SQL_ASSIGN_BATCHES,
-                    DB_ARGS(session->installation, session->first_name, load->run->staging_name, rows_in_batch), error);
+    g_autofree char *list_batches = fill_in(load, SQL_LIST_BATCHES);
+    json_auto_t *result = db_get_json(load->db, list_batches, NULL, error);
     if (!result)
         return NULL;
     return prepare_result_from_json(result, error);
@@ -203,10 +221,8 @@ PrepareResult *outbox_assign_batches(const TableLoad *load, GError **error)
  * are more than `max_rejected` allows. */
 static bool check_refusals(const TableLoad *load, const Summary *summary, GError **error)
 {
-    const TargetSession *session = load->session;
-    json_auto_t *refusals =
-        db_get_json(load->db, SQL_DESCRIBE_REFUSALS,
-                    DB_ARGS(session->installation, session->first_name, load->run->staging_name), error);
+    g_autofree char *sql = fill_in(load, SQL_DESCRIBE_REFUSALS);
+    json_auto_t *refusals = db_get_json(load->db, sql, DB_ARGS(load->run->staging_name), error);
     if (!refusals)
         return false;
 
@@ -234,11 +250,8 @@ bool outbox_check_refusals(const TableLoad *load, const json_t *summary, GError 
 /* Makes the run's dead letters, detaches its entries from it, and fills in `*tally` with what they were. */
 static bool close_entries(const TableLoad *load, Tally *tally, GError **error)
 {
-    const TargetSession *session = load->session;
-    json_auto_t *result = db_get_json(
-        load->db, SQL_CLOSE,
-        DB_ARGS(session->installation, session->first_name, load->run->staging_name, load->label, load->run->id),
-        error);
+    g_autofree char *sql = fill_in(load, SQL_CLOSE);
+    json_auto_t *result = db_get_json(load->db, sql, DB_ARGS(load->run->staging_name, load->run->id), error);
     if (!result)
         return false;
     return codec_read(&TALLY_CODEC, tally, result, error);
@@ -250,8 +263,8 @@ static TableCounts *count_rows(const TableLoad *load, const Summary *filled, con
     TableCounts *counts = table_counts_new();
     counts->table = g_strdup(load->label);
     counts->added = filled->added;
-    counts->written = tally->written;
-    counts->unchanged = filled->offered - tally->written - tally->rejected;
+    counts->written = filled->entered - tally->rejected;
+    counts->unchanged = filled->offered - filled->entered;
     counts->skipped = filled->skipped;
     counts->superseded = filled->superseded;
     counts->rejected = filled->rejected + tally->rejected;

@@ -6,12 +6,20 @@
 --   print     A hash of the record that is sent. NULL for a removal.
 --   token     The idempotency key.
 --   state     See outbox.h.
---   load      The staging name of the run that entered it, until that run or a later one has landed.
+--   load      The staging name of the run that entered it, until that run or a later one has landed. A row with a key
+--             loses it as soon as it has been sent, so that landing need not write the entry again.
 --   is_read   It came from a row that was read, and is no removal of an absent row.
 --   batch     The batch that sends it, and `place` is its position in the run.
 --   record    The JSON text to send.
 --   letter    {record, key} for its dead letter, should it need one.
 --   heard     In a two-way sync, {key, image} for the row's remote image; see two_way.h.
+--
+--   is_known         The other side is known to have a row with this key.
+--   is_in_doubt      A request to create the row, or if it is known to remove it, may have arrived unanswered.
+--   remote_id        What the other side calls the row, and `remote_version` is the version that it last gave it.
+--   file_hash        For a row from a file, its key as the ledger has it; see worker/load/table/file_rows.h.
+--   field_hashes     For a connector that wants to know which fields have changed, {field: a hash of its value}.
+--   changed_fields   For that connector, an array of the fields in which the other side may differ. NULL for all.
 --
 -- The tables of tidemark_load are shared by all collections, and are often read right after they were filled. The
 -- planner then takes a collection to have one row, and joins it by a nested loop, which takes quadratic time. So the
@@ -22,7 +30,7 @@
 --     MATERIALIZED query, because a condition from outside would turn it into an ordinary join.
 --   * A match on ctid alone, to change the rows that were found in those ways.
 --
--- In the statements with parameters, $1 is the installation, $2 the collection, and $3 the run's staging name.
+-- {{is_waiting}} and its like are conditions from outbox_entries_state_sql(). $1 is the run's staging name.
 
 -- name: drop_tombstones
 DELETE FROM {{rows}} WHERE _tidemark_deleted
@@ -37,74 +45,74 @@ WHERE (installation, collection) = ({{collection}})
   AND run_id > coalesce((SELECT run_id FROM tidemark_load.receipt
                          WHERE (installation, collection) = ({{collection}})), 0)
 
+-- name: count_entered
+SELECT count(*) FROM tidemark_load.outbox WHERE ({{is_waiting}} OR {{is_unknown}}) AND load = $1 AND is_read
+
+-- name: send_refused_again
+-- What an earlier try of this same run has had refused is sent again. It gets a new idempotency key, or the other side
+-- might only repeat its answer.
+UPDATE tidemark_load.outbox SET state = 'waiting', token = gen_random_uuid() WHERE {{is_refused}} AND load = $1
+
 -- name: assign_batches
--- Puts the entries that are to be sent into batches of at most $4, and returns {batches}, the numbers of those.
-WITH unsent AS (
-    -- What an earlier try of this same run has had refused is sent again.
-    SELECT ctid AS tid, id, batch, place, print IS NULL AS is_removal, state
+-- Puts the waiting entries that have no batch into new ones of at most {{rows_in_batch}}. An entry that has its batch
+-- keeps it, so that a request in bulk is the same on every retry.
+WITH unassigned AS (
+    -- Removals are numbered apart from rows, so that they have batches of their own.
+    SELECT ctid AS tid, print IS NULL AS is_removal,
+           row_number() OVER (PARTITION BY print IS NULL ORDER BY place, id) AS place
     FROM tidemark_load.outbox
-    WHERE (installation, collection) = ($1, $2) AND (state = 'waiting' OR state = 'refused' AND load = $3)
-), sliced AS (
-    -- Removals are sliced apart from rows, so that they have batches of their own.
-    SELECT *, (row_number() OVER (PARTITION BY batch, is_removal ORDER BY place, id) - 1) / $4 AS slice
-    FROM unsent
-), numbered AS (
-    -- An entry that already has its batch keeps it, so that a request in bulk is the same on every retry. The slices of
-    -- the others are numbered on from the highest batch.
-    SELECT tid, batch IS NULL OR state = 'refused' AS needs_update,
-           coalesce(batch, (SELECT coalesce(max(batch), 0) FROM unsent)
-                           + dense_rank() OVER (ORDER BY batch IS NOT NULL, is_removal, slice)) AS batch
-    FROM sliced
-), assigned AS (
-    -- A refused entry gets a new idempotency key, or the other side might only repeat its answer.
-    UPDATE tidemark_load.outbox o
-    SET batch = n.batch,
-        state = 'waiting',
-        token = CASE WHEN state = 'refused' THEN gen_random_uuid() ELSE token END
-    FROM numbered n
-    WHERE o.ctid = n.tid AND n.needs_update
+    WHERE {{is_waiting}} AND batch IS NULL
+), numbered AS MATERIALIZED (
+    SELECT tid, place, {{last_batch}} + dense_rank() OVER (ORDER BY is_removal, (place - 1) / {{rows_in_batch}}) AS batch
+    FROM unassigned
 )
-SELECT json_build_object('batches', coalesce(json_agg(DISTINCT batch ORDER BY batch), '[]')) FROM numbered
+UPDATE tidemark_load.outbox o SET batch = n.batch, place = n.place FROM numbered n WHERE o.ctid = n.tid
+
+-- name: list_batches
+-- Returns {batches}, the numbers of those that have a waiting entry. It takes one step in the index for each.
+WITH RECURSIVE found (number) AS (
+    SELECT 0
+    UNION ALL
+    SELECT (SELECT batch FROM tidemark_load.outbox WHERE {{is_waiting}} AND batch > number ORDER BY batch LIMIT 1)
+    FROM found WHERE number IS NOT NULL
+)
+SELECT json_build_object('batches', coalesce(json_agg(number ORDER BY number), '[]')) FROM found WHERE number > 0
 
 -- name: describe_refusals
--- Counts the run's refused entries, and describes one. This follows every request that had a refusal, so its condition
--- is spelled to match the index outbox_unsent and no other.
+-- Counts the run's refused entries, and describes one.
 SELECT json_build_object('count', count(*), 'first', min(left(coalesce(key::text, record), 200) || ': ' || reason))
 FROM tidemark_load.outbox
-WHERE installation::text || collection || ' ' || state = $1 || $2 || ' refused' AND state <> 'sent'
-  AND load IS NOT DISTINCT FROM $3
+WHERE {{is_refused}} AND load = $1
 
 -- name: close
--- Settles the entries of this run, and those that failed runs have left. $4 is the table's label, and $5 the run's id.
+-- Settles the entries of this run, and those that failed runs have left. $2 is the run's id.
 WITH unlanded AS (
-    SELECT *, load = $3 AND is_read AS is_row_of_this_run
+    SELECT ctid AS tid, *, load = $1 AND is_read AS is_row_of_this_run, print IS NULL AND state = 'sent' AS is_removed
     FROM tidemark_load.outbox
-    WHERE (installation, collection) = ($1, $2) AND (load IS NOT NULL OR state = 'waiting')
+    WHERE {{is_waiting}} OR {{is_sent}} OR ({{is_refused}} OR {{is_unknown}}) AND load IS NOT NULL
+), undelivered AS (
+    SELECT *, coalesce(letter->'record', record::jsonb) AS origin FROM unlanded WHERE state IN ('refused', 'unknown')
 ), dead_letters AS (
     INSERT INTO tidemark_load.dead_letter (
-        installation, collection, target_table, run_id, record, reason, place, key, print)
-    SELECT $1, $2, $4, $5, letter->'record',
+        installation, collection, target_table, run_id, record, spellings, reason, place, key, print)
+    SELECT {{owner}}, $2, origin, nullif(letter->'spellings', 'null'),
            CASE WHEN state = 'unknown' THEN 'its fate is unknown: it was sent, and no answer was heard' ELSE reason END,
            'idempotency key ' || token,
            CASE WHEN jsonb_typeof(letter->'key') = 'array'
                 THEN ARRAY(SELECT jsonb_array_elements_text(letter->'key')) END,
-           tidemark_load.print(letter->'record')
-    FROM unlanded
-    WHERE state IN ('refused', 'unknown')
-    ORDER BY place
+           tidemark_load.print(origin)
+    FROM undelivered
+    ORDER BY batch, place
 ), forgotten AS (
     -- After a removal has been sent, there is nothing left to remember of its row.
-    DELETE FROM tidemark_load.outbox
-    WHERE (installation, collection) = ($1, $2) AND load IS NOT NULL AND print IS NULL AND state = 'sent'
+    DELETE FROM tidemark_load.outbox WHERE ctid IN (SELECT tid FROM unlanded WHERE is_removed)
 ), landed AS (
     -- All other entries stay, and no longer belong to any run.
     UPDATE tidemark_load.outbox SET load = NULL, batch = NULL, letter = NULL
-    WHERE (installation, collection) = ($1, $2) AND (load IS NOT NULL OR state = 'waiting')
-      AND NOT (print IS NULL AND state = 'sent')
+    WHERE ctid IN (SELECT tid FROM unlanded WHERE NOT is_removed)
 )
-SELECT json_build_object('written', count(*) FILTER (WHERE is_row_of_this_run AND state = 'sent'),
-                         'rejected', count(*) FILTER (WHERE is_row_of_this_run AND state <> 'sent'),
-                         'deleted', count(*) FILTER (WHERE print IS NULL AND state = 'sent'),
+SELECT json_build_object('rejected', count(*) FILTER (WHERE is_row_of_this_run AND state <> 'sent'),
+                         'deleted', count(*) FILTER (WHERE is_removed),
                          'unknown', count(*) FILTER (WHERE state = 'unknown'),
                          'waiting', count(*) FILTER (WHERE state = 'waiting'))
 FROM unlanded

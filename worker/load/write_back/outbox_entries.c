@@ -8,11 +8,40 @@
 #include "worker/load/write_back/outbox_entries.sql.h"
 #include "worker/load/write_back/two_way.h"
 
+/* A *group* is the rows of one request, as `batch_rows` sets it. A batch has as many whole groups as these allow. */
+enum { MAX_GROUPS_IN_BATCH = 200, MAX_ROWS_IN_BATCH = 20000 };
+
 char *outbox_entries_collection_sql(const TableLoad *load)
 {
     g_autofree char *installation = sql_quote_literal(load->session->installation);
     g_autofree char *collection = sql_quote_literal(load->session->first_name);
     return g_strdup_printf("%s::uuid, %s::text", installation, collection);
+}
+
+char *outbox_entries_state_sql(const TableLoad *load, const char *state)
+{
+    const TargetSession *session = load->session;
+    g_autofree char *value = g_strconcat(session->installation, session->first_name, " ", state, NULL);
+    g_autofree char *literal = sql_quote_literal(value);
+    return sql_template(SQL_HAS_STATE, "literal", literal);
+}
+
+char *outbox_entries_last_batch_sql(const TableLoad *load)
+{
+    g_autofree char *is_waiting = outbox_entries_state_sql(load, "waiting");
+    return sql_template(SQL_LAST_BATCH, "is_waiting", is_waiting);
+}
+
+char *outbox_entries_batch_size_sql(const TableLoad *load)
+{
+    int64_t rows_in_group = json_int(load->collection->write_back.settings, "batch_rows");
+    int64_t groups_in_batch = CLAMP(MAX_ROWS_IN_BATCH / rows_in_group, 1, MAX_GROUPS_IN_BATCH);
+    return g_strdup_printf("%" G_GINT64_FORMAT, rows_in_group * groups_in_batch);
+}
+
+bool outbox_entries_track_creation(const TableLoad *load)
+{
+    return json_get(load->collection->write_back.settings, "create") != NULL;
 }
 
 /* Returns SQL that is true if the entry `o` of an equal row is an earlier copy, so that the run's copies are numbered
@@ -130,6 +159,16 @@ static bool handle_absent_rows(const Rows *rows, const char *offers, GError **er
     return table_exec(load, NULL, error, SQL_FORGET_ABSENT_KEYLESS, "collection", collection, "offers", offers);
 }
 
+/* Deletes the removals of rows that have surely never been created. */
+static bool drop_needless_removals(const TableLoad *load, GError **error)
+{
+    if (!outbox_entries_track_creation(load))
+        return true;
+
+    g_autofree char *is_waiting = outbox_entries_state_sql(load, "waiting");
+    return table_exec(load, NULL, error, SQL_DROP_NEEDLESS_REMOVALS, "is_waiting", is_waiting);
+}
+
 bool outbox_entries_update(const Rows *rows, const Policy *policy, GError **error)
 {
     const char *offers = scratch_table_name(rows->load->session);
@@ -139,7 +178,8 @@ bool outbox_entries_update(const Rows *rows, const Policy *policy, GError **erro
         return false;
 
     /* A rejected row has no offer, and would look as if it had left the source. */
-    if (policy->removes_absent && rows->rejected == 0)
-        return handle_absent_rows(rows, offers, error);
-    return true;
+    bool knows_absent_rows = policy->removes_absent && rows->rejected == 0;
+    if (knows_absent_rows && !handle_absent_rows(rows, offers, error))
+        return false;
+    return drop_needless_removals(rows->load, error);
 }

@@ -19,3 +19,16 @@ bool outbox_entries_update(const Rows *rows, const Policy *policy, GError **erro
 
 /* Returns SQL for the installation and the collection that own the entries, with a comma between. Newly allocated. */
 char *outbox_entries_collection_sql(const TableLoad *load);
+
+/* Returns a condition for the collection's entries that have the `state`, which the index outbox_open serves. Of those
+ * that are `sent`, it finds only the ones that still belong to a run. Newly allocated. */
+char *outbox_entries_state_sql(const TableLoad *load, const char *state);
+
+/* Whether the other side makes a new row each time that it is asked to create one, as the write setting `create` says.
+ * A row is then marked as in doubt before it is sent, so that an entry which is neither known nor in doubt has surely
+ * not arrived. */
+bool outbox_entries_track_creation(const TableLoad *load);
+
+/* These return newly allocated SQL for the highest number of a batch that waits, and for the most rows of a batch. */
+char *outbox_entries_last_batch_sql(const TableLoad *load);
+char *outbox_entries_batch_size_sql(const TableLoad *load);

@@ -4,6 +4,10 @@
 -- Here `o` is an entry of the outbox, and `offer` is a row of {{offers}}. A row's *origin* is the source's record that
 -- it was made from. {{remote}} is SQL for the {key, image} of a row's `origin` in a two-way sync, and else for NULL.
 
+-- name: has_state
+-- This is spelled to match the index outbox_open and no other.
+((installation::text || collection || ' ' || state) COLLATE "C" = {{literal}} AND (state <> 'sent' OR load IS NOT NULL))
+
 -- name: create_offers
 -- Makes the table {{offers}}: each of the run's rows as the entry that it would be.
 CREATE UNLOGGED TABLE {{offers}} AS
@@ -88,7 +92,7 @@ WITH looked_up AS (
     FROM looked_up
 )
 INSERT INTO tidemark_load.outbox AS o (
-    installation, collection, id, copy, key, print, token, state, load, is_read, place, record, letter, heard)
+    installation, collection, id, copy, key, print, token, state, load, is_read, place, record, letter, heard, is_known)
 SELECT {{collection}}, id, copy, key, print,
        -- A version that may have arrived is sent again just as it was, and under the same idempotency key.
        CASE WHEN is_same AND may_have_arrived THEN old_token ELSE gen_random_uuid() END,
@@ -102,7 +106,8 @@ SELECT {{collection}}, id, copy, key, print,
             WHEN may_have_arrived OR unchanged_fields = '{}' THEN record
             ELSE (record::jsonb - unchanged_fields)::text END,
        CASE WHEN state <> 'sent' THEN letter END,
-       CASE WHEN state <> 'sent' THEN heard ELSE heard - 'image' END
+       CASE WHEN state <> 'sent' THEN heard ELSE heard - 'image' END,
+       state = 'sent'
 FROM judged
 WHERE state IS NOT NULL
 -- ORDER BY makes all lookups come before the first insertion: they may have been planned as scans of an empty outbox.
@@ -111,6 +116,10 @@ ON CONFLICT (installation, collection, id, copy) DO UPDATE
 SET (print, token, state, load, is_read, record, letter, heard) = (
         excluded.print, excluded.token, excluded.state, excluded.load, true,
         excluded.record, excluded.letter, excluded.heard),
+    -- A row that comes back after its removal is new. If the removal got no answer, the row stays in doubt.
+    is_known = excluded.is_known OR o.is_known AND NOT (o.print IS NULL AND excluded.print IS NOT NULL AND o.is_in_doubt),
+    remote_id = CASE WHEN o.print IS NOT NULL OR o.is_known AND (excluded.print IS NULL OR NOT o.is_in_doubt) THEN o.remote_id END,
+    remote_version = CASE WHEN o.print IS NOT NULL OR o.is_known AND (excluded.print IS NULL OR NOT o.is_in_doubt) THEN o.remote_version END,
     -- An entry that keeps its idempotency key keeps its batch and its place, so that its request is the same too.
     place = CASE WHEN o.token = excluded.token AND o.batch IS NOT NULL THEN o.place ELSE excluded.place END,
     batch = CASE WHEN o.token = excluded.token THEN o.batch END
@@ -162,3 +171,10 @@ WITH keyless AS (
     SELECT tid, offer.id IS NOT NULL AS is_offered FROM keyless FULL JOIN {{offers}} offer USING (id, copy) OFFSET 0
 )
 DELETE FROM tidemark_load.outbox WHERE ctid IN (SELECT tid FROM against_offers WHERE NOT is_offered)
+
+-- name: drop_needless_removals
+DELETE FROM tidemark_load.outbox WHERE {{is_waiting}} AND print IS NULL AND NOT is_known AND NOT is_in_doubt
+
+-- name: last_batch
+-- The highest number of a batch that may still be sent, or 0.
+greatest((SELECT batch FROM tidemark_load.outbox WHERE {{is_waiting}} AND batch > 0 ORDER BY batch DESC LIMIT 1), 0)
