@@ -24,6 +24,8 @@ struct Http {
     const char *method; /* a string that is never freed */
     GUri *address;      /* NULL before the first request */
     bool follows_redirect;
+    bool is_unrepeatable;
+    int send_count; /* how often libcurl has set out to send it */
 
     /* The response to the last request. */
     HttpSink sink; /* NULL if the caller does not want the body */
@@ -50,6 +52,16 @@ static bool receive_body(void *context, const char *data, size_t size)
     return wants_more;
 }
 
+/* libcurl calls this each time that it has a connection, and is about to send the request. */
+static int allow_sending(void *context, char *server_ip, char *local_ip, int server_port, int local_port)
+{
+    Http *http = context;
+    http->send_count++;
+    if (http->is_unrepeatable && http->send_count > 1)
+        return CURL_PREREQFUNC_ABORT;
+    return CURL_PREREQFUNC_OK;
+}
+
 Http *http_new(int64_t timeout_ms, int silence_s)
 {
     Http *http = g_new0(Http, 1);
@@ -59,6 +71,8 @@ Http *http_new(int64_t timeout_ms, int silence_s)
     http->curl = transfer_open(silence_s, http->error_buffer);
     curl_setup_set_receiver(http->curl, &http->receiver);
     curl_easy_setopt(http->curl, CURLOPT_TIMEOUT_MS, (long)timeout_ms);
+    curl_easy_setopt(http->curl, CURLOPT_PREREQFUNCTION, allow_sending);
+    curl_easy_setopt(http->curl, CURLOPT_PREREQDATA, http);
 
     /* An empty list asks for every kind of compression that libcurl can undo. */
     curl_easy_setopt(http->curl, CURLOPT_ACCEPT_ENCODING, "");
@@ -178,7 +192,11 @@ static bool send_once(Http *http, const HttpCall *call, GError **error)
 
     g_string_truncate(http->body_start, 0);
     http->is_rest_unwanted = false;
+    http->is_unrepeatable = call->is_unrepeatable;
+    http->send_count = 0;
     CURLcode code = curl_setup_perform(http->curl, &request);
+    if (http->is_unrepeatable && http->send_count > 1)
+        return fail(error, ERROR_TRANSIENT, "the server closed the connection without an answer");
     if (code != CURLE_OK && !http->is_rest_unwanted)
         return transfer_fail(code, http->error_buffer, error);
     return true;
@@ -192,11 +210,45 @@ static char *find_redirect(const Http *http)
     return http_header(http, "Location");
 }
 
+bool http_leads_to_login(const Http *http)
+{
+    g_autofree char *location = find_redirect(http);
+    if (!location)
+        return false;
+
+    const char *login = "^[^?]*(^|[/._-])(log[-_]?[io]n|sign[-_]?[io]n|sso|saml2?|auth(orize|enticate)?|sessions?/new)"
+                        "([/.;?]|$)";
+    return g_regex_match_simple(login, location, G_REGEX_CASELESS | G_REGEX_RAW, 0);
+}
+
+/* Whether the last response, which redirects to `location`, says that the resource has moved there. Otherwise it leads
+ * to some other page, such as a form to log in or a report on the request. */
+static bool has_moved(const Http *http, const char *location)
+{
+    enum { TEMPORARY_REDIRECT = 307, PERMANENT_REDIRECT = 308 };
+
+    long status = http_status(http);
+    if (status == HTTP_STATUS_SEE_OTHER)
+        return false;
+
+    /* A resource that has moved mostly keeps its name, as from /v1/items to /v2/items/. */
+    g_autofree char *new_url = http_resolve(http, location);
+    g_autofree char *old_url = g_uri_to_string(http->address);
+    g_autofree char *new_name = url_last_segment(new_url ?: "");
+    g_autofree char *old_name = url_last_segment(old_url);
+    if (strcmp(new_name, old_name) == 0)
+        return true;
+
+    bool asks_for_same_request = status == TEMPORARY_REDIRECT || status == PERMANENT_REDIRECT;
+    return asks_for_same_request && !http_leads_to_login(http);
+}
+
 bool http_send(Http *http, const char *origin, const HttpCall *call, HttpSink sink, void *context, GError **error)
 {
     http->sink = sink;
     http->sink_context = context;
     http->follows_redirect = false;
+    http->send_count = 0;
 
     /* The method is interned because http_describe() may be called after the caller has freed `call`. */
     http->method = "GET";
@@ -212,7 +264,7 @@ bool http_send(Http *http, const char *origin, const HttpCall *call, HttpSink si
 
         g_free(url);
         url = find_redirect(http);
-        if (!url)
+        if (!url || (call->is_write && !has_moved(http, url)))
             return true;
 
         /* Only "303 See Other" asks for a GET. After any other redirect, the method and the body are sent again. */
@@ -226,12 +278,7 @@ bool http_send(Http *http, const char *origin, const HttpCall *call, HttpSink si
 bool http_was_sent(const Http *http)
 {
     /* A redirect shows that the request arrived, even if the address that it names could not be reached. */
-    if (http->follows_redirect)
-        return true;
-
-    long bytes = 0;
-    curl_easy_getinfo(http->curl, CURLINFO_REQUEST_SIZE, &bytes);
-    return bytes > 0;
+    return http->follows_redirect || http->send_count > 0;
 }
 
 long http_status(const Http *http)

@@ -18,6 +18,14 @@ typedef struct {
     const json_t *query;      /* parameters to add to the address and to every redirect that lacks them, or NULL */
     const char *body;         /* NULL for none. A GET is sent without its body */
     const char *content_type; /* of the body, unless `headers` names one */
+
+    /* The request changes something, so its response must come from the resource that it was sent to. A redirect is
+     * followed only if it says that this resource has moved. Any other is itself the response. */
+    bool is_write;
+
+    /* libcurl sends a request again by itself if a connection that it has reused closes with no answer. This forbids
+     * that, for a request which would take effect twice. */
+    bool is_unrepeatable;
 } HttpCall;
 
 /* Takes the next piece of a 2xx response's body. Returns false if it wants no more, which is not an error. */
@@ -41,6 +49,9 @@ bool http_send(Http *http, const char *origin, const HttpCall *call, HttpSink si
 
 /* Whether any of the last request left this machine. If none did, the server cannot have acted on it. */
 bool http_was_sent(const Http *http);
+
+/* Whether the last response is a redirect to what looks like a page for logging in. */
+bool http_leads_to_login(const Http *http);
 
 /* The status of the last response, or 0 if there was none. */
 long http_status(const Http *http);

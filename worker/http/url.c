@@ -105,3 +105,10 @@ char *url_move_to_origin(const char *url, const char *origin_url)
     g_autofree char *origin = g_strndup(origin_url, url_origin_length(origin_url));
     return g_strconcat(origin, url + url_origin_length(url), NULL);
 }
+
+char *url_last_segment(const char *url)
+{
+    g_autofree char *path = g_strndup(url, strcspn(url, "?#"));
+    g_autofree char *segment = g_path_get_basename(path);
+    return g_uri_unescape_string(segment, NULL) ?: g_steal_pointer(&segment);
+}

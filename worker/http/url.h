@@ -39,3 +39,7 @@ bool url_is_within_origin(GUri *address, const char *origin_url);
 /* Returns the path and the query of `url` behind the scheme, host and port of `origin_url`, newly allocated. A `url`
  * that would not pass url_check() is returned as it is. */
 char *url_move_to_origin(const char *url, const char *origin_url);
+
+/* Returns the last segment of the path of `url` that is not empty, unescaped and newly allocated: "7" for
+ * "/items/7/?full=1". `url` may be relative. */
+char *url_last_segment(const char *url);
