@@ -19,6 +19,28 @@ RequestSettings request_decode_settings(const json_t *json)
     };
 }
 
+/* Whether any name in a dotted path, such as "credentials.value" or "api_keys.1", is one that a secret would have. */
+static bool has_sensitive_name(const char *path)
+{
+    g_auto(GStrv) names = g_strsplit(path, ".", -1);
+    for (char **name = names; *name; name++)
+        if (redact_name_is_sensitive(*name))
+            return true;
+    return false;
+}
+
+void request_collect_body_secrets(const RequestSettings *request, json_t *secrets)
+{
+    json_auto_t *texts = json_object();
+    template_collect_texts(request->body, "", texts);
+    template_collect_texts(json_get(request->graphql, "variables"), "", texts);
+
+    json_each_member (path, text, texts) {
+        if (has_sensitive_name(path) && !strstr(json_string_value(text), "${"))
+            settings_add_secret(secrets, text);
+    }
+}
+
 void request_clear(RestRequest *request)
 {
     g_free(request->url);

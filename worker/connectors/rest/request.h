@@ -24,6 +24,11 @@ typedef struct {
 /* `json` is a parsed group of settings, or NULL for a plain GET of the connection's `url`. */
 RequestSettings request_decode_settings(const json_t *json);
 
+/* Adds to `secrets` each text in the request's body or GraphQL variables that stands under a name such as "password". A
+ * text with a variable in it is only a template, and no secret itself. The request's form, query and
+ * headers need nothing here, since settings_collect_secrets() looks at those. */
+void request_collect_body_secrets(const RequestSettings *request, json_t *secrets);
+
 /* A request that is ready to be sent. `call` points at the other members, which the request owns. */
 typedef struct {
     HttpCall call;

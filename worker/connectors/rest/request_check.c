@@ -2,37 +2,11 @@
 
 #include <string.h>
 
-#include "common/base/redact.h"
 #include "worker/connectors/rest/template.h"
 
 /* "parent.NAME" stands for every variable that begins with "parent.". */
 static const char *const KNOWN_VARIABLES[] = {"page",         "window.from", "window.to",   "resume",
                                               "resume.start", "folder",      "parent.NAME", NULL};
-
-/* Whether any name in a dotted path, such as "credentials.value" or "api_keys.1", is one that a secret would have. */
-static bool has_sensitive_name(const char *path)
-{
-    g_auto(GStrv) names = g_strsplit(path, ".", -1);
-    for (char **name = names; *name; name++)
-        if (redact_name_is_sensitive(*name))
-            return true;
-    return false;
-}
-
-/* Adds to `secrets` each text in the request's body or GraphQL variables that stands under a name such as "password". A
- * text with a variable in it is only a template, and no secret itself. The request's form, query and
- * headers need nothing here, since settings_collect_secrets() looks at those. */
-static void collect_body_secrets(const RequestSettings *request, json_t *secrets)
-{
-    json_auto_t *texts = json_object();
-    template_collect_texts(request->body, "", texts);
-    template_collect_texts(json_get(request->graphql, "variables"), "", texts);
-
-    json_each_member (path, text, texts) {
-        if (has_sensitive_name(path) && !strstr(json_string_value(text), "${"))
-            settings_add_secret(secrets, text);
-    }
-}
 
 /* Fails about `setting`, and suggests the known variable that is spelled most like `variable`. */
 static bool fail_unknown_variable(const char *variable, const char *setting, GError **error)
@@ -124,7 +98,7 @@ bool request_check(const RestSettings *settings, json_t *secrets, GError **error
     const RequestSettings *request = &settings->request;
     if (request->path)
         url_collect_secrets(request->path, secrets);
-    collect_body_secrets(request, secrets);
+    request_collect_body_secrets(request, secrets);
 
     if (!check_variables(settings, error))
         return false;

@@ -10,6 +10,7 @@
 #include "worker/connectors/rest/plan.h"
 #include "worker/connectors/rest/read.h"
 #include "worker/connectors/rest/request_check.h"
+#include "worker/connectors/rest/target_check.h"
 #include "worker/connectors/rest/target_settings.h"
 #include "worker/connectors/rest/window.h"
 #include "worker/connectors/rest/write.h"

@@ -2,145 +2,309 @@
 
 #include <string.h>
 
-#include "worker/connectors/rest/request.h"
+#include "worker/connectors/rest/template.h"
+
+static const Setting GRAPHQL_SETTINGS[] = {
+    {"query", SETTING_TEXT, .required = true, .help = "A GraphQL document, which is posted."},
+    {"variables", SETTING_OBJECT, .help = "Its variables, which may use ours."},
+    {},
+};
+
+/* The rows that every request has. `says_where` is whether another address means another place for the rows. */
+/* clang-format off */
+#define SHARED_REQUEST_SETTINGS(says_where) \
+    {"path", SETTING_TEXT, .identity = (says_where), \
+     .help = "Added to the connection's `url`. It and what follows may use `${row.FIELD}` and `${remote_id}`."}, \
+    {"query", SETTING_PAIRS, .identity = (says_where), .help = "Parameters."}, \
+    {"headers", SETTING_PAIRS, .help = "Headers."}, \
+    {"body", SETTING_ANY, .help = "A body in place of the row. `${row}` is the whole row, and `${rows}` a list of them."}, \
+    {"graphql", SETTING_GROUP, .members = GRAPHQL_SETTINGS, .is_optional = true, .has_shorthand = true}
+
+#define ADD_SETTING {"add", SETTING_OBJECT, .help = "Fields to add to each row, as `{_rev: \"${remote_version}\"}`."}
+/* clang-format on */
 
 static const Setting REQUEST_SETTINGS[] = {
     {"method", SETTING_TEXT, .choices = SETTING_CHOICES("POST", "PUT", "PATCH", "DELETE"),
      .help = "By default `POST`, or to remove `DELETE`."},
-    {"path", SETTING_TEXT, .identity = true,
-     .help = "Added to the connection's `url`. It and the next two may use `${row.FIELD}`."},
-    {"query", SETTING_PAIRS, .identity = true, .help = "Parameters."},
-    {"headers", SETTING_PAIRS, .help = "Headers."},
+    SHARED_REQUEST_SETTINGS(true),
+    ADD_SETTING,
+    {},
+};
+
+static const Setting CREATE_SETTINGS[] = {
+    {"method", SETTING_TEXT, .choices = SETTING_CHOICES("POST", "PUT", "PATCH"), .help = "By default `POST`."},
+    SHARED_REQUEST_SETTINGS(true),
+    ADD_SETTING,
+    {"idempotent", SETTING_BOOLEAN,
+     .help = "Whether sending it twice makes one row, as where the API honours idempotency keys. By default, if it is "
+             "a `PUT` to the row's own address, or you have set `idempotency_header` or `idempotency_field`."},
+    {},
+};
+
+static const Setting LOOKUP_SETTINGS[] = {
+    {"method", SETTING_TEXT, .choices = SETTING_CHOICES("GET", "POST"),
+     .help = "By default `GET`, or with a body `POST`."},
+    SHARED_REQUEST_SETTINGS(false),
+    {"records", SETTING_TEXT, .default_value = "body", .help = "A path to the record, or to a list of records."},
+    {"match", SETTING_PAIRS,
+     .help = "What the row's record has, as `{ref: \"${row.id}\"}`. By default, the fields that the request uses."},
+    {"remote_id", SETTING_TEXT, .help = "A path in the record to its id. By default, the last name in `remote_id`."},
+    {"remote_version", SETTING_TEXT, .help = "Likewise for its version."},
+    {"when", SETTING_TEXT, .default_value = "always", .choices = SETTING_CHOICES("always", "in_doubt"),
+     .help = "Whether to look before every create, or only after one that had no answer or was refused."},
     {},
 };
 
 const Setting REST_TARGET_SETTINGS[] = {
     {"request", SETTING_GROUP, .members = REQUEST_SETTINGS, .is_optional = true, .required = true,
-     .help = "The request that writes a row, which is its body."},
-    {"remove", SETTING_OBJECT, .help = "The one that removes a row, likewise. Only the key's fields are known."},
+     .help = "The request that writes a row, which is its body. With `create`, it only updates."},
+    {"create", SETTING_GROUP, .members = CREATE_SETTINGS, .is_optional = true,
+     .help = "The request for a row that the API does not have yet."},
+    {"remove", SETTING_OBJECT, .help = "The one that removes a row, like `request`. Only the key's fields are known."},
     {"remove_all", SETTING_OBJECT, .help = "The one for `remove-all`."},
+    {"lookup", SETTING_GROUP, .members = LOOKUP_SETTINGS, .is_optional = true,
+     .help = "The one that finds a row in the API by a field of yours."},
+    {"remote_id", SETTING_TEXT,
+     .help = "A path to the id that the API gives a row, as `body.id` or `header.location`. It is `${remote_id}`."},
+    {"remote_version", SETTING_TEXT,
+     .help = "A path to the row's version, as `body.rev` or `header.etag`. It is `${remote_version}`."},
+    {"on_conflict", SETTING_TEXT, .choices = SETTING_CHOICES("refuse", "overwrite"),
+     .help = "What to do if the version shows that someone else has changed the row. By default, `refuse`."},
+    {"on_gone", SETTING_TEXT, .choices = SETTING_CHOICES("create", "refuse"),
+     .help = "What to do if an update finds its row gone. By default `create`, where that cannot create it twice."},
     {"batch_rows", SETTING_INTEGER, .default_value = "1", .min = 1, .max = 100000,
      .help = "Above 1, a request's body is a list of up to so many rows."},
     {"wrap", SETTING_TEXT, .help = "Where in the body the row or the list goes, as `body.data`."},
     {"results", SETTING_TEXT, .help = "For bulk, a path to a list in the reply, with an entry for each row in order."},
     {"error", SETTING_TEXT, .default_value = "error",
-     .help = "A path in such an entry. Any value there but null or false refuses the row."},
+     .help = "A path in such an entry, or in the reply about one row. Any value there but null or false refuses the row."},
     {"index", SETTING_TEXT, .help = "A path to its row's place, from 0, where the list has only some of the rows."},
-    {"idempotency_header", SETTING_TEXT, .default_value = "Idempotency-Key",
-     .help = "The header for a request's idempotency key."},
+    {"proof", SETTING_TEXT, .choices = SETTING_CHOICES("body", "status"),
+     .help = "`status` takes a 2xx reply as a success even if it is a web page or looks like an error."},
+    {"idempotency_header", SETTING_TEXT,
+     .help = "The header for a request's idempotency key. By default, `Idempotency-Key`."},
     {"idempotency_field", SETTING_TEXT, .help = "A field to add to each row, with its own."},
     {},
 };
 
-/* Which variables one of the three requests may use. */
-typedef enum {
-    ROW_VARIABLES_FORBIDDEN, /* the request is about several rows, so it may use none */
-    ROW_VARIABLES_ALLOWED,   /* it is about one row, and may use ${row.FIELD} */
-    ROW_VARIABLES_REQUIRED,  /* it removes one row, and must say which */
-} RowVariables;
+static const struct {
+    const char *setting;
+    const Setting *members;
+    const char *method; /* the default where the settings give no body */
+} REQUEST_KINDS[] = {
+    [REQUEST_UPDATE] = {.setting = "request", .members = REQUEST_SETTINGS, .method = "POST"},
+    [REQUEST_CREATE] = {.setting = "create", .members = CREATE_SETTINGS, .method = "POST"},
+    [REQUEST_REMOVE] = {.setting = "remove", .members = REQUEST_SETTINGS, .method = "DELETE"},
+    [REQUEST_REMOVE_ALL] = {.setting = "remove_all", .members = REQUEST_SETTINGS, .method = "DELETE"},
+    [REQUEST_LOOKUP] = {.setting = "lookup", .members = LOOKUP_SETTINGS, .method = "GET"},
+};
 
-/* Beside the rows of this file's tables, the settings have `delivery`, which common/config/write_settings.c adds. */
-RestTargetSettings rest_target_decode(const json_t *write_settings)
+const char *target_request_setting(TargetRequestKind kind)
 {
-    return (RestTargetSettings){
-        .request = json_get(write_settings, "request"),
-        .remove = json_get(write_settings, "remove"),
-        .remove_all = json_get(write_settings, "remove_all"),
-        .is_bulk = json_int(write_settings, "batch_rows") > 1,
-        .wrap = json_text(write_settings, "wrap"),
-        .results = json_text(write_settings, "results"),
-        .error = json_text(write_settings, "error"),
-        .index = json_text(write_settings, "index"),
-        .idempotency_header = json_text(write_settings, "idempotency_header"),
-        .idempotency_field = json_text(write_settings, "idempotency_field"),
-        .is_at_most_once = json_text_is(write_settings, "delivery", "at_most_once"),
+    return REQUEST_KINDS[kind].setting;
+}
+
+void target_request_collect_secrets(const TargetRequest *request, json_t *secrets)
+{
+    if (request->settings.path)
+        url_collect_secrets(request->settings.path, secrets);
+    settings_collect_secrets(SETTING_TABLES(REQUEST_KINDS[request->kind].members), request->parsed, secrets);
+    request_collect_body_secrets(&request->settings, secrets);
+}
+
+/* Takes over `parsed`. */
+static TargetRequest *target_request_new(TargetRequestKind kind, json_t *parsed, bool is_bulk)
+{
+    json_t *uses = template_find_uses(parsed, NULL);
+    TargetRequest *request = g_new(TargetRequest, 1);
+    *request = (TargetRequest){
+        .kind = kind,
+        .parsed = parsed,
+        .settings = request_decode_settings(parsed),
+        .add = json_get(parsed, "add"),
+        .is_bulk = is_bulk,
+        .uses = uses,
+        .uses_id = json_get(uses, "remote_id") || json_get(uses, "remote_id.number"),
+        .uses_version = json_get(uses, "remote_version") || json_get(uses, "remote_version.number"),
     };
+
+    bool has_body = request->settings.body || request->settings.graphql;
+    if (!request->settings.method)
+        request->settings.method = has_body ? "POST" : REQUEST_KINDS[kind].method;
+    return request;
 }
 
-json_t *rest_target_parse_request(const json_t *given, GError **error)
+static void target_request_free(TargetRequest *request)
 {
-    return settings_parse(SETTING_TABLES(REQUEST_SETTINGS), given, error);
+    json_decref(request->parsed);
+    json_decref(request->uses);
+    g_free(request);
 }
 
-/* Checks the variables of a request. An error has an empty path, which the caller nests in the request's setting. */
-static bool check_variables(const RequestSettings *request, RowVariables row_variables, GError **error)
+/* Sets `*request`, unless the settings have no request of that kind. */
+static bool decode_request(const json_t *write_settings, TargetRequestKind kind, TargetRequest **request,
+                           GError **error)
 {
-    g_autofree char *text = json_format(request->json);
+    const json_t *given = json_get(write_settings, REQUEST_KINDS[kind].setting);
+    if (!given)
+        return true;
 
-    const char *any_variable = "\\$\\{";
-    const char *any_variable_but_row = "\\$\\{(?!row\\.[^}]+\\})";
-    const char *forbidden = row_variables == ROW_VARIABLES_FORBIDDEN ? any_variable : any_variable_but_row;
-    if (g_regex_match_simple(forbidden, text, 0, 0))
-        return fail_setting(error, "", "may use only ${row.FIELD}, and that only where it is about one row");
+    json_t *parsed = settings_parse(SETTING_TABLES(REQUEST_KINDS[kind].members), given, error);
+    if (!parsed) {
+        error_nest_setting(error, REQUEST_KINDS[kind].setting);
+        return false;
+    }
 
-    /* A DELETE that names no row might remove them all. A POST has the row's key in its body. */
-    bool names_row = strstr(text, "${row.") || g_strcmp0(request->method, "POST") == 0;
-    if (row_variables == ROW_VARIABLES_REQUIRED && !names_row)
-        return fail_setting(error, "", "must name its row, with ${row.FIELD}");
+    bool carries_rows = kind == REQUEST_UPDATE || kind == REQUEST_CREATE;
+    *request = target_request_new(kind, parsed, carries_rows && json_int(write_settings, "batch_rows") > 1);
     return true;
 }
 
-/* Checks one request, and adds its secrets to `secrets`. An error names its setting from the request down. */
-static bool check_request_members(const json_t *given, RowVariables row_variables, json_t *secrets, GError **error)
+/* Whether a request is a PUT or a PATCH to an address of its row's own. */
+static bool has_own_address(const TargetRequest *request)
 {
-    json_auto_t *parsed = rest_target_parse_request(given, error);
-    if (!parsed)
-        return false;
-    RequestSettings request = request_decode_settings(parsed);
-
-    if (request.path)
-        url_collect_secrets(request.path, secrets);
-    settings_collect_secrets(SETTING_TABLES(REQUEST_SETTINGS), parsed, secrets);
-
-    if (!check_variables(&request, row_variables, error))
-        return false;
-    return http_check_headers(request.headers, "headers", error);
+    const RequestSettings *settings = &request->settings;
+    bool replaces = strcmp(settings->method, "PUT") == 0 || strcmp(settings->method, "PATCH") == 0;
+    return replaces && settings->path && strstr(settings->path, "${");
 }
 
-/* Checks the request that is `given` for `setting`, unless it is NULL, and adds its secrets to `secrets`. */
-static bool check_request(const json_t *given, const char *setting, RowVariables row_variables, json_t *secrets,
-                          GError **error)
+/* Returns a request that reads what `update` writes, or NULL if that has no address of its own. */
+static TargetRequest *make_read_back(const TargetRequest *update)
 {
-    if (!given)
-        return true;
-    if (!check_request_members(given, row_variables, secrets, error)) {
-        error_nest_setting(error, setting);
-        return false;
+    if (!has_own_address(update))
+        return NULL;
+
+    json_t *parsed = json_pack("{ss sO* sO*}", "path", update->settings.path, "query", update->settings.query,
+                               "headers", update->settings.headers);
+    return target_request_new(REQUEST_LOOKUP, parsed, false);
+}
+
+static bool decode_requests(RestTarget *target, GError **error)
+{
+    TargetRequest **requests[] = {
+        [REQUEST_UPDATE] = &target->update,         [REQUEST_CREATE] = &target->create,
+        [REQUEST_REMOVE] = &target->remove,         [REQUEST_LOOKUP] = &target->lookup,
+        [REQUEST_REMOVE_ALL] = &target->remove_all,
+    };
+    for (TargetRequestKind kind = 0; kind < G_N_ELEMENTS(requests); kind++) {
+        if (!decode_request(target->write_settings, kind, requests[kind], error))
+            return false;
+    }
+
+    target->read_back = make_read_back(target->update);
+    return true;
+}
+
+static bool decode_paths(RestTarget *target, GError **error)
+{
+    const json_t *into = target->write_settings;
+    const json_t *lookup = json_get(into, "lookup");
+    LookupSettings *in_lookup = &target->lookup_settings;
+    const struct {
+        const char *setting;
+        const char *text;
+        unsigned roots;
+        Path **path;
+    } paths[] = {
+        {"wrap", json_text(into, "wrap"), PATH_BODY, &target->wrap},
+        {"results", json_text(into, "results"), PATH_BODY, &target->results},
+        {"error", json_text(into, "error"), PATH_BARE, &target->error},
+        {"index", json_text(into, "index"), PATH_BARE, &target->index},
+        {"remote_id", json_text(into, "remote_id"), PATH_BODY | PATH_HEADER, &target->remote_id},
+        {"remote_version", json_text(into, "remote_version"), PATH_BODY | PATH_HEADER, &target->remote_version},
+        {"lookup.records", json_text(lookup, "records"), PATH_BODY, &in_lookup->records},
+        {"lookup.remote_id", json_text(lookup, "remote_id"), PATH_BARE, &in_lookup->remote_id},
+        {"lookup.remote_version", json_text(lookup, "remote_version"), PATH_BARE, &in_lookup->remote_version},
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(paths); i++) {
+        if (!paths[i].text)
+            continue;
+        *paths[i].path = path_parse(paths[i].text, paths[i].roots, paths[i].setting, error);
+        if (!*paths[i].path)
+            return false;
     }
     return true;
 }
 
-/* Checks the path that is given as `text` for `setting`, unless it is NULL. `roots` is as for path_parse(). */
-static bool check_path(const char *text, unsigned roots, const char *setting, GError **error)
+static bool is_create_idempotent(const RestTarget *target)
 {
-    if (!text)
-        return true;
+    if (!target->create)
+        return false;
 
-    g_autoptr(Path) path = path_parse(text, roots, setting, error);
-    return path != NULL;
+    const json_t *stated = json_get(target->create->parsed, "idempotent");
+    if (stated)
+        return json_is_true(stated);
+
+    /* The header is sent to every API, so only naming it shows that this one honours it. It does not help a list,
+     * which may have other rows when it is sent again. */
+    bool names_header = json_get(target->write_settings, "idempotency_header") && !target->create->is_bulk;
+    return names_header || target->idempotency_field || has_own_address(target->create);
 }
 
-bool rest_target_check(const json_t *write_settings, json_t *secrets, GError **error)
+static bool recreates_gone_rows(const RestTarget *target)
 {
-    RestTargetSettings settings = rest_target_decode(write_settings);
-    if (!check_path(settings.wrap, PATH_BODY, "wrap", error))
-        return false;
-    if (!check_path(settings.results, PATH_BODY, "results", error))
-        return false;
-    if (!check_path(settings.error, PATH_BARE, "error", error))
-        return false;
-    if (!check_path(settings.index, PATH_BARE, "index", error))
-        return false;
+    const char *on_gone = json_text(target->write_settings, "on_gone");
+    if (on_gone)
+        return strcmp(on_gone, "create") == 0;
 
-    /* Only the header's name is in question, so it is checked with an empty value. */
-    json_auto_t *header = json_pack("{ss}", settings.idempotency_header, "");
-    if (!http_check_headers(header, "idempotency_header", error))
-        return false;
+    /* A row that was created once is never marked as in doubt again. So if the answer to its second create is lost,
+     * only the API can keep the next attempt from making a third. */
+    return !target->create || target->lookup || target->is_create_idempotent || rest_target_chooses_ids(target);
+}
 
-    RowVariables in_write = settings.is_bulk ? ROW_VARIABLES_FORBIDDEN : ROW_VARIABLES_ALLOWED;
-    if (!check_request(settings.request, "request", in_write, secrets, error))
-        return false;
-    if (!check_request(settings.remove, "remove", ROW_VARIABLES_REQUIRED, secrets, error))
-        return false;
-    return check_request(settings.remove_all, "remove_all", ROW_VARIABLES_FORBIDDEN, secrets, error);
+RestTarget *rest_target_new(const json_t *write_settings, GError **error)
+{
+    const json_t *lookup = json_get(write_settings, "lookup");
+    g_autoptr(RestTarget) target = g_new(RestTarget, 1);
+    *target = (RestTarget){
+        .write_settings = json_incref((json_t *)write_settings),
+        .lookup_settings.precedes_every_create = json_text_is(lookup, "when", "always"),
+        .lookup_settings.match = json_get(lookup, "match"),
+        .trusts_status = json_text_is(write_settings, "proof", "status"),
+        .overwrites = json_text_is(write_settings, "on_conflict", "overwrite"),
+        .idempotency_header = json_text(write_settings, "idempotency_header") ?: "Idempotency-Key",
+        .idempotency_field = json_text(write_settings, "idempotency_field"),
+
+        /* `delivery` is a setting of every target, from common/config/write_settings.c. */
+        .is_at_most_once = json_text_is(write_settings, "delivery", "at_most_once"),
+    };
+    if (!decode_requests(target, error))
+        return NULL;
+    if (!decode_paths(target, error))
+        return NULL;
+
+    const Path *version = target->remote_version;
+    target->sends_if_match = version && version->root == PATH_HEADER && !g_ascii_strcasecmp(version->steps[0], "etag");
+    target->is_create_idempotent = is_create_idempotent(target);
+    target->recreates = recreates_gone_rows(target);
+    return g_steal_pointer(&target);
+}
+
+void rest_target_free(RestTarget *target)
+{
+    g_clear_pointer(&target->update, target_request_free);
+    g_clear_pointer(&target->create, target_request_free);
+    g_clear_pointer(&target->remove, target_request_free);
+    g_clear_pointer(&target->remove_all, target_request_free);
+    g_clear_pointer(&target->lookup, target_request_free);
+    g_clear_pointer(&target->read_back, target_request_free);
+
+    g_clear_pointer(&target->wrap, path_free);
+    g_clear_pointer(&target->results, path_free);
+    g_clear_pointer(&target->error, path_free);
+    g_clear_pointer(&target->index, path_free);
+    g_clear_pointer(&target->remote_id, path_free);
+    g_clear_pointer(&target->remote_version, path_free);
+    g_clear_pointer(&target->lookup_settings.records, path_free);
+    g_clear_pointer(&target->lookup_settings.remote_id, path_free);
+    g_clear_pointer(&target->lookup_settings.remote_version, path_free);
+
+    json_decref(target->write_settings);
+    g_free(target);
+}
+
+bool rest_target_chooses_ids(const RestTarget *target)
+{
+    return target->read_back && !target->update->uses_id;
 }

@@ -2,406 +2,544 @@
 
 #include <string.h>
 
-#include "common/base/redact.h"
-#include "worker/connectors/rest/request.h"
-#include "worker/connectors/rest/target_settings.h"
-#include "worker/connectors/rest/template.h"
+#include "worker/connectors/rest/row_lookup.h"
+#include "worker/connectors/rest/write_request.h"
+#include "worker/connectors/rest/write_send.h"
 #include "worker/format/json/raw_json.h"
 
 enum {
-    MAX_QUOTED_BYTES = 500, /* of the API's reason for refusing a row */
-    NO_SILENCE_LIMIT = 0,   /* an API may think about a write for as long as the connection's `timeout` */
+    NO_SILENCE_LIMIT = 0, /* an API may think about a write for as long as the connection's `timeout` */
+    MAX_REQUESTS_PER_ROW = 5,
 };
 
-enum {
-    STATUS_MULTI_STATUS = 207,
-    STATUS_BAD_REQUEST = 400,
-    STATUS_NOT_FOUND = 404,
-    STATUS_CONFLICT = 409,
-    STATUS_GONE = 410,
-    STATUS_PRECONDITION_FAILED = 412,
-    STATUS_TOO_LARGE = 413,
-    STATUS_UNPROCESSABLE = 422,
-};
+#define IN_DOUBT                                                                                                       \
+    "the API may have it already, since a request to create it had no clear answer. Add into.lookup to find it or, "   \
+    "if sending it again cannot make a second one, set into.create.idempotent: true"
+#define CHANGED_BY_OTHERS                                                                                              \
+    "the API has another version of it than Tidemark last wrote. To write it all the same, set into.on_conflict: "     \
+    "overwrite"
+#define NO_ID "its id in the API is not known. Add into.lookup to find it"
 
-/* What holds for all requests of one call of rest_write(). */
-typedef struct {
-    Api *api;
-    WriteRequest *delivery;
-    RestTargetSettings settings;
-    RequestSettings request; /* of `into.request` or, for removes, of `into.remove` */
-    int request_count;       /* how many have been started */
-} RowSender;
-
-/* The rows that go in one request. */
-typedef struct {
-    OutgoingRow *rows;
-    size_t count;
-} RowGroup;
-
-/* Returns a row's JSON text, newly allocated, with its idempotency key in `idempotency_field` if that is set. */
-static char *format_record(const RestTargetSettings *settings, const OutgoingRow *outgoing)
+/* Replaces a text that is owned with a copy of `text`, which may be NULL. */
+static void replace_text(char **owned, const char *text)
 {
-    json_auto_t *members = raw_json_split(outgoing->record);
-    if (settings->idempotency_field)
-        raw_json_put_value(members, settings->idempotency_field, json_string(outgoing->token));
-    return raw_json_join(members);
+    char *copy = g_strdup(text);
+    g_free(*owned);
+    *owned = copy;
 }
 
-/* Returns the JSON text of a list of the group's rows, newly allocated. */
-static char *format_record_list(const RestTargetSettings *settings, RowGroup group)
+static void outcome_clear(Outcome *outcome)
 {
-    json_auto_t *records = json_array();
-    for (size_t i = 0; i < group.count; i++) {
-        g_autofree char *record = format_record(settings, &group.rows[i]);
-        json_array_append_new(records, json_string(record));
-    }
-    return raw_json_join(records);
+    g_free(outcome->reason);
+    g_free(outcome->id);
+    g_free(outcome->version);
+    *outcome = (Outcome){0};
 }
 
-/* Returns a request's body, newly allocated: one row or a list of rows, inside the maps that `wrap` names. With
- * `wrap: body.data.rows`, that is {"data": {"rows": ...}}. */
-static char *format_body(const RowSender *sender, RowGroup group)
+static void target_row_clear(void *data)
 {
-    const RestTargetSettings *settings = &sender->settings;
-    char *body;
-    if (settings->is_bulk && !sender->delivery->removes)
-        body = format_record_list(settings, group);
+    TargetRow *row = data;
+    g_free(row->id);
+    g_free(row->version);
+    g_free(row->create_refusal);
+    outcome_clear(&row->outcome);
+}
+
+/* A live write has no outbox, so nothing is known of its rows but what they say themselves. */
+static bool is_live(const RowWriter *writer)
+{
+    return writer->delivery->types == NULL;
+}
+
+static void take_row(TargetRow *row)
+{
+    row->step = STEP_DONE;
+    row->outgoing->is_taken = true;
+    replace_text(&row->outgoing->assigned_id, row->id);
+    replace_text(&row->outgoing->assigned_version, row->version);
+}
+
+static void refuse_row(TargetRow *row, const char *reason)
+{
+    row->step = STEP_DONE;
+    row->outgoing->refusal = g_strdup(reason);
+}
+
+/* Goes on with the row that the API was found to have: removes it, updates it, or finds that it has our values. */
+static void adopt_remote_row(const RowWriter *writer, TargetRow *row, const RemoteRow *remote)
+{
+    replace_text(&row->id, remote->id ?: row->id);
+    replace_text(&row->version, remote->version);
+
+    bool lacks_version = writer->target->remote_version && !row->version;
+    if (writer->delivery->removes)
+        row->step = STEP_REMOVE;
+    else if (!lacks_version && remote_row_has_values(remote, writer->target, row))
+        take_row(row);
     else
-        body = format_record(settings, &group.rows[0]);
-    if (!settings->wrap)
-        return body;
-
-    /* The maps are added from the innermost outwards. */
-    g_autoptr(Path) wrap = path_parse(settings->wrap, PATH_BODY, "wrap", NULL);
-    for (unsigned depth = g_strv_length(wrap->steps); depth > 0; depth--) {
-        json_auto_t *outer = json_object();
-        raw_json_put(outer, wrap->steps[depth - 1], body);
-        g_free(body);
-        body = raw_json_join(outer);
-    }
-    return body;
+        row->step = STEP_UPDATE;
 }
 
-/* Returns a request's idempotency key, newly allocated: that of its one row, or else a hash of all its rows' keys. */
-static char *make_idempotency_key(RowGroup group)
+/* Goes on with a row that the API does not have. */
+static void plan_absent_row(const RowWriter *writer, TargetRow *row)
 {
-    if (group.count == 1)
-        return g_strdup(group.rows[0].token);
+    const RestTarget *target = writer->target;
+    row->is_proven_absent = true;
+    g_clear_pointer(&row->id, g_free);
+    g_clear_pointer(&row->version, g_free);
 
-    g_autoptr(GString) tokens = g_string_new(NULL);
-    for (size_t i = 0; i < group.count; i++)
-        g_string_append(tokens, group.rows[i].token);
-    return g_compute_checksum_for_string(G_CHECKSUM_SHA256, tokens->str, -1);
+    if (writer->delivery->removes)
+        take_row(row);
+    else if (target->create)
+        row->step = STEP_CREATE;
+    else if (target->update->uses_id)
+        refuse_row(row, "into.lookup does not find it, and there is no into.create");
+    else
+        row->step = STEP_UPDATE;
 }
 
-/* Returns a new object with the variable ${row.FIELD} for each field of a row that is not null. */
-static json_t *make_row_variables(const OutgoingRow *outgoing)
+/* Chooses a row's next request by what `into.lookup` finds. */
+static bool plan_by_lookup(RowWriter *writer, TargetRow *row, GError **error)
 {
-    json_t *variables = json_object();
-    json_auto_t *members = raw_json_split(outgoing->record);
-    json_each_member (field, json, members) {
-        g_autofree char *name = g_strconcat("row.", field, NULL);
-        g_autofree char *value = raw_json_unquote(json_string_value(json));
-        if (value)
-            template_set_variable(variables, name, json_string(value));
-    }
-    return variables;
-}
-
-/* Fails with ERROR_DATA unless every variable of a request is set. A parameter with an unset variable would be left
- * out, which could make the request one about every row. The message becomes the reason why the row is refused. */
-static bool check_variables_are_set(const RequestSettings *settings, const json_t *variables, GError **error)
-{
-    json_auto_t *uses = template_find_uses(settings->json, NULL);
-    json_each_member (variable, using_settings, uses) {
-        if (!json_get(variables, variable))
-            return fail(error, ERROR_DATA, "it has no value for ${%s}", variable);
-    }
-    return true;
-}
-
-/* Builds the request for a group of rows. Fails if a row's values do not fit the request. Only a request about a single
- * row may use variables, so a failure is always about the group's one row. */
-static bool build_write_request(RestRequest *request, const RowSender *sender, RowGroup group, const char *base_url,
-                                GError **error)
-{
-    json_auto_t *variables = make_row_variables(&group.rows[0]);
-    if (!check_variables_are_set(&sender->request, variables, error))
-        return false;
-    if (!request_build(request, &sender->request, base_url, NULL, variables, error))
+    g_auto(RemoteRow) remote = {0};
+    if (!row_lookup(writer, writer->target->lookup, row, &remote, error))
         return false;
 
-    g_autofree char *key = make_idempotency_key(group);
-    json_object_set_new(request->headers, sender->settings.idempotency_header, json_string(key));
-
-    if (!sender->request.method)
-        request->call.method = sender->delivery->removes ? "DELETE" : "POST";
-
-    if (strcmp(request->call.method, "DELETE") != 0)
-        request->body = format_body(sender, group);
-    request->call.body = request->body;
-    request->call.content_type = "application/json";
+    if (remote.presence == PRESENCE_FOUND)
+        adopt_remote_row(writer, row, &remote);
+    else if (remote.presence == PRESENCE_ABSENT)
+        plan_absent_row(writer, row);
+    else
+        refuse_row(row, remote.problem);
     return true;
 }
 
-/* Returns the beginning of what an API has said, newly allocated. It is redacted before it is cut, since half a secret
- * would not be recognised. */
-static char *quote_api(const char *text)
+static bool plan_removal(RowWriter *writer, TargetRow *row, GError **error)
 {
-    g_autofree char *redacted = redact(text);
-    return g_strndup(redacted, MAX_QUOTED_BYTES);
-}
+    const RestTarget *target = writer->target;
+    const OutgoingRow *outgoing = row->outgoing;
+    row->step = STEP_REMOVE;
+    if (row->id || !target->remove->uses_id)
+        return true;
 
-/* Fills in `value` with what the JSON text `entry` has at a path from the settings. */
-static void pick_from_entry(const char *entry, const char *path_text, JsonValue *value)
-{
-    g_autoptr(Path) path = path_parse(path_text, PATH_BARE, "", NULL);
-    json_value_pick(value, entry, strlen(entry), path->steps);
-}
+    /* A row that was never created need not be removed, unless a lookup can tell that someone else made it. */
+    bool was_never_created = outgoing->is_new && !outgoing->is_in_doubt && !is_live(writer);
+    bool can_look_up = target->lookup && write_request_check_row(target->lookup, row, NULL);
+    if (can_look_up)
+        return plan_by_lookup(writer, row, error);
 
-/* Reads the number at `into.index` in an entry of the results, which must be the place of one of `row_count` rows. */
-static bool read_entry_index(const RestTargetSettings *settings, const char *entry, size_t row_count, uint64_t *index,
-                             GError **error)
-{
-    g_auto(JsonValue) value = {0};
-    pick_from_entry(entry, settings->index, &value);
-    if (!value.text || !g_ascii_string_to_unsigned(value.text, 10, 0, row_count - 1, index, NULL))
-        return fail(error, ERROR_PERMANENT,
-                    "an entry of the reply does not have the place of a row, counted from 0, where into.index points");
+    if (was_never_created)
+        take_row(row);
+    else
+        refuse_row(row, NO_ID " by its key");
     return true;
 }
 
-/* Returns the reason that an entry of the results gives at `into.error` for refusing its row, newly allocated. Returns
- * NULL if the row was taken, which APIs say with null, false, or something empty. */
-static char *read_entry_refusal(const RestTargetSettings *settings, const char *entry)
+/* Chooses the first request for a row that the API is not known to have, where there is an `into.create`. */
+static bool plan_new_row(RowWriter *writer, TargetRow *row, GError **error)
 {
-    static const char *const NO_ERROR[] = {"false", "\"\"", "[]", "{}", NULL};
+    const RestTarget *target = writer->target;
+    bool is_in_doubt = row->outgoing->is_in_doubt;
+    if (target->lookup && (is_in_doubt || target->lookup_settings.precedes_every_create))
+        return plan_by_lookup(writer, row, error);
 
-    g_auto(JsonValue) reason = {.wants_json = true};
-    pick_from_entry(entry, settings->error, &reason);
-    if (!reason.json || g_strv_contains(NO_ERROR, reason.json))
+    /* Where we choose the address, an update finds out whether the row is there. */
+    if (is_in_doubt && rest_target_chooses_ids(target))
+        row->step = STEP_UPDATE;
+    else if (!is_in_doubt || target->is_create_idempotent)
+        row->step = STEP_CREATE;
+    else
+        refuse_row(row, IN_DOUBT);
+    return true;
+}
+
+static bool plan_write(RowWriter *writer, TargetRow *row, GError **error)
+{
+    const RestTarget *target = writer->target;
+    if (target->create && row->outgoing->is_new && !row->id && !is_live(writer))
+        return plan_new_row(writer, row, error);
+
+    row->step = STEP_UPDATE;
+    if (row->id || !target->update->uses_id)
+        return true;
+    if (target->lookup)
+        return plan_by_lookup(writer, row, error);
+
+    if (is_live(writer))
+        row->step = STEP_CREATE;
+    else
+        refuse_row(row, NO_ID);
+    return true;
+}
+
+/* Returns a live row's own id or version, newly allocated, or NULL. That is the field with the last name of `path`, as
+ * in a row that was read from the API: `number` for body.number. A header has no such name, so `fallback` is used. */
+static char *read_own_field(const OutgoingRow *outgoing, const Path *path, const char *fallback)
+{
+    if (!path)
         return NULL;
-    return quote_api(reason.text ?: reason.json);
+
+    const char *name = fallback;
+    if (path->root == PATH_BODY && path->steps[0])
+        name = path->steps[g_strv_length(path->steps) - 1];
+    json_auto_t *fields = raw_json_split(outgoing->record);
+    return raw_json_unquote(json_text(fields, name));
 }
 
-/* Refuses the rows of `group` that a response reports an error for. `results` is the JSON text at `into.results`, or
- * NULL. Fails if it does not account for the rows, because nothing then says which of them were taken. */
-static bool apply_results(const RestTargetSettings *settings, const char *results, RowGroup group, GError **error)
+/* Chooses a row's first request. */
+static bool plan_row(RowWriter *writer, TargetRow *row, GError **error)
 {
-    /* With `into.index`, the list has only some of the rows, and may be absent if all went well. */
-    json_auto_t *entries = raw_json_split(results);
-    bool accounts_for_rows;
-    if (settings->index)
-        accounts_for_rows = !results || json_is_array(entries);
-    else
-        accounts_for_rows = json_array_size(entries) == group.count;
-    if (!accounts_for_rows)
-        return fail(error, ERROR_PERMANENT, "the reply has no list of %zu entries where into.results points",
-                    group.count);
+    const OutgoingRow *outgoing = row->outgoing;
+    if (is_live(writer)) {
+        row->id = read_own_field(outgoing, writer->target->remote_id, "id");
+        row->version = read_own_field(outgoing, writer->target->remote_version, "etag");
+    } else {
+        row->id = g_strdup(outgoing->remote_id);
+        row->version = g_strdup(outgoing->remote_version);
+    }
+    row->has_known_version = row->version != NULL;
 
-    json_each (entry, entries) {
-        const char *text = json_string_value(entry);
-        uint64_t place = entry_index;
-        if (settings->index && !read_entry_index(settings, text, group.count, &place, error))
+    if (writer->delivery->removes)
+        return plan_removal(writer, row, error);
+    return plan_write(writer, row, error);
+}
+
+/* Whether a row can be read at the address where it is written. */
+static bool has_address(const RestTarget *target, const TargetRow *row)
+{
+    return target->read_back && write_request_check_row(target->read_back, row, NULL);
+}
+
+/* Fills in `remote` with what the API has for a row now. Its presence stays unknown if there is no way to ask. */
+static bool read_remote_row(RowWriter *writer, TargetRow *row, RemoteRow *remote, GError **error)
+{
+    const RestTarget *target = writer->target;
+    if (has_address(target, row))
+        return row_lookup(writer, target->read_back, row, remote, error);
+    if (target->lookup)
+        return row_lookup(writer, target->lookup, row, remote, error);
+    return true;
+}
+
+/* Keeps the id and the version in the answer to a write. They are handed on at once, since they must be stored even if
+ * the row's next request fails. */
+static void keep_answered_id(TargetRow *row)
+{
+    if (!row->id)
+        row->id = g_strdup(row->outcome.id);
+    replace_text(&row->version, row->outcome.version);
+    replace_text(&row->outgoing->assigned_id, row->id);
+    replace_text(&row->outgoing->assigned_version, row->version);
+}
+
+/* Asks the API for the id or the version that the answer to a write has left out, as a 204 does. */
+static bool complete_id_and_version(RowWriter *writer, TargetRow *row, GError **error)
+{
+    const RestTarget *target = writer->target;
+    bool lacks_id = target->remote_id && !row->id;
+    bool lacks_version = target->remote_version && !row->version && !is_live(writer);
+    if (!lacks_id && !lacks_version)
+        return true;
+
+    g_auto(RemoteRow) remote = {0};
+    if (!read_remote_row(writer, row, &remote, error))
+        return false;
+    replace_text(&row->id, row->id ?: remote.id);
+    replace_text(&row->version, row->version ?: remote.version);
+
+    if (target->remote_id && !row->id)
+        return fail(error, ERROR_PERMANENT,
+                    "the answer has no id where into.remote_id points, though the row may have been written");
+    if (lacks_version && !row->version && remote.presence != PRESENCE_FOUND)
+        return fail(error, ERROR_PERMANENT,
+                    "the answer has no version where into.remote_version points, though the row may have been written");
+    return true;
+}
+
+static bool handle_taken(RowWriter *writer, TargetRow *row, GError **error)
+{
+    if (row->step != STEP_REMOVE && !complete_id_and_version(writer, row, error))
+        return false;
+
+    /* The API may only have repeated its answer to an earlier create, which had older values. */
+    if (row->step == STEP_CREATE && row->outgoing->is_in_doubt && !row->is_proven_absent) {
+        row->step = STEP_UPDATE;
+        return true;
+    }
+
+    take_row(row);
+    return true;
+}
+
+/* Deals with a create that was not taken, which may be because the API has the row already. */
+static bool handle_failed_create(RowWriter *writer, TargetRow *row, GError **error)
+{
+    const RestTarget *target = writer->target;
+    if (target->lookup && !row->is_proven_absent && !row->id) {
+        g_auto(RemoteRow) remote = {0};
+        if (!row_lookup(writer, target->lookup, row, &remote, error))
             return false;
+        if (remote.presence == PRESENCE_FOUND) {
+            adopt_remote_row(writer, row, &remote);
+            return true;
+        }
+    }
 
-        /* A row may have several entries, and the first reason stands. */
-        OutgoingRow *outgoing = &group.rows[place];
-        if (!outgoing->refusal)
-            outgoing->refusal = read_entry_refusal(settings, text);
+    /* If an update then finds no row, it is the reason for the failed create that the user needs. */
+    if (!target->lookup && !row->is_proven_absent && rest_target_chooses_ids(target)) {
+        row->create_refusal = g_strdup(row->outcome.reason);
+        row->step = STEP_UPDATE;
+        return true;
+    }
+
+    refuse_row(row, row->outcome.reason);
+    return true;
+}
+
+/* Deals with an update of a row that the API does not have at its address. */
+static bool handle_gone(RowWriter *writer, TargetRow *row, GError **error)
+{
+    const RestTarget *target = writer->target;
+    bool can_create = target->create || (row->version && !target->update->uses_id);
+    if (row->is_created || !can_create) {
+        refuse_row(row, row->create_refusal ?: row->outcome.reason);
+        return true;
+    }
+
+    bool was_there = row->id || (!row->outgoing->is_new && !is_live(writer));
+    if (was_there && !target->recreates) {
+        g_autofree char *reason = g_strdup_printf(
+            "the API no longer has it (%s). To create it again, set into.on_gone: create", row->outcome.reason);
+        refuse_row(row, reason);
+        return true;
+    }
+
+    /* An earlier attempt may have created it again, and lost the answer. */
+    row->has_known_version = false;
+    if (target->lookup && target->update->uses_id)
+        return plan_by_lookup(writer, row, error);
+
+    plan_absent_row(writer, row);
+    return true;
+}
+
+/* Whether `into.lookup` names a row only by the fields of its key. */
+static bool asks_by_key(const RowWriter *writer)
+{
+    json_each_member (variable, settings, writer->target->lookup->uses) {
+        if (!g_str_has_prefix(variable, "row.") || !json_has_text(writer->delivery->key, variable + strlen("row.")))
+            return false;
     }
     return true;
 }
 
-/* Whether the responses say what became of each row. Those to removes never do. */
-static bool expects_results(const RowSender *sender)
+/* Deals with an update or a removal that the API has declined. Answers that mean "stale version" or "no such row" come
+ * in many forms, so the row is read to find out. */
+static bool handle_declined(RowWriter *writer, TargetRow *row, GError **error)
 {
-    return sender->settings.results && !sender->delivery->removes;
-}
+    const RestTarget *target = writer->target;
+    g_auto(RemoteRow) remote = {0};
+    if ((target->remote_version || target->lookup) && !read_remote_row(writer, row, &remote, error))
+        return false;
 
-/* Sends a request, and fills in `results` with what the response has at `into.results`, if that is expected. */
-static bool send_request(RowSender *sender, const RestRequest *request, JsonValue *results, GError **error)
-{
-    /* Only the first request may give up when the connection's rate has no turn for it. After that, rows may have
-     * arrived, and giving up would have them sent again. */
-    bool is_patient = sender->request_count > 0;
-    sender->request_count++;
-    sender->delivery->is_untouched = false;
-
-    if (!expects_results(sender)) {
-        ApiReader ignore_body = {.is_patient = is_patient};
-        return api_call(sender->api, &request->call, &ignore_body, error);
+    /* A lookup also misses a row whose field we are just changing, unless it asks by the row's key. */
+    if (remote.presence == PRESENCE_ABSENT && (has_address(target, row) || asks_by_key(writer))) {
+        if (row->step != STEP_REMOVE)
+            return handle_gone(writer, row, error);
+        take_row(row);
+        return true;
     }
 
-    g_autoptr(Path) results_path = path_parse(sender->settings.results, PATH_BODY, "results", NULL);
-    return request_fetch_value(sender->api, request, results_path, is_patient, results, error);
-}
+    bool has_other_id = remote.id && row->id && strcmp(remote.id, row->id) != 0;
+    bool has_other_version = remote.version && g_strcmp0(remote.version, row->version) != 0;
+    if (!has_other_id && !has_other_version) {
+        refuse_row(row, row->outcome.reason);
+        return true;
+    }
 
-/* For a request that has succeeded as a whole: finds out whether any of its rows were refused all the same. */
-static bool check_accepted(const RowSender *sender, const JsonValue *results, RowGroup group, GError **error)
-{
-    if (expects_results(sender))
-        return apply_results(&sender->settings, results->json, group, error);
-
-    if (http_status(api_http(sender->api)) == STATUS_MULTI_STATUS)
-        return fail_setting(error, "into.results",
-                            "is needed, since the answer 207 says that only some rows were taken");
+    bool is_own_write = row->step == STEP_UPDATE && remote_row_has_values(&remote, target, row);
+    if (row->has_known_version && !is_own_write && !target->overwrites)
+        refuse_row(row, CHANGED_BY_OTHERS);
+    else
+        adopt_remote_row(writer, row, &remote);
     return true;
 }
 
-/* Returns the status of the last response, if the response rules made it a plain failure. Returns 0 if no response
- * came, or if the rules ask for something else, such as a retry. */
-static long find_failure_status(const Api *api)
+/* Chooses what follows from the outcome of a row's last request. */
+static bool handle_outcome(RowWriter *writer, TargetRow *row, GError **error)
 {
-    if (api_action(api) != DO_FAIL || !api_was_answered(api))
-        return 0;
-    return http_status(api_http(api));
-}
+    OutcomeKind kind = row->outcome.kind;
+    if (kind == OUTCOME_TAKEN)
+        return handle_taken(writer, row, error);
+    if (row->step == STEP_CREATE)
+        return handle_failed_create(writer, row, error);
+    if (kind == OUTCOME_DECLINED)
+        return handle_declined(writer, row, error);
+    if (kind == OUTCOME_GONE && row->step == STEP_UPDATE)
+        return handle_gone(writer, row, error);
 
-/* Whether a failed request's status blames the rows in it, as opposed to the settings or the API. */
-static bool status_blames_rows(long status, size_t row_count)
-{
-    if (status == STATUS_BAD_REQUEST || status == STATUS_CONFLICT || status == STATUS_TOO_LARGE ||
-        status == STATUS_UNPROCESSABLE)
-        return true;
-
-    /* For a list, the statuses below are more likely about the address than about any row. A 2xx is a failure only
-     * where a response rule has made it one. */
-    if (row_count > 1)
-        return false;
-    bool is_2xx = status / 100 == 2;
-    return is_2xx || status == STATUS_NOT_FOUND || status == STATUS_GONE || status == STATUS_PRECONDITION_FAILED;
-}
-
-/* Whether the last request, which failed, has surely changed nothing: it never left, or was answered with a 4xx. */
-static bool had_no_effect(const Api *api)
-{
-    if (!api_was_sent(api))
-        return true;
-    return api_was_answered(api) && http_status(api_http(api)) / 100 == 4;
-}
-
-static bool send_group(RowSender *sender, RowGroup group, GError **error);
-
-/* Sends each half of a group in a request of its own. */
-static bool send_halves(RowSender *sender, RowGroup group, GError **error)
-{
-    RowGroup first = {.rows = group.rows, .count = group.count / 2};
-    RowGroup second = {.rows = group.rows + first.count, .count = group.count - first.count};
-    if (!send_group(sender, first, error))
-        return false;
-    return send_group(sender, second, error);
-}
-
-/* Deals with `cause`, the error of the request for `group`. If the rows are to blame, finds those at fault and refuses
- * them. Otherwise fails with that error. */
-static bool handle_failed_request(RowSender *sender, RowGroup group, const GError *cause, GError **error)
-{
     /* A row that is not there need not be removed. */
-    long status = find_failure_status(sender->api);
-    if (sender->delivery->removes && (status == STATUS_NOT_FOUND || status == STATUS_GONE))
-        return true;
+    if (kind == OUTCOME_GONE)
+        take_row(row);
+    else
+        refuse_row(row, row->outcome.reason);
+    return true;
+}
 
-    if (status_blames_rows(status, group.count)) {
-        if (group.count > 1)
-            return send_halves(sender, group, error);
+/* Sends one request, and chooses what follows for each of its rows. */
+static bool send_group(RowWriter *writer, const TargetRequest *request, RowGroup group, GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+    write_send(writer, request, group, &failure);
 
-        g_autofree char *answer = quote_api(http_body_start(api_http(sender->api))->str);
-        group.rows[0].refusal = g_strdup_printf("HTTP %ld: %s", status, answer);
-        return true;
+    /* A list that was halved may fail after some of its rows were answered. What is known of those must not be lost. */
+    for (size_t i = 0; i < group.count; i++) {
+        TargetRow *row = group.rows[i];
+        bool is_made = row->outcome.kind == OUTCOME_TAKEN || (row->step == STEP_CREATE && row->outcome.id);
+        if (is_made && row->step != STEP_REMOVE)
+            keep_answered_id(row);
+    }
+    if (failure) {
+        g_propagate_error(error, g_steal_pointer(&failure));
+        return false;
     }
 
-    sender->delivery->is_untouched = sender->request_count == 1 && had_no_effect(sender->api);
-    g_propagate_error(error, g_error_copy(cause));
+    for (size_t i = 0; i < group.count; i++) {
+        if (!handle_outcome(writer, group.rows[i], error))
+            return false;
+    }
+    return true;
+}
+
+/* Prepares a row for one more request. Refuses it, and returns false, if it cannot be sent. */
+static bool start_request(const TargetRequest *request, TargetRow *row)
+{
+    if (row->request_count == MAX_REQUESTS_PER_ROW) {
+        refuse_row(row, row->outcome.reason ?: "the API's row keeps changing");
+        return false;
+    }
+
+    g_autoptr(GError) problem = NULL;
+    if (!write_request_check_row(request, row, &problem)) {
+        refuse_row(row, problem->message);
+        return false;
+    }
+
+    outcome_clear(&row->outcome);
+    row->request_count++;
+    row->is_created |= row->step == STEP_CREATE;
+    return true;
+}
+
+/* Sends `request` for the rows whose next step is `step`: in one list if it takes one, and otherwise one by one. */
+static bool send_step(RowWriter *writer, GArray *rows, RowStep step, const TargetRequest *request, GError **error)
+{
+    g_autoptr(GPtrArray) due = g_ptr_array_new();
+    for (unsigned i = 0; i < rows->len; i++) {
+        TargetRow *row = &g_array_index(rows, TargetRow, i);
+        if (row->step == step && start_request(request, row))
+            g_ptr_array_add(due, row);
+    }
+    if (due->len == 0)
+        return true;
+
+    size_t rows_per_request = request->is_bulk ? due->len : 1;
+    for (size_t first = 0; first < due->len; first += rows_per_request) {
+        RowGroup group = {.rows = (TargetRow **)due->pdata + first, .count = rows_per_request};
+        if (!send_group(writer, request, group, error))
+            return false;
+    }
+    return true;
+}
+
+static bool has_unfinished_row(const GArray *rows)
+{
+    for (unsigned i = 0; i < rows->len; i++) {
+        if (g_array_index(rows, TargetRow, i).step != STEP_DONE)
+            return true;
+    }
     return false;
 }
 
-/* Sends a group of rows in one request, or in more if it has to be halved. Returns true once each row has been taken,
- * or has its `refusal` set. */
-static bool send_group(RowSender *sender, RowGroup group, GError **error)
+static bool write_rows(RowWriter *writer, GError **error)
 {
-    g_autofree char *base_url = api_base_url(sender->api, error);
-    if (!base_url)
-        return false;
-
-    g_auto(RestRequest) request = {0};
-    g_autoptr(GError) cause = NULL;
-    if (!build_write_request(&request, sender, group, base_url, &cause)) {
-        group.rows[0].refusal = g_strdup(cause->message);
-        return true;
+    const WriteRequest *delivery = writer->delivery;
+    g_autoptr(GArray) rows = g_array_sized_new(false, false, sizeof(TargetRow), (unsigned)delivery->count);
+    g_array_set_clear_func(rows, target_row_clear);
+    for (size_t i = 0; i < delivery->count; i++) {
+        TargetRow row = {.outgoing = &delivery->rows[i]};
+        g_array_append_val(rows, row);
+        if (!plan_row(writer, &g_array_index(rows, TargetRow, i), error))
+            return false;
     }
 
-    g_auto(JsonValue) results = {.wants_json = true};
-    if (!send_request(sender, &request, &results, &cause))
-        return handle_failed_request(sender, group, cause, error);
-    return check_accepted(sender, &results, group, error);
+    const RestTarget *target = writer->target;
+    while (has_unfinished_row(rows)) {
+        if (!send_step(writer, rows, STEP_CREATE, target->create, error))
+            return false;
+        if (!send_step(writer, rows, STEP_UPDATE, target->update, error))
+            return false;
+        if (!send_step(writer, rows, STEP_REMOVE, target->remove, error))
+            return false;
+    }
+    return true;
 }
 
-static void free_api(void *api)
+/* What the calls of one task share, in the context's `state`. */
+typedef struct {
+    Api *api;
+    RestTarget *target;
+} TaskState;
+
+static void task_state_free(void *data)
 {
-    api_free(api);
+    TaskState *state = data;
+    g_clear_pointer(&state->api, api_free);
+    g_clear_pointer(&state->target, rest_target_free);
+    g_free(state);
 }
 
-/* Returns the task's HTTP client, which the context keeps and frees, so that a connection serves many calls. */
-static Api *get_task_api(ConnectorContext *source, const RestTargetSettings *settings)
+static TaskState *get_task_state(ConnectorContext *source, const json_t *write_settings, GError **error)
 {
-    /* libcurl sends a request again by itself if a connection that it has reused turns out to be dead. So where a row
-     * must never be sent twice, each call gets a new client. */
-    if (settings->is_at_most_once)
-        g_clear_pointer(&source->state, free_api);
+    if (!source->state) {
+        source->state = g_new0(TaskState, 1);
+        source->free_state = task_state_free;
+    }
 
-    if (!source->state)
-        source->state = api_new(source, NO_SILENCE_LIMIT);
-    source->free_state = free_api;
-    return source->state;
+    TaskState *state = source->state;
+    if (!state->target)
+        state->target = rest_target_new(write_settings, error);
+    if (!state->target)
+        return NULL;
+
+    /* A request on a connection that the server has just closed has an unknown fate. Where that makes its row a dead
+     * letter, each call gets a new connection. */
+    if (state->target->is_at_most_once)
+        g_clear_pointer(&state->api, api_free);
+    if (!state->api)
+        state->api = api_new(source, NO_SILENCE_LIMIT);
+    return state;
 }
 
 bool rest_write(ConnectorContext *source, WriteRequest *delivery, GError **error)
 {
     delivery->is_untouched = true;
-
-    RestTargetSettings settings = rest_target_decode(delivery->write_settings);
-    const json_t *given_request = delivery->removes ? settings.remove : settings.request;
-    json_auto_t *parsed_request = rest_target_parse_request(given_request, error);
-    if (!parsed_request)
+    TaskState *state = get_task_state(source, delivery->write_settings, error);
+    if (!state)
         return false;
 
-    RowSender sender = {
-        .api = get_task_api(source, &settings),
-        .delivery = delivery,
-        .settings = settings,
-        .request = request_decode_settings(parsed_request),
-    };
-
-    /* The runner passes no more rows than fit one request, but each remove needs a request of its own. */
-    size_t rows_per_request = delivery->removes ? 1 : delivery->count;
-    for (size_t first = 0; first < delivery->count; first += rows_per_request) {
-        RowGroup group = {.rows = &delivery->rows[first], .count = rows_per_request};
-        if (!send_group(&sender, group, error))
-            return false;
-    }
-    return true;
+    RowWriter writer = {.api = state->api, .target = state->target, .delivery = delivery};
+    bool is_written = write_rows(&writer, error);
+    delivery->is_untouched = !writer.has_written;
+    return is_written;
 }
 
 bool rest_remove_all(ConnectorContext *source, const json_t *write_settings, GError **error)
 {
-    json_auto_t *parsed_request = rest_target_parse_request(rest_target_decode(write_settings).remove_all, error);
-    if (!parsed_request)
-        return false;
-    RequestSettings settings = request_decode_settings(parsed_request);
-    if (!settings.method)
-        settings.method = "DELETE";
-
-    g_autoptr(Api) api = api_new(source, NO_SILENCE_LIMIT);
-    g_autofree char *base_url = api_base_url(api, error);
-    if (!base_url)
+    TaskState *state = get_task_state(source, write_settings, error);
+    if (!state)
         return false;
 
-    g_auto(RestRequest) request = {0};
-    if (!request_build(&request, &settings, base_url, NULL, NULL, error))
-        return false;
-
-    ApiReader ignore_body = {.is_patient = true};
-    return api_call(api, &request.call, &ignore_body, error);
+    RowWriter writer = {.api = state->api, .target = state->target, .has_asked = true};
+    return write_send(&writer, state->target->remove_all, (RowGroup){0}, error);
 }

@@ -1,0 +1,215 @@
+"""Rows that an API creates under ids and versions of its own."""
+import itertools
+import json
+
+import pytest
+
+from tests.harness.api import reply
+
+ITEM = "/items/${remote_id}"
+INTO = {"create": {"path": "/items"}, "remote_id": "body.number", "request": {"method": "PATCH", "path": ITEM},
+        "remove": {"path": ITEM}, "missing": "delete"}
+LOOKUP = {"path": "/items", "query": {"id": "${row.id}"}, "records": "body.results"}
+
+
+class Tracker:
+    """Numbers its items from 101, gives each an ETag, and lists them two to a page whatever is asked for."""
+
+    def __init__(self, api):
+        self.api, self.items, self.edits, self.numbers = api, {}, {}, itertools.count(101)
+        self.answers = None  # by idempotency key, if those are honoured
+        self.loses = None  # the method of the next request whose answer is lost
+        api.serve(self.answer)
+
+    def add(self, **row):
+        number = next(self.numbers)
+        self.items[number] = {"number": number}
+        return self.edit(number, **row)
+
+    def edit(self, number, /, **row):
+        self.items[number].update(row)
+        self.edits[number] = self.edits.get(number, 0) + 1
+        return self.show(number)
+
+    def show(self, number):
+        return reply(self.items[number], headers={"ETag": f'"{self.edits[number]}"', "Location": f"/items/{number}/"})
+
+    def apply(self, request):
+        if request.method == "POST":
+            return self.add(**json.loads(request.body))
+        if request.path == "/items":
+            start, items = int(request.query.get("start", 0)), list(self.items.values())
+            return {"results": items[start:start + 2], "next": f"/items?start={start + 2}" if items[start + 2:] else None}
+
+        number = int(request.path.rpartition("/")[2])
+        if number not in self.items:
+            return reply({}, 404)
+        if request.headers["If-Match"] not in (None, f'"{self.edits[number]}"'):
+            return reply({}, 412)
+        if request.method == "DELETE":
+            del self.items[number]
+            return reply(b"", 204)
+        return self.edit(number, **json.loads(request.body)) if request.body else self.show(number)
+
+    def answer(self, request):
+        key = request.headers["Idempotency-Key"]
+        if key and self.answers is not None:
+            answer = self.answers[key] = self.answers.get(key) or self.apply(request)
+        else:
+            answer = self.apply(request)
+        if request.method == self.loses:
+            self.loses = None
+            raise ConnectionAbortedError
+        return answer
+
+    def rows(self):
+        return sorted((item["id"], item["name"]) for item in self.items.values())
+
+    def take_writes(self):
+        taken = sorted(f"{request.method} {request.path}" for request in self.api.requests if request.method != "GET")
+        self.api.requests.clear()
+        return taken
+
+
+@pytest.fixture
+def tracker(job):
+    job.source.run("CREATE TABLE t (id int PRIMARY KEY, name text); INSERT INTO t VALUES (1, 'a'), (2, 'b'), (3, 'c')")
+    job.write(table="t", target="api", staging="warehouse", into=INTO)
+    return Tracker(job.api)
+
+
+def assert_equal(job, tracker):
+    assert tracker.rows() == sorted(job.source.run("TABLE t"))
+
+
+@pytest.mark.parametrize("remote_id", ["body.number", "header.location"])
+def test_a_row_is_created_once_and_then_updated_and_removed_by_its_id(job, tracker, remote_id):
+    job.sync(into={**INTO, "remote_id": remote_id})
+    assert tracker.take_writes() == ["POST /items"] * 3
+    job.source.run("UPDATE t SET name = 'new' WHERE id = 2; DELETE FROM t WHERE id = 3; INSERT INTO t VALUES (4, 'd')")
+    job.sync()
+    assert tracker.take_writes() == ["DELETE /items/103", "PATCH /items/102", "POST /items"]
+    assert_equal(job, tracker)
+
+
+def test_a_create_with_no_answer_is_not_repeated_blindly_and_a_lookup_settles_it(job, tracker):
+    # The third create is on a connection that has been used before, where libcurl would repeat it by itself.
+    def lose_third(request):
+        tracker.loses = "POST" if len(tracker.items) == 2 else None
+        return tracker.answer(request)
+
+    job.api.serve(lose_third)
+    assert "the API may have it already" in job.fails(retries=1)
+    assert "the API may have it already" in job.fails()
+    assert_equal(job, tracker)
+
+    job.source.run("UPDATE t SET name = 'new' WHERE id = 3")
+    job.sync(into={**INTO, "lookup": {**LOOKUP, "when": "in_doubt"}})
+    assert_equal(job, tracker)
+
+
+@pytest.mark.parametrize("edit", ["SELECT 1", "UPDATE t SET name = 'new'"])
+def test_an_api_that_honours_keys_is_asked_again(job, tracker, edit):
+    tracker.answers, tracker.loses = {}, "POST"
+    job.fails(into={**INTO, "idempotency_header": "Idempotency-Key"})
+    job.source.run(edit)
+    job.sync()
+    assert_equal(job, tracker)
+
+
+def test_a_create_that_surely_did_not_arrive_leaves_no_doubt(job, tracker):
+    for answer in reply({}, 403), reply(b"", 302, {"Location": "/login"}):
+        job.api.serve(answer)
+        job.fails()
+    job.api.serve(tracker.answer)
+    job.sync()
+    assert_equal(job, tracker)
+
+
+def test_an_answer_with_no_id_stops_the_run_at_the_first_row(job, tracker):
+    assert "no id where into.remote_id points" in job.fails(into={**INTO, "remote_id": "body.key"})
+    assert len(tracker.items) == 1
+
+
+def test_a_lookup_adopts_rows_that_exist_and_refuses_to_guess(job, tracker):
+    for row in (9, "other"), (8, "other"), (1, "a"), (2, "old"), (3, "c"), (3, "twin"):
+        tracker.add(id=row[0], name=row[1])
+    assert "finds several records" in job.fails(into={**INTO, "lookup": LOOKUP})
+    assert tracker.take_writes() == ["PATCH /items/104"]
+
+    job.api.serve({"ok": False, "results": []})
+    assert "does not say whether the row exists" in job.fails()
+    job.api.serve({"items": []})
+    assert "nothing where into.lookup.records points" in job.fails()
+    assert not tracker.take_writes()
+
+
+def test_a_row_that_is_gone_is_created_again_only_where_that_is_safe_or_asked_for(job, tracker):
+    job.sync()
+    for number, settings in (101, {"on_gone": "create"}), (104, {"lookup": LOOKUP}):
+        del tracker.items[number]
+        job.source.run("UPDATE t SET name = name || '!' WHERE id = 1")
+        assert "the API no longer has it (HTTP 404" in job.fails(into=INTO)
+        job.sync(into={**INTO, **settings})
+        assert_equal(job, tracker)
+
+
+def test_a_stale_version_is_told_from_an_edit_by_someone_else(job, tracker):
+    into = {**INTO, "remote_version": "header.etag"}
+    job.sync(into=into, retries=1)
+    for name, tracker.loses in ("lost", "PATCH"), ("next", None):
+        job.source.run("UPDATE t SET name = %s WHERE id = 1", name)
+        job.sync()
+    assert tracker.edits[101] == 3 and job.api.requests[-1].headers["If-Match"] == '"2"'
+
+    for number, change in (102, "UPDATE t SET name = 'ours' WHERE id = 2"), (103, "DELETE FROM t WHERE id = 3"):
+        tracker.edit(number, name="theirs")
+        job.source.run(change)
+        assert "the API has another version of it" in job.fails(into=into)
+        assert tracker.items[number]["name"] == "theirs"
+        job.sync(into={**into, "on_conflict": "overwrite"})
+        assert_equal(job, tracker)
+
+
+def test_results_in_another_order_still_give_each_row_its_own_id(job, tracker):
+    def answer(request):
+        rows = json.loads(request.body)["inputs"]
+        if request.path == "/create":
+            return {"results": [tracker.add(**row).body for row in reversed(rows)]}
+        return {"results": [tracker.edit(row["number"], **row).body for row in rows]}
+
+    job.api.serve(answer)
+    job.sync(into={"create": {"path": "/create"}, "request": {"path": "/update", "add": {"number": "${remote_id.number}"}},
+                   "remote_id": "body.number", "wrap": "body.inputs", "batch_rows": 10})
+    job.source.run("UPDATE t SET name = 'new' WHERE id = 1; INSERT INTO t VALUES (4, 'd')")
+    job.sync()
+    assert_equal(job, tracker)
+
+
+def test_a_body_keeps_each_value_as_the_row_spells_it(job, tracker):
+    body = {"cost": "${row.cost}", "note": "no. ${row.id}", "none": "${row.none}", "all": ["${row}"]}
+    job.sync(table=None, key="id", into={"request": {"body": body}},
+             query="SELECT 1 AS id, 12345678901234567890.10 AS cost, NULL AS none, '\"${row}' AS text")
+    row = {"id": 1, "cost": "12345678901234567890.10", "none": None, "text": '"${row}'}
+    assert json.loads(job.api.requests[0].body, parse_float=str) == \
+        {"cost": row["cost"], "note": "no. 1", "none": None, "all": [row]}
+
+
+def test_a_live_write_updates_a_row_that_has_its_id_and_creates_one_that_has_none(job):
+    tracker = Tracker(job.api)
+    into = {name: value for name, value in INTO.items() if name != "missing"}
+    job.write(source="api", request={"path": "/items"}, key="number", live={"into": into})
+    job.site.run("write", job.name, stdin='{"id": 1, "name": "a"}\n{"id": 2, "name": "b"}')
+    job.site.run("write", job.name, stdin='{"number": 101, "name": "new"}')
+    job.site.run("write", job.name, "--remove", stdin='{"number": 102}')
+    assert tracker.rows() == [(1, "new")]
+
+
+def test_settings_that_cannot_work_are_refused_at_apply(job, tracker):
+    for changes, problem in [
+        ({"remote_id": None}, "needs the setting remote_id"), ({"create": None}, "Add create, or lookup"),
+        ({"create": {"path": ITEM}}, "not known yet"), ({"remote_version": "body.rev"}, "is never sent"),
+        ({"lookup": {"path": "/items"}}, "must name its row"), ({"batch_rows": 5}, "only where it is about one row"),
+        ({"create": {"graphql": "mutation { add(id: ${row.id}) }"}}, "Pass the value in variables"),
+        ({"create": {"graphql": "mutation { add }"}}, "would not send its row")]:
+        assert problem in job.fails(into={**INTO, **changes}, status=2)
