@@ -85,6 +85,11 @@ static bool check_can_write_back(const json_t *settings, const json_t *route, GE
 static char *hash_destination(const ConnectorSpec *spec, json_t *connection, const json_t *write_settings)
 {
     json_t *place = settings_identity(SETTING_TABLES(WRITE_SETTINGS, spec->target_settings), write_settings);
+
+    /* Rows are where they were created. Correcting the request that updates them must not have them created again. */
+    if (json_get(write_settings, "create"))
+        json_object_del(place, "request");
+
     json_auto_t *identity = json_pack("[Oo]", connection, place);
     g_autofree char *text = json_dumps(identity, JSON_COMPACT | JSON_SORT_KEYS);
     return g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);

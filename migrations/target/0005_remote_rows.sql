@@ -3,6 +3,7 @@
 ALTER TABLE tidemark_load.outbox
     ADD is_known       boolean NOT NULL DEFAULT true,
     ADD is_in_doubt    boolean NOT NULL DEFAULT false,
+    ADD doubt_token    uuid,
     ADD remote_id      text,
     ADD remote_version text,
     ADD file_hash      bigint,

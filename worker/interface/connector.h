@@ -121,6 +121,7 @@ typedef struct {
     const char *record;         /* a JSON object, as text */
     bool is_new;                /* the other side is not known to have a row with this key */
     bool is_in_doubt;           /* it is new, but an earlier request to create it may have arrived unanswered */
+    const char *doubt_token;    /* the `token` of that earlier request, which may have had other values; or NULL */
     const char *remote_id;      /* the last `assigned_id` of the row with this key, or NULL */
     const char *remote_version; /* the last `assigned_version` of the row with this key, or NULL */
 

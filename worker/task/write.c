@@ -24,6 +24,7 @@ enum {
     COLUMN_REMOTE_VERSION,
     COLUMN_CHANGED_FIELDS,
     COLUMN_IS_TWO_WAY,
+    COLUMN_DOUBT_TOKEN,
 };
 
 typedef struct {
@@ -179,6 +180,7 @@ static OutgoingRow *list_rows(const PGresult *group)
             .record = get_text(group, i, COLUMN_RECORD),
             .is_new = is_new,
             .is_in_doubt = is_new && get_flag(group, i, COLUMN_IS_IN_DOUBT),
+            .doubt_token = get_text(group, i, COLUMN_DOUBT_TOKEN),
             .remote_id = get_text(group, i, COLUMN_REMOTE_ID),
             .remote_version = get_text(group, i, COLUMN_REMOTE_VERSION),
         };

@@ -7,7 +7,8 @@ SELECT prepared - 'source' FROM tidemark_load.receipt WHERE installation = $1 AN
 -- name: read_group
 -- The next $2 entries of the batch $1.
 SELECT ctid AS tid, id, copy, token, record, print IS NULL AS removes, NOT is_known AS is_new, is_in_doubt, remote_id,
-       remote_version, CASE WHEN is_known THEN changed_fields END AS changed_fields, heard IS NOT NULL AS is_two_way
+       remote_version, CASE WHEN is_known THEN changed_fields END AS changed_fields, heard IS NOT NULL AS is_two_way,
+       CASE WHEN is_in_doubt THEN doubt_token END AS doubt_token
 FROM tidemark_load.outbox
 WHERE {{is_waiting}} AND batch = $1
 ORDER BY place LIMIT $2
@@ -19,6 +20,7 @@ WITH taken AS ({{group}} FOR UPDATE),
 marked AS (
     UPDATE tidemark_load.outbox
     SET state = CASE WHEN $3 THEN 'unknown' ELSE state END,
+        doubt_token = CASE WHEN is_in_doubt THEN doubt_token ELSE token END,
         is_in_doubt = is_in_doubt OR $4 AND (NOT is_known OR print IS NULL)
     WHERE ctid = ANY (ARRAY(SELECT tid FROM taken WHERE $3 OR is_new OR removes))
 )

@@ -154,6 +154,11 @@ def test_a_row_that_is_gone_is_created_again_only_where_that_is_safe_or_asked_fo
         assert_equal(job, tracker)
 
 
+def test_correcting_the_address_of_updates_creates_nothing_again(job, tracker):
+    job.sync(into={**INTO, "request": {"method": "PATCH", "path": "/itmes/${remote_id}"}})
+    assert job.counts(into=INTO) == {"read": 3, "unchanged": 3}
+
+
 def test_a_stale_version_is_told_from_an_edit_by_someone_else(job, tracker):
     into = {**INTO, "remote_version": "header.etag"}
     job.sync(into=into, retries=1)

@@ -137,9 +137,13 @@ static char *fill_json(const json_t *template, const json_t *values)
 /* Returns a row's idempotency key for one request, newly allocated.
  *
  * An API that honours keys answers a known one as it did before. So the update that follows a create, and one that is
- * tried again with a newer version, must not have the key of the request before. */
+ * tried again with a newer version, must not have the key of the request before. But a create that may have
+ * arrived keeps its key, even if the row has changed since. */
 static char *make_row_key(const RestTarget *target, const TargetRequest *request, const TargetRow *row)
 {
+    if (request->kind == REQUEST_CREATE && row->outgoing->doubt_token && !row->is_proven_absent)
+        return g_strdup(row->outgoing->doubt_token);
+
     bool is_only_request = !target->create && !row->id && !row->version;
     if (request->kind == REQUEST_CREATE || is_only_request)
         return g_strdup(row->outgoing->token);

@@ -16,6 +16,7 @@
 --
 --   is_known         The other side is known to have a row with this key.
 --   is_in_doubt      A request to create the row, or if it is known to remove it, may have arrived unanswered.
+--   doubt_token      While it is in doubt, the idempotency key of that request. `token` changes with the row's values.
 --   remote_id        What the other side calls the row, and `remote_version` is the version that it last gave it.
 --   file_hash        For a row from a file, its key as the ledger has it; see worker/load/table/file_rows.h.
 --   field_hashes     For a connector that wants to know which fields have changed, {field: a hash of its value}.
