@@ -146,6 +146,22 @@ static void report_refusal(Invocation *invocation, const Chunk *chunk, const jso
     invocation_report(invocation, NULL, problem);
 }
 
+/* Prints what the source calls a row of `chunk`, by its line. `assigned` is {row, id, version}. */
+static void print_assigned(const Invocation *invocation, const Chunk *chunk, const json_t *assigned)
+{
+    int64_t line_number = chunk_line_number(chunk, json_int(assigned, "row") - 1);
+    const char *id = json_text(assigned, "id");
+    if (invocation_wants_json(invocation)) {
+        json_auto_t *entry = json_pack("{sI ss* ss*}", "line", (json_int_t)line_number, "id", id, "version",
+                                       json_text(assigned, "version"));
+        g_autofree char *text = json_format(entry);
+        puts(text);
+    } else if (id) {
+        g_autofree char *quoted_id = json_quote(id);
+        printf("line %" G_GINT64_FORMAT " has the id %s\n", line_number, quoted_id);
+    }
+}
+
 /* Sends a chunk to the source, and adds the outcome to `totals`. A refused row is reported and shows in the exit
  * status, but is no failure here. `params` identifies the collection, and gets the chunk's rows. */
 static bool send_chunk(Invocation *invocation, json_t *params, const Chunk *chunk, WriteTotals *totals, GError **error)
@@ -160,6 +176,8 @@ static bool send_chunk(Invocation *invocation, json_t *params, const Chunk *chun
         totals->rows_refused++;
         report_refusal(invocation, chunk, refusal);
     }
+    json_each (assigned, json_get(result, "assigned"))
+        print_assigned(invocation, chunk, assigned);
     return true;
 }
 

@@ -163,35 +163,51 @@ static void append_copy_position(GString *message, const PGresult *result)
     }
 }
 
+static const char ENUM_HINT[] = "If the value is right, give the enum that label with ALTER TYPE: by RENAME VALUE if it "
+                                "has been renamed, and otherwise by ADD VALUE";
+
 /* Returns the server's hint, or our own for a label that an enum lacks, for which the server has none; or NULL. */
 static const char *find_hint(const PGresult *result)
 {
     const char *sqlstate = PQresultErrorField(result, PG_DIAG_SQLSTATE);
     if (strcmp(sqlstate, SQLSTATE_INVALID_TEXT_REPRESENTATION) == 0 && comes_from(result, "enum_in"))
-        return "If the value is right, give the enum that label with ALTER TYPE: by RENAME VALUE if it has been "
-               "renamed, and otherwise by ADD VALUE";
+        return ENUM_HINT;
     return PQresultErrorField(result, PG_DIAG_MESSAGE_HINT);
 }
 
-/* Joins the server's message, its detail and its hint into one line. A detail that is a whole row is left out. */
+/* Appends an error's detail and its hint, either of which may be NULL. A detail that is a whole row is left out. */
+static void append_detail_and_hint(GString *message, const StateRule *rule, const char *detail, const char *hint)
+{
+    /* PostgreSQL ends a detail with a full stop, and a message without one. */
+    const char *separator = ". ";
+    if (detail && rule->quoting != QUOTES_ROW) {
+        g_string_append_printf(message, "%s%s", separator, detail);
+        separator = " ";
+    }
+
+    if (hint)
+        g_string_append_printf(message, "%s%s", separator, hint);
+}
+
+/* Joins the server's message, its detail and its hint into one line. */
 static char *build_message(const PGresult *result, const StateRule *rule)
 {
     GString *message = g_string_new(PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY));
     if (rule->class == ERROR_DATA)
         append_copy_position(message, result);
 
-    /* PostgreSQL ends a detail with a full stop, and a message without one. */
-    const char *separator = ". ";
-    const char *detail = PQresultErrorField(result, PG_DIAG_MESSAGE_DETAIL);
-    if (detail && rule->quoting != QUOTES_ROW) {
-        g_string_append_printf(message, "%s%s", separator, detail);
-        separator = " ";
-    }
+    append_detail_and_hint(message, rule, PQresultErrorField(result, PG_DIAG_MESSAGE_DETAIL), find_hint(result));
+    return g_string_free(message, false);
+}
 
-    const char *hint = find_hint(result);
-    if (hint)
-        g_string_append_printf(message, "%s%s", separator, hint);
+char *db_error_describe_caught(const char *sqlstate, const char *primary, const char *detail, const char *hint)
+{
+    /* PL/pgSQL does not say which function has raised an error. In another language, only the hint is lost. */
+    if (!hint && g_str_has_prefix(primary, "invalid input value for enum"))
+        hint = ENUM_HINT;
 
+    GString *message = g_string_new(primary);
+    append_detail_and_hint(message, find_rule(sqlstate), detail, hint);
     return g_string_free(message, false);
 }
 

@@ -13,3 +13,7 @@ void db_error_from_connection(const PGconn *connection, GError **error);
 /* Sets an error from a failed result that has a SQLSTATE. The message may quote a key or the one value that is at
  * fault, and then the error has a summary without it. The message never quotes a whole row. */
 void db_error_from_result(const PGresult *result, GError **error);
+
+/* Returns the message that db_error_from_result() would give for an error that PL/pgSQL has caught, newly allocated.
+ * `detail` and `hint` may be NULL. */
+char *db_error_describe_caught(const char *sqlstate, const char *primary, const char *detail, const char *hint);

@@ -143,7 +143,8 @@ const RpcMethod LIVE_METHODS[] = {
     {"query.plan", "Returns `batches`, which can be fetched side by side.",
      PARAMS(PARAM_COLLECTION, PARAM_CONFIG), "{'collection': 'orders'}", query_batches},
     {"row.write",
-     "Writes rows to the collection's source. Returns `written`, and `refused` with each `row` and `reason`.",
+     "Writes rows to the collection's source. Returns `written`, and `refused` with each `row` and `reason`. If the "
+     "source names the rows, `assigned` has each `row` with its `id` and `version`.",
      PARAMS(PARAM_COLLECTION, {"rows", SETTING_WORDS, .required = true, .help = "JSON objects, each as a string."},
             {"remove", SETTING_BOOLEAN, .help = "Remove the rows with their keys instead."},
             {"id", SETTING_TEXT, .help = "What their idempotency keys begin with. Give the same one to try again."},

@@ -3,6 +3,7 @@
 #include "common/base/redact.h"
 #include "common/config/write_settings.h"
 #include "worker/format/json/raw_json.h"
+#include "worker/format/json/record_outline.h"
 #include "worker/interface/retry.h"
 
 static const Capability NEEDED_CAPABILITY[] = {
@@ -18,7 +19,23 @@ typedef struct {
     size_t next_row;        /* the index of the first of the request's rows that has not been taken */
     int64_t written;
     json_t *refused;
+    json_t *assigned;
+
+    /* Rows mostly have the fields of the row before, so the names are checked and renamed only when they differ. */
+    RecordOutline outline;   /* of the row at hand */
+    GString *known_names;    /* RecordOutline.names of the last row whose fields were renamed */
+    GPtrArray *source_names; /* what the source calls each of the `known_names`, as a JSON string */
 } LiveWrite;
+
+static void live_write_clear(LiveWrite *write)
+{
+    json_decref(write->refused);
+    json_decref(write->assigned);
+    record_outline_clear(&write->outline);
+    g_string_free(write->known_names, true);
+    g_ptr_array_unref(write->source_names);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(LiveWrite, live_write_clear)
 
 /* The rows of one call of the connector's `write` hook. */
 typedef struct {
@@ -29,8 +46,12 @@ typedef struct {
 
 static void group_clear(Group *group)
 {
-    for (unsigned i = 0; i < group->rows->len; i++)
-        g_free(g_array_index(group->rows, OutgoingRow, i).refusal);
+    for (unsigned i = 0; i < group->rows->len; i++) {
+        const OutgoingRow *row = &g_array_index(group->rows, OutgoingRow, i);
+        g_free(row->refusal);
+        g_free(row->assigned_id);
+        g_free(row->assigned_version);
+    }
     g_array_unref(group->rows);
     g_array_unref(group->indexes);
     g_ptr_array_unref(group->texts);
@@ -59,10 +80,59 @@ static json_t *rename_fields(const char *text, const json_t *fields, GError **er
     return g_steal_pointer(&renamed);
 }
 
+/* Returns the record of the row at hand, whose fields are the `known_names`. `size` is about how long it will be. */
+static char *join_known_fields(const LiveWrite *write, size_t size)
+{
+    GString *record = g_string_sized_new(size);
+    for (unsigned i = 0; i < write->source_names->len; i++) {
+        const OutlineValue *value = &g_array_index(write->outline.values, OutlineValue, i);
+        g_string_append_c(record, i == 0 ? '{' : ',');
+        g_string_append(record, write->source_names->pdata[i]);
+        g_string_append_c(record, ':');
+        g_string_append_len(record, value->start, (gssize)value->size);
+    }
+    g_string_append_c(record, '}');
+    return g_string_free(record, false);
+}
+
+/* Returns the row `text` as the connector is to get it, newly allocated. Fails with ERROR_DATA if it cannot be sent. */
+static char *make_record(LiveWrite *write, const char *text, GError **error)
+{
+    const RecordOutline *outline = &write->outline;
+    if (record_outline_parse(&write->outline, text) && g_string_equal(outline->names, write->known_names))
+        return join_known_fields(write, strlen(text));
+
+    json_auto_t *members = rename_fields(text, write->fields, error);
+    if (!members)
+        return NULL;
+
+    /* If a name came twice, only its last value is left, so the members no longer line up with the outline. */
+    if (json_object_size(members) == outline->values->len) {
+        g_string_truncate(write->known_names, 0);
+        g_string_append_len(write->known_names, outline->names->str, (gssize)outline->names->len);
+        g_ptr_array_set_size(write->source_names, 0);
+        json_each_member (name, value, members)
+            g_ptr_array_add(write->source_names, json_quote(name));
+    }
+    return raw_json_join(members);
+}
+
 static void note_refusal(const LiveWrite *write, size_t index, const char *reason)
 {
     g_autofree char *redacted = redact_to_utf8(reason);
     json_array_append_new(write->refused, json_pack("{sI ss}", "row", (json_int_t)index + 1, "reason", redacted));
+}
+
+/* Counts a row as written, and notes the id and the version that the source has given it, if any. */
+static void note_written(LiveWrite *write, size_t index, const OutgoingRow *row)
+{
+    write->written++;
+    if (!row->assigned_id && !row->assigned_version)
+        return;
+
+    json_t *entry = json_pack("{sI ss* ss*}", "row", (json_int_t)index + 1, "id", row->assigned_id, "version",
+                              row->assigned_version);
+    json_array_append_new(write->assigned, entry);
 }
 
 /* Takes the request's next rows until the group is full. A row that cannot be sent is refused here. */
@@ -75,13 +145,12 @@ static void fill_group(LiveWrite *write, Group *group)
         const char *text = json_string_value(json_array_get(request->live_write.rows, index));
 
         g_autoptr(GError) problem = NULL;
-        json_auto_t *members = rename_fields(text, write->fields, &problem);
-        if (problem) {
+        char *record = make_record(write, text, &problem);
+        if (!record) {
             note_refusal(write, index, problem->message);
             continue;
         }
 
-        char *record = raw_json_join(members);
         char *token = g_strdup_printf("%s-%zu", request->live_write.id, index + 1);
         OutgoingRow row = {.token = token, .record = record};
         g_ptr_array_add(group->texts, record);
@@ -128,11 +197,12 @@ static bool write_next_group(LiveWrite *write, GError **error)
         return fail_while(error, "after %" G_GINT64_FORMAT " rows were written", write->written);
 
     for (unsigned i = 0; i < group.rows->len; i++) {
-        const char *refusal = g_array_index(group.rows, OutgoingRow, i).refusal;
-        if (refusal)
-            note_refusal(write, g_array_index(group.indexes, size_t, i), refusal);
+        const OutgoingRow *row = &g_array_index(group.rows, OutgoingRow, i);
+        size_t index = g_array_index(group.indexes, size_t, i);
+        if (row->refusal)
+            note_refusal(write, index, row->refusal);
         else
-            write->written++;
+            note_written(write, index, row);
     }
     return true;
 }
@@ -159,10 +229,22 @@ json_t *task_write_live(Task *task, GError **error)
         return json_object();
     }
 
-    json_auto_t *refused = json_array();
-    LiveWrite write = {.task = task, .settings = settings, .fields = json_get(live, "fields"), .refused = refused};
+    g_auto(LiveWrite) write = {
+        .task = task,
+        .settings = settings,
+        .fields = json_get(live, "fields"),
+        .refused = json_array(),
+        .assigned = json_array(),
+        .outline = record_outline_make(),
+        .known_names = g_string_new(NULL),
+        .source_names = g_ptr_array_new_with_free_func(g_free),
+    };
     while (write.next_row < json_array_size(task->request->live_write.rows))
         if (!write_next_group(&write, error))
             return NULL;
-    return json_pack("{sI sO}", "written", (json_int_t)write.written, "refused", refused);
+
+    json_t *result = json_pack("{sI sO}", "written", (json_int_t)write.written, "refused", write.refused);
+    if (json_array_size(write.assigned) > 0)
+        json_object_set(result, "assigned", write.assigned);
+    return result;
 }

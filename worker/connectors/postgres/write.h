@@ -1,5 +1,18 @@
 /* Live writes to a PostgreSQL table, as by `tidemark write`: a few rows at a time, straight from a client.
  *
+ * The outcome must be that of applying each row by itself, in order: a row that fails is refused alone, and a later row
+ * sees what an earlier one did. A statement for each row is slow, so a loop in the server applies a *page* of rows with
+ * one statement wherever nobody could tell the difference. The rows of a page have one *shape*, which is their list of
+ * fields.
+ *
+ * The first page is as long as it can be. A page that fails is rolled back, one that has a key twice is not applied,
+ * and in both cases a shorter one is tried. For example, if row 22 of 1,000 breaks a constraint:
+ *
+ *     1-1000 fails,  1-16 is applied,  17-32 fails,  17-20 is applied,  21-24 fails,  21 is applied,  22 is refused,
+ *     23-38 is applied, and pages grow again with the distance from row 22
+ *
+ * Where the table could tell the difference, every page is one row. write_table.h lists those cases.
+ *
  * The rows of a run do not come this way. They are staged and published by worker/load/. */
 #pragma once
 

@@ -1,32 +1,160 @@
--- name: write_row
--- Updates the row whose key is that of $1, a JSON object, or else inserts it. Returns false, and writes nothing, if a
--- column would change a number or a time: `given` is empty unless each value comes back equal from its column's type.
--- {{find_row}} is update_row or select_row.
-WITH given AS (
-    SELECT * FROM json_populate_record(NULL::{{table}}, $1) s
-    WHERE NOT EXISTS (
-        SELECT FROM jsonb_each_text($1::jsonb) JOIN jsonb_each(to_jsonb(s.*)) kept (key, json) USING (key),
-                    LATERAL (SELECT json #>> '{}') AS spelled (text)
-        WHERE CASE WHEN text = value THEN false
-                   WHEN jsonb_typeof(json) = 'number' THEN text::numeric <> value::numeric
-                   WHEN text ~ '^\d{4}-\d\d-\d\d(T[\d:.+]+)?$' THEN text::timestamptz <> value::timestamptz END)
-), found AS (
-    {{find_row}}
+-- name: describe_written_table
+-- What decides how rows can be written to the table $1, whose key is the JSON array $2. $3 says whether they are to be
+-- removed. WrittenTable in write_table.h explains the result's members.
+WITH RECURSIVE family (id) AS (
+    SELECT $1::regclass::oid
+    UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = id
+), field AS (
+    SELECT * FROM pg_attribute WHERE attrelid = $1::regclass AND attnum > 0 AND NOT attisdropped
+)
+SELECT json_build_object(
+    'sees_order', EXISTS (
+        SELECT FROM family JOIN pg_class c ON c.oid = id
+        WHERE relkind NOT IN ('r', 'p') OR relhasrules OR relrowsecurity
+           OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = id AND NOT tgisinternal)
+           OR relhastriggers AND EXISTS (
+                  SELECT FROM pg_constraint
+                  WHERE confrelid = id
+                    AND (conrelid IN (TABLE family)
+                         OR CASE WHEN $3::boolean THEN confdeltype ELSE confupdtype END NOT IN ('a', 'r')))
+           OR relchecks > 0 AND EXISTS (
+                  SELECT FROM pg_constraint k JOIN pg_depend ON classid = 'pg_constraint'::regclass AND objid = k.oid
+                  WHERE conrelid = id AND refclassid = 'pg_proc'::regclass)),
+    'has_other_unique', EXISTS (
+        SELECT FROM family JOIN pg_index ON indrelid = id
+        WHERE indisexclusion OR indisunique AND NOT $2::jsonb @> (
+            SELECT jsonb_agg(attname) FROM unnest(indkey::int2[]) number
+            LEFT JOIN pg_attribute ON attrelid = id AND attnum = number) OR indisunique AND indpred IS NOT NULL),
+    'counting_columns', ARRAY(
+        SELECT attname FROM field
+        WHERE attidentity <> '' OR (SELECT typdefaultbin IS NOT NULL FROM pg_type WHERE oid = atttypid)
+           OR atthasdef AND attgenerated = '' AND EXISTS (
+                  SELECT FROM pg_attrdef d JOIN pg_depend ON classid = 'pg_attrdef'::regclass AND objid = d.oid
+                  WHERE adrelid = attrelid AND adnum = attnum AND refobjid <> attrelid
+                    AND refclassid IN ('pg_class'::regclass, 'pg_proc'::regclass))),
+    'rounding_columns', ARRAY(
+        SELECT attname FROM field
+        WHERE atttypid <> ALL ('{int2, int4, int8, bool, text, varchar, uuid, bytea, json, jsonb}'::regtype[])
+          AND (atttypid, atttypmod) <> ('numeric'::regtype, -1)))
+
+-- name: set_page_input
+-- Gives apply_pages its input, since a DO block can have no parameters. $1 has a JSON object on each line, and $2 is an
+-- array with {shape, last row} for each run of rows that have one shape.
+SELECT set_config('tidemark.records', $1, true) IS NULL, set_config('tidemark.runs', $2, true) IS NULL
+
+-- name: get_page_refusals
+SELECT current_setting('tidemark.refusals')
+
+-- name: apply_pages
+-- The body of a DO block that applies the rows in their order, a page at a time; see write.h. {{branches}} has a
+-- page_branch for each shape. It leaves [{row, sqlstate, message, detail, hint}] for get_page_refusals, with nothing but
+-- `row` where a column would change a value.
+#variable_conflict use_variable
+DECLARE
+    small_page CONSTANT integer := 16;
+    records text[] := string_to_array(current_setting('tidemark.records'), E'\n');
+    run integer[];
+    page_first integer := 1;
+    page_last integer;
+    page_size integer := cardinality(records);
+    page text[];
+    failed_last integer := 0; -- where the last page that failed ends, or the row that has been refused in it
+    is_applied boolean;
+    inexact bigint[];
+    detail text;
+    hint text;
+    refusals json[] := '{}';
+BEGIN
+    FOREACH run SLICE 1 IN ARRAY current_setting('tidemark.runs')::integer[] LOOP
+        WHILE page_first <= run[2] LOOP
+            page_last := least(page_first + page_size - 1, run[2]);
+            BEGIN
+                CASE run[1] {{branches}} END CASE;
+                IF is_applied AND inexact <> '{}' THEN
+                    refusals := refusals
+                        || ARRAY(SELECT json_build_object('row', page_first + n - 1) FROM unnest(inexact) n);
+                END IF;
+            EXCEPTION WHEN OTHERS THEN
+                -- These are the states that common/db/db_error.c blames on a row.
+                IF left(SQLSTATE, 2) NOT IN ('21', '22', '23', '44') AND SQLSTATE NOT IN ('54000', 'P0001', 'TM005') THEN
+                    RAISE;
+                END IF;
+
+                is_applied := page_first = page_last;
+                IF is_applied THEN
+                    GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL, hint = PG_EXCEPTION_HINT;
+                    refusals := refusals || json_build_object('row', page_first, 'sqlstate', SQLSTATE,
+                        'message', SQLERRM, 'detail', nullif(detail, ''), 'hint', nullif(hint, ''));
+                    failed_last := page_last;
+                END IF;
+            END;
+
+            IF is_applied THEN
+                page_first := page_last + 1;
+                IF page_first > failed_last AND failed_last > 0 THEN
+                    page_size := greatest(small_page, (page_first - failed_last) / 4);
+                END IF;
+            ELSE
+                failed_last := page_last;
+                page_size := least(small_page, (page_last - page_first + 4) / 4);
+            END IF;
+        END LOOP;
+    END LOOP;
+    PERFORM set_config('tidemark.refusals', to_json(refusals)::text, true);
+END
+
+-- name: page_branch
+-- A part of apply_pages, for the rows of one shape. {{page_last}} may cut the page down to one row. {{changes}} is
+-- write_page or remove_page, and changes nothing unless {{is_independent}} holds.
+WHEN {{shape}} THEN
+    page_last := {{page_last}};
+    page := records[page_first:page_last];
+    WITH given AS MATERIALIZED (
+        SELECT s.*, line.number AS _tidemark_number, ({{is_changed}}) IS NOT TRUE AS _tidemark_is_exact
+        FROM unnest((SELECT page::json[])) WITH ORDINALITY AS line (record, number),
+             json_populate_record(NULL::{{table}}, line.record) s {{spellings}}
+    ), verdict AS MATERIALIZED (
+        SELECT page_first = page_last OR {{is_independent}} AS is_independent
+    ), taken AS NOT MATERIALIZED (
+        SELECT * FROM given s WHERE s._tidemark_is_exact AND (TABLE verdict)
+    ), {{changes}}
+    SELECT (TABLE verdict), ARRAY(SELECT s._tidemark_number FROM given s WHERE NOT s._tidemark_is_exact)
+    INTO is_applied, inexact;
+
+-- name: spellings
+-- A part of page_branch: the values of some {{columns}} as the row spells them.
+, json_to_record(line.record) AS spelled ({{columns}})
+
+-- name: is_value_changed
+-- A part of page_branch: whether a number or a time comes back from the type of its column as another.
+CASE WHEN to_jsonb(s.{{name}}) #>> '{}' = spelled.{{name}} OR spelled.{{name}} IS NULL THEN false
+     WHEN jsonb_typeof(to_jsonb(s.{{name}})) = 'number'
+         THEN (to_jsonb(s.{{name}}) #>> '{}')::numeric <> spelled.{{name}}::numeric
+     WHEN to_jsonb(s.{{name}}) #>> '{}' ~ '^\d{4}-\d\d-\d\d(T[\d:.+]+)?$'
+         THEN (to_jsonb(s.{{name}}) #>> '{}')::timestamptz <> spelled.{{name}}::timestamptz END
+
+-- name: has_no_key_twice
+NOT EXISTS (SELECT FROM given s GROUP BY {{key}} HAVING count(*) > 1)
+
+-- name: has_only_new_keys
+NOT EXISTS (SELECT FROM {{table}} t, given s WHERE {{same_key}})
+
+-- name: write_page
+-- A part of page_branch: updates the rows that have the given keys, and inserts the others. {{find_rows}} is
+-- update_rows or select_rows.
+found AS (
+    {{find_rows}}
 ), inserted AS (
     INSERT INTO {{table}} ({{columns}}) OVERRIDING SYSTEM VALUE
-    SELECT {{columns}} FROM given WHERE NOT EXISTS (TABLE found)
+    SELECT {{values}} FROM taken s WHERE s._tidemark_number NOT IN (TABLE found)
 )
-SELECT EXISTS (TABLE given)
 
--- name: remove_row
--- Deletes the row whose key is that of $1, a JSON object.
-WITH removed AS (DELETE FROM {{table}} t USING json_populate_record(NULL::{{table}}, $1) s WHERE {{same_key}})
-SELECT true
+-- name: update_rows
+UPDATE {{table}} t SET {{assignments}} FROM taken s WHERE {{same_key}} RETURNING s._tidemark_number
 
--- name: update_row
--- A part of write_row: updates the row that has the given key, and returns a row if there was one.
-UPDATE {{table}} t SET {{assignments}} FROM given s WHERE {{same_key}} RETURNING 1
+-- name: select_rows
+-- For rows that have nothing but their keys, and so leave nothing to update.
+SELECT s._tidemark_number FROM {{table}} t, taken s WHERE {{same_key}}
 
--- name: select_row
--- A part of write_row, for a row that has nothing but its key: returns a row if the table has that key.
-SELECT FROM {{table}} t, given s WHERE {{same_key}}
+-- name: remove_page
+removed AS (DELETE FROM {{table}} t USING taken s WHERE {{same_key}})
