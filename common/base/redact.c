@@ -145,6 +145,20 @@ void redact_add_all(const json_t *secrets)
         redact_add(json_string_value(json_array_get(secrets, i)));
 }
 
+json_t *redact_list_all(void)
+{
+    json_t *secrets = json_array();
+    if (!known_secrets)
+        return secrets;
+
+    GHashTableIter entries;
+    void *secret;
+    g_hash_table_iter_init(&entries, known_secrets);
+    while (g_hash_table_iter_next(&entries, &secret, NULL))
+        json_array_append_new(secrets, json_string_nocheck(secret));
+    return secrets;
+}
+
 void redact_forget_all(void)
 {
     g_clear_pointer(&known_secrets, g_hash_table_unref);

@@ -14,6 +14,9 @@ void redact_add(const char *secret);
 /* Registers each string of an array, as redact_add() does. */
 void redact_add_all(const json_t *secrets);
 
+/* Returns a new array of every secret that is registered. */
+json_t *redact_list_all(void);
+
 /* Forgets every secret. A slot does this between tasks, or it would keep every token that it ever saw. */
 void redact_forget_all(void);
 

@@ -34,6 +34,7 @@ static const Setting DESCRIPTION[] = {
     {"help", SETTING_TEXT},
     {"capabilities", SETTING_NAMES},
     {"public_state", SETTING_BOOLEAN},
+    {"keep_alive_ms", SETTING_INTEGER, .min = 1000, .max = 3600000, .help = "How long an idle process is kept."},
     {"connection", SETTING_LIST, .members = SETTING},
     {"collection", SETTING_LIST, .members = SETTING},
     {"target", SETTING_LIST, .members = SETTING},

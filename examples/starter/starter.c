@@ -39,6 +39,7 @@ static bool read_batch(TidemarkCall *call)
 const TidemarkConnector tidemark_connector = {
     .abi = TIDEMARK_ABI,
     .description = "{\"protocol\": 1, \"version\": \"0.1.0\", \"help\": \"Numbered items.\", \"public_state\": true,"
+                   " \"keep_alive_ms\": 60000," /* a static variable can keep a connection from call to call */
                    " \"capabilities\": [\"read\", \"batches\", \"checkpoint\"],"
                    " \"connection\": [{\"name\": \"items\", \"type\": \"integer\", \"default\": 100}],"
                    " \"collection\": [{\"name\": \"batch_items\", \"type\": \"integer\", \"default\": 25}]}",

@@ -13,6 +13,7 @@ const hooks = {
     version: "0.1.0",
     help: "Numbered items.",
     public_state: true,
+    keep_alive_ms: 60000, // a global variable can keep a connection from call to call
     capabilities: ["read", "batches", "checkpoint"],
     connection: [{ name: "items", type: "integer", default: 100, help: "How many there are." }],
     collection: [{ name: "batch_items", type: "integer", default: 25 }],
@@ -35,10 +36,12 @@ const hooks = {
 
 // An exception costs an attempt, and its message is shown.
 async function main() {
-  const { value: line } = await require("readline").createInterface(process.stdin)[Symbol.asyncIterator]().next();
-  const request = JSON.parse(line);
-  if (request.hook in hooks) await send("done", await hooks[request.hook](request));
-  else await send("error", { class: "unsupported" });
+  for await (const line of require("readline").createInterface(process.stdin)) {
+    const request = JSON.parse(line);
+    if ("echo" in request) await send("echo", request.echo);
+    else if (request.hook in hooks) await send("done", await hooks[request.hook](request));
+    else await send("error", { class: "unsupported" });
+  }
 }
 
 main();

@@ -13,6 +13,7 @@ def send(kind: str, value: Any) -> None:
 
 def describe(request: Json) -> Json:
     return {"protocol": 1, "version": "0.1.0", "help": "Numbered items.", "public_state": True,
+            "keep_alive_ms": 60000,  # a global variable can keep a connection from call to call
             "capabilities": ["read", "batches", "checkpoint"],
             "connection": [{"name": "items", "type": "integer", "default": 100, "help": "How many there are."}],
             "collection": [{"name": "batch_items", "type": "integer", "default": 25}]}
@@ -39,8 +40,12 @@ def read(request: Json) -> Json:
 HOOKS = {hook.__name__: hook for hook in (describe, ping, batches, read)}
 
 if __name__ == "__main__":  # an exception costs an attempt, and its traceback is shown
-    given = json.loads(sys.stdin.readline())
-    if given["hook"] in HOOKS:
-        send("done", HOOKS[given["hook"]](given))
-    else:
-        send("error", {"class": "unsupported"})
+    for line in sys.stdin:
+        given = json.loads(line)
+        if "echo" in given:
+            send("echo", given["echo"])
+            sys.stdout.flush()
+        elif given["hook"] in HOOKS:
+            send("done", HOOKS[given["hook"]](given))
+        else:
+            send("error", {"class": "unsupported"})

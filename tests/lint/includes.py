@@ -42,7 +42,7 @@ ALLOWED = {
              BELOW_LOAD),
     "worker/task": [*BELOW_CONNECTORS, "worker/connectors", "worker/load"],
     "worker/runtime": [*COMMON, "worker/db", "worker/task", "worker/connectors/registry.h",
-                       "worker/connectors/external/catalog.h"],
+                       "worker/connectors/external/catalog.h", "worker/connectors/external/kept_process.h"],
     "cli": [*COMMON, "coordinator", "worker"],
 }
 

@@ -20,6 +20,7 @@ enum {
     EXIT_CHECK_INTERVAL_MS = 1000, /* how often a silent program is checked for having exited */
     STDERR_PATIENCE_MS = 1000,     /* how long it gets to finish its standard error, once its output has ended */
     EXIT_PATIENCE_MS = 10 * 1000,  /* how long it then gets to exit, before it is killed */
+    EXIT_POLL_US = 2000,
 };
 
 struct Program {
@@ -158,6 +159,31 @@ void program_end_input(Program *program)
     program->pipes.ends_input = true;
 }
 
+void program_close_input(Program *program)
+{
+    program_pipes_close(&program->pipes.stdin_fd);
+}
+
+bool program_await_exit(Program *program, int patience_ms)
+{
+    int64_t deadline_ms = clock_now_ms() + patience_ms;
+    while (program->pid && waitpid(program->pid, &program->wait_status, WNOHANG) == 0) {
+        if (clock_now_ms() >= deadline_ms)
+            return false;
+        g_usleep(EXIT_POLL_US);
+    }
+
+    program->pid = 0;
+    return true;
+}
+
+void program_forget_stderr(Program *program)
+{
+    /* One transfer reads as much as a pipe holds. */
+    program_pipes_transfer(&program->pipes, 0);
+    g_string_truncate(program->pipes.stderr_tail, 0);
+}
+
 bool program_stderr_contains(const Program *program, const char *text)
 {
     const GString *tail = program->pipes.stderr_tail;
@@ -175,6 +201,13 @@ static bool take_pending_sigterm(void)
     return sigtimedwait(&sigterm, NULL, &no_wait) > 0;
 }
 
+bool program_check_not_stopped(GError **error)
+{
+    if (take_pending_sigterm())
+        return fail(error, ERROR_TRANSIENT, "it was told to stop");
+    return true;
+}
+
 /* Fails with ERROR_TRANSIENT unless a program that has been reaped ended of its own accord, with status 0. */
 static bool check_wait_status(int status, GError **error)
 {
@@ -182,12 +215,7 @@ static bool check_wait_status(int status, GError **error)
         return fail(error, ERROR_TRANSIENT, "it died (%s)", g_strsignal(WTERMSIG(status)));
     if (status != 0)
         return fail(error, ERROR_TRANSIENT, "it exited with status %d", WEXITSTATUS(status));
-
-    /* A service manager sends SIGTERM to the program and to us. Some programs then exit with status 0, although their
-     * output is not complete. */
-    if (take_pending_sigterm())
-        return fail(error, ERROR_TRANSIENT, "it was told to stop");
-    return true;
+    return program_check_not_stopped(error);
 }
 
 /* Waits for a program whose output has ended to exit, and reaps it. Returns PROGRAM_ENDED or PROGRAM_FAILED. */

@@ -33,6 +33,13 @@ bool program_has_unsent(const Program *program);
 /* Has the program's standard input closed, once all that is queued has been sent. */
 void program_end_input(Program *program);
 
+/* Closes the program's standard input now, whatever is queued. */
+void program_close_input(Program *program);
+
+/* Waits up to `patience_ms` for the program to exit, with any status, and returns whether it has. Its output is not
+ * read. */
+bool program_await_exit(Program *program, int patience_ms);
+
 typedef enum {
     PROGRAM_FAILED,  /* the error is set; this value is 0, so it is also false */
     PROGRAM_LINE,    /* the program has written a line */
@@ -53,6 +60,13 @@ ProgramStep program_await(Program *program, int64_t silence_ms, GString **line, 
 
 /* Sets the ERROR_TRANSIENT for a program that has written nothing for `silence_ms`. Always returns false. */
 bool program_fail_silent(const Program *program, int64_t silence_ms, GError **error);
+
+/* Fails with ERROR_TRANSIENT if this process has been sent SIGTERM. A service manager sends that to the program too, and
+ * some programs then seem to succeed although their output is not complete. PROGRAM_ENDED includes this check. */
+bool program_check_not_stopped(GError **error);
+
+/* Drops what the program has written to its standard error so far, so that no later error quotes it. */
+void program_forget_stderr(Program *program);
 
 /* Whether `text` occurs in the last few kilobytes of the program's standard error. */
 bool program_stderr_contains(const Program *program, const char *text);

@@ -8,6 +8,7 @@
 #include "common/base/redact.h"
 #include "common/db/db.h"
 #include "common/protocol/wire.h"
+#include "worker/connectors/external/kept_process.h"
 #include "worker/db/session.h"
 #include "worker/runtime/channel.h"
 #include "worker/task/task.h"
@@ -18,6 +19,9 @@ static void send_progress(void *context, int64_t rows)
 {
     json_auto_t *progress = json_pack("{sI}", "rows", (json_int_t)rows);
     channel_send(context, progress);
+
+    /* A long task must not keep the idle processes of earlier ones alive. */
+    kept_process_end_idle();
 }
 
 /* Returns the answer with that number, or NULL if none comes within ASK_AGAIN_MS. Answers to earlier requests are
@@ -89,12 +93,19 @@ static void hold(Task *task, Channel *channel)
     }
 }
 
-/* Waits for the supervisor's next message, and meanwhile closes the sessions that no task has wanted for a while.
- * Returns NULL if the supervisor has gone. */
+/* Ends the sessions and the connectors' processes that no task has wanted for a while. Returns whether any is left. */
+static bool end_unwanted(void)
+{
+    bool has_sessions = session_close_idle(SESSION_KEPT_MS);
+    bool has_processes = kept_process_end_idle();
+    return has_sessions || has_processes;
+}
+
+/* Waits for the supervisor's next message, and meanwhile ends what is idle. Returns NULL if the supervisor has gone. */
 static json_t *await_message(Channel *channel)
 {
     struct pollfd watched = {.fd = channel_fd(channel), .events = POLLIN};
-    while (session_close_idle(SESSION_KEPT_MS) && !channel_has_message(channel)) {
+    while (end_unwanted() && !channel_has_message(channel)) {
         if (poll(&watched, 1, SESSION_KEPT_MS) != 0)
             break;
     }
@@ -134,10 +145,12 @@ static bool serve_request(Channel *channel, const json_t *message, const char *l
     log_about(message, level, "%s %s in %" G_GINT64_FORMAT " ms", kind, result ? "done" : "failed",
               clock_now_ms() - began_ms);
 
-    /* A slot that holds a snapshot takes no other task, and so needs no other session. */
+    /* A slot that holds a snapshot takes no other task, and so needs no other session or process. */
     bool holds = result && request->kind == TASK_PLAN && request->run->plan->needs_snapshot_holder;
-    if (holds)
+    if (holds) {
         session_close_idle(0);
+        kept_process_end_all();
+    }
 
     g_autofree char *moment = g_strconcat(kind, ".done", NULL);
     breakpoint(moment);
@@ -161,5 +174,6 @@ void slot_serve(int fd, const char *local_url)
             break;
     }
     session_close_idle(0);
+    kept_process_end_all();
     channel_free(channel);
 }

@@ -61,12 +61,6 @@ static Names *select_names(const Names *names, const Names *others, bool is_amon
     return selected;
 }
 
-static bool has_all(const Names *names, const Names *wanted)
-{
-    json_auto_t *missing = select_names(wanted, names, false);
-    return json_array_size(missing) == 0;
-}
-
 /* Returns a newly allocated condition that the table's row `t` has the key of the given row `s`. With no key, no row
  * matches. */
 static char *build_same_key(const WrittenTable *table)
@@ -99,7 +93,7 @@ static char *build_write(const WrittenTable *table, const Names *fields, const c
 static char *build_independence(const WrittenTable *table, const Names *fields, const char *same_key)
 {
     /* Rows that lack a part of the key match nothing, and so are all inserted. */
-    if (json_array_size(table->key) == 0 || !has_all(fields, table->key))
+    if (json_array_size(table->key) == 0 || !json_has_all_texts(fields, table->key))
         return g_strdup("true");
 
     g_autofree char *key = sql_join_template(table->key, "s.{{name}}", ", ");
@@ -113,7 +107,7 @@ static char *build_independence(const WrittenTable *table, const Names *fields, 
 
 char *written_table_build_branch(const WrittenTable *table, unsigned shape, const Names *fields, bool removes)
 {
-    bool uses_counting_default = !removes && !has_all(fields, table->counting_columns);
+    bool uses_counting_default = !removes && !json_has_all_texts(fields, table->counting_columns);
     bool goes_row_by_row = table->sees_order || uses_counting_default;
 
     g_autofree char *same_key = build_same_key(table);
