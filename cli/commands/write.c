@@ -1,15 +1,20 @@
 /* tidemark write and remove-all: the commands that change a collection's source at once, outside any run. */
+#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "cli/commands/commands.h"
+#include "common/base/clock.h"
 #include "common/base/process.h"
 
 enum {
-    /* `write` sends its input in chunks, one to a call. A chunk ends when it reaches either of these. */
-    CHUNK_ROWS = 1000,
+    /* `write` sends its input in chunks, one to a call. Each call has a cost of its own, but must also end within
+     * the collection's timeout. So chunks start short, and grow for as long as their calls are quick. */
+    MIN_CHUNK_ROWS = 1000,
+    MAX_CHUNK_ROWS = 16000,
     CHUNK_BYTES = 1 << 20,
+    QUICK_CALL_MS = 200,
 
     MAX_LINE_MIB = 3,
     MAX_LINE_BYTES = MAX_LINE_MIB << 20,
@@ -21,6 +26,7 @@ static const char BYTE_ORDER_MARK[] = "\ufeff";
 typedef struct {
     json_t *rows;         /* an array of strings, each the JSON text of one row */
     GArray *line_numbers; /* of int64_t: the line of standard input that each row came from */
+    unsigned max_rows;
 } Chunk;
 
 /* How far `write` has come. */
@@ -30,11 +36,12 @@ typedef struct {
     int64_t rows_refused;
 } WriteTotals;
 
-static Chunk *chunk_new(void)
+static Chunk *chunk_new(unsigned max_rows)
 {
     Chunk *chunk = g_new(Chunk, 1);
     chunk->rows = json_array();
     chunk->line_numbers = g_array_new(false, false, sizeof(int64_t));
+    chunk->max_rows = max_rows;
     return chunk;
 }
 
@@ -52,13 +59,23 @@ static bool chunk_is_empty(const Chunk *chunk)
     return chunk->line_numbers->len == 0;
 }
 
+static bool is_input_ready(void)
+{
+    struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
+    return poll(&input, 1, 0) > 0;
+}
+
 /* Whether a chunk is to be sent, now that `bytes_read` of input have been read for it. An empty chunk is never full,
  * however many blank lines were read, because an empty chunk stands for the end of the input. */
 static bool chunk_is_full(const Chunk *chunk, size_t bytes_read)
 {
     if (chunk_is_empty(chunk))
         return false;
-    return chunk->line_numbers->len >= CHUNK_ROWS || bytes_read >= CHUNK_BYTES;
+
+    unsigned rows = chunk->line_numbers->len;
+    if (rows >= chunk->max_rows || bytes_read >= CHUNK_BYTES)
+        return true;
+    return rows >= MIN_CHUNK_ROWS && !is_input_ready();
 }
 
 /* Adds a line of input as a row, unless it is blank. Trims `line` in place. */
@@ -72,7 +89,7 @@ static void chunk_add_line(Chunk *chunk, char *line, int64_t line_number)
     if (g_str_has_prefix(row, BYTE_ORDER_MARK))
         row += strlen(BYTE_ORDER_MARK);
 
-    json_array_append_new(chunk->rows, json_string(row));
+    json_array_append_new(chunk->rows, json_string_nocheck(row));
     g_array_append_val(chunk->line_numbers, line_number);
 }
 
@@ -162,6 +179,15 @@ static void print_assigned(const Invocation *invocation, const Chunk *chunk, con
     }
 }
 
+/* Adds to an error the line of the chunk's row at `index`, before which all rows have been dealt with. Always returns
+ * false. */
+static bool fail_from_row(GError **error, const Chunk *chunk, int64_t index)
+{
+    if (chunk_is_empty(chunk))
+        return false;
+    return fail_while(error, "from line %" G_GINT64_FORMAT " on", chunk_line_number(chunk, index));
+}
+
 /* Sends a chunk to the source, and adds the outcome to `totals`. A refused row is reported and shows in the exit
  * status, but is no failure here. `params` identifies the collection, and gets the chunk's rows. */
 static bool send_chunk(Invocation *invocation, json_t *params, const Chunk *chunk, WriteTotals *totals, GError **error)
@@ -169,7 +195,7 @@ static bool send_chunk(Invocation *invocation, json_t *params, const Chunk *chun
     json_object_set(params, "rows", chunk->rows);
     json_auto_t *result = call_row_method(invocation, "row.write", params, error);
     if (!result)
-        return false;
+        return fail_from_row(error, chunk, 0);
 
     totals->rows_written += json_int(result, "written");
     json_each (refusal, json_get(result, "refused")) {
@@ -178,30 +204,34 @@ static bool send_chunk(Invocation *invocation, json_t *params, const Chunk *chun
     }
     json_each (assigned, json_get(result, "assigned"))
         print_assigned(invocation, chunk, assigned);
-    return true;
-}
 
-/* Adds to an error the line at which the failed chunk begins, since the rows before that line have been dealt with.
- * Always returns false. */
-static bool fail_in_chunk(GError **error, const Chunk *chunk)
-{
-    if (chunk_is_empty(chunk))
-        return false;
-    return fail_while(error, "from line %" G_GINT64_FORMAT " on", chunk_line_number(chunk, 0));
+    const json_t *failed = json_get(result, "failed");
+    if (!failed)
+        return true;
+
+    g_propagate_error(error, error_from_json(json_get(failed, "error")));
+    fail_in_collection(error, json_text(params, "collection"));
+    return fail_from_row(error, chunk, json_int(failed, "row") - 1);
 }
 
 /* Sends all of standard input, a chunk at a time, and stops at the first chunk that cannot be read or sent. */
 static bool send_all_input(Invocation *invocation, json_t *params, WriteTotals *totals, GError **error)
 {
+    unsigned max_rows = MIN_CHUNK_ROWS;
     while (true) {
-        g_autoptr(Chunk) chunk = chunk_new();
+        g_autoptr(Chunk) chunk = chunk_new(max_rows);
         if (!read_lines_interruptibly(chunk, &totals->lines_read, error))
-            return fail_in_chunk(error, chunk);
+            return fail_from_row(error, chunk, 0);
         if (chunk_is_empty(chunk))
             return true;
 
+        int64_t began_ms = clock_now_ms();
         if (!send_chunk(invocation, params, chunk, totals, error))
-            return fail_in_chunk(error, chunk);
+            return false;
+
+        bool was_quick = clock_now_ms() - began_ms < QUICK_CALL_MS;
+        max_rows = was_quick ? MIN(4 * chunk->line_numbers->len, MAX_CHUNK_ROWS) : max_rows / 2;
+        max_rows = MAX(max_rows, MIN_CHUNK_ROWS);
     }
 }
 
@@ -225,6 +255,7 @@ static bool execute_write(Invocation *invocation, GError **error)
     if (!params)
         return false;
     invocation_copy_option(invocation, "remove", params);
+    json_object_set_new(params, "partial", json_true());
 
     WriteTotals totals = {0};
     bool is_all_sent = send_all_input(invocation, params, &totals, error);

@@ -1,5 +1,7 @@
 #include "common/protocol/task_request.h"
 
+#include "common/protocol/message_text.h"
+
 static const char *const KIND_NAMES[] = {
     [TASK_SETTLE] = "settle",     [TASK_PLAN] = "plan",
     [TASK_READ] = "read",         [TASK_MERGE] = "merge",
@@ -101,7 +103,8 @@ static const Member QUERY_MEMBERS[] = {
 
 static const Member WRITE_LIVE_MEMBERS[] = {
     {"verb", MEMBER_CHOICE(TaskRequest, live_write.verb, LIVE_WRITE_VERB_NAMES), .is_required = true},
-    {"rows", MEMBER_NAMES(TaskRequest, live_write.rows)},
+    {MESSAGE_PAYLOAD, MEMBER_ANY(TaskRequest, live_write.rows)},
+    {"partial", MEMBER_FLAG(TaskRequest, live_write.is_partial)},
     {"id", MEMBER_TEXT(TaskRequest, live_write.id)},
     {"stream", MEMBER_TEXT(TaskRequest, live.stream)},
     {},

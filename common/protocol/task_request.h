@@ -97,8 +97,9 @@ typedef struct {
 
     struct {
         LiveWriteVerb verb;
-        Names *rows; /* each a JSON object, as text */
-        char *id;    /* from which the rows' idempotency keys are made */
+        json_t *rows;    /* one string, in which each row's JSON text is followed by a NUL */
+        char *id;        /* from which the rows' idempotency keys are made */
+        bool is_partial; /* a failure is to be reported in the result, beside what was done before it */
     } live_write;
 } TaskRequest;
 

@@ -16,6 +16,7 @@
 #include "common/base/json.h"
 #include "common/base/log.h"
 #include "common/base/secret.h"
+#include "common/protocol/message_text.h"
 
 /* The positions of those frames of a ZAP request that we read, and how many frames it has under CURVE. */
 enum { ZAP_REQUEST_ID = 1, ZAP_ADDRESS = 3, ZAP_CLIENT_KEY = 6, ZAP_FRAME_COUNT = 7 };
@@ -242,10 +243,11 @@ void wire_send(Wire *wire, GBytes *peer, const char *type, json_t *message)
 {
     json_object_set_new(message, "type", json_string(type));
     json_object_set_new(message, "protocol", json_integer(WIRE_PROTOCOL));
-    g_autofree char *text = json_format(message);
+    g_autoptr(GString) text = g_string_new(NULL);
+    message_text_append(text, message);
 
     /* The peer would hang up on a message that is too large, with no word of why. */
-    size_t size = strlen(text);
+    size_t size = text->len;
     if (size > WIRE_MAX_MESSAGE_BYTES) {
         log_error("a %s of %zu bytes is over the limit of %d", type, size, WIRE_MAX_MESSAGE_BYTES);
         return;
@@ -253,7 +255,7 @@ void wire_send(Wire *wire, GBytes *peer, const char *type, json_t *message)
 
     if (peer)
         send_leading_frame(wire->socket, peer);
-    zmq_send(wire->socket, text, size, ZMQ_DONTWAIT);
+    zmq_send(wire->socket, text->str, size, ZMQ_DONTWAIT);
 }
 
 /* Takes the next message from `socket`, and returns a new array of its first MAX_KEPT_FRAMES frames, as GBytes. Returns
@@ -387,7 +389,7 @@ static void serve_authenticator(Wire *wire)
 
 json_t *wire_decode(GBytes *body, GError **error)
 {
-    json_auto_t *message = json_parse(g_bytes_get_data(body, NULL), g_bytes_get_size(body), NULL);
+    json_auto_t *message = message_text_parse(g_bytes_get_data(body, NULL), g_bytes_get_size(body));
     if (!json_text(message, "type")) {
         error_set(error, ERROR_DATA, "refused a malformed message");
         return NULL;

@@ -68,6 +68,15 @@ static json_t *query_batches(Services *services, const json_t *params, RpcCall *
     return start_query(services, params, WANTS_BATCHES, call, error);
 }
 
+/* Returns the array `rows` as one string, in which each row is followed by a NUL. No string of a request has one. */
+static json_t *pack_rows(const json_t *rows)
+{
+    g_autoptr(GString) packed = g_string_new(NULL);
+    json_each (row, rows)
+        g_string_append_len(packed, json_string_value(row), (gssize)json_string_length(row) + 1);
+    return json_stringn_nocheck(packed->str, packed->len);
+}
+
 static json_t *write_rows(Services *services, const json_t *params, RpcCall *call, GError **error)
 {
     /* The rows' idempotency keys begin with the id, and may have to go in an HTTP header. */
@@ -82,7 +91,8 @@ static json_t *write_rows(Services *services, const json_t *params, RpcCall *cal
         return NULL;
 
     request->live_write.verb = json_flag(params, "remove") ? LIVE_REMOVE : LIVE_WRITE;
-    request->live_write.rows = json_incref(json_get(params, "rows"));
+    request->live_write.rows = pack_rows(json_get(params, "rows"));
+    request->live_write.is_partial = json_flag(params, "partial");
     request->live_write.id = id ? g_strdup(id) : g_uuid_string_random();
     answer_by_stream(services, request, call);
     return NULL;
@@ -147,6 +157,9 @@ const RpcMethod LIVE_METHODS[] = {
      "source names the rows, `assigned` has each `row` with its `id` and `version`.",
      PARAMS(PARAM_COLLECTION, {"rows", SETTING_WORDS, .required = true, .help = "JSON objects, each as a string."},
             {"remove", SETTING_BOOLEAN, .help = "Remove the rows with their keys instead."},
+            {"partial", SETTING_BOOLEAN,
+             .help = "If the source fails, return what was done before that, and `failed` with the first `row` that was "
+                     "not done and the `error`."},
             {"id", SETTING_TEXT, .help = "What their idempotency keys begin with. Give the same one to try again."},
             PARAM_CONFIG),
      "{'collection': 'notes', 'rows': ['{\\'id\\': 1}']}", write_rows},

@@ -4,7 +4,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "common/base/json.h"
+#include "common/protocol/message_text.h"
 
 enum { READ_BYTES = 64 * 1024 };
 
@@ -13,6 +13,7 @@ struct Channel {
     bool is_closed;
     GString *received; /* bytes that were read from the socket, and not yet returned as messages */
     GString *unsent;   /* bytes that the socket has not taken yet */
+    json_t *awaiting;  /* a message whose line has been parsed, and whose payload is to come; or NULL */
 };
 
 Channel *channel_new(int fd)
@@ -27,16 +28,13 @@ void channel_free(Channel *channel)
     close(channel->fd);
     g_string_free(channel->received, true);
     g_string_free(channel->unsent, true);
+    json_decref(channel->awaiting);
     g_free(channel);
 }
 
 void channel_send(Channel *channel, const json_t *message)
 {
-    /* Compact JSON has no line break in it, so one can mark the end of the message. */
-    g_autofree char *text = json_format(message);
-    g_string_append(channel->unsent, text);
-    g_string_append_c(channel->unsent, '\n');
-
+    message_text_append(channel->unsent, message);
     channel_flush(channel);
 }
 
@@ -84,7 +82,8 @@ static const char *find_line_end(const Channel *channel, size_t from)
     return memchr(channel->received->str + from, '\n', channel->received->len - from);
 }
 
-json_t *channel_receive(Channel *channel)
+/* Returns the next line as a new object, or NULL as channel_receive() does. */
+static json_t *receive_line(Channel *channel)
 {
     const char *line_end = find_line_end(channel, 0);
     while (!line_end) {
@@ -108,8 +107,28 @@ json_t *channel_receive(Channel *channel)
     return message;
 }
 
+json_t *channel_receive(Channel *channel)
+{
+    if (!channel->awaiting)
+        channel->awaiting = receive_line(channel);
+    if (!channel->awaiting)
+        return NULL;
+
+    size_t payload_size = message_text_payload_size(channel->awaiting);
+    while (channel->received->len < payload_size) {
+        if (channel->is_closed || !read_from_socket(channel))
+            return NULL;
+    }
+
+    message_text_attach_payload(channel->awaiting, channel->received->str);
+    g_string_erase(channel->received, 0, (gssize)payload_size);
+    return g_steal_pointer(&channel->awaiting);
+}
+
 bool channel_has_message(const Channel *channel)
 {
+    if (channel->awaiting)
+        return channel->received->len >= message_text_payload_size(channel->awaiting);
     return find_line_end(channel, 0) != NULL;
 }
 

@@ -1,4 +1,5 @@
-/* The socket between a supervisor and one of its slots. Each message is a JSON object on a line of its own.
+/* The socket between a supervisor and one of its slots. Each message is a JSON object, written as
+ * common/protocol/message_text.h says.
  *
  * The supervisor sends
  *

@@ -17,6 +17,8 @@ typedef struct {
     const json_t *settings; /* the write settings, from live.into */
     const json_t *fields;   /* live.fields, as {name: {field}}; or NULL */
     size_t next_row;        /* the index of the first of the request's rows that has not been taken */
+    const char *next_text;  /* where that row begins among the request's */
+    const char *rows_end;
     int64_t written;
     json_t *refused;
     json_t *assigned;
@@ -140,9 +142,10 @@ static void fill_group(LiveWrite *write, Group *group)
 {
     const TaskRequest *request = write->task->request;
     size_t group_size = (size_t)json_int(write->settings, "batch_rows");
-    while (write->next_row < json_array_size(request->live_write.rows) && group->rows->len < group_size) {
+    while (write->next_text < write->rows_end && group->rows->len < group_size) {
         size_t index = write->next_row++;
-        const char *text = json_string_value(json_array_get(request->live_write.rows, index));
+        const char *text = write->next_text;
+        write->next_text += strlen(text) + 1;
 
         g_autoptr(GError) problem = NULL;
         char *record = make_record(write, text, &problem);
@@ -194,7 +197,7 @@ static bool write_next_group(LiveWrite *write, GError **error)
     };
     fill_group(write, &group);
     if (group.rows->len && !deliver(write, &group, error))
-        return fail_while(error, "after %" G_GINT64_FORMAT " rows were written", write->written);
+        return false;
 
     for (unsigned i = 0; i < group.rows->len; i++) {
         const OutgoingRow *row = &g_array_index(group.rows, OutgoingRow, i);
@@ -205,6 +208,37 @@ static bool write_next_group(LiveWrite *write, GError **error)
             note_written(write, index, row);
     }
     return true;
+}
+
+static json_t *make_result(const LiveWrite *write)
+{
+    json_t *result = json_pack("{sI sO}", "written", (json_int_t)write->written, "refused", write->refused);
+    if (json_array_size(write->assigned) > 0)
+        json_object_set(result, "assigned", write->assigned);
+    return result;
+}
+
+/* Writes group after group, until the rows end or one fails. */
+static json_t *write_all_groups(LiveWrite *write, GError **error)
+{
+    while (write->next_text < write->rows_end) {
+        size_t first_row = write->next_row;
+        g_autoptr(GError) problem = NULL;
+        if (write_next_group(write, &problem))
+            continue;
+
+        if (!write->task->request->live_write.is_partial) {
+            g_propagate_error(error, g_steal_pointer(&problem));
+            error_add_context(error, "after %" G_GINT64_FORMAT " rows were written", write->written);
+            return NULL;
+        }
+
+        json_t *result = make_result(write);
+        json_t *failed = json_pack("{sI so}", "row", (json_int_t)first_row + 1, "error", error_to_json(problem));
+        json_object_set_new(result, "failed", failed);
+        return result;
+    }
+    return make_result(write);
 }
 
 json_t *task_write_live(Task *task, GError **error)
@@ -229,7 +263,11 @@ json_t *task_write_live(Task *task, GError **error)
         return json_object();
     }
 
+    const json_t *rows = task->request->live_write.rows;
+    const char *first_text = json_string_value(rows) ?: "";
     g_auto(LiveWrite) write = {
+        .next_text = first_text,
+        .rows_end = first_text + json_string_length(rows),
         .task = task,
         .settings = settings,
         .fields = json_get(live, "fields"),
@@ -239,12 +277,5 @@ json_t *task_write_live(Task *task, GError **error)
         .known_names = g_string_new(NULL),
         .source_names = g_ptr_array_new_with_free_func(g_free),
     };
-    while (write.next_row < json_array_size(task->request->live_write.rows))
-        if (!write_next_group(&write, error))
-            return NULL;
-
-    json_t *result = json_pack("{sI sO}", "written", (json_int_t)write.written, "refused", write.refused);
-    if (json_array_size(write.assigned) > 0)
-        json_object_set(result, "assigned", write.assigned);
-    return result;
+    return write_all_groups(&write, error);
 }

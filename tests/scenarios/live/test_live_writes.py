@@ -89,6 +89,16 @@ def test_a_removal_does_not_round_its_key_to_that_of_another_row(job):
     assert job.source.contents("t") == ["(1.01)"]
 
 
+def test_a_failure_names_the_first_line_that_was_not_written(job):
+    job.source.run("""CREATE TABLE t (id int PRIMARY KEY);
+                      CREATE FUNCTION stop() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE disk_full; END $$;
+                      CREATE TRIGGER g BEFORE INSERT ON t FOR EACH ROW WHEN (NEW.id = 250) EXECUTE FUNCTION stop()""")
+    job.write(table="t", live={"into": {"batch_rows": 100}})
+    done = job.site.run("write", job.name, stdin="\n".join(f'{{"id": {n}}}' for n in range(1, 401)), status=1)
+    assert done.stdout == "200 written, 0 refused\n" and "from line 201 on" in done.stderr
+    assert job.source.value("SELECT count(*) FROM t") == 200
+
+
 def test_a_character_that_the_database_lacks_refuses_only_its_row(job, server):
     name = f"latin_{job.name}"
     server.admin(f"CREATE DATABASE {name} OWNER app ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0")

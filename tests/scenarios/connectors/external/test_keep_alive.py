@@ -67,7 +67,7 @@ def test_one_process_serves_a_connection_until_something_changes(kept):
     wait_for(lambda: "peek" in [hook for _, hook, *_ in kept.calls()])
     job.write(schedule=None)
     job.site.run("apply")
-    wait_for(lambda: not job.site.database.value("SELECT count(*) FROM tidemark.run WHERE ended_at IS NULL"))
+    wait_for(lambda: not job.site.database.value("SELECT count(*) FROM tidemark.run WHERE finished_at IS NULL"))
     assert [str(first), "write_stream", "first-token", "2"] in kept.calls()
     assert {hook for pid, hook, *_ in kept.calls() if int(pid) == first} >= {"read", "write_stream"}
 
@@ -109,9 +109,9 @@ def test_no_call_is_harmed_by_an_earlier_one(kept):
 
     idle, count = kept.read()[0], len(kept.calls())
     (kept.folder / "flaw").write_text("hangs")
-    job.start()
+    run = job.start()
     wait_for(lambda: len(kept.calls()) > count)
-    job.site.run("cancel", job.name)
+    job.site.run("cancel", str(run))
     await_end(kept.pid())
     await_end(idle)
 

@@ -32,7 +32,7 @@ static const char *const REQUESTS[] = {
     "{'kind': 'preview', " RUN ", 'limit': 10}",
     "{'kind': 'subscribe', " RUN ", 'verb': 'renew', 'last': {'subscription': 1}}",
     "{'kind': 'query', " RUN ", 'params': {}, 'stream': 'x'}",
-    "{'kind': 'write_live', " RUN ", 'verb': 'remove', 'rows': ['{}'], 'id': 'a'}",
+    "{'kind': 'write_live', " RUN ", 'verb': 'remove', 'payload': '{}', 'id': 'a'}",
 };
 
 TEST_EACH(a_request_is_encoded_as_it_was_decoded, REQUESTS)
