@@ -44,8 +44,13 @@ typedef struct {
     /* Each row's number says which file, and which line of it, the row is from. The rows of a file replace those that
      * the file gave before. See ROW_NUMBER(). */
     bool has_files;
-    /* Words for a row's number, with a %s for the file's number less one and a %s for the line. Or NULL. */
-    char *place_format;
+
+    /* Each row's number is ROW_NUMBER(n, offset), for the nth of these names, such as "partition 0". Or NULL. */
+    Names *partition_names;
+
+    /* Each row has Row.sent_at_ms, by which the versions of a key in different partitions are ordered. The format must
+     * not be binary. See worker/load/transform/partition_order.h. */
+    bool has_send_times;
 
     /* The format is one of COPY's, and a row may have Row.misfits. */
     bool may_have_misfits;
@@ -87,6 +92,10 @@ typedef struct {
     /* The rows are typed, but their watermarks are no surer than those of JSON rows: an older version of a row may come
      * in a later run, and a text may spell a number or a time. */
     bool has_loose_watermarks;
+
+    /* The source forgets its tombstones, but drops a key for no other reason, as a compacted topic does. So a row that a
+     * complete read lacks has been deleted. */
+    bool keeps_every_key;
 
     bool reads_only_changes; /* the read brings the changed rows alone, and not every row from some watermark on */
     bool can_hash_rows;      /* the `read` hook can serve UNREAD_HASHED */

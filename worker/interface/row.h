@@ -39,7 +39,8 @@ typedef struct {
     const GString *texts;
 
     const char *parse_error; /* for ROW_INVALID */
-    int64_t number;          /* from ROW_NUMBER(), if its stream `has_files` or has a `place_format`; else 0 */
+    int64_t number;          /* from ROW_NUMBER(), if its stream `has_files` or `partition_names`; else 0 */
+    int64_t sent_at_ms;      /* since 1970, if its stream `has_send_times` */
 
     /* {column: value} for the values that may not be of their column's type, and are NULL in `data`; or NULL. They are
      * judged at publishing, by the type that they are to have. A value is its text, or see MISFIT_BYTES. */

@@ -1,12 +1,13 @@
 #include "worker/connectors/kafka/client.h"
 
 enum {
-    REQUEST_TIMEOUT_MS = 10 * 1000,
+    PATIENCE_IN_TIMEOUTS = 3,
+    DEFAULT_RESPONSE_BYTES = 100 * 1000 * 1000, /* librdkafka's limit on what a broker sends at once */
+    RESPONSE_OVERHEAD_BYTES = 1000 * 1000,
     REASON_BYTES = 512, /* the room for an explanation from librdkafka */
 };
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rd_kafka_conf_t, rdkafka.conf_destroy)
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(rd_kafka_topic_t, rdkafka.topic_destroy)
 
 static const Setting TLS_SETTINGS[] = {
     {"ca", SETTING_TEXT, .help = "The issuers to trust, as PEM text. By default, the system's."},
@@ -29,6 +30,10 @@ const Setting KAFKA_CONNECTION_SETTINGS[] = {
      .help = "By default `tls` where `tls` or `sasl` is set."},
     {"tls", SETTING_GROUP, .members = TLS_SETTINGS, .is_optional = true},
     {"sasl", SETTING_GROUP, .members = SASL_SETTINGS, .is_optional = true},
+    {"request_timeout", SETTING_DURATION, .default_value = "10s", .min = 100, .max = 5 * MINUTE_MS,
+     .help = "The deadline of a request to a broker. A message may take three times as long."},
+    {"max_message_bytes", SETTING_INTEGER, .default_value = "1000000", .min = 1000, .max = 1000 * 1000 * 1000,
+     .help = "The largest message to write. One of up to 99 MB, or of this size if that is more, can be read."},
     {},
 };
 
@@ -43,7 +48,6 @@ static const Property PRODUCER_PROPERTIES[] = {
     {.name = "partitioner", .value = "murmur2_random"},
     /* The client's own retries neither repeat nor reorder messages. */
     {.name = "enable.idempotence", .value = "true"},
-    {.name = "message.timeout.ms", .value = "30000"},
     {},
 };
 
@@ -57,6 +61,8 @@ static const Property CONSUMER_PROPERTIES[] = {
     /* The client fetches ahead, past the end of a batch. These two limit the memory and the time that this costs. */
     {.name = "queued.max.messages.kbytes", .value = "8192"},
     {.name = "fetch.wait.max.ms", .value = "50"},
+    /* By default, a client whose queue has been full waits a second before it fetches again. */
+    {.name = "fetch.queue.backoff.ms", .value = "5"},
     {.name = "check.crcs", .value = "true"},
     {},
 };
@@ -66,6 +72,7 @@ static struct {
     rd_kafka_t *client;
     json_t *connection;   /* the settings that it was made from */
     GError *broker_error; /* the last problem that it has reported, until kafka_client_fail() uses that */
+    bool is_retired;
 } cached;
 
 /* librdkafka calls this during a poll, to report a problem that belongs to no single request. */
@@ -89,8 +96,10 @@ static void record_delivery(rd_kafka_t *client, const rd_kafka_message_t *messag
 
 bool kafka_client_fail(rd_kafka_resp_err_t code, GError **error)
 {
-    /* Polling runs record_broker_error() for any report that is waiting. */
-    rdkafka.poll(cached.client, 0);
+    /* Polling runs record_broker_error() for any report that is waiting. A retired client may also have reports of
+     * deliveries, whose outcomes no longer exist. */
+    if (!cached.is_retired)
+        rdkafka.poll(cached.client, 0);
     g_autoptr(GError) broker_error = g_steal_pointer(&cached.broker_error);
 
     ErrorClass class = ERROR_TRANSIENT;
@@ -99,6 +108,7 @@ bool kafka_client_fail(rd_kafka_resp_err_t code, GError **error)
     else if (error_is(broker_error, ERROR_AUTH))
         class = ERROR_AUTH;
 
+    kafka_client_retire();
     if (broker_error)
         return fail(error, class, "%s. %s", rdkafka.err2str(code), broker_error->message);
     return fail(error, class, "%s", rdkafka.err2str(code));
@@ -172,6 +182,27 @@ static bool set_connection_properties(rd_kafka_conf_t *conf, const json_t *conne
     return set_properties(conf, properties, error);
 }
 
+/* Sets the properties that limit a message's size, and the time that it may take. */
+static bool set_limits(rd_kafka_conf_t *conf, const json_t *connection, rd_kafka_type_t type, GError **error)
+{
+    int64_t message_bytes = json_int(connection, "max_message_bytes");
+    if (type == RD_KAFKA_CONSUMER) {
+        int64_t response_bytes = MAX(message_bytes + RESPONSE_OVERHEAD_BYTES, DEFAULT_RESPONSE_BYTES);
+        g_autofree char *size = g_strdup_printf("%" G_GINT64_FORMAT, response_bytes);
+        const Property properties[] = {{.name = "receive.message.max.bytes", .value = size}, {}};
+        return set_properties(conf, properties, error);
+    }
+
+    g_autofree char *size = g_strdup_printf("%" G_GINT64_FORMAT, message_bytes);
+    g_autofree char *timeout = g_strdup_printf("%d", kafka_client_patience_ms());
+    const Property properties[] = {
+        {.name = "message.max.bytes", .value = size},
+        {.name = "message.timeout.ms", .value = timeout},
+        {},
+    };
+    return set_properties(conf, properties, error);
+}
+
 static rd_kafka_t *create_client(const json_t *connection, rd_kafka_type_t type, GError **error)
 {
     g_autoptr(rd_kafka_conf_t) conf = rdkafka.conf_new();
@@ -182,6 +213,8 @@ static rd_kafka_t *create_client(const json_t *connection, rd_kafka_type_t type,
 
     const Property *type_properties = type == RD_KAFKA_PRODUCER ? PRODUCER_PROPERTIES : CONSUMER_PROPERTIES;
     if (!set_properties(conf, type_properties, error))
+        return NULL;
+    if (!set_limits(conf, connection, type, error))
         return NULL;
 
     char reason[REASON_BYTES] = "";
@@ -199,7 +232,9 @@ static rd_kafka_t *create_client(const json_t *connection, rd_kafka_type_t type,
 /* Returns whether the cached client is of this type, was made from these settings, and is still usable. */
 static bool can_reuse_client(const json_t *connection, rd_kafka_type_t type)
 {
-    if (!cached.client || rdkafka.type(cached.client) != type || !json_equal(cached.connection, connection))
+    if (!cached.client || cached.is_retired)
+        return false;
+    if (rdkafka.type(cached.client) != type || !json_equal(cached.connection, connection))
         return false;
 
     char reason[REASON_BYTES];
@@ -215,16 +250,32 @@ rd_kafka_t *kafka_client_connect(const json_t *connection, rd_kafka_type_t type,
 
     g_clear_pointer(&cached.client, rdkafka.destroy);
     g_clear_error(&cached.broker_error);
+    cached.is_retired = false;
 
     json_replace(&cached.connection, json_deep_copy(connection));
     cached.client = create_client(connection, type, error);
     return cached.client;
 }
 
+void kafka_client_retire(void)
+{
+    cached.is_retired = true;
+}
+
+int kafka_client_timeout_ms(void)
+{
+    return (int)json_int(cached.connection, "request_timeout");
+}
+
+int kafka_client_patience_ms(void)
+{
+    return PATIENCE_IN_TIMEOUTS * kafka_client_timeout_ms();
+}
+
 bool kafka_client_count_brokers(rd_kafka_t *client, int *count, GError **error)
 {
     const rd_kafka_metadata_t *metadata = NULL;
-    rd_kafka_resp_err_t code = rdkafka.metadata(client, false, NULL, &metadata, REQUEST_TIMEOUT_MS);
+    rd_kafka_resp_err_t code = rdkafka.metadata(client, false, NULL, &metadata, kafka_client_timeout_ms());
     if (code != RD_KAFKA_RESP_ERR_NO_ERROR)
         return kafka_client_fail(code, error);
 
@@ -233,44 +284,11 @@ bool kafka_client_count_brokers(rd_kafka_t *client, int *count, GError **error)
     return true;
 }
 
-/* Sets `*count` to the number of partitions that a topic has. */
-static bool count_partitions(rd_kafka_t *client, rd_kafka_topic_t *topic, int *count, GError **error)
+rd_kafka_topic_t *kafka_client_open_topic(rd_kafka_t *client, const char *name, GError **error)
 {
-    const rd_kafka_metadata_t *metadata = NULL;
-    rd_kafka_resp_err_t code = rdkafka.metadata(client, false, topic, &metadata, REQUEST_TIMEOUT_MS);
-    if (code != RD_KAFKA_RESP_ERR_NO_ERROR)
-        return kafka_client_fail(code, error);
-
-    /* A request that succeeds may still carry an error about the topic. */
-    rd_kafka_resp_err_t topic_code = RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
-    if (metadata->topic_cnt > 0) {
-        topic_code = metadata->topics[0].err;
-        *count = metadata->topics[0].partition_cnt;
-    }
-    rdkafka.metadata_destroy(metadata);
-
-    if (topic_code != RD_KAFKA_RESP_ERR_NO_ERROR)
-        return kafka_client_fail(topic_code, error);
-    return true;
-}
-
-GArray *kafka_client_list_partitions(rd_kafka_t *client, const char *topic, GError **error)
-{
-    g_autoptr(rd_kafka_topic_t) handle = rdkafka.topic_new(client, topic, NULL);
-    int count = 0;
-    if (!count_partitions(client, handle, &count, error))
-        return NULL;
-
-    g_autoptr(GArray) partitions = g_array_new(false, false, sizeof(PartitionOffsets));
-    for (int partition = 0; partition < count; partition++) {
-        PartitionOffsets offsets = {0};
-        rd_kafka_resp_err_t code =
-            rdkafka.query_watermark_offsets(client, topic, partition, &offsets.low, &offsets.high, REQUEST_TIMEOUT_MS);
-        if (code != RD_KAFKA_RESP_ERR_NO_ERROR) {
-            kafka_client_fail(code, error);
-            return NULL;
-        }
-        g_array_append_val(partitions, offsets);
-    }
-    return g_steal_pointer(&partitions);
+    rd_kafka_topic_t *topic = rdkafka.topic_new(client, name, NULL);
+    if (!topic)
+        error_set(error, ERROR_PERMANENT, "Kafka's client refuses the topic's name: %s",
+                  rdkafka.err2str(rdkafka.last_error()));
+    return topic;
 }

@@ -4,10 +4,12 @@
 #include "worker/connectors/kafka/client.h"
 #include "worker/connectors/kafka/message.h"
 #include "worker/connectors/kafka/read.h"
+#include "worker/connectors/kafka/topic.h"
 #include "worker/connectors/kafka/write.h"
 
 static const Setting KAFKA_COLLECTION_SETTINGS[] = {
-    {"topic", SETTING_TEXT, .required = true, .identity = true, .help = "The topic."},
+    {"topic", SETTING_TEXT, .identity = true, .importance = "high", .help = "The topic."},
+    {"topics", SETTING_NAMES, .help = "In place of `topic`: names, or patterns as `orders.*`. `!` leaves topics out."},
     KAFKA_MESSAGE_SETTINGS,
     {"batch_rows", SETTING_INTEGER, .default_value = "100000", .min = 1, .max = INT32_MAX,
      .help = "How many offsets go in a batch."},
@@ -16,6 +18,12 @@ static const Setting KAFKA_COLLECTION_SETTINGS[] = {
 
 static bool check_collection(const json_t *collection, json_t *secrets, GError **error)
 {
+    bool has_topics = json_array_size(json_get(collection, "topics")) > 0;
+    if (!json_get(collection, "topic") && !has_topics)
+        return fail_setting(error, "topic", "is missing. Name one topic, or several in topics");
+    if (json_get(collection, "topic") && json_get(collection, "topics"))
+        return fail_setting(error, "topics", "cannot be used with topic. Remove one of them");
+
     if (!kafka_message_check_settings(collection, error))
         return false;
     if (json_get(collection, "watermark"))
@@ -33,15 +41,23 @@ static bool count_brokers(const ConnectorContext *source, int *count, GError **e
     return true;
 }
 
-/* Tries the connection. If a collection is being checked, this also tries its topic. */
+static char *describe_topics(const ConnectorContext *source, GError **error)
+{
+    g_autoptr(GPtrArray) topics = kafka_topics_list(source, error);
+    if (!topics)
+        return NULL;
+
+    unsigned partition_count = kafka_topics_count_partitions(topics);
+    if (topics->len == 1)
+        return g_strdup_printf("a Kafka topic of %u partitions", partition_count);
+    return g_strdup_printf("%u Kafka topics of %u partitions in all", topics->len, partition_count);
+}
+
+/* Tries the connection. If a collection is being checked, this also tries its topics. */
 static char *ping(ConnectorContext *source, GError **error)
 {
-    if (json_get(source->settings, "topic")) {
-        g_autoptr(GArray) partitions = kafka_read_list_partitions(source, error);
-        if (!partitions)
-            return NULL;
-        return g_strdup_printf("a Kafka topic of %u partitions", partitions->len);
-    }
+    if (json_get(source->settings, "topic") || json_get(source->settings, "topics"))
+        return describe_topics(source, error);
 
     int broker_count = 0;
     if (!count_brokers(source, &broker_count, error))
@@ -53,14 +69,16 @@ static char *ping(ConnectorContext *source, GError **error)
  * are left out, because they move when old messages expire, which is no reason to run. */
 static char *peek(ConnectorContext *source, int64_t *wait_ms, GError **error)
 {
-    g_autoptr(GArray) partitions = kafka_read_list_partitions(source, error);
-    if (!partitions)
+    g_autoptr(GPtrArray) topics = kafka_topics_list(source, error);
+    if (!topics)
         return NULL;
 
     json_auto_t *ends = json_array();
-    for (unsigned i = 0; i < partitions->len; i++) {
-        const PartitionOffsets *offsets = &g_array_index(partitions, PartitionOffsets, i);
-        json_array_append_new(ends, json_pack("[I]", (json_int_t)offsets->high));
+    list_each (const KafkaTopic, topic, topics) {
+        for (unsigned i = 0; i < topic->partitions->len; i++) {
+            const PartitionOffsets *offsets = &g_array_index(topic->partitions, PartitionOffsets, i);
+            json_array_append_new(ends, json_pack("[I]", (json_int_t)offsets->high));
+        }
     }
     return json_format(ends);
 }

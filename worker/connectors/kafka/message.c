@@ -13,12 +13,13 @@ typedef enum {
     METADATA_TIME,
     METADATA_PARTITION,
     METADATA_OFFSET,
+    METADATA_TOPIC,
     METADATA_UNKNOWN,
 } MetadataKind;
 
 static const char *const METADATA_NAMES[METADATA_UNKNOWN] = {
     [METADATA_KEY] = "key",       [METADATA_HEADERS] = "headers",     [METADATA_TIME] = "time",
-    [METADATA_OFFSET] = "offset", [METADATA_PARTITION] = "partition",
+    [METADATA_OFFSET] = "offset", [METADATA_PARTITION] = "partition", [METADATA_TOPIC] = "topic",
 };
 
 /* One entry of the setting `add`. */
@@ -47,7 +48,7 @@ bool kafka_message_check_settings(const json_t *collection, GError **error)
 {
     json_each_member (field, metadata, json_get(collection, "add"))
         if (decode_metadata_kind(json_string_value(metadata)) == METADATA_UNKNOWN)
-            return fail_setting(error, "add", "must give %s one of key, headers, time, partition and offset", field);
+            return fail_setting(error, "add", "must give %s one of key, headers, time, topic, partition and offset", field);
     return true;
 }
 
@@ -110,6 +111,8 @@ static json_t *metadata_to_json(const rd_kafka_message_t *message, MetadataKind 
         return headers_to_json(message);
     case METADATA_TIME:
         return time_to_json(message);
+    case METADATA_TOPIC:
+        return json_string(rdkafka.topic_name(message->rkt));
     case METADATA_PARTITION:
         return json_integer(message->partition);
     case METADATA_OFFSET:
@@ -194,7 +197,7 @@ void kafka_message_reader_free(KafkaMessageReader *reader)
     g_free(reader);
 }
 
-/* Returns the number of a message's row, from which KAFKA_MESSAGE_PLACE gets the partition and the offset back. An
+/* Returns the number of a message's row, which has its partition and its offset. An
  * offset past 2^40 overflows into the partition. It then names the wrong place, but still keeps a batch's order. */
 static int64_t row_number_of(const rd_kafka_message_t *message)
 {

@@ -1,7 +1,7 @@
 /* Makes rows of Kafka's messages.
  *
  * A message's value is a JSON object, which becomes the row. The collection's setting `add` gives the row further
- * fields, from the message's metadata: its key, headers, time, partition or offset.
+ * fields, from the message's metadata: its key, headers, time, topic, partition or offset.
  *
  * A message with no value is a tombstone. If the collection has a key, the tombstone removes the row with that key, and
  * otherwise it is ignored. The values of the key's fields have to come from the message's key:
@@ -18,14 +18,11 @@
 #include "worker/connectors/kafka/rdkafka.h"
 #include "worker/interface/connector.h"
 
-/* The plan's `place`, by which errors and dead letters say where a row came from. */
-#define KAFKA_MESSAGE_PLACE "partition %s, offset %s"
-
 /* The rows of a collection's settings that say how its messages become rows. */
 /* clang-format off */
 #define KAFKA_MESSAGE_SETTINGS \
     {"add", SETTING_PAIRS, .identity = true, \
-     .help = "Fields to add, each as one of `key`, `headers`, `time`, `partition` and `offset`."}
+     .help = "Fields to add, each as one of `key`, `headers`, `time`, `topic`, `partition` and `offset`."}
 /* clang-format on */
 
 /* Checks a collection's KAFKA_MESSAGE_SETTINGS. Fails with a config error. */

@@ -32,12 +32,20 @@ int64_t rd_kafka_Uuid_least_significant_bits(const rd_kafka_Uuid_t *uuid);
 /* Applies the macro `each` to the name of every function, less its prefix rd_kafka_. */
 /* clang-format off */
 #define RDKAFKA_FUNCTIONS(each) \
-    each(conf_destroy) each(conf_new) each(conf_set) each(conf_set_dr_msg_cb) each(conf_set_error_cb) each(consume) \
-    each(consume_start) each(consume_stop) each(destroy) each(err2str) each(fatal_error) each(flush) \
-    each(header_add) each(header_cnt) each(header_get_all) each(headers_destroy) each(headers_new) each(last_error) \
-    each(message_destroy) each(message_headers) each(message_timestamp) each(metadata) each(metadata_destroy) \
-    each(new) each(poll) each(producev) each(purge) each(query_watermark_offsets) each(topic_destroy) \
-    each(topic_new) each(type)
+    each(AdminOptions_destroy) each(AdminOptions_new) each(AdminOptions_set_broker) \
+    each(AdminOptions_set_request_timeout) each(conf_destroy) each(conf_new) each(conf_set) each(conf_set_dr_msg_cb) \
+    each(conf_set_error_cb) each(ConfigEntry_name) each(ConfigEntry_value) each(ConfigResource_configs) \
+    each(ConfigResource_destroy) each(ConfigResource_error) each(ConfigResource_new) each(consume) \
+    each(consume_start) each(consume_stop) each(DescribeConfigs) each(DescribeConfigs_result_resources) \
+    each(DescribeTopics) each(DescribeTopics_result_topics) each(destroy) each(err2str) each(error_code) \
+    each(event_DescribeConfigs_result) each(event_DescribeTopics_result) each(event_destroy) each(event_error) \
+    each(fatal_error) each(flush) each(header_add) each(header_cnt) each(header_get_all) each(headers_destroy) \
+    each(headers_new) each(last_error) each(message_destroy) each(message_headers) each(message_timestamp) \
+    each(metadata) each(metadata_destroy) each(new) each(poll) each(producev) each(purge) \
+    each(query_watermark_offsets) each(queue_destroy) each(queue_new) each(queue_poll) each(topic_destroy) \
+    each(topic_name) each(topic_new) each(TopicCollection_destroy) each(TopicCollection_of_topic_names) \
+    each(TopicDescription_error) each(TopicDescription_topic_id) each(type) each(Uuid_least_significant_bits) \
+    each(Uuid_most_significant_bits)
 /* clang-format on */
 
 typedef struct {

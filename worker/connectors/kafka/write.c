@@ -7,8 +7,6 @@
 #include <string.h>
 
 enum {
-    FLUSH_TIMEOUT_MS = 40 * 1000, /* longer than the client takes to give a message up */
-    WAIT_FOREVER = -1,
     UP_TO_NUL = -1,                /* as the size of a header's name or value */
     MAX_QUOTED_BYTES = 100 * 1000, /* of a refused row, in the message to the dead letter topic */
 };
@@ -142,15 +140,16 @@ static void queue_message(const TopicWriter *writer, const OutgoingRow *outgoing
     *outcome = RD_KAFKA_RESP_ERR__TIMED_OUT;
 }
 
-/* Waits for the delivery report of every queued message. Messages that are still on their way after the timeout are
- * dropped, because a report that came later would be written to an outcome that no longer exists. */
+/* Waits for the delivery report of every queued message, for longer than the client takes to give a message up. A client
+ * that still has messages then is retired, because a later report would be written to an outcome that no longer exists.
+ * Those messages count as lost. */
 static void await_outcomes(rd_kafka_t *client)
 {
-    if (rdkafka.flush(client, FLUSH_TIMEOUT_MS) == RD_KAFKA_RESP_ERR_NO_ERROR)
+    if (rdkafka.flush(client, kafka_client_patience_ms() + kafka_client_timeout_ms()) == RD_KAFKA_RESP_ERR_NO_ERROR)
         return;
 
-    rdkafka.purge(client, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
-    rdkafka.flush(client, WAIT_FOREVER);
+    rdkafka.purge(client, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT | RD_KAFKA_PURGE_F_NON_BLOCKING);
+    kafka_client_retire();
 }
 
 /* Returns whether an outcome is the fault of the message itself, so that sending it again would not help. */

@@ -31,6 +31,8 @@ Rows *rows_new(const TableLoad *load, int64_t count, const json_t *fields)
     const char *const staged_tags[] = {"_tidemark_batch", "_tidemark_attempt", "_tidemark_row"};
     for (size_t i = 0; i < G_N_ELEMENTS(staged_tags); i++)
         json_object_set_new(rows->tags, staged_tags[i], json_string(staged_tags[i]));
+    if (load->stream->has_send_times)
+        json_object_set_new(rows->tags, STAGING_SENT_AT, json_string(STAGING_SENT_AT));
     return rows;
 }
 
@@ -288,6 +290,7 @@ bool rows_drop_tombstones(Rows *rows, GError **error)
 bool rows_drop_tags(const Rows *rows, GError **error)
 {
     g_autoptr(GString) drops = g_string_new("DROP IF EXISTS " STAGING_RECORD ", DROP IF EXISTS " ROWS_REASON);
+    g_string_append(drops, ", DROP IF EXISTS " STAGING_SENT_AT);
     json_each_member (tag, sql, rows->tags) {
         /* A tag that is still an expression has no column to drop. */
         bool is_column = strcmp(json_string_value(sql), tag) == 0;

@@ -135,9 +135,10 @@ static bool create_table(const Staging *staging, GError **error)
         has_record = needs_whole_records(staging);
 
     const char *persistence = would_be_published ? "UNLOGGED" : "";
+    const char *sent_at = staging->stream->has_send_times ? ", " STAGING_SENT_AT " bigint" : "";
     const char *record = has_record ? ", " STAGING_RECORD " jsonb" : "";
     return target_exec(session, NULL, error, SQL_CREATE_STAGING, "persistence", persistence, "staging", staging->table,
-                       "columns", columns, "record", record);
+                       "columns", columns, "sent_at", sent_at, "record", record);
 }
 
 bool staging_create(TargetSession *session, GError **error)

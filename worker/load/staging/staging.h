@@ -14,6 +14,9 @@
 #define STAGING_RECORD "_tidemark_record"
 #define STAGING_TAGS "_tidemark_batch, _tidemark_attempt, _tidemark_row"
 
+/* The column for Row.sent_at_ms, which follows the tags if the stream `has_send_times`. */
+#define STAGING_SENT_AT "_tidemark_sent_at"
+
 /* Gives the run, which must have a plan, a staging name that has never been used, and makes its tables. This renews the
  * session's `stagings` and `loads`. */
 bool staging_create(TargetSession *session, GError **error);

@@ -3,7 +3,7 @@ SELECT EXISTS (SELECT FROM pg_publication WHERE puballtables)
 
 -- name: create_staging
 CREATE {{persistence}} TABLE {{staging}} (
-    {{columns}}_tidemark_batch integer, _tidemark_attempt integer, _tidemark_row bigint{{record}})
+    {{columns}}_tidemark_batch integer, _tidemark_attempt integer, _tidemark_row bigint{{sent_at}}{{record}})
 
 -- name: list_older
 -- A staging table is named stage_SCOPE_TOKEN_TASK. This lists those of the scope $1 that are older than the token $2 and

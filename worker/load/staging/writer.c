@@ -141,6 +141,10 @@ static void append_text_row(const Writer *writer, Output *output, const Row *row
 
     g_string_append(output->buffer, writer->text_tags);
     append_number(output->buffer, row->number ?: writer->rows);
+    if (output->staging->stream->has_send_times) {
+        g_string_append_c(output->buffer, '\t');
+        append_number(output->buffer, MAX(row->sent_at_ms, 1));
+    }
 
     if (output->staging->stream->may_have_misfits)
         misfits_append(output->buffer, row->misfits, writer->accumulator);
@@ -184,8 +188,9 @@ static bool begin_copy(Writer *writer, Output *output, GError **error)
         return false;
 
     g_autofree char *columns = NULL;
+    const char *sent_at = staging->stream->has_send_times ? ", " STAGING_SENT_AT : "";
     if (output->layout)
-        columns = g_strdup_printf("(%s, " STAGING_TAGS ")", layout_columns(output->layout));
+        columns = g_strdup_printf("(%s, " STAGING_TAGS "%s)", layout_columns(output->layout), sent_at);
     bool is_binary = output->format == ROWS_COPY_BINARY;
     if (!target_exec(staging->session, NULL, error, "COPY {{staging}} {{columns}} FROM STDIN (FORMAT {{format}})",
                      "staging", staging->table, "columns", columns ?: "", "format", is_binary ? "binary" : "text"))
@@ -236,6 +241,7 @@ static bool add_to_sample(Writer *writer, const Row *row)
         .cells = g_array_copy((GArray *)row->cells),
         .texts = g_string_new_len(row->texts->str, (gssize)row->texts->len),
         .number = row->number,
+        .sent_at_ms = row->sent_at_ms,
     };
 
     /* The sample may outlast the parser that owns the fields' names. */

@@ -7,7 +7,7 @@
 
 char *dead_letters_record_sql(const TableLoad *load)
 {
-    static const char TYPED_COLUMNS[] = "to_jsonb(s.*) - '{" STAGING_TAGS ", " STAGING_RECORD "}'::text[]";
+    static const char TYPED_COLUMNS[] = "to_jsonb(s.*) - '{" STAGING_TAGS ", " STAGING_SENT_AT ", " STAGING_RECORD "}'::text[]";
 
     /* A JSON row is either whole in STAGING_RECORD, or spread over typed columns; see layout.h. */
     if (load_is_json(load)) {
@@ -40,9 +40,10 @@ static bool rows_name_their_files(const TableLoad *load)
 /* Returns SQL for the words that tell a user where in the source a row is, such as "orders.csv:12". */
 static char *place_sql(const TableLoad *load)
 {
-    if (load->stream->place_format) {
-        g_autofree char *format = sql_quote_literal(load->stream->place_format);
-        return sql_template(SQL_PLACE_BY_FORMAT, "format", format);
+    if (load->stream->partition_names) {
+        g_autofree char *names = json_format(load->stream->partition_names);
+        g_autofree char *literal = sql_quote_literal(names);
+        return sql_template(SQL_PLACE_IN_PARTITION, "names", literal);
     }
     if (rows_name_their_files(load))
         return sql_template(SQL_PLACE_IN_FILE, "files", load->staging->files);

@@ -29,9 +29,9 @@ INSERT INTO {{rejects}} SELECT _tidemark_batch, _tidemark_row, reason, NULL, rec
 -- name: place_in_batch
 format('row %s of batch %s', _tidemark_row, _tidemark_batch)
 
--- name: place_by_format
--- {{format}} is Stream.place_format.
-format({{format}}, (_tidemark_row >> 40) - 1, _tidemark_row % (1::bigint << 40))
+-- name: place_in_partition
+-- {{names}} is Stream.partition_names.
+format('%s, offset %s', {{names}}::jsonb ->> ((_tidemark_row >> 40) - 1)::integer, _tidemark_row % (1::bigint << 40))
 
 -- name: place_in_file
 (SELECT name || ':' || _tidemark_row % (1::bigint << 40) FROM {{files}} WHERE number = _tidemark_row >> 40)

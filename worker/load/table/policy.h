@@ -22,6 +22,10 @@ typedef struct {
     bool updates;    /* a row replaces the table's row with its key. False for `mode: create_only` */
     bool patches;    /* a field that a row lacks keeps its value in the table */
 
+    /* The run's messages are weighed against those of earlier runs, and noted for later ones; see
+     * worker/load/transform/partition_order.h. */
+    bool remembers_messages;
+
     /* The collection's settings have changed since the last run, in a way that needs --reload. */
     bool has_new_settings;
 

@@ -108,6 +108,11 @@ static bool wants_absent_removed(const Table *table, char **notice)
     if (has_explicit_rule(route))
         return route->missing != MISSING_KEEP;
 
+    /* A compacted topic may have removed a tombstone that no run has read. Only absence then shows the deletion. */
+    bool is_shared_or_sent = route->is_shared || sends_or_is_sent_back(load);
+    if (load->run->plan->traits.keeps_every_key && load_tombstones(load) && !is_shared_or_sent)
+        return route->scope || (!table->other_writer && policy_find_standing(table) != STANDING_FOREIGN);
+
     bool owns_table = !table->existed || (table->is_ours && !table->other_writer);
 
     /* A source with tombstones is read completely when its position has been given up. The tombstones of the time since

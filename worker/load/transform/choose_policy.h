@@ -12,6 +12,7 @@
  *   another `mode`, a `scope`, or another writer        stays
  *   a source table, and a copy with nobody else's rows  goes on every run. The copy is a *mirror*
  *   a source that is read whole on every run            goes, if the collection has made the table
+ *   a compacted topic, and nobody else's rows           goes after a complete read
  *   any other source                                    stays, since it may only have aged out of view
  *
  * Rows are matched by key, unless there is none or the mode is `append`. Equal rows are then counted on both sides, so

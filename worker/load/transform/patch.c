@@ -5,13 +5,16 @@
 #include "worker/load/transform/patch.sql.h"
 #include "worker/load/transform/tombstone.h"
 
-/* Returns SQL for the jsonb values of the key's fields in a record, with commas between. */
+/* Returns SQL for the values of the key's fields in a record, with commas between. */
 static char *list_key_values(const TableLoad *load)
 {
+    /* A source's own tombstone may have as text what the other records have as a number. */
+    const char *extract = load->stream->tombstones ? "->>" : "->";
+
     GString *list = g_string_new(NULL);
     json_each (field, load_key(load)) {
         g_autofree char *literal = sql_quote_literal(json_string_value(field));
-        sql_append(list, ", ", STAGING_RECORD "->%s", literal);
+        sql_append(list, ", ", STAGING_RECORD "%s%s", extract, literal);
     }
     return g_string_free(list, false);
 }

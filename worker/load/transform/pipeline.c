@@ -30,6 +30,7 @@ static bool choose_policy(PreparedRows *prepared, GError **error)
     /* Only a publish notes which rows it has seen. An outbox knows that by itself, and the others change nothing. */
     if (prepared->purpose != PIPELINE_PUBLISH)
         policy->remembers = false;
+    policy->remembers_messages = prepared->purpose == PIPELINE_PUBLISH || prepared->purpose == PIPELINE_WRITE_BACK;
     return true;
 }
 

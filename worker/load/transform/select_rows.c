@@ -8,6 +8,7 @@
 #include "worker/load/staging/staging.h"
 #include "worker/load/transform/json_columns.h"
 #include "worker/load/transform/match_sql.h"
+#include "worker/load/transform/partition_order.h"
 #include "worker/load/transform/patch.h"
 #include "worker/load/transform/route_key.h"
 #include "worker/load/transform/select_rows.sql.h"
@@ -316,6 +317,10 @@ static bool set_key(Rows *rows, GError **error)
 bool select_rows_for_route(Rows *rows, const Table *table, const Policy *policy, GError **error)
 {
     if (!select_source_rows(rows, error))
+        return false;
+
+    g_autofree char *key_texts = list_key_texts(rows);
+    if (!partition_order_apply(rows, policy, key_texts, error))
         return false;
 
     /* A typed source has every column in every row, so its patches are like any other rows. */
