@@ -6,6 +6,7 @@ import pytest
 
 from tests.harness.waiting import free_port
 from tests.interop.servers import TOOLS, call, serving, use_example
+from tests.interop.tickets import UNSCHEDULED, Tickets, start_cluster
 
 PASSWORD = "couch-CANARY"
 SETTINGS = """
@@ -64,3 +65,35 @@ def test_documents_follow_edits_and_deletes(site, couchdb):
                                      {"_id": "order/new", "status": "open", "lines": []}])
     assert sync() == 61
     assert sync() == 0
+
+
+@pytest.mark.parametrize("table, prefix", [("tickets", ""), ("notes", "note-")])
+def test_rows_become_documents_though_workers_are_killed(site, couchdb, table, prefix):
+    use_example(site, "couchdb-write.yaml", couchdb, UNSCHEDULED, COUCHDB_USER="admin", COUCHDB_PASSWORD=PASSWORD)
+
+    def api(method, path, **body):
+        credentials = base64.b64encode(f"admin:{PASSWORD}".encode()).decode()
+        return call(method, f"{couchdb}/{table}{path}", body or None, Authorization=f"Basic {credentials}")
+
+    def read_remote():
+        documents = [row["doc"] for row in api("GET", "/_all_docs?include_docs=true")["rows"]]
+        return [(document["id"], document["title"], document["body"]) for document in documents]
+
+    api("PUT", "")
+    api("PUT", f"/{prefix}3", id=3, title="There before", body="")
+    start_cluster(site)
+    tickets = Tickets(site, read_remote, table)
+    tickets.create_edit_and_remove()
+    assert api("GET", f"/{prefix}6")["_rev"].startswith("2-"), "a write whose answer was lost was made again"
+
+    api("DELETE", f"/{prefix}1?rev={api('GET', f'/{prefix}1')['_rev']}")
+    tickets.run(f"UPDATE {table} SET title = 'Back' WHERE id = 1")
+    tickets.sync()
+
+    api("PUT", f"/{prefix}2", **{**api("GET", f"/{prefix}2"), "title": "Theirs"})
+    tickets.run(f"UPDATE {table} SET title = 'Ours' WHERE id = 2")
+    if table == "notes":
+        tickets.sync()
+    else:
+        assert "the API has another version of it" in tickets.sync_fails()
+        assert api("GET", "/2")["title"] == "Theirs"

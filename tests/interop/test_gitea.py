@@ -9,6 +9,7 @@ import pytest
 
 from tests.harness.waiting import free_port
 from tests.interop.servers import TOOLS, call, serving, use_example
+from tests.interop.tickets import UNSCHEDULED, Tickets, start_cluster
 
 SETTINGS = """
 [server]
@@ -90,3 +91,34 @@ def test_every_table_follows_edits_and_deletes(site, gitea):
     assert {name: run["rows_deleted"] for name, run in sync("--full").items()} == {
         "repos": 1, "issues": 1, "comments": 1, "reactions": 1}
     assert reactions() == [(2, "heart")]
+
+
+def test_rows_become_issues_once_though_workers_are_killed(site, gitea):
+    url, token = gitea
+    use_example(site, "gitea-write.yaml", url, UNSCHEDULED, GITEA_TOKEN=token)
+
+    def api(method, path, **body):
+        return call(method, f"{url}/api/v1{path}", body or None, Authorization=f"token {token}")
+
+    def issues():
+        return [issue for page in range(1, 5)
+                for issue in api("GET", f"/repos/owner/tracker/issues?state=all&limit=8&page={page}")]
+
+    def read_remote():
+        return [(int(issue["ref"].removeprefix("ticket-")), issue["title"], issue["body"])
+                for issue in issues() if issue["ref"]]
+
+    api("POST", "/user/repos", name="tracker", private=True)
+    api("POST", "/repos/owner/tracker/issues", title="Filed by hand")
+    start_cluster(site)
+    tickets = Tickets(site, read_remote)
+    tickets.create_edit_and_remove()
+
+    numbers = dict(tickets.run("SELECT 'ticket-' || (key->>'id'), remote_id::int FROM tidemark_load.remote_row"))
+    assert numbers == {issue["ref"]: issue["number"] for issue in issues() if issue["ref"]}
+
+    # An issue that someone has deleted is filed again when its row changes.
+    api("DELETE", f"/repos/owner/tracker/issues/{numbers['ticket-1']}")
+    tickets.run("UPDATE tickets SET title = 'Back' WHERE id = 1")
+    tickets.sync_under_kills(1)
+    assert [issue["title"] for issue in issues() if not issue["ref"]] == ["Filed by hand"]

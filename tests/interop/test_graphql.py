@@ -3,7 +3,8 @@ import pathlib
 import sqlite3
 
 from tests.harness.waiting import free_port
-from tests.interop.servers import TOOLS, serving, use_example
+from tests.interop.servers import TOOLS, call, serving, use_example
+from tests.interop.tickets import UNSCHEDULED, Tickets, start_cluster
 
 
 def test_books_follow_edits_and_deletes(site):
@@ -32,3 +33,27 @@ def test_books_follow_edits_and_deletes(site):
         source.execute("DELETE FROM books WHERE id % 10 = 0")
         assert site.json("sync", "--full")[0]["rows_deleted"] == 12
         assert_copied()
+
+
+def test_rows_become_tasks_by_mutations_though_workers_are_killed(site):
+    port = free_port()
+    url = f"http://127.0.0.1:{port}"
+    use_example(site, "graphql-write.yaml", url, UNSCHEDULED)
+
+    def ask(query):
+        return call("POST", f"{url}/graphql", {"query": query})["data"]
+
+    command = [TOOLS / "strawberry/bin/python", "-B", pathlib.Path(__file__).with_name("strawberry_planner.py")]
+    with serving([*command, str(port)], f"{url}/graphql?query=%7B__typename%7D"):
+        start_cluster(site)
+        tickets = Tickets(site, lambda: [tuple(task.values()) for task in ask("{ tasks { ticket title body } }")["tasks"]])
+        tickets.create_edit_and_remove()
+
+        for title, complaint in ("''", "a task needs a title"), ("NULL", "not to be None"):
+            tickets.run(f"UPDATE tickets SET title = {title} WHERE id = 1")
+            assert complaint in tickets.sync_fails()
+
+        (task,) = ask("{ tasks(ticket: 1) { id } }")["tasks"]
+        ask(f"mutation {{ deleteTask(id: {task['id']}) }}")
+        tickets.run("UPDATE tickets SET title = 'Back' WHERE id = 1")
+        tickets.sync()

@@ -92,7 +92,7 @@ static bool check_names_row(const TargetRequest *request, GError **error)
         names_row |= !is_version(variable);
 
     if (request->kind == REQUEST_LOOKUP && !names_row)
-        return fail_setting(error, "", "must name its row, with ${row.FIELD}");
+        return fail_setting(error, "", "must name its row, with ${row.FIELD} in its address, its body or its match");
 
     /* With no body of its own, a POST has the row's key as its body. */
     bool posts_key = !has_template && strcmp(settings->method, "POST") == 0;
