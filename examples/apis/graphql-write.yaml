@@ -20,7 +20,8 @@ collections:
       remote_id: body.data.createTask.task.id
       request:
         graphql:
-          query: "mutation ($id: ID!, $task: TaskInput!) { updateTask(id: $id, task: $task) { task { id } userErrors } }"
+          query: |
+            mutation ($id: ID!, $task: TaskInput!) { updateTask(id: $id, task: $task) { task { id } userErrors } }
           variables: {id: "${remote_id}", task: "${row}"}
       remove:
         graphql:

@@ -43,10 +43,13 @@ def test_rows_become_tasks_by_mutations_though_workers_are_killed(site):
     def ask(query):
         return call("POST", f"{url}/graphql", {"query": query})["data"]
 
+    def read_remote():
+        return [tuple(task.values()) for task in ask("{ tasks { ticket title body } }")["tasks"]]
+
     command = [TOOLS / "strawberry/bin/python", "-B", pathlib.Path(__file__).with_name("strawberry_planner.py")]
     with serving([*command, str(port)], f"{url}/graphql?query=%7B__typename%7D"):
         start_cluster(site)
-        tickets = Tickets(site, lambda: [tuple(task.values()) for task in ask("{ tasks { ticket title body } }")["tasks"]])
+        tickets = Tickets(site, read_remote)
         tickets.create_edit_and_remove()
 
         for title, complaint in ("''", "a task needs a title"), ("NULL", "not to be None"):

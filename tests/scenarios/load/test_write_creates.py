@@ -39,7 +39,8 @@ class Tracker:
             return self.add(**json.loads(request.body))
         if request.path == "/items":
             start, items = int(request.query.get("start", 0)), list(self.items.values())
-            return {"results": items[start:start + 2], "next": f"/items?start={start + 2}" if items[start + 2:] else None}
+            next_page = f"/items?start={start + 2}" if items[start + 2:] else None
+            return {"results": items[start:start + 2], "next": next_page}
 
         number = int(request.path.rpartition("/")[2])
         if number not in self.items:
@@ -137,11 +138,34 @@ def test_a_lookup_adopts_rows_that_exist_and_refuses_to_guess(job, tracker):
     assert "finds several records" in job.fails(into={**INTO, "lookup": LOOKUP})
     assert tracker.take_writes() == ["PATCH /items/104"]
 
-    job.api.serve({"ok": False, "results": []})
-    assert "does not say whether the row exists" in job.fails()
-    job.api.serve({"items": []})
-    assert "nothing where into.lookup.records points" in job.fails()
+    for answer, problem in [({"ok": False, "results": []}, "does not say whether the row exists"),
+                            ({"items": []}, "nothing where into.lookup.records points"),
+                            ({"results": [{"id": 9}], "meta": {"next_cursor": "a"}}, "not on the first page"),
+                            ({"results": [{"id": 9}], "total": 2}, "not on the first page")]:
+        job.api.serve(answer)
+        assert problem in job.fails()
     assert not tracker.take_writes()
+
+
+def test_an_update_to_a_value_that_another_record_has_leaves_that_record_alone(job, tracker):
+    job.sync(into={**INTO, "request": {"path": ITEM}, "lookup": {**LOOKUP, "query": {"name": "${row.name}"}}})
+    tracker.take_writes()
+    job.api.serve(lambda request: tracker.answer(request) if request.method == "GET" else reply({}, 409))
+    job.source.run("UPDATE t SET name = 'b' WHERE id = 1")
+    assert "HTTP 409" in job.fails() and tracker.take_writes() == ["POST /items/101"]
+
+
+def test_where_we_choose_the_address_neither_a_lost_answer_nor_an_old_row_makes_a_twin(job, tracker):
+    def answer(request):
+        if request.method == "POST" and json.loads(request.body)["id"] + 100 in tracker.items:
+            return reply({}, 409)
+        return tracker.answer(request)
+
+    tracker.add(id=1, name="old")
+    tracker.loses = "POST"
+    job.api.serve(answer)
+    job.sync(retries=1, into={"create": {"path": "/items"}, "request": {"method": "PUT", "path": "/items/10${row.id}"}})
+    assert_equal(job, tracker)
 
 
 def test_a_row_that_is_gone_is_created_again_only_where_that_is_safe_or_asked_for(job, tracker):
@@ -184,8 +208,8 @@ def test_results_in_another_order_still_give_each_row_its_own_id(job, tracker):
         return {"results": [tracker.edit(row["number"], **row).body for row in rows]}
 
     job.api.serve(answer)
-    job.sync(into={"create": {"path": "/create"}, "request": {"path": "/update", "add": {"number": "${remote_id.number}"}},
-                   "remote_id": "body.number", "wrap": "body.inputs", "batch_rows": 10})
+    job.sync(into={"create": {"path": "/create"}, "remote_id": "body.number", "wrap": "body.inputs", "batch_rows": 10,
+                   "request": {"path": "/update", "add": {"number": "${remote_id.number}"}}})
     job.source.run("UPDATE t SET name = 'new' WHERE id = 1; INSERT INTO t VALUES (4, 'd')")
     job.sync()
     assert_equal(job, tracker)
@@ -211,10 +235,11 @@ def test_a_live_write_updates_a_row_that_has_its_id_and_creates_one_that_has_non
 
 
 def test_settings_that_cannot_work_are_refused_at_apply(job, tracker):
-    for changes, problem in [
+    cases = [
         ({"remote_id": None}, "needs the setting remote_id"), ({"create": None}, "Add create, or lookup"),
         ({"create": {"path": ITEM}}, "not known yet"), ({"remote_version": "body.rev"}, "is never sent"),
         ({"lookup": {"path": "/items"}}, "must name its row"), ({"batch_rows": 5}, "only where it is about one row"),
         ({"create": {"graphql": "mutation { add(id: ${row.id}) }"}}, "Pass the value in variables"),
-        ({"create": {"graphql": "mutation { add }"}}, "would not send its row")]:
+        ({"create": {"graphql": "mutation { add }"}}, "would not send its row")]
+    for changes, problem in cases:
         assert problem in job.fails(into={**INTO, **changes}, status=2)

@@ -13,6 +13,7 @@ MUTATION = {"request": {"graphql": {"query": "mutation ($row: Item!) { add(item:
 
 def refused_of(job, into, cases):
     """Writes each case's row live, answers it as the case says, and returns the indexes of those that were refused."""
+    job.api.requests.clear()
     answers = iter(answer for _, answer in cases)
     job.api.serve(lambda request: next(answers))
     job.write(source="api", request={"path": "/items"}, key="id", live={"into": into})
@@ -26,14 +27,16 @@ def test_an_error_in_a_200_refuses_its_row_and_an_echo_does_not(job):
     failures = [(row, answer) for answer in (
         {"ok": False}, {"success": "false"}, {"error": "no"}, {"errors": [{"message": "no"}]}, {"errcode": 40001},
         {"status": "error"}, {"id": 1, "status": "failed"}, {"code": 500, "msg": "no"}, {"meta": {"status": 400}},
-        {"result": {"success": False}}, {"hasErrors": True}, {**row, "error": "a duplicate"}, [{"error": "no"}],
+        {"result": {"success": False}}, {"hasErrors": True}, {"failed": 200},
+        {**row, "error": "a duplicate"}, [{"error": "no"}],
         {"data": {"add": {"userErrors": [{"message": "no"}]}}}, reply(b"ERROR: no such list"), reply(b"false"),
         reply(b"<response><error>no</error></response>"))]
     failures += [({**row, "ok": False}, {"ok": False}), ({**row, "error": "a"}, {**row, "error": "too short"})]
     own = {**row, "error": "disk full", "ok": False, "status": "failed", "data": {"error": 1}}
     successes = [(row, answer) for answer in (
         reply(b"", 204), reply(b"", 202), {}, {"ok": True, "error": None, "errors": []}, {"errcode": 0, "errmsg": "ok"},
-        {"error": {"code": "ok", "message": ""}}, {**row, "status": "failed"}, reply(b"OK", headers=HTML),
+        {"error": {"code": "ok", "message": ""}}, {**row, "status": "failed", "accepted": False},
+        {"errorCode": 200}, reply(b"OK", headers=HTML),
         reply(b'{"id": 1}', headers=HTML), reply(b"<response><error/></response>"), reply(b"17"))]
     successes += [(own, own), (own, {"data": own}), (own, [own])]
     assert refused_of(job, POST, failures + successes) == list(range(len(failures)))
@@ -42,7 +45,8 @@ def test_an_error_in_a_200_refuses_its_row_and_an_echo_does_not(job):
 def test_into_error_names_any_other_place(job):
     row = {"id": 1}
     cases = [(row, {"outcome": {"why": "no"}}), (row, {"ok": False}), (row, {"outcome": {"why": None}})]
-    assert refused_of(job, {**POST, "error": "outcome.why"}, cases) == [0, 1]
+    for path in "outcome.why", "body.outcome.why":
+        assert refused_of(job, {**POST, "error": path}, cases) == [0, 1]
 
 
 def test_a_mutation_needs_a_result_without_errors(job):

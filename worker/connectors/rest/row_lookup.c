@@ -10,10 +10,16 @@
 #include "worker/connectors/rest/write_send.h"
 #include "worker/format/json/raw_json.h"
 
-enum { MAX_PAGES = 1000 };
+enum {
+    MAX_PAGES = 1000,
+    ENVELOPE_DEPTH = 3, /* as far as GraphQL's data.tasks.pageInfo */
+};
 
 /* The members by which an answer usually says that a list goes on. */
-#define NEXT_PAGE_NAMES "^(next([-_]?(page|url|link|cursor|token|page[-_]?token))?|has[-_]?more|@odata\\.nextLink)\\z"
+#define NEXT_PAGE_NAMES                                                                                                \
+    "^(next([-_]?(page|url|link|cursor|token|page[-_]?token))?|"                                                       \
+    "has[-_]?(more|next([-_]?page)?)|@odata\\.nextLink)\\z"
+#define TOTAL_NAMES "^(count|total([-_]?count)?)\\z"
 
 /* One search for one row. */
 typedef struct {
@@ -22,6 +28,7 @@ typedef struct {
     const LookupSettings *settings; /* all NULL for a read of the row's own address */
     const json_t *wanted;           /* {bare path: text} for what the row's record has */
     RemoteRow *remote;
+    size_t records_seen; /* in all pages so far */
 } Search;
 
 void remote_row_clear(RemoteRow *remote)
@@ -150,7 +157,8 @@ static bool take_record(const Search *search, const char *record, GError **error
     remote->version = pick_from_record(search, record, search->settings->remote_version, target->remote_version);
 
     if (search->request == target->lookup && target->remote_id && !remote->id)
-        return fail_lookup(search, "the row's record has no id. Set into.lookup.records or into.lookup.remote_id", error);
+        return fail_lookup(search, "the row's record has no id. Set into.lookup.records or into.lookup.remote_id",
+                           error);
     return true;
 }
 
@@ -186,7 +194,8 @@ static bool read_list(const Search *search, const json_t *records, GError **erro
     json_each (record, records) {
         Comparison comparison = compare_record(search, json_string_value(record));
         if (comparison == RECORD_LACKS_FIELD)
-            return fail_lookup(search, "a record lacks the field that the lookup asks by. Set into.lookup.match", error);
+            return fail_lookup(search, "a record lacks the field that the lookup asks by. Set into.lookup.match",
+                               error);
         if (comparison == RECORD_IS_OTHER)
             continue;
 
@@ -203,38 +212,53 @@ static bool read_list(const Search *search, const json_t *records, GError **erro
     return true;
 }
 
+/* What the envelope of a list says about the rest of it. */
+typedef struct {
+    char *next_url;
+    bool has_more; /* it has a cursor or a flag for a further page */
+    uint64_t total;
+} PageMarks;
+
+/* Adds what the JSON text `envelope`, and the maps up to `depth` deep in it, say about further pages. */
+static void collect_page_marks(const char *envelope, int depth, PageMarks *marks)
+{
+    static const char *const NO_MORE[] = {"null", "false", "\"\"", "0", "{}", NULL};
+
+    json_auto_t *members = raw_json_split(envelope);
+    json_each_member (name, member, members) {
+        const char *json = json_string_value(member);
+        if (g_strv_contains(NO_MORE, json))
+            continue;
+
+        if (g_regex_match_simple(NEXT_PAGE_NAMES, name, G_REGEX_CASELESS, 0)) {
+            g_autofree char *text = raw_json_unquote(json);
+            marks->has_more = true;
+            if (!marks->next_url && g_regex_match_simple("^(https?:/)?/", text, 0, 0))
+                marks->next_url = g_steal_pointer(&text);
+        } else if (g_regex_match_simple(TOTAL_NAMES, name, G_REGEX_CASELESS, 0)) {
+            g_ascii_string_to_unsigned(json, 10, 0, UINT64_MAX, &marks->total, NULL);
+        } else if (*json == '{' && depth > 0) {
+            collect_page_marks(json, depth - 1, marks);
+        }
+    }
+}
+
 /* Sets `*next_url` to the newly allocated address of the list's next page, if it has one. Fails if the list goes on in
  * some other way, since the row may be in the rest of it. */
 static bool find_next_page(const Search *search, const char *body, char **next_url, GError **error)
 {
-    static const char *const NO_MORE[] = {"null", "false", "\"\"", NULL};
+    PageMarks marks = {.next_url = http_link(api_http(search->writer->api), "next")};
+    collect_page_marks(body, ENVELOPE_DEPTH, &marks);
 
-    *next_url = http_link(api_http(search->writer->api), "next");
-    if (*next_url)
-        return true;
-
-    bool goes_on = false;
-    json_auto_t *members = raw_json_split(body);
-    json_each_member (name, json, members) {
-        if (g_strv_contains(NO_MORE, json_string_value(json)) ||
-            !g_regex_match_simple(NEXT_PAGE_NAMES, name, G_REGEX_CASELESS, 0))
-            continue;
-
-        g_autofree char *text = raw_json_unquote(json_string_value(json));
-        if (g_regex_match_simple("^(https?:/)?/", text, 0, 0)) {
-            *next_url = g_steal_pointer(&text);
-            return true;
-        }
-        goes_on = true;
-    }
-
-    if (goes_on)
-        return fail_lookup(search, "the row is not on the first page of the answer. Make into.lookup ask for less", error);
+    *next_url = marks.next_url;
+    if (!marks.next_url && (marks.has_more || marks.total > search->records_seen))
+        return fail_lookup(search, "the row is not on the first page of the answer. Make into.lookup ask for less",
+                           error);
     return true;
 }
 
 /* Reads one 2xx answer, and sets `*next_url` if the search must go on there. */
-static bool read_answer(const Search *search, const char *body, char **next_url, GError **error)
+static bool read_answer(Search *search, const char *body, char **next_url, GError **error)
 {
     json_auto_t *whole = raw_json_split(body);
     if (!whole && strcmp(body, "null") != 0)
@@ -255,6 +279,7 @@ static bool read_answer(const Search *search, const char *body, char **next_url,
     if (!parts && has_envelope && !has_null_at(body, path->steps))
         return fail_lookup(search, "the answer has nothing where into.lookup.records points", error);
 
+    search->records_seen += json_array_size(parts);
     if (!read_list(search, parts, error))
         return false;
     if (search->remote->presence == PRESENCE_ABSENT && json_array_size(parts) > 0)
@@ -263,7 +288,7 @@ static bool read_answer(const Search *search, const char *body, char **next_url,
 }
 
 /* Sends `built`, and then asks for further pages until the row is found or the list ends. */
-static bool search_pages(const Search *search, RestRequest *built, GError **error)
+static bool search_pages(Search *search, RestRequest *built, GError **error)
 {
     for (int page = 1; page <= MAX_PAGES; page++) {
         g_autoptr(GError) cause = NULL;

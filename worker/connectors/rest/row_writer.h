@@ -1,7 +1,7 @@
 /* What the steps of writing to a REST API share: the state of one call of the `write` hook, and that of each row.
  *
- * write.c decides which request a row needs. write_request.c builds it, write_send.c sends it, and write_answer.c reads
- * what became of each row, with the help of write_complaint.c. row_lookup.c asks the API what it has. */
+ * row_steps.c decides which request a row needs. write_request.c builds it, write_send.c sends it, and write_answer.c
+ * reads what became of each row, with the help of write_complaint.c. row_lookup.c asks the API what it has. */
 #pragma once
 
 #include "worker/connectors/rest/target_settings.h"

@@ -27,7 +27,8 @@ static bool check_variable(const RestTarget *target, const TargetRequest *reques
 
     bool is_row = strcmp(variable, "row") == 0 || g_str_has_prefix(variable, "row.");
     if (!is_row && !is_id(variable) && !is_version(variable))
-        return fail_setting(error, "", "may use only ${row}, ${row.FIELD}, ${rows}, ${remote_id} and ${remote_version}");
+        return fail_setting(error, "",
+                            "may use only ${row}, ${row.FIELD}, ${rows}, ${remote_id} and ${remote_version}");
     if (!is_about_one_row)
         return fail_setting(error, "", "may use ${%s} only where it is about one row", variable);
     if (is_row)
@@ -120,7 +121,8 @@ static bool check_request(const RestTarget *target, const TargetRequest *request
 static bool check_id_and_version(const RestTarget *target, GError **error)
 {
     if (target->update->uses_id && !target->create && !target->lookup)
-        return fail_setting(error, "request", "uses ${remote_id}, which a new row does not have. Add create, or lookup");
+        return fail_setting(error, "request",
+                            "uses ${remote_id}, which a new row does not have. Add create, or lookup");
 
     if (target->remote_version && !target->sends_if_match && !target->update->uses_version)
         return fail_setting(error, "remote_version", "is never sent. Use ${remote_version} in request");

@@ -1,4 +1,5 @@
-/* Checks an `into` that writes to a REST API when the settings are applied, so that a mistake does not wait for a run. */
+/* Checks an `into` that writes to a REST API when the settings are applied, so that a mistake does not wait for a run.
+ */
 #pragma once
 
 #include "common/base/error.h"

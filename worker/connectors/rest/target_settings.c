@@ -77,7 +77,8 @@ const Setting REST_TARGET_SETTINGS[] = {
     {"wrap", SETTING_TEXT, .help = "Where in the body the row or the list goes, as `body.data`."},
     {"results", SETTING_TEXT, .help = "For bulk, a path to a list in the reply, with an entry for each row in order."},
     {"error", SETTING_TEXT, .default_value = "error",
-     .help = "A path in such an entry, or in the reply about one row. Any value there but null or false refuses the row."},
+     .help =
+         "A path in such an entry, or in the reply about one row. Any value there but null or false refuses the row."},
     {"index", SETTING_TEXT, .help = "A path to its row's place, from 0, where the list has only some of the rows."},
     {"proof", SETTING_TEXT, .choices = SETTING_CHOICES("body", "status"),
      .help = "`status` takes a 2xx reply as a success even if it is a web page or looks like an error."},

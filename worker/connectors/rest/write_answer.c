@@ -9,6 +9,7 @@
 enum {
     MAX_QUOTED_BYTES = 500, /* of the API's reason for refusing a row */
     MAX_ANSWER_MIB = 256,
+    STATUS_CREATED = 201,
     STATUS_MULTI_STATUS = 207,
 };
 
@@ -102,9 +103,15 @@ static char *read_stated_error(const Answer *answer, const char *report, const S
 {
     static const char *const NO_ERROR[] = {"false", "0", "\"\"", "[]", "{}", NULL};
 
+    /* The path is bare, but users may begin it with `body` as they do the others. */
     char **steps = answer->target->error->steps;
     g_auto(JsonValue) reason = {.wants_json = true};
     json_value_pick(&reason, report, strlen(report), steps);
+    if (!reason.json && strcmp(steps[0], "body") == 0 && steps[1]) {
+        steps++;
+        json_value_pick(&reason, report, strlen(report), steps);
+    }
+
     if (!reason.json || g_strv_contains(NO_ERROR, reason.json))
         return NULL;
     if (write_complaint_is_own_field(report, steps[0], sent))
@@ -140,8 +147,10 @@ static void apply_report(const Answer *answer, TargetRow *row, const char *repor
     outcome->reason = find_complaint(answer, report, row);
     outcome->kind = outcome->reason ? OUTCOME_DECLINED : OUTCOME_TAKEN;
 
-    /* GraphQL may report an error in one field of its result, though the mutation itself was carried out. */
-    if (outcome->reason && !answer->request->settings.graphql)
+    /* A row may exist despite a complaint, and its id then keeps it from being created again. GraphQL reports an error
+     * in one field of a mutation's result, and "201 Created" says as much. */
+    bool says_created = http_status(api_http(answer->writer->api)) == STATUS_CREATED && !answer->request->is_bulk;
+    if (outcome->reason && !answer->request->settings.graphql && !says_created)
         return;
     if (!outcome->id)
         outcome->id = write_answer_pick(answer->writer, answer->target->remote_id, report);

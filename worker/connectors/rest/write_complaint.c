@@ -13,9 +13,12 @@ typedef enum {
     NAME_OF_ERROR,
     NAME_OF_SUCCESS,
     NAME_OF_STATUS,
+    NAME_OF_STATE,
+    NAME_OF_CODE,
     NAME_OF_ENVELOPE,
     NAME_OF_ACTION,
     VALUE_HARMLESS,
+    VALUE_SUCCESS_CODE,
     VALUE_FALSE,
     VALUE_FAILED_STATUS,
     TEXT_FAILED,
@@ -30,13 +33,19 @@ static const char *const PATTERNS[] = {
                       "([-_]?(message|msg|code|description|no|count|record|row|item|string)s?)?\\z",
     [NAME_OF_SUCCESS] = "^(is[-_]?)?(ok|success(ful)?|succeeded|accepted|acknowledged)\\z",
     [NAME_OF_STATUS] = "^(stat(us)?|result|outcome|code|status[-_]?code)\\z",
+
+    /* Of the names above, those that a stored thing may well have: a job has failed, an invitation is not accepted. */
+    [NAME_OF_STATE] = "^(stat|result|outcome|code)|fail|rejected|accepted|acknowledged|exception|count",
+
+    [NAME_OF_CODE] = "(code|no)\\z",
     [NAME_OF_ENVELOPE] = "^(data|result|response|status|_?meta(data)?|response[-_]?(metadata|status|header))\\z",
 
     /* Elasticsearch puts the report on each row under the name of what was done to it. */
     [NAME_OF_ACTION] = "^(index|create|update|delete)\\z",
 
     [VALUE_HARMLESS] = "^(null|\\[\\s*\\]|\\{\\s*\\}|\"\"|"
-                       "\"?(false|0+|20\\d|ok|success(ful)?|succeeded|none|no[ _]errors?)[.!]?\"?)\\z",
+                       "\"?(false|0+|ok|success(ful)?|succeeded|none|no[ _]errors?)[.!]?\"?)\\z",
+    [VALUE_SUCCESS_CODE] = "^\"?20\\d\"?\\z",
     [VALUE_FALSE] = "^\"?(false|0|no)\"?\\z",
     [VALUE_FAILED_STATUS] = "^\"?(false|[45]\\d\\d|err(or)?|fail(ed|ure)?|rejected|denied|invalid|nok|ko|not[ _]?ok|"
                             "unauthori[sz]ed|forbidden)\"?\\z",
@@ -114,7 +123,7 @@ static bool is_own_field(const json_t *members, const char *name, const SentRow 
     return false;
 }
 
-/* Whether a map's `status` is that of a thing which the API has stored, such as a job that has failed, and not that of
+/* Whether a map describes a thing which the API has stored, such as a job that has failed, and not
  * the request. A failed request would also say why. */
 static bool is_stored_thing(const json_t *members, const SentRow *row)
 {
@@ -124,27 +133,31 @@ static bool is_stored_thing(const json_t *members, const SentRow *row)
 }
 
 /* Whether the value of a member such as `error` says that there is none. It may be a map, as {"code": 0}. */
-static bool is_harmless(const char *json)
+static bool is_harmless(const char *name, const char *json)
 {
-    if (matches(VALUE_HARMLESS, json))
+    if (matches(VALUE_HARMLESS, json) || (matches(NAME_OF_CODE, name) && matches(VALUE_SUCCESS_CODE, json)))
         return true;
 
     json_auto_t *members = raw_json_split(json);
     const char *code = json_text(members, "code");
-    return code && strcmp(code, "null") != 0 && strcmp(code, "\"\"") != 0 && matches(VALUE_HARMLESS, code);
+    return code && strcmp(code, "null") != 0 && strcmp(code, "\"\"") != 0 && is_harmless("code", code);
 }
 
 /* Whether one member of a map reports a failure, if it is the API that speaks there. */
 static bool sounds_like_failure(const json_t *members, const char *name, const SentRow *row)
 {
     const char *json = json_text(members, name);
+    bool is_bad = false;
     if (matches(NAME_OF_ERROR, name))
-        return !is_harmless(json);
-    if (matches(NAME_OF_SUCCESS, name))
-        return matches(VALUE_FALSE, json);
-    if (matches(NAME_OF_STATUS, name))
-        return matches(VALUE_FAILED_STATUS, json) && !is_stored_thing(members, row);
-    return false;
+        is_bad = !is_harmless(name, json);
+    else if (matches(NAME_OF_SUCCESS, name))
+        is_bad = matches(VALUE_FALSE, json);
+    else if (matches(NAME_OF_STATUS, name))
+        is_bad = matches(VALUE_FAILED_STATUS, json);
+
+    if (is_bad && matches(NAME_OF_STATE, name))
+        return !is_stored_thing(members, row);
+    return is_bad;
 }
 
 /* Whether the map at `name`, among `members` that are `depth` maps deep, may be a report on the request. */

@@ -54,7 +54,8 @@ json_t *write_request_variables(const TargetRow *row)
 /* Whether a variable is one that a row need not have, or that does not come from list_json_values(). */
 static bool is_never_missing(const char *variable)
 {
-    return strcmp(variable, "row") == 0 || strcmp(variable, "rows") == 0 || g_str_has_prefix(variable, "remote_version");
+    return strcmp(variable, "row") == 0 || strcmp(variable, "rows") == 0 ||
+           g_str_has_prefix(variable, "remote_version");
 }
 
 /* Whether all of the `settings` that use a variable are parts of the request's body. */

@@ -49,7 +49,8 @@ static OutcomeKind judge_status(const RowWriter *writer, const TargetRequest *re
         return OUTCOME_NONE;
     if (write_send_found_nothing(writer))
         return request->is_bulk ? OUTCOME_INVALID : OUTCOME_GONE;
-    if (status == STATUS_PRECONDITION_FAILED || (status == STATUS_PRECONDITION_REQUIRED && writer->target->remote_version))
+    if (status == STATUS_PRECONDITION_FAILED ||
+        (status == STATUS_PRECONDITION_REQUIRED && writer->target->remote_version))
         return OUTCOME_DECLINED;
 
     /* A 2xx is a failure only where a response rule has made it one, or else its body could not be read. */
@@ -84,9 +85,10 @@ static bool fail_request(const RowWriter *writer, const GError *cause, GError **
 
     /* The address may hold secrets that we have never seen. */
     redact_add_path_tokens(location);
-    error_set(error, ERROR_PERMANENT,
-              "HTTP %ld leads to %.*s, which is no proof that anything was written. Check the connection's url and auth",
-              http_status(http), (int)strcspn(location, "?#"), location);
+    error_set(
+        error, ERROR_PERMANENT,
+        "HTTP %ld leads to %.*s, which is no proof that anything was written. Check the connection's url and auth",
+        http_status(http), (int)strcspn(location, "?#"), location);
     error_set_summary(error, "a write was redirected to another page");
     http_add_error_context(http, false, error);
     return false;
