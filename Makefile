@@ -52,7 +52,7 @@ SCRIPTS    := .ci/install .ci/run tests/interop/loopback-only examples/demo/run 
               tests/drift/unchecked tests/lint/affected tests/upgrade/build-release \
               deploy/up deploy/compose deploy/tidemark deploy/postgres deploy/deb deploy/library \
               deploy/debian/postinst deploy/debian/prerm deploy/debian/postrm
-SERVERS    := gitea couchdb prometheus django strawberry datasette seaweedfs postgresql tansu
+SERVERS    := gitea couchdb prometheus django strawberry datasette seaweedfs postgresql tansu confluent-kafka
 TAPS       := tap-jsonl tap-rest-api-msdk meltanolabs-tap-postgres airbyte-source-faker
 UNITS      := $(call find,tests/unit,*.c)
 C_FILES    := $(call find,$(PRODUCT) tests examples,*.[ch])
@@ -225,15 +225,16 @@ build/tools/prometheus: PACKAGES = prometheus=2.34.0
 $(addprefix build/tools/,postgresql gitea couchdb prometheus seaweedfs):
 	micromamba create --quiet --yes --prefix $(CURDIR)/$@ --channel conda-forge $(or $(PACKAGES),$(@F))
 
-# A Kafka broker, with only its storage in memory. It is not optimised, since building it takes longer than its tests.
+# A Kafka broker. Only in SQLite does it compact and keep users. Optimising it would take longer than its tests do.
 build/tools/tansu:
-	CARGO_PROFILE_DEV_DEBUG=0 cargo install --quiet --locked --debug --features dynostore --root $@ tansu@0.6.0
+	CARGO_PROFILE_DEV_DEBUG=0 cargo install --quiet --locked --debug --features dynostore,libsql --root $@ tansu@0.6.0
 
 # Later releases of Sling and ingestr are not in their packages, and download themselves when they are first run.
 build/tools/sling: PACKAGES = sling-linux-amd64==1.4.11
 build/tools/ingestr: PACKAGES = ingestr==0.14.155
 build/tools/django: PACKAGES = django==5.2.20 djangorestframework==3.18.3 django-oauth-toolkit==3.4.2
 build/tools/strawberry: PACKAGES = strawberry-graphql==0.351.0 starlette==1.11.2 uvicorn==0.58.0
+build/tools/confluent-kafka: PACKAGES = confluent-kafka==2.16.2
 build/tools/parquet: PACKAGES = pyarrow duckdb numpy
 build/tools/pyspark: PACKAGES = 'pyspark[sql]>=4,<5'
 build/tools/dlt: PACKAGES = 'dlt[postgres,parquet]==1.31.0' connectorx sqlalchemy 'psycopg[binary]' pandas
