@@ -56,6 +56,7 @@ def tidemark(job):
     source = {"postgres": {"table": "t", "watermark": "updated_at" if job.is_incremental else None},
               "rest": {"request": {"query": {"after": "${page}"}}, "records": "body.items",
                        "page": {"next": "body.next"}, "key": "id"},
+              "kafka": {"topic": "t"},
               "files": {"files": os.path.basename(job.source), "key": "id"}}[job.kind]
     url = os.path.dirname(job.source) if job.kind == "files" else job.source
     job.site.write({"connections": {"source": {"type": job.kind, "url": url},
