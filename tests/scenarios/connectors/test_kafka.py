@@ -151,6 +151,14 @@ def test_the_newest_message_of_a_key_wins_whichever_partition_has_it(job, broker
     assert rows(job)[1] == 7
 
 
+def test_tables_with_and_without_a_key_are_loaded_from_one_read(job, broker):
+    topic = broker.create(partitions=2)
+    send_rows(topic, 1, partition=1, time_ms=1000)
+    send_rows(topic, 1, n=2, time_ms=2000)
+    job.sync(key="id", into=[{"table": "copy"}, {"table": "log", "mode": "append"}])
+    assert rows(job) == {1: 2} and job.target.contents("log") == ["(1,1)", "(1,2)"]
+
+
 def test_a_row_goes_though_its_tombstone_was_compacted_away(job, broker):
     topic = broker.create(config=COMPACTED)
     send_rows(topic, *range(1, 7))
@@ -300,9 +308,13 @@ def test_the_parts_of_a_message_are_added_on_request_and_a_bad_one_is_kept(job, 
         [(2 ** 64 + 1, "k", {"trace": "t1"}, datetime.datetime(2024, 1, 31, 8, 0, 0, 123000, datetime.UTC), 0, 0)]
 
 
-def test_tls_and_sasl(job, kafka, tmp_path):
+def make_certificate(folder):
     subprocess.run(["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=localhost",
-                    "-keyout", "key", "-out", "cert"], cwd=tmp_path, check=True, capture_output=True)
+                    "-keyout", "key", "-out", "cert"], cwd=folder, check=True, capture_output=True)
+
+
+def test_tls_and_sasl(job, kafka, tmp_path):
+    make_certificate(tmp_path)
     kafka.send({"n": 1})
     tls = {"ca": (tmp_path / "cert").read_text()}
     with Guard(kafka, tmp_path / "cert", tmp_path / "key", b"\0app\0right-CANARY") as guard:
@@ -312,6 +324,15 @@ def test_tls_and_sasl(job, kafka, tmp_path):
         assert "certificate verify failed" in job.fails()
         read_from(job, guard.url, request_timeout="3s", tls=tls, sasl={"user": "app", "password": "wrong-CANARY"})
         assert "bad login" in (error := job.fails()) and "CANARY" not in error
+
+
+def test_the_issuers_that_openssl_is_told_of_are_trusted(own_job, kafka, tmp_path):
+    make_certificate(tmp_path)
+    kafka.send({"n": 1})
+    own_job.site.env["SSL_CERT_FILE"] = str(tmp_path / "cert")
+    with Guard(kafka, tmp_path / "cert", tmp_path / "key", b"\0app\0right") as guard:
+        read_from(own_job, guard.url, sasl={"user": "app", "password": "right"})
+        assert own_job.counts() == {"read": 1, "written": 1}
 
 
 def test_a_tombstones_key_may_be_a_json_string(job, kafka):
