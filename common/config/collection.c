@@ -70,6 +70,8 @@ static const Member SETTINGS_MEMBERS[] = {
 static bool decode_write_back(Collection *collection, const json_t *settings, GError **error)
 {
     collection->write_back = (WriteBack){
+        .creates = json_get(json_get(settings, "outlet"), "create") || json_flag(settings, "creates"),
+        .wants_changed_fields = json_flag(settings, "wants_changed_fields"),
         .connection = g_strdup(json_text(settings, "sink")),
         .settings = json_incref(json_get(settings, "outlet")),
         .destination = g_strdup(json_text(settings, "destination")),

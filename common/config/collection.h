@@ -33,6 +33,8 @@ typedef struct {
     json_t *settings;  /* those of `into` that belong to the connector; see write_settings.h */
     char *destination; /* a hash of where the rows go. When it changes, every row is sent again */
     bool removes;      /* the settings ask for rows to be removed there */
+    bool creates;      /* sending a new row twice would make two rows there */
+    bool wants_changed_fields; /* the connector is told in which fields a row has changed */
 } WriteBack;
 
 typedef enum { NAMES_AS_SOURCE, NAMES_SNAKE_CASE } ColumnNaming;

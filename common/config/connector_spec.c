@@ -4,9 +4,9 @@
 static const char *const CAPABILITY_NAMES[] = {
     "discover", "read",         "batches",   "single_batch",  "watermark",  "checkpoint", "merge",
     "deletes",  "peek",         "subscribe", "filter",        "order",      "count",      "evaluate",
-    "write",    "write_stream", "remove",    "remove_stream", "remove_all", "schema",
+    "write",    "write_stream", "remove",    "remove_stream", "remove_all", "schema", "create", "changed_fields",
 };
-G_STATIC_ASSERT(1 << (G_N_ELEMENTS(CAPABILITY_NAMES) - 1) == CAN_SCHEMA);
+G_STATIC_ASSERT(1 << (G_N_ELEMENTS(CAPABILITY_NAMES) - 1) == CAN_CHANGED_FIELDS);
 
 const char *capability_name(Capability capability)
 {

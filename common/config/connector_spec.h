@@ -29,6 +29,8 @@ typedef enum {
     CAN_REMOVE_STREAM = 1 << 17,
     CAN_REMOVE_ALL = 1 << 18,
     CAN_SCHEMA = 1 << 19,
+    CAN_CREATE = 1 << 20,
+    CAN_CHANGED_FIELDS = 1 << 21,
 } Capability;
 
 typedef struct {

@@ -46,6 +46,8 @@ static const Member PARTNER_MEMBERS[] = {
     {"collection", MEMBER_TEXT(TwoWayPartner, collection), .is_required = true},
     {"table", MEMBER_TEXT(TwoWayPartner, table)},
     {"removes", MEMBER_FLAG(TwoWayPartner, removes)},
+    {"id_field", MEMBER_TEXT(TwoWayPartner, id_field)},
+    {"version_field", MEMBER_TEXT(TwoWayPartner, version_field)},
     {},
 };
 const Codec TWO_WAY_PARTNER_CODEC = {"a two-way partner", sizeof(TwoWayPartner), PARTNER_MEMBERS};

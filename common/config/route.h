@@ -34,6 +34,10 @@ typedef struct {
     char *collection; /* its first name */
     char *table;      /* schema.table, given to the collection that writes back */
     bool removes;     /* the write-back removes rows, given to the route that loads the table */
+
+    /* The fields of the other side's records that the write-back takes for a row's id and its version, or NULL. */
+    char *id_field;
+    char *version_field;
 } TwoWayPartner;
 
 typedef struct {

@@ -70,12 +70,30 @@ static json_t *find_route_read_by_push(const json_t *pull, const json_t *push)
     return NULL;
 }
 
+/* Sets `member` of `about` to the field that has a row's id or version in the records that the pull reads. `name` is the
+ * push's setting for its path in an answer, whose last step is taken for that field: "body.issue.number" gives "number".
+ * The push's `lookup` reads such records too, and may say better. A header gives `default_field`, which may be NULL. */
+static void name_field(json_t *about, const char *member, const json_t *push, const char *name, const char *default_field)
+{
+    const json_t *write_settings = json_get(push, "outlet");
+    const char *path = json_text(json_get(write_settings, "lookup"), name) ?: json_text(write_settings, name);
+    if (path && g_str_has_prefix(path, "header."))
+        path = default_field;
+    if (!path)
+        return;
+
+    const char *last_dot = strrchr(path, '.');
+    json_object_set_new(about, member, json_string(last_dot ? last_dot + 1 : path));
+}
+
 /* Records in the settings of two collections that they are partners. `route` is the pull's route for their table. */
 static void link_partners(const json_t *push_entry, const json_t *pull_entry, json_t *route)
 {
     json_t *push = json_get(push_entry, "settings");
     json_t *about_push =
         json_pack("{sO sO}", "removes", json_get(push, "removes"), "collection", json_get(push_entry, "first_name"));
+    name_field(about_push, "id_field", push, "remote_id", "id");
+    name_field(about_push, "version_field", push, "remote_version", NULL);
     json_object_set_new(route, "twin", about_push);
 
     /* What the partners know of the other side is kept beside their table, so that it changes in one transaction with
@@ -84,6 +102,7 @@ static void link_partners(const json_t *push_entry, const json_t *pull_entry, js
 
     g_autofree char *table = g_strdup_printf("%s.%s", json_text(route, "schema"), json_text(route, "table"));
     json_t *about_pull = json_pack("{sO ss}", "collection", json_get(pull_entry, "first_name"), "table", table);
+    name_field(about_pull, "id_field", push, "remote_id", "id");
     json_object_set_new(push, "twin", about_pull);
 }
 

@@ -19,5 +19,5 @@
  *
  * The link is stored under the key `twin`. The push's settings get {collection, table}, and the pull's route gets
  * {collection, removes}, where `collection` is the first name of the other. The push's `target` also changes, to the
- * database that has the table. */
+ * database that has the table. If the push keeps ids, both also get the fields that TwoWayPartner has for them. */
 void two_way_link_partner(const json_t *collections, const json_t *entry);

@@ -2,6 +2,7 @@
 
 #include "common/base/error.h"
 #include "common/base/json.h"
+#include "common/base/redact.h"
 #include "common/config/route_settings.h"
 
 #include <string.h>
@@ -12,6 +13,8 @@ const Setting WRITE_SETTINGS[] = {
      .help = "Whether a row whose fate is unknown is sent again."},
     {"generation", SETTING_INTEGER, .identity = true,
      .help = "Change it to send every row again, as to a system that was emptied or replaced."},
+    {"moved_to", SETTING_TEXT,
+     .help = "Says that the connection's new address is the same system. A run that fails for it gives the value."},
     {"two_way", SETTING_BOOLEAN,
      .help = "Whether the collection that loads this one's table reads what this one writes. By default, where both "
              "name one table, topic or path."},
@@ -115,5 +118,73 @@ bool write_settings_attach(const ConnectorSpec *spec, json_t *settings, json_t *
     json_object_set(settings, "outlet", write_settings);
     json_object_set_new(settings, "destination", json_string(destination));
     json_object_set_new(settings, "removes", json_boolean(removes));
+    if (connector_has_capability(spec, CAN_CREATE))
+        json_object_set_new(settings, "creates", json_true());
+    if (connector_has_capability(spec, CAN_CHANGED_FIELDS))
+        json_object_set_new(settings, "wants_changed_fields", json_true());
     return true;
+}
+
+/* Whether a setting, a parameter or an ODBC attribute of this name says how to get in, and not where. */
+static bool is_about_access(const char *name)
+{
+    return redact_name_is_sensitive(name) ||
+           g_regex_match_simple("^(uid|pwd|user|username|driver)$", name, G_REGEX_CASELESS, 0);
+}
+
+/* A GRegexEvalCallback that keeps a matched NAME=VALUE unless it is about access. */
+static gboolean keep_unless_about_access(const GMatchInfo *match, GString *result, void *unused)
+{
+    g_autofree char *name = g_match_info_fetch(match, 1);
+    g_autofree char *pair = g_match_info_fetch(match, 0);
+    if (!is_about_access(g_strstrip(name)))
+        g_string_append(result, pair);
+    return false;
+}
+
+/* Returns a URL or an ODBC connection string without its credentials, and without a slash at its end. */
+static char *strip_credentials(const char *address)
+{
+    static const char ODBC_ATTRIBUTE[] = "([^=;]+)=\\s*(\\{([^}]|\\}\\})*\\}|[^;]*);?";
+    static const char URL_PARAMETER[] = "(?<=[?&])([^=&]+)=[^&]*&?";
+
+    bool is_url = g_uri_peek_scheme(address) != NULL;
+    g_autoptr(GRegex) pair = g_regex_new(is_url ? URL_PARAMETER : ODBC_ATTRIBUTE, 0, 0, NULL);
+    g_autofree char *without_pairs = g_regex_replace_eval(pair, address, -1, 0, 0, keep_unless_about_access, NULL, NULL);
+
+    g_autoptr(GRegex) user_or_end = g_regex_new("(?<=://)[^/?]*@|[/?&;]+$", 0, 0, NULL);
+    return g_regex_replace_literal(user_or_end, without_pairs, -1, 0, "", 0, NULL);
+}
+
+/* Returns a new object with the settings that say which system a connection leads to. */
+static json_t *pick_address(const ConnectorSpec *spec, const json_t *connection)
+{
+    json_t *address = settings_identity(SETTING_TABLES(spec->connection_settings), connection);
+    if (json_text(connection, "url"))
+        json_object_set(address, "url", json_get(connection, "url"));
+    if (json_object_size(address) > 0)
+        return address;
+
+    /* An installed connector has not said which they are, so any of its texts may be. */
+    for (const Setting *setting = spec->connection_settings; setting && setting->name; setting++) {
+        json_t *value = json_get(connection, setting->name);
+        if (json_is_string(value) && !setting->secret && !is_about_access(setting->name))
+            json_object_set(address, setting->name, value);
+    }
+    return address;
+}
+
+char *write_settings_hash_address(const ConnectorSpec *spec, const json_t *connection)
+{
+    json_auto_t *address = pick_address(spec, connection);
+    const char *url = json_text(address, "url");
+    if (url) {
+        g_autofree char *stripped = strip_credentials(url);
+        json_object_set_new(address, "url", json_string(stripped));
+    }
+
+    /* The user may have to type it, so it is short, and begins with a word that keeps YAML from seeing a number. */
+    g_autofree char *text = json_dumps(address, JSON_COMPACT | JSON_SORT_KEYS);
+    g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
+    return g_strdup_printf("address-%.12s", hash);
 }

@@ -23,3 +23,7 @@ bool write_settings_require(const ConnectorSpec *spec, const json_t *write_setti
 /* Turns a collection whose `target` is no PostgreSQL into one that loads an outbox in its `staging` connection. Its
  * routes must have been resolved. Its settings gain the members that WriteBack is decoded from; see collection.h. */
 bool write_settings_attach(const ConnectorSpec *spec, json_t *settings, json_t *write_settings, GError **error);
+
+/* Returns a short, newly allocated hash of the address in the settings of a `connection`. A new password, token or user
+ * does not change it. Such hashes are stored, so the formula must not change. */
+char *write_settings_hash_address(const ConnectorSpec *spec, const json_t *connection);

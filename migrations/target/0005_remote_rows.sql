@@ -6,7 +6,6 @@ ALTER TABLE tidemark_load.outbox
     ADD doubt_token    uuid,
     ADD remote_id      text,
     ADD remote_version text,
-    ADD file_hash      bigint,
     ADD field_hashes   jsonb,
     ADD changed_fields jsonb;
 

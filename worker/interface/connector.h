@@ -124,6 +124,7 @@ typedef struct {
     const char *doubt_token;    /* the `token` of that earlier request, which may have had other values; or NULL */
     const char *remote_id;      /* the last `assigned_id` of the row with this key, or NULL */
     const char *remote_version; /* the last `assigned_version` of the row with this key, or NULL */
+    const char *changed_fields; /* with CAN_CHANGED_FIELDS, a JSON array of those that may differ there; NULL for all */
 
     /* What the connector may give back, each newly allocated. They count even if the hook then fails. */
     bool is_taken;          /* the other side has surely taken the row. A hook that succeeds need not set it */

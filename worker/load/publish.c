@@ -16,6 +16,7 @@
 #include "worker/load/table/position.h"
 #include "worker/load/transform/choose_policy.h"
 #include "worker/load/write_back/outbox.h"
+#include "worker/load/write_back/outbox_address.h"
 
 /* A table is not analyzed after fewer changes than this. */
 enum { LARGE_LOAD_ROWS = 1000 };
@@ -193,7 +194,7 @@ static bool close_write_back(const TargetSession *session, const Receipt *receip
                              GError **error)
 {
     const TableLoad *load = target_first_load(session);
-    TableCounts *counts = outbox_close(load, receipt->outbox, error);
+    TableCounts *counts = outbox_close(load, receipt->outbox, &result->wants_second_read, error);
     if (!counts)
         return false;
     g_ptr_array_add(result->tables, counts);
@@ -377,7 +378,7 @@ static bool enter_rows(const TargetSession *session, const Receipt *receipt, GEr
     return receipt_write_outbox(session, outbox, error);
 }
 
-static PrepareResult *fill_outbox_in_transaction(const TargetSession *session, GError **error)
+static PrepareResult *fill_outbox_in_transaction(const TargetSession *session, const char *address, GError **error)
 {
     if (!db_script(session->db, SQL_BEGIN, error))
         return NULL;
@@ -388,6 +389,8 @@ static PrepareResult *fill_outbox_in_transaction(const TargetSession *session, G
     bool is_filled = json_text_is(receipt->outbox, "load", session->run->staging_name);
     if (!is_filled && !enter_rows(session, receipt, error))
         return NULL;
+    if (!outbox_address_check(target_first_load(session), address, error))
+        return NULL;
     g_autoptr(PrepareResult) result = outbox_assign_batches(target_first_load(session), error);
 
     breakpoint("publish.applied");
@@ -396,11 +399,11 @@ static PrepareResult *fill_outbox_in_transaction(const TargetSession *session, G
     return g_steal_pointer(&result);
 }
 
-PrepareResult *publish_fill_outbox(TargetSession *session, GError **error)
+PrepareResult *publish_fill_outbox(TargetSession *session, const char *address, GError **error)
 {
     PrepareResult *result = NULL;
     if (end_losing_attempts(session, error))
-        result = fill_outbox_in_transaction(session, error);
+        result = fill_outbox_in_transaction(session, address, error);
 
     if (!result)
         error_add_context(error, "publishing to %s", target_first_load(session)->label);

@@ -18,5 +18,6 @@
 PublishResult *publish_run(TargetSession *session, GError **error);
 
 /* For a run that writes back, before its rows are sent: fills the outbox, unless this run has done so already, and
- * returns the batches that are still to be sent. Its publish comes after those, and only closes the outbox. */
-PrepareResult *publish_fill_outbox(TargetSession *session, GError **error);
+ * returns the batches that are still to be sent. Its publish comes after those, and only closes the outbox.
+ * `address` is for outbox_address_check(). */
+PrepareResult *publish_fill_outbox(TargetSession *session, const char *address, GError **error);

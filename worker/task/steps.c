@@ -1,5 +1,7 @@
 #include "worker/task/steps.h"
 
+#include "common/config/write_settings.h"
+#include "worker/connectors/external/catalog.h"
 #include "worker/load/publish.h"
 #include "worker/load/settle.h"
 #include "worker/load/staging/staging.h"
@@ -31,7 +33,13 @@ json_t *task_fill_outbox(Task *task, GError **error)
         return NULL;
     session->outcome = &task->request->outcome;
 
-    g_autoptr(PrepareResult) result = publish_fill_outbox(session, error);
+    const Connection *written = task->run->write_back_target;
+    const Connector *connector = catalog_find(written->type, error);
+    if (!connector)
+        return NULL;
+    g_autofree char *address = write_settings_hash_address(&connector->spec, written->settings);
+
+    g_autoptr(PrepareResult) result = publish_fill_outbox(session, address, error);
     if (!result)
         return NULL;
     return prepare_result_to_json(result);

@@ -34,7 +34,7 @@ typedef struct {
     const json_t *settings;   /* the write settings */
     const json_t *outbox;     /* what outbox_fill() returned */
     bool is_at_most_once;
-    bool creates; /* see outbox_entries_track_creation() */
+    bool creates; /* as WriteBack.creates */
 } Sender;
 
 /* Whether it does harm to send a row twice. The outbox must then have it on disk that a row is on its way before it is
@@ -183,6 +183,7 @@ static OutgoingRow *list_rows(const PGresult *group)
             .doubt_token = get_text(group, i, COLUMN_DOUBT_TOKEN),
             .remote_id = get_text(group, i, COLUMN_REMOTE_ID),
             .remote_version = get_text(group, i, COLUMN_REMOTE_VERSION),
+            .changed_fields = get_text(group, i, COLUMN_CHANGED_FIELDS),
         };
     }
     return rows;
@@ -292,7 +293,7 @@ json_t *task_write(Task *task, GError **error)
         .settings = settings,
         .outbox = outbox,
         .is_at_most_once = json_text_is(settings, "delivery", "at_most_once"),
-        .creates = outbox_entries_track_creation(target_first_load(session)),
+        .creates = task->run->collection->write_back.creates,
     };
 
     /* An acknowledgement that a crash takes back only has its row sent again, under the same key. */

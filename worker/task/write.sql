@@ -66,7 +66,7 @@ WITH found AS (
         remote_version = coalesce($3::jsonb->token::text->>'remote_version', remote_version)
     WHERE ctid = ANY (ARRAY(SELECT tid FROM found WHERE is_sent))
     RETURNING print, heard->'key' AS key, heard->'image' AS image, remote_id, remote_version,
-              CASE WHEN remote_id IS NOT NULL THEN heard->'created_as' END AS created_as
+              CASE WHEN remote_id IS NOT NULL THEN nullif(heard->'created_as', 'null') END AS created_as
 ), forgotten AS (
     DELETE FROM tidemark_load.heard WHERE ctid = ANY (ARRAY(
         SELECT (SELECT h.ctid FROM tidemark_load.heard h
@@ -78,5 +78,6 @@ SELECT DISTINCT ON (key) {{partner}}, key, image, remote_id, remote_version, cre
 FROM sent WHERE print IS NOT NULL AND key <> 'null'
 ON CONFLICT (installation, collection, target_table, key) DO UPDATE
 SET image = h.image || excluded.image,
+    created_as = CASE WHEN excluded.remote_id <> h.remote_id THEN excluded.created_as ELSE h.created_as END,
     remote_id = coalesce(excluded.remote_id, h.remote_id),
     remote_version = coalesce(excluded.remote_version, h.remote_version)

@@ -290,45 +290,74 @@ bool dead_letters_remove_outdated(const Rows *rows, const Policy *policy, GError
     return outdate_by_record(rows, is_own, error);
 }
 
-/* Returns SQL for {column: its text} of the row `s` in Rows.origin. A typed value's text may say more than its JSON
- * does. For a JSON source the SQL gives NULL. */
-static char *column_texts_sql(const Rows *rows, GError **error)
+/* Returns a condition for the values of a column of the row `s` that may not come back from jsonb as they were, or NULL if
+ * all of them do. */
+static const char *find_spelling_condition(const Column *column)
 {
-    if (load_is_json(rows->load))
+    static const char *const EXACT_TYPES[] = {
+        "smallint", "integer", "bigint", "numeric", "boolean", "text", "character varying", "uuid", "date",
+        "timestamp with time zone", "timestamp without time zone", NULL};
+    static const char *const FLOAT_TYPES[] = {"real", "double precision", NULL};
+
+    if (g_strv_contains(EXACT_TYPES, column->base_type))
+        return NULL;
+    if (g_strv_contains(FLOAT_TYPES, column->base_type))
+        return SQL_IS_NEGATIVE_ZERO;
+    return SQL_TEXT_SAYS_MORE;
+}
+
+char *dead_letters_spellings_sql(const Rows *rows, GError **error)
+{
+    const TableLoad *load = rows->load;
+    if (load_is_json(load))
         return g_strdup("NULL::jsonb");
 
-    g_autoptr(GPtrArray) columns = columns_of_table(rows->load->db, rows->origin, error);
+    g_autoptr(GPtrArray) columns = columns_of_table(load->db, rows->origin, error);
     if (!columns)
         return NULL;
 
-    json_auto_t *names = columns_list_names(columns);
-    g_autofree char *values = sql_join_template(names, "s.{{name}}::text", ", ");
-    return sql_template(SQL_COLUMN_TEXTS, "values", values);
+    g_autoptr(GString) spellings = g_string_new("'{}'::jsonb");
+    columns_each (column, columns) {
+        const char *pattern = find_spelling_condition(column);
+        if (!pattern)
+            continue;
+
+        g_autofree char *name = sql_quote_ident(column->name);
+        g_autofree char *field = sql_quote_literal(column->name);
+        g_autofree char *condition = sql_template(pattern, "name", name);
+        g_autofree char *spelling = sql_template(SQL_SPELLING, "condition", condition, "field", field, "name", name);
+        sql_append(spellings, " || ", "%s", spelling);
+    }
+    if (load->stream->may_have_misfits)
+        sql_append(spellings, " || ", "%s", SQL_SPELLINGS_OF_MISFITS);
+    return g_strdup_printf("nullif(%s, '{}')", spellings->str);
 }
 
-/* Returns a query that gives each reject its place, its record, and as `texts` the value of the SQL `column_texts`. */
-static char *rejects_with_records_sql(const Rows *rows, const char *column_texts)
+char *dead_letters_file_sql(const TableLoad *load)
+{
+    if (!rows_name_their_files(load))
+        return g_strdup("NULL::text");
+    return sql_template(SQL_FILE_OF_ROW, "files", load->staging->files);
+}
+
+/* Returns a query that gives each reject its place, its record, and the value of the SQL `spellings`. */
+static char *rejects_with_records_sql(const Rows *rows, const char *spellings)
 {
     g_autofree char *record = dead_letters_record_sql(rows->load);
     g_autofree char *place = place_sql(rows->load);
-    return sql_template(SQL_REJECTS_WITH_RECORDS, "place", place, "rejects", rows->rejects, "record", record, "texts",
-                        column_texts, "origin", rows->origin);
+    return sql_template(SQL_REJECTS_WITH_RECORDS, "place", place, "rejects", rows->rejects, "record", record,
+                        "spellings", spellings, "origin", rows->origin);
 }
 
 static bool insert_dead_letters(const Rows *rows, GError **error)
 {
     const TableLoad *load = rows->load;
-    g_autofree char *column_texts = column_texts_sql(rows, error);
-    if (!column_texts)
+    g_autofree char *spellings = dead_letters_spellings_sql(rows, error);
+    if (!spellings)
         return false;
 
-    g_autofree char *file = NULL;
-    if (rows_name_their_files(load))
-        file = sql_template(SQL_FILE_OF_ROW, "files", load->staging->files);
-    else
-        file = g_strdup("NULL");
-
-    g_autofree char *rejects = rejects_with_records_sql(rows, column_texts);
+    g_autofree char *file = dead_letters_file_sql(load);
+    g_autofree char *rejects = rejects_with_records_sql(rows, spellings);
     g_autofree char *chain = rows_chain_sql(rows);
     g_autofree char *run_id = g_strdup_printf("%" G_GINT64_FORMAT, load->run->id);
     return table_exec(load, NULL, error, SQL_INSERT_DEAD_LETTERS, "file", file, "run_id", run_id, "chain", chain,

@@ -65,6 +65,16 @@ bool dead_letters_store(const Rows *rows, GError **error);
 /* Returns SQL for the row `s` of Rows.origin as jsonb, which is a dead letter's record. Newly allocated. */
 char *dead_letters_record_sql(const TableLoad *load);
 
+/* Returns SQL for the spellings of the row `s` of Rows.origin, which is NULL if it has none. Newly allocated.
+ *
+ * jsonb has no place for the layout of a json, the bounds of an array, the sign of a zero, or two kinds of null. So a
+ * dead letter has {field: [its value in the record, its text]} for each typed value whose text says more, and a replay
+ * uses that text. A misfit, whose typed column is NULL, gets a null for its text, which is how a replay knows it. */
+char *dead_letters_spellings_sql(const Rows *rows, GError **error);
+
+/* Returns SQL for the file that the row with the tag _tidemark_row is from, or for NULL. Newly allocated. */
+char *dead_letters_file_sql(const TableLoad *load);
+
 /* Returns SQL for the key of the converted row `s` as a dead letter has it: an array of text, or NULL if the rows have
  * no key. Newly allocated. */
 char *dead_letters_key_sql(const Rows *rows);

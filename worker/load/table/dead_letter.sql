@@ -82,17 +82,27 @@ DELETE FROM tidemark_load.dead_letter WHERE {{is_own}} AND key IS NULL AND print
     SELECT tidemark_load.print(record) FROM (SELECT {{record}} AS record FROM {{origin}} s {{and_rejects}}) brought
     WHERE EXISTS (SELECT FROM tidemark_load.dead_letter WHERE {{is_own}} AND key IS NULL))
 
--- name: column_texts
--- A jsonb object with a member for each item of the select list {{values}}.
-(SELECT to_jsonb(texts.*) FROM (SELECT {{values}}) texts)
+-- name: is_negative_zero
+s.{{name}} = 0 AND s.{{name}}::text = '-0'
+
+-- name: text_says_more
+s.{{name}}::text IS DISTINCT FROM to_jsonb(s.{{name}}) #>> '{}'
+
+-- name: spelling
+CASE WHEN {{condition}} THEN jsonb_build_object({{field}}, jsonb_build_array(s.{{name}}, s.{{name}}::text)) ELSE '{}' END
+
+-- name: spellings_of_misfits
+(SELECT coalesce(jsonb_object_agg(key, jsonb_build_array(value, NULL)), '{}')
+ FROM jsonb_each(s._tidemark_record) WHERE value <> 'null')
 
 -- name: rejects_with_records
 -- Joins each reject to the source's row. There is one result for each such row, however many rows a transformer made of
 -- it, and however many of those were rejected.
 (SELECT DISTINCT ON (_tidemark_batch, _tidemark_row)
-        _tidemark_batch, _tidemark_row, r.reason, r.key, coalesce(r.record, whole) AS record, texts, {{place}} AS place
+        _tidemark_batch, _tidemark_row, r.reason, r.key, coalesce(r.record, whole) AS record, spellings,
+        {{place}} AS place
  FROM {{rejects}} r
- LEFT JOIN (SELECT _tidemark_batch, _tidemark_row, {{record}} AS whole, {{texts}} AS texts FROM {{origin}} s
+ LEFT JOIN (SELECT _tidemark_batch, _tidemark_row, {{record}} AS whole, {{spellings}} AS spellings FROM {{origin}} s
             WHERE (_tidemark_batch, _tidemark_row) IN (SELECT _tidemark_batch, _tidemark_row FROM {{rejects}})) s
  USING (_tidemark_batch, _tidemark_row)
  ORDER BY _tidemark_batch, _tidemark_row)
@@ -100,16 +110,9 @@ DELETE FROM tidemark_load.dead_letter WHERE {{is_own}} AND key IS NULL AND print
 -- name: insert_dead_letters
 -- Overlapping chains of batches may each have brought a bad row. The true number of its copies is what one chain saw,
 -- so each chain numbers its own copies, and one of each number is stored.
---
--- jsonb has no place for the layout of a json, the bounds of an array, the sign of a zero, or two kinds of null. So
--- `spellings` has {field: [its value in the record, its text]} for each typed value whose text says more, and a replay
--- uses that text. A misfit, whose typed column is NULL, gets a null for its text, which is how a replay knows it.
 INSERT INTO tidemark_load.dead_letter (installation, collection, target_table, run_id, record, spellings, reason, place,
                                        part, key, print)
-SELECT {{owner}}, {{run_id}}, record,
-       (SELECT jsonb_object_agg(field, jsonb_build_array(record->field, spelling))
-        FROM jsonb_each_text(texts) texts (field, spelling) WHERE spelling IS DISTINCT FROM record->>field),
-       reason, place, {{file}}, key, print
+SELECT {{owner}}, {{run_id}}, record, spellings, reason, place, {{file}}, key, print
 FROM (
     SELECT DISTINCT ON (print, copy) *
     FROM (SELECT *, row_number() OVER (PARTITION BY print, {{chain}}) AS copy

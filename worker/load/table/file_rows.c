@@ -137,7 +137,10 @@ bool file_rows_rehash(const Rows *rows, const Table *table, const char *column, 
 static bool clear_ledger_of_empty_table(const TableLoad *load, const Table *table, GError **error)
 {
     g_autofree char *is_empty = NULL;
-    if (table->columns)
+    /* A write-back has no table. Its complete read may be for another system, which has none of the rows. */
+    if (load_writes_back(load))
+        is_empty = g_strdup(sql_boolean(run_is_complete_read(load->run)));
+    else if (table->columns)
         is_empty = g_strdup_printf("NOT EXISTS (SELECT FROM %s)", load->table);
     else
         is_empty = g_strdup("true");
@@ -176,13 +179,11 @@ bool file_rows_note(Rows *rows, const Table *table, GError **error)
 /* Returns a condition for the run's rows `s` that have a higher watermark than the table's row with the same key. */
 static char *is_newer_than_table_sql(const Rows *rows)
 {
-    g_autofree char *has_same_key = sql_join_template(rows->key, "t.{{name}} = s.{{name}}", " AND ");
-    g_autofree char *is_higher = NULL;
-    if (json_array_size(rows->traced_watermark))
-        is_higher = sql_join_template(rows->traced_watermark, "s.{{name}} > t.{{name}}", " OR ");
-    else
-        is_higher = g_strdup("false");
+    if (json_array_size(rows->traced_watermark) == 0)
+        return g_strdup("false");
 
+    g_autofree char *has_same_key = sql_join_template(rows->key, "t.{{name}} = s.{{name}}", " AND ");
+    g_autofree char *is_higher = sql_join_template(rows->traced_watermark, "s.{{name}} > t.{{name}}", " OR ");
     return g_strdup_printf("EXISTS (SELECT FROM %s t WHERE %s AND (%s))", rows->load->table, has_same_key, is_higher);
 }
 
@@ -195,7 +196,12 @@ void file_rows_note_outranked(Rows *rows, bool has_lost_corrections)
 bool file_rows_drop_replaced(Rows *rows, const Table *table, GError **error)
 {
     const TableLoad *load = rows->load;
-    if (!table->columns || load_is_replay(load))
+    if (load_is_replay(load))
+        return true;
+
+    /* A write-back has no table, and so no watermarks to compare the rows with. */
+    bool goes_by_files_alone = load_writes_back(load) && json_array_size(rows->traced_watermark) == 0;
+    if (!table->columns && !goes_by_files_alone)
         return true;
 
     /* Where the rows of files that have gone are removed, such a file has no say in a row that is still given. */

@@ -2,15 +2,20 @@
 
 #include "common/db/sql.h"
 #include "worker/load/table/dead_letter.h"
+#include "worker/load/table/file_rows.h"
 #include "worker/load/transform/pipeline.h"
 #include "worker/load/transform/tombstone.h"
 #include "worker/load/write_back/outbox.sql.h"
 #include "worker/load/write_back/outbox_entries.h"
+#include "worker/load/write_back/two_way.h"
+#include "worker/load/write_back/two_way_ids.h"
 
 /* What filling the outbox has found. It is stored in the receipt, for the run's later steps and for the next run. */
 typedef struct {
     char *staging_name; /* of the run. The caller of outbox_fill() adds it */
     char *destination;  /* as WriteBack.destination */
+    int64_t generation; /* the setting, or 0 */
+    bool wants_second_read;
 
     /* The rows are accounted for as in TableCounts. `offered` is all that were left to be compared with the outbox. */
     int64_t read; /* including `added` */
@@ -29,6 +34,8 @@ typedef struct {
 static const Member SUMMARY_MEMBERS[] = {
     {"load", MEMBER_TEXT(Summary, staging_name)},
     {"destination", MEMBER_TEXT(Summary, destination)},
+    {"generation", MEMBER_INTEGER(Summary, generation)},
+    {"wants_second_read", MEMBER_FLAG(Summary, wants_second_read)},
     {"read", MEMBER_INTEGER(Summary, read), .is_required = true},
     {"count", MEMBER_INTEGER(Summary, offered), .is_required = true},
     {"entered", MEMBER_INTEGER(Summary, entered), .is_required = true},
@@ -112,6 +119,15 @@ static bool has_same_destination_and_key(const Rows *rows, const Summary *last)
     return !rows->columns || json_equal(last->key, rows->key);
 }
 
+/* Whether the user has said, since the `last` run, that the other side has been emptied or replaced. */
+static bool is_new_generation(const TableLoad *load, const Summary *last)
+{
+    const WriteBack *write_back = &load->collection->write_back;
+    if (!last->destination || strcmp(last->destination, write_back->destination) == 0)
+        return false;
+    return last->generation != json_int(write_back->settings, "generation");
+}
+
 /* Deletes the entries and the dead letters of earlier runs that this run makes obsolete. */
 static bool forget_obsolete(const PreparedRows *prepared, const Summary *last, GError **error)
 {
@@ -122,6 +138,11 @@ static bool forget_obsolete(const PreparedRows *prepared, const Summary *last, G
     /* What was sent to another place, or under another key, says nothing of what is to be sent or removed here. */
     if (!has_same_destination_and_key(rows, last) &&
         !table_exec(load, NULL, error, SQL_FORGET_ENTRIES, "collection", collection))
+        return false;
+
+    /* Remote images would keep every row of a two-way sync from being sent. */
+    g_autofree char *partner = two_way_partner_sql(load);
+    if (is_new_generation(load, last) && !table_exec(load, NULL, error, SQL_FORGET_IMAGES, "partner", partner))
         return false;
 
     /* A replay does not read the source, so it would not bring the rows of those dead letters again. */
@@ -148,7 +169,7 @@ static json_t *merge_types(const Rows *rows, const Summary *last)
 }
 
 /* Returns the Summary of rows that have been entered, as new JSON. */
-static json_t *summarize(const Rows *rows, const Summary *last, GError **error)
+static json_t *summarize(const Rows *rows, const Summary *last, bool wants_second_read, GError **error)
 {
     const TableLoad *load = rows->load;
     g_autofree char *count_entered = fill_in(load, SQL_COUNT_ENTERED);
@@ -159,6 +180,8 @@ static json_t *summarize(const Rows *rows, const Summary *last, GError **error)
     json_auto_t *types = merge_types(rows, last);
     Summary summary = {
         .destination = load->collection->write_back.destination,
+        .generation = json_int(load->collection->write_back.settings, "generation"),
+        .wants_second_read = wants_second_read,
         .read = load->staging->rows + rows->added,
         .offered = rows->count,
         .entered = entered,
@@ -183,6 +206,9 @@ json_t *outbox_fill(const TableLoad *load, const json_t *last_summary, GError **
     if (!last)
         return NULL;
 
+    if (!two_way_ids_drop_adopted(load, error))
+        return NULL;
+
     Table no_table = {.load = load};
     g_autoptr(PreparedRows) prepared = pipeline_run(PIPELINE_WRITE_BACK, &no_table, last->fields, error);
     if (!prepared)
@@ -193,12 +219,18 @@ json_t *outbox_fill(const TableLoad *load, const json_t *last_summary, GError **
 
     if (!forget_obsolete(prepared, last, error))
         return NULL;
-    if (!outbox_entries_update(rows, &prepared->policy, error))
+    bool wants_second_read = false;
+    if (!outbox_entries_update(rows, &prepared->policy, &wants_second_read, error))
         return NULL;
     if (!dead_letters_store(rows, error))
         return NULL;
 
-    return summarize(rows, last, error);
+    /* Only a row with a key can be withdrawn from the other side. */
+    bool has_removed_absent = prepared->policy.removes_absent && !rows->rejected;
+    if (json_array_size(rows->key) > 0 && !file_rows_write(rows, !rows->rejected, has_removed_absent, error))
+        return NULL;
+
+    return summarize(rows, last, wants_second_read, error);
 }
 
 PrepareResult *outbox_assign_batches(const TableLoad *load, GError **error)
@@ -272,7 +304,7 @@ static TableCounts *count_rows(const TableLoad *load, const Summary *filled, con
     return counts;
 }
 
-TableCounts *outbox_close(const TableLoad *load, const json_t *summary, GError **error)
+TableCounts *outbox_close(const TableLoad *load, const json_t *summary, bool *wants_second_read, GError **error)
 {
     g_autoptr(Summary) filled = summary_from_json(summary, error);
     if (!filled)
@@ -296,5 +328,7 @@ TableCounts *outbox_close(const TableLoad *load, const json_t *summary, GError *
                               json_sprintf("Rows whose fate is unknown: %" G_GINT64_FORMAT
                                            ". They are among the dead letters, and only a replay sends them again.",
                                            tally.unknown));
+
+    *wants_second_read = filled->wants_second_read;
     return count_rows(load, filled, &tally);
 }

@@ -32,7 +32,17 @@
  *
  * Run 2 does not send a. It sends c with the same key as before, so that an API which did get c can ignore it.
  *
- * A removal is an entry with no hash. It goes through the same states, and is deleted once it has been sent. */
+ * A removal is an entry with no hash. It goes through the same states, and is deleted once it has been sent.
+ *
+ * Apart from its state, an entry says whether the other side has its row, and what it calls it. That outlasts the
+ * row's versions. Where sending a new row twice would make two (WriteBack.creates), the row is marked as *in doubt*
+ * before it is sent. So a row that is neither known nor in doubt has surely not arrived, and needs no removal.
+ *
+ *                                           is_known   is_in_doubt   remote_id
+ *   the row is entered                      no         no
+ *   it is on its way, or got no answer      no         yes
+ *   it is taken                             yes        no            57
+ *   it changes, and waits or is refused     yes        no            57 */
 #pragma once
 
 #include "common/protocol/task_result.h"
@@ -56,5 +66,5 @@ bool outbox_check_refusals(const TableLoad *load, const json_t *summary, GError 
 
 /* Ends a run whose batches have all been sent. Makes dead letters of the entries that are refused or unknown, and
  * returns the run's counts, which the caller frees. Fails as outbox_check_refusals() does, or with ERROR_TRANSIENT if
- * an entry still waits. The caller must then roll back. */
-TableCounts *outbox_close(const TableLoad *load, const json_t *summary, GError **error);
+ * an entry still waits. The caller must then roll back. Sets `*wants_second_read` as PublishResult has it. */
+TableCounts *outbox_close(const TableLoad *load, const json_t *summary, bool *wants_second_read, GError **error);

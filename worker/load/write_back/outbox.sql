@@ -11,14 +11,14 @@
 --   is_read   It came from a row that was read, and is no removal of an absent row.
 --   batch     The batch that sends it, and `place` is its position in the run.
 --   record    The JSON text to send.
---   letter    {record, key} for its dead letter, should it need one.
---   heard     In a two-way sync, {key, image} for the row's remote image; see two_way.h.
+--   letter    {record, spellings, key, part} for its dead letter, should it need one. If it has no record, the row
+--             was sent as it was read, and `record` serves.
+--   heard     In a two-way sync, {key, image, created_as} for the row's remote image; see two_way.h.
 --
 --   is_known         The other side is known to have a row with this key.
 --   is_in_doubt      A request to create the row, or if it is known to remove it, may have arrived unanswered.
 --   doubt_token      While it is in doubt, the idempotency key of that request. `token` changes with the row's values.
 --   remote_id        What the other side calls the row, and `remote_version` is the version that it last gave it.
---   file_hash        For a row from a file, its key as the ledger has it; see worker/load/table/file_rows.h.
 --   field_hashes     For a connector that wants to know which fields have changed, {field: a hash of its value}.
 --   changed_fields   For that connector, an array of the fields in which the other side may differ. NULL for all.
 --
@@ -38,6 +38,9 @@ DELETE FROM {{rows}} WHERE _tidemark_deleted
 
 -- name: forget_entries
 DELETE FROM tidemark_load.outbox WHERE (installation, collection) = ({{collection}})
+
+-- name: forget_images
+DELETE FROM tidemark_load.heard WHERE (installation, collection, target_table) = ({{partner}})
 
 -- name: forget_unlanded_dead_letters
 -- Deletes the dead letters of runs that have filled the outbox, but have never landed. Their rows are being read again.
@@ -92,13 +95,13 @@ WITH unlanded AS (
     FROM tidemark_load.outbox
     WHERE {{is_waiting}} OR {{is_sent}} OR ({{is_refused}} OR {{is_unknown}}) AND load IS NOT NULL
 ), undelivered AS (
-    SELECT *, coalesce(letter->'record', record::jsonb) AS origin FROM unlanded WHERE state IN ('refused', 'unknown')
+    SELECT *, coalesce(nullif(letter->'record', 'null'), record::jsonb) AS origin FROM unlanded WHERE state IN ('refused', 'unknown')
 ), dead_letters AS (
     INSERT INTO tidemark_load.dead_letter (
-        installation, collection, target_table, run_id, record, spellings, reason, place, key, print)
+        installation, collection, target_table, run_id, record, spellings, reason, place, part, key, print)
     SELECT {{owner}}, $2, origin, nullif(letter->'spellings', 'null'),
            CASE WHEN state = 'unknown' THEN 'its fate is unknown: it was sent, and no answer was heard' ELSE reason END,
-           'idempotency key ' || token,
+           'idempotency key ' || token, letter->>'part',
            CASE WHEN jsonb_typeof(letter->'key') = 'array'
                 THEN ARRAY(SELECT jsonb_array_elements_text(letter->'key')) END,
            tidemark_load.print(origin)

@@ -1,11 +1,9 @@
 #include "worker/load/write_back/outbox_entries.h"
-#include "worker/load/apply/shrink_guard.h"
 
 #include "common/db/sql.h"
-#include "worker/load/apply/apply.h"
-#include "worker/load/table/dead_letter.h"
-#include "worker/load/transform/tombstone.h"
 #include "worker/load/write_back/outbox_entries.sql.h"
+#include "worker/load/write_back/outbox_offers.h"
+#include "worker/load/write_back/outbox_removals.h"
 #include "worker/load/write_back/two_way.h"
 
 /* A *group* is the rows of one request, as `batch_rows` sets it. A batch has as many whole groups as these allow. */
@@ -28,8 +26,15 @@ char *outbox_entries_state_sql(const TableLoad *load, const char *state)
 
 char *outbox_entries_last_batch_sql(const TableLoad *load)
 {
-    g_autofree char *is_waiting = outbox_entries_state_sql(load, "waiting");
-    return sql_template(SQL_LAST_BATCH, "is_waiting", is_waiting);
+    static const char *const UNSENT_STATES[] = {"waiting", "refused", "unknown"};
+
+    g_autoptr(GString) batches = g_string_new("0");
+    for (size_t i = 0; i < G_N_ELEMENTS(UNSENT_STATES); i++) {
+        g_autofree char *has_state = outbox_entries_state_sql(load, UNSENT_STATES[i]);
+        g_autofree char *batch = sql_template(SQL_LAST_BATCH, "has_state", has_state);
+        sql_append(batches, ", ", "%s", batch);
+    }
+    return g_strdup_printf("greatest(%s)", batches->str);
 }
 
 char *outbox_entries_batch_size_sql(const TableLoad *load)
@@ -39,147 +44,84 @@ char *outbox_entries_batch_size_sql(const TableLoad *load)
     return g_strdup_printf("%" G_GINT64_FORMAT, rows_in_group * groups_in_batch);
 }
 
-bool outbox_entries_track_creation(const TableLoad *load)
+char *outbox_entries_define_key(const Rows *rows)
 {
-    return json_get(load->collection->write_back.settings, "create") != NULL;
+    GString *definitions = g_string_new(NULL);
+    json_each (item, rows->key) {
+        const Column *column = columns_find(rows->columns, json_string_value(item));
+        g_autofree char *name = sql_quote_ident(column->name);
+        sql_append(definitions, ", ", "%s %s", name, column->base_type);
+    }
+    return g_string_free(definitions, false);
 }
 
-/* Returns SQL that is true if the entry `o` of an equal row is an earlier copy, so that the run's copies are numbered
- * after it. Where it is false, the run is taken to bring that same copy again. */
-static const char *earlier_copy_condition(const Rows *rows, const Policy *policy)
+/* Enters all `offers` in an outbox that is empty. */
+static bool enter_first_offers(const TableLoad *load, const char *offers, GError **error)
 {
-    const TableLoad *load = rows->load;
-
-    /* A key has only one entry. */
-    if (json_array_size(rows->key) > 0)
-        return "false";
-
-    /* A dead letter is a copy that was not delivered, so it comes after those that were. */
-    if (load_is_replay(load))
-        return "o.state = 'sent'";
-
-    /* New rows come after the copies of the runs that have landed. A run that has failed has not moved the checkpoint,
-     * so its rows are the ones that are being read again. */
-    bool reads_files_again = load->stream->has_files && run_is_complete_read(load->run);
-    if (policy->is_all_new && !reads_files_again)
-        return "o.load IS NULL";
-
-    return "false";
-}
-
-/* Returns the rows' columns as a select list on the row `s`. It is empty if the columns are not known. */
-static char *list_columns(const Rows *rows)
-{
-    if (!rows->columns)
-        return g_strdup("");
-
-    json_auto_t *names = columns_list_names(rows->columns);
-    return sql_join_template(names, "s.{{name}}", ", ");
-}
-
-/* Makes the scratch table `offers`, which has each of the rows as the outbox would have it. */
-static bool create_offers(const Rows *rows, const Policy *policy, const char *offers, GError **error)
-{
-    const TableLoad *load = rows->load;
-    g_autofree char *remote = two_way_describe_origin(load, error);
-    if (!remote)
-        return false;
-
     g_autofree char *collection = outbox_entries_collection_sql(load);
-    g_autofree char *columns = list_columns(rows);
-    g_autofree char *key = sql_join_template(rows->key, "s.{{name}}", ", ");
-    g_autofree char *key_texts = dead_letters_key_sql(rows);
-    g_autofree char *origin = dead_letters_record_sql(load);
-    const char *is_tombstone = tombstone_condition(rows);
-
-    /* Where the columns are not known, the relation may still show the records that were skipped. */
-    const char *has_rows = sql_boolean(rows->count > 0);
-
-    return table_exec(load, NULL, error, SQL_CREATE_OFFERS, "offers", offers, "rows", rows->relation, "has_rows",
-                      has_rows, "columns", columns, "key", key, "key_texts", key_texts, "is_tombstone", is_tombstone,
-                      "origin", origin, "origins", rows->origin, "remote", remote, "collection", collection,
-                      "is_earlier_copy", earlier_copy_condition(rows, policy));
+    g_autofree char *staging_name = sql_quote_literal(load->run->staging_name);
+    g_autofree char *rows_in_batch = outbox_entries_batch_size_sql(load);
+    return table_exec(load, NULL, error, SQL_ENTER_FIRST_OFFERS, "offers", offers, "collection", collection,
+                      "staging_name", staging_name, "rows_in_batch", rows_in_batch);
 }
 
-/* Enters in the outbox those rows of the table `offers` that are new, changed or still to be sent. */
+/* Enters those of the `offers` that are new, changed or still to be sent. */
 static bool enter_offers(const Rows *rows, const Policy *policy, const char *offers, GError **error)
 {
     const TableLoad *load = rows->load;
     g_autofree char *collection = outbox_entries_collection_sql(load);
-    g_autofree char *partner = two_way_partner_sql(load);
     g_autofree char *staging_name = sql_quote_literal(load->run->staging_name);
+    g_autofree char *last_batch = outbox_entries_last_batch_sql(load);
+    g_autofree char *rows_in_batch = outbox_entries_batch_size_sql(load);
+
+    g_autofree char *partner = two_way_partner_sql(load);
+    g_autofree char *id_field = two_way_id_field_sql(load);
     g_autofree char *optional_fields = two_way_list_optional_fields(rows);
+    g_autofree char *traced_fields = two_way_list_traced_fields(rows);
+    g_autofree char *changed_fields = sql_template(SQL_CHANGED_FIELDS, "traced_fields", traced_fields);
 
-    return table_exec(load, NULL, error, SQL_ENTER_OFFERS, "offers", offers, "collection", collection, "partner",
-                      partner, "staging_name", staging_name, "optional_fields", optional_fields, "updates",
-                      sql_boolean(policy->updates), "is_replay", sql_boolean(load_is_replay(load)));
-}
-
-/* Enters a removal for each key that the outbox has, and the table `offers` lacks. Fails if the shrink guard does not
- * allow so many. */
-static bool enter_removals(const Rows *rows, const char *offers, GError **error)
-{
-    const TableLoad *load = rows->load;
-    g_autofree char *remote = two_way_describe_origin(load, error);
-    if (!remote)
-        return false;
-
-    g_autofree char *collection = outbox_entries_collection_sql(load);
-    g_autofree char *partner = two_way_partner_sql(load);
-    g_autofree char *staging_name = sql_quote_literal(load->run->staging_name);
-    g_autofree char *origin = dead_letters_record_sql(load);
-    int64_t removed;
-    if (!table_exec(load, &removed, error, SQL_ENTER_REMOVALS, "offers", offers, "collection", collection, "partner",
-                    partner, "staging_name", staging_name, "origin", origin, "origins", rows->origin, "remote", remote))
-        return false;
-
-    int64_t left;
-    if (!table_exec(load, &left, error, SQL_COUNT_LIVE_ENTRIES, "collection", collection))
-        return false;
-    return shrink_guard_check(load, removed, left, error);
-}
-
-/* After a complete read, deals with the entries that are not in the table `offers`. Their rows have left the
- * source. */
-static bool handle_absent_rows(const Rows *rows, const char *offers, GError **error)
-{
-    const TableLoad *load = rows->load;
-
-    /* A run with no rows may not have learned its key. The entries know theirs, and all of them are absent. */
-    bool has_key = json_array_size(rows->key) > 0;
-    if (collection_removes_missing(load->collection) && (has_key || rows->count == 0))
-        return enter_removals(rows, offers, error);
-
-    /* Nothing is removed from the other side unless the settings ask for it. */
-    if (has_key)
-        return true;
-
-    /* With no key, every changed row leaves an entry behind. Those are forgotten, or the outbox would only grow. */
-    g_autofree char *collection = outbox_entries_collection_sql(load);
-    return table_exec(load, NULL, error, SQL_FORGET_ABSENT_KEYLESS, "collection", collection, "offers", offers);
+    return table_exec(load, NULL, error, SQL_ENTER_OFFERS, "offers", offers, "collection", collection, "staging_name",
+                      staging_name, "last_batch", last_batch, "rows_in_batch", rows_in_batch, "partner", partner,
+                      "id_field", id_field, "optional_fields", optional_fields, "changed_fields", changed_fields,
+                      "updates", sql_boolean(policy->updates), "is_replay", sql_boolean(load_is_replay(load)),
+                      "creates", sql_boolean(load->collection->write_back.creates));
 }
 
 /* Deletes the removals of rows that have surely never been created. */
 static bool drop_needless_removals(const TableLoad *load, GError **error)
 {
-    if (!outbox_entries_track_creation(load))
+    if (!load->collection->write_back.creates)
         return true;
 
     g_autofree char *is_waiting = outbox_entries_state_sql(load, "waiting");
     return table_exec(load, NULL, error, SQL_DROP_NEEDLESS_REMOVALS, "is_waiting", is_waiting);
 }
 
-bool outbox_entries_update(const Rows *rows, const Policy *policy, GError **error)
+bool outbox_entries_update(const Rows *rows, const Policy *policy, bool *wants_second_read, GError **error)
 {
-    const char *offers = scratch_table_name(rows->load->session);
-    if (!create_offers(rows, policy, offers, error))
-        return false;
-    if (!enter_offers(rows, policy, offers, error))
+    const TableLoad *load = rows->load;
+    g_autofree char *collection = outbox_entries_collection_sql(load);
+    int64_t has_entries;
+    if (!table_exec(load, &has_entries, error, SQL_HAS_ENTRIES, "collection", collection))
         return false;
 
-    /* A rejected row has no offer, and would look as if it had left the source. */
-    bool knows_absent_rows = policy->removes_absent && rows->rejected == 0;
-    if (knows_absent_rows && !handle_absent_rows(rows, offers, error))
+    /* These statements are long, and compiling them would take longer than it saves. */
+    if (!db_script(load->db, "SET LOCAL jit = off", error))
         return false;
-    return drop_needless_removals(rows->load, error);
+
+    bool is_first = !has_entries && !load->collection->two_way;
+    g_autofree char *offers = outbox_offers_list(rows, policy, is_first ? OFFERS_IN_ORDER : OFFERS_CHANGED, error);
+    if (!offers)
+        return false;
+
+    if (is_first) {
+        if (!enter_first_offers(load, offers, error))
+            return false;
+    } else {
+        if (!enter_offers(rows, policy, offers, error))
+            return false;
+        if (!outbox_removals_enter(rows, policy, offers, wants_second_read, error))
+            return false;
+    }
+    return drop_needless_removals(load, error);
 }

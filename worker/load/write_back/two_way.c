@@ -4,7 +4,9 @@
 #include "worker/load/transform/expression.h"
 #include "worker/load/transform/route_key.h"
 #include "worker/load/transform/tombstone.h"
+#include "worker/load/write_back/outbox_entries.h"
 #include "worker/load/write_back/two_way.sql.h"
+#include "worker/load/write_back/two_way_ids.h"
 
 /* Finds the word `source` where no column's name follows it, as in to_jsonb(source) or source.*. */
 static const char WHOLE_ROW_PATTERN[] = "\\bsource\\b(?!\\.[\\w\"])";
@@ -14,8 +16,7 @@ bool two_way_is_active(const Rows *rows)
     return rows->load->route->two_way && json_array_size(rows->key) > 0;
 }
 
-/* Returns SQL for a jsonb object with the columns `names` of the row `alias`. */
-static char *columns_as_object(const char *alias, const Names *names)
+char *two_way_object_sql(const char *alias, const Names *names)
 {
     g_autofree char *pattern = g_strconcat(alias, ".{{name}}", NULL);
     g_autofree char *columns = sql_join_template(names, pattern, ", ");
@@ -25,17 +26,31 @@ static char *columns_as_object(const char *alias, const Names *names)
 /* Returns SQL for the remote image of the row `alias`, which is NULL if the row has none. */
 static char *remote_image_of(const Rows *rows, const char *alias)
 {
-    g_autofree char *key = columns_as_object(alias, rows->key);
+    g_autofree char *key = two_way_object_sql(alias, rows->key);
     return sql_template(SQL_REMOTE_IMAGE, "owner", rows->load->owner, "key", key);
+}
+
+/* Returns SQL for the text of the source's `field` in the row `s`, or for NULL if no column holds it. */
+static char *text_of_field(const Rows *rows, const char *field)
+{
+    const Column *column = two_way_ids_find_column(rows, field);
+    if (!column)
+        return g_strdup("NULL::text");
+
+    g_autofree char *name = sql_quote_ident(column->name);
+    return g_strdup_printf("s.%s::text", name);
 }
 
 /* Makes the scratch table `new_images`, with the ctid, the key and the image of each of the run's rows. */
 static bool create_new_images(const Policy *policy, const Rows *rows, const char *new_images, GError **error)
 {
     json_auto_t *names = columns_list_names(rows->columns);
-    g_autofree char *key = columns_as_object("s", rows->key);
-    g_autofree char *image = columns_as_object("s", names);
-    return table_exec(rows->load, NULL, error, SQL_CREATE_NEW_IMAGES, "new_images", new_images, "rows", rows->relation,
+    g_autofree char *key = two_way_object_sql("s", rows->key);
+    g_autofree char *image = two_way_object_sql("s", names);
+    const TwoWayPartner *partner = rows->load->route->two_way;
+    g_autofree char *remote_id = text_of_field(rows, partner->id_field);
+    g_autofree char *remote_version = text_of_field(rows, partner->version_field);
+    return table_exec(rows->load, NULL, error, SQL_CREATE_NEW_IMAGES, "remote_id", remote_id, "remote_version", remote_version, "new_images", new_images, "rows", rows->relation,
                       "key", key, "image", image, "is_patch", sql_boolean(policy->patches), "is_tombstone",
                       tombstone_condition(rows));
 }
@@ -51,17 +66,59 @@ static bool spare_removals(Rows *rows, const char *new_images, GError **error)
 
     g_autofree char *remote_image = sql_template(SQL_REMOTE_IMAGE, "owner", load->owner, "key", "n.key");
     g_autofree char *same_key = route_key_join_condition(rows->key);
-    g_autofree char *installation = sql_quote_literal(load->session->installation);
-    g_autofree char *partner_name = sql_quote_literal(partner->collection);
     int64_t dropped;
     if (!table_exec(load, &dropped, error, SQL_SPARE_REMOVALS, "rows", rows->relation, "new_images", new_images,
-                    "remote_image", remote_image, "same_key", same_key, "installation", installation, "partner",
-                    partner_name))
+                    "remote_image", remote_image, "same_key", same_key))
         return false;
 
     rows->count -= dropped;
     rows->unchanged += dropped;
     return true;
+}
+
+/* Keeps in tidemark_load.conflict each of the user's edits that the run's rows are about to overwrite. */
+static bool keep_losing_values(const Policy *policy, const Rows *rows, GError **error)
+{
+    if (!policy->updates)
+        return true;
+
+    g_autoptr(GString) pairs = g_string_new(NULL);
+    columns_each (column, rows->columns) {
+        g_autofree char *name = sql_quote_ident(column->name);
+        g_autofree char *literal = sql_quote_literal(column->name);
+        g_autofree char *pair = sql_template(SQL_BOTH_VALUES, "name", name, "literal", literal);
+        sql_append(pairs, ", ", "%s", pair);
+    }
+
+    const TableLoad *load = rows->load;
+    g_autofree char *key = two_way_object_sql("s", rows->key);
+    g_autofree char *remote_image = remote_image_of(rows, "s");
+    g_autofree char *same_key = route_key_join_condition(rows->key);
+    json_auto_t *names = columns_list_names(rows->columns);
+    g_autofree char *differs = sql_join_template(names, "t.{{name}}::text IS DISTINCT FROM s.{{name}}::text", " OR ");
+    g_autofree char *run_id = g_strdup_printf("%" G_GINT64_FORMAT, load->run->id);
+    int64_t kept;
+    if (!table_exec(load, &kept, error, SQL_KEEP_LOSING_VALUES, "rows", rows->relation, "pairs", pairs->str, "key", key,
+                    "remote_image", remote_image, "same_key", same_key, "differs", differs, "run_id", run_id, "is_patch",
+                    sql_boolean(policy->patches), "is_tombstone", tombstone_condition(rows)))
+        return false;
+
+    if (kept > 0)
+        json_array_append_new(load->session->notices,
+                              json_sprintf("Values that both sides had changed: %" G_GINT64_FORMAT
+                                           ". The other side's were loaded, and the table's are kept in "
+                                           "tidemark_load.conflict.", kept));
+    return true;
+}
+
+/* Drops from `new_images` those of new rows that the table has not taken. They would seem removed by the user. */
+static bool drop_images_of_refused_rows(const Rows *rows, const char *new_images, GError **error)
+{
+    g_autofree char *remote_image = sql_template(SQL_REMOTE_IMAGE, "owner", rows->load->owner, "key", "n.key");
+    g_autofree char *key_columns = outbox_entries_define_key(rows);
+    g_autofree char *same_key = route_key_join_condition(rows->key);
+    return table_exec(rows->load, NULL, error, SQL_DROP_IMAGES_OF_REFUSED_ROWS, "new_images", new_images,
+                      "remote_image", remote_image, "key_columns", key_columns, "same_key", same_key);
 }
 
 /* Gives the run's rows the table's own value in each column that the other side has not changed. Applying them then
@@ -105,6 +162,9 @@ bool two_way_apply(const Policy *policy, const Table *table, Rows *rows, ApplyCo
     if (!table_exec(load, NULL, error, SQL_FORGET_IMAGES_OF_EMPTY_TABLE, "is_complete_read", is_complete_read))
         return false;
 
+    if (!two_way_ids_adopt(rows, error))
+        return false;
+
     /* The new images are taken now, while the rows are still exactly as the other side has them. */
     const char *new_images = scratch_table_name(load->session);
     if (!create_new_images(policy, rows, new_images, error))
@@ -112,6 +172,8 @@ bool two_way_apply(const Policy *policy, const Table *table, Rows *rows, ApplyCo
 
     /* Removals go first, since `new_images` knows the rows by ctid, and sparing edits moves them. */
     if (!spare_removals(rows, new_images, error))
+        return false;
+    if (!keep_losing_values(policy, rows, error))
         return false;
     if (!spare_edits(rows, error))
         return false;
@@ -122,6 +184,8 @@ bool two_way_apply(const Policy *policy, const Table *table, Rows *rows, ApplyCo
     if (!apply_to_table(policy, table, rows, has_remote_image, applied, error))
         return false;
 
+    if (!drop_images_of_refused_rows(rows, new_images, error))
+        return false;
     bool has_removed_absent = policy->removes_absent && rows->rejected == 0 && !applied->wants_second_read;
     return store_images(load, new_images, has_removed_absent, error);
 }
@@ -139,8 +203,7 @@ char *two_way_partner_sql(const TableLoad *load)
     return g_strdup_printf("%s::uuid, %s::text, %s::text", installation, collection, table);
 }
 
-/* Returns `json` as a SQL string literal. */
-static char *json_to_literal(const json_t *json)
+char *two_way_json_sql(const json_t *json)
 {
     g_autofree char *text = json_format(json);
     return sql_quote_literal(text);
@@ -178,27 +241,69 @@ static Names *list_columns_read_by_route(const TableLoad *load, const GPtrArray 
     return names;
 }
 
+/* Returns a new list of the columns by which the remote images are keyed, which is the partner's key. This collection's
+ * own may differ, and serves only if there is no image. */
+static Names *list_image_key(const TableLoad *load, GError **error)
+{
+    g_autofree char *owner = two_way_partner_sql(load);
+    g_autofree char *sql = sql_template(SQL_LIST_IMAGE_KEY, "owner", owner);
+    json_auto_t *key = db_get_json(load->db, sql, NULL, error);
+    if (!key || json_is_array(key))
+        return g_steal_pointer(&key);
+    return json_deep_copy(load_key(load)) ?: json_array();
+}
+
+char *two_way_table_sql(const TableLoad *load)
+{
+    g_autofree char *schema = NULL;
+    g_autofree char *table = NULL;
+    sql_split_table(json_text(load->collection->settings, "table"), &schema, &table);
+
+    g_autofree char *quoted_schema = sql_quote_ident(schema ?: "public");
+    g_autofree char *quoted_table = sql_quote_ident(table);
+    return g_strconcat(quoted_schema, ".", quoted_table, NULL);
+}
+
+char *two_way_id_field_sql(const TableLoad *load)
+{
+    const TwoWayPartner *partner = load->collection->two_way;
+    if (!partner || !partner->id_field)
+        return g_strdup("NULL::text");
+    return sql_quote_literal(partner->id_field);
+}
+
+bool two_way_list_unseen_removals(const TableLoad *load, const char *images, int64_t *count, GError **error)
+{
+    json_auto_t *key = list_image_key(load, error);
+    if (!key)
+        return false;
+
+    g_autofree char *partner = two_way_partner_sql(load);
+    g_autofree char *collection = outbox_entries_collection_sql(load);
+    g_autofree char *source = two_way_table_sql(load);
+    g_autofree char *key_of_row = two_way_object_sql("t", key);
+    return table_exec(load, count, error, SQL_LIST_UNSEEN_REMOVALS, "images", images, "partner", partner, "collection",
+                      collection, "source", source, "key_of_row", key_of_row);
+}
+
 char *two_way_describe_origin(const TableLoad *load, GError **error)
 {
     if (!load->collection->two_way)
         return g_strdup("NULL::jsonb");
 
-    /* The images go by the partner's key. This collection's own may differ, and serves only if there is no image. */
-    g_autofree char *owner = two_way_partner_sql(load);
-    g_autofree char *sql = sql_template(SQL_LIST_IMAGE_KEY, "owner", owner);
-    json_auto_t *image_key = db_get_json(load->db, sql, NULL, error);
-    if (!image_key)
+    json_auto_t *key = list_image_key(load, error);
+    if (!key)
         return NULL;
-    const Names *key = json_is_array(image_key) ? image_key : load_key(load);
-
     g_autoptr(GPtrArray) staged = columns_of_table(load->db, load->staging->table, error);
     if (!staged)
         return NULL;
     json_auto_t *read_by_route = list_columns_read_by_route(load, staged);
 
-    g_autofree char *key_columns = json_to_literal(key);
-    g_autofree char *image_columns = json_to_literal(read_by_route);
-    return sql_template(SQL_DESCRIBE_ORIGIN, "key_columns", key_columns, "image_columns", image_columns);
+    g_autofree char *key_columns = two_way_json_sql(key);
+    g_autofree char *image_columns = two_way_json_sql(read_by_route);
+    json_auto_t *own_key = load->collection->two_way->id_field ? json_deep_copy(load_key(load)) : NULL;
+    g_autofree char *own_columns = own_key ? two_way_json_sql(own_key) : g_strdup("NULL");
+    return sql_template(SQL_DESCRIBE_ORIGIN, "own_columns", own_columns, "key_columns", key_columns, "image_columns", image_columns);
 }
 
 /* Whether the other side keeps its value for a field that a record lacks. A PATCH and an ODBC update do. Any other kind
@@ -225,32 +330,41 @@ static char *column_of_field(const TableLoad *load, const char *field)
     return g_strstrip(column);
 }
 
-/* Returns a new {field: column} of the fields that a partial record can do without. */
-static json_t *map_optional_fields(const Rows *rows)
+/* Returns a new {field: column} of the record's fields. It is empty where they cannot be traced: that is possible through
+ * one projection, but not through several stages or a program. */
+static json_t *trace_fields(const Rows *rows)
 {
-    g_autofree char *settings_text = json_format(rows->load->collection->write_back.settings);
+    json_t *traced = json_object();
+    const Route *route = rows->load->route;
+    if (!rows->columns || route->stages->len > 1 || route_has_transformer(route))
+        return traced;
 
-    json_t *optional = json_object();
     columns_each (field, rows->columns) {
-        /* The key is always needed, and so is a field that the settings use, as in the path /contacts/${row.email}. */
-        g_autofree char *variable = g_strdup_printf("${row.%s}", field->name);
-        if (json_has_text(rows->key, field->name) || strstr(settings_text, variable))
-            continue;
-
         g_autofree char *column = column_of_field(rows->load, field->name);
-        json_object_set_new(optional, field->name, json_string(column));
+        json_object_set_new(traced, field->name, json_string(column));
     }
-    return optional;
+    return traced;
+}
+
+char *two_way_list_traced_fields(const Rows *rows)
+{
+    json_auto_t *traced = trace_fields(rows);
+    return two_way_json_sql(traced);
 }
 
 char *two_way_list_optional_fields(const Rows *rows)
 {
-    /* A field can be traced to its column through one projection, but not through several stages or a program. */
-    const Route *route = rows->load->route;
-    bool can_trace_fields = rows->columns && route->stages->len <= 1 && !route_has_transformer(route);
-    if (!accepts_partial_records(rows->load) || !can_trace_fields)
+    if (!accepts_partial_records(rows->load))
         return sql_quote_literal("{}");
 
-    json_auto_t *optional = map_optional_fields(rows);
-    return json_to_literal(optional);
+    g_autofree char *settings_text = json_format(rows->load->collection->write_back.settings);
+    json_auto_t *traced = trace_fields(rows);
+    json_auto_t *optional = json_object();
+    json_each_member (field, column, traced) {
+        /* The key is always needed, and so is a field that the settings use, as in the path /contacts/${row.email}. */
+        g_autofree char *variable = g_strdup_printf("${row.%s}", field);
+        if (!json_has_text(rows->key, field) && !strstr(settings_text, variable))
+            json_object_set(optional, field, column);
+    }
+    return two_way_json_sql(optional);
 }

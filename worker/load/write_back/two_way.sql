@@ -1,4 +1,6 @@
 -- The table tidemark_load.heard has the remote images; see two_way.h. Both `key` and `image` are {column: value}.
+-- `remote_id` and `remote_version` are what the other side last called the row. `created_as` is set from when the
+-- write-back has created the row until the load has adopted it, and is the row's key as the write-back reads it.
 --
 -- Here `t` is the user's table, `s` the run's rows, and `h` a remote image. {{new_images}} is a scratch table with the
 -- key and the image of each of the run's rows. See outbox.sql for why these statements reach the tables of
@@ -20,7 +22,8 @@ CREATE UNLOGGED TABLE {{new_images}} AS
 SELECT s.ctid AS tid, {{key}} AS key,
        CASE WHEN {{is_tombstone}} THEN NULL
             WHEN {{is_patch}} THEN jsonb_strip_nulls({{image}})
-            ELSE {{image}} END AS image
+            ELSE {{image}} END AS image,
+       {{remote_id}} AS remote_id, {{remote_version}} AS remote_version
 FROM {{rows}} s
 
 -- name: spare_removals
@@ -32,18 +35,28 @@ WITH against_table AS (
                WHERE NOT EXISTS (SELECT FROM {{table}} t WHERE {{same_key}})) missing
     USING (tid)
     OFFSET 0
-), removed AS (
-    -- The table has had the row, since it has a remote image, and the other side has not changed it since.
-    SELECT tid, key FROM against_table n WHERE is_missing AND {{remote_image}} || n.image = {{remote_image}}
-), in_outbox AS (
-    -- The partner can send the removal only of a row that it has an entry for. EXISTS spares this scan in most runs.
-    SELECT DISTINCT heard->'key' AS key
-    FROM tidemark_load.outbox
-    WHERE (installation, collection) = ({{installation}}, {{partner}}) AND EXISTS (SELECT FROM removed)
-), against_outbox AS (
-    SELECT tid, in_outbox.key IS NOT NULL AS is_in_outbox FROM removed FULL JOIN in_outbox USING (key) OFFSET 0
 )
-DELETE FROM {{rows}} WHERE ctid IN (SELECT tid FROM against_outbox WHERE is_in_outbox)
+-- The table has had the row, since it has a remote image, and the other side has changed none of that image's columns.
+DELETE FROM {{rows}}
+WHERE ctid IN (SELECT tid FROM against_table n
+               WHERE is_missing AND {{remote_image}} || n.image = n.image || {{remote_image}})
+
+-- name: both_values
+({{literal}}, coalesce(to_jsonb(t.{{name}}), 'null'), coalesce(to_jsonb(s.{{name}}), 'null'), t.{{name}}::text,
+ s.{{name}}::text)
+
+-- name: keep_losing_values
+-- {{pairs}} has both_values for each column. If a row has no image, though others do, both sides have added it.
+INSERT INTO tidemark_load.conflict (installation, collection, target_table, key, column_name, lost_value, kept_value, run_id)
+SELECT {{owner}}, {{key}}, v.name, v.our_text, v.their_text, {{run_id}}
+FROM (SELECT * FROM {{rows}} s WHERE NOT {{is_tombstone}}) s
+JOIN {{table}} t ON {{same_key}} AND ({{differs}}),
+LATERAL (SELECT {{remote_image}} AS image OFFSET 0) h,
+LATERAL (VALUES {{pairs}}) v (name, ours, theirs, our_text, their_text)
+WHERE v.ours <> v.theirs AND NOT ({{is_patch}} AND v.theirs = 'null')
+  AND CASE WHEN h.image IS NOT NULL THEN h.image->v.name NOT IN (v.ours, v.theirs)
+           ELSE v.ours <> 'null' AND EXISTS (
+               SELECT FROM tidemark_load.heard WHERE (installation, collection, target_table) = ({{owner}})) END
 
 -- name: merged_value
 -- The table's value for one column, if the other side still has what the remote image has; otherwise the other side's.
@@ -55,6 +68,15 @@ UPDATE {{rows}} s
 SET ({{columns}}) = (SELECT {{values}} FROM (SELECT {{remote_image}} AS image OFFSET 0) h)
 FROM {{table}} t
 WHERE {{same_key}}
+
+-- name: drop_images_of_refused_rows
+DELETE FROM {{new_images}} WHERE ctid IN (
+    SELECT n.tid
+    FROM (SELECT n.ctid AS tid, n.key
+          FROM {{new_images}} n, jsonb_to_record(n.key) AS s ({{key_columns}})
+          WHERE n.image IS NOT NULL AND NOT EXISTS (SELECT FROM {{table}} t WHERE {{same_key}})
+          OFFSET 0) n
+    WHERE {{remote_image}} IS NULL)
 
 -- name: forget_images_of_tombstones
 DELETE FROM tidemark_load.heard
@@ -77,19 +99,42 @@ DELETE FROM tidemark_load.heard WHERE ctid IN (SELECT tid FROM compared WHERE NO
 -- A new image is laid over the old one, which so keeps the columns that a patch lacks. One that would not change is not
 -- written.
 INSERT INTO tidemark_load.heard AS h
-SELECT {{owner}}, key, image FROM {{new_images}} WHERE image IS NOT NULL
-ON CONFLICT (installation, collection, target_table, key) DO UPDATE SET image = h.image || excluded.image
+SELECT {{owner}}, key, image, remote_id, remote_version FROM {{new_images}} WHERE image IS NOT NULL
+ON CONFLICT (installation, collection, target_table, key) DO UPDATE
+SET image = h.image || excluded.image,
+    remote_id = coalesce(excluded.remote_id, h.remote_id),
+    remote_version = excluded.remote_version
 WHERE h.image || excluded.image <> h.image
+   OR excluded.remote_id <> coalesce(h.remote_id, '') OR excluded.remote_version <> coalesce(h.remote_version, '')
+
+-- name: list_unseen_removals
+-- This asks the table itself, {{source}}, since the partner may have loaded more rows since the run has read it.
+CREATE UNLOGGED TABLE {{images}} AS
+WITH imaged AS (
+    SELECT ctid AS tid, key, image FROM tidemark_load.heard WHERE (installation, collection, target_table) = ({{partner}})
+), accounted_for AS (
+    SELECT heard->'key' AS key FROM tidemark_load.outbox WHERE (installation, collection) = ({{collection}})
+    UNION SELECT {{key_of_row}} FROM {{source}} t
+), compared AS (
+    SELECT imaged.*, accounted_for.key IS NOT NULL AS is_accounted_for
+    FROM imaged FULL JOIN accounted_for ON accounted_for.key = imaged.key OFFSET 0
+)
+SELECT tid, key, image FROM compared WHERE tid IS NOT NULL AND NOT is_accounted_for
 
 -- name: list_image_key
 -- The names of the columns by which the remote images are keyed, or NULL if there is no image.
 SELECT json_agg(name)
 FROM jsonb_object_keys((
-    SELECT key FROM tidemark_load.heard WHERE (installation, collection, target_table) = ({{owner}}) LIMIT 1)) name
+    SELECT key FROM tidemark_load.heard
+    WHERE (installation, collection, target_table) = ({{owner}}) AND created_as IS NULL LIMIT 1)) name
 
 -- name: describe_origin
--- {key, image} for the jsonb row `origin`. {{key_columns}} and {{image_columns}} are JSON arrays of names.
-(SELECT jsonb_build_object(
-            'key', jsonb_object_agg(key, value) FILTER (WHERE {{key_columns}}::jsonb ? key),
-            'image', coalesce(jsonb_object_agg(key, value) FILTER (WHERE {{image_columns}}::jsonb ? key), '{}'))
- FROM jsonb_each(origin))
+-- {key, image, created_as} for the jsonb row `origin`. The three placeholders are JSON arrays of names. A new row whose
+-- key the other side is yet to assign goes by the write-back's own key.
+(SELECT jsonb_build_object('key', CASE WHEN lacks_key THEN coalesce(own_key, key) ELSE key END, 'image', image)
+        || CASE WHEN own_key IS NULL THEN '{}' ELSE jsonb_build_object('created_as', own_key) END
+ FROM (SELECT jsonb_object_agg(key, value) FILTER (WHERE {{key_columns}}::jsonb ? key) AS key,
+              bool_or(value = 'null') FILTER (WHERE {{key_columns}}::jsonb ? key) AS lacks_key,
+              jsonb_object_agg(key, value) FILTER (WHERE {{own_columns}}::jsonb ? key) AS own_key,
+              coalesce(jsonb_object_agg(key, value) FILTER (WHERE {{image_columns}}::jsonb ? key), '{}') AS image
+       FROM jsonb_each(origin)) picked)

@@ -1,0 +1,13 @@
+/* Notices when the connection that a collection writes back to has been given another address.
+ *
+ * The outbox says what one system has, and what that system calls its rows. A new address may be another system, which
+ * has none of the rows, or the same one that has moved. Guessing would either leave the first empty, or give the second
+ * every row twice. So the receipt keeps a hash of the address, and a run that finds another fails until the user says
+ * which it is: by changing `into.generation`, which empties the outbox, or by setting `into.moved_to`. */
+#pragma once
+
+#include "worker/load/core/target_session.h"
+
+/* Notes `address`, which is from write_settings_hash_address(), in the receipt. Fails with ERROR_CONFIG instead if rows
+ * are known to be at another. Call it once the outbox has been filled, and before any row is sent. */
+bool outbox_address_check(const TableLoad *load, const char *address, GError **error);

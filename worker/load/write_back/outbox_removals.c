@@ -1,0 +1,135 @@
+#include "worker/load/write_back/outbox_removals.h"
+
+#include "common/db/sql.h"
+#include "worker/load/apply/shrink_guard.h"
+#include "worker/load/table/dead_letter.h"
+#include "worker/load/table/file_rows.h"
+#include "worker/load/transform/pipeline.h"
+#include "worker/load/write_back/outbox_entries.h"
+#include "worker/load/write_back/outbox_offers.h"
+#include "worker/load/write_back/outbox_removals.sql.h"
+#include "worker/load/write_back/two_way.h"
+
+/* Turns the entries that the query `absent_entries` gives into removals. Fails if the shrink guard does not allow so
+ * many. */
+static bool make_removals(const TableLoad *load, const char *absent_entries, GError **error)
+{
+    g_autofree char *partner = two_way_partner_sql(load);
+    g_autofree char *staging_name = sql_quote_literal(load->run->staging_name);
+    int64_t removed;
+    if (!table_exec(load, &removed, error, SQL_MAKE_REMOVALS, "absent_entries", absent_entries, "partner", partner,
+                    "staging_name", staging_name))
+        return false;
+
+    g_autofree char *collection = outbox_entries_collection_sql(load);
+    int64_t left;
+    if (!table_exec(load, &left, error, SQL_COUNT_LIVE_ENTRIES, "collection", collection))
+        return false;
+    return shrink_guard_check(load, removed, left, error);
+}
+
+/* In a two-way sync, gives an entry to each row that was loaded and then removed before any write-back saw it. */
+static bool enter_unseen_rows(const Rows *rows, GError **error)
+{
+    const TableLoad *load = rows->load;
+    const char *images = scratch_table_name(load->session);
+    int64_t image_count;
+    if (!two_way_list_unseen_removals(load, images, &image_count, error))
+        return false;
+    if (image_count == 0)
+        return true;
+
+    /* The images go through the route as if they were all that the run has read. */
+    const char *staged = scratch_table_name(load->session);
+    g_autofree char *staged_name = g_strdup(staged);
+    Staging staging = {.session = load->session, .stream = load->stream, .table = staged_name};
+    g_autofree char *key = two_way_json_sql(load_key(load) ?: rows->key);
+    if (!table_exec(load, &staging.rows, error, SQL_STAGE_IMAGES, "staged", staged, "images", images, "key", key))
+        return false;
+
+    TableLoad load_of_images = *load;
+    load_of_images.staging = &staging;
+    Table no_table = {.load = &load_of_images};
+    g_autoptr(PreparedRows) prepared = pipeline_run(PIPELINE_WRITE_BACK, &no_table, rows->fields, error);
+    if (!prepared)
+        return false;
+    g_autofree char *offers = outbox_offers_list(prepared->rows, &prepared->policy, OFFERS_ALL, error);
+    if (!offers)
+        return false;
+
+    g_autofree char *collection = outbox_entries_collection_sql(load);
+    return table_exec(load, NULL, error, SQL_ENTER_UNSEEN_ROWS, "offers", offers, "images", images, "collection",
+                      collection);
+}
+
+/* After a complete read, enters a removal for each key that the outbox has, and the rows lack. */
+static bool remove_absent_rows(const Rows *rows, GError **error)
+{
+    const TableLoad *load = rows->load;
+    if (load->collection->two_way && !enter_unseen_rows(rows, error))
+        return false;
+    g_autofree char *remote = two_way_describe_origin(load, error);
+    if (!remote)
+        return false;
+
+    g_autofree char *collection = outbox_entries_collection_sql(load);
+    g_autofree char *ids = outbox_offers_list_ids(rows);
+    g_autofree char *origin = dead_letters_record_sql(load);
+    g_autofree char *absent_entries = sql_template(SQL_ABSENT_ENTRIES, "collection", collection, "ids", ids, "origin",
+                                                   origin, "origins", rows->origin, "remote", remote);
+    return make_removals(load, absent_entries, error);
+}
+
+/* Enters a removal for each key that a corrected file no longer gives. */
+static bool remove_withdrawn_rows(const Rows *rows, bool *wants_second_read, GError **error)
+{
+    /* The ledger is compared with a table. One with the keys of the entries stands in for the user's. */
+    g_autofree char *keys = g_strdup(scratch_table_name(rows->load->session));
+    TableLoad load = *rows->load;
+    load.table = keys;
+    Rows rows_for_keys = *rows;
+    rows_for_keys.load = &load;
+    Table table = {.load = &load};
+    g_autofree char *is_withdrawn = file_rows_find_withdrawn(&rows_for_keys, &table, "true", wants_second_read, error);
+    if (!is_withdrawn)
+        return false;
+    if (!*is_withdrawn)
+        return true;
+
+    g_autofree char *collection = outbox_entries_collection_sql(&load);
+    g_autofree char *key_columns = outbox_entries_define_key(rows);
+    if (!table_exec(&load, NULL, error, SQL_CREATE_KEYS, "collection", collection, "key_columns", key_columns))
+        return false;
+
+    g_autofree char *withdrawn = sql_template(SQL_WITHDRAWN_ENTRIES, "keys", keys, "is_withdrawn", is_withdrawn);
+    return make_removals(rows->load, withdrawn, error);
+}
+
+bool outbox_removals_enter(const Rows *rows, const Policy *policy, const char *offers, bool *wants_second_read,
+                           GError **error)
+{
+    const TableLoad *load = rows->load;
+    bool has_key = json_array_size(rows->key) > 0;
+
+    /* A rejected row has no offer, and would look as if it had left the source. */
+    if (rows->rejected > 0)
+        return true;
+
+    if (!policy->removes_absent) {
+        if (has_key && load->collection->write_back.removes)
+            return remove_withdrawn_rows(rows, wants_second_read, error);
+        return true;
+    }
+
+    /* A run with no rows may not have learned its key. The entries know theirs, and all of them are absent. */
+    if (collection_removes_missing(load->collection) && (has_key || rows->count == 0))
+        return remove_absent_rows(rows, error);
+
+    /* Nothing is removed from the other side unless the settings ask for it. */
+    if (has_key)
+        return true;
+
+    /* With no key, every changed row leaves an entry behind. Those are forgotten, or the outbox would only grow. */
+    g_autofree char *collection = outbox_entries_collection_sql(load);
+    return table_exec(load, NULL, error, SQL_FORGET_ABSENT_KEYLESS, "collection", collection, "offers", offers);
+}

@@ -1,0 +1,56 @@
+-- Here `t` is the user's table, `h` a remote image, and `c` a row of {{created}}. two_way.sql describes the images.
+
+-- name: lock_pair
+SELECT 1 FROM pg_advisory_xact_lock(hashtextextended(ROW({{images}})::text, 0))
+
+-- name: drop_adopted
+DELETE FROM {{staging}} s WHERE NOT EXISTS (SELECT FROM {{source}} t WHERE {{same_key}})
+
+-- name: list_own_key
+-- The columns by which the partner knows the rows that it has created, or NULL if there are no such rows.
+SELECT json_agg(name)
+FROM jsonb_object_keys((
+    SELECT created_as FROM tidemark_load.heard
+    WHERE (installation, collection, target_table) = ({{owner}}) AND created_as IS NOT NULL LIMIT 1)) name
+
+-- name: keep_keys
+UPDATE tidemark_load.heard SET created_as = NULL
+WHERE (installation, collection, target_table) = ({{owner}}) AND created_as IS NOT NULL
+
+-- name: create_created
+-- A created row has a *twin* if a load has brought it before the write-back had noted its id.
+CREATE UNLOGGED TABLE {{created}} AS
+WITH keyed AS (
+    SELECT ctid AS tid, key AS old_key, created_as, remote_id::{{id_type}} AS id,
+           (SELECT jsonb_object_agg(name, coalesce(h.key->name, h.image->name)) FROM jsonb_array_elements_text({{key}}) name)
+               || jsonb_build_object({{id_literal}}, remote_id::{{id_type}}) AS new_key
+    FROM tidemark_load.heard h
+    WHERE (installation, collection, target_table) = ({{owner}}) AND created_as IS NOT NULL
+)
+SELECT *, (SELECT CASE WHEN h.created_as IS NULL THEN h.ctid END FROM tidemark_load.heard h
+           WHERE (h.installation, h.collection, h.target_table, h.key) = ({{owner}}, new_key)) AS twin
+FROM keyed
+
+-- name: remove_twins
+WITH forgotten AS (DELETE FROM tidemark_load.heard WHERE ctid IN (SELECT twin FROM {{created}}))
+DELETE FROM {{table}} t USING {{created}} c WHERE c.twin IS NOT NULL AND {{key_of_row}} = c.new_key
+
+-- name: give_ids
+UPDATE {{table}} t SET {{id_name}} = c.id
+FROM {{created}} c
+WHERE {{own_key_of_row}} = c.created_as AND t.{{id_name}} IS DISTINCT FROM c.id
+
+-- name: move_images
+WITH entries AS (
+    SELECT ctid AS tid, heard->'key' AS key FROM tidemark_load.outbox
+    WHERE (installation, collection) = ({{installation}}, {{partner}})
+), gone AS (
+    SELECT old_key AS key FROM {{created}} WHERE old_key <> new_key
+    UNION SELECT new_key FROM {{created}} WHERE twin IS NOT NULL
+), compared AS (
+    SELECT tid, gone.key IS NOT NULL AS is_gone FROM entries FULL JOIN gone USING (key) OFFSET 0
+), forgotten AS (
+    DELETE FROM tidemark_load.outbox WHERE ctid IN (SELECT tid FROM compared WHERE is_gone)
+)
+UPDATE tidemark_load.heard h SET key = c.new_key, image = h.image || c.new_key, created_as = NULL
+FROM {{created}} c WHERE h.ctid = c.tid
