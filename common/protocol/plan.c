@@ -31,6 +31,7 @@ static const Member STREAM_MEMBERS[] = {
     {"has_parts", MEMBER_FLAG(Stream, has_files)},
     {"partitions", MEMBER_NAMES(Stream, partition_names)},
     {"has_send_times", MEMBER_FLAG(Stream, has_send_times)},
+    {"has_change_events", MEMBER_FLAG(Stream, has_change_events)},
     {"may_have_misfits", MEMBER_FLAG(Stream, may_have_misfits)},
     {"column_ids", MEMBER_OBJECT(Stream, column_ids)},
     {"is_filtered", MEMBER_FLAG(Stream, is_filtered)},

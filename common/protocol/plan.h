@@ -52,6 +52,9 @@ typedef struct {
      * not be binary. See worker/load/transform/partition_order.h. */
     bool has_send_times;
 
+    /* The rows are JSON, and may have the marks ROW_UNCHANGED and ROW_TRUNCATE. */
+    bool has_change_events;
+
     /* The format is one of COPY's, and a row may have Row.misfits. */
     bool may_have_misfits;
 

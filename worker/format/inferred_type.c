@@ -10,7 +10,14 @@ static const struct {
 } WIDENINGS[] = {
     {.narrow = "bigint", .wide = "numeric"},
     {.narrow = "date", .wide = "timestamp without time zone"},
+    {.narrow = "real", .wide = "double precision"},
+    {.narrow = "real", .wide = "numeric"},
+    {.narrow = "double precision", .wide = "numeric"},
+    {.narrow = "time without time zone", .wide = "interval"},
 };
+
+static const char *const NUMBER_TYPES[] = {"bigint", "numeric", "real", "double precision", NULL};
+enum { NUMBER_KINDS = KIND_INTEGER | KIND_DECIMAL | KIND_REAL | KIND_DOUBLE };
 
 const char *field_type_of(int kinds)
 {
@@ -26,15 +33,33 @@ const char *field_type_of(int kinds)
         return "boolean";
     case KIND_INTEGER:
         return "bigint";
-    case KIND_DECIMAL:
-    case KIND_DECIMAL | KIND_INTEGER:
-        return "numeric";
+    case KIND_REAL:
+        return "real";
+    case KIND_DOUBLE:
+    case KIND_DOUBLE | KIND_REAL:
+        return "double precision";
+    case KIND_BYTES:
+        return "bytea";
+    case KIND_UUID:
+        return "uuid";
+    case KIND_CLOCK:
+        return "time without time zone";
+    case KIND_ZONED_CLOCK:
+        return "time with time zone";
+    case KIND_INTERVAL:
+    case KIND_INTERVAL | KIND_CLOCK:
+        return "interval";
+    case KIND_DOCUMENT:
+        return "jsonb";
     case KIND_NULL:
     case KIND_STRING:
         return "text";
     default:
         break;
     }
+
+    if (!(kinds & ~(NUMBER_KINDS | KIND_SPELLED)))
+        return "numeric";
 
     /* The values are nested, or of mixed kinds. Text loses nothing of plain values that came as text. */
     if ((kinds & KIND_SPELLED) && !(kinds & KIND_NESTED))
@@ -52,6 +77,9 @@ const char *field_type_join(const char *a, const char *b, bool is_spelled)
         if (g_strv_contains(pair, a) && g_strv_contains(pair, b))
             return WIDENINGS[i].wide;
     }
+
+    if (g_strv_contains(NUMBER_TYPES, a) && g_strv_contains(NUMBER_TYPES, b))
+        return "numeric";
 
     /* Neither type holds the other's values. A column that is jsonb already stays so. */
     if (is_spelled && strcmp(a, "jsonb") != 0)

@@ -18,6 +18,17 @@ typedef enum {
     KIND_TIME = 1 << 6,    /* a date with a time of day */
     KIND_INSTANT = 1 << 7, /* a date with a time of day and an offset */
     KIND_SPELLED = 1 << 8, /* goes with another bit: the value came as text, as a CSV cell does */
+
+    /* Only a schema can tell these. Each value is a string in PostgreSQL's spelling, and has KIND_SPELLED too. */
+    KIND_REAL = 1 << 9,
+    KIND_DOUBLE = 1 << 10,
+    KIND_BYTES = 1 << 11,
+    KIND_UUID = 1 << 12,
+    KIND_CLOCK = 1 << 13,       /* a time of day */
+    KIND_ZONED_CLOCK = 1 << 14, /* a time of day with an offset */
+    KIND_INTERVAL = 1 << 15,
+    KIND_DOCUMENT = 1 << 16, /* a string whose content is JSON */
+    KIND_LAST = KIND_DOCUMENT,
 } JsonKind;
 
 /* One field of a record. */

@@ -7,6 +7,13 @@
 /* The field that marks the record of a ROW_DELETE, in staging and in a dead letter. batch_read() adds it. */
 #define ROW_TOMBSTONE "@tombstone"
 
+/* The fields that mark a record in a stream that `has_change_events`; see worker/load/transform/change_events.h.
+ *
+ * ROW_UNCHANGED is {"fields": [name], "old_key": {field: value}}. It lists the fields whose values the record does not
+ * tell, and has `old_key` only if the row has just got another key. ROW_TRUNCATE removes every row before it. */
+#define ROW_UNCHANGED "@unchanged"
+#define ROW_TRUNCATE "@truncate"
+
 /* The number of a row in a stream that `has_files`. Each file is an item of the accumulator, whose state has the file's
  * number as `part`, from 1. The file's rows replace those that it gave before under the same `ledger`, which by default
  * is its name. An item whose state is `gone` is forgotten. */

@@ -1,6 +1,6 @@
 #include "worker/format/copy/copy_line.h"
 
-#include "common/base/json.h"
+#include "worker/format/json/json_escape.h"
 #include "worker/interface/json_kind.h"
 
 static const char BINARY_HEADER[] = "PGCOPY\n\377\r\n\0" /* signature */
@@ -23,8 +23,7 @@ void copy_line_append_binary_header(GString *buffer)
 
 static void append_json_string(GString *json, const char *text)
 {
-    g_autofree char *quoted = json_quote(text);
-    g_string_append(json, quoted ?: "null");
+    json_escape_append_string(json, text, strlen(text));
 }
 
 /* Appends the JSON of a cell's value. The text of a cell is JSON already, unless it is a string, a date or a time. */

@@ -92,3 +92,27 @@ size_t json_escape_repair(GString *text, bool is_whole, int64_t *count)
     }
     return text->len;
 }
+
+void json_escape_append_string(GString *json, const char *text, size_t size)
+{
+    g_string_append_c(json, '"');
+
+    size_t copied = 0;
+    for (size_t i = 0; i < size; i++) {
+        unsigned char byte = (unsigned char)text[i];
+        if (byte >= ' ' && byte != '"' && byte != '\\')
+            continue;
+
+        g_string_append_len(json, text + copied, (gssize)(i - copied));
+        if (byte < ' ') {
+            g_string_append_printf(json, "\\u%04x", byte);
+            copied = i + 1;
+        } else {
+            g_string_append_c(json, '\\');
+            copied = i;
+        }
+    }
+
+    g_string_append_len(json, text + copied, (gssize)(size - copied));
+    g_string_append_c(json, '"');
+}

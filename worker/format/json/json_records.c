@@ -283,6 +283,15 @@ void json_records_set_value(JsonRecords *records, JsonKind kind, const char *tex
         track_value(records, field, text, size);
 }
 
+void json_records_set_typed_null(JsonRecords *records, JsonKind kind)
+{
+    if (records->parse_error)
+        return;
+
+    records->current_field->kinds |= (int)kind;
+    json_records_set_value(records, KIND_NULL, "", 0);
+}
+
 /* Emits the open record with its parse error. Its data is then the JSON array [error, text]. */
 static bool emit_parse_error(JsonRecords *records, const char *text, size_t size, GError **error)
 {

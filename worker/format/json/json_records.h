@@ -54,6 +54,9 @@ bool json_records_begin_field(JsonRecords *records, const char *name, size_t siz
 /* Gives its value to the field that was begun last. `text` is a string's content, or the JSON of any other value. */
 void json_records_set_value(JsonRecords *records, JsonKind kind, const char *text, size_t size);
 
+/* Makes the field that was begun last a null, and has its column typed as for a value of `kind`. */
+void json_records_set_typed_null(JsonRecords *records, JsonKind kind);
+
 /* The name of the field that was begun last, for messages, or NULL at the start of a record. */
 const char *json_records_field_name(const JsonRecords *records);
 

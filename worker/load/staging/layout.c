@@ -115,7 +115,7 @@ static int find_accepted_kinds(const char *type)
 {
     /* KIND_SPELLED only says how a value came, so it never keeps one out of a column. */
     int accepted = KIND_SPELLED;
-    for (int kind = KIND_BOOLEAN; kind < KIND_SPELLED; kind <<= 1)
+    for (int kind = KIND_BOOLEAN; kind <= KIND_LAST; kind <<= 1)
         if (strcmp(field_type_of(kind), type) == 0)
             accepted |= kind;
 

@@ -26,11 +26,11 @@ static bool needs_no_cast(const Column *from, const Column *to)
     return from->value && strcmp(from->type, to->type) == 0;
 }
 
-/* Whether a JSON field goes into a json or jsonb column as the JSON value that it is, rather than by way of its text.
- * The string "[1]" then stays a string. */
-static bool passes_as_json(const Column *from, const Column *to)
+bool cast_passes_as_json(const Column *from, const Column *to)
 {
     if (!from->is_json || !has_base_type_among(to, JSON_TYPES))
+        return false;
+    if ((from->kinds & ~KIND_SPELLED) == KIND_DOCUMENT)
         return false;
 
     /* A user who sends the cells of a CSV file to a JSON column means that the text of each cell is JSON. */
@@ -43,7 +43,7 @@ char *cast_expression(const Column *from, const Column *to)
 {
     if (needs_no_cast(from, to))
         return g_strdup(from->value);
-    if (passes_as_json(from, to))
+    if (cast_passes_as_json(from, to))
         return g_strdup_printf("nullif(%s, 'null')::%s", from->json, to->type);
 
     /* PostgreSQL does not take the text '12.0' for an integer, but it does take the number 12.0. A declared type says
@@ -89,7 +89,7 @@ static const char *choose_change_test(const Column *from, const Column *to)
 /* Whether the cast can change no value of `from`, and so needs no check. */
 static bool is_always_exact(const Column *from, const Column *to)
 {
-    if (strcmp(to->type, "text") == 0 || passes_as_json(from, to))
+    if (strcmp(to->type, "text") == 0 || cast_passes_as_json(from, to))
         return true;
     if (from->holds_all_values && strcmp(from->type, to->type) == 0)
         return true;

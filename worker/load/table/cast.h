@@ -30,3 +30,7 @@ char *cast_expression(const Column *from, const Column *to);
 /* Returns SQL for the value of `from` in the type of `to`. For a value that the cast would change, the SQL raises a
  * data error that quotes the value. Newly allocated. */
 char *cast_checked(const Column *from, const Column *to);
+
+/* Whether a JSON field goes into a json or jsonb column as the JSON value that it is, rather than by way of its text.
+ * The string "[1]" then stays a string. */
+bool cast_passes_as_json(const Column *from, const Column *to);

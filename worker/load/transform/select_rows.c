@@ -6,6 +6,7 @@
 #include "worker/load/staging/layout.h"
 #include "worker/load/staging/parsed_times.h"
 #include "worker/load/staging/staging.h"
+#include "worker/load/transform/change_events.h"
 #include "worker/load/transform/json_columns.h"
 #include "worker/load/transform/match_sql.h"
 #include "worker/load/transform/partition_order.h"
@@ -182,7 +183,7 @@ static bool set_inner_columns(Rows *rows, GError **error)
 
 /* Gives the rows the columns and tags that they have before any transform, by the route's `match`, `deleted` and
  * `row`. */
-static bool select_source_rows(Rows *rows, GError **error)
+static bool select_source_rows(Rows *rows, const Table *table, GError **error)
 {
     const TableLoad *load = rows->load;
     bool has_inner_rows = load->route->row_path != NULL;
@@ -193,6 +194,8 @@ static bool select_source_rows(Rows *rows, GError **error)
         return false;
     if (has_inner_rows && !load_is_json(load))
         return fail_setting(error, "into.row", "needs a source of JSON records");
+    if (load->stream->has_change_events && !change_events_resolve(rows, table, error))
+        return false;
 
     /* The watermarks, `match` and `deleted` are about the whole record, so they come before `row`. */
     if (!filter_own_rows(rows, error))
@@ -316,7 +319,7 @@ static bool set_key(Rows *rows, GError **error)
 
 bool select_rows_for_route(Rows *rows, const Table *table, const Policy *policy, GError **error)
 {
-    if (!select_source_rows(rows, error))
+    if (!select_source_rows(rows, table, error))
         return false;
 
     g_autofree char *key_texts = list_key_texts(rows);
