@@ -9,8 +9,9 @@
  *     id         the topic's id
  *     last0      if the broker has no ids: "OFFSET:HASH" of the last message that was read in partition 0
  *     read_at    see compaction.h
+ *     key        the fields of Debezium's keys, if the collection names none; see message.c
  *
- * In a collection with `topics`, all but the last have their topic's name in front, as "orders.eu/p0". A checkpoint with
+ * In a collection with `topics`, all but the last two have their topic's name in front, as "orders.eu/p0". A checkpoint with
  * only offsets, as an operator sets or release 0.1.0 left, is trusted. */
 #pragma once
 

@@ -1,5 +1,7 @@
 #include "worker/connectors/kafka/client.h"
 
+#include "worker/connectors/kafka/schema_registry.h"
+
 enum {
     PATIENCE_IN_TIMEOUTS = 3,
     DEFAULT_RESPONSE_BYTES = 100 * 1000 * 1000, /* librdkafka's limit on what a broker sends at once */
@@ -30,6 +32,7 @@ const Setting KAFKA_CONNECTION_SETTINGS[] = {
      .help = "By default `tls` where `tls` or `sasl` is set."},
     {"tls", SETTING_GROUP, .members = TLS_SETTINGS, .is_optional = true},
     {"sasl", SETTING_GROUP, .members = SASL_SETTINGS, .is_optional = true},
+    {"schema_registry", SETTING_GROUP, .members = SCHEMA_REGISTRY_SETTINGS, .is_optional = true, .has_shorthand = true},
     {"request_timeout", SETTING_DURATION, .default_value = "10s", .min = 100, .max = 5 * MINUTE_MS,
      .help = "The deadline of a request to a broker. A message may take three times as long."},
     {"max_message_bytes", SETTING_INTEGER, .default_value = "1000000", .min = 1000, .max = 1000 * 1000 * 1000,

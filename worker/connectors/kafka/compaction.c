@@ -1,5 +1,7 @@
 #include "worker/connectors/kafka/compaction.h"
 
+#include "worker/connectors/kafka/message.h"
+
 #include <string.h>
 
 /* The part of a tombstone's retention that is relied on. The rest allows for clocks that differ between workers. */
@@ -22,7 +24,7 @@ bool compaction_has_explicit_rules(const Collection *collection)
 
 static bool minds_lost_tombstones(const ConnectorContext *source)
 {
-    if (source->query || !collection_is_keyed(source->collection, false))
+    if (source->query || !kafka_message_is_keyed(source))
         return false;
 
     list_each (const Route, route, source->collection->routes)

@@ -4,6 +4,7 @@
 #include "worker/connectors/kafka/client.h"
 #include "worker/connectors/kafka/message.h"
 #include "worker/connectors/kafka/read.h"
+#include "worker/connectors/kafka/schema_registry.h"
 #include "worker/connectors/kafka/topic.h"
 #include "worker/connectors/kafka/write.h"
 
@@ -90,6 +91,8 @@ const Connector KAFKA_CONNECTOR = {
             .help = "A topic of JSON messages.",
             .connection_settings = KAFKA_CONNECTION_SETTINGS,
             .collection_settings = KAFKA_COLLECTION_SETTINGS,
+            .check_connection = schema_registry_check,
+            .needs_coordinator = schema_registry_needs_coordinator,
             .check_collection = check_collection,
             .capabilities = CAN_READ | CAN_BATCHES | CAN_CHECKPOINT | CAN_DELETES | CAN_PEEK | CAN_COUNT |
                             CAN_EVALUATE | CAN_WRITE | CAN_REMOVE,

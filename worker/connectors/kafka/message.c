@@ -1,170 +1,153 @@
 #include "worker/connectors/kafka/message.h"
 
-#include "common/base/clock.h"
-#include "common/base/error.h"
-#include "worker/format/json/json_stream.h"
+#include "worker/connectors/kafka/debezium.h"
+#include "worker/format/datum/datum_json.h"
+#include "worker/format/datum/datum_row.h"
 
 #include <string.h>
 
-/* What the setting `add` can make a field of. */
-typedef enum {
-    METADATA_KEY,
-    METADATA_HEADERS,
-    METADATA_TIME,
-    METADATA_PARTITION,
-    METADATA_OFFSET,
-    METADATA_TOPIC,
-    METADATA_UNKNOWN,
-} MetadataKind;
+/* Members of Plan.context, for `envelope: debezium`. */
+#define CONTEXT_KEY "key"            /* the key's fields, which the checkpoint has under this name too */
+#define CONTEXT_IS_ORDERED "ordered" /* the collection reads one partition */
+#define CONTEXT_SEEKS_KEY "seeks_key" /* the batch is only to report the fields of its first key, in its state */
 
-static const char *const METADATA_NAMES[METADATA_UNKNOWN] = {
-    [METADATA_KEY] = "key",       [METADATA_HEADERS] = "headers",     [METADATA_TIME] = "time",
-    [METADATA_OFFSET] = "offset", [METADATA_PARTITION] = "partition", [METADATA_TOPIC] = "topic",
-};
+static const char ENVELOPE_NOTICE[] =
+    "These messages look like Debezium's change events, and each is stored as it is. To have the table follow the "
+    "database instead, with its updates and deletes, set envelope: debezium.";
 
-/* One entry of the setting `add`. */
-typedef struct {
-    const char *name;
-    MetadataKind metadata;
-} AddedField;
+static const char UNTYPED_NOTICE[] =
+    "Debezium's events have no schema, so decimals and bytes arrive in base64, and dates and times as numbers. For "
+    "typed columns, set schemas.enable=true in its converter, or use Avro.";
 
 struct KafkaMessageReader {
-    JsonRecords *records;
-    GArray *added_fields;              /* of AddedField */
-    const json_t *key;                 /* the collection's key fields, or NULL if tombstones are ignored */
-    char *label;                       /* what an error puts in front of a message's offset */
-    const rd_kafka_message_t *message; /* the one that is being read */
+    MessageRows *rows;
+    KafkaDecoder *key_decoder;
+    KafkaDecoder *value_decoder;
+
+    KafkaFormat format;
+    KafkaFormat key_format;
+    bool has_registry;
+    bool has_envelope;
+    bool is_ordered;
+    bool seeks_key;
+    bool adds_key;    /* the setting `add` makes a field of the message's key */
+    bool owes_notice; /* the next value is to be looked at, for advice on the settings */
 };
 
-static MetadataKind decode_metadata_kind(const char *name)
+static bool has_envelope(const json_t *settings)
 {
-    for (MetadataKind kind = 0; kind < METADATA_UNKNOWN; kind++)
-        if (strcmp(METADATA_NAMES[kind], name) == 0)
-            return kind;
-    return METADATA_UNKNOWN;
+    return json_get(settings, "envelope") != NULL;
 }
 
 bool kafka_message_check_settings(const json_t *collection, GError **error)
 {
-    json_each_member (field, metadata, json_get(collection, "add"))
-        if (decode_metadata_kind(json_string_value(metadata)) == METADATA_UNKNOWN)
-            return fail_setting(error, "add", "must give %s one of key, headers, time, topic, partition and offset", field);
+    json_each_member (field, kind, json_get(collection, "add"))
+        if (metadata_kind_from_name(json_string_value(kind)) == METADATA_UNKNOWN)
+            return fail_setting(error, "add", "must give %s one of key, headers, time, topic, partition and offset",
+                                field);
+
+    KafkaFormat format = kafka_format_from_settings(collection, "format");
+    if (has_envelope(collection) && (format == KAFKA_FORMAT_TEXT || format == KAFKA_FORMAT_BYTES))
+        return fail_setting(error, "envelope", "needs the format json or avro");
     return true;
 }
 
-/* Returns a message's key or a header's value as a new JSON value. That is the text itself if the bytes are UTF-8, the
- * bytes in hex as PostgreSQL writes a bytea if they are not, and null if `bytes` is NULL. */
-static json_t *bytes_to_json(const void *bytes, size_t size)
+bool kafka_message_is_keyed(const ConnectorContext *source)
 {
-    if (!bytes)
-        return json_null();
-    if (g_utf8_validate_len(bytes, size, NULL))
-        return json_stringn(bytes, size);
-
-    const unsigned char *octets = bytes;
-    g_autoptr(GString) hex = g_string_new("\\x");
-    for (size_t i = 0; i < size; i++)
-        g_string_append_printf(hex, "%02x", octets[i]);
-    return json_string(hex->str);
-}
-
-/* Returns a message's headers as a new object. Of several with one name, the last is kept. */
-static json_t *headers_to_json(const rd_kafka_message_t *message)
-{
-    json_t *object = json_object();
-    rd_kafka_headers_t *headers = NULL;
-    if (rdkafka.message_headers(message, &headers) != RD_KAFKA_RESP_ERR_NO_ERROR)
-        return object;
-
-    for (size_t i = 0; i < rdkafka.header_cnt(headers); i++) {
-        const char *name = NULL;
-        const void *value = NULL;
-        size_t size = 0;
-        rdkafka.header_get_all(headers, i, &name, &value, &size);
-        json_object_set_new(object, name, bytes_to_json(value, size));
-    }
-    return object;
-}
-
-/* Returns a message's timestamp as a new string such as "2024-01-31T08:00:00.500Z", or null if it has no valid one. */
-static json_t *time_to_json(const rd_kafka_message_t *message)
-{
-    int64_t time_ms = rdkafka.message_timestamp(message, NULL);
-    if (time_ms < 0)
-        return json_null();
-
-    g_autoptr(GDateTime) moment = g_date_time_new_from_unix_utc(time_ms / SECOND_MS);
-    if (!moment)
-        return json_null();
-
-    g_autofree char *up_to_seconds = g_date_time_format(moment, "%FT%T");
-    return json_sprintf("%s.%03dZ", up_to_seconds, (int)(time_ms % SECOND_MS));
-}
-
-/* Returns one kind of a message's metadata as a new JSON value. */
-static json_t *metadata_to_json(const rd_kafka_message_t *message, MetadataKind metadata)
-{
-    switch (metadata) {
-    case METADATA_KEY:
-        return bytes_to_json(message->key, message->key_len);
-    case METADATA_HEADERS:
-        return headers_to_json(message);
-    case METADATA_TIME:
-        return time_to_json(message);
-    case METADATA_TOPIC:
-        return json_string(rdkafka.topic_name(message->rkt));
-    case METADATA_PARTITION:
-        return json_integer(message->partition);
-    case METADATA_OFFSET:
-        return json_integer(message->offset);
-    default:
-        g_assert_not_reached();
-    }
-}
-
-/* Returns the JsonKind of a result of metadata_to_json(). The type of the field's column is inferred from that. */
-static JsonKind json_kind_of_metadata(const json_t *value, MetadataKind metadata)
-{
-    if (json_is_null(value))
-        return KIND_NULL;
-    if (json_is_integer(value))
-        return KIND_INTEGER;
-    if (json_is_object(value))
-        return KIND_NESTED;
-    if (metadata == METADATA_TIME)
-        return KIND_INSTANT;
-    return KIND_STRING;
-}
-
-/* Adds the fields of the setting `add` to the record that is about to be staged. This is the RecordHook of the reader
- * in `context`. */
-static bool add_metadata_fields(void *context, const char *text, size_t size, bool *keeps, GError **error)
-{
-    const KafkaMessageReader *reader = context;
-    for (unsigned i = 0; i < reader->added_fields->len; i++) {
-        const AddedField *field = &g_array_index(reader->added_fields, AddedField, i);
-        json_auto_t *json = metadata_to_json(reader->message, field->metadata);
-        g_auto(JsonValue) value = {
-            .kind = json_kind_of_metadata(json, field->metadata),
-            .text = json_scalar_text(json),
-            .json = json_format(json),
-        };
-        if (!json_records_add_field(reader->records, field->name, &value, error))
-            return false;
-    }
-    return true;
+    return collection_is_keyed(source->collection, has_envelope(source->settings));
 }
 
 /* Returns the fields of the collection's key, borrowed, or NULL if it has none and so tombstones remove nothing. */
-static const json_t *find_tombstone_key(const ConnectorContext *source)
+static const Names *find_tombstone_key(const ConnectorContext *source)
 {
     if (!collection_is_keyed(source->collection, false))
         return NULL;
     return collection_source_key(source->collection);
 }
 
+/* Reads the plan's batches up to the first event or tombstone. Sets `*key` to a new list of the fields of its key, or
+ * leaves it if there is none. */
+static bool seek_key(ConnectorContext *source, const Plan *plan, Names **key, GError **error)
+{
+    json_auto_t *context = json_copy(plan->context);
+    json_object_set_new(context, CONTEXT_SEEKS_KEY, json_true());
+
+    json_each (spec, plan->batches) {
+        g_autoptr(Accumulator) accumulator = accumulator_new();
+        Batch batch = {.spec = spec, .context = context, .emit = connector_drop_row, .accumulator = accumulator};
+        g_autoptr(GError) problem = NULL;
+        if (source->connector->read->read(source, &batch, &problem))
+            continue;
+
+        *key = json_incref(json_get(accumulator->state, CONTEXT_KEY));
+        if (*key)
+            return true;
+        g_propagate_error(error, g_steal_pointer(&problem));
+        return false;
+    }
+    return true;
+}
+
+/* Gives the plan the key of Debezium's messages, for a collection that names none. */
+static bool plan_message_key(ConnectorContext *source, Plan *plan, GError **error)
+{
+    json_auto_t *key = json_incref(json_get(source->checkpoint, CONTEXT_KEY));
+    if (!key && !seek_key(source, plan, &key, error))
+        return false;
+    if (!key)
+        return true;
+
+    json_replace(&plan_stream(plan)->key, json_incref(key));
+    json_object_set(plan->context, CONTEXT_KEY, key);
+    json_object_set(plan->accumulator->state, CONTEXT_KEY, key);
+    return true;
+}
+
+static bool check_routes_follow_events(const Collection *collection, GError **error)
+{
+    if (!collection_is_keyed(collection, true))
+        return fail_setting(error, "envelope",
+                            "needs every table to have a key. Set into.key where a transform changes the columns, and "
+                            "do not use mode: append");
+
+    list_each (const Route, route, collection->routes)
+        if (route->row_path || route->tombstones)
+            return fail_setting(error, "envelope", "finds rows and deletes by itself. Remove into.row and into.deleted");
+    return true;
+}
+
+static bool plan_change_events(ConnectorContext *source, Plan *plan, unsigned partition_count, GError **error)
+{
+    if (!check_routes_follow_events(source->collection, error))
+        return false;
+
+    if (!plan->context)
+        plan->context = json_object();
+    json_object_set_new(plan->context, CONTEXT_IS_ORDERED, json_boolean(partition_count == 1));
+
+    const Names *key = collection_source_key(source->collection);
+    if (key)
+        json_object_set_new(plan->context, CONTEXT_KEY, json_deep_copy(key));
+    else if (!plan_message_key(source, plan, error))
+        return false;
+
+    plan_stream(plan)->has_change_events = true;
+    plan_expect_tombstones(plan, source, NULL);
+    return true;
+}
+
 bool kafka_message_plan(ConnectorContext *source, Plan *plan, unsigned partition_count, GError **error)
 {
+    static const char *const FORMAT_SETTINGS[] = {"format", "key_format"};
+    for (size_t i = 0; i < G_N_ELEMENTS(FORMAT_SETTINGS); i++) {
+        bool is_avro = kafka_format_from_settings(source->settings, FORMAT_SETTINGS[i]) == KAFKA_FORMAT_AVRO;
+        if (is_avro && !json_get(source->connection, "schema_registry"))
+            return fail_setting(error, FORMAT_SETTINGS[i], "is avro, so the connection %s needs a schema_registry",
+                                source->name);
+    }
+
+    if (has_envelope(source->settings))
+        return plan_change_events(source, plan, partition_count, error);
     if (find_tombstone_key(source))
         plan_expect_tombstones(plan, source, NULL);
     return true;
@@ -172,131 +155,184 @@ bool kafka_message_plan(ConnectorContext *source, Plan *plan, unsigned partition
 
 KafkaMessageReader *kafka_message_reader_new(const ConnectorContext *source, Batch *batch, int partition)
 {
+    const json_t *settings = source->settings;
+    const json_t *add = json_get(settings, "add");
+    const Names *key = has_envelope(settings) ? json_get(batch->context, CONTEXT_KEY) : find_tombstone_key(source);
+
     KafkaMessageReader *reader = g_new(KafkaMessageReader, 1);
     *reader = (KafkaMessageReader){
-        .records = json_records_new(batch, NULL),
-        .added_fields = g_array_new(false, false, sizeof(AddedField)),
-        .key = find_tombstone_key(source),
-        .label = g_strdup_printf("the message at partition %d, offset ", partition),
+        .rows = message_rows_new(batch, partition, add, key),
+        .key_decoder = kafka_decoder_new(source, batch, has_envelope(settings)),
+        .value_decoder = kafka_decoder_new(source, batch, has_envelope(settings)),
+        .format = kafka_format_from_settings(settings, "format"),
+        .key_format = kafka_format_from_settings(settings, "key_format"),
+        .has_registry = json_get(source->connection, "schema_registry") != NULL,
+        .has_envelope = has_envelope(settings),
+        .is_ordered = json_flag(batch->context, CONTEXT_IS_ORDERED),
+        .seeks_key = json_flag(batch->context, CONTEXT_SEEKS_KEY),
+        .owes_notice = source->checkpoint == NULL,
     };
 
-    json_each_member (name, metadata, json_get(source->settings, "add")) {
-        AddedField field = {.name = name, .metadata = decode_metadata_kind(json_string_value(metadata))};
-        g_array_append_val(reader->added_fields, field);
-    }
-
-    json_records_set_hook(reader->records, NULL, add_metadata_fields, reader);
+    json_each_member (field, kind, add)
+        reader->adds_key |= metadata_kind_from_name(json_string_value(kind)) == METADATA_KEY;
     return reader;
 }
 
 void kafka_message_reader_free(KafkaMessageReader *reader)
 {
-    json_records_free(reader->records);
-    g_array_unref(reader->added_fields);
-    g_free(reader->label);
+    message_rows_free(reader->rows);
+    kafka_decoder_free(reader->key_decoder);
+    kafka_decoder_free(reader->value_decoder);
     g_free(reader);
 }
 
-/* Returns the number of a message's row, which has its partition and its offset. An
- * offset past 2^40 overflows into the partition. It then names the wrong place, but still keeps a batch's order. */
-static int64_t row_number_of(const rd_kafka_message_t *message)
+/* Whether a key is to be decoded, and not taken for text or bytes as its content suggests. */
+static bool should_decode_key(const KafkaMessageReader *reader, KafkaBytes key)
 {
-    return ROW_NUMBER(message->partition + 1, 0) + message->offset;
+    if (reader->key_format != KAFKA_FORMAT_UNSET || reader->has_envelope)
+        return true;
+
+    /* No schema has the id 0. A small number in eight bytes, which is a common key, begins as if one had. */
+    return reader->has_registry && kafka_bytes_schema_id(key) > 0;
 }
 
-/* Returns the entry of the setting `add` for the field `name`, or NULL. */
-static const AddedField *find_added_field(const KafkaMessageReader *reader, const char *name)
+/* Sets MessageRows.message_key, if the message has a key that is to be decoded. */
+static bool decode_key(KafkaMessageReader *reader, const rd_kafka_message_t *message, GError **error)
 {
-    for (unsigned i = 0; i < reader->added_fields->len; i++) {
-        const AddedField *field = &g_array_index(reader->added_fields, AddedField, i);
-        if (strcmp(field->name, name) == 0)
-            return field;
+    KafkaBytes bytes = {.data = message->key, .size = message->key_len};
+    if (!bytes.data || !should_decode_key(reader, bytes))
+        return true;
+
+    g_autoptr(GError) problem = NULL;
+    const Datum *key = kafka_decoder_decode(reader->key_decoder, reader->key_format, bytes, &problem);
+    if (!key && error_is(problem, ERROR_DATA))
+        return fail(error, ERROR_DATA, "has a key that %s. If its keys are in another format, set key_format",
+                    problem->message);
+    if (!key) {
+        g_propagate_error(error, g_steal_pointer(&problem));
+        return false;
     }
-    return NULL;
+
+    GString *json = g_string_truncate(reader->rows->scratch, 0);
+    datum_append_json(json, key);
+    if (key->is_unfit || !datum_row_is_storable_json(json))
+        return fail(error, ERROR_DATA, "has a key that PostgreSQL cannot store. To have its bytes, set key_format: bytes");
+
+    reader->rows->message_key = key;
+    return true;
 }
 
-/* Reads a message's key as JSON, and returns the text of its member `name`, or of the whole key if `name` is NULL. The
- * result is newly allocated. Returns NULL if there is no such value. */
-static char *pick_from_key(const rd_kafka_message_t *message, const char *name)
+/* Stops the read, with the fields of the message's key in the batch's state. */
+static bool report_key_fields(const MessageRows *rows, GError **error)
 {
-    if (!message->key)
-        return NULL;
+    const Datum *key = rows->message_key;
+    if (!key || key->shape != DATUM_OBJECT || key->span == 1)
+        return fail_setting(error, "key",
+                            "is needed, since the keys of Debezium's messages name no fields. Set it to the columns "
+                            "that identify a row");
 
-    char *const path[] = {(char *)name, NULL};
-    g_auto(JsonValue) value = {.wants_json = true};
-    json_value_pick(&value, message->key, message->key_len, path);
-    return g_steal_pointer(&value.json);
+    Names *fields = json_array();
+    datum_each (field, key)
+        json_array_append_new(fields, json_string(datum_name(field)));
+    json_object_set_new(json_records_batch(rows->records)->accumulator->state, CONTEXT_KEY, fields);
+    return fail(error, ERROR_STOPPED, "the key's fields have been found");
 }
 
-static char *format_metadata(const rd_kafka_message_t *message, MetadataKind metadata)
+static void add_notice(const KafkaMessageReader *reader, const char *notice)
 {
-    json_auto_t *value = metadata_to_json(message, metadata);
-    return json_format(value);
+    accumulator_add_notice(json_records_batch(reader->rows->records)->accumulator, notice);
 }
 
-/* Returns the value that the reader's message, a tombstone, gives the key field `name`, as newly allocated JSON text.
- * message.h shows each case. */
-static char *format_tombstone_field(const KafkaMessageReader *reader, const char *name)
+/* Tells the user if a value, the first of its batch, calls for other settings. */
+static void give_advice(KafkaMessageReader *reader, const Datum *value)
 {
-    const rd_kafka_message_t *message = reader->message;
-    const AddedField *added = find_added_field(reader, name);
-    if (added)
-        return format_metadata(message, added->metadata);
+    reader->owes_notice = false;
+    if (!debezium_is_event(value) && !debezium_is_event(datum_get(value, "payload")))
+        return;
 
-    char *member = pick_from_key(message, name);
-    if (member)
-        return member;
-    if (json_array_size(reader->key) != 1)
-        return g_strdup("null");
+    const Datum *operation = datum_get(value, "op");
+    if (!reader->has_envelope)
+        add_notice(reader, ENVELOPE_NOTICE);
+    else if (operation && !(operation->kind & KIND_SPELLED))
+        add_notice(reader, UNTYPED_NOTICE);
+}
 
-    /* The message's key is the value of the only key field. A JSON serializer writes such a key inside quotes. */
-    const char *key_bytes = message->key;
-    if (key_bytes && message->key_len > 0 && key_bytes[0] == '"') {
-        char *string = pick_from_key(message, NULL);
-        if (string)
-            return string;
+static void give_advice_on_json(KafkaMessageReader *reader, KafkaBytes json)
+{
+    g_autoptr(DatumTree) tree = datum_tree_new();
+    if (datum_json_parse(tree, json.data, json.size, NULL))
+        give_advice(reader, datum_tree_at(tree, 0));
+}
+
+/* A message's value, in one of two forms. A tombstone has neither. */
+typedef struct {
+    KafkaBytes json; /* a row as it is */
+    const Datum *datum;
+} Value;
+
+/* Decodes as much of a message as is needed. Fails as decoder.h says. */
+static bool decode_message(KafkaMessageReader *reader, const rd_kafka_message_t *message, Value *value, GError **error)
+{
+    KafkaBytes bytes = {.data = message->payload, .size = message->len};
+    if (bytes.data) {
+        if (!kafka_decoder_find_plain_json(reader->value_decoder, reader->format, bytes, &value->json, error))
+            return false;
+        if (!value->json.data)
+            value->datum = kafka_decoder_decode(reader->value_decoder, reader->format, bytes, error);
+        if (!value->json.data && !value->datum)
+            return false;
     }
-    return format_metadata(message, METADATA_KEY);
+
+    /* Some of Connect's converters write a tombstone as a null, and not as a message with no value. */
+    if (reader->has_envelope && value->datum && value->datum->shape == DATUM_NULL)
+        value->datum = NULL;
+
+    bool needs_key = reader->has_envelope || (bytes.data ? reader->adds_key : reader->rows->key != NULL);
+    return !needs_key || decode_key(reader, message, error);
 }
 
-/* Emits a row that removes the row which the reader's message, a tombstone, names by its key. */
-static bool emit_tombstone(const KafkaMessageReader *reader, GError **error)
+/* Emits what a message with Debezium's envelope stands for. `event` is NULL for a tombstone. */
+static bool read_change_event(KafkaMessageReader *reader, const Datum *event, GError **error)
 {
-    g_autoptr(GString) record = g_string_new("{");
-    json_each (field, reader->key) {
-        const char *name = json_string_value(field);
-        g_autofree char *quoted_name = json_quote(name);
-        g_autofree char *value = format_tombstone_field(reader, name);
-        if (field_index > 0)
-            g_string_append_c(record, ',');
-        g_string_append_printf(record, "%s:%s", quoted_name, value);
-    }
-    g_string_append_c(record, '}');
+    MessageRows *rows = reader->rows;
+    bool is_about_row = event ? debezium_is_event(event) : rows->message_key != NULL;
+    if (reader->seeks_key)
+        return !is_about_row || report_key_fields(rows, error);
 
-    /* The row has no cells, so it takes no part in inferring types. A key is text even where its column is a number. */
-    g_autoptr(GArray) no_cells = g_array_new(false, false, sizeof(Cell));
-    Row row = {
-        .operation = ROW_DELETE,
-        .data = record->str,
-        .size = record->len,
-        .cells = no_cells,
-        .texts = record,
-        .number = row_number_of(reader->message),
-    };
-    Batch *batch = json_records_batch(reader->records);
-    return batch->emit(batch, &row, error);
+    if (is_about_row && !rows->key)
+        return fail_setting(error, "key", "is needed, since no message has told the fields of the key");
+    if (is_about_row && !debezium_check_key(rows, error))
+        return false;
+
+    if (event)
+        return debezium_emit_event(rows, event, reader->is_ordered, error);
+    return !is_about_row || message_rows_emit_delete(rows, NULL, error);
 }
 
 bool kafka_message_read(KafkaMessageReader *reader, const rd_kafka_message_t *message, GError **error)
 {
-    reader->message = message;
+    MessageRows *rows = reader->rows;
+    message_rows_begin(rows, message);
 
-    bool is_tombstone = message->payload == NULL;
-    if (is_tombstone && !reader->key)
-        return true;
-    if (is_tombstone)
-        return emit_tombstone(reader, error);
+    Value value = {0};
+    g_autoptr(GError) problem = NULL;
+    if (!decode_message(reader, message, &value, &problem)) {
+        if (error_is(problem, ERROR_DATA))
+            return message_rows_reject(rows, problem->message, error);
+        g_propagate_error(error, g_steal_pointer(&problem));
+        return false;
+    }
 
-    json_records_set_place(reader->records, reader->label, row_number_of(message));
-    return json_stream_read_record(reader->records, message->payload, message->len, error);
+    if (reader->owes_notice && value.json.data)
+        give_advice_on_json(reader, value.json);
+    else if (reader->owes_notice && value.datum)
+        give_advice(reader, value.datum);
+
+    if (reader->has_envelope)
+        return read_change_event(reader, value.datum, error);
+    if (value.json.data)
+        return message_rows_emit_json(rows, value.json, error);
+    if (value.datum)
+        return message_rows_emit_datum(rows, value.datum, error);
+    return !rows->key || message_rows_emit_delete(rows, NULL, error);
 }

@@ -16,7 +16,7 @@
 #include "worker/load/table/table.h"
 
 /* Removes the marks from Rows.columns. If any record has one, stores the resolved records in a scratch table, and
- * points `rows` at it. The rows must be JSON records with a key, staged whole, and must have no steps yet.
+ * points `rows` at it. The rows must be JSON records with a key, staged whole.
  *
  * Fails with ERROR_DATA if an unchanged value is nowhere to be found, and with a config error if a truncate might
  * remove rows that are not the collection's. */

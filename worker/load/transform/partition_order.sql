@@ -40,7 +40,8 @@ CREATE INDEX ON {{ranks}} (row_number)
 SELECT count(*) FROM {{ranks}} WHERE is_outranked
 
 -- name: rank_of_row
-(SELECT ranks.rank FROM {{ranks}} ranks WHERE ranks.row_number = _tidemark_row)
+-- A message that changes a row's key gives two rows with one number.
+(SELECT min(ranks.rank) FROM {{ranks}} ranks WHERE ranks.row_number = _tidemark_row)
 
 -- name: is_not_outranked
 NOT EXISTS (SELECT FROM {{ranks}} ranks WHERE ranks.row_number = _tidemark_row AND ranks.is_outranked)

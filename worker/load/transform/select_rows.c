@@ -181,9 +181,37 @@ static bool set_inner_columns(Rows *rows, GError **error)
     return true;
 }
 
+/* Returns SQL for the text of each field of the source's key, with commas between. A field that no row has is NULL. */
+static char *list_key_texts(const Rows *rows)
+{
+    GString *list = g_string_new(NULL);
+    json_each (field, load_key(rows->load)) {
+        const Column *column = columns_require(rows->columns, json_string_value(field), "key", NULL);
+        if (column)
+            sql_append(list, ", ", "%s", column->text);
+        else
+            sql_append(list, ", ", "NULL::text");
+    }
+    return g_string_free(list, false);
+}
+
+static bool order_partitions(Rows *rows, const Policy *policy, GError **error)
+{
+    g_autofree char *key_texts = list_key_texts(rows);
+    return partition_order_apply(rows, policy, key_texts, error);
+}
+
+/* An event gets the values that it lacks from the one before it, so the order of the events must be settled first. */
+static bool resolve_change_events(Rows *rows, const Table *table, const Policy *policy, GError **error)
+{
+    if (!order_partitions(rows, policy, error))
+        return false;
+    return change_events_resolve(rows, table, error);
+}
+
 /* Gives the rows the columns and tags that they have before any transform, by the route's `match`, `deleted` and
  * `row`. */
-static bool select_source_rows(Rows *rows, const Table *table, GError **error)
+static bool select_source_rows(Rows *rows, const Table *table, const Policy *policy, GError **error)
 {
     const TableLoad *load = rows->load;
     bool has_inner_rows = load->route->row_path != NULL;
@@ -194,7 +222,7 @@ static bool select_source_rows(Rows *rows, const Table *table, GError **error)
         return false;
     if (has_inner_rows && !load_is_json(load))
         return fail_setting(error, "into.row", "needs a source of JSON records");
-    if (load->stream->has_change_events && !change_events_resolve(rows, table, error))
+    if (load->stream->has_change_events && !resolve_change_events(rows, table, policy, error))
         return false;
 
     /* The watermarks, `match` and `deleted` are about the whole record, so they come before `row`. */
@@ -230,20 +258,6 @@ static bool may_skip_newest_version(const Rows *rows, const Policy *policy)
 
     /* Dead letters, the rows of a snapshot and rows with a unique key are no versions of one another. */
     return !load_is_replay(load) && !policy_wants_unique_keys(load) && !route_key_is_unique_at_source(load);
-}
-
-/* Returns SQL for the text of each field of the source's key, with commas between. A field that no row has is NULL. */
-static char *list_key_texts(const Rows *rows)
-{
-    GString *list = g_string_new(NULL);
-    json_each (field, load_key(rows->load)) {
-        const Column *column = columns_require(rows->columns, json_string_value(field), "key", NULL);
-        if (column)
-            sql_append(list, ", ", "%s", column->text);
-        else
-            sql_append(list, ", ", "NULL::text");
-    }
-    return g_string_free(list, false);
 }
 
 /* Returns SQL for a short value that is equal only for rows of the source that agree in the text of every field. */
@@ -319,11 +333,10 @@ static bool set_key(Rows *rows, GError **error)
 
 bool select_rows_for_route(Rows *rows, const Table *table, const Policy *policy, GError **error)
 {
-    if (!select_source_rows(rows, table, error))
+    if (!select_source_rows(rows, table, policy, error))
         return false;
 
-    g_autofree char *key_texts = list_key_texts(rows);
-    if (!partition_order_apply(rows, policy, key_texts, error))
+    if (!rows->load->stream->has_change_events && !order_partitions(rows, policy, error))
         return false;
 
     /* A typed source has every column in every row, so its patches are like any other rows. */
