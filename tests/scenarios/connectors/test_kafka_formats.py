@@ -248,7 +248,7 @@ def test_debezium_events_with_no_schema_and_a_truncate(job):
             send("c", id, bio=f"first {id}", tags=[id])
         assert "set envelope: debezium" in job.site.run("sync", job.name).stderr
         job.write(envelope="debezium", key=["id"], into={"table": "copy"})
-        assert "Debezium's events have no schema" in job.site.run("sync", job.name, "--reload").stderr
+        assert "Debezium's events have no schema" in job.site.run("sync", job.name, "--reload", job.name).stderr
 
         send("u", 1, bio="second", tags=list(UNAVAILABLE.encode()))
         send("u", 1, bio=UNAVAILABLE, tags=list(UNAVAILABLE.encode()))
@@ -276,6 +276,6 @@ def test_debezium_events_with_no_schema_and_a_truncate(job):
 
 def test_debezium_events_that_no_table_can_follow_fail_the_run(job, kafka, registry):
     kafka.send(change("c", after={"id": 1, "email": "a"}), key=b'{"id": 1}')
-    assert "Set key: [id]" in job.fails(envelope="debezium", key=["email"])
+    assert "Set key: [id]" in job.fails(envelope="debezium", key=["email"], status=2)
     kafka.send(change("t"))
     assert "offset 1 truncates the table, but nothing tells which events" in job.fails(key=["id"], max_rejected=9)

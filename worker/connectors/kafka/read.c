@@ -147,7 +147,7 @@ bool kafka_read_plan(ConnectorContext *source, Plan *plan, GError **error)
 
     Stream *stream = plan_stream(plan);
     stream->format = ROWS_JSON;
-    stream->has_send_times = has_any_key(source->collection);
+    stream->has_send_times = has_any_key(source->collection) || kafka_message_is_keyed(source);
     json_replace(&stream->partition_names, json_array());
     plan->is_incremental = true;
     plan->ignores_checkpoint = collection_replaces_table(source->collection);
