@@ -270,7 +270,7 @@ def test_debezium_events_with_no_schema_and_a_truncate(job):
         assert rows(job, "id, bio") == [(1, "snapshot"), (5, "anew")]
 
         send("t")
-        job.sync()
+        job.sync("--allow-shrink")
         assert rows(job, "id") == []
 
 
