@@ -251,7 +251,8 @@ struct Connector {
 Plan *source_new_plan(const ConnectorContext *source);
 
 /* Has the first stream's tombstones remove their keys, if the collection has a key. A tombstone is a row that has
- * `field` or, if that is NULL, a ROW_DELETE. */
+ * `field` or, if that is NULL, a ROW_DELETE. With NULL all rows are staged whole. ROW_TOMBSTONE means a ROW_DELETE too,
+ * and lets the other rows be staged in typed columns, which is faster. */
 void plan_expect_tombstones(Plan *plan, const ConnectorContext *source, const char *field);
 
 /* The `fold` hook of a read by watermark. It keeps the highest value of each watermark field. */

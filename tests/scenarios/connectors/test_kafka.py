@@ -295,6 +295,8 @@ def test_tombstones_and_values_apply_in_their_order(job, kafka, batch_rows):
         kafka.send(n and {"id": key, "n": n}, key=str(key))
     job.sync()
     assert job.target.run("TABLE copy") == [(1, 2)]
+    assert "@tombstone" not in job.site.run("preview", job.name).stdout
+    job.site.run("verify", job.name)
 
 
 def test_the_parts_of_a_message_are_added_on_request_and_a_bad_one_is_kept(job, kafka):

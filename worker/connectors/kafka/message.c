@@ -149,7 +149,7 @@ bool kafka_message_plan(ConnectorContext *source, Plan *plan, unsigned partition
     if (has_envelope(source->settings))
         return plan_change_events(source, plan, partition_count, error);
     if (find_tombstone_key(source))
-        plan_expect_tombstones(plan, source, NULL);
+        plan_expect_tombstones(plan, source, ROW_TOMBSTONE);
     return true;
 }
 

@@ -214,7 +214,8 @@ static void fill_parsed_time(Layout *layout, const Cell *cell, int column, Names
 /* Sorts a row's cells into Layout.values. Returns false if the row does not fit the typed columns. */
 static bool sort_into_columns(Layout *layout, const Row *row, Names *misfit_fields)
 {
-    if (row->operation == ROW_INVALID || layout->width == 0)
+    /* What marks a ROW_DELETE is in its record alone. */
+    if (row->operation != ROW_UPSERT || layout->width == 0)
         return false;
 
     memset((void *)layout->values, 0, layout->width * sizeof *layout->values);

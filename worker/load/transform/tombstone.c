@@ -2,6 +2,7 @@
 
 #include "common/config/match.h"
 #include "worker/interface/json_kind.h"
+#include "worker/interface/row.h"
 #include "worker/load/transform/match_sql.h"
 #include "worker/load/transform/tombstone.sql.h"
 
@@ -9,7 +10,16 @@
  * take the staged rows as they are. */
 static void tag_by_field(Rows *rows)
 {
-    const Column *marker = columns_find_field(rows->columns, rows->load->stream->tombstone_field);
+    const char *field = rows->load->stream->tombstone_field;
+
+    /* A ROW_DELETE is always staged whole, and its marker is none of the columns. */
+    if (strcmp(field, ROW_TOMBSTONE) == 0) {
+        if (rows->load->session->outcome->merged->has_untyped_rows)
+            json_object_set_new(rows->tags, ROWS_TOMBSTONE, json_string(SQL_IS_MARKED_AS_TOMBSTONE));
+        return;
+    }
+
+    const Column *marker = columns_find_field(rows->columns, field);
     if (marker && marker->kinds != KIND_NULL)
         json_object_set_new(rows->tags, ROWS_TOMBSTONE, json_sprintf("(nullif(%s, '') IS NOT NULL)", marker->text));
 }
