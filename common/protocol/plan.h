@@ -96,8 +96,8 @@ typedef struct {
      * in a later run, and a text may spell a number or a time. */
     bool has_loose_watermarks;
 
-    /* The source forgets its tombstones, but drops a key for no other reason, as a compacted topic does. So a row that a
-     * complete read lacks has been deleted. */
+    /* The source forgets its tombstones, but drops a key for no other reason, as a compacted topic does. So a row that
+     * a complete read lacks has been deleted. */
     bool keeps_every_key;
 
     bool reads_only_changes; /* the read brings the changed rows alone, and not every row from some watermark on */

@@ -14,8 +14,8 @@ def kcat_and_copy(job):
     steps = [f"{PLAIN.create()}; CREATE TEMP TABLE raw (value jsonb)", "COPY raw FROM STDIN",
              "INSERT INTO t SELECT r.* FROM raw, jsonb_populate_record(NULL::t, value) r"]
     options = " ".join(f'-c "{step}"' for step in steps)
-    return job.run("sh", "-c", f"kcat -C -b {job.source} -t t -e -q -X queued.min.messages=1000000 "
-                               f"-X queued.max.messages.kbytes=1000000 | psql -v ON_ERROR_STOP=1 {job.target.url} {options}")
+    kcat = f"kcat -C -b {job.source} -t t -e -q -X queued.min.messages=1000000 -X queued.max.messages.kbytes=1000000"
+    return job.run("sh", "-c", f"{kcat} | psql -v ON_ERROR_STOP=1 {job.target.url} {options}")
 
 
 def topic(world):

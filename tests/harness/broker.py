@@ -15,7 +15,8 @@ import struct
 import threading
 import time
 
-from tests.harness.kafka import API_VERSIONS, METADATA, PRODUCE, SASL_AUTHENTICATE, SASL_HANDSHAKE, crc32c, receive, sized
+from tests.harness.kafka import (API_VERSIONS, METADATA, PRODUCE, SASL_AUTHENTICATE, SASL_HANDSHAKE, crc32c, receive,
+                                 sized)
 
 FETCH, LIST_OFFSETS, INIT_PRODUCER_ID, DESCRIBE_CONFIGS = 1, 2, 22, 32
 OUT_OF_RANGE, UNKNOWN_TOPIC, NOT_AUTHORIZED, UNSUPPORTED_VERSION, LOGIN_FAILED = 1, 3, 29, 35, 58
@@ -50,7 +51,8 @@ def compact_array(items):
 
 def encode_batch(offset, key, value, time_ms):
     """A record batch of one message. Its lengths are zigzag varints, in which 1 stands for null."""
-    record = bytes(3) + b"".join(b"\1" if part is None else varint(2 * len(part)) + part for part in (key, value)) + b"\0"
+    parts = [b"\1" if part is None else varint(2 * len(part)) + part for part in (key, value)]
+    record = bytes(3) + b"".join(parts) + b"\0"
     checked = pack("hiqqqhii", 0, 0, time_ms, time_ms, -1, -1, -1, 1) + varint(2 * len(record)) + record
     return pack("q", offset) + sized(pack("ibI", 0, 2, crc32c(checked)) + checked)
 
@@ -229,7 +231,8 @@ class Broker(socketserver.ThreadingTCPServer):
         name = request.text()
         config = self.topics[name].config
         entries = [text(setting) + text(value) + bytes(3) for setting, value in (config or {}).items()]
-        return pack("i", 0) + array([pack("hhb", 0 if config else NOT_AUTHORIZED, -1, kind) + text(name) + array(entries)])
+        error = 0 if config else NOT_AUTHORIZED
+        return pack("i", 0) + array([pack("hhb", error, -1, kind) + text(name) + array(entries)])
 
     def __exit__(self, *_):
         self.shutdown()

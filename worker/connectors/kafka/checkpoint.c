@@ -134,9 +134,9 @@ static bool check_ends(const ConnectorContext *source, const KafkaTopic *topic, 
         if (position <= high)
             continue;
 
-        g_autofree char *evidence = g_strdup_printf(
-            "partition %u ends at offset %" G_GINT64_FORMAT ", before the checkpoint's %" G_GINT64_FORMAT, i, high,
-            position);
+        g_autofree char *evidence = g_strdup_printf("partition %u ends at offset %" G_GINT64_FORMAT
+                                                    ", before the checkpoint's %" G_GINT64_FORMAT,
+                                                    i, high, position);
         return fail_made_anew(source, topic, evidence, error);
     }
 

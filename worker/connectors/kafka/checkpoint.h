@@ -11,8 +11,8 @@
  *     read_at    see compaction.h
  *     key        the fields of Debezium's keys, if the collection names none; see message.c
  *
- * In a collection with `topics`, all but the last two have their topic's name in front, as "orders.eu/p0". A checkpoint with
- * only offsets, as an operator sets or release 0.1.0 left, is trusted. */
+ * In a collection with `topics`, all but the last two have their topic's name in front, as "orders.eu/p0". A checkpoint
+ * with only offsets, as an operator sets or release 0.1.0 left, is trusted. */
 #pragma once
 
 #include "worker/connectors/kafka/topic.h"

@@ -35,7 +35,7 @@ const Setting KAFKA_CONNECTION_SETTINGS[] = {
     {"schema_registry", SETTING_GROUP, .members = SCHEMA_REGISTRY_SETTINGS, .is_optional = true, .has_shorthand = true},
     {"request_timeout", SETTING_DURATION, .default_value = "10s", .min = 100, .max = 5 * MINUTE_MS,
      .help = "The deadline of a request to a broker. A message may take three times as long."},
-    {"max_message_bytes", SETTING_INTEGER, .default_value = "1000000", .min = 1000, .max = 1000 * 1000 * 1000,
+    {"max_message_bytes", SETTING_INTEGER, .default_value = "1000000", .min = 1000, .max = 1000000000,
      .help = "The largest message to write. One of up to 99 MB, or of this size if that is more, can be read."},
     {},
 };
@@ -154,8 +154,8 @@ static bool set_properties(rd_kafka_conf_t *conf, const Property *properties, GE
     return true;
 }
 
-/* Returns the file or the folder of trusted issuers that OpenSSL's variables name, or NULL. librdkafka has an OpenSSL of
- * its own, for which it looks only in the places where systems keep their issuers. */
+/* Returns the file or the folder of trusted issuers that OpenSSL's variables name, or NULL. librdkafka has an OpenSSL
+ * of its own, for which it looks only in the places where systems keep their issuers. */
 static const char *find_issuers_in_environment(void)
 {
     return g_getenv("SSL_CERT_FILE") ?: g_getenv("SSL_CERT_DIR");

@@ -7,7 +7,7 @@
 /* The part of a tombstone's retention that is relied on. The rest allows for clocks that differ between workers. */
 enum { TRUSTED_PERCENT = 90 };
 
-static const int64_t LONGEST_RETENTION_MS = 100 * 365 * DAY_MS;
+static const int64_t LONGEST_RETENTION_MS = DAY_MS * 365 * 100;
 
 void compaction_clear(Compaction *compaction)
 {
@@ -73,8 +73,8 @@ bool compaction_plan(const ConnectorContext *source, rd_kafka_t *client, const G
     compaction->may_read_all = !has_any_expired || compaction_has_explicit_rules(source->collection);
     plan->traits.keeps_every_key = compaction->is_table_like;
 
-    /* A checkpoint with no time is an operator's, or release 0.1.0's. That is reason to read everything, but not to fail
-     * or to guess. */
+    /* A checkpoint with no time is an operator's, or release 0.1.0's. That is reason to read everything, but not to
+     * fail or to guess. */
     bool is_incremental = source->checkpoint && !plan->ignores_checkpoint;
     if (!is_incremental || (!last_read_at_ms && !compaction->is_table_like))
         json_object_clear(compaction->holes_count_from_ms);

@@ -63,8 +63,8 @@ static bool has_any_key(const Collection *collection)
     return collection->key != NULL;
 }
 
-/* Cuts the range of `spec` into batches of `batch_rows` offsets, or into larger ones if there would be too many. Returns
- * the offset at which the last one ends. */
+/* Cuts the range of `spec` into batches of `batch_rows` offsets, or into larger ones if there would be too many.
+ * Returns the offset at which the last one ends. */
 static int64_t add_batches(const Planner *planner, BatchSpec spec)
 {
     Plan *plan = planner->plan;

@@ -196,7 +196,7 @@ static rd_kafka_AdminOptions_t *ask_leader_of(rd_kafka_t *client, const KafkaTop
 /* Waits for the answer to an administrative request, and returns its error code. The caller frees `*answer`. */
 static rd_kafka_resp_err_t await_answer(rd_kafka_queue_t *answers, rd_kafka_event_t **answer)
 {
-    *answer = rdkafka.queue_poll(answers, kafka_client_timeout_ms() + SECOND_MS);
+    *answer = rdkafka.queue_poll(answers, kafka_client_timeout_ms() + (int)SECOND_MS);
     if (!*answer)
         return RD_KAFKA_RESP_ERR__TIMED_OUT;
     return rdkafka.event_error(*answer);

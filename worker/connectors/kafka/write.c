@@ -140,9 +140,9 @@ static void queue_message(const TopicWriter *writer, const OutgoingRow *outgoing
     *outcome = RD_KAFKA_RESP_ERR__TIMED_OUT;
 }
 
-/* Waits for the delivery report of every queued message, for longer than the client takes to give a message up. A client
- * that still has messages then is retired, because a later report would be written to an outcome that no longer exists.
- * Those messages count as lost. */
+/* Waits for the delivery report of every queued message, for longer than the client takes to give a message up. A
+ * client that still has messages then is retired, because a later report would be written to an outcome that no longer
+ * exists. Those messages count as lost. */
 static void await_outcomes(rd_kafka_t *client)
 {
     if (rdkafka.flush(client, kafka_client_patience_ms() + kafka_client_timeout_ms()) == RD_KAFKA_RESP_ERR_NO_ERROR)

@@ -7,7 +7,8 @@
 
 char *dead_letters_record_sql(const TableLoad *load)
 {
-    static const char TYPED_COLUMNS[] = "to_jsonb(s.*) - '{" STAGING_TAGS ", " STAGING_SENT_AT ", " STAGING_RECORD "}'::text[]";
+    static const char TYPED_COLUMNS[] =
+        "to_jsonb(s.*) - '{" STAGING_TAGS ", " STAGING_SENT_AT ", " STAGING_RECORD "}'::text[]";
 
     /* A JSON row is either whole in STAGING_RECORD, or spread over typed columns; see layout.h. */
     if (load_is_json(load)) {
@@ -290,13 +291,22 @@ bool dead_letters_remove_outdated(const Rows *rows, const Policy *policy, GError
     return outdate_by_record(rows, is_own, error);
 }
 
-/* Returns a condition for the values of a column of the row `s` that may not come back from jsonb as they were, or NULL if
- * all of them do. */
+/* Returns a condition for the values of a column of the row `s` that may not come back from jsonb as they were, or NULL
+ * if all of them do. */
 static const char *find_spelling_condition(const Column *column)
 {
-    static const char *const EXACT_TYPES[] = {
-        "smallint", "integer", "bigint", "numeric", "boolean", "text", "character varying", "uuid", "date",
-        "timestamp with time zone", "timestamp without time zone", NULL};
+    static const char *const EXACT_TYPES[] = {"smallint",
+                                              "integer",
+                                              "bigint",
+                                              "numeric",
+                                              "boolean",
+                                              "text",
+                                              "character varying",
+                                              "uuid",
+                                              "date",
+                                              "timestamp with time zone",
+                                              "timestamp without time zone",
+                                              NULL};
     static const char *const FLOAT_TYPES[] = {"real", "double precision", NULL};
 
     if (g_strv_contains(EXACT_TYPES, column->base_type))
