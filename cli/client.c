@@ -2,6 +2,7 @@
 
 #include <curl/curl.h>
 
+#include "common/base/json_bulk.h"
 #include "common/base/clock.h"
 #include "common/base/curl_setup.h"
 #include "common/base/json.h"
@@ -331,7 +332,7 @@ json_t *client_call(Client *client, const char *method, json_t *params, GError *
         return NULL;
 
     json_auto_t *request = json_pack("{ss si ss sO}", "jsonrpc", "2.0", "id", 1, "method", method, "params", params);
-    g_autofree char *body = json_format(request);
+    g_autofree char *body = json_bulk_format(request);
     if (!post_request(client, body, choose_timeout_ms(client, method), error)) {
         move_to_next_coordinator(client);
         return NULL;

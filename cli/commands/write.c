@@ -13,11 +13,13 @@ enum {
      * the collection's timeout. So chunks start short, and grow for as long as their calls are quick. */
     MIN_CHUNK_ROWS = 1000,
     MAX_CHUNK_ROWS = 16000,
-    CHUNK_BYTES = 1 << 20,
     QUICK_CALL_MS = 200,
 
     MAX_LINE_MIB = 3,
     MAX_LINE_BYTES = MAX_LINE_MIB << 20,
+
+    /* Escaping doubles this at most, and a request may have 8 MiB. */
+    CHUNK_BYTES = MAX_LINE_BYTES,
 };
 
 static const char BYTE_ORDER_MARK[] = "\ufeff";
@@ -29,9 +31,22 @@ typedef struct {
     unsigned max_rows;
 } Chunk;
 
+/* Standard input, a line at a time. */
+typedef struct {
+    char *line;
+    size_t capacity;
+    size_t size; /* of a line that has been read, and is in no chunk yet; or 0 */
+    int64_t line_number;
+} Input;
+
+static void input_clear(Input *input)
+{
+    g_free(input->line);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Input, input_clear)
+
 /* How far `write` has come. */
 typedef struct {
-    int64_t lines_read;
     int64_t rows_written;
     int64_t rows_refused;
 } WriteTotals;
@@ -65,15 +80,11 @@ static bool is_input_ready(void)
     return poll(&input, 1, 0) > 0;
 }
 
-/* Whether a chunk is to be sent, now that `bytes_read` of input have been read for it. An empty chunk is never full,
- * however many blank lines were read, because an empty chunk stands for the end of the input. */
-static bool chunk_is_full(const Chunk *chunk, size_t bytes_read)
+/* Whether a chunk has enough rows to be sent. A long one does not wait for a slow producer. */
+static bool chunk_is_full(const Chunk *chunk)
 {
-    if (chunk_is_empty(chunk))
-        return false;
-
     unsigned rows = chunk->line_numbers->len;
-    if (rows >= chunk->max_rows || bytes_read >= CHUNK_BYTES)
+    if (rows >= chunk->max_rows)
         return true;
     return rows >= MIN_CHUNK_ROWS && !is_input_ready();
 }
@@ -101,33 +112,48 @@ static int64_t chunk_line_number(const Chunk *chunk, int64_t index)
     return g_array_index(chunk->line_numbers, int64_t, index);
 }
 
-/* Fills `chunk` from standard input, until it is full or the input ends. Counts the lines in `*lines_read`. */
-static bool read_lines(Chunk *chunk, int64_t *lines_read, GError **error)
+/* Reads the next line, unless one is waiting. Leaves `size` at 0 at the end of the input. */
+static bool await_line(Input *input, GError **error)
 {
-    g_autofree char *line = NULL;
-    size_t line_capacity = 0;
-    size_t bytes_read = 0;
+    if (input->size > 0)
+        return true;
 
-    while (!chunk_is_full(chunk, bytes_read)) {
-        ssize_t size = getline(&line, &line_capacity, stdin);
-        if (size <= 0)
+    ssize_t size = getline(&input->line, &input->capacity, stdin);
+    if (size <= 0)
+        return true;
+    input->size = (size_t)size;
+    input->line_number++;
+
+    if (size > MAX_LINE_BYTES || !g_utf8_validate(input->line, size, NULL))
+        return fail(error, ERROR_DATA, "line %" G_GINT64_FORMAT " is not UTF-8, or is over the limit of %d MiB",
+                    input->line_number, MAX_LINE_MIB);
+    return true;
+}
+
+/* Fills `chunk` from standard input, until it is full or the input ends. It stays empty only at the end of the input,
+ * however many blank lines come first. */
+static bool read_lines(Chunk *chunk, Input *input, GError **error)
+{
+    size_t bytes = 0;
+    while (!chunk_is_full(chunk)) {
+        if (!await_line(input, error))
+            return false;
+
+        bytes += input->size;
+        if (input->size == 0 || (bytes > CHUNK_BYTES && !chunk_is_empty(chunk)))
             break;
-        bytes_read += (size_t)size;
-        *lines_read += 1;
 
-        if (size > MAX_LINE_BYTES || !g_utf8_validate(line, size, NULL))
-            return fail(error, ERROR_DATA, "line %" G_GINT64_FORMAT " is not UTF-8, or is over the limit of %d MiB",
-                        *lines_read, MAX_LINE_MIB);
-        chunk_add_line(chunk, line, *lines_read);
+        chunk_add_line(chunk, input->line, input->line_number);
+        input->size = 0;
     }
     return true;
 }
 
 /* Does as read_lines(), and lets Ctrl-C end the process meanwhile. A caught signal would not end a wait for input. */
-static bool read_lines_interruptibly(Chunk *chunk, int64_t *lines_read, GError **error)
+static bool read_lines_interruptibly(Chunk *chunk, Input *input, GError **error)
 {
     process_release_stop_signals();
-    bool is_read = read_lines(chunk, lines_read, error);
+    bool is_read = read_lines(chunk, input, error);
 
     /* Once signals are caught again, the invocation's own descriptor hears them. The new one is not needed. */
     int spare_fd = process_catch_stop_signals();
@@ -217,10 +243,11 @@ static bool send_chunk(Invocation *invocation, json_t *params, const Chunk *chun
 /* Sends all of standard input, a chunk at a time, and stops at the first chunk that cannot be read or sent. */
 static bool send_all_input(Invocation *invocation, json_t *params, WriteTotals *totals, GError **error)
 {
+    g_auto(Input) input = {0};
     unsigned max_rows = MIN_CHUNK_ROWS;
     while (true) {
         g_autoptr(Chunk) chunk = chunk_new(max_rows);
-        if (!read_lines_interruptibly(chunk, &totals->lines_read, error))
+        if (!read_lines_interruptibly(chunk, &input, error))
             return fail_from_row(error, chunk, 0);
         if (chunk_is_empty(chunk))
             return true;

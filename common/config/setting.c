@@ -138,7 +138,7 @@ static json_t *parse_words(const json_t *given, GError **error)
         g_autofree char *word = json_scalar_text(item);
         if (!word || !g_utf8_validate(word, -1, NULL))
             return refuse_value(error, EXPECTED);
-        json_array_append_new(words, json_string(word));
+        json_array_append_new(words, json_string_nocheck(word));
     }
     return g_steal_pointer(&words);
 }

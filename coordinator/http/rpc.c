@@ -2,6 +2,7 @@
 
 #include <microhttpd.h>
 
+#include "common/base/json_bulk.h"
 #include "common/base/json.h"
 
 /* JSON-RPC 2.0 defines the first four codes, and leaves the range of the last two to the server. */
@@ -96,7 +97,7 @@ static const RpcMethod *find_method(const RpcMethod *const *tables, const char *
 static json_t *parse_request(RpcCall *call, const GString *body, GError **error)
 {
     /* jansson's own message is not used, because it would quote the body, which may hold a secret. */
-    json_auto_t *request = json_parse(body->str, body->len, NULL);
+    json_auto_t *request = json_bulk_parse(body->str, body->len, NULL);
     if (!request) {
         call->error_code = RPC_PARSE_ERROR;
         error_set(error, ERROR_CONFIG, "the request is not valid JSON");

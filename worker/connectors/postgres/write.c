@@ -18,19 +18,40 @@ typedef struct {
     bool removes;
 } Writer;
 
+/* What a field's column leads one to expect of its values. */
+typedef struct {
+    bool is_required;
+    bool begins_with_digit;
+} Expectation;
+
+/* A list of fields that some of a block's rows have. */
+typedef struct {
+    GString *names; /* as in RecordOutline */
+    Names *fields;
+    Names *checked;    /* the fields of which the server must find out whether their columns change them */
+    GArray *unchecked; /* of unsigned: the indexes of the fields that could be changed, but have needed no check yet */
+    Expectation *expectations; /* for each field */
+} Shape;
+
 /* The rows that one run of SQL_APPLY_PAGES applies. */
 typedef struct {
     GPtrArray *rows;   /* of OutgoingRow, borrowed */
     GString *records;  /* their records, one to a line */
-    GPtrArray *shapes; /* of GString: each different RecordOutline.names, at the index that is the shape's number */
-    GString *branches; /* the SQL_PAGE_BRANCH of each shape */
+    GPtrArray *shapes; /* of Shape, each at the index that is its number */
     GString *runs;     /* "{shape,last row}," for each run of rows with one shape that has ended */
     unsigned last_shape;
+    bool last_stands_alone; /* the last row is to be a run by itself */
 } Block;
 
-static void free_shape(void *shape)
+static void free_shape(void *data)
 {
-    g_string_free(shape, true);
+    Shape *shape = data;
+    g_string_free(shape->names, true);
+    json_decref(shape->fields);
+    json_decref(shape->checked);
+    g_array_unref(shape->unchecked);
+    g_free(shape->expectations);
+    g_free(shape);
 }
 
 static Block block_make(void)
@@ -39,7 +60,6 @@ static Block block_make(void)
         .rows = g_ptr_array_new(),
         .records = g_string_new(NULL),
         .shapes = g_ptr_array_new_with_free_func(free_shape),
-        .branches = g_string_new(NULL),
         .runs = g_string_new(NULL),
     };
 }
@@ -49,7 +69,6 @@ static void block_clear(Block *block)
     g_ptr_array_unref(block->rows);
     g_string_free(block->records, true);
     g_ptr_array_unref(block->shapes);
-    g_string_free(block->branches, true);
     g_string_free(block->runs, true);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Block, block_clear)
@@ -77,22 +96,90 @@ static Names *list_fields(const Writer *writer, const GString *names, GError **e
     return g_steal_pointer(&fields);
 }
 
-/* Sets `*shape` to the number of the shape `names`, which is added to the block if it is new there. Fails as
- * list_fields() does. */
-static bool find_shape(const Writer *writer, Block *block, const GString *names, unsigned *shape, GError **error)
+/* Returns a new Shape for `names`. Fails as list_fields() does. */
+static Shape *shape_new(const Writer *writer, const GString *names, GError **error)
 {
-    if (g_ptr_array_find_with_equal_func(block->shapes, names, (GEqualFunc)g_string_equal, shape))
+    Names *fields = list_fields(writer, names, error);
+    if (!fields)
+        return NULL;
+
+    Shape *shape = g_new(Shape, 1);
+    *shape = (Shape){
+        .names = g_string_new_len(names->str, (gssize)names->len),
+        .fields = fields,
+        .checked = json_array(),
+        .unchecked = g_array_new(false, false, sizeof(unsigned)),
+        .expectations = g_new(Expectation, json_array_size(fields)),
+    };
+
+    for (unsigned i = 0; i < json_array_size(fields); i++) {
+        const char *name = json_string_value(json_array_get(fields, i));
+        shape->expectations[i] = (Expectation){
+            .is_required = !writer->removes && json_has_text(writer->table->required_columns, name),
+            .begins_with_digit = json_has_text(writer->table->digit_columns, name),
+        };
+
+        /* A removal uses only the key. If that were rounded, it would remove another row. */
+        bool is_used = !writer->removes || json_has_text(writer->table->key, name);
+        if (is_used && json_has_text(writer->table->rounding_columns, name))
+            g_array_append_val(shape->unchecked, i);
+    }
+    return shape;
+}
+
+static gboolean shape_has_names(const void *shape, const void *names)
+{
+    return g_string_equal(((const Shape *)shape)->names, names);
+}
+
+/* Sets `*number` to that of the shape with `names`, which is added to the block if it is new there. Fails as
+ * list_fields() does. */
+static bool find_shape(const Writer *writer, Block *block, const GString *names, unsigned *number, GError **error)
+{
+    if (g_ptr_array_find_with_equal_func(block->shapes, names, shape_has_names, number))
         return true;
 
-    json_auto_t *fields = list_fields(writer, names, error);
-    if (!fields)
+    Shape *shape = shape_new(writer, names, error);
+    if (!shape)
         return false;
 
-    *shape = block->shapes->len;
-    g_ptr_array_add(block->shapes, g_string_new_len(names->str, (gssize)names->len));
-    g_autofree char *branch = written_table_build_branch(writer->table, *shape, fields, writer->removes);
-    g_string_append_printf(block->branches, "%s\n", branch);
+    *number = block->shapes->len;
+    g_ptr_array_add(block->shapes, shape);
     return true;
+}
+
+/* Has the server check each field whose value in the row `outline` might be changed by its column. */
+static void note_doubtful_values(const Writer *writer, Shape *shape, const RecordOutline *outline)
+{
+    for (unsigned i = shape->unchecked->len; i > 0; i--) {
+        unsigned index = g_array_index(shape->unchecked, unsigned, i - 1);
+        json_t *field = json_array_get(shape->fields, index);
+        const OutlineValue *value = &g_array_index(outline->values, OutlineValue, index);
+        if (written_table_surely_keeps(writer->table, json_string_value(field), value))
+            continue;
+
+        json_array_append(shape->checked, field);
+        g_array_remove_index(shape->unchecked, i - 1);
+    }
+}
+
+/* Guesses whether the row `outline` will be refused. A wrong guess only costs time. */
+static bool looks_bad(const Shape *shape, const RecordOutline *outline)
+{
+    for (unsigned i = 0; i < outline->values->len; i++) {
+        const Expectation *expected = &shape->expectations[i];
+        const char *text = g_array_index(outline->values, OutlineValue, i).start;
+        if (text[0] == 'n') { /* null */
+            if (expected->is_required)
+                return true;
+            continue;
+        }
+
+        char first = text[text[0] == '"'];
+        if (expected->begins_with_digit && !g_ascii_isdigit(first) && first != '-')
+            return true;
+    }
+    return false;
 }
 
 /* Adds a row to the block, or refuses it if its fields do not fit the table. `outline` is only a buffer. */
@@ -110,12 +197,16 @@ static void add_row(const Writer *writer, Block *block, RecordOutline *outline, 
         return;
     }
 
+    note_doubtful_values(writer, block->shapes->pdata[shape], outline);
+    bool stands_alone = looks_bad(block->shapes->pdata[shape], outline);
+
     if (block->rows->len > 0) {
         g_string_append_c(block->records, '\n');
-        if (shape != block->last_shape)
+        if (shape != block->last_shape || stands_alone || block->last_stands_alone)
             g_string_append_printf(block->runs, "{%u,%u},", block->last_shape, block->rows->len);
     }
     block->last_shape = shape;
+    block->last_stands_alone = stands_alone;
     g_ptr_array_add(block->rows, row);
 
     /* In JSON text, a line break can only be white space, so a blank can take its place. */
@@ -134,12 +225,24 @@ static char *describe_refusal(const json_t *refusal)
                                     json_text(refusal, "detail"), json_text(refusal, "hint"));
 }
 
-/* Applies the rows that send_block() has sent, and sets the `refusal` of those that the table does not take. */
+/* Applies a block's rows, and sets the `refusal` of those that the table does not take. Fails with ERROR_DATA if the
+ * server cannot even read one of them, as when the database's encoding lacks one of its characters. */
 static bool apply_block(const Writer *writer, const Block *block, GError **error)
 {
-    g_autofree char *body = sql_template(SQL_APPLY_PAGES, "branches", block->branches->str);
+    g_autofree char *runs = g_strdup_printf("{%s{%u,%u}}", block->runs->str, block->last_shape, block->rows->len);
+    if (!db_exec(writer->db, SQL_SET_PAGE_INPUT, DB_ARGS(block->records->str, runs), error))
+        return false;
+
+    g_autoptr(GString) branches = g_string_new(NULL);
+    for (unsigned i = 0; i < block->shapes->len; i++) {
+        const Shape *shape = block->shapes->pdata[i];
+        g_autofree char *branch = written_table_build_branch(writer->table, i, shape->fields, shape->checked, writer->removes);
+        sql_append(branches, "\n", "%s", branch);
+    }
+
+    g_autofree char *body = sql_template(SQL_APPLY_PAGES, "branches", branches->str);
     g_autofree char *quoted_body = sql_quote_literal(body);
-    g_autofree char *script = g_strconcat("RELEASE block; DO ", quoted_body, NULL);
+    g_autofree char *script = g_strconcat("DO ", quoted_body, "; RELEASE block; SAVEPOINT block", NULL);
     if (!db_script(writer->db, script, error))
         return false;
 
@@ -154,17 +257,6 @@ static bool apply_block(const Writer *writer, const Block *block, GError **error
     return true;
 }
 
-/* Sets the savepoint `block`, and sends the block's rows. Fails with ERROR_DATA if one of them has a character that the
- * database's encoding lacks. */
-static bool send_block(const Writer *writer, const Block *block, GError **error)
-{
-    if (!db_script(writer->db, "SAVEPOINT block", error))
-        return false;
-
-    g_autofree char *runs = g_strdup_printf("{%s{%u,%u}}", block->runs->str, block->last_shape, block->rows->len);
-    return db_exec(writer->db, SQL_SET_PAGE_INPUT, DB_ARGS(block->records->str, runs), error);
-}
-
 /* Adds rows from the first of `count` on until the block is full, and returns how many it has added or refused. */
 static size_t fill_block(const Writer *writer, Block *block, OutgoingRow *rows, size_t count)
 {
@@ -176,7 +268,7 @@ static size_t fill_block(const Writer *writer, Block *block, OutgoingRow *rows, 
     return taken;
 }
 
-/* Applies or refuses each of `count` rows. */
+/* Applies or refuses each of `count` rows. The savepoint `block` must be set, and is moved on after each block. */
 static bool apply_rows(const Writer *writer, OutgoingRow *rows, size_t count, GError **error)
 {
     size_t limit = count;
@@ -185,17 +277,16 @@ static bool apply_rows(const Writer *writer, OutgoingRow *rows, size_t count, GE
         size_t taken = fill_block(writer, &block, rows, MIN(count, limit));
 
         g_autoptr(GError) problem = NULL;
-        if (block.rows->len > 0 && send_block(writer, &block, &problem) && !apply_block(writer, &block, error))
-            return false;
-
+        if (block.rows->len > 0)
+            apply_block(writer, &block, &problem);
         if (problem && !error_is(problem, ERROR_DATA)) {
             g_propagate_error(error, g_steal_pointer(&problem));
             return false;
         }
 
-        /* A row that cannot even be sent is found by halving the block. */
+        /* A row that cannot even be read is found by halving the block. */
         if (problem) {
-            if (!db_script(writer->db, "ROLLBACK TO block; RELEASE block", error))
+            if (!db_script(writer->db, "ROLLBACK TO block", error))
                 return false;
             limit = taken / 2;
             if (taken > 1)
@@ -261,12 +352,11 @@ bool postgres_write(ConnectorContext *source, WriteRequest *request, GError **er
         return false;
     const WriteState *state = source->state;
 
-    /* A deferred constraint would fail the commit, and with it every row, in place of the row that is at fault. */
-    if (!db_script(state->db, "BEGIN; SET CONSTRAINTS ALL IMMEDIATE", error))
-        return false;
-
-    /* Pages are then planned once. The setting would reach the statements of users' triggers too. */
-    if (!state->table->sees_order && !db_script(state->db, "SET LOCAL plan_cache_mode = force_generic_plan", error))
+    /* A deferred constraint would fail the commit, and with it every row, in place of the row that is at fault. With
+     * generic plans, a shape is planned only once. That setting would also reach the statements of users' triggers. */
+    const char *plans = state->table->sees_order ? "" : "SET LOCAL plan_cache_mode = force_generic_plan;";
+    g_autofree char *begin = g_strconcat("BEGIN; SET CONSTRAINTS ALL IMMEDIATE;", plans, "SAVEPOINT block", NULL);
+    if (!db_script(state->db, begin, error))
         return false;
 
     Writer writer = {.db = state->db, .table = state->table, .removes = request->removes};

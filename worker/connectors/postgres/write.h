@@ -11,6 +11,7 @@
  *     1-1000 fails,  1-16 is applied,  17-32 fails,  17-20 is applied,  21-24 fails,  21 is applied,  22 is refused,
  *     23-38 is applied, and pages grow again with the distance from row 22
  *
+ * A row that looks as if it will be refused, such as one with a word for a number, has a page to itself from the start.
  * Where the table could tell the difference, every page is one row. write_table.h lists those cases.
  *
  * The rows of a run do not come this way. They are staged and published by worker/load/. */

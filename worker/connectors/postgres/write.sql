@@ -35,7 +35,17 @@ SELECT json_build_object(
     'rounding_columns', ARRAY(
         SELECT attname FROM field
         WHERE atttypid <> ALL ('{int2, int4, int8, bool, text, varchar, uuid, bytea, json, jsonb}'::regtype[])
-          AND (atttypid, atttypmod) <> ('numeric'::regtype, -1)))
+          AND NOT (atttypid = ANY ('{numeric, timestamptz}'::regtype[]) AND atttypmod = -1)),
+    'required_columns', ARRAY(SELECT attname FROM field WHERE attnotnull),
+    'digit_columns', ARRAY(
+        SELECT attname FROM field
+        WHERE atttypid = ANY ('{int2, int4, int8, numeric, float4, float8, date, timestamp, timestamptz}'::regtype[])),
+    'exact_decimals', (
+        SELECT json_object_agg(attname, (atttypmod - 4) & 65535) FROM field
+        WHERE atttypid = 'numeric'::regtype AND (atttypmod - 4) & 65535 <= 1000),
+    'exact_digits', (
+        SELECT json_object_agg(attname, CASE atttypid WHEN 'float4'::regtype THEN 6 ELSE 15 END) FROM field
+        WHERE atttypid = ANY ('{float4, float8}'::regtype[])))
 
 -- name: set_page_input
 -- Gives apply_pages its input, since a DO block can have no parameters. $1 has a JSON object on each line, and $2 is an
@@ -52,12 +62,11 @@ SELECT current_setting('tidemark.refusals')
 #variable_conflict use_variable
 DECLARE
     small_page CONSTANT integer := 16;
-    records text[] := string_to_array(current_setting('tidemark.records'), E'\n');
+    records json[] := string_to_array(current_setting('tidemark.records'), E'\n');
     run integer[];
     page_first integer := 1;
     page_last integer;
     page_size integer := cardinality(records);
-    page text[];
     failed_last integer := 0; -- where the last page that failed ends, or the row that has been refused in it
     is_applied boolean;
     inexact bigint[];
@@ -85,7 +94,7 @@ BEGIN
                     GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL, hint = PG_EXCEPTION_HINT;
                     refusals := refusals || json_build_object('row', page_first, 'sqlstate', SQLSTATE,
                         'message', SQLERRM, 'detail', nullif(detail, ''), 'hint', nullif(hint, ''));
-                    failed_last := page_last;
+                    failed_last := least(failed_last, page_last);
                 END IF;
             END;
 
@@ -108,10 +117,9 @@ END
 -- write_page or remove_page, and changes nothing unless {{is_independent}} holds.
 WHEN {{shape}} THEN
     page_last := {{page_last}};
-    page := records[page_first:page_last];
     WITH given AS MATERIALIZED (
         SELECT s.*, line.number AS _tidemark_number, ({{is_changed}}) IS NOT TRUE AS _tidemark_is_exact
-        FROM unnest((SELECT page::json[])) WITH ORDINALITY AS line (record, number),
+        FROM unnest((SELECT records[page_first:page_last])) WITH ORDINALITY AS line (record, number),
              json_populate_record(NULL::{{table}}, line.record) s {{spellings}}
     ), verdict AS MATERIALIZED (
         SELECT page_first = page_last OR {{is_independent}} AS is_independent

@@ -4,6 +4,8 @@
 #include "worker/connectors/postgres/relation.h"
 #include "worker/connectors/postgres/write.sql.h"
 
+#include <string.h>
+
 void written_table_free(WrittenTable *table)
 {
     g_free(table->name);
@@ -11,6 +13,10 @@ void written_table_free(WrittenTable *table)
     json_decref(table->key);
     json_decref(table->counting_columns);
     json_decref(table->rounding_columns);
+    json_decref(table->exact_decimals);
+    json_decref(table->exact_digits);
+    json_decref(table->required_columns);
+    json_decref(table->digit_columns);
     g_free(table);
 }
 
@@ -48,17 +54,37 @@ bool written_table_describe(WrittenTable *table, Db *db, bool removes, GError **
     table->has_other_unique = json_flag(facts, "has_other_unique");
     table->counting_columns = json_incref(json_get(facts, "counting_columns"));
     table->rounding_columns = json_incref(json_get(facts, "rounding_columns"));
+    table->exact_decimals = json_incref(json_get(facts, "exact_decimals"));
+    table->exact_digits = json_incref(json_get(facts, "exact_digits"));
+    table->required_columns = json_incref(json_get(facts, "required_columns"));
+    table->digit_columns = json_incref(json_get(facts, "digit_columns"));
     return true;
 }
 
-/* Returns a new array of those of `names` that are among `others` or, unless `is_among`, of those that are not. */
-static Names *select_names(const Names *names, const Names *others, bool is_among)
+bool written_table_surely_keeps(const WrittenTable *table, const char *column, const OutlineValue *value)
 {
-    Names *selected = json_array();
-    json_each (name, names)
-        if (json_has_text(others, json_string_value(name)) == is_among)
-            json_array_append(selected, name);
-    return selected;
+    static const char DIGITS[] = "0123456789";
+    if (value->start[0] == 'n') /* null */
+        return true;
+
+    /* Only a plain decimal is judged here, with or without quotes. */
+    size_t quote_size = value->start[0] == '"';
+    const char *rest = value->start + quote_size;
+    if (*rest == '-')
+        rest++;
+    size_t whole_digits = strspn(rest, DIGITS);
+    rest += whole_digits;
+    if (*rest == '.')
+        rest++;
+    size_t decimals = strspn(rest, DIGITS);
+    if (rest + decimals + quote_size != value->start + value->size)
+        return false;
+
+    if (json_get(table->exact_decimals, column))
+        return (int64_t)decimals <= json_int(table->exact_decimals, column);
+    if (json_get(table->exact_digits, column))
+        return (int64_t)(whole_digits + decimals) <= json_int(table->exact_digits, column);
+    return false;
 }
 
 /* Returns a newly allocated condition that the table's row `t` has the key of the given row `s`. With no key, no row
@@ -73,7 +99,11 @@ static char *build_same_key(const WrittenTable *table)
 /* Returns a newly allocated SQL_WRITE_PAGE for rows that have the named `fields`. */
 static char *build_write(const WrittenTable *table, const Names *fields, const char *same_key)
 {
-    json_auto_t *outside_key = select_names(fields, table->key, false);
+    json_auto_t *outside_key = json_array();
+    json_each (field, fields)
+        if (!json_has_text(table->key, json_string_value(field)))
+            json_array_append(outside_key, field);
+
     g_autofree char *find_rows = NULL;
     if (json_array_size(outside_key) > 0) {
         g_autofree char *assignments = sql_join_template(outside_key, "{{name}} = s.{{name}}", ", ");
@@ -105,7 +135,8 @@ static char *build_independence(const WrittenTable *table, const Names *fields, 
     return g_strconcat(only_new, " AND ", no_key_twice, NULL);
 }
 
-char *written_table_build_branch(const WrittenTable *table, unsigned shape, const Names *fields, bool removes)
+char *written_table_build_branch(const WrittenTable *table, unsigned shape, const Names *fields, const Names *checked,
+ bool removes)
 {
     bool uses_counting_default = !removes && !json_has_all_texts(fields, table->counting_columns);
     bool goes_row_by_row = table->sees_order || uses_counting_default;
@@ -121,8 +152,6 @@ char *written_table_build_branch(const WrittenTable *table, unsigned shape, cons
     if (!removes && !goes_row_by_row)
         is_independent = build_independence(table, fields, same_key);
 
-    /* A removal uses only the key. If that were rounded, it would remove another row. */
-    json_auto_t *checked = select_names(removes ? table->key : fields, table->rounding_columns, true);
     g_autofree char *is_changed = NULL;
     g_autofree char *spellings = NULL;
     if (json_array_size(checked) > 0) {

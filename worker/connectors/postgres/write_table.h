@@ -1,6 +1,7 @@
 /* The table that a live write changes, and the SQL that applies a page of rows to it. See write.h. */
 #pragma once
 
+#include "worker/format/json/record_outline.h"
 #include "worker/interface/connector.h"
 
 typedef struct {
@@ -20,6 +21,12 @@ typedef struct {
 
     /* Their types may change a value without an error. */
     Names *rounding_columns;
+    json_t *exact_decimals; /* {column: how many digits after the point it surely keeps}, for a numeric */
+    json_t *exact_digits;   /* {column: how many digits in all it surely keeps}, for a float */
+
+    /* These only help to guess which rows will be refused. */
+    Names *required_columns; /* are NOT NULL */
+    Names *digit_columns;    /* are numbers, dates or times, which nearly always begin with a digit or a sign */
 } WrittenTable;
 
 /* Looks up the table that `write_settings` names, with its own key. The `exclude` or `query` of the collection plays no
@@ -31,5 +38,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(WrittenTable, written_table_free)
 /* Fills in the members that follow `key`, which depend on the key and on whether rows are to be removed. */
 bool written_table_describe(WrittenTable *table, Db *db, bool removes, GError **error);
 
-/* Returns a newly allocated SQL_PAGE_BRANCH that writes or removes rows with the named `fields`. */
-char *written_table_build_branch(const WrittenTable *table, unsigned shape, const Names *fields, bool removes);
+/* Whether the spelling of `value` alone shows that `column`, one of the `rounding_columns`, will not change it. That
+ * holds for most numbers, and spares the server a comparison that costs about as much as storing the row. */
+bool written_table_surely_keeps(const WrittenTable *table, const char *column, const OutlineValue *value);
+
+/* Returns a newly allocated SQL_PAGE_BRANCH that writes or removes rows with the named `fields`. It refuses a row if the
+ * column would change the value of one of the `checked` fields. */
+char *written_table_build_branch(const WrittenTable *table, unsigned shape, const Names *fields, const Names *checked,
+                                 bool removes);
