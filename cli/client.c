@@ -2,10 +2,10 @@
 
 #include <curl/curl.h>
 
-#include "common/base/json_bulk.h"
 #include "common/base/clock.h"
 #include "common/base/curl_setup.h"
 #include "common/base/json.h"
+#include "common/base/json_bulk.h"
 #include "common/base/process.h"
 #include "common/base/secret.h"
 

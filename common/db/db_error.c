@@ -163,8 +163,9 @@ static void append_copy_position(GString *message, const PGresult *result)
     }
 }
 
-static const char ENUM_HINT[] = "If the value is right, give the enum that label with ALTER TYPE: by RENAME VALUE if it "
-                                "has been renamed, and otherwise by ADD VALUE";
+static const char ENUM_HINT[] =
+    "If the value is right, give the enum that label with ALTER TYPE: by RENAME VALUE if it "
+    "has been renamed, and otherwise by ADD VALUE";
 
 /* Returns the server's hint, or our own for a label that an enum lacks, for which the server has none; or NULL. */
 static const char *find_hint(const PGresult *result)

@@ -2,8 +2,8 @@
 
 #include <microhttpd.h>
 
-#include "common/base/json_bulk.h"
 #include "common/base/json.h"
+#include "common/base/json_bulk.h"
 
 /* JSON-RPC 2.0 defines the first four codes, and leaves the range of the last two to the server. */
 typedef enum {

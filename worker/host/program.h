@@ -61,8 +61,8 @@ ProgramStep program_await(Program *program, int64_t silence_ms, GString **line, 
 /* Sets the ERROR_TRANSIENT for a program that has written nothing for `silence_ms`. Always returns false. */
 bool program_fail_silent(const Program *program, int64_t silence_ms, GError **error);
 
-/* Fails with ERROR_TRANSIENT if this process has been sent SIGTERM. A service manager sends that to the program too, and
- * some programs then seem to succeed although their output is not complete. PROGRAM_ENDED includes this check. */
+/* Fails with ERROR_TRANSIENT if this process has been sent SIGTERM. A service manager sends that to the program too,
+ * and some programs then seem to succeed although their output is not complete. PROGRAM_ENDED includes this check. */
 bool program_check_not_stopped(GError **error);
 
 /* Drops what the program has written to its standard error so far, so that no later error quotes it. */

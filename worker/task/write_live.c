@@ -19,6 +19,7 @@ typedef struct {
     size_t next_row;        /* the index of the first of the request's rows that has not been taken */
     const char *next_text;  /* where that row begins among the request's */
     const char *rows_end;
+    size_t failed_row; /* after a failure, the index of the first row that was neither written nor refused */
     int64_t written;
     json_t *refused;
     json_t *assigned;
@@ -149,7 +150,7 @@ static void fill_group(LiveWrite *write, Group *group)
 
         g_autoptr(GError) problem = NULL;
         char *record = make_record(write, text, &problem);
-        if (!record) {
+        if (problem) {
             note_refusal(write, index, problem->message);
             continue;
         }
@@ -196,18 +197,21 @@ static bool write_next_group(LiveWrite *write, GError **error)
         .texts = g_ptr_array_new_with_free_func(g_free),
     };
     fill_group(write, &group);
-    if (group.rows->len && !deliver(write, &group, error))
-        return false;
+    bool is_delivered = group.rows->len == 0 || deliver(write, &group, error);
 
+    /* Even a call that has failed may have dealt with some of its rows. */
+    write->failed_row = write->next_row;
     for (unsigned i = 0; i < group.rows->len; i++) {
         const OutgoingRow *row = &g_array_index(group.rows, OutgoingRow, i);
         size_t index = g_array_index(group.indexes, size_t, i);
-        if (row->refusal)
+        if (!row->refusal && (is_delivered || row->is_taken))
+            note_written(write, index, row);
+        else if (row->refusal && index < write->failed_row)
             note_refusal(write, index, row->refusal);
         else
-            note_written(write, index, row);
+            write->failed_row = MIN(write->failed_row, index);
     }
-    return true;
+    return is_delivered;
 }
 
 static json_t *make_result(const LiveWrite *write)
@@ -222,7 +226,6 @@ static json_t *make_result(const LiveWrite *write)
 static json_t *write_all_groups(LiveWrite *write, GError **error)
 {
     while (write->next_text < write->rows_end) {
-        size_t first_row = write->next_row;
         g_autoptr(GError) problem = NULL;
         if (write_next_group(write, &problem))
             continue;
@@ -234,7 +237,8 @@ static json_t *write_all_groups(LiveWrite *write, GError **error)
         }
 
         json_t *result = make_result(write);
-        json_t *failed = json_pack("{sI so}", "row", (json_int_t)first_row + 1, "error", error_to_json(problem));
+        json_t *failed =
+            json_pack("{sI so}", "row", (json_int_t)write->failed_row + 1, "error", error_to_json(problem));
         json_object_set_new(result, "failed", failed);
         return result;
     }

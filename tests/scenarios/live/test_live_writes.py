@@ -7,7 +7,8 @@ import pytest
 
 from tests.harness.postgres import Database
 
-TABLE = """CREATE TYPE mood AS ENUM ('good'); CREATE TABLE owner AS SELECT 1 AS id; ALTER TABLE owner ADD PRIMARY KEY (id);
+TABLE = """CREATE TYPE mood AS ENUM ('good');
+           CREATE TABLE owner (id int PRIMARY KEY); INSERT INTO owner VALUES (1);
            CREATE TABLE t (id int PRIMARY KEY, page numeric(5, 2) CHECK (page < 900), run text NOT NULL DEFAULT 'none',
                            detail real, "it's" date, mood mood, owner int REFERENCES owner)"""
 FLAWS = [
@@ -70,8 +71,11 @@ def test_repeated_keys_other_fields_and_bad_rows_end_as_if_each_row_were_alone(j
                  [{"n": 1}, {"n": 0}, {"n": 3}], [2], ["(1,1)", "(3,3)"], id="a sequence"),
     pytest.param("CREATE TABLE t (id numeric PRIMARY KEY, n int)",
                  [{"id": 1, "n": 1}, {"id": "1.0", "n": 2}], [], ["(1,2)"], id="one key in two spellings"),
+    pytest.param("CREATE TABLE base (n int); CREATE VIEW t AS SELECT n FROM base WHERE n > 0 WITH CHECK OPTION",
+                 [{"n": 1}, {"n": 0}, {"n": 3}], [2], ["(1)", "(3)"], id="a view"),
     pytest.param("CREATE TABLE t (n int)", [{"n": 1}, {"n": 1}], [], ["(1)", "(1)"], id="no key"),
-    pytest.param("""CREATE TABLE t (id int PRIMARY KEY) PARTITION BY LIST (id); CREATE TABLE part PARTITION OF t DEFAULT;
+    pytest.param("""CREATE TABLE t (id int PRIMARY KEY) PARTITION BY LIST (id);
+                    CREATE TABLE part PARTITION OF t DEFAULT;
                     CREATE FUNCTION needs_company() RETURNS trigger LANGUAGE plpgsql AS
                         $$ BEGIN IF NEW.id = 0 AND count(*) < 2 FROM t THEN RAISE 'early'; END IF; RETURN NULL; END $$;
                     CREATE TRIGGER h AFTER INSERT ON part FOR EACH ROW EXECUTE FUNCTION needs_company()""",

@@ -236,7 +236,8 @@ static bool apply_block(const Writer *writer, const Block *block, GError **error
     g_autoptr(GString) branches = g_string_new(NULL);
     for (unsigned i = 0; i < block->shapes->len; i++) {
         const Shape *shape = block->shapes->pdata[i];
-        g_autofree char *branch = written_table_build_branch(writer->table, i, shape->fields, shape->checked, writer->removes);
+        g_autofree char *branch =
+            written_table_build_branch(writer->table, i, shape->fields, shape->checked, writer->removes);
         sql_append(branches, "\n", "%s", branch);
     }
 

@@ -5,10 +5,10 @@
  * one statement wherever nobody could tell the difference. The rows of a page have one *shape*, which is their list of
  * fields.
  *
- * The first page is as long as it can be. A page that fails is rolled back, one that has a key twice is not applied,
+ * Pages grow for as long as all goes well. A page that fails is rolled back, one that has a key twice is not applied,
  * and in both cases a shorter one is tried. For example, if row 22 of 1,000 breaks a constraint:
  *
- *     1-1000 fails,  1-16 is applied,  17-32 fails,  17-20 is applied,  21-24 fails,  21 is applied,  22 is refused,
+ *     1-64 fails,  1-16 is applied,  17-32 fails,  17-20 is applied,  21-24 fails,  21 is applied,  22 is refused,
  *     23-38 is applied, and pages grow again with the distance from row 22
  *
  * A row that looks as if it will be refused, such as one with a word for a number, has a page to itself from the start.

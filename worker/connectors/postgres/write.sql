@@ -66,7 +66,7 @@ DECLARE
     run integer[];
     page_first integer := 1;
     page_last integer;
-    page_size integer := cardinality(records);
+    page_size integer := 64;
     failed_last integer := 0; -- where the last page that failed ends, or the row that has been refused in it
     is_applied boolean;
     inexact bigint[];
@@ -100,7 +100,9 @@ BEGIN
 
             IF is_applied THEN
                 page_first := page_last + 1;
-                IF page_first > failed_last AND failed_last > 0 THEN
+                IF failed_last = 0 THEN
+                    page_size := least(4 * page_size, cardinality(records));
+                ELSIF page_first > failed_last THEN
                     page_size := greatest(small_page, (page_first - failed_last) / 4);
                 END IF;
             ELSE

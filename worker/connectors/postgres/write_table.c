@@ -136,7 +136,7 @@ static char *build_independence(const WrittenTable *table, const Names *fields, 
 }
 
 char *written_table_build_branch(const WrittenTable *table, unsigned shape, const Names *fields, const Names *checked,
- bool removes)
+                                 bool removes)
 {
     bool uses_counting_default = !removes && !json_has_all_texts(fields, table->counting_columns);
     bool goes_row_by_row = table->sees_order || uses_counting_default;

@@ -42,7 +42,7 @@ bool written_table_describe(WrittenTable *table, Db *db, bool removes, GError **
  * holds for most numbers, and spares the server a comparison that costs about as much as storing the row. */
 bool written_table_surely_keeps(const WrittenTable *table, const char *column, const OutlineValue *value);
 
-/* Returns a newly allocated SQL_PAGE_BRANCH that writes or removes rows with the named `fields`. It refuses a row if the
- * column would change the value of one of the `checked` fields. */
+/* Returns a newly allocated SQL_PAGE_BRANCH that writes or removes rows with the named `fields`. It refuses a row if
+ * the column would change the value of one of the `checked` fields. */
 char *written_table_build_branch(const WrittenTable *table, unsigned shape, const Names *fields, const Names *checked,
                                  bool removes);
