@@ -103,6 +103,16 @@ def test_a_failure_names_the_first_line_that_was_not_written(job):
     assert job.source.value("SELECT count(*) FROM t") == 200
 
 
+def test_the_ids_that_a_source_assigns_are_printed_by_line(job):
+    job.api.serve(lambda request: {"number": 100 + json.loads(request.body)["id"]})
+    into = {"create": {"path": "/items"}, "remote_id": "body.number", "request": {"path": "/items/${remote_id}"}}
+    job.write(source="api", request={"path": "/items"}, key="number", live={"into": into})
+    assert job.site.run("write", job.name, stdin='\n{"id": 7}').stdout == \
+        'line 2 has the id "107"\n1 written, 0 refused\n'
+    printed = job.site.run("write", job.name, "--json", stdin='{"id": 8}').stdout
+    assert json.loads(printed.splitlines()[0]) == {"line": 1, "id": "108"}
+
+
 def test_a_character_that_the_database_lacks_refuses_only_its_row(job, server):
     name = f"latin_{job.name}"
     server.admin(f"CREATE DATABASE {name} OWNER app ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0")

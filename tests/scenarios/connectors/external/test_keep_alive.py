@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from tests.harness.connectors import FIXTURES, install
+from tests.harness.connectors import FIXTURES, await_connector, install
 from tests.harness.site import ROOT, process_state, send
 from tests.harness.waiting import wait_for
 
@@ -62,16 +62,9 @@ def test_one_process_serves_a_connection_until_something_changes(kept):
     first, _ = kept.read()
     assert job.counts(key="id") == {"read": 1, "written": 1}
     job.site.run("write", job.name, stdin='{"id": 1}\n{"id": 2}')
-    job.write(schedule="on_arrival")
-    job.site.run("apply")
-    wait_for(lambda: "peek" in [hook for _, hook, *_ in kept.calls()])
-    job.write(schedule=None)
-    job.site.run("apply")
-    wait_for(lambda: not job.site.database.value("SELECT count(*) FROM tidemark.run WHERE finished_at IS NULL"))
-    assert [str(first), "write_stream", "first-token", "2"] in kept.calls()
-    assert {hook for pid, hook, *_ in kept.calls() if int(pid) == first} >= {"read", "write_stream"}
+    assert kept.calls() == [[str(first), "read", "first-token", "0"]] * 2 + \
+        [[str(first), "write_stream", "first-token", "2"]]
 
-    first, _ = kept.read()
     job.connections[job.name]["token"] = "second-token"
     second, _ = kept.read()
     await_end(first)
@@ -85,10 +78,21 @@ def test_one_process_serves_a_connection_until_something_changes(kept):
     await_end(second)
 
     job.site.install(resident(keep_alive_ms=1000), f"{job.name}.connector")
+    # A worker that is still describing its connectors would give the read to a second slot.
+    job.site.install(resident(), "later.connector")
+    await_connector(job.site, "later")
     renewed, _ = kept.read(collection="of_a")
     assert renewed != others[0]
     await_end(others[0])
     await_end(renewed)
+
+
+def test_a_process_that_peeks_stays(kept):
+    kept.job.write(schedule="on_arrival", key="id")
+    kept.job.site.run("apply")
+    (kept.folder / "log").touch()
+    peeker = wait_for(lambda: next((pid for pid, hook, *_ in kept.calls() if hook == "peek"), None))
+    wait_for(lambda: [pid for pid, *_ in kept.calls()].count(peeker) > 1)
 
 
 def test_no_call_is_harmed_by_an_earlier_one(kept):
