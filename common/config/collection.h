@@ -29,11 +29,11 @@ typedef struct {
 
 /* For a collection whose `target` is no PostgreSQL. Its rows go through an outbox in its `staging` connection. */
 typedef struct {
-    char *connection;  /* the name that `target` gives; NULL if the collection does not write back */
-    json_t *settings;  /* those of `into` that belong to the connector; see write_settings.h */
-    char *destination; /* a hash of where the rows go. When it changes, every row is sent again */
-    bool removes;      /* the settings ask for rows to be removed there */
-    bool creates;      /* sending a new row twice would make two rows there */
+    char *connection;          /* the name that `target` gives; NULL if the collection does not write back */
+    json_t *settings;          /* those of `into` that belong to the connector; see write_settings.h */
+    char *destination;         /* a hash of where the rows go. When it changes, every row is sent again */
+    bool removes;              /* the settings ask for rows to be removed there */
+    bool creates;              /* sending a new row twice would make two rows there */
     bool wants_changed_fields; /* the connector is told in which fields a row has changed */
 } WriteBack;
 

@@ -2,9 +2,9 @@
 
 /* In the order of their bits. */
 static const char *const CAPABILITY_NAMES[] = {
-    "discover", "read",         "batches",   "single_batch",  "watermark",  "checkpoint", "merge",
-    "deletes",  "peek",         "subscribe", "filter",        "order",      "count",      "evaluate",
-    "write",    "write_stream", "remove",    "remove_stream", "remove_all", "schema", "create", "changed_fields",
+    "discover", "read",          "batches",    "single_batch", "watermark", "checkpoint",     "merge", "deletes",
+    "peek",     "subscribe",     "filter",     "order",        "count",     "evaluate",       "write", "write_stream",
+    "remove",   "remove_stream", "remove_all", "schema",       "create",    "changed_fields",
 };
 G_STATIC_ASSERT(1 << (G_N_ELEMENTS(CAPABILITY_NAMES) - 1) == CAN_CHANGED_FIELDS);
 

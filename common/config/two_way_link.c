@@ -70,10 +70,12 @@ static json_t *find_route_read_by_push(const json_t *pull, const json_t *push)
     return NULL;
 }
 
-/* Sets `member` of `about` to the field that has a row's id or version in the records that the pull reads. `name` is the
- * push's setting for its path in an answer, whose last step is taken for that field: "body.issue.number" gives "number".
- * The push's `lookup` reads such records too, and may say better. A header gives `default_field`, which may be NULL. */
-static void name_field(json_t *about, const char *member, const json_t *push, const char *name, const char *default_field)
+/* Sets `member` of `about` to the field that has a row's id or version in the records that the pull reads. `name` is
+ * the push's setting for its path in an answer, whose last step is taken for that field: "body.issue.number" gives
+ * "number". The push's `lookup` reads such records too, and may say better. A header gives `default_field`, which may
+ * be NULL. */
+static void name_field(json_t *about, const char *member, const json_t *push, const char *name,
+                       const char *default_field)
 {
     const json_t *write_settings = json_get(push, "outlet");
     const char *path = json_text(json_get(write_settings, "lookup"), name) ?: json_text(write_settings, name);

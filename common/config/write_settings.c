@@ -150,7 +150,8 @@ static char *strip_credentials(const char *address)
 
     bool is_url = g_uri_peek_scheme(address) != NULL;
     g_autoptr(GRegex) pair = g_regex_new(is_url ? URL_PARAMETER : ODBC_ATTRIBUTE, 0, 0, NULL);
-    g_autofree char *without_pairs = g_regex_replace_eval(pair, address, -1, 0, 0, keep_unless_about_access, NULL, NULL);
+    g_autofree char *without_pairs =
+        g_regex_replace_eval(pair, address, -1, 0, 0, keep_unless_about_access, NULL, NULL);
 
     g_autoptr(GRegex) user_or_end = g_regex_new("(?<=://)[^/?]*@|[/?&;]+$", 0, 0, NULL);
     return g_regex_replace_literal(user_or_end, without_pairs, -1, 0, "", 0, NULL);

@@ -52,8 +52,8 @@ class Sender:
             return self.sync(site, self.rows)
 
     def later_run(self, site, changed_rows):
-        self.source.run("UPDATE t SET quantity = quantity + 1 WHERE id IN (SELECT id FROM t ORDER BY random() LIMIT %s)",
-                        changed_rows)
+        self.source.run("UPDATE t SET quantity = quantity + 1 "
+                        "WHERE id IN (SELECT id FROM t ORDER BY random() LIMIT %s)", changed_rows)
         return self.sync(site, changed_rows)
 
 

@@ -6,9 +6,9 @@
 #include "common/db/sql.h"
 #include "worker/connectors/external/catalog.h"
 #include "worker/load/write_back/outbox.h"
-#include "worker/load/write_back/outbox_entries.h"
-#include "worker/load/write_back/two_way.h"
 #include "worker/task/write.sql.h"
+#include "worker/load/write_back/outbox_table.h"
+#include "worker/load/write_back/two_way_pair.h"
 
 /* The columns of SQL_READ_GROUP. */
 enum {
@@ -61,7 +61,7 @@ static const char *get_text(const PGresult *group, size_t row, int column)
 static PGresult *take_group(const Sender *sender, GError **error)
 {
     int64_t size = json_int(sender->settings, "batch_rows");
-    g_autofree char *is_waiting = outbox_entries_state_sql(sender->load, "waiting");
+    g_autofree char *is_waiting = outbox_table_state_sql(sender->load, "waiting");
     g_autofree char *read = sql_template(SQL_READ_GROUP, "is_waiting", is_waiting);
     if (!marks_before_sending(sender))
         return db_query(sender->load->db, read, DB_ARGS(sender->batch, size), error);

@@ -136,7 +136,8 @@ def test_the_hash_of_a_row_is_the_one_that_its_json_has(job):
         CREATE TABLE t AS
         SELECT 1 AS id, true AS b, 1.50 AS "B", 'NaN'::numeric AS nan, E'"é\\\n\x01' AS text, 'x'::char(3) AS padded,
                1e30::float8 AS float, now() AS "a time", 'infinity'::date AS day, gen_random_uuid() AS uuid,
-               '{"b": 1,"a": null}'::json AS doc, 'null'::jsonb AS nothing, NULL::int AS none, ARRAY[1, NULL] AS list""")
+               '{"b": 1,"a": null}'::json AS doc, 'null'::jsonb AS nothing, NULL::int AS none,
+               ARRAY[1, NULL] AS list""")
     job.api.serve({})
     job.sync(source="db", table="t", key="id", target="api", staging="warehouse", into=BY_ROW)
     assert job.target.value("SELECT print = tidemark_load.print(%s::jsonb) FROM tidemark_load.outbox",
@@ -202,7 +203,7 @@ def test_a_two_way_sync_removes_rows_that_it_never_sent_and_keeps_losing_values(
     tracker.assert_settled({2: "theirs", 3: "ours", 4: "t4"})
 
 
-@pytest.mark.parametrize("key, new_numbers", [(None, (-1, -2)), ("own", (None, None))])
+@pytest.mark.parametrize("key, new_numbers", [(None, (-1, -2)), (None, (6, 5)), ("own", (None, None))])
 def test_a_two_way_sync_updates_loaded_rows_by_their_ids_and_adopts_created_ones(job, key, new_numbers):
     tracker = Tracker(job)
     if key:

@@ -7,8 +7,9 @@
 #include "worker/load/transform/tombstone.h"
 #include "worker/load/write_back/outbox.sql.h"
 #include "worker/load/write_back/outbox_entries.h"
-#include "worker/load/write_back/two_way.h"
 #include "worker/load/write_back/two_way_ids.h"
+#include "worker/load/write_back/outbox_table.h"
+#include "worker/load/write_back/two_way_pair.h"
 
 /* What filling the outbox has found. It is stored in the receipt, for the run's later steps and for the next run. */
 typedef struct {
@@ -84,12 +85,12 @@ static const Codec TALLY_CODEC = {"the tally of an outbox", sizeof(Tally), TALLY
 /* Returns a statement of outbox.sql with its conditions on states, its owner and its batches filled in. */
 static char *fill_in(const TableLoad *load, const char *statement)
 {
-    g_autofree char *is_waiting = outbox_entries_state_sql(load, "waiting");
-    g_autofree char *is_sent = outbox_entries_state_sql(load, "sent");
-    g_autofree char *is_refused = outbox_entries_state_sql(load, "refused");
-    g_autofree char *is_unknown = outbox_entries_state_sql(load, "unknown");
-    g_autofree char *last_batch = outbox_entries_last_batch_sql(load);
-    g_autofree char *rows_in_batch = outbox_entries_batch_size_sql(load);
+    g_autofree char *is_waiting = outbox_table_state_sql(load, "waiting");
+    g_autofree char *is_sent = outbox_table_state_sql(load, "sent");
+    g_autofree char *is_refused = outbox_table_state_sql(load, "refused");
+    g_autofree char *is_unknown = outbox_table_state_sql(load, "unknown");
+    g_autofree char *last_batch = outbox_table_last_batch_sql(load);
+    g_autofree char *rows_in_batch = outbox_table_batch_size_sql(load);
     return sql_template(statement, "is_waiting", is_waiting, "is_sent", is_sent, "is_refused", is_refused, "is_unknown",
                         is_unknown, "last_batch", last_batch, "rows_in_batch", rows_in_batch, "owner", load->owner);
 }
@@ -133,7 +134,7 @@ static bool forget_obsolete(const PreparedRows *prepared, const Summary *last, G
 {
     const Rows *rows = prepared->rows;
     const TableLoad *load = rows->load;
-    g_autofree char *collection = outbox_entries_collection_sql(load);
+    g_autofree char *collection = outbox_table_collection_sql(load);
 
     /* What was sent to another place, or under another key, says nothing of what is to be sent or removed here. */
     if (!has_same_destination_and_key(rows, last) &&

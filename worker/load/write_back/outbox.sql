@@ -31,7 +31,7 @@
 --     MATERIALIZED query, because a condition from outside would turn it into an ordinary join.
 --   * A match on ctid alone, to change the rows that were found in those ways.
 --
--- {{is_waiting}} and its like are conditions from outbox_entries_state_sql(). $1 is the run's staging name.
+-- {{is_waiting}} and its like are conditions from outbox_table_state_sql(). $1 is the run's staging name.
 
 -- name: drop_tombstones
 DELETE FROM {{rows}} WHERE _tidemark_deleted

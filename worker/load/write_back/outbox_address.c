@@ -17,7 +17,8 @@ bool outbox_address_check(const TableLoad *load, const char *address, GError **e
                     "the connection %s has another address than the one that the rows were written to. If that is "
                     "another system, set into.generation to %" G_GINT64_FORMAT " and run with --reload %s, to send it "
                     "every row. If the same system has moved, set into.moved_to to %s",
-                    write_back->connection, json_int(write_back->settings, "generation") + 1, load->collection->name, address);
+                    write_back->connection, json_int(write_back->settings, "generation") + 1, load->collection->name,
+                    address);
 
     return db_exec(load->db, SQL_NOTE_ADDRESS, DB_ARGS(session->installation, session->first_name, address), error);
 }

@@ -5,62 +5,15 @@
 #include "worker/load/write_back/outbox_offers.h"
 #include "worker/load/write_back/outbox_removals.h"
 #include "worker/load/write_back/two_way.h"
-
-/* A *group* is the rows of one request, as `batch_rows` sets it. A batch has as many whole groups as these allow. */
-enum { MAX_GROUPS_IN_BATCH = 200, MAX_ROWS_IN_BATCH = 20000 };
-
-char *outbox_entries_collection_sql(const TableLoad *load)
-{
-    g_autofree char *installation = sql_quote_literal(load->session->installation);
-    g_autofree char *collection = sql_quote_literal(load->session->first_name);
-    return g_strdup_printf("%s::uuid, %s::text", installation, collection);
-}
-
-char *outbox_entries_state_sql(const TableLoad *load, const char *state)
-{
-    const TargetSession *session = load->session;
-    g_autofree char *value = g_strconcat(session->installation, session->first_name, " ", state, NULL);
-    g_autofree char *literal = sql_quote_literal(value);
-    return sql_template(SQL_HAS_STATE, "literal", literal);
-}
-
-char *outbox_entries_last_batch_sql(const TableLoad *load)
-{
-    static const char *const UNSENT_STATES[] = {"waiting", "refused", "unknown"};
-
-    g_autoptr(GString) batches = g_string_new("0");
-    for (size_t i = 0; i < G_N_ELEMENTS(UNSENT_STATES); i++) {
-        g_autofree char *has_state = outbox_entries_state_sql(load, UNSENT_STATES[i]);
-        g_autofree char *batch = sql_template(SQL_LAST_BATCH, "has_state", has_state);
-        sql_append(batches, ", ", "%s", batch);
-    }
-    return g_strdup_printf("greatest(%s)", batches->str);
-}
-
-char *outbox_entries_batch_size_sql(const TableLoad *load)
-{
-    int64_t rows_in_group = json_int(load->collection->write_back.settings, "batch_rows");
-    int64_t groups_in_batch = CLAMP(MAX_ROWS_IN_BATCH / rows_in_group, 1, MAX_GROUPS_IN_BATCH);
-    return g_strdup_printf("%" G_GINT64_FORMAT, rows_in_group * groups_in_batch);
-}
-
-char *outbox_entries_define_key(const Rows *rows)
-{
-    GString *definitions = g_string_new(NULL);
-    json_each (item, rows->key) {
-        const Column *column = columns_find(rows->columns, json_string_value(item));
-        g_autofree char *name = sql_quote_ident(column->name);
-        sql_append(definitions, ", ", "%s %s", name, column->base_type);
-    }
-    return g_string_free(definitions, false);
-}
+#include "worker/load/write_back/outbox_table.h"
+#include "worker/load/write_back/two_way_pair.h"
 
 /* Enters all `offers` in an outbox that is empty. */
 static bool enter_first_offers(const TableLoad *load, const char *offers, GError **error)
 {
-    g_autofree char *collection = outbox_entries_collection_sql(load);
+    g_autofree char *collection = outbox_table_collection_sql(load);
     g_autofree char *staging_name = sql_quote_literal(load->run->staging_name);
-    g_autofree char *rows_in_batch = outbox_entries_batch_size_sql(load);
+    g_autofree char *rows_in_batch = outbox_table_batch_size_sql(load);
     return table_exec(load, NULL, error, SQL_ENTER_FIRST_OFFERS, "offers", offers, "collection", collection,
                       "staging_name", staging_name, "rows_in_batch", rows_in_batch);
 }
@@ -69,10 +22,10 @@ static bool enter_first_offers(const TableLoad *load, const char *offers, GError
 static bool enter_offers(const Rows *rows, const Policy *policy, const char *offers, GError **error)
 {
     const TableLoad *load = rows->load;
-    g_autofree char *collection = outbox_entries_collection_sql(load);
+    g_autofree char *collection = outbox_table_collection_sql(load);
     g_autofree char *staging_name = sql_quote_literal(load->run->staging_name);
-    g_autofree char *last_batch = outbox_entries_last_batch_sql(load);
-    g_autofree char *rows_in_batch = outbox_entries_batch_size_sql(load);
+    g_autofree char *last_batch = outbox_table_last_batch_sql(load);
+    g_autofree char *rows_in_batch = outbox_table_batch_size_sql(load);
 
     g_autofree char *partner = two_way_partner_sql(load);
     g_autofree char *id_field = two_way_id_field_sql(load);
@@ -93,20 +46,19 @@ static bool drop_needless_removals(const TableLoad *load, GError **error)
     if (!load->collection->write_back.creates)
         return true;
 
-    g_autofree char *is_waiting = outbox_entries_state_sql(load, "waiting");
+    g_autofree char *is_waiting = outbox_table_state_sql(load, "waiting");
     return table_exec(load, NULL, error, SQL_DROP_NEEDLESS_REMOVALS, "is_waiting", is_waiting);
 }
 
 bool outbox_entries_update(const Rows *rows, const Policy *policy, bool *wants_second_read, GError **error)
 {
     const TableLoad *load = rows->load;
-    g_autofree char *collection = outbox_entries_collection_sql(load);
+    g_autofree char *collection = outbox_table_collection_sql(load);
     int64_t has_entries;
     if (!table_exec(load, &has_entries, error, SQL_HAS_ENTRIES, "collection", collection))
         return false;
 
-    /* These statements are long, and compiling them would take longer than it saves. */
-    if (!db_script(load->db, "SET LOCAL jit = off", error))
+    if (!db_script(load->db, SQL_TUNE_SESSION, error))
         return false;
 
     bool is_first = !has_entries && !load->collection->two_way;

@@ -3,18 +3,16 @@
 --
 -- Here `o` is an entry of the outbox, `offer` is a row of {{offers}}, and `h` is a remote image.
 
--- name: has_state
--- This is spelled to match the index outbox_open and no other.
-((installation::text || collection || ' ' || state) COLLATE "C" = {{literal}} AND (state <> 'sent' OR load IS NOT NULL))
-
--- name: last_batch
-(SELECT batch FROM tidemark_load.outbox WHERE {{has_state}} AND batch > 0 ORDER BY batch DESC LIMIT 1)
+-- name: tune_session
+-- These statements are long, and compiling them would take more time than it saves. They also sort all of a run's rows.
+SET LOCAL jit = off;
+SELECT set_config('work_mem', '32MB', true) WHERE current_setting('work_mem') = '4MB'
 
 -- name: has_entries
 SELECT EXISTS (SELECT FROM tidemark_load.outbox WHERE (installation, collection) = ({{collection}}))::integer
 
 -- name: enter_first_offers
--- Into an empty outbox, where there is nothing to judge an offer against.
+-- Into an empty outbox, where there is nothing to judge an offer against. The offers come in their order.
 INSERT INTO tidemark_load.outbox (
     installation, collection, id, copy, key, print, token, state, load, is_read, batch, place, record, letter, is_known,
     field_hashes)
@@ -22,7 +20,7 @@ SELECT {{collection}}, id, copy, key, print, gen_random_uuid(), 'waiting', {{sta
        CASE WHEN print IS NOT NULL THEN (row_number() OVER in_order - 1) / {{rows_in_batch}} + 1 END,
        row_number() OVER in_order, record, letter, false, field_hashes
 FROM {{offers}} offer
-WINDOW in_order AS (ORDER BY _tidemark_batch, _tidemark_row ROWS UNBOUNDED PRECEDING)
+WINDOW in_order AS (ROWS UNBOUNDED PRECEDING)
 
 -- name: enter_offers
 -- Judges each offer against its entry, and inserts or updates the entries that change.

@@ -3,9 +3,9 @@
 #include "common/db/sql.h"
 #include "worker/load/table/dead_letter.h"
 #include "worker/load/transform/tombstone.h"
-#include "worker/load/write_back/outbox_entries.h"
 #include "worker/load/write_back/outbox_offers.sql.h"
 #include "worker/load/write_back/two_way.h"
+#include "worker/load/write_back/outbox_table.h"
 
 /* The types whose values jsonb writes just as a cast to text does, and those that it writes just as json does. */
 static const char *const BARE_TYPES[] = {"smallint", "integer", "bigint", "boolean", NULL};
@@ -100,17 +100,19 @@ static char *print_sql(const Rows *rows)
     return sql_template(SQL_PRINT_OF_MEMBERS, "members", members->str);
 }
 
+static char *sort_sql(const char *relation)
+{
+    return sql_template(SQL_IN_ORDER, "rows", relation);
+}
+
 /* Returns the relation of those rows that `choice` asks for. */
 static char *choose_rows(const Rows *rows, OfferChoice choice)
 {
-    if (choice == OFFERS_IN_ORDER && has_key(rows))
-        return sql_template(SQL_ROWS_IN_ORDER, "rows", rows->relation);
-
     /* In a two-way sync, a row is also sent if it differs from its remote image. */
     if (choice != OFFERS_CHANGED || !has_key(rows) || rows->load->collection->two_way)
         return g_strdup(rows->relation);
 
-    g_autofree char *collection = outbox_entries_collection_sql(rows->load);
+    g_autofree char *collection = outbox_table_collection_sql(rows->load);
     g_autofree char *id = id_sql(rows);
     g_autofree char *print = print_sql(rows);
     return sql_template(SQL_CHANGED_ROWS, "rows", rows->relation, "is_tombstone", tombstone_condition(rows), "print",
@@ -161,9 +163,19 @@ static char *describe_rows(const Rows *rows, OfferChoice choice, GError **error)
     g_autofree char *chosen = choose_rows(rows, choice);
     g_autofree char *row_as_json = row_as_json_sql(rows);
     g_autofree char *origin = dead_letters_record_sql(rows->load);
-    const char *pattern = are_origins ? SQL_ROWS_AS_THEIR_ORIGINS : SQL_ROWS_WITH_ORIGINS;
-    return sql_template(pattern, "rows", chosen, "has_rows", has_rows_sql(rows), "row_as_json", row_as_json, "origin",
-                        origin, "origins", rows->origin, "spellings", spellings);
+    bool is_sorted = choice == OFFERS_IN_ORDER && has_key(rows);
+
+    /* Rows are cheaper to sort before they are JSON than after, but a join would lose their order. */
+    if (are_origins) {
+        g_autofree char *ordered = is_sorted ? sort_sql(chosen) : g_strdup(chosen);
+        return sql_template(SQL_ROWS_AS_THEIR_ORIGINS, "rows", ordered, "has_rows", has_rows_sql(rows), "row_as_json",
+                            row_as_json, "spellings", spellings);
+    }
+
+    g_autofree char *joined =
+        sql_template(SQL_ROWS_WITH_ORIGINS, "rows", chosen, "has_rows", has_rows_sql(rows), "row_as_json", row_as_json,
+                     "origin", origin, "origins", rows->origin, "spellings", spellings);
+    return is_sorted ? sort_sql(joined) : g_steal_pointer(&joined);
 }
 
 /* For rows with no key, returns SQL that is true if the entry `o` of an equal row is an earlier copy, so that the run's
@@ -201,11 +213,11 @@ char *outbox_offers_list(const Rows *rows, const Policy *policy, OfferChoice cho
         return g_steal_pointer(&offers);
 
     const char *table = scratch_table_name(load->session);
-    g_autofree char *collection = outbox_entries_collection_sql(load);
+    g_autofree char *collection = outbox_table_collection_sql(load);
     if (!table_exec(load, NULL, error, SQL_CREATE_KEYLESS_OFFERS, "table_of_offers", table, "offers", offers,
                     "collection", collection, "is_earlier_copy", earlier_copy_condition(load, policy)))
         return NULL;
-    return g_strdup(table);
+    return choice == OFFERS_IN_ORDER ? sort_sql(table) : g_strdup(table);
 }
 
 char *outbox_offers_list_ids(const Rows *rows)

@@ -1,7 +1,7 @@
 /* Turns a run's rows into *offers*: the entries that they would be in the outbox. outbox_entries.h judges them.
  *
- * An offer has the columns id, copy, key, print, record, letter, heard and field_hashes, which outbox.sql describes, and
- * the tags _tidemark_batch and _tidemark_row, which give its order.
+ * An offer has the columns id, copy, key, print, record, letter, heard and field_hashes, which outbox.sql describes,
+ * and the tags _tidemark_batch and _tidemark_row, which give its order.
  *
  * With a key, an offer's identity is a hash of the key. With none, it is a hash of the row, together with the number of
  * its copy. Say that the outbox has sent the row x twice, as the copies 1 and 2, and that a run brings x three times:
@@ -16,7 +16,7 @@
 
 typedef enum {
     OFFERS_ALL,
-    OFFERS_IN_ORDER, /* all, which are cheaper to sort before they are offers than after */
+    OFFERS_IN_ORDER, /* all, in the order in which they were read */
     OFFERS_CHANGED,  /* those may be left out that have been sent just as they are */
 } OfferChoice;
 

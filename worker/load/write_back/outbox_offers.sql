@@ -19,7 +19,7 @@ sha256(textsend('{' || array_to_string(ARRAY[{{members}}], ', ') || '}'))
 (SELECT coalesce(jsonb_object_agg(key, hashtextextended(value::text, 0)), '{}')
  FROM jsonb_each(record::jsonb) WHERE value <> 'null')
 
--- name: rows_in_order
+-- name: in_order
 (SELECT * FROM {{rows}} s ORDER BY _tidemark_batch, _tidemark_row)
 
 -- name: changed_rows
@@ -35,11 +35,11 @@ _tidemark_batch, _tidemark_row, {{is_tombstone}} AS _tidemark_removes, {{id}} AS
 
 -- name: rows_as_their_origins
 -- For rows that are sent just as they were read. Their records can serve for dead letters too.
-SELECT {{row_as_json}}, NULL::jsonb AS origin, {{spellings}} AS spellings FROM {{rows}} s WHERE {{has_rows}} OFFSET 0
+(SELECT {{row_as_json}}, NULL::jsonb AS origin, {{spellings}} AS spellings FROM {{rows}} s WHERE {{has_rows}} OFFSET 0)
 
 -- name: rows_with_origins
 -- An origin that has given no row is left out.
-SELECT * FROM (
+(SELECT * FROM (
     SELECT _tidemark_batch, _tidemark_row, _tidemark_removes, _tidemark_id, _tidemark_key, _tidemark_key_texts,
            _tidemark_json, _tidemark_print,
            CASE WHEN _tidemark_json IS NOT NULL THEN {{origin}} END AS origin,
@@ -47,7 +47,7 @@ SELECT * FROM (
     FROM (SELECT {{row_as_json}} FROM {{rows}} s WHERE {{has_rows}} OFFSET 0) made
     FULL JOIN {{origins}} s USING (_tidemark_batch, _tidemark_row)
     OFFSET 0) joined
-WHERE _tidemark_json IS NOT NULL
+ WHERE _tidemark_json IS NOT NULL)
 
 -- name: offers
 -- With no key, a row goes by its origin too, since two different ones may be sent alike. A tombstone is a removal, which
@@ -62,7 +62,7 @@ WHERE _tidemark_json IS NOT NULL
                 ELSE jsonb_build_object('key', _tidemark_key_texts, 'record', origin, 'spellings', spellings,
                                         'part', {{file}}) END AS letter,
            {{remote}} AS heard
-    FROM ({{described_rows}}) described) offers)
+    FROM {{described_rows}} described) offers)
 
 -- name: create_keyless_offers
 CREATE UNLOGGED TABLE {{table_of_offers}} AS

@@ -5,10 +5,11 @@
 #include "worker/load/table/dead_letter.h"
 #include "worker/load/table/file_rows.h"
 #include "worker/load/transform/pipeline.h"
-#include "worker/load/write_back/outbox_entries.h"
 #include "worker/load/write_back/outbox_offers.h"
 #include "worker/load/write_back/outbox_removals.sql.h"
 #include "worker/load/write_back/two_way.h"
+#include "worker/load/write_back/outbox_table.h"
+#include "worker/load/write_back/two_way_pair.h"
 
 /* Turns the entries that the query `absent_entries` gives into removals. Fails if the shrink guard does not allow so
  * many. */
@@ -21,7 +22,7 @@ static bool make_removals(const TableLoad *load, const char *absent_entries, GEr
                     "staging_name", staging_name))
         return false;
 
-    g_autofree char *collection = outbox_entries_collection_sql(load);
+    g_autofree char *collection = outbox_table_collection_sql(load);
     int64_t left;
     if (!table_exec(load, &left, error, SQL_COUNT_LIVE_ENTRIES, "collection", collection))
         return false;
@@ -57,7 +58,7 @@ static bool enter_unseen_rows(const Rows *rows, GError **error)
     if (!offers)
         return false;
 
-    g_autofree char *collection = outbox_entries_collection_sql(load);
+    g_autofree char *collection = outbox_table_collection_sql(load);
     return table_exec(load, NULL, error, SQL_ENTER_UNSEEN_ROWS, "offers", offers, "images", images, "collection",
                       collection);
 }
@@ -72,7 +73,7 @@ static bool remove_absent_rows(const Rows *rows, GError **error)
     if (!remote)
         return false;
 
-    g_autofree char *collection = outbox_entries_collection_sql(load);
+    g_autofree char *collection = outbox_table_collection_sql(load);
     g_autofree char *ids = outbox_offers_list_ids(rows);
     g_autofree char *origin = dead_letters_record_sql(load);
     g_autofree char *absent_entries = sql_template(SQL_ABSENT_ENTRIES, "collection", collection, "ids", ids, "origin",
@@ -96,8 +97,8 @@ static bool remove_withdrawn_rows(const Rows *rows, bool *wants_second_read, GEr
     if (!*is_withdrawn)
         return true;
 
-    g_autofree char *collection = outbox_entries_collection_sql(&load);
-    g_autofree char *key_columns = outbox_entries_define_key(rows);
+    g_autofree char *collection = outbox_table_collection_sql(&load);
+    g_autofree char *key_columns = outbox_table_define_key(rows);
     if (!table_exec(&load, NULL, error, SQL_CREATE_KEYS, "collection", collection, "key_columns", key_columns))
         return false;
 
@@ -130,6 +131,6 @@ bool outbox_removals_enter(const Rows *rows, const Policy *policy, const char *o
         return true;
 
     /* With no key, every changed row leaves an entry behind. Those are forgotten, or the outbox would only grow. */
-    g_autofree char *collection = outbox_entries_collection_sql(load);
+    g_autofree char *collection = outbox_table_collection_sql(load);
     return table_exec(load, NULL, error, SQL_FORGET_ABSENT_KEYLESS, "collection", collection, "offers", offers);
 }

@@ -4,9 +4,10 @@
 #include "worker/load/transform/expression.h"
 #include "worker/load/transform/route_key.h"
 #include "worker/load/transform/tombstone.h"
-#include "worker/load/write_back/outbox_entries.h"
 #include "worker/load/write_back/two_way.sql.h"
 #include "worker/load/write_back/two_way_ids.h"
+#include "worker/load/write_back/outbox_table.h"
+#include "worker/load/write_back/two_way_pair.h"
 
 /* Finds the word `source` where no column's name follows it, as in to_jsonb(source) or source.*. */
 static const char WHOLE_ROW_PATTERN[] = "\\bsource\\b(?!\\.[\\w\"])";
@@ -14,13 +15,6 @@ static const char WHOLE_ROW_PATTERN[] = "\\bsource\\b(?!\\.[\\w\"])";
 bool two_way_is_active(const Rows *rows)
 {
     return rows->load->route->two_way && json_array_size(rows->key) > 0;
-}
-
-char *two_way_object_sql(const char *alias, const Names *names)
-{
-    g_autofree char *pattern = g_strconcat(alias, ".{{name}}", NULL);
-    g_autofree char *columns = sql_join_template(names, pattern, ", ");
-    return g_strdup_printf("(SELECT to_jsonb(picked.*) FROM (SELECT %s) picked)", columns);
 }
 
 /* Returns SQL for the remote image of the row `alias`, which is NULL if the row has none. */
@@ -50,9 +44,9 @@ static bool create_new_images(const Policy *policy, const Rows *rows, const char
     const TwoWayPartner *partner = rows->load->route->two_way;
     g_autofree char *remote_id = text_of_field(rows, partner->id_field);
     g_autofree char *remote_version = text_of_field(rows, partner->version_field);
-    return table_exec(rows->load, NULL, error, SQL_CREATE_NEW_IMAGES, "remote_id", remote_id, "remote_version", remote_version, "new_images", new_images, "rows", rows->relation,
-                      "key", key, "image", image, "is_patch", sql_boolean(policy->patches), "is_tombstone",
-                      tombstone_condition(rows));
+    return table_exec(rows->load, NULL, error, SQL_CREATE_NEW_IMAGES, "remote_id", remote_id, "remote_version",
+                      remote_version, "new_images", new_images, "rows", rows->relation, "key", key, "image", image,
+                      "is_patch", sql_boolean(policy->patches), "is_tombstone", tombstone_condition(rows));
 }
 
 /* Drops those of the run's rows that would bring back a row whose removal the two-way partner has yet to send. They
@@ -99,15 +93,16 @@ static bool keep_losing_values(const Policy *policy, const Rows *rows, GError **
     g_autofree char *run_id = g_strdup_printf("%" G_GINT64_FORMAT, load->run->id);
     int64_t kept;
     if (!table_exec(load, &kept, error, SQL_KEEP_LOSING_VALUES, "rows", rows->relation, "pairs", pairs->str, "key", key,
-                    "remote_image", remote_image, "same_key", same_key, "differs", differs, "run_id", run_id, "is_patch",
-                    sql_boolean(policy->patches), "is_tombstone", tombstone_condition(rows)))
+                    "remote_image", remote_image, "same_key", same_key, "differs", differs, "run_id", run_id,
+                    "is_patch", sql_boolean(policy->patches), "is_tombstone", tombstone_condition(rows)))
         return false;
 
     if (kept > 0)
         json_array_append_new(load->session->notices,
                               json_sprintf("Values that both sides had changed: %" G_GINT64_FORMAT
                                            ". The other side's were loaded, and the table's are kept in "
-                                           "tidemark_load.conflict.", kept));
+                                           "tidemark_load.conflict.",
+                                           kept));
     return true;
 }
 
@@ -115,7 +110,7 @@ static bool keep_losing_values(const Policy *policy, const Rows *rows, GError **
 static bool drop_images_of_refused_rows(const Rows *rows, const char *new_images, GError **error)
 {
     g_autofree char *remote_image = sql_template(SQL_REMOTE_IMAGE, "owner", rows->load->owner, "key", "n.key");
-    g_autofree char *key_columns = outbox_entries_define_key(rows);
+    g_autofree char *key_columns = outbox_table_define_key(rows);
     g_autofree char *same_key = route_key_join_condition(rows->key);
     return table_exec(rows->load, NULL, error, SQL_DROP_IMAGES_OF_REFUSED_ROWS, "new_images", new_images,
                       "remote_image", remote_image, "key_columns", key_columns, "same_key", same_key);
@@ -190,25 +185,6 @@ bool two_way_apply(const Policy *policy, const Table *table, Rows *rows, ApplyCo
     return store_images(load, new_images, has_removed_absent, error);
 }
 
-char *two_way_partner_sql(const TableLoad *load)
-{
-    static const TwoWayPartner NO_PARTNER = {.collection = "", .table = ""};
-    const TwoWayPartner *partner = load->collection->two_way;
-    if (!partner)
-        partner = &NO_PARTNER;
-
-    g_autofree char *installation = sql_quote_literal(load->session->installation);
-    g_autofree char *collection = sql_quote_literal(partner->collection);
-    g_autofree char *table = sql_quote_literal(partner->table);
-    return g_strdup_printf("%s::uuid, %s::text, %s::text", installation, collection, table);
-}
-
-char *two_way_json_sql(const json_t *json)
-{
-    g_autofree char *text = json_format(json);
-    return sql_quote_literal(text);
-}
-
 /* Returns the route's first stage, which is the one that reads the table's columns, or else one that does nothing. */
 static const TransformStage *first_stage(const TableLoad *load)
 {
@@ -253,25 +229,6 @@ static Names *list_image_key(const TableLoad *load, GError **error)
     return json_deep_copy(load_key(load)) ?: json_array();
 }
 
-char *two_way_table_sql(const TableLoad *load)
-{
-    g_autofree char *schema = NULL;
-    g_autofree char *table = NULL;
-    sql_split_table(json_text(load->collection->settings, "table"), &schema, &table);
-
-    g_autofree char *quoted_schema = sql_quote_ident(schema ?: "public");
-    g_autofree char *quoted_table = sql_quote_ident(table);
-    return g_strconcat(quoted_schema, ".", quoted_table, NULL);
-}
-
-char *two_way_id_field_sql(const TableLoad *load)
-{
-    const TwoWayPartner *partner = load->collection->two_way;
-    if (!partner || !partner->id_field)
-        return g_strdup("NULL::text");
-    return sql_quote_literal(partner->id_field);
-}
-
 bool two_way_list_unseen_removals(const TableLoad *load, const char *images, int64_t *count, GError **error)
 {
     json_auto_t *key = list_image_key(load, error);
@@ -279,7 +236,7 @@ bool two_way_list_unseen_removals(const TableLoad *load, const char *images, int
         return false;
 
     g_autofree char *partner = two_way_partner_sql(load);
-    g_autofree char *collection = outbox_entries_collection_sql(load);
+    g_autofree char *collection = outbox_table_collection_sql(load);
     g_autofree char *source = two_way_table_sql(load);
     g_autofree char *key_of_row = two_way_object_sql("t", key);
     return table_exec(load, count, error, SQL_LIST_UNSEEN_REMOVALS, "images", images, "partner", partner, "collection",
@@ -303,7 +260,8 @@ char *two_way_describe_origin(const TableLoad *load, GError **error)
     g_autofree char *image_columns = two_way_json_sql(read_by_route);
     json_auto_t *own_key = load->collection->two_way->id_field ? json_deep_copy(load_key(load)) : NULL;
     g_autofree char *own_columns = own_key ? two_way_json_sql(own_key) : g_strdup("NULL");
-    return sql_template(SQL_DESCRIBE_ORIGIN, "own_columns", own_columns, "key_columns", key_columns, "image_columns", image_columns);
+    return sql_template(SQL_DESCRIBE_ORIGIN, "own_columns", own_columns, "key_columns", key_columns, "image_columns",
+                        image_columns);
 }
 
 /* Whether the other side keeps its value for a field that a record lacks. A PATCH and an ODBC update do. Any other kind
@@ -330,8 +288,8 @@ static char *column_of_field(const TableLoad *load, const char *field)
     return g_strstrip(column);
 }
 
-/* Returns a new {field: column} of the record's fields. It is empty where they cannot be traced: that is possible through
- * one projection, but not through several stages or a program. */
+/* Returns a new {field: column} of the record's fields. It is empty where they cannot be traced: that is possible
+ * through one projection, but not through several stages or a program. */
 static json_t *trace_fields(const Rows *rows)
 {
     json_t *traced = json_object();

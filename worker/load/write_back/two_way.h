@@ -37,13 +37,9 @@ bool two_way_apply(const Policy *policy, const Table *table, Rows *rows, ApplyCo
 
 /* For a collection that writes back. Each returns newly allocated SQL, which also serves one that has no partner. */
 
-/* Returns the installation, the collection and the table under which the partner keeps its remote images, with commas
- * between. With no partner, they match no image. */
-char *two_way_partner_sql(const TableLoad *load);
-
 /* Returns an expression on a jsonb column `origin`, which holds one of the table's rows as it was read. Its value is
- * {key, image, created_as}: the row's key as the remote images have it, and those of its columns that the route reads. With no
- * partner, the value is NULL. Fails only if the database does. */
+ * {key, image, created_as}: the row's key as the remote images have it, and those of its columns that the route reads.
+ * With no partner, the value is NULL. Fails only if the database does. */
 char *two_way_describe_origin(const TableLoad *load, GError **error);
 
 /* Returns a JSON literal of {field: column}. Each field may be left out of a record that is sent, if the table's column
@@ -53,19 +49,6 @@ char *two_way_list_optional_fields(const Rows *rows);
 /* Returns a JSON literal of {field: column}, for all fields of a record that can be traced to the table. */
 char *two_way_list_traced_fields(const Rows *rows);
 
-/* Returns a literal for TwoWayPartner.id_field, or NULL as SQL. */
-char *two_way_id_field_sql(const TableLoad *load);
-
-/* The next two need a partner. */
-
-/* Returns the quoted name of the table that the two share. */
-char *two_way_table_sql(const TableLoad *load);
-
-/* Makes the table `images`, with the tid, the key and the image of each row that the user has removed, and that has no
+/* Needs a partner. Makes the table `images`, with the tid, the key and the image of each row that the user has removed, and that has no
  * entry in the outbox. Sets `*count` to how many they are. */
 bool two_way_list_unseen_removals(const TableLoad *load, const char *images, int64_t *count, GError **error);
-
-/* For both. These return newly allocated SQL for a jsonb object with the columns `names` of the row `alias`, and for
- * `json` as a literal. */
-char *two_way_object_sql(const char *alias, const Names *names);
-char *two_way_json_sql(const json_t *json);

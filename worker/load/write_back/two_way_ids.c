@@ -2,8 +2,8 @@
 
 #include "common/db/sql.h"
 #include "worker/load/transform/route_key.h"
-#include "worker/load/write_back/two_way.h"
 #include "worker/load/write_back/two_way_ids.sql.h"
+#include "worker/load/write_back/two_way_pair.h"
 
 static const Column *follow_field(const Rows *rows, const char *field)
 {
@@ -23,8 +23,27 @@ const Column *two_way_ids_find_column(const Rows *rows, const char *field)
     return follow_field(rows, field) ?: follow_field(rows, reserved_name);
 }
 
-/* Gives each created row its id in the column `id`, which is part of the table's key. `own_key` has the columns by which
- * the partner knows the rows. */
+/* Gives each row of the table `created` its id. */
+static bool give_ids(const TableLoad *load, const Column *id, const Names *own_key, const char *created, GError **error)
+{
+    static const char *const NUMBER_TYPES[] = {"smallint", "integer", "bigint", "numeric", NULL};
+
+    g_autofree char *id_name = sql_quote_ident(id->name);
+    g_autofree char *id_literal = sql_quote_literal(id->name);
+    g_autofree char *own_key_of_row = two_way_object_sql("t", own_key);
+    g_autofree char *spare_number =
+        sql_template(SQL_SPARE_NUMBER, "id_name", id_name, "table", load->table, "created", created);
+    const char *spare = g_strv_contains(NUMBER_TYPES, id->base_type) ? spare_number : "gen_random_uuid()::text";
+    if (!table_exec(load, NULL, error, SQL_MAKE_WAY, "created", created, "spare", spare, "id_type", id->base_type,
+                    "id_name", id_name, "id_literal", id_literal, "own_key_of_row", own_key_of_row))
+        return false;
+
+    return table_exec(load, NULL, error, SQL_GIVE_IDS, "created", created, "id_name", id_name, "own_key_of_row",
+                      own_key_of_row);
+}
+
+/* Gives each created row its id in the column `id`, which is part of the table's key. `own_key` has the columns by
+ * which the partner knows the rows. */
 static bool rekey_created_rows(const Rows *rows, const Column *id, const Names *own_key, GError **error)
 {
     const TableLoad *load = rows->load;
@@ -39,14 +58,12 @@ static bool rekey_created_rows(const Rows *rows, const Column *id, const Names *
     if (!table_exec(load, NULL, error, SQL_REMOVE_TWINS, "created", created, "key_of_row", key_of_row))
         return false;
 
-    g_autofree char *id_name = sql_quote_ident(id->name);
-    g_autofree char *own_key_of_row = two_way_object_sql("t", own_key);
-    if (!table_exec(load, NULL, error, SQL_GIVE_IDS, "created", created, "id_name", id_name, "own_key_of_row",
-                    own_key_of_row))
-        return fail_while(error,
-                          "giving new rows the ids that the other side has assigned. Until then, a new row needs a value "
-                          "of %s that the other side never assigns, such as a negative one",
-                          id->name);
+    if (!give_ids(load, id, own_key, created, error))
+        return fail_while(
+            error,
+            "giving new rows the ids that the other side has assigned. Until then, a new row needs a value "
+            "of %s that the other side never assigns, such as a negative one",
+            id->name);
 
     g_autofree char *installation = sql_quote_literal(load->session->installation);
     g_autofree char *partner = sql_quote_literal(load->route->two_way->collection);

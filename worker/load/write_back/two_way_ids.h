@@ -1,8 +1,8 @@
 /* The ids that the other side of a two-way sync gives to the rows that the write-back creates.
  *
- * Where the table is keyed by those ids, the user cannot know the key of a new row, and gives it a placeholder or leaves
- * it NULL. The next load would then bring the created row as a second one. So the load first *adopts* the row: it gives
- * the user's row its id, and moves the remote image to that key.
+ * Where the table is keyed by those ids, the user cannot know the key of a new row, and gives it a placeholder or
+ * leaves it NULL. The next load would then bring the created row as a second one. So the load first *adopts* the row:
+ * it gives the user's row its id, and moves the remote image to that key.
  *
  *                             table          remote image                      other side
  *   the user adds a row       -1, Ann

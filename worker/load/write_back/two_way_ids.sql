@@ -35,6 +35,21 @@ FROM keyed
 WITH forgotten AS (DELETE FROM tidemark_load.heard WHERE ctid IN (SELECT twin FROM {{created}}))
 DELETE FROM {{table}} t USING {{created}} c WHERE c.twin IS NOT NULL AND {{key_of_row}} = c.new_key
 
+-- name: spare_number
+greatest((SELECT max({{id_name}}) FROM {{table}}), (SELECT max(id) FROM {{created}})) + row_number() OVER ()
+
+-- name: make_way
+-- One row's placeholder may be another's id, as when the rows 5 and 6 have been given the ids 6 and 7. A unique index is
+-- checked row by row, so such a row first moves to a {{spare}} value that no row has.
+WITH in_the_way AS (
+    SELECT ctid AS tid, created_as, ({{spare}})::{{id_type}} AS spare
+    FROM {{created}} WHERE old_key <> new_key AND old_key IN (SELECT new_key FROM {{created}})
+), moved AS (
+    UPDATE {{table}} t SET {{id_name}} = w.spare FROM in_the_way w WHERE {{own_key_of_row}} = w.created_as
+)
+UPDATE {{created}} c SET created_as = c.created_as || jsonb_build_object({{id_literal}}, w.spare)
+FROM in_the_way w WHERE c.ctid = w.tid AND c.created_as ? {{id_literal}}
+
 -- name: give_ids
 UPDATE {{table}} t SET {{id_name}} = c.id
 FROM {{created}} c
@@ -51,6 +66,10 @@ WITH entries AS (
     SELECT tid, gone.key IS NOT NULL AS is_gone FROM entries FULL JOIN gone USING (key) OFFSET 0
 ), forgotten AS (
     DELETE FROM tidemark_load.outbox WHERE ctid IN (SELECT tid FROM compared WHERE is_gone)
+), taken AS (
+    DELETE FROM tidemark_load.heard h USING {{created}} c WHERE h.ctid = c.tid
+    RETURNING c.new_key, h.image, h.remote_id, h.remote_version
 )
-UPDATE tidemark_load.heard h SET key = c.new_key, image = h.image || c.new_key, created_as = NULL
-FROM {{created}} c WHERE h.ctid = c.tid
+-- ORDER BY has all old keys deleted before the first new one is inserted.
+INSERT INTO tidemark_load.heard
+SELECT {{owner}}, new_key, image || new_key, remote_id, remote_version FROM taken ORDER BY new_key
