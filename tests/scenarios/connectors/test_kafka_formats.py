@@ -219,17 +219,21 @@ def test_debezium_events_keep_their_types_and_no_placeholder_overwrites_a_value(
     expected = {name: entry[3] for name, entry in DEBEZIUM_VALUES.items()}
     for id in 1, 2, 3:
         kafka.send(event(change("r", after={**ROW, "id": id})), key=key({"id": id}))
+    kafka.send(event(change("u", after={**ROW, "doc": UNAVAILABLE})), key=key({"id": 1}))
     job.sync(envelope="debezium")
     assert_holds(job, "id = 1", **expected)
 
     toasted = {**ROW, "doc": UNAVAILABLE, "nothing": UNAVAILABLE, "photo": UNAVAILABLE.encode(), "score": 2.5}
     kafka.send(event(change("u", after=toasted)), key=key({"id": 1}))
-    kafka.send(event(change("d", before={"id": 2})), None, key=key({"id": 2}))
-    kafka.send(event(change("c", after={**toasted, "id": 4})), key=key({"id": 4}), partition=1,
-               headers={"__debezium.oldkey": '{"id":2}'})
+    for old, new in (2, 5), (5, 4):
+        kafka.send(event(change("d", before={"id": old})), None, key=key({"id": old}), partition=old % 2,
+                   headers={"__debezium.newkey": to_json({"id": new})})
+        kafka.send(event(change("c", after={**toasted, "id": new})), key=key({"id": new}), partition=new % 2,
+                   headers={"__debezium.oldkey": to_json({"id": old})})
+    kafka.send(event(change("c", after={**ROW, "id": 2, "doc": "[]"})), key=key({"id": 2}))
     kafka.send(None, key=key({"id": 3}))
     job.sync()
-    assert rows(job, "id") == [(1,), (4,)]
+    assert rows(job, "id") == [(1,), (2,), (4,)]
     for id in 1, 4:
         assert_holds(job, f"id = {id}", **{**expected, "score": "2.5::float8"})
     assert job.target.value("SELECT count(*) FROM pg_attribute WHERE attrelid = 'copy'::regclass AND attnum > 0") == \

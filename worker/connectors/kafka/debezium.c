@@ -97,11 +97,11 @@ bool debezium_check_key(const MessageRows *rows, GError **error)
                         list);
 }
 
-/* Returns the key that a created row had before, from the header that Debezium gives it, as JSON text. Returns NULL if
- * there is no such header. */
-static GString *read_old_key_header(const MessageRows *rows)
+/* When a row's key changes, the delete and the create each have the other's key in a header. Returns the key in the
+ * header `name` as JSON text, or NULL if there is none. */
+static GString *read_key_header(const MessageRows *rows, const char *name)
 {
-    KafkaBytes header = metadata_find_header(rows->message, "__debezium.oldkey");
+    KafkaBytes header = metadata_find_header(rows->message, name);
     if (!header.data)
         return NULL;
 
@@ -141,7 +141,7 @@ static bool mark_unchanged_fields(MessageRows *rows, const Datum *after, const G
     }
     g_string_append_c(mark, ']');
 
-    g_autoptr(GString) header_key = read_old_key_header(rows);
+    g_autoptr(GString) header_key = read_key_header(rows, "__debezium.oldkey");
     const GString *old_key = moved_from ?: header_key;
     if (old_key)
         g_string_append_printf(mark, ",\"old_key\":%s", old_key->str);
@@ -210,16 +210,22 @@ static bool emit_by_old_row(MessageRows *rows, const Datum *before, const Datum 
                                    "key, or REPLICA IDENTITY FULL",
                                    error);
     if (!after)
-        return message_rows_emit_delete(rows, before, error);
+        return message_rows_emit_delete(rows, before, NULL, error);
 
     g_autoptr(GString) old_key = message_rows_format_key(rows, before);
     g_autoptr(GString) new_key = message_rows_format_key(rows, after);
     if (g_string_equal(old_key, new_key))
         return emit_row(rows, after, NULL, error);
 
-    if (!message_rows_emit_delete(rows, before, error))
+    if (!message_rows_emit_delete(rows, before, new_key, error))
         return false;
     return emit_row(rows, after, old_key, error);
+}
+
+static bool emit_delete(MessageRows *rows, const Datum *before, GError **error)
+{
+    g_autoptr(GString) new_key = read_key_header(rows, "__debezium.newkey");
+    return message_rows_emit_delete(rows, before, new_key, error);
 }
 
 static bool emit_truncate(MessageRows *rows, bool is_ordered, GError **error)
@@ -249,7 +255,7 @@ bool debezium_emit_event(MessageRows *rows, const Datum *value, bool is_ordered,
     if (datum_text_is(operation, "t"))
         return emit_truncate(rows, is_ordered, error);
     if (datum_text_is(operation, "d"))
-        return has_key ? message_rows_emit_delete(rows, before, error) : emit_by_old_row(rows, before, NULL, error);
+        return has_key ? emit_delete(rows, before, error) : emit_by_old_row(rows, before, NULL, error);
 
     bool is_update = datum_text_is(operation, "u");
     if (!is_update && !datum_text_is(operation, "c") && !datum_text_is(operation, "r"))

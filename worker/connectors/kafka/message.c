@@ -306,7 +306,7 @@ static bool read_change_event(KafkaMessageReader *reader, const Datum *event, GE
 
     if (event)
         return debezium_emit_event(rows, event, reader->is_ordered, error);
-    return !is_about_row || message_rows_emit_delete(rows, NULL, error);
+    return !is_about_row || message_rows_emit_delete(rows, NULL, NULL, error);
 }
 
 bool kafka_message_read(KafkaMessageReader *reader, const rd_kafka_message_t *message, GError **error)
@@ -334,5 +334,5 @@ bool kafka_message_read(KafkaMessageReader *reader, const rd_kafka_message_t *me
         return message_rows_emit_json(rows, value.json, error);
     if (value.datum)
         return message_rows_emit_datum(rows, value.datum, error);
-    return !rows->key || message_rows_emit_delete(rows, NULL, error);
+    return !rows->key || message_rows_emit_delete(rows, NULL, NULL, error);
 }

@@ -204,9 +204,13 @@ GString *message_rows_format_key(const MessageRows *rows, const Datum *image)
     return g_string_append_c(json, '}');
 }
 
-bool message_rows_emit_delete(MessageRows *rows, const Datum *image, GError **error)
+bool message_rows_emit_delete(MessageRows *rows, const Datum *image, const GString *new_key, GError **error)
 {
     g_autoptr(GString) record = message_rows_format_key(rows, image);
+    if (new_key) {
+        g_string_truncate(record, record->len - strlen("}"));
+        g_string_append_printf(record, ",\"" ROW_UNCHANGED "\":{\"new_key\":%s}}", new_key->str);
+    }
     if (!datum_row_is_storable_json(record))
         return message_rows_reject(rows, "has a key with a character that PostgreSQL cannot store", error);
 

@@ -7,7 +7,7 @@
 
 /* The members of a stream that a replay takes over. The others are about the source, and not about the rows. */
 static const char *const KEPT_MEMBERS[] = {"format",     "key",       "declared",   "derived",
-                                           "tombstones", "has_parts", "is_filtered"};
+                                           "tombstones", "has_parts", "is_filtered", "has_change_events"};
 
 json_t *replay_describe_source(const TargetSession *session, GError **error)
 {

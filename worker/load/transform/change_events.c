@@ -11,7 +11,7 @@ typedef struct {
     Rows *rows;
     const Table *table;
     const char *events; /* the scratch table of the run's records */
-    char *is_in_scope;  /* SQL that is true for the route's own rows of the table `t` */
+    char *is_in_scope;  /* SQL that is true for the route's own rows of the table `t` that are not deleted */
 } Resolver;
 
 /* Takes the field `mark` out of the rows' columns, and out of what later runs know. Returns whether it was there. */
@@ -53,10 +53,12 @@ static char *read_back_sql(const Resolver *resolver, const char *field, const Co
     return g_strdup_printf("to_jsonb(t.%s::text)", name);
 }
 
-static char *scope_sql(const Route *route)
+static char *scope_sql(const Table *table)
 {
     GString *condition = g_string_new("true");
-    json_each_member (name, value, route->scope) {
+    if (table->has_deleted_at)
+        g_string_append(condition, " AND t." TABLE_DELETED_AT " IS NULL");
+    json_each_member (name, value, table->load->route->scope) {
         g_autofree char *column = sql_quote_ident(name);
         g_autofree char *literal = sql_quote_literal(json_string_value(value));
         g_string_append_printf(condition, " AND t.%s = %s", column, literal);
@@ -137,7 +139,7 @@ static char *stored_value_sql(const Resolver *resolver)
 {
     const TableLoad *load = resolver->rows->load;
     if (!table_has_key_fields(resolver))
-        return g_strdup("NULL");
+        return g_strdup("NULL::jsonb");
 
     g_autoptr(GString) same_key = g_string_new(NULL);
     json_each (field, load_key(load)) {
@@ -159,15 +161,39 @@ static char *stored_value_sql(const Resolver *resolver)
                         "is_in_scope", resolver->is_in_scope);
 }
 
+/* Returns SQL for an array of the texts that the jsonb `object` has for the key's fields. */
+static char *identity_sql(const TableLoad *load, const char *object)
+{
+    g_autoptr(GString) texts = g_string_new(NULL);
+    json_each (field, load_key(load)) {
+        g_autofree char *literal = sql_quote_literal(json_string_value(field));
+        sql_append(texts, ", ", "%s ->> %s", object, literal);
+    }
+    return g_strdup_printf("ARRAY[%s]", texts->str);
+}
+
+static bool list_history(const Resolver *resolver, const char *history, GError **error)
+{
+    const TableLoad *load = resolver->rows->load;
+    g_autofree char *key = identity_sql(load, "record");
+    g_autofree char *old_key = identity_sql(load, "mark -> 'old_key'");
+    g_autofree char *new_key = identity_sql(load, "mark -> 'new_key'");
+    if (!table_exec(load, NULL, error, SQL_LIST_HISTORY, "history", history, "events", resolver->events, "key", key,
+                    "old_key", old_key, "new_key", new_key))
+        return false;
+
+    if (!table_exec(load, NULL, error, SQL_INDEX_HISTORY, "history", history))
+        return false;
+    return table_exec(load, NULL, error, "ANALYZE {{history}}", "history", history);
+}
+
 /* Makes the table `gaps`, which has the value of each unchanged field. */
 static bool list_gaps(const Resolver *resolver, const char *gaps, GError **error)
 {
     const TableLoad *load = resolver->rows->load;
-    g_autoptr(GString) key = g_string_new(NULL);
-    json_each (field, load_key(load)) {
-        g_autofree char *literal = sql_quote_literal(json_string_value(field));
-        sql_append(key, ", ", "record ->> %s", literal);
-    }
+    const char *history = scratch_table_name(load->session);
+    if (!list_history(resolver, history, error))
+        return false;
 
     json_auto_t *fields = json_array();
     columns_each (column, resolver->rows->columns)
@@ -176,7 +202,8 @@ static bool list_gaps(const Resolver *resolver, const char *gaps, GError **error
     g_autofree char *fields_literal = sql_quote_literal(fields_json);
 
     g_autofree char *stored_value = stored_value_sql(resolver);
-    return table_exec(load, NULL, error, SQL_LIST_GAPS, "gaps", gaps, "events", resolver->events, "key", key->str,
+    g_autofree char *teller = sql_template(SQL_TELLER, "history", history);
+    return table_exec(load, NULL, error, SQL_LIST_GAPS, "gaps", gaps, "events", resolver->events, "history", history, "teller", teller,
                       "fields", fields_literal, "stored_value", stored_value);
 }
 
@@ -217,7 +244,7 @@ bool change_events_resolve(Rows *rows, const Table *table, GError **error)
         return true;
 
     const TableLoad *load = rows->load;
-    g_autofree char *is_in_scope = scope_sql(load->route);
+    g_autofree char *is_in_scope = scope_sql(table);
     Resolver resolver = {
         .rows = rows,
         .table = table,

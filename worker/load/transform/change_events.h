@@ -7,8 +7,11 @@
  *   {id: 1}, {id: 2}      {id: 3}, truncate, {id: 2}                    tombstones for 1 and 2, and then {id: 2}
  *   {id: 1, bio: a}       {id: 1, bio unchanged}                        {id: 1, bio: a}
  *   {id: 1, bio: a}       {id: 1, bio: b}, {id: 1, bio unchanged}       {id: 1, bio: b}
- *   {id: 1, bio: a}       tombstone 1, {id: 2, bio unchanged, was 1}    tombstone 1, {id: 2, bio: a}
+ *   {id: 1, bio: a}       1 moves to 2, {id: 2, bio unchanged}          tombstone 1, {id: 2, bio: a}
  *   nothing               {id: 1, bio unchanged}                        an error
+ *
+ * A row that moves to another key has two records. The tombstone's ROW_UNCHANGED is {"new_key": {field: value}}, and
+ * the new row's has `old_key`.
  *
  * This happens before a route's match and transforms, so that they and the dead letters see only whole rows. */
 #pragma once

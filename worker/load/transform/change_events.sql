@@ -22,51 +22,63 @@ WHERE e._tidemark_record ? '@truncate' AND {{is_in_scope}}
 -- name: drop_truncate
 DELETE FROM {{events}} WHERE _tidemark_record ? '@truncate'
 
+-- name: list_history
+-- Makes the table {{history}}, which says what each record is about. Each of the three keys is SQL for a text array.
+CREATE UNLOGGED TABLE {{history}} AS
+SELECT age, {{key}} AS identity, record ? '@tombstone' AS is_tombstone, coalesce(mark -> 'fields', '[]') AS unchanged,
+       CASE WHEN mark ? 'old_key' THEN {{old_key}} END AS old_identity,
+       CASE WHEN mark ? 'new_key' THEN {{new_key}} END AS new_identity
+FROM (SELECT _tidemark_age AS age, _tidemark_record AS record, _tidemark_record -> '@unchanged' AS mark
+      FROM {{events}}) e
+
+-- name: index_history
+CREATE INDEX ON {{history}} (identity, age)
+
+-- name: teller
+-- The newest record of the key trail.identity, from trail.from_age back, that says anything about trail.field: its
+-- value, that the row was deleted, or which key the row had before.
+(SELECT age, unchanged ? trail.field AS is_move, old_identity
+ FROM {{history}} h
+ WHERE h.identity = trail.identity AND h.age >= trail.from_age
+   AND (NOT unchanged ? trail.field OR old_identity IS NOT NULL)
+ ORDER BY h.age LIMIT 1)
+
 -- name: list_gaps
 -- Makes the table {{gaps}}, with a row for each unchanged field in the newest record of a key. Its value is NULL if it
--- cannot be found. {{key}} lists the key's values in `record`, and {{stored_value}} looks `field` up in the table.
+-- cannot be found.
 CREATE UNLOGGED TABLE {{gaps}} AS
-WITH keyed AS (
-    SELECT age, record, ARRAY[{{key}}] AS identity, record ? '@tombstone' AS is_tombstone,
-           coalesce(record #> '{@unchanged,fields}', '[]') AS unchanged, record #> '{@unchanged,old_key}' AS old_key
-    FROM (SELECT _tidemark_age AS age, _tidemark_record AS record FROM {{events}}) e
-), wanted AS (
-    SELECT age, identity, field
-    FROM (SELECT DISTINCT ON (identity) age, identity, unchanged FROM keyed ORDER BY identity, age) newest,
-         jsonb_array_elements_text(unchanged) field
+WITH RECURSIVE newest AS (
+    SELECT DISTINCT ON (identity) age, identity, unchanged,
+           bool_or(is_tombstone) OVER (PARTITION BY identity) AS was_deleted
+    FROM {{history}} ORDER BY identity, age
+), departure AS (
+    -- The two keys of a move may be in different partitions, so only the tombstone tells where in the old key's history
+    -- the move lies. If a run has the same move twice, nothing tells which is which.
+    SELECT identity, new_identity, min(age) AS age
+    FROM {{history}} WHERE new_identity IS NOT NULL
+    GROUP BY identity, new_identity HAVING count(*) = 1
+), trail AS (
+    -- Follows each gap back through the keys that its row has had.
+    SELECT age, field, identity AS own_identity, was_deleted, identity, age AS from_age, 0 AS moves
+    FROM newest, jsonb_array_elements_text(unchanged) field
     WHERE {{fields}}::jsonb ? field
-), under_own_key AS (
-    -- The newest record of the key that tells the value, or where the row came from. If there is none, the table does.
-    SELECT DISTINCT ON (w.age, field) w.age, field, w.identity, k.record AS teller,
-           CASE WHEN k.unchanged ? field THEN k.old_key END AS old_key
-    FROM wanted w
-    LEFT JOIN keyed k ON k.identity = w.identity AND (NOT k.unchanged ? field OR k.old_key IS NOT NULL)
-    ORDER BY w.age, field, k.age
-), moved AS (
-    SELECT age, field, ARRAY[{{key}}] AS identity
-    FROM (SELECT age, field, old_key AS record FROM under_own_key WHERE old_key IS NOT NULL) m
-), vacated AS (
-    -- The old key may be in another partition, so its records cannot be ordered against those of the new one. They are
-    -- of use only if they end with the row's removal: then all have arrived, and none is about a later row.
-    SELECT identity FROM keyed WHERE identity IN (SELECT identity FROM moved)
-    GROUP BY identity
-    HAVING bool_or(is_tombstone)
-       AND (min(age) FILTER (WHERE NOT is_tombstone) > max(age) FILTER (WHERE is_tombstone)) IS NOT FALSE
-), under_old_key AS (
-    SELECT DISTINCT ON (m.age, field) m.age, field, m.identity,
-           CASE WHEN k.unchanged ? field THEN '{}' ELSE k.record END AS teller
-    FROM moved m
-    JOIN vacated USING (identity)
-    LEFT JOIN keyed k
-        ON k.identity = m.identity AND NOT k.is_tombstone AND (NOT k.unchanged ? field OR k.old_key IS NOT NULL)
-    ORDER BY m.age, field, k.age
-), found AS (
-    SELECT age, field, CASE WHEN teller IS NULL THEN {{stored_value}} ELSE teller -> field END AS value
-    FROM (SELECT age, field, identity, teller FROM under_own_key WHERE old_key IS NULL
-          UNION ALL
-          SELECT age, field, identity, teller FROM under_old_key) s
+    UNION ALL
+    SELECT trail.age, field, own_identity, was_deleted, departure.identity, departure.age + 1, moves + 1
+    FROM trail, LATERAL {{teller}} teller, departure
+    WHERE teller.is_move AND (departure.identity, departure.new_identity) = (teller.old_identity, trail.identity)
+      AND moves < 100
 )
-SELECT age, field, identity, nullif(value, 'null') AS value FROM wanted LEFT JOIN found USING (age, field)
+-- If the run does not tell the value, the table may. It has the row under its present key if an earlier run has seen
+-- the move, and otherwise under the key at which the trail ends.
+SELECT trail.age, field, own_identity AS identity,
+       nullif(coalesce(
+           CASE WHEN NOT teller.is_move THEN e._tidemark_record -> field END,
+           CASE WHEN NOT was_deleted THEN (SELECT {{stored_value}} FROM (SELECT own_identity AS identity, field) s) END,
+           CASE WHEN teller.age IS NULL THEN (SELECT {{stored_value}} FROM (SELECT trail.identity, field) s) END),
+           'null') AS value
+FROM (SELECT DISTINCT ON (age, field) * FROM trail ORDER BY age, field, moves DESC) trail
+LEFT JOIN LATERAL {{teller}} teller ON true
+LEFT JOIN {{events}} e ON e._tidemark_age = teller.age AND NOT e._tidemark_record ? '@tombstone'
 
 -- name: stored_value
 (SELECT CASE s.field {{cases}} END FROM {{table}} t WHERE {{same_key}} AND {{is_in_scope}} LIMIT 1)
@@ -81,5 +93,5 @@ FROM (SELECT age, jsonb_object_agg(field, value) AS filling FROM {{gaps}} GROUP 
 WHERE _tidemark_age = age
 
 -- name: drop_marks
--- What is still marked is an older version of its row, or lacks only fields that are excluded.
+-- What is still marked is a tombstone or an older version of its row, or lacks only fields that are excluded.
 UPDATE {{events}} SET _tidemark_record = _tidemark_record - '@unchanged' WHERE _tidemark_record ? '@unchanged'
