@@ -74,7 +74,7 @@ static int64_t add_batches(const Planner *planner, BatchSpec spec)
 
     /* A complete read must land whole, to tell which rows are there already. So must one with a key, or it might leave
      * an older version in one partition to a later run than the newer one in another. */
-    bool may_stop_short = planner->follows_checkpoint && !has_any_key(planner->source->collection);
+    bool may_stop_short = planner->follows_checkpoint && !plan_stream(plan)->has_send_times;
     if (may_stop_short && (end - start) / batch_rows >= planner->max_batches) {
         end = start + batch_rows * planner->max_batches;
         plan->accumulator->has_more = true;
