@@ -114,6 +114,10 @@ static bool needs_whole_records(const Staging *staging)
         if (route_needs_whole_records(route))
             return true;
 
+    /* One event is filled in from the record of another. */
+    if (staging->stream->has_change_events)
+        return true;
+
     bool has_tombstone_paths = staging->stream->tombstones && !staging->stream->tombstone_field;
     return has_default(collection->declared_columns) || has_tombstone_paths || run_is_replay(session->run) ||
            session->is_preview;
