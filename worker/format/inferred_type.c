@@ -8,12 +8,9 @@ static const struct {
     const char *narrow;
     const char *wide;
 } WIDENINGS[] = {
-    {.narrow = "bigint", .wide = "numeric"},
-    {.narrow = "date", .wide = "timestamp without time zone"},
-    {.narrow = "real", .wide = "double precision"},
-    {.narrow = "real", .wide = "numeric"},
-    {.narrow = "double precision", .wide = "numeric"},
-    {.narrow = "time without time zone", .wide = "interval"},
+    {.narrow = "bigint", .wide = "numeric"},           {.narrow = "date", .wide = "timestamp without time zone"},
+    {.narrow = "real", .wide = "double precision"},    {.narrow = "real", .wide = "numeric"},
+    {.narrow = "double precision", .wide = "numeric"}, {.narrow = "time without time zone", .wide = "interval"},
 };
 
 static const char *const NUMBER_TYPES[] = {"bigint", "numeric", "real", "double precision", NULL};

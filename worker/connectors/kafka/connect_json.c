@@ -200,7 +200,8 @@ static const ConnectType *find_member_type(const ConnectType *type, const Datum 
 static bool add_container(const ConnectType *type, const Datum *container, DatumTree *tree, GError **error)
 {
     unsigned index = datum_tree_open(tree, container->shape);
-    datum_each (member, container) {
+    datum_each(member, container)
+    {
         datum_tree_name(tree, datum_name(member), member->name_size);
         if (!connect_type_apply(find_member_type(type, member), member, tree, error))
             return false;

@@ -31,7 +31,8 @@ static bool spells_placeholder_bytes(const Datum *array)
         return false;
 
     const char *byte = PLACEHOLDER;
-    datum_each (element, array) {
+    datum_each(element, array)
+    {
         bool is_number = element->kind & (KIND_INTEGER | KIND_DECIMAL | KIND_REAL | KIND_DOUBLE);
         double value = is_number ? g_ascii_strtod(datum_text(element), NULL) : (double)element->time_units;
         if (value != *byte++)
@@ -71,7 +72,8 @@ static bool has_key_of_message(const MessageRows *rows)
             return own_count == 0;
 
     size_t member_count = 0;
-    datum_each (member, rows->message_key) {
+    datum_each(member, rows->message_key)
+    {
         if (!json_has_text(rows->key, datum_name(member)))
             return false;
         member_count++;
@@ -90,11 +92,10 @@ bool debezium_check_key(const MessageRows *rows, GError **error)
         return true;
 
     json_auto_t *names = json_array();
-    datum_each (member, rows->message_key)
-        json_array_append_new(names, json_string(datum_name(member)));
+    datum_each(member, rows->message_key) json_array_append_new(names, json_string(datum_name(member)));
     g_autofree char *list = json_join(names, ", ");
-    return fail_setting(error, "key", "must be the key of Debezium's messages, by which they delete rows. Set key: [%s]",
-                        list);
+    return fail_setting(error, "key",
+                        "must be the key of Debezium's messages, by which they delete rows. Set key: [%s]", list);
 }
 
 /* When a row's key changes, the delete and the create each have the other's key in a header. Returns the key in the
@@ -132,7 +133,8 @@ static bool mark_unchanged_fields(MessageRows *rows, const Datum *after, const G
 {
     g_autoptr(GString) mark = g_string_new("{\"fields\":[");
     const char *separator = "";
-    datum_each (field, after) {
+    datum_each(field, after)
+    {
         if (!is_placeholder(field))
             continue;
         g_string_append(mark, separator);
@@ -155,7 +157,8 @@ static bool add_key_fields(MessageRows *rows, GError **error)
     if (!has_key_fields(rows))
         return true;
 
-    datum_each (field, rows->message_key) {
+    datum_each(field, rows->message_key)
+    {
         if (json_records_has_field(rows->records, datum_name(field)))
             continue;
         if (!message_rows_add_field(rows, datum_name(field), field->name_size, field, error))
@@ -167,7 +170,8 @@ static bool add_key_fields(MessageRows *rows, GError **error)
 static bool emit_row(MessageRows *rows, const Datum *after, const GString *moved_from, GError **error)
 {
     bool has_placeholders = false;
-    datum_each (field, after) {
+    datum_each(field, after)
+    {
         const char *name = datum_name(field);
         if (name[0] == '@' && g_strv_contains(SETTING_CHOICES(ROW_TOMBSTONE, ROW_TRUNCATE, ROW_UNCHANGED), name))
             json_records_set_parse_error(rows->records, "has a field called \"%s\", which is a reserved name", name);

@@ -124,7 +124,8 @@ static bool parse_connect_json(KafkaDecoder *decoder, KafkaBytes text, GError **
     static const char SCHEMA[] = "\"schema\"";
     if (try_last_schema(decoder, text))
         return true;
-    if (!memmem(text.data, text.size, PAYLOAD, strlen(PAYLOAD)) || !memmem(text.data, text.size, SCHEMA, strlen(SCHEMA)))
+    if (!memmem(text.data, text.size, PAYLOAD, strlen(PAYLOAD)) ||
+        !memmem(text.data, text.size, SCHEMA, strlen(SCHEMA)))
         return parse_json(decoder, NULL, text, error);
 
     g_autofree char *whole = g_strndup(text.data, text.size);

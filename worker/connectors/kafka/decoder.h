@@ -11,7 +11,13 @@
 #include "worker/interface/connector.h"
 
 /* The settings `format` and `key_format`. */
-typedef enum { KAFKA_FORMAT_UNSET, KAFKA_FORMAT_JSON, KAFKA_FORMAT_AVRO, KAFKA_FORMAT_TEXT, KAFKA_FORMAT_BYTES } KafkaFormat;
+typedef enum {
+    KAFKA_FORMAT_UNSET,
+    KAFKA_FORMAT_JSON,
+    KAFKA_FORMAT_AVRO,
+    KAFKA_FORMAT_TEXT,
+    KAFKA_FORMAT_BYTES
+} KafkaFormat;
 
 /* Returns the format that a collection's setting of this name has. */
 KafkaFormat kafka_format_from_settings(const json_t *settings, const char *name);

@@ -7,8 +7,8 @@
 #include <string.h>
 
 /* Members of Plan.context, for `envelope: debezium`. */
-#define CONTEXT_KEY "key"            /* the key's fields, which the checkpoint has under this name too */
-#define CONTEXT_IS_ORDERED "ordered" /* the collection reads one partition */
+#define CONTEXT_KEY "key"             /* the key's fields, which the checkpoint has under this name too */
+#define CONTEXT_IS_ORDERED "ordered"  /* the collection reads one partition */
 #define CONTEXT_SEEKS_KEY "seeks_key" /* the batch is only to report the fields of its first key, in its state */
 
 static const char ENVELOPE_NOTICE[] =
@@ -112,7 +112,8 @@ static bool check_routes_follow_events(const Collection *collection, GError **er
 
     list_each (const Route, route, collection->routes)
         if (route->row_path || route->tombstones)
-            return fail_setting(error, "envelope", "finds rows and deletes by itself. Remove into.row and into.deleted");
+            return fail_setting(error, "envelope",
+                                "finds rows and deletes by itself. Remove into.row and into.deleted");
     return true;
 }
 
@@ -216,7 +217,8 @@ static bool decode_key(KafkaMessageReader *reader, const rd_kafka_message_t *mes
     GString *json = g_string_truncate(reader->rows->scratch, 0);
     datum_append_json(json, key);
     if (key->is_unfit || !datum_row_is_storable_json(json))
-        return fail(error, ERROR_DATA, "has a key that PostgreSQL cannot store. To have its bytes, set key_format: bytes");
+        return fail(error, ERROR_DATA,
+                    "has a key that PostgreSQL cannot store. To have its bytes, set key_format: bytes");
 
     reader->rows->message_key = key;
     return true;
@@ -232,8 +234,7 @@ static bool report_key_fields(const MessageRows *rows, GError **error)
                             "that identify a row");
 
     Names *fields = json_array();
-    datum_each (field, key)
-        json_array_append_new(fields, json_string(datum_name(field)));
+    datum_each(field, key) json_array_append_new(fields, json_string(datum_name(field)));
     json_object_set_new(json_records_batch(rows->records)->accumulator->state, CONTEXT_KEY, fields);
     return fail(error, ERROR_STOPPED, "the key's fields have been found");
 }

@@ -27,7 +27,8 @@
 /* Checks a collection's KAFKA_MESSAGE_SETTINGS. Fails with a config error. */
 bool kafka_message_check_settings(const json_t *collection, GError **error);
 
-/* Whether every table of the collection matches rows by a key, which may be the one that the messages themselves name. */
+/* Whether every table of the collection matches rows by a key, which may be the one that the messages themselves name.
+ */
 bool kafka_message_is_keyed(const ConnectorContext *source);
 
 /* Says in the plan what its rows will be like. Call this last, once the plan has its batches. `partition_count` is that

@@ -113,9 +113,8 @@ bool message_rows_emit_datum(MessageRows *rows, const Datum *datum, GError **err
         return message_rows_end(rows, error);
     }
 
-    datum_each (member, datum)
-        if (!message_rows_add_field(rows, datum_name(member), member->name_size, member, error))
-            return false;
+    datum_each(member, datum) if (!message_rows_add_field(rows, datum_name(member), member->name_size, member,
+                                                          error)) return false;
     return message_rows_end(rows, error);
 }
 

@@ -178,7 +178,7 @@ static Entry *fetch_entry(const ConnectorContext *source, uint32_t id, GError **
     if (load_entry(source, id, entry, &problem))
         return entry;
 
-    if (error_is(problem, ERROR_DATA)) {
+    if (problem && error_is(problem, ERROR_DATA)) {
         error_set(&entry->refusal, ERROR_DATA, "was written with schema %u, which cannot be used: %s", id,
                   problem->message);
         return entry;

@@ -146,7 +146,8 @@ static bool decode_bytes(Input *input, const AvroType *type, GError **error)
 {
     const uint8_t *bytes = NULL;
     size_t size = type->size;
-    bool is_read = type->form == AVRO_FIXED ? take(input, size, &bytes, error) : read_sized(input, &bytes, &size, error);
+    bool is_read =
+        type->form == AVRO_FIXED ? take(input, size, &bytes, error) : read_sized(input, &bytes, &size, error);
     if (!is_read)
         return false;
 

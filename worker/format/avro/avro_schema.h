@@ -54,5 +54,6 @@ void avro_schema_free(AvroSchema *schema);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AvroSchema, avro_schema_free)
 
 /* Parses the JSON of a schema, and returns its type, which `schema` owns. The text may use the names that earlier calls
- * have defined, which is how one schema refers to another. Fails with ERROR_DATA, and `schema` can then only be freed. */
+ * have defined, which is how one schema refers to another. Fails with ERROR_DATA, and `schema` can then only be freed.
+ */
 const AvroType *avro_schema_parse(AvroSchema *schema, const char *text, size_t size, GError **error);

@@ -24,9 +24,10 @@ const Datum *datum_get(const Datum *object, const char *name)
         return NULL;
 
     size_t size = strlen(name);
-    datum_each (member, object)
-        if (member->name_size == size && memcmp(datum_name(member), name, size) == 0)
-            return member->shape == DATUM_NULL ? NULL : member;
+    datum_each(member, object) if (member->name_size == size &&
+                                   memcmp(datum_name(member), name, size) == 0) return member->shape == DATUM_NULL
+        ? NULL
+        : member;
     return NULL;
 }
 
@@ -49,7 +50,8 @@ static bool is_json_already(const Datum *scalar)
 
 static void append_members(GString *json, const Datum *parent)
 {
-    datum_each (member, parent) {
+    datum_each(member, parent)
+    {
         if (member != parent + 1)
             g_string_append_c(json, ',');
         if (parent->shape == DATUM_OBJECT) {

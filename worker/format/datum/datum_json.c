@@ -42,7 +42,8 @@ static int on_number(void *context, const char *text, size_t size)
     const char *spelling = datum_text(number);
 
     bool is_whole = !strpbrk(spelling, ".eE");
-    if (is_whole && (size <= SAFE_INTEGER_BYTES || g_ascii_string_to_signed(spelling, 10, INT64_MIN, INT64_MAX, NULL, NULL)))
+    if (is_whole &&
+        (size <= SAFE_INTEGER_BYTES || g_ascii_string_to_signed(spelling, 10, INT64_MIN, INT64_MAX, NULL, NULL)))
         number->kind = KIND_INTEGER;
 
     bool may_be_huge = size > G_ASCII_DTOSTR_BUF_SIZE || strpbrk(spelling, "eE");

@@ -1,8 +1,8 @@
 /* Logical types: what a schema says that an integer, a string or some bytes stand for.
  *
  * Avro, Kafka Connect and Debezium each have their own names for much the same things. The integer 19753 is the date
- * 2024-01-31 under Avro's `date`, Connect's `org.apache.kafka.connect.data.Date` and `io.debezium.time.Date` alike. This
- * module knows all of those names, and adds such a value to a tree in PostgreSQL's spelling.
+ * 2024-01-31 under Avro's `date`, Connect's `org.apache.kafka.connect.data.Date` and `io.debezium.time.Date` alike.
+ * This module knows all of those names, and adds such a value to a tree in PostgreSQL's spelling.
  *
  * Each function here that takes a LogicalType also takes NULL, for a value that stands for itself. */
 #pragma once

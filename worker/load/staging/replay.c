@@ -6,7 +6,7 @@
 #include "worker/load/staging/staging.h"
 
 /* The members of a stream that a replay takes over. The others are about the source, and not about the rows. */
-static const char *const KEPT_MEMBERS[] = {"format",     "key",       "declared",   "derived",
+static const char *const KEPT_MEMBERS[] = {"format",     "key",       "declared",    "derived",
                                            "tombstones", "has_parts", "is_filtered", "has_change_events"};
 
 json_t *replay_describe_source(const TargetSession *session, GError **error)

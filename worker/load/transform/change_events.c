@@ -203,8 +203,8 @@ static bool list_gaps(const Resolver *resolver, const char *gaps, GError **error
 
     g_autofree char *stored_value = stored_value_sql(resolver);
     g_autofree char *teller = sql_template(SQL_TELLER, "history", history);
-    return table_exec(load, NULL, error, SQL_LIST_GAPS, "gaps", gaps, "events", resolver->events, "history", history, "teller", teller,
-                      "fields", fields_literal, "stored_value", stored_value);
+    return table_exec(load, NULL, error, SQL_LIST_GAPS, "gaps", gaps, "events", resolver->events, "history", history,
+                      "teller", teller, "fields", fields_literal, "stored_value", stored_value);
 }
 
 static bool check_gaps_have_values(const TableLoad *load, const char *gaps, GError **error)

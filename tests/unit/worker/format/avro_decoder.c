@@ -63,7 +63,8 @@ static const struct {
     {"{'type': 'record', 'name': 'R', 'fields': [{'name': 'r', 'type': 'R'}]}", "",
      "is nested more than 200 levels deep"},
 
-    {"{'type': 'record', 'name': 'a.R', 'fields': [{'name': 's', 'type': 'S'}]}", "", "the type \"a.S\" is not defined"},
+    {"{'type': 'record', 'name': 'a.R', 'fields': [{'name': 's', 'type': 'S'}]}", "",
+     "the type \"a.S\" is not defined"},
     {"{'type': 'fixed', 'name': 'F', 'size': 1.5}", "", "the fixed type F has no valid size"},
     {"[['int']]", "", "a union is directly inside another"},
 };
