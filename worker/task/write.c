@@ -6,9 +6,9 @@
 #include "common/db/sql.h"
 #include "worker/connectors/external/catalog.h"
 #include "worker/load/write_back/outbox.h"
-#include "worker/task/write.sql.h"
 #include "worker/load/write_back/outbox_table.h"
 #include "worker/load/write_back/two_way_pair.h"
+#include "worker/task/write.sql.h"
 
 /* The columns of SQL_READ_GROUP. */
 enum {
@@ -25,6 +25,7 @@ enum {
     COLUMN_CHANGED_FIELDS,
     COLUMN_IS_TWO_WAY,
     COLUMN_DOUBT_TOKEN,
+    COLUMN_PLACE,
 };
 
 typedef struct {
@@ -34,7 +35,8 @@ typedef struct {
     const json_t *settings;   /* the write settings */
     const json_t *outbox;     /* what outbox_fill() returned */
     bool is_at_most_once;
-    bool creates; /* as WriteBack.creates */
+    bool creates;  /* as WriteBack.creates */
+    int64_t place; /* of the last entry that was sent, or 0 */
 } Sender;
 
 /* Whether it does harm to send a row twice. The outbox must then have it on disk that a row is on its way before it is
@@ -64,11 +66,11 @@ static PGresult *take_group(const Sender *sender, GError **error)
     g_autofree char *is_waiting = outbox_table_state_sql(sender->load, "waiting");
     g_autofree char *read = sql_template(SQL_READ_GROUP, "is_waiting", is_waiting);
     if (!marks_before_sending(sender))
-        return db_query(sender->load->db, read, DB_ARGS(sender->batch, size), error);
+        return db_query(sender->load->db, read, DB_ARGS(sender->batch, size, sender->place), error);
 
     g_autofree char *take = sql_template(SQL_TAKE_GROUP, "group", read);
-    return db_query(sender->load->db, take, DB_ARGS(sender->batch, size, sender->is_at_most_once, sender->creates),
-                    error);
+    return db_query(sender->load->db, take,
+                    DB_ARGS(sender->batch, size, sender->place, sender->is_at_most_once, sender->creates), error);
 }
 
 /* Returns the state that a row's entry has after the connector has returned, or NULL if the row may or may not have
@@ -190,15 +192,20 @@ static OutgoingRow *list_rows(const PGresult *group)
 }
 
 /* Sends the batch's next group. Sets `*is_finished` instead, if it has no row left. */
-static bool send_group(const Sender *sender, bool *is_finished, GError **error)
+static bool send_group(Sender *sender, bool *is_finished, GError **error)
 {
     g_autoptr(PGresult) group = take_group(sender, error);
     if (!group)
         return false;
     int count = PQntuples(group);
-    *is_finished = count == 0;
-    if (*is_finished)
+
+    /* An acknowledgement misses an entry that has moved, as by VACUUM FULL. So the last look is from the beginning. */
+    if (count == 0) {
+        *is_finished = sender->place == 0;
+        sender->place = 0;
         return true;
+    }
+    sender->place = g_ascii_strtoll(PQgetvalue(group, count - 1, COLUMN_PLACE), NULL, 10);
 
     g_autofree OutgoingRow *rows = list_rows(group);
     bool is_delivered = deliver(sender, group, rows, error);
@@ -219,7 +226,7 @@ static bool send_group(const Sender *sender, bool *is_finished, GError **error)
 
 /* Sends groups until the batch is finished, or until it is time to give the slot back, well within the task's deadline.
  */
-static bool send_batch(const Sender *sender, WriteResult *result, GError **error)
+static bool send_batch(Sender *sender, WriteResult *result, GError **error)
 {
     int64_t deadline_ms = clock_now_ms() + MIN(sender->load->collection->timeout_ms / 4, MINUTE_MS);
     for (int64_t groups_sent = 0;; groups_sent++) {

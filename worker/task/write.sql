@@ -1,40 +1,40 @@
--- These run once for each request, so none may scan the outbox. worker/load/write_back/outbox.sql describes its columns,
--- and says why these statements have no joins.
+-- These run once for each request, so none may scan the outbox. worker/load/write_back/outbox.sql describes its
+-- columns, and says why these statements have no joins.
 
 -- name: read_prepared
 SELECT prepared - 'source' FROM tidemark_load.receipt WHERE installation = $1 AND collection = $2 AND token = $3
 
 -- name: read_group
--- The next $2 entries of the batch $1.
+-- The next $2 entries of the batch $1 whose places are from $3 on. That spares stepping over those that have been sent.
 SELECT ctid AS tid, id, copy, token, record, print IS NULL AS removes, NOT is_known AS is_new, is_in_doubt, remote_id,
        remote_version, CASE WHEN is_known THEN changed_fields END AS changed_fields, heard IS NOT NULL AS is_two_way,
-       CASE WHEN is_in_doubt THEN doubt_token END AS doubt_token
+       CASE WHEN is_in_doubt THEN doubt_token END AS doubt_token, place
 FROM tidemark_load.outbox
-WHERE {{is_waiting}} AND batch = $1
+WHERE {{is_waiting}} AND batch = $1 AND place >= $3
 ORDER BY place LIMIT $2
 
 -- name: take_group
--- Returns the entries of {{group}} as they were, and notes that they are on their way. With $3 their fate is unknown
--- from here on, so that nobody else takes them. With $4, those that create or remove a row are in doubt.
+-- Returns the entries of {{group}} as they were, and notes that they are on their way. With $4 their fate is unknown
+-- from here on, so that nobody else takes them. With $5, those that create or remove a row are in doubt.
 WITH taken AS ({{group}} FOR UPDATE),
 marked AS (
     UPDATE tidemark_load.outbox
-    SET state = CASE WHEN $3 THEN 'unknown' ELSE state END,
+    SET state = CASE WHEN $4 THEN 'unknown' ELSE state END,
         doubt_token = CASE WHEN is_in_doubt THEN doubt_token ELSE token END,
-        is_in_doubt = is_in_doubt OR $4 AND (NOT is_known OR print IS NULL)
-    WHERE ctid = ANY (ARRAY(SELECT tid FROM taken WHERE $3 OR is_new OR removes))
+        is_in_doubt = is_in_doubt OR $5 AND (NOT is_known OR print IS NULL)
+    WHERE ctid = ANY (ARRAY(SELECT tid FROM taken WHERE $4 OR is_new OR removes))
 )
 TABLE taken
 
 -- name: acknowledgement
--- What changes in an entry that the other side has taken. One with a key needs no more work from its run, unless it is a
--- removal.
+-- What changes in an entry that the other side has taken. One with a key needs no more work from its run, unless it is
+-- a removal.
 state = 'sent', reason = NULL, record = NULL, letter = NULL, changed_fields = NULL, batch = NULL,
 is_known = print IS NOT NULL, is_in_doubt = false, load = CASE WHEN key IS NULL OR print IS NULL THEN load END
 
 -- name: note_all_sent
--- The short way to note that the entries at the ctids $1, with the idempotency keys $2, were taken. An entry has another
--- key if we were frozen while a newer run entered a newer version, and is then left alone.
+-- The short way to note that the entries at the ctids $1, with the idempotency keys $2, were taken. An entry has
+-- another key if we were frozen while a newer run entered a newer version, and is then left alone.
 UPDATE tidemark_load.outbox SET {{acknowledgement}} WHERE ctid = ANY ($1::tid[]) AND token = ANY ($2::uuid[])
 
 -- name: note_outcomes

@@ -89,7 +89,8 @@ s.{{name}} = 0 AND s.{{name}}::text = '-0'
 s.{{name}}::text IS DISTINCT FROM to_jsonb(s.{{name}}) #>> '{}'
 
 -- name: spelling
-CASE WHEN {{condition}} THEN jsonb_build_object({{field}}, jsonb_build_array(s.{{name}}, s.{{name}}::text)) ELSE '{}' END
+CASE WHEN {{condition}}
+     THEN jsonb_build_object({{field}}, jsonb_build_array(s.{{name}}, s.{{name}}::text)) ELSE '{}' END
 
 -- name: spellings_of_misfits
 (SELECT coalesce(jsonb_object_agg(key, jsonb_build_array(value, NULL)), '{}')

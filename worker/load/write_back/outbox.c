@@ -7,8 +7,8 @@
 #include "worker/load/transform/tombstone.h"
 #include "worker/load/write_back/outbox.sql.h"
 #include "worker/load/write_back/outbox_entries.h"
-#include "worker/load/write_back/two_way_ids.h"
 #include "worker/load/write_back/outbox_table.h"
+#include "worker/load/write_back/two_way_ids.h"
 #include "worker/load/write_back/two_way_pair.h"
 
 /* What filling the outbox has found. It is stored in the receipt, for the run's later steps and for the next run. */

@@ -67,7 +67,8 @@ WITH unassigned AS (
     FROM tidemark_load.outbox
     WHERE {{is_waiting}} AND batch IS NULL
 ), numbered AS MATERIALIZED (
-    SELECT tid, place, {{last_batch}} + dense_rank() OVER (ORDER BY is_removal, (place - 1) / {{rows_in_batch}}) AS batch
+    SELECT tid, place,
+           {{last_batch}} + dense_rank() OVER (ORDER BY is_removal, (place - 1) / {{rows_in_batch}}) AS batch
     FROM unassigned
 )
 UPDATE tidemark_load.outbox o SET batch = n.batch, place = n.place FROM numbered n WHERE o.ctid = n.tid
@@ -95,7 +96,8 @@ WITH unlanded AS (
     FROM tidemark_load.outbox
     WHERE {{is_waiting}} OR {{is_sent}} OR ({{is_refused}} OR {{is_unknown}}) AND load IS NOT NULL
 ), undelivered AS (
-    SELECT *, coalesce(nullif(letter->'record', 'null'), record::jsonb) AS origin FROM unlanded WHERE state IN ('refused', 'unknown')
+    SELECT *, coalesce(nullif(letter->'record', 'null'), record::jsonb) AS origin
+    FROM unlanded WHERE state IN ('refused', 'unknown')
 ), dead_letters AS (
     INSERT INTO tidemark_load.dead_letter (
         installation, collection, target_table, run_id, record, spellings, reason, place, part, key, print)

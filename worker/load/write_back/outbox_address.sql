@@ -8,4 +8,5 @@ SELECT CASE WHEN address <> $3
 FROM tidemark_load.receipt WHERE (installation, collection) = ($1, $2)
 
 -- name: note_address
-UPDATE tidemark_load.receipt SET address = $3 WHERE (installation, collection) = ($1, $2) AND address IS DISTINCT FROM $3
+UPDATE tidemark_load.receipt SET address = $3
+WHERE (installation, collection) = ($1, $2) AND address IS DISTINCT FROM $3

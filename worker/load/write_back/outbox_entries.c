@@ -4,8 +4,8 @@
 #include "worker/load/write_back/outbox_entries.sql.h"
 #include "worker/load/write_back/outbox_offers.h"
 #include "worker/load/write_back/outbox_removals.h"
-#include "worker/load/write_back/two_way.h"
 #include "worker/load/write_back/outbox_table.h"
+#include "worker/load/write_back/two_way.h"
 #include "worker/load/write_back/two_way_pair.h"
 
 /* Enters all `offers` in an outbox that is empty. */

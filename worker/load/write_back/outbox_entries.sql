@@ -119,8 +119,8 @@ FROM entering
 ON CONFLICT (installation, collection, id, copy) DO UPDATE
 SET (print, token, state, load, is_read, batch, place, record, letter, heard, is_known, is_in_doubt, remote_id,
      remote_version, field_hashes, changed_fields) = (
-    excluded.print, excluded.token, excluded.state, excluded.load, true, excluded.batch, excluded.place, excluded.record,
-    excluded.letter, excluded.heard, excluded.is_known, excluded.is_in_doubt, excluded.remote_id,
+    excluded.print, excluded.token, excluded.state, excluded.load, true, excluded.batch, excluded.place,
+    excluded.record, excluded.letter, excluded.heard, excluded.is_known, excluded.is_in_doubt, excluded.remote_id,
     excluded.remote_version, excluded.field_hashes, excluded.changed_fields)
 
 -- name: changed_fields

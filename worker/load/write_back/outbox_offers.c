@@ -4,8 +4,8 @@
 #include "worker/load/table/dead_letter.h"
 #include "worker/load/transform/tombstone.h"
 #include "worker/load/write_back/outbox_offers.sql.h"
-#include "worker/load/write_back/two_way.h"
 #include "worker/load/write_back/outbox_table.h"
+#include "worker/load/write_back/two_way.h"
 
 /* The types whose values jsonb writes just as a cast to text does, and those that it writes just as json does. */
 static const char *const BARE_TYPES[] = {"smallint", "integer", "bigint", "boolean", NULL};

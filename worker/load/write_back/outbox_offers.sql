@@ -5,8 +5,8 @@
 sha256(textsend({{key_texts}}::text[]::text))
 
 -- name: print_of_members
--- The same as tidemark_load.print() gives for a row's record, without taking that apart. {{members}} has the text of each
--- field as jsonb would write it, or NULL.
+-- The same as tidemark_load.print() gives for a row's record, without taking that apart. {{members}} has the text of
+-- each field as jsonb would write it, or NULL.
 sha256(textsend('{' || array_to_string(ARRAY[{{members}}], ', ') || '}'))
 
 -- name: record
@@ -50,8 +50,8 @@ _tidemark_batch, _tidemark_row, {{is_tombstone}} AS _tidemark_removes, {{id}} AS
  WHERE _tidemark_json IS NOT NULL)
 
 -- name: offers
--- With no key, a row goes by its origin too, since two different ones may be sent alike. A tombstone is a removal, which
--- has no hash and sends only the key. {{remote}} is SQL for the `heard` of an `origin`.
+-- With no key, a row goes by its origin too, since two different ones may be sent alike. A tombstone is a removal,
+-- which has no hash and sends only the key. {{remote}} is SQL for the `heard` of an `origin`.
 (SELECT *, {{field_hashes}} AS field_hashes FROM (
     SELECT _tidemark_batch, _tidemark_row, 1::bigint AS copy, _tidemark_key AS key,
            coalesce(_tidemark_id, sha256(CASE WHEN origin IS NULL THEN _tidemark_print

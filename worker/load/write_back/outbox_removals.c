@@ -7,8 +7,8 @@
 #include "worker/load/transform/pipeline.h"
 #include "worker/load/write_back/outbox_offers.h"
 #include "worker/load/write_back/outbox_removals.sql.h"
-#include "worker/load/write_back/two_way.h"
 #include "worker/load/write_back/outbox_table.h"
+#include "worker/load/write_back/two_way.h"
 #include "worker/load/write_back/two_way_pair.h"
 
 /* Turns the entries that the query `absent_entries` gives into removals. Fails if the shrink guard does not allow so

@@ -65,8 +65,8 @@ FROM (SELECT image, row_number() OVER () AS number FROM {{images}}
          '_tidemark_batch', 1, '_tidemark_attempt', 1, '_tidemark_row', number)) s
 
 -- name: enter_unseen_rows
--- Enters the {{offers}} that were made of the {{images}} as rows that the other side has. An image that has given none is
--- of a row that is not this collection's to remove. It is forgotten, so that the partner loads the row again.
+-- Enters the {{offers}} that were made of the {{images}} as rows that the other side has. An image that has given none
+-- is of a row that is not this collection's to remove. It is forgotten, so that the partner loads the row again.
 WITH entered AS (
     INSERT INTO tidemark_load.outbox (installation, collection, id, copy, key, print, token, state, is_read, heard)
     SELECT {{collection}}, id, copy, key, print, gen_random_uuid(), 'sent', false, heard - 'image'

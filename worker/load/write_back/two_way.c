@@ -4,9 +4,9 @@
 #include "worker/load/transform/expression.h"
 #include "worker/load/transform/route_key.h"
 #include "worker/load/transform/tombstone.h"
+#include "worker/load/write_back/outbox_table.h"
 #include "worker/load/write_back/two_way.sql.h"
 #include "worker/load/write_back/two_way_ids.h"
-#include "worker/load/write_back/outbox_table.h"
 #include "worker/load/write_back/two_way_pair.h"
 
 /* Finds the word `source` where no column's name follows it, as in to_jsonb(source) or source.*. */

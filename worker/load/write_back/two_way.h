@@ -49,6 +49,6 @@ char *two_way_list_optional_fields(const Rows *rows);
 /* Returns a JSON literal of {field: column}, for all fields of a record that can be traced to the table. */
 char *two_way_list_traced_fields(const Rows *rows);
 
-/* Needs a partner. Makes the table `images`, with the tid, the key and the image of each row that the user has removed, and that has no
- * entry in the outbox. Sets `*count` to how many they are. */
+/* Needs a partner. Makes the table `images`, with the tid, the key and the image of each row that the user has removed,
+ * and that has no entry in the outbox. Sets `*count` to how many they are. */
 bool two_way_list_unseen_removals(const TableLoad *load, const char *images, int64_t *count, GError **error);

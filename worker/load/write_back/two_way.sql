@@ -47,7 +47,8 @@ WHERE ctid IN (SELECT tid FROM against_table n
 
 -- name: keep_losing_values
 -- {{pairs}} has both_values for each column. If a row has no image, though others do, both sides have added it.
-INSERT INTO tidemark_load.conflict (installation, collection, target_table, key, column_name, lost_value, kept_value, run_id)
+INSERT INTO tidemark_load.conflict (
+    installation, collection, target_table, key, column_name, lost_value, kept_value, run_id)
 SELECT {{owner}}, {{key}}, v.name, v.our_text, v.their_text, {{run_id}}
 FROM (SELECT * FROM {{rows}} s WHERE NOT {{is_tombstone}}) s
 JOIN {{table}} t ON {{same_key}} AND ({{differs}}),
@@ -111,7 +112,8 @@ WHERE h.image || excluded.image <> h.image
 -- This asks the table itself, {{source}}, since the partner may have loaded more rows since the run has read it.
 CREATE UNLOGGED TABLE {{images}} AS
 WITH imaged AS (
-    SELECT ctid AS tid, key, image FROM tidemark_load.heard WHERE (installation, collection, target_table) = ({{partner}})
+    SELECT ctid AS tid, key, image
+    FROM tidemark_load.heard WHERE (installation, collection, target_table) = ({{partner}})
 ), accounted_for AS (
     SELECT heard->'key' AS key FROM tidemark_load.outbox WHERE (installation, collection) = ({{collection}})
     UNION SELECT {{key_of_row}} FROM {{source}} t

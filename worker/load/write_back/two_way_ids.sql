@@ -22,7 +22,8 @@ WHERE (installation, collection, target_table) = ({{owner}}) AND created_as IS N
 CREATE UNLOGGED TABLE {{created}} AS
 WITH keyed AS (
     SELECT ctid AS tid, key AS old_key, created_as, remote_id::{{id_type}} AS id,
-           (SELECT jsonb_object_agg(name, coalesce(h.key->name, h.image->name)) FROM jsonb_array_elements_text({{key}}) name)
+           (SELECT jsonb_object_agg(name, coalesce(h.key->name, h.image->name))
+            FROM jsonb_array_elements_text({{key}}) name)
                || jsonb_build_object({{id_literal}}, remote_id::{{id_type}}) AS new_key
     FROM tidemark_load.heard h
     WHERE (installation, collection, target_table) = ({{owner}}) AND created_as IS NOT NULL
@@ -39,8 +40,8 @@ DELETE FROM {{table}} t USING {{created}} c WHERE c.twin IS NOT NULL AND {{key_o
 greatest((SELECT max({{id_name}}) FROM {{table}}), (SELECT max(id) FROM {{created}})) + row_number() OVER ()
 
 -- name: make_way
--- One row's placeholder may be another's id, as when the rows 5 and 6 have been given the ids 6 and 7. A unique index is
--- checked row by row, so such a row first moves to a {{spare}} value that no row has.
+-- One row's placeholder may be another's id, as when the rows 5 and 6 have been given the ids 6 and 7. A unique index
+-- is checked row by row, so such a row first moves to a {{spare}} value that no row has.
 WITH in_the_way AS (
     SELECT ctid AS tid, created_as, ({{spare}})::{{id_type}} AS spare
     FROM {{created}} WHERE old_key <> new_key AND old_key IN (SELECT new_key FROM {{created}})
