@@ -93,6 +93,22 @@ size_t json_escape_repair(GString *text, bool is_whole, int64_t *count)
     return text->len;
 }
 
+/* Appends the escape for a character, spelled as jansson spells it, so that either way gives a record the same text. */
+static void append_escape(GString *json, char character)
+{
+    static const char CHARACTERS[] = "\"\\\b\f\n\r\t";
+    static const char LETTERS[] = "\"\\bfnrt";
+
+    const char *found = memchr(CHARACTERS, character, strlen(CHARACTERS));
+    if (!found) {
+        g_string_append_printf(json, "\\u%04X", (unsigned)character);
+        return;
+    }
+
+    g_string_append_c(json, '\\');
+    g_string_append_c(json, LETTERS[found - CHARACTERS]);
+}
+
 void json_escape_append_string(GString *json, const char *text, size_t size)
 {
     g_string_append_c(json, '"');
@@ -104,13 +120,8 @@ void json_escape_append_string(GString *json, const char *text, size_t size)
             continue;
 
         g_string_append_len(json, text + copied, (gssize)(i - copied));
-        if (byte < ' ') {
-            g_string_append_printf(json, "\\u%04x", byte);
-            copied = i + 1;
-        } else {
-            g_string_append_c(json, '\\');
-            copied = i;
-        }
+        append_escape(json, text[i]);
+        copied = i + 1;
     }
 
     g_string_append_len(json, text + copied, (gssize)(size - copied));

@@ -1,6 +1,7 @@
 #include "worker/format/json/json_stream.h"
 
 #include "tests/unit/unit.h"
+#include "worker/format/json/json_escape.h"
 
 /* One document, read with its records at `items`, the watermark `at`, and a watch on pages[1].next. */
 typedef struct {
@@ -298,4 +299,15 @@ TEST(a_watch_may_look_into_the_records)
     ck_assert_str_eq(tag.text, "b");
     ck_assert_int_eq(third.kind, KIND_NULL);
     ck_assert_str_eq(next.text, "7");
+}
+
+TEST(a_string_is_escaped_as_jansson_escapes_it)
+{
+    g_autoptr(GString) text = g_string_new("é");
+    for (int character = 1; character < 128; character++)
+        g_string_append_c(text, (char)character);
+
+    g_autoptr(GString) escaped = g_string_new(NULL);
+    json_escape_append_string(escaped, text->str, text->len);
+    assert_made(json_quote(text->str), escaped->str);
 }
