@@ -99,8 +99,8 @@ static void append_escape(GString *json, char character)
     static const char CHARACTERS[] = "\"\\\b\f\n\r\t";
     static const char LETTERS[] = "\"\\bfnrt";
 
-    const char *found = memchr(CHARACTERS, character, strlen(CHARACTERS));
-    if (!found) {
+    const char *found = strchr(CHARACTERS, character);
+    if (!found || character == '\0') {
         g_string_append_printf(json, "\\u%04X", (unsigned)character);
         return;
     }
