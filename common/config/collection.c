@@ -21,6 +21,8 @@ static const Member PARENT_MEMBERS[] = {
 };
 static const Codec PARENT_CODEC = {"a parent table", sizeof(ParentTable), PARENT_MEMBERS};
 
+static const char *const LANDING_NAMES[] = {[LAND_TOGETHER] = "together", [LAND_EACH] = "each"};
+
 static const char *const NAMING_NAMES[] = {[NAMES_SNAKE_CASE] = "snake_case"};
 
 static const char *const BAD_CHARACTERS_NAMES[] = {
@@ -37,6 +39,7 @@ static const Member SETTINGS_MEMBERS[] = {
 
     {"into", MEMBER_LIST(Collection, routes, ROUTE_CODEC), .is_required = true},
     {"columns", MEMBER_OBJECT(Collection, declared_columns)},
+    {"land", MEMBER_CHOICE(Collection, landing, LANDING_NAMES)},
     {"names", MEMBER_CHOICE(Collection, naming, NAMING_NAMES)},
     {"bad_characters", MEMBER_CHOICE(Collection, bad_characters, BAD_CHARACTERS_NAMES)},
     {"max_rejected", MEMBER_TEXT(Collection, max_rejected), .is_required = true},

@@ -37,6 +37,7 @@ typedef struct {
     bool wants_changed_fields; /* the connector is told in which fields a row has changed */
 } WriteBack;
 
+typedef enum { LAND_TOGETHER, LAND_EACH } Landing;
 typedef enum { NAMES_AS_SOURCE, NAMES_SNAKE_CASE } ColumnNaming;
 typedef enum { BAD_CHARACTERS_REJECT, BAD_CHARACTERS_REPLACE } BadCharacters;
 
@@ -53,7 +54,7 @@ typedef struct {
     Names *exclude_of_set; /* for a table of a set, the set's `exclude`, of which its own is a part */
     Names *read_renamed;
     char *etag;
-    Names *table_globs;  /* the setting `tables`. Such a collection reads nothing, and stands for one for each table */
+    Names *table_globs;  /* the setting `tables`, which makes the collection a table set; see set_table.h */
     ParentTable *parent; /* or NULL */
     json_t *resume;      /* the setting of an API that hands out its own position; or NULL */
     char *backfill;      /* the collection that runs in place of this feed's first read; or NULL */
@@ -62,6 +63,7 @@ typedef struct {
     /* How the rows are loaded. */
     GPtrArray *routes;        /* of Route */
     json_t *declared_columns; /* the setting `columns`, as {field: {type, default, name}}; or NULL */
+    Landing landing;          /* whether the tables of a set share one transaction */
     ColumnNaming naming;
     BadCharacters bad_characters;
     char *max_rejected; /* as the user wrote it; see collection_max_rejected() */

@@ -24,8 +24,9 @@ const Setting COLLECTION_SETTINGS[] = {
     {"etag", SETTING_TEXT,
      .help = "A field that changes whenever the row does. A row whose etag is the same is not written."},
     {"tables", SETTING_NAMES,
-     .help = "Globs, as `sales.*`, in place of `table`. Each run lists the tables that match, and runs a collection "
-             "`NAME.TABLE` for each."},
+     .help = "Globs, as `sales.*`, in place of `table`. Each run syncs all tables that match, as of one moment."},
+    {"land", SETTING_TEXT, .choices = SETTING_CHOICES("together", "each"),
+     .help = "Whether the `tables` land in one transaction, which is the default, or each in its own."},
     {"columns", SETTING_OBJECT,
      .help = "By source field: a PostgreSQL type, or a map of `type`, `default` and `name`. The others are inferred."},
     {"names", SETTING_TEXT, .choices = SETTING_CHOICES("snake_case"), .identity = true,

@@ -17,6 +17,7 @@
 #define SQLSTATE_UNDEFINED_FUNCTION "42883"
 #define SQLSTATE_UNDEFINED_TABLE "42P01"
 #define SQLSTATE_WINDOWING_ERROR "42P20"
+#define SQLSTATE_OUT_OF_MEMORY "53200"
 
 /* Raised by tidemark_load.refuse(), whose message says which column is at fault. */
 #define SQLSTATE_ROW_REFUSED "TM005"

@@ -27,9 +27,10 @@ typedef struct {
     bool has_untyped_rows; /* some JSON rows were staged whole; see worker/load/staging/layout.h */
     Names *misfit_fields;  /* the fields that have a value in some Row.misfits */
 
-    int64_t repairs; /* the bad characters that were replaced. Summed */
-    int64_t unread;  /* the rows of a table that were not read, since they have not changed. Summed */
-    Names *notices;  /* sentences for the user. The first few different ones are kept */
+    int64_t repairs;   /* the bad characters that were replaced. Summed */
+    int64_t unread;    /* the rows of a table that were not read, since they have not changed. Summed */
+    int64_t set_parts; /* how many SetParts a batch of a table set has stored in the target. Summed */
+    Names *notices;    /* sentences for the user. The first few different ones are kept */
 
     /* These are about the one batch, and are not merged. They are copied from its Batch. */
     char *overlap_group;

@@ -36,6 +36,7 @@ extern const char *const READ_DEPTH_NAMES[READ_ALL + 1];
 /* What settling has found out about the table of one route, and what planning must know of it. */
 typedef struct {
     bool follows_deletes; /* it would, if the source turns out to be a table */
+    bool prefers_list;    /* rows have probably been deleted, so they are listed at once if that is possible */
     ReadDepth depth;
     char *notice; /* why a publish has asked for a complete read; NULL if none has */
 } TableState;

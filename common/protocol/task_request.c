@@ -55,7 +55,20 @@ static const Member READ_OUTCOME_MEMBERS[] = {
 };
 const Codec READ_OUTCOME_CODEC = {"the outcome of a read", sizeof(ReadOutcome), READ_OUTCOME_MEMBERS};
 
+static const Member DOUBT_MEMBERS[] = {
+    {"run", MEMBER_INTEGER(Doubt, run), .is_required = true},
+    {"collection", MEMBER_TEXT(Doubt, first_name), .is_required = true},
+    {"load", MEMBER_TEXT(Doubt, staging_name), .is_required = true},
+    {},
+};
+const Codec DOUBT_CODEC = {"a run in doubt", sizeof(Doubt), DOUBT_MEMBERS};
+
 /* The members of each kind of request, beside `kind` and those of the run. */
+
+static const Member SETTLE_MEMBERS[] = {
+    {"doubts", MEMBER_LIST(TaskRequest, doubts, DOUBT_CODEC)},
+    {},
+};
 
 static const Member READ_MEMBERS[] = {
     {NULL, MEMBER_INLINE(TaskRequest, batch, BATCH_ATTEMPT_CODEC)},
@@ -124,7 +137,7 @@ static const struct {
     Needs needs;
     const Member *members;
 } KINDS[] = {
-    [TASK_SETTLE] = {NEEDS_COLLECTION, NO_MEMBERS},
+    [TASK_SETTLE] = {NEEDS_COLLECTION, SETTLE_MEMBERS},
     [TASK_PLAN] = {NEEDS_COLLECTION, NO_MEMBERS},
     [TASK_READ] = {NEEDS_PLAN, READ_MEMBERS},
     [TASK_MERGE] = {NEEDS_PLAN, MERGE_MEMBERS},

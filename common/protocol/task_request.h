@@ -67,6 +67,15 @@ DECLARE_CODEC(ReadOutcome, read_outcome, READ_OUTCOME_CODEC)
 /* The number of rows that the batches have read, those of discarded batches included. */
 int64_t read_outcome_count_rows(const ReadOutcome *outcome);
 
+/* A run that may have landed tables of the same table set, for TASK_SETTLE. See migrations/functions/table_set.sql. */
+typedef struct {
+    int64_t run;
+    char *first_name; /* of its collection, which is the set or one of its tables */
+    char *staging_name;
+} Doubt;
+
+extern const Codec DOUBT_CODEC;
+
 typedef enum { SUBSCRIPTION_CREATE, SUBSCRIPTION_RENEW, SUBSCRIPTION_CANCEL } SubscriptionVerb;
 extern const char *const SUBSCRIPTION_VERB_NAMES[SUBSCRIPTION_CANCEL + 1];
 
@@ -78,6 +87,7 @@ typedef struct {
     int64_t number;  /* grows with each request of one coordinator; 0 where a command runs the task itself */
     RunContext *run; /* never NULL */
 
+    GPtrArray *doubts;   /* TASK_SETTLE: of Doubt */
     BatchAttempt batch;  /* TASK_READ and TASK_WRITE */
     json_t *states;      /* TASK_MERGE: the `state` of the plan's accumulator, and then of each batch's */
     ReadOutcome outcome; /* TASK_COMPARE, TASK_PREPARE and TASK_PUBLISH */

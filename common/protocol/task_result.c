@@ -33,24 +33,21 @@ static const Member PUBLISH_MEMBERS[] = {
 const Codec PUBLISH_RESULT_CODEC = {"the result of a publish", sizeof(PublishResult), PUBLISH_MEMBERS};
 
 static const Member RECEIPT_MEMBERS[] = {
-    {"load", MEMBER_TEXT(Receipt, staging_name)}, {"counts", MEMBER_STRUCT(Receipt, counts, PUBLISH_RESULT_CODEC)},
-    {"intact", MEMBER_FLAG(Receipt, is_intact)},  {"tables", MEMBER_LIST(Receipt, tables, TABLE_STATE_CODEC)},
-    {"prepared", MEMBER_OBJECT(Receipt, outbox)}, {},
-};
-const Codec RECEIPT_CODEC = {"a receipt", sizeof(Receipt), RECEIPT_MEMBERS};
-
-static const Member MATCHED_TABLE_MEMBERS[] = {
-    {"name", MEMBER_TEXT(MatchedTable, name), .is_required = true},
-    {"settings", MEMBER_OBJECT(MatchedTable, settings), .is_required = true, .is_never_null = true},
+    {"load", MEMBER_TEXT(Receipt, staging_name)},
+    {"counts", MEMBER_STRUCT(Receipt, counts, PUBLISH_RESULT_CODEC)},
+    {"intact", MEMBER_FLAG(Receipt, is_intact)},
+    {"tables", MEMBER_LIST(Receipt, tables, TABLE_STATE_CODEC)},
+    {"prepared", MEMBER_OBJECT(Receipt, outbox)},
+    {"relatives", MEMBER_OBJECT(Receipt, relatives)},
     {},
 };
-const Codec MATCHED_TABLE_CODEC = {"a matched table", sizeof(MatchedTable), MATCHED_TABLE_MEMBERS};
+const Codec RECEIPT_CODEC = {"a receipt", sizeof(Receipt), RECEIPT_MEMBERS};
 
 static const Member PLAN_MEMBERS[] = {
     {"load", MEMBER_TEXT(PlanResult, staging_name), .is_required = true},
     {"plan", MEMBER_STRUCT(PlanResult, plan, PLAN_CODEC), .is_required = true},
     {"batches", MEMBER_ARRAY(PlanResult, batches), .is_required = true},
-    {"members", MEMBER_LIST(PlanResult, matched_tables, MATCHED_TABLE_CODEC)},
+    {"members", MEMBER_LIST(PlanResult, matched_tables, SET_TABLE_CODEC)},
     {},
 };
 const Codec PLAN_RESULT_CODEC = {"the result of planning", sizeof(PlanResult), PLAN_MEMBERS};

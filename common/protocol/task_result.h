@@ -17,6 +17,7 @@
  * for TASK_SUBSCRIBE back to the connector. */
 #pragma once
 
+#include "common/config/set_table.h"
 #include "common/protocol/run_context.h"
 
 /* What a publish has done to one table. Each row that was read or added is in exactly one of the five counts after
@@ -59,6 +60,7 @@ typedef struct {
     /* Settling adds these. */
     bool is_intact;    /* no table has been dropped, replaced or emptied since */
     GPtrArray *tables; /* of TableState */
+    json_t *relatives; /* {first name: receipt} for the other collections among TaskRequest.doubts; or NULL */
 
     /* Locking adds this: what a write-back stored when it last filled its outbox, or NULL. */
     json_t *outbox;
@@ -66,19 +68,11 @@ typedef struct {
 
 DECLARE_CODEC(Receipt, receipt, RECEIPT_CODEC)
 
-/* One of the tables that a collection with `tables` stands for. */
-typedef struct {
-    char *name;
-    json_t *settings; /* those that differ from the collection's */
-} MatchedTable;
-
-extern const Codec MATCHED_TABLE_CODEC;
-
 typedef struct {
     char *staging_name;
     Plan *plan;
     json_t *batches;           /* the plan's specs */
-    GPtrArray *matched_tables; /* of MatchedTable, for a collection with `tables` */
+    GPtrArray *matched_tables; /* of SetTable, for a table set */
 } PlanResult;
 
 DECLARE_CODEC(PlanResult, plan_result, PLAN_RESULT_CODEC)

@@ -107,13 +107,32 @@ static json_t *deliver_piece(WorkerRequests *requests, const json_t *request, GE
     return streams_deliver(requests->streams, request, error);
 }
 
+/* Gives a batch of a table set the definitions and the checkpoints of its tables. */
+static json_t *describe_tables(WorkerRequests *requests, const json_t *request, GError **error)
+{
+    return store_get_json(requests->store, "SELECT tidemark.table_set_describe($1, $2, $3)",
+                          DB_ARGS(json_int(request, "run"), json_int(request, "token"), json_get(request, "tables")),
+                          error);
+}
+
+/* Commits the checkpoints of some tables of a set, whose receipts show that they have landed. */
+static json_t *record_tables(WorkerRequests *requests, const json_t *request, GError **error)
+{
+    const DbArg *args = DB_ARGS(json_int(request, "run"), json_int(request, "token"), json_int(request, "landed_run"),
+                                json_get(request, "tables"));
+    if (!store_exec(requests->store, "SELECT tidemark.table_set_record($1, $2, $3, $4)", args, error))
+        return NULL;
+    return json_object();
+}
+
 static const struct {
     const char *kind;
     json_t *(*answer)(WorkerRequests *requests, const json_t *request, GError **error);
 } KINDS[] = {
     {.kind = "spend", .answer = spend_budget},    {.kind = "throttle", .answer = throttle_connection},
     {.kind = "claim", .answer = claim_token},     {.kind = "store", .answer = store_token},
-    {.kind = "deliver", .answer = deliver_piece},
+    {.kind = "deliver", .answer = deliver_piece}, {.kind = "describe", .answer = describe_tables},
+    {.kind = "record", .answer = record_tables},
 };
 
 json_t *worker_requests_answer(void *context, const json_t *request, GError **error)

@@ -92,7 +92,8 @@ static json_t *parse_checkpoint(Services *services, const json_t *params, GError
 static json_t *store_checkpoint(Services *services, const json_t *params, const json_t *checkpoint, GError **error)
 {
     const char *collection = json_text(params, "collection");
-    if (!store_exec(services->store, "SELECT tidemark.checkpoint_set($1, $2)", DB_ARGS(collection, checkpoint), error))
+    if (!store_exec(services->store, "SELECT tidemark.table_set_set_checkpoint($1, $2)",
+                    DB_ARGS(collection, checkpoint), error))
         return NULL;
     return get_checkpoint(services, params, NULL, error);
 }

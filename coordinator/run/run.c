@@ -102,6 +102,10 @@ void run_stop(Run *run, const GError *failure)
         keep_failure(run, failure);
     run->is_stopping = true;
 
+    /* Under `land: each`, the batches' results include the failures of tables, which a retry must not meet again. */
+    if (run->context->collection->landing == LAND_EACH)
+        run->needs_new_plan = true;
+
     /* If settling is what has failed, the run ends in doubt. The next run then finds out whether it published. */
     bool cannot_settle = run->step == STEP_SETTLE && failure;
     if (run->is_in_doubt && !cannot_settle)
@@ -126,8 +130,7 @@ void run_succeed(Run *run, const PublishResult *counts)
     /* In these cases tidemark.run_commit() has queued another run of this collection, or asked for runs of others. */
     const Collection *collection = run->context->collection;
     bool runs_again = run->is_cut || counts->wants_second_read;
-    bool has_followers = collection->followers || collection->table_globs;
-    run->has_started_another = runs_again || has_followers;
+    run->has_started_another = runs_again || collection->followers;
 
     run->context->has_landed = true;
     run_go_to(run, STEP_CLEAN_UP);
@@ -192,7 +195,7 @@ void run_free(Run *run)
 {
     run_context_free(run->context);
     g_clear_pointer(&run->planned, accumulator_free);
-    g_clear_pointer(&run->merged, merge_free);
+    g_clear_pointer(&run->merged, merged_read_free);
     g_queue_clear_full(&run->unwritten, g_free);
     g_clear_error(&run->failure);
     g_free(run);

@@ -3,7 +3,7 @@
 #include "common/base/breakpoint.h"
 #include "common/base/clock.h"
 #include "coordinator/dispatch/run_log.h"
-#include "coordinator/store/config_row.h"
+#include "coordinator/store/set_tables.h"
 
 /* How often a run asks the database again, while it waits for a backoff, a rate limit or other runs. */
 enum { POLL_MS = 200 };
@@ -19,12 +19,16 @@ static void poll_later(Run *run)
 static NextTask fill_settle_request(Run *run, const Worker *worker, TaskRequest *request, GError **error)
 {
     RunContext *context = run->context;
-    json_auto_t *token = store_get_json(run->store, "SELECT tidemark.lease_advance($1, $2)",
+    json_auto_t *found = store_get_json(run->store,
+                                        "SELECT json_build_object('token', tidemark.lease_advance($1, $2), "
+                                        "'doubts', tidemark.table_set_list_doubts($1))",
                                         DB_ARGS(context->id, context->token), error);
-    if (!token)
+    if (!found)
         return NEXT_TASK_FAILED;
 
-    context->token = json_integer_value(token);
+    context->token = json_int(found, "token");
+    if (!codec_read_list(&DOUBT_CODEC, request->doubts, json_get(found, "doubts"), error))
+        return NEXT_TASK_FAILED;
     return NEXT_TASK_READY;
 }
 
@@ -32,6 +36,10 @@ static NextTask fill_settle_request(Run *run, const Worker *worker, TaskRequest 
  * members that the run goes on from, and no others. */
 static RunContext *store_receipt(const Run *run, const Receipt *receipt, GError **error)
 {
+    if (receipt->relatives && !store_exec(run->store, "SELECT tidemark.table_set_resolve_doubts($1, $2, $3)",
+                                          DB_ARGS(run->context->id, run->context->token, receipt->relatives), error))
+        return NULL;
+
     json_auto_t *encoded = receipt_to_json(receipt);
     json_auto_t *settled =
         store_get_json(run->store, "SELECT tidemark.run_settle($1, $2, $3, $4)",
@@ -133,22 +141,11 @@ static NextTask fill_plan_request(Run *run, const Worker *worker, TaskRequest *r
     return NEXT_TASK_READY;
 }
 
-/* Stores a collection for each table that a collection with `tables` has matched, and removes those of other tables. */
-static bool store_matched_tables(const Run *run, const GPtrArray *tables, GError **error)
-{
-    json_auto_t *rows = json_array();
-    list_each (const MatchedTable, table, tables)
-        json_array_append_new(rows, config_row_for_matched_table(run->store, run->context, table));
-
-    return store_exec(run->store, "SELECT tidemark.family_store($1, $2, $3)",
-                      DB_ARGS(run->context->id, run->context->token, rows), error);
-}
-
 static bool accept_plan(Run *run, const Report *report, GError **error)
 {
     RunContext *context = run->context;
     PlanResult *planned = report->result->plan;
-    if (context->collection->table_globs && !store_matched_tables(run, planned->matched_tables, error))
+    if (context->collection->table_globs && !set_tables_store(run->store, context, planned->matched_tables, error))
         return false;
 
     json_auto_t *plan = plan_to_json(planned->plan);
@@ -200,7 +197,7 @@ static bool merge_if_all_read(Run *run, GError **error)
     if (!is_all_read)
         return true;
 
-    g_clear_pointer(&run->merged, merge_free);
+    g_clear_pointer(&run->merged, merged_read_free);
     run->merged = merge_batch_results(run->store, run->context, run->planned, error);
     if (!run->merged)
         return false;
@@ -322,7 +319,7 @@ static bool accept_merged_state(Run *run, const Report *report, GError **error)
 
 static NextTask fill_outcome_request(Run *run, const Worker *worker, TaskRequest *request, GError **error)
 {
-    merge_fill_outcome(run->merged, &request->outcome);
+    merged_read_fill_outcome(run->merged, &request->outcome);
     return NEXT_TASK_READY;
 }
 
@@ -389,6 +386,10 @@ static bool accept_publish(Run *run, const Report *report, GError **error)
     /* Such a publish has changed no row, and has noted in the target how closely the next plan must look. */
     if (counts->needs_new_plan) {
         run_log(run->context, NULL, LOG_INFO, "planning again, to look more closely");
+
+        /* In the next snapshot of a table set, other tables may have lost rows, so all of them look closely. */
+        if (run->context->collection->table_globs)
+            run->context->is_replanned = true;
         run_plan_again(run);
         return true;
     }

@@ -191,7 +191,7 @@ BEGIN
     PERFORM tidemark.config_lock();
 
     -- Collections are pruned first, which frees their names and their connections. One stays if the file has its name,
-    -- is about to rename it, or has the table set that it belongs to.
+    -- is about to rename it, or has the table set that it belongs to, unless it has left that set's source.
     RETURN QUERY
     SELECT 'collection', c.name, tidemark.collection_remove(c.name)
     FROM tidemark.collection c
@@ -200,7 +200,8 @@ BEGIN
           SELECT entry->>key
           FROM jsonb_array_elements(_collections) AS entry, unnest('{name,renamed_from}'::text[]) AS key
           WHERE entry ? key)
-      AND NOT _collections @> jsonb_build_array(jsonb_build_object('first_name', c.family, 'is_family', true))
+      AND (NOT _collections @> jsonb_build_array(jsonb_build_object('first_name', c.family, 'is_family', true))
+           OR EXISTS (SELECT FROM tidemark.set_table t WHERE t.collection = c.name AND gone_at IS NOT NULL))
     ORDER BY c.name;
 
     PERFORM tidemark.config_require_types(_connections, _collections);

@@ -1,9 +1,5 @@
--- Follow-up runs, which start because a run of another collection has succeeded. A collection has two kinds of
--- follower:
---
---   - the collections that its `then` names, which are in collection.followers;
---   - the tables of its table set, if it has `tables`. Each table is stored as a collection of its own, whose column
---     `family` has the first name of the set.
+-- Follow-up runs, which start because a run of another collection has succeeded. A collection's followers are those
+-- that its `then` names, which are in collection.followers.
 --
 -- A follower may be busy when its turn comes, and a coordinator may crash. So the request for a follow-up run is
 -- stored, as a row of tidemark.summons, until a run of the follower starts:
@@ -12,52 +8,13 @@
 --   summons_fire()     starts a run of each follower that is free
 --   summons_answer()   removes the requests, whoever started the run
 
--- Makes _entries the tables of the table set that _run is a run of. They are entries as collection_store() takes them.
--- Tables that are no longer listed are removed. An entry is skipped if a collection outside the set has its name.
-CREATE FUNCTION tidemark.family_store(_run bigint, _token bigint, _entries jsonb) RETURNS void
-LANGUAGE plpgsql AS $$
-DECLARE
-    table_set text := (SELECT first_name
-                       FROM tidemark.collection c
-                       JOIN tidemark.run r ON r.collection = c.name
-                       WHERE r.id = _run);
-BEGIN
-    -- The lease rows of the set and of its tables are locked at once and in order of name, which rules out a deadlock.
-    PERFORM
-    FROM tidemark.lease l
-    JOIN tidemark.collection c ON c.name = l.collection
-    WHERE table_set IN (c.first_name, c.family)
-    ORDER BY l.collection
-    FOR UPDATE OF l;
-    PERFORM tidemark.lease_require(_run, _token);
-
-    PERFORM tidemark.collection_remove(name)
-    FROM tidemark.collection
-    WHERE family = table_set
-      AND first_name NOT IN (SELECT entry->>'first_name' FROM jsonb_array_elements(_entries) AS entry);
-
-    -- A table that is stored under another name, as after the set was renamed, is renamed too. The last argument lets a
-    -- table lose its checkpoint without --reload.
-    PERFORM tidemark.collection_store(
-        entry || jsonb_build_object('family', table_set, 'renamed_from', nullif(stored.name, entry->>'name')), true)
-    FROM jsonb_array_elements(_entries) AS entry
-    LEFT JOIN tidemark.collection stored ON stored.first_name = entry->>'first_name'
-    WHERE stored.name IS NULL OR stored.family = table_set;
-END $$;
-
--- Requests a follow-up run of each follower of _run, which has just succeeded. Paused followers are left out. The
--- tables of a table set inherit the run's full_read and allow_shrink, and the collections of `then` do not.
+-- Requests a follow-up run of each follower of _run, which has just succeeded. Paused followers are left out.
 CREATE FUNCTION tidemark.summons_issue(_run tidemark.run) RETURNS void
 LANGUAGE sql AS $$
     INSERT INTO tidemark.summons
-    SELECT follower.name,
-           _run.id,
-           (SELECT holder FROM tidemark.lease WHERE collection = _run.collection),
-           is_in_table_set AND _run.full_read,
-           is_in_table_set AND _run.allow_shrink
+    SELECT follower.name, _run.id, (SELECT holder FROM tidemark.lease WHERE collection = _run.collection), false, false
     FROM tidemark.collection leader
-    JOIN tidemark.collection follower ON follower.name = ANY (leader.followers) OR follower.family = leader.first_name,
-    LATERAL (SELECT follower.family IS NOT DISTINCT FROM leader.first_name) AS relation (is_in_table_set)
+    JOIN tidemark.collection follower ON follower.name = ANY (leader.followers)
     WHERE leader.name = _run.collection AND follower.paused_for IS NULL
     ON CONFLICT DO NOTHING
 $$;

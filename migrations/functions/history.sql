@@ -14,6 +14,19 @@ LANGUAGE sql AS $$
     WHERE collection = _run.collection
 $$;
 
+-- Removes all but the latest keep_runs entries from the history of a collection's checkpoint.
+CREATE FUNCTION tidemark.history_trim_checkpoints(_collection text) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    keep_count integer := (SELECT keep_runs FROM tidemark.collection WHERE name = _collection);
+BEGIN
+    DELETE FROM tidemark.checkpoint_history
+    WHERE collection = _collection
+      AND id <= (SELECT id FROM tidemark.checkpoint_history
+                 WHERE collection = _collection
+                 ORDER BY id DESC OFFSET keep_count LIMIT 1);
+END $$;
+
 -- Removes a collection's old history. It keeps the latest keep_runs runs and checkpoints, and the batches of the latest
 -- 20 runs. The caller has locked the lease row.
 CREATE FUNCTION tidemark.history_trim(_collection text) RETURNS void
@@ -26,11 +39,7 @@ BEGIN
     DELETE FROM tidemark.batch
     WHERE run_id = (SELECT id FROM tidemark.run WHERE collection = _collection ORDER BY id DESC OFFSET 20 LIMIT 1);
 
-    DELETE FROM tidemark.checkpoint_history
-    WHERE collection = _collection
-      AND id <= (SELECT id FROM tidemark.checkpoint_history
-                 WHERE collection = _collection
-                 ORDER BY id DESC OFFSET keep_count LIMIT 1);
+    PERFORM tidemark.history_trim_checkpoints(_collection);
 
     -- Verifications do not count towards keep_runs, and go when the runs around them do.
     WITH syncs AS NOT MATERIALIZED (

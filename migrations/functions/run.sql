@@ -34,6 +34,7 @@ LANGUAGE plpgsql AS $$
 DECLARE
     started_id bigint;
 BEGIN
+    PERFORM tidemark.table_set_lock(_collection);
     PERFORM tidemark.lease_lock(_collection);
 
     -- A caller that has lost the reply to its request may safely send it again.
@@ -45,6 +46,7 @@ BEGIN
     -- Only its feed may sync a backfill, but anyone may verify it or replay its dead letters.
     PERFORM tidemark.collection_refuse_backfill(_collection) WHERE NOT _request ?| '{by_feed,replay,verification}';
     PERFORM tidemark.lease_require_free(_collection);
+    PERFORM tidemark.table_set_make_way(_collection);
 
     -- The run gets its own reference to the collection's settings, so that a later change does not affect it.
     INSERT INTO tidemark.run (
@@ -78,6 +80,7 @@ END $$;
 CREATE FUNCTION tidemark.run_lock(_run bigint) RETURNS tidemark.run
 LANGUAGE plpgsql AS $$
 BEGIN
+    PERFORM tidemark.table_set_lock(collection) FROM tidemark.run WHERE id = _run;
     PERFORM FROM tidemark.lease WHERE collection = (SELECT collection FROM tidemark.run WHERE id = _run) FOR UPDATE;
     IF NOT FOUND THEN
         RAISE 'there is no run %', _run USING ERRCODE = 'TM003', HINT = 'List them with tidemark runs.';
@@ -97,7 +100,8 @@ DECLARE
     obstacle text;
 BEGIN
     PERFORM tidemark.collection_refuse_backfill(this_run.collection),
-            tidemark.lease_require_free(this_run.collection);
+            tidemark.lease_require_free(this_run.collection),
+            tidemark.table_set_make_way(this_run.collection);
 
     obstacle := CASE
         WHEN this_run.state = 'succeeded'
@@ -252,6 +256,29 @@ LANGUAGE sql AS $$
     WHERE id = _run AND jsonb_array_length(_notices) > 0
 $$;
 
+-- Returns the rows of tidemark.run_table for the _counts of a publish that was given _rows_read rows.
+CREATE FUNCTION tidemark.run_list_counts(_run bigint, _rows_read bigint, _counts jsonb)
+RETURNS SETOF tidemark.run_table
+LANGUAGE sql IMMUTABLE AS $$
+    -- `added` counts the further rows that a transformer made out of those that were read.
+    SELECT _run, "table", _rows_read + added, written, unchanged, skipped, superseded, rejected, deleted
+    FROM jsonb_to_recordset(_counts->'tables') AS table_counts (
+        "table" text, added bigint, written bigint, unchanged bigint, skipped bigint, superseded bigint,
+        rejected bigint, deleted bigint)
+$$;
+
+-- Sets a run's own counts, but for rows_read, to the sums over its tables.
+CREATE FUNCTION tidemark.run_sum_counts(_run bigint) RETURNS void
+LANGUAGE sql AS $$
+    UPDATE tidemark.run
+    SET (rows_written, rows_unchanged, rows_skipped, rows_superseded, rows_rejected, rows_deleted) = (
+        SELECT coalesce(sum(rows_written), 0), coalesce(sum(rows_unchanged), 0), coalesce(sum(rows_skipped), 0),
+               coalesce(sum(rows_superseded), 0), coalesce(sum(rows_rejected), 0), coalesce(sum(rows_deleted), 0)
+        FROM tidemark.run_table
+        WHERE run_id = _run)
+    WHERE id = _run
+$$;
+
 -- Records that a run's rows are in the target: makes its pending checkpoint current, stores its counts, and ends it as
 -- succeeded. The caller has locked the lease row. _counts is what the publish wrote into the receipt:
 --
@@ -269,34 +296,25 @@ BEGIN
     END IF;
 
     IF this_run.range IS NULL THEN
-        -- A pending checkpoint of {} means that the collection keeps none.
-        PERFORM tidemark.checkpoint_store(this_run.collection, nullif(this_run.pending, '{}'), _run, this_run.load);
+        -- A pending checkpoint of {} means that the collection keeps none. That of a table set is about no rows, and so
+        -- need not be in step with a receipt.
+        PERFORM tidemark.checkpoint_store(
+            this_run.collection, nullif(this_run.pending, '{}'), _run,
+            CASE WHEN NOT tidemark.table_set_exists(this_run.collection) THEN this_run.load END);
 
         UPDATE tidemark.collection
-        SET deletes = _counts->>'deletes'
-        WHERE name = this_run.collection AND deletes IS DISTINCT FROM _counts->>'deletes';
+        SET deletes = found.deletes
+        FROM coalesce(_counts->>'deletes', tidemark.table_set_deletes(this_run.collection)) AS found (deletes)
+        WHERE name = this_run.collection AND collection.deletes IS DISTINCT FROM found.deletes;
     ELSE
         -- A range leaves the checkpoint's value alone. But the receipt now names this run, so the checkpoint must too.
         UPDATE tidemark.checkpoint SET load = this_run.load WHERE collection = this_run.collection;
     END IF;
 
-    -- `added` counts the further rows that a transformer made out of those that were read.
-    INSERT INTO tidemark.run_table
-    SELECT _run, "table", this_run.rows_read + added, written, unchanged, skipped, superseded, rejected, deleted
-    FROM jsonb_to_recordset(_counts->'tables') AS table_counts (
-        "table" text, added bigint, written bigint, unchanged bigint, skipped bigint, superseded bigint,
-        rejected bigint, deleted bigint);
-
-    -- The run's own counts are the sums over its tables.
+    INSERT INTO tidemark.run_table SELECT * FROM tidemark.run_list_counts(_run, this_run.rows_read, _counts);
+    PERFORM tidemark.run_sum_counts(_run);
     UPDATE tidemark.run
-    SET base = NULL,
-        plan = NULL,
-        pending = NULL,
-        (rows_written, rows_unchanged, rows_skipped, rows_superseded, rows_rejected, rows_deleted) = (
-            SELECT coalesce(sum(rows_written), 0), coalesce(sum(rows_unchanged), 0), coalesce(sum(rows_skipped), 0),
-                   coalesce(sum(rows_superseded), 0), coalesce(sum(rows_rejected), 0), coalesce(sum(rows_deleted), 0)
-            FROM tidemark.run_table
-            WHERE run_id = _run)
+    SET base = NULL, plan = NULL, pending = NULL, rows_read = greatest(rows_read, rows_landed)
     WHERE id = _run;
 
     -- If another run is to go on from this one, the followers wait for that run.
@@ -502,7 +520,7 @@ $$;
 -- Returns a run as RPC clients see it: the columns of its row, less the internal ones, and its progress.
 CREATE FUNCTION tidemark.run_describe(_run tidemark.run) RETURNS jsonb
 LANGUAGE sql STABLE AS $$
-    SELECT to_jsonb(_run) - '{id,identity,sealed_id,base,load,plan,pending,crowded_until}'::text[]
+    SELECT to_jsonb(_run) - '{id,identity,sealed_id,base,load,plan,pending,crowded_until,rows_landed}'::text[]
            || jsonb_build_object(
         'run', _run.id,
 

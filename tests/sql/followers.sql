@@ -19,11 +19,10 @@ BEGIN
     RETURN NEXT is_empty('TABLE tidemark.summons');
 END $$;
 
-CREATE FUNCTION test_members_come_and_go_and_displace_no_other() RETURNS SETOF text LANGUAGE plpgsql AS $$
+CREATE FUNCTION test_a_table_of_a_set_displaces_no_other_collection() RETURNS SETOF text LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM queued_run();
-    PERFORM tidemark.family_store(1, token(1), jsonb_build_array(collection_entry('a'), collection_entry('b')));
-    PERFORM tidemark.family_store(1, token(1), jsonb_build_array(collection_entry('b'), collection_entry('refunds')));
+    PERFORM tidemark.table_set_store(1, token(1), jsonb_build_array(collection_entry('b'), collection_entry('refunds')));
     RETURN NEXT results_eq('SELECT name, family FROM tidemark.collection ORDER BY 1',
                            $q$VALUES ('b', 'orders'), ('orders', NULL), ('refunds', NULL)$q$);
 END $$;

@@ -15,7 +15,11 @@ INSERT INTO fenced VALUES
     ('run_backfill', $$, 'refunds'$$),
     ('run_expire', ''),
     ('run_verify', $$, '{}'$$),
-    ('family_store', $$, '[]'$$),
+    ('table_set_resolve_doubts', $$, '{}'$$),
+    ('table_set_match', $$, '{}'$$),
+    ('table_set_store', $$, '[]'$$),
+    ('table_set_describe', $$, '[]'$$),
+    ('table_set_record', $$, 1, '[]'$$),
     ('run_commit', $$, counts(0)$$),
     ('run_end', ', NULL');
 

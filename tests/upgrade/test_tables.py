@@ -155,7 +155,9 @@ def test_a_table_set_goes_on_and_picks_up_a_new_table(job):
     upgrade(job.site)
 
     job.source.run(INSERT + "CREATE TABLE v AS SELECT 1 AS id")
-    assert rows_read() == {"": 0, ".t": 1, ".u": 0, ".v": 1}
+    [run] = job.site.json("sync")
+    assert {table["target_table"]: table["rows_read"] for table in run["tables"]} == \
+        {"shop.t": 1, "shop.u": 0, "shop.v": 1}
     for table in "t", "u", "v":
         assert job.target.contents(f"shop.{table}") == job.source.contents(table)
 

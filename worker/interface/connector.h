@@ -28,6 +28,11 @@ struct ConnectorContext {
     const json_t *settings;
     const Collection *collection;
 
+    /* For a table that is synced in a run of its table set, the set's context, on which SetOps.join() has been called
+     * if the connector has it. Otherwise NULL. */
+    const ConnectorContext *set;
+    const char *outline; /* what the set's survey has left in TableSurvey.outline for this table; or NULL */
+
     const json_t *checkpoint; /* where this run starts; NULL for a complete read, or for a range */
     const RunRange *range;    /* in place of a checkpoint; or NULL */
     const Query *query;       /* of a live read, which may be narrowed by it; else NULL */
@@ -161,7 +166,7 @@ typedef struct {
 
     /* Returns the tables that the connection offers, as [{name, label, settings}]: a table's own name, one that tells
      * it from the others, and the settings of a collection for it. Where they are known, `path` is its full name, and
-     * `fields` its columns. */
+     * `fields` its columns, and `bytes` roughly its size. */
     json_t *(*discover)(ConnectorContext *source, GError **error);
 } InspectOps;
 
@@ -194,6 +199,35 @@ typedef struct {
     /* Removes what a run, or an earlier one, has left at the source. It must be safe to repeat. */
     bool (*clean_up)(ConnectorContext *source, GError **error);
 } ReadOps;
+
+/* A first look at one table of a set. The runner owns it. */
+typedef struct {
+    /* What the connector is given. */
+    const ConnectorContext *table;
+    char *settings_hash; /* of all the table's settings */
+    bool may_be_skipped; /* its copy is as the run that left its checkpoint left it */
+    int64_t known_rows;  /* how many rows the source had then; negative if deletes do not matter */
+
+    /* What the connector may give back. */
+    char *outline;      /* anything that planning the table needs to know, newly allocated; or NULL */
+    bool is_unchanged;  /* a run would surely find nothing to do, so its checkpoint still holds */
+    bool has_lost_rows; /* it has fewer than `known_rows` */
+} TableSurvey;
+
+/* For table sets whose tables are all read as of one moment. Without this group, each table is planned and read as if
+ * it stood alone. worker/task/set/set.h has the whole flow. */
+typedef struct {
+    /* Fixes the moment, in place of the `batches` hook, and returns all tables as `discover` does, but with those that
+     * may not be read. Unless it sets Plan.needs_snapshot_holder, one batch reads every table. */
+    json_t *(*open)(ConnectorContext *set, Plan *plan, GError **error);
+
+    /* Opens a session at that moment, and leaves it in ConnectorContext.state. The hooks of ReadOps then use it for
+     * each table. `context` is Plan.context. */
+    bool (*join)(ConnectorContext *set, const json_t *context, GError **error);
+
+    /* Optional. Looks at many tables at once, before any of them is planned. `surveys` is a list of TableSurvey. */
+    bool (*survey)(ConnectorContext *set, GPtrArray *surveys, GError **error);
+} SetOps;
 
 /* For write-back and for live writes. */
 typedef struct {
@@ -237,6 +271,7 @@ struct Connector {
     ConnectorSpec spec;
     const InspectOps *inspect;
     const ReadOps *read;
+    const SetOps *set;
     const WriteOps *write;
     const QueryOps *query;
     const ArrivalOps *arrival;

@@ -21,21 +21,26 @@
 /* A table is not analyzed after fewer changes than this. */
 enum { LARGE_LOAD_ROWS = 1000 };
 
-/* What lasts from one try at the publishing transaction to the next. */
-typedef struct {
-    TargetSession *session;
-    const TableLoad *load; /* the route that is being worked on, which an error or a detour is about; or NULL */
-    Detour detour;
-    Names *altered_tables; /* those that have had their DETOUR_ALTER, so that none takes it twice */
-    json_t *changed_rows;  /* {quoted table: how many of its rows were inserted, updated or removed} */
-} Publish;
+Publish publish_new(TargetSession *session)
+{
+    return (Publish){
+        .session = session,
+        .load = target_first_load(session),
+        .altered_tables = json_array(),
+        .changed_rows = json_object(),
+    };
+}
 
-static void publish_clear(Publish *publish)
+void publish_clear(Publish *publish)
 {
     json_decref(publish->altered_tables);
     json_decref(publish->changed_rows);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Publish, publish_clear)
+
+bool publish_begin(const TargetSession *session, GError **error)
+{
+    return db_script(session->db, SQL_BEGIN, error);
+}
 
 /* Passes on the failure of the present route, and the detour that its table may have taken. `table` may be NULL. */
 static bool fail_route(Publish *publish, const Table *table, GError **error)
@@ -65,8 +70,7 @@ static bool check_tables(Publish *publish, const Receipt *receipt, GPtrArray *ch
     return true;
 }
 
-/* Runs the statements of the setting `before` or `after`, which may be NULL. */
-static bool run_users_sql(const TargetSession *session, const Names *statements, const char *setting, GError **error)
+bool publish_run_users_sql(const TargetSession *session, const Names *statements, const char *setting, GError **error)
 {
     if (!statements)
         return true;
@@ -77,6 +81,14 @@ static bool run_users_sql(const TargetSession *session, const Names *statements,
 
     /* What the user's SQL has SET must not change how values are read from here on. */
     return fence_retag(&session->fence, "load", session->db, error);
+}
+
+bool publish_note_users_sql(const TargetSession *session, GError **error)
+{
+    list_each (const TableLoad, load, session->loads)
+        if (!publish_table_note_users_sql(load, error))
+            return false;
+    return true;
 }
 
 /* Brings the child tables of `parent` up to date, and adds what happened to `result`. */
@@ -136,7 +148,8 @@ static bool publish_tables(Publish *publish, const Receipt *receipt, PublishResu
     if (!check_tables(publish, receipt, checked, error))
         return false;
 
-    if (!run_users_sql(session, collection->before_sql, "before", error))
+    bool runs_users_sql = !publish->is_shared;
+    if (runs_users_sql && !publish_run_users_sql(session, collection->before_sql, "before", error))
         return false;
     result->deletes = DELETES_EVERY_RUN;
     list_each (const TableLoad, load, session->loads) {
@@ -144,12 +157,13 @@ static bool publish_tables(Publish *publish, const Receipt *receipt, PublishResu
         if (!publish_route(publish, checked->pdata[load_index], result, error))
             return false;
     }
-    if (!run_users_sql(session, collection->after_sql, "after", error))
-        return false;
 
-    list_each (const TableLoad, load, session->loads)
-        if (collection->after_sql && !publish_table_note_users_sql(load, error))
+    if (runs_users_sql && collection->after_sql) {
+        if (!publish_run_users_sql(session, collection->after_sql, "after", error))
             return false;
+        if (!publish_note_users_sql(session, error))
+            return false;
+    }
     return scratch_tables_drop(session, error);
 }
 
@@ -205,11 +219,23 @@ static bool close_write_back(const TargetSession *session, const Receipt *receip
     return receipt_write(session, result, json_get(receipt->outbox, "source"), error);
 }
 
-static PublishResult *publish_in_transaction(Publish *publish, GError **error)
+/* Locks the session's receipt. Settling a table set raises only the set's own token, so a table of one that has its own
+ * transaction must pass that fence too. */
+static Receipt *lock_receipts(const TargetSession *session, bool is_shared, GError **error)
+{
+    if (session->set && !is_shared) {
+        g_autoptr(Receipt) of_set = receipt_lock(session->set, error);
+        if (!of_set)
+            return NULL;
+    }
+    return receipt_lock(session, error);
+}
+
+PublishResult *publish_in_transaction(Publish *publish, GError **error)
 {
     const TargetSession *session = publish->session;
     const Collection *collection = session->run->collection;
-    g_autoptr(Receipt) receipt = receipt_lock(session, error);
+    g_autoptr(Receipt) receipt = lock_receipts(session, publish->is_shared, error);
     if (!receipt)
         return NULL;
     if (receipt_is_for(receipt, session->run->staging_name))
@@ -220,9 +246,7 @@ static PublishResult *publish_in_transaction(Publish *publish, GError **error)
     json_replace(&result->notices, json_incref(session->notices));
 
     bool has_landed;
-    if (collection->table_globs)
-        has_landed = receipt_write(session, result, NULL, error);
-    else if (collection_writes_back(collection))
+    if (collection_writes_back(collection))
         has_landed = close_write_back(session, receipt, result, error);
     else
         has_landed = land_rows(publish, receipt, result, error);
@@ -235,7 +259,7 @@ static PublishResult *publish_in_transaction(Publish *publish, GError **error)
 /* Adds and renames a table's columns, as DETOUR_ALTER asks. */
 static bool alter_in_transaction(const TableLoad *load, GPtrArray *columns, GError **error)
 {
-    g_autoptr(Receipt) receipt = receipt_lock(load->session, error);
+    g_autoptr(Receipt) receipt = lock_receipts(load->session, false, error);
     if (!receipt)
         return false;
     if (!table_lock_all(load->session, error))
@@ -255,22 +279,15 @@ static bool alter_in_transaction(const TableLoad *load, GPtrArray *columns, GErr
     return table_record_write(load, &table->record, error);
 }
 
-/* Rolls back the try that took a detour, and does what it asked for. */
-static bool follow_detour(Publish *publish, GError **error)
+bool publish_follow_detour(const TableLoad *load, const Detour *detour, Names *altered_tables, GError **error)
 {
-    const TableLoad *load = publish->load;
-    const Detour *detour = &publish->detour;
-    g_autoptr(GPtrArray) columns = detour->columns;
-    if (!db_script(load->db, "ROLLBACK", error))
-        return false;
-
     if (detour->kind == DETOUR_READ)
         return table_record_ask_for_read(load, detour->depth, detour->notice, detour->is_damaged, error);
 
-    json_add_text(publish->altered_tables, load->table);
-    if (!db_script(load->db, SQL_BEGIN, error))
+    json_add_text(altered_tables, load->table);
+    if (!publish_begin(load->session, error))
         return false;
-    if (!alter_in_transaction(load, columns, error))
+    if (!alter_in_transaction(load, detour->columns, error))
         return false;
     return db_commit(load->db, error);
 }
@@ -282,7 +299,7 @@ static PublishResult *try_until_done(Publish *publish, GError **error)
     for (;;) {
         size_t lasting_notices = json_array_size(session->notices);
         publish->detour = (Detour){.kind = DETOUR_NONE};
-        if (!db_script(session->db, SQL_BEGIN, error))
+        if (!publish_begin(session, error))
             return NULL;
 
         g_autoptr(PublishResult) result = publish_in_transaction(publish, error);
@@ -297,7 +314,10 @@ static PublishResult *try_until_done(Publish *publish, GError **error)
         g_clear_error(error);
         while (json_array_size(session->notices) > lasting_notices)
             json_array_remove(session->notices, lasting_notices);
-        if (!follow_detour(publish, error))
+        g_autoptr(GPtrArray) columns = publish->detour.columns;
+        if (!db_script(session->db, "ROLLBACK", error))
+            return NULL;
+        if (!publish_follow_detour(publish->load, &publish->detour, publish->altered_tables, error))
             return NULL;
 
         if (publish->detour.kind == DETOUR_READ) {
@@ -308,11 +328,9 @@ static PublishResult *try_until_done(Publish *publish, GError **error)
     }
 }
 
-/* Analyzes the tables that have changed much. The rows have landed, so a failure here is no failure of the run. */
-static void analyze_changed_tables(const Publish *publish)
+void publish_analyze(const TargetSession *session, const json_t *changed_rows)
 {
-    const TargetSession *session = publish->session;
-    json_each_member (table, changed, publish->changed_rows) {
+    json_each_member (table, changed, changed_rows) {
         if (json_integer_value(changed) < LARGE_LOAD_ROWS)
             continue;
 
@@ -326,23 +344,17 @@ static void analyze_changed_tables(const Publish *publish)
     }
 }
 
-/* Every batch has a result by now, so any session that is still copying belongs to a losing attempt. */
-static bool end_losing_attempts(const TargetSession *session, GError **error)
+bool publish_end_losing_attempts(const TargetSession *session, GError **error)
 {
     return fence_end_older_sessions(&session->fence, "load", session->db, error);
 }
 
 PublishResult *publish_run(TargetSession *session, GError **error)
 {
-    g_auto(Publish) publish = {
-        .session = session,
-        .load = target_first_load(session),
-        .altered_tables = json_array(),
-        .changed_rows = json_object(),
-    };
+    g_auto(Publish) publish = publish_new(session);
 
     PublishResult *result = NULL;
-    if (end_losing_attempts(session, error))
+    if (publish_end_losing_attempts(session, error))
         result = try_until_done(&publish, error);
     if (!result) {
         error_add_context(error, "publishing to %s", publish.load ? publish.load->label : "the target");
@@ -350,7 +362,7 @@ PublishResult *publish_run(TargetSession *session, GError **error)
     }
 
     if (!result->needs_new_plan)
-        analyze_changed_tables(&publish);
+        publish_analyze(session, publish.changed_rows);
     return result;
 }
 
@@ -380,7 +392,7 @@ static bool enter_rows(const TargetSession *session, const Receipt *receipt, GEr
 
 static PrepareResult *fill_outbox_in_transaction(const TargetSession *session, const char *address, GError **error)
 {
-    if (!db_script(session->db, SQL_BEGIN, error))
+    if (!publish_begin(session, error))
         return NULL;
     g_autoptr(Receipt) receipt = receipt_lock(session, error);
     if (!receipt)
@@ -402,7 +414,7 @@ static PrepareResult *fill_outbox_in_transaction(const TargetSession *session, c
 PrepareResult *publish_fill_outbox(TargetSession *session, const char *address, GError **error)
 {
     PrepareResult *result = NULL;
-    if (end_losing_attempts(session, error))
+    if (publish_end_losing_attempts(session, error))
         result = fill_outbox_in_transaction(session, address, error);
 
     if (!result)

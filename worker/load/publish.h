@@ -9,7 +9,7 @@
 #pragma once
 
 #include "common/protocol/task_result.h"
-#include "worker/load/core/target_session.h"
+#include "worker/load/table/table.h"
 
 /* Publishes the session's run, unless the receipt shows that it has landed, in which case this returns the result that
  * it had then.
@@ -21,3 +21,43 @@ PublishResult *publish_run(TargetSession *session, GError **error);
  * returns the batches that are still to be sent. Its publish comes after those, and only closes the outbox.
  * `address` is for outbox_address_check(). */
 PrepareResult *publish_fill_outbox(TargetSession *session, const char *address, GError **error);
+
+/* The rest are the steps of publish_run(), with which a table set lands many tables in one transaction. */
+
+/* What lasts from one try at the publishing transaction to the next. */
+typedef struct {
+    TargetSession *session;
+    const TableLoad *load; /* the route that is being worked on, which an error or a detour is about; or NULL */
+    Detour detour;
+    Names *altered_tables; /* those that have had their DETOUR_ALTER, so that none takes it twice */
+    json_t *changed_rows;  /* {quoted table: how many of its rows were inserted, updated or removed} */
+
+    /* The transaction is that of a table set, which has locked its own receipt, and runs `before` and `after` once. */
+    bool is_shared;
+} Publish;
+
+Publish publish_new(TargetSession *session);
+void publish_clear(Publish *publish);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Publish, publish_clear)
+
+/* Every batch has a result by now, so any session that is still copying belongs to a losing attempt. This ends it. */
+bool publish_end_losing_attempts(const TargetSession *session, GError **error);
+
+/* Begins a publishing transaction. */
+bool publish_begin(const TargetSession *session, GError **error);
+
+/* Lands Publish.session's rows and its receipt in the open transaction. Returns NULL after an error, and also if a
+ * table has set Publish.detour, whose columns the caller then owns. */
+PublishResult *publish_in_transaction(Publish *publish, GError **error);
+
+/* Runs the statements of the setting `before` or `after`, which may be NULL. */
+bool publish_run_users_sql(const TargetSession *session, const Names *statements, const char *setting, GError **error);
+
+/* Notes how the session's tables are after the user's own SQL, so that the next run does not take that for damage. */
+bool publish_note_users_sql(const TargetSession *session, GError **error);
+
+/* Does what a detour has asked for, once its transaction has been rolled back. */
+bool publish_follow_detour(const TableLoad *load, const Detour *detour, Names *altered_tables, GError **error);
+
+/* Analyzes those tables of Publish.changed_rows that have changed much. The rows have landed, so this cannot fail. */
+void publish_analyze(const TargetSession *session, const json_t *changed_rows);

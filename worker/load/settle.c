@@ -42,13 +42,8 @@ static bool describe_table(const TableLoad *load, Receipt *receipt, GError **err
     return true;
 }
 
-Receipt *settle_run(const TargetSession *session, GError **error)
+Receipt *settle_tables(const TargetSession *session, GError **error)
 {
-    /* Older sessions go first, because a frozen one may hold a lock that a migration needs. */
-    if (!fence_end_older_sessions(&session->fence, "load", session->db, error))
-        return NULL;
-    if (!schema_migrate(session->db, error))
-        return NULL;
     g_autoptr(Receipt) receipt = receipt_raise_token(session, error);
     if (!receipt)
         return NULL;
@@ -65,6 +60,19 @@ Receipt *settle_run(const TargetSession *session, GError **error)
             return NULL;
         }
     }
+    return g_steal_pointer(&receipt);
+}
+
+Receipt *settle_run(const TargetSession *session, GError **error)
+{
+    /* Older sessions go first, because a frozen one may hold a lock that a migration needs. */
+    if (!fence_end_older_sessions(&session->fence, "load", session->db, error))
+        return NULL;
+    if (!schema_migrate(session->db, error))
+        return NULL;
+    g_autoptr(Receipt) receipt = settle_tables(session, error);
+    if (!receipt)
+        return NULL;
 
     /* The run's own staging stays, since it may go on with the batches that it has finished. */
     if (!staging_drop_older(session, session->run->staging_name, error))

@@ -11,5 +11,8 @@
  * runs. Returns the receipt, with `is_intact` and `tables` filled in. */
 Receipt *settle_run(const TargetSession *session, GError **error);
 
+/* The part of settle_run() that a table of a table set needs for itself: raises the token, and looks at the tables. */
+Receipt *settle_tables(const TargetSession *session, GError **error);
+
 /* Whether an incremental run can build on what the receipt's run left in one table. */
 bool settle_finds_intact(const Receipt *receipt, const Table *table);

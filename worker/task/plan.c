@@ -9,7 +9,7 @@
 #include "worker/load/transform/route_key.h"
 #include "worker/load/transform/transform.h"
 #include "worker/task/field_filter.h"
-#include "worker/task/table_set.h"
+#include "worker/task/set/set_plan.h"
 #include "worker/task/verify.h"
 
 enum { MAX_BATCHES = 100000 };
@@ -139,18 +139,6 @@ bool task_plan_in_session(Task *task, TargetSession *session, GError **error)
     return prepare_target(session, error);
 }
 
-/* A collection with `tables` reads nothing itself. Its plan lists the tables that match, in `matched_tables`. */
-static bool plan_table_set(Task *task, GPtrArray *matched_tables, GError **error)
-{
-    if (!table_set_match(task, matched_tables, error))
-        return false;
-
-    /* It is given a checkpoint, so that a change of settings which spoils its tables' checkpoints needs --reload. */
-    Plan *plan = begin_plan(task);
-    json_object_set_new(plan->accumulator->state, "tables", json_integer(matched_tables->len));
-    return open_and_prepare_target(task, error);
-}
-
 static bool plan_replay(Task *task, GError **error)
 {
     Plan *plan = begin_plan(task);
@@ -182,7 +170,7 @@ static bool plan_complete_read(Task *task, const char *notice, GError **error)
     return open_and_prepare_target(task, error);
 }
 
-static bool plan_sync(Task *task, GError **error)
+bool task_plan_sync(Task *task, GError **error)
 {
     /* The last try at publishing may have found that only a complete read will do. */
     const char *notice = mirror_find_call_for_complete_read(task->run);
@@ -205,12 +193,12 @@ static bool plan_sync(Task *task, GError **error)
 static bool plan_by_purpose(Task *task, PlanResult *result, GError **error)
 {
     if (task->run->collection->table_globs)
-        return plan_table_set(task, result->matched_tables, error);
+        return set_plan(task, result->matched_tables, error);
     if (run_is_replay(task->run))
         return plan_replay(task, error);
     if (task->run->verification)
         return plan_verification(task, error);
-    return plan_sync(task, error);
+    return task_plan_sync(task, error);
 }
 
 json_t *task_plan(Task *task, GError **error)

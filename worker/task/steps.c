@@ -5,6 +5,7 @@
 #include "worker/load/publish.h"
 #include "worker/load/settle.h"
 #include "worker/load/staging/staging.h"
+#include "worker/task/set/set_record.h"
 
 json_t *task_settle(Task *task, GError **error)
 {
@@ -14,6 +15,8 @@ json_t *task_settle(Task *task, GError **error)
 
     g_autoptr(Receipt) receipt = settle_run(session, error);
     if (!receipt)
+        return NULL;
+    if (!set_settle_doubts(task, session, receipt, error))
         return NULL;
     return receipt_to_json(receipt);
 }

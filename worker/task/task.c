@@ -8,6 +8,8 @@
 #include "worker/task/preview.h"
 #include "worker/task/query.h"
 #include "worker/task/read.h"
+#include "worker/task/set/set_publish.h"
+#include "worker/task/set/set_read.h"
 #include "worker/task/steps.h"
 #include "worker/task/verify.h"
 #include "worker/task/write.h"
@@ -27,6 +29,20 @@ static const TaskFunction TASK_FUNCTIONS[] = {
     [TASK_QUERY] = task_query,       [TASK_WRITE_LIVE] = task_write_live,
     [TASK_SWEEP] = task_sweep,
 };
+
+/* A table set reads and publishes its tables one after the other, each with a task of its own within the set's. */
+static TaskFunction find_function(const Task *task)
+{
+    TaskKind kind = task->request->kind;
+    const Collection *collection = task->run->collection;
+    bool is_table_set = collection && collection->table_globs;
+
+    if (is_table_set && kind == TASK_READ)
+        return set_read;
+    if (is_table_set && kind == TASK_PUBLISH)
+        return set_publish;
+    return TASK_FUNCTIONS[kind];
+}
 
 Task *task_new(TaskRequest *request, const char *local_url, TaskHost host)
 {
@@ -96,7 +112,7 @@ json_t *task_run(Task *task, GError **error)
     if (run->source && !task_find_source(task, error))
         return NULL;
 
-    json_t *result = TASK_FUNCTIONS[task->request->kind](task, error);
+    json_t *result = find_function(task)(task, error);
     if (!result && reads_source(task))
         summarize_read_error(task, error);
     return result;

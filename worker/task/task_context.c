@@ -14,6 +14,8 @@ const char *task_target_url(const Task *task)
 
 TargetSession *task_open_target(const Task *task, GError **error)
 {
+    if (task->set_session)
+        return target_session_open_in_set(task->set_session, task->run);
     return target_session_open(task->run, &task->source.fence, task_target_url(task), error);
 }
 
@@ -89,6 +91,9 @@ static bool guard_exclusions(const ConnectorContext *source, const json_t *colum
 
 static Fence find_fence(const Task *task)
 {
+    if (task->set)
+        return task->set->fence;
+
     const RunContext *run = task->run;
     const char *first_name = run->collection ? run->collection->first_name : NULL;
     Fence fence = fence_for(run->installation, first_name, run->token);
@@ -101,7 +106,9 @@ void task_init_source(Task *task)
     const RunContext *run = task->run;
     ConnectorContext *source = &task->source;
     *source = (ConnectorContext){
+        .connector = task->connector,
         .connection = task->local_settings,
+        .set = task->set,
         .range = run->range,
         .state_key = "",
         .fence = find_fence(task),

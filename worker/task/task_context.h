@@ -21,10 +21,14 @@ typedef struct {
     ConnectorContext source;    /* what the connector's hooks are given */
     const Connector *connector; /* the source's */
 
+    /* The set's, if this is the task of one table in a run of its table set; else NULL. See worker/task/set/set.h. */
+    const ConnectorContext *set;
+    const TargetSession *set_session;
+
     TargetSession *preview; /* a preview's session, which alone may see schema tidemark_load; else NULL */
 } Task;
 
-/* Fills in Task.source, apart from its connector. */
+/* Fills in Task.source from the task's run. It has a connector only if the task has one by now. */
 void task_init_source(Task *task);
 
 /* Frees what the connector holds open for a plan. */

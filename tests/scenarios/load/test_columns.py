@@ -79,22 +79,6 @@ def test_then_starts_another_collection_after_a_success_only(job):
     assert job.target.value(f"TABLE {total}") == 1
 
 
-def test_a_glob_of_tables_picks_up_new_ones_and_lets_dropped_ones_go(own_job):
-    job = own_job
-    job.source.run("""CREATE SCHEMA sales; CREATE TABLE sales.a (id int PRIMARY KEY, card text); CREATE TABLE t ();
-                      INSERT INTO sales.a VALUES (1, 'secret')""")
-
-    def sync():
-        job.write(tables=["sales.*"], watermark="xmin", exclude="card", into={"schema": "shop"})
-        return {run["collection"].removeprefix(job.name): run["rows_read"] for run in job.site.json("sync")}
-    assert sync() == {"": 0, ".a": 1} and job.target.run("TABLE shop.a") == [(1,)]
-    job.source.run('CREATE TABLE sales."B" AS SELECT 7 AS id, 0 AS card')
-    assert sync() == {"": 0, ".a": 0, ".B": 1}
-    job.source.run("DROP TABLE sales.a")
-    job.site.run("apply", "--prune")
-    assert list(sync()) == ["", ".B"] and job.target.has("shop.a")
-
-
 def test_init_makes_a_collection_of_each_table_in_a_database(own_job):
     own_job.source.run(TABLE + "CREATE SCHEMA hr; CREATE TABLE hr.people AS SELECT 1 AS id")
     own_job.site.run("init", "--from", own_job.source.url)

@@ -81,7 +81,11 @@ static bool follow_checkpoint(const Relation *relation, Plan *plan, Changes *cha
     if (plan->ignores_checkpoint)
         checkpoint = (PostgresCheckpoint){.exists = false};
     changes->life = server_life(relation->server);
-    changes->needs_mark = history_needs_mark(relation, &checkpoint);
+    changes->needs_mark = history_needs_mark(source, relation->server, &checkpoint);
+    if (changes->needs_mark && relation->set) {
+        json_object_set(plan->accumulator->state, "mark", (json_t *)relation->set->mark ?: json_null());
+        changes->needs_mark = false;
+    }
 
     /* The bounds are fixed before the snapshot is taken, which the watermark scan relies on. */
     changes->watermarks = watermark_field_fix_bounds(relation, by_xmin, plan, error);
@@ -102,7 +106,7 @@ bool changes_find(const Relation *relation, Plan *plan, Changes *changes, GError
     if (has_watermarks && !source->range)
         return follow_checkpoint(relation, plan, changes, error);
 
-    if (!snapshot_take(relation->db, &changes->snapshot, error))
+    if (!relation_take_snapshot(relation, &changes->snapshot, error))
         return false;
 
     if (source->range)

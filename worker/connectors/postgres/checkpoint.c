@@ -28,6 +28,7 @@ PostgresCheckpoint postgres_checkpoint_from_json(const json_t *json)
         .rewrite = postgres_checkpoint_decode_rewrite(json_get(json, "rewrite")),
         .labels = decode_labels(json_get(json, "labels")),
         .attached = json_get(json, "attached"),
+        .outline = json_text(json, "outline"),
         .knows_server = server != NULL,
         .life = server_life_from_json(server),
         .next_xid = json_int(server, "next_xid"),

@@ -44,6 +44,7 @@ typedef struct {
     RewriteHashes rewrite;
     EnumLabels labels;
     const json_t *attached; /* the oids of the partitions that were attached, and not created in place */
+    const char *outline;    /* see survey.h */
 
     /* history.c */
     bool knows_server;

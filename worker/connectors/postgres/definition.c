@@ -150,6 +150,15 @@ static void check_untraceable_changes(const Relation *relation, const PostgresCh
         postgres_checkpoint_discard(checkpoint, plan, NULL);
 }
 
+/* Keeps the outline of a set's table, which lets the next run skip the checks of this file; see survey.h. A table has
+ * none if one of them rests on more than an outline covers. */
+static void save_outline(const Relation *relation, bool by_xmin, const TypeFacts *types, Plan *plan)
+{
+    bool is_covered = by_xmin && !types->structure && !types->names_objects && !relation->has_row_security;
+    const char *outline = is_covered ? relation->source->outline : NULL;
+    json_object_set_new(plan->accumulator->state, "outline", json_pack("s?", outline));
+}
+
 bool definition_check(const Relation *relation, const PostgresCheckpoint *checkpoint, bool by_xmin, Plan *plan,
                       json_t *attached, GError **error)
 {
@@ -177,5 +186,7 @@ bool definition_check(const Relation *relation, const PostgresCheckpoint *checkp
     }
 
     check_untraceable_changes(relation, checkpoint, &types, plan);
+    if (relation->set)
+        save_outline(relation, by_xmin, &types, plan);
     return true;
 }

@@ -109,12 +109,10 @@ bool history_check(const Relation *relation, const PostgresCheckpoint *checkpoin
     return true;
 }
 
-bool history_needs_mark(const Relation *relation, const PostgresCheckpoint *checkpoint)
+bool history_needs_mark(const ConnectorContext *source, const Server *server, const PostgresCheckpoint *checkpoint)
 {
     /* Only a run has a lease, and so a token. A live query or a preview stores no checkpoint to keep a mark in. */
-    const ConnectorContext *source = relation->source;
     bool is_run = source->fence.token != 0;
-    const Server *server = relation->server;
     if (!is_run || !can_use_marks(server))
         return false;
 

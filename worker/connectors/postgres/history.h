@@ -14,7 +14,7 @@ bool history_check(const Relation *relation, const PostgresCheckpoint *checkpoin
 
 /* Whether one of the run's batches should call history_leave_mark(). `checkpoint` must be empty for a run that
  * restarts, because such a run passes on no mark of an earlier one. */
-bool history_needs_mark(const Relation *relation, const PostgresCheckpoint *checkpoint);
+bool history_needs_mark(const ConnectorContext *source, const Server *server, const PostgresCheckpoint *checkpoint);
 
 /* Makes a mark in the server's commit log, and puts it into `accumulator`. Call it outside a transaction. A server that
  * does not allow it is left without one, which is no error. */

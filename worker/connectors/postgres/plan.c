@@ -40,9 +40,12 @@ static void write_context(Plan *plan, const Relation *relation, const Changes *c
             },
         .may_gain_partitions = !may_read_tableoid,
         .nullable_key = relation->nullable_key,
-        .life = changes->life,
         .needs_mark = changes->needs_mark,
     };
+
+    /* The batches of a set share a snapshot, which no restart of the server outlasts. */
+    if (!relation->set)
+        context.life = changes->life;
 
     /* A snapshot can be imported only while its transaction is open. */
     if (plan->needs_snapshot_holder) {
@@ -80,9 +83,9 @@ bool postgres_plan(ConnectorContext *source, Plan *plan, GError **error)
     add_batches(plan, conditions, changes.needs_mark);
 
     /* A lone batch needs no snapshot but its own. A live query's batches are read whenever its client likes, so
-     * nothing holds a snapshot for them. */
+     * nothing holds a snapshot for them. A table set has a holder of its own. */
     bool is_live = source->query != NULL;
-    plan->needs_snapshot_holder = json_array_size(conditions) > 1 && !is_live;
+    plan->needs_snapshot_holder = json_array_size(conditions) > 1 && !is_live && !relation->set;
     write_context(plan, relation, &changes);
 
     if (!plan->needs_snapshot_holder)

@@ -6,6 +6,8 @@
 #include "worker/connectors/postgres/postgres.sql.h"
 #include "worker/connectors/postgres/read.h"
 #include "worker/connectors/postgres/relation.h"
+#include "worker/connectors/postgres/set.h"
+#include "worker/connectors/postgres/survey.h"
 #include "worker/connectors/postgres/write.h"
 #include "worker/query/select.h"
 
@@ -20,15 +22,6 @@ static char *ping(ConnectorContext *source, GError **error)
     if (!line)
         return NULL;
     return g_strdup(json_string_value(line));
-}
-
-/* The `discover` hook: lists the tables that the role may read. */
-static json_t *discover(ConnectorContext *source, GError **error)
-{
-    g_autoptr(Session) db = relation_connect(source, error);
-    if (!db)
-        return NULL;
-    return db_get_json(db, SQL_DISCOVER, NULL, error);
 }
 
 /* Returns false. If the error that is already set is a standby's recovery conflict, first adds what to do about it.
@@ -120,12 +113,13 @@ const Connector POSTGRES_CONNECTOR = {
                             CAN_EVALUATE | CAN_WRITE | CAN_REMOVE | CAN_REMOVE_ALL,
             .target_settings = POSTGRES_TARGET_SETTINGS,
         },
-    .inspect = &(const InspectOps){.ping = ping, .discover = discover},
+    .inspect = &(const InspectOps){.ping = ping, .discover = postgres_discover},
     .read = &(const ReadOps){.batches = plan_batches,
                              .read = read_batch,
                              .fold = connector_fold_watermarks,
                              .hold = postgres_plan_hold,
                              .clean_up = clean_up},
+    .set = &(const SetOps){.open = postgres_set_open, .join = postgres_set_join, .survey = postgres_survey},
     .write = &(const WriteOps){.write = postgres_write, .remove_all = postgres_remove_all},
     .query = &(const QueryOps){.answer = answer},
     .verify = &(const VerifyOps){.reduce = postgres_plan_reduce},

@@ -109,10 +109,11 @@ static bool read_rows(const BatchRows *rows, Batch *batch, GError **error)
 
 /* Calls snapshot_join(), and gives its failure a new class. Whatever stops a working session from joining, such as a
  * dropped table, is for a new plan to judge. */
-static bool join_plan(Db *db, const PostgresContext *context, const char *from, const char *where, GError **error)
+static bool join_plan(Db *db, SetSession *set, const PostgresContext *context, const char *from, const char *where,
+                      GError **error)
 {
     g_autoptr(GError) problem = NULL;
-    if (snapshot_join(db, context, from, where, &problem))
+    if (snapshot_join(db, set, context, from, where, &problem))
         return true;
 
     ErrorClass class = ERROR_STALE_PLAN;
@@ -142,12 +143,14 @@ bool postgres_read(ConnectorContext *source, Batch *batch, GError **error)
     PostgresContext context = postgres_context_from_json(batch->context);
     PostgresBatchSpec spec = postgres_batch_spec_from_json(batch->spec);
 
-    g_autoptr(Session) db = relation_connect(source, error);
+    SetSession *set = set_session_of(source);
+    g_autoptr(Session) own_session = set ? NULL : relation_connect(source, error);
+    Db *db = set ? set->db : own_session;
     if (!db)
         return false;
 
     g_autofree char *from = relation_from_sql(context.table, settings.query);
-    if (!join_plan(db, &context, from, spec.where, error))
+    if (!join_plan(db, set, &context, from, spec.where, error))
         return fail_while(error, "joining the read of %s", source->name);
 
     g_autofree char *planned_tables = limit_to_planned_tables(&context);

@@ -48,8 +48,10 @@ Session *relation_connect(const ConnectorContext *source, GError **error)
 
 void relation_free(Relation *relation)
 {
-    g_clear_pointer(&relation->db, session_release);
-    g_clear_pointer(&relation->server, server_free);
+    if (!relation->set) {
+        g_clear_pointer(&relation->db, session_release);
+        g_clear_pointer(&relation->server, server_free);
+    }
     g_free(relation->table);
     g_free(relation->from);
     g_free(relation->definition);
@@ -61,6 +63,16 @@ void relation_free(Relation *relation)
     json_decref(relation->nullable_key);
     json_decref(relation->partitions);
     g_free(relation);
+}
+
+bool relation_take_snapshot(const Relation *relation, SourceSnapshot *snapshot, GError **error)
+{
+    if (!relation->set)
+        return snapshot_take(relation->db, snapshot, error);
+
+    const SourceSnapshot *shared = &relation->set->snapshot;
+    *snapshot = (SourceSnapshot){.text = g_strdup(shared->text), .id = g_strdup(shared->id)};
+    return true;
 }
 
 const char *relation_base_type(const Relation *relation, const char *column)
@@ -116,8 +128,14 @@ bool relation_find_null(Db *db, const char *from, const json_t *columns, const c
 }
 
 /* Sets the relation's `db` and `server`, and begins the transaction in which it is planned. */
-static bool begin_planning(Relation *relation, GError **error)
+static bool begin_transaction(Relation *relation, GError **error)
 {
+    if (relation->set) {
+        relation->db = relation->set->db;
+        relation->server = relation->set->server;
+        return set_session_next_table(relation->set, error);
+    }
+
     const ConnectorContext *source = relation->source;
     relation->db = relation_connect(source, error);
     if (!relation->db)
@@ -132,7 +150,12 @@ static bool begin_planning(Relation *relation, GError **error)
         return fail_while(error, "identifying the server of %s", source->name);
 
     /* Under READ COMMITTED each statement takes a new snapshot, so the one that is exported follows the locks. */
-    if (!db_script(relation->db, "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY", error))
+    return db_script(relation->db, "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY", error);
+}
+
+static bool begin_planning(Relation *relation, GError **error)
+{
+    if (!begin_transaction(relation, error))
         return false;
 
     /* Sessions begin with row_security off, which makes it an error to read a table whose policies may hide rows. */
@@ -154,6 +177,12 @@ static bool find_table(Relation *relation, GError **error)
     json_auto_t *found = db_get_json(relation->db, SQL_FIND_TABLE, DB_ARGS(schema, name), error);
     if (!found)
         return false;
+
+    /* A set has listed its tables in the same words. The name is looked up as it is now, and spelled as of the
+     * snapshot. */
+    if (relation->set && g_strcmp0(json_string_value(found), given) != 0)
+        return fail(error, ERROR_STALE_PLAN, "it has been made, dropped or renamed during the run");
+
     if (json_is_string(found)) {
         relation->table = g_strdup(json_string_value(found));
         return true;
@@ -292,6 +321,7 @@ Relation *relation_open(const ConnectorContext *source, Plan *plan, GError **err
     *relation = (Relation){
         .source = source,
         .settings = postgres_settings_from_json(source->settings),
+        .set = set_session_of(source),
         .column_names = json_array(),
     };
     if (!begin_planning(relation, error))

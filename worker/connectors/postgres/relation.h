@@ -4,7 +4,7 @@
  * ALTER, either of which would give the other readers of a snapshot no rows and no error. */
 #pragma once
 
-#include "worker/connectors/postgres/server.h"
+#include "worker/connectors/postgres/set_session.h"
 #include "worker/connectors/postgres/settings.h"
 #include "worker/interface/connector.h"
 
@@ -13,6 +13,7 @@ typedef struct {
     PostgresSettings settings;
     Session *db; /* in a read-only transaction that has the relation locked */
     Server *server;
+    SetSession *set; /* for a table in a run of its table set, the owner of `db` and `server`; else NULL */
 
     char *table;      /* the quoted name, with its schema; NULL for a query */
     char *from;       /* SQL for the table or the query, to put after FROM */
@@ -48,6 +49,9 @@ Session *relation_connect(const ConnectorContext *source, GError **error);
 Relation *relation_open(const ConnectorContext *source, Plan *plan, GError **error);
 void relation_free(Relation *relation);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Relation, relation_free)
+
+/* Fills in `snapshot`, as snapshot_take() does. A table in a run of its set gets the set's. */
+bool relation_take_snapshot(const Relation *relation, SourceSnapshot *snapshot, GError **error);
 
 /* Returns the name of a column's base type, or NULL if no such column is read, as for the watermark "xmin". */
 const char *relation_base_type(const Relation *relation, const char *column);

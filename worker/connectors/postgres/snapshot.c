@@ -4,27 +4,6 @@
 #include "worker/connectors/postgres/relation.h"
 #include "worker/connectors/postgres/snapshot.sql.h"
 
-bool snapshot_take(Db *db, SourceSnapshot *snapshot, GError **error)
-{
-    json_auto_t *taken = db_get_json(db, SQL_TAKE_SNAPSHOT, NULL, error);
-    if (!taken)
-        return false;
-
-    *snapshot = (SourceSnapshot){
-        .text = g_strdup(json_text(taken, "text")),
-        .id = g_strdup(json_text(taken, "id")),
-        .holder = g_strdup(json_text(taken, "holder")),
-    };
-    return true;
-}
-
-void snapshot_clear(SourceSnapshot *snapshot)
-{
-    g_free(snapshot->text);
-    g_free(snapshot->id);
-    g_free(snapshot->holder);
-}
-
 /* Begins a batch's transaction: in the plan's snapshot if there is one, and otherwise with a snapshot of its own. */
 static bool begin_transaction(Db *db, const PostgresContext *context, GError **error)
 {
@@ -147,9 +126,11 @@ static bool check_no_new_partition(Db *db, const PostgresContext *context, GErro
     return true;
 }
 
-bool snapshot_join(Db *db, const PostgresContext *context, const char *from, const char *where, GError **error)
+bool snapshot_join(Db *db, SetSession *set, const PostgresContext *context, const char *from, const char *where,
+                   GError **error)
 {
-    if (!begin_transaction(db, context, error))
+    bool has_begun = set ? set_session_next_table(set, error) : begin_transaction(db, context, error);
+    if (!has_begun)
         return false;
     if (context->has_row_security) {
         if (!db_script(db, "SET LOCAL row_security = on", error))

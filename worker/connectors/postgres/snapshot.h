@@ -7,20 +7,13 @@
 #pragma once
 
 #include "worker/connectors/postgres/context.h"
-
-typedef struct {
-    char *text;   /* as a pg_snapshot, xmin:xmax:list */
-    char *id;     /* by which other sessions can import it; NULL on a standby, which exports none */
-    char *holder; /* the virtual id of the transaction that took it, which must stay open for them to do so */
-} SourceSnapshot;
-
-/* Takes and exports a snapshot in the planner's transaction, and fills in `snapshot`, which the caller clears. */
-bool snapshot_take(Db *db, SourceSnapshot *snapshot, GError **error);
-void snapshot_clear(SourceSnapshot *snapshot);
+#include "worker/connectors/postgres/set_session.h"
 
 /* Begins a batch's transaction, in the plan's snapshot if it has one, locks the relation `from`, and checks that it is
- * as `context` says. All statements that follow see a table as of one moment. `where` is the batch's condition. */
-bool snapshot_join(Db *db, const PostgresContext *context, const char *from, const char *where, GError **error);
+ * as `context` says. All statements that follow see a table as of one moment. `where` is the batch's condition. With a
+ * `set`, `db` is that set's session, which has its transaction already. */
+bool snapshot_join(Db *db, SetSession *set, const PostgresContext *context, const char *from, const char *where,
+                   GError **error);
 
 /* Checks, after a batch's last row, for the changes that no lock keeps out, such as a renamed schema. */
 bool snapshot_confirm(Db *db, const PostgresContext *context, GError **error);

@@ -16,6 +16,10 @@ enum {
     POLL_INTERVAL_MS = 25,
 };
 
+/* Stands for the transactions that have ended between a set's snapshot and the listing of the open ones. It gets a
+ * floor as an open one does, and the next run reads back to that. */
+static const char ENDED_MEANWHILE[] = "ended meanwhile";
+
 /* Returns the transactions that are open now, as a new object. */
 static json_t *list_open_transactions(Db *db, GError **error)
 {
@@ -134,22 +138,66 @@ static bool choose_lookback(const Relation *relation, Lookback *lookback, GError
     return true;
 }
 
+json_t *watermark_scan_list_missed(Db *db, const SourceSnapshot *snapshot, GError **error)
+{
+    json_auto_t *open = list_open_transactions(db, error);
+    if (!open)
+        return NULL;
+
+    bool is_quiet;
+    if (!db_get_flag(db, "SELECT pg_current_snapshot()::text = $1", DB_ARGS(snapshot->text), &is_quiet, error))
+        return NULL;
+    if (!is_quiet)
+        json_object_set_new(open, ENDED_MEANWHILE, json_false());
+    return g_steal_pointer(&open);
+}
+
+/* Takes the run's snapshot. A transaction may end meanwhile, so they are listed on both sides of that.
+ *
+ * A table of a set has the snapshot of the set, which was taken before the table's bounds were fixed. So each
+ * transaction that it has missed needs a floor. If the set has not listed them, ENDED_MEANWHILE stands for any that
+ * have ended by now. */
+static bool take_snapshot(const Relation *relation, const PostgresCheckpoint *checkpoint, SourceSnapshot *snapshot,
+                          json_t **open_before, json_t **open_after, GError **error)
+{
+    const SetSession *set = relation->set;
+    if (!set)
+        *open_before = wait_for_short_transactions(relation->db, checkpoint->floors, error);
+    else if (set->open)
+        *open_before = json_copy(set->open);
+    else
+        *open_before = list_open_transactions(relation->db, error);
+    if (!*open_before || !relation_take_snapshot(relation, snapshot, error))
+        return false;
+
+    if (!set) {
+        *open_after = list_open_transactions(relation->db, error);
+        return *open_after != NULL;
+    }
+
+    if (!set->open)
+        json_object_set_new(*open_before, ENDED_MEANWHILE, json_false());
+    *open_after = json_copy(*open_before);
+    json_object_del(*open_after, ENDED_MEANWHILE);
+    return true;
+}
+
 char *watermark_scan_plan(const Relation *relation, const PostgresCheckpoint *checkpoint, const json_t *attached,
                           Plan *plan, SourceSnapshot *snapshot, GError **error)
 {
-    /* A transaction may end while the snapshot is being taken, so they are listed on both sides of that. */
-    json_auto_t *open_before = wait_for_short_transactions(relation->db, checkpoint->floors, error);
-    if (!open_before)
-        return NULL;
-    if (!snapshot_take(relation->db, snapshot, error))
-        return NULL;
-    json_auto_t *open_after = list_open_transactions(relation->db, error);
-    if (!open_after)
+    json_auto_t *open_before = NULL;
+    json_auto_t *open_after = NULL;
+    if (!take_snapshot(relation, checkpoint, snapshot, &open_before, &open_after, error))
         return NULL;
 
     json_auto_t *start = find_start(checkpoint, open_after, relation->settings.watermarks);
     json_t *floors = assign_floors(checkpoint, open_before, open_after, start);
     json_object_set_new(plan->accumulator->state, "open", floors);
+
+    /* The last run's ENDED_MEANWHILE is seen by now, so its floor is not passed on. Those of other transactions are. */
+    if (json_get(open_before, ENDED_MEANWHILE))
+        json_object_set_new(floors, ENDED_MEANWHILE,
+                            find_start(checkpoint, open_before, relation->settings.watermarks));
 
     Lookback lookback;
     if (!choose_lookback(relation, &lookback, error))

@@ -36,3 +36,7 @@
  * partitions in `attached`, which is from definition_check(). Fails only if the database does. */
 char *watermark_scan_plan(const Relation *relation, const PostgresCheckpoint *checkpoint, const json_t *attached,
                           Plan *plan, SourceSnapshot *snapshot, GError **error);
+
+/* For a table set, just after it has taken `snapshot` under READ COMMITTED: returns a new object that stands for all
+ * transactions which had begun by then, and which the snapshot does not see. */
+json_t *watermark_scan_list_missed(Db *db, const SourceSnapshot *snapshot, GError **error);

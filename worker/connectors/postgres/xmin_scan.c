@@ -34,11 +34,16 @@ static void save_for_next_run(const Relation *relation, const PostgresCheckpoint
         json_object_set(state, "partitions", relation->partitions);
 }
 
+char *xmin_scan_first_new_xid_sql(const char *previous)
+{
+    return sql_template(SQL_FIRST_NEW_XID, "previous", previous);
+}
+
 /* Returns a newly allocated condition for the rows whose writers the snapshot `previous` may not have seen. */
 static char *build_written_since(const char *previous)
 {
     g_autofree char *literal = sql_quote_literal(previous);
-    g_autofree char *first_new_xid = sql_template(SQL_FIRST_NEW_XID, "previous", literal);
+    g_autofree char *first_new_xid = xmin_scan_first_new_xid_sql(literal);
     return sql_template(SQL_WRITTEN_SINCE, "first_new_xid", first_new_xid);
 }
 
@@ -110,7 +115,7 @@ static char *widen_to_watermark_range(const Relation *relation, const char *chan
 char *xmin_scan_plan(const Relation *relation, const PostgresCheckpoint *checkpoint, Plan *plan,
                      SourceSnapshot *snapshot, GError **error)
 {
-    if (!snapshot_take(relation->db, snapshot, error))
+    if (!relation_take_snapshot(relation, snapshot, error))
         return NULL;
     save_for_next_run(relation, checkpoint, snapshot, plan);
 

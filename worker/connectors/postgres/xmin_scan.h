@@ -36,3 +36,7 @@ bool xmin_scan_check_checkpoint(const Relation *relation, const PostgresCheckpoi
  * condition had to take in unchanged rows too. Fails only if the database does. */
 char *xmin_scan_plan(const Relation *relation, const PostgresCheckpoint *checkpoint, Plan *plan,
                      SourceSnapshot *snapshot, GError **error);
+
+/* Returns newly allocated SQL for the lowest id of a transaction that the snapshot `previous`, which is SQL too, may
+ * not have seen. */
+char *xmin_scan_first_new_xid_sql(const char *previous);

@@ -29,3 +29,12 @@ bool receipt_write(const TargetSession *session, const PublishResult *result, co
 
 /* Stores what receipt_lock() then returns as Receipt.outbox. */
 bool receipt_write_outbox(const TargetSession *session, const json_t *outbox, GError **error);
+
+/* Keeps every earlier task of the collection `first_name` from publishing. That is the session's table set, or one of
+ * its tables. Returns its receipt as {load, counts}, or JSON null if it has none. */
+json_t *receipt_fence_relative(const TargetSession *session, const char *first_name, GError **error);
+
+/* Returns the next page of the tables that have landed in the run of a table set, as tidemark.table_set_record() takes
+ * them. They are in the order of their first names, from the one after `after`. An empty array ends the list. */
+json_t *receipt_list_landed_tables(const TargetSession *session, const char *set_staging_name, const char *after,
+                                   GError **error);

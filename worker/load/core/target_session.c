@@ -100,14 +100,8 @@ void target_session_follow_plan(TargetSession *session)
             g_ptr_array_add(session->loads, table_load_new(session, route, route_index));
 }
 
-TargetSession *target_session_open(RunContext *run, const Fence *fence, const char *url, GError **error)
+static TargetSession *session_new(RunContext *run, Session *db, const Fence *fence)
 {
-    Session *db = fence_connect(fence, "load", url, error);
-    if (!db) {
-        error_add_context(error, "connecting to the target %s", run->target ? run->target->name : "local");
-        return NULL;
-    }
-
     TargetSession *session = g_new(TargetSession, 1);
     *session = (TargetSession){
         .db = db,
@@ -121,6 +115,31 @@ TargetSession *target_session_open(RunContext *run, const Fence *fence, const ch
         .scratch_tables = json_array(),
     };
     target_session_follow_plan(session);
+    return session;
+}
+
+TargetSession *target_session_open(RunContext *run, const Fence *fence, const char *url, GError **error)
+{
+    Session *db = fence_connect(fence, "load", url, error);
+    if (!db) {
+        error_add_context(error, "connecting to the target %s", run->target ? run->target->name : "local");
+        return NULL;
+    }
+
+    return session_new(run, db, fence);
+}
+
+bool target_session_reconnect(TargetSession *session, const char *url, GError **error)
+{
+    session_release(session->db);
+    session->db = fence_connect(&session->fence, "load", url, error);
+    return session->db != NULL;
+}
+
+TargetSession *target_session_open_in_set(const TargetSession *set, RunContext *run)
+{
+    TargetSession *session = session_new(run, set->db, &set->fence);
+    session->set = set;
     return session;
 }
 
@@ -152,7 +171,7 @@ void target_session_free(TargetSession *session)
     g_ptr_array_unref(session->stagings);
     json_decref(session->notices);
     json_decref(session->scratch_tables);
-    if (!session->is_inner)
+    if (session->db && !session->is_inner && !session->set)
         session_release(session->db);
     g_free(session);
 }

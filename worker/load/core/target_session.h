@@ -11,7 +11,8 @@
 #include "common/protocol/task_request.h"
 #include "worker/db/fence.h"
 
-typedef struct {
+typedef struct TargetSession TargetSession;
+struct TargetSession {
     Session *db;
     Fence fence;
     RunContext *run;
@@ -28,7 +29,11 @@ typedef struct {
 
     Names *notices;        /* sentences for the user */
     Names *scratch_tables; /* those that scratch_table_name() has named */
-} TargetSession;
+
+    /* For a table that is synced in a run of its table set. */
+    const TargetSession *set; /* the set's session, whose `db` and fence this one borrows. Otherwise NULL */
+    const json_t *checkpoint; /* the table's next, which a publish stores in its receipt */
+};
 
 /* The table into which the batches copy one stream's rows. See worker/load/staging/staging.h. */
 typedef struct {
@@ -70,9 +75,16 @@ TargetSession *target_session_open(RunContext *run, const Fence *fence, const ch
 void target_session_free(TargetSession *session);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TargetSession, target_session_free)
 
+/* Gives the session of a table set a connection that is ready for use, whatever state its own is in. After a failure
+ * the session can only be freed. */
+bool target_session_reconnect(TargetSession *session, const char *url, GError **error);
+
 /* Returns a session for `run` that works within the transaction of `outer`, and adds to its notices and its scratch
  * tables. This gives the run, which must have a plan, the staging name of one of those. No table is made. */
 TargetSession *target_session_open_inner(const TargetSession *outer, RunContext *run);
+
+/* Returns a session for `run`, the share that one table has in the run of the table set whose session is `set`. */
+TargetSession *target_session_open_in_set(const TargetSession *set, RunContext *run);
 
 /* Makes `stagings` and `loads` anew, after the run has been given a plan or a staging name. */
 void target_session_follow_plan(TargetSession *session);

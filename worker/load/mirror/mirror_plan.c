@@ -159,9 +159,12 @@ const char *mirror_find_call_for_complete_read(const RunContext *run)
 }
 
 /* What the present route needs, with its columns added to `columns`. UNREAD_IGNORED if nothing would do. */
-static UnreadDetail choose_detail(const TableLoad *load, ReadDepth depth, json_t *columns)
+static UnreadDetail choose_detail(const TableLoad *load, const TableState *table, json_t *columns)
 {
     g_auto(Search) search = search_choose(load);
+    ReadDepth depth = table->depth;
+    if (depth == READ_COUNT && table->prefers_list && search.kind != SEARCH_NONE)
+        depth = READ_LIST;
     if (depth == READ_ALL)
         return UNREAD_IGNORED;
 
@@ -197,7 +200,7 @@ bool mirror_plan_unread(const TargetSession *session)
             continue;
 
         /* A batch makes one list, so routes that want both keys and hashes cannot be served. */
-        UnreadDetail wanted = choose_detail(session->loads->pdata[table_index], table->depth, columns);
+        UnreadDetail wanted = choose_detail(session->loads->pdata[table_index], table, columns);
         if (wanted == UNREAD_IGNORED || (wanted > UNREAD_COUNTED && detail > UNREAD_COUNTED && wanted != detail))
             return false;
         detail = MAX(detail, wanted);

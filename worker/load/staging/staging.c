@@ -2,7 +2,11 @@
 
 #include "common/db/sql.h"
 #include "worker/db/type_signature.h"
+#include "worker/load/staging/set_part.h"
 #include "worker/load/staging/staging.sql.h"
+
+/* Each table that a statement drops takes a few places in the server's lock table. */
+enum { TABLES_PER_DROP = 100 };
 
 /* A table that is its own source would be replaced by a part of itself, or grow without end. */
 static bool check_not_own_source(const TableLoad *load, GError **error)
@@ -145,12 +149,18 @@ static bool create_table(const Staging *staging, GError **error)
                        "columns", columns, "sent_at", sent_at, "record", record);
 }
 
+void staging_name_run(RunContext *run, const Fence *fence)
+{
+    g_free(run->staging_name);
+    run->staging_name =
+        g_strdup_printf("stage_%s_%" G_GINT64_FORMAT "_%" G_GINT64_FORMAT, fence->scope, fence->token, fence->task);
+}
+
 bool staging_create(TargetSession *session, GError **error)
 {
-    const Fence *fence = &session->fence;
-    g_free(session->run->staging_name);
-    session->run->staging_name =
-        g_strdup_printf("stage_%s_%" G_GINT64_FORMAT "_%" G_GINT64_FORMAT, fence->scope, fence->token, fence->task);
+    /* A table of a set has been given a name, which begins with that of its set. */
+    if (!session->set)
+        staging_name_run(session->run, &session->fence);
     target_session_follow_plan(session);
 
     list_each (const TableLoad, load, session->loads)
@@ -174,17 +184,25 @@ static bool drop_older(Db *db, const Fence *fence, const char *keep, int64_t *dr
     if (!older)
         return false;
 
-    for (int row = 0; row < PQntuples(older); row++) {
-        g_autofree char *drop = g_strconcat("DROP TABLE IF EXISTS ", PQgetvalue(older, row, 0), NULL);
+    for (int first = 0; first < PQntuples(older); first += TABLES_PER_DROP) {
+        g_autoptr(GString) tables = g_string_new(NULL);
+        int end = MIN(first + TABLES_PER_DROP, PQntuples(older));
+        for (int row = first; row < end; row++)
+            sql_append(tables, ", ", "%s", PQgetvalue(older, row, 0));
+
+        g_autofree char *drop = g_strconcat("DROP TABLE IF EXISTS ", tables->str, NULL);
         if (!db_exec(db, drop, NULL, error))
-            return fail_while(error, "dropping an old staging table");
-        ++*dropped;
+            return fail_while(error, "dropping old staging tables");
     }
+    *dropped += PQntuples(older);
     return true;
 }
 
 bool staging_drop_older(const TargetSession *session, const char *keep, GError **error)
 {
+    if (session->run->collection->table_globs && !set_parts_remove_older(session, keep, error))
+        return false;
+
     int64_t dropped = 0;
     return drop_older(session->db, &session->fence, keep, &dropped, error);
 }

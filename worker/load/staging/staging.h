@@ -36,3 +36,6 @@ bool staging_require(const Staging *staging, GError **error);
 /* In the publishing transaction, leaves in each staging table only the valid rows of the winning attempts, and sets the
  * counts of each Staging. Fails with ERROR_STALE_PLAN unless every batch has staged as many rows as it reported. */
 bool staging_keep_winners(const TargetSession *session, GError **error);
+
+/* Gives a run the staging name of the task that has `fence`, as staging_create() does, but makes no table. */
+void staging_name_run(RunContext *run, const Fence *fence);

@@ -7,9 +7,11 @@ CREATE {{persistence}} TABLE {{staging}} (
 
 -- name: list_older
 -- A staging table is named stage_SCOPE_TOKEN_TASK. This lists those of the scope $1 that are older than the token $2 and
--- the task $3, with the tables that belong to them, unless their name is $4.
+-- the task $3, with the tables that belong to them, unless their name is $4. A table of a table set adds
+-- _tPOSITION_ATTEMPT to its set's name.
 SELECT c.oid::regclass
-FROM pg_class c, regexp_match(relname, '^(stage_(\w{12})_(\d{1,18})_(\d{1,18}))(?:_unread|_s\d+)?$') part
+FROM pg_class c,
+     regexp_match(relname, '^(stage_(\w{12})_(\d{1,18})_(\d{1,18}))(?:_t\d+_\d+)?(?:_unread|_s\d+)?$') part
 WHERE relnamespace = to_regnamespace('tidemark_load') AND relkind = 'r' AND part[1] IS DISTINCT FROM $4
   AND part[2] = $1 AND (part[3]::bigint, part[4]::bigint) < ($2, $3)
 

@@ -95,7 +95,7 @@ static const struct {
     {&RECEIPT_CODEC, "{}"},
     {&RECEIPT_CODEC, "{'load': 'stage_1', 'counts': " COUNTS ", 'intact': true, 'tables': [{'depth': 'count'}]}"},
     {&PUBLISH_RESULT_CODEC, COUNTS},
-    {&PLAN_RESULT_CODEC, "{'load': 'stage_1', 'batches': [], 'members': [{'name': 't', 'settings': {}}], "
+    {&PLAN_RESULT_CODEC, "{'load': 'stage_1', 'batches': [], 'members': [{'name': 't', 'table': 'public.t'}], "
                          "'plan': " PLAN_OF(", 'more_streams': [{'stream': 'lines', " STREAM "}]") "}"},
     {&READ_RESULT_CODEC, "{'rows': 0, 'added': [], 'remainder': 5, 'accumulator': {'items': {'a': {'repairs': 1}}}}"},
     {&PREPARE_RESULT_CODEC, "{'batches': [1, 2]}"},

@@ -1,0 +1,14 @@
+/* The hooks with which PostgreSQL's tables are read as a table set. See set_session.h. */
+#pragma once
+
+#include "worker/interface/connector.h"
+
+/* The `open` hook. */
+json_t *postgres_set_open(ConnectorContext *set, Plan *plan, GError **error);
+
+/* The `join` hook, which leaves a SetSession in ConnectorContext.state. Fails with ERROR_STALE_PLAN if the snapshot is
+ * gone. */
+bool postgres_set_join(ConnectorContext *set, const json_t *context, GError **error);
+
+/* The `discover` hook: lists the tables that the role may read. */
+json_t *postgres_discover(ConnectorContext *source, GError **error);

@@ -1,0 +1,89 @@
+#include "worker/task/set/set_plan.h"
+
+#include "worker/load/staging/staging.h"
+#include "worker/task/set/set.h"
+#include "worker/task/set/set_survey.h"
+#include "worker/task/set/table_match.h"
+
+enum {
+    MAX_TABLES = 20000,
+    SHARED_BATCH_BYTES = 16 << 20, /* tables share a batch until they are this large together */
+};
+
+/* Returns all tables of the source, as the `discover` hook lists them. */
+static json_t *open_source(Task *task, Plan *plan, GError **error)
+{
+    const Connector *connector = task->connector;
+    if (connector->set)
+        return connector->set->open(&task->source, plan, error);
+
+    if (!connector_has_capability(&connector->spec, CAN_DISCOVER)) {
+        error_set_setting(error, "tables", "needs a connector that can list them");
+        return NULL;
+    }
+    return connector->inspect->discover(&task->source, error);
+}
+
+static bool is_small(const TableMatch *match)
+{
+    return match->bytes >= 0 && match->bytes < SHARED_BATCH_BYTES;
+}
+
+/* Small tables come first. A table that is truncated after the snapshot, and before it is read, costs a new plan, and
+ * most tables that are truncated often are small. */
+static int put_small_first(const void *a, const void *b)
+{
+    return (int)is_small(b) - (int)is_small(a);
+}
+
+static void add_batches(Plan *plan, const Collection *set, const GArray *matches, bool is_one_batch)
+{
+    Names *tables = NULL; /* of the last batch */
+    int64_t bytes = 0;
+    for (unsigned position = 0; position < matches->len; position++) {
+        const TableMatch *match = &g_array_index(matches, TableMatch, position);
+        bytes += match->bytes;
+
+        bool has_room = is_small(match) && bytes <= SHARED_BATCH_BYTES && json_array_size(tables) < TABLES_PER_SURVEY;
+        if (!tables || (!has_room && !is_one_batch)) {
+            json_t *batch = json_pack("{si s[]}", "position", position, "tables");
+            json_array_append_new(plan->batches, batch);
+            tables = json_get(batch, "tables");
+            bytes = match->bytes;
+        }
+
+        g_autofree char *first_name = set_table_collection_name(set->first_name, match->table);
+        json_array_append_new(tables, json_string(first_name));
+    }
+}
+
+bool set_plan(Task *task, GPtrArray *matched, GError **error)
+{
+    RunContext *run = task->run;
+    if (run->range || run->verification)
+        return fail_setting(error, "tables", "is set, so name one of its collections for this");
+
+    plan_free(run->plan);
+    run->plan = source_new_plan(&task->source);
+    json_auto_t *tables = open_source(task, run->plan, error);
+    if (!tables)
+        return false;
+    g_autoptr(GArray) matches = table_match_all(run->collection, tables, error);
+    if (!matches)
+        return false;
+    if (matches->len > MAX_TABLES)
+        return fail_setting(error, "tables", "matches %u tables, over the limit of %d. Divide them among several sets",
+                            matches->len, MAX_TABLES);
+
+    /* With nobody to hold a snapshot, only one session can see all tables as of one moment. */
+    bool is_one_batch = task->connector->set && !run->plan->needs_snapshot_holder;
+    g_array_sort(matches, put_small_first);
+    add_batches(run->plan, run->collection, matches, is_one_batch);
+    for (unsigned i = 0; i < matches->len; i++)
+        g_ptr_array_add(matched, g_steal_pointer(&g_array_index(matches, TableMatch, i).table));
+
+    /* The set has a checkpoint too, so that a change of settings which spoils those of its tables needs --reload. */
+    json_object_set_new(run->plan->accumulator->state, "tables", json_integer(matched->len));
+    staging_name_run(run, &task->source.fence);
+    return true;
+}
