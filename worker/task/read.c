@@ -87,8 +87,27 @@ static bool take_unread_row(void *context, const Row *row, GError **error)
     return unread_writer_add(attempt->unread_writer, row, error);
 }
 
-ReadResult *task_read_in_session(Task *task, const TargetSession *session, const BatchAttempt *batch, int64_t limit,
-                                 GError **error)
+/* Reads every batch of the plan into one result, with the remainders and the further batches that they lead to. */
+static bool read_whole_plan(Task *task, const RowSink *sink, ReadResult *result, GError **error)
+{
+    const Plan *plan = task->run->plan;
+    json_auto_t *pending = json_copy(plan->batches);
+    for (size_t i = 0; i < json_array_size(pending); i++) {
+        if (!batch_read(&task->source, plan, json_array_get(pending, i), sink, result, error))
+            return false;
+
+        if (result->remainder)
+            json_array_insert_new(pending, i + 1, g_steal_pointer(&result->remainder));
+        json_array_extend(pending, result->added);
+        json_array_clear(result->added);
+    }
+    return true;
+}
+
+typedef enum { READ_ONE_BATCH, READ_WHOLE_PLAN } ReadExtent;
+
+static ReadResult *read_into_staging(Task *task, const TargetSession *session, const BatchAttempt *batch,
+                                     ReadExtent extent, int64_t limit, GError **error)
 {
     g_autoptr(ReadResult) result = batch_new_result();
     g_autoptr(Writer) writer = writer_new(session, batch, result->accumulator);
@@ -108,7 +127,12 @@ ReadResult *task_read_in_session(Task *task, const TargetSession *session, const
         .takes_misfits = true,
         .context = &attempt,
     };
-    if (!batch_read(&task->source, task->run->plan, batch->spec, &sink, result, error))
+    bool is_read;
+    if (extent == READ_ONE_BATCH)
+        is_read = batch_read(&task->source, task->run->plan, batch->spec, &sink, result, error);
+    else
+        is_read = read_whole_plan(task, &sink, result, error);
+    if (!is_read)
         return NULL;
 
     /* The rows are committed before anyone hears of them. Only one of the two writers has any left. */
@@ -117,6 +141,17 @@ ReadResult *task_read_in_session(Task *task, const TargetSession *session, const
     if (!unread_writer_commit(unread_writer, error))
         return NULL;
     return g_steal_pointer(&result);
+}
+
+ReadResult *task_read_in_session(Task *task, const TargetSession *session, const BatchAttempt *batch, int64_t limit,
+                                 GError **error)
+{
+    return read_into_staging(task, session, batch, READ_ONE_BATCH, limit, error);
+}
+
+ReadResult *task_read_whole_plan(Task *task, const TargetSession *session, const BatchAttempt *batch, GError **error)
+{
+    return read_into_staging(task, session, batch, READ_WHOLE_PLAN, 0, error);
 }
 
 static ReadResult *read_dead_letters(const TargetSession *session, const BatchAttempt *batch, GError **error)

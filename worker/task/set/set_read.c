@@ -87,6 +87,21 @@ static bool read_rows(SetRead *read, TableTask *table, const SetBatch *batch, Se
     return true;
 }
 
+/* Reads all of a table's own batches, and notes the outcome in `part`. */
+static bool read_whole_table(SetRead *read, TableTask *table, SetPart *part, GError **error)
+{
+    table->request.kind = TASK_READ;
+    g_autoptr(ReadResult) result = task_read_whole_plan(&table->task, table->session, read->attempt, error);
+    if (!result)
+        return false;
+
+    read->result->rows += result->rows;
+    read->result->accumulator->has_more |= result->accumulator->has_more;
+    part->rows = result->rows;
+    part->accumulator = g_steal_pointer(&result->accumulator);
+    return true;
+}
+
 /* Does for a table what settling does for a run that stands alone. Its checkpoint is trusted only if the receipt names
  * the run that left it, and the table is intact. Sets `*is_out_of_step` if that makes the run give it up. */
 static bool settle_table(const SetRead *read, const SurveyedTable *surveyed, bool *is_out_of_step, GError **error)
@@ -116,7 +131,8 @@ static bool settle_table(const SetRead *read, const SurveyedTable *surveyed, boo
     return true;
 }
 
-/* Settles and plans a table. Reads it too if it needs only one batch, and otherwise adds its batches to the run. */
+/* Settles and plans a table. Reads it too if it needs only one batch, or if no other session can join this one's
+ * snapshot. Otherwise adds its batches to the run. */
 static bool stage_table(SetRead *read, const SurveyedTable *surveyed, SetPart *part, GError **error)
 {
     TableTask *table = surveyed->task;
@@ -135,6 +151,9 @@ static bool stage_table(SetRead *read, const SurveyedTable *surveyed, SetPart *p
     part->run = table_task_save(table);
 
     int64_t planned_in = read->attempt->attempt;
+    if (read->task->connector->set && !read->task->run->plan->needs_snapshot_holder)
+        return read_whole_table(read, table, part, error);
+
     if (!read->task->connector->set || json_array_size(plan->batches) != 1) {
         json_each (spec, plan->batches)
             json_array_append_new(read->result->added, wrap_spec(part, planned_in, spec));
