@@ -5,6 +5,7 @@
 #include "common/base/log.h"
 #include "common/db/db_error.h"
 #include "common/db/db_pins.h"
+#include "common/db/db_plans.h"
 #include "common/db/db_pooler.h"
 
 enum {
@@ -17,6 +18,7 @@ struct Db {
     DbTransport transport;
     DbServer server;
     DbPooler pooler; /* stays idle on a direct connection */
+    DbPlans *plans;  /* NULL unless db_keep_plans() has been called */
 };
 
 /* Whether there is a transaction that the caller knows of. One that only reserves a pooled session does not count. */
@@ -156,6 +158,7 @@ void db_free(Db *db)
 {
     PQfinish(db->transport.connection);
     g_string_free(db->pooler.preamble, true);
+    g_clear_pointer(&db->plans, db_plans_free);
     g_free(db);
 }
 
@@ -174,8 +177,17 @@ void db_set_may_wait_for_self(Db *db, bool may_wait_for_self)
     db->pooler.may_wait_for_self = may_wait_for_self;
 }
 
+void db_keep_plans(Db *db)
+{
+    /* Behind a pooler, the next statement may reach a server session that lacks what was prepared. */
+    if (!db->plans && !db->server.is_pooled)
+        db->plans = db_plans_new();
+}
+
 bool db_reset(Db *db)
 {
+    g_clear_pointer(&db->plans, db_plans_free);
+
     /* PQTRANS_ACTIVE means that a statement is still under way, such as a COPY that was abandoned. */
     PGTransactionStatusType status = PQtransactionStatus(db->transport.connection);
     if (db_is_lost(db) || status == PQTRANS_ACTIVE)
@@ -218,9 +230,18 @@ PGresult *db_query(Db *db, const char *sql, const DbArg *args, GError **error)
     if (!unsent)
         return NULL;
 
+    const char *prepared = NULL;
+    if (db->plans && args && !db_plans_find(db->plans, &db->transport, sql, &prepared, error))
+        return NULL;
+
     /* The server infers the parameters' types, and both parameters and results travel as text. */
-    bool was_sent = PQsendQueryParams(db->transport.connection, unsent, (int)values->len, NULL,
-                                      (const char **)values->pdata, NULL, NULL, 0);
+    PGconn *connection = db->transport.connection;
+    const char **texts = (const char **)values->pdata;
+    bool was_sent;
+    if (prepared)
+        was_sent = PQsendQueryPrepared(connection, prepared, (int)values->len, texts, NULL, NULL, 0);
+    else
+        was_sent = PQsendQueryParams(connection, unsent, (int)values->len, NULL, texts, NULL, NULL, 0);
     return finish_statement(db, was_sent, error);
 }
 

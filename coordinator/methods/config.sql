@@ -1,8 +1,10 @@
 -- name: read_stored
--- All stored settings, still sealed, by kind and name; and what each collection was first called.
+-- All stored settings, still sealed, by kind and name; and what each collection was first called. The tables of
+-- a table set are in no file, so their settings are left out.
 SELECT jsonb_build_object(
     'connection', (SELECT jsonb_object_agg(name, tidemark.connection_describe(name)) FROM tidemark.connection),
-    'collection', (SELECT jsonb_object_agg(name, tidemark.collection_describe(name)) FROM tidemark.collection),
+    'collection', (SELECT jsonb_object_agg(name, tidemark.collection_describe(name)) FROM tidemark.collection
+                   WHERE family IS NULL),
     'first_names', (SELECT jsonb_object_agg(name, first_name) FROM tidemark.collection))
 
 -- name: apply_config

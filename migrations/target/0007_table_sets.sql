@@ -15,3 +15,7 @@ CREATE TABLE tidemark_load.set_part (
     part     jsonb   NOT NULL,
     PRIMARY KEY (load, position, batch, attempt)
 );
+
+-- With thousands of tables, the other writers of one must not be found by reading the records of all.
+CREATE INDEX writer_by_target ON tidemark_load.writer (target);
+CREATE INDEX writer_by_name ON tidemark_load.writer (target_table);

@@ -123,11 +123,11 @@ static bool try_renaming_staging(Table *table, Rows *rows, bool *is_renamed, GEr
         return false;
     if (file_rows_note(rows, table, NULL) && dead_letters_store(rows, NULL) && create_table(table, rows, true, NULL)) {
         *is_renamed = true;
-        return true;
+        return db_exec(db, "RELEASE adopting", NULL, error);
     }
 
     g_clear_pointer(&table->columns, g_ptr_array_unref);
-    return db_exec(db, "ROLLBACK TO adopting", NULL, error);
+    return db_script(db, "ROLLBACK TO adopting; RELEASE adopting", error);
 }
 
 /* Makes the user's table by renaming staging or, failing that, a converted copy of it. */

@@ -100,8 +100,12 @@ json_t *postgres_columns_list(const ConnectorContext *source, const PostgresSett
 
 json_t *postgres_columns_describe(Db *db, const json_t *columns, const char *table, GError **error)
 {
-    /* With an empty search path, format_type() names every type's schema. The savepoint puts the path back. */
-    if (!db_script(db, "SAVEPOINT naming; SET LOCAL search_path = ''", error))
+    /* With an empty search path, format_type() names every type's schema. A hash join or a merge join would read the
+     * types of every table in the database. The savepoint puts the settings back. */
+    if (!db_script(db,
+                   "SAVEPOINT naming; SET LOCAL search_path = ''; SET LOCAL enable_hashjoin = off; "
+                   "SET LOCAL enable_mergejoin = off",
+                   error))
         return NULL;
     json_auto_t *described = db_get_json(db, SQL_DESCRIBE_TYPES, DB_ARGS(columns, table), error);
     if (!described)

@@ -8,5 +8,6 @@ SetSession *set_session_of(const ConnectorContext *table)
 bool set_session_next_table(SetSession *session, GError **error)
 {
     session->is_unused = false;
+    db_keep_plans(session->db);
     return db_script(session->db, "ROLLBACK TO before_table", error);
 }

@@ -13,7 +13,9 @@ SELECT json_agg(json_build_object(
                        WHERE target = attrelid AND columns->>attname = format_type(atttypid, atttypmod))
 ) ORDER BY attnum)
 FROM pg_attribute, {{base_type}}
-WHERE attrelid = $1::regclass AND attnum > 0 AND NOT attisdropped AND NOT starts_with(attname, '_tidemark_')
+-- The subquery hides the table from the planner, so that a prepared plan is kept for all tables.
+WHERE attrelid = (SELECT $1::regclass::oid) AND attnum > 0 AND NOT attisdropped
+  AND NOT starts_with(attname, '_tidemark_')
 
 -- name: describe_types
 -- Describes columns that belong to no table. $1 is [{name, type, modifier}], with each type as an oid. They are given

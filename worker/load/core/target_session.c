@@ -140,6 +140,7 @@ TargetSession *target_session_open_in_set(const TargetSession *set, RunContext *
 {
     TargetSession *session = session_new(run, set->db, &set->fence);
     session->set = set;
+    db_keep_plans(set->db);
     return session;
 }
 

@@ -245,25 +245,55 @@ bool staging_require(const Staging *staging, GError **error)
     return true;
 }
 
-/* Locks the staging tables, and returns SQL_TALLY's comparison of their rows with the batches' results. The locks come
- * first, or a stale attempt's rows could slip in between counting and applying. */
-static json_t *lock_and_tally(const TargetSession *session, GError **error)
+/* The columns of SQL_COUNT_ATTEMPTS. */
+enum { COLUMN_BATCH, COLUMN_ATTEMPT, COLUMN_ROWS };
+
+/* What the winning attempt at one batch has staged, in all streams. */
+typedef struct {
+    const BatchResult *result;
+    int64_t rows;
+} Tally;
+
+static int64_t read_integer(const PGresult *result, int row, int column)
 {
-    g_autoptr(GString) attempts = g_string_new(NULL);
-    list_each (const Staging, staging, session->stagings) {
-        if (!staging_require(staging, error))
-            return NULL;
-        if (!target_exec(session, NULL, error, "LOCK {{staging}}", "staging", staging->table))
-            return NULL;
+    return g_ascii_strtoll(PQgetvalue(result, row, column), NULL, 10);
+}
 
-        g_autofree char *number = g_strdup_printf("%u", staging_index);
-        g_autofree char *counts = sql_template(SQL_COUNT_ATTEMPTS, "stream", number, "staging", staging->table);
-        sql_append(attempts, "UNION ALL ", "%s", counts);
+/* Counts what each attempt has put into a staging table, and adds that to `tallies`, which is {batch: Tally}. Adds to
+ * `losers` the [batch, attempt] of each whose rows do not count. */
+static bool count_attempts(Staging *staging, GHashTable *tallies, json_t *losers, GError **error)
+{
+    /* The lock comes first, or a stale attempt's rows could slip in between counting and applying. */
+    if (!staging_require(staging, error))
+        return false;
+    if (!target_exec(staging->session, NULL, error, "LOCK {{staging}}", "staging", staging->table))
+        return false;
+    g_autofree char *sql = sql_template(SQL_COUNT_ATTEMPTS, "staging", staging->table);
+    g_autoptr(PGresult) counts = db_query(staging->session->db, sql, NULL, error);
+    if (!counts)
+        return false;
+
+    staging->rows = 0;
+    staging->discarded_rows = 0;
+    for (int row = 0; row < PQntuples(counts); row++) {
+        int64_t batch = read_integer(counts, row, COLUMN_BATCH);
+        int64_t attempt = read_integer(counts, row, COLUMN_ATTEMPT);
+        int64_t rows = read_integer(counts, row, COLUMN_ROWS);
+        Tally *tally = g_hash_table_lookup(tallies, &batch);
+        bool has_won = tally && tally->result->attempt == attempt;
+
+        if (has_won)
+            tally->rows += rows;
+        if (has_won && !tally->result->is_discarded) {
+            staging->rows += rows;
+            continue;
+        }
+
+        if (has_won)
+            staging->discarded_rows += rows;
+        json_array_append_new(losers, json_pack("[I I]", (json_int_t)batch, (json_int_t)attempt));
     }
-
-    g_autofree char *sql = sql_template(SQL_TALLY, "attempts", attempts->str);
-    json_auto_t *results = codec_encode_list(&BATCH_RESULT_CODEC, session->outcome->batches);
-    return db_get_json(session->db, sql, DB_ARGS(results), error);
+    return true;
 }
 
 /* `losers` is [[batch, attempt]]. */
@@ -287,24 +317,24 @@ static bool take_parse_errors(Staging *staging, GError **error)
 
 bool staging_keep_winners(const TargetSession *session, GError **error)
 {
-    json_auto_t *tally = lock_and_tally(session, error);
-    if (!tally)
-        return false;
-    if (json_get(tally, "miscounted"))
-        return fail(error, ERROR_STALE_PLAN, "staging does not hold the rows that batch %" G_GINT64_FORMAT " reported",
-                    json_int(tally, "miscounted"));
+    g_autoptr(GHashTable) tallies = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free);
+    list_each (BatchResult, result, session->outcome->batches)
+        g_hash_table_insert(tallies, &result->batch, g_memdup2(&(Tally){.result = result}, sizeof(Tally)));
 
-    /* A stream with no rows is not in the tally, and keeps its counts of 0. */
-    json_each (counts, json_get(tally, "streams")) {
-        Staging *staging = session->stagings->pdata[json_int(counts, "stream")];
-        staging->rows = json_int(counts, "rows");
-        staging->discarded_rows = json_int(counts, "discarded");
+    list_each (Staging, staging, session->stagings) {
+        json_auto_t *losers = json_array();
+        if (!count_attempts(staging, tallies, losers, error))
+            return false;
+        if (json_array_size(losers) > 0 && !delete_losers(staging, losers, error))
+            return false;
     }
 
-    const json_t *losers = json_get(tally, "losers");
-    list_each (const Staging, staging, session->stagings)
-        if (losers && !delete_losers(staging, losers, error))
-            return false;
+    list_each (const BatchResult, result, session->outcome->batches) {
+        const Tally *tally = g_hash_table_lookup(tallies, &result->batch);
+        if (tally->rows != result->rows)
+            return fail(error, ERROR_STALE_PLAN,
+                        "staging does not hold the rows that batch %" G_GINT64_FORMAT " reported", result->batch);
+    }
 
     /* Only the first stream can have invalid rows. */
     if (session->outcome->merged->has_parse_errors)

@@ -24,31 +24,7 @@ WHERE relnamespace = to_regnamespace('tidemark_load') AND relkind = 'r' AND star
 SELECT json_agg(collection) FROM tidemark_load.receipt WHERE installation = $1 AND NOT $2::jsonb ? collection
 
 -- name: count_attempts
-SELECT {{stream}} AS stream, _tidemark_batch AS batch, _tidemark_attempt AS attempt, count(*) AS rows
-FROM {{staging}} GROUP BY _tidemark_batch, _tidemark_attempt
-
--- name: tally
--- Compares what each attempt has staged, which is count_attempts for every stream, with the batches' results in $1.
--- An attempt with no result has lost. A full join is never planned as a nested loop.
-WITH staged AS (
-    {{attempts}}
-), won AS (
-    SELECT batch, attempt, rows, discarded IS TRUE AS is_discarded
-    FROM json_to_recordset($1) result (batch integer, attempt integer, rows bigint, discarded boolean)
-), attempts AS (
-    SELECT batch, attempt, is_discarded, won.rows <> coalesce(totals.rows, 0) AS is_miscounted
-    FROM (SELECT batch, attempt, sum(rows) AS rows FROM staged GROUP BY batch, attempt) totals
-    FULL JOIN won USING (batch, attempt)
-), streams AS (
-    SELECT stream, sum(staged.rows) FILTER (WHERE NOT is_discarded)::bigint AS rows,
-           sum(staged.rows) FILTER (WHERE is_discarded)::bigint AS discarded
-    FROM staged FULL JOIN won USING (batch, attempt) GROUP BY stream
-)
-SELECT json_build_object(
-    'miscounted', min(batch) FILTER (WHERE is_miscounted),
-    'losers', json_agg(json_build_array(batch, attempt)) FILTER (WHERE is_discarded IS NOT FALSE),
-    'streams', (SELECT json_agg(streams) FILTER (WHERE stream IS NOT NULL) FROM streams))
-FROM attempts
+SELECT _tidemark_batch, _tidemark_attempt, count(*) FROM {{staging}} GROUP BY _tidemark_batch, _tidemark_attempt
 
 -- name: delete_losers
 DELETE FROM {{staging}}
