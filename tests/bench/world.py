@@ -13,7 +13,7 @@ from tests.harness.site import ROOT, SECRETS, Site
 
 ROWS = 1_000_000
 PAGE_ROWS = 1000
-DURABLE = {"fsync": "on", "shared_buffers": "1GB", "max_wal_size": "8GB"}
+DURABLE = {"fsync": "on", "shared_buffers": "1GB", "max_wal_size": "8GB", "max_locks_per_transaction": 512}
 
 
 class World(contextlib.ExitStack):
