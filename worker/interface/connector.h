@@ -31,7 +31,7 @@ struct ConnectorContext {
     /* For a table that is synced in a run of its table set, the set's context, on which SetOps.join() has been called
      * if the connector has it. Otherwise NULL. */
     const ConnectorContext *set;
-    const char *outline; /* what the set's survey has left in TableSurvey.outline for this table; or NULL */
+    const json_t *outline; /* what the set's survey has left in TableSurvey.outline for this table; or NULL */
 
     const json_t *checkpoint; /* where this run starts; NULL for a complete read, or for a range */
     const RunRange *range;    /* in place of a checkpoint; or NULL */
@@ -209,7 +209,7 @@ typedef struct {
     int64_t known_rows;  /* how many rows the source had then; negative if deletes do not matter */
 
     /* What the connector may give back. */
-    char *outline;      /* anything that planning the table needs to know, newly allocated; or NULL */
+    json_t *outline;    /* anything that planning the table needs to know, as a new value; or NULL */
     bool is_unchanged;  /* a run would surely find nothing to do, so its checkpoint still holds */
     bool has_lost_rows; /* it has fewer than `known_rows` */
 } TableSurvey;

@@ -160,3 +160,16 @@ def test_a_late_commit_is_found_by_a_watermark_scan(app):
         late.run("COMMIT")
     app.sync()
     assert_copied(app, "a")
+
+
+def test_a_large_table_is_left_out_only_after_a_scan_whatever_the_statistics_say(app):
+    app.source.run("INSERT INTO a SELECT g, 0 FROM generate_series(21, 110000) g; SELECT pg_stat_force_next_flush()")
+    app.sync(tables=["a"])
+    assert app.site.database.value("SELECT value #> '{outline,writes}' FROM tidemark.checkpoint WHERE collection = %s",
+                                   f"{app.name}.a") == 110000
+    assert rows_read(app.sync()) == {}
+
+    # A session reports its statistics only while it is in no transaction.
+    for ending in "BEGIN", "COMMIT; SELECT pg_stat_force_next_flush()":
+        app.source.run(f"UPDATE a SET n = n + 1 WHERE id = 1; COMMIT; {ending}")
+        assert app.sync()["rows_written"] == 1

@@ -44,7 +44,10 @@ typedef struct {
     RewriteHashes rewrite;
     EnumLabels labels;
     const json_t *attached; /* the oids of the partitions that were attached, and not created in place */
-    const char *outline;    /* see survey.h */
+
+    /* survey.c, by way of definition.c */
+    const char *outline;
+    int64_t writes; /* the rows written in a large table, by the server's statistics; or 0 */
 
     /* history.c */
     bool knows_server;

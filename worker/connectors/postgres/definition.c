@@ -155,8 +155,8 @@ static void check_untraceable_changes(const Relation *relation, const PostgresCh
 static void save_outline(const Relation *relation, bool by_xmin, const TypeFacts *types, Plan *plan)
 {
     bool is_covered = by_xmin && !types->structure && !types->names_objects && !relation->has_row_security;
-    const char *outline = is_covered ? relation->source->outline : NULL;
-    json_object_set_new(plan->accumulator->state, "outline", json_pack("s?", outline));
+    const json_t *outline = is_covered ? relation->source->outline : NULL;
+    json_object_set_new(plan->accumulator->state, "outline", json_pack("O?", outline));
 }
 
 bool definition_check(const Relation *relation, const PostgresCheckpoint *checkpoint, bool by_xmin, Plan *plan,

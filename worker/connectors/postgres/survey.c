@@ -6,7 +6,7 @@
 #include "worker/connectors/postgres/xmin_scan.h"
 
 /* The columns of SQL_SURVEY. */
-enum { COLUMN_INDEX, COLUMN_OUTLINE, COLUMN_ROWS, COLUMN_HAS_NO_NEW_ROW };
+enum { COLUMN_INDEX, COLUMN_OUTLINE, COLUMN_WRITES, COLUMN_ROWS, COLUMN_HAS_NO_NEW_ROW };
 
 /* Adds a table to `wanted`, the first parameter of SQL_SURVEY, and a scan of it to `scans` if it could be skipped. */
 static void add_table(const TableSurvey *survey, unsigned index, json_t *wanted, GString *scans)
@@ -30,6 +30,14 @@ static void add_table(const TableSurvey *survey, unsigned index, json_t *wanted,
     g_autofree char *number = g_strdup_printf("%u", index);
     g_autofree char *scan = sql_template(SQL_SCAN, "index", number, "name", literal, "table", quoted);
     sql_append(scans, "\nUNION ALL\n", "%s", scan);
+
+    /* A table that has changed is scanned by its batches, and need not be scanned here too. */
+    if (checkpoint.writes > 0) {
+        g_autofree char *known = g_strdup_printf("%" G_GINT64_FORMAT, checkpoint.writes);
+        g_autofree char *gate =
+            sql_template(SQL_IF_QUIET, "writes", SQL_WRITES, "name", literal, "known_writes", known);
+        g_string_append_printf(scans, " %s", gate);
+    }
 }
 
 static PGresult *run_survey(const SetSession *session, const json_t *wanted, const char *scans, GError **error)
@@ -38,8 +46,8 @@ static PGresult *run_survey(const SetSession *session, const json_t *wanted, con
     g_autofree char *life =
         g_strjoin(" ", server->started, server->recovered, server->system_id ?: "", server->timeline ?: "", NULL);
     g_autofree char *first_new_xid = xmin_scan_first_new_xid_sql("previous");
-    g_autofree char *sql =
-        sql_template(SQL_SURVEY, "scans", scans, "is_recent", SQL_IS_RECENT, "first_new_xid", first_new_xid);
+    g_autofree char *sql = sql_template(SQL_SURVEY, "scans", scans, "writes", SQL_WRITES, "is_recent", SQL_IS_RECENT,
+                                        "first_new_xid", first_new_xid);
     return db_query(session->db, sql, DB_ARGS(wanted, life), error);
 }
 
@@ -66,7 +74,8 @@ static PGresult *try_survey(SetSession *session, const json_t *wanted, const cha
 static void judge_table(const PGresult *surveyed, int row, TableSurvey *survey)
 {
     const char *outline = PQgetvalue(surveyed, row, COLUMN_OUTLINE);
-    survey->outline = g_strdup(outline);
+    json_int_t writes = g_ascii_strtoll(PQgetvalue(surveyed, row, COLUMN_WRITES), NULL, 10);
+    survey->outline = json_pack("{ss sI}", "hash", outline, "writes", writes);
     if (PQgetisnull(surveyed, row, COLUMN_ROWS))
         return;
 

@@ -1,5 +1,6 @@
 -- name: survey
 -- Gives a row for each of the tables in $1 that exists, with its outline, and whether its rows are as they were.
+-- Only a large table has `writes`, since scanning a small one costs less than planning it for nothing.
 -- {{scans}} has a row for each table that is scanned. $2 names the server and its life.
 -- The catalog answers as of the snapshot, while pg_relation_filenode() and regclass tell how things are now.
 WITH RECURSIVE wanted AS MATERIALIZED (
@@ -35,6 +36,7 @@ WITH RECURSIVE wanted AS MATERIALIZED (
 )
 SELECT index,
        left(md5(concat_ws(' ', $2::text, current_database(), settings, text)), 16) AS outline,
+       CASE WHEN pg_stat_get_live_tuples(oid) > 100000 THEN {{writes}} END AS writes,
        rows,
        CASE WHEN is_in_place AND scanned_id = oid AND {{is_recent}}
             THEN youngest IS NULL OR youngest > age(xid({{first_new_xid}}::text::xid8)) END AS has_no_new_row
@@ -45,9 +47,17 @@ FROM wanted JOIN outlines USING (index) LEFT JOIN scans USING (index)
 -- should be renewed.
 pg_snapshot_xmax(pg_current_snapshot())::text::bigint - pg_snapshot_xmax(previous)::text::bigint BETWEEN 0 AND 10000000
 
+-- name: writes
+-- How many rows the server's statistics have seen written in the table `oid`. They may lag, or have been reset.
+pg_stat_get_tuples_inserted(oid) + pg_stat_get_tuples_updated(oid) + pg_stat_get_tuples_deleted(oid)
+
 -- name: scan
 -- Counts a table's rows, and finds the age of the youngest. A negative age is of an earlier cycle of ids.
 SELECT {{index}}, {{name}}::regclass::oid, count(*), min(age(xmin)) FILTER (WHERE age(xmin) >= 0) FROM {{table}}
+
+-- name: if_quiet
+-- Follows a scan, which then gives no row and reads none if the statistics say that the table has changed.
+HAVING (SELECT {{writes}} FROM (SELECT {{name}}::regclass::oid) AS scanned (oid)) = {{known_writes}}
 
 -- name: no_scan
 SELECT 0, 0::oid, 0::bigint, 0 WHERE false

@@ -234,7 +234,7 @@ static void surveyed_table_free(void *data)
 {
     SurveyedTable *table = data;
     table_task_free(table->task);
-    g_free(table->outline);
+    json_decref(table->outline);
     g_free(table);
 }
 

@@ -23,7 +23,7 @@ static void table_survey_free(void *data)
 {
     TableSurvey *survey = data;
     g_free(survey->settings_hash);
-    g_free(survey->outline);
+    json_decref(survey->outline);
     g_free(survey);
 }
 

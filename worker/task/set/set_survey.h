@@ -13,7 +13,7 @@ typedef struct {
     bool is_set_by_operator; /* its checkpoint is, and so does not describe its copy */
 
     /* set_survey() sets these. */
-    char *outline; /* for ConnectorContext.outline; or NULL */
+    json_t *outline; /* for ConnectorContext.outline; or NULL */
     bool is_unchanged;
     bool has_lost_rows;
 } SurveyedTable;
