@@ -15,16 +15,17 @@ import sys
 import tempfile
 import time
 
+from tests.chaos.bank import Bank
 from tests.chaos.checker import Checker, Violation, require
-from tests.chaos.faults import WEIGHTS
+from tests.chaos.faults import STEPS, WEIGHTS
 from tests.chaos.workload import Writer
 from tests.chaos.world import World
 from tests.harness.site import ROOT, send
-from tests.harness.steps import COORDINATOR_STEPS, WORKER_STEPS
 
 FAULTS_PER_ROUND = 25
 MOST_AT_ONCE = 3
 RECOVERY_S = 90
+SCHEDULED = "SELECT name FROM tidemark.collection WHERE strpos(name, '.') = 0"  # all but the tables of sets
 
 
 def strike(world, checker, count, struck):
@@ -53,7 +54,7 @@ def strike(world, checker, count, struck):
 
 def await_state(checker, condition, failure):
     deadline = time.monotonic() + RECOVERY_S
-    query = f"SELECT collection FROM tidemark.status WHERE ({condition}) IS NOT TRUE"
+    query = f"SELECT collection FROM tidemark.status WHERE collection IN ({SCHEDULED}) AND ({condition}) IS NOT TRUE"
     with checker.sessions() as sessions:
         while lagging := sessions["local"].column(query):
             require(time.monotonic() < deadline, f"{failure}: {lagging}")
@@ -63,7 +64,7 @@ def await_state(checker, condition, failure):
 def catch_up_and_compare(world, checker):
     """The schedules alone must bring every target up to its source."""
     with checker.sessions() as sessions:
-        pause = "SELECT tidemark.schedule_pause(name, %s) FROM (SELECT name FROM tidemark.collection ORDER BY 1) c"
+        pause = f"SELECT tidemark.schedule_pause(name, %s) FROM ({SCHEDULED} ORDER BY 1) c"
         now = sessions["local"].value("SELECT now()::text")
         await_state(checker, f"complete_to > '{now}'", "no run has succeeded since the faults ended")
         sessions["local"].run(pause, True)
@@ -74,7 +75,7 @@ def catch_up_and_compare(world, checker):
 
 def verify(world, checker, writers):
     """With one process frozen throughout, which must block nothing, and again once it has woken."""
-    pid = world.catch(world.random.choice(WORKER_STEPS + COORDINATOR_STEPS), patience=10)
+    pid = world.catch(world.random.choice(STEPS), patience=10)
     sleeper = pid and world.site.owner_of(pid)
     if sleeper:
         sleeper.signal_all(signal.SIGSTOP)
@@ -89,14 +90,14 @@ def verify(world, checker, writers):
     require(all(process.poll() is None for process in world.processes()), "a process died by itself")
 
 
-def campaign(folder, program, seed, faults):
+def campaign(folder, program, seed, faults, land="together"):
     """Raises Violation, or returns what happened."""
     struck = collections.Counter()
     with World() as world:
-        world.build(folder, program, random.Random(seed))
+        world.build(folder, program, random.Random(seed), land)
         checker = Checker(world.urls, world.outside)
         checker.start()
-        writers = [Writer(world.urls["source"], f"{seed} {n}") for n in range(3)]
+        writers = [Writer(world.urls["source"], f"{seed} {n}") for n in range(3)] + [Bank(world.urls["source"])]
         try:
             while struck.total() < faults:
                 strike(world, checker, min(FAULTS_PER_ROUND, faults - struck.total()), struck)
@@ -109,7 +110,10 @@ def campaign(folder, program, seed, faults):
         with checker.sessions() as sessions:
             runs = dict(sessions["local"].run("SELECT state, count(*) FROM tidemark.run GROUP BY 1"))
             transactions = sessions["source"].value("SELECT count(*) FROM journal")
+            transfers = sessions["source"].value("SELECT count(*) FROM pgbench_history")
+        require(transfers > 0, "pgbench has written nothing")
         return {"faults": dict(struck), "runs": runs, "source transactions": transactions, "checks": checker.looks,
+                "transfers": transfers, "balanced states": len(checker.balanced_states),
                 "errors for a full disk": world.site.logs().count("No space left")}
 
 
@@ -118,10 +122,12 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--faults", type=int, default=1050)
     parser.add_argument("--program", type=pathlib.Path, default=ROOT / "build/chaos/tidemark")
+    parser.add_argument("--land", choices=["together", "each"], default="together",
+                        help="how the bank's tables land. With each, the campaign must find a violation")
     options = parser.parse_args()
     folder = tempfile.mkdtemp(prefix="tidemark-chaos-")
     try:
-        for name, outcome in campaign(folder, options.program, options.seed, options.faults).items():
+        for name, outcome in campaign(folder, options.program, options.seed, options.faults, options.land).items():
             print(f"{name}: {outcome}")
     except Violation as violation:
         sys.exit(f"VIOLATION: {violation}. The logs are in {folder}")

@@ -6,7 +6,7 @@ import time
 
 import psycopg2
 
-from tests.chaos import outside
+from tests.chaos import bank, outside
 from tests.chaos.workload import COLLECTIONS, PROGRESS, STATIC_ROWS
 from tests.harness.postgres import Database
 
@@ -27,6 +27,7 @@ class Checker(threading.Thread):
         super().__init__(daemon=True)
         self.others = others
         self.urls, self.wanted, self.violation, self.looks, self.reached = urls, True, None, 0, {}
+        self.balanced_states = set()
 
     @contextlib.contextmanager
     def sessions(self):
@@ -60,15 +61,28 @@ class Checker(threading.Thread):
         require(rows >= (covered or 0), f"{name} has {rows} messages, and its checkpoint covers {covered}")
         self.looks += 1
 
+    def look_at_bank(self, sessions, name, settings):
+        (sums, transfers), = sessions[settings["target"]].run(bank.SAMPLE)
+        require(len(set(sums)) == 1, f"{name} does not balance: its tables add up to {sums}")
+        require(transfers >= self.reached.get(name, 0), f"{name} went back to an older state")
+        self.reached[name] = transfers
+        self.balanced_states.add((name, transfers))
+        self.looks += 1
+
+    def look_at_all(self, sessions):
+        for group, look in [(COLLECTIONS, self.look), (outside.COLLECTIONS, self.look_outside),
+                            (bank.SETS, self.look_at_bank)]:
+            for name, settings in group.items():
+                time.sleep(0.01)
+                with contextlib.suppress(psycopg2.errors.UndefinedTable):
+                    look(sessions, name, settings)
+
     def run(self):
         while self.wanted and not self.violation:
             try:
                 with self.sessions() as sessions:
                     while self.wanted:
-                        for name, settings in {**COLLECTIONS, **outside.COLLECTIONS}.items():
-                            time.sleep(0.01)
-                            with contextlib.suppress(psycopg2.errors.UndefinedTable):
-                                (self.look if name in COLLECTIONS else self.look_outside)(sessions, name, settings)
+                        self.look_at_all(sessions)
             except psycopg2.Error:
                 time.sleep(0.1)
             except Violation as violation:
@@ -91,6 +105,10 @@ class Checker(threading.Thread):
                 found = sessions[outside.COLLECTIONS[name]["target"]].run(f"TABLE {name}")
                 require(sorted(found) == sorted(expected),
                         f"{name} has {len(found)} rows that are not the source's {len(expected)}")
+            for name, settings in bank.SETS.items():
+                for table in bank.TABLES:
+                    require(sessions[settings["target"]].contents(table) == sessions["source"].contents(table),
+                            f"{table} of {name} differs from the source's")
             # A complete read would mend a loss, and so hide it. Only a crash of the source excuses one.
             complete_reads = state.run("SELECT collection, notices::text, id FROM tidemark.run "
                                        "WHERE state = 'succeeded' AND notices::text ~ 'all rows'")

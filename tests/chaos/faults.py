@@ -12,6 +12,7 @@ from tests.harness.site import children, send
 from tests.harness.steps import COORDINATOR_STEPS, WORKER_STEPS
 
 LEASE_S = 1.5
+STEPS = [*WORKER_STEPS, "set.landed", *COORDINATOR_STEPS]
 
 
 def kill(world, process):
@@ -45,12 +46,12 @@ def freeze_a_process(world):
 
 
 def kill_at_a_step(world):
-    if pid := world.catch(world.random.choice(WORKER_STEPS + COORDINATOR_STEPS)):
+    if pid := world.catch(world.random.choice(STEPS)):
         yield from kill(world, world.site.owner_of(pid))
 
 
 def freeze_at_a_step(world):
-    if pid := world.catch(world.random.choice(WORKER_STEPS + COORDINATOR_STEPS)):
+    if pid := world.catch(world.random.choice(STEPS)):
         yield from freeze(world, world.site.owner_of(pid), pid)
 
 

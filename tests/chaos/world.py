@@ -5,7 +5,7 @@ import signal
 import subprocess
 import time
 
-from tests.chaos import outside
+from tests.chaos import bank, outside
 from tests.chaos.faults import LEASE_S
 from tests.chaos.workload import COLLECTIONS, SCHEMA
 from tests.harness.kafka import Kafka
@@ -18,13 +18,17 @@ LEASE = f"{LEASE_S * 1000:.0f}ms"
 
 
 class World(contextlib.ExitStack):
-    def build(self, folder, program, random):
+    def build(self, folder, program, random, land):
         self.random, self.claimed, self.servers, databases = random, set(), {}, {}
         for name in "source", "local", "remote":
             self.servers[name] = server = self.enter_context(
                 Server({**QUICK, "autovacuum": "on"}, preload=ROOT / "build/chaos/full_disk.so"))
             databases[name] = server.create_database()
         databases["source"].run(SCHEMA)
+        # One copy of the bank has its foreign keys too. Tidemark makes the tables of the other.
+        bank.create_tables(databases["source"])
+        bank.create_tables(databases["remote"])
+        databases["source"].run(bank.ROWS)
         self.urls = {name: database.url for name, database in databases.items()}
 
         self.site = site = self.enter_context(Site(folder, databases["local"], program, quiet=True))
@@ -35,10 +39,11 @@ class World(contextlib.ExitStack):
         self.relays = [self.enter_context(Relay(port)) for port in ports]
         self.workers = [self.start_worker() for _ in range(3)]
         remote = self.urls["remote"].replace(f":{ports[0]}/", f":{self.relays[0].port}/")
+        sets = {name: {**settings, "land": land} for name, settings in bank.SETS.items()}
         site.write({"defaults": {"source": "db", "schedule": "1s", "batch_rows": 20, "keep_runs": 100000},
                     "connections": {"db": {"type": "postgres", "url": self.urls["source"]},
                                     "remote": {"type": "postgres", "url": remote}, **self.outside.connections},
-                    "collections": {**COLLECTIONS, **outside.COLLECTIONS}})
+                    "collections": {**COLLECTIONS, **outside.COLLECTIONS, **sets}})
         site.run("apply")
 
     def start_worker(self):
