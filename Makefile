@@ -150,6 +150,7 @@ drift: ## 10,000 random changes to sources, targets and settings; others with SE
 	@.ci/install test
 	@$(MAKE) -s -j$(JOBS) build/chaos/tidemark
 	$(PYTHON) -B -m tests.drift.campaign $(CAMPAIGN)
+	$(PYTHON) -B -m tests.drift.table_sets $(CAMPAIGN)
 
 drift-unchecked: ## The same with the delete check off, which must find a violation
 	@.ci/install test
