@@ -38,6 +38,10 @@ static const char SERVER_SETTINGS[] = "listen_addresses = ''\n"
                                       "log_checkpoints = off\n"
                                       "log_min_messages = fatal\n";
 
+/* A table set holds up to ten locks for each table until it has landed. The server's lock table has room for this many
+ * times its 100 connections. It is an option at each start, so that a database from an earlier release has it too. */
+static const char LOCKS_OPTION[] = "--options=-c max_locks_per_transaction=1024";
+
 /* The whole of pg_hba.conf: every role needs its password. */
 static const char ACCESS_RULES[] = "local all all scram-sha-256\n";
 
@@ -257,7 +261,7 @@ bool postgres_server_start(const char *folder, GError **error)
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 
     const char *log_option = "--log=" DATA_FOLDER "/" LOG_FILE;
-    const char *const start[] = {"pg_ctl", "start", "-D", DATA_FOLDER, "--timeout=600", log_option, NULL};
+    const char *const start[] = {"pg_ctl", "start", "-D", DATA_FOLDER, "--timeout=600", log_option, LOCKS_OPTION, NULL};
     g_autoptr(GError) problem = NULL;
     if (run_program(folder, start, "", &problem))
         return true;
