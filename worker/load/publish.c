@@ -86,7 +86,7 @@ bool publish_run_users_sql(const TargetSession *session, const Names *statements
 bool publish_note_users_sql(const TargetSession *session, GError **error)
 {
     list_each (const TableLoad, load, session->loads)
-        if (!publish_table_note_users_sql(load, error))
+        if (!publish_table_note_users_sql(load, NULL, error))
             return false;
     return true;
 }
@@ -117,6 +117,7 @@ static bool publish_route(Publish *publish, const Table *checked, PublishResult 
     g_autoptr(Table) table = table_open(load, error);
     if (!table)
         return fail_route(publish, NULL, error);
+    table->joint = publish->joint;
     table->may_alter_apart = !json_has_text(publish->altered_tables, load->table);
 
     g_autoptr(PreparedRows) prepared = publish_table_prepare(table, checked, error);

@@ -34,6 +34,7 @@ typedef struct {
 
     /* The transaction is that of a table set, which has locked its own receipt, and runs `before` and `after` once. */
     bool is_shared;
+    struct JointWrite *joint; /* as in Table */
 } Publish;
 
 Publish publish_new(TargetSession *session);

@@ -291,7 +291,7 @@ bool publish_table_apply(Table *table, PreparedRows *prepared, TableOutcome *out
     return true;
 }
 
-bool publish_table_note_users_sql(const TableLoad *load, GError **error)
+bool publish_table_note_users_sql(const TableLoad *load, const int64_t *growth, GError **error)
 {
     g_autoptr(Table) table = table_describe(load, error);
     if (!table)
@@ -299,7 +299,7 @@ bool publish_table_note_users_sql(const TableLoad *load, GError **error)
     if (!table->record.known_writes)
         return true;
 
-    if (!damage_note_changes(table, true, NULL, error))
+    if (!damage_note_changes(table, true, growth, error))
         return false;
     return table_record_write(load, &table->record, error);
 }

@@ -26,5 +26,6 @@ PreparedRows *publish_table_prepare(Table *table, const Table *checked, GError *
 
 bool publish_table_apply(Table *table, PreparedRows *prepared, TableOutcome *outcome, GError **error);
 
-/* Notes what the user's `after` has done to the table, so that the next run does not take that for damage. */
-bool publish_table_note_users_sql(const TableLoad *load, GError **error);
+/* Notes what the user's `after` has done to the table, so that the next run does not take that for damage. `growth` is
+ * as for damage_note_changes(). */
+bool publish_table_note_users_sql(const TableLoad *load, const int64_t *growth, GError **error);

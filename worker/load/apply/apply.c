@@ -72,6 +72,18 @@ static bool remove_withdrawn_rows(const Change *change, GError **error)
                       is_withdrawn);
 }
 
+/* Removes all rows that the run was expected to bring, since it has brought none. */
+static bool remove_expected_rows(const Change *change, GError **error)
+{
+    if (!change_is_joint(change))
+        return change_run(change, &change->applied->deleted_as_missing, error, "{{remove}} WHERE {{expected}}");
+
+    g_autofree char *number = change_number_steps(change);
+    g_autofree char *steps =
+        sql_template(SQL_REMOVE_EXPECTED, "remove", change->remove, "expected", change->expected, "n", number);
+    return change_run_steps(change, steps, error);
+}
+
 /* Changes the table, in the way that the policy matches rows. */
 static bool apply_rows(const Change *change, GError **error)
 {
@@ -84,13 +96,15 @@ static bool apply_rows(const Change *change, GError **error)
     if (!rows->count) {
         if (!change->removes_absent)
             return true;
-        return change_run(change, &change->applied->deleted_as_missing, error, "{{remove}} WHERE {{expected}}");
+        return remove_expected_rows(change, error);
     }
     if (change->policy->matching == MATCH_BY_KEY)
         return apply_by_key(change, error);
     if (change->policy->matching == MATCH_BY_COUNT)
         return apply_by_count(change, error);
 
+    if (!change_wait_for_joint(change, error))
+        return false;
     g_autofree char *select = g_strconcat("TABLE ", rows->relation, NULL);
     return change_insert(change, select, error);
 }
@@ -148,6 +162,19 @@ static bool apply_all_or_none(Change *change, GError **error)
 
     g_propagate_error(error, g_steal_pointer(&refusal));
     return false;
+}
+
+static bool apply_change(Change *change, GError **error)
+{
+    /* A savepoint would take in the linked tables too. If a row is refused, they all try again in another way. */
+    if (change_is_joint(change)) {
+        change->may_reject = false;
+        return apply_rows(change, error);
+    }
+
+    if (change->may_reject)
+        return apply_with_rejections(change, error);
+    return apply_all_or_none(change, error);
 }
 
 /* SQL for Change.expected. A row whose new version was rejected is still in the source, and keeps its old one. */
@@ -213,15 +240,13 @@ bool apply_to_table(const Policy *policy, const Table *table, Rows *rows, const 
     /* The statements of the user's triggers may need nested loops. */
     if (!change.traits.has_triggers && !table_traits_forbid_loops(load, &change.traits, true, error))
         return false;
-    if (change.may_reject) {
-        if (!apply_with_rejections(&change, error))
-            return false;
-    } else if (!apply_all_or_none(&change, error)) {
+    if (!apply_change(&change, error))
         return false;
-    }
     if (!table_traits_forbid_loops(load, &change.traits, false, error))
         return false;
 
+    int64_t rewrites = applied->updated + applied->deleted_by_tombstone + applied->deleted_as_missing;
+    joint_write_note_rewrites(table->joint, load->table, rewrites);
     applied->may_have_changed_others = change_may_have_cascaded(&change);
     if (!guard_unproven_table(&change, error))
         return false;

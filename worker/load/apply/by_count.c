@@ -64,6 +64,8 @@ bool apply_by_count(const Change *change, GError **error)
     if (change->removes_absent &&
         !change_run(change, &applied->deleted_as_missing, error, SQL_DELETE_UNPAIRED, "unpaired", unpaired))
         return false;
+    if (!change_wait_for_joint(change, error))
+        return false;
     g_autofree char *select = sql_template(SQL_SELECT_UNPAIRED, "unpaired", unpaired, "rows", change->rows->relation);
     if (!change_insert(change, select, error))
         return false;

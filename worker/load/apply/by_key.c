@@ -199,7 +199,7 @@ static bool apply_in_steps(const Change *change, const Update *update, GError **
 }
 
 /* The step of SQL_APPLY_AT_ONCE that takes the changed rows out and puts them back, with all of their columns. */
-static char *spell_reinsertion(const Change *change, const Update *update)
+static char *spell_reinsertion(const Change *change, const Update *update, const char *number)
 {
     g_autoptr(GString) names = g_string_new(NULL);
     g_autoptr(GString) values = g_string_new(NULL);
@@ -213,16 +213,16 @@ static char *spell_reinsertion(const Change *change, const Update *update)
         sql_append(values, ", ", "%s AS %s", value, column->value);
     }
     return sql_template(SQL_REINSERT_STEP, "table", change->load->table, "changes", update->changes, "names",
-                        names->str, "values", values->str);
+                        names->str, "values", values->str, "n", number);
 }
 
 /* The step of SQL_APPLY_AT_ONCE that updates the changed rows in place. */
-static char *spell_update(const Change *change, const Update *update)
+static char *spell_update(const Change *change, const Update *update, const char *number)
 {
     if (!*update->assignments)
-        return g_strdup("changed AS (SELECT WHERE false)");
+        return g_strdup_printf("changed_%s AS (SELECT WHERE false)", number);
     return sql_template(SQL_UPDATE_STEP, "table", change->load->table, "assignments", update->assignments, "changes",
-                        update->changes);
+                        update->changes, "n", number);
 }
 
 /* Gives placeholders to the unique values that are about to change. */
@@ -236,9 +236,11 @@ static bool park_unique_values(const Change *change, const Update *update, GErro
     json_each_member (column, placeholder, placeholders) {
         g_autofree char *name = sql_quote_ident(column);
         g_autofree char *value = rows_new_value_sql(change->rows, column);
-        if (!change_run(change, NULL, error, SQL_PARK, "name", name, "placeholder", json_string_value(placeholder),
+        int64_t parked;
+        if (!change_run(change, &parked, error, SQL_PARK, "name", name, "placeholder", json_string_value(placeholder),
                         "changes", update->changes, "value", value, "is_tombstone", find_tombstone(change->rows)))
             return false;
+        joint_write_note_rewrites(change->table->joint, change->load->table, parked);
     }
     return true;
 }
@@ -251,22 +253,17 @@ static bool apply_at_once(const Change *change, const Update *update, bool frees
     if (frees_values && !reinserts && !park_unique_values(change, update, error))
         return false;
 
-    g_autofree char *step = reinserts ? spell_reinsertion(change, update) : spell_update(change, update);
+    g_autofree char *number = change_number_steps(change);
+    g_autofree char *step = reinserts ? spell_reinsertion(change, update, number) : spell_update(change, update, number);
     g_autofree char *key = sql_quote_idents(change->rows->key);
     g_autofree char *columns = sql_quote_idents(change->inserted);
-    g_autofree char *sql =
+    g_autofree char *steps =
         sql_template(SQL_APPLY_AT_ONCE, "table", change->load->table, "rows", change->rows->relation, "remove",
                      change->remove, "own", change->own, "expected",
                      change->removes_absent ? change->expected : "false", "same_key", change->same_key, "is_tombstone",
-                     find_tombstone(change->rows), "key", key, "columns", columns, "update_step", step);
-    json_auto_t *counts = db_get_json(change->load->db, sql, NULL, error);
-    if (!counts)
+                     find_tombstone(change->rows), "key", key, "columns", columns, "update_step", step, "n", number);
+    if (!change_run_steps(change, steps, error))
         return false;
-
-    change->applied->deleted_by_tombstone = json_int(counts, "buried");
-    change->applied->deleted_as_missing += json_int(counts, "absent");
-    change->applied->updated = json_int(counts, "updated");
-    change->applied->inserted = json_int(counts, "inserted");
     return rows_drop_tombstones(change->rows, error);
 }
 
@@ -284,6 +281,11 @@ static bool try_at_once(const Change *change, const Update *update, bool frees_v
 static bool apply_changes(const Change *change, const Update *update, GError **error)
 {
     const TableTraits *traits = &change->traits;
+    if (change_is_joint(change)) {
+        bool frees_values = change->table->joint->frees_values && traits->has_other_unique && *update->assignments;
+        return apply_at_once(change, update, frees_values, error);
+    }
+
     bool may_be_entangled = (traits->refers_to_itself || traits->has_other_unique) && !change->table->was_empty &&
                             !load_is_replay(change->load) && !change->load->run->plan->traits.may_miss_moved_rows;
 

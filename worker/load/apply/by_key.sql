@@ -45,41 +45,46 @@ WHERE t.{{name}} IS DISTINCT FROM s.{{name}} AND NOT {{is_tombstone}}
 SELECT * FROM {{rows}} s WHERE NOT EXISTS (SELECT FROM {{table}} t WHERE {{same_key}})
 
 -- name: apply_at_once
+-- Steps for change_run_steps().
 -- PostgreSQL runs the steps of a WITH in no set order. So each counts the rows of the one before, which finishes that.
-WITH live AS NOT MATERIALIZED (
+live_{{n}} AS NOT MATERIALIZED (
     SELECT *, ctid AS _tidemark_tid FROM {{rows}} s WHERE NOT {{is_tombstone}}
-), buried AS (
+), buried_{{n}} AS (
     {{remove}} WHERE {{own}} AND EXISTS (SELECT FROM {{rows}} s WHERE {{same_key}} AND {{is_tombstone}}) RETURNING {{key}}
-), absent AS (
+), absent_{{n}} AS (
     {{remove}} WHERE {{expected}} AND NOT EXISTS (SELECT FROM {{rows}} s WHERE {{same_key}}) RETURNING 1
-), removed AS (
-    SELECT (SELECT count(DISTINCT buried.*) FROM buried) AS buried, (SELECT count(*) FROM absent) AS absent
-), {{update_step}}, inserted AS (
-    INSERT INTO {{table}} ({{columns}}) OVERRIDING SYSTEM VALUE SELECT {{columns}} FROM live s
-    WHERE (SELECT buried + absent + (SELECT count(*) FROM changed) FROM removed) >= 0
+), removed_{{n}} AS (
+    SELECT (SELECT count(DISTINCT buried_{{n}}.*) FROM buried_{{n}}) AS buried,
+           (SELECT count(*) FROM absent_{{n}}) AS absent
+), {{update_step}}, inserted_{{n}} AS (
+    INSERT INTO {{table}} ({{columns}}) OVERRIDING SYSTEM VALUE SELECT {{columns}} FROM live_{{n}} s
+    WHERE (SELECT buried + absent + (SELECT count(*) FROM changed_{{n}}) FROM removed_{{n}}) >= 0
       AND NOT EXISTS (SELECT FROM {{table}} t WHERE {{same_key}})
     RETURNING 1
+), counts_{{n}} AS (
+    SELECT json_build_object('buried', buried, 'absent', absent,
+                             'updated', (SELECT count(DISTINCT changed_{{n}}.*) FROM changed_{{n}}),
+                             'inserted', (SELECT count(*) FROM inserted_{{n}}))
+    FROM removed_{{n}}
 )
-SELECT json_build_object('buried', buried, 'absent', absent, 'updated', (SELECT count(DISTINCT changed.*) FROM changed),
-                         'inserted', (SELECT count(*) FROM inserted))
-FROM removed
 
 -- name: update_step
-changed AS (
-    UPDATE {{table}} t SET {{assignments}} FROM live s WHERE (SELECT buried + absent FROM removed) >= 0 AND {{changes}}
+changed_{{n}} AS (
+    UPDATE {{table}} t SET {{assignments}} FROM live_{{n}} s
+    WHERE (SELECT buried + absent FROM removed_{{n}}) >= 0 AND {{changes}}
     RETURNING s._tidemark_tid
 )
 
 -- name: reinsert_step
-taken AS (
-    DELETE FROM {{table}} t USING live s WHERE (SELECT buried + absent FROM removed) >= 0 AND {{changes}}
+taken_{{n}} AS (
+    DELETE FROM {{table}} t USING live_{{n}} s WHERE (SELECT buried + absent FROM removed_{{n}}) >= 0 AND {{changes}}
     RETURNING {{values}}, s._tidemark_tid
-), put_back AS (
-    INSERT INTO {{table}} ({{names}}) OVERRIDING SYSTEM VALUE SELECT {{names}} FROM taken
-    WHERE (SELECT count(*) FROM taken) >= 0
+), put_back_{{n}} AS (
+    INSERT INTO {{table}} ({{names}}) OVERRIDING SYSTEM VALUE SELECT {{names}} FROM taken_{{n}}
+    WHERE (SELECT count(*) FROM taken_{{n}}) >= 0
     RETURNING 1
-), changed AS (
-    SELECT _tidemark_tid FROM taken WHERE (SELECT count(*) FROM put_back) >= 0
+), changed_{{n}} AS (
+    SELECT _tidemark_tid FROM taken_{{n}} WHERE (SELECT count(*) FROM put_back_{{n}}) >= 0
 )
 
 -- name: find_placeholders

@@ -83,6 +83,57 @@ bool change_may_have_cascaded(const Change *change)
            (applied->updated > 0 && change->traits.updates_itself_on_update);
 }
 
+bool change_is_joint(const Change *change)
+{
+    /* A row that may have moved during the read is removed by statements of its own. */
+    return joint_write_is_pending(change->table->joint) && !change->load->run->plan->traits.may_miss_moved_rows;
+}
+
+bool change_wait_for_joint(const Change *change, GError **error)
+{
+    if (!change_is_joint(change))
+        return true;
+
+    /* The other tables' statements are not to be planned by this one's traits. */
+    if (!table_traits_forbid_loops(change->load, &change->traits, false, error))
+        return false;
+    return joint_write_wait(change->table->joint, error);
+}
+
+char *change_number_steps(const Change *change)
+{
+    return g_strdup_printf("%d", change_is_joint(change) ? change->table->joint->table_count : 0);
+}
+
+/* Returns the counts of the steps. */
+static json_t *run_steps(const Change *change, const char *steps, GError **error)
+{
+    if (!change_is_joint(change)) {
+        g_autofree char *sql = g_strdup_printf("WITH %s TABLE counts_0", steps);
+        return db_get_json(change->load->db, sql, NULL, error);
+    }
+
+    JointWrite *joint = change->table->joint;
+    int number = joint->table_count;
+    joint_write_add(joint, steps, change->traits.avoids_loops);
+    if (!change_wait_for_joint(change, error))
+        return NULL;
+    return json_incref(json_array_get(joint->counts, (size_t)number));
+}
+
+bool change_run_steps(const Change *change, const char *steps, GError **error)
+{
+    json_auto_t *counts = run_steps(change, steps, error);
+    if (!counts)
+        return false;
+
+    change->applied->deleted_by_tombstone += json_int(counts, "buried");
+    change->applied->deleted_as_missing += json_int(counts, "absent");
+    change->applied->updated += json_int(counts, "updated");
+    change->applied->inserted += json_int(counts, "inserted");
+    return true;
+}
+
 bool change_insert(const Change *change, const char *select, GError **error)
 {
     g_autofree char *columns = sql_quote_idents(change->inserted);

@@ -4,6 +4,7 @@
  * `s` one of the run's. */
 #pragma once
 
+#include "worker/load/apply/joint_write.h"
 #include "worker/load/apply/table_traits.h"
 #include "worker/load/staging/rows.h"
 #include "worker/load/table/policy.h"
@@ -51,6 +52,19 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Change, change_clear)
 
 /* Whether what has been applied so far may have set off a foreign key that changes other rows of the same table. */
 bool change_may_have_cascaded(const Change *change);
+
+/* Whether the table is to be written together with others that foreign keys link it to; see joint_write.h. */
+bool change_is_joint(const Change *change);
+
+/* Waits for the statement of such tables, if there is one to come. */
+bool change_wait_for_joint(const Change *change, GError **error);
+
+/* Returns the number in which the names of the steps for change_run_steps() must end, as new text. */
+char *change_number_steps(const Change *change);
+
+/* Runs steps such as joint_write_add() takes, in the joint statement or else in one of their own. Their counts are
+ * {buried, absent, updated, inserted}, and are added to the change's. */
+bool change_run_steps(const Change *change, const char *steps, GError **error);
 
 /* Inserts the rows of the query `select`. Those that the table refuses are rejected, if rows may be. */
 bool change_insert(const Change *change, const char *select, GError **error);

@@ -48,6 +48,7 @@ typedef struct {
     bool has_deleted_at; /* it has the column TABLE_DELETED_AT */
     bool has_new_file;   /* it is stored in another file than after the last run */
 
+    struct JointWrite *joint; /* for a table that foreign keys link to others of its set; or NULL */
     bool may_alter_apart; /* adding or renaming columns may take DETOUR_ALTER */
     Detour detour;        /* set by table_take_detour() */
 

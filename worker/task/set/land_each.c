@@ -1,7 +1,9 @@
 #include "worker/task/set/land_each.h"
 
+#include "common/db/sqlstate.h"
 #include "worker/load/core/receipt.h"
 #include "worker/load/publish.h"
+#include "worker/task/set/land_together.h"
 
 /* The run's error gives the reasons of this many tables, and counts the rest. */
 enum { MAX_REASONS = 3 };
@@ -40,8 +42,34 @@ static void note_failure(Progress *progress, const StagedTable *table, const GEr
     g_string_append_printf(progress->names, "%s%s", separator, table->task->task.run->collection->name);
 }
 
-/* Publishes one table, and notes the outcome. Fails only if no further table can be tried. */
-static bool land_table(const StagedTables *tables, size_t index, Progress *progress, GError **error)
+static void note_landing(Progress *progress, const PublishResult *landed)
+{
+    progress->result->wants_second_read |= landed->wants_second_read;
+    progress->result->needs_new_plan |= landed->needs_new_plan;
+}
+
+/* Makes the set's session fit for use after `problem`, or fails with that if nothing more can be tried. */
+static bool recover(const StagedTables *tables, const GError *problem, GError **error)
+{
+    if (error_is(problem, ERROR_LEASE_LOST) || db_is_lost(tables->session->db)) {
+        g_propagate_error(error, g_error_copy(problem));
+        return false;
+    }
+    return target_session_reconnect(tables->session, task_target_url(tables->task), error);
+}
+
+/* For a table whose transaction can change no other table of the set. */
+static PublishResult *publish_alone(const StagedTable *table, GError **error)
+{
+    PublishResult *landed = publish_run(table->task->session, error);
+    if (!landed)
+        table_task_blame(table->task, error);
+    return landed;
+}
+
+/* Publishes one table of `group`, and notes the outcome. Fails only if no further table can be tried. */
+static bool land_table(const StagedTables *tables, const TableGroup *group, size_t index, Progress *progress,
+                       GError **error)
 {
     g_autoptr(StagedTable) table = staged_table_open(tables, index, error);
     if (!table)
@@ -52,20 +80,50 @@ static bool land_table(const StagedTables *tables, size_t index, Progress *progr
     }
 
     g_autoptr(GError) problem = NULL;
-    g_autoptr(PublishResult) landed = publish_run(table->task->session, &problem);
+    g_autoptr(PublishResult) landed = NULL;
+    if (table_group_is_linked(group) || tables->task->run->collection->after_sql)
+        landed = land_member_apart(tables, group, index, &problem);
+    else
+        landed = publish_alone(table, &problem);
     if (landed) {
-        progress->result->wants_second_read |= landed->wants_second_read;
-        progress->result->needs_new_plan |= landed->needs_new_plan;
+        note_landing(progress, landed);
         return true;
     }
 
-    table_task_blame(table->task, &problem);
-    if (error_is(problem, ERROR_LEASE_LOST) || db_is_lost(tables->session->db)) {
-        g_propagate_error(error, g_steal_pointer(&problem));
-        return false;
-    }
     note_failure(progress, table, problem, false);
-    return target_session_reconnect(tables->session, task_target_url(tables->task), error);
+    return recover(tables, problem, error);
+}
+
+static bool may_pass(const GError *problem)
+{
+    if (error_has_sqlstate(problem, SQLSTATE_OUT_OF_MEMORY))
+        return false;
+    return error_is(problem, ERROR_STALE_PLAN) || error_is_retryable(problem);
+}
+
+/* Linked tables may need each other's changes, so they first try to land as one. If that fails, they land one by one
+ * like any others, which shows the table that is at fault. */
+static bool land_tables(const StagedTables *tables, const TableGroup *group, Progress *progress, GError **error)
+{
+    if (table_group_is_linked(group)) {
+        g_autoptr(GError) problem = NULL;
+        g_autoptr(PublishResult) landed = land_group_apart(tables, group, &problem);
+        if (landed) {
+            note_landing(progress, landed);
+            return true;
+        }
+        if (!recover(tables, problem, error))
+            return false;
+
+        /* One by one they could fail for good, where another try as one would succeed. */
+        if (may_pass(problem) && !progress->setback)
+            progress->setback = g_steal_pointer(&problem);
+    }
+
+    for (unsigned i = 0; i < group->indexes->len; i++)
+        if (!land_table(tables, group, g_array_index(group->indexes, size_t, i), progress, error))
+            return false;
+    return true;
 }
 
 static void fail_for_tables(const Progress *progress, GError **error)
@@ -98,8 +156,11 @@ PublishResult *land_each(const StagedTables *tables, GError **error)
         .reasons = g_string_new(NULL),
         .names = g_string_new(NULL),
     };
-    for (size_t index = 0; index < json_array_size(tables->positions); index++)
-        if (!land_table(tables, index, &progress, error))
+    g_autoptr(GPtrArray) groups = table_groups_find(tables, error);
+    if (!groups)
+        return NULL;
+    list_each (const TableGroup, group, groups)
+        if (!land_tables(tables, group, &progress, error))
             return NULL;
 
     if (progress.result->needs_new_plan)

@@ -1,4 +1,5 @@
-/* Lands each table of a set in a transaction of its own, so that one bad table holds up no other. */
+/* Lands each table of a set in a transaction of its own, so that one bad table holds up no other. Tables that
+ * the target's foreign keys link share a transaction, as long as all of them can land. */
 #pragma once
 
 #include "worker/task/set/staged_table.h"

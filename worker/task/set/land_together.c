@@ -3,13 +3,8 @@
 #include "common/base/breakpoint.h"
 #include "common/db/sqlstate.h"
 #include "worker/load/core/receipt.h"
-#include "worker/load/publish.h"
-
-/* A detour that a table has taken in the present try. */
-typedef struct {
-    size_t index; /* of the table, for staged_table_open() */
-    Detour detour;
-} TableDetour;
+#include "worker/task/set/land_group.h"
+#include "worker/task/set/set_after.h"
 
 static void table_detour_clear(void *data)
 {
@@ -17,80 +12,40 @@ static void table_detour_clear(void *data)
     g_clear_pointer(&taken->detour.columns, g_ptr_array_unref);
 }
 
-typedef struct {
-    const StagedTables *tables;
-    Publish *publish; /* its session is that of each table in turn */
-    GArray *detours;  /* of TableDetour */
-} Try;
-
-/* Lands one table in the open transaction, or notes its detour. */
-static bool land_table(Try *try, size_t index, PublishResult *result, GError **error)
+static bool land_all_groups(LandingTry *try, GError **error)
 {
-    g_autoptr(StagedTable) table = staged_table_open(try->tables, index, error);
-    if (!table)
+    g_autoptr(GPtrArray) groups = table_groups_find(try->tables, error);
+    if (!groups)
         return false;
 
-    Publish *publish = try->publish;
-    publish->session = table->task->session;
-    publish->detour = (Detour){.kind = DETOUR_NONE};
-    g_autoptr(PublishResult) landed = publish_in_transaction(publish, error);
-    if (landed) {
-        result->wants_second_read |= landed->wants_second_read;
-        return true;
-    }
-
-    if (publish->detour.kind == DETOUR_NONE) {
-        error_add_context(error, "publishing to %s", target_first_load(table->task->session)->label);
-        return table_task_blame(table->task, error);
-    }
-
-    /* A detour ends its table's try with an error, which is no failure. */
-    g_clear_error(error);
-    TableDetour taken = {.index = index, .detour = publish->detour};
-    g_array_append_val(try->detours, taken);
-    return true;
-}
-
-/* Runs the set's `after`, and notes in each table's record what that has done to it. */
-static bool run_after(const StagedTables *tables, GError **error)
-{
-    const Names *statements = tables->task->run->collection->after_sql;
-    if (!statements)
-        return true;
-    if (!publish_run_users_sql(tables->session, statements, "after", error))
-        return false;
-
-    for (size_t index = 0; index < json_array_size(tables->positions); index++) {
-        g_autoptr(StagedTable) table = staged_table_open(tables, index, error);
-        if (!table)
+    list_each (const TableGroup, group, groups)
+        if (!land_group(try, group, error))
             return false;
-        if (!publish_note_users_sql(table->task->session, error))
-            return table_task_blame(table->task, error);
-    }
     return true;
 }
 
-/* Does all the work of the publishing transaction. It is to be committed only if no table has taken a detour. */
-static bool land_tables(Try *try, PublishResult *result, GError **error)
+/* Does all the work of the transaction, for `group` or else for the whole set. It is to be committed only if no table
+ * has taken a detour. */
+static bool land_tables(LandingTry *try, const TableGroup *group, PublishResult *result, GError **error)
 {
-    const StagedTables *tables = try->tables;
-    const TargetSession *session = tables->session;
+    const TargetSession *session = try->tables->session;
     if (!publish_run_users_sql(session, session->run->collection->before_sql, "before", error))
         return false;
 
-    for (size_t index = 0; index < json_array_size(tables->positions); index++)
-        if (!land_table(try, index, result, error))
-            return false;
+    bool has_landed = group ? land_group(try, group, error) : land_all_groups(try, error);
+    if (!has_landed)
+        return false;
     if (try->detours->len > 0)
         return true;
 
-    if (!run_after(tables, error))
+    if (!set_run_after(try->tables, group ? group->indexes : NULL, error))
         return false;
-    return receipt_write(session, result, NULL, error);
+    result->wants_second_read = try->wants_second_read;
+    return group || receipt_write(session, result, NULL, error);
 }
 
 /* Rolls the try back, and does what its detours have asked for. Sets `needs_new_plan` in `result` if one asks so. */
-static bool follow_detours(const Try *try, PublishResult *result, GError **error)
+static bool follow_detours(const LandingTry *try, PublishResult *result, GError **error)
 {
     if (!db_script(try->tables->session->db, "ROLLBACK", error))
         return false;
@@ -112,7 +67,7 @@ static bool follow_detours(const Try *try, PublishResult *result, GError **error
 }
 
 /* Tries the publishing transaction, and again after tables have been altered. */
-static PublishResult *try_until_done(Try *try, GError **error)
+static PublishResult *try_until_done(LandingTry *try, const TableGroup *group, GError **error)
 {
     const TargetSession *session = try->tables->session;
     for (;;) {
@@ -125,7 +80,7 @@ static PublishResult *try_until_done(Try *try, GError **error)
             return g_steal_pointer(&receipt->counts);
 
         g_autoptr(PublishResult) result = publish_result_new();
-        bool has_landed = land_tables(try, result, error);
+        bool has_landed = land_tables(try, group, result, error);
         if (try->detours->len == 0) {
             breakpoint("publish.applied");
             if (!has_landed || !db_commit(session->db, error))
@@ -155,21 +110,37 @@ static void explain_full_lock_table(const StagedTables *tables, GError **error)
               json_array_size(tables->positions), cause->message);
 }
 
-PublishResult *land_together(const StagedTables *tables, GError **error)
+static PublishResult *land(const StagedTables *tables, const TableGroup *group, bool keeps_keys, GError **error)
 {
     g_auto(Publish) publish = publish_new(tables->session);
     publish.is_shared = true;
     g_autoptr(GArray) detours = g_array_new(false, false, sizeof(TableDetour));
     g_array_set_clear_func(detours, table_detour_clear);
 
-    Try try = {.tables = tables, .publish = &publish, .detours = detours};
-    PublishResult *result = try_until_done(&try, error);
-    if (!result) {
-        explain_full_lock_table(tables, error);
-        return NULL;
-    }
-
-    if (!result->needs_new_plan)
+    LandingTry try = {.tables = tables, .publish = &publish, .detours = detours, .keeps_keys = keeps_keys};
+    PublishResult *result = try_until_done(&try, group, error);
+    if (result && !result->needs_new_plan)
         publish_analyze(tables->session, publish.changed_rows);
     return result;
+}
+
+PublishResult *land_together(const StagedTables *tables, GError **error)
+{
+    PublishResult *result = land(tables, NULL, false, error);
+    if (!result)
+        explain_full_lock_table(tables, error);
+    return result;
+}
+
+PublishResult *land_group_apart(const StagedTables *tables, const TableGroup *group, GError **error)
+{
+    return land(tables, group, false, error);
+}
+
+PublishResult *land_member_apart(const StagedTables *tables, const TableGroup *group, size_t index, GError **error)
+{
+    g_autoptr(GArray) indexes = g_array_new(false, false, sizeof(size_t));
+    g_array_append_val(indexes, index);
+    TableGroup member = {.indexes = indexes, .keys = group->keys, .exposed = group->exposed};
+    return land(tables, &member, true, error);
 }
