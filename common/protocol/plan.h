@@ -58,6 +58,10 @@ typedef struct {
     /* The format is one of COPY's, and a row may have Row.misfits. */
     bool may_have_misfits;
 
+    /* A column that has two `types` has a narrow one first, and then a wider one. The runner keeps one of them; see
+     * worker/load/staging/type_width.h. This is not stored. */
+    bool has_narrow_types;
+
     /* The runner takes the collection's excluded fields out of the rows; see worker/task/field_filter.h. */
     bool is_filtered;
     json_t *dropped_places; /* of those fields in the connector's binary rows, from 0 and in order; or NULL */

@@ -5,6 +5,7 @@
 #include "worker/load/mirror/mirror_plan.h"
 #include "worker/load/staging/replay.h"
 #include "worker/load/staging/staging.h"
+#include "worker/load/staging/type_width.h"
 #include "worker/load/staging/unread.h"
 #include "worker/load/transform/route_key.h"
 #include "worker/load/transform/transform.h"
@@ -105,6 +106,8 @@ static bool prepare_target(TargetSession *session, GError **error)
     list_each (Stream, stream, plan->streams)
         stream->width = stream->columns->len;
 
+    if (!type_width_choose(session, error))
+        return false;
     if (!staging_create(session, error))
         return false;
     if (!note_staged_types(session, error))

@@ -3,6 +3,7 @@
 #include "common/base/error.h"
 #include "common/db/sql.h"
 #include "worker/connectors/odbc/catalog_mysql.h"
+#include "worker/connectors/odbc/catalog_postgresql.h"
 #include "worker/connectors/odbc/catalog_sqlite.h"
 #include "worker/connectors/odbc/catalog_standard.h"
 
@@ -48,6 +49,8 @@ static bool describe_by_dialect(Odbc *odbc, OdbcRelation *relation, GError **err
         return catalog_mysql_describe_table(odbc, relation, error);
     case DIALECT_SQLITE:
         return catalog_sqlite_describe_table(odbc, relation, error);
+    case DIALECT_POSTGRESQL:
+        return catalog_postgresql_describe_table(odbc, relation, error);
     default:
         return catalog_standard_describe_table(odbc, relation, error);
     }

@@ -1,7 +1,7 @@
 /* Asks a database about a table, a view or a query: its columns, its keys, and what kind of thing it is.
  *
  * This is the first step of planning a read and of writing. Columns and the primary key come through ODBC's own calls.
- * The rest is found in each database's own way, by catalog_mysql.c, catalog_sqlite.c or catalog_standard.c.
+ * The rest is found in each database's own way, by one of the other files whose names begin with catalog_.
  *
  * Each function returns a relation that the caller frees, and fails with the driver's error if it cannot be read.
  * `given` is `name` or `schema.name`, as the setting `table` has it. Anything else is a config error. */

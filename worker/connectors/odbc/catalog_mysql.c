@@ -36,7 +36,7 @@ static bool describe_kind(Odbc *odbc, OdbcRelation *relation, GError **error)
 
 bool catalog_mysql_describe_columns(Odbc *odbc, OdbcRelation *relation, GError **error)
 {
-    enum { CELL_NAME, CELL_IS_SORTED_BY_CODE };
+    enum { CELL_NAME, CELL_IS_SORTED_BY_CODE, CELL_NARROW_TYPE };
     json_auto_t *parameters = name_parameters(relation);
     json_auto_t *rows = odbc_query(odbc, SQL_LIST_COLUMNS, parameters, error);
     if (!rows)
@@ -53,9 +53,12 @@ bool catalog_mysql_describe_columns(Odbc *odbc, OdbcRelation *relation, GError *
     }
 
     bool has_invisible_columns = json_array_size(rows) > relation->columns->len;
-    if (!has_invisible_columns)
-        return true;
-    return odbc_relation_describe_columns(relation, odbc, all_columns->str, error);
+    if (has_invisible_columns && !odbc_relation_describe_columns(relation, odbc, all_columns->str, error))
+        return false;
+
+    json_each (cells, rows)
+        odbc_column_narrow(relation->columns, odbc_cell(cells, CELL_NAME), odbc_cell(cells, CELL_NARROW_TYPE));
+    return true;
 }
 
 /* Returns a new array of the table's OdbcIndex structs, with the primary key first. */

@@ -9,5 +9,5 @@
 /* Finds all the rest: the relation's kind and identity, its invisible columns, its key and its indexes. */
 bool catalog_mysql_describe_table(Odbc *odbc, OdbcRelation *relation, GError **error);
 
-/* Adds the invisible columns, which SELECT * leaves out, and sets OdbcRelation.sorted_by_code. */
+/* Adds the invisible columns, which SELECT * leaves out, and sets the narrow types and `sorted_by_code`. */
 bool catalog_mysql_describe_columns(Odbc *odbc, OdbcRelation *relation, GError **error);

@@ -19,8 +19,12 @@ SELECT table_id FROM information_schema./*M!100000 innodb_sys_tables */ /*!80000
 WHERE name = CONCAT(COALESCE(?, DATABASE()), '/', ?)
 
 -- name: list_columns
--- Each column, the invisible ones too, and whether it is sorted by a number and not by its text.
-SELECT column_name, data_type IN ('enum', 'set', 'bit') FROM information_schema.columns
+-- Each column, the invisible ones too, whether it is sorted by a number and not by its text, and for a text or a
+-- decimal that has a limit, PostgreSQL's type with that limit.
+SELECT column_name, data_type IN ('enum', 'set', 'bit'),
+       CASE WHEN data_type IN ('char', 'varchar') THEN CONCAT('character varying(', character_maximum_length, ')')
+            WHEN data_type = 'decimal' THEN CONCAT('numeric(', numeric_precision, ',', numeric_scale, ')') END
+FROM information_schema.columns
 WHERE table_schema = COALESCE(?, DATABASE()) AND table_name = ? ORDER BY ordinal_position
 
 -- name: list_indexes

@@ -1,5 +1,5 @@
-/* What ODBC's own catalog functions say of a table or a view. It is all that is known in a database that is neither
- * MySQL nor SQLite.
+/* What ODBC's own catalog functions say of a table or a view. It is all that is known in a database that has no
+ * dialect of its own.
  *
  * Both functions add to a relation that has its name and its columns. A driver need not have every catalog function,
  * and one that it lacks merely tells nothing. They fail only if the database does. */

@@ -66,6 +66,29 @@ static OdbcType map_type_code(SQLSMALLINT code)
     }
 }
 
+static bool is_unsigned(SQLHSTMT statement, SQLUSMALLINT number)
+{
+    SQLLEN answer = 0;
+    SQLColAttribute(statement, number, SQL_DESC_UNSIGNED, NULL, 0, NULL, &answer);
+    return answer != 0;
+}
+
+/* Returns the narrow type of an integer column whose type, for the driver, is `code`. The sizes that a driver gives for
+ * texts and decimals are not used, because some make one up for a column that has no limit. */
+static NarrowKind choose_integer_kind(SQLSMALLINT code, bool has_no_sign)
+{
+    switch (code) {
+    case SQL_TINYINT:
+        return NARROW_SMALLINT;
+    case SQL_SMALLINT:
+        return has_no_sign ? NARROW_INTEGER : NARROW_SMALLINT;
+    case SQL_INTEGER:
+        return has_no_sign ? NARROW_NONE : NARROW_INTEGER;
+    default:
+        return NARROW_NONE;
+    }
+}
+
 /* Returns the PostgreSQL type that holds every value of a column exactly. `code` is the driver's type for the column,
  * and `digits` how many it keeps after a point. */
 static OdbcType choose_type(SQLHSTMT statement, SQLUSMALLINT number, SQLSMALLINT code, SQLSMALLINT digits)
@@ -77,9 +100,7 @@ static OdbcType choose_type(SQLHSTMT statement, SQLUSMALLINT number, SQLSMALLINT
         return ODBC_TYPE_NUMERIC;
 
     /* PostgreSQL's bigint is signed. */
-    SQLLEN is_unsigned = 0;
-    SQLColAttribute(statement, number, SQL_DESC_UNSIGNED, NULL, 0, NULL, &is_unsigned);
-    if (code == SQL_BIGINT && is_unsigned)
+    if (code == SQL_BIGINT && is_unsigned(statement, number))
         return ODBC_TYPE_NUMERIC;
 
     /* PostgreSQL's timestamp would round nanoseconds. */
@@ -116,7 +137,21 @@ OdbcColumn *odbc_column_describe(SQLHSTMT statement, SQLUSMALLINT number)
     if (column->is_varchar)
         column->length = (int64_t)size;
 
+    if (column->type == ODBC_TYPE_BIGINT)
+        column->narrow.kind = choose_integer_kind(code, is_unsigned(statement, number));
     return column;
+}
+
+void odbc_column_narrow(GPtrArray *columns, const char *name, const char *type)
+{
+    static const OdbcType FAMILIES[] = {
+        [NARROW_SMALLINT] = ODBC_TYPE_BIGINT, [NARROW_INTEGER] = ODBC_TYPE_BIGINT,  [NARROW_BOOLEAN] = ODBC_TYPE_TEXT,
+        [NARROW_VARCHAR] = ODBC_TYPE_TEXT,    [NARROW_NUMERIC] = ODBC_TYPE_NUMERIC,
+    };
+    OdbcColumn *column = (OdbcColumn *)odbc_column_find(columns, name);
+    NarrowType narrow = narrow_type_parse(type);
+    if (column && narrow.kind != NARROW_NONE && FAMILIES[narrow.kind] == column->type)
+        column->narrow = narrow;
 }
 
 OdbcColumn *odbc_column_copy(const OdbcColumn *column)

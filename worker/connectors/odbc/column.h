@@ -4,6 +4,7 @@
 #include <sqltypes.h>
 
 #include "common/base/json.h"
+#include "worker/connectors/odbc/narrow_type.h"
 
 /* The PostgreSQL types that ODBC's values are staged in. */
 typedef enum {
@@ -31,6 +32,7 @@ enum { ODBC_NO_SCALE = -1 };
 typedef struct {
     char *name;
     OdbcType type;
+    NarrowType narrow; /* it counts only for a table that enforces its types */
     bool is_varchar;  /* ODBC_TYPE_TEXT also stands for types that compare differently, such as CHAR and ENUM */
     bool is_time;     /* a date or a timestamp, even one that is so fine that it must be staged as text */
     bool is_required; /* NOT NULL */
@@ -40,6 +42,10 @@ typedef struct {
 
 /* Describes the column `number`, counting from 1, of the result that `statement` has. The caller frees it. */
 OdbcColumn *odbc_column_describe(SQLHSTMT statement, SQLUSMALLINT number);
+
+/* Sets the narrow type of the column `name` in `columns` to what the database's catalog says, which is `type` as for
+ * narrow_type_parse(). Does nothing if there is no such column, or the driver gives it a type of another family. */
+void odbc_column_narrow(GPtrArray *columns, const char *name, const char *type);
 
 /* Returns a copy, which the caller frees. */
 OdbcColumn *odbc_column_copy(const OdbcColumn *column);

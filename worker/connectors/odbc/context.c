@@ -26,7 +26,8 @@ static json_t *columns_to_json(const GPtrArray *columns)
     for (unsigned i = 0; i < columns->len; i++) {
         const SelectedColumn *column = g_ptr_array_index(columns, i);
         const char *type = odbc_type_name(column->type);
-        json_array_append_new(json, json_pack("{ss ss ss}", "name", column->name, "type", type, "sql", column->sql));
+        g_autofree char *narrow = narrow_type_name(column->narrow);
+        json_array_append_new(json, json_pack("{ss ss ss* ss}", "name", column->name, "type", type, "narrow", narrow, "sql", column->sql));
     }
     return json;
 }
@@ -65,8 +66,9 @@ OdbcContext odbc_context_from_json(const json_t *json)
     context.is_split = json_flag(json, "is_split");
     json_each (column, json_get(json, "columns")) {
         OdbcType type = odbc_type_from_name(json_text(column, "type"));
+        NarrowType narrow = narrow_type_parse(json_text(column, "narrow"));
         g_ptr_array_add(context.columns,
-                        selected_column_new(json_text(column, "name"), type, json_text(column, "sql")));
+                        selected_column_new(json_text(column, "name"), type, narrow, json_text(column, "sql")));
     }
     json_each (name, json_get(json, "key"))
         json_array_append(context.key, name);

@@ -53,6 +53,9 @@ static const NumberRule NUMBER_RULES[] = {
     {.dialect = DIALECT_MYSQL, .number = 1213, .class = ERROR_TRANSIENT}, /* ER_LOCK_DEADLOCK */
     {.dialect = DIALECT_MYSQL, .number = 1689, .class = ERROR_TRANSIENT}, /* ER_LOCK_ABORTED */
 
+    /* The table was truncated or rebuilt after the transaction had taken its snapshot. */
+    {.dialect = DIALECT_MYSQL, .number = 1412, .class = ERROR_TRANSIENT}, /* ER_TABLE_DEF_CHANGED */
+
     /* The server takes no connection from us at present. */
     {.dialect = DIALECT_MYSQL, .number = 1040, .class = ERROR_TRANSIENT}, /* ER_CON_COUNT_ERROR */
     {.dialect = DIALECT_MYSQL, .number = 1129, .class = ERROR_TRANSIENT}, /* ER_HOST_IS_BLOCKED */

@@ -125,7 +125,8 @@ bool digest_prepare(const OdbcPlanner *planner, const Clause *filter, const Clau
     plan->traits.may_miss_late_rows = follows_table && filter;
 
     /* Only a mirror looks at unread rows, and the next run has none if it reads everything. */
-    bool takes_digest = follows_table && source->mirrors && plan->traits.is_snapshot && next_filter;
+    bool can_take_digest = plan->traits.is_snapshot && odbc_dialect(planner->odbc) != DIALECT_POSTGRESQL;
+    bool takes_digest = follows_table && source->mirrors && can_take_digest && next_filter;
     if (!takes_digest)
         return true;
 

@@ -22,7 +22,7 @@
  *   the count differs    the table has changed since the plan, so the run plans again, this time with a listing
  *   the digest differs   a row is there that was not before, so the run reads everything
  *
- * This needs a snapshot, so it is for MySQL and SQLite. digest_sums.h works out the sums. */
+ * This needs a snapshot. digest_sums.h works out the sums, in the SQL of MySQL or of SQLite. */
 #pragma once
 
 #include "worker/connectors/odbc/clause.h"

@@ -29,6 +29,25 @@ static bool scan_by_ranges(const OdbcScan *scan, GError **error)
     return true;
 }
 
+/* Fetches pages from a cursor of PostgreSQL's, until one is not full. */
+static bool scan_by_cursor(const OdbcScan *scan, GError **error)
+{
+    g_autoptr(Clause) query = odbc_scan_select(scan, scan->select_list, "");
+    g_autoptr(Clause) declaration = clause_new("DECLARE tidemark_rows NO SCROLL CURSOR");
+    clause_add(declaration, " FOR ", query);
+    if (!clause_run(declaration, scan->odbc, error))
+        return false;
+
+    int64_t page_rows = MIN(scan->paging->page_rows, INT32_MAX);
+    g_autoptr(Clause) fetch = clause_new("FETCH %" G_GINT64_FORMAT " FROM tidemark_rows", page_rows);
+    int64_t row_count = page_rows;
+    while (row_count == page_rows)
+        if (!odbc_scan_read_page(scan, fetch, &row_count, error))
+            return false;
+
+    return odbc_run(scan->odbc, "CLOSE tidemark_rows", NULL, error);
+}
+
 /* Reads a table of MySQL's with LIMIT and OFFSET, until a page is not full. */
 static bool scan_by_offset(const OdbcScan *scan, int64_t page_rows, GError **error)
 {
@@ -89,5 +108,7 @@ bool pages_scan(const OdbcScan *scan, GError **error)
         return scan_in_one_statement(scan, error);
     if (method == PAGING_BY_RANGES)
         return scan_by_ranges(scan, error);
+    if (method == PAGING_BY_CURSOR)
+        return scan_by_cursor(scan, error);
     return scan_mysql_table(scan, error);
 }

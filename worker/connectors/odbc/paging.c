@@ -6,6 +6,9 @@ static PagingMethod choose_method(Dialect dialect, const OdbcRelation *relation,
     if (dialect == DIALECT_SQLITE)
         return PAGING_NONE;
 
+    if (dialect == DIALECT_POSTGRESQL && relation->has_snapshots)
+        return PAGING_BY_CURSOR;
+
     /* Only a table of MySQL's has a `key_index`. */
     if (relation->key_index)
         return PAGING_BY_KEY;

@@ -13,6 +13,7 @@ typedef enum {
     PAGING_BY_RANGES = 1, /* of one column, whose boundaries are found first */
     PAGING_BY_KEY = 2,    /* along a unique index of MySQL's */
     PAGING_BY_OFFSET = 3, /* through a table of MySQL's that has no useful index */
+    PAGING_BY_CURSOR = 4, /* in a transaction of PostgreSQL's */
 } PagingMethod;
 
 /* It owns its members. */

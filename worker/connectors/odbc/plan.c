@@ -5,6 +5,8 @@
 #include "worker/connectors/odbc/context.h"
 #include "worker/connectors/odbc/pushdown.h"
 #include "worker/connectors/odbc/ranges.h"
+#include "worker/connectors/odbc/set.h"
+#include "worker/connectors/odbc/snapshot.h"
 #include "worker/connectors/odbc/value.h"
 #include "worker/connectors/odbc/window.h"
 
@@ -54,6 +56,24 @@ static bool choose_columns(OdbcPlanner *planner, GError **error)
     return source_check_columns(planner->source, all_names, read_names, NULL, error);
 }
 
+/* Fails if a column that earlier runs have excluded seems to have a new name. ODBC has no ids for columns, so each is
+ * known by its type and by the name of the column before it, which a rename leaves as they are. */
+static bool guard_exclusions(const OdbcPlanner *planner, GError **error)
+{
+    const ConnectorContext *source = planner->source;
+    if (planner->settings.query)
+        return true;
+
+    json_auto_t *column_ids = json_object();
+    const char *previous_name = "";
+    list_each (const OdbcColumn, column, planner->relation->columns) {
+        json_t *id = json_sprintf("%s after %s", odbc_type_name(column->type), previous_name);
+        json_object_set_new(column_ids, column->name, id);
+        previous_name = column->name;
+    }
+    return source->guard_exclusions(source, column_ids, error);
+}
+
 /* Returns the type in which a column's values are staged. As a rule that is the column's own.
  *
  * SQLite's timestamps are texts, which may all have offsets. A `timestamp` cannot hold those, so each would take the
@@ -69,16 +89,31 @@ static OdbcType choose_staged_type(const OdbcPlanner *planner, const OdbcColumn 
     return column->type;
 }
 
+/* Whether the plan offers narrow types. A live query makes no table, and only a table enforces its types. */
+static bool offers_narrow_types(const OdbcPlanner *planner)
+{
+    bool enforces_types = planner->relation->is_table && odbc_dialect(planner->odbc) != DIALECT_SQLITE;
+    return enforces_types && !planner->source->query;
+}
+
 /* Lists each column that is read in the plan, for the target, and in `context`, with the SQL that selects it. */
 static void select_columns(const OdbcPlanner *planner, OdbcContext *context)
 {
     const ConnectorContext *source = planner->source;
-    Plan *plan = planner->plan;
+    Stream *stream = plan_stream(planner->plan);
+    stream->has_narrow_types = offers_narrow_types(planner);
 
     for (unsigned i = 0; i < planner->columns->len; i++) {
         const OdbcColumn *column = g_ptr_array_index(planner->columns, i);
         OdbcType type = choose_staged_type(planner, column);
-        stream_add_column(plan_stream(plan), column->name, odbc_type_name(type));
+        SourceColumn *planned = stream_add_column(stream, column->name, odbc_type_name(type));
+
+        NarrowType narrow = {.kind = NARROW_NONE};
+        if (stream->has_narrow_types)
+            narrow = column->narrow;
+        g_autofree char *narrow_name = narrow_type_name(narrow);
+        if (narrow_name)
+            json_array_insert_new(planned->types, 0, json_string(narrow_name));
 
         /* A column that a live query does not use keeps its place in the row, but is not sent. */
         g_autofree char *sql = NULL;
@@ -86,7 +121,7 @@ static void select_columns(const OdbcPlanner *planner, OdbcContext *context)
             sql = value_select_exactly(planner->odbc, column);
         else
             sql = g_strdup("NULL");
-        g_ptr_array_add(context->columns, selected_column_new(column->name, type, sql));
+        g_ptr_array_add(context->columns, selected_column_new(column->name, type, narrow, sql));
     }
 }
 
@@ -222,6 +257,18 @@ static bool list_batches(const OdbcPlanner *planner, const Clause *wanted, OdbcC
     return true;
 }
 
+/* Tells the user of a table that its set's snapshot does not cover. A set whose database has none says so itself. */
+static void notice_missed_snapshot(const OdbcPlanner *planner)
+{
+    if (!planner->source->set || planner->relation->has_snapshots || !odbc_snapshot_is_supported(planner->odbc))
+        return;
+
+    json_t *notice = json_sprintf("The engine of %s has no snapshots, so it was not read as of the same moment as the "
+                                  "other tables. InnoDB has them.",
+                                  planner->settings.table);
+    json_array_append_new(planner->plan->notices, notice);
+}
+
 /* Fills in the plan for a relation that has been described. */
 static bool plan_relation(OdbcPlanner *planner, GError **error)
 {
@@ -234,8 +281,11 @@ static bool plan_relation(OdbcPlanner *planner, GError **error)
     plan->traits.is_table = planner->relation->is_table;
     plan_stream(plan)->format = ROWS_COPY_TEXT;
     plan_stream(plan)->may_have_misfits = true;
+    notice_missed_snapshot(planner);
 
     if (!choose_columns(planner, error))
+        return false;
+    if (!guard_exclusions(planner, error))
         return false;
 
     g_auto(OdbcContext) context = odbc_context_new();
@@ -269,7 +319,8 @@ static bool plan_relation(OdbcPlanner *planner, GError **error)
 /* Connects, describes the relation and fills in the plan. odbc_plan() adds the source's name to any error. */
 static bool connect_and_plan(const ConnectorContext *source, Plan *plan, GError **error)
 {
-    g_autoptr(Odbc) odbc = odbc_open(odbc_settings_url(source->connection), error);
+    g_autoptr(Odbc) own_session = NULL;
+    Odbc *odbc = odbc_connect(source, &own_session, error);
     if (!odbc)
         return false;
 
@@ -277,6 +328,10 @@ static bool connect_and_plan(const ConnectorContext *source, Plan *plan, GError 
     g_autoptr(OdbcRelation) relation = describe_relation(odbc, &settings, error);
     if (!relation)
         return false;
+
+    /* A table of PostgreSQL's that runs alone is cut into ranges instead, which workers read side by side. */
+    if (source->set && odbc_dialect(odbc) == DIALECT_POSTGRESQL)
+        relation->has_snapshots = true;
 
     g_autoptr(GPtrArray) columns = g_ptr_array_new();
     OdbcPlanner planner = {

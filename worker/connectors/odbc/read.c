@@ -3,6 +3,8 @@
 #include "common/base/breakpoint.h"
 #include "worker/connectors/odbc/context.h"
 #include "worker/connectors/odbc/pages.h"
+#include "worker/connectors/odbc/set.h"
+#include "worker/connectors/odbc/snapshot.h"
 
 /* What the steps of reading one batch have in common. */
 typedef struct {
@@ -107,15 +109,10 @@ static bool emit_changed_rows(const BatchRows *rows, const DigestCounts *counts,
     return scan_rows(rows, wanted, is_small, reader, error);
 }
 
-/* Runs the statements of a batch, inside a snapshot if the plan has one. */
+/* Runs the statements of a batch. */
 static bool read_rows(const BatchRows *rows, Batch *batch, GError **error)
 {
     const OdbcContext *context = rows->context;
-    if (context->is_snapshot) {
-        if (!odbc_begin_snapshot(rows->odbc, rows->settings->timeout_ms, error))
-            return false;
-    }
-
     DigestCounts counts;
     if (!digest_take(rows->odbc, context->digest, context->filter, batch, &counts, error))
         return false;
@@ -124,12 +121,23 @@ static bool read_rows(const BatchRows *rows, Batch *batch, GError **error)
      * and never left out. */
     if (!report_unread_rows(rows, &counts, batch, error))
         return false;
-    if (!emit_changed_rows(rows, &counts, batch, error))
-        return false;
+    return emit_changed_rows(rows, &counts, batch, error);
+}
 
-    if (context->is_snapshot)
-        return odbc_end_snapshot(rows->odbc, error);
-    return true;
+static bool read_in_own_snapshot(const BatchRows *rows, Batch *batch, GError **error)
+{
+    if (!odbc_snapshot_begin(rows->odbc, SNAPSHOT_AT_FIRST_READ, rows->settings->timeout_ms, error))
+        return false;
+    if (!read_rows(rows, batch, error))
+        return false;
+    return odbc_snapshot_end(rows->odbc, error);
+}
+
+static bool read_in_snapshot_of_set(const ConnectorContext *source, const BatchRows *rows, Batch *batch, GError **error)
+{
+    if (!read_rows(rows, batch, error))
+        return false;
+    return odbc_set_finish_table(source, rows->from, error);
 }
 
 /* Does the work of odbc_read(), but for saying in an error which source it is about. */
@@ -140,7 +148,8 @@ static bool connect_and_read(const ConnectorContext *source, Batch *batch, GErro
         return fail(error, ERROR_STALE_PLAN, "the read was planned by another version of Tidemark");
 
     breakpoint("odbc.planned");
-    g_autoptr(Odbc) odbc = odbc_open(odbc_settings_url(source->connection), error);
+    g_autoptr(Odbc) own_session = NULL;
+    Odbc *odbc = odbc_connect(source, &own_session, error);
     if (!odbc)
         return false;
 
@@ -153,7 +162,11 @@ static bool connect_and_read(const ConnectorContext *source, Batch *batch, GErro
 
     g_autoptr(Clause) share = clause_from_json(batch->spec);
     BatchRows rows = {.odbc = odbc, .settings = &settings, .context = &context, .from = from, .share = share};
-    return read_rows(&rows, batch, error);
+    if (!context.is_snapshot)
+        return read_rows(&rows, batch, error);
+    if (source->set)
+        return read_in_snapshot_of_set(source, &rows, batch, error);
+    return read_in_own_snapshot(&rows, batch, error);
 }
 
 bool odbc_read(ConnectorContext *source, Batch *batch, GError **error)

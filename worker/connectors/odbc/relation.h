@@ -14,7 +14,7 @@ typedef struct {
     json_t *unique_key;  /* the primary key, or else a unique index whose columns are all NOT NULL; or empty */
     bool key_is_exact;   /* `unique_key` is never NULL, and its values stay apart when they are spelled as text */
     bool is_table;       /* and not a view or a query */
-    bool has_snapshots;  /* it does not change between odbc_begin_snapshot() and odbc_end_snapshot() */
+    bool has_snapshots;  /* it is to be read in a snapshot, in which it does not change; see snapshot.h */
     char *identity;      /* a text that changes when it is replaced or redefined; NULL if the database gives none */
 
     /* These are found for MySQL alone, and serve paging. */

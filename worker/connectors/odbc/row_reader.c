@@ -15,6 +15,7 @@ static const char COPY_BYTEA_PREFIX[] = "\\\\x";
 typedef struct {
     const char *name;
     OdbcType type;
+    NarrowType narrow;
     bool must_fit;
 
     GString *value;
@@ -37,10 +38,10 @@ struct OdbcRowReader {
     GPtrArray *watermarks; /* for each watermark, its text or NULL */
 };
 
-SelectedColumn *selected_column_new(const char *name, OdbcType type, const char *sql)
+SelectedColumn *selected_column_new(const char *name, OdbcType type, NarrowType narrow, const char *sql)
 {
     SelectedColumn *column = g_new(SelectedColumn, 1);
-    *column = (SelectedColumn){.name = g_strdup(name), .type = type, .sql = g_strdup(sql)};
+    *column = (SelectedColumn){.name = g_strdup(name), .type = type, .narrow = narrow, .sql = g_strdup(sql)};
     return column;
 }
 
@@ -90,7 +91,7 @@ void odbc_row_reader_free(OdbcRowReader *reader)
 void odbc_row_reader_add_column(OdbcRowReader *reader, const SelectedColumn *column, bool must_fit)
 {
     Field *field = g_new(Field, 1);
-    *field = (Field){.name = column->name, .type = column->type, .must_fit = must_fit, .value = g_string_new(NULL)};
+    *field = (Field){.name = column->name, .type = column->type, .narrow = column->narrow, .must_fit = must_fit, .value = g_string_new(NULL),};
     g_ptr_array_add(reader->fields, field);
 
     sql_append(reader->select_list, ", ", "%s", column->sql);
@@ -186,6 +187,10 @@ static bool append_field(OdbcRowReader *reader, Field *field, GError **error)
     ValueFit fit = check_and_repair(reader, field);
     field->fits = fit == VALUE_FITS;
     if (field->fits) {
+        /* COPY would round such a value, or cut its trailing spaces, with no error. */
+        if (!narrow_type_holds(field->narrow, field->value))
+            return fail(error, ERROR_STALE_PLAN, "column \"%s\" has been widened since the read was planned",
+                        field->name);
         append_value(reader->line, field);
         return true;
     }

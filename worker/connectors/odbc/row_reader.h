@@ -12,12 +12,13 @@
 /* A column as the plan has decided to read it. It owns its members. */
 typedef struct {
     char *name;
-    OdbcType type; /* that it is staged in */
+    OdbcType type; /* that it is read as */
+    NarrowType narrow; /* that it may be staged in */
     char *sql;     /* the expression that selects it */
 } SelectedColumn;
 
 /* Returns a column with copies of `name` and `sql`, which the caller frees. */
-SelectedColumn *selected_column_new(const char *name, OdbcType type, const char *sql);
+SelectedColumn *selected_column_new(const char *name, OdbcType type, NarrowType narrow, const char *sql);
 void selected_column_free(void *column);
 
 typedef enum {

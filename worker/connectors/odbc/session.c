@@ -3,7 +3,6 @@
 #include <sql.h>
 #include <sqlext.h>
 
-#include "common/base/clock.h"
 #include "worker/connectors/odbc/column.h"
 #include "worker/connectors/odbc/diagnostic.h"
 #include "worker/connectors/odbc/parameter.h"
@@ -14,6 +13,8 @@ enum {
     LOGIN_TIMEOUT_S = 15,
     MAX_PRODUCT_BYTES = 64,
     MAX_QUOTE_BYTES = 8,
+    MAX_USER_BYTES = 256,
+    FIRST_KNOWN_POSTGRESQL = 12,
 
     /* A value is got from the driver in pieces. */
     PIECE_BYTES = 32 * 1024,
@@ -65,12 +66,24 @@ static bool connect_to_database(Odbc *odbc, const char *url, GError **error)
     return check_connection(odbc, outcome, error);
 }
 
-static Dialect find_dialect(const char *product)
+static int64_t find_major_version(const Odbc *odbc)
 {
+    char version[MAX_PRODUCT_BYTES] = "";
+    SQLGetInfo(odbc->connection, SQL_DBMS_VER, version, sizeof version, NULL);
+    return g_ascii_strtoll(version, NULL, 10);
+}
+
+static Dialect find_dialect(const Odbc *odbc)
+{
+    const char *product = odbc->product;
     if (g_str_has_prefix(product, "MariaDB") || g_str_has_prefix(product, "MySQL"))
         return DIALECT_MYSQL;
     if (g_str_has_prefix(product, "SQLite"))
         return DIALECT_SQLITE;
+
+    /* Some other databases call themselves an old PostgreSQL, and lack much of its catalog. */
+    if (g_str_has_prefix(product, "PostgreSQL") && find_major_version(odbc) >= FIRST_KNOWN_POSTGRESQL)
+        return DIALECT_POSTGRESQL;
     return DIALECT_OTHER;
 }
 
@@ -87,7 +100,7 @@ Odbc *odbc_open(const char *url, GError **error)
     SQLGetInfo(odbc->connection, SQL_DBMS_NAME, odbc->product, sizeof odbc->product, NULL);
     SQLGetInfo(odbc->connection, SQL_IDENTIFIER_QUOTE_CHAR, odbc->quote, sizeof odbc->quote, NULL);
     SQLAllocHandle(SQL_HANDLE_STMT, odbc->connection, &odbc->statement);
-    odbc->dialect = find_dialect(odbc->product);
+    odbc->dialect = find_dialect(odbc);
 
     if (odbc->dialect == DIALECT_MYSQL) {
         if (!odbc_run(odbc, SQL_MYSQL_PIN_SETTINGS, NULL, error))
@@ -117,6 +130,13 @@ const char *odbc_product(const Odbc *odbc)
 Dialect odbc_dialect(const Odbc *odbc)
 {
     return odbc->dialect;
+}
+
+char *odbc_user_name(const Odbc *odbc)
+{
+    char name[MAX_USER_BYTES] = "";
+    SQLGetInfo(odbc->connection, SQL_USER_NAME, name, sizeof name, NULL);
+    return g_strdup(name);
 }
 
 char *odbc_quote_name(const Odbc *odbc, const char *name)
@@ -167,14 +187,19 @@ static NameArgument name_argument(const char *name)
     return (NameArgument){.text = (SQLCHAR *)name, .size = SQL_NTS};
 }
 
+static bool uses_schemas(const Odbc *odbc)
+{
+    SQLUINTEGER usage = 0;
+    SQLGetInfo(odbc->connection, SQL_SCHEMA_USAGE, &usage, sizeof usage, NULL);
+    return usage != 0;
+}
+
 bool odbc_list(Odbc *odbc, CatalogListing listing, const char *schema, const char *table, GError **error)
 {
     /* A database that has no schemas, such as MySQL, qualifies a table by what ODBC calls its catalog. */
-    SQLUINTEGER uses_schemas = 0;
-    SQLGetInfo(odbc->connection, SQL_SCHEMA_USAGE, &uses_schemas, sizeof uses_schemas, NULL);
     NameArgument catalog = {0};
     NameArgument owner = {0};
-    if (uses_schemas)
+    if (uses_schemas(odbc))
         owner = name_argument(schema);
     else
         catalog = name_argument(schema);
@@ -188,6 +213,10 @@ bool odbc_list(Odbc *odbc, CatalogListing listing, const char *schema, const cha
         outcome =
             SQLTables(statement, catalog.text, catalog.size, owner.text, owner.size, name.text, name.size, NULL, 0);
         break;
+    case LISTING_COLUMNS:
+        outcome =
+            SQLColumns(statement, catalog.text, catalog.size, owner.text, owner.size, name.text, name.size, NULL, 0);
+        break;
     case LISTING_PRIMARY_KEY:
         outcome = SQLPrimaryKeys(statement, catalog.text, catalog.size, owner.text, owner.size, name.text, name.size);
         break;
@@ -197,6 +226,12 @@ bool odbc_list(Odbc *odbc, CatalogListing listing, const char *schema, const cha
         break;
     }
     return check_statement(odbc, outcome, error);
+}
+
+bool odbc_list_all(Odbc *odbc, CatalogListing listing, GError **error)
+{
+    const char *any_schema = uses_schemas(odbc) ? "%" : NULL;
+    return odbc_list(odbc, listing, any_schema, "%", error);
 }
 
 void odbc_begin(Odbc *odbc)
@@ -209,40 +244,6 @@ bool odbc_commit(Odbc *odbc, GError **error)
     SQLFreeStmt(odbc->statement, SQL_CLOSE);
     SQLRETURN outcome = SQLEndTran(SQL_HANDLE_DBC, odbc->connection, SQL_COMMIT);
     return check_connection(odbc, outcome, error);
-}
-
-bool odbc_begin_snapshot(Odbc *odbc, int64_t max_idle_ms, GError **error)
-{
-    /* The transaction is begun by SQL and not by odbc_begin(), because SQLite's driver holds whole results in memory in
-     * a transaction that it knows of. Either database takes its snapshot at the first read, once it has locked the
-     * table against DDL. */
-    if (odbc->dialect != DIALECT_MYSQL)
-        return odbc_run(odbc, "BEGIN", NULL, error);
-
-    if (!odbc_run(odbc, "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ", NULL, error))
-        return false;
-
-    /* odbc_end_snapshot() looks for this variable, to learn whether the session is still the same. */
-    int64_t max_idle_s = max_idle_ms / SECOND_MS + 1;
-    g_autofree char *set = g_strdup_printf("SET @tidemark_snapshot = 1, wait_timeout = %" G_GINT64_FORMAT, max_idle_s);
-    if (!odbc_run(odbc, set, NULL, error))
-        return false;
-
-    return odbc_run(odbc, "START TRANSACTION", NULL, error);
-}
-
-bool odbc_end_snapshot(Odbc *odbc, GError **error)
-{
-    /* A MySQL driver that is told to reconnect does so silently, and its new session lacks our variable. */
-    if (odbc->dialect == DIALECT_MYSQL) {
-        g_autofree char *variable = NULL;
-        if (!odbc_query_value(odbc, "SELECT @tidemark_snapshot", NULL, &variable, error))
-            return false;
-        if (!variable)
-            return fail(error, ERROR_TRANSIENT, "the connection was lost during the read, and its snapshot with it");
-    }
-
-    return odbc_run(odbc, "COMMIT", NULL, error);
 }
 
 /* Sets `*count` to the number of columns in the current result. */
@@ -318,9 +319,10 @@ bool odbc_get(Odbc *odbc, size_t column, bool as_bytes, GString *value, bool *is
     return true;
 }
 
-/* Returns the fetched row as a new array of cells, in the form that odbc_collect() gives. `buffer` is scratch space. */
-static json_t *collect_cells(Odbc *odbc, size_t column_count, GString *buffer, GError **error)
+/* Returns the fetched row as a new array of cells, in the form that odbc_collect() gives. */
+static json_t *collect_cells(Odbc *odbc, size_t column_count, GError **error)
 {
+    g_autoptr(GString) buffer = g_string_new(NULL);
     json_auto_t *cells = json_array();
     for (size_t column = 0; column < column_count; column++) {
         bool is_null;
@@ -335,24 +337,32 @@ static json_t *collect_cells(Odbc *odbc, size_t column_count, GString *buffer, G
     return g_steal_pointer(&cells);
 }
 
-json_t *odbc_collect(Odbc *odbc, GError **error)
+bool odbc_fetch_cells(Odbc *odbc, json_t **cells, GError **error)
 {
+    *cells = NULL;
+    bool has_row;
+    if (!odbc_fetch(odbc, &has_row, error))
+        return false;
+    if (!has_row)
+        return true;
+
     size_t column_count;
     if (!count_columns(odbc, &column_count, error))
-        return NULL;
+        return false;
 
+    *cells = collect_cells(odbc, column_count, error);
+    return *cells != NULL;
+}
+
+json_t *odbc_collect(Odbc *odbc, GError **error)
+{
     json_auto_t *rows = json_array();
-    g_autoptr(GString) buffer = g_string_new(NULL);
     for (;;) {
-        bool has_row;
-        if (!odbc_fetch(odbc, &has_row, error))
+        json_t *cells;
+        if (!odbc_fetch_cells(odbc, &cells, error))
             return NULL;
-        if (!has_row)
-            return g_steal_pointer(&rows);
-
-        json_t *cells = collect_cells(odbc, column_count, buffer, error);
         if (!cells)
-            return NULL;
+            return g_steal_pointer(&rows);
         json_array_append_new(rows, cells);
     }
 }

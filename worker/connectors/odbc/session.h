@@ -21,6 +21,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Odbc, odbc_free)
 const char *odbc_product(const Odbc *odbc);
 Dialect odbc_dialect(const Odbc *odbc);
 
+/* Returns the name by which the database knows the session's user, newly allocated. It may be empty. */
+char *odbc_user_name(const Odbc *odbc);
+
 /* Returns `name` quoted as this database quotes identifiers, newly allocated. */
 char *odbc_quote_name(const Odbc *odbc, const char *name);
 
@@ -31,6 +34,7 @@ bool odbc_run(Odbc *odbc, const char *sql, const json_t *parameters, GError **er
 /* ODBC's catalog functions. Its manual lists the columns of each one's result. */
 typedef enum {
     LISTING_TABLES,         /* SQLTables() */
+    LISTING_COLUMNS,        /* SQLColumns() */
     LISTING_PRIMARY_KEY,    /* SQLPrimaryKeys() */
     LISTING_UNIQUE_INDEXES, /* SQLStatistics() */
 } CatalogListing;
@@ -38,16 +42,12 @@ typedef enum {
 /* Calls a catalog function about one table, whose result becomes the current one. `schema` may be NULL. */
 bool odbc_list(Odbc *odbc, CatalogListing listing, const char *schema, const char *table, GError **error);
 
+/* Calls the catalog function of LISTING_TABLES or LISTING_COLUMNS about every table of every schema. */
+bool odbc_list_all(Odbc *odbc, CatalogListing listing, GError **error);
+
 /* Begins a transaction for writing. It is rolled back unless odbc_commit() succeeds. */
 void odbc_begin(Odbc *odbc);
 bool odbc_commit(Odbc *odbc, GError **error);
-
-/* Begins a transaction in which every statement sees one moment. This is for MySQL and SQLite only. MySQL is told to
- * end the session if it is silent for `max_idle_ms`, so that a frozen reader does not block DDL for ever. */
-bool odbc_begin_snapshot(Odbc *odbc, int64_t max_idle_ms, GError **error);
-
-/* Ends the transaction of odbc_begin_snapshot(). Fails with ERROR_TRANSIENT if the snapshot was lost on the way. */
-bool odbc_end_snapshot(Odbc *odbc, GError **error);
 
 /* Returns a new array with an OdbcColumn for each column of the current result. */
 GPtrArray *odbc_describe(Odbc *odbc, GError **error);
@@ -62,6 +62,9 @@ bool odbc_get(Odbc *odbc, size_t column, bool as_bytes, GString *value, bool *is
 /* Returns the rest of the current result, which should be small, as a new array of rows. Each row is an array of cells,
  * and each cell a string, or JSON null for a value that is NULL or not UTF-8. */
 json_t *odbc_collect(Odbc *odbc, GError **error);
+
+/* Fetches one row as odbc_collect() would give it, into a new array `*cells`. That is NULL if no row is left. */
+bool odbc_fetch_cells(Odbc *odbc, json_t **cells, GError **error);
 
 /* Runs a statement, and returns its result as odbc_collect() does. */
 json_t *odbc_query(Odbc *odbc, const char *sql, const json_t *parameters, GError **error);
