@@ -124,3 +124,15 @@ def test_a_character_that_the_database_lacks_refuses_only_its_row(job, server):
     lines = [json.dumps({"id": n, "name": "🌱" if n in (3, 9) else "é"}, ensure_ascii=False) for n in range(1, 21)]
     done = job.site.run("write", job.name, stdin="\n".join(lines), status=1)
     assert done.stdout == "18 written, 2 refused\n" and re.findall(r"line (\d+) was", done.stderr) == ["3", "9"]
+
+
+def test_no_kind_of_column_rounds_a_value_and_one_that_is_left_out_is_not_checked(job):
+    job.source.run("""CREATE DOMAIN label AS text NOT NULL DEFAULT 'none';
+                      CREATE TABLE t (id int PRIMARY KEY, gone int, label label, list numeric(4, 1)[], cost money,
+                                      span interval second(0), at time(0));
+                      ALTER TABLE t DROP gone""")
+    rounded = [{"list": [1.26]}, {"cost": 1.005}, {"span": "1.6 seconds"}, {"at": "10:00:00.7"}]
+    exact = {"list": [1.20, None], "cost": 1.5, "span": "PT2S", "at": "10:00"}
+    refusals = write(job, [{"id": 1, **row} for row in [*rounded, exact]])
+    assert refusals == dict.fromkeys([1, 2, 3, 4], "a column cannot hold its value exactly")
+    assert job.source.contents("t") == ['(1,none,"{1.2,NULL}",$1.50,00:00:02,10:00:00)']

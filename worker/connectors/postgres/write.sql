@@ -116,13 +116,14 @@ END
 
 -- name: page_branch
 -- A part of apply_pages, for the rows of one shape. {{page_last}} may cut the page down to one row. {{changes}} is
--- write_page or remove_page, and changes nothing unless {{is_independent}} holds.
+-- write_page or remove_page, and changes nothing unless {{is_independent}} holds. A record is laid over a row of
+-- nulls, and not over NULL, so that a column that it leaves out is not checked against a domain that is NOT NULL.
 WHEN {{shape}} THEN
     page_last := {{page_last}};
     WITH given AS MATERIALIZED (
         SELECT s.*, line.number AS _tidemark_number, ({{is_changed}}) IS NOT TRUE AS _tidemark_is_exact
         FROM unnest((SELECT records[page_first:page_last])) WITH ORDINALITY AS line (record, number),
-             json_populate_record(NULL::{{table}}, line.record) s {{spellings}}
+             json_populate_record((SELECT ROW((NULL::{{table}}).*)::{{table}}), line.record) s {{spellings}}
     ), verdict AS MATERIALIZED (
         SELECT page_first = page_last OR {{is_independent}} AS is_independent
     ), taken AS NOT MATERIALIZED (
@@ -141,7 +142,13 @@ CASE WHEN to_jsonb(s.{{name}}) #>> '{}' = spelled.{{name}} OR spelled.{{name}} I
      WHEN jsonb_typeof(to_jsonb(s.{{name}})) = 'number'
          THEN (to_jsonb(s.{{name}}) #>> '{}')::numeric <> spelled.{{name}}::numeric
      WHEN to_jsonb(s.{{name}}) #>> '{}' ~ '^\d{4}-\d\d-\d\d(T[\d:.+]+)?$'
-         THEN (to_jsonb(s.{{name}}) #>> '{}')::timestamptz <> spelled.{{name}}::timestamptz END
+         THEN (to_jsonb(s.{{name}}) #>> '{}')::timestamptz <> spelled.{{name}}::timestamptz
+     WHEN pg_typeof(s.{{name}}) = 'time'::regtype THEN s.{{name}}::text::time <> spelled.{{name}}::time
+     WHEN pg_typeof(s.{{name}}) = 'interval'::regtype THEN s.{{name}}::text::interval <> spelled.{{name}}::interval
+     WHEN pg_typeof(s.{{name}}) = 'money'::regtype AND spelled.{{name}} ~ '^-?\d+\.\d+$'
+         THEN s.{{name}}::text::money::numeric <> spelled.{{name}}::numeric
+     WHEN pg_typeof(s.{{name}}) = 'numeric[]'::regtype AND spelled.{{name}} !~ '='
+         THEN s.{{name}}::text::numeric[] <> translate(spelled.{{name}}, E'[]\n', '{} ')::numeric[] END
 
 -- name: has_no_key_twice
 NOT EXISTS (SELECT FROM given s GROUP BY {{key}} HAVING count(*) > 1)
