@@ -258,8 +258,9 @@ json_t *references_resolve(const json_t *collections, GError **error)
             return fail_in_collection(name, error);
         if (!link_backfill(collections, name, error))
             return fail_in_collection(name, error);
+        if (!two_way_link_partner(collections, entry, error))
+            return fail_in_collection(name, error);
 
-        two_way_link_partner(collections, entry);
         register_writer(writers, name, json_get(entry, "settings"));
     }
 

@@ -2,14 +2,15 @@
  * writes to, and `outlet` holds its write settings. Its `target` is then only the database in which it stages rows. */
 #include "common/config/two_way_link.h"
 
+#include "common/base/error.h"
 #include "common/base/json.h"
 #include "common/db/sql.h"
 
-/* The path of the `request` in `settings`, up to its first variable or its query, with one slash at each end. So both
+/* The path of `request`, up to its first variable or its query, with one slash at each end. So both
  * "contacts?all=1" and "/contacts/${id}" give "/contacts/". Newly allocated. */
-static char *find_resource_path(const json_t *settings)
+static char *find_resource_path(const json_t *request)
 {
-    const char *path = json_text(json_get(settings, "request"), "path");
+    const char *path = json_text(request, "path");
     if (!path)
         path = "";
 
@@ -25,9 +26,11 @@ static bool is_same_resource(const json_t *pull, const json_t *write_settings)
         return json_flag(write_settings, "two_way");
 
     if (json_get(write_settings, "request")) {
-        g_autofree char *read_path = find_resource_path(pull);
-        g_autofree char *written_path = find_resource_path(write_settings);
-        return strcmp(read_path, written_path) == 0;
+        const json_t *create = json_get(write_settings, "create");
+        g_autofree char *read_path = find_resource_path(json_get(pull, "request"));
+        g_autofree char *updated_path = find_resource_path(json_get(write_settings, "request"));
+        g_autofree char *created_path = create ? find_resource_path(create) : NULL;
+        return strcmp(read_path, updated_path) == 0 || g_strcmp0(read_path, created_path) == 0;
     }
 
     if (json_get(write_settings, "topic"))
@@ -35,7 +38,7 @@ static bool is_same_resource(const json_t *pull, const json_t *write_settings)
     return json_equal(json_get(pull, "table"), json_get(write_settings, "table"));
 }
 
-/* Whether the collection `pull` loads, into the database that `push` reads, the very thing that `push` writes to. Both
+/* Whether the collection `pull` reads the connection that `push` writes to, and loads the one that `push` reads. Both
  * arguments are settings. */
 static bool runs_opposite_way(const json_t *pull, const json_t *push)
 {
@@ -44,8 +47,7 @@ static bool runs_opposite_way(const json_t *pull, const json_t *push)
         return false;
 
     return json_equal(json_get(pull, "source"), json_get(push, "sink")) &&
-           json_equal(json_get(pull, "target"), json_get(push, "source")) &&
-           is_same_resource(pull, json_get(push, "outlet"));
+           json_equal(json_get(pull, "target"), json_get(push, "source"));
 }
 
 /* The first route of the collection `pull` that loads the table which `push` reads, or NULL. Both arguments are
@@ -108,22 +110,35 @@ static void link_partners(const json_t *push_entry, const json_t *pull_entry, js
     json_object_set_new(push, "twin", about_pull);
 }
 
-void two_way_link_partner(const json_t *collections, const json_t *entry)
+bool two_way_link_partner(const json_t *collections, const json_t *entry, GError **error)
 {
     const json_t *push = json_get(entry, "settings");
     bool writes_back = json_get(push, "sink") != NULL;
     if (!writes_back)
-        return;
+        return true;
 
+    const json_t *write_settings = json_get(push, "outlet");
+    const char *possible_partner = NULL;
     json_each_member (name, pull_entry, collections) {
         const json_t *pull = json_get(pull_entry, "settings");
         if (!runs_opposite_way(pull, push))
             continue;
-
         json_t *route = find_route_read_by_push(pull, push);
-        if (route) {
+        if (!route)
+            continue;
+
+        if (is_same_resource(pull, write_settings)) {
             link_partners(entry, pull_entry, route);
-            return;
+            return true;
         }
+        possible_partner = name;
     }
+
+    /* If the two paths lead to the same rows after all, each round of the two runs would double those. */
+    if (possible_partner && json_get(write_settings, "create") && !json_get(write_settings, "two_way"))
+        return fail_setting(error, "into.two_way",
+                            "is needed, since %s loads this table from another path of the same API. Set it to true "
+                            "if that path gives the rows that this collection creates, and otherwise to false",
+                            possible_partner);
+    return true;
 }

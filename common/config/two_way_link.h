@@ -12,12 +12,16 @@
  * The push's `into.two_way` overrides the comparison of tables, topics or paths. */
 #pragma once
 
+#include <glib.h>
 #include <jansson.h>
+#include <stdbool.h>
 
 /* If `entry` is a push, and one of `collections` is a pull that pairs with it, links it to the first such. Both are as
  * config_parse() makes them: an entry is {settings, first_name, ...}, and `collections` is {name: entry}.
  *
  * The link is stored under the key `twin`. The push's settings get {collection, table}, and the pull's route gets
  * {collection, removes}, where `collection` is the first name of the other. The push's `target` also changes, to the
- * database that has the table. If the push keeps ids, both also get the fields that TwoWayPartner has for them. */
-void two_way_link_partner(const json_t *collections, const json_t *entry);
+ * database that has the table. If the push keeps ids, both also get the fields that TwoWayPartner has for them.
+ *
+ * Fails with ERROR_CONFIG if the push creates rows, and only its path keeps it from pairing with a pull. */
+bool two_way_link_partner(const json_t *collections, const json_t *entry, GError **error);
