@@ -14,7 +14,7 @@ const Setting WRITE_SETTINGS[] = {
     {"generation", SETTING_INTEGER, .identity = true,
      .help = "Change it to send every row again, as to a system that was emptied or replaced."},
     {"moved_to", SETTING_TEXT,
-     .help = "Says that the connection's new address is the same system. A run that fails for it gives the value."},
+     .help = "Says that a new address, connection or path has the same rows. A run that fails for it gives the value."},
     {"two_way", SETTING_BOOLEAN,
      .help = "Whether the collection that loads this one's table reads what this one writes. By default, where both "
              "name one table, topic or path."},

@@ -119,7 +119,8 @@ typedef struct Batch {
     bool discards_rows;        /* its rows, and those of the batches whose remainder it is, are to be left out */
 } Batch;
 
-/* One row to write, or to remove. */
+/* One row to write, or to remove. If it is new and has a `remote_id`, it has come back while its removal was
+ * unanswered, and the other side may still have it under that id. */
 typedef struct {
     /* What the connector is given. */
     const char *token;          /* its idempotency key */
@@ -130,6 +131,10 @@ typedef struct {
     const char *remote_id;      /* the last `assigned_id` of the row with this key, or NULL */
     const char *remote_version; /* the last `assigned_version` of the row with this key, or NULL */
     const char *changed_fields; /* with CAN_CHANGED_FIELDS, a JSON array of those that may differ there; NULL for all */
+
+    /* What tells our own writes from the edits of others, under `remote_version`. Each may be NULL. */
+    const char *earlier_records; /* a JSON array with the texts of older records, which may have arrived unanswered */
+    const char *loaded_record;   /* if a two-way sync has loaded the row with no version, its fields as they were */
 
     /* What the connector may give back, each newly allocated. They count even if the hook then fails. */
     bool is_taken;          /* the other side has surely taken the row. A hook that succeeds need not set it */

@@ -368,7 +368,7 @@ PublishResult *publish_run(TargetSession *session, GError **error)
 }
 
 /* Enters the staged rows in the outbox, and notes in the receipt that this run has done so. */
-static bool enter_rows(const TargetSession *session, const Receipt *receipt, GError **error)
+static bool enter_rows(const TargetSession *session, const Receipt *receipt, const char *address, GError **error)
 {
     if (!staging_keep_winners(session, error))
         return false;
@@ -378,7 +378,7 @@ static bool enter_rows(const TargetSession *session, const Receipt *receipt, GEr
     if (!file_rows_list_files(session, error))
         return false;
 
-    json_auto_t *outbox = outbox_fill(target_first_load(session), receipt->outbox, error);
+    json_auto_t *outbox = outbox_fill(target_first_load(session), receipt->outbox, address, error);
     if (!outbox)
         return false;
     json_object_set_new(outbox, "load", json_string(session->run->staging_name));
@@ -400,7 +400,7 @@ static PrepareResult *fill_outbox_in_transaction(const TargetSession *session, c
         return NULL;
 
     bool is_filled = json_text_is(receipt->outbox, "load", session->run->staging_name);
-    if (!is_filled && !enter_rows(session, receipt, error))
+    if (!is_filled && !enter_rows(session, receipt, address, error))
         return NULL;
     if (!outbox_address_check(target_first_load(session), address, error))
         return NULL;

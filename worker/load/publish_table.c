@@ -11,6 +11,7 @@
 #include "worker/load/transform/choose_policy.h"
 #include "worker/load/transform/convert.h"
 #include "worker/load/write_back/two_way.h"
+#include "worker/load/write_back/two_way_ids.h"
 
 static const char CASCADE_NOTICE[] = "A foreign key of the table may change other rows of it, so all rows were read.";
 
@@ -161,6 +162,8 @@ static bool change_rows(Table *table, Rows *rows, Policy *policy, ApplyCounts *c
         return false;
     if (!mirror_find_deleted(table, rows, policy, error))
         return false;
+    if (!two_way_ids_require_complete_read(table, error))
+        return false;
 
     bool is_applied;
     if (two_way_is_active(rows))
@@ -231,6 +234,7 @@ static bool update_record(Table *table, const Rows *rows, Policy *policy, const 
         return false;
     if (run_is_complete_read(table->load->run))
         table->record.lost_rows = false;
+    two_way_ids_note_images(table, rows);
 
     /* The table may have changed by more than this run has done to it, as through a cascade. */
     if (!note_rows(table, policy, counts, error))

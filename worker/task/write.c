@@ -26,6 +26,8 @@ enum {
     COLUMN_IS_TWO_WAY,
     COLUMN_DOUBT_TOKEN,
     COLUMN_PLACE,
+    COLUMN_EARLIER_RECORDS,
+    COLUMN_LOADED_RECORD,
 };
 
 typedef struct {
@@ -186,6 +188,8 @@ static OutgoingRow *list_rows(const PGresult *group)
             .remote_id = get_text(group, i, COLUMN_REMOTE_ID),
             .remote_version = get_text(group, i, COLUMN_REMOTE_VERSION),
             .changed_fields = get_text(group, i, COLUMN_CHANGED_FIELDS),
+            .earlier_records = get_text(group, i, COLUMN_EARLIER_RECORDS),
+            .loaded_record = get_text(group, i, COLUMN_LOADED_RECORD),
         };
     }
     return rows;

@@ -8,7 +8,8 @@ SELECT prepared - 'source' FROM tidemark_load.receipt WHERE installation = $1 AN
 -- The next $2 entries of the batch $1 whose places are from $3 on. That spares stepping over those that have been sent.
 SELECT ctid AS tid, id, copy, token, record, print IS NULL AS removes, NOT is_known AS is_new, is_in_doubt, remote_id,
        remote_version, CASE WHEN is_known THEN changed_fields END AS changed_fields, heard IS NOT NULL AS is_two_way,
-       CASE WHEN is_in_doubt THEN doubt_token END AS doubt_token, place
+       CASE WHEN is_in_doubt THEN doubt_token END AS doubt_token, place,
+       to_json(earlier_records) AS earlier_records, loaded_record
 FROM tidemark_load.outbox
 WHERE {{is_waiting}} AND batch = $1 AND place >= $3
 ORDER BY place LIMIT $2
@@ -30,7 +31,8 @@ TABLE taken
 -- What changes in an entry that the other side has taken. One with a key needs no more work from its run, unless it is
 -- a removal.
 state = 'sent', reason = NULL, record = NULL, letter = NULL, changed_fields = NULL, batch = NULL,
-is_known = print IS NOT NULL, is_in_doubt = false, load = CASE WHEN key IS NULL OR print IS NULL THEN load END
+earlier_records = NULL, loaded_record = NULL, is_known = print IS NOT NULL, is_in_doubt = false,
+load = CASE WHEN key IS NULL OR print IS NULL THEN load END
 
 -- name: note_all_sent
 -- The short way to note that the entries at the ctids $1, with the idempotency keys $2, were taken. An entry has

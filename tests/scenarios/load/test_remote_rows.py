@@ -224,3 +224,60 @@ def test_a_two_way_sync_updates_loaded_rows_by_their_ids_and_adopts_created_ones
     job.sync()
     assert tracker.push() == ["DELETE /issues/6", "PATCH /issues/5"]
     tracker.assert_settled({1: "edited", 3: "t3", 4: "t4", 5: "renamed"})
+
+
+BY_ID = {"create": {"path": "/issues"}, "remote_id": "body.number", "remove": {"path": "/issues/${remote_id}"},
+         "request": {"method": "PATCH", "path": "/issues/${remote_id}"}}
+
+
+@pytest.mark.parametrize("resume", [None, {"url": "body.changes"}])
+def test_a_write_back_that_is_added_to_a_loaded_table_creates_none_of_its_rows(job, resume):
+    def answer(request):
+        if request.method != "GET":
+            return tracker.answer(request)
+        return {"issues": [] if request.query else tracker.answer(request), "changes": "/issues?changed=1"}
+
+    tracker = Tracker(job)
+    job.api.serve(answer)
+    job.sync(source="api", request={"path": "/issues"}, records="body.issues", key="number", resume=resume)
+    del tracker.issues[4]
+
+    job.others[f"{job.name}push"] = {"source": "warehouse", "table": "copy", "target": "api", "into": BY_ID}
+    job.write()
+    job.target.run("UPDATE copy SET title = 'edited' WHERE number = 1;"
+                   "INSERT INTO copy (number, title) VALUES (-1, 'new')")
+    assert f"Run {job.name} first" in job.site.run("sync", f"{job.name}push", status=2).stderr
+
+    job.sync()
+    assert job.target.column("SELECT lost_value FROM tidemark_load.conflict") == ["edited"]
+    assert tracker.push() == ["POST /issues"] and tracker.issues[5]["title"] == "new"
+
+
+def test_a_table_with_its_own_key_removes_a_row_that_no_write_back_has_seen(job):
+    tracker = Tracker(job)
+    job.target.run("CREATE TABLE copy (own serial PRIMARY KEY, number int UNIQUE, title text, state text)")
+    tracker.pair("own", **BY_ID, projection={"own": "own", "title": "title"})
+    job.sync()
+    job.target.run("DELETE FROM copy WHERE number = 2")
+    job.sync()
+    assert "DELETE /issues/2" in tracker.push()
+    tracker.assert_settled({1: "t1", 3: "t3", 4: "t4"})
+
+
+def test_a_write_back_that_creates_rows_is_not_left_unpaired_by_its_paths(job):
+    tracker = Tracker(job)
+    tracker.pair(**{**BY_ID, "request": {"method": "PATCH", "path": "/issue/${remote_id}"}})
+    job.sync()
+    assert tracker.push() == []
+
+    job.others[f"{job.name}push"]["into"]["create"] = {"path": "/issue"}
+    assert "into.two_way is needed" in job.fails(status=2)
+
+
+def test_rows_of_a_load_that_another_has_replaced_are_not_created(job):
+    Tracker(job).pair(**BY_ID)
+    job.sync()
+    push = f"{job.name}push"
+    job.name += "next"
+    job.write()
+    assert f"Run {job.name} first" in job.site.run("sync", push, status=2).stderr

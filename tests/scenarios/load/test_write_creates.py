@@ -1,6 +1,7 @@
 """Rows that an API creates under ids and versions of its own."""
 import itertools
 import json
+import re
 
 import pytest
 
@@ -243,3 +244,95 @@ def test_settings_that_cannot_work_are_refused_at_apply(job, tracker):
         ({"create": {"graphql": "mutation { add }"}}, "would not send its row")]
     for changes, problem in cases:
         assert problem in job.fails(into={**INTO, **changes}, status=2)
+
+
+@pytest.mark.parametrize("arrives", [False, True])
+@pytest.mark.parametrize("settings", [{}, {"create": {"path": "/items", "idempotent": True}}, {"lookup": LOOKUP},
+                                      {"request": {"path": "/update", "add": {"number": "${remote_id.number}"}}}])
+def test_a_row_that_comes_back_while_its_removal_is_unanswered_is_there_once(job, tracker, settings, arrives):
+    def lose_removal(request):
+        if arrives:
+            tracker.answer(request)
+        raise ConnectionAbortedError
+
+    job.sync(into={**INTO, **settings})
+    job.source.run("DELETE FROM t WHERE id = 1")
+    job.api.serve(lose_removal)
+    job.fails()
+
+    job.source.run("INSERT INTO t VALUES (1, 'back')")
+    job.api.serve(reply({}, 403))
+    job.fails()
+    job.api.serve(tracker.answer)
+    job.sync()
+    assert_equal(job, tracker)
+
+
+@pytest.mark.parametrize("change", ["UPDATE t SET name = 'last' WHERE id = 1", "DELETE FROM t WHERE id = 1"])
+def test_an_update_with_no_answer_is_not_taken_for_an_edit_by_someone_else(job, tracker, change):
+    def lose_update(request):
+        tracker.loses = "PATCH"
+        return tracker.answer(request)
+
+    job.sync(into={**INTO, "remote_version": "header.etag"})
+    for name, answer in ("lost", lose_update), ("never sent", reply({}, 403)):
+        job.source.run("UPDATE t SET name = %s WHERE id = 1", name)
+        job.api.serve(answer)
+        job.fails()
+
+    tracker.loses = None
+    job.api.serve(tracker.answer)
+    job.source.run(change)
+    job.sync()
+    assert_equal(job, tracker)
+
+
+def test_another_name_for_the_key_or_the_connection_creates_nothing_twice(job, tracker):
+    job.sync()
+    job.source.run("ALTER TABLE t RENAME id TO code")
+    assert "another key" in job.fails(status=2)
+    job.source.run("ALTER TABLE t RENAME code TO id; UPDATE t SET name = 'new' WHERE id = 1")
+
+    job.connections["renamed"] = job.connections["api"]
+    moved_to = re.search(r"address-[\w-]+", job.fails("--reload", job.name, target="renamed", status=2))[0]
+    job.sync("--reload", job.name, into={**INTO, "moved_to": moved_to})
+    assert_equal(job, tracker)
+
+    tracker.items.clear()
+    job.sync("--reload", job.name, into={**INTO, "generation": 1})
+    assert_equal(job, tracker)
+
+
+def test_a_two_way_sync_notices_the_edits_of_others_by_an_etag_that_no_load_brings(job):
+    tracker = Tracker(job.api)
+    for number in 1, 2, 3:
+        tracker.add(id=number, name="loaded")
+    job.others["push" + job.name] = {"source": "warehouse", "table": "copy", "target": "api", "retries": 0,
+                                     "into": {**INTO, "remote_version": "header.etag"}}
+    job.sync(source="api", request={"path": "/items"}, records="body.results", page={"url": "body.next"}, key="number")
+
+    job.target.run("UPDATE copy SET name = 'ours' WHERE id = 1")
+    job.site.run("sync", "push" + job.name)
+    assert job.api.requests[-1].headers["If-Match"] == '"1"'
+
+    # An edit that no column shows gives the row another ETag, and a load must not leave the old one.
+    tracker.edit(101)
+    job.sync()
+    job.target.run("UPDATE copy SET name = 'again' WHERE id = 1")
+    job.site.run("sync", "push" + job.name)
+
+    for number, change in (102, "UPDATE copy SET name = 'ours' WHERE id = 2"), (103, "DELETE FROM copy WHERE id = 3"):
+        tracker.edit(number, name="theirs")
+        job.target.run(change)
+        assert "changed it since it was loaded" in job.site.run("sync", "push" + job.name, status=1).stderr
+        job.sync()
+        job.site.run("sync", "push" + job.name)
+    assert tracker.rows() == [(1, "again"), (2, "theirs"), (3, "theirs")]
+
+
+def test_rows_with_no_key_are_created_only_if_they_are_never_edited(job, tracker):
+    job.source.run("ALTER TABLE t DROP CONSTRAINT t_pkey")
+    into = {name: INTO[name] for name in ("create", "remote_id", "request")}
+    assert "key is needed" in job.fails(into=into, status=2)
+    job.sync(into={**into, "mode": "append"})
+    assert_equal(job, tracker)

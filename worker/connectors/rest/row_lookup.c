@@ -59,16 +59,39 @@ static bool has_null_at(const char *json, char *const *steps)
     return member && has_null_at(member, steps + 1);
 }
 
-bool remote_row_has_values(const RemoteRow *remote, const RestTarget *target, const TargetRow *row)
+bool remote_row_has_values(const RemoteRow *remote, const RestTarget *target, const char *record)
 {
-    if (echoed_value_has_fields(row->outgoing->record, remote->record))
+    if (echoed_value_has_fields(record, remote->record))
         return true;
     if (!target->wrap)
         return false;
 
     /* An API that takes a row inside a map mostly shows it there too. */
     g_autofree char *unwrapped = pick_json(remote->record, target->wrap->steps);
-    return echoed_value_has_fields(row->outgoing->record, unwrapped);
+    return echoed_value_has_fields(record, unwrapped);
+}
+
+bool remote_row_has_earlier_values(const RemoteRow *remote, const RestTarget *target, const OutgoingRow *outgoing)
+{
+    json_auto_t *records = raw_json_split(outgoing->earlier_records);
+    json_each (quoted, records) {
+        g_autofree char *record = raw_json_unquote(json_string_value(quoted));
+        if (remote_row_has_values(remote, target, record))
+            return true;
+    }
+    return false;
+}
+
+bool remote_row_contradicts(const RemoteRow *remote, const char *record)
+{
+    json_auto_t *fields = raw_json_split(record);
+    json_auto_t *shown_fields = raw_json_split(remote->record);
+    json_each_member (name, json, fields) {
+        const char *shown = json_text(shown_fields, name);
+        if (shown && !echoed_value_is_same(json_string_value(json), shown))
+            return true;
+    }
+    return false;
 }
 
 /* Sets an error that names the request and quotes its answer, and returns false. */

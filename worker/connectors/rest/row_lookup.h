@@ -29,5 +29,11 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(RemoteRow, remote_row_clear)
  * does, or if the answer does not fit the settings. */
 bool row_lookup(RowWriter *writer, const TargetRequest *request, TargetRow *row, RemoteRow *remote, GError **error);
 
-/* Whether a row that was found has all the values that `row` is to write. */
-bool remote_row_has_values(const RemoteRow *remote, const RestTarget *target, const TargetRow *row);
+/* Whether a row that was found has all the values of `record`, which is a JSON object. */
+bool remote_row_has_values(const RemoteRow *remote, const RestTarget *target, const char *record);
+
+/* Whether a row that was found has the values of one of OutgoingRow.earlier_records. */
+bool remote_row_has_earlier_values(const RemoteRow *remote, const RestTarget *target, const OutgoingRow *outgoing);
+
+/* Whether a row that was found shows another value than `record` has for some field. It need not show them all. */
+bool remote_row_contradicts(const RemoteRow *remote, const char *record);

@@ -14,6 +14,7 @@ enum { MAX_REQUESTS_PER_ROW = 5 };
 #define CHANGED_BY_OTHERS                                                                                              \
     "the API has another version of it than Tidemark last wrote. To write it all the same, set into.on_conflict: "     \
     "overwrite"
+#define CHANGED_SINCE_LOAD "the API has changed it since it was loaded. Run the load, or set into.on_conflict: overwrite"
 #define NO_ID "its id in the API is not known. Add into.lookup to find it"
 
 /* Replaces a text that is owned with a copy of `text`, which may be NULL. */
@@ -47,6 +48,12 @@ static bool is_live(const RowWriter *writer)
     return api_source(writer->api)->collection != NULL;
 }
 
+/* Whether a row can be read at the address where it is written. */
+static bool has_address(const RestTarget *target, const TargetRow *row)
+{
+    return target->read_back && write_request_check_row(target->read_back, row, NULL);
+}
+
 static void take_row(TargetRow *row)
 {
     row->step = STEP_DONE;
@@ -70,7 +77,7 @@ static void adopt_remote_row(const RowWriter *writer, TargetRow *row, const Remo
     bool lacks_version = writer->target->remote_version && !row->version;
     if (writer->delivery->removes)
         row->step = STEP_REMOVE;
-    else if (!lacks_version && remote_row_has_values(remote, writer->target, row))
+    else if (!lacks_version && remote_row_has_values(remote, writer->target, row->outgoing->record))
         take_row(row);
     else
         row->step = STEP_UPDATE;
@@ -168,6 +175,66 @@ static bool plan_write(RowWriter *writer, TargetRow *row, GError **error)
     return true;
 }
 
+/* Chooses the next request for a row that is no longer sought under its former id. */
+static bool plan_without_former_id(RowWriter *writer, TargetRow *row, GError **error)
+{
+    row->has_former_id = false;
+    row->has_known_version = false;
+    g_clear_pointer(&row->id, g_free);
+    g_clear_pointer(&row->version, g_free);
+
+    if (writer->delivery->removes)
+        return plan_removal(writer, row, error);
+    if (writer->target->lookup)
+        return plan_by_lookup(writer, row, error);
+    return plan_write(writer, row, error);
+}
+
+/* Chooses the first request for a row that has come back while its removal was unanswered. An update at the row's own
+ * address finds out whether it is still there. Where there is no such address, the removal is finished first. */
+static bool plan_with_former_id(RowWriter *writer, TargetRow *row, GError **error)
+{
+    const RestTarget *target = writer->target;
+    row->has_former_id = true;
+    if (writer->delivery->removes)
+        row->step = STEP_REMOVE;
+    else if (target->lookup)
+        return plan_without_former_id(writer, row, error);
+    else if (has_address(target, row) || !target->remove)
+        row->step = STEP_UPDATE;
+    else
+        row->step = STEP_REMOVE;
+    return true;
+}
+
+/* Whether a row that was found holds what Tidemark has sent to it, now or in an earlier version. */
+static bool is_own_write(const RowWriter *writer, const TargetRow *row, const RemoteRow *remote)
+{
+    if (!writer->delivery->removes && remote_row_has_values(remote, writer->target, row->outgoing->record))
+        return true;
+    return remote_row_has_earlier_values(remote, writer->target, row->outgoing);
+}
+
+/* Reads the version of a row that a two-way sync has loaded without one. Refuses the row if it has changed since. */
+static bool fetch_version(RowWriter *writer, TargetRow *row, GError **error)
+{
+    const RestTarget *target = writer->target;
+    g_auto(RemoteRow) remote = {0};
+    if (!row_lookup(writer, target->read_back, row, &remote, error))
+        return false;
+    if (remote.presence != PRESENCE_FOUND)
+        return true;
+
+    if (remote_row_contradicts(&remote, row->outgoing->loaded_record) && !is_own_write(writer, row, &remote)) {
+        refuse_row(row, CHANGED_SINCE_LOAD);
+        return true;
+    }
+
+    row->has_known_version = true;
+    adopt_remote_row(writer, row, &remote);
+    return true;
+}
+
 /* Returns a live row's own id or version, newly allocated, or NULL. That is the field with the last name of `path`, as
  * in a row that was read from the API: `number` for body.number. A header has no such name, so `fallback` is used. */
 static char *read_own_field(const OutgoingRow *outgoing, const Path *path, const char *fallback)
@@ -194,15 +261,18 @@ bool row_steps_choose_first(RowWriter *writer, TargetRow *row, GError **error)
     }
     row->has_known_version = row->version != NULL;
 
-    if (writer->delivery->removes)
-        return plan_removal(writer, row, error);
-    return plan_write(writer, row, error);
-}
+    if (outgoing->is_new && outgoing->remote_id)
+        return plan_with_former_id(writer, row, error);
 
-/* Whether a row can be read at the address where it is written. */
-static bool has_address(const RestTarget *target, const TargetRow *row)
-{
-    return target->read_back && write_request_check_row(target->read_back, row, NULL);
+    bool is_planned = writer->delivery->removes ? plan_removal(writer, row, error) : plan_write(writer, row, error);
+    if (!is_planned)
+        return false;
+
+    bool changes_remote_row = row->step == STEP_UPDATE || row->step == STEP_REMOVE;
+    bool lacks_version = outgoing->loaded_record && !row->version && !writer->target->overwrites;
+    if (changes_remote_row && lacks_version && has_address(writer->target, row))
+        return fetch_version(writer, row, error);
+    return true;
 }
 
 /* Fills in `remote` with what the API has for a row now. Its presence stays unknown if there is no way to ask. */
@@ -253,9 +323,19 @@ static bool complete_id_and_version(RowWriter *writer, TargetRow *row, GError **
     return true;
 }
 
-static bool handle_taken(RowWriter *writer, TargetRow *row, GError **error)
+/* Goes on with a row whose removal has been done, or has found nothing to remove. */
+static bool handle_removed(RowWriter *writer, TargetRow *row, GError **error)
 {
-    if (row->step != STEP_REMOVE && !complete_id_and_version(writer, row, error))
+    if (row->has_former_id)
+        return plan_without_former_id(writer, row, error);
+
+    take_row(row);
+    return true;
+}
+
+static bool handle_written(RowWriter *writer, TargetRow *row, GError **error)
+{
+    if (!complete_id_and_version(writer, row, error))
         return false;
 
     /* The API may only have repeated its answer to an earlier create, which had older values. */
@@ -296,6 +376,9 @@ static bool handle_failed_create(RowWriter *writer, TargetRow *row, GError **err
 /* Deals with an update of a row that the API does not have at its address. */
 static bool handle_gone(RowWriter *writer, TargetRow *row, GError **error)
 {
+    if (row->has_former_id)
+        return plan_without_former_id(writer, row, error);
+
     const RestTarget *target = writer->target;
     bool can_create = target->create || (row->version && !target->update->uses_id);
     if (row->is_created || !can_create) {
@@ -348,10 +431,9 @@ static bool handle_declined(RowWriter *writer, TargetRow *row, GError **error)
     }
 
     if (remote.presence == PRESENCE_ABSENT) {
-        if (row->step != STEP_REMOVE)
-            return handle_gone(writer, row, error);
-        take_row(row);
-        return true;
+        if (row->step == STEP_REMOVE)
+            return handle_removed(writer, row, error);
+        return handle_gone(writer, row, error);
     }
 
     bool has_other_version = remote.version && g_strcmp0(remote.version, row->version) != 0;
@@ -360,8 +442,7 @@ static bool handle_declined(RowWriter *writer, TargetRow *row, GError **error)
         return true;
     }
 
-    bool is_own_write = row->step == STEP_UPDATE && remote_row_has_values(&remote, target, row);
-    if (row->has_known_version && !has_other_id && !is_own_write && !target->overwrites)
+    if (row->has_known_version && !has_other_id && !target->overwrites && !is_own_write(writer, row, &remote))
         refuse_row(row, CHANGED_BY_OTHERS);
     else
         adopt_remote_row(writer, row, &remote);
@@ -371,20 +452,18 @@ static bool handle_declined(RowWriter *writer, TargetRow *row, GError **error)
 bool row_steps_choose_next(RowWriter *writer, TargetRow *row, GError **error)
 {
     OutcomeKind kind = row->outcome.kind;
+    if (row->step == STEP_REMOVE && (kind == OUTCOME_TAKEN || kind == OUTCOME_GONE))
+        return handle_removed(writer, row, error);
     if (kind == OUTCOME_TAKEN)
-        return handle_taken(writer, row, error);
+        return handle_written(writer, row, error);
     if (row->step == STEP_CREATE)
         return handle_failed_create(writer, row, error);
     if (kind == OUTCOME_DECLINED)
         return handle_declined(writer, row, error);
-    if (kind == OUTCOME_GONE && row->step == STEP_UPDATE)
+    if (kind == OUTCOME_GONE)
         return handle_gone(writer, row, error);
 
-    /* A row that is not there need not be removed. */
-    if (kind == OUTCOME_GONE)
-        take_row(row);
-    else
-        refuse_row(row, row->outcome.reason);
+    refuse_row(row, row->outcome.reason);
     return true;
 }
 

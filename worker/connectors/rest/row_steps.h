@@ -7,8 +7,10 @@
  *                                or an address that we choose, finds the row, and it is updated. With neither, a row
  *                                in doubt is created again only if that is idempotent, and is otherwise refused.
  *   It has another version       because the answer to our update was lost, or because someone else edited the row.
- *                                The row is read. If it has our values, it is taken. Otherwise `on_conflict` decides.
+ *                                The row is read. If it has our values, it is taken, and if it has our earlier ones, it
+ *                                is updated. Otherwise `on_conflict` decides.
  *   It has lost a known row      `on_gone` decides whether that is created again.
+ *   It may have removed a row    that has since come back. The row is updated by its former id, or else created.
  *
  * A row whose worker is killed twice, with a lookup and versions, goes like this:
  *

@@ -44,6 +44,9 @@ typedef struct {
     /* It came with a version, so another one means that the API's row has changed since we last knew it. */
     bool has_known_version;
 
+    /* `id` is from before a removal that got no answer, so the API may or may not have a row under it. */
+    bool has_former_id;
+
     /* What has happened to it in this call. */
     bool is_proven_absent; /* the API was found not to have it */
     bool is_created;       /* a create has been sent */

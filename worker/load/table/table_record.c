@@ -19,6 +19,7 @@ static const Member RECORD_MEMBERS[] = {
     {"created", MEMBER_FLAG(TableRecord, created), .is_required = true},
     {"left_rows", MEMBER_FLAG(TableRecord, left_rows), .is_required = true},
     {"lost_rows", MEMBER_FLAG(TableRecord, lost_rows), .is_required = true},
+    {"has_images", MEMBER_FLAG(TableRecord, has_images)},
     {"standing", MEMBER_CHOICE(TableRecord, standing, STANDING_NAMES)},
     {"identity", MEMBER_TEXT(TableRecord, identity)},
     {"columns", MEMBER_OBJECT(TableRecord, made), .is_required = true},

@@ -44,6 +44,8 @@ typedef struct {
     int64_t deleted_tuples; /* PostgreSQL's count of the table's deleted rows, when `table_rows` was last counted */
     json_t *known_writes;   /* {horizon, xids}; NULL unless the table is watched for others' writes */
     json_t *type_parts;     /* from type_parts_list(); likewise */
+
+    bool has_images; /* each loaded row has a remote image; see worker/load/write_back/two_way_ids.h */
 } TableRecord;
 
 /* Fills `record` from a row of tidemark_load.writer, as JSON. With a NULL row, gives the record of a collection that

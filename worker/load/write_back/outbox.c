@@ -6,6 +6,7 @@
 #include "worker/load/transform/pipeline.h"
 #include "worker/load/transform/tombstone.h"
 #include "worker/load/write_back/outbox.sql.h"
+#include "worker/load/write_back/outbox_address.h"
 #include "worker/load/write_back/outbox_entries.h"
 #include "worker/load/write_back/outbox_table.h"
 #include "worker/load/write_back/two_way_ids.h"
@@ -110,14 +111,19 @@ static bool skip_unwanted_tombstones(Rows *rows, GError **error)
     return true;
 }
 
-/* Whether the rows go to the same place as those of the `last` run did, and under the same key. */
-static bool has_same_destination_and_key(const Rows *rows, const Summary *last)
+/* Fails if rows that can change are to be created with no key, since each edit would create another. */
+static bool check_key_for_creating(const PreparedRows *prepared, GError **error)
 {
-    if (g_strcmp0(last->destination, rows->load->collection->write_back.destination) != 0)
-        return false;
+    const Rows *rows = prepared->rows;
+    const TableLoad *load = rows->load;
+    if (!load->collection->write_back.creates || !rows->columns || json_array_size(rows->key) > 0)
+        return true;
+    if (prepared->policy.is_all_new || load->route->mode == MODE_APPEND)
+        return true;
 
-    /* Rows with no columns have no key either, and say nothing about it. */
-    return !rows->columns || json_equal(last->key, rows->key);
+    return fail_setting(error, "key",
+                        "is needed, or a row that is edited would be created a second time. If rows are only ever "
+                        "added, set into.mode: append");
 }
 
 /* Whether the user has said, since the `last` run, that the other side has been emptied or replaced. */
@@ -129,17 +135,33 @@ static bool is_new_generation(const TableLoad *load, const Summary *last)
     return last->generation != json_int(write_back->settings, "generation");
 }
 
-/* Deletes the entries and the dead letters of earlier runs that this run makes obsolete. */
+/* Deals with entries that were sent to another place, or under another key. Those say nothing of what is to be sent or
+ * removed here, unless the user says that the place has only another name. */
+static bool forget_entries(const Rows *rows, const Summary *last, const char *address, GError **error)
+{
+    const TableLoad *load = rows->load;
+    bool has_same_key = !rows->columns || json_equal(last->key, rows->key); /* rows with no columns have no key yet */
+    bool has_same_place = g_strcmp0(last->destination, load->collection->write_back.destination) == 0;
+    if (has_same_key && has_same_place)
+        return true;
+    if (has_same_key && !is_new_generation(load, last) && outbox_address_is_same_place(load, address))
+        return true;
+
+    /* Without their ids, the rows would be created a second time. A two-way sync has the ids in its remote images. */
+    bool may_create_twins = !is_new_generation(load, last) && !load->collection->two_way;
+    if (may_create_twins && !outbox_address_check_ids(load, address, has_same_key, error))
+        return false;
+
+    g_autofree char *collection = outbox_table_collection_sql(load);
+    return table_exec(load, NULL, error, SQL_FORGET_ENTRIES, "collection", collection);
+}
+
+/* Deletes the remote images and the dead letters of earlier runs that this run makes obsolete. */
 static bool forget_obsolete(const PreparedRows *prepared, const Summary *last, GError **error)
 {
     const Rows *rows = prepared->rows;
     const TableLoad *load = rows->load;
     g_autofree char *collection = outbox_table_collection_sql(load);
-
-    /* What was sent to another place, or under another key, says nothing of what is to be sent or removed here. */
-    if (!has_same_destination_and_key(rows, last) &&
-        !table_exec(load, NULL, error, SQL_FORGET_ENTRIES, "collection", collection))
-        return false;
 
     /* Remote images would keep every row of a two-way sync from being sent. */
     g_autofree char *partner = two_way_partner_sql(load);
@@ -201,12 +223,14 @@ static json_t *summarize(const Rows *rows, const Summary *last, bool wants_secon
     return codec_encode(&SUMMARY_CODEC, &summary);
 }
 
-json_t *outbox_fill(const TableLoad *load, const json_t *last_summary, GError **error)
+json_t *outbox_fill(const TableLoad *load, const json_t *last_summary, const char *address, GError **error)
 {
     g_autoptr(Summary) last = summary_from_json(last_summary, error);
     if (!last)
         return NULL;
 
+    if (!two_way_ids_check_images(load, error))
+        return NULL;
     if (!two_way_ids_drop_adopted(load, error))
         return NULL;
 
@@ -215,9 +239,13 @@ json_t *outbox_fill(const TableLoad *load, const json_t *last_summary, GError **
     if (!prepared)
         return NULL;
     Rows *rows = prepared->rows;
+    if (!check_key_for_creating(prepared, error))
+        return NULL;
     if (!skip_unwanted_tombstones(rows, error))
         return NULL;
 
+    if (!forget_entries(rows, last, address, error))
+        return NULL;
     if (!forget_obsolete(prepared, last, error))
         return NULL;
     bool wants_second_read = false;

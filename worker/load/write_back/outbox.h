@@ -42,7 +42,9 @@
  *   the row is entered                      no         no
  *   it is on its way, or got no answer      no         yes
  *   it is taken                             yes        no            57
- *   it changes, and waits or is refused     yes        no            57 */
+ *   it changes, and waits or is refused     yes        no            57
+ *   its removal gets no answer              yes        yes           57
+ *   it comes back                           no         no            57, where the other side may still have it */
 #pragma once
 
 #include "common/protocol/task_result.h"
@@ -52,9 +54,9 @@
  * rejected rows as dead letters. It must be called in a transaction that has locked the receipt.
  *
  * Returns a new summary, which the caller stores in the receipt with the run's staging name added as `load`. It has the
- * counts so far, and the rows' `key` and `types`. `last_summary` is the one from the run before, or NULL. Fails as a
- * publish does: for bad settings, for too many rejected rows, or by the shrink guard. */
-json_t *outbox_fill(const TableLoad *load, const json_t *last_summary, GError **error);
+ * counts so far, and the rows' `key` and `types`. `last_summary` is the one from the run before, or NULL. `address` is
+ * as in outbox_address.h. Fails as a publish does: for bad settings, for too many rejected rows, or by the shrink guard. */
+json_t *outbox_fill(const TableLoad *load, const json_t *last_summary, const char *address, GError **error);
 
 /* Gives a batch to each entry that waits, and returns the numbers of all batches that have such entries. It may be
  * called again when a run is resumed. The caller frees the result. */

@@ -19,6 +19,9 @@
 --   is_in_doubt      A request to create the row, or if it is known to remove it, may have arrived unanswered.
 --   doubt_token      While it is in doubt, the idempotency key of that request. `token` changes with the row's values.
 --   remote_id        What the other side calls the row, and `remote_version` is the version that it last gave it.
+--                    A row that is not known has them if it came back while its removal was in doubt.
+--   earlier_records  For a row with a version, older records that may have arrived unanswered; see OutgoingRow.
+--   loaded_record    For a loaded row whose version is not known, its fields as they were loaded; likewise.
 --   field_hashes     For a connector that wants to know which fields have changed, {field: a hash of its value}.
 --   changed_fields   For that connector, an array of the fields in which the other side may differ. NULL for all.
 --

@@ -32,12 +32,15 @@ static bool enter_offers(const Rows *rows, const Policy *policy, const char *off
     g_autofree char *optional_fields = two_way_list_optional_fields(rows);
     g_autofree char *traced_fields = two_way_list_traced_fields(rows);
     g_autofree char *changed_fields = sql_template(SQL_CHANGED_FIELDS, "traced_fields", traced_fields);
+    g_autofree char *earlier_records = outbox_table_earlier_records_sql(load);
+    g_autofree char *loaded_record = two_way_loaded_record_sql(rows, "needless_fields");
 
     return table_exec(load, NULL, error, SQL_ENTER_OFFERS, "offers", offers, "collection", collection, "staging_name",
                       staging_name, "last_batch", last_batch, "rows_in_batch", rows_in_batch, "partner", partner,
                       "id_field", id_field, "optional_fields", optional_fields, "changed_fields", changed_fields,
                       "updates", sql_boolean(policy->updates), "is_replay", sql_boolean(load_is_replay(load)),
-                      "creates", sql_boolean(load->collection->write_back.creates));
+                      "creates", sql_boolean(load->collection->write_back.creates), "earlier_records", earlier_records,
+                      "loaded_record", loaded_record);
 }
 
 /* Deletes the removals of rows that have surely never been created. */

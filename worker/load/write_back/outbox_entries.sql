@@ -39,14 +39,15 @@ WITH looked_up AS (
         (o).print IS NOT DISTINCT FROM print AND (o).id IS NOT NULL AS is_same,
         (o).state IN ('waiting', 'unknown') AS may_have_arrived,
 
-        -- A row that comes back after its removal is new. If the removal got no answer, the row stays in doubt.
-        (print IS NOT NULL AND (o).id IS NOT NULL AND (o).print IS NULL AND ((o).state = 'sent' OR (o).is_in_doubt))
-            AS was_removed,
+        -- A row that comes back after its removal is new, also if that got no answer, and until it has been sent.
+        print IS NOT NULL AND (o).id IS NOT NULL
+            AND CASE WHEN (o).print IS NULL AND ((o).state = 'sent' OR (o).is_in_doubt) THEN true
+                     ELSE NOT (o).is_known AND (o).remote_id IS NOT NULL END AS was_removed,
 
         -- The entry's new state, or NULL to leave it as it is.
         CASE
             -- A row that was being created has turned up on the other side, where the two-way partner has read it.
-            WHEN NOT (o).is_known AND (o).print IS NOT NULL AND print IS NOT NULL
+            WHEN NOT (o).is_known AND (o).remote_id IS NULL AND (o).print IS NOT NULL AND print IS NOT NULL
                  AND {{creates}} AND (h).image || (heard->'image') = (h).image
                 THEN 'sent'
             -- An entry that was not acknowledged is sent. One that still waits may have arrived, so its successor is
@@ -90,7 +91,7 @@ WITH looked_up AS (
 )
 INSERT INTO tidemark_load.outbox AS o (
     installation, collection, id, copy, key, print, token, state, load, is_read, batch, place, record, letter, heard,
-    is_known, is_in_doubt, remote_id, remote_version, field_hashes, changed_fields)
+    is_known, is_in_doubt, remote_id, remote_version, earlier_records, loaded_record, field_hashes, changed_fields)
 SELECT {{collection}}, id, copy, key, print,
        CASE WHEN is_repeated THEN (o).token ELSE gen_random_uuid() END,
        state,
@@ -108,20 +109,29 @@ SELECT {{collection}}, id, copy, key, print,
        CASE WHEN state <> 'sent' THEN letter END,
        CASE WHEN state = 'sent' THEN heard - 'image' - 'created_as' ELSE heard END,
        is_known,
-       -- A row that is known is in doubt only while it is being removed.
-       coalesce((o).is_in_doubt, false) AND (NOT is_known OR print IS NULL AND (o).print IS NULL),
-       CASE WHEN is_known THEN coalesce((h).remote_id, (o).remote_id, (h).image->>{{id_field}}) END,
-       CASE WHEN NOT is_known THEN NULL WHEN (h).key IS NULL THEN (o).remote_version ELSE (h).remote_version END,
+       CASE WHEN (o).is_in_doubt IS NOT TRUE THEN false
+            -- A row that is known is in doubt only while it is being removed.
+            WHEN is_known THEN print IS NULL AND (o).print IS NULL
+            -- What became of an unanswered removal can be found out by the row's id.
+            WHEN (o).is_known THEN (o).remote_id IS NULL
+            ELSE true END,
+       CASE WHEN is_known THEN coalesce((h).remote_id, (o).remote_id, (h).image->>{{id_field}})
+            WHEN (o).state <> 'sent' THEN (o).remote_id END,
+       CASE WHEN is_known AND (h).key IS NOT NULL THEN (h).remote_version
+            WHEN is_known OR (o).state <> 'sent' THEN (o).remote_version END,
+       CASE WHEN state <> 'sent' THEN {{earlier_records}} END,
+       CASE WHEN state <> 'sent' AND is_known THEN {{loaded_record}} END,
        CASE WHEN print IS NOT NULL THEN field_hashes END,
        changed_fields
 -- The window in `entering` makes all lookups come before the first insertion: they may have been planned as scans.
 FROM entering
 ON CONFLICT (installation, collection, id, copy) DO UPDATE
 SET (print, token, state, load, is_read, batch, place, record, letter, heard, is_known, is_in_doubt, remote_id,
-     remote_version, field_hashes, changed_fields) = (
+     remote_version, earlier_records, loaded_record, field_hashes, changed_fields) = (
     excluded.print, excluded.token, excluded.state, excluded.load, true, excluded.batch, excluded.place,
     excluded.record, excluded.letter, excluded.heard, excluded.is_known, excluded.is_in_doubt, excluded.remote_id,
-    excluded.remote_version, excluded.field_hashes, excluded.changed_fields)
+    excluded.remote_version, excluded.earlier_records, excluded.loaded_record, excluded.field_hashes,
+    excluded.changed_fields)
 
 -- name: changed_fields
 -- For a row of `judged`, the fields in which the other side may differ from the offer, as a JSON array.
@@ -135,4 +145,5 @@ SET (print, token, state, load, is_read, batch, place, record, letter, heard, is
      ELSE (o).field_hashes->field IS DISTINCT FROM field_hashes->field END)
 
 -- name: drop_needless_removals
-DELETE FROM tidemark_load.outbox WHERE {{is_waiting}} AND print IS NULL AND NOT is_known AND NOT is_in_doubt
+DELETE FROM tidemark_load.outbox
+WHERE {{is_waiting}} AND print IS NULL AND NOT is_known AND NOT is_in_doubt AND remote_id IS NULL

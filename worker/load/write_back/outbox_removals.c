@@ -13,13 +13,16 @@
 
 /* Turns the entries that the query `absent_entries` gives into removals. Fails if the shrink guard does not allow so
  * many. */
-static bool make_removals(const TableLoad *load, const char *absent_entries, GError **error)
+static bool make_removals(const Rows *rows, const char *absent_entries, GError **error)
 {
+    const TableLoad *load = rows->load;
+    g_autofree char *earlier_records = outbox_table_earlier_records_sql(load);
+    g_autofree char *loaded_record = two_way_loaded_record_sql(rows, "NULL::text[]");
     g_autofree char *partner = two_way_partner_sql(load);
     g_autofree char *staging_name = sql_quote_literal(load->run->staging_name);
     int64_t removed;
     if (!table_exec(load, &removed, error, SQL_MAKE_REMOVALS, "absent_entries", absent_entries, "partner", partner,
-                    "staging_name", staging_name))
+                    "staging_name", staging_name, "earlier_records", earlier_records, "loaded_record", loaded_record))
         return false;
 
     g_autofree char *collection = outbox_table_collection_sql(load);
@@ -78,7 +81,7 @@ static bool remove_absent_rows(const Rows *rows, GError **error)
     g_autofree char *origin = dead_letters_record_sql(load);
     g_autofree char *absent_entries = sql_template(SQL_ABSENT_ENTRIES, "collection", collection, "ids", ids, "origin",
                                                    origin, "origins", rows->origin, "remote", remote);
-    return make_removals(load, absent_entries, error);
+    return make_removals(rows, absent_entries, error);
 }
 
 /* Enters a removal for each key that a corrected file no longer gives. */
@@ -103,7 +106,7 @@ static bool remove_withdrawn_rows(const Rows *rows, bool *wants_second_read, GEr
         return false;
 
     g_autofree char *withdrawn = sql_template(SQL_WITHDRAWN_ENTRIES, "keys", keys, "is_withdrawn", is_withdrawn);
-    return make_removals(rows->load, withdrawn, error);
+    return make_removals(rows, withdrawn, error);
 }
 
 bool outbox_removals_enter(const Rows *rows, const Policy *policy, const char *offers, bool *wants_second_read,

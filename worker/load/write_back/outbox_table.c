@@ -41,6 +41,12 @@ char *outbox_table_batch_size_sql(const TableLoad *load)
     return g_strdup_printf("%" G_GINT64_FORMAT, rows_in_group * groups_in_batch);
 }
 
+char *outbox_table_earlier_records_sql(const TableLoad *load)
+{
+    bool has_versions = json_get(load->collection->write_back.settings, "remote_version") != NULL;
+    return sql_template(SQL_EARLIER_RECORDS, "has_versions", sql_boolean(has_versions));
+}
+
 char *outbox_table_define_key(const Rows *rows)
 {
     GString *definitions = g_string_new(NULL);

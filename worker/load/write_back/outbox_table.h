@@ -17,5 +17,8 @@ char *outbox_table_last_batch_sql(const TableLoad *load);
 /* The most rows that a batch has. */
 char *outbox_table_batch_size_sql(const TableLoad *load);
 
+/* The column `earlier_records` for the entry that replaces the entry `o`. */
+char *outbox_table_earlier_records_sql(const TableLoad *load);
+
 /* The names and the types of the rows' key, as jsonb_to_record() wants them. */
 char *outbox_table_define_key(const Rows *rows);

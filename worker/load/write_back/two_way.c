@@ -71,7 +71,7 @@ static bool spare_removals(Rows *rows, const char *new_images, GError **error)
 }
 
 /* Keeps in tidemark_load.conflict each of the user's edits that the run's rows are about to overwrite. */
-static bool keep_losing_values(const Policy *policy, const Rows *rows, GError **error)
+static bool keep_losing_values(const Policy *policy, const Table *table, const Rows *rows, GError **error)
 {
     if (!policy->updates)
         return true;
@@ -94,7 +94,8 @@ static bool keep_losing_values(const Policy *policy, const Rows *rows, GError **
     int64_t kept;
     if (!table_exec(load, &kept, error, SQL_KEEP_LOSING_VALUES, "rows", rows->relation, "pairs", pairs->str, "key", key,
                     "remote_image", remote_image, "same_key", same_key, "differs", differs, "run_id", run_id,
-                    "is_patch", sql_boolean(policy->patches), "is_tombstone", tombstone_condition(rows)))
+                    "is_patch", sql_boolean(policy->patches), "is_tombstone", tombstone_condition(rows), "lacks_images",
+                    sql_boolean(two_way_ids_lack_images(table))))
         return false;
 
     if (kept > 0)
@@ -114,6 +115,24 @@ static bool drop_images_of_refused_rows(const Rows *rows, const char *new_images
     g_autofree char *same_key = route_key_join_condition(rows->key);
     return table_exec(rows->load, NULL, error, SQL_DROP_IMAGES_OF_REFUSED_ROWS, "new_images", new_images,
                       "remote_image", remote_image, "key_columns", key_columns, "same_key", same_key);
+}
+
+/* Notes in `new_images` what the table has in the columns that are not loaded, if the partner may have to remove rows.
+ */
+static bool note_own_values(const Table *table, const Rows *rows, const char *new_images, GError **error)
+{
+    json_auto_t *own_names = json_array();
+    columns_each (column, table->columns)
+        if (!columns_find(rows->columns, column->name))
+            json_array_append_new(own_names, json_string(column->name));
+    if (json_array_size(own_names) == 0 || !rows->load->route->two_way->removes)
+        return true;
+
+    g_autofree char *own_values = two_way_object_sql("t", own_names);
+    g_autofree char *key_columns = outbox_table_define_key(rows);
+    g_autofree char *same_key = route_key_join_condition(rows->key);
+    return table_exec(rows->load, NULL, error, SQL_NOTE_OWN_VALUES, "new_images", new_images, "own_values", own_values,
+                      "key_columns", key_columns, "same_key", same_key);
 }
 
 /* Gives the run's rows the table's own value in each column that the other side has not changed. Applying them then
@@ -159,6 +178,9 @@ bool two_way_apply(const Policy *policy, const Table *table, Rows *rows, ApplyCo
 
     if (!two_way_ids_adopt(rows, error))
         return false;
+    bool makes_first_images = two_way_ids_lack_images(table) && run_is_complete_read(load->run);
+    if (makes_first_images && !two_way_ids_image_absent_rows(rows, error))
+        return false;
 
     /* The new images are taken now, while the rows are still exactly as the other side has them. */
     const char *new_images = scratch_table_name(load->session);
@@ -168,7 +190,7 @@ bool two_way_apply(const Policy *policy, const Table *table, Rows *rows, ApplyCo
     /* Removals go first, since `new_images` knows the rows by ctid, and sparing edits moves them. */
     if (!spare_removals(rows, new_images, error))
         return false;
-    if (!keep_losing_values(policy, rows, error))
+    if (!keep_losing_values(policy, table, rows, error))
         return false;
     if (!spare_edits(rows, error))
         return false;
@@ -180,6 +202,8 @@ bool two_way_apply(const Policy *policy, const Table *table, Rows *rows, ApplyCo
         return false;
 
     if (!drop_images_of_refused_rows(rows, new_images, error))
+        return false;
+    if (!note_own_values(table, rows, new_images, error))
         return false;
     bool has_removed_absent = policy->removes_absent && rows->rejected == 0 && !applied->wants_second_read;
     return store_images(load, new_images, has_removed_absent, error);
@@ -308,6 +332,21 @@ char *two_way_list_traced_fields(const Rows *rows)
 {
     json_auto_t *traced = trace_fields(rows);
     return two_way_json_sql(traced);
+}
+
+char *two_way_loaded_record_sql(const Rows *rows, const char *omitted)
+{
+    const Collection *collection = rows->load->collection;
+    if (!collection->two_way || !json_get(collection->write_back.settings, "remote_version"))
+        return g_strdup("NULL::text");
+
+    /* The key may be the table's own, and have the name of a field that means something else to the other side. */
+    json_auto_t *traced = trace_fields(rows);
+    json_each (field, rows->key)
+        json_object_del(traced, json_string_value(field));
+
+    g_autofree char *traced_fields = two_way_json_sql(traced);
+    return sql_template(SQL_LOADED_RECORD, "traced_fields", traced_fields, "omitted", omitted);
 }
 
 char *two_way_list_optional_fields(const Rows *rows)

@@ -49,6 +49,10 @@ char *two_way_list_optional_fields(const Rows *rows);
 /* Returns a JSON literal of {field: column}, for all fields of a record that can be traced to the table. */
 char *two_way_list_traced_fields(const Rows *rows);
 
+/* Returns an expression on a remote image `h` for the outbox's column `loaded_record`. `omitted` is SQL for an array of
+ * the fields to leave out of it. */
+char *two_way_loaded_record_sql(const Rows *rows, const char *omitted);
+
 /* Needs a partner. Makes the table `images`, with the tid, the key and the image of each row that the user has removed,
  * and that has no entry in the outbox. Sets `*count` to how many they are. */
 bool two_way_list_unseen_removals(const TableLoad *load, const char *images, int64_t *count, GError **error);

@@ -1,6 +1,8 @@
 -- The table tidemark_load.heard has the remote images; see two_way.h. Both `key` and `image` are {column: value}.
 -- `remote_id` and `remote_version` are what the other side last called the row. `created_as` is set from when the
 -- write-back has created the row until the load has adopted it, and is the row's key as the write-back reads it.
+-- `own_values` has the row's columns that are not loaded, such as a primary key of the table's own. The write-back needs
+-- them to remove a row that it has never seen.
 --
 -- Here `t` is the user's table, `s` the run's rows, and `h` a remote image. {{new_images}} is a scratch table with the
 -- key and the image of each of the run's rows. See outbox.sql for why these statements reach the tables of
@@ -23,7 +25,7 @@ SELECT s.ctid AS tid, {{key}} AS key,
        CASE WHEN {{is_tombstone}} THEN NULL
             WHEN {{is_patch}} THEN jsonb_strip_nulls({{image}})
             ELSE {{image}} END AS image,
-       {{remote_id}} AS remote_id, {{remote_version}} AS remote_version
+       {{remote_id}} AS remote_id, {{remote_version}} AS remote_version, NULL::jsonb AS own_values
 FROM {{rows}} s
 
 -- name: spare_removals
@@ -46,7 +48,8 @@ WHERE ctid IN (SELECT tid FROM against_table n
  s.{{name}}::text)
 
 -- name: keep_losing_values
--- {{pairs}} has both_values for each column. If a row has no image, though others do, both sides have added it.
+-- {{pairs}} has both_values for each column. If a row has no image, though others do, both sides have added it. If the
+-- table {{lacks_images}}, any value may be an edit.
 INSERT INTO tidemark_load.conflict (
     installation, collection, target_table, key, column_name, lost_value, kept_value, run_id)
 SELECT {{owner}}, {{key}}, v.name, v.our_text, v.their_text, {{run_id}}
@@ -56,6 +59,7 @@ LATERAL (SELECT {{remote_image}} AS image OFFSET 0) h,
 LATERAL (VALUES {{pairs}}) v (name, ours, theirs, our_text, their_text)
 WHERE v.ours <> v.theirs AND NOT ({{is_patch}} AND v.theirs = 'null')
   AND CASE WHEN h.image IS NOT NULL THEN h.image->v.name NOT IN (v.ours, v.theirs)
+           WHEN {{lacks_images}} THEN v.ours <> 'null'
            ELSE v.ours <> 'null' AND EXISTS (
                SELECT FROM tidemark_load.heard WHERE (installation, collection, target_table) = ({{owner}})) END
 
@@ -79,6 +83,13 @@ DELETE FROM {{new_images}} WHERE ctid IN (
           OFFSET 0) n
     WHERE {{remote_image}} IS NULL)
 
+-- name: note_own_values
+UPDATE {{new_images}} n SET own_values = found.own_values
+FROM (SELECT n.ctid AS tid, {{own_values}} AS own_values
+      FROM {{new_images}} n, jsonb_to_record(n.key) AS s ({{key_columns}}), {{table}} t
+      WHERE {{same_key}}) found
+WHERE n.ctid = found.tid
+
 -- name: forget_images_of_tombstones
 DELETE FROM tidemark_load.heard
 WHERE ctid IN (
@@ -98,21 +109,25 @@ DELETE FROM tidemark_load.heard WHERE ctid IN (SELECT tid FROM compared WHERE NO
 
 -- name: store_images
 -- A new image is laid over the old one, which so keeps the columns that a patch lacks. One that would not change is not
--- written.
-INSERT INTO tidemark_load.heard AS h
-SELECT {{owner}}, key, image, remote_id, remote_version FROM {{new_images}} WHERE image IS NOT NULL
+-- written. A version that is in no field, as an ETag, is dropped, since it may be older than the row that was read.
+INSERT INTO tidemark_load.heard AS h (
+    installation, collection, target_table, key, image, remote_id, remote_version, own_values)
+SELECT {{owner}}, key, image, remote_id, remote_version, own_values FROM {{new_images}} WHERE image IS NOT NULL
 ON CONFLICT (installation, collection, target_table, key) DO UPDATE
 SET image = h.image || excluded.image,
     remote_id = coalesce(excluded.remote_id, h.remote_id),
-    remote_version = excluded.remote_version
+    remote_version = excluded.remote_version,
+    own_values = coalesce(excluded.own_values, h.own_values)
 WHERE h.image || excluded.image <> h.image
-   OR excluded.remote_id <> coalesce(h.remote_id, '') OR excluded.remote_version <> coalesce(h.remote_version, '')
+   OR excluded.remote_id <> coalesce(h.remote_id, '')
+   OR excluded.remote_version IS DISTINCT FROM h.remote_version
+   OR excluded.own_values <> coalesce(h.own_values, '{}')
 
 -- name: list_unseen_removals
 -- This asks the table itself, {{source}}, since the partner may have loaded more rows since the run has read it.
 CREATE UNLOGGED TABLE {{images}} AS
 WITH imaged AS (
-    SELECT ctid AS tid, key, image
+    SELECT ctid AS tid, key, image || coalesce(own_values, '{}') AS image
     FROM tidemark_load.heard WHERE (installation, collection, target_table) = ({{partner}})
 ), accounted_for AS (
     SELECT heard->'key' AS key FROM tidemark_load.outbox WHERE (installation, collection) = ({{collection}})
@@ -140,3 +155,8 @@ FROM jsonb_object_keys((
               jsonb_object_agg(key, value) FILTER (WHERE {{own_columns}}::jsonb ? key) AS own_key,
               coalesce(jsonb_object_agg(key, value) FILTER (WHERE {{image_columns}}::jsonb ? key), '{}') AS image
        FROM jsonb_each(origin)) picked)
+
+-- name: loaded_record
+(SELECT jsonb_object_agg(field, (h).image->name)::text
+ FROM jsonb_each_text({{traced_fields}}) traced (field, name)
+ WHERE (h).remote_version IS NULL AND (h).image ? name AND (field = ANY ({{omitted}})) IS NOT TRUE)

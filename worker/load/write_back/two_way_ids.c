@@ -23,6 +23,54 @@ const Column *two_way_ids_find_column(const Rows *rows, const char *field)
     return follow_field(rows, field) ?: follow_field(rows, reserved_name);
 }
 
+static bool partner_needs_ids(const TableLoad *load)
+{
+    return load->route->two_way && load->route->two_way->id_field;
+}
+
+bool two_way_ids_lack_images(const Table *table)
+{
+    return partner_needs_ids(table->load) && table->record.exists && !table->record.has_images;
+}
+
+bool two_way_ids_require_complete_read(Table *table, GError **error)
+{
+    const TableLoad *load = table->load;
+    if (!two_way_ids_lack_images(table) || run_is_complete_read(load->run) || load_is_replay(load) || load->run->range)
+        return true;
+
+    Detour detour = {
+        .kind = DETOUR_READ,
+        .depth = READ_ALL,
+        .notice = "The table is now written back, so all rows are read again, to tell them from the ones that you add.",
+    };
+    return table_take_detour(table, detour, error);
+}
+
+bool two_way_ids_image_absent_rows(const Rows *rows, GError **error)
+{
+    const Column *id = two_way_ids_find_column(rows, rows->load->route->two_way->id_field);
+    if (!id)
+        return true;
+
+    json_auto_t *names = columns_list_names(rows->columns);
+    g_autofree char *key = two_way_object_sql("t", rows->key);
+    g_autofree char *image = two_way_object_sql("t", names);
+    g_autofree char *id_name = sql_quote_ident(id->name);
+    g_autofree char *same_key = route_key_join_condition(rows->key);
+    return table_exec(rows->load, NULL, error, SQL_IMAGE_ABSENT_ROWS, "rows", rows->relation, "key", key, "image", image,
+                      "id_name", id_name, "same_key", same_key);
+}
+
+void two_way_ids_note_images(Table *table, const Rows *rows)
+{
+    bool can_have_images = json_array_size(rows->key) > 0 || rows->count == 0;
+    if (!partner_needs_ids(table->load) || !can_have_images)
+        table->record.has_images = false;
+    else if (run_is_complete_read(table->load->run))
+        table->record.has_images = true;
+}
+
 /* Gives each row of the table `created` its id. */
 static bool give_ids(const TableLoad *load, const Column *id, const Names *own_key, const char *created, GError **error)
 {
@@ -100,6 +148,26 @@ bool two_way_ids_adopt(const Rows *rows, GError **error)
     if (!json_has_text(rows->key, id->name))
         return table_exec(load, NULL, error, SQL_KEEP_KEYS);
     return rekey_created_rows(rows, id, own_key, error);
+}
+
+bool two_way_ids_check_images(const TableLoad *load, GError **error)
+{
+    const TwoWayPartner *partner = load->collection->two_way;
+    if (!partner || !partner->id_field || !load->collection->write_back.creates)
+        return true;
+
+    g_autofree char *table = two_way_table_sql(load);
+    bool lacks_images;
+    if (!db_get_flag(load->db, SQL_LACKS_IMAGES, DB_ARGS(load->session->installation, partner->collection, table),
+                     &lacks_images, error))
+        return false;
+    if (!lacks_images)
+        return true;
+
+    return fail(error, ERROR_CONFIG,
+                "the rows that were loaded into %s cannot be told from new ones yet, and would be created twice. Run %s "
+                "first. It must have a key",
+                partner->table, partner->collection);
 }
 
 bool two_way_ids_drop_adopted(const TableLoad *load, GError **error)

@@ -3,6 +3,20 @@
 -- name: lock_pair
 SELECT 1 FROM pg_advisory_xact_lock(hashtextextended(ROW({{images}})::text, 0))
 
+-- name: lacks_images
+-- Whether the table $3 has loaded rows, and its collection $2 has yet to give them remote images. They may also be from
+-- a collection that it has replaced.
+SELECT coalesce(bool_or(left_rows), false) AND bool_or(has_images AND (installation, collection) = ($1, $2)) IS NOT TRUE
+FROM tidemark_load.writer WHERE target = to_regclass($3)
+
+-- name: image_absent_rows
+-- A row with no id, or with a negative one, is the user's own.
+INSERT INTO tidemark_load.heard
+SELECT {{owner}}, {{key}}, {{image}}, t.{{id_name}}::text
+FROM {{table}} t
+WHERE t.{{id_name}}::text NOT LIKE '-%' AND NOT EXISTS (SELECT FROM {{rows}} s WHERE {{same_key}})
+ON CONFLICT DO NOTHING
+
 -- name: drop_adopted
 DELETE FROM {{staging}} s WHERE NOT EXISTS (SELECT FROM {{source}} t WHERE {{same_key}})
 
