@@ -127,22 +127,31 @@ void rows_rebase(Rows *rows, const char *table)
 /* Returns SQL for a property of a row's batch: an array with an entry for each batch, indexed by the row's tag. */
 static char *batch_property_sql(const Rows *rows, BatchProperty property)
 {
-    /* The results are in source order, and the array must be in the order of the batches' numbers, from 1. */
+    /* A table of a set has only some of its run's batches, so their numbers may begin anywhere, and have gaps. */
     const GPtrArray *results = rows->load->session->outcome->batches;
-    g_autofree int64_t *value_by_batch = g_new0(int64_t, results->len + 1);
+    int64_t highest = 1;
+    list_each (const BatchResult, result, results)
+        highest = MAX(highest, result->batch);
+    int64_t lowest = highest;
+    list_each (const BatchResult, result, results)
+        lowest = MIN(lowest, result->batch);
+
+    /* The results are in source order, and the array must be in the order of the batches' numbers. */
+    size_t count = (size_t)(highest - lowest + 1);
+    g_autofree int64_t *value_by_batch = g_new0(int64_t, count);
     list_each (const BatchResult, result, results) {
         const int64_t properties[] = {
             [BATCH_RANK] = result_index,
             [BATCH_CHAIN] = result->chain,
             [BATCH_OVERLAP_GROUP] = result->overlap_group,
         };
-        value_by_batch[result->batch] = properties[property];
+        value_by_batch[result->batch - lowest] = properties[property];
     }
 
     g_autoptr(GString) values = g_string_new(NULL);
-    for (size_t batch = 1; batch <= results->len; batch++)
-        sql_append(values, ",", "%" G_GINT64_FORMAT, value_by_batch[batch]);
-    return g_strdup_printf("('{%s}'::integer[])[_tidemark_batch]", values->str);
+    for (size_t i = 0; i < count; i++)
+        sql_append(values, ",", "%" G_GINT64_FORMAT, value_by_batch[i]);
+    return g_strdup_printf("('{%s}'::integer[])[_tidemark_batch - %" G_GINT64_FORMAT "]", values->str, lowest - 1);
 }
 
 char *rows_comparable_text_sql(const char *text)
