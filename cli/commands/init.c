@@ -4,7 +4,6 @@
 #include "cli/commands/commands.h"
 #include "common/config/config.h"
 #include "common/db/db.h"
-#include "common/db/sql.h"
 #include "common/protocol/file_request.h"
 #include "worker/connectors/registry.h"
 
@@ -40,10 +39,11 @@ static const char STARTER[] =
 
 static const char ABOUT_DELETES[] =
     "# Each copy is a mirror: a row that is deleted at the source leaves it on the next run.\n"
-    "# To keep such rows, give a collection `into: {missing: keep}`. With `missing: mark`, they\n"
+    "# To keep such rows, give the collection `into: {missing: keep}`. With `missing: mark`, they\n"
     "# stay with the time in the column _tidemark_deleted_at.\n";
 
 static const char CONNECTION[] = "source";
+static const char SET[] = "app";
 static const char URL_VARIABLE[] = "SOURCE_URL";
 static const char TOKEN_VARIABLE[] = "WELD_TOKEN";
 
@@ -75,36 +75,11 @@ static json_t *hide_secrets(json_t *connection, const Names *secrets)
     return written;
 }
 
-/* The length of as many whole characters of `text` as fit in `max_bytes`. */
-static int fit_characters(const char *text, size_t max_bytes)
-{
-    const char *end;
-    g_utf8_validate_len(text, strnlen(text, max_bytes), &end);
-    return (int)(end - text);
-}
-
-/* Makes a valid collection name of a table's label. If that is among the keys of `taken`, it gets a number. */
-static char *name_collection(const char *label, const json_t *taken)
-{
-    enum { SUFFIX_BYTES = 8 };
-    g_autoptr(GRegex) unfit = g_regex_new("^\\W|[^\\w .-]", 0, 0, NULL);
-    g_autofree char *name = g_regex_replace_literal(unfit, *label ? label : "_", -1, 0, "_", 0, NULL);
-
-    char *chosen = g_strndup(name, (size_t)fit_characters(name, SQL_MAX_NAME_BYTES));
-    for (int number = 2; json_get(taken, chosen); number++) {
-        g_free(chosen);
-        chosen = g_strdup_printf("%.*s_%d", fit_characters(name, SQL_MAX_NAME_BYTES - SUFFIX_BYTES), name, number);
-    }
-    return chosen;
-}
-
 /* Appends one entry of a section. The values are written as JSON, which is YAML too, so that a source's text cannot
  * mean anything there. */
 static void append_entry(GString *text, const char *name, const json_t *settings)
 {
-    g_autofree char *quoted = json_quote(name);
-    bool is_plain = g_regex_match_simple("^[A-Za-z_][\\w.]*\\z", name, 0, 0);
-    g_string_append_printf(text, "  %s:\n", is_plain ? name : quoted);
+    g_string_append_printf(text, "  %s:\n", name);
 
     json_each_member (setting, value, settings) {
         g_autofree char *json = json_dumps(value, JSON_ENCODE_ANY);
@@ -112,23 +87,101 @@ static void append_entry(GString *text, const char *name, const json_t *settings
     }
 }
 
-/* Appends a collection for each of the tables that the connector has discovered. */
-static bool append_collections(GString *text, const json_t *tables, GError **error)
+/* Returns a new glob for a table that the connector has discovered. A character that would mean something in a glob or
+ * in the file becomes a ?. Not even JSON's quotes would keep ${env.NAME} from being replaced. */
+static char *make_glob(const json_t *table)
 {
-    json_auto_t *collections = json_object();
-    json_each (table, tables) {
-        g_autofree char *name = name_collection(json_text(table, "label"), collections);
-        json_t *settings = json_pack("{ss}", "source", CONNECTION);
-        json_object_update(settings, json_get(table, "settings"));
-        json_object_set_new(collections, name, settings);
+    char *glob = g_strdup(json_text(table, "path") ?: json_text(table, "label"));
+    return g_strdelimit(glob, "*$!", '?');
+}
 
-        /* Not even JSON's quotes would keep ${env.NAME} from being replaced. */
-        g_autofree char *json = json_format(settings);
-        if (strstr(json, "${"))
-            return fail(error, ERROR_PERMANENT,
-                        "the source has a table with \"${\" in its name, which the file cannot hold");
-        append_entry(text, name, settings);
+/* Returns a new object with the settings that the connector suggests for a table, but for those that a set derives. */
+static json_t *suggest_settings(const json_t *table)
+{
+    json_t *settings = json_copy(json_get(table, "settings"));
+    json_object_del(settings, "table");
+    json_object_del(settings, "into");
+    return settings;
+}
+
+static bool is_copied(const json_t *table)
+{
+    return !json_flag(table, "is_unreadable") && !json_flag(table, "is_internal");
+}
+
+/* Returns a new object with the suggested settings that all tables agree on, or NULL if there is no table to copy. */
+static json_t *find_shared_settings(const json_t *tables)
+{
+    json_t *shared = NULL;
+    json_each (table, tables) {
+        if (!is_copied(table))
+            continue;
+        if (!shared)
+            shared = suggest_settings(table);
+
+        json_auto_t *so_far = json_copy(shared);
+        json_each_member (name, value, so_far)
+            if (!json_equal(value, json_get(json_get(table, "settings"), name)))
+                json_object_del(shared, name);
     }
+    return shared;
+}
+
+/* Returns the setting `tables`, which takes in every table that can be read. */
+static Names *choose_globs(const json_t *tables)
+{
+    bool needs_schemas = false;
+    Names *globs = json_array();
+    json_each (table, tables) {
+        needs_schemas |= !json_equal(json_get(table, "label"), json_get(table, "name"));
+        if (!json_flag(table, "is_unreadable") || json_flag(table, "is_internal"))
+            continue;
+
+        g_autofree char *glob = make_glob(table);
+        json_array_append_new(globs, json_sprintf("!%s", glob));
+    }
+
+    size_t unreadable = json_array_size(globs);
+    if (unreadable > 0)
+        fprintf(stderr, "The file leaves out %zu of the tables, which this user may not read.\n", unreadable);
+    json_array_insert_new(globs, 0, json_string(needs_schemas ? "*.*" : "*"));
+    return globs;
+}
+
+/* Returns the setting `overrides`, with what is suggested for some tables beyond the `shared` settings. */
+static json_t *choose_overrides(const json_t *tables, const json_t *shared)
+{
+    json_t *overrides = json_object();
+    json_each (table, tables) {
+        json_auto_t *own = suggest_settings(table);
+        json_each_member (name, value, shared)
+            json_object_del(own, name);
+
+        g_autofree char *glob = make_glob(table);
+        if (is_copied(table) && json_object_size(own) > 0)
+            json_object_set(overrides, glob, own);
+    }
+    return overrides;
+}
+
+/* Appends one table set for all of the tables that the connector has discovered. */
+static bool append_set(GString *text, const json_t *tables, GError **error)
+{
+    json_auto_t *shared = find_shared_settings(tables);
+    if (!shared)
+        return fail(error, ERROR_PERMANENT, "the source has no table that this user may read. Check the address, and "
+                                            "the user's privileges");
+
+    json_auto_t *settings = json_pack("{ss so}", "source", CONNECTION, "tables", choose_globs(tables));
+    json_object_update(settings, shared);
+    json_auto_t *overrides = choose_overrides(tables, shared);
+    if (json_object_size(overrides) > 0)
+        json_object_set(settings, "overrides", overrides);
+
+    g_autofree char *json = json_format(settings);
+    if (strstr(json, "${"))
+        return fail(error, ERROR_PERMANENT, "the source has a name with \"${\" in it, which the file cannot hold");
+    append_entry(text, SET, settings);
     return true;
 }
 
@@ -155,7 +208,7 @@ static char *describe_source(const Invocation *invocation, const char *url, GErr
     if (json_text_is(connection, "type", "postgres"))
         g_string_append(text, ABOUT_DELETES);
     g_string_append(text, "collections:\n");
-    if (!append_collections(text, json_get(found, "tables"), error))
+    if (!append_set(text, json_get(found, "tables"), error))
         return NULL;
     return g_strdup(text->str);
 }
@@ -195,6 +248,6 @@ const Command INIT_COMMAND = {
     .help = "Writes a tidemark.yaml that works as it is.",
     .options = OPTIONS(OPTION_FILE, {"from", SETTING_TEXT,
                                      .help = "The address of a PostgreSQL database, or of a Weld connector whose token "
-                                             "is in WELD_TOKEN. Each of its tables becomes a collection."}),
+                                             "is in WELD_TOKEN. Its tables become one table set."}),
     .run = init,
 };

@@ -102,14 +102,16 @@ def test_with_no_key_equal_rows_are_kept_and_a_complete_read_doubles_none(job):
     assert job.counts(into={"mode": "replace"})["deleted"] == 1
 
 
-def test_init_makes_a_collection_of_each_table(own_job):
+def test_init_makes_one_set_of_all_tables(own_job):
     weld, site = Weld(own_job, {"primary_key": "id"}, chain(3)), own_job.site
     weld.schema["schema"]["Odd: name/#1"] = {"primary_key": "id"}
     (site.folder / "tidemark.yaml").unlink()
     site.env["WELD_TOKEN"] = "weld-CANARY"
     site.run("init", "--from", own_job.api.url)
     assert "CANARY" not in (site.folder / "tidemark.yaml").read_text()
-    assert {run["collection"]: run["rows_written"] for run in site.json("sync")} == {"people": 2, "Odd_ name__1": 2}
+    [run] = site.json("sync")
+    assert {table["target_table"]: table["rows_written"] for table in run["tables"]} == \
+        {"public.people": 2, "public.Odd: name/#1": 2}
 
 
 def test_a_union_with_a_null_that_is_an_empty_string_keeps_its_type(job):

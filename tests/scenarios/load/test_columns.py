@@ -79,7 +79,7 @@ def test_then_starts_another_collection_after_a_success_only(job):
     assert job.target.value(f"TABLE {total}") == 1
 
 
-def test_init_makes_a_collection_of_each_table_in_a_database(own_job):
+def test_init_makes_one_set_of_the_tables_in_a_database(own_job):
     own_job.source.run(TABLE + "CREATE SCHEMA hr; CREATE TABLE hr.people AS SELECT 1 AS id")
     own_job.site.run("init", "--from", own_job.source.url)
     assert "CANARY" not in (own_job.site.folder / "tidemark.yaml").read_text()
