@@ -24,7 +24,9 @@ const Setting COLLECTION_SETTINGS[] = {
     {"etag", SETTING_TEXT,
      .help = "A field that changes whenever the row does. A row whose etag is the same is not written."},
     {"tables", SETTING_NAMES,
-     .help = "Globs, as `sales.*`, in place of `table`. Each run syncs all tables that match, as of one moment."},
+     .help = "Globs, as `sales.*`, in place of `table`. Each run syncs all tables that match, as of one moment. A glob "
+             "after `!` leaves tables out."},
+    {"overrides", SETTING_OBJECT, .help = "By glob, the settings that differ for some of the `tables`."},
     {"land", SETTING_TEXT, .choices = SETTING_CHOICES("together", "each"),
      .help = "Whether the `tables` land in one transaction, which is the default, or each in its own."},
     {"columns", SETTING_OBJECT,

@@ -7,6 +7,8 @@
 #include "common/config/live_schema.h"
 #include "common/config/route_settings.h"
 #include "common/config/schedule.h"
+#include "common/config/set_overrides.h"
+#include "common/config/set_settings.h"
 #include "common/config/write_settings.h"
 #include "common/db/sql.h"
 
@@ -116,9 +118,8 @@ static bool check_target(const json_t *settings, const EntryContext *context, GE
     if (strcmp(type, "postgres") != 0)
         return fail_setting(error, setting, "is a %s connection, but must be PostgreSQL", type);
 
-    json_each (route, json_get(settings, "into"))
-        if (json_text_is(route, "mode", "replace") && json_array_size(json_get(settings, "watermark")))
-            return fail_setting(error, "into.mode", "is replace, which needs a complete read. Remove it, or watermark");
+    if (!into_check_modes(settings, error))
+        return false;
 
     static const char COUNT_OR_SHARE[] = "^(\\d{1,15}|(\\d{1,2}(\\.\\d{1,9})?|100) ?%)\\z";
     if (!g_regex_match_simple(COUNT_OR_SHARE, json_text(settings, "max_rejected"), 0, 0))
@@ -206,23 +207,6 @@ static void drop_foreign_defaults(json_t *merged, const json_t *given, const Set
             drop_foreign_defaults(json_get(merged, foreign->name), json_get(given, foreign->name),
                                   SETTING_TABLES(own->members), foreign->members);
     }
-}
-
-/* A collection with `tables` stands for others. It is given the table "*", so that its connector checks it as it would
- * one of those. */
-static bool stand_in_for_table(json_t *merged, const Setting *const *tables, GError **error)
-{
-    if (!json_get(merged, "tables"))
-        return true;
-    if (!settings_find(tables, "table"))
-        return fail_setting(error, "tables", "needs a source that has tables");
-
-    const json_t *into = json_get(merged, "into");
-    if (json_get(merged, "table") || json_is_array(into) || json_get(into, "table") || json_get(into, "shape"))
-        return fail_setting(error, "tables", "gives each table one of its own name, so no other can be named");
-
-    json_object_set_new(merged, "table", json_string("*"));
-    return true;
 }
 
 /* Returns the name by which the target knows a collection: the one that it was first stored under. */
@@ -329,7 +313,79 @@ static bool check_collection(const ConnectorSpec *spec, const json_t *settings, 
     return true;
 }
 
-/* `given` is the collection as the file has it, and `merged` is that over the section `defaults`. */
+/* What stays the same while a collection and its overrides are parsed. */
+typedef struct {
+    const char *name;
+    const ConnectorSpec *spec;
+    const Setting *const *tables;
+    const EntryContext *context;
+    Names *secrets; /* those that have been found in the settings so far */
+} Parse;
+
+/* Returns the checked settings. `given` is the collection as the file has it, and `merged` is that over the section
+ * `defaults`. */
+static json_t *parse_settings(const Parse *parse, const json_t *given, const json_t *merged, GError **error)
+{
+    json_auto_t *settings = settings_parse(parse->tables, merged, error);
+    if (!settings)
+        return NULL;
+
+    const char *first_name = find_first_name(parse->name, settings, parse->context, error);
+    if (!first_name)
+        return NULL;
+    if (!resolve_into(settings, first_name, given, parse->secrets, parse->context, error))
+        return NULL;
+    if (!resolve_columns(settings, error))
+        return NULL;
+    set_settings_finish(settings, merged);
+    if (!check_collection(parse->spec, settings, parse->secrets, parse->context, error))
+        return NULL;
+
+    json_t *live = live_schema_parse(parse->spec, merged, settings, parse->secrets, error);
+    if (!live)
+        return NULL;
+    json_object_set_new(settings, "live", live);
+    return g_steal_pointer(&settings);
+}
+
+/* Checks the set as it would be with the override `glob`, and adds that to the parsed `overrides`. */
+static bool add_override(const Parse *parse, const json_t *given, const json_t *merged, const char *glob,
+                         json_t *overrides, GError **error)
+{
+    const json_t *all_given = json_get(merged, "overrides");
+    if (!set_overrides_check(glob, json_get(all_given, glob), error))
+        return false;
+
+    json_auto_t *own_given = set_settings_with_override(given, all_given, glob);
+    json_auto_t *own_merged = set_settings_with_override(merged, all_given, glob);
+    json_auto_t *settings = parse_settings(parse, own_given, own_merged, error);
+    if (!settings)
+        return false;
+
+    settings_collect_secrets(parse->tables, settings, parse->secrets);
+    set_overrides_add(overrides, glob, json_get(all_given, glob), parse->tables, settings);
+    return true;
+}
+
+/* Replaces a set's `overrides` by their parsed form. */
+static bool resolve_overrides(const Parse *parse, const json_t *given, const json_t *merged, json_t *settings,
+                              GError **error)
+{
+    if (!json_get(settings, "overrides"))
+        return true;
+
+    json_t *overrides = set_overrides_new(parse->tables, settings);
+    json_object_set_new(settings, "overrides", overrides);
+    json_each_member (glob, override, json_get(merged, "overrides")) {
+        if (!add_override(parse, given, merged, glob, overrides, error)) {
+            error_nest_setting(error, glob);
+            error_nest_setting(error, "overrides");
+            return false;
+        }
+    }
+    return true;
+}
+
 static json_t *parse_for_connector(const char *name, const ConnectorSpec *spec, const json_t *given, json_t *merged,
                                    const EntryContext *context, GError **error)
 {
@@ -341,32 +397,21 @@ static json_t *parse_for_connector(const char *name, const ConnectorSpec *spec, 
 
     list_each (const ConnectorSpec, other, context->specs)
         drop_foreign_defaults(merged, given, tables, other->collection_settings);
-    if (!stand_in_for_table(merged, tables, error))
-        return NULL;
-    json_auto_t *settings = settings_parse(tables, merged, error);
-    if (!settings)
+    if (!set_settings_check(given, merged, tables, error))
         return NULL;
 
     json_auto_t *secrets = json_array();
-    const char *first_name = find_first_name(name, settings, context, error);
-    if (!first_name)
+    Parse parse = {.name = name, .spec = spec, .tables = tables, .context = context, .secrets = secrets};
+    json_auto_t *settings = parse_settings(&parse, given, merged, error);
+    if (!settings)
         return NULL;
-    if (!resolve_into(settings, first_name, given, secrets, context, error))
+    if (!resolve_overrides(&parse, given, merged, settings, error))
         return NULL;
-    if (!resolve_columns(settings, error))
-        return NULL;
-    if (!check_collection(spec, settings, secrets, context, error))
-        return NULL;
-
-    json_t *live = live_schema_parse(spec, merged, settings, secrets, error);
-    if (!live)
-        return NULL;
-    json_object_set_new(settings, "live", live);
 
     g_autofree char *identity = hash_identity(tables, settings);
     json_t *entry = make_entry(settings, secrets, tables, context);
     json_object_set_new(entry, "identity", json_string(identity));
-    json_object_set_new(entry, "first_name", json_string(first_name));
+    json_object_set_new(entry, "first_name", json_string(find_first_name(name, settings, context, NULL)));
     return entry;
 }
 

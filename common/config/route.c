@@ -67,6 +67,8 @@ static const Member ROUTE_MEMBERS[] = {
     {"twin", MEMBER_STRUCT(Route, two_way, TWO_WAY_PARTNER_CODEC)},
     {"is_shared", MEMBER_FLAG(Route, is_shared)},
     {"allow_shrink", MEMBER_FLAG(Route, allow_shrink)},
+    {"is_of_set", MEMBER_FLAG(Route, is_of_set)},
+    {"schema_column", MEMBER_TEXT(Route, schema_column)},
     {"children", MEMBER_LIST(Route, children, ROUTE_CODEC)},
     {"unnest", MEMBER_TEXT(Route, unnest)},
     {},

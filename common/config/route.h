@@ -56,6 +56,10 @@ typedef struct {
     bool is_shared;         /* another collection of the same file writes the table, within the same scope */
     bool allow_shrink;
 
+    /* For a table of a table set. */
+    bool is_of_set;
+    char *schema_column; /* the first column of `scope`, which has the name of the source's schema; or NULL */
+
     /* An entry with `unnest` is no route of the collection, but a child of the route before it. */
     GPtrArray *children; /* of Route; see worker/load/child/child_load.h */
     char *unnest;        /* for a child, the path to its array in a row of the parent's table; else NULL */

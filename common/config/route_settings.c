@@ -10,6 +10,9 @@ const Setting INTO_SETTINGS[] = {
     {"table", SETTING_TEXT, .identity = true,
      .help = "The target table, or `schema.table`. By default, the collection's name."},
     {"schema", SETTING_TEXT, .identity = true, .help = "The table's schema, made if missing. By default, `public`."},
+    {"schema_column", SETTING_TEXT, .identity = true,
+     .help = "With `tables`, a column for the source's schema. Tables of one name then share a table, with this column "
+             "first in its key."},
     {"shape", SETTING_TEXT, .help = "A shape to map into, in place of a table."},
     {"condition", SETTING_TEXT, .identity = true,
      .help = "A PostgreSQL expression that a row must meet. The others are skipped."},
@@ -122,6 +125,12 @@ static bool check_entry(const json_t *entry, GError **error)
     json_each_member (name, expression, projection)
         if (!check_column_name(name, "projection", error))
             return false;
+
+    const char *schema_column = json_text(entry, "schema_column");
+    if (schema_column && !check_column_name(schema_column, "schema_column", error))
+        return false;
+    if (schema_column && json_get(json_get(entry, "scope"), schema_column))
+        return fail_setting(error, "schema_column", "names a column that scope fills too. Choose another");
 
     if (json_get(entry, "unnest"))
         return check_child_entry(entry, error);
@@ -350,6 +359,11 @@ json_t *shapes_parse(const json_t *given, GError **error)
     return g_steal_pointer(&shapes);
 }
 
+bool into_is_reserved_schema(const char *schema)
+{
+    return g_strv_contains(SETTING_CHOICES("tidemark", "tidemark_load"), schema) || g_str_has_prefix(schema, "pg_");
+}
+
 /* Fills in a route from the entry of `defaults`, and gives it its `schema` and its `table`. */
 static bool resolve_table(json_t *route, const char *default_table, json_t *defaults, GError **error)
 {
@@ -368,7 +382,7 @@ static bool resolve_table(json_t *route, const char *default_table, json_t *defa
         schema = g_strdup(json_text(route, "schema") ?: "public");
     if (strlen(schema) > SQL_MAX_NAME_BYTES || strlen(table) > SQL_MAX_NAME_BYTES)
         return fail_entry(error, route, "table", "has a name longer than PostgreSQL's %d bytes", SQL_MAX_NAME_BYTES);
-    if (g_strv_contains(SETTING_CHOICES("tidemark", "tidemark_load"), schema) || g_str_has_prefix(schema, "pg_"))
+    if (into_is_reserved_schema(schema))
         return fail_entry(error, route, "", "is in the schema %s, which is reserved. Choose another", schema);
 
     json_object_set_new(route, "schema", json_string(schema));
@@ -396,6 +410,18 @@ static bool check_route(const json_t *routes, size_t index, GError **error)
         const json_t *earlier = json_array_get(routes, i);
         if (json_text_is(earlier, "schema", route->schema) && json_text_is(earlier, "table", route->table))
             return fail_entry(error, entry, "", "leads to the table %s a second time", route->table);
+    }
+    return true;
+}
+
+bool into_check_modes(const json_t *settings, GError **error)
+{
+    const json_t *routes = json_get(settings, "into");
+    json_each (route, routes) {
+        if (!check_route(routes, route_index, error))
+            return false;
+        if (json_text_is(route, "mode", "replace") && json_array_size(json_get(settings, "watermark")))
+            return fail_setting(error, "into.mode", "is replace, which needs a complete read. Remove it, or watermark");
     }
     return true;
 }

@@ -25,6 +25,12 @@ json_t *shapes_parse(const json_t *given, GError **error);
 json_t *into_resolve(const char *default_table, const json_t *given, const json_t *defaults, const json_t *shapes,
                      GError **error);
 
+/* Fails if a route's `mode` does not go with its other settings or the collection's, which have been resolved. */
+bool into_check_modes(const json_t *settings, GError **error);
+
+/* Whether no rows may be loaded into `schema`. */
+bool into_is_reserved_schema(const char *schema);
+
 /* Returns those settings of the routes that give a checkpoint its meaning. */
 json_t *into_identity(const json_t *routes);
 

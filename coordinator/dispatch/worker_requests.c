@@ -107,6 +107,14 @@ static json_t *deliver_piece(WorkerRequests *requests, const json_t *request, GE
     return streams_deliver(requests->streams, request, error);
 }
 
+/* Tells the plan of a table set which tables the set has had. */
+static json_t *list_known_tables(WorkerRequests *requests, const json_t *request, GError **error)
+{
+    return store_get_json(requests->store,
+                          "SELECT tidemark.table_set_list_known(collection) FROM tidemark.lease_require($1, $2)",
+                          DB_ARGS(json_int(request, "run"), json_int(request, "token")), error);
+}
+
 /* Gives a batch of a table set the definitions and the checkpoints of its tables. */
 static json_t *describe_tables(WorkerRequests *requests, const json_t *request, GError **error)
 {
@@ -132,7 +140,7 @@ static const struct {
     {.kind = "spend", .answer = spend_budget},    {.kind = "throttle", .answer = throttle_connection},
     {.kind = "claim", .answer = claim_token},     {.kind = "store", .answer = store_token},
     {.kind = "deliver", .answer = deliver_piece}, {.kind = "describe", .answer = describe_tables},
-    {.kind = "record", .answer = record_tables},
+    {.kind = "record", .answer = record_tables}, {.kind = "known", .answer = list_known_tables},
 };
 
 json_t *worker_requests_answer(void *context, const json_t *request, GError **error)

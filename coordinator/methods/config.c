@@ -4,6 +4,7 @@
 #include "coordinator/methods/config.sql.h"
 #include "coordinator/methods/methods.h"
 #include "coordinator/store/config_row.h"
+#include "coordinator/store/set_tables.h"
 
 /* In the functions below, `stored` is the result of SQL_READ_STORED, and `config` is that of config_parse(). */
 
@@ -47,7 +48,10 @@ static json_t *store_config(Store *store, const json_t *params, const json_t *st
     json_auto_t *collections = json_array();
     json_each_member (name, entry, json_get(config, "collections")) {
         add_state_key(store, stored, name, entry);
-        json_array_append_new(collections, config_row_for_collection(store, name, entry));
+        json_t *row = config_row_for_collection(store, name, entry);
+        json_array_append_new(collections, row);
+        if (json_get(json_get(entry, "settings"), "tables") && !set_tables_add_identities(store, entry, row, error))
+            return NULL;
     }
 
     json_auto_t *options = json_pack("{sO* sb sb}", "reload", json_get(params, "reload"), "prune",

@@ -100,7 +100,7 @@ json_t *config_row_for_set_table(const Store *store, const RunContext *run, cons
 {
     json_auto_t *entry = set_table_derive_collection(run->collection, table);
     g_autofree char *name = g_strdup(json_text(entry, "name"));
-    g_autofree char *identity = set_table_identity(run->identity, table);
+    g_autofree char *identity = set_table_identity(run->collection->settings, run->identity, table);
     json_object_del(entry, "name");
     json_object_set(entry, "secrets", run->secrets);
     json_object_set_new(entry, "identity", json_string(identity));

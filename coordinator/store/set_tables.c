@@ -40,3 +40,26 @@ bool set_tables_store(Store *store, const RunContext *run, const GPtrArray *tabl
     }
     return store_rows(store, run, rows, error);
 }
+
+bool set_tables_add_identities(Store *store, const json_t *entry, json_t *row, GError **error)
+{
+    const char *set_name = json_text(entry, "first_name");
+    json_auto_t *known = store_get_json(
+        store, "SELECT tidemark.table_set_list_known(name) FROM tidemark.collection WHERE first_name = $1 AND digest <> $2",
+        DB_ARGS(set_name, json_text(row, "digest")), error);
+    if (!known)
+        return false;
+
+    json_t *identities = json_object();
+    json_object_set_new(row, "table_identities", identities);
+    json_each (definition, known) {
+        g_autoptr(SetTable) table = set_table_from_json(definition, error);
+        if (!table)
+            return false;
+
+        g_autofree char *first_name = set_table_collection_name(set_name, table);
+        g_autofree char *identity = set_table_identity(json_get(entry, "settings"), json_text(entry, "identity"), table);
+        json_object_set_new(identities, first_name, json_string(identity));
+    }
+    return true;
+}

@@ -210,6 +210,10 @@ BEGIN
     SELECT 'connection', entry->>'name', tidemark.connection_store(entry)
     FROM jsonb_array_elements(_connections) AS entry;
 
+    PERFORM tidemark.table_set_reload_changed(entry, coalesce(_options->'reload' ? (entry->>'name'), false))
+    FROM jsonb_array_elements(_collections) AS entry
+    WHERE entry ? 'table_identities';
+
     RETURN QUERY
     SELECT 'collection', entry->>'name',
            tidemark.collection_store(entry, coalesce(_options->'reload' ? (entry->>'name'), false))

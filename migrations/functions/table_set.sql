@@ -8,6 +8,7 @@
 --
 --   table_set_make_way()     as it starts
 --   table_set_list_doubts()  before it settles, and table_set_resolve_doubts() after
+--   table_set_list_known()   while it is planned; see table_set_known.sql
 --   table_set_match()        once it has been planned, and then table_set_store() for the tables that are new
 --   table_set_describe()     for each batch, which needs the checkpoints of its tables
 --   table_set_record()       once tables have landed

@@ -162,6 +162,21 @@ def test_a_table_set_goes_on_and_picks_up_a_new_table(job):
         assert job.target.contents(f"shop.{table}") == job.source.contents(table)
 
 
+def test_the_tables_of_a_set_over_several_schemas_stay_where_they_are(job):
+    job.source.run("""CREATE SCHEMA s1; CREATE TABLE s1.a (id int PRIMARY KEY); INSERT INTO s1.a VALUES (1);
+                      CREATE SCHEMA s2; CREATE TABLE s2."B b" (id int PRIMARY KEY); INSERT INTO s2."B b" VALUES (1)""")
+    job.write(tables=["s*.*"], watermark="xmin")
+    job.site.run("sync")
+    upgrade(job.site)
+
+    job.source.run("INSERT INTO s1.a VALUES (2); CREATE TABLE s2.a AS SELECT 3 AS id")
+    [run] = job.site.json("sync")
+    assert {table["target_table"]: table["rows_read"] for table in run["tables"]} == \
+        {"public.a": 1, "public.B b": 0, "s2.a": 1}
+    assert job.site.database.column("SELECT name FROM tidemark.collection WHERE family IS NOT NULL ORDER BY 1") == \
+        job.site.database.column("SELECT %s || unnest('{.a,.B b,.s2.a}'::text[]) ORDER BY 1", job.name)
+
+
 @pytest.fixture(params=["erp", "lite"])
 def odbc(request, job):
     """A function that runs SQL in MariaDB or SQLite, whose table `t` the release has loaded."""

@@ -171,7 +171,8 @@ typedef struct {
 
     /* Returns the tables that the connection offers, as [{name, label, settings}]: a table's own name, one that tells
      * it from the others, and the settings of a collection for it. Where they are known, `path` is its full name, and
-     * `fields` its columns, and `bytes` roughly its size. */
+     * `fields` its columns, and `bytes` roughly its size. `is_unreadable` marks one that the user has no right to read,
+     * and `is_internal` one that no wildcard is to match. */
     json_t *(*discover)(ConnectorContext *source, GError **error);
 } InspectOps;
 

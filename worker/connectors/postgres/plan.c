@@ -1,5 +1,7 @@
 #include "worker/connectors/postgres/plan.h"
 
+#include "common/db/sql.h"
+#include "common/db/sqlstate.h"
 #include "worker/connectors/postgres/changes.h"
 #include "worker/connectors/postgres/context.h"
 #include "worker/connectors/postgres/split.h"
@@ -67,11 +69,33 @@ static bool become_holder(ConnectorContext *source, Relation *relation, GError *
     return db_exec(holder, "SET LOCAL idle_in_transaction_session_timeout = '30s'", NULL, error);
 }
 
+/* Nobody has named a table of a set, so the error for one that the role may not read says how to be rid of it too. */
+static void explain_missing_grant(const ConnectorContext *source, GError **error)
+{
+    if (!source->set || !error || !error_has_sqlstate(*error, SQLSTATE_INSUFFICIENT_PRIVILEGE))
+        return;
+
+    const char *table = json_text(source->settings, "table");
+    g_autofree char *schema = NULL;
+    g_autofree char *name = NULL;
+    if (!sql_split_table(table, &schema, &name))
+        return;
+
+    g_autoptr(GError) cause = g_steal_pointer(error);
+    g_autofree char *reason = error_describe(cause);
+    error_set(error, ERROR_CONFIG,
+              "%s. Give the role USAGE on the schema and run GRANT SELECT ON %s TO that role, or leave the table out "
+              "by adding \"!%s.%s\" to tables",
+              reason, table, schema, name);
+}
+
 bool postgres_plan(ConnectorContext *source, Plan *plan, GError **error)
 {
     g_autoptr(Relation) relation = relation_open(source, plan, error);
-    if (!relation)
+    if (!relation) {
+        explain_missing_grant(source, error);
         return false;
+    }
 
     g_auto(Changes) changes = {0};
     if (!changes_find(relation, plan, &changes, error))

@@ -1,23 +1,18 @@
 #include "worker/connectors/postgres/set.h"
 
+#include "common/config/set_overrides.h"
 #include "common/db/sql.h"
 #include "worker/connectors/postgres/history.h"
 #include "worker/connectors/postgres/set.sql.h"
 #include "worker/connectors/postgres/set_session.h"
 #include "worker/connectors/postgres/watermark_scan.h"
 
-static json_t *list_tables(Db *db, bool only_readable, GError **error)
-{
-    g_autofree char *sql = sql_template(SQL_DISCOVER, "only_readable", sql_boolean(only_readable));
-    return db_get_json(db, sql, NULL, error);
-}
-
 json_t *postgres_discover(ConnectorContext *source, GError **error)
 {
     g_autoptr(Session) db = relation_connect(source, error);
     if (!db)
         return NULL;
-    return list_tables(db, true, error);
+    return db_get_json(db, SQL_DISCOVER, NULL, error);
 }
 
 /* Sees to it that the set has a mark from this life of the server, and gives it to the batches. One mark serves all
@@ -45,8 +40,9 @@ static bool share_mark(const ConnectorContext *set, Db *db, const Server *server
 /* Whether any table may be followed by `scan: watermark`. One whose watermark is xmin never is. */
 static bool may_scan_by_watermark(const ConnectorContext *set)
 {
-    const Names *watermarks = set->collection->watermark;
-    return json_array_size(watermarks) > 0 && !json_has_text(watermarks, "xmin");
+    json_auto_t *watermarks = set_overrides_collect(set->settings, "watermark");
+    json_remove_text(watermarks, "xmin");
+    return json_array_size(watermarks) > 0;
 }
 
 /* Exports the snapshot in which all batches will read, and gives them what they must know of it. */
@@ -84,7 +80,7 @@ json_t *postgres_set_open(ConnectorContext *set, Plan *plan, GError **error)
     bool can_hold = !server->is_standby && !set->has_one_session;
     if (can_hold && !share_snapshot(set, db, plan, error))
         return NULL;
-    json_t *tables = list_tables(db, false, error);
+    json_t *tables = db_get_json(db, SQL_DISCOVER, NULL, error);
 
     if (tables && can_hold) {
         set->state = g_steal_pointer(&db);

@@ -10,5 +10,5 @@ json_t *postgres_set_open(ConnectorContext *set, Plan *plan, GError **error);
  * gone. */
 bool postgres_set_join(ConnectorContext *set, const json_t *context, GError **error);
 
-/* The `discover` hook: lists the tables that the role may read. */
+/* The `discover` hook: lists all tables, and says which the role cannot read. */
 json_t *postgres_discover(ConnectorContext *source, GError **error);

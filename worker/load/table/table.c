@@ -17,6 +17,7 @@ static const Member TABLE_MEMBERS[] = {
     {"deleted_tuples", MEMBER_INTEGER(Table, deleted_tuples)},
     {"is_shared", MEMBER_FLAG(Table, is_shared)},
     {"other_writer", MEMBER_TEXT(Table, other_writer)},
+    {"has_writer_of_set", MEMBER_FLAG(Table, has_writer_of_set)},
     {"has_only_namesakes", MEMBER_FLAG(Table, has_only_namesakes)},
     {"others_columns", MEMBER_ARRAY(Table, others_columns)},
     {NULL, MEMBER_NAMES(Table, added), .is_never_null = true},

@@ -56,6 +56,7 @@ typedef struct {
     char *other_writer;      /* the name of one that has written within this route's scope, or NULL */
     json_t *others_columns;  /* an array of the columns that they have loaded, or NULL */
     bool is_shared;          /* there is one, in any scope */
+    bool has_writer_of_set;  /* one in this route's scope is a table of a table set */
     bool has_only_namesakes; /* each one in this route's scope is its namesake in another installation */
 
     /* What this publish has done to the table. */

@@ -16,6 +16,7 @@ SELECT json_build_object(
     'has_mark', EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attname = '_tidemark_deleted_at'),
     'is_shared', others.count > 0,
     'other_writer', others.first_in_scope,
+    'has_writer_of_set', others.is_any_of_set,
     'has_only_namesakes', others.are_namesakes,
     'others_columns', jsonb_path_query_array(others.columns, '$[*][*]'),
     'deleted_tuples', pg_stat_get_tuples_deleted(c.oid),
@@ -34,7 +35,9 @@ FROM pg_class c
 LEFT JOIN tidemark_load.writer own ON target = c.oid AND installation = $1 AND collection = $2
 CROSS JOIN LATERAL (
     SELECT count(*), jsonb_agg(ever_loaded) AS columns, min(collection) FILTER (WHERE is_in_scope) AS first_in_scope,
-           bool_and(collection = $2) FILTER (WHERE is_in_scope) AS are_namesakes
+           bool_and(collection = $2) FILTER (WHERE is_in_scope) AS are_namesakes,
+           -- See set_table_identity().
+           bool_or(identity LIKE '% %') FILTER (WHERE is_in_scope) AS is_any_of_set
     FROM tidemark_load.writer w,
          -- The partner does not count as a writer in this scope. Nor does one whose scope is apart from this one, which
          -- it is if the two give one column different values.

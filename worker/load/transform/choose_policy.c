@@ -12,7 +12,9 @@ static bool has_explicit_rule(const Route *route)
  * it has only a part of the table. */
 static bool implies_keeping(const Route *route)
 {
-    return route->mode != MODE_DEFAULT || route->scope || route->is_shared;
+    /* A tenant's part is the copy of a whole table. */
+    bool has_part = route->scope && !route->schema_column;
+    return route->mode != MODE_DEFAULT || has_part || route->is_shared;
 }
 
 /* Whether the route is one that never makes a mirror. A write-back has no table, and the table of a two-way sync has
@@ -190,6 +192,20 @@ static bool check_deletes_only_own_rows(const Table *table, GError **error)
                         table->other_writer, table->load->label);
 }
 
+/* Nobody names the tables of a set, so it is by accident if one of them meets another collection in the target. */
+static bool check_set_has_table_alone(const Table *table, GError **error)
+{
+    const TableLoad *load = table->load;
+    if (!has_unrelated_writer(table) || !(load->route->is_of_set || table->has_writer_of_set))
+        return true;
+
+    return fail_setting(error, "into",
+                        "leads to %s, which the collection %s has also written. Give one of them another into.schema, "
+                        "or give both an into.schema_column or an into.scope. If that collection is gone, drop the "
+                        "table, or delete its row from tidemark_load.writer",
+                        load->label, table->other_writer);
+}
+
 /* Whether a table with no key may hold rows in the form that the collection's earlier settings gave them. Nothing
  * matches such a row with its new form, so both would stay. A source of files is safe, since each replaces its rows. */
 static bool may_hold_rows_of_old_settings(const Table *table, const Policy *policy, bool matches_by_key)
@@ -298,6 +314,8 @@ bool policy_choose(const Table *table, Policy *policy, GError **error)
     json_auto_t *key = route_key_find(load);
     bool has_key = json_array_size(key) > 0;
     if (!has_key && !check_keyless_settings(load, error))
+        return false;
+    if (!check_set_has_table_alone(table, error))
         return false;
     if (!check_deletes_only_own_rows(table, error))
         return false;

@@ -25,7 +25,7 @@
 
 /* Fills in `*policy`, which the caller must clear with policy_clear(). The run must have a plan and an outcome. Fails
  * with a config error if a setting needs a key and there is none, or if the route could delete or miscount the rows of
- * another collection. */
+ * another collection, or if a table of a set would share its rows with one. */
 bool policy_choose(const Table *table, Policy *policy, GError **error);
 
 /* Whether the route follows deletes on every run, if its source turns out to be a table. Needs no plan. */

@@ -302,8 +302,9 @@ static bool drop_older_versions_before_transform(Rows *rows, GError **error)
 static bool add_scope_columns(Rows *rows, GError **error)
 {
     json_each_member (name, value, rows->load->route->scope) {
+        bool is_tenant = g_strcmp0(name, rows->load->route->schema_column) == 0;
         if (columns_find(rows->columns, name) || !sql_is_column_name(name))
-            return fail_setting(error, "into.scope",
+            return fail_setting(error, is_tenant ? "into.schema_column" : "into.scope",
                                 "names \"%s\", which is a column of the source or a reserved name. Choose another",
                                 name);
 

@@ -21,7 +21,7 @@ static RunContext *derive_run(const RunContext *set, const SetTable *table, cons
     for (size_t i = 0; i < G_N_ELEMENTS(OWN_MEMBERS); i++)
         json_object_del(run, OWN_MEMBERS[i]);
 
-    g_autofree char *identity = set_table_identity(set->identity, table);
+    g_autofree char *identity = set_table_identity(set->collection->settings, set->identity, table);
     json_object_set_new(run, "identity", json_string(identity));
     json_object_set_new(run, "collection", set_table_derive_collection(set->collection, table));
     json_object_update(run, (json_t *)own);

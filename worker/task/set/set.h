@@ -20,7 +20,7 @@
  * A table's checkpoint is committed after its rows, as in any run. A crash in between leaves the set's run in doubt,
  * and the next settling of the set, or of one of its tables, finds the checkpoint in the table's receipt.
  *
- *   set_plan.h      PLAN; table_match.h chooses the tables
+ *   set_plan.h      PLAN; table_match.h chooses the tables, and table_places.h keeps them apart
  *   set_read.h      READ; set_survey.h finds the tables that can be left out
  *   set_publish.h   PUBLISH; staged_table.h puts a table's parts together
  *   set_record.h    SETTLE, and the end of PUBLISH

@@ -1,5 +1,6 @@
 #include "worker/task/set/set_plan.h"
 
+#include "common/config/set_overrides.h"
 #include "worker/load/staging/staging.h"
 #include "worker/task/set/set.h"
 #include "worker/task/set/set_survey.h"
@@ -22,6 +23,23 @@ static json_t *open_source(Task *task, Plan *plan, GError **error)
         return NULL;
     }
     return connector->inspect->discover(&task->source, error);
+}
+
+/* Opens the source, and returns a new array of TableMatch. */
+static GArray *find_tables(Task *task, GError **error)
+{
+    const Collection *set = task->run->collection;
+    Plan *plan = task->run->plan;
+    json_auto_t *watermarks = set_overrides_collect(set->settings, "watermark");
+    plan->is_incremental = json_array_size(watermarks) > 0;
+
+    json_auto_t *known = set_ask(task, "known", json_object(), error);
+    if (!known)
+        return NULL;
+    json_auto_t *tables = open_source(task, plan, error);
+    if (!tables)
+        return NULL;
+    return table_match_all(set, tables, known, plan->notices, error);
 }
 
 static bool is_small(const TableMatch *match)
@@ -65,10 +83,7 @@ bool set_plan(Task *task, GPtrArray *matched, GError **error)
 
     plan_free(run->plan);
     run->plan = source_new_plan(&task->source);
-    json_auto_t *tables = open_source(task, run->plan, error);
-    if (!tables)
-        return false;
-    g_autoptr(GArray) matches = table_match_all(run->collection, tables, error);
+    g_autoptr(GArray) matches = find_tables(task, error);
     if (!matches)
         return false;
     if (matches->len > MAX_TABLES)

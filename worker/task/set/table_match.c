@@ -1,80 +1,166 @@
 #include "worker/task/set/table_match.h"
 
+#include "common/config/set_overrides.h"
 #include "common/config/setting.h"
+#include "worker/task/set/table_places.h"
 
 /* What has been found so far, while the source's tables are gone through. */
 typedef struct {
-    const Collection *collection;
-    json_t *labels;      /* {name: label} of the tables that have matched */
-    Names *used_globs;   /* that have matched a table */
-    Names *named_fields; /* the columns that the settings name */
-    Names *used_fields;  /* those that a table which has matched has */
+    const Collection *set;
+    bool qualifies;        /* a table that is new to the set is qualified */
+    json_t *unseen;        /* {setting `table`: definition} of the known tables that the source has not listed yet */
+    Names *override_globs; /* all of them */
+    Names *named_fields;   /* the columns that the settings name */
+
+    /* The entries of the settings that have matched something. */
+    Names *used_globs;
+    Names *used_overrides;
+    Names *used_fields;
 } Search;
 
 static void search_clear(Search *search)
 {
-    json_decref(search->labels);
-    json_decref(search->used_globs);
+    json_decref(search->unseen);
+    json_decref(search->override_globs);
     json_decref(search->named_fields);
+    json_decref(search->used_globs);
+    json_decref(search->used_overrides);
     json_decref(search->used_fields);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Search, search_clear)
 
-/* `table` is an entry from the connector's `discover` hook. A glob with a dot, as sales.*, is matched against the
- * table's full name. One without matches only a table that needs no schema to be found, whose label is then its bare
- * name. */
-static bool glob_matches(const char *glob, const json_t *table)
+static bool is_negative(const char *glob)
 {
-    const char *label = json_text(table, "label");
-    if (strchr(glob, '.'))
-        return g_pattern_match_simple(glob, json_text(table, "path") ?: label);
-    return json_text_is(table, "name", label) && g_pattern_match_simple(glob, label);
+    return glob[0] == '!';
 }
 
-/* Whether any glob matches the table. Notes all that do. */
-static bool any_glob_matches(Search *search, const json_t *table)
+static bool has_wildcard(const char *glob)
 {
-    bool is_matched = false;
-    json_each (glob, search->collection->table_globs) {
-        if (glob_matches(json_string_value(glob), table)) {
-            is_matched = true;
-            json_add_text(search->used_globs, json_string_value(glob));
-        }
+    return strpbrk(glob, "*?") != NULL;
+}
+
+/* Whether the globs can match tables of more than one schema. A glob with no dot counts as one over `public`. */
+static bool spans_schemas(const Names *globs)
+{
+    json_auto_t *schemas = json_array();
+    json_each (item, globs) {
+        const char *glob = json_string_value(item);
+        if (is_negative(glob))
+            continue;
+
+        const char *dot = strchr(glob, '.');
+        g_autofree char *schema = dot ? g_strndup(glob, (size_t)(dot - glob)) : g_strdup("public");
+        if (has_wildcard(schema))
+            return true;
+        json_add_text(schemas, schema);
     }
-    return is_matched;
+    return json_array_size(schemas) > 1;
+}
+
+/* Returns a new table, with no fields yet, for an entry from the connector's `discover` hook. */
+static SetTable *read_entry(const json_t *entry)
+{
+    SetTable *table = set_table_new();
+    table->name = g_strdup(json_text(entry, "name"));
+    table->table = g_strdup(json_text(json_get(entry, "settings"), "table"));
+
+    const char *path = json_text(entry, "path") ?: json_text(entry, "label");
+    g_autofree char *suffix = g_strconcat(".", table->name, NULL);
+    if (g_str_has_suffix(path, suffix))
+        table->schema = g_strndup(path, strlen(path) - strlen(suffix));
+    return table;
+}
+
+/* Which globs can take a table in. */
+typedef struct {
+    bool needs_schema;     /* only one with a dot, since the table's name alone would not find it */
+    bool needs_exact_name; /* only one with no wildcard */
+} Reach;
+
+/* Whether a glob takes the table in, and none leaves it out. Notes all that match. */
+static bool is_taken(Search *search, const SetTable *table, Reach reach)
+{
+    bool is_in = false;
+    bool is_out = false;
+    json_each (item, search->set->table_globs) {
+        const char *glob = json_string_value(item);
+        if (is_negative(glob)) {
+            if (!set_table_matches(table, glob + 1))
+                continue;
+            is_out = true;
+        } else {
+            bool is_out_of_reach =
+                (reach.needs_schema && !strchr(glob, '.')) || (reach.needs_exact_name && has_wildcard(glob));
+            if (is_out_of_reach || !set_table_matches(table, glob))
+                continue;
+            is_in = true;
+        }
+        json_add_text(search->used_globs, glob);
+    }
+    return is_in && !is_out;
+}
+
+/* Notes the overrides and the named columns that are about `table`. */
+static void note_used_settings(Search *search, const SetTable *table)
+{
+    json_each (glob, search->override_globs)
+        if (set_table_matches(table, json_string_value(glob)))
+            json_add_text(search->used_overrides, json_string_value(glob));
+
+    /* A table whose columns are not known may have any. */
+    json_each (name, table->fields ?: search->named_fields)
+        json_add_text(search->used_fields, json_string_value(name));
 }
 
 /* Returns a new list of those of a table's `fields` that the settings name. */
-static Names *find_named_fields(Search *search, const Names *fields)
+static Names *find_named_fields(const Search *search, const Names *fields)
 {
     Names *found = json_array();
-    json_each (name, search->named_fields) {
-        if (json_has_text(fields, json_string_value(name))) {
+    json_each (name, search->named_fields)
+        if (json_has_text(fields, json_string_value(name)))
             json_array_append(found, name);
-            json_add_text(search->used_fields, json_string_value(name));
-        }
-    }
     return found;
 }
 
-static bool add_table(Search *search, const json_t *table, GArray *matches, GError **error)
+/* Adds a match for an entry from the connector's `discover` hook, if the set takes its table. */
+static void consider_entry(Search *search, const json_t *entry, GArray *matches)
 {
-    const char *name = json_text(table, "name");
-    const char *rival = json_text(search->labels, name);
-    if (rival)
-        return fail_setting(error, "tables",
-                            "matches %s and %s, which would be one table. Give each schema a collection", rival,
-                            json_text(table, "label"));
-    json_object_set(search->labels, name, json_get(table, "label"));
+    g_autoptr(SetTable) table = read_entry(entry);
+    json_auto_t *known = json_incref(json_get(search->unseen, table->table));
+    json_object_del(search->unseen, table->table);
 
-    TableMatch match = {.table = set_table_new(), .bytes = -1};
-    match.table->name = g_strdup(name);
-    match.table->table = g_strdup(json_text(json_get(table, "settings"), "table"));
-    if (json_get(table, "fields"))
-        match.table->fields = find_named_fields(search, json_get(table, "fields"));
-    if (json_get(table, "bytes"))
-        match.bytes = json_int(table, "bytes");
+    Reach reach = {
+        .needs_schema = !json_text_is(entry, "label", table->name),
+        .needs_exact_name = json_flag(entry, "is_internal") && !known,
+    };
+    bool is_in_set = is_taken(search, table, reach);
+    if (json_get(entry, "fields"))
+        table->fields = find_named_fields(search, json_get(entry, "fields"));
+
+    /* A setting that is about a table which the set has had is no slip, even if the table is now left out. */
+    if (is_in_set || known)
+        note_used_settings(search, table);
+    if (!is_in_set)
+        return;
+
+    table->is_qualified = known ? json_flag(known, "is_qualified") : search->qualifies && table->schema;
+    TableMatch match = {.table = g_steal_pointer(&table), .bytes = -1};
+    if (json_get(entry, "bytes"))
+        match.bytes = json_int(entry, "bytes");
     g_array_append_val(matches, match);
+}
+
+/* Notes the settings that are about the tables which have left the source. */
+static bool note_gone_tables(Search *search, GError **error)
+{
+    json_each_member (setting, definition, search->unseen) {
+        g_autoptr(SetTable) table = set_table_from_json(definition, error);
+        if (!table)
+            return false;
+
+        is_taken(search, table, (Reach){0});
+        note_used_settings(search, table);
+    }
     return true;
 }
 
@@ -87,31 +173,78 @@ static bool check_all_used(const Names *entries, const Names *used, const char *
     return true;
 }
 
+/* A `!` may be there for tables that are yet to come, so one that matches nothing is no error. */
+static bool check_globs_used(const Search *search, Names *notices, GError **error)
+{
+    json_each (item, search->set->table_globs) {
+        const char *glob = json_string_value(item);
+        if (json_has_text(search->used_globs, glob))
+            continue;
+
+        if (!is_negative(glob))
+            return fail_setting(error, "tables", "has \"%s\", which matches nothing", glob);
+        if (!has_wildcard(glob))
+            json_array_append_new(notices, json_sprintf("The source has no table for \"%s\" to leave out.", glob));
+    }
+    return true;
+}
+
+static bool check_settings_used(const Search *search, Names *notices, GError **error)
+{
+    if (!check_globs_used(search, notices, error))
+        return false;
+    if (!check_all_used(search->override_globs, search->used_overrides, "overrides", error))
+        return false;
+
+    json_auto_t *excluded = set_overrides_collect(search->set->settings, "exclude");
+    return check_all_used(excluded, search->used_fields, "exclude", error);
+}
+
+static bool check_places(const Collection *set, const GArray *matches, GError **error)
+{
+    g_auto(TablePlaces) places = table_places_new(set);
+    for (unsigned i = 0; i < matches->len; i++)
+        if (!table_places_claim(&places, g_array_index(matches, TableMatch, i).table, error))
+            return false;
+    return true;
+}
+
 static void table_match_clear(void *data)
 {
     TableMatch *match = data;
     set_table_free(match->table);
 }
 
-GArray *table_match_all(const Collection *set, const json_t *tables, GError **error)
+GArray *table_match_all(const Collection *set, const json_t *tables, const json_t *known, Names *notices,
+                        GError **error)
 {
+    const Route *route = set->routes->pdata[0];
     g_auto(Search) search = {
-        .collection = set,
-        .labels = json_object(),
-        .used_globs = json_array(),
+        .set = set,
+        .qualifies = route->schema_column || spans_schemas(set->table_globs),
+        .unseen = json_object(),
+        .override_globs = set_overrides_list_globs(set->settings),
         .named_fields = set_table_list_named_fields(set),
+        .used_globs = json_array(),
+        .used_overrides = json_array(),
         .used_fields = json_array(),
     };
+    json_each (definition, known)
+        json_object_set(search.unseen, json_text(definition, "table"), definition);
+
     g_autoptr(GArray) matches = g_array_new(false, false, sizeof(TableMatch));
     g_array_set_clear_func(matches, table_match_clear);
+    json_each (entry, tables)
+        consider_entry(&search, entry, matches);
 
-    json_each (table, tables)
-        if (any_glob_matches(&search, table) && !add_table(&search, table, matches, error))
-            return NULL;
+    if (!note_gone_tables(&search, error))
+        return NULL;
+    if (!check_settings_used(&search, notices, error))
+        return NULL;
+    if (!check_places(set, matches, error))
+        return NULL;
 
-    if (!check_all_used(set->table_globs, search.used_globs, "tables", error))
-        return NULL;
-    if (!check_all_used(set->exclude, search.used_fields, "exclude", error))
-        return NULL;
+    if (matches->len == 0)
+        json_array_append_new(notices, json_string("The source has no table that matches, so nothing was read."));
     return g_steal_pointer(&matches);
 }
