@@ -193,6 +193,7 @@ def assert_copied_over_odbc(job, odbc):
 
 
 def test_an_odbc_table_goes_on_from_its_checkpoint_and_becomes_a_mirror(job, odbc):
+    file = job.target.value("SELECT pg_relation_filenode('copy')")
     upgrade(job.site)
 
     odbc(INSERT)
@@ -200,6 +201,8 @@ def test_an_odbc_table_goes_on_from_its_checkpoint_and_becomes_a_mirror(job, odb
     assert_incremental(job.sync())
     assert_copied_over_odbc(job, odbc)
     assert_migrated(job.target)
+    assert job.target.types("copy") == {"id": "bigint", "name": "text", "stamp": "bigint"}
+    assert job.target.value("SELECT pg_relation_filenode('copy')") == file
 
     odbc("DELETE FROM t WHERE id = 2")
     job.sync()

@@ -66,3 +66,12 @@ def test_each_table_keeps_its_own_state_and_one_that_fails_holds_up_no_other(job
     ledger.holds(a=6, b=5)
     assert job.sync()["rows_read"] == 2
     assert ledger.copied() == [[0, 1, 2, 3, 4, 5], [0, 1, 2, 3, 4]]
+
+
+def test_a_set_goes_on_in_further_runs_until_its_longest_chain_has_ended(job, tmp_path):
+    ledger = Ledger(job, tmp_path)
+    serve_as_weld(job, ledger, "weld")
+    ledger.holds(a=1, b=3)
+    job.write(cut_after="0", land="together")
+    assert [run["rows_written"] for run in job.site.json("sync", job.name)] == [2, 1, 1]
+    assert ledger.copied() == [[0], [0, 1, 2]]

@@ -1,4 +1,4 @@
-"""MariaDB and SQLite through unixODBC, and PostgreSQL's driver as one that Tidemark knows nothing of."""
+"""MariaDB and SQLite through unixODBC, and PostgreSQL's driver as one whose tables are read with standard SQL."""
 import datetime
 import decimal
 import os
