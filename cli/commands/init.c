@@ -42,16 +42,23 @@ static const char ABOUT_DELETES[] =
     "# To keep such rows, give the collection `into: {missing: keep}`. With `missing: mark`, they\n"
     "# stay with the time in the column _tidemark_deleted_at.\n";
 
+static const char ABOUT_WATERMARK[] =
+    "# Each run reads every row. If some tables have a column that every change sets, name it as\n"
+    "# in `watermark: updated_at`, and only their changed rows are read.\n";
+
 static const char CONNECTION[] = "source";
 static const char SET[] = "app";
 static const char URL_VARIABLE[] = "SOURCE_URL";
 static const char TOKEN_VARIABLE[] = "WELD_TOKEN";
 
-/* The settings of a connection to `url`, which is a Weld connector's if it is an HTTP address. */
+/* The settings of a connection to `url`, which is a Weld connector's if it is an HTTP address, and ODBC's if it is a
+ * list of attributes that names a driver or a DSN. */
 static json_t *describe_connection(const char *url)
 {
     if (g_regex_match_simple("^https?://", url, G_REGEX_CASELESS, 0))
         return json_pack("{ss ss ss*}", "type", "weld", "url", url, "token", environment_value(TOKEN_VARIABLE));
+    if (g_regex_match_simple("(^|;)\\s*(Driver|DSN)\\s*=", url, G_REGEX_CASELESS, 0))
+        return json_pack("{ss ss}", "type", "odbc", "url", url);
     return json_pack("{ss ss}", "type", "postgres", "url", url);
 }
 
@@ -205,8 +212,10 @@ static char *describe_source(const Invocation *invocation, const char *url, GErr
     append_entry(text, CONNECTION, written);
     g_string_append_c(text, '\n');
 
-    if (json_text_is(connection, "type", "postgres"))
+    if (!json_text_is(connection, "type", "weld"))
         g_string_append(text, ABOUT_DELETES);
+    if (json_text_is(connection, "type", "odbc"))
+        g_string_append(text, ABOUT_WATERMARK);
     g_string_append(text, "collections:\n");
     if (!append_set(text, json_get(found, "tables"), error))
         return NULL;
@@ -247,7 +256,7 @@ const Command INIT_COMMAND = {
     .name = "init",
     .help = "Writes a tidemark.yaml that works as it is.",
     .options = OPTIONS(OPTION_FILE, {"from", SETTING_TEXT,
-                                     .help = "The address of a PostgreSQL database, or of a Weld connector whose token "
-                                             "is in WELD_TOKEN. Its tables become one table set."}),
+                                     .help = "The address of a PostgreSQL database, an ODBC connection string, or the "
+                                             "address of a Weld connector whose token is in WELD_TOKEN. Its tables become one table set."}),
     .run = init,
 };

@@ -9,6 +9,7 @@ static const Member SET_TABLE_MEMBERS[] = {
     {"is_qualified", MEMBER_FLAG(SetTable, is_qualified)},
     {"table", MEMBER_TEXT(SetTable, table), .is_required = true},
     {"fields", MEMBER_NAMES(SetTable, fields)},
+    {"absent_watermarks", MEMBER_NAMES(SetTable, absent_watermarks)},
     {},
 };
 const Codec SET_TABLE_CODEC = {"a table of a set", sizeof(SetTable), SET_TABLE_MEMBERS};
@@ -92,6 +93,19 @@ static void narrow_column_settings(const Names *fields, json_t *settings)
     json_object_set_new(settings, "columns", columns);
 }
 
+/* Has a table read whole if it lacks any column of its watermark, since the others would not show every change. One
+ * that is appended to would then get all its rows again in each run, so it keeps the setting, and fails by it. */
+static void drop_absent_watermark(const SetTable *table, json_t *settings)
+{
+    bool is_absent = false;
+    json_each (name, json_get(settings, "watermark"))
+        is_absent |= json_has_text(table->absent_watermarks, json_string_value(name));
+
+    const json_t *route = json_array_get(json_get(settings, "into"), 0);
+    if (is_absent && !json_text_is(route, "mode", "append"))
+        json_object_del(settings, "watermark");
+}
+
 /* Returns a new list of the globs of those overrides that match the table. */
 static Names *find_overrides(const json_t *set, const SetTable *table)
 {
@@ -142,6 +156,7 @@ static json_t *derive_settings(const Collection *set, const SetTable *table)
     json_object_set_new(settings, "table", json_string(table->table));
     if (table->fields)
         narrow_column_settings(table->fields, settings);
+    drop_absent_watermark(table, settings);
 
     /* A live write goes to the table that the collection reads. */
     json_t *live_write_settings = json_get(json_get(settings, "live"), "outlet");

@@ -16,6 +16,9 @@ typedef struct {
     /* Its collection is SET.SCHEMA.TABLE, and it keeps its schema in the target unless the settings name another. This
      * is decided when the table first matches, so that no later change of the globs renames it or moves it. */
     bool is_qualified;
+
+    /* The set's watermarks that it surely lacks, if its source has no watermark that serves every table. Or NULL. */
+    Names *absent_watermarks;
 } SetTable;
 
 DECLARE_CODEC(SetTable, set_table, SET_TABLE_CODEC)

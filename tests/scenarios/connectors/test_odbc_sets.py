@@ -109,6 +109,41 @@ def test_all_tables_are_read_as_of_one_moment_and_then_followed(job, execute):
     assert totals(job) == [(20, 7), (20, 1), (17, 0)]
 
 
+def test_a_table_that_lacks_the_sets_watermark_is_read_whole(job, sqlite):
+    sqlite(TABLES + "ALTER TABLE b DROP at")
+    job.write(watermark="att")
+    assert 'has "att", which matches nothing' in job.site.run("sync", job.name, status=2).stderr
+    job.write(watermark="at", into={"mode": "append"})
+    assert f'{job.name}.b: ' in job.site.run("sync", job.name, status=2).stderr
+
+    job.sync(into={})
+    sqlite("UPDATE b SET n = 1; DELETE FROM b WHERE id = 1")
+    assert rows_read(job.sync()) == {"a": 1, "b": 19, "keyless": 1}
+    assert totals(job) == [(20, 0), (19, 19), (20, 0)]
+    assert job.site.json("run", f"{job.name}.b", "--wait")[0]["rows_read"] == 19
+
+
+def test_a_glob_with_a_dot_puts_the_tenants_of_several_databases_in_one_table(job, maria):
+    for tenant, width in ("one", 1), ("two", 3):
+        maria(f"""CREATE DATABASE {job.name}_{tenant}; USE {job.name}_{tenant};
+                  CREATE TABLE t (id int PRIMARY KEY, code varchar({width})); INSERT INTO t VALUES (1, '{"x" * width}')""")
+    job.sync(tables=[f"{job.name}_*.*"], into={"schema_column": "tenant"})
+    assert job.target.run("SELECT tenant, code FROM t ORDER BY 1") == \
+        [(f"{job.name}_one", "x"), (f"{job.name}_two", "xxx")]
+
+
+def test_init_writes_one_set_and_no_password(own_job, mariadb):
+    site = own_job.site
+    mariadb.run(f"CREATE DATABASE {own_job.name}; USE {own_job.name}; {TABLES}")
+    url = mariadb.url.replace("=erp", f"={own_job.name}")
+    site.run("init", "--from", url)
+    text = (site.folder / "tidemark.yaml").read_text()
+    assert "CANARY" not in text and 'tables: ["*"]' in text
+
+    [run] = site.json("sync", env={"SOURCE_URL": url})
+    assert rows_read(run) == dict.fromkeys(NAMES, 20)
+
+
 def test_the_copy_balances_while_money_moves(job, maria):
     maria("""CREATE TABLE a (id int PRIMARY KEY, n int); INSERT INTO a SELECT seq, 0 FROM seq_1_to_200;
              CREATE TABLE b LIKE a; INSERT INTO b SELECT * FROM a; CREATE TABLE keyless (n int)""")

@@ -11,11 +11,13 @@ typedef struct {
     json_t *unseen;        /* {setting `table`: definition} of the known tables that the source has not listed yet */
     Names *override_globs; /* all of them */
     Names *named_fields;   /* the columns that the settings name */
+    Names *watermarks;     /* of the set and of its overrides */
 
     /* The entries of the settings that have matched something. */
     Names *used_globs;
     Names *used_overrides;
     Names *used_fields;
+    Names *used_watermarks;
 } Search;
 
 static void search_clear(Search *search)
@@ -26,6 +28,8 @@ static void search_clear(Search *search)
     json_decref(search->used_globs);
     json_decref(search->used_overrides);
     json_decref(search->used_fields);
+    json_decref(search->watermarks);
+    json_decref(search->used_watermarks);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Search, search_clear)
 
@@ -110,6 +114,25 @@ static void note_used_settings(Search *search, const SetTable *table)
     /* A table whose columns are not known may have any. */
     json_each (name, table->fields ?: search->named_fields)
         json_add_text(search->used_fields, json_string_value(name));
+
+    json_each (name, search->watermarks)
+        if (!json_has_text(table->absent_watermarks, json_string_value(name)))
+            json_add_text(search->used_watermarks, json_string_value(name));
+}
+
+/* Returns a new list for SetTable.absent_watermarks, or NULL, for an entry from the connector's `discover` hook. A
+ * connector that suggests a watermark has one that is no column, and that serves better than reading everything. */
+static Names *find_absent_watermarks(const Search *search, const json_t *entry)
+{
+    const Names *fields = json_get(entry, "fields");
+    if (!fields || json_get(json_get(entry, "settings"), "watermark"))
+        return NULL;
+
+    Names *absent = json_array();
+    json_each (name, search->watermarks)
+        if (!json_has_text(fields, json_string_value(name)))
+            json_array_append(absent, name);
+    return absent;
 }
 
 /* Returns a new list of those of a table's `fields` that the settings name. */
@@ -136,6 +159,7 @@ static void consider_entry(Search *search, const json_t *entry, GArray *matches)
     bool is_in_set = is_taken(search, table, reach);
     if (json_get(entry, "fields"))
         table->fields = find_named_fields(search, json_get(entry, "fields"));
+    table->absent_watermarks = find_absent_watermarks(search, entry);
 
     /* A setting that is about a table which the set has had is no slip, even if the table is now left out. */
     if (is_in_set || known)
@@ -195,6 +219,8 @@ static bool check_settings_used(const Search *search, Names *notices, GError **e
         return false;
     if (!check_all_used(search->override_globs, search->used_overrides, "overrides", error))
         return false;
+    if (!check_all_used(search->watermarks, search->used_watermarks, "watermark", error))
+        return false;
 
     json_auto_t *excluded = set_overrides_collect(search->set->settings, "exclude");
     return check_all_used(excluded, search->used_fields, "exclude", error);
@@ -228,6 +254,8 @@ GArray *table_match_all(const Collection *set, const json_t *tables, const json_
         .used_globs = json_array(),
         .used_overrides = json_array(),
         .used_fields = json_array(),
+        .watermarks = set_overrides_collect(set->settings, "watermark"),
+        .used_watermarks = json_array(),
     };
     json_each (definition, known)
         json_object_set(search.unseen, json_text(definition, "table"), definition);
