@@ -114,7 +114,6 @@ def test_the_positions_that_version_1_stored_lose_their_secrets_and_are_still_fo
     job.target.run("WITH own AS (DELETE FROM tidemark_load.position RETURNING *) INSERT INTO tidemark_load.position "
                    "SELECT installation, collection, unnest(%s), value FROM own "
                    "UNION ALL SELECT installation, 'files', 'a=\"b\".csv', '{\"part\": 1}' FROM own", names)
-    job.target.run("DROP INDEX tidemark_load.outbox_unsent")
     run_again(job.target, "migrations/target/0003_*.sql")
     assert_no_token(stored(job))
 
