@@ -22,6 +22,18 @@ sha256(textsend('{' || array_to_string(ARRAY[{{members}}], ', ') || '}'))
 -- name: in_order
 (SELECT * FROM {{rows}} s ORDER BY _tidemark_batch, _tidemark_row)
 
+-- name: changed_rows_of_all
+-- The same as changed_rows, and faster where the rows are about as many as the entries.
+(SELECT * FROM (
+    SELECT *
+    FROM (SELECT *, {{id}} AS _tidemark_own_id, {{print}} AS _tidemark_own_print FROM {{rows}} s OFFSET 0) s
+    FULL JOIN (SELECT id, print FROM tidemark_load.outbox
+               WHERE (installation, collection) = ({{collection}}) AND state = 'sent')
+              sent (_tidemark_sent_id, _tidemark_sent_print)
+           ON (_tidemark_sent_id, _tidemark_sent_print) = (_tidemark_own_id, _tidemark_own_print)
+    OFFSET 0) s
+ WHERE _tidemark_own_print IS NOT NULL AND ({{is_tombstone}} OR _tidemark_sent_id IS NULL))
+
 -- name: changed_rows
 (SELECT * FROM {{rows}} s
  WHERE {{is_tombstone}} OR {{print}} IS DISTINCT FROM (
