@@ -5,9 +5,13 @@
 enum { MAX_NOTICES = 5 };
 
 static const Member FLAG_MEMBERS[] = {
-    {"partial", MEMBER_FLAG(Accumulator, is_partial)},       {"more", MEMBER_FLAG(Accumulator, has_more)},
-    {"reread", MEMBER_FLAG(Accumulator, is_reread)},         {"faults", MEMBER_FLAG(Accumulator, has_parse_errors)},
-    {"untyped", MEMBER_FLAG(Accumulator, has_untyped_rows)}, {},
+    {"partial", MEMBER_FLAG(Accumulator, is_partial)},
+    {"more", MEMBER_FLAG(Accumulator, has_more)},
+    {"reread", MEMBER_FLAG(Accumulator, is_reread)},
+    {"faults", MEMBER_FLAG(Accumulator, has_parse_errors)},
+    {"untyped", MEMBER_FLAG(Accumulator, has_untyped_rows)},
+    {"lacks", MEMBER_FLAG(Accumulator, may_lack_events)},
+    {},
 };
 
 /* Each of `misfit_fields` is stored as a flag of its own, whose name is this and then the field's. */
@@ -140,6 +144,7 @@ void accumulator_merge(Accumulator *merged, const Accumulator *later)
     merged->is_partial |= later->is_partial;
     merged->has_more |= later->has_more;
     merged->is_reread |= later->is_reread;
+    merged->may_lack_events |= later->may_lack_events;
     merged->has_parse_errors |= later->has_parse_errors;
     merged->has_untyped_rows |= later->has_untyped_rows;
     json_each (field, later->misfit_fields)

@@ -23,6 +23,7 @@ typedef struct {
     bool is_partial;       /* rows were left out, so a row that was not read may still exist */
     bool has_more;         /* the read was cut short, and another run is to follow at once */
     bool is_reread;        /* the source's position has not moved, so earlier runs may have brought the same rows */
+    bool may_lack_events;  /* change events that no run has read may be gone from the source */
     bool has_parse_errors; /* some rows were staged as ROW_INVALID */
     bool has_untyped_rows; /* some JSON rows were staged whole; see worker/load/staging/layout.h */
     Names *misfit_fields;  /* the fields that have a value in some Row.misfits */

@@ -14,9 +14,13 @@ Plan *source_new_plan(const ConnectorContext *source)
 
 void plan_expect_tombstones(Plan *plan, const ConnectorContext *source, const char *field)
 {
+    if (collection_is_keyed(source->collection, json_array_size(plan_stream(plan)->key) > 0))
+        plan_set_tombstones(plan, field);
+}
+
+void plan_set_tombstones(Plan *plan, const char *field)
+{
     Stream *stream = plan_stream(plan);
-    if (!collection_is_keyed(source->collection, json_array_size(stream->key) > 0))
-        return;
 
     /* This is a match, as match.h reads it: {["field"]: {present: true}}. */
     g_autofree char *path = g_strdup_printf("[\"%s\"]", field ?: ROW_TOMBSTONE);

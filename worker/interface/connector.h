@@ -296,6 +296,9 @@ Plan *source_new_plan(const ConnectorContext *source);
  * and lets the other rows be staged in typed columns, which is faster. */
 void plan_expect_tombstones(Plan *plan, const ConnectorContext *source, const char *field);
 
+/* As plan_expect_tombstones(), though some tables may have no key. Those leave out every ROW_DELETE. */
+void plan_set_tombstones(Plan *plan, const char *field);
+
 /* The `fold` hook of a read by watermark. It keeps the highest value of each watermark field. */
 void connector_fold_watermarks(const ConnectorContext *source, Accumulator *accumulator, const Row *row);
 

@@ -9,8 +9,9 @@
 
 /* The fields that mark a record in a stream that `has_change_events`; see worker/load/transform/change_events.h.
  *
- * ROW_UNCHANGED is {"fields": [name], "old_key": {field: value}}. It lists the fields whose values the record does not
- * tell, and has `old_key` only if the row has just got another key. ROW_TRUNCATE removes every row before it. */
+ * ROW_UNCHANGED is {"fields": [name], "nulls": [name], "move": id}. `fields` are those whose values the record does not
+ * tell. `nulls` are those among them that may well have become NULL. A row that has just got another key has `move`,
+ * and so has the tombstone of its old key. ROW_TRUNCATE removes every row before it. */
 #define ROW_UNCHANGED "@unchanged"
 #define ROW_TRUNCATE "@truncate"
 

@@ -159,6 +159,48 @@ def test_tables_with_and_without_a_key_are_loaded_from_one_read(job, broker):
     assert rows(job) == {1: 2} and job.target.contents("log") == ["(1,1)", "(1,2)"]
 
 
+@pytest.mark.parametrize("config", [COMPACTED, {"cleanup.policy": "delete"}])
+def test_a_tombstone_reaches_each_table_that_has_its_key_and_no_other(job, broker, config):
+    topic, other = broker.create(config=config), broker.create("other", config=config)
+    send_rows(topic, 1, 2, 3)
+    send_rows(other, 4)
+    routes = {"log": {"mode": "append"}, "unkeyed": {"projection": {"twice": "2 * id"}},
+              "copy": {}, "projected": {"projection": {"id": "id", "m": "n + 1"}}, "matched": {"match": {"n": 1}},
+              "flagged": {"deleted": {"n": 0}}, "others": {"match": {"topic": "other"}}}
+    job.sync(topic=None, topics=["events", "other"], key="id", add={"topic": "topic"},
+             into=[{"table": name, **route} for name, route in routes.items()])
+
+    def ids():
+        return {name: job.target.column(f"SELECT {'twice / 2' if name == 'unkeyed' else 'id'} FROM {name} ORDER BY 1")
+                for name in routes}
+
+    send_rows(topic, 2, n=None)
+    job.sync()
+    expected = {**dict.fromkeys(routes, [1, 3, 4]), "log": [1, 2, 3, 4], "unkeyed": [1, 2, 3, 4], "others": [4]}
+    assert ids() == expected
+    topic.compact()
+    job.sync("--full")
+    assert ids() == expected
+
+
+def test_a_key_that_only_a_transform_makes_is_ordered_between_partitions(job, broker):
+    now = time.time_ns() // 10 ** 6
+    topic = broker.create(partitions=2)
+    send_rows(topic, 1, 2, partition=1, time_ms=now - 5000)
+    send_rows(topic, 1, n=2, time_ms=now - 3000)
+    job.sync(into={"projection": {"id": "id + 10", "n": "n"}, "key": ["id"]})
+    assert job.target.contents("copy") == ["(11,2)", "(12,1)"]
+
+    send_rows(topic, 1, 2, n=3, partition=1, time_ms=now - 4000)
+    assert job.counts() == {"read": 2, "written": 1, "superseded": 1}
+    assert rows(job) == {11: 2, 12: 3}
+
+    send_rows(topic, 1, n=None)
+    assert "is a tombstone, and into.key does not tell which row it removes. Set key" in job.fails()
+    job.sync("--reload", job.name, key="id")
+    assert rows(job) == {12: 3}
+
+
 def test_a_row_goes_though_its_tombstone_was_compacted_away(job, broker):
     topic = broker.create(config=COMPACTED)
     send_rows(topic, *range(1, 7))

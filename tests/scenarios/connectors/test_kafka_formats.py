@@ -8,6 +8,7 @@ import struct
 import pytest
 
 from tests.harness.api import reply
+from tests.harness.broker import Broker
 from tests.harness.kafka import Kafka
 from tests.harness.schema_registry import SchemaRegistry, framed
 
@@ -151,6 +152,9 @@ DEBEZIUM_VALUES = {
     "price": ("bytes", "org.apache.kafka.connect.data.Decimal", b"\xcf\xc7", "-123.45"),
     "ratio": ("struct", "io.debezium.data.VariableScaleDecimal", {"scale": 4, "value": b"\x0a"}, "0.0010"),
     "born": ("int32", "io.debezium.time.Date", -1, "date '1969-12-31'"),
+    "ends": ("int32", "io.debezium.time.Date", -2147472692, "date 'infinity'"),
+    "began": ("int32", "io.debezium.time.Date", -625821272, "date '-infinity'"),
+    "since": ("int64", "io.debezium.time.Timestamp", -9223372036832400, "timestamp '-infinity'"),
     "clock": ("int64", "io.debezium.time.MicroTime", 86400000000, "time '24:00'"),
     "lap": ("int64", "io.debezium.time.MicroTime", -3020399000000, "interval '-838:59:59'"),
     "seen": ("int64", "io.debezium.time.MicroTimestamp", 1529507596945104, "timestamp '2018-06-20 15:13:16.945104'"),
@@ -205,12 +209,13 @@ def avro_writers(registry):
         return ["null", {**plain, "connect.name": logical_name, "connect.parameters": {"scale": "2"}}]
 
     row = record("Value", id="int", **{name: column(*entry) for name, entry in DEBEZIUM_VALUES.items()})
-    event = record("Envelope", before=["null", row], after=["null", "Value"], source=record("Source"), op="string")
+    event = record("Envelope", before=["null", row], after=["null", "Value"], source=record("Source", lsn="long"),
+                   op="string")
     return registry.avro_writer(record("Key", id="int")), registry.avro_writer(event)
 
 
-def change(op, before=None, after=None):
-    return {"before": before, "after": after, "source": {}, "op": op}
+def change(op, before=None, after=None, **source):
+    return {"before": before, "after": after, "source": {"lsn": 0, **source}, "op": op}
 
 
 @pytest.mark.parametrize("writers", [json_writers, json_schema_writers, avro_writers])
@@ -226,9 +231,9 @@ def test_debezium_events_keep_their_types_and_no_placeholder_overwrites_a_value(
     toasted = {**ROW, "doc": UNAVAILABLE, "nothing": UNAVAILABLE, "photo": UNAVAILABLE.encode(), "score": 2.5}
     kafka.send(event(change("u", after=toasted)), key=key({"id": 1}))
     for old, new in (2, 5), (5, 4):
-        kafka.send(event(change("d", before={"id": old})), None, key=key({"id": old}), partition=old % 2,
+        kafka.send(event(change("d", before={"id": old}, lsn=old)), None, key=key({"id": old}), partition=old % 2,
                    headers={"__debezium.newkey": to_json({"id": new})})
-        kafka.send(event(change("c", after={**toasted, "id": new})), key=key({"id": new}), partition=new % 2,
+        kafka.send(event(change("c", after={**toasted, "id": new}, lsn=old)), key=key({"id": new}), partition=new % 2,
                    headers={"__debezium.oldkey": to_json({"id": old})})
     kafka.send(event(change("c", after={**ROW, "id": 2, "doc": "[]"})), key=key({"id": 2}))
     kafka.send(None, key=key({"id": 3}))
@@ -268,7 +273,7 @@ def test_debezium_events_with_no_schema_and_a_truncate(job):
         assert rows(job, "id, bio") == [(5, "anew")]
 
         send("u", 1, bio=UNAVAILABLE)
-        assert 'left the unchanged field "bio" out of the row with the key 1, and neither' in job.fails()
+        assert 'no value for the field "bio" of the row with the key 1, and neither' in job.fails()
         send("r", 1, bio="snapshot")
         job.sync()
         assert rows(job, "id, bio") == [(1, "snapshot"), (5, "anew")]
@@ -276,6 +281,103 @@ def test_debezium_events_with_no_schema_and_a_truncate(job):
         send("t")
         job.sync("--allow-shrink")
         assert rows(job, "id") == []
+
+
+@pytest.mark.parametrize("into", [{}, {"missing": "keep"}])
+def test_an_unchanged_value_is_not_taken_from_a_table_that_has_missed_an_update(job, into):
+    def send(op, **fields):
+        topic.send(change(op, after={"id": 1, **fields}), key='{"id": 1}')
+
+    with Broker() as broker:
+        topic = broker.create(config={"cleanup.policy": "compact", "min.compaction.lag.ms": "3600000"})
+        job.connections["bus"] = {"type": "kafka", "url": broker.url}
+        send("c", bio="first", n=1)
+        job.sync(source="bus", topic="events", envelope="debezium", into=into)
+
+        # A hole that is too young for compaction is a transaction's.
+        topic.partitions[0].high += 1
+        send("u", bio=UNAVAILABLE, n=2)
+        job.sync()
+        assert rows(job, "bio, n") == [("first", 2)]
+
+        del topic.config["min.compaction.lag.ms"]
+        send("u", bio="second", n=3)
+        send("u", bio=UNAVAILABLE, n=4)
+        topic.compact()
+        assert "compaction may have removed an update that no run has read" in job.fails()
+        assert "compaction may have removed an update that no run has read" in job.fails("--full", notices=1)
+        send("r", bio="second", n=4)
+        job.sync()
+        assert rows(job, "bio, n") == [("second", 4)]
+
+
+@pytest.mark.parametrize("into", [{"match": {"state": "open"}}, {"condition": "state = 'open'"}])
+def test_a_filter_lets_neither_a_gap_nor_an_old_value_through(job, kafka, registry, into):
+    def send(op, state, bio):
+        kafka.send(change(op, after={"id": 1, "state": state, "bio": bio}), key=b'{"id": 1}')
+
+    send("c", "open", "first")
+    job.sync(envelope="debezium", into=into)
+    send("u", "open", UNAVAILABLE)
+    send("u", "closed", "second")
+    job.sync()
+    assert rows(job, "bio") == [("first",)]
+
+    send("u", "open", UNAVAILABLE)
+    assert "a match or a condition may have left out an update" in job.fails()
+
+
+def test_the_topics_of_several_tables_go_to_a_table_each(job):
+    def send(topic, op, **fields):
+        row = {"id": 1, **fields}
+        kafka.send(change(op, before=row) if op == "d" else change(op, after=row), key=b'{"id": 1}', topic=topic)
+
+    with Kafka(users=1, notes=1) as kafka:
+        job.connections["bus"] = {"type": "kafka", "url": kafka.url}
+        job.settings.update(source="bus", topics=["users", "notes"], envelope="debezium", add={"topic": "topic"},
+                            into=[{"table": name, "match": {"topic": name}} for name in ("users", "notes")])
+        assert "is needed with topics" in job.fails(status=2)
+        assert "must have the topic in it" in job.fails(key=["id"], status=2)
+
+        send("users", "c", text="user", n=1)
+        send("notes", "c", text="note", n=1)
+        job.sync(key=["topic", "id"])
+        send("users", "u", text=UNAVAILABLE, n=2)
+        send("notes", "d")
+        job.sync("--allow-shrink")
+        assert job.target.run("SELECT text, n FROM users") == [("user", 2)] and job.target.contents("notes") == []
+
+
+def test_a_value_that_only_an_earlier_run_has_seen_is_found_by_a_complete_read(job, kafka, registry):
+    kafka.send(change("c", after={"id": 1, "bio": "long"}), key=b'{"id": 1}')
+    kafka.send(change("c", after={"id": 3, "bio": "other"}), key=b'{"id": 3}')
+    kafka.send(change("d", before={"id": 1}, lsn=7), key=b'{"id": 1}', headers={"__debezium.newkey": '{"id":2}'})
+    job.sync(envelope="debezium")
+
+    kafka.send(change("c", after={"id": 2, "bio": UNAVAILABLE}, lsn=7), key=b'{"id": 2}', partition=1,
+               headers={"__debezium.oldkey": '{"id":1}'})
+    assert "If the topic still has the row's earlier events, run with --full" in job.fails()
+    job.sync("--full")
+    assert rows(job, "id, bio") == [(2, "long"), (3, "other")]
+
+
+def test_a_null_that_may_hide_an_unchanged_array_fails_the_run(job, kafka, registry):
+    def send(op, id, values):
+        row = {"type": "struct", "fields": [{"field": "values", "type": "array"}]}
+        payload = change(op, after={"id": id, "values": values}, connector="postgresql")
+        kafka.send({"schema": {"type": "struct", "fields": [{"field": "after", **row}]}, "payload": payload},
+                   key=to_json({"id": id}))
+
+    for id, values in enumerate([[0.5] * 900, [0.5], ["a"] * 900, None]):
+        send("c", id, values)
+    job.sync(envelope="debezium")
+    for id in range(4):
+        send("u", id, None)
+    assert 'the field "values" of the row with the key 0, which had a large array' in job.fails()
+
+    send("r", 0, [1.5])
+    job.sync()
+    assert rows(job, 'id, "values"') == [(0, [1.5]), (1, None), (2, None), (3, None)]
 
 
 def test_debezium_events_that_no_table_can_follow_fail_the_run(job, kafka, registry):

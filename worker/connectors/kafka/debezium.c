@@ -1,6 +1,5 @@
 #include "worker/connectors/kafka/debezium.h"
 
-#include "worker/format/datum/datum_json.h"
 #include "worker/format/datum/datum_row.h"
 #include "worker/format/json/json_escape.h"
 
@@ -98,22 +97,24 @@ bool debezium_check_key(const MessageRows *rows, GError **error)
                         "must be the key of Debezium's messages, by which they delete rows. Set key: [%s]", list);
 }
 
-/* When a row's key changes, the delete and the create each have the other's key in a header. Returns the key in the
- * header `name` as JSON text, or NULL if there is none. */
-static GString *read_key_header(const MessageRows *rows, const char *name)
+/* Returns the id by which the delete and the create of a changed key find each other, newly allocated. Both have the
+ * same place in the database's log, which is in `source`. Their headers have each other's keys too, but not in the
+ * types that the messages have. */
+static char *format_move(const Datum *event)
 {
-    KafkaBytes header = metadata_find_header(rows->message, name);
-    if (!header.data)
-        return NULL;
+    g_autoptr(GString) place = g_string_new(NULL);
+    const Datum *source = datum_get(event, "source");
+    if (source)
+        datum_append_json(place, source);
+    return g_compute_checksum_for_string(G_CHECKSUM_SHA256, place->str, (gssize)place->len);
+}
 
-    g_autoptr(DatumTree) tree = datum_tree_new();
-    if (!datum_json_parse(tree, header.data, header.size, NULL))
+/* Returns format_move() if the message has the header `name`, which makes it half of a change of key. Else NULL. */
+static char *find_move(const MessageRows *rows, const Datum *event, const char *name)
+{
+    if (!metadata_find_header(rows->message, name).data)
         return NULL;
-
-    const Datum *key = datum_tree_at(tree, 0);
-    if (datum_get(key, "schema") && datum_get(key, "payload"))
-        key = datum_get(key, "payload");
-    return message_rows_format_key(rows, key);
+    return format_move(event);
 }
 
 /* Adds a field whose value is the JSON text `json`. */
@@ -128,25 +129,45 @@ static bool add_mark(MessageRows *rows, const char *name, const GString *json, G
     return true;
 }
 
-/* Adds ROW_UNCHANGED for the placeholders in `after`. `moved_from` is the row's old key as JSON, or NULL. */
-static bool mark_unchanged_fields(MessageRows *rows, const Datum *after, const GString *moved_from, GError **error)
+/* Whether a field's null may stand for an array that has not changed; see debezium.h. */
+static bool is_doubtful_null(const Datum *event, const Datum *field, bool is_moved)
 {
-    g_autoptr(GString) mark = g_string_new("{\"fields\":[");
-    const char *separator = "";
+    if (field->shape != DATUM_NULL || !(field->kind & KIND_NESTED))
+        return false;
+    if (!datum_text_is(datum_get(datum_get(event, "source"), "connector"), "postgresql"))
+        return false;
+
+    /* An update that has the old row leaves nothing out. */
+    return is_moved || (datum_text_is(datum_get(event, "op"), "u") && !datum_get(event, "before"));
+}
+
+/* Appends a field's name to the elements of a JSON array. */
+static void append_name(GString *list, const Datum *field)
+{
+    if (list->len > 0)
+        g_string_append_c(list, ',');
+    json_escape_append_string(list, datum_name(field), field->name_size);
+}
+
+/* Adds ROW_UNCHANGED for the fields that the event's row does not tell. `move` is from format_move(), or NULL. */
+static bool mark_unchanged_fields(MessageRows *rows, const Datum *event, const char *move, GError **error)
+{
+    g_autoptr(GString) fields = g_string_new(NULL);
+    g_autoptr(GString) nulls = g_string_new(NULL);
+    const Datum *after = datum_get(event, "after");
     datum_each(field, after)
     {
-        if (!is_placeholder(field))
-            continue;
-        g_string_append(mark, separator);
-        json_escape_append_string(mark, datum_name(field), field->name_size);
-        separator = ",";
+        bool is_doubtful = is_doubtful_null(event, field, move != NULL);
+        if (is_doubtful)
+            append_name(nulls, field);
+        if (is_doubtful || is_placeholder(field))
+            append_name(fields, field);
     }
-    g_string_append_c(mark, ']');
 
-    g_autoptr(GString) header_key = read_key_header(rows, "__debezium.oldkey");
-    const GString *old_key = moved_from ?: header_key;
-    if (old_key)
-        g_string_append_printf(mark, ",\"old_key\":%s", old_key->str);
+    g_autoptr(GString) mark = g_string_new(NULL);
+    g_string_printf(mark, "{\"fields\":[%s],\"nulls\":[%s]", fields->str, nulls->str);
+    if (move)
+        g_string_append_printf(mark, ",\"move\":\"%s\"", move);
     g_string_append_c(mark, '}');
     return add_mark(rows, ROW_UNCHANGED, mark, error);
 }
@@ -167,19 +188,23 @@ static bool add_key_fields(MessageRows *rows, GError **error)
     return true;
 }
 
-static bool emit_row(MessageRows *rows, const Datum *after, const GString *moved_from, GError **error)
+/* Emits the new row of an event. `move` is from format_move() if the row had another key before, and otherwise NULL. */
+static bool emit_row(MessageRows *rows, const Datum *event, const char *move, GError **error)
 {
-    bool has_placeholders = false;
+    bool lacks_values = false;
+    const Datum *after = datum_get(event, "after");
     datum_each(field, after)
     {
         const char *name = datum_name(field);
         if (name[0] == '@' && g_strv_contains(SETTING_CHOICES(ROW_TOMBSTONE, ROW_TRUNCATE, ROW_UNCHANGED), name))
             json_records_set_parse_error(rows->records, "has a field called \"%s\", which is a reserved name", name);
 
+        lacks_values |= is_doubtful_null(event, field, move != NULL);
+
         /* In JSON with no schema, a placeholder's own kind need not be that of the value. */
         Datum value = *field;
         if (is_placeholder(field)) {
-            has_placeholders = true;
+            lacks_values = true;
             value.shape = DATUM_NULL;
             if (!(field->kind & KIND_SPELLED))
                 value.kind = KIND_NULL;
@@ -190,7 +215,7 @@ static bool emit_row(MessageRows *rows, const Datum *after, const GString *moved
 
     if (!add_key_fields(rows, error))
         return false;
-    if (has_placeholders && !mark_unchanged_fields(rows, after, moved_from, error))
+    if (lacks_values && !mark_unchanged_fields(rows, event, move, error))
         return false;
     return message_rows_end(rows, error);
 }
@@ -204,32 +229,33 @@ static bool has_whole_key(const MessageRows *rows, const Datum *image)
     return true;
 }
 
-/* Emits an update or a delete whose message has no key, so that only `before` tells which row it is about. `after` is
- * NULL for a delete. */
-static bool emit_by_old_row(MessageRows *rows, const Datum *before, const Datum *after, GError **error)
+/* Emits an update or a delete whose message has no key, so that only `before` tells which row it is about. */
+static bool emit_by_old_row(MessageRows *rows, const Datum *event, GError **error)
 {
+    const Datum *before = datum_get(event, "before");
     if (!has_whole_key(rows, before))
         return message_rows_reject(rows,
                                    "has no key, and no old row to take one from. Give the source's table a primary "
                                    "key, or REPLICA IDENTITY FULL",
                                    error);
-    if (!after)
+    if (datum_text_is(datum_get(event, "op"), "d"))
         return message_rows_emit_delete(rows, before, NULL, error);
 
     g_autoptr(GString) old_key = message_rows_format_key(rows, before);
-    g_autoptr(GString) new_key = message_rows_format_key(rows, after);
+    g_autoptr(GString) new_key = message_rows_format_key(rows, datum_get(event, "after"));
     if (g_string_equal(old_key, new_key))
-        return emit_row(rows, after, NULL, error);
+        return emit_row(rows, event, NULL, error);
 
-    if (!message_rows_emit_delete(rows, before, new_key, error))
+    g_autofree char *move = format_move(event);
+    if (!message_rows_emit_delete(rows, before, move, error))
         return false;
-    return emit_row(rows, after, old_key, error);
+    return emit_row(rows, event, move, error);
 }
 
-static bool emit_delete(MessageRows *rows, const Datum *before, GError **error)
+static bool emit_delete(MessageRows *rows, const Datum *event, GError **error)
 {
-    g_autoptr(GString) new_key = read_key_header(rows, "__debezium.newkey");
-    return message_rows_emit_delete(rows, before, new_key, error);
+    g_autofree char *move = find_move(rows, event, "__debezium.newkey");
+    return message_rows_emit_delete(rows, datum_get(event, "before"), move, error);
 }
 
 static bool emit_truncate(MessageRows *rows, bool is_ordered, GError **error)
@@ -250,7 +276,6 @@ static bool emit_truncate(MessageRows *rows, bool is_ordered, GError **error)
 bool debezium_emit_event(MessageRows *rows, const Datum *value, bool is_ordered, GError **error)
 {
     const Datum *operation = datum_get(value, "op");
-    const Datum *before = datum_get(value, "before");
     const Datum *after = datum_get(value, "after");
     bool has_key = rows->message_key && rows->message_key->shape != DATUM_NULL;
 
@@ -259,7 +284,7 @@ bool debezium_emit_event(MessageRows *rows, const Datum *value, bool is_ordered,
     if (datum_text_is(operation, "t"))
         return emit_truncate(rows, is_ordered, error);
     if (datum_text_is(operation, "d"))
-        return has_key ? emit_delete(rows, before, error) : emit_by_old_row(rows, before, NULL, error);
+        return has_key ? emit_delete(rows, value, error) : emit_by_old_row(rows, value, error);
 
     bool is_update = datum_text_is(operation, "u");
     if (!is_update && !datum_text_is(operation, "c") && !datum_text_is(operation, "r"))
@@ -271,6 +296,8 @@ bool debezium_emit_event(MessageRows *rows, const Datum *value, bool is_ordered,
         return message_rows_reject(rows, "has no row in \"after\", as an event of a relational database does", error);
 
     if (is_update && !has_key)
-        return emit_by_old_row(rows, before, after, error);
-    return emit_row(rows, after, NULL, error);
+        return emit_by_old_row(rows, value, error);
+
+    g_autofree char *move = find_move(rows, value, "__debezium.oldkey");
+    return emit_row(rows, value, move, error);
 }

@@ -28,6 +28,7 @@ struct KafkaMessageReader {
     KafkaFormat key_format;
     bool has_registry;
     bool has_envelope;
+    bool has_key; /* some table matches its rows by a key */
     bool is_ordered;
     bool seeks_key;
     bool adds_key;    /* the setting `add` makes a field of the message's key */
@@ -52,15 +53,20 @@ bool kafka_message_check_settings(const json_t *collection, GError **error)
     return true;
 }
 
-bool kafka_message_is_keyed(const ConnectorContext *source)
+bool kafka_message_has_key(const ConnectorContext *source)
 {
-    return collection_is_keyed(source->collection, has_envelope(source->settings));
+    const Collection *collection = source->collection;
+    list_each (const Route, route, collection->routes)
+        if (route->mode != MODE_APPEND && (route->key || collection->key || has_envelope(source->settings)))
+            return true;
+    return false;
 }
 
-/* Returns the fields of the collection's key, borrowed, or NULL if it has none and so tombstones remove nothing. */
+/* Returns the fields that a tombstone's key stands for, borrowed. Returns NULL if no table has a key, or if a transform
+ * hides which fields those are. */
 static const Names *find_tombstone_key(const ConnectorContext *source)
 {
-    if (!collection_is_keyed(source->collection, false))
+    if (!kafka_message_has_key(source))
         return NULL;
     return collection_source_key(source->collection);
 }
@@ -117,6 +123,29 @@ static bool check_routes_follow_events(const Collection *collection, GError **er
     return true;
 }
 
+/* Debezium gives each table a topic, and its keys tell only the rows of one table apart. So with several topics, the
+ * user must say what does. `key` is NULL if the collection names none. */
+static bool check_key_tells_topics_apart(const ConnectorContext *source, const Names *key, GError **error)
+{
+    const json_t *add = json_get(source->settings, "add");
+    json_each (field, key)
+        if (metadata_kind_from_name(json_text(add, json_string_value(field))) == METADATA_TOPIC)
+            return true;
+
+    if (!key)
+        return fail_setting(error, "key",
+                            "is needed with topics, since two tables may have rows with the same key. To keep those "
+                            "apart, set add: {topic: topic} and key: [topic, id]");
+
+    /* The events of a key are put together before any match sends them to their tables. */
+    list_each (const Route, route, source->collection->routes)
+        if (route->match && source->collection->routes->len > 1)
+            return fail_setting(error, "key",
+                                "must have the topic in it, since into.match shares several topics out among tables. "
+                                "Set add: {topic: topic} and key: [topic, id]");
+    return true;
+}
+
 static bool plan_change_events(ConnectorContext *source, Plan *plan, unsigned partition_count, GError **error)
 {
     if (!check_routes_follow_events(source->collection, error))
@@ -127,6 +156,9 @@ static bool plan_change_events(ConnectorContext *source, Plan *plan, unsigned pa
     json_object_set_new(plan->context, CONTEXT_IS_ORDERED, json_boolean(partition_count == 1));
 
     const Names *key = collection_source_key(source->collection);
+    if (json_get(source->settings, "topics") && !check_key_tells_topics_apart(source, key, error))
+        return false;
+
     if (key)
         json_object_set_new(plan->context, CONTEXT_KEY, json_deep_copy(key));
     else if (!plan_message_key(source, plan, error))
@@ -150,7 +182,7 @@ bool kafka_message_plan(ConnectorContext *source, Plan *plan, unsigned partition
     if (has_envelope(source->settings))
         return plan_change_events(source, plan, partition_count, error);
     if (find_tombstone_key(source))
-        plan_expect_tombstones(plan, source, ROW_TOMBSTONE);
+        plan_set_tombstones(plan, ROW_TOMBSTONE);
     return true;
 }
 
@@ -169,6 +201,7 @@ KafkaMessageReader *kafka_message_reader_new(const ConnectorContext *source, Bat
         .key_format = kafka_format_from_settings(settings, "key_format"),
         .has_registry = json_get(source->connection, "schema_registry") != NULL,
         .has_envelope = has_envelope(settings),
+        .has_key = kafka_message_has_key(source),
         .is_ordered = json_flag(batch->context, CONTEXT_IS_ORDERED),
         .seeks_key = json_flag(batch->context, CONTEXT_SEEKS_KEY),
         .owes_notice = source->checkpoint == NULL,
@@ -310,6 +343,20 @@ static bool read_change_event(KafkaMessageReader *reader, const Datum *event, GE
     return !is_about_row || message_rows_emit_delete(rows, NULL, NULL, error);
 }
 
+static bool read_tombstone(const KafkaMessageReader *reader, GError **error)
+{
+    MessageRows *rows = reader->rows;
+    if (!reader->has_key)
+        return true;
+    if (rows->key)
+        return message_rows_emit_delete(rows, NULL, NULL, error);
+
+    return message_rows_reject(rows,
+                               "is a tombstone, and into.key does not tell which row it removes. Set key to the fields "
+                               "that the messages' keys stand for",
+                               error);
+}
+
 bool kafka_message_read(KafkaMessageReader *reader, const rd_kafka_message_t *message, GError **error)
 {
     MessageRows *rows = reader->rows;
@@ -335,5 +382,5 @@ bool kafka_message_read(KafkaMessageReader *reader, const rd_kafka_message_t *me
         return message_rows_emit_json(rows, value.json, error);
     if (value.datum)
         return message_rows_emit_datum(rows, value.datum, error);
-    return !rows->key || message_rows_emit_delete(rows, NULL, NULL, error);
+    return read_tombstone(reader, error);
 }

@@ -4,8 +4,8 @@
  * `envelope: debezium` it is a change event, which has the row inside it (debezium.h). The setting `add` gives the row
  * further fields, from the message's metadata.
  *
- * A message with no value is a tombstone. If the collection has a key, the tombstone removes the row with that key, and
- * otherwise it is ignored. */
+ * A message with no value is a tombstone. It removes the row with its key from each table that has a key, and the
+ * other tables ignore it. */
 #pragma once
 
 #include "worker/connectors/kafka/rdkafka.h"
@@ -27,9 +27,8 @@
 /* Checks a collection's KAFKA_MESSAGE_SETTINGS. Fails with a config error. */
 bool kafka_message_check_settings(const json_t *collection, GError **error);
 
-/* Whether every table of the collection matches rows by a key, which may be the one that the messages themselves name.
- */
-bool kafka_message_is_keyed(const ConnectorContext *source);
+/* Whether any table of the collection matches rows by a key, which may be the one that Debezium's messages name. */
+bool kafka_message_has_key(const ConnectorContext *source);
 
 /* Says in the plan what its rows will be like. Call this last, once the plan has its batches. `partition_count` is that
  * of all the collection's topics together. */

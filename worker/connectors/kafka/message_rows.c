@@ -203,13 +203,29 @@ GString *message_rows_format_key(const MessageRows *rows, const Datum *image)
     return g_string_append_c(json, '}');
 }
 
-bool message_rows_emit_delete(MessageRows *rows, const Datum *image, const GString *new_key, GError **error)
+/* Appends the fields of the setting `add` that have the topic, by which `into.match` may choose a tombstone's table. */
+static void append_topic_fields(GString *record, const MessageRows *rows)
+{
+    json_each_member (field, kind, rows->add) {
+        if (metadata_kind_from_name(json_string_value(kind)) != METADATA_TOPIC || json_has_text(rows->key, field))
+            continue;
+
+        g_autofree char *topic = format_metadata(rows, METADATA_TOPIC);
+        g_string_append_c(record, ',');
+        json_escape_append_string(record, field, strlen(field));
+        g_string_append_printf(record, ":%s", topic);
+    }
+}
+
+bool message_rows_emit_delete(MessageRows *rows, const Datum *image, const char *move, GError **error)
 {
     g_autoptr(GString) record = message_rows_format_key(rows, image);
-    if (new_key) {
-        g_string_truncate(record, record->len - strlen("}"));
-        g_string_append_printf(record, ",\"" ROW_UNCHANGED "\":{\"new_key\":%s}}", new_key->str);
-    }
+    g_string_truncate(record, record->len - strlen("}"));
+    append_topic_fields(record, rows);
+    if (move)
+        g_string_append_printf(record, ",\"" ROW_UNCHANGED "\":{\"move\":\"%s\"}", move);
+    g_string_append_c(record, '}');
+
     if (!datum_row_is_storable_json(record))
         return message_rows_reject(rows, "has a key with a character that PostgreSQL cannot store", error);
 

@@ -52,6 +52,6 @@ bool message_rows_end(MessageRows *rows, GError **error);
  * fields, and otherwise from the message's key. `image` may be NULL. */
 GString *message_rows_format_key(const MessageRows *rows, const Datum *image);
 
-/* Emits a tombstone for the key that message_rows_format_key() gives. `new_key` is another result of that function if
- * the row lives on under that key, and is otherwise NULL. */
-bool message_rows_emit_delete(MessageRows *rows, const Datum *image, const GString *new_key, GError **error);
+/* Emits a tombstone for the key that message_rows_format_key() gives. If the row lives on under another key, `move` is
+ * the id of that change for ROW_UNCHANGED, in characters that JSON does not escape. Otherwise it is NULL. */
+bool message_rows_emit_delete(MessageRows *rows, const Datum *image, const char *move, GError **error);

@@ -17,17 +17,18 @@ typedef struct {
     const char *topic_id;        /* as it was when the plan was made; NULL if the broker has no ids */
     int64_t partition_number;    /* the partition's place in Stream.partition_names, from 1 */
     int64_t holes_count_from_ms; /* for compaction_check_hole() */
+    int64_t events_lost_from_ms; /* from Compaction */
     bool may_read_all;           /* for compaction_check_hole() */
     bool checks_keys;            /* absent rows are to be removed unasked, if compaction goes by the collection's key */
 } BatchSpec;
 
 static json_t *spec_to_json(BatchSpec spec)
 {
-    return json_pack("{ss si sI sI ss* sI sI sb sb}", "topic", spec.range.topic, "partition", spec.range.partition,
+    return json_pack("{ss si sI sI ss* sI sI sI sb sb}", "topic", spec.range.topic, "partition", spec.range.partition,
                      "from", (json_int_t)spec.range.from, "to", (json_int_t)spec.range.to, "topic_id", spec.topic_id,
                      "number", (json_int_t)spec.partition_number, "holes_count_from",
-                     (json_int_t)spec.holes_count_from_ms, "may_read_all", spec.may_read_all, "checks_keys",
-                     spec.checks_keys);
+                     (json_int_t)spec.holes_count_from_ms, "events_lost_from", (json_int_t)spec.events_lost_from_ms,
+                     "may_read_all", spec.may_read_all, "checks_keys", spec.checks_keys);
 }
 
 static BatchSpec spec_from_json(const json_t *json)
@@ -40,6 +41,7 @@ static BatchSpec spec_from_json(const json_t *json)
         .topic_id = json_text(json, "topic_id"),
         .partition_number = json_int(json, "number"),
         .holes_count_from_ms = json_int(json, "holes_count_from"),
+        .events_lost_from_ms = json_int(json, "events_lost_from"),
         .may_read_all = json_flag(json, "may_read_all"),
         .checks_keys = json_flag(json, "checks_keys"),
     };
@@ -54,14 +56,6 @@ typedef struct {
     bool follows_checkpoint;
     int64_t max_batches; /* in one partition */
 } Planner;
-
-static bool has_any_key(const Collection *collection)
-{
-    list_each (const Route, route, collection->routes)
-        if (route->key)
-            return true;
-    return collection->key != NULL;
-}
 
 /* Cuts the range of `spec` into batches of `batch_rows` offsets, or into larger ones if there would be too many.
  * Returns the offset at which the last one ends. */
@@ -122,6 +116,7 @@ static bool plan_topic(const Planner *planner, const KafkaTopic *topic, GError *
             .topic_id = id,
             .partition_number = name_partition(planner, topic, i),
             .holes_count_from_ms = json_int(compaction->holes_count_from_ms, topic->name),
+            .events_lost_from_ms = json_int(compaction->events_lost_from_ms, topic->name),
             .may_read_all = compaction->may_read_all,
             .checks_keys = !planner->follows_checkpoint && compaction->may_read_all &&
                            !compaction_has_explicit_rules(source->collection),
@@ -147,7 +142,7 @@ bool kafka_read_plan(ConnectorContext *source, Plan *plan, GError **error)
 
     Stream *stream = plan_stream(plan);
     stream->format = ROWS_JSON;
-    stream->has_send_times = has_any_key(source->collection) || kafka_message_is_keyed(source);
+    stream->has_send_times = kafka_message_has_key(source);
     json_replace(&stream->partition_names, json_array());
     plan->is_incremental = true;
     plan->ignores_checkpoint = collection_replaces_table(source->collection);
@@ -196,11 +191,15 @@ static bool emit_placed_row(Batch *readers_batch, const Row *row, GError **error
     return read->batch->emit(read->batch, &placed, error);
 }
 
-/* Fails if the offsets before `offset` have left a hole that may be a lost tombstone. */
+/* Fails if the offsets before `offset` have left a hole that may be a lost tombstone, and notes one that may be
+ * a lost change event. */
 static bool check_no_hole_before(const BatchRead *read, int64_t offset, GError **error)
 {
     if (offset == read->next_offset)
         return true;
+
+    if (compaction_time_has_come(read->spec.events_lost_from_ms))
+        read->batch->accumulator->may_lack_events = true;
     return compaction_check_hole(read->spec.range.topic, read->spec.holes_count_from_ms, read->spec.may_read_all,
                                  error);
 }

@@ -255,6 +255,8 @@ static void decode_cleanup(const rd_kafka_ConfigResource_t *resource, TopicClean
             cleanup->expires = strstr(value, "delete") != NULL;
         } else if (strcmp(name, "delete.retention.ms") == 0) {
             cleanup->tombstone_ms = g_ascii_strtoll(value, NULL, 10);
+        } else if (strcmp(name, "min.compaction.lag.ms") == 0) {
+            cleanup->lag_ms = g_ascii_strtoll(value, NULL, 10);
         }
     }
 }

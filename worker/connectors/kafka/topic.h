@@ -35,6 +35,7 @@ typedef struct {
     bool compacts;        /* it removes a message once a later one has the same key, and in the end a tombstone too */
     bool expires;         /* it removes the oldest messages, whatever their keys */
     int64_t tombstone_ms; /* the least time for which compaction keeps a tombstone */
+    int64_t lag_ms;       /* the least time for which it keeps any message */
 } TopicCleanup;
 
 bool kafka_topic_find_cleanup(rd_kafka_t *client, const KafkaTopic *topic, TopicCleanup *cleanup, GError **error);

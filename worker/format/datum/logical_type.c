@@ -33,7 +33,7 @@ static const LogicalType LOGICAL_TYPES[] = {
     {CONNECT "Timestamp", WRITTEN_INTEGER, KIND_INSTANT, MILLIS, .has_infinities = true},
     {CONNECT "Decimal", WRITTEN_BYTES, KIND_DECIMAL},
 
-    {DEBEZIUM "time.Date", WRITTEN_INTEGER, KIND_DATE},
+    {DEBEZIUM "time.Date", WRITTEN_INTEGER, KIND_DATE, .has_infinities = true},
     {DEBEZIUM "time.Time", WRITTEN_INTEGER, KIND_CLOCK, MILLIS},
     {DEBEZIUM "time.MicroTime", WRITTEN_INTEGER, KIND_CLOCK, MICROS},
     {DEBEZIUM "time.NanoTime", WRITTEN_INTEGER, KIND_CLOCK, NANOS},
@@ -50,9 +50,20 @@ static const LogicalType LOGICAL_TYPES[] = {
     {DEBEZIUM "data.VariableScaleDecimal", WRITTEN_RECORD, KIND_DECIMAL},
 };
 
-/* What Debezium writes for PostgreSQL's timestamps infinity and -infinity, in any unit. */
-static const int64_t POSITIVE_INFINITY = 9223372036825200000;
-static const int64_t NEGATIVE_INFINITY = -9223372036832400000;
+/* What Debezium writes for PostgreSQL's infinity and -infinity. The pairs for dates and for any unit are outside the
+ * range of finite values, and that for milliseconds lies in the year 294247. */
+enum { ANY_DIGITS = -1 };
+static const struct {
+    bool is_date;
+    int digits; /* as in LogicalType */
+    int64_t positive;
+    int64_t negative;
+} INFINITIES[] = {
+    {false, ANY_DIGITS, 9223372036825200000, -9223372036832400000},
+    {false, MILLIS, 9223372036825200, -9223372036832400},
+    {true, ANY_DIGITS, -2147472692, -2147472691}, /* in a change, where the number of days has overflowed */
+    {true, ANY_DIGITS, -622191234, -625821272},   /* in a snapshot */
+};
 
 const LogicalType *logical_type_find(const char *name, WrittenAs written_as)
 {
@@ -72,16 +83,33 @@ JsonKind logical_type_kind(const LogicalType *type)
     return type->kind | KIND_SPELLED;
 }
 
+/* Returns "infinity" or "-infinity" if a date or a timestamp stands for that, and otherwise NULL. */
+static const char *find_infinity(const LogicalType *type, int64_t value)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(INFINITIES); i++) {
+        bool has_unit = INFINITIES[i].digits == ANY_DIGITS || INFINITIES[i].digits == type->digits;
+        if (!has_unit || INFINITIES[i].is_date != (type->kind == KIND_DATE))
+            continue;
+
+        if (value == INFINITIES[i].positive)
+            return "infinity";
+        if (value == INFINITIES[i].negative)
+            return "-infinity";
+    }
+    return NULL;
+}
+
 /* Appends a date or a timestamp. Returns false if it is outside PostgreSQL's range. */
 static bool append_calendar_time(GString *text, const LogicalType *type, int64_t value)
 {
-    if (type->kind == KIND_DATE)
-        return scalar_text_append_date(text, value);
-
-    if (type->has_infinities && (value == POSITIVE_INFINITY || value == NEGATIVE_INFINITY)) {
-        g_string_append(text, value > 0 ? "infinity" : "-infinity");
+    const char *infinity = type->has_infinities ? find_infinity(type, value) : NULL;
+    if (infinity) {
+        g_string_append(text, infinity);
         return true;
     }
+
+    if (type->kind == KIND_DATE)
+        return scalar_text_append_date(text, value);
     return scalar_text_append_timestamp(text, value, type->digits, type->kind == KIND_INSTANT);
 }
 

@@ -17,7 +17,7 @@ typedef struct {
     WrittenAs written_as;
     JsonKind kind;
     int digits;          /* of a time that is written as an integer: 3 if it counts milliseconds, and so on */
-    bool has_infinities; /* two numbers stand for PostgreSQL's infinite timestamps */
+    bool has_infinities; /* some numbers stand for PostgreSQL's infinity and -infinity */
 } LogicalType;
 
 /* Returns the type of this name for values that are written so, or NULL. `name` may be NULL. */

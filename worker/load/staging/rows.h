@@ -66,6 +66,7 @@ typedef struct {
     const char *rejects;     /* the rejected rows; see worker/load/table/dead_letter.h */
 
     bool may_have_lowered_watermark; /* see file_rows_note_outranked() */
+    bool remembers_messages;         /* Policy.remembers_messages, for worker/load/transform/partition_order.h */
 
     /* Each row is counted in one of the first five. What a step leaves out is counted once the step has run. */
     int64_t count;      /* are still on their way */

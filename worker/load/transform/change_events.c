@@ -1,17 +1,20 @@
 #include "worker/load/transform/change_events.h"
 
+#include "common/config/match.h"
 #include "common/db/sql.h"
 #include "worker/interface/row.h"
 #include "worker/load/table/cast.h"
 #include "worker/load/transform/change_events.sql.h"
 #include "worker/load/transform/choose_policy.h"
+#include "worker/load/transform/match_sql.h"
 #include "worker/load/transform/route_key.h"
 
 typedef struct {
     Rows *rows;
     const Table *table;
-    const char *events; /* the scratch table of the run's records */
-    char *is_in_scope;  /* SQL that is true for the route's own rows of the table `t` that are not deleted */
+    const char *events;  /* the scratch table of the run's records */
+    const char *history; /* the scratch table that says what each record is about, once it is needed */
+    char *is_in_scope;   /* SQL that is true for the route's own rows of the table `t` that are not deleted */
 } Resolver;
 
 /* Takes the field `mark` out of the rows' columns, and out of what later runs know. Returns whether it was there. */
@@ -114,7 +117,8 @@ static bool drop_records(const Resolver *resolver, const char *statement, GError
 {
     Rows *rows = resolver->rows;
     int64_t dropped_count;
-    if (!table_exec(rows->load, &dropped_count, error, statement, "events", resolver->events))
+    if (!table_exec(rows->load, &dropped_count, error, statement, "events", resolver->events, "history",
+                    resolver->history))
         return false;
 
     rows->count -= dropped_count;
@@ -161,25 +165,29 @@ static char *stored_value_sql(const Resolver *resolver)
                         "is_in_scope", resolver->is_in_scope);
 }
 
-/* Returns SQL for an array of the texts that the jsonb `object` has for the key's fields. */
-static char *identity_sql(const TableLoad *load, const char *object)
+/* Returns SQL for an array of the texts that the jsonb `record` has for the key's fields. */
+static char *identity_sql(const TableLoad *load)
 {
     g_autoptr(GString) texts = g_string_new(NULL);
     json_each (field, load_key(load)) {
         g_autofree char *literal = sql_quote_literal(json_string_value(field));
-        sql_append(texts, ", ", "%s ->> %s", object, literal);
+        sql_append(texts, ", ", "record ->> %s", literal);
     }
     return g_strdup_printf("ARRAY[%s]", texts->str);
 }
 
-static bool list_history(const Resolver *resolver, const char *history, GError **error)
+static bool list_history(const Resolver *resolver, GError **error)
 {
     const TableLoad *load = resolver->rows->load;
-    g_autofree char *key = identity_sql(load, "record");
-    g_autofree char *old_key = identity_sql(load, "mark -> 'old_key'");
-    g_autofree char *new_key = identity_sql(load, "mark -> 'new_key'");
+    MatchSql request = {.match = load->route->match, .setting = "into.match", .value_if_empty = true};
+    g_autofree char *is_wanted = match_sql_condition(resolver->rows, &request, error);
+    if (!is_wanted)
+        return false;
+
+    const char *history = resolver->history;
+    g_autofree char *key = identity_sql(load);
     if (!table_exec(load, NULL, error, SQL_LIST_HISTORY, "history", history, "events", resolver->events, "key", key,
-                    "old_key", old_key, "new_key", new_key))
+                    "is_wanted", is_wanted))
         return false;
 
     if (!table_exec(load, NULL, error, SQL_INDEX_HISTORY, "history", history))
@@ -191,8 +199,8 @@ static bool list_history(const Resolver *resolver, const char *history, GError *
 static bool list_gaps(const Resolver *resolver, const char *gaps, GError **error)
 {
     const TableLoad *load = resolver->rows->load;
-    const char *history = scratch_table_name(load->session);
-    if (!list_history(resolver, history, error))
+    const char *history = resolver->history;
+    if (!list_history(resolver, error))
         return false;
 
     json_auto_t *fields = json_array();
@@ -207,20 +215,63 @@ static bool list_gaps(const Resolver *resolver, const char *gaps, GError **error
                       "teller", teller, "fields", fields_literal, "stored_value", stored_value);
 }
 
-static bool check_gaps_have_values(const TableLoad *load, const char *gaps, GError **error)
+/* Fails if one of the `gaps` meets the SQL `condition`. `problem` says what is wrong with it, and what to do. */
+static bool refuse_gaps(const TableLoad *load, const char *gaps, const char *condition, const char *problem,
+                        GError **error)
 {
-    g_autofree char *sql = sql_template(SQL_FIND_OPEN_GAP, "gaps", gaps);
+    g_autofree char *sql = sql_template(SQL_FIND_GAP, "gaps", gaps, "condition", condition);
     json_auto_t *gap = db_get_json(load->db, sql, NULL, error);
     if (!gap)
         return false;
     if (json_is_null(gap))
         return true;
 
-    return fail(error, ERROR_DATA,
-                "the source left the unchanged field \"%s\" out of the row with the key %s, and neither an earlier "
-                "event nor the table has its value. Have the source send the row whole, as by a new snapshot, or list "
-                "the field in exclude",
-                json_text(gap, "field"), json_text(gap, "key"));
+    return fail(error, ERROR_DATA, "the source gave no value for the field \"%s\" of the row with the key %s, %s",
+                json_text(gap, "field"), json_text(gap, "key"), problem);
+}
+
+/* Whether the route may leave out one update of a row and take the next. A match on the key takes all or none. */
+static bool may_skip_updates(const TableLoad *load)
+{
+    if (route_may_skip_rows(load->route))
+        return true;
+
+    /* list_history() has parsed the same match, so this cannot fail. */
+    g_autoptr(GPtrArray) conditions = match_parse(load->route->match, PATH_BARE, "into.match", NULL);
+    list_each (const Condition, condition, conditions)
+        if (!json_has_text(load_key(load), condition->path->steps[0]))
+            return true;
+    return false;
+}
+
+/* Fails unless the value of every gap is known for sure. */
+static bool check_gaps(const TableLoad *load, const char *gaps, GError **error)
+{
+    static const char NO_VALUE[] =
+        "and neither an earlier event of the run nor the table has it. If the topic still has the row's earlier "
+        "events, "
+        "run with --full. Otherwise have the source send the row whole, as by a new snapshot";
+    static const char OLD_VALUE[] =
+        "and the table's may be out of date, since compaction may have removed an update that no run has read. Have "
+        "the "
+        "source send its rows whole, as by a new snapshot. To prevent this, give its table REPLICA IDENTITY FULL, or "
+        "run more often than the topic's min.compaction.lag.ms";
+    static const char SKIPPED_VALUE[] =
+        "and the table's may be out of date, since a match or a condition may have left out an update. Give the "
+        "source's table REPLICA IDENTITY FULL, and have it send the row again, as by a new snapshot";
+    static const char HIDDEN_ARRAY[] = "which had a large array. Debezium writes a null also if such an array has not "
+                                       "changed. Give the source's table "
+                                       "REPLICA IDENTITY FULL, and have it send the row again, as by a new snapshot";
+
+    if (!refuse_gaps(load, gaps, SQL_GAP_HAS_NO_VALUE, NO_VALUE, error))
+        return false;
+
+    bool may_lack_events = load->session->outcome->merged->may_lack_events;
+    if (may_lack_events && !refuse_gaps(load, gaps, SQL_GAP_IS_FILLED_FROM_TABLE, OLD_VALUE, error))
+        return false;
+    if (may_skip_updates(load) && !refuse_gaps(load, gaps, SQL_GAP_IS_FILLED_FROM_TABLE, SKIPPED_VALUE, error))
+        return false;
+    return refuse_gaps(load, gaps, SQL_GAP_MAY_HIDE_ARRAY, HIDDEN_ARRAY, error);
 }
 
 static bool resolve_unchanged_fields(const Resolver *resolver, GError **error)
@@ -229,9 +280,11 @@ static bool resolve_unchanged_fields(const Resolver *resolver, GError **error)
     const char *gaps = scratch_table_name(load->session);
     if (!list_gaps(resolver, gaps, error))
         return false;
-    if (!check_gaps_have_values(load, gaps, error))
+    if (!check_gaps(load, gaps, error))
         return false;
     if (!table_exec(load, NULL, error, SQL_FILL_GAPS, "events", resolver->events, "gaps", gaps))
+        return false;
+    if (!drop_records(resolver, SQL_DROP_OLDER_WITH_GAPS, error))
         return false;
     return table_exec(load, NULL, error, SQL_DROP_MARKS, "events", resolver->events);
 }
@@ -249,6 +302,7 @@ bool change_events_resolve(Rows *rows, const Table *table, GError **error)
         .rows = rows,
         .table = table,
         .events = scratch_table_name(load->session),
+        .history = scratch_table_name(load->session),
         .is_in_scope = is_in_scope,
     };
 

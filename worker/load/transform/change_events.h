@@ -10,8 +10,13 @@
  *   {id: 1, bio: a}       1 moves to 2, {id: 2, bio unchanged}          tombstone 1, {id: 2, bio: a}
  *   nothing               {id: 1, bio unchanged}                        an error
  *
- * A row that moves to another key has two records. The tombstone's ROW_UNCHANGED is {"new_key": {field: value}}, and
- * the new row's has `old_key`.
+ * A row that moves to another key has two records, a tombstone and a row, whose ROW_UNCHANGED have the same `move`.
+ *
+ * The table's value is the right one only if it has followed every event. So if the accumulator says `may_lack_events`,
+ * or the route filters its rows, the second line above is an error too.
+ *
+ * A field among the mark's `nulls` stays NULL. But if it had a large array of a kind that the source turns into a null
+ * when it has not changed, the right value cannot be known, and that is an error.
  *
  * This happens before a route's match and transforms, so that they and the dead letters see only whole rows. */
 #pragma once
@@ -21,6 +26,6 @@
 /* Removes the marks from Rows.columns. If any record has one, stores the resolved records in a scratch table, and
  * points `rows` at it. The rows must be JSON records with a key, staged whole.
  *
- * Fails with ERROR_DATA if an unchanged value is nowhere to be found, and with a config error if a truncate might
+ * Fails with ERROR_DATA if an unchanged value is not known for sure, and with a config error if a truncate might
  * remove rows that are not the collection's. */
 bool change_events_resolve(Rows *rows, const Table *table, GError **error);

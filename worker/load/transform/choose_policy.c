@@ -1,6 +1,7 @@
 #include "worker/load/transform/choose_policy.h"
 
 #include "worker/load/transform/route_key.h"
+#include "worker/load/transform/tombstone.h"
 
 /* Whether the route's settings say what becomes of absent rows. */
 static bool has_explicit_rule(const Route *route)
@@ -112,14 +113,15 @@ static bool wants_absent_removed(const Table *table, char **notice)
 
     /* A compacted topic may have removed a tombstone that no run has read. Only absence then shows the deletion. */
     bool is_shared_or_sent = route->is_shared || sends_or_is_sent_back(load);
-    if (load->run->plan->traits.keeps_every_key && load_tombstones(load) && !is_shared_or_sent)
+    if (load->run->plan->traits.keeps_every_key && tombstones_are_followed(load) && !is_shared_or_sent)
         return route->scope || (!table->other_writer && policy_find_standing(table) != STANDING_FOREIGN);
 
     bool owns_table = !table->existed || (table->is_ours && !table->other_writer);
 
     /* A source with tombstones is read completely when its position has been given up. The tombstones of the time since
      * that position will never come, so absence must stand in for them. */
-    bool may_have_lost_tombstones = load_tombstones(load) && (load->run->follows_expiry || load->collection->resume);
+    bool may_have_lost_tombstones =
+        tombstones_are_followed(load) && (load->run->follows_expiry || load->collection->resume);
     if (may_have_lost_tombstones)
         return owns_table || route->scope;
 
@@ -147,7 +149,7 @@ Deletes policy_describe_deletes(const TableLoad *load, bool wants_removal)
 
     /* A write-back skips a source's own tombstones, unless it asks for removals. */
     bool heeds_tombstones = !load_writes_back(load) || load->collection->write_back.removes;
-    if (load_tombstones(load) && heeds_tombstones)
+    if (tombstones_are_followed(load) && heeds_tombstones)
         return DELETES_TOMBSTONES;
     return DELETES_NEVER;
 }

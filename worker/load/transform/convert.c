@@ -7,6 +7,7 @@
 #include "worker/load/table/file_rows.h"
 #include "worker/load/table/policy.h"
 #include "worker/load/transform/convert.sql.h"
+#include "worker/load/transform/partition_order.h"
 #include "worker/load/transform/route_key.h"
 #include "worker/load/transform/tombstone.h"
 #include "worker/load/transform/typed_copy.h"
@@ -121,6 +122,8 @@ static bool convert_keyed_rows(Rows *rows, const Table *table, const GPtrArray *
     if (!file_rows_note(rows, table, error))
         return false;
     if (!file_rows_drop_replaced(rows, table, error))
+        return false;
+    if (!partition_order_apply_converted(rows, error))
         return false;
     if (!has_unique_keys && !keep_one_row_for_each_key(rows, error))
         return false;

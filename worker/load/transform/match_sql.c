@@ -60,7 +60,12 @@ static char *condition_to_sql(const Rows *rows, const MatchSql *request, const C
         sql_append(operands, ", ", "%s", literal);
     }
 
-    return sql_template(TEST_TEMPLATES[condition->test], "text", text->str, "operands", operands->str);
+    g_autofree char *test = sql_template(TEST_TEMPLATES[condition->test], "text", text->str, "operands", operands->str);
+    if (!request->is_partial)
+        return g_steal_pointer(&test);
+
+    g_autofree char *field = sql_quote_literal(condition->path->steps[0]);
+    return g_strdup_printf("(%s OR (%s AND NOT " STAGING_RECORD " ? %s))", test, request->is_partial, field);
 }
 
 char *match_sql_condition(const Rows *rows, const MatchSql *request, GError **error)

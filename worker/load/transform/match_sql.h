@@ -15,6 +15,10 @@ typedef struct {
     const char *setting;     /* that gave the match, for messages */
     bool value_if_empty;     /* the answer for every row, if the match has no conditions */
     bool empty_text_is_null; /* a field that is "" counts as absent */
+
+    /* SQL that is true for a JSON record of which only some fields are known, or NULL. Such a record meets every
+     * condition on a field that it lacks. */
+    const char *is_partial;
 } MatchSql;
 
 /* Returns SQL that is true or false, and never NULL, for a row of `rows`, which must still have the source's columns.

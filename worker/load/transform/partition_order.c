@@ -30,8 +30,21 @@ static bool follow_ranks(Rows *rows, const char *ranks, GError **error)
     return true;
 }
 
-/* Ranks the rows, which the scratch table `messages` lists. `names` is SQL for Stream.partition_names. */
-static bool rank_rows(Rows *rows, const Policy *policy, const char *messages, const char *names, GError **error)
+/* Deletes the converted rows that lose by the scratch table `ranks`. `key` is the SQL that they were ranked by. */
+static bool delete_losers(Rows *rows, const char *ranks, const char *key, GError **error)
+{
+    int64_t deleted;
+    if (!table_exec(rows->load, &deleted, error, SQL_DELETE_LOSERS, "rows", rows->relation, "ranks", ranks, "key", key))
+        return false;
+
+    rows->count -= deleted;
+    rows->superseded += deleted;
+    return true;
+}
+
+/* Ranks the rows, which the scratch table `messages` lists. `names` is SQL for Stream.partition_names. Sets `*ranks` to
+ * a scratch table, unless no key is in several partitions. */
+static bool rank_messages(const Rows *rows, const char *messages, const char *names, const char **ranks, GError **error)
 {
     const TableLoad *load = rows->load;
     if (json_array_size(load->stream->partition_names) < 2)
@@ -39,18 +52,18 @@ static bool rank_rows(Rows *rows, const Policy *policy, const char *messages, co
 
     /* A complete read has all messages before it. */
     g_autofree char *landed = NULL;
-    if (policy->remembers_messages && !run_is_complete_read(load->run))
+    if (rows->remembers_messages && !run_is_complete_read(load->run))
         landed = sql_template(SQL_LANDED_MESSAGES, "names", names, "owner", load->owner, "messages", messages);
 
-    const char *ranks = scratch_table_name(load->session);
+    const char *table = scratch_table_name(load->session);
     int64_t ranked;
-    if (!table_exec(load, &ranked, error, SQL_RANK_MESSAGES, "ranks", ranks, "messages", messages, "landed",
+    if (!table_exec(load, &ranked, error, SQL_RANK_MESSAGES, "ranks", table, "messages", messages, "landed",
                     landed ?: ""))
         return false;
 
-    if (ranked == 0)
-        return true;
-    return follow_ranks(rows, ranks, error);
+    if (ranked > 0)
+        *ranks = table;
+    return true;
 }
 
 static bool remember_messages(const TableLoad *load, const char *messages, const char *names, GError **error)
@@ -60,13 +73,14 @@ static bool remember_messages(const TableLoad *load, const char *messages, const
     return table_exec(load, NULL, error, SQL_REMEMBER_MESSAGES, "messages", messages, "names", names);
 }
 
-bool partition_order_apply(Rows *rows, const Policy *policy, const char *key, GError **error)
+/* Ranks the rows by the SQL `key`, and notes them for later runs. Sets `*ranks` as rank_messages() does. */
+static bool rank_rows(Rows *rows, const char *key, const char **ranks, GError **error)
 {
     const TableLoad *load = rows->load;
 
     /* No later step needs the time. */
     json_object_del(rows->tags, STAGING_SENT_AT);
-    if (!load->stream->has_send_times || policy->matching != MATCH_BY_KEY || !*key || rows->count == 0)
+    if (rows->count == 0)
         return true;
 
     const char *messages = scratch_table_name(load->session);
@@ -75,10 +89,40 @@ bool partition_order_apply(Rows *rows, const Policy *policy, const char *key, GE
 
     g_autofree char *names_json = json_format(load->stream->partition_names);
     g_autofree char *names = sql_quote_literal(names_json);
-    if (!rank_rows(rows, policy, messages, names, error))
+    if (!rank_messages(rows, messages, names, ranks, error))
         return false;
 
-    if (!policy->remembers_messages)
+    if (!rows->remembers_messages)
         return true;
     return remember_messages(load, messages, names, error);
+}
+
+bool partition_order_apply(Rows *rows, const Policy *policy, const char *key, GError **error)
+{
+    if (!rows->load->stream->has_send_times || policy->matching != MATCH_BY_KEY) {
+        json_object_del(rows->tags, STAGING_SENT_AT);
+        return true;
+    }
+
+    /* With no key yet, the rows keep their times for partition_order_apply_converted(). */
+    rows->remembers_messages = policy->remembers_messages;
+    if (!*key)
+        return true;
+
+    const char *ranks = NULL;
+    if (!rank_rows(rows, key, &ranks, error))
+        return false;
+    return !ranks || follow_ranks(rows, ranks, error);
+}
+
+bool partition_order_apply_converted(Rows *rows, GError **error)
+{
+    if (!json_get(rows->tags, STAGING_SENT_AT))
+        return true;
+
+    g_autofree char *key = sql_join_template(rows->key, "s.{{name}}::text", ", ");
+    const char *ranks = NULL;
+    if (!rank_rows(rows, key, &ranks, error))
+        return false;
+    return !ranks || delete_losers(rows, ranks, key, error);
 }

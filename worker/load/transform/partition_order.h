@@ -25,3 +25,7 @@
  * any transform. `key` is SQL for the texts of the source's key, with commas between, and is empty if there is none.
  * It does nothing unless the stream `has_send_times`. */
 bool partition_order_apply(Rows *rows, const Policy *policy, const char *key, GError **error);
+
+/* For a key that only a transform makes, which partition_order_apply() could not go by: deletes the rows of every
+ * partition but the one that wins. The rows must be converted. It does nothing for any other key. */
+bool partition_order_apply_converted(Rows *rows, GError **error);

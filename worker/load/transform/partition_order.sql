@@ -25,13 +25,13 @@ WITH versions AS NOT MATERIALIZED (
 ), contested AS MATERIALIZED (
     SELECT key FROM versions GROUP BY key HAVING min(partition_number) < max(partition_number)
 ), ranked AS (
-    SELECT row_number,
+    SELECT key, row_number,
            max(sent_at) OVER (PARTITION BY key, partition_number) AS rank,
            max(sent_at) FILTER (WHERE row_number IS NULL) OVER (PARTITION BY key) AS landed_rank
     FROM versions
     WHERE EXISTS (SELECT FROM contested) AND key IN (SELECT key FROM contested)
 )
-SELECT row_number, rank, (rank < landed_rank) IS TRUE AS is_outranked FROM ranked WHERE row_number IS NOT NULL
+SELECT key, row_number, rank, (rank < landed_rank) IS TRUE AS is_outranked FROM ranked WHERE row_number IS NOT NULL
 
 -- name: index_ranks
 CREATE INDEX ON {{ranks}} (row_number)
@@ -45,6 +45,13 @@ SELECT count(*) FROM {{ranks}} WHERE is_outranked
 
 -- name: is_not_outranked
 NOT EXISTS (SELECT FROM {{ranks}} ranks WHERE ranks.row_number = _tidemark_row AND ranks.is_outranked)
+
+-- name: delete_losers
+-- A transformer may make rows with different keys of one message.
+DELETE FROM {{rows}} s
+USING (SELECT *, max(rank) OVER (PARTITION BY key) AS best_rank FROM {{ranks}}) ranks
+WHERE (ranks.is_outranked OR ranks.rank < ranks.best_rank)
+  AND ranks.row_number = s._tidemark_row AND ranks.key = md5(ROW({{key}})::text)::uuid
 
 -- name: forget_messages
 DELETE FROM tidemark_load.recent_message

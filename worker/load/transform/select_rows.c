@@ -105,7 +105,8 @@ static bool tag_watermarks(Rows *rows, GError **error)
     return true;
 }
 
-/* Leaves out the rows that are not for this route: other routes' dead letters, and rows that fail its `match`. */
+/* Leaves out the rows that are not for this route: other routes' dead letters, tombstones that it has no key for,
+ * and rows that fail its `match`. */
 static bool filter_own_rows(Rows *rows, GError **error)
 {
     const TableLoad *load = rows->load;
@@ -113,10 +114,21 @@ static bool filter_own_rows(Rows *rows, GError **error)
         g_autofree char *is_own = sql_template(SQL_IS_OWN_DEAD_LETTER, "owner", load->owner);
         rows_filter(rows, is_own);
     }
+
+    const char *is_bare_tombstone = tombstones_bare_condition(load);
+    if (is_bare_tombstone && !tombstones_are_followed(load)) {
+        g_autofree char *is_row = g_strconcat("NOT ", is_bare_tombstone, NULL);
+        rows_filter(rows, is_row);
+    }
     if (!load->route->match)
         return true;
 
-    MatchSql request = {.match = load->route->match, .setting = "into.match", .value_if_empty = true};
+    MatchSql request = {
+        .match = load->route->match,
+        .setting = "into.match",
+        .value_if_empty = true,
+        .is_partial = is_bare_tombstone,
+    };
     g_autofree char *matches = match_sql_condition(rows, &request, error);
     if (!matches)
         return false;

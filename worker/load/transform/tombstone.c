@@ -4,22 +4,47 @@
 #include "worker/interface/json_kind.h"
 #include "worker/interface/row.h"
 #include "worker/load/transform/match_sql.h"
+#include "worker/load/transform/route_key.h"
 #include "worker/load/transform/tombstone.sql.h"
+
+bool tombstones_are_followed(const TableLoad *load)
+{
+    if (!load_tombstones(load))
+        return false;
+    if (load->route->tombstones)
+        return true;
+
+    json_auto_t *key = route_key_find(load);
+    return json_array_size(key) > 0 && load->route->mode != MODE_APPEND;
+}
+
+const char *tombstones_bare_condition(const TableLoad *load)
+{
+    const Stream *stream = load->stream;
+    if (!stream->tombstones)
+        return NULL;
+    if (!stream->tombstone_field)
+        return SQL_IS_MARKED_AS_TOMBSTONE;
+
+    /* A ROW_DELETE is always staged whole. */
+    bool may_have_any =
+        load->session->outcome->merged->has_untyped_rows || load->route->match || load->route->tombstones;
+    if (strcmp(stream->tombstone_field, ROW_TOMBSTONE) == 0 && may_have_any)
+        return SQL_IS_MARKED_AS_TOMBSTONE;
+    return NULL;
+}
 
 /* Tags the rows that have a value for the stream's `tombstone_field`. Mostly none has, and with no tag a first load can
  * take the staged rows as they are. */
 static void tag_by_field(Rows *rows)
 {
-    const char *field = rows->load->stream->tombstone_field;
-
-    /* A ROW_DELETE is always staged whole, and its marker is none of the columns. */
-    if (strcmp(field, ROW_TOMBSTONE) == 0) {
-        if (rows->load->session->outcome->merged->has_untyped_rows)
-            json_object_set_new(rows->tags, ROWS_TOMBSTONE, json_string(SQL_IS_MARKED_AS_TOMBSTONE));
+    const char *is_bare = tombstones_bare_condition(rows->load);
+    if (is_bare) {
+        json_object_set_new(rows->tags, ROWS_TOMBSTONE, json_string(is_bare));
         return;
     }
 
-    const Column *marker = columns_find_field(rows->columns, field);
+    const Column *marker = columns_find_field(rows->columns, rows->load->stream->tombstone_field);
     if (marker && marker->kinds != KIND_NULL)
         json_object_set_new(rows->tags, ROWS_TOMBSTONE, json_sprintf("(nullif(%s, '') IS NOT NULL)", marker->text));
 }
@@ -27,7 +52,7 @@ static void tag_by_field(Rows *rows)
 bool tombstones_tag(Rows *rows, GError **error)
 {
     const TableLoad *load = rows->load;
-    if (!load_tombstones(load))
+    if (!tombstones_are_followed(load))
         return true;
 
     /* A source marks its own tombstones with a time, and may give the other rows "" there in place of null. */
@@ -47,7 +72,12 @@ bool tombstones_tag(Rows *rows, GError **error)
     if (!is_tombstone)
         return false;
 
-    json_object_set_new(rows->tags, ROWS_TOMBSTONE, json_string(is_tombstone));
+    /* `into.deleted` adds to the source's bare tombstones. Taken for rows, those would empty every field. */
+    const char *is_bare = tombstones_bare_condition(load);
+    if (is_bare && !is_sources_own_match)
+        json_object_set_new(rows->tags, ROWS_TOMBSTONE, json_sprintf("(%s OR %s)", is_tombstone, is_bare));
+    else
+        json_object_set_new(rows->tags, ROWS_TOMBSTONE, json_string(is_tombstone));
     return true;
 }
 

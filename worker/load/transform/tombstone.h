@@ -7,6 +7,13 @@
 
 #include "worker/load/staging/rows.h"
 
+/* Whether the route can have tombstones, and a key by which they remove rows. */
+bool tombstones_are_followed(const TableLoad *load);
+
+/* Returns constant SQL that is true for a staged ROW_DELETE. That is a *bare* tombstone, which need have no field but
+ * those of its key. Returns NULL if the run can have none. */
+const char *tombstones_bare_condition(const TableLoad *load);
+
 /* Gives the rows the tag ROWS_TOMBSTONE, if the route can have tombstones. The rows must still have the source's
  * columns. Fails with a config error if `into.deleted` does not fit the source. */
 bool tombstones_tag(Rows *rows, GError **error);
