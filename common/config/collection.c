@@ -36,6 +36,9 @@ static const Member SETTINGS_MEMBERS[] = {
     {"etag", MEMBER_TEXT(Collection, etag)},
     {"tables", MEMBER_NAMES(Collection, table_globs)},
     {"live", MEMBER_OBJECT(Collection, live)},
+    {"mask", MEMBER_OBJECT(Collection, masks)},
+    {"mask_key", MEMBER_TEXT(Collection, mask_key)},
+    {"mask_optional", MEMBER_NAMES(Collection, optional_masks)},
 
     {"into", MEMBER_LIST(Collection, routes, ROUTE_CODEC), .is_required = true},
     {"columns", MEMBER_OBJECT(Collection, declared_columns)},

@@ -53,6 +53,9 @@ typedef struct {
     Names *exclude;
     Names *exclude_of_set; /* for a table of a set, the set's `exclude`, of which its own is a part */
     Names *read_renamed;
+    json_t *masks; /* the setting `mask`, as {entry: method}; see mask.h */
+    char *mask_key;
+    Names *optional_masks;
     char *etag;
     Names *table_globs;  /* the setting `tables`, which makes the collection a table set; see set_table.h */
     ParentTable *parent; /* or NULL */

@@ -11,6 +11,7 @@
 #include "common/config/set_settings.h"
 #include "common/config/write_settings.h"
 #include "common/db/sql.h"
+#include "common/config/mask.h"
 
 static bool check_name(const char *name, const char *setting, GError **error)
 {
@@ -288,6 +289,11 @@ static char *hash_identity(const Setting *const *tables, const json_t *settings)
     if (json_get(settings, "destination"))
         json_object_set(identity, "destination", json_get(settings, "destination"));
 
+    /* A table's record shows a change of its masks; see worker/load/alter/remask.h. A write-back has no such record. */
+    if (json_get(settings, "sink") && json_get(settings, "mask"))
+        json_object_set_new(identity, "mask",
+                            json_pack("[OO?]", json_get(settings, "mask"), json_get(settings, "mask_key")));
+
     /* A column's type may change freely, but not its name. */
     json_each_member (field, column, json_get(settings, "columns")) {
         g_autofree char *setting = g_strconcat("columns.", field, NULL);
@@ -303,6 +309,8 @@ static bool check_collection(const ConnectorSpec *spec, const json_t *settings, 
                              const EntryContext *context, GError **error)
 {
     if (!check_target(settings, context, error))
+        return false;
+    if (!mask_check_settings(settings, error))
         return false;
     if (!check_operation(settings, error))
         return false;

@@ -3,6 +3,7 @@
 #include "common/base/error.h"
 #include "common/base/json.h"
 #include "common/config/write_settings.h"
+#include "common/config/mask.h"
 
 const Setting LIVE_SETTINGS[] = {
     {"fields", SETTING_OBJECT,
@@ -67,6 +68,8 @@ static bool parse_read_settings(const ConnectorSpec *spec, const json_t *given, 
         json_object_del(unparsed, SETTINGS_OF_ONE_TABLE[i]);
         json_object_del(whole, SETTINGS_OF_ONE_TABLE[i]);
     }
+    if (reads_another_table)
+        mask_make_optional(whole);
     json_object_update(unparsed, overrides);
 
     const Setting *const *tables = SETTING_TABLES(LIVE_SETTINGS, spec->collection_settings);

@@ -2,6 +2,7 @@
 
 #include "common/config/set_overrides.h"
 #include "common/db/sql.h"
+#include "common/config/mask.h"
 
 static const Member SET_TABLE_MEMBERS[] = {
     {"name", MEMBER_TEXT(SetTable, name), .is_required = true},
@@ -20,7 +21,7 @@ static const char *const SET_ONLY_SETTINGS[] = {
 };
 
 /* The settings that name columns, each of which need be in only some of a set's tables. */
-static const char *const COLUMN_SETTINGS[] = {"exclude", "columns"};
+static const char *const COLUMN_SETTINGS[] = {"exclude", "columns", "mask"};
 
 SetTable *set_table_copy(const SetTable *table)
 {
@@ -154,6 +155,9 @@ static json_t *derive_settings(const Collection *set, const SetTable *table)
     for (size_t i = 0; i < G_N_ELEMENTS(SET_ONLY_SETTINGS); i++)
         json_object_del(settings, SET_ONLY_SETTINGS[i]);
     json_object_set_new(settings, "table", json_string(table->table));
+
+    /* A table keeps all masks, so that they hold for a column which it gains or renames before the set's next run. */
+    mask_make_optional(settings);
     if (table->fields)
         narrow_column_settings(table->fields, settings);
     drop_absent_watermark(table, settings);

@@ -46,6 +46,7 @@ static const Member ACCUMULATOR_MEMBERS[] = {
     {"items", MEMBER_MAP(Accumulator, items, ACCUMULATOR_CODEC)},
     {"columns", MEMBER_ARRAY(Accumulator, field_kinds)},
     {"flags", MEMBER_GROUP(FLAGS_CODEC)},
+    {"found_masks", MEMBER_NAMES(Accumulator, found_masks)},
     {NULL, MEMBER_NAMES(Accumulator, misfit_fields), .is_never_null = true},
     {"repairs", MEMBER_INTEGER(Accumulator, repairs)},
     {"unread", MEMBER_INTEGER(Accumulator, unread)},
@@ -147,6 +148,10 @@ void accumulator_merge(Accumulator *merged, const Accumulator *later)
     merged->may_lack_events |= later->may_lack_events;
     merged->has_parse_errors |= later->has_parse_errors;
     merged->has_untyped_rows |= later->has_untyped_rows;
+    if (later->found_masks && !merged->found_masks)
+        merged->found_masks = json_array();
+    json_each (entry, later->found_masks)
+        json_add_text(merged->found_masks, json_string_value(entry));
     json_each (field, later->misfit_fields)
         json_add_text(merged->misfit_fields, json_string_value(field));
 

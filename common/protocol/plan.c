@@ -36,6 +36,8 @@ static const Member STREAM_MEMBERS[] = {
     {"column_ids", MEMBER_OBJECT(Stream, column_ids)},
     {"is_filtered", MEMBER_FLAG(Stream, is_filtered)},
     {"dropped_places", MEMBER_ARRAY(Stream, dropped_places)},
+    {"is_masked", MEMBER_FLAG(Stream, is_masked)},
+    {"masked_types", MEMBER_OBJECT(Stream, masked_types)},
     {"width", MEMBER_INTEGER(Stream, width)},
     {NULL, MEMBER_OBJECT(Stream, type_signatures)},
     {NULL, MEMBER_TEXT(Stream, source_table_id)},

@@ -66,6 +66,10 @@ typedef struct {
     bool is_filtered;
     json_t *dropped_places; /* of those fields in the connector's binary rows, from 0 and in order; or NULL */
 
+    /* The runner applies the collection's masks to the rows. */
+    bool is_masked;
+    json_t *masked_types; /* {column: its type in the connector's rows} of the typed columns that are masked; or NULL */
+
     /* {column: id}, where the source can tell that a renamed column is still the same one; else NULL. An id is a string
      * that no other column of any table or server has. */
     json_t *column_ids;

@@ -12,6 +12,7 @@
 #include "worker/load/transform/convert.h"
 #include "worker/load/write_back/two_way.h"
 #include "worker/load/write_back/two_way_ids.h"
+#include "worker/load/alter/remask.h"
 
 static const char CASCADE_NOTICE[] = "A foreign key of the table may change other rows of it, so all rows were read.";
 
@@ -76,6 +77,8 @@ static bool fit_table(Table *table, const PreparedRows *prepared, GError **error
         return false;
     if (!rekey_begin(table, rows, error))
         return false;
+    if (!remask_begin(table, rows, &prepared->policy, error))
+        return false;
     return retype_columns(table, rows, &prepared->policy, error);
 }
 
@@ -100,6 +103,8 @@ PreparedRows *publish_table_prepare(Table *table, const Table *checked, GError *
 
     /* A JSON source that gave no rows has no columns yet, so there is nothing to create or to fit. */
     if (prepared->rows->columns && !fit_table(table, prepared, error))
+        return NULL;
+    if (!prepared->rows->columns && table->existed && !remask_begin(table, prepared->rows, policy, error))
         return NULL;
     if (!pipeline_convert(prepared, error))
         return NULL;
@@ -183,6 +188,8 @@ static bool change_rows(Table *table, Rows *rows, Policy *policy, ApplyCounts *c
         return false;
     if (policy->has_new_settings && !excluded_paths_clear(table, error))
         return false;
+    if (!remask_finish(table, rows, policy, error))
+        return false;
     if (!retype_finish(table, error))
         return false;
     return rekey_finish(table, rows, error);
@@ -242,6 +249,7 @@ static bool update_record(Table *table, const Rows *rows, Policy *policy, const 
     if (must_repair(table) && table->record.exists)
         return mirror_repair(table, error);
 
+    remask_note(table);
     return table_save(table, rows, error);
 }
 

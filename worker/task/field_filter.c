@@ -1,262 +1,117 @@
 #include "worker/task/field_filter.h"
 
-#include "common/config/path.h"
-#include "worker/format/json/raw_json.h"
+#include "worker/format/mask/field_rules.h"
+#include "worker/task/column_filter.h"
 
 struct FieldFilter {
     const Collection *collection;
-    const Stream *stream;
+    const Stream *stream; /* the plan's first, which alone may have JSON rows */
 
-    /* The *rules* for a record: {name: true, if the member goes; or else the rules for the member's value}. */
-    json_t *rules;
-    json_t *column_names; /* {field: column} of the fields so far, since making a name takes long */
+    FieldRules *rules;
+    bool masks_optional_texts; /* a masked field is declared with `empty_is_null` */
+    GPtrArray *column_filters; /* one for each stream */
+    ColumnFilter *unread_filter;
 
     /* The filtered row, and the buffers that it points to. */
     Row row;
     GString *data;
     GArray *cells;
     GString *texts;
-    json_t *misfits;
+    json_t *invalid_pair;
 };
 
-bool field_filter_is_needed(const ConnectorContext *source)
+static FieldRules *make_rules(const Collection *collection, const Stream *stream)
 {
-    const Setting *const *own_settings = SETTING_TABLES(source->connector->spec.collection_settings);
-    return json_array_size(source->collection->exclude) > 0 && !settings_find(own_settings, "exclude");
-}
-
-/* Fails if one of `fields`, which are the collection's `role`, is excluded. */
-static bool check_not_needed(const Collection *collection, const Names *fields, const char *role, GError **error)
-{
-    json_each (field, fields)
-        if (collection_excludes(collection, json_string_value(field)))
-            return fail_setting(error, "exclude", "names \"%s\", which is needed as the %s", json_string_value(field),
-                                role);
-    return true;
-}
-
-/* Fails for an entry such as cards[*].number, which would pass for the name of a field that never comes. */
-static bool check_no_wildcards(const Collection *collection, GError **error)
-{
-    json_each (entry, collection->exclude)
-        if (g_regex_match_simple("\\[\\*?\\]\\.|\\.\\*(\\.|$)", json_string_value(entry), 0, 0))
-            return fail_setting(
-                error, "exclude",
-                "has \"%s\", but a path takes no wildcard. It goes through arrays as it is, as cards.number",
-                json_string_value(entry));
-    return true;
-}
-
-/* Takes the excluded columns out of a typed stream, and notes the places that they have in the connector's rows. */
-static bool drop_columns(const Collection *collection, Stream *stream, GError **error)
-{
-    json_auto_t *known_names = stream_list_column_names(stream);
-    list_each (const SourceColumn, column, stream->columns) {
-        g_autofree char *name = collection_column_name(collection, column->name);
-        json_add_text(known_names, name);
-    }
-    if (!settings_check_names(collection->exclude, "exclude", known_names, NULL, error))
-        return false;
-
-    stream->dropped_places = json_array();
-    for (unsigned place = stream->columns->len; place-- > 0;) {
-        const SourceColumn *column = stream->columns->pdata[place];
-        if (!collection_excludes(collection, column->name))
-            continue;
-
-        json_array_insert_new(stream->dropped_places, 0, json_integer(place));
-        stream_remove_column(stream, place);
-    }
-    return true;
-}
-
-static void drop_declarations(const Collection *collection, Stream *stream)
-{
-    for (unsigned i = stream->declared->len; i-- > 0;) {
-        const DeclaredField *field = stream->declared->pdata[i];
-        if (collection_excludes(collection, field->name))
-            stream_remove_declared(stream, i);
-    }
-}
-
-bool field_filter_plan(const ConnectorContext *source, Plan *plan, GError **error)
-{
-    if (!field_filter_is_needed(source))
-        return true;
-
-    const Collection *collection = source->collection;
-    Stream *stream = plan_stream(plan);
-    if (plan->streams->len > 1 || stream->format == ROWS_COPY_TEXT)
-        return fail_setting(error, "exclude", "cannot be applied to the rows of this connector");
-    if (!check_no_wildcards(collection, error))
-        return false;
-    if (!check_not_needed(collection, collection_source_key(collection) ?: stream->key, "key", error))
-        return false;
-    if (!check_not_needed(collection, collection->watermark, "watermark", error))
-        return false;
-    if (stream->tombstone_field && collection_excludes(collection, stream->tombstone_field))
-        return fail_setting(error, "exclude", "names \"%s\", by which the source marks a row as deleted",
-                            stream->tombstone_field);
-
-    stream->is_filtered = true;
-    if (stream->format == ROWS_COPY_BINARY)
-        return drop_columns(collection, stream, error);
-
-    drop_declarations(collection, stream);
-    return true;
-}
-
-/* Returns the rules for the value that `steps` lead to, which are made if need be. Returns NULL if that value goes as a
- * whole. A position in an array is no step of its own, because the rules for an array hold for all of its elements. */
-static json_t *descend(json_t *rules, char *const *steps, size_t step_count)
-{
-    for (size_t i = 0; i < step_count && json_is_object(rules); i++) {
-        if (!json_get(rules, steps[i]))
-            json_object_set_new(rules, steps[i], json_object());
-        rules = json_get(rules, steps[i]);
-    }
-    return json_is_object(rules) ? rules : NULL;
-}
-
-/* Adds an entry of `exclude` both as a name and as a path, since a field's name may have a dot in it. */
-static void add_entry(json_t *rules, const char *entry)
-{
-    json_object_set_new(rules, entry, json_true());
-
-    g_autoptr(Path) path = path_parse(entry, PATH_BARE, "exclude", NULL);
-    if (!path)
-        return;
-
-    size_t last = g_strv_length(path->steps) - 1;
-    json_t *inner_rules = descend(rules, path->steps, last);
-    if (inner_rules)
-        json_object_set_new(inner_rules, path->steps[last], json_true());
-}
-
-/* Returns new rules by which each entry holds for the whole record, and for the row that any `into.row` finds in it. */
-static json_t *make_rules(const Collection *collection)
-{
-    json_t *rules = json_object();
-    json_each (entry, collection->exclude)
-        add_entry(rules, json_string_value(entry));
-
-    list_each (const Route, route, collection->routes) {
-        if (!route->row_path)
-            continue;
-
-        /* The path was checked with the settings, so parsing it cannot fail. */
-        g_autoptr(Path) path = path_parse(route->row_path, PATH_BARE, "into.row", NULL);
-        json_t *row_rules = descend(rules, path->steps, g_strv_length(path->steps));
-        if (!row_rules)
-            continue;
-
+    FieldRules *rules = field_rules_new(collection);
+    json_each_member (entry, method, collection->masks)
+        field_rules_add_mask(rules, entry, mask_method_of(method));
+    if (stream->is_filtered)
         json_each (entry, collection->exclude)
-            add_entry(row_rules, json_string_value(entry));
-    }
+            field_rules_add_exclusion(rules, json_string_value(entry));
     return rules;
 }
 
 FieldFilter *field_filter_new(const Collection *collection, const Plan *plan)
 {
-    const Stream *stream = plan_stream(plan);
-    if (!stream->is_filtered)
+    const Stream *first = plan_stream(plan);
+    if (!first->is_filtered && !first->is_masked)
         return NULL;
 
     FieldFilter *filter = g_new(FieldFilter, 1);
     *filter = (FieldFilter){
         .collection = collection,
-        .stream = stream,
-        .rules = make_rules(collection),
-        .column_names = json_object(),
+        .stream = first,
+        .rules = make_rules(collection, first),
+        .column_filters = g_ptr_array_new_with_free_func((GDestroyNotify)column_filter_free),
+        .unread_filter = column_filter_new_for_columns(collection, first, plan->unread_columns),
         .data = g_string_new(NULL),
         .cells = g_array_new(false, false, sizeof(Cell)),
         .texts = g_string_new(NULL),
-        .misfits = json_object(),
     };
+
+    list_each (const Stream, stream, plan->streams)
+        g_ptr_array_add(filter->column_filters, column_filter_new(collection, stream));
+    list_each (const DeclaredField, field, first->declared)
+        if (field->empty_is_null && collection_find_mask(collection, field->name) != MASK_NONE)
+            filter->masks_optional_texts = true;
     return filter;
 }
 
 void field_filter_free(FieldFilter *filter)
 {
-    json_decref(filter->rules);
-    json_decref(filter->column_names);
+    field_rules_free(filter->rules);
+    g_ptr_array_unref(filter->column_filters);
+    column_filter_free(filter->unread_filter);
     g_string_free(filter->data, true);
     g_array_unref(filter->cells);
     g_string_free(filter->texts, true);
-    json_decref(filter->misfits);
+    json_decref(filter->invalid_pair);
     g_free(filter);
 }
 
-static const char *find_column_name(const FieldFilter *filter, const char *field)
+/* Returns a message with "..." in place of each text in double quotes, and of all that follows the start of a JSON or
+ * XML document. Newly allocated. */
+static char *hide_quotes(const char *message)
 {
-    if (!json_get(filter->column_names, field)) {
-        g_autofree char *name = collection_column_name(filter->collection, field);
-        json_object_set_new(filter->column_names, field, json_string(name));
-    }
-    return json_text(filter->column_names, field);
+    static GRegex *quotes;
+    if (!quotes)
+        quotes = g_regex_new("\"(?:[^\"\\\\]++|\\\\.)*+\"?|[{\\[<].*", G_REGEX_DOTALL | G_REGEX_RAW, 0, NULL);
+    return g_regex_replace_literal(quotes, message, -1, 0, "\"...\"", 0, NULL) ?: g_strdup("...");
 }
 
-static char *filter_json(const FieldFilter *filter, const json_t *rules, const char *text);
-
-/* Returns what is left of the JSON `text` of the member `name`, for the caller to free; or NULL if the member goes. */
-static char *filter_member(const FieldFilter *filter, const json_t *rules, const char *name, const char *text)
+bool field_filter_hide_quotes(const Collection *collection, GError **error)
 {
-    const json_t *by_field = json_get(rules, name);
-    const json_t *by_column = json_get(rules, find_column_name(filter, name));
-    if (json_is_true(by_field) || json_is_true(by_column))
-        return NULL;
+    if (!error || !collection_has_masks(collection))
+        return false;
 
-    char *rest = filter_json(filter, by_field, text);
-    if (by_column == by_field)
-        return rest;
-
-    g_autofree char *half_filtered = rest;
-    return filter_json(filter, by_column, half_filtered);
+    g_autofree char *message = (*error)->message;
+    (*error)->message = hide_quotes(message);
+    return false;
 }
 
-/* Returns what `rules`, which may be NULL, leave of any JSON value. The caller frees it. */
-static char *filter_json(const FieldFilter *filter, const json_t *rules, const char *text)
+/* Whether a cell is the "" by which its source means null, in a masked field. */
+static bool stands_for_null(const FieldFilter *filter, const Cell *cell, const char *text)
 {
-    json_auto_t *parts = rules ? raw_json_split(text) : NULL;
-    if (!parts)
-        return g_strdup(text);
+    if (!filter->masks_optional_texts || *text)
+        return false;
 
-    if (json_is_array(parts)) {
-        json_each (element, parts) {
-            g_autofree char *position = g_strdup_printf("%zu", element_index);
-            g_autofree char *by_all = filter_json(filter, rules, json_string_value(element));
-            g_autofree char *by_position = filter_member(filter, rules, position, by_all);
-            json_string_set(element, by_position ?: "null");
-        }
-        return raw_json_join(parts);
-    }
-
-    json_auto_t *kept = json_object();
-    json_each_member (name, value, parts) {
-        g_autofree char *rest = filter_member(filter, rules, name, json_string_value(value));
-        raw_json_put(kept, name, rest);
-    }
-    return raw_json_join(kept);
+    const DeclaredField *declared = stream_find_declared(filter->stream, cell->name);
+    return declared && declared->empty_is_null;
 }
 
-/* Adds a cell to the filtered row, unless it is excluded. A path reaches into a text that is JSON too. */
-static void filter_cell(FieldFilter *filter, const Cell *cell, const char *text)
+/* Adds what is left of a cell to the filtered row. */
+static void filter_cell(FieldFilter *filter, Cell cell, const char *text)
 {
-    const json_t *by_field = json_get(filter->rules, cell->name);
-    const json_t *by_column = json_get(filter->rules, find_column_name(filter, cell->name));
-    if (json_is_true(by_field) || json_is_true(by_column))
+    if (stands_for_null(filter, &cell, text))
+        cell.kind = KIND_NULL;
+
+    const char *rest = field_rules_apply_to_cell(filter->rules, &cell, text);
+    if (!rest)
         return;
 
-    g_autofree char *rest = NULL;
-    if (by_field || by_column) {
-        rest = filter_member(filter, filter->rules, cell->name, text);
-        text = rest;
-    }
-
-    Cell kept = *cell;
-    kept.start = filter->texts->len;
-    g_array_append_val(filter->cells, kept);
-    g_string_append_len(filter->texts, text, (gssize)strlen(text) + 1);
+    cell.start = filter->texts->len;
+    g_array_append_val(filter->cells, cell);
+    g_string_append_len(filter->texts, rest, (gssize)strlen(rest) + 1);
 }
 
 static void set_data(FieldFilter *filter, const char *text)
@@ -271,8 +126,8 @@ static void filter_json_row(FieldFilter *filter, const Row *row)
     g_array_set_size(filter->cells, 0);
     g_string_truncate(filter->texts, 0);
     for (unsigned i = 0; i < row->cells->len; i++) {
-        const Cell *cell = &g_array_index(row->cells, Cell, i);
-        filter_cell(filter, cell, row->texts->str + cell->start);
+        Cell cell = g_array_index(row->cells, Cell, i);
+        filter_cell(filter, cell, row->texts->str + cell.start);
     }
     filter->row.cells = filter->cells;
     filter->row.texts = filter->texts;
@@ -282,51 +137,32 @@ static void filter_json_row(FieldFilter *filter, const Row *row)
     filter->row.size = 0;
     if (row->operation == ROW_DELETE) {
         g_autofree char *record = g_strndup(row->data, row->size);
-        g_autofree char *rest = filter_json(filter, filter->rules, record);
+        g_autofree char *rest = field_rules_apply_to_record(filter->rules, record);
         set_data(filter, rest);
     }
 }
 
-/* In input that could not be parsed, the excluded fields cannot be found. So none of it is kept. */
-static void filter_invalid_row(FieldFilter *filter, const Row *row)
+/* In input that could not be parsed, the private fields cannot be found. So none of it is kept. */
+static void filter_invalid_row(FieldFilter *filter, const Row *row, bool is_json)
 {
-    json_auto_t *pair = json_pack("[ss]", row->parse_error, "(not kept, since it may have excluded fields)");
-    g_autofree char *data = json_format(pair);
-    set_data(filter, data);
-}
-
-/* Each field of a binary row is its size, which is -1 for NULL, and then that many bytes. */
-static void filter_binary_row(FieldFilter *filter, const Row *row)
-{
-    const json_t *dropped_places = filter->stream->dropped_places;
-    size_t dropped_count = 0;
-
-    g_string_truncate(filter->data, 0);
-    const char *field = row->data;
-    for (json_int_t place = 0; field < row->data + row->size; place++) {
-        int32_t size;
-        memcpy(&size, field, sizeof size);
-        size_t length = sizeof size + (size_t)MAX(GINT32_FROM_BE(size), 0);
-
-        const json_t *next_dropped = json_array_get(dropped_places, dropped_count);
-        if (next_dropped && json_integer_value(next_dropped) == place)
-            dropped_count++;
-        else
-            g_string_append_len(filter->data, field, (gssize)length);
-        field += length;
+    const char *stand_in = "(not kept, since it may have excluded fields)";
+    g_autofree char *reason = NULL;
+    if (!filter->stream->is_masked) {
+        reason = g_strdup(row->parse_error);
+    } else {
+        /* The reason for a typed row is in an outside connector's own words. */
+        stand_in = "(not kept, since it may have masked fields)";
+        reason = is_json ? hide_quotes(row->parse_error) : g_strdup("a record was rejected by the connector");
     }
-    filter->row.data = filter->data->str;
-    filter->row.size = filter->data->len;
-}
 
-static void filter_misfits(FieldFilter *filter, const Row *row)
-{
-    json_object_clear(filter->misfits);
-    json_each_member (name, value, row->misfits)
-        if (!collection_excludes(filter->collection, name))
-            json_object_set(filter->misfits, name, value);
-
-    filter->row.misfits = json_object_size(filter->misfits) > 0 ? filter->misfits : NULL;
+    json_replace(&filter->invalid_pair, json_pack("[ss]", reason, stand_in));
+    filter->row.parse_error = json_string_value(json_array_get(filter->invalid_pair, 0));
+    if (is_json) {
+        g_autofree char *data = json_format(filter->invalid_pair);
+        set_data(filter, data);
+    } else {
+        filter->row.misfits = filter->invalid_pair;
+    }
 }
 
 const Row *field_filter_apply(FieldFilter *filter, const Row *row)
@@ -335,14 +171,44 @@ const Row *field_filter_apply(FieldFilter *filter, const Row *row)
         return row;
 
     filter->row = *row;
-    if (filter->stream->format == ROWS_COPY_BINARY)
-        filter_binary_row(filter, row);
-    else if (row->operation == ROW_INVALID)
-        filter_invalid_row(filter, row);
-    else
-        filter_json_row(filter, row);
+    bool is_json = row->stream == 0 && filter->stream->format == ROWS_JSON;
+    if (!is_json)
+        column_filter_apply(filter->column_filters->pdata[row->stream], &filter->row);
 
-    if (json_is_object(row->misfits))
-        filter_misfits(filter, row);
+    if (row->operation == ROW_INVALID)
+        filter_invalid_row(filter, row, is_json);
+    else if (is_json)
+        filter_json_row(filter, row);
     return &filter->row;
+}
+
+const Row *field_filter_apply_to_unread(FieldFilter *filter, const Row *row)
+{
+    if (!filter)
+        return row;
+
+    filter->row = *row;
+    column_filter_apply(filter->unread_filter, &filter->row);
+    return &filter->row;
+}
+
+void field_filter_amend(FieldFilter *filter, Accumulator *accumulator)
+{
+    if (!filter || !filter->stream->is_masked)
+        return;
+
+    json_each (pair, accumulator->field_kinds) {
+        const char *field = json_string_value(json_array_get(pair, 0));
+        json_t *kinds = json_array_get(pair, 1);
+        if (json_integer_value(kinds) != KIND_NULL && field_rules_find_mask(filter->rules, field) != MASK_NONE)
+            json_integer_set(kinds, KIND_STRING | (json_integer_value(kinds) & KIND_SPELLED));
+    }
+
+    /* A notice may quote a line that was left out, such as a total. */
+    json_each (notice, accumulator->notices) {
+        g_autofree char *hidden = hide_quotes(json_string_value(notice));
+        json_string_set(notice, hidden);
+    }
+
+    json_replace(&accumulator->found_masks, field_rules_list_found(filter->rules));
 }

@@ -12,6 +12,7 @@
 #include "worker/task/field_filter.h"
 #include "worker/task/set/set_plan.h"
 #include "worker/task/verify.h"
+#include "worker/task/field_plan.h"
 
 enum { MAX_BATCHES = 100000 };
 
@@ -33,9 +34,13 @@ static bool split_read(Task *task, GError **error)
     Plan *plan = begin_plan(task);
     if (task->run->range && !plan->is_incremental)
         return fail(error, ERROR_CONFIG, "--from and --to need a collection with a watermark");
-    if (!task->connector->read->batches(&task->source, plan, error))
+    if (!task->connector->read->batches(&task->source, plan, error)) {
+        /* Planning may look at a sample of the rows. */
+        if (error && error_is(*error, ERROR_DATA))
+            field_filter_hide_quotes(task->run->collection, error);
         return false;
-    if (!field_filter_plan(&task->source, plan, error))
+    }
+    if (!field_plan_apply(&task->source, plan, error))
         return false;
 
     size_t batch_count = json_array_size(plan->batches);

@@ -2,14 +2,15 @@
 
 #include "worker/format/json/raw_json.h"
 #include "worker/query/query.h"
-#include "worker/task/field_filter.h"
+#include "worker/task/field_plan.h"
 #include "worker/task/query_local.h"
+#include "common/config/mask.h"
 
 /* Returns a token for reading some of a plan's batches later, which query.plan gives its client. It is the plan and
  * those specs, sealed, because they may hold secrets and must not be forged. */
 static json_t *seal_batches(const ConnectorContext *source, const Plan *plan, json_t *specs)
 {
-    json_auto_t *content = json_pack("{so sO}", "plan", plan_to_json(plan), "specs", specs);
+    json_auto_t *content = json_pack("{so sO sO*}", "plan", plan_to_json(plan), "specs", specs, "masks", source->collection->masks);
     g_autofree char *text = json_format(content);
     json_auto_t *sealed = source_seal(source, text, SEAL_ALWAYS);
     return json_incref(json_get(sealed, "sealed"));
@@ -22,6 +23,10 @@ static Plan *open_batches(const ConnectorContext *source, const char *token, GEr
     g_autofree char *text = source_unseal(source, sealed, NULL);
     json_auto_t *content = text ? json_parse(text, strlen(text), NULL) : NULL;
     Plan *plan = plan_from_json(json_get(content, "plan"), NULL);
+
+    /* A batch from before the collection got its masks would give raw values. */
+    if (plan && !json_equal(json_get(content, "masks") ?: json_null(), source->collection->masks ?: json_null()))
+        g_clear_pointer(&plan, plan_free);
     if (!plan) {
         error_set(
             error, ERROR_CONFIG,
@@ -40,7 +45,7 @@ static Plan *make_plan(ConnectorContext *source, GError **error)
     g_autoptr(Plan) plan = source_new_plan(source);
     if (!source->connector->read->batches(source, plan, error))
         return NULL;
-    if (!field_filter_plan(source, plan, error))
+    if (!field_plan_apply(source, plan, error))
         return NULL;
 
     if (plan->runs_backfill) {
@@ -110,8 +115,8 @@ static bool offer_to_source(ConnectorContext *source, const Plan *part, Reply *r
     if (!hooks || !hooks->answer || !source->query->allows_pushdown)
         return true;
 
-    /* The connector's own answer would have the excluded fields. */
-    if (field_filter_is_needed(source))
+    /* The connector's own answer would have the excluded and the masked fields. */
+    if (field_plan_is_needed(source))
         return true;
 
     const json_t *spec = part ? json_array_get(part->batches, 0) : NULL;
@@ -175,6 +180,23 @@ static bool check_can_query(const Task *task, const Query *query, GError **error
     return true;
 }
 
+/* Whether the query names a field that is masked, in whole or in part. The source has only the raw values, so it could
+ * neither filter nor order by the masked ones, and its answer would tell a client what the raw ones are. */
+static bool names_masked_field(const Collection *collection, const Query *query)
+{
+    json_each (item, query->named_fields) {
+        const char *field = json_string_value(item);
+        if (collection_find_mask(collection, field) != MASK_NONE)
+            return true;
+
+        g_autofree char *path_start = g_strconcat(field, ".", NULL);
+        json_each_member (entry, method, collection->masks)
+            if (g_str_has_prefix(entry, path_start))
+                return true;
+    }
+    return false;
+}
+
 json_t *task_query(Task *task, GError **error)
 {
     ConnectorContext *source = &task->source;
@@ -193,6 +215,8 @@ json_t *task_query(Task *task, GError **error)
     g_autoptr(Query) query = query_parse(params, settings, json_get(live, "fields"), error);
     if (!query)
         return NULL;
+    if (names_masked_field(collection, query))
+        query->allows_pushdown = false;
     if (!check_can_query(task, query, error))
         return NULL;
 

@@ -168,10 +168,11 @@ static void append_row(const LocalQuery *local, const Row *row)
 static bool take_row(void *context, const Row *row, GError **error)
 {
     LocalQuery *local = context;
+    row = field_filter_apply(local->filter, row);
     if (row->operation == ROW_INVALID)
         return fail(error, ERROR_DATA, "%s", row->parse_error);
 
-    append_row(local, field_filter_apply(local->filter, row));
+    append_row(local, row);
     local->read_count++;
 
     /* If every row so far meets the conditions, then as many rows as the limit are enough, and the read can end. */
@@ -245,7 +246,7 @@ static bool read_source(LocalQuery *local, GError **error)
         return true;
     if (problem) {
         g_propagate_error(error, g_steal_pointer(&problem));
-        return false;
+        return field_filter_hide_quotes(local->read.source->collection, error);
     }
 
     if (local->stream->format == ROWS_JSON && local->read_count > 0)

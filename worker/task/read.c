@@ -61,9 +61,10 @@ static bool take_row(void *context, const Row *row, GError **error)
             return false;
     }
 
+    row = field_filter_apply(attempt->filter, row);
     if (row->operation == ROW_INVALID && !admit_invalid_row(attempt, row->parse_error, error))
         return false;
-    if (!writer_add(attempt->writer, field_filter_apply(attempt->filter, row), error))
+    if (!writer_add(attempt->writer, row, error))
         return false;
 
     int64_t rows = attempt->result->rows;
@@ -84,7 +85,7 @@ static bool take_unread_row(void *context, const Row *row, GError **error)
         if (!writer_commit(attempt->writer, error))
             return false;
     }
-    return unread_writer_add(attempt->unread_writer, row, error);
+    return unread_writer_add(attempt->unread_writer, field_filter_apply_to_unread(attempt->filter, row), error);
 }
 
 /* Reads every batch of the plan into one result, with the remainders and the further batches that they lead to. */
@@ -132,8 +133,11 @@ static ReadResult *read_into_staging(Task *task, const TargetSession *session, c
         is_read = batch_read(&task->source, task->run->plan, batch->spec, &sink, result, error);
     else
         is_read = read_whole_plan(task, &sink, result, error);
-    if (!is_read)
+    if (!is_read) {
+        field_filter_hide_quotes(task->run->collection, error);
         return NULL;
+    }
+    field_filter_amend(filter, result->accumulator);
 
     /* The rows are committed before anyone hears of them. Only one of the two writers has any left. */
     if (!writer_commit(writer, error))

@@ -9,6 +9,7 @@
 #include "worker/connectors/odbc/snapshot.h"
 #include "worker/connectors/odbc/value.h"
 #include "worker/connectors/odbc/window.h"
+#include "common/config/mask.h"
 
 /* Describes the table or the query that the settings name. A failure that will not pass is blamed on that setting. */
 static OdbcRelation *describe_relation(Odbc *odbc, const OdbcSettings *settings, GError **error)
@@ -226,6 +227,10 @@ static const OdbcColumn *choose_range_column(const OdbcPlanner *planner)
 
     const OdbcColumn *column = odbc_column_find(planner->columns, json_string_value(name));
     if (!column || column->type == ODBC_TYPE_BYTEA)
+        return NULL;
+
+    /* With no snapshot, each range is a batch, whose boundaries are stored. They must not be masked values. */
+    if (!plan->traits.is_snapshot && collection_find_mask(planner->source->collection, column->name) != MASK_NONE)
         return NULL;
     return column;
 }

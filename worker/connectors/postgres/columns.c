@@ -3,6 +3,8 @@
 #include "common/db/sqlstate.h"
 #include "worker/connectors/postgres/columns.sql.h"
 #include "worker/db/type_signature.h"
+#include "common/config/mask.h"
+#include "worker/format/mask/spelling.h"
 
 enum {
     /* server_version_num is 150004 for version 15.4. */
@@ -115,6 +117,16 @@ json_t *postgres_columns_describe(Db *db, const json_t *columns, const char *tab
     return g_steal_pointer(&described);
 }
 
+/* Whether a described column is hashed, and has a type that the worker cannot spell from its binary form. */
+static bool needs_text_for_hash(const ConnectorContext *source, const json_t *column)
+{
+    if (collection_find_mask(source->collection, json_text(column, "name")) != MASK_HASH)
+        return false;
+
+    const char *own_type = json_string_value(json_array_get(json_get(column, "types"), 0));
+    return !spelling_type_parse(own_type).decodes_binary;
+}
+
 /* Sets `*is_safe` to whether the `described` columns may travel in binary. Binary COPY
  * checks nothing, so the same bytes must mean the same value on both servers. */
 static bool judge_binary_format(const ConnectorContext *source, int64_t server_version, const json_t *described,
@@ -126,6 +138,8 @@ static bool judge_binary_format(const ConnectorContext *source, int64_t server_v
     *is_safe = true;
     json_each (column, described) {
         if (!json_flag(column, "is_binary_safe"))
+            *is_safe = false;
+        if (needs_text_for_hash(source, column))
             *is_safe = false;
         if (json_flag(column, "varies_by_version"))
             needs_same_major = true;

@@ -2,6 +2,7 @@
 
 #include "common/db/sql.h"
 #include "worker/connectors/postgres/split.sql.h"
+#include "common/config/mask.h"
 
 enum {
     MAX_ROWS_PER_PAGE = 291, /* of 8 KiB, with no columns */
@@ -167,6 +168,11 @@ json_t *split_list_conditions(const Relation *relation, const Plan *plan, const 
         splitter.columns = ctid;
     else
         splitter.columns = collection_source_key(source->collection) ?: plan_stream(plan)->key;
+
+    /* A run stores its batches' boundaries, so those must not be raw values of a masked column. */
+    json_each (column, splitter.columns)
+        if (!is_live && collection_find_mask(source->collection, json_string_value(column)) != MASK_NONE)
+            return list_single_batch();
 
     bool should_split;
     if (!decide_to_split(&splitter, changes, &should_split, error))

@@ -62,6 +62,12 @@ static bool rename_column(Table *table, const char *old, const char *new, GError
         json_object_del(record->made, old);
     }
 
+    json_t *mask = json_get(record->masks, old);
+    if (mask) {
+        json_object_set(record->masks, new, mask);
+        json_object_del(record->masks, old);
+    }
+
     json_each_member (id, name, record->column_ids)
         if (strcmp(json_string_value(name), old) == 0)
             json_string_set(name, new);

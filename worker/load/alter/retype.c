@@ -233,6 +233,33 @@ bool retype_columns(Table *table, const Rows *rows, const Policy *policy, GError
     return true;
 }
 
+bool retype_to_text(Table *table, const Rows *rows, const Policy *policy, const char *name, GError **error)
+{
+    const Column *column = columns_find(table->columns, name);
+    bool may_change = column->is_ours && !table->load->collection->freezes_schema;
+    if (strcmp(column->type, "text") == 0 || (column->is_string && !may_change))
+        return true;
+    if (!may_change)
+        return fail(error, ERROR_PERMANENT, "column \"%s\" is %s, and is not Tidemark's to change. Make it text", name,
+                    column->type);
+
+    Column text = {.name = column->name, .type = "text", .base_type = "text", .is_string = true};
+    g_auto(TypeChange) change = {.column = column, .incoming = &text, .type = text.type};
+    if (!plan_change(table, policy, &change, error))
+        return false;
+
+    g_free(change.value);
+    change.value = g_strdup_printf("%s::text", column->value);
+    if (!change.obstacle && !try_change(table, rows, &change, error))
+        return false;
+    if (change.obstacle)
+        return fail(error, ERROR_PERMANENT, "column \"%s\" is %s, and could not become text: %s", name, column->type,
+                    change.obstacle);
+
+    note_change(table, &change);
+    return table_read_columns(table, error);
+}
+
 bool retype_finish(Table *table, GError **error)
 {
     if (!table->is_rewritten)

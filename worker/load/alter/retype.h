@@ -11,5 +11,9 @@
  * failure so long as the run's values fit the old type. */
 bool retype_columns(Table *table, const Rows *rows, const Policy *policy, GError **error);
 
+/* Makes the column `name` a text, with its values cast, and reads Table.columns again. A column of a string type that
+ * is not Tidemark's to change stays as it is. Fails with ERROR_PERMANENT if any other cannot be changed. */
+bool retype_to_text(Table *table, const Rows *rows, const Policy *policy, const char *name, GError **error);
+
 /* After the last change to the table's rows: makes them visible to older snapshots, if the table was written anew. */
 bool retype_finish(Table *table, GError **error);

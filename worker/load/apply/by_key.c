@@ -26,7 +26,8 @@ static char *compare_etags(const Change *change, GError **error)
 {
     const GPtrArray *columns = change->rows->columns;
     const char *field = change->load->collection->etag;
-    if (!field || json_array_size(change->table->added) || change->table->record.lost_rows)
+    const Table *table = change->table;
+    if (!field || json_array_size(table->added) || table->has_new_masks || table->record.lost_rows)
         return g_strdup("false");
     const Column *etag = columns_require(columns, field, "etag", error);
     if (!etag)

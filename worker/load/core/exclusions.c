@@ -3,6 +3,7 @@
 #include "common/config/path.h"
 #include "common/config/suggest.h"
 #include "worker/load/core/exclusions.sql.h"
+#include "common/config/mask.h"
 
 /* Returns the names that the user has listed in `exclude`, or NULL. A table of a set has only those that it had columns
  * for when the set last ran, so the set's list is taken for it. */
@@ -15,15 +16,15 @@ static const Names *list_excluded_names(const Collection *collection)
 
 bool exclusions_exist(const Collection *collection)
 {
-    return json_array_size(list_excluded_names(collection)) > 0;
+    return json_array_size(list_excluded_names(collection)) > 0 || collection_has_masks(collection);
 }
 
-/* Returns a new {id: name} of the columns that the collection leaves out now. */
+/* Returns a new {id: name} of the columns that the collection leaves out or masks now. */
 static json_t *identify_excluded(const Collection *collection, const json_t *column_ids)
 {
     json_t *excluded = json_object();
     json_each_member (name, id, column_ids)
-        if (json_has_text(collection->exclude, name))
+        if (json_has_text(collection->exclude, name) || collection_find_mask(collection, name) != MASK_NONE)
             json_object_set_new(excluded, json_string_value(id), json_string(name));
     return excluded;
 }
@@ -53,9 +54,16 @@ bool exclusions_check(const TargetSession *session, const Collection *collection
         if (!old_name || json_get(excluded_now, json_string_value(id)))
             continue;
 
-        /* Taking the old name out of `exclude` is a decision to read the column too. */
-        bool is_still_private = json_has_text(list_excluded_names(collection), old_name);
-        if (is_still_private && !json_has_text(collection->read_renamed, name))
+        if (json_has_text(collection->read_renamed, name))
+            continue;
+
+        /* Taking the old name out of the setting is a decision to read the column too. */
+        if (collection_find_mask(collection, old_name) != MASK_NONE)
+            return fail_setting(error, "mask",
+                                "names \"%s\", but the source has renamed that column to \"%s\". To keep it masked, add "
+                                "\"%s\" to mask. To have it read as it is, list it in read_renamed",
+                                old_name, name, name);
+        if (json_has_text(list_excluded_names(collection), old_name))
             return fail_setting(error, "exclude",
                                 "names \"%s\", but the source has renamed that column to \"%s\". To keep it out, add "
                                 "\"%s\" to exclude. To have it read, list it in read_renamed",

@@ -1,4 +1,4 @@
-/* Keeps an excluded column from being read after the source has renamed it.
+/* Keeps an excluded column from being read after the source has renamed it, and a masked one from being read raw.
  *
  * The setting `exclude` lists names. If the source renames `card` to `old_card` and adds a new `card`, the setting is
  * still valid, and the private column would be read. So each run notes in its receipt which columns it has left out, by
@@ -10,7 +10,7 @@
 
 #include "worker/load/core/target_session.h"
 
-/* Whether the collection, or the table set that it belongs to, excludes any column. */
+/* Whether the collection, or the table set that it belongs to, excludes or masks any column. */
 bool exclusions_exist(const Collection *collection);
 
 /* Fails with a config error if a column that an earlier run left out would now be read, although its old name is still

@@ -4,6 +4,7 @@
 #include "worker/load/staging/fields.sql.h"
 #include "worker/load/staging/misfit.h"
 #include "worker/load/staging/staging.h"
+#include "common/config/mask.h"
 
 char *field_default_sql(const json_t *declaration)
 {
@@ -301,6 +302,10 @@ GPtrArray *fields_of_records(const TableLoad *load, const Records *records, GErr
         column->is_json = true;
         column->kinds = (int)json_integer_value(kinds);
         column->is_key = is_key_field(load, field);
+
+        /* The kinds that earlier runs have seen may be those of the raw values. */
+        if (collection && column->kinds && !load->route->unnest && collection_find_mask(collection, field) != MASK_NONE)
+            column->kinds = KIND_STRING | (column->kinds & KIND_SPELLED);
 
         const DeclaredField *source_declaration = find_source_declaration(load, records, field);
         choose_type(column, columns_find(user_types, field), source_declaration->type);

@@ -28,6 +28,8 @@ static const Member RECORD_MEMBERS[] = {
     {"ever_loaded", MEMBER_NAMES(TableRecord, ever_loaded)},
     {"column_ids", MEMBER_OBJECT(TableRecord, column_ids)},
     {"key", MEMBER_NAMES(TableRecord, key)},
+    {"masks", MEMBER_OBJECT(TableRecord, masks)},
+    {"found_masks", MEMBER_NAMES(TableRecord, found_masks)},
     {"source_rows", MEMBER_INTEGER(TableRecord, source_rows)},
     {"next_read", MEMBER_CHOICE(TableRecord, next_read, READ_DEPTH_NAMES)},
     {"next_notice", MEMBER_TEXT(TableRecord, next_notice)},
@@ -70,6 +72,8 @@ bool table_record_read(TableRecord *record, const json_t *row, GError **error)
         .fields = json_array(),
         .ever_loaded = json_array(),
         .column_ids = json_object(),
+        .masks = json_object(),
+        .found_masks = json_array(),
         .source_rows = ROWS_UNKNOWN,
         .table_rows = ROWS_UNKNOWN,
     };

@@ -34,6 +34,10 @@ typedef struct {
     json_t *column_ids; /* {id at the source: column}, by which a renamed column is known again */
     Names *key;         /* the columns that the last run matched rows by; NULL if that is not known */
 
+    /* The setting `mask`; see worker/load/alter/remask.h. */
+    json_t *masks;      /* {entry: a fingerprint of its method and key} of those that the table's rows have */
+    Names *found_masks; /* the entries that have ever met their field in a JSON record */
+
     /* What the next run compares the source with; see worker/load/mirror/mirror.h. */
     int64_t source_rows; /* how many rows the source had at the last run, or ROWS_UNKNOWN */
     ReadDepth next_read; /* how closely the next run must look */

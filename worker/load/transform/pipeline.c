@@ -5,6 +5,7 @@
 #include "worker/load/transform/convert.h"
 #include "worker/load/transform/seen_rows.h"
 #include "worker/load/transform/select_rows.h"
+#include "common/config/mask.h"
 
 void prepared_rows_free(PreparedRows *prepared)
 {
@@ -34,6 +35,35 @@ static bool choose_policy(PreparedRows *prepared, GError **error)
     return true;
 }
 
+/* Fails with a config error if an entry of `mask` has matched no field of any JSON record, in this run or an earlier
+ * one. It may be misspelled, and the field that was meant would then land raw. */
+static bool check_masks_found(const Table *table, GError **error)
+{
+    const TableLoad *load = table->load;
+    const Accumulator *merged = load->session->outcome->merged;
+    if (!load->stream->is_masked || !load_is_json(load) || !json_array_size(merged->field_kinds))
+        return true;
+
+    /* A write-back has no record of earlier runs, so only its complete reads can tell. */
+    if (load_writes_back(load) && !run_is_complete_read(load->run))
+        return true;
+
+    json_auto_t *required = collection_list_required_masks(load->collection);
+    json_each (item, required) {
+        const char *entry = json_string_value(item);
+        if (json_has_text(merged->found_masks, entry) || json_has_text(table->record.found_masks, entry))
+            continue;
+        if (stream_find_declared(load->stream, entry))
+            continue;
+
+        return fail_setting(error, "mask",
+                            "names \"%s\", which no record has. Correct it or, if the field is seldom there, list it "
+                            "in mask_optional",
+                            entry);
+    }
+    return true;
+}
+
 PreparedRows *pipeline_select(PipelinePurpose purpose, const Table *table, const json_t *known_fields, GError **error)
 {
     const TableLoad *load = table->load;
@@ -46,6 +76,9 @@ PreparedRows *pipeline_select(PipelinePurpose purpose, const Table *table, const
 
     if (purpose != PIPELINE_COMPARE_RECENT &&
         !dead_letters_take_parse_errors(prepared->rows, load->staging->parse_errors, error))
+        return NULL;
+    bool passes_rows_on = purpose == PIPELINE_PUBLISH || purpose == PIPELINE_WRITE_BACK;
+    if (passes_rows_on && !check_masks_found(table, error))
         return NULL;
     if (!choose_policy(prepared, error))
         return NULL;

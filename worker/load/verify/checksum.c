@@ -11,7 +11,7 @@ static bool copies_rows_unchanged(const TableLoad *load)
     const Collection *collection = load->collection;
     if (load->session->loads->len != 1 || transform_is_wanted(load))
         return false;
-    if (load->route->match || load_tombstones(load))
+    if (load->route->match || load_tombstones(load) || load->stream->masked_types)
         return false;
     return collection->naming == NAMES_AS_SOURCE && !collection->declared_columns;
 }

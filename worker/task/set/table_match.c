@@ -222,6 +222,13 @@ static bool check_settings_used(const Search *search, Names *notices, GError **e
     if (!check_all_used(search->watermarks, search->used_watermarks, "watermark", error))
         return false;
 
+    json_auto_t *masked = set_overrides_collect(search->set->settings, "mask");
+    json_auto_t *optional = set_overrides_collect(search->set->settings, "mask_optional");
+    json_each (name, optional)
+        json_remove_text(masked, json_string_value(name));
+    if (!check_all_used(masked, search->used_fields, "mask", error))
+        return false;
+
     json_auto_t *excluded = set_overrides_collect(search->set->settings, "exclude");
     return check_all_used(excluded, search->used_fields, "exclude", error);
 }
