@@ -81,6 +81,10 @@ json_t *selection_without_followers(const json_t *config, const json_t *names)
         json_t *then = json_get(json_get(collection, "settings"), "then");
         if (then)
             json_array_extend(followers, then);
+
+        const json_t *awaited = json_get(json_get(collection, "settings"), "wait_for");
+        if (json_array_size(awaited) > 0 && json_has_all_texts(names, awaited))
+            json_array_append(followers, name);
     }
 
     json_t *remaining = json_array();

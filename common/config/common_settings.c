@@ -11,6 +11,14 @@ const Setting CONNECTION_SETTINGS[] = {
     {},
 };
 
+static const Setting ON_SUCCESS_SETTINGS[] = {
+    {"url", SETTING_TEXT, .required = true, .secret = true, .help = "The address to POST to."},
+    {"headers", SETTING_PAIRS, .help = "The request's headers, such as `Authorization`."},
+    {"body", SETTING_ANY, .help = "A map to send as JSON, or a text to send as it is. By default, the run's counts."},
+    {"only_if_changed", SETTING_BOOLEAN, .help = "Send nothing after a run that has written and deleted no row."},
+    {},
+};
+
 const Setting COLLECTION_SETTINGS[] = {
     {"source", SETTING_TEXT, .required = true, .identity = true, .help = "The connection to read, or `local`."},
     {"target", SETTING_TEXT, .default_value = "local", .identity = true,
@@ -33,8 +41,7 @@ const Setting COLLECTION_SETTINGS[] = {
      .help = "By source field: a PostgreSQL type, or a map of `type`, `default` and `name`. The others are inferred."},
     {"names", SETTING_TEXT, .choices = SETTING_CHOICES("snake_case"), .identity = true,
      .help = "How to spell the columns' names. By default, as the source does."},
-    {"mask", SETTING_PAIRS,
-     .help = "By field or path: `hash` or `redact`. The raw values never leave the worker."},
+    {"mask", SETTING_PAIRS, .help = "By field or path: `hash` or `redact`. The raw values never leave the worker."},
     {"mask_key", SETTING_TEXT, .secret = true, .help = "The key with which `mask` hashes."},
     {"mask_optional", SETTING_NAMES, .help = "The entries of `mask` that the source may lack."},
     {"freeze_schema", SETTING_BOOLEAN, .help = "Never add a column to a table that exists, nor change a type."},
@@ -48,6 +55,9 @@ const Setting COLLECTION_SETTINGS[] = {
     {"before", SETTING_WORDS, .help = "SQL to run in the publishing transaction, before the rows are applied."},
     {"after", SETTING_WORDS, .help = "Likewise, after them."},
     {"then", SETTING_NAMES, .help = "Collections to run after each success."},
+    {"wait_for", SETTING_NAMES, .help = "Collections after which this one runs, once all of them have succeeded."},
+    {"on_success", SETTING_GROUP, .members = ON_SUCCESS_SETTINGS, .is_optional = true, .has_shorthand = true,
+     .help = "A request to send after each success, as to start a dbt job. One value stands for `url`."},
     {"allow_shrink", SETTING_BOOLEAN, .default_value = "false",
      .help =
          "Let a run leave the table with under half of more than 100 rows, or empty it when the source is no table."},

@@ -5,13 +5,13 @@
 #include "common/base/secret.h"
 #include "common/config/common_settings.h"
 #include "common/config/live_schema.h"
+#include "common/config/mask.h"
 #include "common/config/route_settings.h"
 #include "common/config/schedule.h"
 #include "common/config/set_overrides.h"
 #include "common/config/set_settings.h"
 #include "common/config/write_settings.h"
 #include "common/db/sql.h"
-#include "common/config/mask.h"
 
 static bool check_name(const char *name, const char *setting, GError **error)
 {
@@ -146,12 +146,32 @@ static bool check_schedule(const json_t *settings, const char *name, GError **er
     return false;
 }
 
+/* `address` is NULL if the setting is not given. */
+static bool check_address(const char *address, const char *setting, GError **error)
+{
+    if (address && !g_regex_match_simple("^https?://[^\\s/]\\S*\\z", address, 0, 0))
+        return fail_setting(error, setting, "must begin with https:// or http:// and a host");
+    return true;
+}
+
+static bool check_on_success(const json_t *on_success, GError **error)
+{
+    json_each_member (name, value, json_get(on_success, "headers")) {
+        if (!g_regex_match_simple("^[A-Za-z0-9_-]+\\z", name, 0, 0))
+            return fail_setting(error, "on_success.headers", "has \"%s\", which is no name of a header", name);
+        if (strpbrk(json_string_value(value), "\r\n"))
+            return fail_setting(error, "on_success.headers", "has a line break in the value of %s", name);
+    }
+    return check_address(json_text(on_success, "url"), "on_success.url", error);
+}
+
 /* Checks the settings that say when the collection runs, and who is told. */
 static bool check_operation(const json_t *settings, GError **error)
 {
-    const char *webhook = json_text(settings, "webhook");
-    if (webhook && !g_regex_match_simple("^https?://[^\\s/]\\S*\\z", webhook, 0, 0))
-        return fail_setting(error, "webhook", "must begin with https:// or http:// and a host");
+    if (!check_address(json_text(settings, "webhook"), "webhook", error))
+        return false;
+    if (!check_on_success(json_get(settings, "on_success"), error))
+        return false;
 
     const char *arrival_secret = json_text(settings, "arrival_secret");
     if (arrival_secret && strlen(arrival_secret) < SECRET_MIN_LENGTH)

@@ -2,8 +2,8 @@
 
 #include "common/base/error.h"
 #include "common/base/json.h"
-#include "common/config/write_settings.h"
 #include "common/config/mask.h"
+#include "common/config/write_settings.h"
 
 const Setting LIVE_SETTINGS[] = {
     {"fields", SETTING_OBJECT,

@@ -188,8 +188,24 @@ static bool mark_shared_routes(const json_t *collections, const char *name, cons
     return true;
 }
 
-/* Checks the collections that `name` starts through `then`, those that they start, and so on. Each must exist and be
- * able to run by itself, and none may lead back to an earlier one.
+/* Checks the collection's `wait_for`. A backfill neither waits nor is waited for, since only its feed may run it. */
+static bool check_awaited(const json_t *collections, const char *name, GError **error)
+{
+    const json_t *settings = find_settings(collections, name);
+    json_each (item, json_get(settings, "wait_for")) {
+        const json_t *awaited = find_settings(collections, json_string_value(item));
+        if (!awaited || json_get(awaited, "backfill_of"))
+            return fail_setting(error, "wait_for",
+                                "names \"%s\", which is no collection of this file, or is a backfill",
+                                json_string_value(item));
+        if (json_get(settings, "backfill_of"))
+            return fail_setting(error, "wait_for", "cannot start a backfill. Put it on the feed");
+    }
+    return true;
+}
+
+/* Checks the collections that `name` starts through its `then` or their `wait_for`, those that they start, and so on.
+ * Each must exist and be able to run by itself, and none may lead back to an earlier one.
  *
  * This is a depth-first search. `visited` is {name: whether its check has ended}, and is kept from call to call. To
  * meet a collection whose check has begun but not ended is to have gone round a circle. For example, with a: then b,
@@ -199,11 +215,19 @@ static bool check_followers(const json_t *collections, const char *name, json_t 
     const json_t *has_ended = json_get(visited, name);
     if (json_is_true(has_ended))
         return true;
+
+    const json_t *settings = find_settings(collections, name);
     if (json_is_false(has_ended))
-        return fail_setting(error, "then", "leads round in a circle, through %s", name);
+        return fail_setting(error, json_get(settings, "wait_for") ? "wait_for" : "then",
+                            "leads round in a circle, through %s", name);
 
     json_object_set_new(visited, name, json_false());
-    const json_t *settings = find_settings(collections, name);
+    json_each_member (other, entry, collections) {
+        bool waits = json_has_text(json_get(json_get(entry, "settings"), "wait_for"), name);
+        if (waits && !check_followers(collections, other, visited, error))
+            return false;
+    }
+
     json_each (item, json_get(settings, "then")) {
         const char *follower_name = json_string_value(item);
         const json_t *follower = find_settings(collections, follower_name);
@@ -269,6 +293,8 @@ json_t *references_resolve(const json_t *collections, GError **error)
     json_auto_t *ordered = json_object();
     json_each_member (name, entry, collections) {
         if (!mark_shared_routes(collections, name, writers, error))
+            return fail_in_collection(name, error);
+        if (!check_awaited(collections, name, error))
             return fail_in_collection(name, error);
         if (!check_followers(collections, name, visited, error))
             return fail_in_collection(name, error);

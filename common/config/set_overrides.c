@@ -4,10 +4,10 @@
 
 /* A set is one run, from one source to one target, and these settings are about that run. */
 static const char *const WHOLE_SET_SETTINGS[] = {
-    "source",    "target",      "staging",        "tables",      "table",        "query",       "overrides",
-    "land",      "before",      "after",          "then",        "schedule",     "stale_after", "full_schedule",
-    "priority",  "concurrency", "retries",        "timeout",     "webhook",      "live",        "mask_key",
-    "keep_runs", "arrival_url", "arrival_secret", "renamed_from", NULL,
+    "source",    "target",      "staging",        "tables",       "table",    "query",       "overrides",
+    "land",      "before",      "after",          "then",         "schedule", "stale_after", "full_schedule",
+    "priority",  "concurrency", "retries",        "timeout",      "webhook",  "live",        "mask_key",
+    "keep_runs", "arrival_url", "arrival_secret", "renamed_from", "wait_for", "on_success",  NULL,
 };
 static const char *const WHOLE_SET_INTO_SETTINGS[] = {"schema_column", "shape", "unnest", NULL};
 

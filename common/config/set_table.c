@@ -1,8 +1,8 @@
 #include "common/config/set_table.h"
 
+#include "common/config/mask.h"
 #include "common/config/set_overrides.h"
 #include "common/db/sql.h"
-#include "common/config/mask.h"
 
 static const Member SET_TABLE_MEMBERS[] = {
     {"name", MEMBER_TEXT(SetTable, name), .is_required = true},
@@ -17,7 +17,8 @@ const Codec SET_TABLE_CODEC = {"a table of a set", sizeof(SetTable), SET_TABLE_M
 
 /* The settings of a set that its tables do not inherit. */
 static const char *const SET_ONLY_SETTINGS[] = {
-    "tables", "land", "schedule", "full_schedule", "stale_after", "renamed_from", "arrival_url",
+    "tables",       "land",        "schedule", "full_schedule", "stale_after",
+    "renamed_from", "arrival_url", "wait_for", "on_success",
 };
 
 /* The settings that name columns, each of which need be in only some of a set's tables. */

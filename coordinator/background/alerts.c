@@ -13,12 +13,13 @@ enum {
     CLAIM_MS = 3 * REQUEST_TIMEOUT_MS, /* after which another coordinator may send an alert that we have not finished */
 };
 
-typedef enum { ALERT_FAILED, ALERT_STALE, ALERT_RECOVERED } AlertEvent;
+typedef enum { ALERT_FAILED, ALERT_STALE, ALERT_RECOVERED, ALERT_SUCCEEDED } AlertEvent;
 
 static const char *const EVENT_NAMES[] = {
     [ALERT_FAILED] = "failed",
     [ALERT_STALE] = "stale",
     [ALERT_RECOVERED] = "recovered",
+    [ALERT_SUCCEEDED] = "succeeded",
 };
 
 /* A row of tidemark.alert_claim(). */
@@ -32,6 +33,9 @@ typedef struct {
     char *collection;
     char *error;       /* for ALERT_FAILED */
     char *complete_to; /* the time up to which the target has every change; NULL if there is none */
+    char *connection;  /* whose outage it tells of; or NULL */
+
+    struct curl_slist *headers; /* of its request, once that has begun */
 } Alert;
 
 static const Member BODY_MEMBERS[] = {
@@ -40,6 +44,7 @@ static const Member BODY_MEMBERS[] = {
     {"collection", MEMBER_TEXT(Alert, collection), .is_required = true},
     {"error", MEMBER_TEXT(Alert, error)},
     {"complete_to", MEMBER_TEXT(Alert, complete_to)},
+    {"connection", MEMBER_TEXT(Alert, connection)},
     {},
 };
 static const Codec BODY_CODEC = {.name = "an alert's body", .size = sizeof(Alert), .members = BODY_MEMBERS};
@@ -56,13 +61,14 @@ static const Codec ALERT_CODEC = {.name = "an alert", .size = sizeof(Alert), .me
 struct Alerts {
     Store *store;
     CURLM *multi;
-    struct curl_slist *headers; /* of every request */
-    GHashTable *sending;        /* from the CURL handle of each request under way to its Alert. It owns both */
+    GHashTable *sending; /* from the CURL handle of each request under way to its Alert. It owns both */
     int64_t next_poll_ms;
 };
 
-static void free_alert(void *alert)
+static void free_alert(void *data)
 {
+    Alert *alert = data;
+    curl_slist_free_all(alert->headers);
     codec_free(&ALERT_CODEC, alert);
 }
 
@@ -72,7 +78,6 @@ Alerts *alerts_new(Store *store)
     *alerts = (Alerts){
         .store = store,
         .multi = curl_multi_init(),
-        .headers = curl_slist_append(NULL, "Content-Type: application/json"),
         .sending = g_hash_table_new_full(NULL, NULL, curl_easy_cleanup, free_alert),
     };
     return alerts;
@@ -88,7 +93,6 @@ void alerts_free(Alerts *alerts)
 
     g_hash_table_unref(alerts->sending);
     curl_multi_cleanup(alerts->multi);
-    curl_slist_free_all(alerts->headers);
     g_free(alerts);
 }
 
@@ -105,6 +109,11 @@ static char *format_chat_text(const Alert *alert)
         break;
     case ALERT_RECOVERED:
         g_string_append_printf(text, "%s has recovered", alert->collection);
+        if (alert->connection)
+            g_string_append_printf(text, ", since the connection %s works again", alert->connection);
+        break;
+    case ALERT_SUCCEEDED:
+        g_string_append_printf(text, "%s has succeeded", alert->collection);
         break;
     }
 
@@ -138,13 +147,42 @@ static void store_outcome(Alerts *alerts, const Alert *alert, const char *proble
                DB_ARGS(alert->id, problem, clock_backoff_ms(alert->attempt)), NULL);
 }
 
-/* Returns a new handle that will POST `body` to `url`. It copies both. */
-static CURL *make_post(const Alerts *alerts, const char *url, const char *body)
+/* Returns a new list of the `given` headers, which are {name: value} or NULL, with a Content-Type if they have none. */
+static struct curl_slist *list_headers(const json_t *given)
+{
+    struct curl_slist *headers = NULL;
+    bool has_type = false;
+    json_each_member (name, value, given) {
+        g_autofree char *line = g_strconcat(name, ": ", json_string_value(value), NULL);
+        headers = curl_slist_append(headers, line);
+        has_type |= g_ascii_strcasecmp(name, "Content-Type") == 0;
+    }
+
+    if (has_type)
+        return headers;
+    return curl_slist_append(headers, "Content-Type: application/json");
+}
+
+/* Returns what is posted, newly allocated: the body that the user has `given` or, if that is NULL, the alert itself. */
+static char *format_body(const Alert *alert, const json_t *given)
+{
+    if (json_is_string(given))
+        return g_strdup(json_string_value(given));
+    if (given)
+        return json_format(given);
+
+    g_autofree char *text = format_chat_text(alert);
+    json_object_set_new(alert->body, "text", json_string(text));
+    return json_format(alert->body);
+}
+
+/* Returns a new handle that will POST `body` to `url`. It copies both, and borrows the alert's headers. */
+static CURL *make_post(const Alert *alert, const char *url, const char *body)
 {
     CURL *curl = curl_setup_new(&(CurlSetup){.timeout_ms = REQUEST_TIMEOUT_MS});
     curl_easy_setopt(curl, CURLOPT_URL, url);
     curl_easy_setopt(curl, CURLOPT_QUICK_EXIT, 1L); /* or a timeout would wait for the resolver's thread */
-    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, alerts->headers);
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, alert->headers);
     curl_easy_setopt(curl, CURLOPT_COPYPOSTFIELDS, body);
     return curl;
 }
@@ -158,13 +196,18 @@ static void start_request(Alerts *alerts, Alert *alert)
         free_alert(alert);
         return;
     }
-    const char *url = json_text(json_get(alert->collection_row, "settings"), "webhook");
 
-    g_autofree char *text = format_chat_text(alert);
-    json_object_set_new(alert->body, "text", json_string(text));
-    g_autofree char *body = json_format(alert->body);
+    const json_t *settings = json_get(alert->collection_row, "settings");
+    const json_t *request = NULL;
+    const char *url = json_text(settings, "webhook");
+    if (alert->event == ALERT_SUCCEEDED) {
+        request = json_get(settings, "on_success");
+        url = json_text(request, "url");
+    }
 
-    CURL *curl = make_post(alerts, url, body);
+    alert->headers = list_headers(json_get(request, "headers"));
+    g_autofree char *body = format_body(alert, json_get(request, "body"));
+    CURL *curl = make_post(alert, url, body);
     curl_multi_add_handle(alerts->multi, curl);
     g_hash_table_insert(alerts->sending, curl, alert);
 }

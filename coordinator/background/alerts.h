@@ -1,4 +1,4 @@
-/* Posts the rows of tidemark.alert to their collections' webhooks.
+/* Posts the rows of tidemark.alert to their collections' webhooks, or for a success to their `on_success`.
  *
  * The database raises an alert in the transaction that causes it, and keeps it until a webhook has accepted it. So each
  * is sent at least once, and those of one collection are sent in order.

@@ -47,11 +47,13 @@ static bool store_outcome(const Run *run, GError **error)
     if (run->failure)
         failure = error_to_json(run->failure);
 
-    /* The summary goes first, because ending the run raises its alert. */
-    return store_exec(run->store,
-                      "SELECT tidemark.lease_require($1, $2), tidemark.alert_set_summary($1, $3), "
-                      "tidemark.run_end($1, $2, $4)",
-                      DB_ARGS(run->context->id, run->context->token, json_text(failure, "summary"), failure), error);
+    /* The summary and the connection go first, because ending the run raises its alert. */
+    return store_exec(
+        run->store,
+        "SELECT tidemark.lease_require($1, $2), tidemark.alert_set_summary($1, $3), "
+        "tidemark.alert_blame_connection($1, $5), tidemark.run_end($1, $2, $4)",
+        DB_ARGS(run->context->id, run->context->token, json_text(failure, "summary"), failure, run->failed_connection),
+        error);
 }
 
 void run_end(Run *run)
@@ -78,10 +80,29 @@ void run_end(Run *run)
         run_go_to(run, STEP_CLEAN_UP);
 }
 
+/* Returns the connection that the present step works with, if `failure` is of a kind that would meet any collection
+ * which uses it. Otherwise returns NULL. */
+static const Connection *find_failed_connection(const Run *run, const GError *failure)
+{
+    bool is_outage =
+        error_is(failure, ERROR_TRANSIENT) || error_is(failure, ERROR_BUSY) || error_is(failure, ERROR_AUTH);
+    if (!is_outage)
+        return NULL;
+
+    if (run->step == STEP_PLAN || run->step == STEP_READ || run->step == STEP_MERGE)
+        return run->context->source;
+    if (run->step == STEP_WRITE)
+        return run->context->write_back_target;
+    return run->context->target;
+}
+
 /* Keeps a copy of the error with which the run is to fail. */
 static void keep_failure(Run *run, const GError *failure)
 {
     run->failure = g_error_copy(failure);
+    const Connection *connection = find_failed_connection(run, failure);
+    g_free(run->failed_connection);
+    run->failed_connection = connection ? g_strdup(connection->name) : NULL;
 
     if (run->step != STEP_WRITE)
         return;
@@ -198,6 +219,7 @@ void run_free(Run *run)
     g_clear_pointer(&run->merged, merged_read_free);
     g_queue_clear_full(&run->unwritten, g_free);
     g_clear_error(&run->failure);
+    g_free(run->failed_connection);
     g_free(run);
 }
 

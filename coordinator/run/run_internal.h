@@ -101,6 +101,9 @@ struct Run {
     bool needs_new_plan; /* the plan and its batches are to be forgotten */
     bool is_stopping;    /* the run is to end, unless it has published */
     GError *failure;     /* why it is stopping; NULL for a cancellation */
+
+    /* The name of the connection that `failure` shows to be down, or NULL. The run owns it. */
+    char *failed_connection;
 };
 
 /* Kills the run's tasks, and makes `step` the present one. Also keeps or gives up the plan's snapshot, as the step

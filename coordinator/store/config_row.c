@@ -55,7 +55,7 @@ static void add_timing(json_t *row, const json_t *settings)
     }
 }
 
-/* Adds to the row which tables the collection loads, and which collections run after it. */
+/* Adds to the row which tables the collection loads, and which collections run before and after it. */
 static void add_tables_and_followers(json_t *row, const json_t *settings)
 {
     bool is_table_set = json_get(settings, "tables") != NULL;
@@ -64,6 +64,8 @@ static void add_tables_and_followers(json_t *row, const json_t *settings)
     json_object_set_new(row, "target_tables", tables);
     if (json_get(settings, "then"))
         json_object_set(row, "followers", json_get(settings, "then"));
+    if (json_get(settings, "wait_for"))
+        json_object_set(row, "awaited", json_get(settings, "wait_for"));
 
     /* Which tables a set loads is known only from the collections for them. */
     if (is_table_set)
@@ -74,6 +76,22 @@ static void add_tables_and_followers(json_t *row, const json_t *settings)
         json_each (child, json_get(route, "children"))
             json_array_append_new(tables, json_sprintf("%s.%s", json_text(child, "schema"), json_text(child, "table")));
     }
+}
+
+/* Adds to the row who is told of the collection's runs. The addresses themselves are secrets, and stay sealed. */
+static void add_webhooks(const Store *store, json_t *row, const json_t *settings)
+{
+    const json_t *webhook = json_get(settings, "webhook");
+    json_object_set_new(row, "has_webhook", json_boolean(webhook != NULL));
+    if (webhook) {
+        g_autofree char *id = store_digest(store, webhook);
+        json_object_set_new(row, "webhook_id", json_string(id));
+    }
+
+    const json_t *on_success = json_get(settings, "on_success");
+    if (on_success)
+        json_object_set_new(row, "announces",
+                            json_string(json_flag(on_success, "only_if_changed") ? "changes" : "all"));
 }
 
 json_t *config_row_for_collection(const Store *store, const char *name, const json_t *entry)
@@ -88,10 +106,10 @@ json_t *config_row_for_collection(const Store *store, const char *name, const js
     const json_t *settings = json_get(entry, "settings");
     for (size_t i = 0; i < G_N_ELEMENTS(CLEAR_SETTINGS); i++)
         copy_member(row, settings, CLEAR_SETTINGS[i]);
-    json_object_set_new(row, "has_webhook", json_boolean(json_get(settings, "webhook") != NULL));
     json_object_set_new(row, "subscribes", json_boolean(json_get(settings, "arrival_url") != NULL));
 
     add_tables_and_followers(row, settings);
+    add_webhooks(store, row, settings);
     add_timing(row, settings);
     return row;
 }

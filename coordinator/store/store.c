@@ -109,6 +109,12 @@ bool store_check_schema(Store *store, GError **error)
     return migrate_check_version(store->db, error);
 }
 
+char *store_digest(const Store *store, const json_t *value)
+{
+    json_auto_t *wrapped = json_pack("[O]", value);
+    return secret_digest(store->secret_keys[0], wrapped);
+}
+
 json_t *store_seal(const Store *store, const char *label, const json_t *entry)
 {
     const char *key = store->secret_keys[0];

@@ -34,6 +34,9 @@ bool store_check_schema(Store *store, GError **error);
  * digest lets SQL tell whether an entry has changed. */
 json_t *store_seal(const Store *store, const char *label, const json_t *entry);
 
+/* Returns a keyed hash by which SQL can tell equal secrets, newly allocated. */
+char *store_digest(const Store *store, const json_t *value);
+
 /* Returns a new copy of the entry that is sealed in `row`, and registers its secrets for redaction. Fails with
  * ERROR_CONFIG if none of the keys opens it, as do all the functions below. */
 json_t *store_open_entry(const Store *store, const json_t *row, GError **error);

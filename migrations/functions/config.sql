@@ -89,24 +89,27 @@ BEGIN
         PERFORM tidemark.checkpoint_set(given.name, NULL);
 
     ELSIF stored.digest = given.digest THEN
+        -- A collection that an older release has stored has no webhook_id yet.
+        UPDATE tidemark.collection SET webhook_id = given.webhook_id
+        WHERE name = given.name AND webhook_id IS DISTINCT FROM given.webhook_id;
         RETURN 'unchanged';
     END IF;
 
     -- New settings end a pause for refused credentials, but not one that an operator asked for.
     INSERT INTO tidemark.collection (name, first_name, source, target, target_tables, stale_after, priority,
                                      keep_runs, has_webhook, schedules, digest, identity, backfill_of, family,
-                                     followers, subscribes, sink, sealed_id)
+                                     followers, subscribes, sink, awaited, webhook_id, announces, sealed_id)
     VALUES (given.name, given.first_name, given.source, given.target, given.target_tables, given.stale_after,
             given.priority, given.keep_runs, given.has_webhook, given.schedules, given.digest, given.identity,
             given.backfill_of, given.family, coalesce(given.followers, '{}'), given.subscribes IS TRUE, given.sink,
-            tidemark.sealed_store(_entry))
+            coalesce(given.awaited, '{}'), given.webhook_id, given.announces, tidemark.sealed_store(_entry))
     ON CONFLICT (first_name) DO UPDATE
     SET (source, target, target_tables, stale_after, priority, keep_runs, has_webhook, schedules, digest, identity,
-         backfill_of, family, followers, subscribes, sink, sealed_id) =
+         backfill_of, family, followers, subscribes, sink, awaited, webhook_id, announces, sealed_id) =
         (excluded.source, excluded.target, excluded.target_tables, excluded.stale_after, excluded.priority,
          excluded.keep_runs, excluded.has_webhook, excluded.schedules, excluded.digest, excluded.identity,
          excluded.backfill_of, excluded.family, excluded.followers, excluded.subscribes, excluded.sink,
-         excluded.sealed_id),
+         excluded.awaited, excluded.webhook_id, excluded.announces, excluded.sealed_id),
         paused_for = nullif(collection.paused_for, 'credentials');
 
     INSERT INTO tidemark.lease (collection) VALUES (given.name) ON CONFLICT DO NOTHING;

@@ -1,5 +1,5 @@
 -- Follow-up runs, which start because a run of another collection has succeeded. A collection's followers are those
--- that its `then` names, which are in collection.followers.
+-- that its `then` names, which are in collection.followers, and those whose `wait_for` names it.
 --
 -- A follower may be busy when its turn comes, and a coordinator may crash. So the request for a follow-up run is
 -- stored, as a row of tidemark.summons, until a run of the follower starts:
@@ -8,36 +8,83 @@
 --   summons_fire()     starts a run of each follower that is free
 --   summons_answer()   removes the requests, whoever started the run
 
--- Requests a follow-up run of each follower of _run, which has just succeeded. Paused followers are left out.
-CREATE FUNCTION tidemark.summons_issue(_run tidemark.run) RETURNS void
+-- Lets one transaction at a time weigh the outcome of a run against those of other collections. Two runs that end at
+-- once would otherwise each miss the other. The lock lasts until the transaction ends.
+CREATE FUNCTION tidemark.outcomes_lock() RETURNS void
 LANGUAGE sql AS $$
-    INSERT INTO tidemark.summons
-    SELECT follower.name, _run.id, (SELECT holder FROM tidemark.lease WHERE collection = _run.collection), false, false
-    FROM tidemark.collection leader
-    JOIN tidemark.collection follower ON follower.name = ANY (leader.followers)
-    WHERE leader.name = _run.collection AND follower.paused_for IS NULL
-    ON CONFLICT DO NOTHING
+    SELECT pg_advisory_xact_lock('tidemark.awaited_success'::regclass::oid::integer, 0)
 $$;
+
+-- Notes the success of _run for each collection that waits for it. Returns those that now have a success of every
+-- collection in their `wait_for`, and begins their next round.
+--
+-- Suppose that `report` waits for a and b. Yesterday a succeeded and b failed. Today both are started, and b ends
+-- first. If yesterday's a counted, `report` would run while a is loading, and be a day behind a from then on. So a
+-- success from before _run began does not count while its collection is running again.
+CREATE FUNCTION tidemark.awaited_note_success(_run tidemark.run) RETURNS SETOF text
+LANGUAGE plpgsql AS $$
+DECLARE
+    waiter tidemark.collection;
+BEGIN
+    FOR waiter IN SELECT * FROM tidemark.collection WHERE _run.collection = ANY (awaited) ORDER BY name LOOP
+        PERFORM tidemark.outcomes_lock();
+
+        DELETE FROM tidemark.awaited_success s
+        WHERE s.collection = waiter.name
+          AND s.succeeded_at < _run.created_at
+          AND EXISTS (SELECT FROM tidemark.lease l JOIN tidemark.run r ON r.id = l.run_id
+                      WHERE l.collection = s.awaited
+                        AND r.finished_at IS NULL AND r.range IS NULL AND r.verification IS NULL);
+
+        INSERT INTO tidemark.awaited_success VALUES (waiter.name, _run.collection)
+        ON CONFLICT (collection, awaited) DO UPDATE SET succeeded_at = excluded.succeeded_at;
+
+        IF waiter.awaited <@ ARRAY(SELECT awaited FROM tidemark.awaited_success WHERE collection = waiter.name) THEN
+            DELETE FROM tidemark.awaited_success WHERE collection = waiter.name;
+            RETURN NEXT waiter.name;
+        END IF;
+    END LOOP;
+END $$;
+
+-- Takes back the earlier success of a collection whose run has just failed, so that those which wait for it go on
+-- waiting until it works again.
+CREATE FUNCTION tidemark.awaited_note_failure(_collection text) RETURNS void
+LANGUAGE sql AS $$
+    SELECT tidemark.outcomes_lock() FROM tidemark.awaited_success WHERE awaited = _collection;
+
+    DELETE FROM tidemark.awaited_success WHERE awaited = _collection;
+$$;
+
+-- Requests a follow-up run of each follower of _run, which has just succeeded. Paused followers are left out. A range
+-- or a replay brings only some of the rows, so it ends nobody's wait.
+CREATE FUNCTION tidemark.summons_issue(_run tidemark.run) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    due text[] := (SELECT followers FROM tidemark.collection WHERE name = _run.collection);
+BEGIN
+    IF _run.range IS NULL THEN
+        due := due || ARRAY(SELECT tidemark.awaited_note_success(_run));
+    END IF;
+
+    INSERT INTO tidemark.summons
+    SELECT name, _run.id, (SELECT holder FROM tidemark.lease WHERE collection = _run.collection)
+    FROM tidemark.collection
+    WHERE name = ANY (due) AND paused_for IS NULL
+    ON CONFLICT DO NOTHING;
+END $$;
 
 -- Lets _run, which has just started, stand for every follow-up run that has been requested of its collection. A run of
 -- a range or a replay does not count. The requests are removed, and the runs that made them get _run in their
--- next_runs. If any of them asked for full_read or allow_shrink, _run gets that too.
+-- next_runs.
 CREATE FUNCTION tidemark.summons_answer(_run bigint) RETURNS void
 LANGUAGE sql AS $$
     WITH answered AS (
         DELETE FROM tidemark.summons s
         USING tidemark.run r
         WHERE r.id = _run AND r.range IS NULL AND s.collection = r.collection
-        RETURNING s.*
-    ), linked AS (
-        UPDATE tidemark.run SET next_runs = next_runs || _run WHERE id IN (SELECT run_id FROM answered)
+        RETURNING s.run_id
     )
-    UPDATE tidemark.run r
-    SET full_read = r.full_read OR asked.full_read,
-        allow_shrink = r.allow_shrink OR asked.allow_shrink
-    FROM (SELECT bool_or(full_read) AS full_read, bool_or(allow_shrink) AS allow_shrink FROM answered) AS asked
-    -- bool_or() is NULL if there was no request.
-    WHERE id = _run AND asked.full_read IS NOT NULL
+    UPDATE tidemark.run SET next_runs = next_runs || _run WHERE id IN (SELECT run_id FROM answered)
 $$;
 
 -- Starts the follow-up runs whose collections are free, with leases for _holder. With _any, as for a cluster's

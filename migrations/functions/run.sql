@@ -220,6 +220,17 @@ LANGUAGE sql AS $$
     FROM tidemark.run
     WHERE id = _run AND _state <> 'succeeded' AND verification IS NULL;
 
+    SELECT tidemark.awaited_note_failure(collection)
+    FROM tidemark.run
+    WHERE id = _run AND _state = 'failed' AND range IS NULL AND verification IS NULL;
+
+    -- With `land: each`, some tables of a set may have landed in a run that did not succeed.
+    UPDATE tidemark.collection
+    SET has_untold_rows = true
+    WHERE name = (SELECT collection FROM tidemark.run WHERE id = _run AND _state <> 'succeeded' AND rows_read > 0)
+      AND announces IS NOT NULL
+      AND tidemark.table_set_exists(name);
+
     SELECT tidemark.history_tally(r), tidemark.alert_review(collection)
     FROM tidemark.run r
     WHERE id = _run AND verification IS NULL;
@@ -290,6 +301,7 @@ CREATE FUNCTION tidemark.run_land(_run bigint, _counts jsonb) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
     this_run tidemark.run := (SELECT r FROM tidemark.run r WHERE id = _run);
+    is_last boolean;
 BEGIN
     IF this_run.pending IS NULL THEN
         RAISE 'run % has no pending checkpoint', _run;
@@ -318,7 +330,9 @@ BEGIN
     WHERE id = _run;
 
     -- If another run is to go on from this one, the followers wait for that run.
-    PERFORM tidemark.summons_issue(this_run) WHERE NOT this_run.is_cut AND NOT _counts @> '{"again": true}';
+    is_last := NOT this_run.is_cut AND NOT _counts @> '{"again": true}';
+    PERFORM tidemark.summons_issue(this_run) WHERE is_last;
+    PERFORM tidemark.alert_note_success(_run, is_last);
 
     PERFORM tidemark.run_add_notices(_run, _counts->'notices');
     PERFORM tidemark.run_finish(_run, 'succeeded', NULL);

@@ -61,5 +61,39 @@ BEGIN
     RETURN NEXT is(events(), '{}');
 END $$;
 
+CREATE FUNCTION fail_on_shop(_collection text) RETURNS void LANGUAGE sql AS $$
+    SELECT tidemark.alert_blame_connection(id, 'shop'), fail_run(id) FROM queued_run(_collection) id
+$$;
+
+CREATE FUNCTION test_an_outage_is_told_once_and_what_outlasts_it_again() RETURNS SETOF text LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE tidemark.collection SET has_webhook = true, webhook_id = 'chat';
+    PERFORM fail_on_shop('refunds'), fail_on_shop('orders'), fail_on_shop('refunds');
+    RETURN NEXT is(events(), '{failed}');
+    PERFORM committed_run();
+    RETURN NEXT is(events(), '{failed,recovered}');
+    RETURN NEXT set_eq('SELECT collection FROM tidemark.alert', '{refunds}'::text[]);
+    PERFORM fail_on_shop('refunds'), fail_on_shop('refunds');
+    RETURN NEXT is(events(), '{failed,recovered,failed}');
+END $$;
+
+CREATE FUNCTION test_an_outage_hides_no_other_trouble_nor_webhook() RETURNS SETOF text LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE tidemark.collection SET has_webhook = true, webhook_id = 'chat';
+    PERFORM fail_on_shop('refunds'), fail_on_shop('orders'), fail_run(queued_run()), committed_run();
+    RETURN NEXT is(events(), '{failed,failed,recovered}');
+    UPDATE tidemark.collection SET webhook_id = 'pager' WHERE name = 'orders';
+    PERFORM fail_on_shop('orders');
+    RETURN NEXT is(events(), '{failed,failed,recovered,failed}');
+END $$;
+
+CREATE FUNCTION test_a_success_that_is_refused_holds_up_no_alert() RETURNS SETOF text LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE tidemark.collection SET has_webhook = true, announces = 'all';
+    PERFORM committed_run(), committed_run(), fail_run(queued_run());
+    RETURN NEXT is(events(), '{succeeded,failed}');
+    RETURN NEXT is(cardinality(claimed()), 2);
+END $$;
+
 SELECT * FROM runtests('test'::name);
 ROLLBACK;

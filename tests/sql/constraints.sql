@@ -17,6 +17,7 @@ INSERT INTO breach VALUES
     ('run_plans_before_it_publishes', 'UPDATE tidemark.run SET plan = NULL'),
     ('run_accounts_for_every_row', $$INSERT INTO tidemark.run_table VALUES (1, 't', 9, 1, 1, 1, 1, 1, 4)$$),
     ('lease_is_held_or_free', 'UPDATE tidemark.lease SET expires_at = NULL'),
+    ('announcing_has_a_known_rule', $$UPDATE tidemark.collection SET announces = 'some'$$),
     ('batch_state_is_known', $$UPDATE tidemark.batch SET state = 'lost'$$),
     ('checkpoint_is_an_object', $$SELECT tidemark.checkpoint_set('refunds', '[1]')$$);
 

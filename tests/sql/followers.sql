@@ -27,5 +27,42 @@ BEGIN
                            $q$VALUES ('b', 'orders'), ('orders', NULL), ('refunds', NULL)$q$);
 END $$;
 
+CREATE FUNCTION succeed(_run bigint) RETURNS void LANGUAGE sql AS $$
+    UPDATE tidemark.run SET plan = '{}', load = 'load', pending = '{}' WHERE id = _run;
+    SELECT tidemark.run_commit(_run, token(_run), '{}');
+$$;
+
+CREATE FUNCTION await_both() RETURNS void LANGUAGE sql AS $$
+    SELECT tidemark.collection_store(collection_entry('report', '{"awaited": ["orders", "refunds"]}'), false)
+$$;
+
+CREATE FUNCTION summoned() RETURNS bigint LANGUAGE sql AS $$
+    SELECT count(*) FROM tidemark.summons WHERE collection = 'report'
+$$;
+
+CREATE FUNCTION test_a_waiter_runs_once_for_each_round_of_successes() RETURNS SETOF text LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM await_both(), succeed(queued_run()), succeed(queued_run());
+    RETURN NEXT is(summoned(), 0::bigint);
+    PERFORM succeed(queued_run('refunds')), succeed(queued_run('refunds'));
+    RETURN NEXT is(summoned(), 1::bigint);
+    PERFORM fail_run(queued_run('refunds')), succeed(queued_run());
+    RETURN NEXT is(summoned(), 1::bigint, 'a failure takes the earlier success back');
+    PERFORM succeed(queued_run('refunds'));
+    RETURN NEXT is(summoned(), 2::bigint);
+END $$;
+
+CREATE FUNCTION test_a_success_of_the_last_round_waits_for_its_new_run() RETURNS SETOF text LANGUAGE plpgsql AS $$
+DECLARE
+    running bigint;
+BEGIN
+    PERFORM await_both(), succeed(queued_run());
+    running := queued_run();
+    PERFORM succeed(queued_run('refunds'));
+    RETURN NEXT is(summoned(), 0::bigint);
+    PERFORM succeed(running);
+    RETURN NEXT is(summoned(), 1::bigint);
+END $$;
+
 SELECT * FROM runtests('test'::name);
 ROLLBACK;

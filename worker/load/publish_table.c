@@ -3,6 +3,7 @@
 #include "worker/load/alter/alter.h"
 #include "worker/load/alter/excluded_paths.h"
 #include "worker/load/alter/rekey.h"
+#include "worker/load/alter/remask.h"
 #include "worker/load/alter/retype.h"
 #include "worker/load/mirror/mirror.h"
 #include "worker/load/table/damage.h"
@@ -12,7 +13,6 @@
 #include "worker/load/transform/convert.h"
 #include "worker/load/write_back/two_way.h"
 #include "worker/load/write_back/two_way_ids.h"
-#include "worker/load/alter/remask.h"
 
 static const char CASCADE_NOTICE[] = "A foreign key of the table may change other rows of it, so all rows were read.";
 

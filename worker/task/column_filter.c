@@ -113,8 +113,8 @@ static void filter_binary_row(ColumnFilter *filter, const Row *row)
 /* Sets `text` to the value of a field of COPY's text format. These are all the escapes that COPY TO writes. */
 static void unescape(GString *text, const char *start, const char *end)
 {
-    static const char CONTROLS[256] = {['b'] = '\b', ['f'] = '\f', ['n'] = '\n',
-                                       ['r'] = '\r', ['t'] = '\t', ['v'] = '\v'};
+    static const char CONTROLS[256] = {
+        ['b'] = '\b', ['f'] = '\f', ['n'] = '\n', ['r'] = '\r', ['t'] = '\t', ['v'] = '\v'};
     g_string_truncate(text, 0);
     for (const char *next = start; next < end; next++) {
         char byte = *next;

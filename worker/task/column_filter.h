@@ -3,8 +3,8 @@
  * Only the masked fields are decoded. The others are copied byte for byte. */
 #pragma once
 
-#include "worker/interface/row.h"
 #include "worker/format/mask/masker.h"
+#include "worker/interface/row.h"
 
 typedef struct ColumnFilter ColumnFilter;
 

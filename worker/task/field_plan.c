@@ -28,9 +28,9 @@ static bool check_not_needed(const Collection *collection, const Names *fields, 
 static bool check_no_wildcard(const char *setting, const char *entry, GError **error)
 {
     if (g_regex_match_simple("\\[\\*?\\]\\.|\\.\\*(\\.|$)", entry, 0, 0))
-        return fail_setting(error, setting,
-                            "has \"%s\", but a path takes no wildcard. It goes through arrays as it is, as cards.number",
-                            entry);
+        return fail_setting(
+            error, setting,
+            "has \"%s\", but a path takes no wildcard. It goes through arrays as it is, as cards.number", entry);
     return true;
 }
 

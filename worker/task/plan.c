@@ -10,9 +10,9 @@
 #include "worker/load/transform/route_key.h"
 #include "worker/load/transform/transform.h"
 #include "worker/task/field_filter.h"
+#include "worker/task/field_plan.h"
 #include "worker/task/set/set_plan.h"
 #include "worker/task/verify.h"
-#include "worker/task/field_plan.h"
 
 enum { MAX_BATCHES = 100000 };
 

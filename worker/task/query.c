@@ -1,16 +1,17 @@
 #include "worker/task/query.h"
 
+#include "common/config/mask.h"
 #include "worker/format/json/raw_json.h"
 #include "worker/query/query.h"
 #include "worker/task/field_plan.h"
 #include "worker/task/query_local.h"
-#include "common/config/mask.h"
 
 /* Returns a token for reading some of a plan's batches later, which query.plan gives its client. It is the plan and
  * those specs, sealed, because they may hold secrets and must not be forged. */
 static json_t *seal_batches(const ConnectorContext *source, const Plan *plan, json_t *specs)
 {
-    json_auto_t *content = json_pack("{so sO sO*}", "plan", plan_to_json(plan), "specs", specs, "masks", source->collection->masks);
+    json_auto_t *content =
+        json_pack("{so sO sO*}", "plan", plan_to_json(plan), "specs", specs, "masks", source->collection->masks);
     g_autofree char *text = json_format(content);
     json_auto_t *sealed = source_seal(source, text, SEAL_ALWAYS);
     return json_incref(json_get(sealed, "sealed"));

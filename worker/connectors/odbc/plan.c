@@ -1,5 +1,6 @@
 #include "worker/connectors/odbc/plan.h"
 
+#include "common/config/mask.h"
 #include "common/db/sql.h"
 #include "worker/connectors/odbc/catalog.h"
 #include "worker/connectors/odbc/context.h"
@@ -9,7 +10,6 @@
 #include "worker/connectors/odbc/snapshot.h"
 #include "worker/connectors/odbc/value.h"
 #include "worker/connectors/odbc/window.h"
-#include "common/config/mask.h"
 
 /* Describes the table or the query that the settings name. A failure that will not pass is blamed on that setting. */
 static OdbcRelation *describe_relation(Odbc *odbc, const OdbcSettings *settings, GError **error)

@@ -1,9 +1,9 @@
 #include "worker/connectors/postgres/columns.h"
 
+#include "common/config/mask.h"
 #include "common/db/sqlstate.h"
 #include "worker/connectors/postgres/columns.sql.h"
 #include "worker/db/type_signature.h"
-#include "common/config/mask.h"
 #include "worker/format/mask/spelling.h"
 
 enum {

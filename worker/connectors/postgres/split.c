@@ -1,8 +1,8 @@
 #include "worker/connectors/postgres/split.h"
 
+#include "common/config/mask.h"
 #include "common/db/sql.h"
 #include "worker/connectors/postgres/split.sql.h"
-#include "common/config/mask.h"
 
 enum {
     MAX_ROWS_PER_PAGE = 291, /* of 8 KiB, with no columns */

@@ -341,10 +341,11 @@ static bool remove_dead_letters(const TableLoad *load, GError **error)
         return false;
 
     if (count > 0)
-        json_array_append_new(load->session->notices,
-                              json_sprintf("The dead letters from before the masks changed were removed (%" G_GINT64_FORMAT
-                                           "). Rows that are still rejected have new ones.",
-                                           count));
+        json_array_append_new(
+            load->session->notices,
+            json_sprintf("The dead letters from before the masks changed were removed (%" G_GINT64_FORMAT
+                         "). Rows that are still rejected have new ones.",
+                         count));
     return true;
 }
 
@@ -414,7 +415,8 @@ static bool check_kept_rows(const Table *table, const Rows *rows, const Policy *
     /* A row that is marked as deleted may have a raw value, but is no second copy of a live one. */
     const TableLoad *load = table->load;
     bool may_be_raw = change->may_be_used && !json_get(table->record.masks, change->entry);
-    g_autofree char *condition = may_be_raw ? table_own_rows_sql(load->route->scope, false) : table_live_rows_sql(table);
+    g_autofree char *condition =
+        may_be_raw ? table_own_rows_sql(load->route->scope, false) : table_live_rows_sql(table);
     int64_t count;
     if (!count_kept_rows(rows, policy, condition, &count, error))
         return false;

@@ -255,7 +255,8 @@ static bool apply_at_once(const Change *change, const Update *update, bool frees
         return false;
 
     g_autofree char *number = change_number_steps(change);
-    g_autofree char *step = reinserts ? spell_reinsertion(change, update, number) : spell_update(change, update, number);
+    g_autofree char *step =
+        reinserts ? spell_reinsertion(change, update, number) : spell_update(change, update, number);
     g_autofree char *key = sql_quote_idents(change->rows->key);
     g_autofree char *columns = sql_quote_idents(change->inserted);
     g_autofree char *steps =

@@ -1,9 +1,9 @@
 #include "worker/load/core/exclusions.h"
 
+#include "common/config/mask.h"
 #include "common/config/path.h"
 #include "common/config/suggest.h"
 #include "worker/load/core/exclusions.sql.h"
-#include "common/config/mask.h"
 
 /* Returns the names that the user has listed in `exclude`, or NULL. A table of a set has only those that it had columns
  * for when the set last ran, so the set's list is taken for it. */
@@ -59,10 +59,11 @@ bool exclusions_check(const TargetSession *session, const Collection *collection
 
         /* Taking the old name out of the setting is a decision to read the column too. */
         if (collection_find_mask(collection, old_name) != MASK_NONE)
-            return fail_setting(error, "mask",
-                                "names \"%s\", but the source has renamed that column to \"%s\". To keep it masked, add "
-                                "\"%s\" to mask. To have it read as it is, list it in read_renamed",
-                                old_name, name, name);
+            return fail_setting(
+                error, "mask",
+                "names \"%s\", but the source has renamed that column to \"%s\". To keep it masked, add "
+                "\"%s\" to mask. To have it read as it is, list it in read_renamed",
+                old_name, name, name);
         if (json_has_text(list_excluded_names(collection), old_name))
             return fail_setting(error, "exclude",
                                 "names \"%s\", but the source has renamed that column to \"%s\". To keep it out, add "

@@ -1,10 +1,10 @@
 #include "worker/load/staging/fields.h"
 
+#include "common/config/mask.h"
 #include "common/db/sql.h"
 #include "worker/load/staging/fields.sql.h"
 #include "worker/load/staging/misfit.h"
 #include "worker/load/staging/staging.h"
-#include "common/config/mask.h"
 
 char *field_default_sql(const json_t *declaration)
 {

@@ -49,8 +49,8 @@ typedef struct {
     bool has_new_file;   /* it is stored in another file than after the last run */
 
     struct JointWrite *joint; /* for a table that foreign keys link to others of its set; or NULL */
-    bool may_alter_apart; /* adding or renaming columns may take DETOUR_ALTER */
-    Detour detour;        /* set by table_take_detour() */
+    bool may_alter_apart;     /* adding or renaming columns may take DETOUR_ALTER */
+    Detour detour;            /* set by table_take_detour() */
 
     /* The other collections that have written it. */
     char *other_writer;      /* the name of one that has written within this route's scope, or NULL */

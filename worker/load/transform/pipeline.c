@@ -1,11 +1,11 @@
 #include "worker/load/transform/pipeline.h"
 
+#include "common/config/mask.h"
 #include "worker/load/table/dead_letter.h"
 #include "worker/load/transform/choose_policy.h"
 #include "worker/load/transform/convert.h"
 #include "worker/load/transform/seen_rows.h"
 #include "worker/load/transform/select_rows.h"
-#include "common/config/mask.h"
 
 void prepared_rows_free(PreparedRows *prepared)
 {
