@@ -82,6 +82,7 @@ def test_every_file_that_is_shown_is_valid(site):
               "LEDGER_CERTIFICATE": certificate}
     for text in texts:
         site.write(complete(text))
+        values["SOURCE_URL"] = "DSN=erp" if "type: odbc" in text else "postgres://127.0.0.1/a"
         site.run("apply", "--dry-run", env={
             name: values.get(name, "postgres://127.0.0.1/a")
             for name in re.findall(r"\$\{env\.(\w+)", text)})
@@ -94,7 +95,8 @@ def test_every_command_option_and_link_that_is_named_exists(bare):
             helps[command] = helps.get(command) or bare.run(command, "--help").stdout
             known = set(helps[command].replace("=", " ").split())
             assert command == "sql" or set(re.findall(r"--[a-z-]+", rest)) <= known, (page, command, rest)
-        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+        prose = re.sub(r"(?ms)^```.*?^```", "", text)
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
             target = ROOT / ("." if page == "README.md" else "docs") / (path or page)
             assert target.exists(), (page, path)
             heading = rf"(?mi)^#+ `?{anchor.replace('-', '.')}`?$"

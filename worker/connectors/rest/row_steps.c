@@ -14,7 +14,8 @@ enum { MAX_REQUESTS_PER_ROW = 5 };
 #define CHANGED_BY_OTHERS                                                                                              \
     "the API has another version of it than Tidemark last wrote. To write it all the same, set into.on_conflict: "     \
     "overwrite"
-#define CHANGED_SINCE_LOAD "the API has changed it since it was loaded. Run the load, or set into.on_conflict: overwrite"
+#define CHANGED_SINCE_LOAD                                                                                             \
+    "the API has changed it since it was loaded. Run the load, or set into.on_conflict: overwrite"
 #define NO_ID "its id in the API is not known. Add into.lookup to find it"
 
 /* Replaces a text that is owned with a copy of `text`, which may be NULL. */

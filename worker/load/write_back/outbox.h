@@ -55,7 +55,8 @@
  *
  * Returns a new summary, which the caller stores in the receipt with the run's staging name added as `load`. It has the
  * counts so far, and the rows' `key` and `types`. `last_summary` is the one from the run before, or NULL. `address` is
- * as in outbox_address.h. Fails as a publish does: for bad settings, for too many rejected rows, or by the shrink guard. */
+ * as in outbox_address.h. Fails as a publish does: for bad settings, for too many rejected rows, or by the shrink
+ * guard. */
 json_t *outbox_fill(const TableLoad *load, const json_t *last_summary, const char *address, GError **error);
 
 /* Gives a batch to each entry that waits, and returns the numbers of all batches that have such entries. It may be

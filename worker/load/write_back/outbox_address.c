@@ -53,7 +53,8 @@ bool outbox_address_check(const TableLoad *load, const char *address, GError **e
                      &has_rows_elsewhere, error))
         return false;
 
-    bool has_moved = json_text_is(write_back->settings, "moved_to", address) || outbox_address_is_same_place(load, address);
+    bool has_moved =
+        json_text_is(write_back->settings, "moved_to", address) || outbox_address_is_same_place(load, address);
     if (has_rows_elsewhere && !has_moved)
         return fail(error, ERROR_CONFIG,
                     "the connection %s has another address than the one that the rows were written to. If that is "

@@ -116,8 +116,8 @@ static char *choose_rows(const Rows *rows, OfferChoice choice)
     g_autofree char *id = id_sql(rows);
     g_autofree char *print = print_sql(rows);
     const char *changed_rows = run_is_complete_read(rows->load->run) ? SQL_CHANGED_ROWS_OF_ALL : SQL_CHANGED_ROWS;
-    return sql_template(changed_rows, "rows", rows->relation, "is_tombstone", tombstone_condition(rows), "print",
-                        print, "collection", collection, "id", id);
+    return sql_template(changed_rows, "rows", rows->relation, "is_tombstone", tombstone_condition(rows), "print", print,
+                        "collection", collection, "id", id);
 }
 
 /* Sets `*are_origins` if each row's record is all of its origin and nothing else, so that no entry needs both. */

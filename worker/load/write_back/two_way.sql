@@ -1,8 +1,8 @@
 -- The table tidemark_load.heard has the remote images; see two_way.h. Both `key` and `image` are {column: value}.
 -- `remote_id` and `remote_version` are what the other side last called the row. `created_as` is set from when the
 -- write-back has created the row until the load has adopted it, and is the row's key as the write-back reads it.
--- `own_values` has the row's columns that are not loaded, such as a primary key of the table's own. The write-back needs
--- them to remove a row that it has never seen.
+-- `own_values` has the row's columns that are not loaded, such as a primary key of the table's own. The write-back
+-- needs them to remove a row that it has never seen.
 --
 -- Here `t` is the user's table, `s` the run's rows, and `h` a remote image. {{new_images}} is a scratch table with the
 -- key and the image of each of the run's rows. See outbox.sql for why these statements reach the tables of

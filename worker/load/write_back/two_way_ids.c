@@ -58,8 +58,8 @@ bool two_way_ids_image_absent_rows(const Rows *rows, GError **error)
     g_autofree char *image = two_way_object_sql("t", names);
     g_autofree char *id_name = sql_quote_ident(id->name);
     g_autofree char *same_key = route_key_join_condition(rows->key);
-    return table_exec(rows->load, NULL, error, SQL_IMAGE_ABSENT_ROWS, "rows", rows->relation, "key", key, "image", image,
-                      "id_name", id_name, "same_key", same_key);
+    return table_exec(rows->load, NULL, error, SQL_IMAGE_ABSENT_ROWS, "rows", rows->relation, "key", key, "image",
+                      image, "id_name", id_name, "same_key", same_key);
 }
 
 void two_way_ids_note_images(Table *table, const Rows *rows)
@@ -164,10 +164,11 @@ bool two_way_ids_check_images(const TableLoad *load, GError **error)
     if (!lacks_images)
         return true;
 
-    return fail(error, ERROR_CONFIG,
-                "the rows that were loaded into %s cannot be told from new ones yet, and would be created twice. Run %s "
-                "first. It must have a key",
-                partner->table, partner->collection);
+    return fail(
+        error, ERROR_CONFIG,
+        "the rows that were loaded into %s cannot be told from new ones yet, and would be created twice. Run %s "
+        "first. It must have a key",
+        partner->table, partner->collection);
 }
 
 bool two_way_ids_drop_adopted(const TableLoad *load, GError **error)
