@@ -176,8 +176,9 @@ static bool append_set(GString *text, const json_t *tables, GError **error)
 {
     json_auto_t *shared = find_shared_settings(tables);
     if (!shared)
-        return fail(error, ERROR_PERMANENT, "the source has no table that this user may read. Check the address, and "
-                                            "the user's privileges");
+        return fail(error, ERROR_PERMANENT,
+                    "the source has no table that this user may read. Check the address, and "
+                    "the user's privileges");
 
     json_auto_t *settings = json_pack("{ss so}", "source", CONNECTION, "tables", choose_globs(tables));
     json_object_update(settings, shared);
@@ -255,8 +256,10 @@ static bool init(Invocation *invocation, GError **error)
 const Command INIT_COMMAND = {
     .name = "init",
     .help = "Writes a tidemark.yaml that works as it is.",
-    .options = OPTIONS(OPTION_FILE, {"from", SETTING_TEXT,
-                                     .help = "The address of a PostgreSQL database, an ODBC connection string, or the "
-                                             "address of a Weld connector whose token is in WELD_TOKEN. Its tables become one table set."}),
+    .options =
+        OPTIONS(OPTION_FILE,
+                {"from", SETTING_TEXT,
+                 .help = "The address of a PostgreSQL database, an ODBC connection string, or the "
+                         "address of a Weld connector whose token is in WELD_TOKEN. Its tables become one table set."}),
     .run = init,
 };

@@ -60,7 +60,8 @@ def test_each_table_keeps_its_own_state_and_one_that_fails_holds_up_no_other(job
     assert ledger.copied() == [[0, 1, 2, 3]] * 2
 
     ledger.holds(a=-6, b=5)
-    assert f"1 table did not land, and the others did. {job.name}.a: " in job.site.run("sync", job.name, status=1).stderr
+    said = job.site.run("sync", job.name, status=1).stderr
+    assert f"1 table did not land, and the others did. {job.name}.a: " in said
     assert ledger.copied() == [[0, 1, 2, 3], [0, 1, 2, 3, 4]]
 
     ledger.holds(a=6, b=5)

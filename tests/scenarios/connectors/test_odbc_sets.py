@@ -57,7 +57,8 @@ def totals(job):
 
 def column_types(job, table):
     return dict(job.target.run("SELECT attname, format_type(atttypid, atttypmod) FROM pg_attribute "
-                               "WHERE attrelid = %s::regclass AND attnum > 0 AND NOT attisdropped ORDER BY attnum", table))
+                               "WHERE attrelid = %s::regclass AND attnum > 0 AND NOT attisdropped "
+                               "ORDER BY attnum", table))
 
 
 def sync_around(job, step, change, **settings):
@@ -109,6 +110,15 @@ def test_all_tables_are_read_as_of_one_moment_and_then_followed(job, execute):
     assert totals(job) == [(20, 7), (20, 1), (17, 0)]
 
 
+def test_a_table_that_fails_in_mid_read_holds_up_no_other_under_land_each(job, postgres):
+    postgres(TABLES + """ALTER TABLE a ENABLE ROW LEVEL SECURITY; ALTER TABLE a FORCE ROW LEVEL SECURITY;
+                         CREATE POLICY breaks ON a USING (1 / (id - 9) < 2)""")
+    job.write(land="each", batch_rows=3)
+    said = job.site.run("sync", job.name, status=1).stderr
+    assert f"1 table did not land, and the others did. {job.name}.a: " in said and "division by zero" in said
+    assert not job.target.has("a") and job.target.contents("b") == job.source.contents("b")
+
+
 def test_a_table_that_lacks_the_sets_watermark_is_read_whole(job, sqlite):
     sqlite(TABLES + "ALTER TABLE b DROP at")
     job.write(watermark="att")
@@ -126,7 +136,8 @@ def test_a_table_that_lacks_the_sets_watermark_is_read_whole(job, sqlite):
 def test_a_glob_with_a_dot_puts_the_tenants_of_several_databases_in_one_table(job, maria):
     for tenant, width in ("one", 1), ("two", 3):
         maria(f"""CREATE DATABASE {job.name}_{tenant}; USE {job.name}_{tenant};
-                  CREATE TABLE t (id int PRIMARY KEY, code varchar({width})); INSERT INTO t VALUES (1, '{"x" * width}')""")
+                  CREATE TABLE t (id int PRIMARY KEY, code varchar({width}));
+                  INSERT INTO t VALUES (1, '{"x" * width}')""")
     job.sync(tables=[f"{job.name}_*.*"], into={"schema_column": "tenant"})
     assert job.target.run("SELECT tenant, code FROM t ORDER BY 1") == \
         [(f"{job.name}_one", "x"), (f"{job.name}_two", "xxx")]
@@ -227,7 +238,8 @@ def test_mariadbs_types_are_narrowed_as_far_as_every_value_fits(job, maria):
 
 
 def test_postgresqls_types_are_narrowed_only_where_they_have_a_limit(job, postgres):
-    postgres("""CREATE TABLE t (a smallint, b int, c boolean, d varchar(3), e varchar, f numeric(5,2), g numeric, h oid);
+    postgres("""CREATE TABLE t (a smallint, b int, c boolean, d varchar(3), e varchar, f numeric(5,2), g numeric,
+                                h oid);
                 INSERT INTO t VALUES (1, 2, true, 'abc', repeat('x', 300), 1.5, 1.123456789012, 4294967295),
                                      (1, 2, false, '', '', 'NaN', 0, 0)""")
     job.sync()

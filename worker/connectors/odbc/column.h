@@ -33,11 +33,11 @@ typedef struct {
     char *name;
     OdbcType type;
     NarrowType narrow; /* it counts only for a table that enforces its types */
-    bool is_varchar;  /* ODBC_TYPE_TEXT also stands for types that compare differently, such as CHAR and ENUM */
-    bool is_time;     /* a date or a timestamp, even one that is so fine that it must be staged as text */
-    bool is_required; /* NOT NULL */
-    int scale;        /* the digits that it keeps after a point, or ODBC_NO_SCALE if it has no such limit */
-    int64_t length;   /* the characters that a varchar holds; otherwise 0 */
+    bool is_varchar;   /* ODBC_TYPE_TEXT also stands for types that compare differently, such as CHAR and ENUM */
+    bool is_time;      /* a date or a timestamp, even one that is so fine that it must be staged as text */
+    bool is_required;  /* NOT NULL */
+    int scale;         /* the digits that it keeps after a point, or ODBC_NO_SCALE if it has no such limit */
+    int64_t length;    /* the characters that a varchar holds; otherwise 0 */
 } OdbcColumn;
 
 /* Describes the column `number`, counting from 1, of the result that `statement` has. The caller frees it. */

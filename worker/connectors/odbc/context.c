@@ -27,7 +27,8 @@ static json_t *columns_to_json(const GPtrArray *columns)
         const SelectedColumn *column = g_ptr_array_index(columns, i);
         const char *type = odbc_type_name(column->type);
         g_autofree char *narrow = narrow_type_name(column->narrow);
-        json_array_append_new(json, json_pack("{ss ss ss* ss}", "name", column->name, "type", type, "narrow", narrow, "sql", column->sql));
+        json_array_append_new(json, json_pack("{ss ss ss* ss}", "name", column->name, "type", type, "narrow", narrow,
+                                              "sql", column->sql));
     }
     return json;
 }

@@ -6,5 +6,5 @@ typedef enum {
     DIALECT_MYSQL,   /* MySQL or MariaDB */
     DIALECT_SQLITE,
     DIALECT_POSTGRESQL, /* from version 12 on */
-    DIALECT_OTHER, /* any other database, which gets only standard SQL */
+    DIALECT_OTHER,      /* any other database, which gets only standard SQL */
 } Dialect;

@@ -119,8 +119,8 @@ static json_t *describe_table(Dialect dialect, const json_t *cells)
     bool is_found_bare = needs_no_schema && (dialect == DIALECT_MYSQL || dialect == DIALECT_SQLITE);
     g_autofree char *setting = spell_name(is_found_bare ? NULL : schema, name);
 
-    json_t *table = json_pack("{ss ss ss s[] s{ss}}", "name", name, "label", needs_no_schema ? name : path, "path", path,
-                              "fields", "settings", "table", setting);
+    json_t *table = json_pack("{ss ss ss s[] s{ss}}", "name", name, "label", needs_no_schema ? name : path, "path",
+                              path, "fields", "settings", "table", setting);
 
     const char *bytes = odbc_cell(cells, TABLE_BYTES);
     if (bytes)

@@ -25,8 +25,8 @@ const Connector ODBC_CONNECTOR = {
             .collection_settings = ODBC_COLLECTION_SETTINGS,
             .check_connection = odbc_settings_check_connection,
             .check_collection = odbc_settings_check_collection,
-            .capabilities = CAN_DISCOVER | CAN_READ | CAN_BATCHES | CAN_WATERMARK | CAN_FILTER | CAN_COUNT | CAN_EVALUATE | CAN_WRITE |
-                            CAN_REMOVE | CAN_REMOVE_ALL,
+            .capabilities = CAN_DISCOVER | CAN_READ | CAN_BATCHES | CAN_WATERMARK | CAN_FILTER | CAN_COUNT |
+                            CAN_EVALUATE | CAN_WRITE | CAN_REMOVE | CAN_REMOVE_ALL,
             .target_settings = ODBC_TARGET_SETTINGS,
         },
     .inspect = &(const InspectOps){.ping = ping, .discover = odbc_discover},

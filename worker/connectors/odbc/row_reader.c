@@ -91,7 +91,13 @@ void odbc_row_reader_free(OdbcRowReader *reader)
 void odbc_row_reader_add_column(OdbcRowReader *reader, const SelectedColumn *column, bool must_fit)
 {
     Field *field = g_new(Field, 1);
-    *field = (Field){.name = column->name, .type = column->type, .narrow = column->narrow, .must_fit = must_fit, .value = g_string_new(NULL),};
+    *field = (Field){
+        .name = column->name,
+        .type = column->type,
+        .narrow = column->narrow,
+        .must_fit = must_fit,
+        .value = g_string_new(NULL),
+    };
     g_ptr_array_add(reader->fields, field);
 
     sql_append(reader->select_list, ", ", "%s", column->sql);

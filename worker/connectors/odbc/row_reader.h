@@ -12,9 +12,9 @@
 /* A column as the plan has decided to read it. It owns its members. */
 typedef struct {
     char *name;
-    OdbcType type; /* that it is read as */
+    OdbcType type;     /* that it is read as */
     NarrowType narrow; /* that it may be staged in */
-    char *sql;     /* the expression that selects it */
+    char *sql;         /* the expression that selects it */
 } SelectedColumn;
 
 /* Returns a column with copies of `name` and `sql`, which the caller frees. */
