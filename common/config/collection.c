@@ -150,6 +150,17 @@ bool collection_writes_back(const Collection *collection)
     return collection->write_back.connection != NULL;
 }
 
+bool collection_sql_mentions(const Collection *collection, const char *name)
+{
+    json_each (sql, collection->before_sql)
+        if (sql_mentions(json_string_value(sql), name))
+            return true;
+    json_each (sql, collection->after_sql)
+        if (sql_mentions(json_string_value(sql), name))
+            return true;
+    return false;
+}
+
 bool collection_removes_missing(const Collection *collection)
 {
     list_each (const Route, route, collection->routes)

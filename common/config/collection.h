@@ -93,6 +93,9 @@ Collection *collection_with_settings(const Collection *collection, json_t *setti
 
 bool collection_writes_back(const Collection *collection);
 
+/* Whether a statement of `before` or `after` may refer to the table or the column `name`. */
+bool collection_sql_mentions(const Collection *collection, const char *name);
+
 /* Whether any route asks for the rows that the source lacks to be removed. */
 bool collection_removes_missing(const Collection *collection);
 

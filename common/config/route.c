@@ -1,5 +1,7 @@
 #include "common/config/route.h"
 
+#include "common/db/sql.h"
+
 static const char *const MODE_NAMES[] = {
     [MODE_REPLACE] = "replace",         [MODE_MERGE] = "merge", [MODE_APPEND] = "append",
     [MODE_CREATE_ONLY] = "create_only", [MODE_PATCH] = "patch",
@@ -69,6 +71,7 @@ static const Member ROUTE_MEMBERS[] = {
     {"allow_shrink", MEMBER_FLAG(Route, allow_shrink)},
     {"is_of_set", MEMBER_FLAG(Route, is_of_set)},
     {"schema_column", MEMBER_TEXT(Route, schema_column)},
+    {"indexes", MEMBER_FLAG(Route, copies_indexes)},
     {"children", MEMBER_LIST(Route, children, ROUTE_CODEC)},
     {"unnest", MEMBER_TEXT(Route, unnest)},
     {},
@@ -102,6 +105,22 @@ bool route_names_column(const Route *route, const char *name)
             return true;
     }
     return json_get(route->scope, name) != NULL;
+}
+
+bool route_mentions(const Route *route, const char *name)
+{
+    list_each (const TransformStage, stage, route->stages) {
+        if (stage->condition && sql_mentions(stage->condition, name))
+            return true;
+
+        /* An expression that is only the name passes the column on, whatever its type. */
+        json_each_member (column, value, stage->projection) {
+            const char *expression = json_string_value(value);
+            if (expression && strcmp(expression, name) != 0 && sql_mentions(expression, name))
+                return true;
+        }
+    }
+    return false;
 }
 
 bool route_has_transformer(const Route *route)

@@ -55,6 +55,7 @@ typedef struct {
     TwoWayPartner *two_way; /* NULL unless another collection writes this table back */
     bool is_shared;         /* another collection of the same file writes the table, within the same scope */
     bool allow_shrink;
+    bool copies_indexes; /* the setting `indexes` */
 
     /* For a table of a table set. */
     bool is_of_set;
@@ -79,6 +80,9 @@ bool route_changes_columns(const Route *route);
 
 /* Whether the table's column `name` is one that the route's settings name, and not one that it merely passes on. */
 bool route_names_column(const Route *route, const char *name);
+
+/* Whether any condition or projection of the route may refer to the column `name`. */
+bool route_mentions(const Route *route, const char *name);
 
 bool route_has_transformer(const Route *route);
 

@@ -34,6 +34,7 @@ const Setting INTO_SETTINGS[] = {
     {"row", SETTING_TEXT, .identity = true, .help = "A path to the row inside each JSON record, as `data.object`."},
     {"unnest", SETTING_TEXT,
      .help = "An array in the table of the entry before, as `lines`. This table gets a row for each of its elements."},
+    {"indexes", SETTING_BOOLEAN, .help = "Gives the table the secondary indexes of its PostgreSQL source."},
     {"allow_shrink", SETTING_BOOLEAN, .help = "As the collection's `allow_shrink`, for this table."},
     {},
 };

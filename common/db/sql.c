@@ -161,6 +161,13 @@ char *sql_name_at(const char *statement, int64_t position)
     return g_ascii_strdown(name, -1);
 }
 
+bool sql_mentions(const char *text, const char *name)
+{
+    g_autofree char *escaped = g_regex_escape_string(name, -1);
+    g_autofree char *pattern = g_strconcat("(?<!\\w)", escaped, "(?!\\w)", NULL);
+    return g_regex_match_simple(pattern, text, G_REGEX_CASELESS, 0);
+}
+
 char *sql_name_with_hash(const char *name, const char *whole)
 {
     g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, whole, -1);

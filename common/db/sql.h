@@ -55,6 +55,9 @@ bool sql_split_table(const char *text, char **schema, char **table);
  * reads it: `t.Price` gives `price`, and `t."Price"` gives `Price`. */
 char *sql_name_at(const char *statement, int64_t position);
 
+/* Whether `name` stands in the SQL `text` as a whole word, in any letter case. It may be in a string or a comment. */
+bool sql_mentions(const char *text, const char *name);
+
 /* Makes a name that fits in SQL_MAX_NAME_BYTES, and that differs for each `whole`. It is as much of `name` as there is
  * room for, an underscore, and eight hex digits of a hash of `whole`. */
 char *sql_name_with_hash(const char *name, const char *whole);

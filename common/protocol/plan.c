@@ -3,9 +3,21 @@
 static const Member COLUMN_MEMBERS[] = {
     {"name", MEMBER_TEXT(SourceColumn, name), .is_required = true},
     {"types", MEMBER_NAMES(SourceColumn, types), .is_required = true, .is_never_null = true},
+    {"is_not_null", MEMBER_FLAG(SourceColumn, is_not_null)},
+    {"comment", MEMBER_TEXT(SourceColumn, comment)},
     {},
 };
 const Codec SOURCE_COLUMN_CODEC = {"a source's column", sizeof(SourceColumn), COLUMN_MEMBERS};
+
+static const Member INDEX_MEMBERS[] = {
+    {"name", MEMBER_TEXT(SourceIndex, name), .is_required = true},
+    {"definition", MEMBER_TEXT(SourceIndex, definition), .is_required = true},
+    {"columns", MEMBER_NAMES(SourceIndex, columns), .is_never_null = true},
+    {"has_expressions", MEMBER_FLAG(SourceIndex, has_expressions)},
+    {"calls_own_functions", MEMBER_FLAG(SourceIndex, calls_own_functions)},
+    {},
+};
+const Codec SOURCE_INDEX_CODEC = {"a source's index", sizeof(SourceIndex), INDEX_MEMBERS};
 
 static const Member DECLARED_MEMBERS[] = {
     {"name", MEMBER_TEXT(DeclaredField, name), .is_required = true},
@@ -38,7 +50,12 @@ static const Member STREAM_MEMBERS[] = {
     {"dropped_places", MEMBER_ARRAY(Stream, dropped_places)},
     {"is_masked", MEMBER_FLAG(Stream, is_masked)},
     {"masked_types", MEMBER_OBJECT(Stream, masked_types)},
+    {"comment", MEMBER_TEXT(Stream, comment)},
+    {"indexes", MEMBER_LIST(Stream, indexes, SOURCE_INDEX_CODEC)},
+    {"made_type_fields", MEMBER_NAMES(Stream, made_type_fields)},
     {"width", MEMBER_INTEGER(Stream, width)},
+    {NULL, MEMBER_OBJECT(Stream, type_layers)},
+    {NULL, MEMBER_TEXT(Stream, source_schema)},
     {NULL, MEMBER_OBJECT(Stream, type_signatures)},
     {NULL, MEMBER_TEXT(Stream, source_table_id)},
     {},

@@ -17,7 +17,22 @@ typedef enum {
 typedef struct {
     char *name;
     Names *types; /* PostgreSQL types, in order of preference. Staging takes the first that the target has too */
+
+    /* What the source's table says of the column. */
+    bool is_not_null;
+    char *comment; /* or NULL */
 } SourceColumn;
+
+/* A secondary index of a PostgreSQL table. */
+typedef struct {
+    char *name;
+    char *definition;         /* all that follows the table's name in CREATE INDEX, as USING btree (a, lower(b)) */
+    Names *columns;           /* all that it uses, also in expressions */
+    bool has_expressions;     /* or a WHERE */
+    bool calls_own_functions; /* one that is neither built in nor an extension's */
+} SourceIndex;
+
+extern const Codec SOURCE_INDEX_CODEC;
 
 /* What a source says about a field of its JSON rows, so that this need not be inferred. */
 typedef struct {
@@ -74,10 +89,16 @@ typedef struct {
      * that no other column of any table or server has. */
     json_t *column_ids;
 
+    char *comment;           /* on the source's table; or NULL */
+    GPtrArray *indexes;      /* of SourceIndex; empty unless a route has `indexes` */
+    Names *made_type_fields; /* the columns that are staged in a type that Tidemark has made; or NULL */
+
     /* The number of columns. The runner sets it, and a plan that was stored by release 0.1.0 has it alone. */
     int64_t width;
 
-    /* These are needed only until staging has been made, and are not stored. Either may be NULL. */
+    /* These are needed only until staging has been made, and are not stored. Any may be NULL. */
+    json_t *type_layers;     /* {type: layers} of enums and domains; see migrations/target/functions/types.sql */
+    char *source_schema;     /* of a PostgreSQL table or view */
     json_t *type_signatures; /* from type_signature_find_all(), if any of the columns' types is not built in */
     char *source_table_id;   /* for a PostgreSQL table, from fence_identify_table() */
 } Stream;

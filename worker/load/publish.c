@@ -4,6 +4,7 @@
 #include "common/base/log.h"
 #include "common/db/sql.h"
 #include "worker/load/alter/alter.h"
+#include "worker/load/alter/not_null.h"
 #include "worker/load/core/exclusions.h"
 #include "worker/load/core/type_parts.h"
 #include "worker/load/publish.sql.h"
@@ -28,6 +29,7 @@ Publish publish_new(TargetSession *session)
         .load = target_first_load(session),
         .altered_tables = json_array(),
         .changed_rows = json_object(),
+        .pending_not_null = json_object(),
     };
 }
 
@@ -35,6 +37,7 @@ void publish_clear(Publish *publish)
 {
     json_decref(publish->altered_tables);
     json_decref(publish->changed_rows);
+    json_decref(publish->pending_not_null);
 }
 
 bool publish_begin(const TargetSession *session, GError **error)
@@ -131,6 +134,10 @@ static bool publish_route(Publish *publish, const Table *checked, PublishResult 
     result->wants_second_read |= outcome.wants_second_read;
     result->deletes = MIN(result->deletes, outcome.deletes);
     json_object_set_new(publish->changed_rows, load->table, json_integer(outcome.changed));
+    if (json_array_size(table->pending_not_null) > 0)
+        json_object_set(publish->pending_not_null, load->table, table->pending_not_null);
+    else
+        json_object_del(publish->pending_not_null, load->table);
 
     if (!table->columns)
         return true;
@@ -329,7 +336,7 @@ static PublishResult *try_until_done(Publish *publish, GError **error)
     }
 }
 
-void publish_analyze(const TargetSession *session, const json_t *changed_rows)
+static void analyze_tables(const TargetSession *session, const json_t *changed_rows)
 {
     json_each_member (table, changed, changed_rows) {
         if (json_integer_value(changed) < LARGE_LOAD_ROWS)
@@ -343,6 +350,12 @@ void publish_analyze(const TargetSession *session, const json_t *changed_rows)
         if (problem)
             log_debug("%s was not analyzed: %s", table, problem->message);
     }
+}
+
+void publish_finish(const TargetSession *session, const Publish *publish)
+{
+    analyze_tables(session, publish->changed_rows);
+    not_null_set_pending(session->db, publish->pending_not_null);
 }
 
 bool publish_end_losing_attempts(const TargetSession *session, GError **error)
@@ -363,7 +376,7 @@ PublishResult *publish_run(TargetSession *session, GError **error)
     }
 
     if (!result->needs_new_plan)
-        publish_analyze(session, publish.changed_rows);
+        publish_finish(session, &publish);
     return result;
 }
 

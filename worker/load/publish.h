@@ -31,6 +31,7 @@ typedef struct {
     Detour detour;
     Names *altered_tables; /* those that have had their DETOUR_ALTER, so that none takes it twice */
     json_t *changed_rows;  /* {quoted table: how many of its rows were inserted, updated or removed} */
+    json_t *pending_not_null; /* {quoted table: its Table.pending_not_null} */
 
     /* The transaction is that of a table set, which has locked its own receipt, and runs `before` and `after` once. */
     bool is_shared;
@@ -60,5 +61,6 @@ bool publish_note_users_sql(const TargetSession *session, GError **error);
 /* Does what a detour has asked for, once its transaction has been rolled back. */
 bool publish_follow_detour(const TableLoad *load, const Detour *detour, Names *altered_tables, GError **error);
 
-/* Analyzes those tables of Publish.changed_rows that have changed much. The rows have landed, so this cannot fail. */
-void publish_analyze(const TargetSession *session, const json_t *changed_rows);
+/* After the commit, analyzes the tables that have changed much, and sets the NOT NULL that is pending. The rows have
+ * landed, so this cannot fail. */
+void publish_finish(const TargetSession *session, const Publish *publish);

@@ -1,7 +1,10 @@
 #include "worker/load/publish_table.h"
 
 #include "worker/load/alter/alter.h"
+#include "worker/load/alter/comments.h"
 #include "worker/load/alter/excluded_paths.h"
+#include "worker/load/alter/indexes.h"
+#include "worker/load/alter/not_null.h"
 #include "worker/load/alter/rekey.h"
 #include "worker/load/alter/remask.h"
 #include "worker/load/alter/retype.h"
@@ -50,7 +53,9 @@ static bool create_table(Table *table, const Rows *rows, bool from_rows, GError 
 {
     if (!table_create(table, rows, from_rows, error))
         return false;
-    return rekey_add_primary_key(table, rows, error);
+
+    g_autofree char *set_not_null = not_null_define(table, rows);
+    return rekey_add_primary_key(table, rows, set_not_null, error);
 }
 
 /* Sets Policy.renames_rows. A first load is fastest if the rows stay as they lie, and their table takes the user's
@@ -85,6 +90,8 @@ static bool fit_table(Table *table, const PreparedRows *prepared, GError **error
 PreparedRows *publish_table_prepare(Table *table, const Table *checked, GError **error)
 {
     damage_carry_over(table, checked);
+    if (!not_null_confirm(table->load, error))
+        return NULL;
     g_autoptr(PreparedRows) prepared = pipeline_select(PIPELINE_PUBLISH, table, table->record.fields, error);
     if (!prepared)
         return NULL;
@@ -207,6 +214,16 @@ static bool merge_into_table(Table *table, Rows *rows, Policy *policy, ApplyCoun
     return dead_letters_store(rows, error);
 }
 
+/* Once the rows are in the table, gives it what else its source has. */
+static bool follow_definitions(Table *table, const Rows *rows, GError **error)
+{
+    if (!not_null_find_pending(table, rows, error))
+        return false;
+    if (!comments_follow(table, rows, error))
+        return false;
+    return indexes_build(table, rows, error);
+}
+
 static int64_t count_deleted(const ApplyCounts *counts)
 {
     return counts->deleted_by_tombstone + counts->deleted_as_missing;
@@ -289,6 +306,8 @@ bool publish_table_apply(Table *table, PreparedRows *prepared, TableOutcome *out
     if (!is_applied)
         return false;
 
+    if (table->columns && rows->columns && !follow_definitions(table, rows, error))
+        return false;
     if (!file_rows_write(rows, !rows->rejected, policy->removes_absent && !rows->rejected, error))
         return false;
     if (table->columns && !update_record(table, rows, policy, &applied, error))

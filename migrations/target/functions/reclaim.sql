@@ -14,7 +14,7 @@
 --    ones, and every collection that writes it reads everything.
 --
 -- _label is the table's name as schema.table, _source_hash stands for the collection's source, and _comment is the
--- comment that Tidemark gives the table.
+-- sentence with which Tidemark ends the table's comment.
 CREATE OR REPLACE FUNCTION tidemark_load.reclaim(
     _installation uuid, _collection text, _table regclass, _label text, _source_hash text, _comment text)
 RETURNS void
@@ -65,7 +65,7 @@ BEGIN
           AND NOT EXISTS (SELECT FROM tidemark_load.writer
                           WHERE (installation, collection, target) = (w.installation, w.collection, _table))
     LOOP
-        is_same_table := obj_description(_table, 'pg_class') IS NOT DISTINCT FROM _comment;
+        is_same_table := right(obj_description(_table, 'pg_class'), length(_comment)) IS NOT DISTINCT FROM _comment;
 
         -- Without the comment, the table must have every column that the last run loaded, and as many rows as it left.
         IF NOT is_same_table
@@ -85,6 +85,7 @@ BEGIN
             known_writes = NULL,
             created = created AND is_same_table,
             columns = CASE WHEN is_same_table THEN columns ELSE '{}' END,
+            not_null = CASE WHEN is_same_table THEN not_null END,
             standing = CASE WHEN is_same_table OR standing = 'foreign' THEN standing ELSE 'unproven' END
         WHERE (installation, collection, target) =
               (loose_record.installation, loose_record.collection, loose_record.target);

@@ -1,6 +1,7 @@
 #include "worker/connectors/postgres/columns.h"
 
 #include "common/config/mask.h"
+#include "common/db/sql.h"
 #include "common/db/sqlstate.h"
 #include "worker/connectors/postgres/columns.sql.h"
 #include "worker/db/type_signature.h"
@@ -11,6 +12,8 @@ enum {
     VERSIONS_PER_MAJOR = 10000,
     /* The last version whose binary formats have been compared with those of the earlier ones. */
     NEWEST_KNOWN_MAJOR = 18,
+    /* The types below this oid are built in, and the same in every database. */
+    FIRST_UNFIXED_OID = 10000,
 };
 
 /* Whether it was row security that made the statement `sql` fail with `problem`.
@@ -100,8 +103,39 @@ json_t *postgres_columns_list(const ConnectorContext *source, const PostgresSett
     return g_steal_pointer(&columns);
 }
 
-json_t *postgres_columns_describe(Db *db, const json_t *columns, const char *table, GError **error)
+/* Sets the stream's `type_layers`. A relation whose `described` columns have only built-in types costs no statement. */
+static bool describe_layers(const Relation *relation, const json_t *described, Stream *stream, GError **error)
 {
+    bool has_own_types = false;
+    json_each (column, described)
+        has_own_types |= json_int(column, "type_id") >= FIRST_UNFIXED_OID;
+    if (!has_own_types)
+        return true;
+
+    g_autofree char *sql = sql_template(SQL_DESCRIBE_LAYERS, "checks", SQL_DESCRIBE_CHECKS);
+    stream->type_layers = db_get_json(relation->db, sql, DB_ARGS(described, relation->server->system_id), error);
+    return stream->type_layers != NULL;
+}
+
+/* Fills in the stream's `indexes`, if a route has asked for them. */
+static bool describe_indexes(const Relation *relation, Stream *stream, GError **error)
+{
+    bool are_wanted = false;
+    list_each (const Route, route, relation->source->collection->routes)
+        are_wanted |= route->copies_indexes;
+    if (!are_wanted || !relation->is_table)
+        return true;
+
+    json_auto_t *indexes = db_get_json(relation->db, SQL_DESCRIBE_INDEXES, DB_ARGS(relation->table), error);
+    if (!indexes)
+        return false;
+    return codec_read_list(&SOURCE_INDEX_CODEC, stream->indexes, indexes, error);
+}
+
+json_t *postgres_columns_describe(const Relation *relation, const json_t *columns, Stream *stream, GError **error)
+{
+    Db *db = relation->db;
+
     /* With an empty search path, format_type() names every type's schema. A hash join or a merge join would read the
      * types of every table in the database. The savepoint puts the settings back. */
     if (!db_script(db,
@@ -109,9 +143,21 @@ json_t *postgres_columns_describe(Db *db, const json_t *columns, const char *tab
                    "SET LOCAL enable_mergejoin = off",
                    error))
         return NULL;
-    json_auto_t *described = db_get_json(db, SQL_DESCRIBE_TYPES, DB_ARGS(columns, table), error);
-    if (!described)
+
+    /* A result's description gives only the type under a domain, so a table's own types come from the catalog. */
+    const char *stored_table = relation->has_tuple_ids ? relation->table : NULL;
+    json_auto_t *found = db_get_json(db, SQL_DESCRIBE_TYPES, DB_ARGS(columns, relation->table, stored_table), error);
+    if (!found)
         return NULL;
+    stream->source_schema = g_strdup(json_text(found, "schema"));
+    stream->comment = g_strdup(json_text(found, "comment"));
+
+    json_auto_t *described = json_incref(json_object_get(found, "columns"));
+    if (!describe_layers(relation, described, stream, error))
+        return NULL;
+    if (!describe_indexes(relation, stream, error))
+        return NULL;
+
     if (!db_script(db, "ROLLBACK TO naming; RELEASE naming", error))
         return NULL;
     return g_steal_pointer(&described);

@@ -3,8 +3,7 @@
  * relation_open() calls these three functions in turn, inside the planner's transaction. */
 #pragma once
 
-#include "worker/connectors/postgres/settings.h"
-#include "worker/interface/connector.h"
+#include "worker/connectors/postgres/relation.h"
 
 /* Returns a new array [{name, type: oid, modifier}] of the columns of `from` that are not excluded, and appends their
  * names to the array `names`. Fails with a config error if the relation cannot be read, has two columns of one name,
@@ -15,9 +14,8 @@ json_t *postgres_columns_list(const ConnectorContext *source, const PostgresSett
 /* Returns a new array that describes the types of `columns`, which are from postgres_columns_list(). Beside what a
  * SourceColumn has, each has `base_type`, which is the name of its type or, for a domain, of the type under that.
  *
- * A result's description gives only the type under a domain. So if the columns are those of a table, pass its quoted
- * name as `table`, and their declared types are taken from the catalog. Otherwise pass NULL. */
-json_t *postgres_columns_describe(Db *db, const json_t *columns, const char *table, GError **error);
+ * Also gives `stream` what else a copy takes over: the table's comment, its enums and domains, and its indexes. */
+json_t *postgres_columns_describe(const Relation *relation, const json_t *columns, Stream *stream, GError **error);
 
 /* Gives a stream the `described` columns, and COPY's binary format where that is safe. Otherwise it gets the text
  * format and the types' signatures. `server_version` is the source's, as in server_version_num. */

@@ -271,8 +271,7 @@ static bool describe_storage_and_key(Relation *relation, const PGresult *locked,
  * plan. `columns` are from postgres_columns_list(). */
 static bool describe_types(Relation *relation, json_t *columns, Plan *plan, GError **error)
 {
-    const char *stored_table = relation->has_tuple_ids ? relation->table : NULL;
-    json_auto_t *described = postgres_columns_describe(relation->db, columns, stored_table, error);
+    json_auto_t *described = postgres_columns_describe(relation, columns, plan_stream(plan), error);
     if (!described)
         return false;
 

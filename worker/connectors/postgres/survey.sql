@@ -17,7 +17,8 @@ WITH RECURSIVE wanted AS MATERIALIZED (
     SELECT md5(concat((SELECT string_agg(oid || ' ' || xmin, ',' ORDER BY oid) FROM pg_enum),
                       (SELECT string_agg(oid || ' ' || xmin, ',' ORDER BY oid) FROM pg_type
                        WHERE oid >= 10000 AND typtype IN ('d', 'e')),
-                      (SELECT string_agg(oid::text, ',' ORDER BY oid) FROM pg_constraint WHERE contypid >= 10000))) hash
+                      (SELECT string_agg(oid || ' ' || xmin, ',' ORDER BY oid) FROM pg_constraint
+                       WHERE contypid >= 10000))) hash
 ), outlines AS (
     SELECT index, bool_and(is_in_place) AS is_in_place, string_agg(concat_ws(' ', id, link, parts), ',' ORDER BY id) text
     FROM family, LATERAL (

@@ -2,6 +2,8 @@
 
 #include "common/db/sql.h"
 #include "worker/load/alter/alter.sql.h"
+#include "worker/load/alter/indexes.h"
+#include "worker/load/alter/not_null.h"
 
 static bool is_frozen(const Table *table)
 {
@@ -41,6 +43,15 @@ static void rename_in_list(json_t *names, const char *old, const char *new)
             json_array_set_new(names, name_index, json_string(new));
 }
 
+static void rename_member(json_t *by_column, const char *old, const char *new)
+{
+    json_t *value = json_get(by_column, old);
+    if (value) {
+        json_object_set(by_column, new, value);
+        json_object_del(by_column, old);
+    }
+}
+
 /* Renames a column in the table, and in the table's record. */
 static bool rename_column(Table *table, const char *old, const char *new, GError **error)
 {
@@ -54,13 +65,9 @@ static bool rename_column(Table *table, const char *old, const char *new, GError
     rename_in_list(record->loaded, old, new);
     rename_in_list(record->ever_loaded, old, new);
     rename_in_list(record->key, old, new);
-
-    /* `made` has the type of each column that Tidemark has created. */
-    json_t *made_type = json_get(record->made, old);
-    if (made_type) {
-        json_object_set(record->made, new, made_type);
-        json_object_del(record->made, old);
-    }
+    rename_in_list(record->not_null, old, new);
+    rename_member(record->made, old, new);
+    rename_member(record->comments, old, new);
 
     json_t *mask = json_get(record->masks, old);
     if (mask) {
@@ -152,12 +159,32 @@ static bool check_not_users_own(const Table *table, const Column *incoming, GErr
     return true;
 }
 
-/* Locks the table, makes the `renames`, and adds each incoming column that it then lacks. */
+/* Whether the table has a NOT NULL or an index from the source that must go before the rows land. */
+static bool has_stale_definitions(const Table *table, const GPtrArray *incoming)
+{
+    json_auto_t *not_null = not_null_list_stale(table, incoming);
+    json_auto_t *indexes = indexes_list_stale(table, incoming);
+    return json_array_size(not_null) > 0 || json_array_size(indexes) > 0;
+}
+
+static bool drop_stale_definitions(Table *table, const GPtrArray *incoming, GError **error)
+{
+    json_auto_t *not_null = not_null_list_stale(table, incoming);
+    if (!not_null_drop(table, not_null, error))
+        return false;
+
+    json_auto_t *indexes = indexes_list_stale(table, incoming);
+    return indexes_drop(table, indexes, error);
+}
+
+/* Locks the table, makes the `renames`, drops what is stale, and adds each incoming column that it then lacks. */
 static bool change_columns(Table *table, const GPtrArray *incoming, const json_t *renames, GError **error)
 {
     if (!table_lock_out_readers(table, error))
         return false;
     if (!rename_columns(table, renames, error))
+        return false;
+    if (!drop_stale_definitions(table, incoming, error))
         return false;
 
     columns_each (column, incoming)
@@ -191,7 +218,7 @@ static void take_over_columns(Table *table, const GPtrArray *incoming)
 bool alter_fit_columns(Table *table, GPtrArray *incoming, GError **error)
 {
     json_auto_t *renames = list_renames(table, incoming);
-    bool needs_change = json_object_size(renames) > 0 || lacks_mark(table);
+    bool needs_change = json_object_size(renames) > 0 || lacks_mark(table) || has_stale_definitions(table, incoming);
     columns_each (column, incoming) {
         if (is_renamed_to(renames, column->name))
             continue;

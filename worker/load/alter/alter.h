@@ -6,8 +6,8 @@
 
 #include "worker/load/table/policy.h"
 
-/* Adds and renames columns, and sets Table.added. Takes DETOUR_ALTER instead, with Table.may_alter_apart. Fails if a
- * new field would overwrite a column of the user's own. */
+/* Adds and renames columns, drops each NOT NULL and index that the source has lost, and sets Table.added. Takes
+ * DETOUR_ALTER instead, with Table.may_alter_apart. Fails if a new field would overwrite a column of the user's own. */
 bool alter_fit_columns(Table *table, GPtrArray *incoming, GError **error);
 
 /* Sets to NULL the columns that hold the source's values, but that the settings now leave out. */

@@ -84,11 +84,12 @@ bool rekey_begin(Table *table, const Rows *rows, GError **error)
     return rekey_drop_primary_key(table, error);
 }
 
-bool rekey_add_primary_key(const Table *table, const Rows *rows, GError **error)
+bool rekey_add_primary_key(const Table *table, const Rows *rows, const char *more_actions, GError **error)
 {
     const TableLoad *load = table->load;
     g_autofree char *key = sql_quote_idents(rows->key);
-    if (!table_exec(load, NULL, error, *key ? SQL_ADD_PRIMARY_KEY : SQL_IDENTIFY_BY_ALL_COLUMNS, "key", key))
+    const char *pattern = *key ? SQL_ADD_PRIMARY_KEY : SQL_IDENTIFY_BY_ALL_COLUMNS;
+    if (!table_exec(load, NULL, error, pattern, "key", key, "more_actions", more_actions))
         return false;
     if (!*key)
         return true;
@@ -116,7 +117,7 @@ bool rekey_finish(Table *table, const Rows *rows, GError **error)
         return false;
     g_autofree char *key = sql_quote_idents(rows->key);
     g_autoptr(GError) problem = NULL;
-    if (rekey_add_primary_key(table, rows, &problem)) {
+    if (rekey_add_primary_key(table, rows, "", &problem)) {
         json_array_append_new(load->session->notices,
                               json_sprintf("The primary key of %s is now (%s).", load->label, key));
         return true;

@@ -6,8 +6,9 @@
 
 #include "worker/load/table/table.h"
 
-/* Gives a table the primary key for the rows' key or, if they have none, what it needs in place of one. */
-bool rekey_add_primary_key(const Table *table, const Rows *rows, GError **error);
+/* Gives a table the primary key for the rows' key or, if they have none, what it needs in place of one.
+ * `more_actions` go at the end of the same ALTER TABLE, each with a comma in front. */
+bool rekey_add_primary_key(const Table *table, const Rows *rows, const char *more_actions, GError **error);
 
 /* Drops the old primary key if the rows have another key than the last run's. An incremental run takes a detour to a
  * complete read, since the table's other rows may not fit the new key. */

@@ -8,11 +8,11 @@ FROM pg_constraint WHERE conrelid = $1::regclass AND contype = 'p'
 ALTER TABLE {{table}} DROP CONSTRAINT {{name}}, {{loosen}}, REPLICA IDENTITY FULL
 
 -- name: add_primary_key
-ALTER TABLE {{table}} ADD PRIMARY KEY ({{key}}), REPLICA IDENTITY DEFAULT
+ALTER TABLE {{table}} ADD PRIMARY KEY ({{key}}), REPLICA IDENTITY DEFAULT{{more_actions}}
 
 -- name: identify_by_all_columns
 -- Without this, PostgreSQL refuses to delete from a table with no key once a publication covers it.
-ALTER TABLE {{table}} REPLICA IDENTITY FULL
+ALTER TABLE {{table}} REPLICA IDENTITY FULL{{more_actions}}
 
 -- name: forget_file_rows
 -- The ledger knows each file's rows by hashes of the old key.

@@ -2,6 +2,7 @@
 
 #include "common/db/sql.h"
 #include "worker/interface/json_kind.h"
+#include "worker/load/alter/not_null.h"
 #include "worker/load/alter/rekey.h"
 #include "worker/load/alter/retype.sql.h"
 #include "worker/load/core/bisect.h"
@@ -98,6 +99,32 @@ static char *converted_value(const TableLoad *load, const TypeChange *change)
     return cast_expression(change->column, &wider);
 }
 
+/* Whether the column is to have a type that Tidemark has made, in place of one that an earlier run had to make do with.
+ * Its values fit either, so the change can wait for a time when it harms nobody. */
+static bool gets_made_type(const TableLoad *load, const TypeChange *change)
+{
+    return change->incoming->field && json_has_text(load->stream->made_type_fields, change->incoming->field);
+}
+
+/* Sets the obstacle of such a change if the user's own SQL may rest on the old type, or if readers would wait long for
+ * a rewrite in a run that is otherwise short. */
+static bool find_reason_to_wait(const Table *table, TypeChange *change, GError **error)
+{
+    const TableLoad *load = table->load;
+    const Column *column = change->column;
+    bool is_text = strcmp(column->type, "text") == 0 || strcmp(column->type, "text[]") == 0;
+    if (is_text && collection_sql_mentions(load->collection, column->name)) {
+        change->obstacle = g_strdup("before or after names it");
+        return true;
+    }
+
+    bool must_be_small = change->rewrites && !run_is_complete_read(load->run);
+    json_auto_t *reason =
+        db_get_json(load->db, SQL_FIND_REASON_TO_WAIT, DB_ARGS(load->table, column->name, must_be_small), error);
+    change->obstacle = g_strdup(json_string_value(reason));
+    return reason != NULL;
+}
+
 /* Finds out what can be known without locking the table, so that a change which is stuck costs its readers nothing. */
 static bool plan_change(const Table *table, const Policy *policy, TypeChange *change, GError **error)
 {
@@ -114,6 +141,8 @@ static bool plan_change(const Table *table, const Policy *policy, TypeChange *ch
         return false;
     change->obstacle = g_strdup(json_string_value(obstacle));
     change->value = converted_value(load, change);
+    if (!change->obstacle && gets_made_type(load, change) && !find_reason_to_wait(table, change, error))
+        return false;
 
     bool matches_kept_rows = policy->matching == MATCH_BY_COUNT && !policy->removes_absent && !table->was_empty;
     if (!change->obstacle && respells_times(change) && matches_kept_rows)
@@ -130,7 +159,13 @@ static bool plan_change(const Table *table, const Policy *policy, TypeChange *ch
     bool replaces_every_row = policy->removes_absent && policy->updates && !policy->marks && !policy->patches &&
                               !policy->asks_before_deleting;
     change->refills = refusal && replaces_every_row && !change->incoming->is_inferred;
-    if (refusal && !change->refills)
+    if (!refusal || change->refills)
+        return true;
+
+    /* This obstacle is told in a notice, which must not quote a row. */
+    if (gets_made_type(load, change))
+        change->obstacle = g_strdup("it has values that the type does not take");
+    else
         change->obstacle = g_strdup(refusal->message);
     return true;
 }
@@ -140,6 +175,10 @@ static bool make_change(Table *table, const Rows *rows, const TypeChange *change
 {
     const char *column = change->column->name;
     if (change->refills && json_has_text(table->record.key, column) && !rekey_drop_primary_key(table, error))
+        return false;
+
+    json_auto_t *emptied = json_pack("[s]", column);
+    if (change->refills && json_has_text(table->record.not_null, column) && !not_null_drop(table, emptied, error))
         return false;
 
     const char *value = change->refills ? "NULL" : change->value;
@@ -186,6 +225,15 @@ static void note_change(Table *table, const TypeChange *change)
                                                                       column->name, column->type, change->type));
 }
 
+/* Tells the user, once, how a column can be given the made type that a run may not give it. */
+static void notice_plain_type(Table *table, const TypeChange *change)
+{
+    g_autofree char *notice = g_strdup_printf(
+        "Column \"%s\" of %s stays %s, and does not become %s: %s. Once nothing is in the way, run with --full.",
+        change->column->name, table->load->label, change->column->type, change->type, change->obstacle);
+    table_notice_once(table, notice);
+}
+
 /* Adds to `obstacles` why the column keeps its type, if it does. */
 static bool retype_column(Table *table, const Rows *rows, const Policy *policy, const Column *incoming,
                           json_t *obstacles, GError **error)
@@ -205,6 +253,9 @@ static bool retype_column(Table *table, const Rows *rows, const Policy *policy, 
         note_change(table, &change);
         return true;
     }
+
+    if (gets_made_type(table->load, &change))
+        notice_plain_type(table, &change);
 
     json_t *why = json_sprintf("the column could not become %s (%s)", change.type, change.obstacle);
     json_object_set_new(obstacles, column->name, why);

@@ -25,6 +25,22 @@ SELECT to_json(coalesce(
            WHERE NOT pubtruncate AND format('%I.%I', schemaname, tablename)::regclass = $1::regclass) reasons (reason)
      WHERE $3 LIMIT 1)))
 
+-- name: find_reason_to_wait
+-- Why column $2 of table $1 had better keep a type that holds its values, or NULL. A plain index or key on it is made
+-- anew for any type. With $3, the table must be small enough to be rewritten in about a second.
+SELECT to_json(coalesce(
+    (SELECT min(pg_describe_object(classid, objid, objsubid)) || ' uses it'
+     FROM pg_depend
+     WHERE refclassid = 'pg_class'::regclass AND refobjid = $1::regclass
+       AND refobjsubid = (SELECT attnum FROM pg_attribute WHERE attrelid = $1::regclass AND attname = $2)
+       AND NOT EXISTS (SELECT FROM pg_index
+                       WHERE classid = 'pg_class'::regclass AND indexrelid = objid AND indexprs IS NULL AND indpred IS NULL
+                         AND (SELECT bool_and(opcdefault) FROM pg_opclass WHERE oid = ANY (indclass)))
+       AND NOT EXISTS (SELECT FROM pg_constraint
+                       WHERE classid = 'pg_constraint'::regclass AND oid = objid AND contype IN ('p', 'u', 'n'))),
+    CASE WHEN $3 AND pg_total_relation_size($1::regclass) > 32 * 1024 * 1024
+         THEN 'readers would have to wait while the table is rewritten' END))
+
 -- name: relabel_column
 ALTER TABLE {{table}} ALTER {{name}} TYPE {{type}}
 

@@ -11,6 +11,7 @@ static const Member COLUMN_MEMBERS[] = {
     {"base_type", MEMBER_TEXT(Column, base_type), .is_required = true},
     {"is_string", MEMBER_FLAG(Column, is_string)},
     {"is_generated", MEMBER_FLAG(Column, is_generated)},
+    {"is_not_null", MEMBER_FLAG(Column, is_not_null)},
     {"is_identity", MEMBER_FLAG(Column, is_identity)},
     {"has_loose_collation", MEMBER_FLAG(Column, has_loose_collation)},
     {"is_ours", MEMBER_FLAG(Column, is_ours)},

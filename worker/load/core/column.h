@@ -22,6 +22,7 @@ typedef struct {
 
     /* Only for a column of a table. */
     bool is_generated;
+    bool is_not_null;
     bool is_identity;         /* GENERATED ALWAYS AS IDENTITY */
     bool has_loose_collation; /* different strings may compare as equal */
     bool is_ours;             /* Tidemark made it, and nobody has changed its type since */

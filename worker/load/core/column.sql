@@ -8,6 +8,7 @@ SELECT json_agg(json_build_object(
     'is_string', base.typcategory = 'S',
     'is_generated', attgenerated <> '',
     'has_loose_collation', (SELECT NOT collisdeterministic FROM pg_collation WHERE oid = attcollation),
+    'is_not_null', attnotnull,
     'is_identity', attidentity = 'a',
     'is_ours', EXISTS (SELECT FROM tidemark_load.writer
                        WHERE target = attrelid AND columns->>attname = format_type(atttypid, atttypmod))

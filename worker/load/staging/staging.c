@@ -1,8 +1,8 @@
 #include "worker/load/staging/staging.h"
 
 #include "common/db/sql.h"
-#include "worker/db/type_signature.h"
 #include "worker/load/staging/set_part.h"
+#include "worker/load/staging/source_types.h"
 #include "worker/load/staging/staging.sql.h"
 
 /* Each table that a statement drops takes a few places in the server's lock table. */
@@ -49,40 +49,17 @@ static bool check_stream(const Staging *staging, GError **error)
     return true;
 }
 
-/* Returns the first of a column's types that is built in, or that the target defines as the source does. The last type
- * is one that every server has. */
-static const char *choose_type(const SourceColumn *column, const json_t *source_signatures,
-                               const json_t *target_signatures)
-{
-    const char *type = NULL;
-    json_each (candidate, column->types) {
-        type = json_string_value(candidate);
-
-        /* Only a type that is not built in has a schema. A dot after a parenthesis is part of a modifier. */
-        bool is_built_in = strcspn(type, ".") >= strcspn(type, "(");
-        if (is_built_in || json_equal(json_get(target_signatures, type), json_get(source_signatures, type)))
-            break;
-    }
-    return type;
-}
-
 /* Returns the stream's columns for CREATE TABLE, each with a comma after it. */
-static char *define_columns(const Staging *staging, GError **error)
+static char *define_columns(const Staging *staging, Stream *stream, GError **error)
 {
-    const Stream *stream = staging->stream;
-    json_auto_t *target_signatures = NULL;
-    if (stream->type_signatures) {
-        json_auto_t *columns = stream_encode_columns(stream);
-        target_signatures = type_signature_find_all(staging->session->db, columns, error);
-        if (!target_signatures)
-            return NULL;
-    }
+    json_auto_t *types = source_types_choose(staging, stream, error);
+    if (!types)
+        return NULL;
 
     GString *definitions = g_string_new(NULL);
     list_each (const SourceColumn, column, stream->columns) {
         g_autofree char *name = sql_quote_ident(column->name);
-        const char *type = choose_type(column, stream->type_signatures, target_signatures);
-        g_string_append_printf(definitions, "%s %s, ", name, type);
+        g_string_append_printf(definitions, "%s %s, ", name, json_text(types, column->name));
     }
     return g_string_free(definitions, false);
 }
@@ -127,10 +104,10 @@ static bool needs_whole_records(const Staging *staging)
            session->is_preview;
 }
 
-static bool create_table(const Staging *staging, GError **error)
+static bool create_table(const Staging *staging, Stream *stream, GError **error)
 {
     const TargetSession *session = staging->session;
-    g_autofree char *columns = define_columns(staging, error);
+    g_autofree char *columns = define_columns(staging, stream, error);
     if (!columns)
         return false;
     bool would_be_published;
@@ -170,7 +147,7 @@ bool staging_create(TargetSession *session, GError **error)
     list_each (const Staging, staging, session->stagings) {
         if (!check_stream(staging, error))
             return false;
-        if (!create_table(staging, error))
+        if (!create_table(staging, session->run->plan->streams->pdata[staging_index], error))
             return fail_while(error, "creating a staging table");
     }
     return true;

@@ -1,5 +1,6 @@
 #include "worker/load/staging/writer.h"
 
+#include "common/db/sqlstate.h"
 #include "worker/format/copy/copy_line.h"
 #include "worker/load/staging/layout.h"
 #include "worker/load/staging/misfit.h"
@@ -160,6 +161,21 @@ static bool flush(const Writer *writer, GError **error)
     return is_sent;
 }
 
+/* A type that Tidemark has made takes every value that the source's did when the run was planned. So if it has refused
+ * one, the source has changed a label or a check since, and this turns `error` into a call for a new plan. */
+static void blame_changed_type(const Stream *stream, GError **error)
+{
+    if (!error || !stream->made_type_fields)
+        return;
+    if (!error_has_sqlstate(*error, SQLSTATE_INVALID_TEXT_REPRESENTATION) &&
+        !error_has_sqlstate(*error, SQLSTATE_CHECK_VIOLATION))
+        return;
+
+    g_autoptr(GError) cause = g_steal_pointer(error);
+    error_set(error, ERROR_STALE_PLAN, "an enum or a domain has changed during the run: %s", cause->message);
+    error_set_summary(error, error_summary(cause));
+}
+
 /* Sends the rest of the open COPY, if there is one, and ends it, which commits its rows. After a failure, the writer
  * can only be freed. */
 static bool end_copy(Writer *writer, GError **error)
@@ -174,8 +190,13 @@ static bool end_copy(Writer *writer, GError **error)
     if (!flush(writer, error))
         return false;
 
+    const Stream *stream = writer->copying->staging->stream;
     writer->copying = NULL;
-    return db_copy_finish(writer->db, error);
+    if (db_copy_finish(writer->db, error))
+        return true;
+
+    blame_changed_type(stream, error);
+    return false;
 }
 
 /* Ends any COPY that is open, and begins one for `output`. */

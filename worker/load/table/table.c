@@ -20,6 +20,8 @@ static const Member TABLE_MEMBERS[] = {
     {"has_writer_of_set", MEMBER_FLAG(Table, has_writer_of_set)},
     {"has_only_namesakes", MEMBER_FLAG(Table, has_only_namesakes)},
     {"others_columns", MEMBER_ARRAY(Table, others_columns)},
+    {"others_not_null", MEMBER_NAMES(Table, others_not_null)},
+    {NULL, MEMBER_NAMES(Table, pending_not_null)},
     {NULL, MEMBER_NAMES(Table, added), .is_never_null = true},
     {},
 };
@@ -335,6 +337,27 @@ json_t *table_list_column_ids(const TableLoad *load)
         json_object_set_new(column_by_id, json_string_value(id), json_string(name));
     }
     return column_by_id;
+}
+
+json_t *table_map_unchanged_fields(const TableLoad *load, const GPtrArray *incoming)
+{
+    json_t *names = json_object();
+    list_each (const SourceColumn, column, load->stream->columns) {
+        g_autofree char *name = collection_column_name(load->collection, column->name);
+        bool is_changed = route_names_column(load->route, name) || json_get(load->stream->masked_types, column->name);
+        if (!is_changed && columns_find(incoming, name))
+            json_object_set_new(names, column->name, json_string(name));
+    }
+    return names;
+}
+
+void table_notice_once(Table *table, const char *notice)
+{
+    if (json_has_text(table->record.told, notice))
+        return;
+
+    json_array_append_new(table->record.told, json_string(notice));
+    json_array_append_new(table->load->session->notices, json_string(notice));
 }
 
 /* Notes in the record what the run's rows say about the columns and the key. */

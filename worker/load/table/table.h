@@ -44,7 +44,7 @@ typedef struct {
     bool was_empty;      /* also true if it did not exist */
     bool is_table;       /* and not some other relation of that name, such as a view */
     bool is_ours;        /* this collection made it, or its Collection.backfill_partner did */
-    bool has_comment;    /* its comment is the one from table_record_comment() */
+    bool has_comment;    /* its comment ends in the sentence from table_record_comment() */
     bool has_deleted_at; /* it has the column TABLE_DELETED_AT */
     bool has_new_file;   /* it is stored in another file than after the last run */
 
@@ -55,6 +55,7 @@ typedef struct {
     /* The other collections that have written it. */
     char *other_writer;      /* the name of one that has written within this route's scope, or NULL */
     json_t *others_columns;  /* an array of the columns that they have loaded, or NULL */
+    Names *others_not_null;  /* the columns that they have made NOT NULL, or NULL */
     bool is_shared;          /* there is one, in any scope */
     bool has_writer_of_set;  /* one in this route's scope is a table of a table set */
     bool has_only_namesakes; /* each one in this route's scope is its namesake in another installation */
@@ -66,6 +67,7 @@ typedef struct {
     bool has_new_masks;     /* remask_begin() has found values of other masks, so an equal etag proves nothing */
     bool wants_primary_key; /* rekey_finish() is to add one */
     Names *added;           /* the run's columns that its earlier rows may have no value in */
+    Names *pending_not_null; /* the columns that are to become NOT NULL after the commit, or NULL */
 } Table;
 
 /* Waits until no other publish is writing any of the run's tables, and keeps others out until the transaction ends. */
@@ -107,6 +109,13 @@ Names *table_list_loaded(const Table *table, const Rows *rows);
 /* Returns a new {id: column}, with an id for each of the source's columns; see Stream.column_ids. It is empty for a
  * route whose transform makes other columns. */
 json_t *table_list_column_ids(const TableLoad *load);
+
+/* Returns a new {field: column} for those of a typed source's columns whose values reach one of the `incoming` columns
+ * as they are, with no mask and no transform. */
+json_t *table_map_unchanged_fields(const TableLoad *load, const GPtrArray *incoming);
+
+/* Tells the user `notice`, unless an earlier run has. */
+void table_notice_once(Table *table, const char *notice);
 
 /* Stores the record, with what the run's rows say about the columns and the key. Call it after the rows are written. */
 bool table_save(Table *table, const Rows *rows, GError **error);

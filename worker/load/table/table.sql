@@ -12,13 +12,14 @@ SELECT json_build_object(
     'is_table', relkind IN ('r', 'p'),
     'is_ours', (SELECT bool_or(created) FROM tidemark_load.writer
                 WHERE target = c.oid AND installation = $1 AND collection IN ($2, $5)),
-    'has_comment', obj_description(c.oid, 'pg_class') = $7,
+    'has_comment', right(obj_description(c.oid, 'pg_class'), length($7::text)) = $7,
     'has_mark', EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attname = '_tidemark_deleted_at'),
     'is_shared', others.count > 0,
     'other_writer', others.first_in_scope,
     'has_writer_of_set', others.is_any_of_set,
     'has_only_namesakes', others.are_namesakes,
     'others_columns', jsonb_path_query_array(others.columns, '$[*][*]'),
+    'others_not_null', jsonb_path_query_array(others.not_null, '$[*][*] ? (@ != null)'),
     'deleted_tuples', pg_stat_get_tuples_deleted(c.oid),
     'record', to_json(own.*),
     -- The collection has no record of this table, but there is one for a table of its name.
@@ -35,6 +36,7 @@ FROM pg_class c
 LEFT JOIN tidemark_load.writer own ON target = c.oid AND installation = $1 AND collection = $2
 CROSS JOIN LATERAL (
     SELECT count(*), jsonb_agg(ever_loaded) AS columns, min(collection) FILTER (WHERE is_in_scope) AS first_in_scope,
+           jsonb_agg(not_null) AS not_null,
            bool_and(collection = $2) FILTER (WHERE is_in_scope) AS are_namesakes,
            -- See set_table_identity().
            bool_or(identity LIKE '% %') FILTER (WHERE is_in_scope) AS is_any_of_set

@@ -30,6 +30,12 @@ static const Member RECORD_MEMBERS[] = {
     {"key", MEMBER_NAMES(TableRecord, key)},
     {"masks", MEMBER_OBJECT(TableRecord, masks)},
     {"found_masks", MEMBER_NAMES(TableRecord, found_masks)},
+    {"not_null", MEMBER_NAMES(TableRecord, not_null)},
+    {"lacks_not_null", MEMBER_FLAG(TableRecord, lacks_not_null)},
+    {"comments", MEMBER_OBJECT(TableRecord, comments)},
+    {"indexes", MEMBER_NAMES(TableRecord, indexes)},
+    {"lacks_indexes", MEMBER_FLAG(TableRecord, lacks_indexes)},
+    {"told", MEMBER_NAMES(TableRecord, told)},
     {"source_rows", MEMBER_INTEGER(TableRecord, source_rows)},
     {"next_read", MEMBER_CHOICE(TableRecord, next_read, READ_DEPTH_NAMES)},
     {"next_notice", MEMBER_TEXT(TableRecord, next_notice)},
@@ -74,6 +80,10 @@ bool table_record_read(TableRecord *record, const json_t *row, GError **error)
         .column_ids = json_object(),
         .masks = json_object(),
         .found_masks = json_array(),
+        .not_null = json_array(),
+        .comments = json_object(),
+        .indexes = json_array(),
+        .told = json_array(),
         .source_rows = ROWS_UNKNOWN,
         .table_rows = ROWS_UNKNOWN,
     };
@@ -102,9 +112,7 @@ static char *find_source_address(const TableLoad *load)
     return json_join(json_get(settings, "command"), " ");
 }
 
-/* Returns a hash that tells one source from another, for two installations that both have a collection of this name.
- * Passwords are left out, so that they can be rotated, and cannot be guessed from the hash. Newly allocated. */
-static char *hash_source(const TableLoad *load)
+char *table_record_hash_source(const TableLoad *load)
 {
     static GRegex *credentials;
     if (!credentials)
@@ -121,7 +129,7 @@ bool table_record_write(const TableLoad *load, const TableRecord *record, GError
     json_auto_t *row = codec_encode(&RECORD_CODEC, record);
 
     /* Only SQL reads these three: to reclaim the record, and to tell whether two writers share rows. */
-    g_autofree char *source_hash = hash_source(load);
+    g_autofree char *source_hash = table_record_hash_source(load);
     json_t *scope = load->route->scope ? json_incref(load->route->scope) : json_object();
     json_object_set_new(row, "target_table", json_string(load->label));
     json_object_set_new(row, "source_hash", json_string(source_hash));
@@ -135,7 +143,7 @@ bool table_record_write(const TableLoad *load, const TableRecord *record, GError
 bool table_record_reclaim(const TableLoad *load, GError **error)
 {
     const TargetSession *session = load->session;
-    g_autofree char *source_hash = hash_source(load);
+    g_autofree char *source_hash = table_record_hash_source(load);
     g_autofree char *comment = table_record_comment(load);
     const DbArg *args =
         DB_ARGS(session->installation, session->first_name, load->table, load->label, source_hash, comment);

@@ -38,6 +38,14 @@ typedef struct {
     json_t *masks;      /* {entry: a fingerprint of its method and key} of those that the table's rows have */
     Names *found_masks; /* the entries that have ever met their field in a JSON record */
 
+    /* What has been carried over from the source's table; see worker/load/alter/. */
+    Names *not_null;     /* the columns that the collection has made NOT NULL, or is about to */
+    bool lacks_not_null; /* some of those have yet to become so */
+    json_t *comments;    /* {column: comment} as the source had them, with the table's own under the empty name */
+    Names *indexes;      /* the definitions of the indexes that the collection has made */
+    bool lacks_indexes;  /* some had to be left for the next run */
+    Names *told;         /* the notices that are not to be repeated; see table_notice_once() */
+
     /* What the next run compares the source with; see worker/load/mirror/mirror.h. */
     int64_t source_rows; /* how many rows the source had at the last run, or ROWS_UNKNOWN */
     ReadDepth next_read; /* how closely the next run must look */
@@ -73,6 +81,10 @@ bool table_record_reclaim(const TableLoad *load, GError **error);
 bool table_record_ask_for_read(const TableLoad *load, ReadDepth depth, const char *notice, bool lost_rows,
                                GError **error);
 
-/* Returns the comment that marks a table as made by this collection. Unlike the record, it travels with a dump of the
- * table. Newly allocated. */
+/* Returns a hash that tells one source from another. Passwords are left out, so that they can be rotated, and cannot be
+ * guessed from the hash. Newly allocated. */
+char *table_record_hash_source(const TableLoad *load);
+
+/* Returns the sentence that ends a table's comment, and marks it as made by this collection. Unlike the record, it
+ * travels with a dump of the table. Newly allocated. */
 char *table_record_comment(const TableLoad *load);

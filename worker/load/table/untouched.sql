@@ -25,6 +25,8 @@ FROM present,
                            FROM jsonb_array_elements_text(w.known_writes->'xids') AS id)::text AS writers) found
 WHERE wanted.load = (SELECT load FROM tidemark_load.receipt WHERE installation = $1 AND collection = wanted.collection)
   AND NOT w.lost_rows
+  AND w.lacks_not_null IS NOT TRUE
+  AND w.lacks_indexes IS NOT TRUE
   AND w.next_notice IS NULL
   AND w.next_read IS DISTINCT FROM 'all'
   AND coalesce(w.filenode, 0) = c.relfilenode

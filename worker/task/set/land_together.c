@@ -120,7 +120,7 @@ static PublishResult *land(const StagedTables *tables, const TableGroup *group, 
     LandingTry try = {.tables = tables, .publish = &publish, .detours = detours, .keeps_keys = keeps_keys};
     PublishResult *result = try_until_done(&try, group, error);
     if (result && !result->needs_new_plan)
-        publish_analyze(tables->session, publish.changed_rows);
+        publish_finish(tables->session, &publish);
     return result;
 }
 

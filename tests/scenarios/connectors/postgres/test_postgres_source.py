@@ -65,12 +65,12 @@ def test_types_that_both_sides_define_are_kept_by_text_copy(job):
     assert job.checkpoint()["watermark"] == {"id": 2}
 
 
-def test_types_that_the_target_lacks_arrive_as_their_base_or_as_text(job):
+def test_types_that_the_target_lacks_are_made_or_arrive_as_text(job):
     job.source.run(OWN_TYPES)
     create_one_of_each(job.source, OWN_VALUES)
     job.sync(table="t")
     job.assert_copied()
-    assert list(job.target.types("copy").values())[1:] == ["text", "text[]", "text", "numeric(5,2)", "text"]
+    assert list(job.target.types("copy").values())[1:] == ["mood", "mood[]", "text", "price", "text"]
 
 
 @pytest.mark.parametrize("definition, values", [
