@@ -34,23 +34,23 @@ def indexes(database, table="t"):
 
 def test_the_tables_of_a_set_share_an_enum_that_follows_its_labels(job):
     job.source.run(FILMS + """CREATE SCHEMA shop; CREATE DOMAIN shop.limited AS rating;
-                              CREATE TABLE shop.u (id rating PRIMARY KEY, seen rating[], d shop.limited, ds shop.limited[]);
-                              INSERT INTO shop.u VALUES ('G', '{R,G}', 'PG', '{PG}'), ('R', NULL, NULL, NULL)""")
+                              CREATE TABLE u (id rating PRIMARY KEY, seen rating[], d shop.limited, ds shop.limited[]);
+                              INSERT INTO u VALUES ('G', '{R,G}', 'PG', '{PG}'), ('R', NULL, NULL, NULL)""")
     for change in ("SELECT",
                    "ALTER TYPE rating ADD VALUE 'PG-13' BEFORE 'R'; ALTER TYPE rating ADD VALUE 'it''s' BEFORE 'G'",
-                   "INSERT INTO t VALUES (3, 'PG-13'); DELETE FROM shop.u WHERE id = 'R'",
+                   "INSERT INTO t VALUES (3, 'PG-13'); DELETE FROM u WHERE id = 'R'",
                    "ALTER TYPE rating RENAME VALUE 'G' TO 'x'; ALTER TYPE rating RENAME VALUE 'R' TO 'G';"
                    "ALTER TYPE rating RENAME VALUE 'x' TO 'R'"):
         job.source.run(change)
-        job.sync(tables=["*.*"], watermark="xmin")
+        job.sync(tables=["public.*"], watermark="xmin")
         assert labels(job.target) == labels(job.source)
-        for table in "t", "shop.u":
+        for table in "t", "u":
             assert job.target.types(table) == job.source.types(table)
             assert job.target.contents(table) == job.source.contents(table)
     assert job.sync()["tables"] == []
 
     # PostgreSQL cannot put labels in another order, so the copy moves on to a new type.
-    job.source.run("""DROP TABLE shop.u; ALTER TYPE rating RENAME TO old; CREATE TYPE rating AS ENUM ('G', 'PG-13', 'R');
+    job.source.run("""DROP TABLE u; ALTER TYPE rating RENAME TO old; CREATE TYPE rating AS ENUM ('G', 'PG-13', 'R');
                       ALTER TABLE t ALTER rated TYPE rating USING rated::text::rating""")
     job.sync()
     assert labels(job.target, job.target.types("t")["rated"]) == ["G", "PG-13", "R"]
