@@ -76,9 +76,9 @@ def test_a_copy_in_the_sources_database_has_the_sources_type(job):
 
 def test_a_label_that_comes_after_the_plan_and_a_crash_before_the_publish_do_no_harm(job):
     job.source.run(FILMS + "ALTER TABLE t ALTER rated SET NOT NULL")
-    job.site.arm("read.begun")
+    job.site.arm("read")
     run = job.start(table="t", watermark="xmin", retries=1)
-    reader = job.site.await_hit("read.begun")
+    reader = job.site.await_hit("read")
     job.source.run("ALTER TYPE rating ADD VALUE 'X'")
     job.source.run("INSERT INTO t VALUES (3, 'X')")
     job.site.arm("publish.applied")
@@ -87,9 +87,9 @@ def test_a_label_that_comes_after_the_plan_and_a_crash_before_the_publish_do_no_
     assert job.site.await_run(run)["state"] == "succeeded"
     assert labels(job.target) == labels(job.source) and job.target.types("copy") == job.source.types("t")
 
-    job.site.arm("read.begun")
+    job.site.arm("read")
     run = job.start()
-    reader = job.site.await_hit("read.begun")
+    reader = job.site.await_hit("read")
     job.source.run("ALTER TABLE t ALTER rated DROP NOT NULL; INSERT INTO t VALUES (4)")
     send(reader, signal.SIGCONT)
     assert job.site.await_run(run)["state"] == "succeeded"
@@ -188,6 +188,22 @@ def test_a_second_writer_is_not_held_to_the_first_ones_definitions(job):
     assert (labels(job.target), not_null(job.target)) == (["G", "X", "PG", "R"], ["id"])
 
 
+def test_tenants_share_an_enum_with_the_labels_of_them_all(job):
+    for tenant, own_labels, constraint in ("t1", "'a', 'c'", "NOT NULL"), ("t2", "'a', 'b', 'c'", ""):
+        job.source.run(f"""CREATE SCHEMA {tenant}; SET LOCAL search_path = {tenant};
+                           CREATE TYPE grade AS ENUM ({own_labels}); CREATE DOMAIN code AS text CHECK (VALUE = '{tenant}');
+                           CREATE TABLE t (id int PRIMARY KEY, grade grade {constraint}, code code UNIQUE);
+                           INSERT INTO t VALUES (1, 'c', '{tenant}')""")
+    job.source.run("INSERT INTO t2.t VALUES (2, 'b'), (3, NULL)")
+    job.sync(tables=["t*.*"], watermark="xmin", into={"schema_column": "tenant", "indexes": True})
+    assert (labels(job.target, "grade"), job.target.types("t")["code"]) == (["a", "b", "c"], "text")
+    assert indexes(job.target) == ["t_code_key", "t_pkey"]
+
+    job.source.run("ALTER TYPE t1.grade RENAME VALUE 'c' TO 'z'")
+    job.sync()
+    assert job.target.column("SELECT grade FROM t ORDER BY tenant, id") == ["z", "c", "b", None]
+
+
 def test_comments_follow_the_source_and_the_users_stay(job):
     job.source.run(PEOPLE + "COMMENT ON TABLE t IS 'It''s people'; COMMENT ON COLUMN t.name IS 'n';"
                             "COMMENT ON COLUMN t.email IS 'e'; COMMENT ON COLUMN t.note IS 'x'")
@@ -220,8 +236,8 @@ def test_indexes_are_built_on_request_and_follow_the_source(job):
     assert indexes(job.target) == ["mine", "t_pkey"]
 
     assert job.sync(into={"schema": "dw", "indexes": True})["notices"] == [
-        'The index "by_note" was left out of dw.t: its column "note" is excluded, masked or transformed.',
-        'The index "by_twice" was left out of dw.t: it calls a function that the source defines.']
+        f'{job.name}.t: The index "by_note" was left out of dw.t: its column "note" is excluded, masked or transformed.',
+        f'{job.name}.t: The index "by_twice" was left out of dw.t: it calls a function that the source defines.']
     assert indexes(job.target) == ["by_email", "by_name", "mine", "t_pkey"]
 
     job.source.run("UPDATE t SET email = 'c@x' WHERE id = 1; UPDATE t SET email = 'a@x' WHERE id = 2")
