@@ -12,7 +12,7 @@ NOT EXISTS (SELECT FROM {{rejects}} r WHERE r.key = ARRAY[{{key}}])
 -- name: remove_expected
 -- Steps for change_run_steps().
 absent_{{n}} AS ({{remove}} WHERE {{expected}} RETURNING 1),
-counts_{{n}} AS (SELECT json_build_object('absent', count(*)) FROM absent_{{n}})
+counts_{{n}} AS MATERIALIZED (SELECT json_build_object('absent', count(*)) FROM absent_{{n}})
 
 -- name: delete_head
 DELETE FROM {{table}} t

@@ -199,6 +199,12 @@ static bool apply_in_steps(const Change *change, const Update *update, GError **
     return change_insert(change, new, error);
 }
 
+/* A subquery of the run's rows that are no tombstones. */
+static char *spell_live_rows(const Rows *rows)
+{
+    return sql_template(SQL_LIVE_ROWS, "rows", rows->relation, "is_tombstone", find_tombstone(rows));
+}
+
 /* The step of SQL_APPLY_AT_ONCE that takes the changed rows out and puts them back, with all of their columns. */
 static char *spell_reinsertion(const Change *change, const Update *update, const char *number)
 {
@@ -213,8 +219,9 @@ static char *spell_reinsertion(const Change *change, const Update *update, const
         sql_append(names, ", ", "%s", column->value);
         sql_append(values, ", ", "%s AS %s", value, column->value);
     }
+    g_autofree char *live = spell_live_rows(change->rows);
     return sql_template(SQL_REINSERT_STEP, "table", change->load->table, "changes", update->changes, "names",
-                        names->str, "values", values->str, "n", number);
+                        names->str, "values", values->str, "live", live, "n", number);
 }
 
 /* The step of SQL_APPLY_AT_ONCE that updates the changed rows in place. */
@@ -222,8 +229,10 @@ static char *spell_update(const Change *change, const Update *update, const char
 {
     if (!*update->assignments)
         return g_strdup_printf("changed_%s AS (SELECT WHERE false)", number);
+
+    g_autofree char *live = spell_live_rows(change->rows);
     return sql_template(SQL_UPDATE_STEP, "table", change->load->table, "assignments", update->assignments, "changes",
-                        update->changes, "n", number);
+                        update->changes, "live", live, "n", number);
 }
 
 /* Gives placeholders to the unique values that are about to change. */
@@ -259,11 +268,12 @@ static bool apply_at_once(const Change *change, const Update *update, bool frees
         reinserts ? spell_reinsertion(change, update, number) : spell_update(change, update, number);
     g_autofree char *key = sql_quote_idents(change->rows->key);
     g_autofree char *columns = sql_quote_idents(change->inserted);
-    g_autofree char *steps =
-        sql_template(SQL_APPLY_AT_ONCE, "table", change->load->table, "rows", change->rows->relation, "remove",
-                     change->remove, "own", change->own, "expected",
-                     change->removes_absent ? change->expected : "false", "same_key", change->same_key, "is_tombstone",
-                     find_tombstone(change->rows), "key", key, "columns", columns, "update_step", step, "n", number);
+    g_autofree char *live = spell_live_rows(change->rows);
+    g_autofree char *steps = sql_template(SQL_APPLY_AT_ONCE, "table", change->load->table, "rows",
+                                          change->rows->relation, "remove", change->remove, "own", change->own,
+                                          "expected", change->removes_absent ? change->expected : "false", "same_key",
+                                          change->same_key, "is_tombstone", find_tombstone(change->rows), "key", key,
+                                          "columns", columns, "update_step", step, "live", live, "n", number);
     if (!change_run_steps(change, steps, error))
         return false;
     return rows_drop_tombstones(change->rows, error);

@@ -44,12 +44,13 @@ WHERE t.{{name}} IS DISTINCT FROM s.{{name}} AND NOT {{is_tombstone}}
 -- name: select_new
 SELECT * FROM {{rows}} s WHERE NOT EXISTS (SELECT FROM {{table}} t WHERE {{same_key}})
 
+-- name: live_rows
+(SELECT *, ctid AS _tidemark_tid FROM {{rows}} s WHERE NOT {{is_tombstone}})
+
 -- name: apply_at_once
--- Steps for change_run_steps().
+-- Steps for change_run_steps(). None may be inlined, since the planner walks the whole statement for each that is.
 -- PostgreSQL runs the steps of a WITH in no set order. So each counts the rows of the one before, which finishes that.
-live_{{n}} AS NOT MATERIALIZED (
-    SELECT *, ctid AS _tidemark_tid FROM {{rows}} s WHERE NOT {{is_tombstone}}
-), buried_{{n}} AS (
+buried_{{n}} AS (
     {{remove}} WHERE {{own}} AND EXISTS (SELECT FROM {{rows}} s WHERE {{same_key}} AND {{is_tombstone}}) RETURNING {{key}}
 ), absent_{{n}} AS (
     {{remove}} WHERE {{expected}} AND NOT EXISTS (SELECT FROM {{rows}} s WHERE {{same_key}}) RETURNING 1
@@ -57,11 +58,11 @@ live_{{n}} AS NOT MATERIALIZED (
     SELECT (SELECT count(DISTINCT buried_{{n}}.*) FROM buried_{{n}}) AS buried,
            (SELECT count(*) FROM absent_{{n}}) AS absent
 ), {{update_step}}, inserted_{{n}} AS (
-    INSERT INTO {{table}} ({{columns}}) OVERRIDING SYSTEM VALUE SELECT {{columns}} FROM live_{{n}} s
+    INSERT INTO {{table}} ({{columns}}) OVERRIDING SYSTEM VALUE SELECT {{columns}} FROM {{live}} s
     WHERE (SELECT buried + absent + (SELECT count(*) FROM changed_{{n}}) FROM removed_{{n}}) >= 0
       AND NOT EXISTS (SELECT FROM {{table}} t WHERE {{same_key}})
     RETURNING 1
-), counts_{{n}} AS (
+), counts_{{n}} AS MATERIALIZED (
     SELECT json_build_object('buried', buried, 'absent', absent,
                              'updated', (SELECT count(DISTINCT changed_{{n}}.*) FROM changed_{{n}}),
                              'inserted', (SELECT count(*) FROM inserted_{{n}}))
@@ -70,14 +71,14 @@ live_{{n}} AS NOT MATERIALIZED (
 
 -- name: update_step
 changed_{{n}} AS (
-    UPDATE {{table}} t SET {{assignments}} FROM live_{{n}} s
+    UPDATE {{table}} t SET {{assignments}} FROM {{live}} s
     WHERE (SELECT buried + absent FROM removed_{{n}}) >= 0 AND {{changes}}
     RETURNING s._tidemark_tid
 )
 
 -- name: reinsert_step
 taken_{{n}} AS (
-    DELETE FROM {{table}} t USING live_{{n}} s WHERE (SELECT buried + absent FROM removed_{{n}}) >= 0 AND {{changes}}
+    DELETE FROM {{table}} t USING {{live}} s WHERE (SELECT buried + absent FROM removed_{{n}}) >= 0 AND {{changes}}
     RETURNING {{values}}, s._tidemark_tid
 ), put_back_{{n}} AS (
     INSERT INTO {{table}} ({{names}}) OVERRIDING SYSTEM VALUE SELECT {{names}} FROM taken_{{n}}

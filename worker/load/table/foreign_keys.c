@@ -15,14 +15,16 @@ static const Member FOREIGN_KEY_MEMBERS[] = {
     {"is_own", MEMBER_FLAG(ForeignKey, is_own)},
     {},
 };
-static const Codec FOREIGN_KEY_CODEC = {.name = "a foreign key", .size = sizeof(ForeignKey), .members = FOREIGN_KEY_MEMBERS};
+static const Codec FOREIGN_KEY_CODEC = {
+    .name = "a foreign key", .size = sizeof(ForeignKey), .members = FOREIGN_KEY_MEMBERS};
 
 static const Member FOREIGN_KEYS_MEMBERS[] = {
     {"tables", MEMBER_ARRAY(ForeignKeys, tables), .is_required = true},
     {"keys", MEMBER_LIST(ForeignKeys, keys, FOREIGN_KEY_CODEC)},
     {},
 };
-const Codec FOREIGN_KEYS_CODEC = {.name = "the foreign keys", .size = sizeof(ForeignKeys), .members = FOREIGN_KEYS_MEMBERS};
+const Codec FOREIGN_KEYS_CODEC = {
+    .name = "the foreign keys", .size = sizeof(ForeignKeys), .members = FOREIGN_KEYS_MEMBERS};
 
 bool foreign_keys_exist(const TargetSession *session, bool *exist, GError **error)
 {

@@ -14,7 +14,8 @@ static bool note_landed_tables(const StagedTables *tables, const GArray *indexes
 {
     size_t count = indexes ? indexes->len : json_array_size(tables->positions);
     for (size_t i = 0; i < count; i++) {
-        g_autoptr(StagedTable) table = staged_table_open(tables, indexes ? g_array_index(indexes, size_t, i) : i, error);
+        g_autoptr(StagedTable) table =
+            staged_table_open(tables, indexes ? g_array_index(indexes, size_t, i) : i, error);
         if (!table)
             return false;
         if (!publish_note_users_sql(table->task->session, error))
