@@ -177,10 +177,11 @@ class LinkedTables(TableSet):
 
     def change_a_foreign_key(self, key=None):
         table, column, parent = key or self.random.choice(self.KEYS)
+        on_delete, on_update = self.random.choices(self.ACTIONS, k=2)
         timing = self.random.choice(["", "", "DEFERRABLE", "DEFERRABLE INITIALLY DEFERRED"])
         self.execute("target", f"ALTER TABLE {table} DROP CONSTRAINT IF EXISTS {column}, ADD CONSTRAINT {column} "
-                               f"FOREIGN KEY ({column}) REFERENCES {parent} ON DELETE {self.random.choice(self.ACTIONS)} "
-                               f"ON UPDATE {self.random.choice(self.ACTIONS)} {timing}")
+                               f"FOREIGN KEY ({column}) REFERENCES {parent} ON DELETE {on_delete} "
+                               f"ON UPDATE {on_update} {timing}")
 
     def found_a_team(self):
         team = self.game.next_number() * 10

@@ -37,6 +37,8 @@ def test_init_and_sync_work_as_they_are_even_in_a_deep_folder(bare):
     again = bare.run("run", "example")
     assert again.stderr == "" and "10 read, 0 written, 10 unchanged" in again.stdout
     assert sql(bare, "SELECT sum(square) FROM example") == "385"
+    # That is as many locks as a set of 5,000 tables may hold.
+    assert sql(bare, "SELECT count(pg_advisory_xact_lock(n)) FROM generate_series(1, 50000) n") == "50000"
     assert home.stat().st_mode & 0o777 == 0o700
     assert not (home / "database/postmaster.pid").exists()
 

@@ -3,6 +3,8 @@ import contextlib
 
 import pytest
 
+from tests.harness.waiting import wait_for
+
 # Teams and people refer to each other. Notes have no key, and badges refer to a column that is not the key.
 TABLES = """CREATE TABLE teams (id int PRIMARY KEY, code text UNIQUE, leader int NOT NULL);
             CREATE TABLE people (id int PRIMARY KEY, team int NOT NULL, n int);
@@ -110,7 +112,8 @@ def test_a_row_that_meets_no_key_fails_the_run_or_is_rejected(app):
 def test_keys_of_partitions_and_to_partitioned_tables(job):
     job.source.run("""CREATE TABLE a (id int PRIMARY KEY, b int); CREATE TABLE b (id int PRIMARY KEY);
                       INSERT INTO a VALUES (1, 1), (2, 2); INSERT INTO b VALUES (1), (2)""")
-    job.target.run("""CREATE TABLE b (id int PRIMARY KEY) PARTITION BY LIST (id); CREATE TABLE b1 PARTITION OF b DEFAULT;
+    job.target.run("""CREATE TABLE b (id int PRIMARY KEY) PARTITION BY LIST (id);
+                      CREATE TABLE b1 PARTITION OF b DEFAULT;
                       CREATE TABLE a (id int PRIMARY KEY, b int) PARTITION BY LIST (id);
                       CREATE TABLE a1 PARTITION OF a DEFAULT;
                       ALTER TABLE a1 ADD FOREIGN KEY (b) REFERENCES b ON DELETE CASCADE""")
@@ -120,3 +123,32 @@ def test_keys_of_partitions_and_to_partitioned_tables(job):
     job.source.run("UPDATE a SET b = 2")
     job.sync()
     assert copies(job.target, "ab") == copies(job.source, "ab")
+
+
+def test_a_run_that_must_drop_the_keys_lets_readers_through_while_it_waits(app):
+    add_keys(app, "RESTRICT")
+    app.sync()
+    app.source.run(SWAP_CODES)
+    with contextlib.closing(app.target.begin("TABLE teams")) as reader:
+        run = app.start()
+        wait_for(lambda: app.target.value("SELECT count(*) FROM pg_stat_activity "
+                                          "WHERE datname = current_database() AND wait_event = 'PgSleep'"))
+        assert [len(reader.contents(name)) for name in NAMES] == [5, 10, 10, 2]
+    assert app.site.await_run(run)["state"] == "succeeded"
+    assert copies(app.target) == copies(app.source)
+
+
+def test_tenants_that_share_linked_tables(job):
+    for tenant in "t1", "t2":
+        job.source.run(f"""CREATE SCHEMA {tenant} CREATE TABLE a (id int PRIMARY KEY, b int)
+                                                  CREATE TABLE b (id int PRIMARY KEY);
+                           INSERT INTO {tenant}.a VALUES (1, 1), (2, 2); INSERT INTO {tenant}.b VALUES (1), (2)""")
+    job.target.run("""CREATE TABLE b (tenant text, id int, PRIMARY KEY (tenant, id));
+                      CREATE TABLE a (tenant text, id int, b int, PRIMARY KEY (tenant, id),
+                                      FOREIGN KEY (tenant, b) REFERENCES b ON DELETE CASCADE)""")
+    job.sync(tables=["t*.*"], watermark="xmin", into={"schema_column": "tenant"})
+    job.source.run("UPDATE t1.b SET id = 3 WHERE id = 1; UPDATE t1.a SET b = 3 WHERE b = 1; "
+                   "DELETE FROM t2.a WHERE id = 2; DELETE FROM t2.b WHERE id = 2")
+    assert job.sync()["notices"] == []
+    assert job.target.contents("a") == ["(t1,1,3)", "(t1,2,2)", "(t2,1,1)"]
+    assert job.sync()["rows_read"] == 0
