@@ -322,7 +322,7 @@ static PublishResult *try_until_done(Publish *publish, GError **error)
         g_clear_error(error);
         while (json_array_size(session->notices) > lasting_notices)
             json_array_remove(session->notices, lasting_notices);
-        g_autoptr(GPtrArray) columns = publish->detour.columns;
+        G_GNUC_UNUSED g_autoptr(GPtrArray) columns = publish->detour.columns; /* only to be freed */
         if (!db_script(session->db, "ROLLBACK", error))
             return NULL;
         if (!publish_follow_detour(publish->load, &publish->detour, publish->altered_tables, error))
