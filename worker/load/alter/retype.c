@@ -5,6 +5,7 @@
 #include "worker/load/alter/not_null.h"
 #include "worker/load/alter/rekey.h"
 #include "worker/load/alter/retype.sql.h"
+#include "worker/load/alter/wider_type.h"
 #include "worker/load/core/bisect.h"
 #include "worker/load/core/spool.h"
 #include "worker/load/staging/fields.h"
@@ -63,9 +64,11 @@ static bool choose_type(const Table *table, TypeChange *change, GError **error)
     }
 
     if (!incoming->is_inferred) {
-        /* In a shared table, each writer would change the type back. */
+        /* In a shared table, each writer would change the type back. So a tenant only ever widens it. */
         if (!table->is_shared)
             change->type = incoming->type;
+        else if (table->load->route->schema_column)
+            change->type = wider_type(column->type, incoming->type) ?: column->type;
         return true;
     }
 
@@ -92,7 +95,7 @@ static char *converted_value(const TableLoad *load, const TypeChange *change)
     bool is_untyped = incoming->is_inferred || (load_is_json(load) && !incoming->is_declared);
     if (is_untyped && strcmp(change->type, "jsonb") == 0)
         return g_strdup(change->column->json);
-    if (!incoming->is_inferred)
+    if (!incoming->is_inferred && strcmp(change->type, incoming->type) == 0)
         return cast_checked(change->column, incoming);
 
     Column wider = {.name = incoming->name, .type = (char *)change->type, .base_type = (char *)change->type};

@@ -58,9 +58,10 @@ Standing policy_find_standing(const Table *table)
         return STANDING_UNPROVEN;
     }
 
-    /* The table had rows before this collection's first run. With Tidemark's comment on it, it is an earlier copy. */
+    /* The table had rows before this collection's first run. With Tidemark's comment on it, it is an earlier copy.
+     * For a new tenant, the rows are most likely all the other tenants'. */
     if (!record->exists) {
-        if (table->has_comment)
+        if (table->has_comment || (table->load->route->schema_column && table->is_shared))
             return STANDING_UNPROVEN;
         return STANDING_FOREIGN;
     }

@@ -15,6 +15,8 @@
  *   a compacted topic, and nobody else's rows           goes after a complete read
  *   any other source                                    stays, since it may only have aged out of view
  *
+ * The scope that `schema_column` gives a tenant does not count as a `scope` here: each tenant's rows are a mirror.
+ *
  * Rows are matched by key, unless there is none or the mode is `append`. Equal rows are then counted on both sides, so
  * that a row which is read twice is stored once. The counting is spared where no row can have come before.
  *
