@@ -1,4 +1,4 @@
-# What `make demo` syncs. Each collection lands in a table of its own name, in Tidemark's database.
+# What `make demo` syncs. Everything lands in the schema public of Tidemark's database.
 
 connections:
   iso:
@@ -7,10 +7,10 @@ connections:
     auth: {bearer: "${env.ISO_TOKEN}"}
 
 collections:
-  vendors:
+  ieee:
     source: local                 # Tidemark's own database, which needs no connection
-    table: ieee.oui               # its primary key is the collection's key
-    watermark: updated_at
+    tables: ["ieee.*"]            # all of them, from one snapshot and in one transaction
+    watermark: xmin
     batch_rows: 5000
 
   languages:

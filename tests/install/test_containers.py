@@ -146,6 +146,6 @@ def test_make_demo_and_make_test_pass_in_a_fresh_clone(tmp_path):
     with Machine() as machine:
         machine.install("git make")
         machine.clone(tmp_path, "root")
-        assert "Both match." in machine.run("cd tidemark; make demo")
+        assert "All match." in machine.run("cd tidemark; make demo")
         assert re.search(r"^\d+ passed", machine.run("cd tidemark; make test", timeout=7200), re.M)
         assert machine.run("cd tidemark; git status --porcelain") == ""

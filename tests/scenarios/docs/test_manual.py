@@ -28,7 +28,7 @@ def shell(site, text, **env):
     return done.stdout
 
 
-def test_the_readme_syncs_a_table(bare, new_database):
+def test_the_readme_syncs_a_database(bare, new_database):
     source = new_database()
     source.run(ORDERS)
     (bare.folder / "build").symlink_to(bare.program.parent)
@@ -56,7 +56,7 @@ def test_a_guides_commands_run(site, new_database, page, proof):
 def test_the_weld_guides_command_runs(bare, api):
     api.serve({"schema": {"employees": {"primary_key": "id"}}})
     shell(bare, blocks("weld.md", "sh")[0].replace("https://hr.example.com", api.url).replace("…", "token"))
-    assert "employees" in (bare.folder / "tidemark.yaml").read_text()
+    assert 'tables: ["*"]' in (bare.folder / "tidemark.yaml").read_text()
 
 
 def complete(text):
