@@ -196,15 +196,13 @@ static bool plan_without_former_id(RowWriter *writer, TargetRow *row, GError **e
 static bool plan_with_former_id(RowWriter *writer, TargetRow *row, GError **error)
 {
     const RestTarget *target = writer->target;
-    row->has_former_id = true;
-    if (writer->delivery->removes)
-        row->step = STEP_REMOVE;
-    else if (target->lookup)
+    bool removes = writer->delivery->removes;
+    if (!removes && target->lookup)
         return plan_without_former_id(writer, row, error);
-    else if (has_address(target, row) || !target->remove)
-        row->step = STEP_UPDATE;
-    else
-        row->step = STEP_REMOVE;
+
+    bool updates = !removes && (has_address(target, row) || !target->remove);
+    row->step = updates ? STEP_UPDATE : STEP_REMOVE;
+    row->has_former_id = true;
     return true;
 }
 
