@@ -116,6 +116,13 @@ def test_a_row_that_leaves_a_corrected_file_is_removed_unless_another_file_has_i
     job.sync()
     assert {number: row["name"] for number, row in receiver.rows.items()} == {1: "corrected", 3: "b", 4: "b"}
 
+    # The last release kept no ledger for a write-back, and a complete read makes one.
+    job.target.run("DELETE FROM tidemark_load.ledger")
+    job.sync("--full")
+    (folder / "b.csv").write_text("id,name\n4,b\n")
+    job.sync()
+    assert sorted(receiver.rows) == [1, 4]
+
 
 @pytest.mark.parametrize("projection", [None, {"id": "id", "doc": "doc::text", "low": "array_lower(list, 1)"}])
 def test_a_replay_sends_the_very_bytes_that_were_refused(job, projection):
