@@ -29,8 +29,8 @@ typedef struct {
     TargetSession *session;
     const TableLoad *load; /* the route that is being worked on, which an error or a detour is about; or NULL */
     Detour detour;
-    Names *altered_tables; /* those that have had their DETOUR_ALTER, so that none takes it twice */
-    json_t *changed_rows;  /* {quoted table: how many of its rows were inserted, updated or removed} */
+    Names *altered_tables;    /* those that have had their DETOUR_ALTER, so that none takes it twice */
+    json_t *changed_rows;     /* {quoted table: how many of its rows were inserted, updated or removed} */
     json_t *pending_not_null; /* {quoted table: its Table.pending_not_null} */
 
     /* The transaction is that of a table set, which has locked its own receipt, and runs `before` and `after` once. */

@@ -25,7 +25,8 @@ def constraints(database, owner):
 
 
 def comments(database, table="t"):
-    return database.column("SELECT description FROM pg_description WHERE objoid = %s::regclass ORDER BY objsubid", table)
+    return database.column("SELECT description FROM pg_description WHERE objoid = %s::regclass ORDER BY objsubid",
+                           table)
 
 
 def indexes(database, table="t"):
@@ -58,8 +59,8 @@ def test_the_tables_of_a_set_share_an_enum_that_follows_its_labels(job):
 
 
 def test_types_of_one_name_stay_apart_and_the_users_is_not_altered(job):
-    job.source.run(FILMS + """CREATE SCHEMA b; CREATE TYPE b.rating AS ENUM ('R', 'G'); ALTER TABLE t ADD other b.rating;
-                              UPDATE t SET other = 'G'""")
+    job.source.run(FILMS + """CREATE SCHEMA b; CREATE TYPE b.rating AS ENUM ('R', 'G');
+                              ALTER TABLE t ADD other b.rating; UPDATE t SET other = 'G'""")
     job.target.run("CREATE SCHEMA dw; CREATE TYPE dw.rating AS ENUM ('mine')")
     job.sync(table="t", into={"schema": "dw"})
     types = job.target.types("dw.copy")
@@ -191,7 +192,8 @@ def test_a_second_writer_is_not_held_to_the_first_ones_definitions(job):
 def test_tenants_share_an_enum_with_the_labels_of_them_all(job):
     for tenant, own_labels, constraint in ("t1", "'a', 'c'", "NOT NULL"), ("t2", "'a', 'b', 'c'", ""):
         job.source.run(f"""CREATE SCHEMA {tenant}; SET LOCAL search_path = {tenant};
-                           CREATE TYPE grade AS ENUM ({own_labels}); CREATE DOMAIN code AS text CHECK (VALUE = '{tenant}');
+                           CREATE TYPE grade AS ENUM ({own_labels});
+                           CREATE DOMAIN code AS text CHECK (VALUE = '{tenant}');
                            CREATE TABLE t (id int PRIMARY KEY, grade grade {constraint}, code code UNIQUE);
                            INSERT INTO t VALUES (1, 'c', '{tenant}')""")
     job.source.run("INSERT INTO t2.t VALUES (2, 'b'), (3, NULL)")
@@ -236,7 +238,8 @@ def test_indexes_are_built_on_request_and_follow_the_source(job):
     assert indexes(job.target) == ["mine", "t_pkey"]
 
     assert job.sync(into={"schema": "dw", "indexes": True})["notices"] == [
-        f'{job.name}.t: The index "by_note" was left out of dw.t: its column "note" is excluded, masked or transformed.',
+        f'{job.name}.t: The index "by_note" was left out of dw.t: '
+        'its column "note" is excluded, masked or transformed.',
         f'{job.name}.t: The index "by_twice" was left out of dw.t: it calls a function that the source defines.']
     assert indexes(job.target) == ["by_email", "by_name", "mine", "t_pkey"]
 
@@ -246,5 +249,7 @@ def test_indexes_are_built_on_request_and_follow_the_source(job):
     job.sync()
     assert indexes(job.target) == ["by_email", "by_rating", "mine", "t_pkey"]
 
+    job.sync(mask={"rated": "redact"})
+    assert (indexes(job.target), job.target.types("dw.t")["rated"]) == (["by_email", "mine", "t_pkey"], "text")
     job.sync(into={"schema": "dw"})
     assert indexes(job.target) == ["mine", "t_pkey"]

@@ -104,7 +104,7 @@ json_t *postgres_columns_list(const ConnectorContext *source, const PostgresSett
 }
 
 /* Sets the stream's `type_layers`. A relation whose `described` columns have only built-in types costs no statement. */
-static bool describe_layers(const Relation *relation, const json_t *described, Stream *stream, GError **error)
+static bool describe_layers(const ColumnOwner *owner, const json_t *described, Stream *stream, GError **error)
 {
     bool has_own_types = false;
     json_each (column, described)
@@ -113,28 +113,28 @@ static bool describe_layers(const Relation *relation, const json_t *described, S
         return true;
 
     g_autofree char *sql = sql_template(SQL_DESCRIBE_LAYERS, "checks", SQL_DESCRIBE_CHECKS);
-    stream->type_layers = db_get_json(relation->db, sql, DB_ARGS(described, relation->server->system_id), error);
+    stream->type_layers = db_get_json(owner->db, sql, DB_ARGS(described, owner->system_id), error);
     return stream->type_layers != NULL;
 }
 
 /* Fills in the stream's `indexes`, if a route has asked for them. */
-static bool describe_indexes(const Relation *relation, Stream *stream, GError **error)
+static bool describe_indexes(const ColumnOwner *owner, Stream *stream, GError **error)
 {
     bool are_wanted = false;
-    list_each (const Route, route, relation->source->collection->routes)
+    list_each (const Route, route, owner->source->collection->routes)
         are_wanted |= route->copies_indexes;
-    if (!are_wanted || !relation->is_table)
+    if (!are_wanted || !owner->is_table)
         return true;
 
-    json_auto_t *indexes = db_get_json(relation->db, SQL_DESCRIBE_INDEXES, DB_ARGS(relation->table), error);
+    json_auto_t *indexes = db_get_json(owner->db, SQL_DESCRIBE_INDEXES, DB_ARGS(owner->table), error);
     if (!indexes)
         return false;
     return codec_read_list(&SOURCE_INDEX_CODEC, stream->indexes, indexes, error);
 }
 
-json_t *postgres_columns_describe(const Relation *relation, const json_t *columns, Stream *stream, GError **error)
+json_t *postgres_columns_describe(const ColumnOwner *owner, const json_t *columns, Stream *stream, GError **error)
 {
-    Db *db = relation->db;
+    Db *db = owner->db;
 
     /* With an empty search path, format_type() names every type's schema. A hash join or a merge join would read the
      * types of every table in the database. The savepoint puts the settings back. */
@@ -145,17 +145,17 @@ json_t *postgres_columns_describe(const Relation *relation, const json_t *column
         return NULL;
 
     /* A result's description gives only the type under a domain, so a table's own types come from the catalog. */
-    const char *stored_table = relation->has_tuple_ids ? relation->table : NULL;
-    json_auto_t *found = db_get_json(db, SQL_DESCRIBE_TYPES, DB_ARGS(columns, relation->table, stored_table), error);
+    const char *stored_table = owner->is_stored ? owner->table : NULL;
+    json_auto_t *found = db_get_json(db, SQL_DESCRIBE_TYPES, DB_ARGS(columns, owner->table, stored_table), error);
     if (!found)
         return NULL;
     stream->source_schema = g_strdup(json_text(found, "schema"));
     stream->comment = g_strdup(json_text(found, "comment"));
 
     json_auto_t *described = json_incref(json_object_get(found, "columns"));
-    if (!describe_layers(relation, described, stream, error))
+    if (!describe_layers(owner, described, stream, error))
         return NULL;
-    if (!describe_indexes(relation, stream, error))
+    if (!describe_indexes(owner, stream, error))
         return NULL;
 
     if (!db_script(db, "ROLLBACK TO naming; RELEASE naming", error))

@@ -271,7 +271,15 @@ static bool describe_storage_and_key(Relation *relation, const PGresult *locked,
  * plan. `columns` are from postgres_columns_list(). */
 static bool describe_types(Relation *relation, json_t *columns, Plan *plan, GError **error)
 {
-    json_auto_t *described = postgres_columns_describe(relation, columns, plan_stream(plan), error);
+    ColumnOwner owner = {
+        .source = relation->source,
+        .db = relation->db,
+        .system_id = relation->server->system_id,
+        .table = relation->table,
+        .is_table = relation->is_table,
+        .is_stored = relation->has_tuple_ids,
+    };
+    json_auto_t *described = postgres_columns_describe(&owner, columns, plan_stream(plan), error);
     if (!described)
         return false;
 

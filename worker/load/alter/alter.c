@@ -68,12 +68,7 @@ static bool rename_column(Table *table, const char *old, const char *new, GError
     rename_in_list(record->not_null, old, new);
     rename_member(record->made, old, new);
     rename_member(record->comments, old, new);
-
-    json_t *mask = json_get(record->masks, old);
-    if (mask) {
-        json_object_set(record->masks, new, mask);
-        json_object_del(record->masks, old);
-    }
+    rename_member(record->masks, old, new);
 
     json_each_member (id, name, record->column_ids)
         if (strcmp(json_string_value(name), old) == 0)

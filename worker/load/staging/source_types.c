@@ -1,7 +1,7 @@
 #include "worker/load/staging/source_types.h"
 
 #include "worker/db/type_signature.h"
-#include "worker/load/table/table_record.h"
+#include "worker/load/core/source_hash.h"
 
 /* Returns the first load that takes its rows from `staging`, or NULL if there is none. */
 static const TableLoad *find_first_load(const Staging *staging)
@@ -53,7 +53,7 @@ static json_t *provide_types(const TableLoad *load, GError **error)
 
     const Route *route = load->route;
     const TargetSession *session = load->session;
-    g_autofree char *source = table_record_hash_source(load);
+    g_autofree char *source = source_hash_compute(load);
     bool is_shared = route->is_shared || route->scope;
     bool may_alter = !session->is_preview && !load->run->verification;
     json_auto_t *request = json_pack("{ss ss? ss? ss? ss sb sb}", "source", source, "source_schema",

@@ -61,12 +61,12 @@ typedef struct {
     bool has_only_namesakes; /* each one in this route's scope is its namesake in another installation */
 
     /* What this publish has done to the table. */
-    bool is_altered;        /* its rows have been written other than by applying the run's */
-    bool is_locked;         /* table_lock_out_readers() has succeeded */
-    bool is_rewritten;      /* a change of type has written all of its rows anew */
-    bool has_new_masks;     /* remask_begin() has found values of other masks, so an equal etag proves nothing */
-    bool wants_primary_key; /* rekey_finish() is to add one */
-    Names *added;           /* the run's columns that its earlier rows may have no value in */
+    bool is_altered;         /* its rows have been written other than by applying the run's */
+    bool is_locked;          /* table_lock_out_readers() has succeeded */
+    bool is_rewritten;       /* a change of type has written all of its rows anew */
+    bool has_new_masks;      /* remask_begin() has found values of other masks, so an equal etag proves nothing */
+    bool wants_primary_key;  /* rekey_finish() is to add one */
+    Names *added;            /* the run's columns that its earlier rows may have no value in */
     Names *pending_not_null; /* the columns that are to become NOT NULL after the commit, or NULL */
 } Table;
 

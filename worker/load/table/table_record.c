@@ -1,11 +1,8 @@
 #include "worker/load/table/table_record.h"
 
 #include "common/db/sql.h"
+#include "worker/load/core/source_hash.h"
 #include "worker/load/table/table_record.sql.h"
-
-/* Finds the credentials in an address: all between :// and @ in a URL, and password=... or pwd=... in a connection
- * string, where the value may stand in braces or in single quotes. */
-static const char CREDENTIALS_PATTERN[] = "(?<=://)[^/]*@|(password|pwd)\\s*=\\s*(\\{.*\\}|'.*'|[^\\s;&]*)";
 
 static const char *const STANDING_NAMES[] = {
     [STANDING_UNKNOWN] = NULL,
@@ -98,38 +95,12 @@ void table_record_clear(TableRecord *record)
     codec_clear(&RECORD_CODEC, record);
 }
 
-/* Returns what says where the collection's source is: its URL, or else its command. Newly allocated. */
-static char *find_source_address(const TableLoad *load)
-{
-    /* The connection `local` has no settings, and is another database in each installation. */
-    const json_t *settings = load->run->source->settings;
-    if (!settings)
-        return g_strdup(load->session->installation);
-
-    const char *url = json_text(settings, "url");
-    if (url)
-        return g_strdup(url);
-    return json_join(json_get(settings, "command"), " ");
-}
-
-char *table_record_hash_source(const TableLoad *load)
-{
-    static GRegex *credentials;
-    if (!credentials)
-        credentials = g_regex_new(CREDENTIALS_PATTERN, G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
-
-    g_autofree char *address = find_source_address(load);
-    g_autofree char *bare_address = g_regex_replace_literal(credentials, address, -1, 0, "", 0, NULL);
-    g_autofree char *source = g_strconcat(load->run->source->type, " ", bare_address, NULL);
-    return g_compute_checksum_for_string(G_CHECKSUM_SHA256, source, -1);
-}
-
 bool table_record_write(const TableLoad *load, const TableRecord *record, GError **error)
 {
     json_auto_t *row = codec_encode(&RECORD_CODEC, record);
 
     /* Only SQL reads these three: to reclaim the record, and to tell whether two writers share rows. */
-    g_autofree char *source_hash = table_record_hash_source(load);
+    g_autofree char *source_hash = source_hash_compute(load);
     json_t *scope = load->route->scope ? json_incref(load->route->scope) : json_object();
     json_object_set_new(row, "target_table", json_string(load->label));
     json_object_set_new(row, "source_hash", json_string(source_hash));
@@ -143,7 +114,7 @@ bool table_record_write(const TableLoad *load, const TableRecord *record, GError
 bool table_record_reclaim(const TableLoad *load, GError **error)
 {
     const TargetSession *session = load->session;
-    g_autofree char *source_hash = table_record_hash_source(load);
+    g_autofree char *source_hash = source_hash_compute(load);
     g_autofree char *comment = table_record_comment(load);
     const DbArg *args =
         DB_ARGS(session->installation, session->first_name, load->table, load->label, source_hash, comment);

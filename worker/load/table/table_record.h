@@ -81,10 +81,6 @@ bool table_record_reclaim(const TableLoad *load, GError **error);
 bool table_record_ask_for_read(const TableLoad *load, ReadDepth depth, const char *notice, bool lost_rows,
                                GError **error);
 
-/* Returns a hash that tells one source from another. Passwords are left out, so that they can be rotated, and cannot be
- * guessed from the hash. Newly allocated. */
-char *table_record_hash_source(const TableLoad *load);
-
 /* Returns the sentence that ends a table's comment, and marks it as made by this collection. Unlike the record, it
  * travels with a dump of the table. Newly allocated. */
 char *table_record_comment(const TableLoad *load);
