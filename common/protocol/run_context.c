@@ -3,6 +3,7 @@
 static const Member RANGE_MEMBERS[] = {
     {"from", MEMBER_TEXT(RunRange, from)},
     {"to", MEMBER_TEXT(RunRange, to)},
+    {"column", MEMBER_TEXT(RunRange, column)},
     {"replay", MEMBER_FLAG(RunRange, is_replay)},
     {},
 };
@@ -77,4 +78,9 @@ bool run_is_complete_read(const RunContext *run)
 bool run_is_replay(const RunContext *run)
 {
     return run->range && run->range->is_replay;
+}
+
+bool run_goes_by_table(const RunContext *run)
+{
+    return run->collection->table_globs && (run->range || run->verification);
 }

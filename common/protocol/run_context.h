@@ -11,6 +11,7 @@
 typedef struct {
     char *from;     /* the lowest watermark, or NULL */
     char *to;       /* the watermark that ends it, and is not part of it; or NULL */
+    char *column;   /* whose values `from` and `to` are, in place of the watermark's; or NULL */
     bool is_replay; /* the rows come from the collection's dead letters, and not from its source */
 } RunRange;
 
@@ -85,3 +86,7 @@ DECLARE_CODEC(RunContext, run_context, RUN_CONTEXT_CODEC)
 bool run_is_complete_read(const RunContext *run);
 
 bool run_is_replay(const RunContext *run);
+
+/* Whether the run is one of a table set that reads nothing itself, and has its tables run one by one. A verification, a
+ * replay and a range do that. See migrations/functions/table_runs.sql. */
+bool run_goes_by_table(const RunContext *run);

@@ -91,8 +91,9 @@ static const Member OUTCOME_MEMBERS[] = {
     {},
 };
 
-static const Member LIMIT_MEMBERS[] = {
+static const Member DEAD_LETTER_MEMBERS[] = {
     {"limit", MEMBER_INTEGER(TaskRequest, limit), .is_required = true},
+    {"set_tables", MEMBER_NAMES(TaskRequest, set_tables)},
     {},
 };
 
@@ -150,7 +151,7 @@ static const struct {
     [TASK_DESCRIBE] = {NEEDS_NOTHING, NO_MEMBERS},
     [TASK_DISCOVER] = {NEEDS_SOURCE, NO_MEMBERS},
     [TASK_PREVIEW] = {NEEDS_COLLECTION, PREVIEW_MEMBERS},
-    [TASK_DEAD_LETTERS] = {NEEDS_COLLECTION, LIMIT_MEMBERS},
+    [TASK_DEAD_LETTERS] = {NEEDS_COLLECTION, DEAD_LETTER_MEMBERS},
     [TASK_PEEK] = {NEEDS_COLLECTION, NO_MEMBERS},
     [TASK_SUBSCRIBE] = {NEEDS_COLLECTION, SUBSCRIBE_MEMBERS},
     [TASK_QUERY] = {NEEDS_COLLECTION, QUERY_MEMBERS},

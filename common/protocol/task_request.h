@@ -93,6 +93,7 @@ typedef struct {
     ReadOutcome outcome; /* TASK_COMPARE, TASK_PREPARE and TASK_PUBLISH */
     int64_t limit;       /* TASK_PREVIEW and TASK_DEAD_LETTERS: the most rows */
     char *records;       /* TASK_PREVIEW: JSON text to read in place of the source; or NULL */
+    Names *set_tables;   /* TASK_DEAD_LETTERS: the first names of the tables of a table set; or NULL */
     Names *active;       /* TASK_SWEEP: the first names of the collections whose staging must stay */
 
     struct {

@@ -71,7 +71,7 @@ DECLARE_CODEC(Receipt, receipt, RECEIPT_CODEC)
 typedef struct {
     char *staging_name;
     Plan *plan;
-    json_t *batches;           /* the plan's specs */
+    json_t *batches;           /* the plan's specs. If run_goes_by_table(), the first names of the tables instead */
     GPtrArray *matched_tables; /* of SetTable, for a table set */
 } PlanResult;
 

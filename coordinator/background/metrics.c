@@ -15,6 +15,7 @@ const Metric METRICS[] = {
     {"failing", "1 from a failed run until the next success."},
     {"stale", "1 while it is further behind than its stale_after."},
     {"paused", "1 while its schedules are paused."},
+    {"tables", "The tables of a table set, by their state: ok, failing, paused or gone."},
     {"coordinators", "Coordinators that are up and have a worker."},
     {"workers", "Workers that this coordinator hears from."},
     {"slots", "Their slots."},

@@ -1,6 +1,6 @@
 -- name: read_samples
 -- Returns {metric: [line]}. A line is what follows the metric's name in one sample, as '{collection="orders"} 42'.
--- A collection's name has no character that a label would have to escape.
+-- A collection's name has no character that a label would have to escape. The tables of a set are only counted.
 WITH samples AS (
     SELECT metric, format('{collection="%s"%s} %s', collection, label, value) AS line
     FROM tidemark.status s JOIN tidemark.tally t USING (collection)
@@ -22,7 +22,18 @@ WITH samples AS (
         ('failing', '', (last_error IS NOT NULL)::integer),
         ('stale', '', stale::integer),
         ('paused', '', paused::integer)) v (metric, label, value)
-    WHERE value IS NOT NULL
+    WHERE value IS NOT NULL AND table_set IS NULL
+    UNION ALL
+    SELECT 'tables', format('{collection="%s",state="%s"} %s', table_set, known.state,
+                            count(*) FILTER (WHERE judged.state = known.state))
+    FROM (SELECT table_set,
+                 CASE WHEN gone_at IS NOT NULL THEN 'gone'
+                      WHEN last_error IS NOT NULL THEN 'failing'
+                      WHEN paused THEN 'paused'
+                      ELSE 'ok' END AS state
+          FROM tidemark.status WHERE table_set IS NOT NULL OFFSET 0) judged,
+         unnest('{ok,failing,paused,gone}'::text[]) known (state)
+    GROUP BY table_set, known.state
     UNION ALL
     SELECT 'coordinators', ' ' || count(*) FROM tidemark.coordinator WHERE expires_at > now()
     UNION ALL

@@ -133,6 +133,15 @@ static json_t *record_tables(WorkerRequests *requests, const json_t *request, GE
     return json_object();
 }
 
+/* Notes which tables of a set have failed under `land: each`, and that all others are up to date. */
+static json_t *record_failures(WorkerRequests *requests, const json_t *request, GError **error)
+{
+    const DbArg *args = DB_ARGS(json_int(request, "run"), json_int(request, "token"), json_get(request, "failures"));
+    if (!store_exec(requests->store, "SELECT tidemark.set_status_record_failures($1, $2, $3)", args, error))
+        return NULL;
+    return json_object();
+}
+
 static const struct {
     const char *kind;
     json_t *(*answer)(WorkerRequests *requests, const json_t *request, GError **error);
@@ -141,6 +150,7 @@ static const struct {
     {.kind = "claim", .answer = claim_token},     {.kind = "store", .answer = store_token},
     {.kind = "deliver", .answer = deliver_piece}, {.kind = "describe", .answer = describe_tables},
     {.kind = "record", .answer = record_tables}, {.kind = "known", .answer = list_known_tables},
+    {.kind = "failures", .answer = record_failures},
 };
 
 json_t *worker_requests_answer(void *context, const json_t *request, GError **error)

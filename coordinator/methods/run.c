@@ -7,7 +7,8 @@ enum { MAX_ID_BYTES = 250 };
 
 static json_t *list_collections(Services *services, const json_t *params, RpcCall *call, GError **error)
 {
-    json_t *collections = store_get_json(services->store, SQL_LIST_COLLECTIONS, NULL, error);
+    const DbArg *args = DB_ARGS(json_text(params, "table_set"), json_flag(params, "brief"));
+    json_t *collections = store_get_json(services->store, SQL_LIST_COLLECTIONS, args, error);
     return method_wrap("collections", collections);
 }
 
@@ -27,6 +28,11 @@ static json_t *queue_run(Services *services, const char *collection, const json_
     bool has_range = json_get(request, "from") || json_get(request, "to");
     if (json_flag(request, "full") && has_range) {
         error_set(error, ERROR_CONFIG, "a run is either full or of a range");
+        return NULL;
+    }
+
+    if (json_get(request, "column") && !has_range) {
+        error_set(error, ERROR_CONFIG, "a column is named for a range, so the run also needs from or to");
         return NULL;
     }
 
@@ -63,6 +69,14 @@ static json_t *list_dead_letters(Services *services, const json_t *params, RpcCa
         return NULL;
 
     request->limit = json_int(params, "limit");
+    if (request->run->collection->table_globs) {
+        const char *first_name = request->run->collection->first_name;
+        request->set_tables = store_get_json(services->store, SQL_LIST_SET_TABLES, DB_ARGS(first_name), error);
+        if (!request->set_tables) {
+            task_request_free(request);
+            return NULL;
+        }
+    }
     method_answer_by_task(services, request, call);
     return NULL;
 }
@@ -98,7 +112,8 @@ static json_t *list_runs(Services *services, const json_t *params, RpcCall *call
 {
     const Names *collections = json_get(params, "collection"); /* NULL for all */
     int64_t limit = json_int(params, "limit");
-    json_t *runs = store_get_json(services->store, SQL_LIST_RUNS, DB_ARGS(collections, limit), error);
+    bool is_brief = json_flag(params, "brief");
+    json_t *runs = store_get_json(services->store, SQL_LIST_RUNS, DB_ARGS(collections, limit, is_brief), error);
     return method_wrap("runs", runs);
 }
 
@@ -106,7 +121,10 @@ static json_t *list_runs(Services *services, const json_t *params, RpcCall *call
 #define PARAM_ALLOW_SHRINK {"allow_shrink", SETTING_BOOLEAN, .help = "Lift the shrink guard for this run."}
 
 const RpcMethod RUN_METHODS[] = {
-    {"collection.list", "Returns `collections`, the rows of `tidemark.status`.", PARAMS(), "{}", list_collections},
+    {"collection.list", "Returns `collections`, the rows of `tidemark.status`.",
+     PARAMS({"brief", SETTING_BOOLEAN, .help = "Leave out the tables of table sets."},
+            {"table_set", SETTING_TEXT, .help = "Only the tables of this table set."}),
+     "{}", list_collections},
     {"worker.list", "Returns `workers`, those that this coordinator hears from.", PARAMS(), "{}", list_workers},
     {"run.start", "Takes the collection's lease and queues a run. Returns its id, `run`.",
      PARAMS(PARAM_COLLECTION,
@@ -114,17 +132,23 @@ const RpcMethod RUN_METHODS[] = {
             {"full", SETTING_BOOLEAN, .help = "Read everything, whatever the checkpoint."},
             {"from", SETTING_TEXT, .help = "Read only from this watermark on, and leave the checkpoint alone."},
             {"to", SETTING_TEXT, .help = "Likewise, only up to this one."},
+            {"column", SETTING_TEXT, .help = "The column that `from` and `to` are about, in place of the watermark."},
             PARAM_ALLOW_SHRINK),
      "{'collection': 'orders', 'id': 'nightly-2027-01-31'}", start_run},
-    {"run.get", "Returns a run's `state`, `error`, row counts and progress.", PARAMS(PARAM_RUN), "{'run': 1}", get_run},
-    {"run.list", "Returns `runs`, each as from `run.get`.",
-     PARAMS({"collection", SETTING_NAMES, .help = "Only the runs of these collections."}, PARAM_LIMIT),
+    {"run.get",
+     "Returns a run's `state`, `error`, row counts and progress. For a table set, `tables_covered` says how many tables "
+     "it was about, `tables_unchanged` how many of them needed no read, and `tables` has the counts of the others.",
+     PARAMS(PARAM_RUN), "{'run': 1}", get_run},
+    {"run.list",
+     "Returns `runs`, each as from `run.get`. A table of a set also has the set's runs that read it, with its own counts.",
+     PARAMS({"collection", SETTING_NAMES, .help = "Only the runs of these collections."}, PARAM_LIMIT,
+            {"brief", SETTING_BOOLEAN, .help = "Leave out the counts and the findings for each table."}),
      "{'collection': 'orders', 'limit': 5}", list_runs},
     {"run.cancel", "Asks a run to stop. One that has already published succeeds.",
      PARAMS(PARAM_RUN), "{'run': 1}", cancel_run},
     {"run.retry", "Queues a failed or cancelled run again, keeping its finished batches.",
      PARAMS(PARAM_RUN, PARAM_ALLOW_SHRINK), "{'run': 1}", retry_run},
-    {"dead_letter.list", "Returns `letters`, each with its `record` as JSON text.",
+    {"dead_letter.list", "Returns `letters`, each with its `record` as JSON text. Those of a table set's tables come as one list.",
      PARAMS(PARAM_COLLECTION, PARAM_LIMIT), "{'collection': 'orders'}", list_dead_letters},
     {"dead_letter.replay", "Queues a run that loads the collection's dead letters. Returns its id, `run`.",
      PARAMS(PARAM_COLLECTION, {"id", SETTING_TEXT, .help = "As for `run.start`."}),

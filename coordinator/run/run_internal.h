@@ -6,7 +6,8 @@
  *
  * READ and WRITE have a task for each batch, and every other step has one. MERGE is only for a connector that merges
  * its own state, and PREPARE and WRITE are only for a run that writes back. A verification has COMPARE in place of all
- * that lies between READ and CLEAN_UP, and may go round again; see worker/task/verify.c.
+ * that lies between READ and CLEAN_UP, and may go round again; see worker/task/verify.c. A table set's
+ * verification, replay or range has no batches, and stays in READ while runs of its tables do the work.
  *
  * The hard part is that a publish commits in the target, and the checkpoint in Tidemark's database. No transaction
  * spans the two, and a worker's silence does not mean that its publish failed. Settling resolves this. It takes a new

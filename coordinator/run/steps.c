@@ -8,6 +8,9 @@
 /* How often a run asks the database again, while it waits for a backoff, a rate limit or other runs. */
 enum { POLL_MS = 200 };
 
+/* How often a run of a table set looks whether its tables' runs have ended, most of which are short. */
+enum { TABLE_POLL_MS = 20 };
+
 static void poll_later(Run *run)
 {
     run->not_before_ms = clock_now_ms() + POLL_MS;
@@ -141,11 +144,24 @@ static NextTask fill_plan_request(Run *run, const Worker *worker, TaskRequest *r
     return NEXT_TASK_READY;
 }
 
+/* Queues the tables that the plan of a run that goes by table has in place of batches, and leaves it no batch. */
+static bool queue_table_runs(const Run *run, PlanResult *planned, GError **error)
+{
+    if (!store_exec(run->store, "SELECT tidemark.table_runs_queue($1, $2, $3)",
+                    DB_ARGS(run->context->id, run->context->token, planned->batches), error))
+        return false;
+
+    json_array_clear(planned->batches);
+    return true;
+}
+
 static bool accept_plan(Run *run, const Report *report, GError **error)
 {
     RunContext *context = run->context;
     PlanResult *planned = report->result->plan;
     if (context->collection->table_globs && !set_tables_store(run->store, context, planned->matched_tables, error))
+        return false;
+    if (run_goes_by_table(context) && !queue_table_runs(run, planned, error))
         return false;
 
     json_auto_t *plan = plan_to_json(planned->plan);
@@ -252,6 +268,32 @@ static bool await_backfill(Run *run, GError **error)
     return merge_if_all_read(run, error);
 }
 
+/* Starts the next runs of the tables of a set that goes by table. Once all have ended, the set's run ends too. It fails
+ * if any of them has. */
+static bool await_table_runs(Run *run, GError **error)
+{
+    RunContext *context = run->context;
+    json_auto_t *progress = store_get_json(run->store, "SELECT tidemark.table_runs_advance($1, $2, $3)",
+                                           DB_ARGS(context->id, context->token, context->collection->concurrency), error);
+    if (!progress)
+        return false;
+    if (json_get(progress, "error")) {
+        g_propagate_error(error, error_from_json(json_get(progress, "error")));
+        return false;
+    }
+
+    if (json_flag(progress, "succeeded")) {
+        run_log(context, NULL, LOG_INFO, "succeeded for all tables");
+        run->has_started_another = true; /* it may have followers */
+        run_go_to(run, STEP_CLEAN_UP);
+        return true;
+    }
+
+    run->has_started_another = json_int(progress, "started") > 0;
+    run->not_before_ms = clock_now_ms() + TABLE_POLL_MS;
+    return true;
+}
+
 /* Is called when no batch can be claimed. The batches may all be done, or be in flight, or be waiting for a backoff or
  * for room on their connection. Only in the first case does the run go on. */
 static bool finish_reading_or_wait(Run *run, GError **error)
@@ -260,6 +302,8 @@ static bool finish_reading_or_wait(Run *run, GError **error)
     if (fleet_count_tasks(run->fleet, run) > 0)
         return true;
 
+    if (run_goes_by_table(run->context))
+        return await_table_runs(run, error);
     if (run->context->plan->runs_backfill)
         return await_backfill(run, error);
     return merge_if_all_read(run, error);

@@ -60,6 +60,7 @@ BEGIN
     -- The foreign keys carry the new name to the collection's runs, checkpoint, lease and schedules.
     PERFORM tidemark.lease_require_free(_old);
     UPDATE tidemark.collection SET name = _new WHERE name = _old;
+    PERFORM tidemark.table_set_rename(_old, _new);
     RETURN true;
 END $$;
 

@@ -24,11 +24,13 @@
 --
 --   id                 the caller's name for the request. If it is known, the earlier run is returned instead
 --   full               true to ignore the checkpoint
---   from, to, replay   the run's range
+--   from, to, column   the run's range
+--   replay             true to load the collection's dead letters
 --   verification       the first state of a run that only compares
 --   allow_shrink       true to lift the guard against deleting most of a table
 --   scheduled_for      the tick of the schedule that started the run
 --   by_feed            true if a feed is starting its backfill
+--   set_run            the run of the collection's table set that is starting it; see table_runs.sql
 CREATE FUNCTION tidemark.run_start(_collection text, _holder text, _ttl_ms integer, _request jsonb) RETURNS bigint
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -46,22 +48,23 @@ BEGIN
     -- Only its feed may sync a backfill, but anyone may verify it or replay its dead letters.
     PERFORM tidemark.collection_refuse_backfill(_collection) WHERE NOT _request ?| '{by_feed,replay,verification}';
     PERFORM tidemark.lease_require_free(_collection);
-    PERFORM tidemark.table_set_make_way(_collection);
+    PERFORM tidemark.table_set_make_way(_collection) WHERE NOT _request ? 'set_run';
 
     -- The run gets its own reference to the collection's settings, so that a later change does not affect it.
     INSERT INTO tidemark.run (
         collection, request_id, scheduled_for, full_read, range, allow_shrink,
         source, target, sink, priority, identity, sealed_id,
-        verification)
+        verification, set_run)
     SELECT name,
            _request->>'id',
            (_request->>'scheduled_for')::timestamptz,
            _request @> '{"full": true}',
            nullif(jsonb_strip_nulls(jsonb_build_object(
-               'from', _request->'from', 'to', _request->'to', 'replay', _request->'replay')), '{}'),
+               'from', _request->'from', 'to', _request->'to', 'column', _request->'column',
+               'replay', _request->'replay')), '{}'),
            _request @> '{"allow_shrink": true}',
            source, target, sink, priority, identity, sealed_id,
-           _request->'verification'
+           _request->'verification', (_request->>'set_run')::bigint
     FROM tidemark.collection
     WHERE name = _collection
     RETURNING id INTO started_id;
@@ -231,9 +234,11 @@ LANGUAGE sql AS $$
       AND announces IS NOT NULL
       AND tidemark.table_set_exists(name);
 
-    SELECT tidemark.history_tally(r), tidemark.alert_review(collection)
-    FROM tidemark.run r
-    WHERE id = _run AND verification IS NULL;
+    SELECT tidemark.history_tally(r) FROM tidemark.run r WHERE id = _run AND verification IS NULL;
+    SELECT tidemark.alert_review(collection)
+    FROM tidemark.run
+    WHERE id = _run AND verification IS NULL AND set_run IS NULL;
+    SELECT tidemark.set_status_review_alerts(_run), tidemark.table_runs_stop(_run);
 $$;
 
 -- Fails the unfinished runs of a collection, other than the run _except, which may be NULL. They have lost their lease,
@@ -330,9 +335,12 @@ BEGIN
     WHERE id = _run;
 
     -- If another run is to go on from this one, the followers wait for that run.
+    -- The run of a table that its set has started leaves both them and the announcement to the set's run.
     is_last := NOT this_run.is_cut AND NOT _counts @> '{"again": true}';
-    PERFORM tidemark.summons_issue(this_run) WHERE is_last;
-    PERFORM tidemark.alert_note_success(_run, is_last);
+    PERFORM tidemark.summons_issue(this_run) WHERE is_last AND this_run.set_run IS NULL;
+    PERFORM tidemark.alert_note_success(_run, is_last) WHERE this_run.set_run IS NULL;
+
+    PERFORM tidemark.set_status_record(_run, '{}') WHERE this_run.tables_covered IS NOT NULL AND NOT this_run.is_cut;
 
     PERFORM tidemark.run_add_notices(_run, _counts->'notices');
     PERFORM tidemark.run_finish(_run, 'succeeded', NULL);
@@ -353,7 +361,9 @@ BEGIN
     PERFORM tidemark.run_land(_run, _counts);
     PERFORM tidemark.lease_release(lease_row.collection);
 
-    IF (this_run.is_cut OR _counts @> '{"again": true}') AND NOT this_run.cancel_requested THEN
+    IF (this_run.is_cut OR _counts @> '{"again": true}') AND NOT this_run.cancel_requested
+       AND this_run.set_run IS NULL
+    THEN
         successor := tidemark.run_start(
             lease_row.collection, lease_row.holder, tidemark.lease_left_ms(lease_row),
             jsonb_build_object('allow_shrink', this_run.allow_shrink, 'full', NOT this_run.is_cut));
@@ -531,16 +541,18 @@ LANGUAGE sql AS $$
     SELECT tidemark.run_finish(_run, CASE WHEN _error IS NULL THEN 'cancelled' ELSE 'failed' END, _error);
 $$;
 
--- Returns a run as RPC clients see it: the columns of its row, less the internal ones, and its progress.
-CREATE FUNCTION tidemark.run_describe(_run tidemark.run) RETURNS jsonb
+-- Returns a run's row, less the internal columns, and its progress. What it has for each table is left out.
+CREATE FUNCTION tidemark.run_describe_briefly(_run tidemark.run) RETURNS jsonb
 LANGUAGE sql STABLE AS $$
     SELECT to_jsonb(_run) - '{id,identity,sealed_id,base,load,plan,pending,crowded_until,rows_landed}'::text[]
            || jsonb_build_object(
         'run', _run.id,
 
-        'tables', (SELECT coalesce(jsonb_agg(to_jsonb(t) - 'run_id' ORDER BY target_table), '[]')
-                   FROM tidemark.run_table t
-                   WHERE run_id = _run.id),
+        'verification', _run.verification - 'tables',
+
+        -- For a run of a set that is going table by table.
+        'tables_done', (SELECT nullif(count(*), 0) FROM tidemark.run
+                        WHERE set_run = _run.id AND state = 'succeeded' AND _run.finished_at IS NULL),
 
         -- Whether a follow-up run that it has requested has yet to start.
         'is_summoning', EXISTS (SELECT FROM tidemark.summons WHERE run_id = _run.id),
@@ -565,5 +577,15 @@ LANGUAGE sql STABLE AS $$
 
         'batches_retrying', count(*) FILTER (WHERE state <> 'done' AND failures > 0))
     FROM tidemark.batch
+    WHERE run_id = _run.id
+$$;
+
+-- Returns a run as RPC clients see it, with the counts and the findings for each table.
+CREATE FUNCTION tidemark.run_describe(_run tidemark.run) RETURNS jsonb
+LANGUAGE sql STABLE AS $$
+    SELECT tidemark.run_describe_briefly(_run) || jsonb_build_object(
+        'verification', _run.verification,
+        'tables', coalesce(jsonb_agg(to_jsonb(t) - 'run_id' ORDER BY target_table), '[]'))
+    FROM tidemark.run_table t
     WHERE run_id = _run.id
 $$;

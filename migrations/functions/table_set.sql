@@ -12,6 +12,8 @@
 --   table_set_match()        once it has been planned, and then table_set_store() for the tables that are new
 --   table_set_describe()     for each batch, which needs the checkpoints of its tables
 --   table_set_record()       once tables have landed
+--
+-- table_runs.sql has the runs of a set that go table by table, and set_status.sql what is known of each table's health.
 
 -- Returns the names of a set's tables or, for one of those, the name of its set.
 CREATE FUNCTION tidemark.table_set_relatives(_collection text) RETURNS SETOF text
@@ -55,6 +57,19 @@ BEGIN
     PERFORM tidemark.run_forget_plan(id)
     FROM tidemark.run
     WHERE plan IS NOT NULL AND pending IS NULL AND collection IN (SELECT tidemark.table_set_relatives(_collection));
+END $$;
+
+-- Renames the tables of the set that was called _old, and is now called _new. Raises TM001 if one of them is running. A
+-- name that would be too long, or is taken, is left for the set's next run to see to.
+CREATE FUNCTION tidemark.table_set_rename(_old text, _new text) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM tidemark.collection_rename(c.name, new_name)
+    FROM tidemark.collection c, concat(_new, substr(c.name, length(_old) + 1)) AS new_name
+    WHERE c.family = (SELECT first_name FROM tidemark.collection WHERE name = _new)
+      AND starts_with(c.name, _old || '.')
+      AND octet_length(new_name) <= 63
+      AND NOT EXISTS (SELECT FROM tidemark.collection WHERE name = new_name);
 END $$;
 
 -- Works as checkpoint_set() does, for an operator who may have named a set or one of its tables. Resetting a set's
@@ -143,6 +158,8 @@ DECLARE
     settings text := tidemark.table_set_name_settings(_run);
     gone text[];
 BEGIN
+    UPDATE tidemark.run SET tables_covered = (SELECT count(*) FROM jsonb_object_keys(_tables)) WHERE id = _run;
+
     WITH noted AS (
         UPDATE tidemark.set_table SET gone_at = clock_timestamp()
         WHERE gone_at IS NULL
@@ -204,6 +221,13 @@ DECLARE
     lease_row tidemark.lease := tidemark.lease_require(_run, _token);
     is_full boolean := (SELECT full_read FROM tidemark.run WHERE id = _run);
 BEGIN
+    -- The batch leaves out a paused table, which may well have been resumed by the time that the run lands.
+    UPDATE tidemark.set_table SET paused_in = _run
+    WHERE collection = ANY (ARRAY(
+        SELECT name FROM tidemark.collection
+        WHERE family = (SELECT first_name FROM tidemark.collection WHERE name = lease_row.collection)
+          AND paused_for = 'operator' AND _first_names ? first_name));
+
     RETURN (
         SELECT json_agg(
             (SELECT json_build_object('definition', t.definition,

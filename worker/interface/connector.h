@@ -286,6 +286,8 @@ struct Connector {
     /* Each of its errors that may quote rows' values has a summary; see common/base/error.h. Without this promise, the
      * runner gives a summary to every error of a read, so that no webhook gets the message. */
     bool summarizes_errors;
+
+    bool ranges_by_column; /* it heeds RunRange.column */
 };
 
 /* Returns the plan that a `batches` hook starts from: no batches, and one stream of JSON rows. */

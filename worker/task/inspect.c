@@ -4,6 +4,7 @@
 #include "common/base/redact.h"
 #include "worker/connectors/external/catalog.h"
 #include "worker/load/table/dead_letter.h"
+#include "worker/task/set/set_inspect.h"
 
 enum {
     PEEK_INTERVAL_MS = 500,
@@ -14,7 +15,9 @@ json_t *task_check(Task *task, GError **error)
 {
     const InspectOps *hooks = task->connector->inspect;
     g_autofree char *detail = NULL;
-    if (task->run->collection && hooks->probe)
+    if (task->run->collection && task->run->collection->table_globs)
+        detail = set_check(task, error);
+    else if (task->run->collection && hooks->probe)
         detail = hooks->probe(&task->source, error);
     else
         detail = hooks->ping(&task->source, error);
@@ -44,7 +47,7 @@ json_t *task_list_dead_letters(Task *task, GError **error)
     if (!session)
         return NULL;
 
-    json_t *dead_letters = dead_letters_list(session, task->request->limit, error);
+    json_t *dead_letters = dead_letters_list(session, task->request->set_tables, task->request->limit, error);
     if (!dead_letters)
         return NULL;
     return json_pack("{so}", "letters", dead_letters);

@@ -34,6 +34,8 @@ static bool split_read(Task *task, GError **error)
     Plan *plan = begin_plan(task);
     if (task->run->range && !plan->is_incremental)
         return fail(error, ERROR_CONFIG, "--from and --to need a collection with a watermark");
+    if (task->run->range && task->run->range->column && !task->connector->ranges_by_column)
+        return fail(error, ERROR_CONFIG, "--column needs a PostgreSQL source. Here a range is one of the watermark");
     if (!task->connector->read->batches(&task->source, plan, error)) {
         /* Planning may look at a sample of the rows. */
         if (error && error_is(*error, ERROR_DATA))

@@ -10,6 +10,7 @@
 #include "worker/task/plan.h"
 #include "worker/task/preview.sql.h"
 #include "worker/task/read.h"
+#include "worker/task/set/set_inspect.h"
 
 /* A source whose batches are nearly empty is not searched to its end. */
 enum { MAX_BATCHES = 50 };
@@ -170,10 +171,8 @@ static json_t *preview_in_session(Task *task, TargetSession *session, GError **e
 
 json_t *task_preview(Task *task, GError **error)
 {
-    if (task->run->collection->table_globs) {
-        error_set_setting(error, "tables", "stands for several collections. Preview one that has a table");
-        return NULL;
-    }
+    if (task->run->collection->table_globs)
+        return set_preview(task, error);
 
     if (task->request->records)
         given_records_replace_source(task);

@@ -9,7 +9,7 @@ static bool check_comparable(const TargetSession *session, GError **error)
     const RunContext *run = session->run;
     if (run->plan->runs_backfill)
         return fail(error, ERROR_CONFIG, "it has no table of its own to verify. Verify its backfill");
-    if (collection_writes_back(run->collection) || run->collection->table_globs)
+    if (collection_writes_back(run->collection))
         return fail(error, ERROR_CONFIG, "it has no table of its own to verify");
 
     list_each (const TableLoad, load, session->loads)

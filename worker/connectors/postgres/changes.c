@@ -14,23 +14,49 @@ void changes_clear(Changes *changes)
     json_decref(changes->watermarks);
 }
 
-/* Returns a newly allocated condition for a run with --from or --to: the rows that have any watermark in that range.
- * The range includes its start and excludes its end. */
-static char *build_range_filter(const Relation *relation, GError **error)
+/* Returns a new list of the columns that a range is about: the one that it names, or else the watermarks. The watermark
+ * xmin is in no order that a user would know, so if there is no other, a key of one column takes its place. */
+static Names *choose_range_columns(const Relation *relation, Plan *plan, GError **error)
 {
-    const ConnectorContext *source = relation->source;
-    const char *from = source->range->from;
-    const char *to = source->range->to;
+    const char *named = relation->source->range->column;
+    if (named && !relation_base_type(relation, named)) {
+        error_set(error, ERROR_CONFIG, "--column names \"%s\", which is not a column that is read", named);
+        return NULL;
+    }
+    if (named)
+        return json_pack("[s]", named);
+
+    json_auto_t *columns = json_array();
+    json_each (name, relation->settings.watermarks)
+        if (relation_base_type(relation, json_string_value(name)))
+            json_array_append(columns, name);
+    if (json_array_size(columns) > 0)
+        return g_steal_pointer(&columns);
+
+    const Names *key = plan_stream(plan)->key;
+    const char *key_column = json_string_value(json_array_get(key, 0));
+    if (json_array_size(key) != 1 || !relation_base_type(relation, key_column)) {
+        error_set(error, ERROR_CONFIG, "the watermark is xmin, so --from and --to need a column. Name one with --column");
+        return NULL;
+    }
+    json_array_append_new(plan->notices,
+                          json_sprintf("The range is of the key %s. Name another column with --column.", key_column));
+    return json_pack("[s]", key_column);
+}
+
+/* Returns a newly allocated condition for a run with --from or --to: the rows that have any of the range's columns in
+ * it. The range includes its start and excludes its end. */
+static char *build_range_filter(const Relation *relation, Plan *plan, GError **error)
+{
+    const char *from = relation->source->range->from;
+    const char *to = relation->source->range->to;
+    json_auto_t *columns = choose_range_columns(relation, plan, error);
+    if (!columns)
+        return NULL;
 
     g_autoptr(GString) filter = g_string_new(NULL);
-    json_each (name, relation->settings.watermarks) {
-        const char *field = json_string_value(name);
-        if (!relation_base_type(relation, field)) {
-            error_set(error, ERROR_CONFIG, "--from and --to need a watermark that is a column, and not xmin");
-            return NULL;
-        }
-
-        g_autofree char *column = sql_quote_ident(field);
+    json_each (name, columns) {
+        g_autofree char *column = sql_quote_ident(json_string_value(name));
         g_autoptr(GString) within = g_string_new(NULL);
         if (from) {
             g_autofree char *literal = sql_quote_literal(from);
@@ -110,7 +136,7 @@ bool changes_find(const Relation *relation, Plan *plan, Changes *changes, GError
         return false;
 
     if (source->range)
-        changes->filter = build_range_filter(relation, error);
+        changes->filter = build_range_filter(relation, plan, error);
     else
         changes->filter = g_strdup("true");
     return changes->filter != NULL;

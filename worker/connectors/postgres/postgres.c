@@ -124,4 +124,5 @@ const Connector POSTGRES_CONNECTOR = {
     .query = &(const QueryOps){.answer = answer},
     .verify = &(const VerifyOps){.reduce = postgres_plan_reduce},
     .summarizes_errors = true,
+    .ranges_by_column = true,
 };

@@ -399,7 +399,7 @@ bool dead_letters_store(const Rows *rows, GError **error)
     return insert_dead_letters(rows, error);
 }
 
-json_t *dead_letters_list(const TargetSession *session, int64_t limit, GError **error)
+json_t *dead_letters_list(const TargetSession *session, const Names *set_tables, int64_t limit, GError **error)
 {
     /* A target that no run has written yet has no schema tidemark_load. */
     bool has_table;
@@ -408,8 +408,14 @@ json_t *dead_letters_list(const TargetSession *session, int64_t limit, GError **
     if (!has_table)
         return json_array();
 
-    return db_get_json(session->db, SQL_LIST_DEAD_LETTERS, DB_ARGS(session->installation, session->first_name, limit),
-                       error);
+    json_auto_t *own_name = json_pack("[s]", session->first_name);
+    const Names *first_names = set_tables ?: own_name;
+    return db_get_json(session->db, SQL_LIST_DEAD_LETTERS, DB_ARGS(session->installation, first_names, limit), error);
+}
+
+Names *dead_letters_list_collections(const TargetSession *session, GError **error)
+{
+    return db_get_json(session->db, SQL_LIST_COLLECTIONS, DB_ARGS(session->installation), error);
 }
 
 json_t *dead_letters_describe_rejects(const Rows *rows, GError **error)

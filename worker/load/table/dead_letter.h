@@ -80,8 +80,11 @@ char *dead_letters_file_sql(const TableLoad *load);
 char *dead_letters_key_sql(const Rows *rows);
 
 /* Returns a new [{id, table, run_id, reason, place, record}] of the collection's newest dead letters, newest first.
- * Each record is JSON text. */
-json_t *dead_letters_list(const TargetSession *session, int64_t limit, GError **error);
+ * Each record is JSON text. For a table set, `set_tables` has the first names of its tables. Otherwise it is NULL. */
+json_t *dead_letters_list(const TargetSession *session, const Names *set_tables, int64_t limit, GError **error);
+
+/* Returns a new list of the first names of all collections that have dead letters in the session's target. */
+Names *dead_letters_list_collections(const TargetSession *session, GError **error);
 
 /* Returns a new [{reason, place, record}] of the rejects, for a preview. Each record is JSON text. */
 json_t *dead_letters_describe_rejects(const Rows *rows, GError **error);

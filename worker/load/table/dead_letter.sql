@@ -134,10 +134,14 @@ UPDATE tidemark_load.dead_letter SET reason = r.reason FROM {{rejects}} r WHERE 
 SELECT to_regclass('tidemark_load.dead_letter') IS NOT NULL
 
 -- name: list_dead_letters
--- $1 is the installation, $2 the collection, and $3 the limit. A record is text, so that its numbers stay exact.
+-- $1 is the installation, $2 an array of collections, $3 the limit. A record is text, so that its numbers stay exact.
 SELECT coalesce(json_agg(dead_letter), '[]') FROM (
     SELECT id, target_table AS "table", run_id, reason, place, record::text FROM tidemark_load.dead_letter
-    WHERE installation = $1 AND collection = $2 ORDER BY id DESC LIMIT $3) dead_letter
+    WHERE installation = $1 AND collection = ANY (ARRAY(SELECT jsonb_array_elements_text($2)))
+    ORDER BY id DESC LIMIT $3) dead_letter
+
+-- name: list_collections
+SELECT coalesce(json_agg(DISTINCT collection), '[]') FROM tidemark_load.dead_letter WHERE installation = $1
 
 -- name: describe_rejects
 SELECT json_agg(json_build_object('reason', reason, 'place', place, 'record', record::text))

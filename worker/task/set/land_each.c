@@ -4,6 +4,7 @@
 #include "worker/load/core/receipt.h"
 #include "worker/load/publish.h"
 #include "worker/task/set/land_together.h"
+#include "worker/task/set/set_record.h"
 
 /* The run's error gives the reasons of this many tables, and counts the rest. */
 enum { MAX_REASONS = 3 };
@@ -13,6 +14,7 @@ typedef struct {
     PublishResult *result;
     GError *setback;  /* the first error that another try may mend; or NULL */
     int failed_count; /* of the tables that cannot land */
+    json_t *failures; /* {first name: error} of the tables that cannot land */
     GString *reasons;
     GString *names; /* of the tables that have a reason */
 } Progress;
@@ -21,6 +23,7 @@ static void progress_clear(Progress *progress)
 {
     publish_result_free(progress->result);
     g_clear_error(&progress->setback);
+    json_decref(progress->failures);
     g_string_free(progress->reasons, true);
     g_string_free(progress->names, true);
 }
@@ -34,6 +37,10 @@ static void note_failure(Progress *progress, const StagedTable *table, const GEr
             progress->setback = g_error_copy(failure);
         return;
     }
+
+    /* Encoding an error takes the secrets out of it. */
+    json_auto_t *encoded = error_to_json(failure);
+    json_object_set(progress->failures, table->task->task.run->collection->first_name, json_get(encoded, "message"));
 
     if (++progress->failed_count > MAX_REASONS)
         return;
@@ -153,6 +160,7 @@ PublishResult *land_each(const StagedTables *tables, GError **error)
 {
     g_auto(Progress) progress = {
         .result = publish_result_new(),
+        .failures = json_object(),
         .reasons = g_string_new(NULL),
         .names = g_string_new(NULL),
     };
@@ -170,7 +178,8 @@ PublishResult *land_each(const StagedTables *tables, GError **error)
         return NULL;
     }
     if (progress.failed_count > 0) {
-        fail_for_tables(&progress, error);
+        if (set_record_failures(tables->task, tables->session, progress.failures, error))
+            fail_for_tables(&progress, error);
         return NULL;
     }
 

@@ -21,9 +21,11 @@
  * and the next settling of the set, or of one of its tables, finds the checkpoint in the table's receipt.
  *
  *   set_plan.h      PLAN; table_match.h chooses the tables, and table_places.h keeps them apart
+ *   table_runs.h    PLAN of a verification, a replay or a range
  *   set_read.h      READ; set_survey.h finds the tables that can be left out
  *   set_publish.h   PUBLISH; staged_table.h puts a table's parts together
  *   set_record.h    SETTLE, and the end of PUBLISH
+ *   set_inspect.h   `check` and `preview`
  *
  * This header has what they share. */
 #pragma once

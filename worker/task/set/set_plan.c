@@ -5,6 +5,7 @@
 #include "worker/task/set/set.h"
 #include "worker/task/set/set_survey.h"
 #include "worker/task/set/table_match.h"
+#include "worker/task/set/table_runs.h"
 
 enum {
     MAX_TABLES = 20000,
@@ -25,21 +26,21 @@ static json_t *open_source(Task *task, Plan *plan, GError **error)
     return connector->inspect->discover(&task->source, error);
 }
 
-/* Opens the source, and returns a new array of TableMatch. */
-static GArray *find_tables(Task *task, GError **error)
+/* Opens the source, and returns a new array of TableMatch. Sets `*listed` to all tables of the source. */
+static GArray *find_tables(Task *task, json_t **listed, GError **error)
 {
     const Collection *set = task->run->collection;
     Plan *plan = task->run->plan;
     json_auto_t *watermarks = set_overrides_collect(set->settings, "watermark");
-    plan->is_incremental = json_array_size(watermarks) > 0;
+    plan->is_incremental = json_array_size(watermarks) > 0 && !run_goes_by_table(task->run);
 
     json_auto_t *known = set_ask(task, "known", json_object(), error);
     if (!known)
         return NULL;
-    json_auto_t *tables = open_source(task, plan, error);
-    if (!tables)
+    *listed = open_source(task, plan, error);
+    if (!*listed)
         return NULL;
-    return table_match_all(set, tables, known, plan->notices, error);
+    return table_match_all(set, *listed, known, plan->notices, error);
 }
 
 static bool is_small(const TableMatch *match)
@@ -78,12 +79,10 @@ static void add_batches(Plan *plan, const Collection *set, const GArray *matches
 bool set_plan(Task *task, GPtrArray *matched, GError **error)
 {
     RunContext *run = task->run;
-    if (run->range || run->verification)
-        return fail_setting(error, "tables", "is set, so name one of its collections for this");
-
     plan_free(run->plan);
     run->plan = source_new_plan(&task->source);
-    g_autoptr(GArray) matches = find_tables(task, error);
+    json_auto_t *tables = NULL;
+    g_autoptr(GArray) matches = find_tables(task, &tables, error);
     if (!matches)
         return false;
     if (matches->len > MAX_TABLES)
@@ -93,7 +92,10 @@ bool set_plan(Task *task, GPtrArray *matched, GError **error)
     /* With nobody to hold a snapshot, only one session can see all tables as of one moment. */
     bool is_one_batch = task->connector->set && !run->plan->needs_snapshot_holder;
     g_array_sort(matches, put_small_first);
-    add_batches(run->plan, run->collection, matches, is_one_batch);
+    if (!run_goes_by_table(run))
+        add_batches(run->plan, run->collection, matches, is_one_batch);
+    else if (!table_runs_plan(task, tables, matches, error))
+        return false;
     for (unsigned i = 0; i < matches->len; i++)
         g_ptr_array_add(matched, g_steal_pointer(&g_array_index(matches, TableMatch, i).table));
 

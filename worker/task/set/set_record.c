@@ -25,6 +25,17 @@ bool set_record_tables(const Task *task, const TargetSession *session, int64_t l
     }
 }
 
+bool set_record_failures(const Task *task, const TargetSession *session, json_t *failures, GError **error)
+{
+    if (!set_record_tables(task, session, task->run->id, task->run->staging_name, error))
+        return false;
+
+    json_auto_t *answer = set_ask(task, "failures", json_pack("{sO}", "failures", failures), error);
+    if (!answer)
+        return fail_while(error, "recording the tables that have failed");
+    return true;
+}
+
 bool set_settle_doubts(const Task *task, const TargetSession *session, Receipt *receipt, GError **error)
 {
     list_each (const Doubt, doubt, task->request->doubts) {

@@ -11,3 +11,6 @@ bool set_record_tables(const Task *task, const TargetSession *session, int64_t l
 /* Settles the runs of TaskRequest.doubts: fences off their collections, records the tables that they have landed, and
  * sets Receipt.relatives. */
 bool set_settle_doubts(const Task *task, const TargetSession *session, Receipt *receipt, GError **error);
+
+/* Records the outcome of a run in which every table is up to date but those in `failures`, {first name: error}. */
+bool set_record_failures(const Task *task, const TargetSession *session, json_t *failures, GError **error);

@@ -1,0 +1,114 @@
+ALTER TABLE tidemark.run
+    ADD set_run          bigint,  -- for a table's run that a run of its set has started, that run
+    ADD tables_covered   integer, -- for a run of a table set, how many tables it is about,
+    ADD tables_unchanged integer; -- and how many of those it has left out because nothing in them had changed
+CREATE INDEX run_by_set_run ON tidemark.run (set_run) WHERE set_run IS NOT NULL;
+CREATE INDEX run_awaited_by_set ON tidemark.run (set_run) WHERE set_run IS NOT NULL AND finished_at IS NULL;
+
+-- The tables for which a run of their set has yet to start runs of their own. See functions/table_runs.sql.
+CREATE TABLE tidemark.table_queue (
+    set_run    bigint REFERENCES tidemark.run ON DELETE CASCADE,
+    collection text REFERENCES tidemark.collection ON UPDATE CASCADE ON DELETE CASCADE,
+    PRIMARY KEY (set_run, collection)
+);
+CREATE INDEX table_queue_by_collection ON tidemark.table_queue (collection);
+
+-- The last run of each table set that has brought its tables up to date. See functions/set_status.sql.
+CREATE TABLE tidemark.set_success (
+    collection  text PRIMARY KEY REFERENCES tidemark.collection ON UPDATE CASCADE ON DELETE CASCADE,
+    run_id      bigint NOT NULL,
+    finished_at timestamptz NOT NULL,
+    complete_to timestamptz NOT NULL
+);
+
+ALTER TABLE tidemark.set_table
+    ADD paused_in       bigint,                        -- the last run of the set that has found it paused
+    ADD is_behind       boolean NOT NULL DEFAULT true, -- the run in set_success did not bring it up to date. If so:
+    ADD last_run        bigint,                        -- the last run of the set that either did that or failed for it,
+    ADD error           text,                          -- why that run failed for it,
+    ADD last_success_at timestamptz,                   -- and the times of the last run that succeeded for it
+    ADD complete_to     timestamptz;
+
+CREATE INDEX collection_paused_by_family ON tidemark.collection (family) WHERE paused_for = 'operator';
+
+-- A table of a set has three sources for its row: its own runs, what the set's runs have done for it (`share`), and the
+-- set's runs since then, which are under way or have failed as a whole.
+CREATE OR REPLACE VIEW tidemark.status AS
+SELECT c.name AS collection,
+       latest.id AS run_id,
+       latest.state,
+       greatest(success.finished_at, share.last_success_at) AS last_success_at,
+       greatest(whole.planned_at, share.complete_to) AS complete_to,
+       greatest(with_data.finished_at, t.last_data_at) AS last_data_at,
+       coalesce(coalesce(greatest(whole.planned_at, share.complete_to), c.created_at)
+                + coalesce(c.stale_after, CASE WHEN t.gone_at IS NULL THEN s.stale_after END) < now(), false) AS stale,
+       CASE WHEN ended.state = 'failed' THEN ended.error END AS last_error,
+       c.paused_for IS NOT NULL AS paused,
+       c.paused_for,
+       (SELECT throttled_until FROM tidemark.budget
+        WHERE connection = c.source AND throttled_until > now()) AS throttled_until,
+       (SELECT cron FROM tidemark.schedule WHERE collection IN (c.name, share.synced_by) AND NOT full_read
+        ORDER BY collection <> c.name LIMIT 1) AS schedule,
+       (SELECT min(due_at) FROM tidemark.schedule
+        WHERE collection IN (c.name, CASE WHEN s.paused_for IS NULL THEN share.synced_by END)
+          AND c.paused_for IS NULL AND due_at < '9999-01-01') AS next_run_at,
+       c.backfill_of,
+       c.source,
+       coalesce(c.sink, c.target) AS target,
+       c.target_tables,
+       c.deletes,
+       s.name AS table_set,
+       t.gone_at,
+       CASE WHEN c.family IS NULL THEN (
+           SELECT nullif(count(*), 0)::integer FROM tidemark.collection member
+           WHERE member.family = c.first_name
+             AND (SELECT gone_at FROM tidemark.set_table WHERE collection = member.name) IS NULL) END AS tables
+FROM tidemark.collection c
+LEFT JOIN tidemark.collection s ON s.first_name = c.family
+LEFT JOIN tidemark.set_table t ON t.collection = c.name AND c.family IS NOT NULL
+LEFT JOIN tidemark.set_success set_success ON set_success.collection = s.name
+CROSS JOIN LATERAL (
+    SELECT CASE WHEN t.gone_at IS NULL AND c.paused_for IS DISTINCT FROM 'operator' THEN s.name END AS synced_by,
+           CASE WHEN t.is_behind THEN t.last_run ELSE set_success.run_id END AS run_id,
+           CASE WHEN t.error IS NULL THEN 'succeeded' ELSE 'failed' END AS state,
+           CASE WHEN t.is_behind THEN t.last_success_at ELSE set_success.finished_at END AS last_success_at,
+           CASE WHEN t.is_behind THEN t.complete_to ELSE set_success.complete_to END AS complete_to) share
+LEFT JOIN LATERAL (
+    SELECT id, state
+    FROM ((SELECT id, state FROM tidemark.run
+           WHERE collection = c.name AND verification IS NULL ORDER BY id DESC LIMIT 1)
+          UNION ALL
+          (SELECT id, state FROM tidemark.run
+           WHERE collection = share.synced_by AND verification IS NULL AND range IS NULL
+             AND id >= coalesce(set_success.run_id, 0)
+             AND (id IS DISTINCT FROM set_success.run_id OR finished_at IS NULL)
+           ORDER BY id DESC LIMIT 1)
+          UNION ALL
+          SELECT share.run_id, share.state WHERE share.run_id IS NOT NULL) AS runs
+    -- A run of the set that is being retried comes twice.
+    ORDER BY id DESC, state IN ('queued', 'running') DESC
+    LIMIT 1) latest ON true
+LEFT JOIN LATERAL (
+    SELECT state, error
+    FROM ((SELECT id, state, error FROM tidemark.run
+           WHERE collection = c.name AND state IN ('succeeded', 'failed') AND verification IS NULL
+           ORDER BY id DESC LIMIT 1)
+          UNION ALL
+          (SELECT id, state, error FROM tidemark.run
+           WHERE collection = share.synced_by AND state IN ('succeeded', 'failed') AND verification IS NULL
+             AND range IS NULL AND id > coalesce(set_success.run_id, 0)
+           ORDER BY id DESC LIMIT 1)
+          UNION ALL
+          SELECT share.run_id, share.state, t.error WHERE share.run_id IS NOT NULL) AS runs
+    WHERE t.gone_at IS NULL
+    ORDER BY id DESC
+    LIMIT 1) ended ON true
+LEFT JOIN LATERAL (SELECT planned_at FROM tidemark.run
+                   WHERE collection = c.name AND state = 'succeeded' AND range IS NULL AND NOT is_cut
+                     AND verification IS NULL ORDER BY id DESC LIMIT 1) whole ON true
+LEFT JOIN LATERAL (SELECT finished_at FROM tidemark.run
+                   WHERE collection = c.name AND state = 'succeeded' AND verification IS NULL
+                   ORDER BY id DESC LIMIT 1) success ON true
+LEFT JOIN LATERAL (SELECT finished_at FROM tidemark.run
+                   WHERE collection = c.name AND rows_written + rows_deleted > 0
+                   ORDER BY id DESC LIMIT 1) with_data ON true;
