@@ -12,6 +12,7 @@ json_t *launch_run(Invocation *invocation, const char *collection, GError **erro
     json_t *params = json_pack("{ss ss}", "collection", collection, "id", request_id);
     invocation_copy_option(invocation, "from", params);
     invocation_copy_option(invocation, "to", params);
+    invocation_copy_option(invocation, "column", params);
     json_object_set_new(params, "full", json_boolean(json_flag(options, "full")));
     json_object_set_new(params, "allow_shrink", json_boolean(json_flag(options, "allow-shrink")));
 

@@ -11,16 +11,57 @@ static json_t *list_stored(Invocation *invocation, GError **error)
     return json_incref(json_get(listed, "collections"));
 }
 
+/* Selects among the names `candidates`, and leaves out each table whose set is selected too. `stored` describes them. */
+static json_t *select_without_doubling(const json_t *stored, const json_t *candidates, const json_t *patterns,
+                                       GError **error)
+{
+    json_auto_t *matched = config_select(candidates, patterns, error);
+    if (!matched)
+        return NULL;
+
+    json_auto_t *set_of_table = json_object();
+    json_each (collection, stored)
+        if (json_get(collection, "table_set"))
+            json_object_set(set_of_table, json_text(collection, "collection"), json_get(collection, "table_set"));
+
+    json_t *selected = json_array();
+    json_each (name, matched) {
+        const char *set = json_text(set_of_table, json_string_value(name));
+        if (!set || !json_has_text(matched, set))
+            json_array_append(selected, name);
+    }
+    return selected;
+}
+
+static json_t *list_names(const json_t *stored)
+{
+    json_t *names = json_array();
+    json_each (collection, stored)
+        json_array_append(names, json_get(collection, "collection"));
+    return names;
+}
+
+json_t *selection_among(const json_t *stored, const json_t *patterns, GError **error)
+{
+    json_auto_t *candidates = list_names(stored);
+    return select_without_doubling(stored, candidates, patterns, error);
+}
+
 json_t *selection_of_stored(Invocation *invocation, const json_t *patterns, GError **error)
 {
     json_auto_t *stored = list_stored(invocation, error);
     if (!stored)
         return NULL;
+    return selection_among(stored, patterns, error);
+}
 
-    json_auto_t *candidates = json_array();
-    json_each (collection, stored)
-        json_array_append(candidates, json_get(collection, "collection"));
+json_t *selection_of_stored_with_tables(Invocation *invocation, const json_t *patterns, GError **error)
+{
+    json_auto_t *stored = list_stored(invocation, error);
+    if (!stored)
+        return NULL;
 
+    json_auto_t *candidates = list_names(stored);
     return config_select(candidates, patterns, error);
 }
 
@@ -51,7 +92,7 @@ json_t *selection_of_stored_to_run(Invocation *invocation, const json_t *pattern
             json_array_append_new(candidates, json_string(name));
     }
 
-    return config_select(candidates, patterns, error);
+    return select_without_doubling(stored, candidates, patterns, error);
 }
 
 json_t *selection_of_file(const json_t *config, const json_t *patterns, GError **error)

@@ -62,16 +62,17 @@ static void report_end(Watch *watch, const RunSummary *run)
     json_array_append(watch->ended_runs, run->description);
     run_report_print_notices(run);
 
-    if (run->state == RUN_STATE_FAILED) {
-        report_failure(watch, run);
-        return;
-    }
-
+    /* The verification of a set has findings even if it has failed for some tables. */
     if (!invocation_wants_json(watch->invocation)) {
         if (run->verified_tables)
             verify_report_print(run);
-        else
+        else if (run->state != RUN_STATE_FAILED)
             run_report_print(run);
+    }
+
+    if (run->state == RUN_STATE_FAILED) {
+        report_failure(watch, run);
+        return;
     }
 
     if (run->state != watch->expected_state || verify_report_has_differences(run))
@@ -162,8 +163,10 @@ static bool wait_for_all_runs(Watch *watch, GError **error)
     return true;
 }
 
-bool watch_runs(Invocation *invocation, const json_t *run_ids, RunState expected_state, GError **error)
+/* Does as watch_runs(). Unless `summarized` is NULL, it ends with a summary, as watch_sync() does. */
+static bool watch_and_report(Invocation *invocation, const json_t *run_ids, RunState expected_state, const json_t *summarized, GError **error)
 {
+    int64_t began_ms = clock_now_ms();
     g_autoptr(GArray) waiting_ids = g_array_new(false, false, sizeof(int64_t));
     g_autoptr(GHashTable) seen_ids = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     json_auto_t *ended_runs = json_array();
@@ -182,5 +185,17 @@ bool watch_runs(Invocation *invocation, const json_t *run_ids, RunState expected
     progress_erase(&watch.progress);
     if (invocation_wants_json(invocation))
         print_json(ended_runs);
+    else if (summarized && have_all_ended)
+        run_report_print_summary(ended_runs, summarized, clock_now_ms() - began_ms);
     return have_all_ended;
+}
+
+bool watch_runs(Invocation *invocation, const json_t *run_ids, RunState expected_state, GError **error)
+{
+    return watch_and_report(invocation, run_ids, expected_state, NULL, error);
+}
+
+bool watch_sync(Invocation *invocation, const json_t *run_ids, const json_t *collections, GError **error)
+{
+    return watch_and_report(invocation, run_ids, RUN_STATE_SUCCEEDED, collections, error);
 }

@@ -93,7 +93,7 @@ static const char *find_source(const json_t *config, const char *collection)
     return json_text(json_get(entry, "settings"), "source");
 }
 
-/* Checks a connection and then, if its connector can show a collection's first request, each of its collections. */
+/* Checks a connection and then its table sets. If its connector can show a first request, checks all its collections. */
 static void check_connection(Invocation *invocation, const json_t *config, const char *name, json_t *results)
 {
     const json_t *entry = json_get(json_get(config, "connections"), name);
@@ -102,11 +102,13 @@ static void check_connection(Invocation *invocation, const json_t *config, const
     /* A connector that is not built in is an installed one, and each of those has a probe. */
     const Connector *connector = connector_find(json_text(json_get(entry, "settings"), "type"));
     bool has_probe = !connector || connector->inspect->probe;
-    if (!json_array_size(results) || !has_probe)
+    if (!json_array_size(results))
         return;
-    json_each_member (collection, unused, json_get(config, "collections"))
-        if (strcmp(find_source(config, collection), name) == 0)
+    json_each_member (collection, described, json_get(config, "collections")) {
+        bool is_table_set = json_get(json_get(described, "settings"), "tables") != NULL;
+        if ((has_probe || is_table_set) && strcmp(find_source(config, collection), name) == 0)
             check_one(invocation, config, name, collection, results);
+    }
 }
 
 static bool check(Invocation *invocation, GError **error)

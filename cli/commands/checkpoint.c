@@ -14,10 +14,11 @@ typedef struct {
     const char *method;
     bool takes_value;   /* the arguments after the collection give the new checkpoint */
     bool gives_history; /* the method takes --limit, and returns an array of checkpoints in place of one */
+    bool shows_tables;  /* a table set's tables are listed after it */
 } Verb;
 
 static const Verb VERBS[] = {
-    {.name = "show", .method = "checkpoint.get"},
+    {.name = "show", .method = "checkpoint.get", .shows_tables = true},
     {.name = "history", .method = "checkpoint.history", .gives_history = true},
     {.name = "set", .method = "checkpoint.set", .takes_value = true},
     {.name = "reset", .method = "checkpoint.reset"},
@@ -119,6 +120,23 @@ static json_t *call_on_each(Invocation *invocation, const Verb *verb, const json
     return g_steal_pointer(&checkpoints);
 }
 
+/* Adds to `names` the tables of each table set that it has, whose checkpoints say where the set's next run starts. */
+static bool add_tables_of_sets(Invocation *invocation, json_t *names, GError **error)
+{
+    json_auto_t *listed = invocation_call(invocation, "collection.list", json_object(), error);
+    if (!listed)
+        return false;
+
+    json_auto_t *tables = json_array();
+    json_each (collection, json_get(listed, "collections")) {
+        const char *set = json_text(collection, "table_set");
+        if (set && json_has_text(names, set))
+            json_array_append(tables, json_get(collection, "collection"));
+    }
+    json_array_extend(names, tables);
+    return true;
+}
+
 static bool execute_checkpoint(Invocation *invocation, GError **error)
 {
     const Verb *verb = find_verb(invocation_arg(invocation, VERB_ARG));
@@ -132,6 +150,8 @@ static bool execute_checkpoint(Invocation *invocation, GError **error)
 
     json_auto_t *names = selection_of_stored_matching(invocation, invocation_arg(invocation, PATTERN_ARG), error);
     if (!names)
+        return false;
+    if (verb->shows_tables && !add_tables_of_sets(invocation, names, error))
         return false;
 
     json_auto_t *checkpoints = call_on_each(invocation, verb, names, shared_params, error);

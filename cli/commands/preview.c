@@ -102,9 +102,16 @@ static void print_preview_as_text(const json_t *preview)
     const char *separator = "";
     json_each (table, json_get(preview, "tables")) {
         fputs(separator, stdout);
-        print_table_as_text(table, json_int(preview, "read"));
+
+        /* The tables of a set are each read by themselves. */
+        const json_t *read = json_get(table, "read") ?: json_get(preview, "read");
+        print_table_as_text(table, json_integer_value(read));
         separator = "\n";
     }
+
+    if (json_flag(preview, "has_more"))
+        printf("\nThese are the first of %" G_GINT64_FORMAT " tables. Once the set has run, preview another as NAME.TABLE.\n",
+               json_int(preview, "matched"));
 }
 
 /* Returns the text of the file of --record as a new JSON string, without any byte-order mark. */

@@ -53,6 +53,7 @@ static const Setting RUN_OPTIONS[] = {
     OPTION_FULL,
     {.name = "from", .type = SETTING_TEXT, .help = "Read only from this watermark on, and leave the checkpoint alone."},
     {.name = "to", .type = SETTING_TEXT, .help = "Read only up to this watermark, and leave the checkpoint alone."},
+    {.name = "column", .type = SETTING_TEXT, .help = "The column that --from and --to are about, as under xmin."},
     {.name = "id", .type = SETTING_TEXT, .help = "Your own name for the run. The same one attaches to the same run."},
     OPTION_ALLOW_SHRINK,
     OPTION_JSON,

@@ -68,20 +68,14 @@ const Command SCHEDULE_COMMAND = {
     .run = execute_schedule,
 };
 
-/* Calls a method that takes only a collection's name, on each collection that the command's arguments select. */
-static bool call_on_arguments(Invocation *invocation, const char *method, GError **error)
+static bool execute_pause(Invocation *invocation, GError **error)
 {
     json_auto_t *names = selection_of_stored(invocation, invocation->args, error);
     if (!names)
         return false;
 
     json_auto_t *no_params = json_object();
-    return call_on_each(invocation, names, method, no_params, error);
-}
-
-static bool execute_pause(Invocation *invocation, GError **error)
-{
-    return call_on_arguments(invocation, "collection.pause", error);
+    return call_on_each(invocation, names, "collection.pause", no_params, error);
 }
 
 const Command PAUSE_COMMAND = {
@@ -96,7 +90,13 @@ const Command PAUSE_COMMAND = {
 
 static bool execute_resume(Invocation *invocation, GError **error)
 {
-    return call_on_arguments(invocation, "collection.resume", error);
+    /* Resuming a table set does not resume a table of it that was paused by its own name. */
+    json_auto_t *names = selection_of_stored_with_tables(invocation, invocation->args, error);
+    if (!names)
+        return false;
+
+    json_auto_t *no_params = json_object();
+    return call_on_each(invocation, names, "collection.resume", no_params, error);
 }
 
 const Command RESUME_COMMAND = {

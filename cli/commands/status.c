@@ -6,6 +6,9 @@
 #include "cli/output/humanize.h"
 #include "cli/selection.h"
 
+/* How many of a set's tables are shown beneath it because they need attention, unless the set is named. */
+enum { MAX_TROUBLED_TABLES = 10 };
+
 static const PrintColumn STATUS_COLUMNS[] = {
     {.heading = "COLLECTION", .key = "collection"},
     {.heading = "RUN", .key = "run_id"},
@@ -52,6 +55,9 @@ static void reword_status_for_table(json_t *collection)
         json_object_set_new(collection, "next_run_at", json_string(pause));
     }
 
+    if (json_get(collection, "gone_at"))
+        json_object_set_new(collection, "state", json_string("gone"));
+
     const char *throttled_until = json_text(collection, "throttled_until");
     if (throttled_until && json_text_is(collection, "state", "running")) {
         g_autofree char *until = humanize_utc_time(throttled_until);
@@ -59,13 +65,75 @@ static void reword_status_for_table(json_t *collection)
     }
 }
 
-/* Fails, with their names, if any in the array `collections` has an error from its last run or has stale data. */
+/* Whether there is something to say about a table that the row of its set does not say. */
+static bool stands_out(const json_t *table, const json_t *set)
+{
+    const char *last_error = json_text(table, "last_error");
+    if (last_error && !json_text_is(set, "last_error", last_error))
+        return true;
+    if (json_flag(table, "stale") && !json_flag(set, "stale"))
+        return true;
+    return json_get(table, "gone_at") || json_flag(table, "paused");
+}
+
+/* Returns a new array with the status of each collection in the array `names`, each followed by those of its tables.
+ * Without `wants_all_tables`, only by the tables that stand out. `stored` has the statuses of all collections. */
+static json_t *choose_statuses(const json_t *stored, const json_t *names, bool wants_all_tables)
+{
+    json_t *chosen = json_array();
+    json_each (collection, stored) {
+        const char *name = json_text(collection, "collection");
+        if (!json_has_text(names, name))
+            continue;
+
+        json_array_append(chosen, collection);
+        json_each (table, stored)
+            if (json_text_is(table, "table_set", name) && (wants_all_tables || stands_out(table, collection)))
+                json_array_append(chosen, table);
+    }
+    return chosen;
+}
+
+/* Prints the statuses that choose_statuses() has given, with at most `max_tables` of its tables beneath each set. */
+static void print_statuses(const json_t *statuses, size_t max_tables)
+{
+    json_auto_t *rows = json_array();
+    const char *set = "";
+    size_t tables_beneath = 0;
+    json_each (status, statuses) {
+        const char *name = json_text(status, "collection");
+        json_auto_t *row = json_copy(status);
+        reword_status_for_table(row);
+
+        if (!json_text_is(status, "table_set", set)) {
+            set = name;
+            tables_beneath = 0;
+            if (json_get(status, "tables")) {
+                g_autofree char *tables = humanize_count_of(json_int(status, "tables"), "table");
+                json_object_set_new(row, "collection", json_sprintf("%s (%s)", name, tables));
+            }
+            json_array_append(rows, row);
+        } else if (++tables_beneath <= max_tables) {
+            json_object_set_new(row, "collection", json_sprintf("  %s", name));
+            json_array_append(rows, row);
+        } else if (tables_beneath == max_tables + 1) {
+            json_array_append_new(rows, json_pack("{so}", "collection", json_sprintf("  more: status %s", set)));
+        }
+    }
+    print_table(STATUS_COLUMNS, rows);
+}
+
+/* Fails, with their names, if any in the array `collections` has an error from its last run or has stale data. A set's
+ * name stands for its tables. */
 static bool check_all_healthy(const json_t *collections, GError **error)
 {
     json_auto_t *unhealthy = json_array();
-    json_each (collection, collections)
-        if (json_get(collection, "last_error") || json_flag(collection, "stale"))
+    json_each (collection, collections) {
+        const char *set = json_text(collection, "table_set");
+        bool is_unhealthy = json_get(collection, "last_error") || json_flag(collection, "stale");
+        if (is_unhealthy && !(set && json_has_text(unhealthy, set)))
             json_array_append(unhealthy, json_get(collection, "collection"));
+    }
 
     if (json_array_size(unhealthy) == 0)
         return true;
@@ -80,11 +148,17 @@ static bool execute_status(Invocation *invocation, GError **error)
     if (!listed)
         return false;
 
-    const json_t *collections = json_get(listed, "collections");
-    if (!invocation_wants_json(invocation))
-        json_each (collection, collections)
-            reword_status_for_table(collection);
-    invocation_print(invocation, STATUS_COLUMNS, collections);
+    const json_t *stored = json_get(listed, "collections");
+    json_auto_t *names = selection_among(stored, invocation->args, error);
+    if (!names)
+        return false;
+
+    bool wants_all_tables = json_array_size(invocation->args) > 0 || invocation_wants_json(invocation);
+    json_auto_t *collections = choose_statuses(stored, names, wants_all_tables);
+    if (invocation_wants_json(invocation))
+        print_json(collections);
+    else
+        print_statuses(collections, wants_all_tables ? SIZE_MAX : MAX_TROUBLED_TABLES);
 
     if (json_flag(invocation->options, "check"))
         return check_all_healthy(collections, error);
@@ -100,8 +174,10 @@ static const Setting STATUS_OPTIONS[] = {
 
 const Command STATUS_COMMAND = {
     .name = "status",
-    .help = "Shows each collection's latest run, and how fresh its data is.",
+    .usage = "[COLLECTION…]",
+    .help = "Shows each collection's latest run, and how fresh its data is. Name a table set to see all its tables.",
     .options = STATUS_OPTIONS,
+    .max_args = ARGS_UNLIMITED,
     .run = execute_status,
 };
 
@@ -124,6 +200,8 @@ static json_t *build_run_list_params(Invocation *invocation, GError **error)
     }
 
     invocation_copy_option(invocation, "limit", params);
+    if (!invocation_wants_json(invocation))
+        json_object_set_new(params, "brief", json_true());
     return g_steal_pointer(&params);
 }
 

@@ -71,7 +71,7 @@ static bool execute_sync(Invocation *invocation, GError **error)
         return false;
 
     json_auto_t *run_ids = launch_selected(invocation, config, selected);
-    return watch_runs(invocation, run_ids, RUN_STATE_SUCCEEDED, error);
+    return watch_sync(invocation, run_ids, selected, error);
 }
 
 const Command SYNC_COMMAND = {

@@ -36,3 +36,9 @@ char *humanize_utc_time(const char *iso_time)
     int length = (int)strlen("YYYY-MM-DDThh:mm:ss");
     return g_strdup_printf("%.*sZ", length, iso_time);
 }
+
+char *humanize_count_of(int64_t count, const char *noun)
+{
+    g_autofree char *number = humanize_count(count);
+    return g_strdup_printf("%s %s%s", number, noun, count == 1 ? "" : "s");
+}

@@ -11,3 +11,6 @@ char *humanize_elapsed(int64_t elapsed_ms);
 
 /* An ISO 8601 time in UTC, cut to whole seconds, as "2024-01-31T10:00:00Z". */
 char *humanize_utc_time(const char *iso_time);
+
+/* A count with its noun, as "1 table" or "1,200 tables". */
+char *humanize_count_of(int64_t count, const char *noun);

@@ -12,3 +12,7 @@ void run_report_print(const RunSummary *run);
 
 /* Prints each of the run's notices on standard error, after the collection's name. */
 void run_report_print_notices(const RunSummary *run);
+
+/* Prints one line that sums up the ended `runs`, which are results of run.get, unless it would be about only one
+ * collection. A collection in the array `wanted` that has no run among them is named as not run. */
+void run_report_print_summary(const json_t *runs, const json_t *wanted, int64_t elapsed_ms);

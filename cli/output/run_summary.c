@@ -42,6 +42,11 @@ RunSummary *run_summary_new(json_t *description)
         .rows_read = json_int(description, "rows_read"),
         .rows_in_flight = json_int(description, "rows_in_flight"),
 
+        .is_of_set = json_get(description, "tables_covered") != NULL,
+        .tables_covered = json_int(description, "tables_covered"),
+        .tables_unchanged = json_int(description, "tables_unchanged"),
+        .tables_done = json_int(description, "tables_done"),
+
         .tables = json_get(description, "tables"),
         .notices = json_get(description, "notices"),
         .next_run_ids = json_get(description, "next_runs"),

@@ -17,16 +17,20 @@ static const PrintColumn KEY_COLUMNS[] = {
 
 /* What a verification found in one table. The pointers are borrowed from the run. */
 typedef struct {
+    const char *collection; /* in a table set, that of the table */
     const char *table;
+    int64_t source_rows;
     int64_t rows_by_kind[DIFFERENCE_KIND_COUNT]; /* in the order of DIFFERENCE_KINDS */
     int64_t differing_rows;                      /* the sum of `rows_by_kind` */
     int64_t changed_rows;                        /* rows that differ because the source changed after the last run */
     const json_t *listed_rows;                   /* an array of {key, kind, changed, detail}, cut at --limit */
 } TableFindings;
 
-static TableFindings decode_findings(const json_t *encoded)
+static TableFindings decode_findings(const RunSummary *run, const json_t *encoded)
 {
     TableFindings findings = {
+        .collection = json_text(encoded, "collection") ?: run->collection,
+        .source_rows = run->is_of_set ? json_int(encoded, "rows") : run->verified_rows,
         .table = json_text(encoded, "table"),
         .changed_rows = json_int(encoded, "changed"),
         .listed_rows = json_get(encoded, "keys"),
@@ -42,7 +46,7 @@ static TableFindings decode_findings(const json_t *encoded)
 bool verify_report_has_differences(const RunSummary *run)
 {
     json_each (encoded, run->verified_tables) {
-        TableFindings findings = decode_findings(encoded);
+        TableFindings findings = decode_findings(run, encoded);
         if (findings.differing_rows > 0)
             return true;
     }
@@ -50,11 +54,11 @@ bool verify_report_has_differences(const RunSummary *run)
 }
 
 /* Prints the line that says whether one table equals the source, and by how many rows of each kind it does not. */
-static void print_verdict(const RunSummary *run, const TableFindings *findings)
+static void print_verdict(const TableFindings *findings)
 {
     const char *verdict = findings->differing_rows > 0 ? "differs from" : "equals";
-    g_autofree char *source_rows = humanize_count(run->verified_rows);
-    printf("%s: %s %s the source's %s rows", run->collection, findings->table, verdict, source_rows);
+    g_autofree char *source_rows = humanize_count(findings->source_rows);
+    printf("%s: %s %s the source's %s rows", findings->collection, findings->table, verdict, source_rows);
 
     const char *separator = ":";
     for (size_t kind = 0; kind < DIFFERENCE_KIND_COUNT; kind++) {
@@ -120,11 +124,49 @@ static void print_listed_rows(const TableFindings *findings)
         puts("There are more. See --limit.");
 }
 
+/* Prints the findings of only those tables of a set that really differ, and then one line about all of them. */
+static void print_set_findings(const RunSummary *run)
+{
+    int64_t differing_tables = 0;
+    int64_t changed_rows = 0;
+    json_each (encoded, run->verified_tables) {
+        TableFindings findings = decode_findings(run, encoded);
+        changed_rows += findings.changed_rows;
+        if (findings.differing_rows == 0)
+            continue;
+
+        differing_tables++;
+        print_verdict(&findings);
+        print_listed_rows(&findings);
+    }
+
+    g_autofree char *tables = humanize_count_of((int64_t)json_array_size(run->verified_tables), "table");
+    g_autofree char *rows = humanize_count_of(run->verified_rows, "row");
+    printf("%s: compared %s with %s, and found ", run->collection, tables, rows);
+    if (differing_tables > 0) {
+        g_autofree char *differing = humanize_count_of(differing_tables, "table");
+        printf("differences in %s", differing);
+    } else {
+        fputs("no difference", stdout);
+    }
+
+    if (changed_rows > 0) {
+        g_autofree char *changed = humanize_count_of(changed_rows, "row");
+        printf(", apart from %s changed since the last run", changed);
+    }
+    putchar('\n');
+}
+
 void verify_report_print(const RunSummary *run)
 {
+    if (run->is_of_set) {
+        print_set_findings(run);
+        return;
+    }
+
     json_each (encoded, run->verified_tables) {
-        TableFindings findings = decode_findings(encoded);
-        print_verdict(run, &findings);
+        TableFindings findings = decode_findings(run, encoded);
+        print_verdict(&findings);
         print_listed_rows(&findings);
     }
 }
