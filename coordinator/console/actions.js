@@ -88,7 +88,7 @@ export function replayButton(collection) {
 /** Describes a collection's Run button, or Cancel while it runs. A backfill has no Run: only its feed starts it. */
 export function runButton(status, className) {
   if (isUnderWay(status)) return cancelButton(status.run_id);
-  if (status.backfill_of) return null;
+  if (status.backfill_of || status.gone_at) return null;
 
   return actionButton({
     label: "Run",

@@ -6,11 +6,12 @@ import {DeadLetters} from "./dead_letters.js";
 import {h} from "./dom.js";
 import {count, duration} from "./format.js";
 import {healthBadges} from "./health.js";
-import {badge, callout, empty, facts, heading, Pager, panel, runLink, table, time} from "./parts.js";
+import {badge, callout, collectionLink, empty, facts, heading, Pager, panel, runLink, table, time} from "./parts.js";
 import {pathPanel} from "./path.js";
 import {call} from "./rpc.js";
 import {runChart} from "./run_chart.js";
 import {redraw} from "./screen.js";
+import {TableList} from "./table_list.js";
 
 const HISTORY_LENGTH = 60; // how many runs, and how many checkpoints, are fetched
 const RUNS_PER_PAGE = 8;
@@ -32,33 +33,38 @@ export function collectionView(collection) {
   const runPager = new Pager(RUNS_PER_PAGE, redraw);
   const checkpointPager = new Pager(CHECKPOINTS_PER_PAGE, redraw);
   const deadLetters = new DeadLetters(collection);
+  const tableList = new TableList();
 
   async function load() {
-    const [status, {runs}, {checkpoints}, {workers}] = await Promise.all([
+    const [status, {runs}, {checkpoints}, {workers}, {collections: tables}] = await Promise.all([
       call("collection.get", {collection}),
-      call("run.list", {collection, limit: HISTORY_LENGTH}),
+      call("run.list", {collection, limit: HISTORY_LENGTH, brief: true}),
       call("checkpoint.history", {collection, limit: HISTORY_LENGTH}),
       call("worker.list"),
+      call("collection.list", {table_set: collection}),
     ]);
 
     deadLetters.fetchIfOutdated(status, workers);
-    return {status, runs, checkpoints};
+    return {status, runs, checkpoints, tables};
   }
 
-  function draw({status, runs, checkpoints}) {
+  function draw({status, runs, checkpoints, tables}) {
     const buttons = [
       pauseButton(status),
       canRetry(status) && retryButton(status.run_id),
       runButton(status, "primary"),
     ];
+    const parentLink = status.table_set && collectionLink(status.table_set);
+    const isTableSet = tables.length > 0;
 
     return [
-      heading({title: collection, badges: healthBadges(status), buttons}),
+      heading({parentLink, title: collection, badges: healthBadges(status), buttons}),
       troubleCallouts(status),
       freshnessFacts(status),
       pathPanel(status, checkpoints.length > 0),
+      isTableSet && tableList.draw(tables, status),
       runsPanel(runs, runPager),
-      checkpointsPanel(checkpoints, checkpointPager),
+      !isTableSet && checkpointsPanel(checkpoints, checkpointPager),
       deadLetters.draw(),
     ];
   }
@@ -69,6 +75,7 @@ export function collectionView(collection) {
 function troubleCallouts(status) {
   return [
     status.last_error && callout("bad", "The last run failed.", status.last_error),
+    status.gone_at && callout("idle", "The table has left the source.", "Its copy and its history stay."),
     status.paused_for === "credentials" &&
       callout("warn", "Its credentials were refused.", "It is paused until new ones are applied."),
     status.throttled_until &&

@@ -19,6 +19,8 @@ export const CONDITIONS = {
 
 /** Describes a badge for each condition that holds. "Healthy" is shown only if there is nothing else to say. */
 export function healthBadges(status) {
+  if (status.gone_at) return badge("gone");
+
   const conditions = Object.keys(CONDITIONS).filter(name => CONDITIONS[name](status));
   if (conditions.length === 0) return badge("not synced");
   if (conditions.length === 1) return badge(conditions[0]);

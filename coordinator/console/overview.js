@@ -32,7 +32,10 @@ export function overviewView() {
   }
 
   async function load() {
-    const [{collections}, {workers}] = await Promise.all([call("collection.list"), call("worker.list")]);
+    const [{collections}, {workers}] = await Promise.all([
+      call("collection.list", {brief: true}),
+      call("worker.list"),
+    ]);
     const onPage = pager.slice(applyFilter(collections, filter));
     const recentRuns = await fetchRecentRuns(onPage);
     return {collections, workers, recentRuns};
@@ -150,7 +153,8 @@ function verdict(statuses, workers) {
 /** Shows a collection's name, where its rows come from and go to, and its last error. */
 function collectionCell(status) {
   // A collection that writes back may have no table, and its target is then named instead.
-  const destination = status.target_tables.join(", ") || status.target;
+  let destination = status.target_tables.join(", ") || status.target;
+  if (status.tables) destination = `${plural(status.tables, "table")} in ${status.target}`;
 
   return [
     h("strong", collectionLink(status.collection)),

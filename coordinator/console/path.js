@@ -1,6 +1,7 @@
 // The panel that shows the way that a collection's rows take, from its source to its tables.
 
 import {h} from "./dom.js";
+import {plural} from "./format.js";
 import {collectionLink, panel} from "./parts.js";
 
 /** `status` is the result of collection.get. */
@@ -49,6 +50,7 @@ function readStage(status, hasCheckpoint) {
 function targetStage(status) {
   return stage(`Target · ${status.target_type}`,
     h("strong", status.target),
+    status.tables && h("p.small", plural(status.tables, "table")),
     status.into.map(routeLine));
 }
 

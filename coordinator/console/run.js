@@ -3,7 +3,7 @@
 import {cancelButton, canRetry, retryButton} from "./actions.js";
 import {AttemptCache, MAX_BATCHES} from "./attempts.js";
 import {h} from "./dom.js";
-import {capitalize, count, duration} from "./format.js";
+import {capitalize, count, duration, plural} from "./format.js";
 import {isUnderWay} from "./health.js";
 import {
   badge, callout, collectionLink, empty, facts, heading, meter, Pager, panel, runLink, table, time, toneOf,
@@ -14,6 +14,8 @@ import {legend, timeline} from "./timeline.js";
 import {layOutTimeline} from "./timeline_layout.js";
 
 const ATTEMPTS_PER_PAGE = 10;
+const TABLES_PER_PAGE = 15;
+const MAX_DIFFERING_TABLES = 20; // that the verification of a table set names
 
 /** The counts that a run has for each of its tables, as rows_read and so on. */
 const ROW_COUNTS = ["read", "written", "unchanged", "superseded", "skipped", "rejected", "deleted"];
@@ -34,6 +36,7 @@ const ATTEMPT_COLUMNS = [
 export function runView(runId) {
   const attemptCache = new AttemptCache();
   const attemptList = new AttemptList();
+  const tablePager = new Pager(TABLES_PER_PAGE, redraw);
   let pointedAttempt; // the attempt whose bar in the timeline is under the pointer
 
   async function load() {
@@ -72,8 +75,8 @@ export function runView(runId) {
       }),
       h("div.callouts", runCallouts(run)),
       progressFacts(run),
-      timelinePanel(run, attempts, layout),
-      run.tables.length > 0 && rowCountsPanel(run.tables),
+      !goesByTable(run) && timelinePanel(run, attempts, layout),
+      run.tables.length > 0 && rowCountsPanel(run.tables, tablePager),
       attempts.length > 0 && attemptList.draw(attempts),
     ];
   }
@@ -86,6 +89,25 @@ function chooseButton(run, isLatest) {
   if (isUnderWay(run)) return cancelButton(run.run);
   if (canRetry(run) && isLatest) return retryButton(run.run, "primary");
   return null;
+}
+
+/** Whether the run is one of a table set that has no batches, because it starts a run of each table. */
+function goesByTable(run) {
+  return run.tables_covered !== null && Boolean(run.verification || run.range);
+}
+
+/** Says what a verification has found. For a table set, only the tables that differ are named. */
+function verificationCallouts(run) {
+  const tables = run.verification?.tables;
+  if (!tables) return null;
+  if (!goesByTable(run)) return tables.map(verificationCallout);
+
+  const differing = tables.filter(findings => DIFFERENCES.some(kind => findings[kind] > 0));
+  const tone = differing.length === 0 && run.state === "succeeded" ? "good" : "bad";
+  return [
+    callout(tone, `Compared ${plural(tables.length, "table")}.`, `${count(differing.length)} with differences.`),
+    differing.slice(0, MAX_DIFFERING_TABLES).map(verificationCallout),
+  ];
 }
 
 /** Says what a verification has found for one table. */
@@ -104,7 +126,8 @@ function runCallouts(run) {
     isStopping && callout("idle", "It is stopping.", "If it has published, it succeeds."),
     run.throttled_until && callout("warn", "It is throttled.", ["It goes on ", time(run.throttled_until), "."]),
     run.waits_for && callout("active", "It waits for", collectionLink(run.waits_for)),
-    run.verification?.tables?.map(verificationCallout),
+    run.set_run && callout("idle", "It is a part of", runLink(run.set_run)),
+    verificationCallouts(run),
     run.notices.map(notice => callout("idle", "Notice.", notice)),
     run.next_runs.map(nextRunId => callout("idle", "It was followed by", runLink(nextRunId))),
   ];
@@ -118,18 +141,28 @@ function kindOfRun(run) {
   return "Regular";
 }
 
+/** Says how many tables the run of a table set is about. */
+function describeTables(run) {
+  const covered = count(run.tables_covered);
+  if (goesByTable(run) && isUnderWay(run)) return `${count(run.tables_done ?? 0)} of ${covered}`;
+  if (run.tables_unchanged) return `${covered}, with ${count(run.tables_unchanged)} unchanged`;
+  return covered;
+}
+
 function progressFacts(run) {
   // rows_read has only the rows of finished batches.
   const rowsSoFar = run.rows_read + (run.rows_in_flight ?? 0);
 
-  const values = {
-    "Batches": [
+  const values = {};
+  if (run.tables_covered !== null) values["Tables"] = describeTables(run);
+  if (!goesByTable(run)) {
+    values["Batches"] = [
       `${count(run.batches_done)} of ${count(run.batches)}`,
       meter("Batches done", run.batches_done, run.batches, toneOf(run.state)),
-    ],
-    "Rows read": count(rowsSoFar),
-    "Started": time(run.created_at),
-  };
+    ];
+  }
+  values["Rows read"] = count(rowsSoFar);
+  values["Started"] = time(run.created_at);
 
   const elapsedLabel = isUnderWay(run) ? "So far" : "Took";
   values[elapsedLabel] = duration(run.elapsed_ms);
@@ -150,7 +183,7 @@ function explainNoAttempts(run) {
 }
 
 /** Shows what became of the rows in each table. */
-function rowCountsPanel(tables) {
+function rowCountsPanel(tables, pager) {
   const nameColumn = {title: "Table", cell: counts => h("code", counts.target_table), className: "wide"};
   const countColumns = ROW_COUNTS.map(name => ({
     title: capitalize(name),
@@ -158,7 +191,9 @@ function rowCountsPanel(tables) {
     className: "number",
   }));
 
-  return panel("Rows", null, table([nameColumn, ...countColumns], tables, counts => counts.target_table));
+  return panel("Rows", null,
+    table([nameColumn, ...countColumns], pager.slice(tables), counts => counts.target_table),
+    pager.draw(tables));
 }
 
 /** Whether an attempt has failed or was held up. */

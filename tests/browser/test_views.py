@@ -158,3 +158,32 @@ def test_a_verification_shows_its_outcome(console, site, job):
     job.target.run("UPDATE copy SET id = 2")
     console.open(run=site.json("verify", job.name, status=1)[0]["run"])
     console.sees("public.copy differs from its source. 1 missing, 1 extra", "Verify")
+
+
+def test_a_table_set_is_one_row_with_its_tables_on_its_page(console, site, job):
+    for number in range(17):
+        job.source.run(f"CREATE TABLE t{number:02} AS SELECT 0 AS n")
+    job.sync(tables=["public.*"], watermark="xmin", land="each")
+    job.target.run("ALTER TABLE t16 ADD CONSTRAINT zero CHECK (n = 0)")
+    job.source.run("UPDATE t16 SET n = 1; DROP TABLE t15")
+    site.run("sync", status=1)
+
+    console.open()
+    console.sees("1 collection is failing", "16 tables in warehouse")
+    assert console.texts("tbody strong") == [job.name]
+    console.press(job.name)
+    console.sees("1–15 of 17", within=panel("Tables"))
+    failing, gone, healthy = console.rows("Tables")[:3]
+    assert "t16" in failing and "zero" in failing and "Gone" in gone and "Healthy" in healthy
+
+    console.find("input").send_keys("t03")
+    wait_for(lambda: len(console.rows("Tables")) == 1)
+    console.press(f"{job.name}.t03")
+    console.sees("Run 1 Succeeded", within=panel("Runs"))
+    assert console.texts(".trail a") == ["Overview", job.name]
+
+    console.visit("/run=2")
+    console.sees("Tables 16, with 15 unchanged")
+    job.target.run("DELETE FROM t01")
+    console.visit(f"/run={site.rpc('collection.verify', collection=job.name)['run']}")
+    console.sees("Compared 16 tables.", "public.t01 differs from its source. 1 missing")
