@@ -20,6 +20,9 @@ INSERT INTO fenced VALUES
     ('table_set_store', $$, '[]'$$),
     ('table_set_describe', $$, '[]'$$),
     ('table_set_record', $$, 1, '[]'$$),
+    ('set_status_record_failures', $$, '{}'$$),
+    ('table_runs_queue', $$, '[]'$$),
+    ('table_runs_advance', ', 1'),
     ('run_commit', $$, counts(0)$$),
     ('run_end', ', NULL');
 

@@ -192,7 +192,7 @@ BEGIN
         "run": 1, "collection": "orders", "source": "shop", "target": "local", "state": "failed", "elapsed_ms": 1500,
         "error": "the source is down", "error_class": "transient", "error_setting": null, "notices": [],
         "full_read": false, "allow_shrink": false, "cancel_requested": false, "sink": null,
-        "verification": null,
+        "verification": null, "set_run": null, "tables_covered": null, "tables_unchanged": null, "tables_done": null,
         "priority": 0, "request_id": null, "scheduled_for": null,
         "batches": 2, "batches_done": 1, "batches_retrying": 1, "range": null, "is_cut": false, "next_runs": [],
           "tables": [], "is_summoning": false,
