@@ -9,5 +9,5 @@
 bool set_tables_store(Store *store, const RunContext *run, const GPtrArray *tables, GError **error);
 
 /* Adds to `row`, which is the row for a set's `entry`, the identities that the entry gives to the tables which the set
- * has had. Adds none if the settings are those that are stored. */
+ * has had and, if it has masks, their new rows. Adds nothing if the settings are those that are stored. */
 bool set_tables_add_identities(Store *store, const json_t *entry, json_t *row, GError **error);

@@ -223,6 +223,13 @@ BEGIN
            tidemark.collection_store(entry, coalesce(_options->'reload' ? (entry->>'name'), false))
     FROM jsonb_array_elements(_collections) AS entry;
 
+    -- The tables of a set that has masks get its new settings at once. The next run of the set derives them again.
+    PERFORM tidemark.collection_store(table_entry || jsonb_build_object('family', c.family, 'name', c.name), true)
+    FROM jsonb_array_elements(_collections) AS entry
+    CROSS JOIN jsonb_array_elements(entry->'table_entries') AS table_entry
+    JOIN tidemark.collection c ON c.first_name = table_entry->>'first_name' AND c.family = entry->>'first_name'
+    ORDER BY c.name;
+
     -- Connections are pruned last, when no collection refers to them any more. `local` is built in.
     RETURN QUERY
     SELECT 'connection', c.name, tidemark.connection_remove(c.name)

@@ -2,6 +2,7 @@
 
 #include "common/base/redact.h"
 #include "common/base/secret.h"
+#include "common/config/mask.h"
 
 Plan *source_new_plan(const ConnectorContext *source)
 {
@@ -101,7 +102,10 @@ int64_t source_silence_ms(const ConnectorContext *source)
 json_t *source_seal(const ConnectorContext *source, const char *text, Sealing sealing)
 {
     json_auto_t *plain = json_string(text);
-    if (sealing == SEAL_IF_SECRET) {
+
+    /* A page's token or a connector's position may be a row's value, and so one that is masked. */
+    bool may_be_private = source->collection && collection_has_masks(source->collection);
+    if (sealing == SEAL_IF_SECRET && !may_be_private) {
         g_autofree char *redacted = redact(text);
         if (g_strcmp0(redacted, text) == 0)
             return g_steal_pointer(&plain);

@@ -106,6 +106,10 @@ def test_each_table_of_a_set_masks_the_columns_that_it_has(job):
     assert job.target.run("TABLE a") == job.target.run("TABLE b") == [(hashed(1),)]
     assert job.target.column("TABLE c ORDER BY n") == [1, 2]
 
+    job.write(mask={"who": "hash", "n": "redact"})
+    job.site.run("apply")
+    assert "[redacted]" in job.site.run("query", f"{job.name}.c").stdout
+
     job.write(mask={"whom": "hash"})
     assert '"whom", which matches nothing' in job.site.run("sync", job.name, status=2).stderr
 
@@ -179,6 +183,41 @@ def test_a_tombstone_finds_its_row_by_the_hashed_key(job, kafka):
     job.sync()
     assert job.target.column("SELECT email FROM copy") == [hashed("private2")]
     assert_no_secret(job)
+
+
+def test_a_row_whose_hashed_key_changes_keeps_the_value_that_debezium_left_out(job, kafka):
+    def send(op, name, doc=None, **headers):
+        event = {"before": {"email": name}, "after": doc and {"email": name, "doc": doc}, "source": {}, "op": op}
+        kafka.send(event, key=json.dumps({"email": name}),
+                   headers={f"__debezium.{header}": json.dumps({"email": value}) for header, value in headers.items()})
+
+    job.connections["bus"] = {"type": "kafka", "url": kafka.url}
+    send("c", "private1", "private")
+    job.sync(source="bus", topic="events", envelope="debezium", mask={"email": "hash", "doc": "hash"})
+    send("d", "private1", newkey="private2")
+    send("c", "private2", "__debezium_unavailable_value", oldkey="private1")
+    job.sync()
+    assert job.target.run("TABLE copy") == [(hashed("private2"), hashed("private"))]
+
+
+def test_a_replay_does_not_hash_again_and_a_new_key_outranks_an_etag(job):
+    job.api.serve([{"id": 1, "pin": 7, "n": 1, "tag": "a"}, {"id": 2, "pin": 8, "n": "x", "tag": "a"}])
+    job.sync(source="api", key="id", etag="tag", mask={"pin": "hash"}, columns={"n": "int"}, max_rejected=1)
+    job.write(columns={"n": "text"})
+    job.site.run("apply")
+    job.site.run("dead-letters", "replay", job.name)
+    assert job.target.column("SELECT pin FROM copy ORDER BY id") == [hashed(7), hashed(8)]
+    job.sync(mask_key=KEY + "2")
+    assert job.target.column("SELECT pin FROM copy ORDER BY id") == [hashed(7, KEY + "2"), hashed(8, KEY + "2")]
+
+
+def test_tenants_that_share_a_table_are_each_masked_once(job):
+    for tenant in "t1", "t2":
+        job.source.run(f"CREATE SCHEMA {tenant}; CREATE TABLE {tenant}.a (id int PRIMARY KEY);"
+                       f"INSERT INTO {tenant}.a VALUES (1)")
+    job.sync(tables=["t*.*"], watermark="xmin", into={"schema_column": "tenant"})
+    job.sync(mask={"id": "hash"})
+    assert set(job.target.run("SELECT tenant, id FROM a")) == {("t1", hashed(1)), ("t2", hashed(1))}
 
 
 def test_a_write_back_sends_the_masked_values(job):
