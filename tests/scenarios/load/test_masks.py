@@ -28,13 +28,16 @@ def assert_no_secret(job):
         "SELECT r::text FROM tidemark.run r WHERE collection = %s", job.name))
 
 
-SPELLINGS = [("int", "-5", "-5"), ("bigint", "5", "5"), ("numeric(9,2)", "5", "5"), ("numeric", "-0.00001230", "-0.0000123"),
-             ("numeric", "120000000", "120000000"), ("float8", "1.5", "1.5"), ("real", "5", "5"), ("bool", "t", "true"),
-             ("char(5)", "ab", "ab"), ("varchar(9)", "é\t\\N\n", "é\t\\N\n"), ("text", "", ""), ("bytea", "\\x00ff", "\\x00ff"),
-             ("date", "1999-01-31", "1999-01-31"), ("date", "infinity", "infinity"), ("time", "12:00:00.50", "12:00:00.5"),
-             ("timestamp", "2024-01-31 12:00", "2024-01-31T12:00:00"), ("jsonb", '{"a":1}', '{"a": 1}'),
-             ("timestamptz(3)", "2024-01-31 13:00:00.50+01", "2024-01-31T12:00:00.5Z"),
-             ("uuid", "A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11", "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11")]
+# A type, a value of it, and the text that is hashed.
+SPELLINGS = [
+    ("int", "-5", "-5"), ("bigint", "5", "5"), ("numeric(9,2)", "5", "5"), ("numeric", "-0.00001230", "-0.0000123"),
+    ("numeric", "120000000", "120000000"), ("float8", "1.5", "1.5"), ("real", "5", "5"), ("bool", "t", "true"),
+    ("char(5)", "ab", "ab"), ("varchar(9)", "é\t\\N\n", "é\t\\N\n"), ("text", "", ""),
+    ("bytea", "\\x00ff", "\\x00ff"), ("date", "1999-01-31", "1999-01-31"), ("date", "infinity", "infinity"),
+    ("time", "12:00:00.50", "12:00:00.5"), ("timestamp", "2024-01-31 12:00", "2024-01-31T12:00:00"),
+    ("jsonb", '{"a":1}', '{"a": 1}'), ("timestamptz(3)", "2024-01-31 13:00:00.50+01", "2024-01-31T12:00:00.5Z"),
+    ("uuid", "A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11", "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"),
+]
 
 
 @pytest.mark.parametrize("extra", [[], [("inet", "10.0.0.1", "10.0.0.1")]], ids=["binary", "text"])
