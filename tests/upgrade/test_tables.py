@@ -64,6 +64,7 @@ def test_a_partitioned_table_with_an_enum_goes_on_from_its_checkpoint(job):
     job.source.run(INSERT + UPDATE)
     assert_incremental(job.sync())
     job.assert_copied()
+    assert job.target.types("copy")["mood"] == "mood"
 
 
 def test_a_materialized_view_gains_its_key_and_then_reads_only_changes(job):
