@@ -36,7 +36,7 @@ Names *set_overrides_list_globs(const json_t *set);
  * a map. */
 Names *set_overrides_collect(const json_t *set, const char *setting);
 
-/* Returns a new copy of the set's settings, without `overrides`, to which those with these `globs` have been applied. */
+/* Returns a new copy of the set's settings, without `overrides`, but with those of these `globs` applied. */
 json_t *set_overrides_apply(const json_t *set, const Names *globs);
 
 /* Whether any of the overrides with these `globs` gives the member `setting` of `into`. */

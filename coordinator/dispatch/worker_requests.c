@@ -146,10 +146,10 @@ static const struct {
     const char *kind;
     json_t *(*answer)(WorkerRequests *requests, const json_t *request, GError **error);
 } KINDS[] = {
-    {.kind = "spend", .answer = spend_budget},    {.kind = "throttle", .answer = throttle_connection},
-    {.kind = "claim", .answer = claim_token},     {.kind = "store", .answer = store_token},
-    {.kind = "deliver", .answer = deliver_piece}, {.kind = "describe", .answer = describe_tables},
-    {.kind = "record", .answer = record_tables}, {.kind = "known", .answer = list_known_tables},
+    {.kind = "spend", .answer = spend_budget},       {.kind = "throttle", .answer = throttle_connection},
+    {.kind = "claim", .answer = claim_token},        {.kind = "store", .answer = store_token},
+    {.kind = "deliver", .answer = deliver_piece},    {.kind = "describe", .answer = describe_tables},
+    {.kind = "record", .answer = record_tables},     {.kind = "known", .answer = list_known_tables},
     {.kind = "failures", .answer = record_failures},
 };
 

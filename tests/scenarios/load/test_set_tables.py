@@ -31,7 +31,7 @@ def test_tables_keep_their_schemas_and_never_move(own_job):
     assert rows_read(run) == {"t2.orders": 2, "t3.orders": 2}
     assert run["notices"] == ['The source has no table for "!t2.secert" to leave out.']
     assert members(job) == ["orders", "t2.orders", "t3.orders"]
-    assert job.target.run("SELECT sum(total) FROM orders UNION ALL SELECT sum(total) FROM t3.orders") == [(200,), (600,)]
+    assert [job.target.value(f"SELECT sum(total) FROM {table}") for table in ("orders", "t3.orders")] == [200, 600]
 
     assert rows_read(job.sync(tables=["t3.*"])) == {}
     assert f"--reload {job.name}" in refusal(job, "apply", into={"schema": "public"})
