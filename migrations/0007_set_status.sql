@@ -59,14 +59,15 @@ SELECT c.name AS collection,
        c.deletes,
        s.name AS table_set,
        t.gone_at,
-       CASE WHEN c.family IS NULL THEN (
-           SELECT nullif(count(*), 0)::integer FROM tidemark.collection member
-           WHERE member.family = c.first_name
-             AND (SELECT gone_at FROM tidemark.set_table WHERE collection = member.name) IS NULL) END AS tables
+       members.tables
 FROM tidemark.collection c
 LEFT JOIN tidemark.collection s ON s.first_name = c.family
 LEFT JOIN tidemark.set_table t ON t.collection = c.name AND c.family IS NOT NULL
 LEFT JOIN tidemark.set_success set_success ON set_success.collection = s.name
+LEFT JOIN (SELECT family, count(*)::integer AS tables
+           FROM tidemark.collection JOIN tidemark.set_table ON collection = name
+           WHERE gone_at IS NULL
+           GROUP BY family) members ON members.family = c.first_name
 CROSS JOIN LATERAL (
     SELECT CASE WHEN t.gone_at IS NULL AND c.paused_for IS DISTINCT FROM 'operator' THEN s.name END AS synced_by,
            CASE WHEN t.is_behind THEN t.last_run ELSE set_success.run_id END AS run_id,
