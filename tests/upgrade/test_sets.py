@@ -1,9 +1,9 @@
 """A table set that the release ran as a run for each table."""
+import contextlib
 import signal
 
 import pytest
 
-from tests.harness.site import send
 from tests.harness.waiting import wait_for
 from tests.upgrade.release import upgrade
 
@@ -45,30 +45,42 @@ def test_a_set_reads_nothing_again_and_its_tables_keep_their_history(app):
     assert site.json("status", table)[0]["complete_to"] > old_status["complete_to"]
 
 
-@pytest.mark.parametrize("breakpoint", ["leased", "merged", "committing"])
-def test_runs_of_tables_that_were_queued_or_in_doubt_land_once(app, breakpoint):
+def crash(site, blocked):
+    """Kills the cluster, ends its sessions that wait in the database `blocked`, and lets its leases run out."""
+    for process in site.processes:
+        process.signal_all(signal.SIGKILL)
+        process.wait(60)
+    del site.env["TIDEMARK_URL"]
+    wait_for(lambda: not blocked.run("""SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+                                        WHERE datname = current_database() AND wait_event_type = 'Lock'"""))
+    site.database.run("UPDATE tidemark.lease SET expires_at = now() WHERE run_id IS NOT NULL")
+    site.database.run("DELETE FROM tidemark.coordinator")
+
+
+@pytest.mark.parametrize("stage", ["queued", "publishing", "landed"])
+def test_the_run_of_a_table_that_was_queued_or_in_doubt_lands_once(app, stage):
     site = app.site
     app.write(into={"mode": "append"})
     site.run("sync")
     app.source.run(INSERT)
+    site.start_coordinators()
+    if stage != "queued":
+        site.start_workers()
 
-    # The coordinator dies with a table's run queued, or about to publish, or having published.
-    site.start_coordinators(lease="2s")
-    site.start_workers()
-    site.arm(breakpoint)
-    site.start("run", f"{app.name}.a")
-    send(site.await_hit(breakpoint), signal.SIGKILL)
-    for process in site.processes:
-        process.terminate()
-        process.wait(60)
-    del site.env["TIDEMARK_URL"]
-    assert site.database.value("SELECT count(*) FROM tidemark.run WHERE finished_at IS NULL")
-    wait_for(lambda: not site.database.run("""SELECT 1 FROM tidemark.lease WHERE expires_at > now()
-                                              UNION ALL SELECT 1 FROM tidemark.coordinator WHERE expires_at > now()"""))
+    # A lock keeps the run from writing its rows, or else from committing its checkpoint.
+    blocked, table = (site.database, "tidemark.checkpoint") if stage == "landed" else (app.target, "a")
+    with contextlib.closing(blocked.begin(f"LOCK {table} IN SHARE MODE")):
+        site.rpc("run.start", collection=f"{app.name}.a")
+        if stage != "queued":
+            wait_for(lambda: site.database.run("SELECT id FROM tidemark.run WHERE pending IS NOT NULL"))
+        if stage == "landed":
+            wait_for(lambda: app.target.run("SELECT id FROM a WHERE id = 101"))
+        crash(site, blocked)
+    assert site.database.value("SELECT count(*) FROM tidemark.run WHERE finished_at IS NULL") == 1
     upgrade(site)
 
     [run] = site.json("sync")
-    assert run["rows_read"] == (1 if breakpoint == "committing" else 2)
+    assert run["rows_read"] == (1 if stage == "landed" else 2)
     assert_copied(app)
     assert not site.database.run("SELECT id FROM tidemark.run WHERE finished_at IS NULL OR pending IS NOT NULL")
     site.run("status", "--check")
