@@ -11,7 +11,8 @@ static json_t *list_stored(Invocation *invocation, GError **error)
     return json_incref(json_get(listed, "collections"));
 }
 
-/* Selects among the names `candidates`, and leaves out each table whose set is selected too. `stored` describes them. */
+/* Selects among the names `candidates`, and leaves out each table whose set is selected too. `stored` describes them.
+ */
 static json_t *select_without_doubling(const json_t *stored, const json_t *candidates, const json_t *patterns,
                                        GError **error)
 {

@@ -164,7 +164,8 @@ static bool wait_for_all_runs(Watch *watch, GError **error)
 }
 
 /* Does as watch_runs(). Unless `summarized` is NULL, it ends with a summary, as watch_sync() does. */
-static bool watch_and_report(Invocation *invocation, const json_t *run_ids, RunState expected_state, const json_t *summarized, GError **error)
+static bool watch_and_report(Invocation *invocation, const json_t *run_ids, RunState expected_state,
+                             const json_t *summarized, GError **error)
 {
     int64_t began_ms = clock_now_ms();
     g_autoptr(GArray) waiting_ids = g_array_new(false, false, sizeof(int64_t));

@@ -14,6 +14,6 @@
  * show a failure. The function itself fails only if it could not wait to the end. */
 bool watch_runs(Invocation *invocation, const json_t *run_ids, RunState expected_state, GError **error);
 
-/* Does as watch_runs() for the runs of `sync`, and ends with one summary of them. `collections` is an array of the names
- * of all that were to be synced, followers included. */
+/* Does as watch_runs() for the runs of `sync`, and ends with one summary of them. `collections` is an array of the
+ * names of all that were to be synced, followers included. */
 bool watch_sync(Invocation *invocation, const json_t *run_ids, const json_t *collections, GError **error);

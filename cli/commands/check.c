@@ -93,7 +93,8 @@ static const char *find_source(const json_t *config, const char *collection)
     return json_text(json_get(entry, "settings"), "source");
 }
 
-/* Checks a connection and then its table sets. If its connector can show a first request, checks all its collections. */
+/* Checks a connection and then its table sets. If its connector can show a first request, checks all its collections.
+ */
 static void check_connection(Invocation *invocation, const json_t *config, const char *name, json_t *results)
 {
     const json_t *entry = json_get(json_get(config, "connections"), name);

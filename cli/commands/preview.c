@@ -110,7 +110,8 @@ static void print_preview_as_text(const json_t *preview)
     }
 
     if (json_flag(preview, "has_more"))
-        printf("\nThese are the first of %" G_GINT64_FORMAT " tables. Once the set has run, preview another as NAME.TABLE.\n",
+        printf("\nThese are the first of %" G_GINT64_FORMAT
+               " tables. Once the set has run, preview another as NAME.TABLE.\n",
                json_int(preview, "matched"));
 }
 

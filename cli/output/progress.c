@@ -52,8 +52,8 @@ static char *describe_run(const RunSummary *run)
     if (run->waits_for)
         return g_strdup_printf("%s: waiting for %s", run->collection, run->waits_for);
     if (run->batches == 0 && run->is_of_set)
-        return g_strdup_printf("%s: %" G_GINT64_FORMAT "/%" G_GINT64_FORMAT " tables", run->collection, run->tables_done,
-                               run->tables_covered);
+        return g_strdup_printf("%s: %" G_GINT64_FORMAT "/%" G_GINT64_FORMAT " tables", run->collection,
+                               run->tables_done, run->tables_covered);
     if (run->batches == 0)
         return g_strdup_printf("%s: planning", run->collection);
     return describe_reading(run);

@@ -136,11 +136,11 @@ const RpcMethod RUN_METHODS[] = {
             PARAM_ALLOW_SHRINK),
      "{'collection': 'orders', 'id': 'nightly-2027-01-31'}", start_run},
     {"run.get",
-     "Returns a run's `state`, `error`, row counts and progress. For a table set, `tables_covered` says how many tables "
-     "it was about, `tables_unchanged` how many of them needed no read, and `tables` has the counts of the others.",
+     "Returns a run's `state`, `error`, row counts and progress. For a table set, `tables_covered` says how many "
+     "tables it was about, `tables_unchanged` how many needed no read, and `tables` has the counts of the others.",
      PARAMS(PARAM_RUN), "{'run': 1}", get_run},
     {"run.list",
-     "Returns `runs`, each as from `run.get`. A table of a set also has the set's runs that read it, with its own counts.",
+     "Returns `runs`, each as from `run.get`. A table of a set also has the set's runs that have read it.",
      PARAMS({"collection", SETTING_NAMES, .help = "Only the runs of these collections."}, PARAM_LIMIT,
             {"brief", SETTING_BOOLEAN, .help = "Leave out the counts and the findings for each table."}),
      "{'collection': 'orders', 'limit': 5}", list_runs},
@@ -148,7 +148,7 @@ const RpcMethod RUN_METHODS[] = {
      PARAMS(PARAM_RUN), "{'run': 1}", cancel_run},
     {"run.retry", "Queues a failed or cancelled run again, keeping its finished batches.",
      PARAMS(PARAM_RUN, PARAM_ALLOW_SHRINK), "{'run': 1}", retry_run},
-    {"dead_letter.list", "Returns `letters`, each with its `record` as JSON text. Those of a table set's tables come as one list.",
+    {"dead_letter.list", "Returns `letters`, each with its `record` as JSON text. A set has those of its tables.",
      PARAMS(PARAM_COLLECTION, PARAM_LIMIT), "{'collection': 'orders'}", list_dead_letters},
     {"dead_letter.replay", "Queues a run that loads the collection's dead letters. Returns its id, `run`.",
      PARAMS(PARAM_COLLECTION, {"id", SETTING_TEXT, .help = "As for `run.start`."}),

@@ -273,8 +273,9 @@ static bool await_backfill(Run *run, GError **error)
 static bool await_table_runs(Run *run, GError **error)
 {
     RunContext *context = run->context;
-    json_auto_t *progress = store_get_json(run->store, "SELECT tidemark.table_runs_advance($1, $2, $3)",
-                                           DB_ARGS(context->id, context->token, context->collection->concurrency), error);
+    json_auto_t *progress =
+        store_get_json(run->store, "SELECT tidemark.table_runs_advance($1, $2, $3)",
+                       DB_ARGS(context->id, context->token, context->collection->concurrency), error);
     if (!progress)
         return false;
     if (json_get(progress, "error")) {

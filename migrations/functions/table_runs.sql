@@ -1,8 +1,8 @@
 -- The runs of a table set that go table by table: a verification, a replay of dead letters, and a range.
 --
--- Such a run reads nothing itself. Its plan names some of the set's tables, and it keeps the set's lease while it starts
--- a run of each, a few at a time. Those have its id in `set_run`. They raise no alerts and start no followers, since
--- the set's run does both when it ends with the sum of their results.
+-- Such a run reads nothing itself. Its plan names some of the set's tables, and it keeps the set's lease while it
+-- starts a run of each, a few at a time. Those have its id in `set_run`. They raise no alerts and start no followers,
+-- since the set's run does both when it ends with the sum of their results.
 --
 --   table_runs_queue()     once the set's run has been planned
 --   table_runs_advance()   again and again, until all have ended
@@ -15,7 +15,8 @@ LANGUAGE sql STABLE AS $$
 $$;
 
 -- Queues those tables of _run's set whose first names are in the array _first_names. A table is not queued again if an
--- earlier plan of the run has a run of it that has succeeded, or is still going. A run that loads leaves out paused ones.
+-- earlier plan of the run has a run of it that has succeeded, or is still going. A run that loads leaves out
+-- the paused tables.
 CREATE FUNCTION tidemark.table_runs_queue(_run bigint, _token bigint, _first_names jsonb) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -172,7 +173,8 @@ BEGIN
         RETURN jsonb_build_object('error', failure);
     END IF;
 
-    PERFORM tidemark.summons_issue(this_run), tidemark.alert_note_success(_run, true) WHERE this_run.verification IS NULL;
+    PERFORM tidemark.summons_issue(this_run), tidemark.alert_note_success(_run, true)
+    WHERE this_run.verification IS NULL;
     PERFORM tidemark.lease_release(lease_row.collection), tidemark.run_finish(_run, 'succeeded', NULL);
     RETURN '{"succeeded": true}';
 END $$;

@@ -87,7 +87,9 @@ BEGIN
         FROM tidemark.run
         WHERE pending IS NOT NULL AND collection IN (SELECT tidemark.table_set_relatives(_collection));
     ELSIF _value IS NULL THEN
-        PERFORM tidemark.checkpoint_set(name, NULL) FROM tidemark.table_set_relatives(_collection) AS name ORDER BY name;
+        PERFORM tidemark.checkpoint_set(name, NULL)
+        FROM tidemark.table_set_relatives(_collection) AS name
+        ORDER BY name;
     ELSE
         RAISE '"%" is a table set, whose tables each have a checkpoint', _collection
             USING ERRCODE = 'TM003', HINT = format('Name one of them, as %s.TABLE.', _collection);

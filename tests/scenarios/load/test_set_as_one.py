@@ -87,7 +87,8 @@ def test_a_verification_keeps_the_set_still_and_stops_with_its_tables(app):
         assert "is held by" in app.site.run("run", name, status=3).stderr
 
     app.site.run("cancel", run)
-    wait_for(lambda: app.site.database.column("SELECT state FROM tidemark.run WHERE set_run = %s", run) == ["cancelled"])
+    states = "SELECT state FROM tidemark.run WHERE set_run = %s"
+    wait_for(lambda: app.site.database.column(states, run) == ["cancelled"])
     assert len(app.site.json("retry", run, "--wait")[0]["verification"]["tables"]) == 3
 
 
@@ -128,7 +129,8 @@ def test_a_range_under_xmin_is_of_a_named_column_or_of_the_key(app):
     app.sync(then=[follower])
     app.source.run("UPDATE a SET n = 1; UPDATE b SET n = 1; INSERT INTO a VALUES (21, 0, '2024-01-03')")
 
-    run, followed = app.site.json("run", app.name, "--wait", "--column", "day", "--from", "2024-01-02", "--to", "2024-01-04")
+    run, followed = app.site.json("run", app.name, "--wait", "--column", "day",
+                                  "--from", "2024-01-02", "--to", "2024-01-04")
     assert (written(run), followed["collection"]) == ({"a": 3, "b": 2}, follower)
     assert run["notices"] == ["The range left out 1 of the 3 tables, for lack of the column day."]
     assert len(app.site.json("runs", follower)) == 2
@@ -173,7 +175,8 @@ def test_each_table_has_a_status_and_the_set_has_the_alerts_and_the_metrics(own_
         assert now["d"]["gone_at"] and now[""]["tables"] == 3
 
         shown = site.run("status", "--check", status=1)
-        assert [line.split()[0] for line in shown.stdout.splitlines()[1:]] == [name, f"{name}.b", f"{name}.c", f"{name}.d"]
+        assert [line.split()[0] for line in shown.stdout.splitlines()[1:]] == \
+            [name, f"{name}.b", f"{name}.c", f"{name}.d"]
         assert shown.stderr.endswith(f"failing or stale: {name}\n")
         request = urllib.request.Request(site.coordinators[0].url + "/metrics",
                                          headers={"Authorization": f"Bearer {SECRETS['TIDEMARK_TOKEN']}"})

@@ -36,7 +36,8 @@ static Names *choose_range_columns(const Relation *relation, Plan *plan, GError 
     const Names *key = plan_stream(plan)->key;
     const char *key_column = json_string_value(json_array_get(key, 0));
     if (json_array_size(key) != 1 || !relation_base_type(relation, key_column)) {
-        error_set(error, ERROR_CONFIG, "the watermark is xmin, so --from and --to need a column. Name one with --column");
+        error_set(error, ERROR_CONFIG,
+                  "the watermark is xmin, so --from and --to need a column. Name one with --column");
         return NULL;
     }
     json_array_append_new(plan->notices,

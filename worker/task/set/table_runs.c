@@ -69,8 +69,8 @@ static bool plan_range(const RunContext *run, const json_t *listed, const GArray
 
     if (left_out > 0)
         json_array_append_new(run->plan->notices,
-                              json_sprintf("The range left out %zu of the %u tables, for lack of the column %s.", left_out,
-                                           matches->len, column ?: "of a watermark"));
+                              json_sprintf("The range left out %zu of the %u tables, for lack of the column %s.",
+                                           left_out, matches->len, column ?: "of a watermark"));
     return true;
 }
 
