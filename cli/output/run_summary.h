@@ -24,6 +24,7 @@ typedef struct {
     RunState state;
     const char *state_name; /* `state` as the coordinator spells it */
     bool is_finished;
+    bool is_of_set; /* its collection is a table set, and it has been planned */
     int64_t elapsed_ms;
 
     /* What the run is waiting for. */
@@ -39,7 +40,6 @@ typedef struct {
     int64_t rows_in_flight; /* by the batches that are being read */
 
     /* For a run of a table set. */
-    bool is_of_set; /* and it has been planned */
     int64_t tables_covered;
     int64_t tables_unchanged; /* of those, the ones that it had no need to read */
     int64_t tables_done;      /* so far, if it is going table by table */

@@ -10,7 +10,6 @@
 #include "worker/task/plan.h"
 #include "worker/task/preview.sql.h"
 #include "worker/task/read.h"
-#include "worker/task/set/set_inspect.h"
 
 /* A source whose batches are nearly empty is not searched to its end. */
 enum { MAX_BATCHES = 50 };
@@ -171,9 +170,6 @@ static json_t *preview_in_session(Task *task, TargetSession *session, GError **e
 
 json_t *task_preview(Task *task, GError **error)
 {
-    if (task->run->collection->table_globs)
-        return set_preview(task, error);
-
     if (task->request->records)
         given_records_replace_source(task);
 

@@ -8,6 +8,7 @@
 #include "worker/task/preview.h"
 #include "worker/task/query.h"
 #include "worker/task/read.h"
+#include "worker/task/set/set_inspect.h"
 #include "worker/task/set/set_publish.h"
 #include "worker/task/set/set_read.h"
 #include "worker/task/steps.h"
@@ -41,6 +42,8 @@ static TaskFunction find_function(const Task *task)
         return set_read;
     if (is_table_set && kind == TASK_PUBLISH)
         return set_publish;
+    if (is_table_set && kind == TASK_PREVIEW)
+        return set_preview;
     return TASK_FUNCTIONS[kind];
 }
 
