@@ -73,7 +73,7 @@ def test_tenants_share_a_table(own_job, watermark):
     if watermark:
         assert rows_read(job.sync()) == {}
 
-    job.site.run("verify", f"{job.name}.t2.orders")
+    job.site.run("verify", job.name)
     job.target.run("UPDATE orders SET total = 0 WHERE tenant = 't2'")
     job.site.run("verify", f"{job.name}.t3.orders")
     job.site.run("verify", f"{job.name}.t2.orders", status=1)
