@@ -21,11 +21,11 @@ def test_a_lock_table_that_is_too_small_is_named_with_both_remedies(job):
         # These use up the lock table at a chosen place. The first is within the try at renaming staging into place.
         server.admin("""CREATE FUNCTION take_locks() RETURNS bool LANGUAGE sql
                         AS 'SELECT count(pg_advisory_xact_lock(g)) > 0 FROM generate_series(1, 100000) g';
-                        CREATE FUNCTION on_comment() RETURNS event_trigger LANGUAGE plpgsql
+                        CREATE FUNCTION on_definition() RETURNS event_trigger LANGUAGE plpgsql
                         AS $$BEGIN
-                            IF current_query() LIKE '%Made by Tidemark%' THEN PERFORM public.take_locks(); END IF;
+                            IF to_regclass('public.a') IS NOT NULL THEN PERFORM public.take_locks(); END IF;
                         END$$;
-                        CREATE EVENT TRIGGER greedy ON ddl_command_end EXECUTE FUNCTION on_comment()""", target.name)
+                        CREATE EVENT TRIGGER greedy ON ddl_command_end EXECUTE FUNCTION on_definition()""", target.name)
         assert REMEDIES in job.site.run("sync", job.name, status=2).stderr
         server.admin("DROP EVENT TRIGGER greedy", target.name)
         job.sync()
