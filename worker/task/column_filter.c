@@ -120,7 +120,9 @@ static void unescape(GString *text, const char *start, const char *end)
         char byte = *next;
         if (byte == '\\' && next + 1 < end) {
             next++;
-            byte = CONTROLS[(unsigned char)*next] ?: *next;
+            byte = *next;
+            if (CONTROLS[(unsigned char)byte])
+                byte = CONTROLS[(unsigned char)byte];
         }
         g_string_append_c(text, byte);
     }

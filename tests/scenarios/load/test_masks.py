@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.harness.waiting import wait_for
 from tests.scenarios.connectors.files.test_parquet import parquet
 
 KEY = "a-key-for-masks-CANARY"
@@ -19,7 +20,8 @@ def mask_key(job):
 
 
 def assert_no_secret(job):
-    """In any table of the target, in the collection's runs, or in a log."""
+    """In any table of the target, or in the collection's runs."""
+    wait_for(lambda: not job.staging())
     tables = job.target.column("SELECT format('%%I.%%I', schemaname, tablename) FROM pg_tables "
                                "WHERE schemaname = ANY (%s)", ["public", "tidemark_load"])
     for table in tables:
@@ -84,6 +86,16 @@ def test_a_mirror_with_a_hashed_key_follows_changes_of_its_rows_masks_and_key(jo
     assert_masked(KEY + "2")
     job.sync(mask=None)
     job.assert_copied()
+
+
+def test_a_masked_enum_leaves_its_type_and_its_indexes_behind(job):
+    job.source.run("""CREATE TYPE mood AS ENUM ('private'); CREATE TABLE t (id int PRIMARY KEY, m mood NOT NULL);
+                      CREATE INDEX ON t (m); CREATE INDEX ON t (id) WHERE m = 'private';
+                      INSERT INTO t VALUES (1, 'private')""")
+    job.sync(table="t", into={"indexes": True})
+    job.sync(mask={"m": "hash"})
+    assert job.target.run("TABLE copy") == [(1, hashed("private"))]
+    assert job.target.value("SELECT count(*) FROM pg_indexes WHERE tablename = 'copy'") == 1
 
 
 def test_a_mask_that_would_miss_its_column_or_defeat_it_is_refused(job):
