@@ -99,7 +99,8 @@ def test_migrate_renews_functions_and_refuses_a_history_that_it_does_not_know(si
     site.run("migrate")
     assert site.database.value("SELECT to_regproc('tidemark.run_start') IS NOT NULL")
     site.database.run("INSERT INTO tidemark.migration VALUES ('9999_future.sql', '')")
-    assert "has schema version 9999, and Tidemark 0.1.0 has version 4" in site.run("migrate", status=1).stderr
+    newest = len(list((ROOT / "migrations").glob("*.sql")))
+    assert f"schema version 9999, and Tidemark 0.1.0 has version {newest}." in site.run("migrate", status=1).stderr
     site.database.run("DELETE FROM tidemark.migration WHERE name ~ '9999'; UPDATE tidemark.migration SET checksum = ''")
     assert "0001_core.sql in the database has another checksum" in site.run("migrate", status=1).stderr
 
