@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.harness.api import reply
 from tests.harness.waiting import wait_for
 from tests.scenarios.connectors.files.test_parquet import parquet
 
@@ -34,6 +35,7 @@ def assert_no_secret(job):
 SPELLINGS = [
     ("int", "-5", "-5"), ("bigint", "5", "5"), ("numeric(9,2)", "5", "5"), ("numeric", "-0.00001230", "-0.0000123"),
     ("numeric", "120000000", "120000000"), ("float8", "1.5", "1.5"), ("real", "5", "5"), ("bool", "t", "true"),
+    ("real", "1e6", "1000000"), ("float8", "-1.25e-5", "-0.0000125"), ("float8", "-0", "0"),
     ("char(5)", "ab", "ab"), ("varchar(9)", "é\t\\N\n", "é\t\\N\n"), ("text", "", ""),
     ("bytea", "\\x00ff", "\\x00ff"), ("date", "1999-01-31", "1999-01-31"), ("date", "infinity", "infinity"),
     ("time", "12:00:00.50", "12:00:00.5"), ("timestamp", "2024-01-31 12:00", "2024-01-31T12:00:00"),
@@ -86,6 +88,20 @@ def test_a_mirror_with_a_hashed_key_follows_changes_of_its_rows_masks_and_key(jo
     assert_masked(KEY + "2")
     job.sync(mask=None)
     job.assert_copied()
+
+
+def test_a_column_that_differs_from_an_entry_only_in_case_does_not_land_raw(job):
+    job.source.run("""CREATE TABLE t (id int PRIMARY KEY, email text); INSERT INTO t VALUES (1, 'private');
+                      CREATE TABLE u AS SELECT id, email AS "Email" FROM t""")
+    assert 'has a column "Email"' in job.fails(status=2, tables=["public.*"], mask={"email": "hash"})
+    job.sync(mask={"email": "hash", "Email": "hash"})
+    assert job.target.run("TABLE u") == job.target.run("TABLE t") == [(1, hashed("private"))]
+
+
+def test_a_json_number_is_hashed_by_its_digits(job):
+    job.api.serve(reply(b'[{"id": 1, "n": 1.50E+3}, {"id": 2, "n": 0.015e5}, {"id": 3, "n": 1500}]'))
+    job.sync(source="api", mask={"n": "hash"})
+    assert job.target.column("SELECT n FROM copy") == [hashed(1500)] * 3
 
 
 def test_a_masked_enum_leaves_its_type_and_its_indexes_behind(job):

@@ -6,6 +6,7 @@ enum {
     MICROSECOND_DIGITS = 6,
     DAYS_FROM_1970_TO_2000 = 10957, /* PostgreSQL counts from 2000 */
     UUID_BYTES = 16,
+    MAX_EXPONENT = 400,
 
     /* A binary numeric is four 16-bit numbers, and then that many bits for each group of four decimal digits. */
     NUMERIC_HEADER_WORDS = 4,
@@ -52,6 +53,39 @@ static void trim_fraction(GString *text)
     g_string_erase(text, kept_end - text->str, end - kept_end);
 }
 
+/* Writes a number such as -1.5e+07 in plain digits, unless it would take more of them than any float does. */
+static void expand_exponent(GString *text)
+{
+    const char *letter = strpbrk(text->str, "eE");
+    if (!letter)
+        return;
+    int64_t exponent = g_ascii_strtoll(letter + 1, NULL, 10);
+    if (exponent < -MAX_EXPONENT || exponent > MAX_EXPONENT)
+        return;
+    g_string_truncate(text, letter - text->str);
+
+    /* The point is taken out, and put back in its new place once there are digits on both sides of that. */
+    int64_t first = text->str[0] == '-';
+    int64_t point = (int64_t)strcspn(text->str, ".") + exponent;
+    g_string_replace(text, ".", "", 1);
+    for (; point <= first; point++)
+        g_string_insert_c(text, first, '0');
+    while ((int64_t)text->len <= point)
+        g_string_append_c(text, '0');
+    g_string_insert_c(text, point, '.');
+
+    while (text->str[first] == '0' && text->str[first + 1] != '.')
+        g_string_erase(text, first, 1);
+}
+
+static void normalize_number(GString *text)
+{
+    expand_exponent(text);
+    trim_fraction(text);
+    if (strcmp(text->str, "-0") == 0)
+        g_string_assign(text, "0");
+}
+
 static void normalize_boolean(GString *text)
 {
     char first = g_ascii_tolower(text->str[0]);
@@ -67,7 +101,7 @@ static void normalize_float(GString *text, bool is_single)
 
     g_string_truncate(text, 0);
     scalar_text_append_float(text, value, is_single);
-    trim_fraction(text);
+    normalize_number(text);
 }
 
 static void normalize_timestamp(GString *text)
@@ -92,6 +126,8 @@ void spelling_normalize(SpellingType type, GString *text)
         normalize_float(text, type.kind == COPY_REAL);
         break;
     case COPY_NUMERIC:
+        normalize_number(text);
+        break;
     case COPY_TIME:
         trim_fraction(text);
         break;
