@@ -227,18 +227,27 @@ DECLARE
     origin text := format('%s %I.%I', _request->>'source', _layer->>'schema', _layer->>'name');
     is_enum boolean := _layer->>'kind' = 'enum';
     has_others boolean := _request->'is_shared';
-    may_alter boolean := _request->'may_alter';
+    -- An expression must see an enum as one, whatever becomes of the column. A preview may make it, since it rolls back,
+    -- but could not use a label that it had added.
+    is_needed boolean := is_enum AND (_request->'needs_enum')::boolean;
+    may_alter boolean := (_request->'may_alter')::boolean OR (is_needed AND NOT (_request->'is_preview')::boolean);
+    may_make boolean := is_needed OR (may_alter AND (_request->'may_make')::boolean);
     -- A type keeps its schema if its table does. Otherwise it goes where the table goes.
     home name := CASE WHEN _request->'schema' = _request->'source_schema' AND _layer->>'schema' !~ '^(pg_|tidemark)'
                       THEN _layer->>'schema' ELSE _request->>'schema' END;
     chosen regtype;
 BEGIN
+    -- Many tables may ask for one type at once.
+    IF may_alter THEN
+        PERFORM pg_advisory_xact_lock(hashtextextended('tidemark types', 0));
+    END IF;
+
     -- First choice is a type that Tidemark has made for this one, or that the column has already.
     FOR chosen IN
         SELECT t.oid
         FROM pg_type t LEFT JOIN tidemark_load.made_type made ON made.type = t.oid
         WHERE t.oid = ANY (_in_use || ARRAY(SELECT type::oid FROM tidemark_load.made_type WHERE name = _layer->>'name'))
-          AND (_request->'may_use_made')::boolean
+          AND (is_needed OR (_request->'may_use_made')::boolean)
           AND tidemark_load.is_type_of_kind(t, _layer, _base) AND tidemark_load.is_made_type(t.oid)
           AND CASE WHEN t.oid <> ALL (_in_use)
                    THEN typnamespace = to_regnamespace(quote_ident(home)) AND made.is_shared = has_others
@@ -272,7 +281,7 @@ BEGIN
     END IF;
 
     -- One writer's checks say nothing about the rows of another, so a shared table gets no domain.
-    IF NOT (may_alter AND (_request->'may_make')::boolean) OR (has_others AND NOT is_enum) THEN
+    IF NOT may_make OR (has_others AND NOT is_enum) THEN
         RETURN NULL;
     END IF;
 
@@ -294,6 +303,7 @@ DECLARE
             SELECT greatest(typbasetype, typelem) FROM chain JOIN pg_type ON oid = id)
         SELECT id FROM chain);
     was_asked boolean := (_request->'may_make')::boolean AND (_request->'may_alter')::boolean;
+    is_missed boolean;
     layer jsonb;
     provided regtype;
     type_name text;
@@ -313,7 +323,9 @@ BEGIN
             lacks_domain := provided IS NULL;
             type_name := coalesce(provided::text, type_name);
 
-            IF provided IS NULL AND was_asked AND (layer->>'kind' = 'enum' OR NOT (_request->'is_shared')::boolean) THEN
+            is_missed := CASE layer->>'kind' WHEN 'enum' THEN was_asked OR (_request->'needs_enum')::boolean
+                                             ELSE was_asked AND NOT (_request->'is_shared')::boolean END;
+            IF provided IS NULL AND is_missed THEN
                 lacking := lacking || format('%I.%I', layer->>'schema', layer->>'name');
             ELSIF tidemark_load.is_made_type(provided) THEN
                 is_made := true;
@@ -329,12 +341,14 @@ BEGIN
     RETURN jsonb_build_object('type', type_name, 'is_made', is_made, 'lacking', lacking, 'lost_checks', lost_checks);
 END $$;
 
--- Finds or makes a type for each of _columns, which is {field: {column, layers, may_use_made}}. _request has
+-- Finds or makes a type for each of _columns, which is {field: {column, layers, may_use_made, needs_enum}}. With
+-- needs_enum an expression computes with the column, so its enum is made in any case. _request has
 --   source, source_schema    a text that stands for the source, and the schema of its table
 --   schema, table            the table that is loaded, which need not exist
 --   collection               the collection that loads it
 --   is_shared                whether the settings show that the table has other writers
 --   may_alter                whether a type may be made or altered
+--   is_preview               whether the transaction will be rolled back
 -- Returns {field: {type, is_made, lacking, lost_checks}}. `type` is null where only text will do, `lacking` names the
 -- types that the role could not make, and `lost_checks` the checks that a domain has been left without.
 --
@@ -349,13 +363,9 @@ DECLARE
     provided jsonb := '{}';
     item record;
 BEGIN
-    -- Many tables may ask for one type at once.
-    IF (_request->'may_alter')::boolean THEN
-        PERFORM pg_advisory_xact_lock(hashtextextended('tidemark types', 0));
-    END IF;
-
     FOR item IN
-        SELECT key AS field, value->'layers' AS layers, (value->'may_use_made')::boolean AS may_use_made, atttypid,
+        SELECT key AS field, value->'layers' AS layers, (value->'may_use_made')::boolean AS may_use_made,
+               value->'needs_enum' AS needs_enum, atttypid,
                -- A column that the user made keeps its type, so none is made for it.
                attname IS NULL OR EXISTS (SELECT FROM tidemark_load.writer
                                           WHERE target = loaded_table AND columns ? attname) AS is_ours
@@ -364,7 +374,28 @@ BEGIN
         provided := provided || jsonb_build_object(item.field, tidemark_load.provide_type(
             item.layers, item.atttypid,
             _request || jsonb_build_object('is_shared', has_others, 'may_use_made', item.may_use_made,
-                                           'may_make', item.may_use_made AND item.is_ours)));
+                                           'may_make', item.may_use_made AND item.is_ours,
+                                           'needs_enum', item.needs_enum)));
     END LOOP;
     RETURN provided;
+END $$;
+
+-- Returns the name of _type with the types that Tidemark has made taken out of it: each domain gives way to its base
+-- type, and an enum to text.
+CREATE OR REPLACE FUNCTION tidemark_load.plain_type(_type oid, _modifier integer) RETURNS text
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    described pg_type := (SELECT t FROM pg_type t WHERE oid = _type);
+    element text;
+BEGIN
+    IF described.typtype = 'b' AND described.typcategory = 'A' AND tidemark_load.is_made_type(described.typelem) THEN
+        -- An array of a domain over an array is not the same as an array with one more dimension.
+        element := tidemark_load.plain_type(described.typelem, _modifier);
+        RETURN CASE WHEN element LIKE '%[]' THEN 'text' ELSE element END || '[]';
+    ELSIF described.typtype = 'd' AND tidemark_load.is_made_type(_type) THEN
+        RETURN tidemark_load.plain_type(described.typbasetype, described.typtypmod);
+    ELSIF described.typtype = 'e' AND tidemark_load.is_made_type(_type) THEN
+        RETURN 'text';
+    END IF;
+    RETURN format_type(_type, _modifier);
 END $$;

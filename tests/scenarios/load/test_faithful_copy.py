@@ -1,6 +1,9 @@
 """What a copy of a PostgreSQL table has beside its rows: enums, domains, NOT NULL, comments and indexes."""
 import contextlib
+import json
 import signal
+
+import pytest
 
 from tests.harness.site import send
 
@@ -116,11 +119,41 @@ def test_text_stays_until_the_role_may_make_the_type_and_nothing_rests_on_it(job
     job.assert_copied()
 
 
-def test_an_expression_sees_an_enum_as_text(job):
-    job.source.run(FILMS + "ALTER TABLE t ADD other rating NOT NULL DEFAULT 'G', ADD n int NOT NULL DEFAULT 1")
-    job.sync(table="t", into={"projection": {"rated": "lower(rated)", "n": "nullif(n, id)", "*": "*"}})
-    assert job.target.types("copy") == {"id": "integer", "rated": "text", "other": "rating", "n": "integer"}
-    assert not_null(job.target) == ["id", "other"]
+def test_an_expression_sees_an_enum_as_text_only_where_it_must(job):
+    job.source.run("""CREATE TYPE rating AS ENUM ('G', 'PG', 'R', 'NC-17'); CREATE DOMAIN limited AS rating;
+                      CREATE TABLE t (id int PRIMARY KEY, rated rating, "Cap" limited, seen rating[],
+                                      other rating NOT NULL DEFAULT 'G', n int NOT NULL DEFAULT 1);
+                      INSERT INTO t VALUES (1, 'G', 'NC-17', '{R,G}'), (2, 'R', 'R'::rating, NULL),
+                                           (3, 'NC-17', 'R', NULL), (4, 'PG', 'NC-17', '{PG}')""")
+    projection = {"rated": "lower(rated)", "n": "nullif(n, id)", "first": "lower(seen[1]) || ' rated'",
+                  "fits": """RATED <= source."Cap" AND rated LIKE '%' -- it's rated""", "*": "*"}
+    job.write(table="t", watermark="xmin", into={"condition": "rated <= 'PG' AND rated <> 'X'", "projection": projection})
+    preview = job.site.run("preview", job.name).stdout
+    assert "pg rated" in preview and "nc-17" not in preview
+    assert job.target.value("SELECT to_regtype('rating')") is None
+
+    job.sync()
+    assert job.target.run("SELECT id, rated, first, fits FROM copy ORDER BY id") == [
+        (1, "g", "r rated", True), (4, "pg", "pg rated", True)]
+    assert (job.target.types("copy")["other"], not_null(job.target)) == ("rating", ["id", "other"])
+
+    # A label that no sync has brought yet does not make a verification judge the rows as text.
+    job.source.run("ALTER TYPE rating ADD VALUE 'Y'")
+    job.site.run("verify", job.name)
+
+
+def test_a_condition_compares_an_enum_in_its_order_wherever_the_rows_go(job):
+    job.source.run("""CREATE TYPE rating AS ENUM ('G', 'R', 'NC-17'); CREATE TABLE t (id int PRIMARY KEY, rated rating);
+                      INSERT INTO t VALUES (1, 'G'), (2, 'NC-17')""")
+    job.target.run("CREATE TABLE copy (id int PRIMARY KEY, rated text)")
+    job.sync(table="t", into={"condition": "rated < 'R'"})
+    assert job.target.run("TABLE copy") == [(1, "G")]
+
+    job.api.serve({})
+    job.target.run("DROP TYPE rating CASCADE")
+    job.name += "_back"
+    job.sync(target="api", staging="warehouse", into={"condition": "rated < 'R'", "request": {"path": "/films"}})
+    assert [json.loads(request.body) for request in job.api.requests] == [{"id": 1, "rated": "G"}]
 
 
 def test_a_domain_gets_the_checks_that_can_refuse_no_row(job):
@@ -187,6 +220,26 @@ def test_a_second_writer_is_not_held_to_the_first_ones_definitions(job):
     job.sync()
     assert job.target.column("SELECT id FROM copy ORDER BY rated") == [1, 3, 2]
     assert (labels(job.target), not_null(job.target)) == (["G", "X", "PG", "R"], ["id"])
+
+
+@pytest.mark.parametrize("source", ["db", "api"])
+def test_a_column_gives_up_its_enum_or_domain_once_another_writers_values_do_not_fit(job, source):
+    job.source.run(FILMS + """CREATE DOMAIN amount AS int CHECK (VALUE > 0); ALTER TABLE t ADD n amount DEFAULT 1;
+                              CREATE TABLE u (id int PRIMARY KEY, rated text, n int)""")
+    job.sync(table="t", watermark="xmin", into={"mode": "merge"})
+    second = f"{job.name}_b"
+    job.others[second] = {"source": source, "target": "warehouse", "key": ["id"], "retries": 0,
+                          "into": {"table": "copy", "mode": "merge"}, **({"table": "u"} if source == "db" else {})}
+
+    for row, types in ((3, "PG", 2), ("rating", "amount")), ((4, "unrated", -1), ("text", "integer")):
+        job.source.run("INSERT INTO u VALUES (%s, %s, %s)", *row)
+        job.api.serve([dict(zip(("id", "rated", "n"), row))])
+        job.write()
+        job.site.run("sync", second)
+        job.source.run("UPDATE t SET n = n + 1")
+        job.sync()
+        assert (job.target.types("copy")["rated"], job.target.types("copy")["n"]) == types
+    assert job.target.run("TABLE copy ORDER BY id") == [(1, "G", 3), (2, "R", 3), (3, "PG", 2), (4, "unrated", -1)]
 
 
 def test_tenants_share_an_enum_with_the_labels_of_them_all(job):

@@ -5,6 +5,7 @@
 #include "worker/load/alter/not_null.h"
 #include "worker/load/alter/rekey.h"
 #include "worker/load/alter/retype.sql.h"
+#include "worker/load/alter/shared_type.h"
 #include "worker/load/alter/wider_type.h"
 #include "worker/load/core/bisect.h"
 #include "worker/load/core/spool.h"
@@ -17,6 +18,7 @@ typedef struct {
     const Column *column;   /* as the table has it */
     const Column *incoming; /* as the run brings it */
     const char *type;       /* that it is to have */
+    char *shared_type;      /* what `type` points to, if shared_type.h has chosen it */
     bool rewrites;
     char *value;    /* SQL for its new value */
     bool refills;   /* its old values are given up, because the run brings new ones for every row */
@@ -25,6 +27,7 @@ typedef struct {
 
 static void type_change_clear(TypeChange *change)
 {
+    g_free(change->shared_type);
     g_free(change->value);
     g_free(change->obstacle);
 }
@@ -48,7 +51,7 @@ static bool respells_times(const TypeChange *change)
 
 /* Sets TypeChange.type. A typed source has the last word on a column's type. An inferred one only ever adds to it,
  * except in a column of nothing but nulls, whose type was a guess. */
-static bool choose_type(const Table *table, TypeChange *change, GError **error)
+static bool choose_type(const Table *table, const Rows *rows, TypeChange *change, GError **error)
 {
     const Column *column = change->column;
     const Column *incoming = change->incoming;
@@ -57,6 +60,13 @@ static bool choose_type(const Table *table, TypeChange *change, GError **error)
         return true;
     if (strcmp(column->type, incoming->type) == 0 || (incoming->is_inferred && !incoming->kinds))
         return true;
+
+    if (table->is_shared && !shared_type_choose(rows, column, incoming, &change->shared_type, error))
+        return false;
+    if (change->shared_type) {
+        change->type = change->shared_type;
+        return true;
+    }
 
     if (gets_other_strings(change)) {
         change->type = incoming->type;
@@ -77,7 +87,11 @@ static bool choose_type(const Table *table, TypeChange *change, GError **error)
     if (!table_exec(table->load, &has_values, error, SQL_HAS_VALUES, "column", name))
         return false;
     bool is_spelled = (incoming->kinds & KIND_SPELLED) || (incoming->is_key && !(incoming->kinds & KIND_NESTED));
-    change->type = has_values ? field_type_join(column->type, incoming->type, is_spelled) : incoming->type;
+
+    /* Another writer may have given the column a type that is never inferred, such as integer. */
+    const char *joined =
+        wider_type(column->type, incoming->type) ?: field_type_join(column->type, incoming->type, is_spelled);
+    change->type = has_values ? joined : incoming->type;
     return true;
 }
 
@@ -106,7 +120,14 @@ static char *converted_value(const TableLoad *load, const TypeChange *change)
  * Its values fit either, so the change can wait for a time when it harms nobody. */
 static bool gets_made_type(const TableLoad *load, const TypeChange *change)
 {
-    return change->incoming->field && json_has_text(load->stream->made_type_fields, change->incoming->field);
+    const Column *incoming = change->incoming;
+    if (strcmp(change->type, incoming->type) != 0)
+        return false;
+
+    /* A column that a projection gives has no field. */
+    if (!incoming->field)
+        return incoming->is_enum && load->stream->made_type_fields;
+    return json_has_text(load->stream->made_type_fields, incoming->field);
 }
 
 /* Sets the obstacle of such a change if the user's own SQL may rest on the old type, or if readers would wait long for
@@ -243,7 +264,7 @@ static bool retype_column(Table *table, const Rows *rows, const Policy *policy, 
 {
     const Column *column = columns_find(table->columns, incoming->name);
     g_auto(TypeChange) change = {.column = column, .incoming = incoming};
-    if (!choose_type(table, &change, error))
+    if (!choose_type(table, rows, &change, error))
         return false;
     if (strcmp(change.type, column->type) == 0)
         return true;

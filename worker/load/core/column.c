@@ -10,6 +10,7 @@ static const Member COLUMN_MEMBERS[] = {
     {"type", MEMBER_TEXT(Column, type), .is_required = true},
     {"base_type", MEMBER_TEXT(Column, base_type), .is_required = true},
     {"is_string", MEMBER_FLAG(Column, is_string)},
+    {"is_enum", MEMBER_FLAG(Column, is_enum)},
     {"is_generated", MEMBER_FLAG(Column, is_generated)},
     {"is_not_null", MEMBER_FLAG(Column, is_not_null)},
     {"is_identity", MEMBER_FLAG(Column, is_identity)},
@@ -47,6 +48,7 @@ void column_set_type(Column *column, const Column *like)
     column->type = g_strdup(like->type);
     column->base_type = g_strdup(like->base_type);
     column->is_string = like->is_string;
+    column->is_enum = like->is_enum;
 }
 
 void column_set_value(Column *column, char *value)
@@ -75,7 +77,7 @@ Column *columns_add(GPtrArray *columns, const char *name, const Column *like, ch
 /* Runs SQL_DESCRIBE_COLUMNS or SQL_DESCRIBE_TYPES, and returns the columns that it describes. */
 static GPtrArray *query_columns(Db *db, const char *pattern, const DbArg *args, GError **error)
 {
-    g_autofree char *sql = sql_template(pattern, "base_type", SQL_BASE_TYPE);
+    g_autofree char *sql = sql_template(pattern, "base_type", SQL_BASE_TYPE, "is_enum", SQL_IS_ENUM);
     json_auto_t *described = db_get_json(db, sql, args, error);
     if (!described)
         return NULL;

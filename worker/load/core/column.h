@@ -14,6 +14,7 @@ typedef struct {
     char *type;      /* as format_type() spells it, such as numeric(5,2) */
     char *base_type; /* with no domain and no modifier, such as numeric */
     bool is_string;  /* the base type is one of PostgreSQL's string types, such as text or varchar */
+    bool is_enum;    /* the type is an enum, or an array of one */
 
     /* SQL for the column's value, in three forms. */
     char *value; /* in its own type. NULL if the value must first be cast from `text` or `json`; see cast.h */

@@ -6,6 +6,7 @@ SELECT json_agg(json_build_object(
     'type', format_type(atttypid, atttypmod),
     'base_type', format_type(base.oid, -1),
     'is_string', base.typcategory = 'S',
+    'is_enum', {{is_enum}},
     'is_generated', attgenerated <> '',
     'has_loose_collation', (SELECT NOT collisdeterministic FROM pg_collation WHERE oid = attcollation),
     'is_not_null', attnotnull,
@@ -25,7 +26,8 @@ SELECT json_agg(json_build_object(
            'name', attname,
            'type', format_type(atttypid, atttypmod),
            'base_type', format_type(base.oid, -1),
-           'is_string', base.typcategory = 'S') ORDER BY n)
+           'is_string', base.typcategory = 'S',
+           'is_enum', {{is_enum}}) ORDER BY n)
 FROM ROWS FROM (json_to_recordset($1) AS (name text, type oid, modifier integer))
      WITH ORDINALITY AS given (attname, atttypid, atttypmod, n), {{base_type}}
 
@@ -37,3 +39,8 @@ LATERAL (
         UNION ALL
         SELECT t.oid, t.typbasetype, t.typcategory FROM chain JOIN pg_type t ON t.oid = chain.typbasetype)
     SELECT * FROM chain WHERE typbasetype = 0) base
+
+-- name: is_enum
+-- Whether atttypid is an enum or an array of one. No type that is built in is, and those have oids below 10000.
+atttypid >= 10000 AND (SELECT typtype = 'e' FROM pg_type WHERE oid = (
+    SELECT CASE typcategory WHEN 'A' THEN typelem ELSE oid END FROM pg_type WHERE oid = atttypid)) IS TRUE

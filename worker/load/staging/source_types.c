@@ -12,21 +12,25 @@ static const TableLoad *find_first_load(const Staging *staging)
     return NULL;
 }
 
-/* Whether a column may have a type that Tidemark makes. One that an expression names may not, since PostgreSQL has few
- * functions for an enum, and would refuse lower(status) or status LIKE 'a%'. */
-static bool may_use_made_type(const TableLoad *load, const char *field, const char *name)
+/* Whether a condition or a projection does more with the column `name` than to pass it on. */
+static bool is_computed_with(const Collection *collection, const char *name)
 {
-    const Collection *collection = load->collection;
-    if (load_writes_back(load) || json_get(json_get(collection->declared_columns, field), "type"))
-        return false;
-
     list_each (const Route, route, collection->routes)
-        if (route_has_transformer(route) || route_mentions(route, name))
-            return false;
-    return true;
+        if (route_mentions(route, name))
+            return true;
+    return false;
 }
 
-/* Returns a new {field: {column, layers, may_use_made}} for the columns whose types the source has described. */
+/* Whether the column's type would reach a table, so that it is worth making for that alone. */
+static bool keeps_type(const TableLoad *load)
+{
+    list_each (const Route, route, load->collection->routes)
+        if (route_has_transformer(route))
+            return false;
+    return !load_writes_back(load);
+}
+
+/* Returns a new {field: {column, layers, ...}} for the columns whose types the source has described. */
 static json_t *list_described_columns(const TableLoad *load)
 {
     json_t *described = json_object();
@@ -37,8 +41,11 @@ static json_t *list_described_columns(const TableLoad *load)
             continue;
 
         g_autofree char *name = collection_column_name(load->collection, column->name);
-        bool may_use_made = may_use_made_type(load, column->name, name);
-        json_t *entry = json_pack("{ss sO sb}", "column", name, "layers", layers, "may_use_made", may_use_made);
+        bool is_declared = json_get(json_get(load->collection->declared_columns, column->name), "type") != NULL;
+        bool is_operand = is_computed_with(load->collection, name);
+        json_t *entry = json_pack("{ss sO sb sb}", "column", name, "layers", layers, "may_use_made",
+                                  !is_declared && !is_operand && keeps_type(load), "needs_enum",
+                                  !is_declared && is_operand);
         json_object_set_new(described, column->name, entry);
     }
     return described;
@@ -56,9 +63,9 @@ static json_t *provide_types(const TableLoad *load, GError **error)
     g_autofree char *source = source_hash_compute(load);
     bool is_shared = route->is_shared || route->scope;
     bool may_alter = !session->is_preview && !load->run->verification;
-    json_auto_t *request = json_pack("{ss ss? ss? ss? ss sb sb}", "source", source, "source_schema",
+    json_auto_t *request = json_pack("{ss ss? ss? ss? ss sb sb sb}", "source", source, "source_schema",
                                      load->stream->source_schema, "schema", route->schema, "table", route->table,
-                                     "collection", session->first_name, "is_shared", is_shared, "may_alter", may_alter);
+                                     "collection", session->first_name, "is_shared", is_shared, "may_alter", may_alter, "is_preview", session->is_preview);
 
     json_t *provided =
         db_get_json(load->db, "SELECT tidemark_load.provide_types($1, $2)", DB_ARGS(columns, request), error);

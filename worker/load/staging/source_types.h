@@ -12,5 +12,6 @@
 #include "worker/load/core/target_session.h"
 
 /* Returns a new {field: type} for all columns of `stream`, which is the one of `staging`, and sets its
- * `made_type_fields`. A preview and a verification change no type. Fails only if the database does. */
+ * `made_type_fields`. A preview and a verification change no type, but for an enum that an expression needs in order to
+ * judge the rows as a sync would. Fails only if the database does. */
 json_t *source_types_choose(const Staging *staging, Stream *stream, GError **error);

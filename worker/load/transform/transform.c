@@ -5,6 +5,7 @@
 #include "worker/interface/json_kind.h"
 #include "worker/load/staging/fields.h"
 #include "worker/load/table/cast.h"
+#include "worker/load/transform/enum_casts.h"
 #include "worker/load/transform/expression.h"
 #include "worker/load/transform/tombstone.h"
 #include "worker/load/transform/transform.sql.h"
@@ -36,6 +37,38 @@ static bool check_expressions(Db *db, const TransformStage *stage, ExpressionRow
             return false;
     }
     return true;
+}
+
+/* A stage whose expressions have been fitted to the columns that it gets. It owns only those expressions. */
+typedef TransformStage FittedStage;
+
+static void fitted_stage_clear(FittedStage *stage)
+{
+    g_free(stage->condition);
+    json_decref(stage->projection);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FittedStage, fitted_stage_clear)
+
+/* Sets `*fitted` to the stage with the casts that its enums need. Fails unless its expressions are valid for `row`. */
+static bool fit_stage(Db *db, const TransformStage *stage, ExpressionRow row, FittedStage *fitted, GError **error)
+{
+    *fitted = *stage;
+    fitted->condition = NULL;
+    fitted->projection = stage->projection ? json_object() : NULL;
+
+    if (stage->condition) {
+        fitted->condition = enum_casts_add(db, row.columns, stage->condition, error);
+        if (!fitted->condition)
+            return false;
+    }
+
+    json_each_member (column, given, stage->projection) {
+        g_autofree char *expression = enum_casts_add(db, row.columns, json_string_value(given), error);
+        if (!expression)
+            return false;
+        json_object_set_new(fitted->projection, column, json_string(expression));
+    }
+    return check_expressions(db, fitted, row, error);
 }
 
 /* Fails unless `columns` has every column of the stage's shape that has no default. */
@@ -160,9 +193,10 @@ bool transform_check(const TableLoad *load, GError **error)
             return false;
 
         ExpressionRow row = {.columns = known.columns, .is_complete = known.is_complete};
-        if (!check_expressions(load->db, stage, row, error))
+        g_auto(FittedStage) fitted = {0};
+        if (!fit_stage(load->db, stage, row, &fitted, error))
             return false;
-        if (!predict_stage_columns(load->db, stage, &known, error))
+        if (!predict_stage_columns(load->db, &fitted, &known, error))
             return false;
     }
     return true;
@@ -291,12 +325,13 @@ static bool apply_stage(Rows *rows, const TransformStage *stage, GError **error)
     if (!check_no_mixed_kinds(stage, rows->columns, error))
         return false;
     ExpressionRow row = {.columns = rows->columns, .is_complete = true};
-    if (!check_expressions(rows->load->db, stage, row, error))
+    g_auto(FittedStage) fitted = {0};
+    if (!fit_stage(rows->load->db, stage, row, &fitted, error))
         return false;
 
-    if (stage->condition)
-        apply_condition(rows, stage->condition);
-    if (stage->projection && !apply_projection(rows, stage, error))
+    if (fitted.condition)
+        apply_condition(rows, fitted.condition);
+    if (fitted.projection && !apply_projection(rows, &fitted, error))
         return false;
     if (stage->transformer) {
         g_autofree char *setting = name_setting(stage, "transformer");
