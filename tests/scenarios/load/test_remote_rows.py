@@ -210,6 +210,31 @@ def test_a_two_way_sync_removes_rows_that_it_never_sent_and_keeps_losing_values(
     tracker.assert_settled({2: "theirs", 3: "ours", 4: "t4"})
 
 
+@pytest.mark.parametrize("has_tombstones", [False, True])
+def test_a_two_way_sync_keeps_the_unsent_edits_of_a_row_that_the_other_side_has_removed(job, has_tombstones):
+    tracker = Tracker(job)
+    path = "/issues/${row.number}"
+    tracker.pair(request={"method": "PATCH", "path": path}, remove={"path": path})
+    job.sync(into={"deleted": {"state": "gone"}} if has_tombstones else {"missing": "delete"})
+    job.target.run("UPDATE copy SET title = 'sent' WHERE number = 2")
+    assert tracker.push() == ["PATCH /issues/2"]
+
+    # Issue 2 has no edit left to lose, issue 3 stays, and the other side has never had issue 9.
+    job.target.run("UPDATE copy SET title = 'ours' WHERE number IN (1, 3);"
+                   "UPDATE copy SET state = NULL WHERE number = 1; INSERT INTO copy (number, title) VALUES (9, 'new')")
+    for number in 1, 2:
+        if has_tombstones:
+            tracker.issues[number]["state"] = "gone"
+        else:
+            del tracker.issues[number]
+    assert "tidemark_load.conflict" in job.sync()["notices"][0]
+    assert job.target.run("SELECT number, title FROM copy ORDER BY 1") == [(3, "ours"), (4, "t4"), (9, "new")]
+
+    job.sync()
+    assert job.target.run("SELECT key, column_name, lost_value, kept_value FROM tidemark_load.conflict ORDER BY 2") == \
+        [({"number": 1}, "state", None, None), ({"number": 1}, "title", "ours", None)]
+
+
 @pytest.mark.parametrize("key, new_numbers", [(None, (-1, -2)), (None, (6, 5)), ("own", (None, None))])
 def test_a_two_way_sync_updates_loaded_rows_by_their_ids_and_adopts_created_ones(job, key, new_numbers):
     tracker = Tracker(job)

@@ -107,6 +107,52 @@ static bool keep_losing_values(const Policy *policy, const Table *table, const R
     return true;
 }
 
+/* Makes the scratch table `edits`, with the user's unsent edits of the rows that the run may be about to remove. */
+static bool list_edits_at_risk(const Policy *policy, const Table *table, const Rows *rows, const char *edits,
+                               GError **error)
+{
+    g_autoptr(GString) values = g_string_new(NULL);
+    columns_each (column, table->columns) {
+        if (column->is_generated)
+            continue;
+        g_autofree char *name = sql_quote_ident(column->name);
+        g_autofree char *literal = sql_quote_literal(column->name);
+        const char *is_loaded = sql_boolean(columns_find(rows->columns, column->name) != NULL);
+        g_autofree char *value = sql_template(SQL_OWN_VALUE, "name", name, "literal", literal, "is_loaded", is_loaded);
+        sql_append(values, ", ", "%s", value);
+    }
+
+    g_autofree char *key = two_way_object_sql("t", rows->key);
+    g_autofree char *remote_image = remote_image_of(rows, "t");
+    g_autofree char *same_key = route_key_join_condition(rows->key);
+    const char *may_be_absent = policy->suspects ?: sql_boolean(policy->removes_absent);
+    return table_exec(rows->load, NULL, error, SQL_CREATE_EDITS_AT_RISK, "edits", edits, "rows", rows->relation,
+                      "values", values->str, "key", key, "remote_image", remote_image, "same_key", same_key,
+                      "may_be_absent", may_be_absent, "is_patch", sql_boolean(policy->patches), "is_tombstone",
+                      tombstone_condition(rows));
+}
+
+/* Keeps in tidemark_load.conflict those of the `edits` whose rows the run has removed. */
+static bool keep_edits_of_removed_rows(const Rows *rows, const char *edits, GError **error)
+{
+    const TableLoad *load = rows->load;
+    g_autofree char *key_columns = outbox_table_define_key(rows);
+    g_autofree char *same_key = route_key_join_condition(rows->key);
+    g_autofree char *run_id = g_strdup_printf("%" G_GINT64_FORMAT, load->run->id);
+    int64_t kept;
+    if (!table_exec(load, &kept, error, SQL_KEEP_EDITS_OF_REMOVED_ROWS, "edits", edits, "key_columns", key_columns,
+                    "same_key", same_key, "run_id", run_id))
+        return false;
+
+    if (kept > 0)
+        json_array_append_new(load->session->notices,
+                              json_sprintf("Values that were edited in rows which the other side has removed: "
+                                           "%" G_GINT64_FORMAT ". The rows were removed from the table, and the values "
+                                           "are kept in tidemark_load.conflict.",
+                                           kept));
+    return true;
+}
+
 /* Drops from `new_images` those of new rows that the table has not taken. They would seem removed by the user. */
 static bool drop_images_of_refused_rows(const Rows *rows, const char *new_images, GError **error)
 {
@@ -194,6 +240,9 @@ bool two_way_apply(const Policy *policy, const Table *table, Rows *rows, ApplyCo
         return false;
     if (!spare_edits(rows, error))
         return false;
+    const char *edits_at_risk = scratch_table_name(load->session);
+    if (!list_edits_at_risk(policy, table, rows, edits_at_risk, error))
+        return false;
 
     /* A row that the other side has never had is the user's own new one, and is not missing there. */
     g_autofree char *remote_image = remote_image_of(rows, "t");
@@ -201,6 +250,8 @@ bool two_way_apply(const Policy *policy, const Table *table, Rows *rows, ApplyCo
     if (!apply_to_table(policy, table, rows, has_remote_image, applied, error))
         return false;
 
+    if (!keep_edits_of_removed_rows(rows, edits_at_risk, error))
+        return false;
     if (!drop_images_of_refused_rows(rows, new_images, error))
         return false;
     if (!note_own_values(table, rows, new_images, error))

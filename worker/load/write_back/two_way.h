@@ -17,7 +17,8 @@
  *   after the write-back     Anna, 222     Anna, 222       Anna, 222      only the phone is sent, if a PATCH can do so
  *
  * All three now agree, so later runs write nothing. Where both sides have changed one column, the other side wins if
- * the load comes first, and the value that it overwrites is kept in tidemark_load.conflict.
+ * the load comes first, and the value that it overwrites is kept in tidemark_load.conflict. So is an unsent edit of a
+ * row that the other side has removed.
  *
  * Removals follow the same rule. A row that has an image and is not in the table was removed by the user, so the load
  * does not put it back. A row that is in the table and has no image is the user's new one, so the load does not delete

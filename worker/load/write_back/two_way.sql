@@ -63,6 +63,31 @@ WHERE v.ours <> v.theirs AND NOT ({{is_patch}} AND v.theirs = 'null')
            ELSE v.ours <> 'null' AND EXISTS (
                SELECT FROM tidemark_load.heard WHERE (installation, collection, target_table) = ({{owner}})) END
 
+-- name: own_value
+({{literal}}, coalesce(to_jsonb(t.{{name}}), 'null'), t.{{name}}::text, {{is_loaded}})
+
+-- name: create_edits_at_risk
+-- The unsent edits of the rows that the run may remove. {{values}} has an own_value for each column. The image of a
+-- patch lacks its nulls.
+CREATE UNLOGGED TABLE {{edits}} AS
+WITH at_risk AS (
+    SELECT t.* FROM {{table}} t WHERE EXISTS (SELECT FROM {{rows}} s WHERE {{same_key}} AND {{is_tombstone}})
+    UNION ALL
+    SELECT t.* FROM {{table}} t WHERE ({{may_be_absent}}) AND NOT EXISTS (SELECT FROM {{rows}} s WHERE {{same_key}})
+)
+SELECT {{key}} AS key, v.name, v.our_text
+FROM at_risk t,
+LATERAL (SELECT {{remote_image}} AS image OFFSET 0) h,
+LATERAL (VALUES {{values}}) v (name, ours, our_text, is_loaded)
+WHERE h.image IS NOT NULL
+  AND v.ours <> coalesce(h.image->v.name, CASE WHEN {{is_patch}} AND v.is_loaded THEN 'null'::jsonb END)
+
+-- name: keep_edits_of_removed_rows
+INSERT INTO tidemark_load.conflict (installation, collection, target_table, key, column_name, lost_value, run_id)
+SELECT {{owner}}, e.key, e.name, e.our_text, {{run_id}}
+FROM {{edits}} e, jsonb_to_record(e.key) AS s ({{key_columns}})
+WHERE NOT EXISTS (SELECT FROM {{table}} t WHERE {{same_key}})
+
 -- name: merged_value
 -- The table's value for one column, if the other side still has what the remote image has; otherwise the other side's.
 CASE WHEN h.image->{{literal}} = coalesce(to_jsonb(s.{{name}}), 'null') THEN t.{{name}} ELSE s.{{name}} END
