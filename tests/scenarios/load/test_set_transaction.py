@@ -68,3 +68,15 @@ def test_after_hides_no_damage_that_is_done_during_the_run(tallied):
 
     tallied.sync()
     assert tallied.target.value("SELECT count(*) FROM a") == 20
+
+
+def test_no_table_leaves_a_savepoint_open(job):
+    job.source.run("CREATE TABLE a (id int PRIMARY KEY, n int); INSERT INTO a VALUES (1, 1); "
+                   "CREATE TABLE b (LIKE a INCLUDING ALL); INSERT INTO b TABLE a")
+    job.sync(tables=["a", "b"], watermark="xmin", max_rejected=5)
+
+    # A savepoint under which anything was written keeps the lock on its own id until it is released.
+    job.source.run("ALTER TABLE a ALTER n TYPE bigint; UPDATE a SET n = 2; UPDATE b SET n = 2")
+    job.sync(after=["CREATE TABLE held AS SELECT count(*) FROM pg_locks "
+                    "WHERE locktype = 'transactionid' AND pid = pg_backend_pid()"])
+    assert job.target.value("TABLE held") == 1

@@ -226,14 +226,14 @@ static bool try_change(Table *table, const Rows *rows, TypeChange *change, GErro
 
     g_autoptr(GError) problem = NULL;
     if (make_change(table, rows, change, &problem))
-        return true;
+        return db_script(db, "RELEASE retyping", error);
     if (error_is(problem, ERROR_TRANSIENT)) {
         g_propagate_error(error, g_steal_pointer(&problem));
         return fail_while(error, "changing the type of column \"%s\"", change->column->name);
     }
 
     change->obstacle = g_strdup(problem->message);
-    return db_exec(db, "ROLLBACK TO retyping", NULL, error);
+    return db_script(db, "ROLLBACK TO retyping; RELEASE retyping", error);
 }
 
 /* Puts a change that has been made in the table's record, and tells the user. */

@@ -121,13 +121,13 @@ static bool apply_with_rejections(Change *change, GError **error)
     if (!apply_rows(change, error))
         return false;
     if (!rows->rejected || !change->applied->deleted_as_missing || change->policy->follows_deletes)
-        return true;
+        return db_script(db, "RELEASE deleting", error);
 
     *rows = before;
     *change->applied = (ApplyCounts){0};
     change->removes_absent = false;
     change->spares_all = true;
-    if (!db_script(db, "ROLLBACK TO deleting", error))
+    if (!db_script(db, "ROLLBACK TO deleting; RELEASE deleting", error))
         return false;
     return apply_rows(change, error);
 }
