@@ -242,8 +242,9 @@ bool alter_fit_columns(Table *table, GPtrArray *incoming, GError **error)
     return true;
 }
 
-/* Sets a column to NULL in the route's rows, unless another collection loads it too. Tells the user either way. */
-static bool clear_column(Table *table, const char *name, GError **error)
+/* Sets a column to NULL in the route's rows, unless another collection loads it too. Tells the user either way.
+ * `reason` can follow "because". */
+static bool clear_column(Table *table, const char *name, const char *reason, GError **error)
 {
     const TableLoad *load = table->load;
     if (table->other_writer && json_has_text(table->others_columns, name)) {
@@ -258,13 +259,12 @@ static bool clear_column(Table *table, const char *name, GError **error)
     g_autofree char *in_scope = table_own_rows_sql(load->route->scope, false);
     int64_t cleared;
     if (!table_exec(load, &cleared, error, SQL_CLEAR_COLUMN, "column", quoted, "in_scope", in_scope))
-        return fail_while(error, "emptying column %s, which the settings now leave out", quoted);
+        return fail_while(error, "emptying column %s, because %s", quoted, reason);
     if (!cleared)
         return true;
 
     table->is_altered = true;
-    json_array_append_new(load->session->notices,
-                          json_sprintf("Column %s was emptied, because the settings now leave it out.", quoted));
+    json_array_append_new(load->session->notices, json_sprintf("Column %s was emptied, because %s.", quoted, reason));
     return true;
 }
 
@@ -321,12 +321,24 @@ bool alter_clear_abandoned(Table *table, const Rows *rows, const Policy *policy,
 
     json_each (item, record->ever_loaded) {
         const char *name = json_string_value(item);
-        bool is_abandoned = columns_find(table->columns, name) && !columns_find(rows->columns, name);
+        const Column *column = columns_find(table->columns, name);
+        if (!column || columns_find(rows->columns, name))
+            continue;
 
         /* A column that the last run did not bring either was dropped by the source, and not by the new settings. */
         bool is_of_old_settings =
             clears_all && json_has_text(record->loaded, name) && !was_dropped_by_source(table, name);
-        if (is_abandoned && (is_of_old_settings || is_excluded(load, name)) && !clear_column(table, name, error))
+
+        /* Other tenants keep such a column up to date, so nothing would show that this one's values are stale. */
+        bool has_left_tenant =
+            load->route->schema_column && policy->removes_absent && !policy->marks && !column->is_not_null;
+
+        const char *reason = NULL;
+        if (is_of_old_settings || is_excluded(load, name))
+            reason = "the settings now leave it out";
+        else if (has_left_tenant)
+            reason = "the tenant's table no longer has it";
+        if (reason && !clear_column(table, name, reason, error))
             return false;
     }
     return clear_dead_letters(load, error);

@@ -10,7 +10,8 @@
  * DETOUR_ALTER instead, with Table.may_alter_apart. Fails if a new field would overwrite a column of the user's own. */
 bool alter_fit_columns(Table *table, GPtrArray *incoming, GError **error);
 
-/* Sets to NULL the columns that hold the source's values, but that the settings now leave out. */
+/* Sets to NULL the columns that hold the source's values, but that the settings now leave out, or that a tenant
+ * no longer has. */
 bool alter_clear_abandoned(Table *table, const Rows *rows, const Policy *policy, GError **error);
 
 /* Adds the column TABLE_DELETED_AT, if the route marks rows and the table lacks it. */

@@ -64,11 +64,39 @@ static bool recall_key(Table *table, const Rows *rows, GError **error)
     return true;
 }
 
+/* Fails unless the primary key of a table that tenants share holds for any rows of this tenant. */
+static bool check_tenants_key(const Table *table, const Rows *rows, GError **error)
+{
+    /* A tenant that is new, or has another key than before, is read completely. */
+    const TableLoad *load = table->load;
+    if (!load->route->schema_column || !table->is_shared || !run_is_complete_read(load->run))
+        return true;
+
+    json_auto_t *found = find_primary_key(table, error);
+    if (!found)
+        return false;
+    const Names *shared_key = json_get(found, "columns");
+    if (!json_text_is(found, "comment", KEY_COMMENT))
+        return true;
+    if (json_array_size(rows->key) > 0 && json_has_all_texts(shared_key, rows->key))
+        return true;
+
+    g_autofree char *shared = sql_quote_idents(shared_key);
+    g_autofree char *own = sql_quote_idents(rows->key);
+    g_autofree char *needed = *own ? g_strdup_printf("the key (%s)", own) : g_strdup("no key");
+    return fail(error, ERROR_PERMANENT,
+                "the tenants share the primary key (%s), but this one's rows have %s. Give all tenants' tables the "
+                "same key, and the shared table too, or drop its primary key",
+                shared, needed);
+}
+
 bool rekey_begin(Table *table, const Rows *rows, GError **error)
 {
     const TableLoad *load = table->load;
     if (load->run->range)
         return true;
+    if (!check_tenants_key(table, rows, error))
+        return false;
     if (!recall_key(table, rows, error))
         return false;
 

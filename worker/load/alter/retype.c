@@ -13,6 +13,9 @@
 #include "worker/load/table/cast.h"
 #include "worker/load/table/file_rows.h"
 
+static const char REWRITE_NOTICE[] =
+    "A column of the shared table was given another type, which rewrote the table, so all rows were read.";
+
 /* The change of one column. */
 typedef struct {
     const Column *column;   /* as the table has it */
@@ -351,5 +354,12 @@ bool retype_finish(Table *table, GError **error)
         return false;
 
     g_autofree char *copy_in = sql_template("COPY {{table}} FROM STDIN (FREEZE)", "table", load->table);
-    return spool_drain(spool, load->db, copy_in, error);
+    if (!spool_drain(spool, load->db, copy_in, error))
+        return false;
+
+    if (!table->is_shared)
+        return true;
+    const TargetSession *session = load->session;
+    return db_exec(load->db, SQL_TELL_OTHER_WRITERS,
+                   DB_ARGS(session->installation, session->first_name, load->table, REWRITE_NOTICE), error);
 }

@@ -54,3 +54,9 @@ SET CONSTRAINTS ALL IMMEDIATE; TRUNCATE {{table}}
 -- name: time_as_text
 -- The timestamptz {{value}} as RFC 3339 spells it in UTC, which is how most sources do.
 ((to_json({{value}} AT TIME ZONE 'UTC') #>> '{}') || 'Z')
+
+-- name: tell_other_writers
+-- After a rewrite, the other collections that watch the table $3 can no longer tell their rows from a stranger's. Each
+-- is to read everything, with the notice $4. $1 is the installation, and $2 the collection that has rewritten it.
+UPDATE tidemark_load.writer SET lost_rows = true, next_read = 'all', next_notice = $4
+WHERE target = $3::regclass AND (installation, collection) <> ($1, $2) AND known_writes IS NOT NULL

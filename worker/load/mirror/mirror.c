@@ -8,7 +8,9 @@ static const char DAMAGE_NOTICE[] = "The table has been changed by someone else,
 
 bool mirror_repair(Table *table, GError **error)
 {
-    Detour detour = {DETOUR_READ, .depth = READ_ALL, .notice = DAMAGE_NOTICE, .is_damaged = true};
+    /* Another writer of the table may have said what it has done. The detour outlives the record. */
+    const char *notice = g_intern_string(table->record.next_notice) ?: DAMAGE_NOTICE;
+    Detour detour = {DETOUR_READ, .depth = READ_ALL, .notice = notice, .is_damaged = true};
     return table_take_detour(table, detour, error);
 }
 
