@@ -4,6 +4,7 @@
 #include "worker/load/publish.h"
 #include "worker/task/set/land_each.h"
 #include "worker/task/set/land_together.h"
+#include "worker/task/set/nested_copies.h"
 #include "worker/task/set/set_record.h"
 
 json_t *set_publish(Task *task, GError **error)
@@ -17,6 +18,8 @@ json_t *set_publish(Task *task, GError **error)
 
     g_auto(StagedTables) tables = {.task = task, .session = session};
     if (!staged_tables_list(&tables, error))
+        return NULL;
+    if (!nested_copies_refuse(&tables, error))
         return NULL;
 
     g_autoptr(PublishResult) result = NULL;

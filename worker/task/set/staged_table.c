@@ -134,3 +134,15 @@ void staged_table_free(StagedTable *table)
     json_decref(table->checkpoint);
     g_free(table);
 }
+
+Names *staged_tables_name_targets(const StagedTables *tables, GError **error)
+{
+    json_auto_t *names = json_array();
+    for (size_t index = 0; index < json_array_size(tables->positions); index++) {
+        g_autoptr(StagedTable) table = staged_table_open(tables, index, error);
+        if (!table)
+            return NULL;
+        json_array_append_new(names, json_string(target_first_load(table->task->session)->table));
+    }
+    return g_steal_pointer(&names);
+}

@@ -31,3 +31,6 @@ typedef struct {
 StagedTable *staged_table_open(const StagedTables *tables, size_t index, GError **error);
 void staged_table_free(StagedTable *table);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(StagedTable, staged_table_free)
+
+/* Returns a new list of the quoted name that each staged table has in the target. */
+Names *staged_tables_name_targets(const StagedTables *tables, GError **error);

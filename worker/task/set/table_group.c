@@ -127,19 +127,6 @@ static void fill_groups(const ForeignKeys *found, TableGroup *unlinked, GPtrArra
     }
 }
 
-/* Returns a new list of the quoted name that each staged table has in the target. */
-static Names *list_target_tables(const StagedTables *tables, GError **error)
-{
-    json_auto_t *names = json_array();
-    for (size_t index = 0; index < json_array_size(tables->positions); index++) {
-        g_autoptr(StagedTable) table = staged_table_open(tables, index, error);
-        if (!table)
-            return NULL;
-        json_array_append_new(names, json_string(target_first_load(table->task->session)->table));
-    }
-    return g_steal_pointer(&names);
-}
-
 GPtrArray *table_groups_find(const StagedTables *tables, GError **error)
 {
     g_autoptr(GPtrArray) groups = g_ptr_array_new_with_free_func(table_group_free);
@@ -155,7 +142,7 @@ GPtrArray *table_groups_find(const StagedTables *tables, GError **error)
         return g_steal_pointer(&groups);
     }
 
-    json_auto_t *names = list_target_tables(tables, error);
+    json_auto_t *names = staged_tables_name_targets(tables, error);
     if (!names)
         return NULL;
     g_autoptr(ForeignKeys) found = foreign_keys_find(tables->session, names, error);
