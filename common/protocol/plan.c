@@ -52,6 +52,7 @@ static const Member STREAM_MEMBERS[] = {
     {"masked_types", MEMBER_OBJECT(Stream, masked_types)},
     {"comment", MEMBER_TEXT(Stream, comment)},
     {"indexes", MEMBER_LIST(Stream, indexes, SOURCE_INDEX_CODEC)},
+    {"triggers", MEMBER_NAMES(Stream, triggers)},
     {"made_type_fields", MEMBER_NAMES(Stream, made_type_fields)},
     {"width", MEMBER_INTEGER(Stream, width)},
     {NULL, MEMBER_OBJECT(Stream, type_layers)},

@@ -91,6 +91,7 @@ typedef struct {
 
     char *comment;           /* on the source's table; or NULL */
     GPtrArray *indexes;      /* of SourceIndex; empty unless a route has `indexes` */
+    Names *triggers;         /* the triggers and rules of the source's table and of its partitions; or NULL */
     Names *made_type_fields; /* the columns that are staged in a type that Tidemark has made; or NULL */
 
     /* The number of columns. The runner sets it, and a plan that was stored by release 0.1.0 has it alone. */

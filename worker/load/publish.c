@@ -15,6 +15,7 @@
 #include "worker/load/staging/staging.h"
 #include "worker/load/table/file_rows.h"
 #include "worker/load/table/position.h"
+#include "worker/load/table/source_triggers.h"
 #include "worker/load/transform/choose_policy.h"
 #include "worker/load/write_back/outbox.h"
 #include "worker/load/write_back/outbox_address.h"
@@ -123,11 +124,16 @@ static bool publish_route(Publish *publish, const Table *checked, PublishResult 
     table->joint = publish->joint;
     table->may_alter_apart = !json_has_text(publish->altered_tables, load->table);
 
+    g_autofree char *triggers = source_triggers_suspend(table, error);
+    if (!triggers)
+        return fail_route(publish, table, error);
     g_autoptr(PreparedRows) prepared = publish_table_prepare(table, checked, error);
     if (!prepared)
         return fail_route(publish, table, error);
     TableOutcome outcome;
     if (!publish_table_apply(table, prepared, &outcome, error))
+        return fail_route(publish, table, error);
+    if (!source_triggers_resume(table, triggers, error))
         return fail_route(publish, table, error);
 
     g_ptr_array_add(result->tables, outcome.counts);

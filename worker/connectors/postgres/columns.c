@@ -151,6 +151,7 @@ json_t *postgres_columns_describe(const ColumnOwner *owner, const json_t *column
         return NULL;
     stream->source_schema = g_strdup(json_text(found, "schema"));
     stream->comment = g_strdup(json_text(found, "comment"));
+    json_replace(&stream->triggers, json_incref(json_get(found, "triggers")));
 
     json_auto_t *described = json_incref(json_object_get(found, "columns"));
     if (!describe_layers(owner, described, stream, error))

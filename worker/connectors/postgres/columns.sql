@@ -1,6 +1,7 @@
 -- name: describe_types
 -- Describes the columns in $1, which is [{name, type, modifier}]. $2 is the table or view that has them, or NULL,
--- and $3 is the same if its constraints hold for all of its rows. Returns {schema, comment, columns}, and for each column:
+-- and $3 is the same if its constraints hold for all of its rows. Returns {schema, comment, triggers, columns}, with
+-- the names of rules among the triggers, and for each column:
 --   types              those that could hold it in a target, best first: its own, the types under a domain, and text
 --   base_type          the first of its types that is no domain
 --   is_binary_safe     whether it may travel in COPY's binary format
@@ -44,6 +45,10 @@ WITH RECURSIVE given AS (
 SELECT json_build_object(
     'schema', (SELECT nspname FROM pg_namespace WHERE oid = (SELECT relnamespace FROM pg_class WHERE oid = $2::regclass)),
     'comment', (SELECT description FROM comments WHERE attname IS NULL),
+    'triggers', (SELECT json_agg(DISTINCT name)
+                 FROM (SELECT $3::regclass::oid UNION SELECT relid FROM pg_partition_tree($3::regclass)) parts (id),
+                      unnest(ARRAY(SELECT tgname FROM pg_trigger WHERE tgrelid = id AND NOT tgisinternal)
+                             || ARRAY(SELECT rulename FROM pg_rewrite WHERE ev_class = id)) AS name),
     'columns', (SELECT json_agg(described ORDER BY n) FROM described))
 
 -- name: describe_layers
