@@ -5,7 +5,7 @@ import pytest
 
 from tests.harness.job import Job
 from tests.harness.postgres import PASSWORD, QUICK, Database, Server
-from tests.harness.site import Site, send
+from tests.harness.site import ROOT, Site, send
 from tests.harness.waiting import wait_for
 from tests.harness.windows import FOUR_WINDOWS, Gate
 
@@ -172,4 +172,5 @@ def test_a_coordinator_stops_when_a_newer_release_migrates_the_schema(site):
     coordinator, = site.start_coordinators()
     site.database.run("INSERT INTO tidemark.migration VALUES ('0099_future.sql', '')")
     assert coordinator.wait(60) == 1
-    assert "has schema version 99, and Tidemark 0.1.0 has version 4" in coordinator.output()
+    newest = len(list((ROOT / "migrations").glob("*.sql")))
+    assert f"has schema version 99, and Tidemark 0.1.0 has version {newest}." in coordinator.output()
