@@ -43,6 +43,9 @@ const Setting COLLECTION_SETTINGS[] = {
      .help = "How to spell the columns' names. By default, as the source does."},
     {"mask", SETTING_PAIRS, .help = "By field or path: `hash` or `redact`. The raw values never leave the worker."},
     {"mask_key", SETTING_TEXT, .secret = true, .help = "The key with which `mask` hashes."},
+    {"read_renamed", SETTING_NAMES,
+     .help = "Columns to read as they are, although `exclude` or `mask` lists a former name of theirs, or `mask` one "
+             "that differs only in case."},
     {"mask_optional", SETTING_NAMES, .help = "The entries of `mask` that the source may lack."},
     {"freeze_schema", SETTING_BOOLEAN, .help = "Never add a column to a table that exists, nor change a type."},
     {"max_rejected", SETTING_TEXT, .default_value = "0",

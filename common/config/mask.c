@@ -75,3 +75,17 @@ Names *collection_list_required_masks(const Collection *collection)
             json_array_append_new(required, json_string(name));
     return required;
 }
+
+bool mask_check_case(const Collection *collection, const char *field, GError **error)
+{
+    if (collection_find_mask(collection, field) != MASK_NONE || json_has_text(collection->read_renamed, field))
+        return true;
+
+    json_each_member (entry, method, collection->masks)
+        if (g_ascii_strcasecmp(entry, field) == 0)
+            return fail_setting(error, "mask",
+                                "names \"%s\", but the source has \"%s\", which would not be masked. Add that name "
+                                "to mask. To have it read as it is, list it in read_renamed",
+                                entry, field);
+    return true;
+}

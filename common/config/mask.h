@@ -24,3 +24,7 @@ MaskMethod collection_find_mask(const Collection *collection, const char *field)
 
 /* Returns a new list of the entries that must match a field, which are those that `mask_optional` does not list. */
 Names *collection_list_required_masks(const Collection *collection);
+
+/* Fails if the source's `field` has no mask, but differs from an entry only in case. Another table or record may have
+ * the entry's very name, so that the entry seems to be right while this field lands raw. */
+bool mask_check_case(const Collection *collection, const char *field, GError **error);

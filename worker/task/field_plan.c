@@ -146,28 +146,12 @@ static const char *choose_spelling_type(const SourceColumn *column)
     return "text";
 }
 
-/* Fails if an entry differs only in case from a column that has no mask. Another table of a set may have the very name,
- * so that the entry seems to be right while this column lands raw. */
-static bool check_not_near_miss(const Collection *collection, const char *field, GError **error)
-{
-    if (json_has_text(collection->read_renamed, field))
-        return true;
-
-    json_each_member (entry, method, collection->masks)
-        if (g_ascii_strcasecmp(entry, field) == 0)
-            return fail_setting(error, "mask",
-                                "names \"%s\", but the source has a column \"%s\", which would not be masked. Add that "
-                                "name to mask. To have it read as it is, list it in read_renamed",
-                                entry, field);
-    return true;
-}
-
 /* Makes the masked columns of a typed stream texts, and notes the types that they have in the connector's rows. */
 static bool mask_columns(const Collection *collection, Stream *stream, GError **error)
 {
     list_each (SourceColumn, column, stream->columns) {
         MaskMethod method = collection_find_mask(collection, column->name);
-        if (method == MASK_NONE && !check_not_near_miss(collection, column->name, error))
+        if (!mask_check_case(collection, column->name, error))
             return false;
         if (method == MASK_NONE)
             continue;

@@ -271,3 +271,12 @@ def test_an_expression_sees_wide_types_and_a_wide_column_stays(job, maria):
     maria("ALTER TABLE t ADD n smallint")
     job.sync("--reload", job.name, into={})
     assert column_types(job, "copy") == {"id": "bigint", "code": "text", "n": "smallint"}
+
+
+def test_a_column_in_the_place_of_an_excluded_one_is_read_on_request(job, maria):
+    maria("CREATE TABLE a (id integer PRIMARY KEY, card text); CREATE TABLE b LIKE a; INSERT INTO a VALUES (1, 'x')")
+    job.sync(exclude="card")
+    maria("ALTER TABLE a RENAME COLUMN card TO note")
+    assert "read_renamed" in job.fails(status=2)
+    job.sync(read_renamed="note")
+    assert job.target.run("TABLE a") == [(1, "x")]

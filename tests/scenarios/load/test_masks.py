@@ -93,9 +93,16 @@ def test_a_mirror_with_a_hashed_key_follows_changes_of_its_rows_masks_and_key(jo
 def test_a_column_that_differs_from_an_entry_only_in_case_does_not_land_raw(job):
     job.source.run("""CREATE TABLE t (id int PRIMARY KEY, email text); INSERT INTO t VALUES (1, 'private');
                       CREATE TABLE u AS SELECT id, email AS "Email" FROM t""")
-    assert 'has a column "Email"' in job.fails(status=2, tables=["public.*"], mask={"email": "hash"})
+    assert 'has "Email"' in job.fails(status=2, tables=["public.*"], mask={"email": "hash"})
     job.sync(mask={"email": "hash", "Email": "hash"})
     assert job.target.run("TABLE u") == job.target.run("TABLE t") == [(1, hashed("private"))]
+
+
+def test_a_json_field_in_another_case_lands_raw_only_on_request(job):
+    job.api.serve([{"id": 1, "email": "private"}, {"id": 2, "Email": "public"}])
+    assert 'has "Email"' in job.fails(status=2, source="api", mask={"email": "hash"})
+    job.sync(read_renamed=["Email"])
+    assert job.target.run("TABLE copy ORDER BY id") == [(1, hashed("private"), None), (2, None, "public")]
 
 
 def test_a_json_number_is_hashed_by_its_digits(job):

@@ -21,8 +21,6 @@ const Setting POSTGRES_COLLECTION_SETTINGS[] = {
     {"table", SETTING_TEXT, .identity = true, .help = "The table or view to read, as `name` or `schema.name`."},
     {"query", SETTING_TEXT, .identity = true, .help = "A SELECT to read instead. It runs read-only."},
     {"exclude", SETTING_NAMES, .help = "Columns that are never read."},
-    {"read_renamed", SETTING_NAMES,
-     .help = "Columns to read, although `exclude` or `mask` still lists a former name of theirs."},
     {"batch_rows", SETTING_INTEGER, .default_value = "100000", .min = 1, .help = "About how many rows go in a batch."},
     {"scan", SETTING_TEXT, .choices = SETTING_CHOICES("xmin", "watermark"),
      .help = "How changed rows are found. `xmin`, the default for a table, misses nothing and scans the table. "

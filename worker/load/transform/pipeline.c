@@ -36,13 +36,17 @@ static bool choose_policy(PreparedRows *prepared, GError **error)
 }
 
 /* Fails with a config error if an entry of `mask` has matched no field of any JSON record, in this run or an earlier
- * one. It may be misspelled, and the field that was meant would then land raw. */
+ * one. It may be misspelled, and the field that was meant would then land raw. So would one in another case. */
 static bool check_masks_found(const Table *table, GError **error)
 {
     const TableLoad *load = table->load;
     const Accumulator *merged = load->session->outcome->merged;
     if (!load->stream->is_masked || !load_is_json(load) || !json_array_size(merged->field_kinds))
         return true;
+
+    json_each (pair, merged->field_kinds)
+        if (!mask_check_case(load->collection, json_string_value(json_array_get(pair, 0)), error))
+            return false;
 
     /* A write-back has no record of earlier runs, so only its complete reads can tell. */
     if (load_writes_back(load) && !run_is_complete_read(load->run))
