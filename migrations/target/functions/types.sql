@@ -2,12 +2,12 @@
 --
 -- A column's type is described as a list of layers, from the inside out. An array of a domain over an enum has these:
 --
---     {kind: enum, id, schema, name, labels: [{id, label}]}
---     {kind: domain, id, schema, name, locale, checks: [{name, definition, is_portable, depends_on_locale}]}
+--     {kind: enum, id, schema, name, names_table, labels: [{id, label}]}
+--     {kind: domain, id, schema, name, names_table, locale, checks: [{name, definition, is_portable, depends_on_locale}]}
 --     {kind: array}
 --
--- The innermost may also be {kind: built_in, name}. Tidemark knows the types that it has made by their comment, which
--- travels with a dump, and alters no other.
+-- The innermost may also be {kind: built_in, name}. With names_table, the source has a table of that name in another
+-- schema. Tidemark knows the types that it has made by their comment, which travels with a dump, and alters no other.
 
 CREATE OR REPLACE FUNCTION tidemark_load.is_made_type(_type oid) RETURNS boolean
 LANGUAGE sql STABLE AS $$
@@ -93,8 +93,29 @@ BEGIN
     END LOOP;
 END $$;
 
+-- Fails with check_violation if a loaded table has a value that the domain now refuses. It holds up no writer.
+CREATE OR REPLACE FUNCTION tidemark_load.try_landed_values(_domain regtype) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    item record;
+BEGIN
+    FOR item IN
+        WITH RECURSIVE holders (id) AS (
+            SELECT _domain::oid
+            UNION
+            SELECT t.oid FROM holders JOIN pg_type t ON id IN (typbasetype, typelem))
+        SELECT attrelid::regclass AS relation, attname, atttypid::regtype AS type
+        FROM pg_attribute
+        WHERE attrelid IN (SELECT target::oid FROM tidemark_load.writer) AND atttypid IN (SELECT id FROM holders)
+          AND has_table_privilege(attrelid, 'SELECT')
+    LOOP
+        EXECUTE format('SELECT count(%I::text::%s) FROM %s', item.attname, item.type, item.relation);
+    END LOOP;
+END $$;
+
 -- Gives a domain those of a layer's checks that mean the same here, and drops those that Tidemark gave it and the
--- source no longer has. Unless _is_new, tables may have values of the domain, which are neither locked nor checked.
+-- source no longer has. Unless _is_new, tables may have values that the source has since changed or deleted. A check
+-- waits until those pass it, or such a table could be neither rewritten nor restored from a dump.
 CREATE OR REPLACE FUNCTION tidemark_load.fit_checks(_type regtype, _layer jsonb, _is_new boolean) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -130,6 +151,7 @@ BEGIN
 
             -- A column that is added or emptied holds NULL, so a check must let that pass.
             EXECUTE format('SELECT NULL::%s', _type);
+            PERFORM tidemark_load.try_landed_values(_type) WHERE NOT _is_new;
         EXCEPTION WHEN check_violation OR syntax_error OR undefined_function OR undefined_object OR data_exception THEN
             CONTINUE;
         END;
@@ -163,13 +185,17 @@ EXCEPTION WHEN invalid_object_definition OR duplicate_object OR insufficient_pri
 END $$;
 
 -- Makes a type for a layer in _schema, under the source's name or, if that is taken, with a number after it. _table is
--- the name of a table that may be about to be made there. Returns NULL if the role may not.
-CREATE OR REPLACE FUNCTION tidemark_load.make_type(_layer jsonb, _base text, _schema name, _table name) RETURNS regtype
+-- the name of a table that may be about to be made there, and _is_folded says that it leaves its schema for that.
+-- Returns NULL if the role may not.
+CREATE OR REPLACE FUNCTION tidemark_load.make_type(_layer jsonb, _base text, _schema name, _table name,
+                                                   _is_folded boolean) RETURNS regtype
 LANGUAGE plpgsql AS $$
 DECLARE
     stem text := _layer->>'name';
     free_name text := stem;
     number integer := 1;
+    -- Where the source's schemas are folded into one, the copy of a table of that name may be about to land here.
+    may_meet_table boolean := _layer->'names_table' = 'true' AND _is_folded;
     made text;
 BEGIN
     -- A publish that makes the schema takes the same lock.
@@ -180,7 +206,8 @@ BEGIN
         END IF;
     END IF;
 
-    WHILE free_name = _table OR to_regtype(format('%I.%I', _schema, free_name)) IS NOT NULL LOOP
+    WHILE free_name = _table OR (may_meet_table AND number = 1)
+          OR to_regtype(format('%I.%I', _schema, free_name)) IS NOT NULL LOOP
         number := number + 1;
         WHILE octet_length(stem || '_' || number) > 63 LOOP
             stem := left(stem, -1);
@@ -253,6 +280,8 @@ BEGIN
                    THEN typnamespace = to_regnamespace(quote_ident(home)) AND made.is_shared = has_others
                         AND (has_others OR made.origins ? origin)
                    WHEN has_others THEN is_enum OR made.origins ? origin
+                   -- Under a view the column cannot move on to a new type, so its enum takes the new one's labels.
+                   WHEN is_enum AND (_request->'is_under_view')::boolean THEN true
                    ELSE coalesce(made.name, typname) = _layer->>'name' END
         ORDER BY t.oid = ANY (_in_use) DESC, t.oid DESC
     LOOP
@@ -285,7 +314,8 @@ BEGIN
         RETURN NULL;
     END IF;
 
-    chosen := tidemark_load.make_type(_layer, _base, home, _request->>'table');
+    chosen := tidemark_load.make_type(_layer, _base, home, _request->>'table',
+                                      _request->'schema' <> _request->'source_schema');
     IF chosen IS NOT NULL THEN
         PERFORM tidemark_load.note_type(chosen, _layer, origin, has_others);
     END IF;
@@ -368,14 +398,17 @@ BEGIN
                value->'needs_enum' AS needs_enum, atttypid,
                -- A column that the user made keeps its type, so none is made for it.
                attname IS NULL OR EXISTS (SELECT FROM tidemark_load.writer
-                                          WHERE target = loaded_table AND columns ? attname) AS is_ours
+                                          WHERE target = loaded_table AND columns ? attname) AS is_ours,
+               EXISTS (SELECT FROM pg_depend
+                       WHERE (refclassid, refobjid, refobjsubid) = ('pg_class'::regclass, attrelid, attnum)
+                         AND classid = 'pg_rewrite'::regclass) AS is_under_view
         FROM jsonb_each(_columns) LEFT JOIN pg_attribute ON attrelid = loaded_table AND attname = value->>'column'
     LOOP
         provided := provided || jsonb_build_object(item.field, tidemark_load.provide_type(
             item.layers, item.atttypid,
             _request || jsonb_build_object('is_shared', has_others, 'may_use_made', item.may_use_made,
                                            'may_make', item.may_use_made AND item.is_ours,
-                                           'needs_enum', item.needs_enum)));
+                                           'needs_enum', item.needs_enum, 'is_under_view', item.is_under_view)));
     END LOOP;
     RETURN provided;
 END $$;

@@ -72,6 +72,37 @@ def test_types_of_one_name_stay_apart_and_the_users_is_not_altered(job):
         ["G", "PG", "R"], ["R", "G"], ["mine"]]
 
 
+def test_a_type_leaves_its_name_to_a_table_that_lands_in_the_same_schema(job):
+    job.source.run(FILMS + "CREATE SCHEMA s; ALTER TABLE t SET SCHEMA s; CREATE TABLE s.z AS SELECT 1 AS n;"
+                           "ALTER TYPE rating RENAME TO z")
+    job.sync(tables=["s.*"])
+    assert (job.target.types("t")["rated"], job.target.run("TABLE z")) == ("z_2", [(1,)])
+
+
+def test_an_enum_under_a_view_follows_a_source_that_renames_it(job):
+    job.source.run(FILMS)
+    job.sync(table="t", watermark="xmin")
+    job.target.run("CREATE VIEW mine AS TABLE copy")
+    job.source.run("ALTER TYPE rating RENAME TO grade; ALTER TYPE grade ADD VALUE 'X' BEFORE 'PG'")
+    job.source.run("INSERT INTO t VALUES (3, 'X')")
+    job.sync()
+    assert job.target.column("SELECT id FROM mine ORDER BY rated") == [1, 3, 2]
+
+
+def test_a_new_check_waits_until_the_rows_that_were_kept_pass_it(job):
+    job.source.run("""CREATE DOMAIN amount AS int; CREATE TABLE t (id int PRIMARY KEY, n amount, other int);
+                      INSERT INTO t VALUES (1, 1), (2, -1)""")
+    job.sync(table="t", watermark="xmin", into={"missing": "mark"})
+    job.source.run("""DELETE FROM t WHERE n < 0; ALTER DOMAIN amount ADD CONSTRAINT positive CHECK (VALUE > 0);
+                      ALTER TABLE t ALTER other TYPE bigint""")
+    job.sync()
+    assert (job.target.types("copy")["other"], constraints(job.target, "amount")) == ("bigint", [])
+
+    job.target.run("DELETE FROM copy WHERE n < 0")
+    job.sync()
+    assert constraints(job.target, "amount") == ["positive"]
+
+
 def test_a_copy_in_the_sources_database_has_the_sources_type(job):
     job.source.run(FILMS)
     job.sync(table="t", target=job.settings["source"], into={"schema": "dw"})
