@@ -92,8 +92,15 @@ LEFT JOIN LATERAL (
 LEFT JOIN LATERAL (
     SELECT state, error
     FROM ((SELECT id, state, error FROM tidemark.run
-           WHERE collection = c.name AND state IN ('succeeded', 'failed') AND verification IS NULL
+           WHERE collection = c.name AND state IN ('succeeded', 'failed') AND verification IS NULL AND range IS NULL
            ORDER BY id DESC LIMIT 1)
+          UNION ALL
+          -- A range or a replay that fails is a trouble, but one that succeeds does not show that a sync would.
+          SELECT *
+          FROM (SELECT id, state, error FROM tidemark.run
+                WHERE collection = c.name AND state IN ('succeeded', 'failed') AND verification IS NULL
+                ORDER BY id DESC LIMIT 1) AS last_ended
+          WHERE state = 'failed'
           UNION ALL
           (SELECT id, state, error FROM tidemark.run
            WHERE collection = share.synced_by AND state IN ('succeeded', 'failed') AND verification IS NULL

@@ -226,3 +226,23 @@ def test_check_preview_and_sync_say_enough_and_no_more(app):
     assert (lines[1], lines[21]) == ("  public.a: 20 read, 20 written", "  and 5 more, which are in tidemark.run_table")
     assert len(lines) == 23 and lines[22].startswith("2 collections in ")
     assert lines[22].endswith(f", 1 succeeded, 1 failed ({name}_bad): 82 read, 82 written")
+
+
+def test_a_range_or_a_replay_does_not_hide_that_the_syncs_fail(job):
+    job.source.run("CREATE TABLE a (id int PRIMARY KEY); INSERT INTO a VALUES (1)")
+    job.sync(tables=["public.*"], watermark="xmin")
+    job.target.run("ALTER TABLE a ADD CHECK (id = 1)")
+    job.source.run("INSERT INTO a VALUES (2)")
+    job.site.run("sync", job.name, status=1)
+
+    def list_failing():
+        return job.site.database.column("SELECT collection FROM tidemark.status WHERE %s IN (collection, table_set) "
+                                        "AND last_error IS NOT NULL ORDER BY 1", job.name)
+
+    job.site.run("dead-letters", "replay", job.name)
+    job.site.run("run", job.name, "--column", "id", "--to", "2", "--wait")
+    assert list_failing() == [job.name, f"{job.name}.a"]
+
+    job.source.run("DELETE FROM a WHERE id = 2")
+    job.sync()
+    assert list_failing() == []
