@@ -114,21 +114,33 @@ json_t *selection_to_reload(const Invocation *invocation, const json_t *config, 
     return selection_of_file(config, patterns, error);
 }
 
+/* Returns a new list of the collections that a sync of `names` starts by `then` or `wait_for`, directly or not. */
+static json_t *list_followers(const json_t *collections, const json_t *names)
+{
+    json_t *followers = json_array();
+    json_auto_t *running = json_copy((json_t *)names);
+    for (size_t known = 0; known < json_array_size(running);) {
+        known = json_array_size(running);
+        json_each_member (name, collection, collections) {
+            const json_t *settings = json_get(collection, "settings");
+            const json_t *awaited = json_get(settings, "wait_for");
+            if (json_array_size(awaited) > 0 && json_has_all_texts(running, awaited))
+                json_add_text(followers, name);
+
+            if (json_has_text(running, name))
+                json_each (follower, json_get(settings, "then"))
+                    json_add_text(followers, json_string_value(follower));
+        }
+
+        json_each (follower, followers)
+            json_add_text(running, json_string_value(follower));
+    }
+    return followers;
+}
+
 json_t *selection_without_followers(const json_t *config, const json_t *names)
 {
-    const json_t *collections = json_get(config, "collections");
-    json_auto_t *followers = json_array();
-    json_each (name, names) {
-        const json_t *collection = json_get(collections, json_string_value(name));
-        json_t *then = json_get(json_get(collection, "settings"), "then");
-        if (then)
-            json_array_extend(followers, then);
-
-        const json_t *awaited = json_get(json_get(collection, "settings"), "wait_for");
-        if (json_array_size(awaited) > 0 && json_has_all_texts(names, awaited))
-            json_array_append(followers, name);
-    }
-
+    json_auto_t *followers = list_followers(json_get(config, "collections"), names);
     json_t *remaining = json_array();
     json_each (name, names)
         if (!json_has_text(followers, json_string_value(name)))

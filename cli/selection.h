@@ -32,6 +32,6 @@ json_t *selection_of_file(const json_t *config, const json_t *patterns, GError *
 /* Selects the collections of the file that --reload names. Without that option, it selects none. */
 json_t *selection_to_reload(const Invocation *invocation, const json_t *config, GError **error);
 
-/* Returns `names` without the collections that another of `names` lists in its `then`. Such a follower is started when
- * the collection that it follows succeeds. */
+/* Returns `names` without the collections that the others lead to, by `then` or `wait_for`. Such a follower is started
+ * when those that it follows have succeeded. */
 json_t *selection_without_followers(const json_t *config, const json_t *names);

@@ -15,12 +15,26 @@ LANGUAGE sql AS $$
     SELECT pg_advisory_xact_lock('tidemark.awaited_success'::regclass::oid::integer, 0)
 $$;
 
+-- Returns the collections that follow _collection, those that follow them, and so on.
+CREATE FUNCTION tidemark.followers_list_all(_collection text) RETURNS text[]
+LANGUAGE sql STABLE AS $$
+    WITH RECURSIVE reached (name, followers) AS (
+        SELECT name, followers FROM tidemark.collection WHERE name = _collection
+        UNION
+        SELECT c.name, c.followers
+        FROM reached JOIN tidemark.collection c ON c.name = ANY (reached.followers) OR reached.name = ANY (c.awaited)
+    )
+    SELECT ARRAY(SELECT name FROM reached WHERE name <> _collection)
+$$;
+
 -- Notes the success of _run for each collection that waits for it. Returns those that now have a success of every
 -- collection in their `wait_for`, and begins their next round.
 --
 -- Suppose that `report` waits for a and b. Yesterday a succeeded and b failed. Today both are started, and b ends
 -- first. If yesterday's a counted, `report` would run while a is loading, and be a day behind a from then on. So a
 -- success from before _run began does not count while its collection is running again.
+--
+-- If b follows a, only their order matters: a success of b counts if it came after that of a.
 CREATE FUNCTION tidemark.awaited_note_success(_run tidemark.run) RETURNS SETOF text
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -29,9 +43,13 @@ BEGIN
     FOR waiter IN SELECT * FROM tidemark.collection WHERE _run.collection = ANY (awaited) ORDER BY name LOOP
         PERFORM tidemark.outcomes_lock();
 
+        DELETE FROM tidemark.awaited_success
+        WHERE collection = waiter.name AND awaited = ANY (tidemark.followers_list_all(_run.collection));
+
         DELETE FROM tidemark.awaited_success s
         WHERE s.collection = waiter.name
           AND s.succeeded_at < _run.created_at
+          AND _run.collection <> ALL (tidemark.followers_list_all(s.awaited))
           AND EXISTS (SELECT FROM tidemark.lease l JOIN tidemark.run r ON r.id = l.run_id
                       WHERE l.collection = s.awaited
                         AND r.finished_at IS NULL AND r.range IS NULL AND r.verification IS NULL);

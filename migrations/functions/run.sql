@@ -227,12 +227,12 @@ LANGUAGE sql AS $$
     FROM tidemark.run
     WHERE id = _run AND _state = 'failed' AND range IS NULL AND verification IS NULL;
 
-    -- With `land: each`, some tables of a set may have landed in a run that did not succeed.
-    UPDATE tidemark.collection
+    -- What a table has landed in a run of its own is announced with the next success of its set.
+    UPDATE tidemark.collection table_set
     SET has_untold_rows = true
-    WHERE name = (SELECT collection FROM tidemark.run WHERE id = _run AND _state <> 'succeeded' AND rows_read > 0)
-      AND announces IS NOT NULL
-      AND tidemark.table_set_exists(name);
+    FROM tidemark.run r JOIN tidemark.collection member ON member.name = r.collection
+    WHERE r.id = _run AND r.rows_written + r.rows_deleted > 0
+      AND table_set.first_name = member.family AND table_set.announces IS NOT NULL;
 
     SELECT tidemark.history_tally(r) FROM tidemark.run r WHERE id = _run AND verification IS NULL;
     SELECT tidemark.alert_review(collection)

@@ -306,6 +306,11 @@ BEGIN
     UPDATE tidemark.run SET rows_landed = rows_landed + rows_recorded WHERE id = _landed_run;
     PERFORM tidemark.run_sum_counts(_landed_run);
 
+    -- With `land: each` the run may still fail, and the next success must then announce these rows.
+    UPDATE tidemark.collection SET has_untold_rows = true
+    WHERE name = (SELECT collection FROM tidemark.run WHERE id = _landed_run AND rows_written + rows_deleted > 0)
+      AND announces IS NOT NULL;
+
     -- A notice that many tables have, as after a restart of the source, is given once.
     PERFORM tidemark.run_add_notices(_landed_run, jsonb_agg(tidemark.table_set_list_names(names) || ': ' || notice))
     FROM (SELECT notice, array_agg(name ORDER BY name) AS names

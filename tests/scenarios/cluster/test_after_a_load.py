@@ -4,6 +4,7 @@ import json
 import pytest
 
 from tests.harness.api import Api, reply
+from tests.harness.waiting import wait_for
 
 
 @pytest.fixture
@@ -35,6 +36,37 @@ def test_a_collection_waits_for_two_and_then_starts_a_job_if_its_rows_changed(ow
     job.others["a"]["wait_for"] = [job.name]
     job.write()
     assert "leads round in a circle" in job.site.run("sync", status=2).stderr
+
+
+def test_a_collection_waits_for_one_that_follows_the_other(own_job):
+    job = own_job
+    copy = {"source": "db", "target": "warehouse", "retries": 0}
+    job.source.run("CREATE TABLE a AS SELECT 1 AS n; CREATE TABLE b AS SELECT 2 AS n")
+    job.others = {"a": {**copy, "table": "a", "then": ["b"]}, "b": {**copy, "table": "b"}}
+    job.write(source="warehouse", query="SELECT a.n + b.n AS n FROM a, b", wait_for=["a", "b"])
+    job.site.run("sync", "b")
+
+    job.source.run("UPDATE b SET n = 10")
+    assert [run["collection"] for run in job.site.json("sync", "a", job.name)] == ["a", "b", job.name]
+    assert job.target.run("TABLE copy") == [(11,)]
+
+
+def test_a_set_announces_the_rows_that_a_failed_run_or_a_tables_own_run_has_landed(job, hook):
+    job.source.run("CREATE TABLE a (n int PRIMARY KEY); CREATE TABLE b (n int PRIMARY KEY); INSERT INTO b VALUES (1)")
+    job.sync(tables=["public.*"], watermark="xmin", land="each", on_success={"url": hook.url, "only_if_changed": True})
+    wait_for(lambda: len(hook.requests) == 1)
+
+    job.target.run("ALTER TABLE b ADD CHECK (n = 1)")
+    job.source.run("INSERT INTO a VALUES (1); INSERT INTO b VALUES (2)")
+    job.site.run("sync", job.name, status=1)
+    job.source.run("DELETE FROM b WHERE n = 2")
+    assert job.sync()["rows_written"] == 0
+    wait_for(lambda: len(hook.requests) == 2)
+
+    job.source.run("INSERT INTO a VALUES (2)")
+    job.site.run("run", f"{job.name}.a", "--wait")
+    assert job.sync()["rows_written"] == 0
+    wait_for(lambda: len(hook.requests) == 3)
 
 
 def test_an_outage_sends_one_alert_and_one_recovery(own_job, hook):
