@@ -310,6 +310,7 @@ json_t *task_write(Task *task, GError **error)
     /* An acknowledgement that a crash takes back only has its row sent again, under the same key. */
     if (!marks_before_sending(&sender) && !db_script(session->db, "SET synchronous_commit = off", error))
         return NULL;
+    db_keep_plans(session->db);
 
     WriteResult result = {0};
     if (!send_batch(&sender, &result, error))

@@ -29,15 +29,18 @@ TABLE taken
 
 -- name: acknowledgement
 -- What changes in an entry that the other side has taken. One with a key needs no more work from its run, unless it is
--- a removal.
-state = 'sent', reason = NULL, record = NULL, letter = NULL, changed_fields = NULL, batch = NULL,
+-- a removal. It keeps its sender, so that no indexed column changes.
+state = 'sent', reason = NULL, record = NULL, letter = NULL, changed_fields = NULL,
 earlier_records = NULL, loaded_record = NULL, is_known = print IS NOT NULL, is_in_doubt = false,
-load = CASE WHEN key IS NULL OR print IS NULL THEN load END
+load = CASE WHEN key IS NULL OR print IS NULL THEN load END,
+sender = CASE WHEN key IS NOT NULL AND print IS NOT NULL THEN sender END
 
 -- name: note_all_sent
 -- The short way to note that the entries at the ctids $1, with the idempotency keys $2, were taken. An entry has
--- another key if we were frozen while a newer run entered a newer version, and is then left alone.
-UPDATE tidemark_load.outbox SET {{acknowledgement}} WHERE ctid = ANY ($1::tid[]) AND token = ANY ($2::uuid[])
+-- another key if we were frozen while a newer run entered a newer version, and is then left alone. Under IS TRUE the
+-- keys are looked up by a hash, also in a prepared statement, and are not joined.
+UPDATE tidemark_load.outbox SET {{acknowledgement}}
+WHERE ctid = ANY ($1::tid[]) AND (token IN (SELECT unnest($2::uuid[]))) IS TRUE
 
 -- name: note_outcomes
 -- $3 is {idempotency key: {id, copy, state, reason, was_in_doubt, remote_id, remote_version}}. As above, an entry whose
@@ -50,7 +53,7 @@ WITH found AS (
     FROM jsonb_each($3::jsonb) outcome
 ), unsent AS (
     -- A row that has been given an id exists on the other side, whatever else went wrong. With no state, the row may or
-    -- may not have arrived.
+    -- may not have arrived. What another worker has sent meanwhile stays sent.
     UPDATE tidemark_load.outbox o
     SET (state, reason, is_known, is_in_doubt, remote_id, remote_version) = (
         SELECT coalesce(g.state, o.state), g.reason, o.is_known OR g.remote_id IS NOT NULL,
@@ -60,7 +63,7 @@ WITH found AS (
                coalesce(g.remote_id, o.remote_id), coalesce(g.remote_version, o.remote_version)
         FROM jsonb_to_record($3::jsonb->o.token::text)
              AS g (state text, reason text, was_in_doubt boolean, remote_id text, remote_version text))
-    WHERE ctid = ANY (ARRAY(SELECT tid FROM found WHERE is_sent IS NOT TRUE))
+    WHERE ctid = ANY (ARRAY(SELECT tid FROM found WHERE is_sent IS NOT TRUE)) AND o.state <> 'sent'
 ), sent AS (
     UPDATE tidemark_load.outbox
     SET {{acknowledgement}},

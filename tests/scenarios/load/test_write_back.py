@@ -142,6 +142,33 @@ def test_under_kills_a_receiver_that_honours_keys_has_each_row_once(own_job, int
     assert len(job.api.requests) > len(receiver.answers)
 
 
+def test_rows_that_failed_runs_have_left_are_sent_with_their_keys_though_no_run_reads_them_again(job, receiver):
+    job.api.serve(reply({}, 403))
+    job.fails()
+    key = job.api.requests[0].headers["Idempotency-Key"]
+    job.source.run("DELETE FROM t WHERE id < 3")
+    job.fails()
+
+    job.api.requests.clear()
+    job.api.serve(receiver.answer)
+    assert job.counts() == {"read": 1, "written": 1}
+    assert sorted(receiver.rows) == [1, 2, 3] and job.api.requests[0].headers["Idempotency-Key"] == key
+    assert job.target.column("SELECT DISTINCT state FROM tidemark_load.outbox") == ["sent"]
+
+
+def test_acknowledgements_make_neither_the_outbox_nor_its_indexes_grow(job):
+    prepare(job, 2000)
+    size = "SELECT pg_relation_size('tidemark_load.outbox') + pg_indexes_size('tidemark_load.outbox')"
+    job.source.run("UPDATE t SET name = repeat('n', 300)")
+    job.site.arm("write.sent")
+    run = job.start(into={**BULK, "batch_rows": 100})
+    sender = job.site.await_hit("write.sent")
+    size_when_filled = job.target.value(size)
+    os.kill(sender, signal.SIGCONT)
+    assert job.site.await_run(run)["rows_written"] == 2000
+    assert job.target.value(size) == size_when_filled
+
+
 def test_a_target_that_cannot_do_what_is_asked_is_refused_at_apply(job, receiver):
     assert "needs into.remove" in job.fails(into={"request": {"path": "/items"}, "missing": "delete"}, status=2)
     assert "must name its row" in job.fails(into={**BY_ROW, "remove": {"path": "/items"}}, status=2)

@@ -156,6 +156,21 @@ static bool forget_entries(const Rows *rows, const Summary *last, const char *ad
     return table_exec(load, NULL, error, SQL_FORGET_ENTRIES, "collection", collection);
 }
 
+/* Takes over the entries that the `last` run has left unsent. Until then, no condition on `waiting` finds them. */
+static bool take_over_entries(const TableLoad *load, const Summary *last, GError **error)
+{
+    if (!last->staging_name)
+        return true;
+
+    g_autofree char *is_in_last_queue = outbox_table_queue_sql(load, last->staging_name);
+    g_autofree char *waits_with_no_sender = outbox_table_queue_sql(load, "waiting");
+    g_autofree char *is_refused = outbox_table_state_sql(load, "refused");
+    g_autofree char *is_unknown = outbox_table_state_sql(load, "unknown");
+    g_autofree char *sql = sql_template(SQL_TAKE_OVER, "is_in_last_queue", is_in_last_queue, "waits_with_no_sender",
+                                        waits_with_no_sender, "is_refused", is_refused, "is_unknown", is_unknown);
+    return db_exec(load->db, sql, DB_ARGS(load->run->staging_name), error);
+}
+
 /* Deletes the remote images and the dead letters of earlier runs that this run makes obsolete. */
 static bool forget_obsolete(const PreparedRows *prepared, const Summary *last, GError **error)
 {
@@ -245,6 +260,8 @@ json_t *outbox_fill(const TableLoad *load, const json_t *last_summary, const cha
         return NULL;
 
     if (!forget_entries(rows, last, address, error))
+        return NULL;
+    if (!take_over_entries(load, last, error))
         return NULL;
     if (!forget_obsolete(prepared, last, error))
         return NULL;

@@ -10,6 +10,9 @@
 --             loses it as soon as it has been sent, so that landing need not write the entry again.
 --   is_read   It came from a row that was read, and is no removal of an absent row.
 --   batch     The batch that sends it, and `place` is its position in the run.
+--   sender    The staging name of the run that is to send it. Each run takes over what the one before has left.
+--   queue     Where the index outbox_queue lists it: under its sender, or else under its state. It is generated, and is
+--             NULL for an entry that was sent and has neither a sender nor a load.
 --   record    The JSON text to send.
 --   letter    {record, spellings, key, part} for its dead letter, should it need one. If it has no record, the row
 --             was sent as it was read, and `record` serves.
@@ -25,6 +28,10 @@
 --   field_hashes     For a connector that wants to know which fields have changed, {field: a hash of its value}.
 --   changed_fields   For that connector, an array of the fields in which the other side may differ. NULL for all.
 --
+-- A row with a key keeps its sender, its batch and its place when it is sent. Its acknowledgement then changes no
+-- indexed column, and PostgreSQL makes it a heap-only update, at a sixth of the cost of another. The entry stays in
+-- that run's queue, where only the next run looks once more.
+--
 -- The tables of tidemark_load are shared by all collections, and are often read right after they were filled. The
 -- planner then takes a collection to have one row, and joins it by a nested loop, which takes quadratic time. So the
 -- statements about these tables combine rows only in three ways, none of which depends on that estimate:
@@ -38,6 +45,14 @@
 
 -- name: drop_tombstones
 DELETE FROM {{rows}} WHERE _tidemark_deleted
+
+-- name: take_over
+-- Makes this run the sender of all entries that are not settled. A worker that was frozen may yet find that it has not
+-- sent a refused or an unknown one. That then waits again: in this run's queue, or with no sender if it has landed.
+UPDATE tidemark_load.outbox SET sender = $1
+WHERE {{is_in_last_queue}} AND state = 'waiting'
+   OR {{waits_with_no_sender}}
+   OR ({{is_refused}} OR {{is_unknown}}) AND sender IS NOT NULL
 
 -- name: forget_entries
 DELETE FROM tidemark_load.outbox WHERE (installation, collection) = ({{collection}})
@@ -117,7 +132,7 @@ WITH unlanded AS (
     DELETE FROM tidemark_load.outbox WHERE ctid IN (SELECT tid FROM unlanded WHERE is_removed)
 ), landed AS (
     -- All other entries stay, and no longer belong to any run.
-    UPDATE tidemark_load.outbox SET load = NULL, batch = NULL, letter = NULL
+    UPDATE tidemark_load.outbox SET load = NULL, sender = NULL, batch = NULL, letter = NULL
     WHERE ctid IN (SELECT tid FROM unlanded WHERE NOT is_removed)
 )
 SELECT json_build_object('rejected', count(*) FILTER (WHERE is_row_of_this_run AND state <> 'sent'),

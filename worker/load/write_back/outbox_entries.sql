@@ -15,10 +15,10 @@ SELECT EXISTS (SELECT FROM tidemark_load.outbox WHERE (installation, collection)
 -- Into an empty outbox, where there is nothing to judge an offer against. The offers come in their order.
 INSERT INTO tidemark_load.outbox (
     installation, collection, id, copy, key, print, token, state, load, is_read, batch, place, record, letter, is_known,
-    field_hashes)
+    field_hashes, sender)
 SELECT {{collection}}, id, copy, key, print, gen_random_uuid(), 'waiting', {{staging_name}}, true,
        CASE WHEN print IS NOT NULL THEN (row_number() OVER in_order - 1) / {{rows_in_batch}} + 1 END,
-       row_number() OVER in_order, record, letter, false, field_hashes
+       row_number() OVER in_order, record, letter, false, field_hashes, {{staging_name}}
 FROM {{offers}} offer
 WINDOW in_order AS (ROWS UNBOUNDED PRECEDING)
 
@@ -91,7 +91,8 @@ WITH looked_up AS (
 )
 INSERT INTO tidemark_load.outbox AS o (
     installation, collection, id, copy, key, print, token, state, load, is_read, batch, place, record, letter, heard,
-    is_known, is_in_doubt, remote_id, remote_version, earlier_records, loaded_record, field_hashes, changed_fields)
+    is_known, is_in_doubt, remote_id, remote_version, earlier_records, loaded_record, field_hashes, changed_fields,
+    sender)
 SELECT {{collection}}, id, copy, key, print,
        CASE WHEN is_repeated THEN (o).token ELSE gen_random_uuid() END,
        state,
@@ -122,16 +123,17 @@ SELECT {{collection}}, id, copy, key, print,
        CASE WHEN state <> 'sent' THEN {{earlier_records}} END,
        CASE WHEN state <> 'sent' AND is_known THEN {{loaded_record}} END,
        CASE WHEN print IS NOT NULL THEN field_hashes END,
-       changed_fields
+       changed_fields,
+       CASE WHEN state <> 'sent' THEN {{staging_name}} END
 -- The window in `entering` makes all lookups come before the first insertion: they may have been planned as scans.
 FROM entering
 ON CONFLICT (installation, collection, id, copy) DO UPDATE
 SET (print, token, state, load, is_read, batch, place, record, letter, heard, is_known, is_in_doubt, remote_id,
-     remote_version, earlier_records, loaded_record, field_hashes, changed_fields) = (
+     remote_version, earlier_records, loaded_record, field_hashes, changed_fields, sender) = (
     excluded.print, excluded.token, excluded.state, excluded.load, true, excluded.batch, excluded.place,
     excluded.record, excluded.letter, excluded.heard, excluded.is_known, excluded.is_in_doubt, excluded.remote_id,
     excluded.remote_version, excluded.earlier_records, excluded.loaded_record, excluded.field_hashes,
-    excluded.changed_fields)
+    excluded.changed_fields, excluded.sender)
 
 -- name: changed_fields
 -- For a row of `judged`, the fields in which the other side may differ from the offer, as a JSON array.

@@ -18,7 +18,7 @@ UPDATE tidemark_load.outbox o
 SET print = NULL, token = gen_random_uuid(), state = 'waiting', load = {{staging_name}}, is_read = false, place = 0,
     batch = NULL, record = key::text, letter = jsonb_build_object('record', 'the removal of ' || key::text),
     field_hashes = NULL, changed_fields = NULL, earlier_records = {{earlier_records}},
-    loaded_record = {{loaded_record}},
+    loaded_record = {{loaded_record}}, sender = {{staging_name}},
     remote_id = coalesce((h).remote_id, remote_id),
     remote_version = CASE WHEN (h).key IS NULL THEN remote_version ELSE (h).remote_version END
 FROM judged

@@ -13,12 +13,21 @@ char *outbox_table_collection_sql(const TableLoad *load)
     return g_strdup_printf("%s::uuid, %s::text", installation, collection);
 }
 
-char *outbox_table_state_sql(const TableLoad *load, const char *state)
+char *outbox_table_queue_sql(const TableLoad *load, const char *queue)
 {
     const TargetSession *session = load->session;
-    g_autofree char *value = g_strconcat(session->installation, session->first_name, " ", state, NULL);
+    g_autofree char *value = g_strconcat(session->installation, session->first_name, " ", queue, NULL);
     g_autofree char *literal = sql_quote_literal(value);
-    return sql_template(SQL_HAS_STATE, "literal", literal);
+    return sql_template(SQL_IS_IN_QUEUE, "literal", literal);
+}
+
+char *outbox_table_state_sql(const TableLoad *load, const char *state)
+{
+    if (strcmp(state, "waiting") != 0)
+        return outbox_table_queue_sql(load, state);
+
+    g_autofree char *is_in_queue_of_run = outbox_table_queue_sql(load, load->run->staging_name);
+    return sql_template(SQL_IS_WAITING, "is_in_queue_of_run", is_in_queue_of_run);
 }
 
 char *outbox_table_last_batch_sql(const TableLoad *load)

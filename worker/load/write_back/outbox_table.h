@@ -7,8 +7,11 @@
 /* The installation and the collection that own the entries, with a comma between. */
 char *outbox_table_collection_sql(const TableLoad *load);
 
-/* A condition for the collection's entries that have the `state`, which the index outbox_open serves. Of those that are
- * `sent`, it finds only the ones that still belong to a run. */
+/* A condition for the collection's entries that are in the `queue`, which the index outbox_queue serves. */
+char *outbox_table_queue_sql(const TableLoad *load, const char *queue);
+
+/* Such a condition for those that have the `state`. Of the `waiting` ones it finds those that this run is to send,
+ * which are all once it has filled the outbox. Of the `sent` ones it finds those that a run has yet to settle. */
 char *outbox_table_state_sql(const TableLoad *load, const char *state);
 
 /* The highest number of a batch that may still be sent, or 0. */

@@ -1,6 +1,9 @@
--- name: has_state
--- This is spelled to match the index outbox_open and no other.
-((installation::text || collection || ' ' || state) COLLATE "C" = {{literal}} AND (state <> 'sent' OR load IS NOT NULL))
+-- name: is_in_queue
+-- This is spelled to match the index outbox_queue and no other.
+((installation::text || collection || ' ' || queue) COLLATE "C" = {{literal}} AND queue IS NOT NULL)
+
+-- name: is_waiting
+({{is_in_queue_of_run}} AND state = 'waiting')
 
 -- name: earlier_records
 -- The column `earlier_records` for the successor of the entry `o`. Of very many, the first ones and the last are kept.
