@@ -3,7 +3,8 @@
 -- A column's type is described as a list of layers, from the inside out. An array of a domain over an enum has these:
 --
 --     {kind: enum, id, schema, name, names_table, labels: [{id, label}]}
---     {kind: domain, id, schema, name, names_table, locale, checks: [{name, definition, is_portable, depends_on_locale}]}
+--     {kind: domain, id, schema, name, names_table, locale,
+--      checks: [{name, definition, is_portable, depends_on_locale}]}
 --     {kind: array}
 --
 -- The innermost may also be {kind: built_in, name}. With names_table, the source has a table of that name in another
@@ -254,8 +255,8 @@ DECLARE
     origin text := format('%s %I.%I', _request->>'source', _layer->>'schema', _layer->>'name');
     is_enum boolean := _layer->>'kind' = 'enum';
     has_others boolean := _request->'is_shared';
-    -- An expression must see an enum as one, whatever becomes of the column. A preview may make it, since it rolls back,
-    -- but could not use a label that it had added.
+    -- An expression must see an enum as one, whatever becomes of the column. A preview may make it, since it rolls
+    -- back, but could not use a label that it had added.
     is_needed boolean := is_enum AND (_request->'needs_enum')::boolean;
     may_alter boolean := (_request->'may_alter')::boolean OR (is_needed AND NOT (_request->'is_preview')::boolean);
     may_make boolean := is_needed OR (may_alter AND (_request->'may_make')::boolean);

@@ -158,7 +158,8 @@ def test_an_expression_sees_an_enum_as_text_only_where_it_must(job):
                                            (3, 'NC-17', 'R', NULL), (4, 'PG', 'NC-17', '{PG}')""")
     projection = {"rated": "lower(rated)", "n": "nullif(n, id)", "first": "lower(seen[1]) || ' rated'",
                   "fits": """RATED <= source."Cap" AND rated LIKE '%' -- it's rated""", "*": "*"}
-    job.write(table="t", watermark="xmin", into={"condition": "rated <= 'PG' AND rated <> 'X'", "projection": projection})
+    job.write(table="t", watermark="xmin",
+              into={"condition": "rated <= 'PG' AND rated <> 'X'", "projection": projection})
     preview = job.site.run("preview", job.name).stdout
     assert "pg rated" in preview and "nc-17" not in preview
     assert job.target.value("SELECT to_regtype('rating')") is None

@@ -81,8 +81,8 @@ WITH RECURSIVE chain AS (
     FROM chain JOIN pg_type t ON t.oid = type JOIN pg_namespace n ON n.oid = typnamespace
     JOIN pg_database d ON datname = current_database(),
     jsonb_build_object('id', datname || '/' || t.oid, 'schema', nspname, 'name', typname,
-                       'names_table', EXISTS (SELECT FROM pg_class WHERE relname = typname AND relkind IN ('r', 'p')))
-        AS named
+                       'names_table', EXISTS (SELECT FROM pg_class
+                                              WHERE relname = typname AND relkind IN ('r', 'p'))) AS named
 )
 SELECT coalesce(json_object_agg(outermost, list), '{}')
 FROM (SELECT outermost, jsonb_agg(layer ORDER BY depth DESC) AS list FROM layers

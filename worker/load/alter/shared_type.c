@@ -17,7 +17,8 @@ static bool try_type(const Rows *rows, const Column *incoming, const Column *col
 
 bool shared_type_choose(const Rows *rows, const Column *column, const Column *incoming, char **type, GError **error)
 {
-    json_auto_t *found = db_get_json(rows->load->db, SQL_FIND_PLAIN_TYPE, DB_ARGS(rows->load->table, column->name), error);
+    json_auto_t *found =
+        db_get_json(rows->load->db, SQL_FIND_PLAIN_TYPE, DB_ARGS(rows->load->table, column->name), error);
     if (!found)
         return false;
     const char *plain_type = json_string_value(found);

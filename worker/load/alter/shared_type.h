@@ -8,5 +8,6 @@
 #include "worker/load/staging/rows.h"
 
 /* For a `column` of a table with several writers, sets `*type` to the newly allocated name of the type that it needs
- * for the values of `incoming`, which is a column of `rows`. It stays NULL if Tidemark has not made the present type. */
+ * for the values of `incoming`, which is a column of `rows`. It stays NULL if Tidemark has not made the present type.
+ */
 bool shared_type_choose(const Rows *rows, const Column *column, const Column *incoming, char **type, GError **error);

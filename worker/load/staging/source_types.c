@@ -43,9 +43,9 @@ static json_t *list_described_columns(const TableLoad *load)
         g_autofree char *name = collection_column_name(load->collection, column->name);
         bool is_declared = json_get(json_get(load->collection->declared_columns, column->name), "type") != NULL;
         bool is_operand = is_computed_with(load->collection, name);
-        json_t *entry = json_pack("{ss sO sb sb}", "column", name, "layers", layers, "may_use_made",
-                                  !is_declared && !is_operand && keeps_type(load), "needs_enum",
-                                  !is_declared && is_operand);
+        json_t *entry =
+            json_pack("{ss sO sb sb}", "column", name, "layers", layers, "may_use_made",
+                      !is_declared && !is_operand && keeps_type(load), "needs_enum", !is_declared && is_operand);
         json_object_set_new(described, column->name, entry);
     }
     return described;
@@ -63,9 +63,10 @@ static json_t *provide_types(const TableLoad *load, GError **error)
     g_autofree char *source = source_hash_compute(load);
     bool is_shared = route->is_shared || route->scope;
     bool may_alter = !session->is_preview && !load->run->verification;
-    json_auto_t *request = json_pack("{ss ss? ss? ss? ss sb sb sb}", "source", source, "source_schema",
-                                     load->stream->source_schema, "schema", route->schema, "table", route->table,
-                                     "collection", session->first_name, "is_shared", is_shared, "may_alter", may_alter, "is_preview", session->is_preview);
+    json_auto_t *request =
+        json_pack("{ss ss? ss? ss? ss sb sb sb}", "source", source, "source_schema", load->stream->source_schema,
+                  "schema", route->schema, "table", route->table, "collection", session->first_name, "is_shared",
+                  is_shared, "may_alter", may_alter, "is_preview", session->is_preview);
 
     json_t *provided =
         db_get_json(load->db, "SELECT tidemark_load.provide_types($1, $2)", DB_ARGS(columns, request), error);

@@ -7,9 +7,10 @@ enum { MAX_OPERANDS = 3 };
 
 /* Finds the names in an expression. Strings and comments match too, with no `name`, so that their words are passed
  * over. `before` or `after` is set if the name is that of a type, an alias, a function, or a part of another table. */
-static const char NAME_PATTERN[] = "e'(?:[^'\\\\]|\\\\.|'')*+'|'[^']*+'|(?<tag>\\$\\w*\\$).*?\\k<tag>|--[^\\n]*|/\\*.*?\\*/"
-                                   "|(?<before>::\\s*|\\.|\\bAS\\s+)?(?:source\\.)?"
-                                   "(?<name>\"(?:[^\"]|\"\")++\"|\\w[\\w$]*+)(?:(?=(?<after>\\s*[(.])))?";
+static const char NAME_PATTERN[] =
+    "e'(?:[^'\\\\]|\\\\.|'')*+'|'[^']*+'|(?<tag>\\$\\w*\\$).*?\\k<tag>|--[^\\n]*|/\\*.*?\\*/"
+    "|(?<before>::\\s*|\\.|\\bAS\\s+)?(?:source\\.)?"
+    "(?<name>\"(?:[^\"]|\"\")++\"|\\w[\\w$]*+)(?:(?=(?<after>\\s*[(.])))?";
 
 /* A place where an expression names an enum column. */
 typedef struct {
