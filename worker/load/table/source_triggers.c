@@ -23,13 +23,17 @@ char *source_triggers_suspend(Table *table, GError **error)
     if (json_is_null(switches))
         return g_strdup("");
 
-    if (json_flag(switches, "has_rule") && !table_lock_out_readers(table, error))
-        return NULL;
-    if (!alter_triggers(table, json_text(switches, "disable"), error)) {
-        error_add_context(error, "keeping the source's triggers and rules (%s) from firing again in the copy",
-                          json_text(switches, "names"));
+    if (!json_flag(switches, "is_owner")) {
+        error_set(error, ERROR_PERMANENT,
+                  "it has triggers or rules of the source (%s), which would change the copy. Drop or disable them, or "
+                  "make Tidemark's role the table's owner, so that it can disable them for each load",
+                  json_text(switches, "names"));
         return NULL;
     }
+    if (json_flag(switches, "has_rule") && !table_lock_out_readers(table, error))
+        return NULL;
+    if (!alter_triggers(table, json_text(switches, "disable"), error))
+        return NULL;
     return g_strdup(json_text(switches, "restore"));
 }
 

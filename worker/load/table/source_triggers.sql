@@ -12,6 +12,7 @@ WITH parts (id, level) AS (
 )
 SELECT json_build_object(
     'names', string_agg(DISTINCT quote_ident(name), ', '),
+    'is_owner', bool_and((SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = id)),
     'has_rule', bool_or(kind = 'RULE'),
     'disable', string_agg(format('ALTER TABLE %s DISABLE %s %I', id::regclass, kind, name), ';' ORDER BY level),
     'restore', string_agg(format('ALTER TABLE %s %s %s %I', id::regclass,
