@@ -79,3 +79,30 @@ def test_no_copy_may_lie_within_another(job):
     follow_remedy("ALTER TABLE p DETACH PARTITION p1")
     job.sync()
     assert_copied(job, "a", "b", "c", "p", "p1")
+
+
+def test_a_trigger_that_the_role_cannot_disable_is_named(job, server):
+    make_target(job, """CREATE TABLE a (id int PRIMARY KEY); INSERT INTO a VALUES (1);
+        CREATE TRIGGER quiet BEFORE UPDATE ON a FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()""")
+    server.admin("ALTER TABLE a OWNER TO postgres; GRANT ALL ON a TO app", job.target.name)
+    assert "it has triggers or rules of the source (quiet)" in job.site.run("sync", job.name, status=1).stderr
+
+    server.admin("ALTER TABLE a DISABLE TRIGGER quiet", job.target.name)
+    job.sync()
+    assert_copied(job, "a")
+
+
+@pytest.mark.parametrize("key", ["PRIMARY KEY", ""])
+def test_a_generated_column_must_come_out_as_the_source_has_it(job, key):
+    make_target(job, f"""CREATE TABLE a (id int {key}, n int, twice numeric(5, 1) GENERATED ALWAYS AS (n * 2) STORED);
+                         INSERT INTO a VALUES (1, 1), (2, 1), (3, NULL)""")
+    job.sync()
+    job.source.run("UPDATE a SET n = 4 WHERE id = 2")
+    job.sync()
+
+    job.source.run("ALTER TABLE a ALTER twice DROP EXPRESSION; UPDATE a SET twice = 7 WHERE id = 1")
+    remedy = job.site.run("sync", job.name, status=1).stderr.partition("run this in the target: ")[2]
+    assert remedy == 'ALTER TABLE "public"."a" ALTER "twice" DROP EXPRESSION\n'
+    job.target.run(remedy)
+    job.sync()
+    assert_copied(job, "a")

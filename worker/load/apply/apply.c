@@ -56,6 +56,36 @@ static bool guard_unproven_table(const Change *change, GError **error)
                         change->load->label, absent, remedy);
 }
 
+/* Fails if the copy that a set keeps has computed other values for a generated column than the source has. A target
+ * that was made from a dump does, once the source has changed or dropped the expression. */
+static bool check_generated_values(const Change *change, GError **error)
+{
+    /* What is computed from masked values is meant to differ, and a rejected row is not in the table. */
+    const TableLoad *load = change->load;
+    const Rows *rows = change->rows;
+    bool is_plain_copy = load->route->is_of_set && change->policy->follows_deletes && !load->stream->is_masked;
+    if (!is_plain_copy || !change->policy->updates || !rows->count || rows->rejected)
+        return true;
+
+    columns_each (incoming, rows->columns) {
+        const Column *column = columns_find(change->table->columns, incoming->name);
+        if (!column->is_generated)
+            continue;
+
+        const char *pattern = json_array_size(rows->key) ? SQL_COUNT_OTHER_VALUES : SQL_COUNT_ABSENT_VALUES;
+        g_autofree char *name = sql_quote_ident(column->name);
+        int64_t differing;
+        if (!change_run(change, &differing, error, pattern, "name", name))
+            return false;
+        if (differing)
+            return fail(error, ERROR_PERMANENT,
+                        "column %s is generated here, and gets other values than the source has. To have it copied, "
+                        "run this in the target: ALTER TABLE %s ALTER %s DROP EXPRESSION",
+                        name, load->table, name);
+    }
+    return true;
+}
+
 /* Removes the rows that a corrected file no longer gives. */
 static bool remove_withdrawn_rows(const Change *change, GError **error)
 {
@@ -241,6 +271,8 @@ bool apply_to_table(const Policy *policy, const Table *table, Rows *rows, const 
     if (!change.traits.has_triggers && !table_traits_forbid_loops(load, &change.traits, true, error))
         return false;
     if (!apply_change(&change, error))
+        return false;
+    if (!check_generated_values(&change, error))
         return false;
     if (!table_traits_forbid_loops(load, &change.traits, false, error))
         return false;

@@ -19,3 +19,13 @@ DELETE FROM {{table}} t
 
 -- name: mark_head
 UPDATE {{table}} t SET _tidemark_deleted_at = now()
+
+-- name: count_other_values
+-- Values are compared as texts, since not every type has an equality.
+SELECT count(*) FROM {{rows}} s JOIN {{table}} t ON {{same_key}}
+WHERE t.{{name}}::text IS DISTINCT FROM s.{{name}}::text
+
+-- name: count_absent_values
+-- The same for rows with no key, of which it can only be asked whether the table has each value often enough.
+SELECT count(*)
+FROM (SELECT {{name}}::text FROM {{rows}} EXCEPT ALL SELECT {{name}}::text FROM {{table}} t WHERE {{own}}) absent

@@ -19,6 +19,7 @@ SELECT json_build_object(
 FROM ancestry JOIN pg_class c ON c.oid = id
 WHERE ancestor IN (TABLE staged
                    UNION
-                   SELECT target FROM tidemark_load.writer WHERE installation = $1 AND starts_with(collection, $2 || '.'))
+                   SELECT target FROM tidemark_load.writer
+                   WHERE installation = $1 AND starts_with(collection, $2 || '.'))
 ORDER BY id, ancestor
 LIMIT 1
