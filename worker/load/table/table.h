@@ -48,8 +48,9 @@ typedef struct {
     bool has_deleted_at; /* it has the column TABLE_DELETED_AT */
     bool has_new_file;   /* it is stored in another file than after the last run */
 
-    struct JointWrite *joint; /* for a table that foreign keys link to others of its set; or NULL */
+    /* How it is published. */
     bool may_alter_apart;     /* adding or renaming columns may take DETOUR_ALTER */
+    struct JointWrite *joint; /* for a table that foreign keys link to others of its set; or NULL */
     Detour detour;            /* set by table_take_detour() */
 
     /* The other collections that have written it. */
