@@ -64,7 +64,7 @@ def table(job):
 
 
 def test_a_redirect_is_followed_only_to_where_the_resource_has_moved(job, table):
-    for status, location in (302, "/login?next=/items"), (307, "/users/sign_in"), (303, "/items"), (302, "/items/7"):
+    for status, location in (302, "/login?next=/items"), (307, "/staff/sign_in"), (303, "/items"), (302, "/items/7"):
         job.api.serve(lambda request: reply(b"", status, {"Location": location}))
         assert f"HTTP {status} leads to {location.split('?')[0]}, which is no proof" in job.fails()
     assert {(request.method, request.target) for request in job.api.requests} == {("POST", "/items")}
