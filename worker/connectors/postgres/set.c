@@ -48,8 +48,11 @@ static bool may_scan_by_watermark(const ConnectorContext *set)
 /* Exports the snapshot in which all batches will read, and gives them what they must know of it. */
 static bool share_snapshot(const ConnectorContext *set, Db *db, Plan *plan, GError **error)
 {
+    if (!db_script(db, SQL_BEGIN_HOLDING, error))
+        return false;
+
     SourceSnapshot snapshot = {0};
-    if (!db_script(db, SQL_BEGIN_HOLDING, error) || !snapshot_take(db, &snapshot, error))
+    if (!snapshot_take(db, &snapshot, error))
         return false;
     json_object_set_new(plan->context, "snapshot", json_pack("{ss ss}", "id", snapshot.id, "text", snapshot.text));
 

@@ -3,7 +3,8 @@
 #include "common/base/secret.h"
 #include "worker/load/table/untouched.h"
 
-/* Sets the member of `looks` that has each table's index. One with no checkpoint to go by is left as it is. */
+/* Fills in `looks`, which has a CopyLook for each of `tables`, in the same order. The copy of a table is looked at only
+ * if a run has left its checkpoint, and otherwise does not count as untouched. */
 static bool look_at_copies(const TargetSession *session, const GPtrArray *tables, CopyLook *looks, GError **error)
 {
     g_autoptr(GPtrArray) wanted = g_ptr_array_new();
