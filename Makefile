@@ -60,8 +60,8 @@ C_FILES    := $(call find,$(PRODUCT) tests examples,*.[ch])
 DOCS       := docs/settings.md docs/commands.md docs/rpc.md docs/monitoring.md
 
 .DELETE_ON_ERROR:
-.PHONY: all deps install uninstall deb demo test test-unit test-sql test-scenarios test-browser test-cluster \
-        test-install test-interop test-upgrade chaos chaos-unfenced drift drift-unchecked \
+.PHONY: all deps install uninstall deb demo test test-unit test-sql test-scenarios test-slow test-browser \
+        test-cluster test-install test-interop test-upgrade chaos chaos-unfenced drift drift-unchecked \
         fuzz bench lint format docs clean help
 
 all: build/tidemark ## Build build/tidemark
@@ -98,7 +98,7 @@ demo: ## Install what is missing, build, and sync real data
 	@$(MAKE) -s -j$(JOBS) build/tidemark
 	@examples/demo/run
 
-test: ## Install what is missing, and run every test under ASan and UBSan
+test: ## Install what is missing, and run the unit tests, pgTAP and quick scenarios under ASan and UBSan
 	@.ci/install test
 	@$(MAKE) -s -j$(JOBS) build/tidemark build/test/tidemark build/test/unit
 	@$(MAKE) --no-print-directory test-unit test-sql test-scenarios
@@ -109,8 +109,13 @@ test-unit: build/test/unit ## Check; one suite with CK_RUN_SUITE=name
 test-sql: build/test/tidemark ## pgTAP; one file with ONLY=name
 	tests/sql/run $(ONLY)
 
-test-scenarios: build/tidemark build/test/tidemark build/chaos/full_disk.so ## pytest; some with ONLY=words
-	$(PYTHON) -B -m pytest -q -p no:cacheprovider -n 4 tests/scenarios $(if $(ONLY),-k '$(ONLY)')
+test-scenarios: build/tidemark build/test/tidemark build/chaos/full_disk.so ## The quick scenarios; some with ONLY=words
+	$(PYTHON) -B -m pytest -q -p no:cacheprovider -n 4 tests/scenarios -m 'not slow' $(if $(ONLY),-k '$(ONLY)')
+
+test-slow: ## The scenarios marked slow, which make test leaves out; some with ONLY=words
+	@.ci/install test
+	@$(MAKE) -s -j$(JOBS) build/tidemark build/test/tidemark build/chaos/full_disk.so
+	$(PYTHON) -B -m pytest -q -p no:cacheprovider -n 4 tests/scenarios -m slow $(if $(ONLY),-k '$(ONLY)')
 
 test-browser: ## Drive the console in Chromium; some tests with ONLY=words
 	@.ci/install test browser

@@ -11,6 +11,10 @@ from tests.harness.postgres import Server
 from tests.harness.site import Site
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: run by `make test-slow`, and left out of `make test`")
+
+
 @pytest.fixture(scope="session")
 def server():
     with Server() as server:
