@@ -1,4 +1,6 @@
 import contextlib
+import os
+import shutil
 import sqlite3
 
 import pytest
@@ -15,9 +17,16 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "slow: run by `make test-slow`, and left out of `make test`")
 
 
+def folder_in_memory():
+    """/dev/shm, unless it is as small as a container's. Making a database there takes a third of the time."""
+    if os.access("/dev/shm", os.W_OK) and shutil.disk_usage("/dev/shm").free > 4 * 2**30:
+        return "/dev/shm"
+    return None
+
+
 @pytest.fixture(scope="session")
 def server():
-    with Server() as server:
+    with Server(parent=folder_in_memory()) as server:
         yield server
 
 

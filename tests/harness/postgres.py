@@ -57,8 +57,8 @@ class Database:
 
 
 class Server:
-    def __init__(self, settings=QUICK, primary=None, preload=None, language=None):
-        self.folder = tempfile.mkdtemp(prefix="tidemark-postgres-")
+    def __init__(self, settings=QUICK, primary=None, preload=None, language=None, parent=None):
+        self.folder = tempfile.mkdtemp(prefix="tidemark-postgres-", dir=parent)
         self.port = free_port()
         self.numbers = itertools.count()
         self.crashes = 0
