@@ -208,9 +208,10 @@ $(BUNDLED):
 build/tidemark: $(SOURCES:%.c=build/release/%.o) | $(BUNDLED)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LINK) -o $@
 
-# The same program, sanitized, with live breakpoints and a connector for scenarios.
+# The same program, sanitized, with live breakpoints and a connector for scenarios. They start it thousands of times,
+# and at a fixed address it starts sooner, since the sanitizers' tables then need no relocation.
 build/test/tidemark: $(patsubst %.c,build/test/%.o,$(SOURCES) $(FIXTURES)) | $(BUNDLED)
-	$(CC) $(SANITIZE) $^ $(LINK) -o $@
+	$(CC) $(SANITIZE) -no-pie $^ $(LINK) -o $@
 
 build/test/unit: $(patsubst %.c,build/test/%.o,$(PARTS) $(UNITS))
 	$(CC) $(SANITIZE) $^ $(LINK) $(shell pkg-config --libs check) -o $@
