@@ -17,6 +17,7 @@ static const Member PARENT_MEMBERS[] = {
     {"table", MEMBER_TEXT(ParentTable, table), .is_required = true},
     {"scope", MEMBER_OBJECT(ParentTable, scope)},
     {"marks", MEMBER_FLAG(ParentTable, marks_rows)},
+    {"history", MEMBER_FLAG(ParentTable, keeps_history)},
     {},
 };
 static const Codec PARENT_CODEC = {"a parent table", sizeof(ParentTable), PARENT_MEMBERS};

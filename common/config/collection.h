@@ -23,8 +23,9 @@ typedef struct {
     char *collection;
     char *schema;
     char *table;
-    json_t *scope;   /* {column: value} of that collection's rows; or NULL */
-    bool marks_rows; /* rows that have left its source stay in the table, with a mark */
+    json_t *scope;      /* {column: value} of that collection's rows; or NULL */
+    bool marks_rows;    /* rows that have left its source stay in the table, with a mark */
+    bool keeps_history; /* it has `mode: history` */
 } ParentTable;
 
 /* For a collection whose `target` is no PostgreSQL. Its rows go through an outbox in its `staging` connection. */

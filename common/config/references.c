@@ -73,9 +73,9 @@ static bool link_parent(const json_t *collections, const char *name, GError **er
         return false;
 
     const json_t *route = first_route(parent);
-    json_t *link = json_pack("{ss sO sO sO* sb}", "collection", parent_name, "schema", json_get(route, "schema"),
+    json_t *link = json_pack("{ss sO sO sO* sb sb}", "collection", parent_name, "schema", json_get(route, "schema"),
                              "table", json_get(route, "table"), "scope", json_get(route, "scope"), "marks",
-                             json_text_is(route, "missing", "mark"));
+                             json_text_is(route, "missing", "mark"), "history", json_text_is(route, "mode", "history"));
     json_object_set_new(child, "parent", link);
     return true;
 }

@@ -4,7 +4,7 @@
 
 static const char *const MODE_NAMES[] = {
     [MODE_REPLACE] = "replace",         [MODE_MERGE] = "merge", [MODE_APPEND] = "append",
-    [MODE_CREATE_ONLY] = "create_only", [MODE_PATCH] = "patch",
+    [MODE_CREATE_ONLY] = "create_only", [MODE_PATCH] = "patch", [MODE_HISTORY] = "history",
 };
 
 static const char *const MISSING_NAMES[] = {
@@ -77,6 +77,11 @@ static const Member ROUTE_MEMBERS[] = {
     {},
 };
 const Codec ROUTE_CODEC = {"a route", sizeof(Route), ROUTE_MEMBERS};
+
+bool route_keeps_history(const Route *route)
+{
+    return route->mode == MODE_HISTORY;
+}
 
 bool route_removes_missing(const Route *route)
 {

@@ -8,7 +8,15 @@
 #include "common/base/codec.h"
 
 /* The setting `mode`. With MODE_DEFAULT, the source and the table's history decide. */
-typedef enum { MODE_DEFAULT, MODE_REPLACE, MODE_MERGE, MODE_APPEND, MODE_CREATE_ONLY, MODE_PATCH } WriteMode;
+typedef enum {
+    MODE_DEFAULT,
+    MODE_REPLACE,
+    MODE_MERGE,
+    MODE_APPEND,
+    MODE_CREATE_ONLY,
+    MODE_PATCH,
+    MODE_HISTORY
+} WriteMode;
 
 /* The setting `missing`: what becomes of the rows that the source no longer has. */
 typedef enum { MISSING_DEFAULT, MISSING_KEEP, MISSING_DELETE, MISSING_MARK } MissingRows;
@@ -68,6 +76,9 @@ typedef struct {
 
 DECLARE_CODEC(Route, route, ROUTE_CODEC)
 extern const Codec TWO_WAY_PARTNER_CODEC;
+
+/* Whether the table has a row for each version of the source's rows: `mode: history`. */
+bool route_keeps_history(const Route *route);
 
 /* Whether the settings ask for the rows that the source lacks to be deleted or marked. */
 bool route_removes_missing(const Route *route);

@@ -20,9 +20,10 @@ const Setting INTO_SETTINGS[] = {
      .help = "The columns, each as a PostgreSQL expression over the row. `\"*\": \"*\"` keeps all the others."},
     {"transformer", SETTING_WORDS, .identity = true,
      .help = "Or a program, with its arguments, that turns each row into any number."},
-    {"mode", SETTING_TEXT, .choices = SETTING_CHOICES("replace", "merge", "append", "create_only", "patch"),
+    {"mode", SETTING_TEXT, .choices = SETTING_CHOICES("replace", "merge", "append", "create_only", "patch", "history"),
      .help = "How rows are applied. By default a source table's copy is a mirror, and so is the table of a stateless "
-             "collection that made it. Other rows are merged with a key, and appended without."},
+             "collection that made it. Other rows are merged with a key, and appended without. `history` keeps every "
+             "version of each row."},
     {"key", SETTING_NAMES, .identity = true, .help = "The table's key, where it differs from the collection's."},
     {"missing", SETTING_TEXT, .choices = SETTING_CHOICES("keep", "delete", "mark"),
      .help = "What becomes of the rows that the source no longer has. A source table shows them on every run, and any "
@@ -403,6 +404,9 @@ static bool check_route(const json_t *routes, size_t index, GError **error)
         return fail_entry(error, entry, "missing", "is keep, but replace removes such rows. Use mode: merge");
     if (route->mode == MODE_APPEND && route_removes_rows(route))
         return fail_entry(error, entry, "mode", "is append, which removes no row. Remove it, or missing and deleted");
+    if (route->mode == MODE_HISTORY && route->missing == MISSING_MARK)
+        return fail_entry(error, entry, "missing",
+                          "is mark, but mode: history keeps deleted rows as closed versions. Remove it, or use delete");
     if (route->mode == MODE_PATCH && route->stages->len)
         return fail_entry(error, entry, "mode",
                           "is patch, whose records are too partial for a condition or a projection");

@@ -128,6 +128,11 @@ bool two_way_link_partner(const json_t *collections, const json_t *entry, GError
             continue;
 
         if (is_same_resource(pull, write_settings)) {
+            if (json_text_is(route, "mode", "history"))
+                return fail_setting(error, "table",
+                                    "is loaded by %s with mode: history, so it cannot be written back. Give that "
+                                    "collection a second table, for the two-way sync",
+                                    name);
             link_partners(entry, pull_entry, route);
             return true;
         }

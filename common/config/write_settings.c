@@ -81,6 +81,8 @@ static bool check_can_write_back(const json_t *settings, const json_t *route, GE
         json_text_is(route, "mode", "patch"))
         return fail_setting(error, "target",
                             "is no PostgreSQL, so before, after, scope, missing: mark and mode: patch cannot be used");
+    if (json_text_is(route, "mode", "history"))
+        return fail_setting(error, "into.mode", "is history, which needs a table in PostgreSQL as its target");
     return true;
 }
 

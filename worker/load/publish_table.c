@@ -8,6 +8,7 @@
 #include "worker/load/alter/rekey.h"
 #include "worker/load/alter/remask.h"
 #include "worker/load/alter/retype.h"
+#include "worker/load/alter/version_columns.h"
 #include "worker/load/mirror/mirror.h"
 #include "worker/load/table/damage.h"
 #include "worker/load/table/dead_letter.h"
@@ -39,6 +40,9 @@ static bool must_repair(const Table *table)
 
 bool publish_table_check(Table *table, GError **error)
 {
+    if (!version_columns_check(table, error))
+        return false;
+
     bool follows_deletes = table->load->run->plan->traits.is_table && policy_would_follow_deletes(table);
     if (!damage_check(table, is_watched(table, follows_deletes), error))
         return false;
@@ -53,9 +57,11 @@ static bool create_table(Table *table, const Rows *rows, bool from_rows, GError 
 {
     if (!table_create(table, rows, from_rows, error))
         return false;
+    if (!version_columns_add(table, error))
+        return false;
 
     g_autofree char *set_not_null = not_null_define(table, rows);
-    return rekey_add_primary_key(table, rows, set_not_null, error);
+    return rekey_add_primary_key(table, rows->key, set_not_null, error);
 }
 
 /* Sets Policy.renames_rows. A first load is fastest if the rows stay as they lie, and their table takes the user's
@@ -164,6 +170,8 @@ static bool rename_rows_into_place(Table *table, Rows *rows, ApplyCounts *counts
     }
 
     counts->inserted = rows->count;
+    if (!version_columns_ensure(table, rows, error))
+        return false;
     return alter_ensure_deleted_at(table, error);
 }
 
@@ -172,6 +180,13 @@ static bool change_rows(Table *table, Rows *rows, Policy *policy, ApplyCounts *c
 {
     if (!alter_ensure_deleted_at(table, error))
         return false;
+    if (!version_columns_ensure(table, rows, error))
+        return false;
+
+    /* A version that still had a newly excluded path would differ from the run's row, and be closed. */
+    if (policy->has_new_settings && policy->keeps_history && !excluded_paths_clear(table, error))
+        return false;
+
     if (!mirror_find_deleted(table, rows, policy, error))
         return false;
     if (!two_way_ids_require_complete_read(table, error))
@@ -193,7 +208,7 @@ static bool change_rows(Table *table, Rows *rows, Policy *policy, ApplyCounts *c
 
     if (rows->columns && !alter_clear_abandoned(table, rows, policy, error))
         return false;
-    if (policy->has_new_settings && !excluded_paths_clear(table, error))
+    if (policy->has_new_settings && !policy->keeps_history && !excluded_paths_clear(table, error))
         return false;
     if (!remask_finish(table, rows, policy, error))
         return false;

@@ -256,7 +256,7 @@ static bool clear_column(Table *table, const char *name, const char *reason, GEr
     }
 
     g_autofree char *quoted = sql_quote_ident(name);
-    g_autofree char *in_scope = table_own_rows_sql(load->route->scope, false);
+    g_autofree char *in_scope = table_own_rows_sql(load->route->scope, NULL);
     int64_t cleared;
     if (!table_exec(load, &cleared, error, SQL_CLEAR_COLUMN, "column", quoted, "in_scope", in_scope))
         return fail_while(error, "emptying column %s, because %s", quoted, reason);
@@ -311,8 +311,9 @@ bool alter_clear_abandoned(Table *table, const Rows *rows, const Policy *policy,
         return true;
 
     /* After --reload, a table that is made equal to its source keeps nothing of the old settings. Any other table may
-     * have rows that the source no longer gives, whose values would be lost. */
-    bool clears_all = policy->removes_absent && policy->has_new_settings;
+     * have rows that the source no longer gives, whose values would be lost, and so has a history. */
+    bool equals_source = policy->removes_absent && !policy->keeps_history;
+    bool clears_all = equals_source && policy->has_new_settings;
 
     /* A new exclusion leads to a complete read, and so does a restored dump. Version 1 left the excluded values. */
     const TableRecord *record = &table->record;
@@ -330,8 +331,7 @@ bool alter_clear_abandoned(Table *table, const Rows *rows, const Policy *policy,
             clears_all && json_has_text(record->loaded, name) && !was_dropped_by_source(table, name);
 
         /* Other tenants keep such a column up to date, so nothing would show that this one's values are stale. */
-        bool has_left_tenant =
-            load->route->schema_column && policy->removes_absent && !policy->marks && !column->is_not_null;
+        bool has_left_tenant = load->route->schema_column && equals_source && !policy->marks && !column->is_not_null;
 
         const char *reason = NULL;
         if (is_of_old_settings || is_excluded(load, name))

@@ -14,7 +14,7 @@ static bool clear_in_table(Table *table, const Path *path, GError **error)
         return true;
 
     g_autofree char *steps = match_sql_steps(path->steps + 1);
-    g_autofree char *in_scope = table_own_rows_sql(load->route->scope, false);
+    g_autofree char *in_scope = table_own_rows_sql(load->route->scope, NULL);
     int64_t cleared;
     if (!table_exec(load, &cleared, error, SQL_CLEAR_IN_COLUMN, "column", column->value, "steps", steps, "in_scope",
                     in_scope))

@@ -1,6 +1,7 @@
 #include "worker/load/alter/rekey.h"
 
 #include "common/db/sql.h"
+#include "common/db/sqlstate.h"
 #include "worker/load/alter/rekey.sql.h"
 
 /* Tells a primary key that Tidemark made from one of the user's, also in a dump of the table. */
@@ -38,10 +39,35 @@ bool rekey_drop_primary_key(Table *table, GError **error)
     if (!table_lock_out_readers(table, error))
         return false;
     g_autofree char *name = sql_quote_ident(json_text(found, "name"));
-    g_autofree char *loosen = sql_join_template(columns, "ALTER {{name}} DROP NOT NULL", ", ");
-    if (!table_exec(table->load, NULL, error, SQL_DROP_PRIMARY_KEY, "name", name, "loosen", loosen))
+    g_autofree char *loosen = sql_join_template(columns, ", ALTER {{name}} DROP NOT NULL", "");
+    if (!table_exec(table->load, NULL, error, SQL_DROP_PRIMARY_KEY, "name", name, "more_actions", loosen))
         return fail_while(error, "dropping its old primary key");
     return true;
+}
+
+bool rekey_make_room_for_versions(const Table *table, GError **error)
+{
+    json_auto_t *found = find_primary_key(table, error);
+    if (!found)
+        return false;
+
+    /* In version 1, the primary key that Tidemark made had no comment. */
+    bool is_of_version_1 = table->is_ours && are_same_names(json_get(found, "columns"), table->record.key);
+    if (json_is_null(found) || !(json_text_is(found, "comment", KEY_COMMENT) || is_of_version_1))
+        return true;
+
+    g_autofree char *name = sql_quote_ident(json_text(found, "name"));
+    g_autoptr(GError) problem = NULL;
+    if (table_exec(table->load, NULL, &problem, SQL_DROP_PRIMARY_KEY, "name", name, "more_actions", ""))
+        return true;
+
+    if (error_has_sqlstate(problem, SQLSTATE_DEPENDENT_OBJECTS_STILL_EXIST))
+        return fail_setting(error, "into.mode",
+                            "is history, but a foreign key or a view depends on the primary key of %s, which has no "
+                            "room for two versions of a row. Drop that, or load another table",
+                            table->load->label);
+    g_propagate_error(error, g_steal_pointer(&problem));
+    return fail_while(error, "dropping its old primary key");
 }
 
 /* The record does not know the table's key if it is of version 1, or if an older copy of the table has been put back.
@@ -90,6 +116,16 @@ static bool check_tenants_key(const Table *table, const Rows *rows, GError **err
                 shared, needed);
 }
 
+static bool refuse_new_key_of_history(const Table *table, const Rows *rows, GError **error)
+{
+    g_autofree char *old_key = sql_quote_idents(table->record.key);
+    g_autofree char *new_key = sql_quote_idents(rows->key);
+    return fail_setting(error, "into.mode",
+                        "is history, but the key of %s has changed from (%s) to (%s), which its earlier rows may not "
+                        "fit. Rename or drop the table, and the next run starts a new one",
+                        table->load->label, old_key, new_key);
+}
+
 bool rekey_begin(Table *table, const Rows *rows, GError **error)
 {
     const TableLoad *load = table->load;
@@ -103,6 +139,8 @@ bool rekey_begin(Table *table, const Rows *rows, GError **error)
     if (!table->record.key || are_same_names(table->record.key, rows->key))
         return true;
 
+    if (route_keeps_history(load->route))
+        return refuse_new_key_of_history(table, rows, error);
     if (!run_is_complete_read(load->run)) {
         Detour detour = {DETOUR_READ, .depth = READ_ALL, .notice = "The key has changed, so all rows were read."};
         return table_take_detour(table, detour, error);
@@ -112,14 +150,18 @@ bool rekey_begin(Table *table, const Rows *rows, GError **error)
     return rekey_drop_primary_key(table, error);
 }
 
-bool rekey_add_primary_key(const Table *table, const Rows *rows, const char *more_actions, GError **error)
+bool rekey_add_primary_key(const Table *table, const Names *key, const char *more_actions, GError **error)
 {
     const TableLoad *load = table->load;
-    g_autofree char *key = sql_quote_idents(rows->key);
-    const char *pattern = *key ? SQL_ADD_PRIMARY_KEY : SQL_IDENTIFY_BY_ALL_COLUMNS;
-    if (!table_exec(load, NULL, error, pattern, "key", key, "more_actions", more_actions))
+    json_auto_t *names = json_deep_copy(key);
+    if (table->has_versions)
+        json_add_text(names, TABLE_VALID_FROM);
+
+    g_autofree char *columns = sql_quote_idents(names);
+    const char *pattern = *columns ? SQL_ADD_PRIMARY_KEY : SQL_IDENTIFY_BY_ALL_COLUMNS;
+    if (!table_exec(load, NULL, error, pattern, "key", columns, "more_actions", more_actions))
         return false;
-    if (!*key)
+    if (!*columns)
         return true;
 
     json_auto_t *made = find_primary_key(table, error);
@@ -145,7 +187,7 @@ bool rekey_finish(Table *table, const Rows *rows, GError **error)
         return false;
     g_autofree char *key = sql_quote_idents(rows->key);
     g_autoptr(GError) problem = NULL;
-    if (rekey_add_primary_key(table, rows, "", &problem)) {
+    if (rekey_add_primary_key(table, rows->key, "", &problem)) {
         json_array_append_new(load->session->notices,
                               json_sprintf("The primary key of %s is now (%s).", load->label, key));
         return true;

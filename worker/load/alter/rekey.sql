@@ -1,11 +1,13 @@
 -- name: find_primary_key
+-- The columns are those that identify a row of the source, and not one of its versions.
 SELECT json_build_object('name', conname, 'comment', obj_description(oid, 'pg_constraint'),
-                         'columns', ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = conrelid AND attnum = ANY (conkey)))
+                         'columns', ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = conrelid AND attnum = ANY (conkey)
+                                          AND attname <> '_tidemark_valid_from'))
 FROM pg_constraint WHERE conrelid = $1::regclass AND contype = 'p'
 
 -- name: drop_primary_key
 -- Under a publication, rows can be changed only while they have some replica identity.
-ALTER TABLE {{table}} DROP CONSTRAINT {{name}}, {{loosen}}, REPLICA IDENTITY FULL
+ALTER TABLE {{table}} DROP CONSTRAINT {{name}}, REPLICA IDENTITY FULL{{more_actions}}
 
 -- name: add_primary_key
 ALTER TABLE {{table}} ADD PRIMARY KEY ({{key}}), REPLICA IDENTITY DEFAULT{{more_actions}}

@@ -269,7 +269,7 @@ static bool mask_in_place(Table *table, const Rows *rows, const Policy *policy, 
         .rules = field_rules_new(load->collection),
         .type = spelling_type_parse(column->base_type),
         .column = sql_quote_ident(change->column),
-        .in_scope = table_own_rows_sql(load->route->scope, false),
+        .in_scope = table_own_rows_sql(load->route->scope, NULL),
         .map = scratch_table_name(load->session),
     };
     field_rules_add_mask(masking.rules, strstr(change->entry, change->field) ?: change->entry, change->method);
@@ -310,7 +310,7 @@ static Names *list_table_labels(const TableLoad *load)
 static bool find_affected_values(const Table *table, const GPtrArray *changes, bool *is_affected, GError **error)
 {
     const TableLoad *load = table->load;
-    g_autofree char *in_scope = table_own_rows_sql(load->route->scope, false);
+    g_autofree char *in_scope = table_own_rows_sql(load->route->scope, NULL);
     *is_affected = true;
 
     list_each (const MaskChange, change, changes) {
@@ -415,14 +415,18 @@ static bool check_kept_rows(const Table *table, const Rows *rows, const Policy *
     /* A row that is marked as deleted may have a raw value, but is no second copy of a live one. */
     const TableLoad *load = table->load;
     bool may_be_raw = change->may_be_used && !json_get(table->record.masks, change->entry);
-    g_autofree char *condition =
-        may_be_raw ? table_own_rows_sql(load->route->scope, false) : table_live_rows_sql(table);
+    g_autofree char *condition = may_be_raw ? table_own_rows_sql(load->route->scope, NULL) : table_live_rows_sql(table);
     int64_t count;
     if (!count_kept_rows(rows, policy, condition, &count, error))
         return false;
     if (count <= 0)
         return true;
 
+    if (may_be_raw && policy->keeps_history)
+        return fail_setting(error, "mask",
+                            "now has \"%s\", but the old versions in %s have values that a transform may have made "
+                            "from it. Empty the table, or load another",
+                            change->entry, load->label);
     if (may_be_raw)
         return fail_setting(error, "mask",
                             "now has \"%s\", but %s keeps rows that this run did not replace (%" G_GINT64_FORMAT

@@ -98,6 +98,15 @@ static bool choose_type(const Table *table, const Rows *rows, TypeChange *change
     return true;
 }
 
+/* Whether the change is from real to double precision, or from an array of the one to an array of the other. */
+static bool widens_real(const TypeChange *change)
+{
+    const char *old = change->column->type;
+    if (strcmp(old, "real[]") == 0)
+        return strcmp(change->type, "double precision[]") == 0;
+    return strcmp(old, "real") == 0 && strcmp(change->type, "double precision") == 0;
+}
+
 /* SQL for the column's present value in its new type. Newly allocated. */
 static char *converted_value(const TableLoad *load, const TypeChange *change)
 {
@@ -108,6 +117,10 @@ static char *converted_value(const TableLoad *load, const TypeChange *change)
             return g_strdup_printf("to_jsonb(%s)", text);
         return g_steal_pointer(&text);
     }
+
+    /* The source has made its real 0.1 the double 0.10000000149. A version that had 0.1 would seem to have changed. */
+    if (route_keeps_history(load->route) && load->run->plan->traits.is_table && widens_real(change))
+        return g_strdup_printf("%s::%s", change->column->value, change->type);
 
     bool is_untyped = incoming->is_inferred || (load_is_json(load) && !incoming->is_declared);
     if (is_untyped && strcmp(change->type, "jsonb") == 0)
@@ -183,8 +196,8 @@ static bool plan_change(const Table *table, const Policy *policy, TypeChange *ch
     if (!bisect_try(load->db, trial, &refusal, error))
         return false;
 
-    bool replaces_every_row = policy->removes_absent && policy->updates && !policy->marks && !policy->patches &&
-                              !policy->asks_before_deleting;
+    bool keeps_old_rows = policy->marks || policy->keeps_history || policy->asks_before_deleting;
+    bool replaces_every_row = policy->removes_absent && policy->updates && !policy->patches && !keeps_old_rows;
     change->refills = refusal && replaces_every_row && !change->incoming->is_inferred;
     if (!refusal || change->refills)
         return true;

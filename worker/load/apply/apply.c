@@ -5,6 +5,7 @@
 #include "worker/load/apply/apply.sql.h"
 #include "worker/load/apply/by_count.h"
 #include "worker/load/apply/by_key.h"
+#include "worker/load/apply/by_version.h"
 #include "worker/load/apply/shrink_guard.h"
 #include "worker/load/table/file_rows.h"
 
@@ -240,6 +241,24 @@ static void sort_columns(Change *change)
     }
 }
 
+/* SQL for Change.remove. */
+static char *spell_removal(const TableLoad *load, const Policy *policy)
+{
+    if (policy->keeps_history)
+        return by_version_close_sql(load);
+    return sql_template(policy->marks ? SQL_MARK_HEAD : SQL_DELETE_HEAD, "table", load->table);
+}
+
+/* SQL for Change.same_key. */
+static char *spell_same_key(const Rows *rows, const Policy *policy)
+{
+    g_autofree char *equalities = sql_join_template(rows->key, "t.{{name}} = s.{{name}}", " AND ");
+    GString *condition = g_string_new(equalities);
+    if (policy->keeps_history)
+        sql_append(condition, " AND ", "t." TABLE_VALID_TO " IS NULL");
+    return g_string_free(condition, false);
+}
+
 bool apply_to_table(const Policy *policy, const Table *table, Rows *rows, const char *known, ApplyCounts *applied,
                     GError **error)
 {
@@ -256,9 +275,9 @@ bool apply_to_table(const Policy *policy, const Table *table, Rows *rows, const 
         .inserted = json_array(),
         .updated = json_array(),
         .standing = json_array(),
-        .own = table_own_rows_sql(load->route->scope, policy->marks),
-        .remove = sql_template(policy->marks ? SQL_MARK_HEAD : SQL_DELETE_HEAD, "table", load->table),
-        .same_key = sql_join_template(rows->key, "t.{{name}} = s.{{name}}", " AND "),
+        .own = table_own_rows_sql(load->route->scope, table_end_column(policy->keeps_history, policy->marks)),
+        .remove = spell_removal(load, policy),
+        .same_key = spell_same_key(rows, policy),
     };
     change.expected = find_expected(&change, known);
     sort_columns(&change);

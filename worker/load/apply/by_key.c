@@ -3,6 +3,7 @@
 #include "common/db/sql.h"
 #include "worker/load/apply/by_count.h"
 #include "worker/load/apply/by_key.sql.h"
+#include "worker/load/apply/by_version.h"
 #include "worker/load/apply/older_rows.h"
 #include "worker/load/core/bisect.h"
 #include "worker/load/table/dead_letter.h"
@@ -199,6 +200,18 @@ static bool apply_in_steps(const Change *change, const Update *update, GError **
     return change_insert(change, new, error);
 }
 
+/* As apply_in_steps(), for a table that keeps history. */
+static bool apply_as_versions(const Change *change, const Update *update, GError **error)
+{
+    if (!change_wait_for_joint(change, error))
+        return false;
+    if (!remove_rows(change, error))
+        return false;
+    if (load_is_replay(change->load) && !spare_newer_rows(change, update, error))
+        return false;
+    return by_version_write(change, update->changes, error);
+}
+
 /* A subquery of the run's rows that are no tombstones. */
 static char *spell_live_rows(const Rows *rows)
 {
@@ -292,6 +305,9 @@ static bool try_at_once(const Change *change, const Update *update, bool frees_v
 /* Tries the ways of by_key.h that the table may need, and ends with the plain one. */
 static bool apply_changes(const Change *change, const Update *update, GError **error)
 {
+    if (change->policy->keeps_history)
+        return apply_as_versions(change, update, error);
+
     const TableTraits *traits = &change->traits;
     if (change_is_joint(change)) {
         bool frees_values = change->table->joint->frees_values && traits->has_other_unique && *update->assignments;

@@ -78,6 +78,9 @@ static bool write_in_two_steps(Write *write, const char *select, GError **error)
 bool change_may_have_cascaded(const Change *change)
 {
     const ApplyCounts *applied = change->applied;
+    if (change->policy->keeps_history)
+        return false;
+
     bool has_deleted = !change->policy->marks && applied->deleted_by_tombstone + applied->deleted_as_missing > 0;
     return (has_deleted && change->traits.updates_itself_on_delete) ||
            (applied->updated > 0 && change->traits.updates_itself_on_update);
@@ -134,16 +137,27 @@ bool change_run_steps(const Change *change, const char *steps, GError **error)
     return true;
 }
 
-bool change_insert(const Change *change, const char *select, GError **error)
+bool change_write(const Change *change, const char *before, const char *select, const char *after, int64_t *count,
+                  GError **error)
 {
-    g_autofree char *columns = sql_quote_idents(change->inserted);
-    g_autofree char *head = sql_template(SQL_INSERT, "table", change->load->table, "columns", columns);
-    Write write = {.change = change, .before = head, .after = " s", .count = &change->applied->inserted};
+    Write write = {.change = change, .before = before, .after = after, .count = count};
     if (change->may_reject || (change->traits.has_triggers && change->traits.avoids_loops))
         return write_in_two_steps(&write, select, error);
 
     g_autofree char *part = g_strdup_printf("(%s)", select);
     return write_part(&write, part, error);
+}
+
+bool change_insert_columns(const Change *change, const char *columns, const char *select, GError **error)
+{
+    g_autofree char *head = sql_template(SQL_INSERT, "table", change->load->table, "columns", columns);
+    return change_write(change, head, select, " s", &change->applied->inserted, error);
+}
+
+bool change_insert(const Change *change, const char *select, GError **error)
+{
+    g_autofree char *columns = sql_quote_idents(change->inserted);
+    return change_insert_columns(change, columns, select, error);
 }
 
 bool change_update(const Change *change, const char *assignments, const char *changes, GError **error)

@@ -35,10 +35,10 @@ typedef struct {
     Names *standing; /* those of `inserted` that are not new to this collection */
 
     /* Pieces of SQL, which change_run() fills in under these names. */
-    char *own;      /* `t` is within the scope, and not marked */
+    char *own;      /* `t` is within the scope, and neither marked nor an old version */
     char *expected; /* `t` is also a row that the run must bring, or else it is gone from the source */
-    char *remove;   /* the head of a statement that deletes or marks rows */
-    char *same_key; /* `t` and `s` have the same key */
+    char *remove;   /* the head of a statement that deletes, marks or closes rows */
+    char *same_key; /* `t` and `s` have the same key, and `t` is no old version */
 } Change;
 
 void change_clear(Change *change);
@@ -66,8 +66,14 @@ char *change_number_steps(const Change *change);
  * {buried, absent, updated, inserted}, and are added to the change's. */
 bool change_run_steps(const Change *change, const char *steps, GError **error);
 
-/* Inserts the rows of the query `select`. Those that the table refuses are rejected, if rows may be. */
+/* Runs the statement that is made of `before`, a relation with the rows of the query `select`, and `after`. Adds the
+ * number of rows that it writes to `*count`. Those that the table refuses are rejected, if rows may be. */
+bool change_write(const Change *change, const char *before, const char *select, const char *after, int64_t *count,
+                  GError **error);
+
+/* Inserts the rows of the query `select`, as change_write() does: into Change.inserted, or the SQL list `columns`. */
 bool change_insert(const Change *change, const char *select, GError **error);
+bool change_insert_columns(const Change *change, const char *columns, const char *select, GError **error);
 
 /* Makes the SQL `assignments` to the table's rows that meet `changes`, which is a condition on `t` and `s`. The run's
  * rows that the table refuses are rejected, if rows may be. */

@@ -5,7 +5,9 @@ WITH parts AS (
     SELECT oid, relpages, reltuples FROM pg_class
     WHERE oid = ANY (ARRAY(SELECT relid FROM pg_partition_tree($1::regclass)) || $1::regclass)
 ), unique_indexes AS (
-    SELECT indrelid, indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL AS is_plain,
+    -- In a table with history, only the current versions are looked up.
+    SELECT indrelid, indisunique AND indisvalid AND indexprs IS NULL
+                     AND (indpred IS NULL OR pg_get_expr(indpred, indrelid) = '(_tidemark_valid_to IS NULL)') AS is_plain,
            (SELECT jsonb_agg(attname) FROM pg_attribute
             WHERE attrelid = indrelid AND attnum = ANY (indkey[0:indnkeyatts - 1])) AS columns
     FROM pg_index WHERE indrelid IN (SELECT oid FROM parts) AND (indisunique OR indisexclusion)

@@ -267,6 +267,11 @@ const Names *load_key(const TableLoad *load)
     return load->stream ? load->stream->key : NULL;
 }
 
+char *load_moment_sql(const TableLoad *load)
+{
+    return g_strdup("now()");
+}
+
 bool load_blame_route(const TableLoad *load, GError **error)
 {
     error_move_setting(error, "into", load->route->setting_path);

@@ -129,5 +129,8 @@ const json_t *load_tombstones(const TableLoad *load);
 /* The source's fields that identify a row in the table. Empty or NULL if there are none. */
 const Names *load_key(const TableLoad *load);
 
+/* Returns SQL for the time at which the run's changes count as made, for `mode: history`. Newly allocated. */
+char *load_moment_sql(const TableLoad *load);
+
 /* Makes an error about the setting `into` point at this route's own entry, as "into.2". Returns false. */
 bool load_blame_route(const TableLoad *load, GError **error);

@@ -8,7 +8,8 @@ void policy_clear(Policy *policy)
 
 bool policy_merges_versions(const TableLoad *load)
 {
-    return load->route->mode != MODE_DEFAULT && load->route->mode != MODE_REPLACE;
+    WriteMode mode = load->route->mode;
+    return mode != MODE_DEFAULT && mode != MODE_REPLACE && mode != MODE_HISTORY;
 }
 
 bool policy_wants_unique_keys(const TableLoad *load)

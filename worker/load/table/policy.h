@@ -35,6 +35,7 @@ typedef struct {
     bool removes_absent;       /* the read is complete, and the rows that it did not bring are to be removed */
     bool asks_before_deleting; /* a run that would remove a missing row fails instead; see STANDING_UNPROVEN */
     bool marks;                /* a row that is removed stays in the table, with the time in TABLE_DELETED_AT */
+    bool keeps_history; /* no row is changed or deleted. Its version is closed; see worker/load/apply/by_version.h */
 
     /* What the user is told. */
     Deletes deletes;

@@ -119,7 +119,8 @@ json_t *positions_read_parents(const TargetSession *session, const Names *column
         return NULL;
 
     g_autofree char *names = sql_quote_idents(columns);
-    g_autofree char *is_live = table_own_rows_sql(parent->scope, parent->marks_rows);
+    g_autofree char *is_live =
+        table_own_rows_sql(parent->scope, table_end_column(parent->keeps_history, parent->marks_rows));
     g_autofree char *limit = g_strdup_printf("%d", MAX_PARENTS);
     g_autofree char *sql = sql_template(SQL_READ_PARENTS, "table", table, "values", values, "columns", names, "is_live",
                                         is_live, "limit", limit);

@@ -12,6 +12,7 @@ static const Member TABLE_MEMBERS[] = {
     {"is_ours", MEMBER_FLAG(Table, is_ours)},
     {"has_comment", MEMBER_FLAG(Table, has_comment)},
     {"has_mark", MEMBER_FLAG(Table, has_deleted_at)},
+    {"has_versions", MEMBER_FLAG(Table, has_versions)},
     {"has_new_file", MEMBER_FLAG(Table, has_new_file)},
     {"lost_columns", MEMBER_NAMES(Table, lost_columns)},
     {"deleted_tuples", MEMBER_INTEGER(Table, deleted_tuples)},
@@ -277,9 +278,19 @@ bool table_create(Table *table, const Rows *rows, bool from_rows, GError **error
     return table_read_columns(table, error);
 }
 
-char *table_own_rows_sql(const json_t *scope, bool excludes_marked)
+const char *table_end_column(bool keeps_history, bool marks_rows)
 {
-    GString *condition = g_string_new(excludes_marked ? "t." TABLE_DELETED_AT " IS NULL" : "true");
+    if (keeps_history)
+        return TABLE_VALID_TO;
+    return marks_rows ? TABLE_DELETED_AT : NULL;
+}
+
+char *table_own_rows_sql(const json_t *scope, const char *end_column)
+{
+    GString *condition = g_string_new("true");
+    if (end_column)
+        g_string_printf(condition, "t.%s IS NULL", end_column);
+
     json_each_member (column, value, scope) {
         g_autofree char *name = sql_quote_ident(column);
         g_autofree char *literal = sql_quote_literal(json_string_value(value));
@@ -291,8 +302,10 @@ char *table_own_rows_sql(const json_t *scope, bool excludes_marked)
 char *table_live_rows_sql(const Table *table)
 {
     const Route *route = table->load->route;
-    bool excludes_marked = table->has_deleted_at && route->missing == MISSING_MARK;
-    return table_own_rows_sql(route->scope, excludes_marked);
+
+    /* Until a table is converted to keep history, its marked rows stand for the versions that have ended. */
+    bool heeds_marks = table->has_deleted_at && (route->missing == MISSING_MARK || route_keeps_history(route));
+    return table_own_rows_sql(route->scope, table_end_column(table->has_versions, heeds_marks));
 }
 
 Names *table_list_loaded(const Table *table, const Rows *rows)

@@ -13,6 +13,10 @@
 /* The column in which `missing: mark` notes when a row left the source. */
 #define TABLE_DELETED_AT "_tidemark_deleted_at"
 
+/* The columns in which `mode: history` notes when a version began and ended; see worker/load/apply/by_version.h. */
+#define TABLE_VALID_FROM "_tidemark_valid_from"
+#define TABLE_VALID_TO "_tidemark_valid_to"
+
 typedef enum {
     DETOUR_NONE,
     DETOUR_ALTER, /* columns are added or renamed in a transaction of their own, and the publish begins again */
@@ -46,6 +50,7 @@ typedef struct {
     bool is_ours;        /* this collection made it, or its Collection.backfill_partner did */
     bool has_comment;    /* its comment ends in the sentence from table_record_comment() */
     bool has_deleted_at; /* it has the column TABLE_DELETED_AT */
+    bool has_versions;   /* it has the columns TABLE_VALID_FROM and TABLE_VALID_TO */
     bool has_new_file;   /* it is stored in another file than after the last run */
 
     /* How it is published. */
@@ -121,10 +126,14 @@ void table_notice_once(Table *table, const char *notice);
 /* Stores the record, with what the run's rows say about the columns and the key. Call it after the rows are written. */
 bool table_save(Table *table, const Rows *rows, GError **error);
 
-/* Returns a condition for the rows of `t` that are within `scope`, which is {column: value} or NULL. With
- * `excludes_marked`, it is false for those that have a TABLE_DELETED_AT. Newly allocated. */
-char *table_own_rows_sql(const json_t *scope, bool excludes_marked);
+/* Returns the column that is set in the rows which a table keeps though the source no longer has them, or NULL if it
+ * keeps no such rows. */
+const char *table_end_column(bool keeps_history, bool marks_rows);
 
-/* Returns a condition for the rows of `t` that are within the route's scope and, if the route marks rows, are not
- * marked as deleted. Newly allocated. */
+/* Returns a condition for the rows of `t` that are within `scope`, which is {column: value} or NULL. It is false for
+ * those that have a value in `end_column`, which is from table_end_column() or NULL. Newly allocated. */
+char *table_own_rows_sql(const json_t *scope, const char *end_column);
+
+/* Returns a condition for the rows of `t` that are within the route's scope, and are neither old versions nor marked as
+ * deleted by the route. Newly allocated. */
 char *table_live_rows_sql(const Table *table);

@@ -14,6 +14,8 @@ SELECT json_build_object(
                 WHERE target = c.oid AND installation = $1 AND collection IN ($2, $5)),
     'has_comment', right(obj_description(c.oid, 'pg_class'), length($7::text)) = $7,
     'has_mark', EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attname = '_tidemark_deleted_at'),
+    'has_versions', (SELECT count(*) = 2 FROM pg_attribute
+                     WHERE attrelid = c.oid AND attname IN ('_tidemark_valid_from', '_tidemark_valid_to')),
     'is_shared', others.count > 0,
     'other_writer', others.first_in_scope,
     'has_writer_of_set', others.is_any_of_set,

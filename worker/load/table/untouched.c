@@ -42,7 +42,8 @@ static char *build_scan(const TableLoad *load, const json_t *candidate)
     g_autofree char *rows = g_strdup_printf("%" G_GINT64_FORMAT, json_int(candidate, "table_rows"));
     g_autofree char *quoted_horizon = sql_quote_literal(horizon);
     g_autofree char *writers = sql_quote_literal(json_text(candidate, "writers"));
-    g_autofree char *is_live = table_own_rows_sql(load->route->scope, load->route->missing == MISSING_MARK);
+    const char *end_column = table_end_column(route_keeps_history(load->route), load->route->missing == MISSING_MARK);
+    g_autofree char *is_live = table_own_rows_sql(load->route->scope, end_column);
     return sql_template(SQL_SCAN_WATCHED, "index", index, "rows", rows, "horizon", quoted_horizon, "writers", writers,
                         "table", load->table, "is_live", is_live);
 }

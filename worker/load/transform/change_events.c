@@ -58,15 +58,7 @@ static char *read_back_sql(const Resolver *resolver, const char *field, const Co
 
 static char *scope_sql(const Table *table)
 {
-    GString *condition = g_string_new("true");
-    if (table->has_deleted_at)
-        g_string_append(condition, " AND t." TABLE_DELETED_AT " IS NULL");
-    json_each_member (name, value, table->load->route->scope) {
-        g_autofree char *column = sql_quote_ident(name);
-        g_autofree char *literal = sql_quote_literal(json_string_value(value));
-        g_string_append_printf(condition, " AND t.%s = %s", column, literal);
-    }
-    return g_string_free(condition, false);
+    return table_own_rows_sql(table->load->route->scope, table_end_column(table->has_versions, table->has_deleted_at));
 }
 
 /* Fails unless every row of the table, within the route's scope, is one that the source has given. */

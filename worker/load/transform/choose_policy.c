@@ -15,7 +15,8 @@ static bool implies_keeping(const Route *route)
 {
     /* A tenant's part is the copy of a whole table. */
     bool has_part = route->scope && !route->schema_column;
-    return route->mode != MODE_DEFAULT || has_part || route->is_shared;
+    bool only_adds_and_updates = route->mode != MODE_DEFAULT && !route_keeps_history(route);
+    return only_adds_and_updates || has_part || route->is_shared;
 }
 
 /* Whether the route is one that never makes a mirror. A write-back has no table, and the table of a two-way sync has
@@ -159,7 +160,8 @@ Deletes policy_describe_deletes(const TableLoad *load, bool wants_removal)
 static const char *find_setting_that_needs_key(const TableLoad *load)
 {
     const Route *route = load->route;
-    if (route->mode == MODE_MERGE || route->mode == MODE_CREATE_ONLY || route->mode == MODE_PATCH)
+    if (route->mode == MODE_MERGE || route->mode == MODE_CREATE_ONLY || route->mode == MODE_PATCH ||
+        route->mode == MODE_HISTORY)
         return "into.mode";
     if (route->tombstones)
         return "into.deleted";
@@ -191,6 +193,18 @@ static bool check_deletes_only_own_rows(const Table *table, GError **error)
 
     return fail_setting(error, "into",
                         "deletes rows, but the collection %s has also written %s. Give each an into.scope or, if that "
+                        "collection is gone, delete its row from tidemark_load.writer",
+                        table->other_writer, table->load->label);
+}
+
+/* Fails if the route keeps history, and another collection writes its rows too. Each would end the other's versions. */
+static bool check_has_history_alone(const Table *table, GError **error)
+{
+    if (!route_keeps_history(table->load->route) || !has_unrelated_writer(table))
+        return true;
+
+    return fail_setting(error, "into.mode",
+                        "is history, but the collection %s has also written %s. Give each an into.scope or, if that "
                         "collection is gone, delete its row from tidemark_load.writer",
                         table->other_writer, table->load->label);
 }
@@ -229,8 +243,11 @@ static void choose_removal(const Table *table, bool matches_by_key, Policy *poli
     if (reads_table && policy_would_follow_deletes(table)) {
         policy->follows_deletes = true;
         policy->removes_absent = is_whole;
-        policy->asks_before_deleting = may_mirror(table) && policy_find_standing(table) == STANDING_UNPROVEN;
         policy->deletes = DELETES_EVERY_RUN;
+
+        /* An archive loses nothing by having its versions closed. */
+        bool may_be_archive = may_mirror(table) && policy_find_standing(table) == STANDING_UNPROVEN;
+        policy->asks_before_deleting = may_be_archive && (!policy->keeps_history || table->other_writer);
         return;
     }
 
@@ -322,6 +339,8 @@ bool policy_choose(const Table *table, Policy *policy, GError **error)
         return false;
     if (!check_deletes_only_own_rows(table, error))
         return false;
+    if (!check_has_history_alone(table, error))
+        return false;
 
     const char *last_identity = table->record.identity;
     *policy = (Policy){
@@ -329,6 +348,7 @@ bool policy_choose(const Table *table, Policy *policy, GError **error)
         .updates = route->mode != MODE_CREATE_ONLY,
         .patches = route->mode == MODE_PATCH,
         .marks = route->missing == MISSING_MARK,
+        .keeps_history = route_keeps_history(route),
         .has_new_settings = last_identity && g_strcmp0(load->run->identity, last_identity) != 0,
     };
 

@@ -15,6 +15,7 @@
  *   a compacted topic, and nobody else's rows           goes after a complete read
  *   any other source                                    stays, since it may only have aged out of view
  *
+ * `mode: history` does not count as a `mode` here. A row goes from it as from a table with none, by being closed.
  * The scope that `schema_column` gives a tenant does not count as a `scope` here: each tenant's rows are a mirror.
  *
  * Rows are matched by key, unless there is none or the mode is `append`. Equal rows are then counted on both sides, so
