@@ -15,6 +15,17 @@ from tests.harness.site import Site
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: run by `make test-slow`, and left out of `make test`")
+    config.addinivalue_line("markers", "slow_after_first: every case of a parametrized scenario but the first is slow")
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m chooses by the marks
+def pytest_collection_modifyitems(items):
+    seen = set()
+    for item in items:
+        if item.get_closest_marker("slow_after_first"):
+            if item.function in seen:
+                item.add_marker("slow")
+            seen.add(item.function)
 
 
 def folder_in_memory():

@@ -6,6 +6,8 @@ import signal
 import subprocess
 import tempfile
 
+import pytest
+
 from tests.harness.site import PROGRAM, children, process_state
 from tests.harness.waiting import wait_for
 
@@ -43,6 +45,7 @@ def test_init_and_sync_work_as_they_are_even_in_a_deep_folder(bare):
     assert not (home / "database/postmaster.pid").exists()
 
 
+@pytest.mark.slow
 def test_it_works_for_an_ordinary_user():
     user = "nobody" if os.geteuid() == 0 else None
     with tempfile.TemporaryDirectory() as folder:
@@ -68,6 +71,7 @@ def test_users_sql_can_read_the_state_but_neither_change_it_nor_see_credentials(
         assert "password authentication failed" in bare.run("sql", "-U", role, "-c", "", status=2).stderr
 
 
+@pytest.mark.slow
 def test_two_commands_share_it_and_ctrl_c_leaves_no_process_and_no_lease(bare):
     sync, processes = start_slow_sync(bare, {"slow": SLOW, "quick": {"source": "local", "query": "SELECT 1 AS id"}})
     bare.run("sync", "quick")

@@ -20,6 +20,7 @@ def owner(site):
     return next(c for c in site.coordinators if f"-{c.pid}-" in holder(site))
 
 
+@pytest.mark.slow_after_first
 @pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP], ids=["kill", "freeze"])
 def test_a_waiting_command_follows_its_run_to_another_coordinator(own_job, site, fault):
     site.start_coordinators(2, lease="2s")
@@ -54,6 +55,7 @@ def test_a_coordinator_that_is_stopped_finishes_its_tasks_and_hands_over_with_th
     second.await_output("succeeded")
 
 
+@pytest.mark.slow
 def test_a_worker_that_is_stopped_finishes_its_tasks_and_takes_no_more(own_job, site):
     site.start_coordinators()
     old, = site.start_workers(drain="60s")
@@ -71,6 +73,7 @@ def test_a_worker_that_is_stopped_finishes_its_tasks_and_takes_no_more(own_job, 
     assert len(own_job.api.requests) == 4
 
 
+@pytest.mark.slow
 def test_restarts_that_cut_tasks_and_snapshots_short_spend_no_retry(own_job, site):
     site.start_coordinators()
     own_job.source.run(TABLE)
@@ -126,6 +129,7 @@ def test_every_process_rides_out_a_restart_of_postgresql(tmp_path, new_database,
         assert job.target.value("SELECT count(*) FROM copy") == 4
 
 
+@pytest.mark.slow
 def test_a_promotion_is_followed_through_a_url_with_several_hosts(tmp_path, new_database, api):
     with Server() as primary:
         database = primary.create_database()

@@ -80,15 +80,22 @@ class Trial:
         self.settle_down(run)
 
 
+@pytest.mark.slow
 def test_a_short_campaign_of_random_faults(tmp_path):
     outcome = campaign(tmp_path, PROGRAM, seed=1, faults=20)
     assert sum(outcome["faults"].values()) == 20 and outcome["runs"]["succeeded"] >= 16 and outcome["checks"]
 
 
+def case(step, fault, kind):
+    """Only a merge that is cut short in its read or at its commit is part of `make test`."""
+    is_quick = kind == "merge" and step in ("read", "read.done", "publish.applied", "committing")
+    return pytest.param(step, fault, kind, marks=[] if is_quick else pytest.mark.slow)
+
+
 def cases(steps, decisive):
     """Every step meets both faults. The kinds of load take turns, and all meet the decisive steps."""
     kinds = ["first_load", "merge", "append"]
-    return [(step, fault, kind) for i, step in enumerate(steps) for j, fault in enumerate(["kill", "freeze"])
+    return [case(step, fault, kind) for i, step in enumerate(steps) for j, fault in enumerate(["kill", "freeze"])
             for kind in (kinds if step in decisive else [kinds[(i + j) % 3]])]
 
 
@@ -219,6 +226,7 @@ def test_a_run_whose_whole_cluster_died_after_publishing_is_settled_by_the_next(
     trial.assert_landed_once()
 
 
+@pytest.mark.slow_after_first
 @pytest.mark.parametrize("step", ["read.begun", "publish.applied", "publish.done"])
 def test_postgresql_crashes(tmp_path, new_database, api, step):
     with Server() as server, Site(tmp_path, server.create_database()) as site:

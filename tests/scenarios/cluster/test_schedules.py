@@ -87,6 +87,7 @@ def test_up_runs_the_file_keeps_its_schedules_and_leaves_nothing_behind(bare):
 ENDLESS = {**FOUR_WINDOWS, "window": {"start": "2000-01-01", "step": "1d"}, "concurrency": 8}
 
 
+@pytest.mark.slow_after_first
 @pytest.mark.parametrize("scarce", ["slots", "connection"])
 @pytest.mark.parametrize("coordinator", [0, 1], ids=["one coordinator", "two coordinators"])
 def test_a_backfill_does_not_starve_a_small_collection(own_job, site, coordinator, scarce):

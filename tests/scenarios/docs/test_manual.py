@@ -37,6 +37,7 @@ def test_the_readme_syncs_a_database(bare, new_database):
     assert "2 read, 2 written" in said and re.search(r"orders +\| \{", said)
 
 
+@pytest.mark.slow_after_first
 @pytest.mark.parametrize("page, proof", [
     ("live.md", "At the source: where status = open"), ("schedules.md", "succeeded"),
     ("pipelines.md", "1 read, 0 written"), ("verify.md", "equals")])

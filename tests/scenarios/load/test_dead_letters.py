@@ -111,6 +111,7 @@ VALUES = ["0", "-7", "9007199254740993", "18446744073709551617", "1.50", "731000
           '"0042"', '""', r'"tab\t \\ \"é\" \n"', '{"a":[1.10,null]}', "[]"]
 
 
+@pytest.mark.slow_after_first
 @pytest.mark.parametrize("seed", range(4))
 def test_random_rows_that_drift_arrive_exactly_in_any_order_and_are_all_accounted_for(job, seed):
     draw, expected = random.Random(seed), {}

@@ -9,6 +9,7 @@ def primary_key(job):
     return job.target.value("SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE conrelid = 'copy'::regclass")
 
 
+@pytest.mark.slow_after_first
 @pytest.mark.parametrize("change, key", [
     ("ALTER TABLE t RENAME id TO number", "(number)"),
     ("ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (id, tenant); INSERT INTO t VALUES (1, 9)", "(id, tenant)"),

@@ -128,6 +128,7 @@ def waves_of_files(job, size):
     assert land(range(size), 100000) == {"read": size, "written": size, "deleted": size}
 
 
+@pytest.mark.slow_after_first
 @pytest.mark.parametrize("scenario, statistics", [
     (write_back, analyze_while_empty), (write_back, analyze_while_another_collection_fills_them),
     (two_way_sync, analyze_while_another_collection_fills_them), (waves_of_files, leave_no_statistics)])

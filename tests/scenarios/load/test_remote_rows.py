@@ -235,6 +235,7 @@ def test_a_two_way_sync_keeps_the_unsent_edits_of_a_row_that_the_other_side_has_
         [({"number": 1}, "state", None, None), ({"number": 1}, "title", "ours", None)]
 
 
+@pytest.mark.slow_after_first
 @pytest.mark.parametrize("key, new_numbers", [(None, (-1, -2)), (None, (6, 5)), ("own", (None, None))])
 def test_a_two_way_sync_updates_loaded_rows_by_their_ids_and_adopts_created_ones(job, key, new_numbers):
     tracker = Tracker(job)

@@ -49,6 +49,7 @@ def failure(job, **settings):
     return job.site.run("sync", job.name, status=1).stderr
 
 
+@pytest.mark.slow_after_first
 @pytest.mark.parametrize("action, land", [("NO ACTION", "together"), ("RESTRICT", "together"), ("CASCADE", "together"),
                                           ("SET NULL", "each")])
 def test_consistent_rows_land_whatever_the_keys_are(app, action, land):

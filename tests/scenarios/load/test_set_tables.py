@@ -42,6 +42,7 @@ def test_tables_keep_their_schemas_and_never_move(own_job):
     assert 'has "t4.*", which matches nothing' in refusal(job, tables=["t4.*"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("watermark", ["xmin", None])
 def test_tenants_share_a_table(own_job, watermark):
     job = own_job

@@ -133,6 +133,7 @@ def test_a_column_follows_its_source_to_a_wider_type_unless_a_view_prevents_it(j
     job.assert_copied()
 
 
+@pytest.mark.slow_after_first
 @pytest.mark.parametrize("theirs, fits, does_not", [
     ("numeric(5,2)", "1.230::numeric", "1.239::numeric"),
     ("integer", "12.0::numeric", "12.5::numeric"),
@@ -199,6 +200,7 @@ def test_two_collections_share_a_table_and_neither_deletes_the_others_rows(job):
     assert f"the collection {other} writes the same table" in job.fails(into={"mode": "replace"}, status=2)
 
 
+@pytest.mark.slow_after_first
 @pytest.mark.parametrize("mishap", ["DROP TABLE copy", "TRUNCATE copy", "UPDATE tidemark_load.receipt SET load = 'old'",
                                     "DROP SCHEMA tidemark_load CASCADE"])
 def test_a_target_that_is_out_of_step_is_read_in_full_again(job, mishap):

@@ -34,6 +34,7 @@ def tamper(job):
     return {"7": "different", "8": "missing", "0": "extra"}
 
 
+@pytest.mark.slow
 def test_three_differences_among_a_million_rows_are_found_with_little_crossing_the_network(job, server):
     fill(job, 1_000_000)
     job.sync()
@@ -58,6 +59,7 @@ def test_people_are_told_which_keys_and_columns_differ(job):
         ["KEY", "IS", "DETAIL"], ["id=7", "different", "name"], ["id=0", "extra", "-"], ["id=8", "missing", "-"]]
 
 
+@pytest.mark.slow_after_first
 @pytest.mark.parametrize("settings", [{"watermark": "xmin"}, {"watermark": "at", "scan": "watermark"},
                                       {"watermark": "at", "into": {"projection": {"id": "id", "name": "upper(name)"}}}])
 def test_a_change_since_the_last_run_is_no_real_difference(job, settings):

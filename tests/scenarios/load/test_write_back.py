@@ -117,6 +117,7 @@ def test_at_most_once_never_resends_and_lists_what_is_unknown(job, receiver):
     assert letters(job) == [(1, "its fate is unknown: it was sent, and no answer was heard")]
 
 
+@pytest.mark.slow_after_first
 @pytest.mark.parametrize("into", [{"request": {"path": "/items"}}, BULK])
 def test_under_kills_a_receiver_that_honours_keys_has_each_row_once(own_job, into):
     job, site = own_job, own_job.site

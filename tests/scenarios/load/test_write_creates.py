@@ -246,6 +246,7 @@ def test_settings_that_cannot_work_are_refused_at_apply(job, tracker):
         assert problem in job.fails(into={**INTO, **changes}, status=2)
 
 
+@pytest.mark.slow_after_first
 @pytest.mark.parametrize("arrives", [False, True])
 @pytest.mark.parametrize("settings", [{}, {"create": {"path": "/items", "idempotent": True}}, {"lookup": LOOKUP},
                                       {"request": {"path": "/update", "add": {"number": "${remote_id.number}"}}}])

@@ -26,6 +26,7 @@ def test_a_sound_connector_passes_every_check(bare, capabilities, settings):
     assert failures(bare, capabilities, 0, **settings) == {}
 
 
+@pytest.mark.slow_after_first
 @pytest.mark.parametrize("capabilities, settings, check, message", [
     (f"{SOUND} write", {}, "capabilities", "it declares write: shelf.connector: unsupported"),
     (SOUND, {"flaw": "never resumes"}, "resume", "a read from there gave every row again"),

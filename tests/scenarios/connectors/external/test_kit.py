@@ -12,6 +12,7 @@ from tests.harness.waiting import free_port, wait_for
 ROW, DONE = """echo '{"row": {"id": 1}}'""", """echo '{"done": {}}'"""
 
 
+@pytest.mark.slow_after_first
 @pytest.mark.parametrize("language", ["c", "python", "js"])
 def test_a_new_connector_builds_passes_and_syncs_as_it_stands(site, language):
     site.env["PATH"] = "/usr/bin"
@@ -25,6 +26,7 @@ def test_a_new_connector_builds_passes_and_syncs_as_it_stands(site, language):
     assert site.database.value("SELECT name FROM mine_items WHERE id = 99") == "item 99"
 
 
+@pytest.mark.slow
 def test_the_tutorial_runs(site):
     port = free_port()
     page = (ROOT / "docs/connector-tutorial.md").read_text().replace("8750", str(port))
@@ -44,6 +46,7 @@ def test_the_tutorial_runs(site):
     assert site.database.run("SELECT rows_read, batches FROM tidemark.run ORDER BY id") == [(13, 7), (0, 7)]
 
 
+@pytest.mark.slow
 def test_a_library_built_outside_reads_on_three_workers_merges_and_survives_a_retry(own_job, tmp_path):
     job, site = own_job, own_job.site
     subprocess.run(["make", "-s", "-o", "build/tidemark", "install", f"PREFIX={tmp_path}/usr"], cwd=ROOT, check=True)
@@ -79,6 +82,7 @@ def test_an_arrow_stream_arrives_exactly_or_not_at_all(job):
         '0.30000000000000004,t)', '(2,,"",,1969-12-31,0.1,f)']
 
 
+@pytest.mark.slow_after_first
 @pytest.mark.parametrize("body, message", [
     (f"{ROW}; echo last words >&2; kill -SEGV $$",
      "it died (Segmentation fault). Its standard error ended: last words"),

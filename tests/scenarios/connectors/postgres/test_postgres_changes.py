@@ -193,6 +193,7 @@ def write_at_random(source, seed, stop):
     session.run("COMMIT")
 
 
+@pytest.mark.slow_after_first
 def test_runs_beside_busy_writers_end_with_an_exact_copy(stamped):
     stop = threading.Event()
     writers = [threading.Thread(target=write_at_random, args=(stamped.source, seed, stop)) for seed in (1, 2, 3)]

@@ -33,6 +33,7 @@ def imitate(site, api, vendor):
     return service
 
 
+@pytest.mark.slow_after_first
 @pytest.mark.parametrize("vendor", VENDORS)
 def test_the_table_ends_up_equal_to_the_source(site, api, vendor):
     service = imitate(site, api, vendor)

@@ -140,6 +140,7 @@ def test_redirects_and_links_are_followed_only_within_the_origin(job):
 WHOLE = json.dumps({"items": RECORDS[10:]}).encode()
 
 
+@pytest.mark.slow_after_first
 @pytest.mark.parametrize("second_page, cause", [
     (reply(b"<html><body>Down for maintenance</body></html>"), "not valid JSON"),
     (reply(b""), "the answer is empty"),

@@ -41,6 +41,7 @@ def ids(job):
     return job.target.column("SELECT id FROM copy ORDER BY id")
 
 
+@pytest.mark.slow_after_first
 @pytest.mark.parametrize("style", STYLES)
 @pytest.mark.parametrize("key", ["id", None])
 def test_a_row_that_leaves_the_pages_behind_makes_no_other_slip_by(job, style, key):
