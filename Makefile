@@ -100,7 +100,7 @@ demo: ## Install what is missing, build, and sync real data
 
 test: ## Install what is missing, and run the unit tests, pgTAP and quick scenarios under ASan and UBSan
 	@.ci/install test
-	@$(MAKE) -s -j$(JOBS) build/tidemark build/test/tidemark build/test/unit
+	@$(MAKE) -s -j$(JOBS) build/test/tidemark build/test/unit
 	@$(MAKE) --no-print-directory test-unit test-sql test-scenarios
 
 test-unit: build/test/unit ## Check; one suite with CK_RUN_SUITE=name
@@ -109,7 +109,7 @@ test-unit: build/test/unit ## Check; one suite with CK_RUN_SUITE=name
 test-sql: build/test/tidemark ## pgTAP; one file with ONLY=name
 	tests/sql/run $(ONLY)
 
-test-scenarios: build/tidemark build/test/tidemark build/chaos/full_disk.so ## The quick scenarios; some with ONLY=words
+test-scenarios: build/test/tidemark ## The quick scenarios; some with ONLY=words
 	$(PYTHON) -B -m pytest -q -p no:cacheprovider -n 4 tests/scenarios -m 'not slow' $(if $(ONLY),-k '$(ONLY)')
 
 test-slow: ## The scenarios marked slow, which make test leaves out; some with ONLY=words
