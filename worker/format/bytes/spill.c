@@ -10,8 +10,9 @@
 enum { MEMORY_BYTES = 8 << 20, PIECE_BYTES = 128 * 1024, WINDOW_BYTES = 16 * 1024 };
 
 struct Spill {
-    GString *memory; /* the first bytes, up to MEMORY_BYTES */
-    FILE *file;      /* the rest, or NULL while there is none */
+    GString *memory; /* the first bytes, up to `memory_limit` */
+    size_t memory_limit;
+    FILE *file; /* the rest, or NULL while there is none */
     int64_t size;
 
     /* What was last read from the file, and a little more, since most reads are small and follow each other. */
@@ -19,10 +20,17 @@ struct Spill {
     int64_t window_offset; /* in the file */
 };
 
-Spill *spill_new(void)
+Spill *spill_new_on_disk(void)
 {
     Spill *spill = g_new(Spill, 1);
     *spill = (Spill){.memory = g_string_new(NULL), .window = g_string_new(NULL)};
+    return spill;
+}
+
+Spill *spill_new(void)
+{
+    Spill *spill = spill_new_on_disk();
+    spill->memory_limit = MEMORY_BYTES;
     return spill;
 }
 
@@ -43,7 +51,7 @@ static bool fail_file(const char *verb, GError **error)
 bool spill_append(void *context, const char *data, size_t size, GError **error)
 {
     Spill *spill = context;
-    size_t kept = MIN(size, MEMORY_BYTES - spill->memory->len);
+    size_t kept = MIN(size, spill->memory_limit - spill->memory->len);
     g_string_append_len(spill->memory, data, (gssize)kept);
     spill->size += (int64_t)size;
     if (kept == size)
@@ -92,7 +100,7 @@ bool spill_read(Spill *spill, int64_t offset, void *buffer, size_t size, GError 
         return true;
 
     size_t from_file = size - from_memory;
-    int64_t file_offset = offset + (int64_t)from_memory - MEMORY_BYTES;
+    int64_t file_offset = offset + (int64_t)from_memory - (int64_t)spill->memory_limit;
     if (!move_window(spill, file_offset, from_file, error))
         return false;
 

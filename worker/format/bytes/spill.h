@@ -9,6 +9,10 @@
 typedef struct Spill Spill;
 
 Spill *spill_new(void);
+
+/* Returns a spill that keeps nothing in memory, for a caller that has buffers of its own. */
+Spill *spill_new_on_disk(void);
+
 void spill_free(Spill *spill);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Spill, spill_free)
 
