@@ -1,0 +1,118 @@
+#include "worker/connectors/postgres/log/replication_slot.h"
+
+#include "common/base/clock.h"
+#include "common/db/sql.h"
+#include "common/db/sqlstate.h"
+#include "worker/connectors/postgres/log/log_position.h"
+#include "worker/connectors/postgres/log/open_writers.h"
+#include "worker/connectors/postgres/log/replication_slot.sql.h"
+
+enum { POLL_MS = 2, RELEASE_WAIT_MS = 3000 };
+
+static const Member SLOT_MEMBERS[] = {
+    {"name", MEMBER_TEXT(ReplicationSlot, name), .is_required = true},
+    {"exists", MEMBER_FLAG(ReplicationSlot, exists)},
+    {"is_usable", MEMBER_FLAG(ReplicationSlot, is_usable)},
+    {"confirmed_lsn", MEMBER_TEXT(ReplicationSlot, confirmed_lsn)},
+    {"user_pid", MEMBER_INTEGER(ReplicationSlot, user_pid)},
+    {"wal_level", MEMBER_TEXT(ReplicationSlot, wal_level), .is_required = true},
+    {"database_id", MEMBER_TEXT(ReplicationSlot, database_id), .is_required = true},
+    {"role", MEMBER_TEXT(ReplicationSlot, role), .is_required = true},
+    {"end_lsn", MEMBER_TEXT(ReplicationSlot, end_lsn), .is_required = true},
+    {"has_room", MEMBER_FLAG(ReplicationSlot, has_room)},
+    {},
+};
+const Codec REPLICATION_SLOT_CODEC = {"a replication slot", sizeof(ReplicationSlot), SLOT_MEMBERS};
+
+ReplicationSlot *replication_slot_describe(Db *db, const char *name, GError **error)
+{
+    json_auto_t *found = db_get_json(db, SQL_DESCRIBE_SLOT, DB_ARGS(name), error);
+    if (!found)
+        return NULL;
+    return replication_slot_from_json(found, error);
+}
+
+ReplicationSlot *replication_slot_await_free(Db *db, const char *name, GError **error)
+{
+    int64_t deadline_ms = clock_now_ms() + RELEASE_WAIT_MS;
+    for (;;) {
+        ReplicationSlot *slot = replication_slot_describe(db, name, error);
+        if (!slot || !slot->user_pid || clock_now_ms() > deadline_ms)
+            return slot;
+
+        replication_slot_free(slot);
+        g_usleep(POLL_MS * G_TIME_SPAN_MILLISECOND);
+    }
+}
+
+bool replication_slot_check_server(const ReplicationSlot *slot, GError **error)
+{
+    if (strcmp(slot->wal_level, "logical") != 0)
+        return fail(error, ERROR_CONFIG,
+                    "its wal_level is %s, and watermark: log needs logical. Run ALTER SYSTEM SET wal_level = logical, "
+                    "and restart the server",
+                    slot->wal_level);
+    if (!slot->exists && !slot->has_room)
+        return fail(error, ERROR_CONFIG,
+                    "it has no free replication slot. Drop one that is not in use, or raise max_replication_slots and "
+                    "restart the server");
+    return true;
+}
+
+/* Turns the error of a function that works on a slot into one that says what to do. Returns false. */
+static bool explain_refusal(const ReplicationSlot *slot, GError **error)
+{
+    if (!error)
+        return false;
+
+    if (error_has_sqlstate(*error, SQLSTATE_INSUFFICIENT_PRIVILEGE)) {
+        g_clear_error(error);
+        return fail(error, ERROR_CONFIG, "the role may not use replication slots. Run: ALTER ROLE %s REPLICATION",
+                    slot->role);
+    }
+    if (error_has_sqlstate(*error, SQLSTATE_OBJECT_IN_USE)) {
+        g_autoptr(GError) cause = g_steal_pointer(error);
+        return fail(error, ERROR_TRANSIENT, "%s. Nothing but this collection may read the slot", cause->message);
+    }
+    return false;
+}
+
+bool replication_slot_drop(Db *db, const ReplicationSlot *slot, GError **error)
+{
+    if (slot->exists && !db_exec(db, "SELECT pg_drop_replication_slot($1)", DB_ARGS(slot->name), error))
+        return explain_refusal(slot, error);
+    return true;
+}
+
+bool replication_slot_create(Db *db, const ReplicationSlot *slot, int64_t timeout_ms, GError **error)
+{
+    if (!replication_slot_drop(db, slot, error))
+        return false;
+
+    g_autofree char *timeout = g_strdup_printf("%" G_GINT64_FORMAT, timeout_ms);
+    g_autofree char *begin = sql_template(SQL_BEGIN_CREATING, "timeout_ms", timeout);
+    if (!db_script(db, begin, error))
+        return false;
+
+    g_autoptr(GError) problem = NULL;
+    if (db_exec(db, "SELECT pg_create_logical_replication_slot($1, 'pgoutput')", DB_ARGS(slot->name), &problem))
+        return db_commit(db, error);
+
+    if (!error_has_sqlstate(problem, SQLSTATE_QUERY_CANCELED)) {
+        g_propagate_error(error, g_steal_pointer(&problem));
+        return explain_refusal(slot, error);
+    }
+    if (!db_script(db, "ROLLBACK", error))
+        return false;
+    return open_writers_blame_oldest(db, error);
+}
+
+bool replication_slot_advance(Db *db, const ReplicationSlot *slot, const char *lsn, GError **error)
+{
+    if (!slot->is_usable || lsn_parse(slot->confirmed_lsn) >= lsn_parse(lsn))
+        return true;
+
+    if (!db_exec(db, "SELECT pg_replication_slot_advance($1, $2)", DB_ARGS(slot->name, lsn), error))
+        return explain_refusal(slot, error);
+    return true;
+}

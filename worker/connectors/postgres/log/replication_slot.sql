@@ -1,0 +1,22 @@
+-- name: describe_slot
+-- Version 17 says why a slot has been invalidated, which may be for idleness. Before it, a slot can only lose its log.
+SELECT json_build_object(
+    'name', $1::text,
+    'exists', slot_name IS NOT NULL,
+    'is_usable', is_usable,
+    'confirmed_lsn', CASE WHEN is_usable THEN confirmed_flush_lsn END,
+    'user_pid', active_pid,
+    'wal_level', current_setting('wal_level'),
+    'database_id', (SELECT oid::text FROM pg_database WHERE datname = current_database()),
+    'role', quote_ident(current_user),
+    'end_lsn', pg_current_wal_insert_lsn(),
+    'has_room', (SELECT count(*) FROM pg_replication_slots) < current_setting('max_replication_slots')::integer)
+FROM (SELECT) one_row
+LEFT JOIN pg_replication_slots s ON slot_name = $1::text,
+     coalesce(plugin = 'pgoutput' AND database = current_database() AND wal_status <> 'lost'
+              AND confirmed_flush_lsn IS NOT NULL AND to_jsonb(s)->>'invalidation_reason' IS NULL, false) AS is_usable
+
+-- name: begin_creating
+BEGIN READ WRITE;
+SET LOCAL statement_timeout = {{timeout_ms}};
+SET LOCAL lock_timeout = 0
