@@ -53,6 +53,7 @@ typedef struct {
     Names *derived;        /* fields that the connector makes up, and that the source's etag knows nothing of */
     Names *key;            /* the source's own key, which serves a collection that names none */
     bool key_is_unique;    /* `key` is never NULL, and never the same in two rows of this read */
+    Names *change_key;     /* if the read `lists_deleted_rows`, what tells its rows apart. NULL if all columns do */
     json_t *tombstones;    /* a match for the rows that remove their keys; see plan_expect_tombstones(). Or NULL */
     char *tombstone_field; /* if that match only asks whether a record has a value for one of its fields, the field */
 
@@ -130,6 +131,10 @@ typedef struct {
      * a complete read lacks has been deleted. */
     bool keeps_every_key;
 
+    /* The read is of a table's log. It brings each changed row once, and serves only UNREAD_DELETED. With no
+     * Stream.change_key, it brings the rows that the table has gained, and an update is one gained and one deleted. */
+    bool lists_deleted_rows;
+
     bool reads_only_changes; /* the read brings the changed rows alone, and not every row from some watermark on */
     bool can_hash_rows;      /* the `read` hook can serve UNREAD_HASHED */
 } ReadTraits;
@@ -140,6 +145,7 @@ typedef enum {
     UNREAD_COUNTED, /* their number */
     UNREAD_LISTED,  /* the values of some columns of each */
     UNREAD_HASHED,  /* one bigint for each: PostgreSQL's hashtextextended(ROW(columns)::text, 0) */
+    UNREAD_DELETED, /* nothing about them, but the values of some columns of each row that has been deleted */
 } UnreadDetail;
 
 typedef struct {
@@ -156,6 +162,7 @@ typedef struct {
     bool is_incremental;        /* a later run will read only what is new. Set already if there is a watermark */
     bool ignores_checkpoint;    /* the checkpoint no longer fits the source, so this run reads everything */
     bool needs_snapshot_holder; /* the `hold` hook must be called until the last batch has been read */
+    bool needs_one_batch;       /* of a table set: one batch must plan all tables. This is not stored */
     bool runs_backfill;         /* there are no batches, and the collection's `backfill` runs in their place */
 
     ReadTraits traits;
@@ -164,7 +171,7 @@ typedef struct {
     /* The runner sets these, after the connector has had its turn. */
     bool has_merge_hook;
     UnreadDetail unread_detail;
-    Names *unread_columns;     /* of the first stream, for UNREAD_LISTED and UNREAD_HASHED */
+    Names *unread_columns;     /* of the first stream, for a detail that makes a list */
     json_t *staged_type_parts; /* from type_parts_list(), for the staging tables as they were made; NULL if none */
 } Plan;
 

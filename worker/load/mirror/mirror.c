@@ -1,6 +1,7 @@
 #include "worker/load/mirror/mirror.h"
 
 #include "worker/load/mirror/mirror.sql.h"
+#include "worker/load/mirror/mirror_deleted.h"
 #include "worker/load/mirror/mirror_search.h"
 #include "worker/load/transform/choose_policy.h"
 
@@ -90,6 +91,8 @@ bool mirror_find_deleted(Table *table, const Rows *rows, Policy *policy, GError 
         .unread = load->session->outcome->merged->unread,
         .live = table_live_rows_sql(table),
     };
+    if (load->run->plan->unread_detail == UNREAD_DELETED)
+        return mirror_deleted_find(&mirror, error);
     if (!count_read_again(&mirror, error))
         return false;
 
@@ -172,7 +175,9 @@ bool mirror_conclude(Table *table, const Rows *rows, Policy *policy, GError **er
         return true;
     }
 
-    record->source_rows = load->session->outcome->merged->unread + read_outcome_count_rows(load->session->outcome);
+    /* The log does not say how many rows the source has. A scan that follows it begins with a complete read. */
+    if (!load->run->plan->traits.lists_deleted_rows)
+        record->source_rows = load->session->outcome->merged->unread + read_outcome_count_rows(load->session->outcome);
 
     /* Marked rows are an archive, which must not go unasked if the setting is removed. */
     record->standing = policy->marks ? STANDING_UNPROVEN : STANDING_MIRROR;

@@ -20,7 +20,9 @@
  * and 5. The table's 3 is neither listed nor read, and goes.
  *
  * A row that has stopped meeting a condition is not among the run's rows, and goes in the same way. All of this rests
- * on the table being as the last run left it, which damage.h checks. */
+ * on the table being as the last run left it, which damage.h checks.
+ *
+ * A read of the source's log needs none of this, since it names the deleted rows; see mirror_deleted.h. */
 #pragma once
 
 #include "worker/load/apply/apply.h"

@@ -1,5 +1,6 @@
 #include "worker/load/mirror/mirror_plan.h"
 
+#include "common/config/mask.h"
 #include "worker/load/mirror/mirror_plan.sql.h"
 #include "worker/load/table/policy.h"
 #include "worker/load/transform/choose_policy.h"
@@ -31,11 +32,11 @@ static json_t *trace_key(const TableLoad *load, const json_t *key)
     return json_object_size(traced) == json_array_size(key) ? g_steal_pointer(&traced) : NULL;
 }
 
-/* Returns {column: source field} for the watermarks, or NULL if one of them does not reach the table as it is. */
-static json_t *trace_watermarks(const TableLoad *load)
+/* Returns {column: source field} for `fields`, or NULL if one of them does not reach the table as it is. */
+static json_t *trace_fields(const TableLoad *load, const Names *fields)
 {
     json_auto_t *traced = json_object();
-    json_each (field, load->collection->watermark) {
+    json_each (field, fields) {
         g_autofree char *column = route_key_follow_field(load, json_string_value(field));
         if (!column)
             return NULL;
@@ -44,23 +45,28 @@ static json_t *trace_watermarks(const TableLoad *load)
     return g_steal_pointer(&traced);
 }
 
-static bool covers_source_key(const TableLoad *load, const json_t *traced_key)
+/* Whether every one of the source's fields `wanted` is a part of `traced_key`. */
+static bool has_all_fields(const json_t *traced_key, const Names *wanted)
 {
     json_auto_t *fields = json_array();
     json_each_member (column, field, traced_key)
         json_array_append(fields, field);
-    return load->stream->key_is_unique && json_has_all_texts(fields, load->stream->key);
+    return json_has_all_texts(fields, wanted);
 }
 
-/* Whether a row of the source may be left out of the table by the route's own rules. */
-static bool may_leave_rows_out(const TableLoad *load)
+static bool covers_source_key(const TableLoad *load, const json_t *traced_key)
+{
+    return load->stream->key_is_unique && has_all_fields(traced_key, load->stream->key);
+}
+
+bool mirror_may_leave_rows_out(const TableLoad *load)
 {
     return route_may_skip_rows(load->route) || load->route->match || load_tombstones(load);
 }
 
 static Search choose_keyless_search(const TableLoad *load)
 {
-    if (transform_is_wanted(load) || may_leave_rows_out(load))
+    if (transform_is_wanted(load) || mirror_may_leave_rows_out(load))
         return (Search){SEARCH_NONE};
     if (load->run->plan->traits.can_hash_rows && !json_object_size(load->collection->declared_columns))
         return (Search){SEARCH_BY_HASH};
@@ -68,13 +74,47 @@ static Search choose_keyless_search(const TableLoad *load)
     bool reads_one_range =
         !load->run->plan->traits.reads_only_changes && json_array_size(load->collection->watermark) == 1;
     if (reads_one_range && load->run->plan->traits.may_miss_late_rows)
-        return (Search){SEARCH_BY_WATERMARK, .watermarks = trace_watermarks(load)};
+        return (Search){SEARCH_BY_WATERMARK, .watermarks = trace_fields(load, load->collection->watermark)};
     return (Search){SEARCH_NONE};
+}
+
+/* Whether a mask may give two of the source's rows the same values in `fields`. */
+static bool may_mask_alike(const TableLoad *load, const Names *fields)
+{
+    json_each (field, fields) {
+        MaskMethod method = collection_find_mask(load->collection, json_string_value(field));
+        if (method != MASK_NONE && method != MASK_HASH)
+            return true;
+    }
+    return false;
+}
+
+/* search_choose() for a read that lists its deleted rows. Search.key has the columns by which those are found. */
+static Search choose_search_for_deleted(const TableLoad *load, const Names *key)
+{
+    const Names *change_key = load->stream->change_key;
+    bool matches_by_key = json_array_size(key) > 0 && load->route->mode != MODE_APPEND;
+    if (!matches_by_key)
+        return change_key ? (Search){SEARCH_NONE} : choose_keyless_search(load);
+
+    /* Only a complete read shows that two rows have one key, unless the source rules that out. */
+    json_auto_t *traced_key = trace_key(load, key);
+    if (!traced_key || may_mask_alike(load, change_key))
+        return (Search){SEARCH_NONE};
+    if (!covers_source_key(load, traced_key) && !(change_key && has_all_fields(traced_key, change_key)))
+        return (Search){SEARCH_NONE};
+
+    json_t *found_by = change_key ? trace_fields(load, change_key) : json_incref(traced_key);
+    if (!found_by)
+        return (Search){SEARCH_NONE};
+    return (Search){SEARCH_BY_KEY, .key = found_by, .key_is_unique = true};
 }
 
 Search search_choose(const TableLoad *load)
 {
     json_auto_t *key = route_key_find(load);
+    if (load->run->plan->traits.lists_deleted_rows)
+        return choose_search_for_deleted(load, key);
     if (!json_array_size(key))
         return choose_keyless_search(load);
 
@@ -84,7 +124,7 @@ Search search_choose(const TableLoad *load)
     search.key_is_unique = covers_source_key(load, search.key);
 
     /* A row that was left out must not stand in for a deleted one with its key. */
-    if (may_leave_rows_out(load) && !search.key_is_unique)
+    if (mirror_may_leave_rows_out(load) && !search.key_is_unique)
         return search;
 
     /* Nor must an older version of a row, once the newest has been deleted. */
@@ -93,8 +133,8 @@ Search search_choose(const TableLoad *load)
 
     /* A late row shows as a key or a watermark that the table lacks, and so does one that was left out. */
     if (load->run->plan->traits.may_miss_late_rows) {
-        search.watermarks = trace_watermarks(load);
-        if (!search.watermarks || may_leave_rows_out(load))
+        search.watermarks = trace_fields(load, load->collection->watermark);
+        if (!search.watermarks || mirror_may_leave_rows_out(load))
             return search;
     }
     search.kind = SEARCH_BY_KEY;
@@ -127,7 +167,7 @@ TableState *mirror_describe_table(const Table *table, GError **error)
     /* Without the last run's count, only a list can tell. It cannot tell that a row no longer meets a condition. */
     ReadDepth depth = READ_COUNT;
     if (record->exists && record->source_rows == ROWS_UNKNOWN)
-        depth = may_leave_rows_out(load) ? READ_ALL : READ_LIST;
+        depth = mirror_may_leave_rows_out(load) ? READ_ALL : READ_LIST;
 
     /* A table that was neither watched nor counted was the user's to edit. One from version 1 is taken on trust. */
     bool was_unwatched = record->exists && !record->known_writes && record->table_rows == ROWS_UNKNOWN &&
@@ -158,10 +198,32 @@ const char *mirror_find_call_for_complete_read(const RunContext *run)
     return NULL;
 }
 
+/* choose_detail() for a read that lists its deleted rows. */
+static UnreadDetail choose_deleted_list(const TableLoad *load, const TableState *table, const Search *search,
+                                        json_t *columns)
+{
+    /* The table may not be as the last run left it, as after a range. */
+    if (table->depth != READ_COUNT)
+        return UNREAD_IGNORED;
+
+    /* With no key, only a deleted row needs a search, and many such tables never have one. */
+    const Names *change_key = load->stream->change_key;
+    if (change_key && search->kind == SEARCH_NONE)
+        return UNREAD_IGNORED;
+
+    json_auto_t *all = stream_list_column_names(load->stream);
+    json_each (field, change_key ?: all)
+        json_add_text(columns, json_string_value(field));
+    return UNREAD_DELETED;
+}
+
 /* What the present route needs, with its columns added to `columns`. UNREAD_IGNORED if nothing would do. */
 static UnreadDetail choose_detail(const TableLoad *load, const TableState *table, json_t *columns)
 {
     g_auto(Search) search = search_choose(load);
+    if (load->run->plan->traits.lists_deleted_rows)
+        return choose_deleted_list(load, table, &search, columns);
+
     ReadDepth depth = table->depth;
     if (depth == READ_COUNT && table->prefers_list && search.kind != SEARCH_NONE)
         depth = READ_LIST;

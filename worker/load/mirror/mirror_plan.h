@@ -22,6 +22,9 @@ Search search_choose(const TableLoad *load);
 void search_clear(Search *search);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Search, search_clear)
 
+/* Whether a row of the source may be left out of the table by the route's own rules. */
+bool mirror_may_leave_rows_out(const TableLoad *load);
+
 /* When a run settles: what planning must know of a table. That is {follows_deletes, depth, notice}, and the plan's
  * order has one for each route, as `tables`. */
 TableState *mirror_describe_table(const Table *table, GError **error);

@@ -43,8 +43,7 @@ static char *find_listed_value(const MirrorSearch *mirror, const char *name)
     return g_strdup_printf("%s::%s", scope, column->type);
 }
 
-/* A list to select the table's columns `names` from the list of unread rows. */
-static char *list_values(const MirrorSearch *mirror, const json_t *names)
+char *mirror_search_values_sql(const MirrorSearch *mirror, const json_t *names)
 {
     GString *values = g_string_new(NULL);
     json_each (name, names) {
@@ -55,8 +54,7 @@ static char *list_values(const MirrorSearch *mirror, const json_t *names)
     return g_string_free(values, false);
 }
 
-/* Runs a statement that casts the listed values. One that does not fit its column leaves nothing to go by. */
-static bool run_on_list(const MirrorSearch *mirror, const char *sql, GError **error)
+bool mirror_search_try(const MirrorSearch *mirror, const char *sql, GError **error)
 {
     g_autoptr(GError) refusal = NULL;
     if (!bisect_try(mirror->load->db, sql, &refusal, error))
@@ -66,15 +64,20 @@ static bool run_on_list(const MirrorSearch *mirror, const char *sql, GError **er
     return true;
 }
 
-/* A retried batch lists its rows twice, and a crash of the target empties the list. A new plan makes a sound one. */
-static bool check_list_length(const MirrorSearch *mirror, GError **error)
+bool mirror_search_open_list(MirrorSearch *mirror, GError **error)
 {
+    /* A retried batch lists its rows twice, and a crash of the target empties the list. A new plan makes a sound one.
+     */
+    mirror->list = unread_table(mirror->load->session);
     int64_t listed;
     if (!table_exec(mirror->load, &listed, error, "SELECT count(*) FROM {{list}}", "list", mirror->list))
         return false;
     if (listed != mirror->unread)
-        return fail(error, ERROR_STALE_PLAN, "the list of unchanged rows does not hold what the batches reported");
-    return true;
+        return fail(error, ERROR_STALE_PLAN,
+                    "the list of unchanged or deleted rows does not hold what the batches reported");
+
+    mirror->listed = columns_of_table(mirror->load->db, mirror->list, error);
+    return mirror->listed != NULL;
 }
 
 /* Makes `differences`, a table of the keys that are not in both the table and the list with the same watermarks. */
@@ -87,29 +90,39 @@ static bool compare_keys(const MirrorSearch *mirror, const char *differences, GE
         json_add_text(names, name);
     }
 
-    g_autofree char *values = list_values(mirror, names);
+    g_autofree char *values = mirror_search_values_sql(mirror, names);
     g_autofree char *key = sql_quote_idents(mirror->rows->key);
     g_autofree char *columns = sql_quote_idents(names);
     g_autofree char *is_late = sql_join_template(watermarks, "t.{{name}} IS DISTINCT FROM l.{{name}}", " OR ");
     g_autofree char *sql = sql_template(SQL_COMPARE_KEYS, "differences", differences, "key", key, "columns", columns,
                                         "table", mirror->load->table, "live", mirror->live, "values", values, "list",
                                         mirror->list, "is_late", *is_late ? is_late : "false");
-    if (!run_on_list(mirror, sql, error))
+    if (!mirror_search_try(mirror, sql, error))
         return false;
     return table_exec(mirror->load, NULL, error, "ANALYZE {{differences}} (_tidemark_held, _tidemark_listed)",
                       "differences", differences);
 }
 
+bool mirror_search_has_dead_letters(const MirrorSearch *mirror, bool *has_any, GError **error)
+{
+    int64_t found;
+    if (!table_exec(mirror->load, &found, error, SQL_HAS_LETTERS))
+        return false;
+
+    *has_any = found != 0;
+    return true;
+}
+
 /* A replay must not bring back a row that the source has deleted. */
 static bool forget_deleted_letters(const MirrorSearch *mirror, GError **error)
 {
-    int64_t has_letters;
-    if (!table_exec(mirror->load, &has_letters, error, SQL_HAS_LETTERS))
+    bool has_letters;
+    if (!mirror_search_has_dead_letters(mirror, &has_letters, error))
         return false;
     if (!has_letters)
         return true;
 
-    g_autofree char *values = list_values(mirror, mirror->rows->key);
+    g_autofree char *values = mirror_search_values_sql(mirror, mirror->rows->key);
     g_autofree char *letter_key = dead_letters_key_sql(mirror->rows);
     return table_exec(mirror->load, NULL, error, SQL_FORGET_UNLISTED_LETTERS, "values", values, "list", mirror->list,
                       "letter_key", letter_key);
@@ -176,7 +189,7 @@ static bool compare_one_way(const MirrorSearch *mirror, const char *differences,
     const TableLoad *load = mirror->load;
     const TableRecord *record = &mirror->table->record;
     g_autofree char *key = sql_quote_idents(mirror->rows->key);
-    g_autofree char *values = list_values(mirror, mirror->rows->key);
+    g_autofree char *values = mirror_search_values_sql(mirror, mirror->rows->key);
     g_autofree char *same_key = sql_join_template(mirror->rows->key, "t.{{name}} = l.{{name}}", " AND ");
     g_autofree char *sql =
         sql_template(SQL_FIND_UNLISTED_KEYS, "differences", differences, "key", key, "table", load->table, "live",
@@ -221,7 +234,7 @@ static bool compare_hashes(const MirrorSearch *mirror, const char *held_hash, co
     g_autofree char *sql = sql_template(SQL_COMPARE_HASHES, "differences", differences, "held_hash", held_hash, "table",
                                         mirror->load->table, "live", mirror->live, "range", range, "listed_hash",
                                         listed_hash, "list", mirror->list);
-    if (!run_on_list(mirror, sql, error))
+    if (!mirror_search_try(mirror, sql, error))
         return false;
 
     g_autofree char *tally_sql = sql_template(SQL_TALLY_HASHES, "differences", differences);
@@ -234,14 +247,28 @@ static bool compare_hashes(const MirrorSearch *mirror, const char *held_hash, co
     return true;
 }
 
+char *mirror_search_hash_sql(const char *values)
+{
+    return sql_template(SQL_HASH, "values", values);
+}
+
+bool mirror_search_suspect_surplus(const MirrorSearch *mirror, const char *differences, const char *hash,
+                                   GError **error)
+{
+    const char *surplus = scratch_table_name(mirror->load->session);
+    mirror->policy->suspects = sql_template(SQL_IS_SURPLUS, "surplus", surplus);
+    return table_exec(mirror->load, NULL, error, SQL_PICK_SURPLUS, "surplus", surplus, "differences", differences,
+                      "hash", hash, "live", mirror->live);
+}
+
 /* For a table with no key: sets Policy.suspects to the rows whose hashes the table has more often than the list. */
 static bool search_by_hash(const MirrorSearch *mirror, GError **error)
 {
     const TableLoad *load = mirror->load;
 
     /* A dead letter has no hash, so no list can show whether the source still has its row. */
-    int64_t has_letters;
-    if (!table_exec(load, &has_letters, error, SQL_HAS_LETTERS))
+    bool has_letters;
+    if (!mirror_search_has_dead_letters(mirror, &has_letters, error))
         return false;
     if (has_letters)
         return mirror_search_read_everything(mirror->table, MIRROR_COMPLETE_READ_NOTICE, error);
@@ -252,15 +279,11 @@ static bool search_by_hash(const MirrorSearch *mirror, GError **error)
         sql_append(columns, ", ", "t.%s", column->value);
     }
 
-    g_autofree char *hash = sql_template(SQL_HASH, "values", columns->str);
+    g_autofree char *hash = mirror_search_hash_sql(columns->str);
     const char *differences = scratch_table_name(load->session);
     if (!compare_hashes(mirror, hash, UNREAD_HASH, "true", differences, &mirror->policy->suspect_count, error))
         return false;
-
-    const char *surplus = scratch_table_name(load->session);
-    mirror->policy->suspects = sql_template(SQL_IS_SURPLUS, "surplus", surplus);
-    return table_exec(load, NULL, error, SQL_PICK_SURPLUS, "surplus", surplus, "differences", differences, "hash", hash,
-                      "live", mirror->live);
+    return mirror_search_suspect_surplus(mirror, differences, hash, error);
 }
 
 /* For a table with no key, whose source cannot hash its rows. Equal watermarks on both sides show that no unread row
@@ -270,8 +293,8 @@ static bool search_by_watermark(const MirrorSearch *mirror, GError **error)
     const char *name = json_object_iter_key(json_object_iter(mirror->search.watermarks));
     g_autofree char *held_value = sql_quote_ident(name);
     g_autofree char *listed_value = find_listed_value(mirror, name);
-    g_autofree char *held_hash = sql_template(SQL_HASH, "values", held_value);
-    g_autofree char *listed_hash = sql_template(SQL_HASH, "values", listed_value);
+    g_autofree char *held_hash = mirror_search_hash_sql(held_value);
+    g_autofree char *listed_hash = mirror_search_hash_sql(listed_value);
 
     mirror->policy->suspects = mirror_search_read_range_sql(mirror);
     g_autofree char *is_unread = g_strdup_printf("(%s) IS NOT TRUE", mirror->policy->suspects);
@@ -299,21 +322,15 @@ static bool has_usable_list(const MirrorSearch *mirror)
 
 bool mirror_search_list(MirrorSearch *mirror, GError **error)
 {
-    const TableLoad *load = mirror->load;
     if (mirror->search.kind == SEARCH_NONE)
         return mirror_search_read_everything(mirror->table, MIRROR_COMPLETE_READ_NOTICE, error);
     if (!has_usable_list(mirror))
         return table_take_detour(mirror->table, (Detour){DETOUR_READ, .depth = READ_LIST}, error);
 
-    mirror->list = unread_table(load->session);
-    if (!check_list_length(mirror, error))
+    if (!mirror_search_open_list(mirror, error))
         return false;
     if (mirror->search.kind == SEARCH_BY_HASH)
         return search_by_hash(mirror, error);
-
-    mirror->listed = columns_of_table(load->db, mirror->list, error);
-    if (!mirror->listed)
-        return false;
     if (mirror->search.kind == SEARCH_BY_KEY)
         return search_by_key(mirror, error);
     return search_by_watermark(mirror, error);

@@ -33,3 +33,24 @@ char *mirror_search_read_range_sql(const MirrorSearch *mirror);
 /* Looks for the deleted rows in the list of unread rows. Has the run planned again if it has made no list that serves.
  */
 bool mirror_search_list(MirrorSearch *mirror, GError **error);
+
+/* The rest are steps that mirror_deleted.h takes too. Each that returns SQL returns it newly allocated. */
+
+/* Sets `list` and `listed`. Fails with ERROR_STALE_PLAN unless the list is as long as the batches have reported. */
+bool mirror_search_open_list(MirrorSearch *mirror, GError **error);
+
+/* A list that selects the table's columns `names` from the list. Each must be of Search.key, or of the scope. */
+char *mirror_search_values_sql(const MirrorSearch *mirror, const json_t *names);
+
+/* Runs a statement that casts the listed values. If one does not fit its column, has the run read everything. */
+bool mirror_search_try(const MirrorSearch *mirror, const char *sql, GError **error);
+
+bool mirror_search_has_dead_letters(const MirrorSearch *mirror, bool *has_any, GError **error);
+
+/* SQL for a hash of the select list `values`. */
+char *mirror_search_hash_sql(const char *values);
+
+/* Sets Policy.suspects to some of the table's rows with each `hash`, as many as the table `differences` has for that
+ * _tidemark_hash in _tidemark_surplus. */
+bool mirror_search_suspect_surplus(const MirrorSearch *mirror, const char *differences, const char *hash,
+                                   GError **error);

@@ -27,7 +27,7 @@ bool unread_create(const TargetSession *session, GError **error)
 {
     const Plan *plan = session->run->plan;
     g_autofree char *columns = NULL;
-    if (plan->unread_detail == UNREAD_LISTED)
+    if (plan->unread_detail == UNREAD_LISTED || plan->unread_detail == UNREAD_DELETED)
         columns = sql_quote_idents(plan->unread_columns);
     else if (plan->unread_detail == UNREAD_HASHED)
         columns = g_strdup("0::bigint AS " UNREAD_HASH);

@@ -1,7 +1,8 @@
 /* The list of the source's rows that a run's batches did not read, because they have not changed.
  *
  * A mirror needs the list to tell which rows have been deleted: those that are neither read nor listed. See
- * worker/load/mirror/mirror.h. The plan's `unread_detail` says whether there is a list.
+ * worker/load/mirror/mirror.h. The plan's `unread_detail` says whether there is a list. A read of the log knows the
+ * deleted rows, and lists those here instead.
  *
  * The list is a table beside staging, with only the columns that identify a row, or a hash of them. Unlike staging it
  * is unlogged, and does not tell a losing attempt's rows from a winner's. Whoever uses it checks it against the count

@@ -277,6 +277,9 @@ static bool are_all_rows_new(const Table *table, const Policy *policy)
         return !policy->removes_absent && !repairs_table;
     }
 
+    /* The log brings no row twice. */
+    if (load->run->plan->traits.lists_deleted_rows)
+        return true;
     if (may_repeat_rows(load))
         return false;
 

@@ -1,0 +1,116 @@
+#include "worker/load/mirror/mirror_deleted.h"
+
+#include "common/db/sql.h"
+#include "worker/load/mirror/mirror_deleted.sql.h"
+#include "worker/load/table/cast.h"
+#include "worker/load/table/dead_letter.h"
+
+static bool read_everything(const MirrorSearch *mirror, GError **error)
+{
+    return mirror_search_read_everything(mirror->table, MIRROR_COMPLETE_READ_NOTICE, error);
+}
+
+/* Returns a new list of the table's columns by which the listed rows are found, with those of the scope. */
+static Names *list_search_columns(const MirrorSearch *mirror)
+{
+    Names *names = json_array();
+    json_each_member (name, value, mirror->load->route->scope)
+        json_add_text(names, name);
+    json_each_member (name, field, mirror->search.key)
+        json_add_text(names, name);
+    return names;
+}
+
+/* A replay must not bring back a row that the source has deleted. `touched` is a table of the columns `names`. */
+static bool forget_dead_letters(const MirrorSearch *mirror, const char *touched, const Names *names, GError **error)
+{
+    bool has_letters;
+    if (!mirror_search_has_dead_letters(mirror, &has_letters, error))
+        return false;
+    if (!has_letters)
+        return true;
+    if (!json_has_all_texts(names, mirror->rows->key))
+        return read_everything(mirror, error);
+
+    g_autofree char *letter_key = dead_letters_key_sql(mirror->rows);
+    return table_exec(mirror->load, NULL, error, SQL_FORGET_TOUCHED_LETTERS, "letter_key", letter_key, "touched",
+                      touched);
+}
+
+static bool find_by_key(MirrorSearch *mirror, GError **error)
+{
+    const TableLoad *load = mirror->load;
+    json_auto_t *names = list_search_columns(mirror);
+    bool keeps_key = json_has_all_texts(names, mirror->rows->key);
+    bool takes_changed = load->staging->rows > 0 && (mirror_may_leave_rows_out(load) || !keeps_key);
+    if (mirror->unread == 0 && !takes_changed)
+        return true;
+    if (!mirror_search_open_list(mirror, error))
+        return false;
+
+    const char *touched = scratch_table_name(load->session);
+    g_autofree char *values = mirror_search_values_sql(mirror, names);
+    g_autofree char *sql =
+        sql_template(SQL_LIST_TOUCHED_KEYS, "touched", touched, "values", values, "list", mirror->list, "staging",
+                     load->staging->table, "takes_changed", sql_boolean(takes_changed));
+    if (!mirror_search_try(mirror, sql, error))
+        return false;
+    if (!table_exec(load, NULL, error, "ANALYZE {{touched}}", "touched", touched))
+        return false;
+
+    g_autofree char *same_key = sql_join_template(names, "t.{{name}} = d.{{name}}", " AND ");
+    mirror->policy->suspects = sql_template(SQL_IS_TOUCHED, "touched", touched, "same_key", same_key);
+    mirror->policy->suspect_count = mirror->unread + (takes_changed ? load->staging->rows : 0);
+    return forget_dead_letters(mirror, touched, names, error);
+}
+
+/* For a table with no key, whose rows are the source's as they are. */
+static bool find_by_hash(MirrorSearch *mirror, GError **error)
+{
+    const TableLoad *load = mirror->load;
+    if (!mirror_search_open_list(mirror, error))
+        return false;
+
+    g_autoptr(GString) held_values = g_string_new(NULL);
+    g_autoptr(GString) listed_values = g_string_new(NULL);
+    columns_each (listed, mirror->listed) {
+        const Column *incoming = columns_find_field(mirror->rows->columns, listed->name);
+        const Column *held = columns_find(mirror->table->columns, incoming->name);
+        g_autofree char *value = cast_checked(listed, held);
+        sql_append(held_values, ", ", "t.%s", held->value);
+        sql_append(listed_values, ", ", "%s", value);
+    }
+
+    const char *differences = scratch_table_name(load->session);
+    g_autofree char *listed_hash = mirror_search_hash_sql(listed_values->str);
+    g_autofree char *sql =
+        sql_template(SQL_COUNT_DELETED_HASHES, "differences", differences, "hash", listed_hash, "list", mirror->list);
+    if (!mirror_search_try(mirror, sql, error))
+        return false;
+    g_autofree char *held_hash = mirror_search_hash_sql(held_values->str);
+    if (!mirror_search_suspect_surplus(mirror, differences, held_hash, error))
+        return false;
+
+    /* A deleted row that the table lacks may be a dead letter, which nothing would tell from the others. */
+    Policy *policy = mirror->policy;
+    if (!table_exec(load, &policy->suspect_count, error, SQL_COUNT_SUSPECTS, "suspects", policy->suspects))
+        return false;
+    if (policy->suspect_count != mirror->unread)
+        return read_everything(mirror, error);
+
+    policy->matching = MATCH_BY_COUNT;
+    return true;
+}
+
+bool mirror_deleted_find(MirrorSearch *mirror, GError **error)
+{
+    if (mirror->search.kind == SEARCH_BY_KEY)
+        return find_by_key(mirror, error);
+
+    bool only_adds_rows = mirror->unread == 0 && mirror->policy->matching != MATCH_BY_KEY;
+    if (only_adds_rows)
+        return true;
+    if (mirror->search.kind == SEARCH_BY_HASH)
+        return find_by_hash(mirror, error);
+    return read_everything(mirror, error);
+}
