@@ -8,6 +8,7 @@ import pytest
 from tests.harness.api import Api
 from tests.harness.job import Job
 from tests.harness.kafka import Kafka
+from tests.harness.log import LogJob, LogServer
 from tests.harness.mariadb import MariaDb
 from tests.harness.postgres import Server
 from tests.harness.site import Site
@@ -81,6 +82,24 @@ def cluster(tmp_path_factory, server):
 @pytest.fixture
 def job(cluster, new_database, api):
     yield Job(cluster, new_database(), new_database(), api)
+    cluster.check_sanitizers()
+
+
+@pytest.fixture(scope="session")
+def log_server():
+    with LogServer(parent=folder_in_memory()) as server:
+        yield server
+
+
+@pytest.fixture
+def log_job(cluster, log_server, new_database, api):
+    source = log_server.create_database()
+    yield LogJob(cluster, source, new_database(), api)
+
+    # A database cannot be dropped while a session uses one of its slots, as a run's clean-up may still do.
+    log_server.admin(f"ALTER DATABASE {source.name} ALLOW_CONNECTIONS false")
+    log_server.admin(f"SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity WHERE datname = '{source.name}'")
+    log_server.drop_database(source)
     cluster.check_sanitizers()
 
 

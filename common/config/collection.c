@@ -146,6 +146,13 @@ Collection *collection_with_settings(const Collection *collection, json_t *setti
     return collection_from_json(entry, error);
 }
 
+bool settings_ask_for_log(const json_t *settings)
+{
+    const Names *watermark = json_get(settings, "watermark");
+    bool reads_tables = json_get(settings, "table") || json_get(settings, "tables");
+    return reads_tables && json_array_size(watermark) == 1 && json_has_text(watermark, "log");
+}
+
 bool collection_writes_back(const Collection *collection)
 {
     return collection->write_back.connection != NULL;

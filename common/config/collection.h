@@ -92,6 +92,10 @@ DECLARE_CODEC(Collection, collection, COLLECTION_CODEC)
 /* Returns a collection of the same names with other settings, such as those for a live read. It shares `settings`. */
 Collection *collection_with_settings(const Collection *collection, json_t *settings, GError **error);
 
+/* Whether a collection's settings have `watermark: log` for a table or a table set. That means the source's log if its
+ * connector can follow one, and otherwise a column of that name. */
+bool settings_ask_for_log(const json_t *settings);
+
 bool collection_writes_back(const Collection *collection);
 
 /* Whether a statement of `before` or `after` may refer to the table or the column `name`. */

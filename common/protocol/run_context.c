@@ -64,6 +64,7 @@ static const Member RUN_MEMBERS[] = {
     {"load", MEMBER_TEXT(RunContext, staging_name)},
     {"plan", MEMBER_STRUCT(RunContext, plan, PLAN_CODEC)},
     {"landed", MEMBER_FLAG(RunContext, has_landed)},
+    {"landed_checkpoint", MEMBER_OBJECT(RunContext, landed_checkpoint)},
     {},
 };
 const Codec RUN_CONTEXT_CODEC = {"a run's context", sizeof(RunContext), RUN_MEMBERS};

@@ -77,7 +77,8 @@ typedef struct {
     char *staging_name;
     Plan *plan;
 
-    bool has_landed; /* its rows have been published, and its checkpoint committed */
+    bool has_landed;           /* its rows have been published, and its checkpoint committed */
+    json_t *landed_checkpoint; /* that checkpoint; NULL if another coordinator has worked it out */
 } RunContext;
 
 DECLARE_CODEC(RunContext, run_context, RUN_CONTEXT_CODEC)

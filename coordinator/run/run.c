@@ -154,6 +154,8 @@ void run_succeed(Run *run, const PublishResult *counts)
     run->has_started_another = runs_again || collection->followers;
 
     run->context->has_landed = true;
+    if (run->merged)
+        json_replace(&run->context->landed_checkpoint, accumulator_to_checkpoint(run->merged->accumulator, NULL));
     run_go_to(run, STEP_CLEAN_UP);
 }
 

@@ -57,7 +57,8 @@ class Database:
 
 
 class Server:
-    def __init__(self, settings=QUICK, primary=None, preload=None, language=None, parent=None):
+    def __init__(self, settings=QUICK, primary=None, preload=None, language=None, parent=None, programs=BIN):
+        self.programs = programs
         self.folder = tempfile.mkdtemp(prefix="tidemark-postgres-", dir=parent)
         self.port = free_port()
         self.numbers = itertools.count()
@@ -81,12 +82,14 @@ class Server:
             self.env = {"LD_PRELOAD": shutil.copy(preload, self.folder), "FULL_DISK": self.full_disk}
         if language:  # of its messages. gettext heeds this variable, so no locale need be installed.
             self.env = {"LANGUAGE": language}
+        with open(f"{self.folder}/PG_VERSION") as version:
+            self.version = int(version.read())
         self.start()
         if not primary:
             self.admin(f"CREATE ROLE app LOGIN PASSWORD '{PASSWORD}'")
 
     def program(self, name, *args, check=True):
-        return subprocess.run([f"{BIN}/{name}", *args], user=OWNER, cwd="/", env=self.env, check=check,
+        return subprocess.run([f"{self.programs}/{name}", *args], user=OWNER, cwd="/", env=self.env, check=check,
                               stdout=subprocess.DEVNULL).returncode
 
     def is_ready(self):
@@ -131,7 +134,8 @@ class Server:
 
     def create_database(self):
         name = f"db{next(self.numbers)}"
-        self.admin(f"CREATE DATABASE {name} OWNER app STRATEGY file_copy")
+        strategy = "STRATEGY file_copy" if self.version >= 15 else ""
+        self.admin(f"CREATE DATABASE {name} OWNER app {strategy}")
         database = Database(self.url(name))
         database.name = name
         return database

@@ -33,12 +33,16 @@ struct ConnectorContext {
     const ConnectorContext *set;
     const json_t *outline; /* what the set's survey has left in TableSurvey.outline for this table; or NULL */
 
-    const json_t *checkpoint; /* where this run starts; NULL for a complete read, or for a range */
-    const RunRange *range;    /* in place of a checkpoint; or NULL */
-    const Query *query;       /* of a live read, which may be narrowed by it; else NULL */
-    Names *pushed;            /* of a live read: add a phrase for each part of the query that the source is given */
-    const char *state_key;    /* for source_seal() */
-    Fence fence;              /* for tagging database sessions */
+    const json_t *checkpoint;        /* where this run starts; NULL for a complete read, or for a range */
+    const json_t *landed_checkpoint; /* for `clean_up`: the one that the run has committed, if that is known; or NULL */
+    const RunRange *range;           /* in place of a checkpoint; or NULL */
+    const Query *query;              /* of a live read, which may be narrowed by it; else NULL */
+    Names *pushed;         /* of a live read: add a phrase for each part of the query that the source is given */
+    const char *state_key; /* for source_seal() */
+    Fence fence;           /* for tagging database sessions */
+
+    /* The task is of a run that is to leave a checkpoint, as a range, a verification and a preview are not. */
+    bool moves_checkpoint;
 
     /* The read may not be cut into several runs, nor miss a row that moves, because absence will count as deletion. */
     bool must_be_whole;
@@ -87,7 +91,9 @@ struct ConnectorContext {
  * changed. This is how a mirror learns of deleted rows without copying the table.
  *
  * Over all batches, every row of the table must be either read or unread, as of one moment. A connector that has no
- * snapshot reports the unread rows first: a row that changes in between is then in both sets, and never in neither. */
+ * snapshot reports the unread rows first: a row that changes in between is then in both sets, and never in neither.
+ *
+ * A read that `lists_deleted_rows` knows which rows are gone, and emits those here instead. */
 typedef struct UnreadRows {
     UnreadDetail detail;
     const Names *columns; /* to list or to hash */
@@ -231,8 +237,17 @@ typedef struct {
      * each table. `context` is Plan.context. */
     bool (*join)(ConnectorContext *set, const json_t *context, GError **error);
 
-    /* Optional. Looks at many tables at once, before any of them is planned. `surveys` is a list of TableSurvey. */
+    /* Optional from here on. */
+
+    /* Looks at many tables at once, before any of them is planned. `surveys` is a list of TableSurvey. */
     bool (*survey)(ConnectorContext *set, GPtrArray *surveys, GError **error);
+
+    /* Is called before `open` if any table has `watermark: log`. `tables` has the setting `table` of each of those. It
+     * may set Plan.needs_one_batch. */
+    bool (*prepare_log)(ConnectorContext *set, const Names *tables, Plan *plan, GError **error);
+
+    /* Adds to the set's own accumulator, once a batch has planned all of its tables. */
+    bool (*conclude)(ConnectorContext *set, Accumulator *accumulator, GError **error);
 } SetOps;
 
 /* For write-back and for live writes. */
@@ -287,6 +302,7 @@ struct Connector {
      * runner gives a summary to every error of a read, so that no webhook gets the message. */
     bool summarizes_errors;
 
+    bool has_log;          /* it follows the source's log for `watermark: log` */
     bool ranges_by_column; /* it heeds RunRange.column */
 };
 

@@ -68,11 +68,11 @@ void task_free(Task *task)
 
 ConnectorContext *task_find_source(Task *task, GError **error)
 {
-    task->connector = catalog_find(task->run->source->type, error);
-    if (!task->connector)
+    const Connector *connector = catalog_find(task->run->source->type, error);
+    if (!connector)
         return NULL;
 
-    task->source.connector = task->connector;
+    task_set_connector(task, connector);
     return &task->source;
 }
 

@@ -101,15 +101,35 @@ static Fence find_fence(const Task *task)
     return fence;
 }
 
+/* A table may well have a column that is called "log", which must not be taken for the version of its rows. So the
+ * decoded watermark of a collection that follows the log is xmin, a name that no column can have. */
+static void rename_log_watermark(const Task *task)
+{
+    Collection *collection = task->run->collection;
+    if (collection && task->connector && task->connector->has_log && settings_ask_for_log(collection->settings))
+        json_replace(&collection->watermark, json_pack("[s]", "xmin"));
+}
+
+void task_set_connector(Task *task, const Connector *connector)
+{
+    task->connector = connector;
+    task->source.connector = connector;
+    rename_log_watermark(task);
+}
+
 void task_init_source(Task *task)
 {
+    rename_log_watermark(task);
+
     const RunContext *run = task->run;
     ConnectorContext *source = &task->source;
     *source = (ConnectorContext){
         .connector = task->connector,
         .connection = task->local_settings,
         .set = task->set,
+        .landed_checkpoint = run->landed_checkpoint,
         .range = run->range,
+        .moves_checkpoint = run->id && !run->range && !run->verification,
         .state_key = "",
         .fence = find_fence(task),
         .has_one_session = run->single_session,

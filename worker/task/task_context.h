@@ -31,6 +31,9 @@ typedef struct {
 /* Fills in Task.source from the task's run. It has a connector only if the task has one by now. */
 void task_init_source(Task *task);
 
+/* Gives a task that had no connector its source's. */
+void task_set_connector(Task *task, const Connector *connector);
+
 /* Frees what the connector holds open for a plan. */
 void task_release_source(Task *task);
 

@@ -3,6 +3,7 @@
 #include "common/db/sql.h"
 #include "worker/connectors/postgres/definition.h"
 #include "worker/connectors/postgres/history.h"
+#include "worker/connectors/postgres/log/log_follow.h"
 #include "worker/connectors/postgres/watermark_field.h"
 #include "worker/connectors/postgres/watermark_scan.h"
 #include "worker/connectors/postgres/xmin_scan.h"
@@ -90,6 +91,77 @@ static bool check_checkpoint(const Relation *relation, const PostgresCheckpoint 
     return xmin_scan_check_checkpoint(relation, checkpoint, plan, error);
 }
 
+/* Sets Changes.life and Changes.needs_mark, once it is known whether the checkpoint is trusted. */
+static void plan_mark(const Relation *relation, const PostgresCheckpoint *checkpoint, Plan *plan, Changes *changes)
+{
+    const PostgresCheckpoint none = {.exists = false};
+    const PostgresCheckpoint *passed_on = plan->ignores_checkpoint ? &none : checkpoint;
+    changes->life = server_life(relation->server);
+    changes->needs_mark = history_needs_mark(relation->source, relation->server, passed_on);
+
+    if (changes->needs_mark && relation->set) {
+        json_object_set(plan->accumulator->state, "mark", (json_t *)relation->set->mark ?: json_null());
+        changes->needs_mark = false;
+    }
+}
+
+/* Sets Plan.ignores_checkpoint if the log alone cannot bring the table's copy up to date. The server's history has been
+ * checked for the log as a whole. */
+static bool check_log_checkpoint(const Relation *relation, const PostgresCheckpoint *checkpoint, const Log *log,
+                                 const Names *key, Plan *plan, GError **error)
+{
+    if (log->plan->begins_era && checkpoint->log_table)
+        postgres_checkpoint_discard(checkpoint, plan, NULL);
+
+    /* The hashes are those of an xmin scan, so that `verify` can find the rows that are newer than the checkpoint. */
+    history_note_life(relation->server, plan);
+    if (!definition_check(relation, checkpoint, true, plan, NULL, error))
+        return false;
+
+    const LogTable *table = log_find_table(log, relation->table);
+    const char *obstacle = log_follow_check_changes(log, table, relation->column_names, key);
+    if (obstacle) {
+        g_autofree char *notice = g_strdup_printf("All rows of the table were read, because %s.", obstacle);
+        postgres_checkpoint_discard(checkpoint, plan, notice);
+    }
+
+    const char *notice = log_follow_check_catalog(log, table, checkpoint->log_table);
+    if (notice)
+        postgres_checkpoint_discard(checkpoint, plan, notice);
+    return true;
+}
+
+/* Does the work of changes_find() for a table that is in the log. `key` is from log_table_choose_key(). */
+static bool follow_log(const Relation *relation, const Log *log, Names *key, Plan *plan, Changes *changes,
+                       GError **error)
+{
+    PostgresCheckpoint checkpoint = postgres_checkpoint_from_json(relation->source->checkpoint);
+    if (!check_log_checkpoint(relation, &checkpoint, log, key, plan, error))
+        return false;
+    plan_mark(relation, &checkpoint, plan, changes);
+
+    json_t *state = plan->accumulator->state;
+    json_object_set_new(state, "log_table", log_follow_describe(log, log_find_table(log, relation->table)));
+    json_object_set(state, "partitions", relation->partitions);
+    if (relation->set)
+        json_object_set_new(state, "snapshot", json_string(log_landed_snapshot(log)));
+    changes->filter = g_strdup("true");
+
+    changes->are_in_log = checkpoint.exists && !plan->ignores_checkpoint;
+    if (!changes->are_in_log) {
+        if (!log_require_snapshot(log, error))
+            return false;
+        return relation_take_snapshot(relation, &changes->snapshot, error);
+    }
+
+    plan->traits.lists_deleted_rows = true;
+    plan->traits.reads_only_changes = true;
+    plan_stream(plan)->format = ROWS_COPY_TEXT;
+    if (json_array_size(key) > 0)
+        plan_stream(plan)->change_key = json_incref(key);
+    return true;
+}
+
 /* Does the work of changes_find() for a run that follows its watermarks from the checkpoint on. */
 static bool follow_checkpoint(const Relation *relation, Plan *plan, Changes *changes, GError **error)
 {
@@ -100,19 +172,20 @@ static bool follow_checkpoint(const Relation *relation, Plan *plan, Changes *cha
 
     const ConnectorContext *source = relation->source;
     PostgresCheckpoint checkpoint = postgres_checkpoint_from_json(source->checkpoint);
+
+    /* The log has not kept the counts by which a scan finds deleted rows. */
+    if (checkpoint.log_table && source->moves_checkpoint)
+        postgres_checkpoint_discard(&checkpoint, plan, "This run does not follow the log, so all rows were read.");
+
     json_auto_t *attached = json_array();
     if (!check_checkpoint(relation, &checkpoint, by_xmin, plan, attached, error))
         return false;
 
+    plan_mark(relation, &checkpoint, plan, changes);
+
     /* From here on, a run that cannot trust its checkpoint is planned as if it were the first. */
     if (plan->ignores_checkpoint)
         checkpoint = (PostgresCheckpoint){.exists = false};
-    changes->life = server_life(relation->server);
-    changes->needs_mark = history_needs_mark(source, relation->server, &checkpoint);
-    if (changes->needs_mark && relation->set) {
-        json_object_set(plan->accumulator->state, "mark", (json_t *)relation->set->mark ?: json_null());
-        changes->needs_mark = false;
-    }
 
     /* The bounds are fixed before the snapshot is taken, which the watermark scan relies on. */
     changes->watermarks = watermark_field_fix_bounds(relation, by_xmin, plan, error);
@@ -126,8 +199,25 @@ static bool follow_checkpoint(const Relation *relation, Plan *plan, Changes *cha
     return changes->filter != NULL;
 }
 
-bool changes_find(const Relation *relation, Plan *plan, Changes *changes, GError **error)
+bool changes_find(const Relation *relation, Log *log, Plan *plan, Changes *changes, GError **error)
 {
+    const LogTable *logged = log_find_table(log, relation->table);
+    if (logged) {
+        log_note_landing(log, logged);
+        json_auto_t *key = log_table_choose_key(logged, relation->column_names);
+        if (key)
+            return follow_log(relation, log, key, plan, changes, error);
+
+        json_array_append_new(plan->notices,
+                              json_sprintf("%s is polled, because a column of its replica identity is excluded. To "
+                                           "follow it, run: ALTER TABLE %s REPLICA IDENTITY FULL.",
+                                           logged->name, logged->name));
+    }
+    if (!log_require_snapshot(log, error))
+        return false;
+    if (relation->settings.follows_log && !relation->has_tuple_ids)
+        return fail_setting(error, "watermark", "is log, which needs a table that this role may read whole");
+
     const ConnectorContext *source = relation->source;
     bool has_watermarks = json_array_size(relation->settings.watermarks) > 0;
     if (has_watermarks && !source->range)

@@ -6,7 +6,9 @@
  *   xmin_scan.h       for a table. It goes by the transaction that wrote each row, and not by any stamp.
  *   watermark_scan.h  for a view or a query, which has only its watermark. It keeps track of open transactions.
  *
- * Both build on the last run's checkpoint. So this module first has definition.h and history.h check that no row can
+ * With `watermark: log`, no rows need be chosen, since the server's log names them; see log/log.h.
+ *
+ * All build on the last run's checkpoint. So this module first has definition.h and history.h check that no row can
  * have changed without being written, and otherwise makes the run a complete read. */
 #pragma once
 
@@ -22,13 +24,14 @@ typedef struct {
     json_t *watermarks; /* for each watermark field, a SQL expression of type text whose highest value is kept */
     ServerLife life;    /* the life of the server whose history was checked; borrowed from the relation */
     bool needs_mark;    /* a batch is to call history_leave_mark() */
+    bool are_in_log;    /* one batch is to take the rows from the log, and not from the table */
 } Changes;
 
 /* Takes the run's snapshot, and fills in `changes`, which starts out zeroed and must be cleared even after a failure.
  * Puts the run's bounds, and what the next run needs to know, into the plan's accumulator. Sets Plan.ignores_checkpoint
  * if the checkpoint cannot be trusted. Fails with a config error if `watermark` or `scan` does not suit the relation.
- */
-bool changes_find(const Relation *relation, Plan *plan, Changes *changes, GError **error);
+ * `log` is NULL unless the run follows the log for some table. */
+bool changes_find(const Relation *relation, Log *log, Plan *plan, Changes *changes, GError **error);
 
 void changes_clear(Changes *changes);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Changes, changes_clear)

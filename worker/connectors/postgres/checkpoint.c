@@ -30,6 +30,7 @@ PostgresCheckpoint postgres_checkpoint_from_json(const json_t *json)
         .attached = json_get(json, "attached"),
         .outline = json_text(json_get(json, "outline"), "hash"),
         .writes = json_int(json_get(json, "outline"), "writes"),
+        .log_table = json_get(json, "log_table"),
         .knows_server = server != NULL,
         .life = server_life_from_json(server),
         .next_xid = json_int(server, "next_xid"),

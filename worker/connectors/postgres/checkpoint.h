@@ -49,6 +49,9 @@ typedef struct {
     const char *outline;
     int64_t writes; /* the rows written in a large table, by the server's statistics; or 0 */
 
+    /* log/log_follow.c */
+    const json_t *log_table;
+
     /* history.c */
     bool knows_server;
     ServerLife life;  /* of the server that was read */

@@ -62,6 +62,7 @@ json_t *postgres_context_to_json(const PostgresContext *context)
         json_object_set_new(json, "life", server_life_to_json(context->life));
 
     json_object_set_new(json, "needs_mark", json_boolean(context->needs_mark));
+    json_object_set_new(json, "reads_log", json_boolean(context->reads_log));
     return json;
 }
 
@@ -87,6 +88,8 @@ PostgresContext postgres_context_from_json(const json_t *json)
         .nullable_key = json_get(json, "nullable_key"),
         .life = server_life_from_json(json_get(json, "life")),
         .needs_mark = json_flag(json, "needs_mark"),
+        .reads_log = json_flag(json, "reads_log"),
+        .log_plan = json_get(json, "log"),
     };
 }
 
@@ -96,6 +99,8 @@ json_t *postgres_batch_spec_to_json(const PostgresBatchSpec *spec)
     put_text(json, "where", spec->where);
     if (spec->leaves_mark)
         json_object_set_new(json, "leaves_mark", json_true());
+    if (spec->reads_slot)
+        json_object_set_new(json, "reads_slot", json_true());
     return json;
 }
 
@@ -104,5 +109,6 @@ PostgresBatchSpec postgres_batch_spec_from_json(const json_t *json)
     return (PostgresBatchSpec){
         .where = json_text(json, "where"),
         .leaves_mark = json_flag(json, "leaves_mark"),
+        .reads_slot = json_flag(json, "reads_slot"),
     };
 }

@@ -39,11 +39,15 @@ typedef struct {
     ServerLife life;            /* of the server whose history was checked; `started` is NULL if none was */
 
     bool needs_mark; /* one of the batches leaves a mark in the server's commit log; see history.h */
+
+    bool reads_log;         /* the one batch takes its rows from the log, and not from the table */
+    const json_t *log_plan; /* of a table that stands alone and has a slot. log/log_setup.h puts it there. Or NULL */
 } PostgresContext;
 
 typedef struct {
     const char *where; /* a SQL condition. Every row of the relation meets that of exactly one batch */
     bool leaves_mark;  /* this is the batch that calls history_leave_mark() */
+    bool reads_slot;   /* this is the first batch of a table that has a slot of its own */
 } PostgresBatchSpec;
 
 /* Each `_to_json` returns a new object, and each `_from_json` a struct that borrows from `json`. A member that is NULL

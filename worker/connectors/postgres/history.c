@@ -52,18 +52,18 @@ static bool has_mark_from_life(const PostgresCheckpoint *checkpoint, const char 
 }
 
 /* Sets `*is_found` to whether the server's commit log has a mark from the life in which the checkpoint was made. */
-static bool look_for_mark(const Relation *relation, const PostgresCheckpoint *checkpoint, bool *is_found,
+static bool look_for_mark(Db *db, const Server *server, const PostgresCheckpoint *checkpoint, bool *is_found,
                           GError **error)
 {
     *is_found = false;
-    if (!has_mark_from_life(checkpoint, checkpoint->life.started) || !can_use_marks(relation->server))
+    if (!has_mark_from_life(checkpoint, checkpoint->life.started) || !can_use_marks(server))
         return true;
 
     /* Asking for the fate of a transaction id that has not been given out would be an error. */
-    if (checkpoint->mark.end_xid > relation->server->next_xid)
+    if (checkpoint->mark.end_xid > server->next_xid)
         return true;
 
-    return db_get_flag(relation->db, SQL_HAS_MARK, DB_ARGS(checkpoint->mark.json), is_found, error);
+    return db_get_flag(db, SQL_HAS_MARK, DB_ARGS(checkpoint->mark.json), is_found, error);
 }
 
 /* Returns the notice for the user if the server's facts alone show that it may have lost history, and otherwise
@@ -79,33 +79,44 @@ static const char *find_sign_of_loss(const Server *server, const PostgresCheckpo
     return NULL;
 }
 
-bool history_check(const Relation *relation, const PostgresCheckpoint *checkpoint, Plan *plan, GError **error)
+bool history_find_loss(Db *db, const Server *server, const PostgresCheckpoint *checkpoint, const char **notice,
+                       GError **error)
 {
-    const Server *server = relation->server;
-    json_t *for_next_run = server_life_to_json(server_life(server));
-    json_object_set_new(for_next_run, "next_xid", json_integer(server->next_xid));
-    json_object_set_new(plan->accumulator->state, "server", for_next_run);
-
     /* A checkpoint that an operator or an older release has written says nothing of its server, and is trusted. */
+    *notice = NULL;
     if (!checkpoint->knows_server)
         return true;
 
-    const char *notice = find_sign_of_loss(server, checkpoint);
-    if (notice) {
-        postgres_checkpoint_discard(checkpoint, plan, notice);
-        return true;
-    }
-
+    *notice = find_sign_of_loss(server, checkpoint);
     bool has_restarted = g_strcmp0(checkpoint->life.started, server->started) != 0;
-    if (!has_restarted)
+    if (*notice || !has_restarted)
         return true;
 
     /* Only the mark tells a clean restart from a copy of the stopped server's files that has been put back. */
     bool has_mark;
-    if (!look_for_mark(relation, checkpoint, &has_mark, error))
+    if (!look_for_mark(db, server, checkpoint, &has_mark, error))
         return false;
     if (!has_mark)
-        postgres_checkpoint_discard(checkpoint, plan, MAY_BE_RESTORED);
+        *notice = MAY_BE_RESTORED;
+    return true;
+}
+
+void history_note_life(const Server *server, Plan *plan)
+{
+    json_t *for_next_run = server_life_to_json(server_life(server));
+    json_object_set_new(for_next_run, "next_xid", json_integer(server->next_xid));
+    json_object_set_new(plan->accumulator->state, "server", for_next_run);
+}
+
+bool history_check(const Relation *relation, const PostgresCheckpoint *checkpoint, Plan *plan, GError **error)
+{
+    history_note_life(relation->server, plan);
+
+    const char *notice;
+    if (!history_find_loss(relation->db, relation->server, checkpoint, &notice, error))
+        return false;
+    if (notice)
+        postgres_checkpoint_discard(checkpoint, plan, notice);
     return true;
 }
 

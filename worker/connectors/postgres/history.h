@@ -12,6 +12,11 @@
  * server's present life into the plan's accumulator. Fails only if the database does. */
 bool history_check(const Relation *relation, const PostgresCheckpoint *checkpoint, Plan *plan, GError **error);
 
+/* The two halves of history_check(). The first sets `*notice` to a constant sentence, or to NULL if nothing is lost. */
+bool history_find_loss(Db *db, const Server *server, const PostgresCheckpoint *checkpoint, const char **notice,
+                       GError **error);
+void history_note_life(const Server *server, Plan *plan);
+
 /* Whether one of the run's batches should call history_leave_mark(). `checkpoint` must be empty for a run that
  * restarts, because such a run passes on no mark of an earlier one. */
 bool history_needs_mark(const ConnectorContext *source, const Server *server, const PostgresCheckpoint *checkpoint);

@@ -4,6 +4,7 @@
 #include "common/db/sqlstate.h"
 #include "worker/connectors/postgres/changes.h"
 #include "worker/connectors/postgres/context.h"
+#include "worker/connectors/postgres/log/log_setup.h"
 #include "worker/connectors/postgres/split.h"
 
 /* Adds a batch to the plan for each of `conditions`, an array of SQL. The first batch leaves any mark. */
@@ -13,6 +14,7 @@ static void add_batches(Plan *plan, const json_t *conditions, bool needs_mark)
         PostgresBatchSpec spec = {
             .where = json_string_value(condition),
             .leaves_mark = needs_mark && condition_index == 0,
+            .reads_slot = condition_index == 0 && json_get(plan->context, "log"),
         };
         json_array_append_new(plan->batches, postgres_batch_spec_to_json(&spec));
     }
@@ -43,6 +45,7 @@ static void write_context(Plan *plan, const Relation *relation, const Changes *c
         .may_gain_partitions = !may_read_tableoid,
         .nullable_key = relation->nullable_key,
         .needs_mark = changes->needs_mark,
+        .reads_log = changes->are_in_log,
     };
 
     /* The batches of a set share a snapshot, which no restart of the server outlasts. */
@@ -89,8 +92,27 @@ static void explain_missing_grant(const ConnectorContext *source, GError **error
               reason, table, schema, name);
 }
 
+/* For a table that stands alone: sets `*log` if this run follows it. A set's table that runs by itself has no slot of
+ * its own, and is polled. */
+static bool prepare_own_log(const ConnectorContext *source, Plan *plan, Log **log, GError **error)
+{
+    PostgresSettings settings = postgres_settings_from_json(source->settings);
+    if (!settings.follows_log || !source->moves_checkpoint)
+        return true;
+    const Route *first_route = source->collection->routes->pdata[0];
+    if (first_route->is_of_set)
+        return true;
+
+    json_auto_t *tables = json_pack("[s]", settings.table);
+    return log_setup_prepare(source, tables, plan, log, error);
+}
+
 bool postgres_plan(ConnectorContext *source, Plan *plan, GError **error)
 {
+    g_autoptr(Log) own_log = NULL;
+    if (!prepare_own_log(source, plan, &own_log, error))
+        return false;
+
     g_autoptr(Relation) relation = relation_open(source, plan, error);
     if (!relation) {
         explain_missing_grant(source, error);
@@ -98,10 +120,15 @@ bool postgres_plan(ConnectorContext *source, Plan *plan, GError **error)
     }
 
     g_auto(Changes) changes = {0};
-    if (!changes_find(relation, plan, &changes, error))
+    Log *log = relation->set ? relation->set->log : own_log;
+    if (!changes_find(relation, log, plan, &changes, error))
         return fail_while(error, "finding the changed rows in %s", source->name);
 
-    json_auto_t *conditions = split_list_conditions(relation, plan, &changes, error);
+    json_auto_t *conditions = NULL;
+    if (changes.are_in_log)
+        conditions = json_pack("[s]", "true");
+    else
+        conditions = split_list_conditions(relation, plan, &changes, error);
     if (!conditions)
         return false;
     add_batches(plan, conditions, changes.needs_mark);

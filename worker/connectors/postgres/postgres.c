@@ -2,6 +2,7 @@
 
 #include "common/db/sqlstate.h"
 #include "worker/connectors/postgres/context.h"
+#include "worker/connectors/postgres/log/log_setup.h"
 #include "worker/connectors/postgres/plan.h"
 #include "worker/connectors/postgres/postgres.sql.h"
 #include "worker/connectors/postgres/read.h"
@@ -91,13 +92,16 @@ static bool answer(ConnectorContext *source, const json_t *spec, Reply *reply, b
     return run_live_query(source, plan, where, reply, error);
 }
 
-/* The `clean_up` hook: ends the sessions that earlier tasks of the collection have left at the source. */
+/* The `clean_up` hook: ends the sessions that earlier tasks of the collection have left at the source, and
+ * moves its slot. */
 static bool clean_up(ConnectorContext *source, GError **error)
 {
     g_autoptr(Session) db = relation_connect(source, error);
     if (!db)
         return false;
-    return fence_end_older_sessions(&source->fence, "read", db, error);
+    if (!fence_end_older_sessions(&source->fence, "read", db, error))
+        return false;
+    return log_setup_confirm(db, source->landed_checkpoint, error);
 }
 
 const Connector POSTGRES_CONNECTOR = {
@@ -119,10 +123,15 @@ const Connector POSTGRES_CONNECTOR = {
                              .fold = connector_fold_watermarks,
                              .hold = postgres_plan_hold,
                              .clean_up = clean_up},
-    .set = &(const SetOps){.open = postgres_set_open, .join = postgres_set_join, .survey = postgres_survey},
+    .set = &(const SetOps){.open = postgres_set_open,
+                           .join = postgres_set_join,
+                           .survey = postgres_survey,
+                           .prepare_log = postgres_set_prepare_log,
+                           .conclude = postgres_set_conclude},
     .write = &(const WriteOps){.write = postgres_write, .remove_all = postgres_remove_all},
     .query = &(const QueryOps){.answer = answer},
     .verify = &(const VerifyOps){.reduce = postgres_plan_reduce},
     .summarizes_errors = true,
+    .has_log = true,
     .ranges_by_column = true,
 };

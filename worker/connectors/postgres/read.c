@@ -3,6 +3,7 @@
 #include "common/db/sql.h"
 #include "worker/connectors/postgres/copy_out.h"
 #include "worker/connectors/postgres/history.h"
+#include "worker/connectors/postgres/log/log_rows.h"
 #include "worker/connectors/postgres/snapshot.h"
 
 /* What the statements of one batch have in common. */
@@ -107,6 +108,49 @@ static bool read_rows(const BatchRows *rows, Batch *batch, GError **error)
     return list_unread_rows(rows, batch, error);
 }
 
+/* Reads the first batch of a table that stands alone and has a slot. Its snapshot may be a later one than the plan's,
+ * so the batch says which position the run reaches. */
+static bool read_with_own_log(const ConnectorContext *source, const BatchRows *rows, Batch *batch, GError **error)
+{
+    const PostgresContext *context = rows->context;
+    g_autoptr(Log) log = log_join(rows->db, context->log_plan, error);
+    if (!log)
+        return false;
+    const LogTable *table = log_find_table(log, context->table);
+    if (!table)
+        return fail(error, ERROR_STALE_PLAN, "it has been replaced or renamed during the run");
+    log_note_landing(log, table);
+
+    /* Even if the rows come from the table, only the slot can tell how far it may be advanced. */
+    if (!log_read(log, source, rows->db, error))
+        return false;
+
+    bool is_read;
+    if (context->reads_log)
+        is_read = log_rows_emit(rows->db, log, table, context->columns, batch, error);
+    else
+        is_read = read_rows(rows, batch, error);
+    if (!is_read)
+        return false;
+
+    log_conclude(log, batch->accumulator);
+    json_object_set_new(batch->accumulator->state, "snapshot", json_string(log_landed_snapshot(log)));
+    return true;
+}
+
+/* Emits the batch's rows, from the table or from the log. */
+static bool read_table_or_log(const ConnectorContext *source, const BatchRows *rows, Batch *batch, GError **error)
+{
+    const PostgresContext *context = rows->context;
+    if (postgres_batch_spec_from_json(batch->spec).reads_slot)
+        return read_with_own_log(source, rows, batch, error);
+    if (!context->reads_log)
+        return read_rows(rows, batch, error);
+
+    const Log *log = set_session_of(source)->log;
+    return log_rows_emit(rows->db, log, log_find_table(log, context->table), context->columns, batch, error);
+}
+
 /* Calls snapshot_join(), and gives its failure a new class. Whatever stops a working session from joining, such as a
  * dropped table, is for a new plan to judge. */
 static bool join_plan(Db *db, SetSession *set, const PostgresContext *context, const char *from, const char *where,
@@ -156,7 +200,7 @@ bool postgres_read(ConnectorContext *source, Batch *batch, GError **error)
     g_autofree char *planned_tables = limit_to_planned_tables(&context);
     g_autofree char *all_rows = g_strdup_printf("FROM %s WHERE (%s) AND %s", from, spec.where, planned_tables);
     BatchRows rows = {.db = db, .context = &context, .all_rows = all_rows};
-    if (!read_rows(&rows, batch, error))
+    if (!read_table_or_log(source, &rows, batch, error))
         return fail_while(error, "reading from %s", source->name);
     if (!snapshot_confirm(db, &context, error))
         return fail_while(error, "reading from %s", source->name);

@@ -3,6 +3,7 @@
 #include "common/config/set_overrides.h"
 #include "common/db/sql.h"
 #include "worker/connectors/postgres/history.h"
+#include "worker/connectors/postgres/log/log_setup.h"
 #include "worker/connectors/postgres/set.sql.h"
 #include "worker/connectors/postgres/set_session.h"
 #include "worker/connectors/postgres/watermark_scan.h"
@@ -37,11 +38,12 @@ static bool share_mark(const ConnectorContext *set, Db *db, const Server *server
     return true;
 }
 
-/* Whether any table may be followed by `scan: watermark`. One whose watermark is xmin never is. */
+/* Whether any table may be followed by `scan: watermark`. One whose watermark is xmin or the log never is. */
 static bool may_scan_by_watermark(const ConnectorContext *set)
 {
     json_auto_t *watermarks = set_overrides_collect(set->settings, "watermark");
     json_remove_text(watermarks, "xmin");
+    json_remove_text(watermarks, "log");
     return json_array_size(watermarks) > 0;
 }
 
@@ -63,6 +65,18 @@ static bool share_snapshot(const ConnectorContext *set, Db *db, Plan *plan, GErr
 
     json_object_set_new(plan->context, "open", missed);
     plan->needs_snapshot_holder = true;
+    return true;
+}
+
+bool postgres_set_prepare_log(ConnectorContext *set, const Names *tables, Plan *plan, GError **error)
+{
+    g_autoptr(Log) log = NULL;
+    if (!log_setup_prepare(set, tables, plan, &log, error))
+        return false;
+
+    /* The slot is read once for all tables. Their position is put into the checkpoint by the batch that reads it. */
+    plan->needs_one_batch = log && !log->plan->begins_era;
+    json_object_set_new(plan->accumulator->state, "log", json_null());
     return true;
 }
 
@@ -99,6 +113,7 @@ static void set_session_free(void *data)
     g_clear_pointer(&session->server, server_free);
     snapshot_clear(&session->snapshot);
     json_decref(session->open);
+    g_clear_pointer(&session->log, log_free);
     g_free(session);
 }
 
@@ -149,6 +164,7 @@ bool postgres_set_join(ConnectorContext *set, const json_t *context, GError **er
         .mark = json_get(context, "mark"),
         .open = json_incref(json_get(context, "open")),
         .is_unused = true,
+        .log_plan = json_get(context, "log"),
     };
     set->state = session;
     set->free_state = set_session_free;
@@ -161,5 +177,17 @@ bool postgres_set_join(ConnectorContext *set, const json_t *context, GError **er
     bool has_begun = shared ? import_snapshot(session, shared, error) : take_own_snapshot(session, error);
     if (!has_begun)
         return fail_while(error, "joining the read of %s", set->name);
+    return true;
+}
+
+bool postgres_set_conclude(ConnectorContext *set, Accumulator *accumulator, GError **error)
+{
+    /* If all tables are paused, no survey has read the log. */
+    if (!set_session_read_log(set, error))
+        return false;
+
+    const SetSession *session = set->state;
+    if (session->log)
+        log_conclude(session->log, accumulator);
     return true;
 }

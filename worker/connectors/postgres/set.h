@@ -3,6 +3,10 @@
 
 #include "worker/interface/connector.h"
 
+/* The `prepare_log` and `conclude` hooks, which are both for a set that follows the log; see log/log.h. */
+bool postgres_set_prepare_log(ConnectorContext *set, const Names *tables, Plan *plan, GError **error);
+bool postgres_set_conclude(ConnectorContext *set, Accumulator *accumulator, GError **error);
+
 /* The `open` hook. */
 json_t *postgres_set_open(ConnectorContext *set, Plan *plan, GError **error);
 

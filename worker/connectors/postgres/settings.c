@@ -1,6 +1,7 @@
 #include "worker/connectors/postgres/settings.h"
 
 #include "common/base/watermark.h"
+#include "common/config/collection.h"
 #include "common/db/db.h"
 
 const Setting POSTGRES_CONNECTION_SETTINGS[] = {
@@ -28,6 +29,11 @@ const Setting POSTGRES_COLLECTION_SETTINGS[] = {
     {"visible_rows", SETTING_BOOLEAN,
      .help = "Says that the rows which row security lets the role see are all that is wanted. While a policy applies, "
              "every run reads all of them."},
+    {"publication", SETTING_TEXT,
+     .help = "With `watermark: log`, a publication that the tables' owner has made. Tidemark then makes none, and "
+             "does not change it."},
+    {"log_bytes_per_run", SETTING_INTEGER, .default_value = "1073741824", .min = 1024,
+     .help = "With `watermark: log`, how much of a long backlog one run lands. The next follows at once."},
     {"window", SETTING_GROUP, .members = WINDOW_SETTINGS},
     {},
 };
@@ -48,14 +54,27 @@ static PostgresScan decode_scan(const json_t *collection)
     return POSTGRES_SCAN_DEFAULT;
 }
 
+/* Returns the list ["xmin"], which lasts as long as the process. */
+static const json_t *list_only_xmin(void)
+{
+    static json_t *list;
+    if (!list)
+        list = json_pack("[s]", "xmin");
+    return list;
+}
+
 PostgresSettings postgres_settings_from_json(const json_t *collection)
 {
     const json_t *window = json_get(collection, "window");
+    bool follows_log = settings_ask_for_log(collection);
     return (PostgresSettings){
         .table = json_text(collection, "table"),
         .query = json_text(collection, "query"),
         .excluded = json_get(collection, "exclude"),
-        .watermarks = json_get(collection, "watermark"),
+        .watermarks = follows_log ? list_only_xmin() : json_get(collection, "watermark"),
+        .follows_log = follows_log,
+        .publication = json_text(collection, "publication"),
+        .log_bytes_per_run = json_int(collection, "log_bytes_per_run"),
         .batch_rows = json_int(collection, "batch_rows"),
         .scan = decode_scan(collection),
         .accepts_row_security = json_flag(collection, "visible_rows"),
@@ -85,6 +104,8 @@ bool postgres_settings_check_collection(const json_t *collection, json_t *secret
         return fail_setting(error, "query", "cannot stand beside table. Remove one of the two");
     if (!settings.table && !settings.query)
         return fail_setting(error, "table", "is missing. Name a table or a view, or give a query");
+    if (settings.follows_log && settings.scan == POSTGRES_SCAN_WATERMARK)
+        return fail_setting(error, "scan", "cannot be watermark beside watermark: log. Remove it");
 
     Lookback lookback;
     return lookback_parse(settings.lookback, &lookback, error);

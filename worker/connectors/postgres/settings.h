@@ -18,6 +18,9 @@ typedef struct {
     const char *query;
     const json_t *excluded;   /* the names of the columns that are never read */
     const json_t *watermarks; /* the names of the watermark fields, each a column or "xmin" */
+    bool follows_log;         /* the watermark is `log`. Where the log cannot serve, it stands for xmin */
+    const char *publication;
+    int64_t log_bytes_per_run;
     int64_t batch_rows;
     PostgresScan scan;
     bool accepts_row_security; /* `visible_rows`: the rows that the role may see are all that is wanted */

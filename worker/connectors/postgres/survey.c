@@ -1,6 +1,7 @@
 #include "worker/connectors/postgres/survey.h"
 
 #include "common/db/sql.h"
+#include "worker/connectors/postgres/log/log_follow.h"
 #include "worker/connectors/postgres/set_session.h"
 #include "worker/connectors/postgres/survey.sql.h"
 #include "worker/connectors/postgres/xmin_scan.h"
@@ -8,7 +9,8 @@
 /* The columns of SQL_SURVEY. */
 enum { COLUMN_INDEX, COLUMN_OUTLINE, COLUMN_WRITES, COLUMN_ROWS, COLUMN_HAS_NO_NEW_ROW };
 
-/* Adds a table to `wanted`, the first parameter of SQL_SURVEY, and a scan of it to `scans` if it could be skipped. */
+/* Adds a table to `wanted`, the first parameter of SQL_SURVEY, and a scan of it to `scans` if it could be skipped. A
+ * table that follows the log needs no scan. */
 static void add_table(const TableSurvey *survey, unsigned index, json_t *wanted, GString *scans)
 {
     g_autofree char *schema = NULL;
@@ -20,7 +22,7 @@ static void add_table(const TableSurvey *survey, unsigned index, json_t *wanted,
     PostgresCheckpoint checkpoint = postgres_checkpoint_from_json(survey->table->checkpoint);
     json_array_append_new(wanted, json_pack("{si ss ss ss ss*}", "index", index, "schema", schema, "name", name,
                                             "settings", survey->settings_hash, "previous", checkpoint.snapshot));
-    if (!survey->may_be_skipped || !checkpoint.outline)
+    if (!survey->may_be_skipped || !checkpoint.outline || checkpoint.log_table)
         return;
 
     g_autofree char *quoted_schema = sql_quote_ident(schema);
@@ -71,18 +73,28 @@ static PGresult *try_survey(SetSession *session, const json_t *wanted, const cha
     return run_survey(session, wanted, SQL_NO_SCAN, error);
 }
 
-static void judge_table(const PGresult *surveyed, int row, TableSurvey *survey)
+static void judge_table(const Log *log, const PGresult *surveyed, int row, TableSurvey *survey)
 {
     const char *outline = PQgetvalue(surveyed, row, COLUMN_OUTLINE);
     json_int_t writes = g_ascii_strtoll(PQgetvalue(surveyed, row, COLUMN_WRITES), NULL, 10);
     survey->outline = json_pack("{ss sI}", "hash", outline, "writes", writes);
+
+    PostgresCheckpoint checkpoint = postgres_checkpoint_from_json(survey->table->checkpoint);
+    bool has_same_outline = g_strcmp0(checkpoint.outline, outline) == 0;
+
+    /* A table that has been polled so far must be planned, in order to join the log. */
+    const LogTable *logged = log_find_table(log, json_text(survey->table->settings, "table"));
+    if (logged) {
+        survey->is_unchanged =
+            survey->may_be_skipped && has_same_outline && log_follow_is_unchanged(log, logged, checkpoint.log_table);
+        return;
+    }
     if (PQgetisnull(surveyed, row, COLUMN_ROWS))
         return;
 
     int64_t rows = g_ascii_strtoll(PQgetvalue(surveyed, row, COLUMN_ROWS), NULL, 10);
     bool has_same_count = survey->known_rows < 0 || rows == survey->known_rows;
     bool has_no_new_row = *PQgetvalue(surveyed, row, COLUMN_HAS_NO_NEW_ROW) == 't';
-    bool has_same_outline = g_strcmp0(postgres_checkpoint_from_json(survey->table->checkpoint).outline, outline) == 0;
 
     survey->has_lost_rows = rows < survey->known_rows;
     survey->is_unchanged = has_same_outline && has_no_new_row && has_same_count;
@@ -90,6 +102,9 @@ static void judge_table(const PGresult *surveyed, int row, TableSurvey *survey)
 
 bool postgres_survey(ConnectorContext *set, GPtrArray *surveys, GError **error)
 {
+    if (!set_session_read_log(set, error))
+        return false;
+
     /* A server that hides its crashes is read whole by every run. */
     SetSession *session = set->state;
     if (!session->server->recovered)
@@ -109,7 +124,7 @@ bool postgres_survey(ConnectorContext *set, GPtrArray *surveys, GError **error)
 
     for (int row = 0; row < PQntuples(surveyed); row++) {
         int64_t index = g_ascii_strtoll(PQgetvalue(surveyed, row, COLUMN_INDEX), NULL, 10);
-        judge_table(surveyed, row, surveys->pdata[index]);
+        judge_table(session->log, surveyed, row, surveys->pdata[index]);
     }
     return true;
 }

@@ -26,6 +26,39 @@ static json_t *open_source(Task *task, Plan *plan, GError **error)
     return connector->inspect->discover(&task->source, error);
 }
 
+/* Returns a new list of the setting `table` of those tables that are to follow the log. */
+static Names *list_log_tables(const Collection *set, const GArray *matches)
+{
+    Names *tables = json_array();
+    for (unsigned i = 0; i < matches->len; i++) {
+        const SetTable *table = g_array_index(matches, TableMatch, i).table;
+        json_auto_t *derived = set_table_derive_collection(set, table);
+        if (settings_ask_for_log(json_get(derived, "settings")))
+            json_array_append_new(tables, json_string(table->table));
+    }
+    return tables;
+}
+
+/* A table must be in the log before the run's moment is fixed, so the tables are matched once for this, and then again
+ * as of that moment. One that is made in between is polled until the next run. */
+static bool prepare_log(Task *task, const json_t *known, GError **error)
+{
+    const Collection *set = task->run->collection;
+    if (set->landing == LAND_EACH)
+        return fail_setting(error, "land", "cannot be each with watermark: log, which lands whole transactions");
+
+    json_auto_t *listed = task->connector->inspect->discover(&task->source, error);
+    if (!listed)
+        return false;
+    json_auto_t *early_notices = json_array();
+    g_autoptr(GArray) matches = table_match_all(set, listed, known, early_notices, error);
+    if (!matches)
+        return false;
+
+    json_auto_t *tables = list_log_tables(set, matches);
+    return task->connector->set->prepare_log(&task->source, tables, task->run->plan, error);
+}
+
 /* Opens the source, and returns a new array of TableMatch. Sets `*listed` to all tables of the source. */
 static GArray *find_tables(Task *task, json_t **listed, GError **error)
 {
@@ -37,6 +70,10 @@ static GArray *find_tables(Task *task, json_t **listed, GError **error)
     json_auto_t *known = set_ask(task, "known", json_object(), error);
     if (!known)
         return NULL;
+    bool follows_log = task->connector->has_log && plan->is_incremental && json_has_text(watermarks, "log");
+    if (follows_log && !prepare_log(task, known, error))
+        return NULL;
+
     *listed = open_source(task, plan, error);
     if (!*listed)
         return NULL;
@@ -90,7 +127,8 @@ bool set_plan(Task *task, GPtrArray *matched, GError **error)
                             matches->len, MAX_TABLES);
 
     /* With nobody to hold a snapshot, only one session can see all tables as of one moment. */
-    bool is_one_batch = task->connector->set && !run->plan->needs_snapshot_holder;
+    bool lacks_holder = task->connector->set && !run->plan->needs_snapshot_holder;
+    bool is_one_batch = lacks_holder || run->plan->needs_one_batch;
     g_array_sort(matches, put_small_first);
     if (!run_goes_by_table(run))
         add_batches(run->plan, run->collection, matches, is_one_batch);

@@ -322,6 +322,10 @@ static bool read_batch(SetRead *read, const SetBatch *batch, GError **error)
     for (size_t first = 0; first < json_array_size(batch->tables); first += TABLES_PER_SURVEY)
         if (!sync_tables(read, batch, first, error))
             return false;
+
+    const SetOps *hooks = read->task->connector->set;
+    if (hooks && hooks->conclude)
+        return hooks->conclude(&read->task->source, read->result->accumulator, error);
     return true;
 }
 

@@ -1,0 +1,23 @@
+/* Decides whether the log alone can bring one table's copy up to date, or whether the table must be read whole.
+ *
+ * The log has every insert, update and delete, but much that changes rows sends nothing: a rewrite by ALTER TABLE, a
+ * partition that is attached, detached or emptied, or a time out of the publication. So a table's checkpoint keeps, as
+ * `log_table`, what those would change in the catalog. definition.h checks the rest, as for any other table. */
+#pragma once
+
+#include "worker/connectors/postgres/log/log.h"
+
+/* Returns a new `log_table` for the table's next checkpoint. */
+json_t *log_follow_describe(const Log *log, const LogTable *table);
+
+/* Whether a table whose checkpoint has `known` as its `log_table` has surely not changed. The slot must have been read.
+ */
+bool log_follow_is_unchanged(const Log *log, const LogTable *table, const json_t *known);
+
+/* Returns NULL if the catalog shows no change since `known` that the log would leave out. Otherwise returns a constant
+ * sentence for the user. */
+const char *log_follow_check_catalog(const Log *log, const LogTable *table, const json_t *known);
+
+/* Returns NULL if the table's logged changes can be turned into rows with these `columns`, which are told apart by
+ * `key`, from log_table_choose_key(). Otherwise returns a constant clause that says why not. */
+const char *log_follow_check_changes(const Log *log, const LogTable *table, const Names *columns, const Names *key);

@@ -1,0 +1,327 @@
+#include "worker/connectors/postgres/log/log_setup.h"
+
+#include "common/base/clock.h"
+#include "worker/connectors/postgres/history.h"
+#include "worker/connectors/postgres/log/log_setup.sql.h"
+#include "worker/connectors/postgres/log/open_writers.h"
+#include "worker/connectors/postgres/log/publication.h"
+#include "worker/connectors/postgres/log/replication_slot.h"
+
+enum {
+    NAME_PART_LENGTH = 32, /* of the collection's name in that of its slot, which may have 63 bytes */
+    HASH_LENGTH = 16,
+    MAX_POLLING_NOTICES = 5,
+    MAX_WRITERS_WAIT_MS = 60 * 1000,
+};
+
+typedef struct {
+    const ConnectorContext *source;
+    PostgresSettings settings;
+    Session *db;
+    Server *server;
+    Publication *publication;
+    GPtrArray *tables; /* of LogTable */
+    ReplicationSlot *slot;
+} Setup;
+
+static void setup_clear(Setup *setup)
+{
+    g_clear_pointer(&setup->db, session_release);
+    g_clear_pointer(&setup->server, server_free);
+    g_clear_pointer(&setup->tables, g_ptr_array_unref);
+    publication_free(setup->publication);
+    replication_slot_free(setup->slot);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Setup, setup_clear)
+
+char *log_setup_name(const ConnectorContext *source)
+{
+    /* The first name is there for whoever looks at the server. The scope alone makes the name unique. */
+    g_autofree char *readable = g_ascii_strdown(source->collection->first_name, -1);
+    g_strcanon(readable, G_CSET_a_2_z G_CSET_DIGITS, '_');
+    return g_strdup_printf("tidemark_%.*s_%s", NAME_PART_LENGTH, readable, source->fence.scope);
+}
+
+static Publication *describe_publication(const ConnectorContext *source, Db *db, GError **error)
+{
+    const char *given = postgres_settings_from_json(source->settings).publication;
+    g_autofree char *own = log_setup_name(source);
+    return publication_describe(db, given ?: own, given != NULL, error);
+}
+
+/* How long a run waits for the source's open writers, each time. */
+static int64_t writers_wait_ms(const Setup *setup)
+{
+    return MIN(setup->source->collection->timeout_ms / 4, MAX_WRITERS_WAIT_MS);
+}
+
+/* Connects, and looks at the server and the slot. */
+static bool open_server(Setup *setup, GError **error)
+{
+    const ConnectorContext *source = setup->source;
+    setup->db = relation_connect(source, error);
+    if (!setup->db)
+        return false;
+
+    /* A frozen worker's session may still be reading the slot. */
+    if (!fence_end_older_sessions(&source->fence, "read", setup->db, error))
+        return false;
+    setup->server = server_describe(setup->db, error);
+    if (!setup->server)
+        return false;
+    if (setup->server->is_standby)
+        return fail(error, ERROR_CONFIG,
+                    "it is a standby, and watermark: log needs the primary. Connect to that, or use watermark: xmin");
+
+    g_autofree char *name = log_setup_name(source);
+    setup->slot = replication_slot_await_free(setup->db, name, error);
+    if (!setup->slot)
+        return false;
+    return replication_slot_check_server(setup->slot, error);
+}
+
+static bool describe_tables(Setup *setup, const Names *tables, GError **error)
+{
+    publication_free(setup->publication);
+    setup->publication = describe_publication(setup->source, setup->db, error);
+    if (!setup->publication)
+        return false;
+
+    g_clear_pointer(&setup->tables, g_ptr_array_unref);
+    setup->tables = log_tables_describe(setup->db, tables, setup->publication->name, error);
+    return setup->tables != NULL;
+}
+
+static bool publish_tables(Setup *setup, const Names *tables, GError **error)
+{
+    if (!describe_tables(setup, tables, error))
+        return false;
+
+    bool has_changed;
+    if (!publication_fit(setup->db, setup->publication, setup->tables, &has_changed, error))
+        return false;
+    if (has_changed)
+        return describe_tables(setup, tables, error);
+    return true;
+}
+
+/* Returns a new list of the names of the followed tables, and tells the user of the others. */
+static Names *list_followed_tables(const Setup *setup, Names *notices)
+{
+    Names *followed = json_array();
+    int polled_count = 0;
+    list_each (const LogTable, table, setup->tables) {
+        if (log_table_is_followed(table)) {
+            json_array_append_new(followed, json_string(table->name));
+        } else if (++polled_count <= MAX_POLLING_NOTICES) {
+            g_autofree char *notice = log_table_explain_polling(table, setup->publication->name);
+            json_add_text(notices, notice);
+        }
+    }
+
+    if (polled_count > MAX_POLLING_NOTICES)
+        json_array_append_new(notices, json_sprintf("%d more tables are polled. tidemark check lists them all.",
+                                                    polled_count - MAX_POLLING_NOTICES));
+    return followed;
+}
+
+/* Returns a newly allocated LogPosition.origin. */
+static char *hash_origin(const Setup *setup)
+{
+    const Server *server = setup->server;
+    g_autofree char *text = g_strjoin(" ", server->system_id ?: "", server->timeline ?: "", setup->slot->database_id,
+                                      setup->slot->name, setup->publication->identity, NULL);
+    g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
+    return g_strndup(hash, HASH_LENGTH);
+}
+
+/* Sets `*notice` to a constant sentence if the slot may lack some of the changes since `last`, and else to NULL. */
+static bool find_gap(const Setup *setup, const LogPosition *last, const char **notice, GError **error)
+{
+    PostgresCheckpoint checkpoint = postgres_checkpoint_from_json(setup->source->checkpoint);
+    if (!history_find_loss(setup->db, setup->server, &checkpoint, notice, error))
+        return false;
+
+    const ReplicationSlot *slot = setup->slot;
+    g_autofree char *origin = hash_origin(setup);
+    if (strcmp(origin, last->origin) != 0)
+        *notice = "The source has failed over or is another one, or its publication has been altered or replaced, so "
+                  "all rows were read.";
+    else if (!slot->exists)
+        *notice = "The replication slot was gone, so a new one was made, and all rows were read.";
+    else if (!slot->is_usable)
+        *notice = "The source had removed log that the replication slot needed, as max_slot_wal_keep_size lets it. So "
+                  "a new slot was made, and all rows were read.";
+    else if (lsn_parse(slot->confirmed_lsn) > lsn_parse(last->lsn))
+        *notice = "The replication slot had been moved past the checkpoint, so all rows were read.";
+    else if (lsn_parse(slot->end_lsn) < lsn_parse(last->lsn))
+        *notice = "The source has gone back to an earlier state, so all rows were read.";
+    return true;
+}
+
+static bool forget_dropped_tables(Db *db, LogPosition *position, GError **error)
+{
+    if (json_array_size(position->missed_tables) == 0)
+        return true;
+
+    json_t *existing = db_get_json(db, SQL_KEEP_EXISTING_TABLES, DB_ARGS(position->missed_tables), error);
+    if (!existing)
+        return false;
+    json_replace(&position->missed_tables, existing);
+    return true;
+}
+
+/* Sets LogPlan.from to the checkpoint's position, unless there is none or it cannot be used. */
+static bool resume_position(const Setup *setup, LogPlan *planned, Names *notices, GError **error)
+{
+    /* An operator may have stored any checkpoint. */
+    g_autoptr(LogPosition) last = log_position_from_json(json_get(setup->source->checkpoint, "log"), NULL);
+    if (!last || !last->snapshot)
+        return true;
+
+    const char *notice;
+    if (!find_gap(setup, last, &notice, error))
+        return false;
+    if (notice) {
+        json_add_text(notices, notice);
+        return true;
+    }
+
+    /* The last run's clean-up does this too, but may have been cut short. */
+    if (!replication_slot_advance(setup->db, setup->slot, last->lsn, error))
+        return false;
+    if (!forget_dropped_tables(setup->db, last, error))
+        return false;
+    planned->from = g_steal_pointer(&last);
+    return true;
+}
+
+/* Waits for the open writers as log_setup.h says, and returns the LSN between the two waits, newly allocated. */
+static char *await_writers_twice(const Setup *setup, GError **error)
+{
+    if (!open_writers_await(setup->db, writers_wait_ms(setup), error))
+        return NULL;
+    json_auto_t *lsn = db_get_json(setup->db, "SELECT to_json(pg_current_wal_insert_lsn())", NULL, error);
+    if (!lsn)
+        return NULL;
+    if (!open_writers_await(setup->db, writers_wait_ms(setup), error))
+        return NULL;
+    return json_scalar_text(lsn);
+}
+
+static bool begin_era(const Setup *setup, LogPlan *planned, GError **error)
+{
+    if (!setup->slot->is_usable && !replication_slot_create(setup->db, setup->slot, writers_wait_ms(setup), error))
+        return false;
+    char *lsn = await_writers_twice(setup, error);
+    if (!lsn)
+        return false;
+
+    log_position_free(planned->from);
+    planned->from = log_position_new();
+    planned->from->slot = g_strdup(setup->slot->name);
+    planned->from->lsn = lsn;
+    planned->from->era = g_strdup_printf("%08x%08x", g_random_int(), g_random_int());
+    planned->from->origin = hash_origin(setup);
+    planned->from->members = log_tables_hash_members(setup->tables);
+    planned->begins_era = true;
+    return true;
+}
+
+/* Sets LogPlan.cut_lsn if the backlog is long, and nothing is known to need the run's snapshot. */
+static void cut_long_backlog(const Setup *setup, LogPlan *planned)
+{
+    bool has_polled_table = json_array_size(planned->tables) < setup->tables->len;
+    uint64_t limit = lsn_parse(planned->from->lsn) + (uint64_t)setup->settings.log_bytes_per_run;
+    if (!has_polled_table && !setup->source->is_replanned && limit < lsn_parse(setup->slot->end_lsn))
+        planned->cut_lsn = lsn_format(limit);
+}
+
+/* Sets where the run starts, and whether it is cut. */
+static bool choose_range(const Setup *setup, LogPlan *planned, Names *notices, GError **error)
+{
+    if (!resume_position(setup, planned, notices, error))
+        return false;
+    if (!planned->from)
+        return begin_era(setup, planned, error);
+
+    g_autofree char *members = log_tables_hash_members(setup->tables);
+    if (strcmp(members, planned->from->members) == 0) {
+        cut_long_backlog(setup, planned);
+        return true;
+    }
+
+    /* The table will be read whole, and only the other tables of a set would need the log up to then. */
+    if (!setup->source->collection->table_globs) {
+        json_add_text(notices, "The table has been replaced, has been out of the publication, or has another replica "
+                               "identity, so all rows were read.");
+        return begin_era(setup, planned, error);
+    }
+
+    g_free(planned->from->members);
+    planned->from->members = g_steal_pointer(&members);
+    g_autofree char *lsn = await_writers_twice(setup, error);
+    return lsn != NULL;
+}
+
+static bool prepare(Setup *setup, const Names *tables, Plan *plan, Log **log, GError **error)
+{
+    if (!open_server(setup, error))
+        return false;
+    if (!publish_tables(setup, tables, error))
+        return false;
+
+    g_autoptr(LogPlan) planned = log_plan_new();
+    json_replace(&planned->tables, list_followed_tables(setup, plan->notices));
+    if (json_array_size(planned->tables) == 0)
+        return log_setup_remove(setup->source, setup->db, error);
+
+    planned->publication = g_strdup(setup->publication->name);
+    planned->tables_hash = log_tables_hash_all(setup->tables);
+    if (!choose_range(setup, planned, plan->notices, error))
+        return false;
+
+    json_object_set_new(plan->context, "log", log_plan_to_json(planned));
+    *log = log_new(g_steal_pointer(&planned), g_steal_pointer(&setup->tables));
+    return true;
+}
+
+bool log_setup_prepare(const ConnectorContext *source, const Names *tables, Plan *plan, Log **log, GError **error)
+{
+    *log = NULL;
+    g_auto(Setup) setup = {.source = source, .settings = postgres_settings_from_json(source->settings)};
+    if (!prepare(&setup, tables, plan, log, error))
+        return fail_while(error, "preparing to follow the log of %s", source->name);
+    return true;
+}
+
+bool log_setup_confirm(Db *db, const json_t *checkpoint, GError **error)
+{
+    g_autoptr(LogPosition) position = log_position_from_json(json_get(checkpoint, "log"), NULL);
+    if (!position)
+        return true;
+
+    g_autoptr(ReplicationSlot) slot = replication_slot_describe(db, position->slot, error);
+    if (!slot)
+        return false;
+
+    /* The next run has begun, and has advanced the slot itself or will. */
+    if (slot->user_pid)
+        return true;
+    return replication_slot_advance(db, slot, position->lsn, error);
+}
+
+bool log_setup_remove(const ConnectorContext *source, Db *db, GError **error)
+{
+    g_autofree char *name = log_setup_name(source);
+    g_autoptr(ReplicationSlot) slot = replication_slot_await_free(db, name, error);
+    if (!slot)
+        return false;
+    if (!replication_slot_drop(db, slot, error))
+        return false;
+
+    g_autoptr(Publication) publication = describe_publication(source, db, error);
+    if (!publication)
+        return false;
+    return publication_drop(db, publication, error);
+}
