@@ -15,6 +15,7 @@
 #include "coordinator/dispatch/worker_requests.h"
 #include "coordinator/http/address.h"
 #include "coordinator/methods/methods.h"
+#include "coordinator/methods/turns.h"
 
 enum {
     MAX_SLEEP_MS = 50,                   /* of the loop, and so the precision of every timer in the coordinator */
@@ -32,6 +33,7 @@ struct Coordinator {
     Wire *wire; /* the fleet owns it */
     HttpServer *server;
     Alerts *alerts;
+    Arrivals *arrivals;
     WorkerRequests *worker_requests;
     Services services;
     int64_t next_sweep_ms;
@@ -40,7 +42,7 @@ struct Coordinator {
 static void serve_rpc(void *context, HttpRequest *request, const GString *body)
 {
     Services *services = context;
-    rpc_dispatch(METHODS, services, request, body);
+    rpc_dispatch(METHODS, turns_call_method, services, request, body);
 }
 
 static void serve_health(void *context, HttpRequest *request, const GString *body)
@@ -190,6 +192,7 @@ Coordinator *coordinator_new(const CoordinatorOptions *options, int stop_fd, GEr
     services->active_runs = active_runs_new(services->store, services->fleet, coordinator->name, options->lease_ms);
     services->one_off_tasks = one_off_tasks_new(services->fleet);
     coordinator->alerts = alerts_new(services->store);
+    coordinator->arrivals = arrivals_new(services);
     if (!listen_for_clients(coordinator, &http_address, error))
         return NULL;
     return g_steal_pointer(&coordinator);
@@ -200,8 +203,10 @@ void coordinator_free(Coordinator *coordinator)
     /* The one-off tasks go first. Failing them answers the RPC calls that are still open, which needs the server. */
     Services *services = &coordinator->services;
     g_clear_pointer(&services->one_off_tasks, one_off_tasks_free);
+    turns_refuse_all(services);
     g_clear_pointer(&coordinator->server, http_server_free);
 
+    g_clear_pointer(&coordinator->arrivals, arrivals_free);
     g_clear_pointer(&coordinator->alerts, alerts_free);
     g_clear_pointer(&services->active_runs, active_runs_free);
     g_clear_pointer(&services->fleet, fleet_free);
@@ -227,9 +232,10 @@ const char *coordinator_worker_address(const Coordinator *coordinator)
 /* Lets each part do all that it can do now. Fails if a newer release has migrated the schema. */
 static bool serve_once(Coordinator *coordinator, GError **error)
 {
-    const Services *services = &coordinator->services;
+    Services *services = &coordinator->services;
     fleet_serve(services->fleet);
     streams_serve(services->streams);
+    turns_serve(services);
     http_server_serve(coordinator->server);
 
     /* One-off tasks get free slots before runs do, since a client may be waiting for them. */
@@ -323,11 +329,14 @@ bool coordinator_serve(Coordinator *coordinator, GError **error)
     while (!process_stop_signalled(coordinator->stop_fd, 0)) {
         if (is_standing) {
             sweep_hourly(coordinator);
-            arrivals_serve(services);
             subscriptions_serve(services);
         }
         if (!serve_once(coordinator, error))
             return false;
+
+        /* Peeks come last, because a report that has just been taken may call for the next one at once. */
+        if (is_standing)
+            arrivals_serve(coordinator->arrivals);
         await_work(coordinator);
     }
     return drain(coordinator, error);

@@ -14,6 +14,7 @@ static const PrintColumn STATUS_COLUMNS[] = {
     {.heading = "RUN", .key = "run_id"},
     {.heading = "STATE", .key = "state"},
     {.heading = "COMPLETE TO", .key = "complete_to", .kind = CELL_TIME},
+    {.heading = "LAG", .key = "lag_ms", .kind = CELL_DURATION},
     {.heading = "LAST DATA", .key = "last_data_at", .kind = CELL_TIME},
     {.heading = "STALE", .key = "stale"},
     {.heading = "DELETES", .key = "deletes"},
@@ -48,6 +49,13 @@ static const PrintColumn WORKER_COLUMNS[] = {
  * rate limit in place of the state "running". */
 static void reword_status_for_table(json_t *collection)
 {
+    const json_t *lag_seconds = json_get(collection, "lag_seconds");
+    if (lag_seconds)
+        json_object_set_new(collection, "lag_ms", json_integer((int64_t)(json_number_value(lag_seconds) * SECOND_MS)));
+
+    if (json_text_is(collection, "schedule", "continuous"))
+        json_object_set_new(collection, "next_run_at", json_string("continuous"));
+
     if (json_flag(collection, "paused")) {
         /* Tidemark itself pauses a collection only when its credentials are refused. */
         bool is_by_operator = json_text_is(collection, "paused_for", "operator");

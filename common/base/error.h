@@ -101,7 +101,8 @@ const char *error_sqlstate(const GError *error);
 /* Whether the error's SQLSTATE is `code`, or is in the class of two characters that `code` gives. */
 bool error_has_sqlstate(const GError *error, const char *code);
 
-/* Returns the name from error_set_object_name(), or NULL. Only db_describe() sets one. */
+/* Returns the name from error_set_object_name(), or NULL. db_describe() sets one, and so does a lease that a
+ * continuous run has, with the name of its collection. */
 const char *error_object_name(const GError *error);
 
 /* Returns what to tell outsiders in place of a message that may quote rows' values, or NULL if the message is fit for

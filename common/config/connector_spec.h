@@ -52,6 +52,9 @@ typedef struct {
      * connection can serve only one such collection. May be NULL. */
     bool (*consumes_log)(const json_t *connection, const json_t *collection);
 
+    /* Takes the place of CAN_PEEK, for a connector that can peek only for some collections. May be NULL. */
+    bool (*can_peek)(const json_t *collection);
+
     unsigned capabilities; /* Capability bits */
 
     /* For an `into` that writes to the connector. Both may be NULL. */

@@ -176,7 +176,7 @@ static bool check_operation(const json_t *settings, GError **error)
     const char *arrival_secret = json_text(settings, "arrival_secret");
     if (arrival_secret && strlen(arrival_secret) < SECRET_MIN_LENGTH)
         return fail_setting(error, "arrival_secret", "must have at least %d characters", SECRET_MIN_LENGTH);
-    if (json_text_is(json_get(settings, "full_schedule"), "cron", "on_arrival"))
+    if (schedule_follows_source(json_get(settings, "full_schedule")))
         return fail_setting(error, "full_schedule", "must be a time or an interval");
 
     if (!check_schedule(settings, "schedule", error))
@@ -200,6 +200,11 @@ static bool check_capabilities(const ConnectorSpec *spec, const json_t *settings
     bool may_only_write = !cron && connector_require_writing(spec, NULL, NULL);
     if (!may_only_write && !check_needs(spec, settings, "source", CAN_READ, error))
         return false;
+
+    if (!schedule_check_source(json_get(settings, "schedule"), spec, settings, error)) {
+        error_nest_setting(error, "schedule");
+        return false;
+    }
 
     if (!check_needs(spec, settings, "tables", CAN_DISCOVER, error))
         return false;

@@ -36,7 +36,8 @@ static const int64_t NEVER_S = 253402300799;
 
 const Setting SCHEDULE_SETTINGS[] = {
     {"cron", SETTING_TEXT,
-     .help = "Five fields, as `*/5 * * * *`, or a nickname such as `@daily`, an interval, or `on_arrival`."},
+     .help = "Five fields, as `*/5 * * * *`, or a nickname such as `@daily`, an interval, `on_arrival` or "
+             "`continuous`."},
     {"zone", SETTING_TEXT, .default_value = "UTC", .help = "The time zone of `cron`, as `Europe/Berlin`."},
     {},
 };
@@ -121,6 +122,28 @@ static bool find_next_interval_tick(int64_t interval_ms, const char *zone_name, 
     return true;
 }
 
+bool schedule_follows_source(const json_t *schedule)
+{
+    return json_text_is(schedule, "cron", "on_arrival") || json_text_is(schedule, "cron", "continuous");
+}
+
+bool schedule_can_peek(const ConnectorSpec *spec, const json_t *collection)
+{
+    if (spec->can_peek)
+        return spec->can_peek(collection);
+    return connector_has_capability(spec, CAN_PEEK);
+}
+
+bool schedule_check_source(const json_t *schedule, const ConnectorSpec *spec, const json_t *collection, GError **error)
+{
+    if (!json_text_is(schedule, "cron", "continuous") || schedule_can_peek(spec, collection))
+        return true;
+
+    return fail_setting(error, "cron",
+                        "is continuous, but this source cannot tell when it has something new, as a PostgreSQL table "
+                        "with watermark: log, a Kafka topic or a folder can. Give an interval, such as 5s");
+}
+
 bool schedule_next(const json_t *schedule, int64_t after_s, int64_t *tick_s, GError **error)
 {
     /* The zone is looked up whatever the kind of schedule, so that an unknown one is always refused. */
@@ -130,7 +153,7 @@ bool schedule_next(const json_t *schedule, int64_t after_s, int64_t *tick_s, GEr
         return false;
 
     const char *text = json_text(schedule, "cron");
-    if (strcmp(text, "on_arrival") == 0) {
+    if (schedule_follows_source(schedule)) {
         *tick_s = NEVER_S;
         return true;
     }

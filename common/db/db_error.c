@@ -238,6 +238,11 @@ void db_error_from_result(const PGresult *result, GError **error)
     error_set(error, rule->class, "%s", message);
     error_set_sqlstate(error, sqlstate);
 
+    /* tidemark.lease_require_free() uses this field to name a collection that is running continuously. */
+    const char *collection = PQresultErrorField(result, PG_DIAG_TABLE_NAME);
+    if (rule->class == ERROR_LEASE_HELD && collection)
+        error_set_object_name(error, collection);
+
     if (may_quote_data(result, rule)) {
         g_autofree char *summary = build_summary(result, rule);
         error_set_summary(error, summary);

@@ -55,6 +55,7 @@ static const Member RUN_MEMBERS[] = {
     {"range", MEMBER_STRUCT(RunContext, range, RANGE_CODEC)},
     {"verification", MEMBER_STRUCT(RunContext, verification, VERIFICATION_CODEC)},
     {"allow_shrink", MEMBER_FLAG(RunContext, allow_shrink)},
+    {"continuous", MEMBER_FLAG(RunContext, is_continuous)},
     {"base", MEMBER_OBJECT(RunContext, checkpoint)},
     {"base_load", MEMBER_TEXT(RunContext, checkpoint_load)},
     {"after_expiry", MEMBER_FLAG(RunContext, follows_expiry)},

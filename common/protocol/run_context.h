@@ -61,6 +61,7 @@ typedef struct {
     RunRange *range;            /* or NULL */
     Verification *verification; /* NULL unless the run compares in place of publishing */
     bool allow_shrink;
+    bool is_continuous; /* the run, or the peek, is one of the many that a continuous schedule makes */
 
     /* What settling has found. */
     json_t *checkpoint;    /* where the read starts; NULL for a complete read, or for a range */

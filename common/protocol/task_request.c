@@ -103,6 +103,12 @@ static const Member PREVIEW_MEMBERS[] = {
     {},
 };
 
+static const Member PEEK_MEMBERS[] = {
+    {"patience_ms", MEMBER_INTEGER(TaskRequest, peek.patience_ms)},
+    {"memo", MEMBER_TEXT(TaskRequest, peek.memo)},
+    {},
+};
+
 static const Member SUBSCRIBE_MEMBERS[] = {
     {"verb", MEMBER_CHOICE(TaskRequest, subscription.verb, SUBSCRIPTION_VERB_NAMES), .is_required = true},
     {"last", MEMBER_ANY(TaskRequest, subscription.last)},
@@ -152,7 +158,7 @@ static const struct {
     [TASK_DISCOVER] = {NEEDS_SOURCE, NO_MEMBERS},
     [TASK_PREVIEW] = {NEEDS_COLLECTION, PREVIEW_MEMBERS},
     [TASK_DEAD_LETTERS] = {NEEDS_COLLECTION, DEAD_LETTER_MEMBERS},
-    [TASK_PEEK] = {NEEDS_COLLECTION, NO_MEMBERS},
+    [TASK_PEEK] = {NEEDS_COLLECTION, PEEK_MEMBERS},
     [TASK_SUBSCRIBE] = {NEEDS_COLLECTION, SUBSCRIBE_MEMBERS},
     [TASK_QUERY] = {NEEDS_COLLECTION, QUERY_MEMBERS},
     [TASK_WRITE_LIVE] = {NEEDS_COLLECTION, WRITE_LIVE_MEMBERS},

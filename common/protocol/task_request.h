@@ -97,6 +97,11 @@ typedef struct {
     Names *active;       /* TASK_SWEEP: the first names of the collections whose staging must stay */
 
     struct {
+        int64_t patience_ms; /* how long the task may wait for something new */
+        char *memo;          /* from the PeekResult before, if no run has been started since; or NULL */
+    } peek;
+
+    struct {
         SubscriptionVerb verb;
         json_t *last; /* what the connector returned the last time; or NULL */
     } subscription;

@@ -82,6 +82,8 @@ const Codec WRITE_RESULT_CODEC = {"the result of a write", sizeof(WriteResult), 
 static const Member PEEK_MEMBERS[] = {
     {"mark", MEMBER_TEXT(PeekResult, change_marker), .is_required = true},
     {"wait_ms", MEMBER_INTEGER(PeekResult, wait_ms), .is_required = true},
+    {"memo", MEMBER_TEXT(PeekResult, memo)},
+    {"blind", MEMBER_FLAG(PeekResult, is_blind)},
     {},
 };
 const Codec PEEK_RESULT_CODEC = {"the result of a peek", sizeof(PeekResult), PEEK_MEMBERS};

@@ -107,6 +107,8 @@ DECLARE_CODEC(WriteResult, write_result, WRITE_RESULT_CODEC)
 typedef struct {
     char *change_marker; /* differs from the last one if something is new, and is empty if surely nothing is */
     int64_t wait_ms;     /* until the next look */
+    char *memo;          /* what the connector wants to be told at its next look; or NULL */
+    bool is_blind;       /* the source may have changes that the marker does not show */
 } PeekResult;
 
 DECLARE_CODEC(PeekResult, peek_result, PEEK_RESULT_CODEC)

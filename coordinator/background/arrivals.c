@@ -8,54 +8,203 @@
 
 enum {
     POLL_MS = 250,
-    MAX_PEEKS_AT_ONCE = 50,
+    MAX_CLAIMS_AT_ONCE = 50,
     PEEK_TIMEOUT_MS = 25 * 1000,
-    DEFAULT_WAIT_MS = 10 * 1000, /* until the next peek, after one that has failed or has named no time */
+    FAILED_WAIT_MS = 10 * 1000, /* until the next peek, after one that has failed */
+
+    /* For continuous schedules. */
+    WATCH_MS = 5 * 1000, /* how long one claim is used, and so how often an idle collection's row is written */
+    PATIENCE_MS = 1000,  /* how long a peek may keep its slot while it waits for something new */
+    CONTINUOUS_FAILED_WAIT_MS = 2 * 1000,
 };
 
-/* The change marker of a peek that has failed. It differs from any real one, so the first failure starts a run, and
- * that run shows the error to the user. */
-static const char FAILED_MARKER[] = "failed";
+struct Arrivals {
+    Store *store;
+    Fleet *fleet;
+    OneOffTasks *tasks;
+    ActiveRuns *active_runs;
 
-/* The OneOffHandler of a peek. It stores the change marker, and has a run start if the marker is new. */
-static void store_peek(void *context, const TaskRequest *request, const TaskResult *result, const GError *error)
+    GQueue resting;    /* of Watch: those that have no peek in flight */
+    int patient_peeks; /* how many of the peeks in flight may wait */
+    int64_t next_poll_ms;
+    int64_t rests_seen; /* the last result of active_runs_count_rests() */
+};
+
+/* The peeks at one collection under one claim. An on_arrival schedule has a single peek for each. */
+typedef struct {
+    Arrivals *arrivals;
+    json_t *claim; /* from tidemark.arrival_claim() */
+    char *memo;    /* of the last peek, or NULL */
+    int64_t ends_ms;
+    int64_t next_peek_ms;
+    int64_t sent_ms;  /* of the latest peek */
+    int64_t quiet_ms; /* when the source was last known to have nothing new, or 0 */
+} Watch;
+
+static void free_watch(void *data)
 {
-    const Services *services = context;
-    if (error)
-        run_log(request->run, NULL, LOG_DEBUG, "could not look for arrivals: %s", error->message);
-
-    const char *marker = FAILED_MARKER;
-    int64_t wait_ms = DEFAULT_WAIT_MS;
-    if (result)
-        marker = result->peek->change_marker;
-    if (result && result->peek->wait_ms)
-        wait_ms = result->peek->wait_ms;
-
-    bool is_new;
-    store_get_flag(services->store, "SELECT to_json(tidemark.arrival_note($1, $2, $3))",
-                   DB_ARGS(request->run->collection->name, marker, wait_ms), &is_new, NULL);
-    if (is_new)
-        active_runs_wake(services->active_runs);
+    Watch *watch = data;
+    json_decref(watch->claim);
+    g_free(watch->memo);
+    g_free(watch);
 }
 
-void arrivals_serve(Services *services)
+Arrivals *arrivals_new(const Services *services)
 {
+    Arrivals *arrivals = g_new(Arrivals, 1);
+    *arrivals = (Arrivals){
+        .store = services->store,
+        .fleet = services->fleet,
+        .tasks = services->one_off_tasks,
+        .active_runs = services->active_runs,
+        .resting = G_QUEUE_INIT,
+    };
+    return arrivals;
+}
+
+/* Ends a watch's claim, and frees the watch. The next claim may come after `wait_ms`. If `marker` is new, a
+ * run starts. */
+static void end_watch(Watch *watch, const char *marker, int64_t wait_ms)
+{
+    Arrivals *arrivals = watch->arrivals;
+    const char *name = json_text(json_get(watch->claim, "collection"), "name");
+    if (watch->quiet_ms)
+        store_exec(arrivals->store, "SELECT tidemark.arrival_note_quiet($1, $2)",
+                   DB_ARGS(name, clock_now_ms() - watch->quiet_ms), NULL);
+
+    bool is_new;
+    store_get_flag(arrivals->store, "SELECT to_json(tidemark.arrival_note($1, $2, $3))", DB_ARGS(name, marker, wait_ms),
+                   &is_new, NULL);
+    if (is_new)
+        active_runs_wake(arrivals->active_runs);
+    else if (json_flag(watch->claim, "continuous"))
+        arrivals->next_poll_ms = MIN(arrivals->next_poll_ms, clock_now_ms() + wait_ms + 1);
+    free_watch(watch);
+}
+
+/* Ends a watch that no peek has given a new marker, so that any coordinator may claim its collection at once. */
+static void give_up_watch(void *data)
+{
+    Watch *watch = data;
+    end_watch(watch, json_text(watch->claim, "mark") ?: "", 0);
+}
+
+void arrivals_free(Arrivals *arrivals)
+{
+    g_queue_clear_full(&arrivals->resting, give_up_watch);
+    g_free(arrivals);
+}
+
+/* Ends a watch whose peek has failed, with a marker that differs from any real one. So the first failure starts a run,
+ * and that run shows the error to the user. Under a continuous schedule each failure does, since the collection would
+ * otherwise stand still if its runs work and its peeks do not. */
+static void end_failed_watch(Watch *watch)
+{
+    if (!json_flag(watch->claim, "continuous")) {
+        end_watch(watch, "failed", FAILED_WAIT_MS);
+        return;
+    }
+
+    g_autofree char *marker = g_strdup_printf("failed at %" G_GINT64_FORMAT, g_get_real_time());
+    end_watch(watch, marker, CONTINUOUS_FAILED_WAIT_MS);
+}
+
+/* The OneOffHandler of a peek. It ends the watch, or lets it rest until its next peek. */
+static void accept_peek(void *context, const TaskRequest *request, const TaskResult *result, const GError *error)
+{
+    Watch *watch = context;
+    if (request->peek.patience_ms)
+        watch->arrivals->patient_peeks--;
+
+    if (!result) {
+        run_log(request->run, NULL, LOG_DEBUG, "could not look for arrivals: %s", error->message);
+        end_failed_watch(watch);
+        return;
+    }
+
+    const PeekResult *peek = result->peek;
+    bool is_new = *peek->change_marker && !json_text_is(watch->claim, "mark", peek->change_marker);
+    if (request->run->is_continuous && !is_new && !peek->is_blind)
+        watch->quiet_ms = watch->sent_ms;
+
+    watch->next_peek_ms = clock_now_ms() + peek->wait_ms;
+    if (!request->run->is_continuous || is_new || watch->next_peek_ms >= watch->ends_ms) {
+        end_watch(watch, peek->change_marker, peek->wait_ms);
+        return;
+    }
+
+    g_free(watch->memo);
+    watch->memo = g_strdup(peek->memo);
+    g_queue_push_tail(&watch->arrivals->resting, watch);
+}
+
+/* Whether one more peek may keep a slot while it waits. Such peeks leave free at least as many slots as they take. */
+static bool has_room_to_wait(const Arrivals *arrivals)
+{
+    int64_t free_slots = 0;
+    list_each (const Worker, worker, fleet_workers(arrivals->fleet))
+        if (worker->heartbeat->state == WORKER_STATE_SERVING)
+            free_slots += MAX(worker->slots - worker->task_count, 0);
+
+    int64_t waiting_then = arrivals->patient_peeks + 1;
+    return free_slots - 1 >= waiting_then;
+}
+
+/* Queues a watch's next peek, whose handler takes the watch over. */
+static void send_peek(Watch *watch)
+{
+    Arrivals *arrivals = watch->arrivals;
+    RunContext *run = store_open_run_context(arrivals->store, watch->claim, NULL);
+    if (!run) {
+        end_failed_watch(watch);
+        return;
+    }
+
+    TaskRequest *request = task_request_new(TASK_PEEK, run);
+    request->peek.memo = g_strdup(watch->memo);
+    if (run->is_continuous && has_room_to_wait(arrivals)) {
+        request->peek.patience_ms = PATIENCE_MS;
+        arrivals->patient_peeks++;
+    }
+
+    /* The task is sent now, so that its slot is no longer counted as free for the next watch. */
+    watch->sent_ms = clock_now_ms();
+    one_off_tasks_add(arrivals->tasks, request, PEEK_TIMEOUT_MS, accept_peek, watch);
+    one_off_tasks_serve(arrivals->tasks);
+}
+
+/* Begins a watch for each collection that is due for a peek. */
+static void claim_watches(Arrivals *arrivals)
+{
+    arrivals->next_poll_ms = clock_now_ms() + POLL_MS;
+    json_auto_t *due = store_get_json(arrivals->store, "SELECT jsonb_agg(due) FROM tidemark.arrival_claim($1, $2) due",
+                                      DB_ARGS(MAX_CLAIMS_AT_ONCE, PEEK_TIMEOUT_MS), NULL);
+
+    json_each (claim, due) {
+        Watch *watch = g_new(Watch, 1);
+        *watch = (Watch){.arrivals = arrivals, .claim = json_incref(claim), .ends_ms = clock_now_ms() + WATCH_MS};
+        g_queue_push_tail(&arrivals->resting, watch);
+    }
+}
+
+void arrivals_serve(Arrivals *arrivals)
+{
+    /* A collection that has just come to rest is watched from that moment. */
+    int64_t rests = active_runs_count_rests(arrivals->active_runs);
+    if (rests != arrivals->rests_seen)
+        arrivals->next_poll_ms = 0;
+    arrivals->rests_seen = rests;
+
     /* A claim keeps other coordinators from a peek until its timeout, so we make none while we have no free slot. */
-    if (clock_now_ms() < services->next_arrivals_poll_ms || !fleet_find_free_worker(services->fleet, NULL))
-        return;
-    services->next_arrivals_poll_ms = clock_now_ms() + POLL_MS;
+    if (clock_now_ms() >= arrivals->next_poll_ms && fleet_find_free_worker(arrivals->fleet, NULL))
+        claim_watches(arrivals);
 
-    json_auto_t *due = store_get_json(services->store, "SELECT jsonb_agg(due) FROM tidemark.arrival_claim($1, $2) due",
-                                      DB_ARGS(MAX_PEEKS_AT_ONCE, PEEK_TIMEOUT_MS), NULL);
-    if (!due)
-        return;
-
-    json_each (sealed, due) {
-        RunContext *run = store_open_run_context(services->store, sealed, NULL);
-        if (!run)
-            continue;
-        TaskRequest *request = task_request_new(TASK_PEEK, run);
-        one_off_tasks_add(services->one_off_tasks, request, PEEK_TIMEOUT_MS, store_peek, services);
+    for (unsigned left = arrivals->resting.length; left > 0; left--) {
+        Watch *watch = g_queue_pop_head(&arrivals->resting);
+        if (clock_now_ms() >= watch->next_peek_ms)
+            send_peek(watch);
+        else
+            g_queue_push_tail(&arrivals->resting, watch);
     }
 }
 
@@ -115,7 +264,7 @@ void arrivals_take_hook(void *context, HttpRequest *request, const GString *body
     }
     if (!is_due) {
         http_request_answer_text(request, MHD_HTTP_CONFLICT, "text/plain",
-                                 "the collection's schedule is not on_arrival\n");
+                                 "the collection's schedule is neither on_arrival nor continuous\n");
         return;
     }
 

@@ -8,6 +8,7 @@ const Metric METRICS[] = {
     {"rows_written_total", "Rows that they inserted or updated."},
     {"rows_deleted_total", "Rows that they deleted."},
     {"complete_to_timestamp_seconds", "The time up to which a collection's target has every change."},
+    {"lag_seconds", "How far that target may be behind its source."},
     {"last_success_timestamp_seconds", "When its last successful run ended."},
     {"last_success_duration_seconds", "How long that run took."},
     {"next_run_timestamp_seconds", "Its next tick, which is in the past while it waits for a lease or a worker."},

@@ -15,6 +15,7 @@ WITH samples AS (
         ('rows_written_total', '', rows_written),
         ('rows_deleted_total', '', rows_deleted),
         ('complete_to_timestamp_seconds', '', extract(epoch FROM complete_to)),
+        ('lag_seconds', '', lag_seconds),
         ('last_success_timestamp_seconds', '', extract(epoch FROM last_success_at)),
         ('last_success_duration_seconds', '', extract(epoch FROM took)),
         ('next_run_timestamp_seconds', '', extract(epoch FROM next_run_at)),

@@ -17,7 +17,9 @@ struct Services {
     Streams *streams;
     const GPtrArray *connector_specs; /* of ConnectorSpec */
 
-    /* When arrivals_serve() and subscriptions_serve() next ask the database what is due. */
-    int64_t next_arrivals_poll_ms;
+    /* The RPC calls that are waiting for a continuous run to end; see methods/turns.h. */
+    GQueue waiting_calls;
+
+    /* When subscriptions_serve() next asks the database what is due. */
     int64_t next_subscriptions_poll_ms;
 };

@@ -6,7 +6,9 @@ import {DeadLetters} from "./dead_letters.js";
 import {h} from "./dom.js";
 import {count, duration} from "./format.js";
 import {healthBadges} from "./health.js";
-import {badge, callout, collectionLink, empty, facts, heading, Pager, panel, runLink, table, time} from "./parts.js";
+import {
+  badge, callout, collectionLink, empty, facts, heading, lag, nextRun, Pager, panel, runLink, table, time,
+} from "./parts.js";
 import {pathPanel} from "./path.js";
 import {call} from "./rpc.js";
 import {runChart} from "./run_chart.js";
@@ -93,10 +95,11 @@ function freshnessFacts(status) {
 
   return facts({
     "Complete to": time(status.complete_to, "Never"),
+    "Lag": lag(status),
     "Last new data": time(status.last_data_at, "Never"),
     "Stale after": staleAfter,
     "Schedule": schedule,
-    "Next run": time(status.next_run_at),
+    "Next run": nextRun(status),
   });
 }
 

@@ -4,7 +4,7 @@ import {runButton} from "./actions.js";
 import {h} from "./dom.js";
 import {capitalize, count, plural} from "./format.js";
 import {CONDITIONS, healthBadges, troubledFirst} from "./health.js";
-import {callout, collectionLink, empty, Pager, panel, table, time, toneOf} from "./parts.js";
+import {callout, collectionLink, empty, lag, nextRun, Pager, panel, table, time, toneOf} from "./parts.js";
 import {call} from "./rpc.js";
 import {runStrip, STRIP_RUNS} from "./run_chart.js";
 import {redraw, refresh} from "./screen.js";
@@ -168,7 +168,8 @@ function collectionsTable(statuses, recentRuns) {
     {title: "Collection", cell: collectionCell, className: "wide"},
     {title: "State", cell: healthBadges},
     {title: "Complete to", cell: status => time(status.complete_to, "Never")},
-    {title: "Next run", cell: status => time(status.next_run_at)},
+    {title: "Lag", cell: lag},
+    {title: "Next run", cell: nextRun},
     {title: "Recent runs", cell: status => runStrip(recentRuns.get(status.collection) ?? [])},
     {title: "Action", cell: status => runButton(status), className: "action"},
   ];

@@ -1,7 +1,7 @@
 // The pieces that every view is made of. Each function that makes one returns a description, as h() in dom.js does.
 
 import {h} from "./dom.js";
-import {capitalize, count, dateAndTime, percent, relativeTime} from "./format.js";
+import {capitalize, count, dateAndTime, duration, percent, relativeTime, SECOND_MS} from "./format.js";
 
 /** A tone is a CSS class that gives a colour. Here is the tone of each state of a collection, run, batch or worker. */
 const TONES = {
@@ -42,6 +42,19 @@ export function callout(tone, title, text) {
 export function time(isoTime, otherwise = "–") {
   if (!isoTime) return h("span.muted", otherwise);
   return h("time", {datetime: isoTime, title: dateAndTime(isoTime)}, relativeTime(isoTime));
+}
+
+/** How far a collection's target may be behind its source. */
+export function lag(status) {
+  if (status.lag_seconds === null) return h("span.muted", "–");
+  if (status.lag_seconds === 0) return "None";
+  return duration(status.lag_seconds * SECOND_MS);
+}
+
+/** When a collection next runs. A continuous schedule has no such time. */
+export function nextRun(status) {
+  if (status.schedule === "continuous" && !status.paused) return "Continuous";
+  return time(status.next_run_at);
 }
 
 export function runAddress(runId) {

@@ -2,6 +2,10 @@
 
 void run_log(const RunContext *run, const BatchAttempt *batch, LogLevel level, const char *format, ...)
 {
+    /* A continuous schedule makes several runs a second, whose ordinary progress would drown all else in the log. */
+    if (run->is_continuous && level == LOG_INFO)
+        level = LOG_DEBUG;
+
     json_auto_t *subject = json_object();
     if (run->collection)
         json_object_set_new(subject, "collection", json_pack("{ss?}", "name", run->collection->name));

@@ -68,6 +68,13 @@ void rpc_call_finish(RpcCall *call, const json_t *result, const GError *error)
     g_free(call);
 }
 
+void rpc_call_return(RpcCall *call, const json_t *result, const GError *error)
+{
+    if (error_is_retryable(error))
+        call->error_code = RPC_UNAVAILABLE;
+    rpc_call_finish(call, result, error);
+}
+
 HttpRequest *rpc_call_begin_stream(RpcCall *call, void (*on_leave)(void *context), void *context)
 {
     call->is_stream = true;
@@ -114,8 +121,8 @@ static json_t *parse_request(RpcCall *call, const GString *body, GError **error)
 
 /* Reads the request in `body`, and calls its method. Sets the call's id, and the code for any error. Ends in one of the
  * three ways of RpcMethod.call: with a new result, with an error, or with neither if the method has kept the call. */
-static json_t *call_method(const RpcMethod *const *tables, Services *services, RpcCall *call, const GString *body,
-                           GError **error)
+static json_t *call_method(const RpcMethod *const *tables, RpcCaller caller, Services *services, RpcCall *call,
+                           const GString *body, GError **error)
 {
     json_auto_t *request = parse_request(call, body, error);
     if (!request)
@@ -139,22 +146,21 @@ static json_t *call_method(const RpcMethod *const *tables, Services *services, R
 
     /* The code is set beforehand, because the method may keep the call and fail it later. */
     call->error_code = RPC_METHOD_FAILED;
-    return method->call(services, params, call, error);
+    return caller(services, method, params, call, error);
 }
 
-void rpc_dispatch(const RpcMethod *const *tables, Services *services, HttpRequest *request, const GString *body)
+void rpc_dispatch(const RpcMethod *const *tables, RpcCaller caller, Services *services, HttpRequest *request,
+                  const GString *body)
 {
     RpcCall *call = g_new(RpcCall, 1);
     *call = (RpcCall){.request = request, .id = json_null()};
 
     g_autoptr(GError) error = NULL;
-    json_auto_t *result = call_method(tables, services, call, body, &error);
+    json_auto_t *result = call_method(tables, caller, services, call, body, &error);
 
     /* With neither a result nor an error, the method has kept the call, and will finish it. */
     if (!result && !error)
         return;
 
-    if (error_is_retryable(error))
-        call->error_code = RPC_UNAVAILABLE;
-    rpc_call_finish(call, result, error);
+    rpc_call_return(call, result, error);
 }

@@ -26,12 +26,21 @@ typedef struct {
     json_t *(*call)(Services *services, const json_t *params, RpcCall *call, GError **error);
 } RpcMethod;
 
-/* Calls the method that `body` names, and sees to it that `request` is answered, now or later. `tables` is an array of
- * tables of methods that ends with NULL, and each table ends with an empty row. */
-void rpc_dispatch(const RpcMethod *const *tables, Services *services, HttpRequest *request, const GString *body);
+/* Calls `method->call` with the other arguments, and ends in one of the same three ways. */
+typedef json_t *(*RpcCaller)(Services *services, const RpcMethod *method, json_t *params, RpcCall *call,
+                             GError **error);
+
+/* Has `caller` call the method that `body` names, and sees to it that `request` is answered, now or later. `tables` is
+ * an array of tables of methods that ends with NULL, and each table ends with an empty row. */
+void rpc_dispatch(const RpcMethod *const *tables, RpcCaller caller, Services *services, HttpRequest *request,
+                  const GString *body);
 
 /* Responds with `result` or with `error`, both of which are borrowed, and frees the call. */
 void rpc_call_finish(RpcCall *call, const json_t *result, const GError *error);
+
+/* Works as rpc_call_finish() does, for what a method itself has returned. After a passing failure, the response says
+ * that the call may be made again. */
+void rpc_call_return(RpcCall *call, const json_t *result, const GError *error);
 
 /* Makes the call's HTTP response a stream of lines, and returns the request to write them to. rpc_call_finish() then
  * writes the JSON-RPC response as the last line. If the client leaves first, `on_leave` is called, as described for

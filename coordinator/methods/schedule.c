@@ -1,6 +1,7 @@
 /* The methods that set schedules, and pause them. Each returns the collection's row of tidemark.status. */
 #include "common/config/schedule.h"
 
+#include "common/config/description.h"
 #include "coordinator/methods/methods.h"
 
 /* Runs a statement that changes the collection in `params`, and then returns the collection's status. */
@@ -23,12 +24,36 @@ static json_t *store_schedule(Services *services, const json_t *params, const js
                                  DB_ARGS(collection, is_full_schedule, schedule, tick_s), params, error);
 }
 
+/* Fails if the parameters ask for a schedule that follows the source, and the collection cannot have that. */
+static bool check_fits_collection(Services *services, const json_t *params, GError **error)
+{
+    if (!schedule_follows_source(params))
+        return true;
+    if (json_flag(params, "full"))
+        return fail_setting(error, "cron", "must be a time or an interval for the schedule of complete reads");
+
+    g_autoptr(TaskRequest) request = method_make_request(services, params, TASK_PEEK, error);
+    if (!request)
+        return false;
+
+    /* An installed connector is known only while a worker has it. One that cannot peek then runs once an hour. */
+    const RunContext *context = request->run;
+    json_auto_t *catalog = known_workers_describe_connectors(fleet_workers(services->fleet));
+    g_autoptr(GPtrArray) specs = description_gather(services->connector_specs, json_get(catalog, "descriptions"));
+    list_each (const ConnectorSpec, spec, specs)
+        if (strcmp(spec->name, context->source->type) == 0)
+            return schedule_check_source(params, spec, context->collection->settings, error);
+    return true;
+}
+
 static json_t *set_schedule(Services *services, const json_t *params, RpcCall *call, GError **error)
 {
     /* The parameters `cron` and `zone` are all that a schedule has. Finding its first tick also checks them. */
     const json_t *schedule = params;
     int64_t tick_s;
     if (!schedule_next(schedule, time(NULL), &tick_s, error))
+        return NULL;
+    if (!check_fits_collection(services, params, error))
         return NULL;
     return store_schedule(services, params, schedule, tick_s, error);
 }
@@ -56,7 +81,8 @@ static json_t *resume_collection(Services *services, const json_t *params, RpcCa
 const RpcMethod SCHEDULE_METHODS[] = {
     {"schedule.set", "Sets a schedule, which stands until the file's own changes. Returns the collection's status.",
      PARAMS(PARAM_COLLECTION,
-            {"cron", SETTING_TEXT, .required = true, .help = "Five fields, or an interval such as `30s`."},
+            {"cron", SETTING_TEXT, .required = true,
+             .help = "Five fields, an interval such as `30s`, `on_arrival` or `continuous`."},
             {"zone", SETTING_TEXT, .default_value = "UTC", .help = "The time zone of `cron`."},
             PARAM_FULL),
      "{'collection': 'orders', 'cron': '15 2 * * *', 'zone': 'Europe/Berlin'}", set_schedule},

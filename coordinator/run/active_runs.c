@@ -18,6 +18,8 @@ struct ActiveRuns {
     json_t *awaited_ids;
 
     int64_t next_tending_ms;
+    bool has_runs_to_adopt; /* one of our runs has started another */
+    int64_t rests;          /* see active_runs_count_rests() */
     bool has_worker;
     bool yields_to_peer;     /* we have no worker, and another standing coordinator has one */
     bool is_database_usable; /* the leases were last tended without an error */
@@ -228,9 +230,31 @@ static RunProgress advance_run(void *context, Run *run)
     else
         progress = run_advance(run);
 
-    if (run_started_another(run))
+    RunSequel sequel = run_take_sequel(run);
+    if (sequel == SEQUEL_REQUESTED)
         active_runs_wake(active);
+    else if (sequel == SEQUEL_STARTED)
+        active->has_runs_to_adopt = true;
+
+    if (run_has_come_to_rest(run))
+        active->rests++;
     return progress;
+}
+
+/* Takes on the runs that are waiting for us, if it is time to look for any, and hands out tasks. */
+static bool serve_round(ActiveRuns *active, GError **error)
+{
+    /* Adopting alone takes one statement in place of six. If it fails, the next tending tries again. */
+    if (clock_now_ms() >= active->next_tending_ms || (active->has_runs_to_adopt && is_handing_over(active))) {
+        if (!tend_leases(active, error))
+            return false;
+    } else if (active->has_runs_to_adopt) {
+        adopt_runs(active, NULL);
+    }
+    active->has_runs_to_adopt = false;
+
+    slot_sharing_hand_out(&active->runs, active->fleet, advance_run, active);
+    return true;
 }
 
 bool active_runs_serve(ActiveRuns *active, GError **error)
@@ -241,13 +265,18 @@ bool active_runs_serve(ActiveRuns *active, GError **error)
         active_runs_wake(active);
     active->has_worker = has_worker;
 
-    if (clock_now_ms() >= active->next_tending_ms) {
-        if (!tend_leases(active, error))
-            return false;
-    }
+    if (!serve_round(active, error))
+        return false;
 
-    slot_sharing_hand_out(&active->runs, active->fleet, advance_run, active);
+    /* A run that follows from one of ours begins now, and not after the coordinator's next sleep. */
+    if (active->has_runs_to_adopt || active->next_tending_ms == 0)
+        return serve_round(active, error);
     return true;
+}
+
+int64_t active_runs_count_rests(const ActiveRuns *active)
+{
+    return active->rests;
 }
 
 /* Runs a statement that returns a run's id, and may grant us that run's lease. The next active_runs_serve()

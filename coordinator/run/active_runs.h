@@ -57,6 +57,9 @@ bool active_runs_serve(ActiveRuns *active, GError **error);
 /* Has the next active_runs_serve() tend the leases, and so start and adopt whatever runs are waiting. */
 void active_runs_wake(ActiveRuns *active);
 
+/* How many continuous runs have ended here with no next run to follow at once. */
+int64_t active_runs_count_rests(const ActiveRuns *active);
+
 /* These queue a new run, queue an ended run again, and ask a run to stop. Each takes the lease if it needs to, and
  * returns the run's id as new JSON. They fail with ERROR_LEASE_HELD if another run is in the way. `request` is as
  * tidemark.run_start() takes it. */

@@ -150,8 +150,10 @@ void run_succeed(Run *run, const PublishResult *counts)
 
     /* In these cases tidemark.run_commit() has queued another run of this collection, or asked for runs of others. */
     const Collection *collection = run->context->collection;
-    bool runs_again = run->is_cut || counts->wants_second_read;
-    run->has_started_another = runs_again || collection->followers;
+    if (collection->followers)
+        run->sequel = SEQUEL_REQUESTED;
+    else if (run->is_cut || counts->wants_second_read || run->is_continued)
+        run->sequel = SEQUEL_STARTED;
 
     run->context->has_landed = true;
     if (run->merged)
@@ -253,11 +255,21 @@ bool run_holds_lease(const Run *run)
     return run->step != STEP_CLEAN_UP && run->step != STEP_DONE;
 }
 
-bool run_started_another(Run *run)
+RunSequel run_take_sequel(Run *run)
 {
-    bool has_started_another = run->has_started_another;
-    run->has_started_another = false;
-    return has_started_another;
+    /* The next continuous run waits for our clean-up. Its settling would end the sessions of that task, which would
+     * then never finish while the source is busy. */
+    if (run->is_continued && run->step == STEP_CLEAN_UP)
+        return SEQUEL_NONE;
+
+    RunSequel sequel = run->sequel;
+    run->sequel = SEQUEL_NONE;
+    return sequel;
+}
+
+bool run_has_come_to_rest(const Run *run)
+{
+    return run->context->is_continuous && run->step == STEP_DONE && !run->is_continued;
 }
 
 bool run_is_over(const Run *run)

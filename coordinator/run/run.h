@@ -47,9 +47,17 @@ int64_t run_id(const Run *run);
 /* False once the run has ended, though it may still be cleaning up. */
 bool run_holds_lease(const Run *run);
 
-/* Whether the run has started another one under our name, which is now waiting to be adopted. Returns true
- * only once. */
-bool run_started_another(Run *run);
+typedef enum {
+    SEQUEL_NONE,
+    SEQUEL_STARTED,   /* it has started another run under our name, which is now waiting to be adopted */
+    SEQUEL_REQUESTED, /* it may also have asked for runs of other collections, which have yet to be started */
+} RunSequel;
+
+/* Says what the run has led to since the last call. */
+RunSequel run_take_sequel(Run *run);
+
+/* Whether the run is a continuous one that has ended, and has not passed its lease on to the next. */
+bool run_has_come_to_rest(const Run *run);
 
 /* Whether nothing is left to do but run_free(). */
 bool run_is_over(const Run *run);

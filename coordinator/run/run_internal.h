@@ -93,9 +93,10 @@ struct Run {
     bool has_read_batch;        /* of the present plan */
     Refusals refusals;
 
-    const char *waits_for;    /* the name of another collection whose run this one waits for, or NULL */
-    bool is_cut;              /* the read was cut short, so another run follows at once */
-    bool has_started_another; /* see run_started_another() */
+    const char *waits_for; /* the name of another collection whose run this one waits for, or NULL */
+    bool is_cut;           /* the read was cut short, so another run follows at once */
+    bool is_continued;     /* the next run of a continuous schedule has its lease */
+    RunSequel sequel;      /* see run_take_sequel() */
 
     /* What the next settling is to do. */
     bool is_in_doubt;    /* the run may have published */

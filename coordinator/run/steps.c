@@ -258,7 +258,8 @@ static bool await_backfill(Run *run, GError **error)
     if (!backfill)
         return false;
 
-    run->has_started_another = json_text_is(backfill, "state", "queued");
+    if (json_text_is(backfill, "state", "queued"))
+        run->sequel = SEQUEL_STARTED;
     if (json_text_is(backfill, "state", "failed") || json_text_is(backfill, "state", "cancelled"))
         return fail_with_backfill(name, backfill, error);
     if (!json_text_is(backfill, "state", "succeeded"))
@@ -285,12 +286,13 @@ static bool await_table_runs(Run *run, GError **error)
 
     if (json_flag(progress, "succeeded")) {
         run_log(context, NULL, LOG_INFO, "succeeded for all tables");
-        run->has_started_another = true; /* it may have followers */
+        run->sequel = SEQUEL_REQUESTED; /* it may have followers */
         run_go_to(run, STEP_CLEAN_UP);
         return true;
     }
 
-    run->has_started_another = json_int(progress, "started") > 0;
+    if (json_int(progress, "started") > 0)
+        run->sequel = SEQUEL_STARTED;
     run->not_before_ms = clock_now_ms() + TABLE_POLL_MS;
     return true;
 }
@@ -441,8 +443,8 @@ static bool accept_publish(Run *run, const Report *report, GError **error)
 
     breakpoint("committing");
     json_auto_t *encoded = publish_result_to_json(counts);
-    if (!store_exec(run->store, "SELECT tidemark.run_commit($1, $2, $3)",
-                    DB_ARGS(run->context->id, run->context->token, encoded), error))
+    if (!store_get_flag(run->store, "SELECT to_json(tidemark.run_commit($1, $2, $3))",
+                        DB_ARGS(run->context->id, run->context->token, encoded), &run->is_continued, error))
         return false;
 
     run_succeed(run, counts);

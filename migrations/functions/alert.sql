@@ -173,12 +173,15 @@ END $$;
 
 -- Stores the alert 'succeeded' for a run that has just landed, if the collection's `on_success` wants it. Unless the
 -- run _is_last, another goes on from it, and that one tells of the changes of both.
+--
+-- Continuous runs are announced only if they have changed rows, and at most once a minute.
 CREATE FUNCTION tidemark.alert_note_success(_run bigint, _is_last boolean) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
     landed tidemark.run := (SELECT r FROM tidemark.run r WHERE id = _run);
     rule text;
     has_changes boolean;
+    due_at timestamptz; -- of the alert that the new one replaces, and then of the new one
 BEGIN
     SELECT announces, has_untold_rows OR landed.rows_written + landed.rows_deleted > 0 INTO rule, has_changes
     FROM tidemark.collection
@@ -188,18 +191,32 @@ BEGIN
     END IF;
 
     UPDATE tidemark.collection SET has_untold_rows = has_changes AND NOT _is_last WHERE name = landed.collection;
-    IF NOT _is_last OR (rule = 'changes' AND NOT has_changes) THEN
+    IF NOT _is_last OR ((rule = 'changes' OR landed.is_continuous) AND NOT has_changes) THEN
         RETURN;
     END IF;
 
     -- The new alert stands for any that are still waiting, so that a receiver which was down starts its job only once.
-    DELETE FROM tidemark.alert
-    WHERE id IN (SELECT id FROM tidemark.alert
-                 WHERE collection = landed.collection AND event = 'succeeded' AND (attempts = 0 OR error IS NOT NULL)
-                 FOR UPDATE SKIP LOCKED);
+    WITH replaced AS (
+        DELETE FROM tidemark.alert
+        WHERE id IN (SELECT id FROM tidemark.alert
+                     WHERE collection = landed.collection AND event = 'succeeded'
+                       AND (attempts = 0 OR error IS NOT NULL)
+                     FOR UPDATE SKIP LOCKED)
+        RETURNING not_before
+    )
+    SELECT min(not_before) INTO due_at FROM replaced;
 
-    INSERT INTO tidemark.alert (collection, event, detail)
-    VALUES (landed.collection, 'succeeded',
+    IF NOT landed.is_continuous THEN
+        due_at := '-infinity';
+    ELSIF due_at IS NULL THEN
+        UPDATE tidemark.collection
+        SET announced_at = greatest(clock_timestamp(), announced_at + interval '1 min')
+        WHERE name = landed.collection
+        RETURNING announced_at INTO due_at;
+    END IF;
+
+    INSERT INTO tidemark.alert (collection, event, not_before, detail)
+    VALUES (landed.collection, 'succeeded', due_at,
             jsonb_build_object('run', _run, 'rows_written', landed.rows_written, 'rows_deleted', landed.rows_deleted));
 END $$;
 

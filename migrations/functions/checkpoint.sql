@@ -11,13 +11,19 @@ RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
     stored_at timestamptz := clock_timestamp();
+    replaced_at timestamptz;
+    routine boolean;
 BEGIN
-    DELETE FROM tidemark.checkpoint WHERE collection = _collection;
+    DELETE FROM tidemark.checkpoint WHERE collection = _collection RETURNING committed_at INTO replaced_at;
+
+    -- Of the checkpoints of continuous runs, the first in each hour stays in the history as those of other runs do.
+    routine := (SELECT is_continuous FROM tidemark.run WHERE id = _run)
+               AND date_trunc('hour', replaced_at) = date_trunc('hour', stored_at);
 
     -- If there was no checkpoint and there is to be none, nothing has changed.
-    IF FOUND OR _value IS NOT NULL THEN
-        INSERT INTO tidemark.checkpoint_history (collection, value, run_id, committed_at)
-        VALUES (_collection, _value, _run, stored_at);
+    IF replaced_at IS NOT NULL OR _value IS NOT NULL THEN
+        INSERT INTO tidemark.checkpoint_history (collection, value, run_id, committed_at, is_routine)
+        VALUES (_collection, _value, _run, stored_at, routine IS TRUE);
     END IF;
 
     IF _value IS NOT NULL THEN
@@ -44,4 +50,6 @@ LANGUAGE sql AS $$
     -- The target has not changed, so the checkpoint keeps the staging name that the receipt has.
     SELECT tidemark.checkpoint_store(
         _collection, _value, NULL, (SELECT load FROM tidemark.checkpoint WHERE collection = _collection));
+
+    SELECT tidemark.continuous_wake(_collection);
 $$;

@@ -122,6 +122,7 @@ BEGIN
                                   (_entry->'first_ticks'->setting)::bigint)
     FROM unnest('{schedule,full_schedule}'::text[]) AS setting
     WHERE given.schedules->setting IS DISTINCT FROM stored.schedules->setting;
+    PERFORM tidemark.continuous_wake(given.name) WHERE given.family IS NULL;
 
     RETURN CASE WHEN stored.name IS NULL THEN 'added'
                 WHEN was_renamed THEN 'renamed'

@@ -74,18 +74,34 @@ LANGUAGE sql AS $$
 $$;
 
 -- Requests a follow-up run of each follower of _run, which has just succeeded. Paused followers are left out. A range
--- or a replay brings only some of the rows, so it ends nobody's wait.
+-- or a replay brings only some of the rows, so it ends nobody's wait. A continuous run that has changed no row leaves
+-- those in its `then` alone.
 CREATE FUNCTION tidemark.summons_issue(_run tidemark.run) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-    due text[] := (SELECT followers FROM tidemark.collection WHERE name = _run.collection);
+    due text[] := '{}';
 BEGIN
+    IF NOT _run.is_continuous OR _run.rows_written + _run.rows_deleted > 0 THEN
+        due := (SELECT followers FROM tidemark.collection WHERE name = _run.collection);
+    END IF;
     IF _run.range IS NULL THEN
         due := due || ARRAY(SELECT tidemark.awaited_note_success(_run));
     END IF;
 
-    INSERT INTO tidemark.summons
-    SELECT name, _run.id, (SELECT holder FROM tidemark.lease WHERE collection = _run.collection)
+    -- Thousands of continuous runs may end while a follower is busy, and the request of the last stands for them all.
+    DELETE FROM tidemark.summons
+    WHERE _run.is_continuous
+      AND (collection, run_id) IN (SELECT collection, run_id FROM tidemark.summons
+                                   WHERE collection = ANY (due) AND is_continuous
+                                   FOR UPDATE SKIP LOCKED);
+
+    -- A follower that also waits for a collection which is not continuous runs only as often as that one does.
+    INSERT INTO tidemark.summons (collection, run_id, holder, is_continuous)
+    SELECT name, _run.id, (SELECT holder FROM tidemark.lease WHERE collection = _run.collection),
+           _run.is_continuous
+               AND (_run.collection <> ALL (awaited)
+                    OR awaited <@ (ARRAY(SELECT collection FROM tidemark.schedule WHERE cron = 'continuous')
+                                   || _run.collection))
     FROM tidemark.collection
     WHERE name = ANY (due) AND paused_for IS NULL
     ON CONFLICT DO NOTHING;
@@ -108,6 +124,9 @@ $$;
 -- Starts the follow-up runs whose collections are free, with leases for _holder. With _any, as for a cluster's
 -- coordinator, it starts those that anyone's runs have requested. Otherwise it starts only those of _holder's own runs,
 -- and a collection whose lease has expired counts as free too, since there may be nobody to take its old run over.
+--
+-- A follower that only continuous runs have asked for is continuous itself. It yields as they do, and rests for a
+-- minute after a run that has not succeeded.
 CREATE FUNCTION tidemark.summons_fire(_holder text, _ttl_ms integer, _any boolean) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -115,14 +134,18 @@ DECLARE
 BEGIN
     FOR follower IN
         SELECT collection
-        FROM tidemark.lease
+        FROM tidemark.lease l
         WHERE collection IN (SELECT collection FROM tidemark.summons WHERE _any OR holder = _holder)
+          AND (EXISTS (SELECT FROM tidemark.summons WHERE collection = l.collection AND NOT is_continuous)
+               OR (yields_until <= now()
+                   AND (SELECT state <> 'succeeded' AND finished_at > now() - interval '1 min'
+                        FROM tidemark.run WHERE collection = l.collection ORDER BY id DESC LIMIT 1) IS NOT TRUE))
           AND (run_id IS NULL OR (NOT _any AND expires_at <= clock_timestamp()))
         ORDER BY collection
         FOR UPDATE SKIP LOCKED
     LOOP
         BEGIN
-            PERFORM tidemark.run_start(follower, _holder, _ttl_ms, '{}');
+            PERFORM tidemark.run_start(follower, _holder, _ttl_ms, '{"continuous": true}');
         EXCEPTION WHEN SQLSTATE 'TM001' THEN
             -- Another coordinator is about to take the old run over. The request stays for a later call.
             NULL;

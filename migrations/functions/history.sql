@@ -1,4 +1,7 @@
 -- Keeps the history of runs from growing without bound, and keeps the totals that must outlast it.
+--
+-- A continuous schedule would fill any history within minutes. So its routine runs and their checkpoints (see
+-- continuous.sql) are counted apart, and push out only each other.
 
 -- Adds a run that has just ended to its collection's totals, from which the metrics are made. The caller has locked the
 -- lease row.
@@ -14,43 +17,60 @@ LANGUAGE sql AS $$
     WHERE collection = _run.collection
 $$;
 
--- Removes all but the latest keep_runs entries from the history of a collection's checkpoint.
+-- Returns how many runs, or checkpoints, a collection keeps of the routine kind or of the other.
+CREATE FUNCTION tidemark.history_count_kept(_keep_runs integer, _routine boolean) RETURNS integer
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE WHEN _routine THEN least(_keep_runs, 100) ELSE _keep_runs END
+$$;
+
+-- Removes the old entries from the history of a collection's checkpoint.
 CREATE FUNCTION tidemark.history_trim_checkpoints(_collection text) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
     keep_count integer := (SELECT keep_runs FROM tidemark.collection WHERE name = _collection);
+    routine boolean;
 BEGIN
-    DELETE FROM tidemark.checkpoint_history
-    WHERE collection = _collection
-      AND id <= (SELECT id FROM tidemark.checkpoint_history
-                 WHERE collection = _collection
-                 ORDER BY id DESC OFFSET keep_count LIMIT 1);
+    FOREACH routine IN ARRAY '{false,true}'::boolean[] LOOP
+        DELETE FROM tidemark.checkpoint_history
+        WHERE collection = _collection AND is_routine = routine
+          AND id <= (SELECT id FROM tidemark.checkpoint_history
+                     WHERE collection = _collection AND is_routine = routine
+                     ORDER BY id DESC OFFSET tidemark.history_count_kept(keep_count, routine) LIMIT 1);
+    END LOOP;
 END $$;
 
--- Removes a collection's old history. It keeps the latest keep_runs runs and checkpoints, and the batches of the latest
--- 20 runs. The caller has locked the lease row.
-CREATE FUNCTION tidemark.history_trim(_collection text) RETURNS void
+-- Removes a collection's old runs, either among the routine ones or among the others, as _routine says. Of those that
+-- stay, the latest 20 keep their batches.
+CREATE FUNCTION tidemark.history_trim_runs(_collection text, _routine boolean) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
     keep_count integer := (SELECT keep_runs FROM tidemark.collection WHERE name = _collection);
+    newest_old_id bigint;
     sealed_ids bigint[];
 BEGIN
     -- This function is called for each new run, so only one run at a time drops out of the latest 20.
     DELETE FROM tidemark.batch
-    WHERE run_id = (SELECT id FROM tidemark.run WHERE collection = _collection ORDER BY id DESC OFFSET 20 LIMIT 1);
-
-    PERFORM tidemark.history_trim_checkpoints(_collection);
+    WHERE run_id = (SELECT id FROM tidemark.run
+                    WHERE collection = _collection AND is_routine = _routine
+                    ORDER BY id DESC OFFSET 20 LIMIT 1);
 
     -- Verifications do not count towards keep_runs, and go when the runs around them do.
+    SELECT id INTO newest_old_id
+    FROM tidemark.run
+    WHERE collection = _collection AND is_routine = _routine AND verification IS NULL
+    ORDER BY id DESC OFFSET tidemark.history_count_kept(keep_count, _routine) LIMIT 1;
+    IF NOT FOUND THEN
+        RETURN;
+    END IF;
+
     WITH syncs AS NOT MATERIALIZED (
         SELECT * FROM tidemark.run WHERE collection = _collection AND verification IS NULL
     ), trimmed AS (
         DELETE FROM tidemark.run
-        WHERE collection = _collection
+        WHERE collection = _collection AND is_routine = _routine AND id <= newest_old_id
           -- A run stays while it is under way, and while it is not known whether it has landed.
           AND finished_at IS NOT NULL
           AND pending IS NULL
-          AND id <= (SELECT id FROM syncs ORDER BY id DESC OFFSET keep_count LIMIT 1)
           -- So do the four runs from which tidemark.status takes last_success_at, complete_to, last_error and
           -- last_data_at, in that order.
           AND id IS DISTINCT FROM (SELECT max(id) FROM syncs WHERE state = 'succeeded')
@@ -62,6 +82,15 @@ BEGIN
     SELECT array_agg(DISTINCT sealed_id) INTO sealed_ids FROM trimmed;
 
     PERFORM tidemark.sealed_discard(sealed_ids);
+END $$;
+
+-- Removes a collection's old history. The caller has locked the lease row.
+CREATE FUNCTION tidemark.history_trim(_collection text) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM tidemark.history_trim_checkpoints(_collection);
+    PERFORM tidemark.history_trim_runs(_collection, false);
+    PERFORM tidemark.history_trim_runs(_collection, true);
 END $$;
 
 -- Returns {installation, token, keep}, which a worker needs in order to tell orphaned staging tables from the others.

@@ -33,7 +33,8 @@ BEGIN
     RETURN lease_row;
 END $$;
 
--- Locks a collection's lease row, and raises TM001 unless the lease is free.
+-- Locks a collection's lease row, and raises TM001 unless the lease is free. If a continuous run has it, the error's
+-- field TABLE names the collection, so that the coordinator can have it yield; see continuous.sql.
 CREATE FUNCTION tidemark.lease_require_free(_collection text) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -44,6 +45,12 @@ BEGIN
        OR (lease_row.run_id IS NOT NULL
            AND EXISTS (SELECT FROM tidemark.coordinator WHERE expires_at > clock_timestamp()))
     THEN
+        IF (SELECT is_continuous FROM tidemark.run WHERE id = lease_row.run_id) THEN
+            RAISE 'the lease on "%" is held by % for the continuous run %',
+                  _collection, lease_row.holder, lease_row.run_id
+                USING ERRCODE = 'TM001', TABLE = _collection,
+                      HINT = format('Keep further runs from starting with: tidemark pause %s', _collection);
+        END IF;
         RAISE 'the lease on "%" is held by % for run %', _collection, lease_row.holder, lease_row.run_id
             USING ERRCODE = 'TM001',
                   HINT = format('Wait for that run, or stop it with: tidemark cancel %s', lease_row.run_id);

@@ -29,6 +29,7 @@
 --   verification       the first state of a run that only compares
 --   allow_shrink       true to lift the guard against deleting most of a table
 --   scheduled_for      the tick of the schedule that started the run
+--   continuous         true if a continuous schedule is starting it; see continuous.sql
 --   by_feed            true if a feed is starting its backfill
 --   set_run            the run of the collection's table set that is starting it; see table_runs.sql
 CREATE FUNCTION tidemark.run_start(_collection text, _holder text, _ttl_ms integer, _request jsonb) RETURNS bigint
@@ -54,7 +55,7 @@ BEGIN
     INSERT INTO tidemark.run (
         collection, request_id, scheduled_for, full_read, range, allow_shrink,
         source, target, sink, priority, identity, sealed_id,
-        verification, set_run)
+        verification, set_run, is_continuous)
     SELECT name,
            _request->>'id',
            (_request->>'scheduled_for')::timestamptz,
@@ -64,7 +65,10 @@ BEGIN
                'replay', _request->'replay')), '{}'),
            _request @> '{"allow_shrink": true}',
            source, target, sink, priority, identity, sealed_id,
-           _request->'verification', (_request->>'set_run')::bigint
+           _request->'verification', (_request->>'set_run')::bigint,
+           -- A run that also stands for an ordinary follow-up run is an ordinary one.
+           _request @> '{"continuous": true}'
+               AND NOT EXISTS (SELECT FROM tidemark.summons s WHERE s.collection = _collection AND NOT s.is_continuous)
     FROM tidemark.collection
     WHERE name = _collection
     RETURNING id INTO started_id;
@@ -191,6 +195,7 @@ BEGIN
             'sink', tidemark.connection_describe(r.sink),
             'allow_shrink', r.allow_shrink,
             'range', r.range,
+            'continuous', r.is_continuous,
             'cancel_requested', r.cancel_requested,
             'in_doubt', r.pending IS NOT NULL)
         FROM tidemark.run r, tidemark.installation i
@@ -202,7 +207,10 @@ END $$;
 -- _error is {class, message, setting}, or NULL. A verification affects nothing but its own row. The caller has locked
 -- the lease row, and sees to the lease.
 CREATE FUNCTION tidemark.run_finish(_run bigint, _state text, _error jsonb) RETURNS void
-LANGUAGE sql AS $$
+LANGUAGE plpgsql AS $$
+DECLARE
+    ended tidemark.run;
+BEGIN
     -- The error begins with its setting, if it has one. concat() turns the NULL of a missing setting into ''.
     UPDATE tidemark.run
     SET state = _state,
@@ -210,36 +218,40 @@ LANGUAGE sql AS $$
         error = concat(_error->>'setting' || ' ') || (_error->>'message'),
         error_class = _error->>'class',
         error_setting = _error->>'setting'
-    WHERE id = _run;
+    WHERE id = _run
+    RETURNING * INTO ended;
+
+    PERFORM tidemark.table_runs_stop(_run);
+    IF ended.verification IS NOT NULL THEN
+        RETURN;
+    END IF;
 
     -- Refused credentials pause the collection's schedules, and a success ends that pause. An operator's pause stays.
     UPDATE tidemark.collection
     SET paused_for = CASE WHEN _state = 'failed' THEN 'credentials' END
-    WHERE name = (SELECT collection FROM tidemark.run WHERE id = _run AND verification IS NULL)
+    WHERE name = ended.collection
       AND ((_state = 'succeeded' AND paused_for = 'credentials') OR (_error->>'class' = 'auth' AND paused_for IS NULL));
 
     -- An on_arrival schedule tries again in a minute. What arrived is still unread, and no peek will tell of it again.
-    SELECT tidemark.arrival_announce(collection, 60000)
-    FROM tidemark.run
-    WHERE id = _run AND _state <> 'succeeded' AND verification IS NULL;
+    PERFORM tidemark.arrival_announce(collection, 60000)
+    FROM tidemark.schedule
+    WHERE collection = ended.collection AND cron = 'on_arrival' AND _state <> 'succeeded';
 
-    SELECT tidemark.awaited_note_failure(collection)
-    FROM tidemark.run
-    WHERE id = _run AND _state = 'failed' AND range IS NULL AND verification IS NULL;
+    PERFORM tidemark.continuous_note_outcome(ended);
+
+    PERFORM tidemark.awaited_note_failure(ended.collection) WHERE _state = 'failed' AND ended.range IS NULL;
 
     -- What a table has landed in a run of its own is announced with the next success of its set.
     UPDATE tidemark.collection table_set
     SET has_untold_rows = true
-    FROM tidemark.run r JOIN tidemark.collection member ON member.name = r.collection
-    WHERE r.id = _run AND r.rows_written + r.rows_deleted > 0
+    FROM tidemark.collection member
+    WHERE member.name = ended.collection AND ended.rows_written + ended.rows_deleted > 0
       AND table_set.first_name = member.family AND table_set.announces IS NOT NULL;
 
-    SELECT tidemark.history_tally(r) FROM tidemark.run r WHERE id = _run AND verification IS NULL;
-    SELECT tidemark.alert_review(collection)
-    FROM tidemark.run
-    WHERE id = _run AND verification IS NULL AND set_run IS NULL;
-    SELECT tidemark.set_status_review_alerts(_run), tidemark.table_runs_stop(_run);
-$$;
+    PERFORM tidemark.history_tally(ended);
+    PERFORM tidemark.alert_review(ended.collection) WHERE ended.set_run IS NULL;
+    PERFORM tidemark.set_status_review_alerts(_run);
+END $$;
 
 -- Fails the unfinished runs of a collection, other than the run _except, which may be NULL. They have lost their lease,
 -- so nobody will ever finish them. The caller has locked the lease row.
@@ -337,7 +349,7 @@ BEGIN
     -- If another run is to go on from this one, the followers wait for that run.
     -- The run of a table that its set has started leaves both them and the announcement to the set's run.
     is_last := NOT this_run.is_cut AND NOT _counts @> '{"again": true}';
-    PERFORM tidemark.summons_issue(this_run) WHERE is_last AND this_run.set_run IS NULL;
+    PERFORM tidemark.summons_issue(r) FROM tidemark.run r WHERE id = _run AND is_last AND set_run IS NULL;
     PERFORM tidemark.alert_note_success(_run, is_last) WHERE this_run.set_run IS NULL;
 
     PERFORM tidemark.set_status_record(_run, '{}') WHERE this_run.tables_covered IS NOT NULL AND NOT this_run.is_cut;
@@ -351,7 +363,9 @@ END $$;
 -- Two kinds of run leave work undone, and pass the lease straight on to a new run, unless they were asked to stop. A
 -- run that was cut is followed by one that reads on from its checkpoint. A run whose _counts have `again` is followed
 -- by a complete read, which looks once more for the rows that seemed to be missing.
-CREATE FUNCTION tidemark.run_commit(_run bigint, _token bigint, _counts jsonb) RETURNS void
+--
+-- A continuous run passes the lease on too if its schedule is due again. Only then does this return true.
+CREATE FUNCTION tidemark.run_commit(_run bigint, _token bigint, _counts jsonb) RETURNS boolean
 LANGUAGE plpgsql AS $$
 DECLARE
     lease_row tidemark.lease := tidemark.lease_require(_run, _token);
@@ -368,7 +382,10 @@ BEGIN
             lease_row.collection, lease_row.holder, tidemark.lease_left_ms(lease_row),
             jsonb_build_object('allow_shrink', this_run.allow_shrink, 'full', NOT this_run.is_cut));
         UPDATE tidemark.run SET next_runs = ARRAY[successor] WHERE id = _run;
+    ELSIF this_run.is_continuous AND NOT this_run.cancel_requested THEN
+        RETURN tidemark.continuous_go_on(lease_row) IS NOT NULL;
     END IF;
+    RETURN false;
 END $$;
 
 -- Brings Tidemark's own state into line with the target's, and says where a run goes on from. Every run begins with

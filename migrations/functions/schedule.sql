@@ -10,7 +10,8 @@
 -- A tick that cannot start its run stays due. So any number of missed ticks lead to one run.
 
 -- Sets a collection's schedule, or with _full its full schedule. _schedule is {cron, zone}, or NULL for none, and _tick
--- is its first tick. A schedule that is unchanged keeps the tick that it had. Raises TM003 for a backfill.
+-- is its first tick. A schedule that is unchanged keeps the tick that it had, and a new continuous one is due at once.
+-- Raises TM003 for a backfill.
 CREATE FUNCTION tidemark.schedule_set(_collection text, _full boolean, _schedule jsonb, _tick bigint) RETURNS void
 LANGUAGE sql AS $$
     SELECT tidemark.lease_lock(_collection);
@@ -23,7 +24,8 @@ LANGUAGE sql AS $$
 
     -- If a row is still there, it has the same schedule, and stays as it is.
     INSERT INTO tidemark.schedule (collection, full_read, cron, zone, due_at)
-    SELECT _collection, _full, _schedule->>'cron', _schedule->>'zone', to_timestamp(_tick)
+    SELECT _collection, _full, _schedule->>'cron', _schedule->>'zone',
+           CASE WHEN _schedule->>'cron' = 'continuous' THEN clock_timestamp() ELSE to_timestamp(_tick) END
     WHERE _schedule IS NOT NULL
     ON CONFLICT DO NOTHING;
 $$;
@@ -43,14 +45,14 @@ LANGUAGE sql AS $$
     FROM tidemark.schedule s
     JOIN tidemark.collection c ON c.name = s.collection AND c.paused_for IS NULL AND c.backfill_of IS NULL
     JOIN tidemark.lease l ON l.collection = s.collection AND l.run_id IS NULL
-    WHERE s.due_at <= now()
+    WHERE s.due_at <= now() AND (s.cron <> 'continuous' OR l.yields_until <= now())
     ORDER BY c.priority DESC, s.due_at, s.full_read DESC
     LIMIT _limit
 $$;
 
 -- Starts the run for _due, with a lease for _holder, and returns its id. _due is a result of schedule_due(), to which
--- the coordinator has added the following tick as `next`. Returns NULL if the collection is now running or paused, or
--- if the schedule has moved on, as when another coordinator was first.
+-- the coordinator has added the following tick as `next`. Returns NULL if the collection, or a table of its set, is
+-- now running, if it is paused, or if the schedule has moved on, as when another coordinator was first.
 CREATE FUNCTION tidemark.schedule_fire(_due jsonb, _holder text, _ttl_ms integer) RETURNS bigint
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -74,6 +76,9 @@ BEGIN
         RETURN NULL;
     END IF;
 
-    RETURN tidemark.run_start(due.collection, _holder, _ttl_ms,
-                              jsonb_build_object('full', due.full_read, 'scheduled_for', due.due_at));
+    RETURN tidemark.run_start(due.collection, _holder, _ttl_ms, jsonb_build_object(
+        'full', due.full_read, 'scheduled_for', due.due_at, 'continuous', due.cron = 'continuous'));
+EXCEPTION WHEN SQLSTATE 'TM001' THEN
+    -- A table of the set is running by itself. Catching the error has put due_at back, so the tick stays due.
+    RETURN NULL;
 END $$;

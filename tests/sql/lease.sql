@@ -173,7 +173,7 @@ BEGIN
         'source', '{"name": "shop", "type": "rest", "label": "shop", "sealed": "AAAA"}'::jsonb,
         'target', '{"name": "local", "type": "postgres"}'::jsonb,
         'allow_shrink', false, 'range', null, 'identity', 'first',
-        'cancel_requested', false, 'in_doubt', true, 'sink', NULL));
+        'cancel_requested', false, 'in_doubt', true, 'continuous', false, 'sink', NULL));
 END $$;
 
 CREATE FUNCTION test_a_run_that_is_handed_over_is_not_displaced() RETURNS SETOF text LANGUAGE plpgsql AS $$

@@ -195,6 +195,7 @@ BEGIN
         "verification": null, "set_run": null, "tables_covered": null, "tables_unchanged": null, "tables_done": null,
         "priority": 0, "request_id": null, "scheduled_for": null,
         "batches": 2, "batches_done": 1, "batches_retrying": 1, "range": null, "is_cut": false, "next_runs": [],
+          "is_continuous": false, "is_routine": false,
           "tables": [], "is_summoning": false,
           "after_expiry": false, "throttled_until": null,
         "rows_read": 10, "rows_written": 0, "rows_unchanged": 0, "rows_skipped": 0, "rows_superseded": 0,

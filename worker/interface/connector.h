@@ -270,11 +270,24 @@ typedef struct {
     bool (*answer)(ConnectorContext *source, const json_t *spec, Reply *reply, bool *is_answered, GError **error);
 } QueryOps;
 
-/* For `schedule: on_arrival`. Each hook is called only if the connector has the capability of its name. */
+/* One look at a source, to see whether it has something new. */
+typedef struct {
+    int64_t patience_ms;   /* how long the hook may wait for that. It need not wait at all */
+    const char *last_memo; /* the `memo` of the look before, if no run has been started since; or NULL */
+
+    /* The hook may set these. */
+    int64_t wait_ms;   /* until the next look */
+    int64_t waited_ms; /* how much of its time it has spent waiting, at no cost to the source */
+    char *memo;        /* newly allocated */
+    bool is_blind;     /* the source may have changes that the marker does not show */
+} Peek;
+
+/* For the schedules `on_arrival` and `continuous`. Each hook is called only if the connector has the capability of its
+ * name. */
 typedef struct {
     /* Returns a newly allocated marker that changes when there is something new, or is empty if there is surely
-     * nothing. It may lengthen `*wait_ms`, the time until the next look. */
-    char *(*peek)(ConnectorContext *source, int64_t *wait_ms, GError **error);
+     * nothing. For a continuous schedule, the context has the collection's checkpoint. */
+    char *(*peek)(ConnectorContext *source, Peek *look, GError **error);
 
     /* For `arrival_url`: carries out `verb`, which is subscribe, renew or unsubscribe, given what the last call
      * returned. Returns {subscription, renew_ms}. */

@@ -1,4 +1,5 @@
 #include "worker/task/inspect.h"
+#include "common/config/schedule.h"
 
 #include "common/base/clock.h"
 #include "common/base/redact.h"
@@ -8,6 +9,7 @@
 
 enum {
     PEEK_INTERVAL_MS = 500,
+    CONTINUOUS_PEEK_INTERVAL_MS = 100,
     PEEK_REST_FACTOR = 10, /* after a slow look, the source is left alone for this many times as long */
 };
 
@@ -59,20 +61,29 @@ json_t *task_peek(Task *task, GError **error)
 
     /* A source that cannot be looked at announces itself by webhook. One may be lost, so the marker is the hour, and
      * the collection runs at least that often. */
-    if (!connector_has_capability(&task->connector->spec, CAN_PEEK)) {
+    if (!schedule_can_peek(&task->connector->spec, task->run->collection->settings)) {
         result->change_marker = g_strdup_printf("%" G_GINT64_FORMAT, g_get_real_time() / G_TIME_SPAN_HOUR);
         result->wait_ms = MINUTE_MS;
+        result->is_blind = true;
         return peek_result_to_json(result);
     }
 
+    Peek look = {
+        .patience_ms = task->request->peek.patience_ms,
+        .last_memo = task->request->peek.memo,
+        .wait_ms = task->run->is_continuous ? CONTINUOUS_PEEK_INTERVAL_MS : PEEK_INTERVAL_MS,
+    };
     int64_t began_ms = clock_now_ms();
-    result->wait_ms = PEEK_INTERVAL_MS;
-    result->change_marker = task->connector->arrival->peek(&task->source, &result->wait_ms, error);
+    result->change_marker = task->connector->arrival->peek(&task->source, &look, error);
+    result->memo = look.memo;
+    result->is_blind = look.is_blind;
     if (!result->change_marker)
         return NULL;
 
-    int64_t rest_ms = MIN((clock_now_ms() - began_ms) * PEEK_REST_FACTOR, MINUTE_MS);
-    result->wait_ms = MAX(result->wait_ms, rest_ms);
+    /* The time that the look has spent waiting counts as rest. */
+    int64_t worked_ms = clock_now_ms() - began_ms - look.waited_ms;
+    int64_t rest_ms = MIN(worked_ms * PEEK_REST_FACTOR, MINUTE_MS);
+    result->wait_ms = MAX(look.wait_ms, rest_ms - look.waited_ms);
     return peek_result_to_json(result);
 }
 

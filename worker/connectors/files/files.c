@@ -46,7 +46,7 @@ static char *hash_finished_files(const FileStore *store, const GPtrArray *files)
 }
 
 /* The `peek` hook, for `schedule: on_arrival`. Its result changes whenever a finished file comes, changes or goes. */
-static char *peek(ConnectorContext *source, int64_t *wait_ms, GError **error)
+static char *peek(ConnectorContext *source, Peek *look, GError **error)
 {
     g_autoptr(FileStore) store = store_factory_open(source->connection, error);
     if (!store)
@@ -59,7 +59,7 @@ static char *peek(ConnectorContext *source, int64_t *wait_ms, GError **error)
 
     /* Each listing of a bucket is paid for, so a bucket is looked at seldom. A webhook is the quick way there. */
     if (store->ops->charges_for_listing)
-        *wait_ms = MINUTE_MS;
+        look->wait_ms = MINUTE_MS;
 
     return hash_finished_files(store, files);
 }

@@ -68,7 +68,7 @@ static char *ping(ConnectorContext *source, GError **error)
 
 /* Returns the change marker for `on_arrival`: the end offset of each partition, as "[[15],[70]]". The earliest offsets
  * are left out, because they move when old messages expire, which is no reason to run. */
-static char *peek(ConnectorContext *source, int64_t *wait_ms, GError **error)
+static char *peek(ConnectorContext *source, Peek *look, GError **error)
 {
     g_autoptr(GPtrArray) topics = kafka_topics_list(source, error);
     if (!topics)

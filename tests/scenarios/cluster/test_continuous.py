@@ -1,0 +1,89 @@
+"""`schedule: continuous`."""
+import contextlib
+import itertools
+import threading
+import urllib.request
+
+import pytest
+
+from tests.harness.site import SECRETS, direct
+from tests.harness.waiting import wait_for
+
+
+@pytest.fixture
+def job(own_job):
+    own_job.site.start_coordinators()
+    own_job.site.start_workers()
+    return own_job
+
+
+def await_rows(job, count):
+    wait_for(lambda: job.target.has("copy") and len(job.target.contents("copy")) == count)
+
+
+def status(job, column):
+    return job.site.database.value(f"SELECT {column} FROM tidemark.status WHERE collection = %s", job.name)
+
+
+def count_runs(job):
+    return job.site.database.value("SELECT runs_succeeded + runs_failed FROM tidemark.tally WHERE collection = %s",
+                                   job.name)
+
+
+@contextlib.contextmanager
+def busy(write):
+    """Calls `write` with 0, 1, 2 and so on, fifty times a second, until the block ends."""
+    done = threading.Event()
+
+    def go_on():
+        for n in itertools.takewhile(lambda _: not done.wait(0.02), itertools.count()):
+            write(n)
+
+    thread = threading.Thread(target=go_on)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
+
+
+def test_a_source_that_cannot_tell_of_news_is_refused(job):
+    job.source.run("CREATE TABLE t (id int PRIMARY KEY)")
+    refusal = "is continuous, but this source cannot tell when it has something new"
+    job.write(table="t", watermark="xmin", schedule="continuous")
+    assert refusal in job.site.run("apply", status=2).stderr
+
+    job.write(schedule=None)
+    job.site.run("apply")
+    assert refusal in job.site.run("schedule", job.name, "continuous", status=2).stderr
+
+
+def test_a_folder_is_followed_and_comes_to_rest(job, inbox):
+    job.write(schedule="continuous")
+    job.site.run("apply")
+    for n in range(2):
+        (inbox / f"{n}.csv").write_text(f"id\n{n}\n")
+        await_rows(job, n + 1)
+
+    wait_for(lambda: status(job, "lag_seconds") == 0)
+    request = urllib.request.Request(job.site.coordinators[0].url + "/metrics",
+                                     headers={"Authorization": f"Bearer {SECRETS['TIDEMARK_TOKEN']}"})
+    assert f'tidemark_lag_seconds{{collection="{job.name}"}}' in direct.open(request).read().decode()
+    assert "succeeded:" not in job.site.coordinators[0].output()
+
+
+def test_requests_get_their_turn_at_a_busy_collection(job, kafka):
+    job.connections["bus"] = {"type": "kafka", "url": kafka.url}
+    kafka.send({"n": -1})
+    job.write(source="bus", topic="events", schedule="continuous")
+    job.site.run("apply")
+
+    with busy(lambda n: kafka.send({"n": n})):
+        wait_for(lambda: count_runs(job) > 2)
+        run = job.site.rpc("run.start", collection=job.name)["run"]
+        assert job.site.await_run(run)["state"] == "succeeded"
+        wait_for(lambda: status(job, "run_id") > run)
+
+        job.site.run("pause", job.name)
+        wait_for(lambda: status(job, "state") == "succeeded" and status(job, "lag_seconds") > 1)
