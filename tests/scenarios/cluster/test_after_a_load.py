@@ -14,6 +14,7 @@ def hook():
         yield hook
 
 
+@pytest.mark.slow
 def test_a_collection_waits_for_two_and_then_starts_a_job_if_its_rows_changed(own_job, hook):
     job = own_job
     copy = {"source": "db", "target": "warehouse", "retries": 0}

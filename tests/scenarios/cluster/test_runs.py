@@ -2,6 +2,8 @@
 import signal
 import threading
 
+import pytest
+
 from tests.harness.api import reply
 from tests.harness.site import send
 from tests.harness.waiting import wait_for
@@ -109,6 +111,7 @@ def test_a_connection_keeps_to_its_concurrency_across_coordinators(own_job, site
                          lambda: site.rpc("run.start", 1, collection="other")["run"]) == 3
 
 
+@pytest.mark.slow
 def test_one_slot_serves_two_coordinators_and_being_busy_costs_no_retry(own_job, site):
     site.start_coordinators(2)
     site.start_workers(slots=1)

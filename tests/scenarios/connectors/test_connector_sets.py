@@ -48,6 +48,7 @@ def serve_as_weld(job, ledger, kind):
     job.connections[job.name] = {"type": kind, "url": job.api.url}
 
 
+@pytest.mark.slow_after_first
 @pytest.mark.parametrize("kind, serve", [("singer", serve_as_tap), ("airbyte", serve_as_tap), ("weld", serve_as_weld),
                                          ("program", serve_as_program)])
 def test_each_table_keeps_its_own_state_and_one_that_fails_holds_up_no_other(job, tmp_path, kind, serve):

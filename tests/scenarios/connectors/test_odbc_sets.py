@@ -207,6 +207,7 @@ def test_an_engine_with_no_snapshots_is_named_and_read_in_the_sets_session(job, 
     assert totals(job) == [(20, 0), (18, 8), (20, 0)]
 
 
+@pytest.mark.slow_after_first
 def test_an_excluded_column_is_not_read_under_a_new_name(job, execute):
     execute("CREATE TABLE a (id integer, card text, n integer); INSERT INTO a VALUES (1, 'CANARY', 2);"
             "CREATE TABLE b (card text, n integer)")

@@ -95,6 +95,7 @@ def test_a_new_version_takes_the_place_of_all_rows_and_a_batch_carries_some(job,
     assert ids(job) == [2, 3]
 
 
+@pytest.mark.slow_after_first
 @pytest.mark.parametrize("lines, message", [
     ([], "no word of the stream"),
     ([record(1), '{"type": "RECORD", "str'], "no Singer message"),

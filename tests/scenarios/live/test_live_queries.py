@@ -59,6 +59,7 @@ def load_api(job, rows, request):
     job.write(**PAGED, filters={"name": "q"}, columns={"cost": "numeric(5, 2)", "day": "date"})
 
 
+@pytest.mark.slow_after_first
 @pytest.mark.parametrize("load", [load_postgres, load_mariadb, load_api])
 def test_pushed_down_and_local_queries_agree(job, request, load):
     dice = random.Random(9)

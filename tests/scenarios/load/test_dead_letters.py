@@ -19,6 +19,7 @@ def replay(job):
     return {name[5:]: count for name, count in run.items() if name.startswith("rows_") and count}
 
 
+@pytest.mark.slow_after_first
 @pytest.mark.parametrize("batch_rows", [1, 3, 20])
 def test_rows_that_break_a_constraint_are_kept_with_reasons_up_to_the_limit(job, batch_rows):
     job.source.run(SOURCE + "INSERT INTO t SELECT generate_series(1, 20)")

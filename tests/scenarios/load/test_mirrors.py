@@ -151,6 +151,7 @@ def test_a_column_that_is_excluded_later_is_emptied_with_its_dead_letters(job):
     assert job.target.column("SELECT record ? 'note' FROM tidemark_load.dead_letter") == [False]
 
 
+@pytest.mark.slow_after_first
 @pytest.mark.parametrize("settings, expected", [
     ({"into": {"missing": "keep"}}, "never"),
     ({"into": {"mode": "merge"}}, "never"),

@@ -20,6 +20,7 @@ def refusal(job, command="sync", *names, **settings):
     return job.site.run(command, *names, status=2).stderr
 
 
+@pytest.mark.slow
 def test_tables_keep_their_schemas_and_never_move(own_job):
     job = own_job
     job.source.run(TENANTS + "CREATE TABLE t1.audit (); CREATE TABLE t2.audit (); CREATE TABLE t2.secret ()")
@@ -85,6 +86,7 @@ def test_tenants_share_a_table(own_job, watermark):
     assert job.target.value("SELECT count(*) FROM orders WHERE tenant = 't3'") == 2
 
 
+@pytest.mark.slow
 def test_two_tables_never_land_in_one_unasked(own_job):
     job = own_job
     job.source.run(TENANTS)

@@ -10,6 +10,7 @@ SMALL_LOCK_TABLE = {"fsync": "off", "autovacuum": "off", "max_locks_per_transact
 REMEDIES = "Raise its max_locks_per_transaction, or set land: each"
 
 
+@pytest.mark.slow
 def test_a_lock_table_that_is_too_small_is_named_with_both_remedies(job):
     job.source.run("CREATE TABLE a (id int PRIMARY KEY); CREATE TABLE b (LIKE a INCLUDING ALL); "
                    "INSERT INTO a VALUES (1); INSERT INTO b VALUES (1)")

@@ -162,6 +162,7 @@ def test_a_late_commit_is_found_by_a_watermark_scan(app):
     assert_copied(app, "a")
 
 
+@pytest.mark.slow
 def test_a_large_table_is_left_out_only_after_a_scan_whatever_the_statistics_say(app):
     app.source.run("INSERT INTO a SELECT g, 0 FROM generate_series(21, 110000) g; SELECT pg_stat_force_next_flush()")
     app.sync(tables=["a"])

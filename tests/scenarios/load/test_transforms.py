@@ -13,6 +13,7 @@ def rows(job, table="copy"):
     return sorted(job.target.run(f"TABLE {table}"))
 
 
+@pytest.mark.slow
 def test_the_examples_run(site):
     shutil.copytree(ROOT / "examples/pipelines", site.folder, dirs_exist_ok=True)
     site.env["PATH"] = "/usr/bin"

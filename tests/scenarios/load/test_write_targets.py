@@ -60,6 +60,7 @@ def test_mariadb_takes_exact_values_and_refuses_single_rows(job, erp, table):
     assert erp.run("SELECT id, name FROM t ORDER BY id") == [["1", "ok"], ["2", "ok"]]
 
 
+@pytest.mark.slow_after_first
 @pytest.mark.parametrize("kind, own, kept, rounded", [
     ("decimal(5, 2)", "numeric", "1.500", "1.005"), ("decimal(5, 2)", "float8", "1e2", "0.00001"),
     ("float", "float8", "0.1", "0.123456789012"), ("time", "time", "10:00", "10:00:00.5"),

@@ -49,6 +49,7 @@ def test_the_highest_watermark_of_a_typed_row_wins(typed):
     assert typed.target.value("SELECT step FROM copy WHERE id = 9") == "10"
 
 
+@pytest.mark.slow
 def test_a_bad_typed_row_is_rejected_or_repaired(typed):
     def letters():
         return typed.target.column("SELECT reason FROM tidemark_load.dead_letter")
@@ -65,6 +66,7 @@ def test_a_bad_typed_row_is_rejected_or_repaired(typed):
     assert typed.target.column("SELECT id FROM copy ORDER BY id") == list(range(1, 11))
 
 
+@pytest.mark.slow
 def test_rows_that_do_not_fit_the_announced_columns_never_land(typed):
     for quirk, message in {
         "renamed": 'has the column "rate", which its schema hook did not announce',

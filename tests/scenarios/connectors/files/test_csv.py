@@ -31,6 +31,7 @@ def test_a_file_as_people_save_it_loads_like_a_clean_one(job, inbox):
     assert loaded == {f"{name}.csv": clean for name in ["a", *SAVED]}
 
 
+@pytest.mark.slow_after_first
 @pytest.mark.parametrize("text, message, remedy, row", [
     (b"id,born\n1,01/02/2024\n", 'dates is needed, as day_first or month_first: line 2 has "01/02/2024" for born',
      {"dates": "day_first"}, "(1,2024-02-01)"),

@@ -54,6 +54,7 @@ def test_a_transaction_that_began_before_the_first_run_and_writes_after_it_arriv
     stamped.assert_copied()
 
 
+@pytest.mark.slow_after_first
 def test_a_transaction_that_is_prepared_between_runs_arrives(stamped):
     stamped.source.run("INSERT INTO t VALUES (1)")
     stamped.sync()

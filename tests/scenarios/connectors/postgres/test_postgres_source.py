@@ -73,6 +73,7 @@ def test_types_that_the_target_lacks_are_made_or_arrive_as_text(job):
     assert list(job.target.types("copy").values())[1:] == ["mood", "mood[]", "text", "price", "text"]
 
 
+@pytest.mark.slow_after_first
 @pytest.mark.parametrize("definition, values", [
     ("(id bigint PRIMARY KEY)", "n::bigint * n * n"),
     ("(id uuid PRIMARY KEY)", "gen_random_uuid()"),

@@ -94,6 +94,7 @@ def test_shopify_signs_in_as_an_app_of_the_dev_dashboard(site, api):
     assert shopify.tokens == 1
 
 
+@pytest.mark.slow
 def test_slack_has_the_replies_of_old_messages(site, api):
     slack = imitate(site, api, "slack")
     site.run("sync")

@@ -11,6 +11,7 @@ def serve(job, folders):
     job.api.serve(lambda request: folders.get(request.query.get("in"), []))
 
 
+@pytest.mark.slow
 def test_a_second_sync_of_ten_thousand_items_writes_none(job):
     folders = {None: [item(f"d{n}", kind="folder") for n in range(20)],
                **{f"d{n}": [item(f"d{n}f{m}") for m in range(499)] for n in range(20)}}
