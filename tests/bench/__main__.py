@@ -1,7 +1,7 @@
 """Runs the parts that are named, or all, and prints Markdown. The chart goes to build/performance.svg."""
 import sys
 
-from tests.bench import chart, files, loads, scale, sets, topics, write_back, writes
+from tests.bench import chart, files, loads, log, scale, sets, topics, write_back, writes
 from tests.bench.world import World
 from tests.harness.site import ROOT
 
@@ -11,6 +11,7 @@ PARTS = {part.__name__: part for part in (
     write_back.write_back,
     writes.live_write, writes.kept_process,
     sets.table_set,
+    log.log, log.lag, log.long_transaction,
     scale.slots, scale.batches, scale.rows, scale.live, scale.idle, scale.arrivals, scale.schedules)}
 CHARTED = {"table": "Table to table", "rest": "REST to table", "csv": "CSV to table"}
 
