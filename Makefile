@@ -62,7 +62,7 @@ DOCS       := docs/settings.md docs/commands.md docs/rpc.md docs/monitoring.md
 .DELETE_ON_ERROR:
 .PHONY: all deps install uninstall deb demo test test-unit test-sql test-scenarios test-slow test-browser \
         test-cluster test-install test-interop test-upgrade chaos chaos-unfenced drift drift-unchecked \
-        fuzz bench lint format docs clean help
+        soak fuzz bench lint format docs clean help
 
 all: build/tidemark ## Build build/tidemark
 
@@ -161,6 +161,12 @@ drift: ## 10,000 random changes to sources, targets and settings; others with SE
 drift-unchecked: ## The same with the delete check off, which must find a violation
 	@.ci/install test
 	PYTHON=$(PYTHON) tests/drift/unchecked $(CAMPAIGN)
+
+soak: ## Follow a busy log for an hour, and fail unless all stays level; others with MINUTES=n RATE=n PROGRAM=path
+	@.ci/install test
+	$(if $(PROGRAM),,@$(MAKE) -s -j$(JOBS) build/tidemark)
+	$(PYTHON) -B -m tests.soak $(if $(MINUTES),--minutes $(MINUTES)) $(if $(RATE),--rate $(RATE)) \
+	    $(if $(PROGRAM),--program $(PROGRAM))
 
 fuzz: ## Fuzz each of our parsers for FUZZ_SECONDS
 	@.ci/install fuzz
