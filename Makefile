@@ -5,7 +5,8 @@ PYTHON ?= /usr/bin/python3
 PREFIX ?= /usr/local
 JOBS   ?= $(shell nproc)
 FUZZ_SECONDS ?= 60
-CAMPAIGN = $(if $(SEED),--seed $(SEED)) $(if $(FAULTS),--faults $(FAULTS)) $(if $(CHANGES),--changes $(CHANGES))
+CAMPAIGN = $(if $(SEED),--seed $(SEED)) $(if $(FAULTS),--faults $(FAULTS)) $(if $(CHANGES),--changes $(CHANGES)) \
+           $(if $(ONLY),--only $(ONLY))
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 LDFLAGS ?= -Wl,-z,relro,-z,now
 
@@ -143,7 +144,7 @@ test-upgrade: ## Load state with the last release, built from git, and go on wit
 	@JOBS=$(JOBS) tests/upgrade/build-release
 	$(PYTHON) -B -m pytest -q -p no:cacheprovider -rs -n 2 tests/upgrade $(if $(ONLY),-k '$(ONLY)')
 
-chaos: ## Over 1,000 random faults; others with SEED=n FAULTS=n
+chaos: ## Over 1,000 random faults; others with SEED=n FAULTS=n, and the log's part with ONLY=log
 	@.ci/install test
 	@$(MAKE) -s -j$(JOBS) build/chaos/tidemark build/chaos/full_disk.so
 	$(PYTHON) -B -m tests.chaos.campaign $(CAMPAIGN)
@@ -152,7 +153,7 @@ chaos-unfenced: build/chaos/full_disk.so ## The same with the fence off, which m
 	@.ci/install test
 	PYTHON=$(PYTHON) tests/chaos/unfenced $(CAMPAIGN)
 
-drift: ## 10,000 random changes to sources, targets and settings; others with SEED=n CHANGES=n
+drift: ## 10,000 random changes to sources, targets and settings; others with SEED=n CHANGES=n ONLY=log
 	@.ci/install test
 	@$(MAKE) -s -j$(JOBS) build/chaos/tidemark
 	$(PYTHON) -B -m tests.drift.campaign $(CAMPAIGN)

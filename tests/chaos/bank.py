@@ -10,8 +10,16 @@ import time
 from tests.harness.postgres import BIN
 
 TABLES = ["pgbench_accounts", "pgbench_tellers", "pgbench_branches", "pgbench_history"]
-SETS = {f"bank_{target}": {"tables": ["pgbench_*"], "watermark": "xmin", "batch_rows": 200, "target": target}
-        for target in ("local", "remote")}
+SETS = {
+    **{f"bank_{target}": {"tables": TABLES, "watermark": "xmin", "batch_rows": 200, "target": target}
+       for target in ("local", "remote")},
+    # The history has no replica identity, so it is polled beside the tables that follow the log.
+    "bank_logged": {"tables": TABLES, "watermark": "log", "batch_rows": 200, "target": "remote",
+                    "into": {"schema": "logged"}},
+    # With no polled table, a backlog can be cut into several runs.
+    "bank_cut": {"tables": TABLES[:3], "watermark": "log", "batch_rows": 200, "target": "local",
+                 "log_bytes_per_run": 65536, "into": {"schema": "cut"}},
+}
 
 ROWS = """
 INSERT INTO pgbench_branches SELECT n, 0 FROM generate_series(1, 3) n;
@@ -30,12 +38,18 @@ UPDATE pgbench_branches SET bbalance = bbalance + :amount WHERE bid = :branch;
 INSERT INTO pgbench_history VALUES (:teller, :branch, :account, :amount, clock_timestamp());
 COMMIT;
 """
-SAMPLE = """
-SELECT ARRAY[(SELECT coalesce(sum(abalance), 0) FROM pgbench_accounts),
-             (SELECT coalesce(sum(tbalance), 0) FROM pgbench_tellers),
-             (SELECT coalesce(sum(bbalance), 0) FROM pgbench_branches), coalesce(sum(delta), 0)], count(*)
-FROM pgbench_history
-"""
+AMOUNTS = dict(zip(TABLES, ["abalance", "tbalance", "bbalance", "delta"]))
+
+
+def schema_of(settings):
+    return settings.get("into", {}).get("schema", "public")
+
+
+def sample(database, tables=TABLES, schema="public"):
+    """Returns each table's sum, and the number of transfers in the history or else 0, all as of one moment."""
+    sums = ", ".join(f"(SELECT coalesce(sum({AMOUNTS[table]}), 0) FROM {schema}.{table})" for table in tables)
+    transfers = f"(SELECT count(*) FROM {schema}.pgbench_history)" if "pgbench_history" in tables else 0
+    return database.run(f"SELECT ARRAY[{sums}], {transfers}")[0]
 
 
 def create_tables(database):

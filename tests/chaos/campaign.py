@@ -15,13 +15,14 @@ import sys
 import tempfile
 import time
 
+from tests.chaos import faults, log_faults
 from tests.chaos.bank import Bank
 from tests.chaos.checker import Checker, Violation, require
-from tests.chaos.faults import STEPS, WEIGHTS
 from tests.chaos.workload import Writer
 from tests.chaos.world import World
 from tests.harness.site import ROOT, send
 
+WEIGHTS = {**faults.WEIGHTS, **log_faults.WEIGHTS}
 FAULTS_PER_ROUND = 25
 MOST_AT_ONCE = 3
 RECOVERY_S = 90
@@ -69,13 +70,13 @@ def catch_up_and_compare(world, checker):
         await_state(checker, f"complete_to > '{now}'", "no run has succeeded since the faults ended")
         sessions["local"].run(pause, True)
         await_state(checker, "state NOT IN ('queued', 'running')", "a lease is stuck")
-        checker.compare(world.servers["source"].crashes)
+        checker.compare()
         sessions["local"].run(pause, False)
 
 
 def verify(world, checker, writers):
     """With one process frozen throughout, which must block nothing, and again once it has woken."""
-    pid = world.catch(world.random.choice(STEPS), patience=10)
+    pid = world.catch(world.random.choice(faults.STEPS), patience=10)
     sleeper = pid and world.site.owner_of(pid)
     if sleeper:
         sleeper.signal_all(signal.SIGSTOP)
@@ -90,17 +91,17 @@ def verify(world, checker, writers):
     require(all(process.poll() is None for process in world.processes()), "a process died by itself")
 
 
-def campaign(folder, program, seed, faults, land="together"):
+def campaign(folder, program, seed, count, land="together", only_log=False):
     """Raises Violation, or returns what happened."""
     struck = collections.Counter()
     with World() as world:
-        world.build(folder, program, random.Random(seed), land)
-        checker = Checker(world.urls, world.outside)
+        world.build(folder, program, random.Random(seed), land, only_log)
+        checker = Checker(world)
         checker.start()
         writers = [Writer(world.urls["source"], f"{seed} {n}") for n in range(3)] + [Bank(world.urls["source"])]
         try:
-            while struck.total() < faults:
-                strike(world, checker, min(FAULTS_PER_ROUND, faults - struck.total()), struck)
+            while struck.total() < count:
+                strike(world, checker, min(FAULTS_PER_ROUND, count - struck.total()), struck)
                 verify(world, checker, writers)
                 require(not checker.violation, checker.violation)
                 print(f"{struck.total()} faults: every target equals its source", flush=True)
@@ -111,9 +112,11 @@ def campaign(folder, program, seed, faults, land="together"):
             runs = dict(sessions["local"].run("SELECT state, count(*) FROM tidemark.run GROUP BY 1"))
             transactions = sessions["source"].value("SELECT count(*) FROM journal")
             transfers = sessions["source"].value("SELECT count(*) FROM pgbench_history")
+            log_runs = checker.count_log_runs(sessions["local"])
         require(transfers > 0, "pgbench has written nothing")
-        return {"faults": dict(struck), "runs": runs, "source transactions": transactions, "checks": checker.looks,
-                "transfers": transfers, "balanced states": len(checker.balanced_states),
+        return {"faults": dict(struck), "runs": runs, "runs of the log": log_runs,
+                "source transactions": transactions, "checks": checker.looks, "transfers": transfers,
+                "balanced states": len(checker.balanced_states),
                 "errors for a full disk": world.site.logs().count("No space left")}
 
 
@@ -124,13 +127,16 @@ def main():
     parser.add_argument("--program", type=pathlib.Path, default=ROOT / "build/chaos/tidemark")
     parser.add_argument("--land", choices=["together", "each"], default="together",
                         help="how the bank's tables land. With each, the campaign must find a violation")
+    parser.add_argument("--only", choices=["log"], help="leaves out the collections that do not follow the log")
     options = parser.parse_args()
     folder = tempfile.mkdtemp(prefix="tidemark-chaos-")
     try:
-        for name, outcome in campaign(folder, options.program, options.seed, options.faults, options.land).items():
-            print(f"{name}: {outcome}")
+        outcome = campaign(folder, options.program.resolve(), options.seed, options.faults, options.land,
+                           options.only == "log")
     except Violation as violation:
         sys.exit(f"VIOLATION: {violation}. The logs are in {folder}")
+    for name, counts in outcome.items():
+        print(f"{name}: {counts}")
     shutil.rmtree(folder)
 
 

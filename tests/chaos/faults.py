@@ -12,7 +12,8 @@ from tests.harness.site import children, send
 from tests.harness.steps import COORDINATOR_STEPS, WORKER_STEPS
 
 LEASE_S = 1.5
-STEPS = [*WORKER_STEPS, "set.landed", *COORDINATOR_STEPS]
+LOG_STEPS = ["log.prepared", "log.reading", "log.read", "log.advancing", "log.advanced"]
+STEPS = [*WORKER_STEPS, "set.landed", *LOG_STEPS, *COORDINATOR_STEPS]
 
 
 def kill(world, process):

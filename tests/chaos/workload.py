@@ -16,6 +16,7 @@ SCHEMA = f"""
 CREATE TABLE journal (written text, xid xid8 DEFAULT pg_current_xact_id());
 CREATE TABLE accounts (id int PRIMARY KEY, amount int DEFAULT 0, version int DEFAULT 0, at timestamptz DEFAULT now());
 CREATE TABLE ledger (amount int, at timestamptz DEFAULT now());
+ALTER TABLE ledger REPLICA IDENTITY FULL;
 CREATE TABLE pairs (pair int, amount int);
 CREATE TABLE static AS SELECT n AS id, 0 AS amount FROM generate_series(1, {STATIC_ROWS}) n;
 CREATE VIEW balances AS TABLE accounts;
@@ -42,6 +43,9 @@ COLLECTIONS = {
     "view_remote": {"table": "balances", "key": "id", "watermark": "at", "window": {"lookback": "0"},
                     "target": "remote"},
     "replaced_local": {"table": "pairs", "allow_shrink": True, "target": "local"},
+    "keyed_logged": {"table": "accounts", "watermark": "log", "target": "local"},
+    # With no key, a transaction that lands twice shows.
+    "keyless_logged": {"table": "ledger", "watermark": "log", "log_bytes_per_run": 65536, "target": "remote"},
 }
 
 

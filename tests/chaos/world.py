@@ -7,8 +7,10 @@ import time
 
 from tests.chaos import bank, outside
 from tests.chaos.faults import LEASE_S
+from tests.chaos.log_breaks import LogBreaks
 from tests.chaos.workload import COLLECTIONS, SCHEMA
 from tests.harness.kafka import Kafka
+from tests.harness.log import LogServer
 from tests.harness.postgres import QUICK, Server
 from tests.harness.relay import Relay
 from tests.harness.site import ROOT, Site, process_state, send
@@ -18,11 +20,11 @@ LEASE = f"{LEASE_S * 1000:.0f}ms"
 
 
 class World(contextlib.ExitStack):
-    def build(self, folder, program, random, land):
+    def build(self, folder, program, random, land, only_log):
         self.random, self.claimed, self.servers, databases = random, set(), {}, {}
-        for name in "source", "local", "remote":
+        for name, kind in ("source", LogServer), ("local", Server), ("remote", Server):
             self.servers[name] = server = self.enter_context(
-                Server({**QUICK, "autovacuum": "on"}, preload=ROOT / "build/chaos/full_disk.so"))
+                kind({**QUICK, "autovacuum": "on"}, preload=ROOT / "build/chaos/full_disk.so"))
             databases[name] = server.create_database()
         databases["source"].run(SCHEMA)
         # One copy of the bank has its foreign keys too. Tidemark makes the tables of the other.
@@ -30,6 +32,7 @@ class World(contextlib.ExitStack):
         bank.create_tables(databases["remote"])
         databases["source"].run(bank.ROWS)
         self.urls = {name: database.url for name, database in databases.items()}
+        self.source_name, self.breaks = databases["source"].name, LogBreaks()
 
         self.site = site = self.enter_context(Site(folder, databases["local"], program, quiet=True))
         self.outside = outside.Outside(site.files, self.enter_context(Kafka(events=2)), random.random())
@@ -40,10 +43,12 @@ class World(contextlib.ExitStack):
         self.workers = [self.start_worker() for _ in range(3)]
         remote = self.urls["remote"].replace(f":{ports[0]}/", f":{self.relays[0].port}/")
         sets = {name: {**settings, "land": land} for name, settings in bank.SETS.items()}
+        self.collections = {name: settings for name, settings in {**COLLECTIONS, **outside.COLLECTIONS, **sets}.items()
+                            if not only_log or settings.get("watermark") == "log"}
         site.write({"defaults": {"source": "db", "schedule": "1s", "batch_rows": 20, "keep_runs": 100000},
                     "connections": {"db": {"type": "postgres", "url": self.urls["source"]},
                                     "remote": {"type": "postgres", "url": remote}, **self.outside.connections},
-                    "collections": {**COLLECTIONS, **outside.COLLECTIONS, **sets}})
+                    "collections": self.collections})
         site.run("apply")
 
     def start_worker(self):

@@ -40,7 +40,7 @@ def take_sample(world, until):
         for name, figure in {**gauges.measure_processes(world), **gauges.measure_slot(world)}.items():
             figures[name] = max(figure, figures.get(name, 0))
 
-    (sums, transfers), = world.target.run(bank.SAMPLE)
+    sums, transfers = bank.sample(world.target)
     require(len(set(sums)) == 1, f"the copy does not balance: its tables add up to {sums}")
     (runs, failures, rows), = world.state.run("SELECT runs_succeeded, runs_failed, rows_read FROM tidemark.tally "
                                               "WHERE collection = 'bank'")

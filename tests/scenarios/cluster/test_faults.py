@@ -82,7 +82,7 @@ class Trial:
 
 @pytest.mark.slow
 def test_a_short_campaign_of_random_faults(tmp_path):
-    outcome = campaign(tmp_path, PROGRAM, seed=1, faults=20)
+    outcome = campaign(tmp_path, PROGRAM, seed=1, count=20)
     assert sum(outcome["faults"].values()) == 20 and outcome["runs"]["succeeded"] >= 16 and outcome["checks"]
 
 

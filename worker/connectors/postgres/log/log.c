@@ -1,5 +1,6 @@
 #include "worker/connectors/postgres/log/log.h"
 
+#include "common/base/breakpoint.h"
 #include "worker/connectors/postgres/log/log.sql.h"
 #include "worker/connectors/postgres/log/replication_slot.h"
 
@@ -110,7 +111,9 @@ static bool read_changes(Log *log, const ConnectorContext *source, Db *db, GErro
         .bound = lsn_parse(json_string_value(bound)),
         .is_cut = plan->cut_lsn != NULL,
     };
+    breakpoint("log.reading");
     log->changes = log_changes_read(db, &range, log->tables, error);
+    breakpoint("log.read");
     return log->changes != NULL;
 }
 

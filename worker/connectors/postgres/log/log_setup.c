@@ -1,5 +1,6 @@
 #include "worker/connectors/postgres/log/log_setup.h"
 
+#include "common/base/breakpoint.h"
 #include "common/base/clock.h"
 #include "worker/connectors/postgres/history.h"
 #include "worker/connectors/postgres/log/log_setup.sql.h"
@@ -292,6 +293,7 @@ bool log_setup_prepare(const ConnectorContext *source, const Names *tables, Plan
     g_auto(Setup) setup = {.source = source, .settings = postgres_settings_from_json(source->settings)};
     if (!prepare(&setup, tables, plan, log, error))
         return fail_while(error, "preparing to follow the log of %s", source->name);
+    breakpoint("log.prepared");
     return true;
 }
 

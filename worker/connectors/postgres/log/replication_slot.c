@@ -1,5 +1,6 @@
 #include "worker/connectors/postgres/log/replication_slot.h"
 
+#include "common/base/breakpoint.h"
 #include "common/base/clock.h"
 #include "common/db/sql.h"
 #include "common/db/sqlstate.h"
@@ -112,7 +113,9 @@ bool replication_slot_advance(Db *db, const ReplicationSlot *slot, const char *l
     if (!slot->is_usable || lsn_parse(slot->confirmed_lsn) >= lsn_parse(lsn))
         return true;
 
+    breakpoint("log.advancing");
     if (!db_exec(db, "SELECT pg_replication_slot_advance($1, $2)", DB_ARGS(slot->name, lsn), error))
         return explain_refusal(slot, error);
+    breakpoint("log.advanced");
     return true;
 }
