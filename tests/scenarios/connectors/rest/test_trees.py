@@ -1,5 +1,6 @@
 """Listings that recurse into folders."""
 import pytest
+
 TREE = {"source": "api", "request": {"query": {"in": "${folder}"}}, "key": "id", "etag": "etag",
         "tree": {"folder": {"kind": "folder"}}}
 
