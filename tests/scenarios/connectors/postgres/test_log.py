@@ -34,7 +34,8 @@ def test_a_table_follows_its_log_and_the_slot_moves_to_the_checkpoint(log_job):
 
 def test_a_set_follows_what_it_can_and_polls_the_rest(log_job):
     job = log_job
-    job.source.run("""CREATE TABLE a (id int PRIMARY KEY, n int); INSERT INTO a SELECT g, 0 FROM generate_series(1, 9) g;
+    job.source.run("""CREATE TABLE a (id int PRIMARY KEY, n int);
+                      INSERT INTO a SELECT g, 0 FROM generate_series(1, 9) g;
                       CREATE TABLE b (LIKE a INCLUDING ALL); INSERT INTO b TABLE a; CREATE TABLE bare AS TABLE a""")
     run = job.sync(tables=["public.*"])
     assert job.published() == ["a", "b"]
