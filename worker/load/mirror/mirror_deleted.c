@@ -58,6 +58,7 @@ static bool find_by_key(MirrorSearch *mirror, GError **error)
     if (!table_exec(load, NULL, error, "ANALYZE {{touched}}", "touched", touched))
         return false;
 
+    mirror->touched = touched;
     g_autofree char *same_key = sql_join_template(names, "t.{{name}} = d.{{name}}", " AND ");
     mirror->policy->suspects = sql_template(SQL_IS_TOUCHED, "touched", touched, "same_key", same_key);
     mirror->policy->suspect_count = mirror->unread + (takes_changed ? load->staging->rows : 0);
@@ -113,4 +114,25 @@ bool mirror_deleted_find(MirrorSearch *mirror, GError **error)
     if (mirror->search.kind == SEARCH_BY_HASH)
         return find_by_hash(mirror, error);
     return read_everything(mirror, error);
+}
+
+bool mirror_deleted_list_keys(const Rows *rows, const char **keys, GError **error)
+{
+    /* The rows keep their own types, so no cast can fail, and no detour is taken. */
+    const TableLoad *load = rows->load;
+    Table imagined = {.load = load, .columns = rows->columns};
+    g_auto(Policy) unused = {0};
+    g_auto(MirrorSearch) mirror = {
+        .load = load,
+        .table = &imagined,
+        .rows = rows,
+        .policy = &unused,
+        .search = search_choose(load),
+        .unread = load->session->outcome->merged->unread,
+    };
+    if (!find_by_key(&mirror, error))
+        return false;
+
+    *keys = mirror.touched;
+    return true;
 }

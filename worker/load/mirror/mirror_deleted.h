@@ -9,3 +9,7 @@
 
 /* Sets Policy.suspects, unless no row can have gone. Has the run read everything if the list does not show which. */
 bool mirror_deleted_find(MirrorSearch *mirror, GError **error);
+
+/* For the converted rows of a write-back, which has no table: sets `*keys` to a scratch table of the keys in question,
+ * or to NULL if there is none. */
+bool mirror_deleted_list_keys(const Rows *rows, const char **keys, GError **error);

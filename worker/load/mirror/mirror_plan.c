@@ -248,12 +248,31 @@ static UnreadDetail choose_detail(const TableLoad *load, const TableState *table
     return UNREAD_LISTED;
 }
 
+/* mirror_plan_unread() for a write-back that removes missing rows, and reads the log. Its outbox knows a row only by
+ * the route's key, so the log must name the deleted rows by that. */
+static bool plan_list_for_write_back(const TableLoad *load, Plan *plan)
+{
+    g_auto(Search) search = search_choose(load);
+    json_auto_t *key = route_key_find(load);
+    if (!load->stream->change_key || search.kind != SEARCH_BY_KEY ||
+        json_object_size(search.key) != json_array_size(key))
+        return false;
+
+    plan->unread_detail = UNREAD_DELETED;
+    plan->unread_columns = json_incref(load->stream->change_key);
+    return true;
+}
+
 bool mirror_plan_unread(const TargetSession *session)
 {
     const RunContext *run = session->run;
     Plan *plan = run->plan;
     if (!plan->traits.is_table || run_is_complete_read(run) || run->range)
         return true;
+
+    const TableLoad *first = target_first_load(session);
+    if (plan->traits.lists_deleted_rows && policy_sends_logged_deletes(first))
+        return plan_list_for_write_back(first, plan);
 
     UnreadDetail detail = UNREAD_IGNORED;
     json_auto_t *columns = json_array();

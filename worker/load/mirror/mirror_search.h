@@ -14,11 +14,12 @@ typedef struct {
     const Rows *rows;
     Policy *policy;
     Search search;
-    int64_t unread;     /* the rows that the batches did not read */
-    int64_t read_again; /* the rows of the table that the run has brought again */
-    char *live;         /* SQL: the table's row `t` is within the scope, and not marked */
-    char *list;         /* the table that lists the unread rows */
-    GPtrArray *listed;  /* its columns */
+    int64_t unread;      /* the rows that the batches did not read */
+    int64_t read_again;  /* the rows of the table that the run has brought again */
+    char *live;          /* SQL: the table's row `t` is within the scope, and not marked */
+    char *list;          /* the table that lists the unread rows */
+    GPtrArray *listed;   /* its columns */
+    const char *touched; /* a scratch table of the keys that the log has put in doubt; see mirror_deleted.h */
 } MirrorSearch;
 
 void mirror_search_clear(MirrorSearch *mirror);

@@ -26,3 +26,8 @@ bool policy_refuse_sharing(const Table *table, GError **error)
         "apart. Give each an into.scope or a key. If that is this collection's old name, see renamed_from",
         table->other_writer, table->load->label);
 }
+
+bool policy_sends_logged_deletes(const TableLoad *load)
+{
+    return load_writes_back(load) && route_removes_missing(load->route) && !load->collection->two_way;
+}

@@ -60,6 +60,10 @@ bool policy_merges_versions(const TableLoad *load);
 /* Whether two rows of the read that have one key are a mistake, and not two versions of a row. */
 bool policy_wants_unique_keys(const TableLoad *load);
 
+/* Whether the route is a write-back that is to remove each row which the source's log shows to be deleted. A two-way
+ * sync is not, since only a complete read tells a row that was removed here from one that has yet to be loaded. */
+bool policy_sends_logged_deletes(const TableLoad *load);
+
 /* Sets a config error and returns false. The error says that the table has no key and another writer, whose rows cannot
  * be told from this collection's. Table.other_writer must be set. */
 bool policy_refuse_sharing(const Table *table, GError **error);

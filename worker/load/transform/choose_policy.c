@@ -146,6 +146,8 @@ Deletes policy_describe_deletes(const TableLoad *load, bool wants_removal)
 {
     if (wants_removal && !load->run->plan->is_incremental)
         return DELETES_EVERY_RUN;
+    if (load->run->plan->traits.lists_deleted_rows && policy_sends_logged_deletes(load))
+        return DELETES_EVERY_RUN;
     if (wants_removal && has_explicit_rule(load->route))
         return DELETES_COMPLETE_READS;
 

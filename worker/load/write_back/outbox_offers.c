@@ -226,3 +226,9 @@ char *outbox_offers_list_ids(const Rows *rows)
     g_autofree char *id = id_sql(rows);
     return sql_template(SQL_IDS, "id", id, "rows", rows->relation, "has_rows", has_rows_sql(rows));
 }
+
+char *outbox_offers_list_ids_of(const Rows *rows, const char *keys)
+{
+    g_autofree char *id = id_sql(rows);
+    return sql_template(SQL_IDS, "id", id, "rows", keys, "has_rows", "true");
+}

@@ -26,3 +26,6 @@ char *outbox_offers_list(const Rows *rows, const Policy *policy, OfferChoice cho
 
 /* A query for the `id` of each row. The rows must have a key, or be none. */
 char *outbox_offers_list_ids(const Rows *rows);
+
+/* As outbox_offers_list_ids(), for the table `keys`, which has the columns of the rows' key. */
+char *outbox_offers_list_ids_of(const Rows *rows, const char *keys);

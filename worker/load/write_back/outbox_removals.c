@@ -2,6 +2,7 @@
 
 #include "common/db/sql.h"
 #include "worker/load/apply/shrink_guard.h"
+#include "worker/load/mirror/mirror_deleted.h"
 #include "worker/load/table/dead_letter.h"
 #include "worker/load/table/file_rows.h"
 #include "worker/load/transform/pipeline.h"
@@ -24,6 +25,8 @@ static bool make_removals(const Rows *rows, const char *absent_entries, GError *
     if (!table_exec(load, &removed, error, SQL_MAKE_REMOVALS, "absent_entries", absent_entries, "partner", partner,
                     "staging_name", staging_name, "earlier_records", earlier_records, "loaded_record", loaded_record))
         return false;
+    if (removed == 0)
+        return true;
 
     g_autofree char *collection = outbox_table_collection_sql(load);
     int64_t left;
@@ -109,11 +112,38 @@ static bool remove_withdrawn_rows(const Rows *rows, bool *wants_second_read, GEr
     return make_removals(rows, withdrawn, error);
 }
 
+/* Enters a removal for each key that the log has put in doubt, unless the run has a row with it, even a rejected one.
+ */
+static bool remove_logged_rows(const Rows *rows, GError **error)
+{
+    const char *keys;
+    if (!mirror_deleted_list_keys(rows, &keys, error))
+        return false;
+    if (!keys)
+        return true;
+
+    const TableLoad *load = rows->load;
+    g_autofree char *letter_key = dead_letters_key_sql(rows);
+    if (rows->rejects && !table_exec(load, NULL, error, SQL_SPARE_REJECTED_KEYS, "keys", keys, "letter_key", letter_key,
+                                     "rejects", rows->rejects))
+        return false;
+
+    g_autofree char *collection = outbox_table_collection_sql(load);
+    g_autofree char *doubted_ids = outbox_offers_list_ids_of(rows, keys);
+    g_autofree char *ids = outbox_offers_list_ids(rows);
+    g_autofree char *entries =
+        sql_template(SQL_LOGGED_ENTRIES, "collection", collection, "doubted_ids", doubted_ids, "ids", ids);
+    return make_removals(rows, entries, error);
+}
+
 bool outbox_removals_enter(const Rows *rows, const Policy *policy, const char *offers, bool *wants_second_read,
                            GError **error)
 {
     const TableLoad *load = rows->load;
     bool has_key = json_array_size(rows->key) > 0;
+
+    if (load->run->plan->unread_detail == UNREAD_DELETED)
+        return remove_logged_rows(rows, error);
 
     /* A rejected row has no offer, and would look as if it had left the source. */
     if (rows->rejected > 0)

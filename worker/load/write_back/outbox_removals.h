@@ -1,8 +1,9 @@
 /* Enters a removal in the outbox for each row that has left the source with no tombstone.
  *
- * A run can tell so in three ways:
+ * A run can tell so in four ways:
  *
  *   - After a complete read, an entry that has no offer is a row that is gone.
+ *   - The source's log names it; see worker/load/mirror/mirror_deleted.h.
  *   - A file that is read again no longer gives a key, and no other file does; see worker/load/table/file_rows.h.
  *   - In a two-way sync, a row has a remote image and is not in the table. If the user removed it before any write-back
  *     saw it, it has no entry. Its image is then taken through the route in its place, to learn the key under which it

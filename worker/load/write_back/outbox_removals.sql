@@ -47,6 +47,18 @@ WITH live AS (
 )
 SELECT tid, is_sent, remote_key FROM against_reads WHERE tid IS NOT NULL AND NOT was_read
 
+-- name: spare_rejected_keys
+DELETE FROM {{keys}} s WHERE {{letter_key}} IN (SELECT key FROM {{rejects}})
+
+-- name: logged_entries
+-- The entries whose keys are among the {{doubted_ids}}, and not among the {{ids}} of the run's rows.
+SELECT tid, false AS is_sent, NULL::jsonb AS remote_key
+FROM (SELECT (SELECT o.ctid FROM tidemark_load.outbox o
+              WHERE (o.installation, o.collection, o.id, o.copy) = ({{collection}}, gone.id, 1) AND o.print IS NOT NULL)
+      FROM (SELECT id FROM {{doubted_ids}} doubted EXCEPT SELECT id FROM {{ids}} offered) gone
+      OFFSET 0) AS entry (tid)
+WHERE tid IS NOT NULL
+
 -- name: create_keys
 CREATE UNLOGGED TABLE {{table}} AS
 SELECT o.ctid AS _tidemark_entry, k.*
