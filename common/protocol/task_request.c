@@ -105,6 +105,7 @@ static const Member PREVIEW_MEMBERS[] = {
 
 static const Member PEEK_MEMBERS[] = {
     {"patience_ms", MEMBER_INTEGER(TaskRequest, peek.patience_ms)},
+    {"idle_ms", MEMBER_INTEGER(TaskRequest, peek.idle_ms)},
     {"memo", MEMBER_TEXT(TaskRequest, peek.memo)},
     {},
 };

@@ -98,6 +98,7 @@ typedef struct {
 
     struct {
         int64_t patience_ms; /* how long the task may wait for something new */
+        int64_t idle_ms;     /* since the collection's last run ended */
         char *memo;          /* from the PeekResult before, if no run has been started since; or NULL */
     } peek;
 

@@ -35,6 +35,7 @@ typedef struct {
     Arrivals *arrivals;
     json_t *claim; /* from tidemark.arrival_claim() */
     char *memo;    /* of the last peek, or NULL */
+    int64_t claimed_ms;
     int64_t ends_ms;
     int64_t next_peek_ms;
     int64_t sent_ms;  /* of the latest peek */
@@ -78,7 +79,7 @@ static void end_watch(Watch *watch, const char *marker, int64_t wait_ms)
     if (is_new)
         active_runs_wake(arrivals->active_runs);
     else if (json_flag(watch->claim, "continuous"))
-        arrivals->next_poll_ms = MIN(arrivals->next_poll_ms, clock_now_ms() + wait_ms + 1);
+        arrivals->next_poll_ms = MIN(arrivals->next_poll_ms, clock_now_ms() + wait_ms);
     free_watch(watch);
 }
 
@@ -161,6 +162,7 @@ static void send_peek(Watch *watch)
     }
 
     TaskRequest *request = task_request_new(TASK_PEEK, run);
+    request->peek.idle_ms = json_int(watch->claim, "idle_ms") + clock_now_ms() - watch->claimed_ms;
     request->peek.memo = g_strdup(watch->memo);
     if (run->is_continuous && has_room_to_wait(arrivals)) {
         request->peek.patience_ms = PATIENCE_MS;
@@ -181,8 +183,14 @@ static void claim_watches(Arrivals *arrivals)
                                       DB_ARGS(MAX_CLAIMS_AT_ONCE, PEEK_TIMEOUT_MS), NULL);
 
     json_each (claim, due) {
+        /* The first watch after a run is short, so that the status soon shows that the copy has caught up. */
         Watch *watch = g_new(Watch, 1);
-        *watch = (Watch){.arrivals = arrivals, .claim = json_incref(claim), .ends_ms = clock_now_ms() + WATCH_MS};
+        *watch = (Watch){
+            .arrivals = arrivals,
+            .claim = json_incref(claim),
+            .claimed_ms = clock_now_ms(),
+            .ends_ms = clock_now_ms() + MIN(json_int(claim, "idle_ms"), WATCH_MS),
+        };
         g_queue_push_tail(&arrivals->resting, watch);
     }
 }

@@ -159,6 +159,10 @@ void run_succeed(Run *run, const PublishResult *counts)
     if (run->merged)
         json_replace(&run->context->landed_checkpoint, accumulator_to_checkpoint(run->merged->accumulator, NULL));
     run_go_to(run, STEP_CLEAN_UP);
+
+    /* The next run drops older staging and moves the slot as it begins, so a clean-up would only hold it up. */
+    if (run->is_continued && json_get(run->context->landed_checkpoint, "log"))
+        run_go_to(run, STEP_DONE);
 }
 
 void run_put_back_write(Run *run, int64_t batch, int64_t failures)

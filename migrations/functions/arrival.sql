@@ -6,10 +6,15 @@
 --
 -- `NOT full_read` picks a collection's `schedule` rather than its `full_schedule`, which is never of these kinds.
 
--- Returns up to _limit collections whose source is due for a peek, each as from collection_brief(), with the
--- last `mark`. No other coordinator gets them for _ttl_ms. Paused collections are left out.
+-- Returns up to _limit collections whose source is due for a peek, each as from collection_brief(), with:
 --
--- One that is `continuous` says so, and has its checkpoint as `base`. It is left out while a run is due or under way.
+--   mark         the last change marker
+--   continuous   true for a schedule of that kind
+--   base         the checkpoint
+--   idle_ms      how long ago its last sync ended, or a very long time if it has had none
+--
+-- No other coordinator gets them for _ttl_ms. Collections that are paused or running are left out, and so is a
+-- continuous one whose next run is due already.
 CREATE FUNCTION tidemark.arrival_claim(_limit integer, _ttl_ms integer) RETURNS SETOF jsonb
 LANGUAGE sql AS $$
     UPDATE tidemark.schedule claimed
@@ -20,16 +25,20 @@ LANGUAGE sql AS $$
           FROM tidemark.schedule s
           JOIN tidemark.collection c ON c.name = s.collection
           WHERE NOT full_read AND peek_at <= now() AND c.paused_for IS NULL
-            AND (cron = 'on_arrival'
-                 OR (cron = 'continuous' AND due_at >= '9999-01-01'
-                     AND (SELECT run_id IS NULL FROM tidemark.lease WHERE collection = s.collection)))
+            AND (cron = 'on_arrival' OR (cron = 'continuous' AND due_at >= '9999-01-01'))
+            AND (SELECT run_id IS NULL FROM tidemark.lease WHERE collection = s.collection)
           ORDER BY peek_at
           LIMIT _limit
           FOR UPDATE OF s SKIP LOCKED))
     RETURNING tidemark.collection_brief(collection) || jsonb_build_object(
         'mark', mark,
         'continuous', cron = 'continuous',
-        'base', (SELECT value FROM tidemark.checkpoint WHERE collection = claimed.collection AND cron = 'continuous'))
+        'base', (SELECT value FROM tidemark.checkpoint WHERE collection = claimed.collection),
+        'idle_ms', (1000 * extract(epoch FROM clock_timestamp() - coalesce(
+            (SELECT finished_at FROM tidemark.run
+             WHERE collection = claimed.collection AND verification IS NULL AND range IS NULL
+             ORDER BY id DESC LIMIT 1),
+            'epoch')))::bigint)
 $$;
 
 -- Makes a collection's schedule due within _delay_ms. Any number of calls before its run starts lead to one run.

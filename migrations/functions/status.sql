@@ -32,7 +32,8 @@ SELECT c.name AS collection,
        s.name AS table_set,
        t.gone_at,
        members.tables,
-       CASE WHEN watched.is_idle AND ended.state = 'succeeded' AND fresh.complete_to > now() - interval '15 s' THEN 0
+       CASE WHEN watched.is_idle AND watched.quiet_at = fresh.complete_to AND watched.quiet_at > now() - interval '15 s'
+            THEN 0
             WHEN fresh.complete_to > now() THEN 0
             ELSE round(extract(epoch FROM now() - fresh.complete_to), 3) END AS lag_seconds
 FROM tidemark.collection c

@@ -272,7 +272,9 @@ typedef struct {
 
 /* One look at a source, to see whether it has something new. */
 typedef struct {
+    bool is_continuous;    /* the schedule is, rather than on_arrival */
     int64_t patience_ms;   /* how long the hook may wait for that. It need not wait at all */
+    int64_t idle_ms;       /* since the collection's last run ended; very long if it has had none */
     const char *last_memo; /* the `memo` of the look before, if no run has been started since; or NULL */
 
     /* The hook may set these. */
@@ -286,7 +288,7 @@ typedef struct {
  * name. */
 typedef struct {
     /* Returns a newly allocated marker that changes when there is something new, or is empty if there is surely
-     * nothing. For a continuous schedule, the context has the collection's checkpoint. */
+     * nothing. The context has the collection's checkpoint. */
     char *(*peek)(ConnectorContext *source, Peek *look, GError **error);
 
     /* For `arrival_url`: carries out `verb`, which is subscribe, renew or unsubscribe, given what the last call

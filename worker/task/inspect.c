@@ -9,8 +9,9 @@
 
 enum {
     PEEK_INTERVAL_MS = 500,
-    CONTINUOUS_PEEK_INTERVAL_MS = 100,
     PEEK_REST_FACTOR = 10, /* after a slow look, the source is left alone for this many times as long */
+    CONTINUOUS_PEEK_INTERVAL_MS = 100,
+    CONTINUOUS_PEEK_REST_FACTOR = 4,
 };
 
 json_t *task_check(Task *task, GError **error)
@@ -69,7 +70,9 @@ json_t *task_peek(Task *task, GError **error)
     }
 
     Peek look = {
+        .is_continuous = task->run->is_continuous,
         .patience_ms = task->request->peek.patience_ms,
+        .idle_ms = task->request->peek.idle_ms,
         .last_memo = task->request->peek.memo,
         .wait_ms = task->run->is_continuous ? CONTINUOUS_PEEK_INTERVAL_MS : PEEK_INTERVAL_MS,
     };
@@ -82,7 +85,8 @@ json_t *task_peek(Task *task, GError **error)
 
     /* The time that the look has spent waiting counts as rest. */
     int64_t worked_ms = clock_now_ms() - began_ms - look.waited_ms;
-    int64_t rest_ms = MIN(worked_ms * PEEK_REST_FACTOR, MINUTE_MS);
+    int64_t rest_factor = task->run->is_continuous ? CONTINUOUS_PEEK_REST_FACTOR : PEEK_REST_FACTOR;
+    int64_t rest_ms = MIN(worked_ms * rest_factor, MINUTE_MS);
     result->wait_ms = MAX(look.wait_ms, rest_ms - look.waited_ms);
     return peek_result_to_json(result);
 }

@@ -6,7 +6,8 @@ import urllib.request
 
 import pytest
 
-from tests.harness.site import SECRETS, direct
+from tests.harness.log import LogJob, LogServer
+from tests.harness.site import SECRETS, Site, direct
 from tests.harness.waiting import wait_for
 
 
@@ -87,3 +88,34 @@ def test_requests_get_their_turn_at_a_busy_collection(job, kafka):
 
         job.site.run("pause", job.name)
         wait_for(lambda: status(job, "state") == "succeeded" and status(job, "lag_seconds") > 1)
+
+
+@pytest.fixture
+def one_server_job(tmp_path, api):
+    """Its source, its target and Tidemark's own tables are on one server, so every write of ours moves the log."""
+    with LogServer() as server, Site(tmp_path, server.create_database()) as site:
+        site.start_coordinators()
+        site.start_workers(slots=2)
+        yield LogJob(site, server.create_database(), server.create_database(), api)
+
+
+def test_the_log_is_followed_and_other_writes_start_no_run(one_server_job):
+    job = one_server_job
+    job.source.run("CREATE TABLE t (id int PRIMARY KEY); CREATE TABLE other (id int)")
+    job.write(table="t", schedule="continuous")
+    job.site.run("apply")
+    wait_for(lambda: status(job, "lag_seconds") == 0)
+
+    with busy(lambda n: job.source.run("INSERT INTO other VALUES (%s)", n)):
+        runs, complete_to = count_runs(job), status(job, "complete_to")
+        wait_for(lambda: status(job, "complete_to") > complete_to)
+        assert count_runs(job) == runs
+
+    with busy(lambda n: job.source.run("INSERT INTO t VALUES (%s)", n)):
+        wait_for(lambda: count_runs(job) > runs + 3)
+        job.site.run("run", job.name, "--full", "--wait")
+
+    await_rows(job, job.source.value("SELECT count(*) FROM t"))
+    wait_for(lambda: status(job, "lag_seconds") == 0)
+    job.assert_copied()
+    assert job.site.database.value("SELECT runs_failed FROM tidemark.tally") == 0

@@ -2,6 +2,7 @@
 
 #include "common/db/sqlstate.h"
 #include "worker/connectors/postgres/context.h"
+#include "worker/connectors/postgres/log/log_peek.h"
 #include "worker/connectors/postgres/log/log_setup.h"
 #include "worker/connectors/postgres/plan.h"
 #include "worker/connectors/postgres/postgres.sql.h"
@@ -113,6 +114,7 @@ const Connector POSTGRES_CONNECTOR = {
             .collection_settings = POSTGRES_COLLECTION_SETTINGS,
             .check_connection = postgres_settings_check_connection,
             .check_collection = postgres_settings_check_collection,
+            .can_peek = settings_ask_for_log,
             .capabilities = CAN_DISCOVER | CAN_READ | CAN_BATCHES | CAN_WATERMARK | CAN_FILTER | CAN_ORDER | CAN_COUNT |
                             CAN_EVALUATE | CAN_WRITE | CAN_REMOVE | CAN_REMOVE_ALL,
             .target_settings = POSTGRES_TARGET_SETTINGS,
@@ -130,6 +132,7 @@ const Connector POSTGRES_CONNECTOR = {
                            .conclude = postgres_set_conclude},
     .write = &(const WriteOps){.write = postgres_write, .remove_all = postgres_remove_all},
     .query = &(const QueryOps){.answer = answer},
+    .arrival = &(const ArrivalOps){.peek = log_peek},
     .verify = &(const VerifyOps){.reduce = postgres_plan_reduce},
     .summarizes_errors = true,
     .has_log = true,

@@ -25,6 +25,8 @@ typedef struct {
 
     /* The oids, as text, of the tables that have had changes which no run took, as while they were paused. */
     Names *missed_tables;
+
+    bool has_polled_tables; /* the collection has tables whose changes the slot does not show */
 } LogPosition;
 
 DECLARE_CODEC(LogPosition, log_position, LOG_POSITION_CODEC)

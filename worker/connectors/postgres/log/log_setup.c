@@ -281,6 +281,7 @@ static bool prepare(Setup *setup, const Names *tables, Plan *plan, Log **log, GE
     planned->tables_hash = log_tables_hash_all(setup->tables);
     if (!choose_range(setup, planned, plan->notices, error))
         return false;
+    planned->from->has_polled_tables = json_array_size(planned->tables) < setup->tables->len;
 
     json_object_set_new(plan->context, "log", log_plan_to_json(planned));
     *log = log_new(g_steal_pointer(&planned), g_steal_pointer(&setup->tables));
