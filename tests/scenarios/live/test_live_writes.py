@@ -136,3 +136,13 @@ def test_no_kind_of_column_rounds_a_value_and_one_that_is_left_out_is_not_checke
     refusals = write(job, [{"id": 1, **row} for row in [*rounded, exact]])
     assert refusals == dict.fromkeys([1, 2, 3, 4], "a column cannot hold its value exactly")
     assert job.source.contents("t") == ['(1,none,"{1.2,NULL}",$1.50,00:00:02,10:00:00)']
+
+
+def test_a_time_that_is_finer_than_a_microsecond_is_refused(job):
+    job.source.run("CREATE TABLE t (id int PRIMARY KEY, at timestamptz, plain timestamp, clock time, times time[])")
+    fine, whole = "10:00:00.123456789", "10:00:00.123456000"
+    rounded = [{"at": f"2024-01-31T{fine}Z"}, {"plain": f"2024-01-31 {fine}"}, {"clock": fine}, {"times": [fine]}]
+    exact = {"at": f"2024-01-31T{whole}Z", "clock": whole}
+    refusals = write(job, [{"id": 1, **row} for row in [*rounded, exact]])
+    assert refusals == dict.fromkeys([1, 2, 3, 4], "a column cannot hold its value exactly")
+    assert job.source.contents("t") == ['(1,"2024-01-31 10:00:00.123456+00",,10:00:00.123456,)']

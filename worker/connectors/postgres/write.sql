@@ -35,7 +35,8 @@ SELECT json_build_object(
     'rounding_columns', ARRAY(
         SELECT attname FROM field
         WHERE atttypid <> ALL ('{int2, int4, int8, bool, text, varchar, uuid, bytea, json, jsonb}'::regtype[])
-          AND NOT (atttypid = ANY ('{numeric, timestamptz}'::regtype[]) AND atttypmod = -1)),
+          AND NOT (atttypid = 'numeric'::regtype AND atttypmod = -1)),
+    'microsecond_columns', ARRAY(SELECT attname FROM field WHERE atttypid = 'timestamptz'::regtype AND atttypmod = -1),
     'required_columns', ARRAY(SELECT attname FROM field WHERE attnotnull),
     'digit_columns', ARRAY(
         SELECT attname FROM field
@@ -137,8 +138,10 @@ WHEN {{shape}} THEN
 , json_to_record(line.record) AS spelled ({{columns}})
 
 -- name: is_value_changed
--- A part of page_branch: whether a number or a time comes back from the type of its column as another.
+-- A part of page_branch: whether a number or a time comes back from the type of its column as another. A time that is
+-- finer than a microsecond would be rounded on both sides of a comparison alike, so its spelling must tell.
 CASE WHEN to_jsonb(s.{{name}}) #>> '{}' = spelled.{{name}} OR spelled.{{name}} IS NULL THEN false
+     WHEN spelled.{{name}} ~ ':\d\d\.\d{6}\d*[1-9]' THEN s.{{name}}::text !~ ':\d\d\.\d{7}'
      WHEN jsonb_typeof(to_jsonb(s.{{name}})) = 'number'
          THEN (to_jsonb(s.{{name}}) #>> '{}')::numeric <> spelled.{{name}}::numeric
      WHEN to_jsonb(s.{{name}}) #>> '{}' ~ '^\d{4}-\d\d-\d\d(T[\d:.+]+)?$'

@@ -15,6 +15,7 @@ void written_table_free(WrittenTable *table)
     json_decref(table->rounding_columns);
     json_decref(table->exact_decimals);
     json_decref(table->exact_digits);
+    json_decref(table->microsecond_columns);
     json_decref(table->required_columns);
     json_decref(table->digit_columns);
     g_free(table);
@@ -56,16 +57,28 @@ bool written_table_describe(WrittenTable *table, Db *db, bool removes, GError **
     table->rounding_columns = json_incref(json_get(facts, "rounding_columns"));
     table->exact_decimals = json_incref(json_get(facts, "exact_decimals"));
     table->exact_digits = json_incref(json_get(facts, "exact_digits"));
+    table->microsecond_columns = json_incref(json_get(facts, "microsecond_columns"));
     table->required_columns = json_incref(json_get(facts, "required_columns"));
     table->digit_columns = json_incref(json_get(facts, "digit_columns"));
     return true;
 }
 
+static const char DIGITS[] = "0123456789";
+
+/* Whether a time's spelling has no more digits after its point than a microsecond needs. */
+static bool is_whole_microseconds(const OutlineValue *value)
+{
+    enum { MICROSECOND_DIGITS = 6 };
+    const char *point = memchr(value->start, '.', value->size);
+    return !point || strspn(point + 1, DIGITS) <= MICROSECOND_DIGITS;
+}
+
 bool written_table_surely_keeps(const WrittenTable *table, const char *column, const OutlineValue *value)
 {
-    static const char DIGITS[] = "0123456789";
     if (value->start[0] == 'n') /* null */
         return true;
+    if (json_has_text(table->microsecond_columns, column))
+        return is_whole_microseconds(value);
 
     /* Only a plain decimal is judged here, with or without quotes. */
     size_t quote_size = value->start[0] == '"';

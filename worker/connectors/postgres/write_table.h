@@ -21,8 +21,9 @@ typedef struct {
 
     /* Their types may change a value without an error. */
     Names *rounding_columns;
-    json_t *exact_decimals; /* {column: how many digits after the point it surely keeps}, for a numeric */
-    json_t *exact_digits;   /* {column: how many digits in all it surely keeps}, for a float */
+    json_t *exact_decimals;     /* {column: how many digits after the point it surely keeps}, for a numeric */
+    json_t *exact_digits;       /* {column: how many digits in all it surely keeps}, for a float */
+    Names *microsecond_columns; /* they keep every time that is no finer than that */
 
     /* These only help to guess which rows will be refused. */
     Names *required_columns; /* are NOT NULL */
