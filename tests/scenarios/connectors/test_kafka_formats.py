@@ -380,6 +380,19 @@ def test_a_null_that_may_hide_an_unchanged_array_fails_the_run(job, kafka, regis
     assert rows(job, 'id, "values"') == [(0, [1.5]), (1, None), (2, None), (3, None)]
 
 
+@pytest.mark.parametrize("large", ["7" * 1200, [0.5] * 900], ids=["number", "array"])
+def test_a_null_with_no_schema_that_may_hide_an_unchanged_value_fails_the_run(job, kafka, registry, large):
+    kafka.send(change("c", after={"id": 1, "amount": large, "note": "a" * 2000}, connector="postgresql"),
+               key=b'{"id": 1}')
+    job.sync(envelope="debezium")
+    kafka.send(change("u", after={"id": 1, "amount": large, "note": None}, connector="postgresql"), key=b'{"id": 1}')
+    job.sync()
+    assert rows(job, "note") == [(None,)]
+
+    kafka.send(change("u", after={"id": 1, "amount": None, "note": None}, connector="postgresql"), key=b'{"id": 1}')
+    assert 'the field "amount" of the row with the key 1, which had a large array or number' in job.fails()
+
+
 def test_debezium_events_that_no_table_can_follow_fail_the_run(job, kafka, registry):
     kafka.send(change("c", after={"id": 1, "email": "a"}), key=b'{"id": 1}')
     assert "Set key: [id]" in job.fails(envelope="debezium", key=["email"], status=2)

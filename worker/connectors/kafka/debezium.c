@@ -129,10 +129,11 @@ static bool add_mark(MessageRows *rows, const char *name, const GString *json, G
     return true;
 }
 
-/* Whether a field's null may stand for an array that has not changed; see debezium.h. */
+/* Whether a field's null may stand for an array or a number that has not changed; see debezium.h. */
 static bool is_doubtful_null(const Datum *event, const Datum *field, bool is_moved)
 {
-    if (field->shape != DATUM_NULL || !(field->kind & KIND_NESTED))
+    bool may_lack_placeholder = field->kind == KIND_NULL || field->kind & (KIND_NESTED | KIND_DECIMAL);
+    if (field->shape != DATUM_NULL || !may_lack_placeholder)
         return false;
     if (!datum_text_is(datum_get(datum_get(event, "source"), "connector"), "postgresql"))
         return false;

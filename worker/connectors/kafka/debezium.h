@@ -12,8 +12,9 @@
  * change is an update whose `before` has another key, and a tombstone for that goes first.
  *
  * Where a database's log leaves out a large value that has not changed, Debezium writes a placeholder. The row then has
- * a null there, and ROW_UNCHANGED names the field. For some of PostgreSQL's arrays, such as those of floats, Debezium
- * has no placeholder and writes a null. So ROW_UNCHANGED also names an update's null arrays, as doubtful. */
+ * a null there, and ROW_UNCHANGED names the field. For PostgreSQL's numerics and some of its arrays, such as those of
+ * floats, Debezium has no placeholder and writes a null. So ROW_UNCHANGED also names, as doubtful, those nulls of an
+ * update that are of such a kind, or of one that no schema tells. */
 #pragma once
 
 #include "worker/connectors/kafka/message_rows.h"

@@ -251,9 +251,9 @@ static bool check_gaps(const TableLoad *load, const char *gaps, GError **error)
     static const char SKIPPED_VALUE[] =
         "and the table's may be out of date, since a match or a condition may have left out an update. Give the "
         "source's table REPLICA IDENTITY FULL, and have it send the row again, as by a new snapshot";
-    static const char HIDDEN_ARRAY[] = "which had a large array. Debezium writes a null also if such an array has not "
-                                       "changed. Give the source's table "
-                                       "REPLICA IDENTITY FULL, and have it send the row again, as by a new snapshot";
+    static const char HIDDEN_VALUE[] =
+        "which had a large array or number. Debezium writes a null also if such a value has not changed. Give the "
+        "source's table REPLICA IDENTITY FULL, and have it send the row again, as by a new snapshot";
 
     if (!refuse_gaps(load, gaps, SQL_GAP_HAS_NO_VALUE, NO_VALUE, error))
         return false;
@@ -263,7 +263,7 @@ static bool check_gaps(const TableLoad *load, const char *gaps, GError **error)
         return false;
     if (may_skip_updates(load) && !refuse_gaps(load, gaps, SQL_GAP_IS_FILLED_FROM_TABLE, SKIPPED_VALUE, error))
         return false;
-    return refuse_gaps(load, gaps, SQL_GAP_MAY_HIDE_ARRAY, HIDDEN_ARRAY, error);
+    return refuse_gaps(load, gaps, SQL_GAP_MAY_HIDE_VALUE, HIDDEN_VALUE, error);
 }
 
 static bool resolve_unchanged_fields(const Resolver *resolver, GError **error)

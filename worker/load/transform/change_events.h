@@ -15,7 +15,7 @@
  * The table's value is the right one only if it has followed every event. So if the accumulator says `may_lack_events`,
  * or the route filters its rows, the second line above is an error too.
  *
- * A field among the mark's `nulls` stays NULL. But if it had a large array of a kind that the source turns into a null
+ * A field among the mark's `nulls` stays NULL. But if it had a large value of a kind that the source turns into a null
  * when it has not changed, the right value cannot be known, and that is an error.
  *
  * This happens before a route's match and transforms, so that they and the dead letters see only whole rows. */

@@ -95,11 +95,13 @@ NOT may_be_null AND value IS NULL
 -- name: gap_is_filled_from_table
 NOT may_be_null AND is_from_table
 
--- name: gap_may_hide_array
--- The field had an array of numbers, booleans or times, of a size that PostgreSQL may have stored apart from its row.
-may_be_null AND jsonb_typeof(value) = 'array' AND length(value::text) > 1000
-AND value @? '$[*] ? (@.type() == "number" || @.type() == "boolean"
-                      || @ like_regex "^([0-9-]+[T ])?[0-9]{2}:[0-9]{2}:")'
+-- name: gap_may_hide_value
+-- The field had a number, or an array of numbers, booleans or times, of a size that PostgreSQL may have stored apart
+-- from its row.
+may_be_null AND length(value::text) > 1000
+AND (value #>> '{}' ~ '^-?[0-9.]+$'
+     OR jsonb_typeof(value) = 'array' AND value @? '$[*] ? (@.type() == "number" || @.type() == "boolean"
+                                                            || @ like_regex "^([0-9-]+[T ])?[0-9]{2}:[0-9]{2}:")')
 
 -- name: fill_gaps
 UPDATE {{events}} SET _tidemark_record = (_tidemark_record - '@unchanged') || filling
