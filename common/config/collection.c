@@ -200,6 +200,14 @@ bool collection_replaces_table(const Collection *collection)
     return false;
 }
 
+bool collection_keeps_history(const Collection *collection)
+{
+    list_each (const Route, route, collection->routes)
+        if (route_keeps_history(route))
+            return true;
+    return false;
+}
+
 /* Puts an underscore between the words of a name, and the name in lower case: "HTTPStatus code" is http_status_code. */
 static char *to_snake_case(const char *field)
 {

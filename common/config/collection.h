@@ -107,6 +107,9 @@ bool collection_removes_missing(const Collection *collection);
 /* Whether any route has `mode: replace`, which needs a complete read on every run. */
 bool collection_replaces_table(const Collection *collection);
 
+/* Whether any of its routes has `mode: history`. */
+bool collection_keeps_history(const Collection *collection);
+
 /* The number of rows that a run may reject, if it has read `row_count`. While that number is not known, pass
  * ROW_COUNT_UNKNOWN: a limit that is a share of the rows then allows any number, unless the share is 0. */
 enum { ROW_COUNT_UNKNOWN = -1 };

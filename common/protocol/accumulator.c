@@ -50,6 +50,7 @@ static const Member ACCUMULATOR_MEMBERS[] = {
     {NULL, MEMBER_NAMES(Accumulator, misfit_fields), .is_never_null = true},
     {"repairs", MEMBER_INTEGER(Accumulator, repairs)},
     {"unread", MEMBER_INTEGER(Accumulator, unread)},
+    {"states", MEMBER_INTEGER(Accumulator, states)},
     {"parts", MEMBER_INTEGER(Accumulator, set_parts)},
     {"notices", MEMBER_NAMES(Accumulator, notices), .is_never_null = true},
     {"listing", MEMBER_TEXT(Accumulator, overlap_group)},
@@ -157,6 +158,7 @@ void accumulator_merge(Accumulator *merged, const Accumulator *later)
 
     merged->repairs += later->repairs;
     merged->unread += later->unread;
+    merged->states += later->states;
     merged->set_parts += later->set_parts;
     json_each (notice, later->notices)
         accumulator_add_notice(merged, json_string_value(notice));

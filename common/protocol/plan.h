@@ -53,7 +53,7 @@ typedef struct {
     Names *derived;        /* fields that the connector makes up, and that the source's etag knows nothing of */
     Names *key;            /* the source's own key, which serves a collection that names none */
     bool key_is_unique;    /* `key` is never NULL, and never the same in two rows of this read */
-    Names *change_key;     /* if the read `lists_deleted_rows`, what tells its rows apart. NULL if all columns do */
+    Names *change_key;     /* for a table in a log, what tells its rows apart there. NULL if all columns do */
     json_t *tombstones;    /* a match for the rows that remove their keys; see plan_expect_tombstones(). Or NULL */
     char *tombstone_field; /* if that match only asks whether a record has a value for one of its fields, the field */
 
@@ -135,6 +135,9 @@ typedef struct {
      * Stream.change_key, it brings the rows that the table has gained, and an update is one gained and one deleted. */
     bool lists_deleted_rows;
 
+    /* The first batch also lists every change since the last run; see worker/interface/row_state.h. */
+    bool lists_states;
+
     bool reads_only_changes; /* the read brings the changed rows alone, and not every row from some watermark on */
     bool can_hash_rows;      /* the `read` hook can serve UNREAD_HASHED */
 } ReadTraits;
@@ -158,6 +161,9 @@ typedef struct {
     Accumulator *accumulator;
 
     Names *notices; /* sentences for the user */
+
+    /* The source's time at planning, if a route keeps history by the commit times in the source's log. Else NULL. */
+    char *source_time;
 
     bool is_incremental;        /* a later run will read only what is new. Set already if there is a watermark */
     bool ignores_checkpoint;    /* the checkpoint no longer fits the source, so this run reads everything */

@@ -58,6 +58,14 @@ static bool emit_unread_row(UnreadRows *unread, const Row *row, GError **error)
     return driver->sink->take_unread_row(driver->sink->context, row, error);
 }
 
+static bool emit_state(Batch *batch, const RowState *state, GError **error)
+{
+    const RowSink *sink = ((const Driver *)batch->runner)->sink;
+    if (!sink->take_state)
+        return true;
+    return sink->take_state(sink->context, state, error);
+}
+
 ReadResult *batch_new_result(void)
 {
     ReadResult *result = read_result_new();
@@ -75,6 +83,7 @@ bool batch_read(ConnectorContext *source, const Plan *plan, const json_t *spec, 
         .repairs = source->collection->bad_characters == BAD_CHARACTERS_REPLACE,
         .takes_misfits = sink->takes_misfits,
         .emit = emit_row,
+        .emit_state = emit_state,
         .runner = &driver,
         .accumulator = result->accumulator,
         .added = result->added,

@@ -14,6 +14,9 @@ typedef struct {
     /* For the rows that a batch lists as unread. With NULL, the batch is asked nothing about those. */
     bool (*take_unread_row)(void *context, const Row *row, GError **error);
 
+    /* For the states that a batch lists. With NULL, they are dropped. */
+    bool (*take_state)(void *context, const RowState *state, GError **error);
+
     bool takes_misfits; /* it heeds Row.misfits */
     void *context;
 } RowSink;

@@ -11,7 +11,7 @@
 #include "common/config/connector_spec.h"
 #include "common/protocol/task_request.h"
 #include "worker/db/fence.h"
-#include "worker/interface/row.h"
+#include "worker/interface/row_state.h"
 
 typedef struct Query Query; /* see worker/query/query.h */
 typedef struct Connector Connector;
@@ -115,6 +115,9 @@ typedef struct Batch {
     /* Passes a row on, and folds it into the accumulator. If this fails, so must the read. */
     bool (*emit)(struct Batch *batch, const Row *row, GError **error);
     UnreadRows unread;
+
+    /* Passes a state on, if the plan `lists_states`. Only the plan's first batch may, and after its rows. */
+    bool (*emit_state)(struct Batch *batch, const RowState *state, GError **error);
     void *runner;
 
     /* What the connector may give back. */

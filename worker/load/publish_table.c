@@ -9,6 +9,7 @@
 #include "worker/load/alter/remask.h"
 #include "worker/load/alter/retype.h"
 #include "worker/load/alter/version_columns.h"
+#include "worker/load/history/logged_states.h"
 #include "worker/load/mirror/mirror.h"
 #include "worker/load/table/damage.h"
 #include "worker/load/table/dead_letter.h"
@@ -189,6 +190,8 @@ static bool change_rows(Table *table, Rows *rows, Policy *policy, ApplyCounts *c
 
     if (!mirror_find_deleted(table, rows, policy, error))
         return false;
+    if (!logged_states_apply(table, rows, policy, counts, error))
+        return false;
     if (!two_way_ids_require_complete_read(table, error))
         return false;
 
@@ -297,7 +300,9 @@ static TableCounts *account_for_rows(const Table *table, const Rows *rows, const
     TableCounts *counts = table_counts_new();
     counts->table = g_strdup(load->label);
     counts->added = rows->added;
-    counts->written = applied->inserted + applied->updated + applied->deleted_by_tombstone;
+
+    /* A row's logged states and the row itself may each have made a version, which is still one row written. */
+    counts->written = MIN(applied->inserted + applied->updated + applied->deleted_by_tombstone, rows->count);
     counts->unchanged = rows->unchanged + rows->count - counts->written;
     counts->skipped = rows->skipped + rows_of_other_streams;
     counts->superseded = rows->superseded + staging->discarded_rows;

@@ -13,6 +13,7 @@ typedef struct {
 struct ColumnFilter {
     const Collection *collection;
     const Stream *stream;
+    RowFormat format;
     Masker *masker;
     GArray *rules; /* of ColumnRule, by the field's place. Fields after the last rule are kept */
 
@@ -21,12 +22,14 @@ struct ColumnFilter {
     json_t *misfits;
 };
 
-ColumnFilter *column_filter_new_for_columns(const Collection *collection, const Stream *stream, const Names *columns)
+ColumnFilter *column_filter_new_for_columns(const Collection *collection, const Stream *stream, const Names *columns,
+                                            RowFormat format)
 {
     ColumnFilter *filter = g_new(ColumnFilter, 1);
     *filter = (ColumnFilter){
         .collection = collection,
         .stream = stream,
+        .format = format,
         .masker = masker_new(collection->mask_key),
         .rules = g_array_new(false, true, sizeof(ColumnRule)),
         .spelling = g_string_new(NULL),
@@ -50,7 +53,7 @@ ColumnFilter *column_filter_new_for_columns(const Collection *collection, const 
 ColumnFilter *column_filter_new(const Collection *collection, const Stream *stream)
 {
     json_auto_t *columns = stream_list_column_names(stream);
-    ColumnFilter *filter = column_filter_new_for_columns(collection, stream, columns);
+    ColumnFilter *filter = column_filter_new_for_columns(collection, stream, columns, stream->format);
 
     json_each (item, stream->dropped_places) {
         unsigned place = (unsigned)json_integer_value(item);
@@ -177,7 +180,7 @@ void column_filter_apply(ColumnFilter *filter, Row *row)
         return;
 
     g_string_truncate(filter->data, 0);
-    if (filter->stream->format == ROWS_COPY_BINARY)
+    if (filter->format == ROWS_COPY_BINARY)
         filter_binary_row(filter, row);
     else
         filter_text_row(filter, row);

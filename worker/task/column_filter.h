@@ -9,9 +9,10 @@
 typedef struct ColumnFilter ColumnFilter;
 
 /* Each returns a new filter, which borrows its arguments. The first is for the rows of `stream` as the connector gives
- * them. The second is for rows that have only the named `columns` of it, as unread rows do. */
+ * them. The second is for rows that have only the named `columns` of it, in `format`, as unread rows do. */
 ColumnFilter *column_filter_new(const Collection *collection, const Stream *stream);
-ColumnFilter *column_filter_new_for_columns(const Collection *collection, const Stream *stream, const Names *columns);
+ColumnFilter *column_filter_new_for_columns(const Collection *collection, const Stream *stream, const Names *columns,
+                                            RowFormat format);
 
 void column_filter_free(ColumnFilter *filter);
 

@@ -11,6 +11,7 @@ struct FieldFilter {
     bool masks_optional_texts; /* a masked field is declared with `empty_is_null` */
     GPtrArray *column_filters; /* one for each stream */
     ColumnFilter *unread_filter;
+    ColumnFilter *state_filter;
 
     /* The filtered row, and the buffers that it points to. */
     Row row;
@@ -37,13 +38,15 @@ FieldFilter *field_filter_new(const Collection *collection, const Plan *plan)
     if (!first->is_filtered && !first->is_masked)
         return NULL;
 
+    json_auto_t *columns = stream_list_column_names(first);
     FieldFilter *filter = g_new(FieldFilter, 1);
     *filter = (FieldFilter){
         .collection = collection,
         .stream = first,
         .rules = make_rules(collection, first),
         .column_filters = g_ptr_array_new_with_free_func((GDestroyNotify)column_filter_free),
-        .unread_filter = column_filter_new_for_columns(collection, first, plan->unread_columns),
+        .unread_filter = column_filter_new_for_columns(collection, first, plan->unread_columns, first->format),
+        .state_filter = column_filter_new_for_columns(collection, first, columns, ROWS_COPY_TEXT),
         .data = g_string_new(NULL),
         .cells = g_array_new(false, false, sizeof(Cell)),
         .texts = g_string_new(NULL),
@@ -62,6 +65,7 @@ void field_filter_free(FieldFilter *filter)
     field_rules_free(filter->rules);
     g_ptr_array_unref(filter->column_filters);
     column_filter_free(filter->unread_filter);
+    column_filter_free(filter->state_filter);
     g_string_free(filter->data, true);
     g_array_unref(filter->cells);
     g_string_free(filter->texts, true);
@@ -189,6 +193,16 @@ const Row *field_filter_apply_to_unread(FieldFilter *filter, const Row *row)
 
     filter->row = *row;
     column_filter_apply(filter->unread_filter, &filter->row);
+    return &filter->row;
+}
+
+const Row *field_filter_apply_to_state(FieldFilter *filter, const Row *row)
+{
+    if (!filter)
+        return row;
+
+    filter->row = *row;
+    column_filter_apply(filter->state_filter, &filter->row);
     return &filter->row;
 }
 

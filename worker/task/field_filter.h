@@ -20,6 +20,9 @@ const Row *field_filter_apply(FieldFilter *filter, const Row *row);
 /* As field_filter_apply(), for a row of UnreadRows. */
 const Row *field_filter_apply_to_unread(FieldFilter *filter, const Row *row);
 
+/* As field_filter_apply(), for the row of a RowState. */
+const Row *field_filter_apply_to_state(FieldFilter *filter, const Row *row);
+
 /* Corrects what the connector has noted of a batch's raw rows, and notes which masks have found their fields. */
 void field_filter_amend(FieldFilter *filter, Accumulator *accumulator);
 

@@ -5,6 +5,7 @@
 #include "worker/load/mirror/mirror_plan.h"
 #include "worker/load/staging/replay.h"
 #include "worker/load/staging/staging.h"
+#include "worker/load/staging/state_list.h"
 #include "worker/load/staging/type_width.h"
 #include "worker/load/staging/unread.h"
 #include "worker/load/transform/route_key.h"
@@ -120,6 +121,8 @@ static bool prepare_target(TargetSession *session, GError **error)
     if (!note_staged_types(session, error))
         return false;
     if (!unread_create(session, error))
+        return false;
+    if (!state_list_create(session, error))
         return false;
     list_each (const TableLoad, load, session->loads)
         if (!check_route(load, error))

@@ -4,6 +4,7 @@
 #include "common/base/clock.h"
 #include "worker/interface/batch.h"
 #include "worker/load/staging/replay.h"
+#include "worker/load/staging/state_list.h"
 #include "worker/load/staging/unread.h"
 #include "worker/load/staging/writer.h"
 #include "worker/task/field_filter.h"
@@ -11,16 +12,18 @@
 /* The clock is looked at every so many rows, and progress is reported if so much time has passed. */
 enum { PROGRESS_ROWS = 1024, PROGRESS_MS = 200 };
 
-/* The runner's side of one attempt. The rows and the list of unread rows share a session, which has room for one COPY
- * at a time. So each writer commits before the other begins. */
+/* The runner's side of one attempt. The rows and the lists beside them share a session, which has room for one COPY
+ * at a time. So each writer commits before another begins. */
 typedef struct {
     const Task *task;
     ReadResult *result;
     FieldFilter *filter; /* or NULL */
     Writer *writer;
-    UnreadWriter *unread_writer;
-    bool is_listing; /* the last row was an unread one */
-    int64_t limit;   /* or 0 */
+    ListWriter *unread_writer;
+    ListWriter *state_writer;
+    ListWriter *open_list; /* the one of those two that has had the last row, or NULL */
+    GString *state_line;
+    int64_t limit; /* or 0 */
     int64_t invalid_rows;
     int64_t reported_ms;
 } Attempt;
@@ -52,14 +55,24 @@ static void report_progress(Attempt *attempt)
     host->progress(host->context, attempt->result->rows);
 }
 
+/* Turns to the writer `list`, or with NULL to that of the rows, and commits what the one before it has. */
+static bool turn_to(Attempt *attempt, ListWriter *list, GError **error)
+{
+    ListWriter *before = attempt->open_list;
+    if (before == list)
+        return true;
+
+    attempt->open_list = list;
+    if (before)
+        return list_writer_commit(before, error);
+    return writer_commit(attempt->writer, error);
+}
+
 static bool take_row(void *context, const Row *row, GError **error)
 {
     Attempt *attempt = context;
-    if (attempt->is_listing) {
-        attempt->is_listing = false;
-        if (!unread_writer_commit(attempt->unread_writer, error))
-            return false;
-    }
+    if (!turn_to(attempt, NULL, error))
+        return false;
 
     row = field_filter_apply(attempt->filter, row);
     if (row->operation == ROW_INVALID && !admit_invalid_row(attempt, row->parse_error, error))
@@ -80,12 +93,24 @@ static bool take_row(void *context, const Row *row, GError **error)
 static bool take_unread_row(void *context, const Row *row, GError **error)
 {
     Attempt *attempt = context;
-    if (!attempt->is_listing) {
-        attempt->is_listing = true;
-        if (!writer_commit(attempt->writer, error))
-            return false;
-    }
-    return unread_writer_add(attempt->unread_writer, field_filter_apply_to_unread(attempt->filter, row), error);
+    if (!turn_to(attempt, attempt->unread_writer, error))
+        return false;
+    return list_writer_add(attempt->unread_writer, field_filter_apply_to_unread(attempt->filter, row), error);
+}
+
+static bool take_state(void *context, const RowState *state, GError **error)
+{
+    Attempt *attempt = context;
+    if (!turn_to(attempt, attempt->state_writer, error))
+        return false;
+
+    RowState filtered = *state;
+    filtered.row = *field_filter_apply_to_state(attempt->filter, &state->row);
+    attempt->result->accumulator->states++;
+    state_list_spell(&filtered, attempt->result->accumulator->states, attempt->state_line);
+
+    Row line = {.data = attempt->state_line->str, .size = attempt->state_line->len};
+    return list_writer_add(attempt->state_writer, &line, error);
 }
 
 /* Reads every batch of the plan into one result, with the remainders and the further batches that they lead to. */
@@ -112,7 +137,9 @@ static ReadResult *read_into_staging(Task *task, const TargetSession *session, c
 {
     g_autoptr(ReadResult) result = batch_new_result();
     g_autoptr(Writer) writer = writer_new(session, batch, result->accumulator);
-    g_autoptr(UnreadWriter) unread_writer = unread_writer_new(session);
+    g_autoptr(ListWriter) unread_writer = unread_writer_new(session);
+    g_autoptr(ListWriter) state_writer = state_list_writer_new(session);
+    g_autoptr(GString) state_line = g_string_new(NULL);
     g_autoptr(FieldFilter) filter = field_filter_new(task->run->collection, task->run->plan);
     Attempt attempt = {
         .task = task,
@@ -120,11 +147,14 @@ static ReadResult *read_into_staging(Task *task, const TargetSession *session, c
         .filter = filter,
         .writer = writer,
         .unread_writer = unread_writer,
+        .state_writer = state_writer,
+        .state_line = state_line,
         .limit = limit,
     };
     RowSink sink = {
         .take_row = take_row,
         .take_unread_row = take_unread_row,
+        .take_state = take_state,
         .takes_misfits = true,
         .context = &attempt,
     };
@@ -139,10 +169,10 @@ static ReadResult *read_into_staging(Task *task, const TargetSession *session, c
     }
     field_filter_amend(filter, result->accumulator);
 
-    /* The rows are committed before anyone hears of them. Only one of the two writers has any left. */
-    if (!writer_commit(writer, error))
+    /* The rows are committed before anyone hears of them. */
+    if (!turn_to(&attempt, NULL, error))
         return NULL;
-    if (!unread_writer_commit(unread_writer, error))
+    if (!writer_commit(writer, error))
         return NULL;
     return g_steal_pointer(&result);
 }

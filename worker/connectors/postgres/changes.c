@@ -131,12 +131,40 @@ static bool check_log_checkpoint(const Relation *relation, const PostgresCheckpo
     return true;
 }
 
+/* For a table in the log whose history a route keeps: has the first batch list its states, if the log has them all. */
+static bool plan_states(const Relation *relation, const PostgresCheckpoint *checkpoint, const Log *log, Plan *plan,
+                        Changes *changes, GError **error)
+{
+    json_auto_t *now = db_get_json(relation->db, "SELECT to_json(now())", NULL, error);
+    if (!now)
+        return false;
+    plan->source_time = json_scalar_text(now);
+
+    const LogTable *table = log_find_table(log, relation->table);
+    const json_t *known = checkpoint->log_table;
+    if (!plan_stream(plan)->change_key || log_follow_check_continuity(log, table, known))
+        return true;
+    plan->traits.lists_states = true;
+    changes->may_be_rewritten = log_follow_may_be_rewritten(table, known);
+
+    /* A table that stands alone has not read its log yet. If its batch met a TRUNCATE there, the run would give up its
+     * position, and the states with it. */
+    if (!relation->set && log_follow_has_new_file(table, known))
+        postgres_checkpoint_discard(checkpoint, plan, "The table may have been truncated, so all rows were read.");
+    return true;
+}
+
 /* Does the work of changes_find() for a table that is in the log. `key` is from log_table_choose_key(). */
 static bool follow_log(const Relation *relation, const Log *log, Names *key, Plan *plan, Changes *changes,
                        GError **error)
 {
     PostgresCheckpoint checkpoint = postgres_checkpoint_from_json(relation->source->checkpoint);
     if (!check_log_checkpoint(relation, &checkpoint, log, key, plan, error))
+        return false;
+    if (json_array_size(key) > 0)
+        plan_stream(plan)->change_key = json_incref(key);
+    if (collection_keeps_history(relation->source->collection) &&
+        !plan_states(relation, &checkpoint, log, plan, changes, error))
         return false;
     plan_mark(relation, &checkpoint, plan, changes);
 
@@ -157,8 +185,6 @@ static bool follow_log(const Relation *relation, const Log *log, Names *key, Pla
     plan->traits.lists_deleted_rows = true;
     plan->traits.reads_only_changes = true;
     plan_stream(plan)->format = ROWS_COPY_TEXT;
-    if (json_array_size(key) > 0)
-        plan_stream(plan)->change_key = json_incref(key);
     return true;
 }
 

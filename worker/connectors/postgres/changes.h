@@ -21,10 +21,11 @@ typedef struct {
     SourceSnapshot snapshot;
 
     /* These are set only for a run that moves the checkpoint: one that has watermarks, and no --from or --to. */
-    json_t *watermarks; /* for each watermark field, a SQL expression of type text whose highest value is kept */
-    ServerLife life;    /* the life of the server whose history was checked; borrowed from the relation */
-    bool needs_mark;    /* a batch is to call history_leave_mark() */
-    bool are_in_log;    /* one batch is to take the rows from the log, and not from the table */
+    json_t *watermarks;    /* for each watermark field, a SQL expression of type text whose highest value is kept */
+    ServerLife life;       /* the life of the server whose history was checked; borrowed from the relation */
+    bool needs_mark;       /* a batch is to call history_leave_mark() */
+    bool are_in_log;       /* one batch is to take the rows from the log, and not from the table */
+    bool may_be_rewritten; /* for a plan that `lists_states`: ALTER TABLE may have changed rows since the last run */
 } Changes;
 
 /* Takes the run's snapshot, and fills in `changes`, which starts out zeroed and must be cleared even after a failure.

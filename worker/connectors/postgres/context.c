@@ -101,6 +101,10 @@ json_t *postgres_batch_spec_to_json(const PostgresBatchSpec *spec)
         json_object_set_new(json, "leaves_mark", json_true());
     if (spec->reads_slot)
         json_object_set_new(json, "reads_slot", json_true());
+    if (spec->lists_states)
+        json_object_set_new(json, "lists_states", json_true());
+    if (spec->may_be_rewritten)
+        json_object_set_new(json, "may_be_rewritten", json_true());
     return json;
 }
 
@@ -110,5 +114,7 @@ PostgresBatchSpec postgres_batch_spec_from_json(const json_t *json)
         .where = json_text(json, "where"),
         .leaves_mark = json_flag(json, "leaves_mark"),
         .reads_slot = json_flag(json, "reads_slot"),
+        .lists_states = json_flag(json, "lists_states"),
+        .may_be_rewritten = json_flag(json, "may_be_rewritten"),
     };
 }

@@ -48,6 +48,10 @@ typedef struct {
     const char *where; /* a SQL condition. Every row of the relation meets that of exactly one batch */
     bool leaves_mark;  /* this is the batch that calls history_leave_mark() */
     bool reads_slot;   /* this is the first batch of a table that has a slot of its own */
+
+    /* This is the batch that calls log_states_emit(), and the argument for that. */
+    bool lists_states;
+    bool may_be_rewritten;
 } PostgresBatchSpec;
 
 /* Each `_to_json` returns a new object, and each `_from_json` a struct that borrows from `json`. A member that is NULL

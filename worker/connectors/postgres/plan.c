@@ -8,13 +8,15 @@
 #include "worker/connectors/postgres/split.h"
 
 /* Adds a batch to the plan for each of `conditions`, an array of SQL. The first batch leaves any mark. */
-static void add_batches(Plan *plan, const json_t *conditions, bool needs_mark)
+static void add_batches(Plan *plan, const json_t *conditions, const Changes *changes)
 {
     json_each (condition, conditions) {
         PostgresBatchSpec spec = {
             .where = json_string_value(condition),
-            .leaves_mark = needs_mark && condition_index == 0,
+            .leaves_mark = changes->needs_mark && condition_index == 0,
             .reads_slot = condition_index == 0 && json_get(plan->context, "log"),
+            .lists_states = condition_index == 0 && plan->traits.lists_states,
+            .may_be_rewritten = changes->may_be_rewritten,
         };
         json_array_append_new(plan->batches, postgres_batch_spec_to_json(&spec));
     }
@@ -131,7 +133,7 @@ bool postgres_plan(ConnectorContext *source, Plan *plan, GError **error)
         conditions = split_list_conditions(relation, plan, &changes, error);
     if (!conditions)
         return false;
-    add_batches(plan, conditions, changes.needs_mark);
+    add_batches(plan, conditions, &changes);
 
     /* A lone batch needs no snapshot but its own. A live query's batches are read whenever its client likes, so
      * nothing holds a snapshot for them. A table set has a holder of its own. */

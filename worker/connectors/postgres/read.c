@@ -4,6 +4,7 @@
 #include "worker/connectors/postgres/copy_out.h"
 #include "worker/connectors/postgres/history.h"
 #include "worker/connectors/postgres/log/log_rows.h"
+#include "worker/connectors/postgres/log/log_states.h"
 #include "worker/connectors/postgres/snapshot.h"
 
 /* What the statements of one batch have in common. */
@@ -108,6 +109,26 @@ static bool read_rows(const BatchRows *rows, Batch *batch, GError **error)
     return list_unread_rows(rows, batch, error);
 }
 
+/* Emits the batch's rows, from the table or from `log`, whose slot has been read. Then lists any states. */
+static bool read_beside_log(const Log *log, const BatchRows *rows, Batch *batch, GError **error)
+{
+    const PostgresContext *context = rows->context;
+    const LogTable *table = log_find_table(log, context->table);
+
+    bool is_read;
+    if (context->reads_log)
+        is_read = log_rows_emit(rows->db, log, table, context->columns, batch, error);
+    else
+        is_read = read_rows(rows, batch, error);
+    if (!is_read)
+        return false;
+
+    PostgresBatchSpec spec = postgres_batch_spec_from_json(batch->spec);
+    if (!spec.lists_states)
+        return true;
+    return log_states_emit(log, table, context->columns, spec.may_be_rewritten, batch, error);
+}
+
 /* Reads the first batch of a table that stands alone and has a slot. Its snapshot may be a later one than the plan's,
  * so the batch says which position the run reaches. */
 static bool read_with_own_log(const ConnectorContext *source, const BatchRows *rows, Batch *batch, GError **error)
@@ -124,13 +145,7 @@ static bool read_with_own_log(const ConnectorContext *source, const BatchRows *r
     /* Even if the rows come from the table, only the slot can tell how far it may be advanced. */
     if (!log_read(log, source, rows->db, error))
         return false;
-
-    bool is_read;
-    if (context->reads_log)
-        is_read = log_rows_emit(rows->db, log, table, context->columns, batch, error);
-    else
-        is_read = read_rows(rows, batch, error);
-    if (!is_read)
+    if (!read_beside_log(log, rows, batch, error))
         return false;
 
     log_conclude(log, batch->accumulator);
@@ -141,14 +156,12 @@ static bool read_with_own_log(const ConnectorContext *source, const BatchRows *r
 /* Emits the batch's rows, from the table or from the log. */
 static bool read_table_or_log(const ConnectorContext *source, const BatchRows *rows, Batch *batch, GError **error)
 {
-    const PostgresContext *context = rows->context;
-    if (postgres_batch_spec_from_json(batch->spec).reads_slot)
+    PostgresBatchSpec spec = postgres_batch_spec_from_json(batch->spec);
+    if (spec.reads_slot)
         return read_with_own_log(source, rows, batch, error);
-    if (!context->reads_log)
-        return read_rows(rows, batch, error);
-
-    const Log *log = set_session_of(source)->log;
-    return log_rows_emit(rows->db, log, log_find_table(log, context->table), context->columns, batch, error);
+    if (rows->context->reads_log || spec.lists_states)
+        return read_beside_log(set_session_of(source)->log, rows, batch, error);
+    return read_rows(rows, batch, error);
 }
 
 /* Calls snapshot_join(), and gives its failure a new class. Whatever stops a working session from joining, such as a

@@ -263,6 +263,11 @@ bool apply_to_table(const Policy *policy, const Table *table, Rows *rows, const 
                     GError **error)
 {
     const TableLoad *load = table->load;
+
+    /* A way of applying the rows that has to be undone starts again from no counts. */
+    const ApplyCounts earlier = *applied;
+    *applied = (ApplyCounts){0};
+
     bool has_seen_every_row = !rows->rejected || policy->follows_deletes;
     g_auto(Change) change = {
         .load = load,
@@ -295,6 +300,11 @@ bool apply_to_table(const Policy *policy, const Table *table, Rows *rows, const 
         return false;
     if (!table_traits_forbid_loops(load, &change.traits, false, error))
         return false;
+
+    applied->inserted += earlier.inserted;
+    applied->updated += earlier.updated;
+    applied->deleted_by_tombstone += earlier.deleted_by_tombstone;
+    applied->deleted_as_missing += earlier.deleted_as_missing;
 
     int64_t rewrites = applied->updated + applied->deleted_by_tombstone + applied->deleted_as_missing;
     joint_write_note_rewrites(table->joint, load->table, rewrites);

@@ -3,7 +3,7 @@
 
 #include "worker/load/apply/change.h"
 
-/* Makes the table's rows agree with the run's converted rows, as the policy says, and fills in `applied`. Only a row of
+/* Makes the table's rows agree with the run's converted rows, as the policy says, and adds to `applied`. Only a row of
  * `t` for which the SQL `known` is true can be missing from the source.
  *
  * Fails if the table has shrunk by more than the collection allows, or if the policy asks before deleting and there are

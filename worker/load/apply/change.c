@@ -5,6 +5,14 @@
 #include "worker/load/core/bisect.h"
 #include "worker/load/table/dead_letter.h"
 
+void apply_counts_add_json(ApplyCounts *counts, const json_t *json)
+{
+    counts->deleted_by_tombstone += json_int(json, "buried");
+    counts->deleted_as_missing += json_int(json, "absent");
+    counts->updated += json_int(json, "updated");
+    counts->inserted += json_int(json, "inserted");
+}
+
 void change_clear(Change *change)
 {
     json_decref(change->inserted);
@@ -130,10 +138,7 @@ bool change_run_steps(const Change *change, const char *steps, GError **error)
     if (!counts)
         return false;
 
-    change->applied->deleted_by_tombstone += json_int(counts, "buried");
-    change->applied->deleted_as_missing += json_int(counts, "absent");
-    change->applied->updated += json_int(counts, "updated");
-    change->applied->inserted += json_int(counts, "inserted");
+    apply_counts_add_json(change->applied, counts);
     return true;
 }
 

@@ -18,6 +18,9 @@ typedef struct {
     bool wants_second_read;       /* before it removes rows that may only have moved */
 } ApplyCounts;
 
+/* Adds the numbers of `json`, which is {buried, absent, updated, inserted}. */
+void apply_counts_add_json(ApplyCounts *counts, const json_t *json);
+
 typedef struct {
     const TableLoad *load;
     const Policy *policy;

@@ -269,7 +269,12 @@ const Names *load_key(const TableLoad *load)
 
 char *load_moment_sql(const TableLoad *load)
 {
-    return g_strdup("now()");
+    const char *source_time = load->run->plan->source_time;
+    if (!source_time)
+        return g_strdup("now()");
+
+    g_autofree char *literal = sql_quote_literal(source_time);
+    return g_strconcat(literal, "::timestamptz", NULL);
 }
 
 bool load_blame_route(const TableLoad *load, GError **error)

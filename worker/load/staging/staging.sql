@@ -11,7 +11,7 @@ CREATE {{persistence}} TABLE {{staging}} (
 -- _tPOSITION_ATTEMPT to its set's name.
 SELECT c.oid::regclass
 FROM pg_class c,
-     regexp_match(relname, '^(stage_(\w{12})_(\d{1,18})_(\d{1,18}))(?:_t\d+_\d+)?(?:_unread|_s\d+)?$') part
+     regexp_match(relname, '^(stage_(\w{12})_(\d{1,18})_(\d{1,18}))(?:_t\d+_\d+)?(?:_unread|_states|_s\d+)?$') part
 WHERE relnamespace = to_regnamespace('tidemark_load') AND relkind = 'r' AND part[1] IS DISTINCT FROM $4
   AND part[2] = $1 AND (part[3]::bigint, part[4]::bigint) < ($2, $3)
 

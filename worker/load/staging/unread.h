@@ -10,7 +10,7 @@
 #pragma once
 
 #include "worker/interface/connector.h"
-#include "worker/load/core/target_session.h"
+#include "worker/load/staging/list_writer.h"
 
 /* The one column of a list with UNREAD_HASHED. */
 #define UNREAD_HASH "_tidemark_hash"
@@ -21,16 +21,5 @@ char *unread_table(const TargetSession *session);
 /* Creates the list, if the plan asks for one. Staging must exist, since the list takes its types from there. */
 bool unread_create(const TargetSession *session, GError **error);
 
-/* Copies one attempt's rows into the list. It borrows the session. */
-typedef struct UnreadWriter UnreadWriter;
-
-UnreadWriter *unread_writer_new(const TargetSession *session);
-void unread_writer_free(UnreadWriter *writer);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(UnreadWriter, unread_writer_free)
-
-/* Adds a row, which has the list's columns in the format of the plan's first stream. The first row opens a COPY, so the
- * session can do nothing else until unread_writer_commit(). Fails with ERROR_STALE_PLAN if staging is gone. */
-bool unread_writer_add(UnreadWriter *writer, const Row *row, GError **error);
-
-/* Ends the COPY. Does nothing if no row has been added since it was last called. */
-bool unread_writer_commit(UnreadWriter *writer, GError **error);
+/* Returns a writer for rows that have the list's columns, in the format of the plan's first stream. */
+ListWriter *unread_writer_new(const TargetSession *session);

@@ -154,15 +154,17 @@ static bool stage_table(SetRead *read, const SurveyedTable *surveyed, SetPart *p
     if (read->task->connector->set && !read->task->run->plan->needs_snapshot_holder)
         return read_whole_table(read, table, part, error);
 
-    if (!read->task->connector->set || json_array_size(plan->batches) != 1) {
-        json_each (spec, plan->batches)
+    /* The first batch lists the table's states, from the log that only this session has read. */
+    bool reads_first = read->task->connector->set && (json_array_size(plan->batches) == 1 || plan->traits.lists_states);
+    json_each (spec, plan->batches)
+        if (spec_index > 0 || !reads_first)
             json_array_append_new(read->result->added, wrap_spec(part, planned_in, spec));
+    if (!reads_first)
         return true;
-    }
 
-    SetBatch only_batch = {.spec = json_array_get(plan->batches, 0), .planned_in = planned_in};
+    SetBatch first_batch = {.spec = json_array_get(plan->batches, 0), .planned_in = planned_in};
     json_t *remainder = NULL;
-    if (!read_rows(read, table, &only_batch, part, &remainder, error))
+    if (!read_rows(read, table, &first_batch, part, &remainder, error))
         return false;
     if (remainder)
         json_array_append_new(read->result->added, remainder);

@@ -59,6 +59,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Reader, reader_clear)
 static void followed_table_free(void *data)
 {
     FollowedTable *table = data;
+    g_array_unref(table->changes.truncates);
     g_ptr_array_unref(table->changes.relations);
     g_ptr_array_unref(table->changes.partitions);
     g_clear_pointer(&table->announced, pgoutput_relation_free);
@@ -70,6 +71,7 @@ static FollowedTable *followed_table_new(Lanes *lanes)
     FollowedTable *table = g_new0(FollowedTable, 1);
     table->changes = (TableChanges){
         .has_only_inserts = true,
+        .truncates = g_array_new(false, false, sizeof(LoggedTruncate)),
         .relations = g_ptr_array_new_with_free_func((GDestroyNotify)pgoutput_relation_free),
         .partitions = g_ptr_array_new_with_free_func((GDestroyNotify)pgoutput_relation_free),
         .lane = lanes_add(lanes),
@@ -216,8 +218,15 @@ static bool take_truncate(Reader *reader, PgoutputMessage message, GError **erro
 
     for (unsigned i = 0; i < ids->len; i++) {
         FollowedTable *table = find_changed_table(reader, g_array_index(ids, uint32_t, i));
-        if (table && reader->fate == FATE_KEPT)
-            table->changes.was_truncated = true;
+        if (!table || reader->fate != FATE_KEPT)
+            continue;
+
+        LoggedTruncate truncate = {
+            .changes_before = table->changes.count,
+            .commit_lsn = reader->transaction.commit_lsn,
+            .committed_at_us = reader->transaction.committed_at_us,
+        };
+        g_array_append_val(table->changes.truncates, truncate);
     }
     return true;
 }
@@ -322,7 +331,7 @@ void log_changes_list_others(const LogChanges *changes, Names *ids)
 const TableChanges *log_changes_of(const LogChanges *changes, const LogTable *table)
 {
     const FollowedTable *followed = find_table(changes, (uint32_t)table->id);
-    if (!followed || (followed->changes.count == 0 && !followed->changes.was_truncated))
+    if (!followed || (followed->changes.count == 0 && followed->changes.truncates->len == 0))
         return NULL;
     return &followed->changes;
 }

@@ -19,11 +19,17 @@ typedef struct {
     bool is_cut;
 } LogRange;
 
+typedef struct {
+    int64_t changes_before; /* how many of the table's changes came before it */
+    uint64_t commit_lsn;
+    int64_t committed_at_us;
+} LoggedTruncate;
+
 /* The changes of one table. */
 typedef struct {
     int64_t count;
     bool has_only_inserts;
-    bool was_truncated;
+    GArray *truncates;     /* of LoggedTruncate */
     GPtrArray *relations;  /* of PgoutputRelation: each form in which the table has sent changes */
     GPtrArray *partitions; /* of PgoutputRelation: likewise for its partitions */
     struct Lane *lane;

@@ -25,14 +25,19 @@ static bool has_same_partitions(const LogTable *table, const json_t *known_files
     return true;
 }
 
-/* Whether ALTER TABLE may have given the rows new values. It changes both a column's entry in the catalog and the
- * table's file. SET DEFAULT changes only the first, and VACUUM FULL only the second. */
-static bool may_be_rewritten(const LogTable *table, const json_t *known)
+bool log_follow_has_new_file(const LogTable *table, const json_t *known)
 {
-    return !json_text_is(known, "columns", table->columns_hash) && !json_equal(json_get(known, "files"), table->files);
+    return !table->is_partitioned && !json_equal(json_get(known, "files"), table->files);
 }
 
-const char *log_follow_check_catalog(const Log *log, const LogTable *table, const json_t *known)
+bool log_follow_may_be_rewritten(const LogTable *table, const json_t *known)
+{
+    /* ALTER TABLE changes both a column's entry in the catalog and the table's file. SET DEFAULT changes only the
+     * first, and VACUUM FULL only the second. */
+    return !json_text_is(known, "columns", table->columns_hash) && log_follow_has_new_file(table, known);
+}
+
+const char *log_follow_check_continuity(const Log *log, const LogTable *table, const json_t *known)
 {
     if (!known)
         return "The table follows the log from now on, so all rows were read once.";
@@ -42,7 +47,15 @@ const char *log_follow_check_catalog(const Log *log, const LogTable *table, cons
         return "The table has been out of the publication, or has another replica identity, so all rows were read.";
     if (table->is_partitioned && !has_same_partitions(table, json_get(known, "files")))
         return "A partition has been attached, detached, emptied or rewritten, so all rows were read.";
-    if (!table->is_partitioned && may_be_rewritten(table, known))
+    return NULL;
+}
+
+const char *log_follow_check_catalog(const Log *log, const LogTable *table, const json_t *known)
+{
+    const char *notice = log_follow_check_continuity(log, table, known);
+    if (notice)
+        return notice;
+    if (log_follow_may_be_rewritten(table, known))
         return "The table has been altered and rewritten, so all rows were read.";
     return NULL;
 }
@@ -74,20 +87,11 @@ static bool has_identity(const PgoutputRelation *sent, const Names *key)
     return json_has_all_texts(sent->identity, key);
 }
 
-const char *log_follow_check_changes(const Log *log, const LogTable *table, const Names *columns, const Names *key)
+const char *log_follow_check_identities(const LogTable *table, const TableChanges *changes, const Names *key)
 {
-    const TableChanges *changes = log_find_changes(log, table);
-    if (!changes)
-        return NULL;
-    if (changes->was_truncated)
-        return "it has been truncated";
-
-    list_each (const PgoutputRelation, sent, changes->relations) {
-        if (!has_columns(sent, table, columns, json_array_size(key) > 0))
-            return "it has had other columns for a time";
+    list_each (const PgoutputRelation, sent, changes->relations)
         if (!changes->has_only_inserts && !has_identity(sent, key))
             return "it has had another replica identity for a time";
-    }
 
     /* A partition that has come and gone between two runs is in neither's catalog. */
     list_each (const PgoutputRelation, partition, changes->partitions) {
@@ -98,4 +102,18 @@ const char *log_follow_check_changes(const Log *log, const LogTable *table, cons
             return "a partition has had another replica identity for a time";
     }
     return NULL;
+}
+
+const char *log_follow_check_changes(const Log *log, const LogTable *table, const Names *columns, const Names *key)
+{
+    const TableChanges *changes = log_find_changes(log, table);
+    if (!changes)
+        return NULL;
+    if (changes->truncates->len > 0)
+        return "it has been truncated";
+
+    list_each (const PgoutputRelation, sent, changes->relations)
+        if (!has_columns(sent, table, columns, json_array_size(key) > 0))
+            return "it has had other columns for a time";
+    return log_follow_check_identities(table, changes, key);
 }

@@ -21,3 +21,16 @@ const char *log_follow_check_catalog(const Log *log, const LogTable *table, cons
 /* Returns NULL if the table's logged changes can be turned into rows with these `columns`, which are told apart by
  * `key`, from log_table_choose_key(). Otherwise returns a constant clause that says why not. */
 const char *log_follow_check_changes(const Log *log, const LogTable *table, const Names *columns, const Names *key);
+
+/* The rest are parts of those two checks, which a history needs by themselves. */
+
+/* As log_follow_check_catalog(), but asks only whether the log has every insert, update and delete since `known`. */
+const char *log_follow_check_continuity(const Log *log, const LogTable *table, const json_t *known);
+
+/* Whether a table that is not partitioned has another file than at `known`, and whether ALTER TABLE may then have given
+ * its rows new values. */
+bool log_follow_has_new_file(const LogTable *table, const json_t *known);
+bool log_follow_may_be_rewritten(const LogTable *table, const json_t *known);
+
+/* As log_follow_check_changes(), but asks only whether each change tells which row it was made to. */
+const char *log_follow_check_identities(const LogTable *table, const TableChanges *changes, const Names *key);
