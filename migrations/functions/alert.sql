@@ -223,9 +223,10 @@ END $$;
 -- Returns up to _limit alerts that are due to be posted, each as {attempt, collection, body}. No other coordinator gets
 -- them for _ttl_ms. Coordinators call this at intervals, so it first does two chores that nothing else would prompt.
 CREATE FUNCTION tidemark.alert_claim(_limit integer, _ttl_ms integer) RETURNS SETOF jsonb
-LANGUAGE sql AS $$
+LANGUAGE plpgsql AS $$
+BEGIN
     -- A collection goes stale by the mere passing of time, so no transaction has stored an alert for that.
-    SELECT tidemark.alert_review(collection)
+    PERFORM tidemark.alert_review(collection)
     FROM (
         SELECT l.collection
         FROM tidemark.lease l
@@ -247,6 +248,7 @@ LANGUAGE sql AS $$
         FOR UPDATE OF a SKIP LOCKED);
 
     -- Only the oldest alert for each address of a collection is claimed, so that each gets its alerts in order.
+    RETURN QUERY
     UPDATE tidemark.alert
     SET attempts = attempts + 1,
         not_before = clock_timestamp() + _ttl_ms * interval '1 ms'
@@ -262,7 +264,7 @@ LANGUAGE sql AS $$
         'attempt', attempts,
         'collection', tidemark.collection_describe(collection),
         'body', detail || jsonb_build_object('id', id, 'event', event, 'collection', collection, 'at', raised_at));
-$$;
+END $$;
 
 -- Records the outcome of posting an alert. With a NULL _error the webhook has accepted it, and it is removed. Otherwise
 -- it is due again after _delay_ms.

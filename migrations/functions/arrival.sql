@@ -16,7 +16,9 @@
 -- No other coordinator gets them for _ttl_ms. Collections that are paused or running are left out, and so is a
 -- continuous one whose next run is due already.
 CREATE FUNCTION tidemark.arrival_claim(_limit integer, _ttl_ms integer) RETURNS SETOF jsonb
-LANGUAGE sql AS $$
+LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN QUERY
     UPDATE tidemark.schedule claimed
     SET peek_at = clock_timestamp() + _ttl_ms * interval '1 ms'
     WHERE NOT full_read
@@ -38,8 +40,8 @@ LANGUAGE sql AS $$
             (SELECT finished_at FROM tidemark.run
              WHERE collection = claimed.collection AND verification IS NULL AND range IS NULL
              ORDER BY id DESC LIMIT 1),
-            'epoch')))::bigint)
-$$;
+            'epoch')))::bigint);
+END $$;
 
 -- Makes a collection's schedule due within _delay_ms. Any number of calls before its run starts lead to one run.
 -- Returns true, or NULL if the collection's schedule is neither on_arrival nor continuous.

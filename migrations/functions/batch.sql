@@ -20,11 +20,13 @@
 
 -- Whether every batch of a run is done.
 CREATE FUNCTION tidemark.batch_all_done(_run bigint) RETURNS boolean
-LANGUAGE sql STABLE AS $$
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
     -- The two states are tested apart, because each has a partial index of its own.
-    SELECT NOT EXISTS (SELECT FROM tidemark.batch WHERE run_id = _run AND state = 'reading')
-       AND NOT EXISTS (SELECT FROM tidemark.batch WHERE run_id = _run AND state = 'waiting')
-$$;
+    RETURN (
+        SELECT NOT EXISTS (SELECT FROM tidemark.batch WHERE run_id = _run AND state = 'reading')
+           AND NOT EXISTS (SELECT FROM tidemark.batch WHERE run_id = _run AND state = 'waiting'));
+END $$;
 
 -- Returns a batch's latest attempt, as RPC clients see it. The outcome is one of:
 --
@@ -159,6 +161,8 @@ BEGIN
     LIMIT 1;
 
     IF NOT FOUND OR NOT tidemark.budget_is_open((SELECT source FROM tidemark.run WHERE id = _run)) THEN
+        -- The lock on the lease row is all that this call has written, and its commit need not wait for the disk.
+        PERFORM set_config('synchronous_commit', 'off', true);
         RETURN NULL;
     ELSIF NOT tidemark.batch_has_room(_run) THEN
         PERFORM tidemark.batch_note_crowded(_run);

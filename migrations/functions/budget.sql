@@ -73,10 +73,12 @@ $$;
 -- Whether a task that began now could soon make a request: the connection is not paused, and its rate allows a request
 -- within a second.
 CREATE FUNCTION tidemark.budget_is_open(_connection text) RETURNS boolean
-LANGUAGE sql AS $$
-    SELECT NOT EXISTS (
-        SELECT
-        FROM tidemark.budget
-        WHERE connection = _connection
-          AND greatest(throttled_until, next_at - interval '1 s') > clock_timestamp())
-$$;
+LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN (
+        SELECT NOT EXISTS (
+            SELECT
+            FROM tidemark.budget
+            WHERE connection = _connection
+              AND greatest(throttled_until, next_at - interval '1 s') > clock_timestamp()));
+END $$;

@@ -251,19 +251,23 @@ END $$;
 
 -- Returns a connection as {name, type, label, sealed}, or NULL if there is none. `local` has only a name and a type.
 CREATE FUNCTION tidemark.connection_describe(_name text) RETURNS jsonb
-LANGUAGE sql STABLE AS $$
-    SELECT jsonb_build_object('name', name, 'type', type) || coalesce(tidemark.sealed_describe(sealed_id), '{}')
-    FROM tidemark.connection
-    WHERE name = _name
-$$;
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (
+        SELECT jsonb_build_object('name', name, 'type', type) || coalesce(tidemark.sealed_describe(sealed_id), '{}')
+        FROM tidemark.connection
+        WHERE name = _name);
+END $$;
 
 -- Returns a collection as {name, first_name, label, sealed}, or NULL if there is none.
 CREATE FUNCTION tidemark.collection_describe(_name text) RETURNS jsonb
-LANGUAGE sql STABLE AS $$
-    SELECT jsonb_build_object('name', name, 'first_name', first_name) || tidemark.sealed_describe(sealed_id)
-    FROM tidemark.collection
-    WHERE name = _name
-$$;
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (
+        SELECT jsonb_build_object('name', name, 'first_name', first_name) || tidemark.sealed_describe(sealed_id)
+        FROM tidemark.collection
+        WHERE name = _name);
+END $$;
 
 -- Returns what a task outside any run needs in order to reach a collection's source, and its rows in its target.
 -- Returns NULL if there is no such collection.

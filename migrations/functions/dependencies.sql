@@ -7,18 +7,20 @@
 -- is a collection's name or NULL, has a run that was created before it or up to a second after it. Two runs that are
 -- started together thus go parent first. A parent's run whose lease expired over a minute ago is not waited for.
 CREATE FUNCTION tidemark.run_may_plan(_run bigint, _parent text) RETURNS boolean
-LANGUAGE sql AS $$
-    SELECT tidemark.budget_is_open(source)
-       AND NOT EXISTS (
-           SELECT
-           FROM tidemark.run parent_run
-           JOIN tidemark.lease l ON l.run_id = parent_run.id
-           WHERE l.collection = _parent
-             AND l.expires_at > clock_timestamp() - interval '1 min'
-             AND parent_run.created_at < this_run.created_at + interval '1 s')
-    FROM tidemark.run this_run
-    WHERE id = _run
-$$;
+LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN (
+        SELECT tidemark.budget_is_open(source)
+           AND NOT EXISTS (
+               SELECT
+               FROM tidemark.run parent_run
+               JOIN tidemark.lease l ON l.run_id = parent_run.id
+               WHERE l.collection = _parent
+                 AND l.expires_at > clock_timestamp() - interval '1 min'
+                 AND parent_run.created_at < this_run.created_at + interval '1 s')
+        FROM tidemark.run this_run
+        WHERE id = _run);
+END $$;
 
 -- Raises TM003 if a collection is the backfill of a feed. Only that feed may run it, because its rows must not land
 -- after newer events.

@@ -111,15 +111,16 @@ END $$;
 -- a range or a replay does not count. The requests are removed, and the runs that made them get _run in their
 -- next_runs.
 CREATE FUNCTION tidemark.summons_answer(_run bigint) RETURNS void
-LANGUAGE sql AS $$
+LANGUAGE plpgsql AS $$
+BEGIN
     WITH answered AS (
         DELETE FROM tidemark.summons s
         USING tidemark.run r
         WHERE r.id = _run AND r.range IS NULL AND s.collection = r.collection
         RETURNING s.run_id
     )
-    UPDATE tidemark.run SET next_runs = next_runs || _run WHERE id IN (SELECT run_id FROM answered)
-$$;
+    UPDATE tidemark.run SET next_runs = next_runs || _run WHERE id IN (SELECT run_id FROM answered);
+END $$;
 
 -- Starts the follow-up runs whose collections are free, with leases for _holder. With _any, as for a cluster's
 -- coordinator, it starts those that anyone's runs have requested. Otherwise it starts only those of _holder's own runs,

@@ -6,7 +6,8 @@
 -- Adds a run that has just ended to its collection's totals, from which the metrics are made. The caller has locked the
 -- lease row.
 CREATE FUNCTION tidemark.history_tally(_run tidemark.run) RETURNS void
-LANGUAGE sql AS $$
+LANGUAGE plpgsql AS $$
+BEGIN
     UPDATE tidemark.tally
     SET runs_succeeded = runs_succeeded + (_run.state = 'succeeded')::integer,
         runs_failed = runs_failed + (_run.state = 'failed')::integer,
@@ -14,8 +15,8 @@ LANGUAGE sql AS $$
         rows_read = rows_read + CASE WHEN _run.state = 'succeeded' THEN _run.rows_read ELSE 0 END,
         rows_written = rows_written + _run.rows_written,
         rows_deleted = rows_deleted + _run.rows_deleted
-    WHERE collection = _run.collection
-$$;
+    WHERE collection = _run.collection;
+END $$;
 
 -- Returns how many runs, or checkpoints, a collection keeps of the routine kind or of the other.
 CREATE FUNCTION tidemark.history_count_kept(_keep_runs integer, _routine boolean) RETURNS integer

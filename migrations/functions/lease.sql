@@ -12,6 +12,9 @@
 --   - Clients call each function as a single statement, so a client that freezes holds no lock.
 --   - Whoever waits for several lease rows takes them in order of name, which rules out a deadlock.
 --
+-- Those that every run calls, or that coordinators poll, are in PL/pgSQL, which keeps its plans between calls. Before
+-- PostgreSQL 18, a function in plain SQL is planned anew each time, and that costs more than running it.
+--
 -- The functions raise these SQLSTATEs, which common/db/db_error.c turns into classes:
 --
 --   TM001   the lease is held by someone else
@@ -89,15 +92,19 @@ $$;
 -- lease row, and has checked that the lease may be taken.
 CREATE FUNCTION tidemark.lease_grant(_collection text, _run bigint, _holder text, _ttl_ms integer)
 RETURNS bigint
-LANGUAGE sql AS $$
+LANGUAGE plpgsql AS $$
+DECLARE
+    new_token bigint;
+BEGIN
     UPDATE tidemark.lease
     SET holder = _holder,
         run_id = _run,
         token = tidemark.lease_next_token(token),
         expires_at = clock_timestamp() + _ttl_ms * interval '1 ms'
     WHERE collection = _collection
-    RETURNING token
-$$;
+    RETURNING token INTO new_token;
+    RETURN new_token;
+END $$;
 
 -- Gives the holder a new token, and returns it. With that it can fence off the tasks that it has sent out itself.
 CREATE FUNCTION tidemark.lease_advance(_run bigint, _token bigint) RETURNS bigint
@@ -154,6 +161,7 @@ $$;
 
 -- Makes a collection's lease free. Its token stays, so that the next one is greater. The caller has locked the row.
 CREATE FUNCTION tidemark.lease_release(_collection text) RETURNS void
-LANGUAGE sql AS $$
-    UPDATE tidemark.lease SET holder = NULL, run_id = NULL, expires_at = NULL WHERE collection = _collection
-$$;
+LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE tidemark.lease SET holder = NULL, run_id = NULL, expires_at = NULL WHERE collection = _collection;
+END $$;

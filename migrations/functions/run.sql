@@ -256,12 +256,13 @@ END $$;
 -- Fails the unfinished runs of a collection, other than the run _except, which may be NULL. They have lost their lease,
 -- so nobody will ever finish them. The caller has locked the lease row.
 CREATE FUNCTION tidemark.run_abandon(_collection text, _except bigint) RETURNS void
-LANGUAGE sql AS $$
-    SELECT tidemark.run_finish(
+LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM tidemark.run_finish(
         id, 'failed', '{"class": "transient", "message": "its coordinator stopped, and its lease expired"}')
     FROM tidemark.run
-    WHERE collection = _collection AND finished_at IS NULL AND id IS DISTINCT FROM _except
-$$;
+    WHERE collection = _collection AND finished_at IS NULL AND id IS DISTINCT FROM _except;
+END $$;
 
 -- Discards a run's plan and all that it has read, so that it must be planned again. The caller has locked the lease
 -- row.
@@ -277,12 +278,13 @@ $$;
 
 -- Adds to a run's notices each string of the array _notices that it does not have yet. _notices may be NULL.
 CREATE FUNCTION tidemark.run_add_notices(_run bigint, _notices jsonb) RETURNS void
-LANGUAGE sql AS $$
+LANGUAGE plpgsql AS $$
+BEGIN
     UPDATE tidemark.run
     SET notices = notices || ARRAY(
         SELECT notice FROM jsonb_array_elements_text(_notices) AS notice WHERE notice <> ALL (notices))
-    WHERE id = _run AND jsonb_array_length(_notices) > 0
-$$;
+    WHERE id = _run AND jsonb_array_length(_notices) > 0;
+END $$;
 
 -- Returns the rows of tidemark.run_table for the _counts of a publish that was given _rows_read rows.
 CREATE FUNCTION tidemark.run_list_counts(_run bigint, _rows_read bigint, _counts jsonb)
@@ -297,15 +299,16 @@ $$;
 
 -- Sets a run's own counts, but for rows_read, to the sums over its tables.
 CREATE FUNCTION tidemark.run_sum_counts(_run bigint) RETURNS void
-LANGUAGE sql AS $$
+LANGUAGE plpgsql AS $$
+BEGIN
     UPDATE tidemark.run
     SET (rows_written, rows_unchanged, rows_skipped, rows_superseded, rows_rejected, rows_deleted) = (
         SELECT coalesce(sum(rows_written), 0), coalesce(sum(rows_unchanged), 0), coalesce(sum(rows_skipped), 0),
                coalesce(sum(rows_superseded), 0), coalesce(sum(rows_rejected), 0), coalesce(sum(rows_deleted), 0)
         FROM tidemark.run_table
         WHERE run_id = _run)
-    WHERE id = _run
-$$;
+    WHERE id = _run;
+END $$;
 
 -- Records that a run's rows are in the target: makes its pending checkpoint current, stores its counts, and ends it as
 -- succeeded. The caller has locked the lease row. _counts is what the publish wrote into the receipt:
@@ -479,10 +482,11 @@ END $$;
 -- plan's member `closing` says how many batches at the end of the array must wait until all the others are done.
 CREATE FUNCTION tidemark.run_plan(_run bigint, _token bigint, _load text, _plan jsonb, _batches jsonb)
 RETURNS void
-LANGUAGE sql AS $$
-    SELECT tidemark.lease_require(_run, _token);
+LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM tidemark.lease_require(_run, _token);
 
-    SELECT tidemark.run_add_notices(_run, _plan->'notices');
+    PERFORM tidemark.run_add_notices(_run, _plan->'notices');
     UPDATE tidemark.run SET load = _load, plan = _plan, batches = jsonb_array_length(_batches) WHERE id = _run;
 
     -- The batches of an earlier plan are used again, so that their attempts go on counting. Any that are left over go.
@@ -495,7 +499,7 @@ LANGUAGE sql AS $$
     SET (place, spec, is_closing) = (excluded.place, excluded.spec, excluded.is_closing),
         state = 'waiting',
         not_before = DEFAULT;
-$$;
+END $$;
 
 -- Stores _pending, the checkpoint that a coordinator has merged from a run's batches, which must all be done. It comes
 -- just before the publish. From here on the run may land at any moment, and only the target's receipt can tell.

@@ -40,15 +40,17 @@ $$;
 -- Returns up to _limit schedules whose tick has come, and whose collection is neither paused nor running. Each is its
 -- row as JSON, with the database's time as `now`, so that a coordinator's own clock does not matter.
 CREATE FUNCTION tidemark.schedule_due(_limit integer) RETURNS SETOF jsonb
-LANGUAGE sql AS $$
+LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN QUERY
     SELECT to_jsonb(s) || jsonb_build_object('now', floor(extract(epoch FROM now())))
     FROM tidemark.schedule s
     JOIN tidemark.collection c ON c.name = s.collection AND c.paused_for IS NULL AND c.backfill_of IS NULL
     JOIN tidemark.lease l ON l.collection = s.collection AND l.run_id IS NULL
     WHERE s.due_at <= now() AND (s.cron <> 'continuous' OR l.yields_until <= now())
     ORDER BY c.priority DESC, s.due_at, s.full_read DESC
-    LIMIT _limit
-$$;
+    LIMIT _limit;
+END $$;
 
 -- Starts the run for _due, with a lease for _holder, and returns its id. _due is a result of schedule_due(), to which
 -- the coordinator has added the following tick as `next`. Returns NULL if the collection, or a table of its set, is

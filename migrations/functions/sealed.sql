@@ -13,23 +13,26 @@ $$;
 
 -- Returns a stored value as {label, sealed}, or NULL if there is none with that id.
 CREATE FUNCTION tidemark.sealed_describe(_id bigint) RETURNS jsonb
-LANGUAGE sql STABLE AS $$
-    SELECT jsonb_build_object('label', label, 'sealed', encode(value, 'base64'))
-    FROM tidemark.sealed
-    WHERE id = _id
-$$;
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (
+        SELECT jsonb_build_object('label', label, 'sealed', encode(value, 'base64'))
+        FROM tidemark.sealed
+        WHERE id = _id);
+END $$;
 
 -- Removes those of the values _ids that nothing refers to any more. Whoever removes a reference calls this afterwards.
 CREATE FUNCTION tidemark.sealed_discard(_ids bigint[]) RETURNS void
-LANGUAGE sql AS $$
+LANGUAGE plpgsql AS $$
+BEGIN
     DELETE FROM tidemark.sealed s
     WHERE id = ANY (_ids)
       AND NOT EXISTS (SELECT FROM tidemark.run WHERE sealed_id = s.id)
       AND NOT EXISTS (SELECT FROM tidemark.collection WHERE sealed_id = s.id)
       AND NOT EXISTS (SELECT FROM tidemark.connection WHERE sealed_id = s.id)
       AND NOT EXISTS (SELECT FROM tidemark.subscription WHERE sealed_id = s.id)
-      AND NOT EXISTS (SELECT FROM tidemark.token WHERE sealed_id = s.id)
-$$;
+      AND NOT EXISTS (SELECT FROM tidemark.token WHERE sealed_id = s.id);
+END $$;
 
 -- Replaces stored values by the same ones under a new TIDEMARK_SECRET_KEY. _entries is [{id, sealed, digest}].
 CREATE FUNCTION tidemark.sealed_replace(_entries jsonb) RETURNS void

@@ -60,13 +60,14 @@ $$;
 -- Only a run of a table by itself raises an alert for that table. This announces that such a table has recovered, once
 -- the set's run _run has ended. Does nothing for any other run.
 CREATE FUNCTION tidemark.set_status_review_alerts(_run bigint) RETURNS void
-LANGUAGE sql AS $$
-    SELECT tidemark.alert_review(member.name)
+LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM tidemark.alert_review(member.name)
     FROM tidemark.run r
     JOIN tidemark.collection table_set ON table_set.name = r.collection
     JOIN tidemark.collection member ON member.family = table_set.first_name
-    WHERE r.id = _run AND r.verification IS NULL AND member.announced <> '{}'
-$$;
+    WHERE r.id = _run AND r.verification IS NULL AND member.announced <> '{}';
+END $$;
 
 -- Returns a set's run as its table _table has seen it: as run_describe() does, with only the counts of that table.
 CREATE FUNCTION tidemark.set_status_describe_share(_run tidemark.run, _table tidemark.collection) RETURNS jsonb

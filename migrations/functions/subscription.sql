@@ -11,7 +11,8 @@
 -- _ttl_ms. The verb is 'subscribe', 'renew' or 'unsubscribe'. The first comes with `brief`, from collection_brief(),
 -- and the other two with what subscription_store() stored, as {label, sealed}.
 CREATE FUNCTION tidemark.subscription_claim(_ttl_ms integer) RETURNS SETOF jsonb
-LANGUAGE sql AS $$
+LANGUAGE plpgsql AS $$
+BEGIN
     -- Each collection that wants a subscription gets a row. If it has an outdated one, that must first be undone.
     INSERT INTO tidemark.subscription (collection, digest)
     SELECT c.name, c.digest || source_connection.digest
@@ -20,6 +21,7 @@ LANGUAGE sql AS $$
     WHERE subscribes AND c.name NOT IN (SELECT collection FROM tidemark.subscription)
     ON CONFLICT DO NOTHING;
 
+    RETURN QUERY
     WITH wanted AS (
         SELECT c.name, c.digest || source_connection.digest AS digest
         FROM tidemark.collection c
@@ -42,7 +44,7 @@ LANGUAGE sql AS $$
                          ELSE 'unsubscribe' END)
         || coalesce(tidemark.sealed_describe(sealed_id),
                     jsonb_build_object('brief', tidemark.collection_brief(collection)));
-$$;
+END $$;
 
 -- Records that a subscription has been made or renewed. _entry is {label, sealed}, and the next renewal is due after
 -- _renew_ms. With a NULL _entry, forgets the subscription instead.

@@ -27,10 +27,12 @@ $$;
 
 -- Whether a collection is a table set that has tables.
 CREATE FUNCTION tidemark.table_set_exists(_collection text) RETURNS boolean
-LANGUAGE sql STABLE AS $$
-    SELECT EXISTS (SELECT FROM tidemark.collection
-                   WHERE family = (SELECT first_name FROM tidemark.collection WHERE name = _collection))
-$$;
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (
+        SELECT EXISTS (SELECT FROM tidemark.collection
+                       WHERE family = (SELECT first_name FROM tidemark.collection WHERE name = _collection)));
+END $$;
 
 -- If _collection is a table of a set, locks the set's lease row. That puts the starts of all relatives in one order.
 CREATE FUNCTION tidemark.table_set_lock(_collection text) RETURNS void
@@ -321,11 +323,13 @@ END $$;
 
 -- Returns how a set follows deletes, which is the least among its tables. NULL for any other collection.
 CREATE FUNCTION tidemark.table_set_deletes(_collection text) RETURNS text
-LANGUAGE sql STABLE AS $$
-    SELECT deletes
-    FROM tidemark.collection c
-    WHERE family = (SELECT first_name FROM tidemark.collection WHERE name = _collection)
-      AND NOT EXISTS (SELECT FROM tidemark.set_table WHERE collection = c.name AND gone_at IS NOT NULL)
-    ORDER BY array_position('{never,tombstones,complete_reads,every_run}', deletes)
-    LIMIT 1
-$$;
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (
+        SELECT deletes
+        FROM tidemark.collection c
+        WHERE family = (SELECT first_name FROM tidemark.collection WHERE name = _collection)
+          AND NOT EXISTS (SELECT FROM tidemark.set_table WHERE collection = c.name AND gone_at IS NOT NULL)
+        ORDER BY array_position('{never,tombstones,complete_reads,every_run}', deletes)
+        LIMIT 1);
+END $$;
