@@ -141,7 +141,7 @@ static bool serve_request(Channel *channel, const json_t *message, const char *l
     json_auto_t *result = carry_out(task, &error);
 
     const char *kind = task_kind_name(request->kind);
-    LogLevel level = request->batch.number ? LOG_INFO : LOG_DEBUG;
+    LogLevel level = request->batch.number && !request->run->is_continuous ? LOG_INFO : LOG_DEBUG;
     log_about(message, level, "%s %s in %" G_GINT64_FORMAT " ms", kind, result ? "done" : "failed",
               clock_now_ms() - began_ms);
 
