@@ -95,25 +95,26 @@ static bool check_no_other_coordinator(const Invocation *invocation, GError **er
     return true;
 }
 
-/* Returns a new array of the names of the stored collections that are paused. */
-static json_t *list_paused(Invocation *invocation, GError **error)
+/* Returns a new array of the names of the stored collections that are paused, or that start by themselves at once. */
+static json_t *list_left_alone(Invocation *invocation, GError **error)
 {
     json_auto_t *listed = invocation_call(invocation, "collection.list", json_object(), error);
     if (!listed)
         return NULL;
 
-    json_t *paused = json_array();
+    json_t *names = json_array();
     json_each (collection, json_get(listed, "collections"))
-        if (json_flag(collection, "paused"))
-            json_array_append(paused, json_get(collection, "collection"));
-    return paused;
+        if (json_flag(collection, "paused") || json_text_is(collection, "schedule", "continuous"))
+            json_array_append(names, json_get(collection, "collection"));
+    return names;
 }
 
-/* Starts a run of each collection of the file that is not paused and follows no other, and does not wait for them. */
+/* Starts a run of each collection of the file that is neither paused nor continuous and follows no other, and does not
+ * wait for them. */
 static bool launch_unless_paused(Invocation *invocation, const json_t *config, GError **error)
 {
-    json_auto_t *paused = list_paused(invocation, error);
-    if (!paused)
+    json_auto_t *left_alone = list_left_alone(invocation, error);
+    if (!left_alone)
         return false;
 
     /* With no patterns, selecting takes all collections and cannot fail. */
@@ -122,7 +123,7 @@ static bool launch_unless_paused(Invocation *invocation, const json_t *config, G
 
     json_each (leader, leaders) {
         const char *name = json_string_value(leader);
-        if (json_has_text(paused, name))
+        if (json_has_text(left_alone, name))
             continue;
 
         /* A collection that cannot start now, as when it is already running, must not keep Tidemark from coming up. */

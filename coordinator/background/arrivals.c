@@ -14,7 +14,8 @@ enum {
 
     /* For continuous schedules. */
     WATCH_MS = 5 * 1000, /* how long one claim is used, and so how often an idle collection's row is written */
-    PATIENCE_MS = 1000,  /* how long a peek may keep its slot while it waits for something new */
+    WATCH_CLAIM_MS = 2 * WATCH_MS, /* after which another coordinator takes over */
+    PATIENCE_MS = 1000,            /* how long a peek may keep its slot while it waits for something new */
     CONTINUOUS_FAILED_WAIT_MS = 2 * 1000,
 };
 
@@ -179,8 +180,9 @@ static void send_peek(Watch *watch)
 static void claim_watches(Arrivals *arrivals)
 {
     arrivals->next_poll_ms = clock_now_ms() + POLL_MS;
-    json_auto_t *due = store_get_json(arrivals->store, "SELECT jsonb_agg(due) FROM tidemark.arrival_claim($1, $2) due",
-                                      DB_ARGS(MAX_CLAIMS_AT_ONCE, PEEK_TIMEOUT_MS), NULL);
+    json_auto_t *due =
+        store_get_json(arrivals->store, "SELECT jsonb_agg(due) FROM tidemark.arrival_claim($1, $2, $3) due",
+                       DB_ARGS(MAX_CLAIMS_AT_ONCE, PEEK_TIMEOUT_MS, WATCH_CLAIM_MS), NULL);
 
     json_each (claim, due) {
         /* The first watch after a run is short, so that the status soon shows that the copy has caught up. */

@@ -14,12 +14,15 @@ SELECT tidemark.run_describe(r) FROM tidemark.run r WHERE id = $1
 -- name: list_runs
 -- The latest $2 runs of the collections in the array $1, or with NULL of all collections. $3 asks for brief ones. The
 -- runs that a set has started for its tables are listed only for those. A table whose set is not in the array also has
--- the set's runs that have read it.
+-- the set's runs that have read it. Of a collection's routine runs only the latest 10 are listed, so that they
+-- leave room for the others.
 WITH named AS (
     SELECT c AS entry, c.* FROM tidemark.collection c WHERE name IN (SELECT jsonb_array_elements_text($1::jsonb))
 ), listed AS (
-    (SELECT id, NULL::tidemark.collection AS seen_by FROM tidemark.run
-     WHERE ($1 IS NULL AND set_run IS NULL) OR collection IN (SELECT name FROM named)
+    (SELECT id, NULL::tidemark.collection AS seen_by FROM tidemark.run r
+     WHERE (($1 IS NULL AND set_run IS NULL) OR collection IN (SELECT name FROM named))
+       AND (NOT is_routine OR id > ALL (SELECT id FROM tidemark.run WHERE collection = r.collection AND is_routine
+                                        ORDER BY id DESC OFFSET 10 LIMIT 1))
      ORDER BY id DESC LIMIT $2)
     UNION ALL
     SELECT shared.id, named.entry

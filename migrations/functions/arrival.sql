@@ -13,14 +13,14 @@
 --   base         the checkpoint
 --   idle_ms      how long ago its last sync ended, or a very long time if it has had none
 --
--- No other coordinator gets them for _ttl_ms. Collections that are paused or running are left out, and so is a
--- continuous one whose next run is due already.
-CREATE FUNCTION tidemark.arrival_claim(_limit integer, _ttl_ms integer) RETURNS SETOF jsonb
+-- No other coordinator gets them for _ttl_ms, or a continuous one for _watch_ttl_ms. Collections that are paused or
+-- running are left out, and so is a continuous one whose next run is due already.
+CREATE FUNCTION tidemark.arrival_claim(_limit integer, _ttl_ms integer, _watch_ttl_ms integer) RETURNS SETOF jsonb
 LANGUAGE plpgsql AS $$
 BEGIN
     RETURN QUERY
     UPDATE tidemark.schedule claimed
-    SET peek_at = clock_timestamp() + _ttl_ms * interval '1 ms'
+    SET peek_at = clock_timestamp() + CASE cron WHEN 'continuous' THEN _watch_ttl_ms ELSE _ttl_ms END * interval '1 ms'
     WHERE NOT full_read
       AND collection = ANY (ARRAY(
           SELECT collection

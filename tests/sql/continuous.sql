@@ -35,9 +35,9 @@ CREATE FUNCTION test_runs_follow_each_other_until_one_changes_nothing() RETURNS 
 BEGIN
     RETURN NEXT ok(land(5));
     RETURN NEXT ok((run(2)).is_continuous);
-    RETURN NEXT is((SELECT count(*) FROM tidemark.arrival_claim(9, 0)), 0::bigint, 'no peek while it runs');
+    RETURN NEXT is((SELECT count(*) FROM tidemark.arrival_claim(9, 0, 0)), 0::bigint, 'no peek while it runs');
     RETURN NEXT ok(NOT land(0));
-    RETURN NEXT is((SELECT claim->'base' FROM tidemark.arrival_claim(9, 0) claim), '{"at": 2}');
+    RETURN NEXT is((SELECT claim->'base' FROM tidemark.arrival_claim(9, 0, 0) claim), '{"at": 2}');
 END $$;
 
 CREATE FUNCTION test_a_pause_a_request_or_a_complete_read_comes_first() RETURNS SETOF text LANGUAGE plpgsql AS $$
@@ -129,6 +129,15 @@ BEGIN
     UPDATE tidemark.schedule SET quiet_at = now() - interval '5 s', due_at = now();
     PERFORM tidemark.arrival_note_quiet('orders', 0);
     RETURN NEXT is((status()).lag_seconds, 5::numeric, 'something is waiting to be read');
+END $$;
+
+CREATE FUNCTION test_a_set_waits_while_one_of_its_tables_runs() RETURNS SETOF text LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE tidemark.collection SET family = 'orders' WHERE name = 'refunds';
+    PERFORM queued_run('refunds');
+    PERFORM tidemark.schedule_set('orders', false, '{"cron": "continuous", "zone": "UTC"}', 253402300799);
+    RETURN NEXT is(tidemark.schedule_fire(to_jsonb(schedule()) || '{"next": 253402300799}', 'north', 600000), NULL);
+    RETURN NEXT ok((schedule()).due_at <= clock_timestamp());
 END $$;
 
 SELECT * FROM runtests('test'::name);

@@ -71,7 +71,7 @@ def test_a_folder_is_followed_and_comes_to_rest(job, inbox):
     request = urllib.request.Request(job.site.coordinators[0].url + "/metrics",
                                      headers={"Authorization": f"Bearer {SECRETS['TIDEMARK_TOKEN']}"})
     assert f'tidemark_lag_seconds{{collection="{job.name}"}}' in direct.open(request).read().decode()
-    assert "succeeded:" not in job.site.coordinators[0].output()
+    assert "succeeded:" not in job.site.logs() and "done in" not in job.site.logs()
 
 
 def test_requests_get_their_turn_at_a_busy_collection(job, kafka):
