@@ -29,7 +29,8 @@ BEGIN
 END $$;
 
 -- Whether a run that has just ended is routine. It is not if it has a notice that the run before did not have, or has
--- rejected rows, or is the first to succeed after a failure. Nor is one run in each hour, which stays as a sample.
+-- rejected rows, or is the first after a failure or a change of settings. Nor is the first run in each hour, which
+-- stays as a sample.
 CREATE FUNCTION tidemark.continuous_is_routine(_run tidemark.run) RETURNS boolean
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -44,11 +45,12 @@ BEGIN
     WHERE collection = _run.collection AND id < _run.id AND verification IS NULL
     ORDER BY id DESC
     LIMIT 1;
-    IF NOT FOUND OR previous.state <> 'succeeded' OR NOT _run.notices <@ previous.notices THEN
-        RETURN false;
-    END IF;
 
-    RETURN date_trunc('hour', previous.created_at) = date_trunc('hour', _run.created_at);
+    RETURN FOUND
+       AND previous.state = 'succeeded'
+       AND previous.sealed_id = _run.sealed_id
+       AND previous.notices @> _run.notices
+       AND date_trunc('hour', previous.created_at) = date_trunc('hour', _run.created_at);
 END $$;
 
 -- Sets when a continuous schedule is next due, now that _run has ended, and marks the run if it is routine. The caller
