@@ -29,6 +29,8 @@ COLLECTIONS_PER_ROUND = 3
 MOST_CHANGES_PER_ROUND = 30
 CHANCE_OF_A_LATE_COMMIT = 0.08
 CHANCE_OF_A_CHANGE_IN_MID_RUN = 0.15
+CHANCE_OF_A_VERIFICATION = 0.1
+LOG_STEPS = ["log.prepared", "log.reading", "log.read"]
 MID_RUN_STEPS = ["plan", "read", "read.done", "publish"]
 CHANGES_PER_REPORT = 500
 RUNS_SHOWN = 3
@@ -40,6 +42,8 @@ class Attempt:
     def __init__(self, world, collection, allow_shrink=False):
         self.collection = collection
         self.allow_shrink = allow_shrink
+        if collection.may_await_writers():
+            world.commit_late()
         self.before = Copy.read(world.target, collection.name)
         # The states that the source has had during the run. The copy may equal any one of them.
         self.moments = [collection.table.visible_rows()]
@@ -51,7 +55,7 @@ class Campaign:
         self.world = world
         self.random = world.random
         self.without = without
-        self.deck = deal(world.random, without)
+        self.deck = deal(world.random, world.collections, without)
         self.changes = collections.Counter()
         self.outcomes = collections.Counter()
         self.suspect = None  # the collection that is being judged
@@ -98,14 +102,29 @@ class Campaign:
         self.changes["start_a_late_commit"] += 1
 
     def run_together(self, chosen):
-        for attempt in [Attempt(self.world, collection) for collection in chosen]:
+        """Those that follow the log run alone, since they may need the open transactions of all tables to commit."""
+        for attempt in [Attempt(self.world, collection) for collection in chosen if collection.watermark != "log"]:
             self.see_through(attempt)
+        for collection in chosen:
+            if collection.watermark == "log":
+                self.see_through(Attempt(self.world, collection))
+                if self.random.random() < CHANCE_OF_A_VERIFICATION:
+                    self.verify(collection)
+
+    def verify(self, collection):
+        """The copy has just been found right, so Tidemark must find the same."""
+        self.world.note(collection.name, "verify")
+        process = self.world.site.start("verify", collection.name)
+        require(process.wait(60) == 0, f"a right copy has failed its verification: {process.output()}")
+        self.outcomes["verified"] += 1
 
     def run_with_a_change(self, collection):
         """Stops the run at one of its steps, and meanwhile changes the rows of the source or of the copy."""
         world, site = self.world, self.world.site
-        step = self.random.choice(MID_RUN_STEPS)
+        step = self.random.choice(MID_RUN_STEPS + LOG_STEPS * (collection.watermark == "log"))
         make = self.random.choice(source_changes.DURING_A_RUN + target_changes.DURING_A_RUN)
+        if make in target_changes.DURING_A_RUN:
+            collection.effects.add(Effect.REREAD)
 
         site.arm(step)
         attempt = Attempt(world, collection)
@@ -146,33 +165,52 @@ class Campaign:
                 target_changes.alter(world, collection, f"DROP INDEX {checker.UNIQUE_INDEX.format(collection.name)}")
             attempt = Attempt(world, collection, attempt.allow_shrink or cause.name == "shrink guard")
 
+    def await_runs(self, attempt):
+        """Returns the attempt's run, and any that have gone on from it because its backlog was cut."""
+        runs = [self.world.site.await_run(attempt.run_id)]
+        while runs[-1]["state"] == "succeeded" and runs[-1]["is_cut"]:
+            runs.append(self.world.site.await_run(runs[-1]["next_runs"][0]))
+        self.outcomes["cut"] += len(runs) - 1
+        return runs
+
     def judge(self, attempt):
         """Returns the cause of a run that was right to fail, or None for one that was right to succeed."""
         world, collection, before = self.world, attempt.collection, attempt.before
-        run = world.site.await_run(attempt.run_id)
+        *cut_runs, run = self.await_runs(attempt)
         after = Copy.read(world.target, collection.name)
+        if cut_runs:
+            world.note(collection.name, f"cut runs have read {[each['rows_read'] for each in cut_runs]} rows")
+        # Only the copy before the first of them is known, so a row cannot be followed through the states between.
+        is_one_step = not any(each["rows_written"] + each["rows_deleted"] for each in cut_runs)
         world.note(collection.name, f"RUN {run['id']} {run['state']}: {run['rows_read']} read, {run['rows_written']} "
                                     f"written, {run['rows_deleted']} deleted. {run['error'] or run['notices'] or ''}")
 
         causes = [checker.causes_of_failure(collection, rows, before, attempt.allow_shrink) for rows in attempt.moments]
         if run["state"] != "succeeded":
-            return checker.check_failure(run, sum(causes, []), before, after)
+            cause = checker.find_cause(run, sum(causes, []))
+            if is_one_step:
+                checker.check_untouched(before, after)
+            return cause
 
         differences = [checker.difference(collection, rows, after) for rows in attempt.moments]
         require(None in differences, differences[0])
         moment = differences.index(None)
         for cause in causes[moment]:
-            require(not cause.is_certain, f"the run succeeded, but had to fail for: {cause.name}")
+            require(not (cause.is_certain and is_one_step), f"the run succeeded, but had to fail for: {cause.name}")
         checker.check_columns(collection, before, after)
-        checker.check_surviving_rows(collection, before, after)
+        if is_one_step:
+            checker.check_surviving_rows(collection, before, after)
 
         self.outcomes["succeeded"] += 1
-        if len(attempt.moments) == 1 and checker.check_reading(collection, attempt.moments[0], run):
-            self.outcomes["had to be incremental"] += 1
+        is_incremental = len(attempt.moments) == 1 and checker.check_reading(collection, attempt.moments[0], run)
         collection.record_success(attempt.moments[0])
-        # The next run may read back to where any transaction that is open on the same server began.
+        has_slot = checker.check_slot(world, collection)
+        self.outcomes["had to be incremental"] += is_incremental
+        self.outcomes["had to follow the log"] += is_incremental and has_slot
+
+        # The next run may read back to where any open transaction of the same server began, unless it has a slot.
         if any(each.table.late and each.table.connection == collection.table.connection for each in world.collections):
-            collection.effects.add(Effect.REREAD)
+            collection.effects.add(Effect.ROWS if has_slot else Effect.REREAD)
         return None
 
     def recent_steps(self):
@@ -184,10 +222,10 @@ class Campaign:
         return "\n".join(text if len(text) <= 400 else f"{text[:400]}…" for text in lines[first:])
 
 
-def campaign(folder, program, seed, changes, without=()):
+def campaign(folder, program, seed, changes, without=(), only_log=False):
     """Raises Violation, or returns what happened."""
     with World() as world:
-        world.build(folder, program, random.Random(seed))
+        world.build(folder, program, random.Random(seed), only_log)
         game = Campaign(world, without)
         try:
             world.apply_settings()
@@ -200,8 +238,7 @@ def campaign(folder, program, seed, changes, without=()):
                 game.play_round(min(MOST_CHANGES_PER_ROUND, changes - made))
 
             # Some collections have changes that no run has seen yet.
-            for collection in world.collections:
-                collection.table.commit_late()
+            world.commit_late()
             world.apply_settings()
             game.run_together(world.collections)
         except Violation as violation:
@@ -219,11 +256,13 @@ def main():
     parser.add_argument("--program", type=pathlib.Path, default=ROOT / "build/chaos/tidemark")
     parser.add_argument("--without", nargs="+", default=[], metavar="CHANGE",
                         help="kinds of change to leave out, as when narrowing down a violation")
+    parser.add_argument("--only", choices=["log"], help="leaves out the collections that do not begin with the log")
     options = parser.parse_args()
 
     folder = tempfile.mkdtemp(prefix="tidemark-drift-")
     try:
-        outcome = campaign(folder, options.program.resolve(), options.seed, options.changes, options.without)
+        outcome = campaign(folder, options.program.resolve(), options.seed, options.changes, options.without,
+                           options.only == "log")
     except Violation as violation:
         sys.exit(f"VIOLATION: {violation}\nAll steps, and the logs, are in {folder}")
     for name, counts in outcome.items():

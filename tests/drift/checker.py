@@ -7,7 +7,7 @@ import typing
 
 from tests.chaos.checker import require
 from tests.drift.collection import Effect
-from tests.drift.tables import is_unique
+from tests.drift.tables import PostgresTable, is_unique
 
 OWN_COLUMN = "own"
 UNIQUE_INDEX = "own_unique_{}"
@@ -78,19 +78,21 @@ def causes_of_failure(collection, source_rows, before, allow_shrink):
     return causes
 
 
-def check_failure(run, causes, before, after):
+def find_cause(run, causes):
     """Returns the cause of a run that failed."""
     matching = [cause for cause in causes if re.search(cause.message, run["error"] or "")]
     allowed = ", ".join(cause.name for cause in causes) or "none"
     require(matching, f"the run failed for a wrong cause (the right ones: {allowed}): {run['error']}")
+    return matching[0]
 
+
+def check_untouched(before, after):
     # Columns are added and renamed ahead of the rows, so that readers need not wait for those. That may have landed.
     old_numbers = set(before.columns.values())
     old_columns = [name for name, number in after.columns.items() if number in old_numbers]
     require(tally(before.rows, before.columns) == tally(after.rows, old_columns), "a run that failed has changed rows")
     for name in after.columns.keys() - old_columns:
         require(all(row[name] is None for row in after.rows), f"a run that failed has filled the column {name}")
-    return matching[0]
 
 
 # Runs that succeeded.
@@ -181,6 +183,17 @@ def check_surviving_rows(collection, before, after):
             require(old[name] == new[name], f"a row has lost its value of {name}: {old} became {new}")
         if same_table and all(old[name] == new[name] for name in after.columns):
             require(old["xmin"] == new["xmin"], f"a row that had not changed was written again: {new}")
+
+
+def check_slot(world, collection):
+    """Returns whether the collection has a slot. It may have one only while it can follow the log."""
+    slots = world.slots_of(collection)
+    if not collection.table.layout.may_be_published:
+        left = slots + world.publications_of(collection)
+        require(not left, f"the collection does not follow the log, but has left this at its source: {left}")
+    elif type(collection.table) is PostgresTable:
+        require(len(slots) == 1, f"the table can follow the log, and has the slots {slots}")
+    return bool(slots)
 
 
 def check_reading(collection, source_rows, run):

@@ -39,12 +39,13 @@ PROJECTIONS = {
 
 
 class Collection:
-    def __init__(self, table, watermark, **fixed_settings):
+    def __init__(self, table, watermark, log_bytes_per_run=None, **fixed_settings):
         self.table = table
         self.name = table.name
         self.fixed_settings = fixed_settings
 
-        self.watermark = watermark
+        self.watermark = self.first_watermark = watermark
+        self.log_bytes_per_run = log_bytes_per_run
         self.condition = None
         self.projection = None
         self.key = None
@@ -70,6 +71,8 @@ class Collection:
             settings["watermark"] = names.get(self.watermark, self.watermark)
         if self.watermark and self.table.connection != "postgres":
             settings["window"] = {"lookback": "0"}
+        if self.watermark == "log" and self.log_bytes_per_run:
+            settings["log_bytes_per_run"] = self.log_bytes_per_run
         if self.key:
             settings["key"] = [names[role] for role in self.key]
         if self.excluded_names():
@@ -90,6 +93,14 @@ class Collection:
     def is_stranger(self):
         """With a new database and other settings, nothing tells Tidemark that this collection loaded the copy."""
         return self.has_new_database and self.settings() != self.loaded_settings and not self.missing
+
+    def has_followed_log(self):
+        """Whether the last successful run had `watermark: log`."""
+        return bool(self.loaded_settings) and self.loaded_settings.get("watermark") == "log"
+
+    def may_await_writers(self):
+        """Whether the next run may have to begin following the log anew, for which it waits for open transactions."""
+        return self.watermark == "log" and bool(self.effects & {Effect.REREAD, Effect.IDENTITY})
 
     def excluded_names(self):
         return [name for role, name in self.table.layout.names.items() if role in self.excluded]
@@ -142,3 +153,4 @@ class Collection:
         self.has_new_database = False
         self.missing = None
         self.loaded_settings = self.settings()
+        self.table.layout.may_be_published = self.watermark == "log" and self.table.has_identity()

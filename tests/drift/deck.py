@@ -34,9 +34,10 @@ def change(copies, effect, *kinds):
     return register
 
 
-def deal(random, without=()):
-    """Yields changes for ever, but for those named in `without`."""
-    deck = [each for each in CHANGES if each.name not in without for _ in range(each.copies)]
+def deal(random, collections, without=()):
+    """Yields changes that suit any of `collections` for ever, but for those named in `without`."""
+    suitable = [each for each in CHANGES if each.name not in without and any(map(each.suits, collections))]
+    deck = [each for each in suitable for _ in range(each.copies)]
     deck.sort(key=lambda each: each.name)
     while True:
         random.shuffle(deck)

@@ -30,8 +30,26 @@ def change_the_key_setting(world, collection):
 def change_the_watermark(world, collection):
     choices = ["stamp", None]
     if collection.table.connection == "postgres":
-        choices += ["xmin", "xmin"]
+        choices += ["xmin", "xmin", "log", "log"]
+    if world.only_log:
+        choices = ["xmin", "log"]
     collection.watermark = world.random.choice([choice for choice in choices if choice != collection.watermark])
+
+
+@change(8, Effect.REREAD)
+def go_back_to_the_log(world, collection):
+    """So that the collections that began with the log mostly follow it."""
+    if collection.first_watermark != "log" or collection.watermark == "log":
+        return False
+    collection.watermark = "log"
+
+
+@change(3, Effect.NOTHING_LOST)
+def change_the_bytes_per_run(world, collection):
+    """All tables share the log, so these cut most backlogs into several runs."""
+    if collection.watermark != "log":
+        return False
+    collection.log_bytes_per_run = another(world, collection.log_bytes_per_run, [32768, 131072])
 
 
 @change(4, Effect.REREAD)

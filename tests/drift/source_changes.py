@@ -105,7 +105,7 @@ def repeat_an_id_in_another_part(world, collection):
 @change(25, Effect.NOTHING_LOST, PostgresTable, PartitionedTable)
 def insert_equal_rows(world, collection):
     table = collection.table
-    if table.layout.key:
+    if table.layout.key or table.identity_index():
         return False
     rows = some_rows(world, table, 2) + [table.new_row()] * 2
     table.write(table.insert(rows))
@@ -180,9 +180,18 @@ def change_the_primary_key(world, collection):
     if key:
         # Statements find rows by their code, so equal rows must go too.
         repeated = [row for row in rows if sum(other["id"] == row["id"] for other in rows) > 1]
-        if repeated:
-            table.write(table.delete(repeated))
+        if repeated and not table.write(table.delete(repeated)):
+            return False
     table.set_key(key)
+
+
+@change(10, Effect.REREAD, *POSTGRES_TABLES)
+def change_the_replica_identity(world, collection):
+    table = collection.table
+    identities = ["DEFAULT", "DEFAULT", "FULL", "FULL", "FULL", "NOTHING"]
+    if not isinstance(table, PartitionedTable) and is_unique(table.rows(), ("code",)):
+        identities.append("INDEX")
+    table.set_identity(world.random.choice(identities))
 
 
 @change(2, Effect.REREAD, PostgresTable)
@@ -320,6 +329,18 @@ def attach_a_partition(world, collection):
     table.layout.attached.append(part)
 
 
+@change(3, Effect.REREAD, PartitionedTable)
+def create_a_partition_in_place(world, collection):
+    table = collection.table
+    absent = [part for part in range(PARTS) if part not in table.layout.attached + table.layout.detached]
+    if not absent:
+        return False
+    part = world.random.choice(absent)
+    table.alter(f"CREATE TABLE {table.partition(part)} PARTITION OF {table.name} FOR VALUES IN ({part})")
+    table.layout.attached.append(part)
+    table.write(table.insert([{**table.new_row(), "part": part}]))
+
+
 # The server.
 
 @change(1, Effect.REREAD, PostgresTable)
@@ -338,6 +359,8 @@ def restore_the_cold_copy(world, _):
         world.source_server.restore_cold_copy(world.cold_copy)
     for each in world.postgres_collections():
         each.table.layout = copy.deepcopy(world.cold_layouts[each.name])
+    # The copy has brought back the slots of collections that have since stopped following the log.
+    world.drop_slots([each for each in world.postgres_collections() if not each.has_followed_log()])
     write_past(world, next_id)
 
 

@@ -12,7 +12,10 @@ import shutil
 import sys
 import tempfile
 
+import psycopg2
+
 from tests.chaos.checker import Violation, require
+from tests.harness.log import LogServer
 from tests.harness.postgres import Server
 from tests.harness.site import ROOT, Site
 
@@ -25,15 +28,22 @@ STEPS_SHOWN = 40
 class TableSet:
     """A schema of the source, and its copy. A subclass says what its tables are, and how they change."""
 
-    def __init__(self, game, name, land):
-        self.game, self.name, self.land, self.random = game, name, land, game.random
+    def __init__(self, game, name, **choices):
+        self.game, self.name, self.choices, self.random = game, name, choices, game.random
         self.steps = []
         for database in game.source, game.target:
             database.run(f"CREATE SCHEMA {name}")
 
     def settings(self):
         return {"source": "db", "target": "warehouse", "tables": [f"{self.name}.*"], "into": {"schema": self.name},
-                "watermark": "xmin", "land": self.land, "batch_rows": 100, "allow_shrink": True}
+                "batch_rows": 100, "allow_shrink": True, **self.choices}
+
+    def change_the_watermark(self):
+        """Only a set that began with the log moves, and it soon goes back."""
+        if self.choices["watermark"] == "xmin" or self.random.random() < 0.3:
+            self.choices["watermark"] = "log" if self.choices["watermark"] == "xmin" else "xmin"
+            self.steps.append(f"watermark: {self.choices['watermark']}")
+            self.game.apply_settings()
 
     def tables(self, database):
         return database.column("SELECT tablename FROM pg_tables WHERE schemaname = %s ORDER BY 1", self.name)
@@ -41,16 +51,19 @@ class TableSet:
     def execute(self, side, sql):
         """Runs `sql` in the set's schema of the "source" or the "target"."""
         self.steps.append(f"{side}: {sql}")
-        getattr(self.game, side).run(f"BEGIN; SET LOCAL search_path = {self.name}; {sql}; COMMIT")
+        try:
+            getattr(self.game, side).run(f"BEGIN; SET LOCAL search_path = {self.name}; {sql}; COMMIT")
+        except psycopg2.errors.ObjectNotInPrerequisiteState as refusal:
+            raise Violation(f"the application's write was refused: {refusal}") from None
 
     def some_rows(self):
         """SQL for a condition that a few rows meet."""
         return f"id % 7 = {self.random.randrange(7)}"
 
-    def rows(self, database, table):
+    def rows(self, database, table, where="true"):
         """With the source's columns, since a copy keeps those that its source has lost."""
         columns = ", ".join(self.game.source.types(f"{self.name}.{table}"))
-        return database.contents(f"(SELECT {columns} FROM {self.name}.{table})")
+        return database.contents(f"(SELECT {columns} FROM {self.name}.{table} WHERE {where})")
 
     def left_alone(self):
         """What a run must not change: the copies of the tables that have gone, and the foreign keys."""
@@ -66,6 +79,9 @@ class TableSet:
         name = f"{self.name}.{table}" if table else self.name
         before = self.left_alone()
         run = game.site.await_run(game.site.rpc("run.start", collection=name)["run"])
+        while run["state"] == "succeeded" and run["is_cut"]:
+            game.counts["cut runs"] += 1
+            run = game.site.await_run(run["next_runs"][0])
         self.steps.append(f"RUN {name} {run['state']}: {run['rows_read']} read. {run['error'] or run['notices']}")
 
         require(run["state"] == "succeeded", run["error"])
@@ -80,14 +96,18 @@ class TableSet:
 class LooseTables(TableSet):
     """Tables with a key and without, which come, go and trade places."""
 
-    def __init__(self, game, name, land):
-        super().__init__(game, name, land)
+    KEYS = ["PRIMARY KEY", "PRIMARY KEY", ""]
+
+    def __init__(self, game, name, **choices):
+        super().__init__(game, name, **choices)
         self.known = []  # the tables that the last run of the set has found
         for _ in range(4):
             self.create_a_table()
         self.changes = [*[self.insert_rows, self.update_rows, self.delete_rows] * 3, self.change_keys, self.truncate,
                         self.create_a_table, self.drop_a_table, self.swap_two_tables, self.replace_a_table,
-                        self.add_a_column, self.damage_a_copy, self.damage_a_copy]
+                        self.add_a_column, self.damage_a_copy, self.damage_a_copy, self.store_large_values]
+        if choices["watermark"] == "log":
+            self.changes += [self.send_whole_rows, self.change_the_watermark]
 
     def pick(self):
         return self.random.choice(self.tables(self.game.source))
@@ -99,7 +119,7 @@ class LooseTables(TableSet):
     def create_a_table(self):
         """It may have the name of one that has gone."""
         table = f"t{self.random.randrange(8)}"
-        key = self.random.choice(["PRIMARY KEY", "PRIMARY KEY", ""])
+        key = self.random.choice(self.KEYS)
         self.execute("source", f"CREATE TABLE IF NOT EXISTS {table} (id bigint {key}, n int); "
                                f"INSERT INTO {table} {self.new_rows(self.random.choice([0, 10, 10, 300]))}")
 
@@ -126,6 +146,17 @@ class LooseTables(TableSet):
     def add_a_column(self):
         number = self.random.randrange(3)
         self.execute("source", f"ALTER TABLE {self.pick()} ADD IF NOT EXISTS c{number} int DEFAULT {number}")
+
+    def store_large_values(self):
+        """They are stored out of line, so the log leaves them out of the updates that follow."""
+        table = self.pick()
+        self.execute("source", f"ALTER TABLE {table} ADD IF NOT EXISTS body text; "
+                               f"UPDATE {table} SET body = (SELECT string_agg(md5(id || ' ' || n || ' ' || g), '') "
+                               f"FROM generate_series(1, 100) g) WHERE {self.some_rows()}")
+
+    def send_whole_rows(self):
+        """A table with no key was polled until now."""
+        self.execute("source", f"ALTER TABLE {self.pick()} REPLICA IDENTITY FULL")
 
     def insert_rows(self):
         self.execute("source", f"INSERT INTO {self.pick()} {self.new_rows(self.random.randint(1, 10))}")
@@ -156,6 +187,40 @@ class LooseTables(TableSet):
         self.known = self.tables(self.game.source)
 
 
+class Histories(LooseTables):
+    """Tables whose copies keep every version. The current ones must equal the source, and the others never change."""
+
+    KEYS = ["PRIMARY KEY"]
+    OVERLAPS = """
+        SELECT id FROM (SELECT id, _tidemark_valid_from AS since, coalesce(_tidemark_valid_to, 'infinity') AS until,
+                               lead(_tidemark_valid_from) OVER (PARTITION BY id ORDER BY _tidemark_valid_from) AS next
+                        FROM {}) versions
+        WHERE until <= since OR next < until"""
+
+    def __init__(self, game, name, **choices):
+        super().__init__(game, name, **choices, into={"schema": name, "mode": "history"})
+        self.changes = [change for change in self.changes if change != self.damage_a_copy]
+
+    def rows(self, database, table, where="true"):
+        if database is self.game.target:
+            where = "_tidemark_valid_to IS NULL"
+        return super().rows(database, table, where)
+
+    def closed_versions(self):
+        return {(table, *version) for table in self.tables(self.game.target) for version in self.game.target.run(
+            f"SELECT id, n, _tidemark_valid_from, _tidemark_valid_to FROM {self.name}.{table} "
+            "WHERE _tidemark_valid_to IS NOT NULL")}
+
+    def run(self, table=None):
+        before = self.closed_versions()
+        run = super().run(table)
+        require(before <= self.closed_versions(), "the run has changed or removed a closed version")
+        for each in self.tables(self.game.target):
+            ids = self.game.target.column(self.OVERLAPS.format(f"{self.name}.{each}"))
+            require(not ids, f"{each} has versions that overlap or have no length, with the ids {ids}")
+        return run
+
+
 class LinkedTables(TableSet):
     """Teams and people that refer to each other, and notes with no key. The target's foreign keys keep changing."""
 
@@ -166,9 +231,9 @@ class LinkedTables(TableSet):
             ("people", "team_code", "teams (code)")]
     ACTIONS = ["NO ACTION", "RESTRICT", "CASCADE", "SET NULL"]
 
-    def __init__(self, game, name, land):
-        super().__init__(game, name, land)
-        self.execute("source", self.TABLES)
+    def __init__(self, game, name, **choices):
+        super().__init__(game, name, **choices)
+        self.execute("source", f"{self.TABLES}; ALTER TABLE notes REPLICA IDENTITY FULL")
         self.execute("target", self.TABLES.replace(" DEFERRABLE", ""))
         for key in self.KEYS:
             self.change_a_foreign_key(key)
@@ -218,18 +283,33 @@ class LinkedTables(TableSet):
         self.run()
 
 
+SETS = {
+    "loose_together": (LooseTables, {"watermark": "xmin", "land": "together"}),
+    "linked_together": (LinkedTables, {"watermark": "xmin", "land": "together"}),
+    "loose_each": (LooseTables, {"watermark": "xmin", "land": "each"}),
+    "linked_each": (LinkedTables, {"watermark": "xmin", "land": "each"}),
+    "loose_logged": (LooseTables, {"watermark": "log"}),
+    "linked_logged": (LinkedTables, {"watermark": "log"}),
+    "linked_cut": (LinkedTables, {"watermark": "log", "log_bytes_per_run": 131072}),
+    "histories": (Histories, {"watermark": "log"}),
+}
+
+
 class Game:
-    def __init__(self, site, source, target, seed):
+    def __init__(self, site, source, target, seed, only_log):
         self.site, self.source, self.target, self.random = site, source, target, random.Random(seed)
         self.numbers = itertools.count(1)
         self.counts = collections.Counter()
         self.changes = 0
-        self.sets = [kind(self, f"{name}_{land}", land) for land in ("together", "each")
-                     for name, kind in (("loose", LooseTables), ("linked", LinkedTables))]
-        site.write({"connections": {"db": {"type": "postgres", "url": source.url},
-                                    "warehouse": {"type": "postgres", "url": target.url}},
-                    "collections": {each.name: each.settings() for each in self.sets}})
-        site.run("apply")
+        self.sets = [kind(self, name, **choices) for name, (kind, choices) in SETS.items()
+                     if not only_log or choices["watermark"] == "log"]
+        self.apply_settings()
+
+    def apply_settings(self):
+        self.site.write({"connections": {"db": {"type": "postgres", "url": self.source.url},
+                                         "warehouse": {"type": "postgres", "url": self.target.url}},
+                         "collections": {each.name: each.settings() for each in self.sets}})
+        self.site.run("apply")
 
     def next_number(self):
         return next(self.numbers)
@@ -246,12 +326,13 @@ class Game:
             require(table_set.run()["rows_read"] == 0, "a run has read rows, although nothing had changed")
 
 
-def campaign(folder, program, seed, changes):
+def campaign(folder, program, seed, changes, only_log=False):
     """Raises Violation, or returns what happened."""
-    with Server() as server, Site(folder, server.create_database(), program, quiet=True) as site:
+    with (LogServer() as source_server, Server() as server,
+          Site(folder, server.create_database(), program, quiet=True) as site):
         site.start_coordinators(lease="60s")
         site.start_workers()
-        game = Game(site, server.create_database(), server.create_database(), seed)
+        game = Game(site, source_server.create_database(), server.create_database(), seed, only_log)
         for table_set in itertools.cycle(game.sets):
             if game.changes >= changes:
                 break
@@ -269,13 +350,15 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--changes", type=int, default=3000)
     parser.add_argument("--program", type=pathlib.Path, default=ROOT / "build/chaos/tidemark")
+    parser.add_argument("--only", choices=["log"], help="leaves out the sets that do not begin with the log")
     options = parser.parse_args()
 
     folder = tempfile.mkdtemp(prefix="tidemark-drift-")
     try:
-        print(f"table sets: {campaign(folder, options.program.resolve(), options.seed, options.changes)}")
+        outcome = campaign(folder, options.program.resolve(), options.seed, options.changes, options.only == "log")
     except Violation as violation:
         sys.exit(f"VIOLATION: {violation}\nThe logs are in {folder}")
+    print(f"table sets: {outcome}")
     shutil.rmtree(folder)
 
 

@@ -17,10 +17,20 @@ import dataclasses
 import sqlite3
 import subprocess
 
+import psycopg2
+
+from tests.chaos.checker import require
 from tests.harness.postgres import Database
 
 NOTES = [None, None, "", "gone", "gone", "it's", 'a,"b"', "(1,2)", "Zoë 🌱", "two\nlines", " padded ", "NULL"]
 PARTS = 4
+CHANCE_OF_A_LARGE_NOTE = 0.15
+
+# Whether the table, or else each of its partitions, has a replica identity.
+HAS_IDENTITY = """
+SELECT bool_and(relreplident = 'f' OR pg_get_replica_identity_index(oid) IS NOT NULL) FROM pg_class
+WHERE relkind = 'r' AND (oid = %s::regclass OR oid IN (SELECT relid FROM pg_partition_tree(%s)))
+"""
 
 
 @dataclasses.dataclass
@@ -31,6 +41,7 @@ class Layout:
     key: tuple
     attached: list = dataclasses.field(default_factory=list)
     detached: list = dataclasses.field(default_factory=list)
+    may_be_published: bool = False  # its last run was to follow the log, and found a replica identity
 
 
 def literal(value):
@@ -124,8 +135,9 @@ class Table:
         return f"DELETE FROM {self.written} WHERE {self.layout.names['code']} IN ({codes})"
 
     def write(self, *statements):
-        """Changes rows, in one transaction."""
+        """Changes rows, in one transaction. Returns whether the source took it."""
         self.alter("BEGIN", *statements, "COMMIT")
+        return True
 
     def alter(self, *statements):
         sql = "; ".join(statements)
@@ -167,14 +179,55 @@ class PostgresTable(Table):
     def select(self, names, relation):
         return self.world.source.run(f"SELECT {', '.join(f'{name}::text' for name in names)} FROM {relation}")
 
+    def new_value(self, role):
+        """A large note is stored out of line, so the log leaves it out of an update that does not change it."""
+        if role == "note" and self.world.random.random() < CHANCE_OF_A_LARGE_NOTE:
+            return self.world.random.randbytes(1500).hex()
+        return super().new_value(role)
+
     def write(self, *statements):
         # A crash can lose such a commit after a run has read it. Changes of layout are never lost in this way.
-        super().write("SET LOCAL synchronous_commit = off", *statements)
+        try:
+            return super().write("SET LOCAL synchronous_commit = off", *statements)
+        except psycopg2.errors.ObjectNotInPrerequisiteState as refusal:
+            self.execute("ROLLBACK")
+            self.excuse(refusal)
+            return False
 
     def begin_late(self, sql):
         session = Database(self.world.source.url)
-        session.run(sql)
+        try:
+            session.run(sql)
+        except psycopg2.errors.ObjectNotInPrerequisiteState as refusal:
+            session.close()
+            self.excuse(refusal)
+            return None
         return session
+
+    def excuse(self, refusal):
+        """A publication may refuse a write only if the table has lost its identity since the last run."""
+        self.world.note(self.name, f"  the source refused that: {refusal.diag.message_primary}")
+        require(self.layout.may_be_published, f"the application's write to {self.name} was refused: {refusal}")
+
+    def has_identity(self):
+        return bool(self.world.source.value(HAS_IDENTITY, self.name, self.name))
+
+    def identity_index(self):
+        """The name of the unique index on `code` that is the replica identity, or None."""
+        return self.world.source.value("SELECT indexrelid::regclass::text FROM pg_index "
+                                       "WHERE indrelid = %s::regclass AND indisreplident", self.name)
+
+    def set_identity(self, identity):
+        """`identity` is DEFAULT, FULL, NOTHING or INDEX."""
+        code = self.layout.names["code"]
+        if index := self.identity_index():
+            self.alter(f"DROP INDEX {index}")
+        if identity == "INDEX":
+            index = f"identity_{self.world.next_number()}"
+            self.alter(f"ALTER TABLE {self.name} ALTER {code} SET NOT NULL",
+                       f"CREATE UNIQUE INDEX {index} ON {self.name} ({code})")
+            identity = f"USING INDEX {index}"
+        self.alter(f"ALTER TABLE {self.name} REPLICA IDENTITY {identity}")
 
     def end_late(self, session):
         session.run("COMMIT")
@@ -208,6 +261,13 @@ class PartitionedTable(PostgresTable):
     def parts(self):
         return self.layout.attached
 
+    def set_identity(self, identity):
+        """Of the table, or of one partition, or of all."""
+        relations = [self.name, *map(self.partition, self.layout.attached)]
+        if identity != "DEFAULT" and self.world.random.random() < 0.5:
+            relations = [self.world.random.choice(relations)]
+        self.alter(*(f"ALTER TABLE {relation} REPLICA IDENTITY {identity}" for relation in relations))
+
     def alter_columns(self, action):
         # A detached partition would not follow the change, and so could never be attached again.
         while self.layout.detached:
@@ -225,7 +285,7 @@ class MaterializedView(PostgresTable):
                    f"CREATE UNIQUE INDEX ON {self.name} (id)")
 
     def write(self, *statements):
-        super().write(*statements, f"REFRESH MATERIALIZED VIEW CONCURRENTLY {self.name}")
+        return super().write(*statements, f"REFRESH MATERIALIZED VIEW CONCURRENTLY {self.name}")
 
     def truncate(self):
         self.write(f"TRUNCATE {self.written}")

@@ -8,22 +8,25 @@ import sqlite3
 from tests.chaos.checker import require
 from tests.drift.collection import Collection, Effect
 from tests.drift.tables import MariaDbTable, MaterializedView, PartitionedTable, PostgresTable, SqliteTable
+from tests.harness.log import LogServer
 from tests.harness.mariadb import MariaDb
 from tests.harness.postgres import QUICK, Database, Server
 from tests.harness.site import Site
+from tests.harness.waiting import wait_for
 
 # The log is written so seldom that a crash loses the commits that did not wait for it.
 FORGETFUL = {**QUICK, "wal_writer_delay": "10s", "wal_writer_flush_after": "1GB", "bgwriter_lru_maxpages": 0}
 
 
 class World(contextlib.ExitStack):
-    def build(self, folder, program, random):
+    def build(self, folder, program, random, only_log):
         self.random = random
+        self.only_log = only_log
         self.numbers = itertools.count(10000)
         self.steps = []  # pairs of a collection's name, or None for all of them, and a line of text
         self.journal = self.enter_context(open(f"{folder}/steps.log", "w", buffering=1))
 
-        self.source_server = self.enter_context(Server(FORGETFUL))
+        self.source_server = self.enter_context(LogServer(FORGETFUL))
         self.source = self.source_server.create_database()
         self.cold_copy = f"{folder}/cold"
         self.cold_layouts = None
@@ -31,14 +34,40 @@ class World(contextlib.ExitStack):
 
         self.target_server = self.enter_context(Server({**QUICK, "autovacuum": "on"}))
         self.target = self.target_server.create_database()
-        self.mariadb = self.enter_context(MariaDb())
         self.site = self.enter_context(Site(folder, self.target_server.create_database(), program, quiet=True))
+        self.connections = {"postgres": {"type": "postgres", "url": self.source.url},
+                            "warehouse": {"type": "postgres", "url": self.target.url}}
 
+        self.collections = self.make_log_collections()
+        if not only_log:
+            self.start_other_sources()
+            self.collections += self.make_polling_collections()
+        for collection in self.collections:
+            self.callback(collection.table.commit_late)
+        self.processes = []
+        self.start_tidemark()
+
+    def start_other_sources(self):
+        self.mariadb = self.enter_context(MariaDb())
         self.sqlite_path = self.site.files / "source.db"
         self.sqlite = self.enter_context(contextlib.closing(sqlite3.connect(self.sqlite_path, isolation_level=None)))
         self.sqlite.executescript("PRAGMA journal_mode = wal; PRAGMA synchronous = off")
+        self.connections.update(mariadb={"type": "odbc", "url": self.mariadb.url},
+                                sqlite={"type": "odbc", "url": f"Driver=SQLite3;Database={self.sqlite_path}"})
 
-        self.collections = [
+    def make_log_collections(self):
+        keyless = PostgresTable(self, "log_keyless", key=())
+        keyless.set_identity("FULL")
+        return [
+            Collection(PostgresTable(self, "log_keyed"), "log"),
+            Collection(keyless, "log"),
+            Collection(PostgresTable(self, "log_cut"), "log", log_bytes_per_run=32768),
+            Collection(PostgresTable(self, "log_large", size=200), "log", batch_rows=80),
+            Collection(PartitionedTable(self, "log_parted", key=("id", "part"), size=40), "log"),
+        ]
+
+    def make_polling_collections(self):
+        return [
             Collection(PostgresTable(self, "keyed"), "xmin"),
             Collection(PostgresTable(self, "stamped"), "stamp"),
             Collection(PostgresTable(self, "stateless"), None),
@@ -49,10 +78,6 @@ class World(contextlib.ExitStack):
             Collection(MariaDbTable(self, "maria"), "stamp", batch_rows=20),
             Collection(SqliteTable(self, "lite"), "stamp", batch_rows=20),
         ]
-        for collection in self.collections:
-            self.callback(collection.table.commit_late)
-        self.processes = []
-        self.start_tidemark()
 
     def next_number(self):
         return str(next(self.numbers))
@@ -63,6 +88,29 @@ class World(contextlib.ExitStack):
 
     def postgres_collections(self):
         return [each for each in self.collections if each.table.connection == "postgres"]
+
+    def commit_late(self):
+        for collection in self.collections:
+            collection.table.commit_late()
+
+    def find_for(self, collection, names):
+        """Picks a collection's own from a query for the names of slots or of publications."""
+        return self.source.column(f"SELECT name FROM ({names}) found (name) WHERE name ~ %s",
+                                  f"^tidemark_{collection.name}_[^_]+$")
+
+    def slots_of(self, collection):
+        return self.find_for(collection, "SELECT slot_name FROM pg_replication_slots")
+
+    def publications_of(self, collection):
+        return self.find_for(collection, "SELECT pubname FROM pg_publication")
+
+    def drop_slots(self, collections):
+        """Drops their slots and publications, as an operator must where Tidemark cannot know of them."""
+        for collection in collections:
+            for slot in self.slots_of(collection):
+                self.source.run("SELECT pg_drop_replication_slot(%s)", slot)
+            for publication in self.publications_of(collection):
+                self.source.run(f"DROP PUBLICATION {publication}")
 
     def source_log(self):
         return pathlib.Path(self.source_server.folder, "log")
@@ -88,6 +136,8 @@ class World(contextlib.ExitStack):
             self.target_server.drop_database(site.database)
             site.database = self.target_server.create_database()
             site.env["TIDEMARK_DATABASE_URL"] = site.database.url
+            wait_for(lambda: not self.source.run("SELECT FROM pg_replication_slots WHERE active"))
+            self.drop_slots(self.collections)
 
         self.processes = site.start_coordinators(lease="60s") + site.start_workers()
         for collection in self.collections:
@@ -102,10 +152,7 @@ class World(contextlib.ExitStack):
             return
         self.site.write({
             "defaults": {"target": "warehouse"},
-            "connections": {"postgres": {"type": "postgres", "url": self.source.url},
-                            "mariadb": {"type": "odbc", "url": self.mariadb.url},
-                            "sqlite": {"type": "odbc", "url": f"Driver=SQLite3;Database={self.sqlite_path}"},
-                            "warehouse": {"type": "postgres", "url": self.target.url}},
+            "connections": self.connections,
             "collections": {each.name: each.settings() for each in self.collections}})
 
         reloads = []
