@@ -103,7 +103,7 @@ static bool run_change(Db *db, const char *sql, GError **error)
     return db_commit(db, error);
 }
 
-bool publication_fit(Db *db, const Publication *publication, const GPtrArray *tables, bool *has_changed, GError **error)
+static bool fit(Db *db, const Publication *publication, const GPtrArray *tables, bool *has_changed, GError **error)
 {
     g_auto(Difference) difference = find_difference(publication, tables);
     bool may_change = publication->is_managed && (publication->exists || publication->may_create);
@@ -132,6 +132,32 @@ bool publication_fit(Db *db, const Publication *publication, const GPtrArray *ta
     return fail(error, ERROR_CONFIG,
                 "no table is in the publication %s, and Tidemark may not add any. Have the tables' owner run: %s",
                 publication->name, sql);
+}
+
+/* Whether the publication is no longer as it was described. A statement that has failed is rolled back first. */
+static bool has_been_altered(Db *db, const Publication *publication)
+{
+    if (!db_script(db, "ROLLBACK", NULL))
+        return false;
+
+    g_autoptr(Publication) present = publication_describe(db, publication->name, !publication->is_managed, NULL);
+    if (!present)
+        return true;
+    return g_strcmp0(present->identity, publication->identity) != 0 ||
+           !json_equal(present->tables, publication->tables);
+}
+
+bool publication_fit(Db *db, const Publication *publication, const GPtrArray *tables, bool *has_changed, GError **error)
+{
+    g_autoptr(GError) problem = NULL;
+    if (fit(db, publication, tables, has_changed, &problem))
+        return true;
+
+    /* If someone has altered it since it was described, the failure says nothing about what it is now. */
+    if (has_been_altered(db, publication))
+        problem->code = ERROR_TRANSIENT;
+    g_propagate_error(error, g_steal_pointer(&problem));
+    return false;
 }
 
 bool publication_drop(Db *db, const Publication *publication, GError **error)
