@@ -212,6 +212,10 @@ def check_reading(collection, source_rows, run):
     # A row that a condition left out looks like one that was missed, or like another with its key.
     if collection.condition and (collection.table.connection != "postgres" or collection.key):
         return False
+    # The log does not show that two rows have one key, so the source's own key must rule that out.
+    source_key = set(collection.table.layout.key)
+    if collection.watermark == "log" and collection.key and not (source_key and source_key <= set(collection.key)):
+        return False
 
     roles = list(collection.table.layout.names)
     unchanged = (tally(source_rows, roles) & tally(collection.loaded_rows, roles)).total()
