@@ -56,6 +56,7 @@ def test_a_new_or_wider_column_adds_no_version(job):
     assert versions(job) == {1: ["a", "A", "1"], 2: ["b", "B", "2"], 3: ["c", "3"]}
 
 
+@pytest.mark.slow
 def test_versions_do_not_go_back_with_the_clock(job):
     start(job)
     job.target.run("UPDATE copy SET _tidemark_valid_from = '2999-01-01'")
@@ -64,6 +65,7 @@ def test_versions_do_not_go_back_with_the_clock(job):
     assert versions(job) == {1: ["a", "A", "AA"], 2: ["b", "B"], 3: ["c"]}
 
 
+@pytest.mark.slow
 def test_old_versions_may_be_pruned_and_current_ones_are_repaired(job):
     start(job)
     change(job, "UPDATE t SET note = upper(note)")
@@ -76,13 +78,15 @@ def test_old_versions_may_be_pruned_and_current_ones_are_repaired(job):
     assert versions(job) == {1: ["A"], 2: ["b", None, "B"], 3: ["c", "C"]}
 
 
+@pytest.mark.slow
 def test_the_shrink_guard_counts_current_versions(job):
     start(job, TABLE + "INSERT INTO t SELECT generate_series(4, 101), 'x'")
     change(job, "UPDATE t SET note = 'y'")
     job.source.run("DELETE FROM t WHERE id > 1")
-    assert "would shrink from 101 rows to 1" in job.fails()
-    assert job.counts("--allow-shrink") == {"deleted": 100}
-    assert job.target.value("SELECT count(*) FROM copy") == 202
+    refusal = job.fails()
+    assert "would shrink from 101 rows to 1" in refusal
+    job.site.run("retry", re.search(r"run (\d+)", refusal)[1], "--allow-shrink", "--wait")
+    assert job.target.run("SELECT count(*), count(_tidemark_valid_to) FROM copy") == [(202, 201)]
 
 
 def test_a_rejected_row_keeps_its_version_until_it_is_replayed(job):
@@ -106,6 +110,7 @@ def test_a_mask_or_an_exclusion_reaches_old_versions_and_adds_none(job):
     assert job.target.value("SELECT count(ssn) FROM copy") == 0
 
 
+@pytest.mark.slow
 def test_a_mask_is_refused_if_old_versions_have_what_was_made_from_its_field(job):
     start(job, into={**HISTORY, "projection": {"id": "id", "loud": "upper(note)"}})
     assert "the old versions in public.copy have values" in job.fails(mask={"note": "redact"}, status=2, notices=1)
@@ -129,6 +134,7 @@ def test_a_mirror_becomes_a_history_and_goes_back_only_by_hand(job):
     assert job.counts() == {}
 
 
+@pytest.mark.slow
 def test_what_has_no_room_for_versions_is_refused(job):
     start(job, into={})
     job.target.run("CREATE TABLE remarks (id int REFERENCES copy)")
@@ -146,10 +152,35 @@ def test_what_has_no_room_for_versions_is_refused(job):
     job.sync()
     assert versions(job, "id", key="note") == {"a": [1], "b": [2], "c": [3]}
 
-    job.write(into={**HISTORY, "missing": "mark"})
-    assert "keeps deleted rows as closed versions" in job.site.run("apply", status=2).stderr
+
+def test_settings_that_cannot_keep_a_history_are_refused(job):
+    def refusal(**settings):
+        job.write(**settings)
+        return job.site.run("apply", status=2).stderr
+
+    assert "keeps deleted rows as closed versions" in refusal(table="t", into={**HISTORY, "missing": "mark"})
+    assert "needs a table in PostgreSQL" in refusal(target="api", into={**HISTORY, "request": {"path": "/t"}})
+    job.others["push"] = {"source": "warehouse", "table": "copy", "target": "api", "into": {"request": {"path": "/t"}}}
+    assert "cannot be written back" in refusal(source="api", table=None, request={"path": "/t"}, key="id",
+                                               target="warehouse", into=HISTORY)
 
 
+@pytest.mark.slow
+def test_a_history_has_one_writer_and_no_foreign_key_in_a_set(job):
+    job.others["other"] = {"source": "db", "target": "warehouse", "table": "t", "into": {"table": "copy", **HISTORY}}
+    start(job)
+    assert "has also written public.copy" in job.site.run("sync", "other", status=2).stderr
+
+    tables = "CREATE TABLE a (id int PRIMARY KEY); CREATE TABLE b (id int REFERENCES a); INSERT INTO a VALUES (1);"
+    job.source.run(tables)
+    job.target.run(tables)
+    job.others["linked"] = {"source": "db", "target": "warehouse", "tables": ["a", "b"],
+                            "overrides": {"b": {"key": "id", "into": HISTORY}}}
+    job.write()
+    assert "which old versions cannot meet" in job.site.run("sync", "linked", status=2).stderr
+
+
+@pytest.mark.slow
 def test_child_tables_and_items_follow_the_current_versions(job):
     job.others["each"] = {"source": "api", "target": "warehouse", "for_each": job.name,
                           "request": {"path": "/${parent.note}"}}
@@ -186,6 +217,7 @@ def test_an_api_that_is_read_whole(job):
                                                     2: [("1", None, {"city": "y"}), ("1.5", None, {"city": "y"})]}
 
 
+@pytest.mark.slow
 def test_files_with_late_and_corrected_rows(job, inbox):
     for name, lines in [("1", "1,1,a\n2,1,b\n"), ("2", "1,3,A\n3,3,c\n"), ("3", "1,2,late\n"), ("2", "1,3,A\n")]:
         (inbox / f"{name}.csv").write_text("id,at,note\n" + lines)
@@ -194,6 +226,7 @@ def test_files_with_late_and_corrected_rows(job, inbox):
     assert versions(job) == {1: ["a", "A"], 2: ["b"], 3: ["c", None]}
 
 
+@pytest.mark.slow
 def test_a_topic_with_tombstones(job):
     with Broker() as broker:
         topic = broker.create()
@@ -206,6 +239,7 @@ def test_a_topic_with_tombstones(job):
     assert versions(job) == {"k": ["a", "A", None, "A"], "m": ["same"]}
 
 
+@pytest.mark.slow
 def test_a_table_through_odbc(job, lite):
     lite.executescript(TABLE)
     job.sync(into=HISTORY)

@@ -50,6 +50,7 @@ def test_every_committed_state_is_kept_at_its_commit_time(job):
     assert job.counts() == {}
 
 
+@pytest.mark.slow
 def test_commits_that_are_older_than_a_version_come_after_it(job):
     start(job)
     job.target.run("UPDATE copy SET _tidemark_valid_from = '2999-01-01'")
@@ -97,6 +98,7 @@ def test_a_large_value_that_the_log_lacks_is_found_or_its_state_is_left_out(job)
     assert notice.startswith("public.computed lacks") and notice.endswith("ALTER TABLE t REPLICA IDENTITY FULL.")
 
 
+@pytest.mark.slow
 def test_a_generated_column_is_never_wrong(job):
     start(job, TABLE + "ALTER TABLE t ADD loud text GENERATED ALWAYS AS (upper(note)) STORED")
     commit(job, "UPDATE t SET note = 'x' WHERE id = 1", "UPDATE t SET note = 'y' WHERE id = 1")
@@ -107,6 +109,7 @@ def test_a_generated_column_is_never_wrong(job):
         assert versions(job, "loud")[1] == ["A", "Y"] and 'does not have the column "loud"' in notices[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", [{"table": "t"}, {"table": None, "tables": ["t"]}], ids=["table", "set"])
 def test_states_are_kept_when_the_table_must_be_read_whole(job, source):
     table = "copy" if source["table"] else "t"
@@ -128,6 +131,7 @@ def test_states_are_kept_when_the_table_must_be_read_whole(job, source):
     assert "lacks any states that rows had between the last run and this one" in job.sync("--full")["notices"][-1]
 
 
+@pytest.mark.slow
 def test_a_key_that_the_log_does_not_know_gets_the_state_at_each_run(job):
     start(job, TABLE + "ALTER TABLE t DROP CONSTRAINT t_pkey, REPLICA IDENTITY FULL", key="id")
     commit(job, "UPDATE t SET note = 'x' WHERE id = 1", "UPDATE t SET note = 'y' WHERE id = 1")
@@ -160,7 +164,7 @@ def change_randomly(chance, rows):
     return f"UPDATE t SET note = '{note}' WHERE id = {key}"
 
 
-@pytest.mark.parametrize("seed, identity", [(1, "DEFAULT"), (2, "FULL")])
+@pytest.mark.parametrize("seed, identity", [(1, "DEFAULT"), pytest.param(2, "FULL", marks=pytest.mark.slow)])
 def test_random_transactions_leave_the_history_of_a_model(job, seed, identity):
     chance = random.Random(seed)
     start(job, LARGE_TABLE + f"ALTER TABLE t REPLICA IDENTITY {identity}")
@@ -175,3 +179,18 @@ def test_random_transactions_leave_the_history_of_a_model(job, seed, identity):
                     model.setdefault(key, []).append(rows.get(key))
         job.sync()
         assert versions(job, "note, left(large, 1)") == model
+
+
+@pytest.mark.slow
+def test_values_of_many_types_arrive_as_a_complete_read_gives_them(job):
+    start(job, r"""CREATE TYPE mood AS ENUM ('low', 'high'); CREATE DOMAIN code AS varchar(3) NOT NULL;
+        CREATE TABLE t (first bool, id numeric, state int, m mood, c code, pad char(4), j json, a int[], b bytea,
+                        f real, at timestamptz, i interval, p point, PRIMARY KEY (first, id)) PARTITION BY HASH (id);
+        CREATE TABLE p PARTITION OF t FOR VALUES WITH (MODULUS 1, REMAINDER 0);
+        INSERT INTO t VALUES (true, 1.50, 0, 'low', 'a', 'b', '{ "x": 1 }', '[0:1]={1,2}', '\x00ff', 0.1, now(),
+                              '-1 month 2 days', '(1.5,2)')""", into={})
+    commit(job, "UPDATE t SET state = 0", "UPDATE t SET state = 1", "UPDATE t SET state = 2, m = 'high'")
+    job.sync(into=HISTORY)
+    job.sync("--full")
+    assert versions(job, "state", key="id::text") == {"1.50": [0, 1, 2]}
+    assert job.target.value("SELECT count(DISTINCT ROW(c, pad, j, a, b, f, at, i, p)::text) FROM copy") == 1
