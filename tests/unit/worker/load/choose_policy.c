@@ -244,6 +244,7 @@ static char *describe_policy(const Policy *policy)
     append_if(text, policy->removes_absent, "removes");
     append_if(text, policy->asks_before_deleting, "asks");
     append_if(text, policy->marks, "marks");
+    append_if(text, policy->keeps_history, "history");
     append_if(text, policy->may_become_mirror, "may_become_mirror");
     append_if(text, !policy->updates, "never_updates");
     append_if(text, policy->patches, "patches");
@@ -298,6 +299,22 @@ static const Case MODES[] = {
 };
 
 TEST_EACH(a_mode_other_than_replace_keeps_absent_rows, MODES)
+{
+    assert_policy(row);
+}
+
+static const Case HISTORIES[] = {
+    {SOURCE_TABLE, .mode = MODE_HISTORY, .expected = "by_key every_run follows removes history"},
+    {SOURCE_API, .mode = MODE_HISTORY, .expected = "by_key every_run removes history"},
+    {SOURCE_API_WATERMARK, RUN_COMPLETE, .mode = MODE_HISTORY, .expected = "by_key never history"},
+    {SOURCE_TABLE, .mode = MODE_HISTORY, .missing = MISSING_KEEP, .expected = "by_key never history"},
+
+    /* A table that may be an archive loses nothing, so the run does not ask. */
+    {SOURCE_TABLE_WATERMARK, RUN_INCREMENTAL, PAST_OWN_UNPROVEN, .mode = MODE_HISTORY,
+     .expected = "by_key every_run follows history"},
+};
+
+TEST_EACH(a_history_closes_the_rows_that_a_table_with_no_mode_would_lose, HISTORIES)
 {
     assert_policy(row);
 }
