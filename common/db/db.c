@@ -14,11 +14,18 @@ enum {
     COPY_DATA_ENDED = -1,  /* from PQgetCopyData(), which returns -2 for a failure */
 };
 
+/* What DISCARD ALL does, less dropping the prepared statements and the plans of functions. */
+static const char RESET_BUT_FOR_PLANS[] = "CLOSE ALL; SET SESSION AUTHORIZATION DEFAULT; RESET ALL; UNLISTEN *; "
+                                          "SELECT pg_advisory_unlock_all(); DISCARD TEMP; DISCARD SEQUENCES";
+
 struct Db {
     DbTransport transport;
     DbServer server;
     DbPooler pooler; /* stays idle on a direct connection */
-    DbPlans *plans;  /* NULL unless db_keep_plans() has been called */
+
+    DbPlans *plans;        /* what has been prepared; or NULL */
+    bool uses_plans;       /* db_keep_plans() has been called since the last reset */
+    bool must_discard_all; /* db_distrust_plans() has */
 };
 
 /* Whether there is a transaction that the caller knows of. One that only reserves a pooled session does not count. */
@@ -180,13 +187,26 @@ void db_set_may_wait_for_self(Db *db, bool may_wait_for_self)
 void db_keep_plans(Db *db)
 {
     /* Behind a pooler, the next statement may reach a server session that lacks what was prepared. */
-    if (!db->plans && !db->server.is_pooled)
+    if (db->server.is_pooled)
+        return;
+
+    db->uses_plans = true;
+    if (!db->plans)
         db->plans = db_plans_new();
+}
+
+void db_distrust_plans(Db *db)
+{
+    db->must_discard_all = true;
 }
 
 bool db_reset(Db *db)
 {
-    g_clear_pointer(&db->plans, db_plans_free);
+    bool keeps_plans = db->uses_plans && !db->must_discard_all && !db_plans_are_old(db->plans);
+    if (!keeps_plans)
+        g_clear_pointer(&db->plans, db_plans_free);
+    db->uses_plans = false;
+    db->must_discard_all = false;
 
     /* PQTRANS_ACTIVE means that a statement is still under way, such as a COPY that was abandoned. */
     PGTransactionStatusType status = PQtransactionStatus(db->transport.connection);
@@ -203,7 +223,7 @@ bool db_reset(Db *db)
     /* Behind a pooler nothing of ours is left by now, and DISCARD would take away what belongs to other clients. */
     if (db->server.is_pooled)
         return true;
-    return db_script(db, "DISCARD ALL", NULL);
+    return db_script(db, keeps_plans ? RESET_BUT_FOR_PLANS : "DISCARD ALL", NULL);
 }
 
 /* Gets ready to send a caller's `sql`, and returns the part of it that is to be sent, or NULL on an error. That is all
@@ -231,7 +251,7 @@ PGresult *db_query(Db *db, const char *sql, const DbArg *args, GError **error)
         return NULL;
 
     const char *prepared = NULL;
-    if (db->plans && args && !db_plans_find(db->plans, &db->transport, sql, &prepared, error))
+    if (db->uses_plans && args && !db_plans_find(db->plans, &db->transport, sql, &prepared, error))
         return NULL;
 
     /* The server infers the parameters' types, and both parameters and results travel as text. */
@@ -242,7 +262,12 @@ PGresult *db_query(Db *db, const char *sql, const DbArg *args, GError **error)
         was_sent = PQsendQueryPrepared(connection, prepared, (int)values->len, texts, NULL, NULL, 0);
     else
         was_sent = PQsendQueryParams(connection, unsent, (int)values->len, NULL, texts, NULL, NULL, 0);
-    return finish_statement(db, was_sent, error);
+    PGresult *result = finish_statement(db, was_sent, error);
+
+    /* The statement may have been prepared for a table that has been altered since, and would then fail each time. */
+    if (prepared && !result)
+        db_distrust_plans(db);
+    return result;
 }
 
 bool db_exec(Db *db, const char *sql, const DbArg *args, GError **error)

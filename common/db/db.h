@@ -57,11 +57,16 @@ bool db_is_pooled(const Db *db);
  * session that the other one has, and its statements fail with ERROR_BUSY after a short wait rather than a long one. */
 void db_set_may_wait_for_self(Db *db, bool may_wait_for_self);
 
-/* From now until db_reset(), prepares each statement with parameters that is run more than once. See db_plans.h. */
+/* From now until db_reset(), prepares each statement with parameters that is run more than once. They outlast that
+ * reset, for a next user of the session who calls this too. See db_plans.h. */
 void db_keep_plans(Db *db);
 
-/* Rolls back, and discards all that was set or made in the session, including its tag and its pinned settings. Returns
- * false if the session is lost or in the middle of a statement, and it must then be closed. */
+/* Has the next db_reset() drop all prepared statements. Call it before a user's SQL, which may make or drop some. */
+void db_distrust_plans(Db *db);
+
+/* Rolls back, and discards all that was set or made in the session, including its tag and its pinned settings. Only
+ * what db_keep_plans() has prepared may stay. Returns false if the session is lost or in the middle of a statement, and
+ * it must then be closed. */
 bool db_reset(Db *db);
 
 /* Sets the tag and pins the settings again, after db_reset() or after SQL that may have changed them. */

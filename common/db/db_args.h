@@ -49,6 +49,9 @@ DbArg db_arg_json(const json_t *json);
 #define DB_ARGS(...) ((const DbArg[]){DB_ARGS_8(__VA_ARGS__) {.type = DB_END}})
 /* clang-format on */
 
+/* For a statement that has no parameters, and is worth preparing all the same; see db_keep_plans(). */
+#define DB_NO_ARGS ((const DbArg[]){{.type = DB_END}})
+
 /* Returns the text that libpq is to send for each of `args`, or NULL for SQL's NULL. `args` may itself be NULL, for a
  * statement with no parameters. The caller frees the array, which owns its strings. */
 GPtrArray *db_args_to_text(const DbArg *args);

@@ -1,11 +1,16 @@
 #include "common/db/db_plans.h"
 
+#include "common/base/clock.h"
+
 /* These bound the memory of the server, and our own. */
 enum { MAX_PREPARED = 200, MAX_SEEN = 200 };
+
+enum { PLANS_KEPT_MS = MINUTE_MS };
 
 struct DbPlans {
     GHashTable *prepared; /* {text: name} */
     GHashTable *seen;     /* the texts of the latest other statements */
+    int64_t began_ms;
 };
 
 DbPlans *db_plans_new(void)
@@ -13,6 +18,7 @@ DbPlans *db_plans_new(void)
     DbPlans *plans = g_new(DbPlans, 1);
     plans->prepared = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     plans->seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    plans->began_ms = clock_now_ms();
     return plans;
 }
 
@@ -21,6 +27,11 @@ void db_plans_free(DbPlans *plans)
     g_hash_table_unref(plans->prepared);
     g_hash_table_unref(plans->seen);
     g_free(plans);
+}
+
+bool db_plans_are_old(const DbPlans *plans)
+{
+    return clock_now_ms() - plans->began_ms > PLANS_KEPT_MS;
 }
 
 bool db_plans_find(DbPlans *plans, DbTransport *transport, const char *sql, const char **name, GError **error)

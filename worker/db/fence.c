@@ -30,7 +30,10 @@ Session *fence_connect(const Fence *fence, const char *side, const char *url, GE
 {
     g_autofree char *tag = format_tag(fence, side);
     DbUse use = {.tag = tag, .writes = strcmp(side, "load") == 0};
-    return session_acquire(url, use, error);
+    Session *db = session_acquire(url, use, error);
+    if (db && fence->is_continuous)
+        db_keep_plans(db);
+    return db;
 }
 
 bool fence_retag(const Fence *fence, const char *side, Db *db, GError **error)

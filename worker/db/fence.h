@@ -18,6 +18,7 @@ typedef struct {
     char scope[FENCE_SCOPE_LENGTH + 1]; /* a hash that stands for the installation and the collection */
     int64_t token;                      /* the lease's fencing token, or 0 for a task that is part of no run */
     int64_t task;                       /* grows with each task that the lease's holder sends out */
+    bool is_continuous;                 /* as in RunContext. The task's sessions then keep their plans for the next */
 } Fence;
 
 /* Returns a fence that is newer than every task of a lower token, and older than every task of `token`. `first_name` is

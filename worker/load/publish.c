@@ -79,6 +79,7 @@ bool publish_run_users_sql(const TargetSession *session, const Names *statements
     if (!statements)
         return true;
 
+    db_distrust_plans(session->db);
     json_each (sql, statements)
         if (!db_exec(session->db, "SELECT tidemark_load.execute($1)", DB_ARGS(json_string_value(sql)), error))
             return fail_while(error, "running %s", setting);

@@ -98,6 +98,7 @@ static Fence find_fence(const Task *task)
     const char *first_name = run->collection ? run->collection->first_name : NULL;
     Fence fence = fence_for(run->installation, first_name, run->token);
     fence.task = task->request->number;
+    fence.is_continuous = run->is_continuous;
     return fence;
 }
 

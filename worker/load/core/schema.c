@@ -26,7 +26,7 @@ static const MigrationSchema SCHEMA = {
 static bool read_version(Db *db, int64_t *version, GError **error)
 {
     int64_t table_count;
-    if (!db_get_integer(db, SQL_COUNT_VERSION_TABLES, NULL, &table_count, error))
+    if (!db_get_integer(db, SQL_COUNT_VERSION_TABLES, DB_NO_ARGS, &table_count, error))
         return false;
 
     /* The table that holds the version came with version 2. Before that, the count of tables is the version. */
@@ -34,7 +34,7 @@ static bool read_version(Db *db, int64_t *version, GError **error)
         *version = table_count;
         return true;
     }
-    return db_get_integer(db, SQL_READ_VERSION, NULL, version, error);
+    return db_get_integer(db, SQL_READ_VERSION, DB_NO_ARGS, version, error);
 }
 
 static bool write_version(Db *db, int64_t version, GError **error)

@@ -28,7 +28,7 @@ const Codec FOREIGN_KEYS_CODEC = {
 
 bool foreign_keys_exist(const TargetSession *session, bool *exist, GError **error)
 {
-    return db_get_flag(session->db, SQL_ANY_KEY, NULL, exist, error);
+    return db_get_flag(session->db, SQL_ANY_KEY, DB_NO_ARGS, exist, error);
 }
 
 ForeignKeys *foreign_keys_find(const TargetSession *session, const Names *tables, GError **error)
