@@ -6,12 +6,14 @@
  *   a task request     just as it came from a coordinator
  *   an answer          to one of the slot's worker requests, also just as it came
  *   {"hold": true}     about once a second while the slot holds a snapshot, to have it keep that alive
+ *   {"release": true}  when that snapshot is no longer needed
  *
  * The slot sends
  *
  *   {"rows": N}                        now and then, for its progress
  *   {"question": {...}}                a worker request, for the supervisor to pass to a coordinator
  *   {"result", "holds"} or {"error"}   its report, when the task has ended
+ *   {"released": true}                 when it has given up its snapshot, and can take another task
  *
  * The supervisor's socket is non-blocking, so for the supervisor nothing here waits. A slot's socket blocks. */
 #pragma once

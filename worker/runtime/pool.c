@@ -9,9 +9,11 @@ enum {
     HOLD_PING_INTERVAL_MS = 1000,
     /* How long a slot that should exit by itself gets to do so before it is killed. */
     EXIT_PATIENCE_MS = 2000,
+    /* How long a holder gets to give up its snapshot before it is killed. */
+    RELEASE_PATIENCE_MS = 1000,
 };
 
-typedef enum { SLOT_IDLE, SLOT_RUNNING, SLOT_HOLDING } SlotState;
+typedef enum { SLOT_IDLE, SLOT_RUNNING, SLOT_HOLDING, SLOT_RELEASING } SlotState;
 
 typedef struct {
     SlotProcess process;
@@ -29,6 +31,7 @@ typedef struct {
     char *held_staging_name;
     int64_t claimed_ms; /* when the hold began, or a coordinator last claimed it */
     int64_t pinged_ms;
+    int64_t released_ms; /* when it became SLOT_RELEASING */
 } Slot;
 
 struct Pool {
@@ -211,6 +214,7 @@ static void end_task(const Pool *pool, Slot *slot, const SlotReport *report)
 {
     if (report->held_staging_name) {
         slot->state = SLOT_HOLDING;
+        g_free(slot->held_staging_name);
         slot->held_staging_name = g_strdup(report->held_staging_name);
         slot->claimed_ms = clock_now_ms();
         slot->pinged_ms = slot->claimed_ms;
@@ -241,7 +245,7 @@ static void handle_slot_message(const Pool *pool, Slot *slot, const SlotMessage 
     }
 }
 
-/* Handles every message that `slot` has sent. A slot with no task has nothing to say, so its messages are dropped. */
+/* Handles every message that `slot` has sent. A slot with no task has only one thing to say: that its hold has ended. */
 static void receive_from_slot(const Pool *pool, Slot *slot)
 {
     while (true) {
@@ -252,6 +256,8 @@ static void receive_from_slot(const Pool *pool, Slot *slot)
         if (slot->state == SLOT_RUNNING) {
             SlotMessage message = message_from_slot(json);
             handle_slot_message(pool, slot, &message);
+        } else if (slot->state == SLOT_RELEASING) {
+            slot->state = SLOT_IDLE;
         }
     }
 }
@@ -300,6 +306,8 @@ void pool_serve(Pool *pool)
             remove_dead_slot(pool, slot);
         else if (slot->state == SLOT_HOLDING)
             serve_holder(pool, slot, now_ms);
+        else if (slot->state == SLOT_RELEASING && now_ms - slot->released_ms > RELEASE_PATIENCE_MS)
+            kill_slot(pool, slot);
     }
 }
 
@@ -356,7 +364,7 @@ static void reconcile_task(Pool *pool, Slot *slot, const CoordinatorHeartbeat *h
 
 /* Applies any coordinator's `heartbeat` to a holding `slot`. The heartbeat may claim the hold, end it, or leave it as
  * it is. pool.h has a worked example. */
-static void reconcile_hold(Pool *pool, Slot *slot, const CoordinatorHeartbeat *heartbeat)
+static void reconcile_hold(Slot *slot, const CoordinatorHeartbeat *heartbeat)
 {
     /* Listing the hold under its present token keeps it, and listing it under a higher one takes it over. */
     const json_t *listed = json_get(heartbeat->snapshot_holds, slot->held_staging_name);
@@ -381,7 +389,10 @@ static void reconcile_hold(Pool *pool, Slot *slot, const CoordinatorHeartbeat *h
     if (lists_task(heartbeat, slot))
         return;
 
-    kill_slot(pool, slot);
+    json_auto_t *release = json_pack("{sb}", "release", true);
+    channel_send(slot->process.channel, release);
+    slot->state = SLOT_RELEASING;
+    slot->released_ms = clock_now_ms();
 }
 
 void pool_reconcile(Pool *pool, const void *origin, const CoordinatorHeartbeat *heartbeat)
@@ -392,7 +403,7 @@ void pool_reconcile(Pool *pool, const void *origin, const CoordinatorHeartbeat *
         if (slot->state == SLOT_RUNNING && slot->origin == origin)
             reconcile_task(pool, slot, heartbeat);
         else if (slot->state == SLOT_HOLDING)
-            reconcile_hold(pool, slot, heartbeat);
+            reconcile_hold(slot, heartbeat);
     }
 }
 

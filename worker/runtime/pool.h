@@ -9,8 +9,9 @@
  *
  *                  task request              report that says `holds`
  *   (started) IDLE ------------> RUNNING ----------------------------> HOLDING
- *                  <------------
- *                  any other report
+ *              ^   <------------                                          |
+ *              |   any other report                                       | the hold ends
+ *              +---------------------- RELEASING <------------------------+
  *
  * A slot is started when a task request finds none idle. It then runs one task after another, which saves a process and
  * its database sessions for each. It leaves the pool in one of these ways:
@@ -19,7 +20,7 @@
  *     reported. This is the worker's half of the heartbeat rule in common/protocol/wire.h. A slot that is renewing a
  *     shared token is *shielded*, and is killed only afterwards; see worker/interface/shared_token.h.
  *   - It dies by itself. If it was RUNNING, the pool reports a transient error in its place.
- *   - It is HOLDING, and its hold ends. It is killed, and is never IDLE again.
+ *   - It is HOLDING, and nobody claims its hold, or it is RELEASING, and takes too long over that. It is killed.
  *   - The worker stops. A task that is still RUNNING is reported as busy, which costs it no attempt.
  *
  * A slot is HOLDING when it has planned a run whose batches must all read one snapshot, which lasts only as long as the
@@ -38,7 +39,7 @@
  *      claimed it for WIRE_HOLD_ORPHANED_MS. Had A stopped in good order, it would have listed {s1: 0}, to the same
  * end.
  *   6. B takes the run over under token 71, and lists {s1: 71}. The hold is now B's, and A could no longer end it.
- *   7. The last batch has been read, and B's next heartbeat lacks s1. The slot is killed, which frees the snapshot. */
+ *   7. The last batch has been read, and B's next heartbeat lacks s1. The slot frees the snapshot, and says so. */
 #pragma once
 
 #include "common/base/error.h"

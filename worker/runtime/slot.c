@@ -76,19 +76,22 @@ static json_t *carry_out(Task *task, GError **error)
     return NULL;
 }
 
-/* Keeps a plan's snapshot alive, once for each message from the supervisor. This ends when the supervisor kills the
- * slot, or when the snapshot is lost, which the run's batches then find out for themselves. */
-static void hold(Task *task, Channel *channel)
+/* Keeps a plan's snapshot alive, once for each message from the supervisor. Returns true once the supervisor releases
+ * it, and false if the snapshot is lost, which the run's batches then find out for themselves. */
+static bool hold(Task *task, Channel *channel)
 {
     for (;;) {
         json_auto_t *ping = channel_receive(channel);
         if (!ping)
-            return;
+            return false;
+        if (json_flag(ping, "release"))
+            return true;
 
+        session_close_idle(SESSION_KEPT_MS);
         g_autoptr(GError) error = NULL;
         if (!task_hold(task, &error)) {
             log_info("stopped holding a plan: %s", error->message);
-            return;
+            return false;
         }
     }
 }
@@ -145,9 +148,10 @@ static bool serve_request(Channel *channel, const json_t *message, const char *l
     log_about(message, level, "%s %s in %" G_GINT64_FORMAT " ms", kind, result ? "done" : "failed",
               clock_now_ms() - began_ms);
 
-    /* A slot that holds a snapshot takes no other task, and so needs no other session or process. */
+    /* A slot that holds a snapshot takes no other task, and so needs no other session or process. Only in a continuous
+     * run is the hold so short that they are worth keeping. */
     bool holds = result && request->kind == TASK_PLAN && request->run->plan->needs_snapshot_holder;
-    if (holds) {
+    if (holds && !request->run->is_continuous) {
         session_close_idle(0);
         kept_process_end_all();
     }
@@ -156,9 +160,18 @@ static bool serve_request(Channel *channel, const json_t *message, const char *l
     breakpoint(moment);
     send_report(channel, result, error, holds ? request->run->staging_name : NULL);
 
-    if (holds)
-        hold(task, channel);
-    return !holds;
+    if (!holds)
+        return true;
+    if (!hold(task, channel))
+        return false;
+
+    task_release_source(task);
+    if (!request->run->is_continuous)
+        session_close_idle(0);
+
+    json_auto_t *released = json_pack("{sb}", "released", true);
+    channel_send(channel, released);
+    return true;
 }
 
 void slot_serve(int fd, const char *local_url)
