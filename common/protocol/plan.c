@@ -99,6 +99,7 @@ static const Member PLAN_MEMBERS[] = {
     {"unread_detail", MEMBER_NUMBERED_CHOICE(Plan, unread_detail, UNREAD_DELETED)},
     {"unread_columns", MEMBER_NAMES(Plan, unread_columns)},
     {"staged_type_parts", MEMBER_OBJECT(Plan, staged_type_parts)},
+    {"kept_staging", MEMBER_TEXT(Plan, kept_staging)},
     {},
 };
 

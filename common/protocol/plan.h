@@ -179,6 +179,7 @@ typedef struct {
     UnreadDetail unread_detail;
     Names *unread_columns;     /* of the first stream, for a detail that makes a list */
     json_t *staged_type_parts; /* from type_parts_list(), for the staging tables as they were made; NULL if none */
+    char *kept_staging;        /* the table that it has borrowed; see worker/load/staging/kept_staging.h. Or NULL */
 } Plan;
 
 DECLARE_CODEC(Plan, plan, PLAN_CODEC)

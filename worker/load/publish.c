@@ -11,6 +11,7 @@
 #include "worker/load/publish_child.h"
 #include "worker/load/publish_table.h"
 #include "worker/load/settle.h"
+#include "worker/load/staging/kept_staging.h"
 #include "worker/load/staging/replay.h"
 #include "worker/load/staging/staging.h"
 #include "worker/load/table/file_rows.h"
@@ -212,6 +213,8 @@ static bool land_rows(Publish *publish, const Receipt *receipt, PublishResult *r
     if (!publish_tables(publish, receipt, result, error))
         return false;
     if (!check_staged_types(session, error))
+        return false;
+    if (!kept_staging_return(session, error))
         return false;
     if (!positions_write(session, error))
         return false;

@@ -7,7 +7,6 @@
 #include "worker/load/staging/staging.h"
 #include "worker/load/staging/state_list.h"
 #include "worker/load/staging/type_width.h"
-#include "worker/load/staging/unread.h"
 #include "worker/load/transform/route_key.h"
 #include "worker/load/transform/transform.h"
 #include "worker/task/field_filter.h"
@@ -119,8 +118,6 @@ static bool prepare_target(TargetSession *session, GError **error)
     if (!staging_create(session, error))
         return false;
     if (!note_staged_types(session, error))
-        return false;
-    if (!unread_create(session, error))
         return false;
     if (!state_list_create(session, error))
         return false;

@@ -17,12 +17,12 @@ bool apply_count_known(const Table *table, const Rows *rows, const char *conditi
         return false;
 
     g_autofree char *same_key = sql_join_template(rows->key, "t.{{name}} = s.{{name}}", " AND ");
-    if (!table_traits_forbid_loops(load, &traits, true, error))
+    if (!table_traits_forbid_joins(load->db, &traits, true, error))
         return false;
     if (!table_exec(load, count, error, SQL_COUNT_KNOWN, "rows", rows->relation, "same_key", same_key, "condition",
                     condition))
         return false;
-    return table_traits_forbid_loops(load, &traits, false, error);
+    return table_traits_forbid_joins(load->db, &traits, false, error);
 }
 
 /* Fails if the change has left the table with suspiciously few rows; see shrink_guard.h. */
@@ -292,13 +292,13 @@ bool apply_to_table(const Policy *policy, const Table *table, Rows *rows, const 
         return false;
 
     /* The statements of the user's triggers may need nested loops. */
-    if (!change.traits.has_triggers && !table_traits_forbid_loops(load, &change.traits, true, error))
+    if (!change.traits.has_triggers && !table_traits_forbid_joins(load->db, &change.traits, true, error))
         return false;
     if (!apply_change(&change, error))
         return false;
     if (!check_generated_values(&change, error))
         return false;
-    if (!table_traits_forbid_loops(load, &change.traits, false, error))
+    if (!table_traits_forbid_joins(load->db, &change.traits, false, error))
         return false;
 
     applied->inserted += earlier.inserted;

@@ -44,6 +44,16 @@ bool apply_fill_columns(const Change *change, const json_t *added, const json_t 
                       "new", new);
 }
 
+/* For rows of which none can be in the table already. */
+static bool insert_all(const Change *change, GError **error)
+{
+    if (!change_wait_for_joint(change, error))
+        return false;
+
+    g_autofree char *all = g_strconcat("TABLE ", change->rows->relation, NULL);
+    return change_insert(change, all, error);
+}
+
 bool apply_by_count(const Change *change, GError **error)
 {
     const Table *table = change->table;
@@ -53,8 +63,11 @@ bool apply_by_count(const Change *change, GError **error)
     if (!apply_fill_columns(change, table->added, change->standing, &applied->updated, error))
         return false;
 
-    /* The pairs are found once, because removing rows changes which are the candidates. */
     g_autofree char *candidates = find_candidates(change);
+    if (strcmp(candidates, "false") == 0)
+        return insert_all(change, error);
+
+    /* The pairs are found once, because removing rows changes which are the candidates. */
     g_autofree char *pairs = pair_by(change, change->inserted, candidates);
     const char *unpaired = scratch_table_name(change->load->session);
     if (!change_run(change, NULL, error, SQL_LIST_UNPAIRED, "unpaired", unpaired, "pairs", pairs, "removes",

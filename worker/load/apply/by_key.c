@@ -348,7 +348,7 @@ static bool undo_cascades(const Change *change, const Update *update, GError **e
 bool apply_by_key(const Change *change, GError **error)
 {
     g_autofree char *key = sql_quote_idents(change->rows->key);
-    if (!change_run(change, NULL, error, "ANALYZE {{rows}} ({{key}})", "key", key))
+    if (!change->traits.has_few_rows && !change_run(change, NULL, error, "ANALYZE {{rows}} ({{key}})", "key", key))
         return false;
 
     int64_t repeated;

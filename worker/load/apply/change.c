@@ -69,12 +69,12 @@ static bool write_in_two_steps(Write *write, const char *select, GError **error)
     const Change *change = write->change;
     const TableLoad *load = change->load;
     write->pending = scratch_table_name(load->session);
-    if (!table_traits_forbid_loops(load, &change->traits, true, error))
+    if (!table_traits_forbid_joins(load->db, &change->traits, true, error))
         return false;
     if (!table_exec(load, NULL, error, "CREATE UNLOGGED TABLE {{pending}} AS {{select}}", "pending", write->pending,
                     "select", select))
         return false;
-    if (!table_traits_forbid_loops(load, &change->traits, false, error))
+    if (!table_traits_forbid_joins(load->db, &change->traits, false, error))
         return false;
 
     if (!change->may_reject)
@@ -106,7 +106,7 @@ bool change_wait_for_joint(const Change *change, GError **error)
         return true;
 
     /* The other tables' statements are not to be planned by this one's traits. */
-    if (!table_traits_forbid_loops(change->load, &change->traits, false, error))
+    if (!table_traits_forbid_joins(change->load->db, &change->traits, false, error))
         return false;
     return joint_write_wait(change->table->joint, error);
 }
@@ -126,7 +126,7 @@ static json_t *run_steps(const Change *change, const char *steps, GError **error
 
     JointWrite *joint = change->table->joint;
     int number = joint->table_count;
-    joint_write_add(joint, steps, change->traits.avoids_loops);
+    joint_write_add(joint, steps, &change->traits);
     if (!change_wait_for_joint(change, error))
         return NULL;
     return json_incref(json_array_get(joint->counts, (size_t)number));

@@ -14,13 +14,14 @@ bool joint_write_is_pending(const JointWrite *joint)
     return joint && joint->gather && !joint->counts;
 }
 
-void joint_write_add(JointWrite *joint, const char *steps, bool avoids_loops)
+void joint_write_add(JointWrite *joint, const char *steps, const TableTraits *traits)
 {
     if (!joint->steps)
         joint->steps = g_string_new(NULL);
     sql_append(joint->steps, ",\n", "%s", steps);
     joint->table_count++;
-    joint->avoids_loops |= avoids_loops;
+    joint->traits.avoids_loops |= traits->avoids_loops;
+    joint->traits.needs_loops |= traits->needs_loops;
 }
 
 static bool run_statement(JointWrite *joint, GError **error)
@@ -35,13 +36,13 @@ static bool run_statement(JointWrite *joint, GError **error)
         sql_append(counts, ", ", "(TABLE counts_%d)", i);
     g_autofree char *sql = g_strdup_printf("WITH %s\nSELECT to_json(ARRAY[%s])", joint->steps->str, counts->str);
 
-    if (joint->avoids_loops && !db_script(joint->db, "SET LOCAL enable_nestloop = off", error))
+    if (!table_traits_forbid_joins(joint->db, &joint->traits, true, error))
         return false;
     joint->counts = db_get_json(joint->db, sql, NULL, error);
     joint->has_failed = !joint->counts;
     if (joint->has_failed)
         return false;
-    return !joint->avoids_loops || db_script(joint->db, "SET LOCAL enable_nestloop TO DEFAULT", error);
+    return table_traits_forbid_joins(joint->db, &joint->traits, false, error);
 }
 
 bool joint_write_wait(JointWrite *joint, GError **error)

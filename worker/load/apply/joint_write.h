@@ -18,7 +18,7 @@
  * refers to others. */
 #pragma once
 
-#include "common/db/db.h"
+#include "worker/load/apply/table_traits.h"
 
 typedef struct JointWrite JointWrite;
 struct JointWrite {
@@ -34,7 +34,7 @@ struct JointWrite {
     /* The statement. */
     GString *steps;
     int table_count; /* of those that have added steps */
-    bool avoids_loops;
+    TableTraits traits; /* only what any of them says about joins */
     json_t *counts; /* what it has returned for each of them. NULL until it has run */
     bool has_failed;
 };
@@ -47,7 +47,7 @@ bool joint_write_is_pending(const JointWrite *joint);
 
 /* Adds one table's steps, which are the items of a WITH. Their names end in the present `table_count`, as _7, and
  * counts_7 has one JSON value, which will be that element of JointWrite.counts. */
-void joint_write_add(JointWrite *joint, const char *steps, bool avoids_loops);
+void joint_write_add(JointWrite *joint, const char *steps, const TableTraits *traits);
 
 /* Returns once the statement has run. */
 bool joint_write_wait(JointWrite *joint, GError **error);

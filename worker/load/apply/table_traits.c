@@ -1,6 +1,8 @@
 #include "worker/load/apply/table_traits.h"
 
+#include "common/db/sql.h"
 #include "worker/load/apply/table_traits.sql.h"
+#include "worker/load/staging/kept_staging.h"
 
 bool table_traits_find(const TableLoad *load, const Names *key, int64_t row_count, TableTraits *traits, GError **error)
 {
@@ -14,6 +16,13 @@ bool table_traits_find(const TableLoad *load, const Names *key, int64_t row_coun
     bool can_probe = json_flag(found, "has_key_index") && json_flag(found, "has_sound_statistics");
     bool is_worth_probing = can_probe && row_count <= PROBES_PER_PAGE * json_int(found, "pages");
 
+    /* Few rows can be joined in any way with a small table, and are always worth probing for in a larger one. */
+    enum { SMALL_TABLE_PAGES = 16 };
+    bool has_few_rows = load->run->plan->kept_staging && row_count <= KEPT_STAGING_FEW_ROWS;
+    bool is_small = json_int(found, "pages") <= SMALL_TABLE_PAGES;
+    if (has_few_rows)
+        is_worth_probing = is_small ? json_flag(found, "has_key_index") : can_probe;
+
     *traits = (TableTraits){
         .has_key_index = json_flag(found, "has_key_index"),
         .has_other_unique = json_flag(found, "has_other_unique"),
@@ -23,14 +32,18 @@ bool table_traits_find(const TableLoad *load, const Names *key, int64_t row_coun
         .updates_itself_on_update = json_flag(found, "updates_itself_on_update"),
         .has_triggers = json_flag(found, "has_triggers"),
         .avoids_loops = row_count > FEW_ROWS && !is_worth_probing,
+        .has_few_rows = has_few_rows,
+        .needs_loops = has_few_rows && is_worth_probing && !is_small,
     };
     return true;
 }
 
-bool table_traits_forbid_loops(const TableLoad *load, const TableTraits *traits, bool forbids, GError **error)
+bool table_traits_forbid_joins(Db *db, const TableTraits *traits, bool forbids, GError **error)
 {
-    if (!traits->avoids_loops)
+    if (!traits->avoids_loops && !traits->needs_loops)
         return true;
-    return db_script(load->db, forbids ? "SET LOCAL enable_nestloop = off" : "SET LOCAL enable_nestloop TO DEFAULT",
-                     error);
+
+    const char *pattern = traits->avoids_loops ? SQL_SWITCH_LOOPS : SQL_SWITCH_ALL_BUT_LOOPS;
+    g_autofree char *sql = sql_template(pattern, "value", forbids ? "off" : "DEFAULT");
+    return db_script(db, sql, error);
 }

@@ -15,13 +15,17 @@ typedef struct {
 
     bool has_triggers;
     bool avoids_loops; /* a nested loop over it could take quadratic time */
+
+    /* The run's rows are few, and lie in a kept staging table, whose deleted rows make the planner take them for many. */
+    bool has_few_rows;
+    bool needs_loops; /* any join but a nested loop would then read far more of the table than those rows need */
 } TableTraits;
 
 /* Finds out about a table whose rows are to be matched, by the columns `key`, with `row_count` others. */
 bool table_traits_find(const TableLoad *load, const Names *key, int64_t row_count, TableTraits *traits, GError **error);
 
-/* Keeps the planner from nested loops, if the table's traits ask for that, or lets it use them again.
+/* Keeps the planner from the joins that the table's traits speak against, or lets it use them again.
  *
  * A table that was analyzed while it was empty or small looks cheap to scan once for each of the run's rows. But it is
  * the table that those rows are filling. */
-bool table_traits_forbid_loops(const TableLoad *load, const TableTraits *traits, bool forbids, GError **error);
+bool table_traits_forbid_joins(Db *db, const TableTraits *traits, bool forbids, GError **error);

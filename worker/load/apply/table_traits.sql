@@ -25,3 +25,9 @@ SELECT json_build_object(
                                         WHERE conrelid = $1::regclass AND confrelid = conrelid AND confupdtype IN ('c', 'n', 'd')
                                           AND NOT $2::jsonb ? attname),
     'has_triggers', EXISTS (SELECT FROM pg_trigger WHERE tgrelid IN (SELECT oid FROM parts) AND NOT tgisinternal))
+
+-- name: switch_loops
+SET LOCAL enable_nestloop TO {{value}}
+
+-- name: switch_all_but_loops
+SET LOCAL enable_hashjoin TO {{value}}; SET LOCAL enable_mergejoin TO {{value}}

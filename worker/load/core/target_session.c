@@ -5,7 +5,12 @@
 /* A preview belongs to no installation, and so finds none of a run's state in the target. */
 static const char NO_INSTALLATION[] = "00000000-0000-0000-0000-000000000000";
 
-/* The first stream's table has the run's staging name, and the others add _s1, _s2 and so on. */
+const char *staging_base_name(const RunContext *run)
+{
+    return run->plan->kept_staging ?: run->staging_name;
+}
+
+/* The first stream's table has the base name, and the others add _s1, _s2 and so on. */
 static char *name_staging_table(const char *staging_name, unsigned stream_index)
 {
     if (!staging_name)
@@ -24,7 +29,7 @@ static Staging *staging_new(TargetSession *session, const Stream *stream, unsign
     *staging = (Staging){
         .session = session,
         .stream = stream,
-        .table = name_staging_table(session->run->staging_name, stream_index),
+        .table = name_staging_table(staging_base_name(session->run), stream_index),
     };
     return staging;
 }

@@ -89,6 +89,9 @@ TargetSession *target_session_open_in_set(const TargetSession *set, RunContext *
 /* Makes `stagings` and `loads` anew, after the run has been given a plan or a staging name. */
 void target_session_follow_plan(TargetSession *session);
 
+/* The unquoted name of the first staging table, with which the names of the others begin. The run must have a plan. */
+const char *staging_base_name(const RunContext *run);
+
 /* The load of the first route, or NULL if there is none. A write-back has exactly one. */
 TableLoad *target_first_load(const TargetSession *session);
 

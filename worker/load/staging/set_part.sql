@@ -18,4 +18,6 @@ WHERE load = $1
 SELECT coalesce(json_agg(part), '[]') FROM tidemark_load.set_part WHERE load = $1 AND position = $2
 
 -- name: remove_older
-DELETE FROM tidemark_load.set_part WHERE scope = $1 AND (token, task) < ($2, $3) AND load IS DISTINCT FROM $4
+-- The commit need not wait for the disk, since the next run would remove them too.
+DELETE FROM tidemark_load.set_part USING set_config('synchronous_commit', 'off', true)
+WHERE scope = $1 AND (token, task) < ($2, $3) AND load IS DISTINCT FROM $4

@@ -1,9 +1,15 @@
 #include "worker/load/staging/staging.h"
 
+#include "common/base/clock.h"
 #include "common/db/sql.h"
+#include "worker/load/staging/kept_staging.h"
 #include "worker/load/staging/set_part.h"
 #include "worker/load/staging/source_types.h"
 #include "worker/load/staging/staging.sql.h"
+#include "worker/load/staging/unread.h"
+
+/* How long a kept table may go unused, before a run of its collection drops it. */
+enum { KEPT_UNUSED_MS = 60 * MINUTE_MS };
 
 /* Each table that a statement drops takes a few places in the server's lock table. */
 enum { TABLES_PER_DROP = 100 };
@@ -104,26 +110,80 @@ static bool needs_whole_records(const Staging *staging)
            session->is_preview;
 }
 
-static bool create_table(const Staging *staging, Stream *stream, GError **error)
+/* Returns the columns of a staging table for spell_table(). It may have to make their types. */
+static char *choose_columns(const Staging *staging, Stream *stream, GError **error)
 {
-    const TargetSession *session = staging->session;
-    g_autofree char *columns = define_columns(staging, stream, error);
-    if (!columns)
-        return false;
-    bool would_be_published;
-    if (!db_get_flag(session->db, SQL_PUBLISHES_ALL_TABLES, NULL, &would_be_published, error))
-        return false;
+    if (!check_stream(staging, error))
+        return NULL;
 
+    char *columns = define_columns(staging, stream, error);
+    if (!columns)
+        error_add_context(error, "creating a staging table");
+    return columns;
+}
+
+/* Returns the statement that makes a staging table. */
+static char *spell_table(const Staging *staging, const char *columns, const char *persistence)
+{
     /* JSON rows that may be typed get their columns later, from the first batch; see layout.h. */
     bool has_record = staging->stream->may_have_misfits;
     if (staging->stream->format == ROWS_JSON)
         has_record = needs_whole_records(staging);
 
-    const char *persistence = would_be_published ? "UNLOGGED" : "";
     const char *sent_at = staging->stream->has_send_times ? ", " STAGING_SENT_AT " bigint" : "";
     const char *record = has_record ? ", " STAGING_RECORD " jsonb" : "";
-    return target_exec(session, NULL, error, SQL_CREATE_STAGING, "persistence", persistence, "staging", staging->table,
-                       "columns", columns, "sent_at", sent_at, "record", record);
+    const char *options = staging->session->run->plan->kept_staging ? STAGING_KEPT_OPTIONS : "";
+    return sql_template(SQL_CREATE_STAGING, "persistence", persistence, "staging", staging->table, "columns", columns,
+                        "sent_at", sent_at, "record", record, "options", options);
+}
+
+/* Returns the statements that make all of the plan's tables. `columns` has a result of choose_columns() for each. */
+static char *spell_tables(const TargetSession *session, const GPtrArray *columns, const char *persistence)
+{
+    GString *script = g_string_new(NULL);
+    list_each (const Staging, staging, session->stagings) {
+        g_autofree char *table = spell_table(staging, columns->pdata[staging_index], persistence);
+        g_string_append_printf(script, "%s; ", table);
+    }
+
+    g_autofree char *list = unread_spell_creation(session);
+    g_string_append(script, list);
+    return g_string_free(script, false);
+}
+
+/* Sets Plan.kept_staging if the plan is of the kind that borrows its table, and has been lent it. */
+static bool try_borrowing(TargetSession *session, const GPtrArray *columns, GError **error)
+{
+    Plan *plan = session->run->plan;
+    plan->kept_staging = kept_staging_choose(session);
+    if (!plan->kept_staging)
+        return true;
+
+    target_session_follow_plan(session);
+    g_autofree char *script = spell_tables(session, columns, "");
+    bool is_borrowed;
+    if (!kept_staging_borrow(session, script, &is_borrowed, error))
+        return false;
+
+    if (!is_borrowed) {
+        g_clear_pointer(&plan->kept_staging, g_free);
+        target_session_follow_plan(session);
+    }
+    return true;
+}
+
+static bool provide_tables(TargetSession *session, const GPtrArray *columns, GError **error)
+{
+    if (!try_borrowing(session, columns, error))
+        return false;
+    if (session->run->plan->kept_staging)
+        return true;
+
+    bool would_be_published;
+    if (!db_get_flag(session->db, SQL_PUBLISHES_ALL_TABLES, DB_NO_ARGS, &would_be_published, error))
+        return false;
+    g_autofree char *script = spell_tables(session, columns, would_be_published ? "UNLOGGED" : "");
+    return db_script(session->db, script, error);
 }
 
 void staging_name_run(RunContext *run, const Fence *fence)
@@ -144,12 +204,16 @@ bool staging_create(TargetSession *session, GError **error)
         if (!check_not_own_source(load, error))
             return false;
 
+    g_autoptr(GPtrArray) columns = g_ptr_array_new_with_free_func(g_free);
     list_each (const Staging, staging, session->stagings) {
-        if (!check_stream(staging, error))
+        char *chosen = choose_columns(staging, session->run->plan->streams->pdata[staging_index], error);
+        if (!chosen)
             return false;
-        if (!create_table(staging, session->run->plan->streams->pdata[staging_index], error))
-            return fail_while(error, "creating a staging table");
+        g_ptr_array_add(columns, chosen);
     }
+
+    if (!provide_tables(session, columns, error))
+        return fail_while(error, "creating a staging table");
     return true;
 }
 
@@ -181,6 +245,8 @@ bool staging_drop_older(const TargetSession *session, const char *keep, GError *
         return false;
 
     int64_t dropped = 0;
+    if (!kept_staging_drop_older(session->db, &session->fence, keep, KEPT_UNUSED_MS, &dropped, error))
+        return false;
     return drop_older(session->db, &session->fence, keep, &dropped, error);
 }
 
@@ -190,10 +256,13 @@ bool staging_sweep(Db *db, const char *installation, int64_t token, const Names 
     *dropped = 0;
 
     /* A scope is a hash, so it is matched to its collection by hashing the name of each that has a receipt. */
-    json_auto_t *scopes = db_get_json(db, SQL_LIST_SCOPES, NULL, error);
+    json_auto_t *scopes = db_get_json(db, SQL_LIST_SCOPES, DB_ARGS("stage_"), error);
     if (!scopes)
         return false;
-    if (!json_array_size(scopes))
+    json_auto_t *keeping_scopes = db_get_json(db, SQL_LIST_SCOPES, DB_ARGS("kept_"), error);
+    if (!keeping_scopes)
+        return false;
+    if (!json_array_size(scopes) && !json_array_size(keeping_scopes))
         return true;
     json_auto_t *idle = db_get_json(db, SQL_LIST_IDLE, DB_ARGS(installation, active), error);
     if (!idle)
@@ -201,21 +270,31 @@ bool staging_sweep(Db *db, const char *installation, int64_t token, const Names 
 
     json_each (name, idle) {
         Fence fence = fence_for(installation, json_string_value(name), token);
-        if (!json_has_text(scopes, fence.scope))
+        bool keeps_tables = json_has_text(keeping_scopes, fence.scope);
+        if (!keeps_tables && !json_has_text(scopes, fence.scope))
             continue;
         if (!fence_end_older_sessions(&fence, "load", db, error))
             return false;
         if (!drop_older(db, &fence, NULL, dropped, error))
             return false;
+        if (keeps_tables && !kept_staging_drop_older(db, &fence, NULL, 0, dropped, error))
+            return false;
     }
     return true;
+}
+
+static bool check_exists(const Staging *staging, bool *exists, GError **error)
+{
+    const TargetSession *session = staging->session;
+    if (session->run->plan->kept_staging)
+        return kept_staging_check_loan(session, exists, error);
+    return db_get_flag(session->db, "SELECT to_regclass($1) IS NOT NULL", DB_ARGS(staging->table), exists, error);
 }
 
 bool staging_require(const Staging *staging, GError **error)
 {
     bool exists;
-    if (!db_get_flag(staging->session->db, "SELECT to_regclass($1) IS NOT NULL", DB_ARGS(staging->table), &exists,
-                     error))
+    if (!check_exists(staging, &exists, error))
         return false;
     if (!exists)
         return fail(error, ERROR_STALE_PLAN, "the staging table is gone from the target");
@@ -240,10 +319,11 @@ static int64_t read_integer(const PGresult *result, int row, int column)
  * `losers` the [batch, attempt] of each whose rows do not count. */
 static bool count_attempts(Staging *staging, GHashTable *tallies, json_t *losers, GError **error)
 {
-    /* The lock comes first, or a stale attempt's rows could slip in between counting and applying. */
+    /* The lock comes first, or a stale attempt's rows could slip in between counting and applying. It lets readers in,
+     * so that a dump of the target, which has locked a kept table, holds up no run. */
     if (!staging_require(staging, error))
         return false;
-    if (!target_exec(staging->session, NULL, error, "LOCK {{staging}}", "staging", staging->table))
+    if (!target_exec(staging->session, NULL, error, "LOCK {{staging}} IN EXCLUSIVE MODE", "staging", staging->table))
         return false;
     g_autofree char *sql = sql_template(SQL_COUNT_ATTEMPTS, "staging", staging->table);
     g_autoptr(PGresult) counts = db_query(staging->session->db, sql, NULL, error);

@@ -5,7 +5,9 @@
  *
  * The table has the stream's columns or, for JSON rows, those of layout.h. It is logged: an unlogged table would come
  * back empty after a crash, and all batches would have to be read again. Only under a publication for all tables is it
- * unlogged, since it would break the subscribers. */
+ * unlogged, since it would break the subscribers.
+ *
+ * Most plans make their own table. Those of small and frequent runs borrow one; see kept_staging.h. */
 #pragma once
 
 #include "worker/load/core/target_session.h"
@@ -17,8 +19,11 @@
 /* The column for Row.sent_at_ms, which follows the tags if the stream `has_send_times`. */
 #define STAGING_SENT_AT "_tidemark_sent_at"
 
-/* Gives the run, which must have a plan, a staging name that has never been used, and makes its tables. This renews the
- * session's `stagings` and `loads`. */
+/* For CREATE TABLE. Autovacuum would copy values of a kept table's rows into the catalog, and hold up its publish. */
+#define STAGING_KEPT_OPTIONS "WITH (autovacuum_enabled = false)"
+
+/* Gives the run, which must have a plan, a staging name that has never been used, and makes or borrows its tables, with
+ * the list of unread.h. This renews the session's `stagings` and `loads`. */
 bool staging_create(TargetSession *session, GError **error);
 
 /* Drops the tables of every earlier task of the collection, except those of the staging name `keep`, which may be NULL.

@@ -3,7 +3,7 @@ SELECT EXISTS (SELECT FROM pg_publication WHERE puballtables)
 
 -- name: create_staging
 CREATE {{persistence}} TABLE {{staging}} (
-    {{columns}}_tidemark_batch integer, _tidemark_attempt integer, _tidemark_row bigint{{sent_at}}{{record}})
+    {{columns}}_tidemark_batch integer, _tidemark_attempt integer, _tidemark_row bigint{{sent_at}}{{record}}) {{options}}
 
 -- name: list_older
 -- A staging table is named stage_SCOPE_TOKEN_TASK. This lists those of the scope $1 that are older than the token $2 and
@@ -12,12 +12,14 @@ CREATE {{persistence}} TABLE {{staging}} (
 SELECT c.oid::regclass
 FROM pg_class c,
      regexp_match(relname, '^(stage_(\w{12})_(\d{1,18})_(\d{1,18}))(?:_t\d+_\d+)?(?:_unread|_states|_s\d+)?$') part
-WHERE relnamespace = to_regnamespace('tidemark_load') AND relkind = 'r' AND part[1] IS DISTINCT FROM $4
+WHERE relname BETWEEN ('stage_' || $1 || '_0')::name AND ('stage_' || $1 || '_a')::name
+  AND relnamespace = to_regnamespace('tidemark_load') AND relkind = 'r' AND part[1] IS DISTINCT FROM $4
   AND part[2] = $1 AND (part[3]::bigint, part[4]::bigint) < ($2, $3)
 
 -- name: list_scopes
+-- The scopes that have a table whose name begins with $1.
 SELECT json_agg(DISTINCT split_part(relname, '_', 2)) FROM pg_class
-WHERE relnamespace = to_regnamespace('tidemark_load') AND relkind = 'r' AND starts_with(relname, 'stage_')
+WHERE relnamespace = to_regnamespace('tidemark_load') AND relkind = 'r' AND starts_with(relname, $1)
 
 -- name: list_idle
 -- A collection settles, and so has a receipt, before it stages anything.

@@ -4,10 +4,10 @@
 
 char *unread_table(const TargetSession *session)
 {
-    return g_strconcat("tidemark_load.", session->run->staging_name, "_unread", NULL);
+    return g_strconcat("tidemark_load.", staging_base_name(session->run), "_unread", NULL);
 }
 
-bool unread_create(const TargetSession *session, GError **error)
+char *unread_spell_creation(const TargetSession *session)
 {
     const Plan *plan = session->run->plan;
     g_autofree char *columns = NULL;
@@ -16,13 +16,15 @@ bool unread_create(const TargetSession *session, GError **error)
     else if (plan->unread_detail == UNREAD_HASHED)
         columns = g_strdup("0::bigint AS " UNREAD_HASH);
     else
-        return true;
+        return g_strdup("");
 
     const Staging *staging = session->stagings->pdata[0];
     g_autofree char *list = unread_table(session);
-    return target_exec(session, NULL, error,
-                       "CREATE UNLOGGED TABLE {{list}} AS SELECT {{columns}} FROM {{staging}} WITH NO DATA", "list",
-                       list, "columns", columns, "staging", staging->table);
+    const char *form = "UNLOGGED TABLE {{list}}";
+    if (plan->kept_staging)
+        form = "TABLE {{list}} " STAGING_KEPT_OPTIONS;
+    g_autofree char *table = sql_template(form, "list", list);
+    return g_strdup_printf("CREATE %s AS SELECT %s FROM %s WITH NO DATA", table, columns, staging->table);
 }
 
 ListWriter *unread_writer_new(const TargetSession *session)

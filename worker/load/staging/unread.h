@@ -18,8 +18,9 @@
 /* Returns the list's name, ready for use in SQL. Newly allocated. */
 char *unread_table(const TargetSession *session);
 
-/* Creates the list, if the plan asks for one. Staging must exist, since the list takes its types from there. */
-bool unread_create(const TargetSession *session, GError **error);
+/* Returns the statement that creates the list, or "" if the plan asks for none. Staging must exist when it is run, since
+ * the list takes its types from there. Newly allocated. */
+char *unread_spell_creation(const TargetSession *session);
 
 /* Returns a writer for rows that have the list's columns, in the format of the plan's first stream. */
 ListWriter *unread_writer_new(const TargetSession *session);
