@@ -202,6 +202,8 @@ static bool change_rows(Table *table, Rows *rows, Policy *policy, ApplyCounts *c
         is_applied = apply_to_table(policy, table, rows, "true", counts, error);
     if (!is_applied)
         return false;
+    if (counts->has_met_damage)
+        return mirror_repair(table, error);
 
     /* Only a complete read has the source's values for the rows that a foreign key has changed. */
     if (counts->may_have_changed_others && policy->follows_deletes && !run_is_complete_read(table->load->run)) {
@@ -265,8 +267,9 @@ static bool note_rows(Table *table, const Policy *policy, const ApplyCounts *cou
     if (watches && is_untouched && table->record.known_writes)
         return true;
 
-    int64_t growth = counts->inserted - count_deleted(counts);
-    bool knows_growth = !policy->marks && !has_users_sql;
+    int64_t growth = counts->inserted + counts->unmarked - count_deleted(counts);
+    bool knows_marks = !policy->marks || (table->notes_own_writes && counts->unmarked != ROWS_UNKNOWN);
+    bool knows_growth = knows_marks && !has_users_sql;
     return damage_note_changes(table, watches, knows_growth ? &growth : NULL, error);
 }
 

@@ -245,7 +245,8 @@ static void handle_slot_message(const Pool *pool, Slot *slot, const SlotMessage 
     }
 }
 
-/* Handles every message that `slot` has sent. A slot with no task has only one thing to say: that its hold has ended. */
+/* Handles every message that `slot` has sent. A slot with no task has only one thing to say: that its hold has ended.
+ */
 static void receive_from_slot(const Pool *pool, Slot *slot)
 {
     while (true) {

@@ -7,6 +7,7 @@
 #include "worker/load/apply/by_key.h"
 #include "worker/load/apply/by_version.h"
 #include "worker/load/apply/shrink_guard.h"
+#include "worker/load/table/damage.h"
 #include "worker/load/table/file_rows.h"
 
 bool apply_count_known(const Table *table, const Rows *rows, const char *condition, int64_t *count, GError **error)
@@ -116,7 +117,7 @@ static bool remove_expected_rows(const Change *change, GError **error)
 }
 
 /* Changes the table, in the way that the policy matches rows. */
-static bool apply_rows(const Change *change, GError **error)
+static bool write_rows(const Change *change, GError **error)
 {
     Rows *rows = change->rows;
     if (!remove_withdrawn_rows(change, error))
@@ -138,6 +139,13 @@ static bool apply_rows(const Change *change, GError **error)
         return false;
     g_autofree char *select = g_strconcat("TABLE ", rows->relation, NULL);
     return change_insert(change, select, error);
+}
+
+static bool apply_rows(const Change *change, GError **error)
+{
+    if (!write_rows(change, error))
+        return false;
+    return damage_note_own_write(change->table, error);
 }
 
 /* Unless the source is a table, a read that rejects a row deletes none for absence. But the rejection may come only
@@ -259,6 +267,21 @@ static char *spell_same_key(const Rows *rows, const Policy *policy)
     return g_string_free(condition, false);
 }
 
+/* Sets `*count` to what ApplyCounts.unmarked is to be. */
+static bool count_marks_to_remove(const Change *change, int64_t *count, GError **error)
+{
+    *count = 0;
+    if (!change->policy->marks || !change->rows->count)
+        return true;
+
+    bool updates_in_place = change->policy->matching == MATCH_BY_KEY && !change->policy->keeps_history;
+    if (!change->table->notes_own_writes || !updates_in_place || json_get(change->rows->tags, ROWS_TOMBSTONE)) {
+        *count = ROWS_UNKNOWN;
+        return true;
+    }
+    return change_run(change, count, error, SQL_COUNT_KNOWN, "condition", "t." TABLE_DELETED_AT " IS NOT NULL");
+}
+
 bool apply_to_table(const Policy *policy, const Table *table, Rows *rows, const char *known, ApplyCounts *applied,
                     GError **error)
 {
@@ -294,8 +317,17 @@ bool apply_to_table(const Policy *policy, const Table *table, Rows *rows, const 
     /* The statements of the user's triggers may need nested loops. */
     if (!change.traits.has_triggers && !table_traits_forbid_joins(load->db, &change.traits, true, error))
         return false;
+    if (!damage_check_affected(table, rows, policy->suspects, &applied->has_met_damage, error))
+        return false;
+    if (applied->has_met_damage)
+        return table_traits_forbid_joins(load->db, &change.traits, false, error);
+
+    int64_t unmarked;
+    if (!count_marks_to_remove(&change, &unmarked, error))
+        return false;
     if (!apply_change(&change, error))
         return false;
+    applied->unmarked = unmarked;
     if (!check_generated_values(&change, error))
         return false;
     if (!table_traits_forbid_joins(load->db, &change.traits, false, error))

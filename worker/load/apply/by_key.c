@@ -6,6 +6,7 @@
 #include "worker/load/apply/by_version.h"
 #include "worker/load/apply/older_rows.h"
 #include "worker/load/core/bisect.h"
+#include "worker/load/table/damage.h"
 #include "worker/load/table/dead_letter.h"
 
 /* How the table's rows are updated. Both are SQL on the table's row `t` and the run's row `s`. */
@@ -299,6 +300,8 @@ static bool try_at_once(const Change *change, const Update *update, bool frees_v
         return false;
     g_autoptr(GError) refusal = NULL;
     *is_applied = apply_at_once(change, update, frees_values, &refusal);
+    if (*is_applied && !damage_note_own_write(change->table, error))
+        return false;
     return bisect_end_try(change->load->db, &refusal, error);
 }
 

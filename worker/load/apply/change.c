@@ -3,6 +3,7 @@
 #include "common/db/sql.h"
 #include "worker/load/apply/change.sql.h"
 #include "worker/load/core/bisect.h"
+#include "worker/load/table/damage.h"
 #include "worker/load/table/dead_letter.h"
 
 void apply_counts_add_json(ApplyCounts *counts, const json_t *json)
@@ -48,7 +49,9 @@ static bool write_range(void *context, const char *range, GError **error)
 {
     const Write *write = context;
     g_autofree char *part = g_strdup_printf("(SELECT *, ctid FROM %s WHERE %s)", write->pending, range);
-    return write_part(write, part, error);
+    if (!write_part(write, part, error))
+        return false;
+    return damage_note_own_write(write->change->table, error);
 }
 
 /* For BisectOps: makes a dead letter of the one pending row that meets `range`. */

@@ -14,6 +14,8 @@ typedef struct {
     int64_t updated;
     int64_t deleted_by_tombstone;
     int64_t deleted_as_missing;   /* removed because the run did not bring them */
+    int64_t unmarked;             /* those of `updated` that have lost their mark, or ROWS_UNKNOWN */
+    bool has_met_damage;          /* someone else has written a row that was to change, so nothing was applied */
     bool may_have_changed_others; /* a foreign key may have changed rows that the run did not bring */
     bool wants_second_read;       /* before it removes rows that may only have moved */
 } ApplyCounts;

@@ -33,9 +33,9 @@ struct JointWrite {
 
     /* The statement. */
     GString *steps;
-    int table_count; /* of those that have added steps */
+    int table_count;    /* of those that have added steps */
     TableTraits traits; /* only what any of them says about joins */
-    json_t *counts; /* what it has returned for each of them. NULL until it has run */
+    json_t *counts;     /* what it has returned for each of them. NULL until it has run */
     bool has_failed;
 };
 

@@ -16,7 +16,8 @@ typedef struct {
     bool has_triggers;
     bool avoids_loops; /* a nested loop over it could take quadratic time */
 
-    /* The run's rows are few, and lie in a kept staging table, whose deleted rows make the planner take them for many. */
+    /* The run's rows are few, and lie in a kept staging table, whose deleted rows make the planner take them for many.
+     */
     bool has_few_rows;
     bool needs_loops; /* any join but a nested loop would then read far more of the table than those rows need */
 } TableTraits;

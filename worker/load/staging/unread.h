@@ -18,8 +18,8 @@
 /* Returns the list's name, ready for use in SQL. Newly allocated. */
 char *unread_table(const TargetSession *session);
 
-/* Returns the statement that creates the list, or "" if the plan asks for none. Staging must exist when it is run, since
- * the list takes its types from there. Newly allocated. */
+/* Returns the statement that creates the list, or "" if the plan asks for none. Staging must exist when it is run,
+ * since the list takes its types from there. Newly allocated. */
 char *unread_spell_creation(const TargetSession *session);
 
 /* Returns a writer for rows that have the list's columns, in the format of the plan's first stream. */

@@ -4,7 +4,7 @@
  * table_describe() sees what the catalog shows: a TRUNCATE, a replaced table, a dropped column. This file looks at the
  * rows, in one of two ways.
  *
- * A table that follows its source's deletes is *watched*. Each run scans it, counts its rows, and groups them by the
+ * A table that follows its source's deletes is *watched*. A run scans it, counts its rows, and groups them by the
  * transaction that wrote them, their xmin. The record keeps the count, the oldest transaction that was still running
  * (the horizon), and every xmin from the horizon on that the scan saw. For example:
  *
@@ -14,6 +14,13 @@
  *
  * A delete shows in the count, and an insert or an update as an unknown xmin. Which column an update wrote cannot be
  * told, so a write to the user's own column costs a complete read too.
+ *
+ * The scan comes before the run's changes. A second one follows if the table may have changed by more than those, as
+ * through a trigger, a cascade or the user's own SQL. Otherwise the new count is worked out, and each transaction in
+ * which the run writes rows leaves a row in tidemark_load.own_write. The next scan takes their xmins for known.
+ *
+ * A continuous run scans only when that is due; see damage_schedule_scan(). In between, it looks at just the rows that
+ * it is about to change. Someone may have added one of those and deleted another, which no later scan could tell.
  *
  * Renaming an enum's label, or altering a composite type, edits rows without writing them. So the record of a watched
  * table also keeps the parts of its columns' types; see worker/load/core/type_parts.h.
@@ -27,6 +34,22 @@
 /* Before any change to the table: compares it with the record, sets `lost_rows` if it has been damaged, and notes in
  * the record how it is now. `is_watched` says whether this run follows deletes. */
 bool damage_check(Table *table, bool is_watched, GError **error);
+
+/* Just before the run's rows are applied, if the table is_unscanned: sets `*is_damaged` if someone else has written one
+ * of the table's rows that have the key of one of `rows`, or that meet the SQL `suspects`, which may be NULL. */
+bool damage_check_affected(const Table *table, const Rows *rows, const char *suspects, bool *is_damaged,
+                           GError **error);
+
+/* Call this after writing rows of the table, and before the savepoint under which that was done is released. */
+bool damage_note_own_write(const Table *table, GError **error);
+
+/* Returns the time, in milliseconds since 1970, until which continuous runs need not repeat a scan that has just ended.
+ * That is 300 times as long as it took, so that scans hold up few changes, but from a second to a quarter of an hour.
+ */
+int64_t damage_schedule_scan(int64_t scan_ms);
+
+/* Whether a run is to scan a watched table, given the `scan_due_ms` of its record. */
+bool damage_is_scan_due(const RunContext *run, int64_t scan_due_ms);
 
 /* After this transaction has changed the table: notes in the record how it is now. `growth` is the number of rows that
  * the run added less those that it removed, or NULL if that is not known, as after the user's own SQL. Sets `lost_rows`

@@ -14,6 +14,7 @@ static const Member TABLE_MEMBERS[] = {
     {"has_mark", MEMBER_FLAG(Table, has_deleted_at)},
     {"has_versions", MEMBER_FLAG(Table, has_versions)},
     {"has_new_file", MEMBER_FLAG(Table, has_new_file)},
+    {"has_side_effects", MEMBER_FLAG(Table, has_side_effects)},
     {"lost_columns", MEMBER_NAMES(Table, lost_columns)},
     {"deleted_tuples", MEMBER_INTEGER(Table, deleted_tuples)},
     {"is_shared", MEMBER_FLAG(Table, is_shared)},

@@ -45,13 +45,18 @@ typedef struct {
     Names *lost_columns;    /* the columns that the last run loaded, and that have been dropped since */
     int64_t deleted_tuples; /* how many rows have been deleted from it, by PostgreSQL's statistics */
     bool existed;
-    bool was_empty;      /* also true if it did not exist */
-    bool is_table;       /* and not some other relation of that name, such as a view */
-    bool is_ours;        /* this collection made it, or its Collection.backfill_partner did */
-    bool has_comment;    /* its comment ends in the sentence from table_record_comment() */
-    bool has_deleted_at; /* it has the column TABLE_DELETED_AT */
-    bool has_versions;   /* it has the columns TABLE_VALID_FROM and TABLE_VALID_TO */
-    bool has_new_file;   /* it is stored in another file than after the last run */
+    bool was_empty;        /* also true if it did not exist */
+    bool is_table;         /* and not some other relation of that name, such as a view */
+    bool is_ours;          /* this collection made it, or its Collection.backfill_partner did */
+    bool has_comment;      /* its comment ends in the sentence from table_record_comment() */
+    bool has_deleted_at;   /* it has the column TABLE_DELETED_AT */
+    bool has_versions;     /* it has the columns TABLE_VALID_FROM and TABLE_VALID_TO */
+    bool has_new_file;     /* it is stored in another file than after the last run */
+    bool has_side_effects; /* a trigger, a rule or a foreign key may change more of it than a statement says */
+
+    /* How it is watched; see damage.h. */
+    bool is_unscanned;     /* this run has left the scan to a later one */
+    bool notes_own_writes; /* so that no scan need follow this run's changes */
 
     /* How it is published. */
     bool may_alter_apart;     /* adding or renaming columns may take DETOUR_ALTER */

@@ -28,6 +28,7 @@ SELECT json_build_object(
     'may_reclaim', own.target IS NULL AND relkind IN ('r', 'p')
                    AND EXISTS (SELECT FROM tidemark_load.writer WHERE target_table = $3 || '.' || $4),
     'has_new_file', own.filenode <> pg_relation_filenode(c.oid),
+    'has_side_effects', relhastriggers OR relhasrules OR relhassubclass,
     -- A column that was dropped and added again has its old name, but a new number.
     'lost_columns', ARRAY(
         SELECT name FROM jsonb_array_elements_text(own.loaded) name

@@ -40,6 +40,7 @@ static const Member RECORD_MEMBERS[] = {
     {"deleted_tuples", MEMBER_INTEGER(TableRecord, deleted_tuples)},
     {"known_writes", MEMBER_OBJECT(TableRecord, known_writes)},
     {"type_parts", MEMBER_OBJECT(TableRecord, type_parts)},
+    {"scan_due_ms", MEMBER_INTEGER(TableRecord, scan_due_ms)},
     {},
 };
 

@@ -56,6 +56,7 @@ typedef struct {
     int64_t deleted_tuples; /* PostgreSQL's count of the table's deleted rows, when `table_rows` was last counted */
     json_t *known_writes;   /* {horizon, xids}; NULL unless the table is watched for others' writes */
     json_t *type_parts;     /* from type_parts_list(); likewise */
+    int64_t scan_due_ms;    /* from damage_schedule_scan(), or 0 */
 
     bool has_images; /* each loaded row has a remote image; see worker/load/write_back/two_way_ids.h */
 } TableRecord;

@@ -26,13 +26,14 @@ ON CONFLICT (installation, collection, target) DO UPDATE
 SET (created, left_rows, lost_rows, columns, fields, loaded, scope, target_table, source_hash, identity, standing, key,
      ever_loaded, column_ids, source_rows, next_read, next_notice, filenode, column_numbers, table_rows, deleted_tuples,
      known_writes, type_parts, has_images, masks, found_masks, not_null, lacks_not_null, comments, indexes,
-     lacks_indexes, told) = (
+     lacks_indexes, told, scan_due_ms) = (
     excluded.created, excluded.left_rows, excluded.lost_rows, excluded.columns, excluded.fields, excluded.loaded,
     excluded.scope, excluded.target_table, excluded.source_hash, excluded.identity, excluded.standing, excluded.key,
     excluded.ever_loaded, excluded.column_ids, excluded.source_rows, excluded.next_read, excluded.next_notice,
     excluded.filenode, excluded.column_numbers, excluded.table_rows, excluded.deleted_tuples, excluded.known_writes,
     excluded.type_parts, excluded.has_images, excluded.masks, excluded.found_masks, excluded.not_null,
-    excluded.lacks_not_null, excluded.comments, excluded.indexes, excluded.lacks_indexes, excluded.told)
+    excluded.lacks_not_null, excluded.comments, excluded.indexes, excluded.lacks_indexes, excluded.told,
+    excluded.scan_due_ms)
 
 -- name: ask_for_read
 -- $1 is the installation, $2 the collection, and $3 the table. If it has no record, nothing changes.

@@ -1,7 +1,9 @@
 #include "worker/load/table/untouched.h"
 
+#include "common/base/clock.h"
 #include "common/db/sql.h"
 #include "worker/load/core/type_parts.h"
+#include "worker/load/table/damage.h"
 #include "worker/load/table/untouched.sql.h"
 
 /* Whether a route may have work to do although no row of its source has changed. A condition may depend on the time,
@@ -30,10 +32,19 @@ static json_t *find_candidates(const TargetSession *session, const GPtrArray *lo
     return db_get_json(session->db, SQL_FIND_CANDIDATES, DB_ARGS(session->installation, wanted), error);
 }
 
-/* Returns a newly allocated query that gives a candidate's index, and whether its rows are as the record says. */
-static char *build_scan(const TableLoad *load, const json_t *candidate)
+/* Returns a new constant with an array of the xmins of the transactions `xids`, which are their low 32 bits. */
+static char *spell_xmins(const json_t *xids)
 {
-    g_autofree char *index = json_scalar_text(json_get(candidate, "index"));
+    g_autoptr(GString) xmins = g_string_new(NULL);
+    json_each (xid, xids)
+        sql_append(xmins, ",", "%" G_GUINT32_FORMAT, (uint32_t)json_integer_value(xid));
+    return g_strdup_printf("'{%s}'", xmins->str);
+}
+
+/* Returns a newly allocated query that gives `number`, and whether a candidate's rows are as the record says. */
+static char *build_scan(const TableLoad *load, unsigned number, const json_t *candidate)
+{
+    g_autofree char *index = g_strdup_printf("%u", number);
     g_autofree char *horizon = json_scalar_text(json_get(candidate, "horizon"));
     if (!horizon)
         return sql_template(SQL_SCAN_UNWATCHED, "index", index, "table", load->table, "left_rows",
@@ -41,11 +52,11 @@ static char *build_scan(const TableLoad *load, const json_t *candidate)
 
     g_autofree char *rows = g_strdup_printf("%" G_GINT64_FORMAT, json_int(candidate, "table_rows"));
     g_autofree char *quoted_horizon = sql_quote_literal(horizon);
-    g_autofree char *writers = sql_quote_literal(json_text(candidate, "writers"));
+    g_autofree char *writers = spell_xmins(json_get(candidate, "xids"));
     const char *end_column = table_end_column(route_keeps_history(load->route), load->route->missing == MISSING_MARK);
     g_autofree char *is_live = table_own_rows_sql(load->route->scope, end_column);
     return sql_template(SQL_SCAN_WATCHED, "index", index, "rows", rows, "horizon", quoted_horizon, "writers", writers,
-                        "table", load->table, "is_live", is_live);
+                        "table", load->table, "is_live", is_live, "owner", load->owner);
 }
 
 /* Sets `*have_changed` if a type of any candidate has been altered. Most have built-in types, and cost no statement. */
@@ -69,25 +80,12 @@ static bool check_types(Db *db, const json_t *candidates, bool *have_changed, GE
     return type_parts_compare(db, parts, have_changed, error);
 }
 
-/* Runs the scans, and marks the tables that pass. A table that cannot be scanned, as for a privilege, spoils the
- * statement. That is no error here: all the tables then go through the run, which says which one is at fault. */
-static bool run_scans(Db *db, const char *scans, GPtrArray *looks, GError **error)
+void copy_look_clear(CopyLook *look)
 {
-    g_autoptr(GError) problem = NULL;
-    g_autoptr(PGresult) scanned = db_query(db, scans, NULL, &problem);
-    if (!scanned && db_is_lost(db)) {
-        g_propagate_error(error, g_steal_pointer(&problem));
-        return false;
-    }
-
-    for (int row = 0; scanned && row < PQntuples(scanned); row++) {
-        CopyLook *look = looks->pdata[g_ascii_strtoll(PQgetvalue(scanned, row, 0), NULL, 10)];
-        look->is_untouched = *PQgetvalue(scanned, row, 1) == 't';
-    }
-    return true;
+    g_clear_pointer(&look->candidate, json_decref);
 }
 
-bool untouched_find(const TargetSession *session, GPtrArray *looks, GError **error)
+bool untouched_look_up(const TargetSession *session, GPtrArray *looks, GError **error)
 {
     if (looks->len == 0)
         return true;
@@ -99,7 +97,6 @@ bool untouched_find(const TargetSession *session, GPtrArray *looks, GError **err
     if (!check_types(session->db, candidates, &have_types_changed, error))
         return false;
 
-    g_autoptr(GString) scans = g_string_new(NULL);
     json_each (candidate, candidates) {
         if (have_types_changed && json_object_size(json_get(candidate, "type_parts")) > 0)
             continue;
@@ -107,15 +104,56 @@ bool untouched_find(const TargetSession *session, GPtrArray *looks, GError **err
         CopyLook *look = looks->pdata[json_int(candidate, "index")];
         look->source_rows = json_get(candidate, "source_rows") ? json_int(candidate, "source_rows") : ROWS_UNKNOWN;
         look->is_locked = json_flag(candidate, "is_locked");
-        look->is_untouched = look->is_locked;
-        if (look->is_locked)
-            continue;
+        look->is_untouched = true;
+        if (!look->is_locked && damage_is_scan_due(session->run, json_int(candidate, "scan_due_ms")))
+            look->candidate = json_incref(candidate);
+    }
+    return true;
+}
 
-        g_autofree char *scan = build_scan(look->load, candidate);
-        sql_append(scans, "\nUNION ALL\n", "%s", scan);
+/* Runs the scans, marks the tables that pass, and adds their collections to `passed`. A table that cannot be scanned,
+ * as for a privilege, spoils the statement. That is no error here: all the tables then go through the run, which says
+ * which one is at fault. */
+static bool run_scans(Db *db, const char *scans, GPtrArray *looks, Names *passed, GError **error)
+{
+    g_autoptr(GError) problem = NULL;
+    g_autoptr(PGresult) scanned = db_query(db, scans, NULL, &problem);
+    if (!scanned && db_is_lost(db)) {
+        g_propagate_error(error, g_steal_pointer(&problem));
+        return false;
     }
 
+    for (int row = 0; scanned && row < PQntuples(scanned); row++) {
+        CopyLook *look = looks->pdata[g_ascii_strtoll(PQgetvalue(scanned, row, 0), NULL, 10)];
+        look->is_untouched = *PQgetvalue(scanned, row, 1) == 't';
+        if (look->is_untouched)
+            json_array_append_new(passed, json_string(look->load->session->first_name));
+    }
+    return true;
+}
+
+bool untouched_scan(const TargetSession *session, GPtrArray *looks, GError **error)
+{
+    g_autoptr(GString) scans = g_string_new(NULL);
+    list_each (CopyLook, look, looks) {
+        if (!look->candidate)
+            continue;
+
+        g_autofree char *scan = build_scan(look->load, look_index, look->candidate);
+        sql_append(scans, "\nUNION ALL\n", "%s", scan);
+        look->is_untouched = false;
+    }
     if (scans->len == 0)
         return true;
-    return run_scans(session->db, scans->str, looks, error);
+
+    int64_t began_ms = clock_now_ms();
+    json_auto_t *passed = json_array();
+    if (!run_scans(session->db, scans->str, looks, passed, error))
+        return false;
+    if (!session->run->is_continuous)
+        return true;
+
+    int64_t due_ms = damage_schedule_scan(clock_now_ms() - began_ms);
+    const DbArg *args = DB_ARGS(session->installation, passed, due_ms, session->first_name, session->fence.token);
+    return db_exec(session->db, SQL_PUT_OFF_SCANS, args, error);
 }

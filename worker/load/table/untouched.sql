@@ -17,12 +17,11 @@ FROM present,
      LATERAL (SELECT * FROM tidemark_load.writer
               WHERE installation = $1 AND collection = wanted.collection AND target = c.oid::regclass
               LIMIT 1) w,
-     LATERAL (SELECT wanted.index, w.left_rows, w.source_rows, w.table_rows, w.type_parts,
+     LATERAL (SELECT wanted.index, w.left_rows, w.source_rows, w.table_rows, w.type_parts, w.scan_due_ms,
                      c.oid = ANY (locked) AS is_locked,
                      -- A row's xmin has only the low 32 bits of a transaction's id.
                      (w.known_writes->'horizon')::bigint & 4294967295 AS horizon,
-                     ARRAY(SELECT id::bigint & 4294967295
-                           FROM jsonb_array_elements_text(w.known_writes->'xids') AS id)::text AS writers) found
+                     w.known_writes->'xids' AS xids) found
 WHERE wanted.load = (SELECT load FROM tidemark_load.receipt WHERE installation = $1 AND collection = wanted.collection)
   AND NOT w.lost_rows
   AND w.lacks_not_null IS NOT TRUE
@@ -41,8 +40,18 @@ WHERE wanted.load = (SELECT load FROM tidemark_load.receipt WHERE installation =
 -- name: scan_watched
 -- Whether a watched table has as many rows as the last run left, and none from a transaction that it did not know of.
 SELECT {{index}}, count(*) = {{rows}} AND count(*) FILTER (
-    WHERE age(t.xmin) BETWEEN 0 AND age({{horizon}}::xid) AND t.xmin <> ALL ({{writers}}::xid[])) = 0
+    WHERE age(t.xmin) BETWEEN 0 AND age({{horizon}}::xid) AND t.xmin <> ALL ({{writers}}::xid[])
+      AND t.xmin NOT IN (SELECT xmin FROM tidemark_load.own_write
+                         WHERE (installation, collection, target_table) = ({{owner}}))) = 0
 FROM {{table}} t WHERE {{is_live}}
 
 -- name: scan_unwatched
 SELECT {{index}}, EXISTS (SELECT FROM {{table}}) OR NOT {{left_rows}}
+
+-- name: put_off_scans
+-- Gives the time $3 to the watched tables of the collections in $2, unless the receipt of their set, $4, has a token
+-- above $5. $1 is the installation. If a crash takes this back, they are merely scanned again.
+UPDATE tidemark_load.writer SET scan_due_ms = $3
+FROM set_config('synchronous_commit', 'off', true)
+WHERE installation = $1 AND collection IN (SELECT json_array_elements_text($2)) AND known_writes IS NOT NULL
+  AND (SELECT token <= $5 FROM tidemark_load.receipt WHERE installation = $1 AND collection = $4)

@@ -6,7 +6,8 @@ bool nested_copies_refuse(const StagedTables *tables, GError **error)
 {
     const TargetSession *session = tables->session;
     bool has_parents = false;
-    if (json_array_size(tables->positions) > 0 && !db_get_flag(session->db, SQL_ANY_PARENT, DB_NO_ARGS, &has_parents, error))
+    if (json_array_size(tables->positions) > 0 &&
+        !db_get_flag(session->db, SQL_ANY_PARENT, DB_NO_ARGS, &has_parents, error))
         return false;
     if (!has_parents)
         return true;
