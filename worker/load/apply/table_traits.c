@@ -18,7 +18,7 @@ bool table_traits_find(const TableLoad *load, const Names *key, int64_t row_coun
 
     /* Few rows can be joined in any way with a small table, and are always worth probing for in a larger one. */
     enum { SMALL_TABLE_PAGES = 16 };
-    bool has_few_rows = load->run->plan->kept_staging && row_count <= KEPT_STAGING_FEW_ROWS;
+    bool has_few_rows = kept_staging_has_few_rows(load->session, row_count);
     bool is_small = json_int(found, "pages") <= SMALL_TABLE_PAGES;
     if (has_few_rows)
         is_worth_probing = is_small ? json_flag(found, "has_key_index") : can_probe;

@@ -2,6 +2,7 @@
 
 #include "common/db/sql.h"
 #include "worker/load/mirror/mirror_deleted.sql.h"
+#include "worker/load/staging/kept_staging.h"
 #include "worker/load/table/cast.h"
 #include "worker/load/table/dead_letter.h"
 
@@ -21,7 +22,7 @@ static Names *list_search_columns(const MirrorSearch *mirror)
     return names;
 }
 
-/* A replay must not bring back a row that the source has deleted. `touched` is a table of the columns `names`. */
+/* A replay must not bring back a row that the source has deleted. `touched` is a relation of the columns `names`. */
 static bool forget_dead_letters(const MirrorSearch *mirror, const char *touched, const Names *names, GError **error)
 {
     bool has_letters;
@@ -37,6 +38,25 @@ static bool forget_dead_letters(const MirrorSearch *mirror, const char *touched,
                       touched);
 }
 
+/* Makes sure that the query `keys` can be run, and returns the relation to take its rows from. That is a scratch table
+ * with statistics or, for few rows, the query itself. */
+static const char *prepare_keys(const MirrorSearch *mirror, const char *keys, GError **error)
+{
+    const TableLoad *load = mirror->load;
+    if (kept_staging_has_few_rows(load->session, mirror->rows->count + mirror->policy->suspect_count)) {
+        g_autofree char *compute = sql_template(SQL_COMPUTE_TOUCHED_KEYS, "keys", keys);
+        return mirror_search_try(mirror, compute, error) ? keys : NULL;
+    }
+
+    const char *touched = scratch_table_name(load->session);
+    g_autofree char *store = sql_template(SQL_STORE_TOUCHED_KEYS, "touched", touched, "keys", keys);
+    if (!mirror_search_try(mirror, store, error))
+        return NULL;
+    if (!table_exec(load, NULL, error, "ANALYZE {{touched}}", "touched", touched))
+        return NULL;
+    return touched;
+}
+
 static bool find_by_key(MirrorSearch *mirror, GError **error)
 {
     const TableLoad *load = mirror->load;
@@ -48,20 +68,17 @@ static bool find_by_key(MirrorSearch *mirror, GError **error)
     if (!mirror_search_open_list(mirror, error))
         return false;
 
-    const char *touched = scratch_table_name(load->session);
+    mirror->policy->suspect_count = mirror->unread + (takes_changed ? load->staging->rows : 0);
     g_autofree char *values = mirror_search_values_sql(mirror, names);
-    g_autofree char *sql =
-        sql_template(SQL_LIST_TOUCHED_KEYS, "touched", touched, "values", values, "list", mirror->list, "staging",
-                     load->staging->table, "takes_changed", sql_boolean(takes_changed));
-    if (!mirror_search_try(mirror, sql, error))
-        return false;
-    if (!table_exec(load, NULL, error, "ANALYZE {{touched}}", "touched", touched))
+    g_autofree char *keys = sql_template(SQL_LIST_TOUCHED_KEYS, "values", values, "list", mirror->list, "staging",
+                                         load->staging->table, "takes_changed", sql_boolean(takes_changed));
+    const char *touched = prepare_keys(mirror, keys, error);
+    if (!touched)
         return false;
 
     mirror->touched = touched;
     g_autofree char *same_key = sql_join_template(names, "t.{{name}} = d.{{name}}", " AND ");
     mirror->policy->suspects = sql_template(SQL_IS_TOUCHED, "touched", touched, "same_key", same_key);
-    mirror->policy->suspect_count = mirror->unread + (takes_changed ? load->staging->rows : 0);
     return forget_dead_letters(mirror, touched, names, error);
 }
 

@@ -2,8 +2,13 @@
 
 -- name: list_touched_keys
 -- The keys of the rows that were deleted and, with {{takes_changed}}, of those that were changed.
-CREATE UNLOGGED TABLE {{touched}} AS
-SELECT {{values}} FROM {{list}} UNION ALL SELECT {{values}} FROM {{staging}} WHERE {{takes_changed}}
+(SELECT {{values}} FROM {{list}} UNION ALL SELECT {{values}} FROM {{staging}} WHERE {{takes_changed}})
+
+-- name: compute_touched_keys
+SELECT count(d.*) FROM {{keys}} d
+
+-- name: store_touched_keys
+CREATE UNLOGGED TABLE {{touched}} AS {{keys}}
 
 -- name: is_touched
 EXISTS (SELECT FROM {{touched}} d WHERE {{same_key}})

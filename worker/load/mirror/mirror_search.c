@@ -66,9 +66,13 @@ bool mirror_search_try(const MirrorSearch *mirror, const char *sql, GError **err
 
 bool mirror_search_open_list(MirrorSearch *mirror, GError **error)
 {
+    /* No stale attempt may add to the list once it has been counted. */
+    mirror->list = unread_table(mirror->load->session);
+    if (!table_exec(mirror->load, NULL, error, "LOCK {{list}} IN EXCLUSIVE MODE", "list", mirror->list))
+        return false;
+
     /* A retried batch lists its rows twice, and a crash of the target empties the list. A new plan makes a sound one.
      */
-    mirror->list = unread_table(mirror->load->session);
     int64_t listed;
     if (!table_exec(mirror->load, &listed, error, "SELECT count(*) FROM {{list}}", "list", mirror->list))
         return false;

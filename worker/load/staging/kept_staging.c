@@ -5,6 +5,8 @@
 /* Each table that a transaction drops takes a few places in the server's lock table. */
 enum { TABLES_PER_DROP = 50 };
 
+enum { FEW_ROWS = 1000 };
+
 /* Whether the run is likely to have few rows, and to be followed soon by another like it. */
 static bool is_one_of_many(const RunContext *run)
 {
@@ -14,7 +16,7 @@ static bool is_one_of_many(const RunContext *run)
     /* Such a list is as long as the source's table. */
     if (run->plan->unread_detail == UNREAD_LISTED || run->plan->unread_detail == UNREAD_HASHED)
         return false;
-    return run->is_continuous;
+    return run->is_continuous || run->plan->traits.lists_deleted_rows;
 }
 
 char *kept_staging_choose(const TargetSession *session)
@@ -30,6 +32,11 @@ char *kept_staging_choose(const TargetSession *session)
     /* The session's fence is that of the set, for a table in one. */
     Fence own = fence_for(session->installation, session->first_name, 0);
     return g_strdup_printf("kept_%s_%s", session->fence.scope, own.scope);
+}
+
+bool kept_staging_has_few_rows(const TargetSession *session, int64_t row_count)
+{
+    return session->run->plan->kept_staging && row_count <= FEW_ROWS;
 }
 
 bool kept_staging_borrow(const TargetSession *session, const char *script, bool *is_borrowed, GError **error)

@@ -18,12 +18,13 @@
 
 #include "worker/load/core/target_session.h"
 
-/* A kept table is not analyzed for so few rows, since that would write to the catalog. */
-enum { KEPT_STAGING_FEW_ROWS = 1000 };
-
 /* Returns the name of the table that the session's plan is to borrow, or NULL if it is to make its own. Newly
  * allocated. */
 char *kept_staging_choose(const TargetSession *session);
+
+/* Whether the plan has borrowed its table, and `row_count` rows are so few that they can be applied with no statistics,
+ * which would be written to the catalog. */
+bool kept_staging_has_few_rows(const TargetSession *session, int64_t row_count);
 
 /* Tries to borrow the table Plan.kept_staging. `script` has the statements that make it and its list. */
 bool kept_staging_borrow(const TargetSession *session, const char *script, bool *is_borrowed, GError **error);
