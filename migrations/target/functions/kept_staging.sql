@@ -3,12 +3,14 @@
 -- A dump of the target has every table locked for as long as it takes. So nothing here waits for the lock that DROP and
 -- TRUNCATE need, and each function has a way to do without it.
 
--- The kept table _name and its list, as far as they exist.
+-- The kept table _name and its list, as far as they exist. Those that were made under another role are left alone.
 CREATE OR REPLACE FUNCTION tidemark_load.kept_staging_list_tables(_name text) RETURNS regclass[]
-LANGUAGE sql STABLE AS $$
-    SELECT array_remove(ARRAY[to_regclass('tidemark_load.' || _name),
-                              to_regclass('tidemark_load.' || _name || '_unread')], NULL)
-$$;
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN ARRAY(SELECT oid FROM pg_class
+                 WHERE oid IN (to_regclass('tidemark_load.' || _name), to_regclass('tidemark_load.' || _name || '_unread'))
+                   AND pg_has_role(relowner, 'USAGE'));
+END $$;
 
 -- A text that changes when one of the tables is dropped, or loses a column, as to DROP TYPE ... CASCADE.
 CREATE OR REPLACE FUNCTION tidemark_load.kept_staging_describe(_tables regclass[]) RETURNS text
@@ -56,7 +58,8 @@ BEGIN
         RETURN true;
     END IF;
 
-    IF NOT tidemark_load.kept_staging_try('DROP TABLE', tables) THEN
+    PERFORM tidemark_load.kept_staging_try('DROP TABLE', tables);
+    IF to_regclass('tidemark_load.' || _name) IS NOT NULL THEN
         UPDATE tidemark_load.kept_staging SET load = NULL WHERE scope = _scope AND name = _name;
         RETURN false;
     END IF;
