@@ -9,7 +9,7 @@ from tests.harness.waiting import wait_for
 
 TABLE = "CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t SELECT g, g FROM generate_series(1, {rows}) g"
 CATALOG = " UNION ALL ".join(f"SELECT '{name}', ctid::text, xmin::text FROM {name}"
-                             for name in ("pg_class", "pg_attribute", "pg_type", "pg_depend", "pg_statistic"))
+                             for name in ("pg_class", "pg_attribute", "pg_type", "pg_depend"))
 REPAIRED = "The table has been changed by someone else, so all rows were read."
 
 
@@ -48,6 +48,7 @@ def test_small_runs_write_nothing_to_the_catalog_and_leave_no_row_behind(log_job
     dump.close()
     job.assert_copied()
     assert job.target.run(CATALOG) == catalog
+    assert job.target.column("SELECT tablename FROM pg_stats WHERE schemaname = 'tidemark_load'") == []
     assert [job.target.contents(table) for table in tables] == [[], []]
 
     # Many rows are analyzed, and their statistics go with the tables.
