@@ -4,7 +4,7 @@
 #include "worker/load/core/type_parts.h"
 #include "worker/load/mirror/mirror_plan.h"
 #include "worker/load/staging/replay.h"
-#include "worker/load/staging/staging.h"
+#include "worker/load/staging/staging_tables.h"
 #include "worker/load/staging/state_list.h"
 #include "worker/load/staging/type_width.h"
 #include "worker/load/transform/route_key.h"

@@ -135,7 +135,7 @@ def follow(job, sql, table="copy"):
 
 
 def count_repairs(job):
-    return job.site.database.value("SELECT count(*) FROM tidemark.run WHERE collection = %s AND finished_at IS NOT NULL "
+    return job.site.database.value("SELECT count(*) FROM tidemark.run WHERE collection = %s "
                                    "AND to_jsonb(notices)::text LIKE %s", job.name, f"%{REPAIRED}%")
 
 

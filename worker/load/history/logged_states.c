@@ -5,6 +5,7 @@
 #include "worker/load/history/logged_states.sql.h"
 #include "worker/load/history/state_gaps.h"
 #include "worker/load/staging/state_list.h"
+#include "worker/load/table/damage.h"
 #include "worker/load/table/dead_letter.h"
 #include "worker/load/transform/convert.h"
 #include "worker/load/transform/route_key.h"
@@ -135,10 +136,26 @@ static char *spell_write(const StateRows *states, const Rows *converted)
                         "follows_deletes", sql_boolean(states->policy->follows_deletes));
 }
 
+/* Sets the record's `lost_rows` if someone else has written a version that a state is about to close. */
+static bool look_for_damage(const StateRows *states, GError **error)
+{
+    g_autofree char *key = sql_join_template(states->rows->key, "t.{{name}}", ", ");
+    g_autofree char *key_values = list_key_values(states);
+    g_autofree char *has_state = g_strdup_printf("(%s) IN (SELECT %s FROM %s l)", key, key_values, states->list);
+
+    bool is_damaged;
+    if (!damage_check_affected(states->table, states->rows, has_state, &is_damaged, error))
+        return false;
+    states->table->record.lost_rows |= is_damaged;
+    return true;
+}
+
 static bool write_states(StateRows *states, ApplyCounts *counts, GError **error)
 {
     const TableLoad *load = states->load;
     if (!state_gaps_fill(states, error))
+        return false;
+    if (!look_for_damage(states, error))
         return false;
 
     /* To the route's steps, the states look like the staged rows of another run. */
@@ -158,7 +175,7 @@ static bool write_states(StateRows *states, ApplyCounts *counts, GError **error)
         return false;
 
     apply_counts_add_json(counts, written);
-    return true;
+    return damage_note_own_write(states->table, error);
 }
 
 /* Writes the states or, if one is refused and that may be, none of them. */

@@ -18,6 +18,9 @@
 
 #include "worker/load/core/target_session.h"
 
+/* For CREATE TABLE. Autovacuum would copy values of a kept table's rows into the catalog, and hold up its publish. */
+#define STAGING_KEPT_OPTIONS "WITH (autovacuum_enabled = false)"
+
 /* Returns the name of the table that the session's plan is to borrow, or NULL if it is to make its own. Newly
  * allocated. */
 char *kept_staging_choose(const TargetSession *session);

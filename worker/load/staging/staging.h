@@ -19,13 +19,6 @@
 /* The column for Row.sent_at_ms, which follows the tags if the stream `has_send_times`. */
 #define STAGING_SENT_AT "_tidemark_sent_at"
 
-/* For CREATE TABLE. Autovacuum would copy values of a kept table's rows into the catalog, and hold up its publish. */
-#define STAGING_KEPT_OPTIONS "WITH (autovacuum_enabled = false)"
-
-/* Gives the run, which must have a plan, a staging name that has never been used, and makes or borrows its tables, with
- * the list of unread.h. This renews the session's `stagings` and `loads`. */
-bool staging_create(TargetSession *session, GError **error);
-
 /* Drops the tables of every earlier task of the collection, except those of the staging name `keep`, which may be NULL.
  */
 bool staging_drop_older(const TargetSession *session, const char *keep, GError **error);
@@ -41,6 +34,3 @@ bool staging_require(const Staging *staging, GError **error);
 /* In the publishing transaction, leaves in each staging table only the valid rows of the winning attempts, and sets the
  * counts of each Staging. Fails with ERROR_STALE_PLAN unless every batch has staged as many rows as it reported. */
 bool staging_keep_winners(const TargetSession *session, GError **error);
-
-/* Gives a run the staging name of the task that has `fence`, as staging_create() does, but makes no table. */
-void staging_name_run(RunContext *run, const Fence *fence);

@@ -1,6 +1,7 @@
 #include "worker/load/staging/unread.h"
 
 #include "common/db/sql.h"
+#include "worker/load/staging/kept_staging.h"
 
 char *unread_table(const TargetSession *session)
 {

@@ -1,7 +1,7 @@
 #include "worker/task/set/set_plan.h"
 
 #include "common/config/set_overrides.h"
-#include "worker/load/staging/staging.h"
+#include "worker/load/staging/staging_tables.h"
 #include "worker/task/set/set.h"
 #include "worker/task/set/set_survey.h"
 #include "worker/task/set/table_match.h"
