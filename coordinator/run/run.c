@@ -135,9 +135,13 @@ void run_stop(Run *run, const GError *failure)
         run_end(run);
 }
 
-void run_succeed(Run *run, const PublishResult *counts)
+static void log_success(const Run *run, const PublishResult *counts)
 {
-    breakpoint("committed");
+    /* The counts of a set's tables come with their checkpoints, and are not among these. */
+    if (run->context->collection->table_globs) {
+        run_log(run->context, NULL, LOG_INFO, "succeeded");
+        return;
+    }
 
     int64_t written = 0;
     int64_t deleted = 0;
@@ -147,6 +151,12 @@ void run_succeed(Run *run, const PublishResult *counts)
     }
     run_log(run->context, NULL, LOG_INFO, "succeeded: %" G_GINT64_FORMAT " written, %" G_GINT64_FORMAT " deleted",
             written, deleted);
+}
+
+void run_succeed(Run *run, const PublishResult *counts)
+{
+    breakpoint("committed");
+    log_success(run, counts);
 
     /* In these cases tidemark.run_commit() has queued another run of this collection, or asked for runs of others. */
     const Collection *collection = run->context->collection;
