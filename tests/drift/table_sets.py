@@ -198,18 +198,36 @@ class Histories(LooseTables):
         WHERE until <= since OR next < until"""
 
     def __init__(self, game, name, **choices):
+        # The rows that commits have left since the last run, or None if the next run may have to read a table whole.
+        self.committed = None
         super().__init__(game, name, **choices, into={"schema": name, "mode": "history"})
         self.changes = [change for change in self.changes if change != self.damage_a_copy]
+        self.changes += [self.insert_rows, self.update_rows, self.delete_rows] * 10
 
     def rows(self, database, table, where="true"):
         if database is self.game.target:
             where = "_tidemark_valid_to IS NULL"
         return super().rows(database, table, where)
 
+    def gather(self, database, columns, where="true"):
+        """The rows of all tables, each with its table's name in front."""
+        return {(table, *row) for table in self.tables(database)
+                for row in database.run(f"SELECT {columns} FROM {self.name}.{table} WHERE {where}")}
+
     def closed_versions(self):
-        return {(table, *version) for table in self.tables(self.game.target) for version in self.game.target.run(
-            f"SELECT id, n, _tidemark_valid_from, _tidemark_valid_to FROM {self.name}.{table} "
-            "WHERE _tidemark_valid_to IS NOT NULL")}
+        return self.gather(self.game.target, "id, n, _tidemark_valid_from, _tidemark_valid_to",
+                           "_tidemark_valid_to IS NOT NULL")
+
+    def execute(self, side, sql):
+        super().execute(side, sql)
+        if not sql.startswith(("INSERT", "UPDATE", "DELETE")):
+            self.committed = None
+        elif self.committed is not None:
+            self.committed |= self.gather(self.game.source, "id, n")
+
+    def change_the_watermark(self):
+        super().change_the_watermark()
+        self.committed = None
 
     def run(self, table=None):
         before = self.closed_versions()
@@ -218,6 +236,13 @@ class Histories(LooseTables):
         for each in self.tables(self.game.target):
             ids = self.game.target.column(self.OVERLAPS.format(f"{self.name}.{each}"))
             require(not ids, f"{each} has versions that overlap or have no length, with the ids {ids}")
+
+        follows_log = not table and self.choices["watermark"] == "log"
+        if follows_log and self.committed:
+            lost = self.committed - self.gather(self.game.target, "id, n")
+            require(not lost, f"these committed states have no version: {sorted(lost)[:5]}")
+            self.game.counts["runs that had to keep every state"] += 1
+        self.committed = set() if follows_log else None
         return run
 
 

@@ -13,7 +13,7 @@ import time
 
 from tests.chaos import bank
 from tests.chaos.checker import Violation, require
-from tests.harness.site import ROOT
+from tests.harness.site import ROOT, children
 from tests.soak import gauges
 from tests.soak.world import PATIENCE_S, World
 
@@ -34,6 +34,7 @@ def await_copy(world):
 def take_sample(world, until):
     """Watches until that time. Figures that change with every run are taken at each probe, and give their highest."""
     lags, figures = [], {}
+    old_slots = set(children(world.worker.pid))
     while not lags or time.monotonic() < until:
         lags.append(await_copy(world))
         time.sleep(PROBE_PAUSE_S)
@@ -46,7 +47,8 @@ def take_sample(world, until):
                                               "WHERE collection = 'bank'")
     require(failures == 0, f"{failures} runs have failed")
     return {**figures, **gauges.measure_schemas(world), "median lag s": statistics.median(lags),
-            "longest lag s": max(lags), "runs": runs, "rows read": rows, "transfers": transfers}
+            "longest lag s": max(lags), "worker slots replaced": len(old_slots - set(children(world.worker.pid))),
+            "runs": runs, "rows read": rows, "transfers": transfers}
 
 
 def spell(figure):
