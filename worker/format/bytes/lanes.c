@@ -1,18 +1,23 @@
 #include "worker/format/bytes/lanes.h"
 
+#include <string.h>
+
 #include "common/base/codec.h"
 #include "worker/format/bytes/spill.h"
 
-enum { LANE_BUFFER_BYTES = 256 * 1024, ALL_BUFFERS_BYTES = 2 << 20 };
+enum { LANE_BUFFER_BYTES = 128 * 1024, ALL_BUFFERS_BYTES = 1 << 20 };
 
+/* Where some records are in the file. They are followed there by the Chunk that comes next in their lane, so a lane
+ * needs no more memory as it grows. */
 typedef struct {
-    int64_t offset; /* in the file */
-    size_t size;
+    int64_t offset;
+    size_t size; /* 0 if there is no such chunk */
 } Chunk;
 
 struct Lane {
     Lanes *lanes;
-    GArray *chunks;  /* of Chunk, oldest first */
+    Chunk first;
+    Chunk last;
     GString *buffer; /* the records that follow the last chunk */
 };
 
@@ -25,7 +30,6 @@ struct Lanes {
 static void lane_free(void *data)
 {
     Lane *lane = data;
-    g_array_unref(lane->chunks);
     g_string_free(lane->buffer, true);
     g_free(lane);
 }
@@ -47,9 +51,21 @@ void lanes_free(Lanes *lanes)
 Lane *lanes_add(Lanes *lanes)
 {
     Lane *lane = g_new(Lane, 1);
-    *lane = (Lane){.lanes = lanes, .chunks = g_array_new(false, false, sizeof(Chunk)), .buffer = g_string_new(NULL)};
+    *lane = (Lane){.lanes = lanes, .buffer = g_string_new(NULL)};
     g_ptr_array_add(lanes->all, lane);
     return lane;
+}
+
+/* Makes `chunk` the last of its lane. */
+static bool link_chunk(Lane *lane, Chunk chunk, GError **error)
+{
+    Chunk previous = lane->last;
+    lane->last = chunk;
+    if (previous.size == 0) {
+        lane->first = chunk;
+        return true;
+    }
+    return spill_overwrite(lane->lanes->file, previous.offset + (int64_t)previous.size, &chunk, sizeof chunk, error);
 }
 
 /* Turns a lane's buffer into a chunk. The buffer's memory is given back, since the lane may get no further record. */
@@ -64,8 +80,11 @@ static bool write_buffer(Lane *lane, GError **error)
     lanes->buffered_bytes -= records->len;
 
     Chunk chunk = {.offset = spill_size(lanes->file), .size = records->len};
-    g_array_append_val(lane->chunks, chunk);
-    return spill_append(lanes->file, records->str, records->len, error);
+    const Chunk no_next = {.size = 0};
+    g_string_append_len(records, (const char *)&no_next, sizeof no_next);
+    if (!spill_append(lanes->file, records->str, records->len, error))
+        return false;
+    return link_chunk(lane, chunk, error);
 }
 
 bool lane_append(Lane *lane, const void *head, size_t head_size, const void *body, size_t body_size, GError **error)
@@ -89,13 +108,14 @@ bool lane_append(Lane *lane, const void *head, size_t head_size, const void *bod
 bool lane_read(const Lane *lane, LaneReader reader, void *context, GError **error)
 {
     g_autoptr(GString) records = g_string_new(NULL);
-    for (unsigned i = 0; i < lane->chunks->len; i++) {
-        const Chunk *chunk = &g_array_index(lane->chunks, Chunk, i);
-        g_string_set_size(records, chunk->size);
-        if (!spill_read(lane->lanes->file, chunk->offset, records->str, chunk->size, error))
+    Chunk chunk = lane->first;
+    while (chunk.size > 0) {
+        g_string_set_size(records, chunk.size + sizeof(Chunk));
+        if (!spill_read(lane->lanes->file, chunk.offset, records->str, records->len, error))
             return false;
-        if (!reader(context, records->str, records->len, error))
+        if (!reader(context, records->str, chunk.size, error))
             return false;
+        memcpy(&chunk, records->str + chunk.size, sizeof(Chunk));
     }
     return reader(context, lane->buffer->str, lane->buffer->len, error);
 }

@@ -66,6 +66,17 @@ bool spill_append(void *context, const char *data, size_t size, GError **error)
     return true;
 }
 
+bool spill_overwrite(Spill *spill, int64_t offset, const void *data, size_t size, GError **error)
+{
+    g_assert(spill->memory_limit == 0);
+    g_string_truncate(spill->window, 0);
+    if (fflush(spill->file) != 0)
+        return fail_file("write", error);
+    if (pwrite(fileno(spill->file), data, size, offset) != (ssize_t)size)
+        return fail_file("write", error);
+    return true;
+}
+
 int64_t spill_size(const Spill *spill)
 {
     return spill->size;

@@ -19,6 +19,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Spill, spill_free)
 /* Adds bytes at the end. This is a ByteSink, whose `context` is a Spill. */
 bool spill_append(void *context, const char *data, size_t size, GError **error);
 
+/* Replaces `size` bytes from `offset` on, which a spill from spill_new_on_disk() already has. */
+bool spill_overwrite(Spill *spill, int64_t offset, const void *data, size_t size, GError **error);
+
 int64_t spill_size(const Spill *spill);
 
 /* Copies `size` bytes from `offset` on to `buffer`. The spill must have that many. */

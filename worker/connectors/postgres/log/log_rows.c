@@ -179,11 +179,14 @@ static bool note_events(void *context, const LoggedChange *logged, GError **erro
     return true;
 }
 
-static bool is_left(const Rows *rows, EventSign sign)
+/* Sets `*is_left` to whether the present change's event of that sign is left. */
+static bool look_up_event(const Rows *rows, EventSign sign, bool *is_left, GError **error)
 {
-    if (!rows->net)
-        return sign == EVENT_ADDS;
-    return net_changes_keeps(rows->net, number_event(rows, sign));
+    if (rows->net)
+        return net_changes_look_up(rows->net, number_event(rows, sign), is_left, error);
+
+    *is_left = sign == EVENT_ADDS;
+    return true;
 }
 
 static bool read_new_row_again(Rows *rows, GError **error)
@@ -201,8 +204,12 @@ static bool read_new_row_again(Rows *rows, GError **error)
 static bool emit_new_row(void *context, const LoggedChange *logged, GError **error)
 {
     Rows *rows = context;
-    bool is_wanted = is_left(rows, EVENT_ADDS);
-    rows->deleted_count += is_left(rows, EVENT_REMOVES);
+    bool deletes, is_wanted;
+    if (!look_up_event(rows, EVENT_REMOVES, &deletes, error))
+        return false;
+    if (!look_up_event(rows, EVENT_ADDS, &is_wanted, error))
+        return false;
+    rows->deleted_count += deletes;
     rows->change_number++;
     if (!is_wanted)
         return true;
@@ -220,7 +227,9 @@ static bool emit_new_row(void *context, const LoggedChange *logged, GError **err
 static bool list_old_row(void *context, const LoggedChange *logged, GError **error)
 {
     Rows *rows = context;
-    bool is_wanted = is_left(rows, EVENT_REMOVES);
+    bool is_wanted;
+    if (!look_up_event(rows, EVENT_REMOVES, &is_wanted, error))
+        return false;
     rows->change_number++;
     if (!is_wanted)
         return true;
@@ -243,7 +252,8 @@ static bool run_pass(Rows *rows, const TableChanges *changes, ChangeReader reade
 
 static bool find_net_changes(Rows *rows, const TableChanges *changes, GError **error)
 {
-    rows->net = net_changes_new(rows->has_key ? NET_BY_KEY : NET_BY_COUNT, changes->count * EVENTS_PER_CHANGE);
+    NetRule rule = rows->has_key ? NET_BY_KEY : NET_BY_COUNT;
+    rows->net = net_changes_new(rule, changes->count * EVENTS_PER_CHANGE, NET_CHANGES_ROOM);
     if (!run_pass(rows, changes, note_events, error))
         return false;
     return net_changes_finish(rows->net, error);
