@@ -7,6 +7,9 @@
 #include "worker/connectors/postgres/log/replication_slot.h"
 #include "worker/format/bytes/lanes.h"
 
+/* Less of the log than this is likely to be decoded within the server's default memory. */
+enum { LONG_BACKLOG_BYTES = 8 << 20 };
+
 /* What stands before each message in a table's lane. */
 typedef struct {
     uint64_t commit_lsn;
@@ -267,6 +270,10 @@ static char *spell_peek(const LogRange *range)
 
 static bool peek(Db *db, Reader *reader, GError **error)
 {
+    bool is_long = reader->range->bound > reader->from_lsn + LONG_BACKLOG_BYTES;
+    if (is_long && !db_exec(db, SQL_ALLOW_LARGE_TRANSACTIONS, NULL, error))
+        return false;
+
     g_autofree char *select = spell_peek(reader->range);
     CopyOut copy = {.select = select, .is_binary = true};
     Batch messages = {.emit = take_message, .runner = reader};
