@@ -5,13 +5,10 @@
 enum { MAX_NOTICES = 5 };
 
 static const Member FLAG_MEMBERS[] = {
-    {"partial", MEMBER_FLAG(Accumulator, is_partial)},
-    {"more", MEMBER_FLAG(Accumulator, has_more)},
-    {"reread", MEMBER_FLAG(Accumulator, is_reread)},
-    {"faults", MEMBER_FLAG(Accumulator, has_parse_errors)},
-    {"untyped", MEMBER_FLAG(Accumulator, has_untyped_rows)},
-    {"lacks", MEMBER_FLAG(Accumulator, may_lack_events)},
-    {},
+    {"partial", MEMBER_FLAG(Accumulator, is_partial)},       {"more", MEMBER_FLAG(Accumulator, has_more)},
+    {"reread", MEMBER_FLAG(Accumulator, is_reread)},         {"faults", MEMBER_FLAG(Accumulator, has_parse_errors)},
+    {"untyped", MEMBER_FLAG(Accumulator, has_untyped_rows)}, {"new_keys", MEMBER_FLAG(Accumulator, expects_new_keys)},
+    {"lacks", MEMBER_FLAG(Accumulator, may_lack_events)},    {},
 };
 
 /* Each of `misfit_fields` is stored as a flag of its own, whose name is this and then the field's. */
@@ -149,6 +146,7 @@ void accumulator_merge(Accumulator *merged, const Accumulator *later)
     merged->may_lack_events |= later->may_lack_events;
     merged->has_parse_errors |= later->has_parse_errors;
     merged->has_untyped_rows |= later->has_untyped_rows;
+    merged->expects_new_keys |= later->expects_new_keys;
     if (later->found_masks && !merged->found_masks)
         merged->found_masks = json_array();
     json_each (entry, later->found_masks)

@@ -26,6 +26,7 @@ typedef struct {
     bool may_lack_events;  /* change events that no run has read may be gone from the source */
     bool has_parse_errors; /* some rows were staged as ROW_INVALID */
     bool has_untyped_rows; /* some JSON rows were staged whole; see worker/load/staging/layout.h */
+    bool expects_new_keys; /* the source has only inserted its rows. It is a hint, on which no result may rest */
     Names *found_masks;    /* the entries of `mask` that have met their field in some JSON row; or NULL */
     Names *misfit_fields;  /* the fields that have a value in some Row.misfits */
 

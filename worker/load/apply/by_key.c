@@ -179,6 +179,24 @@ static bool remove_rows(const Change *change, GError **error)
     return change_run(change, &applied->deleted_as_missing, error, SQL_REMOVE_ABSENT);
 }
 
+/* A large hash join goes over the table once for each of its batches, and so updates each page many times. Where most
+ * rows are known to change, a merge join takes a quarter less time, but the planner does not reckon with that. */
+static bool update_rows(const Change *change, const Update *update, GError **error)
+{
+    const TableLoad *load = change->load;
+    bool changes_most_rows =
+        change->traits.is_mostly_matched && !load_is_replay(load) && load->run->plan->traits.reads_only_changes;
+    bool avoids_hashing = changes_most_rows && !change->traits.has_triggers && !change->may_reject;
+
+    if (avoids_hashing && !db_script(load->db, "SET LOCAL enable_hashjoin = off", error))
+        return false;
+    if (!change_update(change, update->assignments, update->changes, error))
+        return false;
+    if (avoids_hashing && !db_script(load->db, "SET LOCAL enable_hashjoin TO DEFAULT", error))
+        return false;
+    return true;
+}
+
 /* Removes, updates and inserts, each by statements of its own. */
 static bool apply_in_steps(const Change *change, const Update *update, GError **error)
 {
@@ -188,9 +206,13 @@ static bool apply_in_steps(const Change *change, const Update *update, GError **
     if (*update->assignments) {
         if (load_is_replay(change->load) && !spare_newer_rows(change, update, error))
             return false;
-        if (!change_update(change, update->assignments, update->changes, error))
+        if (!update_rows(change, update, error))
             return false;
     }
+
+    /* If every row has updated one of the table's, none is new. */
+    if (change->applied->updated == change->rows->count && !change->traits.has_triggers)
+        return true;
 
     if (change->table->was_empty && !change->traits.has_triggers) {
         g_autofree char *all = g_strconcat("TABLE ", change->rows->relation, NULL);
@@ -348,8 +370,44 @@ static bool undo_cascades(const Change *change, const Update *update, GError **e
     return true;
 }
 
+/* Whether the rows are likely to be new, and inserting them would then be all that there is to do. */
+static bool may_only_insert(const Change *change)
+{
+    const TableLoad *load = change->load;
+    if (load_is_replay(load) || !load->session->outcome || !load->session->outcome->merged->expects_new_keys)
+        return false;
+    if (change->removes_absent || json_get(change->rows->tags, ROWS_TOMBSTONE) || change->policy->keeps_history)
+        return false;
+
+    /* A trigger could hide a conflict, and so could the NULLs in a column that is new to the key. */
+    bool shows_conflicts =
+        change->traits.enforces_key && !change->traits.has_triggers && json_array_size(change->table->added) == 0;
+    return shows_conflicts && !change_is_joint(change);
+}
+
+/* Inserts all rows without looking for them in the table. Sets `*is_applied` unless it refuses one, as for a key that
+ * it has, in which case nothing has changed. */
+static bool try_inserting_all(const Change *change, bool *is_applied, GError **error)
+{
+    if (!bisect_begin_try(change->load->db, error))
+        return false;
+
+    Change all_or_none = *change;
+    all_or_none.may_reject = false;
+    g_autofree char *all = g_strconcat("TABLE ", change->rows->relation, NULL);
+    g_autoptr(GError) refusal = NULL;
+    *is_applied = change_insert(&all_or_none, all, &refusal);
+    return bisect_end_try(change->load->db, &refusal, error);
+}
+
 bool apply_by_key(const Change *change, GError **error)
 {
+    bool is_applied = false;
+    if (may_only_insert(change) && !try_inserting_all(change, &is_applied, error))
+        return false;
+    if (is_applied)
+        return true;
+
     g_autofree char *key = sql_quote_idents(change->rows->key);
     if (!change->traits.has_few_rows && !change_run(change, NULL, error, "ANALYZE {{rows}} ({{key}})", "key", key))
         return false;

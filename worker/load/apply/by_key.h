@@ -7,7 +7,10 @@
  *     statement, so all changes are made in one.
  *   - A unique value has passed from one row to another. PostgreSQL checks that for each row as it is written, so the
  *     changed rows are first taken out of the table, and then put back with their new values. Where that would set off
- *     another table's ON DELETE, they are given placeholder values in between instead. */
+ *     another table's ON DELETE, they are given placeholder values in between instead.
+ *
+ * Looking for a row in the table costs about as much as inserting it. So rows that the source's log shows to be new are
+ * inserted straight away, where the table's index would refuse a known key. They are looked for only if it does. */
 #pragma once
 
 #include "worker/load/apply/change.h"

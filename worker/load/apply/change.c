@@ -174,7 +174,16 @@ bool change_update(const Change *change, const char *assignments, const char *ch
     const char *rows = change->rows->relation;
     g_autofree char *head = sql_template(SQL_UPDATE_HEAD, "table", table, "assignments", assignments);
     g_autofree char *tail = sql_template(SQL_UPDATE_TAIL, "changes", changes);
-    Write write = {.change = change, .before = head, .after = tail, .count = &change->applied->updated};
+    g_autofree char *counting_head = sql_template(SQL_COUNTING_HEAD, "head", head);
+    g_autofree char *counting_tail = sql_template(SQL_COUNTING_TAIL, "tail", tail);
+
+    /* Where each key is in the table once, the statement's own count will do, and costs no sort. */
+    Write write = {
+        .change = change,
+        .before = change->traits.enforces_key ? head : counting_head,
+        .after = change->traits.enforces_key ? tail : counting_tail,
+        .count = &change->applied->updated,
+    };
     if (!change->may_reject)
         return write_part(&write, rows, error);
 

@@ -1,10 +1,17 @@
 -- In all of these, t is the table and s the run's rows.
 
 -- name: update_head
-WITH changed AS (UPDATE {{table}} t SET {{assignments}} FROM
+UPDATE {{table}} t SET {{assignments}} FROM
 
 -- name: update_tail
-    s WHERE {{changes}} RETURNING s.ctid AS tid)
+    s WHERE {{changes}}
+
+-- name: counting_head
+-- Goes around an update, and counts the run's rows that it has used, each of which may match several of the table's.
+WITH changed AS ({{head}}
+
+-- name: counting_tail
+    {{tail}} RETURNING s.ctid AS tid)
 SELECT count(DISTINCT tid) FROM changed
 
 -- name: select_changed

@@ -23,8 +23,12 @@ bool table_traits_find(const TableLoad *load, const Names *key, int64_t row_coun
     if (has_few_rows)
         is_worth_probing = is_small ? json_flag(found, "has_key_index") : can_probe;
 
+    enum { MANY_ROWS = 50000 };
+    bool is_mostly_matched = can_probe && row_count >= MANY_ROWS && 2 * row_count >= json_int(found, "rows");
+
     *traits = (TableTraits){
         .has_key_index = json_flag(found, "has_key_index"),
+        .enforces_key = json_flag(found, "enforces_key"),
         .has_other_unique = json_flag(found, "has_other_unique"),
         .refers_to_itself = json_flag(found, "refers_to_itself"),
         .has_delete_actions = json_flag(found, "has_delete_actions"),
@@ -34,6 +38,7 @@ bool table_traits_find(const TableLoad *load, const Names *key, int64_t row_coun
         .avoids_loops = row_count > FEW_ROWS && !is_worth_probing,
         .has_few_rows = has_few_rows,
         .needs_loops = has_few_rows && is_worth_probing && !is_small,
+        .is_mostly_matched = is_mostly_matched,
     };
     return true;
 }

@@ -5,6 +5,7 @@
 
 typedef struct {
     bool has_key_index;    /* a unique index on the key, or on a part of it */
+    bool enforces_key;     /* that index covers all rows, and an INSERT of a key that the table has fails at once */
     bool has_other_unique; /* a unique or exclusion constraint on other columns */
     bool refers_to_itself;
     bool has_delete_actions; /* a foreign key to it does something when a row is deleted */
@@ -20,6 +21,8 @@ typedef struct {
      */
     bool has_few_rows;
     bool needs_loops; /* any join but a nested loop would then read far more of the table than those rows need */
+
+    bool is_mostly_matched; /* the rows to be matched are many, and at least half as many as it has */
 } TableTraits;
 
 /* Finds out about a table whose rows are to be matched, by the columns `key`, with `row_count` others. */
