@@ -67,6 +67,24 @@ def test_a_long_backlog_lands_in_several_runs(log_job):
     assert 0 < max(counts) < 1000
 
 
+@pytest.mark.slow_after_first
+@pytest.mark.parametrize("copy", [
+    "(id int PRIMARY KEY, v text)",
+    "(id int, v text)",
+    "(id int PRIMARY KEY DEFERRABLE INITIALLY DEFERRED, v text)",
+    "(id int PRIMARY KEY, v text); CREATE TABLE child () INHERITS (copy)"])
+def test_a_row_that_is_new_to_the_source_updates_one_that_the_copy_has_kept(log_job, copy):
+    job = log_job
+    job.source.run("CREATE TABLE t (id int PRIMARY KEY, v text)")
+    job.target.run(f"CREATE TABLE copy {copy}")
+    job.sync(table="t", into={"missing": "keep"})
+    job.target.run(f"INSERT INTO {'child' if job.target.has('child') else 'copy'} VALUES (2, 'kept')")
+
+    job.source.run("INSERT INTO t VALUES (1, 'a'), (2, 'b'), (3, 'c')")
+    assert job.counts() == {"read": 3, "written": 3}
+    job.assert_copied()
+
+
 def random_change(chance, table):
     key, other = chance.sample(range(1, 26), 2)
     large = LARGE.format(seed=chance.randrange(1000))
