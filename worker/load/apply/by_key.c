@@ -397,6 +397,8 @@ static bool try_inserting_all(const Change *change, bool *is_applied, GError **e
     g_autofree char *all = g_strconcat("TABLE ", change->rows->relation, NULL);
     g_autoptr(GError) refusal = NULL;
     *is_applied = change_insert(&all_or_none, all, &refusal);
+    if (*is_applied && !damage_note_own_write(change->table, error))
+        return false;
     return bisect_end_try(change->load->db, &refusal, error);
 }
 
