@@ -1,8 +1,9 @@
 -- name: list_older
 -- A staging table is named stage_SCOPE_TOKEN_TASK. This lists those of the scope $1 that are older than the token $2 and
 -- the task $3, with the tables that belong to them, unless their name is $4. A table of a table set adds
--- _tPOSITION_ATTEMPT to its set's name.
-SELECT c.oid::regclass
+-- _tPOSITION_ATTEMPT to its set's name. A cast to regclass would give a bare number for a table that another task has
+-- just dropped.
+SELECT format('tidemark_load.%I', relname)
 FROM pg_class c,
      regexp_match(relname, '^(stage_(\w{12})_(\d{1,18})_(\d{1,18}))(?:_t\d+_\d+)?(?:_unread|_states|_s\d+)?$') part
 WHERE relname BETWEEN ('stage_' || $1 || '_0')::name AND ('stage_' || $1 || '_a')::name
