@@ -9,6 +9,7 @@
 #include "coordinator/background/alerts.h"
 #include "coordinator/background/arrivals.h"
 #include "coordinator/background/metrics.h"
+#include "coordinator/background/replication_slots.h"
 #include "coordinator/background/subscriptions.h"
 #include "coordinator/background/sweep.h"
 #include "coordinator/console/console.h"
@@ -330,6 +331,7 @@ bool coordinator_serve(Coordinator *coordinator, GError **error)
         if (is_standing) {
             sweep_hourly(coordinator);
             subscriptions_serve(services);
+            replication_slots_serve(services);
         }
         if (!serve_once(coordinator, error))
             return false;

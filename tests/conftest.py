@@ -96,6 +96,9 @@ def log_job(cluster, log_server, new_database, api):
     source = log_server.create_database()
     yield LogJob(cluster, source, new_database(), api)
 
+    # The cluster outlives the source, and would warn later scenarios that it cannot drop the slot.
+    cluster.database.run("DELETE FROM tidemark.replication_slot")
+
     # A database cannot be dropped while a session uses one of its slots, as a run's clean-up may still do.
     log_server.admin(f"ALTER DATABASE {source.name} ALLOW_CONNECTIONS false")
     log_server.admin(f"SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity WHERE datname = '{source.name}'")

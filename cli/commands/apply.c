@@ -2,6 +2,7 @@
 #include "cli/commands/apply.h"
 
 #include "cli/commands/commands.h"
+#include "cli/replication_slots.h"
 #include "cli/selection.h"
 
 json_t *apply_file(Invocation *invocation, json_t *reload, GError **error)
@@ -11,7 +12,12 @@ json_t *apply_file(Invocation *invocation, json_t *reload, GError **error)
 
     json_t *params = json_pack("{sO sb sb}", "reload", reload, "prune", prunes, "dry_run", is_dry_run);
     document_attach(invocation->document, params);
-    return invocation_call(invocation, "config.apply", params, error);
+    json_t *applied = invocation_call(invocation, "config.apply", params, error);
+
+    json_each (change, json_get(applied, "changes"))
+        if (json_get(change, "notice"))
+            fprintf(stderr, "%s: %s\n", json_text(change, "name"), json_text(change, "notice"));
+    return applied;
 }
 
 /* Prints a line for each entry of the file, such as "collection orders: changed key, watermark". */
@@ -56,7 +62,7 @@ static bool execute_apply(Invocation *invocation, GError **error)
     if (!reload)
         return false;
 
-    /* A worker is needed to drop the staging tables of any collection that is removed. */
+    /* A worker is needed to drop the staging tables and the replication slot of any collection that is removed. */
     if (!invocation_open_cluster(invocation, (ClusterNeeds){.workers = 1}, error))
         return false;
     json_auto_t *applied = apply_file(invocation, reload, error);
@@ -69,9 +75,14 @@ static bool execute_apply(Invocation *invocation, GError **error)
     else
         print_changes(changes);
 
-    if (json_flag(invocation->options, "dry-run"))
+    if (json_flag(invocation->options, "dry-run")) {
         fputs("This was a dry run. Nothing was stored.\n", stderr);
-    return true;
+        return true;
+    }
+
+    fflush(stdout);
+    json_auto_t *slots = replication_slots_drop_abandoned(invocation, error);
+    return slots != NULL;
 }
 
 static const Setting APPLY_OPTIONS[] = {

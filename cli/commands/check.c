@@ -3,6 +3,7 @@
 
 #include "cli/commands/commands.h"
 #include "common/base/process.h"
+#include "common/config/set_overrides.h"
 #include "common/protocol/file_request.h"
 #include "worker/connectors/registry.h"
 #include "worker/task/task.h"
@@ -23,6 +24,10 @@ json_t *run_task_here(const Invocation *invocation, TaskRequest *request, GError
 static bool can_check_here(const RunContext *run)
 {
     if (connection_is_local(run->source) || run->target)
+        return false;
+
+    /* The names of a replication slot and its publication come from the database. */
+    if (run->collection && set_overrides_may_follow_log(run->collection->settings))
         return false;
 
     const Connector *connector = connector_find(run->source->type);
@@ -54,20 +59,33 @@ static json_t *run_check(Invocation *invocation, const json_t *config, const cha
     return invocation_call(invocation, "connection.check", params, error);
 }
 
-static void print_success(const char *name, bool is_collection, const json_t *result)
+/* Returns `text` for printing after an indent of two places. The caller frees it. */
+static char *indent(const char *text)
 {
-    /* The detail quotes the source, which must not be able to move the terminal's cursor. */
-    g_autoptr(GString) detail = g_string_new(json_text(result, "detail"));
-    g_strdelimit(detail->str, "\r\033", ' ');
-    g_string_replace(detail, "\n", "\n  ", 0);
-
-    if (is_collection)
-        printf("%s: ok\n  %s\n", name, detail->str);
-    else
-        printf("%s: ok: %s\n", name, detail->str);
+    /* The text quotes the source, which must not be able to move the terminal's cursor. */
+    GString *indented = g_string_new(text);
+    g_strdelimit(indented->str, "\r\033", ' ');
+    g_string_replace(indented, "\n", "\n  ", 0);
+    return g_string_free(indented, false);
 }
 
-/* Runs one check, and reports it. A success is added to `results`. A failure does not stop the command. */
+static void print_result(const char *name, bool is_collection, const json_t *result)
+{
+    g_autofree char *detail = indent(json_text(result, "detail"));
+    if (!is_collection) {
+        printf("%s: ok: %s\n", name, detail);
+        return;
+    }
+
+    const json_t *lacks = json_get(result, "lacks");
+    printf("%s: %s\n  %s\n", name, json_array_size(lacks) > 0 ? "not ready" : "ok", detail);
+    json_each (lack, lacks) {
+        g_autofree char *text = indent(json_string_value(lack));
+        printf("  To do: %s\n", text);
+    }
+}
+
+/* Runs one check, and reports it. Its result is added to `results`. A failure does not stop the command. */
 static void check_one(Invocation *invocation, const json_t *config, const char *connection, const char *collection,
                       json_t *results)
 {
@@ -84,7 +102,12 @@ static void check_one(Invocation *invocation, const json_t *config, const char *
     json_object_update_new(result, json_pack("{ss ss*}", "connection", connection, "collection", collection));
     json_array_append(results, result);
     if (!json_flag(invocation->options, "json"))
-        print_success(name, collection != NULL, result);
+        print_result(name, collection != NULL, result);
+
+    if (json_array_size(json_get(result, "lacks")) > 0) {
+        error_set(&error, ERROR_PERMANENT, "the source is not ready for watermark: log");
+        invocation_report(invocation, name, error);
+    }
 }
 
 static const char *find_source(const json_t *config, const char *collection)
@@ -93,8 +116,8 @@ static const char *find_source(const json_t *config, const char *collection)
     return json_text(json_get(entry, "settings"), "source");
 }
 
-/* Checks a connection and then its table sets. If its connector can show a first request, checks all its collections.
- */
+/* Checks a connection, and then its table sets and the collections that follow its log. If its connector can show a
+ * first request, checks all its collections. */
 static void check_connection(Invocation *invocation, const json_t *config, const char *name, json_t *results)
 {
     const json_t *entry = json_get(json_get(config, "connections"), name);
@@ -106,8 +129,9 @@ static void check_connection(Invocation *invocation, const json_t *config, const
     if (!json_array_size(results))
         return;
     json_each_member (collection, described, json_get(config, "collections")) {
-        bool is_table_set = json_get(json_get(described, "settings"), "tables") != NULL;
-        if ((has_probe || is_table_set) && strcmp(find_source(config, collection), name) == 0)
+        const json_t *settings = json_get(described, "settings");
+        bool has_own_check = has_probe || json_get(settings, "tables") || settings_ask_for_log(settings);
+        if (has_own_check && strcmp(find_source(config, collection), name) == 0)
             check_one(invocation, config, name, collection, results);
     }
 }

@@ -13,38 +13,39 @@ extern const Command *const COMMANDS[];
 /* Returns the command called `name`, or NULL. */
 const Command *commands_find(const char *name);
 
-extern const Command APPLY_COMMAND;        /* apply.c */
-extern const Command CHECK_COMMAND;        /* check.c */
-extern const Command CHECKPOINT_COMMAND;   /* checkpoint.c */
-extern const Command CONNECT_COMMAND;      /* connect.c */
-extern const Command CONNECTOR_COMMAND;    /* connector.c */
-extern const Command PLUGIN_COMMAND;       /* connector.c */
-extern const Command MIGRATE_COMMAND;      /* database.c */
-extern const Command SQL_COMMAND;          /* database.c */
-extern const Command DEAD_LETTERS_COMMAND; /* dead_letters.c */
-extern const Command INIT_COMMAND;         /* init.c */
-extern const Command PREVIEW_COMMAND;      /* preview.c */
-extern const Command QUERY_COMMAND;        /* query.c */
-extern const Command REFERENCE_COMMAND;    /* reference.c */
-extern const Command RUN_COMMAND;          /* run.c */
-extern const Command RETRY_COMMAND;        /* run.c */
-extern const Command CANCEL_COMMAND;       /* run.c */
-extern const Command SCHEDULE_COMMAND;     /* schedule.c */
-extern const Command PAUSE_COMMAND;        /* schedule.c */
-extern const Command RESUME_COMMAND;       /* schedule.c */
-extern const Command KEYGEN_COMMAND;       /* secrets.c */
-extern const Command REKEY_COMMAND;        /* secrets.c */
-extern const Command COORDINATOR_COMMAND;  /* serve.c */
-extern const Command WORKER_COMMAND;       /* serve.c */
-extern const Command SLOT_COMMAND;         /* serve.c */
-extern const Command STATUS_COMMAND;       /* status.c */
-extern const Command RUNS_COMMAND;         /* status.c */
-extern const Command WORKERS_COMMAND;      /* status.c */
-extern const Command SYNC_COMMAND;         /* sync.c */
-extern const Command UP_COMMAND;           /* sync.c */
-extern const Command VERIFY_COMMAND;       /* verify.c */
-extern const Command WRITE_COMMAND;        /* write.c */
-extern const Command REMOVE_ALL_COMMAND;   /* write.c */
+extern const Command APPLY_COMMAND;             /* apply.c */
+extern const Command CHECK_COMMAND;             /* check.c */
+extern const Command CHECKPOINT_COMMAND;        /* checkpoint.c */
+extern const Command CONNECT_COMMAND;           /* connect.c */
+extern const Command CONNECTOR_COMMAND;         /* connector.c */
+extern const Command PLUGIN_COMMAND;            /* connector.c */
+extern const Command MIGRATE_COMMAND;           /* database.c */
+extern const Command SQL_COMMAND;               /* database.c */
+extern const Command DEAD_LETTERS_COMMAND;      /* dead_letters.c */
+extern const Command INIT_COMMAND;              /* init.c */
+extern const Command PREVIEW_COMMAND;           /* preview.c */
+extern const Command QUERY_COMMAND;             /* query.c */
+extern const Command REFERENCE_COMMAND;         /* reference.c */
+extern const Command RUN_COMMAND;               /* run.c */
+extern const Command RETRY_COMMAND;             /* run.c */
+extern const Command CANCEL_COMMAND;            /* run.c */
+extern const Command SCHEDULE_COMMAND;          /* schedule.c */
+extern const Command PAUSE_COMMAND;             /* schedule.c */
+extern const Command RESUME_COMMAND;            /* schedule.c */
+extern const Command KEYGEN_COMMAND;            /* secrets.c */
+extern const Command REKEY_COMMAND;             /* secrets.c */
+extern const Command COORDINATOR_COMMAND;       /* serve.c */
+extern const Command WORKER_COMMAND;            /* serve.c */
+extern const Command SLOT_COMMAND;              /* serve.c */
+extern const Command STATUS_COMMAND;            /* status.c */
+extern const Command RUNS_COMMAND;              /* status.c */
+extern const Command REPLICATION_SLOTS_COMMAND; /* status.c */
+extern const Command WORKERS_COMMAND;           /* status.c */
+extern const Command SYNC_COMMAND;              /* sync.c */
+extern const Command UP_COMMAND;                /* sync.c */
+extern const Command VERIFY_COMMAND;            /* verify.c */
+extern const Command WRITE_COMMAND;             /* write.c */
+extern const Command REMOVE_ALL_COMMAND;        /* write.c */
 
 /* How many workers a command starts for its runs, where no coordinator is up. */
 enum { DEFAULT_WORKERS = 2 };

@@ -50,6 +50,11 @@ static const char ABOUT_WATERMARK[] =
     "# Each run reads every row. If some tables have a column that every change sets, name it as\n"
     "# in `watermark: updated_at`, and only their changed rows are read.\n";
 
+static const char ABOUT_LOG[] =
+    "# With `watermark: xmin`, each run scans the tables for changes. This server's log can be\n"
+    "# followed instead: write `watermark: log`, and run `tidemark check app` to see what that\n"
+    "# needs. It makes a replication slot, which keeps log on the server's disk between runs.\n";
+
 static const char CONNECTION[] = "source";
 static const char SET[] = "app";
 static const char URL_VARIABLE[] = "SOURCE_URL";
@@ -221,6 +226,10 @@ static char *describe_source(const Invocation *invocation, const char *url, GErr
         g_string_append(text, ABOUT_DELETES);
     if (json_text_is(connection, "type", "odbc"))
         g_string_append(text, ABOUT_WATERMARK);
+    if (json_flag(found, "has_log")) {
+        g_string_append(text, ABOUT_LOG);
+        fputs("The server's log could be followed in place of scanning its tables. The file says how.\n", stderr);
+    }
     g_string_append(text, "collections:\n");
     if (!append_set(text, json_get(found, "tables"), error))
         return NULL;

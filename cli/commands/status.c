@@ -1,9 +1,10 @@
-/* tidemark status, runs and workers: the commands that say what is going on.
+/* tidemark status, runs, workers and replication-slots: the commands that say what is going on.
  *
  * Each prints the result of one RPC method. With --json the result is printed as it came. For a table, a few cells are
  * first reworded, to show facts that have no column of their own. */
 #include "cli/commands/commands.h"
 #include "cli/output/humanize.h"
+#include "cli/replication_slots.h"
 #include "cli/selection.h"
 
 /* How many of a set's tables are shown beneath it because they need attention, unless the set is named. */
@@ -33,6 +34,17 @@ static const PrintColumn RUN_COLUMNS[] = {
     {.heading = "WRITTEN", .key = "rows_written", .kind = CELL_COUNT},
     {.heading = "DELETED", .key = "rows_deleted", .kind = CELL_COUNT},
     {.heading = "ERROR", .key = "error"},
+    {},
+};
+
+static const PrintColumn REPLICATION_SLOT_COLUMNS[] = {
+    {.heading = "REPLICATION SLOT", .key = "name"},
+    {.heading = "COLLECTION", .key = "collection"},
+    {.heading = "SOURCE", .key = "source"},
+    {.heading = "LOG HELD", .key = "held_bytes", .kind = CELL_BYTES},
+    {.heading = "NOT LANDED", .key = "pending_bytes", .kind = CELL_BYTES},
+    {.heading = "LIMIT", .key = "limit_bytes", .kind = CELL_BYTES},
+    {.heading = "MEASURED", .key = "checked_at", .kind = CELL_TIME},
     {},
 };
 
@@ -150,8 +162,32 @@ static bool check_all_healthy(const json_t *collections, GError **error)
     return fail(error, ERROR_PERMANENT, "failing or stale: %s", names);
 }
 
+/* Returns a new array of the slots of the collections in `names`, and of those whose collections are gone. */
+static json_t *choose_slots(const json_t *slots, const Names *names)
+{
+    json_t *chosen = json_array();
+    json_each (slot, slots)
+        if (!json_get(slot, "collection") || json_has_text(names, json_text(slot, "collection")))
+            json_array_append(chosen, slot);
+    return chosen;
+}
+
+/* Fails, with its name, if any in the array `slots` has a warning. */
+static bool check_slots_healthy(const json_t *slots, GError **error)
+{
+    json_each (slot, slots)
+        if (json_get(slot, "warning"))
+            return fail(error, ERROR_PERMANENT, "the replication slot %s needs attention", json_text(slot, "name"));
+    return true;
+}
+
 static bool execute_status(Invocation *invocation, GError **error)
 {
+    if (!invocation_open_cluster(invocation, (ClusterNeeds){.workers = 0}, error))
+        return false;
+    json_auto_t *all_slots = replication_slots_list_fresh(invocation, error);
+    if (!all_slots)
+        return false;
     json_auto_t *listed = invocation_call(invocation, "collection.list", json_object(), error);
     if (!listed)
         return false;
@@ -168,14 +204,26 @@ static bool execute_status(Invocation *invocation, GError **error)
     else
         print_statuses(collections, wants_all_tables ? SIZE_MAX : MAX_TROUBLED_TABLES);
 
-    if (json_flag(invocation->options, "check"))
-        return check_all_healthy(collections, error);
-    return true;
+    json_auto_t *slots = choose_slots(all_slots, names);
+    if (json_array_size(slots) > 0 && !invocation_wants_json(invocation)) {
+        putchar('\n');
+        print_table(REPLICATION_SLOT_COLUMNS, slots);
+    }
+    json_each (slot, slots)
+        replication_slots_warn(slot);
+
+    if (!json_flag(invocation->options, "check"))
+        return true;
+    if (!check_all_healthy(collections, error))
+        return false;
+    return check_slots_healthy(slots, error);
 }
 
 static const Setting STATUS_OPTIONS[] = {
     OPTION_FILE,
-    {.name = "check", .type = SETTING_BOOLEAN, .help = "Fail if any collection is failing or stale."},
+    {.name = "check",
+     .type = SETTING_BOOLEAN,
+     .help = "Fail if any collection is failing or stale, or a replication slot has a warning."},
     OPTION_JSON,
     {},
 };
@@ -254,4 +302,41 @@ const Command WORKERS_COMMAND = {
     .help = "Lists the workers, and how busy they are.",
     .options = OPTIONS(OPTION_FILE, OPTION_JSON),
     .run = execute_workers,
+};
+
+static bool forget_replication_slot(Invocation *invocation, const char *name, GError **error)
+{
+    json_auto_t *result =
+        invocation_call(invocation, "replication_slot.forget", json_pack("{ss}", "name", name), error);
+    if (!result)
+        return false;
+    if (!json_flag(result, "forgotten"))
+        return fail(error, ERROR_CONFIG,
+                    "no abandoned replication slot is called \"%s\". List them with tidemark replication-slots", name);
+    return true;
+}
+
+static bool execute_replication_slots(Invocation *invocation, GError **error)
+{
+    const char *to_forget = json_text(invocation->options, "forget");
+    if (to_forget)
+        return forget_replication_slot(invocation, to_forget, error);
+
+    json_auto_t *slots = replication_slots_measure(invocation, error);
+    if (!slots)
+        return false;
+
+    invocation_print(invocation, REPLICATION_SLOT_COLUMNS, slots);
+    json_each (slot, slots)
+        replication_slots_warn(slot);
+    return true;
+}
+
+const Command REPLICATION_SLOTS_COMMAND = {
+    .name = "replication-slots",
+    .help = "Measures the log that `watermark: log` holds at each source, and drops the slots that are no longer used.",
+    .options = OPTIONS(OPTION_FILE,
+                       {"forget", SETTING_TEXT, .help = "Stop trying to drop this slot, because its source is gone."},
+                       OPTION_JSON),
+    .run = execute_replication_slots,
 };

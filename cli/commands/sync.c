@@ -7,6 +7,7 @@
 #include "cli/commands/apply.h"
 #include "cli/commands/commands.h"
 #include "cli/launch.h"
+#include "cli/replication_slots.h"
 #include "cli/selection.h"
 #include "cli/watch.h"
 #include "common/base/process.h"
@@ -41,6 +42,35 @@ static json_t *launch_selected(Invocation *invocation, const json_t *config, con
     return launch_runs(invocation, leaders);
 }
 
+/* Whether the array `slots` shows `slot` as made. */
+static bool was_made(const json_t *slots, const json_t *slot)
+{
+    json_each (other, slots) {
+        bool has_name = json_text_is(other, "name", json_text(slot, "name"));
+        if (has_name && json_flag(other, "is_made") && !json_flag(other, "is_abandoned"))
+            return true;
+    }
+    return false;
+}
+
+/* Nothing watches the replication slots once `sync` has stopped its own coordinator. So this warns of any that need
+ * attention, and tells the user of each that has been made since the array `earlier` was listed. */
+static void tell_of_slots(const json_t *slots, const json_t *earlier)
+{
+    json_each (slot, slots) {
+        replication_slots_warn(slot);
+        if (!json_flag(slot, "is_made") || json_flag(slot, "is_abandoned") || was_made(earlier, slot))
+            continue;
+
+        fprintf(stderr,
+                "%s has made the replication slot %s at %s.\n"
+                "  The source now keeps its log on disk from each run until the next, so sync often, or run tidemark "
+                "up.\n"
+                "  To drop the slot, set watermark: xmin or remove the collection, and run: tidemark apply --prune\n",
+                json_text(slot, "collection"), json_text(slot, "name"), json_text(slot, "source"));
+    }
+}
+
 static bool execute_sync(Invocation *invocation, GError **error)
 {
     json_auto_t *config = invocation_load_file(invocation, NULL, error);
@@ -70,8 +100,20 @@ static bool execute_sync(Invocation *invocation, GError **error)
     if (!open_cluster_and_apply(invocation, needs, reload, error))
         return false;
 
+    json_auto_t *slots = replication_slots_drop_abandoned(invocation, error);
+    if (!slots)
+        return false;
+
     json_auto_t *run_ids = launch_selected(invocation, config, selected);
-    return watch_sync(invocation, run_ids, selected, error);
+    bool has_finished = watch_sync(invocation, run_ids, selected, error);
+    if (!invocation->cluster->is_own)
+        return has_finished;
+
+    /* Failing to measure the slots is no reason to fail the sync, and after a Ctrl-C the user is not made to wait. */
+    json_auto_t *later_slots =
+        has_finished ? replication_slots_measure(invocation, NULL) : replication_slots_list(invocation, NULL);
+    tell_of_slots(later_slots, slots);
+    return has_finished;
 }
 
 const Command SYNC_COMMAND = {

@@ -42,3 +42,17 @@ char *humanize_count_of(int64_t count, const char *noun)
     g_autofree char *number = humanize_count(count);
     return g_strdup_printf("%s %s%s", number, noun, count == 1 ? "" : "s");
 }
+
+char *humanize_bytes(int64_t bytes)
+{
+    static const char *const UNITS[] = {"kB", "MB", "GB", "TB"};
+    const int64_t step = 1024;
+    if (bytes < step)
+        return humanize_count_of(bytes, "byte");
+
+    size_t unit = 0;
+    double size = (double)bytes / (double)step;
+    for (; size >= (double)step && unit + 1 < G_N_ELEMENTS(UNITS); unit++)
+        size /= (double)step;
+    return g_strdup_printf("%.1f %s", size, UNITS[unit]);
+}

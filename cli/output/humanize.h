@@ -14,3 +14,6 @@ char *humanize_utc_time(const char *iso_time);
 
 /* A count with its noun, as "1 table" or "1,200 tables". */
 char *humanize_count_of(int64_t count, const char *noun);
+
+/* A size in the units of PostgreSQL's pg_size_pretty(), as "512 bytes" or "1.5 GB". */
+char *humanize_bytes(int64_t bytes);

@@ -46,6 +46,8 @@ static char *format_cell(CellKind kind, const json_t *value)
         return humanize_count(json_integer_value(value));
     case CELL_DURATION:
         return humanize_elapsed(json_integer_value(value));
+    case CELL_BYTES:
+        return humanize_bytes(json_integer_value(value));
     case CELL_TIME:
         return format_time_cell(value);
     default:
@@ -77,7 +79,7 @@ static void print_cell(const char *text, CellKind kind, int width, bool is_last_
 {
     int spaces_before = 0;
     int spaces_after = 0;
-    if (kind == CELL_COUNT || kind == CELL_DURATION)
+    if (kind == CELL_COUNT || kind == CELL_DURATION || kind == CELL_BYTES)
         spaces_before = width - width_of(text);
     else
         spaces_after = width - width_of(text);

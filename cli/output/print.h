@@ -11,6 +11,7 @@ typedef enum {
     CELL_COUNT,    /* an integer, as "1,234", aligned to the right */
     CELL_TIME,     /* an ISO 8601 time, as "2024-01-31 10:00:00Z"; other text is shown as it is */
     CELL_DURATION, /* milliseconds, as "2.4 s", aligned to the right */
+    CELL_BYTES,    /* an integer, as "1.5 GB", aligned to the right */
 } CellKind;
 
 typedef struct {

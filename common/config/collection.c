@@ -146,11 +146,29 @@ Collection *collection_with_settings(const Collection *collection, json_t *setti
     return collection_from_json(entry, error);
 }
 
-bool settings_ask_for_log(const json_t *settings)
+/* Whether `watermark: log` would mean the source's log in these settings. */
+static bool can_follow_log(const json_t *settings)
+{
+    /* This setting has a default. So only other connectors lack it, and what release 0.1.0 has stored. */
+    bool knows_log = json_get(settings, "log_alert_bytes") != NULL;
+    return knows_log && json_get(settings, "table") && !json_get(settings, "scan");
+}
+
+bool settings_name_log(const json_t *settings)
 {
     const Names *watermark = json_get(settings, "watermark");
-    bool reads_tables = json_get(settings, "table") || json_get(settings, "tables");
-    return reads_tables && json_array_size(watermark) == 1 && json_has_text(watermark, "log");
+    return json_array_size(watermark) == 1 && json_has_text(watermark, "log");
+}
+
+bool settings_ask_for_log(const json_t *settings)
+{
+    return settings_name_log(settings) && can_follow_log(settings);
+}
+
+void settings_equate_log_with_xmin(const json_t *settings, json_t *identity)
+{
+    if (settings_ask_for_log(settings))
+        json_object_set_new(identity, "watermark", json_pack("[s]", "xmin"));
 }
 
 bool collection_writes_back(const Collection *collection)

@@ -92,9 +92,16 @@ DECLARE_CODEC(Collection, collection, COLLECTION_CODEC)
 /* Returns a collection of the same names with other settings, such as those for a live read. It shares `settings`. */
 Collection *collection_with_settings(const Collection *collection, json_t *settings, GError **error);
 
-/* Whether a collection's settings have `watermark: log` for a table or a table set. That means the source's log if its
- * connector can follow one, and otherwise a column of that name. */
+/* Whether a collection's settings have `watermark: log`, whatever that means in them. */
+bool settings_name_log(const json_t *settings);
+
+/* Whether they have it, and it means the source's log. It means a column of that name for a query, beside `scan`, and
+ * with a connector that follows no log. For a table set, this leaves out the overrides; see set_overrides.h. */
 bool settings_ask_for_log(const json_t *settings);
+
+/* Changes `identity`, which is from settings_identity() for `settings`, so that it is the same for the log as for xmin.
+ * The connector tells their checkpoints apart by itself, so a collection moves between them without --reload. */
+void settings_equate_log_with_xmin(const json_t *settings, json_t *identity);
 
 bool collection_writes_back(const Collection *collection);
 

@@ -28,7 +28,8 @@ const Setting COLLECTION_SETTINGS[] = {
     {"key", SETTING_NAMES, .identity = true,
      .help = "The fields that identify a row. By default, the source's primary key."},
     {"watermark", SETTING_NAMES, .identity = true,
-     .help = "The fields that grow when a row changes. Without any, every run reads everything."},
+     .help = "The fields that grow when a row changes. Without any, every run reads everything. A PostgreSQL table "
+             "needs none: `xmin` scans it for changes, and `log` follows the server's log."},
     {"etag", SETTING_TEXT,
      .help = "A field that changes whenever the row does. A row whose etag is the same is not written."},
     {"tables", SETTING_NAMES,

@@ -3,6 +3,7 @@
 #include "common/base/codec.h"
 #include "common/base/redact.h"
 #include "common/base/secret.h"
+#include "common/config/collection.h"
 #include "common/config/common_settings.h"
 #include "common/config/live_schema.h"
 #include "common/config/mask.h"
@@ -306,10 +307,10 @@ static bool resolve_columns(json_t *settings, GError **error)
     return true;
 }
 
-/* Hashes the settings that give a checkpoint its meaning. When the hash changes, the collection needs --reload. */
-static char *hash_identity(const Setting *const *tables, const json_t *settings)
+/* Returns a new object of the settings that give a checkpoint its meaning. */
+static json_t *collect_identity(const Setting *const *tables, const json_t *settings)
 {
-    json_auto_t *identity = settings_identity(tables, settings);
+    json_t *identity = settings_identity(tables, settings);
     json_object_set_new(identity, "into", into_identity(json_get(settings, "into")));
     if (json_get(settings, "destination"))
         json_object_set(identity, "destination", json_get(settings, "destination"));
@@ -325,9 +326,26 @@ static char *hash_identity(const Setting *const *tables, const json_t *settings)
         if (json_get(column, "name"))
             json_object_set(identity, setting, json_get(column, "name"));
     }
+    return identity;
+}
 
+static json_t *hash_identity(const json_t *identity)
+{
     g_autofree char *text = json_dumps(identity, JSON_COMPACT | JSON_SORT_KEYS);
-    return g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
+    g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
+    return json_string(hash);
+}
+
+/* Gives an entry its `identity`. When that hash changes, the collection needs --reload. One that follows the log also
+ * gets `column_identity`, which is the hash that it would have if its watermark were a column called log. */
+static void add_identities(json_t *entry, const Setting *const *tables, const json_t *settings)
+{
+    json_auto_t *identity = collect_identity(tables, settings);
+    if (settings_ask_for_log(settings))
+        json_object_set_new(entry, "column_identity", hash_identity(identity));
+
+    settings_equate_log_with_xmin(settings, identity);
+    json_object_set_new(entry, "identity", hash_identity(identity));
 }
 
 static bool check_collection(const ConnectorSpec *spec, const json_t *settings, Names *secrets,
@@ -441,9 +459,8 @@ static json_t *parse_for_connector(const char *name, const ConnectorSpec *spec, 
     if (!resolve_overrides(&parse, given, merged, settings, error))
         return NULL;
 
-    g_autofree char *identity = hash_identity(tables, settings);
     json_t *entry = make_entry(settings, secrets, tables, context);
-    json_object_set_new(entry, "identity", json_string(identity));
+    add_identities(entry, tables, settings);
     json_object_set_new(entry, "first_name", json_string(find_first_name(name, settings, context, NULL)));
     return entry;
 }

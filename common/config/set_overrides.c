@@ -1,5 +1,6 @@
 #include "common/config/set_overrides.h"
 
+#include "common/config/collection.h"
 #include "common/config/route_settings.h"
 
 /* A set is one run, from one source to one target, and these settings are about that run. */
@@ -124,6 +125,7 @@ static void apply_patch(json_t *settings, const json_t *patch)
 static json_t *find_identity(const Setting *const *tables, const json_t *flat)
 {
     json_t *identity = settings_identity(tables, flat);
+    settings_equate_log_with_xmin(flat, identity);
     json_object_set_new(identity, "into", settings_identity(SETTING_TABLES(INTO_SETTINGS), json_get(flat, "into")));
 
     /* A column's type may change freely, but not its name. */
@@ -206,6 +208,20 @@ json_t *set_overrides_apply(const json_t *set, const Names *globs)
         apply_patch(settings, find_patch(set, glob, "settings"));
     restore_into(settings);
     return settings;
+}
+
+bool set_overrides_may_follow_log(const json_t *settings)
+{
+    if (settings_ask_for_log(settings))
+        return true;
+
+    json_each_member (glob, both, find_patches(settings)) {
+        json_auto_t *globs = json_pack("[s]", glob);
+        json_auto_t *overridden = set_overrides_apply(settings, globs);
+        if (settings_ask_for_log(overridden))
+            return true;
+    }
+    return false;
 }
 
 bool set_overrides_give_into(const json_t *set, const Names *globs, const char *setting)

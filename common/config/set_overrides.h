@@ -45,3 +45,6 @@ bool set_overrides_give_into(const json_t *set, const Names *globs, const char *
 /* Returns a newly allocated hash of a table's identity under the overrides with these `globs`, or NULL if they leave
  * it as the set's. */
 char *set_overrides_hash_identity(const json_t *set, const Names *globs);
+
+/* Whether a collection asks for its source's log, for itself or in any override. It need not be a table set. */
+bool set_overrides_may_follow_log(const json_t *settings);

@@ -1,5 +1,6 @@
 #include "common/db/db_url.h"
 
+#include <glib.h>
 #include <libpq-fe.h>
 #include <string.h>
 
@@ -50,4 +51,29 @@ void db_url_redact(const char *url)
     json_auto_t *secrets = json_array();
     db_url_secrets(url, secrets);
     redact_add_all(secrets);
+}
+
+/* Returns a new object of the options that say which database `url` names, or NULL if it is malformed. */
+static json_t *find_address(const char *url)
+{
+    /* Some hosted services choose the server by the user's name, or by the options. */
+    static const char *const KEYWORDS[] = {"host", "hostaddr", "port", "dbname", "service", "user", "options", NULL};
+
+    PQconninfoOption *options = PQconninfoParse(url, NULL);
+    if (!options)
+        return NULL;
+
+    json_t *address = json_object();
+    for (const PQconninfoOption *option = options; option->keyword; option++)
+        if (option->val && g_strv_contains(KEYWORDS, option->keyword))
+            json_object_set_new(address, option->keyword, json_string_nocheck(option->val));
+    PQconninfoFree(options);
+    return address;
+}
+
+bool db_urls_have_same_address(const char *url, const char *other_url)
+{
+    json_auto_t *address = find_address(url);
+    json_auto_t *other_address = find_address(other_url);
+    return json_equal(address, other_address);
 }

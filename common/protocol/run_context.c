@@ -49,6 +49,7 @@ static const Member RUN_MEMBERS[] = {
     {"collection", MEMBER_STRUCT(RunContext, collection, COLLECTION_CODEC)},
     {"identity", MEMBER_TEXT(RunContext, identity)},
     {"source", MEMBER_STRUCT(RunContext, source, CONNECTION_CODEC)},
+    {"source_version", MEMBER_INTEGER(RunContext, source_version)},
     {"target", MEMBER_STRUCT(RunContext, target, CONNECTION_CODEC)},
     {"sink", MEMBER_STRUCT(RunContext, write_back_target, CONNECTION_CODEC)},
     {"secrets", MEMBER_ARRAY(RunContext, secrets), .is_never_null = true},

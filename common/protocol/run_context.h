@@ -53,6 +53,7 @@ typedef struct {
     Collection *collection;
     char *identity; /* a hash of the settings that give the checkpoint its meaning */
     Connection *source;
+    int64_t source_version;        /* tells the source's settings from earlier and later ones; 0 for `local` */
     Connection *target;            /* the PostgreSQL that has staging and the receipt */
     Connection *write_back_target; /* where the rows go from there; NULL unless the collection writes back */
     Names *secrets;                /* the values among the settings that must never be shown */

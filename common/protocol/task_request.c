@@ -3,15 +3,25 @@
 #include "common/protocol/message_text.h"
 
 static const char *const KIND_NAMES[] = {
-    [TASK_SETTLE] = "settle",     [TASK_PLAN] = "plan",
-    [TASK_READ] = "read",         [TASK_MERGE] = "merge",
-    [TASK_COMPARE] = "compare",   [TASK_PREPARE] = "prepare",
-    [TASK_WRITE] = "write",       [TASK_PUBLISH] = "publish",
-    [TASK_CLEAN_UP] = "clean_up", [TASK_CHECK] = "check",
-    [TASK_DESCRIBE] = "describe", [TASK_DISCOVER] = "discover",
-    [TASK_PREVIEW] = "preview",   [TASK_DEAD_LETTERS] = "letters",
-    [TASK_PEEK] = "peek",         [TASK_SUBSCRIBE] = "subscribe",
-    [TASK_QUERY] = "query",       [TASK_WRITE_LIVE] = "write_live",
+    [TASK_SETTLE] = "settle",
+    [TASK_PLAN] = "plan",
+    [TASK_READ] = "read",
+    [TASK_MERGE] = "merge",
+    [TASK_COMPARE] = "compare",
+    [TASK_PREPARE] = "prepare",
+    [TASK_WRITE] = "write",
+    [TASK_PUBLISH] = "publish",
+    [TASK_CLEAN_UP] = "clean_up",
+    [TASK_CHECK] = "check",
+    [TASK_DESCRIBE] = "describe",
+    [TASK_DISCOVER] = "discover",
+    [TASK_PREVIEW] = "preview",
+    [TASK_DEAD_LETTERS] = "letters",
+    [TASK_PEEK] = "peek",
+    [TASK_SUBSCRIBE] = "subscribe",
+    [TASK_QUERY] = "query",
+    [TASK_WRITE_LIVE] = "write_live",
+    [TASK_REPLICATION_SLOT] = "replication_slot",
     [TASK_SWEEP] = "sweep",
 };
 
@@ -131,6 +141,12 @@ static const Member WRITE_LIVE_MEMBERS[] = {
     {},
 };
 
+static const Member REPLICATION_SLOT_MEMBERS[] = {
+    {"name", MEMBER_TEXT(TaskRequest, replication_slot.name), .is_required = true},
+    {"drops", MEMBER_FLAG(TaskRequest, replication_slot.drops)},
+    {},
+};
+
 static const Member SWEEP_MEMBERS[] = {
     {"keep", MEMBER_NAMES(TaskRequest, active), .is_required = true},
     {},
@@ -163,6 +179,7 @@ static const struct {
     [TASK_SUBSCRIBE] = {NEEDS_COLLECTION, SUBSCRIBE_MEMBERS},
     [TASK_QUERY] = {NEEDS_COLLECTION, QUERY_MEMBERS},
     [TASK_WRITE_LIVE] = {NEEDS_COLLECTION, WRITE_LIVE_MEMBERS},
+    [TASK_REPLICATION_SLOT] = {NEEDS_SOURCE, REPLICATION_SLOT_MEMBERS},
     [TASK_SWEEP] = {NEEDS_SOURCE, SWEEP_MEMBERS},
 };
 G_STATIC_ASSERT(G_N_ELEMENTS(KINDS) == G_N_ELEMENTS(KIND_NAMES));

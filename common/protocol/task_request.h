@@ -18,16 +18,17 @@ typedef enum {
     TASK_CLEAN_UP,
 
     /* Tasks that belong to no run. */
-    TASK_CHECK,        /* tries a connection, or makes a collection's first request */
-    TASK_DESCRIBE,     /* lists the connectors that are installed on the worker */
-    TASK_DISCOVER,     /* lists the tables that a connection offers */
-    TASK_PREVIEW,      /* shows the first rows as they would land */
-    TASK_DEAD_LETTERS, /* lists a collection's dead letters */
-    TASK_PEEK,         /* looks whether something new has arrived at the source */
-    TASK_SUBSCRIBE,    /* has the source call us when something arrives */
-    TASK_QUERY,        /* answers a live query */
-    TASK_WRITE_LIVE,   /* writes rows straight to the source */
-    TASK_SWEEP,        /* drops the staging tables that no run owns */
+    TASK_CHECK,            /* tries a connection, or makes a collection's first request */
+    TASK_DESCRIBE,         /* lists the connectors that are installed on the worker */
+    TASK_DISCOVER,         /* lists the tables that a connection offers */
+    TASK_PREVIEW,          /* shows the first rows as they would land */
+    TASK_DEAD_LETTERS,     /* lists a collection's dead letters */
+    TASK_PEEK,             /* looks whether something new has arrived at the source */
+    TASK_SUBSCRIBE,        /* has the source call us when something arrives */
+    TASK_QUERY,            /* answers a live query */
+    TASK_WRITE_LIVE,       /* writes rows straight to the source */
+    TASK_REPLICATION_SLOT, /* measures one, or drops it */
+    TASK_SWEEP,            /* drops the staging tables that no run owns */
 } TaskKind;
 
 /* The name of a kind on the wire, in logs, and as a run's `step`. */
@@ -106,6 +107,12 @@ typedef struct {
         SubscriptionVerb verb;
         json_t *last; /* what the connector returned the last time; or NULL */
     } subscription;
+
+    /* The slot is at RunContext.source. If its collection now reads by other settings, those are RunContext.target. */
+    struct {
+        char *name;
+        bool drops; /* unless those other settings lead to the same database */
+    } replication_slot;
 
     struct {
         json_t *params; /* of the RPC method, for TASK_QUERY */

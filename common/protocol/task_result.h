@@ -12,6 +12,7 @@
  *   TASK_CLEAN_UP   an empty object
  *   TASK_PEEK       PeekResult
  *   TASK_SWEEP      SweepResult
+ *   TASK_REPLICATION_SLOT  SlotReport
  *
  * The result of every other kind is JSON that the coordinator passes on as it is: to the caller of an RPC method, or
  * for TASK_SUBSCRIBE back to the connector. */
@@ -118,3 +119,15 @@ typedef struct {
 } SweepResult;
 
 DECLARE_CODEC(SweepResult, sweep_result, SWEEP_RESULT_CODEC)
+
+/* What has become of a replication slot. tidemark.replication_slot_store() reads it too. */
+typedef struct {
+    bool is_dropped;       /* the rest is then not set */
+    bool is_usable;        /* it exists, and the source still has the log that it needs */
+    int64_t held_bytes;    /* of log that the source keeps for it */
+    int64_t pending_bytes; /* of that log, after the position that has been confirmed */
+    bool has_limit;
+    int64_t limit_bytes; /* beyond which the source gives a slot up */
+} SlotReport;
+
+DECLARE_CODEC(SlotReport, slot_report, SLOT_REPORT_CODEC)

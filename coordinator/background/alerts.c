@@ -13,13 +13,24 @@ enum {
     CLAIM_MS = 3 * REQUEST_TIMEOUT_MS, /* after which another coordinator may send an alert that we have not finished */
 };
 
-typedef enum { ALERT_FAILED, ALERT_STALE, ALERT_RECOVERED, ALERT_SUCCEEDED } AlertEvent;
+typedef enum {
+    ALERT_FAILED,
+    ALERT_STALE,
+    ALERT_RECOVERED,
+    ALERT_SUCCEEDED,
+    ALERT_SLOT_LARGE,
+    ALERT_SLOT_LOST,
+    ALERT_SLOT_UNREACHABLE,
+} AlertEvent;
 
 static const char *const EVENT_NAMES[] = {
     [ALERT_FAILED] = "failed",
     [ALERT_STALE] = "stale",
     [ALERT_RECOVERED] = "recovered",
     [ALERT_SUCCEEDED] = "succeeded",
+    [ALERT_SLOT_LARGE] = "slot_large",
+    [ALERT_SLOT_LOST] = "slot_lost",
+    [ALERT_SLOT_UNREACHABLE] = "slot_unreachable",
 };
 
 /* A row of tidemark.alert_claim(). */
@@ -34,6 +45,7 @@ typedef struct {
     char *error;       /* for ALERT_FAILED */
     char *complete_to; /* the time up to which the target has every change; NULL if there is none */
     char *connection;  /* whose outage it tells of; or NULL */
+    char *warning;     /* for the events of a replication slot */
 
     struct curl_slist *headers; /* of its request, once that has begun */
 } Alert;
@@ -45,6 +57,7 @@ static const Member BODY_MEMBERS[] = {
     {"error", MEMBER_TEXT(Alert, error)},
     {"complete_to", MEMBER_TEXT(Alert, complete_to)},
     {"connection", MEMBER_TEXT(Alert, connection)},
+    {"warning", MEMBER_TEXT(Alert, warning)},
     {},
 };
 static const Codec BODY_CODEC = {.name = "an alert's body", .size = sizeof(Alert), .members = BODY_MEMBERS};
@@ -114,6 +127,11 @@ static char *format_chat_text(const Alert *alert)
         break;
     case ALERT_SUCCEEDED:
         g_string_append_printf(text, "%s has succeeded", alert->collection);
+        break;
+    case ALERT_SLOT_LARGE:
+    case ALERT_SLOT_LOST:
+    case ALERT_SLOT_UNREACHABLE:
+        g_string_append_printf(text, "%s: %s", alert->collection, alert->warning ?: "");
         break;
     }
 

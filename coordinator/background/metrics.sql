@@ -19,6 +19,10 @@ WITH samples AS (
         ('last_success_timestamp_seconds', '', extract(epoch FROM last_success_at)),
         ('last_success_duration_seconds', '', extract(epoch FROM took)),
         ('next_run_timestamp_seconds', '', extract(epoch FROM next_run_at)),
+        ('log_held_bytes', '', log_held_bytes),
+        ('log_pending_bytes', '', log_pending_bytes),
+        ('log_checked_timestamp_seconds', '', extract(epoch FROM log_checked_at)),
+        ('log_warning', '', CASE WHEN replication_slot IS NOT NULL THEN (log_warning IS NOT NULL)::integer END),
         ('running', '', coalesce(state IN ('queued', 'running'), false)::integer),
         ('failing', '', (last_error IS NOT NULL)::integer),
         ('stale', '', stale::integer),
@@ -37,6 +41,8 @@ WITH samples AS (
     GROUP BY table_set, known.state
     UNION ALL
     SELECT 'coordinators', ' ' || count(*) FROM tidemark.coordinator WHERE expires_at > now()
+    UNION ALL
+    SELECT 'abandoned_replication_slots', ' ' || count(*) FROM tidemark.replication_slot_status WHERE is_abandoned
     UNION ALL
     SELECT 'alerts_pending', ' ' || count(*) FROM tidemark.alert
 )

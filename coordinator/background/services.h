@@ -22,4 +22,5 @@ struct Services {
 
     /* When subscriptions_serve() next asks the database what is due. */
     int64_t next_subscriptions_poll_ms;
+    int64_t next_replication_slots_poll_ms; /* and when replication_slots_serve() does */
 };

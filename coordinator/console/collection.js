@@ -4,7 +4,7 @@ import {canRetry, pauseButton, retryButton, runButton} from "./actions.js";
 import {checkpointsPanel} from "./checkpoints.js";
 import {DeadLetters} from "./dead_letters.js";
 import {h} from "./dom.js";
-import {count, duration} from "./format.js";
+import {bytes, count, duration} from "./format.js";
 import {healthBadges} from "./health.js";
 import {
   badge, callout, collectionLink, empty, facts, heading, lag, nextRun, Pager, panel, runLink, table, time,
@@ -63,6 +63,7 @@ export function collectionView(collection) {
       heading({parentLink, title: collection, badges: healthBadges(status), buttons}),
       troubleCallouts(status),
       freshnessFacts(status),
+      status.log_checked_at && replicationSlotFacts(status),
       pathPanel(status, checkpoints.length > 0),
       isTableSet && tableList.draw(tables, status),
       runsPanel(runs, runPager),
@@ -77,6 +78,7 @@ export function collectionView(collection) {
 function troubleCallouts(status) {
   return [
     status.last_error && callout("bad", "The last run failed.", status.last_error),
+    status.log_warning && callout("warn", "Its replication slot needs attention.", status.log_warning),
     status.gone_at && callout("idle", "The table has left the source.", "Its copy and its history stay."),
     status.paused_for === "credentials" &&
       callout("warn", "Its credentials were refused.", "It is paused until new ones are applied."),
@@ -100,6 +102,15 @@ function freshnessFacts(status) {
     "Stale after": staleAfter,
     "Schedule": schedule,
     "Next run": nextRun(status),
+  });
+}
+
+/** Says how much log the source keeps for a collection that follows it. */
+function replicationSlotFacts(status) {
+  return facts({
+    "Log held at the source": bytes(status.log_held_bytes),
+    "Not yet landed": bytes(status.log_pending_bytes),
+    "Measured": time(status.log_checked_at),
   });
 }
 

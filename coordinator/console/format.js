@@ -29,6 +29,15 @@ export function plural(number, noun) {
   return `${count(number)} ${noun}s`;
 }
 
+/** Writes a size in PostgreSQL's units, as "512 bytes" or "1.5 GB". */
+export function bytes(number) {
+  const units = ["kB", "MB", "GB", "TB"];
+  if (number < 1024) return plural(number, "byte");
+
+  const power = Math.min(Math.floor(Math.log2(number) / 10), units.length);
+  return `${(number / 1024 ** power).toFixed(1)} ${units[power - 1]}`;
+}
+
 /** Writes a share between 0 and 1 as a CSS percentage. */
 export function percent(share) {
   return `${(100 * share).toFixed(3)}%`;

@@ -32,13 +32,14 @@ export function overviewView() {
   }
 
   async function load() {
-    const [{collections}, {workers}] = await Promise.all([
+    const [{collections}, {workers}, {slots}] = await Promise.all([
       call("collection.list", {brief: true}),
       call("worker.list"),
+      call("replication_slot.list"),
     ]);
     const onPage = pager.slice(applyFilter(collections, filter));
     const recentRuns = await fetchRecentRuns(onPage);
-    return {collections, workers, recentRuns};
+    return {collections, workers, slots, recentRuns};
   }
 
   function collectionsPanel(collections, recentRuns) {
@@ -56,18 +57,25 @@ export function overviewView() {
     return panel("Collections", searchBox, content, pager.draw(matching));
   }
 
-  function draw({collections, workers, recentRuns}) {
-    if (collections.length === 0) return welcome();
+  function draw({collections, workers, slots, recentRuns}) {
+    if (collections.length === 0) return [slotCallouts(slots), welcome()];
 
     return [
       verdict(collections, workers),
       workers.length === 0 && callout("warn", "No worker is connected.", "Runs wait until one joins."),
+      slotCallouts(slots),
       h("div.tiles", TILE_CONDITIONS.map(condition => tile(condition, collections, filter, changeFilter))),
       collectionsPanel(collections, recentRuns),
     ];
   }
 
   return {title: "Overview", load, draw};
+}
+
+/** Describes a warning for each replication slot that has one. A slot may outlive its collection. */
+function slotCallouts(slots) {
+  const troubled = slots.filter(slot => slot.warning);
+  return troubled.map(slot => callout("warn", "A replication slot needs attention.", slot.warning));
 }
 
 /** Returns the statuses that pass the filter, with those in trouble first. */

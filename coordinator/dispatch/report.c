@@ -22,6 +22,8 @@ static const Codec *find_result_codec(TaskKind kind)
         return &PUBLISH_RESULT_CODEC;
     case TASK_PEEK:
         return &PEEK_RESULT_CODEC;
+    case TASK_REPLICATION_SLOT:
+        return &SLOT_REPORT_CODEC;
     case TASK_SWEEP:
         return &SWEEP_RESULT_CODEC;
     default:

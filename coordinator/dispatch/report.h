@@ -22,6 +22,7 @@ typedef struct {
         WriteResult *write;         /* TASK_WRITE */
         PublishResult *publish;     /* TASK_PUBLISH */
         PeekResult *peek;           /* TASK_PEEK */
+        SlotReport *slot;           /* TASK_REPLICATION_SLOT */
         SweepResult *sweep;         /* TASK_SWEEP */
     };
 } TaskResult;

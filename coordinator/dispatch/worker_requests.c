@@ -142,6 +142,16 @@ static json_t *record_failures(WorkerRequests *requests, const json_t *request, 
     return json_object();
 }
 
+/* Records what a run is doing with its replication slot. */
+static json_t *note_replication_slot(WorkerRequests *requests, const json_t *request, GError **error)
+{
+    const DbArg *args = DB_ARGS(json_int(request, "run"), json_int(request, "token"), json_int(request, "version"),
+                                json_text(request, "name"), json_text(request, "step"));
+    if (!store_exec(requests->store, "SELECT tidemark.replication_slot_note($1, $2, $3, $4, $5)", args, error))
+        return NULL;
+    return json_object();
+}
+
 static const struct {
     const char *kind;
     json_t *(*answer)(WorkerRequests *requests, const json_t *request, GError **error);
@@ -150,7 +160,7 @@ static const struct {
     {.kind = "claim", .answer = claim_token},        {.kind = "store", .answer = store_token},
     {.kind = "deliver", .answer = deliver_piece},    {.kind = "describe", .answer = describe_tables},
     {.kind = "record", .answer = record_tables},     {.kind = "known", .answer = list_known_tables},
-    {.kind = "failures", .answer = record_failures},
+    {.kind = "failures", .answer = record_failures}, {.kind = "slot", .answer = note_replication_slot},
 };
 
 json_t *worker_requests_answer(void *context, const json_t *request, GError **error)

@@ -12,9 +12,10 @@
  *   deliver   to pass lines on          {stream, task, piece, text}                    {is_full}
  *   describe  about tables of a set     {run, token, tables}                           an element for each table
  *   record    that tables have landed   {run, token, landed_run, tables}               {}
+ *   slot      of a replication slot     {run, token, version, name, step}              {}
  *
  * `grant` is the id of a shared token, and a token that is valid comes with its `lifetime_ms`. streams.h, and
- * budget.sql, token.sql and table_set.sql in migrations/functions/, explain the other members.
+ * budget.sql, token.sql, table_set.sql and replication_slot.sql in migrations/functions/, explain the other members.
  *
  * A worker repeats a request until any coordinator answers it, so each is safe to repeat. */
 #pragma once

@@ -1,5 +1,6 @@
 /* The methods that store settings, try them out, and encrypt them anew. */
 #include "common/base/secret.h"
+#include "common/config/set_overrides.h"
 #include "coordinator/background/sweep.h"
 #include "coordinator/methods/config.sql.h"
 #include "coordinator/methods/methods.h"
@@ -91,6 +92,21 @@ static void add_changed_settings(const Store *store, const json_t *stored, const
     json_object_set_new(change, "settings", changed);
 }
 
+/* Adds the member `notice` to one change from store_config(), if its `watermark: log` does not mean the source's log.
+ */
+static void add_watermark_notice(const json_t *config, json_t *change)
+{
+    if (!json_text_is(change, "kind", "collection") || json_text_is(change, "change", "unchanged"))
+        return;
+
+    const json_t *entry = json_get(json_get(config, "collections"), json_text(change, "name"));
+    const json_t *settings = json_get(entry, "settings");
+    if (settings_name_log(settings) && !settings_ask_for_log(settings))
+        json_object_set_new(change, "notice",
+                            json_string("watermark: log names a column called log here. The source's log is followed "
+                                        "only for the table or the tables of a postgres connection, without scan."));
+}
+
 /* Whether any of the changes may have left staging tables that no later run will drop. */
 static bool may_orphan_staging(const json_t *changes)
 {
@@ -118,8 +134,10 @@ static json_t *apply_config(Services *services, const json_t *params, RpcCall *c
     json_t *changes = store_config(store, params, stored, config, error);
     if (!changes)
         return NULL;
-    json_each (change, changes)
+    json_each (change, changes) {
         add_changed_settings(store, stored, config, change);
+        add_watermark_notice(config, change);
+    }
 
     if (may_orphan_staging(changes) && !json_flag(params, "dry_run"))
         sweep_targets(store, services->one_off_tasks, targets);
@@ -180,17 +198,37 @@ static TaskRequest *make_stored_check(Services *services, const json_t *params, 
     return task_request_new(TASK_CHECK, context);
 }
 
+/* If the request is about a collection that follows the log, gives it what the name of its slot is made from. */
+static bool add_slot_owner(Services *services, TaskRequest *request, GError **error)
+{
+    Collection *collection = request->run->collection;
+    if (!collection || !set_overrides_may_follow_log(collection->settings))
+        return true;
+
+    json_auto_t *owner =
+        store_get_json(services->store, SQL_FIND_SLOT_OWNER, DB_ARGS(collection->name, collection->first_name), error);
+    if (!owner)
+        return false;
+
+    request->run->installation = g_strdup(json_text(owner, "installation"));
+    g_free(collection->first_name);
+    collection->first_name = g_strdup(json_text(owner, "first_name"));
+    return true;
+}
+
 static json_t *check_connection(Services *services, const json_t *params, RpcCall *call, GError **error)
 {
-    TaskRequest *request;
+    g_autoptr(TaskRequest) request = NULL;
     if (json_get(params, "config"))
         request = method_make_request(services, params, TASK_CHECK, error);
     else
         request = make_stored_check(services, params, error);
     if (!request)
         return NULL;
+    if (!add_slot_owner(services, request, error))
+        return NULL;
 
-    method_answer_by_task(services, request, call);
+    method_answer_by_task(services, g_steal_pointer(&request), call);
     return NULL;
 }
 
@@ -241,7 +279,8 @@ const RpcMethod CONFIG_METHODS[] = {
      PARAMS(), "{}", rekey_config},
     {"connector.list", "Returns the `descriptions` of the connectors in workers' folders, and the `faults` of others.",
      PARAMS(), "{}", list_connectors},
-    {"connection.check", "Has a worker try a connection, and stores no row. Returns `detail`.",
+    {"connection.check", "Has a worker try a connection, and stores no row. Returns `detail`, and for `watermark: log` what "
+                         "the source `lacks`.",
      PARAMS({"connection", SETTING_TEXT, .required = true, .help = "The connection's name."},
             {"collection", SETTING_TEXT, .help = "A collection in `config`, whose first request is to be tried."},
             PARAM_CONFIG),

@@ -16,3 +16,11 @@ SELECT coalesce(json_agg(applied), '[]') FROM tidemark.config_apply($1, $2, $3) 
 SELECT coalesce(jsonb_agg(tidemark.sealed_describe(id) || jsonb_build_object('id', id, 'is_current', id IN (
            SELECT sealed_id FROM tidemark.connection UNION SELECT sealed_id FROM tidemark.collection))), '[]')
 FROM tidemark.sealed
+
+-- name: find_slot_owner
+-- Returns {installation, first_name} for the collection $1, which is called $2 until it is stored under its new name.
+SELECT json_build_object(
+    'installation', id,
+    'first_name', coalesce((SELECT first_name FROM tidemark.collection WHERE name = $1),
+                           (SELECT first_name FROM tidemark.collection WHERE name = $2), $2))
+FROM tidemark.installation

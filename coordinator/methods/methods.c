@@ -7,7 +7,8 @@
 enum { TASK_TIMEOUT_MS = 25 * 1000 };
 
 const RpcMethod *const METHODS[] = {
-    CONFIG_METHODS, RUN_METHODS, DETAIL_METHODS, SCHEDULE_METHODS, CHECKPOINT_METHODS, LIVE_METHODS, NULL,
+    CONFIG_METHODS,           RUN_METHODS,  DETAIL_METHODS, SCHEDULE_METHODS, CHECKPOINT_METHODS,
+    REPLICATION_SLOT_METHODS, LIVE_METHODS, NULL,
 };
 
 json_t *method_get_one(Services *services, const char *sql, const DbArg *args, const json_t *params, const char *noun,

@@ -19,6 +19,7 @@ extern const RpcMethod RUN_METHODS[];
 extern const RpcMethod DETAIL_METHODS[];
 extern const RpcMethod SCHEDULE_METHODS[];
 extern const RpcMethod CHECKPOINT_METHODS[];
+extern const RpcMethod REPLICATION_SLOT_METHODS[];
 extern const RpcMethod LIVE_METHODS[];
 
 /* PARAMS() makes a method's table of parameters. The other macros are rows that several methods have. */

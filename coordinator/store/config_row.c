@@ -1,6 +1,7 @@
 #include "coordinator/store/config_row.h"
 
 #include "common/config/schedule.h"
+#include "common/config/set_overrides.h"
 
 /* The settings of a collection that its row has in the clear, under their own names. */
 static const char *const CLEAR_SETTINGS[] = {
@@ -102,11 +103,14 @@ json_t *config_row_for_collection(const Store *store, const char *name, const js
     json_object_set_new(row, "name", json_string(name));
     copy_member(row, entry, "first_name");
     copy_member(row, entry, "identity");
+    copy_member(row, entry, "column_identity");
 
     const json_t *settings = json_get(entry, "settings");
     for (size_t i = 0; i < G_N_ELEMENTS(CLEAR_SETTINGS); i++)
         copy_member(row, settings, CLEAR_SETTINGS[i]);
     json_object_set_new(row, "subscribes", json_boolean(json_get(settings, "arrival_url") != NULL));
+    if (set_overrides_may_follow_log(settings))
+        copy_member(row, settings, "log_alert_bytes");
 
     add_tables_and_followers(row, settings);
     add_webhooks(store, row, settings);

@@ -52,7 +52,10 @@ LANGUAGE sql AS $$
                                'error', CASE WHEN _status.last_error IS NOT NULL AND _event <> 'recovered'
                                              THEN tidemark.alert_describe_failure(_status.collection) END,
                                'complete_to', _status.complete_to)
-            || jsonb_strip_nulls(jsonb_build_object('connection', _connection)))
+            || jsonb_strip_nulls(jsonb_build_object(
+                   'connection', _connection,
+                   'warning', (SELECT warning FROM tidemark.replication_slot_status
+                               WHERE collection = _status.collection AND trouble = _event LIMIT 1))))
 $$;
 
 -- Takes a collection that no longer fails out of its outage. Its connection works, so that ends the outage. Returns
@@ -111,8 +114,9 @@ LANGUAGE sql STABLE AS $$
                        WHERE (webhook_id, outage) = (_member.webhook_id, _member.outage) AND name <> _member.name)
 $$;
 
--- Compares a collection's present troubles, which are 'failed' and 'stale', with those that its webhook was last told
--- of. Stores an alert for each trouble that is new, or the alert 'recovered' when the last one has ended, unless an
+-- Compares a collection's present troubles, which are 'failed', 'stale' and those of its replication slots, with those
+-- that its webhook was last told of.
+-- Stores an alert for each trouble that is new, or the alert 'recovered' when the last one has ended, unless an
 -- outage stands for them. Does nothing for a collection that has no webhook. The caller has locked the lease row.
 CREATE FUNCTION tidemark.alert_review(_collection text) RETURNS void
 LANGUAGE plpgsql AS $$
@@ -120,6 +124,7 @@ DECLARE
     member tidemark.collection;
     current_status tidemark.status;
     troubles text[];
+    slot_troubles text[];
     told text[];           -- the troubles that need no alert
     down text;             -- the connection that the collection fails on, or NULL
     began_at timestamptz;  -- of the run that failed
@@ -132,6 +137,8 @@ BEGIN
     SELECT * INTO current_status FROM tidemark.status WHERE collection = _collection;
     troubles := array_remove(ARRAY[CASE WHEN current_status.last_error IS NOT NULL THEN 'failed' END,
                                    CASE WHEN current_status.stale THEN 'stale' END], NULL);
+    slot_troubles := ARRAY(SELECT DISTINCT trouble FROM tidemark.replication_slot_status
+                           WHERE collection = _collection AND trouble IS NOT NULL ORDER BY 1);
     told := member.announced;
 
     -- A collection whose own failure has been announced joins no outage, since its recovery must be announced too.
@@ -163,6 +170,10 @@ BEGIN
             told := '{}';
         END IF;
     END IF;
+
+    -- No outage stands for a slot's trouble, since each slot fills the disk by itself.
+    troubles := troubles || slot_troubles;
+    told := told || ARRAY(SELECT unnest(slot_troubles) INTERSECT SELECT unnest(member.announced));
 
     UPDATE tidemark.collection SET announced = troubles, outage = down
     WHERE name = _collection AND (announced, outage) IS DISTINCT FROM (troubles, down);

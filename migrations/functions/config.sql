@@ -80,6 +80,13 @@ BEGIN
         RAISE '"%" was once called "%", and its target still knows it by that name', stored.name, given.first_name
             USING ERRCODE = 'TM003', HINT = format('Choose another name for "%s".', given.name);
 
+    ELSIF stored.identity = _entry->>'column_identity' AND NOT _reload THEN
+        RAISE 'the watermark of "%" has been a column called log, but watermark: log now follows the source''s log',
+              given.name
+            USING ERRCODE = 'TM003',
+                  HINT = format('To keep the column, add the setting scan: xmin, or for a view scan: watermark. '
+                                'To follow the log, add: --reload %s', given.name);
+
     ELSIF stored.identity <> given.identity THEN
         PERFORM tidemark.lease_require_free(given.name);
         IF NOT _reload AND EXISTS (SELECT FROM tidemark.checkpoint WHERE collection = given.name) THEN
@@ -99,18 +106,21 @@ BEGIN
     -- New settings end a pause for refused credentials, but not one that an operator asked for.
     INSERT INTO tidemark.collection (name, first_name, source, target, target_tables, stale_after, priority,
                                      keep_runs, has_webhook, schedules, digest, identity, backfill_of, family,
-                                     followers, subscribes, sink, awaited, webhook_id, announces, sealed_id)
+                                     followers, subscribes, sink, awaited, webhook_id, announces, log_alert_bytes,
+                                     sealed_id)
     VALUES (given.name, given.first_name, given.source, given.target, given.target_tables, given.stale_after,
             given.priority, given.keep_runs, given.has_webhook, given.schedules, given.digest, given.identity,
             given.backfill_of, given.family, coalesce(given.followers, '{}'), given.subscribes IS TRUE, given.sink,
-            coalesce(given.awaited, '{}'), given.webhook_id, given.announces, tidemark.sealed_store(_entry))
+            coalesce(given.awaited, '{}'), given.webhook_id, given.announces, given.log_alert_bytes,
+            tidemark.sealed_store(_entry))
     ON CONFLICT (first_name) DO UPDATE
     SET (source, target, target_tables, stale_after, priority, keep_runs, has_webhook, schedules, digest, identity,
-         backfill_of, family, followers, subscribes, sink, awaited, webhook_id, announces, sealed_id) =
+         backfill_of, family, followers, subscribes, sink, awaited, webhook_id, announces, log_alert_bytes,
+         sealed_id) =
         (excluded.source, excluded.target, excluded.target_tables, excluded.stale_after, excluded.priority,
          excluded.keep_runs, excluded.has_webhook, excluded.schedules, excluded.digest, excluded.identity,
          excluded.backfill_of, excluded.family, excluded.followers, excluded.subscribes, excluded.sink,
-         excluded.awaited, excluded.webhook_id, excluded.announces, excluded.sealed_id),
+         excluded.awaited, excluded.webhook_id, excluded.announces, excluded.log_alert_bytes, excluded.sealed_id),
         paused_for = nullif(collection.paused_for, 'credentials');
 
     INSERT INTO tidemark.lease (collection) VALUES (given.name) ON CONFLICT DO NOTHING;

@@ -191,6 +191,7 @@ BEGIN
             -- The settings that the run started with replace the collection's present ones.
             'collection', tidemark.collection_describe(r.collection) || tidemark.sealed_describe(r.sealed_id),
             'source', tidemark.connection_describe(r.source),
+            'source_version', (SELECT sealed_id FROM tidemark.connection WHERE name = r.source),
             'target', tidemark.connection_describe(r.target),
             'sink', tidemark.connection_describe(r.sink),
             'allow_shrink', r.allow_shrink,

@@ -31,6 +31,7 @@ BEGIN
       AND NOT EXISTS (SELECT FROM tidemark.collection WHERE sealed_id = s.id)
       AND NOT EXISTS (SELECT FROM tidemark.connection WHERE sealed_id = s.id)
       AND NOT EXISTS (SELECT FROM tidemark.subscription WHERE sealed_id = s.id)
+      AND NOT EXISTS (SELECT FROM tidemark.replication_slot WHERE sealed_id = s.id)
       AND NOT EXISTS (SELECT FROM tidemark.token WHERE sealed_id = s.id);
 END $$;
 

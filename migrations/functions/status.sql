@@ -35,8 +35,16 @@ SELECT c.name AS collection,
        CASE WHEN watched.is_idle AND watched.quiet_at = fresh.complete_to AND watched.quiet_at > now() - interval '15 s'
             THEN 0
             WHEN fresh.complete_to > now() THEN 0
-            ELSE round(extract(epoch FROM now() - fresh.complete_to), 3) END AS lag_seconds
+            ELSE round(extract(epoch FROM now() - fresh.complete_to), 3) END AS lag_seconds,
+       slot.name AS replication_slot,
+       slot.held_bytes AS log_held_bytes,
+       slot.pending_bytes AS log_pending_bytes,
+       slot.checked_at AS log_checked_at,
+       slot.warning AS log_warning
 FROM tidemark.collection c
+-- A collection that has moved to another source may have two replication slots for a time.
+LEFT JOIN LATERAL (SELECT * FROM tidemark.replication_slot_status WHERE collection = c.name AND c.family IS NULL
+                   ORDER BY trouble IS NULL, is_abandoned LIMIT 1) slot ON true
 LEFT JOIN tidemark.collection s ON s.first_name = c.family
 LEFT JOIN tidemark.set_table t ON t.collection = c.name AND c.family IS NOT NULL
 LEFT JOIN tidemark.set_success set_success ON set_success.collection = s.name

@@ -4,7 +4,7 @@ import os
 from .job import Job
 from .postgres import BIN, QUICK, Server
 
-LOGICAL = {**QUICK, "wal_level": "logical", "max_replication_slots": 20}
+LOGICAL = {**QUICK, "wal_level": "logical", "max_replication_slots": 20, "max_slot_wal_keep_size": "100GB"}
 
 # The programs of the PostgreSQL that is the source, so that the same scenarios can run on other versions.
 PROGRAMS = os.environ.get("LOG_SOURCE_PROGRAMS", BIN)

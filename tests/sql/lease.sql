@@ -23,6 +23,7 @@ INSERT INTO fenced VALUES
     ('set_status_record_failures', $$, '{}'$$),
     ('table_runs_queue', $$, '[]'$$),
     ('table_runs_advance', ', 1'),
+    ('replication_slot_note', $$, 1, 'slot', 'preparing'$$),
     ('run_commit', $$, counts(0)$$),
     ('run_end', ', NULL');
 
@@ -171,6 +172,7 @@ BEGIN
         'run', 1, 'token', token(1), 'installation', (SELECT id FROM tidemark.installation), 'load', 'load-1',
         'collection', '{"name": "orders", "first_name": "orders", "label": "orders", "sealed": "BBBB"}'::jsonb,
         'source', '{"name": "shop", "type": "rest", "label": "shop", "sealed": "AAAA"}'::jsonb,
+        'source_version', (SELECT sealed_id FROM tidemark.connection WHERE name = 'shop'),
         'target', '{"name": "local", "type": "postgres"}'::jsonb,
         'allow_shrink', false, 'range', null, 'identity', 'first',
         'cancel_requested', false, 'in_doubt', true, 'continuous', false, 'sink', NULL));

@@ -10,12 +10,16 @@
 
 #include "common/config/connector_spec.h"
 #include "common/protocol/task_request.h"
+#include "common/protocol/task_result.h"
 #include "worker/db/fence.h"
 #include "worker/interface/row_state.h"
 
 typedef struct Query Query; /* see worker/query/query.h */
 typedef struct Connector Connector;
 typedef struct ConnectorContext ConnectorContext;
+
+/* What a run is doing with its replication slot. See migrations/functions/replication_slot.sql. */
+typedef enum { SLOT_PREPARING, SLOT_USING, SLOT_MADE, SLOT_REMOVED } SlotStep;
 
 /* What a hook is told, and what it may ask of the runner. The runner owns it, and it lasts for one task. */
 struct ConnectorContext {
@@ -80,7 +84,11 @@ struct ConnectorContext {
      * It is NULL where rows are only written. */
     bool (*guard_exclusions)(const ConnectorContext *source, const json_t *column_ids, GError **error);
 
-    void *runner; /* the runner's own, for the six functions above */
+    /* Has the coordinator keep track of the replication slot `name`. Call it before making the slot, so that no crash
+     * can leave one that nobody knows of. */
+    bool (*note_slot)(const ConnectorContext *source, const char *name, SlotStep step, GError **error);
+
+    void *runner; /* the runner's own, for the seven functions above */
 
     /* The connector's own, for what `hold` must keep open. The runner frees it at the end of the task. */
     void *state;
@@ -306,6 +314,25 @@ typedef struct {
     void (*reduce)(Plan *plan, const char *filter, const char *checksums);
 } VerifyOps;
 
+/* For `watermark: log`, outside runs. All hooks are required. */
+typedef struct {
+    /* Sets `*is_available` if the source keeps a log that could be followed. */
+    bool (*is_available)(ConnectorContext *source, bool *is_available, GError **error);
+
+    /* Looks at what following the log would need, and changes nothing. `tables` has the settings of each table. Adds a
+     * line to `lacks` for each thing that would fail a run, and to `remarks` for whatever else the user should know. */
+    bool (*check)(ConnectorContext *source, const json_t *tables, Names *lacks, Names *remarks, GError **error);
+
+    /* Measures the replication slot `name`, which need not exist. */
+    SlotReport *(*measure_slot)(ConnectorContext *source, const char *name, GError **error);
+
+    /* Drops it, with whatever else was made for it. It must be safe to repeat. */
+    bool (*drop_slot)(ConnectorContext *source, const char *name, GError **error);
+
+    /* Sets `*is_same` if two connections lead to the same slots. */
+    bool (*is_same_source)(ConnectorContext *source, ConnectorContext *other, bool *is_same, GError **error);
+} LogOps;
+
 struct Connector {
     ConnectorSpec spec;
     const InspectOps *inspect;
@@ -315,12 +342,12 @@ struct Connector {
     const QueryOps *query;
     const ArrivalOps *arrival;
     const VerifyOps *verify;
+    const LogOps *log;
 
     /* Each of its errors that may quote rows' values has a summary; see common/base/error.h. Without this promise, the
      * runner gives a summary to every error of a read, so that no webhook gets the message. */
     bool summarizes_errors;
 
-    bool has_log;          /* it follows the source's log for `watermark: log` */
     bool ranges_by_column; /* it heeds RunRange.column */
 };
 

@@ -3,6 +3,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/redact.h"
+#include "common/config/set_overrides.h"
 #include "worker/connectors/external/catalog.h"
 #include "worker/load/table/dead_letter.h"
 #include "worker/task/set/set_inspect.h"
@@ -13,6 +14,29 @@ enum {
     CONTINUOUS_PEEK_INTERVAL_MS = 100,
     CONTINUOUS_PEEK_REST_FACTOR = 4,
 };
+
+/* Adds to the `result` of a check what the connector says about following the log. */
+static bool check_log(Task *task, json_t *result, GError **error)
+{
+    const Collection *collection = task->run->collection;
+    json_auto_t *tables = NULL;
+    if (collection->table_globs)
+        tables = set_list_log_settings(task, error);
+    else
+        tables = json_pack("[O]", collection->settings);
+    if (!tables)
+        return false;
+
+    json_auto_t *lacks = json_array();
+    json_auto_t *lines = json_pack("[O]", json_get(result, "detail"));
+    if (!task->connector->log->check(&task->source, tables, lacks, lines, error))
+        return false;
+
+    g_autofree char *detail = json_join(lines, "\n");
+    json_object_set_new(result, "detail", json_string(detail));
+    json_object_set(result, "lacks", lacks);
+    return true;
+}
 
 json_t *task_check(Task *task, GError **error)
 {
@@ -28,7 +52,13 @@ json_t *task_check(Task *task, GError **error)
         return NULL;
 
     g_autofree char *redacted = redact_to_utf8(detail);
-    return json_pack("{ss}", "detail", redacted);
+    json_auto_t *result = json_pack("{ss}", "detail", redacted);
+
+    const Collection *collection = task->run->collection;
+    bool follows_log = task->connector->log && collection && set_overrides_may_follow_log(collection->settings);
+    if (follows_log && !check_log(task, result, error))
+        return NULL;
+    return g_steal_pointer(&result);
 }
 
 json_t *task_describe(Task *task, GError **error)
@@ -38,10 +68,15 @@ json_t *task_describe(Task *task, GError **error)
 
 json_t *task_discover(Task *task, GError **error)
 {
-    json_t *tables = task->connector->inspect->discover(&task->source, error);
+    json_auto_t *tables = task->connector->inspect->discover(&task->source, error);
     if (!tables)
         return NULL;
-    return json_pack("{so}", "tables", tables);
+
+    const LogOps *log = task->connector->log;
+    bool has_log = false;
+    if (log && !log->is_available(&task->source, &has_log, error))
+        return NULL;
+    return json_pack("{sO sb}", "tables", tables, "has_log", has_log);
 }
 
 json_t *task_list_dead_letters(Task *task, GError **error)
@@ -95,4 +130,49 @@ json_t *task_subscribe(Task *task, GError **error)
 {
     const char *verb = SUBSCRIPTION_VERB_NAMES[task->request->subscription.verb];
     return task->connector->arrival->subscribe(&task->source, verb, task->request->subscription.last, error);
+}
+
+/* Sets `*is_in_use` if the slot's collection still reads its database, though by other settings. */
+static bool find_slot_in_use(Task *task, bool *is_in_use, GError **error)
+{
+    const Connection *present = task->run->target;
+    *is_in_use = false;
+    if (!present)
+        return true;
+
+    ConnectorContext other = task->source;
+    other.name = present->name;
+    other.connection = present->settings ?: task->local_settings;
+    if (!task->connector->log->is_same_source(&task->source, &other, is_in_use, error))
+        return false;
+
+    /* The old credentials may no longer work. */
+    if (*is_in_use)
+        task->source = other;
+    return true;
+}
+
+json_t *task_review_slot(Task *task, GError **error)
+{
+    const LogOps *hooks = task->connector->log;
+    if (!hooks) {
+        error_set(error, ERROR_PERMANENT, "the connector %s has no replication slots", task->connector->spec.name);
+        return NULL;
+    }
+
+    bool is_in_use = true;
+    if (task->request->replication_slot.drops && !find_slot_in_use(task, &is_in_use, error))
+        return NULL;
+
+    const char *name = task->request->replication_slot.name;
+    if (!is_in_use) {
+        if (!hooks->drop_slot(&task->source, name, error))
+            return NULL;
+        return slot_report_to_json(&(SlotReport){.is_dropped = true});
+    }
+
+    g_autoptr(SlotReport) report = hooks->measure_slot(&task->source, name, error);
+    if (!report)
+        return NULL;
+    return slot_report_to_json(report);
 }

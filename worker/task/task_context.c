@@ -19,7 +19,7 @@ TargetSession *task_open_target(const Task *task, GError **error)
     return target_session_open(task->run, &task->source.fence, task_target_url(task), error);
 }
 
-/* The six functions below are what a connector may ask of the runner. See ConnectorContext. */
+/* The seven functions below are what a connector may ask of the runner. See ConnectorContext. */
 
 static json_t *ask(const ConnectorContext *source, json_t *request, GError **error)
 {
@@ -89,6 +89,24 @@ static bool guard_exclusions(const ConnectorContext *source, const json_t *colum
     return exclusions_note(session, column_ids, error);
 }
 
+static bool note_slot(const ConnectorContext *source, const char *name, SlotStep step, GError **error)
+{
+    static const char *const STEP_NAMES[] = {
+        [SLOT_PREPARING] = "preparing",
+        [SLOT_USING] = "using",
+        [SLOT_MADE] = "made",
+        [SLOT_REMOVED] = "removed",
+    };
+
+    const Task *task = source->runner;
+    const RunContext *run = task->run;
+    json_t *request =
+        json_pack("{ss sI sI sI ss ss}", "kind", "slot", "run", (json_int_t)run->id, "token", (json_int_t)run->token,
+                  "version", (json_int_t)run->source_version, "name", name, "step", STEP_NAMES[step]);
+    json_auto_t *answer = ask(source, request, error);
+    return answer != NULL;
+}
+
 static Fence find_fence(const Task *task)
 {
     if (task->set)
@@ -107,7 +125,7 @@ static Fence find_fence(const Task *task)
 static void rename_log_watermark(const Task *task)
 {
     Collection *collection = task->run->collection;
-    if (collection && task->connector && task->connector->has_log && settings_ask_for_log(collection->settings))
+    if (collection && task->connector && task->connector->log && settings_ask_for_log(collection->settings))
         json_replace(&collection->watermark, json_pack("[s]", "xmin"));
 }
 
@@ -141,6 +159,7 @@ void task_init_source(Task *task)
         .read_names = read_names,
         .read_target_version = read_target_version,
         .guard_exclusions = guard_exclusions,
+        .note_slot = note_slot,
         .runner = task,
     };
     if (task->host.ask)

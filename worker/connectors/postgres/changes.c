@@ -234,10 +234,7 @@ bool changes_find(const Relation *relation, Log *log, Plan *plan, Changes *chang
         if (key)
             return follow_log(relation, log, key, plan, changes, error);
 
-        json_array_append_new(plan->notices,
-                              json_sprintf("%s is polled, because a column of its replica identity is excluded. To "
-                                           "follow it, run: ALTER TABLE %s REPLICA IDENTITY FULL.",
-                                           logged->name, logged->name));
+        json_array_append_new(plan->notices, log_table_explain_excluded_key(logged));
     }
     if (!log_require_snapshot(log, error))
         return false;

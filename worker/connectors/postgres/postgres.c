@@ -2,6 +2,7 @@
 
 #include "common/db/sqlstate.h"
 #include "worker/connectors/postgres/context.h"
+#include "worker/connectors/postgres/log/log_inspect.h"
 #include "worker/connectors/postgres/log/log_peek.h"
 #include "worker/connectors/postgres/log/log_setup.h"
 #include "worker/connectors/postgres/plan.h"
@@ -134,7 +135,7 @@ const Connector POSTGRES_CONNECTOR = {
     .query = &(const QueryOps){.answer = answer},
     .arrival = &(const ArrivalOps){.peek = log_peek},
     .verify = &(const VerifyOps){.reduce = postgres_plan_reduce},
+    .log = &POSTGRES_LOG_OPS,
     .summarizes_errors = true,
-    .has_log = true,
     .ranges_by_column = true,
 };

@@ -43,7 +43,8 @@ static bool may_scan_by_watermark(const ConnectorContext *set)
 {
     json_auto_t *watermarks = set_overrides_collect(set->settings, "watermark");
     json_remove_text(watermarks, "xmin");
-    json_remove_text(watermarks, "log");
+    if (set_overrides_may_follow_log(set->settings))
+        json_remove_text(watermarks, "log");
     return json_array_size(watermarks) > 0;
 }
 

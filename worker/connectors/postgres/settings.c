@@ -25,7 +25,8 @@ const Setting POSTGRES_COLLECTION_SETTINGS[] = {
     {"batch_rows", SETTING_INTEGER, .default_value = "100000", .min = 1, .help = "About how many rows go in a batch."},
     {"scan", SETTING_TEXT, .choices = SETTING_CHOICES("xmin", "watermark"),
      .help = "How changed rows are found. `xmin`, the default for a table, misses nothing and scans the table. "
-             "`watermark`, the only way for a view or a query, can use an index."},
+             "`watermark`, the only way for a view or a query, can use an index. Beside either, "
+             "`watermark: log` names a column."},
     {"visible_rows", SETTING_BOOLEAN,
      .help = "Says that the rows which row security lets the role see are all that is wanted. While a policy applies, "
              "every run reads all of them."},
@@ -34,6 +35,9 @@ const Setting POSTGRES_COLLECTION_SETTINGS[] = {
              "does not change it."},
     {"log_bytes_per_run", SETTING_INTEGER, .default_value = "1073741824", .min = 1024,
      .help = "With `watermark: log`, how much of a long backlog one run lands. The next follows at once."},
+    {"log_alert_bytes", SETTING_INTEGER, .default_value = "1073741824", .min = 1,
+     .help = "With `watermark: log`, how much log the replication slot may hold at the source before `status` and the "
+             "webhook warn."},
     {"window", SETTING_GROUP, .members = WINDOW_SETTINGS},
     {},
 };
@@ -104,8 +108,10 @@ bool postgres_settings_check_collection(const json_t *collection, json_t *secret
         return fail_setting(error, "query", "cannot stand beside table. Remove one of the two");
     if (!settings.table && !settings.query)
         return fail_setting(error, "table", "is missing. Name a table or a view, or give a query");
-    if (settings.follows_log && settings.scan == POSTGRES_SCAN_WATERMARK)
-        return fail_setting(error, "scan", "cannot be watermark beside watermark: log. Remove it");
+    if (settings.follows_log && json_text_is(collection, "land", "each"))
+        return fail_setting(error, "land",
+                            "cannot be each with watermark: log, which lands whole transactions of all tables. Remove "
+                            "it, or use watermark: xmin");
 
     Lookback lookback;
     return lookback_parse(settings.lookback, &lookback, error);

@@ -53,6 +53,14 @@ char *set_check(Task *task, GError **error)
     return g_strdup(detail->str);
 }
 
+json_t *set_list_log_settings(Task *task, GError **error)
+{
+    g_autoptr(GArray) matches = match_tables(task, error);
+    if (!matches)
+        return NULL;
+    return table_match_list_log_settings(task->run->collection, matches);
+}
+
 /* Previews `table` as a collection that stands alone, with the connections and the limit of the set's task. */
 static json_t *preview_table(const Task *set, Collection *table, GError **error)
 {

@@ -26,27 +26,11 @@ static json_t *open_source(Task *task, Plan *plan, GError **error)
     return connector->inspect->discover(&task->source, error);
 }
 
-/* Returns a new list of the setting `table` of those tables that are to follow the log. */
-static Names *list_log_tables(const Collection *set, const GArray *matches)
-{
-    Names *tables = json_array();
-    for (unsigned i = 0; i < matches->len; i++) {
-        const SetTable *table = g_array_index(matches, TableMatch, i).table;
-        json_auto_t *derived = set_table_derive_collection(set, table);
-        if (settings_ask_for_log(json_get(derived, "settings")))
-            json_array_append_new(tables, json_string(table->table));
-    }
-    return tables;
-}
-
 /* A table must be in the log before the run's moment is fixed, so the tables are matched once for this, and then again
  * as of that moment. One that is made in between is polled until the next run. */
 static bool prepare_log(Task *task, const json_t *known, GError **error)
 {
     const Collection *set = task->run->collection;
-    if (set->landing == LAND_EACH)
-        return fail_setting(error, "land", "cannot be each with watermark: log, which lands whole transactions");
-
     json_auto_t *listed = task->connector->inspect->discover(&task->source, error);
     if (!listed)
         return false;
@@ -55,7 +39,10 @@ static bool prepare_log(Task *task, const json_t *known, GError **error)
     if (!matches)
         return false;
 
-    json_auto_t *tables = list_log_tables(set, matches);
+    json_auto_t *followers = table_match_list_log_settings(set, matches);
+    json_auto_t *tables = json_array();
+    json_each (settings, followers)
+        json_array_append(tables, json_get(settings, "table"));
     return task->connector->set->prepare_log(&task->source, tables, task->run->plan, error);
 }
 
@@ -70,7 +57,7 @@ static GArray *find_tables(Task *task, json_t **listed, GError **error)
     json_auto_t *known = set_ask(task, "known", json_object(), error);
     if (!known)
         return NULL;
-    bool follows_log = task->connector->has_log && plan->is_incremental && json_has_text(watermarks, "log");
+    bool follows_log = task->connector->log && plan->is_incremental && set_overrides_may_follow_log(set->settings);
     if (follows_log && !prepare_log(task, known, error))
         return NULL;
 

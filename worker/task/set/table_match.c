@@ -283,3 +283,14 @@ GArray *table_match_all(const Collection *set, const json_t *tables, const json_
         json_array_append_new(notices, json_string("The source has no table that matches, so nothing was read."));
     return g_steal_pointer(&matches);
 }
+
+json_t *table_match_list_log_settings(const Collection *set, const GArray *matches)
+{
+    json_t *list = json_array();
+    for (unsigned i = 0; i < matches->len; i++) {
+        json_auto_t *derived = set_table_derive_collection(set, g_array_index(matches, TableMatch, i).table);
+        if (settings_ask_for_log(json_get(derived, "settings")))
+            json_array_append(list, json_get(derived, "settings"));
+    }
+    return list;
+}

@@ -26,3 +26,6 @@ typedef struct {
  * `exclude` matches nothing, unless it matches a table that has gone. */
 GArray *table_match_all(const Collection *set, const json_t *tables, const json_t *known, Names *notices,
                         GError **error);
+
+/* Returns a new array with the settings of those among `matches` that ask for the source's log. */
+json_t *table_match_list_log_settings(const Collection *set, const GArray *matches);

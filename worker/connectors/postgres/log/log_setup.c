@@ -3,6 +3,7 @@
 #include "common/base/breakpoint.h"
 #include "common/base/clock.h"
 #include "worker/connectors/postgres/history.h"
+#include "worker/connectors/postgres/log/log_needs.h"
 #include "worker/connectors/postgres/log/log_setup.sql.h"
 #include "worker/connectors/postgres/log/open_writers.h"
 #include "worker/connectors/postgres/log/publication.h"
@@ -23,6 +24,7 @@ typedef struct {
     Publication *publication;
     GPtrArray *tables; /* of LogTable */
     ReplicationSlot *slot;
+    bool has_made_publication;
 } Setup;
 
 static void setup_clear(Setup *setup)
@@ -43,7 +45,7 @@ char *log_setup_name(const ConnectorContext *source)
     return g_strdup_printf("tidemark_%.*s_%s", NAME_PART_LENGTH, readable, source->fence.scope);
 }
 
-static Publication *describe_publication(const ConnectorContext *source, Db *db, GError **error)
+Publication *log_setup_describe_publication(const ConnectorContext *source, Db *db, GError **error)
 {
     const char *given = postgres_settings_from_json(source->settings).publication;
     g_autofree char *own = log_setup_name(source);
@@ -70,21 +72,16 @@ static bool open_server(Setup *setup, GError **error)
     setup->server = server_describe(setup->db, error);
     if (!setup->server)
         return false;
-    if (setup->server->is_standby)
-        return fail(error, ERROR_CONFIG,
-                    "it is a standby, and watermark: log needs the primary. Connect to that, or use watermark: xmin");
 
     g_autofree char *name = log_setup_name(source);
     setup->slot = replication_slot_await_free(setup->db, name, error);
-    if (!setup->slot)
-        return false;
-    return replication_slot_check_server(setup->slot, error);
+    return setup->slot != NULL;
 }
 
 static bool describe_tables(Setup *setup, const Names *tables, GError **error)
 {
     publication_free(setup->publication);
-    setup->publication = describe_publication(setup->source, setup->db, error);
+    setup->publication = log_setup_describe_publication(setup->source, setup->db, error);
     if (!setup->publication)
         return false;
 
@@ -93,14 +90,40 @@ static bool describe_tables(Setup *setup, const Names *tables, GError **error)
     return setup->tables != NULL;
 }
 
+/* Fails with all that the server and the role lack. A slot that works shows that they lack nothing. */
+static bool require_needs(const Setup *setup, GError **error)
+{
+    if (setup->slot->is_usable && !setup->server->is_standby)
+        return true;
+
+    json_auto_t *lacks = json_array();
+    if (!log_needs_list(setup->db, setup->slot, setup->publication, setup->tables, lacks, error))
+        return false;
+    if (json_array_size(lacks) == 0)
+        return true;
+
+    g_autofree char *text = json_join(lacks, " ");
+    return fail(error, ERROR_CONFIG, "%s", text);
+}
+
+static bool note_slot(const Setup *setup, SlotStep step, GError **error)
+{
+    return setup->source->note_slot(setup->source, setup->slot->name, step, error);
+}
+
 static bool publish_tables(Setup *setup, const Names *tables, GError **error)
 {
     if (!describe_tables(setup, tables, error))
+        return false;
+    if (!require_needs(setup, error))
+        return false;
+    if (!note_slot(setup, setup->slot->exists ? SLOT_USING : SLOT_PREPARING, error))
         return false;
 
     bool has_changed;
     if (!publication_fit(setup->db, setup->publication, setup->tables, &has_changed, error))
         return false;
+    setup->has_made_publication = has_changed && !setup->publication->exists;
     if (has_changed)
         return describe_tables(setup, tables, error);
     return true;
@@ -210,9 +233,37 @@ static char *await_writers_twice(const Setup *setup, GError **error)
     return json_scalar_text(lsn);
 }
 
-static bool begin_era(const Setup *setup, LogPlan *planned, GError **error)
+/* Drops the publication that has the name of the slot, if Tidemark manages it. */
+static bool drop_own_publication(Db *db, const char *name, GError **error)
 {
-    if (!setup->slot->is_usable && !replication_slot_create(setup->db, setup->slot, writers_wait_ms(setup), error))
+    g_autoptr(Publication) publication = publication_describe(db, name, false, error);
+    if (!publication)
+        return false;
+    return publication_drop(db, publication, error);
+}
+
+static bool make_slot(const Setup *setup, Names *notices, GError **error)
+{
+    if (!replication_slot_create(setup->db, setup->slot, writers_wait_ms(setup), error)) {
+        /* A publication is of no use without a slot. */
+        if (setup->has_made_publication && db_script(setup->db, "ROLLBACK", NULL))
+            drop_own_publication(setup->db, setup->slot->name, NULL);
+        return false;
+    }
+
+    if (setup->slot->limit_bytes < 0)
+        json_add_text(notices, REPLICATION_SLOT_NO_LIMIT_NOTICE);
+    return note_slot(setup, SLOT_MADE, error);
+}
+
+static bool begin_era(const Setup *setup, LogPlan *planned, Names *notices, GError **error)
+{
+    /* The collection may have had a publication of its own before it was given one. */
+    bool has_other_publication = strcmp(setup->publication->name, setup->slot->name) != 0;
+    if (has_other_publication && !drop_own_publication(setup->db, setup->slot->name, error))
+        return false;
+
+    if (!setup->slot->is_usable && !make_slot(setup, notices, error))
         return false;
     char *lsn = await_writers_twice(setup, error);
     if (!lsn)
@@ -244,7 +295,7 @@ static bool choose_range(const Setup *setup, LogPlan *planned, Names *notices, G
     if (!resume_position(setup, planned, notices, error))
         return false;
     if (!planned->from)
-        return begin_era(setup, planned, error);
+        return begin_era(setup, planned, notices, error);
 
     g_autofree char *members = log_tables_hash_members(setup->tables);
     if (strcmp(members, planned->from->members) == 0) {
@@ -256,7 +307,7 @@ static bool choose_range(const Setup *setup, LogPlan *planned, Names *notices, G
     if (!setup->source->collection->table_globs) {
         json_add_text(notices, "The table has been replaced, has been out of the publication, or has another replica "
                                "identity, so all rows were read.");
-        return begin_era(setup, planned, error);
+        return begin_era(setup, planned, notices, error);
     }
 
     g_free(planned->from->members);
@@ -274,8 +325,11 @@ static bool prepare(Setup *setup, const Names *tables, Plan *plan, Log **log, GE
 
     g_autoptr(LogPlan) planned = log_plan_new();
     json_replace(&planned->tables, list_followed_tables(setup, plan->notices));
-    if (json_array_size(planned->tables) == 0)
-        return log_setup_remove(setup->source, setup->db, error);
+    if (json_array_size(planned->tables) == 0) {
+        if (!log_setup_remove(setup->db, setup->slot->name, error))
+            return false;
+        return note_slot(setup, SLOT_REMOVED, error);
+    }
 
     planned->publication = g_strdup(setup->publication->name);
     planned->tables_hash = log_tables_hash_all(setup->tables);
@@ -314,17 +368,12 @@ bool log_setup_confirm(Db *db, const json_t *checkpoint, GError **error)
     return replication_slot_advance(db, slot, position->lsn, error);
 }
 
-bool log_setup_remove(const ConnectorContext *source, Db *db, GError **error)
+bool log_setup_remove(Db *db, const char *name, GError **error)
 {
-    g_autofree char *name = log_setup_name(source);
     g_autoptr(ReplicationSlot) slot = replication_slot_await_free(db, name, error);
     if (!slot)
         return false;
     if (!replication_slot_drop(db, slot, error))
         return false;
-
-    g_autoptr(Publication) publication = describe_publication(source, db, error);
-    if (!publication)
-        return false;
-    return publication_drop(db, publication, error);
+    return drop_own_publication(db, name, error);
 }

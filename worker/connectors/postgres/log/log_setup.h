@@ -12,9 +12,13 @@
 #pragma once
 
 #include "worker/connectors/postgres/log/log.h"
+#include "worker/connectors/postgres/log/publication.h"
 
 /* Returns the name of the collection's slot, which by default is its publication's too. Newly allocated. */
 char *log_setup_name(const ConnectorContext *source);
+
+/* Describes the collection's publication, which need not exist. */
+Publication *log_setup_describe_publication(const ConnectorContext *source, Db *db, GError **error);
 
 /* Call this before the run's snapshot is taken. `tables` are values of the setting `table`. Puts a LogPlan into the
  * plan's context, adds a notice for each table that is polled, and sets `*log`, which the caller frees. If no table can
@@ -26,5 +30,5 @@ bool log_setup_prepare(const ConnectorContext *source, const Names *tables, Plan
 /* Lets the source forget its log up to a checkpoint that has been committed. It does nothing if that has no `log`. */
 bool log_setup_confirm(Db *db, const json_t *checkpoint, GError **error);
 
-/* Drops the collection's slot, and its publication if Tidemark manages that. Neither need exist. */
-bool log_setup_remove(const ConnectorContext *source, Db *db, GError **error);
+/* Drops the slot `name`, and the publication of that name if Tidemark manages it. Neither need exist. */
+bool log_setup_remove(Db *db, const char *name, GError **error);

@@ -134,3 +134,10 @@ Names *log_table_choose_key(const LogTable *table, const Names *columns)
         return json_array();
     return NULL;
 }
+
+json_t *log_table_explain_excluded_key(const LogTable *table)
+{
+    return json_sprintf("%s is polled, because a column of its replica identity is excluded. To follow it, run: ALTER "
+                        "TABLE %s REPLICA IDENTITY FULL.",
+                        table->name, table->name);
+}

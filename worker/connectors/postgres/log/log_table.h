@@ -59,3 +59,6 @@ char *log_table_explain_polling(const LogTable *table, const char *publication);
 /* Returns a new list of the columns by which the log tells the table's rows apart, if only `columns` are read. It is
  * empty if equal rows must be counted. Returns NULL if the log cannot be followed without some other column. */
 Names *log_table_choose_key(const LogTable *table, const Names *columns);
+
+/* Returns a new sentence for a table that is polled because log_table_choose_key() has found no key. */
+json_t *log_table_explain_excluded_key(const LogTable *table);

@@ -94,6 +94,24 @@ static char *spell_adding(const Publication *publication, const char *tables)
                            tables, generated);
 }
 
+char *publication_spell_missing(const Publication *publication, const GPtrArray *tables)
+{
+    g_auto(Difference) difference = find_difference(publication, tables);
+    if (difference.missing->len == 0)
+        return NULL;
+    return spell_adding(publication, difference.missing->str);
+}
+
+static bool is_changeable(const Publication *publication)
+{
+    return publication->is_managed && (publication->exists || publication->may_create);
+}
+
+bool publication_can_add(const Publication *publication, const LogTable *table)
+{
+    return is_changeable(publication) && table->obstacle == OBSTACLE_NONE && table->is_owned;
+}
+
 static bool run_change(Db *db, const char *sql, GError **error)
 {
     if (!db_script(db, SQL_BEGIN_CHANGE, error))
@@ -106,7 +124,7 @@ static bool run_change(Db *db, const char *sql, GError **error)
 static bool fit(Db *db, const Publication *publication, const GPtrArray *tables, bool *has_changed, GError **error)
 {
     g_auto(Difference) difference = find_difference(publication, tables);
-    bool may_change = publication->is_managed && (publication->exists || publication->may_create);
+    bool may_change = is_changeable(publication);
     bool adds = may_change && difference.addable->len > 0;
     bool drops = may_change && difference.surplus->len > 0;
     *has_changed = adds || drops;

@@ -30,5 +30,12 @@ Publication *publication_describe(Db *db, const char *name, bool is_given, GErro
 bool publication_fit(Db *db, const Publication *publication, const GPtrArray *tables, bool *has_changed,
                      GError **error);
 
+/* Whether publication_fit() would add a table that is not in the publication. */
+bool publication_can_add(const Publication *publication, const LogTable *table);
+
+/* Returns the SQL by which their owner would publish those of the LogTables that have no obstacle and are not
+ * published, newly allocated. Returns NULL if there are none. */
+char *publication_spell_missing(const Publication *publication, const GPtrArray *tables);
+
 /* Drops the publication if it exists and is Tidemark's to change. */
 bool publication_drop(Db *db, const Publication *publication, GError **error);

@@ -10,17 +10,22 @@
 
 enum { POLL_MS = 2, RELEASE_WAIT_MS = 3000 };
 
+const char REPLICATION_SLOT_NO_LIMIT_NOTICE[] =
+    "The source has no max_slot_wal_keep_size, so the slot can fill its disk if the collection stops running. Set "
+    "that parameter to what the disk can spare, as by: ALTER SYSTEM SET max_slot_wal_keep_size = '20GB'; SELECT "
+    "pg_reload_conf();";
+
 static const Member SLOT_MEMBERS[] = {
     {"name", MEMBER_TEXT(ReplicationSlot, name), .is_required = true},
     {"exists", MEMBER_FLAG(ReplicationSlot, exists)},
     {"is_usable", MEMBER_FLAG(ReplicationSlot, is_usable)},
     {"confirmed_lsn", MEMBER_TEXT(ReplicationSlot, confirmed_lsn)},
     {"user_pid", MEMBER_INTEGER(ReplicationSlot, user_pid)},
-    {"wal_level", MEMBER_TEXT(ReplicationSlot, wal_level), .is_required = true},
+    {"held_bytes", MEMBER_INTEGER(ReplicationSlot, held_bytes)},
+    {"pending_bytes", MEMBER_INTEGER(ReplicationSlot, pending_bytes)},
     {"database_id", MEMBER_TEXT(ReplicationSlot, database_id), .is_required = true},
-    {"role", MEMBER_TEXT(ReplicationSlot, role), .is_required = true},
     {"end_lsn", MEMBER_TEXT(ReplicationSlot, end_lsn), .is_required = true},
-    {"has_room", MEMBER_FLAG(ReplicationSlot, has_room)},
+    {"limit_bytes", MEMBER_INTEGER(ReplicationSlot, limit_bytes)},
     {},
 };
 const Codec REPLICATION_SLOT_CODEC = {"a replication slot", sizeof(ReplicationSlot), SLOT_MEMBERS};
@@ -46,30 +51,15 @@ ReplicationSlot *replication_slot_await_free(Db *db, const char *name, GError **
     }
 }
 
-bool replication_slot_check_server(const ReplicationSlot *slot, GError **error)
-{
-    if (strcmp(slot->wal_level, "logical") != 0)
-        return fail(error, ERROR_CONFIG,
-                    "its wal_level is %s, and watermark: log needs logical. Run ALTER SYSTEM SET wal_level = logical, "
-                    "and restart the server",
-                    slot->wal_level);
-    if (!slot->exists && !slot->has_room)
-        return fail(error, ERROR_CONFIG,
-                    "it has no free replication slot. Drop one that is not in use, or raise max_replication_slots and "
-                    "restart the server");
-    return true;
-}
-
 /* Turns the error of a function that works on a slot into one that says what to do. Returns false. */
-static bool explain_refusal(const ReplicationSlot *slot, GError **error)
+static bool explain_refusal(GError **error)
 {
     if (!error)
         return false;
 
     if (error_has_sqlstate(*error, SQLSTATE_INSUFFICIENT_PRIVILEGE)) {
         g_clear_error(error);
-        return fail(error, ERROR_CONFIG, "the role may not use replication slots. Run: ALTER ROLE %s REPLICATION",
-                    slot->role);
+        return fail(error, ERROR_CONFIG, "the role may not use replication slots. tidemark check says how to allow it");
     }
     if (error_has_sqlstate(*error, SQLSTATE_OBJECT_IN_USE)) {
         g_autoptr(GError) cause = g_steal_pointer(error);
@@ -81,7 +71,7 @@ static bool explain_refusal(const ReplicationSlot *slot, GError **error)
 bool replication_slot_drop(Db *db, const ReplicationSlot *slot, GError **error)
 {
     if (slot->exists && !db_exec(db, "SELECT pg_drop_replication_slot($1)", DB_ARGS(slot->name), error))
-        return explain_refusal(slot, error);
+        return explain_refusal(error);
     return true;
 }
 
@@ -101,7 +91,7 @@ bool replication_slot_create(Db *db, const ReplicationSlot *slot, int64_t timeou
 
     if (!error_has_sqlstate(problem, SQLSTATE_QUERY_CANCELED)) {
         g_propagate_error(error, g_steal_pointer(&problem));
-        return explain_refusal(slot, error);
+        return explain_refusal(error);
     }
     if (!db_script(db, "ROLLBACK", error))
         return false;
@@ -115,7 +105,7 @@ bool replication_slot_advance(Db *db, const ReplicationSlot *slot, const char *l
 
     breakpoint("log.advancing");
     if (!db_exec(db, "SELECT pg_replication_slot_advance($1, $2)", DB_ARGS(slot->name, lsn), error))
-        return explain_refusal(slot, error);
+        return explain_refusal(error);
     breakpoint("log.advanced");
     return true;
 }
