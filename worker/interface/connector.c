@@ -67,7 +67,7 @@ bool source_restart_if_changed(const ConnectorContext *source, Plan *plan, const
 
     /* A checkpoint that an operator has set has no hash, and is trusted. */
     bool has_changed = json_get(source->checkpoint, "source") && !json_text_is(source->checkpoint, "source", hash);
-    plan->ignores_checkpoint = has_changed;
+    plan->ignores_checkpoint |= has_changed;
     if (has_changed)
         json_array_append_new(plan->notices, json_string(notice));
     return has_changed;

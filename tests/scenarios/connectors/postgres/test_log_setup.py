@@ -80,22 +80,20 @@ def test_a_paused_collection_shows_the_log_that_it_holds_and_alerts(log_job):
 
 
 @pytest.mark.slow_after_first
-@pytest.mark.parametrize("tables, copy", [({"table": "t"}, "copy"), ({"tables": ["t"]}, "t"),
-                                          ({"tables": ["t"], "key": "id"}, "t")])
-def test_a_collection_moves_between_xmin_and_the_log_and_keeps_its_table(log_job, tables, copy):
+@pytest.mark.parametrize("copy, by_override", [("copy", False), ("t", False), ("t", True)])
+def test_a_collection_moves_between_xmin_and_the_log_and_keeps_its_table(log_job, copy, by_override):
     job = log_job
     job.source.run(TABLE)
+    tables = {"table": "t"} if copy == "copy" else {"tables": ["t"]}
     job.sync(watermark="xmin", **tables)
     table_id = job.target.value("SELECT %s::regclass::oid", copy)
 
     for step, watermark in enumerate(["log", "log", "xmin", "xmin", "log", "log"], 1):
         job.source.run("DELETE FROM t WHERE id = %s; UPDATE t SET log = -%s WHERE id = 9", step, step)
-        if "key" in tables:
-            counts = job.counts(overrides={"t": {"watermark": watermark}})
-        else:
-            counts = job.counts(watermark=watermark)
-        assert (counts["written"], counts["deleted"]) == (1, 1)
-        assert step % 2 == 1 or counts["read"] == 1
+        run = job.sync(overrides={"t": {"watermark": watermark}}) if by_override else job.sync(watermark=watermark)
+        has_moved = step % 2 == 1
+        assert (run["rows_read"], run["rows_written"], run["rows_deleted"]) == (9 - step if has_moved else 1, 1, 1)
+        assert bool(run["notices"]) == has_moved
         assert job.target.contents(copy) == job.source.contents("t")
         assert len(leftovers(job.source)) == (2 if watermark == "log" else 0)
     assert job.target.value("SELECT %s::regclass::oid", copy) == table_id
