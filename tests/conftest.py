@@ -79,6 +79,15 @@ def cluster(tmp_path_factory, server):
         yield site
 
 
+@pytest.fixture(autouse=True)
+def forget_replication_slots(request):
+    """The shared cluster outlives each scenario's source, and would warn later ones that it cannot drop the slot."""
+    cluster = request.getfixturevalue("cluster") if "cluster" in request.fixturenames else None
+    yield
+    if cluster:
+        cluster.database.run("DELETE FROM tidemark.replication_slot")
+
+
 @pytest.fixture
 def job(cluster, new_database, api):
     yield Job(cluster, new_database(), new_database(), api)
@@ -95,9 +104,6 @@ def log_server():
 def log_job(cluster, log_server, new_database, api):
     source = log_server.create_database()
     yield LogJob(cluster, source, new_database(), api)
-
-    # The cluster outlives the source, and would warn later scenarios that it cannot drop the slot.
-    cluster.database.run("DELETE FROM tidemark.replication_slot")
 
     # A database cannot be dropped while a session uses one of its slots, as a run's clean-up may still do.
     log_server.admin(f"ALTER DATABASE {source.name} ALLOW_CONNECTIONS false")
