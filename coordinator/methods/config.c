@@ -279,8 +279,9 @@ const RpcMethod CONFIG_METHODS[] = {
      PARAMS(), "{}", rekey_config},
     {"connector.list", "Returns the `descriptions` of the connectors in workers' folders, and the `faults` of others.",
      PARAMS(), "{}", list_connectors},
-    {"connection.check", "Has a worker try a connection, and stores no row. Returns `detail`, and for `watermark: log` what "
-                         "the source `lacks`.",
+    {"connection.check",
+     "Has a worker try a connection, and stores no row. Returns `detail`, and for `watermark: log` what the source "
+     "`lacks`.",
      PARAMS({"connection", SETTING_TEXT, .required = true, .help = "The connection's name."},
             {"collection", SETTING_TEXT, .help = "A collection in `config`, whose first request is to be tried."},
             PARAM_CONFIG),

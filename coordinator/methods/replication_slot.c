@@ -43,7 +43,8 @@ static json_t *forget_slot(Services *services, const json_t *params, RpcCall *ca
 const RpcMethod REPLICATION_SLOT_METHODS[] = {
     {"replication_slot.list", "Returns `slots`, the rows of `tidemark.replication_slot_status`.",
      PARAMS(), "{}", list_slots},
-    {"replication_slot.review", "Has workers drop the abandoned slots now. Returns `slots`, and the names of the `dropped`.",
+    {"replication_slot.review",
+     "Has workers drop the abandoned slots now. Returns `slots`, and the names of the `dropped`.",
      PARAMS({"all", SETTING_BOOLEAN, .help = "Also measure the slots that are in use."}),
      "{'all': true}", review_slots},
     {"replication_slot.forget", "Stops trying to drop an abandoned slot. Returns whether any was `forgotten`.",

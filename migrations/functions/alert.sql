@@ -115,9 +115,9 @@ LANGUAGE sql STABLE AS $$
 $$;
 
 -- Compares a collection's present troubles, which are 'failed', 'stale' and those of its replication slots, with those
--- that its webhook was last told of.
--- Stores an alert for each trouble that is new, or the alert 'recovered' when the last one has ended, unless an
--- outage stands for them. Does nothing for a collection that has no webhook. The caller has locked the lease row.
+-- that its webhook was last told of. Stores an alert for each trouble that is new, or the alert 'recovered' when the
+-- last one has ended, unless an outage stands for them. Does nothing for a collection that has no webhook. The caller
+-- has locked the lease row.
 CREATE FUNCTION tidemark.alert_review(_collection text) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE

@@ -208,7 +208,9 @@ DECLARE
     owner text := (SELECT collection FROM tidemark.replication_slot_status WHERE name = _name LIMIT 1);
 BEGIN
     PERFORM FROM tidemark.lease WHERE collection = owner FOR UPDATE;
-    PERFORM tidemark.replication_slot_forget(id) FROM tidemark.replication_slot_status WHERE name = _name AND is_abandoned;
+    PERFORM tidemark.replication_slot_forget(id)
+    FROM tidemark.replication_slot_status
+    WHERE name = _name AND is_abandoned;
     IF NOT FOUND THEN
         RETURN false;
     END IF;
