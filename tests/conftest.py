@@ -112,6 +112,13 @@ def log_job(cluster, log_server, new_database, api):
     cluster.check_sanitizers()
 
 
+@pytest.fixture(params=[False, pytest.param(True, marks=pytest.mark.slow)], ids=["alone", "set"])
+def either_job(request, log_job):
+    """For LogJob.follow(): a table that stands alone, and then one of a set."""
+    log_job.is_set = request.param
+    return log_job
+
+
 @pytest.fixture
 def own_job(site, new_database, api):
     """A job on a site of its own."""
