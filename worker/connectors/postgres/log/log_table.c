@@ -20,6 +20,7 @@ static const Member TABLE_MEMBERS[] = {
     {"is_partitioned", MEMBER_FLAG(LogTable, is_partitioned)},
     {"key", MEMBER_NAMES(LogTable, key)},
     {"key_types", MEMBER_NAMES(LogTable, key_types)},
+    {"key_operators", MEMBER_NAMES(LogTable, key_operators)},
     {"sends_whole_row", MEMBER_FLAG(LogTable, sends_whole_row)},
     {"generated", MEMBER_NAMES(LogTable, generated_columns)},
     {"membership", MEMBER_TEXT(LogTable, membership)},

@@ -29,6 +29,7 @@ typedef struct {
     /* How rows are told apart. */
     Names *key;           /* the columns of its replica identity or, if that is FULL, of its primary key; or NULL */
     Names *key_types;     /* of those columns */
+    Names *key_operators; /* by which their index finds equal values, as SQL that needs no search_path */
     bool sends_whole_row; /* it is not partitioned, and its replica identity is FULL */
     Names *generated_columns;
 

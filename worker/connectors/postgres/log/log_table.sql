@@ -37,7 +37,16 @@ WITH RECURSIVE wanted AS MATERIALIZED (
     JOIN pg_namespace n ON n.oid = relnamespace
     LEFT JOIN LATERAL (
         SELECT json_agg(attname ORDER BY n) AS key,
-               json_agg(format_type(atttypid, atttypmod) ORDER BY n) AS key_types,
+               -- A domain may have gained a constraint that its stored values do not meet.
+               json_agg((SELECT CASE typtype WHEN 'd' THEN format_type(typbasetype, typtypmod)
+                                             ELSE format_type(atttypid, atttypmod) END
+                         FROM pg_type WHERE oid = atttypid) ORDER BY n) AS key_types,
+               -- In a B-tree, strategy 3 is equality.
+               json_agg((SELECT format('OPERATOR(%s.%s)', oprnamespace::regnamespace, oprname)
+                         FROM pg_opclass, pg_amop, pg_operator o
+                         WHERE pg_opclass.oid = indclass[n - 1] AND o.oid = amopopr
+                           AND (amopfamily, amoplefttype, amoprighttype, amopstrategy)
+                               = (opcfamily, opcintype, opcintype, 3)) ORDER BY n) AS key_operators,
                bool_or(attgenerated <> '') AS is_key_generated
         FROM pg_index, unnest(indkey) WITH ORDINALITY AS k (number, n), pg_attribute
         WHERE indrelid = c.oid AND indisvalid AND indimmediate
@@ -73,6 +82,7 @@ SELECT coalesce(json_agg(json_build_object(
     'is_partitioned', relkind = 'p',
     'key', key,
     'key_types', key_types,
+    'key_operators', key_operators,
     'sends_whole_row', relkind = 'r' AND relreplident = 'f',
     'generated', generated,
     'membership', CASE WHEN (nspname, relname) IN (TABLE published) THEN left(md5(concat_ws(

@@ -55,15 +55,29 @@ bool reread_add(Reread *reread, const PgoutputValue *key, GError **error)
     return reread_flush(reread, error);
 }
 
+/* Returns the SELECT for the keys that are due, newly allocated. */
+static char *spell_select(const Reread *reread)
+{
+    const LogTable *table = reread->table;
+    g_autoptr(GString) same_key = g_string_new(NULL);
+    json_each (name, table->key) {
+        g_autofree char *column = sql_quote_ident(json_string_value(name));
+        const char *equals = json_string_value(json_array_get(table->key_operators, name_index));
+        sql_append(same_key, " AND ", "t.%s %s due.%s", column, equals, column);
+    }
+
+    g_autofree char *columns = sql_quote_idents(reread->columns);
+    g_autofree char *key = sql_quote_idents(table->key);
+    return g_strdup_printf("SELECT %s FROM %s t WHERE EXISTS (SELECT FROM (VALUES %s) AS due (%s) WHERE %s)", columns,
+                           table->name, reread->keys->str, key, same_key->str);
+}
+
 bool reread_flush(Reread *reread, GError **error)
 {
     if (reread->key_count == 0)
         return true;
 
-    g_autofree char *columns = sql_quote_idents(reread->columns);
-    g_autofree char *key = sql_quote_idents(reread->table->key);
-    g_autofree char *select = g_strdup_printf("SELECT %s FROM %s WHERE (%s) IN (VALUES %s)", columns,
-                                              reread->table->name, key, reread->keys->str);
+    g_autofree char *select = spell_select(reread);
     int64_t row_count;
     if (!copy_out_emit_rows(reread->db, &(CopyOut){.select = select}, reread->batch, &row_count, error))
         return false;
