@@ -47,7 +47,8 @@ WITH RECURSIVE wanted AS MATERIALIZED (
                          WHERE pg_opclass.oid = indclass[n - 1] AND o.oid = amopopr
                            AND (amopfamily, amoplefttype, amoprighttype, amopstrategy)
                                = (opcfamily, opcintype, opcintype, 3)) ORDER BY n) AS key_operators,
-               bool_or(attgenerated <> '') AS is_key_generated
+               bool_or(attgenerated <> '') AS is_key_generated,
+               min(indexrelid) AS key_index
         FROM pg_index, unnest(indkey) WITH ORDINALITY AS k (number, n), pg_attribute
         WHERE indrelid = c.oid AND indisvalid AND indimmediate
           AND CASE relreplident WHEN 'i' THEN indisreplident WHEN 'n' THEN false ELSE indisprimary END
@@ -87,8 +88,10 @@ SELECT coalesce(json_agg(json_build_object(
     'generated', generated,
     'membership', CASE WHEN (nspname, relname) IN (TABLE published) THEN left(md5(concat_ws(
         ' ', key, entry,
-        -- Under FULL, nothing in the log would show that the key was dropped for a time, and rows had the same one.
-        (SELECT k.oid FROM pg_constraint k WHERE any_is_full AND conrelid = tables.oid AND contype = 'p'),
+        -- Nothing in the log would show that the key was dropped for a time, and rows had the same one. A constraint
+        -- outlasts REINDEX CONCURRENTLY, which its index does not.
+        coalesce((SELECT k.oid FROM pg_constraint k
+                  WHERE conrelid = tables.oid AND conindid = key_index AND contype IN ('p', 'u')), key_index),
         -- A table that is not listed by name leaves the publication with its schema, its logging or its parent.
         CASE WHEN entry IS NULL THEN concat_ws(
             ' ', relfilenode, (SELECT xmin FROM pg_type t WHERE t.oid = reltype),
