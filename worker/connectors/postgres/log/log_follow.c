@@ -60,21 +60,20 @@ const char *log_follow_check_catalog(const Log *log, const LogTable *table, cons
     return NULL;
 }
 
-/* Whether the rows that were sent in this form have all `columns`, in their present order. With a key, a generated
- * column may be missing, since log_rows.h can read such a row again. */
+/* Whether the rows that were sent in this form have all `columns`, each in its present place. The name alone would not
+ * do, since another column may have had it. With a key, a generated column may be missing, since log_rows.h can read
+ * such a row again. */
 static bool has_columns(const PgoutputRelation *sent, const LogTable *table, const Names *columns, bool has_key)
 {
-    size_t next = 0; /* the first of the sent columns that has not been passed */
-    json_each (column, columns) {
+    size_t place = 0;
+    json_each (column, table->columns) {
         const char *name = json_string_value(column);
-        if (has_key && json_has_text(table->generated_columns, name) && !json_has_text(sent->columns, name))
-            continue;
-
-        while (next < json_array_size(sent->columns) && !json_equal(column, json_array_get(sent->columns, next)))
-            next++;
-        if (next == json_array_size(sent->columns))
+        bool is_left_out = json_has_text(table->generated_columns, name) && !json_has_text(sent->columns, name);
+        bool is_usable = is_left_out ? has_key : json_equal(column, json_array_get(sent->columns, place));
+        if (!is_usable && json_has_text(columns, name))
             return false;
-        next++;
+        if (!is_left_out)
+            place++;
     }
     return true;
 }

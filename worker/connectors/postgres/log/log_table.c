@@ -22,6 +22,7 @@ static const Member TABLE_MEMBERS[] = {
     {"key_types", MEMBER_NAMES(LogTable, key_types)},
     {"key_operators", MEMBER_NAMES(LogTable, key_operators)},
     {"sends_whole_row", MEMBER_FLAG(LogTable, sends_whole_row)},
+    {"columns", MEMBER_NAMES(LogTable, columns)},
     {"generated", MEMBER_NAMES(LogTable, generated_columns)},
     {"membership", MEMBER_TEXT(LogTable, membership)},
     {"columns_hash", MEMBER_TEXT(LogTable, columns_hash)},

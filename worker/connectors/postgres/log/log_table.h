@@ -31,6 +31,8 @@ typedef struct {
     Names *key_types;     /* of those columns */
     Names *key_operators; /* by which their index finds equal values, as SQL that needs no search_path */
     bool sends_whole_row; /* it is not partitioned, and its replica identity is FULL */
+
+    Names *columns; /* all of them, in their order */
     Names *generated_columns;
 
     /* Differs if the table may have been out of the publication for a time. NULL if it is not in it now. */

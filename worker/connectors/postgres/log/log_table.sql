@@ -55,6 +55,7 @@ WITH RECURSIVE wanted AS MATERIALIZED (
           AND attrelid = indrelid AND attnum = number AND n <= indnkeyatts) key ON true
     LEFT JOIN LATERAL (
         SELECT left(md5(string_agg(xmin::text, ',' ORDER BY attnum)), 16) AS columns_hash,
+               json_agg(attname ORDER BY attnum) FILTER (WHERE NOT attisdropped) AS names,
                json_agg(attname ORDER BY attnum) FILTER (WHERE attgenerated <> '' AND NOT attisdropped) AS generated,
                bool_or(attgenerated = 'v' AND NOT attisdropped) AS has_virtual_column
         FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0) columns ON true
@@ -85,6 +86,7 @@ SELECT coalesce(json_agg(json_build_object(
     'key_types', key_types,
     'key_operators', key_operators,
     'sends_whole_row', relkind = 'r' AND relreplident = 'f',
+    'columns', names,
     'generated', generated,
     'membership', CASE WHEN (nspname, relname) IN (TABLE published) THEN left(md5(concat_ws(
         ' ', key, entry,
