@@ -169,7 +169,10 @@ static bool follow_log(const Relation *relation, const Log *log, Names *key, Pla
     plan_mark(relation, &checkpoint, plan, changes);
 
     json_t *state = plan->accumulator->state;
-    json_object_set_new(state, "log_table", log_follow_describe(log, log_find_table(log, relation->table)));
+    json_t *described = log_follow_describe(relation->db, log, log_find_table(log, relation->table), error);
+    if (!described)
+        return false;
+    json_object_set_new(state, "log_table", described);
     json_object_set(state, "partitions", relation->partitions);
     if (relation->set)
         json_object_set_new(state, "snapshot", json_string(log_landed_snapshot(log)));
@@ -229,7 +232,7 @@ bool changes_find(const Relation *relation, Log *log, Plan *plan, Changes *chang
 {
     const LogTable *logged = log_find_table(log, relation->table);
     if (logged) {
-        log_note_landing(log, logged);
+        log_note_landing(log, logged, postgres_checkpoint_from_json(relation->source->checkpoint).log_table);
         json_auto_t *key = log_table_choose_key(logged, relation->column_names);
         if (key)
             return follow_log(relation, log, key, plan, changes, error);

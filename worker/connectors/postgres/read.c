@@ -140,7 +140,7 @@ static bool read_with_own_log(const ConnectorContext *source, const BatchRows *r
     const LogTable *table = log_find_table(log, context->table);
     if (!table)
         return fail(error, ERROR_STALE_PLAN, "it has been replaced or renamed during the run");
-    log_note_landing(log, table);
+    log_note_landing(log, table, postgres_checkpoint_from_json(source->checkpoint).log_table);
 
     /* Even if the rows come from the table, only the slot can tell how far it may be advanced. */
     if (!log_read(log, source, rows->db, error))

@@ -25,7 +25,7 @@ Log *log_new(LogPlan *plan, GPtrArray *tables)
         .plan = plan,
         .tables = tables,
         .by_name = g_hash_table_new(g_str_hash, g_str_equal),
-        .landing = g_hash_table_new(g_direct_hash, g_direct_equal),
+        .landing = g_hash_table_new_full(g_direct_hash, g_direct_equal, NULL, (GDestroyNotify)json_decref),
     };
 
     list_each (LogTable, table, tables)
@@ -136,9 +136,14 @@ const TableChanges *log_find_changes(const Log *log, const LogTable *table)
     return log->changes ? log_changes_of(log->changes, table) : NULL;
 }
 
-void log_note_landing(Log *log, const LogTable *table)
+void log_note_landing(Log *log, const LogTable *table, const json_t *known)
 {
-    g_hash_table_add(log->landing, (void *)table);
+    g_hash_table_insert(log->landing, (void *)table, json_incref((json_t *)known));
+}
+
+const json_t *log_find_known(const Log *log, const LogTable *table)
+{
+    return g_hash_table_lookup(log->landing, table);
 }
 
 bool log_has_missed(const Log *log, const LogTable *table)

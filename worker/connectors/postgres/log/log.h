@@ -50,7 +50,7 @@ typedef struct {
     /* For a batch. */
     char *snapshot;      /* its own */
     LogChanges *changes; /* NULL until log_read() has found them */
-    GHashTable *landing; /* a set of the LogTables that the run brings up to date, in whatever way */
+    GHashTable *landing; /* {LogTable: its last `log_table`, or NULL} of those that the run brings up to date */
 } Log;
 
 /* Takes over both arguments. */
@@ -71,8 +71,12 @@ const LogTable *log_find_table(const Log *log, const char *name);
 /* Returns NULL if the table has had no change, or the slot has not been read. */
 const TableChanges *log_find_changes(const Log *log, const LogTable *table);
 
-/* Notes that the run brings a table up to date. Any other table that has had changes will have to be read whole. */
-void log_note_landing(Log *log, const LogTable *table);
+/* Notes that the run brings a table up to date, in whatever way. Any other table that has had changes will have to be
+ * read whole. `known` is the `log_table` of the table's checkpoint, or NULL. */
+void log_note_landing(Log *log, const LogTable *table, const json_t *known);
+
+/* Returns what log_note_landing() was given. */
+const json_t *log_find_known(const Log *log, const LogTable *table);
 
 /* Whether an earlier run has passed over changes of the table. */
 bool log_has_missed(const Log *log, const LogTable *table);

@@ -1,15 +1,66 @@
 #include "worker/connectors/postgres/log/log_follow.h"
 
-json_t *log_follow_describe(const Log *log, const LogTable *table)
+#include "worker/connectors/postgres/log/log_follow.sql.h"
+
+/* Returns a new `log_table` with all members but `doubtful_before`. */
+static json_t *describe_catalog(const Log *log, const LogTable *table)
 {
-    return json_pack("{ss ss ss? sO}", "era", log->plan->from->era, "membership", table->membership, "columns",
-                     table->columns_hash, "files", table->files);
+    return json_pack("{ss ss ss? ss? sO}", "era", log->plan->from->era, "membership", table->membership, "columns",
+                     table->columns_hash, "types", table->types_hash, "files", table->files);
+}
+
+static bool has_altered_type(const LogTable *table, const json_t *known)
+{
+    return table->types_hash && !json_text_is(known, "types", table->types_hash);
+}
+
+/* Sets `*xid` to the first transaction id that has surely logged its values under the table's present types. */
+static bool find_end_of_doubt(Db *db, const Log *log, const LogTable *table, int64_t *xid, GError **error)
+{
+    /* An era begins with a wait for all open writers. */
+    *xid = 0;
+    if (log->plan->begins_era)
+        return true;
+
+    const json_t *known = log_find_known(log, table);
+    if (!has_altered_type(table, known)) {
+        *xid = json_int(known, "doubtful_before");
+        return true;
+    }
+    return db_get_integer(db, SQL_FIND_NEXT_XID, NULL, xid, error);
+}
+
+json_t *log_follow_describe(Db *db, const Log *log, const LogTable *table, GError **error)
+{
+    int64_t doubtful_before;
+    if (!find_end_of_doubt(db, log, table, &doubtful_before, error))
+        return NULL;
+
+    json_t *described = describe_catalog(log, table);
+    json_object_set_new(described, "doubtful_before", json_integer(doubtful_before));
+    return described;
 }
 
 bool log_follow_is_unchanged(const Log *log, const LogTable *table, const json_t *known)
 {
-    json_auto_t *present = log_follow_describe(log, table);
-    return json_equal(present, known) && !log_find_changes(log, table) && !log_has_missed(log, table);
+    json_auto_t *present = describe_catalog(log, table);
+    json_each_member (name, value, present)
+        if (!json_equal(value, json_object_get(known, name)))
+            return false;
+    return !log_find_changes(log, table) && !log_has_missed(log, table);
+}
+
+bool log_follow_doubts_values(const Log *log, const LogTable *table)
+{
+    if (!table->types_hash || log->plan->begins_era)
+        return false;
+    const json_t *known = log_find_known(log, table);
+    if (has_altered_type(table, known))
+        return true;
+
+    /* A run that is cut leaves the snapshot as it was, so the doubt lasts to the end of the backlog. */
+    g_auto(XidSnapshot) landed = xid_snapshot_parse(log->plan->from->snapshot);
+    return landed.first_open_xid < (uint64_t)json_int(known, "doubtful_before");
 }
 
 /* Whether every partition of the last run is still there in the same file, and every new one has begun empty. */
@@ -110,6 +161,10 @@ const char *log_follow_check_changes(const Log *log, const LogTable *table, cons
         return NULL;
     if (changes->truncates->len > 0)
         return "it has been truncated";
+
+    bool can_read_again = json_array_size(key) > 0 && !table->has_alterable_key;
+    if (!can_read_again && log_follow_doubts_values(log, table))
+        return "a type by which its rows are told apart has been altered";
 
     list_each (const PgoutputRelation, sent, changes->relations)
         if (!has_columns(sent, table, columns, json_array_size(key) > 0))

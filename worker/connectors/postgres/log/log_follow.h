@@ -2,13 +2,24 @@
  *
  * The log has every insert, update and delete, but much that changes rows sends nothing: a rewrite by ALTER TABLE, a
  * partition that is attached, detached or emptied, or a time out of the publication. So a table's checkpoint keeps, as
- * `log_table`, what those would change in the catalog. definition.h checks the rest, as for any other table. */
+ * `log_table`, what those would change in the catalog. definition.h checks the rest, as for any other table.
+ *
+ * The log spells a value as its type was when the row was written. Altering a type waits for no writer, so even a later
+ * run may meet an old spelling:
+ *
+ *     T writes 'sad'    the label is renamed to 'blue'    a run    T commits    the next run is sent 'sad'
+ *
+ * So once an enum or a composite type has been altered in any way, the logged values are in *doubt*, until all
+ * transactions that had begun by then have landed. Meanwhile the changed rows are read again by their keys. */
 #pragma once
 
 #include "worker/connectors/postgres/log/log.h"
 
-/* Returns a new `log_table` for the table's next checkpoint. */
-json_t *log_follow_describe(const Log *log, const LogTable *table);
+/* Returns a new `log_table` for the next checkpoint of a table that has been given to log_note_landing(). */
+json_t *log_follow_describe(Db *db, const Log *log, const LogTable *table, GError **error);
+
+/* Whether the logged values of such a table are in doubt. */
+bool log_follow_doubts_values(const Log *log, const LogTable *table);
 
 /* Whether a table whose checkpoint has `known` as its `log_table` has surely not changed. The slot must have been read.
  */

@@ -42,9 +42,11 @@ XidSnapshot xid_snapshot_parse(const char *text)
     g_auto(GStrv) parts = g_strsplit_set(text, ":,", -1);
     for (int i = 0; parts[i]; i++) {
         uint64_t xid = g_ascii_strtoull(parts[i], NULL, 10);
-        if (i == PART_XMAX)
+        if (i == PART_XMIN)
+            snapshot.first_open_xid = xid;
+        else if (i == PART_XMAX)
             snapshot.next_xid = xid;
-        else if (i != PART_XMIN && *parts[i])
+        else if (*parts[i])
             g_array_append_val(snapshot.open_xids, xid);
     }
     return snapshot;

@@ -29,6 +29,7 @@ typedef struct {
 typedef struct {
     Batch *batch;
     bool has_key;
+    bool doubts_values; /* every row is read again */
     GArray *forms;   /* of Form */
     NetChanges *net; /* NULL if every change is left, as when all are inserts */
     Reread *reread;
@@ -216,7 +217,7 @@ static bool emit_new_row(void *context, const LoggedChange *logged, GError **err
 
     if (!parse_change(rows, logged, error))
         return false;
-    if (!spell_line(rows, rows->change.new_row, &rows->form->row))
+    if (rows->doubts_values || !spell_line(rows, rows->change.new_row, &rows->form->row))
         return read_new_row_again(rows, error);
 
     Row row = {.data = rows->line->str, .size = rows->line->len};
@@ -273,6 +274,7 @@ bool log_rows_emit(Db *db, const Log *log, const LogTable *table, const Names *c
     g_auto(Rows) rows = {
         .batch = batch,
         .has_key = json_array_size(key) > 0,
+        .doubts_values = log_follow_doubts_values(log, table),
         .forms = g_array_new(false, false, sizeof(Form)),
         .reread = reread_new(db, log, table, columns, batch),
         .line = g_string_new(NULL),

@@ -30,6 +30,7 @@ typedef struct {
     Names *key;           /* the columns of its replica identity or, if that is FULL, of its primary key; or NULL */
     Names *key_types;     /* of those columns */
     Names *key_operators; /* by which their index finds equal values, as SQL that needs no search_path */
+    bool has_alterable_key; /* one of them uses an enum or a composite type */
     bool sends_whole_row; /* it is not partitioned, and its replica identity is FULL */
 
     Names *columns; /* all of them, in their order */
@@ -40,6 +41,7 @@ typedef struct {
 
     /* These show the changes that send nothing. */
     char *columns_hash;     /* of its columns' entries in the catalog */
+    char *types_hash; /* likewise of the enums and the composite types that they use; NULL if there is none */
     json_t *files;          /* {oid: a text that names its file and its tie to its parent}, for it and its partitions */
     Names *used_partitions; /* the oids of the partitions that did not begin empty, or have been rewritten since */
 } LogTable;

@@ -32,7 +32,8 @@ WITH RECURSIVE wanted AS MATERIALIZED (
     GROUP BY root
 ), tables AS (
     SELECT c.oid, relname, nspname, relkind, relreplident, relowner, reltype, relfilenode, relispartition, storage.*,
-           key.*, columns.*, listed.*, current_setting('server_version_num')::integer >= 180000 AS logs_generated
+           key.*, columns.*, types.*, listed.*,
+           current_setting('server_version_num')::integer >= 180000 AS logs_generated
     FROM storage, LATERAL (SELECT * FROM pg_class WHERE oid = root LIMIT 1) c
     JOIN pg_namespace n ON n.oid = relnamespace
     LEFT JOIN LATERAL (
@@ -48,7 +49,8 @@ WITH RECURSIVE wanted AS MATERIALIZED (
                            AND (amopfamily, amoplefttype, amoprighttype, amopstrategy)
                                = (opcfamily, opcintype, opcintype, 3)) ORDER BY n) AS key_operators,
                bool_or(attgenerated <> '') AS is_key_generated,
-               min(indexrelid) AS key_index
+               min(indexrelid) AS key_index,
+               array_agg(attnum) AS key_numbers
         FROM pg_index, unnest(indkey) WITH ORDINALITY AS k (number, n), pg_attribute
         WHERE indrelid = c.oid AND indisvalid AND indimmediate
           AND CASE relreplident WHEN 'i' THEN indisreplident WHEN 'n' THEN false ELSE indisprimary END
@@ -59,6 +61,26 @@ WITH RECURSIVE wanted AS MATERIALIZED (
                json_agg(attname ORDER BY attnum) FILTER (WHERE attgenerated <> '' AND NOT attisdropped) AS generated,
                bool_or(attgenerated = 'v' AND NOT attisdropped) AS has_virtual_column
         FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0) columns ON true
+    LEFT JOIN LATERAL (
+        -- The labels and the attributes of all that the columns' types are made of. Built-in types never change.
+        WITH RECURSIVE used AS (
+            SELECT atttypid AS type, attnum = ANY (key_numbers) AS is_in_key
+            FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND atttypid >= 10000
+            UNION
+            SELECT part, is_in_key FROM used, LATERAL (SELECT * FROM pg_type WHERE oid = type LIMIT 1) t,
+                unnest(ARRAY[typbasetype, typelem]
+                       || ARRAY(SELECT atttypid FROM pg_attribute WHERE attrelid = typrelid AND attnum > 0)
+                       || ARRAY(SELECT rngsubtype FROM pg_range WHERE t.oid IN (rngtypid, rngmultitypid))) part
+            WHERE part >= 10000
+        )
+        SELECT left(md5(string_agg(version, ',' ORDER BY version COLLATE "C")), 16) AS types_hash,
+               bool_or(is_in_key) AS has_alterable_key
+        FROM used, LATERAL (
+            SELECT oid || ' ' || xmin FROM pg_enum WHERE enumtypid = type
+            UNION ALL
+            SELECT concat_ws(' ', attrelid, attnum, xmin) FROM pg_attribute
+            WHERE attrelid = (SELECT typrelid FROM pg_type WHERE oid = type) AND attnum > 0) AS parts (version)
+    ) types ON true
     LEFT JOIN LATERAL (
         SELECT r.oid AS entry, coalesce(to_jsonb(r)->>'prqual', to_jsonb(r)->>'prattrs') IS NOT NULL AS is_filtered
         FROM pg_publication_rel r WHERE prrelid = c.oid AND prpubid = (SELECT oid FROM publication)) listed ON true
@@ -101,6 +123,8 @@ SELECT coalesce(json_agg(json_build_object(
             ARRAY(SELECT r.oid FROM pg_publication_rel r
                   WHERE relispartition AND prpubid = (SELECT oid FROM publication) ORDER BY 1)) END)), 16) END,
     'columns_hash', columns_hash,
+    'types_hash', types_hash,
+    'has_alterable_key', has_alterable_key,
     'files', files,
     'used_partitions', used_partitions) ORDER BY oid), '[]')
 FROM tables
