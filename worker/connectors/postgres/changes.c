@@ -159,6 +159,15 @@ static bool follow_log(const Relation *relation, const Log *log, Names *key, Pla
                        GError **error)
 {
     PostgresCheckpoint checkpoint = postgres_checkpoint_from_json(relation->source->checkpoint);
+    const LogTable *table = log_find_table(log, relation->table);
+    json_auto_t *known = NULL;
+    if (checkpoint.log_table) {
+        known = log_follow_admit_empty_partitions(relation->db, log, table, error);
+        if (!known)
+            return false;
+        checkpoint.log_table = known;
+    }
+
     if (!check_log_checkpoint(relation, &checkpoint, log, key, plan, error))
         return false;
     if (json_array_size(key) > 0)
@@ -169,7 +178,7 @@ static bool follow_log(const Relation *relation, const Log *log, Names *key, Pla
     plan_mark(relation, &checkpoint, plan, changes);
 
     json_t *state = plan->accumulator->state;
-    json_t *described = log_follow_describe(relation->db, log, log_find_table(log, relation->table), error);
+    json_t *described = log_follow_describe(relation->db, log, table, error);
     if (!described)
         return false;
     json_object_set_new(state, "log_table", described);

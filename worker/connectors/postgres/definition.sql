@@ -47,10 +47,14 @@ WITH RECURSIVE locked AS MATERIALIZED (
 ), family AS (
     SELECT oid AS id, NULL::oid AS parent, false AS is_attached FROM roots
     UNION
-    -- A partition that was created in place got its row type and its parent in one transaction.
+    -- A partition that was created in place got its row type and its parent in one transaction. So did one that was
+    -- made, filled and attached in one, but attaching changes the entries of all its columns.
     SELECT inhrelid, inhparent,
            is_attached
            OR (SELECT t.xmin <> i.xmin FROM pg_class c JOIN pg_type t ON t.oid = reltype WHERE c.oid = inhrelid)
+           OR NOT EXISTS (SELECT FROM pg_attribute a
+                          WHERE attrelid = inhrelid AND attnum > 0 AND NOT attisdropped
+                            AND (a.xmin <> i.xmin OR a.cmin::text::bigint < i.cmin::text::bigint))
     FROM family JOIN pg_inherits i ON inhparent = id
 ), generated AS (
     SELECT id, parent, attname, pg_get_expr(adbin, adrelid) AS expression

@@ -63,6 +63,36 @@ bool log_follow_doubts_values(const Log *log, const LogTable *table)
     return landed.first_open_xid < (uint64_t)json_int(known, "doubtful_before");
 }
 
+/* Whether a partition is new since `known`, and may have had rows that were not logged. */
+static bool is_new_and_used(const LogTable *table, const json_t *known, const char *partition)
+{
+    return json_has_text(table->used_partitions, partition) && !json_get(json_get(known, "files"), partition);
+}
+
+json_t *log_follow_admit_empty_partitions(Db *db, const Log *log, const LogTable *table, GError **error)
+{
+    json_auto_t *known = json_deep_copy(log_find_known(log, table));
+    json_auto_t *candidates = json_array();
+    json_each (id, table->used_partitions)
+        if (!json_get(json_get(known, "files"), json_string_value(id)))
+            json_array_append(candidates, id);
+    if (json_array_size(candidates) == 0)
+        return g_steal_pointer(&known);
+
+    /* Only a run that sees all changes up to now can tell that a partition has had none. */
+    if (!log_require_snapshot(log, error))
+        return NULL;
+    json_auto_t *empty = db_get_json(db, SQL_LIST_EMPTY_PARTITIONS, DB_ARGS(candidates), error);
+    if (!empty)
+        return NULL;
+
+    json_each (id, empty) {
+        const char *partition = json_string_value(id);
+        json_object_set(json_get(known, "files"), partition, json_get(table->files, partition));
+    }
+    return g_steal_pointer(&known);
+}
+
 /* Whether every partition of the last run is still there in the same file, and every new one has begun empty. */
 static bool has_same_partitions(const LogTable *table, const json_t *known_files)
 {
@@ -148,6 +178,8 @@ const char *log_follow_check_identities(const LogTable *table, const TableChange
         g_autofree char *id = g_strdup_printf("%u", partition->id);
         if (!json_get(table->files, id))
             return "it has lost a partition";
+        if (is_new_and_used(table, log_find_known(log, table), id))
+            return "a new partition has been attached or emptied";
         if (!changes->has_only_inserts && !has_identity(partition, key))
             return "a partition has had another replica identity for a time";
     }

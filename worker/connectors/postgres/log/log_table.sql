@@ -14,10 +14,13 @@ WITH RECURSIVE wanted AS MATERIALIZED (
 ), family AS (
     SELECT id AS root, id, NULL::xid AS link, false AS is_attached FROM wanted
     UNION ALL
-    -- A partition that was created in place got its row type and its parent in one transaction.
+    -- Attaching a partition changes the entries of all its columns. One that was created in place got them before its
+    -- parent, and in the same transaction.
     SELECT root, inhrelid, i.xmin,
            is_attached OR inhdetachpending
-           OR (SELECT t.xmin <> i.xmin FROM pg_class c JOIN pg_type t ON t.oid = reltype WHERE c.oid = inhrelid)
+           OR NOT EXISTS (SELECT FROM pg_attribute a
+                          WHERE attrelid = inhrelid AND attnum > 0 AND NOT attisdropped
+                            AND a.xmin = i.xmin AND a.cmin::text::bigint < i.cmin::text::bigint)
     FROM family JOIN pg_inherits i ON inhparent = id
 ), storage AS (
     SELECT root,
