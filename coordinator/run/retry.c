@@ -93,11 +93,21 @@ static bool spend_replan(Run *run)
     return run->replan_count <= MAX(run->context->collection->retries, MIN_REPLANS);
 }
 
+/* Returns the notice for a run that has met ERROR_EXPIRED, newly allocated. A log's position is good in itself, and the
+ * error's summary says why the changes since then will not do. */
+static char *explain_expiry(const Run *run, const GError *cause)
+{
+    if (settings_ask_for_log(run->context->collection->settings) && error_summary(cause))
+        return g_strdup_printf("All rows of the table were read, because %s.", error_summary(cause));
+    return g_strdup("The position has expired at the source, so all rows were read.");
+}
+
 /* Makes the run a complete read, because the source no longer knows the checkpoint's position. */
 static bool read_everything(Run *run, const GError *cause, GError **error)
 {
-    if (!store_exec(run->store, "SELECT tidemark.run_expire($1, $2)", DB_ARGS(run->context->id, run->context->token),
-                    error))
+    g_autofree char *notice = explain_expiry(run, cause);
+    if (!store_exec(run->store, "SELECT tidemark.run_expire($1, $2, $3)",
+                    DB_ARGS(run->context->id, run->context->token, notice), error))
         return false;
 
     plan_again_because(run, cause);

@@ -73,9 +73,9 @@ END $$;
 
 -- Turns a run into a complete read, because the source no longer knows the checkpoint's position. That takes effect
 -- with the run's next run_settle().
-CREATE FUNCTION tidemark.run_expire(_run bigint, _token bigint) RETURNS void
+CREATE FUNCTION tidemark.run_expire(_run bigint, _token bigint, _notice text) RETURNS void
 LANGUAGE sql AS $$
     SELECT tidemark.lease_require(_run, _token);
     UPDATE tidemark.run SET full_read = true, after_expiry = true WHERE id = _run;
-    SELECT tidemark.run_add_notices(_run, '["The position has expired at the source, so all rows were read."]');
+    SELECT tidemark.run_add_notices(_run, jsonb_build_array(_notice));
 $$;

@@ -26,7 +26,7 @@ END $$;
 
 CREATE FUNCTION test_an_expired_position_makes_a_full_read() RETURNS SETOF text LANGUAGE plpgsql AS $$
 BEGIN
-    PERFORM committed_run(), planned_run(), tidemark.run_expire(2, token(2));
+    PERFORM committed_run(), planned_run(), tidemark.run_expire(2, token(2), 'It has expired.');
     RETURN NEXT ok(settle(2, receipt('load-1')) @> '{"base": null, "plan": null, "after_expiry": true}');
 END $$;
 

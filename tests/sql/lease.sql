@@ -13,7 +13,7 @@ INSERT INTO fenced VALUES
     ('run_plan', $$, 'other', '{}', '["c"]'$$),
     ('run_merge', $$, '{}', '[]', false$$),
     ('run_backfill', $$, 'refunds'$$),
-    ('run_expire', ''),
+    ('run_expire', $$, 'It has expired.'$$),
     ('run_verify', $$, '{}'$$),
     ('table_set_resolve_doubts', $$, '{}'$$),
     ('table_set_match', $$, '{}'$$),

@@ -129,6 +129,15 @@ static bool read_beside_log(const Log *log, const BatchRows *rows, Batch *batch,
     return log_states_emit(log, table, context->columns, spec.may_be_rewritten, batch, error);
 }
 
+/* If the error asks for a complete read, makes its message the summary, which the run gives the user as the reason. */
+static void keep_reason_for_expiry(GError **error)
+{
+    if (error && error_is(*error, ERROR_EXPIRED)) {
+        g_autofree char *reason = g_strdup((*error)->message);
+        error_set_summary(error, reason);
+    }
+}
+
 /* Reads the first batch of a table that stands alone and has a slot. Its snapshot may be a later one than the plan's,
  * so the batch says which position the run reaches. */
 static bool read_with_own_log(const ConnectorContext *source, const BatchRows *rows, Batch *batch, GError **error)
@@ -213,8 +222,10 @@ bool postgres_read(ConnectorContext *source, Batch *batch, GError **error)
     g_autofree char *planned_tables = limit_to_planned_tables(&context);
     g_autofree char *all_rows = g_strdup_printf("FROM %s WHERE (%s) AND %s", from, spec.where, planned_tables);
     BatchRows rows = {.db = db, .context = &context, .all_rows = all_rows};
-    if (!read_table_or_log(source, &rows, batch, error))
+    if (!read_table_or_log(source, &rows, batch, error)) {
+        keep_reason_for_expiry(error);
         return fail_while(error, "reading from %s", source->name);
+    }
     if (!snapshot_confirm(db, &context, error))
         return fail_while(error, "reading from %s", source->name);
 
