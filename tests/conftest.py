@@ -120,6 +120,19 @@ def either_job(request, log_job):
 
 
 @pytest.fixture
+def own_log_server(cluster, new_database, api):
+    """Makes a server with some settings, which the scenario may harm. Returns it, and a LogJob that reads it."""
+    with contextlib.ExitStack() as servers:
+        def make(is_set, **settings):
+            server = servers.enter_context(LogServer(settings, parent=folder_in_memory()))
+            job = LogJob(cluster, server.create_database(), new_database(), api)
+            job.is_set = is_set
+            return server, job
+        yield make
+    cluster.check_sanitizers()
+
+
+@pytest.fixture
 def own_job(site, new_database, api):
     """A job on a site of its own."""
     return Job(site, new_database(), new_database(), api)

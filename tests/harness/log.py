@@ -80,6 +80,12 @@ class LogJob(Job):
         if self.is_set:
             assert self.other_rows == (2 if others_too else 1)
 
+    def error(self, **settings):
+        """Of a run that must fail."""
+        run = self.site.await_run(self.start(**settings))
+        assert run["state"] == "failed"
+        return run["error"]
+
     def slot_position(self):
         return self.source.value(
             "SELECT confirmed_flush_lsn - '0/0' FROM pg_replication_slots WHERE database = current_database()")

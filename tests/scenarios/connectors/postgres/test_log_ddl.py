@@ -160,7 +160,7 @@ def test_a_table_that_changes_between_the_plan_and_the_read_is_planned_again(eit
     job.source.run(f"{change}; {TOUCH}")
     send(reader, signal.SIGCONT)
 
-    assert job.site.await_run(run)["status"] == "succeeded"
+    assert job.site.await_run(run)["state"] == "succeeded"
     job.assert_same("t")
     job.assert_follows(TOUCH, 1)
 

@@ -93,7 +93,7 @@ def test_a_table_gets_its_values_without_a_complete_read(log_job, case):
 def test_a_transform_sees_a_large_value_that_was_left_alone(log_job):
     job = log_job
     job.source.run(PLAIN.replace("\n", ";"))
-    job.sync(table="t", into={"add": {"size": "length(body) + n"}})
+    job.sync(table="t", into={"projection": {"*": "*", "size": "length(body) + n"}})
     job.source.run("UPDATE t SET n = 1 WHERE id = 1")
     assert job.counts() == {"read": 1, "written": 1}
     job.assert_copied("(SELECT *, length(body) + n FROM t)")
