@@ -10,12 +10,14 @@ static const char *const OBSTACLE_NAMES[] = {
     [OBSTACLE_UNLOGGED] = "unlogged",       [OBSTACLE_INHERITED] = "inherited",
     [OBSTACLE_NO_IDENTITY] = "no_identity", [OBSTACLE_PARTITION_KEY] = "partition_key",
     [OBSTACLE_GENERATED] = "generated",     [OBSTACLE_FILTERED] = "filtered",
+    [OBSTACLE_PARTITION_IDENTITY] = "partition_identity", [OBSTACLE_NOT_VIA_ROOT] = "not_via_root",
 };
 
 static const Member TABLE_MEMBERS[] = {
     {"id", MEMBER_INTEGER(LogTable, id), .is_required = true},
     {"name", MEMBER_TEXT(LogTable, name), .is_required = true},
     {"obstacle", MEMBER_CHOICE(LogTable, obstacle, OBSTACLE_NAMES)},
+    {"culprits", MEMBER_NAMES(LogTable, culprits)},
     {"is_owned", MEMBER_FLAG(LogTable, is_owned)},
     {"is_partitioned", MEMBER_FLAG(LogTable, is_partitioned)},
     {"key", MEMBER_NAMES(LogTable, key)},
@@ -99,34 +101,55 @@ char *log_tables_hash_all(const GPtrArray *tables)
     return hash_tables(tables, spell_all);
 }
 
-/* Why a table is polled and what would change that, with {{table}} and {{publication}} to be filled in. */
+/* Why a table is polled and what would change that, with some SQL to be filled in. */
 static const char *const POLLING_REASONS[] = {
     [OBSTACLE_NONE] = "it is not in the publication, and Tidemark may not add it. Have the owner run: ALTER "
                       "PUBLICATION {{publication}} ADD TABLE ONLY {{table}}",
     [OBSTACLE_NOT_A_TABLE] = "the log has only the changes of tables",
     [OBSTACLE_UNREADABLE] = "the role may not read all of its rows and columns",
-    [OBSTACLE_UNLOGGED] = "it is unlogged, or has a partition that is. To follow it, run: ALTER TABLE {{table}} SET "
-                          "LOGGED",
+    [OBSTACLE_UNLOGGED] = "it is unlogged, or has a partition that is. To follow it, run: {{set_logged}}",
     [OBSTACLE_INHERITED] = "other tables inherit from it, and the log does not count their rows as its own",
     [OBSTACLE_NO_IDENTITY] = "it has no replica identity, and publishing it would make the application's updates "
                              "fail. To follow it, give it a primary key that is not deferrable, or run: ALTER TABLE "
                              "{{table}} REPLICA IDENTITY FULL",
-    [OBSTACLE_PARTITION_KEY] = "one of its partitions has no fitting replica identity, or a new one would have none. "
-                               "To follow it, leave each partition the default identity, and if it has no key run: "
-                               "ALTER TABLE {{table}} ADD PRIMARY KEY (...)",
+    [OBSTACLE_PARTITION_IDENTITY] = "not all of its partitions have the primary key as their replica identity. To "
+                                    "follow it, run: {{reset_identities}}",
+    [OBSTACLE_PARTITION_KEY] = "its partitions have no common replica identity, and a new one would have none. To "
+                               "follow it, run: ALTER TABLE {{table}} ADD PRIMARY KEY (...)",
     [OBSTACLE_GENERATED] = "its replica identity has a generated column that the server does not log. To follow it, "
                            "give it a primary key of other columns, and run: ALTER TABLE {{table}} REPLICA IDENTITY "
                            "DEFAULT",
     [OBSTACLE_FILTERED] = "the publication has a row filter or a column list for it. To follow it, run: ALTER "
                           "PUBLICATION {{publication}} DROP TABLE {{table}}; ALTER PUBLICATION {{publication}} ADD "
                           "TABLE ONLY {{table}}",
+    [OBSTACLE_NOT_VIA_ROOT] = "the publication sends the changes of its partitions under their own names. To follow "
+                              "it, run: ALTER PUBLICATION {{publication}} SET (publish_via_partition_root = true)",
 };
+
+static const char BLOCKS_APPLICATION[] =
+    "the publication has it, though it has no replica identity, so the server already refuses the application's "
+    "updates and deletes. Take it out of the publication, give it a primary key that is not deferrable, or run: ALTER "
+    "TABLE {{table}} REPLICA IDENTITY FULL";
+
+/* Returns newly allocated SQL that does `action` to each of the table's culprits. */
+static char *spell_altering(const LogTable *table, const char *action)
+{
+    GString *sql = g_string_new(NULL);
+    json_each (name, table->culprits)
+        sql_append(sql, "; ", "ALTER TABLE %s %s", json_string_value(name), action);
+    return g_string_free(sql, false);
+}
 
 char *log_table_explain_polling(const LogTable *table, const char *publication)
 {
     g_autofree char *quoted = sql_quote_ident(publication);
-    g_autofree char *reason =
-        sql_template(POLLING_REASONS[table->obstacle], "table", table->name, "publication", quoted);
+    g_autofree char *set_logged = spell_altering(table, "SET LOGGED");
+    g_autofree char *reset_identities = spell_altering(table, "REPLICA IDENTITY DEFAULT");
+
+    bool blocks_application = table->obstacle == OBSTACLE_NO_IDENTITY && table->membership;
+    const char *pattern = blocks_application ? BLOCKS_APPLICATION : POLLING_REASONS[table->obstacle];
+    g_autofree char *reason = sql_template(pattern, "table", table->name, "publication", quoted, "set_logged",
+                                           set_logged, "reset_identities", reset_identities);
     return g_strdup_printf("%s is polled, because %s.", table->name, reason);
 }
 

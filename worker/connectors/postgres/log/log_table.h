@@ -14,15 +14,18 @@ typedef enum {
     OBSTACLE_UNLOGGED,   /* or one of its partitions is */
     OBSTACLE_INHERITED,  /* it has children by plain inheritance, which the log does not count as its rows */
     OBSTACLE_NO_IDENTITY,
-    OBSTACLE_PARTITION_KEY, /* it is partitioned, and not every partition, present or future, has its primary key */
+    OBSTACLE_PARTITION_IDENTITY, /* it is partitioned, and it or a partition does not send its primary key */
+    OBSTACLE_PARTITION_KEY, /* it is partitioned and has no primary key, so a new partition would have no identity */
     OBSTACLE_GENERATED,     /* its identity takes in a generated column that the server does not log */
     OBSTACLE_FILTERED,      /* the publication has a row filter or a column list for it */
+    OBSTACLE_NOT_VIA_ROOT, /* the publication sends its partitions' changes under their own names */
 } LogObstacle;
 
 typedef struct {
     int64_t id;
     char *name; /* quoted, with its schema */
     LogObstacle obstacle;
+    Names *culprits; /* the quoted names of the table or its partitions, as far as they are unlogged or lack the key */
     bool is_owned; /* the role may add it to a publication */
     bool is_partitioned;
 

@@ -8,7 +8,8 @@ WITH RECURSIVE wanted AS MATERIALIZED (
     FROM json_to_recordset($1) AS given (schema text, name text)
     WHERE NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = schema AND NOT has_schema_privilege(oid, 'USAGE'))
 ), publication AS MATERIALIZED (
-    SELECT oid, to_jsonb(p)->>'pubgencols' = 's' AS has_stored_columns FROM pg_publication p WHERE pubname = $2
+    SELECT oid, pubviaroot, to_jsonb(p)->>'pubgencols' = 's' AS has_stored_columns
+    FROM pg_publication p WHERE pubname = $2
 ), published AS MATERIALIZED (
     SELECT schemaname, tablename FROM pg_publication_tables WHERE pubname = $2
 ), family AS (
@@ -25,13 +26,15 @@ WITH RECURSIVE wanted AS MATERIALIZED (
 ), storage AS (
     SELECT root,
            count(*) > 1 AS has_children,
-           bool_and(relpersistence = 'p') AS is_logged,
-           bool_and(relkind IN ('r', 'p') AND relreplident IN ('d', 'f')) AS all_send_primary_key,
+           bool_and(relkind IN ('r', 'p')) AS are_all_tables,
+           json_agg(name ORDER BY id) FILTER (WHERE relpersistence <> 'p') AS unlogged,
+           json_agg(name ORDER BY id) FILTER (WHERE relreplident NOT IN ('d', 'f')) AS not_sending_primary_key,
            bool_or(relreplident = 'f') AS any_is_full,
            json_object_agg(id, concat_ws(' ', relfilenode, link) ORDER BY id) AS files,
            json_agg(id::text ORDER BY id) FILTER (WHERE id <> root AND (is_attached OR relfilenode NOT IN (0, id)))
                AS used_partitions
-    FROM family, LATERAL (SELECT * FROM pg_class WHERE oid = id LIMIT 1) member
+    FROM family, LATERAL (
+        SELECT *, format('%s.%I', relnamespace::regnamespace, relname) AS name FROM pg_class WHERE oid = id LIMIT 1) member
     GROUP BY root
 ), tables AS (
     SELECT c.oid, relname, nspname, relkind, relreplident, relowner, reltype, relfilenode, relispartition, storage.*,
@@ -92,11 +95,12 @@ SELECT coalesce(json_agg(json_build_object(
     'id', oid::bigint,
     'name', format('%I.%I', nspname, relname),
     'obstacle', CASE
-        WHEN relkind NOT IN ('r', 'p') THEN 'not_a_table'
+        WHEN NOT are_all_tables THEN 'not_a_table'
         WHEN NOT has_table_privilege(oid, 'SELECT') OR row_security_active(oid) THEN 'unreadable'
-        WHEN NOT is_logged THEN 'unlogged'
+        WHEN unlogged IS NOT NULL THEN 'unlogged'
         WHEN relkind = 'r' AND has_children THEN 'inherited'
-        WHEN relkind = 'p' AND (key IS NULL OR NOT all_send_primary_key) THEN 'partition_key'
+        WHEN relkind = 'p' AND not_sending_primary_key IS NOT NULL THEN 'partition_identity'
+        WHEN relkind = 'p' AND key IS NULL THEN 'partition_key'
         WHEN key IS NULL AND relreplident <> 'f' THEN 'no_identity'
         WHEN is_key_generated THEN 'generated'
         WHEN key IS NULL AND generated IS NOT NULL AND NOT logs_generated THEN 'generated'
@@ -104,7 +108,9 @@ SELECT coalesce(json_agg(json_build_object(
         WHEN any_is_full AND generated IS NOT NULL AND logs_generated
              AND (has_virtual_column OR (SELECT NOT has_stored_columns FROM publication)) THEN 'generated'
         WHEN is_filtered THEN 'filtered'
+        WHEN relkind = 'p' AND (SELECT NOT pubviaroot FROM publication) THEN 'not_via_root'
     END,
+    'culprits', coalesce(unlogged, not_sending_primary_key),
     'is_owned', pg_has_role(relowner, 'USAGE'),
     'is_partitioned', relkind = 'p',
     'key', key,
