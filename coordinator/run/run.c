@@ -73,8 +73,9 @@ void run_end(Run *run)
         run_log(run->context, NULL, LOG_INFO, "cancelled");
     }
 
-    /* A run that never began to plan has made nothing in the target. */
-    if (run->step == STEP_SETTLE && !run->context->staging_name)
+    /* A run that never began to plan has made nothing in the target. But a source's publication needs care even so. */
+    bool has_staged = run->step != STEP_SETTLE || run->context->staging_name;
+    if (!has_staged && !collection_may_follow_log(run->context->collection))
         run_go_to(run, STEP_DONE);
     else
         run_go_to(run, STEP_CLEAN_UP);

@@ -61,22 +61,30 @@ json_t *task_publish(Task *task, GError **error)
     return publish_result_to_json(result);
 }
 
-json_t *task_clean_up(Task *task, GError **error)
+static bool clean_up_target(Task *task, GError **error)
 {
+    /* A run that could not settle does not know which staging an earlier one may still need. */
+    if (!task->run->staging_name && !task->run->has_landed)
+        return true;
+
     g_autoptr(TargetSession) session = task_open_target(task, error);
     if (!session)
-        return NULL;
+        return false;
     if (!fence_end_older_sessions(&session->fence, "load", session->db, error))
-        return NULL;
+        return false;
 
     const char *keep = task->run->has_landed ? NULL : task->run->staging_name;
-    if (!staging_drop_older(session, keep, error))
-        return NULL;
+    return staging_drop_older(session, keep, error);
+}
 
+json_t *task_clean_up(Task *task, GError **error)
+{
+    /* The source has its turn even if the target cannot be reached. */
+    bool is_clean = clean_up_target(task, error);
     const ReadOps *hooks = task->connector->read;
-    if (hooks->clean_up && !hooks->clean_up(&task->source, error))
+    if (hooks && hooks->clean_up && !hooks->clean_up(&task->source, is_clean ? error : NULL))
         return NULL;
-    return json_object();
+    return is_clean ? json_object() : NULL;
 }
 
 json_t *task_sweep(Task *task, GError **error)

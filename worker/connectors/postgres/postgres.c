@@ -5,6 +5,7 @@
 #include "worker/connectors/postgres/log/log_inspect.h"
 #include "worker/connectors/postgres/log/log_peek.h"
 #include "worker/connectors/postgres/log/log_setup.h"
+#include "worker/connectors/postgres/log/publication.h"
 #include "worker/connectors/postgres/plan.h"
 #include "worker/connectors/postgres/postgres.sql.h"
 #include "worker/connectors/postgres/read.h"
@@ -95,7 +96,7 @@ static bool answer(ConnectorContext *source, const json_t *spec, Reply *reply, b
 }
 
 /* The `clean_up` hook: ends the sessions that earlier tasks of the collection have left at the source, and
- * moves its slot. */
+ * moves its slot or, after a failure, looks after its publication. */
 static bool clean_up(ConnectorContext *source, GError **error)
 {
     g_autoptr(Session) db = relation_connect(source, error);
@@ -103,7 +104,12 @@ static bool clean_up(ConnectorContext *source, GError **error)
         return false;
     if (!fence_end_older_sessions(&source->fence, "read", db, error))
         return false;
-    return log_setup_confirm(db, source->landed_checkpoint, error);
+    if (source->landed_checkpoint || !collection_may_follow_log(source->collection))
+        return log_setup_confirm(db, source->landed_checkpoint, error);
+
+    /* The application cannot update a published table that has lost its key, so that must not wait for a good run. */
+    g_autofree char *publication = log_setup_name(source);
+    return publication_withdraw_unfit(db, publication, error);
 }
 
 const Connector POSTGRES_CONNECTOR = {

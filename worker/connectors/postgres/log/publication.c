@@ -16,12 +16,17 @@ static const Member PUBLICATION_MEMBERS[] = {
 };
 const Codec PUBLICATION_CODEC = {"a publication", sizeof(Publication), PUBLICATION_MEMBERS};
 
-Publication *publication_describe(Db *db, const char *name, bool is_given, GError **error)
+static Publication *look_up(Db *db, const char *name, bool is_given, GError **error)
 {
     json_auto_t *found = db_get_json(db, SQL_DESCRIBE_PUBLICATION, DB_ARGS(name, is_given), error);
     if (!found)
         return NULL;
-    g_autoptr(Publication) publication = publication_from_json(found, error);
+    return publication_from_json(found, error);
+}
+
+Publication *publication_describe(Db *db, const char *name, bool is_given, GError **error)
+{
+    g_autoptr(Publication) publication = look_up(db, name, is_given, error);
     if (!publication)
         return NULL;
 
@@ -121,6 +126,15 @@ static bool run_change(Db *db, const char *sql, GError **error)
     return db_commit(db, error);
 }
 
+static bool drop_tables(Db *db, const Publication *publication, const char *tables, GError **error)
+{
+    g_autofree char *name = sql_quote_ident(publication->name);
+    g_autofree char *sql = g_strdup_printf("ALTER PUBLICATION %s DROP TABLE %s", name, tables);
+    if (!run_change(db, sql, error))
+        return fail_while(error, "taking tables out of the publication %s", publication->name);
+    return true;
+}
+
 static bool fit(Db *db, const Publication *publication, const GPtrArray *tables, bool *has_changed, GError **error)
 {
     g_auto(Difference) difference = find_difference(publication, tables);
@@ -130,12 +144,8 @@ static bool fit(Db *db, const Publication *publication, const GPtrArray *tables,
     *has_changed = adds || drops;
 
     /* A table that has lost its replica identity must leave first, since the application cannot update it meanwhile. */
-    if (drops) {
-        g_autofree char *name = sql_quote_ident(publication->name);
-        g_autofree char *sql = g_strdup_printf("ALTER PUBLICATION %s DROP TABLE %s", name, difference.surplus->str);
-        if (!run_change(db, sql, error))
-            return fail_while(error, "taking tables out of the publication %s", publication->name);
-    }
+    if (drops && !drop_tables(db, publication, difference.surplus->str, error))
+        return false;
 
     if (adds) {
         g_autofree char *sql = spell_adding(publication, difference.addable->str);
@@ -176,6 +186,27 @@ bool publication_fit(Db *db, const Publication *publication, const GPtrArray *ta
         problem->code = ERROR_TRANSIENT;
     g_propagate_error(error, g_steal_pointer(&problem));
     return false;
+}
+
+bool publication_withdraw_unfit(Db *db, const char *name, GError **error)
+{
+    g_autoptr(Publication) publication = look_up(db, name, false, error);
+    if (!publication)
+        return false;
+    if (!publication->exists || !publication->is_managed)
+        return true;
+
+    json_auto_t *names = json_array();
+    json_each_member (id, table, publication->tables)
+        json_array_append(names, table);
+    g_autoptr(GPtrArray) tables = log_tables_describe(db, names, name, error);
+    if (!tables)
+        return false;
+
+    g_auto(Difference) difference = find_difference(publication, tables);
+    if (difference.surplus->len == 0)
+        return true;
+    return drop_tables(db, publication, difference.surplus->str, error);
 }
 
 bool publication_drop(Db *db, const Publication *publication, GError **error)

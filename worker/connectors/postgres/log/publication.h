@@ -37,5 +37,9 @@ bool publication_can_add(const Publication *publication, const LogTable *table);
  * published, newly allocated. Returns NULL if there are none. */
 char *publication_spell_missing(const Publication *publication, const GPtrArray *tables);
 
+/* Takes the tables that now have an obstacle out of the publication `name`, if that is Tidemark's to change. This is
+ * for a run that has failed, and may not have come to publication_fit(). */
+bool publication_withdraw_unfit(Db *db, const char *name, GError **error);
+
 /* Drops the publication if it exists and is Tidemark's to change. */
 bool publication_drop(Db *db, const Publication *publication, GError **error);
