@@ -7,6 +7,9 @@
 /* On a busy server the next commit flushes the log, so a read waits this long for one before it commits by itself. */
 enum { FLUSH_POLLS = 4, FLUSH_POLL_MS = 1 };
 
+/* The server flushes a commit within a second by itself, and whatever else it has logged within 15. */
+enum { PATIENT_FLUSH_POLLS = 1000, PATIENT_FLUSH_POLL_MS = 20 };
+
 static const Member PLAN_MEMBERS[] = {
     {"from", MEMBER_STRUCT(LogPlan, from, LOG_POSITION_CODEC), .is_required = true},
     {"publication", MEMBER_TEXT(LogPlan, publication), .is_required = true},
@@ -69,25 +72,48 @@ Log *log_join(Db *db, const json_t *plan, GError **error)
     return g_steal_pointer(&log);
 }
 
-/* Sees to it that the log is on disk up to `lsn`, since the server decodes only that part of it. A transaction that
- * does not wait for the disk is visible before then. */
-static bool flush_up_to(const ConnectorContext *source, Db *db, const char *lsn, GError **error)
+static bool await_flush(Db *db, const char *lsn, int polls, int poll_ms, bool *is_flushed, GError **error)
 {
-    for (int i = 0; i < FLUSH_POLLS; i++) {
-        bool is_flushed;
-        if (!db_get_flag(db, SQL_IS_FLUSHED, DB_ARGS(lsn), &is_flushed, error))
+    for (int i = 0; i < polls; i++) {
+        if (!db_get_flag(db, SQL_IS_FLUSHED, DB_ARGS(lsn), is_flushed, error))
             return false;
-        if (is_flushed)
+        if (*is_flushed)
             return true;
-        g_usleep(FLUSH_POLL_MS * G_TIME_SPAN_MILLISECOND);
+        g_usleep((gulong)poll_ms * G_TIME_SPAN_MILLISECOND);
     }
+    return true;
+}
 
+static bool commit_in_other_session(const ConnectorContext *source, GError **error)
+{
     g_autoptr(Session) other = fence_connect(&source->fence, "read", json_text(source->connection, "url"), error);
     if (!other)
         return false;
     if (!db_script(other, SQL_FLUSH_LOG, error))
         return false;
     return db_commit(other, error);
+}
+
+/* Sees to it that the log is on disk up to `lsn`, since the server decodes only that part of it. A transaction that
+ * does not wait for the disk is visible before then. */
+static bool flush_up_to(const ConnectorContext *source, Db *db, const char *lsn, GError **error)
+{
+    bool is_flushed;
+    if (!await_flush(db, lsn, FLUSH_POLLS, FLUSH_POLL_MS, &is_flushed, error))
+        return false;
+    g_autoptr(GError) problem = NULL;
+    if (is_flushed || commit_in_other_session(source, &problem))
+        return true;
+
+    /* The source has no room for a second session. Another attempt would have a later bound, and fare no better. */
+    if (error_is(problem, ERROR_BUSY)) {
+        if (!await_flush(db, lsn, PATIENT_FLUSH_POLLS, PATIENT_FLUSH_POLL_MS, &is_flushed, error))
+            return false;
+        if (is_flushed)
+            return true;
+    }
+    g_propagate_error(error, g_steal_pointer(&problem));
+    return false;
 }
 
 static bool read_changes(Log *log, const ConnectorContext *source, Db *db, GError **error)
