@@ -82,7 +82,7 @@ json_t *task_clean_up(Task *task, GError **error)
     /* The source has its turn even if the target cannot be reached. */
     bool is_clean = clean_up_target(task, error);
     const ReadOps *hooks = task->connector->read;
-    if (hooks && hooks->clean_up && !hooks->clean_up(&task->source, is_clean ? error : NULL))
+    if (hooks->clean_up && !hooks->clean_up(&task->source, is_clean ? error : NULL))
         return NULL;
     return is_clean ? json_object() : NULL;
 }
