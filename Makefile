@@ -62,7 +62,7 @@ DOCS       := docs/settings.md docs/commands.md docs/rpc.md docs/monitoring.md
 
 .DELETE_ON_ERROR:
 .PHONY: all deps install uninstall deb demo test test-unit test-sql test-scenarios test-slow test-browser \
-        test-cluster test-install test-interop test-upgrade chaos chaos-unfenced drift drift-unchecked \
+        test-cluster test-install test-interop test-log test-upgrade chaos chaos-unfenced drift drift-unchecked \
         soak fuzz bench lint format docs clean help
 
 all: build/tidemark ## Build build/tidemark
@@ -137,6 +137,14 @@ test-interop: ## Sync other people's real servers and programs, with only loopba
 	@.ci/install test interop
 	@$(MAKE) -s -j$(JOBS) build/test/tidemark $(addprefix build/tools/,$(SERVERS) $(TAPS) pyspark parquet)
 	tests/interop/loopback-only $(PYTHON) -B -m pytest -q -p no:cacheprovider tests/interop $(if $(ONLY),-k '$(ONLY)')
+
+test-log: ## Run the scenarios of watermark: log with PostgreSQL 14 and 18 as the source; needs micromamba
+	@.ci/install test
+	@$(MAKE) -s -j$(JOBS) build/test/tidemark build/tools/postgresql-14 build/tools/postgresql
+	for tool in postgresql-14 postgresql; do \
+	    LOG_SOURCE_PROGRAMS=$(CURDIR)/build/tools/$$tool/bin $(PYTHON) -B -m pytest -q -p no:cacheprovider -n 4 \
+	        $(call find,tests/scenarios,test_log*.py) $(if $(ONLY),-k '$(ONLY)') || exit; \
+	done
 
 test-upgrade: ## Load state with the last release, built from git, and go on with this program; some with ONLY=words
 	@.ci/install test
@@ -234,10 +242,11 @@ build/chaos/full_disk.so: tests/chaos/full_disk.c
 
 # Other people's programs, each in an environment of its own.
 build/tools/postgresql: PACKAGES = postgresql=18
+build/tools/postgresql-14: PACKAGES = postgresql=14
 build/tools/gitea: PACKAGES = gitea=1.25.5
 build/tools/couchdb: PACKAGES = couchdb=3.3.1
 build/tools/prometheus: PACKAGES = prometheus=2.34.0
-$(addprefix build/tools/,postgresql gitea couchdb prometheus seaweedfs):
+$(addprefix build/tools/,postgresql postgresql-14 gitea couchdb prometheus seaweedfs):
 	micromamba create --quiet --yes --prefix $(CURDIR)/$@ --channel conda-forge $(or $(PACKAGES),$(@F))
 
 # A Kafka broker. Only in SQLite does it compact and keep users. Optimising it would take longer than its tests do.

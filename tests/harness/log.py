@@ -60,7 +60,7 @@ class LogJob(Job):
         if self.is_set:
             self.source.run("UPDATE other SET n = n + 1 WHERE id = 1")
         run = self.sync(**settings)
-        notices = " ".join(run["notices"] or [])
+        notices = " ".join(run["notices"])
         if not self.is_set:
             self.assert_same("t")
             return run["rows_read"], notices
@@ -136,7 +136,7 @@ def check_alone(job, case):
     job.sync(table=f"{case.name}.t")
     case.run(job, case.change)
     run = job.sync()
-    case.check(job, "copy", run["rows_read"], run["notices"] or [])
+    case.check(job, "copy", run["rows_read"], run["notices"])
 
 
 def check_in_one_set(job, cases):
@@ -149,5 +149,7 @@ def check_in_one_set(job, cases):
 
     for case in cases:
         table = f"{case.name}.t"
-        notices = [notice for notice in run["notices"] or [] if re.search(rf"\b{table}\b", notice)]
+        notices = run["notices"]
+        if isinstance(case.outcome, int):  # a notice that many tables have does not name them all
+            notices = [notice for notice in notices if re.search(rf"\b{table}\b", notice)]
         case.check(job, table, rows_read(run).get(table, 0), notices)

@@ -131,12 +131,11 @@ def test_a_table_that_loses_its_identity_leaves_even_if_that_run_fails(either_jo
     job.source.run("ALTER TABLE t DROP CONSTRAINT t_pkey")
     if fault == "target":
         server.admin(f"ALTER DATABASE {job.target.name} ALLOW_CONNECTIONS false")
-        server.admin("SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
-                     f"WHERE datname = '{job.target.name}' AND application_name LIKE 'tidemark%'")
+        server.admin(f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '{job.target.name}'")
     else:
         job.source.run(f"ALTER PUBLICATION {job.slots()[0]} SET (publish = 'update, delete')")
 
-    assert job.site.await_run(job.start())["state"] == "failed"
+    job.error()
     wait_for(lambda: not is_published(job))
     job.source.run(WORK)
 
@@ -205,17 +204,16 @@ def test_an_owners_publication_that_names_no_table(either_job, log_server, scope
         pytest.skip(f"it came with PostgreSQL {version}")
     job = either_job
     admin(job, log_server, f"CREATE PUBLICATION theirs FOR {scope}")
-    job.follow(f"{PLAIN}; CREATE SCHEMA apart; CREATE TABLE apart.t (id int PRIMARY KEY)", publication="theirs")
-    job.assert_follows(f"{WORK}; INSERT INTO apart.t VALUES (1); TRUNCATE apart.t", 1)
+    job.follow(f"{PLAIN}; CREATE SCHEMA apart; CREATE TABLE apart.u (id int PRIMARY KEY)", publication="theirs")
+    job.assert_follows(f"{WORK}; INSERT INTO apart.u VALUES (1); TRUNCATE apart.u", 1)
 
     job.source.run("ALTER TABLE t SET UNLOGGED")
     job.source.run(WORK)
     job.assert_reads_whole("ALTER TABLE t SET LOGGED", "out of the publication")
 
-    job.source.run("ALTER TABLE t RENAME TO moved; ALTER TABLE moved SET SCHEMA apart")
-    job.source.run("DELETE FROM apart.moved WHERE id = 2")
-    job.assert_reads_whole("ALTER TABLE apart.moved SET SCHEMA public; ALTER TABLE moved RENAME TO t",
-                           "out of the publication")
+    job.source.run("ALTER TABLE t SET SCHEMA apart")
+    job.source.run("DELETE FROM apart.t WHERE id = 2")
+    job.assert_reads_whole("ALTER TABLE apart.t SET SCHEMA public", "out of the publication")
 
 
 @pytest.mark.slow

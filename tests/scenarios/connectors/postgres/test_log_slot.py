@@ -79,7 +79,7 @@ def test_the_slot_stays_until_the_changes_have_landed(either_job):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("flags", [["verify"], ["sync", "--from", "1", "--to", "2"]], ids=["verify", "range"])
+@pytest.mark.parametrize("flags", [["verify"], ["run", "--wait", "--from", "1", "--to", "9"]], ids=["verify", "range"])
 def test_a_run_that_keeps_the_checkpoint_keeps_the_slot_too(either_job, flags):
     job = either_job
     follow_and_rest(job)
@@ -87,7 +87,17 @@ def test_a_run_that_keeps_the_checkpoint_keeps_the_slot_too(either_job, flags):
     job.source.run("UPDATE t SET n = 1 WHERE id = 5")
     job.site.run(flags[0], job.name, *flags[1:])
     assert job.slot_position() == job.landed_position() == landed
-    assert job.catch_up()[0] in (1, 19)
+    job.assert_follows(None, 1)
+
+
+@pytest.mark.slow
+def test_a_range_doubles_no_row_that_the_log_has_yet_to_give(either_job):
+    job = either_job
+    job.follow("CREATE TABLE t (n int); ALTER TABLE t REPLICA IDENTITY FULL; INSERT INTO t VALUES (1)")
+    job.source.run("INSERT INTO t VALUES (2)")
+    run = job.site.rpc("run.start", collection=job.name, range={"column": "n", "from": "1", "to": "9"})["run"]
+    job.site.await_run(run)
+    job.catch_up()
 
 
 @pytest.mark.slow

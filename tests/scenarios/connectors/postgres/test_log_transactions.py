@@ -119,7 +119,7 @@ def test_a_long_transaction_that_sends_nothing_outlasts_the_sources_statement_ti
     job.follow(f"{PLAIN}; CREATE SCHEMA apart; CREATE TABLE apart.t (n int)")
     job.source.run(f"ALTER DATABASE {job.source.name} SET statement_timeout = '200ms'")
     job.source.run("SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
-                   "WHERE datname = current_database() AND application_name LIKE 'tidemark%' AND state = 'idle'")
+                   "WHERE datname = current_database() AND pid <> pg_backend_pid() AND state = 'idle'")
     job.assert_follows(f"INSERT INTO apart.t SELECT generate_series(1, 500000); {TOUCH}", 1)
 
 
@@ -144,7 +144,7 @@ def test_a_sets_table_that_has_run_by_itself_gets_no_change_twice(log_job):
     job.is_set = True
     job.follow("CREATE TABLE t (n int); ALTER TABLE t REPLICA IDENTITY FULL; INSERT INTO t VALUES (1)")
     job.source.run("INSERT INTO t VALUES (2)")
-    job.site.run("sync", f"{job.name}.t")
+    job.site.run("run", f"{job.name}.t", "--wait")
     job.assert_same("t")
     assert len(job.slots()) == 1
 
@@ -156,7 +156,7 @@ BACKLOG_MEETS = {
     "new_column": "ALTER TABLE t ADD extra int DEFAULT 7",
     "truncate": "TRUNCATE t",
     "large_value": "UPDATE t SET n = 1 WHERE id = 1",
-    "label": "ALTER TYPE mood ADD VALUE 'clam';COMMIT; UPDATE t SET mood = 'clam' WHERE id = 2;COMMIT; "
+    "label": "ALTER TYPE mood ADD VALUE 'clam'; UPDATE t SET mood = 'clam' WHERE id = 2; "
              "ALTER TYPE mood RENAME VALUE 'clam' TO 'calm'",
     "polled_table": "CREATE TABLE bare AS SELECT count(*) FROM t",
 }
@@ -171,13 +171,9 @@ def test_a_backlog_that_is_cut_meets_what_needs_the_table_itself(either_job, nam
     for first in range(100, 900, 100):
         job.source.run("INSERT INTO t (id) SELECT generate_series(%s, %s + 99)", first, first)
         if first == 600:
-            for statement in BACKLOG_MEETS[name].split(";COMMIT;"):
+            for statement in BACKLOG_MEETS[name].split("; "):
                 job.source.run(statement)
 
-    job.sync()
-    runs = "FROM tidemark.run WHERE collection = %s"
-    wait_for(lambda: job.site.database.value(f"SELECT NOT is_cut AND finished_at IS NOT NULL {runs} ORDER BY id DESC",
-                                             job.name))
-    assert set(job.site.database.column(f"SELECT state {runs}", job.name)) == {"succeeded"}
+    job.sync(allow_shrink=True)
     job.assert_same("t", *["bare"] * (job.is_set and name == "polled_table"))
     assert job.catch_up("DELETE FROM t WHERE id = 800", log_bytes_per_run=None)[0] == 0
