@@ -144,6 +144,13 @@ static bool plan_states(const Relation *relation, const PostgresCheckpoint *chec
     const json_t *known = checkpoint->log_table;
     if (!plan_stream(plan)->change_key || log_follow_check_continuity(log, table, known))
         return true;
+
+    /* The target refuses a state that is spelled for an earlier form of its type, and has the run planned again. */
+    if (relation->source->is_replanned && log_follow_doubts_values(log, table)) {
+        json_add_text(plan->notices, "A type has been altered, so the history lacks the states that rows had between "
+                                     "the last run and this one.");
+        return true;
+    }
     plan->traits.lists_states = true;
     changes->may_be_rewritten = log_follow_may_be_rewritten(table, known);
 
@@ -160,13 +167,10 @@ static bool follow_log(const Relation *relation, const Log *log, Names *key, Pla
 {
     PostgresCheckpoint checkpoint = postgres_checkpoint_from_json(relation->source->checkpoint);
     const LogTable *table = log_find_table(log, relation->table);
-    json_auto_t *known = NULL;
-    if (checkpoint.log_table) {
-        known = log_follow_admit_empty_partitions(relation->db, log, table, error);
-        if (!known)
-            return false;
-        checkpoint.log_table = known;
-    }
+    json_auto_t *known = json_deep_copy(checkpoint.log_table);
+    if (known && !log_follow_admit_empty_partitions(relation->db, log, table, known, error))
+        return false;
+    checkpoint.log_table = known;
 
     if (!check_log_checkpoint(relation, &checkpoint, log, key, plan, error))
         return false;

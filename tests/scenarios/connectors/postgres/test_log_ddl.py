@@ -173,3 +173,17 @@ def test_two_tables_of_a_set_swap_their_names(log_job):
     job.assert_reads_whole("ALTER TABLE t RENAME TO spare; ALTER TABLE other RENAME TO t; "
                            "ALTER TABLE spare RENAME TO other", "all rows were read", others_too=True)
     job.assert_follows(TOUCH, 1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("case", TYPE_CASES[:4] + TYPE_CASES[-1:], ids=lambda case: case.name)
+def test_a_history_gets_past_a_type_that_is_altered(log_job, case):
+    job = log_job
+    case.run(job, case.table)
+    job.sync(table=f"{case.name}.t", into={"mode": "history"})
+    case.run(job, f"UPDATE t SET n = -1 WHERE id = 2\n{case.change}")
+    job.sync()
+
+    columns = ", ".join(job.source.types(f"{case.name}.t"))
+    current = f"(SELECT {columns} FROM copy WHERE _tidemark_valid_to IS NULL)"
+    assert job.target.contents(current) == job.source.contents(f"{case.name}.t")

@@ -95,7 +95,7 @@ def test_a_range_doubles_no_row_that_the_log_has_yet_to_give(either_job):
     job = either_job
     job.follow("CREATE TABLE t (n int); ALTER TABLE t REPLICA IDENTITY FULL; INSERT INTO t VALUES (1)")
     job.source.run("INSERT INTO t VALUES (2)")
-    run = job.site.rpc("run.start", collection=job.name, range={"column": "n", "from": "1", "to": "9"})["run"]
+    run = job.site.rpc("run.start", collection=job.name, column="n", to="9")["run"]
     job.site.await_run(run)
     job.catch_up()
 

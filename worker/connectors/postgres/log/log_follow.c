@@ -69,28 +69,27 @@ static bool is_new_and_used(const LogTable *table, const json_t *known, const ch
     return json_has_text(table->used_partitions, partition) && !json_get(json_get(known, "files"), partition);
 }
 
-json_t *log_follow_admit_empty_partitions(Db *db, const Log *log, const LogTable *table, GError **error)
+bool log_follow_admit_empty_partitions(Db *db, const Log *log, const LogTable *table, json_t *known, GError **error)
 {
-    json_auto_t *known = json_deep_copy(log_find_known(log, table));
     json_auto_t *candidates = json_array();
     json_each (id, table->used_partitions)
         if (!json_get(json_get(known, "files"), json_string_value(id)))
             json_array_append(candidates, id);
     if (json_array_size(candidates) == 0)
-        return g_steal_pointer(&known);
+        return true;
 
     /* Only a run that sees all changes up to now can tell that a partition has had none. */
     if (!log_require_snapshot(log, error))
-        return NULL;
+        return false;
     json_auto_t *empty = db_get_json(db, SQL_LIST_EMPTY_PARTITIONS, DB_ARGS(candidates), error);
     if (!empty)
-        return NULL;
+        return false;
 
     json_each (id, empty) {
         const char *partition = json_string_value(id);
         json_object_set(json_get(known, "files"), partition, json_get(table->files, partition));
     }
-    return g_steal_pointer(&known);
+    return true;
 }
 
 /* Whether every partition of the last run is still there in the same file, and every new one has begun empty. */
@@ -178,8 +177,6 @@ const char *log_follow_check_identities(const LogTable *table, const TableChange
         g_autofree char *id = g_strdup_printf("%u", partition->id);
         if (!json_get(table->files, id))
             return "it has lost a partition";
-        if (is_new_and_used(table, log_find_known(log, table), id))
-            return "a new partition has been attached or emptied";
         if (!changes->has_only_inserts && !has_identity(partition, key))
             return "a partition has had another replica identity for a time";
     }
@@ -201,5 +198,12 @@ const char *log_follow_check_changes(const Log *log, const LogTable *table, cons
     list_each (const PgoutputRelation, sent, changes->relations)
         if (!has_columns(sent, table, columns, json_array_size(key) > 0))
             return "it has had other columns for a time";
+
+    /* Such a partition has been admitted because it is empty, and yet the log has rows for it. */
+    list_each (const PgoutputRelation, partition, changes->partitions) {
+        g_autofree char *id = g_strdup_printf("%u", partition->id);
+        if (is_new_and_used(table, log_find_known(log, table), id))
+            return "a new partition has been attached or emptied";
+    }
     return log_follow_check_identities(table, changes, key);
 }

@@ -25,10 +25,9 @@ bool log_follow_doubts_values(const Log *log, const LogTable *table);
  */
 bool log_follow_is_unchanged(const Log *log, const LogTable *table, const json_t *known);
 
-/* For a locked table that has a last `log_table`: returns a copy of that, which also has the new partitions that are
- * empty. Tools that make partitions ahead of time attach them so, and that should cost no complete read. Fails as
- * log_require_snapshot() does. */
-json_t *log_follow_admit_empty_partitions(Db *db, const Log *log, const LogTable *table, GError **error);
+/* Adds to `known`, a copy of a locked table's last `log_table`, the new partitions that are empty. Tools that make
+ * partitions ahead of time attach them so, which should cost no complete read. Fails as log_require_snapshot() does. */
+bool log_follow_admit_empty_partitions(Db *db, const Log *log, const LogTable *table, json_t *known, GError **error);
 
 /* Returns NULL if the catalog shows no change since `known` that the log would leave out. Otherwise returns a constant
  * sentence for the user. */

@@ -40,8 +40,8 @@ char *lsn_format(uint64_t lsn);
 /* A pg_snapshot, decoded. */
 typedef struct {
     uint64_t first_open_xid; /* it sees every transaction before this one */
-    uint64_t next_xid; /* it sees no transaction from this one on */
-    GArray *open_xids; /* of uint64_t, in rising order: the earlier ones that it does not see */
+    uint64_t next_xid;       /* it sees no transaction from this one on */
+    GArray *open_xids;       /* of uint64_t, in rising order: the earlier ones that it does not see */
 } XidSnapshot;
 
 /* Decodes the text xmin:xmax:list. The caller clears the result. */

@@ -30,8 +30,8 @@ typedef struct {
     Batch *batch;
     bool has_key;
     bool doubts_values; /* every row is read again */
-    GArray *forms;   /* of Form */
-    NetChanges *net; /* NULL if every change is left, as when all are inserts */
+    GArray *forms;      /* of Form */
+    NetChanges *net;    /* NULL if every change is left, as when all are inserts */
     Reread *reread;
     int64_t deleted_count; /* of the old rows that are left */
 

@@ -6,11 +6,16 @@
 enum { HASH_LENGTH = 16 };
 
 static const char *const OBSTACLE_NAMES[] = {
-    [OBSTACLE_NOT_A_TABLE] = "not_a_table", [OBSTACLE_UNREADABLE] = "unreadable",
-    [OBSTACLE_UNLOGGED] = "unlogged",       [OBSTACLE_INHERITED] = "inherited",
-    [OBSTACLE_NO_IDENTITY] = "no_identity", [OBSTACLE_PARTITION_KEY] = "partition_key",
-    [OBSTACLE_GENERATED] = "generated",     [OBSTACLE_FILTERED] = "filtered",
-    [OBSTACLE_PARTITION_IDENTITY] = "partition_identity", [OBSTACLE_NOT_VIA_ROOT] = "not_via_root",
+    [OBSTACLE_NOT_A_TABLE] = "not_a_table",
+    [OBSTACLE_UNREADABLE] = "unreadable",
+    [OBSTACLE_UNLOGGED] = "unlogged",
+    [OBSTACLE_INHERITED] = "inherited",
+    [OBSTACLE_NO_IDENTITY] = "no_identity",
+    [OBSTACLE_PARTITION_KEY] = "partition_key",
+    [OBSTACLE_GENERATED] = "generated",
+    [OBSTACLE_FILTERED] = "filtered",
+    [OBSTACLE_PARTITION_IDENTITY] = "partition_identity",
+    [OBSTACLE_NOT_VIA_ROOT] = "not_via_root",
 };
 
 static const Member TABLE_MEMBERS[] = {

@@ -18,7 +18,7 @@ typedef enum {
     OBSTACLE_PARTITION_KEY, /* it is partitioned and has no primary key, so a new partition would have no identity */
     OBSTACLE_GENERATED,     /* its identity takes in a generated column that the server does not log */
     OBSTACLE_FILTERED,      /* the publication has a row filter or a column list for it */
-    OBSTACLE_NOT_VIA_ROOT, /* the publication sends its partitions' changes under their own names */
+    OBSTACLE_NOT_VIA_ROOT,  /* the publication sends its partitions' changes under their own names */
 } LogObstacle;
 
 typedef struct {
@@ -26,15 +26,15 @@ typedef struct {
     char *name; /* quoted, with its schema */
     LogObstacle obstacle;
     Names *culprits; /* the quoted names of the table or its partitions, as far as they are unlogged or lack the key */
-    bool is_owned; /* the role may add it to a publication */
+    bool is_owned;   /* the role may add it to a publication */
     bool is_partitioned;
 
     /* How rows are told apart. */
-    Names *key;           /* the columns of its replica identity or, if that is FULL, of its primary key; or NULL */
-    Names *key_types;     /* of those columns */
-    Names *key_operators; /* by which their index finds equal values, as SQL that needs no search_path */
+    Names *key;             /* the columns of its replica identity or, if that is FULL, of its primary key; or NULL */
+    Names *key_types;       /* of those columns */
+    Names *key_operators;   /* by which their index finds equal values, as SQL that needs no search_path */
     bool has_alterable_key; /* one of them uses an enum or a composite type */
-    bool sends_whole_row; /* it is not partitioned, and its replica identity is FULL */
+    bool sends_whole_row;   /* it is not partitioned, and its replica identity is FULL */
 
     Names *columns; /* all of them, in their order */
     Names *generated_columns;
@@ -44,7 +44,7 @@ typedef struct {
 
     /* These show the changes that send nothing. */
     char *columns_hash;     /* of its columns' entries in the catalog */
-    char *types_hash; /* likewise of the enums and the composite types that they use; NULL if there is none */
+    char *types_hash;       /* likewise of the enums and the composite types that they use; NULL if there is none */
     json_t *files;          /* {oid: a text that names its file and its tie to its parent}, for it and its partitions */
     Names *used_partitions; /* the oids of the partitions that did not begin empty, or have been rewritten since */
 } LogTable;
