@@ -161,6 +161,8 @@ def test_a_table_that_changes_between_the_plan_and_the_read_is_planned_again(eit
     send(reader, signal.SIGCONT)
 
     assert job.site.await_run(run)["state"] == "succeeded"
+    if job.is_set:  # its moment was fixed by the plan
+        job.sync()
     job.assert_same("t")
     job.assert_follows(TOUCH, 1)
 
