@@ -3,6 +3,7 @@
 
 #include "common/base/breakpoint.h"
 #include "common/base/clock.h"
+#include "common/config/set_overrides.h"
 #include "coordinator/dispatch/run_log.h"
 #include "coordinator/run/run_internal.h"
 
@@ -75,7 +76,7 @@ void run_end(Run *run)
 
     /* A run that never began to plan has made nothing in the target. But a source's publication needs care even so. */
     bool has_staged = run->step != STEP_SETTLE || run->context->staging_name;
-    if (!has_staged && !collection_may_follow_log(run->context->collection))
+    if (!has_staged && !set_overrides_may_follow_log(run->context->collection->settings))
         run_go_to(run, STEP_DONE);
     else
         run_go_to(run, STEP_CLEAN_UP);

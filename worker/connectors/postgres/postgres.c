@@ -1,5 +1,6 @@
 #include "worker/connectors/postgres/postgres.h"
 
+#include "common/config/set_overrides.h"
 #include "common/db/sqlstate.h"
 #include "worker/connectors/postgres/context.h"
 #include "worker/connectors/postgres/log/log_inspect.h"
@@ -104,7 +105,7 @@ static bool clean_up(ConnectorContext *source, GError **error)
         return false;
     if (!fence_end_older_sessions(&source->fence, "read", db, error))
         return false;
-    if (source->landed_checkpoint || !collection_may_follow_log(source->collection))
+    if (source->landed_checkpoint || !set_overrides_may_follow_log(source->collection->settings))
         return log_setup_confirm(db, source->landed_checkpoint, error);
 
     /* The application cannot update a published table that has lost its key, so that must not wait for a good run. */
