@@ -14,8 +14,8 @@ TOUCH = "UPDATE t SET n = n + 1 WHERE id = 1"
 
 def await_wait_for_writers(job):
     wait_for(lambda: job.source.value(
-        "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND application_name LIKE 'tidemark%' "
-        "AND query ~ 'pg_prepared_xacts|pg_create_logical'"))
+        "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() "
+        "AND application_name LIKE 'tidemark%' AND query ~ 'pg_prepared_xacts|pg_create_logical'"))
 
 
 def test_a_transaction_lands_in_the_run_after_its_commit(either_job):
@@ -49,7 +49,8 @@ def logged_and_unseen(job, sql):
     with concurrent.futures.ThreadPoolExecutor() as pool:
         commit = pool.submit(writer.run, f"SET synchronous_commit = on; {sql}")
         try:
-            wait_for(lambda: job.source.value("SELECT wait_event = 'SyncRep' FROM pg_stat_activity WHERE pid = %s", pid))
+            wait_for(lambda: job.source.value("SELECT wait_event = 'SyncRep' FROM pg_stat_activity WHERE pid = %s",
+                                              pid))
             yield
         finally:
             job.source.run("SELECT pg_cancel_backend(%s)", pid)

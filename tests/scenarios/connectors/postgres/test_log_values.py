@@ -11,6 +11,7 @@ PARTED = f"""CREATE TABLE t (id int PRIMARY KEY, n int, body text) PARTITION BY 
              CREATE TABLE low PARTITION OF t FOR VALUES FROM (MINVALUE) TO (5)
              CREATE TABLE high (body text, n int, id int NOT NULL); ALTER TABLE t ATTACH PARTITION high DEFAULT
              {FILL}"""
+MIXED = "UPDATE t SET id = 80 WHERE id = 8; UPDATE t SET n = 1 WHERE id IN (1, 6); DELETE FROM t WHERE id = 9"
 SWAP_KEYS = "UPDATE t SET id = -id WHERE id IN (1, 7); UPDATE t SET id = 8 + id WHERE id < 0"
 
 
@@ -25,15 +26,14 @@ RESPELL = """UPDATE t SET id = 'A' WHERE id = 'a'
 
 CASES = [
     Case("large_value_left_alone", PLAIN, "UPDATE t SET n = 1 WHERE id < 3", 2),
-    Case("large_value_of_a_new_row", PLAIN, f"INSERT INTO t VALUES (10, 0, {BODY})\nUPDATE t SET n = 1 WHERE id = 10", 1),
+    Case("large_value_of_a_new_row", PLAIN,
+         f"INSERT INTO t VALUES (10, 0, {BODY})\nUPDATE t SET n = 1 WHERE id = 10", 1),
     Case("large_value_under_a_new_key", PLAIN, "UPDATE t SET id = 20 WHERE id = 1", 1),
     Case("swapped_keys", PLAIN, SWAP_KEYS, 2),
     Case("swapped_keys_under_full", f"{PLAIN}; ALTER TABLE t REPLICA IDENTITY FULL", SWAP_KEYS, 2),
     Case("swapped_partitions", PARTED, SWAP_KEYS, 2),
-    Case("full_on_the_root_alone", f"{PARTED}; ALTER TABLE t REPLICA IDENTITY FULL",
-         "UPDATE t SET id = id * 10 WHERE id = 8; UPDATE t SET n = 1 WHERE id IN (1, 6); DELETE FROM t WHERE id = 9", 3),
-    Case("full_on_one_partition", f"{PARTED}; ALTER TABLE high REPLICA IDENTITY FULL",
-         "UPDATE t SET id = id * 10 WHERE id = 8; UPDATE t SET n = 1 WHERE id IN (1, 6); DELETE FROM t WHERE id = 9", 3),
+    Case("full_on_the_root_alone", f"{PARTED}; ALTER TABLE t REPLICA IDENTITY FULL", MIXED, 3),
+    Case("full_on_one_partition", f"{PARTED}; ALTER TABLE high REPLICA IDENTITY FULL", MIXED, 3),
     Case("large_key",
          f"""CREATE TABLE t (id text PRIMARY KEY, n int); ALTER TABLE t ALTER id SET STORAGE EXTERNAL
              INSERT INTO t SELECT k || left({BODY}, 2400), k FROM generate_series(1, 9) k""",
