@@ -44,8 +44,9 @@ COLLECTIONS = {
                     "target": "remote"},
     "replaced_local": {"table": "pairs", "allow_shrink": True, "target": "local"},
     "keyed_logged": {"table": "accounts", "watermark": "log", "target": "local"},
-    # With no key, a transaction that lands twice shows.
-    "keyless_logged": {"table": "ledger", "watermark": "log", "log_bytes_per_run": 65536, "target": "remote"},
+    # With no key, a transaction that lands twice shows. The table keeps growing, and faults have it read whole.
+    "keyless_logged": {"table": "ledger", "watermark": "log", "log_bytes_per_run": 65536, "batch_rows": 2000,
+                       "target": "remote"},
 }
 
 

@@ -187,10 +187,9 @@ def check_surviving_rows(collection, before, after):
 
 def check_slot(world, collection):
     """Returns whether the collection has a slot. It may have one only while it can follow the log."""
-    slots = world.slots_of(collection)
+    slots = world.slots_and_publications(collection)
     if not collection.table.layout.may_be_published:
-        left = slots + world.publications_of(collection)
-        require(not left, f"the collection does not follow the log, but has left this at its source: {left}")
+        require(not slots, f"the collection does not follow the log, but has left this at its source: {slots}")
     elif type(collection.table) is PostgresTable:
         require(len(slots) == 1, f"the table can follow the log, and has the slots {slots}")
     return bool(slots)

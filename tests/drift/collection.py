@@ -94,10 +94,6 @@ class Collection:
         """With a new database and other settings, nothing tells Tidemark that this collection loaded the copy."""
         return self.has_new_database and self.settings() != self.loaded_settings and not self.missing
 
-    def has_followed_log(self):
-        """Whether the last successful run had `watermark: log`."""
-        return bool(self.loaded_settings) and self.loaded_settings.get("watermark") == "log"
-
     def may_await_writers(self):
         """Whether the next run may have to begin following the log anew, for which it waits for open transactions."""
         return self.watermark == "log" and bool(self.effects & {Effect.REREAD, Effect.IDENTITY})

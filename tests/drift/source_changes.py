@@ -355,12 +355,12 @@ def restore_the_cold_copy(world, _):
     if not world.cold_layouts:
         return False
     next_id = world.source.value("SELECT pg_current_xact_id()::text::bigint")
+    slots_in_use = world.slots_and_publications()
     with world.source_outage("the server is restored from its cold copy", Effect.IDENTITY):
         world.source_server.restore_cold_copy(world.cold_copy)
     for each in world.postgres_collections():
         each.table.layout = copy.deepcopy(world.cold_layouts[each.name])
-    # The copy has brought back the slots of collections that have since stopped following the log.
-    world.drop_slots([each for each in world.postgres_collections() if not each.has_followed_log()])
+    world.drop_slots(world.slots_and_publications() - slots_in_use)
     write_past(world, next_id)
 
 

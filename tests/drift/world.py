@@ -93,24 +93,18 @@ class World(contextlib.ExitStack):
         for collection in self.collections:
             collection.table.commit_late()
 
-    def find_for(self, collection, names):
-        """Picks a collection's own from a query for the names of slots or of publications."""
-        return self.source.column(f"SELECT name FROM ({names}) found (name) WHERE name ~ %s",
-                                  f"^tidemark_{collection.name}_[^_]+$")
+    def slots_and_publications(self, collection=None):
+        """The set of their names. A slot and its publication have the same one."""
+        pattern = f"^tidemark_{collection.name}_[^_]+$" if collection else ""
+        return set(self.source.column("SELECT slot_name FROM pg_replication_slots WHERE slot_name ~ %s "
+                                      "UNION SELECT pubname FROM pg_publication WHERE pubname ~ %s", pattern, pattern))
 
-    def slots_of(self, collection):
-        return self.find_for(collection, "SELECT slot_name FROM pg_replication_slots")
-
-    def publications_of(self, collection):
-        return self.find_for(collection, "SELECT pubname FROM pg_publication")
-
-    def drop_slots(self, collections):
-        """Drops their slots and publications, as an operator must where Tidemark cannot know of them."""
-        for collection in collections:
-            for slot in self.slots_of(collection):
-                self.source.run("SELECT pg_drop_replication_slot(%s)", slot)
-            for publication in self.publications_of(collection):
-                self.source.run(f"DROP PUBLICATION {publication}")
+    def drop_slots(self, names):
+        """Drops them and their publications, as an operator must where Tidemark cannot know of them."""
+        for name in sorted(names):
+            self.source.run("SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = %s",
+                            name)
+            self.source.run(f"DROP PUBLICATION IF EXISTS {name}")
 
     def source_log(self):
         return pathlib.Path(self.source_server.folder, "log")
@@ -137,7 +131,7 @@ class World(contextlib.ExitStack):
             site.database = self.target_server.create_database()
             site.env["TIDEMARK_DATABASE_URL"] = site.database.url
             wait_for(lambda: not self.source.run("SELECT FROM pg_replication_slots WHERE active"))
-            self.drop_slots(self.collections)
+            self.drop_slots(self.slots_and_publications())
 
         self.processes = site.start_coordinators(lease="60s") + site.start_workers()
         for collection in self.collections:
