@@ -51,8 +51,8 @@ def test_small_runs_write_nothing_to_the_catalog_and_leave_no_row_behind(log_job
     assert job.target.column("SELECT tablename FROM pg_stats WHERE schemaname = 'tidemark_load'") == []
     assert [job.target.contents(table) for table in tables] == [[], []]
 
-    # Many rows are analyzed, and their statistics go with the tables.
-    job.source.run("INSERT INTO t SELECT generate_series(100, 2100)")
+    # Many rows that must be looked for are analyzed, and their statistics go with the tables.
+    job.source.run("INSERT INTO t SELECT generate_series(100, 2100); UPDATE t SET n = 1 WHERE id = 1")
     job.sync()
     job.assert_copied()
     assert kept_tables(job) == []
