@@ -144,13 +144,6 @@ static bool plan_states(const Relation *relation, const PostgresCheckpoint *chec
     const json_t *known = checkpoint->log_table;
     if (!plan_stream(plan)->change_key || log_follow_check_continuity(log, table, known))
         return true;
-
-    /* The target refuses a state that is spelled for an earlier form of its type, and has the run planned again. */
-    if (relation->source->is_replanned && log_follow_doubts_values(log, table)) {
-        json_add_text(plan->notices, "A type has been altered, so the history lacks the states that rows had between "
-                                     "the last run and this one.");
-        return true;
-    }
     plan->traits.lists_states = true;
     changes->may_be_rewritten = log_follow_may_be_rewritten(table, known);
 

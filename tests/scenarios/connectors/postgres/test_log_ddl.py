@@ -178,7 +178,7 @@ def test_two_tables_of_a_set_swap_their_names(log_job):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("case", TYPE_CASES[:4] + TYPE_CASES[-1:], ids=lambda case: case.name)
+@pytest.mark.parametrize("case", [TYPE_CASES[index] for index in (0, 1, 3, -1)], ids=lambda case: case.name)
 def test_a_history_gets_past_a_type_that_is_altered(log_job, case):
     job = log_job
     case.run(job, case.table)
@@ -189,3 +189,13 @@ def test_a_history_gets_past_a_type_that_is_altered(log_job, case):
     columns = ", ".join(job.source.types(f"{case.name}.t"))
     current = f"(SELECT {columns} FROM copy WHERE _tidemark_valid_to IS NULL)"
     assert job.target.contents(current) == job.source.contents(f"{case.name}.t")
+
+
+@pytest.mark.slow
+def test_a_history_does_not_pass_over_a_state_with_a_label_that_is_gone(log_job):
+    job = log_job
+    case = next(case for case in TYPE_CASES if case.name == "label_added_and_renamed")
+    case.run(job, case.table)
+    job.sync(table=f"{case.name}.t", into={"mode": "history"})
+    case.run(job, case.change)
+    assert '"clam". If the value is right, give the enum that label' in job.error()

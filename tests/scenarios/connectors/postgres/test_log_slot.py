@@ -79,7 +79,7 @@ def test_the_slot_stays_until_the_changes_have_landed(either_job):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("flags", [["verify"], ["run", "--wait", "--from", "1", "--to", "9"]], ids=["verify", "range"])
+@pytest.mark.parametrize("flags", [["verify"], ["run", "--wait", "--column", "id", "--to", "9"]], ids=lambda f: f[0])
 def test_a_run_that_keeps_the_checkpoint_keeps_the_slot_too(either_job, flags):
     job = either_job
     follow_and_rest(job)
@@ -87,7 +87,8 @@ def test_a_run_that_keeps_the_checkpoint_keeps_the_slot_too(either_job, flags):
     job.source.run("UPDATE t SET n = 1 WHERE id = 5")
     job.site.run(flags[0], job.name, *flags[1:])
     assert job.slot_position() == job.landed_position() == landed
-    job.assert_follows(None, 1)
+    job.catch_up()
+    job.assert_follows(WORK, 1)
 
 
 @pytest.mark.slow

@@ -79,13 +79,20 @@ CASES = [
 ]
 
 
+def can_run(job, case):
+    """Not every build of PostgreSQL has ICU."""
+    return "icu" not in case.table or job.source.value("SELECT count(*) FROM pg_collation WHERE collprovider = 'i'")
+
+
 def test_each_table_of_a_set_gets_its_values_without_a_complete_read(log_job):
-    check_in_one_set(log_job, CASES)
+    check_in_one_set(log_job, [case for case in CASES if can_run(log_job, case)])
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_a_table_gets_its_values_without_a_complete_read(log_job, case):
+    if not can_run(log_job, case):
+        pytest.skip("the source has no ICU")
     check_alone(log_job, case)
 
 
