@@ -54,8 +54,8 @@ TEST(a_lane_that_has_been_read_can_grow_and_be_read_again)
     g_autoptr(Lanes) lanes = lanes_new();
     Lane *lane = lanes_add(lanes);
     g_autoptr(GString) expected = g_string_new(NULL);
-    for (char letter = 'a'; letter <= 'c'; letter++) {
-        g_autofree char *head = g_strnfill(200000, letter);
+    for (int letter = 'a'; letter <= 'c'; letter++) {
+        g_autofree char *head = g_strnfill(200000, (char)letter);
         ck_assert(lane_append(lane, head, strlen(head), "\n", 1, NULL));
         g_string_append_printf(expected, "%s\n", head);
         assert_lane(lane, expected);
