@@ -26,14 +26,28 @@ static char *format_tag(const Fence *fence, const char *side)
                            fence->task);
 }
 
+/* For a session that will be sent the same statements in run after run. */
+static bool prepare_for_repeats(Db *db, DbUse use, GError **error)
+{
+    db_keep_plans(db);
+    if (use.writes || db_is_pooled(db))
+        return true;
+
+    /* At a source, the statements with parameters look tables up in the catalog. PostgreSQL would plan most of them
+     * anew each time, at ten times the cost of running them. In a target this setting would reach users' triggers. */
+    return db_script(db, "SET plan_cache_mode = force_generic_plan", error);
+}
+
 Session *fence_connect(const Fence *fence, const char *side, const char *url, GError **error)
 {
     g_autofree char *tag = format_tag(fence, side);
     DbUse use = {.tag = tag, .writes = strcmp(side, "load") == 0};
-    Session *db = session_acquire(url, use, error);
-    if (db && fence->is_continuous)
-        db_keep_plans(db);
-    return db;
+    g_autoptr(Session) db = session_acquire(url, use, error);
+    if (!db)
+        return NULL;
+    if (fence->is_continuous && !prepare_for_repeats(db, use, error))
+        return NULL;
+    return g_steal_pointer(&db);
 }
 
 bool fence_retag(const Fence *fence, const char *side, Db *db, GError **error)

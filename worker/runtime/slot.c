@@ -15,6 +15,12 @@
 
 enum { ASK_AGAIN_MS = 1000, ASK_PATIENCE_MS = 40 * 1000 };
 
+/* A new session makes a continuous run several times slower, so a slot that serves one keeps its sessions longer. */
+enum { CONTINUOUS_SESSION_KEPT_MS = 5000 };
+
+/* How long an idle session is kept, which depends on the last task. */
+static int session_kept_ms = SESSION_KEPT_MS;
+
 static void send_progress(void *context, int64_t rows)
 {
     json_auto_t *progress = json_pack("{sI}", "rows", (json_int_t)rows);
@@ -87,7 +93,7 @@ static bool hold(Task *task, Channel *channel)
         if (json_flag(ping, "release"))
             return true;
 
-        session_close_idle(SESSION_KEPT_MS);
+        session_close_idle(session_kept_ms);
         g_autoptr(GError) error = NULL;
         if (!task_hold(task, &error)) {
             log_info("stopped holding a plan: %s", error->message);
@@ -99,7 +105,7 @@ static bool hold(Task *task, Channel *channel)
 /* Ends the sessions and the connectors' processes that no task has wanted for a while. Returns whether any is left. */
 static bool end_unwanted(void)
 {
-    bool has_sessions = session_close_idle(SESSION_KEPT_MS);
+    bool has_sessions = session_close_idle(session_kept_ms);
     bool has_processes = kept_process_end_idle();
     return has_sessions || has_processes;
 }
@@ -138,6 +144,7 @@ static bool serve_request(Channel *channel, const json_t *message, const char *l
         return true;
     }
 
+    session_kept_ms = request->run->is_continuous ? CONTINUOUS_SESSION_KEPT_MS : SESSION_KEPT_MS;
     TaskHost host = {.progress = send_progress, .ask = ask, .context = channel};
     g_autoptr(Task) task = task_new(request, local_url, host);
     int64_t began_ms = clock_now_ms();

@@ -13,7 +13,7 @@ json_t *postgres_discover(ConnectorContext *source, GError **error)
     g_autoptr(Session) db = relation_connect(source, error);
     if (!db)
         return NULL;
-    return db_get_json(db, SQL_DISCOVER, NULL, error);
+    return db_get_json(db, SQL_DISCOVER, DB_NO_ARGS, error);
 }
 
 /* Sees to it that the set has a mark from this life of the server, and gives it to the batches. One mark serves all
@@ -98,7 +98,7 @@ json_t *postgres_set_open(ConnectorContext *set, Plan *plan, GError **error)
     bool can_hold = !server->is_standby && !set->has_one_session;
     if (can_hold && !share_snapshot(set, db, plan, error))
         return NULL;
-    json_t *tables = db_get_json(db, SQL_DISCOVER, NULL, error);
+    json_t *tables = db_get_json(db, SQL_DISCOVER, DB_NO_ARGS, error);
 
     if (tables && can_hold) {
         set->state = g_steal_pointer(&db);

@@ -4,7 +4,7 @@
 
 bool snapshot_take(Db *db, SourceSnapshot *snapshot, GError **error)
 {
-    json_auto_t *taken = db_get_json(db, SQL_TAKE_SNAPSHOT, NULL, error);
+    json_auto_t *taken = db_get_json(db, SQL_TAKE_SNAPSHOT, DB_NO_ARGS, error);
     if (!taken)
         return false;
 
