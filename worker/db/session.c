@@ -1,11 +1,13 @@
 #include "worker/db/session.h"
 
 #include "common/base/clock.h"
+#include "worker/db/session_apart.h"
 
 typedef struct {
     Db *db;
     char *url;
     bool writes;
+    bool is_apart;
     bool is_idle;
     int64_t idle_since_ms;
 } OpenSession;
@@ -36,11 +38,12 @@ bool session_close_idle(int age_ms)
     return open_sessions != NULL;
 }
 
-static OpenSession *find_idle_session(const char *url, bool writes)
+static OpenSession *find_idle_session(const char *url, bool writes, bool is_apart)
 {
     for (GList *link = open_sessions; link; link = link->next) {
         OpenSession *session = link->data;
-        if (session->is_idle && session->writes == writes && strcmp(session->url, url) == 0)
+        bool is_of_kind = session->writes == writes && session->is_apart == is_apart;
+        if (session->is_idle && is_of_kind && strcmp(session->url, url) == 0)
             return session;
     }
     return NULL;
@@ -58,9 +61,9 @@ static OpenSession *find_session_of(const Db *db)
 }
 
 /* Takes an idle session into use. Returns NULL if there is none that still works. */
-static Db *reuse_idle_session(const char *url, DbUse use)
+static Db *reuse_idle_session(const char *url, DbUse use, bool is_apart)
 {
-    OpenSession *session = find_idle_session(url, use.writes);
+    OpenSession *session = find_idle_session(url, use.writes, is_apart);
     if (!session)
         return NULL;
 
@@ -74,7 +77,7 @@ static Db *reuse_idle_session(const char *url, DbUse use)
     return session->db;
 }
 
-static Db *open_new_session(const char *url, DbUse use, GError **error)
+static Db *open_new_session(const char *url, DbUse use, bool is_apart, GError **error)
 {
     Db *db = db_open(url, use, error);
     if (!db) {
@@ -84,7 +87,7 @@ static Db *open_new_session(const char *url, DbUse use, GError **error)
     }
 
     OpenSession *session = g_new(OpenSession, 1);
-    *session = (OpenSession){.db = db, .url = g_strdup(url), .writes = use.writes};
+    *session = (OpenSession){.db = db, .url = g_strdup(url), .writes = use.writes, .is_apart = is_apart};
     open_sessions = g_list_prepend(open_sessions, session);
     return db;
 }
@@ -106,14 +109,24 @@ static void update_may_wait_for_self(void)
     }
 }
 
-Session *session_acquire(const char *url, DbUse use, GError **error)
+static Session *acquire(const char *url, DbUse use, bool is_apart, GError **error)
 {
-    Db *db = reuse_idle_session(url, use);
+    Db *db = reuse_idle_session(url, use, is_apart);
     if (!db)
-        db = open_new_session(url, use, error);
+        db = open_new_session(url, use, is_apart, error);
 
     update_may_wait_for_self();
     return db;
+}
+
+Session *session_acquire(const char *url, DbUse use, GError **error)
+{
+    return acquire(url, use, false, error);
+}
+
+Session *session_acquire_apart(const char *url, DbUse use, GError **error)
+{
+    return acquire(url, use, true, error);
 }
 
 void session_release(Session *session)

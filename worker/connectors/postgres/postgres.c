@@ -7,6 +7,7 @@
 #include "worker/connectors/postgres/log/log_peek.h"
 #include "worker/connectors/postgres/log/log_setup.h"
 #include "worker/connectors/postgres/log/publication.h"
+#include "worker/connectors/postgres/log/slot_session.h"
 #include "worker/connectors/postgres/plan.h"
 #include "worker/connectors/postgres/postgres.sql.h"
 #include "worker/connectors/postgres/read.h"
@@ -105,8 +106,10 @@ static bool clean_up(ConnectorContext *source, GError **error)
         return false;
     if (!fence_end_older_sessions(&source->fence, "read", db, error))
         return false;
-    if (source->landed_checkpoint || !set_overrides_may_follow_log(source->collection->settings))
-        return log_setup_confirm(db, source->landed_checkpoint, error);
+    if (source->landed_checkpoint || !set_overrides_may_follow_log(source->collection->settings)) {
+        g_autoptr(Session) apart = slot_session_open(source, db);
+        return log_setup_confirm(apart ?: db, source->landed_checkpoint, error);
+    }
 
     /* The application cannot update a published table that has lost its key, so that must not wait for a good run. */
     g_autofree char *publication = log_setup_name(source);

@@ -32,7 +32,7 @@ static json_t *ask_for_facts_together(Db *db, GError **error)
         sql_append(members, ", ", "'%s', %s", FACTS[i].name, FACTS[i].expression);
 
     g_autofree char *sql = g_strdup_printf("SELECT json_build_object(%s)", members->str);
-    return db_get_json(db, sql, DB_NO_ARGS, error);
+    return db_get_json(db, sql, NULL, error);
 }
 
 /* Returns {name: value} for FACTS, from one statement each. A fact that is refused is left out, unless it is
@@ -44,7 +44,7 @@ static json_t *ask_for_facts_singly(Db *db, GError **error)
         const ServerFact *fact = &FACTS[i];
         g_autofree char *sql = g_strdup_printf("SELECT to_json(%s)", fact->expression);
         g_autoptr(GError) problem = NULL;
-        json_t *value = db_get_json(db, sql, DB_NO_ARGS, &problem);
+        json_t *value = db_get_json(db, sql, NULL, &problem);
 
         if (value) {
             json_object_set_new(facts, fact->name, value);

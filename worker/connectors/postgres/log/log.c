@@ -3,6 +3,7 @@
 #include "common/base/breakpoint.h"
 #include "worker/connectors/postgres/log/log.sql.h"
 #include "worker/connectors/postgres/log/replication_slot.h"
+#include "worker/connectors/postgres/log/slot_session.h"
 
 /* On a busy server the next commit flushes the log, so a read waits this long for one before it commits by itself. */
 enum { FLUSH_POLLS = 4, FLUSH_POLL_MS = 1 };
@@ -137,8 +138,14 @@ static bool read_changes(Log *log, const ConnectorContext *source, Db *db, GErro
         .bound = lsn_parse(json_string_value(bound)),
         .is_cut = plan->cut_lsn != NULL,
     };
+
+    /* The read may change a setting for the length of its transaction. */
+    g_autoptr(Session) apart = slot_session_open(source, db);
+    if (apart && !db_script(apart, "BEGIN", error))
+        return false;
+
     breakpoint("log.reading");
-    log->changes = log_changes_read(db, &range, log->tables, error);
+    log->changes = log_changes_read(apart ?: db, &range, log->tables, error);
     breakpoint("log.read");
     return log->changes != NULL;
 }

@@ -4,6 +4,7 @@
 #include "worker/connectors/postgres/log/log_peek.sql.h"
 #include "worker/connectors/postgres/log/log_position.h"
 #include "worker/connectors/postgres/log/replication_slot.h"
+#include "worker/connectors/postgres/log/slot_session.h"
 #include "worker/connectors/postgres/relation.h"
 
 enum {
@@ -106,8 +107,9 @@ char *log_peek(ConnectorContext *source, Peek *look, GError **error)
     if (lsn_parse(end_lsn) == lsn_parse(known_lsn))
         return g_strdup("");
 
+    g_autoptr(Session) apart = slot_session_open(source, db);
     bool has_changes;
-    if (!find_changes(source, db, position, end_lsn, &has_changes, error))
+    if (!find_changes(source, apart ?: db, position, end_lsn, &has_changes, error))
         return NULL;
     if (has_changes)
         return ask_for_run(position->lsn, look);

@@ -8,6 +8,7 @@
 #include "worker/connectors/postgres/log/open_writers.h"
 #include "worker/connectors/postgres/log/publication.h"
 #include "worker/connectors/postgres/log/replication_slot.h"
+#include "worker/connectors/postgres/log/slot_session.h"
 
 enum {
     NAME_PART_LENGTH = 32, /* of the collection's name in that of its slot, which may have 63 bytes */
@@ -212,7 +213,8 @@ static bool resume_position(const Setup *setup, LogPlan *planned, Names *notices
     }
 
     /* The last run's clean-up does this too, but may have been cut short. */
-    if (!replication_slot_advance(setup->db, setup->slot, last->lsn, error))
+    g_autoptr(Session) apart = slot_session_open(setup->source, setup->db);
+    if (!replication_slot_advance(apart ?: setup->db, setup->slot, last->lsn, error))
         return false;
     if (!forget_dropped_tables(setup->db, last, error))
         return false;
