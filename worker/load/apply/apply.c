@@ -279,7 +279,9 @@ static bool count_marks_to_remove(const Change *change, int64_t *count, GError *
         *count = ROWS_UNKNOWN;
         return true;
     }
-    return change_run(change, count, error, SQL_COUNT_KNOWN, "condition", "t." TABLE_DELETED_AT " IS NOT NULL");
+
+    const char *is_marked = "t." TABLE_DELETED_AT " IS NOT NULL";
+    return change_run(change, count, error, SQL_COUNT_KNOWN, "condition", is_marked);
 }
 
 bool apply_to_table(const Policy *policy, const Table *table, Rows *rows, const char *known, ApplyCounts *applied,
