@@ -30,6 +30,7 @@ TEST(a_collection_needs_only_a_source_and_a_table)
                 "{'source': 'db', 'table': 't', 'target': 'local', 'max_rejected': '0', 'bad_characters': 'reject',"
                 "'into': [{'stages': [], 'setting': 'into', 'schema': 'public', 'table': 'orders'}],"
                 " 'allow_shrink': false, 'concurrency': 4, 'retries': 5, 'timeout': 3600000, 'batch_rows': 100000,"
+                " 'log_bytes_per_run': 1073741824, 'log_alert_bytes': 1073741824,"
                 " 'window': {}, 'schedule': {'zone': 'UTC'}, 'full_schedule': {'zone': 'UTC'}, 'priority': 0,"
                 " 'keep_runs': 1000, 'staging': 'local',"
                 " 'live': {'outlet': {'table': 't', 'batch_rows': 1000, 'delivery': 'at_least_once'}}}");
