@@ -61,6 +61,11 @@ static bool explain_refusal(GError **error)
         g_clear_error(error);
         return fail(error, ERROR_CONFIG, "the role may not use replication slots. tidemark check says how to allow it");
     }
+    /* Someone has dropped the slot or moved it on since it was described. The next plan sees that, and mends it. */
+    if (error_has_sqlstate(*error, SQLSTATE_UNDEFINED_OBJECT) ||
+        error_has_sqlstate(*error, SQLSTATE_OBJECT_NOT_IN_PREREQUISITE_STATE))
+        (*error)->code = ERROR_TRANSIENT;
+
     if (error_has_sqlstate(*error, SQLSTATE_OBJECT_IN_USE)) {
         g_autoptr(GError) cause = g_steal_pointer(error);
         return fail(error, ERROR_TRANSIENT, "%s. Nothing but this collection may read the slot", cause->message);
