@@ -12,9 +12,10 @@ SLOT = """
 SELECT (pg_current_wal_lsn() - confirmed_flush_lsn)::float8, (pg_current_wal_lsn() - restart_lsn)::float8
 FROM pg_replication_slots
 """
-# The statistics count rows, since a staging table may be dropped before a query could.
+# The rows are the statistics' counts. Staging has only rows that are on their way, so only its size counts.
 SCHEMA = """
-SELECT coalesce(sum(pg_total_relation_size(c.oid)), 0)::float8, coalesce(sum(pg_stat_get_live_tuples(c.oid)), 0)::float8
+SELECT coalesce(sum(pg_total_relation_size(c.oid)), 0)::float8,
+       coalesce(sum(pg_stat_get_live_tuples(c.oid)) FILTER (WHERE relname !~ '^(stage|kept)_[0-9a-f]+_'), 0)::float8
 FROM pg_class c WHERE relnamespace = %s::regnamespace AND relkind = 'r'
 """
 SESSIONS = "SELECT pid FROM pg_stat_activity WHERE application_name ^@ 'tidemark'"
