@@ -215,7 +215,7 @@ def test_a_failover_to_a_standby_that_lacks_the_last_changes(own_log_server, is_
         standby.start()
         job.source.url = job.connections["db"]["url"] = standby.url(job.source.name)
         reconnect(job)
-        assert "it is a standby" in job.error()
+        assert "is a standby" in job.error()
 
         standby.promote()
         job.source.run("UPDATE t SET n = 7 WHERE id = 2")

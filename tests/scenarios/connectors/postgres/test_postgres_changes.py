@@ -170,6 +170,10 @@ def test_an_attached_partition_brings_its_old_rows(job, scan):
     assert job.counts() == {"read": 1, "written": 1, **ties[scan]}
     job.assert_copied()
 
+    job.source.run("BEGIN; CREATE TABLE older (LIKE t); INSERT INTO older VALUES (-1);"
+                   "ALTER TABLE t ATTACH PARTITION older FOR VALUES FROM (-10) TO (0); COMMIT")
+    assert job.counts()["written"] == 1
+
 
 @pytest.mark.parametrize("change", ["ALTER TABLE t ADD tier text DEFAULT 'basic'",
                                     "ALTER TABLE t RENAME TO gone; ALTER TABLE spare RENAME TO t"])
