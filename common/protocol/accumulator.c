@@ -47,6 +47,7 @@ static const Member ACCUMULATOR_MEMBERS[] = {
     {NULL, MEMBER_NAMES(Accumulator, misfit_fields), .is_never_null = true},
     {"repairs", MEMBER_INTEGER(Accumulator, repairs)},
     {"unread", MEMBER_INTEGER(Accumulator, unread)},
+    {"growth", MEMBER_INTEGER(Accumulator, growth)},
     {"states", MEMBER_INTEGER(Accumulator, states)},
     {"parts", MEMBER_INTEGER(Accumulator, set_parts)},
     {"notices", MEMBER_NAMES(Accumulator, notices), .is_never_null = true},
@@ -156,6 +157,7 @@ void accumulator_merge(Accumulator *merged, const Accumulator *later)
 
     merged->repairs += later->repairs;
     merged->unread += later->unread;
+    merged->growth += later->growth;
     merged->states += later->states;
     merged->set_parts += later->set_parts;
     json_each (notice, later->notices)

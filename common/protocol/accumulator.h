@@ -32,6 +32,7 @@ typedef struct {
 
     int64_t repairs;   /* the bad characters that were replaced. Summed */
     int64_t unread;    /* the rows of a table that were not read, since they have not changed. Summed */
+    int64_t growth;    /* the rows that a table's log shows it to have gained, less those that it has lost. Summed */
     int64_t states;    /* the logged changes that were listed for `mode: history`. Summed */
     int64_t set_parts; /* how many SetParts a batch of a table set has stored in the target. Summed */
     Names *notices;    /* sentences for the user. The first few different ones are kept */

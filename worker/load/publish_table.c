@@ -11,6 +11,7 @@
 #include "worker/load/alter/version_columns.h"
 #include "worker/load/history/logged_states.h"
 #include "worker/load/mirror/mirror.h"
+#include "worker/load/mirror/mirror_deleted.h"
 #include "worker/load/table/damage.h"
 #include "worker/load/table/dead_letter.h"
 #include "worker/load/table/file_rows.h"
@@ -204,6 +205,8 @@ static bool change_rows(Table *table, Rows *rows, Policy *policy, ApplyCounts *c
         return false;
     if (counts->has_met_damage)
         return mirror_repair(table, error);
+    if (!mirror_deleted_check_keys(table, rows, policy, counts, error))
+        return false;
 
     /* Only a complete read has the source's values for the rows that a foreign key has changed. */
     if (counts->may_have_changed_others && policy->follows_deletes && !run_is_complete_read(table->load->run)) {

@@ -5,6 +5,10 @@
 #include "worker/load/staging/kept_staging.h"
 #include "worker/load/table/cast.h"
 #include "worker/load/table/dead_letter.h"
+#include "worker/load/transform/route_key.h"
+
+static const char LOOSE_KEY_NOTICE[] = "The table may take two of the source's keys for one, so all rows were read. To "
+                                       "avoid that, give its key the source's types, and a deterministic collation.";
 
 static bool read_everything(const MirrorSearch *mirror, GError **error)
 {
@@ -125,12 +129,61 @@ bool mirror_deleted_find(MirrorSearch *mirror, GError **error)
     if (mirror->search.kind == SEARCH_BY_KEY)
         return find_by_key(mirror, error);
 
-    bool only_adds_rows = mirror->unread == 0 && mirror->policy->matching != MATCH_BY_KEY;
-    if (only_adds_rows)
+    /* A new row may have the key of one that the table has, unless the source rules that out. */
+    bool may_repeat_key = mirror->policy->matching == MATCH_BY_KEY && mirror->load->staging->rows > 0;
+    if (mirror->unread == 0 && !may_repeat_key)
         return true;
     if (mirror->search.kind == SEARCH_BY_HASH)
         return find_by_hash(mirror, error);
     return read_everything(mirror, error);
+}
+
+/* Whether the table has grown by as many rows as its source. Had it taken two keys for one, it would have fallen short.
+ * That proves nothing if the route does not keep exactly one row for each of the source's. */
+static bool has_grown_as_source(const TableLoad *load, const Policy *policy, const ApplyCounts *counts)
+{
+    bool may_reject = collection_max_rejected(load->collection, INT32_MAX) > 0;
+    if (may_reject || mirror_may_leave_rows_out(load) || policy->marks || policy->keeps_history)
+        return false;
+    return counts->inserted - counts->deleted_as_missing == load->session->outcome->merged->growth;
+}
+
+/* Sets `*is_loose` if a column by which rows are matched, or deleted ones are found, may merge the source's values. */
+static bool find_loose_key(const Table *table, const Rows *rows, bool *is_loose, GError **error)
+{
+    const TableLoad *load = table->load;
+    g_autoptr(GPtrArray) staged = columns_of_table(load->db, load->staging->table, error);
+    if (!staged)
+        return false;
+
+    *is_loose = false;
+    columns_each (field, staged) {
+        g_autofree char *name = route_key_follow_field(load, field->name);
+        const Column *held = name ? columns_find(table->columns, name) : NULL;
+        bool is_key = held && (json_has_text(rows->key, name) || json_has_text(load->stream->change_key, field->name));
+        if (is_key && cast_may_merge_values(field, held))
+            *is_loose = true;
+    }
+    return true;
+}
+
+bool mirror_deleted_check_keys(Table *table, const Rows *rows, const Policy *policy, const ApplyCounts *counts,
+                               GError **error)
+{
+    const TableLoad *load = table->load;
+    if (!policy->follows_deletes || run_is_complete_read(load->run) || load->run->plan->unread_detail != UNREAD_DELETED)
+        return true;
+
+    bool has_changes = rows->count > 0 || counts->deleted_as_missing > 0;
+    if (!has_changes || policy->matching != MATCH_BY_KEY || has_grown_as_source(load, policy, counts))
+        return true;
+
+    bool is_loose;
+    if (!find_loose_key(table, rows, &is_loose, error))
+        return false;
+    if (is_loose)
+        return mirror_search_read_everything(table, LOOSE_KEY_NOTICE, error);
+    return true;
 }
 
 bool mirror_deleted_list_keys(const Rows *rows, const char **keys, GError **error)

@@ -116,3 +116,16 @@ char *cast_checked(const Column *from, const Column *to)
     return sql_template(SQL_CHECKED_CAST, "is_changed", is_changed, "message_start", message_literal, "text",
                         from->text, "type", to->type, "cast", cast);
 }
+
+bool cast_may_merge_values(const Column *from, const Column *to)
+{
+    if (to->has_loose_collation)
+        return true;
+    if (strcmp(from->base_type, to->base_type) == 0)
+        return false;
+    if (has_base_type(to, "citext"))
+        return true;
+
+    /* A string keeps its spelling only as a string, or as an enum's label. Other values keep their meaning. */
+    return from->is_string && !to->is_string && !to->is_enum;
+}

@@ -34,3 +34,7 @@ char *cast_checked(const Column *from, const Column *to);
 /* Whether a JSON field goes into a json or jsonb column as the JSON value that it is, rather than by way of its text.
  * The string "[1]" then stays a string. */
 bool cast_passes_as_json(const Column *from, const Column *to);
+
+/* Whether two different values of `from` may be equal once cast_checked() has put them into the table's column `to`, as
+ * the texts 1.0 and 1.00 are in a numeric column, or a and A under some collations. */
+bool cast_may_merge_values(const Column *from, const Column *to);

@@ -200,8 +200,12 @@ static bool take_change(Reader *reader, PgoutputMessage message, GError **error)
         return fail(error, ERROR_PERMANENT, "the server sent a change of a table that it has not described");
 
     changes->count++;
-    if (pgoutput_kind(message) != PGOUTPUT_INSERT)
+    if (pgoutput_kind(message) == PGOUTPUT_INSERT)
+        changes->growth++;
+    else
         changes->has_only_inserts = false;
+    if (pgoutput_kind(message) == PGOUTPUT_DELETE)
+        changes->growth--;
 
     ChangeHead head = {
         .commit_lsn = reader->transaction.commit_lsn,

@@ -28,6 +28,7 @@ typedef struct {
 /* The changes of one table. */
 typedef struct {
     int64_t count;
+    int64_t growth; /* the inserts, less the deletes */
     bool has_only_inserts;
     GArray *truncates;     /* of LoggedTruncate */
     GPtrArray *relations;  /* of PgoutputRelation: each form in which the table has sent changes */

@@ -281,6 +281,7 @@ bool log_rows_emit(Db *db, const Log *log, const LogTable *table, const Names *c
     };
     describe_forms(&rows, table, changes, columns, key);
 
+    batch->accumulator->growth = changes->growth;
     batch->accumulator->expects_new_keys = changes->has_only_inserts;
     if (!changes->has_only_inserts && !find_net_changes(&rows, changes, error))
         return false;
