@@ -135,6 +135,9 @@ typedef struct {
      * Stream.change_key, it brings the rows that the table has gained, and an update is one gained and one deleted. */
     bool lists_deleted_rows;
 
+    /* The read ends at an earlier moment than the present, and a plan that is made again would not. */
+    bool ends_in_past;
+
     /* The first batch also lists every change since the last run; see worker/interface/row_state.h. */
     bool lists_states;
 

@@ -209,6 +209,16 @@ static bool handle_refusal(Run *run, const Report *report, GError **error)
     return retry_or_stop(run, report, error);
 }
 
+/* Whether a run that was to land an earlier moment of its source may have failed for the rows of that moment. Every
+ * later run would stop at the same one, whatever has been corrected at the source since. */
+static bool is_stuck_in_past(const Run *run, const GError *cause)
+{
+    const Plan *plan = run->context->plan;
+    if (!plan || !plan->traits.ends_in_past || run->context->is_replanned)
+        return false;
+    return error_is(cause, ERROR_DATA) || error_is(cause, ERROR_PERMANENT);
+}
+
 bool retry_handle_task_failure(Run *run, const Report *report, GError **error)
 {
     /* With no error either, the worker had no slot for the task. The step simply sends it again. */
@@ -229,6 +239,11 @@ bool retry_handle_task_failure(Run *run, const Report *report, GError **error)
             plan_again_because(run, cause);
             return true;
         }
+    }
+
+    if (is_stuck_in_past(run, cause)) {
+        plan_again_because(run, cause);
+        return true;
     }
 
     /* Without a checkpoint the read is complete already, and planning again would not help. */

@@ -23,7 +23,8 @@
  *
  * The server gathers all that it decodes before it sends any. So a long backlog is *cut* into several runs. Such a run
  * lands an earlier moment than its snapshot shows, and may read nothing else from the source. If it turns out that it
- * must, the run is planned again without the cut. */
+ * must, the run is planned again without the cut. So it is if the target refuses the rows of that moment, which the
+ * source may have corrected since. */
 #pragma once
 
 #include "worker/connectors/postgres/log/log_changes.h"
