@@ -119,3 +119,36 @@ def test_the_log_is_followed_and_other_writes_start_no_run(one_server_job):
     wait_for(lambda: status(job, "lag_seconds") == 0)
     job.assert_copied()
     assert job.site.database.value("SELECT runs_failed FROM tidemark.tally") == 0
+
+
+@pytest.mark.slow
+def test_the_other_tables_of_an_owners_publication_start_no_run(one_server_job):
+    job = one_server_job
+    job.source.run("CREATE TABLE t (id int PRIMARY KEY); CREATE TABLE other (id int); "
+                   "CREATE PUBLICATION both_tables FOR TABLE t, other")
+    job.write(table="t", publication="both_tables", schedule="continuous")
+    job.site.run("apply")
+
+    with busy(lambda n: job.source.run("INSERT INTO other VALUES (%s)", n)):
+        wait_for(lambda: "missed" in (job.checkpoint() or {}).get("log", {}) and status(job, "lag_seconds") == 0)
+        runs, complete_to = count_runs(job), status(job, "complete_to")
+        wait_for(lambda: status(job, "complete_to") > complete_to)
+        assert count_runs(job) == runs
+
+        job.source.run("INSERT INTO t VALUES (1)")
+        wait_for(lambda: job.target.contents("copy"), timeout=20)
+
+
+@pytest.mark.slow
+def test_damage_is_repaired_although_the_source_writes_no_log(job, api):
+    # Nothing but the scenario writes to this server's log.
+    with LogServer({"autovacuum": "off", "bgwriter_delay": "10s"}) as server:
+        job = LogJob(job.site, server.create_database(), job.target, api)
+        job.source.run("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1), (2)")
+        job.write(table="t", schedule="continuous")
+        job.site.run("apply")
+        wait_for(lambda: status(job, "lag_seconds") == 0)
+        job.target.run("DELETE FROM copy WHERE id = 1; UPDATE tidemark_load.writer SET scan_due_ms = 0")
+
+        job.site.database.run("UPDATE tidemark.run SET finished_at = finished_at - interval '5 min'")
+        await_rows(job, 2)

@@ -14,6 +14,9 @@ enum {
     MAX_IDLE_MS = 30 * 1000,
     MAX_POLLED_IDLE_MS = 5 * 1000, /* if some table is polled */
 
+    /* If it has not grown, a continuous run is due after this long. */
+    MAX_STILL_MS = 5 * MINUTE_MS,
+
     /* It is due at once if the log has grown by this much, since each look would have to decode all that again. */
     MAX_UNREAD_BYTES = 16 * 1024 * 1024,
 };
@@ -53,13 +56,14 @@ static bool is_run_overdue(const LogPosition *position, const char *end_lsn, con
     uint64_t landed = lsn_parse(position->lsn);
     uint64_t end = lsn_parse(end_lsn);
     if (end == landed)
-        return false;
+        return look->is_continuous && look->idle_ms >= MAX_STILL_MS;
 
     int64_t max_idle_ms = position->has_polled_tables ? MAX_POLLED_IDLE_MS : MAX_IDLE_MS;
     return look->idle_ms >= max_idle_ms || end > landed + MAX_UNREAD_BYTES;
 }
 
-/* Sets `*has_changes` unless the slot shows that no published table has changed between `position` and `end_lsn`. */
+/* Sets `*has_changes` unless the slot shows that no table has changed between `position` and `end_lsn`. Those whose
+ * changes runs pass over do not count. An owner's publication may even have the tables that each run writes. */
 static bool find_changes(const ConnectorContext *source, Db *db, const LogPosition *position, const char *end_lsn,
                          bool *has_changes, GError **error)
 {
@@ -77,7 +81,8 @@ static bool find_changes(const ConnectorContext *source, Db *db, const LogPositi
         return false;
 
     const char *publication = postgres_settings_from_json(source->settings).publication ?: position->slot;
-    return db_get_flag(db, SQL_HAS_CHANGES, DB_ARGS(position->slot, end_lsn, publication), has_changes, error);
+    const DbArg *args = DB_ARGS(position->slot, end_lsn, publication, position->missed_tables);
+    return db_get_flag(db, SQL_HAS_CHANGES, args, has_changes, error);
 }
 
 char *log_peek(ConnectorContext *source, Peek *look, GError **error)

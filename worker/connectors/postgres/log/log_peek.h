@@ -8,6 +8,7 @@
  *
  * Some runs are needed although the slot has nothing. DDL sends no message, nor does a table that is polled, and the
  * server keeps its log until a run has moved the slot. So a log that has grown leads to a run in the end in any case.
+ * Under a continuous schedule so does one that has not, since only a run finds that someone has damaged the copy.
  *
  * A look never moves the slot past the checkpoint. A run that begins meanwhile ends its session, as that of any older
  * task. */

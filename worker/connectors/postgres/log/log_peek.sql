@@ -9,8 +9,12 @@ WHERE end_lsn <> $1::pg_lsn OR pauses = $2::integer
 LIMIT 1
 
 -- name: has_changes
--- Whether the slot $1 has a change for the publication $3 before the LSN $2. Before version 15, the server also sends
--- the beginning and the end of each transaction that has none. If it stops after many such, there may be one later.
-SELECT count(*) >= 1000 OR bool_or(chr(get_byte(data, 0)) IN ('I', 'U', 'D', 'T'))
+-- Whether the slot $1 has a change for the publication $3 before the LSN $2, other than to the rows of the tables whose
+-- oids are in $4. A message begins with its kind and, for such a change, the table's oid. Before version 15, the server
+-- also sends the beginning and the end of each transaction that has none. If it stops at its limit, one may come later.
+SELECT count(*) >= 1000 OR bool_or(CASE
+    WHEN chr(get_byte(data, 0)) IN ('I', 'U', 'D')
+    THEN NOT $4::jsonb ? ('x' || encode(substr(data, 2, 4), 'hex'))::bit(32)::bigint::text
+    ELSE chr(get_byte(data, 0)) = 'T' END)
 FROM pg_logical_slot_peek_binary_changes(
     $1, $2::pg_lsn, 1000, 'proto_version', '1', 'publication_names', quote_ident($3))
