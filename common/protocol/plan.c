@@ -76,6 +76,7 @@ static const Member TRAIT_MEMBERS[] = {
     {"keeps_every_key", MEMBER_FLAG(ReadTraits, keeps_every_key)},
     {"lists_deleted_rows", MEMBER_FLAG(ReadTraits, lists_deleted_rows)},
     {"ends_in_past", MEMBER_FLAG(ReadTraits, ends_in_past)},
+    {"has_log", MEMBER_FLAG(ReadTraits, has_log)},
     {"lists_states", MEMBER_FLAG(ReadTraits, lists_states)},
     {"reads_only_changes", MEMBER_FLAG(ReadTraits, reads_only_changes)},
     {"can_hash_rows", MEMBER_FLAG(ReadTraits, can_hash_rows)},

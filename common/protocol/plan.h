@@ -141,6 +141,9 @@ typedef struct {
     /* The first batch also lists every change since the last run; see worker/interface/row_state.h. */
     bool lists_states;
 
+    /* A route keeps history and the table is in the source's log. So the user must be told unless states are listed. */
+    bool has_log;
+
     bool reads_only_changes; /* the read brings the changed rows alone, and not every row from some watermark on */
     bool can_hash_rows;      /* the `read` hook can serve UNREAD_HASHED */
 } ReadTraits;

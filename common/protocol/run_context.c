@@ -59,6 +59,7 @@ static const Member RUN_MEMBERS[] = {
     {"continuous", MEMBER_FLAG(RunContext, is_continuous)},
     {"base", MEMBER_OBJECT(RunContext, checkpoint)},
     {"base_load", MEMBER_TEXT(RunContext, checkpoint_load)},
+    {"bypassed", MEMBER_OBJECT(RunContext, bypassed_checkpoint)},
     {"after_expiry", MEMBER_FLAG(RunContext, follows_expiry)},
     {"tables", MEMBER_LIST(RunContext, tables, TABLE_STATE_CODEC)},
     {"one_session", MEMBER_FLAG(RunContext, single_session)},

@@ -65,6 +65,8 @@ typedef struct {
     bool is_continuous; /* the run, or the peek, is one of the many that a continuous schedule makes */
 
     /* What settling has found. */
+    json_t *bypassed_checkpoint; /* where the read would start, had it not been told to read everything; or NULL */
+
     json_t *checkpoint;    /* where the read starts; NULL for a complete read, or for a range */
     char *checkpoint_load; /* the staging name of the run that left the checkpoint, which the receipt must still have */
     bool follows_expiry;   /* the checkpoint was given up, because the source had forgotten its position */

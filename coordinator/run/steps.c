@@ -57,6 +57,7 @@ static RunContext *store_receipt(const Run *run, const Receipt *receipt, GError 
 static void take_settled_state(RunContext *context, RunContext *settled, Receipt *receipt)
 {
     json_replace(&context->checkpoint, g_steal_pointer(&settled->checkpoint));
+    json_replace(&context->bypassed_checkpoint, g_steal_pointer(&settled->bypassed_checkpoint));
     g_free(context->checkpoint_load);
     context->checkpoint_load = g_steal_pointer(&settled->checkpoint_load);
     context->follows_expiry = settled->follows_expiry;

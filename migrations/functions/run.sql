@@ -409,7 +409,8 @@ END $$;
 --
 -- Returns {landed: true} if _run itself has landed. Otherwise returns {base, base_load, load, plan, after_expiry}, with
 -- `verification` for a run that has one. base_load is the staging name that belongs to the checkpoint. The plan is NULL
--- if the run has none that still holds. With _replan, no plan holds.
+-- if the run has none that still holds. With _replan, no plan holds. A full read has no base, and gets the checkpoint as
+-- `bypassed` if the target is in step with it.
 CREATE FUNCTION tidemark.run_settle(_run bigint, _token bigint, _receipt jsonb, _replan boolean)
 RETURNS jsonb
 LANGUAGE plpgsql AS $$
@@ -417,6 +418,7 @@ DECLARE
     this_run tidemark.run;
     landed_id bigint;
     start_point tidemark.checkpoint; -- all NULL if the run is to read everything
+    bypassed jsonb;
 BEGIN
     PERFORM tidemark.lease_require(_run, _token);
     SELECT * INTO this_run FROM tidemark.run WHERE id = _run;
@@ -454,6 +456,11 @@ BEGIN
         END IF;
     END IF;
 
+    SELECT value INTO bypassed
+    FROM tidemark.checkpoint
+    WHERE collection = this_run.collection AND this_run.full_read AND this_run.verification IS NULL
+      AND (load IS NULL OR load = _receipt->>'load' AND (_receipt->>'intact')::boolean);
+
     -- A range has its own bounds, and does not start from the checkpoint.
     start_point.value := CASE WHEN this_run.range IS NULL THEN start_point.value END;
 
@@ -475,6 +482,7 @@ BEGIN
                               'load', this_run.load,
                               'plan', this_run.plan,
                               'after_expiry', this_run.after_expiry)
+           || CASE WHEN bypassed IS NULL THEN '{}' ELSE jsonb_build_object('bypassed', bypassed) END
            || CASE WHEN this_run.verification IS NULL THEN '{}'
                    ELSE jsonb_build_object('verification', this_run.verification) END;
 END $$;

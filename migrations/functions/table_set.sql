@@ -238,10 +238,13 @@ BEGIN
                                       'is_paused', c.paused_for = 'operator',
                                       'checkpoint', p.value,
                                       'checkpoint_load', p.load,
+                                      'bypassed', b.value,
+                                      'bypassed_load', b.load,
                                       'is_set_by_operator', p.value IS NOT NULL AND p.run_id IS NULL)
              FROM tidemark.collection c
              JOIN tidemark.set_table t ON t.collection = c.name
              LEFT JOIN tidemark.checkpoint p ON p.collection = c.name AND NOT is_full
+             LEFT JOIN tidemark.checkpoint b ON b.collection = c.name AND is_full AND b.load IS NOT NULL
              WHERE c.first_name = wanted.first_name AND t.run_id IS DISTINCT FROM _run)
             ORDER BY n)
         FROM jsonb_array_elements_text(_first_names) WITH ORDINALITY AS wanted (first_name, n));

@@ -45,6 +45,10 @@ struct ConnectorContext {
     const char *state_key; /* for source_seal() */
     Fence fence;           /* for tagging database sessions */
 
+    /* For a complete read that the user or the target has asked for: the checkpoint that the target is in step with,
+     * or NULL. It serves only to tell what has happened since the last run. */
+    const json_t *bypassed_checkpoint;
+
     /* The task is of a run that is to leave a checkpoint, as a range, a verification and a preview are not. */
     bool moves_checkpoint;
 

@@ -171,7 +171,8 @@ static bool plan_verification(Task *task, GError **error)
 static bool plan_complete_read(Task *task, const char *notice, GError **error)
 {
     task_release_source(task);
-    task->source.checkpoint = NULL;
+    if (task->source.checkpoint)
+        task->source.bypassed_checkpoint = g_steal_pointer(&task->source.checkpoint);
     if (!split_read(task, error))
         return false;
 

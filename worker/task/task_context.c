@@ -153,6 +153,7 @@ void task_init_source(Task *task)
         .fence = find_fence(task),
         .has_one_session = run->single_session,
         .is_replanned = run->is_replanned,
+        .bypassed_checkpoint = run->bypassed_checkpoint,
         .mirrors = mirror_is_every_route(run),
         .read_positions = read_positions,
         .read_parents = read_parents,

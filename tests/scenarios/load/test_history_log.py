@@ -128,7 +128,67 @@ def test_states_are_kept_when_the_table_must_be_read_whole(job, source):
     assert found[1] == [("a", None), ("x", None), ("y", None), ("z", 7), None]
     assert found[2] == [("b", 7), ("b", 8), ("b", 9)]
     assert found[3] == [("c", 7), ("C", 7), None, ("C", 7)] and found[500] == [("many", 7), None]
-    assert "lacks any states that rows had between the last run and this one" in job.sync("--full")["notices"][-1]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", [{"table": "t"},
+                                    {"table": None, "tables": ["t"], "into": {}, "overrides": {"t": {"into": HISTORY}}}],
+                         ids=["table", "set"])
+def test_states_are_kept_by_a_full_read_a_repair_and_a_new_mask(job, source):
+    table = "copy" if source["table"] else "t"
+    start(job, TABLE + "ALTER TABLE t ADD secret text DEFAULT 'raw'", log_bytes_per_run=65536, **source)
+
+    def set_notes(notes):
+        commit(job, *(f"UPDATE t SET note = '{note}' WHERE id = 1" for note in notes))
+
+    set_notes("bc")
+    commit(job, "CREATE TABLE long_backlog AS SELECT generate_series(1, 5000)")
+    assert job.sync("--full")["notices"] == []
+    set_notes("de")
+    job.target.run(f"DELETE FROM {table} WHERE id = 3")
+    job.sync(log_bytes_per_run=None)
+    set_notes("fg")
+    job.sync(mask={"secret": "hash"}, mask_key=KEY)
+    set_notes("hi")
+    job.sync()
+
+    assert versions(job, table=table) == {1: list("abcdefghi"), 2: ["b"], 3: ["c"]}
+    assert job.target.column(f"SELECT DISTINCT secret FROM {table}") == [hashed("raw")]
+
+    notices = job.sync("--reload", job.name, columns={"note": {"name": "remark"}})["notices"]
+    assert any("lacks any states that rows had between the last run" in notice for notice in notices)
+
+
+@pytest.mark.slow
+def test_a_range_cannot_overtake_the_log(job):
+    start(job, into={**HISTORY, "missing": "keep"})
+    commit(job, "UPDATE t SET note = 'x' WHERE id = 1", "UPDATE t SET note = 'y' WHERE id = 1")
+    assert "ahead of the states" in job.site.run("run", job.name, "--from", "1", "--wait", status=2).stderr
+    job.sync()
+    assert versions(job)[1] == ["a", "x", "y"]
+
+
+@pytest.mark.slow
+def test_one_time_shows_the_tables_of_a_set_as_they_were_together(job):
+    """Each transaction moves a unit from `paid` to `owed`, and the backlog is cut into many runs."""
+    job.source.run("".join(f"CREATE TABLE {name} (id int PRIMARY KEY, n int); INSERT INTO {name} VALUES (1, 0), (2, 0);"
+                           for name in ("paid", "owed", "polled")) + "ALTER TABLE polled REPLICA IDENTITY NOTHING")
+    job.sync(tables=["paid", "owed", "polled"], into=HISTORY, log_bytes_per_run=65536)
+    assert len({job.target.value(f"SELECT min(_tidemark_valid_from) FROM {name}")
+                for name in ("paid", "owed", "polled")}) == 1
+
+    job.sync(tables=["paid", "owed"])
+    commit(job, *(f"UPDATE paid SET n = n - 1 WHERE id = {i % 2 + 1}; UPDATE owed SET n = n + 1 WHERE id = {i // 300 + 1}"
+                  for i in range(600)))
+    job.sync()
+    assert job.site.database.value("SELECT count(*) FROM tidemark.run WHERE collection = %s AND is_cut", job.name) > 0
+    assert job.target.run("""
+        WITH versions AS (TABLE paid UNION ALL TABLE owed)
+        SELECT total, count(*)
+        FROM (SELECT DISTINCT _tidemark_valid_from FROM versions) times (at),
+             LATERAL (SELECT sum(n) FROM versions
+                      WHERE tstzrange(_tidemark_valid_from, _tidemark_valid_to) @> at) sums (total)
+        GROUP BY total""") == [(0, 601)]
 
 
 @pytest.mark.slow

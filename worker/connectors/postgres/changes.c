@@ -132,18 +132,17 @@ static bool check_log_checkpoint(const Relation *relation, const PostgresCheckpo
 }
 
 /* For a table in the log whose history a route keeps: has the first batch list its states, if the log has them all. */
-static bool plan_states(const Relation *relation, const PostgresCheckpoint *checkpoint, const Log *log, Plan *plan,
-                        Changes *changes, GError **error)
+static void plan_states(const Relation *relation, const PostgresCheckpoint *checkpoint, const Log *log, Plan *plan,
+                        Changes *changes)
 {
-    json_auto_t *now = db_get_json(relation->db, "SELECT to_json(now())", NULL, error);
-    if (!now)
-        return false;
-    plan->source_time = json_scalar_text(now);
+    plan->traits.has_log = true;
 
+    const ConnectorContext *source = relation->source;
+    PostgresCheckpoint last = postgres_checkpoint_from_json(source->checkpoint ?: source->bypassed_checkpoint);
     const LogTable *table = log_find_table(log, relation->table);
-    const json_t *known = checkpoint->log_table;
+    const json_t *known = last.log_table;
     if (!plan_stream(plan)->change_key || log_follow_check_continuity(log, table, known))
-        return true;
+        return;
     plan->traits.lists_states = true;
     changes->may_be_rewritten = log_follow_may_be_rewritten(table, known);
 
@@ -151,7 +150,6 @@ static bool plan_states(const Relation *relation, const PostgresCheckpoint *chec
      * position, and the states with it. */
     if (!relation->set && log_follow_has_new_file(table, known))
         postgres_checkpoint_discard(checkpoint, plan, "The table may have been truncated, so all rows were read.");
-    return true;
 }
 
 /* Does the work of changes_find() for a table that is in the log. `key` is from log_table_choose_key(). */
@@ -169,9 +167,8 @@ static bool follow_log(const Relation *relation, const Log *log, Names *key, Pla
         return false;
     if (json_array_size(key) > 0)
         plan_stream(plan)->change_key = json_incref(key);
-    if (collection_keeps_history(relation->source->collection) &&
-        !plan_states(relation, &checkpoint, log, plan, changes, error))
-        return false;
+    if (collection_keeps_history(relation->source->collection))
+        plan_states(relation, &checkpoint, log, plan, changes);
     plan_mark(relation, &checkpoint, plan, changes);
 
     json_t *state = plan->accumulator->state;
@@ -236,6 +233,17 @@ static bool follow_checkpoint(const Relation *relation, Plan *plan, Changes *cha
 
 bool changes_find(const Relation *relation, Log *log, Plan *plan, Changes *changes, GError **error)
 {
+    /* All tables of a set share this time, also those that are polled or that another batch reads. */
+    const ConnectorContext *source = relation->source;
+    bool keeps_history = collection_keeps_history(source->collection);
+    if (log && keeps_history)
+        plan->source_time = g_strdup(log->plan->time);
+
+    if (source->range && keeps_history && relation->settings.follows_log)
+        return fail(error, ERROR_CONFIG,
+                    "a range would put rows into the history ahead of the states that are still in the log. To read "
+                    "rows again, use --full");
+
     const LogTable *logged = log_find_table(log, relation->table);
     if (logged) {
         log_note_landing(log, logged, postgres_checkpoint_from_json(relation->source->checkpoint).log_table);
@@ -250,7 +258,6 @@ bool changes_find(const Relation *relation, Log *log, Plan *plan, Changes *chang
     if (relation->settings.follows_log && !relation->has_tuple_ids)
         return fail_setting(error, "watermark", "is log, which needs a table that this role may read whole");
 
-    const ConnectorContext *source = relation->source;
     bool has_watermarks = json_array_size(relation->settings.watermarks) > 0;
     if (has_watermarks && !source->range)
         return follow_checkpoint(relation, plan, changes, error);

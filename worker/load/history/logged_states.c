@@ -39,6 +39,18 @@ static void notice_lost_states(const TableLoad *load, const char *reason)
                      reason));
 }
 
+/* Whether the table's keys were masked in a way that may no longer hold, so that no state would find its row. */
+static bool has_remasked_key(const Table *table)
+{
+    if (!table->has_new_masks)
+        return false;
+
+    json_each (field, table->load->stream->change_key)
+        if (json_get(table->record.masks, json_string_value(field)))
+            return true;
+    return false;
+}
+
 static void notice_other_key(Table *table)
 {
     g_autofree char *notice = g_strdup_printf(
@@ -205,7 +217,7 @@ bool logged_states_apply(Table *table, const Rows *rows, const Policy *policy, A
 {
     const TableLoad *load = table->load;
     const Plan *plan = load->run->plan;
-    if (!policy->keeps_history || !plan->source_time || !table->existed)
+    if (!policy->keeps_history || !plan->traits.has_log || !table->existed)
         return true;
 
     g_auto(StateRows) states = {.load = load, .table = table, .policy = policy, .rows = rows};
@@ -215,9 +227,9 @@ bool logged_states_apply(Table *table, const Rows *rows, const Policy *policy, A
         return true;
     }
 
-    /* A range may have landed rows that are newer than some of the states. */
+    /* From before the table kept history, a range may have landed rows that are newer than some of the states. */
     bool may_be_ahead = policy->follows_deletes && table->record.source_rows == ROWS_UNKNOWN;
-    if (!plan->traits.lists_states || may_be_ahead) {
+    if (!plan->traits.lists_states || may_be_ahead || has_remasked_key(table)) {
         if (!table->was_empty)
             notice_lost_states(load, "the source's table was read in place of its log");
         return true;

@@ -10,7 +10,7 @@ static const Member SET_BATCH_MEMBERS[] = {
 const Codec SET_BATCH_CODEC = {"a batch of a table set", sizeof(SetBatch), SET_BATCH_MEMBERS};
 
 /* The encoded members of a RunContext that a table does not take from its set. */
-static const char *const OWN_MEMBERS[] = {"base", "base_load", "tables", "load", "plan"};
+static const char *const OWN_MEMBERS[] = {"base", "base_load", "bypassed", "tables", "load", "plan"};
 
 static RunContext *derive_run(const RunContext *set, const SetTable *table, const json_t *own, GError **error)
 {

@@ -117,6 +117,8 @@ static bool settle_table(const SetRead *read, const SurveyedTable *surveyed, boo
         g_clear_pointer(&run->checkpoint, json_decref);
         g_clear_pointer(&run->checkpoint_load, g_free);
     }
+    if (surveyed->bypassed_load && !(receipt_is_for(receipt, surveyed->bypassed_load) && receipt->is_intact))
+        g_clear_pointer(&run->bypassed_checkpoint, json_decref);
 
     /* A table that turns out to need a list makes the whole set plan again, which costs far more than a list does. */
     codec_free_list(&TABLE_STATE_CODEC, run->tables);
@@ -237,6 +239,7 @@ static void surveyed_table_free(void *data)
     SurveyedTable *table = data;
     table_task_free(table->task);
     json_decref(table->outline);
+    g_free(table->bypassed_load);
     g_free(table);
 }
 
@@ -246,8 +249,8 @@ static bool add_table(const SetRead *read, const json_t *described, int64_t posi
     g_autoptr(SetTable) definition = set_table_from_json(json_get(described, "definition"), error);
     if (!definition)
         return false;
-    json_auto_t *own = json_pack("{sO* sO*}", "base", json_get(described, "checkpoint"), "base_load",
-                                 json_get(described, "checkpoint_load"));
+    json_auto_t *own = json_pack("{sO* sO* sO*}", "base", json_get(described, "checkpoint"), "base_load",
+                                 json_get(described, "checkpoint_load"), "bypassed", json_get(described, "bypassed"));
     g_autoptr(TableTask) task = table_task_new(read->task, read->session, definition, own, error);
     if (!task)
         return false;
@@ -263,6 +266,7 @@ static bool add_table(const SetRead *read, const json_t *described, int64_t posi
         .task = g_steal_pointer(&task),
         .position = position,
         .is_set_by_operator = json_flag(described, "is_set_by_operator"),
+        .bypassed_load = g_strdup(json_text(described, "bypassed_load")),
     };
     g_ptr_array_add(tables, table);
     return true;

@@ -11,6 +11,7 @@ typedef struct {
     TableTask *task;
     int64_t position;
     bool is_set_by_operator; /* its checkpoint is, and so does not describe its copy */
+    char *bypassed_load;     /* the staging name that belongs to RunContext.bypassed_checkpoint, or NULL */
 
     /* set_survey() sets these. */
     json_t *outline; /* for ConnectorContext.outline; or NULL */

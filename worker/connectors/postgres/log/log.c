@@ -18,6 +18,7 @@ static const Member PLAN_MEMBERS[] = {
     {"tables_hash", MEMBER_TEXT(LogPlan, tables_hash), .is_required = true},
     {"begins_era", MEMBER_FLAG(LogPlan, begins_era)},
     {"cut", MEMBER_TEXT(LogPlan, cut_lsn)},
+    {"time", MEMBER_TEXT(LogPlan, time)},
     {},
 };
 const Codec LOG_PLAN_CODEC = {"a plan for the log", sizeof(LogPlan), PLAN_MEMBERS};

@@ -38,6 +38,7 @@ typedef struct {
     char *tables_hash; /* from log_tables_hash_all() */
     bool begins_era;   /* there are no changes to read, and every table is read whole */
     char *cut_lsn;     /* where the run ends, if it is cut; else NULL */
+    char *time;        /* the source's, just before the run's snapshot; NULL unless a table may keep history */
 } LogPlan;
 
 DECLARE_CODEC(LogPlan, log_plan, LOG_PLAN_CODEC)

@@ -2,6 +2,7 @@
 
 #include "common/base/breakpoint.h"
 #include "common/base/clock.h"
+#include "common/config/set_overrides.h"
 #include "worker/connectors/postgres/history.h"
 #include "worker/connectors/postgres/log/log_needs.h"
 #include "worker/connectors/postgres/log/log_setup.sql.h"
@@ -20,6 +21,7 @@ enum {
 typedef struct {
     const ConnectorContext *source;
     PostgresSettings settings;
+    const json_t *checkpoint; /* whose position the run goes on from, or NULL */
     Session *db;
     Server *server;
     Publication *publication;
@@ -163,7 +165,7 @@ static char *hash_origin(const Setup *setup)
 /* Sets `*notice` to a constant sentence if the slot may lack some of the changes since `last`, and else to NULL. */
 static bool find_gap(const Setup *setup, const LogPosition *last, const char **notice, GError **error)
 {
-    PostgresCheckpoint checkpoint = postgres_checkpoint_from_json(setup->source->checkpoint);
+    PostgresCheckpoint checkpoint = postgres_checkpoint_from_json(setup->checkpoint);
     if (!history_find_loss(setup->db, setup->server, &checkpoint, notice, error))
         return false;
 
@@ -200,7 +202,7 @@ static bool forget_dropped_tables(Db *db, LogPosition *position, GError **error)
 static bool resume_position(const Setup *setup, LogPlan *planned, Names *notices, GError **error)
 {
     /* An operator may have stored any checkpoint. */
-    g_autoptr(LogPosition) last = log_position_from_json(json_get(setup->source->checkpoint, "log"), NULL);
+    g_autoptr(LogPosition) last = log_position_from_json(json_get(setup->checkpoint, "log"), NULL);
     if (!last || !last->snapshot)
         return true;
 
@@ -287,7 +289,8 @@ static void cut_long_backlog(const Setup *setup, LogPlan *planned)
 {
     bool has_polled_table = json_array_size(planned->tables) < setup->tables->len;
     uint64_t limit = lsn_parse(planned->from->lsn) + (uint64_t)setup->settings.log_bytes_per_run;
-    if (!has_polled_table && !setup->source->is_replanned && limit < lsn_parse(setup->slot->end_lsn))
+    bool needs_snapshot = has_polled_table || setup->source->is_replanned || !setup->source->checkpoint;
+    if (!needs_snapshot && limit < lsn_parse(setup->slot->end_lsn))
         planned->cut_lsn = lsn_format(limit);
 }
 
@@ -318,6 +321,25 @@ static bool choose_range(const Setup *setup, LogPlan *planned, Names *notices, G
     return lsn != NULL;
 }
 
+/* Whether a route keeps history or, in a set, an override may make one do so. */
+static bool may_keep_history(const ConnectorContext *source)
+{
+    if (collection_keeps_history(source->collection))
+        return true;
+
+    json_auto_t *globs = set_overrides_list_globs(source->settings);
+    return set_overrides_give_into(source->settings, globs, "mode");
+}
+
+static bool note_time(const Setup *setup, LogPlan *planned, GError **error)
+{
+    json_auto_t *time = db_get_json(setup->db, "SELECT to_json(clock_timestamp())", NULL, error);
+    if (!time)
+        return false;
+    planned->time = json_scalar_text(time);
+    return true;
+}
+
 static bool prepare(Setup *setup, const Names *tables, Plan *plan, Log **log, GError **error)
 {
     if (!open_server(setup, error))
@@ -340,6 +362,9 @@ static bool prepare(Setup *setup, const Names *tables, Plan *plan, Log **log, GE
     planned->from->has_polled_tables = json_array_size(planned->tables) < setup->tables->len;
 
     plan->traits.ends_in_past = planned->cut_lsn != NULL;
+    if (may_keep_history(setup->source) && !note_time(setup, planned, error))
+        return false;
+
     json_object_set_new(plan->context, "log", log_plan_to_json(planned));
     *log = log_new(g_steal_pointer(&planned), g_steal_pointer(&setup->tables));
     return true;
@@ -349,6 +374,12 @@ bool log_setup_prepare(const ConnectorContext *source, const Names *tables, Plan
 {
     *log = NULL;
     g_auto(Setup) setup = {.source = source, .settings = postgres_settings_from_json(source->settings)};
+
+    /* A history needs the changes since the last run, even if the rows are all read from the tables. */
+    setup.checkpoint = source->checkpoint;
+    if (!setup.checkpoint && may_keep_history(source))
+        setup.checkpoint = source->bypassed_checkpoint;
+
     if (!prepare(&setup, tables, plan, log, error))
         return fail_while(error, "preparing to follow the log of %s", source->name);
     breakpoint("log.prepared");
