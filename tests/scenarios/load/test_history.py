@@ -217,6 +217,14 @@ def test_an_api_that_is_read_whole(job):
                                                     2: [("1", None, {"city": "y"}), ("1.5", None, {"city": "y"})]}
 
 
+def test_a_field_that_has_only_been_null_is_no_new_column(job):
+    for records in ([{"id": 1, "ended": None}, {"id": 2}, {"id": 3}],
+                    [{"id": 1, "ended": "May"}, {"id": 2, "declared": "June"}, {"id": 3}]):
+        job.api.serve(records)
+        job.sync(source="api", key="id", columns={"declared": "text"}, into=HISTORY)
+    assert versions(job, "concat(ended, declared)") == {1: ["", "May"], 2: ["", "June"], 3: [""]}
+
+
 @pytest.mark.slow
 def test_files_with_late_and_corrected_rows(job, inbox):
     for name, lines in [("1", "1,1,a\n2,1,b\n"), ("2", "1,3,A\n3,3,c\n"), ("3", "1,2,late\n"), ("2", "1,3,A\n")]:

@@ -1,6 +1,7 @@
 #include "worker/load/apply/by_version.h"
 
 #include "common/db/sql.h"
+#include "worker/interface/json_kind.h"
 #include "worker/load/apply/by_version.sql.h"
 #include "worker/load/transform/route_key.h"
 
@@ -10,27 +11,46 @@ char *by_version_close_sql(const TableLoad *load)
     return sql_template(SQL_CLOSE_HEAD, "table", load->table, "moment", moment);
 }
 
-/* Returns a new list of the columns that may be updated, and that earlier runs have not loaded. */
+/* Whether earlier runs have seen the column's field, but only as null. A JSON field gets no column until it has a
+ * value. */
+static bool has_been_null(const Change *change, const char *name)
+{
+    json_each (fields, change->table->record.fields) {
+        json_each_member (field, kinds, fields) {
+            g_autofree char *column = collection_column_name(change->load->collection, field);
+            if (json_integer_value(kinds) == KIND_NULL && strcmp(column, name) == 0)
+                return true;
+        }
+    }
+    return false;
+}
+
+/* Returns a new list of the columns that may be updated, and that earlier runs have not seen. */
 static Names *list_added_columns(const Change *change)
 {
     Names *added = json_array();
-    json_each (name, change->updated)
-        if (!json_has_text(change->standing, json_string_value(name)))
-            json_array_append(added, name);
+    json_each (item, change->updated) {
+        const char *name = json_string_value(item);
+        if (!json_has_text(change->standing, name) && !has_been_null(change, name))
+            json_array_append(added, item);
+    }
     return added;
 }
 
-/* Returns SQL that is true if the version `t` differs from the row `s` only by lacking values in the columns `added`.
- */
+/* Returns SQL that is true if the version `t` differs from the row `s` only by lacking values among `added`. */
 static char *only_gains_values_sql(const Change *change, const Names *added)
 {
     if (json_array_size(added) == 0)
         return g_strdup("false");
 
-    g_autofree char *added_values = sql_join_template(added, "t.{{name}}", ", ");
-    g_autofree char *old = sql_join_template(change->standing, "t.{{name}}", ", ");
-    g_autofree char *new = sql_join_template(change->standing, "s.{{name}}", ", ");
-    return sql_template(SQL_ONLY_GAINS_VALUES, "added", added_values, "old", old, "new", new);
+    g_autofree char *lacks_or_has = sql_join_template(added, SQL_LACKS_OR_HAS_VALUE, " AND ");
+
+    json_auto_t *others = json_copy(change->inserted);
+    json_each (name, added)
+        json_remove_text(others, json_string_value(name));
+    g_autofree char *old = sql_join_template(others, "t.{{name}}", ", ");
+    g_autofree char *new = sql_join_template(others, "s.{{name}}", ", ");
+    return sql_template(SQL_ONLY_GAINS_VALUES, "lacks_or_has", lacks_or_has, "old", old, "new", new);
 }
 
 /* Returns the list of the columns that a new version is given values in. */

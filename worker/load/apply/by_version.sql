@@ -29,5 +29,8 @@ FROM {{rows}} s WHERE NOT EXISTS (SELECT FROM {{table}} t WHERE {{same_key}})
 (SELECT t._tidemark_valid_to FROM {{table}} t WHERE {{of_key}} ORDER BY t._tidemark_valid_from DESC LIMIT 1)
 
 -- name: only_gains_values
--- Whether the version has no value in the columns that are new, and equals the run's row in all others.
-num_nonnulls({{added}}) = 0 AND ROW({{old}})::record *= ROW({{new}})::record
+-- Whether the version equals the run's row, but for new columns in which it has no value.
+{{lacks_or_has}} AND ROW({{old}})::record *= ROW({{new}})::record
+
+-- name: lacks_or_has_value
+(num_nulls(t.{{name}}) = 1 OR ROW(t.{{name}})::record *= ROW(s.{{name}})::record)
