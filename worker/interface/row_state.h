@@ -30,4 +30,10 @@ typedef struct {
     const char *gaps;        /* a StateGap for each column, or NULL if there is none */
     int64_t transaction;     /* a number that only the states of one transaction share */
     int64_t committed_at_us; /* since 1970 */
+
+    /* If a column's type may have changed since: the oid of each column's type at the time, as a SQL array. Or NULL. */
+    const char *types;
+
+    /* The table has gained columns since the last run, and the row has only what ADD COLUMN gave it in them. */
+    bool has_defaults;
 } RowState;

@@ -174,6 +174,7 @@ static ReadResult *read_into_staging(Task *task, const TargetSession *session, c
         return NULL;
     if (!writer_commit(writer, error))
         return NULL;
+    breakpoint("read.staged");
     return g_steal_pointer(&result);
 }
 

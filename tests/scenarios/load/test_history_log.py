@@ -1,9 +1,13 @@
 """With `watermark: log`, a history has every state that a row had at a commit."""
+import os
 import random
+import signal
 
 import pytest
 
 from tests.harness.history import HISTORY, versions
+from tests.harness.log import LogJob
+from tests.harness.waiting import wait_for
 from tests.scenarios.load.test_masks import KEY, hashed
 
 TABLE = "CREATE TABLE t (id int PRIMARY KEY, note text); INSERT INTO t VALUES (1, 'a'), (2, 'b'), (3, 'c');"
@@ -131,9 +135,9 @@ def test_states_are_kept_when_the_table_must_be_read_whole(job, source):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("source", [{"table": "t"},
-                                    {"table": None, "tables": ["t"], "into": {}, "overrides": {"t": {"into": HISTORY}}}],
-                         ids=["table", "set"])
+@pytest.mark.parametrize("source", [
+    {"table": "t"},
+    {"table": None, "tables": ["t"], "into": {}, "overrides": {"t": {"into": HISTORY}}}], ids=["table", "set"])
 def test_states_are_kept_by_a_full_read_a_repair_and_a_new_mask(job, source):
     table = "copy" if source["table"] else "t"
     start(job, TABLE + "ALTER TABLE t ADD secret text DEFAULT 'raw'", log_bytes_per_run=65536, **source)
@@ -160,6 +164,84 @@ def test_states_are_kept_by_a_full_read_a_repair_and_a_new_mask(job, source):
 
 
 @pytest.mark.slow
+def test_a_new_columns_default_is_no_change(job):
+    start(job, TABLE + "INSERT INTO t VALUES (4, 'd'), (5, 'e')")
+    commit(job, "UPDATE t SET note = 'x' WHERE id = 1", "ALTER TABLE t ADD tags int[] DEFAULT '{1,2}'",
+           "UPDATE t SET note = 'y' WHERE id = 5", "ALTER TABLE t ADD tier int DEFAULT 7, ADD empty text",
+           "UPDATE t SET note = note", "UPDATE t SET tier = 8 WHERE id IN (3, 4)", "UPDATE t SET tier = 7 WHERE id = 4")
+    job.sync()
+    assert versions(job, "note, tier") == {1: [("a", None), ("x", 7)], 2: [("b", 7)], 3: [("c", None), ("c", 8)],
+                                           4: [("d", None), ("d", 8), ("d", 7)], 5: [("e", None), ("y", 7)]}
+
+
+@pytest.mark.slow
+def test_states_from_before_a_change_of_type_are_cast_as_old_versions_are(job):
+    start(job, TABLE + "ALTER TABLE t ADD r real DEFAULT 0.1, ADD rs real[] DEFAULT '{0.1}', ADD c char(3) DEFAULT 'a',"
+                       "ADD b bool DEFAULT true, ADD i inet DEFAULT '10.0.0.1', ADD n int DEFAULT 1",
+          mask={"n": "hash"}, mask_key=KEY, into=[{"table": "copy", **HISTORY}, {"table": "second", **HISTORY}])
+    commit(job, "UPDATE t SET note = 'x' WHERE id = 1", "UPDATE t SET note = note",
+           "ALTER TABLE t ALTER r TYPE float8, ALTER rs TYPE float8[], ALTER c TYPE text, ALTER b TYPE text,"
+           "ALTER i TYPE text, ALTER n TYPE bigint", "UPDATE t SET note = 'y' WHERE id = 1")
+    job.sync()
+    assert versions(job) == versions(job, table="second") == {1: ["a", "x", "y"], 2: ["b"], 3: ["c"]}
+
+
+@pytest.mark.slow
+def test_states_from_before_a_column_was_renamed_are_kept(job):
+    start(job)
+    commit(job, "UPDATE t SET note = 'x' WHERE id = 1", "UPDATE t SET note = 'y' WHERE id = 1",
+           "ALTER TABLE t RENAME note TO old_note; ALTER TABLE t ADD note text",
+           "UPDATE t SET note = 'new' WHERE id = 1")
+    job.sync()
+    assert versions(job, "old_note, note")[1] == [("a", None), ("x", None), ("y", None), ("y", "new")]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", [{"table": "t"}, {"table": None, "tables": ["t"]}], ids=["table", "set"])
+def test_a_retried_batch_lists_each_state_once(site, log_server, new_database, api, source):
+    site.start_coordinators()
+    site.start_workers()
+    job = LogJob(site, log_server.create_database(), new_database(), api)
+    start(job, retries=3, **source)
+
+    for moment, notes in [("read.staged", "bc"), ("publish.applied", "de")]:
+        commit(job, *(f"UPDATE t SET note = '{note}' WHERE id = 1" for note in notes))
+        site.arm(moment)
+        run = job.start()
+        slot = site.await_hit(moment)
+        commit(job, f"UPDATE t SET note = '{notes}' WHERE id = 2")
+        os.kill(slot, signal.SIGKILL)
+        assert site.await_run(run)["state"] == "succeeded"
+
+    assert job.sync()["notices"] == []
+    assert versions(job, table="copy" if source["table"] else "t") == {1: list("abcde"), 2: ["b", "bc", "de"], 3: ["c"]}
+    job.source.close()
+
+
+@pytest.mark.slow
+def test_continuous_runs_keep_every_state(site, log_server, new_database, api):
+    site.start_coordinators()
+    site.start_workers()
+    job = LogJob(site, log_server.create_database(), new_database(), api)
+    start(job)
+    job.write(schedule="continuous")
+    site.run("apply")
+
+    notes = []
+    for burst in range(10):
+        notes += [f"{burst}.{n}" for n in range(20)]
+        commit(job, *(f"UPDATE t SET note = '{note}' WHERE id = 1" for note in notes[-20:]),
+               "INSERT INTO t VALUES (4, 'brief')", "DELETE FROM t WHERE id = 4")
+        wait_for(lambda: versions(job)[1][-1] == notes[-1])
+
+    assert job.sync(schedule=None)["notices"] == []
+    job.sync()
+    assert versions(job) == {1: ["a", *notes], 2: ["b"], 3: ["c"], 4: ["brief", None] * 10}
+    wait_for(lambda: job.staging() == [])
+    job.source.close()
+
+
+@pytest.mark.slow
 def test_a_range_cannot_overtake_the_log(job):
     start(job, into={**HISTORY, "missing": "keep"})
     commit(job, "UPDATE t SET note = 'x' WHERE id = 1", "UPDATE t SET note = 'y' WHERE id = 1")
@@ -178,7 +260,8 @@ def test_one_time_shows_the_tables_of_a_set_as_they_were_together(job):
                 for name in ("paid", "owed", "polled")}) == 1
 
     job.sync(tables=["paid", "owed"])
-    commit(job, *(f"UPDATE paid SET n = n - 1 WHERE id = {i % 2 + 1}; UPDATE owed SET n = n + 1 WHERE id = {i // 300 + 1}"
+    commit(job, *(f"UPDATE paid SET n = n - 1 WHERE id = {i % 2 + 1};"
+                  f"UPDATE owed SET n = n + 1 WHERE id = {i // 300 + 1}"
                   for i in range(600)))
     job.sync()
     assert job.site.database.value("SELECT count(*) FROM tidemark.run WHERE collection = %s AND is_cut", job.name) > 0

@@ -13,6 +13,7 @@ void changes_clear(Changes *changes)
     g_free(changes->filter);
     snapshot_clear(&changes->snapshot);
     json_decref(changes->watermarks);
+    json_decref(changes->former_names);
 }
 
 /* Returns a new list of the columns that a range is about: the one that it names, or else the watermarks. The watermark
@@ -131,44 +132,71 @@ static bool check_log_checkpoint(const Relation *relation, const PostgresCheckpo
     return true;
 }
 
+/* Returns a new {attnum: name} of the columns that are read. */
+static json_t *name_columns(const Relation *relation)
+{
+    json_t *names = json_object();
+    json_each (name, relation->column_names) {
+        g_autofree char *number = json_scalar_text(json_array_get(relation->column_numbers, name_index));
+        json_object_set(names, number, name);
+    }
+    return names;
+}
+
+/* Returns a new TablePast.former_names, or NULL if the columns are as they were. Both are from name_columns(). */
+static json_t *list_former_names(const json_t *present, const json_t *last)
+{
+    if (!last || json_equal(present, last))
+        return NULL;
+
+    json_t *former_names = json_array();
+    json_each_member (number, name, present)
+        json_array_append(former_names, json_get(last, number) ?: json_null());
+    return former_names;
+}
+
 /* For a table in the log whose history a route keeps: has the first batch list its states, if the log has them all. */
-static void plan_states(const Relation *relation, const PostgresCheckpoint *checkpoint, const Log *log, Plan *plan,
+static void plan_states(const Relation *relation, const PostgresCheckpoint *last, const Log *log, Plan *plan,
                         Changes *changes)
 {
     plan->traits.has_log = true;
+    json_auto_t *column_names = name_columns(relation);
+    json_object_set(plan->accumulator->state, "column_names", column_names);
 
-    const ConnectorContext *source = relation->source;
-    PostgresCheckpoint last = postgres_checkpoint_from_json(source->checkpoint ?: source->bypassed_checkpoint);
     const LogTable *table = log_find_table(log, relation->table);
-    const json_t *known = last.log_table;
+    const json_t *known = last->log_table;
     if (!plan_stream(plan)->change_key || log_follow_check_continuity(log, table, known))
         return;
     plan->traits.lists_states = true;
     changes->may_be_rewritten = log_follow_may_be_rewritten(table, known);
+    changes->former_names = list_former_names(column_names, last->column_names);
 
     /* A table that stands alone has not read its log yet. If its batch met a TRUNCATE there, the run would give up its
      * position, and the states with it. */
-    if (!relation->set && log_follow_has_new_file(table, known))
-        postgres_checkpoint_discard(checkpoint, plan, "The table may have been truncated, so all rows were read.");
+    if (!relation->set && relation->source->checkpoint && log_follow_has_new_file(table, known))
+        postgres_checkpoint_discard(last, plan, "The table may have been truncated, so all rows were read.");
 }
 
 /* Does the work of changes_find() for a table that is in the log. `key` is from log_table_choose_key(). */
 static bool follow_log(const Relation *relation, const Log *log, Names *key, Plan *plan, Changes *changes,
                        GError **error)
 {
-    PostgresCheckpoint checkpoint = postgres_checkpoint_from_json(relation->source->checkpoint);
+    const ConnectorContext *source = relation->source;
+    PostgresCheckpoint last = postgres_checkpoint_from_json(source->checkpoint ?: source->bypassed_checkpoint);
     const LogTable *table = log_find_table(log, relation->table);
-    json_auto_t *known = json_deep_copy(checkpoint.log_table);
+    json_auto_t *known = json_deep_copy(last.log_table);
     if (known && !log_follow_admit_empty_partitions(relation->db, log, table, known, error))
         return false;
-    checkpoint.log_table = known;
+    last.log_table = known;
 
+    /* Only a history goes on from a checkpoint that has been bypassed. */
+    PostgresCheckpoint checkpoint = source->checkpoint ? last : (PostgresCheckpoint){.exists = false};
     if (!check_log_checkpoint(relation, &checkpoint, log, key, plan, error))
         return false;
     if (json_array_size(key) > 0)
         plan_stream(plan)->change_key = json_incref(key);
-    if (collection_keeps_history(relation->source->collection))
-        plan_states(relation, &checkpoint, log, plan, changes);
+    if (collection_keeps_history(source->collection))
+        plan_states(relation, &last, log, plan, changes);
     plan_mark(relation, &checkpoint, plan, changes);
 
     json_t *state = plan->accumulator->state;
@@ -245,7 +273,7 @@ bool changes_find(const Relation *relation, Log *log, Plan *plan, Changes *chang
                     "rows again, use --full");
 
     const LogTable *logged = log_find_table(log, relation->table);
-    if (logged) {
+    if (log && logged) {
         log_note_landing(log, logged, postgres_checkpoint_from_json(relation->source->checkpoint).log_table);
         json_auto_t *key = log_table_choose_key(logged, relation->column_names);
         if (key)

@@ -26,6 +26,7 @@ typedef struct {
     bool needs_mark;       /* a batch is to call history_leave_mark() */
     bool are_in_log;       /* one batch is to take the rows from the log, and not from the table */
     bool may_be_rewritten; /* for a plan that `lists_states`: ALTER TABLE may have changed rows since the last run */
+    json_t *former_names;  /* likewise, if the columns have changed: see TablePast.former_names */
 } Changes;
 
 /* Takes the run's snapshot, and fills in `changes`, which starts out zeroed and must be cleared even after a failure.

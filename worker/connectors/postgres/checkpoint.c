@@ -31,6 +31,7 @@ PostgresCheckpoint postgres_checkpoint_from_json(const json_t *json)
         .outline = json_text(json_get(json, "outline"), "hash"),
         .writes = json_int(json_get(json, "outline"), "writes"),
         .log_table = json_get(json, "log_table"),
+        .column_names = json_get(json, "column_names"),
         .knows_server = server != NULL,
         .life = server_life_from_json(server),
         .next_xid = json_int(server, "next_xid"),

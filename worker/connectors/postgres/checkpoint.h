@@ -52,6 +52,9 @@ typedef struct {
     /* log/log_follow.c */
     const json_t *log_table;
 
+    /* changes.c */
+    const json_t *column_names; /* {attnum: name}, if a route keeps history by the log */
+
     /* history.c */
     bool knows_server;
     ServerLife life;  /* of the server that was read */

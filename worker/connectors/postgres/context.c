@@ -105,6 +105,7 @@ json_t *postgres_batch_spec_to_json(const PostgresBatchSpec *spec)
         json_object_set_new(json, "lists_states", json_true());
     if (spec->may_be_rewritten)
         json_object_set_new(json, "may_be_rewritten", json_true());
+    put_array(json, "former_names", spec->former_names);
     return json;
 }
 
@@ -116,5 +117,6 @@ PostgresBatchSpec postgres_batch_spec_from_json(const json_t *json)
         .reads_slot = json_flag(json, "reads_slot"),
         .lists_states = json_flag(json, "lists_states"),
         .may_be_rewritten = json_flag(json, "may_be_rewritten"),
+        .former_names = json_get(json, "former_names"),
     };
 }

@@ -49,9 +49,10 @@ typedef struct {
     bool leaves_mark;  /* this is the batch that calls history_leave_mark() */
     bool reads_slot;   /* this is the first batch of a table that has a slot of its own */
 
-    /* This is the batch that calls log_states_emit(), and the argument for that. */
+    /* This is the batch that calls log_states_emit(), and the members of the TablePast for that. */
     bool lists_states;
     bool may_be_rewritten;
+    const json_t *former_names;
 } PostgresBatchSpec;
 
 /* Each `_to_json` returns a new object, and each `_from_json` a struct that borrows from `json`. A member that is NULL

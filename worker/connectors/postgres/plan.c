@@ -17,6 +17,7 @@ static void add_batches(Plan *plan, const json_t *conditions, const Changes *cha
             .reads_slot = condition_index == 0 && json_get(plan->context, "log"),
             .lists_states = condition_index == 0 && plan->traits.lists_states,
             .may_be_rewritten = changes->may_be_rewritten,
+            .former_names = condition_index == 0 ? changes->former_names : NULL,
         };
         json_array_append_new(plan->batches, postgres_batch_spec_to_json(&spec));
     }

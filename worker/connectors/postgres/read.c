@@ -126,7 +126,8 @@ static bool read_beside_log(const Log *log, const BatchRows *rows, Batch *batch,
     PostgresBatchSpec spec = postgres_batch_spec_from_json(batch->spec);
     if (!spec.lists_states)
         return true;
-    return log_states_emit(log, table, context->columns, spec.may_be_rewritten, batch, error);
+    TablePast past = {.may_be_rewritten = spec.may_be_rewritten, .former_names = spec.former_names};
+    return log_states_emit(rows->db, log, table, context->columns, &past, batch, error);
 }
 
 /* If the error asks for a complete read, makes its message the summary, which the run gives the user as the reason. */

@@ -98,15 +98,6 @@ static bool choose_type(const Table *table, const Rows *rows, TypeChange *change
     return true;
 }
 
-/* Whether the change is from real to double precision, or from an array of the one to an array of the other. */
-static bool widens_real(const TypeChange *change)
-{
-    const char *old = change->column->type;
-    if (strcmp(old, "real[]") == 0)
-        return strcmp(change->type, "double precision[]") == 0;
-    return strcmp(old, "real") == 0 && strcmp(change->type, "double precision") == 0;
-}
-
 /* SQL for the column's present value in its new type. Newly allocated. */
 static char *converted_value(const TableLoad *load, const TypeChange *change)
 {
@@ -119,7 +110,8 @@ static char *converted_value(const TableLoad *load, const TypeChange *change)
     }
 
     /* The source has made its real 0.1 the double 0.10000000149. A version that had 0.1 would seem to have changed. */
-    if (route_keeps_history(load->route) && load->run->plan->traits.is_table && widens_real(change))
+    if (route_keeps_history(load->route) && load->run->plan->traits.is_table &&
+        cast_widens_real(change->column->type, change->type))
         return g_strdup_printf("%s::%s", change->column->value, change->type);
 
     bool is_untyped = incoming->is_inferred || (load_is_json(load) && !incoming->is_declared);

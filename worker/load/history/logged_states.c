@@ -4,6 +4,7 @@
 #include "worker/load/core/bisect.h"
 #include "worker/load/history/logged_states.sql.h"
 #include "worker/load/history/state_gaps.h"
+#include "worker/load/history/state_types.h"
 #include "worker/load/staging/state_list.h"
 #include "worker/load/table/damage.h"
 #include "worker/load/table/dead_letter.h"
@@ -126,12 +127,15 @@ static char *spell_write(const StateRows *states, const Rows *converted)
     /* A deleted row has no converted one, so its key is taken from the list. */
     const Names *key = states->rows->key;
     g_autoptr(GString) columns = g_string_new(NULL);
+    g_autoptr(GString) standing = g_string_new(NULL);
     g_autoptr(GString) state_values = g_string_new(NULL);
     columns_each (incoming, converted->columns) {
         const Column *column = columns_find(states->table->columns, incoming->name);
         if (column->is_generated)
             continue;
         sql_append(columns, ", ", "%s", column->value);
+        if (!json_has_text(states->table->added, column->name))
+            sql_append(standing, ", ", "%s", column->value);
         sql_append(state_values, ", ", "%s.%s", json_has_text(key, column->name) ? "c" : "s", column->value);
     }
 
@@ -143,9 +147,10 @@ static char *spell_write(const StateRows *states, const Rows *converted)
         converted->rejects ? sql_template(SQL_IS_REJECTED, "rejects", converted->rejects) : g_strdup("false");
     return sql_template(SQL_WRITE_VERSIONS, "table", states->load->table, "list", states->list, "converted",
                         converted->relation, "key", key_columns, "key_values", key_values, "same_key", same_key,
-                        "columns", columns->str, "state_values", state_values->str, "is_live", is_live, "has_gap",
-                        STATE_HAS_GAP, "is_rejected", is_rejected, "is_tombstone", tombstone_condition(converted),
-                        "follows_deletes", sql_boolean(states->policy->follows_deletes));
+                        "columns", columns->str, "standing", standing->str, "state_values", state_values->str,
+                        "is_live", is_live, "has_gap", STATE_HAS_GAP, "is_rejected", is_rejected, "is_tombstone",
+                        tombstone_condition(converted), "follows_deletes",
+                        sql_boolean(states->policy->follows_deletes));
 }
 
 /* Sets the record's `lost_rows` if someone else has written a version that a state is about to close. */
@@ -165,6 +170,8 @@ static bool look_for_damage(const StateRows *states, GError **error)
 static bool write_states(StateRows *states, ApplyCounts *counts, GError **error)
 {
     const TableLoad *load = states->load;
+    if (!state_types_respell(states, error))
+        return false;
     if (!state_gaps_fill(states, error))
         return false;
     if (!look_for_damage(states, error))

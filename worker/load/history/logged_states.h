@@ -11,7 +11,8 @@
  *
  * The steps are:
  *
- *   1. The values that the log has left out are filled in; see state_gaps.h.
+ *   1. Values of a former type are respelled, and those that the log has left out are filled in; see state_types.h and
+ *      state_gaps.h.
  *   2. The last state of each row in each transaction goes through the route's transforms and casts, as any row does.
  *   3. One statement lays each key's states after its last version, drops those that change nothing, and writes them.
  *

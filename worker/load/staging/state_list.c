@@ -31,6 +31,7 @@ void state_list_spell(const RowState *state, int64_t number, GString *line)
     g_string_append_len(line, state->row.data, (gssize)state->row.size);
     g_string_append_printf(line, "\t%" G_GINT64_FORMAT "\t%c\t%s\t%" G_GINT64_FORMAT "\t%" G_GINT64_FORMAT, number,
                            state->kind, state->gaps ?: "\\N", state->transaction, state->committed_at_us);
+    g_string_append_printf(line, "\t%s\t%c", state->types ?: "\\N", state->has_defaults ? 't' : 'f');
 }
 
 bool state_list_check(const TargetSession *session, GError **error)

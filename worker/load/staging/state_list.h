@@ -3,11 +3,13 @@
  * It is a table beside staging, with a row for each RowState. It has the first stream's columns, all as text, since an
  * old state need not fit a column's present type. After those come:
  *
- *     _tidemark_row          numbers the states from 1, in the order in which they were committed
- *     _tidemark_kind         the StateKind
- *     _tidemark_gaps         RowState.gaps
- *     _tidemark_transaction  RowState.transaction
- *     _tidemark_committed    RowState.committed_at_us
+ *     _tidemark_row           numbers the states from 1, in the order in which they were committed
+ *     _tidemark_kind          the StateKind
+ *     _tidemark_gaps          RowState.gaps
+ *     _tidemark_transaction   RowState.transaction
+ *     _tidemark_committed     RowState.committed_at_us
+ *     _tidemark_types         RowState.types
+ *     _tidemark_has_defaults  RowState.has_defaults
  *
  * Like the list in unread.h it is unlogged, and is checked against the count that the batches have reported.
  * worker/load/history/logged_states.h makes versions of it. */

@@ -129,3 +129,10 @@ bool cast_may_merge_values(const Column *from, const Column *to)
     /* A string keeps its spelling only as a string, or as an enum's label. Other values keep their meaning. */
     return from->is_string && !to->is_string && !to->is_enum;
 }
+
+bool cast_widens_real(const char *from, const char *to)
+{
+    if (strcmp(from, "real[]") == 0)
+        return strcmp(to, "double precision[]") == 0;
+    return strcmp(from, "real") == 0 && strcmp(to, "double precision") == 0;
+}

@@ -38,3 +38,7 @@ bool cast_passes_as_json(const Column *from, const Column *to);
 /* Whether two different values of `from` may be equal once cast_checked() has put them into the table's column `to`, as
  * the texts 1.0 and 1.00 are in a numeric column, or a and A under some collations. */
 bool cast_may_merge_values(const Column *from, const Column *to);
+
+/* Whether the types are real and double precision, or arrays of them. PostgreSQL's own cast between those gives another
+ * number than one by way of text. */
+bool cast_widens_real(const char *from, const char *to);

@@ -361,10 +361,10 @@ static bool prepare(Setup *setup, const Names *tables, Plan *plan, Log **log, GE
         return false;
     planned->from->has_polled_tables = json_array_size(planned->tables) < setup->tables->len;
 
-    plan->traits.ends_in_past = planned->cut_lsn != NULL;
     if (may_keep_history(setup->source) && !note_time(setup, planned, error))
         return false;
 
+    plan->traits.ends_in_past = planned->cut_lsn != NULL;
     json_object_set_new(plan->context, "log", log_plan_to_json(planned));
     *log = log_new(g_steal_pointer(&planned), g_steal_pointer(&setup->tables));
     return true;

@@ -7,8 +7,15 @@
 
 #include "worker/connectors/postgres/log/log.h"
 
-/* Passes the changes of `table` to Batch.emit_state, as rows with these `columns`. The slot must have been read. With
- * `may_be_rewritten`, the rows may also have changed in ways that the log does not have. If the changes cannot be
- * matched with the present columns, lists none, and gives the batch a notice. */
-bool log_states_emit(const Log *log, const LogTable *table, const Names *columns, bool may_be_rewritten, Batch *batch,
-                     GError **error);
+/* What ALTER TABLE has done to a table since the last run. */
+typedef struct {
+    bool may_be_rewritten; /* rows may have changed in ways that the log does not have */
+
+    /* For each column, the name that the last run read it by, or null if it did not. NULL if none has changed. */
+    const json_t *former_names;
+} TablePast;
+
+/* Passes the changes of `table` to Batch.emit_state, as rows with these `columns`. The slot must have been read. If the
+ * changes cannot be matched with the present columns, lists none, and gives the batch a notice. */
+bool log_states_emit(Db *db, const Log *log, const LogTable *table, const Names *columns, const TablePast *past,
+                     Batch *batch, GError **error);

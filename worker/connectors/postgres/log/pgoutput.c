@@ -79,6 +79,7 @@ bool pgoutput_parse_begin(PgoutputMessage message, PgoutputBegin *begin, GError 
 void pgoutput_relation_free(PgoutputRelation *relation)
 {
     json_decref(relation->columns);
+    json_decref(relation->types);
     json_decref(relation->identity);
     g_free(relation);
 }
@@ -87,9 +88,11 @@ static void take_column(Cursor *cursor, PgoutputRelation *relation)
 {
     uint64_t flags = take_integer(cursor, sizeof(uint8_t));
     const char *name = take_string(cursor);
-    take_bytes(cursor, sizeof(uint32_t) + sizeof(int32_t)); /* its type, and the type's modifier */
+    uint64_t type = take_integer(cursor, sizeof(uint32_t));
+    take_bytes(cursor, sizeof(int32_t)); /* the type's modifier */
 
     json_array_append_new(relation->columns, json_string_nocheck(name));
+    json_array_append_new(relation->types, json_integer((json_int_t)type));
     if (flags & COLUMN_IS_IDENTITY)
         json_array_append_new(relation->identity, json_string_nocheck(name));
 }
@@ -97,7 +100,7 @@ static void take_column(Cursor *cursor, PgoutputRelation *relation)
 PgoutputRelation *pgoutput_parse_relation(PgoutputMessage message, GError **error)
 {
     g_autoptr(PgoutputRelation) relation = g_new(PgoutputRelation, 1);
-    *relation = (PgoutputRelation){.columns = json_array(), .identity = json_array()};
+    *relation = (PgoutputRelation){.columns = json_array(), .types = json_array(), .identity = json_array()};
 
     Cursor cursor = cursor_after_kind(message);
     relation->id = (uint32_t)take_integer(&cursor, sizeof(uint32_t));
@@ -117,7 +120,7 @@ PgoutputRelation *pgoutput_parse_relation(PgoutputMessage message, GError **erro
 bool pgoutput_relation_equal(const PgoutputRelation *a, const PgoutputRelation *b)
 {
     return a->id == b->id && a->sends_whole_row == b->sends_whole_row && json_equal(a->columns, b->columns) &&
-           json_equal(a->identity, b->identity);
+           json_equal(a->types, b->types) && json_equal(a->identity, b->identity);
 }
 
 GArray *pgoutput_parse_truncate(PgoutputMessage message, GError **error)

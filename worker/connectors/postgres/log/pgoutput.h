@@ -44,6 +44,7 @@ typedef struct {
     uint32_t id;          /* the table's oid */
     bool sends_whole_row; /* its replica identity is FULL */
     Names *columns;       /* in the order of a row's values */
+    json_t *types;        /* the oid of each column's type */
     Names *identity;      /* the columns that an old row has values for */
 } PgoutputRelation;
 
