@@ -34,7 +34,8 @@ CREATE FUNCTION test_a_full_read_ignores_the_checkpoint() RETURNS SETOF text LAN
 BEGIN
     PERFORM committed_run();
     PERFORM tidemark.run_start('orders', 'north', 600000, '{"full": true}');
-    RETURN NEXT is(settle(2, receipt('load-1')), standing(NULL, NULL));
+    RETURN NEXT is(settle(2, receipt('load-1')), standing(NULL, NULL) || '{"bypassed": {"at": 1}}');
+    RETURN NEXT is(settle(2, receipt('load-0')), standing(NULL, NULL), 'one that is out of step is not passed on');
     RETURN NEXT is((run(2)).notices, '{}');
 END $$;
 

@@ -50,6 +50,7 @@ def test_a_new_or_wider_column_adds_no_version(job):
     assert versions(job, "note, tier, old") == {1: [("a", None, 1), ("A", "basic", 1)],
                                                 2: [("b", None, 1), ("B", "basic", None)], 3: [("c", "basic", 1)]}
     assert job.target.types("copy")["n"] == "bigint"
+    job.target.run("ALTER TABLE copy DROP old")
 
     # Values that the new type cannot take are not given up, as a mirror's would be.
     change(job, "ALTER TABLE t ALTER note TYPE int USING id")

@@ -164,6 +164,18 @@ def test_states_are_kept_by_a_full_read_a_repair_and_a_new_mask(job, source):
 
 
 @pytest.mark.slow
+def test_a_full_read_does_not_go_on_from_a_slot_that_has_been_moved(job):
+    start(job)
+    commit(job, "UPDATE t SET note = 'x' WHERE id = 1", "UPDATE t SET note = 'y' WHERE id = 1")
+    job.sync("--full")
+    commit(job, "UPDATE t SET note = 'lost' WHERE id = 1", "UPDATE t SET note = 'z' WHERE id = 1")
+    wait_for(lambda: job.source.run("SELECT pg_replication_slot_advance(slot_name, pg_current_wal_lsn()) "
+                                    "FROM pg_replication_slots WHERE database = current_database() AND NOT active"))
+    assert any("lacks any states" in notice for notice in job.sync("--full")["notices"])
+    assert versions(job)[1] == ["a", "x", "y", "z"]
+
+
+@pytest.mark.slow
 def test_a_new_columns_default_is_no_change(job):
     start(job, TABLE + "INSERT INTO t VALUES (4, 'd'), (5, 'e')")
     commit(job, "UPDATE t SET note = 'x' WHERE id = 1", "ALTER TABLE t ADD tags int[] DEFAULT '{1,2}'",
