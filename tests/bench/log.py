@@ -237,6 +237,11 @@ def probe_delays(source, target, seconds):
     return [1000 * max(0, seen_at[probe] - committed) for probe, committed in committed_at.items()]
 
 
+def await_probe(source, target):
+    probe = Probes.add(source)
+    wait_for(lambda: Probes.newest(target) >= probe)
+
+
 def lag(world, rate=500):
     seconds = max(5, round(60 * SCALE))
     with Race(world) as race:
@@ -245,12 +250,12 @@ def lag(world, rate=500):
               + "|---" * 4 + "|")
         for copy in race.copies:
             copy.catch_up()
-            load = pgbench(race.source, "-n", "-M", "prepared", "-c", 4, "-R", rate, "-T", seconds)
+            load = pgbench(race.source, "-n", "-M", "prepared", "-c", 4, "-R", rate, "-T", seconds + 2)
             with copy.following(), subprocess.Popen(load, stdout=subprocess.DEVNULL) as application:
+                await_probe(race.source, copy.target)  # starting to follow is not a part of the lag
                 delays = probe_delays(race.source, copy.target, seconds)
                 assert application.wait() == 0
-                last = Probes.add(race.source)
-                wait_for(lambda: Probes.newest(copy.target) == last)
+                await_probe(race.source, copy.target)
             race.check(copy)
             print(f"| {copy.name} | {statistics.median(delays):.0f} | {statistics.quantiles(delays, n=100)[-1]:.0f} | "
                   f"{len(delays):,} |", flush=True)
