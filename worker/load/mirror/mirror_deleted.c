@@ -61,11 +61,27 @@ static const char *prepare_keys(const MirrorSearch *mirror, const char *keys, GE
     return touched;
 }
 
+/* Has the run read everything if one of its rows has the key of a row that has not changed. That read then fails, and
+ * names the key. */
+static bool check_no_key_is_taken(const MirrorSearch *mirror, GError **error)
+{
+    if (mirror->search.key_is_unique || mirror->rows->count == 0)
+        return true;
+
+    g_autofree char *is_unchanged = g_strdup_printf("%s AND NOT %s", mirror->live, mirror->policy->suspects);
+    int64_t taken;
+    if (!apply_count_known(mirror->table, mirror->rows, is_unchanged, &taken, error))
+        return false;
+    if (taken > 0)
+        return read_everything(mirror, error);
+    return true;
+}
+
 static bool find_by_key(MirrorSearch *mirror, GError **error)
 {
     const TableLoad *load = mirror->load;
     json_auto_t *names = list_search_columns(mirror);
-    bool keeps_key = json_has_all_texts(names, mirror->rows->key);
+    bool keeps_key = mirror->search.key_is_unique && json_has_all_texts(names, mirror->rows->key);
     bool takes_changed = load->staging->rows > 0 && (mirror_may_leave_rows_out(load) || !keeps_key);
     if (mirror->unread == 0 && !takes_changed)
         return true;
@@ -83,6 +99,8 @@ static bool find_by_key(MirrorSearch *mirror, GError **error)
     mirror->touched = touched;
     g_autofree char *same_key = sql_join_template(names, "t.{{name}} = d.{{name}}", " AND ");
     mirror->policy->suspects = sql_template(SQL_IS_TOUCHED, "touched", touched, "same_key", same_key);
+    if (!check_no_key_is_taken(mirror, error))
+        return false;
     return forget_dead_letters(mirror, touched, names, error);
 }
 

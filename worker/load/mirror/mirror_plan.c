@@ -97,17 +97,21 @@ static Search choose_search_for_deleted(const TableLoad *load, const Names *key)
     if (!matches_by_key)
         return change_key ? (Search){SEARCH_NONE} : choose_keyless_search(load);
 
-    /* Only a complete read shows that two rows have one key, unless the source rules that out. */
     json_auto_t *traced_key = trace_key(load, key);
     if (!traced_key || may_mask_alike(load, change_key))
         return (Search){SEARCH_NONE};
-    if (!covers_source_key(load, traced_key) && !(change_key && has_all_fields(traced_key, change_key)))
+
+    /* If the source does not keep the key unique, the table shows whether a changed row has the key of another. It
+     * cannot where several rows may rightly share one, as versions or by a projection. */
+    bool is_unique = covers_source_key(load, traced_key) || (change_key && has_all_fields(traced_key, change_key));
+    bool may_share_key = load->route->mode != MODE_DEFAULT || route_changes_columns(load->route);
+    if (!is_unique && (!change_key || may_share_key))
         return (Search){SEARCH_NONE};
 
     json_t *found_by = change_key ? trace_fields(load, change_key) : json_incref(traced_key);
     if (!found_by)
         return (Search){SEARCH_NONE};
-    return (Search){SEARCH_BY_KEY, .key = found_by, .key_is_unique = true};
+    return (Search){SEARCH_BY_KEY, .key = found_by, .key_is_unique = is_unique};
 }
 
 Search search_choose(const TableLoad *load)
@@ -254,8 +258,8 @@ static bool plan_list_for_write_back(const TableLoad *load, Plan *plan)
 {
     g_auto(Search) search = search_choose(load);
     json_auto_t *key = route_key_find(load);
-    if (!load->stream->change_key || search.kind != SEARCH_BY_KEY ||
-        json_object_size(search.key) != json_array_size(key))
+    bool is_found_by_key = search.key_is_unique && json_object_size(search.key) == json_array_size(key);
+    if (!load->stream->change_key || !is_found_by_key)
         return false;
 
     plan->unread_detail = UNREAD_DELETED;

@@ -14,6 +14,7 @@ SETTINGS = {
     "match": {"into": {"match": {"n": 1}}},
     "projection": {"into": {"projection": {"number": "id", "size": "length(body)", "n": "n"}}},
     "other_key": {"key": ["id", "n"]},
+    "key_of_other_columns": {"key": ["email"]},
     "masks": {"mask": {"email": "hash", "body": "hash", "tags": "redact"}, "mask_key": "k" * 32},
     "masked_key": {"mask": {"id": "hash"}, "mask_key": "k" * 32},
     "exclude": {"exclude": ["email", "body"]},
@@ -63,6 +64,18 @@ def test_the_log_gives_what_a_first_load_does(log_job, new_database, name, ident
         notices = job.sync()["notices"]
         assert not notices or "INDEX" in identity
     assert_equals_first_load(job, new_database)
+
+
+def test_a_key_that_the_source_does_not_keep_unique_is_checked(log_job):
+    job = log_job
+    job.source.run("CREATE TABLE t (id int PRIMARY KEY, code text); INSERT INTO t VALUES (1, 'a'), (2, 'b'), (3, 'c')")
+    job.sync(table="t", key="code")
+    job.source.run("UPDATE t SET code = translate(code, 'ab', 'ba') WHERE id < 3")
+    assert job.counts() == {"read": 2, "written": 2}
+    job.assert_copied()
+
+    job.source.run("INSERT INTO t VALUES (4, 'c')")
+    assert "two rows of the source have the key" in job.fails(notices=1)
 
 
 def test_a_deleted_row_is_marked_and_loses_its_mark_when_it_comes_back(log_job):
