@@ -84,8 +84,9 @@ BEGIN
     PERFORM tidemark.table_set_make_way(_collection);
 
     IF NOT tidemark.table_set_exists(_collection) THEN
-        -- If the set has landed unnoticed, recording that would undo the operator's change.
-        PERFORM tidemark.run_forget_plan(id)
+        -- If the set has landed unnoticed, recording that would undo the operator's change. Its position in the log is
+        -- then unknown, and the old one would bring some changes a second time.
+        PERFORM tidemark.run_forget_plan(id), tidemark.checkpoint_store(collection, NULL, NULL, NULL)
         FROM tidemark.run
         WHERE pending IS NOT NULL AND collection IN (SELECT tidemark.table_set_relatives(_collection));
     ELSIF _value IS NULL THEN

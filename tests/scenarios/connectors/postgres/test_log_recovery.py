@@ -1,7 +1,12 @@
 """What keeps a copy that follows the log from going wrong in silence, and from standing still for ever."""
 import re
+import signal
 
 import pytest
+
+from tests.harness.log import LogJob
+from tests.harness.site import send
+from tests.harness.waiting import wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -69,3 +74,25 @@ def test_a_long_backlog_gets_past_a_moment_that_the_target_refuses(log_job, is_s
     job.source.run(cure)
     job.sync()
     job.assert_same("t")
+
+
+def test_resetting_a_table_after_its_set_has_landed_unnoticed_doubles_no_row_of_another(site, log_server, new_database,
+                                                                                        api):
+    site.start_coordinators(lease="2s")
+    site.start_workers()
+    job = LogJob(site, log_server.create_database(), new_database(), api)
+    job.source.run("CREATE TABLE a (id int PRIMARY KEY); CREATE TABLE b (n int); ALTER TABLE b REPLICA IDENTITY FULL")
+    job.sync(tables=["public.*"])
+
+    job.source.run("INSERT INTO b VALUES (1)")
+    site.arm("committing")
+    job.start()
+    send(site.await_hit("committing"), signal.SIGKILL)
+
+    # No coordinator is up to take the run over first.
+    wait_for(lambda: site.database.value("SELECT bool_and(expires_at < now()) FROM tidemark.lease WHERE run_id > 0"))
+    site.database.run("SELECT tidemark.table_set_set_checkpoint(%s, NULL)", f"{job.name}.a")
+
+    site.restart_coordinator(0)
+    job.sync()
+    job.assert_same("a", "b")
