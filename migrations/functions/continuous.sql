@@ -59,7 +59,7 @@ CREATE FUNCTION tidemark.continuous_note_outcome(_run tidemark.run) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
     has_changed_rows boolean := _run.rows_written + _run.rows_deleted > 0;
-    has_checkpoint boolean;
+    had_news boolean;
 BEGIN
     IF tidemark.continuous_is_routine(_run) THEN
         UPDATE tidemark.run SET is_routine = true WHERE id = _run.id;
@@ -77,12 +77,15 @@ BEGIN
         RETURN;
     END IF;
 
-    -- A collection that has no checkpoint may write the same rows in every run, and would never come to rest.
-    has_checkpoint := EXISTS (SELECT FROM tidemark.checkpoint WHERE collection = _run.collection);
+    -- A collection that reads everything may write its rows in every run, as with now() in a projection, and would
+    -- never come to rest. So it is with no checkpoint, or if the source's log has given the run no change.
+    had_news := has_changed_rows AND EXISTS (SELECT FROM tidemark.checkpoint
+                                             WHERE collection = _run.collection
+                                               AND NOT value @> '{"log": {"quiet": true}}');
     UPDATE tidemark.schedule
     SET due_at = least(due_at, clock_timestamp()), failures = 0
     WHERE collection = _run.collection AND cron = 'continuous'
-      AND (failures > 0 OR (has_changed_rows AND has_checkpoint));
+      AND (failures > 0 OR had_news);
 END $$;
 
 -- Starts the next run of a continuous schedule under _lease, which has just been released, and returns its id. Returns

@@ -152,3 +152,18 @@ def test_damage_is_repaired_although_the_source_writes_no_log(job, api):
 
         job.site.database.run("UPDATE tidemark.run SET finished_at = finished_at - interval '5 min'")
         await_rows(job, 2)
+
+
+@pytest.mark.slow
+def test_a_collection_that_rewrites_all_rows_in_every_run_comes_to_rest(one_server_job):
+    job = one_server_job
+    job.source.run("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)")
+    job.write(table="t", schedule="continuous",
+              into={"key": ["code"], "projection": {"code": "concat('c', id)", "loaded_at": "now()"}})
+    job.site.run("apply")
+    await_rows(job, 1)
+
+    job.source.run("INSERT INTO t VALUES (2)")
+    await_rows(job, 2)
+    wait_for(lambda: status(job, "lag_seconds") == 0)
+    assert count_runs(job) < 6

@@ -213,12 +213,21 @@ static void note_missed_tables(const Log *log, Names *missed)
     }
 }
 
+static bool lands_logged_changes(const Log *log)
+{
+    list_each (const LogTable, table, log->tables)
+        if (g_hash_table_contains(log->landing, table) && log_find_changes(log, table))
+            return true;
+    return false;
+}
+
 void log_conclude(const Log *log, Accumulator *accumulator)
 {
     g_autoptr(LogPosition) reached = log_position_copy(log->plan->from);
     g_free(reached->snapshot);
     reached->snapshot = g_strdup(log_landed_snapshot(log));
     note_missed_tables(log, reached->missed_tables);
+    reached->was_quiet = !reached->has_polled_tables && !lands_logged_changes(log);
 
     /* If the slot has not been read, the LSN stays, and the snapshot alone says what this run has added. */
     if (log->changes) {

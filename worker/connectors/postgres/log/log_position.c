@@ -9,6 +9,7 @@ static const Member POSITION_MEMBERS[] = {
     {"members", MEMBER_TEXT(LogPosition, members), .is_required = true},
     {"missed", MEMBER_NAMES(LogPosition, missed_tables), .is_never_null = true},
     {"polls", MEMBER_FLAG(LogPosition, has_polled_tables)},
+    {"quiet", MEMBER_FLAG(LogPosition, was_quiet)},
     {},
 };
 const Codec LOG_POSITION_CODEC = {"a position in the log", sizeof(LogPosition), POSITION_MEMBERS};

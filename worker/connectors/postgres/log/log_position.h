@@ -27,6 +27,7 @@ typedef struct {
     Names *missed_tables;
 
     bool has_polled_tables; /* the collection has tables whose changes the slot does not show */
+    bool was_quiet;         /* no table is polled, and the run that reached this position took no change from the log */
 } LogPosition;
 
 DECLARE_CODEC(LogPosition, log_position, LOG_POSITION_CODEC)
