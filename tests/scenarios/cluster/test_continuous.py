@@ -141,15 +141,19 @@ def test_the_other_tables_of_an_owners_publication_start_no_run(one_server_job):
 
 @pytest.mark.slow
 def test_damage_is_repaired_although_the_source_writes_no_log(job, api):
-    # Nothing but the scenario writes to this server's log.
     with LogServer({"autovacuum": "off", "bgwriter_delay": "10s"}) as server:
         job = LogJob(job.site, server.create_database(), job.target, api)
         job.source.run("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1), (2)")
         job.write(table="t", schedule="continuous")
         job.site.run("apply")
         wait_for(lambda: status(job, "lag_seconds") == 0)
-        job.target.run("DELETE FROM copy WHERE id = 1; UPDATE tidemark_load.writer SET scan_due_ms = 0")
 
+        def is_log_still():
+            job.site.run("run", job.name, "--wait")
+            return job.source.value("SELECT pg_current_wal_insert_lsn() = %s", job.checkpoint()["log"]["position"])
+
+        wait_for(is_log_still)
+        job.target.run("DELETE FROM copy WHERE id = 1; UPDATE tidemark_load.writer SET scan_due_ms = 0")
         job.site.database.run("UPDATE tidemark.run SET finished_at = finished_at - interval '5 min'")
         await_rows(job, 2)
 
