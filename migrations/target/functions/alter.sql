@@ -15,11 +15,14 @@ BEGIN
 
     -- The function's own SET clause puts the caller's lock_timeout back when it returns.
     PERFORM set_config('lock_timeout', '250ms', true);
-    WHILE clock_timestamp() < deadline LOOP
+
+    -- There is one try in any case, also if waiting for the weaker lock has used up the time.
+    LOOP
         BEGIN
             EXECUTE format('LOCK %s IN ACCESS EXCLUSIVE MODE', _table);
             RETURN;
         EXCEPTION WHEN lock_not_available THEN
+            EXIT WHEN clock_timestamp() >= deadline;
             PERFORM pg_sleep(0.5);
         END;
     END LOOP;
