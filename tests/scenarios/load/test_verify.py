@@ -12,7 +12,9 @@ from tests.harness.relay import Relay
 def verify(job, status=1):
     """Returns {key: kind} for the first table, having checked that nothing changed."""
     def state():
-        return job.state(), job.site.database.run("SELECT * FROM tidemark.status WHERE collection = %s", job.name)
+        """The lag is left out, since it grows with the clock."""
+        return job.state(), job.site.database.value("SELECT to_jsonb(s) - 'lag_seconds' FROM tidemark.status s "
+                                                    "WHERE collection = %s", job.name)
 
     before = state()
     run, = job.site.json("verify", job.name, status=status)
