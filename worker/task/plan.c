@@ -81,7 +81,8 @@ static bool check_route(const TableLoad *load, GError **error)
 static bool will_keep_old_versions(const TableLoad *load)
 {
     const RunContext *run = load->run;
-    bool is_mirrored = run->plan->traits.is_table && mirror_is_every_route(run);
+    const TableState *state = load->index < run->tables->len ? run->tables->pdata[load->index] : NULL;
+    bool is_mirrored = run->plan->traits.is_table && state && state->follows_deletes;
     if (!load->collection->watermark || !run_is_complete_read(run) || is_mirrored || load->route->mode != MODE_DEFAULT)
         return false;
 

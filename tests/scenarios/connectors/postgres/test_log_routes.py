@@ -148,6 +148,17 @@ def test_a_table_with_no_key_that_keeps_deleted_rows_gets_each_new_row_once(log_
     assert job.target.column("SELECT n FROM copy ORDER BY 1") == [1, 1, 2, 3]
 
 
+@pytest.mark.slow
+def test_a_mirror_with_no_key_follows_updates_beside_a_table_that_is_appended_to(log_job):
+    job = log_job
+    job.source.run("CREATE TABLE t (n int); ALTER TABLE t REPLICA IDENTITY FULL; INSERT INTO t VALUES (1)")
+    run = job.sync(table="t", into=[{"table": "copy"}, {"table": "seen", "mode": "append"}])
+    assert not [notice for notice in run["notices"] if "old version" in notice]
+    job.source.run("UPDATE t SET n = 2")
+    job.sync()
+    assert (job.target.column("TABLE copy"), job.target.column("TABLE seen ORDER BY n")) == ([2], [1, 2])
+
+
 def test_a_write_back_sends_changes_and_removals(log_job):
     job = log_job
     job.source.run(TABLE)
