@@ -176,8 +176,12 @@ def test_a_role_that_owns_nothing_is_told_the_sql_for_the_owner(either_job, log_
     job.source.run(PLAIN)
     admin(job, log_server, f"ALTER DATABASE {job.source.name} OWNER TO postgres; ALTER TABLE t OWNER TO postgres; "
                            "GRANT SELECT ON t TO app; GRANT CREATE ON SCHEMA public TO app")
-    with pytest.raises(AssertionError, match="CREATE PUBLICATION"):
+    with pytest.raises(AssertionError, match="GRANT CREATE ON DATABASE" if job.is_set else "CREATE PUBLICATION"):
         job.follow("SELECT")
+    if job.is_set:  # the role has made the set's second table, and so owned that one
+        admin(job, log_server, "ALTER TABLE other OWNER TO postgres; GRANT SELECT, UPDATE ON other TO app")
+        with pytest.raises(AssertionError, match="CREATE PUBLICATION"):
+            job.sync()
     admin(job, log_server, find_remedy(job.error()))
     job.sync()
 
