@@ -96,3 +96,20 @@ def test_resetting_a_table_after_its_set_has_landed_unnoticed_doubles_no_row_of_
     site.restart_coordinator(0)
     job.sync()
     job.assert_same("a", "b")
+
+
+def test_a_publication_that_is_dropped_after_a_sets_snapshot_is_made_again(log_job):
+    job = log_job
+    job.source.run("CREATE TABLE t (id int PRIMARY KEY)")
+    job.sync(tables=["public.*"])
+    job.source.run("INSERT INTO t VALUES (1)")
+
+    job.site.arm("planned")
+    job.site.run("run", job.name)
+    coordinator = job.site.await_hit("planned")
+    job.source.run(f"DROP PUBLICATION {job.slots()[0]}")
+    send(coordinator, signal.SIGCONT)
+
+    run = job.site.database.value("SELECT max(id) FROM tidemark.run WHERE collection = %s", job.name)
+    assert job.site.await_run(run)["state"] == "succeeded"
+    job.assert_same("t")

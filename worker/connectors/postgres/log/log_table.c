@@ -1,6 +1,7 @@
 #include "worker/connectors/postgres/log/log_table.h"
 
 #include "common/db/sql.h"
+#include "common/db/sqlstate.h"
 #include "worker/connectors/postgres/log/log_table.sql.h"
 
 enum { HASH_LENGTH = 16 };
@@ -62,9 +63,18 @@ static json_t *split_names(const Names *tables)
 GPtrArray *log_tables_describe(Db *db, const Names *tables, const char *publication, GError **error)
 {
     json_auto_t *names = split_names(tables);
-    json_auto_t *found = db_get_json(db, SQL_DESCRIBE_TABLES, DB_ARGS(names, publication), error);
-    if (!found)
+    g_autoptr(GError) problem = NULL;
+    json_auto_t *found = db_get_json(db, SQL_DESCRIBE_TABLES, DB_ARGS(names, publication), &problem);
+
+    /* The server lists the publications as of the snapshot, but looks for each one's tables as things are now. */
+    if (problem && error_has_sqlstate(problem, SQLSTATE_UNDEFINED_OBJECT)) {
+        error_set(error, ERROR_STALE_PLAN, "%s", problem->message);
         return NULL;
+    }
+    if (!found) {
+        g_propagate_error(error, g_steal_pointer(&problem));
+        return NULL;
+    }
 
     g_autoptr(GPtrArray) described = g_ptr_array_new_with_free_func(log_table_free);
     if (!codec_read_list(&TABLE_CODEC, described, found, error))

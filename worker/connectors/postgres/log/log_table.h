@@ -49,7 +49,8 @@ typedef struct {
     Names *used_partitions; /* the oids of the partitions that did not begin empty, or have been rewritten since */
 } LogTable;
 
-/* Returns a new list of LogTable for those of `tables` that exist, which are values of the setting `table`. */
+/* Returns a new list of LogTable for those of `tables` that exist, which are values of the setting `table`. Fails
+ * with ERROR_STALE_PLAN if the publication has been dropped since the session's snapshot was taken. */
 GPtrArray *log_tables_describe(Db *db, const Names *tables, const char *publication, GError **error);
 
 static inline bool log_table_is_followed(const LogTable *table)
