@@ -333,3 +333,14 @@ def test_a_new_field_is_not_lost_behind_the_users_generated_column(job):
     assert 'your column "total" is generated' in job.fails(notices=1)
     job.sync(columns={"total": "int"})
     assert job.target.value("SELECT total FROM copy WHERE id = 1") == 2
+
+
+@pytest.mark.slow
+def test_a_dump_from_before_a_required_column_was_renamed_is_repaired(job):
+    mirror(job, "CREATE TABLE t (id int PRIMARY KEY, old int NOT NULL); INSERT INTO t VALUES (1, 1)")
+    before = dump(job)
+    job.source.run("ALTER TABLE t RENAME old TO new; INSERT INTO t VALUES (2, 2)")
+    job.sync()
+    restore(job, before)
+    job.sync()
+    assert job.target.run("SELECT id, new FROM copy ORDER BY 1") == [(1, 1), (2, 2)]

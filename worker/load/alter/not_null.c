@@ -92,6 +92,20 @@ char *not_null_define(Table *table, const Rows *rows)
     return sql_join_template(wanted, ", ALTER {{name}} SET NOT NULL", "");
 }
 
+/* An older dump of the table may have a NOT NULL column that the source has renamed or dropped since, and of which the
+ * record knows nothing. No row could be inserted. Adds such columns to `stale`. */
+static void list_restored_columns(const Table *table, const GPtrArray *incoming, Names *stale)
+{
+    bool is_restored = table->is_ours && table->record.lost_rows && table->has_new_file;
+    bool may_be_filled = table->has_side_effects || has_other_writers(table);
+    if (!is_restored || may_be_filled || table->load->collection->freezes_schema)
+        return;
+
+    columns_each (column, table->columns)
+        if (column->needs_value && !columns_find(incoming, column->name))
+            json_add_text(stale, column->name);
+}
+
 Names *not_null_list_stale(const Table *table, const GPtrArray *incoming)
 {
     /* Dead letters say nothing of how the source is now. */
@@ -103,6 +117,8 @@ Names *not_null_list_stale(const Table *table, const GPtrArray *incoming)
     json_each (name, table->record.not_null)
         if (!json_has_text(wanted, json_string_value(name)))
             json_array_append(stale, name);
+
+    list_restored_columns(table, incoming, stale);
 
     /* Another collection may have set some while it had the table to itself. */
     json_each (name, table->others_not_null) {

@@ -13,6 +13,7 @@ static const Member COLUMN_MEMBERS[] = {
     {"is_enum", MEMBER_FLAG(Column, is_enum)},
     {"is_generated", MEMBER_FLAG(Column, is_generated)},
     {"is_not_null", MEMBER_FLAG(Column, is_not_null)},
+    {"needs_value", MEMBER_FLAG(Column, needs_value)},
     {"is_identity", MEMBER_FLAG(Column, is_identity)},
     {"has_loose_collation", MEMBER_FLAG(Column, has_loose_collation)},
     {"is_ours", MEMBER_FLAG(Column, is_ours)},

@@ -24,6 +24,7 @@ typedef struct {
     /* Only for a column of a table. */
     bool is_generated;
     bool is_not_null;
+    bool needs_value;         /* it is NOT NULL, has no default of any kind, and is not of the primary key */
     bool is_identity;         /* GENERATED ALWAYS AS IDENTITY */
     bool has_loose_collation; /* different strings may compare as equal */
     bool is_ours;             /* Tidemark made it, and nobody has changed its type since */

@@ -10,6 +10,10 @@ SELECT json_agg(json_build_object(
     'is_generated', attgenerated <> '',
     'has_loose_collation', (SELECT NOT collisdeterministic FROM pg_collation WHERE oid = attcollation),
     'is_not_null', attnotnull,
+    'needs_value', attnotnull AND NOT atthasdef AND attidentity = ''
+                   AND NOT EXISTS (SELECT FROM pg_type t WHERE t.oid = atttypid AND typdefaultbin IS NOT NULL)
+                   AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = attrelid AND attnum = ANY (indkey)
+                                                          AND (indisprimary OR indisreplident)),
     'is_identity', attidentity = 'a',
     'is_ours', EXISTS (SELECT FROM tidemark_load.writer
                        WHERE target = attrelid AND columns->>attname = format_type(atttypid, atttypmod))
