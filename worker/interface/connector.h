@@ -52,6 +52,9 @@ struct ConnectorContext {
     /* The task is of a run that is to leave a checkpoint, as a range, a verification and a preview are not. */
     bool moves_checkpoint;
 
+    /* It is the target that needs this complete read, as for a repair. Nothing is wrong with `bypassed_checkpoint`. */
+    bool rereads_for_target;
+
     /* The read may not be cut into several runs, nor miss a row that moves, because absence will count as deletion. */
     bool must_be_whole;
 

@@ -172,8 +172,10 @@ static bool plan_verification(Task *task, GError **error)
 static bool plan_complete_read(Task *task, const char *notice, GError **error)
 {
     task_release_source(task);
-    if (task->source.checkpoint)
+    if (task->source.checkpoint) {
         task->source.bypassed_checkpoint = g_steal_pointer(&task->source.checkpoint);
+        task->source.rereads_for_target = true;
+    }
     if (!split_read(task, error))
         return false;
 

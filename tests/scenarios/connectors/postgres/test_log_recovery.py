@@ -1,4 +1,5 @@
 """What keeps a copy that follows the log from going wrong in silence, and from standing still for ever."""
+import contextlib
 import re
 import signal
 
@@ -113,3 +114,17 @@ def test_a_publication_that_is_dropped_after_a_sets_snapshot_is_made_again(log_j
     run = job.site.database.value("SELECT max(id) FROM tidemark.run WHERE collection = %s", job.name)
     assert job.site.await_run(run)["state"] == "succeeded"
     job.assert_same("t")
+
+
+def test_a_repair_does_not_wait_for_an_open_writer_and_misses_none_of_its_rows(log_job):
+    job = log_job
+    job.source.run("CREATE TABLE t (id int); ALTER TABLE t REPLICA IDENTITY FULL; INSERT INTO t VALUES (1), (2)")
+    job.sync(table="t", timeout="20s")
+    job.target.run("DELETE FROM copy WHERE id = 1")
+
+    with contextlib.closing(job.source.begin("INSERT INTO t VALUES (3)")) as late:
+        job.source.run("INSERT INTO t VALUES (4)")
+        assert job.sync()["rows_read"] == 3
+        late.run("COMMIT")
+    assert job.counts() == {"read": 1, "written": 1}
+    job.assert_copied()

@@ -375,9 +375,10 @@ bool log_setup_prepare(const ConnectorContext *source, const Names *tables, Plan
     *log = NULL;
     g_auto(Setup) setup = {.source = source, .settings = postgres_settings_from_json(source->settings)};
 
-    /* A history needs the changes since the last run, even if the rows are all read from the tables. */
+    /* A history needs the changes since the last run, even if the rows are all read from the tables. And a read that is
+     * complete only for the target's sake need not wait for the open writers, as a new era would. */
     setup.checkpoint = source->checkpoint;
-    if (!setup.checkpoint && may_keep_history(source))
+    if (!setup.checkpoint && (source->rereads_for_target || may_keep_history(source)))
         setup.checkpoint = source->bypassed_checkpoint;
 
     if (!prepare(&setup, tables, plan, log, error))
