@@ -83,7 +83,7 @@ def test_resetting_a_table_after_its_set_has_landed_unnoticed_doubles_no_row_of_
     site.start_workers()
     job = LogJob(site, log_server.create_database(), new_database(), api)
     job.source.run("CREATE TABLE a (id int PRIMARY KEY); CREATE TABLE b (n int); ALTER TABLE b REPLICA IDENTITY FULL")
-    job.sync(tables=["public.*"])
+    job.sync(tables=["public.*"], retries=3)  # a task may be lost while the worker finds its coordinator again
 
     job.source.run("INSERT INTO b VALUES (1)")
     site.arm("committing")
