@@ -84,7 +84,7 @@ def forget_replication_slots(request):
     """The shared cluster outlives each scenario's source, and would warn later ones that it cannot drop the slot."""
     cluster = request.getfixturevalue("cluster") if "cluster" in request.fixturenames else None
     yield
-    if cluster:
+    if isinstance(cluster, Site):  # the suite on Docker has a fixture of that name too
         cluster.database.run("DELETE FROM tidemark.replication_slot")
 
 
