@@ -94,13 +94,14 @@ static const Member SWEEP_MEMBERS[] = {
 };
 const Codec SWEEP_RESULT_CODEC = {"the result of a sweep", sizeof(SweepResult), SWEEP_MEMBERS};
 
-static const Member SLOT_REPORT_MEMBERS[] = {
-    {"is_dropped", MEMBER_FLAG(SlotReport, is_dropped)},
-    {"is_usable", MEMBER_FLAG(SlotReport, is_usable)},
-    {"held_bytes", MEMBER_INTEGER(SlotReport, held_bytes)},
-    {"pending_bytes", MEMBER_INTEGER(SlotReport, pending_bytes)},
-    {"has_limit", MEMBER_FLAG(SlotReport, has_limit)},
-    {"limit_bytes", MEMBER_INTEGER(SlotReport, limit_bytes)},
+static const Member REPLICATION_SLOT_REPORT_MEMBERS[] = {
+    {"is_dropped", MEMBER_FLAG(ReplicationSlotReport, is_dropped)},
+    {"is_usable", MEMBER_FLAG(ReplicationSlotReport, is_usable)},
+    {"held_bytes", MEMBER_INTEGER(ReplicationSlotReport, held_bytes)},
+    {"pending_bytes", MEMBER_INTEGER(ReplicationSlotReport, pending_bytes)},
+    {"has_limit", MEMBER_FLAG(ReplicationSlotReport, has_limit)},
+    {"limit_bytes", MEMBER_INTEGER(ReplicationSlotReport, limit_bytes)},
     {},
 };
-const Codec SLOT_REPORT_CODEC = {"a report on a replication slot", sizeof(SlotReport), SLOT_REPORT_MEMBERS};
+const Codec REPLICATION_SLOT_REPORT_CODEC = {"a report on a replication slot", sizeof(ReplicationSlotReport),
+                                             REPLICATION_SLOT_REPORT_MEMBERS};

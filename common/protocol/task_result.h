@@ -12,7 +12,7 @@
  *   TASK_CLEAN_UP   an empty object
  *   TASK_PEEK       PeekResult
  *   TASK_SWEEP      SweepResult
- *   TASK_REPLICATION_SLOT  SlotReport
+ *   TASK_REPLICATION_SLOT  ReplicationSlotReport
  *
  * The result of every other kind is JSON that the coordinator passes on as it is: to the caller of an RPC method, or
  * for TASK_SUBSCRIBE back to the connector. */
@@ -128,6 +128,6 @@ typedef struct {
     int64_t pending_bytes; /* of that log, after the position that has been confirmed */
     bool has_limit;
     int64_t limit_bytes; /* beyond which the source gives a slot up */
-} SlotReport;
+} ReplicationSlotReport;
 
-DECLARE_CODEC(SlotReport, slot_report, SLOT_REPORT_CODEC)
+DECLARE_CODEC(ReplicationSlotReport, replication_slot_report, REPLICATION_SLOT_REPORT_CODEC)

@@ -23,7 +23,7 @@ static const Codec *find_result_codec(TaskKind kind)
     case TASK_PEEK:
         return &PEEK_RESULT_CODEC;
     case TASK_REPLICATION_SLOT:
-        return &SLOT_REPORT_CODEC;
+        return &REPLICATION_SLOT_REPORT_CODEC;
     case TASK_SWEEP:
         return &SWEEP_RESULT_CODEC;
     default:

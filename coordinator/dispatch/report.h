@@ -13,17 +13,17 @@ typedef struct {
 
     union {
         void *decoded;
-        Receipt *receipt;           /* TASK_SETTLE */
-        PlanResult *plan;           /* TASK_PLAN */
-        ReadResult *read;           /* TASK_READ */
-        MergeResult *merge;         /* TASK_MERGE */
-        Verification *verification; /* TASK_COMPARE */
-        PrepareResult *prepare;     /* TASK_PREPARE */
-        WriteResult *write;         /* TASK_WRITE */
-        PublishResult *publish;     /* TASK_PUBLISH */
-        PeekResult *peek;           /* TASK_PEEK */
-        SlotReport *slot;           /* TASK_REPLICATION_SLOT */
-        SweepResult *sweep;         /* TASK_SWEEP */
+        Receipt *receipt;            /* TASK_SETTLE */
+        PlanResult *plan;            /* TASK_PLAN */
+        ReadResult *read;            /* TASK_READ */
+        MergeResult *merge;          /* TASK_MERGE */
+        Verification *verification;  /* TASK_COMPARE */
+        PrepareResult *prepare;      /* TASK_PREPARE */
+        WriteResult *write;          /* TASK_WRITE */
+        PublishResult *publish;      /* TASK_PUBLISH */
+        PeekResult *peek;            /* TASK_PEEK */
+        ReplicationSlotReport *slot; /* TASK_REPLICATION_SLOT */
+        SweepResult *sweep;          /* TASK_SWEEP */
     };
 } TaskResult;
 

@@ -331,7 +331,7 @@ typedef struct {
     bool (*check)(ConnectorContext *source, const json_t *tables, Names *lacks, Names *remarks, GError **error);
 
     /* Measures the replication slot `name`, which need not exist. */
-    SlotReport *(*measure_slot)(ConnectorContext *source, const char *name, GError **error);
+    ReplicationSlotReport *(*measure_slot)(ConnectorContext *source, const char *name, GError **error);
 
     /* Drops it, with whatever else was made for it. It must be safe to repeat. */
     bool (*drop_slot)(ConnectorContext *source, const char *name, GError **error);

@@ -168,11 +168,11 @@ json_t *task_review_slot(Task *task, GError **error)
     if (!is_in_use) {
         if (!hooks->drop_slot(&task->source, name, error))
             return NULL;
-        return slot_report_to_json(&(SlotReport){.is_dropped = true});
+        return replication_slot_report_to_json(&(ReplicationSlotReport){.is_dropped = true});
     }
 
-    g_autoptr(SlotReport) report = hooks->measure_slot(&task->source, name, error);
+    g_autoptr(ReplicationSlotReport) report = hooks->measure_slot(&task->source, name, error);
     if (!report)
         return NULL;
-    return slot_report_to_json(report);
+    return replication_slot_report_to_json(report);
 }

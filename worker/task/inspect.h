@@ -22,5 +22,5 @@ json_t *task_peek(Task *task, GError **error);
 /* For `arrival_url`. Returns what the connector's `subscribe` hook does. */
 json_t *task_subscribe(Task *task, GError **error);
 
-/* Measures or drops a replication slot, and returns a SlotReport. */
+/* Measures or drops a replication slot, and returns a ReplicationSlotReport. */
 json_t *task_review_slot(Task *task, GError **error);

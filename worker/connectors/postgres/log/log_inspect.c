@@ -108,7 +108,7 @@ static bool check(ConnectorContext *source, const json_t *table_settings, Names 
     return true;
 }
 
-static SlotReport *measure_slot(ConnectorContext *source, const char *name, GError **error)
+static ReplicationSlotReport *measure_slot(ConnectorContext *source, const char *name, GError **error)
 {
     g_autoptr(Session) db = relation_connect(source, error);
     if (!db)
@@ -117,8 +117,8 @@ static SlotReport *measure_slot(ConnectorContext *source, const char *name, GErr
     if (!slot)
         return NULL;
 
-    SlotReport *report = slot_report_new();
-    *report = (SlotReport){
+    ReplicationSlotReport *report = replication_slot_report_new();
+    *report = (ReplicationSlotReport){
         .is_usable = slot->is_usable,
         .held_bytes = slot->held_bytes,
         .pending_bytes = slot->pending_bytes,
